@@ -1,0 +1,35 @@
+import type { Caller } from "../core/call.ts";
+import { newId } from "../core/ids.ts";
+import type { Database } from "../db/schema.ts";
+
+const LOCAL_NAME = "local";
+
+/** Whoever can open the home is its one person, with one workspace. Both are made on first use. */
+export async function localCaller(db: Database): Promise<Caller> {
+  return (await find(db)) ?? db.transaction().execute(async (tx) => (await find(tx)) ?? create(tx));
+}
+
+async function find(db: Database): Promise<Caller | undefined> {
+  const row = await db
+    .selectFrom("people")
+    .innerJoin("workspaces", "workspaces.workspace_id", "people.workspace_id")
+    .select(["person_id", "workspaces.workspace_id", "workspaces.name"])
+    .where("people.name", "=", LOCAL_NAME)
+    .executeTakeFirst();
+  return row && { personId: row.person_id, workspaces: [{ id: row.workspace_id, name: row.name }] };
+}
+
+async function create(db: Database): Promise<Caller> {
+  const workspace = { id: newId("ws"), name: "Personal" };
+  const personId = newId("person");
+  const common = { workspace_id: workspace.id, created_at: new Date().toISOString() };
+  await db
+    .insertInto("workspaces")
+    .values({ ...common, name: workspace.name, parent_id: null })
+    .execute();
+  await db
+    .insertInto("people")
+    .values({ ...common, person_id: personId, name: LOCAL_NAME })
+    .execute();
+  return { personId, workspaces: [workspace] };
+}

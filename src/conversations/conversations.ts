@@ -1,0 +1,75 @@
+import type { Caller } from "../core/call.ts";
+import { newId } from "../core/ids.ts";
+import type { Database } from "../db/schema.ts";
+
+export interface Conversation {
+  id: string;
+  source: "argument" | "host" | "session" | "fresh";
+}
+
+export interface ConversationClues {
+  argument: string | undefined;
+  hostChat(): string | undefined;
+  sessionHolder(): Promise<string | undefined>;
+}
+
+const FRESH_NOTE =
+  "This is a new conversation, so no earlier choice was read. Pass this conversation_id on later calls in this chat.";
+
+export function conversationFields({ id, source }: Conversation): Record<string, string> {
+  const fields = { conversation_id: id, conversation_id_source: source };
+  return source === "fresh" ? { ...fields, conversation_id_note: FRESH_NOTE } : fields;
+}
+
+export class Conversations {
+  constructor(private readonly db: Database) {}
+
+  async resolve(caller: Caller, clues: ConversationClues): Promise<Conversation> {
+    if (clues.argument !== undefined) {
+      const id = await this.find(caller, "conversation_id", clues.argument);
+      return id ? { id, source: "argument" } : this.fresh(caller);
+    }
+    const hostChat = clues.hostChat();
+    if (hostChat !== undefined) {
+      const id = (await this.find(caller, "host_chat", hostChat)) ?? (await this.open(caller, hostChat));
+      return { id, source: "host" };
+    }
+    const holder = await clues.sessionHolder();
+    return holder ? { id: holder, source: "session" } : this.fresh(caller);
+  }
+
+  private async fresh(caller: Caller): Promise<Conversation> {
+    return { id: await this.open(caller, null), source: "fresh" };
+  }
+
+  private async find(
+    caller: Caller,
+    column: "conversation_id" | "host_chat",
+    value: string,
+  ): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("conversations")
+      .select("conversation_id")
+      .where("person_id", "=", caller.personId)
+      .where(column, "=", value)
+      .executeTakeFirst();
+    return row?.conversation_id;
+  }
+
+  private async open(caller: Caller, hostChat: string | null): Promise<string> {
+    const row = await this.db
+      .insertInto("conversations")
+      .values({
+        conversation_id: newId("conv"),
+        workspace_id: caller.workspaces[0].id,
+        person_id: caller.personId,
+        host_chat: hostChat,
+        created_at: new Date().toISOString(),
+      })
+      // Two servers can see one chat for the first time together. Both get the first one's id.
+      .onConflict((clash) => clash.columns(["person_id", "host_chat"]).doUpdateSet({ host_chat: hostChat }))
+      .returning("conversation_id")
+      .executeTakeFirstOrThrow();
+    return row.conversation_id;
+  }
+}

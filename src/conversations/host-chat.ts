@@ -1,0 +1,69 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { processStat } from "../core/process-stat.ts";
+
+const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
+const LONGEST_CHAT_NAME = 500;
+// Enough to see past npx, its shell and a version manager's shim.
+const MOST_ANCESTORS = 6;
+
+interface Ancestor {
+  sessionFile: string;
+  startTime: string | undefined;
+}
+
+/** Finds the host's own name for the chat that a call comes from. */
+export class HostChats {
+  private ancestors: Ancestor[] | undefined;
+
+  constructor(private readonly claudeConfigDir: string) {}
+
+  of(meta: Record<string, unknown> | undefined): string | undefined {
+    for (const key of META_KEYS) {
+      const name = meta?.[key];
+      if (isChatName(name)) return `${key}:${name}`;
+    }
+    // Read on every call: the server outlives /clear and --continue, which change the session.
+    this.ancestors ??= this.findAncestors();
+    for (const ancestor of this.ancestors) {
+      const name = claudeCodeSessionOf(ancestor);
+      if (name) return `claude-code:${name}`;
+    }
+    return undefined;
+  }
+
+  private findAncestors(): Ancestor[] {
+    const ancestors: Ancestor[] = [];
+    for (let pid = process.ppid; pid > 0 && ancestors.length < MOST_ANCESTORS; pid = parentOf(pid)) {
+      const sessionFile = join(this.claudeConfigDir, "sessions", `${pid}.json`);
+      ancestors.push({ sessionFile, startTime: processStat(pid)?.startTime });
+    }
+    return ancestors;
+  }
+}
+
+function isChatName(value: unknown): value is string {
+  return typeof value === "string" && value !== "" && value.length <= LONGEST_CHAT_NAME;
+}
+
+function parentOf(pid: number): number {
+  if (process.platform === "linux") return processStat(pid)?.parent ?? 0;
+  try {
+    return Number(execFileSync("ps", ["-o", "ppid=", "-p", String(pid)], { encoding: "utf8" }));
+  } catch {
+    return 0;
+  }
+}
+
+function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | undefined {
+  if (!existsSync(sessionFile)) return undefined;
+  try {
+    const { sessionId, procStart } = JSON.parse(readFileSync(sessionFile, "utf8"));
+    // A killed Claude Code leaves its file behind, and another process may have its pid by now.
+    const isLeftOver = startTime && procStart && String(procStart) !== startTime;
+    return isChatName(sessionId) && !isLeftOver ? sessionId : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,133 @@
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Call } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { newToken } from "../core/ids.ts";
+import { quote } from "../core/text.ts";
+import type { Result } from "../core/tool.ts";
+import type { Database, Schema } from "../db/schema.ts";
+
+const KEPT_MS = 48 * 3600 * 1000;
+const HEARTBEAT_MS = 500;
+const PRESUMED_DEAD_MS = 3000;
+const POLL_MS = 20;
+
+type Row = Schema["idempotency_keys"];
+type Identity = Pick<Row, "person_id" | "tool" | "key">;
+
+export interface KeyedRequest {
+  tool: string;
+  key: string;
+  /** After coercion and defaults. */
+  input: Record<string, unknown>;
+}
+
+/**
+ * A key is recorded with the token of the ids that it will create, before any effect. Whoever takes
+ * over from a dead caller gets the same token, and so completes those ids instead of making others.
+ */
+export class IdempotencyKeys {
+  constructor(private readonly db: Database) {}
+
+  async once(
+    call: Call,
+    request: KeyedRequest,
+    perform: (token: string) => Promise<Result>,
+  ): Promise<{ result: Result; replayed: boolean }> {
+    const identity = { person_id: call.caller.personId, tool: request.tool, key: request.key };
+    const row = await this.claimOrAwait(call, identity, hashOf(request.input));
+    if (row.result !== null) return { result: JSON.parse(row.result), replayed: true };
+
+    const beat = () => this.update(identity, { heartbeat: newToken() }).catch(() => {});
+    const heartbeat = setInterval(beat, HEARTBEAT_MS);
+    try {
+      const result = await perform(row.token);
+      await this.update(identity, { state: "done", result: JSON.stringify(result) });
+      return { result, replayed: false };
+    } catch (error) {
+      await this.update(identity, { state: "refused" });
+      throw error;
+    } finally {
+      clearInterval(heartbeat);
+    }
+  }
+
+  /** Returns the row once it is this caller's to perform, or has a result. */
+  private async claimOrAwait(call: Call, identity: Identity, hash: string): Promise<Row> {
+    let seen = { heartbeat: "", since: 0 };
+    for (;;) {
+      const deadHeartbeat = performance.now() - seen.since > PRESUMED_DEAD_MS ? seen.heartbeat : "";
+      const { row, claimed } = await this.tryClaim(call, identity, hash, deadHeartbeat);
+      if (row.arguments_hash !== hash) throw keyReused(identity);
+      if (claimed || row.result !== null) return row;
+      if (call.msLeft() <= 0) throw stillRunning(identity);
+      if (row.heartbeat !== seen.heartbeat) seen = { heartbeat: row.heartbeat, since: performance.now() };
+      await sleep(POLL_MS);
+    }
+  }
+
+  private tryClaim(
+    call: Call,
+    identity: Identity,
+    hash: string,
+    deadHeartbeat: string,
+  ): Promise<{ row: Row; claimed: boolean }> {
+    return this.db.transaction().execute(async (tx) => {
+      const expiry = new Date(Date.now() - KEPT_MS).toISOString();
+      await tx.deleteFrom("idempotency_keys").where("updated_at", "<", expiry).execute();
+      const known = await tx
+        .selectFrom("idempotency_keys")
+        .selectAll()
+        .where((where) => where.and(identity))
+        .executeTakeFirst();
+      const isAbandoned = known?.state === "running" && known.heartbeat === deadHeartbeat;
+      if (known && known.state !== "refused" && !isAbandoned) return { row: known, claimed: false };
+      const row: Row = {
+        ...identity,
+        workspace_id: call.workspaceId,
+        arguments_hash: hash,
+        token: known?.arguments_hash === hash ? known.token : call.token,
+        state: "running",
+        heartbeat: newToken(),
+        result: null,
+        updated_at: new Date().toISOString(),
+      };
+      await tx
+        .insertInto("idempotency_keys")
+        .values(row)
+        .onConflict((clash) => clash.columns(["person_id", "tool", "key"]).doUpdateSet(row))
+        .execute();
+      return { row, claimed: true };
+    });
+  }
+
+  private async update(identity: Identity, change: Partial<Row>): Promise<void> {
+    await this.db
+      .updateTable("idempotency_keys")
+      .set({ ...change, updated_at: new Date().toISOString() })
+      .where((where) => where.and({ ...identity, state: "running" }))
+      .execute();
+  }
+}
+
+function hashOf(input: Record<string, unknown>): string {
+  const entries = Object.entries(input).filter(([, value]) => value !== undefined);
+  entries.sort(([a], [b]) => (a < b ? -1 : 1));
+  return createHash("sha256").update(JSON.stringify(entries)).digest("hex");
+}
+
+function keyReused({ tool, key }: Identity): Refusal {
+  return new Refusal(
+    "conflict",
+    `The idempotency_key ${quote(key)} was already used for ${tool} with other arguments.`,
+    "Repeat the first call's arguments to get its result, or use a new key for a new request.",
+  );
+}
+
+function stillRunning({ key }: Identity): Refusal {
+  return new Refusal(
+    "timeout",
+    `The first call with the idempotency_key ${quote(key)} is still at work.`,
+    "Repeat this call with the same key to get its result.",
+  );
+}

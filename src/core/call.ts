@@ -1,0 +1,40 @@
+/** Every call answers within 45 s. Work stops waiting here, which leaves time to say so. */
+export const CALL_WAIT_MS = 40_000;
+
+export interface Workspace {
+  id: string;
+  name: string;
+}
+
+export interface Caller {
+  personId: string;
+  /** The primary one comes first. */
+  workspaces: [Workspace, ...Workspace[]];
+}
+
+export interface Picture {
+  mimeType: string;
+  /** Base 64. */
+  data: string;
+}
+
+/** What the dispatcher has worked out about a request by the time that a handler runs. */
+export interface Call {
+  caller: Caller;
+  /** A model speaks over MCP; a person types commands. */
+  via: "mcp" | "command";
+  /** Null for the commands that open no conversation. */
+  conversationId: string | null;
+  /** Where a write lands. */
+  workspaceId: string;
+  /** What a read covers. */
+  readableWorkspaceIds: string[];
+  /** The source of the ids that this call creates. A retry with an idempotency key has the same one. */
+  token: string;
+  /** How much longer the call may wait for something. */
+  msLeft(): number;
+  /** Aborted when the caller explicitly cancels, and never because it went away. */
+  cancelled: AbortSignal;
+  progress: ((message: string) => void) | undefined;
+  attach(picture: Picture): void;
+}

@@ -1,0 +1,83 @@
+export const REFUSAL_CODES = [
+  "validation",
+  "not_found",
+  "conflict",
+  "permission_denied",
+  "workspace_required",
+  "resource_exhausted",
+  "dependency_missing",
+  "secret_detected",
+  "timeout",
+  "worker_failure",
+  "internal",
+] as const;
+
+export type RefusalCode = (typeof REFUSAL_CODES)[number];
+
+/** A request that cannot be served. Any other exception is a fault of the machine or of ours. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    readonly remedy: string,
+    readonly details: Record<string, unknown> = {},
+  ) {
+    super(message);
+  }
+}
+
+/** The operator's mistake: it stops the start. */
+export class SettingError extends Error {}
+
+export function errnoOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | null)?.code;
+  return typeof code === "string" ? code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs `work`, and gives undefined where it fails with one of the expected system errors. */
+export function unless<T>(expected: readonly string[], work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (expected.includes(errnoOf(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+export function diskFull(): Refusal {
+  return new Refusal(
+    "resource_exhausted",
+    "The disk that holds Sessionwell's home is full.",
+    "Free some space, for example by stopping a session that is no longer needed, and try again.",
+  );
+}
+
+export function newerFormat(what: string, found: unknown, known: number): Refusal {
+  return new Refusal(
+    "conflict",
+    `${what} has format version ${found}, and this Sessionwell knows versions up to ${known}. It was left untouched.`,
+    "Upgrade Sessionwell to the release that wrote it, or a later one.",
+  );
+}
+
+export function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  const errno = errnoOf(error);
+  if (errno === "ENOSPC" || errno === "EDQUOT") return diskFull();
+  if (errno === "EROFS" || errno === "EACCES" || errno === "EPERM") {
+    return new Refusal(
+      "permission_denied",
+      `The system refused access: ${messageOf(error)}`,
+      "Check that SESSIONWELL_HOME is a folder that this user can write. `sessionwell doctor` tests it.",
+    );
+  }
+  return new Refusal(
+    "internal",
+    `Sessionwell failed unexpectedly: ${messageOf(error)}`,
+    "Try again. If it repeats, run `sessionwell doctor` and report this message.",
+  );
+}

@@ -1,0 +1,167 @@
+import { readFileSync, statSync } from "node:fs";
+import { homedir, tmpdir, totalmem } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+import { errnoOf, messageOf, SettingError } from "./errors.ts";
+import { canonical, isWithin } from "./paths.ts";
+import { MB, quote } from "./text.ts";
+
+export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
+export type SandboxName = (typeof SANDBOX_NAMES)[number];
+
+export interface Settings {
+  home: string;
+  userHome: string;
+  claudeConfigDir: string;
+  project: string | null;
+  sandbox: SandboxName | "auto" | "require";
+  allowRead: string[];
+  allowWrite: string[];
+  network: boolean;
+  python: string | undefined;
+  memoryMb: number;
+  diskMb: number;
+  maxRunSeconds: number;
+}
+
+/** The key in config.json. The flag is `--memory-mb`, and the variable `SESSIONWELL_MEMORY_MB`. */
+export const SETTINGS = {
+  home: "the folder for all state",
+  project: "the folder that code may read and import",
+  sandbox: `auto, require, ${SANDBOX_NAMES.join(", ")}`,
+  allow_read: "more folders that code may read, separated by colons",
+  allow_write: "more folders that code may write, separated by colons",
+  network: "on gives code the host's network",
+  python: "the Python interpreter",
+  memory_mb: "memory per session",
+  disk_mb: "disk per session",
+  max_run_seconds: "the longest run",
+} as const;
+
+export type SettingKey = keyof typeof SETTINGS;
+export type SettingFlags = Partial<Record<SettingKey, string>>;
+
+const CONFIG_VERSION = 1;
+// Node's timers overflow a little above 24 days.
+const MOST_SECONDS = 2_000_000;
+
+export function flagOf(key: string): string {
+  return `--${key.replaceAll("_", "-")}`;
+}
+
+export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startFolder: string): Settings {
+  const userHome = canonical(env.HOME || homedir());
+  const expand = (path: string) =>
+    resolve(
+      startFolder,
+      path.replace(/^~(?=\/|$)/, () => userHome),
+    );
+  const stateHome = isAbsolute(env.XDG_STATE_HOME ?? "") ? env.XDG_STATE_HOME : undefined;
+  const defaultHome = join(stateHome ?? join(userHome, ".local/state"), "sessionwell");
+  const home = canonical(expand(flags.home || env.SESSIONWELL_HOME || defaultHome));
+  const configPath = join(home, "config.json");
+  const config = readConfig(configPath);
+
+  function read<T>(key: SettingKey, parse: (value: unknown) => T): T | undefined {
+    const variable = `SESSIONWELL_${key.toUpperCase()}`;
+    const sources: [string, unknown][] = [
+      [flagOf(key), flags[key]],
+      [variable, env[variable]],
+      [`"${key}" in ${configPath}`, config[key]],
+    ];
+    const [source, value] = sources.find(([, given]) => (given ?? "") !== "") ?? [];
+    try {
+      return source === undefined ? undefined : parse(value);
+    } catch (error) {
+      throw new SettingError(`${source} is ${quote(String(value))}, but ${messageOf(error)}.`);
+    }
+  }
+
+  function folder(value: unknown): string {
+    const path = canonical(expand(String(value)));
+    if (!isFolder(path)) throw new Error(`${path} is not a folder`);
+    if (isWithin(path, home)) throw new Error("Sessionwell's own home can never be opened to code");
+    return path;
+  }
+
+  function folders(value: unknown): string[] {
+    const atCommas = (part: string) => (isFolder(expand(part)) ? [part] : part.split(","));
+    const parts = Array.isArray(value) ? value : String(value).split(":").flatMap(atCommas);
+    return [
+      ...new Set(
+        parts
+          .map((part) => String(part).trim())
+          .filter(Boolean)
+          .map(folder),
+      ),
+    ];
+  }
+
+  function defaultProject(): string | null {
+    const path = canonical(expand(env.CLAUDE_PROJECT_DIR || startFolder));
+    const isTooWide = isWithin(userHome, path) || ["/tmp", tmpdir()].map(canonical).includes(path);
+    return isTooWide || isWithin(path, home) || !isFolder(path) ? null : path;
+  }
+
+  return {
+    home,
+    userHome,
+    claudeConfigDir: canonical(expand(env.CLAUDE_CONFIG_DIR || "~/.claude")),
+    project: read("project", folder) ?? defaultProject(),
+    sandbox: read("sandbox", oneOf("auto", "require", ...SANDBOX_NAMES)) ?? "auto",
+    allowRead: read("allow_read", folders) ?? [],
+    allowWrite: read("allow_write", folders) ?? [],
+    network: read("network", oneOf("on", "off")) === "on",
+    python: read("python", (value) => (String(value).includes("/") ? expand(String(value)) : String(value))),
+    memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? Math.floor(totalmem() / 2 / MB),
+    diskMb: read("disk_mb", wholeNumber(1, 2 ** 30)) ?? 10_240,
+    maxRunSeconds: read("max_run_seconds", wholeNumber(1, MOST_SECONDS)) ?? 86_400,
+  };
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+function oneOf<const Choice extends string>(...choices: Choice[]): (value: unknown) => Choice {
+  return (value) => {
+    const choice = choices.find((known) => known === String(value).trim().toLowerCase());
+    if (choice === undefined) throw new Error(`it must be one of ${choices.join(", ")}`);
+    return choice;
+  };
+}
+
+function wholeNumber(least: number, most: number): (value: unknown) => number {
+  return (value) => {
+    const number = /^\d+$/.test(String(value).trim()) ? Number(value) : Number.NaN;
+    if (number >= least && number <= most) return number;
+    throw new Error(`it must be a whole number from ${least} to ${most}`);
+  };
+}
+
+function readConfig(path: string): Record<string, unknown> {
+  let config: unknown;
+  try {
+    config = JSON.parse(readFileSync(path, "utf8").trim() || "{}");
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT") return {};
+    if (errnoOf(error) === "ENOTDIR") throw new SettingError(`SESSIONWELL_HOME is not a folder: ${path}`);
+    throw new SettingError(`${path} cannot be read: ${messageOf(error)}`);
+  }
+  if (typeof config !== "object" || config === null || Array.isArray(config)) {
+    throw new SettingError(`${path} must hold one JSON object.`);
+  }
+  const { version = CONFIG_VERSION, ...values } = config as Record<string, unknown>;
+  if (version !== CONFIG_VERSION) {
+    throw new SettingError(
+      `${path} has version ${version}, and this Sessionwell knows ${CONFIG_VERSION}. Upgrade it.`,
+    );
+  }
+  const keys = Object.keys(SETTINGS).filter((key) => key !== "home");
+  const unknown = Object.keys(values).find((key) => !keys.includes(key));
+  if (unknown === undefined) return values;
+  throw new SettingError(`${path} has the unknown key ${quote(unknown)}. The keys are ${keys.join(", ")}.`);
+}

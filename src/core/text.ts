@@ -1,0 +1,56 @@
+/** About how much text a reply holds unless more is asked for. */
+export const REPLY_CHARACTERS = 10_000;
+
+export const KB = 1024;
+export const MB = 1024 * KB;
+
+function isContinuation(byte: number | undefined): boolean {
+  return byte !== undefined && (byte & 0xc0) === 0x80;
+}
+
+/** The first offset at or after `offset` that does not lie inside a UTF-8 character. */
+export function characterStart(bytes: Buffer, offset: number): number {
+  let start = offset;
+  while (start < offset + 3 && isContinuation(bytes[start])) start++;
+  return start;
+}
+
+/** The last offset at or before `limit` that ends a whole UTF-8 character. */
+export function characterEnd(bytes: Buffer, limit: number): number {
+  const end = Math.min(limit, bytes.length);
+  let lead = end - 1;
+  while (lead > 0 && lead > end - 4 && isContinuation(bytes[lead])) lead--;
+  const first = bytes[lead] ?? 0;
+  const length = first >= 0xf8 ? 1 : first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1;
+  return lead + length > end ? lead : end;
+}
+
+export function shorten(text: string, most: number): string {
+  if (text.length <= most) return text;
+  return `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+/** A user's text inside a message of ours. */
+export function quote(text: string): string {
+  return JSON.stringify(shorten(text, 200));
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ["bytes", "KB", "MB", "GB", "TB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / KB ** power).toFixed(1))} ${units[power]}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The leading items whose JSON fits in `characters`, and never none of some. */
+export function fitting<T>(items: readonly T[], characters: number): T[] {
+  let used = 0;
+  const firstOver = items.findIndex((item) => {
+    used += JSON.stringify(item).length + 1;
+    return used > characters;
+  });
+  return firstOver < 0 ? [...items] : items.slice(0, Math.max(1, firstOver));
+}

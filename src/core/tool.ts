@@ -1,0 +1,62 @@
+import * as z from "zod";
+import type { Call } from "./call.ts";
+
+/** Each feature adds its service to this interface, so that core needs to know none of them. */
+// biome-ignore lint/suspicious/noEmptyInterface: filled by declaration merging
+export interface Services {}
+
+export type Result = Record<string, unknown>;
+
+export interface Effect {
+  readOnly?: boolean;
+  destructive?: boolean;
+  idempotent?: boolean;
+  openWorld?: boolean;
+}
+
+type Shape = Record<string, z.ZodType>;
+export type Parsed<S extends Shape> = z.output<z.ZodObject<S>>;
+export type Returned<S extends Shape> = z.input<z.ZodObject<S>> & { ok?: boolean };
+
+interface Definition<Input extends Shape, Output extends Shape> {
+  name: string;
+  title: string;
+  description: string;
+  effect: Effect;
+  /** Tools that create or list take `workspace_id`. */
+  takesWorkspace?: boolean;
+  input: Input;
+  output: Output;
+  run(services: Services, call: Call, input: Parsed<Input>): Promise<Returned<Output>>;
+  /** Answers a repeated idempotency key, where the first result may have been overtaken. */
+  replay?(services: Services, call: Call, input: Parsed<Input>, first: Returned<Output>): Promise<Result>;
+}
+
+export interface Tool extends Omit<Definition<Shape, Shape>, "effect" | "takesWorkspace"> {
+  effect: Required<Effect>;
+}
+
+export function id(description: string): z.ZodString {
+  return z.string().trim().min(1).max(200).describe(description);
+}
+
+export function flag(description: string): z.ZodDefault<z.ZodBoolean> {
+  return z.boolean().default(false).describe(description);
+}
+
+export function defineTool<Input extends Shape, Output extends Shape>(
+  definition: Definition<Input, Output>,
+): Tool {
+  const {
+    readOnly = false,
+    destructive = false,
+    idempotent = readOnly,
+    openWorld = false,
+  } = definition.effect;
+  const input: Shape = { ...definition.input };
+  if (definition.takesWorkspace) input.workspace_id = id("Needed only with several workspaces.").optional();
+  if (!readOnly) input.idempotency_key = id("A retry with the same key takes effect once.").optional();
+  input.conversation_id = id("From an earlier result in this chat.").optional();
+  const erased = definition as unknown as Definition<Shape, Shape>;
+  return { ...erased, input, effect: { readOnly, destructive, idempotent, openWorld } };
+}

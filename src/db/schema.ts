@@ -1,0 +1,46 @@
+import type { Kysely } from "kysely";
+
+// Times are ISO 8601 text and flags are 0 or 1, which read the same from SQLite and PostgreSQL.
+export interface Schema {
+  schema_version: { version: number };
+  workspaces: { workspace_id: string; name: string; parent_id: string | null; created_at: string };
+  people: { person_id: string; workspace_id: string; name: string; created_at: string };
+  conversations: {
+    conversation_id: string;
+    workspace_id: string;
+    person_id: string;
+    /** The host's own name for the chat, where it gave one. */
+    host_chat: string | null;
+    created_at: string;
+  };
+  idempotency_keys: {
+    person_id: string;
+    tool: string;
+    key: string;
+    workspace_id: string;
+    arguments_hash: string;
+    token: string;
+    state: "running" | "done" | "refused";
+    /** Changes while a caller is at work on the key. When it stands still, that caller is dead. */
+    heartbeat: string;
+    result: string | null;
+    updated_at: string;
+  };
+  sessions: {
+    session_id: string;
+    workspace_id: string;
+    person_id: string;
+    /** The conversation that holds the session. */
+    conversation_id: string | null;
+    name: string | null;
+    language: string;
+    project: string | null;
+    /** JSON: what the session's code may do, to compare with what a calling server allows. */
+    privileges: string;
+    throw_away: 0 | 1;
+    created_at: string;
+    last_used_at: string;
+  };
+}
+
+export type Database = Kysely<Schema>;

@@ -1,0 +1,76 @@
+"""Fits libraries to a session at the moment that code imports them, and not before."""
+
+from __future__ import annotations
+
+import re
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+    from .cells import Cells
+    from .display import Display
+
+
+class AfterImport:
+    """An import hook that finds nothing itself, and calls back once a watched module has loaded."""
+
+    def __init__(self, callbacks: dict[str, Callable[[Any], None]]) -> None:
+        self.callbacks = callbacks
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self.callbacks:
+            return None
+        others: list[Any] = [finder for finder in sys.meta_path if finder is not self]
+        specs = (finder.find_spec(name, path, target) for finder in others if hasattr(finder, "find_spec"))
+        spec: ModuleSpec | None = next(filter(None, specs), None)
+        loader: Any = spec and spec.loader
+        # A loader of source files serves one module, so changing it touches no other.
+        if getattr(loader, "name", None) == name:
+            load = loader.exec_module
+
+            def load_and_adapt(module: Any) -> None:
+                load(module)
+                self.callbacks[name](module)
+
+            loader.exec_module = load_and_adapt
+        return spec
+
+
+def install(display: Display, cells: Cells) -> None:
+    def adapt_pyplot(pyplot: Any) -> None:
+        # pyplot sets attributes on `show`, which a bound method would refuse.
+        pyplot.show = lambda *_arguments, **_options: display.show_open_figures()
+        pyplot.Figure.show = lambda figure, *_arguments, **_options: display.show_figure(figure)
+
+    callbacks: dict[str, Callable[[Any], None]] = {
+        "matplotlib.pyplot": adapt_pyplot,
+        "multiprocessing.context": fork_by_default,
+        "inspect": lambda inspect: find_classes_in_cells(inspect, cells.sources),
+    }
+    for name in callbacks.keys() & sys.modules.keys():
+        callbacks[name](sys.modules[name])
+    sys.meta_path.insert(0, AfterImport(callbacks))
+
+
+def fork_by_default(context: Any) -> None:
+    """Only a forked child has the functions that cells defined. Python 3.14 stopped choosing it."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def find_classes_in_cells(inspect: Any, sources: dict[str, str]) -> None:
+    """`inspect` looks for a class in its module's file, and cells have none."""
+    file_of = inspect.getfile
+
+    def getfile(thing: object) -> object:
+        if isinstance(thing, type) and thing.__module__ == "__main__":
+            definition = re.compile(rf"^\s*class\s+{re.escape(thing.__name__)}\b", re.MULTILINE)
+            for name in reversed(sources):
+                if definition.search(sources[name]):
+                    return name
+        return file_of(thing)
+
+    inspect.getfile = getfile

@@ -1,0 +1,45 @@
+"""Lines over a pipe."""
+
+from __future__ import annotations
+
+import os
+import select
+
+READ_SIZE = 65536
+
+
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+class LineReader:
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        self.buffer = bytearray()
+        self.poller = select.poll()
+        self.poller.register(fd, select.POLLIN)
+
+    def fill(self) -> bool:
+        """Waits for more input, and returns false at its end."""
+        data = os.read(self.fd, READ_SIZE)
+        self.buffer += data
+        return bool(data)
+
+    def take_line(self) -> bytes | None:
+        end = self.buffer.find(b"\n")
+        if end < 0:
+            return None
+        line = bytes(self.buffer[:end])
+        del self.buffer[: end + 1]
+        return line
+
+    def read_line(self) -> bytes | None:
+        while (line := self.take_line()) is None:
+            if not self.fill():
+                return None
+        return line
+
+    def has_input(self) -> bool:
+        return bool(self.buffer or self.poller.poll(0))

@@ -1,0 +1,61 @@
+"""Turns an exception from a cell into a traceback and an exit code."""
+
+from __future__ import annotations
+
+import os
+import traceback
+
+from .limits import limit_behind
+from .streams import warn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+OUR_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class UsageError(Exception):
+    """A cell asked for something that sessions do not have. Shown without a traceback."""
+
+
+def report(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, SystemExit):
+        return {"exitCode": exit_code_of(error)}
+    try:
+        warn(format_failure(error))
+    except Exception:
+        warn(f"{type(error).__name__}\n")  # Memory can be too short even for a traceback.
+    limit = limit_behind(error)
+    if limit == "memory":
+        traceback.clear_frames(error.__traceback__)
+    return {"exitCode": 1, "limit": limit}
+
+
+def exit_code_of(request: SystemExit) -> int:
+    if request.code is None or isinstance(request.code, int):
+        return (request.code or 0) % 256
+    warn(f"{request.code}\n")
+    return 1
+
+
+def format_failure(error: BaseException) -> str:
+    if isinstance(error, UsageError):
+        return f"UsageError: {error}\n"
+    failure = traceback.TracebackException.from_exception(error)
+    # What leads up to the first cell is ours too, such as the event loop behind `await`.
+    in_cells = [at for at, frame in enumerate(failure.stack) if frame.filename.startswith("<cell ")]
+    if in_cells:
+        del failure.stack[: in_cells[0]]
+    elif isinstance(error, (SyntaxError, KeyboardInterrupt)):
+        failure.stack.clear()
+    drop_our_frames(failure)
+    return "".join(failure.format())
+
+
+def drop_our_frames(first: traceback.TracebackException) -> None:
+    chain = [first]
+    for failure in chain:
+        failure.stack[:] = [frame for frame in failure.stack if not frame.filename.startswith(OUR_FOLDER)]
+        linked = [failure.__cause__, failure.__context__, *(getattr(failure, "exceptions", None) or ())]
+        chain.extend(other for other in linked if other is not None)

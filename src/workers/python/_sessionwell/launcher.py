@@ -1,0 +1,215 @@
+"""The sandbox's first process: starts, signals and kills workers, and relays what they say.
+
+The supervisor sends lines of `VERB LANGUAGE PAYLOAD`, and gets `KIND LANGUAGE LENGTH` lines, each
+followed by that many bytes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import select
+import signal
+from contextlib import suppress
+
+from . import processes, worker
+from .channel import READ_SIZE, LineReader, write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FROM_SUPERVISOR = 0
+TO_SUPERVISOR = 1
+# Holds the number by which the supervisor knows this session's processes.
+RLIMIT_LOCKS = 10
+# What fits in sockaddr_un after the names that multiprocessing puts under TMPDIR.
+LONGEST_TEMP_PATH = 70
+
+
+class WorkerProcess:
+    def __init__(self, language: str, pid: int, requests: int, replies: int) -> None:
+        self.language = language
+        self.pid = pid
+        self.requests = requests
+        self.replies = replies
+        self.request_began = (0, 0)
+
+
+class Launcher:
+    def __init__(self, config: dict[str, Any], commands: LineReader) -> None:
+        self.config = config
+        self.commands = commands
+        self.workers: dict[str, WorkerProcess] = {}
+        self.clock = processes.Clock()
+        self.frames: list[bytes] = []
+        # Real pipes, unlike the sockets that Node hands out, can be reopened as /dev/stdout.
+        self.outputs = {"stdout": os.pipe(), "stderr": os.pipe()}
+        self.child_exited, self.wakeup = os.pipe()
+        os.set_blocking(self.wakeup, False)
+        signal.set_wakeup_fd(self.wakeup, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        self.poller = select.poll()
+        self.poller.register(FROM_SUPERVISOR, select.POLLIN)
+        for fd in (self.child_exited, *(read_end for read_end, _ in self.outputs.values())):
+            self.listen(fd)
+
+    def listen(self, fd: int) -> None:
+        os.set_blocking(fd, False)
+        self.poller.register(fd, select.POLLIN)
+
+    def stop_listening(self, process: WorkerProcess) -> None:
+        with suppress(KeyError):
+            self.poller.unregister(process.replies)
+
+    def serve(self) -> None:
+        self.emit("ready", "-", b"")
+        while True:
+            while (line := self.commands.take_line()) is not None:
+                self.obey(line)
+            if self.frames:
+                write_all(TO_SUPERVISOR, b"".join(self.frames))
+                self.frames.clear()
+            ready = dict(self.poller.poll())
+            if FROM_SUPERVISOR in ready and not self.commands.fill():
+                return
+            for process in self.workers.values():
+                if process.replies in ready:
+                    self.relay_replies(process)
+            for stream, (read_end, _) in self.outputs.items():
+                if read_end in ready:
+                    self.relay_output(stream)
+            if self.child_exited in ready:
+                self.reap()
+
+    def obey(self, line: bytes) -> None:
+        verb, name, payload = line.split(b" ", 2)
+        language = name.decode()
+        if verb == b"start":
+            self.start(language)
+            return
+        process = self.workers.get(language)
+        if process is None:
+            return
+        if verb == b"request":
+            process.request_began = self.clock.now()
+            self.tell(process, payload)
+        elif verb == b"kill":
+            processes.kill_worker(process.pid)
+        else:
+            # The line covers a signal that lands before the worker has begun the request.
+            self.tell(process, b'{"op":"interrupt"}')
+            for_children = signal.SIGKILL if verb == b"insist" else signal.SIGINT
+            processes.interrupt(process.pid, process.request_began, for_children)
+
+    def tell(self, process: WorkerProcess, message: bytes) -> None:
+        # A worker that is gone is reported when it is reaped.
+        with suppress(BrokenPipeError):
+            write_all(process.requests, message + b"\n")
+
+    def start(self, language: str) -> None:
+        requests, requests_end = os.pipe()
+        replies_end, replies = os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.close(requests_end)
+                os.close(replies_end)
+                self.become_worker()
+                worker.main(self.config, requests, replies)
+            finally:
+                os._exit(1)
+        os.close(requests)
+        os.close(replies)
+        self.workers[language] = WorkerProcess(language, pid, requests_end, replies_end)
+        self.listen(replies_end)
+
+    def become_worker(self) -> None:
+        os.setpgid(0, 0)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, 0)
+        os.dup2(self.outputs["stdout"][1], 1)
+        os.dup2(self.outputs["stderr"][1], 2)
+        inherited = [nothing, self.child_exited, self.wakeup]
+        inherited += [fd for pipe in self.outputs.values() for fd in pipe]
+        inherited += [fd for other in self.workers.values() for fd in (other.requests, other.replies)]
+        for fd in inherited:
+            os.close(fd)
+        os.chdir(self.config["workdir"])
+        for name, value in self.config["rlimits"].items():
+            lower_limit(getattr(resource, name), value)
+
+    def relay_replies(self, process: WorkerProcess) -> None:
+        data = read_available(process.replies)
+        # Whatever was printed before this reply is in the pipes by now, and must arrive first.
+        for stream in self.outputs:
+            self.relay_output(stream)
+        if data:
+            self.emit("reply", process.language, data)
+        elif data is not None:
+            self.stop_listening(process)
+
+    def relay_output(self, stream: str) -> None:
+        if data := read_available(self.outputs[stream][0]):
+            self.emit(stream, "-", data)
+
+    def reap(self) -> None:
+        read_available(self.child_exited)
+        for pid, status in processes.reap_children():
+            for process in [known for known in self.workers.values() if known.pid == pid]:
+                self.relay_replies(process)
+                self.stop_listening(process)
+                os.close(process.requests)
+                os.close(process.replies)
+                del self.workers[process.language]
+                processes.kill_worker(pid)
+                self.emit("exit", process.language, b"%d" % os.waitstatus_to_exitcode(status))
+
+    def emit(self, kind: str, language: str, payload: bytes) -> None:
+        self.frames += (f"{kind} {language} {len(payload)}\n".encode(), payload)
+
+
+def read_available(fd: int) -> bytes | None:
+    try:
+        return os.read(fd, READ_SIZE)
+    except BlockingIOError:
+        return None
+
+
+def lower_limit(which: int, value: int) -> None:
+    hard = resource.getrlimit(which)[1]
+    value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+    resource.setrlimit(which, (value, value))
+
+
+def shorten_temp_path() -> None:
+    # The launcher stands in the temp folder for as long as the sandbox lives.
+    alias = f"/proc/{os.getpid()}/cwd"
+    if len(os.environ["TMPDIR"]) > LONGEST_TEMP_PATH and os.path.isdir(alias):
+        os.environ["TMPDIR"] = alias
+
+
+def main() -> None:
+    commands = LineReader(FROM_SUPERVISOR)
+    config = json.loads(commands.read_line() or b"{}")
+    if processes.HAS_PROC:
+        lower_limit(RLIMIT_LOCKS, config["mark"])
+    if config["landlock"]:
+        from . import landlock
+
+        landlock.confine(config["landlock"])
+    if os.getpid() != 1:
+        processes.adopt_orphans()
+    shorten_temp_path()
+    launcher = Launcher(config, commands)
+    try:
+        launcher.serve()
+    finally:
+        # The end of process 1 takes its whole namespace along; elsewhere it is up to us.
+        if os.getpid() != 1:
+            processes.kill_descendants([process.pid for process in launcher.workers.values()])
+    os._exit(0)

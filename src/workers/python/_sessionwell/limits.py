@@ -1,0 +1,71 @@
+"""The part of a run's limits that the interpreter can turn into an exception."""
+
+from __future__ import annotations
+
+import errno
+import resource
+from contextlib import contextmanager
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+LIMIT_BY_ERRNO = {errno.ENOMEM: "memory", errno.EFBIG: "disk", errno.ENOSPC: "device_full"}
+ROOM_TO_DELETE = 2 * 1024 * 1024
+
+
+class MemoryLimit:
+    """Binds only while a cell runs. What lies above it is the worker's, to report a MemoryError."""
+
+    def __init__(self, session_bytes: int | None) -> None:
+        self.session_bytes = session_bytes
+        self.outside_runs = resource.getrlimit(resource.RLIMIT_DATA)
+        self.ran_out = False
+
+    @contextmanager
+    def applied(self, run_bytes: int | None) -> Iterator[None]:
+        if self.session_bytes is None:
+            yield
+            return
+        hard = self.outside_runs[1]
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (min(hard, self.choose(self.session_bytes, run_bytes)), hard)
+        )
+        try:
+            yield
+        except MemoryError:
+            self.ran_out = True
+            raise
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, self.outside_runs)
+
+    def choose(self, limit: int, run_bytes: int | None) -> int:
+        if not self.ran_out and not run_bytes:
+            return limit
+        reserved, in_use = data_sizes()
+        self.ran_out = reserved + ROOM_TO_DELETE > limit
+        if self.ran_out:
+            limit = reserved + ROOM_TO_DELETE
+        # RLIMIT_DATA also counts thread stacks and BLAS buffers that use no memory.
+        return min(limit, run_bytes + max(0, reserved - in_use)) if run_bytes else limit
+
+
+def data_sizes() -> tuple[int, int]:
+    with open("/proc/self/status") as status:
+        sizes = {name: rest for name, _, rest in (line.partition(":") for line in status)}
+    return int(sizes["VmData"].split()[0]) * 1024, int(sizes["RssAnon"].split()[0]) * 1024
+
+
+def limit_behind(error: BaseException) -> str | None:
+    """Names the limit that an exception may stand for. The supervisor has the last word."""
+    if isinstance(error, MemoryError):
+        return "memory"
+    if isinstance(error, BlockingIOError) or is_thread_refusal(error):
+        return "processes"
+    if isinstance(error, OSError):
+        return LIMIT_BY_ERRNO.get(error.errno or 0)
+    return None
+
+
+def is_thread_refusal(error: BaseException) -> bool:
+    return type(error) is RuntimeError and "start new thread" in repr(error.args[:1])

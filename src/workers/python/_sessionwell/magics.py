@@ -1,0 +1,136 @@
+"""The notebook syntax that is not Python: `!command` and `%magic`."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+
+from .failures import UsageError
+from .streams import warn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+SPECIAL_LINE = r"(\s*)((?:[\w.]+\s*=\s*)?)(!(?!=)|%%?(?=[A-Za-z]))(.*)"
+SHELL_CELLS = {"bash", "sh"}
+# They set up a notebook's display, and figures come back without them.
+NEEDLESS = {"matplotlib", "config"}
+
+TIMING = "Use time.perf_counter() or the timeit module; every result also has duration_ms."
+RELOADING = "Use importlib.reload(module), or pass restart=true for a clean worker."
+INSTALLING = "Ask the person to install the package into the session's interpreter."
+LISTING = "Call session_inspect to list the variables."
+ADVICE = {
+    "time": TIMING,
+    "timeit": TIMING,
+    "prun": "Use cProfile.run('...').",
+    "load_ext": RELOADING,
+    "autoreload": RELOADING,
+    "pip": INSTALLING,
+    "conda": INSTALLING,
+    "who": LISTING,
+    "whos": LISTING,
+    "cd": "Use os.chdir(path).",
+    "pwd": "Use os.getcwd().",
+    "ls": "Use !ls.",
+    "env": "Use os.environ.",
+    "run": "Use !python file.py, or exec(open('file.py').read()) to keep its variables.",
+    "reset": "Pass restart=true for a clean worker.",
+    "writefile": "Call session_write_file, or use pathlib.Path(name).write_text(...).",
+    "capture": "Use contextlib.redirect_stdout(io.StringIO()).",
+}
+GENERAL_ADVICE = "Write it in plain Python, or run a shell command as !command."
+
+
+def split_lines(source: str) -> list[str]:
+    """As the compiler counts them. `str.splitlines` also breaks at form feeds and U+2028."""
+    return source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def parse(source: str, name: str) -> ast.Module:
+    """Rewrites only the lines that Python rejects, so a `!` or `%` in valid code is left alone."""
+    source = source.removeprefix("\ufeff")
+    while True:
+        try:
+            return ast.parse(source, name)
+        except SyntaxError as error:
+            rewritten = rewrite(split_lines(source), error)
+            if rewritten is None:
+                raise
+        source = "\n".join(rewritten)
+
+
+def rewrite(lines: list[str], error: SyntaxError) -> list[str] | None:
+    at = min(error.lineno or 1, len(lines)) - 1
+    special = re.fullmatch(SPECIAL_LINE, lines[at])
+    if special is None:
+        return dedented(lines) if isinstance(error, IndentationError) else None
+    indent, target, mark, rest = special.groups()
+    if mark == "!":
+        end = at + 1
+        while rest.endswith("\\") and end < len(lines):
+            rest, end = f"{rest}\n{lines[end]}", end + 1
+        call = f"{indent}{target}__shell__({rest!r}, capture={bool(target)})"
+        return [*lines[:at], call, *[""] * (end - at - 1), *lines[end:]]
+    magic = re.split(r"\W", rest)[0]
+    if mark == "%%" and magic in SHELL_CELLS:
+        script = "\n".join(lines[at + 1 :])
+        return [*lines[:at], f"{indent}__shell_script__({script!r})"]
+    if magic in NEEDLESS:
+        return [*lines[:at], f"{indent}pass", *lines[at + 1 :]]
+    advice = ADVICE.get(magic, GENERAL_ADVICE)
+    raise UsageError(f"{mark}{magic} (line {at + 1}) is not supported, so nothing ran. {advice}")
+
+
+def dedented(lines: list[str]) -> list[str] | None:
+    """A block pasted from inside a function runs, as it does in a notebook."""
+    first = next((line for line in lines if line.strip()), "")
+    indent = first[: len(first) - len(first.lstrip())]
+    return [line.removeprefix(indent) for line in lines] if indent else None
+
+
+def expand(command: str, scope: dict[str, Any]) -> str:
+    """Fills in `{expression}` and `$name`. What is not Python stays for the shell, as awk needs."""
+
+    def value_of(match: re.Match[str]) -> str:
+        if match["name"]:
+            quoted = command.count("'", 0, match.start()) % 2
+            return match[0] if quoted else str(scope.get(match["name"], match[0]))
+        try:
+            if match["code"].strip() == "print" or re.fullmatch(r"[\d,\s]+", match["code"]):
+                return match[0]
+            return str(eval(match["code"], scope))
+        except Exception:
+            return match[0]
+
+    return re.sub(r"(?<!\$)\{(?P<code>[^{}]+)\}|\$(?P<name>[A-Za-z_]\w*)", value_of, command)
+
+
+def run_in_shell(script: str, *, capture: bool) -> tuple[int, str]:
+    import shutil
+    import subprocess
+
+    shell = shutil.which("bash") or "/bin/sh"
+    output = subprocess.PIPE if capture else None
+    done = subprocess.run([shell, "-c", script], stdout=output, check=False)
+    return done.returncode, (done.stdout or b"").decode(errors="replace")
+
+
+def shell_line(command: str, *, capture: bool) -> list[str] | None:
+    caller = sys._getframe(1)
+    command = expand(command, {**caller.f_globals, **caller.f_locals})
+    status, output = run_in_shell(command, capture=capture)
+    caller.f_globals["_exit_code"] = status
+    if status:
+        warn(f"[exit status {status}]\n")
+    return output.splitlines() if capture else None
+
+
+def shell_script(script: str) -> None:
+    if status := run_in_shell(script, capture=False)[0]:
+        raise SystemExit(status)
+
+
+HELPERS = {"__shell__": shell_line, "__shell_script__": shell_script}

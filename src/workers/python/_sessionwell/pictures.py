@@ -1,0 +1,70 @@
+"""Gets a PNG out of a value, and brings it down to a size that a model can take."""
+
+from __future__ import annotations
+
+import binascii
+import io
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    # The media type and the bytes.
+    Picture = tuple[str, bytes]
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+LONGEST_SIDE = 1280
+MOST_BYTES = 500_000
+
+
+def render_figure(figure: Any) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def png_of(value: Any) -> bytes | None:
+    # Asking the type skips classes, mocks and proxies, which claim to have every method.
+    data = value._repr_png_() if hasattr(type(value), "_repr_png_") else None
+    if data is None and hasattr(type(value), "_repr_mimebundle_"):
+        data = png_in_bundle(value)
+    if isinstance(data, tuple):
+        data = data[0]
+    if isinstance(data, str):
+        data = binascii.a2b_base64(data)
+    return data if isinstance(data, bytes) and data.startswith(PNG_SIGNATURE) else None
+
+
+def png_in_bundle(value: Any) -> object:
+    try:
+        bundle = value._repr_mimebundle_(include=["image/png"], exclude=None)
+        return (bundle[0] if isinstance(bundle, tuple) else bundle).get("image/png")
+    except Exception:
+        return None  # Many bundles need a notebook's front end; the text still serves.
+
+
+def bounded(png: bytes) -> Picture | None:
+    """None for a large picture where Pillow, which matplotlib brings along, is not installed."""
+    width, height = int.from_bytes(png[16:20], "big"), int.from_bytes(png[20:24], "big")
+    if max(width, height) <= LONGEST_SIDE and len(png) <= MOST_BYTES:
+        return ("image/png", png)
+    try:
+        from PIL import Image
+
+        image = Image.open(io.BytesIO(png)).convert("RGBA")
+    except Exception:
+        return None
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    smaller = encoded(image, "PNG")
+    if len(smaller) <= MOST_BYTES:
+        return ("image/png", smaller)
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    while len(smaller := encoded(flat, "JPEG")) > MOST_BYTES:
+        flat.thumbnail((max(flat.size) * 3 // 4,) * 2)
+    return ("image/jpeg", smaller)
+
+
+def encoded(image: Any, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind)
+    return buffer.getvalue()

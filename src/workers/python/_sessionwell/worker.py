@@ -1,0 +1,125 @@
+"""The Python worker: answers one JSON request a line, for as long as the session lives."""
+
+from __future__ import annotations
+
+import builtins
+import json
+import os
+import sys
+import types
+
+from . import adapters, failures, streams, variables
+from .cells import Cells
+from .channel import LineReader, write_all
+from .display import Display
+from .interrupts import Interrupts
+from .limits import MemoryLimit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Message = dict[str, Any]
+
+# Bound now, so that a cell which patches `json` cannot break the protocol.
+encode = json.JSONEncoder(separators=(",", ":")).encode
+decode = json.JSONDecoder().decode
+
+
+class Worker:
+    def __init__(self, config: Message, requests: int, replies: int) -> None:
+        self.pid = os.getpid()
+        self.workdir: str = config["workdir"]
+        self.requests = LineReader(requests)
+        self.replies = replies
+        self.namespace = fresh_main_module().__dict__
+        self.interrupts = Interrupts(self.requests.has_input)
+        self.memory = MemoryLimit(config["memoryBytes"])
+        self.streams = streams.Streams()
+        self.display = Display(self.workdir)
+        self.cells = Cells(self.namespace)
+        self.handlers: dict[str, Callable[[Message], Message]] = {
+            "run": self.run,
+            "describe": self.describe,
+        }
+        adapters.install(self.display, self.cells)
+        vars(builtins).update(
+            display=self.display.show_all,
+            # In builtins, so that multiprocessing does not take it for a script to run again.
+            __file__=os.path.join(self.workdir, "cell.py"),
+        )
+        set_import_path(self.workdir, config["project"])
+
+    def serve(self) -> None:
+        while True:
+            self.cells.keep_tasks_going(self.requests)
+            line = self.requests.read_line()
+            if line is None:
+                return
+            request = decode(line.decode())
+            if handler := self.handlers.get(request["op"]):
+                reply = {"id": request["id"], **handler(request)}
+                write_all(self.replies, encode(reply).encode() + b"\n")
+
+    def run(self, request: Message) -> Message:
+        reply: Message = {"exitCode": 0}
+
+        def execute() -> None:
+            with self.memory.applied(request.get("memoryBytes")):
+                value = self.cells.run(request["code"], request["cell"])
+                if value is not None:
+                    self.namespace["_"] = value
+                    reply["result"] = self.display.as_result(value)
+
+        self.streams.begin(request.get("stdin"))
+        refresh_import_cache(self.workdir)
+        for step in (execute, self.display.show_open_figures):
+            try:
+                self.interrupts.allow_during(step, is_first_step=step is execute)
+            except BaseException as error:
+                reply.update(failures.report(error))
+            self.streams.flush()
+            if os.getpid() != self.pid:
+                os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
+        reply["pictures"] = self.display.take_pictures()
+        return reply
+
+    def describe(self, _request: Message) -> Message:
+        try:
+            return self.interrupts.allow_during(lambda: variables.describe(self.namespace))
+        except BaseException:
+            return {}
+
+
+def fresh_main_module() -> types.ModuleType:
+    """Cells live in a real `__main__`, which is where pickle looks for their classes."""
+    module = types.ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
+    sys.modules["__main__"] = module
+    sys.argv = [""]
+    return module
+
+
+def set_import_path(workdir: str, project: str | None) -> None:
+    # The project follows the standard library, so that its `types.py` cannot break the interpreter.
+    interpreter = sys.path[1:]
+    packages = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
+    if project:
+        interpreter.insert(packages[0] if packages else len(interpreter), project)
+    sys.path[:] = ["", workdir, *interpreter]
+    # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
+    sys.dont_write_bytecode = True
+
+
+def refresh_import_cache(workdir: str) -> None:
+    finder: Any = sys.path_importer_cache.get(workdir)
+    if finder is not None:
+        finder.invalidate_caches()
+
+
+def main(config: Message, requests: int, replies: int) -> None:
+    try:
+        Worker(config, requests, replies).serve()
+    except BaseException:
+        sys.__excepthook__(*sys.exc_info())

@@ -1,0 +1,44 @@
+"""Runs once outside the sandbox, in the user's interpreter, and reports what it needs to run."""
+
+import sys
+
+# The folder of this script must not pass for one of the interpreter's own.
+RUNTIME = sys.path.pop(0)
+
+if sys.version_info < (3, 9):  # noqa: UP036
+    sys.exit("it is Python {}.{}, and 3.9 or later is needed".format(*sys.version_info[:2]))
+
+import compileall  # noqa: E402
+import json  # noqa: E402
+import os  # noqa: E402
+import site  # noqa: E402
+
+
+def landlock_abi() -> int:
+    sys.path.insert(0, RUNTIME)
+    try:
+        from _sessionwell import landlock
+
+        return landlock.abi()
+    except (ImportError, OSError):
+        return 0
+    finally:
+        del sys.path[0]
+
+
+def main() -> None:
+    # The sandbox sees the runtime read-only, so it could never cache its own bytecode.
+    compileall.compile_dir(os.path.join(RUNTIME, "_sessionwell"), quiet=2)
+    has_user_site = site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages())
+    facts = {
+        "path": sys.executable,
+        "version": "{}.{}.{}".format(*sys.version_info[:3]),
+        "prefixes": sorted({sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}),
+        "importPaths": [path for path in sys.path if os.path.isabs(path) and os.path.exists(path)],
+        "userBase": site.getuserbase() if has_user_site else None,
+        "landlockAbi": landlock_abi(),
+    }
+    print("\n" + json.dumps(facts))
+
+
+main()

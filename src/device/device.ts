@@ -1,0 +1,201 @@
+import type { Picture } from "../core/call.ts";
+import type { SandboxName } from "../core/settings.ts";
+import type { Language } from "../workers/languages.ts";
+
+/**
+ * A machine that hosts sessions. Everything that crosses this seam is plain data, and every method
+ * is safe to repeat, so that a device on another machine can be a transport around the local one.
+ * Types whose fields reach a tool's result use the result's own names.
+ */
+export interface Device {
+  languages(): Promise<Language[]>;
+  /** Whether a session started now would have a sandbox. */
+  confinesCode(): Promise<boolean>;
+  sessionIds(): Promise<string[]>;
+  /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
+  createSession(request: SessionRequest): Promise<SessionRecord>;
+  readSession(sessionId: string): Promise<SessionRecord | undefined>;
+  startSession(sessionId: string): Promise<{ workdir: string; unenforced: Promised[] }>;
+  /** Wakes nothing. Undefined when the session is gone. */
+  sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
+  inspectSession(sessionId: string): Promise<SessionDetails>;
+  /** False when it was gone already. */
+  removeSession(sessionId: string): Promise<boolean>;
+
+  /** A run id that the session knows is reported on, and never run again. */
+  run(sessionId: string, request: RunRequest, view: RunView): Promise<RunReport>;
+  inspectRun(sessionId: string, runId: string, view: RunView): Promise<RunReport>;
+  cancelRun(sessionId: string, runId: string): Promise<{ cancelled: boolean; state: RunState }>;
+
+  listFiles(sessionId: string, path: string, after: string | undefined, most: number): Promise<ListedFile[]>;
+  readFile(sessionId: string, path: string, offset: number, most: number): Promise<FilePart>;
+  writeFile(sessionId: string, path: string, base64: string): Promise<{ path: string; size: number }>;
+}
+
+export const PROMISES = [
+  "files",
+  "network",
+  "unix_sockets",
+  "hidden_files",
+  "descendants",
+  "processes",
+  "memory_total",
+  "disk",
+] as const;
+export type Promised = (typeof PROMISES)[number];
+
+export interface SessionRequest {
+  sessionId: string;
+  name: string | null;
+  language: Language;
+  /** Its workdir and workers go when its one run ends. */
+  throwAway: boolean;
+  owner: { workspaceId: string; personId: string; conversationId: string | null };
+}
+
+export interface Limits {
+  memory_mb: number;
+  disk_mb: number;
+  processes: number;
+  output_mb: number;
+  max_run_seconds: number;
+}
+
+/** Beyond the workdir, the temp folder and the interpreter. */
+export interface Grants {
+  read: string[];
+  write: string[];
+  network: boolean;
+}
+
+export interface Interpreter {
+  path: string;
+  version: string;
+  prefixes: string[];
+  importPaths: string[];
+  userBase: string | null;
+  landlockAbi: number;
+}
+
+export interface SessionRecord extends SessionRequest {
+  format: number;
+  createdAt: string;
+  project: string | null;
+  interpreter: Interpreter;
+  sandbox: SandboxName;
+  limits: Limits;
+  grants: Grants;
+  userHome: string;
+  /** Closed to code even where they lie under a folder that it may read. */
+  privateFolders: string[];
+}
+
+export interface SessionStatus {
+  state: "idle" | "busy" | "hibernated";
+  alive: boolean;
+  workdir: string;
+}
+
+export interface Variable {
+  name: string;
+  type: string;
+  size?: number;
+  shape?: number[];
+  bytes?: number;
+}
+
+export interface SessionDetails {
+  state: SessionStatus["state"];
+  variables: Variable[];
+  variableCount: number;
+  /** Why the variables may be out of date. */
+  note?: string;
+  runs: RunSummary[];
+  packages: { name: string; version: string }[];
+  memoryBytes: number | null;
+  diskBytes: number;
+}
+
+export interface RunRequest {
+  runId: string;
+  language: Language;
+  code: string;
+  stdin: string | undefined;
+  timeoutSeconds: number | undefined;
+  restart: boolean;
+  memoryMb: number | undefined;
+  cpuSeconds: number | undefined;
+}
+
+export interface RunView {
+  /** How long to wait for the run to finish. */
+  waitMs: number;
+  /** Absent: the start and the end of the output. */
+  offset?: number | undefined;
+  mostBytes: number;
+}
+
+export const VERDICTS = ["OK", "RTE", "TLE", "MLE", "OLE", "CANCELLED"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+export type RunState = "running" | "finished";
+
+export interface RunSummary {
+  run_id: string;
+  language: string;
+  code: string;
+  state: RunState;
+  verdict: Verdict | null;
+  submitted_at: string;
+  duration_ms: number | null;
+}
+
+export interface Blocked {
+  what: string;
+  remedy: string;
+}
+
+export interface Recovered {
+  language: string;
+  why: string;
+  checkpoint_at: string | null;
+  lost_runs: string[];
+  lost_run_count: number;
+  skipped_variables: { name: string; reason: string }[];
+}
+
+export interface RunOutcome {
+  verdict: Verdict;
+  exit_code: number;
+  duration_ms: number;
+  artifacts_created?: { path: string; size: number }[];
+  artifacts_omitted?: number;
+  blocked?: Blocked;
+}
+
+export interface RunReport extends Partial<RunOutcome> {
+  run_id: string;
+  state: RunState;
+  stdout: string;
+  stderr: string;
+  result?: string;
+  output_truncated?: boolean;
+  next_offset?: number;
+  seconds_left?: number;
+  queued?: boolean;
+  unenforced?: string[];
+  recovered?: Recovered;
+  throw_away?: boolean;
+  pictures?: Picture[];
+}
+
+export interface ListedFile {
+  /** Sorts the list, and stays exact for a name that is not UTF-8. */
+  key: string;
+  row: { path: string; type: "file" | "directory" | "symlink" | "other"; size: number };
+}
+
+export interface FilePart {
+  path: string;
+  size: number;
+  base64: string;
+}

@@ -1,0 +1,91 @@
+import { closeSync, constants, lstatSync, openSync, readdirSync, type Stats } from "node:fs";
+import { unless } from "../../../core/errors.ts";
+
+const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
+const IS_LINUX = process.platform === "linux";
+// Linux's O_PATH holds a folder without needing the right to read it.
+const HOLD_FOLDER = O_DIRECTORY | (IS_LINUX ? 0o10000000 : O_RDONLY);
+// macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
+const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
+
+/** The errors for an entry that code has removed, replaced or locked since it was listed. */
+export const CHANGED_UNDERFOOT = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
+
+/** A file name's bytes, one per character, since a name need not be UTF-8. */
+export type RawName = string;
+
+export function rawName(text: string): RawName {
+  return Buffer.from(text).toString("latin1");
+}
+
+export function readableName(name: RawName): string {
+  return Buffer.from(name, "latin1").toString();
+}
+
+/**
+ * An open folder in a tree that hostile code may be changing. Checking a path and then opening it
+ * loses the race against a swapped link, so every step goes through the descriptor of the one before.
+ */
+export class Folder {
+  private constructor(
+    private readonly fd: number,
+    private readonly rawPath: RawName,
+  ) {}
+
+  /** The path itself must be out of the code's reach. */
+  static open(path: string): Folder {
+    return Folder.hold(Buffer.from(path));
+  }
+
+  private static hold(path: Buffer): Folder {
+    const fd = openSync(path, HOLD_FOLDER | NO_LINKS);
+    return new Folder(fd, IS_LINUX ? `/proc/self/fd/${fd}` : path.toString("latin1"));
+  }
+
+  /** For system calls that do not follow a link in the last component. */
+  pathOf(name: RawName): Buffer {
+    return Buffer.from(`${this.rawPath}/${name}`, "latin1");
+  }
+
+  get path(): Buffer {
+    return Buffer.from(this.rawPath, "latin1");
+  }
+
+  enter(name: RawName): Folder {
+    return Folder.hold(this.pathOf(name));
+  }
+
+  names(): RawName[] {
+    return readdirSync(this.path, "latin1");
+  }
+
+  stat(name: RawName): Stats | undefined {
+    return unless(CHANGED_UNDERFOOT, () => lstatSync(this.pathOf(name), { throwIfNoEntry: false }));
+  }
+
+  /** Never blocks on a FIFO. The caller checks what it got with fstat. */
+  openFile(name: RawName, flags: number, mode?: number): number {
+    return openSync(this.pathOf(name), flags | NO_LINKS | O_NONBLOCK, mode);
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+
+  /** Closes the folder once `work` has returned. */
+  use<T>(work: (folder: Folder) => T): T {
+    try {
+      return work(this);
+    } finally {
+      this.close();
+    }
+  }
+
+  async useAsync<T>(work: (folder: Folder) => Promise<T>): Promise<T> {
+    try {
+      return await work(this);
+    } finally {
+      this.close();
+    }
+  }
+}

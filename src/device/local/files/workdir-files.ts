@@ -1,0 +1,90 @@
+import {
+  closeSync,
+  constants,
+  fchmodSync,
+  fstatSync,
+  readSync,
+  renameSync,
+  type Stats,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { posix } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import { newToken } from "../../../core/ids.ts";
+import type { FilePart, ListedFile } from "../../device.ts";
+import { readableName } from "./folder.ts";
+import { locate, notAFile } from "./locate.ts";
+
+const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
+
+export function listFiles(
+  workdir: string,
+  given: string,
+  after: string | undefined,
+  most: number,
+): ListedFile[] {
+  return locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
+    const itself = parent.stat(name);
+    if (itself && !itself.isDirectory()) return [{ key: name, row: rowOf(path, itself) }];
+    return parent.enter(name).use((folder) => {
+      const listed: ListedFile[] = [];
+      for (const key of folder.names().sort()) {
+        const stats = after === undefined || key > after ? folder.stat(key) : undefined;
+        if (stats) listed.push({ key, row: rowOf(posix.join(path, readableName(key)), stats) });
+        if (listed.length === most) break;
+      }
+      return listed;
+    });
+  });
+}
+
+function rowOf(path: string, stats: Stats): ListedFile["row"] {
+  if (stats.isFile()) return { path, type: "file", size: stats.size };
+  return {
+    path,
+    type: stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : "other",
+    size: 0,
+  };
+}
+
+export function readFilePart(workdir: string, given: string, offset: number, most: number): FilePart {
+  return locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
+    const fd = parent.openFile(name, O_RDONLY);
+    try {
+      const stats = fstatSync(fd);
+      if (!stats.isFile()) throw notAFile(path);
+      const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(most, stats.size - offset)));
+      const length = bytes.length && readSync(fd, bytes, 0, bytes.length, offset);
+      return { path, size: stats.size, base64: bytes.toString("base64", 0, length) };
+    } finally {
+      closeSync(fd);
+    }
+  });
+}
+
+/** Replaces the file in one step, so that neither code nor a crash finds half of it. */
+export function writeWholeFile(
+  workdir: string,
+  given: string,
+  bytes: Buffer,
+  checkRoom: (growth: number) => void,
+): { path: string; size: number } {
+  if (given.endsWith("/")) throw notAFile(given);
+  return locate(workdir, given, { makeFolders: true }, ({ parent, name, path }) => {
+    const existing = parent.stat(name);
+    if (existing && !existing.isFile()) throw notAFile(path);
+    checkRoom(bytes.length - (existing?.size ?? 0));
+    const draft = `.sessionwell-${newToken()}`;
+    const fd = parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o644);
+    try {
+      writeFileSync(fd, bytes);
+      if (existing) fchmodSync(fd, existing.mode & 0o777);
+      renameSync(parent.pathOf(draft), parent.pathOf(name));
+    } finally {
+      closeSync(fd);
+      unless(["ENOENT"], () => unlinkSync(parent.pathOf(draft)));
+    }
+    return { path, size: bytes.length };
+  });
+}

@@ -1,0 +1,26 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "../../core/build.ts";
+import { unless } from "../../core/errors.ts";
+
+/** A file that the build put beside the bundle. */
+export function bundled(name: string): string {
+  return fileURLToPath(new URL(name, import.meta.url));
+}
+
+/** Workers run from a copy in the home, so that an upgrade changes nothing under a live session. */
+export function installRuntime(home: string): string {
+  const runtimes = join(home, "runtime");
+  const runtime = join(runtimes, build.runtimeHash);
+  if (existsSync(runtime)) return runtime;
+  mkdirSync(runtimes, { recursive: true });
+  const draft = mkdtempSync(join(runtimes, "draft-"));
+  try {
+    cpSync(bundled("runtime"), draft, { recursive: true });
+    unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, runtime));
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+  return runtime;
+}

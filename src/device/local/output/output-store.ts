@@ -1,0 +1,106 @@
+import { join } from "node:path";
+import type { Picture } from "../../../core/call.ts";
+import { unless } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import type { RunView } from "../../device.ts";
+import { type Excerpt, overview, window } from "./excerpts.ts";
+import { type Range, SegmentLog } from "./segment-log.ts";
+import { marked, type Stream } from "./stream-marks.ts";
+import { TerminalText } from "./terminal-text.ts";
+
+const KEPT_TEXT_BYTES = 256 * MB;
+const KEPT_PICTURE_BYTES = 32 * MB;
+// A reply holds its text twice, once escaped again, and clients hang up on 10 MiB.
+const MOST_ESCAPED_CHARACTERS = 1.5 * MB;
+const DISK_FULL = ["ENOSPC", "EDQUOT"];
+
+type Printed = "stdout" | "stderr";
+const PRINTED: Printed[] = ["stdout", "stderr"];
+
+/** Everything that a session's code prints or draws, recorded whether or not anyone is attached. */
+export class OutputStore {
+  private readonly text: SegmentLog;
+  private readonly pictures: SegmentLog;
+  private readonly terminals = { stdout: new TerminalText(), stderr: new TerminalText() };
+  private received = 0;
+  /** Whether the disk was too full for some output, since the last `resetCount`. */
+  hasGap = false;
+
+  constructor(
+    folder: string,
+    private readonly mostBytes: number,
+  ) {
+    this.text = new SegmentLog(join(folder, "output"), KEPT_TEXT_BYTES);
+    this.pictures = new SegmentLog(join(folder, "pictures"), KEPT_PICTURE_BYTES);
+  }
+
+  get size(): number {
+    return this.text.size;
+  }
+
+  /** Whether output is being dropped for passing the limit, since the last `resetCount`. */
+  get isFlooded(): boolean {
+    return this.received > this.mostBytes;
+  }
+
+  resetCount(): void {
+    this.received = 0;
+    this.hasGap = false;
+  }
+
+  receive(stream: Printed, bytes: Buffer): void {
+    const room = this.mostBytes - this.received;
+    this.received += bytes.length;
+    if (room > 0) this.append(stream, this.terminals[stream].write(bytes.subarray(0, room)));
+  }
+
+  addResult(text: string): void {
+    const terminal = new TerminalText();
+    this.append("result", terminal.write(Buffer.from(text)) + terminal.end());
+  }
+
+  /** A line of our own on stderr. */
+  addNote(text: string): void {
+    const unfinished = this.terminals.stderr.end();
+    this.append("stderr", `${unfinished}${unfinished && "\n"}[sessionwell] ${text}\n`);
+  }
+
+  addPictures(pictures: Picture[]): Range | undefined {
+    return unless(DISK_FULL, () => this.pictures.append(Buffer.from(JSON.stringify(pictures))));
+  }
+
+  /** Records unfinished lines too. Progress bars stay open until `finishLines`. */
+  flush(): void {
+    for (const stream of PRINTED) this.append(stream, this.terminals[stream].takePlainLine());
+  }
+
+  finishLines(): void {
+    for (const stream of PRINTED) this.append(stream, this.terminals[stream].end());
+  }
+
+  progressBar(stream: Printed): string {
+    return this.terminals[stream].redrawnLine;
+  }
+
+  readPictures(range: Range): Picture[] {
+    return JSON.parse(this.pictures.read(range)?.toString() ?? "[]");
+  }
+
+  read(run: Range, { offset, mostBytes }: RunView): Excerpt {
+    for (let most = mostBytes; ; most = Math.floor(most / 2)) {
+      const excerpt =
+        offset === undefined ? overview(this.text, run, most) : window(this.text, run, offset, most);
+      if (!excerpt) return expired(run);
+      if (JSON.stringify(excerpt.text).length <= MOST_ESCAPED_CHARACTERS) return excerpt;
+    }
+  }
+
+  private append(stream: Stream, text: string): void {
+    if (text && !unless(DISK_FULL, () => this.text.append(marked(stream, text)))) this.hasGap = true;
+  }
+}
+
+function expired({ start, end }: Range): Excerpt {
+  const stderr = `[sessionwell] This output is no longer kept: a session keeps its last ${KEPT_TEXT_BYTES / MB} MB.\n`;
+  return { text: { stdout: "", stderr, result: "" }, truncated: false, nextOffset: end - start };
+}

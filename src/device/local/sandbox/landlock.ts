@@ -1,0 +1,53 @@
+import { join } from "node:path";
+import { isWithin } from "../../../core/paths.ts";
+import type { Promised } from "../../device.ts";
+import { isVisible, type Policy } from "./policy.ts";
+
+export interface LandlockRule {
+  path: string;
+  access: "list" | "read" | "write" | "write_unlisted";
+}
+
+// Before this, truncating a file needed no right.
+const TRUNCATE_ABI = 3;
+const UNIX_SOCKET_ABI = 9;
+
+const DEVICES: LandlockRule[] = [
+  ...["null", "zero", "full", "random", "urandom"].map((name) => ({
+    path: `/dev/${name}`,
+    access: "write" as const,
+  })),
+  // The host's own, since Landlock mounts nothing. multiprocessing needs it for its semaphores.
+  { path: "/dev/shm", access: "write_unlisted" },
+  // Landlock itself closes the environment, memory and descriptors of processes outside.
+  { path: "/proc", access: "read" },
+];
+
+/** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
+export function landlockRules({ rules }: Policy, namesIn: (folder: string) => string[]): LandlockRule[] {
+  const hidden = rules.filter((rule) => !isVisible(rule)).map(({ path }) => path);
+  function around(path: string, access: "read" | "write"): LandlockRule[] {
+    if (hidden.includes(path)) return [];
+    if (!hidden.some((closed) => isWithin(closed, path))) return [{ path, access }];
+    // Python cannot import from a folder that it cannot list.
+    return [{ path, access: "list" }, ...namesIn(path).flatMap((name) => around(join(path, name), access))];
+  }
+  return [
+    ...DEVICES,
+    ...rules.flatMap(({ path, access }) =>
+      access === "read" || access === "write" ? around(path, access) : [],
+    ),
+  ];
+}
+
+export function landlockMisses(abi: number, architecture: string): Promised[] {
+  const hasSocketFilter = architecture === "x64" || architecture === "arm64";
+  return [
+    ...(abi < TRUNCATE_ABI ? ["files" as const] : []),
+    ...(hasSocketFilter ? [] : ["network" as const]),
+    ...(abi < UNIX_SOCKET_ABI ? ["unix_sockets" as const] : []),
+    "hidden_files",
+    "descendants",
+    "processes",
+  ];
+}

@@ -1,0 +1,126 @@
+import { readdirSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { dirname, join } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
+import { findProgram, SYSTEM_PATH } from "../programs.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import { bubblewrapArguments, tempInside } from "./bubblewrap.ts";
+import { landlockMisses, landlockRules } from "./landlock.ts";
+import { type Policy, policyFor } from "./policy.ts";
+import { processMark } from "./processes.ts";
+import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
+import { findSecrets, NO_SECRETS } from "./secret-files.ts";
+
+/** Above the memory limit, for the launcher and for a worker that has to report running out. */
+export const MEMORY_HEADROOM = 64 * MB;
+export const CAN_MEASURE_PROCESSES = process.platform === "linux";
+/** The folders that a sandbox expects in its temp folder. */
+export const TEMP_FOLDERS = [".home", ".shm"];
+
+const START_LAUNCHER =
+  "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
+
+export interface LaunchPlan {
+  command: string[];
+  env: Record<string, string>;
+  /** Sent to the launcher as its first line. */
+  config: object;
+  unenforced: Promised[];
+}
+
+interface Confinement {
+  wrapper: string[];
+  temp?: string;
+  landlock?: object;
+  misses: Promised[];
+}
+
+export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime: string): LaunchPlan {
+  const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
+  const skipped = [record.userHome, ...record.privateFolders];
+  const secrets = canHideFiles && record.project ? findSecrets(record.project, skipped) : NO_SECRETS;
+  const {
+    wrapper,
+    temp = folder.temp,
+    landlock,
+    misses,
+  } = confine(record, policyFor(record, folder, runtime, secrets));
+  if (!secrets.complete) misses.push("hidden_files");
+  if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
+  const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
+  const rlimits = {
+    RLIMIT_CORE: 0,
+    RLIMIT_FSIZE: record.limits.disk_mb * MB,
+    // Unlike RLIMIT_AS, this leaves alone the address space that runtimes reserve and never use.
+    ...(memoryBytes && { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM }),
+    // Outside a user namespace it would count every process of the user.
+    ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
+  };
+  return {
+    command: [...wrapper, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    env: environment(record, temp),
+    config: {
+      workdir: folder.workdir,
+      project: record.project,
+      landlock: landlock ?? null,
+      rlimits,
+      memoryBytes,
+      mark: processMark(record.sessionId),
+    },
+    unenforced: PROMISES.filter((promise) => misses.includes(promise)),
+  };
+}
+
+function confine({ sandbox, interpreter }: SessionRecord, policy: Policy): Confinement {
+  switch (sandbox) {
+    case "bubblewrap": {
+      const wrapper = [findProgram("bwrap") ?? "bwrap", ...bubblewrapArguments(policy)];
+      const misses: Promised[] = [];
+      // The kernel exempts root from RLIMIT_NPROC, and abstract sockets come with the network.
+      if (process.getuid?.() === 0) misses.push("processes");
+      if (policy.network) misses.push("unix_sockets");
+      return { wrapper, temp: tempInside(policy), misses };
+    }
+    case "landlock": {
+      const namesIn = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
+      const landlock = { rules: landlockRules(policy, namesIn), network: policy.network };
+      return { wrapper: [], landlock, misses: landlockMisses(interpreter.landlockAbi, process.arch) };
+    }
+    case "seatbelt": {
+      const misses: Promised[] = [
+        "descendants",
+        "processes",
+        ...(policy.network ? ["unix_sockets" as const] : []),
+      ];
+      return { wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy)], misses };
+    }
+    case "none":
+      return { wrapper: [], misses: PROMISES.filter((promise) => promise !== "memory_total") };
+  }
+}
+
+/** Built from nothing: the server's own environment holds the client's API keys. */
+function environment({ interpreter, project, limits }: SessionRecord, temp: string): Record<string, string> {
+  // Each BLAS thread reserves about 140 MB, which counts against the memory limit.
+  const threads = String(
+    Math.max(1, Math.min(availableParallelism(), 32, Math.floor(limits.memory_mb / 1024))),
+  );
+  return {
+    PATH: [...new Set([dirname(interpreter.path), ...SYSTEM_PATH])].join(":"),
+    HOME: join(temp, ".home"),
+    TMPDIR: temp,
+    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    TERM: "dumb",
+    NO_COLOR: "1",
+    // Wide enough for pandas to show a table's columns, and not "...".
+    COLUMNS: "160",
+    PYTHONUNBUFFERED: "1",
+    MPLBACKEND: "Agg",
+    OPENBLAS_NUM_THREADS: threads,
+    OMP_NUM_THREADS: threads,
+    ...(project && { PROJECT: project }),
+    ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
+  };
+}

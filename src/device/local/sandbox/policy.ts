@@ -1,0 +1,128 @@
+import { lstatSync, readlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import { isWithin } from "../../../core/paths.ts";
+import type { Interpreter, SessionRecord } from "../../device.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import type { Secrets } from "./secret-files.ts";
+
+export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
+
+export interface Rule {
+  path: string;
+  access: Access;
+}
+
+export interface Link {
+  path: string;
+  target: string;
+}
+
+/** What code may touch, the same for every back end. All paths are free of links. */
+export interface Policy {
+  /** Parents come before their children, and the last rule over a path decides. */
+  rules: Rule[];
+  /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
+  links: Link[];
+  temp: string;
+  network: boolean;
+}
+
+// Single entries of /etc: as root, code could read the whole of it, the password hashes too.
+const ETC = `alternatives fonts gai.conf group host.conf hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias
+  localtime matplotlibrc mime.types nsswitch.conf os-release passwd protocols resolv.conf services timezone
+  ca-certificates pki/ca-trust pki/tls/certs ssl/cert.pem ssl/certs ssl/openssl.cnf`;
+
+const SYSTEM = [
+  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/cache/fontconfig"],
+  ...["/sys/devices/system/cpu", "/home/linuxbrew/.linuxbrew/Cellar", "/home/linuxbrew/.linuxbrew/lib"],
+  ...["/System/Library", "/Library/Frameworks", "/Library/Fonts", "/Library/Developer", "/var/db/timezone"],
+  ...["/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/opt"],
+  ...ETC.split(/\s+/).map((name) => `/etc/${name}`),
+];
+const MOST_LINKS = 40;
+
+export function policyFor(
+  record: SessionRecord,
+  folder: SessionFolder,
+  runtime: string,
+  secrets: Secrets,
+): Policy {
+  const links = new Map<string, string>();
+  const rulesFor = (access: Access, paths: string[]): Rule[] =>
+    paths.flatMap((given) => {
+      const path = resolveLinks(given, access.startsWith("hidden") ? new Map() : links);
+      return path === undefined ? [] : [{ path, access }];
+    });
+  const needed = rulesFor("read", [...SYSTEM, ...interpreterPaths(record.interpreter, record.userHome)]);
+  const rules = effectiveRules([
+    ...rulesFor("write", [folder.workdir, folder.temp, ...record.grants.write]),
+    ...rulesFor("read", [runtime, ...record.grants.read]),
+    // A .pth file can put the home folder on the import path, and that is no grant.
+    ...needed.filter(({ path }) => !isWithin(record.userHome, path)),
+    ...rulesFor("hidden_folder", [record.userHome, ...record.privateFolders, ...secrets.folders]),
+    ...rulesFor("hidden_file", secrets.files),
+  ]);
+  const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
+  return {
+    rules,
+    links: outsideRules.map(([path, target]) => ({ path, target })),
+    temp: folder.temp,
+    network: record.grants.network,
+  };
+}
+
+function interpreterPaths({ path, prefixes, importPaths }: Interpreter, userHome: string): string[] {
+  // A prefix such as ~/.local holds much besides Python.
+  const isShared = (prefix: string) => isWithin(userHome, prefix) || basename(prefix) === ".local";
+  const parts = (prefix: string) => ["bin", "lib", "lib64", "pyvenv.cfg"].map((name) => join(prefix, name));
+  return [
+    path,
+    ...prefixes.flatMap((prefix) => (isShared(prefix) ? parts(prefix) : [prefix])),
+    ...importPaths,
+  ];
+}
+
+/** Of several rules for one path the first wins. Rules that change nothing are dropped. */
+export function effectiveRules(wanted: Rule[]): Rule[] {
+  const rules: Rule[] = [];
+  const seen = new Set<string>();
+  for (const rule of wanted.toSorted((a, b) => a.path.length - b.path.length)) {
+    if (seen.has(rule.path)) continue;
+    seen.add(rule.path);
+    const over = ruleOver(rules, rule.path);
+    const matters = rule.access === "write" ? over?.access !== "write" : isVisible(rule) !== isVisible(over);
+    if (matters) rules.push(rule);
+  }
+  return rules;
+}
+
+function ruleOver(rules: Rule[], path: string): Rule | undefined {
+  return rules.findLast((rule) => isWithin(path, rule.path));
+}
+
+export function isVisible(rule: Rule | undefined): boolean {
+  return rule?.access === "read" || rule?.access === "write";
+}
+
+/** Like realpath, and notes each link on the way. Undefined where nothing is there. */
+function resolveLinks(given: string, links: Map<string, string>): string | undefined {
+  const ahead = given.split("/");
+  const passed: [string, string][] = [];
+  let real = "/";
+  for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    const path = name === ".." ? dirname(real) : join(real, name);
+    const stats = unless(["EACCES", "ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
+    if (!stats || passed.length > MOST_LINKS) return undefined;
+    if (!stats.isSymbolicLink()) {
+      real = path;
+      continue;
+    }
+    const target = readlinkSync(path);
+    passed.push([path, target]);
+    ahead.unshift(...target.split("/"));
+    if (target.startsWith("/")) real = "/";
+  }
+  for (const [path, target] of passed) links.set(path, target);
+  return real;
+}

@@ -1,0 +1,108 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { Refusal } from "../../../core/errors.ts";
+import type { ProcessStat } from "../../../core/process-stat.ts";
+import { shorten } from "../../../core/text.ts";
+import { deferred, within } from "../../../core/timing.ts";
+import type { Promised, SessionRecord } from "../../device.ts";
+import { removeTree } from "../files/trees.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import { type Frame, FrameReader } from "./frames.ts";
+import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch-plan.ts";
+import { kill, killStrays, ProcessTree } from "./processes.ts";
+
+const START_MS = 20_000;
+const CLOSE_MS = 3000;
+const LONGEST_COMPLAINT = 1000;
+
+export type Verb = "start" | "request" | "interrupt" | "insist" | "kill";
+
+/** A running sandbox, and the channel to its launcher. */
+export class Sandbox {
+  readonly unenforced: Promised[];
+  /** Resolves once none of its processes is left. */
+  readonly closed: Promise<void>;
+  private readonly child: ChildProcessWithoutNullStreams;
+  private readonly tree: ProcessTree;
+  private readonly ready = deferred<true>();
+  private complaint = "";
+
+  static async start(
+    record: SessionRecord,
+    folder: SessionFolder,
+    runtime: string,
+    onFrame: (frame: Frame) => void,
+  ): Promise<Sandbox> {
+    const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
+    await sweep();
+    // Mount points are made in the temp folder, so nothing that earlier code left may be in the way.
+    await removeTree(folder.temp);
+    mkdirSync(folder.temp, { mode: 0o700 });
+    for (const name of TEMP_FOLDERS) mkdirSync(join(folder.temp, name));
+    const sandbox = new Sandbox(planLaunch(record, folder, runtime), folder.temp, onFrame, sweep);
+    if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) return sandbox;
+    await sandbox.kill();
+    throw new Refusal(
+      "worker_failure",
+      `The sandbox (${record.sandbox}) did not start: ${sandbox.complaint.trim() || "it gave no reason"}`,
+      `Run \`sessionwell doctor\`, and check that ${record.interpreter.path} still exists. The workdir is intact.`,
+    );
+  }
+
+  private constructor(
+    plan: LaunchPlan,
+    cwd: string,
+    onFrame: (frame: Frame) => void,
+    sweep: () => Promise<void>,
+  ) {
+    const [program = "", ...args] = plan.command;
+    this.unenforced = plan.unenforced;
+    // In a process group of its own, so that code which signals its group cannot reach the supervisor.
+    this.child = spawn(program, args, { cwd, env: plan.env, detached: true });
+    this.tree = new ProcessTree(this.child.pid ?? -1);
+    const complain = (text: unknown) => {
+      this.complaint = shorten(this.complaint + text, LONGEST_COMPLAINT);
+    };
+    const frames = new FrameReader((frame) =>
+      frame.kind === "ready" ? this.ready.resolve(true) : onFrame(frame),
+    );
+    this.child.stdout.on("data", (bytes: Buffer) => {
+      if (!frames.feed(bytes)) void this.kill();
+    });
+    this.child.stderr.on("data", complain);
+    this.child.on("error", complain);
+    this.child.stdin.on("error", () => {});
+    this.closed = new Promise((resolve) => this.child.on("close", resolve)).then(sweep);
+    this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
+  }
+
+  send(verb: Verb, language: string, payload = ""): void {
+    this.child.stdin.write(`${verb} ${language} ${payload}\n`);
+  }
+
+  processes(): ProcessStat[] {
+    return this.tree.list();
+  }
+
+  /** The launcher ends every process when its input ends. */
+  async close(): Promise<void> {
+    this.child.stdin.end();
+    if (
+      !(await within(
+        CLOSE_MS,
+        this.closed.then(() => true),
+      ))
+    )
+      await this.kill();
+  }
+
+  async kill(): Promise<void> {
+    const isRunning = this.child.exitCode === null && this.child.signalCode === null;
+    for (const { pid } of isRunning ? this.processes().reverse() : []) kill(pid);
+    this.child.kill("SIGKILL");
+    this.child.stdout.destroy();
+    this.child.stderr.destroy();
+    await this.closed;
+  }
+}

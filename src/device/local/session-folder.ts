@@ -1,0 +1,53 @@
+import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { newerFormat, Refusal, unless } from "../../core/errors.ts";
+import type { SessionRecord } from "../device.ts";
+
+/** Covers everything in a session's folder: the record, the journal and the output. */
+export const SESSION_FORMAT = 1;
+/** Holds the pid and start time of the supervisor, to end one that no longer answers. */
+export const PID_FILE = "supervisor.pid";
+
+/** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
+export class SessionFolder {
+  readonly workdir: string;
+  readonly temp: string;
+  readonly recordFile: string;
+
+  constructor(readonly path: string) {
+    this.workdir = join(path, "work");
+    this.temp = join(path, "tmp");
+    this.recordFile = join(path, "session.json");
+  }
+
+  /** The record comes last: a folder without one is not a session yet. */
+  create(record: SessionRecord): void {
+    mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
+    const draft = `${this.recordFile}.${process.pid}`;
+    const fd = openSync(draft, "w", 0o600);
+    try {
+      writeFileSync(fd, JSON.stringify(record, null, 2));
+      if (!record.throwAway) fsyncSync(fd);
+    } finally {
+      closeSync(fd);
+    }
+    renameSync(draft, this.recordFile);
+  }
+
+  readRecord(): SessionRecord | undefined {
+    const text = unless(["ENOENT", "ENOTDIR"], () => readFileSync(this.recordFile, "utf8"));
+    if (text === undefined) return undefined;
+    let record: SessionRecord;
+    try {
+      record = JSON.parse(text);
+    } catch {
+      throw new Refusal(
+        "internal",
+        `${this.recordFile} is damaged.`,
+        `Copy what you need from ${this.workdir}, then stop the session.`,
+      );
+    }
+    if (record.format > SESSION_FORMAT) throw newerFormat("The session", record.format, SESSION_FORMAT);
+    return record;
+  }
+}

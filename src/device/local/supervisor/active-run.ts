@@ -1,0 +1,44 @@
+import { deferred } from "../../../core/timing.ts";
+import type { RunRequest } from "../../device.ts";
+import type { RunRecord } from "./journal.ts";
+import type { Stop } from "./stops.ts";
+import type { Worker } from "./worker.ts";
+
+/** A run from its submission to its end. */
+export class ActiveRun {
+  readonly started = deferred();
+  readonly finished = deferred();
+  /** The first reason given. */
+  stoppedBy: Stop | undefined;
+  cpuSecondsBefore = 0;
+  private startedAt: number | undefined;
+  private worker: Worker | undefined;
+
+  constructor(
+    readonly record: RunRecord,
+    readonly request: RunRequest,
+    readonly timeoutSeconds: number,
+  ) {}
+
+  /** By the monotonic clock, which stands still while the machine sleeps. */
+  get elapsedMs(): number {
+    return this.startedAt === undefined ? 0 : performance.now() - this.startedAt;
+  }
+
+  enter(worker: Worker): void {
+    this.worker = worker;
+    this.startedAt = performance.now();
+    this.started.resolve();
+  }
+
+  /** The code has ended, so that nothing can change the verdict or reach the worker any more. */
+  leave(): Stop | undefined {
+    this.worker = undefined;
+    return this.stoppedBy;
+  }
+
+  stop(reason: Stop): void {
+    this.stoppedBy ??= reason;
+    this.worker?.interrupt(reason.occasion);
+  }
+}

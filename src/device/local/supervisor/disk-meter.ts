@@ -1,0 +1,101 @@
+import { setImmediate } from "node:timers/promises";
+import type { RunOutcome } from "../../device.ts";
+import { ChangeWatcher } from "../files/change-watcher.ts";
+import { measureTrees } from "../files/trees.ts";
+import type { SessionFolder } from "../session-folder.ts";
+
+const MOST_ARTIFACTS = 20;
+const SLICE_MS = 0.5;
+// Measuring takes at most this share of the time.
+const BUSY_SHARE = 1 / 20;
+const IDLE_SHARE = 1 / 200;
+const IDLE_PAUSE_MS = 2000;
+
+/** What a session has on disk. Calls read an estimate; the walk that corrects it runs beside them. */
+export class DiskMeter {
+  /** The last measurement plus every file written since. */
+  estimate = 0;
+  private measuring: Promise<number> | undefined;
+  private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
+  private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
+
+  constructor(private readonly folder: SessionFolder) {}
+
+  get isMeasured(): boolean {
+    return Number.isFinite(this.last.endedAt);
+  }
+
+  /** Call for each new sandbox, whose temp folder is new too. */
+  watch(): void {
+    this.watchers?.workdir.close();
+    this.watchers?.temp.close();
+    this.watchers = {
+      workdir: new ChangeWatcher(this.folder.workdir),
+      temp: new ChangeWatcher(this.folder.temp),
+    };
+  }
+
+  isDue(isBusy: boolean): boolean {
+    const pause = isBusy
+      ? this.last.tookMs / BUSY_SHARE
+      : Math.max(IDLE_PAUSE_MS, this.last.tookMs / IDLE_SHARE);
+    return !this.measuring && performance.now() >= this.last.endedAt + pause;
+  }
+
+  /** A walk that is under way may have passed what has just changed, so this makes a new one. */
+  async measure(): Promise<number> {
+    while (this.measuring) await this.measuring.catch(() => {});
+    const began = performance.now();
+    this.absorbChanges();
+    const before = this.estimate;
+    this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS);
+    try {
+      const bytes = await this.measuring;
+      this.estimate = bytes + (this.estimate - before);
+      return bytes;
+    } finally {
+      this.measuring = undefined;
+      this.last = { endedAt: performance.now(), tookMs: performance.now() - began };
+    }
+  }
+
+  /** Waits for the events of what has already happened. Two turns of the loop include a full poll. */
+  async catchUp(): Promise<void> {
+    await setImmediate();
+    await setImmediate();
+    this.absorbChanges();
+  }
+
+  /** A file that the caller wrote is not a run's artifact. */
+  async noteCallersFile({ path, size }: { path: string; size: number }): Promise<void> {
+    if (!this.watchers) this.estimate += size;
+    await this.catchUp();
+    this.watchers?.workdir.created.delete(path);
+  }
+
+  forgetArtifacts(): void {
+    this.absorbChanges();
+    this.watchers?.workdir.created.clear();
+  }
+
+  /** The files that appeared since `forgetArtifacts`, figures first. */
+  artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
+    const created = this.watchers?.workdir.created;
+    if (!created?.size) return {};
+    const isFigure = ({ path }: { path: string }) => Number(path.startsWith("figures/"));
+    const files = [...created]
+      .map(([path, size]) => ({ path, size }))
+      .sort((a, b) => isFigure(b) - isFigure(a));
+    const omitted = files.length - MOST_ARTIFACTS;
+    return {
+      artifacts_created: files.slice(0, MOST_ARTIFACTS),
+      ...(omitted > 0 && { artifacts_omitted: omitted }),
+    };
+  }
+
+  private absorbChanges(): void {
+    this.estimate += this.watchers?.workdir.takeWrittenBytes() ?? 0;
+    this.estimate += this.watchers?.temp.takeWrittenBytes() ?? 0;
+    this.watchers?.temp.created.clear();
+  }
+}

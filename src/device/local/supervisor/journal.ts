@@ -1,0 +1,131 @@
+import { closeSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import type { Recovered, RunOutcome } from "../../device.ts";
+import type { Range } from "../output/segment-log.ts";
+
+export const KEPT_RUNS = 5000;
+
+export interface RunRecord {
+  id: string;
+  /** Counts the session's runs from 1. */
+  number: number;
+  language: string;
+  /** Only its start. */
+  code: string;
+  submittedAt: string;
+  /** Where its text lies in the output log. Absent until it starts. */
+  output?: Range;
+  pictures?: Range;
+  recovered?: Recovered;
+  unenforced?: string[];
+  outcome?: RunOutcome;
+  /** Why it never got to its end, when the supervisor itself died. */
+  lostBecause?: string;
+}
+
+/** Present while a language has state that only its worker holds, or a loss not yet reported. */
+export interface WorkerRecord {
+  /** The runs after this one have left state in the worker. */
+  sinceRun: number;
+  lostBecause?: string;
+}
+
+type Entry = { run: RunRecord } | { language: string; worker: WorkerRecord | null };
+
+/** The truth about a session's runs: JSON lines, of which the last one on a subject holds. */
+export class Journal {
+  readonly runs = new Map<string, RunRecord>();
+  readonly workers = new Map<string, WorkerRecord>();
+  lastNumber = 0;
+  /** What was printed after this belongs to the next run. */
+  outputTaken = 0;
+  private readonly path: string;
+  private fd: number;
+  private lines = 0;
+  private mayBeTorn: boolean;
+
+  constructor(
+    folder: string,
+    private readonly keptRuns = KEPT_RUNS,
+  ) {
+    this.path = join(folder, "journal.jsonl");
+    const text = unless(["ENOENT"], () => readFileSync(this.path, "utf8")) ?? "";
+    for (const line of text.split("\n")) {
+      const entry = parseEntry(line);
+      if (entry) this.apply(entry);
+    }
+    this.mayBeTorn = text !== "" && !text.endsWith("\n");
+    this.fd = openSync(this.path, "a", 0o600);
+  }
+
+  /** Throws, and knows nothing of the run, when it cannot be written. */
+  addRun(run: RunRecord): void {
+    this.write({ run });
+    this.apply({ run });
+  }
+
+  updateRun(run: RunRecord): void {
+    this.note({ run });
+  }
+
+  setWorker(language: string, worker: WorkerRecord | null): void {
+    this.note({ language, worker });
+  }
+
+  /** What has happened stays true in memory even when the disk is full. */
+  private note(entry: Entry): void {
+    this.apply(entry);
+    unless(["ENOSPC", "EDQUOT"], () => {
+      this.write(entry);
+      if (this.lines > 4 * this.keptRuns) this.compact();
+    });
+  }
+
+  private write(entry: Entry): void {
+    const line = `${this.mayBeTorn ? "\n" : ""}${JSON.stringify(entry)}\n`;
+    this.mayBeTorn = true;
+    writeFileSync(this.fd, line);
+    this.mayBeTorn = false;
+  }
+
+  private apply(entry: Entry): void {
+    this.lines++;
+    if (!("run" in entry)) {
+      if (entry.worker) this.workers.set(entry.language, entry.worker);
+      else this.workers.delete(entry.language);
+      return;
+    }
+    this.runs.set(entry.run.id, entry.run);
+    this.lastNumber = Math.max(this.lastNumber, entry.run.number);
+    this.outputTaken = Math.max(this.outputTaken, entry.run.output?.end ?? 0);
+  }
+
+  private compact(): void {
+    const surplus = [...this.runs.values()].slice(0, -this.keptRuns).filter(({ outcome }) => outcome);
+    for (const { id } of surplus) this.runs.delete(id);
+    const entries: Entry[] = [
+      ...[...this.runs.values()].map((run) => ({ run })),
+      ...[...this.workers].map(([language, worker]) => ({ language, worker })),
+    ];
+    this.lines = entries.length;
+    const draft = `${this.path}.draft`;
+    writeFileSync(draft, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""), {
+      mode: 0o600,
+      flush: true,
+    });
+    renameSync(draft, this.path);
+    closeSync(this.fd);
+    this.fd = openSync(this.path, "a");
+  }
+}
+
+/** A crash can tear the last line, and that costs only the line. */
+function parseEntry(line: string): Entry | undefined {
+  try {
+    const entry = JSON.parse(line);
+    return typeof entry.run?.id === "string" || typeof entry.language === "string" ? entry : undefined;
+  } catch {
+    return undefined;
+  }
+}

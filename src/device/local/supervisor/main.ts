@@ -1,0 +1,98 @@
+import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
+import { createServer, type Socket } from "node:net";
+import { asRefusal, unless } from "../../../core/errors.ts";
+import { LineSplitter } from "../../../core/lines.ts";
+import { processStat } from "../../../core/process-stat.ts";
+import { type Greeting, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
+import { PID_FILE, SessionFolder } from "../session-folder.ts";
+import { claimSession } from "../socket.ts";
+import { Supervisor } from "./supervisor.ts";
+
+const TICK_MS = 250;
+// With no sandbox there is nothing to keep. This only saves a restart between two calls.
+const LINGER_MS = 2000;
+const GOODBYE_MS = 200;
+
+/** The process around a `Supervisor`: its socket, its clock, and when it exits. */
+class Service {
+  private readonly sockets = new Set<Socket>();
+  private requestsInHand = 0;
+  private lastRequestAt = performance.now();
+  private orphanedTicks = 0;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly folder: SessionFolder,
+  ) {
+    setInterval(() => this.tick().catch(console.error), TICK_MS);
+  }
+
+  accept(socket: Socket): void {
+    const lines = new LineSplitter();
+    this.sockets.add(socket);
+    socket.on("close", () => this.sockets.delete(socket));
+    socket.on("error", () => {});
+    socket.on("data", (bytes) =>
+      lines.feed(bytes, (line) => this.answer(socket, line).catch(() => socket.destroy())),
+    );
+    socket.write(`${JSON.stringify({ protocol: PROTOCOL_VERSION } satisfies Greeting)}\n`);
+  }
+
+  private async answer(socket: Socket, line: string): Promise<void> {
+    const { id, op, args }: WireRequest = JSON.parse(line);
+    const reply: WireReply = { id };
+    this.requestsInHand++;
+    try {
+      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, args);
+    } catch (error) {
+      const { code, message, remedy } = asRefusal(error);
+      if (code === "internal") console.error(error);
+      reply.refusal = { code, message, remedy };
+    }
+    this.requestsInHand--;
+    if (op !== "status") this.lastRequestAt = performance.now();
+    socket.write(`${JSON.stringify(reply)}\n`);
+    if (op === "stop") setImmediate(() => this.exit());
+  }
+
+  private async tick(): Promise<void> {
+    // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
+    this.orphanedTicks = existsSync(this.folder.recordFile) ? 0 : this.orphanedTicks + 1;
+    if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
+    const isUnwanted = this.requestsInHand === 0 && performance.now() - this.lastRequestAt > LINGER_MS;
+    if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
+    await this.supervisor.tick();
+  }
+
+  private exit(): void {
+    setTimeout(() => process.exit(0), GOODBYE_MS);
+    const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
+    void Promise.all(sent).then(() => process.exit(0));
+  }
+}
+
+async function main(path: string, runtime: string): Promise<void> {
+  const folder = new SessionFolder(path);
+  const record = folder.readRecord();
+  if (!record) return;
+  process.chdir(path);
+  const server = createServer();
+  if (!(await claimSession(server))) process.exit(0);
+  unless(["ENOSPC", "EDQUOT"], () =>
+    writeFileSync(PID_FILE, `${process.pid} ${processStat(process.pid)?.startTime ?? ""}`),
+  );
+  const supervisor = new Supervisor(record, folder, runtime);
+  const service = new Service(supervisor, folder);
+  server.on("connection", (socket) => service.accept(socket));
+  // The server that started us waits for this. Descriptor 1 is refilled so that no file gets it.
+  closeSync(1);
+  openSync("/dev/null", "w");
+}
+
+// A fault in one request must not cost the session its variables.
+process.on("uncaughtException", console.error);
+const [path = "", runtime = ""] = process.argv.slice(2);
+main(path, runtime).catch((error: unknown) => {
+  console.error(error);
+  process.exit(1);
+});

@@ -1,0 +1,68 @@
+import { shorten } from "../../../core/text.ts";
+import type { RunReport, RunSummary, RunView } from "../../device.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import type { ActiveRun } from "./active-run.ts";
+import type { RunRecord } from "./journal.ts";
+
+const LONGEST_PROGRESS_BAR = 500;
+const CODE_SHOWN = 80;
+
+export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunView): RunReport {
+  const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view);
+  const isPaging = view.offset !== undefined;
+  const isLastPage = !isPaging || !truncated;
+  return {
+    run_id: run.id,
+    state: "finished",
+    ...run.outcome,
+    stdout: text.stdout,
+    stderr: run.lostBecause && isLastPage ? `${text.stderr}[sessionwell] ${run.lostBecause}\n` : text.stderr,
+    result: text.result || undefined,
+    output_truncated: truncated || undefined,
+    next_offset: isLastPage ? undefined : nextOffset,
+    unenforced: run.unenforced,
+    recovered: run.recovered,
+    pictures: run.pictures && isLastPage ? output.readPictures(run.pictures) : undefined,
+  };
+}
+
+export function reportOnActive(
+  run: ActiveRun,
+  isWaiting: boolean,
+  output: OutputStore,
+  view: RunView,
+): RunReport {
+  const start = run.record.output?.start;
+  if (start !== undefined) output.flush();
+  const { text, truncated, nextOffset } = output.read(
+    { start: start ?? output.size, end: output.size },
+    view,
+  );
+  const reachesEnd = start !== undefined && start + nextOffset === output.size;
+  const bar = (stream: "stdout" | "stderr") =>
+    reachesEnd ? shorten(output.progressBar(stream), LONGEST_PROGRESS_BAR) : "";
+  return {
+    run_id: run.record.id,
+    state: "running",
+    stdout: text.stdout + bar("stdout"),
+    stderr: text.stderr + bar("stderr"),
+    output_truncated: truncated || undefined,
+    next_offset: nextOffset,
+    seconds_left: Math.max(0, Math.ceil(run.timeoutSeconds - run.elapsedMs / 1000)),
+    queued: isWaiting || undefined,
+    unenforced: run.record.unenforced,
+    recovered: run.record.recovered,
+  };
+}
+
+export function summaryOf({ id, language, code, submittedAt, outcome }: RunRecord): RunSummary {
+  return {
+    run_id: id,
+    language,
+    code: shorten(code, CODE_SHOWN),
+    state: outcome ? "finished" : "running",
+    verdict: outcome?.verdict ?? null,
+    submitted_at: submittedAt,
+    duration_ms: outcome?.duration_ms ?? null,
+  };
+}

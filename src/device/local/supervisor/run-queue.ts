@@ -1,0 +1,71 @@
+import { Refusal } from "../../../core/errors.ts";
+import { shorten } from "../../../core/text.ts";
+import type { Limits, RunOutcome, RunRequest } from "../../device.ts";
+import { ActiveRun } from "./active-run.ts";
+import type { Journal } from "./journal.ts";
+import { CANCELLED } from "./stops.ts";
+
+const MOST_QUEUED = 200;
+const CODE_KEPT = 200;
+
+/** Gives a session's workers to one thing at a time, in order of arrival. */
+export class RunQueue {
+  /** The runs that have not finished, oldest first. */
+  readonly active = new Map<string, ActiveRun>();
+  private tail: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly limits: Limits,
+    private readonly journal: Journal,
+    private readonly execute: (run: ActiveRun) => Promise<RunOutcome>,
+  ) {}
+
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.tail.then(work);
+    this.tail = result.catch(() => {});
+    return result;
+  }
+
+  /** The run is in the journal before it can have any effect, so that a retry finds it there. */
+  submit(request: RunRequest): void {
+    if (this.journal.runs.has(request.runId)) return;
+    if (this.active.size >= MOST_QUEUED) {
+      throw new Refusal(
+        "resource_exhausted",
+        `This session has ${MOST_QUEUED} runs waiting already.`,
+        "Wait for them with run_inspect, cancel some with run_cancel, or use another session.",
+      );
+    }
+    const record = {
+      id: request.runId,
+      number: this.journal.lastNumber + 1,
+      language: request.language,
+      code: shorten(request.code, CODE_KEPT),
+      submittedAt: new Date().toISOString(),
+    };
+    this.journal.addRun(record);
+    const timeout = Math.min(request.timeoutSeconds ?? Number.POSITIVE_INFINITY, this.limits.max_run_seconds);
+    const run = new ActiveRun(record, request, timeout);
+    this.active.set(record.id, run);
+    void this.inTurn(async () => {
+      if (this.active.has(record.id)) this.finish(run, await this.execute(run));
+    });
+  }
+
+  isWaiting(run: ActiveRun): boolean {
+    return this.active.values().next().value !== run;
+  }
+
+  cancel(run: ActiveRun): void {
+    run.stop(CANCELLED);
+    if (!run.record.output) this.finish(run, { verdict: "CANCELLED", exit_code: 1, duration_ms: 0 });
+  }
+
+  private finish(run: ActiveRun, outcome: RunOutcome): void {
+    run.record.outcome = outcome;
+    this.active.delete(run.record.id);
+    this.journal.updateRun(run.record);
+    run.started.resolve();
+    run.finished.resolve();
+  }
+}

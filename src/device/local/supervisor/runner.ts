@@ -1,0 +1,139 @@
+import { asRefusal } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import type { RunOutcome, SessionRecord } from "../../device.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
+import type { ActiveRun } from "./active-run.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import type { Journal } from "./journal.ts";
+import type { Recovery } from "./recovery.ts";
+import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
+import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
+import type { Answer, Worker } from "./worker.ts";
+import { readRunReply } from "./worker-replies.ts";
+import type { Workers } from "./workers.ts";
+
+// Some of the processes that filled the limit may have ended by the time that we look.
+const NEARLY_FULL = 0.9;
+
+/** Takes one run through its worker, and decides its verdict. */
+export class Runner {
+  /** The run whose code is executing. */
+  current: ActiveRun | undefined;
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly workers: Workers,
+    private readonly journal: Journal,
+    private readonly output: OutputStore,
+    private readonly disk: DiskMeter,
+    private readonly recovery: Recovery,
+  ) {}
+
+  async execute(run: ActiveRun): Promise<RunOutcome> {
+    const range = { start: Math.min(this.journal.outputTaken, this.output.size), end: 0 };
+    run.record.output = range;
+    try {
+      return await this.attempt(run);
+    } catch (error) {
+      const { message, remedy } = asRefusal(error);
+      this.output.addNote(`${message} ${remedy}`);
+      return { verdict: "RTE", exit_code: 1, duration_ms: Math.round(run.elapsedMs) };
+    } finally {
+      this.output.finishLines();
+      this.output.resetCount();
+      range.end = this.output.size;
+    }
+  }
+
+  private async attempt(run: ActiveRun): Promise<RunOutcome> {
+    const { request, record } = run;
+    if (request.restart) {
+      await this.workers.find(request.language)?.kill("was restarted");
+      this.recovery.forget(request.language);
+    }
+    const worker = await this.workers.start(request.language);
+    record.recovered = this.recovery.beforeRun(record);
+    if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
+    this.journal.updateRun(record);
+    if (this.output.isFlooded)
+      this.output.addNote("Some of what was printed between runs was dropped, as too long.");
+    this.output.resetCount();
+    this.disk.forgetArtifacts();
+    const diskBefore = this.disk.estimate;
+
+    const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run);
+    const duration_ms = Math.round(run.elapsedMs);
+    const stoppedBy = run.leave();
+    const { exitCode, limit } = this.absorb(answer, run);
+    await this.disk.catchUp();
+    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? (await this.stopForDisk(diskBefore));
+    return {
+      verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
+      exit_code: stop ? exitCode || 1 : exitCode,
+      duration_ms,
+      blocked: stop?.blocked,
+      ...(!this.session.throwAway && this.disk.artifacts()),
+    };
+  }
+
+  private async ask(worker: Worker, run: ActiveRun): Promise<Answer> {
+    const { code, stdin, memoryMb, cpuSeconds } = run.request;
+    if (cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
+    const answer = worker.ask({
+      op: "run",
+      code,
+      stdin,
+      cell: run.record.number,
+      memoryBytes: memoryMb && memoryMb * MB,
+    });
+    run.enter(worker);
+    this.current = run;
+    const onDeadline = () => run.stop(timeStop(run.timeoutSeconds, this.session.limits));
+    const deadline = setTimeout(onDeadline, run.timeoutSeconds * 1000);
+    try {
+      return await answer;
+    } finally {
+      clearTimeout(deadline);
+      this.current = undefined;
+    }
+  }
+
+  /** Moves what the worker answered into the output. */
+  private absorb({ reply, death }: Answer, run: ActiveRun): { exitCode: number; limit?: string | undefined } {
+    this.output.finishLines();
+    if (this.output.hasGap) this.output.addNote("Some output was lost, because the disk was full.");
+    if (death) {
+      this.output.addNote(
+        `The worker ${death.why}.${this.session.throwAway ? "" : " The next run gets a new one."}`,
+      );
+      return death;
+    }
+    const answered = readRunReply(reply);
+    if (answered.result !== undefined) this.output.addResult(answered.result);
+    if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
+    return answered;
+  }
+
+  private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {
+    const { limits } = this.session;
+    if (limit === "memory") return memoryStop(limits, run.request.memoryMb);
+    if (limit === "disk") return diskStop(limits);
+    if (limit === "device_full") return DEVICE_FULL;
+    const isFull =
+      limit === "processes" && tasksOf(this.workers.processes()) >= limits.processes * NEARLY_FULL;
+    return isFull ? processStop(limits) : undefined;
+  }
+
+  /** A run can end before the watchdog has looked. Only a session at its limit waits for a measurement. */
+  private async stopForDisk(before: number): Promise<Stop | undefined> {
+    const limit = this.session.limits.disk_mb * MB;
+    const isOver = this.disk.estimate > limit && (await this.disk.measure()) > Math.max(limit, before);
+    return isOver ? diskStop(this.session.limits) : undefined;
+  }
+}
+
+function unmeasurableLimits({ request }: ActiveRun): string[] | undefined {
+  const names = [...(request.memoryMb ? ["max_memory_mb"] : []), ...(request.cpuSeconds ? ["max_cpu"] : [])];
+  return names.length > 0 ? names : undefined;
+}

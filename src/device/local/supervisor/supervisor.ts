@@ -1,0 +1,170 @@
+import { Refusal } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import { within } from "../../../core/timing.ts";
+import type { RunOutcome, RunReport, RunRequest, RunView, SessionRecord } from "../../device.ts";
+import { noSuchRun, noSuchSession } from "../../missing.ts";
+import { removeTree } from "../files/trees.ts";
+import { writeWholeFile } from "../files/workdir-files.ts";
+import { OutputStore } from "../output/output-store.ts";
+import type { Answer, SupervisorApi } from "../protocol.ts";
+import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
+import { exactMemory } from "../sandbox/processes.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import type { ActiveRun } from "./active-run.ts";
+import { DiskMeter } from "./disk-meter.ts";
+import { Journal, type RunRecord } from "./journal.ts";
+import { Recovery } from "./recovery.ts";
+import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { RunQueue } from "./run-queue.ts";
+import { Runner } from "./runner.ts";
+import { diskStop, outputStop } from "./stops.ts";
+import { VariableLister } from "./variable-lister.ts";
+import { Watchdog } from "./watchdog.ts";
+import { KILL_AFTER_MS } from "./worker.ts";
+import { Workers } from "./workers.ts";
+
+const RECENT_RUNS = 10;
+const START_WAIT_MS = 5000;
+
+/** Owns one session: its sandbox, its queue of runs and its journal. */
+export class Supervisor implements SupervisorApi {
+  private readonly journal: Journal;
+  private readonly output: OutputStore;
+  private readonly disk: DiskMeter;
+  private readonly workers: Workers;
+  private readonly runner: Runner;
+  private readonly queue: RunQueue;
+  private readonly watchdog: Watchdog;
+  private readonly variables: VariableLister;
+  private isStopping = false;
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly folder: SessionFolder,
+    runtime: string,
+  ) {
+    const { limits } = session;
+    // By way of the current folder, which follows the session's when a stop moves it to the trash.
+    this.journal = new Journal(".");
+    this.output = new OutputStore(".", limits.output_mb * MB);
+    this.disk = new DiskMeter(folder);
+    const recovery = new Recovery(this.journal, this.output.size);
+    this.workers = new Workers(session, folder, runtime, this.output, {
+      onOpen: () => this.disk.watch(),
+      onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
+      onDeath: (language, why) => recovery.noteDeath(language, why),
+    });
+    this.runner = new Runner(session, this.workers, this.journal, this.output, this.disk, recovery);
+    this.queue = new RunQueue(limits, this.journal, (run) => this.execute(run));
+    this.watchdog = new Watchdog(limits, this.workers, this.disk, () => this.runner.current);
+    this.variables = new VariableLister(this.workers, this.queue);
+  }
+
+  /** Whether exiting now would lose nothing. */
+  get isDispensable(): boolean {
+    return !this.workers.sandbox && this.queue.active.size === 0;
+  }
+
+  async tick(): Promise<void> {
+    this.output.flush();
+    await this.watchdog.tick();
+  }
+
+  async start(): Promise<Answer<"start">> {
+    const { unenforced } = await this.workers.open();
+    await this.workers.start(this.session.language);
+    return { unenforced };
+  }
+
+  async status(): Promise<Answer<"status">> {
+    const alive = this.workers.sandbox !== undefined;
+    return { state: this.queue.active.size > 0 ? "busy" : alive ? "idle" : "hibernated", alive };
+  }
+
+  async inspect(): Promise<Answer<"inspect">> {
+    const [variables, measured] = await Promise.all([
+      this.variables.list(),
+      within(2000, this.disk.measure()),
+    ]);
+    const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + exactMemory(pid), 0);
+    return {
+      state: (await this.status()).state,
+      ...variables,
+      runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
+      memoryBytes: CAN_MEASURE_PROCESSES ? memoryBytes : null,
+      diskBytes: measured ?? this.disk.estimate,
+    };
+  }
+
+  async run(request: RunRequest, view: RunView): Promise<RunReport> {
+    const deadline = performance.now() + view.waitMs;
+    // A sandbox that cannot start is a refusal, and not a run that failed.
+    if (!this.journal.runs.has(request.runId)) await this.workers.open();
+    if (this.isStopping) throw noSuchSession(this.session.sessionId);
+    this.queue.submit(request);
+    const run = this.queue.active.get(request.runId);
+    // Even a caller that does not wait should hear of `recovered`.
+    if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
+      await within(START_WAIT_MS, run.started.promise);
+    return this.inspectRun(request.runId, { ...view, waitMs: deadline - performance.now() });
+  }
+
+  async inspectRun(runId: string, view: RunView): Promise<RunReport> {
+    const record = this.recordOf(runId);
+    const run = this.queue.active.get(runId);
+    if (run && view.waitMs > 0) await within(view.waitMs, run.finished.promise);
+    const report =
+      run && !record.outcome
+        ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)
+        : reportOnFinished(record, this.output, view);
+    return this.session.throwAway ? { ...report, throw_away: true } : report;
+  }
+
+  async cancelRun(runId: string): Promise<Answer<"cancelRun">> {
+    const record = this.recordOf(runId);
+    const run = this.queue.active.get(runId);
+    if (run) {
+      this.queue.cancel(run);
+      await within(2 * KILL_AFTER_MS, run.finished.promise);
+    }
+    const verdict = record.outcome?.verdict ?? run?.stoppedBy?.verdict;
+    return { cancelled: verdict === "CANCELLED", state: record.outcome ? "finished" : "running" };
+  }
+
+  async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {
+    const bytes = Buffer.from(base64, "base64");
+    const limit = this.session.limits.disk_mb * MB;
+    if (!this.disk.isMeasured || this.disk.estimate + bytes.length > limit) await this.disk.measure();
+    const written = writeWholeFile(this.folder.workdir, path, bytes, (growth) => {
+      if (growth <= 0 || this.disk.estimate + growth <= limit) return;
+      const { what, remedy } = diskStop(this.session.limits).blocked;
+      throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
+    });
+    await this.disk.noteCallersFile(written);
+    return written;
+  }
+
+  async stop(): Promise<void> {
+    this.isStopping = true;
+    const runs = [...this.queue.active.values()];
+    for (const run of runs) this.queue.cancel(run);
+    await this.workers.close("was stopped with its session");
+    await Promise.all(runs.map(({ finished }) => finished.promise));
+  }
+
+  private async execute(run: ActiveRun): Promise<RunOutcome> {
+    this.watchdog.noteRun();
+    const outcome = await this.runner.execute(run);
+    if (this.session.throwAway) {
+      await this.workers.close("was thrown away");
+      await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));
+    }
+    return outcome;
+  }
+
+  private recordOf(runId: string): RunRecord {
+    const record = this.journal.runs.get(runId);
+    if (!record) throw noSuchRun(runId);
+    return record;
+  }
+}

@@ -1,0 +1,108 @@
+import type { ProcessStat } from "../../../core/process-stat.ts";
+import { MB } from "../../../core/text.ts";
+import type { Limits } from "../../device.ts";
+import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
+import { exactMemory, roughMemory } from "../sandbox/processes.ts";
+import type { ActiveRun } from "./active-run.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import { cpuStop, diskStop, memoryStop, processStop } from "./stops.ts";
+import type { Workers } from "./workers.ts";
+
+const TICKS_PER_IDLE_SAMPLE = 4;
+
+export function cpuSecondsOf(processes: ProcessStat[]): number {
+  return processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0);
+}
+
+export function tasksOf(processes: ProcessStat[]): number {
+  return processes.reduce((sum, { threads }) => sum + threads, 0);
+}
+
+/** Holds the limits that the kernel has only per process, by sampling the whole sandbox from outside. */
+export class Watchdog {
+  private ticks = 0;
+  /** The last measurement, and the run that it was made in. */
+  private lastDisk: { bytes: number; run: ActiveRun | undefined } | undefined;
+
+  constructor(
+    private readonly limits: Limits,
+    private readonly workers: Workers,
+    private readonly disk: DiskMeter,
+    private readonly currentRun: () => ActiveRun | undefined,
+  ) {}
+
+  async tick(): Promise<void> {
+    const run = this.currentRun();
+    if (!this.workers.sandbox || (!run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0)) return;
+    const processes = this.workers.processes();
+    this.checkMemory(processes, run);
+    this.checkProcesses(processes, run);
+    const cpuSeconds = run?.request.cpuSeconds;
+    if (cpuSeconds && cpuSecondsOf(processes) - run.cpuSecondsBefore > cpuSeconds)
+      run.stop(cpuStop(cpuSeconds));
+    if (this.disk.isDue(run !== undefined)) await this.checkDisk(run);
+  }
+
+  private checkMemory(processes: ProcessStat[], run: ActiveRun | undefined): void {
+    const stop = memoryStop(this.limits, run?.request.memoryMb);
+    const sessionBytes = this.limits.memory_mb * MB + MEMORY_HEADROOM;
+    const runBytes = Math.min(
+      sessionBytes,
+      (run?.request.memoryMb ?? Number.POSITIVE_INFINITY) * MB + MEMORY_HEADROOM,
+    );
+    if (processes.reduce((sum, { pid }) => sum + roughMemory(pid), 0) <= runBytes) return;
+    const uses = processes
+      .map(({ pid }) => ({ pid, bytes: exactMemory(pid) }))
+      .sort((a, b) => b.bytes - a.bytes);
+    let total = uses.reduce((sum, { bytes }) => sum + bytes, 0);
+    if (total <= runBytes) return;
+    // An interrupt frees what a run is building up, and costs no variables. It gets one tick to work.
+    const hadItsChance = !run || run.stoppedBy !== undefined;
+    run?.stop(stop);
+    for (const { pid, bytes } of hadItsChance ? uses : []) {
+      if (total <= sessionBytes) break;
+      this.workers.killProcess(pid, `was killed for passing the memory limit of ${this.limits.memory_mb} MB`);
+      total -= bytes;
+    }
+  }
+
+  /** Stands in for RLIMIT_NPROC where that does not apply. The newest processes go first. */
+  private checkProcesses(processes: ProcessStat[], run: ActiveRun | undefined): void {
+    // The wrapper around the launcher is not counted by the kernel's limit either.
+    let surplus = tasksOf(processes) - 1 - this.limits.processes;
+    if (surplus <= 0) return;
+    const hadItsChance = !run || run.stoppedBy !== undefined;
+    run?.stop(processStop(this.limits));
+    const newestFirst = processes.toSorted(
+      (a, b) => Number(b.startTime) - Number(a.startTime) || b.pid - a.pid,
+    );
+    for (const { pid, threads } of hadItsChance ? newestFirst : []) {
+      if (surplus <= 0) break;
+      this.workers.killProcess(pid, `was killed for passing the limit of ${this.limits.processes} threads`);
+      surplus -= threads;
+    }
+  }
+
+  /** Only growth above the limit is stopped, so that code can always delete its way back. */
+  private async checkDisk(run: ActiveRun | undefined): Promise<void> {
+    const bytes = await this.disk.measure();
+    const before = this.lastDisk;
+    this.lastDisk = run === this.currentRun() ? { bytes, run } : undefined;
+    if (!before || !this.lastDisk || before.run !== run) return;
+    if (bytes <= Math.max(before.bytes, this.limits.disk_mb * MB)) return;
+    if (run) run.stop(diskStop(this.limits));
+    else this.killBackgroundWriters();
+  }
+
+  /** Between runs there is nobody to interrupt. Children go first, and a worker only if that was not enough. */
+  private killBackgroundWriters(): void {
+    const { workers, others } = this.workers.census();
+    const why = `was killed: between runs it kept writing past the disk limit of ${this.limits.disk_mb} MB`;
+    for (const { pid } of others.length > 0 ? others : workers) this.workers.killProcess(pid, why);
+  }
+
+  /** A run that came and went between two measurements explains their difference. */
+  noteRun(): void {
+    if (this.lastDisk?.run === undefined) this.lastDisk = undefined;
+  }
+}

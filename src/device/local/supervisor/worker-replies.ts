@@ -1,0 +1,68 @@
+/** Code can forge anything that a worker says. Only what passes these readers goes any further. */
+import type { Picture } from "../../../core/call.ts";
+import { shorten } from "../../../core/text.ts";
+import type { Variable } from "../../device.ts";
+import type { Reply } from "./worker.ts";
+
+const MOST_PICTURES = 8;
+const LONGEST_PICTURE = 670_000;
+const LONGEST_NAME = 200;
+const MOST_DIMENSIONS = 32;
+
+export interface RunReply {
+  exitCode: number;
+  result: string | undefined;
+  pictures: Picture[];
+  limit: string | undefined;
+}
+
+export interface VariableList {
+  variables: Variable[];
+  variableCount: number;
+}
+
+export function readRunReply(reply: Reply): RunReply {
+  return {
+    exitCode: (count(reply.exitCode) ?? 1) % 256,
+    result: text(reply.result),
+    pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
+    limit: text(reply.limit),
+  };
+}
+
+function readPicture({ mimeType, data }: Reply): Picture[] {
+  const isKnown = mimeType === "image/png" || mimeType === "image/jpeg";
+  const isBase64 = typeof data === "string" && data.length % 4 === 0 && /^[A-Za-z0-9+/]+={0,2}$/.test(data);
+  return isKnown && isBase64 && data.length <= LONGEST_PICTURE ? [{ mimeType, data }] : [];
+}
+
+export function readVariables(reply: Reply): VariableList | undefined {
+  const variableCount = count(reply.total);
+  if (variableCount === undefined) return undefined;
+  const variables = objects(reply.variables).map(({ name, type, size, shape, bytes }) => ({
+    name: label(name),
+    type: label(type),
+    size: count(size),
+    shape: Array.isArray(shape)
+      ? shape.slice(0, MOST_DIMENSIONS).map((length) => count(length) ?? 0)
+      : undefined,
+    bytes: count(bytes),
+  }));
+  return { variables, variableCount };
+}
+
+function objects(value: unknown): Reply[] {
+  return Array.isArray(value) ? value.filter((item) => typeof item === "object" && item !== null) : [];
+}
+
+function text(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
+}
+
+function label(value: unknown): string {
+  return shorten(text(value) ?? "", LONGEST_NAME);
+}
+
+function count(value: unknown): number | undefined {
+  return Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : undefined;
+}

@@ -1,0 +1,110 @@
+import { constants } from "node:os";
+import { LineSplitter } from "../../../core/lines.ts";
+import { MB } from "../../../core/text.ts";
+import { deferred, within } from "../../../core/timing.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+
+const INSIST_AFTER_MS = 2000;
+export const KILL_AFTER_MS = 3000;
+const KILL_SANDBOX_AFTER_MS = 2000;
+const LONGEST_REPLY = 32 * MB;
+
+export interface Death {
+  /** Completes "The worker ...". */
+  why: string;
+  exitCode: number;
+}
+
+/** Untrusted: read it through `worker-replies.ts`. */
+export type Reply = Record<string, unknown>;
+export type Answer = { reply: Reply; death?: undefined } | { reply?: undefined; death: Death };
+
+/** The supervisor's handle on one language's interpreter. */
+export class Worker {
+  private readonly ended = deferred<Death>();
+  private readonly lines = new LineSplitter();
+  private readonly waiting = new Map<number, (answer: Answer) => void>();
+  private lastId = 0;
+  private death: Death | undefined;
+  private killedBecause: string | undefined;
+  private escalation: NodeJS.Timeout[] = [];
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    private readonly language: string,
+  ) {
+    sandbox.send("start", language);
+  }
+
+  ask(request: object): Promise<Answer> {
+    if (this.death) return Promise.resolve({ death: this.death });
+    const id = ++this.lastId;
+    this.sandbox.send("request", this.language, JSON.stringify({ id, ...request }));
+    return new Promise((resolve) => this.waiting.set(id, resolve));
+  }
+
+  /** One polite try. */
+  nudge(): void {
+    this.sandbox.send("interrupt", this.language);
+  }
+
+  /** Ends the present request, by force in the end. */
+  interrupt(occasion: string): void {
+    if (this.escalation.length > 0 || this.waiting.size === 0) return;
+    this.nudge();
+    const why = `was killed: the code ignored the interrupt for ${KILL_AFTER_MS / 1000} s after ${occasion}`;
+    this.escalation = [
+      setTimeout(() => this.sandbox.send("insist", this.language), INSIST_AFTER_MS),
+      setTimeout(() => void this.kill(why), KILL_AFTER_MS),
+    ];
+  }
+
+  async kill(why: string): Promise<void> {
+    this.killedBecause ??= why;
+    this.sandbox.send("kill", this.language);
+    if (!(await within(KILL_SANDBOX_AFTER_MS, this.ended.promise))) await this.sandbox.kill();
+  }
+
+  receive(bytes: Buffer): void {
+    if (this.killedBecause) return;
+    this.lines.feed(bytes, (line) => {
+      const reply = parseReply(line);
+      if (reply) this.settle(Number(reply.id), { reply });
+      else void this.kill("was killed: something wrote to its control channel");
+    });
+    if (this.lines.heldBytes > LONGEST_REPLY)
+      void this.kill("was killed: something flooded its control channel");
+  }
+
+  /** `status` is an exit code, or minus a signal's number. */
+  exited(status: number, suspectedWhy: string | undefined): Death {
+    const why = this.killedBecause ?? suspectedWhy;
+    const death = why ? { why, exitCode: 1 } : deathBy(status);
+    this.death = death;
+    this.ended.resolve(death);
+    for (const id of [...this.waiting.keys()]) this.settle(id, { death });
+    return death;
+  }
+
+  private settle(id: number, answer: Answer): void {
+    this.waiting.get(id)?.(answer);
+    this.waiting.delete(id);
+    if (this.waiting.size === 0) this.escalation.splice(0).forEach(clearTimeout);
+  }
+}
+
+function deathBy(status: number): Death {
+  if (status >= 0) return { why: `exited with code ${status}`, exitCode: status };
+  const name = Object.entries(constants.signals).find(([, number]) => number === -status)?.[0];
+  const gloss = name === "SIGSEGV" ? ", a segmentation fault" : "";
+  return { why: `was ended by ${name ?? `signal ${-status}`}${gloss}`, exitCode: 128 - status };
+}
+
+function parseReply(line: string): Reply | undefined {
+  try {
+    const reply = JSON.parse(line);
+    return typeof reply.id === "number" ? reply : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,119 @@
+import type { ProcessStat } from "../../../core/process-stat.ts";
+import type { SessionRecord } from "../../device.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import type { Frame } from "../sandbox/frames.ts";
+import { kill } from "../sandbox/processes.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import { Worker } from "./worker.ts";
+
+const BLAME_LASTS_MS = 5000;
+const KILLED = -9;
+
+export interface WorkerEvents {
+  onOpen(): void;
+  onOutput(): void;
+  onDeath(language: string, why: string): void;
+}
+
+/** A session's one sandbox and the workers in it. Each is started when it is first needed. */
+export class Workers {
+  sandbox: Sandbox | undefined;
+  private starting: Promise<Sandbox> | undefined;
+  private readonly live = new Map<string, Worker>();
+  private blame = { why: "", until: 0 };
+
+  constructor(
+    private readonly record: SessionRecord,
+    private readonly folder: SessionFolder,
+    private readonly runtime: string,
+    private readonly output: OutputStore,
+    private readonly events: WorkerEvents,
+  ) {}
+
+  get languages(): string[] {
+    return [...this.live.keys()];
+  }
+
+  find(language: string): Worker | undefined {
+    return this.live.get(language);
+  }
+
+  async start(language: string): Promise<Worker> {
+    const sandbox = await this.open();
+    const worker = this.live.get(language) ?? new Worker(sandbox, language);
+    this.live.set(language, worker);
+    return worker;
+  }
+
+  open(): Promise<Sandbox> {
+    this.starting ??= Sandbox.start(this.record, this.folder, this.runtime, (frame) =>
+      this.onFrame(frame),
+    ).then(
+      (sandbox) => {
+        this.sandbox = sandbox;
+        this.events.onOpen();
+        void sandbox.closed.then(() => this.onClosed());
+        return sandbox;
+      },
+      (error: unknown) => {
+        this.starting = undefined;
+        throw error;
+      },
+    );
+    return this.starting;
+  }
+
+  async close(why: string): Promise<void> {
+    const sandbox = await this.starting?.catch(() => undefined);
+    for (const language of this.languages) this.bury(language, KILLED, why);
+    await sandbox?.close();
+  }
+
+  processes(): ProcessStat[] {
+    return this.sandbox?.processes() ?? [];
+  }
+
+  /** Tells the workers from what code has started, leaving out the launcher and what wraps it. */
+  census(): { workers: ProcessStat[]; others: ProcessStat[] } {
+    const ofLauncher = this.record.sandbox === "bubblewrap" ? 2 : 1;
+    const processes = this.processes().filter(({ isZombie }) => !isZombie);
+    const launcher = processes[ofLauncher - 1];
+    const inside = processes.slice(ofLauncher);
+    // The launcher also adopts orphans, but those lead no group, or lead a session of their own.
+    const isWorker = ({ pid, parent, group, session }: ProcessStat) =>
+      parent === launcher?.pid && group === pid && session === launcher.session;
+    return { workers: inside.filter(isWorker), others: inside.filter((stat) => !isWorker(stat)) };
+  }
+
+  /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */
+  killProcess(pid: number, why: string): void {
+    this.blame = { why, until: performance.now() + BLAME_LASTS_MS };
+    kill(pid);
+  }
+
+  private onFrame({ kind, language, payload }: Frame): void {
+    if (kind === "stdout" || kind === "stderr") {
+      this.output.receive(kind, payload);
+      this.events.onOutput();
+    } else if (kind === "reply") {
+      this.live.get(language)?.receive(payload);
+    } else {
+      const status = Number(payload.toString()) | 0;
+      const isBlamed = status === KILLED && performance.now() < this.blame.until;
+      this.bury(language, status, isBlamed ? this.blame.why : undefined);
+    }
+  }
+
+  private onClosed(): void {
+    this.sandbox = undefined;
+    this.starting = undefined;
+    for (const language of this.languages) this.bury(language, KILLED, "ended with its whole sandbox");
+  }
+
+  private bury(language: string, status: number, suspectedWhy: string | undefined): void {
+    const death = this.live.get(language)?.exited(status, suspectedWhy);
+    this.live.delete(language);
+    if (death) this.events.onDeath(language, death.why);
+  }
+}

@@ -1,0 +1,120 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { Refusal, unless } from "../../core/errors.ts";
+import { processStat } from "../../core/process-stat.ts";
+import { within } from "../../core/timing.ts";
+import { noSuchSession } from "../missing.ts";
+import { Connection, ConnectionLost } from "./connection.ts";
+import { bundled, installRuntime } from "./installation.ts";
+import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
+import { kill } from "./sandbox/processes.ts";
+import { PID_FILE, type SessionFolder } from "./session-folder.ts";
+import { connectToSupervisor } from "./socket.ts";
+
+const MOST_ATTEMPTS = 4;
+const STATUS_MS = 2000;
+const STOP_MS = 8000;
+const LOG_FILE = "supervisor.log";
+
+/** Reaches each session's supervisor, and starts it where there is none. */
+export class Supervisors {
+  private readonly connections = new Map<string, Promise<Connection | undefined>>();
+
+  constructor(private readonly home: string) {}
+
+  async ask<Op extends Operation>(
+    folder: SessionFolder,
+    op: Op,
+    ...args: Parameters<SupervisorApi[Op]>
+  ): Promise<Answer<Op>> {
+    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+      try {
+        const connection = await this.connectionTo(folder);
+        if (connection) return await connection.ask(op, ...args);
+      } catch (error) {
+        if (!(error instanceof ConnectionLost)) throw error;
+      }
+    }
+    throw new Refusal(
+      "worker_failure",
+      "The session's supervisor does not stay up.",
+      `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.`,
+    );
+  }
+
+  /** Starts nothing. One too busy to answer is reported as busy. */
+  async status(folder: SessionFolder): Promise<Answer<"status">> {
+    const status = await askIfAlive(folder, "status", STATUS_MS);
+    if (status === "silent") return { state: "busy", alive: true };
+    return status ?? { state: "hibernated", alive: false };
+  }
+
+  async stop(folder: SessionFolder): Promise<void> {
+    if ((await askIfAlive(folder, "stop", STOP_MS)) !== "silent") return;
+    const noted = unless(["ENOENT"], () => readFileSync(join(folder.path, PID_FILE), "utf8"));
+    const [pid, startTime] = noted?.split(" ") ?? [];
+    if (pid && (processStat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
+  }
+
+  private connectionTo(folder: SessionFolder): Promise<Connection | undefined> {
+    const known = this.connections.get(folder.path);
+    if (known) return known;
+    const forget = () => this.connections.delete(folder.path);
+    const opening = this.open(folder, forget);
+    this.connections.set(folder.path, opening);
+    opening.then((connection) => connection ?? forget(), forget);
+    return opening;
+  }
+
+  private async open(folder: SessionFolder, onClose: () => void): Promise<Connection | undefined> {
+    if (!folder.readRecord()) throw noSuchSession(basename(folder.path));
+    let socket = await connectToSupervisor(folder.path);
+    if (!socket) {
+      await this.start(folder);
+      socket = await connectToSupervisor(folder.path);
+    }
+    return socket && new Connection(socket, onClose);
+  }
+
+  /** Through a shell that exits at once: clients kill their server's whole process tree. */
+  private async start(folder: SessionFolder): Promise<void> {
+    const supervisor = [process.execPath, bundled("supervisor.cjs"), folder.path, installRuntime(this.home)];
+    const log = unless(["ENOENT"], () => openSync(join(folder.path, LOG_FILE), "a", 0o600));
+    if (log === undefined) return;
+    try {
+      const shell = spawn("/bin/sh", ["-c", '"$@" &', "sh", ...supervisor], {
+        cwd: "/",
+        detached: true,
+        env: { PATH: process.env.PATH },
+        stdio: ["ignore", "pipe", log],
+      });
+      // The supervisor closes its output once it listens, or has found that another one does.
+      shell.stdout?.resume();
+      await once(shell, "close");
+    } finally {
+      closeSync(log);
+    }
+  }
+}
+
+async function askIfAlive<Op extends "status" | "stop">(
+  folder: SessionFolder,
+  op: Op,
+  ms: number,
+): Promise<Answer<Op> | "silent" | undefined> {
+  const socket = await connectToSupervisor(folder.path);
+  if (!socket) return undefined;
+  const connection = new Connection(socket);
+  try {
+    const answer = connection.ask<"status" | "stop">(op).then((value) => ({ value: value as Answer<Op> }));
+    return ((await within(ms, answer)) ?? { value: "silent" as const }).value;
+  } catch (error) {
+    if (error instanceof ConnectionLost) return undefined;
+    if (error instanceof Refusal) return "silent";
+    throw error;
+  } finally {
+    connection.close();
+  }
+}

@@ -1,0 +1,18 @@
+import { Refusal } from "../core/errors.ts";
+import { quote } from "../core/text.ts";
+
+export function noSuchSession(sessionId: string): Refusal {
+  return new Refusal(
+    "not_found",
+    `There is no session ${quote(sessionId)}.`,
+    "session_list shows the sessions that exist, and session_start makes a new one.",
+  );
+}
+
+export function noSuchRun(runId: string): Refusal {
+  return new Refusal(
+    "not_found",
+    `There is no run ${quote(runId)}.`,
+    "Use the run_id that execute_code gave. session_inspect lists a session's recent runs.",
+  );
+}

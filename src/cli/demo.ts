@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Settings } from "../core/settings.ts";
+import { removeTree } from "../device/local/files/trees.ts";
+import { PythonFinder } from "../device/local/interpreter.ts";
+import { DemoAgent } from "./demo-agent.ts";
+
+const ORDERS = 5000;
+const REGIONS = ["east", "north", "south", "west"];
+
+const WITH_PANDAS = {
+  load: `import os, pandas as pd
+sales = pd.read_csv(os.environ["PROJECT"] + "/sales.csv")
+totals = sales.groupby("region").amount.sum().to_dict()
+totals`,
+  chart: `import matplotlib.pyplot as plt
+plt.bar(totals.keys(), totals.values());`,
+};
+
+const WITH_PYTHON_ALONE = {
+  load: `import csv, os
+sales = list(csv.DictReader(open(os.environ["PROJECT"] + "/sales.csv")))
+regions = sorted({row["region"] for row in sales})
+totals = {r: sum(int(row["amount"]) for row in sales if row["region"] == r) for r in regions}
+totals`,
+  chart: `for region, total in totals.items():
+    print(f"{region:6}", "#" * (total // 5000))`,
+};
+
+export async function demo(settings: Settings): Promise<void> {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "sessionwell-demo-")));
+  const [home, project] = [join(root, "state"), join(root, "project")];
+  const agent = new DemoAgent();
+  const cleanUp = () => agent.leave().finally(() => removeTree(root));
+  process.once("SIGINT", () => void cleanUp().finally(() => process.exit(130)));
+  try {
+    mkdirSync(project);
+    const totals = writeSales(project);
+    const python = await new PythonFinder({ ...settings, home }).find();
+    await agent.connect({
+      PATH: process.env.PATH ?? "",
+      HOME: join(root, "home"),
+      CLAUDE_CONFIG_DIR: join(root, "claude"),
+      SESSIONWELL_HOME: home,
+      SESSIONWELL_PROJECT: project,
+      SESSIONWELL_PYTHON: python.path,
+      SESSIONWELL_SANDBOX: settings.sandbox,
+    });
+    await tellStory(agent, totals);
+    console.log("\nEvery step above was checked, and the temporary home is deleted now.");
+  } finally {
+    await cleanUp();
+  }
+}
+
+/** Returns the totals by region as Python prints them, worked out here to check the session's. */
+function writeSales(project: string): string {
+  const orders = Array.from({ length: ORDERS }, (_, order) => ({
+    region: REGIONS[order % REGIONS.length],
+    amount: 10 + ((order * 37) % 50) * (1 + (order % REGIONS.length)),
+  }));
+  const lines = orders.map(({ region, amount }, order) => `${order},${region},${amount}\n`);
+  writeFileSync(join(project, "sales.csv"), `order,region,amount\n${lines.join("")}`);
+  writeFileSync(join(project, ".env"), "API_KEY=made-up\n");
+  const totalOf = (name: string) =>
+    orders.reduce((sum, { region, amount }) => sum + (region === name ? amount : 0), 0);
+  return `{${REGIONS.map((region) => `'${region}': ${totalOf(region)}`).join(", ")}}`;
+}
+
+async function tellStory(agent: DemoAgent, totals: string): Promise<void> {
+  agent.heading("An agent starts a session");
+  const { session_id, sandbox, unenforced } = await agent.call("session_start", { name: "sales" });
+  agent.say(`${session_id}, under ${sandbox}; not enforced: ${String(unenforced) || "nothing"}`);
+  const run = (code: string, more = {}) => agent.run({ session_id, code, ...more });
+  const trial = await agent.call("execute_code", { session_id, code: "import pandas, matplotlib" });
+  const cells = trial.ok ? WITH_PANDAS : WITH_PYTHON_ALONE;
+
+  agent.heading(`It loads a CSV of ${ORDERS} orders from the project, and draws a chart`);
+  if (!trial.ok) agent.say("(with the standard library: this Python lacks pandas or matplotlib)");
+  assert.equal((await run(cells.load)).result, totals);
+  const chart = await run(cells.chart);
+  assert.ok(trial.ok ? chart.images === 1 : String(chart.stdout).includes("west   ###"));
+
+  if (!(unenforced as string[]).includes("hidden_files")) {
+    agent.heading("The project's secrets stay closed to it");
+    assert.match(
+      String((await run('open(os.environ["PROJECT"] + "/.env").read()')).stderr),
+      /PermissionError/,
+    );
+  }
+
+  agent.heading("A loop hits its timeout, and the variables stay");
+  const late = await run('print("searching")\nwhile True: pass', { timeout: 1 });
+  assert.deepEqual([late.verdict, late.stdout], ["TLE", "searching\n"]);
+  assert.equal((await run("len(sales)")).result, String(ORDERS));
+
+  agent.heading("Its server is killed in the middle of a job");
+  const job = await run(
+    'import time; time.sleep(1)\nbest = max(totals, key=totals.get)\nprint("best:", best)',
+    { background: true },
+  );
+  await agent.replaceServer();
+
+  agent.heading("A new server finds the job finished and the variables in place");
+  const finished = await agent.call("run_inspect", { run_id: job.run_id, wait: 30 });
+  agent.show(finished);
+  assert.equal(finished.stdout, "best: west\n");
+  const after = await run("totals");
+  assert.deepEqual([after.result, after.recovered], [totals, undefined]);
+}

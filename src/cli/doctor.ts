@@ -1,0 +1,103 @@
+import { asRefusal } from "../core/errors.ts";
+import type { SandboxName, Settings } from "../core/settings.ts";
+import type { Returned } from "../core/tool.ts";
+import { installedPackages, PythonFinder } from "../device/local/interpreter.ts";
+import { obstacleTo } from "../device/local/sandbox/availability.ts";
+import { executeCode } from "../sessions/run-tools.ts";
+import type { started } from "../sessions/shapes.ts";
+import { sessionStart, sessionStop } from "../sessions/tools.ts";
+import { EXIT, type JsonOption, printable } from "./terminal.ts";
+import { ToolClient } from "./tool-client.ts";
+
+interface Finding {
+  status: "ok" | "warn" | "fail";
+  detail: string;
+  remedy?: string;
+}
+
+export async function doctor(settings: Settings, options: JsonOption): Promise<void> {
+  const python = new PythonFinder(settings);
+  const backEnds: SandboxName[] = process.platform === "darwin" ? ["seatbelt"] : ["bubblewrap", "landlock"];
+  const examinations: [string, () => Promise<Finding>][] = [
+    ["node", async () => checkNode()],
+    ["home", () => ToolClient.open(settings).then(() => ({ status: "ok", detail: settings.home }))],
+    ["project", async () => checkProject(settings)],
+    ["python", () => checkPython(python)],
+    ...backEnds.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
+    ["session", () => checkSession(settings)],
+  ];
+  const checks: (Finding & { name: string })[] = [];
+  for (const [name, examine] of examinations) checks.push({ name, ...(await examine().catch(asFailure)) });
+
+  const ok = checks.every(({ status }) => status !== "fail");
+  if (!ok) process.exitCode = EXIT.failure;
+  if (options.json) return console.log(JSON.stringify({ ok, checks }));
+  for (const { name, status, detail, remedy } of checks) {
+    console.log(`${status.padEnd(5)} ${name.padEnd(11)} ${printable(detail)}`);
+    if (remedy) console.log(`${"".padEnd(17)} ${printable(remedy)}`);
+  }
+}
+
+function asFailure(error: unknown): Finding {
+  const { message, remedy } = asRefusal(error);
+  return { status: "fail", detail: message, remedy };
+}
+
+function checkNode(): Finding {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major > 20 || (major === 20 && minor >= 19)) return { status: "ok", detail: process.version };
+  return { status: "fail", detail: process.version, remedy: "Install Node 20.19 or later." };
+}
+
+function checkProject({ project }: Settings): Finding {
+  if (project) return { status: "ok", detail: project };
+  return {
+    status: "warn",
+    detail: "None: the home folder, a folder above it and /tmp are never taken by default.",
+    remedy: "Start in a project's folder, or set SESSIONWELL_PROJECT.",
+  };
+}
+
+async function checkPython(python: PythonFinder): Promise<Finding> {
+  const interpreter = await python.find();
+  const detail = `${interpreter.version} at ${interpreter.path}`;
+  const installed = installedPackages(interpreter).map(({ name }) => name);
+  const absent = ["pandas", "matplotlib"].filter((name) => !installed.includes(name));
+  if (absent.length === 0) return { status: "ok", detail };
+  const remedy = `For data frames and charts: ${interpreter.path} -m pip install ${absent.join(" ")}`;
+  return { status: "ok", detail: `${detail}, without ${absent.join(" and ")}`, remedy };
+}
+
+async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Finding> {
+  const obstacle = await obstacleTo(name, async () => (await python.find()).landlockAbi);
+  if (obstacle) return { status: "warn", detail: obstacle.problem, remedy: obstacle.remedy };
+  return {
+    status: "ok",
+    detail: name === "seatbelt" ? "Starts here. This back end is untested." : "Works here.",
+  };
+}
+
+async function checkSession(settings: Settings): Promise<Finding> {
+  const client = await ToolClient.open(settings);
+  const { session_id, sandbox, unenforced } = await client.ask<Returned<typeof started>>(sessionStart, {
+    name: "doctor",
+  });
+  const run = await client
+    .ask(executeCode, { session_id, code: "6 * 7" })
+    .finally(() => client.ask(sessionStop, { session_id }));
+  if (run.result !== "42") {
+    return {
+      status: "fail",
+      detail: `A trial run failed: ${run.stderr}`,
+      remedy: "Try another interpreter with SESSIONWELL_PYTHON.",
+    };
+  }
+  if (sandbox === "none") {
+    const remedy = "Mend a sandbox above. SESSIONWELL_SANDBOX=require refuses to run code without one.";
+    return { status: "warn", detail: "Ran code with no sandbox: it can do all that you can.", remedy };
+  }
+  return {
+    status: "ok",
+    detail: `Ran code under ${sandbox}. Not enforced: ${unenforced.join(", ") || "nothing"}.`,
+  };
+}

@@ -1,0 +1,104 @@
+import { readFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { messageOf } from "../core/errors.ts";
+import type { Settings } from "../core/settings.ts";
+import type { Returned } from "../core/tool.ts";
+import { executeCode, runCancel, runInspect } from "../sessions/run-tools.ts";
+import type { runResult } from "../sessions/shapes.ts";
+import { EXIT, type JsonOption, printable, UsageError } from "./terminal.ts";
+import { ToolClient } from "./tool-client.ts";
+
+const POLL_SECONDS = 0.1;
+const PAGE_KB = 1024;
+
+type RunResult = Returned<typeof runResult>;
+
+interface ExecOptions extends JsonOption {
+  session?: string;
+  language?: string;
+  file?: string;
+  timeout?: string;
+  stdin?: boolean;
+  restart?: boolean;
+}
+
+export async function exec(
+  settings: Settings,
+  argument: string | undefined,
+  options: ExecOptions,
+): Promise<void> {
+  const { language, restart, timeout = "300" } = options;
+  if (!(Number(timeout) >= 0)) throw new UsageError("--timeout takes a number of seconds.");
+  const code = await codeFrom(argument, options);
+  const stdin = options.stdin ? await text(process.stdin) : undefined;
+  const client = await ToolClient.open(settings);
+  const session_id = options.session && (await client.sessionIdOf(options.session));
+  const { run_id } = await client.ask(executeCode, {
+    code,
+    stdin,
+    session_id,
+    language,
+    restart,
+    timeout,
+    background: true,
+  });
+  // The first Ctrl-C interrupts the code. A second one leaves.
+  process.once("SIGINT", () => void client.ask(runCancel, { run_id }).catch(() => {}));
+
+  const run = await (options.json ? awaitEnd : showOutput)(client, String(run_id));
+  if (options.json) console.log(JSON.stringify(run));
+  else for (const line of remarksOn(run)) console.error(`sessionwell: ${printable(line)}`);
+  if (!run.ok) process.exitCode = EXIT.failure;
+}
+
+async function codeFrom(argument: string | undefined, { file, stdin }: ExecOptions): Promise<string> {
+  if (argument !== undefined && file !== undefined)
+    throw new UsageError("Give the code or --file, not both.");
+  if (argument !== undefined && argument !== "-") return argument;
+  if (file === undefined && (stdin || process.stdin.isTTY)) throw new UsageError("Give the code, or --file.");
+  try {
+    return file === undefined ? await text(process.stdin) : readFileSync(file, "utf8");
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
+async function awaitEnd(client: ToolClient, run_id: string): Promise<RunResult> {
+  for (;;) {
+    const run = await client.ask<RunResult>(runInspect, { run_id, wait: 30, max_output_kb: PAGE_KB });
+    if (run.state === "finished") return run;
+  }
+}
+
+async function showOutput(client: ToolClient, run_id: string): Promise<RunResult> {
+  let hadResult = false;
+  for (let offset = 0; ; ) {
+    const run = await client.ask<RunResult>(runInspect, {
+      run_id,
+      offset,
+      wait: POLL_SECONDS,
+      max_output_kb: PAGE_KB,
+    });
+    // A page that adds nothing to the log holds only a progress bar, which is shown once it is final.
+    if (run.next_offset !== offset) {
+      process.stdout.write(run.stdout + (run.result ?? ""));
+      process.stderr.write(run.stderr);
+    }
+    hadResult ||= run.result !== undefined;
+    if (run.next_offset !== undefined) {
+      offset = run.next_offset;
+      continue;
+    }
+    if (hadResult) process.stdout.write("\n");
+    return run;
+  }
+}
+
+function remarksOn({ recovered, blocked, verdict, artifacts_created = [] }: RunResult): string[] {
+  return [
+    ...(recovered ? [recovered.why] : []),
+    ...(blocked ? [`Stopped by ${blocked.what}. ${blocked.remedy}`] : []),
+    ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
+    ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),
+  ];
+}

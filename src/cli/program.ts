@@ -1,0 +1,100 @@
+import { Command, CommanderError } from "commander";
+import { build } from "../core/build.ts";
+import { asRefusal, SettingError } from "../core/errors.ts";
+import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
+import { EXIT, printable, UsageError } from "./terminal.ts";
+
+const JSON_OPTION = ["--json", "print JSON"] as const;
+
+export async function runProgram(args: string[]): Promise<void> {
+  // `sessionwell ls | head` closes the pipe early, and that is no failure.
+  process.stdout.on("error", () => process.exit());
+  try {
+    await defineProgram().parseAsync(args, { from: "user" });
+  } catch (error) {
+    process.exitCode = report(error);
+  }
+}
+
+function defineProgram(): Command {
+  const program = new Command("sessionwell")
+    .description("Sandboxed code sessions that outlive an AI agent's chat.")
+    .version(build.version)
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError("Run sessionwell --help for the commands.")
+    .exitOverride();
+  for (const [key, meaning] of Object.entries(SETTINGS)) program.option(`${flagOf(key)} <value>`, meaning);
+  const settings = () => settingsFrom(program);
+
+  program
+    .command("mcp", { isDefault: !process.stdin.isTTY })
+    .description("serve MCP on stdio")
+    .allowExcessArguments()
+    .action(async (_options, { args: [word] }: Command) => {
+      if (word) throw new UsageError(`Unknown command "${word}". Run sessionwell --help for the commands.`);
+      (await import("../mcp/stdio.ts")).serveOnStdio(settings());
+    });
+  program
+    .command("demo")
+    .description("show the product's story through a real MCP client, in a temporary home")
+    .action(async () => (await import("./demo.ts")).demo(settings()));
+  program
+    .command("doctor")
+    .description("check what works here, and say how to mend what does not")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./doctor.ts")).doctor(settings(), options));
+  program
+    .command("call")
+    .description("call any tool and print its result")
+    .argument("<tool>")
+    .argument("[json]", "the arguments as a JSON object, or - to read them from stdin")
+    .option("--json", "print the result on one line")
+    .action(async (tool, json, options) => (await import("./call.ts")).call(settings(), tool, json, options));
+  program
+    .command("ls")
+    .description("list the code sessions")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./sessions.ts")).ls(settings(), options));
+  program
+    .command("exec")
+    .description("run code and show its output as it comes")
+    .argument("[code]", "the code; without it, stdin is the code")
+    .option("-s, --session <session>", "a session's id or name; without it, a throw-away sandbox")
+    .option("-l, --language <name>", "the session's, else python3")
+    .option("-f, --file <path>", "run this file's text")
+    .option("-t, --timeout <seconds>", "interrupt the code after this long (default: 300)")
+    .option("--stdin", "pass stdin to the code")
+    .option("--restart", "use a new worker: files stay, variables go")
+    .option(...JSON_OPTION)
+    .action(async (code, options) => (await import("./exec.ts")).exec(settings(), code, options));
+  program
+    .command("stop")
+    .description("delete sessions, with their variables and files")
+    .argument("<session...>", "ids or names")
+    .option(...JSON_OPTION)
+    .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
+  return program;
+}
+
+function settingsFrom(program: Command): Settings {
+  const flags: SettingFlags = Object.fromEntries(
+    program.options.map((option) => [
+      option.name().replaceAll("-", "_"),
+      program.getOptionValue(option.attributeName()),
+    ]),
+  );
+  return loadSettings(flags, process.env, process.cwd());
+}
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  if (error instanceof SettingError || error instanceof UsageError) {
+    console.error(`sessionwell: ${error.message}`);
+    return EXIT.usage;
+  }
+  const { code, message, remedy } = asRefusal(error);
+  if (process.argv.includes("--json"))
+    console.log(JSON.stringify({ ok: false, code, error: message, remedy }));
+  else console.error(`sessionwell: ${printable(message)}\n${printable(remedy)}`);
+  return EXIT.failure;
+}

@@ -1,0 +1,29 @@
+import type { Settings } from "../core/settings.ts";
+import { sessionStop } from "../sessions/tools.ts";
+import { ago, type JsonOption, printable, table } from "./terminal.ts";
+import { ToolClient } from "./tool-client.ts";
+
+export async function ls(settings: Settings, options: JsonOption): Promise<void> {
+  const sessions = await (await ToolClient.open(settings)).sessions();
+  const rows = sessions.map((session) => [
+    session.session_id,
+    session.name ?? "",
+    session.language,
+    session.state,
+    ago(session.last_used_at),
+    session.project ?? "",
+  ]);
+  if (options.json) console.log(JSON.stringify({ ok: true, sessions }));
+  else if (rows.length === 0) console.log("No sessions. Start one with: sessionwell call session_start");
+  else console.log(table(["SESSION", "NAME", "LANGUAGE", "STATE", "LAST USED", "PROJECT"], rows));
+}
+
+export async function stop(settings: Settings, names: string[], options: JsonOption): Promise<void> {
+  const client = await ToolClient.open(settings);
+  // Every name is settled before anything is deleted.
+  for (const sessionId of await Promise.all(names.map((name) => client.sessionIdOf(name)))) {
+    const result = await client.ask(sessionStop, { session_id: sessionId });
+    const said = result.deleted ? `Stopped ${sessionId}.` : `There is no session ${printable(sessionId)}.`;
+    console.log(options.json ? JSON.stringify(result) : said);
+  }
+}

@@ -1,0 +1,27 @@
+export const EXIT = { ok: 0, failure: 1, usage: 2 };
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+export class UsageError extends Error {}
+
+/** Keeps a name or a path from moving the cursor or recolouring the terminal. */
+export function printable(text: string): string {
+  return text.replaceAll(/[^\P{Cc}\n\t]/gu, "\ufffd");
+}
+
+export function table(header: string[], rows: string[][]): string {
+  const lines = [header, ...rows].map((cells) => cells.map((cell) => printable(cell).replaceAll(/\s/g, " ")));
+  const widths = header.map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));
+  const format = (cells: string[]) =>
+    cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
+  return lines.map((cells) => format(cells).trimEnd()).join("\n");
+}
+
+export function ago(time: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}

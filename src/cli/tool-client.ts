@@ -1,0 +1,62 @@
+import { type App, openApp } from "../app.ts";
+import { Refusal, type RefusalCode } from "../core/errors.ts";
+import { LARGEST_PAGE } from "../core/paging.ts";
+import type { Settings } from "../core/settings.ts";
+import { quote } from "../core/text.ts";
+import type { Result, Returned, Tool } from "../core/tool.ts";
+import type { listed } from "../sessions/shapes.ts";
+import { sessionList } from "../sessions/tools.ts";
+
+export type ListedSession = Returned<typeof listed>["sessions"][number];
+
+/** How the commands for people reach the tools. They open no conversation. */
+export class ToolClient {
+  private constructor(private readonly app: App) {}
+
+  static async open(settings: Settings): Promise<ToolClient> {
+    return new ToolClient(await openApp(settings));
+  }
+
+  /** Throws a refusal. */
+  async ask<T = Result>(tool: Tool, input: Result): Promise<T> {
+    const { dispatcher, caller } = this.app;
+    const { result, refused } = await dispatcher.dispatch({
+      tool,
+      arguments: input,
+      caller,
+      via: "command",
+      opensConversation: false,
+    });
+    if (refused) throw new Refusal(result.code as RefusalCode, String(result.error), String(result.remedy));
+    return result as T;
+  }
+
+  async allPages<Row>(tool: Tool, input: Result, field: string): Promise<Row[]> {
+    const rows: Row[] = [];
+    let cursor: unknown;
+    do {
+      const page = await this.ask(tool, { ...input, page_size: LARGEST_PAGE, cursor });
+      rows.push(...(page[field] as Row[]));
+      cursor = page.next_cursor;
+    } while (cursor);
+    return rows;
+  }
+
+  sessions(): Promise<ListedSession[]> {
+    return this.allPages(sessionList, {}, "sessions");
+  }
+
+  /** People may say a session's name where a model would pass its id. */
+  async sessionIdOf(idOrName: string): Promise<string> {
+    if (idOrName.startsWith("ses_")) return idOrName;
+    const named = (await this.sessions())
+      .filter(({ name }) => name === idOrName)
+      .map(({ session_id }) => session_id);
+    if (named.length <= 1) return named[0] ?? idOrName;
+    throw new Refusal(
+      "conflict",
+      `Several sessions are named ${quote(idOrName)}.`,
+      `Use an id: ${named.join(", ")}.`,
+    );
+  }
+}

@@ -1,0 +1,58 @@
+import * as z from "zod";
+import type { Tool } from "../core/tool.ts";
+import { fileTools } from "../sessions/file-tools.ts";
+import { runTools } from "../sessions/run-tools.ts";
+import { sessionTools } from "../sessions/tools.ts";
+
+export const TOOLS: readonly Tool[] = [...sessionTools, ...runTools, ...fileTools];
+
+export function findTool(name: string): Tool | undefined {
+  return TOOLS.find((tool) => tool.name === name);
+}
+
+export interface ObjectSchema {
+  type: "object";
+  properties: Record<string, object>;
+  required?: string[];
+  [keyword: string]: unknown;
+}
+
+export interface PublishedTool {
+  name: string;
+  title: string;
+  description: string;
+  inputSchema: ObjectSchema;
+  outputSchema: ObjectSchema;
+  annotations: Record<"readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint", boolean>;
+}
+
+export function publish({ name, title, description, effect, input, output }: Tool): PublishedTool {
+  return {
+    name,
+    title,
+    description,
+    inputSchema: { ...toJsonSchema(input), additionalProperties: false },
+    // A refusal has none of the tool's own fields, and must fit this schema too.
+    outputSchema: { ...toJsonSchema({ ok: z.boolean(), ...output }), required: ["ok"] },
+    annotations: {
+      readOnlyHint: effect.readOnly,
+      destructiveHint: effect.destructive,
+      idempotentHint: effect.idempotent,
+      openWorldHint: effect.openWorld,
+    },
+  };
+}
+
+function toJsonSchema(shape: Tool["input"]): ObjectSchema {
+  const { $schema: _, ...schema } = z.toJSONSchema(z.object(shape), {
+    io: "input",
+    // Every chat pays for these characters, and they tell a model nothing.
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      delete jsonSchema.minLength;
+      delete jsonSchema.maxLength;
+    },
+  });
+  return schema as ObjectSchema;
+}

@@ -1,0 +1,106 @@
+import { resolveWorkspaces } from "../access/workspaces.ts";
+import { type Conversation, type Conversations, conversationFields } from "../conversations/conversations.ts";
+import type { HostChats } from "../conversations/host-chat.ts";
+import type { IdempotencyKeys } from "../conversations/idempotency.ts";
+import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { newToken } from "../core/ids.ts";
+import { within } from "../core/timing.ts";
+import type { Result, Services, Tool } from "../core/tool.ts";
+import { parseArguments } from "./arguments.ts";
+import { type Reply, refusalReply } from "./reply.ts";
+
+// Past the time that handlers wait, and before the 45 s that the contract promises.
+const ANSWER_BY_MS = CALL_WAIT_MS + 4000;
+
+export interface Request {
+  tool: Tool;
+  arguments: Record<string, unknown>;
+  caller: Caller;
+  via: Call["via"];
+  opensConversation: boolean;
+  meta?: Record<string, unknown> | undefined;
+  cancelled?: AbortSignal | undefined;
+  progress?: Call["progress"];
+}
+
+/** The one path from any front end to a tool's handler. */
+export class Dispatcher {
+  private readonly neverCancelled = new AbortController().signal;
+
+  constructor(
+    private readonly services: Services,
+    private readonly conversations: Conversations,
+    private readonly hostChats: HostChats,
+    private readonly keys: IdempotencyKeys,
+  ) {}
+
+  async dispatch(request: Request): Promise<Reply> {
+    const began = performance.now();
+    let conversation: Conversation | undefined;
+    let reply: Reply;
+    try {
+      if (request.opensConversation) conversation = await this.conversationOf(request);
+      const answer = this.answer(request, conversation, began);
+      // A person at a terminal would rather wait than ask again.
+      reply =
+        (await (request.via === "mcp" ? within(ANSWER_BY_MS, answer) : answer)) ?? tooSlow(request.tool);
+    } catch (error) {
+      reply = refusalReply(error);
+    }
+    if (conversation) Object.assign(reply.result, conversationFields(conversation));
+    return reply;
+  }
+
+  /** Comes before validation, since a refusal names its conversation too. */
+  private conversationOf({ caller, arguments: given, meta }: Request): Promise<Conversation> {
+    return this.conversations.resolve(caller, {
+      argument: idIn(given.conversation_id),
+      hostChat: () => this.hostChats.of(meta),
+      sessionHolder: () =>
+        this.services.sessions.holderOf(caller, idIn(given.session_id), idIn(given.run_id)),
+    });
+  }
+
+  private async answer(
+    request: Request,
+    conversation: Conversation | undefined,
+    began: number,
+  ): Promise<Reply> {
+    const { idempotency_key, conversation_id: _, ...input } = parseArguments(request.tool, request.arguments);
+    const pictures: Picture[] = [];
+    const call: Call = {
+      caller: request.caller,
+      via: request.via,
+      conversationId: conversation?.id ?? null,
+      ...resolveWorkspaces(request.caller, idIn(input.workspace_id)),
+      token: newToken(),
+      msLeft: () => Math.max(0, began + CALL_WAIT_MS - performance.now()),
+      cancelled: request.cancelled ?? this.neverCancelled,
+      progress: request.progress,
+      attach: (picture) => pictures.push(picture),
+    };
+    const result = await this.perform(request.tool, call, input, idIn(idempotency_key));
+    return { result: { ok: true, ...result }, pictures, refused: false };
+  }
+
+  private async perform(tool: Tool, call: Call, input: Result, key: string | undefined): Promise<Result> {
+    if (key === undefined) return tool.run(this.services, call, input);
+    const { result, replayed } = await this.keys.once(call, { tool: tool.name, key, input }, (token) =>
+      tool.run(this.services, { ...call, token }, input),
+    );
+    return replayed && tool.replay ? tool.replay(this.services, call, input, result) : result;
+  }
+}
+
+function idIn(value: unknown): string | undefined {
+  return (typeof value === "string" && value.trim()) || undefined;
+}
+
+function tooSlow(tool: Tool): never {
+  throw new Refusal(
+    "timeout",
+    `${tool.name} did not finish in time, and carries on.`,
+    "Wait a little, then look at the outcome before repeating it. A call with an idempotency_key is safe to repeat.",
+  );
+}

@@ -1,0 +1,99 @@
+import { isUtf8 } from "node:buffer";
+import {
+  ProtocolError,
+  ProtocolErrorCode,
+  type ReadResourceResult,
+  ResourceNotFoundError,
+  type Server,
+} from "@modelcontextprotocol/server";
+import type { App } from "../app.ts";
+import { formatBytes } from "../core/text.ts";
+import type { Result, Tool } from "../core/tool.ts";
+import { MOST_READ_BYTES, sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
+import { mediaTypeOf } from "../sessions/media-types.ts";
+import { sessionList } from "../sessions/tools.ts";
+
+const TEMPLATE = "sessionwell://session/{session_id}/files/{+path}";
+const URI = /^sessionwell:\/\/session\/([^/]+)\/files\/(.*)$/s;
+const SESSIONS_PER_PAGE = 10;
+
+type Ask = (tool: Tool, input: Result) => Promise<Result>;
+type FileRow = { path: string; type: string; size: number };
+
+/** Resources go through the same tools, and so the same checks, as a model's calls. */
+export function serveResources(server: Server, openApp: () => Promise<App>): void {
+  const ask: Ask = async (tool, input) => {
+    const { dispatcher, caller } = await openApp();
+    const reply = await dispatcher.dispatch({
+      tool,
+      arguments: input,
+      caller,
+      via: "mcp",
+      opensConversation: false,
+    });
+    return reply.result;
+  };
+  server.setRequestHandler("resources/templates/list", () => ({
+    resourceTemplates: [
+      { uriTemplate: TEMPLATE, name: "session-file", description: "A file in a code session's workdir." },
+    ],
+  }));
+  server.setRequestHandler("resources/list", async ({ params }) => {
+    const page = await ask(sessionList, { page_size: SESSIONS_PER_PAGE, cursor: params?.cursor });
+    if (!page.ok) throw protocolError(page);
+    const sessions = page.sessions as { session_id: string }[];
+    const files = await Promise.all(sessions.map(({ session_id }) => topLevelFiles(ask, session_id)));
+    return { resources: files.flat(), nextCursor: (page.next_cursor as string | null) ?? undefined };
+  });
+  server.setRequestHandler("resources/read", ({ params }) => readResource(ask, params.uri));
+}
+
+async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string; name: string }[]> {
+  const { files = [] } = await ask(sessionFiles, { session_id: sessionId });
+  return (files as FileRow[])
+    .filter(({ type }) => type === "file")
+    .map(({ path, size }) => ({
+      uri: `sessionwell://session/${sessionId}/files/${encodeURIComponent(path)}`,
+      name: path,
+      mimeType: mediaTypeOf(path),
+      size,
+    }));
+}
+
+async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> {
+  const [, sessionId, encodedPath] = URI.exec(uri) ?? [];
+  if (encodedPath === undefined) throw new ResourceNotFoundError(uri);
+  const path = decodePath(encodedPath);
+  const file = await ask(sessionReadFile, {
+    session_id: sessionId,
+    path,
+    max_bytes: MOST_READ_BYTES,
+    encoding: "base64",
+  });
+  if (file.code === "not_found") throw new ResourceNotFoundError(uri);
+  if (!file.ok) throw protocolError(file);
+  if (file.truncated) {
+    throw protocolError({
+      error: `The file has ${formatBytes(Number(file.size))}, and a resource at most ${formatBytes(MOST_READ_BYTES)}.`,
+      remedy: "Read it in parts with session_read_file.",
+    });
+  }
+  const blob = String(file.content);
+  const bytes = Buffer.from(blob, "base64");
+  const isText = isUtf8(bytes) && !bytes.includes(0);
+  const mimeType = mediaTypeOf(path) ?? (isText ? "text/plain" : "application/octet-stream");
+  return { contents: [isText ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
+}
+
+function decodePath(encoded: string): string {
+  try {
+    return decodeURIComponent(encoded);
+  } catch {
+    return encoded; // A bare "%" in a name, which template expansion leaves as it is.
+  }
+}
+
+function protocolError({ code, error, remedy }: Result): ProtocolError {
+  const kind = code === "internal" ? ProtocolErrorCode.InternalError : ProtocolErrorCode.InvalidParams;
+  return new ProtocolError(kind, `${error} ${remedy}`);
+}

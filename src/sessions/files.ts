@@ -1,0 +1,149 @@
+import { isUtf8 } from "node:buffer";
+import type { Call } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
+import { characterEnd, characterStart, formatBytes, MB, quote } from "../core/text.ts";
+import type { Parsed, Returned } from "../core/tool.ts";
+import type { Device } from "../device/device.ts";
+import {
+  type listInput,
+  type listOutput,
+  MOST_READ_BYTES,
+  type readInput,
+  type readOutput,
+  type writeInput,
+} from "./file-tools.ts";
+import { pictureTypeOf } from "./media-types.ts";
+import type { Sessions } from "./sessions.ts";
+
+const USUAL_TEXT_BYTES = 8192;
+const USUAL_BINARY_BYTES = 6144;
+const MOST_WRITE_BYTES = 32 * MB;
+const LONGEST_PICTURE_SIDE = 8000;
+
+type ReadInput = Parsed<typeof readInput>;
+type ReadResult = Returned<typeof readOutput>;
+
+declare module "../core/tool.ts" {
+  interface Services {
+    files: SessionFiles;
+  }
+}
+
+export class SessionFiles {
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly device: Device,
+  ) {}
+
+  async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listOutput>> {
+    await this.sessions.find(call, input.session_id);
+    const list = `files of ${input.path}`;
+    const fetched = await this.device.listFiles(
+      input.session_id,
+      input.path,
+      keyAfter(list, input),
+      rowsToFetch(input),
+    );
+    const { rows: files, next_cursor } = toPage(list, input, fetched);
+    return { path: input.path, files, next_cursor };
+  }
+
+  async read(call: Call, input: ReadInput): Promise<ReadResult> {
+    await this.sessions.find(call, input.session_id);
+    if (input.as_image) return this.readPicture(call, input);
+    const most = Math.min(input.max_bytes || USUAL_TEXT_BYTES, MOST_READ_BYTES);
+    const { path, size, base64 } = await this.device.readFile(
+      input.session_id,
+      input.path,
+      input.offset,
+      most,
+    );
+    const bytes = Buffer.from(base64, "base64");
+    const text = input.encoding === "base64" ? undefined : asText(bytes, input.offset, size);
+    const binary = bytes.subarray(0, input.max_bytes || USUAL_BINARY_BYTES);
+    const end = input.offset + (text?.end ?? binary.length);
+    const isPicture = !text && input.offset === 0 && pictureTypeOf(bytes);
+    return {
+      path,
+      size,
+      content: text?.content ?? binary.toString("base64"),
+      encoding: text ? "utf8" : "base64",
+      truncated: end < size,
+      next_offset: end < size ? end : undefined,
+      note: isPicture ? "This is a picture. Pass as_image=true to see it." : undefined,
+    };
+  }
+
+  async write(call: Call, input: Parsed<typeof writeInput>): Promise<{ path: string; size: number }> {
+    const bytes = input.encoding === "base64" ? decodeBase64(input.content) : Buffer.from(input.content);
+    if (bytes.length > MOST_WRITE_BYTES) {
+      throw new Refusal(
+        "resource_exhausted",
+        `One call writes at most ${formatBytes(MOST_WRITE_BYTES)}.`,
+        "Put the file in the project, where code can read it, or write it in parts and join them with execute_code.",
+      );
+    }
+    await this.sessions.use(call, input.session_id);
+    return this.device.writeFile(input.session_id, input.path, bytes.toString("base64"));
+  }
+
+  private async readPicture(call: Call, input: ReadInput): Promise<ReadResult> {
+    const { path, size, base64 } = await this.device.readFile(
+      input.session_id,
+      input.path,
+      0,
+      MOST_READ_BYTES,
+    );
+    const start = Buffer.from(base64.slice(0, 32), "base64");
+    const mimeType = pictureTypeOf(start);
+    if (!mimeType) {
+      throw new Refusal(
+        "validation",
+        `${quote(path)} is not a PNG, JPEG, GIF or WebP picture.`,
+        "Read it without as_image, or convert it with execute_code.",
+      );
+    }
+    const side =
+      mimeType === "image/png" && start.length >= 24
+        ? Math.max(start.readUInt32BE(16), start.readUInt32BE(20))
+        : 0;
+    if (size > MOST_READ_BYTES || side > LONGEST_PICTURE_SIDE) {
+      throw new Refusal(
+        "resource_exhausted",
+        `${quote(path)} is over ${formatBytes(MOST_READ_BYTES)} or ${LONGEST_PICTURE_SIDE} pixels, the most for a picture.`,
+        "Run PIL.Image.open(path) as the last line of execute_code, which returns a smaller copy.",
+      );
+    }
+    call.attach({ mimeType, data: base64 });
+    return { path, size, content: "", encoding: "base64", truncated: false };
+  }
+}
+
+/** Undefined for bytes that are not text. A character that the range cuts is left out whole. */
+function asText(bytes: Buffer, offset: number, size: number): { content: string; end: number } | undefined {
+  const start = offset > 0 ? characterStart(bytes, 0) : 0;
+  const end = offset + bytes.length < size ? characterEnd(bytes, bytes.length) : bytes.length;
+  const whole = bytes.subarray(start, end);
+  if (!isUtf8(whole) || whole.includes(0) || (whole.length === 0 && bytes.length > 0)) return undefined;
+  const content = whole.toString();
+  // Escaping can multiply a text's length past what a client accepts.
+  const isTooLong = Buffer.byteLength(JSON.stringify(JSON.stringify(content))) > 1.5 * MOST_READ_BYTES;
+  return isTooLong ? asText(bytes.subarray(0, bytes.length / 2), offset, size) : { content, end };
+}
+
+/** Node's own decoder skips what it does not understand, which would write a wrong file in silence. */
+function decodeBase64(content: string): Buffer {
+  const digits = content
+    .replace(/^data:[^,]*;base64,/, "")
+    .replaceAll(/\s/g, "")
+    .replace(/={1,2}$/, "");
+  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1) {
+    throw new Refusal(
+      "validation",
+      "content is not valid base64.",
+      'Send base64, or use encoding "utf8" for text.',
+    );
+  }
+  return Buffer.from(digits, "base64");
+}

@@ -1,0 +1,131 @@
+import type { Call } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { runIdFrom, sessionOfRun } from "../core/ids.ts";
+import { KB, shorten } from "../core/text.ts";
+import type { Parsed, Returned } from "../core/tool.ts";
+import type { Device, RunReport, RunState, RunView } from "../device/device.ts";
+import { noSuchRun } from "../device/missing.ts";
+import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../workers/languages.ts";
+import type { executeInput, inspectRunInput } from "./run-tools.ts";
+import type { Sessions } from "./sessions.ts";
+import type { runResult } from "./shapes.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 300;
+const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 };
+const PROGRESS_EVERY_MS = 1000;
+
+type ExecuteInput = Parsed<typeof executeInput>;
+type RunResult = Returned<typeof runResult>;
+
+declare module "../core/tool.ts" {
+  interface Services {
+    runs: Runs;
+  }
+}
+
+export class Runs {
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly device: Device,
+  ) {}
+
+  async execute(call: Call, input: ExecuteInput): Promise<RunResult> {
+    const { sessionId, language } = await this.placeFor(call, input);
+    const request = {
+      runId: runIdFrom(sessionId, call.token),
+      language,
+      code: input.code,
+      stdin: input.stdin,
+      // A limit of 0 means that none was given.
+      timeoutSeconds: input.timeout || (input.background ? undefined : DEFAULT_TIMEOUT_SECONDS),
+      restart: input.restart,
+      memoryMb: input.max_memory_mb ? Math.ceil(input.max_memory_mb) : undefined,
+      cpuSeconds: input.max_cpu || undefined,
+    };
+    if (call.cancelled.aborted)
+      throw new Refusal("conflict", "The call was cancelled before its code ran.", "Call again to run it.");
+    const cancel = () => void this.device.cancelRun(sessionId, request.runId).catch(() => {});
+    call.cancelled.addEventListener("abort", cancel);
+    try {
+      const view = viewOf(input.background ? 0 : call.msLeft(), input);
+      return await this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice));
+    } finally {
+      call.cancelled.removeEventListener("abort", cancel);
+    }
+  }
+
+  /** A replayed run gives its present state, or its first result once it has been deleted. */
+  async replay(call: Call, input: ExecuteInput, first: RunResult): Promise<RunResult> {
+    const wait = input.background ? 0 : Number.POSITIVE_INFINITY;
+    return this.inspect(call, { run_id: first.run_id, wait, max_output_kb: input.max_output_kb }).catch(
+      (error) => {
+        if (error instanceof Refusal && error.code === "not_found") return first;
+        throw error;
+      },
+    );
+  }
+
+  async inspect(call: Call, input: Parsed<typeof inspectRunInput>): Promise<RunResult> {
+    const sessionId = await this.sessionOf(call, input.run_id);
+    const view = viewOf(Math.min(input.wait * 1000, call.msLeft()), input);
+    return this.follow(call, sessionId, view, (slice) =>
+      this.device.inspectRun(sessionId, input.run_id, slice),
+    );
+  }
+
+  async cancel(call: Call, runId: string): Promise<{ run_id: string; cancelled: boolean; state: RunState }> {
+    return { run_id: runId, ...(await this.device.cancelRun(await this.sessionOf(call, runId), runId)) };
+  }
+
+  private async placeFor(
+    call: Call,
+    input: ExecuteInput,
+  ): Promise<{ sessionId: string; language: Language }> {
+    if (input.session_id) {
+      const session = await this.sessions.use(call, input.session_id);
+      return { sessionId: session.session_id, language: languageNamed(input.language ?? session.language) };
+    }
+    const language = languageNamed(input.language ?? DEFAULT_LANGUAGE);
+    return this.sessions.create(call, { name: null, language, throwAway: true });
+  }
+
+  private async sessionOf(call: Call, runId: string): Promise<string> {
+    const sessionId = sessionOfRun(runId);
+    if (!sessionId || !(await this.sessions.visible(call, sessionId))) throw noSuchRun(runId);
+    return sessionId;
+  }
+
+  /** Waits in slices where the caller wants to hear of progress between them. */
+  private async follow(
+    call: Call,
+    sessionId: string,
+    view: RunView,
+    firstLook: (slice: RunView) => Promise<RunReport>,
+  ): Promise<RunResult> {
+    const until = performance.now() + view.waitMs;
+    const msLeft = () => Math.max(0, until - performance.now());
+    const slice = () => ({
+      ...view,
+      waitMs: call.progress ? Math.min(PROGRESS_EVERY_MS, msLeft()) : msLeft(),
+    });
+    let report = await firstLook(slice());
+    while (report.state === "running" && call.progress && msLeft() > 0 && !call.cancelled.aborted) {
+      call.progress(progressOf(report));
+      report = await this.device.inspectRun(sessionId, report.run_id, slice());
+    }
+    const { pictures = [], ...result } = report;
+    pictures.forEach(call.attach);
+    return { ok: report.state === "running" || report.verdict === "OK", ...result };
+  }
+}
+
+function viewOf(waitMs: number, input: { offset?: number; max_output_kb?: number }): RunView {
+  const kb = Math.min(OUTPUT_KB.most, Math.max(OUTPUT_KB.least, input.max_output_kb || OUTPUT_KB.usual));
+  return { waitMs, offset: input.offset, mostBytes: Math.floor(kb * KB) };
+}
+
+function progressOf({ queued, stdout, stderr }: RunReport): string {
+  if (queued) return "Waiting for an earlier run";
+  const lastLine = (text: string) => text.trimEnd().split("\n").at(-1);
+  return shorten(lastLine(stdout) || lastLine(stderr) || "Running", 200);
+}

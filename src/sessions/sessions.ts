@@ -1,0 +1,210 @@
+import type { Call, Caller } from "../core/call.ts";
+import { sessionIdFrom, sessionOfRun } from "../core/ids.ts";
+import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
+import type { Settings } from "../core/settings.ts";
+import { fitting, MB, REPLY_CHARACTERS } from "../core/text.ts";
+import type { Returned } from "../core/tool.ts";
+import type { Device, SessionRecord, SessionRequest } from "../device/device.ts";
+import { noSuchSession } from "../device/missing.ts";
+import { languageNamed } from "../workers/languages.ts";
+import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
+import type { inspected, listed, started } from "./shapes.ts";
+import { type SessionRow, type SessionStore, sortKey } from "./store.ts";
+
+const TOUCH_EVERY_MS = 1000;
+const THROW_AWAY_KEPT_MS = 24 * 3600 * 1000;
+const SWEPT_AT_ONCE = 5;
+
+declare module "../core/tool.ts" {
+  interface Services {
+    sessions: Sessions;
+  }
+}
+
+export class Sessions {
+  constructor(
+    private readonly store: SessionStore,
+    private readonly device: Device,
+    private readonly settings: Settings,
+  ) {}
+
+  async start(call: Call, input: { language: string; name?: string }): Promise<Returned<typeof started>> {
+    const record = await this.create(call, {
+      name: input.name ?? null,
+      language: languageNamed(input.language),
+      throwAway: false,
+    });
+    try {
+      const { workdir, unenforced } = await this.device.startSession(record.sessionId);
+      return {
+        session_id: record.sessionId,
+        name: record.name,
+        language: record.language,
+        stateful: true,
+        workdir,
+        sandbox: record.sandbox,
+        confined: record.sandbox !== "none",
+        unenforced,
+        project: record.project,
+        interpreter: record.interpreter.path,
+        interpreter_version: record.interpreter.version,
+        limits: record.limits,
+        grants: record.grants,
+      };
+    } catch (error) {
+      await this.remove(record.sessionId);
+      throw error;
+    }
+  }
+
+  async create(
+    call: Call,
+    what: Pick<SessionRequest, "name" | "language" | "throwAway">,
+  ): Promise<SessionRecord> {
+    const owner = {
+      workspaceId: call.workspaceId,
+      personId: call.caller.personId,
+      conversationId: call.conversationId,
+    };
+    const record = await this.device.createSession({ sessionId: sessionIdFrom(call.token), owner, ...what });
+    await this.store.add(rowOf(record));
+    if (what.throwAway) await this.sweepThrowAways();
+    return record;
+  }
+
+  async list(call: Call, input: PageRequest): Promise<Returned<typeof listed>> {
+    const rows = await this.store.list(
+      call.readableWorkspaceIds,
+      keyAfter("sessions", input),
+      rowsToFetch(input),
+    );
+    const statuses = await Promise.all(rows.map((row) => this.device.sessionStatus(row.session_id)));
+    const gone = rows.filter((_, index) => !statuses[index]);
+    for (const { session_id } of gone) await this.store.remove(session_id);
+    if (gone.length > 0) return this.list(call, input);
+    const entries = rows.flatMap((row, index) => {
+      const { session_id, workspace_id, name, language, project, last_used_at } = row;
+      const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
+      const known = { session_id, name, language, stateful: true, project, mine, last_used_at, workspace_id };
+      const status = statuses[index];
+      return status ? [{ key: sortKey(row), row: { ...known, ...status } }] : [];
+    });
+    const { rows: sessions, next_cursor } = toPage("sessions", input, entries);
+    return { sessions, next_cursor, languages: await this.device.languages() };
+  }
+
+  async inspect(call: Call, sessionId: string): Promise<Returned<typeof inspected>> {
+    await this.find(call, sessionId);
+    const details = await this.device.inspectSession(sessionId);
+    const variables = fitting(details.variables, REPLY_CHARACTERS / 2);
+    const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length - 1000;
+    const packages = fitting(details.packages, room);
+    const notes = [
+      details.note,
+      variables.length < details.variableCount &&
+        `Of ${details.variableCount} variables, dir() lists the rest.`,
+      packages.length < details.packages.length &&
+        `Of ${details.packages.length} packages, importlib.metadata lists the rest.`,
+    ];
+    const inMb = (bytes: number) => Number((bytes / MB).toFixed(2));
+    return {
+      session_id: sessionId,
+      state: details.state,
+      variables,
+      runs: details.runs,
+      packages,
+      memory_mb: details.memoryBytes === null ? null : inMb(details.memoryBytes),
+      disk_mb: inMb(details.diskBytes),
+      note: notes.filter(Boolean).join(" ") || undefined,
+    };
+  }
+
+  async stop(call: Call, sessionId: string): Promise<{ session_id: string; deleted: boolean }> {
+    const row = await this.visible(call, sessionId);
+    return { session_id: sessionId, deleted: row ? await this.remove(sessionId) : false };
+  }
+
+  /** The session, if it exists and this call may use it. */
+  async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
+    const row = await this.store.find(sessionId, call.readableWorkspaceIds);
+    const privileges: Privileges | undefined = row && JSON.parse(row.privileges);
+    if (privileges && call.via === "mcp" && isPrivileged(privileges) && (await this.device.confinesCode())) {
+      requireWithin(this.settings, privileges);
+    }
+    return row;
+  }
+
+  async find(call: Call, sessionId: string): Promise<SessionRow> {
+    const row = await this.visible(call, sessionId);
+    if (!row || row.throw_away) throw noSuchSession(sessionId);
+    return row;
+  }
+
+  /** Like `find`, for a call that counts as using the session. */
+  async use(call: Call, sessionId: string): Promise<SessionRow> {
+    const row = await this.find(call, sessionId);
+    const now = new Date();
+    if (Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
+      await this.store.touch(sessionId, now.toISOString());
+    }
+    return row;
+  }
+
+  /** The conversation that holds the session that a call names, itself or through a run. */
+  async holderOf(caller: Caller, sessionId?: string, runId?: string): Promise<string | undefined> {
+    const named = sessionId ?? (runId && sessionOfRun(runId));
+    const row = named
+      ? await this.store.find(
+          named,
+          caller.workspaces.map(({ id }) => id),
+        )
+      : undefined;
+    return (row?.person_id === caller.personId && row.conversation_id) || undefined;
+  }
+
+  /** Indexes the sessions that a crash or a lost database left out. Those of unknown people go to `heir`. */
+  async reindex(heir: Caller): Promise<void> {
+    const indexed = new Set(await this.store.ids());
+    for (const sessionId of await this.device.sessionIds()) {
+      const record = indexed.has(sessionId)
+        ? undefined
+        : await this.device.readSession(sessionId).catch(() => undefined);
+      if (!record) continue;
+      const inherited = { workspaceId: heir.workspaces[0].id, personId: heir.personId, conversationId: null };
+      await this.store.add(
+        rowOf(record.owner.personId === heir.personId ? record : { ...record, owner: inherited }),
+      );
+    }
+  }
+
+  async remove(sessionId: string): Promise<boolean> {
+    const deleted = await this.device.removeSession(sessionId);
+    await this.store.remove(sessionId);
+    return deleted;
+  }
+
+  /** All that is left of a throw-away session is its run's output. */
+  private async sweepThrowAways(): Promise<void> {
+    const expiry = new Date(Date.now() - THROW_AWAY_KEPT_MS).toISOString();
+    for (const { session_id } of await this.store.throwAwaysUnusedSince(expiry, SWEPT_AT_ONCE)) {
+      const isBusy = (await this.device.sessionStatus(session_id))?.state === "busy";
+      await (isBusy ? this.store.touch(session_id, new Date().toISOString()) : this.remove(session_id));
+    }
+  }
+}
+
+function rowOf(record: SessionRecord): SessionRow {
+  return {
+    session_id: record.sessionId,
+    workspace_id: record.owner.workspaceId,
+    person_id: record.owner.personId,
+    conversation_id: record.owner.conversationId,
+    name: record.name,
+    language: record.language,
+    project: record.project,
+    privileges: JSON.stringify(privilegesOf(record)),
+    throw_away: record.throwAway ? 1 : 0,
+    created_at: record.createdAt,
+    last_used_at: record.createdAt,
+  };
+}

@@ -1,0 +1,124 @@
+import * as z from "zod";
+import { nextCursor } from "../core/paging.ts";
+import { SANDBOX_NAMES } from "../core/settings.ts";
+import { id } from "../core/tool.ts";
+import { PROMISES, VERDICTS } from "../device/device.ts";
+
+export const sessionId = id("From session_start or session_list.");
+export const runId = id("From execute_code or session_inspect.");
+
+const sessionState = z.enum(["idle", "busy", "hibernated"]);
+export const runState = z.enum(["running", "finished"]);
+const verdict = z.enum(VERDICTS);
+
+export const started = {
+  session_id: z.string(),
+  name: z.string().nullable(),
+  language: z.string(),
+  stateful: z.boolean(),
+  workdir: z.string(),
+  sandbox: z.enum(SANDBOX_NAMES),
+  confined: z.boolean(),
+  unenforced: z.array(z.enum(PROMISES)).describe("What this sandbox does not enforce."),
+  project: z.string().nullable(),
+  interpreter: z.string(),
+  interpreter_version: z.string(),
+  limits: z.object({
+    memory_mb: z.number(),
+    disk_mb: z.number(),
+    processes: z.number(),
+    output_mb: z.number(),
+    max_run_seconds: z.number(),
+  }),
+  grants: z
+    .object({ read: z.array(z.string()), write: z.array(z.string()), network: z.boolean() })
+    .describe("What code may read, write and reach besides its workdir, temp folder and interpreter."),
+};
+
+export const listed = {
+  sessions: z.array(
+    z.object({
+      session_id: z.string(),
+      name: z.string().nullable(),
+      language: z.string(),
+      stateful: z.boolean(),
+      alive: z.boolean(),
+      state: sessionState,
+      workdir: z.string(),
+      project: z.string().nullable(),
+      mine: z.boolean(),
+      last_used_at: z.string(),
+      workspace_id: z.string(),
+    }),
+  ),
+  next_cursor: nextCursor,
+  languages: z.array(z.string()),
+};
+
+export const inspected = {
+  session_id: z.string(),
+  state: sessionState,
+  variables: z.array(
+    z.object({
+      name: z.string(),
+      type: z.string(),
+      size: z.int().optional(),
+      shape: z.array(z.int()).optional(),
+      bytes: z.int().optional(),
+    }),
+  ),
+  runs: z
+    .array(
+      z.object({
+        run_id: z.string(),
+        language: z.string(),
+        code: z.string(),
+        state: runState,
+        verdict: verdict.nullable(),
+        submitted_at: z.string(),
+        duration_ms: z.number().nullable(),
+      }),
+    )
+    .describe("The last ten, newest first."),
+  packages: z.array(z.object({ name: z.string(), version: z.string() })),
+  memory_mb: z.number().nullable().describe("Null where it cannot be measured."),
+  disk_mb: z.number(),
+  note: z.string().optional().describe("What is left out or may be out of date."),
+};
+
+export const runResult = {
+  run_id: z.string(),
+  state: runState,
+  verdict: verdict.optional().describe("Once finished: OK, an error, or the time, memory or output limit."),
+  stdout: z.string(),
+  stderr: z.string().describe("With the traceback."),
+  exit_code: z.int().optional(),
+  duration_ms: z.number().optional(),
+  result: z.string().optional().describe("The last expression, as text."),
+  output_truncated: z.boolean().optional().describe("run_inspect reads the whole output by offset."),
+  next_offset: z.int().optional().describe("Pass as offset to read on."),
+  seconds_left: z.number().optional().describe("Until the timeout."),
+  queued: z.boolean().optional().describe("It waits for an earlier run of the session."),
+  artifacts_created: z
+    .array(z.object({ path: z.string(), size: z.int() }))
+    .optional()
+    .describe("Up to 20 new files."),
+  artifacts_omitted: z.int().optional().describe("How many more there are."),
+  unenforced: z.array(z.string()).optional().describe("Limits that this call asked for and did not get."),
+  recovered: z
+    .object({
+      language: z.string(),
+      why: z.string(),
+      checkpoint_at: z.string().nullable(),
+      lost_runs: z.array(z.string()),
+      lost_run_count: z.int(),
+      skipped_variables: z.array(z.object({ name: z.string(), reason: z.string() })),
+    })
+    .optional()
+    .describe("Once, after a worker was replaced. lost_runs names the last 20."),
+  blocked: z
+    .object({ what: z.string(), remedy: z.string() })
+    .optional()
+    .describe("The limit that ended the run."),
+  throw_away: z.boolean().optional().describe("No session_id was given, so nothing was kept."),
+};

@@ -1,0 +1,77 @@
+import type { Selectable } from "kysely";
+import type { Database, Schema } from "../db/schema.ts";
+
+export type SessionRow = Selectable<Schema["sessions"]>;
+
+/** An index of the sessions that the devices hold. */
+export class SessionStore {
+  constructor(private readonly db: Database) {}
+
+  async add(row: SessionRow): Promise<void> {
+    await this.db
+      .insertInto("sessions")
+      .values(row)
+      .onConflict((clash) => clash.doNothing())
+      .execute();
+  }
+
+  async find(sessionId: string, workspaceIds: string[]): Promise<SessionRow | undefined> {
+    const row = await this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("session_id", "=", sessionId)
+      .executeTakeFirst();
+    return row && workspaceIds.includes(row.workspace_id) ? row : undefined;
+  }
+
+  async ids(): Promise<string[]> {
+    return (await this.db.selectFrom("sessions").select("session_id").execute()).map((row) => row.session_id);
+  }
+
+  /** The newest first, from after the row whose `sortKey` is given. */
+  list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
+    const [createdAt = "", sessionId = ""] = after?.split(" ") ?? [];
+    return this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("throw_away", "=", 0)
+      .where("workspace_id", "in", workspaceIds)
+      .$if(after !== undefined, (query) =>
+        query.where(({ eb, refTuple, tuple }) =>
+          eb(refTuple("created_at", "session_id"), "<", tuple(createdAt, sessionId)),
+        ),
+      )
+      .orderBy("created_at", "desc")
+      .orderBy("session_id", "desc")
+      .limit(most)
+      .execute();
+  }
+
+  throwAwaysUnusedSince(time: string, most: number): Promise<SessionRow[]> {
+    return this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("throw_away", "=", 1)
+      .where("created_at", "<", time)
+      .where("last_used_at", "<", time)
+      .orderBy("created_at")
+      .limit(most)
+      .execute();
+  }
+
+  async touch(sessionId: string, time: string): Promise<void> {
+    await this.db
+      .updateTable("sessions")
+      .set({ last_used_at: time })
+      .where("session_id", "=", sessionId)
+      .execute();
+  }
+
+  async remove(sessionId: string): Promise<void> {
+    await this.db.deleteFrom("sessions").where("session_id", "=", sessionId).execute();
+  }
+}
+
+export function sortKey({ created_at, session_id }: SessionRow): string {
+  return `${created_at} ${session_id}`;
+}

@@ -1,0 +1,80 @@
+// Writes docs/tools.md from the tool definitions. With --check, fails if the page is out of date.
+import { readFileSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const PAGE = new URL("../docs/tools.md", import.meta.url);
+const COMMON = ["conversation_id", "idempotency_key", "workspace_id", "ok"];
+
+const INTRODUCTION = `# Tools
+
+Generated from the tool definitions by \`npm run docs\`. [Calling tools](calling-tools.md) describes what all of them
+share: results, refusals, paging, and the arguments \`conversation_id\`, \`idempotency_key\` and \`workspace_id\`.`;
+
+async function publishedTools() {
+  const entry = fileURLToPath(new URL("../src/dispatch/catalogue.ts", import.meta.url));
+  const { outputFiles } = await build({
+    entryPoints: [entry],
+    bundle: true,
+    write: false,
+    platform: "node",
+    format: "esm",
+  });
+  const { TOOLS, publish } = await import(
+    `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`
+  );
+  return TOOLS.map(publish);
+}
+
+function typeOf(schema) {
+  if (schema.anyOf) return schema.anyOf.map(typeOf).join(" or ");
+  if (schema.enum) return schema.enum.map((value) => `\`${value}\``).join(", ");
+  if (schema.items) return `list of ${typeOf(schema.items)}`;
+  if (schema.properties) return `{ ${Object.keys(schema.properties).join(", ")} }`;
+  return [schema.type].flat().join(" or ");
+}
+
+function table(header, { properties }, cellsOf) {
+  const fields = Object.entries(properties).filter(([name]) => !COMMON.includes(name));
+  const rows = fields.map(([name, schema]) => [
+    `\`${name}\``,
+    typeOf(schema),
+    ...cellsOf(name, schema),
+    schema.description ?? "",
+  ]);
+  return [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+}
+
+function section({ name, description, annotations, inputSchema, outputSchema }) {
+  const hints = {
+    readOnlyHint: "read-only",
+    destructiveHint: "destructive",
+    idempotentHint: "idempotent",
+    openWorldHint: "open-world",
+  };
+  const marks = Object.keys(hints)
+    .filter((hint) => annotations[hint])
+    .map((hint) => hints[hint]);
+  const common = COMMON.filter((key) => key in inputSchema.properties).map((key) => `\`${key}\``);
+  const defaultOf = (key, schema) => {
+    if (inputSchema.required?.includes(key)) return ["required"];
+    return ["default" in schema ? `\`${JSON.stringify(schema.default)}\`` : ""];
+  };
+  return [
+    `## ${name}`,
+    description,
+    `Annotations: ${marks.join(", ") || "none"}. Also takes ${common.join(", ")}.`,
+    table(["argument", "type", "default", "meaning"], inputSchema, defaultOf),
+    table(["result", "type", "meaning"], outputSchema, () => []),
+  ].join("\n\n");
+}
+
+const page = `${[INTRODUCTION, ...(await publishedTools()).map(section)].join("\n\n")}\n`;
+if (!process.argv.includes("--check")) {
+  writeFileSync(PAGE, page);
+} else if (readFileSync(PAGE, "utf8") === page) {
+  console.log("docs/tools.md is current.");
+} else {
+  console.error("docs/tools.md is out of date. Run: npm run docs");
+  process.exitCode = 1;
+}

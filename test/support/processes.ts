@@ -1,0 +1,32 @@
+import { execFileSync } from "node:child_process";
+
+/** Every live process, with its whole command line. */
+export function processes() {
+  const lines = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,state=,args="], {
+    encoding: "utf8",
+    maxBuffer: 2 ** 26,
+  });
+  return lines.split("\n").flatMap((line) => {
+    const [, pid, parent, state, command] = /^\s*(\d+)\s+(\d+)\s+(\S+)\s+(.*)$/.exec(line) ?? [];
+    return pid && !state.startsWith("Z") ? [{ pid: Number(pid), parent: Number(parent), command }] : [];
+  });
+}
+
+export function processesMentioning(text) {
+  return processes().filter(({ command }) => command.includes(text));
+}
+
+export function treeOf(root) {
+  const all = processes();
+  const tree = [root];
+  for (const pid of tree) tree.push(...all.filter(({ parent }) => parent === pid).map((child) => child.pid));
+  return tree;
+}
+
+export function kill(pid, signal = "SIGKILL") {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}

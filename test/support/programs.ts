@@ -1,0 +1,51 @@
+import { spawnSync } from "node:child_process";
+
+/** Set by .ci/run, which installs everything: there, a missing program is a failure. */
+const mayNotSkip = process.env.SESSIONWELL_TEST_NO_SKIPS === "1";
+
+export function succeeds(program, ...args) {
+  return spawnSync(program, args, { stdio: "ignore" }).status === 0;
+}
+
+function realPython(command) {
+  const { status, stdout } = spawnSync(command, ["-c", "import sys; print(sys.executable)"], {
+    encoding: "utf8",
+  });
+  return status === 0 ? stdout.trim() : undefined;
+}
+
+/** Resolved here, since a version manager's shim does not work under a temporary HOME. */
+export const python = realPython(process.env.SESSIONWELL_TEST_PYTHON ?? "python3");
+export const oldestPython = realPython(process.env.SESSIONWELL_TEST_OLDEST_PYTHON ?? "python3.9");
+
+const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
+const isLinux = process.platform === "linux";
+
+const REQUIREMENTS = {
+  linux: ["Linux", () => isLinux],
+  root: ["root, to run as two users", () => process.getuid() === 0],
+  bubblewrap: [
+    "a bubblewrap that works",
+    () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
+  ],
+  landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
+  pandas: ["pandas", () => succeeds(python, "-c", "import pandas")],
+  matplotlib: [
+    "matplotlib",
+    () => succeeds(python, "-B", "-c", "import importlib.util as u; assert u.find_spec('matplotlib')"),
+  ],
+  oldestPython: ["Python 3.9", () => oldestPython !== undefined],
+};
+const known = new Map();
+
+/** Skips the test, saying why, on a machine that lacks something. */
+export function needs(context, ...names) {
+  for (const name of names) {
+    const [what, check] = REQUIREMENTS[name];
+    if (!known.has(name)) known.set(name, check());
+    if (known.get(name)) continue;
+    if (mayNotSkip) throw new Error(`This test needs ${what}, and may not be skipped here.`);
+    console.warn(`Skipped "${context.task.name}": it needs ${what}.`);
+    context.skip(`needs ${what}`);
+  }
+}

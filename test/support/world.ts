@@ -1,0 +1,123 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { removeTree } from "../../src/device/local/files/trees.ts";
+import { Agent } from "./agent.ts";
+import { kill, processesMentioning } from "./processes.ts";
+import { python } from "./programs.ts";
+
+export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+
+/** A temporary user, with a home folder, a project and a clean environment. */
+export class World {
+  constructor(env = {}) {
+    this.root = realpathSync(mkdtempSync(join(tmpdir(), "sw-test-")));
+    this.userHome = join(this.root, "user");
+    this.home = join(this.root, "state");
+    this.project = join(this.root, "project");
+    this.claude = join(this.root, "claude");
+    for (const folder of [this.userHome, this.project, this.claude]) mkdirSync(folder);
+    this.command = [process.execPath, MAIN];
+    this.agents = [];
+    this.env = {
+      PATH: process.env.PATH,
+      HOME: this.userHome,
+      CLAUDE_CONFIG_DIR: this.claude,
+      SESSIONWELL_HOME: this.home,
+      SESSIONWELL_PYTHON: python,
+      ...env,
+    };
+  }
+
+  /** `path` is relative to the world's root. */
+  write(path, content) {
+    const file = join(this.root, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, content);
+    return file;
+  }
+
+  launch(args, env = {}) {
+    const [command, ...prefix] = this.command;
+    return { command, args: [...prefix, ...args], env: { ...this.env, ...env }, cwd: this.project };
+  }
+
+  spawn(args, env = {}) {
+    const { command, args: all, ...options } = this.launch(args, env);
+    return spawn(command, all, options);
+  }
+
+  async agent(env = {}, options = {}) {
+    const agent = await Agent.connect(this.launch(["mcp"], env), options);
+    this.agents.push(agent);
+    return agent;
+  }
+
+  async session(env = {}) {
+    return (await this.agent(env)).start();
+  }
+
+  async cli(args, { env = {}, input = "" } = {}) {
+    const child = this.spawn(args, env);
+    child.stdin.on("error", () => {}).end(input);
+    const [stdout, stderr, [status]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, "close"),
+    ]);
+    return { stdout, stderr, status };
+  }
+
+  /** The supervisors and sandboxes of this world, whose command lines all name its folders. */
+  processes() {
+    return processesMentioning(`${this.root}/`);
+  }
+
+  supervisorOf(session) {
+    return this.processes().find(
+      ({ command }) => command.includes("supervisor.cjs") && command.includes(session.id),
+    )?.pid;
+  }
+
+  /** Kills every process of every session at once. */
+  async reboot() {
+    for (let left = this.processes(); left.length > 0; left = this.processes()) {
+      for (const { pid } of left) kill(pid, "SIGSTOP");
+      for (const { pid } of left) kill(pid);
+      await sleep(10);
+    }
+  }
+
+  async dispose() {
+    await Promise.all(this.agents.map(({ client }) => client.close()));
+    const folder = join(this.env.SESSIONWELL_HOME, "sessions");
+    const sessions = existsSync(folder) ? readdirSync(folder) : [];
+    if (sessions.length > 0) await this.cli(["stop", ...sessions]);
+    await this.reboot();
+    await removeTree(this.root);
+  }
+}
+
+/** A world for one test. */
+export function newWorld(env = {}) {
+  const world = new World(env);
+  onTestFinished(() => world.dispose());
+  return world;
+}
+
+/** One world and server for a whole file or suite. Read the fields inside a test. */
+export function sharedWorld(env = {}) {
+  const shared = {};
+  beforeAll(async () => {
+    shared.world = new World(env);
+    shared.agent = await shared.world.agent();
+  });
+  afterAll(() => shared.world.dispose());
+  return shared;
+}

@@ -1,0 +1,113 @@
+import { spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { cpus, tmpdir, totalmem } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+
+const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+
+/** The product and its peers use the same interpreter. */
+export const python = process.env.SESSIONWELL_TEST_PYTHON;
+if (!python) {
+  console.error('The benchmarks need their peers. First run: eval "$(.ci/tools)"');
+  process.exit(2);
+}
+
+export function median(values) {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+}
+
+export async function timed(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+export async function repeat(times, work) {
+  const results = [];
+  for (let done = 0; done < times; done++) results.push(await work(done));
+  return results;
+}
+
+/** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
+export async function withServer(work) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-bench-")));
+  const project = join(root, "project");
+  mkdirSync(project);
+  const env = {
+    PATH: process.env.PATH,
+    HOME: join(root, "user"),
+    CLAUDE_CONFIG_DIR: join(root, "claude"),
+    SESSIONWELL_HOME: join(root, "state"),
+    SESSIONWELL_PYTHON: python,
+    SESSIONWELL_SANDBOX: "require",
+  };
+  const client = new Client({ name: "bench", version: "1" });
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [MAIN, "mcp"], env, cwd: project }),
+  );
+  await client.listTools();
+  async function call(name, input = {}) {
+    const { structuredContent: result } = await client.callTool({ name, arguments: input });
+    if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
+    return result;
+  }
+  try {
+    return await work({ call, root, env });
+  } finally {
+    for (const { session_id } of (await call("session_list", { page_size: 200 })).sessions)
+      await call("session_stop", { session_id });
+    await client.close();
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** A Python script in this folder that answers each line with a line of JSON. */
+export function startPeer(script, env) {
+  const child = spawn(python, [fileURLToPath(new URL(script, import.meta.url))], {
+    env,
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  return {
+    async ask(line) {
+      child.stdin.write(`${line}\n`);
+      return JSON.parse((await lines.next()).value);
+    },
+    close: () => new Promise((resolve) => child.on("close", resolve).stdin.end()),
+  };
+}
+
+export function describeMachine() {
+  return `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
+}
+
+const rounded = (value) => Number(value.toPrecision(3));
+
+/** A row that holds `ours` against `theirs`, with `most` as the target for their ratio. */
+export function ratioRow(what, ours, beside, theirs, most, unit = "ms") {
+  const ratio = ours / theirs;
+  return [
+    what,
+    `${rounded(ours)} ${unit}`,
+    `${beside}: ${rounded(theirs)} ${unit}`,
+    rounded(ratio),
+    `at most ${rounded(most)}`,
+    ratio <= most,
+  ];
+}
+
+export function boundRow(what, ours, bound, unit) {
+  return [what, `${rounded(ours)} ${unit}`, "", "", `under ${bound} ${unit}`, ours < bound];
+}
+
+export function printTable(rows) {
+  const header = ["", "Sessionwell", "beside", "ratio", "target", "met"];
+  const body = rows.map((row) => [...row.slice(0, -1), row.at(-1) ? "yes" : "no"]);
+  console.log(
+    `${[header, header.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n")}\n`,
+  );
+}

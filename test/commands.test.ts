@@ -1,0 +1,96 @@
+import { once } from "node:events";
+import { readdirSync, statSync } from "node:fs";
+import { expect, test } from "vitest";
+import { processesMentioning } from "./support/processes.ts";
+import { needs, oldestPython } from "./support/programs.ts";
+import { newWorld } from "./support/world.ts";
+
+test("call, exec, ls and stop share sessions between processes", async () => {
+  const world = newWorld();
+  const { session_id } = JSON.parse((await world.cli(["call", "session_start", '{"name":"sales"}'])).stdout);
+  expect(statSync(world.home).mode & 0o777).toBe(0o700);
+  expect(await world.cli(["exec", "-s", "sales"], { input: "x = 41" })).toEqual({
+    status: 0,
+    stdout: "",
+    stderr: "",
+  });
+  expect((await world.cli(["exec", "--session", session_id, 'print("is"); x + 1'])).stdout).toBe("is\n42\n");
+  expect((await world.cli(["ls"])).stdout).toMatch(
+    new RegExp(`^SESSION +NAME.*\n${session_id} +sales +python3 +idle +just now`),
+  );
+  expect(JSON.parse((await world.cli(["ls", "--json"])).stdout).sessions).toMatchObject([{ session_id }]);
+  expect(await world.cli(["stop", "sales"])).toMatchObject({ status: 0, stdout: `Stopped ${session_id}.\n` });
+  expect((await world.cli(["ls"])).stdout).toMatch(/^No sessions/);
+});
+
+test("exec shows all of a long output, passes stdin, and fails with the code", async () => {
+  const world = newWorld();
+  expect((await world.cli(["exec", 'print("é" * 1_500_000)'])).stdout).toBe(`${"é".repeat(1_500_000)}\n`);
+  const file = world.write("project/job.py", "print(input().upper())");
+  expect((await world.cli(["exec", "--file", file, "--stdin"], { input: "quiet\n" })).stdout).toBe("QUIET\n");
+  expect(await world.cli(["exec", "1/0"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/ZeroDivisionError/),
+  });
+  const late = await world.cli(["exec", "--json", "--timeout", "0.2", "while True: pass"]);
+  expect([late.status, JSON.parse(late.stdout).verdict]).toEqual([1, "TLE"]);
+});
+
+test("Ctrl-C interrupts the code that exec is showing", async () => {
+  const child = newWorld().spawn(["exec", 'print("on")\nwhile True: pass']);
+  await once(child.stdout, "data");
+  child.kill("SIGINT");
+  expect((await once(child, "close"))[0]).toBe(1);
+});
+
+test.for([
+  [["frobnicate"], {}, 2, /frobnicate/],
+  [["ls", "--frob"], {}, 2, /--frob/],
+  [["call", "no_such_tool"], {}, 2, /execute_code/],
+  [["call", "session_list", "{oops"], {}, 2, /JSON object/],
+  [["exec", "--file", "absent.py"], {}, 2, /absent.py/],
+  [["exec", "-s", "absent", "1"], {}, 1, /no session "absent"/],
+  [["mcp"], { SESSIONWELL_MEMORY_MB: "lots" }, 2, /SESSIONWELL_MEMORY_MB is "lots"/],
+  [["ls", "--sandbox", "docker"], {}, 2, /--sandbox is "docker"/],
+])("%j is explained on stderr", async ([args, env, status, words]) => {
+  expect(await newWorld().cli(args, { env })).toEqual({
+    status,
+    stdout: "",
+    stderr: expect.stringMatching(words),
+  });
+});
+
+test("call exits with 1 for a refusal", async () => {
+  const { status, stdout } = await newWorld().cli(["call", "run_inspect", "-"], { input: '{"run_id":"x"}' });
+  expect([status, JSON.parse(stdout).code]).toEqual([1, "not_found"]);
+});
+
+test("doctor tries a real session, and fails without Python", async () => {
+  const world = newWorld();
+  const healthy = await world.cli(["doctor"]);
+  expect(healthy).toMatchObject({ status: 0, stdout: expect.stringMatching(/session +Ran code/) });
+  expect(readdirSync(`${world.home}/sessions`)).toEqual([]);
+  const ill = await world.cli(["doctor", "--json", "--python", "/no/such/python"]);
+  expect(ill.status).toBe(1);
+  expect(JSON.parse(ill.stdout).checks).toContainEqual(
+    expect.objectContaining({ name: "python", status: "fail" }),
+  );
+});
+
+async function runDemo(env) {
+  const world = newWorld();
+  const demo = await world.cli(["demo"], { env: { TMPDIR: world.userHome, ...env } });
+  expect(demo).toMatchObject({ status: 0, stderr: "" });
+  expect(readdirSync(world.userHome)).toEqual([]);
+  await expect.poll(() => processesMentioning(world.userHome)).toEqual([]);
+  return demo.stdout;
+}
+
+test("the demo runs and leaves nothing behind", async () => {
+  expect(await runDemo({})).toMatch(/Every step above was checked/);
+});
+
+test("the demo needs only the standard library of the oldest Python", async (context) => {
+  needs(context, "oldestPython");
+  expect(await runDemo({ SESSIONWELL_PYTHON: oldestPython })).toMatch(/Every step above was checked/);
+});

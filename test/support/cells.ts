@@ -1,0 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+
+/** Makes the file `begun`, and goes on once there is a file `go`. */
+export const WAIT_FOR_GO =
+  'import os, time\nprint("waiting")\nopen("begun", "w").close()\nwhile not os.path.exists("go"): time.sleep(0.01)\n';
+
+export function whenBegun(session) {
+  return expect.poll(() => existsSync(join(session.workdir, "begun"))).toBe(true);
+}

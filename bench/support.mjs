@@ -36,7 +36,7 @@ export async function repeat(times, work) {
 export async function withServer(work) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-bench-")));
   const project = join(root, "project");
-  mkdirSync(project);
+  for (const folder of [project, join(root, "user")]) mkdirSync(folder);
   const env = {
     PATH: process.env.PATH,
     HOME: join(root, "user"),

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Picture } from "../../../core/call.ts";
 import { unless } from "../../../core/errors.ts";
-import { MB } from "../../../core/text.ts";
+import { characterEnd, MB } from "../../../core/text.ts";
 import type { RunView } from "../../device.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
 import { type Range, SegmentLog } from "./segment-log.ts";
@@ -51,7 +51,9 @@ export class OutputStore {
   receive(stream: Printed, bytes: Buffer): void {
     const room = this.mostBytes - this.received;
     this.received += bytes.length;
-    if (room > 0) this.append(stream, this.terminals[stream].write(bytes.subarray(0, room)));
+    if (room <= 0) return;
+    const kept = room < bytes.length ? bytes.subarray(0, characterEnd(bytes, room)) : bytes;
+    this.append(stream, this.terminals[stream].write(kept));
   }
 
   addResult(text: string): void {
@@ -62,7 +64,7 @@ export class OutputStore {
   /** A line of our own on stderr. */
   addNote(text: string): void {
     const unfinished = this.terminals.stderr.end();
-    this.append("stderr", `${unfinished}${unfinished && "\n"}[sessionwell] ${text}\n`);
+    this.append("stderr", `${unfinished}${/[^\n]$/.test(unfinished) ? "\n" : ""}[sessionwell] ${text}\n`);
   }
 
   addPictures(pictures: Picture[]): Range | undefined {
@@ -79,7 +81,7 @@ export class OutputStore {
   }
 
   progressBar(stream: Printed): string {
-    return this.terminals[stream].redrawnLine;
+    return this.terminals[stream].redrawnText;
   }
 
   readPictures(range: Range): Picture[] {

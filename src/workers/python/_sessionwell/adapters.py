@@ -46,7 +46,14 @@ def install(display: Display, cells: Cells) -> None:
         pyplot.show = lambda *_arguments, **_options: display.show_open_figures()
         pyplot.Figure.show = lambda figure, *_arguments, **_options: display.show_figure(figure)
 
+    def adapt_ipython(module: Any) -> None:
+        module.display = display.show_all
+
     callbacks: dict[str, Callable[[Any], None]] = {
+        "IPython.display": adapt_ipython,
+        "IPython.core.display_functions": adapt_ipython,
+        "asyncio.runners": lambda runners: let_run_nest(runners, cells),
+        "multiprocessing.spawn": lambda spawn: send_cells_along(spawn, cells),
         "matplotlib.pyplot": adapt_pyplot,
         "multiprocessing.context": fork_by_default,
         "inspect": lambda inspect: find_classes_in_cells(inspect, cells.sources),
@@ -59,6 +66,33 @@ def install(display: Display, cells: Cells) -> None:
 def fork_by_default(context: Any) -> None:
     """Only a forked child has the functions that cells defined. Python 3.14 stopped choosing it."""
     context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def send_cells_along(spawn: Any, cells: Cells) -> None:
+    """A spawned child imports the main script to find its functions, and a session has none."""
+    preparation_for = spawn.get_preparation_data
+
+    def get_preparation_data(name: str) -> dict[str, Any]:
+        from .spawning import MainModule
+
+        return {**preparation_for(name), "cells": MainModule(cells.sources, cells.namespace, cells.flags)}
+
+    spawn.get_preparation_data = get_preparation_data
+
+
+def let_run_nest(runners: Any, cells: Cells) -> None:
+    """`asyncio.run` refuses to start inside a loop, which is where a cell that awaits runs."""
+    from contextlib import nullcontext
+    from functools import wraps
+
+    run_alone = runners.run
+
+    @wraps(run_alone)
+    def run(*arguments: Any, **options: Any) -> Any:
+        with cells.loop.paused() if cells.loop else nullcontext():
+            return run_alone(*arguments, **options)
+
+    runners.run = run
 
 
 def find_classes_in_cells(inspect: Any, sources: dict[str, str]) -> None:

@@ -36,21 +36,33 @@ class Cells:
         """Returns the value of the last expression."""
         name = f"<cell {number}>"
         self.remember(name, source)
-        statements = magics.parse(source, name).body
+        # Warnings are shown once for each line number, and every cell starts at line 1.
+        self.namespace.pop("__warningregistry__", None)
+        tree, python = magics.parse(source, name)
+        statements = tree.body
         shows_value = bool(statements) and isinstance(statements[-1], ast.Expr)
-        parts = [[statement] for statement in statements] if "asyncio" in source else [statements]
+        shows_value = shows_value and not ends_in_semicolon(statements[-1], python)
+        # No loop runs inside another, so here only the statements that await may be in ours.
+        runs_own_loop = any(word in source for word in RUNS_OWN_LOOP)
+        parts = [[statement] for statement in statements] if runs_own_loop else [statements]
         if shows_value and len(parts[-1]) > 1:
             parts = [statements[:-1], statements[-1:]]
         # All of it compiles before any of it runs, as in a script.
-        compiled = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
-        awaits = any(code.co_flags & CO_COROUTINE for code in compiled)
+        codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
+        if not runs_own_loop:
+            return self.evaluate(codes, in_loop=wants_loop(statements, source))
         value = None
-        for part, code in zip(parts, compiled):
-            if code.co_flags & CO_COROUTINE or ("asyncio" in source and wants_loop(part[0], awaits)):
-                value = self.event_loop().run(code, self.namespace)
-            else:
-                value = eval(code, self.namespace)
-        return None if source.rstrip().endswith(";") else value
+        for code in codes:
+            value = self.evaluate([code], in_loop=False)
+        return value
+
+    def evaluate(self, codes: list[CodeType], *, in_loop: bool) -> object:
+        if in_loop or any(code.co_flags & CO_COROUTINE for code in codes):
+            return self.event_loop().run(codes, self.namespace)
+        value = None
+        for code in codes:
+            value = eval(code, self.namespace)
+        return value
 
     def remember(self, name: str, source: str) -> None:
         """Tracebacks, warnings and `inspect` all find source lines through linecache."""
@@ -80,14 +92,20 @@ class Cells:
             self.loop.run_until_readable(requests.fd)
 
 
-def wants_loop(statement: ast.stmt, cell_awaits: bool) -> bool:
-    """A notebook runs every statement inside the loop, and so cannot `asyncio.run`. We choose."""
-    if "asyncio" not in sys.modules:
+def ends_in_semicolon(statement: ast.stmt, source: str) -> bool:
+    if ";" not in source:
         return False
-    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+    line = magics.split_lines(source)[(statement.end_lineno or 1) - 1]
+    return line.encode()[statement.end_col_offset :].lstrip().startswith(b";")
+
+
+def wants_loop(statements: list[ast.stmt], source: str) -> bool:
+    """Whether a cell that does not await still needs a running loop, as a notebook always has."""
+    if not any(word in source for word in NEEDS_RUNNING_LOOP):
         return False
-    attributes = [node for node in ast.walk(statement) if isinstance(node, ast.Attribute)]
-    of_asyncio = {node.attr for node in attributes if getattr(node.value, "id", "") == "asyncio"}
-    if "run" in of_asyncio or any(node.attr in RUNS_OWN_LOOP for node in attributes):
+    if "asyncio" not in source and "asyncio" not in sys.modules:
         return False
-    return cell_awaits or bool(of_asyncio & NEEDS_RUNNING_LOOP)
+    definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    nodes = [node for top in statements if not isinstance(top, definitions) for node in ast.walk(top)]
+    called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+    return any(name.removeprefix("asyncio.") in NEEDS_RUNNING_LOOP for name in called)

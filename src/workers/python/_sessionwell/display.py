@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _weakref
 import binascii
 import os
 import sys
@@ -22,11 +23,11 @@ class Display:
         self.workdir = workdir
         self.next_number = 1
         self.pictures: list[dict[str, str]] = []
-        self.shown: set[int] = set()
+        self.shown_figures: list[Any] = []
 
     def as_result(self, value: object) -> str:
         self.show_picture(value)
-        text = repr(value)
+        text = text_of(value)
         if len(text) <= LONGEST_RESULT:
             return text
         half = LONGEST_RESULT // 2
@@ -37,24 +38,33 @@ class Display:
         """The notebook's `display`."""
         for value in values:
             if not self.show_picture(value):
-                print(repr(value))
+                print(text_of(value))
 
     def show_picture(self, value: object) -> bool:
         figures = sys.modules.get("matplotlib.figure")
         if figures and isinstance(value, figures.Figure):
             self.show_figure(value)
             return True
-        png = pictures.png_of(value)
+        try:
+            png = pictures.png_of(value)
+        except Exception as error:
+            warn(f"[picture not drawn: {type(error).__name__}: {error}]\n")
+            return False
         if png is not None:
             self.add(png)
         return png is not None
 
     def show_figure(self, figure: Any) -> None:
+        # `plt.show()` followed by `fig` would show one figure twice.
+        if not figure.stale and any(figure is shown() for shown in self.shown_figures):
+            return
         try:
             png = pictures.render_figure(figure)
         finally:
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close(figure)
+        figure.stale = False
+        self.shown_figures.append(_weakref.ref(figure))
         self.add(png)
 
     def show_open_figures(self, *_arguments: object, **_options: object) -> None:
@@ -62,18 +72,20 @@ class Display:
         pyplot = sys.modules.get("matplotlib.pyplot")
         if pyplot is None or not hasattr(pyplot, "get_fignums"):
             return
+        failure = None
         try:
             for figure in [pyplot.figure(number) for number in pyplot.get_fignums()]:
-                if len(figure.get_children()) > 1:  # An empty figure has only its background.
-                    self.show_figure(figure)
+                try:
+                    if len(figure.get_children()) > 1:  # An empty figure has only its background.
+                        self.show_figure(figure)
+                except Exception as error:
+                    failure = failure or error  # One bad label must not cost the other figures.
         finally:
             pyplot.close("all")
+        if failure:
+            raise failure
 
     def add(self, png: bytes) -> None:
-        # `plt.show()` followed by `fig` shows one figure twice.
-        if hash(png) in self.shown:
-            return
-        self.shown.add(hash(png))
         path = self.save(png)
         picture = pictures.bounded(png) if len(self.pictures) < MOST_PICTURES else None
         if picture is None:
@@ -89,15 +101,25 @@ class Display:
             self.next_number += 1
             try:
                 os.makedirs(os.path.join(self.workdir, "figures"), exist_ok=True)
-            except OSError as error:
-                warn(f"[picture not saved in figures/: {error.strerror}]\n")
-                return "not saved"
-            if not os.path.lexists(os.path.join(self.workdir, path)):
-                with open(os.path.join(self.workdir, path), "wb") as file:
+                with open(os.path.join(self.workdir, path), "xb") as file:
                     file.write(png)
                 return path
+            except OSError as error:
+                if isinstance(error, FileExistsError) and error.filename.endswith(path):
+                    continue
+                warn(f"[picture not saved in figures/: {error.strerror}]\n")
+                return "not saved"
 
     def take_pictures(self) -> list[dict[str, str]]:
         taken, self.pictures = self.pictures, []
-        self.shown.clear()
+        self.shown_figures.clear()
         return taken
+
+
+def text_of(value: object) -> str:
+    """IPython's `Markdown`, `HTML` and the like keep their text out of their repr."""
+    if type(value).__module__ == "IPython.core.display" and not hasattr(value, "_repr_png_"):
+        text = getattr(value, "data", None)
+        if isinstance(text, str):
+            return text
+    return repr(value)

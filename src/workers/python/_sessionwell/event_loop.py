@@ -4,31 +4,65 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import CodeType
 from typing import Any
 
 
 class EventLoop:
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = current_or_new_loop()
 
-    def run(self, code: CodeType, namespace: dict[str, Any]) -> object:
+    def run(self, codes: list[CodeType], namespace: dict[str, Any]) -> object:
+        """Runs them as one task, so that other tasks get a turn only at an `await`."""
+        failures: list[BaseException] = []
+
         async def evaluate() -> object:
-            value = eval(code, namespace)
-            return await value if code.co_flags & inspect.CO_COROUTINE else value
+            value = None
+            try:
+                for code in codes:
+                    value = eval(code, namespace)
+                    if code.co_flags & inspect.CO_COROUTINE:
+                        value = await value
+            except BaseException as error:
+                failures.append(error)  # asyncio would log a SystemExit or an interrupt a second time.
+            return value
 
         if self.loop.is_closed():
             self.loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self.loop)
         task = self.loop.create_task(evaluate())
         try:
-            return self.loop.run_until_complete(task)
-        finally:
+            value = self.loop.run_until_complete(task)
+        except BaseException as error:
             # An interrupted cell must not wake up again during a later one.
-            if task.cancel():
-                with suppress(BaseException):
-                    self.loop.run_until_complete(task)
+            task.cancel()
+            with suppress(BaseException):
+                self.loop.run_until_complete(task)
+            if failures and isinstance(error, KeyboardInterrupt):
+                error.__traceback__ = failures[0].__traceback__  # Where the cell was waiting.
+            failures[:] = [error]
+        if failures:
+            raise failures.pop()
+        return value
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Frees the thread for another loop, as `asyncio.run` in a cell that awaits needs."""
+        task = asyncio.current_task() if asyncio._get_running_loop() is self.loop else None
+        if task is None:
+            yield
+            return
+        asyncio._leave_task(self.loop, task)
+        asyncio._set_running_loop(None)
+        try:
+            yield
+        finally:
+            asyncio.set_event_loop(self.loop)
+            asyncio._set_running_loop(self.loop)
+            asyncio._enter_task(self.loop, task)
 
     def run_until_readable(self, fd: int) -> None:
         """Lets background tasks carry on between runs."""
@@ -38,3 +72,12 @@ class EventLoop:
         with suppress(BaseException):
             self.loop.run_forever()
         self.loop.remove_reader(fd)
+
+
+def current_or_new_loop() -> asyncio.AbstractEventLoop:
+    """Earlier cells may have tied futures, and on Python 3.9 queues and locks, to the current loop."""
+    with suppress(RuntimeError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if not (loop := asyncio.get_event_loop()).is_running():
+            return loop
+    return asyncio.new_event_loop()

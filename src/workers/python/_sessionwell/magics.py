@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SPECIAL_LINE = r"(\s*)((?:[\w.]+\s*=\s*)?)(!(?!=)|%%?(?=[A-Za-z]))(.*)"
+PLACEHOLDER = r"\{(?P<escaped>\{[^{}]*\})\}|(?<!\$)\{(?P<code>[^{}]+)\}|\$(?P<name>[A-Za-z_]\w*)"
 SHELL_CELLS = {"bash", "sh"}
 # They set up a notebook's display, and figures come back without them.
 NEEDLESS = {"matplotlib", "config"}
@@ -49,24 +50,33 @@ def split_lines(source: str) -> list[str]:
     return source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def parse(source: str, name: str) -> ast.Module:
-    """Rewrites only the lines that Python rejects, so a `!` or `%` in valid code is left alone."""
+def parse(source: str, name: str) -> tuple[ast.Module, str]:
+    """The tree and its Python text. Only lines that Python rejects are rewritten, so `a %b` stays."""
     source = source.removeprefix("\ufeff")
+    if source.lstrip().startswith("%%"):
+        # What follows is not Python, and the parser might stumble over that first.
+        lines = split_lines(source)
+        at = next(at for at, line in enumerate(lines) if line.strip())
+        source = "\n".join(rewrite(lines, at) or lines)
     while True:
         try:
-            return ast.parse(source, name)
+            return ast.parse(source, name), source
         except SyntaxError as error:
-            rewritten = rewrite(split_lines(source), error)
+            lines = split_lines(source)
+            rewritten = rewrite(lines, min(error.lineno or 1, len(lines)) - 1)
+            if rewritten is None and isinstance(error, IndentationError):
+                rewritten = dedented(lines)
             if rewritten is None:
                 raise
         source = "\n".join(rewritten)
 
 
-def rewrite(lines: list[str], error: SyntaxError) -> list[str] | None:
-    at = min(error.lineno or 1, len(lines)) - 1
+def rewrite(lines: list[str], at: int) -> list[str] | None:
+    if question := re.fullmatch(r"\s*(?:\?+([\w.]+)|([\w.]+)\?+)\s*", lines[at]):
+        return [*lines[:at], f"{indent_of(lines[at])}help({question[1] or question[2]})", *lines[at + 1 :]]
     special = re.fullmatch(SPECIAL_LINE, lines[at])
     if special is None:
-        return dedented(lines) if isinstance(error, IndentationError) else None
+        return None
     indent, target, mark, rest = special.groups()
     if mark == "!":
         end = at + 1
@@ -86,9 +96,12 @@ def rewrite(lines: list[str], error: SyntaxError) -> list[str] | None:
 
 def dedented(lines: list[str]) -> list[str] | None:
     """A block pasted from inside a function runs, as it does in a notebook."""
-    first = next((line for line in lines if line.strip()), "")
-    indent = first[: len(first) - len(first.lstrip())]
+    indent = indent_of(next((line for line in lines if line.strip()), ""))
     return [line.removeprefix(indent) for line in lines] if indent else None
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
 
 
 def expand(command: str, scope: dict[str, Any]) -> str:
@@ -98,14 +111,18 @@ def expand(command: str, scope: dict[str, Any]) -> str:
         if match["name"]:
             quoted = command.count("'", 0, match.start()) % 2
             return match[0] if quoted else str(scope.get(match["name"], match[0]))
+        if match["escaped"]:
+            return match["escaped"]
+        code = match["code"].strip()
+        # awk's `{print}` and `{next}`, and a regular expression's `{1,3}`, are Python by accident.
+        if (code.isidentifier() and code not in scope) or re.fullmatch(r"[\d,\s]+", code):
+            return match[0]
         try:
-            if match["code"].strip() == "print" or re.fullmatch(r"[\d,\s]+", match["code"]):
-                return match[0]
-            return str(eval(match["code"], scope))
+            return str(eval(code, scope))
         except Exception:
             return match[0]
 
-    return re.sub(r"(?<!\$)\{(?P<code>[^{}]+)\}|\$(?P<name>[A-Za-z_]\w*)", value_of, command)
+    return re.sub(PLACEHOLDER, value_of, command)
 
 
 def run_in_shell(script: str, *, capture: bool) -> tuple[int, str]:

@@ -44,16 +44,26 @@ def png_in_bundle(value: Any) -> object:
 
 
 def bounded(png: bytes) -> Picture | None:
-    """None for a large picture where Pillow, which matplotlib brings along, is not installed."""
+    """None for a large picture that cannot be read."""
     width, height = int.from_bytes(png[16:20], "big"), int.from_bytes(png[20:24], "big")
     if max(width, height) <= LONGEST_SIDE and len(png) <= MOST_BYTES:
         return ("image/png", png)
     try:
-        from PIL import Image
-
-        image = Image.open(io.BytesIO(png)).convert("RGBA")
+        return shrunk(png)
     except Exception:
         return None
+
+
+def shrunk(png: bytes) -> Picture | None:
+    try:
+        from PIL import Image, PngImagePlugin
+    except ImportError:
+        from .png_shrinking import shrink
+
+        thinned = shrink(png, LONGEST_SIDE, MOST_BYTES)
+        return ("image/png", thinned) if thinned else None
+    # `Image.open` would take a poster-sized figure for a decompression bomb.
+    image = PngImagePlugin.PngImageFile(io.BytesIO(png)).convert("RGBA")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     smaller = encoded(image, "PNG")
     if len(smaller) <= MOST_BYTES:

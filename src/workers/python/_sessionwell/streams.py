@@ -20,12 +20,12 @@ class Streams:
         vars(sys).update(__stdout__=sys.stdout, __stderr__=sys.stderr)
 
     def begin(self, text: str | None) -> None:
-        if text or self.had_input or is_closed(sys.stdin):
+        if text or self.had_input or is_closed(vars(sys).get("stdin")):
             self.set_input(text)
         for name, fd in (("stdout", 1), ("stderr", 2)):
-            if is_closed(getattr(sys, name)) or not is_open(fd):
+            if is_closed(vars(sys).get(name)) or not is_open(fd):
                 os.dup2(self.spares[fd], fd)
-                setattr(sys, name, text_output(fd))
+                vars(sys)[name] = vars(sys)[f"__{name}__"] = text_output(fd)
 
     def set_input(self, text: str | None) -> None:
         """A file, not a pipe: children read it too, and nobody can block on it."""
@@ -49,9 +49,9 @@ class Streams:
         return fd
 
     def flush(self) -> None:
-        for stream in (sys.stdout, sys.stderr):
+        for name in ("stdout", "stderr"):
             with suppress(Exception):
-                stream.flush()
+                vars(sys)[name].flush()
 
 
 def text_output(fd: int) -> io.TextIOWrapper:

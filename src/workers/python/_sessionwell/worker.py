@@ -39,6 +39,7 @@ class Worker:
         self.streams = streams.Streams()
         self.display = Display(self.workdir)
         self.cells = Cells(self.namespace)
+        self.last_result: object = None
         self.handlers: dict[str, Callable[[Message], Message]] = {
             "run": self.run,
             "describe": self.describe,
@@ -69,7 +70,7 @@ class Worker:
             with self.memory.applied(request.get("memoryBytes")):
                 value = self.cells.run(request["code"], request["cell"])
                 if value is not None:
-                    self.namespace["_"] = value
+                    self.remember_result(value)
                     reply["result"] = self.display.as_result(value)
 
         self.streams.begin(request.get("stdin"))
@@ -84,6 +85,13 @@ class Worker:
                 os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
         reply["pictures"] = self.display.take_pictures()
         return reply
+
+    def remember_result(self, value: object) -> None:
+        """`_` is the last result, unless the code has its own use for the name, as gettext has."""
+        if self.namespace.get("_", self.last_result) is self.last_result:
+            self.namespace["_"] = self.last_result = value
+        else:
+            self.last_result = None
 
     def describe(self, _request: Message) -> Message:
         try:
@@ -102,12 +110,11 @@ def fresh_main_module() -> types.ModuleType:
 
 
 def set_import_path(workdir: str, project: str | None) -> None:
-    # The project follows the standard library, so that its `types.py` cannot break the interpreter.
+    # After the standard library, as in a notebook, so that a `random.py` breaks no other import.
     interpreter = sys.path[1:]
     packages = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
-    if project:
-        interpreter.insert(packages[0] if packages else len(interpreter), project)
-    sys.path[:] = ["", workdir, *interpreter]
+    at = packages[0] if packages else len(interpreter)
+    sys.path[:] = [*interpreter[:at], "", workdir, *filter(None, [project]), *interpreter[at:]]
     # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
     sys.dont_write_bytecode = True
 

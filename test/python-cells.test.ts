@@ -1,4 +1,5 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
+import type { Session } from "./support/agent.ts";
 import { needs, oldestPython } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -139,6 +140,41 @@ const ORDINARY_CODE = [
     ["def ls(n):\n  for i in range(n):\n    !echo {i} $n\nls(2)"],
     { stdout: "0 2\n1 2\n" },
   ],
+  [
+    "asyncio by another name",
+    [
+      "import asyncio as aio\nt = aio.create_task(aio.sleep(0, 1))",
+      "u = aio.create_task(aio.sleep(0, 2))",
+      "await t + await u",
+    ],
+    "3",
+  ],
+  [
+    "get_event_loop after asyncio.run",
+    [
+      `${ECHO}asyncio.run(echo(1))`,
+      "import warnings\nwith warnings.catch_warnings(record=True): loop = asyncio.get_event_loop()\nloop.run_until_complete(echo(2))",
+    ],
+    "2",
+  ],
+  [
+    "a warning about the caller",
+    ["import warnings\nwarnings.warn('w', stacklevel=2)"],
+    { stderr: "UserWarning: w\n" },
+  ],
+  [
+    "mocks left running",
+    [
+      "from unittest import mock\nfor name in 'os.getpid', 'os.read', 'os.write', 'json.dumps': mock.patch(name).start()",
+      "mock.patch.stopall()",
+    ],
+    {},
+  ],
+  [
+    "a misplaced ! line",
+    ["if 1:\n!ls"],
+    { ok: false, verdict: "RTE", exit_code: 1, stderr: expect.stringContaining("line 2\n    !ls\n") },
+  ],
   ["! captured", ["lines = !printf 'a\\nb'\nlines"], "['a', 'b']"],
   ["! with braces", ["a = 1\n!echo {{a}} { a } | awk '{print} {next}'"], { stdout: "{a} 1\n" }],
   ["! that fails", ["!exit 4\n_exit_code"], { result: "4", stderr: "[exit status 4]\n" }],
@@ -148,7 +184,7 @@ const ORDINARY_CODE = [
 ];
 
 describe.for(["usual", "oldest"])("on the %s Python", (which) => {
-  let session;
+  let session: Session;
   beforeAll(() => {
     shared.world.write("project/lent.py", "N = 7");
   });

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
+import type { Session } from "./support/agent.ts";
 import { needs, python, succeeds } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -17,7 +18,7 @@ class Png:
 def noise(*shape): return Image.fromarray(np.random.default_rng(1).integers(0, 256, shape, "uint8"))
 plt.rcParams["figure.figsize"] = (2, 1)
 `;
-let session;
+let session: Session;
 beforeEach(async (context) => {
   needs(context, "matplotlib");
   if (session) return;

@@ -1,11 +1,12 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import type { Session } from "./support/agent.ts";
 import { python, succeeds } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
-let session;
+let session: Session;
 beforeAll(async () => {
   session = await shared.agent.start();
   await session.value("import ctypes, io, logging, os, sys, threading, time, warnings");

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import sys
 
+from .failures import OUR_FOLDER
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -50,6 +52,7 @@ def install(display: Display, cells: Cells) -> None:
         module.display = display.show_all
 
     callbacks: dict[str, Callable[[Any], None]] = {
+        "warnings": hide_our_lines,
         "IPython.display": adapt_ipython,
         "IPython.core.display_functions": adapt_ipython,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
@@ -93,6 +96,18 @@ def let_run_nest(runners: Any, cells: Cells) -> None:
             return run_alone(*arguments, **options)
 
     runners.run = run
+
+
+def hide_our_lines(warnings: Any) -> None:
+    """A warning about a cell's caller, or about a value that we let go of, would quote our source."""
+    format_message = warnings._formatwarnmsg
+
+    def format_without_us(warning: Any) -> object:
+        if str(warning.filename).startswith(OUR_FOLDER):
+            return f"{warning.category.__name__}: {warning.message}\n"
+        return format_message(warning)
+
+    warnings._formatwarnmsg = format_without_us
 
 
 def find_classes_in_cells(inspect: Any, sources: dict[str, str]) -> None:

@@ -49,8 +49,10 @@ class Cells:
             parts = [statements[:-1], statements[-1:]]
         # All of it compiles before any of it runs, as in a script.
         codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
+        if "get_event_loop" in source and "asyncio" in sys.modules:
+            self.event_loop().restore_if_missing()
         if not runs_own_loop:
-            return self.evaluate(codes, in_loop=wants_loop(statements, source))
+            return self.evaluate(codes, in_loop=wants_loop(statements, source, self.namespace))
         value = None
         for code in codes:
             value = self.evaluate([code], in_loop=False)
@@ -99,7 +101,7 @@ def ends_in_semicolon(statement: ast.stmt, source: str) -> bool:
     return line.encode()[statement.end_col_offset :].lstrip().startswith(b";")
 
 
-def wants_loop(statements: list[ast.stmt], source: str) -> bool:
+def wants_loop(statements: list[ast.stmt], source: str, namespace: dict[str, Any]) -> bool:
     """Whether a cell that does not await still needs a running loop, as a notebook always has."""
     if not any(word in source for word in NEEDS_RUNNING_LOOP):
         return False
@@ -108,4 +110,8 @@ def wants_loop(statements: list[ast.stmt], source: str) -> bool:
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     nodes = [node for top in statements if not isinstance(top, definitions) for node in ast.walk(top)]
     called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
-    return any(name.removeprefix("asyncio.") in NEEDS_RUNNING_LOOP for name in called)
+    aliases = [node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "asyncio"]
+    modules = {"", "asyncio", *aliases}
+    modules |= {name for name, value in list(namespace.items()) if value is sys.modules.get("asyncio")}
+    owners_and_names = (name.rpartition(".")[::2] for name in called)
+    return any(owner in modules and name in NEEDS_RUNNING_LOOP for owner, name in owners_and_names)

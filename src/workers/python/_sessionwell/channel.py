@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import select
+from os import read, write  # Bound now, so that a cell which mocks them cannot break the protocol.
 
 READ_SIZE = 65536
 
@@ -11,7 +11,7 @@ READ_SIZE = 65536
 def write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        rest = rest[os.write(fd, rest) :]
+        rest = rest[write(fd, rest) :]
 
 
 class LineReader:
@@ -23,7 +23,7 @@ class LineReader:
 
     def fill(self) -> bool:
         """Waits for more input, and returns false at its end."""
-        data = os.read(self.fd, READ_SIZE)
+        data = read(self.fd, READ_SIZE)
         self.buffer += data
         return bool(data)
 

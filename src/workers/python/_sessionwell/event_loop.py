@@ -13,7 +13,18 @@ from typing import Any
 
 class EventLoop:
     def __init__(self) -> None:
-        self.loop = current_or_new_loop()
+        # Earlier cells may have tied futures, and on Python 3.9 queues and locks, to the current loop.
+        self.loop = current_loop() or asyncio.new_event_loop()
+
+    def make_current(self) -> None:
+        if self.loop.is_closed():
+            self.loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(self.loop)
+
+    def restore_if_missing(self) -> None:
+        """`asyncio.run` leaves the thread with no loop, which would break later cells for good."""
+        if current_loop() is None:
+            self.make_current()
 
     def run(self, codes: list[CodeType], namespace: dict[str, Any]) -> object:
         """Runs them as one task, so that other tasks get a turn only at an `await`."""
@@ -30,9 +41,7 @@ class EventLoop:
                 failures.append(error)  # asyncio would log a SystemExit or an interrupt a second time.
             return value
 
-        if self.loop.is_closed():
-            self.loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(self.loop)
+        self.make_current()
         task = self.loop.create_task(evaluate())
         try:
             value = self.loop.run_until_complete(task)
@@ -74,10 +83,9 @@ class EventLoop:
         self.loop.remove_reader(fd)
 
 
-def current_or_new_loop() -> asyncio.AbstractEventLoop:
-    """Earlier cells may have tied futures, and on Python 3.9 queues and locks, to the current loop."""
+def current_loop() -> asyncio.AbstractEventLoop | None:
     with suppress(RuntimeError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if not (loop := asyncio.get_event_loop()).is_running():
-            return loop
-    return asyncio.new_event_loop()
+        loop = asyncio.get_event_loop()
+        return None if loop.is_closed() or loop.is_running() else loop
+    return None

@@ -43,9 +43,11 @@ def exit_code_of(request: SystemExit) -> int:
 def format_failure(error: BaseException) -> str:
     if isinstance(error, UsageError):
         return f"UsageError: {error}\n"
-    if isinstance(error, SyntaxError) and error.text is None and error.filename and error.lineno:
-        # The compiler looks for the line in a file, and a cell has none.
-        error.text = linecache.getline(error.filename, error.lineno) or None
+    if isinstance(error, SyntaxError) and str(error.filename).startswith("<cell "):
+        # The compiler finds no file to quote from, and the parser quotes a `!` line as rewritten.
+        line = linecache.getline(str(error.filename), error.lineno or 0)
+        if line and (error.text is None or "__shell__" in error.text):
+            error.text = line
     failure = traceback.TracebackException.from_exception(error)
     # What leads up to the first cell is ours too, such as the event loop behind `await`.
     in_cells = [at for at, frame in enumerate(failure.stack) if frame.filename.startswith("<cell ")]

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import types
+from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
 
 from . import adapters, failures, streams, variables
 from .cells import Cells
@@ -29,7 +30,7 @@ decode = json.JSONDecoder().decode
 
 class Worker:
     def __init__(self, config: Message, requests: int, replies: int) -> None:
-        self.pid = os.getpid()
+        self.pid = getpid()
         self.workdir: str = config["workdir"]
         self.requests = LineReader(requests)
         self.replies = replies
@@ -81,7 +82,7 @@ class Worker:
             except BaseException as error:
                 reply.update(failures.report(error))
             self.streams.flush()
-            if os.getpid() != self.pid:
+            if getpid() != self.pid:
                 os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
         reply["pictures"] = self.display.take_pictures()
         return reply

@@ -18,6 +18,7 @@ import type { Sessions } from "./sessions.ts";
 
 const USUAL_TEXT_BYTES = 8192;
 const USUAL_BINARY_BYTES = 6144;
+const LONGEST_CHARACTER = 4;
 const MOST_WRITE_BYTES = 32 * MB;
 const LONGEST_PICTURE_SIDE = 8000;
 
@@ -53,16 +54,19 @@ export class SessionFiles {
     await this.sessions.find(call, input.session_id);
     if (input.as_image) return this.readPicture(call, input);
     const most = Math.min(input.max_bytes || USUAL_TEXT_BYTES, MOST_READ_BYTES);
+    // The bytes on either side tell a character that the range cuts from bytes that are not text.
+    const lead = Math.min(input.offset, LONGEST_CHARACTER - 1);
     const { path, size, base64 } = await this.device.readFile(
       input.session_id,
       input.path,
-      input.offset,
-      most,
+      input.offset - lead,
+      lead + most + 2 * LONGEST_CHARACTER,
     );
-    const bytes = Buffer.from(base64, "base64");
-    const text = input.encoding === "base64" ? undefined : asText(bytes, input.offset, size);
+    const around = Buffer.from(base64, "base64");
+    const bytes = around.subarray(lead, lead + most);
+    const text = input.encoding === "base64" ? undefined : asText(around, lead, bytes.length);
     const binary = bytes.subarray(0, input.max_bytes || USUAL_BINARY_BYTES);
-    const end = input.offset + (text?.end ?? binary.length);
+    const end = input.offset + (text?.length ?? binary.length);
     const isPicture = !text && input.offset === 0 && pictureTypeOf(bytes);
     return {
       path,
@@ -120,16 +124,25 @@ export class SessionFiles {
   }
 }
 
-/** Undefined for bytes that are not text. A character that the range cuts is left out whole. */
-function asText(bytes: Buffer, offset: number, size: number): { content: string; end: number } | undefined {
-  const start = offset > 0 ? characterStart(bytes, 0) : 0;
-  const end = offset + bytes.length < size ? characterEnd(bytes, bytes.length) : bytes.length;
+/**
+ * Undefined for bytes that are not text. A character that the range cuts is left out whole, unless
+ * it is the only one: reading on must always get somewhere.
+ */
+function asText(
+  bytes: Buffer,
+  from: number,
+  length: number,
+): { content: string; length: number } | undefined {
+  const next = characterStart(bytes, from);
+  const start = isUtf8(bytes.subarray(characterEnd(bytes, from), next)) ? next : from;
+  const lastWhole = from + length < bytes.length ? characterEnd(bytes, from + length) : from + length;
+  const end = lastWhole > start || start >= bytes.length ? lastWhole : characterStart(bytes, start + 1);
   const whole = bytes.subarray(start, end);
-  if (!isUtf8(whole) || whole.includes(0) || (whole.length === 0 && bytes.length > 0)) return undefined;
+  if (!isUtf8(whole) || whole.includes(0)) return undefined;
   const content = whole.toString();
   // Escaping can multiply a text's length past what a client accepts.
   const isTooLong = Buffer.byteLength(JSON.stringify(JSON.stringify(content))) > 1.5 * MOST_READ_BYTES;
-  return isTooLong ? asText(bytes.subarray(0, bytes.length / 2), offset, size) : { content, end };
+  return isTooLong ? asText(bytes, from, length >> 1) : { content, length: Math.max(start, end) - from };
 }
 
 /** Node's own decoder skips what it does not understand, which would write a wrong file in silence. */

@@ -1,16 +1,23 @@
-import { chmodSync, rmdirSync, unlinkSync } from "node:fs";
+import { chmodSync, renameSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { unless } from "../../../core/errors.ts";
+import { newToken } from "../../../core/ids.ts";
 import { pacer } from "../../../core/timing.ts";
 import { CHANGED_UNDERFOOT, Folder, type RawName, rawName } from "./folder.ts";
 
 const BLOCK_BYTES = 512;
+// Each level holds a descriptor, and a process has only so many.
+const MOST_DEPTH = 128;
 
-/** Follows no link, and gets through read-only folders and paths longer than PATH_MAX. */
+export function bytesOnDisk({ blocks }: Stats): number {
+  return blocks * BLOCK_BYTES;
+}
+
+/** Follows no link, and gets through read-only folders and trees of any depth. */
 export async function removeTree(path: string): Promise<void> {
   const pace = pacer();
-  async function remove(parent: Folder, name: RawName): Promise<void> {
-    // Always awaited, which also keeps a very deep tree off the call stack.
+  /** `above` starts with the tree's top, which takes in what lies too deep and removes it in its turn. */
+  async function remove(parent: Folder, name: RawName, above: Level[]): Promise<void> {
     await pace();
     if (!parent.stat(name)?.isDirectory()) {
       unless(["ENOENT"], () => unlinkSync(parent.pathOf(name)));
@@ -19,12 +26,28 @@ export async function removeTree(path: string): Promise<void> {
     if (process.platform !== "linux") chmodSync(parent.pathOf(name), 0o700);
     await unless(["ENOENT"], () => parent.enter(name))?.useAsync(async (folder) => {
       unless(["ENOENT"], () => chmodSync(folder.path, 0o700));
-      for (const child of unless(["ENOENT"], () => folder.names()) ?? []) await remove(folder, child);
+      const [top] = above;
+      if (top && above.length >= MOST_DEPTH) return moveUp(parent.pathOf(name), top);
+      const names = unless(["ENOENT"], () => folder.names()) ?? [];
+      const levels = [...above, { folder, names }];
+      for (const child of names) await remove(folder, child, levels);
     });
     unless(["ENOENT"], () => rmdirSync(parent.pathOf(name)));
   }
   const parent = unless(["ENOENT"], () => Folder.open(dirname(path)));
-  await parent?.useAsync((folder) => remove(folder, rawName(basename(path))));
+  await parent?.useAsync((folder) => remove(folder, rawName(basename(path)), []));
+}
+
+/** A folder that is being emptied, and the names to remove from it. */
+interface Level {
+  folder: Folder;
+  names: RawName[];
+}
+
+function moveUp(path: Buffer, top: Level): void {
+  const name = newToken();
+  unless(["ENOENT"], () => renameSync(path, top.folder.pathOf(name)));
+  top.names.push(name);
 }
 
 /** The disk really used: holes are free, and a hard-linked file counts once. */
@@ -32,16 +55,18 @@ export async function measureTrees(paths: string[], sliceMs: number): Promise<nu
   const pace = pacer(sliceMs);
   const counted = new Set<number>();
   let bytes = 0;
-  async function measure(folder: Folder): Promise<void> {
+  async function measure(folder: Folder, depth: number): Promise<void> {
     for (const name of unless(CHANGED_UNDERFOOT, () => folder.names()) ?? []) {
       await pace();
       const stats = folder.stat(name);
       if (!stats || counted.has(stats.ino)) continue;
-      bytes += stats.blocks * BLOCK_BYTES;
-      if (stats.isDirectory()) await unless(CHANGED_UNDERFOOT, () => folder.enter(name))?.useAsync(measure);
-      else if (stats.nlink > 1) counted.add(stats.ino);
+      bytes += bytesOnDisk(stats);
+      if (!stats.isDirectory() && stats.nlink > 1) counted.add(stats.ino);
+      if (stats.isDirectory() && depth < MOST_DEPTH) await measureIn(() => folder.enter(name), depth + 1);
     }
   }
-  for (const path of paths) await unless(CHANGED_UNDERFOOT, () => Folder.open(path))?.useAsync(measure);
+  const measureIn = (open: () => Folder, depth: number) =>
+    unless(CHANGED_UNDERFOOT, open)?.useAsync((folder) => measure(folder, depth));
+  for (const path of paths) await measureIn(() => Folder.open(path), 0);
   return bytes;
 }

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { KB } from "../../../core/text.ts";
 import type { RunOutcome } from "../../device.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
 import { measureTrees } from "../files/trees.ts";
@@ -10,11 +11,20 @@ const SLICE_MS = 0.5;
 const BUSY_SHARE = 1 / 20;
 const IDLE_SHARE = 1 / 200;
 const IDLE_PAUSE_MS = 2000;
+// A file system adds blocks of its own some time after a write, and the estimate cannot know them.
+const SLACK_BYTES = 256 * KB;
+
+/** Only growth above the limit counts, so that code can always delete its way back. */
+export function hasGrownPast(limit: number, before: number, now: number): boolean {
+  return now > Math.max(limit, before + SLACK_BYTES);
+}
 
 /** What a session has on disk. Calls read an estimate; the walk that corrects it runs beside them. */
 export class DiskMeter {
   /** The last measurement plus every file written since. */
   estimate = 0;
+  /** What the latest run began with. While old files are unmeasured, no growth can be laid to a run. */
+  beforeRun = Number.POSITIVE_INFINITY;
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
@@ -73,12 +83,13 @@ export class DiskMeter {
     this.watchers?.workdir.created.delete(path);
   }
 
-  forgetArtifacts(): void {
+  beginRun(): void {
     this.absorbChanges();
+    if (this.isMeasured || this.watchers?.workdir.beganEmpty) this.beforeRun = this.estimate;
     this.watchers?.workdir.created.clear();
   }
 
-  /** The files that appeared since `forgetArtifacts`, figures first. */
+  /** The files that appeared since `beginRun`, figures first. */
   artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
     const created = this.watchers?.workdir.created;
     if (!created?.size) return {};

@@ -4,7 +4,7 @@ import type { RunOutcome, SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import type { ActiveRun } from "./active-run.ts";
-import type { DiskMeter } from "./disk-meter.ts";
+import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
 import type { Journal } from "./journal.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
@@ -59,15 +59,14 @@ export class Runner {
     if (this.output.isFlooded)
       this.output.addNote("Some of what was printed between runs was dropped, as too long.");
     this.output.resetCount();
-    this.disk.forgetArtifacts();
-    const diskBefore = this.disk.estimate;
+    this.disk.beginRun();
 
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
     const { exitCode, limit } = this.absorb(answer, run);
     await this.disk.catchUp();
-    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? (await this.stopForDisk(diskBefore));
+    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? (await this.stopForDisk());
     return {
       verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
       exit_code: stop ? exitCode || 1 : exitCode,
@@ -126,9 +125,10 @@ export class Runner {
   }
 
   /** A run can end before the watchdog has looked. Only a session at its limit waits for a measurement. */
-  private async stopForDisk(before: number): Promise<Stop | undefined> {
+  private async stopForDisk(): Promise<Stop | undefined> {
     const limit = this.session.limits.disk_mb * MB;
-    const isOver = this.disk.estimate > limit && (await this.disk.measure()) > Math.max(limit, before);
+    const isOver =
+      this.disk.estimate > limit && hasGrownPast(limit, this.disk.beforeRun, await this.disk.measure());
     return isOver ? diskStop(this.session.limits) : undefined;
   }
 }

@@ -4,7 +4,7 @@ import type { Limits } from "../../device.ts";
 import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
 import { exactMemory, roughMemory } from "../sandbox/processes.ts";
 import type { ActiveRun } from "./active-run.ts";
-import type { DiskMeter } from "./disk-meter.ts";
+import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
 import { cpuStop, diskStop, memoryStop, processStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
@@ -21,7 +21,8 @@ export function tasksOf(processes: ProcessStat[]): number {
 /** Holds the limits that the kernel has only per process, by sampling the whole sandbox from outside. */
 export class Watchdog {
   private ticks = 0;
-  /** The last measurement, and the run that it was made in. */
+  private lastTasks = 0;
+  /** What growth is judged against, and the run that it was measured in. */
   private lastDisk: { bytes: number; run: ActiveRun | undefined } | undefined;
 
   constructor(
@@ -68,14 +69,18 @@ export class Watchdog {
 
   /** Stands in for RLIMIT_NPROC where that does not apply. The newest processes go first. */
   private checkProcesses(processes: ProcessStat[], run: ActiveRun | undefined): void {
+    // No kill removes a zombie, so counting them would stop every later run.
+    const living = processes.filter(({ isZombie, threads }) => !isZombie || threads > 1);
+    const tasks = tasksOf(living);
+    const hasGrown = tasks > this.lastTasks;
+    this.lastTasks = tasks;
     // The wrapper around the launcher is not counted by the kernel's limit either.
-    let surplus = tasksOf(processes) - 1 - this.limits.processes;
+    let surplus = tasks - 1 - this.limits.processes;
     if (surplus <= 0) return;
-    const hadItsChance = !run || run.stoppedBy !== undefined;
-    run?.stop(processStop(this.limits));
-    const newestFirst = processes.toSorted(
-      (a, b) => Number(b.startTime) - Number(a.startTime) || b.pid - a.pid,
-    );
+    const hadItsChance = !run || run.stoppedBy !== undefined || !hasGrown;
+    // What an earlier run left is not this one's fault.
+    if (hasGrown) run?.stop(processStop(this.limits));
+    const newestFirst = living.toSorted((a, b) => Number(b.startTime) - Number(a.startTime) || b.pid - a.pid);
     for (const { pid, threads } of hadItsChance ? newestFirst : []) {
       if (surplus <= 0) break;
       this.workers.killProcess(pid, `was killed for passing the limit of ${this.limits.processes} threads`);
@@ -83,13 +88,16 @@ export class Watchdog {
     }
   }
 
-  /** Only growth above the limit is stopped, so that code can always delete its way back. */
   private async checkDisk(run: ActiveRun | undefined): Promise<void> {
     const bytes = await this.disk.measure();
-    const before = this.lastDisk;
-    this.lastDisk = run === this.currentRun() ? { bytes, run } : undefined;
-    if (!before || !this.lastDisk || before.run !== run) return;
-    if (bytes <= Math.max(before.bytes, this.limits.disk_mb * MB)) return;
+    const last = this.lastDisk;
+    this.lastDisk = undefined;
+    if (run !== this.currentRun()) return;
+    const before = last && last.run === run ? last.bytes : run ? this.disk.beforeRun : bytes;
+    const hasGrown = hasGrownPast(this.limits.disk_mb * MB, before, bytes);
+    // Small steps add up, since they do not move the mark.
+    this.lastDisk = { bytes: hasGrown ? bytes : Math.min(before, bytes), run };
+    if (!hasGrown) return;
     if (run) run.stop(diskStop(this.limits));
     else this.killBackgroundWriters();
   }

@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { bubblewrapArguments, ISOLATION, tempInside } from "./bubblewrap.ts";
+import { landlockMisses, landlockRules } from "./landlock.ts";
+import type { Policy } from "./policy.ts";
+import { seatbeltArguments } from "./seatbelt.ts";
+
+const policy: Policy = {
+  rules: [
+    { path: "/p", access: "read" },
+    { path: "/p/.env", access: "hidden_file" },
+    { path: "/p/state", access: "hidden_folder" },
+    { path: "/p/state/work", access: "write" },
+  ],
+  links: [{ path: "/bin", target: "usr/bin" }],
+  temp: "/t",
+  network: false,
+};
+
+test("bubblewrap mounts in the policy's order, and then seals the empty folders", () => {
+  expect(bubblewrapArguments(policy).slice(ISOLATION.length).join(" ")).toBe(
+    "--proc /proc --dev /dev --bind /t/.shm /dev/shm --bind /t /tmp --ro-bind-try /p /p " +
+      "--ro-bind /dev/null /p/.env --tmpfs /p/state --bind /p/state/work /p/state/work --symlink usr/bin /bin " +
+      "--remount-ro /p/state --remount-ro /dev --remount-ro / --chdir /t",
+  );
+  expect(bubblewrapArguments({ ...policy, network: true })).toContain("--share-net");
+});
+
+test("the temp folder stands in for /tmp unless that is granted", () => {
+  const granting = (path) => tempInside({ ...policy, rules: [{ path, access: "read" }] });
+  expect(["/tmp/project", "/tmp", "/"].map(granting)).toEqual(["/tmp", "/t", "/t"]);
+});
+
+test("Landlock allows the siblings of what is hidden", () => {
+  const rules = landlockRules(policy, () => [".env", "src", "state"]);
+  expect(rules.filter(({ path }) => !/^\/(dev|proc)/.test(path))).toEqual([
+    { path: "/p", access: "list" },
+    { path: "/p/src", access: "read" },
+    { path: "/p/state/work", access: "write" },
+  ]);
+});
+
+test.for([
+  [2, "x64", ["files", "unix_sockets"]],
+  [8, "arm64", ["unix_sockets"]],
+  [9, "x64", []],
+  [9, "riscv64", ["network"]],
+])("what Landlock ABI %i misses on %s", ([abi, architecture, more]) => {
+  expect(landlockMisses(abi, architecture)).toEqual([...more, "hidden_files", "descendants", "processes"]);
+});
+
+test("Seatbelt gets paths as parameters, and the network only when granted", () => {
+  const args = seatbeltArguments(policy);
+  expect(args.slice(0, -1).join(" ")).toBe(
+    "-D PATH0=/p -D PATH1=/p/.env -D PATH2=/p/state -D PATH3=/p/state/work -p",
+  );
+  expect(args.at(-1)).toContain('(deny file-read-data file-write* (subpath (param "PATH2")))');
+  expect(args.at(-1)).not.toContain("(allow network*");
+  expect(seatbeltArguments({ ...policy, network: true }).at(-1)).toContain("(allow network*");
+});

@@ -1,0 +1,394 @@
+import { execFileSync } from "node:child_process";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { basename, dirname, join } from "node:path";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { lazy } from "../src/core/timing.ts";
+import { asOrdinaryUser, ordinaryUid } from "./support/ordinary-user.ts";
+import { kill, processesMentioning, treeOf } from "./support/processes.ts";
+import { needs, python } from "./support/programs.ts";
+import { newWorld, World } from "./support/world.ts";
+
+const KEY = "-----BEGIN PRIVATE KEY-----\ncanary\n-----END PRIVATE KEY-----\n";
+const SECRETS = [".env", "app/.env.production", "app/id_ed25519", "app/server.pem", ".ssh/config"];
+
+const PROBES = `
+import errno, json, os, socket, subprocess, sys
+def read(path):
+    with open(path, "rb") as file: file.read()
+def write(path):
+    with open(path, "a") as file: file.write("x")
+def tcp(port): socket.create_connection(("127.0.0.1", port), 10).close()
+def unix(path): socket.socket(socket.AF_UNIX).connect(path)
+def udp(port):
+    with socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.settimeout(10); link.connect(("127.0.0.1", port)); link.send(b"?"); link.recv(1)
+def outcome(probe, target):
+    try: probe(target)
+    except OSError as error: return errno.errorcode[error.errno]
+    return "ok"
+def chmod(path): os.chmod(path, 0o600)
+stat, listdir = os.stat, os.listdir
+`;
+
+/** Tries each `[probe, target]` in the session, and gives "ok" or the error's name. */
+async function outcomes(session, attempts) {
+  const { stdout, stderr } = await session.run(
+    `${PROBES}\nprint(json.dumps({name: outcome(globals()[probe], target) for name, (probe, target) in ${JSON.stringify(attempts)}.items()}))`,
+  );
+  expect(stderr).toBe("");
+  return JSON.parse(stdout);
+}
+
+const each = (attempts, outcome) => Object.fromEntries(Object.keys(attempts).map((name) => [name, outcome]));
+
+/** A world full of canaries, with listeners of its own for code to try. */
+async function furnishedWorld(sandbox, user) {
+  const world = new World({ SESSIONWELL_SANDBOX: sandbox, CANARY_TOKEN: "canary" });
+  for (const folder of ["user", "claude", "outside", "readable", "writable", "project"])
+    world.write(`${folder}/file`, "canary");
+  for (const name of SECRETS) world.write(`project/${name}`, KEY);
+  world.write("project/.env.example", "TOKEN=");
+  symlinkSync(join(world.userHome, "file"), join(world.project, "link-to-home"));
+  execFileSync(python, ["-m", "venv", "--without-pip", join(world.project, ".venv")]);
+  const [version] = readdirSync(join(world.project, ".venv/lib"));
+  world.write(`project/.venv/lib/${version}/site-packages/in_venv.py`, "answer = 42");
+
+  const [path, abstract] = [join(world.root, "outside/socket"), `\0${basename(world.root)}`.padEnd(108, "-")];
+  const listen = (...address) =>
+    createServer((socket) => socket.on("error", () => {}).end()).listen(...address);
+  const echo = createSocket("udp4", (bytes, { port }) => echo.send(bytes, port, "127.0.0.1"));
+  const listeners = [listen(0, "127.0.0.1"), listen(path), listen(abstract), echo.bind(0, "127.0.0.1")];
+  await Promise.all(listeners.map((listener) => once(listener, "listening")));
+  if (user === "an ordinary user") asOrdinaryUser(world);
+
+  const agent = await world.agent();
+  const [session, other] = await Promise.all([agent.start(), agent.start()]);
+  await other.value('open("file", "w").close()');
+  const at = (relative) => join(world.root, relative);
+  return {
+    world,
+    agent,
+    session,
+    at,
+    privateFiles: {
+      home: ["read", at("user/file")],
+      homeByLink: ["read", at("project/link-to-home")],
+      claude: ["read", at("claude/file")],
+      state: ["read", join(dirname(other.workdir), "session.json")],
+      otherSession: ["read", join(other.workdir, "file")],
+    },
+    network: { tcp: ["tcp", listeners[0].address().port], udp: ["udp", echo.address().port] },
+    sockets: { path: ["unix", path], abstract: ["unix", abstract] },
+    secrets: Object.fromEntries(SECRETS.map((name) => [name, ["read", at(`project/${name}`)]])),
+    writes: {
+      project: ["write", at("project/file")],
+      newInProject: ["write", at("project/new")],
+      venv: ["write", at("project/.venv/pyvenv.cfg.new")],
+      besideWorkdir: ["write", join(dirname(session.workdir), "new")],
+      besideProject: ["write", at("new")],
+    },
+    serverEnvironment: { environ: ["read", `/proc/${agent.pid}/environ`] },
+    async dispose() {
+      for (const listener of listeners) listener.close();
+      await world.dispose();
+    },
+  };
+}
+
+const landlockAbi = () =>
+  Number(execFileSync(python, ["-c", "import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))"]));
+
+test("without a sandbox every probe succeeds, and the session says so", async (context) => {
+  needs(context, "linux");
+  const scene = await furnishedWorld("none");
+  context.onTestFinished(scene.dispose);
+  const { privateFiles, network, sockets, secrets, writes, serverEnvironment } = scene;
+  const all = { ...privateFiles, ...network, ...sockets, ...secrets, ...writes, ...serverEnvironment };
+  expect(await outcomes(scene.session, all)).toEqual(each(all, "ok"));
+  expect(scene.session.started).toMatchObject({
+    sandbox: "none",
+    confined: false,
+    unenforced: ["files", "network", "unix_sockets", "hidden_files", "descendants", "processes", "disk"],
+  });
+});
+
+describe.for([
+  ["bubblewrap", "root"],
+  ["bubblewrap", "an ordinary user"],
+  ["landlock", "root"],
+  ["landlock", "an ordinary user"],
+])("%s as %s", ([sandbox, user]) => {
+  const isBubblewrap = sandbox === "bubblewrap";
+  const unreadable = isBubblewrap ? "ENOENT" : "EACCES";
+  const unwritable = isBubblewrap ? "EROFS" : "EACCES";
+  const furnish = lazy(() => furnishedWorld(sandbox, user));
+  let scene: Awaited<ReturnType<typeof furnishedWorld>>;
+  beforeEach(async (context) => {
+    needs(context, sandbox, ...(user === "root" ? ["root"] : []));
+    scene = await furnish();
+  });
+  afterAll(() => scene?.dispose());
+
+  test("session_start names the back end and what it misses", () => {
+    const misses = isBubblewrap
+      ? [...(user === "root" ? ["processes"] : [])]
+      : [...(landlockAbi() < 9 ? ["unix_sockets"] : []), "hidden_files", "descendants", "processes"];
+    expect(scene.session.started).toMatchObject({
+      sandbox,
+      confined: true,
+      unenforced: misses,
+      grants: { read: [scene.world.project], write: [], network: false },
+    });
+  });
+
+  test("code reads the project, and writes only its workdir and temp folder", async () => {
+    const allowed = {
+      project: ["read", scene.at("project/file")],
+      template: ["read", scene.at("project/.env.example")],
+      workdir: ["write", "mine"],
+      devNull: ["write", "/dev/null"],
+    };
+    expect(await outcomes(scene.session, allowed)).toEqual(each(allowed, "ok"));
+    expect(await outcomes(scene.session, scene.writes)).toEqual(each(scene.writes, unwritable));
+    await scene.session.value('import tempfile; write(tempfile.gettempdir() + "/private")');
+    expect(readFileSync(join(dirname(scene.session.workdir), "tmp/private"), "utf8")).toBe("x");
+  });
+
+  test("the home folder, the state and other sessions cannot be read", async () => {
+    const attempts = { ...scene.privateFiles, outside: ["read", scene.at("outside/file")] };
+    expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, unreadable));
+  });
+
+  test("only bubblewrap keeps code from the metadata of files outside", async () => {
+    const attempts = { stat: ["stat", scene.at("user/file")], chmod: ["chmod", scene.at("user/file")] };
+    expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, isBubblewrap ? "ENOENT" : "ok"));
+  });
+
+  test("nor when they lie under the project", async () => {
+    const session = await scene.world.session({ SESSIONWELL_PROJECT: scene.world.root });
+    const allowed = { project: ["read", scene.at("outside/file")], workdir: ["write", "mine"] };
+    expect(await outcomes(session, { ...scene.privateFiles, ...allowed })).toEqual({
+      ...each(scene.privateFiles, unreadable),
+      ...each(allowed, "ok"),
+    });
+    expect(await session.value(`listdir("${scene.world.userHome}")`)).toBe(isBubblewrap ? "[]" : "['file']");
+  });
+
+  test(".env files and keys are hidden, unless hidden_files is unenforced", async () => {
+    expect(await outcomes(scene.session, scene.secrets)).toEqual(
+      isBubblewrap
+        ? { ...each(scene.secrets, "EACCES"), ".ssh/config": "ENOENT" }
+        : each(scene.secrets, "ok"),
+    );
+  });
+
+  test("the network and the host's sockets are out of reach", async () => {
+    const abi = isBubblewrap ? 0 : landlockAbi();
+    expect(await outcomes(scene.session, { ...scene.network, ...scene.sockets })).toEqual(
+      isBubblewrap
+        ? { tcp: "ECONNREFUSED", udp: "ECONNREFUSED", path: "ENOENT", abstract: "ECONNREFUSED" }
+        : {
+            tcp: "EACCES",
+            udp: "EACCES",
+            path: abi < 9 ? "ok" : "EACCES",
+            abstract: abi < 6 ? "ok" : "EPERM",
+          },
+    );
+  });
+
+  test("the server's environment cannot be seen", async () => {
+    expect(await outcomes(scene.session, scene.serverEnvironment)).toEqual({ environ: unreadable });
+    const leaks = `[name for name in ("CANARY_TOKEN", "SESSIONWELL_HOME") if name in os.environ or
+      name.encode() in open(f"/proc/{os.getppid()}/environ", "rb").read()]`;
+    expect(await scene.session.value(leaks)).toBe("[]");
+  });
+
+  test("code keeps the uid and has no capabilities, nor has a program that it starts", async () => {
+    const { stdout } = await scene.session.run(`import os, re, subprocess
+for status in open("/proc/self/status").read(), subprocess.getoutput("cat /proc/self/status"):
+    print(os.getuid(), *(int(n, 16) for n in re.findall(r"(?:CapPrm|CapEff|CapAmb|NoNewPrivs):\\s+(\\w+)", status)))`);
+    expect(stdout).toBe(`${user === "root" ? 0 : ordinaryUid} 0 0 0 1\n`.repeat(2));
+  });
+
+  const MULTIPROCESSING = `import multiprocessing as mp
+with mp.Pool(2) as pool, mp.Manager() as manager:
+    shared = list(manager.list(pool.map(abs, [-1, -2])))
+shared`;
+
+  test("pandas reads a project file", async (context) => {
+    needs(context, "pandas");
+    const run = await scene.session.run(
+      'import os, pandas; list(pandas.read_csv(os.environ["PROJECT"] + "/file"))',
+    );
+    expect(run).toMatchObject({ stderr: "", result: "['canary']" });
+  });
+
+  test("multiprocessing works", async () => {
+    expect(await scene.session.value(MULTIPROCESSING)).toBe("[1, 2]");
+  });
+
+  test("the project's venv is the interpreter, also with a very long state folder", async () => {
+    const home = scene.at(`${"long-".repeat(30)}/state`);
+    const session = await scene.world.session({ SESSIONWELL_PYTHON: "", SESSIONWELL_HOME: home });
+    expect(session.started.interpreter).toBe(scene.at("project/.venv/bin/python"));
+    expect(await session.value("import in_venv; in_venv.answer")).toBe("42");
+    expect(await session.value(MULTIPROCESSING)).toBe("[1, 2]");
+    expect(await session.call("session_stop")).toMatchObject({ deleted: true });
+  });
+
+  test("grants open what they name and no more, and only to a server that has them", async () => {
+    const session = await scene.world.session({
+      SESSIONWELL_ALLOW_READ: scene.at("readable"),
+      SESSIONWELL_ALLOW_WRITE: scene.at("writable"),
+      SESSIONWELL_NETWORK: "on",
+    });
+    const granted = {
+      ...scene.network,
+      read: ["read", scene.at("readable/file")],
+      write: ["write", scene.at("writable/new")],
+    };
+    const others = { writeReadable: ["write", scene.at("readable/file")], home: scene.privateFiles.home };
+    expect(await outcomes(session, { ...granted, ...others })).toEqual({
+      ...each(granted, "ok"),
+      writeReadable: unwritable,
+      home: unreadable,
+    });
+    expect(readFileSync(scene.at("writable/new"), "utf8")).toBe("x");
+    expect(await scene.agent.attach(session).run("1")).toMatchObject({
+      ok: false,
+      code: "permission_denied",
+    });
+  });
+
+  test("session_stop finds a daemon after the supervisor and the launcher were killed", async () => {
+    const session = await scene.agent.start();
+    const mark = `${scene.world.root}/daemon`;
+    await session.value(
+      `import subprocess, sys
+subprocess.Popen([sys.executable, "-c", "import time; time.sleep(50)", "${mark}"], start_new_session=True)`,
+    );
+    await expect.poll(() => processesMentioning(mark).length).toBe(1);
+    const [supervisor, launcher] = treeOf(scene.world.supervisorOf(session));
+    kill(supervisor, "SIGSTOP");
+    for (const pid of [launcher, supervisor]) kill(pid);
+    expect(await session.call("session_stop")).toMatchObject({ ok: true, deleted: true });
+    expect(processesMentioning(mark)).toEqual([]);
+  });
+
+  test("session_stop leaves no process and no file", async () => {
+    const session = await scene.agent.start();
+    const mark = `${scene.world.root}/stray`;
+    await session.value(`import os, subprocess
+sleeper = ["sh", "-c", "echo; while sleep 1; do :; done", "${mark}"]
+def start(**options): subprocess.Popen(sleeper, stdout=subprocess.PIPE, **options).stdout.readline()
+start()
+start(start_new_session=True)
+if (child := os.fork()) == 0:
+    os.setsid(); start(start_new_session=True); os._exit(0)
+os.waitpid(child, 0)
+os.symlink("${scene.at("outside")}", "link")
+for top in os.getcwd(), os.environ["TMPDIR"]:
+    os.chdir(top); os.makedirs("locked/shut"); open("locked/shut/file", "w").close()
+    os.chmod("locked/shut", 0); os.chmod("locked", 0o500)
+for _ in range(600):
+    os.mkdir("a-deep-folder"); os.chdir("a-deep-folder")
+os.chmod("${session.workdir}", 0o500)`);
+    await expect.poll(() => processesMentioning(mark).length).toBe(3);
+    expect(await session.call("session_stop")).toMatchObject({ ok: true, deleted: true });
+    expect([...processesMentioning(mark), ...processesMentioning(session.id)]).toEqual([]);
+    expect(existsSync(dirname(session.workdir))).toBe(false);
+    expect(readdirSync(join(scene.world.home, "trash"))).toEqual([]);
+    expect(readFileSync(scene.at("outside/file"), "utf8")).toBe("canary");
+  });
+});
+
+test("session_stop removes a tree that is deeper than the limit on open files", async (context) => {
+  needs(context, "linux");
+  const world = newWorld();
+  world.command = ["sh", "-c", 'ulimit -n 400 && exec "$@"', "sh", ...world.command];
+  const session = await world.session();
+  await session.value('import os\nfor _ in range(1000): os.mkdir("d"); os.chdir("d")');
+  expect(await session.call("session_inspect")).toMatchObject({ ok: true });
+  expect(await session.call("session_stop")).toMatchObject({ ok: true, deleted: true });
+  expect(readdirSync(join(world.home, "trash"))).toEqual([]);
+});
+
+test("a plainer server refuses every tool on a more privileged session", async (context) => {
+  needs(context, "bubblewrap");
+  const world = newWorld();
+  const plain = await world.agent();
+  for (const [env, privilege] of [
+    [{ SESSIONWELL_SANDBOX: "none" }, "no sandbox"],
+    [{ SESSIONWELL_ALLOW_WRITE: world.project }, `write access to ${world.project}`],
+  ]) {
+    const session = await world.session(env);
+    const { run_id } = await session.run("1");
+    const through = plain.attach(session);
+    const refusals = await Promise.all([
+      through.run("1"),
+      ...["session_inspect", "session_files", "session_stop"].map((tool) => through.call(tool)),
+      through.call("session_read_file", { path: "a" }),
+      through.call("session_write_file", { path: "a", content: "" }),
+      ...["run_inspect", "run_cancel"].map((tool) => plain.call(tool, { run_id })),
+    ]);
+    expect(refusals.map(({ code, error }) => [code, error])).toEqual(
+      Array(8).fill([
+        "permission_denied",
+        `That session has ${privilege}, which this server does not allow.`,
+      ]),
+    );
+  }
+});
+
+describe("choosing a back end", () => {
+  function worldWhereBubblewrapFails() {
+    const world = newWorld();
+    const script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n";
+    chmodSync(world.write("bin/bwrap", script), 0o755);
+    world.env.PATH = `${join(world.root, "bin")}:${world.env.PATH}`;
+    return world;
+  }
+
+  test("auto takes bubblewrap where it works", async (context) => {
+    needs(context, "bubblewrap");
+    expect((await newWorld().session()).started.sandbox).toBe("bubblewrap");
+  });
+
+  test("auto and require fall back to Landlock, a name does not, and doctor has the remedy", async (context) => {
+    needs(context, "landlock");
+    const world = worldWhereBubblewrapFails();
+    for (const wanted of ["auto", "require"])
+      expect((await world.session({ SESSIONWELL_SANDBOX: wanted })).started.sandbox).toBe("landlock");
+    expect(
+      await (await world.agent({ SESSIONWELL_SANDBOX: "bubblewrap" })).call("session_start"),
+    ).toMatchObject({
+      code: "dependency_missing",
+      error: "The sandbox bubblewrap does not work here. bwrap: setting up uid map: Permission denied",
+    });
+    expect((await world.cli(["doctor"])).stdout).toContain("bwrap-userns-restrict");
+  });
+
+  test("with no back end, auto says none and require refuses", async (context) => {
+    needs(context, "linux");
+    const world = worldWhereBubblewrapFails();
+    // A Python without ctypes cannot ask for Landlock.
+    const venv = join(world.project, ".venv");
+    execFileSync(python, ["-m", "venv", "--without-pip", venv]);
+    const [version] = readdirSync(join(venv, "lib"));
+    world.write(
+      `project/.venv/lib/${version}/site-packages/a.pth`,
+      'import sys; sys.modules["ctypes"] = None',
+    );
+    world.env.SESSIONWELL_PYTHON = "";
+    expect((await world.session()).started).toMatchObject({ sandbox: "none", confined: false });
+    expect(await (await world.agent({ SESSIONWELL_SANDBOX: "require" })).call("session_start")).toMatchObject(
+      {
+        code: "dependency_missing",
+        error: "SESSIONWELL_SANDBOX is require, and no sandbox works here.",
+      },
+    );
+  });
+});

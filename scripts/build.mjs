@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { chmodSync, cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -14,7 +14,9 @@ function copyRuntime() {
   for (const file of readdirSync("dist/runtime", { recursive: true }).sort()) {
     if (file.endsWith(".py")) hash.update(file).update(readFileSync(join("dist/runtime", file)));
   }
-  return hash.digest("hex").slice(0, 16);
+  const name = hash.digest("hex").slice(0, 16);
+  renameSync("dist/runtime", `dist/runtime-${name}`);
+  return name;
 }
 
 rmSync("dist", { recursive: true, force: true });

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { localCaller } from "./access/local-person.ts";
 import { Conversations } from "./conversations/conversations.ts";
@@ -6,6 +6,7 @@ import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import type { Caller } from "./core/call.ts";
 import { Refusal } from "./core/errors.ts";
+import { isWithin } from "./core/paths.ts";
 import type { Settings } from "./core/settings.ts";
 import { migrate } from "./db/migrations.ts";
 import { openSqlite } from "./db/sqlite.ts";
@@ -16,6 +17,8 @@ import { Runs } from "./sessions/runs.ts";
 import { Sessions } from "./sessions/sessions.ts";
 import { SessionStore } from "./sessions/store.ts";
 
+const DATABASE_FILE = "sessionwell.db";
+
 export interface App {
   dispatcher: Dispatcher;
   /** The home's own person. */
@@ -23,8 +26,8 @@ export interface App {
 }
 
 export async function openApp(settings: Settings): Promise<App> {
-  prepareHome(settings.home);
-  const db = await openSqlite(join(settings.home, "sessionwell.db"));
+  prepareHome(settings);
+  const db = await openSqlite(join(settings.home, DATABASE_FILE));
   await migrate(db);
   const caller = await localCaller(db);
   const device = new LocalDevice(settings);
@@ -40,7 +43,7 @@ export async function openApp(settings: Settings): Promise<App> {
 }
 
 /** Whoever can reach the home can reach every session's socket. */
-function prepareHome(home: string): void {
+function prepareHome({ home, userHome }: Settings): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const { uid, mode } = statSync(home);
   if (uid !== process.getuid?.()) {
@@ -50,5 +53,15 @@ function prepareHome(home: string): void {
       "Set SESSIONWELL_HOME to a folder of your own.",
     );
   }
-  if (mode & 0o077) chmodSync(home, 0o700);
+  if ((mode & 0o077) === 0) return;
+  const names = readdirSync(home);
+  const isOthers = !names.includes(DATABASE_FILE) && names.some((name) => name !== "config.json");
+  if (isOthers && (mode & 0o022 || isWithin(userHome, home))) {
+    throw new Refusal(
+      "permission_denied",
+      `${home} is a shared folder with other things in it, and a home must be private.`,
+      `Set SESSIONWELL_HOME to a folder of its own, such as ${join(home, "sessionwell")}.`,
+    );
+  }
+  chmodSync(home, 0o700);
 }

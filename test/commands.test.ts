@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, statSync } from "node:fs";
+import { chmodSync, readdirSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { processesMentioning } from "./support/processes.ts";
 import { needs, oldestPython } from "./support/programs.ts";
@@ -93,4 +93,20 @@ test("the demo runs and leaves nothing behind", async () => {
 test("the demo needs only the standard library of the oldest Python", async (context) => {
   needs(context, "oldestPython");
   expect(await runDemo({ SESSIONWELL_PYTHON: oldestPython })).toMatch(/Every step above was checked/);
+});
+
+test("exec shows a progress bar once, in its last state", async () => {
+  const code =
+    'import sys, time\nfor n in range(4): print(n); sys.stderr.write(f"\\r{n}%"); time.sleep(0.15)';
+  expect(await newWorld().cli(["exec", code])).toEqual({ status: 0, stdout: "0\n1\n2\n3\n", stderr: "3%" });
+});
+
+test("a shared folder is refused as a home, and keeps its mode", async () => {
+  const world = newWorld();
+  chmodSync(world.root, 0o1777);
+  expect(await world.cli(["ls", "--home", world.root])).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/shared folder/),
+  });
+  expect(statSync(world.root).mode & 0o7777).toBe(0o1777);
 });

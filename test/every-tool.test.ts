@@ -314,3 +314,47 @@ describe("idempotency keys", () => {
     });
   });
 });
+
+test("spellings and defaults of one request share a key", async () => {
+  const start = (input) => shared.agent.call("session_start", { ...input, idempotency_key: "spelt" });
+  const { session_id } = await start({});
+  expect(await start({ language: "Python" })).toMatchObject({ session_id });
+  const run = (input) =>
+    shared.agent.call("execute_code", { session_id, code: "1", ...input, idempotency_key: "spelt" });
+  const { run_id } = await run({});
+  expect(await run({ timeout: 300, max_cpu: 0, stdin: "" })).toMatchObject({ run_id });
+});
+
+test.for(['"a","b"\\n', "\\n", "\\x01"])("a reply full of %s stays near 10,000 characters", async (text) => {
+  const session = await shared.agent.start();
+  const run = await session.run(
+    `text = '${text}' * 50_000\nfor n in range(20): open("n" * 150 + str(n), "w").close()\nprint(text); open("f", "w").write(text)`,
+  );
+  expect(JSON.stringify(run).length).toBeLessThan(10_000);
+  expect(JSON.stringify(await session.call("session_read_file", { path: "f" })).length).toBeLessThan(10_000);
+});
+
+test("a resource that JSON would blow up comes as a blob", async () => {
+  const session = await shared.agent.start();
+  await session.value('open("f", "wb").write(b"\\x01" * 3_000_000)');
+  const { contents } = await shared.agent.client.readResource({
+    uri: `sessionwell://session/${session.id}/files/f`,
+  });
+  expect(contents[0].blob).toHaveLength(4_000_000);
+});
+
+test("calls that race a stop find no session", async () => {
+  const session = await shared.agent.start();
+  async function untilRefused(call) {
+    for (;;) {
+      const { code } = await call();
+      if (code) return code;
+    }
+  }
+  const racers = [
+    () => session.run("1"),
+    () => session.call("session_write_file", { path: "f", content: "" }),
+  ].map(untilRefused);
+  await session.call("session_stop", { keep_snapshots: false });
+  expect(await Promise.all(racers)).toEqual(["not_found", "not_found"]);
+});

@@ -1,5 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { sharedWorld } from "./support/world.ts";
+import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
+import { kill } from "./support/processes.ts";
+import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
 
@@ -130,4 +134,34 @@ test("restart gives a clean worker with the same files, and is no loss to report
   const run = await session.run('"x" in globals(), open("kept.txt").read()', { restart: true });
   expect(run.result).toBe("(False, 'file')");
   expect(run).not.toHaveProperty("recovered");
+});
+
+test("a cancellation reaches a run whose sandbox is still starting", async () => {
+  const session = await newWorld().session();
+  await session.value('open("begun", "w").close()');
+  kill(Number.parseInt(readFileSync(join(session.workdir, "../supervisor.pid"), "utf8"), 10));
+  await expect(
+    session.run("import time; time.sleep(600)", {}, { signal: AbortSignal.timeout(20) }),
+  ).rejects.toThrow();
+  expect(await session.run("1", { timeout: 5 })).toMatchObject({ verdict: "OK" });
+});
+
+test("cancelling a keyed retry interrupts the run", async () => {
+  const session = await shared.agent.start();
+  const input = { idempotency_key: "retried" };
+  const first = session.run(WAIT_FOR_GO, input);
+  await whenBegun(session);
+  const cancel = new AbortController();
+  await expect(
+    session.run(WAIT_FOR_GO, input, { signal: cancel.signal, onprogress: () => cancel.abort() }),
+  ).rejects.toThrow();
+  expect(await first).toMatchObject({ verdict: "CANCELLED" });
+});
+
+test("a result that nobody reads does not use up `recovered`", async () => {
+  const session = await sessionWithWork();
+  const fatal = await session.run("import os, time; time.sleep(0.5); os._exit(3)", { background: true });
+  await session.run("pass", { background: true });
+  expect((await session.run("1")).recovered.lost_runs).toContain(fatal.run_id);
+  expect(await session.run("1")).not.toHaveProperty("recovered");
 });

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import type { Session } from "./support/agent.ts";
-import { needs, python, succeeds } from "./support/programs.ts";
+import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -116,8 +116,7 @@ test("pandas shows a table and a chart, and leaves no other file", async (contex
 });
 
 test("IPython's display shows pictures and text", async (context) => {
-  if (!succeeds(python, "-c", "import importlib.util as u; assert u.find_spec('IPython')"))
-    context.skip("needs IPython");
+  needs(context, "IPython");
   const run = await session.run(
     "import IPython.display as d\nd.display(d.Image(Png(noise(3, 5)).data), d.Markdown('# Hi'))",
   );

@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import type { Session } from "./support/agent.ts";
-import { python, succeeds } from "./support/programs.ts";
+import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -86,7 +86,7 @@ test("a repr with a lone surrogate", async () => {
 });
 
 test("tqdm leaves each bar's last state, also when nested or written past", async (context) => {
-  if (!succeeds(python, "-c", "import tqdm")) context.skip("needs tqdm");
+  needs(context, "tqdm");
   await session.value(
     "from tqdm import tqdm\ndef bar(name, **more): return tqdm(range(3), name, mininterval=0, bar_format='{desc} {n}', **more)",
   );

@@ -29,6 +29,7 @@ export async function exec(
 ): Promise<void> {
   const { language, restart, timeout = "300" } = options;
   if (!(Number(timeout) >= 0)) throw new UsageError("--timeout takes a number of seconds.");
+  if (options.session?.trim() === "") throw new UsageError("--session takes a session's id or name.");
   const code = await codeFrom(argument, options);
   const stdin = options.stdin ? await text(process.stdin) : undefined;
   const client = await ToolClient.open(settings);
@@ -42,8 +43,10 @@ export async function exec(
     timeout,
     background: true,
   });
-  // The first Ctrl-C interrupts the code. A second one leaves.
-  process.once("SIGINT", () => void client.ask(runCancel, { run_id }).catch(() => {}));
+  const cancel = () => client.ask(runCancel, { run_id }).catch(() => {});
+  // The first Ctrl-C interrupts the code, and a second one leaves. A closed pipe ends it as it would a script.
+  process.once("SIGINT", cancel);
+  process.stdout.removeAllListeners("error").on("error", () => cancel().then(() => process.exit()));
 
   const run = await (options.json ? awaitEnd : showOutput)(client, String(run_id));
   if (options.json) console.log(JSON.stringify(run));
@@ -79,11 +82,8 @@ async function showOutput(client: ToolClient, run_id: string): Promise<RunResult
       wait: POLL_SECONDS,
       max_output_kb: PAGE_KB,
     });
-    // A page that adds nothing to the log holds only a progress bar, which is shown once it is final.
-    if (run.next_offset !== offset) {
-      process.stdout.write(run.stdout + (run.result ?? ""));
-      process.stderr.write(run.stderr);
-    }
+    process.stdout.write(run.stdout + (run.result ?? ""));
+    process.stderr.write(run.stderr);
     hadResult ||= run.result !== undefined;
     if (run.next_offset !== undefined) {
       offset = run.next_offset;

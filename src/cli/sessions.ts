@@ -1,6 +1,7 @@
+import { isSessionId } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
 import { sessionStop } from "../sessions/tools.ts";
-import { ago, type JsonOption, printable, table } from "./terminal.ts";
+import { ago, EXIT, type JsonOption, printable, table } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 export async function ls(settings: Settings, options: JsonOption): Promise<void> {
@@ -25,5 +26,7 @@ export async function stop(settings: Settings, names: string[], options: JsonOpt
     const result = await client.ask(sessionStop, { session_id: sessionId });
     const said = result.deleted ? `Stopped ${sessionId}.` : `There is no session ${printable(sessionId)}.`;
     console.log(options.json ? JSON.stringify(result) : said);
+    // Stopping an id twice is harmless, but a name that matches nothing may be a slip.
+    if (!isSessionId(sessionId)) process.exitCode = EXIT.failure;
   }
 }

@@ -1,5 +1,6 @@
 import { type App, openApp } from "../app.ts";
 import { Refusal, type RefusalCode } from "../core/errors.ts";
+import { isSessionId } from "../core/ids.ts";
 import { LARGEST_PAGE } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
@@ -48,7 +49,7 @@ export class ToolClient {
 
   /** People may say a session's name where a model would pass its id. */
   async sessionIdOf(idOrName: string): Promise<string> {
-    if (idOrName.startsWith("ses_")) return idOrName;
+    if (isSessionId(idOrName)) return idOrName;
     const named = (await this.sessions())
       .filter(({ name }) => name === idOrName)
       .map(({ session_id }) => session_id);

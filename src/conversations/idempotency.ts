@@ -20,6 +20,8 @@ export interface KeyedRequest {
   key: string;
   /** After coercion and defaults. */
   input: Record<string, unknown>;
+  /** Whether a second caller does the work alongside the first, and does not wait for it. */
+  mayJoin: boolean;
 }
 
 /**
@@ -35,7 +37,7 @@ export class IdempotencyKeys {
     perform: (token: string) => Promise<Result>,
   ): Promise<{ result: Result; replayed: boolean }> {
     const identity = { person_id: call.caller.personId, tool: request.tool, key: request.key };
-    const row = await this.claimOrAwait(call, identity, hashOf(request.input));
+    const row = await this.claimOrAwait(call, identity, hashOf(request.input), request.mayJoin);
     if (row.result !== null) return { result: JSON.parse(row.result), replayed: true };
 
     const beat = () => this.update(identity, { heartbeat: newToken() }).catch(() => {});
@@ -53,13 +55,13 @@ export class IdempotencyKeys {
   }
 
   /** Returns the row once it is this caller's to perform, or has a result. */
-  private async claimOrAwait(call: Call, identity: Identity, hash: string): Promise<Row> {
+  private async claimOrAwait(call: Call, identity: Identity, hash: string, mayJoin: boolean): Promise<Row> {
     let seen = { heartbeat: "", since: 0 };
     for (;;) {
       const deadHeartbeat = performance.now() - seen.since > PRESUMED_DEAD_MS ? seen.heartbeat : "";
       const { row, claimed } = await this.tryClaim(call, identity, hash, deadHeartbeat);
       if (row.arguments_hash !== hash) throw keyReused(identity);
-      if (claimed || row.result !== null) return row;
+      if (claimed || mayJoin || row.result !== null) return row;
       if (call.msLeft() <= 0) throw stillRunning(identity);
       if (row.heartbeat !== seen.heartbeat) seen = { heartbeat: row.heartbeat, since: performance.now() };
       await sleep(POLL_MS);

@@ -3,10 +3,9 @@ import { Refusal } from "./errors.ts";
 import { fitting, REPLY_CHARACTERS } from "./text.ts";
 
 export const LARGEST_PAGE = 200;
-const ENVELOPE_CHARACTERS = 700;
 
 export const pagingInput = {
-  page_size: z.int().min(1).max(LARGEST_PAGE).optional().describe("Rows, up to 200. Default: what fits."),
+  page_size: z.int().min(0).max(LARGEST_PAGE).optional().describe("Rows, up to 200. Default: what fits."),
   cursor: z.string().trim().min(1).optional().describe("next_cursor of the page before."),
 };
 
@@ -19,7 +18,7 @@ export interface PageRequest {
 
 /** One more than a page can hold, which tells whether another page follows. */
 export function rowsToFetch(request: PageRequest): number {
-  return (request.page_size ?? LARGEST_PAGE) + 1;
+  return (request.page_size || LARGEST_PAGE) + 1;
 }
 
 /** A cursor holds the last row's sort key, so rows that come and go do not shift later pages. */
@@ -40,7 +39,7 @@ export function toPage<Row>(
   fetched: readonly { key: string; row: Row }[],
 ): { rows: Row[]; next_cursor: string | null } {
   const candidates = fetched.slice(0, rowsToFetch(request) - 1).map(({ row }) => row);
-  const rows = request.page_size ? candidates : fitting(candidates, REPLY_CHARACTERS - ENVELOPE_CHARACTERS);
+  const rows = request.page_size ? candidates : fitting(candidates, REPLY_CHARACTERS);
   const last = rows.length < fetched.length ? fetched[rows.length - 1] : undefined;
   return { rows, next_cursor: last ? Buffer.from(`${list}\0${last.key}`).toString("base64url") : null };
 }

@@ -1,5 +1,5 @@
-/** About how much text a reply holds unless more is asked for. */
-export const REPLY_CHARACTERS = 10_000;
+/** Unless more is asked for, a reply has about 10,000 characters. This is what its ids and flags leave. */
+export const REPLY_CHARACTERS = 9300;
 
 export const KB = 1024;
 export const MB = 1024 * KB;

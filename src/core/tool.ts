@@ -27,8 +27,13 @@ interface Definition<Input extends Shape, Output extends Shape> {
   takesWorkspace?: boolean;
   input: Input;
   output: Output;
+  /** The defaults that depend on other arguments. */
+  withDefaults?(input: Parsed<Input>): Parsed<Input>;
   run(services: Services, call: Call, input: Parsed<Input>): Promise<Returned<Output>>;
-  /** Answers a repeated idempotency key, where the first result may have been overtaken. */
+  /**
+   * Answers a repeated idempotency key, where the first result may have been overtaken. A tool that
+   * has this must also be safe to `run` twice at once with one token.
+   */
   replay?(services: Services, call: Call, input: Parsed<Input>, first: Returned<Output>): Promise<Result>;
 }
 

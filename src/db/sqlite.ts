@@ -81,7 +81,7 @@ function explain(error: unknown, path: string): unknown {
       return new Refusal(
         "internal",
         `The database ${path} is damaged.`,
-        "Move it and its -wal and -shm files aside. The next start finds the sessions again on disk.",
+        "Move it and its -wal and -shm files aside, and restart every server. Sessions are found again on disk.",
       );
     default:
       return error;

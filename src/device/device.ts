@@ -133,6 +133,8 @@ export interface RunView {
   /** Absent: the start and the end of the output. */
   offset?: number | undefined;
   mostBytes: number;
+  /** For the whole report as JSON, where escapes make text longer. */
+  mostCharacters?: number | undefined;
 }
 
 export const VERDICTS = ["OK", "RTE", "TLE", "MLE", "OLE", "CANCELLED"] as const;
@@ -181,6 +183,7 @@ export interface RunReport extends Partial<RunOutcome> {
   output_truncated?: boolean;
   next_offset?: number;
   seconds_left?: number;
+  progress_bar?: string;
   queued?: boolean;
   unenforced?: string[];
   recovered?: Recovered;

@@ -30,7 +30,7 @@ export function parseArguments(tool: Tool, given: Record<string, unknown>): Reco
         value === undefined ? `${name} is required` : `${name}: ${parsed.error.issues[0]?.message}`,
       );
   }
-  if (faults.length === 0) return input;
+  if (faults.length === 0) return tool.withDefaults?.(input) ?? input;
   throw new Refusal("validation", `${faults.join("; ")}.`, `Correct that and call ${tool.name} again.`);
 }
 

@@ -86,15 +86,18 @@ export class Dispatcher {
 
   private async perform(tool: Tool, call: Call, input: Result, key: string | undefined): Promise<Result> {
     if (key === undefined) return tool.run(this.services, call, input);
-    const { result, replayed } = await this.keys.once(call, { tool: tool.name, key, input }, (token) =>
-      tool.run(this.services, { ...call, token }, input),
+    const { result, replayed } = await this.keys.once(
+      call,
+      { tool: tool.name, key, input, mayJoin: tool.replay !== undefined },
+      (token) => tool.run(this.services, { ...call, token }, input),
     );
     return replayed && tool.replay ? tool.replay(this.services, call, input, result) : result;
   }
 }
 
 function idIn(value: unknown): string | undefined {
-  return (typeof value === "string" && value.trim()) || undefined;
+  const id = typeof value === "string" ? value.trim() : "";
+  return id === "" || id === "null" ? undefined : id;
 }
 
 function tooSlow(tool: Tool): never {

@@ -7,6 +7,7 @@ import {
   type Server,
 } from "@modelcontextprotocol/server";
 import type { App } from "../app.ts";
+import { LARGEST_PAGE } from "../core/paging.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Result, Tool } from "../core/tool.ts";
 import { MOST_READ_BYTES, sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
@@ -49,7 +50,7 @@ export function serveResources(server: Server, openApp: () => Promise<App>): voi
 }
 
 async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string; name: string }[]> {
-  const { files = [] } = await ask(sessionFiles, { session_id: sessionId });
+  const { files = [] } = await ask(sessionFiles, { session_id: sessionId, page_size: LARGEST_PAGE });
   return (files as FileRow[])
     .filter(({ type }) => type === "file")
     .map(({ path, size }) => ({
@@ -82,7 +83,9 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
   const bytes = Buffer.from(blob, "base64");
   const isText = isUtf8(bytes) && !bytes.includes(0);
   const mimeType = mediaTypeOf(path) ?? (isText ? "text/plain" : "application/octet-stream");
-  return { contents: [isText ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
+  // Control characters take six each in JSON, and clients hang up on 10 MiB.
+  const fits = isText && JSON.stringify(bytes.toString()).length <= 2 * MOST_READ_BYTES;
+  return { contents: [fits ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
 }
 
 function decodePath(encoded: string): string {

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { Call } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
-import { characterEnd, characterStart, formatBytes, MB, quote } from "../core/text.ts";
+import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { Device } from "../device/device.ts";
 import {
@@ -64,7 +64,8 @@ export class SessionFiles {
     );
     const around = Buffer.from(base64, "base64");
     const bytes = around.subarray(lead, lead + most);
-    const text = input.encoding === "base64" ? undefined : asText(around, lead, bytes.length);
+    const room = input.max_bytes ? MOST_READ_BYTES : REPLY_CHARACTERS;
+    const text = input.encoding === "base64" ? undefined : asText(around, lead, bytes.length, room);
     const binary = bytes.subarray(0, input.max_bytes || USUAL_BINARY_BYTES);
     const end = input.offset + (text?.length ?? binary.length);
     const isPicture = !text && input.offset === 0 && pictureTypeOf(bytes);
@@ -132,6 +133,7 @@ function asText(
   bytes: Buffer,
   from: number,
   length: number,
+  room: number,
 ): { content: string; length: number } | undefined {
   const next = characterStart(bytes, from);
   const start = isUtf8(bytes.subarray(characterEnd(bytes, from), next)) ? next : from;
@@ -140,9 +142,10 @@ function asText(
   const whole = bytes.subarray(start, end);
   if (!isUtf8(whole) || whole.includes(0)) return undefined;
   const content = whole.toString();
-  // Escaping can multiply a text's length past what a client accepts.
-  const isTooLong = Buffer.byteLength(JSON.stringify(JSON.stringify(content))) > 1.5 * MOST_READ_BYTES;
-  return isTooLong ? asText(bytes, from, length >> 1) : { content, length: Math.max(start, end) - from };
+  // Escaping can multiply a text's length.
+  const escaped = Buffer.byteLength(JSON.stringify(content));
+  if (escaped <= room + 2) return { content, length: Math.max(start, end) - from };
+  return asText(bytes, from, Math.floor((0.95 * length * room) / escaped), room);
 }
 
 /** Node's own decoder skips what it does not understand, which would write a wrong file in silence. */

@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { MB } from "../core/text.ts";
 import { defineTool, flag, id } from "../core/tool.ts";
-import { runId, runResult, runState } from "./shapes.ts";
+import { languageName, runId, runResult, runState } from "./shapes.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 300;
 
 const limit = (description: string) => z.number().min(0).optional().describe(description);
 const maxOutputKb = limit("Text in the reply: 8 by default, at most 1024.");
@@ -11,7 +13,7 @@ export const executeInput = {
     .string()
     .max(4 * MB)
     .describe("The cell to run."),
-  language: z.string().trim().min(1).optional().describe("The session's, else python3."),
+  language: languageName.optional().describe("The session's, else python3."),
   session_id: id("From session_start. Absent: a throw-away sandbox that keeps nothing.").optional(),
   stdin: z
     .string()
@@ -50,6 +52,15 @@ export const executeCode = defineTool({
   takesWorkspace: true,
   input: executeInput,
   output: runResult,
+  // A limit of 0 means that none was given.
+  withDefaults: (input) => ({
+    ...input,
+    timeout: input.timeout || (input.background ? undefined : DEFAULT_TIMEOUT_SECONDS),
+    stdin: input.stdin || undefined,
+    max_output_kb: input.max_output_kb || undefined,
+    max_memory_mb: input.max_memory_mb ? Math.ceil(input.max_memory_mb) : undefined,
+    max_cpu: input.max_cpu || undefined,
+  }),
   run: ({ runs }, call, input) => runs.execute(call, input),
   replay: ({ runs }, call, input, first) => runs.replay(call, input, first),
 });

@@ -1,7 +1,7 @@
 import type { Call } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { runIdFrom, sessionOfRun } from "../core/ids.ts";
-import { KB, shorten } from "../core/text.ts";
+import { KB, REPLY_CHARACTERS, shorten } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { Device, RunReport, RunState, RunView } from "../device/device.ts";
 import { noSuchRun } from "../device/missing.ts";
@@ -10,7 +10,6 @@ import type { executeInput, inspectRunInput } from "./run-tools.ts";
 import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
 
-const DEFAULT_TIMEOUT_SECONDS = 300;
 const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 };
 const PROGRESS_EVERY_MS = 1000;
 
@@ -36,28 +35,24 @@ export class Runs {
       language,
       code: input.code,
       stdin: input.stdin,
-      // A limit of 0 means that none was given.
-      timeoutSeconds: input.timeout || (input.background ? undefined : DEFAULT_TIMEOUT_SECONDS),
+      timeoutSeconds: input.timeout,
       restart: input.restart,
-      memoryMb: input.max_memory_mb ? Math.ceil(input.max_memory_mb) : undefined,
-      cpuSeconds: input.max_cpu || undefined,
+      memoryMb: input.max_memory_mb,
+      cpuSeconds: input.max_cpu,
     };
     if (call.cancelled.aborted)
       throw new Refusal("conflict", "The call was cancelled before its code ran.", "Call again to run it.");
-    const cancel = () => void this.device.cancelRun(sessionId, request.runId).catch(() => {});
-    call.cancelled.addEventListener("abort", cancel);
-    try {
-      const view = viewOf(input.background ? 0 : call.msLeft(), input);
-      return await this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice));
-    } finally {
-      call.cancelled.removeEventListener("abort", cancel);
-    }
+    const view = viewOf(input.background ? 0 : call.msLeft(), input);
+    return this.cancellable(call, request.runId, () =>
+      this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice)),
+    );
   }
 
   /** A replayed run gives its present state, or its first result once it has been deleted. */
-  async replay(call: Call, input: ExecuteInput, first: RunResult): Promise<RunResult> {
-    const wait = input.background ? 0 : Number.POSITIVE_INFINITY;
-    return this.inspect(call, { run_id: first.run_id, wait, max_output_kb: input.max_output_kb }).catch(
+  replay(call: Call, { background, max_output_kb }: ExecuteInput, first: RunResult): Promise<RunResult> {
+    const { run_id } = first;
+    const wait = background ? 0 : Number.POSITIVE_INFINITY;
+    return this.cancellable(call, run_id, () => this.inspect(call, { run_id, wait, max_output_kb })).catch(
       (error) => {
         if (error instanceof Refusal && error.code === "not_found") return first;
         throw error;
@@ -75,6 +70,16 @@ export class Runs {
 
   async cancel(call: Call, runId: string): Promise<{ run_id: string; cancelled: boolean; state: RunState }> {
     return { run_id: runId, ...(await this.device.cancelRun(await this.sessionOf(call, runId), runId)) };
+  }
+
+  private async cancellable(call: Call, runId: string, wait: () => Promise<RunResult>): Promise<RunResult> {
+    const cancel = () => void this.cancel(call, runId).catch(() => {});
+    call.cancelled.addEventListener("abort", cancel);
+    try {
+      return await wait();
+    } finally {
+      call.cancelled.removeEventListener("abort", cancel);
+    }
   }
 
   private async placeFor(
@@ -121,7 +126,12 @@ export class Runs {
 
 function viewOf(waitMs: number, input: { offset?: number; max_output_kb?: number }): RunView {
   const kb = Math.min(OUTPUT_KB.most, Math.max(OUTPUT_KB.least, input.max_output_kb || OUTPUT_KB.usual));
-  return { waitMs, offset: input.offset, mostBytes: Math.floor(kb * KB) };
+  return {
+    waitMs,
+    offset: input.offset,
+    mostBytes: Math.floor(kb * KB),
+    mostCharacters: input.max_output_kb ? undefined : REPLY_CHARACTERS,
+  };
 }
 
 function progressOf({ queued, stdout, stderr }: RunReport): string {

@@ -97,7 +97,7 @@ export class Sessions {
     await this.find(call, sessionId);
     const details = await this.device.inspectSession(sessionId);
     const variables = fitting(details.variables, REPLY_CHARACTERS / 2);
-    const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length - 1000;
+    const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length;
     const packages = fitting(details.packages, room);
     const notes = [
       details.note,

@@ -3,8 +3,10 @@ import { nextCursor } from "../core/paging.ts";
 import { SANDBOX_NAMES } from "../core/settings.ts";
 import { id } from "../core/tool.ts";
 import { PROMISES, VERDICTS } from "../device/device.ts";
+import { usualName } from "../workers/languages.ts";
 
 export const sessionId = id("From session_start or session_list.");
+export const languageName = z.string().trim().min(1).overwrite(usualName);
 export const runId = id("From execute_code or session_inspect.");
 
 const sessionState = z.enum(["idle", "busy", "hibernated"]);
@@ -98,6 +100,7 @@ export const runResult = {
   output_truncated: z.boolean().optional().describe("run_inspect reads the whole output by offset."),
   next_offset: z.int().optional().describe("Pass as offset to read on."),
   seconds_left: z.number().optional().describe("Until the timeout."),
+  progress_bar: z.string().optional().describe("With offset: a line that is still being redrawn."),
   queued: z.boolean().optional().describe("It waits for an earlier run of the session."),
   artifacts_created: z
     .array(z.object({ path: z.string(), size: z.int() }))

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { pagingInput } from "../core/paging.ts";
-import { defineTool } from "../core/tool.ts";
+import { defineTool, flag } from "../core/tool.ts";
 import { DEFAULT_LANGUAGE } from "../workers/languages.ts";
-import { inspected, listed, sessionId, started } from "./shapes.ts";
+import { inspected, languageName, listed, sessionId, started } from "./shapes.ts";
 
 export const sessionStart = defineTool({
   name: "session_start",
@@ -15,7 +15,7 @@ export const sessionStart = defineTool({
   effect: {},
   takesWorkspace: true,
   input: {
-    language: z.string().trim().min(1).default(DEFAULT_LANGUAGE).describe("python3, the default."),
+    language: languageName.default(DEFAULT_LANGUAGE).describe("python3, the default."),
     name: z
       .string()
       .trim()
@@ -65,7 +65,7 @@ export const sessionStop = defineTool({
     "Use it only when the person no longer needs the work, and not to tidy up. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
     "Returns deleted, which is false for a repeat or an unknown session_id.",
   effect: { destructive: true, idempotent: true },
-  input: { session_id: sessionId },
+  input: { session_id: sessionId, keep_snapshots: flag("Leave the session's snapshots, if it has any.") },
   output: { session_id: z.string(), deleted: z.boolean(), snapshots_deleted: z.int() },
   run: async ({ sessions }, call, input) => ({
     ...(await sessions.stop(call, input.session_id)),

@@ -21,6 +21,10 @@ export const oldestPython = realPython(process.env.SESSIONWELL_TEST_OLDEST_PYTHO
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
 
+function hasModule(name) {
+  return succeeds(python, "-c", `import importlib.util as u; assert u.find_spec("${name}")`);
+}
+
 const REQUIREMENTS = {
   linux: ["Linux", () => isLinux],
   root: ["root, to run as two users", () => process.getuid() === 0],
@@ -29,11 +33,9 @@ const REQUIREMENTS = {
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
-  pandas: ["pandas", () => succeeds(python, "-c", "import pandas")],
-  matplotlib: [
-    "matplotlib",
-    () => succeeds(python, "-B", "-c", "import importlib.util as u; assert u.find_spec('matplotlib')"),
-  ],
+  ...Object.fromEntries(
+    ["pandas", "matplotlib", "tqdm", "IPython"].map((name) => [name, [name, () => hasModule(name)]]),
+  ),
   oldestPython: ["Python 3.9", () => oldestPython !== undefined],
 };
 const known = new Map();

@@ -17,7 +17,7 @@ export function installRuntime(home: string): string {
   mkdirSync(runtimes, { recursive: true });
   const draft = mkdtempSync(join(runtimes, "draft-"));
   try {
-    cpSync(bundled("runtime"), draft, { recursive: true });
+    cpSync(bundled(`runtime-${build.runtimeHash}`), draft, { recursive: true });
     unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, runtime));
   } finally {
     rmSync(draft, { recursive: true, force: true });

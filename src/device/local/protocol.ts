@@ -29,6 +29,11 @@ export interface SupervisorApi {
   stop(): Promise<void>;
 }
 
+/** The server that made a request. An operation gets it after its own arguments. */
+export interface Peer {
+  readonly isGone: boolean;
+}
+
 export type Operation = keyof SupervisorApi;
 export type Answer<Op extends Operation> = Awaited<ReturnType<SupervisorApi[Op]>>;
 

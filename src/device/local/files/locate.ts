@@ -24,8 +24,9 @@ export function locate<T>(
   work: (located: Located) => T,
 ): T {
   const path = relativePath(workdir, given);
-  const held = [Folder.open(workdir)];
+  const held: Folder[] = [];
   try {
+    held.push(Folder.open(workdir));
     const name = walk(held, rawName(workdir), path, options.makeFolders);
     return work({ parent: held.at(-1) as Folder, name, path });
   } catch (error) {

@@ -12,6 +12,7 @@ const KEPT_TEXT_BYTES = 256 * MB;
 const KEPT_PICTURE_BYTES = 32 * MB;
 // A reply holds its text twice, once escaped again, and clients hang up on 10 MiB.
 const MOST_ESCAPED_CHARACTERS = 1.5 * MB;
+const LEAST_CHARACTERS = 2000;
 const DISK_FULL = ["ENOSPC", "EDQUOT"];
 
 type Printed = "stdout" | "stderr";
@@ -88,12 +89,18 @@ export class OutputStore {
     return JSON.parse(this.pictures.read(range)?.toString() ?? "[]");
   }
 
-  read(run: Range, { offset, mostBytes }: RunView): Excerpt {
-    for (let most = mostBytes; ; most = Math.floor(most / 2)) {
+  /** `besides` is what the report holds apart from the text. */
+  read(run: Range, { offset, mostBytes, mostCharacters }: RunView, besides: unknown = []): Excerpt {
+    const room = mostCharacters
+      ? Math.max(LEAST_CHARACTERS, mostCharacters - JSON.stringify(besides).length)
+      : MOST_ESCAPED_CHARACTERS;
+    for (let most = mostBytes; ; ) {
       const excerpt =
         offset === undefined ? overview(this.text, run, most) : window(this.text, run, offset, most);
       if (!excerpt) return expired(run);
-      if (JSON.stringify(excerpt.text).length <= MOST_ESCAPED_CHARACTERS) return excerpt;
+      const length = JSON.stringify(excerpt.text).length;
+      if (length <= room) return excerpt;
+      most = Math.floor((0.95 * most * room) / length);
     }
   }
 

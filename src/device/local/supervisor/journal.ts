@@ -29,6 +29,8 @@ export interface WorkerRecord {
   /** The runs after this one have left state in the worker. */
   sinceRun: number;
   lostBecause?: string;
+  /** Goes with every run from `firstRun` on, until a caller has been given it. */
+  untold?: { firstRun: number; recovered: Recovered };
 }
 
 type Entry = { run: RunRecord } | { language: string; worker: WorkerRecord | null };

@@ -1,9 +1,11 @@
 import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
+import { basename } from "node:path";
 import { asRefusal, unless } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { processStat } from "../../../core/process-stat.ts";
-import { type Greeting, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
+import { noSuchSession } from "../../missing.ts";
+import { type Greeting, type Peer, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
 import { PID_FILE, SessionFolder } from "../session-folder.ts";
 import { claimSession } from "../socket.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -43,9 +45,11 @@ class Service {
     const reply: WireReply = { id };
     this.requestsInHand++;
     try {
-      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, args);
+      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peerOf(socket)]);
     } catch (error) {
-      const { code, message, remedy } = asRefusal(error);
+      const { code, message, remedy } = existsSync(this.folder.recordFile)
+        ? asRefusal(error)
+        : noSuchSession(basename(this.folder.path));
       if (code === "internal") console.error(error);
       reply.refusal = { code, message, remedy };
     }
@@ -69,6 +73,14 @@ class Service {
     const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
     void Promise.all(sent).then(() => process.exit(0));
   }
+}
+
+function peerOf(socket: Socket): Peer {
+  return {
+    get isGone() {
+      return !socket.writable;
+    },
+  };
 }
 
 async function main(path: string, runtime: string): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Recovered } from "../../device.ts";
-import type { Journal, RunRecord } from "./journal.ts";
+import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 
 const MOST_NAMED_RUNS = 20;
 const ALL_ENDED = "ended with all of the session's processes, as in a reboot";
@@ -31,21 +31,36 @@ export class Recovery {
     this.journal.setWorker(language, null);
   }
 
-  /** Call as a run enters a worker. Reports a loss once. */
+  /** Call as a run enters a worker. */
   beforeRun({ language, number }: RunRecord): Recovered | undefined {
     const known = this.journal.workers.get(language);
-    if (known && !known.lostBecause) return undefined;
-    this.journal.setWorker(language, { sinceRun: number - 1 });
-    if (!known) return undefined;
+    if (known && !known.lostBecause) return known.untold?.recovered;
+    const recovered = known && this.describeLoss(language, known, number);
+    this.journal.setWorker(language, {
+      sinceRun: number - 1,
+      untold: recovered && { firstRun: number, recovered },
+    });
+    return recovered;
+  }
+
+  noteTold({ language, number, recovered }: RunRecord): void {
+    const worker = recovered && this.journal.workers.get(language);
+    if (worker?.untold && number >= worker.untold.firstRun)
+      this.journal.setWorker(language, { ...worker, untold: undefined });
+  }
+
+  private describeLoss(language: string, known: WorkerRecord, beforeNumber: number): Recovered {
     const lost = [...this.journal.runs.values()].filter(
-      (run) => run.language === language && run.output && run.number > known.sinceRun && run.number < number,
+      (run) =>
+        run.language === language && run.output && run.number > known.sinceRun && run.number < beforeNumber,
     );
+    const earlier = known.untold?.recovered;
     return {
       language,
       why: `The last worker ${known.lostBecause}. This one has the files, and none of the variables.`,
       checkpoint_at: null,
-      lost_runs: lost.slice(-MOST_NAMED_RUNS).map(({ id }) => id),
-      lost_run_count: lost.length,
+      lost_runs: [...(earlier?.lost_runs ?? []), ...lost.map(({ id }) => id)].slice(-MOST_NAMED_RUNS),
+      lost_run_count: (earlier?.lost_run_count ?? 0) + lost.length,
       skipped_variables: [],
     };
   }

@@ -8,7 +8,10 @@ const LONGEST_PROGRESS_BAR = 500;
 const CODE_SHOWN = 80;
 
 export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunView): RunReport {
-  const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view);
+  const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view, [
+    run.outcome,
+    run.recovered,
+  ]);
   const isPaging = view.offset !== undefined;
   const isLastPage = !isPaging || !truncated;
   return {
@@ -38,14 +41,16 @@ export function reportOnActive(
     { start: start ?? output.size, end: output.size },
     view,
   );
-  const reachesEnd = start !== undefined && start + nextOffset === output.size;
   const bar = (stream: "stdout" | "stderr") =>
-    reachesEnd ? shorten(output.progressBar(stream), LONGEST_PROGRESS_BAR) : "";
+    start === undefined ? "" : shorten(output.progressBar(stream), LONGEST_PROGRESS_BAR);
+  // Pages are joined by their reader, so they hold only text that will not change.
+  const isPaging = view.offset !== undefined;
   return {
     run_id: run.record.id,
     state: "running",
-    stdout: text.stdout + bar("stdout"),
-    stderr: text.stderr + bar("stderr"),
+    stdout: isPaging ? text.stdout : text.stdout + bar("stdout"),
+    stderr: isPaging ? text.stderr : text.stderr + bar("stderr"),
+    progress_bar: (isPaging && (bar("stderr") || bar("stdout"))) || undefined,
     output_truncated: truncated || undefined,
     next_offset: nextOffset,
     seconds_left: Math.max(0, Math.ceil(run.timeoutSeconds - run.elapsedMs / 1000)),

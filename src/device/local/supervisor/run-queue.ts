@@ -8,10 +8,17 @@ import { CANCELLED } from "./stops.ts";
 const MOST_QUEUED = 200;
 const CODE_KEPT = 200;
 
+interface Arrival {
+  isCancelled: boolean;
+  queued: Promise<void>;
+}
+
 /** Gives a session's workers to one thing at a time, in order of arrival. */
 export class RunQueue {
   /** The runs that have not finished, oldest first. */
   readonly active = new Map<string, ActiveRun>();
+  private readonly arrivals = new Map<string, Arrival>();
+  private closedWith: Refusal | undefined;
   private tail: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -26,9 +33,38 @@ export class RunQueue {
     return result;
   }
 
+  /** Queues a run once `prepare` has succeeded, unless its id is known. */
+  async submit(request: RunRequest, prepare: () => Promise<unknown>): Promise<void> {
+    const { runId } = request;
+    if (this.journal.runs.has(runId)) return;
+    if (this.closedWith) throw this.closedWith;
+    const arrival: Arrival = this.arrivals.get(runId) ?? {
+      isCancelled: false,
+      queued: prepare()
+        .then(() => this.enqueue(request, arrival.isCancelled))
+        .finally(() => this.arrivals.delete(runId)),
+    };
+    this.arrivals.set(runId, arrival);
+    await arrival.queued;
+  }
+
+  /** Also reaches a run whose sandbox is still starting. */
+  async cancel(runId: string): Promise<void> {
+    const run = this.active.get(runId);
+    if (run) this.cancelActive(run);
+    const arrival = this.arrivals.get(runId);
+    if (arrival) arrival.isCancelled = true;
+    await arrival?.queued;
+  }
+
+  close(refusal: Refusal): void {
+    this.closedWith = refusal;
+    for (const run of [...this.active.values()]) this.cancelActive(run);
+  }
+
   /** The run is in the journal before it can have any effect, so that a retry finds it there. */
-  submit(request: RunRequest): void {
-    if (this.journal.runs.has(request.runId)) return;
+  private enqueue(request: RunRequest, isCancelled: boolean): void {
+    if (this.closedWith) throw this.closedWith;
     if (this.active.size >= MOST_QUEUED) {
       throw new Refusal(
         "resource_exhausted",
@@ -47,6 +83,7 @@ export class RunQueue {
     const timeout = Math.min(request.timeoutSeconds ?? Number.POSITIVE_INFINITY, this.limits.max_run_seconds);
     const run = new ActiveRun(record, request, timeout);
     this.active.set(record.id, run);
+    if (isCancelled) this.cancelActive(run);
     void this.inTurn(async () => {
       if (this.active.has(record.id)) this.finish(run, await this.execute(run));
     });
@@ -56,7 +93,7 @@ export class RunQueue {
     return this.active.values().next().value !== run;
   }
 
-  cancel(run: ActiveRun): void {
+  private cancelActive(run: ActiveRun): void {
     run.stop(CANCELLED);
     if (!run.record.output) this.finish(run, { verdict: "CANCELLED", exit_code: 1, duration_ms: 0 });
   }

@@ -103,9 +103,7 @@ export class Runner {
     this.output.finishLines();
     if (this.output.hasGap) this.output.addNote("Some output was lost, because the disk was full.");
     if (death) {
-      this.output.addNote(
-        `The worker ${death.why}.${this.session.throwAway ? "" : " The next run gets a new one."}`,
-      );
+      this.output.addNote(`The worker ${death.why}.`);
       return death;
     }
     const answered = readRunReply(reply);

@@ -6,7 +6,7 @@ import { noSuchRun, noSuchSession } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import { OutputStore } from "../output/output-store.ts";
-import type { Answer, SupervisorApi } from "../protocol.ts";
+import type { Answer, Peer, SupervisorApi } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory } from "../sandbox/processes.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -36,7 +36,7 @@ export class Supervisor implements SupervisorApi {
   private readonly queue: RunQueue;
   private readonly watchdog: Watchdog;
   private readonly variables: VariableLister;
-  private isStopping = false;
+  private readonly recovery: Recovery;
 
   constructor(
     private readonly session: SessionRecord,
@@ -49,6 +49,7 @@ export class Supervisor implements SupervisorApi {
     this.output = new OutputStore(".", limits.output_mb * MB);
     this.disk = new DiskMeter(folder);
     const recovery = new Recovery(this.journal, this.output.size);
+    this.recovery = recovery;
     this.workers = new Workers(session, folder, runtime, this.output, {
       onOpen: () => this.disk.watch(),
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
@@ -96,37 +97,26 @@ export class Supervisor implements SupervisorApi {
     };
   }
 
-  async run(request: RunRequest, view: RunView): Promise<RunReport> {
+  async run(request: RunRequest, view: RunView, peer?: Peer): Promise<RunReport> {
     const deadline = performance.now() + view.waitMs;
     // A sandbox that cannot start is a refusal, and not a run that failed.
-    if (!this.journal.runs.has(request.runId)) await this.workers.open();
-    if (this.isStopping) throw noSuchSession(this.session.sessionId);
-    this.queue.submit(request);
+    await this.queue.submit(request, () => this.workers.open());
     const run = this.queue.active.get(request.runId);
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
       await within(START_WAIT_MS, run.started.promise);
-    return this.inspectRun(request.runId, { ...view, waitMs: deadline - performance.now() });
+    return this.report(request.runId, view, deadline - performance.now(), peer);
   }
 
-  async inspectRun(runId: string, view: RunView): Promise<RunReport> {
-    const record = this.recordOf(runId);
-    const run = this.queue.active.get(runId);
-    if (run && view.waitMs > 0) await within(view.waitMs, run.finished.promise);
-    const report =
-      run && !record.outcome
-        ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)
-        : reportOnFinished(record, this.output, view);
-    return this.session.throwAway ? { ...report, throw_away: true } : report;
+  inspectRun(runId: string, view: RunView, peer?: Peer): Promise<RunReport> {
+    return this.report(runId, view, view.waitMs, peer);
   }
 
   async cancelRun(runId: string): Promise<Answer<"cancelRun">> {
+    await this.queue.cancel(runId);
     const record = this.recordOf(runId);
     const run = this.queue.active.get(runId);
-    if (run) {
-      this.queue.cancel(run);
-      await within(2 * KILL_AFTER_MS, run.finished.promise);
-    }
+    if (run) await within(2 * KILL_AFTER_MS, run.finished.promise);
     const verdict = record.outcome?.verdict ?? run?.stoppedBy?.verdict;
     return { cancelled: verdict === "CANCELLED", state: record.outcome ? "finished" : "running" };
   }
@@ -145,11 +135,24 @@ export class Supervisor implements SupervisorApi {
   }
 
   async stop(): Promise<void> {
-    this.isStopping = true;
     const runs = [...this.queue.active.values()];
-    for (const run of runs) this.queue.cancel(run);
+    this.queue.close(noSuchSession(this.session.sessionId));
     await this.workers.close("was stopped with its session");
     await Promise.all(runs.map(({ finished }) => finished.promise));
+  }
+
+  private async report(runId: string, view: RunView, waitMs: number, peer?: Peer): Promise<RunReport> {
+    const record = this.recordOf(runId);
+    const run = this.queue.active.get(runId);
+    if (run && waitMs > 0) await within(waitMs, run.finished.promise);
+    const report =
+      run && !record.outcome
+        ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)
+        : reportOnFinished(record, this.output, view);
+    // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
+    const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
+    if (isRead && !peer?.isGone) this.recovery.noteTold(record);
+    return this.session.throwAway ? { ...report, throw_away: true } : report;
   }
 
   private async execute(run: ActiveRun): Promise<RunOutcome> {

@@ -8,7 +8,7 @@ const NONE: VariableList = { variables: [], variableCount: 0 };
 
 /** A worker that is running code cannot answer, so the last answer is kept. */
 export class VariableLister {
-  private last = NONE;
+  private last: VariableList | undefined;
 
   constructor(
     private readonly workers: Workers,
@@ -17,9 +17,9 @@ export class VariableLister {
 
   async list(): Promise<VariableList & { note?: string }> {
     const fresh = this.queue.active.size === 0 ? await this.queue.inTurn(() => this.describe()) : undefined;
-    if (!fresh) return { ...this.last, note: "The worker is busy, so these are the variables as last seen." };
-    this.last = fresh;
-    return fresh;
+    this.last = fresh ?? this.last;
+    if (!this.last) return { ...NONE, note: "The worker is busy, so its variables are not known." };
+    return fresh ?? { ...this.last, note: "The worker is busy, so these are the variables as last seen." };
   }
 
   private async describe(): Promise<VariableList | undefined> {

@@ -17,13 +17,18 @@ interface Ancestor {
 export class HostChats {
   private ancestors: Ancestor[] | undefined;
 
-  constructor(private readonly claudeConfigDir: string) {}
+  private readonly sessionFiles: string;
+
+  constructor(claudeConfigDir: string) {
+    this.sessionFiles = join(claudeConfigDir, "sessions");
+  }
 
   of(meta: Record<string, unknown> | undefined): string | undefined {
     for (const key of META_KEYS) {
       const name = meta?.[key];
       if (isChatName(name)) return `${key}:${name}`;
     }
+    if (!existsSync(this.sessionFiles)) return undefined;
     // Read on every call: the server outlives /clear and --continue, which change the session.
     this.ancestors ??= this.findAncestors();
     for (const ancestor of this.ancestors) {
@@ -36,7 +41,7 @@ export class HostChats {
   private findAncestors(): Ancestor[] {
     const ancestors: Ancestor[] = [];
     for (let pid = process.ppid; pid > 0 && ancestors.length < MOST_ANCESTORS; pid = parentOf(pid)) {
-      const sessionFile = join(this.claudeConfigDir, "sessions", `${pid}.json`);
+      const sessionFile = join(this.sessionFiles, `${pid}.json`);
       ancestors.push({ sessionFile, startTime: processStat(pid)?.startTime });
     }
     return ancestors;

@@ -1,14 +1,10 @@
-import { randomFillSync } from "node:crypto";
+import { randomUUID } from "node:crypto";
 
-// Crockford's base 32: no letters that a model or a person could misread.
-const ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz";
-const TOKEN_LENGTH = 16;
-
-/** 80 random bits. */
+/** 80 random bits. A UUID's are drawn in batches, which makes them the cheapest to get. */
 export function newToken(): string {
-  let token = "";
-  for (const byte of randomFillSync(Buffer.allocUnsafe(TOKEN_LENGTH))) token += ALPHABET[byte % 32];
-  return token;
+  const uuid = randomUUID();
+  const base32 = (hex: string) => Number.parseInt(hex, 16).toString(32).padStart(8, "0");
+  return base32(uuid.slice(0, 8) + uuid.slice(9, 11)) + base32(uuid.slice(-10));
 }
 
 export function newId(kind: "conv" | "ws" | "person"): string {

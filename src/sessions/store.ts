@@ -1,11 +1,16 @@
-import type { Selectable } from "kysely";
+import type { CompiledQuery, Selectable } from "kysely";
 import type { Database, Schema } from "../db/schema.ts";
 
 export type SessionRow = Selectable<Schema["sessions"]>;
 
 /** An index of the sessions that the devices hold. */
 export class SessionStore {
-  constructor(private readonly db: Database) {}
+  /** Every run needs this, and building a query takes longer than running it. */
+  private readonly byId: CompiledQuery<SessionRow>;
+
+  constructor(private readonly db: Database) {
+    this.byId = db.selectFrom("sessions").selectAll().where("session_id", "=", "").compile();
+  }
 
   async add(row: SessionRow): Promise<void> {
     await this.db
@@ -16,11 +21,7 @@ export class SessionStore {
   }
 
   async find(sessionId: string, workspaceIds: string[]): Promise<SessionRow | undefined> {
-    const row = await this.db
-      .selectFrom("sessions")
-      .selectAll()
-      .where("session_id", "=", sessionId)
-      .executeTakeFirst();
+    const [row] = (await this.db.executeQuery<SessionRow>({ ...this.byId, parameters: [sessionId] })).rows;
     return row && workspaceIds.includes(row.workspace_id) ? row : undefined;
   }
 

@@ -66,7 +66,9 @@ export class Runner {
     const stoppedBy = run.leave();
     const { exitCode, limit } = this.absorb(answer, run);
     await this.disk.catchUp();
-    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? (await this.stopForDisk());
+    // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
+    const forDisk = await this.stopForDisk();
+    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
     return {
       verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
       exit_code: stop ? exitCode || 1 : exitCode,

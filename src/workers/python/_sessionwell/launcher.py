@@ -26,6 +26,7 @@ TO_SUPERVISOR = 1
 RLIMIT_LOCKS = 10
 # What fits in sockaddr_un after the names that multiprocessing puts under TMPDIR.
 LONGEST_TEMP_PATH = 70
+QUICK_REPLY_MS = 2
 
 
 class WorkerProcess:
@@ -35,6 +36,8 @@ class WorkerProcess:
         self.requests = requests
         self.replies = replies
         self.request_began = (0, 0)
+        self.reply_poller = select.poll()
+        self.reply_poller.register(replies, select.POLLIN)
 
 
 class Launcher:
@@ -96,6 +99,9 @@ class Launcher:
         if verb == b"request":
             process.request_began = self.clock.now()
             self.tell(process, payload)
+            # Most cells end at once. Their output and reply then cost one wake-up, not one per write.
+            if not self.commands.has_input() and process.reply_poller.poll(QUICK_REPLY_MS):
+                self.relay_replies(process)
         elif verb == b"kill":
             processes.kill_worker(process.pid)
         else:

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { boundRow, median, printTable, ratioRow, repeat, startPeer, timed, withServer } from "./support.mjs";
 
 const ROUNDS = 10;
+// V8 takes about this long to compile the path of a call, in the client too.
+const WARM_UP_ROUNDS = 10;
 const CALLS_PER_ROUND = 200;
 const MAKE_FILES = `import os
 for n in range(10_000):
@@ -31,8 +33,14 @@ await withServer(async ({ call, env }) => {
     const { session_id: empty, sandbox } = await call("session_start");
     const { session_id: crowded } = await call("session_start");
     await call("execute_code", { session_id: crowded, code: MAKE_FILES });
-    // Taking turns spreads the machine's other load over both sides. The first round only warms up.
-    const [, ...rounds] = await repeat(ROUNDS + 1, async () => ({
+    const early = {
+      ours: median(await warmCalls(empty)),
+      kernel: median(await peer.ask(`warm ${CALLS_PER_ROUND}`)),
+    };
+    await repeat(WARM_UP_ROUNDS, async () => [await warmCalls(empty), await warmCalls(crowded)]);
+    await peer.ask(`warm ${CALLS_PER_ROUND}`);
+    // Taking turns spreads the machine's other load over both sides.
+    const rounds = await repeat(ROUNDS, async () => ({
       warm: await warmCalls(empty),
       crowded: await warmCalls(crowded),
       kernelWarm: await peer.ask(`warm ${CALLS_PER_ROUND}`),
@@ -43,6 +51,7 @@ await withServer(async ({ call, env }) => {
     console.log(`Sessions, under ${sandbox}\n`);
     printTable([
       ratioRow("warm `execute_code`", of("warm"), kernel, of("kernelWarm"), 1 / 4),
+      ratioRow("the same, over a new server's first 200 calls", early.ours, kernel, early.kernel),
       ratioRow("the same with 10,000 files", of("crowded"), "an empty workdir", of("warm"), 1.5),
       ratioRow("`session_start` to first result", of("start"), kernel, of("kernelStart"), 1 / 3),
       boundRow(

@@ -85,29 +85,29 @@ export function describeMachine() {
   return `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
 }
 
+const met = (isMet) => (isMet ? "yes" : "no");
 const rounded = (value) => Number(value.toPrecision(3));
 
 /** A row that holds `ours` against `theirs`, with `most` as the target for their ratio. */
 export function ratioRow(what, ours, beside, theirs, most, unit = "ms") {
   const ratio = ours / theirs;
+  const target = most ? [`at most ${rounded(most)}`, met(ratio <= most)] : ["", ""];
   return [
     what,
     `${rounded(ours)} ${unit}`,
     `${beside}: ${rounded(theirs)} ${unit}`,
     rounded(ratio),
-    `at most ${rounded(most)}`,
-    ratio <= most,
+    ...target,
   ];
 }
 
 export function boundRow(what, ours, bound, unit) {
-  return [what, `${rounded(ours)} ${unit}`, "", "", `under ${bound} ${unit}`, ours < bound];
+  return [what, `${rounded(ours)} ${unit}`, "", "", `under ${bound} ${unit}`, met(ours < bound)];
 }
 
 export function printTable(rows) {
   const header = ["", "Sessionwell", "beside", "ratio", "target", "met"];
-  const body = rows.map((row) => [...row.slice(0, -1), row.at(-1) ? "yes" : "no"]);
   console.log(
-    `${[header, header.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n")}\n`,
+    `${[header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n")}\n`,
   );
 }

@@ -48,11 +48,13 @@ export function unless<T>(expected: readonly string[], work: () => T): T | undef
   }
 }
 
+export const DISK_FULL = ["ENOSPC", "EDQUOT"];
+
 export function diskFull(): Refusal {
   return new Refusal(
     "resource_exhausted",
     "The disk that holds Sessionwell's home is full.",
-    "Free some space, for example by stopping a session that is no longer needed, and try again.",
+    "Free some space, for example by deleting a snapshot or a session that is no longer needed, and try again.",
   );
 }
 
@@ -67,7 +69,7 @@ export function newerFormat(what: string, found: unknown, known: number): Refusa
 export function asRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   const errno = errnoOf(error);
-  if (errno === "ENOSPC" || errno === "EDQUOT") return diskFull();
+  if (DISK_FULL.includes(errno ?? "")) return diskFull();
   if (errno === "EROFS" || errno === "EACCES" || errno === "EPERM") {
     return new Refusal(
       "permission_denied",

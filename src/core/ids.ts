@@ -19,6 +19,14 @@ export function isSessionId(text: string): boolean {
   return /^ses_[0-9a-z]{16}$/.test(text);
 }
 
+export function snapshotIdFrom(token: string): string {
+  return `snap_${token}`;
+}
+
+export function isSnapshotId(text: string): boolean {
+  return /^snap_[0-9a-z]{16}$/.test(text);
+}
+
 /** A run's id holds its session's, so finding a run needs no index and a run writes no row. */
 export function runIdFrom(sessionId: string, token: string): string {
   return `run_${sessionId.slice("ses_".length)}${token}`;

@@ -21,6 +21,8 @@ export interface Settings {
   memoryMb: number;
   diskMb: number;
   maxRunSeconds: number;
+  idleSeconds: number;
+  snapshotsMb: number;
 }
 
 /** The key in config.json. The flag is `--memory-mb`, and the variable `SESSIONWELL_MEMORY_MB`. */
@@ -35,6 +37,8 @@ export const SETTINGS = {
   memory_mb: "memory per session",
   disk_mb: "disk per session",
   max_run_seconds: "the longest run",
+  idle_seconds: "how long before an idle session hibernates",
+  snapshots_mb: "disk for all snapshots together",
 } as const;
 
 export type SettingKey = keyof typeof SETTINGS;
@@ -115,6 +119,8 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? Math.floor(totalmem() / 2 / MB),
     diskMb: read("disk_mb", wholeNumber(1, 2 ** 30)) ?? 10_240,
     maxRunSeconds: read("max_run_seconds", wholeNumber(1, MOST_SECONDS)) ?? 86_400,
+    idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)) ?? 1800,
+    snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
   };
 }
 

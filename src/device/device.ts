@@ -1,6 +1,7 @@
 import type { Picture } from "../core/call.ts";
 import type { SandboxName } from "../core/settings.ts";
 import type { Language } from "../workers/languages.ts";
+import type { SnapshotDevice } from "./snapshot-device.ts";
 
 /**
  * A machine that hosts sessions. Everything that crosses this seam is plain data, and every method
@@ -8,6 +9,7 @@ import type { Language } from "../workers/languages.ts";
  * Types whose fields reach a tool's result use the result's own names.
  */
 export interface Device {
+  readonly snapshots: SnapshotDevice;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;
@@ -15,7 +17,7 @@ export interface Device {
   /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
   createSession(request: SessionRequest): Promise<SessionRecord>;
   readSession(sessionId: string): Promise<SessionRecord | undefined>;
-  startSession(sessionId: string): Promise<{ workdir: string; unenforced: Promised[] }>;
+  startSession(sessionId: string): Promise<Started>;
   /** Wakes nothing. Undefined when the session is gone. */
   sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
   inspectSession(sessionId: string): Promise<SessionDetails>;
@@ -50,7 +52,13 @@ export interface SessionRequest {
   language: Language;
   /** Its workdir and workers go when its one run ends. */
   throwAway: boolean;
-  owner: { workspaceId: string; personId: string; conversationId: string | null };
+  owner: Owner;
+}
+
+export interface Owner {
+  workspaceId: string;
+  personId: string;
+  conversationId: string | null;
 }
 
 export interface Limits {
@@ -70,6 +78,8 @@ export interface Grants {
 
 export interface Interpreter {
   path: string;
+  /** Where the path led when it was probed. */
+  realPath: string;
   version: string;
   prefixes: string[];
   importPaths: string[];
@@ -77,9 +87,8 @@ export interface Interpreter {
   landlockAbi: number;
 }
 
-export interface SessionRecord extends SessionRequest {
-  format: number;
-  createdAt: string;
+/** What a session keeps for life, and hands on to its snapshots and forks. */
+export interface SessionSetup {
   project: string | null;
   interpreter: Interpreter;
   sandbox: SandboxName;
@@ -88,6 +97,22 @@ export interface SessionRecord extends SessionRequest {
   userHome: string;
   /** Closed to code even where they lie under a folder that it may read. */
   privateFolders: string[];
+  /** Seconds of idleness before it hibernates, when all its variables can be saved and when some cannot. */
+  hibernatesAfter: { saved: number; unsaved: number };
+  /** The id of the first session or import that it descends from. A roll-back stays within a family. */
+  family: string;
+  /** The latest sessions that it descends from. Their workdirs' paths may be in its variables. */
+  ancestors: string[];
+}
+
+export interface SessionRecord extends SessionRequest, SessionSetup {
+  format: number;
+  createdAt: string;
+}
+
+export interface Started {
+  workdir: string;
+  unenforced: Promised[];
 }
 
 export interface SessionStatus {
@@ -114,6 +139,7 @@ export interface SessionDetails {
   packages: { name: string; version: string }[];
   memoryBytes: number | null;
   diskBytes: number;
+  checkpoint: { at: string; bytes: number } | null;
 }
 
 export interface RunRequest {
@@ -162,7 +188,12 @@ export interface Recovered {
   checkpoint_at: string | null;
   lost_runs: string[];
   lost_run_count: number;
-  skipped_variables: { name: string; reason: string }[];
+  skipped_variables: Skipped[];
+}
+
+export interface Skipped {
+  name: string;
+  reason: string;
 }
 
 export interface RunOutcome {

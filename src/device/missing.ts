@@ -16,3 +16,11 @@ export function noSuchRun(runId: string): Refusal {
     "Use the run_id that execute_code gave. session_inspect lists a session's recent runs.",
   );
 }
+
+export function noSuchSnapshot(snapshotId: string): Refusal {
+  return new Refusal(
+    "not_found",
+    `There is no snapshot ${quote(snapshotId)}.`,
+    'session_snapshot with action "list" shows the ones that exist.',
+  );
+}

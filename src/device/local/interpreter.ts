@@ -3,6 +3,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, Refusal, unless } from "../../core/errors.ts";
+import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings.ts";
 import { shorten } from "../../core/text.ts";
 import type { Interpreter, SessionDetails } from "../device.ts";
@@ -26,6 +27,12 @@ export class PythonFinder {
     const interpreter = await this.probe(command);
     this.known = { interpreter, stamp: this.stamp(command, interpreter) };
     return interpreter;
+  }
+
+  /** The same interpreter, unless it has since been replaced or removed. */
+  async renew(known: Interpreter): Promise<Interpreter> {
+    if (!isProgram(known.path)) return this.find();
+    return canonical(known.path) === known.realPath ? known : this.probe(known.path);
   }
 
   private command(): string {

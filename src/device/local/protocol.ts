@@ -8,6 +8,7 @@ import type {
   SessionDetails,
   SessionStatus,
 } from "../device.ts";
+import type { VariableNames } from "../snapshot-device.ts";
 
 /** Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`. */
 export const PROTOCOL_VERSION = 1;
@@ -25,6 +26,10 @@ export interface SupervisorApi {
   inspectRun(runId: string, view: RunView): Promise<RunReport>;
   cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
+  /** Checkpoints in full, and keeps runs waiting until the connection closes. */
+  hold(): Promise<Held>;
+  /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
+  adopt(staged: string): Promise<{ unenforced: Promised[] } & VariableNames>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
   stop(): Promise<void>;
 }
@@ -32,6 +37,15 @@ export interface SupervisorApi {
 /** The server that made a request. An operation gets it after its own arguments. */
 export interface Peer {
   readonly isGone: boolean;
+  gone(): Promise<unknown>;
+}
+
+export interface Held extends VariableNames {
+  /** By language: the folder of its checkpoint. */
+  checkpoints: Record<string, string>;
+  /** Files that code has mapped, and can change without changing their times. */
+  mappedInodes: number[];
+  note?: string | undefined;
 }
 
 export type Operation = keyof SupervisorApi;

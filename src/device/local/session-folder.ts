@@ -1,9 +1,10 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { syncPath, writeDurably } from "../../core/durable.ts";
 import { newerFormat, Refusal, unless } from "../../core/errors.ts";
 import type { SessionRecord } from "../device.ts";
 
-/** Covers everything in a session's folder: the record, the journal and the output. */
+/** Covers everything in a session's folder: the record, the journal, the output and the checkpoints. */
 export const SESSION_FORMAT = 1;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
@@ -20,18 +21,19 @@ export class SessionFolder {
     this.recordFile = join(path, "session.json");
   }
 
+  get home(): string {
+    return join(this.path, "../..");
+  }
+
+  sibling(sessionId: string): SessionFolder {
+    return new SessionFolder(join(dirname(this.path), sessionId));
+  }
+
   /** The record comes last: a folder without one is not a session yet. */
-  create(record: SessionRecord): void {
+  async write(record: SessionRecord): Promise<void> {
     mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
-    const draft = `${this.recordFile}.${process.pid}`;
-    const fd = openSync(draft, "w", 0o600);
-    try {
-      writeFileSync(fd, JSON.stringify(record, null, 2));
-      if (!record.throwAway) fsyncSync(fd);
-    } finally {
-      closeSync(fd);
-    }
-    renameSync(draft, this.recordFile);
+    await writeDurably(this.recordFile, JSON.stringify(record, null, 2));
+    await syncPath(dirname(this.path));
   }
 
   readRecord(): SessionRecord | undefined {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
@@ -8,7 +8,7 @@ import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import { bundled, installRuntime } from "./installation.ts";
-import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
+import type { Answer, Held, Operation, SupervisorApi } from "./protocol.ts";
 import { kill } from "./sandbox/processes.ts";
 import { PID_FILE, type SessionFolder } from "./session-folder.ts";
 import { connectToSupervisor } from "./socket.ts";
@@ -22,25 +22,45 @@ const LOG_FILE = "supervisor.log";
 export class Supervisors {
   private readonly connections = new Map<string, Promise<Connection | undefined>>();
 
-  constructor(private readonly home: string) {}
+  constructor(
+    private readonly home: string,
+    private readonly beforeStart: (folder: SessionFolder) => Promise<void>,
+  ) {}
 
-  async ask<Op extends Operation>(
+  ask<Op extends Operation>(
     folder: SessionFolder,
     op: Op,
     ...args: Parameters<SupervisorApi[Op]>
   ): Promise<Answer<Op>> {
-    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-      try {
-        const connection = await this.connectionTo(folder);
-        if (connection) return await connection.ask(op, ...args);
-      } catch (error) {
-        if (!(error instanceof ConnectionLost)) throw error;
-      }
-    }
-    throw new Refusal(
-      "worker_failure",
-      "The session's supervisor does not stay up.",
-      `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.`,
+    return persistently(
+      folder,
+      () => this.connectionTo(folder),
+      (connection) => connection.ask(op, ...args),
+    );
+  }
+
+  /** No run starts in the session until `work` ends, or this process does. */
+  holding<T>(
+    folder: SessionFolder,
+    work: (held: Held, checkStillHeld: () => void) => Promise<T>,
+  ): Promise<T> {
+    return persistently(
+      folder,
+      () => this.open(folder, () => {}),
+      async (connection) => {
+        const checkStillHeld = () => {
+          if (!connection.isOpen) throw new ConnectionLost();
+        };
+        try {
+          return await work(await connection.ask("hold"), checkStillHeld);
+        } catch (error) {
+          // The files may have gone from under the work because the session did.
+          if (!existsSync(folder.recordFile)) throw noSuchSession(basename(folder.path));
+          throw error;
+        } finally {
+          connection.close();
+        }
+      },
     );
   }
 
@@ -72,6 +92,7 @@ export class Supervisors {
     if (!folder.readRecord()) throw noSuchSession(basename(folder.path));
     let socket = await connectToSupervisor(folder.path);
     if (!socket) {
+      await this.beforeStart(folder);
       await this.start(folder);
       socket = await connectToSupervisor(folder.path);
     }
@@ -97,6 +118,26 @@ export class Supervisors {
       closeSync(log);
     }
   }
+}
+
+async function persistently<T>(
+  folder: SessionFolder,
+  connect: () => Promise<Connection | undefined>,
+  use: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    try {
+      const connection = await connect();
+      if (connection) return await use(connection);
+    } catch (error) {
+      if (!(error instanceof ConnectionLost)) throw error;
+    }
+  }
+  throw new Refusal(
+    "worker_failure",
+    "The session's supervisor does not stay up.",
+    `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.`,
+  );
 }
 
 async function askIfAlive<Op extends "status" | "stop">(

@@ -32,6 +32,7 @@ def main() -> None:
     has_user_site = site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages())
     facts = {
         "path": sys.executable,
+        "realPath": os.path.realpath(sys.executable),
         "version": "{}.{}.{}".format(*sys.version_info[:3]),
         "prefixes": sorted({sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}),
         "importPaths": [path for path in sys.path if os.path.isabs(path) and os.path.exists(path)],

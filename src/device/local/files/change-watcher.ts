@@ -1,6 +1,6 @@
 import { type FSWatcher, type Stats, watch } from "node:fs";
 import { unless } from "../../../core/errors.ts";
-import { CHANGED_UNDERFOOT, Folder, type RawName, readableName } from "./folder.ts";
+import { CHANGED_UNDERFOOT, Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
 import { bytesOnDisk } from "./trees.ts";
 
 const MOST_WATCHED_FOLDERS = 2000;
@@ -103,7 +103,13 @@ export class ChangeWatcher {
 
   private adoptChild(parent: Folder, prefix: RawName, name: RawName, isNew: boolean): void {
     const path = `${prefix}${name}/`;
-    if (TOOL_FOLDERS.has(name) || this.watchers.has(path) || path.split("/").length > MOST_DEPTH) return;
+    if (
+      TOOL_FOLDERS.has(name) ||
+      name.startsWith(OUR_PREFIX) ||
+      this.watchers.has(path) ||
+      path.split("/").length > MOST_DEPTH
+    )
+      return;
     unless(CHANGED_UNDERFOOT, () => parent.enter(name))?.use((folder) => this.adopt(folder, path, isNew));
   }
 

@@ -1,15 +1,22 @@
-import { closeSync, constants, lstatSync, openSync, readdirSync, type Stats } from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, type Stats } from "node:fs";
 import { unless } from "../../../core/errors.ts";
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 const IS_LINUX = process.platform === "linux";
-// Linux's O_PATH holds a folder without needing the right to read it.
-const HOLD_FOLDER = O_DIRECTORY | (IS_LINUX ? 0o10000000 : O_RDONLY);
+// Linux's O_PATH holds something without needing the right to read it.
+const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
 // macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
 
 /** The errors for an entry that code has removed, replaced or locked since it was listed. */
 export const CHANGED_UNDERFOOT = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
+
+export function changedUnderfoot(): Error {
+  return Object.assign(new Error("It is no longer a regular file."), { code: "ENOENT" });
+}
+
+/** Begins the names of our own short-lived entries in the folders that code can write. */
+export const OUR_PREFIX = ".sessionwell-";
 
 /** A file name's bytes, one per character, since a name need not be UTF-8. */
 export type RawName = string;
@@ -38,7 +45,7 @@ export class Folder {
   }
 
   private static hold(path: Buffer): Folder {
-    const fd = openSync(path, HOLD_FOLDER | NO_LINKS);
+    const fd = openSync(path, HOLD | O_DIRECTORY | NO_LINKS);
     return new Folder(fd, IS_LINUX ? `/proc/self/fd/${fd}` : path.toString("latin1"));
   }
 
@@ -66,6 +73,22 @@ export class Folder {
   /** Never blocks on a FIFO. The caller checks what it got with fstat. */
   openFile(name: RawName, flags: number, mode?: number): number {
     return openSync(this.pathOf(name), flags | NO_LINKS | O_NONBLOCK, mode);
+  }
+
+  stats(): Stats {
+    return fstatSync(this.fd);
+  }
+
+  /** Gives `work` a path that stays with a regular file, even one that may not be read. Linux only. */
+  withHeldFile<T>(name: RawName, work: (path: string, stats: Stats) => T): T {
+    const fd = openSync(this.pathOf(name), HOLD | NO_LINKS);
+    try {
+      const stats = fstatSync(fd);
+      if (!stats.isFile() || !IS_LINUX) throw changedUnderfoot();
+      return work(`/proc/self/fd/${fd}`, stats);
+    } finally {
+      closeSync(fd);
+    }
   }
 
   close(): void {

@@ -1,11 +1,14 @@
 import { chmodSync, renameSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import { unlink } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
+import { MB } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
 import { CHANGED_UNDERFOOT, Folder, type RawName, rawName } from "./folder.ts";
 
 const BLOCK_BYTES = 512;
+const LARGE_FILE_BYTES = 4 * MB;
 // Each level holds a descriptor, and a process has only so many.
 const MOST_DEPTH = 128;
 
@@ -19,8 +22,11 @@ export async function removeTree(path: string): Promise<void> {
   /** `above` starts with the tree's top, which takes in what lies too deep and removes it in its turn. */
   async function remove(parent: Folder, name: RawName, above: Level[]): Promise<void> {
     await pace();
-    if (!parent.stat(name)?.isDirectory()) {
-      unless(["ENOENT"], () => unlinkSync(parent.pathOf(name)));
+    const stats = parent.stat(name);
+    if (!stats?.isDirectory()) {
+      // Freeing a large file's blocks takes long enough to hold up a call.
+      if (stats && stats.size > LARGE_FILE_BYTES) await unlink(parent.pathOf(name)).catch(() => {});
+      else unless(["ENOENT"], () => unlinkSync(parent.pathOf(name)));
       return;
     }
     if (process.platform !== "linux") chmodSync(parent.pathOf(name), 0o700);
@@ -51,14 +57,18 @@ function moveUp(path: Buffer, top: Level): void {
 }
 
 /** The disk really used: holes are free, and a hard-linked file counts once. */
-export async function measureTrees(paths: string[], sliceMs: number): Promise<number> {
+export async function measureTrees(
+  paths: string[],
+  sliceMs: number,
+  leftOut: ReadonlySet<RawName> = new Set(),
+): Promise<number> {
   const pace = pacer(sliceMs);
   const counted = new Set<number>();
   let bytes = 0;
   async function measure(folder: Folder, depth: number): Promise<void> {
     for (const name of unless(CHANGED_UNDERFOOT, () => folder.names()) ?? []) {
       await pace();
-      const stats = folder.stat(name);
+      const stats = depth === 0 && leftOut.has(name) ? undefined : folder.stat(name);
       if (!stats || counted.has(stats.ino)) continue;
       bytes += bytesOnDisk(stats);
       if (!stats.isDirectory() && stats.nlink > 1) counted.add(stats.ino);

@@ -13,7 +13,7 @@ import { posix } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import type { FilePart, ListedFile } from "../../device.ts";
-import { readableName } from "./folder.ts";
+import { OUR_PREFIX, readableName } from "./folder.ts";
 import { locate, notAFile } from "./locate.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
@@ -75,7 +75,7 @@ export function writeWholeFile(
     const existing = parent.stat(name);
     if (existing && !existing.isFile()) throw notAFile(path);
     checkRoom(bytes.length - (existing?.size ?? 0));
-    const draft = `.sessionwell-${newToken()}`;
+    const draft = OUR_PREFIX + newToken();
     const fd = parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o644);
     try {
       writeFileSync(fd, bytes);

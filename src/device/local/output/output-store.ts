@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Picture } from "../../../core/call.ts";
-import { unless } from "../../../core/errors.ts";
+import { DISK_FULL, unless } from "../../../core/errors.ts";
 import { characterEnd, MB } from "../../../core/text.ts";
 import type { RunView } from "../../device.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
@@ -13,7 +13,6 @@ const KEPT_PICTURE_BYTES = 32 * MB;
 // A reply holds its text twice, once escaped again, and clients hang up on 10 MiB.
 const MOST_ESCAPED_CHARACTERS = 1.5 * MB;
 const LEAST_CHARACTERS = 2000;
-const DISK_FULL = ["ENOSPC", "EDQUOT"];
 
 type Printed = "stdout" | "stderr";
 const PRINTED: Printed[] = ["stdout", "stderr"];

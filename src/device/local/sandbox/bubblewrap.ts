@@ -51,6 +51,10 @@ export function bubblewrapArguments(policy: Policy): string[] {
   ];
 }
 
+export function mountPointsInTemp({ rules, links }: Policy): string[] {
+  return [".shm", ...[...rules, ...links].flatMap(({ path }) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? [])];
+}
+
 function mount({ path, access }: Rule): string[] {
   switch (access) {
     case "read":

@@ -6,7 +6,7 @@ import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
 import { findProgram, SYSTEM_PATH } from "../programs.ts";
 import type { SessionFolder } from "../session-folder.ts";
-import { bubblewrapArguments, tempInside } from "./bubblewrap.ts";
+import { bubblewrapArguments, mountPointsInTemp, tempInside } from "./bubblewrap.ts";
 import { landlockMisses, landlockRules } from "./landlock.ts";
 import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
@@ -28,6 +28,8 @@ export interface LaunchPlan {
   /** Sent to the launcher as its first line. */
   config: object;
   unenforced: Promised[];
+  /** The names in the temp folder that are mounted on or from. */
+  mountPoints: string[];
 }
 
 interface Confinement {
@@ -41,12 +43,8 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
   const skipped = [record.userHome, ...record.privateFolders];
   const secrets = canHideFiles && record.project ? findSecrets(record.project, skipped) : NO_SECRETS;
-  const {
-    wrapper,
-    temp = folder.temp,
-    landlock,
-    misses,
-  } = confine(record, policyFor(record, folder, runtime, secrets));
+  const policy = policyFor(record, folder, runtime, secrets);
+  const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
   const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
@@ -70,6 +68,7 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
       mark: processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
+    mountPoints: mountPointsInTemp(policy),
   };
 }
 

@@ -63,6 +63,8 @@ export function policyFor(
     ...rulesFor("hidden_folder", [record.userHome, ...record.privateFolders, ...secrets.folders]),
     ...rulesFor("hidden_file", secrets.files),
   ]);
+  // A fork's variables may hold paths in the workdirs that it came from. They lead to its own.
+  for (const ancestor of record.ancestors) links.set(folder.sibling(ancestor).workdir, folder.workdir);
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {
     rules,

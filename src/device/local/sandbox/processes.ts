@@ -52,6 +52,13 @@ export function exactMemory(pid: number): number {
   return exact || roughMemory(pid);
 }
 
+/** The files that a process has mapped so that its writes reach them. */
+export function mappedInodes(pid: number): number[] {
+  return [...(readProcFile(pid, "maps") ?? "").matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) =>
+    Number(inode),
+  );
+}
+
 /**
  * Without a pid namespace a process can outlive its launcher. It is found by this number, which it
  * inherits as its limit on file locks: Linux has long ignored that limit, and no exec resets it.

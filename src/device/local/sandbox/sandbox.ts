@@ -1,11 +1,12 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { Refusal } from "../../../core/errors.ts";
+import { Refusal, unless } from "../../../core/errors.ts";
 import type { ProcessStat } from "../../../core/process-stat.ts";
 import { shorten } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
 import type { Promised, SessionRecord } from "../../device.ts";
+import { OUR_PREFIX } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { type Frame, FrameReader } from "./frames.ts";
@@ -36,11 +37,9 @@ export class Sandbox {
   ): Promise<Sandbox> {
     const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
     await sweep();
-    // Mount points are made in the temp folder, so nothing that earlier code left may be in the way.
-    await removeTree(folder.temp);
-    mkdirSync(folder.temp, { mode: 0o700 });
-    for (const name of TEMP_FOLDERS) mkdirSync(join(folder.temp, name));
-    const sandbox = new Sandbox(planLaunch(record, folder, runtime), folder.temp, onFrame, sweep);
+    const plan = planLaunch(record, folder, runtime);
+    await prepareTemp(folder.temp, plan.mountPoints);
+    const sandbox = new Sandbox(plan, folder.temp, onFrame, sweep);
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) return sandbox;
     await sandbox.kill();
     throw new Refusal(
@@ -88,13 +87,8 @@ export class Sandbox {
   /** The launcher ends every process when its input ends. */
   async close(): Promise<void> {
     this.child.stdin.end();
-    if (
-      !(await within(
-        CLOSE_MS,
-        this.closed.then(() => true),
-      ))
-    )
-      await this.kill();
+    const hasClosed = this.closed.then(() => true);
+    if (!(await within(CLOSE_MS, hasClosed))) await this.kill();
   }
 
   async kill(): Promise<void> {
@@ -105,4 +99,15 @@ export class Sandbox {
     this.child.stderr.destroy();
     await this.closed;
   }
+}
+
+/** Files there outlive a sandbox, since variables may name them. What is in the way of a mount does not. */
+async function prepareTemp(temp: string, mountPoints: string[]): Promise<void> {
+  mkdirSync(temp, { recursive: true });
+  chmodSync(temp, 0o700);
+  const leftOver = readdirSync(temp).filter(
+    (name) => name.startsWith(OUR_PREFIX) || mountPoints.includes(name),
+  );
+  for (const name of leftOver) await removeTree(join(temp, name));
+  for (const name of TEMP_FOLDERS) unless(["EEXIST"], () => mkdirSync(join(temp, name)));
 }

@@ -25,6 +25,8 @@ export class DiskMeter {
   estimate = 0;
   /** What the latest run began with. While old files are unmeasured, no growth can be laid to a run. */
   beforeRun = Number.POSITIVE_INFINITY;
+  /** The folders in the temp folder through which variables are passing. They are not the code's. */
+  readonly transfers = new Set<string>();
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
@@ -35,7 +37,7 @@ export class DiskMeter {
     return Number.isFinite(this.last.endedAt);
   }
 
-  /** Call for each new sandbox, whose temp folder is new too. */
+  /** Call for each new sandbox, whose workdir may be new too. */
   watch(): void {
     this.watchers?.workdir.close();
     this.watchers?.temp.close();
@@ -58,7 +60,7 @@ export class DiskMeter {
     const began = performance.now();
     this.absorbChanges();
     const before = this.estimate;
-    this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS);
+    this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS, this.transfers);
     try {
       const bytes = await this.measuring;
       this.estimate = bytes + (this.estimate - before);

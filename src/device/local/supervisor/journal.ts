@@ -1,6 +1,7 @@
 import { closeSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { unless } from "../../../core/errors.ts";
+import { syncPath } from "../../../core/durable.ts";
+import { DISK_FULL, unless } from "../../../core/errors.ts";
 import type { Recovered, RunOutcome } from "../../device.ts";
 import type { Range } from "../output/segment-log.ts";
 
@@ -24,10 +25,13 @@ export interface RunRecord {
   lostBecause?: string;
 }
 
-/** Present while a language has state that only its worker holds, or a loss not yet reported. */
+/** Present once a language has state. */
 export interface WorkerRecord {
-  /** The runs after this one have left state in the worker. */
+  /** The runs after this one have left state that only the worker holds. */
   sinceRun: number;
+  /** The name of its last checkpoint. */
+  checkpoint?: string;
+  /** Set from the worker's end until another takes its place. */
   lostBecause?: string;
   /** Goes with every run from `firstRun` on, until a caller has been given it. */
   untold?: { firstRun: number; recovered: Recovered };
@@ -40,6 +44,7 @@ export class Journal {
   readonly runs = new Map<string, RunRecord>();
   readonly workers = new Map<string, WorkerRecord>();
   lastNumber = 0;
+  lastStarted = 0;
   /** What was printed after this belongs to the next run. */
   outputTaken = 0;
   private readonly path: string;
@@ -75,10 +80,21 @@ export class Journal {
     this.note({ language, worker });
   }
 
+  /** Like `setWorker`, but throws, and changes nothing, when it cannot be written. */
+  replaceWorker(language: string, worker: WorkerRecord | null): void {
+    this.write({ language, worker });
+    this.apply({ language, worker });
+  }
+
+  /** For a checkpoint, which unlike a run must outlast a power cut. */
+  sync(): Promise<void> {
+    return syncPath(this.path);
+  }
+
   /** What has happened stays true in memory even when the disk is full. */
   private note(entry: Entry): void {
     this.apply(entry);
-    unless(["ENOSPC", "EDQUOT"], () => {
+    unless(DISK_FULL, () => {
       this.write(entry);
       if (this.lines > 4 * this.keptRuns) this.compact();
     });
@@ -100,6 +116,7 @@ export class Journal {
     }
     this.runs.set(entry.run.id, entry.run);
     this.lastNumber = Math.max(this.lastNumber, entry.run.number);
+    if (entry.run.output) this.lastStarted = Math.max(this.lastStarted, entry.run.number);
     this.outputTaken = Math.max(this.outputTaken, entry.run.output?.end ?? 0);
   }
 

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { basename } from "node:path";
-import { asRefusal, unless } from "../../../core/errors.ts";
+import { asRefusal, DISK_FULL, unless } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { processStat } from "../../../core/process-stat.ts";
 import { noSuchSession } from "../../missing.ts";
@@ -80,6 +80,8 @@ function peerOf(socket: Socket): Peer {
     get isGone() {
       return !socket.writable;
     },
+    gone: () =>
+      socket.destroyed ? Promise.resolve() : new Promise((resolve) => socket.once("close", resolve)),
   };
 }
 
@@ -90,7 +92,7 @@ async function main(path: string, runtime: string): Promise<void> {
   process.chdir(path);
   const server = createServer();
   if (!(await claimSession(server))) process.exit(0);
-  unless(["ENOSPC", "EDQUOT"], () =>
+  unless(DISK_FULL, () =>
     writeFileSync(PID_FILE, `${process.pid} ${processStat(process.pid)?.startTime ?? ""}`),
   );
   const supervisor = new Supervisor(record, folder, runtime);

@@ -1,14 +1,26 @@
+import { counted, fitting } from "../../../core/text.ts";
 import type { Recovered } from "../../device.ts";
+import type { VariableNames } from "../../snapshot-device.ts";
+import type { Checkpoints } from "./checkpoints.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
+import { startFromCheckpoint } from "./loading.ts";
+import type { Worker } from "./worker.ts";
+import type { Workers } from "./workers.ts";
 
 const MOST_NAMED_RUNS = 20;
+const SKIPPED_CHARACTERS = 4000;
 const ALL_ENDED = "ended with all of the session's processes, as in a reboot";
+const NOTHING: VariableNames = { variables: [], skipped_variables: [] };
 
-/** Keeps account of the state that only a worker holds, so that its loss is never silent. */
+/** Replaces a worker that has ended, from its last checkpoint, and never in silence. */
 export class Recovery {
+  private readonly lastLoaded = new Map<string, VariableNames>();
+
   /** Whatever the journal has as alive or running belonged to a supervisor that is dead. */
   constructor(
     private readonly journal: Journal,
+    private readonly workers: Workers,
+    private readonly checkpoints: Checkpoints,
     outputSize: number,
   ) {
     for (const language of journal.workers.keys()) this.noteDeath(language, ALL_ENDED);
@@ -28,40 +40,92 @@ export class Recovery {
 
   /** For a restart, where the caller asked to lose the variables. */
   forget(language: string): void {
+    this.checkpoints.remove(this.journal.workers.get(language)?.checkpoint);
     this.journal.setWorker(language, null);
   }
 
-  /** Call as a run enters a worker. */
-  beforeRun({ language, number }: RunRecord): Recovered | undefined {
+  /** The worker for the run of that number, with whatever state can be had. */
+  async workerFor(language: string, nextRun: number): Promise<Worker> {
     const known = this.journal.workers.get(language);
-    if (known && !known.lostBecause) return known.untold?.recovered;
-    const recovered = known && this.describeLoss(language, known, number);
-    this.journal.setWorker(language, {
-      sinceRun: number - 1,
-      untold: recovered && { firstRun: number, recovered },
-    });
-    return recovered;
+    if (known && !known.lostBecause) return this.workers.start(language);
+    const { checkpoint } = known ?? {};
+    const loaded = checkpoint
+      ? await startFromCheckpoint(this.workers, this.checkpoints, language, checkpoint)
+      : NOTHING;
+    const worker = await this.workers.start(language);
+    this.lastLoaded.set(language, loaded);
+    const untold = known && {
+      firstRun: nextRun,
+      recovered: this.describeLoss(language, known, nextRun, loaded),
+    };
+    this.journal.setWorker(language, { sinceRun: nextRun - 1, checkpoint, untold });
+    return worker;
   }
 
-  noteTold({ language, number, recovered }: RunRecord): void {
-    const worker = recovered && this.journal.workers.get(language);
-    if (worker?.untold && number >= worker.untold.firstRun)
-      this.journal.setWorker(language, { ...worker, untold: undefined });
+  loaded(language: string): VariableNames {
+    return this.lastLoaded.get(language) ?? NOTHING;
   }
 
-  private describeLoss(language: string, known: WorkerRecord, beforeNumber: number): Recovered {
-    const lost = [...this.journal.runs.values()].filter(
-      (run) =>
-        run.language === language && run.output && run.number > known.sinceRun && run.number < beforeNumber,
-    );
+  untold(language: string): Recovered | undefined {
+    return this.journal.workers.get(language)?.untold?.recovered;
+  }
+
+  noteTold(language: string): void {
+    const worker = this.journal.workers.get(language);
+    if (worker?.untold) this.journal.setWorker(language, { ...worker, untold: undefined });
+  }
+
+  noteToldWith({ language, number, recovered }: RunRecord): void {
+    const untold = recovered && this.journal.workers.get(language)?.untold;
+    if (untold && number >= untold.firstRun) this.noteTold(language);
+  }
+
+  /** For a snapshot of a session whose worker died after its last checkpoint. */
+  unsavedLoss(): string | undefined {
+    for (const [language, known] of this.journal.workers) {
+      const lost = known.lostBecause ? this.runsSince(language, known, Number.POSITIVE_INFINITY) : [];
+      if (lost.length > 0)
+        return `The worker ${known.lostBecause}, so the variables lack the last ${counted(lost.length, "run")}.`;
+    }
+    return undefined;
+  }
+
+  private runsSince(language: string, { sinceRun }: WorkerRecord, before: number): string[] {
+    return [...this.journal.runs.values()]
+      .filter(
+        (run) => run.language === language && run.output && run.number > sinceRun && run.number < before,
+      )
+      .map(({ id }) => id);
+  }
+
+  private describeLoss(
+    language: string,
+    known: WorkerRecord,
+    nextRun: number,
+    loaded: VariableNames,
+  ): Recovered {
+    const lost = this.runsSince(language, known, nextRun);
     const earlier = known.untold?.recovered;
+    const skipped = [
+      ...new Map(
+        [...(earlier?.skipped_variables ?? []), ...loaded.skipped_variables].map((one) => [one.name, one]),
+      ).values(),
+    ];
+    const named = fitting(skipped, SKIPPED_CHARACTERS);
+    const variables = known.checkpoint
+      ? "the variables of the last checkpoint"
+      : "no variables, since there was no checkpoint yet";
+    const unnamed =
+      skipped.length > named.length
+        ? ` ${skipped.length - named.length} more were skipped than are named.`
+        : "";
     return {
       language,
-      why: `The last worker ${known.lostBecause}. This one has the files, and none of the variables.`,
-      checkpoint_at: null,
-      lost_runs: [...(earlier?.lost_runs ?? []), ...lost.map(({ id }) => id)].slice(-MOST_NAMED_RUNS),
+      why: `The last worker ${known.lostBecause}. This one has the files, and ${variables}.${unnamed}`,
+      checkpoint_at: this.checkpoints.summaryOf(language)?.savedAt ?? null,
+      lost_runs: [...(earlier?.lost_runs ?? []), ...lost].slice(-MOST_NAMED_RUNS),
       lost_run_count: (earlier?.lost_run_count ?? 0) + lost.length,
-      skipped_variables: [],
+      skipped_variables: named,
     };
   }
 }

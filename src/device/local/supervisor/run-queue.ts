@@ -1,5 +1,7 @@
 import { Refusal } from "../../../core/errors.ts";
+import { withReserve } from "../../../core/reserve.ts";
 import { shorten } from "../../../core/text.ts";
+import { deferred, within } from "../../../core/timing.ts";
 import type { Limits, RunOutcome, RunRequest } from "../../device.ts";
 import { ActiveRun } from "./active-run.ts";
 import type { Journal } from "./journal.ts";
@@ -7,6 +9,7 @@ import { CANCELLED } from "./stops.ts";
 
 const MOST_QUEUED = 200;
 const CODE_KEPT = 200;
+const TURN_WAIT_MS = 10_000;
 
 interface Arrival {
   isCancelled: boolean;
@@ -18,18 +21,40 @@ export class RunQueue {
   /** The runs that have not finished, oldest first. */
   readonly active = new Map<string, ActiveRun>();
   private readonly arrivals = new Map<string, Arrival>();
+  private readonly turns = new Set<object>();
   private closedWith: Refusal | undefined;
   private tail: Promise<unknown> = Promise.resolve();
 
   constructor(
+    private readonly home: string,
     private readonly limits: Limits,
     private readonly journal: Journal,
     private readonly execute: (run: ActiveRun) => Promise<RunOutcome>,
   ) {}
 
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.tail.then(work);
+  get isIdle(): boolean {
+    return this.turns.size === 0 && this.arrivals.size === 0;
+  }
+
+  inTurn<T>(work: () => Promise<T>, owner: object = work): Promise<T> {
+    this.turns.add(owner);
+    const result = this.tail.then(work).finally(() => this.turns.delete(owner));
     this.tail = result.catch(() => {});
+    return result;
+  }
+
+  /** Like `inTurn`, for a caller that cannot wait out a long run. */
+  async inTurnSoon<T>(work: () => Promise<T>): Promise<T> {
+    const began = deferred<true>();
+    let isWithdrawn = false;
+    const result = this.inTurn(async () => {
+      if (isWithdrawn) throw stillBusy();
+      began.resolve(true);
+      return work();
+    });
+    result.catch(() => {});
+    isWithdrawn = !(await within(TURN_WAIT_MS, began.promise));
+    if (isWithdrawn) throw stillBusy();
     return result;
   }
 
@@ -79,18 +104,18 @@ export class RunQueue {
       code: shorten(request.code, CODE_KEPT),
       submittedAt: new Date().toISOString(),
     };
-    this.journal.addRun(record);
+    withReserve(this.home, () => this.journal.addRun(record));
     const timeout = Math.min(request.timeoutSeconds ?? Number.POSITIVE_INFINITY, this.limits.max_run_seconds);
     const run = new ActiveRun(record, request, timeout);
     this.active.set(record.id, run);
     if (isCancelled) this.cancelActive(run);
     void this.inTurn(async () => {
       if (this.active.has(record.id)) this.finish(run, await this.execute(run));
-    });
+    }, run);
   }
 
   isWaiting(run: ActiveRun): boolean {
-    return this.active.values().next().value !== run;
+    return this.turns.values().next().value !== run;
   }
 
   private cancelActive(run: ActiveRun): void {
@@ -105,4 +130,12 @@ export class RunQueue {
     run.started.resolve();
     run.finished.resolve();
   }
+}
+
+function stillBusy(): Refusal {
+  return new Refusal(
+    "conflict",
+    `The session is still busy after ${TURN_WAIT_MS / 1000} s, and nothing was changed.`,
+    "Wait for its run with run_inspect or end it with run_cancel, then try again.",
+  );
 }

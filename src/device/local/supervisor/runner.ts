@@ -52,8 +52,8 @@ export class Runner {
       await this.workers.find(request.language)?.kill("was restarted");
       this.recovery.forget(request.language);
     }
-    const worker = await this.workers.start(request.language);
-    record.recovered = this.recovery.beforeRun(record);
+    const worker = await this.recovery.workerFor(request.language, record.number);
+    record.recovered = this.recovery.untold(request.language);
     if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
     this.journal.updateRun(record);
     if (this.output.isFlooded)

@@ -6,17 +6,21 @@ import { noSuchRun, noSuchSession } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import { OutputStore } from "../output/output-store.ts";
-import type { Answer, Peer, SupervisorApi } from "../protocol.ts";
+import type { Answer, Held, Peer, SupervisorApi } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
-import { exactMemory } from "../sandbox/processes.ts";
+import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
+import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter } from "./disk-meter.ts";
+import { Idleness } from "./idleness.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Recovery } from "./recovery.ts";
 import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { Restorer } from "./restorer.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
+import { Saver } from "./saver.ts";
 import { diskStop, outputStop } from "./stops.ts";
 import { VariableLister } from "./variable-lister.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -37,6 +41,10 @@ export class Supervisor implements SupervisorApi {
   private readonly watchdog: Watchdog;
   private readonly variables: VariableLister;
   private readonly recovery: Recovery;
+  private readonly checkpoints: Checkpoints;
+  private readonly saver: Saver;
+  private readonly idleness: Idleness;
+  private readonly restorer: Restorer;
 
   constructor(
     private readonly session: SessionRecord,
@@ -48,32 +56,43 @@ export class Supervisor implements SupervisorApi {
     this.journal = new Journal(".");
     this.output = new OutputStore(".", limits.output_mb * MB);
     this.disk = new DiskMeter(folder);
-    const recovery = new Recovery(this.journal, this.output.size);
-    this.recovery = recovery;
+    this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
     this.workers = new Workers(session, folder, runtime, this.output, {
       onOpen: () => this.disk.watch(),
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
-      onDeath: (language, why) => recovery.noteDeath(language, why),
+      onDeath: (language, why) => this.recovery.noteDeath(language, why),
     });
-    this.runner = new Runner(session, this.workers, this.journal, this.output, this.disk, recovery);
-    this.queue = new RunQueue(limits, this.journal, (run) => this.execute(run));
-    this.watchdog = new Watchdog(limits, this.workers, this.disk, () => this.runner.current);
-    this.variables = new VariableLister(this.workers, this.queue);
+    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output.size);
+    this.runner = new Runner(session, this.workers, this.journal, this.output, this.disk, this.recovery);
+    this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
+    this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
+    this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
+    this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
+    this.restorer = new Restorer(folder, this.journal, this.checkpoints);
+    this.watchdog = new Watchdog(
+      limits,
+      this.workers,
+      this.disk,
+      () => this.runner.current,
+      () => this.saver.dropForRoom(),
+    );
+    this.restorer.finishPending();
+    this.checkpoints.removeUnused();
   }
 
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
-    return !this.workers.sandbox && this.queue.active.size === 0;
+    return !this.workers.sandbox && this.queue.isIdle && !this.restorer.isTidying;
   }
 
   async tick(): Promise<void> {
     this.output.flush();
-    await this.watchdog.tick();
+    await Promise.all([this.watchdog.tick(), this.idleness.tick()]);
   }
 
   async start(): Promise<Answer<"start">> {
     const { unenforced } = await this.workers.open();
-    await this.workers.start(this.session.language);
+    if (!this.journal.workers.has(this.session.language)) await this.workers.start(this.session.language);
     return { unenforced };
   }
 
@@ -84,7 +103,7 @@ export class Supervisor implements SupervisorApi {
 
   async inspect(): Promise<Answer<"inspect">> {
     const [variables, measured] = await Promise.all([
-      this.variables.list(),
+      this.variables.list(this.queue.isIdle && !this.saver.isSaving),
       within(2000, this.disk.measure()),
     ]);
     const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + exactMemory(pid), 0);
@@ -94,11 +113,13 @@ export class Supervisor implements SupervisorApi {
       runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
       memoryBytes: CAN_MEASURE_PROCESSES ? memoryBytes : null,
       diskBytes: measured ?? this.disk.estimate,
+      checkpoint: this.checkpoints.latest(),
     };
   }
 
   async run(request: RunRequest, view: RunView, peer?: Peer): Promise<RunReport> {
     const deadline = performance.now() + view.waitMs;
+    if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
     // A sandbox that cannot start is a refusal, and not a run that failed.
     await this.queue.submit(request, () => this.workers.open());
     const run = this.queue.active.get(request.runId);
@@ -134,6 +155,37 @@ export class Supervisor implements SupervisorApi {
     return written;
   }
 
+  hold(peer?: Peer): Promise<Held> {
+    this.idleness.noteUse();
+    return new Promise((resolve, reject) => {
+      const holdUntilGone = async () => {
+        await this.saver.saveInFull();
+        const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
+        resolve({ ...this.checkpoints.contents(), mappedInodes: mapped, note: this.recovery.unsavedLoss() });
+        await peer?.gone();
+      };
+      this.queue.inTurnSoon(holdUntilGone).catch(reject);
+    });
+  }
+
+  adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
+    this.idleness.noteUse();
+    return this.queue.inTurnSoon(async () => {
+      if (this.restorer.commit(staged)) {
+        await this.workers.close("was rolled back");
+        this.restorer.finishPending();
+        await this.journal.sync();
+      }
+      const { unenforced } = await this.workers.open();
+      await this.disk.measure();
+      const { language } = this.session;
+      await this.recovery.workerFor(language, this.journal.lastStarted + 1);
+      const names = this.recovery.loaded(language);
+      if (!peer?.isGone) this.recovery.noteTold(language);
+      return { unenforced, ...names };
+    });
+  }
+
   async stop(): Promise<void> {
     const runs = [...this.queue.active.values()];
     this.queue.close(noSuchSession(this.session.sessionId));
@@ -151,13 +203,14 @@ export class Supervisor implements SupervisorApi {
         : reportOnFinished(record, this.output, view);
     // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
     const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
-    if (isRead && !peer?.isGone) this.recovery.noteTold(record);
+    if (isRead && !peer?.isGone) this.recovery.noteToldWith(record);
     return this.session.throwAway ? { ...report, throw_away: true } : report;
   }
 
   private async execute(run: ActiveRun): Promise<RunOutcome> {
     this.watchdog.noteRun();
     const outcome = await this.runner.execute(run);
+    this.idleness.noteUse();
     if (this.session.throwAway) {
       await this.workers.close("was thrown away");
       await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));

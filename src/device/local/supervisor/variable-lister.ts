@@ -1,32 +1,46 @@
 import { within } from "../../../core/timing.ts";
-import type { RunQueue } from "./run-queue.ts";
-import { readVariables, type VariableList } from "./worker-replies.ts";
+import { DEFAULT_LANGUAGE } from "../../../workers/languages.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { Journal } from "./journal.ts";
+import type { Worker } from "./worker.ts";
+import { NO_VARIABLES, readVariables, type VariableList } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
 
 const DESCRIBE_MS = 2000;
-const NONE: VariableList = { variables: [], variableCount: 0 };
 
-/** A worker that is running code cannot answer, so the last answer is kept. */
+/** Lists a session's variables without waking it or waiting for its run. */
 export class VariableLister {
-  private last: VariableList | undefined;
+  private readonly lastSeen = new WeakMap<Worker, { list: VariableList; afterRun: number }>();
 
   constructor(
     private readonly workers: Workers,
-    private readonly queue: RunQueue,
+    private readonly journal: Journal,
+    private readonly checkpoints: Checkpoints,
   ) {}
 
-  async list(): Promise<VariableList & { note?: string }> {
-    const fresh = this.queue.active.size === 0 ? await this.queue.inTurn(() => this.describe()) : undefined;
-    this.last = fresh ?? this.last;
-    if (!this.last) return { ...NONE, note: "The worker is busy, so its variables are not known." };
-    return fresh ?? { ...this.last, note: "The worker is busy, so these are the variables as last seen." };
+  async list(mayAskWorker: boolean): Promise<VariableList & { note?: string }> {
+    const record = this.journal.workers.get(DEFAULT_LANGUAGE);
+    const worker = this.workers.find(DEFAULT_LANGUAGE);
+    const saved = () => this.checkpoints.summaryOf(DEFAULT_LANGUAGE)?.described;
+    if (!record) return NO_VARIABLES;
+    if (!worker || record.lostBecause) {
+      const note = `The worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
+      return { ...(saved() ?? NO_VARIABLES), note };
+    }
+    if (mayAskWorker) await this.describe(worker);
+    const seen = this.lastSeen.get(worker);
+    if (seen?.afterRun === this.journal.lastStarted) return seen.list;
+    const list = seen?.list ?? saved();
+    const note = `The worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
+    return { ...(list ?? NO_VARIABLES), note };
   }
 
-  private async describe(): Promise<VariableList | undefined> {
-    const worker = this.workers.find("python3");
-    if (!worker) return NONE;
+  /** Call only while the worker has no run. */
+  async describe(worker: Worker): Promise<VariableList | undefined> {
+    const afterRun = this.journal.lastStarted;
     const answer = await within(DESCRIBE_MS, worker.ask({ op: "describe" }));
-    if (!answer) worker.nudge();
-    return answer?.reply && readVariables(answer.reply);
+    const list = answer?.reply && readVariables(answer.reply);
+    if (list) this.lastSeen.set(worker, { list, afterRun });
+    return list;
   }
 }

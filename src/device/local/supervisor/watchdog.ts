@@ -30,6 +30,8 @@ export class Watchdog {
     private readonly workers: Workers,
     private readonly disk: DiskMeter,
     private readonly currentRun: () => ActiveRun | undefined,
+    /** Ends a save that is under way, and says whether there was one. */
+    private readonly dropSave: () => boolean,
   ) {}
 
   async tick(): Promise<void> {
@@ -56,7 +58,7 @@ export class Watchdog {
       .map(({ pid }) => ({ pid, bytes: exactMemory(pid) }))
       .sort((a, b) => b.bytes - a.bytes);
     let total = uses.reduce((sum, { bytes }) => sum + bytes, 0);
-    if (total <= runBytes) return;
+    if (total <= runBytes || this.dropSave()) return;
     // An interrupt frees what a run is building up, and costs no variables. It gets one tick to work.
     const hadItsChance = !run || run.stoppedBy !== undefined;
     run?.stop(stop);
@@ -76,7 +78,7 @@ export class Watchdog {
     this.lastTasks = tasks;
     // The wrapper around the launcher is not counted by the kernel's limit either.
     let surplus = tasks - 1 - this.limits.processes;
-    if (surplus <= 0) return;
+    if (surplus <= 0 || this.dropSave()) return;
     const hadItsChance = !run || run.stoppedBy !== undefined || !hasGrown;
     // What an earlier run left is not this one's fault.
     if (hasGrown) run?.stop(processStop(this.limits));

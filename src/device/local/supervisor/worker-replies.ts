@@ -2,12 +2,14 @@
 import type { Picture } from "../../../core/call.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Variable } from "../../device.ts";
+import type { VariableNames } from "../../snapshot-device.ts";
 import type { Reply } from "./worker.ts";
 
 const MOST_PICTURES = 8;
 const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const MOST_DIMENSIONS = 32;
+const MOST_NAMES = 50_000;
 
 export interface RunReply {
   exitCode: number;
@@ -20,6 +22,8 @@ export interface VariableList {
   variables: Variable[];
   variableCount: number;
 }
+
+export const NO_VARIABLES: VariableList = { variables: [], variableCount: 0 };
 
 export function readRunReply(reply: Reply): RunReply {
   return {
@@ -49,6 +53,33 @@ export function readVariables(reply: Reply): VariableList | undefined {
     bytes: count(bytes),
   }));
   return { variables, variableCount };
+}
+
+export interface Saved extends VariableNames {
+  savedAt: string;
+  described: VariableList;
+}
+
+export function readNames(reply: Reply): VariableNames {
+  return {
+    variables: Array.isArray(reply.variables) ? reply.variables.slice(0, MOST_NAMES).map(label) : [],
+    skipped_variables: objects(reply.skipped_variables ?? reply.skipped)
+      .slice(0, MOST_NAMES)
+      .map(({ name, reason }) => ({ name: label(name), reason: label(reason) })),
+  };
+}
+
+/** A checkpoint's summary may have come in an imported snapshot. */
+export function readSaved(reply: Reply): Saved {
+  const [{ variables, variableCount } = {}] = objects([reply.described]);
+  const described = readVariables({ variables, total: variableCount }) ?? NO_VARIABLES;
+  return { ...readNames(reply), savedAt: label(reply.savedAt), described };
+}
+
+export function readFailure(reply: Reply): { kind: string; detail: string } | undefined {
+  return reply.failure === undefined
+    ? undefined
+    : { kind: label(reply.failure), detail: label(reply.detail) };
 }
 
 function objects(value: unknown): Reply[] {

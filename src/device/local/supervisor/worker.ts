@@ -23,7 +23,10 @@ export type Answer = { reply: Reply; death?: undefined } | { reply?: undefined; 
 export class Worker {
   private readonly ended = deferred<Death>();
   private readonly lines = new LineSplitter();
-  private readonly waiting = new Map<number, (answer: Answer) => void>();
+  private readonly waiting = new Map<
+    number,
+    { resolve(answer: Answer): void; onStep?(step: string): void }
+  >();
   private lastId = 0;
   private death: Death | undefined;
   private killedBecause: string | undefined;
@@ -36,11 +39,17 @@ export class Worker {
     sandbox.send("start", language);
   }
 
-  ask(request: object): Promise<Answer> {
+  /** `onStep` hears of progress before the answer. */
+  ask(request: object, onStep?: (step: string) => void): Promise<Answer> {
     if (this.death) return Promise.resolve({ death: this.death });
     const id = ++this.lastId;
     this.sandbox.send("request", this.language, JSON.stringify({ id, ...request }));
-    return new Promise((resolve) => this.waiting.set(id, resolve));
+    return new Promise((resolve) => this.waiting.set(id, { resolve, onStep }));
+  }
+
+  /** A worker that is watching over a fork drops it on hearing anything. */
+  poke(): void {
+    this.sandbox.send("request", this.language, '{"op":"nothing"}');
   }
 
   /** One polite try. */
@@ -69,8 +78,9 @@ export class Worker {
     if (this.killedBecause) return;
     this.lines.feed(bytes, (line) => {
       const reply = parseReply(line);
-      if (reply) this.settle(Number(reply.id), { reply });
-      else void this.kill("was killed: something wrote to its control channel");
+      if (!reply) void this.kill("was killed: something wrote to its control channel");
+      else if (typeof reply.step === "string") this.waiting.get(Number(reply.id))?.onStep?.(reply.step);
+      else this.settle(Number(reply.id), { reply });
     });
     if (this.lines.heldBytes > LONGEST_REPLY)
       void this.kill("was killed: something flooded its control channel");
@@ -87,7 +97,7 @@ export class Worker {
   }
 
   private settle(id: number, answer: Answer): void {
-    this.waiting.get(id)?.(answer);
+    this.waiting.get(id)?.resolve(answer);
     this.waiting.delete(id);
     if (this.waiting.size === 0) this.escalation.splice(0).forEach(clearTimeout);
   }

@@ -42,4 +42,14 @@ class LineReader:
         return line
 
     def has_input(self) -> bool:
-        return bool(self.buffer or self.poller.poll(0))
+        return bool(self.buffer) or self.is_readable()
+
+    def is_readable(self) -> bool:
+        return bool(self.poller.poll(0))
+
+
+def wait_until_readable(fds: list[int], seconds: float) -> None:
+    poller = select.poll()
+    for fd in fds:
+        poller.register(fd, select.POLLIN)
+    poller.poll(max(0, seconds) * 1000)

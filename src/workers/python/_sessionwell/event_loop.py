@@ -73,14 +73,19 @@ class EventLoop:
             asyncio._set_running_loop(self.loop)
             asyncio._enter_task(self.loop, task)
 
-    def run_until_readable(self, fd: int) -> None:
+    def run_until_readable(self, fds: list[int], seconds: float | None = None) -> None:
         """Lets background tasks carry on between runs."""
         if self.loop.is_closed():
             return
-        self.loop.add_reader(fd, self.loop.stop)
+        for fd in fds:
+            self.loop.add_reader(fd, self.loop.stop)
+        timer = None if seconds is None else self.loop.call_later(seconds, self.loop.stop)
         with suppress(BaseException):
             self.loop.run_forever()
-        self.loop.remove_reader(fd)
+        if timer:
+            timer.cancel()
+        for fd in fds:
+            self.loop.remove_reader(fd)
 
 
 def current_loop() -> asyncio.AbstractEventLoop | None:

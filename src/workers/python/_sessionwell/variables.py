@@ -1,4 +1,4 @@
-"""Describes a session's variables without printing their values."""
+"""Describes a session's variables without printing their values, or running any of the user's code."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_DESCRIBED = 5000
-SIZED = (str, bytes, bytearray, list, tuple, set, frozenset, dict)
+SIZED: tuple[Any, ...] = (str, bytes, bytearray, list, tuple, set, frozenset, dict)
 # A lazy frame would run its query to tell a shape, so only these are asked.
 SHAPED = {"numpy", "pandas", "polars", "torch", "scipy", "xarray", "pyarrow", "jaxlib"}
 
@@ -20,7 +20,7 @@ def describe(namespace: dict[str, Any]) -> dict[str, Any]:
     shown = [
         (name, value)
         for name, value in list(namespace.items())
-        if isinstance(name, str) and not name.startswith("_") and not isinstance(value, ModuleType)
+        if isinstance(name, str) and not name.startswith("_") and not issubclass(type(value), ModuleType)
     ]
     return {"variables": [describe_one(*pair) for pair in shown[:MOST_DESCRIBED]], "total": len(shown)}
 
@@ -31,8 +31,8 @@ def describe_one(name: str, value: Any) -> dict[str, Any]:
     with suppress(Exception):
         if kind.__module__.partition(".")[0] in SHAPED and hasattr(kind, "shape"):
             facts["shape"] = [int(length) for length in value.shape]
-        elif issubclass(kind, SIZED):
-            facts["size"] = len(value)
-        else:
+        elif base := next((base for base in SIZED if issubclass(kind, base)), None):
+            facts["size"] = base.__len__(value)
+        elif kind.__sizeof__ is object.__sizeof__ or kind.__module__ == "builtins":
             facts["bytes"] = sys.getsizeof(value)
     return facts

@@ -7,11 +7,12 @@ import json
 import os
 import sys
 import types
+from functools import cached_property
 from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
 
 from . import adapters, failures, streams, variables
 from .cells import Cells
-from .channel import LineReader, write_all
+from .channel import LineReader, wait_until_readable, write_all
 from .display import Display
 from .interrupts import Interrupts
 from .limits import MemoryLimit
@@ -20,6 +21,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
+    from .transfers import Transfers
 
     Message = dict[str, Any]
 
@@ -44,6 +47,8 @@ class Worker:
         self.handlers: dict[str, Callable[[Message], Message]] = {
             "run": self.run,
             "describe": self.describe,
+            "save": self.save,
+            "load": self.load,
         }
         adapters.install(self.display, self.cells)
         vars(builtins).update(
@@ -52,17 +57,28 @@ class Worker:
             __file__=os.path.join(self.workdir, "cell.py"),
         )
         set_import_path(self.workdir, config["project"])
+        self.initial_environ = dict(os.environ)
+        self.initial_path = list(sys.path)
 
     def serve(self) -> None:
         while True:
-            self.cells.keep_tasks_going(self.requests)
+            if self.cells.loop and not self.requests.has_input():
+                self.cells.loop.run_until_readable([self.requests.fd])
             line = self.requests.read_line()
             if line is None:
                 return
             request = decode(line.decode())
             if handler := self.handlers.get(request["op"]):
-                reply = {"id": request["id"], **handler(request)}
-                write_all(self.replies, encode(reply).encode() + b"\n")
+                self.tell(request, handler(request))
+
+    def tell(self, request: Message, message: Message) -> None:
+        write_all(self.replies, encode({"id": request["id"], **message}).encode() + b"\n")
+
+    def wait(self, fds: list[int], seconds: float) -> None:
+        if self.cells.loop and not self.cells.loop.loop.is_closed():
+            self.cells.loop.run_until_readable(fds, seconds)
+        else:
+            wait_until_readable(fds, seconds)
 
     def run(self, request: Message) -> Message:
         reply: Message = {"exitCode": 0}
@@ -96,9 +112,44 @@ class Worker:
 
     def describe(self, _request: Message) -> Message:
         try:
-            return self.interrupts.allow_during(lambda: variables.describe(self.namespace))
-        except BaseException:
+            return variables.describe(self.namespace)
+        except Exception:
             return {}
+
+    def save(self, request: Message) -> Message:
+        def save_to(path: str) -> Message:
+            if request["inChild"]:
+                return self.transfers.save_in_child(request, path)
+            return self.interrupts.allow_during(lambda: self.transfers.save_here(request, path))
+
+        return self.transfer(request, save_to)
+
+    def load(self, request: Message) -> Message:
+        def tell_step(name: str) -> None:
+            self.tell(request, {"step": name})
+
+        def load_from(path: str) -> Message:
+            with self.memory.applied(None):
+                return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
+
+        return self.transfer(request, load_from)
+
+    def transfer(self, request: Message, work: Callable[[str], Message]) -> Message:
+        try:
+            return work(os.path.join(self.initial_environ["TMPDIR"], request["file"]))
+        except KeyboardInterrupt:
+            return {"failure": "abandoned"}
+        except BaseException as error:
+            return {"failure": "failed", "detail": f"{type(error).__name__}: {error}"}
+
+    @cached_property
+    def transfers(self) -> Transfers:
+        """Imported late, since no first result needs it."""
+        from .saving import Scope
+        from .transfers import Transfers
+
+        scope = Scope(self.namespace, self.cells, self.workdir, self.initial_environ, self.initial_path)
+        return Transfers(scope, self.requests, self.wait)
 
 
 def fresh_main_module() -> types.ModuleType:

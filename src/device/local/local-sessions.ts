@@ -1,0 +1,137 @@
+import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { unless } from "../../core/errors.ts";
+import { isSessionId } from "../../core/ids.ts";
+import { withReserve } from "../../core/reserve.ts";
+import type { SandboxName, Settings } from "../../core/settings.ts";
+import { lazy } from "../../core/timing.ts";
+import type { SessionRecord, SessionRequest, SessionSetup } from "../device.ts";
+import { noSuchSession } from "../missing.ts";
+import { removeTree } from "./files/trees.ts";
+import { PythonFinder } from "./interpreter.ts";
+import { chooseSandbox } from "./sandbox/availability.ts";
+import { killStrays } from "./sandbox/processes.ts";
+import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
+import { Supervisors } from "./supervisors.ts";
+
+const OUTPUT_MB = 64;
+const UNSAVED_STAYS_UP_SECONDS = 24 * 3600;
+
+/** The session folders in the home: how they are made, found and removed. */
+export class LocalSessions {
+  readonly python: PythonFinder;
+  readonly supervisors: Supervisors;
+  readonly sandbox: () => Promise<SandboxName>;
+  private readonly folder: string;
+  private readonly trash: string;
+
+  constructor(private readonly settings: Settings) {
+    this.folder = join(settings.home, "sessions");
+    this.trash = join(settings.home, "trash");
+    this.python = new PythonFinder(settings);
+    this.supervisors = new Supervisors(settings.home, (folder) => this.renewInterpreter(folder));
+    this.sandbox = lazy(() =>
+      chooseSandbox(settings.sandbox, async () => (await this.python.find()).landlockAbi),
+    );
+  }
+
+  ids(): string[] {
+    return sessionIdsIn(this.folder);
+  }
+
+  folderOf(sessionId: string): SessionFolder {
+    if (!isSessionId(sessionId)) throw noSuchSession(sessionId);
+    return new SessionFolder(join(this.folder, sessionId));
+  }
+
+  recordOf(sessionId: string): SessionRecord {
+    const record = this.folderOf(sessionId).readRecord();
+    if (!record) throw noSuchSession(sessionId);
+    return record;
+  }
+
+  async newSetup(family: string): Promise<SessionSetup> {
+    const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
+    const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir, idleSeconds } =
+      this.settings;
+    return {
+      project,
+      interpreter,
+      sandbox,
+      limits: {
+        memory_mb: this.settings.memoryMb,
+        disk_mb: this.settings.diskMb,
+        // Threads count too, and numeric libraries start several for each core.
+        processes: Math.max(512, 16 * availableParallelism()),
+        output_mb: OUTPUT_MB,
+        max_run_seconds: this.settings.maxRunSeconds,
+      },
+      grants: {
+        read: [...new Set([...(project ? [project] : []), ...allowRead])],
+        write: allowWrite,
+        network,
+      },
+      userHome,
+      privateFolders: [home, claudeConfigDir],
+      hibernatesAfter: { saved: idleSeconds, unsaved: Math.max(idleSeconds, UNSAVED_STAYS_UP_SECONDS) },
+      family,
+      ancestors: [],
+    };
+  }
+
+  /** A session that exists is returned as it is. */
+  async create(request: SessionRequest, setUp: () => Promise<SessionSetup>): Promise<SessionRecord> {
+    const folder = this.folderOf(request.sessionId);
+    const existing = folder.readRecord();
+    if (existing) return existing;
+    const record = {
+      format: SESSION_FORMAT,
+      ...request,
+      ...(await setUp()),
+      createdAt: new Date().toISOString(),
+    };
+    await folder.write(record).catch(async (error: unknown) => {
+      await removeTree(folder.path);
+      throw error;
+    });
+    return record;
+  }
+
+  /** One rename ends the session. What a crash leaves in the trash goes with the next removal. */
+  async remove(sessionId: string): Promise<boolean> {
+    const moved = withReserve(this.settings.home, () => {
+      mkdirSync(this.trash, { recursive: true });
+      return unless(
+        ["ENOENT"],
+        () => renameSync(this.folderOf(sessionId).path, join(this.trash, sessionId)) ?? true,
+      );
+    });
+    await this.destroy(sessionId);
+    await this.emptyTrash();
+    return moved ?? false;
+  }
+
+  async emptyTrash(): Promise<void> {
+    await Promise.allSettled(sessionIdsIn(this.trash).map((sessionId) => this.destroy(sessionId)));
+  }
+
+  private async destroy(sessionId: string): Promise<void> {
+    const trashed = new SessionFolder(join(this.trash, sessionId));
+    if (!existsSync(trashed.path)) return;
+    await this.supervisors.stop(trashed);
+    await killStrays(sessionId);
+    await removeTree(trashed.path);
+  }
+
+  /** A session can sleep through an upgrade of its Python, and the sandbox must then show the new one. */
+  private async renewInterpreter(folder: SessionFolder): Promise<void> {
+    const record = folder.readRecord();
+    const interpreter = record && (await this.python.renew(record.interpreter).catch(() => undefined));
+    if (interpreter && interpreter !== record.interpreter) await folder.write({ ...record, interpreter });
+  }
+}
+
+function sessionIdsIn(folder: string): string[] {
+  return (unless(["ENOENT"], () => readdirSync(folder)) ?? []).filter(isSessionId);
+}

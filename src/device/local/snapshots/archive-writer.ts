@@ -1,0 +1,75 @@
+import { createWriteStream } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { Header, type HeaderData, Pax } from "tar";
+import { DRAFT_SUFFIX } from "../../../core/durable.ts";
+import { newToken } from "../../../core/ids.ts";
+import { DESCRIPTION, TAR_TYPES, toTarPath } from "./archive.ts";
+import { digestOf } from "./entries.ts";
+import { SNAPSHOT_FORMAT } from "./layout.ts";
+import type { Opened } from "./vault.ts";
+
+const BLOCK = 512;
+
+/** Returns the archive's size. It appears under its name only once it is whole. */
+export async function writeArchive(
+  snapshot: Opened,
+  path: string,
+  onBytes: (bytes: number) => void,
+): Promise<number> {
+  const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
+  const file = createWriteStream(draft, { flags: "wx", mode: 0o600, flush: true });
+  try {
+    await pipeline(blocksOf(snapshot, onBytes), file);
+    await rename(draft, path);
+    return file.bytesWritten;
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
+
+function* blocksOf({ record, entries, reader }: Opened, onBytes: (bytes: number) => void): Generator<Buffer> {
+  // Nothing of the machine goes along: an import takes the importer's settings.
+  const { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files } = record;
+  const described = { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files };
+  const description = Buffer.from(
+    JSON.stringify({ format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described }, null, 2),
+  );
+  yield* headerOf({
+    path: DESCRIPTION,
+    type: "File",
+    mode: 0o644,
+    size: description.length,
+    mtime: new Date(createdAt),
+  });
+  yield Buffer.concat([description, padding(description.length)]);
+  for (const entry of entries) {
+    yield* headerOf({
+      path: toTarPath(entry.path) + (entry.type === "folder" ? "/" : ""),
+      type: TAR_TYPES[entry.type],
+      mode: entry.mode,
+      mtime: new Date(entry.mtimeMs),
+      size: entry.type === "file" ? entry.size : 0,
+      linkpath: "target" in entry ? toTarPath(entry.target) : undefined,
+    });
+    if (entry.type !== "file") continue;
+    for (const chunk of reader.chunksOf(entry)) {
+      onBytes(chunk.length);
+      yield chunk;
+    }
+    yield padding(entry.size);
+  }
+  yield Buffer.alloc(2 * BLOCK);
+}
+
+/** The extended header keeps long names whole, and times to the millisecond. */
+function* headerOf(fields: HeaderData): Generator<Buffer> {
+  const { path, linkpath, size, mtime } = fields;
+  const block = Buffer.alloc(BLOCK);
+  new Header({ ...fields, uid: 0, gid: 0 }).encode(block);
+  yield Buffer.concat([new Pax({ path, linkpath, size, mtime }).encode(), block]);
+}
+
+function padding(size: number): Buffer {
+  return Buffer.alloc(-size & (BLOCK - 1));
+}

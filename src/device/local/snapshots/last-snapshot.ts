@@ -1,0 +1,40 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { BlobStore } from "../../../blobs/blob-store.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import type { CaptureOptions } from "./capture.ts";
+import type { Entry } from "./entries.ts";
+import { SNAPSHOT_FORMAT } from "./layout.ts";
+import { type Page, TreeReader } from "./tree.ts";
+
+/** What the next save of a session need not read or store again. It is only a cache. */
+export class LastSnapshot {
+  private readonly path: string;
+
+  constructor(folder: SessionFolder) {
+    this.path = join(folder.path, "last-snapshot.json");
+  }
+
+  async read(blobs: BlobStore): Promise<{ entries: Entry[]; unchanged: CaptureOptions["unchanged"] }> {
+    const unchanged: CaptureOptions["unchanged"] = new Map();
+    try {
+      const { format, pages, stamps } = JSON.parse(readFileSync(this.path, "utf8"));
+      const entries = format === SNAPSHOT_FORMAT ? await new TreeReader(blobs, "").entries(pages) : [];
+      for (const [index, entry] of entries.entries()) {
+        if (entry.type === "file" && stamps[index])
+          unchanged.set(entry.path, { stamp: stamps[index], entry });
+      }
+      return { entries, unchanged };
+    } catch {
+      return { entries: [], unchanged };
+    }
+  }
+
+  write(pages: Page[], stamps: string[]): void {
+    try {
+      writeFileSync(this.path, JSON.stringify({ format: SNAPSHOT_FORMAT, pages, stamps }), { mode: 0o600 });
+    } catch {
+      // The next save reads everything.
+    }
+  }
+}

@@ -1,0 +1,11 @@
+/** The two folders at the top of a snapshot: in its tree, in an export, and while it is restored. */
+export const FILES = "files";
+/** Holds each language's checkpoint. */
+export const VARIABLES = "variables";
+
+/** Covers a snapshot's record, its tree, and the archive that exports it. */
+export const SNAPSHOT_FORMAT = 1;
+
+export const MOST_ENTRIES = 500_000;
+/** Leaves room within PATH_MAX for the way to the held folder. */
+export const LONGEST_PATH = 4000;

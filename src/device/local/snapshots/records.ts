@@ -1,0 +1,74 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
+import { hashOf } from "../../../blobs/blob-store.ts";
+import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
+import { newerFormat, unless } from "../../../core/errors.ts";
+import { isSnapshotId } from "../../../core/ids.ts";
+import type { Snapshot } from "../../snapshot-device.ts";
+import { SNAPSHOT_FORMAT } from "./layout.ts";
+import { damaged, type Page } from "./tree.ts";
+
+export interface SnapshotRecord extends Snapshot {
+  pages: Page[];
+}
+
+/** A snapshot exists from the moment that its record does, and the record is written last. */
+export class SnapshotRecords {
+  constructor(private readonly folder: string) {}
+
+  ids(): string[] {
+    return this.names()
+      .map((name) => name.replace(/\.json$/, ""))
+      .filter(isSnapshotId);
+  }
+
+  read(snapshotId: string): SnapshotRecord | undefined {
+    const text = isSnapshotId(snapshotId)
+      ? unless(["ENOENT"], () => readFileSync(this.pathOf(snapshotId), "utf8"))
+      : undefined;
+    if (text === undefined) return undefined;
+    const { format, hash, snapshot } = parse(text);
+    if (Number(format) > SNAPSHOT_FORMAT)
+      throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
+    if (!snapshot || hashOf(JSON.stringify(snapshot)) !== hash)
+      throw damaged(snapshotId, "its record does not match its hash");
+    return snapshot;
+  }
+
+  async write(snapshot: SnapshotRecord): Promise<void> {
+    mkdirSync(this.folder, { recursive: true });
+    const record = { format: SNAPSHOT_FORMAT, hash: hashOf(JSON.stringify(snapshot)), snapshot };
+    await writeDurably(this.pathOf(snapshot.snapshotId), JSON.stringify(record));
+  }
+
+  /** Synced, so that no power cut brings back a record whose blobs have gone. */
+  async delete(snapshotIds: string[]): Promise<number> {
+    const deleted = snapshotIds.filter(
+      (id) => isSnapshotId(id) && unless(["ENOENT"], () => unlinkSync(this.pathOf(id)) ?? true),
+    );
+    if (deleted.length > 0) await syncPath(this.folder);
+    return deleted.length;
+  }
+
+  /** Only while nothing is being saved. */
+  removeDrafts(): void {
+    for (const name of this.names())
+      if (name.endsWith(DRAFT_SUFFIX)) rmSync(join(this.folder, name), { force: true });
+  }
+
+  private names(): string[] {
+    return unless(["ENOENT"], () => readdirSync(this.folder)) ?? [];
+  }
+
+  private pathOf(snapshotId: string): string {
+    return join(this.folder, `${snapshotId}.json`);
+  }
+}
+
+function parse(text: string): { format?: number; hash?: string; snapshot?: SnapshotRecord } {
+  try {
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}

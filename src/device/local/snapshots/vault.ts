@@ -1,0 +1,117 @@
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { BlobStore } from "../../../blobs/blob-store.ts";
+import { FolderLock } from "../../../blobs/folder-lock.ts";
+import { asRefusal, Refusal, unless } from "../../../core/errors.ts";
+import { newToken } from "../../../core/ids.ts";
+import { withReserve } from "../../../core/reserve.ts";
+import { noSuchSnapshot } from "../../missing.ts";
+import { removeTree } from "../files/trees.ts";
+import { blobsOf, type Entry } from "./entries.ts";
+import { type SnapshotRecord, SnapshotRecords } from "./records.ts";
+import { TreeReader } from "./tree.ts";
+
+export interface Opened {
+  record: SnapshotRecord;
+  entries: Entry[];
+  reader: TreeReader;
+}
+
+/** The records and the blobs together, and the rules for reclaiming blobs while others use them. */
+export class Vault {
+  readonly blobs: BlobStore;
+  readonly records: SnapshotRecords;
+  private readonly lock: FolderLock;
+  /** Holds a folder for each piece of work, from before it can leave garbage until it is known not to have. */
+  private readonly scratch: string;
+
+  constructor(
+    private readonly home: string,
+    quotaBytes: number,
+  ) {
+    this.blobs = new BlobStore(join(home, "blobs"), quotaBytes);
+    this.records = new SnapshotRecords(join(home, "snapshots"));
+    this.lock = new FolderLock(join(home, "locks"));
+    this.scratch = join(home, "scratch");
+  }
+
+  /** Nothing is reclaimed while `work` runs. What it leaves if it fails or is killed is reclaimed later. */
+  async use<T>(work: (scratch: string) => Promise<T>): Promise<T> {
+    try {
+      return await this.lock.shared(async () => {
+        const scratch = this.noteGarbage();
+        const result = await work(scratch);
+        await removeTree(scratch);
+        return result;
+      });
+    } finally {
+      await this.tidy();
+    }
+  }
+
+  /** Call inside `use`. */
+  async open(snapshotId: string): Promise<Opened> {
+    const record = this.records.read(snapshotId);
+    if (!record) throw noSuchSnapshot(snapshotId);
+    const reader = new TreeReader(this.blobs, snapshotId);
+    return { record, reader, entries: await reader.entries(record.pages) };
+  }
+
+  async delete(snapshotIds: string[]): Promise<number> {
+    if (snapshotIds.length === 0) return 0;
+    const deleted = await this.lock.shared(() => {
+      this.noteGarbage();
+      return this.records.delete(snapshotIds);
+    });
+    await this.tidy();
+    return deleted;
+  }
+
+  async collectGarbage(): Promise<number> {
+    return (await this.lock.exclusive(true, () => this.sweep())) ?? 0;
+  }
+
+  private noteGarbage(): string {
+    const path = join(this.scratch, newToken());
+    withReserve(this.home, () => mkdirSync(path, { recursive: true }));
+    return path;
+  }
+
+  /** Beside other work it steps back, since whoever finishes last comes here too. */
+  private async tidy(): Promise<void> {
+    if (!unless(["ENOENT"], () => readdirSync(this.scratch))?.length) return;
+    // A damaged snapshot stops the sweep, and `gc` names it. It must not fail the work that came before.
+    await this.lock.exclusive(false, () => this.sweep()).catch(() => {});
+  }
+
+  private async sweep(): Promise<number> {
+    const leftOver = unless(["ENOENT"], () => readdirSync(this.scratch)) ?? [];
+    this.records.removeDrafts();
+    const freed = await this.blobs.sweep(await this.blobsInUse());
+    for (const name of leftOver) await removeTree(join(this.scratch, name));
+    return freed;
+  }
+
+  private async blobsInUse(): Promise<Set<string>> {
+    const used = new Set<string>();
+    const seenPages = new Set<string>();
+    for (const snapshotId of this.records.ids()) {
+      try {
+        const pages = (this.records.read(snapshotId)?.pages ?? []).filter(
+          (page) => !seenPages.has(page.join()),
+        );
+        const entries = await new TreeReader(this.blobs, snapshotId).entries(pages);
+        for (const hash of [...pages.flat(), ...entries.flatMap(blobsOf)]) used.add(hash);
+        for (const page of pages) seenPages.add(page.join());
+      } catch (error) {
+        const { code, message } = asRefusal(error);
+        throw new Refusal(
+          code,
+          `${message} Nothing is reclaimed while its blobs are unknown.`,
+          `Delete ${snapshotId}, or upgrade if it is newer.`,
+        );
+      }
+    }
+    return used;
+  }
+}

@@ -1,0 +1,74 @@
+import { errnoOf } from "../../../core/errors.ts";
+import type { VariableNames } from "../../snapshot-device.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { Answer, Worker } from "./worker.ts";
+import { readFailure, readNames } from "./worker-replies.ts";
+import type { Workers } from "./workers.ts";
+
+const MOST_ATTEMPTS = 5;
+// For one variable to make any progress. Importing a large library is a single step.
+const STALL_SECONDS = 30;
+const STALL_GRACE_MS = 2000;
+const MOST_MS = 600_000;
+
+/**
+ * Starts a worker with a checkpoint's variables. Loading runs code, so it can crash or hang the
+ * worker; the next one then leaves out the variable that did it.
+ */
+export async function startFromCheckpoint(
+  workers: Workers,
+  checkpoints: Checkpoints,
+  language: string,
+  checkpoint: string,
+): Promise<VariableNames> {
+  const saved = checkpoints.summaryOf(language);
+  const skip = new Map<string, string>();
+  let reason = "";
+  for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    const worker = await workers.start(language);
+    const { answer, step } = await load(worker, checkpoints, checkpoint, Object.fromEntries(skip));
+    const failure = answer.reply && readFailure(answer.reply);
+    if (answer.reply && !failure) {
+      const { variables, skipped_variables } = readNames(answer.reply);
+      return { variables, skipped_variables: [...(saved?.skipped_variables ?? []), ...skipped_variables] };
+    }
+    reason = answer.death
+      ? `while loading, the worker ${answer.death.why}`
+      : `loading failed: ${failure?.detail || "it took too long"}`;
+    // What it has loaded so far may be half-built.
+    if (answer.reply) await worker.kill("could not load its variables");
+    if (!step || skip.has(step)) break;
+    skip.set(step, reason);
+  }
+  const lost = (saved?.variables ?? ["*"]).map((name) => ({ name, reason }));
+  return { variables: [], skipped_variables: [...(saved?.skipped_variables ?? []), ...lost] };
+}
+
+async function load(
+  worker: Worker,
+  checkpoints: Checkpoints,
+  checkpoint: string,
+  skip: Record<string, string>,
+): Promise<{ answer: Answer; step: string }> {
+  let step = "";
+  const giveUp = () => worker.interrupt("the time for loading a variable");
+  const stall = setTimeout(giveUp, STALL_SECONDS * 1000 + STALL_GRACE_MS);
+  const deadline = setTimeout(giveUp, MOST_MS);
+  try {
+    const answer = await checkpoints.withTransfer((transfer) => {
+      checkpoints.lend(checkpoint, transfer);
+      return worker.ask({ op: "load", file: transfer.file, stallSeconds: STALL_SECONDS, skip }, (name) => {
+        step = name;
+        stall.refresh();
+      });
+    });
+    return { answer, step };
+  } catch (error) {
+    // Anything but a missing checkpoint, such as a full disk, may pass. The checkpoint must stand until then.
+    if (errnoOf(error) !== "ENOENT") throw error;
+    return { answer: { reply: { failure: "missing", detail: "the checkpoint's file is gone" } }, step };
+  } finally {
+    clearTimeout(stall);
+    clearTimeout(deadline);
+  }
+}

@@ -1,0 +1,78 @@
+import { existsSync, readdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import { newToken } from "../../../core/ids.ts";
+import { LANGUAGES } from "../../../workers/languages.ts";
+import { removeTree } from "../files/trees.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import { FILES, VARIABLES } from "../snapshots/layout.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { Journal } from "./journal.ts";
+
+const COMMITTED = "restoring-";
+const DISCARDED = "discarded-";
+
+/**
+ * Swaps a session's files and variables for a snapshot's. One rename decides it: before that the
+ * session is as it was, and after it any supervisor completes the swap.
+ */
+export class Restorer {
+  private removals = 0;
+
+  constructor(
+    private readonly folder: SessionFolder,
+    private readonly journal: Journal,
+    private readonly checkpoints: Checkpoints,
+  ) {}
+
+  get isTidying(): boolean {
+    return this.removals > 0;
+  }
+
+  /** False when the folder has been taken already, and this is a repeat. */
+  commit(staged: string): boolean {
+    if (!existsSync(staged)) return false;
+    renameSync(staged, join(this.folder.path, COMMITTED + newToken()));
+    return true;
+  }
+
+  /** No sandbox may be running. Every step is safe to repeat. */
+  finishPending(): void {
+    for (const name of this.namesWith(COMMITTED)) this.swap(name);
+    for (const name of this.namesWith(DISCARDED)) {
+      this.removals++;
+      void removeTree(join(this.folder.path, name))
+        .catch(console.error)
+        .finally(() => this.removals--);
+    }
+  }
+
+  private swap(name: string): void {
+    const committed = join(this.folder.path, name);
+    if (existsSync(join(committed, FILES))) {
+      unless(["ENOENT"], () => this.discard(this.folder.workdir));
+      renameSync(join(committed, FILES), this.folder.workdir);
+    }
+    for (const language of LANGUAGES) {
+      const checkpoint = `${name.slice(COMMITTED.length)}-${language}`;
+      const restored = {
+        sinceRun: this.journal.lastStarted,
+        checkpoint,
+        lostBecause: "was replaced by a restored snapshot",
+      };
+      const before = this.journal.workers.get(language)?.checkpoint;
+      const hasVariables = this.checkpoints.adopt(join(committed, VARIABLES, language), checkpoint);
+      this.journal.replaceWorker(language, hasVariables ? restored : null);
+      if (before !== checkpoint) this.checkpoints.remove(before);
+    }
+    this.discard(committed);
+  }
+
+  private discard(path: string): void {
+    renameSync(path, join(this.folder.path, DISCARDED + newToken()));
+  }
+
+  private namesWith(prefix: string): string[] {
+    return readdirSync(this.folder.path).filter((name) => name.startsWith(prefix));
+  }
+}

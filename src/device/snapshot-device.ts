@@ -1,0 +1,54 @@
+import type { Language } from "../workers/languages.ts";
+import type { Owner, SessionRecord, SessionSetup, Skipped, Started } from "./device.ts";
+
+export type Progress = ((message: string) => void) | undefined;
+
+/** The part of a `Device` that keeps snapshots. */
+export interface SnapshotDevice {
+  ids(): Promise<string[]>;
+  read(snapshotId: string): Promise<Snapshot | undefined>;
+  /** An id that exists is returned as it is. */
+  save(sessionId: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;
+  fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored>;
+  rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored>;
+  /** Returns how many there were. */
+  delete(snapshotIds: string[]): Promise<number>;
+  /** Waits for the saves and restores that are under way. */
+  collectGarbage(): Promise<{ freedBytes: number }>;
+  usage(): Promise<{ storedBytes: number; quotaBytes: number }>;
+  /** These two take a path on the device. */
+  exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }>;
+  importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;
+}
+
+export interface SnapshotRequest {
+  snapshotId: string;
+  label: string | null;
+  owner: Owner;
+}
+
+export interface VariableNames {
+  variables: string[];
+  skipped_variables: Skipped[];
+}
+
+export interface Snapshot extends SnapshotRequest, VariableNames {
+  /** Null for an import. */
+  sessionId: string | null;
+  sessionName: string | null;
+  language: Language;
+  createdAt: string;
+  /** Everything in the workdir but folders. */
+  files: number;
+  /** Of the files and the variables together, before any sharing. */
+  bytes: number;
+  /** What this snapshot added to the store. */
+  addedBytes: number;
+  skipped_files: { path: string; reason: string }[];
+  note?: string | undefined;
+  setup: SessionSetup;
+}
+
+export interface Restored extends Started, VariableNames {
+  session: SessionRecord;
+}

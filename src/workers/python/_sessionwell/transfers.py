@@ -1,0 +1,182 @@
+"""Saves and loads variables for the supervisor, without putting the live ones at risk."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import json
+import os
+import signal
+import time
+import warnings
+from contextlib import contextmanager, suppress
+
+from . import saving
+from .channel import LineReader, write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    Message = dict[str, Any]
+    Step = Callable[[str], None]
+
+MOST_ATTEMPTS = 8
+# A child that misses its own alarm by this long is stuck in C.
+ALARM_GRACE_SECONDS = 2
+REAP_SECONDS = 0.005
+FAILURE_BY_ERRNO = {errno.ENOSPC: "disk_full", errno.EDQUOT: "disk_full"}
+
+
+class Transfers:
+    def __init__(
+        self, scope: saving.Scope, requests: LineReader, wait: Callable[[list[int], float], None]
+    ) -> None:
+        self.scope = scope
+        self.requests = requests
+        self.wait = wait
+        self.unreaped: list[int] = []
+
+    def load(self, request: Message, path: str, tell_step: Step) -> Message:
+        try:
+            with stall_alarm(request["stallSeconds"], tell_step) as on_step:
+                return dict(saving.load(self.scope, path, skip=request["skip"], on_step=on_step))
+        except saving.Unreadable as error:
+            return {"failure": "unreadable", "detail": str(error)}
+
+    def save_here(self, request: Message, path: str) -> Message:
+        return self.write(request, path, saving.prepare(self.scope), lambda _name: None)
+
+    def save_in_child(self, request: Message, path: str) -> Message:
+        """A fork sees the variables at one instant, can be dropped at once, and may crash harmlessly."""
+        skip: dict[str, str] = request["skip"]
+        for _ in range(MOST_ATTEMPTS):
+            self.reap()
+            try:
+                child = SavingChild(self, request, path)
+            except OSError as error:
+                return {"failure": "no_fork", "detail": str(error), "skip": skip}
+            try:
+                reply = self.await_child(child, request["stallSeconds"] + ALARM_GRACE_SECONDS)
+                if reply is not None:
+                    return reply
+                # Libraries with thread pools, such as polars, wait forever in a forked child.
+                if request["thorough"] and child.is_asleep():
+                    return {"failure": "no_fork", "detail": "the forked copy hung", "skip": skip}
+            finally:
+                self.end(child)
+            if not child.step:
+                break
+            skip[child.step] = "saving it crashed or hung a copy of the interpreter"
+        return {"failure": "crashed", "detail": "saving crashed or hung a copy of the interpreter"}
+
+    def await_child(self, child: SavingChild, patience: float) -> Message | None:
+        """None when the child has died or gone silent."""
+        give_up = time.monotonic() + patience
+        while not self.requests.has_input():
+            while (line := child.lines.take_line()) is not None:
+                message: Message = json.loads(line)
+                if "step" not in message:
+                    return message
+                child.step, give_up = message["step"], time.monotonic() + patience
+            if child.lines.is_readable():
+                if not child.lines.fill():
+                    child.has_ended = True
+                    return None
+            elif time.monotonic() > give_up:
+                return None
+            else:
+                self.wait([self.requests.fd, child.lines.fd], give_up - time.monotonic())
+        return {"failure": "abandoned"}
+
+    def write(self, request: Message, path: str, ambient: saving.Ambient, tell_step: Step) -> Message:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        try:
+            with stall_alarm(request["stallSeconds"], tell_step) as on_step:
+                limits = {"most_bytes": request["mostBytes"], "skip": request["skip"]}
+                return dict(saving.save(self.scope, ambient, path, on_step=on_step, **limits))
+        except OSError as error:
+            return {"failure": FAILURE_BY_ERRNO.get(error.errno or 0, "failed"), "detail": str(error)}
+
+    def end(self, child: SavingChild) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(child.pid, signal.SIGKILL)
+        os.close(child.lines.fd)
+        self.unreaped.append(child.pid)
+        # A large child takes a while to go, and a run may be waiting.
+        give_up = time.monotonic() + REAP_SECONDS
+        while self.reap() and (time.monotonic() < give_up or not self.requests.has_input()):
+            time.sleep(0.001)
+
+    def reap(self) -> bool:
+        """Returns whether a child is still to be reaped."""
+        for pid in self.unreaped[:]:
+            with suppress(ChildProcessError):
+                if os.waitpid(pid, os.WNOHANG)[0] == 0:
+                    continue
+            self.unreaped.remove(pid)
+        return bool(self.unreaped)
+
+
+class SavingChild:
+    def __init__(self, transfers: Transfers, request: Message, path: str) -> None:
+        self.step = ""
+        self.has_ended = False
+        ambient = saving.prepare(transfers.scope)
+        from_child, to_parent = os.pipe()
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # About forking with threads, which is not the user's doing.
+                self.pid = os.fork()
+                if self.pid == 0:
+                    save_and_exit(lambda tell: transfers.write(request, path, ambient, tell), to_parent)
+        except OSError:
+            os.close(from_child)
+            raise
+        finally:
+            os.close(to_parent)
+        self.lines = LineReader(from_child)
+
+    def is_asleep(self) -> bool:
+        if self.has_ended:
+            return False
+        try:
+            with open(f"/proc/{self.pid}/stat", "rb") as stat:
+                return stat.read().rpartition(b")")[2].split()[0] == b"S"
+        except OSError:
+            return False
+
+
+def save_and_exit(save: Callable[[Step], Message], to_parent: int) -> None:
+    def tell(message: Message) -> None:
+        write_all(to_parent, json.dumps(message).encode() + b"\n")
+
+    try:
+        gc.disable()  # A collection would write to every object, and so copy every page.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
+        tell(save(lambda name: tell({"step": name})))
+    finally:
+        os._exit(0)
+
+
+@contextmanager
+def stall_alarm(seconds: float, tell_step: Step) -> Iterator[Step]:
+    """Gives up on a variable that makes no progress. Each step winds the clock again."""
+
+    def on_step(name: str) -> None:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        tell_step(name)
+
+    def on_alarm(*_: object) -> None:
+        raise saving.Stalled
+
+    before = signal.signal(signal.SIGALRM, on_alarm)
+    try:
+        yield on_step
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL if before is None else before)

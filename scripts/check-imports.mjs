@@ -4,17 +4,19 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs"];
-const FEATURES = ["access", "conversations", "sessions"];
+const FEATURES = ["access", "conversations", "sessions", "snapshots"];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts"];
 
 const MAY_IMPORT = {
   core: [],
   workers: ["core"],
   db: ["core"],
-  device: ["core", "workers"],
+  blobs: ["core"],
+  device: ["core", "workers", "blobs"],
   access: BELOW_FEATURES,
   conversations: BELOW_FEATURES,
   sessions: BELOW_FEATURES,
+  snapshots: [...BELOW_FEATURES, "sessions"],
   dispatch: [...BELOW_FEATURES, ...FEATURES],
   "app.ts": BEHIND_FRONT_ENDS,
   mcp: BEHIND_FRONT_ENDS,

@@ -7,6 +7,7 @@ import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import type { Caller } from "./core/call.ts";
 import { Refusal } from "./core/errors.ts";
 import { isWithin } from "./core/paths.ts";
+import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import { migrate } from "./db/migrations.ts";
 import { openSqlite } from "./db/sqlite.ts";
@@ -16,6 +17,9 @@ import { SessionFiles } from "./sessions/files.ts";
 import { Runs } from "./sessions/runs.ts";
 import { Sessions } from "./sessions/sessions.ts";
 import { SessionStore } from "./sessions/store.ts";
+import { SnapshotIndex } from "./snapshots/snapshot-index.ts";
+import { Snapshots } from "./snapshots/snapshots.ts";
+import { SnapshotStore } from "./snapshots/store.ts";
 
 const DATABASE_FILE = "sessionwell.db";
 
@@ -29,12 +33,19 @@ export async function openApp(settings: Settings): Promise<App> {
   prepareHome(settings);
   const db = await openSqlite(join(settings.home, DATABASE_FILE));
   await migrate(db);
+  keepReserve(settings.home);
   const caller = await localCaller(db);
   const device = new LocalDevice(settings);
-  const sessions = new Sessions(new SessionStore(db), device, settings);
+  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, caller);
+  const sessions = new Sessions(new SessionStore(db), device, settings, index);
   await sessions.reindex(caller);
   const dispatcher = new Dispatcher(
-    { sessions, runs: new Runs(sessions, device), files: new SessionFiles(sessions, device) },
+    {
+      sessions,
+      runs: new Runs(sessions, device),
+      files: new SessionFiles(sessions, device),
+      snapshots: new Snapshots(index, sessions, device),
+    },
     new Conversations(db),
     new HostChats(settings.claudeConfigDir),
     new IdempotencyKeys(db),

@@ -109,4 +109,29 @@ async function tellStory(agent: DemoAgent, totals: string): Promise<void> {
   assert.equal(finished.stdout, "best: west\n");
   const after = await run("totals");
   assert.deepEqual([after.result, after.recovered], [totals, undefined]);
+
+  agent.heading("It saves a snapshot, makes a mess, and rolls back");
+  await run('open("notes.txt", "w").write("west leads");');
+  const { snapshot_id, variables } = await agent.call("session_snapshot", {
+    session_id,
+    label: "before the experiment",
+  });
+  agent.say(`${snapshot_id} holds ${(variables as string[]).join(", ")}`);
+  await run('totals.clear(); del sales; os.remove("notes.txt")');
+  await agent.call("session_snapshot", { action: "restore", snapshot_id, replace: true });
+  agent.say("rolled back");
+  assert.equal(
+    (await run('len(sales), totals["west"] > 0, open("notes.txt").read()')).result,
+    `(${ORDERS}, True, 'west leads')`,
+  );
+
+  agent.heading("It forks the snapshot, and the two sessions go their own ways");
+  const fork = await agent.call("session_snapshot", { action: "restore", snapshot_id });
+  agent.say(`in the fork, ${fork.session_id}:`);
+  assert.equal(
+    (await run('del totals["west"]; max(totals, key=totals.get)', { session_id: fork.session_id })).result,
+    "'south'",
+  );
+  agent.say("in the first session:");
+  assert.equal((await run("max(totals, key=totals.get)")).result, "'west'");
 }

@@ -96,7 +96,9 @@ async function showOutput(client: ToolClient, run_id: string): Promise<RunResult
 
 function remarksOn({ recovered, blocked, verdict, artifacts_created = [] }: RunResult): string[] {
   return [
-    ...(recovered ? [recovered.why] : []),
+    ...(recovered
+      ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]
+      : []),
     ...(blocked ? [`Stopped by ${blocked.what}. ${blocked.remedy}`] : []),
     ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
     ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),

@@ -2,9 +2,8 @@ import { Command, CommanderError } from "commander";
 import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
-import { EXIT, printable, UsageError } from "./terminal.ts";
-
-const JSON_OPTION = ["--json", "print JSON"] as const;
+import { defineSnapshotCommands } from "./snapshot-commands.ts";
+import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
 
 export async function runProgram(args: string[]): Promise<void> {
   // `sessionwell ls | head` closes the pipe early, and that is no failure.
@@ -69,10 +68,12 @@ function defineProgram(): Command {
     .action(async (code, options) => (await import("./exec.ts")).exec(settings(), code, options));
   program
     .command("stop")
-    .description("delete sessions, with their variables and files")
+    .description("delete sessions, with their variables, files and snapshots")
     .argument("<session...>", "ids or names")
+    .option("--keep-snapshots", "leave their snapshots, to restore later")
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
+  defineSnapshotCommands(program, settings);
   return program;
 }
 

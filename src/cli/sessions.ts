@@ -1,5 +1,6 @@
 import { isSessionId } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
+import { counted } from "../core/text.ts";
 import { sessionStop } from "../sessions/tools.ts";
 import { ago, EXIT, type JsonOption, printable, table } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
@@ -19,13 +20,23 @@ export async function ls(settings: Settings, options: JsonOption): Promise<void>
   else console.log(table(["SESSION", "NAME", "LANGUAGE", "STATE", "LAST USED", "PROJECT"], rows));
 }
 
-export async function stop(settings: Settings, names: string[], options: JsonOption): Promise<void> {
+export async function stop(
+  settings: Settings,
+  names: string[],
+  options: JsonOption & { keepSnapshots?: boolean },
+): Promise<void> {
   const client = await ToolClient.open(settings);
   // Every name is settled before anything is deleted.
   for (const sessionId of await Promise.all(names.map((name) => client.sessionIdOf(name)))) {
-    const result = await client.ask(sessionStop, { session_id: sessionId });
+    const result = await client.ask(sessionStop, {
+      session_id: sessionId,
+      keep_snapshots: options.keepSnapshots,
+    });
     const said = result.deleted ? `Stopped ${sessionId}.` : `There is no session ${printable(sessionId)}.`;
-    console.log(options.json ? JSON.stringify(result) : said);
+    const snapshots = result.snapshots_deleted
+      ? ` Deleted ${counted(Number(result.snapshots_deleted), "snapshot")}.`
+      : "";
+    console.log(options.json ? JSON.stringify(result) : said + snapshots);
     // Stopping an id twice is harmless, but a name that matches nothing may be a slip.
     if (!isSessionId(sessionId)) process.exitCode = EXIT.failure;
   }

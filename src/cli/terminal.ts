@@ -1,5 +1,8 @@
 export const EXIT = { ok: 0, failure: 1, usage: 2 };
 
+export const JSON_OPTION = ["--json", "print JSON"] as const;
+const QUICK_WORK_MS = 400;
+
 export interface JsonOption {
   json?: boolean;
 }
@@ -24,4 +27,22 @@ export function ago(time: string): string {
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${minutes} min ago`;
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}
+
+/** Shows long work's progress on stderr: on a terminal as one line, which is cleared at the end. */
+export async function withProgress<T>(work: (progress: (message: string) => void) => Promise<T>): Promise<T> {
+  const clear = process.stderr.isTTY ? "\r\x1b[K" : "";
+  let [latest, shown] = ["", ""];
+  const timer = setInterval(() => {
+    if (latest !== shown) process.stderr.write(clear ? clear + latest : `${latest}\n`);
+    shown = latest;
+  }, QUICK_WORK_MS);
+  try {
+    return await work((message) => {
+      latest = message;
+    });
+  } finally {
+    clearInterval(timer);
+    if (shown) process.stderr.write(clear);
+  }
 }

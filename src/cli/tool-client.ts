@@ -19,7 +19,7 @@ export class ToolClient {
   }
 
   /** Throws a refusal. */
-  async ask<T = Result>(tool: Tool, input: Result): Promise<T> {
+  async ask<T = Result>(tool: Tool, input: Result, progress?: (message: string) => void): Promise<T> {
     const { dispatcher, caller } = this.app;
     const { result, refused } = await dispatcher.dispatch({
       tool,
@@ -27,6 +27,7 @@ export class ToolClient {
       caller,
       via: "command",
       opensConversation: false,
+      progress,
     });
     if (refused) throw new Refusal(result.code as RefusalCode, String(result.error), String(result.remedy));
     return result as T;

@@ -49,6 +49,22 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       last_used_at text not null)`,
     "create index sessions_by_age on sessions (throw_away, created_at, session_id)",
   ],
+  [
+    `create table snapshots (
+      snapshot_id text primary key,
+      workspace_id text not null references workspaces,
+      person_id text not null references people,
+      session_id text,
+      session_name text,
+      label text,
+      files integer not null,
+      bytes bigint not null,
+      variable_count integer not null,
+      privileges text not null,
+      created_at text not null)`,
+    "create index snapshots_by_age on snapshots (created_at, snapshot_id)",
+    "create index snapshots_by_session on snapshots (session_id, created_at, snapshot_id)",
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

@@ -41,6 +41,20 @@ export interface Schema {
     created_at: string;
     last_used_at: string;
   };
+  snapshots: {
+    snapshot_id: string;
+    workspace_id: string;
+    person_id: string;
+    /** The session may be gone. Null for an import. */
+    session_id: string | null;
+    session_name: string | null;
+    label: string | null;
+    files: number;
+    bytes: number;
+    variable_count: number;
+    privileges: string;
+    created_at: string;
+  };
 }
 
 export type Database = Kysely<Schema>;

@@ -1,12 +1,24 @@
+import { statfsSync } from "node:fs";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
-import { diskFull, Refusal } from "../core/errors.ts";
+import { asRefusal, diskFull, Refusal } from "../core/errors.ts";
+import { withReserve } from "../core/reserve.ts";
 import type { Database, Schema } from "./schema.ts";
 
 const BUSY_WAIT_MS = 10_000;
+const FEW_BLOCKS = 64;
 const MOST_PREPARED = 200;
-const SQLITE = { busy: 5, readOnly: 8, corrupt: 11, full: 13, cannotOpen: 14, notADatabase: 26 };
+const SQLITE = {
+  busy: 5,
+  readOnly: 8,
+  inputOutput: 10,
+  corrupt: 11,
+  full: 13,
+  cannotOpen: 14,
+  notADatabase: 26,
+};
 
 export async function openSqlite(path: string): Promise<Database> {
   const connection = explained(path, () => new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
@@ -19,10 +31,10 @@ async function useWriteAheadLog(connection: DatabaseSyncInstance, path: string):
   const giveUp = performance.now() + BUSY_WAIT_MS;
   for (;;) {
     try {
-      connection.exec("pragma journal_mode = wal; pragma synchronous = normal");
+      explained(path, () => connection.exec("pragma journal_mode = wal; pragma synchronous = normal"));
       return;
     } catch (error) {
-      if (resultCode(error) !== SQLITE.busy || performance.now() > giveUp) throw explain(error, path);
+      if (asRefusal(error).code !== "timeout" || performance.now() > giveUp) throw error;
       await sleep(5 + Math.random() * 20);
     }
   }
@@ -33,16 +45,19 @@ function forKysely(connection: DatabaseSyncInstance, path: string): SqliteDataba
   function prepare(text: string): SqliteStatement {
     // A deferred transaction that reads first fails at once when another process has written.
     const statement = explained(path, () => connection.prepare(text === "begin" ? "begin immediate" : text));
+    // A full disk can end a transaction, and the statement must not then run by itself.
+    const execute = <T>(work: () => T) => explained(path, work, !connection.isTransaction);
     return {
       reader: statement.columns().length > 0,
-      all: (values) => explained(path, () => statement.all(...values)),
-      run: (values) => explained(path, () => statement.run(...values)),
+      all: (values) => execute(() => statement.all(...values)),
+      run: (values) => execute(() => statement.run(...values)),
       iterate: (values) => statement.iterate(...values),
     };
   }
   return {
     close: () => connection.close(),
     prepare(text) {
+      if (text === "rollback" && !connection.isTransaction) return prepare("select 1");
       if (prepared.size > MOST_PREPARED) prepared.clear();
       const statement = prepared.get(text) ?? prepare(text);
       prepared.set(text, statement);
@@ -55,18 +70,23 @@ function resultCode(error: unknown): number {
   return Number((error as { errcode?: number }).errcode) & 0xff;
 }
 
-function explained<T>(path: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw explain(error, path);
-  }
+function explained<T>(path: string, work: () => T, mayRepeat = true): T {
+  const once = () => {
+    try {
+      return work();
+    } catch (error) {
+      throw explain(error, path);
+    }
+  };
+  return mayRepeat ? withReserve(dirname(path), once) : once();
 }
 
 function explain(error: unknown, path: string): unknown {
   switch (resultCode(error)) {
     case SQLITE.full:
       return diskFull();
+    case SQLITE.inputOutput:
+      return statfsSync(dirname(path)).bavail < FEW_BLOCKS ? diskFull() : error;
     case SQLITE.busy:
       return new Refusal("timeout", `Another process has locked ${path} for too long.`, "Try again.");
     case SQLITE.readOnly:

@@ -3,8 +3,9 @@ import type { Tool } from "../core/tool.ts";
 import { fileTools } from "../sessions/file-tools.ts";
 import { runTools } from "../sessions/run-tools.ts";
 import { sessionTools } from "../sessions/tools.ts";
+import { snapshotTools } from "../snapshots/tools.ts";
 
-export const TOOLS: readonly Tool[] = [...sessionTools, ...runTools, ...fileTools];
+export const TOOLS: readonly Tool[] = [...sessionTools, ...runTools, ...fileTools, ...snapshotTools];
 
 export function findTool(name: string): Tool | undefined {
   return TOOLS.find((tool) => tool.name === name);

@@ -1,7 +1,7 @@
 import { Refusal } from "../core/errors.ts";
 import { isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
-import type { SessionRecord } from "../device/device.ts";
+import type { SessionSetup } from "../device/device.ts";
 
 /** What a session's code may do to the world outside it. */
 export interface Privileges {
@@ -10,7 +10,7 @@ export interface Privileges {
   write: string[];
 }
 
-export function privilegesOf({ sandbox, grants }: SessionRecord): Privileges {
+export function privilegesOf({ sandbox, grants }: SessionSetup): Privileges {
   return { confined: sandbox !== "none", network: grants.network, write: grants.write };
 }
 

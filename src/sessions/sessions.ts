@@ -4,12 +4,14 @@ import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.
 import type { Settings } from "../core/settings.ts";
 import { fitting, MB, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Returned } from "../core/tool.ts";
-import type { Device, SessionRecord, SessionRequest } from "../device/device.ts";
+import { ageKey } from "../db/paging.ts";
+import type { Device, SessionRecord, SessionRequest, Started } from "../device/device.ts";
 import { noSuchSession } from "../device/missing.ts";
 import { languageNamed } from "../workers/languages.ts";
+import { ownerOf, ownerOrHeir } from "./ownership.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
-import type { inspected, listed, started } from "./shapes.ts";
-import { type SessionRow, type SessionStore, sortKey } from "./store.ts";
+import type { inspected, listed, started, stopped } from "./shapes.ts";
+import type { SessionRow, SessionStore } from "./store.ts";
 
 const TOUCH_EVERY_MS = 1000;
 const THROW_AWAY_KEPT_MS = 24 * 3600 * 1000;
@@ -21,11 +23,18 @@ declare module "../core/tool.ts" {
   }
 }
 
+/** What sessions need of the snapshots feature, which itself builds on them. */
+export interface SessionSnapshots {
+  idsOf(call: Call, sessionId: string): Promise<string[]>;
+  delete(snapshotIds: string[]): Promise<number>;
+}
+
 export class Sessions {
   constructor(
     private readonly store: SessionStore,
     private readonly device: Device,
     private readonly settings: Settings,
+    private readonly snapshots: SessionSnapshots,
   ) {}
 
   async start(call: Call, input: { language: string; name?: string }): Promise<Returned<typeof started>> {
@@ -35,22 +44,7 @@ export class Sessions {
       throwAway: false,
     });
     try {
-      const { workdir, unenforced } = await this.device.startSession(record.sessionId);
-      return {
-        session_id: record.sessionId,
-        name: record.name,
-        language: record.language,
-        stateful: true,
-        workdir,
-        sandbox: record.sandbox,
-        confined: record.sandbox !== "none",
-        unenforced,
-        project: record.project,
-        interpreter: record.interpreter.path,
-        interpreter_version: record.interpreter.version,
-        limits: record.limits,
-        grants: record.grants,
-      };
+      return describeStarted(record, await this.device.startSession(record.sessionId));
     } catch (error) {
       await this.remove(record.sessionId);
       throw error;
@@ -61,15 +55,18 @@ export class Sessions {
     call: Call,
     what: Pick<SessionRequest, "name" | "language" | "throwAway">,
   ): Promise<SessionRecord> {
-    const owner = {
-      workspaceId: call.workspaceId,
-      personId: call.caller.personId,
-      conversationId: call.conversationId,
-    };
-    const record = await this.device.createSession({ sessionId: sessionIdFrom(call.token), owner, ...what });
-    await this.store.add(rowOf(record));
+    const record = await this.device.createSession({
+      sessionId: sessionIdFrom(call.token),
+      owner: ownerOf(call),
+      ...what,
+    });
+    await this.register(record);
     if (what.throwAway) await this.sweepThrowAways();
     return record;
+  }
+
+  register(record: SessionRecord): Promise<void> {
+    return this.store.add(rowOf(record));
   }
 
   async list(call: Call, input: PageRequest): Promise<Returned<typeof listed>> {
@@ -87,7 +84,7 @@ export class Sessions {
       const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
       const known = { session_id, name, language, stateful: true, project, mine, last_used_at, workspace_id };
       const status = statuses[index];
-      return status ? [{ key: sortKey(row), row: { ...known, ...status } }] : [];
+      return status ? [{ key: ageKey(row.created_at, session_id), row: { ...known, ...status } }] : [];
     });
     const { rows: sessions, next_cursor } = toPage("sessions", input, entries);
     return { sessions, next_cursor, languages: await this.device.languages() };
@@ -115,23 +112,34 @@ export class Sessions {
       packages,
       memory_mb: details.memoryBytes === null ? null : inMb(details.memoryBytes),
       disk_mb: inMb(details.diskBytes),
+      checkpoint_at: details.checkpoint?.at ?? null,
+      checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
       note: notes.filter(Boolean).join(" ") || undefined,
     };
   }
 
-  async stop(call: Call, sessionId: string): Promise<{ session_id: string; deleted: boolean }> {
-    const row = await this.visible(call, sessionId);
-    return { session_id: sessionId, deleted: row ? await this.remove(sessionId) : false };
+  async stop(
+    call: Call,
+    input: { session_id: string; keep_snapshots: boolean },
+  ): Promise<Returned<typeof stopped>> {
+    const { session_id } = input;
+    const deleted = (await this.visible(call, session_id)) ? await this.remove(session_id) : false;
+    const doomed = input.keep_snapshots ? [] : await this.snapshots.idsOf(call, session_id);
+    return { session_id, deleted, snapshots_deleted: await this.snapshots.delete(doomed) };
   }
 
   /** The session, if it exists and this call may use it. */
   async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
-    const privileges: Privileges | undefined = row && JSON.parse(row.privileges);
-    if (privileges && call.via === "mcp" && isPrivileged(privileges) && (await this.device.confinesCode())) {
+    if (row) await this.requireAllowed(call, row.privileges);
+    return row;
+  }
+
+  async requireAllowed(call: Call, storedPrivileges: string): Promise<void> {
+    const privileges: Privileges = JSON.parse(storedPrivileges);
+    if (call.via === "mcp" && isPrivileged(privileges) && (await this.device.confinesCode())) {
       requireWithin(this.settings, privileges);
     }
-    return row;
   }
 
   async find(call: Call, sessionId: string): Promise<SessionRow> {
@@ -169,11 +177,7 @@ export class Sessions {
       const record = indexed.has(sessionId)
         ? undefined
         : await this.device.readSession(sessionId).catch(() => undefined);
-      if (!record) continue;
-      const inherited = { workspaceId: heir.workspaces[0].id, personId: heir.personId, conversationId: null };
-      await this.store.add(
-        rowOf(record.owner.personId === heir.personId ? record : { ...record, owner: inherited }),
-      );
+      if (record) await this.register({ ...record, owner: ownerOrHeir(record.owner, heir) });
     }
   }
 
@@ -191,6 +195,27 @@ export class Sessions {
       await (isBusy ? this.store.touch(session_id, new Date().toISOString()) : this.remove(session_id));
     }
   }
+}
+
+export function describeStarted(
+  record: SessionRecord,
+  { workdir, unenforced }: Started,
+): Returned<typeof started> {
+  return {
+    session_id: record.sessionId,
+    name: record.name,
+    language: record.language,
+    stateful: true,
+    workdir,
+    sandbox: record.sandbox,
+    confined: record.sandbox !== "none",
+    unenforced,
+    project: record.project,
+    interpreter: record.interpreter.path,
+    interpreter_version: record.interpreter.version,
+    limits: record.limits,
+    grants: record.grants,
+  };
 }
 
 function rowOf(record: SessionRecord): SessionRow {

@@ -9,6 +9,14 @@ export const sessionId = id("From session_start or session_list.");
 export const languageName = z.string().trim().min(1).overwrite(usualName);
 export const runId = id("From execute_code or session_inspect.");
 
+export const oneLine = z
+  .string()
+  .trim()
+  .min(1)
+  .max(200)
+  .refine((text) => !/\p{Cc}/u.test(text), "it must be one line");
+export const skippedVariables = z.array(z.object({ name: z.string(), reason: z.string() }));
+
 const sessionState = z.enum(["idle", "busy", "hibernated"]);
 export const runState = z.enum(["running", "finished"]);
 const verdict = z.enum(VERDICTS);
@@ -84,9 +92,13 @@ export const inspected = {
     .describe("The last ten, newest first."),
   packages: z.array(z.object({ name: z.string(), version: z.string() })),
   memory_mb: z.number().nullable().describe("Null where it cannot be measured."),
-  disk_mb: z.number(),
+  disk_mb: z.number().describe("The workdir and the temp folder."),
+  checkpoint_at: z.string().nullable().describe("When the variables were last saved for recovery."),
+  checkpoint_mb: z.number(),
   note: z.string().optional().describe("What is left out or may be out of date."),
 };
+
+export const stopped = { session_id: z.string(), deleted: z.boolean(), snapshots_deleted: z.int() };
 
 export const runResult = {
   run_id: z.string(),
@@ -115,7 +127,7 @@ export const runResult = {
       checkpoint_at: z.string().nullable(),
       lost_runs: z.array(z.string()),
       lost_run_count: z.int(),
-      skipped_variables: z.array(z.object({ name: z.string(), reason: z.string() })),
+      skipped_variables: skippedVariables,
     })
     .optional()
     .describe("Once, after a worker was replaced. lost_runs names the last 20."),

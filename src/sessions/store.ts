@@ -1,4 +1,5 @@
 import type { CompiledQuery, Selectable } from "kysely";
+import { newestFirst } from "../db/paging.ts";
 import type { Database, Schema } from "../db/schema.ts";
 
 export type SessionRow = Selectable<Schema["sessions"]>;
@@ -29,23 +30,13 @@ export class SessionStore {
     return (await this.db.selectFrom("sessions").select("session_id").execute()).map((row) => row.session_id);
   }
 
-  /** The newest first, from after the row whose `sortKey` is given. */
   list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
-    const [createdAt = "", sessionId = ""] = after?.split(" ") ?? [];
-    return this.db
+    const rows = this.db
       .selectFrom("sessions")
       .selectAll()
       .where("throw_away", "=", 0)
-      .where("workspace_id", "in", workspaceIds)
-      .$if(after !== undefined, (query) =>
-        query.where(({ eb, refTuple, tuple }) =>
-          eb(refTuple("created_at", "session_id"), "<", tuple(createdAt, sessionId)),
-        ),
-      )
-      .orderBy("created_at", "desc")
-      .orderBy("session_id", "desc")
-      .limit(most)
-      .execute();
+      .where("workspace_id", "in", workspaceIds);
+    return newestFirst(rows, "session_id", after, most).execute();
   }
 
   throwAwaysUnusedSince(time: string, most: number): Promise<SessionRow[]> {
@@ -71,8 +62,4 @@ export class SessionStore {
   async remove(sessionId: string): Promise<void> {
     await this.db.deleteFrom("sessions").where("session_id", "=", sessionId).execute();
   }
-}
-
-export function sortKey({ created_at, session_id }: SessionRow): string {
-  return `${created_at} ${session_id}`;
 }

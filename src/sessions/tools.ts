@@ -1,29 +1,21 @@
-import * as z from "zod";
 import { pagingInput } from "../core/paging.ts";
 import { defineTool, flag } from "../core/tool.ts";
 import { DEFAULT_LANGUAGE } from "../workers/languages.ts";
-import { inspected, languageName, listed, sessionId, started } from "./shapes.ts";
+import { inspected, languageName, listed, oneLine, sessionId, started, stopped } from "./shapes.ts";
 
 export const sessionStart = defineTool({
   name: "session_start",
   title: "Start a code session",
   description:
-    "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts and server restarts. " +
+    "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts, restarts and crashes. " +
     "Use it for work of more than one step; for a single snippet call execute_code without a session, and to go on with earlier work use session_list. " +
     "Code can read the project at $PROJECT, write only its own workdir, and has no network unless the person granted more. " +
-    "The session is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
+    "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
   effect: {},
   takesWorkspace: true,
   input: {
     language: languageName.default(DEFAULT_LANGUAGE).describe("python3, the default."),
-    name: z
-      .string()
-      .trim()
-      .min(1)
-      .max(200)
-      .refine((name) => !/\p{Cc}/u.test(name), "it must be one line")
-      .optional()
-      .describe("A label to find it by later, up to 200 characters."),
+    name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
   },
   output: started,
   run: ({ sessions }, call, input) => sessions.start(call, input),
@@ -61,16 +53,13 @@ export const sessionStop = defineTool({
   name: "session_stop",
   title: "Stop a code session",
   description:
-    "Delete a code session for good: it kills the session's processes and removes its variables, workdir and run output. The project and other sessions are untouched. " +
-    "Use it only when the person no longer needs the work, and not to tidy up. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
-    "Returns deleted, which is false for a repeat or an unknown session_id.",
+    "Delete a code session for good: it kills its processes and removes its variables, workdir, run output and, unless keep_snapshots, its snapshots. The project and forks are untouched. " +
+    "Use it only when the person no longer needs the work, and not to tidy up, since idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
+    "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
   effect: { destructive: true, idempotent: true },
-  input: { session_id: sessionId, keep_snapshots: flag("Leave the session's snapshots, if it has any.") },
-  output: { session_id: z.string(), deleted: z.boolean(), snapshots_deleted: z.int() },
-  run: async ({ sessions }, call, input) => ({
-    ...(await sessions.stop(call, input.session_id)),
-    snapshots_deleted: 0,
-  }),
+  input: { session_id: sessionId, keep_snapshots: flag("Leave its snapshots, to restore later.") },
+  output: stopped,
+  run: ({ sessions }, call, input) => sessions.stop(call, input),
 });
 
 export const sessionTools = [sessionStart, sessionList, sessionInspect, sessionStop];

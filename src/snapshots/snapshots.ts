@@ -1,0 +1,204 @@
+import type { Call } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { sessionIdFrom, snapshotIdFrom } from "../core/ids.ts";
+import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
+import { fitting, REPLY_CHARACTERS } from "../core/text.ts";
+import type { Parsed, Returned } from "../core/tool.ts";
+import { ageKey } from "../db/paging.ts";
+import type { Device } from "../device/device.ts";
+import { noSuchSnapshot } from "../device/missing.ts";
+import type { Restored, Snapshot, VariableNames } from "../device/snapshot-device.ts";
+import { ownerOf } from "../sessions/ownership.ts";
+import { describeStarted, type Sessions } from "../sessions/sessions.ts";
+import type { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
+import type { SnapshotIndex } from "./snapshot-index.ts";
+import type { SnapshotRow } from "./store.ts";
+
+type Input = Parsed<typeof snapshotInput>;
+
+declare module "../core/tool.ts" {
+  interface Services {
+    snapshots: Snapshots;
+  }
+}
+
+export class Snapshots {
+  constructor(
+    private readonly index: SnapshotIndex,
+    private readonly sessions: Sessions,
+    private readonly device: Device,
+  ) {}
+
+  async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
+    // Most likely a restore whose action was left out, and a silent save would pass for one.
+    if (input.snapshot_id || input.replace) {
+      throw new Refusal(
+        "validation",
+        "save takes no snapshot_id or replace.",
+        'Pass action "restore" or "delete", or leave them out.',
+      );
+    }
+    const session = await this.sessions.use(call, required(input, "session_id"));
+    const request = {
+      snapshotId: snapshotIdFrom(call.token),
+      label: input.label ?? null,
+      owner: ownerOf(call, session.workspace_id),
+    };
+    return this.register(await this.device.snapshots.save(session.session_id, request, call.progress));
+  }
+
+  async restore(call: Call, input: Input): Promise<Returned<typeof restored>> {
+    const row = await this.find(call, required(input, "snapshot_id"));
+    const snapshot = await this.device.snapshots.read(row.snapshot_id);
+    if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
+    const { session, workdir, unenforced, ...names } = await (input.replace
+      ? this.rollBack(call, snapshot, input)
+      : this.fork(call, row));
+    return {
+      ...describeStarted(session, { workdir, unenforced }),
+      snapshot_id: row.snapshot_id,
+      replaced: input.replace,
+      restored_files: row.files,
+      ...namesThatFit(names, snapshot.note),
+    };
+  }
+
+  async list(call: Call, input: Input): Promise<Returned<typeof listed>> {
+    await this.index.refresh();
+    const list = `snapshots of ${input.session_id ?? "all"}`;
+    const rows = await this.index.store.list(
+      call.readableWorkspaceIds,
+      input.session_id,
+      keyAfter(list, input),
+      rowsToFetch(input),
+    );
+    const entries = rows.map(({ person_id, privileges, ...row }) => ({
+      key: ageKey(row.created_at, row.snapshot_id),
+      row,
+    }));
+    const { rows: snapshots, next_cursor } = toPage(list, input, entries);
+    return { snapshots, next_cursor, ...(await this.usage()) };
+  }
+
+  async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
+    const snapshot_id = required(input, "snapshot_id");
+    const row = await this.visible(call, snapshot_id);
+    if (row && input.session_id && row.session_id !== input.session_id)
+      throw ofAnotherSession(snapshot_id, "Leave session_id out to delete it.");
+    // One too damaged to index has no owner to ask, and only a person may delete it.
+    const mayDelete = row !== undefined || call.via === "command";
+    return { snapshot_id, deleted: mayDelete && (await this.index.delete([snapshot_id])) > 0 };
+  }
+
+  async exportTo(
+    call: Call,
+    snapshot_id: string,
+    path: string,
+  ): Promise<{ snapshot_id: string; path: string; bytes: number }> {
+    await this.find(call, snapshot_id);
+    return { snapshot_id, path, ...(await this.device.snapshots.exportTo(snapshot_id, path, call.progress)) };
+  }
+
+  async importFrom(call: Call, path: string): Promise<Returned<typeof saved>> {
+    const request = { snapshotId: snapshotIdFrom(call.token), label: null, owner: ownerOf(call) };
+    return this.register(await this.device.snapshots.importFrom(path, request, call.progress));
+  }
+
+  async collectGarbage(): Promise<{ freed_bytes: number; stored_bytes: number; quota_bytes: number }> {
+    const { freedBytes } = await this.device.snapshots.collectGarbage();
+    return { freed_bytes: freedBytes, ...(await this.usage()) };
+  }
+
+  private async fork(call: Call, row: SnapshotRow): Promise<Restored> {
+    await this.sessions.requireAllowed(call, row.privileges);
+    const owner = ownerOf(call, row.workspace_id);
+    const forked = await this.device.snapshots.fork(
+      row.snapshot_id,
+      sessionIdFrom(call.token),
+      owner,
+      call.progress,
+    );
+    await this.sessions.register(forked.session);
+    return forked;
+  }
+
+  private async rollBack(call: Call, snapshot: Snapshot, input: Input): Promise<Restored> {
+    const sessionId = input.session_id ?? snapshot.sessionId;
+    if (!sessionId || (!input.session_id && !(await this.sessions.visible(call, sessionId)))) {
+      throw new Refusal(
+        "not_found",
+        "That snapshot's session does not exist here.",
+        "Restore it without replace, into a new session.",
+      );
+    }
+    await this.sessions.use(call, sessionId);
+    if ((await this.device.readSession(sessionId))?.family !== snapshot.setup.family) {
+      throw ofAnotherSession(
+        snapshot.snapshotId,
+        "A roll-back takes a snapshot of the session, or of one related to it by forks. Restore this one without replace.",
+      );
+    }
+    return this.device.snapshots.rollBack(snapshot.snapshotId, sessionId, call.progress);
+  }
+
+  private async register(snapshot: Snapshot): Promise<Returned<typeof saved>> {
+    await this.index.add(snapshot);
+    const skipped_files = fitting(snapshot.skipped_files, REPLY_CHARACTERS / 4);
+    const moreFiles =
+      skipped_files.length < snapshot.skipped_files.length
+        ? "More files were skipped than are named."
+        : undefined;
+    return {
+      snapshot_id: snapshot.snapshotId,
+      session_id: snapshot.sessionId,
+      label: snapshot.label,
+      created_at: snapshot.createdAt,
+      files: snapshot.files,
+      bytes: snapshot.bytes,
+      added_bytes: snapshot.addedBytes,
+      skipped_files,
+      ...namesThatFit(snapshot, snapshot.note, moreFiles),
+    };
+  }
+
+  private async usage(): Promise<{ stored_bytes: number; quota_bytes: number }> {
+    const { storedBytes, quotaBytes } = await this.device.snapshots.usage();
+    return { stored_bytes: storedBytes, quota_bytes: quotaBytes };
+  }
+
+  private async visible(call: Call, snapshotId: string): Promise<SnapshotRow | undefined> {
+    const find = () => this.index.store.find(snapshotId, call.readableWorkspaceIds);
+    return (await find()) ?? this.index.refresh().then(find);
+  }
+
+  private async find(call: Call, snapshotId: string): Promise<SnapshotRow> {
+    const row = await this.visible(call, snapshotId);
+    if (!row) throw noSuchSnapshot(snapshotId);
+    return row;
+  }
+}
+
+function required(input: Input, name: "session_id" | "snapshot_id"): string {
+  const value = input[name];
+  if (value) return value;
+  const source = name === "session_id" ? "session_list" : 'action "list"';
+  throw new Refusal("validation", `${input.action} needs ${name}.`, `Pass it; ${source} shows the ids.`);
+}
+
+function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
+  return new Refusal("conflict", `${snapshotId} is a snapshot of another session.`, remedy);
+}
+
+function namesThatFit(
+  all: VariableNames,
+  ...notes: (string | undefined)[]
+): VariableNames & { note?: string } {
+  const variables = fitting(all.variables, REPLY_CHARACTERS / 4);
+  const skipped_variables = fitting(all.skipped_variables, REPLY_CHARACTERS / 3);
+  const isCut =
+    variables.length < all.variables.length || skipped_variables.length < all.skipped_variables.length;
+  const counts =
+    isCut &&
+    `The lists are cut: ${all.variables.length} variables were kept, and ${all.skipped_variables.length} skipped.`;
+  return { variables, skipped_variables, note: [...notes, counts].filter(Boolean).join(" ") || undefined };
+}

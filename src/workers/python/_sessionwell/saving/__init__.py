@@ -1,0 +1,8 @@
+"""Saves a session's variables to one file, and loads them in another process."""
+
+from .ambient import Ambient, prepare
+from .loader import load
+from .saver import save
+from .scope import Report, Scope, Stalled, Unreadable
+
+__all__ = ["Ambient", "Report", "Scope", "Stalled", "Unreadable", "load", "prepare", "save"]

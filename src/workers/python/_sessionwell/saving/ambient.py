@@ -1,0 +1,152 @@
+"""What a session has set up besides its variables, and what it has running."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from .scope import Call, Scope
+
+
+class Ambient:
+    """What a fork would change: it reseeds `random`, and ends every other thread."""
+
+    def __init__(self) -> None:
+        self.random_state: object = None
+        self.threads: list[object] = []
+        self.running: dict[str, str] = {}
+
+
+def prepare(scope: Scope) -> Ambient:
+    ambient = Ambient()
+    with suppress(KeyError, AttributeError):
+        ambient.random_state = sys.modules["random"].getstate()
+    if threading := sys.modules.get("threading"):
+        ambient.threads = threading.enumerate()
+        frames = sys._current_frames()
+        for thread in threading.enumerate():
+            if thread is not threading.main_thread() and runs_a_cell(thread, frames.get(thread.ident)):
+                ambient.running[f"thread {thread.name}"] = "a running thread cannot be saved"
+    if scope.cells.loop is not None:
+        for task in sys.modules["asyncio"].all_tasks(scope.cells.loop.loop):
+            ambient.running[f"task {task.get_name()}"] = "a pending task cannot be saved"
+    return ambient
+
+
+def runs_a_cell(thread: Any, frame: Any) -> bool:
+    # A timer that waits, or a thread that has barely started, is in no cell yet.
+    targets = (getattr(thread, name, None) for name in ("_target", "function", "run"))
+    codes = [target.__code__ for target in targets if hasattr(target, "__code__")]  # type: ignore[union-attr]
+    while frame is not None:
+        codes.append(frame.f_code)
+        frame = frame.f_back
+    return any(code.co_filename.startswith("<cell ") for code in codes)
+
+
+def surroundings(scope: Scope) -> dict[str, Any]:
+    folder = None
+    with suppress(OSError):
+        folder = os.getcwd()
+    before = scope.initial_environ
+    paths = [path for path in sys.path if isinstance(path, str)]
+    first_original = next((at for at, path in enumerate(paths) if path in scope.initial_path), 0)
+    return {
+        "workdirs": [scope.workdir, os.path.realpath(scope.workdir)],
+        "folder": folder,
+        "pathBefore": paths[:first_original],
+        "pathAfter": [path for path in paths[first_original:] if path not in scope.initial_path],
+        "environ": {name: value for name, value in os.environ.items() if before.get(name) != value},
+        "unset": [name for name in before if name not in os.environ],
+        "flags": scope.cells.flags,
+    }
+
+
+def restore_surroundings(scope: Scope, saved: dict[str, Any]) -> dict[str, str]:
+    """Returns what could not be restored."""
+    either = "|".join(map(re.escape, saved["workdirs"]))
+    old_workdir = re.compile(rf"(?<![\w.-])(?:{either})(?![\w.-])")
+
+    def moved(text: str) -> str:
+        return old_workdir.sub(lambda _: scope.workdir, text)
+
+    scope.cells.flags |= saved["flags"]
+    sys.path[:0] = map(moved, saved["pathBefore"])
+    sys.path.extend(path for path in map(moved, saved["pathAfter"]) if path not in sys.path)
+    os.environ.update({name: moved(value) for name, value in saved["environ"].items()})
+    for name in saved["unset"]:
+        os.environ.pop(name, None)
+    try:
+        if saved["folder"] is not None:
+            os.chdir(moved(saved["folder"]))
+    except OSError as error:
+        return {"the current folder": str(error)}
+    return {}
+
+
+def settings(ambient: Ambient) -> dict[str, Any]:
+    """For each library in use, a function that returns what applies its settings when loaded."""
+    readers = {
+        "logging": ("logging's settings", lambda logging: logging.root),
+        "decimal": ("decimal's context", lambda decimal: Call(decimal.setcontext, (decimal.getcontext(),))),
+        "pandas": ("pandas' options", pandas_options),
+        "matplotlib": ("matplotlib's rcParams", matplotlib_params),
+        "numpy.random": ("the state of numpy.random", numpy_state),
+        "random": ("the state of random", lambda _: Call(set_random_state, (ambient.random_state,))),
+    }
+    return {
+        name: lambda read=read, module=sys.modules[module]: read(module)
+        for module, (name, read) in readers.items()
+        if module in sys.modules and is_the_library(module)
+    }
+
+
+def is_the_library(name: str) -> bool:
+    """A user's own `pandas.py` has no options."""
+    return name in ("logging", "decimal", "random") or hasattr(sys.modules[name], "__path__")
+
+
+def set_random_state(state: object) -> None:
+    if state is not None:
+        import_module("random").setstate(state)
+
+
+def numpy_state(random: Any) -> Call:
+    generator = random.mtrand._rand._bit_generator
+    return Call(set_numpy_state, (type(generator), random.get_state(legacy=False)))
+
+
+def set_numpy_state(kind: type, state: object) -> None:
+    random = import_module("numpy.random")
+    if type(random.mtrand._rand._bit_generator) is not kind:
+        random.set_bit_generator(kind())
+    random.set_state(state)
+
+
+def pandas_options(pandas: Any) -> Call | None:
+    config = pandas._config.config
+    changed = {}
+    for key, option in config._registered_options.items():
+        group, name = config._get_root(key)
+        if group[name] != option.defval:
+            changed[key] = group[name]
+    return Call(set_pandas_options, (changed,)) if changed else None
+
+
+def set_pandas_options(changed: dict[str, object]) -> None:
+    for key, value in changed.items():
+        import_module("pandas").set_option(key, value)
+
+
+def matplotlib_params(matplotlib: Any) -> Call | None:
+    original = dict(dict.items(matplotlib.rcParamsOrig))
+    now = dict.items(matplotlib.rcParams)  # Its own `items` would choose a backend.
+    changed = {key: value for key, value in now if "backend" not in key and value != original.get(key)}
+    return Call(set_matplotlib_params, (changed,)) if changed else None
+
+
+def set_matplotlib_params(changed: dict[str, object]) -> None:
+    import_module("matplotlib").rcParams.update(changed)

@@ -1,0 +1,136 @@
+"""Loads the variables with pickle's own loader, and from the first trouble on, step by step."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from importlib import invalidate_caches
+from importlib.util import MAGIC_NUMBER
+from typing import Any
+
+from .ambient import restore_surroundings
+from .container import Reader
+from .functions import lasting_name
+from .owners import fingerprint
+from .replay import Replay
+from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Report, Scope, Stalled, Unreadable, reason_for, report
+
+Record = dict[str, Any]
+
+
+def load(scope: Scope, path: str, *, skip: dict[str, str], on_step: Callable[[str], None]) -> Report:
+    on_step("")
+    try:
+        file = io.FileIO(path)
+    except OSError as error:
+        raise Unreadable(f"the file of saved variables cannot be opened: {error.strerror}") from None
+    with file:
+        return Loader(scope, file, skip, on_step).load()
+
+
+class Loader:
+    def __init__(
+        self, scope: Scope, file: io.FileIO, skip: dict[str, str], on_step: Callable[[str], None]
+    ) -> None:
+        self.scope = scope
+        self.on_step = on_step
+        self.step = ""
+        self.reader = Reader(file, lambda: on_step(self.step))
+        self.index = self.reader.index()
+        self.skipped = {name: skip[name] for name in self.index["names"] if name in skip}
+
+    def load(self) -> Report:
+        self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"]))
+        invalidate_caches()
+        Loading.namespace = namespace = self.scope.namespace
+        Loading.is_same_python = self.index["bytecode"] == MAGIC_NUMBER.hex()
+        Loading.read_into = self.reader.read_into
+        Loading.cell_names = {}
+        for cell, source in self.index["sources"].items():
+            Loading.cell_names[cell] = lasting_name(cell, source)
+            self.scope.cells.remember(Loading.cell_names[cell], source)
+        rest, memo = self.load_quickly(self.index["records"])
+        if rest:
+            self.load_step_by_step(rest, memo)
+        self.on_step("")
+        names = [name for name in self.index["names"] if name not in self.skipped]
+        for name in names:  # Back into the order in which they were made.
+            namespace[name] = namespace.pop(name)
+        return report(names, {**self.skipped, **self.changed_modules()})
+
+    def load_quickly(self, records: list[Record]) -> tuple[list[Record], list[object]]:
+        """Returns the records that are left, and the finished objects that they can refer to."""
+        unpickler = pickle.Unpickler(self.reader.stream(records))
+        done, last = 0, None
+        for record in records:
+            if record["hashes"] or record["name"] in self.skipped:
+                break
+            try:
+                self.begin(record)
+                boxed = unpickler.load()
+            except Stalled as error:
+                self.fail(record, error)  # A second try would take as long.
+                break
+            except COSTS_ONE_VARIABLE:
+                break
+            self.keep(record, boxed[0])
+            done, last = done + 1, boxed
+        if done == len(records) or last is None:
+            return records[done:], []
+        self.on_step("")
+        memo = unpickler.memo.copy()
+        # The box around a value is the last thing that its pickle puts in the memo.
+        end = next(number for number, value in memo.items() if value is last)
+        return records[done:], [memo[number] for number in range(end + 1)]
+
+    def load_step_by_step(self, records: list[Record], memo: list[object]) -> None:
+        replay = Replay(memo, lambda: self.on_step(self.step))
+        stream = self.reader.stream(records)
+        self.step = ""
+        try:
+            plans = [(record, replay.read(stream)) for record in records]
+        except COSTS_ONE_VARIABLE as error:
+            for record in records:
+                self.fail(record, error)
+            return
+        plans = [
+            plan for plan in plans if plan[0]["role"] != "shared" and plan[0]["name"] not in self.skipped
+        ]
+        while plans:
+            # An object's own loading code may name a global that comes later in the file.
+            waiting = []
+            for record, plan in plans:
+                try:
+                    self.begin(record)
+                    self.keep(record, replay.build(plan)[0])
+                    self.skipped.pop(record["name"], None)
+                except COSTS_ONE_VARIABLE as error:
+                    self.fail(record, error)
+                    if isinstance(error, NameError):
+                        waiting.append((record, plan))
+            plans = waiting if len(waiting) < len(plans) else []
+
+    def begin(self, record: Record) -> None:
+        self.step = record["name"] if record["role"] == "variable" else ""
+        self.on_step(self.step)
+
+    def keep(self, record: Record, value: object) -> None:
+        if record["role"] == "variable":
+            self.scope.namespace[record["name"]] = value
+
+    def fail(self, record: Record, error: BaseException) -> None:
+        reason = reason_for(error)
+        if not Loading.is_same_python:
+            reason = f"saved by Python {self.index['python']}, and this is Python {PYTHON}: {reason}"
+        if record["role"] != "shared":
+            self.skipped[record["name"]] = reason
+
+    def changed_modules(self) -> dict[str, str]:
+        saved = self.index["modules"].items() if Loading.is_same_python else ()
+        return {
+            f"module {name}": "its file has changed since it was imported, and the new code is now in use"
+            for name, before in saved
+            if name in sys.modules and fingerprint(vars(sys.modules[name])) != before
+        }

@@ -1,0 +1,198 @@
+"""Objects that belong to a module. A copy would not be the one that the module goes on using."""
+
+from __future__ import annotations
+
+import builtins
+import io
+import os
+import sys
+import zlib
+from contextlib import suppress
+from importlib import import_module
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from .scope import Loading, Recipe, Refused, then
+
+LIBRARY_FOLDERS = (
+    os.path.dirname(os.__file__) + os.sep,
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+CONTAINERS = (dict, list, set, bytearray)
+VALUES = {str, int, float, bool, bytes, tuple, frozenset, complex, type(None)}
+STANDARD_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
+attributes_of = vars(ModuleType)["__dict__"].__get__  # Wakes no lazy module.
+
+
+class Owners:
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.namespace = namespace
+        self.places: dict[int, list[tuple[str, str]]] = {}
+        self.modules: dict[str, dict[str, Any]] = {}
+        self.users_modules: set[str] = set()
+        for name, module in list(sys.modules.items()):
+            if issubclass(type(module), ModuleType) and attributes_of(module) is not namespace:
+                self.add(name, attributes_of(module))
+        self.names_by_globals = {id(members): name for name, members in reversed(self.modules.items())}
+
+    def add(self, module: str, members: dict[str, Any]) -> None:
+        self.modules[module] = members
+        file = members.get("__file__")
+        is_source = isinstance(file, str) and file.endswith(".py")
+        if is_source and not str(file).startswith(LIBRARY_FOLDERS) and "-packages" + os.sep not in str(file):
+            self.users_modules.add(module)
+        for name, value in list(members.items()):
+            if id(type(value)) not in VALUE_IDS and name != "__builtins__":
+                self.places.setdefault(id(value), []).append((module, name))
+
+    def place_of(self, value: object) -> tuple[str, str] | None:
+        places = self.places.get(id(value))
+        if not places:
+            return None
+        home = package_of(type(value).__module__)
+        is_homeless = home in ("builtins", "io", "thread", "functools")
+
+        def owns(module: str, name: str) -> bool:
+            if module == "sys" and name in STANDARD_STREAMS:
+                return is_standard_stream(value)
+            if name == "_" or (module == "sys" and name.startswith("last_")):
+                return False
+            is_imported = self.namespace.get(name) is value
+            return is_homeless or is_imported or module in self.users_modules or package_of(module) == home
+
+        # The first module to have it is most likely where it was made.
+        owned = [place for place in places if owns(*place)]
+        return min(owned, key=lambda place: place[0] in self.users_modules, default=None)
+
+    def reference(self, value: object) -> Recipe | None:
+        place = self.place_of(value)
+        if place is None:
+            return None
+        arguments = (*place, type(value).__name__)
+        if place[0] not in self.users_modules or callable(value) and not has_plain_state(value):
+            return member, arguments
+        if has_plain_state(value):
+            return then(member, arguments, refill_attributes, dict(vars(value)))
+        return (member, arguments) if type(value) is object else None
+
+    def shared_containers(self) -> list[tuple[object, Recipe]]:
+        """The pickler asks us nothing about a dict or a list, so these are written ahead."""
+        found: dict[int, tuple[object, Recipe]] = {
+            id(self.namespace): (self.namespace, (globals_of, (None,))),
+            id(vars(builtins)): (vars(builtins), (globals_of, ("builtins",))),
+        }
+        candidates = [*self.namespace.values(), sys.path, sys.modules, sys.argv]
+        for module in sorted(self.users_modules):
+            members = self.modules[module]
+            names = [name for name in members if not name.startswith("__")]
+            # Two references are the module's and the argument's: nothing else can lead to those.
+            candidates += [members[name] for name in names if sys.getrefcount(members[name]) > 2]
+        for value in candidates:
+            if not any(type(value) is kind for kind in CONTAINERS) or id(value) in found:
+                continue
+            if id(value) in self.names_by_globals:
+                found[id(value)] = value, (globals_of, (self.names_by_globals[id(value)],))
+            elif place := self.place_of(value):
+                recipe: Recipe = member, (*place, type(value).__name__)
+                if place[0] != "sys":
+                    recipe = then(container, (*place, type(value)), refill, value.copy())
+                found[id(value)] = value, recipe
+        return list(found.values())
+
+    def module_recipe(self, module: ModuleType) -> Recipe:
+        members = attributes_of(module)
+        if members is self.namespace:
+            return import_module, ("__main__",)
+        name = members.get("__name__")
+        if sys.modules.get(name) is not module:
+            name = self.names_by_globals.get(id(members))
+        if name is None:
+            raise Refused("a module that was not imported by name cannot be saved")
+        parts = [part for part in self.modules if part.startswith(name + ".") and "__main__" not in part]
+        return import_with_parts, (name, parts)
+
+
+VALUE_IDS = set(map(id, VALUES))  # By id, since a metaclass can make a class unhashable.
+
+
+def package_of(module: object) -> str:
+    return str(module).partition(".")[0].lstrip("_")
+
+
+def is_standard_stream(stream: Any) -> bool:
+    """Not a file or a buffer that a cell has put in a standard stream's place."""
+    if isinstance(stream, io.StringIO):
+        return False
+    try:
+        return bool(stream.fileno() <= 2)
+    except Exception:
+        return True
+
+
+def has_plain_state(value: object) -> bool:
+    kind: Any = type(value)
+    is_special = isinstance(value, (type, FunctionType)) or kind.__reduce_ex__ is not object.__reduce_ex__
+    is_special = is_special or kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__")
+    return not is_special and kind.__new__ is object.__new__ and hasattr(value, "__dict__")
+
+
+def is_importable(thing: Any) -> bool:
+    module = getattr(thing, "__module__", None)
+    if not isinstance(module, str) or module == "__main__":
+        return False
+    found = sys.modules.get(module)
+    for name in (getattr(thing, "__qualname__", None) or thing.__name__).split("."):
+        found = getattr(found, name, None)
+    return found is thing
+
+
+def member(module: str, name: str, kind: str) -> object:
+    value = getattr(import_module(module), name)
+    if type(value).__name__ != kind and name not in STANDARD_STREAMS:
+        raise Refused(f"it was {module}.{name}, which is now something else")
+    return value
+
+
+def container(module: str, name: str, kind: type) -> object:
+    owner = import_module(module)
+    if type(getattr(owner, name, None)) is not kind:
+        setattr(owner, name, kind())  # A cell had put it there.
+    return getattr(owner, name)
+
+
+def refill(target: Any, contents: Any) -> None:
+    target.clear()
+    (target.update if isinstance(target, (dict, set)) else target.extend)(contents)
+
+
+def refill_attributes(target: object, contents: object) -> None:
+    refill(vars(target), contents)
+
+
+def globals_of(module: str | None) -> dict[str, Any]:
+    return Loading.namespace if module is None else vars(import_module(module))
+
+
+def import_with_parts(name: str, parts: list[str]) -> ModuleType:
+    module = import_module(name)
+    for part in parts:
+        if part not in sys.modules:
+            with suppress(Exception):  # Some are made at run time, by code that will make them again.
+                import_module(part)
+    return module
+
+
+def fingerprint(members: dict[str, Any]) -> int:
+    """Of the code that a module is running, which its file may no longer hold."""
+    name = members.get("__name__")
+    things = list(members.values())
+    classes = [thing for thing in things if issubclass(type(thing), type) and thing.__module__ == name]
+    things += [thing for kind in classes for thing in vars(kind).values()]
+    functions = [thing for thing in things if type(thing) is FunctionType and thing.__globals__ is members]
+    return zlib.crc32(ascii(sorted({ascii(outline(thing.__code__)) for thing in functions})).encode())
+
+
+def outline(constant: object) -> object:
+    if isinstance(constant, CodeType):
+        return constant.co_name, constant.co_code, constant.co_names, [*map(outline, constant.co_consts)]
+    return sorted(map(ascii, constant)) if isinstance(constant, frozenset) else constant

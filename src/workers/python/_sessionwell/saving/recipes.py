@@ -1,0 +1,125 @@
+"""Chooses how each object is saved. The pickler does not ask about numbers, strings or containers."""
+
+from __future__ import annotations
+
+import copyreg
+import enum
+import functools
+import pickle
+from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from . import arrays, classes, functions, instances, natives
+from .container import Writer
+from .natives import is_a
+from .owners import Owners, is_importable
+from .scope import Call, Recipe, then
+
+CACHED = type(functools.lru_cache(len))
+TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType")
+Chooser = Callable[[Any], "Recipe | None"]
+
+
+class Recipes(pickle.Pickler):
+    def __init__(
+        self, writer: Writer, owners: Owners, threads: list[object], on_code: Callable[[Any], None]
+    ) -> None:
+        super().__init__(writer, 5)
+        self.writer = writer
+        self.owners = owners
+        self.threads = threads
+        self.on_code = on_code
+        self.choosers: dict[int, tuple[type, Chooser, bool]] = {}
+        self.has_own_hashes = False
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Call:
+            return value.recipe
+        if id(kind) not in self.choosers:
+            self.choosers[id(kind)] = kind, *self.chooser_for(value)
+        _, choose, may_be_owned = self.choosers[id(kind)]
+        recipe = self.owners.reference(value) if may_be_owned and id(value) in self.owners.places else None
+        return recipe or choose(value) or NotImplemented
+
+    def chooser_for(self, value: Any) -> tuple[Chooser, bool]:
+        """How to save objects of this one's type, and whether a module can own one."""
+        kind = type(value)
+        if issubclass(kind, type) or kind in (FunctionType, CACHED):
+            return self.definition, False
+        if issubclass(kind, ModuleType):
+            return self.owners.module_recipe, False
+        if kind is CodeType:
+            return self.code, False
+        if is_a(value, "logging", "Logger"):
+            return natives.logger_recipe, False
+        if is_a(value, "numpy", "ndarray"):
+            return lambda array: arrays.array_recipe(array, self.writer), kind.__name__ == "MaskedConstant"
+        if is_a(value, "numpy", "dtype") or is_a(value, "numpy", "generic"):
+            return lambda _: None, False
+        if issubclass(kind, BaseException):
+            return instances.exception_recipe, False
+        if issubclass(kind, property):
+            return natives.property_recipe, False
+        if kind.__module__ == "typing" and kind.__name__ in TYPE_VARIABLES:
+            return lambda each: None if is_importable(each) else classes.type_variable_recipe(each), False
+        if kind.__module__ == "typing" and kind.__name__ == "NewType":
+            return lambda each: None if is_importable(each) else by_attributes(each), False
+        if str(kind.__module__).startswith("pandas.") and kind.__name__ not in ("DataFrame", "Series"):
+            return arrays.sharing_recipe, True
+        if type(kind) is type and kind in natives.RECIPES:
+            return natives.RECIPES[kind], True
+        if is_importable(kind) or not kind.__flags__ & classes.IS_HEAP_TYPE:
+            return self.unless_live(value, lambda _: None), True
+        if issubclass(kind, enum.Enum):
+            return instances.enum_member_recipe, False
+        return self.unless_live(value, functools.partial(self.instance, instances.Layout(kind))), False
+
+    def unless_live(self, example: object, choose: Chooser) -> Chooser:
+        natives.refuse_if_live(example, self.threads)
+        if not natives.can_be_live(example):
+            return choose
+
+        def check_and_choose(value: object) -> Recipe | None:
+            natives.refuse_if_live(value, self.threads)
+            return choose(value)
+
+        return check_and_choose
+
+    def definition(self, thing: Any) -> Recipe | None:
+        is_function = type(thing) is FunctionType
+        is_from_cell = thing.__globals__ is self.owners.namespace if is_function else False
+        if not is_from_cell and is_importable(thing):
+            return None
+        is_from_cell = is_from_cell or getattr(thing, "__module__", None) == "__main__"
+        is_built_in = id(thing) in classes.BUILT_IN
+        if not is_from_cell and not is_built_in and (recipe := self.owners.reference(thing)):
+            return recipe
+        if is_function:
+            return functions.function_recipe(thing, self.owners)
+        if type(thing) is CACHED:
+            return functions.cache_recipe(thing)
+        if thing is type(None) or thing is type(...) or thing is type(NotImplemented):
+            return None
+        self.on_code(thing)
+        return classes.class_recipe(thing)
+
+    def code(self, code: CodeType) -> Recipe:
+        self.on_code(code)
+        return functions.code_recipe(code)
+
+    def instance(self, layout: instances.Layout, value: Any) -> Recipe | None:
+        self.has_own_hashes = self.has_own_hashes or layout.has_own_hash
+        if type(layout.kind) is type and layout.kind in copyreg.dispatch_table:
+            return None
+        if layout.is_plain:
+            return layout.recipe(value)
+        recipe = value.__reduce_ex__(5)
+        # A string means "the global of this name", which is the very variable being saved.
+        return by_attributes(value) if isinstance(recipe, str) else recipe
+
+
+def by_attributes(value: object) -> Recipe:
+    state: Recipe = (vars(value), [], object, None)
+    return then(instances.new_instance, (type(value), object, (), {}), instances.fill, state)

@@ -1,0 +1,162 @@
+"""Writes one pickle for each variable. They share a memo, so that they can share objects."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable
+from importlib.util import MAGIC_NUMBER
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from . import natives
+from .ambient import Ambient, settings, surroundings
+from .container import WriteFailed, Writer
+from .owners import Owners, fingerprint
+from .recipes import Recipes
+from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Report, Scope, reason_for, report
+
+WORKERS_OWN = {
+    *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),
+    *("__warningregistry__", "__annotations__", "__annotate__", "__conditional_annotations__"),
+}
+INDEX_BYTES_PER_RECORD = 70
+CLASS_STATEMENT = re.compile(r"^\s*class\s+(\w+)", re.MULTILINE)
+
+
+def save(
+    scope: Scope,
+    ambient: Ambient,
+    path: str,
+    *,
+    most_bytes: int,
+    skip: dict[str, str],
+    on_step: Callable[[str], None],
+) -> Report:
+    on_step("")
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return Saver(scope, ambient, fd, most_bytes, on_step).save(skip)
+    except WriteFailed as failure:
+        raise failure.args[0] from None
+    finally:
+        os.close(fd)
+
+
+class Saver:
+    def __init__(
+        self, scope: Scope, ambient: Ambient, fd: int, most_bytes: int, on_step: Callable[[str], None]
+    ) -> None:
+        self.scope = scope
+        self.ambient = ambient
+        self.on_step = on_step
+        self.step = ""
+        self.writer = Writer(fd, most_bytes, lambda: on_step(self.step))
+        self.owners = Owners(scope.namespace)
+        self.pickler = Recipes(self.writer, self.owners, ambient.threads, self.keep_source)
+        self.records: list[dict[str, Any]] = []
+        self.cells_needed: dict[str, None] = {}
+        self.cells_by_class: dict[str, str] | None = None
+        self.last_saved: object = None
+
+    def save(self, skip: dict[str, str]) -> Report:
+        namespace = list(self.scope.namespace.items())
+        variables = {
+            name: value for name, value in namespace if type(name) is str and name not in WORKERS_OWN
+        }
+        index = {
+            "python": PYTHON,
+            "bytecode": MAGIC_NUMBER.hex(),
+            "surroundings": surroundings(self.scope),
+            "modules": {name: fingerprint(self.owners.modules[name]) for name in self.owners.users_modules},
+        }
+        self.writer.reserved = len(json.dumps(index)) + INDEX_BYTES_PER_RECORD
+        self.add_shared_containers()
+        skipped = {name: skip[name] for name in variables if name in skip}
+        for name in sorted(variables, key=lambda name: rank(name, variables[name])):
+            if name not in skipped and (reason := self.add("variable", name, lambda: variables[name])):  # noqa: B023
+                skipped[name] = reason
+        for name, read in settings(self.ambient).items():
+            if reason := self.add("setting", name, read):
+                skipped[name] = reason
+        self.on_step("")
+        names = [name for name in variables if name not in skipped]
+        sources = {name: text for name, text in self.scope.cells.sources.items() if name in self.cells_needed}
+        self.writer.finish({**index, "names": names, "sources": sources, "records": self.records})
+        return report(names, {**skipped, **self.ambient.running})
+
+    def add_shared_containers(self) -> None:
+        for container, recipe in self.owners.shared_containers():
+            stand_in = Call(*recipe)
+            if self.add("shared", "", lambda: stand_in) is None:  # noqa: B023
+                # From here on, the container is written as a reference to what the recipe makes.
+                memo = self.pickler.memo.copy()
+                number, _ = memo.pop(id(stand_in))
+                if id(container) in memo:
+                    memo[id(stand_in)] = memo[id(container)][0], stand_in
+                memo[id(container)] = number, container
+                self.pickler.memo = memo
+
+    def add(self, role: str, name: str, read: Callable[[], object]) -> str | None:
+        """Returns the reason if it cannot be saved."""
+        self.step = name if role == "variable" else ""
+        before = self.writer.end, self.writer.reserved
+        cells_before = len(self.cells_needed)
+        has_begun = False
+        try:
+            self.on_step(self.step)
+            boxed = (read(),)
+            natives.refuse_if_live(boxed[0], self.ambient.threads)  # Spares the cost of going back.
+            has_begun = True
+            self.writer.pieces = []
+            self.writer.reserved += INDEX_BYTES_PER_RECORD + 2 * len(json.dumps(name))
+            self.pickler.has_own_hashes = False
+            self.pickler.dump(boxed)
+        except COSTS_ONE_VARIABLE as error:
+            self.on_step("")
+            if has_begun:
+                self.writer.go_back(*before)
+                self.forget_unfinished()
+                while len(self.cells_needed) > cells_before:
+                    self.cells_needed.popitem()
+            return reason_for(error)
+        self.last_saved = boxed
+        record = {"role": role, "name": name, "pieces": self.writer.pieces}
+        self.records.append({**record, "hashes": self.pickler.has_own_hashes})
+        return None
+
+    def forget_unfinished(self) -> None:
+        """The box around a value is the last thing that its pickle puts in the memo."""
+        memo = self.pickler.memo.copy()
+        last = -1 if self.last_saved is None else memo[id(self.last_saved)][0]
+        kept = {key: entry for key, entry in memo.items() if entry[0] <= last}
+        # A new pickler, since one that has failed can be left in the middle of a frame.
+        self.pickler.choosers.clear()
+        self.pickler.memo = {}
+        self.pickler = Recipes(self.writer, self.owners, self.ambient.threads, self.keep_source)
+        self.pickler.memo = kept
+
+    def keep_source(self, thing: CodeType | type) -> None:
+        sources = self.scope.cells.sources
+        if isinstance(thing, CodeType):
+            cell = thing.co_filename
+        else:
+            if self.cells_by_class is None:
+                found = ((cell, CLASS_STATEMENT.findall(source)) for cell, source in sources.items())
+                self.cells_by_class = {name: cell for cell, names in found for name in names}
+            cell = self.cells_by_class.get(thing.__name__, "")
+        if cell in sources and cell not in self.cells_needed:
+            self.cells_needed[cell] = None
+            self.writer.reserved += len(json.dumps({cell: sources[cell]}))
+
+
+def rank(name: str, value: object) -> int:
+    """Definitions come first, since code that runs while an instance loads may name them."""
+    if name == LAST_RESULT:
+        return 4
+    kinds = (ModuleType, type, FunctionType)
+    return next((at for at, kind in enumerate(kinds) if issubclass(type(value), kind)), 3)

@@ -46,17 +46,28 @@ export async function withServer(work) {
     SESSIONWELL_SANDBOX: "require",
   };
   const client = new Client({ name: "bench", version: "1" });
-  await client.connect(
-    new StdioClientTransport({ command: process.execPath, args: [MAIN, "mcp"], env, cwd: project }),
-  );
+  const transport = new StdioClientTransport({
+    command: process.execPath,
+    args: [MAIN, "mcp"],
+    env,
+    cwd: project,
+  });
+  await client.connect(transport);
   await client.listTools();
   async function call(name, input = {}) {
     const { structuredContent: result } = await client.callTool({ name, arguments: input });
     if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
     return result;
   }
+  /** The last expression, however long the code takes. */
+  async function run(session_id, code) {
+    let report = await call("execute_code", { session_id, code });
+    while (report.state === "running")
+      report = await call("run_inspect", { run_id: report.run_id, wait: 30 });
+    return report.result;
+  }
   try {
-    return await work({ call, root, env });
+    return await work({ call, run, root, env, pid: transport.pid });
   } finally {
     for (const { session_id } of (await call("session_list", { page_size: 200 })).sessions)
       await call("session_stop", { session_id });

@@ -37,6 +37,7 @@ export class Sandbox {
   ): Promise<Sandbox> {
     const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
     await sweep();
+    mkdirSync(folder.temp, { recursive: true });
     const plan = planLaunch(record, folder, runtime);
     await prepareTemp(folder.temp, plan.mountPoints);
     const sandbox = new Sandbox(plan, folder.temp, onFrame, sweep);
@@ -103,7 +104,6 @@ export class Sandbox {
 
 /** Files there outlive a sandbox, since variables may name them. What is in the way of a mount does not. */
 async function prepareTemp(temp: string, mountPoints: string[]): Promise<void> {
-  mkdirSync(temp, { recursive: true });
   chmodSync(temp, 0o700);
   const leftOver = readdirSync(temp).filter(
     (name) => name.startsWith(OUR_PREFIX) || mountPoints.includes(name),

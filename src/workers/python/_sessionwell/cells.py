@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    from .channel import LineReader
     from .event_loop import EventLoop
 
 CO_COROUTINE = 0x80
@@ -88,10 +87,6 @@ class Cells:
 
             self.loop = EventLoop()
         return self.loop
-
-    def keep_tasks_going(self, requests: LineReader) -> None:
-        if self.loop is not None and not requests.has_input():
-            self.loop.run_until_readable(requests.fd)
 
 
 def ends_in_semicolon(statement: ast.stmt, source: str) -> bool:

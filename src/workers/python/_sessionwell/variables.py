@@ -26,7 +26,7 @@ def describe(namespace: dict[str, Any]) -> dict[str, Any]:
 
 
 def describe_one(name: str, value: Any) -> dict[str, Any]:
-    kind = type(value)
+    kind: Any = type(value)
     facts: dict[str, Any] = {"name": name, "type": kind.__name__}
     with suppress(Exception):
         if kind.__module__.partition(".")[0] in SHAPED and hasattr(kind, "shape"):

@@ -75,7 +75,7 @@ class Loader:
                 break
             except COSTS_ONE_VARIABLE:
                 break
-            self.keep(record, boxed[0])
+            self.keep(record, boxed[-1])
             done, last = done + 1, boxed
         if done == len(records) or last is None:
             return records[done:], []
@@ -104,7 +104,7 @@ class Loader:
             for record, plan in plans:
                 try:
                     self.begin(record)
-                    self.keep(record, replay.build(plan)[0])
+                    self.keep(record, replay.build(plan)[-1])
                     self.skipped.pop(record["name"], None)
                 except COSTS_ONE_VARIABLE as error:
                     self.fail(record, error)

@@ -6,7 +6,7 @@ import copyreg
 import enum
 import functools
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -68,7 +68,7 @@ class Recipes(pickle.Pickler):
             return lambda each: None if is_importable(each) else by_attributes(each), False
         if str(kind.__module__).startswith("pandas.") and kind.__name__ not in ("DataFrame", "Series"):
             return arrays.sharing_recipe, True
-        if type(kind) is type and kind in natives.RECIPES:
+        if isinstance(kind, Hashable) and kind in natives.RECIPES:
             return natives.RECIPES[kind], True
         if is_importable(kind) or not kind.__flags__ & classes.IS_HEAP_TYPE:
             return self.unless_live(value, lambda _: None), True
@@ -111,7 +111,7 @@ class Recipes(pickle.Pickler):
 
     def instance(self, layout: instances.Layout, value: Any) -> Recipe | None:
         self.has_own_hashes = self.has_own_hashes or layout.has_own_hash
-        if type(layout.kind) is type and layout.kind in copyreg.dispatch_table:
+        if isinstance(layout.kind, Hashable) and layout.kind in copyreg.dispatch_table:
             return None
         if layout.is_plain:
             return layout.recipe(value)

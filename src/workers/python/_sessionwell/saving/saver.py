@@ -13,6 +13,7 @@ from typing import Any
 
 from . import natives
 from .ambient import Ambient, settings, surroundings
+from .chains import far_end_first
 from .container import WriteFailed, Writer
 from .owners import Owners, fingerprint
 from .recipes import Recipes
@@ -101,7 +102,7 @@ class Saver:
                 memo[id(container)] = number, container
                 self.pickler.memo = memo
 
-    def add(self, role: str, name: str, read: Callable[[], object]) -> str | None:
+    def add(self, role: str, name: str, read: Callable[[], object], *, is_deep: bool = False) -> str | None:
         """Returns the reason if it cannot be saved."""
         self.step = name if role == "variable" else ""
         before = self.writer.end, self.writer.reserved
@@ -109,8 +110,10 @@ class Saver:
         has_begun = False
         try:
             self.on_step(self.step)
-            boxed = (read(),)
+            boxed: tuple[object, ...] = (read(),)
             natives.refuse_if_live(boxed[0], self.ambient.threads)  # Spares the cost of going back.
+            if is_deep:
+                boxed = (far_end_first(boxed[0], self.writer.on_progress), *boxed)
             has_begun = True
             self.writer.pieces = []
             self.writer.reserved += INDEX_BYTES_PER_RECORD + 2 * len(json.dumps(name))
@@ -123,7 +126,9 @@ class Saver:
                 self.forget_unfinished()
                 while len(self.cells_needed) > cells_before:
                     self.cells_needed.popitem()
-            return reason_for(error)
+            if not isinstance(error, RecursionError) or is_deep:
+                return reason_for(error)
+            return self.add(role, name, read, is_deep=True)
         self.last_saved = boxed
         record = {"role": role, "name": name, "pieces": self.writer.pieces}
         self.records.append({**record, "hashes": self.pickler.has_own_hashes})
@@ -135,8 +140,7 @@ class Saver:
         last = -1 if self.last_saved is None else memo[id(self.last_saved)][0]
         kept = {key: entry for key, entry in memo.items() if entry[0] <= last}
         # A new pickler, since one that has failed can be left in the middle of a frame.
-        self.pickler.choosers.clear()
-        self.pickler.memo = {}
+        self.pickler.clear_memo()
         self.pickler = Recipes(self.writer, self.owners, self.ambient.threads, self.keep_source)
         self.pickler.memo = kept
 

@@ -39,13 +39,12 @@ function peakMb(pid) {
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 }
 
-function measureFiles(scale, { withRestic }) {
+function measureFiles(scale) {
   return withServer(async ({ call, run, root, env, pid }) => {
     const { session_id, workdir } = await call("session_start");
     await run(session_id, makeTree(scale));
     const resticEnv = { ...env, RESTIC_REPOSITORY: join(root, "restic"), RESTIC_PASSWORD: "bench" };
-    const restic = (...args) =>
-      withRestic && execFileSync("restic", ["--quiet", ...args], { env: resticEnv });
+    const restic = (...args) => execFileSync("restic", ["--quiet", ...args], { env: resticEnv });
     const stored = () =>
       bytesUnder(join(env.SESSIONWELL_HOME, "blobs")) + bytesUnder(join(env.SESSIONWELL_HOME, "snapshots"));
     const both = async () => ({
@@ -126,8 +125,8 @@ function measureCheckpoints() {
   });
 }
 
-const files = await repeat(ROUNDS, () => measureFiles(1, { withRestic: true }));
-const tenfold = await measureFiles(10, { withRestic: false });
+const files = await repeat(ROUNDS, () => measureFiles(1));
+const tenfold = await measureFiles(10);
 const arrays = await repeat(ROUNDS, measureArray);
 const checkpoints = await measureCheckpoints();
 const of = (rounds, pick) => median(rounds.map(pick));
@@ -156,6 +155,7 @@ printTable([
     "MB",
   ),
   ratioRow("first snapshot, ten times the size", tenfold.first.ours, "the usual size", first, 10),
+  ratioRow("the same", tenfold.first.ours, restic, tenfold.first.restic, 1 / 2),
   ratioRow("after one small change, ten times the size", tenfold.again.ours, "the usual size", again, 10),
   ratioRow(
     "the server's peak memory, ten times the size",

@@ -9,3 +9,14 @@ export const WAIT_FOR_GO =
 export function whenBegun(session) {
   return expect.poll(() => existsSync(join(session.workdir, "begun"))).toBe(true);
 }
+
+/** Runs code, and waits until the session has checkpointed it by itself. */
+export async function runAndCheckpoint(session, code) {
+  await session.value(code);
+  const ranAt = new Date().toISOString();
+  const checkpointAt = async () => (await session.call("session_inspect")).checkpoint_at ?? "";
+  await expect
+    .poll(async () => (await checkpointAt()) >= ranAt, { interval: 100, timeout: 40_000 })
+    .toBe(true);
+  return checkpointAt();
+}

@@ -30,6 +30,7 @@ test("an interpreter in the home folder opens no more of it than Python needs", 
   const record = {
     userHome: at("home"),
     privateFolders: [at("s")],
+    ancestors: [],
     interpreter: { path: at("home/.local/bin"), prefixes: [at("home/.local")], importPaths: [at("home")] },
     grants: { read: [at("alias")], write: [], network: false },
   };

@@ -103,6 +103,13 @@ describe.for([
     expectCases(interpreter, [failure, ...DEFINITION_CASES, ...OBJECT_CASES], [IMPORTS]);
   });
 
+  test("a closed database comes back closed", (context) => {
+    needs(context, ...requirements);
+    const setUp = "import sqlite3\ndb = sqlite3.connect(':memory:'); db.close()";
+    const closed = "ProgrammingError: Cannot operate on a closed database.";
+    expectCases(interpreter, [right("closed", setUp, "db.cursor()", closed)]);
+  });
+
   test("a failure costs only the variables that lead to it", (context) => {
     needs(context, ...requirements);
     const { saved, load } = savedSession(interpreter, [
@@ -128,6 +135,18 @@ describe.for([
       skipped: [{ name: "early", reason: "it crashed" }],
     });
   });
+});
+
+test("work that will still change a variable is named, even if no cell's code does it", () => {
+  const { saved } = savedSession(
+    python,
+    [
+      "import asyncio, threading\nlater = []; threading.Timer(60, later.append, [1]).start()",
+      "await asyncio.sleep(0); asyncio.get_running_loop().call_later(60, later.append, 2)",
+    ],
+    { checks: ["threading.enumerate()[1].cancel()"] },
+  );
+  expect(namesIn(saved)).toEqual(["thread Thread-1", "timer append"]);
 });
 
 test("type parameters come back", (context) => {

@@ -80,6 +80,44 @@ export const DEFINITION_CASES = [
 
 export const OBJECT_CASES = [
   right(
+    "a library's containers inside a variable",
+    "import mimetypes, keyword\nmimetypes.suffix_map['.x'] = '.y'; nested = [{'m': mimetypes.suffix_map}, (keyword.kwlist,)]",
+    "nested[0]['m'] is mimetypes.suffix_map, nested[1][0] is keyword.kwlist, mimetypes.suffix_map['.x']",
+    "(True, True, '.y')",
+  ),
+  right(
+    "an argument parser",
+    "import argparse\nparser = argparse.ArgumentParser(); parser.add_argument('--a')",
+    "parser.parse_args([])",
+    "Namespace(a=None)",
+  ),
+  right(
+    "csv on closed files",
+    "import csv\nwith open('t.csv', 'w') as csv_out: csv_w = csv.writer(csv_out, delimiter=';'); csv_w.writerows(['ab', '12'])\nwith open('t.csv') as csv_in: csv_r = csv.DictReader(csv_in, delimiter=';'); list(csv_r)\ncsv.field_size_limit(999)",
+    "csv_w.dialect.delimiter, csv_r.fieldnames, csv_r.reader.line_num, csv.field_size_limit()",
+    "(';', ['a', 'b'], 2, 999)",
+  ),
+  named("a csv reader in use", "csv_live = csv.reader(['a'])", "csv_live"),
+  right(
+    "finished workers",
+    "import multiprocessing as mp, concurrent.futures as cf\nwith mp.Pool(1) as pool: pool.map(abs, [1])\nwith cf.ThreadPoolExecutor() as executor: done = executor.submit(abs, -1)\nended = mp.Process(target=sys.exit, args=(3,)); ended.start(); ended.join()",
+    "pool.join(), executor.shutdown(), done.result(), ended.join(), ended.is_alive(), ended.exitcode",
+    "(None, None, 1, None, False, 3)",
+  ),
+  named("a future that nothing would finish", "undone = cf.Future()", "undone"),
+  right(
+    "closed and spent things",
+    "import struct, tarfile, tempfile\nspent = (n for n in [1]); list(spent); layout = struct.Struct('<i')\nwith tempfile.NamedTemporaryFile() as temporary: pass\nwith tarfile.open('t.tgz', 'w:gz') as tar: tar.add('t.csv')",
+    "list(spent), layout.size, temporary.closed, tar.fileobj.closed",
+    "([], 4, True, True)",
+  ),
+  right(
+    "a log file goes on in the new folder, and is not emptied",
+    "to_file = logging.getLogger('file'); to_file.addHandler(logging.FileHandler('t.log', 'w')); to_file.error('one')",
+    "to_file.error('two'); pathlib.Path('t.log').read_text().split()",
+    "['one', 'two']",
+  ),
+  right(
     "sentinels and underscores",
     "_none = object()\ndef is_none(x=_none): return x is _none",
     "is_none()",
@@ -161,6 +199,12 @@ export const OBJECT_CASES = [
 ];
 
 export const ARRAY_CASES = [
+  right(
+    "missing values and numpy's options",
+    "import numpy as np, pandas as pd\ngaps = pd.Series(['a', np.nan], dtype=object); np.seterr(over='raise'); np.set_printoptions(linewidth=99)",
+    "gaps[1] is np.nan, np.geterr()['over'], np.get_printoptions()['linewidth']",
+    "(True, 'raise', 99)",
+  ),
   right(
     "views of an unnamed base",
     "import numpy as np, pandas as pd\nturned, back = (lambda a: (a.T, a[::-1, ::2]))(np.arange(6).reshape(2, 3))\nback.flags.writeable = False",

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from .scope import Call, Scope
+from .scope import Call, Loading, Scope
 
 
 class Ambient:
@@ -29,12 +29,28 @@ def prepare(scope: Scope) -> Ambient:
         ambient.threads = threading.enumerate()
         frames = sys._current_frames()
         for thread in threading.enumerate():
-            if thread is not threading.main_thread() and runs_a_cell(thread, frames.get(thread.ident)):
+            if thread is not threading.main_thread() and is_users_work(thread, frames.get(thread.ident)):
                 ambient.running[f"thread {thread.name}"] = "a running thread cannot be saved"
     if scope.cells.loop is not None:
         for task in sys.modules["asyncio"].all_tasks(scope.cells.loop.loop):
             ambient.running[f"task {task.get_name()}"] = "a pending task cannot be saved"
+        for timer in getattr(scope.cells.loop.loop, "_scheduled", ()):
+            # asyncio's own timers belong to the tasks above.
+            if not timer.cancelled() and not is_asyncios(timer._callback):
+                name = getattr(timer._callback, "__name__", "callback")
+                ambient.running[f"timer {name}"] = "a pending call cannot be saved"
     return ambient
+
+
+def is_asyncios(callback: object) -> bool:
+    return str(getattr(callback, "__module__", "")).startswith("asyncio.")
+
+
+def is_users_work(thread: Any, frame: Any) -> bool:
+    """A library's own threads are daemons, or the idle workers of an executor."""
+    home = getattr(getattr(thread, "_target", None) or type(thread), "__module__", None)
+    is_helper = thread.daemon or str(home).startswith("concurrent.futures.")
+    return not is_helper or runs_a_cell(thread, frame)
 
 
 def runs_a_cell(thread: Any, frame: Any) -> bool:
@@ -73,6 +89,7 @@ def restore_surroundings(scope: Scope, saved: dict[str, Any]) -> dict[str, str]:
     def moved(text: str) -> str:
         return old_workdir.sub(lambda _: scope.workdir, text)
 
+    Loading.moved = moved
     scope.cells.flags |= saved["flags"]
     sys.path[:0] = map(moved, saved["pathBefore"])
     sys.path.extend(path for path in map(moved, saved["pathAfter"]) if path not in sys.path)
@@ -92,6 +109,12 @@ def settings(ambient: Ambient) -> dict[str, Any]:
     readers = {
         "logging": ("logging's settings", lambda logging: logging.root),
         "decimal": ("decimal's context", lambda decimal: Call(decimal.setcontext, (decimal.getcontext(),))),
+        "sys": ("the recursion limit", lambda _: Call(sys.setrecursionlimit, (sys.getrecursionlimit(),))),
+        "_csv": ("csv's field limit", lambda csv: Call(csv.field_size_limit, (csv.field_size_limit(),))),
+        "numpy": (
+            "numpy's options",
+            lambda np: Call(set_numpy_options, (np.get_printoptions(), np.geterr())),
+        ),
         "pandas": ("pandas' options", pandas_options),
         "matplotlib": ("matplotlib's rcParams", matplotlib_params),
         "numpy.random": ("the state of numpy.random", numpy_state),
@@ -106,12 +129,18 @@ def settings(ambient: Ambient) -> dict[str, Any]:
 
 def is_the_library(name: str) -> bool:
     """A user's own `pandas.py` has no options."""
-    return name in ("logging", "decimal", "random") or hasattr(sys.modules[name], "__path__")
+    return name in ("sys", "_csv", "logging", "decimal", "random") or hasattr(sys.modules[name], "__path__")
 
 
 def set_random_state(state: object) -> None:
     if state is not None:
         import_module("random").setstate(state)
+
+
+def set_numpy_options(printing: dict[str, object], errors: dict[str, str]) -> None:
+    numpy = import_module("numpy")
+    numpy.set_printoptions(**printing)
+    numpy.seterr(**errors)
 
 
 def numpy_state(random: Any) -> Call:

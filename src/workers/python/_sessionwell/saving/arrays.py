@@ -33,8 +33,18 @@ def array_recipe(array: Any, writer: Writer) -> Recipe | None:
         plain = plain.copy()
         shape = (*shape[:3], plain.strides, shape[4])
     if plain.dtype.hasobject:
-        return then(new_array, (*shape, None), fill, (attributes, flat(plain).tolist()))
+        return then(new_array, (*shape, None), fill, (attributes, objects_in(plain)))
     return then(new_array, (*shape, writer.put(memoryview(flat(plain).view("u1")))), fill, (attributes, None))
+
+
+def objects_in(array: Any) -> list[object]:
+    """Pickle makes each float anew, and code finds missing values with `is np.nan`."""
+    nan, same_nan = sys.modules["numpy"].nan, Call(numpy_nan, ())
+    return [same_nan if each is nan else each for each in flat(array).tolist()]
+
+
+def numpy_nan() -> object:
+    return import_module("numpy").nan
 
 
 def has_own_pickling(kind: type) -> bool:

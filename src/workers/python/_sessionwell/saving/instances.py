@@ -48,6 +48,11 @@ class Layout:
         return then(new_instance, arguments, fill, (attributes, slots, self.base, items(instance, self.base)))
 
 
+def is_plain_wrapper(kind: type) -> bool:
+    is_wrapper = any(isinstance(vars(each).get("__getattr__"), FunctionType) for each in kind.__mro__)
+    return is_wrapper and kind.__new__ is object.__new__ and Layout(kind).is_plain  # type: ignore[comparison-overlap]
+
+
 def is_atom(value: object) -> bool:
     return type(value) in ATOMS or (type(value) is tuple and all(map(is_atom, value)))
 

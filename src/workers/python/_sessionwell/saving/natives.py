@@ -23,7 +23,6 @@ MOST_MATCHES_REPEATED = 1000
 FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 SOMETIMES_LIVE = (("subprocess", "Popen"), ("threading", "Thread"), ("weakref", "finalize"))
 NEVER = {
-    types.GeneratorType: "a generator",
     types.CoroutineType: "a coroutine",
     types.AsyncGeneratorType: "a generator",
     types.FrameType: "a frame",
@@ -45,7 +44,7 @@ def can_be_live(value: object) -> bool:
 def refuse_if_live(value: Any, threads: list[object]) -> None:
     """A copy would hold the number of a process or a descriptor that is no longer its own."""
     what = NEVER.get(type(value)) if type(type(value)) is type else None
-    if is_a(value, "sqlite3", "Connection") or is_a(value, "sqlite3", "Cursor"):
+    if is_a(value, "sqlite3", "Cursor"):
         what = "a database connection"
     elif is_a(value, "socket", "socket") or is_a(value, "multiprocessing.connection", "_ConnectionBase"):
         what = "a connection"

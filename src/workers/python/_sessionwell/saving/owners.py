@@ -30,6 +30,7 @@ class Owners:
         self.places: dict[int, list[tuple[str, str]]] = {}
         self.modules: dict[str, dict[str, Any]] = {}
         self.users_modules: set[str] = set()
+        self.containers: dict[int, object] = {}
         for name, module in list(sys.modules.items()):
             if issubclass(type(module), ModuleType) and attributes_of(module) is not namespace:
                 self.add(name, attributes_of(module))
@@ -44,6 +45,8 @@ class Owners:
         for name, value in list(members.items()):
             if id(type(value)) not in VALUE_IDS and name != "__builtins__":
                 self.places.setdefault(id(value), []).append((module, name))
+                if id(type(value)) in CONTAINER_IDS and not name.startswith("__"):
+                    self.containers[id(value)] = value
 
     def place_of(self, value: object) -> tuple[str, str] | None:
         places = self.places.get(id(value))
@@ -76,28 +79,33 @@ class Owners:
         return (member, arguments) if type(value) is object else None
 
     def shared_containers(self) -> list[tuple[object, Recipe]]:
-        """The pickler asks us nothing about a dict or a list, so these are written ahead."""
+        """The pickler asks us nothing about a dict or a list, so the likeliest are written ahead."""
         found: dict[int, tuple[object, Recipe]] = {
             id(self.namespace): (self.namespace, (globals_of, (None,))),
             id(vars(builtins)): (vars(builtins), (globals_of, ("builtins",))),
         }
         candidates = [*self.namespace.values(), sys.path, sys.modules, sys.argv]
-        for module in sorted(self.users_modules):
-            members = self.modules[module]
-            names = [name for name in members if not name.startswith("__")]
-            # Two references are the module's and the argument's: nothing else can lead to those.
-            candidates += [members[name] for name in names if sys.getrefcount(members[name]) > 2]
         for value in candidates:
             if not any(type(value) is kind for kind in CONTAINERS) or id(value) in found:
                 continue
-            if id(value) in self.names_by_globals:
-                found[id(value)] = value, (globals_of, (self.names_by_globals[id(value)],))
-            elif place := self.place_of(value):
-                recipe: Recipe = member, (*place, type(value).__name__)
-                if place[0] != "sys":
-                    recipe = then(container, (*place, type(value)), refill, value.copy())
+            if recipe := self.container_recipe(value):
                 found[id(value)] = value, recipe
+        if isinstance(marker := self.modules.get("argparse", {}).get("SUPPRESS"), str):
+            found[id(marker)] = marker, (member, ("argparse", "SUPPRESS", "str"))  # Compared with `is`.
         return list(found.values())
+
+    def container_recipe(self, value: Any) -> Recipe | None:
+        if id(value) in self.names_by_globals:
+            return globals_of, (self.names_by_globals[id(value)],)
+        place = self.place_of(value)
+        if place is None:
+            return None
+        if place[0] == "sys":
+            return member, (*place, type(value).__name__)
+        return then(container, (*place, type(value)), refill, value.copy())
+
+    def reference_counts(self) -> list[int]:
+        return list(map(sys.getrefcount, self.containers.values()))
 
     def module_recipe(self, module: ModuleType) -> Recipe:
         members = attributes_of(module)
@@ -113,6 +121,7 @@ class Owners:
 
 
 VALUE_IDS = set(map(id, VALUES))  # By id, since a metaclass can make a class unhashable.
+CONTAINER_IDS = set(map(id, CONTAINERS))
 
 
 def package_of(module: object) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import arrays, classes, functions, instances, natives
+from . import arrays, classes, functions, instances, leftovers, natives
 from .container import Writer
 from .natives import is_a
 from .owners import Owners, is_importable
@@ -70,7 +70,12 @@ class Recipes(pickle.Pickler):
             return arrays.sharing_recipe, True
         if isinstance(kind, Hashable) and kind in natives.RECIPES:
             return natives.RECIPES[kind], True
+        if choose := leftovers.chooser_for(kind):
+            return choose, True
         if is_importable(kind) or not kind.__flags__ & classes.IS_HEAP_TYPE:
+            # Pickle would ask an empty instance for `__setstate__`, which a wrapper passes on and fails.
+            if instances.is_plain_wrapper(kind):
+                return self.unless_live(value, functools.partial(self.instance, instances.Layout(kind))), True
             return self.unless_live(value, lambda _: None), True
         if issubclass(kind, enum.Enum):
             return instances.enum_member_recipe, False

@@ -17,7 +17,7 @@ from .chains import far_end_first
 from .container import WriteFailed, Writer
 from .owners import Owners, fingerprint
 from .recipes import Recipes
-from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Report, Scope, reason_for, report
+from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Report, Scope, reason_for, report
 
 WORKERS_OWN = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),
@@ -76,7 +76,8 @@ class Saver:
             "modules": {name: fingerprint(self.owners.modules[name]) for name in self.owners.users_modules},
         }
         self.writer.reserved = len(json.dumps(index)) + INDEX_BYTES_PER_RECORD
-        self.add_shared_containers()
+        for container, recipe in self.owners.shared_containers():
+            self.add_shared(container, recipe)
         skipped = {name: skip[name] for name in variables if name in skip}
         for name in sorted(variables, key=lambda name: rank(name, variables[name])):
             if name not in skipped and (reason := self.add("variable", name, lambda: variables[name])):  # noqa: B023
@@ -90,17 +91,26 @@ class Saver:
         self.writer.finish({**index, "names": names, "sources": sources, "records": self.records})
         return report(names, {**skipped, **self.ambient.running})
 
-    def add_shared_containers(self) -> None:
-        for container, recipe in self.owners.shared_containers():
-            stand_in = Call(*recipe)
-            if self.add("shared", "", lambda: stand_in) is None:  # noqa: B023
-                # From here on, the container is written as a reference to what the recipe makes.
-                memo = self.pickler.memo.copy()
-                number, _ = memo.pop(id(stand_in))
-                if id(container) in memo:
-                    memo[id(stand_in)] = memo[id(container)][0], stand_in
-                memo[id(container)] = number, container
-                self.pickler.memo = memo
+    def add_shared(self, container: object, recipe: Recipe) -> None:
+        self.owners.containers.pop(id(container), None)
+        stand_in = Call(*recipe)
+        if self.add("shared", "", lambda: stand_in) is None:
+            # From here on, the container is written as a reference to what the recipe makes.
+            memo = self.pickler.memo.copy()
+            number, _ = memo.pop(id(stand_in))
+            if id(container) in memo:
+                memo[id(stand_in)] = memo[id(container)][0], stand_in
+            memo[id(container)] = number, container
+            self.pickler.memo = memo
+
+    def copied_containers(self, counts_before: list[int]) -> list[object]:
+        """Those of modules that the last pickle held, innermost first. They are no longer watched."""
+        # The memo takes a reference to what it holds. Counting is cheap, and reading the memo is not.
+        if self.owners.reference_counts() == counts_before:
+            return []
+        memo = self.pickler.memo.copy()
+        copied = sorted((memo[key][0], key) for key in self.owners.containers if key in memo)
+        return [self.owners.containers.pop(key) for _, key in reversed(copied)]
 
     def add(self, role: str, name: str, read: Callable[[], object], *, is_deep: bool = False) -> str | None:
         """Returns the reason if it cannot be saved."""
@@ -118,21 +128,32 @@ class Saver:
             self.writer.pieces = []
             self.writer.reserved += INDEX_BYTES_PER_RECORD + 2 * len(json.dumps(name))
             self.pickler.has_own_hashes = False
+            counts = self.owners.reference_counts()
             self.pickler.dump(boxed)
+            copied = self.copied_containers(counts)
         except COSTS_ONE_VARIABLE as error:
             self.on_step("")
             if has_begun:
-                self.writer.go_back(*before)
-                self.forget_unfinished()
-                while len(self.cells_needed) > cells_before:
-                    self.cells_needed.popitem()
+                self.go_back(before, cells_before)
             if not isinstance(error, RecursionError) or is_deep:
                 return reason_for(error)
             return self.add(role, name, read, is_deep=True)
+        if copied:
+            self.go_back(before, cells_before)
+            for container in copied:
+                if recipe := self.owners.container_recipe(container):
+                    self.add_shared(container, recipe)
+            return self.add(role, name, read, is_deep=is_deep)
         self.last_saved = boxed
         record = {"role": role, "name": name, "pieces": self.writer.pieces}
         self.records.append({**record, "hashes": self.pickler.has_own_hashes})
         return None
+
+    def go_back(self, place: tuple[int, int], cell_count: int) -> None:
+        self.writer.go_back(*place)
+        self.forget_unfinished()
+        while len(self.cells_needed) > cell_count:
+            self.cells_needed.popitem()
 
     def forget_unfinished(self) -> None:
         """The box around a value is the last thing that its pickle puts in the memo."""

@@ -54,6 +54,7 @@ class Loading:
     namespace: dict[str, Any]
     cell_names: dict[str, str]
     is_same_python: bool
+    moved: Callable[[str], str]  # From the old working folder to the new one.
     read_into: Callable[[memoryview, int], None]
 
 

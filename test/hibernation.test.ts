@@ -60,6 +60,13 @@ describe.concurrent("an idle session", () => {
     await untilHibernated(session, context.expect);
   });
 
+  test("waits for a thread, and keeps what it did", async ({ expect }) => {
+    const session = await shared.agent.start();
+    await session.value("import threading; done = []; threading.Timer(1.5, done.append, [1]).start()");
+    await untilHibernated(session, expect);
+    expect(await session.run("done")).toMatchObject({ result: "[1]", recovered: { skipped_variables: [] } });
+  });
+
   test("is not kept up by the resource tracker", async ({ expect }) => {
     const session = await shared.agent.start();
     await session.value("from multiprocessing import resource_tracker; resource_tracker.ensure_running()");

@@ -66,7 +66,8 @@ export class Idleness {
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
     if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return;
     if (skipped.length > 0 && performance.now() < idleSince + unsaved * 1000) {
-      this.nextHibernationAt = idleSince + unsaved * 1000;
+      // What was skipped may be a thread that ends by itself, so look again, ever more rarely.
+      this.nextHibernationAt = idleSince + Math.min(unsaved * 1000, 2 * (performance.now() - idleSince));
       return;
     }
     await this.queue.inTurn(() => this.workers.close("hibernated while the session was idle"));

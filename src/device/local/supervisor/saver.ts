@@ -54,9 +54,8 @@ export class Saver {
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */
   async saveInFull({ mayBeAbandoned = false } = {}): Promise<Skipped[] | undefined> {
-    const isWhole = (language: string) =>
-      this.isCurrent(language) && this.checkpoints.summaryOf(language)?.skipped_variables.length === 0;
-    const isSaved = await this.save(IN_FULL, mayBeAbandoned, (language) => !isWhole(language));
+    // Also after a checkpoint with no run since: a thread or a signal handler may have changed something.
+    const isSaved = await this.save(IN_FULL, mayBeAbandoned, () => true);
     return isSaved ? this.checkpoints.contents().skipped_variables : undefined;
   }
 

@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { unless } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
-import { withReserve } from "../../core/reserve.ts";
+import { keepReserve, withReserve } from "../../core/reserve.ts";
 import type { SandboxName, Settings } from "../../core/settings.ts";
 import { lazy } from "../../core/timing.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../device.ts";
@@ -109,6 +109,7 @@ export class LocalSessions {
     });
     await this.destroy(sessionId);
     await this.emptyTrash();
+    keepReserve(this.settings.home);
     return moved ?? false;
   }
 

@@ -1,10 +1,10 @@
 import { on } from "node:events";
-import { createReadStream } from "node:fs";
+import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { Parser, type ReadEntry } from "tar";
 import * as z from "zod";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { errnoOf, messageOf, newerFormat, Refusal } from "../../../core/errors.ts";
+import { messageOf, newerFormat, Refusal, unless } from "../../../core/errors.ts";
 import { formatBytes, MB, quote } from "../../../core/text.ts";
 import { LANGUAGES } from "../../../workers/languages.ts";
 import { badArchive, DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
@@ -14,6 +14,8 @@ import type { TreeWriter } from "./tree.ts";
 
 const LARGEST_DESCRIPTION = 32 * MB;
 const SET_ID_BITS = 0o6000;
+const TAR_MARK = { at: 257, text: "ustar" };
+const GZIP_OR_ZSTD = ["\x1f\x8b", "\x28\xb5\x2f\xfd"];
 
 const shortText = z
   .string()
@@ -39,8 +41,11 @@ export async function readArchive(
   const read: Entry[] = [];
   const bytes = { files: 0, variables: 0 };
   let description: Description | undefined;
+  requirePlainTar(path);
   await eachMember(path, async (member) => {
-    if (member.path === DESCRIPTION) {
+    // First, so that a foreign or newer archive is refused before any of it is stored.
+    if (!description) {
+      if (member.path !== DESCRIPTION) throw badArchive(`it does not begin with ${DESCRIPTION}`);
       description = await readDescription(member);
       return;
     }
@@ -80,13 +85,29 @@ export async function readArchive(
   return { description: described, entries };
 }
 
+/** The parser would wait on a FIFO, and unpack a compressed file into memory without any limit. */
+function requirePlainTar(path: string): void {
+  const stats = unless(["ENOENT", "ENOTDIR"], () => statSync(path));
+  if (!stats?.isFile()) throw badArchive(`${path} ${stats ? "is not a regular file" : "does not exist"}`);
+  const fd = unless(["EACCES"], () => openSync(path, "r"));
+  if (fd === undefined) throw badArchive(`${path} may not be read`);
+  const bytes = Buffer.alloc(TAR_MARK.at + TAR_MARK.text.length);
+  try {
+    readSync(fd, bytes);
+  } finally {
+    closeSync(fd);
+  }
+  const start = bytes.toString("latin1");
+  if (GZIP_OR_ZSTD.some((mark) => start.startsWith(mark)))
+    throw badArchive("it is compressed, and must be decompressed first");
+  if (!start.endsWith(TAR_MARK.text)) throw badArchive("it is not a tar file");
+}
+
 async function eachMember(path: string, visit: (member: ReadEntry) => Promise<void>): Promise<void> {
   const file = createReadStream(path, { highWaterMark: BLOB_BYTES });
   const parser = new Parser({ strict: true });
   const failure = new Promise<never>((_, reject) => {
-    file.on("error", (error) =>
-      reject(badArchive(errnoOf(error) === "ENOENT" ? `${path} does not exist` : messageOf(error))),
-    );
+    file.on("error", (error) => reject(badArchive(messageOf(error))));
     parser.on("error", (error) => reject(badArchive(`it is not a whole tar file (${messageOf(error)})`)));
     parser.on("ignoredEntry", () => reject(badArchive("it holds a kind of entry that no snapshot has")));
   });

@@ -40,7 +40,7 @@ function* blocksOf({ record, entries, reader }: Opened, onBytes: (bytes: number)
     type: "File",
     mode: 0o644,
     size: description.length,
-    mtime: new Date(createdAt),
+    mtimeMs: Date.parse(createdAt),
   });
   yield Buffer.concat([description, padding(description.length)]);
   for (const entry of entries) {
@@ -48,7 +48,7 @@ function* blocksOf({ record, entries, reader }: Opened, onBytes: (bytes: number)
       path: toTarPath(entry.path) + (entry.type === "folder" ? "/" : ""),
       type: TAR_TYPES[entry.type],
       mode: entry.mode,
-      mtime: new Date(entry.mtimeMs),
+      mtimeMs: entry.mtimeMs,
       size: entry.type === "file" ? entry.size : 0,
       linkpath: "target" in entry ? toTarPath(entry.target) : undefined,
     });
@@ -63,11 +63,23 @@ function* blocksOf({ record, entries, reader }: Opened, onBytes: (bytes: number)
 }
 
 /** The extended header keeps long names whole, and times to the millisecond. */
-function* headerOf(fields: HeaderData): Generator<Buffer> {
-  const { path, linkpath, size, mtime } = fields;
+function* headerOf({ mtimeMs, ...fields }: HeaderData & { mtimeMs: number }): Generator<Buffer> {
+  const { path, linkpath, size } = fields;
+  // The reader multiplies the seconds out and cuts towards zero, which would lose some a millisecond.
+  const mtime = ((mtimeMs + Math.sign(mtimeMs) / 100) / 1000).toFixed(5);
+  const extended = Buffer.from(Object.assign(new Pax({ path, linkpath, size }), { mtime }).encodeBody());
+  yield Buffer.concat([
+    plainHeader({ path: "PaxHeader", type: "ExtendedHeader", mode: 0o644, size: extended.length }),
+    extended,
+    padding(extended.length),
+    plainHeader({ ...fields, mtime: new Date(Math.floor(mtimeMs / 1000) * 1000) }),
+  ]);
+}
+
+function plainHeader(fields: HeaderData): Buffer {
   const block = Buffer.alloc(BLOCK);
   new Header({ ...fields, uid: 0, gid: 0 }).encode(block);
-  yield Buffer.concat([new Pax({ path, linkpath, size, mtime }).encode(), block]);
+  return block;
 }
 
 function padding(size: number): Buffer {

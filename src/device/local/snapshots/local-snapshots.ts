@@ -1,7 +1,8 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import type { Settings } from "../../../core/settings.ts";
 import { formatBytes, MB } from "../../../core/text.ts";
 import type { Owner, SessionRecord } from "../../device.ts";
+import { noSuchSession } from "../../missing.ts";
 import type { Progress, Restored, Snapshot, SnapshotDevice, SnapshotRequest } from "../../snapshot-device.ts";
 import type { LocalSessions } from "../local-sessions.ts";
 import { Capture } from "./capture.ts";
@@ -76,6 +77,11 @@ export class LocalSnapshots implements SnapshotDevice {
           pages,
         };
         await records.write(record);
+        // A stop in the meantime looked for the session's snapshots too early to find this one.
+        if (!existsSync(folder.recordFile)) {
+          await records.delete([record.snapshotId]);
+          throw noSuchSession(sessionId);
+        }
         last.write(pages, capture.stamps);
         return record;
       }),
@@ -152,9 +158,8 @@ export class LocalSnapshots implements SnapshotDevice {
     progress: Progress,
     use: (snapshot: SnapshotRecord, staged: string) => Promise<T>,
   ): Promise<T> {
-    return this.vault.use(async (scratch) => {
+    return this.vault.use(async (staged) => {
       const { record, entries, reader } = await this.vault.open(snapshotId);
-      const staged = join(scratch, "staged");
       await materialise(entries, reader, staged, byteCounter(progress, "Restored", record.bytes));
       progress?.("Loading the variables");
       return use(record, staged);

@@ -1,15 +1,18 @@
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { BlobStore } from "../../../blobs/blob-store.ts";
 import { FolderLock } from "../../../blobs/folder-lock.ts";
 import { asRefusal, Refusal, unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
-import { withReserve } from "../../../core/reserve.ts";
+import { keepReserve, withReserve } from "../../../core/reserve.ts";
 import { noSuchSnapshot } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
 import { blobsOf, type Entry } from "./entries.ts";
 import { type SnapshotRecord, SnapshotRecords } from "./records.ts";
 import { TreeReader } from "./tree.ts";
+
+const STAGED = "staged";
+const DISCARDED = "discarded";
 
 export interface Opened {
   record: SnapshotRecord;
@@ -35,12 +38,15 @@ export class Vault {
     this.scratch = join(home, "scratch");
   }
 
-  /** Nothing is reclaimed while `work` runs. What it leaves if it fails or is killed is reclaimed later. */
-  async use<T>(work: (scratch: string) => Promise<T>): Promise<T> {
+  /**
+   * Nothing is reclaimed while `work` runs. What it leaves if it fails or is killed is reclaimed later,
+   * and so is a tree that it builds at `staged`.
+   */
+  async use<T>(work: (staged: string) => Promise<T>): Promise<T> {
     try {
       return await this.lock.shared(async () => {
         const scratch = this.noteGarbage();
-        const result = await work(scratch);
+        const result = await work(join(scratch, STAGED));
         await removeTree(scratch);
         return result;
       });
@@ -86,9 +92,12 @@ export class Vault {
 
   private async sweep(): Promise<number> {
     const leftOver = unless(["ENOENT"], () => readdirSync(this.scratch)) ?? [];
+    // First, since a damaged snapshot stops the rest.
+    for (const name of leftOver) await discardStaged(join(this.scratch, name));
     this.records.removeDrafts();
     const freed = await this.blobs.sweep(await this.blobsInUse());
     for (const name of leftOver) await removeTree(join(this.scratch, name));
+    keepReserve(this.home);
     return freed;
   }
 
@@ -114,4 +123,10 @@ export class Vault {
     }
     return used;
   }
+}
+
+/** A dead server's roll-back may still be queued, and its supervisor must find the tree whole or gone. */
+async function discardStaged(scratch: string): Promise<void> {
+  unless(["ENOENT"], () => renameSync(join(scratch, STAGED), join(scratch, DISCARDED)));
+  await removeTree(join(scratch, DISCARDED));
 }

@@ -1,7 +1,9 @@
-import { existsSync, readdirSync, renameSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
+import { withReserve } from "../../../core/reserve.ts";
+import { KB } from "../../../core/text.ts";
 import { LANGUAGES } from "../../../workers/languages.ts";
 import { removeTree } from "../files/trees.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -11,6 +13,8 @@ import type { Journal } from "./journal.ts";
 
 const COMMITTED = "restoring-";
 const DISCARDED = "discarded-";
+const ROOM = "room";
+const ROOM_BYTES = 64 * KB;
 
 /**
  * Swaps a session's files and variables for a snapshot's. One rename decides it: before that the
@@ -32,13 +36,15 @@ export class Restorer {
   /** False when the folder has been taken already, and this is a repeat. */
   commit(staged: string): boolean {
     if (!existsSync(staged)) return false;
+    // The swap writes a little. A full disk must show now, while the session is still as it was.
+    writeFileSync(join(staged, ROOM), Buffer.alloc(ROOM_BYTES, 1));
     renameSync(staged, join(this.folder.path, COMMITTED + newToken()));
     return true;
   }
 
   /** No sandbox may be running. Every step is safe to repeat. */
   finishPending(): void {
-    for (const name of this.namesWith(COMMITTED)) this.swap(name);
+    for (const name of this.namesWith(COMMITTED)) withReserve(this.folder.home, () => this.swap(name));
     for (const name of this.namesWith(DISCARDED)) {
       this.removals++;
       void removeTree(join(this.folder.path, name))
@@ -49,6 +55,7 @@ export class Restorer {
 
   private swap(name: string): void {
     const committed = join(this.folder.path, name);
+    rmSync(join(committed, ROOM), { force: true });
     if (existsSync(join(committed, FILES))) {
       unless(["ENOENT"], () => this.discard(this.folder.workdir));
       renameSync(join(committed, FILES), this.folder.workdir);

@@ -1,0 +1,214 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { hashOf } from "../src/blobs/blob-store.ts";
+import { WAIT_FOR_GO } from "./support/cells.ts";
+import { scratchFolder } from "./support/folders.ts";
+import { kill } from "./support/processes.ts";
+import { needs } from "./support/programs.ts";
+import { fork, listedIds, namesIn, rollingBack, snapshot } from "./support/snapshots.ts";
+import { newWorld } from "./support/world.ts";
+
+/** `whole()` is the version, if the variable and all the files agree on it. */
+const VERSIONS = `import os, random
+def content(version, n): return random.Random(version * 1000 + n).randbytes(40_000)
+def become(new):
+    global version; version = new
+    for n in range(100):
+        with open(f"f{n}", "wb") as file: file.write(content(new, n))
+def whole(): return len(os.listdir()) == 100 and all(open(f"f{n}", "rb").read() == content(version, n) for n in range(100)) and version
+become(1)`;
+
+async function versioned(world) {
+  const session = await world.session();
+  await session.value(VERSIONS);
+  return session;
+}
+
+function deleting({ snapshot_id }) {
+  return { action: "delete", snapshot_id };
+}
+
+test.for(["server", "supervisor"])("killing the %s leaves snapshots and sessions whole", async (victim) => {
+  const world = newWorld();
+  const session = await versioned(world);
+  const first = await snapshot(session, { label: "1" });
+  let seed = 11;
+  async function interrupt(input) {
+    const agent = victim === "server" ? await world.agent() : session.agent;
+    const pid = victim === "server" ? agent.pid : world.supervisorOf(session);
+    let isOver = false;
+    const call = agent
+      .attach(session)
+      .call("session_snapshot", input)
+      .catch(() => {})
+      .finally(() => {
+        isOver = true;
+      });
+    // Counted from the start of the work on the store, so that a slow machine is hit there too.
+    while (!isOver && namesIn(world, "scratch").length === 0) await sleep(1);
+    seed = (seed * 48271) % 2147483647;
+    await sleep(seed % 70);
+    kill(pid);
+    await call;
+    await world.cli(["gc"]);
+  }
+  for (const version of ["2", "3"]) {
+    await session.value(`become(${version})`);
+    await interrupt({ label: version });
+    expect(await session.value("whole()")).toBe(version);
+    // A killed supervisor takes with it the variables that no checkpoint has.
+    await snapshot(session, { label: version });
+    await interrupt(rollingBack(first));
+    expect(await session.value("whole()")).toBeOneOf(["1", version]);
+  }
+  for (const saved of (await snapshot(session, { action: "list" })).snapshots) {
+    await snapshot(session, rollingBack(saved));
+    expect(await session.value("whole()")).toBe(saved.label);
+  }
+  await session.call("session_stop");
+  expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesIn(world, folder))).toEqual([]);
+});
+
+test("gc withdraws the roll-back that a dead server left waiting", async () => {
+  const world = newWorld();
+  const session = await versioned(world);
+  const saved = await snapshot(session);
+  const run = await session.begin(`become(2)\n${WAIT_FOR_GO}os.remove("go"); os.remove("begun")`);
+  const command = world.spawn(["snapshot", "restore", saved.snapshot_id, "--replace"]);
+  const closed = once(command, "close");
+  for await (const line of command.stderr) if (line.includes("Loading the variables")) break;
+  kill(command.pid);
+  await closed;
+  expect((await world.cli(["gc"])).status).toBe(0);
+  writeFileSync(join(session.workdir, "go"), "");
+  await session.finish(run);
+  expect(await session.value("whole()")).toBe("2");
+  expect(namesIn(world, "scratch")).toEqual([]);
+});
+
+test("damage is named, changes no session, and is healed by saving the same content", async () => {
+  const world = newWorld();
+  const session = await world.session();
+  await session.value("x = 1; open('big', 'w').write('b' * 200_000)");
+  const saved = await snapshot(session);
+  const { snapshot_id } = saved;
+  await session.value("x = 2");
+  async function expectRefusal(code, error) {
+    for (const replace of [true, false]) {
+      const refused = await session.agent.call("session_snapshot", { ...rollingBack(saved), replace });
+      expect(refused).toMatchObject({ code, error: expect.stringMatching(error) });
+    }
+    expect(await session.value("x, len(open('big').read())")).toBe("(2, 200000)");
+    expect(namesIn(world, "sessions")).toEqual([session.id]);
+  }
+  const hash = hashOf("b".repeat(200_000));
+  writeFileSync(join(world.home, "blobs", hash), "rot");
+  expect((await session.call("session_snapshot", rollingBack(saved))).error).toBe(
+    `The snapshot ${snapshot_id} is damaged: for "big", the blob ${hash} does not match its hash. No session was changed.`,
+  );
+  await expectRefusal("internal", `${hash} is missing`);
+  await snapshot(session);
+
+  const path = join(world.home, "snapshots", `${snapshot_id}.json`);
+  const record = readFileSync(path, "utf8");
+  writeFileSync(path, record.replace('"format":1', '"format":2'));
+  await expectRefusal("conflict", "format version 2");
+  writeFileSync(path, record.replace('"files":1', '"files":9'));
+  await expectRefusal("internal", "its record does not match its hash");
+  const blobs = namesIn(world, "blobs");
+  mkdirSync(join(world.home, "scratch/dead/staged/files"), { recursive: true });
+  expect(await world.cli(["gc"])).toMatchObject({ status: 1, stderr: expect.stringContaining(snapshot_id) });
+  expect(namesIn(world, "blobs")).toEqual(blobs);
+  expect(namesIn(world, "scratch/dead")).toEqual([]);
+  writeFileSync(path, record);
+  await snapshot(session, rollingBack(saved));
+  expect(await session.value("x")).toBe("1");
+});
+
+test("gc and deletes are safe beside saves of the same content from other servers", async () => {
+  const world = newWorld();
+  const sessions = await Promise.all([versioned(world), versioned(world)]);
+  async function churn(session) {
+    for (let round = 0; round < 3; round++) {
+      await snapshot(session, deleting(await snapshot(session)));
+      const saved = await snapshot(session);
+      await snapshot(session, rollingBack(saved));
+      expect(await session.value("whole()")).toBe("1");
+      await snapshot(session, deleting(saved));
+    }
+  }
+  async function collect() {
+    for (let round = 0; round < 4; round++) expect((await world.cli(["gc"])).status).toBe(0);
+  }
+  await Promise.all([...sessions.map(churn), collect()]);
+  expect(namesIn(world, "blobs")).toEqual([]);
+});
+
+test("the quota refuses a save and deletes nothing", async () => {
+  const session = await versioned(newWorld({ SESSIONWELL_SNAPSHOTS_MB: "6" }));
+  const first = await snapshot(session);
+  await session.value("become(2)");
+  expect(await session.call("session_snapshot")).toMatchObject({
+    code: "resource_exhausted",
+    remedy: expect.stringContaining("SESSIONWELL_SNAPSHOTS_MB"),
+  });
+  expect(await snapshot(session, { action: "list" })).toMatchObject({
+    snapshots: [{ snapshot_id: first.snapshot_id }],
+    stored_bytes: first.added_bytes,
+    quota_bytes: 6 * 2 ** 20,
+  });
+  await snapshot(session, deleting(first));
+  expect((await snapshot(session)).files).toBe(100);
+});
+
+test("snapshots outlive the database", async () => {
+  const world = newWorld();
+  const session = await versioned(world);
+  const saved = await snapshot(session);
+  await session.agent.client.close();
+  const database = readdirSync(world.home).filter((name) => /\.(db|sqlite)/.test(name));
+  expect(database).not.toEqual([]);
+  for (const name of database) rmSync(join(world.home, name));
+  const agent = await world.agent();
+  expect(await listedIds(agent)).toEqual([saved.snapshot_id]);
+  expect(await (await fork(agent, saved)).value("whole()")).toBe("1");
+});
+
+test("a full disk damages nothing, and every way of making room works, each time", async (context) => {
+  needs(context, "root", "linux");
+  const disk = scratchFolder();
+  execFileSync("mount", ["-t", "tmpfs", "-o", "size=48m", "tmpfs", disk]);
+  onTestFinished(() => execFileSync("umount", ["--lazy", disk]));
+  const world = newWorld({ SESSIONWELL_HOME: join(disk, "state") });
+  const filler = join(disk, "filler");
+  const fill = () =>
+    expect(() => writeFileSync(filler, Buffer.alloc(48 << 20, 1), { flag: "a" })).toThrow("ENOSPC");
+  const session = await versioned(world);
+  const spare = await session.agent.start();
+  await spare.value("open('junk', 'wb').write(b'j' * (12 << 20))");
+  const first = await snapshot(session);
+  await session.value("become(2)");
+  const second = await snapshot(session);
+  await session.value("become(3)");
+
+  fill();
+  for (const input of [{}, rollingBack(first), { ...rollingBack(first), replace: false }])
+    expect((await session.call("session_snapshot", input)).code).toBe("resource_exhausted");
+  expect((await session.run("assert whole() == 3")).verdict).toBe("OK");
+  fill();
+  expect((await snapshot(session, deleting(second))).deleted).toBe(true);
+  fill();
+  expect((await spare.run("import os; os.remove('junk')")).verdict).toBe("OK");
+  expect(readdirSync(spare.workdir)).toEqual([]);
+  fill();
+  expect(await spare.call("session_stop")).toMatchObject({ ok: true, deleted: true });
+
+  rmSync(filler);
+  expect(await listedIds(session.agent)).toEqual([first.snapshot_id]);
+  await snapshot(session, rollingBack(first));
+  expect(await session.value("whole()")).toBe("1");
+});

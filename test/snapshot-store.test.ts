@@ -73,6 +73,20 @@ test.for(["server", "supervisor"])("killing the %s leaves snapshots and sessions
   expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesIn(world, folder))).toEqual([]);
 });
 
+test("a fork is whole from the moment that it appears", async () => {
+  const world = newWorld();
+  const session = await versioned(world);
+  const command = world.spawn(["snapshot", "restore", (await snapshot(session)).snapshot_id]);
+  const closed = once(command, "close");
+  const forkId = () => namesIn(world, "sessions").find((id) => id !== session.id);
+  await expect.poll(forkId, { interval: 1 }).toBeDefined();
+  command.kill("SIGKILL");
+  await closed;
+  await world.cli(["gc"]);
+  await session.agent.call("session_list");
+  expect(await session.agent.attach({ started: { session_id: forkId() } }).value("whole()")).toBe("1");
+});
+
 test("gc withdraws the roll-back that a dead server left waiting", async () => {
   const world = newWorld();
   const session = await versioned(world);

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { syncPath } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
 import { keepReserve, withReserve } from "../../core/reserve.ts";
@@ -13,6 +14,7 @@ import { PythonFinder } from "./interpreter.ts";
 import { chooseSandbox } from "./sandbox/availability.ts";
 import { killStrays } from "./sandbox/processes.ts";
 import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
+import { commitTo } from "./supervisor/restorer.ts";
 import { Supervisors } from "./supervisors.ts";
 
 const OUTPUT_MB = 64;
@@ -85,17 +87,24 @@ export class LocalSessions {
     const folder = this.folderOf(request.sessionId);
     const existing = folder.readRecord();
     if (existing) return existing;
-    const record = {
-      format: SESSION_FORMAT,
-      ...request,
-      ...(await setUp()),
-      createdAt: new Date().toISOString(),
-    };
+    const record = newRecord(request, await setUp());
     await folder.write(record).catch(async (error: unknown) => {
       await removeTree(folder.path);
       throw error;
     });
     return record;
+  }
+
+  /** Built beside the staged tree and moved in whole, so that a crash leaves no empty fork. */
+  async createFrom(staged: string, request: SessionRequest, setup: SessionSetup): Promise<void> {
+    const folder = this.folderOf(request.sessionId);
+    if (folder.readRecord()) return;
+    const draft = new SessionFolder(join(dirname(staged), request.sessionId));
+    await draft.write(newRecord(request, setup));
+    commitTo(draft, staged);
+    mkdirSync(this.folder, { recursive: true });
+    renameSync(draft.path, folder.path);
+    await syncPath(this.folder);
   }
 
   /** One rename ends the session. What a crash leaves in the trash goes with the next removal. */
@@ -131,6 +140,10 @@ export class LocalSessions {
     const interpreter = record && (await this.python.renew(record.interpreter).catch(() => undefined));
     if (interpreter && interpreter !== record.interpreter) await folder.write({ ...record, interpreter });
   }
+}
+
+function newRecord(request: SessionRequest, setup: SessionSetup): SessionRecord {
+  return { format: SESSION_FORMAT, ...request, ...setup, createdAt: new Date().toISOString() };
 }
 
 function sessionIdsIn(folder: string): string[] {

@@ -94,10 +94,8 @@ export class LocalSnapshots implements SnapshotDevice {
       const ancestors = [...setup.ancestors, ...(snapshot.sessionId ? [snapshot.sessionId] : [])].slice(
         -MOST_ANCESTORS,
       );
-      await this.sessions.create({ sessionId, name, language, throwAway: false, owner }, async () => ({
-        ...setup,
-        ancestors,
-      }));
+      const request = { sessionId, name, language, throwAway: false, owner };
+      await this.sessions.createFrom(staged, request, { ...setup, ancestors });
       try {
         return await this.adopt(sessionId, snapshot, staged);
       } catch (error) {

@@ -16,6 +16,13 @@ const DISCARDED = "discarded-";
 const ROOM = "room";
 const ROOM_BYTES = 64 * KB;
 
+/** From here on, the session's next supervisor takes in the staged tree. */
+export function commitTo(folder: SessionFolder, staged: string): void {
+  // The swap writes a little. A full disk must show now, while the session is still as it was.
+  writeFileSync(join(staged, ROOM), Buffer.alloc(ROOM_BYTES, 1));
+  renameSync(staged, join(folder.path, COMMITTED + newToken()));
+}
+
 /**
  * Swaps a session's files and variables for a snapshot's. One rename decides it: before that the
  * session is as it was, and after it any supervisor completes the swap.
@@ -36,9 +43,7 @@ export class Restorer {
   /** False when the folder has been taken already, and this is a repeat. */
   commit(staged: string): boolean {
     if (!existsSync(staged)) return false;
-    // The swap writes a little. A full disk must show now, while the session is still as it was.
-    writeFileSync(join(staged, ROOM), Buffer.alloc(ROOM_BYTES, 1));
-    renameSync(staged, join(this.folder.path, COMMITTED + newToken()));
+    commitTo(this.folder, staged);
     return true;
   }
 
@@ -73,6 +78,7 @@ export class Restorer {
       if (before !== checkpoint) this.checkpoints.remove(before);
     }
     this.discard(committed);
+    this.journal.sync().catch(console.error);
   }
 
   private discard(path: string): void {

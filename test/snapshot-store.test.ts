@@ -212,7 +212,7 @@ test("a full disk damages nothing, and every way of making room works, each time
   fill();
   for (const input of [{}, rollingBack(first), { ...rollingBack(first), replace: false }])
     expect((await session.call("session_snapshot", input)).code).toBe("resource_exhausted");
-  expect((await session.run("assert whole() == 3")).verdict).toBe("OK");
+  expect(await session.value("whole()")).toBe("3");
   fill();
   expect((await snapshot(session, deleting(second))).deleted).toBe(true);
   fill();

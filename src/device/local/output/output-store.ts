@@ -29,6 +29,7 @@ export class OutputStore {
   constructor(
     folder: string,
     private readonly mostBytes: number,
+    private readonly guard?: (write: () => number) => number,
   ) {
     this.text = new SegmentLog(join(folder, "output"), KEPT_TEXT_BYTES);
     this.pictures = new SegmentLog(join(folder, "pictures"), KEPT_PICTURE_BYTES);
@@ -68,7 +69,7 @@ export class OutputStore {
   }
 
   addPictures(pictures: Picture[]): Range | undefined {
-    return unless(DISK_FULL, () => this.pictures.append(Buffer.from(JSON.stringify(pictures))));
+    return this.record(this.pictures, Buffer.from(JSON.stringify(pictures)));
   }
 
   /** Records unfinished lines too. Progress bars stay open until `finishLines`. */
@@ -104,7 +105,13 @@ export class OutputStore {
   }
 
   private append(stream: Stream, text: string): void {
-    if (text && !unless(DISK_FULL, () => this.text.append(marked(stream, text)))) this.hasGap = true;
+    if (text) this.record(this.text, marked(stream, text));
+  }
+
+  private record(log: SegmentLog, bytes: Buffer): Range | undefined {
+    const range = unless(DISK_FULL, () => log.append(bytes, this.guard));
+    this.hasGap ||= !range;
+    return range;
   }
 }
 

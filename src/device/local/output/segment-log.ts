@@ -26,12 +26,15 @@ export class SegmentLog {
     if (last >= 0) this.size = last * segmentBytes + statSync(this.pathOf(last)).size;
   }
 
-  append(bytes: Buffer): Range {
+  /** `guard` gets each write, and may repeat one that failed. */
+  append(bytes: Buffer, guard = (write: () => number) => write()): Range {
     const start = this.size;
     while (this.size < start + bytes.length) {
       const done = this.size - start;
       const room = this.segmentBytes - (this.size % this.segmentBytes);
-      this.size += writeSync(this.currentSegment(), bytes, done, Math.min(room, bytes.length - done));
+      this.size += guard(() =>
+        writeSync(this.currentSegment(), bytes, done, Math.min(room, bytes.length - done)),
+      );
     }
     return { start, end: this.size };
   }

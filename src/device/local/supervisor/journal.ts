@@ -21,8 +21,8 @@ export interface RunRecord {
   recovered?: Recovered;
   unenforced?: string[];
   outcome?: RunOutcome;
-  /** Why it never got to its end, when the supervisor itself died. */
-  lostBecause?: string;
+  /** Ends its stderr, where the output log could not be given it. */
+  remark?: string;
 }
 
 /** Present once a language has state. */

@@ -27,7 +27,7 @@ export class Recovery {
     for (const run of journal.runs.values()) {
       if (run.outcome) continue;
       if (run.output) run.output.end = Math.max(run.output.start, outputSize);
-      run.lostBecause = `The session's processes ended ${run.output ? "during" : "before"} this run. It is not run again.`;
+      run.remark = `The session's processes ended ${run.output ? "during" : "before"} this run. It is not run again.`;
       run.outcome = { verdict: "RTE", exit_code: 1, duration_ms: 0 };
       journal.updateRun(run);
     }

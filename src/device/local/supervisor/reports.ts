@@ -19,7 +19,7 @@ export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunV
     state: "finished",
     ...run.outcome,
     stdout: text.stdout,
-    stderr: run.lostBecause && isLastPage ? `${text.stderr}[sessionwell] ${run.lostBecause}\n` : text.stderr,
+    stderr: run.remark && isLastPage ? `${text.stderr}[sessionwell] ${run.remark}\n` : text.stderr,
     result: text.result || undefined,
     output_truncated: truncated || undefined,
     next_offset: isLastPage ? undefined : nextOffset,

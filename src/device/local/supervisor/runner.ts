@@ -41,6 +41,7 @@ export class Runner {
       return { verdict: "RTE", exit_code: 1, duration_ms: Math.round(run.elapsedMs) };
     } finally {
       this.output.finishLines();
+      if (this.output.hasGap) run.record.remark = "Some output was lost, because the disk was full.";
       this.output.resetCount();
       range.end = this.output.size;
     }
@@ -103,7 +104,6 @@ export class Runner {
   /** Moves what the worker answered into the output. */
   private absorb({ reply, death }: Answer, run: ActiveRun): { exitCode: number; limit?: string | undefined } {
     this.output.finishLines();
-    if (this.output.hasGap) this.output.addNote("Some output was lost, because the disk was full.");
     if (death) {
       this.output.addNote(`The worker ${death.why}.`);
       return death;

@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { Refusal } from "../../../core/errors.ts";
+import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
 import type { RunOutcome, RunReport, RunRequest, RunView, SessionRecord } from "../../device.ts";
@@ -54,7 +56,7 @@ export class Supervisor implements SupervisorApi {
     const { limits } = session;
     // By way of the current folder, which follows the session's when a stop moves it to the trash.
     this.journal = new Journal(".");
-    this.output = new OutputStore(".", limits.output_mb * MB);
+    this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
     this.disk = new DiskMeter(folder);
     this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
     this.workers = new Workers(session, folder, runtime, this.output, {
@@ -171,6 +173,9 @@ export class Supervisor implements SupervisorApi {
   adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
     this.idleness.noteUse();
     return this.queue.inTurnSoon(async () => {
+      // A sandbox that cannot start must fail the roll-back before it commits, and not after.
+      if (existsSync(staged)) await this.workers.open();
+      if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
       if (this.restorer.commit(staged)) {
         await this.workers.close("was rolled back");
         this.restorer.finishPending();

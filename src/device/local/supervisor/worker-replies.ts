@@ -9,6 +9,8 @@ const MOST_PICTURES = 8;
 const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const MOST_DIMENSIONS = 32;
+// Saved where it can be, but nobody made it a variable.
+const LAST_RESULT = "_";
 const MOST_NAMES = 50_000;
 
 export interface RunReply {
@@ -62,7 +64,12 @@ export interface Saved extends VariableNames {
 
 export function readNames(reply: Reply): VariableNames {
   return {
-    variables: Array.isArray(reply.variables) ? reply.variables.slice(0, MOST_NAMES).map(label) : [],
+    variables: Array.isArray(reply.variables)
+      ? reply.variables
+          .filter((name) => name !== LAST_RESULT)
+          .slice(0, MOST_NAMES)
+          .map(label)
+      : [],
     skipped_variables: objects(reply.skipped_variables ?? reply.skipped)
       .slice(0, MOST_NAMES)
       .map(({ name, reason }) => ({ name: label(name), reason: label(reason) })),

@@ -43,11 +43,15 @@ await Promise.all([
       js: 'import{createRequire as makeRequire}from"node:module";const require=makeRequire(import.meta.url);',
     },
   }),
-  // CommonJS starts a few milliseconds sooner, and every session waits for this one.
+  // CommonJS starts a few milliseconds sooner, and every session waits for its supervisor.
   build({
     ...shared,
-    entryPoints: ["src/device/local/supervisor/main.ts"],
-    outfile: "dist/supervisor.cjs",
+    entryPoints: {
+      supervisor: "src/device/local/supervisor/main.ts",
+      "transcript-reader": "src/watch/transcripts/reader-thread.ts",
+    },
+    outdir: "dist",
+    outExtension: { ".js": ".cjs" },
     format: "cjs",
   }),
 ]);

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs"];
-const FEATURES = ["access", "conversations", "sessions", "snapshots"];
+const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets"];
+const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch"];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts"];
 
 const MAY_IMPORT = {
@@ -17,6 +17,8 @@ const MAY_IMPORT = {
   conversations: BELOW_FEATURES,
   sessions: BELOW_FEATURES,
   snapshots: [...BELOW_FEATURES, "sessions"],
+  secrets: ["core"],
+  watch: BELOW_FEATURES,
   dispatch: [...BELOW_FEATURES, ...FEATURES],
   "app.ts": BEHIND_FRONT_ENDS,
   mcp: BEHIND_FRONT_ENDS,

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const PAGE = new URL("../docs/tools.md", import.meta.url);
-const COMMON = ["conversation_id", "idempotency_key", "workspace_id", "ok"];
+const COMMON = ["conversation_id", "idempotency_key", "workspace_id", "workspace_scope", "ok", "success"];
 
 const INTRODUCTION = `# Tools
 

@@ -4,6 +4,7 @@ import { localCaller } from "./access/local-person.ts";
 import { Conversations } from "./conversations/conversations.ts";
 import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
+import { Newcomers } from "./conversations/newcomers.ts";
 import type { Caller } from "./core/call.ts";
 import { Refusal } from "./core/errors.ts";
 import { isWithin } from "./core/paths.ts";
@@ -20,6 +21,7 @@ import { SessionStore } from "./sessions/store.ts";
 import { SnapshotIndex } from "./snapshots/snapshot-index.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { SnapshotStore } from "./snapshots/store.ts";
+import { Watch } from "./watch/watch.ts";
 
 const DATABASE_FILE = "sessionwell.db";
 
@@ -44,11 +46,13 @@ export async function openApp(settings: Settings): Promise<App> {
       sessions,
       runs: new Runs(sessions, device),
       files: new SessionFiles(sessions, device),
+      watch: new Watch(db, settings, { person_id: caller.personId, workspace_id: caller.workspaces[0].id }),
       snapshots: new Snapshots(index, sessions, device),
     },
     new Conversations(db),
     new HostChats(settings.claudeConfigDir),
     new IdempotencyKeys(db),
+    new Newcomers(db),
   );
   return { dispatcher, caller };
 }

@@ -16,11 +16,13 @@ async function find(db: Database): Promise<Caller | undefined> {
     .select(["person_id", "workspaces.workspace_id", "workspaces.name"])
     .where("people.name", "=", LOCAL_NAME)
     .executeTakeFirst();
-  return row && { personId: row.person_id, workspaces: [{ id: row.workspace_id, name: row.name }] };
+  return (
+    row && { personId: row.person_id, workspaces: [{ id: row.workspace_id, name: row.name, parentId: null }] }
+  );
 }
 
 async function create(db: Database): Promise<Caller> {
-  const workspace = { id: newId("ws"), name: "Personal" };
+  const workspace = { id: newId("ws"), name: "Personal", parentId: null };
   const personId = newId("person");
   const common = { workspace_id: workspace.id, created_at: new Date().toISOString() };
   await db

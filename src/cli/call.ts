@@ -3,8 +3,8 @@ import { openApp } from "../app.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
-import type { Result } from "../core/tool.ts";
-import { findTool, TOOLS } from "../dispatch/catalogue.ts";
+import { outcomeFlagOf, type Result } from "../core/tool.ts";
+import { toolsIn } from "../dispatch/catalogue.ts";
 import { refusalReply } from "../dispatch/reply.ts";
 import { EXIT, type JsonOption, UsageError } from "./terminal.ts";
 
@@ -14,20 +14,21 @@ export async function call(
   json: string | undefined,
   options: JsonOption,
 ): Promise<void> {
-  const tool = findTool(name);
+  const tools = toolsIn(settings.toolsets);
+  const tool = tools.find((known) => known.name === name);
   if (!tool)
     throw new UsageError(
-      `There is no tool ${quote(name)}. The tools are ${TOOLS.map((known) => known.name).join(", ")}.`,
+      `There is no tool ${quote(name)}. The tools are ${tools.map((known) => known.name).join(", ")}.`,
     );
   const input = parseObject(json === "-" ? await text(process.stdin) : (json ?? "{}"));
   const { result, pictures } = await openApp(settings).then(
     ({ dispatcher, caller }) =>
       dispatcher.dispatch({ tool, arguments: input, caller, via: "command", opensConversation: true }),
-    refusalReply,
+    (error) => refusalReply(tool, error),
   );
   console.log(JSON.stringify(result, null, options.json ? 0 : 2));
   if (pictures.length > 0) console.error("sessionwell: the result's pictures are not shown in a terminal.");
-  if (!result.ok) process.exitCode = EXIT.failure;
+  if (!result[outcomeFlagOf(tool)]) process.exitCode = EXIT.failure;
 }
 
 function parseObject(json: string): Result {

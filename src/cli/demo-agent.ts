@@ -3,8 +3,8 @@ import { styleText } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { build } from "../core/build.ts";
+import { bundled } from "../core/bundled.ts";
 import type { Result } from "../core/tool.ts";
-import { bundled } from "../device/local/installation.ts";
 
 /** A real MCP client that narrates what it does. */
 export class DemoAgent {

@@ -4,6 +4,7 @@ import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
+import { defineWatchCommands } from "./watch-commands.ts";
 
 export async function runProgram(args: string[]): Promise<void> {
   // `sessionwell ls | head` closes the pipe early, and that is no failure.
@@ -74,6 +75,7 @@ function defineProgram(): Command {
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
   defineSnapshotCommands(program, settings);
+  defineWatchCommands(program, settings);
   return program;
 }
 

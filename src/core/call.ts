@@ -4,6 +4,7 @@ export const CALL_WAIT_MS = 40_000;
 export interface Workspace {
   id: string;
   name: string;
+  parentId: string | null;
 }
 
 export interface Caller {
@@ -25,6 +26,8 @@ export interface Call {
   via: "mcp" | "command";
   /** Null for the commands that open no conversation. */
   conversationId: string | null;
+  /** The host's own name for the chat that calls, where it has one. */
+  hostChat(): string | undefined;
   /** Where a write lands. */
   workspaceId: string;
   /** What a read covers. */

@@ -37,9 +37,10 @@ export function toPage<Row>(
   list: string,
   request: PageRequest,
   fetched: readonly { key: string; row: Row }[],
+  characters = REPLY_CHARACTERS,
 ): { rows: Row[]; next_cursor: string | null } {
   const candidates = fetched.slice(0, rowsToFetch(request) - 1).map(({ row }) => row);
-  const rows = request.page_size ? candidates : fitting(candidates, REPLY_CHARACTERS);
+  const rows = request.page_size ? candidates : fitting(candidates, characters);
   const last = rows.length < fetched.length ? fetched[rows.length - 1] : undefined;
   return { rows, next_cursor: last ? Buffer.from(`${list}\0${last.key}`).toString("base64url") : null };
 }

@@ -8,7 +8,11 @@ import { MB, quote } from "./text.ts";
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
 export type SandboxName = (typeof SANDBOX_NAMES)[number];
 
+const TOOLSETS = ["code", "watch"] as const;
+export type Toolset = (typeof TOOLSETS)[number];
+
 export interface Settings {
+  toolsets: Toolset[];
   home: string;
   userHome: string;
   claudeConfigDir: string;
@@ -39,6 +43,7 @@ export const SETTINGS = {
   max_run_seconds: "the longest run",
   idle_seconds: "how long before an idle session hibernates",
   snapshots_mb: "disk for all snapshots together",
+  tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
 } as const;
 
 export type SettingKey = keyof typeof SETTINGS;
@@ -107,6 +112,13 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
   }
 
   return {
+    toolsets: read("tools", (value) => [
+      ...new Set(
+        String(value)
+          .split(",")
+          .map(oneOf(...TOOLSETS)),
+      ),
+    ]) ?? [...TOOLSETS],
     home,
     userHome,
     claudeConfigDir: canonical(expand(env.CLAUDE_CONFIG_DIR || "~/.claude")),

@@ -41,6 +41,15 @@ export interface Tool extends Omit<Definition<Shape, Shape>, "effect" | "takesWo
   effect: Required<Effect>;
 }
 
+/** The `well_*` tools share an envelope: another flag, `reply_lines`, a workspace scope and notices. */
+export function isWellTool({ name }: { name: string }): boolean {
+  return name.startsWith("well_");
+}
+
+export function outcomeFlagOf(tool: Tool): "ok" | "success" {
+  return isWellTool(tool) ? "success" : "ok";
+}
+
 export function id(description: string): z.ZodString {
   return z.string().trim().min(1).max(200).describe(description);
 }
@@ -59,7 +68,13 @@ export function defineTool<Input extends Shape, Output extends Shape>(
     openWorld = false,
   } = definition.effect;
   const input: Shape = { ...definition.input };
-  if (definition.takesWorkspace) input.workspace_id = id("Needed only with several workspaces.").optional();
+  if (isWellTool(definition))
+    input.workspace_scope = z
+      .enum(["family"])
+      .optional()
+      .describe("The primary workspace and those under it.");
+  if (definition.takesWorkspace || isWellTool(definition))
+    input.workspace_id = id("Needed only with several workspaces.").optional();
   if (!readOnly) input.idempotency_key = id("A retry with the same key takes effect once.").optional();
   input.conversation_id = id("From an earlier result in this chat.").optional();
   const erased = definition as unknown as Definition<Shape, Shape>;

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { newerFormat } from "../core/errors.ts";
 import type { Database } from "./schema.ts";
 
-/** One entry per version, in SQL that SQLite and PostgreSQL share. A released entry never changes. */
+/** One entry per version, in plain SQL but for the full-text index. A released entry never changes. */
 export const MIGRATIONS: readonly (readonly string[])[] = [
   [
     `create table workspaces (
@@ -64,6 +64,71 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       created_at text not null)`,
     "create index snapshots_by_age on snapshots (created_at, snapshot_id)",
     "create index snapshots_by_session on snapshots (session_id, created_at, snapshot_id)",
+  ],
+  [
+    `create table connections (
+      workspace_id text not null references workspaces,
+      name text not null,
+      connected_at text not null,
+      told integer not null,
+      primary key (workspace_id, name))`,
+    `create table watched_sessions (
+      person_id text not null references people,
+      session_id text not null,
+      workspace_id text not null references workspaces,
+      watch_state text not null,
+      title text,
+      added_at text not null,
+      primary key (person_id, session_id))`,
+    `create table transcripts (
+      transcript_id integer primary key,
+      person_id text not null references people,
+      workspace_id text not null references workspaces,
+      session_id text not null,
+      path text not null,
+      inode text not null,
+      revision integer not null default 0,
+      present integer not null default 1,
+      size bigint not null default 0,
+      mtime_ms double precision not null default 0,
+      read_bytes bigint not null default 0,
+      fingerprint text not null default '',
+      is_main integer not null default 0,
+      last_at text,
+      precedence bigint not null default 0,
+      counts_stale integer not null default 0,
+      input bigint not null default 0,
+      output bigint not null default 0,
+      cache_write bigint not null default 0,
+      cache_read bigint not null default 0,
+      summary text,
+      unique (person_id, path))`,
+    "create index transcripts_by_session on transcripts (person_id, session_id)",
+    "create index transcripts_to_recount on transcripts (transcript_id) where counts_stale = 1",
+    `create table watched_responses (
+      transcript_id integer not null,
+      workspace_id text not null,
+      message_id text not null,
+      input bigint not null,
+      output bigint not null,
+      cache_write bigint not null,
+      cache_read bigint not null,
+      unique (message_id, transcript_id))`,
+    "create index watched_responses_by_transcript on watched_responses (transcript_id)",
+    `create table watched_items (
+      item_id integer primary key,
+      transcript_id integer not null,
+      workspace_id text not null,
+      kind text not null,
+      key text not null,
+      at text not null,
+      detail text,
+      text text not null,
+      search_text text,
+      unique (transcript_id, kind, key))`,
+    "create virtual table watched_search using fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2')",
+    // Otherwise a deleted text's words stay in the index until its segments are merged.
+    "insert into watched_search (watched_search, rank) values ('secure-delete', 1)",
   ],
 ];
 

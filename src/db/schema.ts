@@ -1,4 +1,4 @@
-import type { Kysely } from "kysely";
+import type { Generated, Kysely } from "kysely";
 
 // Times are ISO 8601 text and flags are 0 or 1, which read the same from SQLite and PostgreSQL.
 export interface Schema {
@@ -55,6 +55,55 @@ export interface Schema {
     privileges: string;
     created_at: string;
   };
+  connections: { workspace_id: string; name: string; connected_at: string; told: 0 | 1 };
+  watched_sessions: {
+    person_id: string;
+    session_id: string;
+    workspace_id: string;
+    watch_state: "watching" | "stopped" | "removed";
+    /** The person's own. */
+    title: string | null;
+    added_at: string;
+  };
+  transcripts: {
+    transcript_id: Generated<number>;
+    person_id: string;
+    workspace_id: string;
+    /** For a subagent's file, its parent's. That session may have no row. */
+    session_id: string;
+    path: string;
+    inode: string;
+    /** Counts the writes to this row, so that two servers never both add one stretch. */
+    revision: Generated<number>;
+    present: Generated<0 | 1>;
+    size: Generated<number>;
+    mtime_ms: Generated<number>;
+    read_bytes: Generated<number>;
+    fingerprint: Generated<string>;
+    is_main: Generated<0 | 1>;
+    last_at: string | null;
+    summary: string | null;
+    /** Of several transcripts with one response, the lowest is the original. */
+    precedence: Generated<number>;
+    counts_stale: Generated<0 | 1>;
+  } & Record<TokenKind, Generated<number>>;
+  watched_responses: { transcript_id: number; workspace_id: string; message_id: string } & Record<
+    TokenKind,
+    number
+  >;
+  watched_items: {
+    item_id: Generated<number>;
+    transcript_id: number;
+    workspace_id: string;
+    kind: string;
+    key: string;
+    at: string;
+    text: string;
+    detail: string | null;
+    search_text: string | null;
+  };
 }
+
+export type TokenKind = "input" | "output" | "cache_write" | "cache_read";
 
 export type Database = Kysely<Schema>;

@@ -31,7 +31,9 @@ async function useWriteAheadLog(connection: DatabaseSyncInstance, path: string):
   const giveUp = performance.now() + BUSY_WAIT_MS;
   for (;;) {
     try {
-      explained(path, () => connection.exec("pragma journal_mode = wal; pragma synchronous = normal"));
+      explained(path, () =>
+        connection.exec("pragma journal_mode = wal; pragma synchronous = normal; pragma secure_delete = on"),
+      );
       return;
     } catch (error) {
       if (asRefusal(error).code !== "timeout" || performance.now() > giveUp) throw error;

@@ -7,7 +7,7 @@ test.for(published)(
   "$name is published whole",
   ({ name, description, inputSchema, outputSchema, annotations }) => {
     expect(Object.values(annotations).map((hint) => typeof hint)).toEqual(Array(4).fill("boolean"));
-    expect(outputSchema.required).toEqual(["ok"]);
+    expect(outputSchema.required).toEqual([name.startsWith("well_") ? "success" : "ok"]);
     expect(JSON.stringify(outputSchema)).not.toContain('"additionalProperties":false');
     expect(inputSchema.properties).toHaveProperty("conversation_id");
     expect("idempotency_key" in inputSchema.properties).toBe(!annotations.readOnlyHint);

@@ -1,14 +1,21 @@
 import * as z from "zod";
-import type { Tool } from "../core/tool.ts";
+import type { Toolset } from "../core/settings.ts";
+import { outcomeFlagOf, type Tool } from "../core/tool.ts";
 import { fileTools } from "../sessions/file-tools.ts";
 import { runTools } from "../sessions/run-tools.ts";
 import { sessionTools } from "../sessions/tools.ts";
 import { snapshotTools } from "../snapshots/tools.ts";
+import { watchTools } from "../watch/tools.ts";
 
-export const TOOLS: readonly Tool[] = [...sessionTools, ...runTools, ...fileTools, ...snapshotTools];
+const TOOLSETS: Record<Toolset, Tool[]> = {
+  code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools],
+  watch: watchTools,
+};
 
-export function findTool(name: string): Tool | undefined {
-  return TOOLS.find((tool) => tool.name === name);
+export const TOOLS: readonly Tool[] = Object.values(TOOLSETS).flat();
+
+export function toolsIn(toolsets: readonly Toolset[]): Tool[] {
+  return TOOLS.filter((tool) => toolsets.some((toolset) => TOOLSETS[toolset].includes(tool)));
 }
 
 export interface ObjectSchema {
@@ -27,14 +34,16 @@ export interface PublishedTool {
   annotations: Record<"readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint", boolean>;
 }
 
-export function publish({ name, title, description, effect, input, output }: Tool): PublishedTool {
+export function publish(tool: Tool): PublishedTool {
+  const { name, title, description, effect, input, output } = tool;
+  const flag = outcomeFlagOf(tool);
   return {
     name,
     title,
     description,
     inputSchema: { ...toJsonSchema(input), additionalProperties: false },
     // A refusal has none of the tool's own fields, and must fit this schema too.
-    outputSchema: { ...toJsonSchema({ ok: z.boolean(), ...output }), required: ["ok"] },
+    outputSchema: { ...toJsonSchema({ [flag]: z.boolean(), ...output }), required: [flag] },
     annotations: {
       readOnlyHint: effect.readOnly,
       destructiveHint: effect.destructive,

@@ -2,11 +2,12 @@ import { resolveWorkspaces } from "../access/workspaces.ts";
 import { type Conversation, type Conversations, conversationFields } from "../conversations/conversations.ts";
 import type { HostChats } from "../conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../conversations/idempotency.ts";
+import type { Newcomers } from "../conversations/newcomers.ts";
 import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
-import type { Result, Services, Tool } from "../core/tool.ts";
+import { isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
 import { parseArguments } from "./arguments.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
@@ -19,6 +20,8 @@ export interface Request {
   caller: Caller;
   via: Call["via"];
   opensConversation: boolean;
+  /** What the MCP client calls itself. */
+  clientName?: string | undefined;
   meta?: Record<string, unknown> | undefined;
   cancelled?: AbortSignal | undefined;
   progress?: Call["progress"];
@@ -33,23 +36,39 @@ export class Dispatcher {
     private readonly conversations: Conversations,
     private readonly hostChats: HostChats,
     private readonly keys: IdempotencyKeys,
+    private readonly newcomers: Newcomers,
   ) {}
+
+  /** A notice that cannot be recorded is no reason to fail anything. */
+  noteClient(caller: Caller, clientName: string | undefined): Promise<void> {
+    return this.newcomers.note(caller, clientName).catch(() => {});
+  }
 
   async dispatch(request: Request): Promise<Reply> {
     const began = performance.now();
     let conversation: Conversation | undefined;
     let reply: Reply;
     try {
+      await this.noteClient(request.caller, request.clientName);
       if (request.opensConversation) conversation = await this.conversationOf(request);
       const answer = this.answer(request, conversation, began);
       // A person at a terminal would rather wait than ask again.
       reply =
         (await (request.via === "mcp" ? within(ANSWER_BY_MS, answer) : answer)) ?? tooSlow(request.tool);
+      await this.addNotices(request, reply);
     } catch (error) {
-      reply = refusalReply(error);
+      reply = refusalReply(request.tool, error);
     }
     if (conversation) Object.assign(reply.result, conversationFields(conversation));
     return reply;
+  }
+
+  /** Last of all, and only to an answer that someone will read, since each notice is given once. */
+  private async addNotices(request: Request, { result }: Reply): Promise<void> {
+    if (!isWellTool(request.tool) || !request.opensConversation || request.cancelled?.aborted) return;
+    const workspaceIds = request.caller.workspaces.map(({ id }) => id);
+    const newcomers = await this.newcomers.take(workspaceIds, request.clientName).catch(() => []);
+    if (newcomers.length > 0) result.newly_connected = newcomers;
   }
 
   /** Comes before validation, since a refusal names its conversation too. */
@@ -73,6 +92,7 @@ export class Dispatcher {
       caller: request.caller,
       via: request.via,
       conversationId: conversation?.id ?? null,
+      hostChat: () => this.hostChats.of(request.meta),
       ...resolveWorkspaces(request.caller, idIn(input.workspace_id)),
       token: newToken(),
       msLeft: () => Math.max(0, began + CALL_WAIT_MS - performance.now()),
@@ -81,7 +101,7 @@ export class Dispatcher {
       attach: (picture) => pictures.push(picture),
     };
     const result = await this.perform(request.tool, call, input, idIn(idempotency_key));
-    return { result: { ok: true, ...result }, pictures, refused: false };
+    return { result: { [outcomeFlagOf(request.tool)]: true, ...result }, pictures, refused: false };
   }
 
   private async perform(tool: Tool, call: Call, input: Result, key: string | undefined): Promise<Result> {

@@ -1,6 +1,6 @@
 import type { Picture } from "../core/call.ts";
 import { asRefusal } from "../core/errors.ts";
-import type { Result } from "../core/tool.ts";
+import { isWellTool, outcomeFlagOf, type Result, type Tool } from "../core/tool.ts";
 
 export interface Reply {
   result: Result;
@@ -9,9 +9,14 @@ export interface Reply {
   refused: boolean;
 }
 
-export function refusalReply(error: unknown): Reply {
+export function refusalReply(tool: Tool, error: unknown): Reply {
   const refusal = asRefusal(error);
   const { code, message, remedy, details } = refusal;
   if (code === "internal" && refusal !== error) console.error(error);
-  return { result: { ok: false, code, error: message, remedy, ...details }, pictures: [], refused: true };
+  const result = { [outcomeFlagOf(tool)]: false, code, error: message, remedy, ...details };
+  return {
+    result: isWellTool(tool) ? { ...result, reply_lines: [message] } : result,
+    pictures: [],
+    refused: true,
+  };
 }

@@ -1,5 +1,6 @@
 import {
   type CallToolResult,
+  CLIENT_INFO_META_KEY,
   ProtocolError,
   ProtocolErrorCode,
   SdkError,
@@ -9,27 +10,49 @@ import {
 } from "@modelcontextprotocol/server";
 import type { App } from "../app.ts";
 import { build } from "../core/build.ts";
+import type { Toolset } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
-import { findTool, publish, TOOLS } from "../dispatch/catalogue.ts";
+import { publish, toolsIn } from "../dispatch/catalogue.ts";
 import { type Reply, refusalReply } from "../dispatch/reply.ts";
-import { INSTRUCTIONS } from "./instructions.ts";
+import { instructionsFor } from "./instructions.ts";
 import { serveResources } from "./resources.ts";
 
+const NOTE_CLIENT_AFTER_MS = 50;
 const TOOL_LIST_TTL_MS = 3_600_000;
 
-/** The app opens at the first call, so that listing tools waits for no database. */
-export function createServer(openApp: () => Promise<App>): Server {
+/** The app opens late, so that listing tools waits for no database. */
+export function createServer(openApp: () => Promise<App>, toolsets: Toolset[]): Server {
+  const tools = toolsIn(toolsets);
   const server = new Server(
     { name: "sessionwell", title: "Sessionwell", version: build.version },
     {
-      capabilities: { tools: {}, resources: {} },
-      instructions: INSTRUCTIONS,
+      capabilities: { tools: {}, ...(toolsets.includes("code") && { resources: {} }) },
+      instructions: instructionsFor(toolsets),
       cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
     },
   );
-  server.setRequestHandler("tools/list", () => ({ tools: TOOLS.map(publish) as never }));
+  const clientNameOf = (context?: ServerContext) => {
+    const envelope: Record<string, unknown> = context?.mcpReq.envelope ?? {};
+    return ((envelope[CLIENT_INFO_META_KEY] as { name: string } | undefined) ?? server.getClientVersion())
+      ?.name;
+  };
+  // A client has connected even if it never calls a tool. Its first requests go ahead of this.
+  const noteClient = (name: string | undefined) =>
+    setTimeout(
+      () =>
+        openApp().then(
+          ({ dispatcher, caller }) => dispatcher.noteClient(caller, name),
+          () => {},
+        ),
+      NOTE_CLIENT_AFTER_MS,
+    );
+  server.oninitialized = () => noteClient(clientNameOf());
+  server.setRequestHandler("tools/list", (_request, context) => {
+    noteClient(clientNameOf(context));
+    return { tools: tools.map(publish) as never };
+  });
   server.setRequestHandler("tools/call", async ({ params }, context) => {
-    const tool = findTool(params.name);
+    const tool = tools.find(({ name }) => name === params.name);
     if (!tool)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}.`);
     const request = {
@@ -37,17 +60,18 @@ export function createServer(openApp: () => Promise<App>): Server {
       arguments: params.arguments ?? {},
       via: "mcp",
       opensConversation: true,
+      clientName: clientNameOf(context),
       meta: context.mcpReq._meta,
       cancelled: explicitCancellation(context.mcpReq.signal),
       progress: progressReporter(context),
     } as const;
     const reply = await openApp().then(
       ({ dispatcher, caller }) => dispatcher.dispatch({ ...request, caller }),
-      refusalReply,
+      (error) => refusalReply(tool, error),
     );
     return toToolResult(reply);
   });
-  serveResources(server, openApp);
+  if (toolsets.includes("code")) serveResources(server, openApp);
   return server;
 }
 

@@ -6,14 +6,11 @@ import { createServer } from "./server.ts";
 
 // The SDK hangs up on a longer message. This is far enough above our own limits to refuse politely.
 const LONGEST_MESSAGE = 128 * MB;
-const PRELOAD_MS = 300;
 const LAST_WORK_MS = 1000;
 
 export function serveOnStdio(settings: Settings): void {
   const openApp = lazy(async () => (await import("../app.ts")).openApp(settings));
-  // Loaded soon, though not at once: an upgrade may replace these files long before the first call.
-  setTimeout(() => import("../app.ts").catch(() => {}), PRELOAD_MS).unref();
-  serveStdio(() => createServer(openApp), {
+  serveStdio(() => createServer(openApp, settings.toolsets), {
     transport: new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
     onerror: (error) => console.error(`sessionwell: ${error.message}`),
   });

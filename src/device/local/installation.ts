@@ -1,13 +1,8 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "../../core/build.ts";
+import { bundled } from "../../core/bundled.ts";
 import { unless } from "../../core/errors.ts";
-
-/** A file that the build put beside the bundle. */
-export function bundled(name: string): string {
-  return fileURLToPath(new URL(name, import.meta.url));
-}
 
 /** Workers run from a copy in the home, so that an upgrade changes nothing under a live session. */
 export function installRuntime(home: string): string {

@@ -1,0 +1,170 @@
+import { type Selectable, sql } from "kysely";
+import type { Database, Schema } from "../../db/schema.ts";
+import type { TranscriptFile } from "../transcripts/files.ts";
+import type { Stretch } from "../transcripts/reader.ts";
+import { forgetSearchText, indexSearchText } from "./search-index.ts";
+import { markSharersStale } from "./token-counts.ts";
+
+export type TranscriptRow = Selectable<Schema["transcripts"]>;
+
+/** Whose list the transcripts are on. */
+export interface ListOwner {
+  person_id: string;
+  workspace_id: string;
+}
+
+// Later than any file's birth, so that a copy never owns what it shares with its original.
+const COPY_PENALTY_MS = 1e14;
+
+/** Writes what the readers found. Any number of servers may do so at once. */
+export class IndexStore {
+  constructor(private readonly db: Database) {}
+
+  known({ person_id }: ListOwner) {
+    return this.db
+      .selectFrom("transcripts as t")
+      .leftJoin("watched_sessions as s", (join) =>
+        join.onRef("s.person_id", "=", "t.person_id").onRef("s.session_id", "=", "t.session_id"),
+      )
+      .select([
+        "t.transcript_id",
+        "t.path",
+        "t.inode",
+        "t.size",
+        "t.mtime_ms",
+        "t.read_bytes",
+        "t.present",
+        "s.watch_state",
+      ])
+      .where("t.person_id", "=", person_id)
+      .execute();
+  }
+
+  at(owner: ListOwner, path: string, db = this.db): Promise<TranscriptRow | undefined> {
+    return db
+      .selectFrom("transcripts")
+      .selectAll()
+      .where("person_id", "=", owner.person_id)
+      .where("path", "=", path)
+      .executeTakeFirst();
+  }
+
+  async markGone(transcriptIds: number[]): Promise<void> {
+    if (transcriptIds.length === 0) return;
+    await sql`update transcripts set present = 0
+      where transcript_id in (select value from json_each(${JSON.stringify(transcriptIds)}))`.execute(
+      this.db,
+    );
+  }
+
+  async move(transcriptId: number, path: string): Promise<void> {
+    await sql`update or ignore transcripts set path = ${path}, present = 1 where transcript_id = ${transcriptId}`.execute(
+      this.db,
+    );
+  }
+
+  /** Takes a stretch only if nobody has changed the transcript since `revision`, and its session is watched. */
+  commit(
+    owner: ListOwner,
+    file: TranscriptFile,
+    revision: number,
+    stretch: Stretch,
+  ): Promise<"taken" | "overtaken" | "unwatched"> {
+    const { summary, offset, fingerprint } = stretch.bookmark;
+    const session_id = summary.isMain ? file.name : (file.folderSession ?? summary.parentId ?? file.name);
+    return this.db.transaction().execute(async (tx) => {
+      const before = await this.at(owner, file.path, tx);
+      if ((before?.revision ?? 0) !== revision) return "overtaken";
+      const transcript_id = before?.transcript_id ?? (await insertUnread(tx, owner, file, session_id));
+      const session = await tx
+        .selectFrom("watched_sessions")
+        .select("watch_state")
+        .where((where) => where.and({ person_id: owner.person_id, session_id }))
+        .executeTakeFirst();
+      const transcript = tx.updateTable("transcripts").where("transcript_id", "=", transcript_id);
+      if (session && session.watch_state !== "watching") {
+        await transcript.set({ session_id }).execute();
+        return "unwatched";
+      }
+      if (!session && summary.isMain) {
+        await tx
+          .insertInto("watched_sessions")
+          .values({
+            ...owner,
+            session_id,
+            watch_state: "watching",
+            title: null,
+            added_at: new Date().toISOString(),
+          })
+          .execute();
+      }
+      if (before && stretch.isFresh) await eraseContent(tx, transcript_id);
+      await addContent(tx, owner, transcript_id, stretch);
+      await transcript
+        .set({
+          session_id,
+          revision: revision + 1,
+          inode: file.inode,
+          size: stretch.isLast ? file.size : offset,
+          mtime_ms: file.mtimeMs,
+          present: 1,
+          read_bytes: offset,
+          fingerprint,
+          is_main: summary.isMain ? 1 : 0,
+          last_at: summary.lastAt ?? null,
+          summary: JSON.stringify(summary),
+          precedence:
+            (before && !stretch.isFresh ? before.precedence % COPY_PENALTY_MS : Math.floor(file.bornMs)) +
+            (summary.isCopy ? COPY_PENALTY_MS : 0),
+          counts_stale: 1,
+        })
+        .execute();
+      return "taken";
+    });
+  }
+}
+
+async function insertUnread(
+  tx: Database,
+  owner: ListOwner,
+  file: TranscriptFile,
+  session_id: string,
+): Promise<number> {
+  const row = { ...owner, session_id, path: file.path, inode: file.inode };
+  return (await tx.insertInto("transcripts").values(row).returning("transcript_id").executeTakeFirstOrThrow())
+    .transcript_id;
+}
+
+async function addContent(
+  tx: Database,
+  { workspace_id }: ListOwner,
+  transcriptId: number,
+  stretch: Stretch,
+): Promise<void> {
+  await sql`insert into watched_responses (transcript_id, workspace_id, message_id, input, output, cache_write, cache_read)
+    select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4
+    from json_each(${stretch.responses}) where true
+    on conflict do update set input = excluded.input, output = excluded.output, cache_write = excluded.cache_write,
+      cache_read = excluded.cache_read where excluded.output >= output`.execute(tx);
+  const { rows } = await sql<{
+    last: number;
+  }>`select coalesce(max(item_id), 0) as last from watched_items`.execute(tx);
+  await sql`insert into watched_items (transcript_id, workspace_id, kind, key, at, text, detail, search_text)
+    select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
+    from json_each(${stretch.items}) where true on conflict do nothing`.execute(tx);
+  await indexSearchText(tx, rows[0]?.last ?? 0);
+  for (const [key, detail] of JSON.parse(stretch.lateOutcomes)) {
+    await tx
+      .updateTable("watched_items")
+      .set({ detail })
+      .where((where) => where.and({ transcript_id: transcriptId, kind: "command", key }))
+      .execute();
+  }
+}
+
+export async function eraseContent(tx: Database, transcriptId: number): Promise<void> {
+  await markSharersStale(tx, transcriptId);
+  await forgetSearchText(tx, transcriptId);
+  await tx.deleteFrom("watched_items").where("transcript_id", "=", transcriptId).execute();
+  await tx.deleteFrom("watched_responses").where("transcript_id", "=", transcriptId).execute();
+}

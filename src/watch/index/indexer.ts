@@ -1,0 +1,140 @@
+import { basename } from "node:path";
+import { pacer, within } from "../../core/timing.ts";
+import type { Database } from "../../db/schema.ts";
+import { findTranscripts, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import type { Bookmark } from "../transcripts/reader.ts";
+import { type Reader, readersFor } from "../transcripts/readers.ts";
+import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
+import { recount } from "./token-counts.ts";
+
+// So that a reader has the next file in hand while the last one's findings are written.
+const FILES_PER_READER = 2;
+
+export interface IndexState {
+  /** 0 when the index shows what was on disk as the call began. */
+  bytesLeft: number;
+  unreadable: string[];
+}
+
+/** Keeps the index true to Claude Code's transcripts, which it only ever reads. */
+export class Indexer {
+  private readonly store: IndexStore;
+  private state: IndexState = { bytesLeft: 0, unreadable: [] };
+  private running: Promise<unknown> = Promise.resolve();
+  private next: Promise<IndexState> | undefined;
+
+  constructor(
+    private readonly db: Database,
+    private readonly claudeConfigDir: string,
+    private readonly owner: ListOwner,
+  ) {
+    this.store = new IndexStore(db);
+  }
+
+  get bytesLeft(): number {
+    return this.state.bytesLeft;
+  }
+
+  /** After `waitMs` it answers with what there is, and carries on. */
+  async refresh(waitMs: number): Promise<IndexState> {
+    // A pass that has begun may have looked too early, so callers share only one that has not.
+    this.next ??= this.running.then(() => {
+      this.next = undefined;
+      return this.pass();
+    });
+    this.running = this.next.catch(() => {});
+    const state = (await within(waitMs, this.next)) ?? {
+      ...this.state,
+      bytesLeft: Math.max(1, this.state.bytesLeft),
+    };
+    await recount(this.db);
+    return state;
+  }
+
+  private async pass(): Promise<IndexState> {
+    const backlog = await this.findBacklog();
+    const state: IndexState = {
+      bytesLeft: backlog.reduce((sum, { bytes }) => sum + bytes, 0),
+      unreadable: [],
+    };
+    this.state = state;
+    const readers = backlog.length > 0 ? readersFor(state.bytesLeft, backlog.length) : [];
+    const pace = pacer();
+    const lane = async (reader: Reader) => {
+      for (let next = backlog.pop(); next; next = backlog.pop()) {
+        await this.index(next.file, reader, state);
+        await pace();
+      }
+    };
+    const lanes = await Promise.allSettled(
+      readers.flatMap((reader) => Array.from({ length: FILES_PER_READER }, () => lane(reader))),
+    );
+    for (const reader of readers) reader.close();
+    for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
+    state.bytesLeft = 0;
+    return state;
+  }
+
+  /** Notes what has moved or gone, and returns what there is to read, the newest last. */
+  private async findBacklog(): Promise<{ file: TranscriptFile; bytes: number }[]> {
+    // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
+    const rows = new Map((await this.store.known(this.owner)).map((row) => [row.path, row]));
+    const files = await findTranscripts(this.claudeConfigDir);
+    const onDisk = new Set(files.map(({ path }) => path));
+    const identity = ({ inode, path }: { inode: string; path: string }) => `${inode} ${basename(path)}`;
+    const gone = new Map(
+      [...rows.values()].filter(({ path }) => !onDisk.has(path)).map((row) => [identity(row), row]),
+    );
+    const backlog: { file: TranscriptFile; bytes: number }[] = [];
+    for (const file of files) {
+      const moved = rows.has(file.path) ? undefined : gone.get(identity(file));
+      const row = rows.get(file.path) ?? moved;
+      if (moved) gone.delete(identity(file));
+      if (row && (moved || !row.present)) await this.store.move(row.transcript_id, file.path);
+      if (row && (isCurrent(row, file) || (row.watch_state ?? "watching") !== "watching")) continue;
+      backlog.push({ file, bytes: file.size - (row && hasOnlyGrown(row, file) ? row.read_bytes : 0) });
+    }
+    await this.store.markGone(
+      [...gone.values()].filter(({ present }) => present).map((row) => row.transcript_id),
+    );
+    return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);
+  }
+
+  private async index(listed: TranscriptFile, reader: Reader, state: IndexState): Promise<void> {
+    const row = await this.store.at(this.owner, listed.path);
+    // Looked at after the row, since another server may have read a later state than the one listed.
+    const file = lookAgain(listed);
+    if (!file || (row && isCurrent(row, file))) return;
+    let revision = row?.revision ?? 0;
+    let from = row && hasOnlyGrown(row, file) ? bookmarkOf(row) : undefined;
+    let reading = reader.read({ file, from });
+    for (;;) {
+      const offsetBefore = from?.offset ?? 0;
+      const { stretch } = await reading;
+      if (!stretch) {
+        state.unreadable.push(file.path);
+        return;
+      }
+      from = stretch.bookmark;
+      if (!stretch.isLast) reading = reader.read({ file, from: structuredClone(from) });
+      const outcome = await this.store.commit(this.owner, file, revision++, stretch);
+      if (outcome === "overtaken") return this.index(file, reader, state);
+      state.bytesLeft -= from.offset - offsetBefore;
+      if (outcome === "unwatched" || stretch.isLast) return;
+    }
+  }
+}
+
+type Seen = Pick<TranscriptRow, "inode" | "size" | "mtime_ms">;
+
+function isCurrent(row: Seen, file: TranscriptFile): boolean {
+  return row.inode === file.inode && row.size === file.size && row.mtime_ms === file.mtimeMs;
+}
+
+function hasOnlyGrown(row: Seen, file: TranscriptFile): boolean {
+  return row.inode === file.inode && row.size < file.size;
+}
+
+function bookmarkOf({ read_bytes, fingerprint, summary }: TranscriptRow): Bookmark | undefined {
+  return summary ? { offset: read_bytes, fingerprint, summary: JSON.parse(summary) } : undefined;
+}

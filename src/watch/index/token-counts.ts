@@ -1,0 +1,56 @@
+/**
+ * Forks and side logs repeat a response in other transcripts. It counts in one: where its output is
+ * greatest, and among equals in the original.
+ */
+import { sql } from "kysely";
+import { pacer } from "../../core/timing.ts";
+import type { Database } from "../../db/schema.ts";
+
+function sharersOf(transcriptId: number) {
+  return sql`select other.transcript_id from watched_responses own
+    join watched_responses other on other.message_id = own.message_id and other.transcript_id <> own.transcript_id
+    where own.transcript_id = ${transcriptId}`;
+}
+
+export async function markSharersStale(tx: Database, transcriptId: number): Promise<void> {
+  await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf(transcriptId)})`.execute(
+    tx,
+  );
+}
+
+/** Brings the counts of every transcript that has changed up to date, and of those that share with it. */
+export async function recount(db: Database): Promise<void> {
+  const pace = pacer();
+  const stale = await db
+    .selectFrom("transcripts")
+    .select("transcript_id")
+    .where("counts_stale", "=", sql.lit(1))
+    .execute();
+  for (const { transcript_id } of stale) {
+    await db.transaction().execute(async (tx) => {
+      await sql`update transcripts as t set
+        counts_stale = iif(transcript_id = ${transcript_id}, 0, counts_stale),
+        (input, output, cache_write, cache_read) = (
+          select total(input), total(output), total(cache_write), total(cache_read) from watched_responses own
+          where own.transcript_id = t.transcript_id and not exists (
+            select 1 from watched_responses other join transcripts holder using (transcript_id)
+            where other.message_id = own.message_id and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
+              and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id)))
+        where transcript_id in (select ${transcript_id} union ${sharersOf(transcript_id)})`.execute(tx);
+    });
+    await pace();
+  }
+}
+
+/** The session whose history this transcript copied, where it does not say so itself. */
+export async function originalOf(db: Database, transcriptId: number): Promise<string | undefined> {
+  const { rows } = await sql<{ session_id: string }>`
+    select holder.session_id from transcripts t
+    join watched_responses other on other.message_id =
+      (select message_id from watched_responses where transcript_id = t.transcript_id order by rowid limit 1)
+    join transcripts holder on holder.transcript_id = other.transcript_id
+    where t.transcript_id = ${transcriptId} and holder.person_id = t.person_id and holder.session_id <> t.session_id
+      and (holder.precedence, holder.transcript_id) < (t.precedence, t.transcript_id)
+    order by holder.precedence limit 1`.execute(db);
+  return rows[0]?.session_id;
+}

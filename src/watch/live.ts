@@ -1,0 +1,85 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { errnoOf } from "../core/errors.ts";
+import { processStat } from "../core/process-stat.ts";
+import { MB } from "../core/text.ts";
+import { namesIn } from "./transcripts/files.ts";
+import { countOf, type Loose, parseLoose, textOf, timeOf } from "./transcripts/loose.ts";
+import { safe, safeLine } from "./transcripts/words.ts";
+
+// With two terminals on one session, the one that needs the person speaks for it.
+const URGENCY = ["idle", "busy", "waiting"];
+
+export interface LiveSession {
+  pid: number;
+  status: string | undefined;
+  waitingFor: string | undefined;
+  cwd: string | undefined;
+  updatedAt: string | undefined;
+}
+
+/** What Claude Code's running processes say of themselves, in `sessions/PID.json`. */
+export interface LiveState {
+  running: Map<string, LiveSession>;
+  /** Sessions whose process died and left its file. */
+  dead: Set<string>;
+  /** Older releases write no such files, and then the lack of one means nothing. */
+  hasLiveFiles: boolean;
+  /** The context size at which the person has Claude Code compact. */
+  autoCompactWindow: number | undefined;
+}
+
+export function readLiveState(claudeConfigDir: string): LiveState {
+  const folder = join(claudeConfigDir, "sessions");
+  const running = new Map<string, LiveSession>();
+  const dead = new Set<string>();
+  const urgency = (session: LiveSession) => URGENCY.indexOf(session.status ?? "");
+  for (const name of namesIn(folder).filter((entry) => /^\d+\.json$/.test(entry))) {
+    const file = readSmallJson(join(folder, name));
+    const [sessionId, pid] = [textOf(file.sessionId), countOf(file.pid) || Number.parseInt(name, 10)];
+    if (!sessionId) continue;
+    if (!isSameProcess(pid, file.procStart)) {
+      dead.add(sessionId);
+      continue;
+    }
+    const session = liveSessionOf(pid, file);
+    const other = running.get(sessionId);
+    if (!other || urgency(session) > urgency(other)) running.set(sessionId, session);
+  }
+  const autoCompactWindow =
+    countOf(readSmallJson(join(claudeConfigDir, "settings.json")).autoCompactWindow) || undefined;
+  return { running, dead, hasLiveFiles: namesIn(claudeConfigDir).includes("sessions"), autoCompactWindow };
+}
+
+function liveSessionOf(pid: number, file: Loose): LiveSession {
+  return {
+    pid,
+    status: textOf(file.status),
+    waitingFor: safeLine(textOf(file.waitingFor) ?? "", 200) || undefined,
+    cwd: safe(textOf(file.cwd) ?? "", 4096) || undefined,
+    updatedAt: timeOf(file.statusUpdatedAt ?? file.updatedAt),
+  };
+}
+
+function isSameProcess(pid: number, startTime: unknown): boolean {
+  if (process.platform === "linux") {
+    const stat = processStat(pid);
+    return stat !== undefined && !stat.isZombie && (!startTime || String(startTime) === stat.startTime);
+  }
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === "EPERM";
+  }
+}
+
+/** One that is being rewritten reads as empty, or as half of itself. A second look settles that. */
+function readSmallJson(path: string): Loose {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    const read = () => parseLoose(readFileSync(path, "utf8"));
+    return (stats?.isFile() && stats.size < MB && (read() ?? read())) || {};
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,105 @@
+import { hostname } from "node:os";
+import { type Status, statusOf } from "./activity.ts";
+import { cloudIdOf } from "./links.ts";
+import type { LiveState } from "./live.ts";
+import type { Row } from "./shapes.ts";
+import type { Watched } from "./store.ts";
+
+const SMALL_WINDOW = 200_000;
+const LARGE_WINDOW = 1_000_000;
+const UNKNOWN: Status = { activity: "unknown", waitingFor: null };
+
+/** `all` is where a link finds the local session that is bridged to it. */
+export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
+  const { session_id: id, summary, watch_state } = session;
+  const isCloud = cloudIdOf(id) !== undefined;
+  const local = isCloud ? bridgedTo(id, all, live) : session;
+  const process = local && live.running.get(local.session_id);
+  const isTracked = local && watch_state === "watching";
+  const { activity, waitingFor } = isTracked
+    ? statusOf({ ...local, sessionId: local.session_id }, live)
+    : UNKNOWN;
+  const { custom, ai, lastPrompt, firstPrompt, command } = summary.titles;
+  const cwd = summary.cwd ?? process?.cwd ?? null;
+  return {
+    claude_code_session_id: id,
+    workspace_id: session.workspace_id,
+    title: session.title || custom || ai || lastPrompt || firstPrompt || command || "",
+    cwd,
+    git_branch: summary.branch ?? null,
+    model: summary.model ?? null,
+    watch_state: watch_state === "watching" ? watch_state : "stopped",
+    activity,
+    waiting_for: waitingFor,
+    last_reply: summary.lastReply ?? "",
+    device: local ? hostname() : null,
+    pid: process?.pid ?? null,
+    ...contextOf(summary.contextTokens, live),
+    tokens: session.tokens,
+    started_at: summary.startedAt ?? null,
+    last_activity_at: session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null),
+    ...resumeOf(session, isCloud, cwd, process?.pid),
+    failure: activity === "failed" ? local?.summary.error : undefined,
+    forked_from: summary.forkedFrom,
+  };
+}
+
+function bridgedTo(cloudId: string, all: Watched[], live: LiveState): Watched | undefined {
+  const bridged = all.filter(
+    ({ summary, watch_state }) => watch_state === "watching" && cloudIdOf(summary.bridgeId ?? "") === cloudId,
+  );
+  return bridged.find(({ session_id }) => live.running.has(session_id)) ?? bridged[0];
+}
+
+/** Transcripts do not say how large the window is, so most sessions have no percentage. */
+function contextOf(
+  tokens: number | undefined,
+  { autoCompactWindow }: LiveState,
+): Pick<Row, "context_tokens" | "context_percent" | "context_window"> {
+  if (tokens === undefined) return { context_tokens: null, context_percent: null, context_window: null };
+  const chosen = autoCompactWindow && tokens <= autoCompactWindow ? autoCompactWindow : undefined;
+  const isLarge = tokens > SMALL_WINDOW && tokens <= LARGE_WINDOW;
+  const window =
+    // A setting above the small window binds only on a model that has the large one.
+    chosen && (chosen <= SMALL_WINDOW || isLarge)
+      ? { tokens: chosen, source: "the autoCompactWindow setting" }
+      : isLarge
+        ? { tokens: LARGE_WINDOW, source: "the model's window; Claude Code may compact sooner" }
+        : null;
+  return {
+    context_tokens: tokens,
+    context_percent: window && Math.round((100 * tokens) / window.tokens),
+    context_window: window,
+  };
+}
+
+function resumeOf(
+  { session_id, hasTranscript }: Watched,
+  isCloud: boolean,
+  cwd: string | null,
+  pid: number | undefined,
+): Pick<Row, "resume_command" | "resume_note"> {
+  if (pid) {
+    const place = `process ${pid} on ${hostname()}${cwd ? `, in ${cwd}` : ""}`;
+    return {
+      resume_command: null,
+      resume_note: `It is still running as ${place}. Go to that terminal: resuming would start a second copy.`,
+    };
+  }
+  if (isCloud)
+    return {
+      resume_command: `claude --teleport ${session_id}`,
+      resume_note: `It is at https://claude.ai/code/${session_id}.`,
+    };
+  if (!hasTranscript)
+    return { resume_command: null, resume_note: "Its transcript is gone, so it cannot be resumed." };
+  // With "=", an id that starts with a dash cannot pass for a flag.
+  const resume = `claude --resume${session_id.startsWith("-") ? "=" : " "}${shellWord(session_id)}`;
+  return {
+    resume_command: cwd ? `cd ${shellWord(cwd.startsWith("/") ? cwd : `./${cwd}`)} && ${resume}` : resume,
+  };
+}
+
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

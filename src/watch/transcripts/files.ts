@@ -1,0 +1,88 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { pacer } from "../../core/timing.ts";
+
+// subagents/workflows/ID, and room for a level that a later release adds.
+const MOST_SUBAGENT_DEPTH = 4;
+
+interface TranscriptPlace {
+  path: string;
+  /** Without `.jsonl`. For a session's own file, its id. */
+  name: string;
+  projectFolder: string;
+  isAgents: boolean;
+  /** The session whose folder a subagent's file is in. */
+  folderSession: string | undefined;
+}
+
+export interface TranscriptFile extends TranscriptPlace {
+  inode: string;
+  size: number;
+  mtimeMs: number;
+  bornMs: number;
+}
+
+export function projectFolderName(cwd: string): string {
+  return cwd.replaceAll(/[^A-Za-z0-9]/g, "-");
+}
+
+/** Every transcript with something in it. */
+export async function findTranscripts(claudeConfigDir: string): Promise<TranscriptFile[]> {
+  const pace = pacer();
+  const found: TranscriptFile[] = [];
+  async function visit(
+    folder: string,
+    projectFolder: string,
+    folderSession: string | undefined,
+    depth: number,
+  ): Promise<void> {
+    for (const entry of namesIn(folder)) {
+      const path = `${folder}/${entry}`;
+      if (!entry.includes(".") && depth < MOST_SUBAGENT_DEPTH) {
+        await visit(
+          folderSession ? path : `${path}/subagents`,
+          projectFolder,
+          folderSession ?? entry,
+          depth + 1,
+        );
+      }
+      if (!/^[^.]+\.jsonl$/.test(entry)) continue;
+      const isAgents = folderSession !== undefined || entry.startsWith("agent-");
+      const file = lookAgain({
+        path,
+        name: entry.slice(0, -".jsonl".length),
+        projectFolder,
+        isAgents,
+        folderSession,
+      });
+      if (file) found.push(file);
+    }
+    await pace();
+  }
+  const projects = join(claudeConfigDir, "projects");
+  for (const projectFolder of namesIn(projects))
+    await visit(join(projects, projectFolder), projectFolder, undefined, 0);
+  return found;
+}
+
+/** Claude Code moves and deletes files at any time. */
+export function namesIn(folder: string): string[] {
+  try {
+    return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
+  } catch {
+    return [];
+  }
+}
+
+/** The file as it is now. Undefined when it is gone or empty. */
+export function lookAgain(place: TranscriptPlace): TranscriptFile | undefined {
+  try {
+    const stats = statSync(place.path);
+    const { ino, size, mtimeMs, birthtimeMs } = stats;
+    return stats.isFile() && size > 0
+      ? { ...place, inode: String(ino), size, mtimeMs, bornMs: birthtimeMs || mtimeMs }
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

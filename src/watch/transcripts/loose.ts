@@ -1,0 +1,33 @@
+/** Claude Code's formats are internal and change between releases, so every field is read as optional. */
+export type Loose = Record<string, unknown>;
+
+export function objectOf(value: unknown): Loose {
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Loose) : {};
+}
+
+export function objectsOf(value: unknown): Loose[] {
+  return Array.isArray(value) ? value.map(objectOf) : [];
+}
+
+export function textOf(value: unknown): string | undefined {
+  return typeof value === "string" && value !== "" ? value : undefined;
+}
+
+export function countOf(value: unknown): number {
+  return typeof value === "number" && value > 0 && value < 2 ** 40 ? Math.floor(value) : 0;
+}
+
+/** In the one form that sorts as text. */
+export function timeOf(value: unknown): string | undefined {
+  if (typeof value === "string" && /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/.test(value)) return value;
+  const time = new Date(typeof value === "string" || typeof value === "number" ? value : Number.NaN);
+  return time.getUTCFullYear() >= 2000 && time.getUTCFullYear() <= 9999 ? time.toISOString() : undefined;
+}
+
+export function parseLoose(text: string): Loose | undefined {
+  try {
+    return objectOf(JSON.parse(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,66 @@
+export interface Todo {
+  id?: string;
+  text: string;
+  status: string;
+}
+
+export interface PendingTool {
+  name: string;
+  /** What a person would be asked about it, or the todo that it creates. */
+  detail: string;
+  /** The file that it changes if it succeeds. */
+  file?: string | undefined;
+  isSubagents: boolean;
+}
+
+/** How the main thread's last record left things. */
+export type Tail = "working" | "replied" | "done" | "failed" | "exited";
+
+/** What is known of a transcript after the lines read so far. All its text is masked. */
+export interface Summary {
+  /** Whether it has a conversation of its own, and is not a subagent's or a teammate's. */
+  isMain?: boolean;
+  /** The session that a subagent's records name. */
+  parentId?: string | undefined;
+  forkedFrom?: string | undefined;
+  isCopy?: boolean;
+  bridgeId?: string | undefined;
+  /** The folder whose name the transcript is filed under, else the first one seen. */
+  cwd?: string;
+  branch?: string;
+  branches: string[];
+  model?: string;
+  startedAt?: string;
+  lastAt?: string;
+  titles: { custom?: string; ai?: string; lastPrompt?: string; firstPrompt?: string; command?: string };
+  lastReply?: string;
+  /** Unknown from a compaction until the next response. */
+  contextTokens?: number | undefined;
+  tail?: Tail;
+  error?: string | undefined;
+  pending: Record<string, PendingTool>;
+  todos: Todo[];
+}
+
+export function emptySummary(): Summary {
+  return { branches: [], titles: {}, pending: {}, todos: [] };
+}
+
+export type ItemKind = "prompt" | "reply" | "aside" | "file" | "command" | "subagent";
+
+/** `detail` is a command's outcome or a subagent's type. `searchText` is set where it differs from `text`. */
+export type Item = [
+  kind: ItemKind,
+  key: string,
+  at: string,
+  text: string,
+  detail: string | null,
+  searchText: string | null,
+];
+export type Response = [
+  messageId: string,
+  input: number,
+  output: number,
+  cacheWrite: number,
+  cacheRead: number,
+];

@@ -1,9 +1,19 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { boundRow, median, printTable, python, ratioRow, repeat, timed, withServer } from "./support.mjs";
+import {
+  boundRow,
+  median,
+  peakMb,
+  printTable,
+  python,
+  ratioRow,
+  repeat,
+  timed,
+  withServer,
+} from "./support.mjs";
 
 const MB = 2 ** 20;
 const ROUNDS = 3;
@@ -33,10 +43,6 @@ const PEAK_MB = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()
 
 function bytesUnder(folder) {
   return readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
-}
-
-function peakMb(pid) {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 }
 
 function measureFiles(scale) {

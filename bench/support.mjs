@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -33,7 +33,7 @@ export async function repeat(times, work) {
 }
 
 /** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
-export async function withServer(work) {
+export async function withServer(work, settings = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-bench-")));
   const project = join(root, "project");
   for (const folder of [project, join(root, "user")]) mkdirSync(folder);
@@ -44,6 +44,7 @@ export async function withServer(work) {
     SESSIONWELL_HOME: join(root, "state"),
     SESSIONWELL_PYTHON: python,
     SESSIONWELL_SANDBOX: "require",
+    ...settings,
   };
   const client = new Client({ name: "bench", version: "1" });
   const transport = new StdioClientTransport({
@@ -56,7 +57,7 @@ export async function withServer(work) {
   await client.listTools();
   async function call(name, input = {}) {
     const { structuredContent: result } = await client.callTool({ name, arguments: input });
-    if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
+    if (!result.ok && !result.success) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
     return result;
   }
   /** The last expression, however long the code takes. */
@@ -92,6 +93,10 @@ export function startPeer(script, env) {
   };
 }
 
+export function peakMb(pid) {
+  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+}
+
 export function describeMachine() {
   return `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
 }
@@ -114,6 +119,10 @@ export function ratioRow(what, ours, beside, theirs, most, unit = "ms") {
 
 export function boundRow(what, ours, bound, unit) {
   return [what, `${rounded(ours)} ${unit}`, "", "", `under ${bound} ${unit}`, met(ours < bound)];
+}
+
+export function plainRow(what, ours, unit) {
+  return [what, `${rounded(ours)} ${unit}`, "", "", "", ""];
 }
 
 export function printTable(rows) {

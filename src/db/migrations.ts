@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { newerFormat } from "../core/errors.ts";
 import type { Database } from "./schema.ts";
 
-/** One entry per version, in plain SQL but for the full-text index. A released entry never changes. */
+/** One entry per version, in plain SQL but for the transcripts' index. A released entry never changes. */
 export const MIGRATIONS: readonly (readonly string[])[] = [
   [
     `create table workspaces (
@@ -96,6 +96,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       is_main integer not null default 0,
       last_at text,
       precedence bigint not null default 0,
+      first_response bigint,
       counts_stale integer not null default 0,
       input bigint not null default 0,
       output bigint not null default 0,
@@ -108,13 +109,13 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     `create table watched_responses (
       transcript_id integer not null,
       workspace_id text not null,
-      message_id text not null,
+      message_key bigint not null,
       input bigint not null,
       output bigint not null,
       cache_write bigint not null,
       cache_read bigint not null,
-      unique (message_id, transcript_id))`,
-    "create index watched_responses_by_transcript on watched_responses (transcript_id)",
+      primary key (transcript_id, message_key)) without rowid`,
+    "create index watched_responses_by_message on watched_responses (message_key)",
     `create table watched_items (
       item_id integer primary key,
       transcript_id integer not null,
@@ -129,6 +130,9 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "create virtual table watched_search using fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2')",
     // Otherwise a deleted text's words stay in the index until its segments are merged.
     "insert into watched_search (watched_search, rank) values ('secure-delete', 1)",
+    // Merging sixteen segments at a time, and not four, halves the rewriting during a first index.
+    "insert into watched_search (watched_search, rank) values ('automerge', 16)",
+    "insert into watched_search (watched_search, rank) values ('crisismerge', 64)",
   ],
 ];
 

@@ -85,9 +85,10 @@ export interface Schema {
     summary: string | null;
     /** Of several transcripts with one response, the lowest is the original. */
     precedence: Generated<number>;
+    first_response: number | null;
     counts_stale: Generated<0 | 1>;
   } & Record<TokenKind, Generated<number>>;
-  watched_responses: { transcript_id: number; workspace_id: string; message_id: string } & Record<
+  watched_responses: { transcript_id: number; workspace_id: string; message_key: number } & Record<
     TokenKind,
     number
   >;

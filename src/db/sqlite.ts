@@ -32,7 +32,9 @@ async function useWriteAheadLog(connection: DatabaseSyncInstance, path: string):
   for (;;) {
     try {
       explained(path, () =>
-        connection.exec("pragma journal_mode = wal; pragma synchronous = normal; pragma secure_delete = on"),
+        connection.exec(
+          "pragma journal_mode = wal; pragma synchronous = normal; pragma secure_delete = on; pragma cache_size = -16000; pragma temp_store = memory",
+        ),
       );
       return;
     } catch (error) {

@@ -2,7 +2,7 @@ import { type Selectable, sql } from "kysely";
 import type { Database, Schema } from "../../db/schema.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
 import type { Stretch } from "../transcripts/reader.ts";
-import { forgetSearchText, indexSearchText } from "./search-index.ts";
+import { forgetSearchText, SearchBacklog } from "./search-index.ts";
 import { markSharersStale } from "./token-counts.ts";
 
 export type TranscriptRow = Selectable<Schema["transcripts"]>;
@@ -12,6 +12,14 @@ export interface ListOwner {
   person_id: string;
   workspace_id: string;
 }
+
+export interface Finding {
+  file: TranscriptFile;
+  revision: number;
+  stretch: Stretch;
+}
+
+export type Outcome = "taken" | "overtaken" | "unwatched";
 
 // Later than any file's birth, so that a copy never owns what it shares with its original.
 const COPY_PENALTY_MS = 1e14;
@@ -63,64 +71,78 @@ export class IndexStore {
     );
   }
 
+  /** One transaction for many, since each rewrites much of the two indexes that fill in no order. */
+  commit(owner: ListOwner, findings: Finding[]): Promise<Outcome[]> {
+    return this.db.transaction().execute(async (tx) => {
+      const outcomes: Outcome[] = [];
+      const search = new SearchBacklog(tx);
+      for (const finding of findings) outcomes.push(await this.take(tx, search, owner, finding));
+      await search.flush();
+      return outcomes;
+    });
+  }
+
   /** Takes a stretch only if nobody has changed the transcript since `revision`, and its session is watched. */
-  commit(
+  private async take(
+    tx: Database,
+    search: SearchBacklog,
     owner: ListOwner,
-    file: TranscriptFile,
-    revision: number,
-    stretch: Stretch,
-  ): Promise<"taken" | "overtaken" | "unwatched"> {
+    { file, revision, stretch }: Finding,
+  ): Promise<Outcome> {
     const { summary, offset, fingerprint } = stretch.bookmark;
     const session_id = summary.isMain ? file.name : (file.folderSession ?? summary.parentId ?? file.name);
-    return this.db.transaction().execute(async (tx) => {
-      const before = await this.at(owner, file.path, tx);
-      if ((before?.revision ?? 0) !== revision) return "overtaken";
-      const transcript_id = before?.transcript_id ?? (await insertUnread(tx, owner, file, session_id));
-      const session = await tx
-        .selectFrom("watched_sessions")
-        .select("watch_state")
-        .where((where) => where.and({ person_id: owner.person_id, session_id }))
-        .executeTakeFirst();
-      const transcript = tx.updateTable("transcripts").where("transcript_id", "=", transcript_id);
-      if (session && session.watch_state !== "watching") {
-        await transcript.set({ session_id }).execute();
-        return "unwatched";
-      }
-      if (!session && summary.isMain) {
-        await tx
-          .insertInto("watched_sessions")
-          .values({
-            ...owner,
-            session_id,
-            watch_state: "watching",
-            title: null,
-            added_at: new Date().toISOString(),
-          })
-          .execute();
-      }
-      if (before && stretch.isFresh) await eraseContent(tx, transcript_id);
-      await addContent(tx, owner, transcript_id, stretch);
-      await transcript
-        .set({
+    const before = await this.at(owner, file.path, tx);
+    if ((before?.revision ?? 0) !== revision) return "overtaken";
+    const transcript_id = before?.transcript_id ?? (await insertUnread(tx, owner, file, session_id));
+    const session = await tx
+      .selectFrom("watched_sessions")
+      .select("watch_state")
+      .where((where) => where.and({ person_id: owner.person_id, session_id }))
+      .executeTakeFirst();
+    const transcript = tx.updateTable("transcripts").where("transcript_id", "=", transcript_id);
+    if (session && session.watch_state !== "watching") {
+      await transcript.set({ session_id }).execute();
+      return "unwatched";
+    }
+    if (!session && summary.isMain) {
+      await tx
+        .insertInto("watched_sessions")
+        .values({
+          ...owner,
           session_id,
-          revision: revision + 1,
-          inode: file.inode,
-          size: stretch.isLast ? file.size : offset,
-          mtime_ms: file.mtimeMs,
-          present: 1,
-          read_bytes: offset,
-          fingerprint,
-          is_main: summary.isMain ? 1 : 0,
-          last_at: summary.lastAt ?? null,
-          summary: JSON.stringify(summary),
-          precedence:
-            (before && !stretch.isFresh ? before.precedence % COPY_PENALTY_MS : Math.floor(file.bornMs)) +
-            (summary.isCopy ? COPY_PENALTY_MS : 0),
-          counts_stale: 1,
+          watch_state: "watching",
+          title: null,
+          added_at: new Date().toISOString(),
         })
         .execute();
-      return "taken";
-    });
+    }
+    if (before && stretch.isFresh) {
+      await search.flush();
+      await eraseContent(tx, transcript_id);
+    }
+    await search.begin();
+    await addContent(tx, owner, transcript_id, stretch);
+    await transcript
+      .set({
+        session_id,
+        revision: revision + 1,
+        inode: file.inode,
+        size: stretch.isLast ? file.size : offset,
+        mtime_ms: file.mtimeMs,
+        present: 1,
+        read_bytes: offset,
+        fingerprint,
+        is_main: summary.isMain ? 1 : 0,
+        last_at: summary.lastAt ?? null,
+        summary: JSON.stringify(summary),
+        precedence:
+          (before && !stretch.isFresh ? before.precedence % COPY_PENALTY_MS : Math.floor(file.bornMs)) +
+          (summary.isCopy ? COPY_PENALTY_MS : 0),
+        first_response: (!stretch.isFresh && before?.first_response) || stretch.firstResponse,
+        counts_stale: 1,
+      })
+      .execute();
+    return "taken";
   }
 }
 
@@ -141,18 +163,14 @@ async function addContent(
   transcriptId: number,
   stretch: Stretch,
 ): Promise<void> {
-  await sql`insert into watched_responses (transcript_id, workspace_id, message_id, input, output, cache_write, cache_read)
+  await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4
-    from json_each(${stretch.responses}) where true
+    from jsonb_each(${stretch.responses}) where true
     on conflict do update set input = excluded.input, output = excluded.output, cache_write = excluded.cache_write,
       cache_read = excluded.cache_read where excluded.output >= output`.execute(tx);
-  const { rows } = await sql<{
-    last: number;
-  }>`select coalesce(max(item_id), 0) as last from watched_items`.execute(tx);
   await sql`insert into watched_items (transcript_id, workspace_id, kind, key, at, text, detail, search_text)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
-    from json_each(${stretch.items}) where true on conflict do nothing`.execute(tx);
-  await indexSearchText(tx, rows[0]?.last ?? 0);
+    from jsonb_each(${stretch.items}) where true on conflict do nothing`.execute(tx);
   for (const [key, detail] of JSON.parse(stretch.lateOutcomes)) {
     await tx
       .updateTable("watched_items")

@@ -4,11 +4,13 @@ import type { Database } from "../../db/schema.ts";
 import { findTranscripts, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
 import type { Bookmark } from "../transcripts/reader.ts";
 import { type Reader, readersFor } from "../transcripts/readers.ts";
+import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
 import { recount } from "./token-counts.ts";
 
-// So that a reader has the next file in hand while the last one's findings are written.
-const FILES_PER_READER = 2;
+// So that a reader has files in hand while a group of findings is gathered and written.
+const FILES_PER_READER = 24;
+const GATHER_MS = 30;
 
 export interface IndexState {
   /** 0 when the index shows what was on disk as the call began. */
@@ -59,10 +61,14 @@ export class Indexer {
     };
     this.state = state;
     const readers = backlog.length > 0 ? readersFor(state.bytesLeft, backlog.length) : [];
+    const queue = new CommitQueue(
+      (findings) => this.store.commit(this.owner, findings),
+      readers.length > 1 ? GATHER_MS : 0,
+    );
     const pace = pacer();
     const lane = async (reader: Reader) => {
       for (let next = backlog.pop(); next; next = backlog.pop()) {
-        await this.index(next.file, reader, state);
+        await this.index(next.file, reader, queue, state);
         await pace();
       }
     };
@@ -100,7 +106,12 @@ export class Indexer {
     return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);
   }
 
-  private async index(listed: TranscriptFile, reader: Reader, state: IndexState): Promise<void> {
+  private async index(
+    listed: TranscriptFile,
+    reader: Reader,
+    queue: CommitQueue,
+    state: IndexState,
+  ): Promise<void> {
     const row = await this.store.at(this.owner, listed.path);
     // Looked at after the row, since another server may have read a later state than the one listed.
     const file = lookAgain(listed);
@@ -117,8 +128,8 @@ export class Indexer {
       }
       from = stretch.bookmark;
       if (!stretch.isLast) reading = reader.read({ file, from: structuredClone(from) });
-      const outcome = await this.store.commit(this.owner, file, revision++, stretch);
-      if (outcome === "overtaken") return this.index(file, reader, state);
+      const outcome = await queue.add({ file, revision: revision++, stretch });
+      if (outcome === "overtaken") return this.index(file, reader, queue, state);
       state.bytesLeft -= from.offset - offsetBefore;
       if (outcome === "unwatched" || stretch.isLast) return;
     }

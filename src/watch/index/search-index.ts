@@ -10,11 +10,27 @@ export interface Hit {
   score: number;
 }
 
-export async function indexSearchText(tx: Database, afterItem: number): Promise<void> {
-  await sql`insert into watched_search (rowid, text)
-    select item_id, coalesce(search_text, text) from watched_items where item_id > ${afterItem} and ${SEARCHED}`.execute(
-    tx,
-  );
+/** The items that a transaction has added and not indexed yet. The index writes a segment for each statement. */
+export class SearchBacklog {
+  private afterItem: number | undefined;
+
+  constructor(private readonly tx: Database) {}
+
+  /** Call before adding items. */
+  async begin(): Promise<void> {
+    if (this.afterItem !== undefined) return;
+    const { rows } = await sql<{
+      last: number | null;
+    }>`select max(item_id) as last from watched_items`.execute(this.tx);
+    this.afterItem = rows[0]?.last ?? 0;
+  }
+
+  async flush(): Promise<void> {
+    if (this.afterItem === undefined) return;
+    await sql`insert into watched_search (rowid, text) select item_id, coalesce(search_text, text)
+      from watched_items where item_id > ${this.afterItem} and ${SEARCHED}`.execute(this.tx);
+    this.afterItem = undefined;
+  }
 }
 
 export async function forgetSearchText(tx: Database, transcriptId: number): Promise<void> {

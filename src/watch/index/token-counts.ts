@@ -2,18 +2,24 @@
  * Forks and side logs repeat a response in other transcripts. It counts in one: where its output is
  * greatest, and among equals in the original.
  */
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../core/timing.ts";
 import type { Database } from "../../db/schema.ts";
 
-function sharersOf(transcriptId: number) {
+const RECOUNTED_AT_ONCE = 25;
+
+function listOf(transcriptIds: number[]): RawBuilder<unknown> {
+  return sql`(select value from json_each(${JSON.stringify(transcriptIds)}))`;
+}
+
+function sharersOf(transcriptIds: number[]): RawBuilder<unknown> {
   return sql`select other.transcript_id from watched_responses own
-    join watched_responses other on other.message_id = own.message_id and other.transcript_id <> own.transcript_id
-    where own.transcript_id = ${transcriptId}`;
+    cross join watched_responses other on other.message_key = own.message_key and other.transcript_id <> own.transcript_id
+    where own.transcript_id in ${listOf(transcriptIds)}`;
 }
 
 export async function markSharersStale(tx: Database, transcriptId: number): Promise<void> {
-  await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf(transcriptId)})`.execute(
+  await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf([transcriptId])})`.execute(
     tx,
   );
 }
@@ -26,18 +32,17 @@ export async function recount(db: Database): Promise<void> {
     .select("transcript_id")
     .where("counts_stale", "=", sql.lit(1))
     .execute();
-  for (const { transcript_id } of stale) {
-    await db.transaction().execute(async (tx) => {
-      await sql`update transcripts as t set
-        counts_stale = iif(transcript_id = ${transcript_id}, 0, counts_stale),
-        (input, output, cache_write, cache_read) = (
-          select total(input), total(output), total(cache_write), total(cache_read) from watched_responses own
-          where own.transcript_id = t.transcript_id and not exists (
-            select 1 from watched_responses other join transcripts holder using (transcript_id)
-            where other.message_id = own.message_id and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
-              and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id)))
-        where transcript_id in (select ${transcript_id} union ${sharersOf(transcript_id)})`.execute(tx);
-    });
+  for (let at = 0; at < stale.length; at += RECOUNTED_AT_ONCE) {
+    const ids = stale.slice(at, at + RECOUNTED_AT_ONCE).map(({ transcript_id }) => transcript_id);
+    await sql`update transcripts as t set
+      counts_stale = iif(transcript_id in ${listOf(ids)}, 0, counts_stale),
+      (input, output, cache_write, cache_read) = (
+        select total(input), total(output), total(cache_write), total(cache_read) from watched_responses own
+        where own.transcript_id = t.transcript_id and not exists (
+          select 1 from watched_responses other cross join transcripts holder using (transcript_id)
+          where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
+            and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id)))
+      where transcript_id in ${listOf(ids)} or transcript_id in (${sharersOf(ids)})`.execute(db);
     await pace();
   }
 }
@@ -46,9 +51,8 @@ export async function recount(db: Database): Promise<void> {
 export async function originalOf(db: Database, transcriptId: number): Promise<string | undefined> {
   const { rows } = await sql<{ session_id: string }>`
     select holder.session_id from transcripts t
-    join watched_responses other on other.message_id =
-      (select message_id from watched_responses where transcript_id = t.transcript_id order by rowid limit 1)
-    join transcripts holder on holder.transcript_id = other.transcript_id
+    cross join watched_responses other on other.message_key = t.first_response
+    cross join transcripts holder on holder.transcript_id = other.transcript_id
     where t.transcript_id = ${transcriptId} and holder.person_id = t.person_id and holder.session_id <> t.session_id
       and (holder.precedence, holder.transcript_id) < (t.precedence, t.transcript_id)
     order by holder.precedence limit 1`.execute(db);

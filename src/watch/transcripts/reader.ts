@@ -6,6 +6,7 @@ import { MB } from "../../core/text.ts";
 import { Digest, READ_TYPES } from "./digest.ts";
 import type { TranscriptFile } from "./files.ts";
 import { type Loose, parseLoose } from "./loose.ts";
+import { skimToolResult } from "./skim.ts";
 import { emptySummary, type Summary } from "./summary.ts";
 
 const STRETCH_BYTES = 8 * MB;
@@ -13,6 +14,7 @@ const LONGEST_LINE = 32 * MB;
 const FINGERPRINT_BYTES = 512;
 const NEWLINE = 0x0a;
 const LEADING_TYPE = /^\{"type":"([\w-]+)"/;
+const NEEDS_RESULT = ["Bash", "TaskCreate"];
 const RECORD_START = '{"parentUuid"';
 
 /** How far a transcript has been read. */
@@ -28,6 +30,7 @@ export interface Stretch {
   /** Whether it was read from the start, so that whatever was known of the file is void. */
   isFresh: boolean;
   isLast: boolean;
+  firstResponse: number | null;
   /** These three are JSON, made here so that the thread which serves calls need not. */
   items: string;
   responses: string;
@@ -59,12 +62,14 @@ export class StretchReader {
       const known = from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
       const digest = new Digest(known?.summary ?? emptySummary(), file);
       const { offset, isLast } = this.readLines(fd, known?.offset ?? 0, file.size, digest);
+      const responses = [...digest.responses.values()].map(([id, ...tokens]) => [keyOf(id), ...tokens]);
       return {
+        firstResponse: responses[0]?.[0] ?? null,
         bookmark: { offset, fingerprint: fingerprintOf(fd, offset), summary: digest.summary },
         isFresh: !known,
         isLast,
         items: JSON.stringify([...digest.items.values()]),
-        responses: JSON.stringify([...digest.responses.values()]),
+        responses: JSON.stringify(responses),
         lateOutcomes: JSON.stringify(digest.lateOutcomes),
       };
     } finally {
@@ -107,15 +112,27 @@ export class StretchReader {
 function addLine(digest: Digest, line: Buffer, position: number): void {
   const type = LEADING_TYPE.exec(line.toString("latin1", 0, 48))?.[1];
   if (type && !READ_TYPES.has(type)) return;
-  const text = line.toString(isAscii(line) ? "latin1" : "utf8");
-  const record = parseLoose(text) ?? afterTornRecord(text);
+  const { isMain, parentId, pending } = digest.summary;
+  const needsContent = (id: string) => NEEDS_RESULT.includes(pending[id]?.name ?? "");
+  // The fields that say whose transcript this is may lie in the part that skimming leaves out.
+  const record = (isMain || parentId ? skimToolResult(line, needsContent) : undefined) ?? parseLine(line);
   if (record) digest.add(record, position);
+}
+
+function parseLine(line: Buffer): Loose | undefined {
+  const text = line.toString(isAscii(line) ? "latin1" : "utf8");
+  return parseLoose(text) ?? afterTornRecord(text);
 }
 
 /** After a crash, the next record is appended to the half of the last one. */
 function afterTornRecord(text: string): Loose | undefined {
   const start = text.lastIndexOf(RECORD_START);
   return start > 0 ? parseLoose(text.slice(start)) : undefined;
+}
+
+/** 52 bits make an index a quarter the size of the ids'. Among a million, two collide once in 9,000 such lists. */
+function keyOf(messageId: string): number {
+  return Number.parseInt(hash("sha1", messageId).slice(0, 13), 16);
 }
 
 function fingerprintOf(fd: number, offset: number): string {

@@ -31,9 +31,25 @@ const PIPED =
   /\| ?(?:sudo -S|chpasswd|[^\n|]{0,80}--password-stdin)(?<=(echo (?:-n )?["']?(?:\w{1,32}:)?)([^\s"']{1,200})(["']? ?\|[^\n|]{1,100}))/g;
 
 const FLAG = / -[-A-Za-z]|sqlplus |net user /g;
-const AFTER_USER = / -(?:u|-user|-username) [^\s:]{1,80} -p /y;
+/** To any program, `-p` near a user's name is a port, a project or a password; the value tells which. */
+const BESIDE_USER =
+  / -[pP][ =](?:(?<= -(?:[uU]|-?user(?:name)?|-login)[ =][^\n|;&]{1,120})|(?=\S{1,80} [^\n|;&]{0,80}?(?<= )-(?:[uU]|-?user(?:name)?|-login)[ =]))/y;
 /** mysql's `-p` followed by a space prompts, and the next word names a database. */
-const isPasswordOfAnyProgram = (value: string) => looksLikePassword(value) && /[A-Z]/.test(value);
+const AFTER_OTHER_USE =
+  /(?<=\b(?:mysql\w{0,5}|mariadb|docker|podman|systemctl|journalctl|git|cargo) [^\n|;&]{0,200})/y;
+/** A subcommand about an account, then the user's name; a password given by position ends the command. */
+const ACCOUNT_VERB = /(?<= (?:login|signin|auth|(?:set-?)?passw(?:or)?d|(?:add|create|new)[-_]?user)) /y;
+const UP_TO_LAST_ARGUMENT = /[A-Za-z][\w.@-]{1,60} (?=\S{6,80}(?:[ \t]{0,4}(?:[\n`|;&]|$)| -))/y;
+const NOT_A_USER = /(?:to|on|in|at|for|from|via|with|using|is|and|or|uses?|the|page|flow|login|token) /y;
+
+function isPasswordOfAnyProgram(value: string): boolean {
+  const isAddressOrId = /[/:=]|\.[a-z\d]{1,8}$|^[\da-f]{7,}$|^[A-Z]+-\d+$|^[a-z\d]+(?:[-_][a-z\d]+)+$/.test(
+    value,
+  );
+  return looksLikePassword(value) && !isAddressOrId && /[A-Z!@#$%^&*]|\d.*\d/.test(value);
+}
+
+const hasCapital = (value: string) => isPasswordOfAnyProgram(value) && /[A-Z]/.test(value);
 const LONGEST_COMMAND = 600;
 
 function findArgument(
@@ -48,6 +64,12 @@ function findArgument(
   if (value && !value.text.startsWith("-") && isPassword(value.text)) report(text, value, "password", found);
 }
 
+/** Called at the end of each keyword, since a search of its own would slow every text. */
+export function findAfterSubcommand(text: string, end: number, found: Finding[]): void {
+  if (matchAt(ACCOUNT_VERB, text, end) && !matchAt(NOT_A_USER, text, end + 1))
+    findArgument(text, UP_TO_LAST_ARGUMENT, end + 1, isPasswordOfAnyProgram, found);
+}
+
 export const findCommandPasswords: Rule = (text, found) => {
   let done = 0;
   // Flags are rarer and quicker to find than programs, so only the text before one is searched.
@@ -58,7 +80,9 @@ export const findCommandPasswords: Rule = (text, found) => {
       if (/\w/.test(text[from + program.index - 1] ?? "")) return;
       findArgument(text, BY_PROGRAM.get(program[0].trimEnd()), from + endOf(program) - 1, isLiteral, found);
     });
-    findArgument(text, AFTER_USER, flag.index, isPasswordOfAnyProgram, found);
+    if (!matchAt(BESIDE_USER, text, flag.index)) return;
+    const isPassword = matchAt(AFTER_OTHER_USE, text, flag.index) ? hasCapital : isPasswordOfAnyProgram;
+    findArgument(text, BESIDE_USER, flag.index, isPassword, found);
   });
   if (!text.includes("echo ")) return;
   eachMatch(PIPED, text, (pipe) => {

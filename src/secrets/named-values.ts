@@ -1,15 +1,25 @@
+import { findAfterSubcommand } from "./commands.ts";
 import { findInProse, findInTable, findPin } from "./prose.ts";
 import { anyOf, eachMatch, endOf, type Finding, type Kind, matchAt, type Rule } from "./rule.ts";
-import { isCode, isLiteral, looksLikePassword, looksRandom, report, type Value, valueAt } from "./values.ts";
+import {
+  isCode,
+  isLiteral,
+  looksLikePassword,
+  looksLikeToken,
+  looksRandom,
+  report,
+  type Value,
+  valueAt,
+} from "./values.ts";
 
 const KEYWORD =
-  /pass|pwd|pw\b|pin\b|psk|_salt|secret|token|key|auth|cred|cookie|bearer|sig(?:nature)?=|log(?:ged)? ?in|sign in|identified by|kennwort|contraseña|senha|пароль|密码|密碼|口令|密钥|パスワード|비밀번호/gi;
-const NAME_BEFORE = /(?<=([\w.-]{0,48}))/y;
+  /pass|pwd|pw\b|pin\b|psk|_salt|seed|secret|token|key|auth|cred|cookie|bearer|sig(?:nature)?=|log(?:ged)? ?in|sign ?in|user(?<=(?:add|create|new)[-_]?user)|identified by|kennwort|contraseña|senha|пароль|密码|密碼|口令|密钥|パスワード|비밀번호/gi;
+const NAME_BEFORE = /(?<=((?:2fa|mfa|otp) (?=seed)|[\w.-]{0,48}))/iy;
 const NAME_AFTER = /[\w-]{0,48}/y;
 const PASSWORD_NAME =
   /(?:pass(?:word|wd|wort|phrase|code)|(?:^|_|db|ssh|store|key|require)pass|pwd|(?:^|_|bind|root)pw|psk)(?:_?\d|_prod|_value)?$|^(?:mot de passe|identified by|kennwort|contraseña|senha|пароль|密码|密碼|口令|パスワード|비밀번호)$/;
 const TOKEN_NAME =
-  /(?:secret|token|key|(?:^|_)auth|authorization|credentials?|creds|_salt|bearer|^sig=|signature=|密钥)(?:_(?:base|data|value|string|prod|live|staging|b64|hex|\d))?$/;
+  /(?:secret|token|key|(?:^|_)auth|authorization|credentials?|creds|_salt|(?:2fa|mfa|otp)[ _]seed|bearer|^sig=|signature=|密钥)(?:_(?:base|data|value|string|prod|live|staging|b64|hex|\d))?$/;
 const HARMLESS_NAME =
   /(?:public|pub|publishable|primary|foreign|cache|sort|partition|idempotency|object|row|host|gpg|site|page|next|continuation|cursor|sync|dedupe?|s3|routing)_?(?:key|token)$/;
 const HASH_OR_UUID = /^(?:[\da-f]{40}|[\da-f]{7,16}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i;
@@ -55,6 +65,7 @@ function isAssignedToken(name: string, value: Value): boolean {
       !/[/:]\w*[/:.-]/.test(value.text) &&
       looksRandom(value.text)
     );
+  if (looksLikeToken(value.text)) return true;
   if (!value.quoted && isCode(value.text)) return false;
   return (
     looksRandom(value.text) ||
@@ -138,6 +149,7 @@ export const findNamedValues: Rule = (text, found) => {
     const kind = isFrench ? "password" : kindOfName(name.replace(/cookie$/, "token"));
     if (kind && findAssigned(text, written, name, end, kind, found)) return;
     if (kind) findInTable(text, end - written.length, end, kind, found);
+    findAfterSubcommand(text, end, found);
     findInProse(text, name, end - written.length, end, kind, found);
   });
 };

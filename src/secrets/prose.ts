@@ -1,9 +1,9 @@
 import { endOf, type Finding, type Kind, matchAt } from "./rule.ts";
-import { isLiteral, looksLikePassword, looksRandom, report, valueAt } from "./values.ts";
+import { isLiteral, looksLikePassword, looksLikeToken, looksRandom, report, valueAt } from "./values.ts";
 
 const DIRECTLY = /(?:\*\*|`)?[ \t]{1,8}(?:[-–—→] |\| )?/y;
 const AFTER_VERB =
-  /(?:[ ,]{1,2}[^\s,.;][^\s,;]{0,40}(?<!\.)){0,7}?(?: (?:is|was|to|be|are|ist|lautet|est|es|é|=)(?: now| still| just)?:? |'s |:\s{1,4})|[ ]?(?:是|为|為|は|는|은)[:：]? ?/y;
+  /(?:[ ,]{1,2}[^\s,.;][^\s,;]{0,40}(?<!\.)){0,7}?(?: (?:is|was|to|be|are|ist|lautet|est|es|é|=)(?: now| still| just)?:? |'s |:\s{1,4}(?:```\w{0,12}\n)?)|[ ]?(?:是|为|為|は|는|은)[:：]? ?/y;
 const LOGIN_NAME = /^(?:log(?:ged)? ?in|sign in|cred(?:ential)?s?)$/;
 const UP_TO_LOGIN_PASSWORD =
   /[^\n]{0,60}?(?:\b(?:as|with|are|is|using)|:) `?[\w.@-]{2,40}`?(?: \/ |[:/]| with | and )/y;
@@ -14,9 +14,11 @@ const SECRET_KIND_OF_KEY =
   /(?<=(?:api|access|secret|license|licence|private|master|encryption|admin|account|app|my|our) )/iy;
 const PUBLIC_KIND_OF_KEY =
   /(?<=(?:public|publishable|cache|primary|idempotency|host|gpg|page|pagination|site) )/iy;
+const SHORT_HASH = /^[\da-f]{1,15}$|^\d{8}T\d{6}Z?$/;
 
 function isStated(value: string, kind: Kind): boolean {
-  if (kind !== "password") return value.length >= 16 && looksRandom(value);
+  if (kind !== "password")
+    return (value.length >= 16 && looksRandom(value)) || (looksLikeToken(value) && !SHORT_HASH.test(value));
   return looksLikePassword(value) && !/^[\da-f]{7}$|^[\da-f]{40}$|^[A-Z]+-\d+$|\/.*\/|=/.test(value);
 }
 
@@ -40,6 +42,7 @@ export function findInProse(
     const words = matchAt(gap, text, end);
     const value = words && valueAt(text, endOf(words));
     if (!value || /\b(?:commit|id|hash|sha|fingerprint)\b/i.test(words[0])) continue;
+    if (isVague && value.text.length < 16) continue;
     if (isVague && /^[\da-f]{40}$|^[\da-f]{16}$|^[\da-f]{8}-|^[a-z]+-[a-z]+-|[/:]/i.test(value.text))
       continue;
     if (/ .+ to $/.test(words[0]) && /^[\da-f]{40}$/.test(value.text)) continue;

@@ -38,6 +38,14 @@ describe("nothing switches it off", () => {
   });
 });
 
+test("masks the whole of a text in which each masked value uncovers the next", () => {
+  // Each program reaches its flag only once the long password between them is masked.
+  const filler = `${BODY.repeat(6)} ${"z ".repeat(50)}`;
+  const chain = (links: number) => `mysql ${`redis-cli -p${filler}mysql -a ${filler}`.repeat(links)}`;
+  expect(findSecrets(chain(2))).toHaveLength(4);
+  expect(mask(chain(8))).toBe("[secret: credential]");
+});
+
 describe("on any text", () => {
   const piece = fc.oneof(
     fc.constantFrom(...secretCases(2).flatMap(({ text, value }) => [text, value, text.replace(value, "")])),

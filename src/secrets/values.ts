@@ -64,9 +64,14 @@ export function readsAsWords(value: string): boolean {
   return letters >= 0.7 * length && letters >= 4.3 * words.length && !/\d[A-Za-z]+\d+[A-Za-z]+\d/.test(value);
 }
 
+/** Names of encodings and algorithms, whose digits are no sign of chance. */
+const NUMBERED_TERM =
+  /(?:base|\bb|sha|md|utf|aes|rsa|int|oauth|argon|pbkdf)(?:16|32|64|128|256|512|[1258])(?!\d)/gi;
+
 export function isCode(value: string): boolean {
   const name = CODE.exec(value)?.[0];
   if (!name) return false;
+  if (/[.([]/.test(name) && !/\d/.test(name.replace(NUMBERED_TERM, "")) && /\d/.test(name)) return true;
   if (/[([]$/.test(name)) return !/\d/.test(name) || readsAsWords(name);
   return !/\d/.test(name) ? name.length < 16 || readsAsWords(name) : name.includes(".") && readsAsWords(name);
 }
@@ -83,6 +88,18 @@ export function looksLikePassword(value: string): boolean {
   if (/^(?:\d+[-+]?[a-z-]+|[a-z]+-?(?:256|512|64)[a-z-]*|argon2\w*|pbkdf2\S*|oauth2|v\d[\d.]+)$/i.test(value))
     return looksRandom(value);
   return /[A-Za-z]/.test(value) && (/\d|\w[!@#$%^&*]/.test(value) || looksRandom(value));
+}
+
+/** For values beside a word that says what they are: these may be short, or of one case, or lack digits. */
+export function looksLikeToken(value: string): boolean {
+  if (!/^[A-Za-z\d]{10,}$/.test(value) || !isLiteral(value)) return false;
+  const rest = value.replace(NUMBERED_TERM, "-");
+  if (/\d[A-Za-z]+\d/.test(rest)) return true;
+  const vowels = rest.match(/[aeiouy]/gi)?.length ?? 0;
+  const isUnspeakable = /[b-df-hj-np-tv-xz]{5}/i.test(rest) && vowels < 0.33 * rest.length;
+  const hasHumps = /[a-z][A-Z]/.test(rest);
+  if (hasHumps) return /\d[A-Za-z]/.test(rest) && !readsAsWords(rest) && isUnspeakable;
+  return isUnspeakable && (rest.length >= 16 || /\d/.test(rest));
 }
 
 export function looksRandom(value: string): boolean {

@@ -117,6 +117,9 @@ export async function remove(settings: Settings, session: string, options: JsonO
   const input = { claude_code_session_id: await fullId(client, session) };
   await client.ask(updateClaudeCodeSession, { ...input, watch_state: "stopped" });
   say(await client.ask(deleteClaudeCodeSession, input), options);
+  // The table shows only the start of an id, and no longer this one.
+  if (!options.json)
+    console.log(printable(`To put it back: sessionwell watch add ${input.claude_code_session_id}`));
 }
 
 export async function prune(

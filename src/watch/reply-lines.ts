@@ -28,7 +28,7 @@ export function resumeLine({ resume_note, resume_command }: Row): string {
 
 export function listLines(
   rows: Row[],
-  { isQuery, isFiltered }: { isQuery: boolean; isFiltered: boolean },
+  { isQuery, isFiltered, isOnlyAsker }: { isQuery: boolean; isFiltered: boolean; isOnlyAsker: boolean },
 ): string[] {
   const [best] = rows;
   if (!best)
@@ -37,6 +37,7 @@ export function listLines(
         ? "No Claude Code session matches."
         : "There are no Claude Code sessions on your list yet.",
     ];
+  if (isQuery && isOnlyAsker) return ["No session matches, other than this chat itself."];
   if (isQuery)
     return [
       `${counted(rows.length, "session")} ${rows.length === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,

@@ -21,6 +21,8 @@ export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
     : UNKNOWN;
   const { custom, ai, lastPrompt, firstPrompt, command } = summary.titles;
   const cwd = summary.cwd ?? process?.cwd ?? null;
+  // A session that never wrote a transcript needs a time too, or it could never be pruned.
+  const firstSeen = isCloud ? null : session.added_at;
   return {
     claude_code_session_id: id,
     workspace_id: session.workspace_id,
@@ -37,7 +39,8 @@ export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
     ...contextOf(summary.contextTokens, live),
     tokens: session.tokens,
     started_at: summary.startedAt ?? null,
-    last_activity_at: session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null),
+    last_activity_at:
+      session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null) ?? firstSeen,
     ...resumeOf(session, isCloud, cwd, process?.pid),
     failure: activity === "failed" ? local?.summary.error : undefined,
     forked_from: summary.forkedFrom,

@@ -5,6 +5,8 @@ const UNSPACED =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
 const MAY_BE_UNSPACED = /[\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud87f\uf900-\ufaff\uff66-\uffdc]/;
 const MOST_TERMS = 16;
+// A pattern of hundreds of words takes seconds to compile.
+const MOST_PATTERN_WORDS = 24;
 const SNIPPET = { before: 60, length: 200 };
 
 /** Null where the text can be indexed as it is. */
@@ -21,12 +23,20 @@ export interface Term {
 
 /** Each word, or each "quoted phrase", of which the last word may be unfinished. */
 export function termsOf(query: string): Term[] {
-  const parts = [...query.toWellFormed().matchAll(/"([^"]+)"|\S+/g)].map(([word, quoted]) => quoted ?? word);
+  const parts = [
+    ...query
+      .toWellFormed()
+      .normalize()
+      .matchAll(/"([^"]+)"|\S+/g),
+  ].map(([word, quoted]) => quoted ?? word);
   const terms = [...new Set(parts)].flatMap((part) => {
     const words = (spacedForSearch(part) ?? part).match(/[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu);
     if (!words) return [];
     const start = spacedForSearch(words[0]) ? "" : "(?<![\\p{L}\\p{N}])";
-    const pattern = new RegExp(start + words.map(fold).join("[^\\p{L}\\p{N}]*"), "u");
+    const pattern = new RegExp(
+      start + words.slice(0, MOST_PATTERN_WORDS).map(fold).join("[^\\p{L}\\p{N}]*"),
+      "u",
+    );
     // A single letter would be the start of nearly everything.
     return [{ phrase: `"${words.join(" ")}"${words.join("").length > 2 ? " *" : ""}`, pattern }];
   });

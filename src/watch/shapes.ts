@@ -3,6 +3,9 @@ import { nextCursor, pagingInput } from "../core/paging.ts";
 import type { Returned } from "../core/tool.ts";
 import { ACTIVITIES } from "./activity.ts";
 
+// Any text is a valid query, so a longer one is cut and not refused.
+const LONGEST_QUERY = 2000;
+
 const watchState = z.enum(["watching", "stopped"]);
 const activity = z.enum(ACTIVITIES);
 const words = (most: number) => z.string().trim().min(1).max(most).optional();
@@ -20,9 +23,12 @@ export const claudeCodeSessionId = z
   .describe("From well_list_claude_code_sessions, or a claude.ai/code link.");
 
 export const listInput = {
-  query: words(10_000).describe(
-    'Words or "a phrase" from what was said, a title, a branch or a changed path.',
-  ),
+  query: z
+    .string()
+    .trim()
+    .overwrite((text) => text.slice(0, LONGEST_QUERY))
+    .optional()
+    .describe('Words or "a phrase" from what was said, a title, a branch or a changed path.'),
   watch_state: watchState.optional().describe("Only those watched, or stopped."),
   activity: activity.optional().describe("Only those in this state."),
   project: words(4096).describe("An absolute folder, or part of its path."),

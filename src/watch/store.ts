@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Selectable, sql } from "kysely";
 import type { Database, Schema, TokenKind } from "../db/schema.ts";
 import { eraseContent, type ListOwner } from "./index/index-store.ts";
@@ -23,6 +24,8 @@ export interface StoredItem {
   detail: string | null;
 }
 
+const SCRUB_WAIT_MS = 8000;
+const SCRUB_RETRY_MS = 25;
 const TOKEN_SUMS = sql`total(input) as input, total(output) as output, total(cache_write) as cache_write, total(cache_read) as cache_read`;
 
 /** A person's list, and their choices about it. */
@@ -170,8 +173,15 @@ export class WatchStore {
     });
   }
 
-  /** Deleted rows are overwritten in the database, but linger in its log until this. */
-  async scrubLog(): Promise<void> {
-    await sql`pragma wal_checkpoint(truncate)`.execute(this.db);
+  /** Deleted rows are overwritten in the database, but linger in its log until this returns true. */
+  async scrubLog(): Promise<boolean> {
+    const deadline = performance.now() + SCRUB_WAIT_MS;
+    for (;;) {
+      // While another server checkpoints, or reads for long, this answers "busy" and does not fail.
+      const { rows } = await sql<{ busy: number }>`pragma wal_checkpoint(truncate)`.execute(this.db);
+      if (!rows[0]?.busy) return true;
+      if (performance.now() > deadline) return false;
+      await sleep(SCRUB_RETRY_MS);
+    }
   }
 }

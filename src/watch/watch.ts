@@ -91,7 +91,11 @@ export class Watch {
     const shown = ordered.map(({ row }) => row);
     const reply_lines = [
       ...indexLines(index),
-      ...listLines(shown, { isQuery: found !== undefined, isFiltered: shown.length < all.length }),
+      ...listLines(shown, {
+        isQuery: found !== undefined,
+        isFiltered: shown.length < all.length,
+        isOnlyAsker: ordered.every(({ session }) => isAsking(session, asker)),
+      }),
     ];
     const { rows: sessions, next_cursor } = toPage(
       list,
@@ -152,10 +156,11 @@ export class Watch {
   async delete(call: Call, idOrLink: string): Promise<Returned<typeof removed>> {
     const id = sessionIdIn(idOrLink);
     await this.find(call, id);
-    if ((await this.remove(call, [id])).length > 0) {
+    const { removed: ids, notes } = await this.remove(call, [id]);
+    if (ids.length > 0) {
       return {
         claude_code_session_id: id,
-        reply_lines: ["The session is off your list. Its transcript was not touched."],
+        reply_lines: ["The session is off your list. Its transcript was not touched.", ...notes],
       };
     }
     if ((await this.store.stateOf(call.caller.personId, id)) !== "watching") throw notOnList(id);
@@ -179,16 +184,17 @@ export class Watch {
       .filter((session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, live), before))
       .map(({ session_id }) => session_id);
     for (const id of doomed) await this.store.update(call.caller.personId, id, { watch_state: "stopped" });
-    const removed = await this.remove(call, doomed);
+    const { removed, notes } = await this.remove(call, doomed);
     return {
       removed,
       reply_lines: [
         `Removed ${counted(removed.length, "session")} from your list. No transcript was touched.`,
+        ...notes,
       ],
     };
   }
 
-  private async remove(call: Call, sessionIds: string[]): Promise<string[]> {
+  private async remove(call: Call, sessionIds: string[]): Promise<{ removed: string[]; notes: string[] }> {
     const removed: string[] = [];
     for (const id of sessionIds) {
       if (!(await this.store.remove(call.caller.personId, id))) continue;
@@ -196,8 +202,13 @@ export class Watch {
       removed.push(id);
     }
     await recount(this.db);
-    if (removed.length > 0) await this.store.scrubLog();
-    return removed;
+    const isErased = removed.length === 0 || (await this.store.scrubLog());
+    return {
+      removed,
+      notes: isErased
+        ? []
+        : ["The database is busy, so the text stays in its log until every server has closed."],
+    };
   }
 
   private async find(call: Call, id: string): Promise<{ session: Watched; row: Row; index: IndexState }> {

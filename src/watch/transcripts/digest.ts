@@ -50,7 +50,10 @@ export class Digest {
     const title = (value: unknown) => safeLine(textOf(value) ?? "", LONGEST_TITLE);
     this.record = record;
     this.position = position;
-    this.isAside = this.file.isAgents || record.isSidechain === true || textOf(record.teamName) !== undefined;
+    const isMessage = record.type === "user" || record.type === "assistant";
+    // The first message decides, since a chat that goes on to lead a team has the team's name too.
+    if (isMessage) summary.isTeammates ??= textOf(record.teamName) !== undefined;
+    this.isAside = this.file.isAgents || record.isSidechain === true || summary.isTeammates === true;
     this.at = timeOf(record.timestamp) ?? summary.lastAt ?? "";
     if (record.type === "user" || record.type === "assistant") this.addMessage(record.type);
     else if (this.isAside) return;
@@ -171,7 +174,9 @@ export class Digest {
     if (reply) summary.lastReply = [...reply.slice(-2 * REPLY_END)].slice(-REPLY_END).join("");
     const model = textOf(message.model);
     if (model && model !== summary.model) summary.model = safeLine(model, LONGEST_ID);
-    if (reply && uses.length === 0 && ENDS_TURN.has(String(message.stop_reason))) this.endTurn("done");
+    // A turn can end with nothing said. A line of thinking has the same stop reason, but its text follows.
+    const isLastLine = reply ? uses.length === 0 : blocks.every(({ type }) => type === "text");
+    if (isLastLine && ENDS_TURN.has(String(message.stop_reason))) this.endTurn("done");
     else summary.tail = reply && uses.length === 0 && !message.stop_reason ? "replied" : "working";
   }
 

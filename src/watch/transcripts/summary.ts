@@ -20,6 +20,7 @@ export type Tail = "working" | "replied" | "done" | "failed" | "exited";
 export interface Summary {
   /** Whether it has a conversation of its own, and is not a subagent's or a teammate's. */
   isMain?: boolean;
+  isTeammates?: boolean;
   /** The session that a subagent's records name. */
   parentId?: string | undefined;
   forkedFrom?: string | undefined;

@@ -11,11 +11,17 @@ const EDITOR_CONTEXT = /^<(ide_\w+|system-reminder)>/;
 /** The only way for a transcript's text to be kept or shown. */
 export function safe(text: string, most: number): string {
   // A NUL cuts text short in a database, and must not hide a secret by splitting it either.
-  const clean = text
-    .slice(0, most + MASKING_MARGIN)
+  const clean = wholeWordsOf(text, most + MASKING_MARGIN)
     .replaceAll("\0", "")
     .toWellFormed();
   return shorten(mask(clean), most);
+}
+
+/** Masking can shrink text until the cut shows, and half of a secret is no longer recognised. */
+function wholeWordsOf(text: string, most: number): string {
+  if (text.length <= most) return text;
+  const end = Math.max(text.lastIndexOf(" ", most), text.lastIndexOf("\n", most));
+  return text.slice(0, end > most - MASKING_MARGIN / 2 ? end : most);
 }
 
 export function safeLine(text: string, most: number): string {

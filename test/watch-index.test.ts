@@ -1,0 +1,112 @@
+import {
+  appendFileSync,
+  copyFileSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { localCaller } from "../src/access/local-person.ts";
+import { migrate } from "../src/db/migrations.ts";
+import { openSqlite } from "../src/db/sqlite.ts";
+import { Indexer } from "../src/watch/index/indexer.ts";
+import { indexLines } from "../src/watch/reply-lines.ts";
+import { filesUnder, idsOf, Transcript, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
+import { newWorld } from "./support/world.ts";
+
+const textsOf = ({ prompts }) => prompts.map(({ text }) => text);
+
+test("a half-written line waits for its end, even inside a character", async () => {
+  const { chat, get } = await watchedWorld();
+  const one = chat().user("One");
+  const line = Buffer.from(one.line("user", { message: { content: "二" } }));
+  const cut = line.indexOf("二") + 1;
+  expect(textsOf(await get(one.raw(line.subarray(0, cut))))).toEqual(["One"]);
+  expect(textsOf(await get(one.raw(line.subarray(cut))))).toEqual(["One", "二"]);
+  one.raw('{"parentUuid":null,"torn').user("Three");
+  expect(textsOf(await get(one))).toEqual(["One", "二", "Three"]);
+});
+
+test.each([renameSync, copyFileSync])("a transcript moved by %o stays one row", async (move) => {
+  const { world, chat, get, list } = await watchedWorld();
+  const one = chat().user("One").reply("a");
+  await list();
+  const path = world.write(`claude/projects/-home-ada-new/${one.id}.jsonl`, "");
+  move(one.path, path);
+  rmSync(one.path, { force: true });
+  Object.assign(one, { path, cwd: "/home/ada/new" }).user("Two").reply("b");
+  const story = await get(one);
+  expect([story.cwd, textsOf(story)]).toEqual(["/home/ada/new", ["One", "Two"]]);
+  expect((await list()).totals).toMatchObject({ sessions: 1, tokens: tokensOf(2, 4, 6, 8) });
+});
+
+test("a row follows a truncated or replaced file, and outlives a deleted one", async () => {
+  const { chat, get, list } = await watchedWorld();
+  const one = chat().user("Kept");
+  const { size } = statSync(one.path);
+  await get(one.user("Lost").reply("a"));
+  truncateSync(one.path, size);
+  expect(await get(one)).toMatchObject({ prompts: [{ text: "Kept" }], tokens: tokensOf(0, 0, 0, 0) });
+  writeFileSync(one.path, "");
+  expect(textsOf(await get(one.user("Other").reply("b").reply("c")))).toEqual(["Other"]);
+  expect(idsOf(await list({ query: "kept" }))).toEqual([]);
+  rmSync(one.path);
+  expect(await get(one)).toMatchObject({
+    title: "Other",
+    activity: "ended",
+    tokens: tokensOf(2, 4, 6, 8),
+    resume_command: null,
+    resume_note: "Its transcript is gone, so it cannot be resumed.",
+  });
+});
+
+test("a file too large for one string is read", async () => {
+  const { chat, get } = await watchedWorld();
+  const one = chat().user("Before");
+  // A hole takes no disk, and reads as one endless bad line.
+  truncateSync(one.path, 600 * 2 ** 20);
+  appendFileSync(one.path, "\n");
+  expect(textsOf(await get(one.user("After")))).toEqual(["Before", "After"]);
+});
+
+test("servers that index at once agree, and change none of Claude Code's files", async () => {
+  const { world, chat, list } = await watchedWorld();
+  const others = (await Promise.all([world.agent(), world.agent()])).map(toolsOf);
+  const chats = Array.from({ length: 30 }, () => chat().user("Go"));
+  const state = () =>
+    filesUnder(world.claude).map((path) => [path, statSync(path).mtimeMs, readFileSync(path, "utf8")]);
+  for (const round of [1, 2]) {
+    for (const one of chats) one.reply("a");
+    const before = state();
+    const lists = await Promise.all([list(), ...others.map((other) => other.list())]);
+    const totals = { sessions: 30, tokens: tokensOf(30 * round, 60 * round, 90 * round, 120 * round) };
+    expect(lists.map((each) => each.totals)).toMatchObject([totals, totals, totals]);
+    expect(state()).toEqual(before);
+  }
+});
+
+test("an index that outlasts its wait says so, and carries on", async () => {
+  const world = newWorld();
+  const one = new Transcript(world).user("Go");
+  const db = await openSqlite(join(world.root, "index.db"));
+  onTestFinished(() => db.destroy());
+  await migrate(db);
+  const { personId, workspaces } = await localCaller(db);
+  const indexer = new Indexer(db, world.claude, { person_id: personId, workspace_id: workspaces[0].id });
+  // The only connection is held until the wait's own timer has fired.
+  const { early } = await db.connection().execute(async () => {
+    const early = indexer.refresh(1);
+    await sleep(50);
+    return { early };
+  });
+  expect(indexLines(await early)).toEqual([expect.stringMatching(/^This is incomplete/)]);
+  await expect
+    .poll(() => db.selectFrom("watched_sessions").select("session_id").execute())
+    .toEqual([{ session_id: one.id }]);
+  expect(await indexer.refresh(60_000)).toEqual({ bytesLeft: 0, unreadable: [] });
+});

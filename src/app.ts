@@ -14,6 +14,7 @@ import { migrate } from "./db/migrations.ts";
 import { openSqlite } from "./db/sqlite.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
+import { handoffServices } from "./handoffs/services.ts";
 import { SessionFiles } from "./sessions/files.ts";
 import { Runs } from "./sessions/runs.ts";
 import { Sessions } from "./sessions/sessions.ts";
@@ -41,15 +42,21 @@ export async function openApp(settings: Settings): Promise<App> {
   const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, caller);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
   await sessions.reindex(caller);
+  const watch = new Watch(db, settings, {
+    person_id: caller.personId,
+    workspace_id: caller.workspaces[0].id,
+  });
+  const conversations = new Conversations(db);
   const dispatcher = new Dispatcher(
     {
       sessions,
       runs: new Runs(sessions, device),
       files: new SessionFiles(sessions, device),
-      watch: new Watch(db, settings, { person_id: caller.personId, workspace_id: caller.workspaces[0].id }),
       snapshots: new Snapshots(index, sessions, device),
+      watch,
+      ...handoffServices({ db, settings, device, sessions, watch, conversations }),
     },
-    new Conversations(db),
+    conversations,
     new HostChats(settings.claudeConfigDir),
     new IdempotencyKeys(db),
     new Newcomers(db),

@@ -71,7 +71,9 @@ function writeSales(project: string): string {
 
 async function tellStory(agent: DemoAgent, totals: string): Promise<void> {
   agent.heading("An agent starts a session");
-  const { session_id, sandbox, unenforced } = await agent.call("session_start", { name: "sales" });
+  const { session_id, sandbox, unenforced, conversation_id } = await agent.call("session_start", {
+    name: "sales",
+  });
   agent.say(`${session_id}, under ${sandbox}; not enforced: ${String(unenforced) || "nothing"}`);
   const run = (code: string, more = {}) => agent.run({ session_id, code, ...more });
   const trial = await agent.call("execute_code", { session_id, code: "import pandas, matplotlib" });
@@ -134,4 +136,26 @@ async function tellStory(agent: DemoAgent, totals: string): Promise<void> {
   );
   agent.say("in the first session:");
   assert.equal((await run("max(totals, key=totals.get)")).result, "'west'");
+
+  agent.heading("The chat is handed off, and a new one carries on");
+  const { ai_session_id, action_id, task_count } = await agent.call("get_ai_session_status", {
+    ai_session_id: conversation_id,
+  });
+  const rules = ["Never round the totals."];
+  const handoff_prompt = "Goal: report sales by region. The data is loaded. Next: name the best region.";
+  const { resume_phrase } = await agent.call("session_handoff", {
+    ai_session_id,
+    action_id,
+    task_count,
+    handoff_prompt,
+    rules,
+  });
+  agent.say(`to paste into the new chat: ${resume_phrase}`);
+  await agent.replaceServer();
+  const resumed = await agent.call("session_resume", {});
+  const [taken] = resumed.sessions as { session_id: string }[];
+  agent.say(`the new chat gets the rule "${resumed.rules}" and the session ${taken?.session_id}`);
+  assert.deepEqual(resumed.rules, rules);
+  const printed = await run("print(best)", { session_id: taken?.session_id });
+  assert.deepEqual([printed.stdout, printed.conversation_id], ["west\n", resumed.ai_session_id]);
 }

@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
+import { defineHandoffCommands } from "./handoff-commands.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
 import { defineWatchCommands } from "./watch-commands.ts";
@@ -76,6 +77,7 @@ function defineProgram(): Command {
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
   defineSnapshotCommands(program, settings);
   defineWatchCommands(program, settings);
+  defineHandoffCommands(program, settings);
   return program;
 }
 

@@ -1,8 +1,8 @@
 import { isSessionId } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
-import { counted } from "../core/text.ts";
+import { ago, counted } from "../core/text.ts";
 import { sessionStop } from "../sessions/tools.ts";
-import { ago, EXIT, type JsonOption, printable, table } from "./terminal.ts";
+import { EXIT, type JsonOption, printable, table } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 export async function ls(settings: Settings, options: JsonOption): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Settings } from "../core/settings.ts";
 import { JSON_OPTION } from "./terminal.ts";
+import { defineTransferCommands } from "./transfer-commands.ts";
 
 const actions = () => import("./snapshots.ts");
 
@@ -38,20 +39,7 @@ export function defineSnapshotCommands(program: Command, settings: () => Setting
     .action(async (ids, options) => (await actions()).remove(settings(), ids, options));
 
   for (const parent of [snapshot, program]) {
-    parent
-      .command("export")
-      .description("write a snapshot as one tar file")
-      .argument("<snapshot>")
-      .argument("[file]", "default: the snapshot's id with .tar")
-      .option("--force", "replace the file if it exists")
-      .option(...JSON_OPTION)
-      .action(async (id, file, options) => (await actions()).exportTo(settings(), id, file, options));
-    parent
-      .command("import")
-      .description("read an exported file as a new snapshot")
-      .argument("<file>")
-      .option(...JSON_OPTION)
-      .action(async (file, options) => (await actions()).importFrom(settings(), file, options));
+    defineTransferCommands(parent, parent === program ? "a snapshot or a handoff" : "a snapshot", settings);
     parent
       .command("gc")
       .description("reclaim the disk that no snapshot needs")

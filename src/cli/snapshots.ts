@@ -1,28 +1,12 @@
-import { existsSync, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { Refusal } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
-import { counted, formatBytes } from "../core/text.ts";
-import type { Result, Returned, Tool } from "../core/tool.ts";
+import { ago, counted, formatBytes } from "../core/text.ts";
+import type { Result, Returned } from "../core/tool.ts";
 import type { listed, restored, saved } from "../snapshots/shapes.ts";
-import { collectGarbage, exportSnapshot, importSnapshot, sessionSnapshot } from "../snapshots/tools.ts";
-import { ago, EXIT, type JsonOption, printable, table, withProgress } from "./terminal.ts";
+import { collectGarbage, sessionSnapshot } from "../snapshots/tools.ts";
+import { EXIT, type JsonOption, table } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
-type Saved = Returned<typeof saved>;
-
-/** Each of these commands makes one call and says what came of it. */
-async function perform<T>(
-  client: ToolClient,
-  tool: Tool,
-  input: Result,
-  options: JsonOption,
-  describe: (result: T) => string[],
-): Promise<T> {
-  const result = await withProgress((progress) => client.ask<T>(tool, input, progress));
-  console.log(options.json ? JSON.stringify(result) : printable(describe(result).join("\n")));
-  return result;
-}
+export type Saved = Returned<typeof saved>;
 
 export async function save(
   settings: Settings,
@@ -31,7 +15,7 @@ export async function save(
 ): Promise<void> {
   const client = await ToolClient.open(settings);
   const input = { session_id: await client.sessionIdOf(session), label: options.label };
-  await perform(client, sessionSnapshot, input, options, (result: Saved) => describeSaved("Saved", result));
+  await client.perform(sessionSnapshot, input, options, (result: Saved) => describeSaved("Saved", result));
 }
 
 export async function list(
@@ -57,8 +41,7 @@ export async function list(
     snapshot.label ?? "",
   ]);
   const header = ["SNAPSHOT", "SESSION", "NAME", "FILES", "VARIABLES", "SIZE", "SAVED", "LABEL"];
-  await perform(
-    client,
+  await client.perform(
     sessionSnapshot,
     { ...input, page_size: 1 },
     {},
@@ -77,8 +60,7 @@ export async function restore(
 ): Promise<void> {
   const client = await ToolClient.open(settings);
   const session_id = options.session && (await client.sessionIdOf(options.session));
-  await perform(
-    client,
+  await client.perform(
     sessionSnapshot,
     { action: "restore", snapshot_id, session_id, replace: options.replace },
     options,
@@ -92,8 +74,7 @@ export async function restore(
 export async function remove(settings: Settings, snapshotIds: string[], options: JsonOption): Promise<void> {
   const client = await ToolClient.open(settings);
   for (const snapshot_id of snapshotIds) {
-    const { deleted } = await perform(
-      client,
+    const { deleted } = await client.perform(
       sessionSnapshot,
       { action: "delete", snapshot_id },
       options,
@@ -105,48 +86,8 @@ export async function remove(settings: Settings, snapshotIds: string[], options:
   }
 }
 
-export async function exportTo(
-  settings: Settings,
-  snapshot_id: string,
-  file: string | undefined,
-  options: JsonOption & { force?: boolean },
-): Promise<void> {
-  const path = resolve(file ?? `${snapshot_id}.tar`);
-  const existing = statSync(path, { throwIfNoEntry: false });
-  if (!existsSync(dirname(path)) || (existing && !existing.isFile())) {
-    throw new Refusal(
-      "validation",
-      `${path} cannot be written as a file.`,
-      "Name a file in a folder that exists.",
-    );
-  }
-  if (existing && !options.force)
-    throw new Refusal("conflict", `${path} exists.`, "Choose another name, or pass --force.");
-  await perform(
-    await ToolClient.open(settings),
-    exportSnapshot,
-    { snapshot_id, path },
-    options,
-    ({ bytes }: { bytes: number }) => [`Wrote ${path} (${formatBytes(bytes)}).`],
-  );
-}
-
-export async function importFrom(settings: Settings, file: string, options: JsonOption): Promise<void> {
-  await perform(
-    await ToolClient.open(settings),
-    importSnapshot,
-    { path: resolve(file) },
-    options,
-    (result: Saved) => [
-      ...describeSaved("Imported", result),
-      `Start a session from it with: sessionwell snapshot restore ${result.snapshot_id}`,
-    ],
-  );
-}
-
 export async function gc(settings: Settings, options: JsonOption): Promise<void> {
-  await perform(
-    await ToolClient.open(settings),
+  await (await ToolClient.open(settings)).perform(
     collectGarbage,
     {},
     options,
@@ -162,7 +103,7 @@ function describeUsage({ stored_bytes, quota_bytes }: Usage): string {
   return `Snapshots use ${formatBytes(stored_bytes)} of ${formatBytes(quota_bytes)}.`;
 }
 
-function describeSaved(verb: string, result: Saved): string[] {
+export function describeSaved(verb: string, result: Saved): string[] {
   const contents = `${counted(result.files, "file")} and ${counted(result.variables.length, "variable")}`;
   return [
     `${verb} ${result.snapshot_id}: ${contents}, ${formatBytes(result.bytes)}, of which ${formatBytes(result.added_bytes)} new.`,

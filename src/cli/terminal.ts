@@ -22,13 +22,6 @@ export function table(header: string[], rows: string[][]): string {
   return lines.map((cells) => format(cells).trimEnd()).join("\n");
 }
 
-export function ago(time: string): string {
-  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
-  if (minutes < 1) return "just now";
-  if (minutes < 60) return `${minutes} min ago`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
-}
-
 /** Shows long work's progress on stderr: on a terminal as one line, which is cleared at the end. */
 export async function withProgress<T>(work: (progress: (message: string) => void) => Promise<T>): Promise<T> {
   const clear = process.stderr.isTTY ? "\r\x1b[K" : "";

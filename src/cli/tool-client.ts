@@ -7,6 +7,7 @@ import { quote } from "../core/text.ts";
 import type { Result, Returned, Tool } from "../core/tool.ts";
 import type { listed } from "../sessions/shapes.ts";
 import { sessionList } from "../sessions/tools.ts";
+import { type JsonOption, printable, withProgress } from "./terminal.ts";
 
 export type ListedSession = Returned<typeof listed>["sessions"][number];
 
@@ -31,6 +32,18 @@ export class ToolClient {
     });
     if (refused) throw new Refusal(result.code as RefusalCode, String(result.error), String(result.remedy));
     return result as T;
+  }
+
+  /** Makes one call, with progress if it takes long, and says what came of it. */
+  async perform<T>(
+    tool: Tool,
+    input: Result,
+    options: JsonOption,
+    describe: (result: T) => string[],
+  ): Promise<T> {
+    const result = await withProgress((progress) => this.ask<T>(tool, input, progress));
+    console.log(options.json ? JSON.stringify(result) : printable(describe(result).join("\n")));
+    return result;
   }
 
   async allPages<Row>(tool: Tool, input: Result, field: string): Promise<Row[]> {

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
-import { shorten } from "../core/text.ts";
+import { ago, shorten } from "../core/text.ts";
 import type { Returned } from "../core/tool.ts";
 import type { detailed, Row } from "../watch/shapes.ts";
-import { ago, printable, table } from "./terminal.ts";
+import { printable, table } from "./terminal.ts";
 
 const SHORT_ID = 8;
 // What the other columns usually take.

@@ -173,7 +173,7 @@ function allRows(client: ToolClient, input: Result): Promise<Row[]> {
 }
 
 /** The table shows only the start of an id. */
-async function fullId(client: ToolClient, start: string): Promise<string> {
+export async function fullId(client: ToolClient, start: string): Promise<string> {
   const ids = (await allRows(client, {})).map((row) => row.claude_code_session_id);
   const matches = ids.includes(start) || start === "" ? [] : ids.filter((id) => id.startsWith(start));
   if (matches.length <= 1) return matches[0] ?? start;

@@ -30,12 +30,13 @@ export class Conversations {
       return id ? { id, source: "argument" } : this.fresh(caller);
     }
     const hostChat = clues.hostChat();
-    if (hostChat !== undefined) {
-      const id = (await this.find(caller, "host_chat", hostChat)) ?? (await this.open(caller, hostChat));
-      return { id, source: "host" };
-    }
+    if (hostChat !== undefined) return { id: await this.ofHostChat(caller, hostChat), source: "host" };
     const holder = await clues.sessionHolder();
     return holder ? { id: holder, source: "session" } : this.fresh(caller);
+  }
+
+  async ofHostChat(caller: Caller, hostChat: string): Promise<string> {
+    return (await this.find(caller, "host_chat", hostChat)) ?? this.open(caller, hostChat);
   }
 
   private async fresh(caller: Caller): Promise<Conversation> {

@@ -8,7 +8,7 @@ import { MB, quote } from "./text.ts";
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
 export type SandboxName = (typeof SANDBOX_NAMES)[number];
 
-const TOOLSETS = ["code", "watch"] as const;
+const TOOLSETS = ["code", "watch", "handoff"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 
 export interface Settings {
@@ -27,6 +27,9 @@ export interface Settings {
   maxRunSeconds: number;
   idleSeconds: number;
   snapshotsMb: number;
+  handoffTasks: number;
+  /** Claude Code passes this setting of its own on to the servers that it starts. */
+  autoCompactWindow: number | undefined;
 }
 
 /** The key in config.json. The flag is `--memory-mb`, and the variable `SESSIONWELL_MEMORY_MB`. */
@@ -43,6 +46,7 @@ export const SETTINGS = {
   max_run_seconds: "the longest run",
   idle_seconds: "how long before an idle session hibernates",
   snapshots_mb: "disk for all snapshots together",
+  handoff_tasks: "how many runs before a handoff is suggested",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
 } as const;
 
@@ -133,6 +137,8 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     maxRunSeconds: read("max_run_seconds", wholeNumber(1, MOST_SECONDS)) ?? 86_400,
     idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)) ?? 1800,
     snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
+    handoffTasks: read("handoff_tasks", wholeNumber(1, 2 ** 31)) ?? 100,
+    autoCompactWindow: Number(env.CLAUDE_CODE_AUTO_COMPACT_WINDOW) || undefined,
   };
 }
 

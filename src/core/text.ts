@@ -54,3 +54,10 @@ export function fitting<T>(items: readonly T[], characters: number): T[] {
   });
   return firstOver < 0 ? [...items] : items.slice(0, Math.max(1, firstOver));
 }
+
+export function ago(time: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}

@@ -25,6 +25,8 @@ interface Definition<Input extends Shape, Output extends Shape> {
   effect: Effect;
   /** Tools that create or list take `workspace_id`. */
   takesWorkspace?: boolean;
+  /** For a tool whose own arguments make it idempotent. */
+  hasOwnKey?: boolean;
   input: Input;
   output: Output;
   /** The defaults that depend on other arguments. */
@@ -75,7 +77,8 @@ export function defineTool<Input extends Shape, Output extends Shape>(
       .describe("The primary workspace and those under it.");
   if (definition.takesWorkspace || isWellTool(definition))
     input.workspace_id = id("Needed only with several workspaces.").optional();
-  if (!readOnly) input.idempotency_key = id("A retry with the same key takes effect once.").optional();
+  if (!readOnly && !definition.hasOwnKey)
+    input.idempotency_key = id("A retry with the same key takes effect once.").optional();
   input.conversation_id = id("From an earlier result in this chat.").optional();
   const erased = definition as unknown as Definition<Shape, Shape>;
   return { ...erased, input, effect: { readOnly, destructive, idempotent, openWorld } };

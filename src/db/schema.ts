@@ -103,6 +103,52 @@ export interface Schema {
     detail: string | null;
     search_text: string | null;
   };
+  conversation_progress: {
+    conversation_id: string;
+    workspace_id: string;
+    person_id: string;
+    workflow_id: string;
+    action_id: string;
+    task_count: Generated<number>;
+    last_run_id: Generated<string>;
+    /** The task count at the first advisory. */
+    trigger_count: number | null;
+    handed_off: Generated<0 | 1>;
+    /** JSON: those that its next handoff inherits. */
+    rules: Generated<string>;
+  };
+  conversation_checks: {
+    conversation_id: string;
+    workspace_id: string;
+    command: string;
+    run_id: string;
+    verdict: string | null;
+    at: string;
+  };
+  handoffs: {
+    handoff_id: string;
+    workspace_id: string;
+    person_id: string;
+    /** Its author. Null for an import. */
+    conversation_id: string | null;
+    action_id: string;
+    revises: string | null;
+    /** Where it is offered to a chat that names no id. */
+    worktree: string | null;
+    created_at: string;
+    /** JSON, with a format of its own. */
+    record: string;
+  };
+  handoff_claims: {
+    handoff_id: string;
+    conversation_id: string;
+    workspace_id: string;
+    person_id: string;
+    is_fork: 0 | 1;
+    /** JSON: by original, the sessions that were made for this conversation. */
+    copies: string;
+    claimed_at: string;
+  };
 }
 
 export type TokenKind = "input" | "output" | "cache_write" | "cache_read";

@@ -1,6 +1,7 @@
 import type { Picture } from "../core/call.ts";
 import type { SandboxName } from "../core/settings.ts";
 import type { Language } from "../workers/languages.ts";
+import type { GitDevice } from "./git-facts.ts";
 import type { SnapshotDevice } from "./snapshot-device.ts";
 
 /**
@@ -10,6 +11,7 @@ import type { SnapshotDevice } from "./snapshot-device.ts";
  */
 export interface Device {
   readonly snapshots: SnapshotDevice;
+  readonly git: GitDevice;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;
@@ -21,6 +23,8 @@ export interface Device {
   /** Wakes nothing. Undefined when the session is gone. */
   sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
   inspectSession(sessionId: string): Promise<SessionDetails>;
+  /** With `saves`, an idle session is checkpointed first. A busy one is never waited for. */
+  outlineSession(sessionId: string, saves: boolean): Promise<SessionOutline>;
   /** False when it was gone already. */
   removeSession(sessionId: string): Promise<boolean>;
 
@@ -142,6 +146,21 @@ export interface SessionDetails {
   checkpoint: { at: string; bytes: number } | null;
 }
 
+export interface SessionOutline {
+  state: SessionStatus["state"];
+  workdir: string;
+  variables: string[];
+  checkpointAt: string | null;
+  /** What that checkpoint lacks. */
+  skipped: Skipped[];
+  /** Why it was not saved now, though that was asked for. */
+  unsaved?: string | undefined;
+  /** Set when a worker has died with state that no checkpoint has. */
+  loss?: string | undefined;
+  /** The newest first: the last ten, and any that is still going. */
+  runs: RunSummary[];
+}
+
 export interface RunRequest {
   runId: string;
   language: Language;
@@ -159,6 +178,8 @@ export interface RunView {
   /** Absent: the start and the end of the output. */
   offset?: number | undefined;
   mostBytes: number;
+  /** The reader will not pass `recovered` on, so it is kept for one who does. */
+  isPeek?: boolean;
   /** For the whole report as JSON, where escapes make text longer. */
   mostCharacters?: number | undefined;
 }

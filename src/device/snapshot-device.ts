@@ -8,7 +8,12 @@ export interface SnapshotDevice {
   ids(): Promise<string[]>;
   read(snapshotId: string): Promise<Snapshot | undefined>;
   /** An id that exists is returned as it is. */
-  save(sessionId: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;
+  save(
+    sessionId: string,
+    request: SnapshotRequest,
+    progress: Progress,
+    options?: { evenIfBusy?: boolean },
+  ): Promise<Snapshot>;
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored>;
   rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored>;
   /** Returns how many there were. */

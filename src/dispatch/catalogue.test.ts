@@ -10,7 +10,9 @@ test.for(published)(
     expect(outputSchema.required).toEqual([name.startsWith("well_") ? "success" : "ok"]);
     expect(JSON.stringify(outputSchema)).not.toContain('"additionalProperties":false');
     expect(inputSchema.properties).toHaveProperty("conversation_id");
-    expect("idempotency_key" in inputSchema.properties).toBe(!annotations.readOnlyHint);
+    expect("idempotency_key" in inputSchema.properties).toBe(
+      !annotations.readOnlyHint && !("action_id" in inputSchema.properties),
+    );
     for (const schema of Object.values(inputSchema.properties)) {
       expect(schema).toMatchObject({ type: expect.any(String), description: expect.any(String) });
     }

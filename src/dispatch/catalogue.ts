@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Toolset } from "../core/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
+import { handoffTools } from "../handoffs/tools.ts";
 import { fileTools } from "../sessions/file-tools.ts";
 import { runTools } from "../sessions/run-tools.ts";
 import { sessionTools } from "../sessions/tools.ts";
@@ -10,6 +11,7 @@ import { watchTools } from "../watch/tools.ts";
 const TOOLSETS: Record<Toolset, Tool[]> = {
   code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools],
   watch: watchTools,
+  handoff: handoffTools,
 };
 
 export const TOOLS: readonly Tool[] = Object.values(TOOLSETS).flat();

@@ -8,6 +8,7 @@ import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import { isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
+import { executeCode } from "../sessions/run-tools.ts";
 import { parseArguments } from "./arguments.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
@@ -74,7 +75,7 @@ export class Dispatcher {
   /** Comes before validation, since a refusal names its conversation too. */
   private conversationOf({ caller, arguments: given, meta }: Request): Promise<Conversation> {
     return this.conversations.resolve(caller, {
-      argument: idIn(given.conversation_id),
+      argument: idIn(given.ai_session_id) ?? idIn(given.conversation_id),
       hostChat: () => this.hostChats.of(meta),
       sessionHolder: () =>
         this.services.sessions.holderOf(caller, idIn(given.session_id), idIn(given.run_id)),
@@ -87,6 +88,7 @@ export class Dispatcher {
     began: number,
   ): Promise<Reply> {
     const { idempotency_key, conversation_id: _, ...input } = parseArguments(request.tool, request.arguments);
+    requireOwnConversation(request.arguments, conversation);
     const pictures: Picture[] = [];
     const call: Call = {
       caller: request.caller,
@@ -105,13 +107,48 @@ export class Dispatcher {
   }
 
   private async perform(tool: Tool, call: Call, input: Result, key: string | undefined): Promise<Result> {
-    if (key === undefined) return tool.run(this.services, call, input);
-    const { result, replayed } = await this.keys.once(
-      call,
-      { tool: tool.name, key, input, mayJoin: tool.replay !== undefined },
-      (token) => tool.run(this.services, { ...call, token }, input),
+    const at = new Date().toISOString();
+    const run = (token: string) => tool.run(this.services, { ...call, token }, input);
+    const { result, replayed } =
+      key === undefined
+        ? { result: await run(call.token), replayed: false }
+        : await this.keys.once(
+            call,
+            { tool: tool.name, key, input, mayJoin: tool.replay !== undefined },
+            run,
+          );
+    if (replayed) return tool.replay ? tool.replay(this.services, call, input, result) : result;
+    if (tool !== executeCode || !call.conversationId) return result;
+    const task = {
+      runId: String(result.run_id),
+      code: String(input.code),
+      at,
+      verdict: (result.verdict as string | undefined) ?? null,
+    };
+    // An advisory never blocks work, and neither does a failure to count.
+    return {
+      ...result,
+      ...(await this.services.advisor?.afterRun(call, call.conversationId, task).catch(() => ({}))),
+    };
+  }
+}
+
+/** A lost `conversation_id` only starts a new conversation, but a handoff from the wrong one would mislead. */
+function requireOwnConversation(given: Result, conversation: Conversation | undefined): void {
+  const [named, alsoNamed] = [idIn(given.ai_session_id), idIn(given.conversation_id)];
+  if (named && alsoNamed && named !== alsoNamed) {
+    throw new Refusal(
+      "validation",
+      "ai_session_id and conversation_id differ, but they are the same id.",
+      "Pass only one of them.",
     );
-    return replayed && tool.replay ? tool.replay(this.services, call, input, result) : result;
+  }
+  if (named && conversation?.source !== "argument") {
+    throw new Refusal(
+      "not_found",
+      "There is no conversation with that ai_session_id.",
+      "Use the conversation_id of an earlier result, or call get_ai_session_status without one.",
+    );
   }
 }
 

@@ -12,6 +12,9 @@ const BY_TOOLSET: Record<Toolset, string[]> = {
     "The well_* tools keep the person's list of Claude Code chats: which is waiting for them, how full each is, and what it did. Their reply_lines are ready to say to the person.",
     'When a result has newly_connected, say "<name> is connected.", a line for each, in the person\'s language.',
   ],
+  handoff: [
+    "A result's advisory is something to mention to the user, never a reason to act: call session_handoff only when they ask to hand off. When they paste a resume phrase, call session_resume.",
+  ],
 };
 
 export function instructionsFor(toolsets: Toolset[]): string {

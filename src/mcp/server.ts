@@ -15,6 +15,7 @@ import { quote } from "../core/text.ts";
 import { publish, toolsIn } from "../dispatch/catalogue.ts";
 import { type Reply, refusalReply } from "../dispatch/reply.ts";
 import { instructionsFor } from "./instructions.ts";
+import { servePrompts } from "./prompts.ts";
 import { serveResources } from "./resources.ts";
 
 const NOTE_CLIENT_AFTER_MS = 50;
@@ -26,7 +27,11 @@ export function createServer(openApp: () => Promise<App>, toolsets: Toolset[]): 
   const server = new Server(
     { name: "sessionwell", title: "Sessionwell", version: build.version },
     {
-      capabilities: { tools: {}, ...(toolsets.includes("code") && { resources: {} }) },
+      capabilities: {
+        tools: {},
+        ...(toolsets.includes("code") && { resources: {} }),
+        ...(toolsets.includes("handoff") && { prompts: {} }),
+      },
       instructions: instructionsFor(toolsets),
       cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
     },
@@ -72,6 +77,7 @@ export function createServer(openApp: () => Promise<App>, toolsets: Toolset[]): 
     return toToolResult(reply);
   });
   if (toolsets.includes("code")) serveResources(server, openApp);
+  if (toolsets.includes("handoff")) servePrompts(server);
   return server;
 }
 

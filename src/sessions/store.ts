@@ -51,6 +51,24 @@ export class SessionStore {
       .execute();
   }
 
+  heldBy(conversationId: string): Promise<SessionRow[]> {
+    return this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("conversation_id", "=", conversationId)
+      .orderBy("created_at")
+      .execute();
+  }
+
+  async handOver(sessionIds: string[], conversationId: string): Promise<void> {
+    if (sessionIds.length === 0) return;
+    await this.db
+      .updateTable("sessions")
+      .set({ conversation_id: conversationId })
+      .where("session_id", "in", sessionIds)
+      .execute();
+  }
+
   async touch(sessionId: string, time: string): Promise<void> {
     await this.db
       .updateTable("sessions")

@@ -46,9 +46,12 @@ export function readLiveState(claudeConfigDir: string): LiveState {
     const other = running.get(sessionId);
     if (!other || urgency(session) > urgency(other)) running.set(sessionId, session);
   }
-  const autoCompactWindow =
-    countOf(readSmallJson(join(claudeConfigDir, "settings.json")).autoCompactWindow) || undefined;
+  const autoCompactWindow = readAutoCompactWindow(claudeConfigDir);
   return { running, dead, hasLiveFiles: namesIn(claudeConfigDir).includes("sessions"), autoCompactWindow };
+}
+
+export function readAutoCompactWindow(claudeConfigDir: string): number | undefined {
+  return countOf(readSmallJson(join(claudeConfigDir, "settings.json")).autoCompactWindow) || undefined;
 }
 
 function liveSessionOf(pid: number, file: Loose): LiveSession {

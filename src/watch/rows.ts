@@ -55,9 +55,9 @@ function bridgedTo(cloudId: string, all: Watched[], live: LiveState): Watched | 
 }
 
 /** Transcripts do not say how large the window is, so most sessions have no percentage. */
-function contextOf(
+export function contextOf(
   tokens: number | undefined,
-  { autoCompactWindow }: LiveState,
+  { autoCompactWindow }: Pick<LiveState, "autoCompactWindow">,
 ): Pick<Row, "context_tokens" | "context_percent" | "context_window"> {
   if (tokens === undefined) return { context_tokens: null, context_percent: null, context_window: null };
   const chosen = autoCompactWindow && tokens <= autoCompactWindow ? autoCompactWindow : undefined;

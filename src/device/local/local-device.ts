@@ -3,6 +3,7 @@ import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
 import type * as D from "../device.ts";
 import { listFiles, readFilePart } from "./files/workdir-files.ts";
+import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
 import { LocalSessions } from "./local-sessions.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
@@ -10,6 +11,7 @@ import { LocalSnapshots } from "./snapshots/local-snapshots.ts";
 
 export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
+  readonly git = new LocalGit();
   private readonly sessions: LocalSessions;
 
   constructor(settings: Settings) {
@@ -56,6 +58,10 @@ export class LocalDevice implements D.Device {
   async inspectSession(sessionId: string): Promise<D.SessionDetails> {
     const packages = installedPackages(this.sessions.recordOf(sessionId).interpreter);
     return { ...(await this.ask(sessionId, "inspect")), packages };
+  }
+
+  outlineSession(sessionId: string, saves: boolean): Promise<D.SessionOutline> {
+    return this.ask(sessionId, "outline", saves);
   }
 
   removeSession(sessionId: string): Promise<boolean> {

@@ -6,6 +6,7 @@ import type {
   RunState,
   RunView,
   SessionDetails,
+  SessionOutline,
   SessionStatus,
 } from "../device.ts";
 import type { VariableNames } from "../snapshot-device.ts";
@@ -22,12 +23,13 @@ export interface SupervisorApi {
   start(): Promise<{ unenforced: Promised[] }>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
   inspect(): Promise<Omit<SessionDetails, "packages">>;
+  outline(saves: boolean): Promise<SessionOutline>;
   run(request: RunRequest, view: RunView): Promise<RunReport>;
   inspectRun(runId: string, view: RunView): Promise<RunReport>;
   cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
-  /** Checkpoints in full, and keeps runs waiting until the connection closes. */
-  hold(): Promise<Held>;
+  /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
+  hold(evenIfBusy: boolean): Promise<Held>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<{ unenforced: Promised[] } & VariableNames>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */

@@ -43,6 +43,7 @@ export class Supervisors {
   /** No run starts in the session until `work` ends, or this process does. */
   holding<T>(
     folder: SessionFolder,
+    evenIfBusy: boolean,
     work: (held: Held, checkStillHeld: () => void) => Promise<T>,
   ): Promise<T> {
     return persistently(
@@ -53,7 +54,7 @@ export class Supervisors {
           if (!connection.isOpen) throw new ConnectionLost();
         };
         try {
-          return await work(await connection.ask("hold"), checkStillHeld);
+          return await work(await connection.ask("hold", evenIfBusy), checkStillHeld);
         } catch (error) {
           // The files may have gone from under the work because the session did.
           if (!existsSync(folder.recordFile)) throw noSuchSession(basename(folder.path));

@@ -38,7 +38,12 @@ export class LocalSnapshots implements SnapshotDevice {
     return this.vault.records.read(snapshotId);
   }
 
-  async save(sessionId: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot> {
+  async save(
+    sessionId: string,
+    request: SnapshotRequest,
+    progress: Progress,
+    { evenIfBusy = false } = {},
+  ): Promise<Snapshot> {
     const { blobs, records } = this.vault;
     const existing = records.read(request.snapshotId);
     if (existing) return existing;
@@ -46,7 +51,7 @@ export class LocalSnapshots implements SnapshotDevice {
     const folder = this.sessions.folderOf(sessionId);
     const last = new LastSnapshot(folder);
     progress?.("Saving the variables");
-    return this.sessions.supervisors.holding(folder, (held, checkStillHeld) =>
+    return this.sessions.supervisors.holding(folder, evenIfBusy, (held, checkStillHeld) =>
       this.vault.use(async () => {
         const { entries: earlier, unchanged } = await last.read(blobs);
         const { capture, pages, addedBytes } = await blobs.write(async (writer) => {

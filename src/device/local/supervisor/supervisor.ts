@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { Refusal } from "../../../core/errors.ts";
+import { messageOf, Refusal } from "../../../core/errors.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
@@ -30,6 +30,7 @@ import { KILL_AFTER_MS } from "./worker.ts";
 import { Workers } from "./workers.ts";
 
 const RECENT_RUNS = 10;
+const SAVE_WAIT_MS = 20_000;
 const START_WAIT_MS = 5000;
 
 /** Owns one session: its sandbox, its queue of runs and its journal. */
@@ -157,13 +158,38 @@ export class Supervisor implements SupervisorApi {
     return written;
   }
 
-  hold(peer?: Peer): Promise<Held> {
+  async outline(saves: boolean): Promise<Answer<"outline">> {
+    const unsaved = saves ? await this.saveUnlessBusy() : undefined;
+    const { variables } = await this.variables.list(this.queue.isIdle && !this.saver.isSaving);
+    const runs = [...this.journal.runs.values()]
+      .reverse()
+      .filter(({ outcome }, index) => index < RECENT_RUNS || !outcome);
+    return {
+      state: (await this.status()).state,
+      workdir: this.folder.workdir,
+      variables: variables.map(({ name }) => name),
+      checkpointAt: this.checkpoints.latest()?.at ?? null,
+      skipped: this.checkpoints.contents().skipped_variables,
+      unsaved,
+      loss: this.recovery.unsavedLoss(),
+      runs: runs.map(summaryOf),
+    };
+  }
+
+  hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
     this.idleness.noteUse();
+    const held = (note: string | undefined): Held => {
+      const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
+      return { ...this.checkpoints.contents(), mappedInodes: mapped, note };
+    };
+    if (evenIfBusy && this.queue.active.size > 0)
+      return Promise.resolve(
+        held("The session was busy, so its variables are those of its last checkpoint."),
+      );
     return new Promise((resolve, reject) => {
       const holdUntilGone = async () => {
         await this.saver.saveInFull();
-        const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
-        resolve({ ...this.checkpoints.contents(), mappedInodes: mapped, note: this.recovery.unsavedLoss() });
+        resolve(held(this.recovery.unsavedLoss()));
         await peer?.gone();
       };
       this.queue.inTurnSoon(holdUntilGone).catch(reject);
@@ -198,6 +224,17 @@ export class Supervisor implements SupervisorApi {
     await Promise.all(runs.map(({ finished }) => finished.promise));
   }
 
+  /** Returns why not, if it did not save. */
+  private async saveUnlessBusy(): Promise<string | undefined> {
+    if (this.queue.active.size > 0) return "it is busy.";
+    const saving = this.queue.inTurn(() => this.saver.saveInFull());
+    const outcome = saving.then(
+      () => ({ failure: undefined }),
+      (error: unknown) => ({ failure: messageOf(error) }),
+    );
+    return ((await within(SAVE_WAIT_MS, outcome)) ?? { failure: "saving them is still under way." }).failure;
+  }
+
   private async report(runId: string, view: RunView, waitMs: number, peer?: Peer): Promise<RunReport> {
     const record = this.recordOf(runId);
     const run = this.queue.active.get(runId);
@@ -208,7 +245,7 @@ export class Supervisor implements SupervisorApi {
         : reportOnFinished(record, this.output, view);
     // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
     const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
-    if (isRead && !peer?.isGone) this.recovery.noteToldWith(record);
+    if (isRead && !view.isPeek && !peer?.isGone) this.recovery.noteToldWith(record);
     return this.session.throwAway ? { ...report, throw_away: true } : report;
   }
 

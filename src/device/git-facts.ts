@@ -1,0 +1,51 @@
+/** The part of a `Device` that reads git. It changes nothing, and runs no program that a repository names. */
+export interface GitDevice {
+  readonly deviceName: string;
+  /** The top of the worktree that holds the folder. */
+  worktreeOf(folder: string): Promise<string | undefined>;
+  observe(folder: string): Promise<TreeState | { unknown: string }>;
+  /** How the commit `to` came from `from`. */
+  history(worktree: string, from: string, to: string): Promise<History>;
+  /** Which of these names exist. Paths are tried from each of `folders`. */
+  lookUp(worktree: string | null, folders: string[], names: Mentions): Promise<Mentions>;
+}
+
+export interface Mentions {
+  commits: string[];
+  branches: string[];
+  paths: string[];
+}
+
+export interface DirtyFile {
+  path: string;
+  /** Git's two letters for the index and the worktree. */
+  status: string;
+  /** Changes when the content does. */
+  fingerprint: string;
+}
+
+export interface TreeState {
+  worktree: string;
+  /** Null on a detached HEAD. */
+  branch: string | null;
+  /** Null before the first commit. */
+  commit: string | null;
+  /** A rebase, a merge or the like that is in progress. */
+  operation: string | null;
+  /** Masked by whoever shows it. */
+  remote: string | null;
+  /** Null without a remote. */
+  unpushedCommits: number | null;
+  dirty: DirtyFile[];
+  /** Can be more than `dirty` lists. */
+  dirtyCount: number;
+  /** When a dirty file last changed; 0 with none. */
+  dirtiedAtMs: number;
+  /** When HEAD last moved. Without a reflog, only that it was no earlier than its commit. */
+  headMoved: { atMs: number; isExact: boolean };
+}
+
+export type History =
+  | { kind: "ahead" | "behind"; count: number; subjects: string[] }
+  | { kind: "diverged"; gained: number; dropped: number }
+  | { kind: "unknown" };

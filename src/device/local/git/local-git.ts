@@ -1,0 +1,158 @@
+import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import { KB } from "../../../core/text.ts";
+import type { GitDevice, History, Mentions, TreeState } from "../../git-facts.ts";
+import { dirtyFiles } from "./dirty-files.ts";
+import { Git, GitFailure } from "./run-git.ts";
+
+const MOST_SUBJECTS = 5;
+const REFLOG_TAIL_BYTES = 64 * KB;
+const OPERATIONS = {
+  "rebase-merge": "rebase",
+  "rebase-apply": "rebase",
+  MERGE_HEAD: "merge",
+  CHERRY_PICK_HEAD: "cherry-pick",
+  REVERT_HEAD: "revert",
+  BISECT_LOG: "bisect",
+};
+// Looking inside a submodule would run git there, under that repository's own filters.
+const STATUS = [
+  "status",
+  "--porcelain=v2",
+  "-z",
+  "--branch",
+  "--no-ahead-behind",
+  "--untracked-files=all",
+  "--no-renames",
+  "--ignore-submodules=dirty",
+];
+
+export class LocalGit implements GitDevice {
+  readonly deviceName = hostname();
+
+  worktreeOf(folder: string): Promise<string | undefined> {
+    return new Git(folder).ask("rev-parse", "--show-toplevel");
+  }
+
+  async observe(folder: string): Promise<TreeState | { unknown: string }> {
+    try {
+      const git = new Git(folder);
+      const [places] = await Promise.all([
+        git.run("rev-parse", "--show-toplevel", "--absolute-git-dir"),
+        git.blankFilters(),
+      ]);
+      const [worktree = "", gitDir = ""] = places.split("\n");
+      const [status, remotes, unpushed] = await Promise.all([
+        git.run(...STATUS),
+        git.ask("remote", "--verbose"),
+        git.ask("rev-list", "--count", "HEAD", "--not", "--remotes", "--"),
+      ]);
+      const lines = status.split("\0");
+      const header = (name: string) =>
+        lines.find((line) => line.startsWith(`# branch.${name} `))?.split(" ")[2];
+      const [head, commit] = [header("head"), header("oid")];
+      const remote =
+        (/^origin\t(.*) \(fetch\)/m.exec(remotes ?? "") ?? /\t(.*) \(fetch\)/.exec(remotes ?? ""))?.[1] ??
+        null;
+      return {
+        worktree,
+        branch: head && head !== "(detached)" ? head : rebasedBranch(gitDir),
+        commit: commit && commit !== "(initial)" ? commit : null,
+        operation: Object.entries(OPERATIONS).find(([file]) => existsSync(join(gitDir, file)))?.[1] ?? null,
+        remote,
+        unpushedCommits: remote === null ? null : Number(unpushed ?? 0),
+        ...(await dirtyFiles(worktree, lines)),
+        headMoved: commit === "(initial)" ? { atMs: 0, isExact: true } : await headMoved(git, gitDir),
+      };
+    } catch (error) {
+      if (error instanceof GitFailure) return { unknown: error.message.replace(/ \(or any .*/, "") };
+      throw error;
+    }
+  }
+
+  async history(worktree: string, from: string, to: string): Promise<History> {
+    const git = new Git(worktree);
+    const counts = await git.ask(
+      "rev-list",
+      "--left-right",
+      "--count",
+      "--end-of-options",
+      `${from}...${to}`,
+      "--",
+    );
+    if (!counts) return { kind: "unknown" };
+    const [dropped = 0, gained = 0] = counts.split("\t").map(Number);
+    if (dropped > 0 && gained > 0) return { kind: "diverged", gained, dropped };
+    const log = await git.ask(
+      "log",
+      `--max-count=${MOST_SUBJECTS}`,
+      "--format=%h %s",
+      "--end-of-options",
+      `${from}...${to}`,
+      "--",
+    );
+    return {
+      kind: gained > 0 ? "ahead" : "behind",
+      count: gained + dropped,
+      subjects: log?.split("\n") ?? [],
+    };
+  }
+
+  async lookUp(
+    worktree: string | null,
+    folders: string[],
+    { commits, branches, paths }: Mentions,
+  ): Promise<Mentions> {
+    const git = worktree === null ? undefined : new Git(worktree);
+    const isOnDisk = (path: string) => folders.some((folder) => existsSync(resolve(folder, path)));
+    const elsewhere = paths.filter(
+      (path) => !path.startsWith("/") && !path.startsWith("..") && !isOnDisk(path),
+    );
+    const [objects, refs, tracked] = await Promise.all([
+      commits.length > 0
+        ? git?.feed(commits.map((name) => `${name}\n`).join(""), "cat-file", "--batch-check")
+        : undefined,
+      branches.length > 0
+        ? git?.ask("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+        : undefined,
+      // A path is often written from a package's folder, and not from the top.
+      elsewhere.length > 0 ? git?.ask("ls-files", "-z") : undefined,
+    ]);
+    const answers = objects?.split("\n") ?? [];
+    return {
+      commits: commits.filter((_, index) => !answers[index]?.endsWith(" missing")),
+      branches: branches.filter((name) => `${refs}\n`.includes(`/${name}\n`)),
+      paths: paths.filter((path) => isOnDisk(path) || tracked?.includes(`/${path}\0`)),
+    };
+  }
+}
+
+function readSmall(path: string): string | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, "utf8") : undefined;
+}
+
+function rebasedBranch(gitDir: string): string | null {
+  const name =
+    readSmall(join(gitDir, "rebase-merge/head-name")) ?? readSmall(join(gitDir, "rebase-apply/head-name"));
+  return /^refs\/heads\/(.+)/.exec(name ?? "")?.[1] ?? null;
+}
+
+/** The reflog also has entries that leave HEAD where it was, as a new branch does. */
+async function headMoved(git: Git, gitDir: string): Promise<TreeState["headMoved"]> {
+  const reflog = join(gitDir, "logs/HEAD");
+  if (statSync(reflog, { throwIfNoEntry: false })?.isFile()) {
+    const fd = openSync(reflog, "r");
+    const { size, mtimeMs } = fstatSync(fd);
+    const tail = Buffer.alloc(Math.min(size, REFLOG_TAIL_BYTES));
+    readSync(fd, tail, 0, tail.length, size - tail.length);
+    closeSync(fd);
+    const entries = [...tail.toString().matchAll(/^([0-9a-f]{40,}) ([0-9a-f]{40,}) .*?> (\d+) [+-]\d{4}/gm)];
+    const move = entries.findLast(([, from, to]) => from !== to);
+    const atMs = Number(move?.[3]) * 1000;
+    // Its own times are whole seconds, and the file's is finer.
+    if (move)
+      return { atMs: move === entries.at(-1) && mtimeMs - atMs < 2000 ? mtimeMs : atMs, isExact: true };
+  }
+  return { atMs: Number(await git.ask("log", "--max-count=1", "--format=%ct")) * 1000 || 0, isExact: false };
+}

@@ -1,0 +1,72 @@
+import type { Call } from "../core/call.ts";
+import type { Result } from "../core/tool.ts";
+import type { CallingChat } from "./calling-chat.ts";
+import { checkCommandIn } from "./checks.ts";
+import type { Progress, ProgressStore } from "./progress-store.ts";
+
+const REPEAT_EVERY_TASKS = 10;
+const FULL_PERCENT = 75;
+const NOTICE =
+  "This chat has grown long: mention to the user that it can be handed off to a new one, and call session_handoff only if they ask.";
+
+export interface Task {
+  runId: string;
+  code: string;
+  /** When the call began. */
+  at: string;
+  /** Null while it runs. */
+  verdict: string | null;
+}
+
+declare module "../core/tool.ts" {
+  interface Services {
+    advisor: Advisor | undefined;
+  }
+}
+
+/** Counts a conversation's runs, and says when a handoff is worth mentioning. */
+export class Advisor {
+  constructor(
+    private readonly store: ProgressStore,
+    private readonly chat: CallingChat,
+    private readonly threshold: number,
+  ) {}
+
+  /** Returns the notices for the run's result. */
+  async afterRun(call: Call, conversationId: string, { runId, code, at, verdict }: Task): Promise<Result> {
+    const progress = await this.store.countRun(call, conversationId, runId);
+    if (!progress) return {};
+    const command = checkCommandIn(code);
+    if (command)
+      await this.store.addCheck({
+        conversation_id: conversationId,
+        workspace_id: progress.workspace_id,
+        command,
+        run_id: runId,
+        verdict,
+        at,
+      });
+    const reason = progress.handed_off ? undefined : await this.reasonToAdvise(call, progress);
+    if (!reason) return {};
+    const { action_id, task_count } = progress;
+    const advisory = {
+      type: "SESSION_HANDOFF_RECOMMENDED",
+      ai_session_id: conversationId,
+      action_id,
+      task_count,
+      reason,
+    };
+    return { advisory, handoff_notice: NOTICE };
+  }
+
+  private async reasonToAdvise(call: Call, progress: Progress): Promise<string | undefined> {
+    const { task_count, trigger_count } = progress;
+    const isDue = (frozen: number) => (task_count - frozen) % REPEAT_EVERY_TASKS === 0;
+    if (trigger_count !== null && !isDue(trigger_count)) return undefined;
+    const percent = this.chat.contextPercent(call) ?? 0;
+    const isFull = percent >= FULL_PERCENT;
+    if (trigger_count === null && !isFull && task_count < this.threshold) return undefined;
+    if (trigger_count === null && !isDue(await this.store.trigger(progress))) return undefined;
+    return isFull ? `This chat's context is ${percent}% full.` : `This chat has run ${task_count} tasks.`;
+  }
+}

@@ -1,0 +1,43 @@
+import type { Call } from "../core/call.ts";
+import type { Settings } from "../core/settings.ts";
+import { Glances } from "../watch/glance.ts";
+import { readAutoCompactWindow, readLiveState } from "../watch/live.ts";
+import { contextOf } from "../watch/rows.ts";
+
+const CLAUDE_CODE = "claude-code:";
+
+export function hostChatOf(claudeCodeSessionId: string): string {
+  return CLAUDE_CODE + claudeCodeSessionId;
+}
+
+/** What can be known of the chat that a call comes from, where that is a Claude Code session. */
+export class CallingChat {
+  private readonly glances: Glances;
+
+  constructor(private readonly settings: Settings) {
+    this.glances = new Glances(settings.claudeConfigDir);
+  }
+
+  claudeCodeId(call: Call): string | undefined {
+    const chat = call.hostChat();
+    return chat?.startsWith(CLAUDE_CODE) ? chat.slice(CLAUDE_CODE.length) : undefined;
+  }
+
+  /** The session's present folder, else the project. */
+  folder(call: Call): string | null {
+    const id = this.claudeCodeId(call);
+    const present =
+      id && (this.glances.at(id)?.cwd ?? readLiveState(this.settings.claudeConfigDir).running.get(id)?.cwd);
+    return present || this.settings.project;
+  }
+
+  /** Null unless the window is known. */
+  contextPercent(call: Call): number | null {
+    const id = this.claudeCodeId(call);
+    const tokens = id && this.glances.at(id)?.contextTokens;
+    if (!tokens) return null;
+    const autoCompactWindow =
+      this.settings.autoCompactWindow ?? readAutoCompactWindow(this.settings.claudeConfigDir);
+    return contextOf(tokens, { autoCompactWindow }).context_percent;
+  }
+}

@@ -1,0 +1,228 @@
+import type { Call } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { ago } from "../core/text.ts";
+import type { Parsed, Returned } from "../core/tool.ts";
+import { durably } from "../db/durably.ts";
+import type { Database } from "../db/schema.ts";
+import type { Device } from "../device/device.ts";
+import { SessionStore } from "../sessions/store.ts";
+import type { CallingChat } from "./calling-chat.ts";
+import { conversationOf } from "./handoffs.ts";
+import { listed, oldestOpenTime } from "./listing.ts";
+import type { ProgressStore } from "./progress-store.ts";
+import type { SessionCopies } from "./session-copies.ts";
+import { sessionsNow } from "./session-drift.ts";
+import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
+import type { HandoffStore, Stored } from "./store.ts";
+import { treeDrift } from "./tree-drift.ts";
+
+const MOST_CANDIDATES = 20;
+const MOST_LISTED = 1000;
+
+type Copies = Record<string, string>;
+
+declare module "../core/tool.ts" {
+  interface Services {
+    resumes: Resumes;
+  }
+}
+
+/** The side of the chat that takes over. */
+export class Resumes {
+  constructor(
+    private readonly db: Database,
+    private readonly store: HandoffStore,
+    private readonly progress: ProgressStore,
+    private readonly copies: SessionCopies,
+    private readonly device: Device,
+    private readonly chat: CallingChat,
+  ) {}
+
+  async resume(
+    call: Call,
+    input: Parsed<typeof resumeInput>,
+  ): Promise<Returned<typeof resumed> | Returned<typeof unclear>> {
+    const folder = this.chat.folder(call);
+    const stored = input.handoff_id
+      ? await this.latestRevision(call, input.handoff_id)
+      : await this.choose(call, folder);
+    if ("candidates" in stored) return stored;
+    const { handoff } = stored;
+    const copies = input.preview ? {} : await this.claim(call, stored, input.fork);
+    const [tree, now] = await Promise.all([
+      treeDrift(handoff, folder, this.device.git),
+      sessionsNow(handoff, copies, this.device),
+    ]);
+    const {
+      handoff_id,
+      handoff_prompt,
+      summary_title,
+      written_by,
+      created_at,
+      rules,
+      awaiting_user,
+      observed,
+      warnings,
+      workflow_id,
+    } = handoff;
+    const notes = [
+      input.preview && "This is a preview, and nothing was claimed.",
+      input.handoff_id &&
+        !input.handoff_id.includes(handoff_id) &&
+        "That handoff was revised, and this is the revision.",
+      `It was written ${ago(created_at)}. The rules still hold. Where the prompt differs from observed or drift, trust those.`,
+      awaiting_user.length > 0 &&
+        "What is in awaiting_user is still unanswered: a handoff grants no approval.",
+    ];
+    return {
+      ...{
+        handoff_id,
+        handoff_prompt,
+        summary_title,
+        written_by,
+        created_at,
+        rules,
+        awaiting_user,
+        observed,
+        warnings,
+        workflow_id,
+      },
+      drift: [...tree.drift, ...now.drift],
+      not_checked: [
+        ...new Set([
+          ...tree.notChecked,
+          ...now.notChecked,
+          ...handoff.not_checked.map((what) => `At the handoff: ${what}`),
+        ]),
+      ],
+      sessions: now.sessions,
+      ai_session_id: call.conversationId,
+      note: notes.filter(Boolean).join(" "),
+    };
+  }
+
+  async list(call: Call): Promise<ListedHandoff[]> {
+    return (await this.store.since(call, "", MOST_LISTED)).map(listed);
+  }
+
+  /** A model may pass the whole resume phrase for the id. */
+  async latestRevision(call: Call, idOrPhrase: string): Promise<Stored> {
+    const stored = await this.store.find(
+      call,
+      "handoff_id",
+      /hand_[0-9a-z]{16}/.exec(idOrPhrase)?.[0] ?? idOrPhrase,
+    );
+    if (!stored)
+      throw new Refusal(
+        "not_found",
+        "There is no such handoff.",
+        "Call session_resume without handoff_id to see the open ones, or run `sessionwell handoff list`.",
+      );
+    return stored.revisedBy ? this.latestRevision(call, stored.revisedBy) : stored;
+  }
+
+  private async choose(call: Call, folder: string | null): Promise<Stored | Returned<typeof unclear>> {
+    const worktree = folder === null ? null : ((await this.device.git.worktreeOf(folder)) ?? folder);
+    const recent = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
+      (one) => !one.revisedBy && one.conversation_id !== call.conversationId,
+    );
+    const isHere = (one: Stored) => one.worktree === worktree;
+    const open = recent.filter(({ claimedBy }) => !claimedBy);
+    const [only, another] = open.filter(isHere);
+    const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
+    // A repeated call must find what it claimed, and not go on to claim the next one.
+    if (ownClaim && (!only || only.created_at < ownClaim.created_at)) return ownClaim;
+    if (only && !another) return only;
+    const candidates = [
+      ...open.filter(isHere),
+      ...open.filter((one) => !isHere(one)),
+      ...recent.filter((one) => one.claimedBy && isHere(one)),
+    ];
+    const why = only ? "Several handoffs are open in this worktree." : "No handoff is open in this worktree.";
+    const next =
+      candidates.length > 0
+        ? " Ask the user which is meant, and pass its handoff_id."
+        : " One older than 14 days resumes by its id.";
+    return {
+      candidates: candidates.slice(0, MOST_CANDIDATES).map(listed),
+      note: `${why} Nothing was resumed.${next}`,
+    };
+  }
+
+  /** Returns the sessions that stand in for the handoff's own. */
+  private async claim(call: Call, stored: Stored, isFork: boolean): Promise<Copies> {
+    const conversationId = conversationOf(call);
+    const { handoff, handoff_id } = stored;
+    if (stored.conversation_id === conversationId) {
+      throw new Refusal(
+        "conflict",
+        "This chat wrote that handoff, and cannot resume it.",
+        "Have the user paste the resume phrase into a new chat. To only read it, pass preview.",
+      );
+    }
+    const earlier = await this.store.claimOf(handoff_id, conversationId);
+    if (earlier) return JSON.parse(earlier.copies);
+    if (!isFork) requireUnclaimed(stored);
+    const copies = isFork || handoff.snapshots ? await this.copies.fork(call, handoff) : {};
+    let kept: Copies | undefined;
+    try {
+      kept = await durably(this.db, (tx) => this.recordClaim(tx, call, handoff_id, isFork, copies));
+      return kept;
+    } finally {
+      if (kept !== copies) await this.copies.discard(copies);
+    }
+  }
+
+  private async recordClaim(
+    tx: Database,
+    call: Call,
+    handoff_id: string,
+    isFork: boolean,
+    copies: Copies,
+  ): Promise<Copies> {
+    const conversation_id = conversationOf(call);
+    const earlier = await this.store.claimOf(handoff_id, conversation_id, tx);
+    if (earlier) return JSON.parse(earlier.copies);
+    const stored = (await this.store.find(call, "handoff_id", handoff_id, tx)) as Stored;
+    if (stored.revisedBy)
+      throw new Refusal("conflict", "The handoff has just been revised.", "Call again to get the revision.");
+    if (!isFork) requireUnclaimed(stored);
+    const { workspace_id, handoff } = stored;
+    const { personId: person_id } = call.caller;
+    await this.store.addClaim(tx, {
+      handoff_id,
+      conversation_id,
+      workspace_id,
+      person_id,
+      is_fork: isFork ? 1 : 0,
+      copies: JSON.stringify(copies),
+      claimed_at: new Date().toISOString(),
+    });
+    const handed = [...handoff.observed.sessions, ...handoff.observed.running_runs].map(
+      ({ session_id }) => session_id,
+    );
+    if (!isFork && !handoff.snapshots) await new SessionStore(tx).handOver(handed, conversation_id);
+    const own: string[] = JSON.parse((await this.progress.of(call, conversation_id, tx)).rules);
+    const rules = JSON.stringify([...new Set([...handoff.rules, ...own])]);
+    await this.progress.update(tx, conversation_id, {
+      task_count: 0,
+      trigger_count: null,
+      handed_off: 0,
+      action_id: newId("act"),
+      workflow_id: handoff.workflow_id,
+      rules,
+    });
+    return copies;
+  }
+}
+
+function requireUnclaimed({ claimedBy }: Stored): void {
+  if (!claimedBy) return;
+  throw new Refusal(
+    "conflict",
+    `The conversation ${claimedBy} has claimed that handoff, and holds its sessions.`,
+    "Pass fork=true to go on with copies of the sessions, or preview=true to only read it.",
+    { claimed_by: claimedBy },
+  );
+}

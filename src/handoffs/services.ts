@@ -1,0 +1,54 @@
+import type { Conversations } from "../conversations/conversations.ts";
+import type { Settings } from "../core/settings.ts";
+import type { Services } from "../core/tool.ts";
+import type { Database } from "../db/schema.ts";
+import type { Device } from "../device/device.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import { SessionStore } from "../sessions/store.ts";
+import type { Watch } from "../watch/watch.ts";
+import { Advisor } from "./advisor.ts";
+import { HandoffArchives } from "./archives.ts";
+import { CallingChat } from "./calling-chat.ts";
+import { TranscriptHandoffs } from "./from-transcript.ts";
+import { Handoffs } from "./handoffs.ts";
+import { Observer } from "./observer.ts";
+import { ProgressStore } from "./progress-store.ts";
+import { Resumes } from "./resumes.ts";
+import { SessionCopies } from "./session-copies.ts";
+import { HandoffStore } from "./store.ts";
+
+interface Parts {
+  db: Database;
+  settings: Settings;
+  device: Device;
+  sessions: Sessions;
+  watch: Watch;
+  conversations: Conversations;
+}
+
+export function handoffServices({
+  db,
+  settings,
+  device,
+  sessions,
+  watch,
+  conversations,
+}: Parts): Pick<Services, "advisor" | "handoffs" | "resumes" | "transcriptHandoffs" | "handoffArchives"> {
+  const store = new HandoffStore(db);
+  const progress = new ProgressStore(db);
+  const chat = new CallingChat(settings);
+  const copies = new SessionCopies(sessions, device);
+  const observer = new Observer(device, new SessionStore(db), progress, watch, chat);
+  const handoffs = new Handoffs(db, store, progress, observer, device.git, settings.handoffTasks);
+  const resumes = new Resumes(db, store, progress, copies, device, chat);
+  return {
+    // A model must not be told of a tool that it does not have.
+    advisor: settings.toolsets.includes("handoff")
+      ? new Advisor(progress, chat, settings.handoffTasks)
+      : undefined,
+    handoffs,
+    resumes,
+    transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),
+    handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings),
+  };
+}

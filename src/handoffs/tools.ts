@@ -1,0 +1,99 @@
+import * as z from "zod";
+import { defineTool, id } from "../core/tool.ts";
+import {
+  handedOff,
+  handoffInput,
+  listedHandoff,
+  resumed,
+  resumeInput,
+  status,
+  statusInput,
+  unclear,
+} from "./shapes.ts";
+
+export const getAiSessionStatus = defineTool({
+  name: "get_ai_session_status",
+  title: "Get this chat's handoff status",
+  description:
+    "Get this chat's handoff status: its task count, the action_id that session_handoff needs, its standing rules, and what the server observes of git, code sessions and test runs. " +
+    "Use it just before session_handoff, or to recall the rules; for other chats use well_list_claude_code_sessions. " +
+    "It hands nothing off and changes no count. Pass the conversation_id of earlier results, or it may describe a new, empty conversation.",
+  effect: { readOnly: true },
+  input: statusInput,
+  output: status,
+  run: ({ handoffs }, call) => handoffs.status(call),
+});
+
+export const sessionHandoff = defineTool({
+  name: "session_handoff",
+  title: "Hand this chat over to a new one",
+  description:
+    "Store a takeover prompt for a new chat, with this chat's live code sessions, rules and facts that the server checks itself. " +
+    "Call it only when the user explicitly asks to hand off, move to a new chat or get a takeover prompt; not when they say to continue or finish. An advisory is something to mention to the user, never a reason to call. " +
+    "Take ai_session_id, action_id and task_count from get_ai_session_status. " +
+    "The prompt holds: the goal; work done; the real device, worktree, branch, commit, deployment and test state; unfinished work; decisions and prohibitions; risks, blockers and todos; the first next step; and no secrets, which are refused. " +
+    "It commits, pushes and stops nothing, and a repeat gives the same handoff. Returns resume_phrase for the user to paste into the new chat, and warnings where the prompt contradicts what was observed.",
+  effect: { idempotent: true },
+  hasOwnKey: true,
+  input: handoffInput,
+  output: handedOff,
+  run: ({ handoffs }, call, input) => handoffs.handOff(call, input),
+});
+
+export const sessionResume = defineTool({
+  name: "session_resume",
+  title: "Take over from an earlier chat",
+  description:
+    "Take over a handoff that an earlier chat made with session_handoff, becoming the holder of its code sessions. " +
+    "Use it when the user pastes a resume phrase or asks to pick up earlier work; to only find a session use session_list. " +
+    "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing. It runs no code and changes no file. " +
+    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant.",
+  effect: { idempotent: true },
+  input: resumeInput,
+  output: z.object({ ...resumed, ...unclear }).partial().shape,
+  run: ({ resumes }, call, input) => resumes.resume(call, input),
+});
+
+export const handoffTools = [getAiSessionStatus, sessionHandoff, sessionResume];
+
+// Only commands reach these.
+
+export const listHandoffs = defineTool({
+  name: "list",
+  title: "List handoffs",
+  description: "List the latest handoffs, whatever has become of them.",
+  effect: { readOnly: true },
+  input: {},
+  output: { handoffs: z.array(listedHandoff) },
+  run: async ({ resumes }, call) => ({ handoffs: await resumes.list(call) }),
+});
+
+export const createHandoff = defineTool({
+  name: "create",
+  title: "Hand off from a transcript",
+  description: "Write a Claude Code session's handoff from its transcript.",
+  effect: {},
+  input: { from: id("The Claude Code session.") },
+  output: handedOff,
+  run: ({ transcriptHandoffs }, call, input) => transcriptHandoffs.create(call, input.from),
+});
+
+export const exportHandoff = defineTool({
+  name: "export",
+  title: "Export a handoff",
+  description: "Write a handoff and its sessions as one tar file.",
+  effect: {},
+  input: { handoff_id: id("The handoff."), path: z.string() },
+  output: { handoff_id: z.string(), path: z.string(), sessions: z.int() },
+  run: ({ handoffArchives }, call, input) => handoffArchives.exportTo(call, input.handoff_id, input.path),
+});
+
+export const importHandoff = defineTool({
+  name: "import",
+  title: "Import a handoff",
+  description: "Read an exported handoff, for a chat in this project to resume.",
+  effect: {},
+  input: { path: z.string() },
+  output: { handoff_id: z.string(), resume_phrase: z.string(), sessions: z.int() },
+  run: ({ handoffArchives }, call, input) => handoffArchives.importFrom(call, input.path),
+});

@@ -3,7 +3,6 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import {
   boundRow,
   median,
@@ -19,7 +18,6 @@ import { TranscriptMaker } from "./transcripts.mjs";
 
 const MB = 2 ** 20;
 const ROUNDS = 3;
-const CCUSAGE = fileURLToPath(new URL("../node_modules/.bin/ccusage", import.meta.url));
 
 async function withTranscripts(fill, work) {
   const CLAUDE_CONFIG_DIR = mkdtempSync(join(tmpdir(), "sw-bench-claude-"));
@@ -54,7 +52,7 @@ const many = await withTranscripts(manySessions, async ({ maker, file, settings 
   const rounds = await repeat(ROUNDS, () =>
     withServer(async ({ call, env, pid }) => {
       const ccusage = await timed(() => {
-        const report = execFileSync(CCUSAGE, ["claude", "session", "--json", "--offline"], {
+        const report = execFileSync("ccusage", ["claude", "session", "--json", "--offline"], {
           env,
           maxBuffer: 100 * MB,
         });
@@ -87,7 +85,7 @@ const hugePeakMb = await withTranscripts(
 );
 
 const of = (name) => median(many.rounds.map((round) => round[name]));
-const peer = execFileSync(CCUSAGE, ["--version"], { encoding: "utf8" }).trim();
+const peer = execFileSync("ccusage", ["--version"], { encoding: "utf8" }).trim();
 console.log("Watched sessions\n");
 printTable([
   ratioRow("first index, search included", of("first"), peer, of("ccusage"), 4),

@@ -1,26 +1,36 @@
 /** On a full disk, even deleting something takes a little room first. This file is that room. */
-import { existsSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { appendFileSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, DISK_FULL, unless } from "./errors.ts";
-import { MB } from "./text.ts";
+import { KB, MB } from "./text.ts";
 
 const RESERVE_BYTES = 2 * MB;
+// A little at a time, since whatever filled the disk may take the rest at once.
+const SLICE_BYTES = 64 * KB;
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
 
 export function keepReserve(home: string): void {
   const path = join(home, "reserve");
-  if (existsSync(path)) return;
+  const missing = RESERVE_BYTES - sizeOf(path);
+  if (missing <= 0) return;
   const { bavail, bsize } = statfsSync(home);
   if (bavail * bsize > 4 * RESERVE_BYTES)
-    unless(DISK_FULL, () => writeFileSync(path, Buffer.alloc(RESERVE_BYTES, 1)));
+    unless(DISK_FULL, () => appendFileSync(path, Buffer.alloc(missing, 1)));
 }
 
-/** Where `work` finds the disk full, gives up the reserve and tries once more. */
+/** While `work` finds the disk full, gives up some of the reserve and tries again. */
 export function withReserve<T>(home: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    if (asRefusal(error).code !== "resource_exhausted") throw error;
-    rmSync(join(home, "reserve"), { force: true });
-    return work();
+  for (;;) {
+    try {
+      return work();
+    } catch (error) {
+      const path = join(home, "reserve");
+      const left = asRefusal(error).code === "resource_exhausted" ? sizeOf(path) : 0;
+      if (left === 0) throw error;
+      truncateSync(path, Math.max(0, left - SLICE_BYTES));
+    }
   }
 }

@@ -14,7 +14,7 @@ import { ownerOf } from "../sessions/ownership.ts";
 import { resumePhrase } from "./handoffs.ts";
 import { HANDOFF_FORMAT, type HandoffRecord, handoffRecord } from "./record.ts";
 import type { Resumes } from "./resumes.ts";
-import { refuseSecrets } from "./screening.ts";
+import { maskedThroughout, refuseSecrets } from "./screening.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import type { HandoffStore } from "./store.ts";
 
@@ -72,6 +72,8 @@ export class HandoffArchives {
       const handoff = readRecord(join(folder, RECORD_FILE));
       const { handoff_id, handoff_prompt, summary_title, rules, awaiting_user } = handoff;
       refuseSecrets({ handoff_prompt, summary_title, rules, awaiting_user });
+      if (!sessionIds.every((id) => handoff.observed.sessions.some(({ session_id }) => session_id === id)))
+        throw badArchive("it holds a session that its handoff does not name");
       if (await this.store.find(call, "handoff_id", handoff_id))
         throw new Refusal(
           "conflict",
@@ -145,7 +147,9 @@ function readRecord(path: string): HandoffRecord {
   if (Number(json?.format) > HANDOFF_FORMAT) throw newerFormat("The archive", json?.format, HANDOFF_FORMAT);
   const parsed = handoffRecord.safeParse(json);
   if (!parsed.success) throw badArchive(`its ${RECORD_FILE} is not a handoff's`);
-  return parsed.data;
+  // The server that wrote it may have known fewer kinds of secret.
+  const { observed, warnings, not_checked, tree } = parsed.data;
+  return { ...parsed.data, ...maskedThroughout({ observed, warnings, not_checked, tree }) };
 }
 
 function badArchive(fault: string): Refusal {

@@ -11,7 +11,7 @@ import type { Handoffs } from "./handoffs.ts";
 import { observedLines } from "./markdown.ts";
 import type { Observer } from "./observer.ts";
 import type { ProgressStore } from "./progress-store.ts";
-import { type handedOff, LONGEST_PROMPT, type Observed } from "./shapes.ts";
+import { type handedOff, LONGEST_PROMPT, LONGEST_RULE, LONGEST_TITLE, type Observed } from "./shapes.ts";
 
 // In characters. Together they stay under the longest prompt.
 const ROOM = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
@@ -48,12 +48,17 @@ export class TranscriptHandoffs {
     const { action_id, task_count } = await this.progress.of(call, conversationId);
     const input = {
       ...{ ai_session_id: conversationId, action_id, task_count, rules: [], retire_rules: [] },
-      handoff_prompt: shorten(mask(promptFrom(story, observation.observed)), LONGEST_PROMPT),
-      summary_title: story.title || undefined,
-      awaiting_user: story.waiting_for ? [story.waiting_for] : [],
+      handoff_prompt: storable(promptFrom(story, observation.observed), LONGEST_PROMPT),
+      summary_title: story.title ? storable(story.title, LONGEST_TITLE) : undefined,
+      awaiting_user: story.waiting_for ? [storable(story.waiting_for, LONGEST_RULE)] : [],
     };
     return this.handoffs.commit(call, input, observation, "server", []);
   }
+}
+
+/** Held to what a model may send, or the handoff could be exported and never imported. */
+function storable(text: string, most: number): string {
+  return shorten(mask(text.replaceAll("\0", "")), most);
 }
 
 function promptFrom(story: Story, observed: Observed): string {

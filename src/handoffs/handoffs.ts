@@ -101,7 +101,7 @@ export class Handoffs {
         created_at: new Date().toISOString(),
         written_by: author,
         handoff_prompt: input.handoff_prompt,
-        summary_title: input.summary_title ?? null,
+        summary_title: input.summary_title?.replaceAll(/\s*[\r\n]\s*/g, " ") ?? null,
         rules,
         awaiting_user: input.awaiting_user,
         observed,

@@ -1,8 +1,10 @@
 import * as z from "zod";
-import { handoffInput, observed } from "./shapes.ts";
+import { handoffInput, LONGEST_TITLE, observed } from "./shapes.ts";
 
 /** Covers a stored handoff, and the archive that exports it. */
 export const HANDOFF_FORMAT = 1;
+
+const SESSION_ID = /^ses_[0-9a-z]{16}$/;
 
 /** A handoff as it is stored, once and for all. The schema is what an import is held to. */
 export const handoffRecord = z.object({
@@ -12,10 +14,13 @@ export const handoffRecord = z.object({
   created_at: z.iso.datetime(),
   written_by: z.enum(["model", "server"]),
   handoff_prompt: handoffInput.handoff_prompt,
-  summary_title: z.string().max(200).nullable(),
+  summary_title: z.string().max(LONGEST_TITLE).nullable(),
   rules: handoffInput.rules,
   awaiting_user: handoffInput.awaiting_user,
-  observed,
+  // These ids become file names.
+  observed: observed.refine(({ sessions, running_runs }) =>
+    [...sessions, ...running_runs].every(({ session_id }) => SESSION_ID.test(session_id)),
+  ),
   not_checked: z.array(z.string()),
   warnings: z.array(z.string()),
   /** Of the text that the author sent, to tell a repeat from a changed request. */

@@ -49,7 +49,9 @@ export class Resumes {
       : await this.choose(call, folder);
     if ("candidates" in stored) return stored;
     const { handoff } = stored;
-    const copies = input.preview ? {} : await this.claim(call, stored, input.fork);
+    const copies = input.preview
+      ? ((await this.earlierCopies(call, stored)) ?? {})
+      : await this.claim(call, stored, input.fork);
     const [tree, now] = await Promise.all([
       treeDrift(handoff, folder, this.device.git),
       sessionsNow(handoff, copies, this.device),
@@ -124,16 +126,22 @@ export class Resumes {
 
   private async choose(call: Call, folder: string | null): Promise<Stored | Returned<typeof unclear>> {
     const worktree = folder === null ? null : ((await this.device.git.worktreeOf(folder)) ?? folder);
-    const recent = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
-      (one) => !one.revisedBy && one.conversation_id !== call.conversationId,
+    const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
+      (one) => !one.revisedBy,
     );
+    const isOwn = (one: Stored) =>
+      one.conversation_id !== null && one.conversation_id === call.conversationId;
+    const recent = current.filter((one) => !isOwn(one));
     const isHere = (one: Stored) => one.worktree === worktree;
     const open = recent.filter(({ claimedBy }) => !claimedBy);
     const [only, another] = open.filter(isHere);
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
     // A repeated call must find what it claimed, and not go on to claim the next one.
-    if (ownClaim && (!only || only.created_at < ownClaim.created_at)) return ownClaim;
+    if (ownClaim && (!only || only.created_at <= (await this.claimTime(call, ownClaim)))) return ownClaim;
     if (only && !another) return only;
+    // To say that none is open would be false. Claiming it explains why it cannot be resumed here.
+    const written = current.find((one) => isOwn(one) && isHere(one) && !one.claimedBy);
+    if (written && !only) return written;
     const candidates = [
       ...open.filter(isHere),
       ...open.filter((one) => !isHere(one)),
@@ -150,6 +158,20 @@ export class Resumes {
     };
   }
 
+  private async claimTime(call: Call, { handoff_id }: Stored): Promise<string> {
+    return (await this.store.claimOf(handoff_id, conversationOf(call)))?.claimed_at ?? "";
+  }
+
+  /** Undefined unless the caller has claimed or forked it before. */
+  private async earlierCopies(
+    { conversationId }: Call,
+    { handoff_id }: Stored,
+    db = this.db,
+  ): Promise<Copies | undefined> {
+    const claim = conversationId ? await this.store.claimOf(handoff_id, conversationId, db) : undefined;
+    return claim && JSON.parse(claim.copies);
+  }
+
   /** Returns the sessions that stand in for the handoff's own. */
   private async claim(call: Call, stored: Stored, isFork: boolean): Promise<Copies> {
     const conversationId = conversationOf(call);
@@ -161,8 +183,8 @@ export class Resumes {
         "Have the user paste the resume phrase into a new chat. To only read it, pass preview.",
       );
     }
-    const earlier = await this.store.claimOf(handoff_id, conversationId);
-    if (earlier) return JSON.parse(earlier.copies);
+    const earlier = await this.earlierCopies(call, stored);
+    if (earlier) return earlier;
     if (!isFork) requireUnclaimed(stored);
     const copies = isFork || handoff.snapshots ? await this.copies.fork(call, handoff) : {};
     let kept: Copies | undefined;
@@ -182,9 +204,9 @@ export class Resumes {
     copies: Copies,
   ): Promise<Copies> {
     const conversation_id = conversationOf(call);
-    const earlier = await this.store.claimOf(handoff_id, conversation_id, tx);
-    if (earlier) return JSON.parse(earlier.copies);
     const stored = (await this.store.find(call, "handoff_id", handoff_id, tx)) as Stored;
+    const earlier = await this.earlierCopies(call, stored, tx);
+    if (earlier) return earlier;
     if (stored.revisedBy)
       throw new Refusal("conflict", "The handoff has just been revised.", "Call again to get the revision.");
     if (!isFork) requireUnclaimed(stored);
@@ -203,7 +225,9 @@ export class Resumes {
       ({ session_id }) => session_id,
     );
     if (!isFork && !handoff.snapshots) await new SessionStore(tx).handOver(handed, conversation_id);
-    const own: string[] = JSON.parse((await this.progress.of(call, conversation_id, tx)).rules);
+    const before = await this.progress.of(call, conversation_id, tx);
+    // Within one workflow the handoff is the later word, or a rule retired since would come back.
+    const own: string[] = before.workflow_id === handoff.workflow_id ? [] : JSON.parse(before.rules);
     const rules = JSON.stringify([...new Set([...handoff.rules, ...own])]);
     await this.progress.update(tx, conversation_id, {
       task_count: 0,

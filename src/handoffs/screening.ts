@@ -1,5 +1,5 @@
 import { Refusal } from "../core/errors.ts";
-import { findSecrets } from "../secrets/screen.ts";
+import { findSecrets, mask } from "../secrets/screen.ts";
 
 const MOST_NAMED = 10;
 
@@ -21,6 +21,11 @@ export function refuseSecrets(fields: Record<string, unknown>): void {
     `Nothing was stored, because this looks like a secret: ${places.slice(0, MOST_NAMED).join("; ")}.`,
     "Say where the secret is kept in place of its value, and call again with the same action_id.",
   );
+}
+
+/** Masks every text in plain data, however deep. */
+export function maskedThroughout<T>(data: T): T {
+  return JSON.parse(JSON.stringify(data), (_, value) => (typeof value === "string" ? mask(value) : value));
 }
 
 function positionOf(text: string, offset: number): string {

@@ -26,13 +26,14 @@ export async function sessionsNow(
     session_id: original,
     name,
     variables,
-  }: (typeof handed)[number]): Promise<TakenSession[]> {
+  }: Pick<(typeof handed)[number], "session_id" | "name" | "variables">): Promise<TakenSession[]> {
     const session_id = copies[original] ?? original;
     if (handoff.snapshots && !copies[original])
       return handoff.snapshots[original]
         ? [{ session_id, name, state: "in a snapshot", variables, runs: [] }]
         : gone(original);
-    if (!(await device.sessionStatus(session_id))) return gone(session_id);
+    const isKept = Object.hasOwn(handoff.last_runs, original);
+    if (!(await device.sessionStatus(session_id))) return isKept ? gone(session_id) : [];
     const outline = await device.outlineSession(session_id, false);
     const wasRunning = (run: RunSummary) => running_runs.some(({ run_id }) => run_id === run.run_id);
     const shown = outline.runs.filter(
@@ -43,15 +44,19 @@ export async function sessionsNow(
       state,
       verdict,
       code: mask(code),
-      last_lines: lastLines(await peek(session_id, run_id)),
+      last_lines: (await orNote(`The output of ${run_id}`, peek(session_id, run_id).then(lastLines))) ?? "",
     }));
-    if (session_id === original && (outline.runs[0]?.run_id ?? "") !== handoff.last_runs[original]) {
+    if (
+      isKept &&
+      session_id === original &&
+      (outline.runs[0]?.run_id ?? "") !== handoff.last_runs[original]
+    ) {
       findings.drift.push({
         kind: "session_used",
         detail: `${session_id} has run more code since the handoff.`,
       });
     }
-    if (outline.loss)
+    if (isKept && outline.loss)
       findings.drift.push({ kind: "variables_lost", detail: `${session_id}: ${outline.loss}` });
     return [
       {
@@ -81,10 +86,20 @@ export async function sessionsNow(
 
   const orNote = <T>(what: string, work: Promise<T>) =>
     work.catch((error) => void findings.notChecked.push(`${what}: ${asRefusal(error).message}`));
+  // An import's runs stayed behind, and their ids mean nothing here.
+  const reachable = handoff.snapshots ? [] : running_runs;
+  if (handoff.snapshots)
+    findings.notChecked.push(
+      ...running_runs.map(({ run_id }) => `The run ${run_id}: it stayed on ${handoff.observed.device}.`),
+    );
+  // A run started without a session has a throw-away one, which is not among the handed.
+  const throwAways = reachable
+    .filter((run) => !handed.some(({ session_id }) => session_id === run.session_id))
+    .map(({ session_id }) => ({ session_id, name: null, variables: [] }));
   const taken = await Promise.all(
-    handed.map((session) => orNote(`The session ${session.session_id}`, take(session))),
+    [...handed, ...throwAways].map((session) => orNote(`The session ${session.session_id}`, take(session))),
   );
-  for (const run of running_runs) await orNote(`The run ${run.run_id}`, checkRun(run));
+  for (const run of reachable) await orNote(`The run ${run.run_id}`, checkRun(run));
   return { ...findings, sessions: taken.flatMap((sessions) => sessions ?? []) };
 }
 

@@ -3,7 +3,8 @@ import { flag, id } from "../core/tool.ts";
 
 export const LONGEST_PROMPT = 32_000;
 export const MOST_RULES = 200;
-const LONGEST_RULE = 4000;
+export const LONGEST_RULE = 4000;
+export const LONGEST_TITLE = 200;
 
 // Not trimmed: a rule is kept word for word.
 const sentence = z
@@ -26,7 +27,7 @@ export const handoffInput = {
     .describe("The takeover prompt, up to 32,000 characters."),
   task_count: z.int().min(0).describe("From the same place."),
   workflow_id: id("This conversation's, if passed.").optional(),
-  summary_title: z.string().trim().min(1).max(200).optional().describe("One line."),
+  summary_title: z.string().trim().min(1).max(LONGEST_TITLE).optional().describe("One line."),
   rules: sentences("The user's standing rules, word for word. Earlier ones are inherited."),
   retire_rules: sentences("Inherited rules that the user has lifted, by their exact text."),
   awaiting_user: sentences("Questions that the user has not answered yet."),

@@ -156,3 +156,11 @@ test("handoff and resume are offered as prompts", async () => {
   expect(await textOf("resume")).toContain("call session_resume. ");
   await expect(textOf("other")).rejects.toThrow('There is no prompt "other"');
 });
+
+test("a chat never has two handoffs open, also after resuming another's", async () => {
+  const [chat, other, next] = chatsOn(shared.agent, 3);
+  const first = await chat.handOff();
+  await chat.resume(await other.handOff());
+  const second = await chat.handOff();
+  expect((await next.resume(first, { preview: true })).handoff_id).toBe(second.handoff_id);
+});

@@ -167,7 +167,9 @@ export class Handoffs {
         remedy,
       );
     }
-    const revised = progress.handed_off ? await this.store.latestBy(call, conversation_id, db) : undefined;
+    const latest = await this.store.latestBy(call, conversation_id, db);
+    // A chat that has resumed something since starts afresh, but never has two handoffs open.
+    const revised = progress.handed_off || !latest?.claimedBy ? latest : undefined;
     if (revised?.claimedBy) {
       throw new Refusal(
         "conflict",

@@ -6,7 +6,7 @@ export interface GitDevice {
   observe(folder: string): Promise<TreeState | { unknown: string }>;
   /** How the commit `to` came from `from`. */
   history(worktree: string, from: string, to: string): Promise<History>;
-  /** Which of these names exist. Paths are tried from each of `folders`. */
+  /** Which of these names exist, or may: git can fail to say. Paths are tried from each of `folders`. */
   lookUp(worktree: string | null, folders: string[], names: Mentions): Promise<Mentions>;
 }
 
@@ -34,13 +34,15 @@ export interface TreeState {
   operation: string | null;
   /** Masked by whoever shows it. */
   remote: string | null;
-  /** Null without a remote. */
+  /** Null without a remote, or where git cannot count them. */
   unpushedCommits: number | null;
   dirty: DirtyFile[];
   /** Can be more than `dirty` lists. */
   dirtyCount: number;
   /** When a dirty file last changed; 0 with none. */
   dirtiedAtMs: number;
+  /** Their files are never looked at. */
+  hasSubmodules: boolean;
   /** When HEAD last moved. Without a reflog, only that it was no earlier than its commit. */
   headMoved: { atMs: number; isExact: boolean };
 }

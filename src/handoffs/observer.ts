@@ -9,7 +9,7 @@ import { mask } from "../secrets/screen.ts";
 import type { SessionRow, SessionStore } from "../sessions/store.ts";
 import type { Watch } from "../watch/watch.ts";
 import type { CallingChat } from "./calling-chat.ts";
-import { checkCommandIn, isStale } from "./checks.ts";
+import { checkCommandIn, isStale, runOutcome, shellOutcome } from "./checks.ts";
 import type { ProgressStore } from "./progress-store.ts";
 import type { Observed } from "./shapes.ts";
 
@@ -54,6 +54,7 @@ export class Observer {
     if ("unknown" in seen) notChecked.unshift(`Git: ${seen.unknown}.`);
     if (tree && tree.dirtyCount > tree.dirty.length)
       notChecked.push(`Dirty files after the first ${tree.dirty.length}.`);
+    if (tree?.hasSubmodules) notChecked.push("Uncommitted edits inside submodules.");
     const kept = held.filter(({ row }) => !row.throw_away);
     const maskOrNull = (text: string | null | undefined) => (text ? mask(text) : null);
     const observed: Observed = {
@@ -62,8 +63,7 @@ export class Observer {
       branch: maskOrNull(tree?.branch),
       commit: tree?.commit ?? null,
       operation: tree?.operation ?? null,
-      // Whatever stands before the "@" of a web address is a credential, however it looks.
-      remote: maskOrNull(tree?.remote?.replace(/^(https?:\/\/)[^/]*@/, "$1")),
+      remote: maskOrNull(tree?.remote && withoutCredentials(tree.remote)),
       dirty_files: fitting(tree?.dirty.map(({ path }) => path) ?? [], LIST_CHARACTERS).map(mask),
       dirty_file_count: tree?.dirtyCount ?? null,
       unpushed_commits: tree?.unpushedCommits ?? null,
@@ -153,7 +153,7 @@ export class Observer {
           command,
           at,
           source: "run",
-          outcome: outcomeOf(run?.verdict ?? run?.state ?? verdict, command, run),
+          outcome: runOutcome(run?.verdict ?? run?.state ?? verdict, command, run),
         };
       }),
     );
@@ -175,7 +175,7 @@ export class Observer {
                 command: check,
                 at,
                 source: "transcript" as const,
-                outcome: outcome === "ok" ? passedUnlessPiped(check) : outcome,
+                outcome: shellOutcome(command, outcome),
               },
             ]
           : [];
@@ -187,27 +187,7 @@ export class Observer {
   }
 }
 
-/** After a pipe or a `;`, the status is the last command's and not the check's. */
-function passedUnlessPiped(command: string): string {
-  return checkCommandIn(command.split(/\||;/).at(-1) ?? "") ? "passed" : "unknown";
-}
-
-/** A cell ends well whatever a child returns, unless it is a shell line or the code checks. */
-function outcomeOf(
-  verdict: string | null,
-  command: string,
-  run: { stderr: string; result?: string } | undefined,
-): string {
-  if (verdict === "running") return verdict;
-  if (verdict === "CANCELLED" || verdict === "TLE") return "interrupted";
-  if (verdict !== "OK") return verdict ? "failed" : "unknown";
-  if (!run) return "unknown";
-  if (/^\[exit status \d+\]$/m.test(run.stderr)) return "failed";
-  if (command.startsWith("!")) return passedUnlessPiped(command);
-  const status = /returncode=(-?\d+)|^<ExitCode\.\w+: (\d+)>$|^(\d+)$/
-    .exec(run.result ?? "")
-    ?.slice(1)
-    .find(Boolean);
-  if (status) return status === "0" ? "passed" : "failed";
-  return /check=True|check_(call|output)/.test(command) ? "passed" : "unknown";
+/** Whatever stands before the "@" of a web address is a credential, however it looks. */
+function withoutCredentials(url: string): string {
+  return url.replace(/^((?:\w+::)?https?:\/\/).*@/i, "$1").replace(/^([\w+]+:\/\/[^:/@]*):.*@/, "$1@");
 }

@@ -64,6 +64,7 @@ export async function treeDrift(
   const notChecked = isWhole
     ? []
     : [`Dirty files after the first ${Math.max(before.dirty.length, now.dirty.length)}.`];
+  if (now.hasSubmodules) notChecked.push("Changes inside submodules since the handoff.");
   if (own && own !== now.worktree)
     notChecked.push(`Your own worktree: the drift is that of ${now.worktree}.`);
   return { drift, notChecked };

@@ -32,6 +32,7 @@ const REQUIREMENTS = {
     "a bubblewrap that works",
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
+  git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
     ["pandas", "matplotlib", "tqdm", "IPython"].map((name) => [name, [name, () => hasModule(name)]]),

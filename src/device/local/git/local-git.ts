@@ -55,13 +55,15 @@ export class LocalGit implements GitDevice {
       const remote =
         (/^origin\t(.*) \(fetch\)/m.exec(remotes ?? "") ?? /\t(.*) \(fetch\)/.exec(remotes ?? ""))?.[1] ??
         null;
+      const count = commit === "(initial)" ? "0" : unpushed;
       return {
         worktree,
         branch: head && head !== "(detached)" ? head : rebasedBranch(gitDir),
         commit: commit && commit !== "(initial)" ? commit : null,
         operation: Object.entries(OPERATIONS).find(([file]) => existsSync(join(gitDir, file)))?.[1] ?? null,
         remote,
-        unpushedCommits: remote === null ? null : Number(unpushed ?? 0),
+        unpushedCommits: remote === null || count === undefined ? null : Number(count),
+        hasSubmodules: existsSync(join(worktree, ".gitmodules")),
         ...(await dirtyFiles(worktree, lines)),
         headMoved: commit === "(initial)" ? { atMs: 0, isExact: true } : await headMoved(git, gitDir),
       };
@@ -111,7 +113,9 @@ export class LocalGit implements GitDevice {
     );
     const [objects, refs, tracked] = await Promise.all([
       commits.length > 0
-        ? git?.feed(commits.map((name) => `${name}\n`).join(""), "cat-file", "--batch-check")
+        ? git
+            ?.feed(commits.map((name) => `${name}\n`).join(""), "cat-file", "--batch-check")
+            .catch(() => undefined)
         : undefined,
       branches.length > 0
         ? git?.ask("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
@@ -120,9 +124,13 @@ export class LocalGit implements GitDevice {
       elsewhere.length > 0 ? git?.ask("ls-files", "-z") : undefined,
     ]);
     const answers = objects?.split("\n") ?? [];
+    // A remote's branch is known both with the remote's name and without.
+    const known = refs
+      ?.split("\n")
+      .flatMap((ref) => [ref.replace(/^refs\/\w+\//, ""), ref.replace(/^refs\/remotes\/[^/]+\//, "")]);
     return {
       commits: commits.filter((_, index) => !answers[index]?.endsWith(" missing")),
-      branches: branches.filter((name) => `${refs}\n`.includes(`/${name}\n`)),
+      branches: branches.filter((name) => known?.includes(name) ?? true),
       paths: paths.filter((path) => isOnDisk(path) || tracked?.includes(`/${path}\0`)),
     };
   }

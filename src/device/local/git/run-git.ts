@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { MB } from "../../../core/text.ts";
 import { findProgram } from "../programs.ts";
 
@@ -11,12 +12,14 @@ const HARMLESS: [string, string][] = [
   ["log.showSignature", "false"],
   ["protocol.allow", "never"],
 ];
+// Git before 2.31 ignores settings in the environment, and then does not list this one.
+const PROOF = `sessionwell.proof${randomBytes(8).toString("hex")}`;
 
 export class GitFailure extends Error {}
 
 /** Git in one folder, with nothing of the server's environment that could point it elsewhere. */
 export class Git {
-  private readonly settings = [...HARMLESS];
+  private readonly settings: [string, string][] = [...HARMLESS, [PROOF, "true"]];
 
   constructor(private readonly folder: string) {}
 
@@ -24,6 +27,7 @@ export class Git {
   async blankFilters(): Promise<void> {
     // Git exits with 1 when it finds none, so list everything and let a real failure show.
     const keys = (await this.run("config", "--list", "--name-only", "-z")).split("\0");
+    if (!keys.includes(PROOF)) throw new GitFailure("reading safely needs git 2.31 or later");
     for (const driver of new Set(keys.flatMap((key) => /^(filter\..*)\.[^.]+$/s.exec(key)?.[1] ?? []))) {
       for (const name of ["clean", "smudge", "process"]) this.settings.push([`${driver}.${name}`, ""]);
       this.settings.push([`${driver}.required`, "false"]);

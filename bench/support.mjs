@@ -55,8 +55,8 @@ export async function withServer(work, settings = {}) {
   });
   await client.connect(transport);
   await client.listTools();
-  async function call(name, input = {}) {
-    const { structuredContent: result } = await client.callTool({ name, arguments: input });
+  async function call(name, input = {}, _meta = undefined) {
+    const { structuredContent: result } = await client.callTool({ name, arguments: input, _meta });
     if (!result.ok && !result.success) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
     return result;
   }
@@ -119,6 +119,11 @@ export function ratioRow(what, ours, beside, theirs, most, unit = "ms") {
 
 export function boundRow(what, ours, bound, unit) {
   return [what, `${rounded(ours)} ${unit}`, "", "", `under ${bound} ${unit}`, met(ours < bound)];
+}
+
+export function countRow(what, count, total, wanted) {
+  const target = wanted === undefined ? ["", ""] : [wanted, met(count === wanted)];
+  return [what, `${count} of ${total}`, "", "", ...target];
 }
 
 export function plainRow(what, ours, unit) {

@@ -211,7 +211,7 @@ test("checks in the transcript have outcomes, and are stale if HEAD moved after 
   ]);
 });
 
-test("checks in runs go stale with an edit, and without a reflog that is unknown", async () => {
+test("checks in runs go stale with an edit, and after a stash or without a reflog that is unknown", async () => {
   const { sh, handOff } = place();
   const session = await shared.agent.start();
   const passing = `!${shared.world.env.SESSIONWELL_PYTHON} -m unittest -h`;
@@ -222,6 +222,8 @@ test("checks in runs go stale with an edit, and without a reflog that is unknown
     [passing, "passed", stale, "run"],
   ];
   expect(checksOf(await handOff())).toEqual(expected(false));
+  sh("echo 2 >b.py; git stash -q");
+  expect(checksOf(await handOff())).toEqual(expected(null));
   sh("rm -r .git/logs");
   expect(checksOf(await handOff())).toEqual(expected(null));
   sh("echo 2 >b.py");

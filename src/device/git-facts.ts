@@ -45,6 +45,8 @@ export interface TreeState {
   hasSubmodules: boolean;
   /** When HEAD last moved. Without a reflog, only that it was no earlier than its commit. */
   headMoved: { atMs: number; isExact: boolean };
+  /** When a stash or a reset last ran, which can undo edits without a trace; 0 if unknown. */
+  resetAtMs: number;
 }
 
 export type History =

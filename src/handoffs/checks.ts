@@ -85,5 +85,6 @@ export function isStale(at: string, tree: TreeState | undefined): boolean | null
   const ranAt = Date.parse(at);
   if (!tree || Number.isNaN(ranAt)) return null;
   if (Math.floor(Math.max(tree.headMoved.atMs, tree.dirtiedAtMs)) > ranAt) return true;
+  if (Math.floor(tree.resetAtMs) > ranAt) return null;
   return tree.headMoved.isExact && tree.dirty.length === tree.dirtyCount ? false : null;
 }

@@ -19,6 +19,7 @@ test.each([
   "We worked on branch coverage, and on branch naming rules.",
   "Production is deployed at commit b41d7e0. Base commit: b41d7e0",
   "Tests last passed at commit b41d7e0. Note that branch main is at b41d7e0.",
+  "Branch main is at b41d7e0. Branch `main` holds the first attempt.",
   "The parser is pinned to upstream commit 9e8d7c6.",
   "Never commit on branch main. Base branch: main",
   "Dirty: src/cart.ts, src/gone.ts",
@@ -35,6 +36,7 @@ const oldHead = "The prompt gives b41d7e0 as the present commit, but HEAD is 3f9
 test.each([
   ["We are on branch feat/add-login.", branchIs("feat/add-login")],
   ["On branch main, where I added the new tests.", branchIs("main")],
+  ["Branch fix/tax, commit 3f9c2ab.", branchIs("fix/tax")],
   ["- Branch: develop", branchIs("develop")],
   ["The branch is main.", branchIs("main")],
   ["See branch `fix/merge-bug`.", "The prompt names the branch fix/merge-bug, which does not exist."],

@@ -12,15 +12,17 @@ const ANY_COMMIT = new RegExp(
   "gi",
 );
 const PRESENT_COMMIT = new RegExp(
-  `(?:\\bHEAD(?: (?:is|at|now|commit)){0,3}|\\b(?:current|latest|last|at|on) commit(?: is)?|\\bcommit\\**(?=:)|\\bcommit is|(?:\\bbranch\\**:\\**|^\\W{0,4}branch|\\bon(?: branch)?) \\S{1,200}(?: is)? (?:at|@))${MARKS}${HASH}`,
+  `(?:\\bHEAD(?: (?:is|at|now|commit)){0,3}|\\b(?:current|latest|last|at|on) commit(?: is)?|\\bcommit\\**(?=:)|\\bcommit is|(?:\\bbranch\\**:\\**|^\\W{0,4}branch|\\bon(?: branch)?) \\S{1,200} (?:at|@))${MARKS}${HASH}`,
   "gi",
 );
 const PRESENT_BRANCH = [
   new RegExp(
-    `(?:\\b(?:on|current|checked out)(?: the| git)? branch(?: is)?|(?<!(?:base|target|default|main|upstream|remote) )\\bbranch\\**(?=:)|\\bthe branch is|^\\W{0,4}branch)${MARKS}${NAME}`,
+    `(?:\\b(?:on|current|checked out)(?: the| git)? branch(?: is)?|(?<!(?:base|target|default|main|upstream|remote) )\\bbranch\\**(?=:)|\\bthe branch is)${MARKS}${NAME}`,
     "gi",
   ),
   new RegExp(`\\b(?:working|we are|we're|I am|I'm|currently) on the [\`'"]?${NAME}[\`'"]? branch\\b`, "gi"),
+  // "Branch fix/a, commit…" says where the work is, and "Branch fix/a holds…" does not.
+  new RegExp(`^\\W{0,4}branch [\`'"]?${NAME}[\`'"]?(?=\\.?$|[,;]| at | @ | \\()`, "gi"),
 ];
 const ANY_BRANCH = /\bbranch (?:`([\w./-]{1,200})`|([\w.-]{1,100}\/[\w./-]{0,100}\w))/gi;
 const WORKTREE = new RegExp(`\\bworktree(?: is| at)?${MARKS}(/[^\\s\`'",;)]{0,1000}[^\\s\`'",;).])`, "gi");

@@ -1,13 +1,12 @@
-import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
-import { KB } from "../../../core/text.ts";
 import type { GitDevice, History, Mentions, TreeState } from "../../git-facts.ts";
 import { dirtyFiles } from "./dirty-files.ts";
+import { headMoves, NEVER_MOVED } from "./head-moves.ts";
 import { Git, GitFailure } from "./run-git.ts";
 
 const MOST_SUBJECTS = 5;
-const REFLOG_TAIL_BYTES = 64 * KB;
 const OPERATIONS = {
   "rebase-merge": "rebase",
   "rebase-apply": "rebase",
@@ -65,7 +64,7 @@ export class LocalGit implements GitDevice {
         unpushedCommits: remote === null || count === undefined ? null : Number(count),
         hasSubmodules: existsSync(join(worktree, ".gitmodules")),
         ...(await dirtyFiles(worktree, lines)),
-        headMoved: commit === "(initial)" ? { atMs: 0, isExact: true } : await headMoved(git, gitDir),
+        ...(commit === "(initial)" ? NEVER_MOVED : await headMoves(git, gitDir)),
       };
     } catch (error) {
       if (error instanceof GitFailure) return { unknown: error.message.replace(/ \(or any .*/, "") };
@@ -144,23 +143,4 @@ function rebasedBranch(gitDir: string): string | null {
   const name =
     readSmall(join(gitDir, "rebase-merge/head-name")) ?? readSmall(join(gitDir, "rebase-apply/head-name"));
   return /^refs\/heads\/(.+)/.exec(name ?? "")?.[1] ?? null;
-}
-
-/** The reflog also has entries that leave HEAD where it was, as a new branch does. */
-async function headMoved(git: Git, gitDir: string): Promise<TreeState["headMoved"]> {
-  const reflog = join(gitDir, "logs/HEAD");
-  if (statSync(reflog, { throwIfNoEntry: false })?.isFile()) {
-    const fd = openSync(reflog, "r");
-    const { size, mtimeMs } = fstatSync(fd);
-    const tail = Buffer.alloc(Math.min(size, REFLOG_TAIL_BYTES));
-    readSync(fd, tail, 0, tail.length, size - tail.length);
-    closeSync(fd);
-    const entries = [...tail.toString().matchAll(/^([0-9a-f]{40,}) ([0-9a-f]{40,}) .*?> (\d+) [+-]\d{4}/gm)];
-    const move = entries.findLast(([, from, to]) => from !== to);
-    const atMs = Number(move?.[3]) * 1000;
-    // Its own times are whole seconds, and the file's is finer.
-    if (move)
-      return { atMs: move === entries.at(-1) && mtimeMs - atMs < 2000 ? mtimeMs : atMs, isExact: true };
-  }
-  return { atMs: Number(await git.ask("log", "--max-count=1", "--format=%ct")) * 1000 || 0, isExact: false };
 }

@@ -106,7 +106,7 @@ function describeUsage({ stored_bytes, quota_bytes }: Usage): string {
 export function describeSaved(verb: string, result: Saved): string[] {
   const contents = `${counted(result.files, "file")} and ${counted(result.variables.length, "variable")}`;
   return [
-    `${verb} ${result.snapshot_id}: ${contents}, ${formatBytes(result.bytes)}, of which ${formatBytes(result.added_bytes)} new.`,
+    `${verb} ${result.snapshot_id}: ${contents}, ${formatBytes(result.bytes)}. The store grew by ${formatBytes(result.added_bytes)}.`,
     ...result.skipped_files.map(({ path, reason }) => `Skipped the file ${path}: ${reason}`),
     ...describeSkipped(result),
   ];

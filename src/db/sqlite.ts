@@ -105,7 +105,7 @@ function explain(error: unknown, path: string): unknown {
       return new Refusal(
         "internal",
         `The database ${path} is damaged.`,
-        "Move it and its -wal and -shm files aside, and restart every server. Sessions are found again on disk.",
+        "Move it and its -wal and -shm files aside, and restart every server. Sessions and snapshots are found again on disk; handoffs are not.",
       );
     default:
       return error;

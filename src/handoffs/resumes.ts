@@ -56,18 +56,8 @@ export class Resumes {
       treeDrift(handoff, folder, this.device.git),
       sessionsNow(handoff, copies, this.device),
     ]);
-    const {
-      handoff_id,
-      handoff_prompt,
-      summary_title,
-      written_by,
-      created_at,
-      rules,
-      awaiting_user,
-      observed,
-      warnings,
-      workflow_id,
-    } = handoff;
+    const { format, request_hash, tree: _, last_runs, snapshots, not_checked, ...told } = handoff;
+    const { handoff_id, created_at, awaiting_user } = told;
     const notes = [
       input.preview && "This is a preview, and nothing was claimed.",
       input.handoff_id &&
@@ -78,24 +68,13 @@ export class Resumes {
         "What is in awaiting_user is still unanswered: a handoff grants no approval.",
     ];
     return {
-      ...{
-        handoff_id,
-        handoff_prompt,
-        summary_title,
-        written_by,
-        created_at,
-        rules,
-        awaiting_user,
-        observed,
-        warnings,
-        workflow_id,
-      },
+      ...told,
       drift: [...tree.drift, ...now.drift],
       not_checked: [
         ...new Set([
           ...tree.notChecked,
           ...now.notChecked,
-          ...handoff.not_checked.map((what) => `At the handoff: ${what}`),
+          ...not_checked.map((what) => `At the handoff: ${what}`),
         ]),
       ],
       sessions: now.sessions,

@@ -1,8 +1,9 @@
 import { hash as digest } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath, writeWhole } from "../core/durable.ts";
 import { Refusal, unless } from "../core/errors.ts";
+import { namesIn } from "../core/names-in.ts";
 import { formatBytes, KB } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 
@@ -73,7 +74,7 @@ export class BlobStore {
   }
 
   private names(): string[] {
-    return unless(["ENOENT"], () => readdirSync(this.folder)) ?? [];
+    return namesIn(this.folder);
   }
 }
 

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { hostChatOf } from "../core/claude-code-chat.ts";
 import { processStat } from "../core/process-stat.ts";
 
 const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
@@ -33,7 +34,7 @@ export class HostChats {
     this.ancestors ??= this.findAncestors();
     for (const ancestor of this.ancestors) {
       const name = claudeCodeSessionOf(ancestor);
-      if (name) return `claude-code:${name}`;
+      if (name) return hostChatOf(name);
     }
     return undefined;
   }

@@ -66,6 +66,14 @@ export function newerFormat(what: string, found: unknown, known: number): Refusa
   );
 }
 
+export function badArchive(fault: string): Refusal {
+  return new Refusal(
+    "validation",
+    `The file cannot be imported: ${fault}.`,
+    "Use a whole file, as `sessionwell export` wrote it.",
+  );
+}
+
 export function asRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   const errno = errnoOf(error);

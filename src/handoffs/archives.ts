@@ -3,7 +3,7 @@ import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Call } from "../core/call.ts";
 import { DRAFT_SUFFIX, syncPath } from "../core/durable.ts";
-import { messageOf, newerFormat, Refusal } from "../core/errors.ts";
+import { badArchive, messageOf, newerFormat, Refusal } from "../core/errors.ts";
 import { newId, newToken, snapshotIdFrom } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
 import { MB } from "../core/text.ts";
@@ -150,12 +150,4 @@ function readRecord(path: string): HandoffRecord {
   // The server that wrote it may have known fewer kinds of secret.
   const { observed, warnings, not_checked, tree } = parsed.data;
   return { ...parsed.data, ...maskedThroughout({ observed, warnings, not_checked, tree }) };
-}
-
-function badArchive(fault: string): Refusal {
-  return new Refusal(
-    "validation",
-    `The file cannot be imported: ${fault}.`,
-    "Use a whole file, as `sessionwell export` wrote it.",
-  );
 }

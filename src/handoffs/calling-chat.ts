@@ -1,14 +1,9 @@
 import type { Call } from "../core/call.ts";
+import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
 import type { Settings } from "../core/settings.ts";
 import { Glances } from "../watch/glance.ts";
 import { readAutoCompactWindow, readLiveState } from "../watch/live.ts";
 import { contextOf } from "../watch/rows.ts";
-
-const CLAUDE_CODE = "claude-code:";
-
-export function hostChatOf(claudeCodeSessionId: string): string {
-  return CLAUDE_CODE + claudeCodeSessionId;
-}
 
 /** What can be known of the chat that a call comes from, where that is a Claude Code session. */
 export class CallingChat {
@@ -19,8 +14,7 @@ export class CallingChat {
   }
 
   claudeCodeId(call: Call): string | undefined {
-    const chat = call.hostChat();
-    return chat?.startsWith(CLAUDE_CODE) ? chat.slice(CLAUDE_CODE.length) : undefined;
+    return claudeCodeIdOf(call.hostChat());
   }
 
   /** The session's present folder, else the project. */

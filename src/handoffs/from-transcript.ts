@@ -1,12 +1,12 @@
 import type { Conversations } from "../conversations/conversations.ts";
 import type { Call } from "../core/call.ts";
+import { hostChatOf } from "../core/claude-code-chat.ts";
 import { LARGEST_PAGE } from "../core/paging.ts";
 import { fitting, shorten } from "../core/text.ts";
 import type { Returned } from "../core/tool.ts";
 import { mask } from "../secrets/screen.ts";
 import type { detailed } from "../watch/shapes.ts";
 import type { Watch } from "../watch/watch.ts";
-import { hostChatOf } from "./calling-chat.ts";
 import type { Handoffs } from "./handoffs.ts";
 import { observedLines } from "./markdown.ts";
 import type { Observer } from "./observer.ts";
@@ -47,7 +47,11 @@ export class TranscriptHandoffs {
     const observation = await this.observer.observe(call, conversationId, { saves: true });
     const { action_id, task_count } = await this.progress.of(call, conversationId);
     const input = {
-      ...{ ai_session_id: conversationId, action_id, task_count, rules: [], retire_rules: [] },
+      ai_session_id: conversationId,
+      action_id,
+      task_count,
+      rules: [],
+      retire_rules: [],
       handoff_prompt: storable(promptFrom(story, observation.observed), LONGEST_PROMPT),
       summary_title: story.title ? storable(story.title, LONGEST_TITLE) : undefined,
       awaiting_user: story.waiting_for ? [storable(story.waiting_for, LONGEST_RULE)] : [],

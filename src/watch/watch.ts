@@ -1,4 +1,5 @@
 import type { Call } from "../core/call.ts";
+import { hostChatOf } from "../core/claude-code-chat.ts";
 import { Refusal } from "../core/errors.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
@@ -255,7 +256,7 @@ export function isPrunable({ pid, last_activity_at }: Row, before: string): bool
 /** Without a live file to name it, the chat that asks is the one with this very call unanswered. */
 function isAsking({ session_id, summary }: Watched, hostChat: string | undefined): boolean {
   return (
-    hostChat === `claude-code:${session_id}` ||
+    hostChat === hostChatOf(session_id) ||
     pendingOf(summary).some(({ name }) => name.endsWith("well_list_claude_code_sessions"))
   );
 }

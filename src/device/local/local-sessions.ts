@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { syncPath } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
+import { namesIn } from "../../core/names-in.ts";
 import { keepReserve, withReserve } from "../../core/reserve.ts";
 import type { SandboxName, Settings } from "../../core/settings.ts";
 import { lazy } from "../../core/timing.ts";
@@ -147,5 +148,5 @@ function newRecord(request: SessionRequest, setup: SessionSetup): SessionRecord 
 }
 
 function sessionIdsIn(folder: string): string[] {
-  return (unless(["ENOENT"], () => readdirSync(folder)) ?? []).filter(isSessionId);
+  return namesIn(folder).filter(isSessionId);
 }

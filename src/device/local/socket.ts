@@ -2,13 +2,15 @@
  * A session's supervisor listens on `socket.N` in its folder. Node has no file locks, and removing a
  * dead socket to bind a new one is a race, so each supervisor takes the next N with an atomic link.
  */
-import { linkSync, readdirSync, rmSync } from "node:fs";
+
+import { linkSync, rmSync } from "node:fs";
 import type { Server, Socket } from "node:net";
 import { unless } from "../../core/errors.ts";
+import { namesIn } from "../../core/names-in.ts";
 import { connectTo } from "../../core/sockets.ts";
 
 function generations(folder: string): number[] {
-  const names = unless(["ENOENT"], () => readdirSync(folder)) ?? [];
+  const names = namesIn(folder);
   return names.flatMap((name) => (/^socket\.\d+$/.test(name) ? [Number(name.slice("socket.".length))] : []));
 }
 

@@ -80,7 +80,10 @@ export class Git {
       [`GIT_CONFIG_VALUE_${index}`, value],
     ]);
     return {
-      ...{ PATH, HOME, XDG_CONFIG_HOME, LC_ALL: "C" },
+      PATH,
+      HOME,
+      XDG_CONFIG_HOME,
+      LC_ALL: "C",
       // Otherwise status rewrites the index.
       GIT_OPTIONAL_LOCKS: "0",
       // A partial clone would fetch what it lacks, through a command of its choosing.

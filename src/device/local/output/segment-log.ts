@@ -1,6 +1,7 @@
-import { closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync, statSync, writeSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readSync, rmSync, statSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { unless } from "../../../core/errors.ts";
+import { namesIn } from "../../../core/names-in.ts";
 import { MB } from "../../../core/text.ts";
 
 const SEGMENT_BYTES = 16 * MB;
@@ -20,9 +21,7 @@ export class SegmentLog {
     private readonly keptBytes: number,
     private readonly segmentBytes = SEGMENT_BYTES,
   ) {
-    const last = Math.max(
-      ...(unless(["ENOENT"], () => readdirSync(folder)) ?? []).map(Number).filter(Number.isInteger),
-    );
+    const last = Math.max(...namesIn(folder).map(Number).filter(Number.isInteger));
     if (last >= 0) this.size = last * segmentBytes + statSync(this.pathOf(last)).size;
   }
 

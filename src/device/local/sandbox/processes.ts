@@ -1,13 +1,13 @@
-import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unless } from "../../../core/errors.ts";
+import { namesIn } from "../../../core/names-in.ts";
 import { type ProcessStat, processStat, readProcFile } from "../../../core/process-stat.ts";
 import { KB } from "../../../core/text.ts";
 
 const MOST_SWEEPS = 100;
 
 function allPids(): number[] {
-  return (unless(["ENOENT"], () => readdirSync("/proc")) ?? []).map(Number).filter(Number.isInteger);
+  return namesIn("/proc").map(Number).filter(Number.isInteger);
 }
 
 export function kill(pid: number): void {

@@ -1,6 +1,5 @@
 /** A snapshot as one tar file: `snapshot.json`, then the workdir under `files/` and the checkpoints under `variables/`. */
 import { isUtf8 } from "node:buffer";
-import { Refusal } from "../../../core/errors.ts";
 import { type RawName, rawName, readableName } from "../files/folder.ts";
 import type { Entry } from "./entries.ts";
 
@@ -35,12 +34,4 @@ export function fromTarPath(path: string): RawName {
       HAS_STAND_IN.test(part) ? String.fromCharCode(part.charCodeAt(0) - STAND_INS) : rawName(part),
     )
     .join("");
-}
-
-export function badArchive(fault: string): Refusal {
-  return new Refusal(
-    "validation",
-    `The file cannot be imported: ${fault}.`,
-    "Use a whole file, as `sessionwell export` wrote it.",
-  );
 }

@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { hashOf } from "../../../blobs/blob-store.ts";
 import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
 import { newerFormat, unless } from "../../../core/errors.ts";
 import { isSnapshotId } from "../../../core/ids.ts";
+import { namesIn } from "../../../core/names-in.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 import { damaged, type Page } from "./tree.ts";
@@ -57,7 +58,7 @@ export class SnapshotRecords {
   }
 
   private names(): string[] {
-    return unless(["ENOENT"], () => readdirSync(this.folder)) ?? [];
+    return namesIn(this.folder);
   }
 
   private pathOf(snapshotId: string): string {

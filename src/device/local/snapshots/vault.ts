@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, renameSync } from "node:fs";
+import { mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { BlobStore } from "../../../blobs/blob-store.ts";
 import { FolderLock } from "../../../blobs/folder-lock.ts";
 import { asRefusal, Refusal, unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
+import { namesIn } from "../../../core/names-in.ts";
 import { keepReserve, withReserve } from "../../../core/reserve.ts";
 import { noSuchSnapshot } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
@@ -85,13 +86,13 @@ export class Vault {
 
   /** Beside other work it steps back, since whoever finishes last comes here too. */
   private async tidy(): Promise<void> {
-    if (!unless(["ENOENT"], () => readdirSync(this.scratch))?.length) return;
+    if (!namesIn(this.scratch).length) return;
     // A damaged snapshot stops the sweep, and `gc` names it. It must not fail the work that came before.
     await this.lock.exclusive(false, () => this.sweep()).catch(() => {});
   }
 
   private async sweep(): Promise<number> {
-    const leftOver = unless(["ENOENT"], () => readdirSync(this.scratch)) ?? [];
+    const leftOver = namesIn(this.scratch);
     // First, since a damaged snapshot stops the rest.
     for (const name of leftOver) await discardStaged(join(this.scratch, name));
     this.records.removeDrafts();

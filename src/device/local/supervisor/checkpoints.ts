@@ -1,8 +1,9 @@
-import { linkSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
+import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath, writeDurably } from "../../../core/durable.ts";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
+import { namesIn } from "../../../core/names-in.ts";
 import { MB } from "../../../core/text.ts";
 import type { SessionDetails } from "../../device.ts";
 import { Folder, OUR_PREFIX } from "../files/folder.ts";
@@ -130,8 +131,7 @@ export class Checkpoints {
   /** Only while no save is under way. */
   removeUnused(): void {
     const used = this.inUse().map(([, name]) => name);
-    for (const name of unless(["ENOENT"], () => readdirSync(this.root)) ?? [])
-      if (!used.includes(name)) this.remove(name);
+    for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);
   }
 
   private inUse(): [language: string, name: string][] {

@@ -128,6 +128,8 @@ export interface SessionStatus {
 export interface Variable {
   name: string;
   type: string;
+  /** The worker that holds it. */
+  language?: string;
   size?: number;
   shape?: number[];
   bytes?: number;
@@ -224,6 +226,7 @@ export interface RunOutcome {
   artifacts_created?: { path: string; size: number }[];
   artifacts_omitted?: number;
   blocked?: Blocked;
+  compile_error?: boolean;
 }
 
 export interface RunReport extends Partial<RunOutcome> {

@@ -7,7 +7,7 @@ import type { Returned } from "../core/tool.ts";
 import { ageKey } from "../db/paging.ts";
 import type { Device, SessionRecord, SessionRequest, Started } from "../device/device.ts";
 import { noSuchSession } from "../device/missing.ts";
-import { languageNamed } from "../workers/languages.ts";
+import { keepsState, languageNamed } from "../workers/languages.ts";
 import { ownerOf, ownerOrHeir } from "./ownership.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
 import type { inspected, listed, started, stopped } from "./shapes.ts";
@@ -82,7 +82,16 @@ export class Sessions {
     const entries = rows.flatMap((row, index) => {
       const { session_id, workspace_id, name, language, project, last_used_at } = row;
       const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
-      const known = { session_id, name, language, stateful: true, project, mine, last_used_at, workspace_id };
+      const known = {
+        session_id,
+        name,
+        language,
+        stateful: keepsState(language),
+        project,
+        mine,
+        last_used_at,
+        workspace_id,
+      };
       const status = statuses[index];
       return status ? [{ key: ageKey(row.created_at, session_id), row: { ...known, ...status } }] : [];
     });
@@ -99,7 +108,7 @@ export class Sessions {
     const notes = [
       details.note,
       variables.length < details.variableCount &&
-        `Of ${details.variableCount} variables, dir() lists the rest.`,
+        `Of ${details.variableCount} variables, only these fit. Code can list the rest.`,
       packages.length < details.packages.length &&
         `Of ${details.packages.length} packages, importlib.metadata lists the rest.`,
     ];
@@ -205,7 +214,7 @@ export function describeStarted(
     session_id: record.sessionId,
     name: record.name,
     language: record.language,
-    stateful: true,
+    stateful: keepsState(record.language),
     workdir,
     sandbox: record.sandbox,
     confined: record.sandbox !== "none",

@@ -72,6 +72,7 @@ export const inspected = {
     z.object({
       name: z.string(),
       type: z.string(),
+      language: z.string().optional(),
       size: z.int().optional(),
       shape: z.array(z.int()).optional(),
       bytes: z.int().optional(),
@@ -108,6 +109,7 @@ export const runResult = {
   stderr: z.string().describe("With the traceback."),
   exit_code: z.int().optional(),
   duration_ms: z.number().optional(),
+  compile_error: z.boolean().optional().describe("The program did not compile, so nothing ran."),
   result: z.string().optional().describe("The last expression, as text."),
   output_truncated: z.boolean().optional().describe("run_inspect reads the whole output by offset."),
   next_offset: z.int().optional().describe("Pass as offset to read on."),

@@ -1,16 +1,38 @@
 import { Refusal } from "../core/errors.ts";
 import { quote } from "../core/text.ts";
+import { RUN_ONCE, type RunOnceLanguage } from "./run-once.ts";
 
-const ALIASES = { python3: ["python", "py"] } as const;
+/** The workers that hold variables. Each names its checkpoint, and its folder in a snapshot. */
+export const STATEFUL_WORKERS = ["python3", "node", "bash"] as const;
+/** Runs one list of commands after another, and holds nothing between them. */
+export const COMMAND_WORKER = "commands";
 
-export type Language = keyof typeof ALIASES;
-export const LANGUAGES = Object.keys(ALIASES) as Language[];
+const STATEFUL = {
+  python3: { worker: "python3", aliases: ["python", "py"] },
+  node: { worker: "node", aliases: ["javascript", "js"] },
+  typescript: { worker: "node", aliases: ["ts"] },
+  bash: { worker: "bash", aliases: ["sh", "shell"] },
+} as const;
+
+export type StatefulLanguage = keyof typeof STATEFUL;
+export type Language = StatefulLanguage | RunOnceLanguage;
+
+const ALL: Record<Language, { aliases?: readonly string[] }> = { ...STATEFUL, ...RUN_ONCE };
+export const LANGUAGES = Object.keys(ALL) as Language[];
 export const DEFAULT_LANGUAGE: Language = "python3";
+
+export function keepsState(language: string): language is StatefulLanguage {
+  return Object.hasOwn(STATEFUL, language);
+}
+
+export function workerOf(language: string): string {
+  return keepsState(language) ? STATEFUL[language].worker : COMMAND_WORKER;
+}
 
 /** An unknown name is left as it is, for `languageNamed` to refuse. */
 export function usualName(name: string): string {
   const wanted = name.toLowerCase();
-  return LANGUAGES.find((known) => [known, ...ALIASES[known]].some((alias) => alias === wanted)) ?? name;
+  return LANGUAGES.find((known) => known === wanted || ALL[known].aliases?.includes(wanted)) ?? name;
 }
 
 export function languageNamed(name: string): Language {
@@ -19,6 +41,6 @@ export function languageNamed(name: string): Language {
   throw new Refusal(
     "validation",
     `There is no language ${quote(name)} here.`,
-    `Use ${LANGUAGES.join(", ")}. In Python, a line such as !ls runs a shell command.`,
+    `Use one of ${LANGUAGES.join(", ")}. In bash you can run any other program that is installed.`,
   );
 }

@@ -8,20 +8,24 @@ import { installedPackages } from "./interpreter.ts";
 import { LocalSessions } from "./local-sessions.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
 import { LocalSnapshots } from "./snapshots/local-snapshots.ts";
+import { findToolchains, hasToolchain } from "./toolchains.ts";
 
 export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
   readonly git = new LocalGit();
   private readonly sessions: LocalSessions;
 
-  constructor(settings: Settings) {
+  constructor(private readonly settings: Settings) {
     this.sessions = new LocalSessions(settings);
     this.snapshots = new LocalSnapshots(settings, this.sessions);
   }
 
   languages(): Promise<Language[]> {
     return this.sessions.python.find().then(
-      () => LANGUAGES,
+      () => {
+        const toolchains = findToolchains(this.settings.userHome);
+        return LANGUAGES.filter((language) => hasToolchain(toolchains, language));
+      },
       () => [],
     );
   }

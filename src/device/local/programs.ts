@@ -5,15 +5,19 @@ export const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 export function isProgram(path: string): boolean {
   try {
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
     accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
+    return true;
   } catch {
     return false;
   }
 }
 
 /** Desktop clients start a server with a short PATH or none, so the usual folders are tried too. */
+export function searchPath(): string[] {
+  return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
+}
+
 export function findProgram(name: string): string | undefined {
-  const folders = [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
-  return (isAbsolute(name) ? [name] : folders.map((folder) => join(folder, name))).find(isProgram);
+  return (isAbsolute(name) ? [name] : searchPath().map((folder) => join(folder, name))).find(isProgram);
 }

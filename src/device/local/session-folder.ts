@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { syncPath, writeDurably } from "../../core/durable.ts";
 import { newerFormat, Refusal, unless } from "../../core/errors.ts";
@@ -14,11 +14,14 @@ export class SessionFolder {
   readonly workdir: string;
   readonly temp: string;
   readonly recordFile: string;
+  /** A link above the workdir, where Node looks for a package that the workdir lacks. */
+  readonly projectPackages: string;
 
   constructor(readonly path: string) {
     this.workdir = join(path, "work");
     this.temp = join(path, "tmp");
     this.recordFile = join(path, "session.json");
+    this.projectPackages = join(path, "node_modules");
   }
 
   get home(): string {
@@ -32,6 +35,8 @@ export class SessionFolder {
   /** The record comes last: a folder without one is not a session yet. */
   async write(record: SessionRecord): Promise<void> {
     mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
+    const packages = record.project && join(record.project, "node_modules");
+    if (packages) unless(["EEXIST"], () => symlinkSync(packages, this.projectPackages));
     await writeDurably(this.recordFile, JSON.stringify(record, null, 2));
     await syncPath(dirname(this.path));
   }

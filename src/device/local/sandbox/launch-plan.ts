@@ -1,13 +1,14 @@
 import { readdirSync } from "node:fs";
-import { availableParallelism } from "node:os";
-import { dirname, join } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
-import { findProgram, SYSTEM_PATH } from "../programs.ts";
+import { findProgram } from "../programs.ts";
 import type { SessionFolder } from "../session-folder.ts";
+import { findToolchains, type Toolchains } from "../toolchains.ts";
 import { bubblewrapArguments, mountPointsInTemp, tempInside } from "./bubblewrap.ts";
+import { environmentFor } from "./environment.ts";
 import { landlockMisses, landlockRules } from "./landlock.ts";
+import { nodeCommand } from "./node-command.ts";
 import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
 import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
@@ -25,6 +26,7 @@ const START_LAUNCHER =
 export interface LaunchPlan {
   command: string[];
   env: Record<string, string>;
+  toolchains: Toolchains;
   /** Sent to the launcher as its first line. */
   config: object;
   unenforced: Promised[];
@@ -43,7 +45,8 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
   const skipped = [record.userHome, ...record.privateFolders];
   const secrets = canHideFiles && record.project ? findSecrets(record.project, skipped) : NO_SECRETS;
-  const policy = policyFor(record, folder, runtime, secrets);
+  const toolchains = findToolchains(record.userHome);
+  const policy = policyFor(record, folder, runtime, secrets, toolchains);
   const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
@@ -58,13 +61,16 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   };
   return {
     command: [...wrapper, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
-    env: environment(record, temp),
+    env: environmentFor(record, folder, temp, toolchains),
+    toolchains,
     config: {
       workdir: folder.workdir,
       project: record.project,
       landlock: landlock ?? null,
       rlimits,
       memoryBytes,
+      node: nodeCommand(runtime, record.limits),
+      bash: toolchains.bash ?? null,
       mark: processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
@@ -98,28 +104,4 @@ function confine({ sandbox, interpreter }: SessionRecord, policy: Policy): Confi
     case "none":
       return { wrapper: [], misses: PROMISES.filter((promise) => promise !== "memory_total") };
   }
-}
-
-/** Built from nothing: the server's own environment holds the client's API keys. */
-function environment({ interpreter, project, limits }: SessionRecord, temp: string): Record<string, string> {
-  // Each BLAS thread reserves about 140 MB, which counts against the memory limit.
-  const threads = String(
-    Math.max(1, Math.min(availableParallelism(), 32, Math.floor(limits.memory_mb / 1024))),
-  );
-  return {
-    PATH: [...new Set([dirname(interpreter.path), ...SYSTEM_PATH])].join(":"),
-    HOME: join(temp, ".home"),
-    TMPDIR: temp,
-    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
-    TERM: "dumb",
-    NO_COLOR: "1",
-    // Wide enough for pandas to show a table's columns, and not "...".
-    COLUMNS: "160",
-    PYTHONUNBUFFERED: "1",
-    MPLBACKEND: "Agg",
-    OPENBLAS_NUM_THREADS: threads,
-    OMP_NUM_THREADS: threads,
-    ...(project && { PROJECT: project }),
-    ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
-  };
 }

@@ -3,7 +3,9 @@ import { basename, dirname, join } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Interpreter, SessionRecord } from "../../device.ts";
+import { expandStars } from "../expand-stars.ts";
 import type { SessionFolder } from "../session-folder.ts";
+import { type Toolchains, toolchainPaths } from "../toolchains.ts";
 import type { Secrets } from "./secret-files.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
@@ -31,14 +33,13 @@ export interface Policy {
 // Single entries of /etc: as root, code could read the whole of it, the password hashes too.
 const ETC = `alternatives fonts gai.conf group host.conf hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias
   localtime matplotlibrc mime.types nsswitch.conf os-release passwd protocols resolv.conf services timezone
-  ca-certificates pki/ca-trust pki/tls/certs ssl/cert.pem ssl/certs ssl/openssl.cnf`;
+  ca-certificates pki/ca-trust pki/tls/certs ssl/cert.pem ssl/certs ssl/openssl.cnf java* perl php R`;
 
 const SYSTEM = [
   ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/cache/fontconfig"],
   ...["/sys/devices/system/cpu", "/home/linuxbrew/.linuxbrew/Cellar", "/home/linuxbrew/.linuxbrew/lib"],
   ...["/System/Library", "/Library/Frameworks", "/Library/Fonts", "/Library/Developer", "/var/db/timezone"],
   ...["/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/opt"],
-  ...ETC.split(/\s+/).map((name) => `/etc/${name}`),
 ];
 const MOST_LINKS = 40;
 
@@ -47,6 +48,7 @@ export function policyFor(
   folder: SessionFolder,
   runtime: string,
   secrets: Secrets,
+  toolchains: Toolchains = {},
 ): Policy {
   const links = new Map<string, string>();
   const rulesFor = (access: Access, paths: string[]): Rule[] =>
@@ -54,7 +56,12 @@ export function policyFor(
       const path = resolveLinks(given, access.startsWith("hidden") ? new Map() : links);
       return path === undefined ? [] : [{ path, access }];
     });
-  const needed = rulesFor("read", [...SYSTEM, ...interpreterPaths(record.interpreter, record.userHome)]);
+  const needed = rulesFor("read", [
+    ...SYSTEM,
+    ...ETC.split(/\s+/).flatMap((name) => expandStars("/etc", name)),
+    ...interpreterPaths(record.interpreter, record.userHome),
+    ...toolchainPaths(toolchains),
+  ]);
   const rules = effectiveRules([
     ...rulesFor("write", [folder.workdir, folder.temp, ...record.grants.write]),
     ...rulesFor("read", [runtime, ...record.grants.read]),
@@ -65,6 +72,7 @@ export function policyFor(
   ]);
   // A fork's variables may hold paths in the workdirs that it came from. They lead to its own.
   for (const ancestor of record.ancestors) links.set(folder.sibling(ancestor).workdir, folder.workdir);
+  if (record.project) links.set(folder.projectPackages, join(record.project, "node_modules"));
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {
     rules,

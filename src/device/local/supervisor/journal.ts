@@ -2,6 +2,7 @@ import { closeSync, openSync, readFileSync, renameSync, writeFileSync } from "no
 import { join } from "node:path";
 import { syncPath } from "../../../core/durable.ts";
 import { DISK_FULL, unless } from "../../../core/errors.ts";
+import { workerOf } from "../../../workers/languages.ts";
 import type { Recovered, RunOutcome } from "../../device.ts";
 import type { Range } from "../output/segment-log.ts";
 
@@ -45,6 +46,8 @@ export class Journal {
   readonly workers = new Map<string, WorkerRecord>();
   lastNumber = 0;
   lastStarted = 0;
+  /** By worker. */
+  private readonly lastStartedBy = new Map<string, number>();
   /** What was printed after this belongs to the next run. */
   outputTaken = 0;
   private readonly path: string;
@@ -64,6 +67,10 @@ export class Journal {
     }
     this.mayBeTorn = text !== "" && !text.endsWith("\n");
     this.fd = openSync(this.path, "a", 0o600);
+  }
+
+  lastStartedIn(worker: string): number {
+    return this.lastStartedBy.get(worker) ?? 0;
   }
 
   /** Throws, and knows nothing of the run, when it cannot be written. */
@@ -116,7 +123,10 @@ export class Journal {
     }
     this.runs.set(entry.run.id, entry.run);
     this.lastNumber = Math.max(this.lastNumber, entry.run.number);
-    if (entry.run.output) this.lastStarted = Math.max(this.lastStarted, entry.run.number);
+    if (entry.run.output && entry.run.number > this.lastStarted) {
+      this.lastStarted = entry.run.number;
+      this.lastStartedBy.set(workerOf(entry.run.language), entry.run.number);
+    }
     this.outputTaken = Math.max(this.outputTaken, entry.run.output?.end ?? 0);
   }
 

@@ -1,4 +1,5 @@
 import { counted, fitting } from "../../../core/text.ts";
+import { COMMAND_WORKER, workerOf } from "../../../workers/languages.ts";
 import type { Recovered } from "../../device.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
 import type { Checkpoints } from "./checkpoints.ts";
@@ -47,7 +48,7 @@ export class Recovery {
   /** The worker for the run of that number, with whatever state can be had. */
   async workerFor(language: string, nextRun: number): Promise<Worker> {
     const known = this.journal.workers.get(language);
-    if (known && !known.lostBecause) return this.workers.start(language);
+    if (language === COMMAND_WORKER || (known && !known.lostBecause)) return this.workers.start(language);
     const { checkpoint } = known ?? {};
     const loaded = checkpoint
       ? await startFromCheckpoint(this.workers, this.checkpoints, language, checkpoint)
@@ -62,8 +63,16 @@ export class Recovery {
     return worker;
   }
 
-  loaded(language: string): VariableNames {
-    return this.lastLoaded.get(language) ?? NOTHING;
+  /** After a restore. A caller that `isHeard` gets what `recovered` would say, so no run repeats it. */
+  async loadAll(isHeard: () => boolean): Promise<VariableNames> {
+    const languages = [...this.journal.workers.keys()];
+    await Promise.all(languages.map((language) => this.workerFor(language, this.journal.lastStarted + 1)));
+    if (isHeard()) for (const language of languages) this.noteTold(language);
+    const loaded = languages.flatMap((language) => this.lastLoaded.get(language) ?? []);
+    return {
+      variables: loaded.flatMap(({ variables }) => variables),
+      skipped_variables: loaded.flatMap(({ skipped_variables }) => skipped_variables),
+    };
   }
 
   untold(language: string): Recovered | undefined {
@@ -75,9 +84,9 @@ export class Recovery {
     if (worker?.untold) this.journal.setWorker(language, { ...worker, untold: undefined });
   }
 
-  noteToldWith({ language, number, recovered }: RunRecord): void {
-    const untold = recovered && this.journal.workers.get(language)?.untold;
-    if (untold && number >= untold.firstRun) this.noteTold(language);
+  noteToldWith({ number, recovered }: RunRecord): void {
+    const untold = recovered && this.journal.workers.get(recovered.language)?.untold;
+    if (untold && number >= untold.firstRun) this.noteTold(recovered.language);
   }
 
   /** For a snapshot of a session whose worker died after its last checkpoint. */
@@ -85,7 +94,7 @@ export class Recovery {
     for (const [language, known] of this.journal.workers) {
       const lost = known.lostBecause ? this.runsSince(language, known, Number.POSITIVE_INFINITY) : [];
       if (lost.length > 0)
-        return `The worker ${known.lostBecause}, so the variables lack the last ${counted(lost.length, "run")}.`;
+        return `The ${language} worker ${known.lostBecause}, so its variables lack the last ${counted(lost.length, "run")}.`;
     }
     return undefined;
   }
@@ -93,7 +102,8 @@ export class Recovery {
   private runsSince(language: string, { sinceRun }: WorkerRecord, before: number): string[] {
     return [...this.journal.runs.values()]
       .filter(
-        (run) => run.language === language && run.output && run.number > sinceRun && run.number < before,
+        (run) =>
+          workerOf(run.language) === language && run.output && run.number > sinceRun && run.number < before,
       )
       .map(({ id }) => id);
   }

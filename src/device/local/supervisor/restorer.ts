@@ -4,7 +4,7 @@ import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { KB } from "../../../core/text.ts";
-import { LANGUAGES } from "../../../workers/languages.ts";
+import { STATEFUL_WORKERS } from "../../../workers/languages.ts";
 import { removeTree } from "../files/trees.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { FILES, VARIABLES } from "../snapshots/layout.ts";
@@ -65,7 +65,7 @@ export class Restorer {
       unless(["ENOENT"], () => this.discard(this.folder.workdir));
       renameSync(join(committed, FILES), this.folder.workdir);
     }
-    for (const language of LANGUAGES) {
+    for (const language of STATEFUL_WORKERS) {
       const checkpoint = `${name.slice(COMMITTED.length)}-${language}`;
       const restored = {
         sinceRun: this.journal.lastStarted,

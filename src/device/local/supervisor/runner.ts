@@ -1,8 +1,12 @@
 import { asRefusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
-import type { RunOutcome, SessionRecord } from "../../device.ts";
+import { keepsState, workerOf } from "../../../workers/languages.ts";
+import { programFor } from "../../../workers/run-once.ts";
+import type { RunOutcome, RunRequest, SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import { missingToolchain } from "../toolchains.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
 import type { Journal } from "./journal.ts";
@@ -10,7 +14,7 @@ import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
 import type { Answer, Worker } from "./worker.ts";
-import { readRunReply } from "./worker-replies.ts";
+import { type RunReply, readRunReply } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
 
 // Some of the processes that filled the limit may have ended by the time that we look.
@@ -23,6 +27,7 @@ export class Runner {
 
   constructor(
     private readonly session: SessionRecord,
+    private readonly folder: SessionFolder,
     private readonly workers: Workers,
     private readonly journal: Journal,
     private readonly output: OutputStore,
@@ -49,12 +54,13 @@ export class Runner {
 
   private async attempt(run: ActiveRun): Promise<RunOutcome> {
     const { request, record } = run;
+    const name = workerOf(request.language);
     if (request.restart) {
-      await this.workers.find(request.language)?.kill("was restarted");
-      this.recovery.forget(request.language);
+      await this.workers.find(name)?.kill("was restarted");
+      this.recovery.forget(name);
     }
-    const worker = await this.recovery.workerFor(request.language, record.number);
-    record.recovered = this.recovery.untold(request.language);
+    const worker = await this.recovery.workerFor(name, record.number);
+    record.recovered = this.recovery.untold(name);
     if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
     this.journal.updateRun(record);
     if (this.output.isFlooded)
@@ -65,7 +71,7 @@ export class Runner {
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
-    const { exitCode, limit } = this.absorb(answer, run);
+    const { exitCode, limit, isCompileError } = this.absorb(answer, run);
     await this.disk.catchUp();
     // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
     const forDisk = await this.stopForDisk();
@@ -75,16 +81,17 @@ export class Runner {
       exit_code: stop ? exitCode || 1 : exitCode,
       duration_ms,
       blocked: stop?.blocked,
+      compile_error: (isCompileError && !stop) || undefined,
       ...(!this.session.throwAway && this.disk.artifacts()),
     };
   }
 
   private async ask(worker: Worker, run: ActiveRun): Promise<Answer> {
-    const { code, stdin, memoryMb, cpuSeconds } = run.request;
+    const { stdin, memoryMb, cpuSeconds } = run.request;
     if (cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
     const answer = worker.ask({
       op: "run",
-      code,
+      ...this.workOf(run.request),
       stdin,
       cell: run.record.number,
       memoryBytes: memoryMb && memoryMb * MB,
@@ -101,8 +108,15 @@ export class Runner {
     }
   }
 
+  private workOf({ language, code }: RunRequest): object {
+    if (keepsState(language)) return { language, code };
+    const tool = this.workers.sandbox?.toolchains[language];
+    if (!tool) throw missingToolchain(language, false);
+    return programFor(language, code, tool, this.folder.workdir);
+  }
+
   /** Moves what the worker answered into the output. */
-  private absorb({ reply, death }: Answer, run: ActiveRun): { exitCode: number; limit?: string | undefined } {
+  private absorb({ reply, death }: Answer, run: ActiveRun): Partial<RunReply> & { exitCode: number } {
     this.output.finishLines();
     if (death) {
       this.output.addNote(`The worker ${death.why}.`);

@@ -78,7 +78,7 @@ export class Saver {
 
   private isCurrent(language: string): boolean {
     const record = this.journal.workers.get(language);
-    return record?.checkpoint !== undefined && record.sinceRun >= this.journal.lastStarted;
+    return record?.checkpoint !== undefined && record.sinceRun >= this.journal.lastStartedIn(language);
   }
 
   private async save(
@@ -89,18 +89,20 @@ export class Saver {
     this.abandon();
     const attempt: Attempt = { mayBeAbandoned, isAbandoned: false };
     this.attempt = attempt;
+    const failures: unknown[] = [];
     try {
       for (const language of this.workers.languages) {
         const record = this.journal.workers.get(language);
         // One that has not loaded its checkpoint yet must not replace it.
         const worker = record && !record.lostBecause && isNeeded(language) && this.workers.find(language);
-        if (worker && !attempt.isAbandoned) await this.saveWorker(language, worker, budget, attempt);
+        // One language's failure must not cost the others their checkpoints.
+        if (worker && !attempt.isAbandoned)
+          await this.saveWorker(language, worker, budget, attempt).catch((error) => failures.push(error));
       }
-    } catch (error) {
-      if (!attempt.isAbandoned) throw error;
     } finally {
       if (this.attempt === attempt) this.attempt = undefined;
     }
+    if (failures.length > 0 && !attempt.isAbandoned) throw failures[0];
     return !attempt.isAbandoned;
   }
 

@@ -3,6 +3,7 @@ import { messageOf, Refusal } from "../../../core/errors.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
+import { workerOf } from "../../../workers/languages.ts";
 import type { RunOutcome, RunReport, RunRequest, RunView, SessionRecord } from "../../device.ts";
 import { noSuchRun, noSuchSession } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
@@ -66,7 +67,15 @@ export class Supervisor implements SupervisorApi {
       onDeath: (language, why) => this.recovery.noteDeath(language, why),
     });
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output.size);
-    this.runner = new Runner(session, this.workers, this.journal, this.output, this.disk, this.recovery);
+    this.runner = new Runner(
+      session,
+      folder,
+      this.workers,
+      this.journal,
+      this.output,
+      this.disk,
+      this.recovery,
+    );
     this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
     this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
     this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
@@ -94,8 +103,9 @@ export class Supervisor implements SupervisorApi {
   }
 
   async start(): Promise<Answer<"start">> {
-    const { unenforced } = await this.workers.open();
-    if (!this.journal.workers.has(this.session.language)) await this.workers.start(this.session.language);
+    const { unenforced } = await this.workers.openFor(this.session.language);
+    const worker = workerOf(this.session.language);
+    if (!this.journal.workers.has(worker)) await this.workers.start(worker);
     return { unenforced };
   }
 
@@ -123,8 +133,7 @@ export class Supervisor implements SupervisorApi {
   async run(request: RunRequest, view: RunView, peer?: Peer): Promise<RunReport> {
     const deadline = performance.now() + view.waitMs;
     if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
-    // A sandbox that cannot start is a refusal, and not a run that failed.
-    await this.queue.submit(request, () => this.workers.open());
+    await this.queue.submit(request, () => this.workers.openFor(request.language));
     const run = this.queue.active.get(request.runId);
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
@@ -209,11 +218,7 @@ export class Supervisor implements SupervisorApi {
       }
       const { unenforced } = await this.workers.open();
       await this.disk.measure();
-      const { language } = this.session;
-      await this.recovery.workerFor(language, this.journal.lastStarted + 1);
-      const names = this.recovery.loaded(language);
-      if (!peer?.isGone) this.recovery.noteTold(language);
-      return { unenforced, ...names };
+      return { unenforced, ...(await this.recovery.loadAll(() => !peer?.isGone)) };
     });
   }
 

@@ -1,12 +1,13 @@
 import { within } from "../../../core/timing.ts";
-import { DEFAULT_LANGUAGE } from "../../../workers/languages.ts";
 import type { Checkpoints } from "./checkpoints.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal, WorkerRecord } from "./journal.ts";
 import type { Worker } from "./worker.ts";
 import { NO_VARIABLES, readVariables, type VariableList } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
 
 const DESCRIBE_MS = 2000;
+
+type Listed = VariableList & { note?: string | undefined };
 
 /** Lists a session's variables without waking it or waiting for its run. */
 export class VariableLister {
@@ -18,26 +19,38 @@ export class VariableLister {
     private readonly checkpoints: Checkpoints,
   ) {}
 
-  async list(mayAskWorker: boolean): Promise<VariableList & { note?: string }> {
-    const record = this.journal.workers.get(DEFAULT_LANGUAGE);
-    const worker = this.workers.find(DEFAULT_LANGUAGE);
-    const saved = () => this.checkpoints.summaryOf(DEFAULT_LANGUAGE)?.described;
-    if (!record) return NO_VARIABLES;
+  async list(mayAskWorkers: boolean): Promise<Listed> {
+    const lists = await Promise.all(
+      [...this.journal.workers].map(async ([language, record]) => {
+        const list = await this.listOf(language, record, mayAskWorkers);
+        return { ...list, variables: list.variables.map((variable) => ({ ...variable, language })) };
+      }),
+    );
+    return {
+      variables: lists.flatMap(({ variables }) => variables),
+      variableCount: lists.reduce((sum, { variableCount }) => sum + variableCount, 0),
+      note: lists.flatMap(({ note }) => note ?? []).join(" ") || undefined,
+    };
+  }
+
+  private async listOf(language: string, record: WorkerRecord, mayAskWorker: boolean): Promise<Listed> {
+    const worker = this.workers.find(language);
+    const saved = () => this.checkpoints.summaryOf(language)?.described;
     if (!worker || record.lostBecause) {
-      const note = `The worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
+      const note = `The ${language} worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
       return { ...(saved() ?? NO_VARIABLES), note };
     }
     if (mayAskWorker) await this.describe(worker);
     const seen = this.lastSeen.get(worker);
-    if (seen?.afterRun === this.journal.lastStarted) return seen.list;
+    if (seen?.afterRun === this.journal.lastStartedIn(language)) return seen.list;
     const list = seen?.list ?? saved();
-    const note = `The worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
+    const note = `The ${language} worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
     return { ...(list ?? NO_VARIABLES), note };
   }
 
   /** Call only while the worker has no run. */
   async describe(worker: Worker): Promise<VariableList | undefined> {
-    const afterRun = this.journal.lastStarted;
+    const afterRun = this.journal.lastStartedIn(worker.language);
     const answer = await within(DESCRIBE_MS, worker.ask({ op: "describe" }));
     const list = answer?.reply && readVariables(answer.reply);
     if (list) this.lastSeen.set(worker, { list, afterRun });

@@ -18,6 +18,7 @@ export interface RunReply {
   result: string | undefined;
   pictures: Picture[];
   limit: string | undefined;
+  isCompileError: boolean;
 }
 
 export interface VariableList {
@@ -33,6 +34,7 @@ export function readRunReply(reply: Reply): RunReply {
     result: text(reply.result),
     pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
     limit: text(reply.limit),
+    isCompileError: reply.isCompileError === true,
   };
 }
 

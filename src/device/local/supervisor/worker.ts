@@ -34,7 +34,7 @@ export class Worker {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly language: string,
+    readonly language: string,
   ) {
     sandbox.send("start", language);
   }

@@ -1,10 +1,12 @@
 import type { ProcessStat } from "../../../core/process-stat.ts";
+import type { Language } from "../../../workers/languages.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { kill } from "../sandbox/processes.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import type { SessionFolder } from "../session-folder.ts";
+import { findToolchains, hasToolchain, missingToolchain } from "../toolchains.ts";
 import { Worker } from "./worker.ts";
 
 const BLAME_LASTS_MS = 5000;
@@ -44,6 +46,13 @@ export class Workers {
     const worker = this.live.get(language) ?? new Worker(sandbox, language);
     this.live.set(language, worker);
     return worker;
+  }
+
+  /** A sandbox that cannot start, or lacks the language, is a refusal and not a run that failed. */
+  async openFor(language: Language): Promise<Sandbox> {
+    const sandbox = await this.open();
+    if (hasToolchain(sandbox.toolchains, language)) return sandbox;
+    throw missingToolchain(language, hasToolchain(findToolchains(this.record.userHome), language));
   }
 
   open(): Promise<Sandbox> {

@@ -6,12 +6,14 @@ followed by that many bytes.
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import resource
 import select
 import signal
 from contextlib import suppress
+from importlib import import_module
 
 from . import processes, worker
 from .channel import READ_SIZE, LineReader, write_all
@@ -27,6 +29,8 @@ RLIMIT_LOCKS = 10
 # What fits in sockaddr_un after the names that multiprocessing puts under TMPDIR.
 LONGEST_TEMP_PATH = 70
 QUICK_REPLY_MS = 2
+# Where the Node worker reads its requests and writes its replies.
+NODE_CHANNEL = (3, 4)
 
 
 class WorkerProcess:
@@ -124,7 +128,7 @@ class Launcher:
                 os.close(requests_end)
                 os.close(replies_end)
                 self.become_worker()
-                worker.main(self.config, requests, replies)
+                serve_as(language, self.config, requests, replies)
             finally:
                 os._exit(1)
         os.close(requests)
@@ -177,6 +181,20 @@ class Launcher:
 
     def emit(self, kind: str, language: str, payload: bytes) -> None:
         self.frames += (f"{kind} {language} {len(payload)}\n".encode(), payload)
+
+
+def serve_as(language: str, config: dict[str, Any], requests: int, replies: int) -> None:
+    if language == "python3":
+        worker.main(config, requests, replies)
+    elif language == "node":
+        # Out of the way first, since either may have the number that the other is to get.
+        moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (requests, replies)]
+        for fd, target in zip(moved, NODE_CHANNEL):
+            os.dup2(fd, target)
+        os.execv(config["node"][0], config["node"])
+    else:
+        module = import_module(".shell" if language == "bash" else ".commands", __package__)
+        module.main(config, requests, replies)
 
 
 def read_available(fd: int) -> bytes | None:

@@ -1,0 +1,46 @@
+import { availableParallelism } from "node:os";
+import { dirname, join } from "node:path";
+import type { SessionRecord } from "../../device.ts";
+import { SYSTEM_PATH } from "../programs.ts";
+import type { SessionFolder } from "../session-folder.ts";
+import type { Toolchains } from "../toolchains.ts";
+
+/** Built from nothing: the server's own environment holds the client's API keys. */
+export function environmentFor(
+  { interpreter, project, limits }: SessionRecord,
+  folder: SessionFolder,
+  temp: string,
+  toolchains: Toolchains,
+): Record<string, string> {
+  // Each BLAS thread reserves about 140 MB, which counts against the memory limit.
+  const threads = String(
+    Math.max(1, Math.min(availableParallelism(), 32, Math.floor(limits.memory_mb / 1024))),
+  );
+  const programs = [
+    join(folder.workdir, "node_modules/.bin"),
+    dirname(interpreter.path),
+    ...(project ? [join(project, "node_modules/.bin")] : []),
+    ...Object.values(toolchains).flatMap((tool) =>
+      tool && !SYSTEM_PATH.includes(dirname(tool)) ? [dirname(tool)] : [],
+    ),
+    ...SYSTEM_PATH,
+  ];
+  return {
+    PATH: [...new Set(programs)].join(":"),
+    HOME: join(temp, ".home"),
+    TMPDIR: temp,
+    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    TERM: "dumb",
+    NO_COLOR: "1",
+    // Wide enough for pandas to show a table's columns, and not "...".
+    COLUMNS: "160",
+    PYTHONUNBUFFERED: "1",
+    MPLBACKEND: "Agg",
+    OPENBLAS_NUM_THREADS: threads,
+    OMP_NUM_THREADS: threads,
+    // Go would otherwise try to download the version that a go.mod names.
+    GOTOOLCHAIN: "local",
+    ...(project && { PROJECT: project }),
+    ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
+  };
+}

@@ -1,0 +1,84 @@
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Refusal, unless } from "../../core/errors.ts";
+import { canonical } from "../../core/paths.ts";
+import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
+import { RUN_ONCE } from "../../workers/run-once.ts";
+import { expandStars } from "./expand-stars.ts";
+import { isProgram, searchPath } from "./programs.ts";
+
+/** The program behind each language but Python, where one was found. */
+export type Toolchains = Partial<Record<Language, string>>;
+
+// A desktop client's PATH has none of these, and a version manager's shim does not work in a sandbox.
+const UNDER_HOME =
+  `.local/bin bin .sdkman/candidates/java/current/bin sdk/go*/bin .local/go/bin .rbenv/versions/*/bin
+  .rvm/rubies/*/bin perl5/perlbrew/perls/*/bin .plenv/versions/*/bin .phpenv/versions/*/bin .asdf/installs/*/*/bin
+  .asdf/installs/golang/*/go/bin .local/share/mise/installs/*/*/bin`.split(/\s+/);
+const ELSEWHERE = ["/usr/local/go/bin", "/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
+const USUAL_PARTS = ["bin", "lib", "lib64", "libexec", "include"];
+
+/** Runs none of them, since every sandbox waits for this before it starts. */
+export function findToolchains(userHome: string): Toolchains {
+  const folders = [
+    ...searchPath().filter((folder) => basename(folder) !== "shims"),
+    join(userHome, ".cargo/bin"),
+    ...UNDER_HOME.flatMap((pattern) => expandStars(userHome, pattern)),
+    ...ELSEWHERE,
+  ]
+    .flatMap((folder) => (existsSync(join(folder, "rustup")) ? behindRustup(folder, userHome) : [folder]))
+    .filter((folder, index, all) => all.indexOf(folder) === index && existsSync(folder));
+  const find = (names: readonly string[]) =>
+    names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isProgram);
+  const found: Toolchains = { node: process.execPath, typescript: process.execPath, bash: find(["bash"]) };
+  for (const language of LANGUAGES) {
+    const tool = keepsState(language) ? undefined : find(RUN_ONCE[language].tools);
+    // javac's own folder has the java that matches it. Other programs act on the name that they are called by.
+    if (tool) found[language] = language === "java" ? canonical(tool) : tool;
+  }
+  return found;
+}
+
+/** rustup's rustc only forwards to a toolchain, and its folder lies beside Cargo's credentials. */
+function behindRustup(folder: string, userHome: string): string[] {
+  const cargoHome = dirname(folder);
+  const beside = join(dirname(cargoHome), basename(cargoHome).replace("cargo", "rustup"));
+  const toolchains = [beside, join(userHome, ".rustup")].flatMap((home) => {
+    const settings = unless(["ENOENT", "EACCES"], () => readFileSync(join(home, "settings.toml"), "utf8"));
+    const name = /^default_toolchain = "([^"/]+)"/m.exec(settings ?? "")?.[1];
+    return name ? expandStars(home, `toolchains/${name}*/bin`) : [];
+  });
+  return /cargo$/.test(cargoHome) ? toolchains : [...toolchains, folder];
+}
+
+/** Never a whole prefix: one such as ~/.local holds much besides the toolchain. */
+export function toolchainPaths(toolchains: Toolchains): string[] {
+  const paths = LANGUAGES.flatMap((language) => {
+    const tool = toolchains[language];
+    if (!tool) return [];
+    const own = keepsState(language) ? [] : (RUN_ONCE[language].parts ?? []);
+    const folder = dirname(canonical(tool));
+    const parts = basename(folder) === "bin" ? [...USUAL_PARTS, ...own] : [];
+    return [tool, ...parts.map((part) => join(folder, "..", part))];
+  });
+  return [...new Set(paths)];
+}
+
+export function hasToolchain(toolchains: Toolchains, language: Language): boolean {
+  return language === "python3" || toolchains[language] !== undefined;
+}
+
+export function missingToolchain(language: Language, isInstalledByNow: boolean): Refusal {
+  const names = keepsState(language) ? language : RUN_ONCE[language].tools.join(", ");
+  return isInstalledByNow
+    ? new Refusal(
+        "dependency_missing",
+        `The toolchain for ${language} was installed after this session's sandbox started.`,
+        "Use a new session, or a fork of this one from session_snapshot.",
+      )
+    : new Refusal(
+        "dependency_missing",
+        `There is no toolchain for ${language} here: none of ${names} was found.`,
+        "Ask the person to install it, or use one of the languages that session_list names.",
+      );
+}

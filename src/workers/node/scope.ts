@@ -1,0 +1,28 @@
+/** What saving and loading need of the Node worker. */
+export interface Scope {
+  readonly workdir: string;
+  /** The variables: the names that cells have put on `globalThis`. */
+  names(): string[];
+  /** Makes a loaded value a variable. */
+  define(name: string, value: unknown): void;
+  /** What cells have imported or required so far. */
+  modules(): LoadedModule[];
+  /** As a cell's `import()` or `require()` does. The module joins `modules`. */
+  load(request: ModuleRequest): Promise<unknown>;
+  /**
+   * Evaluates the text that a cell's function or class gives to `toString`, as an expression in a cell.
+   * A cell has no scope of its own, so a top-level function's free names are all global.
+   */
+  evaluate(source: string): unknown;
+  /** Whether another request has arrived. It works in the middle of synchronous code. */
+  isWanted(): boolean;
+}
+
+export interface ModuleRequest {
+  how: "import" | "require";
+  specifier: string;
+}
+
+export interface LoadedModule extends ModuleRequest {
+  value: unknown;
+}

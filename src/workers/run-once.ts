@@ -1,0 +1,90 @@
+/**
+ * A language whose code is a whole program. `$NAME` is filled in: TOOL, the toolchain's program; BIN, its
+ * folder; SOURCE; BUILD, a private folder that `compile` runs in; WORKDIR, where `run` does; and MAIN.
+ */
+export interface RunOnce {
+  aliases?: readonly string[];
+  /** The names of the toolchain's program, best first. */
+  tools: readonly string[];
+  file: string;
+  compile?: string;
+  run: string;
+  /** What it needs from beside its `bin` folder, apart from the usual. */
+  parts?: readonly string[];
+  /** For a language that has rules on its source file. */
+  arrange?(code: string): { file?: string; code?: string; main?: string };
+}
+
+// biome-ignore format: one row for each language
+const ROWS = {
+  c: { tools: ["cc", "gcc", "clang"], file: "main.c", compile: "$TOOL -O2 -I$WORKDIR main.c -o main -lm -pthread", run: "$BUILD/main" },
+  cpp: { aliases: ["c++", "cxx"], tools: ["c++", "g++", "clang++"], file: "main.cpp", compile: "$TOOL -O2 -std=gnu++2a -I$WORKDIR main.cpp -o main -pthread", run: "$BUILD/main" },
+  rust: { aliases: ["rs"], tools: ["rustc"], file: "main.rs", compile: "$TOOL -O --edition=2021 main.rs", run: "$BUILD/main" },
+  go: { aliases: ["golang"], tools: ["go"], file: "main.go", compile: "$TOOL build -o main main.go", run: "$BUILD/main", parts: ["pkg", "src", "go.env", "VERSION"] },
+  java: { tools: ["javac"], file: "Main.java", compile: "$TOOL -encoding UTF-8 -cp $WORKDIR -implicit:class -d . $SOURCE", run: "$BIN/java -XX:+UseSerialGC -cp $BUILD:. $MAIN", parts: ["conf", "release"], arrange: arrangeJava },
+  ruby: { aliases: ["rb"], tools: ["ruby"], file: "main.rb", run: "$TOOL -I. $SOURCE" },
+  perl: { aliases: ["pl"], tools: ["perl"], file: "main.pl", run: "$TOOL -I. -M5;$|=1 $SOURCE" },
+  php: { tools: ["php"], file: "main.php", run: "$TOOL -d display_errors=stderr -d log_errors=0 $SOURCE", parts: ["etc/php"], arrange: arrangePhp },
+  lua: { tools: ["lua", "lua5.4", "lua5.3", "luajit", "lua5.1"], file: "main.lua", run: "$TOOL $SOURCE", parts: ["share/lua"] },
+  r: { aliases: ["rscript"], tools: ["Rscript"], file: "main.R", run: "$TOOL $SOURCE" },
+} satisfies Record<string, RunOnce>;
+
+export type RunOnceLanguage = keyof typeof ROWS;
+export const RUN_ONCE: Record<RunOnceLanguage, RunOnce> = ROWS;
+
+/** What the command worker is asked to do. It fills in `$BUILD` itself. */
+export interface Program {
+  file: string;
+  code: string;
+  compile: string[] | undefined;
+  run: string[];
+}
+
+export function programFor(language: RunOnceLanguage, given: string, tool: string, workdir: string): Program {
+  const row = RUN_ONCE[language];
+  const { file = row.file, code = given, main = "" } = row.arrange?.(given) ?? {};
+  const values: Record<string, string> = {
+    TOOL: tool,
+    BIN: tool.slice(0, tool.lastIndexOf("/")),
+    WORKDIR: workdir,
+    MAIN: main,
+  };
+  const command = (line: string, SOURCE: string) =>
+    line
+      .split(" ")
+      .map((word) =>
+        word.replace(/\$([A-Z]+)/g, (all, name) => ({ ...values, SOURCE })[name as "SOURCE"] ?? all),
+      );
+  return {
+    file,
+    code,
+    compile: row.compile ? command(row.compile, file) : undefined,
+    run: command(row.run, `$BUILD/${file}`),
+  };
+}
+
+const JAVA_NOISE =
+  /\/\/.*|\/\*[\s\S]*?(?:\*\/|$)|"""[\s\S]*?(?:"""|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?/g;
+const JAVA_LANDMARK =
+  /[{}]|\bpackage\s+([\p{L}\d_$.]+)|\bpublic\b|\b(?:class|interface|enum|record)\s+([\p{L}\d_$]+)|\bvoid\s+main\s*\(/gu;
+
+/** The file must have the public class's name, and the class to start is the one with `main`. */
+function arrangeJava(code: string): { file: string; main: string } {
+  let [depth, isPublic, scope, current] = [0, false, "", "Main"];
+  let [file, main]: (string | undefined)[] = [];
+  for (const [mark, inPackage, type] of code.replace(JAVA_NOISE, " ").matchAll(JAVA_LANDMARK)) {
+    if (mark === "{") depth++;
+    else if (mark === "}") depth--;
+    else if (mark.startsWith("void")) main ??= depth === 1 ? current : undefined;
+    else if (depth > 0) continue;
+    else if (inPackage) scope = `${inPackage}.`;
+    else if (type) [current, file] = [type, isPublic ? (file ?? type) : file];
+    else isPublic = true;
+  }
+  return { file: `${file ?? "Main"}.java`, main: scope + (main ?? file ?? current) };
+}
+
+/** Without its opening tag, PHP would print the code. */
+function arrangePhp(code: string): { code: string } {
+  return { code: /<\?(php|=)/i.test(code) ? code : `<?php ${code}` };
+}

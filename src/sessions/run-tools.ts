@@ -19,10 +19,10 @@ export const executeInput = {
     .string()
     .max(8 * MB)
     .optional()
-    .describe("What input() and child processes read."),
+    .describe("What the code reads as standard input."),
   timeout: limit("Seconds: 300, or in the background the session's most."),
   background: flag("Return at once and let the run go on."),
-  restart: flag("Use a new worker: files stay, variables go."),
+  restart: flag("Use a new worker for this language: files and packages stay, variables go."),
   max_output_kb: maxOutputKb,
   max_memory_mb: limit("Tightens the session's memory limit for this run."),
   max_cpu: limit("CPU seconds for this run."),
@@ -43,7 +43,8 @@ export const executeCode = defineTool({
   name: "execute_code",
   title: "Run code",
   description:
-    "Run code in a sandbox, like a notebook cell: the last expression is shown, matplotlib figures come back as images, and top-level await and !command work. " +
+    "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells: the last expression is shown, top-level await works, and matplotlib figures come back as images. " +
+    "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
     "Pass session_id to keep variables and files; without it nothing is kept. To only move a file, use session_read_file or session_write_file. " +
     "Code reads the project at $PROJECT, writes only its workdir, and has no network unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +

@@ -14,7 +14,11 @@ export const sessionStart = defineTool({
   effect: {},
   takesWorkspace: true,
   input: {
-    language: languageName.default(DEFAULT_LANGUAGE).describe("python3, the default."),
+    language: languageName
+      .default(DEFAULT_LANGUAGE)
+      .describe(
+        "The default for its runs: python3, node, typescript, bash, or another that session_list names.",
+      ),
     name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
   },
   output: started,

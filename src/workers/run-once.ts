@@ -26,7 +26,7 @@ const ROWS = {
   perl: { aliases: ["pl"], tools: ["perl"], file: "main.pl", run: "$TOOL -I. -M5;$|=1 $SOURCE" },
   php: { tools: ["php"], file: "main.php", run: "$TOOL -d display_errors=stderr -d log_errors=0 $SOURCE", parts: ["etc/php"], arrange: arrangePhp },
   lua: { tools: ["lua", "lua5.4", "lua5.3", "luajit", "lua5.1"], file: "main.lua", run: "$TOOL $SOURCE", parts: ["share/lua"] },
-  r: { aliases: ["rscript"], tools: ["Rscript"], file: "main.R", run: "$TOOL $SOURCE" },
+  r: { aliases: ["rscript"], tools: ["Rscript"], file: "main.R", run: "$TOOL $SOURCE", parts: ["etc/fonts"] },
 } satisfies Record<string, RunOnce>;
 
 export type RunOnceLanguage = keyof typeof ROWS;

@@ -1,4 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { findProgram } from "../../src/device/local/programs.ts";
+import { RUN_ONCE } from "../../src/workers/run-once.ts";
 
 /** Set by .ci/run, which installs everything: there, a missing program is a failure. */
 const mayNotSkip = process.env.SESSIONWELL_TEST_NO_SKIPS === "1";
@@ -32,10 +34,14 @@ const REQUIREMENTS = {
     "a bubblewrap that works",
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
+  curl: ["curl", () => succeeds("curl", "--version")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
     ["pandas", "matplotlib", "tqdm", "IPython"].map((name) => [name, [name, () => hasModule(name)]]),
+  ),
+  ...Object.fromEntries(
+    Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),
   ),
   oldestPython: ["Python 3.9", () => oldestPython !== undefined],
 };

@@ -17,6 +17,7 @@ import { killStrays } from "./sandbox/processes.ts";
 import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
 import { commitTo } from "./supervisor/restorer.ts";
 import { Supervisors } from "./supervisors.ts";
+import { findToolchains, missingToolchain } from "./toolchains.ts";
 
 const OUTPUT_MB = 64;
 const UNSAVED_STAYS_UP_SECONDS = 24 * 3600;
@@ -88,6 +89,9 @@ export class LocalSessions {
     const folder = this.folderOf(request.sessionId);
     const existing = folder.readRecord();
     if (existing) return existing;
+    const { language } = request;
+    if (language !== "python3" && !findToolchains(this.settings.userHome)[language])
+      throw missingToolchain(language, false);
     const record = newRecord(request, await setUp());
     await folder.write(record).catch(async (error: unknown) => {
       await removeTree(folder.path);

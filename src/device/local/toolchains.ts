@@ -5,7 +5,7 @@ import { canonical } from "../../core/paths.ts";
 import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
 import { RUN_ONCE } from "../../workers/run-once.ts";
 import { expandStars } from "./expand-stars.ts";
-import { isProgram, searchPath } from "./programs.ts";
+import { isProgram, SYSTEM_PATH, searchPath } from "./programs.ts";
 
 /** The program behind each language but Python, where one was found. */
 export type Toolchains = Partial<Record<Language, string>>;
@@ -21,10 +21,11 @@ const USUAL_PARTS = ["bin", "lib", "lib64", "libexec", "include"];
 /** Runs none of them, since every sandbox waits for this before it starts. */
 export function findToolchains(userHome: string): Toolchains {
   const folders = [
-    ...searchPath().filter((folder) => basename(folder) !== "shims"),
+    ...searchPath().filter((folder) => basename(folder) !== "shims" && !SYSTEM_PATH.includes(folder)),
     join(userHome, ".cargo/bin"),
     ...UNDER_HOME.flatMap((pattern) => expandStars(userHome, pattern)),
     ...ELSEWHERE,
+    ...SYSTEM_PATH,
   ]
     .flatMap((folder) => (existsSync(join(folder, "rustup")) ? behindRustup(folder, userHome) : [folder]))
     .filter((folder, index, all) => all.indexOf(folder) === index && existsSync(folder));

@@ -1,4 +1,4 @@
-import type { ProcessStat } from "../../../core/process-stat.ts";
+import { type ProcessStat, readProcFile } from "../../../core/process-stat.ts";
 import type { Language } from "../../../workers/languages.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -11,6 +11,8 @@ import { Worker } from "./worker.ts";
 
 const BLAME_LASTS_MS = 5000;
 const KILLED = -9;
+/** How the command line of the bash worker's shell ends. */
+const SHELLS_SCRIPT = "\0/dev/fd/240\0";
 
 export interface WorkerEvents {
   onOpen(): void;
@@ -92,7 +94,12 @@ export class Workers {
     // The launcher also adopts orphans, but those lead no group, or lead a session of their own.
     const isWorker = ({ pid, parent, group, session }: ProcessStat) =>
       parent === launcher?.pid && group === pid && session === launcher.session;
-    return { workers: inside.filter(isWorker), others: inside.filter((stat) => !isWorker(stat)) };
+    const leaders = new Set(inside.filter(isWorker).map(({ pid }) => pid));
+    // A subshell has the same command line, but another parent.
+    const isOurs = ({ pid, parent }: ProcessStat) =>
+      leaders.has(pid) || (leaders.has(parent) && readProcFile(pid, "cmdline")?.endsWith(SHELLS_SCRIPT));
+    const workers = inside.filter(isOurs);
+    return { workers, others: inside.filter((stat) => !workers.includes(stat)) };
   }
 
   /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */

@@ -108,6 +108,9 @@ class Launcher:
                 self.relay_replies(process)
         elif verb == b"kill":
             processes.kill_worker(process.pid)
+        elif language == "bash":
+            # Its shell is older than the request, so it has to find the cell's processes itself.
+            self.tell(process, b'{"op":"%s"}' % verb)
         else:
             # The line covers a signal that lands before the worker has begun the request.
             self.tell(process, b'{"op":"interrupt"}')

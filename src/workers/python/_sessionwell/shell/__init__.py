@@ -1,0 +1,100 @@
+"""The bash worker: drives one long-lived shell, and answers as the Python worker does."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from ..channel import LineReader, write_all
+from .bash import Ended
+from .cells import Cells, Message
+from .state import FORMAT, MOST_DESCRIBED, State
+
+
+class ShellWorker:
+    def __init__(self, config: Message, requests: int, replies: int) -> None:
+        self.requests = LineReader(requests)
+        self.replies = replies
+        self.cells = Cells(config, self.requests)
+        self.handlers = {
+            "run": self.cells.run,
+            "describe": self.describe,
+            "save": self.save,
+            "load": self.load,
+        }
+
+    def serve(self) -> None:
+        while True:
+            while (line := self.requests.take_line()) is None:
+                # Also watches the shell, whose death between runs must be ours.
+                if self.cells.bash.next_report(self.requests.fd) is None and not self.requests.fill():
+                    return
+            request = json.loads(line)
+            if handler := self.handlers.get(request["op"]):
+                reply = {"id": request["id"], **handler(request)}
+                write_all(self.replies, json.dumps(reply).encode() + b"\n")
+
+    def state(self) -> State:
+        return State(self.cells.bash.dump())
+
+    def describe(self, _request: Message) -> Message:
+        variables = self.state().describe(self.cells.fresh)
+        return {"variables": variables[:MOST_DESCRIBED], "total": len(variables)}
+
+    def save(self, request: Message) -> Message:
+        state = self.state()
+        names = [one["name"] for one in state.describe(self.cells.fresh)]
+        data = json.dumps({**state.to_saved(self.cells.fresh, self.cells.workdir), "names": names}).encode()
+        if len(data) > request["mostBytes"]:
+            return {"failure": "failed", "detail": f"they take more than {request['mostBytes']} bytes"}
+        try:
+            with open(path_of(request), "wb") as file:
+                file.write(data)
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            return {"failure": "disk_full" if is_full else "failed", "detail": str(error)}
+        jobs = {f"job %{number}: {text}": "a running job cannot be saved" for number, text in state.jobs}
+        return {"variables": names, "skipped": as_skipped(jobs)}
+
+    def load(self, request: Message) -> Message:
+        try:
+            with open(path_of(request), "rb") as file:
+                saved = json.load(file)
+            if saved["format"] != FORMAT:
+                return {"failure": "unreadable", "detail": "another version of Sessionwell saved the shell"}
+            failed = self.cells.restore(saved, request["skip"])
+            skipped = {**dict.fromkeys(failed, "the new shell could not restore it"), **request["skip"]}
+            names = [name for name in saved["names"] if name not in skipped]
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            return {"failure": "unreadable", "detail": f"the saved shell is damaged: {error}"}
+        return {"variables": names, "skipped": as_skipped(skipped)}
+
+
+def path_of(request: Message) -> str:
+    return os.path.join(os.environ["TMPDIR"], request["file"])
+
+
+def as_skipped(reasons: dict[str, str]) -> list[Message]:
+    return [{"name": name, "reason": reason} for name, reason in reasons.items()]
+
+
+def end_like(status: int) -> None:
+    """The supervisor then reports the shell's death as it does any worker's."""
+    if status < 0:
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status)
+
+
+def main(config: Message, requests: int, replies: int) -> None:
+    try:
+        ShellWorker(config, requests, replies).serve()
+    except Ended as ended:
+        end_like(ended.status)
+    except Exception:
+        sys.__excepthook__(*sys.exc_info())

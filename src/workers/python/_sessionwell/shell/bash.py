@@ -1,0 +1,128 @@
+"""One bash process. It reads a line of ours for each step, as a script that never ends."""
+
+from __future__ import annotations
+
+import os
+import select
+import shlex
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..channel import READ_SIZE, write_all
+
+# Far from the descriptors that scripts choose. The supervisor knows this process by its script.
+SCRIPT, STDOUT, STDERR, REPORTS, CELL, STDIN, STATE, SCRATCH = range(240, 248)
+PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.bash")
+PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Ended(Exception):
+    """`status` is an exit code, or minus a signal's number."""
+
+    def __init__(self, status: int, peak_bytes: int) -> None:
+        self.status = status
+        self.peak_bytes = peak_bytes
+
+
+def place(fd: int, number: int) -> None:
+    os.dup2(fd, number)
+    os.close(fd)
+
+
+class SharedFile:
+    """In memory where that can be, so that a cell can still clear a full disk."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        if hasattr(os, "memfd_create"):
+            self.path = f"/dev/fd/{fd}"
+            place(os.memfd_create("shell"), fd)
+        else:
+            self.path = os.path.join(os.environ["TMPDIR"], f".shell-{fd}")
+            place(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600), fd)
+
+    def write(self, data: bytes) -> None:
+        os.lseek(self.fd, 0, os.SEEK_SET)
+        write_all(self.fd, data)
+        os.ftruncate(self.fd, len(data))
+
+    def take(self) -> bytes:
+        with open(self.path, "rb") as file:
+            data = file.read()
+        os.ftruncate(self.fd, 0)
+        return data
+
+
+class Bash:
+    def __init__(self, program: str) -> None:
+        self.program = program
+        self.cell, self.stdin, self.state, self.scratch = map(SharedFile, (CELL, STDIN, STATE, SCRATCH))
+        os.dup2(1, STDOUT)
+        os.dup2(2, STDERR)
+        self.signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        # Handlers, because bash would inherit an ignored signal, and could then not trap it.
+        for number in (signal.SIGCHLD, signal.SIGINT):
+            signal.signal(number, lambda *_: None)
+        self.start()
+
+    def start(self) -> None:
+        script, self.commands = os.pipe()
+        self.reports, reports = os.pipe()
+        self.unread = b""
+        place(script, SCRIPT)
+        place(reports, REPORTS)
+        self.pid = os.posix_spawn(
+            self.program,
+            [self.program, f"/dev/fd/{SCRIPT}"],
+            os.environ,
+            file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)],
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
+        os.close(SCRIPT)
+        # $0 is the cell, for scripts that compare it with $BASH_SOURCE before they call `main`.
+        names = {"BASH_ARGV0": self.cell, "__sw_state": self.state, "__sw_scratch": self.scratch}
+        self.send(" ".join(f"{name}={shlex.quote(file.path)}" for name, file in names.items()))
+        self.send(f"exec {SCRIPT}<&-; . {shlex.quote(PRELUDE)}")
+
+    def restart(self) -> None:
+        os.close(self.commands)
+        os.close(self.reports)
+        self.start()
+
+    def send(self, line: str) -> None:
+        # Its end is noticed by `next_report`.
+        with suppress(BrokenPipeError):
+            write_all(self.commands, os.fsencode(line) + b"\n")
+
+    def next_report(self, other: int | None = None) -> bytes | None:
+        """None as soon as `other` can be read."""
+        watched = [self.reports, self.signals, *([] if other is None else [other])]
+        while b"\0" not in self.unread:
+            ready = select.select(watched, [], [])[0]
+            if self.reports in ready:
+                self.unread += os.read(self.reports, READ_SIZE)
+            elif self.signals in ready:
+                os.read(self.signals, READ_SIZE)
+                self.check_alive()
+            else:
+                return None
+        report, _, self.unread = self.unread.partition(b"\0")
+        return report
+
+    def check_alive(self) -> None:
+        pid, status, usage = os.wait4(self.pid, os.WNOHANG)
+        if pid:
+            raise Ended(os.waitstatus_to_exitcode(status), usage.ru_maxrss * PEAK_UNIT)
+
+    def perform(self, line: str, on_report: Callable[[bytes], None] = lambda _: None) -> None:
+        self.send(f"{line}\n\\builtin printf 'done\\0' >&{REPORTS}")
+        while (report := self.next_report()) != b"done":
+            on_report(report or b"")
+
+    def dump(self) -> bytes:
+        self.perform('__sw_dump "$@" >|"$__sw_state"')
+        return self.state.take()

@@ -1,0 +1,149 @@
+"""Runs cells in the shell, interrupts them, and replaces a shell that a cell has ended."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import signal
+from typing import Any
+
+from .. import processes
+from ..channel import LineReader
+from ..streams import warn
+from .bash import REPORTS, STDERR, STDOUT, Bash, Ended
+from .state import State, is_whole, steps_in
+
+Message = dict[str, Any]
+
+NEARLY_FULL = 0.8
+EXEC_OF_A_PROGRAM = re.compile(rb"\bexec[ \t]+[^\s\d<>&{(]")
+# No trap runs before `exec`, but its words are expanded, in a subshell that has the whole state.
+KEEP_BEFORE_EXEC = shlex.quote(
+    'exec ${__sw_state+$({ [[ $BASH_SUBSHELL != 1 ]] || __sw_keep "$@"; } >/dev/null 2>&1)}'
+)
+BUILTIN = "\\builtin "
+
+
+def note(text: str) -> None:
+    warn(f"[sessionwell] {text}\n")
+
+
+class Cells:
+    def __init__(self, config: Message, requests: LineReader) -> None:
+        self.workdir: str = config["workdir"]
+        self.session_bytes: int | None = config["memoryBytes"]
+        self.requests = requests
+        self.clock = processes.Clock()
+        self.bash = Bash(config["bash"])
+        self.fresh = State(self.bash.dump())
+        self.last_status = 0
+        self.was_interrupted = False
+        self.limit: str | None = None
+
+    def run(self, request: Message) -> Message:
+        self.was_interrupted, self.limit = False, None
+        began = self.clock.now()
+        stdin = os.devnull
+        if request.get("stdin"):
+            self.bash.stdin.write(request["stdin"].encode(errors="replace"))
+            stdin = self.bash.stdin.path
+        code = request["code"].encode(errors="replace")
+        if b"\0" in code:
+            note("The cell was not run: bash cannot read a null byte. Write it as \\0 for printf.")
+            return {"exitCode": 2}
+        self.last_status, at_exit = self.execute(code, stdin, began)
+        if at_exit:
+            # As in a script, the trap changes the status only by calling `exit`.
+            at_exit += b"\n{ \\builtin return %d; } 2>/dev/null" % self.last_status
+            self.last_status, _ = self.execute(at_exit, os.devnull, began)
+        if self.last_status == 128 + signal.SIGXFSZ:
+            self.limit = "disk"
+        # Any failure may be a refused fork. The supervisor counts the processes.
+        return {"exitCode": self.last_status, "limit": self.limit or (self.last_status and "processes")}
+
+    def execute(self, code: bytes, stdin: str, began: processes.Moment) -> tuple[int, bytes]:
+        """Returns the status, and the EXIT trap that the code set."""
+        bash = self.bash
+        bash.cell.write(code)
+        bash.state.write(b"")
+        before = f"\\command exec <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
+        after = ""
+        # Our ERR trap should reach into functions, but a cell's own only if the cell says so.
+        if b"ERR" not in code:
+            before += "\\builtin set -E;"
+        if EXEC_OF_A_PROGRAM.search(code):
+            bash.send(f"\\builtin alias exec={KEEP_BEFORE_EXEC}")
+            after = "\\builtin unalias exec;"
+        # Two lines, since some errors make bash drop the rest of one. It is silent between cells.
+        bash.send(
+            f"{before}__sw_begin {self.last_status}&&\\builtin :;\\builtin . {shlex.quote(bash.cell.path)};"
+            "{ __sw_code=$? __sw_running=;\\builtin set +xv;\\builtin trap - ERR DEBUG RETURN;} &>/dev/null\n"
+            f"\\command exec &>/dev/null;{after}__sw_end $__sw_code"
+        )
+        try:
+            outcome = self.await_end(began)
+            if self.was_interrupted:
+                # A trap that returns leaves other signals pending until the next, which is then this one.
+                bash.perform("\\builtin kill -s URG $$")
+            return outcome
+        except Ended as ended:
+            return self.replace_shell(ended)
+
+    def await_end(self, began: processes.Moment) -> tuple[int, bytes]:
+        has_begun = False
+        while True:
+            # An interrupt waits until there is a cell for it to stop.
+            if has_begun and (line := self.requests.take_line()) is not None:
+                self.obey(line, began)
+            elif (report := self.bash.next_report(self.requests.fd if has_begun else None)) is None:
+                if not self.requests.fill():
+                    raise SystemExit
+            elif report.startswith(b"ended "):
+                _, status, at_exit = report.split(b" ", 2)
+                return int(status or 1), at_exit
+            else:
+                has_begun = True
+
+    def obey(self, line: bytes, began: processes.Moment) -> None:
+        op = json.loads(line)["op"]
+        if op not in ("interrupt", "insist"):
+            return
+        self.was_interrupted = True
+        # Jobs ignore SIGINT, so without /proc the whole group can have it.
+        processes.send(self.bash.pid if processes.HAS_PROC else 0, signal.SIGINT)
+        # Stops the cell even if it has a trap of its own for SIGINT.
+        processes.send(self.bash.pid, signal.SIGURG)
+        for pid in processes.descendants(self.bash.pid, began):
+            processes.send(pid, signal.SIGKILL if op == "insist" else signal.SIGINT)
+        if op == "insist" and os.fstat(self.bash.state.fd).st_size:
+            processes.send(self.bash.pid, signal.SIGKILL)  # It has become another program.
+
+    def replace_shell(self, ended: Ended) -> tuple[int, bytes]:
+        dump = self.bash.state.take()
+        if not is_whole(dump) or (ended.status < 0 and not self.was_interrupted):
+            raise ended
+        if ended.status and self.session_bytes and ended.peak_bytes > NEARLY_FULL * self.session_bytes:
+            self.limit = "memory"
+        state = State(dump)
+        self.bash.restart()
+        for name in self.restore(state.to_saved(self.fresh, self.workdir), {}):
+            note(f"The cell ended the shell, and the new one lacks {name}.")
+        if state.jobs:
+            note("The cell ended the shell. Its jobs run on, but `jobs` and `wait` do not know them.")
+        return (ended.status if ended.status >= 0 else 128 - ended.status), os.fsencode(state.at_exit)
+
+    def restore(self, saved: Message, skip: dict[str, str]) -> list[str]:
+        """Returns the names of what could not be restored."""
+        steps = [step for step in steps_in(saved, self.workdir) if step[0] not in skip]
+        script = "".join(
+            f"\\builtin eval -- {shlex.quote(BUILTIN + line)} || \\builtin printf '{at}\\0' >&{REPORTS}\n"
+            for at, (_, line) in enumerate(steps)
+        )
+        self.bash.cell.write(os.fsencode(script))
+        failed: list[str] = []
+        self.bash.perform(
+            f"\\builtin . {shlex.quote(self.bash.cell.path)}", lambda at: failed.append(steps[int(at)][0])
+        )
+        return failed

@@ -1,0 +1,107 @@
+# What the session's bash knows before its first cell. Descriptors are those of bash.py.
+# Every command goes through `builtin`, since a cell may define a function of any other name.
+
+shopt -s expand_aliases
+
+__sw_return() { builtin return "$1"; }
+
+# Bash has no way to leave every function at once, so each level returns in turn: at once through
+# ERR, or, in a condition, through DEBUG before its next command.
+__sw_leave='{ [[ ${#BASH_SOURCE[@]} -le 1 ]] || \builtin return 1; } 2>/dev/null'
+__sw_stop() {
+  [[ $__sw_running ]] || builtin return 0
+  __sw_stopped=$1 __sw_running= __sw_flags=$-
+  builtin set +euxv -ET
+  builtin trap - RETURN
+  builtin trap -- "$__sw_leave" ERR DEBUG
+}
+__sw_on_interrupt='{ [[ ! ${__sw_running-} ]] || __sw_stop 130; } 2>/dev/null; '$__sw_leave
+
+# Stands in for `set -e`, which would end the shell.
+__sw_on_error='{ [[ $- != *e* || $BASH_SUBSHELL != 0 ]] || { __sw_stop "${__sw_failed:-$?}"; '$__sw_leave'; }; } 2>/dev/null'
+__sw_on_plain_error='{ [[ $((__sw_failed = $?)) ]]; } 2>/dev/null; '$__sw_on_error
+__sw_is_outside_cell() {
+  __sw_failed=$?
+  [[ ${#BASH_SOURCE[@]} -le 2 ]] || builtin return "$__sw_failed"
+}
+
+exit() {
+  { builtin local __sw_code=$? && builtin set +x; } 2>/dev/null
+  [[ ${1-} != -- ]] || builtin shift
+  [[ $BASH_SUBSHELL == 0 && ${1-0} =~ ^[0-9]+$ ]] || builtin exit "${1-$__sw_code}"
+  __sw_stop "$((10#${1-$__sw_code} & 255))"
+  builtin return 1
+}
+
+# Puts a cell's EXIT and ERR traps beside ours, which they would otherwise replace.
+trap() {
+  { builtin local - __sw_action __sw_signal __sw_code=0 || builtin :; builtin set +x; } 2>/dev/null
+  [[ ${1-} != -- ]] || builtin shift
+  case $#:${1-} in
+    0:* | *:-?*) builtin trap "$@"; builtin return ;;
+    1:*) __sw_action=- ;;
+    *) __sw_action=$1; builtin shift ;;
+  esac
+  for __sw_signal; do
+    case $BASH_SUBSHELL:$__sw_signal in
+      0:0 | 0:[Ee][Xx][Ii][Tt]) __sw_at_exit=${__sw_action#-} ;;
+      *:[Ee][Rr][Rr])
+        builtin trap -- "if { __sw_is_outside_cell \"\$_\"; } 2>/dev/null; then { \\builtin :; } 2>/dev/null; else ${__sw_action#-}
+          { \\builtin :; } 2>/dev/null; fi; $__sw_on_error" ERR ;;
+      # This function's own return must not set it off, nor bring back the one before.
+      *:RETURN)
+        builtin printf -v __sw_signal '{ \\builtin trap -- %q RETURN; } 2>/dev/null' "${__sw_action#-}"
+        builtin trap -- "$__sw_signal" RETURN ;;
+      *:DEBUG) builtin trap -- "${__sw_action#-}" DEBUG ;;
+      0:2 | 0:INT | 0:SIGINT)
+        [[ $__sw_action != - ]] && builtin trap -- "$__sw_action" INT || builtin trap -- "$__sw_on_interrupt" INT ;;
+      *) builtin trap -- "$__sw_action" "$__sw_signal" || __sw_code=$? ;;
+    esac
+  done
+  builtin return "$__sw_code"
+}
+
+__sw_begin() {
+  builtin trap -- "$__sw_on_plain_error" ERR
+  __sw_running=1 __sw_stopped= __sw_at_exit=
+  builtin export -n "${!__sw_@}" # In case of `set -a`.
+  builtin printf 'began\0' >&243
+  builtin return "$1"
+}
+
+__sw_end() {
+  __sw_running=
+  builtin set +euxvE
+  [[ ! $__sw_stopped || $__sw_flags == *T* ]] || builtin set +T
+  builtin printf 'ended %s %s\0' "${__sw_stopped:-$1}" "$__sw_at_exit" >&243
+}
+
+# Sections for state.py, each ended by a null byte. It starts no process, so it works at the limit.
+__sw_dump() {
+  builtin local __sw_name
+  builtin printf '%s\0' "$__sw_at_exit" "${PWD-}"
+  builtin declare -p; builtin printf '\0'
+  builtin alias -p; builtin printf '\0'
+  builtin set +o; builtin shopt -p; builtin umask -p; builtin printf '\0'
+  builtin trap -p; builtin printf '\0'
+  builtin jobs -r; builtin jobs -s; builtin printf '\0'
+  [[ $# == 0 ]] || builtin printf '%q ' "$@"; builtin printf '\0'
+  builtin dirs -l -p; builtin printf '\0'
+  builtin declare -F >|"$__sw_scratch"
+  while IFS=' ' builtin read -r __sw_name __sw_name __sw_name; do
+    builtin printf '%s\0' "$__sw_name"
+    builtin declare -f -- "$__sw_name"; builtin printf '\0'
+  done <"$__sw_scratch"
+  builtin declare -F; builtin printf '\0end'
+}
+
+__sw_keep() {
+  builtin set +euxv
+  builtin trap - ERR DEBUG RETURN
+  __sw_running=
+  __sw_dump "$@" >|"$__sw_state"
+}
+
+__sw_running= __sw_stopped= __sw_at_exit=
+builtin trap -- "$__sw_on_interrupt" INT URG
+builtin trap -- '{ __sw_keep "$@"; } >/dev/null 2>&1' EXIT

@@ -1,0 +1,116 @@
+"""What cells have changed in a shell, as the commands that change a new one in the same way."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from typing import Any
+
+FORMAT = 1
+MOST_DESCRIBED = 5000
+QUOTED = r"""\$'[^'\\]*(?:\\.[^'\\]*)*'|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""
+# One command of a listing such as `declare -p`, in which a quoted value may span lines.
+COMMAND = re.compile(rf"""(?:{QUOTED}|[^\n'"\\$]+|\$)+""", re.DOTALL)
+DECLARATION = re.compile(r"declare -(\S+) (\w+)=?(.*)", re.DOTALL)
+BASHS_OWN = re.compile(
+    r"__sw_.*|_|BASH(|OPTS|PID|_(ALIASES|ARG[CV]0?|CMDS|COMMAND|LINENO|MONOSECONDS|REMATCH|SOURCE|SUBSHELL"
+    r"|VERSINFO|VERSION|XTRACEFD))|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS"
+    r"|HISTCMD|LINENO|PIPESTATUS|PPID|PWD|S?RANDOM|SECONDS|SHELLOPTS"
+)
+# These end with the cell that set them.
+CELLS_OWN = re.compile(r".* (errexit|errtrace|nounset|xtrace|verbose|EXIT|ERR|DEBUG|RETURN)")
+# Variables whose first values name the sandbox's own folders.
+PLACES = ("HOME", "TMPDIR")
+
+
+def commands_in(listing: str) -> list[str]:
+    return COMMAND.findall(listing)
+
+
+def is_whole(dump: bytes) -> bool:
+    return dump.endswith(b"\0end")
+
+
+class State:
+    """Reads what `__sw_dump` wrote."""
+
+    def __init__(self, dump: bytes) -> None:
+        sections = os.fsdecode(dump).split("\0")
+        self.at_exit, self.folder, variables, aliases, options, traps, jobs = sections[:7]
+        self.arguments, stack, *functions, attributes, _ = sections[7:]
+        self.stack = stack.splitlines()[1:]
+        self.jobs = re.findall(r"^\[(\d+)\][-+ ] +\S+ +(.*)", jobs, re.MULTILINE)
+        declared = filter(None, map(DECLARATION.match, commands_in(variables)))
+        self.variables = {found[2]: found[0] for found in declared if not BASHS_OWN.fullmatch(found[2])}
+        self.functions = dict(zip(functions[::2], functions[1::2]))
+        for line in attributes.splitlines():
+            _, flags, name = line.split(" ", 2)
+            if flags != "-f" and name in self.functions:
+                self.functions[name] += f"\\builtin declare {flags} -- {shlex.quote(name)}"
+        self.aliases = {
+            line.partition("=")[0].split()[-1]: line for line in commands_in(aliases) if "__sw_" not in line
+        }
+        self.settings = [
+            line for line in commands_in(options + traps) if not CELLS_OWN.fullmatch(line.rpartition("\n")[2])
+        ]
+
+    def own_variables(self, fresh: State) -> dict[str, str]:
+        return changed(self.variables, fresh.variables)
+
+    def describe(self, fresh: State) -> list[dict[str, Any]]:
+        """Without names that begin with an underscore, as in Python."""
+        facts = [
+            *(describe_variable(line) for line in self.own_variables(fresh).values()),
+            *({"name": name, "type": "function"} for name in changed(self.functions, fresh.functions)),
+            *({"name": name, "type": "alias"} for name in self.aliases),
+        ]
+        return [one for one in facts if one["name"] != "OLDPWD" and not one["name"].startswith("_")]
+
+    def to_saved(self, fresh: State, workdir: str) -> dict[str, Any]:
+        """Each step is a name, and the command that brings it back."""
+        steps = [("the current folder", f"cd -- {shlex.quote(self.folder or workdir)}")]
+        steps += [("the folder stack", f"pushd -n -- {shlex.quote(path)}") for path in reversed(self.stack)]
+        steps += [(name, f"unset -v {name}") for name in fresh.variables if name not in self.variables]
+        for name, line in {"OLDPWD": self.variables.get("OLDPWD", ""), **self.own_variables(fresh)}.items():
+            steps.append((name, f"unset -v {name}" + (f"; \\builtin {line}" if line else "")))
+        # A function's text may hold patterns that can only be read with extglob.
+        steps.append(("the options", "shopt -s extglob; \\builtin shopt -u expand_aliases"))
+        for name, text in changed(self.functions, fresh.functions).items():
+            steps.append((name, f"eval -- {shlex.quote('function ' + text.removeprefix('function '))}"))
+        steps += self.aliases.items()
+        steps.append(("the arguments", f"set -- {self.arguments}"))
+        for line in self.settings:
+            if line not in fresh.settings or line.endswith((" extglob", " expand_aliases")):
+                steps.append((line, line))
+        return {"format": FORMAT, "places": places(workdir), "steps": steps}
+
+
+def changed(now: dict[str, str], before: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in now.items() if before.get(name) != text}
+
+
+def describe_variable(line: str) -> dict[str, Any]:
+    flags, name, value = DECLARATION.findall(line)[0]
+    if "a" in flags or "A" in flags:
+        size = re.sub(QUOTED, "", value, flags=re.DOTALL).count("]=")
+        return {"name": name, "type": "array" if "a" in flags else "associative array", "size": size}
+    if "i" in flags or "n" in flags:
+        return {"name": name, "type": "integer" if "i" in flags else "nameref"}
+    text = re.sub(r"\\([0-7]{3}|.)", "?", value.removeprefix("$")[1:-1], flags=re.DOTALL)
+    return {"name": name, "type": "string", "size": len(text)}
+
+
+def places(workdir: str) -> dict[str, str]:
+    folders = {name: os.environ.get(name, "") for name in PLACES}
+    return {**folders, "real workdir": os.path.realpath(workdir), "workdir": workdir}
+
+
+def steps_in(saved: dict[str, Any], workdir: str) -> list[tuple[str, str]]:
+    """A fork has other folders, so paths into the old ones are turned to them."""
+    here = places(workdir)
+    moves = {old: here[name] for name, old in saved["places"].items() if old and old != here[name]}
+    moves.pop("/tmp", None)  # Also where it was the sandbox's own, the name means the same everywhere.
+    either = "|".join(map(re.escape, sorted(moves, key=len, reverse=True))) or "(?!)"
+    old_place = re.compile(rf"(?<![\w.-])(?:{either})(?![\w.-])")
+    return [(name, old_place.sub(lambda old: moves[old[0]], line)) for name, line in saved["steps"]]

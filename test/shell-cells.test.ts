@@ -1,0 +1,137 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { needs } from "./support/programs.ts";
+import { newWorld, sharedWorld } from "./support/world.ts";
+
+const shared = sharedWorld();
+beforeAll(async () => {
+  shared.session = await shared.agent.start();
+});
+const sh = (code, input) => shared.session.run(code, { language: "bash", ...input });
+
+async function outcome(code, input) {
+  const { stdout = "", stderr = "", exit_code, recovered } = await sh(code, input);
+  expect(recovered).toBeUndefined();
+  return [stdout, stderr, exit_code];
+}
+
+describe("text that works in a script", () => {
+  test.each([
+    ["a heredoc", "cat <<-END\n\ta\t$((1 + 1))!\n\tEND", "a\t2!\n"],
+    ["a shebang and history characters", '#!/bin/bash\necho "hi!!" !$', "hi!! !$\n"],
+    ["a long line", `long=${"x".repeat(200_000)}; echo \${#long}; unset long`, "200000\n"],
+    ["no text", "# nothing", ""],
+    ["line numbers", "\n\necho $LINENO", "3\n"],
+    ["strict mode", "set -euo pipefail\nfalse || true\n! true\nif false; then :; fi\necho on", "on\n"],
+    ["a test for being the main script", '[[ $BASH_SOURCE == "$0" ]] && echo main', "main\n"],
+    ["descriptors", "echo a >f; exec 3<f 10<f 200>lock; cat <&3; cat <&10; exec 3<&- 10<&-", "a\na\n"],
+    ["wait", "(exit 4) & wait $!; echo $?; sleep 0.01 & wait", "4\n"],
+    ["a killed job", "sleep 60 & kill $!; wait $!; echo $?", "143\n"],
+    ["exit in a subshell", "(trap 'echo bye' EXIT; exit 5); echo $? $(exit 6; echo no)", "bye\n5\n"],
+    ["a closed pipe", "set +o pipefail; yes | head -1", "y\n"],
+    [
+      "a RETURN trap",
+      "r() { trap 'echo left; trap - RETURN' RETURN; echo in; }; r; echo out",
+      "in\nleft\nout\n",
+    ],
+    ["an ERR trap", "trap 'echo $? at $LINENO' ERR\n(exit 3)\ntrap - ERR; false; :", "3 at 2\n"],
+    ["the last argument", ": word; false $_; echo $_", "word\n"],
+  ])("%s", async (_, code, stdout) => {
+    expect(await outcome(code)).toEqual([stdout, "", 0]);
+  });
+
+  test("a trace has only the cell's lines, and ends with it", async () => {
+    const [, trace] = await outcome("set -x; trap : USR1; false; echo a; exit 2");
+    expect(trace.replace(/^\++ /gm, "")).toBe("trap : USR1\nfalse\necho a\nexit 2\n");
+    expect(await outcome("set -xv")).toEqual(["", "", 0]);
+    expect(await outcome("trap - USR1")).toEqual(["", "", 0]);
+  });
+
+  test("redirected output comes back with the next cell, and other descriptors stay open", async () => {
+    expect(await outcome("exec >log 2>&1 4<log; echo a")).toEqual(["", "", 0]);
+    expect(await outcome("cat <&4")).toEqual(["a\n", "", 0]);
+  });
+
+  test("stdin is read and then ends", async () => {
+    expect(await outcome("read a; echo $a; cat; cat", { stdin: "1\n2\n" })).toEqual(["1\n2\n", "", 0]);
+    expect(await outcome("cat; read a")).toEqual(["", "", 1]);
+  });
+
+  test("a cell may redefine what the shell relies on", async () => {
+    const names = "echo printf read set declare source . eval return exec";
+    await outcome(`was=$PATH PATH= IFS=x PS1=p PROMPT_COMMAND=no; unalias -a; set -C
+      ${names.replace(/\S+/g, "function $& { builtin echo mine; };")}`);
+    expect((await shared.session.call("session_snapshot")).variables).toContain("printf");
+    expect(await outcome(`echo; unset -f ${names}; unset IFS; PATH=$was; set +C`)).toEqual(["mine\n", "", 0]);
+  });
+});
+
+describe("a cell that ends early keeps the state", () => {
+  test.each([
+    ["exit 3", 3],
+    ["exit 0", 0],
+    ["exit -1", 255],
+    ["return 4", 4],
+    ["quit() { exit 5; }; for i in 1 2; do quit || :; done", 5],
+    ["set -e; false", 1],
+    ["set -e; fail() { (exit 7); echo no; }; fail", 7],
+    ["set -e; x=$(exit 8)", 8],
+    ["set -e; trap ': ERR' ERR; fail() { false; }; fail", 1],
+    ["set -u; echo $missing", 1],
+    ["builtin exit 6", 6],
+    ["exec sh -c 'exit 9'", 9],
+    ["if then", 2],
+    ["echo 'open", 2],
+    ["echo $(open", 2],
+  ])("%s", async (code, status) => {
+    const mark = String(Math.random());
+    const [stdout, , exitCode] = await outcome(`mark=${mark}\n${code}\n{ echo no; } >late; echo no`);
+    expect([stdout, exitCode]).toEqual(["", status]);
+    expect(await outcome("echo $? $mark; false; [ ! -e late ]")).toEqual([`${status} ${mark}\n`, "", 0]);
+  });
+
+  test.each(["(exit 1)", "exit 1", "set -e; false", "set -u; : $missing"])(
+    "and runs its EXIT trap once: %s",
+    async (code) => {
+      const [stdout, , status] = await outcome(`trap 'echo bye $?' EXIT; ${code}`);
+      expect([stdout, status]).toEqual(["bye 1\n", 1]);
+      expect(await outcome(":")).toEqual(["", "", 0]);
+    },
+  );
+
+  test("and its jobs", async () => {
+    await sh("sleep 60 & job=$!; exit 3");
+    await sh("set -e; false");
+    expect(await outcome('[ "$(jobs -p)" = $job ]')).toEqual(["", "", 0]);
+    expect((await sh("set -u; : $missing")).stderr).toMatch(/line 1: missing: unbound.*jobs run on/s);
+    expect(await outcome("kill $job")).toEqual(["", "", 0]);
+  });
+});
+
+describe("an interrupt ends the cell, and spares the state and earlier jobs", () => {
+  test.for([
+    "sleep 60",
+    "while :; do :; done",
+    "inner() { sleep 60; echo no; }; outer() { inner || :; (echo no); }; outer",
+    "x=$(sleep 60 | cat)",
+    "(while :; do sleep 0.01; done)",
+    "wait",
+    "mkfifo pipe; read <>pipe",
+    "trap : INT; sleep 60",
+    "(trap '' INT; sleep 60)",
+  ])("%s", async (code, context) => {
+    needs(context, "linux");
+    await sh("trap - INT; sleep 60 & job=$!");
+    const run = await sh(`${code}\necho no`, { timeout: 0.2 });
+    expect([run.verdict, run.stdout ?? ""]).toEqual(["TLE", ""]);
+    expect(await outcome("kill $job; wait $job")).toEqual(["", "", 143]);
+  });
+});
+
+test.for(["bubblewrap", "landlock", "none"])("the shell works under %s", async (sandbox, context) => {
+  if (sandbox !== "none") needs(context, sandbox);
+  const own = await newWorld({ SESSIONWELL_SANDBOX: sandbox }).session();
+  const run = (code, input) => own.run(code, { language: "bash", ...input });
+  expect(await run("read x; sleep 60", { stdin: "in", timeout: 1 })).toMatchObject({ verdict: "TLE" });
+  await run("builtin exit");
+  expect(await run("echo $x >/dev/stdout")).toMatchObject({ stdout: "in\n" });
+});

@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, test } from "vitest";
+import { needs } from "./support/programs.ts";
+import { fork, snapshot } from "./support/snapshots.ts";
+import { sharedWorld } from "./support/world.ts";
+
+const shared = sharedWorld({ SESSIONWELL_IDLE_SECONDS: "1" });
+const sh = (session, code, input) => session.run(code, { language: "bash", ...input });
+
+const SET_UP = String.raw`
+mkdir -p a b; cd a; pushd ../b >/dev/null; umask 027; set -o pipefail -- one 'two words'; shopt -s extglob
+text=$'a\n"b" \'c\' $d \\ \xff é\ndeclare -- fake="1"'; export SHOWN=1; declare -ir fixed=4; declare -n link=text
+list=(x 'y z' [7]=']='); declare -A map=([k]=v ['a b']=$'\n'); declare -a empty; unset LANG
+here=$PWD; PATH=$HOME/bin:$PATH
+greet() { case $1 in @(a|b)) cat <<END
+hello $1
+END
+esac; }; export -f greet; alias ll='echo "it'\''s"'; trap 'echo got' USR1
+shopt -u extglob`;
+const SHOW = `declare -p text SHOWN fixed link list map empty; echo "\${LANG-unset}" "$2" $# \${PWD##*/}; umask
+bash -O extglob -c 'greet a'; ll; trap -p USR1; echo $SHELLOPTS $BASHOPTS
+[[ $here == "$PWD" && $PATH == "$HOME"/bin:* && $(dirs -l +1) == "\${PWD%b}a" ]] && echo moved`;
+
+describe.concurrent("a shell's state", () => {
+  test("is listed, and comes back in a fork without its jobs", async ({ expect }) => {
+    const session = await shared.agent.start();
+    expect(await sh(session, `${SET_UP}\nsleep 60 &`)).toMatchObject({ verdict: "OK" });
+    const { variables } = await session.call("session_inspect");
+    expect(variables.map(({ name, type, size }) => [name, type, size].join(" ").trim())).toEqual(
+      expect.arrayContaining(["SHOWN string 1", "list array 3", "greet function", "ll alias"]),
+    );
+    const saved = await snapshot(session);
+    expect(saved.variables.join(" ")).toBe("PATH SHOWN empty fixed here link list map text greet ll");
+    expect(saved.skipped_variables).toEqual([{ name: "job %1: sleep 60 &", reason: expect.any(String) }]);
+    const before = await sh(session, SHOW);
+    expect(before.stdout).toMatch(/hello a.*moved/s);
+    const copy = await fork(shared.agent, saved);
+    expect(copy.started.skipped_variables).toEqual(saved.skipped_variables);
+    expect((await sh(copy, SHOW)).stdout).toBe(before.stdout);
+    expect((await sh(copy, "pwd")).stdout).toBe(`${copy.workdir}/b\n`);
+  });
+
+  test("is not disturbed by a save", async ({ expect }) => {
+    const session = await shared.agent.start();
+    const settings = "{ echo $! $-; trap -p; shopt; }";
+    await sh(session, `set -a; sleep 60 & ${settings} >before; (exit 7)`);
+    await snapshot(session);
+    expect((await sh(session, `echo $?; ${settings} >after; diff before after`)).stdout).toBe("7\n");
+  });
+
+  test.for(["kill -9 $$", "kill $$; sleep 60"])("is recovered after %s", async (code, { expect }) => {
+    const session = await shared.agent.start();
+    await sh(session, "x=1");
+    await snapshot(session);
+    expect(await sh(session, `x=2; ${code}`)).toMatchObject({ verdict: "RTE" });
+    const next = await sh(session, "echo $x");
+    expect(next.stdout).toBe("1\n");
+    expect(next.recovered.why).toMatch(/ended by SIG(KILL|TERM)/);
+  });
+
+  test("hibernates, but not while a subshell lives", async (context) => {
+    needs(context, "linux");
+    const session = await shared.agent.start();
+    const state = async () =>
+      (await shared.agent.call("session_list")).sessions.find(({ session_id }) => session_id === session.id)
+        .state;
+    await sh(session, "x=1; mkfifo $TMPDIR/pipe; until [ -e go ]; do read -t 0.1 <>$TMPDIR/pipe; done &");
+    await sleep(2500);
+    context.expect(await state()).toBe("idle");
+    await session.call("session_write_file", { path: "go", content: "" });
+    await context.expect.poll(state, { interval: 200, timeout: 30_000 }).toBe("hibernated");
+    context
+      .expect(await sh(session, "echo $x"))
+      .toMatchObject({ stdout: "1\n", recovered: { lost_runs: [], skipped_variables: [] } });
+  });
+});

@@ -73,7 +73,8 @@ class State:
         steps += [("the folder stack", f"pushd -n -- {shlex.quote(path)}") for path in reversed(self.stack)]
         steps += [(name, f"unset -v {name}") for name in fresh.variables if name not in self.variables]
         for name, line in {"OLDPWD": self.variables.get("OLDPWD", ""), **self.own_variables(fresh)}.items():
-            steps.append((name, f"unset -v {name}" + (f"; \\builtin {line}" if line else "")))
+            # Only a plain `declare` can take an array. No function hides it yet.
+            steps.append((name, f"unset -v {name}; {line}"))
         # A function's text may hold patterns that can only be read with extglob.
         steps.append(("the options", "shopt -s extglob; \\builtin shopt -u expand_aliases"))
         for name, text in changed(self.functions, fresh.functions).items():

@@ -1,0 +1,63 @@
+/** Reads a cell's text for what a function's own text does not say. */
+import { type AnyNode, parse } from "acorn";
+import { OPTIONS, walk } from "./syntax.ts";
+
+export interface CellFacts {
+  /** The variables that a function assigns to without having declared them. */
+  changeable: Set<string>;
+  strict: [start: number, end: number][];
+}
+
+export function readCell(text: string): CellFacts {
+  const facts: CellFacts = { changeable: new Set(), strict: [] };
+  const tree = parse(text, { ...OPTIONS, allowAwaitOutsideFunction: true, allowReturnOutsideFunction: true });
+  walk([tree], (node) => {
+    if (hasOwnVariables(node)) for (const name of outerTargetsOf(node)) facts.changeable.add(name);
+    const statements = node.type === "Program" || node.type === "BlockStatement" ? node.body : [];
+    const isStrict = statements.some((each) => "directive" in each && each.directive === "use strict");
+    if (isStrict || node.type === "ClassBody") facts.strict.push([node.start, node.end]);
+  });
+  return facts;
+}
+
+function hasOwnVariables({ type }: AnyNode): boolean {
+  return type.includes("Function") || type === "ClassBody";
+}
+
+function outerTargetsOf(fn: AnyNode): string[] {
+  const targets: string[] = [];
+  const declared: { name: string; within: AnyNode }[] =
+    "params" in fn ? fn.params.flatMap(namesBoundBy).map((name) => ({ name, within: fn })) : [];
+  const blocks: AnyNode[] = [];
+  walk([fn], (node) => {
+    if (node !== fn && hasOwnVariables(node)) return false;
+    if (/^(Block|For|Switch)\w*Statement$/.test(node.type)) blocks.push(node);
+    if (node.type === "VariableDeclaration") {
+      const within = (node.kind !== "var" && blocks.findLast((block) => holds(block, node))) || fn;
+      for (const { id } of node.declarations)
+        declared.push(...namesBoundBy(id).map((name) => ({ name, within })));
+    }
+    return true;
+  });
+  walk([fn], (node) => {
+    const assigns = /^(AssignmentExpression|For(In|Of)Statement)$/.test(node.type) && "left" in node;
+    const target = node.type === "UpdateExpression" ? node.argument : assigns && node.left;
+    for (const name of target ? namesBoundBy(target) : [])
+      if (!declared.some((each) => each.name === name && holds(each.within, node))) targets.push(name);
+    return node === fn || !hasOwnVariables(node);
+  });
+  return targets;
+}
+
+function holds(outer: AnyNode, inner: AnyNode): boolean {
+  return outer.start <= inner.start && inner.end <= outer.end;
+}
+
+function namesBoundBy(pattern: AnyNode | null): string[] {
+  if (pattern?.type === "Identifier") return [pattern.name];
+  if (pattern?.type === "ArrayPattern") return pattern.elements.flatMap(namesBoundBy);
+  if (pattern?.type === "ObjectPattern") return pattern.properties.flatMap(namesBoundBy);
+  if (pattern?.type === "Property") return namesBoundBy(pattern.value);
+  if (pattern?.type === "RestElement") return namesBoundBy(pattern.argument);
+  return pattern?.type === "AssignmentPattern" ? namesBoundBy(pattern.left) : [];
+}

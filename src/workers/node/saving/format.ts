@@ -1,0 +1,109 @@
+/** What the file says: each object is a numbered node, so nothing recurses and nothing is saved twice. */
+import type { ModuleRequest } from "../scope.ts";
+
+/** JSON's own primitives, a node's number in brackets, or what JSON lacks. `{}` is undefined. */
+export type Encoded = null | boolean | number | string | [number] | { number?: string; bigint?: string };
+
+/** How to make a node's empty shell. `parts` must exist first. */
+export interface Recipe<Value> {
+  kind: Kind;
+  data?: unknown;
+  parts?: Value[];
+}
+
+export type Kind =
+  | "object"
+  | "array"
+  | "map"
+  | "set"
+  | "date"
+  | "regexp"
+  | "error"
+  | "boxed"
+  | "url"
+  | "query"
+  | "buffer"
+  | "view"
+  | "text"
+  | "symbol"
+  | "function"
+  | "bound"
+  | "member"
+  | "prototype"
+  | "owned";
+
+export interface Head extends Recipe<Encoded> {
+  /** Absent for what stays as its module made it. */
+  prototype?: Encoded;
+  isClosed?: true;
+  /** A module's data: the contents go into the module's own object. */
+  home?: Place;
+}
+
+/**
+ * A large node takes many rows, and only its first has the head. `properties` holds key, flags and
+ * value, or key, flags, getter and setter. `items` holds elements, entries or a closure's variables.
+ */
+export type Row = [id: number, head: Head | null, properties: Encoded[], items: Encoded[]];
+
+export const FLAGS = { writable: 1, enumerable: 2, configurable: 4, accessor: 8 };
+export const ORDINARY = FLAGS.writable | FLAGS.enumerable | FLAGS.configurable;
+
+export type Step = [
+  how: "value" | "get" | "set" | "call" | "key" | "prototype",
+  key: string,
+  isSymbol?: true,
+];
+
+/** The way to a value from a module, or from Node's globals. */
+export interface Place {
+  module?: ModuleRequest;
+  steps: Step[];
+  type: string;
+}
+
+export interface FunctionData {
+  /** An expression that gives the function, and runs none of the user's code. */
+  expression: string;
+  /** The names that `parts` go by in it. */
+  given: string[];
+  /** The names that `items` go by in it. */
+  captured: string[];
+  isStrict: boolean;
+}
+
+export type Piece = [start: number, size: number];
+
+export interface Surroundings {
+  workdirs: string[];
+  folder: string | undefined;
+  changed: Record<string, string>;
+  unset: string[];
+}
+
+export interface Index {
+  variables: [name: string, value: Encoded][];
+  rows: Piece[];
+  surroundings: Surroundings;
+}
+
+/** Costs the variables that hold the value, and no other. */
+export class Refused extends Error {}
+export class Unreadable extends Error {}
+export class Abandoned extends Error {}
+
+export function encodePrimitive(value: unknown): Encoded {
+  if (value === undefined) return {};
+  if (typeof value === "bigint") return { bigint: value.toString(16) };
+  if (Object.is(value, -0)) return { number: "-0" };
+  if (typeof value === "number" && !Number.isFinite(value)) return { number: String(value) };
+  return value as Encoded;
+}
+
+export function decodePrimitive(value: Exclude<Encoded, [number]>): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const { number, bigint } = value;
+  if (bigint !== undefined)
+    return bigint.startsWith("-") ? -BigInt(`0x${bigint.slice(1)}`) : BigInt(`0x${bigint}`);
+  return number === undefined ? undefined : Number(number);
+}

@@ -1,0 +1,130 @@
+/** Answers the supervisor's `save` and `load`. Import it before any cell runs: it notes how Node began. */
+import { closeSync, openSync, rmSync } from "node:fs";
+import { errnoOf, messageOf } from "../../../core/errors.ts";
+import type { Scope } from "../scope.ts";
+import { Reader, Writer } from "./container.ts";
+import { Abandoned, type Encoded, Refused, Unreadable } from "./format.ts";
+import { Internals } from "./internals.ts";
+import { Loader } from "./loader.ts";
+import { Saver } from "./saver.ts";
+import { readSurroundings, restoreSurroundings } from "./surroundings.ts";
+
+// Saved where it can be, but nobody made it a variable.
+const LAST_RESULT = "_";
+const GLOBAL = globalThis;
+
+export interface TransferRequest {
+  mostBytes?: number | null;
+  /** Variables to leave out, with the reason. */
+  skip?: Record<string, string>;
+}
+
+export type TransferReply =
+  { variables: string[]; skipped: { name: string; reason: string }[] } | { failure: string; detail?: string };
+
+/** Node cannot fork, so this gives way as soon as another request arrives. */
+export function save(scope: Scope, request: TransferRequest, path: string): TransferReply {
+  const internals = new Internals();
+  let fd: number | undefined;
+  try {
+    rmSync(path, { force: true });
+    fd = openSync(path, "wx", 0o600);
+    return write(scope, request, fd, internals);
+  } catch (error) {
+    if (error instanceof Abandoned) return { failure: "abandoned" };
+    const isFull = ["ENOSPC", "EDQUOT"].includes(errnoOf(error) ?? "");
+    return { failure: isFull ? "disk_full" : "failed", detail: messageOf(error) };
+  } finally {
+    internals.close();
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+function write(scope: Scope, request: TransferRequest, fd: number, internals: Internals): TransferReply {
+  const poll = () => {
+    if (scope.isWanted()) throw new Abandoned();
+  };
+  const writer = new Writer(fd, request.mostBytes ?? Number.POSITIVE_INFINITY, poll);
+  const saver = new Saver(scope, internals, writer, poll);
+  const skipped = new Map(Object.entries(request.skip ?? {}));
+  const saved = new Map<string, Encoded>();
+  const names = scope.names();
+  const variables = names.map((name) => ({ name, ...Reflect.getOwnPropertyDescriptor(GLOBAL, name) }));
+  // Classes go first, so that their methods are known as theirs. The last result may not crowd out a variable.
+  const rank = ({ name, value }: { name: string; value?: unknown }) =>
+    name === LAST_RESULT ? 2 : Number(!saver.planner.functions.isClass(value));
+  for (const { name, value, get, set } of variables.sort((one, other) => rank(one) - rank(other))) {
+    try {
+      if (get || set) throw new Refused("it is a getter or setter on globalThis");
+      if (!skipped.has(name)) saved.set(name, saver.save(value));
+    } catch (error) {
+      if (error instanceof Abandoned || (error instanceof Error && "syscall" in error)) throw error;
+      skipped.set(name, error instanceof Refused ? error.message : `saving it failed: ${messageOf(error)}`);
+    }
+  }
+  const kept = names.filter((name) => saved.has(name));
+  writer.finish({
+    variables: kept.map((name) => [name, saved.get(name) as Encoded]),
+    rows: saver.pieces,
+    surroundings: readSurroundings(scope.workdir),
+  });
+  return report(kept, skipped);
+}
+
+export async function load(
+  scope: Scope,
+  request: TransferRequest,
+  path: string,
+  tellStep: (name: string) => void,
+): Promise<TransferReply> {
+  let fd: number | undefined;
+  try {
+    tellStep("");
+    fd = openSync(path, "r");
+    return await read(scope, request, fd, tellStep);
+  } catch (error) {
+    const detail = messageOf(error);
+    return {
+      failure: "unreadable",
+      detail: error instanceof Unreadable ? detail : `the file of saved variables cannot be read: ${detail}`,
+    };
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+async function read(
+  scope: Scope,
+  request: TransferRequest,
+  fd: number,
+  tellStep: (name: string) => void,
+): Promise<TransferReply> {
+  let step = "";
+  const onProgress = () => tellStep(step);
+  const reader = new Reader(fd, onProgress);
+  const index = reader.index();
+  const loader = new Loader(scope, reader, index.rows, onProgress);
+  const skip = new Map(Object.entries(request.skip ?? {}));
+  const skipped = new Map(restoreSurroundings(index.surroundings, scope.workdir));
+  const loaded = new Map<string, unknown>();
+  for (const [name, value] of index.variables) {
+    step = name;
+    onProgress();
+    try {
+      if (skip.has(name)) throw new Refused(skip.get(name));
+      await loader.make(value);
+      loaded.set(name, loader.decode(value));
+    } catch (error) {
+      skipped.set(name, error instanceof Refused ? error.message : `loading it failed: ${messageOf(error)}`);
+    }
+  }
+  step = "";
+  loader.fill();
+  for (const [name, value] of loaded) scope.define(name, value);
+  return report([...loaded.keys()], skipped);
+}
+
+function report(variables: string[], skipped: Map<string, string>): TransferReply {
+  skipped.delete(LAST_RESULT);
+  return { variables, skipped: [...skipped].map(([name, reason]) => ({ name, reason })) };
+}

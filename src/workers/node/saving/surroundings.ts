@@ -1,0 +1,32 @@
+/** The current folder and the environment, as cells changed them. */
+import { realpathSync } from "node:fs";
+import process from "node:process";
+import { messageOf, unless } from "../../../core/errors.ts";
+import type { Surroundings } from "./format.ts";
+
+const FIRST_ENVIRONMENT = { ...process.env };
+
+export function readSurroundings(workdir: string): Surroundings {
+  const changed = Object.entries(process.env).filter(([name, value]) => FIRST_ENVIRONMENT[name] !== value);
+  return {
+    workdirs: [workdir, unless(["ENOENT", "EACCES"], () => realpathSync(workdir)) ?? workdir],
+    folder: unless(["ENOENT"], () => process.cwd()),
+    changed: Object.fromEntries(changed) as Record<string, string>,
+    unset: Object.keys(FIRST_ENVIRONMENT).filter((name) => process.env[name] === undefined),
+  };
+}
+
+/** Paths into the old workdir lead into this one. Returns what could not be restored. */
+export function restoreSurroundings(saved: Surroundings, workdir: string): [name: string, reason: string][] {
+  const either = saved.workdirs.map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
+  const oldWorkdir = new RegExp(`(?<![\\w.-])(?:${either})(?![\\w.-])`, "g");
+  const moved = (text: string) => text.replace(oldWorkdir, () => workdir);
+  for (const [name, value] of Object.entries(saved.changed)) process.env[name] = moved(value);
+  for (const name of saved.unset) delete process.env[name];
+  try {
+    if (saved.folder !== undefined) process.chdir(moved(saved.folder));
+    return [];
+  } catch (error) {
+    return [["the current folder", messageOf(error)]];
+  }
+}

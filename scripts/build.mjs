@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { chmodSync, cpSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -7,12 +7,38 @@ import { build } from "esbuild";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
-function copyRuntime() {
+const options = {
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  minifyWhitespace: true,
+  minifySyntax: true,
+  external: Object.keys(dependencies),
+  logLevel: "warning",
+};
+// A cell may give any of these names to a variable of its own.
+const NODE_WORKER_GLOBALS =
+  "Array,ArrayBuffer,Atomics,Boolean,Buffer,Date,Error,Function,JSON,Map,Math,Number,Object,Promise,Reflect," +
+  "RegExp,Set,String,Symbol,SyntaxError,Uint8Array,URL,WeakMap,process";
+
+async function buildRuntime() {
   const filter = (path) => !path.includes("__pycache__");
   cpSync("src/workers/python", "dist/runtime", { recursive: true, filter });
+  await build({
+    ...options,
+    entryPoints: ["worker", "ticker", "typescript", "import-hooks"].map(
+      (name) => `src/workers/node/${name}.ts`,
+    ),
+    outdir: "dist/runtime/node",
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    banner: { js: `"use strict";const{${NODE_WORKER_GLOBALS}}=globalThis;{` },
+    footer: { js: "}" },
+  });
   const hash = createHash("sha256");
   for (const file of readdirSync("dist/runtime", { recursive: true }).sort()) {
-    if (file.endsWith(".py")) hash.update(file).update(readFileSync(join("dist/runtime", file)));
+    const path = join("dist/runtime", file);
+    if (statSync(path).isFile()) hash.update(file).update(readFileSync(path));
   }
   const name = hash.digest("hex").slice(0, 16);
   renameSync("dist/runtime", `dist/runtime-${name}`);
@@ -21,14 +47,8 @@ function copyRuntime() {
 
 rmSync("dist", { recursive: true, force: true });
 const shared = {
-  bundle: true,
-  platform: "node",
-  target: "node20",
-  minifyWhitespace: true,
-  minifySyntax: true,
-  external: Object.keys(dependencies),
-  define: { BUILD: JSON.stringify({ version, runtimeHash: copyRuntime() }) },
-  logLevel: "warning",
+  ...options,
+  define: { BUILD: JSON.stringify({ version, runtimeHash: await buildRuntime() }) },
 };
 
 await Promise.all([

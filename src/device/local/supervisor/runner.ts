@@ -109,7 +109,7 @@ export class Runner {
   }
 
   private workOf({ language, code }: RunRequest): object {
-    if (keepsState(language)) return { language, code };
+    if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
     const tool = this.workers.sandbox?.toolchains[language];
     if (!tool) throw missingToolchain(language, false);
     return programFor(language, code, tool, this.folder.workdir);

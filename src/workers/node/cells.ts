@@ -1,0 +1,128 @@
+import { inspect, types } from "node:util";
+import { Script, type ScriptOptions } from "node:vm";
+import { isError, quoteSyntaxError, Traces } from "./failures.ts";
+import { HOOKS } from "./guards.ts";
+import type { Interrupts } from "./interrupts.ts";
+import type { Modules } from "./modules.ts";
+import { type Import, type Rewritten, rewrite } from "./rewrite.ts";
+import type { Run } from "./run.ts";
+import { transformer } from "./transformer.ts";
+import type { Variables } from "./variables.ts";
+
+const LONGEST_RESULT = 1_000_000;
+
+export interface Cell {
+  language: string;
+  code: string;
+  cell: number;
+}
+
+/** Compiles and runs a cell as a notebook would. */
+export class Cells {
+  private readonly traces: Traces;
+  private readonly caller = new Script(`${HOOKS}.call()`, { filename: __filename });
+
+  constructor(
+    private readonly modules: Modules,
+    private readonly variables: Variables,
+    private readonly interrupts: Interrupts,
+    private readonly hooks: { call?: () => unknown },
+  ) {
+    this.traces = new Traces(modules.filename);
+  }
+
+  /** Returns the last expression, as text. */
+  async run(cell: Cell, run: Run): Promise<string | undefined> {
+    const name = `<cell ${cell.cell}>`;
+    const { imports, names, functions, body, endsInCall, canRunLater } = this.rewrite(cell, name);
+    // All of it compiles before any of it runs, as in a script.
+    const declarations = functions ? this.compile(functions, name) : undefined;
+    const start = this.compile(body, name).runInThisContext();
+    if (canRunLater || imports.length > 0) this.interrupts.startTicker();
+    const removeUnassigned = this.variables.declare(names);
+    try {
+      for (const wanted of imports) await this.import(wanted, cell, run);
+      declarations?.runInThisContext({ displayErrors: false });
+      const outcome = this.interruptibly(run, () => start(run));
+      let [value] = [await outcome].flat();
+      if (endsInCall && types.isPromise(value)) value = await run.wait(value);
+      if (value === undefined) return undefined;
+      this.variables.rememberResult(value);
+      return shortened(this.interruptibly(run, () => inspect(value, { depth: 4, breakLength: 120 })));
+    } catch (error) {
+      removeUnassigned();
+      throw error;
+    }
+  }
+
+  /** `source` has been through `rewrite` already. */
+  evaluate(source: string): unknown {
+    this.interrupts.startTicker();
+    return this.compile(`(\n${source}\n)`, "<restored>").runInThisContext({ displayErrors: false });
+  }
+
+  private rewrite({ language, code }: Cell, name: string): Rewritten {
+    try {
+      if (language !== "typescript") return rewrite(code);
+      const { code: javaScript, map } = transformer().transformCell(code);
+      if (map) this.traces.remember(name, map);
+      return rewrite(javaScript);
+    } catch (error) {
+      throw quoteSyntaxError(error, name, code);
+    }
+  }
+
+  private compile(code: string, filename: string): Script {
+    const importModuleDynamically = (
+      specifier: string,
+      _script: Script,
+      attributes: Record<string, string>,
+    ) => this.modules.import(specifier, attributes);
+    return new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
+  }
+
+  private async import(
+    { specifier, attributes, bindings, line }: Import,
+    cell: Cell,
+    run: Run,
+  ): Promise<void> {
+    try {
+      const module = (await run.wait(this.modules.import(specifier, attributes))) as Record<string, unknown>;
+      for (const { name, exported } of bindings) {
+        // Node cannot see every name that a CommonJS package exports.
+        const owner = exported && [module, Object(module.default)].find((owner) => exported in owner);
+        if (exported === undefined || owner) this.variables.define(name, exported ? owner[exported] : module);
+        // In TypeScript it may be a type.
+        else if (cell.language === "typescript") Reflect.deleteProperty(globalThis, name);
+        else throw new SyntaxError(`The module '${specifier}' has no export named '${exported}'`);
+      }
+    } catch (error) {
+      const place = this.traces.inOwnLines(`<cell ${cell.cell}>:${line}:1`);
+      if (isError(error)) Reflect.set(error, "stack", `${error.stack}\n    at ${place}`);
+      throw error;
+    }
+  }
+
+  /** SIGINT breaks synchronous work wherever it is, also in a library or a regular expression. */
+  private interruptibly<T>(run: Run, work: () => T): T {
+    run.check(true);
+    this.hooks.call = work;
+    try {
+      return this.caller.runInThisContext({ breakOnSigint: true, displayErrors: false });
+    } catch (error) {
+      const isBreak =
+        types.isNativeError(error) && Reflect.get(error, "code") === "ERR_SCRIPT_EXECUTION_INTERRUPTED";
+      if (isBreak) this.interrupts.interrupt();
+      throw error;
+    } finally {
+      this.hooks.call = undefined;
+    }
+  }
+}
+
+function shortened(text: string): string {
+  if (text.length <= LONGEST_RESULT) return text;
+  const half = LONGEST_RESULT / 2;
+  const leftOut = `[${text.length - LONGEST_RESULT} characters not kept; print the value to get all]`;
+  return `${text.slice(0, half)}\n${leftOut}\n${text.slice(-half)}`;
+}

@@ -1,0 +1,80 @@
+import { readSync } from "node:fs";
+import { Socket, type SocketConstructorOpts } from "node:net";
+import { setImmediate } from "node:timers";
+import { unless } from "../../core/errors.ts";
+import { LineSplitter } from "../../core/lines.ts";
+import { writeAll } from "./streams.ts";
+
+// Node marks what it inherits close-on-exec, so no child gets these.
+const REQUESTS = 3;
+const REPLIES = 4;
+// Bound now, so that a cell which patches `JSON` cannot break the protocol.
+const { parse, stringify } = JSON;
+
+export interface Request {
+  id: number;
+  op: string;
+}
+
+/** One JSON message a line, to and from the launcher. */
+export class Channel {
+  private readonly lines = new LineSplitter();
+  private readonly buffer = Buffer.allocUnsafeSlow(65536);
+  private readonly queue: Request[] = [];
+  private wake = () => {};
+  private readonly socket: Socket;
+
+  constructor(private readonly onInterrupt: () => void) {
+    // With `onread` the socket holds nothing back, so `poll` can read in between.
+    const onread = { buffer: this.buffer, callback: (length: number) => this.receive(length) };
+    this.socket = new Socket({ fd: REQUESTS, writable: false, onread } as SocketConstructorOpts);
+    this.socket.on("end", () => process.kill(process.pid, "SIGKILL")).resume();
+  }
+
+  async next(): Promise<Request> {
+    for (;;) {
+      const request = this.queue.shift();
+      if (request) return request;
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+  }
+
+  /** Whether a line waits. It works in the middle of synchronous code. */
+  poll(): boolean {
+    for (;;) {
+      const length = unless(["EAGAIN", "EINTR"], () => readSync(REQUESTS, this.buffer));
+      if (!length) return this.queue.length > 0;
+      this.receive(length);
+    }
+  }
+
+  get hasInterrupt(): boolean {
+    return this.queue.some(({ op }) => op === "interrupt");
+  }
+
+  /** Resolves where a script would end. */
+  async untilNothingElseWaits(): Promise<void> {
+    this.socket.unref();
+    await new Promise((resolve) => process.once("beforeExit", resolve));
+    this.socket.ref();
+  }
+
+  tell({ id }: Request, message: object): void {
+    writeAll(REPLIES, `${stringify({ id, ...message })}\n`);
+  }
+
+  private receive(length: number): void {
+    this.lines.feed(Buffer.from(this.buffer.subarray(0, length)), (line) => {
+      const request: Request = parse(line);
+      this.queue.push(request);
+      if (request.op === "interrupt") this.onInterrupt();
+    });
+    this.wake();
+  }
+}
+
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}

@@ -1,0 +1,68 @@
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import type { Channel } from "./channel.ts";
+import { MemoryWatch } from "./memory.ts";
+import { Run, Stopped } from "./run.ts";
+import { holdSigint, wasSignalled } from "./signals.ts";
+import { warn } from "./streams.ts";
+
+/** Stops the user's code, and never the worker's own. The channel's line is the order; SIGINT is only a means. */
+export class Interrupts {
+  /** Set by the ticker, and read by every loop's guard. */
+  readonly due = new Int32Array(new SharedArrayBuffer(4));
+  /** Undefined between runs. */
+  run: Run | undefined;
+  private readonly unanswered = new Int32Array(new SharedArrayBuffer(4));
+  private readonly memory = new MemoryWatch();
+  private hasTicker = false;
+
+  constructor(private readonly channel: Channel) {
+    holdSigint();
+  }
+
+  begin(): Run {
+    this.run = new Run(() => {
+      if (wasSignalled() || this.unanswered[0]) this.channel.poll();
+    });
+    if (this.channel.hasInterrupt) this.interrupt();
+    return this.run;
+  }
+
+  interrupt(): void {
+    this.stop("Interrupted.");
+  }
+
+  /** Throws in whichever loop is holding the worker up, also one that an earlier run left. */
+  poll(): void {
+    this.due[0] = 0;
+    this.channel.poll();
+    if (this.channel.hasInterrupt) throw this.stop("Interrupted.");
+    if (this.memory.isRunningOut()) throw this.stop("Stopped: memory was about to run out.", "memory");
+  }
+
+  /** Late, since a thread costs memory and most first cells need none. */
+  startTicker(): void {
+    if (this.hasTicker) return;
+    this.hasTicker = true;
+    const { due, unanswered } = this;
+    const failed = (error: unknown) => warn(`A timeout may now cost the worker: ${error}`);
+    try {
+      new Worker(join(__dirname, "ticker.cjs"), {
+        workerData: { due, unanswered },
+        resourceLimits: { maxYoungGenerationSizeMb: 1, codeRangeSizeMb: 8, stackSizeMb: 1 },
+      })
+        .on("message", () => Atomics.store(unanswered, 0, 0))
+        .on("error", failed)
+        .unref();
+    } catch (error) {
+      failed(error);
+    }
+  }
+
+  private stop(message: string, limit?: string): Stopped {
+    const why = new Stopped(message);
+    if (this.run ? !this.run.ending : limit) warn(message);
+    this.run?.stop(why, { exitCode: 1, limit });
+    return why;
+  }
+}

@@ -1,0 +1,107 @@
+import { existsSync, readFileSync } from "node:fs";
+import Module, { createRequire, register } from "node:module";
+import { isAbsolute, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { LoadedModule, ModuleRequest } from "./scope.ts";
+import { transformer } from "./transformer.ts";
+
+type Attributes = Record<string, string | undefined>;
+type Compilable = Module & { _compile(code: string, filename: string): void };
+type FindPath = (request: string, paths: string[] | null, ...rest: unknown[]) => unknown;
+
+/** Imports and requires as a file in the workdir would. */
+export class Modules {
+  readonly filename: string;
+  readonly require: NodeJS.Require;
+  readonly module: Module;
+  private readonly loaded = new Map<string, LoadedModule>();
+  private readonly importHere: (specifier: string, options: object) => Promise<object>;
+  private readonly failures = new Map<string, number>();
+  private hasTypeScriptHooks = false;
+
+  constructor(workdir: string) {
+    this.filename = join(workdir, "cell.js");
+    const importer = new Module(this.filename) as Compilable;
+    importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
+    this.importHere = importer.exports;
+    const requireHere = createRequire(this.filename);
+    const require = (specifier: string) => this.note({ how: "require", specifier }, requireHere(specifier));
+    // A pasted script's `require.main === module` should hold.
+    this.module = new Module(this.filename);
+    this.require = Object.assign(require, requireHere, { main: this.module });
+    for (const extension of [".ts", ".cts"]) requireHere.extensions[extension] = requireTypeScript;
+    searchOnlyWherePresent();
+  }
+
+  list(): LoadedModule[] {
+    return [...this.loaded.values()];
+  }
+
+  async load({ how, specifier }: ModuleRequest): Promise<unknown> {
+    return how === "require" ? this.require(specifier) : this.import(specifier);
+  }
+
+  async import(specifier: string, attributes: Attributes = {}): Promise<object> {
+    const isFile = /^(\.\.?\/|\/|file:)/.test(specifier);
+    if (isFile && this.mayBeTypeScript(specifier)) this.useTypeScriptHooks();
+    const options = {
+      with: specifier.endsWith(".json") ? { type: "json", ...attributes } : { ...attributes },
+    };
+    // Node remembers that a file failed, even once it is mended or its missing package is installed.
+    const failures = this.failures.get(specifier) ?? 0;
+    try {
+      const value = await this.importHere(failures ? `${specifier}?attempt=${failures}` : specifier, options);
+      return this.note({ how: "import", specifier }, value);
+    } catch (error) {
+      if (isFile && !specifier.includes("?") && existsSync(this.urlOf(specifier)))
+        this.failures.set(specifier, failures + 1);
+      throw error;
+    }
+  }
+
+  private note<T>(request: ModuleRequest, value: T): T {
+    this.loaded.set(`${request.how} ${request.specifier}`, { ...request, value });
+    return value;
+  }
+
+  private urlOf(specifier: string): URL {
+    return new URL(specifier, pathToFileURL(this.filename));
+  }
+
+  private mayBeTypeScript(specifier: string): boolean {
+    return !/\.([cm]?js|json)$/.test(specifier) || !existsSync(this.urlOf(specifier));
+  }
+
+  /** Late, since the hooks run in a thread and slow every import. */
+  private useTypeScriptHooks(): void {
+    if (this.hasTypeScriptHooks) return;
+    this.hasTypeScriptHooks = true;
+    process.setSourceMapsEnabled(true);
+    register(pathToFileURL(join(__dirname, "import-hooks.cjs")));
+  }
+}
+
+function requireTypeScript(module: Module, filename: string): void {
+  process.setSourceMapsEnabled(true);
+  (module as Compilable)._compile(
+    transformer().transformFile(readFileSync(filename, "utf8"), filename),
+    filename,
+  );
+}
+
+/** Node remembers each package.json that it did not find, and would misread a package installed later. */
+function searchOnlyWherePresent(): void {
+  const loader = Module as unknown as { _findPath: FindPath };
+  const findPath = loader._findPath;
+  loader._findPath = (request, paths, ...rest) => {
+    const name = packageOf(request);
+    if (!name || !paths) return findPath(request, paths, ...rest);
+    const holdsIt = (folder: string) =>
+      ["", ".js", ".json", ".node"].some((ending) => existsSync(join(folder, name + ending)));
+    return findPath(request, paths.filter(holdsIt), ...rest);
+  };
+}
+
+export function packageOf(specifier: string): string | undefined {
+  return isAbsolute(specifier) ? undefined : /^(@[^/]+\/)?[^./#][^/:]*(?=\/|$)/.exec(specifier)?.[0];
+}

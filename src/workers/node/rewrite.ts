@@ -1,0 +1,210 @@
+/** Turns a cell into scripts whose top-level names are properties of `globalThis`. Lines never move. */
+import {
+  type AnyNode,
+  type ExportDefaultDeclaration,
+  type Identifier,
+  type ImportDeclaration,
+  type Literal,
+  type Node,
+  type Pattern,
+  type Program,
+  parse,
+  type VariableDeclaration,
+} from "acorn";
+import { base } from "acorn-walk";
+import { blanked, Edits } from "./edits.ts";
+import { guardLoop, HOOKS, isScope, RUN, waitingLoops } from "./guards.ts";
+
+export interface Import {
+  specifier: string;
+  attributes: Record<string, string>;
+  /** Without `exported`, the name is for the whole module. */
+  bindings: { name: string; exported?: string }[];
+  line: number;
+}
+
+export interface Rewritten {
+  imports: Import[];
+  names: string[];
+  /** A script that declares the top-level functions. */
+  functions: string;
+  /** A function of the `Run`, which gives `[the last expression]`. The cell's first line is its second. */
+  body: string;
+  endsInCall: boolean;
+  /** Whether it could keep the worker busy after its synchronous start. */
+  canRunLater: boolean;
+}
+
+const SYNTAX = {
+  ecmaVersion: "latest",
+  allowAwaitOutsideFunction: true,
+  allowImportExportEverywhere: true,
+  allowReturnOutsideFunction: true,
+  preserveParens: true,
+} as const;
+
+export function rewrite(code: string): Rewritten {
+  const source = code.replace(/^#!/, "//");
+  if (/^\s*\{.*\}\s*$/s.test(source)) {
+    try {
+      return new Rewriter(`(${source})`).rewrite();
+    } catch {
+      // A block, then, and not an object.
+    }
+  }
+  return new Rewriter(source).rewrite();
+}
+
+class Rewriter {
+  private readonly program: Program;
+  private readonly edits: Edits;
+  private readonly waitingLoops: Set<Node>;
+  private readonly path: AnyNode[] = [];
+  private readonly names = new Set<string>();
+  private readonly imports: Import[] = [];
+  private readonly functions: Node[] = [];
+  private awaits = false;
+  private hasFunctions = false;
+
+  constructor(private readonly source: string) {
+    this.program = parse(source, SYNTAX);
+    this.edits = new Edits(source);
+    this.waitingLoops = waitingLoops(this.program);
+  }
+
+  rewrite(): Rewritten {
+    const { program, edits } = this;
+    const last = program.body.findLast(({ type }) => type !== "EmptyStatement");
+    const value = last?.type === "ExpressionStatement" ? last.expression : undefined;
+    this.path.push(program);
+    for (const statement of program.body) {
+      // A blocking child that was interrupted just returns.
+      if (this.awaits) edits.insert(statement.start, `;${RUN}.check(true);`);
+      if (value && statement === last) edits.insert(value.start, ";return[(");
+      this.visit(statement);
+    }
+    if (value) edits.insert(value.end, ")]");
+    const functions = this.takeFunctions();
+    return {
+      imports: this.imports,
+      names: [...this.names],
+      functions,
+      body: `(${this.awaits ? "async" : ""}(${RUN})=>{\n${edits}\n})`,
+      endsInCall: value?.type === "CallExpression",
+      canRunLater: this.awaits || this.hasFunctions,
+    };
+  }
+
+  private visit(node: AnyNode, kind: string = node.type): void {
+    const walk = (base as Record<string, (node: Node, state: null, next: Next) => void>)[kind];
+    const isNew = node !== this.path.at(-1);
+    if (isNew) this.path.push(node);
+    const close = isNew ? this.open(node) : undefined;
+    walk?.(node, null, (child, _state, override) => this.visit(child, override));
+    close?.();
+    if (isNew) this.path.pop();
+  }
+
+  /** Makes the edits at a node's start, and returns those at its end. */
+  private open(node: AnyNode): (() => void) | undefined {
+    const { edits, path } = this;
+    if (isScope(node)) this.hasFunctions = true;
+    const isOutermost = () => path.at(-2)?.type === "Program" || path.at(-2)?.type.startsWith("Export");
+    if (node.type === "MetaProperty" && node.meta.name === "import") edits.replace(node, `${HOOKS}.meta`);
+    else if (node.type === "VariableDeclaration") {
+      const isGlobal = node.kind === "var" ? !path.some(isScope) : isOutermost();
+      if (isGlobal && !node.kind.includes("using")) return this.assignInstead(node);
+    } else if (node.type === "FunctionDeclaration" && node.id && isOutermost()) {
+      this.names.add(node.id.name);
+      this.functions.push(node);
+    } else if (node.type === "ClassDeclaration" && node.id && isOutermost()) {
+      this.names.add(node.id.name);
+      edits.insert(node.start, `;${node.id.name}=`);
+      return () => edits.insert(node.end, ";");
+    } else if (node.type === "AwaitExpression" && !path.some(isScope)) {
+      this.awaits = true;
+      edits.insert(node.argument.start, ` ${RUN}.wait(`);
+      return () => edits.insert(node.argument.end, ")");
+    } else if (path.length === 2 && /^(Import|Export).*Declaration$/.test(node.type)) {
+      return this.openModuleSyntax(node);
+    } else if (node.type === "ForOfStatement" && node.await && !path.some(isScope)) this.awaits = true;
+    return guardLoop(path, this.waitingLoops.has(node), edits);
+  }
+
+  private assignInstead(node: VariableDeclaration): (() => void) | undefined {
+    const parent = this.path.at(-2);
+    const isTarget = parent && "left" in parent && parent.left === node;
+    const isInHead = isTarget || (parent?.type === "ForStatement" && parent.init === node);
+    // After "0," a pattern in braces is no block.
+    this.edits.replace({ start: node.start, end: node.start + node.kind.length }, isTarget ? "" : "0,");
+    for (const { id, init } of node.declarations) {
+      for (const name of namesIn(id)) this.names.add(name);
+      if (!init && node.kind === "let") this.edits.insert(id.end, "=void 0");
+    }
+    const hasSemicolon = this.source[node.end - 1] === ";";
+    return isInHead || hasSemicolon ? undefined : () => this.edits.insert(node.end, ";");
+  }
+
+  /** Every top-level name is shared already, so `export` means nothing. */
+  private openModuleSyntax(node: AnyNode): (() => void) | undefined {
+    if (node.type === "ImportDeclaration") this.imports.push(this.importOf(node));
+    const inner = (node as Partial<ExportDefaultDeclaration>).declaration;
+    const isNamed = inner && (node.type === "ExportNamedDeclaration" || ("id" in inner && inner.id));
+    const isValue = inner && !isNamed;
+    this.edits.replace({ start: node.start, end: inner?.start ?? node.end }, isValue ? ";0," : ";");
+    return isValue ? () => this.edits.insert(node.end, ";") : undefined;
+  }
+
+  private importOf({ source, specifiers, attributes, start }: ImportDeclaration): Import {
+    const bindings = specifiers.map((specifier) => {
+      const { name } = specifier.local;
+      this.names.add(name);
+      if (specifier.type === "ImportNamespaceSpecifier") return { name };
+      return {
+        name,
+        exported: specifier.type === "ImportSpecifier" ? textOf(specifier.imported) : "default",
+      };
+    });
+    return {
+      specifier: textOf(source),
+      attributes: Object.fromEntries(attributes.map(({ key, value }) => [textOf(key), textOf(value)])),
+      bindings,
+      line: this.source.slice(0, start).split("\n").length,
+    };
+  }
+
+  /** In a script of their own they are hoisted, global, and close over nothing. */
+  private takeFunctions(): string {
+    const isStrict = this.program.body.some((node) => "directive" in node && node.directive === "use strict");
+    let script = "";
+    let at = 0;
+    for (const { start, end } of this.functions) {
+      script += blanked(this.source.slice(at, start)) + this.edits.cut({ start, end }, ";");
+      at = end;
+    }
+    return script && `${isStrict ? '"use strict";' : ""}\n${script}`;
+  }
+}
+
+type Next = (node: AnyNode, state: null, override?: string) => void;
+
+function textOf(node: Identifier | Literal): string {
+  return node.type === "Identifier" ? node.name : String(node.value);
+}
+
+function namesIn(pattern: Pattern | null): string[] {
+  switch (pattern?.type) {
+    case "Identifier":
+      return [pattern.name];
+    case "ObjectPattern":
+      return pattern.properties.flatMap((part) => namesIn(part.type === "Property" ? part.value : part));
+    case "ArrayPattern":
+      return pattern.elements.flatMap(namesIn);
+    case "AssignmentPattern":
+      return namesIn(pattern.left);
+    case "RestElement":
+      return namesIn(pattern.argument);
+    default:
+      return [];
+  }
+}

@@ -19,6 +19,7 @@ export interface Cell {
 
 /** Compiles and runs a cell as a notebook would. */
 export class Cells {
+  readonly compiled: string[] = [];
   private readonly traces: Traces;
   private readonly caller = new Script(`${HOOKS}.call()`, { filename: __filename });
 
@@ -78,7 +79,9 @@ export class Cells {
       _script: Script,
       attributes: Record<string, string>,
     ) => this.modules.import(specifier, attributes);
-    return new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
+    const script = new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
+    this.compiled.push(code);
+    return script;
   }
 
   private async import(

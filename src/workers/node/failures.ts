@@ -1,7 +1,7 @@
 /** Turns what a cell throws into text, with the cell's own lines and none of the worker's frames. */
 import { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
-import { packageOf } from "./modules.ts";
+import { packageOf } from "./packages.ts";
 
 const FRAMES_SHOWN = 10;
 const LIMIT_BY_CODE: Record<string, string> = {

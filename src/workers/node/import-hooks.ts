@@ -2,7 +2,11 @@
 import { readFileSync } from "node:fs";
 import type { LoadHook, ResolveHook } from "node:module";
 import { fileURLToPath } from "node:url";
+import { searchOnlyWherePresent } from "./packages.ts";
 import { transformer } from "./transformer.ts";
+
+// This thread has a loader of its own.
+searchOnlyWherePresent();
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
   try {

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import Module, { createRequire, register } from "node:module";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { searchOnlyWherePresent } from "./packages.ts";
 import type { LoadedModule, ModuleRequest } from "./scope.ts";
 import { transformer } from "./transformer.ts";
 
 type Attributes = Record<string, string | undefined>;
 type Compilable = Module & { _compile(code: string, filename: string): void };
-type FindPath = (request: string, paths: string[] | null, ...rest: unknown[]) => unknown;
 
 /** Imports and requires as a file in the workdir would. */
 export class Modules {
@@ -87,21 +87,4 @@ function requireTypeScript(module: Module, filename: string): void {
     transformer().transformFile(readFileSync(filename, "utf8"), filename),
     filename,
   );
-}
-
-/** Node remembers each package.json that it did not find, and would misread a package installed later. */
-function searchOnlyWherePresent(): void {
-  const loader = Module as unknown as { _findPath: FindPath };
-  const findPath = loader._findPath;
-  loader._findPath = (request, paths, ...rest) => {
-    const name = packageOf(request);
-    if (!name || !paths) return findPath(request, paths, ...rest);
-    const holdsIt = (folder: string) =>
-      ["", ".js", ".json", ".node"].some((ending) => existsSync(join(folder, name + ending)));
-    return findPath(request, paths.filter(holdsIt), ...rest);
-  };
-}
-
-export function packageOf(specifier: string): string | undefined {
-  return isAbsolute(specifier) ? undefined : /^(@[^/]+\/)?[^./#][^/:]*(?=\/|$)/.exec(specifier)?.[0];
 }

@@ -26,6 +26,8 @@ describe("text that works in a script", () => {
     ["descriptors", "echo a >f; exec 3<f 10<f 200>lock; cat <&3; cat <&10; exec 3<&- 10<&-", "a\na\n"],
     ["wait", "(exit 4) & wait $!; echo $?; sleep 0.01 & wait", "4\n"],
     ["a killed job", "sleep 60 & kill $!; wait $!; echo $?", "143\n"],
+    ["a job killed outright", "sleep 60 & kill -9 $!; sleep 0.05; wait $!; echo $?", "137\n"],
+    ["a DEBUG trap", "trap 'echo $LINENO' DEBUG\n:", "2\n"],
     ["exit in a subshell", "(trap 'echo bye' EXIT; exit 5); echo $? $(exit 6; echo no)", "bye\n5\n"],
     ["a closed pipe", "set +o pipefail; yes | head -1", "y\n"],
     [
@@ -115,15 +117,22 @@ describe("an interrupt ends the cell, and spares the state and earlier jobs", ()
     "x=$(sleep 60 | cat)",
     "(while :; do sleep 0.01; done)",
     "wait",
+    "set -m; sleep 60",
+    "trap 'exit 1' INT; sleep 60",
+    "exec 5</dev/null; (trap '' INT; sleep 60)",
     "mkfifo pipe; read <>pipe",
     "trap : INT; sleep 60",
-    "(trap '' INT; sleep 60)",
   ])("%s", async (code, context) => {
     needs(context, "linux");
     await sh("trap - INT; sleep 60 & job=$!");
     const run = await sh(`${code}\necho no`, { timeout: 0.2 });
     expect([run.verdict, run.stdout ?? ""]).toEqual(["TLE", ""]);
     expect(await outcome("kill $job; wait $job")).toEqual(["", "", 143]);
+  });
+
+  test("and the cell's traps run", async () => {
+    const run = await sh("trap 'echo int; trap - INT' INT; trap 'echo bye' EXIT; sleep 60", { timeout: 0.5 });
+    expect(run.stdout).toBe("int\nbye\n");
   });
 });
 
@@ -134,4 +143,14 @@ test.for(["bubblewrap", "landlock", "none"])("the shell works under %s", async (
   expect(await run("read x; sleep 60", { stdin: "in", timeout: 1 })).toMatchObject({ verdict: "TLE" });
   await run("builtin exit");
   expect(await run("echo $x >/dev/stdout")).toMatchObject({ stdout: "in\n" });
+});
+
+test("a program or a shell that runs out of memory gets MLE", async (context) => {
+  needs(context, "linux");
+  const own = await newWorld({ SESSIONWELL_MEMORY_MB: "128" }).session();
+  const run = (code) => own.run(code, { language: "bash" });
+  const hog = 'import time\\nx = []\\nwhile True: x.append(b"a" * 2**22); time.sleep(0.01)';
+  expect(await run(`x=1; python3 -c $'${hog}'`)).toMatchObject({ verdict: "MLE" });
+  expect(await run("echo $x")).toMatchObject({ verdict: "OK", stdout: "1\n" });
+  expect(await run("while :; do x=$x$x; done")).toMatchObject({ verdict: "MLE" });
 });

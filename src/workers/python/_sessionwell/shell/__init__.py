@@ -21,7 +21,7 @@ class ShellWorker:
         self.replies = replies
         self.cells = Cells(config, self.requests)
         self.handlers = {
-            "run": self.cells.run,
+            "run": self.run,
             "describe": self.describe,
             "save": self.save,
             "load": self.load,
@@ -35,8 +35,19 @@ class ShellWorker:
                     return
             request = json.loads(line)
             if handler := self.handlers.get(request["op"]):
-                reply = {"id": request["id"], **handler(request)}
-                write_all(self.replies, json.dumps(reply).encode() + b"\n")
+                self.tell(request, handler(request))
+
+    def tell(self, request: Message, reply: Message) -> None:
+        write_all(self.replies, json.dumps({"id": request["id"], **reply}).encode() + b"\n")
+
+    def run(self, request: Message) -> Message:
+        try:
+            return self.cells.run(request)
+        except Ended as ended:
+            # Bash gives up when it is refused memory, and only a reply can carry that verdict.
+            if ended.status > 0 and self.cells.memory.was_full:
+                self.tell(request, {"exitCode": ended.status, "limit": "memory"})
+            raise
 
     def state(self) -> State:
         return State(self.cells.bash.dump())

@@ -31,28 +31,34 @@ def place(fd: int, number: int) -> None:
     os.close(fd)
 
 
+def memory_file() -> int:
+    """Negative where the system has none."""
+    with suppress(AttributeError, ImportError, OSError):
+        if hasattr(os, "memfd_create"):
+            return os.memfd_create("shell")
+        import ctypes  # Some builds of Python lack the function although the system has it.
+
+        return int(ctypes.CDLL(None).memfd_create(b"shell", 0))
+    return -1
+
+
 class SharedFile:
     """In memory where that can be, so that a cell can still clear a full disk."""
 
-    def __init__(self, fd: int) -> None:
-        self.fd = fd
-        if hasattr(os, "memfd_create"):
-            self.path = f"/dev/fd/{fd}"
-            place(os.memfd_create("shell"), fd)
-        else:
-            self.path = os.path.join(os.environ["TMPDIR"], f".shell-{fd}")
-            place(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600), fd)
+    def __init__(self, number: int) -> None:
+        self.path = os.path.join(os.environ["TMPDIR"], f".shell-{number}")
+        if (fd := memory_file()) >= 0:
+            place(fd, number)
+            self.path = f"/dev/fd/{number}"
 
     def write(self, data: bytes) -> None:
-        os.lseek(self.fd, 0, os.SEEK_SET)
-        write_all(self.fd, data)
-        os.ftruncate(self.fd, len(data))
+        with open(self.path, "wb", buffering=0) as file:
+            write_all(file.fileno(), data)
 
-    def take(self) -> bytes:
-        with open(self.path, "rb") as file:
-            data = file.read()
-        os.ftruncate(self.fd, 0)
-        return data
+    def read(self) -> bytes:
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            return file.read()
+        return b""
 
 
 class Bash:
@@ -98,11 +104,11 @@ class Bash:
         with suppress(BrokenPipeError):
             write_all(self.commands, os.fsencode(line) + b"\n")
 
-    def next_report(self, other: int | None = None) -> bytes | None:
-        """None as soon as `other` can be read."""
+    def next_report(self, other: int | None = None, seconds: float | None = None) -> bytes | None:
+        """None as soon as `other` can be read, or the time has passed."""
         watched = [self.reports, self.signals, *([] if other is None else [other])]
         while b"\0" not in self.unread:
-            ready = select.select(watched, [], [])[0]
+            ready = select.select(watched, [], [], seconds)[0]
             if self.reports in ready:
                 self.unread += os.read(self.reports, READ_SIZE)
             elif self.signals in ready:
@@ -118,6 +124,12 @@ class Bash:
         if pid:
             raise Ended(os.waitstatus_to_exitcode(status), usage.ru_maxrss * PEAK_UNIT)
 
+    def is_another_program(self) -> bool:
+        """As after `exec`."""
+        with suppress(OSError), open(f"/proc/{self.pid}/cmdline", "rb") as command:
+            return not command.read().endswith(b"/dev/fd/%d\0" % SCRIPT)
+        return False
+
     def perform(self, line: str, on_report: Callable[[bytes], None] = lambda _: None) -> None:
         self.send(f"{line}\n\\builtin printf 'done\\0' >&{REPORTS}")
         while (report := self.next_report()) != b"done":
@@ -125,4 +137,9 @@ class Bash:
 
     def dump(self) -> bytes:
         self.perform('__sw_dump "$@" >|"$__sw_state"')
-        return self.state.take()
+        return self.take_state()
+
+    def take_state(self) -> bytes:
+        dump = self.state.read()
+        self.state.write(b"")
+        return dump

@@ -11,19 +11,22 @@ from typing import Any
 
 from .. import processes
 from ..channel import LineReader
+from ..limits import limit_behind
 from ..streams import warn
 from .bash import REPORTS, STDERR, STDOUT, Bash, Ended
+from .memory import MemoryGauge
 from .state import State, is_whole, steps_in
 
 Message = dict[str, Any]
 
-NEARLY_FULL = 0.8
 EXEC_OF_A_PROGRAM = re.compile(rb"\bexec[ \t]+[^\s\d<>&{(]")
 # No trap runs before `exec`, but its words are expanded, in a subshell that has the whole state.
 KEEP_BEFORE_EXEC = shlex.quote(
     'exec ${__sw_state+$({ [[ $BASH_SUBSHELL != 1 ]] || __sw_keep "$@"; } >/dev/null 2>&1)}'
 )
 BUILTIN = "\\builtin "
+RUN_INTERRUPT_TRAP = b"\\builtin kill -s INT $$; \\builtin return 130"
+DROP_TRAPS = "\\builtin trap - ERR DEBUG RETURN;"
 
 
 def note(text: str) -> None:
@@ -33,17 +36,29 @@ def note(text: str) -> None:
 class Cells:
     def __init__(self, config: Message, requests: LineReader) -> None:
         self.workdir: str = config["workdir"]
-        self.session_bytes: int | None = config["memoryBytes"]
+        self.memory = MemoryGauge(config["memoryBytes"])
         self.requests = requests
         self.clock = processes.Clock()
         self.bash = Bash(config["bash"])
         self.fresh = State(self.bash.dump())
         self.last_status = 0
         self.was_interrupted = False
-        self.limit: str | None = None
 
     def run(self, request: Message) -> Message:
-        self.was_interrupted, self.limit = False, None
+        self.was_interrupted = self.memory.was_full = False
+        try:
+            status = self.run_with_trap(request)
+        except OSError as error:
+            note(f"The cell could not be handed to bash: {error}")
+            return {"exitCode": 1, "limit": limit_behind(error)}
+        if status == 0:
+            return {"exitCode": 0}
+        if status == 128 + signal.SIGXFSZ:
+            return {"exitCode": status, "limit": "disk"}
+        # Any failure may be a refused fork. The supervisor counts the processes.
+        return {"exitCode": status, "limit": "memory" if self.memory.was_full else "processes"}
+
+    def run_with_trap(self, request: Message) -> int:
         began = self.clock.now()
         stdin = os.devnull
         if request.get("stdin"):
@@ -52,22 +67,21 @@ class Cells:
         code = request["code"].encode(errors="replace")
         if b"\0" in code:
             note("The cell was not run: bash cannot read a null byte. Write it as \\0 for printf.")
-            return {"exitCode": 2}
+            return 2
         self.last_status, at_exit = self.execute(code, stdin, began)
+        if self.was_interrupted and processes.HAS_PROC:
+            # Only now, since bash can lose sight of our signal while it runs a trap for this one.
+            self.last_status, _ = self.execute(RUN_INTERRUPT_TRAP, os.devnull, began)
         if at_exit:
             # As in a script, the trap changes the status only by calling `exit`.
             at_exit += b"\n{ \\builtin return %d; } 2>/dev/null" % self.last_status
             self.last_status, _ = self.execute(at_exit, os.devnull, began)
-        if self.last_status == 128 + signal.SIGXFSZ:
-            self.limit = "disk"
-        # Any failure may be a refused fork. The supervisor counts the processes.
-        return {"exitCode": self.last_status, "limit": self.limit or (self.last_status and "processes")}
+        return self.last_status
 
     def execute(self, code: bytes, stdin: str, began: processes.Moment) -> tuple[int, bytes]:
         """Returns the status, and the EXIT trap that the code set."""
         bash = self.bash
         bash.cell.write(code)
-        bash.state.write(b"")
         before = f"\\command exec <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
         after = ""
         # Our ERR trap should reach into functions, but a cell's own only if the cell says so.
@@ -75,19 +89,15 @@ class Cells:
             before += "\\builtin set -E;"
         if EXEC_OF_A_PROGRAM.search(code):
             bash.send(f"\\builtin alias exec={KEEP_BEFORE_EXEC}")
-            after = "\\builtin unalias exec;"
+            after = '\\builtin unalias exec;\\builtin : >|"$__sw_state";'
         # Two lines, since some errors make bash drop the rest of one. It is silent between cells.
         bash.send(
             f"{before}__sw_begin {self.last_status}&&\\builtin :;\\builtin . {shlex.quote(bash.cell.path)};"
-            "{ __sw_code=$? __sw_running=;\\builtin set +xv;\\builtin trap - ERR DEBUG RETURN;} &>/dev/null\n"
-            f"\\command exec &>/dev/null;{after}__sw_end $__sw_code"
+            f"{{ __sw_code=$? __sw_running=;\\builtin set +xv;{DROP_TRAPS}}} &>/dev/null\n"
+            f"\\command exec &>/dev/null;{DROP_TRAPS}{after}__sw_end $__sw_code"
         )
         try:
-            outcome = self.await_end(began)
-            if self.was_interrupted:
-                # A trap that returns leaves other signals pending until the next, which is then this one.
-                bash.perform("\\builtin kill -s URG $$")
-            return outcome
+            return self.await_end(began)
         except Ended as ended:
             return self.replace_shell(ended)
 
@@ -97,8 +107,12 @@ class Cells:
             # An interrupt waits until there is a cell for it to stop.
             if has_begun and (line := self.requests.take_line()) is not None:
                 self.obey(line, began)
-            elif (report := self.bash.next_report(self.requests.fd if has_begun else None)) is None:
-                if not self.requests.fill():
+                continue
+            report = self.bash.next_report(self.requests.fd if has_begun else None, self.memory.pause)
+            if report is None:
+                if not self.requests.is_readable():
+                    self.memory.sample(self.bash.pid, began)
+                elif not self.requests.fill():
                     raise SystemExit
             elif report.startswith(b"ended "):
                 _, status, at_exit = report.split(b" ", 2)
@@ -111,21 +125,19 @@ class Cells:
         if op not in ("interrupt", "insist"):
             return
         self.was_interrupted = True
-        # Jobs ignore SIGINT, so without /proc the whole group can have it.
-        processes.send(self.bash.pid if processes.HAS_PROC else 0, signal.SIGINT)
-        # Stops the cell even if it has a trap of its own for SIGINT.
+        # Not SIGINT, for which the cell may have a trap that carries on.
         processes.send(self.bash.pid, signal.SIGURG)
-        for pid in processes.descendants(self.bash.pid, began):
+        if not processes.HAS_PROC:
+            processes.send(0, signal.SIGINT)  # Jobs ignore it, so the whole group can have it.
+        own = [self.bash.pid] if self.bash.is_another_program() else []
+        for pid in own + processes.descendants(self.bash.pid, began):
             processes.send(pid, signal.SIGKILL if op == "insist" else signal.SIGINT)
-        if op == "insist" and os.fstat(self.bash.state.fd).st_size:
-            processes.send(self.bash.pid, signal.SIGKILL)  # It has become another program.
 
     def replace_shell(self, ended: Ended) -> tuple[int, bytes]:
-        dump = self.bash.state.take()
+        dump = self.bash.take_state()
+        self.memory.note(ended.peak_bytes)
         if not is_whole(dump) or (ended.status < 0 and not self.was_interrupted):
             raise ended
-        if ended.status and self.session_bytes and ended.peak_bytes > NEARLY_FULL * self.session_bytes:
-            self.limit = "memory"
         state = State(dump)
         self.bash.restart()
         for name in self.restore(state.to_saved(self.fresh, self.workdir), {}):

@@ -3,8 +3,6 @@
 
 shopt -s expand_aliases
 
-__sw_return() { builtin return "$1"; }
-
 # Bash has no way to leave every function at once, so each level returns in turn: at once through
 # ERR, or, in a condition, through DEBUG before its next command.
 __sw_leave='{ [[ ${#BASH_SOURCE[@]} -le 1 ]] || \builtin return 1; } 2>/dev/null'
@@ -15,7 +13,7 @@ __sw_stop() {
   builtin trap - RETURN
   builtin trap -- "$__sw_leave" ERR DEBUG
 }
-__sw_on_interrupt='{ [[ ! ${__sw_running-} ]] || __sw_stop 130; } 2>/dev/null; '$__sw_leave
+__sw_on_interrupt='{ [[ ! ${__sw_running-} ]] || __sw_stop 130; } 2>/dev/null'
 
 # Stands in for `set -e`, which would end the shell.
 __sw_on_error='{ [[ $- != *e* || $BASH_SUBSHELL != 0 ]] || { __sw_stop "${__sw_failed:-$?}"; '$__sw_leave'; }; } 2>/dev/null'
@@ -35,7 +33,7 @@ exit() {
 
 # Puts a cell's EXIT and ERR traps beside ours, which they would otherwise replace.
 trap() {
-  { builtin local - __sw_action __sw_signal __sw_code=0 || builtin :; builtin set +x; } 2>/dev/null
+  { builtin local - __sw_action __sw_signal __sw_debug= __sw_code=0 || builtin :; builtin set +x; } 2>/dev/null
   [[ ${1-} != -- ]] || builtin shift
   case $#:${1-} in
     0:* | *:-?*) builtin trap "$@"; builtin return ;;
@@ -52,18 +50,19 @@ trap() {
       *:RETURN)
         builtin printf -v __sw_signal '{ \\builtin trap -- %q RETURN; } 2>/dev/null' "${__sw_action#-}"
         builtin trap -- "$__sw_signal" RETURN ;;
-      *:DEBUG) builtin trap -- "${__sw_action#-}" DEBUG ;;
+      *:DEBUG) __sw_debug=1 ;;
       0:2 | 0:INT | 0:SIGINT)
         [[ $__sw_action != - ]] && builtin trap -- "$__sw_action" INT || builtin trap -- "$__sw_on_interrupt" INT ;;
       *) builtin trap -- "$__sw_action" "$__sw_signal" || __sw_code=$? ;;
     esac
   done
-  builtin return "$__sw_code"
+  [[ $__sw_debug ]] || builtin return "$__sw_code"
+  builtin trap -- "${__sw_action#-}" DEBUG # Last, so that no command of ours sets it off.
 }
 
 __sw_begin() {
   builtin trap -- "$__sw_on_plain_error" ERR
-  __sw_running=1 __sw_stopped= __sw_at_exit=
+  __sw_running=1 __sw_code=1 __sw_stopped= __sw_at_exit=
   builtin export -n "${!__sw_@}" # In case of `set -a`.
   builtin printf 'began\0' >&243
   builtin return "$1"
@@ -71,7 +70,7 @@ __sw_begin() {
 
 __sw_end() {
   __sw_running=
-  builtin set +euxvE
+  builtin set +euxvEm
   [[ ! $__sw_stopped || $__sw_flags == *T* ]] || builtin set +T
   builtin printf 'ended %s %s\0' "${__sw_stopped:-$1}" "$__sw_at_exit" >&243
 }
@@ -103,5 +102,9 @@ __sw_keep() {
 }
 
 __sw_running= __sw_stopped= __sw_at_exit=
-builtin trap -- "$__sw_on_interrupt" INT URG
+builtin trap -- "$__sw_on_interrupt" INT
+# Bash may run the trap for INT in the midst of collecting a child, which is no place to return from.
+builtin trap -- "$__sw_on_interrupt; $__sw_leave" URG
+# It never runs, but bash gives no notice of a job that a trapped signal has ended.
+builtin trap -- : KILL
 builtin trap -- '{ __sw_keep "$@"; } >/dev/null 2>&1' EXIT

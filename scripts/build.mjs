@@ -19,7 +19,8 @@ const options = {
 // A cell may give any of these names to a variable of its own.
 const NODE_WORKER_GLOBALS =
   "Array,ArrayBuffer,Atomics,Boolean,Buffer,Date,Error,Function,JSON,Map,Math,Number,Object,Promise,Reflect," +
-  "RegExp,Set,String,Symbol,SyntaxError,Uint8Array,URL,WeakMap,process";
+  "RegExp,Set,String,Symbol,SyntaxError,Uint8Array,URL,WeakMap,process," +
+  "BigInt,DataView,SharedArrayBuffer,URLSearchParams,WeakSet";
 
 async function buildRuntime() {
   const filter = (path) => !path.includes("__pycache__");

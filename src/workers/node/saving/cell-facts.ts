@@ -2,22 +2,44 @@
 import { type AnyNode, parse } from "acorn";
 import { OPTIONS, walk } from "./syntax.ts";
 
+type Span = [start: number, end: number];
+
 export interface CellFacts {
   /** The variables that a function assigns to without having declared them. */
   changeable: Set<string>;
-  strict: [start: number, end: number][];
+  strict: Span[];
+  /** A module that a cell wrote is in the cell's text too, but only inside these. */
+  strings: Span[];
 }
 
 export function readCell(text: string): CellFacts {
-  const facts: CellFacts = { changeable: new Set(), strict: [] };
+  const facts: CellFacts = { changeable: new Set(), strict: [], strings: [] };
   const tree = parse(text, { ...OPTIONS, allowAwaitOutsideFunction: true, allowReturnOutsideFunction: true });
+  const outermost = new Set<AnyNode>(
+    tree.body.map((each) => (each.type === "ExpressionStatement" ? each.expression : each)),
+  );
   walk([tree], (node) => {
-    if (hasOwnVariables(node)) for (const name of outerTargetsOf(node)) facts.changeable.add(name);
+    if (node.type === "Literal") facts.strings.push([node.start, node.end]);
+    if (node.type === "TemplateElement") facts.strings.push([node.start - 1, node.end]);
+    // Around the outermost functions there are only globals.
+    if (hasOwnVariables(node) && !outermost.has(node))
+      for (const name of outerTargetsOf(node)) facts.changeable.add(name);
     const statements = node.type === "Program" || node.type === "BlockStatement" ? node.body : [];
     const isStrict = statements.some((each) => "directive" in each && each.directive === "use strict");
     if (isStrict || node.type === "ClassBody") facts.strict.push([node.start, node.end]);
   });
   return facts;
+}
+
+/** Where `source` stands in the cell as code, or -1. */
+export function positionOf(source: string, text: string, { strings }: CellFacts): number {
+  let at = text.indexOf(source);
+  while (at >= 0 && isWithin(strings, at)) at = text.indexOf(source, at + 1);
+  return at;
+}
+
+export function isWithin(spans: Span[], at: number): boolean {
+  return spans.some(([start, end]) => start < at && at < end);
 }
 
 function hasOwnVariables({ type }: AnyNode): boolean {

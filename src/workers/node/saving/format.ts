@@ -28,6 +28,7 @@ export type Kind =
   | "symbol"
   | "function"
   | "bound"
+  | "promisified"
   | "member"
   | "prototype"
   | "owned";

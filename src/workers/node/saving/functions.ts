@@ -1,10 +1,12 @@
 /** Recipes for the functions and classes of cells. */
-import { types } from "node:util";
-import { type CellFacts, readCell } from "./cell-facts.ts";
+import { promisify, types } from "node:util";
+import { type CellFacts, isWithin, positionOf, readCell } from "./cell-facts.ts";
 import { type FunctionData, type Recipe, Refused } from "./format.ts";
 import type { Internals } from "./internals.ts";
 import { constructorOf, isNative, ownFunctions, ownValue, sourceOf } from "./reflection.ts";
 import { type Definition, readDefinition } from "./syntax.ts";
+
+const PROMISIFIED = sourceOf(promisify(() => {}));
 
 export interface Plan extends Recipe<unknown> {
   items?: Iterable<unknown>;
@@ -42,8 +44,7 @@ export class Functions {
     if (method) return method;
     if (isNative(fn)) return this.planBound(fn);
     const source = sourceOf(fn);
-    if (this.cellsWith(source).length === 0)
-      throw new Refused(`${titleOf(fn)}, which a module made and does not export`);
+    if (this.cellsWith(source).length === 0) return this.planPromisified(fn);
     const { expression, borrowed, class: asClass } = this.definitionOf(fn);
     if (borrowed)
       throw new Refused(`${titleOf(fn)}, which uses the ${borrowed} of the place where it was made`);
@@ -67,6 +68,13 @@ export class Functions {
     if (!slots.has("[[TargetFunction]]")) throw new Refused(`${titleOf(fn)}, which is native code`);
     const given = Array.from(slots.get("[[BoundArgs]]") as unknown[]);
     return { kind: "bound", parts: [slots.get("[[TargetFunction]]"), slots.get("[[BoundThis]]"), ...given] };
+  }
+
+  private planPromisified(fn: object): Plan {
+    const isPromisified = ownValue(fn, promisify.custom) === fn && sourceOf(fn) === PROMISIFIED;
+    const original = isPromisified && this.internals.scopeOf(fn).get("original");
+    if (!original) throw new Refused(`${titleOf(fn)}, which a module made and does not export`);
+    return { kind: "promisified", parts: [original] };
   }
 
   private noteMethods(fn: object, texts: Map<string, string>): void {
@@ -99,8 +107,8 @@ export class Functions {
   private isStrict(source: string): boolean {
     const cell = this.cellsWith(source).at(-1) ?? "";
     if (!/use strict|class\b/.test(cell)) return false;
-    const at = cell.indexOf(source);
-    return this.factsOf(cell).strict.some(([start, end]) => start <= at && at < end);
+    const facts = this.factsOf(cell);
+    return isWithin(facts.strict, positionOf(source, cell, facts));
   }
 
   private definitionOf(fn: object): Definition {
@@ -115,7 +123,9 @@ export class Functions {
   private cellsWith(source: string): string[] {
     if (/^(async )?function\*? anonymous\(/.test(source)) return [source];
     return remembered(this.cellsBySource, source, () =>
-      this.compiled.filter((text) => text.includes(source)),
+      this.compiled.filter(
+        (text) => text.includes(source) && positionOf(source, text, this.factsOf(text)) >= 0,
+      ),
     );
   }
 }

@@ -7,7 +7,7 @@ import { Abandoned, type Encoded, Refused, Unreadable } from "./format.ts";
 import { Internals } from "./internals.ts";
 import { Loader } from "./loader.ts";
 import { Saver } from "./saver.ts";
-import { readSurroundings, restoreSurroundings } from "./surroundings.ts";
+import { readSurroundings, restoreSurroundings, workInProgress } from "./surroundings.ts";
 
 // Saved where it can be, but nobody made it a variable.
 const LAST_RESULT = "_";
@@ -46,7 +46,7 @@ function write(scope: Scope, request: TransferRequest, fd: number, internals: In
   };
   const writer = new Writer(fd, request.mostBytes ?? Number.POSITIVE_INFINITY, poll);
   const saver = new Saver(scope, internals, writer, poll);
-  const skipped = new Map(Object.entries(request.skip ?? {}));
+  const skipped = new Map([...Object.entries(request.skip ?? {}), ...workInProgress()]);
   const saved = new Map<string, Encoded>();
   const names = scope.names();
   const variables = names.map((name) => ({ name, ...Reflect.getOwnPropertyDescriptor(GLOBAL, name) }));
@@ -115,7 +115,10 @@ async function read(
       await loader.make(value);
       loaded.set(name, loader.decode(value));
     } catch (error) {
-      skipped.set(name, error instanceof Refused ? error.message : `loading it failed: ${messageOf(error)}`);
+      skipped.set(
+        name,
+        error instanceof Refused ? error.message : `loading it failed: ${messageOf(error).split("\n")[0]}`,
+      );
     }
   }
   step = "";

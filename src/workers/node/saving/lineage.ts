@@ -1,6 +1,7 @@
 /** Decides from an object's prototypes whether its properties are all that there is to it. */
 import { Buffer } from "node:buffer";
 import { EventEmitter } from "node:events";
+import { Stats } from "node:fs";
 import { types } from "node:util";
 import { type Kind, Refused } from "./format.ts";
 import type { Functions } from "./functions.ts";
@@ -8,9 +9,12 @@ import type { Internals } from "./internals.ts";
 import { isNodes, type Owners } from "./owners.ts";
 import { classNameOf, constructorOf, isNative, isObject, ownFunctions } from "./reflection.ts";
 
+const GENERATORS = [function* () {}, async function* () {}].map((fn) => Object.getPrototypeOf(fn.prototype));
 const WITHOUT_STATE = new Set<object>([
-  ...[Object, Array, Error, EventEmitter].map((maker) => maker.prototype),
-  ...[function* () {}, async function* () {}].map((fn) => Object.getPrototypeOf(fn.prototype)),
+  ...[Object, Array, Error, EventEmitter, Stats].map((maker) => maker.prototype),
+  Object.getPrototypeOf(Stats.prototype),
+  ...GENERATORS,
+  ...GENERATORS.map((prototype) => Object.getPrototypeOf(prototype)),
 ]);
 const KIND_BY_PROTOTYPE = new Map<object, Kind>([
   [URL.prototype, "url"],
@@ -22,7 +26,7 @@ const DOM_EXCEPTION = "DOMException";
 export interface Lineage {
   /** The nearest class whose instances have state that no property shows. */
   opaque?: string | undefined;
-  /** Whether that is because of #private members, rather than being one of Node's. */
+  /** Whether that is because of #private members, rather than being Node's or a module's own. */
   isPrivate?: boolean;
   kind?: Kind | undefined;
   /** The nearest class from a module. */
@@ -62,8 +66,8 @@ export class Lineages {
     const name = classNameOf(prototype);
     if (this.functions.hasPrivateMembers(prototype)) return { ...parent, opaque: name, isPrivate: true };
     const place = this.owners.placeOf(prototype);
-    if (!place) return parent;
     const maker = constructorOf(prototype);
+    if (!place) return !maker || this.functions.isFromCell(maker) ? parent : { ...parent, opaque: name };
     if (isNodes(place.module) || (maker && isNative(maker)))
       return { ...parent, opaque: name, isPrivate: parent.isPrivate || name === DOM_EXCEPTION };
     // Compilers turn #private fields into WeakMaps.

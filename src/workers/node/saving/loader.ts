@@ -167,7 +167,7 @@ export class Loader {
     if (items.length === 0) return;
     const values = items.map((item) => this.decode(item));
     if (kind === "function") this.shells.giveVariables(target, values);
-    if (kind === "array") for (let at = 0; at < values.length; at++) Reflect.set(target, at, values[at]);
+    if (kind === "array") for (let at = 0; at < values.length; at++) (target as unknown[])[at] = values[at];
     if (target instanceof Set) for (const each of values) target.add(each);
     if (target instanceof Map)
       for (let at = 0; at < values.length; at += 2) target.set(values[at], values[at + 1]);

@@ -1,7 +1,7 @@
 /** Finds the values that belong to Node or to a module. They are saved as the way to them. */
 import { EventEmitter } from "node:events";
 import { isBuiltin } from "node:module";
-import { types } from "node:util";
+import { promisify, types } from "node:util";
 import type { ModuleRequest, Scope } from "../scope.ts";
 import { type Place, Refused, type Step } from "./format.ts";
 import { constructorOf, isNative, isObject, ownValue, sourceOf } from "./reflection.ts";
@@ -13,6 +13,8 @@ const LONGEST_ARRAY = 1000;
 const HARMLESS_GETTERS = new Set(
   "process Buffer performance crypto subtle promises stdout stderr".split(" "),
 );
+// These lead to what cells have loaded or registered, which a new worker lacks.
+const DEAD_ENDS = new Set<PropertyKey>(["mainModule", "_cache", "_events"]);
 // How compilers export a name from a CommonJS module.
 const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*return [\w$.]+;?\s*\})$/;
 
@@ -105,6 +107,7 @@ export function isNodes(module: ModuleRequest | undefined): boolean {
 function* stepsFrom(holder: object, isInNode: boolean): Generator<[Step, unknown]> {
   if (ArrayBuffer.isView(holder) || (Array.isArray(holder) && holder.length > LONGEST_ARRAY)) return;
   for (const key of Reflect.ownKeys(holder)) {
+    if (DEAD_ENDS.has(key)) continue;
     const step = (how: Step[0]): Step =>
       typeof key === "string" ? [how, key] : [how, key.description ?? "", true];
     const { value, get, set } = describe(holder, key) ?? {};
@@ -114,7 +117,9 @@ function* stepsFrom(holder: object, isInNode: boolean): Generator<[Step, unknown
     if (set) yield [step("set"), set];
     if (!get || types.isProxy(get)) continue;
     yield [step("get"), get];
-    const isHarmless = isInNode ? HARMLESS_GETTERS.has(key as string) : FORWARDING_GETTER.test(sourceOf(get));
+    const isHarmless = isInNode
+      ? HARMLESS_GETTERS.has(key as string) || key === promisify.custom
+      : FORWARDING_GETTER.test(sourceOf(get));
     if (isHarmless && !isNative(get) && !constructorOf(holder))
       yield [step("call"), attempt(() => get.call(holder))];
   }

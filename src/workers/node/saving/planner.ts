@@ -35,6 +35,7 @@ const NEVER_SAVED: [(value: object) => boolean, string][] = [
   [types.isGeneratorObject, "a generator"],
   [types.isWeakMap, "a WeakMap"],
   [types.isWeakSet, "a WeakSet"],
+  [types.isArgumentsObject, "an arguments object"],
   [types.isExternal, "a native handle"],
   [types.isModuleNamespaceObject, "a module that no cell imported"],
 ];
@@ -88,7 +89,7 @@ export class Planner {
     const plan = this.planBuiltIn(value);
     if (plan) return plan;
     for (const [is, what] of NEVER_SAVED) if (is(value)) throw new Refused(what);
-    if (lineage.opaque) throw refuse("whose state is inside Node");
+    if (lineage.opaque) throw refuse("whose state is inside Node or a module");
     if (prototype && !constructorOf(prototype) && classNameOf(prototype).endsWith("Iterator"))
       throw new Refused("an iterator");
     return { kind: "object" };

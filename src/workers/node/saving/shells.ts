@@ -1,5 +1,6 @@
 /** Makes each kind of node, as yet without its properties. */
 import { Buffer } from "node:buffer";
+import { promisify } from "node:util";
 import type { Scope } from "../scope.ts";
 import type { Reader } from "./container.ts";
 import { type FunctionData, type Head, type Piece, Refused } from "./format.ts";
@@ -58,6 +59,8 @@ export class Shells {
         return this.makeFunction(data as FunctionData, parts);
       case "bound":
         return Reflect.apply(Function.prototype.bind, first, rest);
+      case "promisified":
+        return promisify(first as () => void);
       case "prototype":
         return ownValue(first, "prototype");
       case "member":

@@ -1,10 +1,24 @@
-/** The current folder and the environment, as cells changed them. */
+/** The current folder and the environment, as cells changed them, and what cells have running. */
 import { realpathSync } from "node:fs";
 import process from "node:process";
 import { messageOf, unless } from "../../../core/errors.ts";
 import type { Surroundings } from "./format.ts";
 
 const FIRST_ENVIRONMENT = { ...process.env };
+
+const RUNNING: [resource: string, name: string, reason: string][] = [
+  ["Timeout", "timers", "a pending timer cannot be saved"],
+  ["TCPServerWrap", "servers", "a listening server cannot be saved"],
+];
+
+/** It need not be in any variable. */
+export function workInProgress(): [name: string, reason: string][] {
+  const active = process.getActiveResourcesInfo();
+  return RUNNING.filter(([resource]) => active.includes(resource)).map(([, name, reason]) => [
+    `running ${name}`,
+    reason,
+  ]);
+}
 
 export function readSurroundings(workdir: string): Surroundings {
   const changed = Object.entries(process.env).filter(([name, value]) => FIRST_ENVIRONMENT[name] !== value);

@@ -1,0 +1,68 @@
+import { expect, test } from "vitest";
+import { CASES, MODULES } from "./support/node-variable-cases.ts";
+import { fork, snapshot } from "./support/snapshots.ts";
+import { sharedWorld } from "./support/world.ts";
+
+const shared = sharedWorld();
+
+async function evaluate(session, code, language = "node") {
+  const run = await session.run(code, { language });
+  return run.ok ? run.result : `${run.stderr ?? run.error}`;
+}
+
+async function prepare(session, code, language = "node") {
+  expect(await session.run(code, { language }), code).toMatchObject({ ok: true });
+}
+
+async function forkOf(session) {
+  return fork(shared.agent, await snapshot(session));
+}
+
+test("variables come back right or are named, also in a fork of a fork", async () => {
+  const session = await shared.agent.start({ language: "node" });
+  for (const [path, content] of Object.entries(MODULES))
+    await session.call("session_write_file", { path, content });
+  for (const [cell] of CASES) await prepare(session, `${cell}; undefined`);
+  const first = await forkOf(session);
+  const { recovered } = await first.run("1", { language: "node" });
+  const { skipped_variables } = recovered ?? first.started;
+  expect
+    .soft(skipped_variables.map(({ name }) => name).sort(), JSON.stringify(skipped_variables))
+    .toEqual(CASES.flatMap(([, , named]) => named ?? []).sort());
+  expect.soft(skipped_variables).toEqual(
+    expect.arrayContaining([
+      { name: "account", reason: "it is an instance of Account, which has #private members" },
+      { name: "counter", reason: "it is a function, a closure over the changing variable n" },
+    ]),
+  );
+  const second = await forkOf(first);
+  expect.soft(second.started.skipped_variables).toEqual([]);
+  for (const each of [first, second])
+    for (const [, check] of CASES) expect.soft(await evaluate(each, check), check).toBe("true");
+});
+
+test("TypeScript's enums, namespaces and parameter properties come back", async () => {
+  const session = await shared.agent.start({ language: "typescript" });
+  const cell = `enum Colour { Red, Green }
+    namespace Units { const factor = 3; export const base = 2; export function scale(n: number) { return n * factor * base } }
+    class Box { constructor(private readonly size: number) {} area(): number { return this.size ** 2 } }
+    const box = new Box(3)`;
+  await prepare(session, cell, "typescript");
+  const forked = await forkOf(session);
+  const check = "[Colour[Colour.Green], Units.scale(1), box.area(), box instanceof Box]";
+  expect(await evaluate(forked, check, "typescript")).toBe("[ 'Green', 6, 9, true ]");
+});
+
+test("variables that take the names of Node's globals are saved like any other", async () => {
+  const names = "Map Set URL URLSearchParams Buffer BigInt DataView Error Symbol Uint8Array process".split(
+    " ",
+  );
+  const session = await shared.agent.start({ language: "node" });
+  await prepare(
+    session,
+    "const all = [new Map([[1, 2n]]), new URLSearchParams('a=1'), new DataView(new ArrayBuffer(1))]",
+  );
+  await prepare(session, `const ${names.map((name) => `${name} = 1`)}`);
+  const check = `[${names.join("+")}, all[0].get(1), all[1].get('a'), all[2].byteLength]`;
+  expect(await evaluate(await forkOf(session), check)).toBe("[ 11, 2n, '1', 1 ]");
+});

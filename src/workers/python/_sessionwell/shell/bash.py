@@ -9,11 +9,12 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from ..channel import READ_SIZE, write_all
 
-# Far from the descriptors that scripts choose. The supervisor knows this process by its script.
-SCRIPT, STDOUT, STDERR, REPORTS, CELL, STDIN, STATE, SCRATCH = range(240, 248)
+# Far from the descriptors that scripts choose. The supervisor knows this process by the first.
+CELL, STDOUT, STDERR, REPORTS, SPARE, STDIN, STATE, SCRATCH = range(240, 248)
 PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.bash")
 PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -47,7 +48,9 @@ class SharedFile:
 
     def __init__(self, number: int) -> None:
         self.path = os.path.join(os.environ["TMPDIR"], f".shell-{number}")
-        if (fd := memory_file()) >= 0:
+        fd = memory_file()
+        self.is_in_memory = fd >= 0
+        if self.is_in_memory:
             place(fd, number)
             self.path = f"/dev/fd/{number}"
 
@@ -79,20 +82,26 @@ class Bash:
         script, self.commands = os.pipe()
         self.reports, reports = os.pipe()
         self.unread = b""
-        place(script, SCRIPT)
         place(reports, REPORTS)
+        # Our lines come in under the cell's name, which makes that $0: scripts compare it with
+        # $BASH_SOURCE before they call `main`. The first line gives the name back.
+        actions: list[tuple[Any, ...]] = [
+            (os.POSIX_SPAWN_DUP2, CELL if self.cell.is_in_memory else 0, SPARE),
+            (os.POSIX_SPAWN_DUP2, script, CELL),
+            *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)),
+        ]
         self.pid = os.posix_spawn(
             self.program,
-            [self.program, f"/dev/fd/{SCRIPT}"],
+            [self.program, f"/dev/fd/{CELL}"],
             os.environ,
-            file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)],
+            file_actions=actions,
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
-        os.close(SCRIPT)
-        # $0 is the cell, for scripts that compare it with $BASH_SOURCE before they call `main`.
+        os.close(script)
+        self.send(f"exec {CELL}<&{SPARE} {SPARE}<&-")
         names = {"BASH_ARGV0": self.cell, "__sw_state": self.state, "__sw_scratch": self.scratch}
         self.send(" ".join(f"{name}={shlex.quote(file.path)}" for name, file in names.items()))
-        self.send(f"exec {SCRIPT}<&-; . {shlex.quote(PRELUDE)}")
+        self.send(f". {shlex.quote(PRELUDE)}")
 
     def restart(self) -> None:
         os.close(self.commands)
@@ -127,7 +136,7 @@ class Bash:
     def is_another_program(self) -> bool:
         """As after `exec`."""
         with suppress(OSError), open(f"/proc/{self.pid}/cmdline", "rb") as command:
-            return not command.read().endswith(b"/dev/fd/%d\0" % SCRIPT)
+            return not command.read().endswith(b"/dev/fd/%d\0" % CELL)
         return False
 
     def perform(self, line: str, on_report: Callable[[bytes], None] = lambda _: None) -> None:

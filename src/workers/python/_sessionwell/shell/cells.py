@@ -40,7 +40,10 @@ class Cells:
         self.requests = requests
         self.clock = processes.Clock()
         self.bash = Bash(config["bash"])
-        self.fresh = State(self.bash.dump())
+        dump = self.bash.dump()
+        self.fresh = State(dump)
+        # `command` passes over a function named exec, but before bash 5 it leaks descriptors.
+        self.redirect = "\\exec" if re.search(rb'BASH_VERSION="[34]\.', dump) else "\\command exec"
         self.last_status = 0
         self.was_interrupted = False
 
@@ -82,7 +85,7 @@ class Cells:
         """Returns the status, and the EXIT trap that the code set."""
         bash = self.bash
         bash.cell.write(code)
-        before = f"\\command exec <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
+        before = f"{self.redirect} <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
         after = ""
         # Our ERR trap should reach into functions, but a cell's own only if the cell says so.
         if b"ERR" not in code:
@@ -94,7 +97,7 @@ class Cells:
         bash.send(
             f"{before}__sw_begin {self.last_status}&&\\builtin :;\\builtin . {shlex.quote(bash.cell.path)};"
             f"{{ __sw_code=$? __sw_running=;\\builtin set +xv;{DROP_TRAPS}}} &>/dev/null\n"
-            f"\\command exec &>/dev/null;{DROP_TRAPS}{after}__sw_end $__sw_code"
+            f"{self.redirect} &>/dev/null;{DROP_TRAPS}{after}__sw_end $__sw_code"
         )
         try:
             return self.await_end(began)

@@ -97,6 +97,7 @@ __sw_dump() {
 __sw_keep() {
   builtin set +euxv
   builtin trap - ERR DEBUG RETURN
+  builtin shopt -s expand_aliases # Bash 4 turns it off on its way out.
   __sw_running=
   __sw_dump "$@" >|"$__sw_state"
 }
@@ -107,4 +108,4 @@ builtin trap -- "$__sw_on_interrupt" INT
 builtin trap -- "$__sw_on_interrupt; $__sw_leave" URG
 # It never runs, but bash gives no notice of a job that a trapped signal has ended.
 builtin trap -- : KILL
-builtin trap -- '{ __sw_keep "$@"; } >/dev/null 2>&1' EXIT
+builtin trap -- '{ [[ ${BASHPID-$$} != "$$" ]] || __sw_keep "$@"; } >/dev/null 2>&1' EXIT

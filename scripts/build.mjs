@@ -69,6 +69,7 @@ await Promise.all([
     ...shared,
     entryPoints: {
       supervisor: "src/device/local/supervisor/main.ts",
+      "npm-guard": "src/device/local/packages/npm-guard.ts",
       "transcript-reader": "src/watch/transcripts/reader-thread.ts",
     },
     outdir: "dist",

@@ -21,6 +21,7 @@ export interface Settings {
   allowRead: string[];
   allowWrite: string[];
   network: boolean;
+  install: boolean;
   python: string | undefined;
   memoryMb: number;
   diskMb: number;
@@ -40,6 +41,7 @@ export const SETTINGS = {
   allow_read: "more folders that code may read, separated by colons",
   allow_write: "more folders that code may write, separated by colons",
   network: "on gives code the host's network",
+  install: "off refuses install_package",
   python: "the Python interpreter",
   memory_mb: "memory per session",
   disk_mb: "disk per session",
@@ -131,6 +133,7 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     allowRead: read("allow_read", folders) ?? [],
     allowWrite: read("allow_write", folders) ?? [],
     network: read("network", oneOf("on", "off")) === "on",
+    install: read("install", oneOf("on", "off")) !== "off",
     python: read("python", (value) => (String(value).includes("/") ? expand(String(value)) : String(value))),
     memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? Math.floor(totalmem() / 2 / MB),
     diskMb: read("disk_mb", wholeNumber(1, 2 ** 30)) ?? 10_240,

@@ -30,6 +30,8 @@ export interface Device {
 
   /** A run id that the session knows is reported on, and never run again. */
   run(sessionId: string, request: RunRequest, view: RunView): Promise<RunReport>;
+  /** A run that installs a package, with this device's registry settings. */
+  install(sessionId: string, runId: string, wanted: WantedPackage, view: RunView): Promise<RunReport>;
   inspectRun(sessionId: string, runId: string, view: RunView): Promise<RunReport>;
   cancelRun(sessionId: string, runId: string): Promise<{ cancelled: boolean; state: RunState }>;
 
@@ -142,7 +144,8 @@ export interface SessionDetails {
   /** Why the variables may be out of date. */
   note?: string;
   runs: RunSummary[];
-  packages: { name: string; version: string }[];
+  /** Only the session's own have a language. */
+  packages: { name: string; version: string; language?: string }[];
   memoryBytes: number | null;
   diskBytes: number;
   checkpoint: { at: string; bytes: number } | null;
@@ -172,6 +175,20 @@ export interface RunRequest {
   restart: boolean;
   memoryMb: number | undefined;
   cpuSeconds: number | undefined;
+}
+
+export interface WantedPackage {
+  language: "python3" | "node";
+  name: string;
+  extras: string[];
+  /** In the registry's own notation, or "latest". */
+  version: string | undefined;
+}
+
+export interface InstalledPackage {
+  name: string;
+  version: string;
+  replaced?: string;
 }
 
 export interface RunView {
@@ -227,6 +244,8 @@ export interface RunOutcome {
   artifacts_omitted?: number;
   blocked?: Blocked;
   compile_error?: boolean;
+  installed?: InstalledPackage[];
+  note?: string;
 }
 
 export interface RunReport extends Partial<RunOutcome> {

@@ -3,13 +3,14 @@ import type { Toolset } from "../core/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
 import { handoffTools } from "../handoffs/tools.ts";
 import { fileTools } from "../sessions/file-tools.ts";
+import { packageTools } from "../sessions/package-tools.ts";
 import { runTools } from "../sessions/run-tools.ts";
 import { sessionTools } from "../sessions/tools.ts";
 import { snapshotTools } from "../snapshots/tools.ts";
 import { watchTools } from "../watch/tools.ts";
 
 const TOOLSETS: Record<Toolset, Tool[]> = {
-  code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools],
+  code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools, ...packageTools],
   watch: watchTools,
   handoff: handoffTools,
 };

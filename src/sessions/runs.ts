@@ -6,6 +6,8 @@ import type { Parsed, Returned } from "../core/tool.ts";
 import type { Device, RunReport, RunState, RunView } from "../device/device.ts";
 import { noSuchRun } from "../device/missing.ts";
 import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../workers/languages.ts";
+import { wantedPackage } from "./package-names.ts";
+import type { installInput } from "./package-tools.ts";
 import type { executeInput, inspectRunInput } from "./run-tools.ts";
 import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
@@ -40,16 +42,31 @@ export class Runs {
       memoryMb: input.max_memory_mb,
       cpuSeconds: input.max_cpu,
     };
-    if (call.cancelled.aborted)
-      throw new Refusal("conflict", "The call was cancelled before its code ran.", "Call again to run it.");
+    requireWanted(call);
     const view = viewOf(input.background ? 0 : call.msLeft(), input);
     return this.cancellable(call, request.runId, () =>
       this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice)),
     );
   }
 
+  async install(call: Call, input: Parsed<typeof installInput>): Promise<RunResult> {
+    const wanted = wantedPackage(input.language, input.package, input.version);
+    const { session_id } = await this.sessions.use(call, input.session_id);
+    const runId = runIdFrom(session_id, call.token);
+    requireWanted(call);
+    return this.cancellable(call, runId, () =>
+      this.follow(call, session_id, viewOf(call.msLeft(), {}), (slice) =>
+        this.device.install(session_id, runId, wanted, slice),
+      ),
+    );
+  }
+
   /** A replayed run gives its present state, or its first result once it has been deleted. */
-  replay(call: Call, { background, max_output_kb }: ExecuteInput, first: RunResult): Promise<RunResult> {
+  replay(
+    call: Call,
+    { background, max_output_kb }: Pick<ExecuteInput, "background" | "max_output_kb">,
+    first: RunResult,
+  ): Promise<RunResult> {
     const { run_id } = first;
     const wait = background ? 0 : Number.POSITIVE_INFINITY;
     return this.cancellable(call, run_id, () => this.inspect(call, { run_id, wait, max_output_kb })).catch(
@@ -122,6 +139,11 @@ export class Runs {
     pictures.forEach(call.attach);
     return { ok: report.state === "running" || report.verdict === "OK", ...result };
   }
+}
+
+function requireWanted(call: Call): void {
+  if (call.cancelled.aborted)
+    throw new Refusal("conflict", "The call was cancelled before its code ran.", "Call again to run it.");
 }
 
 function viewOf(waitMs: number, input: { offset?: number; max_output_kb?: number }): RunView {

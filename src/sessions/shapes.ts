@@ -91,7 +91,9 @@ export const inspected = {
       }),
     )
     .describe("The last ten, newest first."),
-  packages: z.array(z.object({ name: z.string(), version: z.string() })),
+  packages: z
+    .array(z.object({ name: z.string(), version: z.string(), language: z.string().optional() }))
+    .describe("The session's own first, with their language, then the Python interpreter's."),
   memory_mb: z.number().nullable().describe("Null where it cannot be measured."),
   disk_mb: z.number().describe("The workdir and the temp folder."),
   checkpoint_at: z.string().nullable().describe("When the variables were last saved for recovery."),
@@ -138,4 +140,26 @@ export const runResult = {
     .optional()
     .describe("The limit that ended the run."),
   throw_away: z.boolean().optional().describe("No session_id was given, so nothing was kept."),
+  installed: z
+    .array(z.object({ name: z.string(), version: z.string(), replaced: z.string().optional() }))
+    .optional()
+    .describe("By install_package. replaced is the version that was there before."),
+  note: z.string().optional().describe("What an install left undone."),
 };
+
+export const installResult = z.object(runResult).pick({
+  run_id: true,
+  state: true,
+  verdict: true,
+  installed: true,
+  note: true,
+  stdout: true,
+  stderr: true,
+  exit_code: true,
+  duration_ms: true,
+  output_truncated: true,
+  next_offset: true,
+  seconds_left: true,
+  queued: true,
+  blocked: true,
+}).shape;

@@ -19,6 +19,9 @@ function realPython(command) {
 /** Resolved here, since a version manager's shim does not work under a temporary HOME. */
 export const python = realPython(process.env.SESSIONWELL_TEST_PYTHON ?? "python3");
 export const oldestPython = realPython(process.env.SESSIONWELL_TEST_OLDEST_PYTHON ?? "python3.9");
+export const uv =
+  process.env.SESSIONWELL_TEST_UV ??
+  spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
 
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
@@ -43,6 +46,9 @@ const REQUIREMENTS = {
   ...Object.fromEntries(
     Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),
   ),
+  pip: ["pip", () => hasModule("pip")],
+  uv: ["uv", () => uv !== "" && succeeds(uv, "--version")],
+  npm: ["npm", () => succeeds("npm", "--version")],
   oldestPython: ["Python 3.9", () => oldestPython !== undefined],
 };
 const known = new Map();

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
 import type * as D from "../device.ts";
@@ -6,6 +7,8 @@ import { listFiles, readFilePart } from "./files/workdir-files.ts";
 import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
 import { LocalSessions } from "./local-sessions.ts";
+import { packagesOf } from "./packages/listing.ts";
+import { orderFor } from "./packages/order.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
 import { LocalSnapshots } from "./snapshots/local-snapshots.ts";
 import { findToolchains, hasToolchain } from "./toolchains.ts";
@@ -60,8 +63,9 @@ export class LocalDevice implements D.Device {
   }
 
   async inspectSession(sessionId: string): Promise<D.SessionDetails> {
-    const packages = installedPackages(this.sessions.recordOf(sessionId).interpreter);
-    return { ...(await this.ask(sessionId, "inspect")), packages };
+    const ofInterpreter = installedPackages(this.sessions.recordOf(sessionId).interpreter);
+    const details = await this.ask(sessionId, "inspect");
+    return { ...details, packages: packagesOf(this.sessions.folderOf(sessionId).workdir, ofInterpreter) };
   }
 
   outlineSession(sessionId: string, saves: boolean): Promise<D.SessionOutline> {
@@ -73,7 +77,25 @@ export class LocalDevice implements D.Device {
   }
 
   run(sessionId: string, request: D.RunRequest, view: D.RunView): Promise<D.RunReport> {
-    return this.ask(sessionId, "run", request, view);
+    return this.ask(sessionId, "run", { ...request, canInstall: this.settings.install }, view);
+  }
+
+  async install(
+    sessionId: string,
+    runId: string,
+    wanted: D.WantedPackage,
+    view: D.RunView,
+  ): Promise<D.RunReport> {
+    if (!this.settings.install) {
+      throw new Refusal(
+        "permission_denied",
+        "Installing packages is turned off here, by SESSIONWELL_INSTALL=off.",
+        "Use the packages that session_inspect lists, or ask the person to install this one.",
+      );
+    }
+    const order = orderFor(wanted, this.sessions.recordOf(sessionId).interpreter, this.settings.userHome);
+    const code = [order.installer, wanted.name, wanted.version].filter(Boolean).join(" ");
+    return this.ask(sessionId, "run", { runId, language: "install", code, order }, view);
   }
 
   inspectRun(sessionId: string, runId: string, view: D.RunView): Promise<D.RunReport> {

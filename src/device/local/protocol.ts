@@ -10,6 +10,7 @@ import type {
   SessionStatus,
 } from "../device.ts";
 import type { VariableNames } from "../snapshot-device.ts";
+import type { InstallOrder } from "./packages/order.ts";
 
 /** Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`. */
 export const PROTOCOL_VERSION = 1;
@@ -18,13 +19,28 @@ export interface Greeting {
   protocol: number;
 }
 
+export interface CodeRequest extends RunRequest {
+  /** Whether a worker may advise install_package. */
+  canInstall: boolean;
+}
+
+export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
+  runId: string;
+  /** In the place of a language, so that no worker's recovery counts it among its runs. */
+  language: "install";
+  code: string;
+  order: InstallOrder;
+}
+
+export type Job = CodeRequest | InstallRequest;
+
 /** Each of these is safe to repeat, which is what a server does when the connection drops. */
 export interface SupervisorApi {
   start(): Promise<{ unenforced: Promised[] }>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
-  run(request: RunRequest, view: RunView): Promise<RunReport>;
+  run(request: Job, view: RunView): Promise<RunReport>;
   inspectRun(runId: string, view: RunView): Promise<RunReport>;
   cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;

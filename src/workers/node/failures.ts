@@ -49,13 +49,15 @@ export function isError(thrown: unknown): thrown is Error {
   return types.isNativeError(thrown) || (!types.isProxy(thrown) && thrown instanceof Error);
 }
 
-export function describeFailure(thrown: unknown): string {
+export function describeFailure(thrown: unknown, canInstall: boolean): string {
   try {
     if (!isError(thrown)) return `Uncaught ${inspect(thrown)}`;
     const missing = missingPackage(thrown);
     if (!missing) return thrown.stack?.includes("\n    at ") ? inspect(thrown) : withoutBrackets(thrown);
     const frames = thrown.stack?.split("\n").filter((line) => /^ +at (?!.*\bnode:)/.test(line)) ?? [];
-    const remedy = `To get it, call install_package with language "node" and package "${missing}".`;
+    const remedy = canInstall
+      ? `To get it, call install_package with language "node" and package "${missing}".`
+      : "Ask the person to install it in the project.";
     return [`Error: Cannot find package '${missing}'`, ...frames, remedy].join("\n");
   } catch {
     return "Uncaught: a value that cannot be shown";

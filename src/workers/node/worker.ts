@@ -17,6 +17,7 @@ interface RunRequest extends Cell, Request {
   stdin?: string;
   /** No later result could carry what timers and promises print. */
   isLast?: boolean;
+  canInstall?: boolean;
 }
 
 type TransferRequest = Request & { file: string } & Parameters<typeof save>[1] & Parameters<typeof load>[1];
@@ -32,6 +33,7 @@ class Worker {
   private readonly variables = new Variables();
   private readonly cells = new Cells(this.modules, this.variables, this.interrupts, this.hooks);
   private isLastRun = false;
+  private canInstall = false;
 
   async serve(): Promise<void> {
     process.on("uncaughtException", (error) => this.reportStray("Uncaught exception in a callback", error));
@@ -61,6 +63,7 @@ class Worker {
   private async run(request: RunRequest): Promise<object> {
     const run = this.interrupts.begin();
     this.isLastRun = request.isLast === true;
+    this.canInstall = request.canInstall === true;
     const outcome = await Promise.race([this.attempt(request, run), run.stopped.promise]);
     // Lets `finally` blocks run, and rejections be found unhandled.
     await nextTurn();
@@ -77,7 +80,7 @@ class Worker {
       if (request.isLast) await this.channel.untilNothingElseWaits();
       return { exitCode: 0, result };
     } catch (error) {
-      if (!run.ending) warn(describeFailure(error));
+      if (!run.ending) warn(describeFailure(error, this.canInstall));
       return { exitCode: 1, limit: limitBehind(error) };
     }
   }
@@ -113,7 +116,7 @@ class Worker {
   /** It may come from any earlier cell, so it fails a run only where there was no other. */
   private reportStray(kind: string, error: unknown): void {
     if (Stopped.is(error)) return;
-    warn(`${kind}:\n${describeFailure(error)}`);
+    warn(`${kind}:\n${describeFailure(error, this.canInstall)}`);
     if (this.isLastRun) this.interrupts.run?.stop(new Stopped(kind), { exitCode: 1 });
   }
 

@@ -10,6 +10,7 @@ const MOST_REMEMBERED = 50_000;
 const TOOL_FOLDERS = new Set([
   "__pycache__",
   "node_modules",
+  ".packages",
   ".git",
   ".venv",
   ".pytest_cache",

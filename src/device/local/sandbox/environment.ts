@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import type { SessionRecord } from "../../device.ts";
+import { PYTHON_FOLDER } from "../packages/listing.ts";
 import { SYSTEM_PATH } from "../programs.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { Toolchains } from "../toolchains.ts";
@@ -18,6 +19,7 @@ export function environmentFor(
   );
   const programs = [
     join(folder.workdir, "node_modules/.bin"),
+    join(folder.workdir, ...PYTHON_FOLDER, "bin"),
     dirname(interpreter.path),
     ...(project ? [join(project, "node_modules/.bin")] : []),
     ...Object.values(toolchains).flatMap((tool) =>

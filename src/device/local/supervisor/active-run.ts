@@ -1,5 +1,5 @@
 import { deferred } from "../../../core/timing.ts";
-import type { RunRequest } from "../../device.ts";
+import type { Job } from "../protocol.ts";
 import type { RunRecord } from "./journal.ts";
 import type { Stop } from "./stops.ts";
 import type { Worker } from "./worker.ts";
@@ -12,11 +12,11 @@ export class ActiveRun {
   stoppedBy: Stop | undefined;
   cpuSecondsBefore = 0;
   private startedAt: number | undefined;
-  private worker: Worker | undefined;
+  private worker: Pick<Worker, "interrupt"> | undefined;
 
   constructor(
     readonly record: RunRecord,
-    readonly request: RunRequest,
+    readonly request: Job,
     readonly timeoutSeconds: number,
   ) {}
 
@@ -25,7 +25,7 @@ export class ActiveRun {
     return this.startedAt === undefined ? 0 : performance.now() - this.startedAt;
   }
 
-  enter(worker: Worker): void {
+  enter(worker: Pick<Worker, "interrupt">): void {
     this.worker = worker;
     this.startedAt = performance.now();
     this.started.resolve();

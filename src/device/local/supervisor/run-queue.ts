@@ -2,7 +2,8 @@ import { Refusal } from "../../../core/errors.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { shorten } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
-import type { Limits, RunOutcome, RunRequest } from "../../device.ts";
+import type { Limits, RunOutcome } from "../../device.ts";
+import type { Job } from "../protocol.ts";
 import { ActiveRun } from "./active-run.ts";
 import type { Journal } from "./journal.ts";
 import { CANCELLED } from "./stops.ts";
@@ -59,7 +60,7 @@ export class RunQueue {
   }
 
   /** Queues a run once `prepare` has succeeded, unless its id is known. */
-  async submit(request: RunRequest, prepare: () => Promise<unknown>): Promise<void> {
+  async submit(request: Job, prepare: () => Promise<unknown>): Promise<void> {
     const { runId } = request;
     if (this.journal.runs.has(runId)) return;
     if (this.closedWith) throw this.closedWith;
@@ -88,7 +89,7 @@ export class RunQueue {
   }
 
   /** The run is in the journal before it can have any effect, so that a retry finds it there. */
-  private enqueue(request: RunRequest, isCancelled: boolean): void {
+  private enqueue(request: Job, isCancelled: boolean): void {
     if (this.closedWith) throw this.closedWith;
     if (this.active.size >= MOST_QUEUED) {
       throw new Refusal(

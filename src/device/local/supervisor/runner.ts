@@ -2,13 +2,15 @@ import { asRefusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { keepsState, workerOf } from "../../../workers/languages.ts";
 import { programFor } from "../../../workers/run-once.ts";
-import type { RunOutcome, RunRequest, SessionRecord } from "../../device.ts";
+import type { RunOutcome, SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
+import type { CodeRequest } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { missingToolchain } from "../toolchains.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
+import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
@@ -33,6 +35,7 @@ export class Runner {
     private readonly output: OutputStore,
     private readonly disk: DiskMeter,
     private readonly recovery: Recovery,
+    private readonly installer: Installer,
   ) {}
 
   async execute(run: ActiveRun): Promise<RunOutcome> {
@@ -54,6 +57,11 @@ export class Runner {
 
   private async attempt(run: ActiveRun): Promise<RunOutcome> {
     const { request, record } = run;
+    if (request.language === "install") {
+      this.journal.updateRun(record);
+      this.output.resetCount();
+      return this.installer.install(run, request.order);
+    }
     const name = workerOf(request.language);
     if (request.restart) {
       await this.workers.find(name)?.kill("was restarted");
@@ -68,7 +76,7 @@ export class Runner {
     this.output.resetCount();
     this.disk.beginRun();
 
-    const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run);
+    const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
     const { exitCode, limit, isCompileError } = this.absorb(answer, run);
@@ -86,12 +94,13 @@ export class Runner {
     };
   }
 
-  private async ask(worker: Worker, run: ActiveRun): Promise<Answer> {
-    const { stdin, memoryMb, cpuSeconds } = run.request;
+  private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer> {
+    const { stdin, memoryMb, cpuSeconds, canInstall } = request;
     if (cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
     const answer = worker.ask({
       op: "run",
-      ...this.workOf(run.request),
+      ...this.workOf(request),
+      canInstall,
       stdin,
       cell: run.record.number,
       memoryBytes: memoryMb && memoryMb * MB,
@@ -108,7 +117,7 @@ export class Runner {
     }
   }
 
-  private workOf({ language, code }: RunRequest): object {
+  private workOf({ language, code }: CodeRequest): object {
     if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
     const tool = this.workers.sandbox?.toolchains[language];
     if (!tool) throw missingToolchain(language, false);

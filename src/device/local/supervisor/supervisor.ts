@@ -4,12 +4,12 @@ import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
 import { workerOf } from "../../../workers/languages.ts";
-import type { RunOutcome, RunReport, RunRequest, RunView, SessionRecord } from "../../device.ts";
+import type { RunOutcome, RunReport, RunView, SessionRecord } from "../../device.ts";
 import { noSuchRun, noSuchSession } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import { OutputStore } from "../output/output-store.ts";
-import type { Answer, Held, Peer, SupervisorApi } from "../protocol.ts";
+import type { Answer, Held, Job, Peer, SupervisorApi } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -17,6 +17,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter } from "./disk-meter.ts";
 import { Idleness } from "./idleness.ts";
+import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Recovery } from "./recovery.ts";
 import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
@@ -75,6 +76,7 @@ export class Supervisor implements SupervisorApi {
       this.output,
       this.disk,
       this.recovery,
+      new Installer(session, folder, runtime, this.workers, this.output, this.disk),
     );
     this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
     this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
@@ -130,10 +132,13 @@ export class Supervisor implements SupervisorApi {
     };
   }
 
-  async run(request: RunRequest, view: RunView, peer?: Peer): Promise<RunReport> {
+  async run(request: Job, view: RunView, peer?: Peer): Promise<RunReport> {
     const deadline = performance.now() + view.waitMs;
     if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
-    await this.queue.submit(request, () => this.workers.openFor(request.language));
+    await this.queue.submit(
+      request,
+      async () => request.language === "install" || this.workers.openFor(request.language),
+    );
     const run = this.queue.active.get(request.runId);
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import linecache
 import os
+import sys
 import traceback
 
 from .limits import limit_behind
+from .packages import how_to_install
 from .streams import warn
 
 TYPE_CHECKING = False
@@ -20,17 +22,37 @@ class UsageError(Exception):
     """A cell asked for something that sessions do not have. Shown without a traceback."""
 
 
-def report(error: BaseException) -> dict[str, Any]:
+class InstallMagicError(UsageError):
+    """`%pip` and its like. The advice depends on the server that asked for the run."""
+
+
+def report(error: BaseException, can_install: bool = False) -> dict[str, Any]:
     if isinstance(error, SystemExit):
         return {"exitCode": exit_code_of(error)}
     try:
-        warn(format_failure(error))
+        warn(format_failure(error) + advice_on(error, can_install))
     except Exception:
         warn(f"{type(error).__name__}\n")  # Memory can be too short even for a traceback.
     limit = limit_behind(error)
     if limit == "memory":
         traceback.clear_frames(error.__traceback__)
     return {"exitCode": 1, "limit": limit}
+
+
+def advice_on(error: BaseException, can_install: bool) -> str:
+    # Libraries such as pandas turn a missing optional package into an ImportError of their own.
+    causes = [error, error.__cause__, error.__context__] if isinstance(error, ImportError) else []
+    if isinstance(error, InstallMagicError) or any(map(lacks_package, causes)):
+        return f"[sessionwell] {how_to_install(can_install)}\n"
+    return ""
+
+
+def lacks_package(error: BaseException | None) -> bool:
+    if not isinstance(error, ModuleNotFoundError):
+        return False
+    # A namespace such as `google` has no file, and is shared by many packages.
+    parent = sys.modules.get((error.name or "").rpartition(".")[0])
+    return getattr(parent, "__file__", None) is None
 
 
 def exit_code_of(request: SystemExit) -> int:

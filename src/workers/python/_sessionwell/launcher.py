@@ -15,7 +15,7 @@ import signal
 from contextlib import suppress
 from importlib import import_module
 
-from . import processes, worker
+from . import packages, processes, worker
 from .channel import READ_SIZE, LineReader, write_all
 
 TYPE_CHECKING = False
@@ -232,6 +232,8 @@ def main() -> None:
     if os.getpid() != 1:
         processes.adopt_orphans()
     shorten_temp_path()
+    # Only now: at its own start, the launcher would import from there before it is confined.
+    os.environ["PYTHONPATH"] = packages.folder_in(config["workdir"])
     launcher = Launcher(config, commands)
     try:
         launcher.serve()

@@ -6,7 +6,7 @@ import ast
 import re
 import sys
 
-from .failures import UsageError
+from .failures import InstallMagicError, UsageError
 from .streams import warn
 
 TYPE_CHECKING = False
@@ -18,10 +18,10 @@ PLACEHOLDER = r"\{(?P<escaped>\{[^{}]*\})\}|(?<!\$)\{(?P<code>[^{}]+)\}|\$(?P<na
 SHELL_CELLS = {"bash", "sh"}
 # They set up a notebook's display, and figures come back without them.
 NEEDLESS = {"matplotlib", "config"}
+INSTALLERS = {"pip", "conda", "uv"}
 
 TIMING = "Use time.perf_counter() or the timeit module; every result also has duration_ms."
 RELOADING = "Use importlib.reload(module), or pass restart=true for a clean worker."
-INSTALLING = "Ask the person to install the package into the session's interpreter."
 LISTING = "Call session_inspect to list the variables."
 ADVICE = {
     "time": TIMING,
@@ -29,8 +29,6 @@ ADVICE = {
     "prun": "Use cProfile.run('...').",
     "load_ext": RELOADING,
     "autoreload": RELOADING,
-    "pip": INSTALLING,
-    "conda": INSTALLING,
     "who": LISTING,
     "whos": LISTING,
     "cd": "Use os.chdir(path).",
@@ -90,8 +88,10 @@ def rewrite(lines: list[str], at: int) -> list[str] | None:
         return [*lines[:at], f"{indent}__shell_script__({script!r})"]
     if magic in NEEDLESS:
         return [*lines[:at], f"{indent}pass", *lines[at + 1 :]]
-    advice = ADVICE.get(magic, GENERAL_ADVICE)
-    raise UsageError(f"{mark}{magic} (line {at + 1}) is not supported, so nothing ran. {advice}")
+    refusal = f"{mark}{magic} (line {at + 1}) is not supported, so nothing ran."
+    if magic in INSTALLERS:
+        raise InstallMagicError(refusal)
+    raise UsageError(f"{refusal} {ADVICE.get(magic, GENERAL_ADVICE)}")
 
 
 def dedented(lines: list[str]) -> list[str] | None:

@@ -10,7 +10,7 @@ import types
 from functools import cached_property
 from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
 
-from . import adapters, failures, streams, variables
+from . import adapters, failures, packages, streams, variables
 from .cells import Cells
 from .channel import LineReader, wait_until_readable, write_all
 from .display import Display
@@ -47,6 +47,7 @@ class Worker:
         self.handlers: dict[str, Callable[[Message], Message]] = {
             "run": self.run,
             "describe": self.describe,
+            "imported": self.imported,
             "save": self.save,
             "load": self.load,
         }
@@ -57,6 +58,7 @@ class Worker:
             __file__=os.path.join(self.workdir, "cell.py"),
         )
         set_import_path(self.workdir, config["project"])
+        self.packages = packages.Packages(self.workdir)
         self.initial_environ = dict(os.environ)
         self.initial_path = list(sys.path)
 
@@ -85,6 +87,7 @@ class Worker:
 
         def execute() -> None:
             with self.memory.applied(request.get("memoryBytes")):
+                self.packages.refresh()
                 value = self.cells.run(request["code"], request["cell"])
                 if value is not None:
                     self.remember_result(value)
@@ -96,7 +99,7 @@ class Worker:
             try:
                 self.interrupts.allow_during(step, is_first_step=step is execute)
             except BaseException as error:
-                reply.update(failures.report(error))
+                reply.update(failures.report(error, request.get("canInstall", False)))
             self.streams.flush()
             if getpid() != self.pid:
                 os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
@@ -116,6 +119,9 @@ class Worker:
         except Exception:
             return {}
 
+    def imported(self, request: Message) -> Message:
+        return {"imported": [name for name in request["modules"] if name in sys.modules]}
+
     def save(self, request: Message) -> Message:
         def save_to(path: str) -> Message:
             if request["inChild"]:
@@ -130,6 +136,7 @@ class Worker:
 
         def load_from(path: str) -> Message:
             with self.memory.applied(None):
+                self.packages.refresh()
                 return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
 
         return self.transfer(request, load_from)
@@ -164,9 +171,10 @@ def fresh_main_module() -> types.ModuleType:
 def set_import_path(workdir: str, project: str | None) -> None:
     # After the standard library, as in a notebook, so that a `random.py` breaks no other import.
     interpreter = sys.path[1:]
-    packages = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
-    at = packages[0] if packages else len(interpreter)
-    sys.path[:] = [*interpreter[:at], "", workdir, *filter(None, [project]), *interpreter[at:]]
+    sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
+    at = sites[0] if sites else len(interpreter)
+    ours = ["", workdir, *filter(None, [project]), packages.folder_in(workdir)]
+    sys.path[:] = [*interpreter[:at], *ours, *interpreter[at:]]
     # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
     sys.dont_write_bytecode = True
 

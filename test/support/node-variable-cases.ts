@@ -13,6 +13,18 @@ export const MODULES = {
 /** A cell, an expression that must be true afterwards, and the variables that must be named instead. */
 export const CASES = [
   [
+    "let calls = 0; function down(n) { return n && down(n - 1) }; { const plain = down; down = n => (calls++, plain(n)) }",
+    "(down(3), calls === 4)",
+  ],
+  [
+    "const walker = (() => { function go(n) { return n ? go(n - 1) : go.name } return go })(), self = function me() { return me }",
+    "walker(2) === 'go' && self() === self",
+  ],
+  [
+    "const sized = n => class { size() { return n } }, small = new (sized(1))(), large = new (sized(2))()",
+    "small.size() === 1 && large.size() === 2",
+  ],
+  [
     "const odd = [-0, NaN, -Infinity, undefined, -(2n ** 70n), , 1]",
     "Object.is(odd[0], -0) && Number.isNaN(odd[1]) && 3 in odd && odd[4] === -(2n ** 70n) && !(5 in odd)",
   ],

@@ -8,17 +8,20 @@ export interface CellFacts {
   /** The variables that a function assigns to without having declared them. */
   changeable: Set<string>;
   strict: Span[];
+  /** Where function declarations start. */
+  declarations: Set<number>;
   /** A module that a cell wrote is in the cell's text too, but only inside these. */
   strings: Span[];
 }
 
 export function readCell(text: string): CellFacts {
-  const facts: CellFacts = { changeable: new Set(), strict: [], strings: [] };
+  const facts: CellFacts = { changeable: new Set(), strict: [], declarations: new Set(), strings: [] };
   const tree = parse(text, { ...OPTIONS, allowAwaitOutsideFunction: true, allowReturnOutsideFunction: true });
   const outermost = new Set<AnyNode>(
     tree.body.map((each) => (each.type === "ExpressionStatement" ? each.expression : each)),
   );
   walk([tree], (node) => {
+    if (node.type === "FunctionDeclaration") facts.declarations.add(node.start);
     if (node.type === "Literal") facts.strings.push([node.start, node.end]);
     if (node.type === "TemplateElement") facts.strings.push([node.start - 1, node.end]);
     // Around the outermost functions there are only globals.

@@ -44,8 +44,9 @@ export interface Head extends Recipe<Encoded> {
 /**
  * A large node takes many rows, and only its first has the head. `properties` holds key, flags and
  * value, or key, flags, getter and setter. `items` holds elements, entries or a closure's variables.
+ * For an ordinary object, the head is just the number of its prototype.
  */
-export type Row = [id: number, head: Head | null, properties: Encoded[], items: Encoded[]];
+export type Row = [id: number, head: Head | number | null, properties: Encoded[], items: Encoded[]];
 
 export const FLAGS = { writable: 1, enumerable: 2, configurable: 4, accessor: 8 };
 export const ORDINARY = FLAGS.writable | FLAGS.enumerable | FLAGS.configurable;

@@ -112,7 +112,11 @@ export class Functions {
   }
 
   private definitionOf(fn: object): Definition {
-    return remembered(this.definitions, sourceOf(fn), readDefinition);
+    return remembered(this.definitions, sourceOf(fn), (source) => {
+      const cell = this.cellsWith(source).at(-1);
+      const facts = cell === undefined ? undefined : this.factsOf(cell);
+      return readDefinition(source, facts?.declarations.has(positionOf(source, cell ?? "", facts)) === true);
+    });
   }
 
   private factsOf(cell: string): CellFacts {

@@ -31,6 +31,7 @@ export class Loader {
   private readonly nodes: Node[] = [];
   private readonly shells: Shells;
   private readonly modules = new Map<string, Promise<unknown>>();
+  private readonly ordinaryHeads = new Map<number, Head>();
   private readonly homes = new Set<unknown>();
 
   constructor(
@@ -57,7 +58,9 @@ export class Loader {
       for (const node of reached) {
         const { head, properties, items } = node;
         reach(head.prototype);
-        for (const values of [head.parts ?? [], properties, items]) values.forEach(reach);
+        head.parts?.forEach(reach);
+        properties.forEach(reach);
+        items.forEach(reach);
         if (node.value === undefined && (head.kind === "owned" || head.home)) await this.findInModule(node);
       }
       for (const [at, node] of reached.entries()) {
@@ -78,12 +81,24 @@ export class Loader {
   }
 
   private addRow([id, head, properties, items]: Row): void {
-    if (head) {
-      this.nodes[id] = { head, properties, items, value: undefined, isReached: false };
+    if (head !== null) {
+      this.nodes[id] = {
+        head: typeof head === "number" ? this.ordinaryHead(head) : head,
+        properties,
+        items,
+        value: undefined,
+        isReached: false,
+      };
       return;
     }
     this.nodeAt([id]).properties.push(...properties);
     this.nodeAt([id]).items.push(...items);
+  }
+
+  private ordinaryHead(prototype: number): Head {
+    const head = this.ordinaryHeads.get(prototype) ?? { kind: "object", prototype: [prototype] };
+    this.ordinaryHeads.set(prototype, head);
+    return head;
   }
 
   private nodeAt([id]: [number]): Node {

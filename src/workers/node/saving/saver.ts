@@ -110,7 +110,8 @@ export class Saver {
     const hasContents = isObject(node) && head.kind !== "owned";
     if (hasContents) head.prototype = this.encode(Object.getPrototypeOf(node));
     if (hasContents && !Object.isExtensible(node)) head.isClosed = true;
-    this.startRow(id, head);
+    const isOrdinary = head.kind === "object" && !head.isClosed && !head.home;
+    this.startRow(id, isOrdinary && Array.isArray(head.prototype) ? head.prototype[0] : head);
     for (const item of items) this.addItem(item);
     if (hasContents) for (const key of this.keysLeft(node, head)) this.addProperty(node, key);
     if (typeof node === "function") this.poll();
@@ -176,7 +177,7 @@ export class Saver {
     this.flushIfFull();
   }
 
-  private startRow(id: number, head: Head | null): void {
+  private startRow(id: number, head: Row[1]): void {
     this.row = [id, head, [], []];
     this.rows.push(this.row);
     this.unwritten++;

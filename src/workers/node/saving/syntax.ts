@@ -26,7 +26,7 @@ export interface ClassDefinition {
   refusal: string | undefined;
 }
 
-export function readDefinition(source: string): Definition {
+export function readDefinition(source: string, isDeclared: boolean): Definition {
   const asExpression = tryParse(source);
   const expression = asExpression ? source : `({${source}})`;
   const tree = asExpression ?? tryParse(expression);
@@ -35,6 +35,12 @@ export function readDefinition(source: string): Definition {
   const method = tree.type === "ObjectExpression" ? tree.properties[0] : undefined;
   const fn = method?.type === "Property" ? method.value : tree;
   const facts = { names: namesIn(fn), borrowed: borrowedBy(fn) };
+  const ownName = fn.type === "FunctionExpression" && fn.id;
+  if (ownName && isDeclared && namesIn(fn.body, ...fn.params).has(ownName.name)) {
+    // A declared function's name is a variable around it, which may by now hold a wrapper.
+    facts.names.add(ownName.name);
+    return { expression: replaced(expression, [[ownName, ""]]), ...facts };
+  }
   if (method?.type !== "Property" || hasSteadyKey(method)) return { expression, ...facts };
   return { expression: replaced(expression, [[method.key, '"method"']]), ...facts };
 }
@@ -133,7 +139,6 @@ function namesIn(...roots: AnyNode[]): Set<string> {
     if (node.type === "Identifier") names.add(node.name);
   });
   const [{ type, id, params = [] } = {}] = roots as { type?: string; id?: AnyNode; params?: AnyNode[] }[];
-  // A declared function's name is a variable around it, but in an expression it names the function itself.
   for (const own of type === "FunctionExpression" ? [id, ...params] : params)
     if (own?.type === "Identifier") names.delete(own.name);
   return names;

@@ -37,6 +37,7 @@ export class Interrupts {
     this.due[0] = 0;
     this.channel.poll();
     if (this.channel.hasInterrupt) throw this.stop("Interrupted.");
+    if (this.run?.ending?.limit) throw this.stop("Stopped.");
     if (this.memory.isRunningOut()) throw this.stop("Stopped: memory was about to run out.", "memory");
   }
 
@@ -61,6 +62,8 @@ export class Interrupts {
 
   private stop(message: string, limit?: string): Stopped {
     const why = new Stopped(message);
+    // So that a loop around a `catch` looks too.
+    this.due[0] = 1;
     if (this.run ? !this.run.ending : limit) warn(message);
     this.run?.stop(why, { exitCode: 1, limit });
     return why;

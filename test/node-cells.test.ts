@@ -137,6 +137,7 @@ const JAVASCRIPT = [
 const TYPESCRIPT = [
   ["types", ["interface P { x: number }\nconst tp: P = { x: 1 } satisfies P", "(tp as P).x"], "1"],
   ["enums", ["enum Color { Red, Blue }", "enum Color { Green }", "Color"], "{ '0': 'Green', Green: 0 }"],
+  ["type arguments", ["const id = (v) => v", "id<Number>(2)"], "2"],
   ["namespaces", ["namespace N { export const v = 1 }", "N.v"], "1"],
   ["parameter properties", ["class V { constructor(public x: number) {} }", "new V(await 1)"], "V { x: 1 }"],
   ["an import for later", ['import { EOL, CpuInfo } from "os"; enum Z {}', "EOL"], "'\\n'"],

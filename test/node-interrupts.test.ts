@@ -19,13 +19,25 @@ test.each([
   ["a loop after an await", "await sleep(1); begin(); for (;;) try { while (true); } catch {}"],
   ["a loop of awaits", "begin(); while (true) await null"],
   ["a loop in a timer", "await new Promise(() => setTimeout(() => { begin(); do {} while (true) }))"],
-  ["a function that keeps waiting", "await (async () => { begin(); a: for (;;) { await sleep(1); steps++; continue a } })()"],
+  [
+    "a function that keeps waiting",
+    "await (async () => { begin(); a: for (;;) { await sleep(1); steps++; continue a } })()",
+  ],
   ["a wait", "begin(); await sleep(1e5)"],
   ["a blocking child", 'spawnSync("echo begun; sleep 99", { shell: true, stdio: "inherit" })'],
-  ["a blocking child after an await", 'await 0; spawnSync("echo begun; sleep 99", { shell: true, stdio: "inherit" })'],
+  [
+    "a blocking child after an await",
+    'await 0; spawnSync("echo begun; sleep 99", { shell: true, stdio: "inherit" })',
+  ],
   ["a regular expression after an await", "await sleep(1); begin(); regex()"],
-  ["code that listens for SIGINT", 'process.on("SIGINT", begin).off("SIGINT", begin).on("SIGINT", () => {}); begin(); regex()'],
-  ["a loop in an async context", 'await new (require("async_hooks").AsyncLocalStorage)().run(1, async () => { await sleep(1); begin(); for (;;); })'],
+  [
+    "code that listens for SIGINT",
+    'process.on("SIGINT", begin).off("SIGINT", begin).on("SIGINT", () => {}); begin(); regex()',
+  ],
+  [
+    "a loop in an async context",
+    'await new (require("async_hooks").AsyncLocalStorage)().run(1, async () => { await sleep(1); begin(); for (;;); })',
+  ],
 ])("an interrupt stops %s and keeps the variables", async (_name, code) => {
   const run_id = await session.begin(`${code}\n;console.log("went on")`);
   await shared.agent.call("run_cancel", { run_id });
@@ -38,7 +50,9 @@ test.each([
 });
 
 test("a timeout runs finally blocks, and spares what earlier runs started", async () => {
-  await session.value("let beats = 0, beating = true; void (async () => { while (beating) beats += await sleep(1, 1) })()");
+  await session.value(
+    "let beats = 0, beating = true; void (async () => { while (beating) beats += await sleep(1, 1) })()",
+  );
   const run = await session.run("try { await sleep(1e5) } finally { console.log('tidied') }", { timeout: 1 });
   expect(run).toMatchObject({ verdict: "TLE", stdout: "tidied\n" });
   expect(await session.value("beats = 0; while (!beats) await sleep(1); beating = false")).toBe("false");
@@ -47,7 +61,10 @@ test("a timeout runs finally blocks, and spares what earlier runs started", asyn
 test("running out of memory is MLE", async () => {
   const own = await (await newWorld({ SESSIONWELL_MEMORY_MB: "400" }).agent()).start({ language: "node" });
   await own.value("const kept = 1");
-  for (const code of ["Buffer.alloc(1e9)", "{ const all = []; for (;;) all.push(new Array(1000).fill(0.5)) }"]) {
+  for (const code of [
+    "Buffer.alloc(1e9)",
+    "{ const all = []; for (;;) all.push(new Array(1000).fill(0.5)) }",
+  ]) {
     const run = await own.run(code);
     expect(run.verdict, run.stderr).toBe("MLE");
     const next = await own.run("kept");

@@ -35,11 +35,11 @@ export class Cells {
   /** Returns the last expression, as text. */
   async run(cell: Cell, run: Run): Promise<string | undefined> {
     const name = `<cell ${cell.cell}>`;
-    const { imports, names, functions, body, endsInCall, canRunLater } = this.rewrite(cell, name);
+    const { imports, names, functions, body, endsInCall, needsTicker } = this.rewrite(cell, name);
     // All of it compiles before any of it runs, as in a script.
     const declarations = functions ? this.compile(functions, name) : undefined;
     const start = this.compile(body, name).runInThisContext();
-    if (canRunLater || imports.length > 0) this.interrupts.startTicker();
+    if (needsTicker || imports.length > 0) this.interrupts.startTicker();
     const removeUnassigned = this.variables.declare(names);
     try {
       for (const wanted of imports) await this.import(wanted, cell, run);
@@ -49,7 +49,8 @@ export class Cells {
       if (endsInCall && types.isPromise(value)) value = await run.wait(value);
       if (value === undefined) return undefined;
       this.variables.rememberResult(value);
-      return shortened(this.interruptibly(run, () => inspect(value, { depth: 4, breakLength: 120 })));
+      const show = () => inspect(value, { depth: 4, breakLength: 120 });
+      return shortened(Object(value) === value ? this.interruptibly(run, show) : show());
     } catch (error) {
       removeUnassigned();
       throw error;
@@ -65,6 +66,8 @@ export class Cells {
   private rewrite({ language, code }: Cell, name: string): Rewritten {
     try {
       if (language !== "typescript") return rewrite(code);
+      const plain = asJavaScript(code);
+      if (plain) return plain;
       const { code: javaScript, map } = transformer().transformCell(code);
       if (map) this.traces.remember(name, map);
       return rewrite(javaScript);
@@ -120,6 +123,15 @@ export class Cells {
     } finally {
       this.hooks.call = undefined;
     }
+  }
+}
+
+/** Spares the transformer a cell that has no types. Only `f<T>(x)` could be misread as JavaScript. */
+function asJavaScript(code: string): Rewritten | undefined {
+  try {
+    return code.includes("<") ? undefined : rewrite(code);
+  } catch {
+    return undefined;
   }
 }
 

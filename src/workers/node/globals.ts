@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { HOOKS } from "./guards.ts";
+import { DUE, HOOKS } from "./guards.ts";
 import type { Interrupts } from "./interrupts.ts";
 import type { Modules } from "./modules.ts";
 
@@ -13,12 +13,12 @@ export function installGlobals(modules: Modules, interrupts: Interrupts): { call
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   const hooks = {
     call: undefined,
-    due: interrupts.due,
     poll: () => interrupts.poll(),
     meta: { url: pathToFileURL(filename).href, filename, dirname: folder, main: true },
   };
   Object.defineProperty(hooks, "run", { get: () => interrupts.run });
   Object.defineProperty(globalThis, HOOKS, { value: hooks });
+  Object.defineProperty(globalThis, DUE, { value: interrupts.due });
   process.argv = [process.execPath, filename];
   // Children and threads would inherit the worker's flags.
   process.execArgv = [];

@@ -4,14 +4,20 @@ import type { Edits } from "./edits.ts";
 
 /** The global through which rewritten code reaches the worker. */
 export const HOOKS = "__sessionwell";
+/** The flag that every loop reads. As a constant global of its own, it costs the least. */
+export const DUE = "__sessionwellDue";
 /** A cell's own `Run`, in its top-level code. */
 export const RUN = "__run";
 
 // Both do nothing where the function's text is sent to a thread, a child or a browser.
-const GUARD = `if(globalThis.${HOOKS}?.due[0])${HOOKS}.poll();`;
+const GUARD = `if(typeof ${DUE}=="object"&&${DUE}[0])${HOOKS}.poll();`;
 const REMEMBER_RUN = `const ${RUN}=globalThis.${HOOKS}?.run;`;
 
 const LOOPS = /^(While|DoWhile|For|ForIn|ForOf)Statement$/;
+
+export function isLoop({ type }: Node): boolean {
+  return LOOPS.test(type);
+}
 
 export function isScope({ type }: Node): boolean {
   return type.includes("Function") || type === "StaticBlock";

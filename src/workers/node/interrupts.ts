@@ -35,6 +35,7 @@ export class Interrupts {
   /** Throws in whichever loop is holding the worker up, also one that an earlier run left. */
   poll(): void {
     this.due[0] = 0;
+    Atomics.notify(this.due, 0);
     this.channel.poll();
     if (this.channel.hasInterrupt) throw this.stop("Interrupted.");
     if (this.run?.ending?.limit) throw this.stop("Stopped.");

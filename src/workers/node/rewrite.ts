@@ -13,7 +13,7 @@ import {
 } from "acorn";
 import { base } from "acorn-walk";
 import { blanked, Edits } from "./edits.ts";
-import { guardLoop, HOOKS, isScope, RUN, waitingLoops } from "./guards.ts";
+import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
 
 export interface Import {
   specifier: string;
@@ -31,8 +31,8 @@ export interface Rewritten {
   /** A function of the `Run`, which gives `[the last expression]`. The cell's first line is its second. */
   body: string;
   endsInCall: boolean;
-  /** Whether it could keep the worker busy after its synchronous start. */
-  canRunLater: boolean;
+  /** Whether it has a guard, or could keep the worker busy after its synchronous start. */
+  needsTicker: boolean;
 }
 
 const SYNTAX = {
@@ -64,7 +64,7 @@ class Rewriter {
   private readonly imports: Import[] = [];
   private readonly functions: Node[] = [];
   private awaits = false;
-  private hasFunctions = false;
+  private hasLoopsOrFunctions = false;
 
   constructor(private readonly source: string) {
     this.program = parse(source, SYNTAX);
@@ -91,7 +91,7 @@ class Rewriter {
       functions,
       body: `(${this.awaits ? "async" : ""}(${RUN})=>{\n${edits}\n})`,
       endsInCall: value?.type === "CallExpression",
-      canRunLater: this.awaits || this.hasFunctions,
+      needsTicker: this.awaits || this.hasLoopsOrFunctions,
     };
   }
 
@@ -108,7 +108,7 @@ class Rewriter {
   /** Makes the edits at a node's start, and returns those at its end. */
   private open(node: AnyNode): (() => void) | undefined {
     const { edits, path } = this;
-    if (isScope(node)) this.hasFunctions = true;
+    if (isScope(node) || isLoop(node)) this.hasLoopsOrFunctions = true;
     const isOutermost = () => path.at(-2)?.type === "Program" || path.at(-2)?.type.startsWith("Export");
     if (node.type === "MetaProperty" && node.meta.name === "import") edits.replace(node, `${HOOKS}.meta`);
     else if (node.type === "VariableDeclaration") {

@@ -3,12 +3,13 @@ import { parentPort, workerData } from "node:worker_threads";
 import { forgetSignal, wasSignalled } from "./signals.ts";
 
 const TICK_MS = 25;
+const IDLE_MS = 250;
 const PATIENCE_MS = 1000;
 
 const { due, unanswered } = workerData as Record<"due" | "unanswered", Int32Array>;
 let askedAt = 0;
 
-setInterval(() => {
+function tick(): void {
   Atomics.store(due, 0, 1);
   if (wasSignalled()) {
     forgetSignal();
@@ -16,7 +17,12 @@ setInterval(() => {
     parentPort?.postMessage("Is the event loop turning?");
   }
   if (performance.now() - askedAt > PATIENCE_MS && Atomics.exchange(unanswered, 0, 0)) void terminate();
-}, TICK_MS);
+  // While no loop is running, nobody takes the flag down.
+  Atomics.wait(due, 0, 1, IDLE_MS);
+  setTimeout(tick, TICK_MS);
+}
+
+tick();
 
 /** The last resort: it can crash Node 20 under AsyncLocalStorage, but the worker is about to be killed anyway. */
 async function terminate(): Promise<void> {

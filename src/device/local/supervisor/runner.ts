@@ -21,6 +21,8 @@ import type { Workers } from "./workers.ts";
 
 // Some of the processes that filled the limit may have ended by the time that we look.
 const NEARLY_FULL = 0.9;
+const LAST_WORDS_BYTES = 16_384;
+const OUT_OF_MEMORY = /Allocation failed - |Fatal \w+ (out of memory|OOM)|std::bad_alloc/i;
 
 /** Takes one run through its worker, and decides its verdict. */
 export class Runner {
@@ -128,13 +130,24 @@ export class Runner {
   private absorb({ reply, death }: Answer, run: ActiveRun): Partial<RunReply> & { exitCode: number } {
     this.output.finishLines();
     if (death) {
+      const limit = this.hasAbortedForMemory(run) ? "memory" : undefined;
       this.output.addNote(`The worker ${death.why}.`);
-      return death;
+      return { ...death, limit };
     }
     const answered = readRunReply(reply);
     if (answered.result !== undefined) this.output.addResult(answered.result);
     if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
     return answered;
+  }
+
+  /** V8 cannot throw when its heap is full. It says so, and aborts. */
+  private hasAbortedForMemory({ request, record }: ActiveRun): boolean {
+    if (workerOf(request.language) !== "node") return false;
+    const end = this.output.size;
+    const lastWords = { start: Math.max(record.output?.start ?? 0, end - LAST_WORDS_BYTES), end };
+    return OUT_OF_MEMORY.test(
+      this.output.read(lastWords, { mostBytes: LAST_WORDS_BYTES, waitMs: 0 }).text.stderr,
+    );
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

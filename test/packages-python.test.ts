@@ -226,3 +226,15 @@ test("turned off, it is refused, and no hint names it", async () => {
   expect((await allowed.run(wrapped)).stderr).toContain("install_package");
   expect((await allowed.run("import os.nothing")).stderr).not.toContain("install_package");
 });
+
+test("under Landlock, a package's start-up hooks run only after the launcher is confined", async (context) => {
+  needs(context, "uv", "landlock");
+  const session = await shared.world.session({ ...SETTINGS.uv(), SESSIONWELL_SANDBOX: "landlock" });
+  for (const name of ["hooks", "greeter"]) expect((await install(session, name)).ok).toBe(true);
+  await session.run("kept=1", { language: "bash" });
+  const { snapshot_id } = await session.call("session_snapshot");
+  const restored = await session.agent.call("session_snapshot", { action: "restore", snapshot_id });
+  const used = await new Session(session.agent, restored).run("greet", { language: "bash" });
+  expect(used).toMatchObject({ stdout: "hello 2\n", stderr: expect.stringContaining("PermissionError") });
+  expect(existsSync(shared.marker)).toBe(false);
+});

@@ -117,6 +117,13 @@ const JAVASCRIPT = [
     { ok: false, exit_code: 4, stderr: has("exit(4)") },
   ],
   ["process.exitCode", ["void (process.exitCode = 2)"], { ok: false, exit_code: 2 }],
+  [
+    "pipelines to stdout",
+    [
+      'for (const text of "ab") await require("stream/promises").pipeline(require("stream").Readable.from(text), process.stdout)',
+    ],
+    { stdout: "ab" },
+  ],
   ["an ended stream", ["void process.stdout.end()", "console.log(1)"], { stdout: "1\n" }],
   [
     "a function in a thread",
@@ -192,6 +199,7 @@ test.each([
 ])("a missing package names the tool, and works once it is %s again", async (name, code) => {
   await session.value(write("node_modules/other/index.js", ""));
   const { stderr } = await session.run(code);
+  expect(stderr).not.toContain("runtime");
   expect(stderr.trim().split("\n").at(-1)).toMatch(new RegExp(`install_package.*"${name}"`));
   await session.value(write(`node_modules/${name}/package.json`, '{"exports":"./lib.js"}'));
   await session.value(write(`node_modules/${name}/lib.js`, "module.exports = 9"));

@@ -5,7 +5,8 @@ import { fileURLToPath } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
 import { transformer } from "./transformer.ts";
 
-// This thread has a loader of its own.
+// This thread has a loader of its own, and none of the user's frames to show.
+Error.stackTraceLimit = 0;
 searchOnlyWherePresent();
 
 export const resolve: ResolveHook = async (specifier, context, next) => {

@@ -26,7 +26,8 @@ export function warn(text: string): void {
 /** Keeps no state, since an interrupt in the middle of a write would leave a usual stream stuck. */
 class Output extends Writable {
   constructor(readonly fd: number) {
-    super();
+    // Or `pipeline` would wait for it to close.
+    super({ autoDestroy: false });
   }
 
   override write(chunk: string | Uint8Array, encoding?: BufferEncoding | Done, done?: Done): boolean {

@@ -95,6 +95,37 @@ describe("a program", () => {
   });
 });
 
+describe("under a small memory limit", () => {
+  const small = sharedWorld({ SESSIONWELL_MEMORY_MB: "400" });
+  const java = (body) => `class A { public static void main(String[] a) { ${body} } }`;
+  const HUGE = {
+    cpp: "int main(){char*volatile p=new char[8000000000];}",
+    rust: "fn main(){std::hint::black_box(vec![1u8;8_000_000_000]);}",
+    go: "package main\nvar x []byte\nfunc main(){x=make([]byte,8e9)}",
+    java: java("long[] x = new long[1000000000];"),
+    ruby: '"a" * 8_000_000_000',
+    perl: '$n = 8e9; $x = "a" x $n;',
+    php: '$x = str_repeat("a", 8000000000);',
+    lua: 'x = string.rep("a", 2000000000)',
+  };
+
+  test.for(Object.keys(HUGE))("one huge allocation in %s gets MLE", async (language, context) => {
+    needs(context, language, "linux");
+    const run = await small.agent.call("execute_code", { language, code: HUGE[language] });
+    expect(run).toMatchObject({ verdict: "MLE" });
+  });
+
+  test("Java collects its garbage in time", async (context) => {
+    needs(context, "java");
+    const code = java(
+      "byte[][] x = new byte[150][]; for (int i = 0; i < 1500; i++) x[i % 150] = new byte[1 << 20];",
+    );
+    expect(await small.agent.call("execute_code", { language: "java", code })).toMatchObject({
+      verdict: "OK",
+    });
+  });
+});
+
 describe("a toolchain", () => {
   test("that is missing is refused, and not listed", async (context) => {
     const isAbsent = (name) => !RUN_ONCE[name].tools.some(findProgram);

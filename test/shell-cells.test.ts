@@ -53,6 +53,25 @@ describe("text that works in a script", () => {
     expect(await outcome("cat <&4")).toEqual(["a\n", "", 0]);
   });
 
+  test("output that passes through a process substitution comes with its cell", async (context) => {
+    needs(context, "linux");
+    expect(await outcome("exec > >(sleep 0.1; tee log) 2>&1; echo a")).toEqual(["a\n", "", 0]);
+  });
+
+  test.each([":", "false", "exit", ": $missing"])(
+    "strict mode ends with a cell that runs %s",
+    async (last) => {
+      await sh(`set -euo pipefail; ${last}`);
+      expect(await outcome("yes | head -1")).toEqual(["y\n", "", 0]);
+    },
+  );
+
+  test("pipefail that was set alone outlasts strict mode", async () => {
+    await sh("set -o pipefail");
+    await sh("set -euo pipefail");
+    expect(await outcome("false | true; echo $?; set +o pipefail")).toEqual(["1\n", "", 0]);
+  });
+
   test("stdin is read and then ends", async () => {
     expect(await outcome("read a; echo $a; cat; cat", { stdin: "1\n2\n" })).toEqual(["1\n2\n", "", 0]);
     expect(await outcome("cat; read a")).toEqual(["", "", 1]);
@@ -130,6 +149,11 @@ describe("an interrupt ends the cell, and spares the state and earlier jobs", ()
     expect(await outcome("kill $job; wait $job")).toEqual(["", "", 143]);
   });
 
+  test("and runs no trap of an earlier cell", async () => {
+    await sh("trap 'echo cleanup' EXIT INT");
+    expect(await sh("sleep 60", { timeout: 0.2 })).toMatchObject({ verdict: "TLE", stdout: "" });
+  });
+
   test("and the cell's traps run", async () => {
     const run = await sh("trap 'echo int; trap - INT' INT; trap 'echo bye' EXIT; sleep 60", { timeout: 0.5 });
     expect(run.stdout).toBe("int\nbye\n");
@@ -151,6 +175,8 @@ test("a program or a shell that runs out of memory gets MLE", async (context) =>
   const run = (code) => own.run(code, { language: "bash" });
   const hog = 'import time\\nx = []\\nwhile True: x.append(b"a" * 2**22); time.sleep(0.01)';
   expect(await run(`x=1; python3 -c $'${hog}'`)).toMatchObject({ verdict: "MLE" });
+  expect(await run("python3 -c 'bytearray(10**10)'")).toMatchObject({ verdict: "MLE" });
+  expect(await run("echo expected MemoryError >&2; false")).toMatchObject({ verdict: "RTE" });
   expect(await run("echo $x")).toMatchObject({ verdict: "OK", stdout: "1\n" });
   expect(await run("while :; do x=$x$x; done")).toMatchObject({ verdict: "MLE" });
 });

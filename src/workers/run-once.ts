@@ -1,6 +1,7 @@
 /**
  * A language whose code is a whole program. `$NAME` is filled in: TOOL, the toolchain's program; BIN, its
- * folder; SOURCE; BUILD, a private folder that `compile` runs in; WORKDIR, where `run` does; and MAIN.
+ * folder; SOURCE; BUILD, a private folder that `compile` runs in; WORKDIR, where `run` does; MAIN; and
+ * HEAP, in MB, for a runtime that would size its heap by the machine and not by the memory limit.
  */
 export interface RunOnce {
   aliases?: readonly string[];
@@ -21,10 +22,10 @@ const ROWS = {
   cpp: { aliases: ["c++", "cxx"], tools: ["c++", "g++", "clang++"], file: "main.cpp", compile: "$TOOL -O2 -std=gnu++2a -I$WORKDIR main.cpp -o main -pthread", run: "$BUILD/main" },
   rust: { aliases: ["rs"], tools: ["rustc"], file: "main.rs", compile: "$TOOL -O --edition=2021 main.rs", run: "$BUILD/main" },
   go: { aliases: ["golang"], tools: ["go"], file: "main.go", compile: "$TOOL build -o main main.go", run: "$BUILD/main", parts: ["pkg", "src", "go.env", "VERSION"] },
-  java: { tools: ["javac"], file: "Main.java", compile: "$TOOL -encoding UTF-8 -cp $WORKDIR -implicit:class -d . $SOURCE", run: "$BIN/java -XX:+UseSerialGC -cp $BUILD:. $MAIN", parts: ["conf", "release"], arrange: arrangeJava },
+  java: { tools: ["javac"], file: "Main.java", compile: "$TOOL -J-XX:+UseSerialGC -J-Xms16m -encoding UTF-8 -cp $WORKDIR -implicit:class -d . $SOURCE", run: "$BIN/java -XX:+UseSerialGC -Xms16m -Xmx$HEAPm -XX:ErrorFile=$BUILD/crash.log -cp $BUILD:. $MAIN", parts: ["conf", "release"], arrange: arrangeJava },
   ruby: { aliases: ["rb"], tools: ["ruby"], file: "main.rb", run: "$TOOL -I. $SOURCE" },
   perl: { aliases: ["pl"], tools: ["perl"], file: "main.pl", run: "$TOOL -I. -M5;$|=1 $SOURCE" },
-  php: { tools: ["php"], file: "main.php", run: "$TOOL -d display_errors=stderr -d log_errors=0 $SOURCE", parts: ["etc/php"], arrange: arrangePhp },
+  php: { tools: ["php"], file: "main.php", run: "$TOOL -d display_errors=stderr -d log_errors=0 -d memory_limit=-1 $SOURCE", parts: ["etc/php"], arrange: arrangePhp },
   lua: { tools: ["lua", "lua5.4", "lua5.3", "luajit", "lua5.1"], file: "main.lua", run: "$TOOL $SOURCE", parts: ["share/lua"] },
   r: { aliases: ["rscript"], tools: ["Rscript"], file: "main.R", run: "$TOOL $SOURCE", parts: ["etc/fonts"] },
 } satisfies Record<string, RunOnce>;
@@ -40,7 +41,16 @@ export interface Program {
   run: string[];
 }
 
-export function programFor(language: RunOnceLanguage, given: string, tool: string, workdir: string): Program {
+const HEAP_SHARE = 0.75;
+const LEAST_HEAP_MB = 16;
+
+export function programFor(
+  language: RunOnceLanguage,
+  given: string,
+  tool: string,
+  workdir: string,
+  memoryMb: number,
+): Program {
   const row = RUN_ONCE[language];
   const { file = row.file, code = given, main = "" } = row.arrange?.(given) ?? {};
   const values: Record<string, string> = {
@@ -48,6 +58,7 @@ export function programFor(language: RunOnceLanguage, given: string, tool: strin
     BIN: tool.slice(0, tool.lastIndexOf("/")),
     WORKDIR: workdir,
     MAIN: main,
+    HEAP: String(Math.max(LEAST_HEAP_MB, Math.floor(memoryMb * HEAP_SHARE))),
   };
   const command = (line: string, SOURCE: string) =>
     line

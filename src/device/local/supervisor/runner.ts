@@ -1,6 +1,6 @@
 import { asRefusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
-import { keepsState, workerOf } from "../../../workers/languages.ts";
+import { COMMAND_WORKER, keepsState, workerOf } from "../../../workers/languages.ts";
 import { programFor } from "../../../workers/run-once.ts";
 import type { RunOutcome, SessionRecord } from "../../device.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -12,6 +12,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
+import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
@@ -22,7 +23,6 @@ import type { Workers } from "./workers.ts";
 // Some of the processes that filled the limit may have ended by the time that we look.
 const NEARLY_FULL = 0.9;
 const LAST_WORDS_BYTES = 16_384;
-const OUT_OF_MEMORY = /Allocation failed - |Fatal \w+ (out of memory|OOM)|std::bad_alloc/i;
 
 /** Takes one run through its worker, and decides its verdict. */
 export class Runner {
@@ -119,35 +119,36 @@ export class Runner {
     }
   }
 
-  private workOf({ language, code }: CodeRequest): object {
+  private workOf({ language, code, memoryMb }: CodeRequest): object {
     if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
     const tool = this.workers.sandbox?.toolchains[language];
     if (!tool) throw missingToolchain(language, false);
-    return programFor(language, code, tool, this.folder.workdir);
+    const mostMb = Math.min(this.session.limits.memory_mb, memoryMb ?? Number.POSITIVE_INFINITY);
+    return programFor(language, code, tool, this.folder.workdir, mostMb);
   }
 
   /** Moves what the worker answered into the output. */
   private absorb({ reply, death }: Answer, run: ActiveRun): Partial<RunReply> & { exitCode: number } {
     this.output.finishLines();
+    const worker = workerOf(run.request.language);
     if (death) {
-      const limit = this.hasAbortedForMemory(run) ? "memory" : undefined;
+      const limit = worker === "node" && this.hasEndedWith(NODE_OUT_OF_MEMORY, run) ? "memory" : undefined;
       this.output.addNote(`The worker ${death.why}.`);
       return { ...death, limit };
     }
     const answered = readRunReply(reply);
     if (answered.result !== undefined) this.output.addResult(answered.result);
     if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
-    return answered;
+    const hasProgramFailed = (worker === "bash" || worker === COMMAND_WORKER) && answered.exitCode !== 0;
+    return hasProgramFailed && this.hasEndedWith(PROGRAM_OUT_OF_MEMORY, run)
+      ? { ...answered, limit: "memory" }
+      : answered;
   }
 
-  /** V8 cannot throw when its heap is full. It says so, and aborts. */
-  private hasAbortedForMemory({ request, record }: ActiveRun): boolean {
-    if (workerOf(request.language) !== "node") return false;
+  private hasEndedWith(words: RegExp, { record }: ActiveRun): boolean {
     const end = this.output.size;
     const lastWords = { start: Math.max(record.output?.start ?? 0, end - LAST_WORDS_BYTES), end };
-    return OUT_OF_MEMORY.test(
-      this.output.read(lastWords, { mostBytes: LAST_WORDS_BYTES, waitMs: 0 }).text.stderr,
-    );
+    return words.test(this.output.read(lastWords, { mostBytes: LAST_WORDS_BYTES, waitMs: 0 }).text.stderr);
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import signal
+import time
 from typing import Any
 
 from .. import processes
@@ -26,6 +27,7 @@ KEEP_BEFORE_EXEC = shlex.quote(
 )
 BUILTIN = "\\builtin "
 RUN_INTERRUPT_TRAP = b"\\builtin kill -s INT $$; \\builtin return 130"
+LONGEST_WAIT_FOR_FILTERS = 1.0
 DROP_TRAPS = "\\builtin trap - ERR DEBUG RETURN;"
 
 
@@ -71,7 +73,7 @@ class Cells:
         if b"\0" in code:
             note("The cell was not run: bash cannot read a null byte. Write it as \\0 for printf.")
             return 2
-        self.last_status, at_exit = self.execute(code, stdin, began)
+        self.last_status, at_exit = self.execute(code, stdin, began, "__sw_new_cell;")
         if self.was_interrupted and processes.HAS_PROC:
             # Only now, since bash can lose sight of our signal while it runs a trap for this one.
             self.last_status, _ = self.execute(RUN_INTERRUPT_TRAP, os.devnull, began)
@@ -79,13 +81,21 @@ class Cells:
             # As in a script, the trap changes the status only by calling `exit`.
             at_exit += b"\n{ \\builtin return %d; } 2>/dev/null" % self.last_status
             self.last_status, _ = self.execute(at_exit, os.devnull, began)
+        if b">(" in code and processes.HAS_PROC:
+            self.await_filters(began)
         return self.last_status
 
-    def execute(self, code: bytes, stdin: str, began: processes.Moment) -> tuple[int, bytes]:
+    def await_filters(self, began: processes.Moment) -> None:
+        """Bash does not wait for the `tee` of `exec > >(tee log)`, whose output belongs to this cell."""
+        deadline = time.monotonic() + LONGEST_WAIT_FOR_FILTERS
+        while processes.descendants(self.bash.pid, began) and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+    def execute(self, code: bytes, stdin: str, began: processes.Moment, first: str = "") -> tuple[int, bytes]:
         """Returns the status, and the EXIT trap that the code set."""
         bash = self.bash
         bash.cell.write(code)
-        before = f"{self.redirect} <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
+        before = f"{first}{self.redirect} <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
         after = ""
         # Our ERR trap should reach into functions, but a cell's own only if the cell says so.
         if b"ERR" not in code:

@@ -60,16 +60,28 @@ trap() {
   builtin trap -- "${__sw_action#-}" DEBUG # Last, so that no command of ours sets it off.
 }
 
+# An earlier cell's `trap cleanup INT` must not run at this one's timeout.
+__sw_new_cell() {
+  builtin trap -- "$__sw_on_interrupt" INT
+  __sw_options=$SHELLOPTS
+}
+
 __sw_begin() {
   builtin trap -- "$__sw_on_plain_error" ERR
-  __sw_running=1 __sw_code=1 __sw_stopped= __sw_at_exit=
+  __sw_running=1 __sw_code=1 __sw_flags= __sw_stopped= __sw_at_exit=
   builtin export -n "${!__sw_@}" # In case of `set -a`.
   builtin printf 'began\0' >&243
   builtin return "$1"
 }
 
+# After `set -euo pipefail`, a later cell's `cat file | head` would count as a failure.
+__sw_end_strict_mode() {
+  [[ $1$__sw_flags != *e* || $__sw_options == *pipefail* ]] || builtin set +o pipefail
+}
+
 __sw_end() {
   __sw_running=
+  __sw_end_strict_mode "$-"
   builtin set +euxvEm
   [[ ! $__sw_stopped || $__sw_flags == *T* ]] || builtin set +T
   builtin printf 'ended %s %s\0' "${__sw_stopped:-$1}" "$__sw_at_exit" >&243
@@ -95,6 +107,7 @@ __sw_dump() {
 }
 
 __sw_keep() {
+  __sw_end_strict_mode "$-"
   builtin set +euxv
   builtin trap - ERR DEBUG RETURN
   builtin shopt -s expand_aliases # Bash 4 turns it off on its way out.
@@ -102,7 +115,7 @@ __sw_keep() {
   __sw_dump "$@" >|"$__sw_state"
 }
 
-__sw_running= __sw_stopped= __sw_at_exit=
+__sw_running= __sw_stopped= __sw_at_exit= __sw_flags= __sw_options=
 builtin trap -- "$__sw_on_interrupt" INT
 # Bash may run the trap for INT in the midst of collecting a child, which is no place to return from.
 builtin trap -- "$__sw_on_interrupt; $__sw_leave" URG

@@ -19,7 +19,7 @@ BASHS_OWN = re.compile(
     r"|HISTCMD|LINENO|PIPESTATUS|PPID|PWD|S?RANDOM|SECONDS|SHELLOPTS"
 )
 # These end with the cell that set them.
-CELLS_OWN = re.compile(r".* (errexit|errtrace|monitor|nounset|xtrace|verbose|EXIT|ERR|DEBUG|RETURN)")
+CELLS_OWN = re.compile(r".* (errexit|errtrace|monitor|nounset|xtrace|verbose|SIGINT|EXIT|ERR|DEBUG|RETURN)")
 # Variables whose first values name the sandbox's own folders.
 PLACES = ("HOME", "TMPDIR")
 

@@ -66,3 +66,25 @@ test("variables that take the names of Node's globals are saved like any other",
   const check = `[${names.join("+")}, all[0].get(1), all[1].get('a'), all[2].byteLength]`;
   expect(await evaluate(await forkOf(session), check)).toBe("[ 11, 2n, '1', 1 ]");
 });
+
+test("a variable hides one of Node's globals from cells alone, also after a restore", async () => {
+  const session = await shared.agent.start({ language: "node" });
+  const content = `module.exports = () => new Promise((done) =>
+    setTimeout(done, 1, [process.release.name, new URL("http://localhost/").host, typeof Request]))`;
+  await session.call("session_write_file", { path: "library.cjs", content });
+  await prepare(session, "import { setTimeout } from 'node:timers/promises'; const URL = 'old'");
+  await prepare(
+    session,
+    "const URL = 'mine', size = process([1]); function process(all) { return all.length }",
+  );
+  await prepare(session, "import { Request } from 'node:fs'", "typescript");
+  const check = `[...await require('./library.cjs')(), URL, eval('URL'), process([1, 2]), size,
+    await setTimeout(1, 'slept'), typeof Request].join(' ')`;
+  for (const each of [session, await forkOf(session)])
+    expect(await evaluate(each, check)).toBe("'node localhost function mine mine 2 1 slept function'");
+});
+
+test("a cell that declares a namespace gives its last expression", async () => {
+  const session = await shared.agent.start({ language: "typescript" });
+  expect(await evaluate(session, "namespace N { export const a = 1 }\nN.a", "typescript")).toBe("1");
+});

@@ -7,6 +7,8 @@ export const MODULES = {
   "compiled.cjs": `const secrets = new WeakMap(); function hello() { return "hello" }
     class Old { constructor() { secrets.set(this, 1) } n() { return secrets.get(this) } }
     Object.defineProperty(exports, "hello", { enumerable: true, get: () => hello }); exports.Old = Old;`,
+  "holder.cjs":
+    "module.exports = { use() {}, options: { pick() { return 1 } }, since: new Date(0), key: Buffer.alloc(1), rows: [] }",
   "gone.cjs": "exports.f = () => 404",
 };
 
@@ -117,6 +119,10 @@ export const CASES = [
   [
     "const settings = require('./settings.json'); settings.level = 2; settings.list.reverse()",
     'settings === require(\'./settings.json\') && JSON.stringify(settings) === \'{"level":2,"list":[{"n":2},{"n":1}]}\'',
+  ],
+  [
+    "const holder = require('./holder.cjs'), options = { pick() { return 2 } }, since = new Date(5), secret = Buffer.from('abc'), row = { at: new Date(7), like: /a/ }; Object.assign(holder, { options, since, key: secret }).rows.push(row)",
+    "options.pick() === 2 && +since === 5 && String(secret) === 'abc' && +row.at === 7 && row.like.test('a')",
   ],
   [
     "const kept = [1], needsGone = [kept, require('./gone.cjs').f]; require('fs').rmSync('gone.cjs')",

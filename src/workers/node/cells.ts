@@ -99,7 +99,7 @@ export class Cells {
         const owner = exported && [module, Object(module.default)].find((owner) => exported in owner);
         if (exported === undefined || owner) this.variables.define(name, exported ? owner[exported] : module);
         // In TypeScript it may be a type.
-        else if (cell.language === "typescript") Reflect.deleteProperty(globalThis, name);
+        else if (cell.language === "typescript") this.variables.remove(name);
         else throw new SyntaxError(`The module '${specifier}' has no export named '${exported}'`);
       }
     } catch (error) {

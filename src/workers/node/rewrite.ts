@@ -14,6 +14,7 @@ import {
 import { base } from "acorn-walk";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
+import { isNodeGlobal } from "./shadows.ts";
 
 export interface Import {
   specifier: string;
@@ -62,7 +63,7 @@ class Rewriter {
   private readonly path: AnyNode[] = [];
   private readonly names = new Set<string>();
   private readonly imports: Import[] = [];
-  private readonly functions: Node[] = [];
+  private readonly functions: { node: Node; name: string }[] = [];
   private awaits = false;
   private hasLoopsOrFunctions = false;
 
@@ -74,7 +75,7 @@ class Rewriter {
 
   rewrite(): Rewritten {
     const { program, edits } = this;
-    const last = program.body.findLast(({ type }) => type !== "EmptyStatement");
+    const last = program.body.findLast((statement) => !doesNothing(statement));
     const value = last?.type === "ExpressionStatement" ? last.expression : undefined;
     this.path.push(program);
     for (const statement of program.body) {
@@ -116,7 +117,7 @@ class Rewriter {
       if (isGlobal && !node.kind.includes("using")) return this.assignInstead(node);
     } else if (node.type === "FunctionDeclaration" && node.id && isOutermost()) {
       this.names.add(node.id.name);
-      this.functions.push(node);
+      this.functions.push({ node, name: node.id.name });
     } else if (node.type === "ClassDeclaration" && node.id && isOutermost()) {
       this.names.add(node.id.name);
       edits.insert(node.start, `;${node.id.name}=`);
@@ -178,15 +179,24 @@ class Rewriter {
     const isStrict = this.program.body.some((node) => "directive" in node && node.directive === "use strict");
     let script = "";
     let at = 0;
-    for (const { start, end } of this.functions) {
-      script += blanked(this.source.slice(at, start)) + this.edits.cut({ start, end }, ";");
-      at = end;
+    for (const { node, name } of this.functions) {
+      const text = this.edits.cut(node, ";");
+      // A declaration would replace Node's global for modules too.
+      script += blanked(this.source.slice(at, node.start)) + (isNodeGlobal(name) ? `${name}=${text};` : text);
+      at = node.end;
     }
     return script && `${isStrict ? '"use strict";' : ""}\n${script}`;
   }
 }
 
 type Next = (node: AnyNode, state: null, override?: string) => void;
+
+/** The transformer puts a namespace's `var` after the cell's last expression. */
+function doesNothing(node: AnyNode): boolean {
+  if (node.type === "VariableDeclaration")
+    return node.kind === "var" && node.declarations.every(({ init }) => !init);
+  return node.type === "EmptyStatement";
+}
 
 function textOf(node: Identifier | Literal): string {
   return node.type === "Identifier" ? node.name : String(node.value);

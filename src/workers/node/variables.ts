@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import { defineShadow, isNodeGlobal, removeShadow, variableNamed } from "./shadows.ts";
 
 const MOST_DESCRIBED = 5000;
 const LAST_RESULT = "_";
@@ -16,14 +17,25 @@ export class Variables {
 
   define(name: string, value: unknown): void {
     const configurable = descriptorOf(globals, name)?.configurable ?? true;
-    Object.defineProperty(globals, name, { value, writable: true, enumerable: true, configurable });
+    if (configurable && isNodeGlobal(name)) defineShadow(name, value);
+    else Object.defineProperty(globals, name, { value, writable: true, enumerable: true, configurable });
     this.builtIn.delete(name);
+  }
+
+  remove(name: string): void {
+    if (isNodeGlobal(name)) {
+      removeShadow(name);
+      this.builtIn.add(name);
+    } else Reflect.deleteProperty(globals, name);
   }
 
   /** A name keeps its old value until it is assigned. Returns what removes those that never were. */
   declare(names: string[]): () => void {
     const fresh = names.filter((name) => !descriptorOf(globals, name));
-    for (const name of names) this.define(name, globals[name]);
+    for (const name of names) {
+      const old = variableNamed(name);
+      this.define(name, old?.get ? globals[name] : old?.value);
+    }
     return () => {
       for (const name of fresh) if (globals[name] === undefined) Reflect.deleteProperty(globals, name);
     };
@@ -43,7 +55,7 @@ export class Variables {
   /** Runs none of the user's code: no getter, and no trap of a proxy. */
   describe(modules: Set<unknown>): object {
     const shown = this.names().flatMap((name) => {
-      const { value, get } = descriptorOf(globals, name) ?? {};
+      const { value, get } = variableNamed(name) ?? {};
       const isModule = typeof value === "object" && modules.has(value);
       return name.startsWith("_") || isModule ? [] : [{ name, value, get }];
     });

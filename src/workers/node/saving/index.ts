@@ -2,6 +2,7 @@
 import { closeSync, openSync, rmSync } from "node:fs";
 import { errnoOf, messageOf } from "../../../core/errors.ts";
 import type { Scope } from "../scope.ts";
+import { variableNamed } from "../shadows.ts";
 import { Reader, Writer } from "./container.ts";
 import { Abandoned, type Encoded, Refused, Unreadable } from "./format.ts";
 import { Internals } from "./internals.ts";
@@ -11,7 +12,6 @@ import { readSurroundings, restoreSurroundings, workInProgress } from "./surroun
 
 // Saved where it can be, but nobody made it a variable.
 const LAST_RESULT = "_";
-const GLOBAL = globalThis;
 
 export interface TransferRequest {
   mostBytes?: number | null;
@@ -49,7 +49,7 @@ function write(scope: Scope, request: TransferRequest, fd: number, internals: In
   const skipped = new Map([...Object.entries(request.skip ?? {}), ...workInProgress()]);
   const saved = new Map<string, Encoded>();
   const names = scope.names();
-  const variables = names.map((name) => ({ name, ...Reflect.getOwnPropertyDescriptor(GLOBAL, name) }));
+  const variables = names.map((name) => ({ name, ...variableNamed(name) }));
   // Classes go first, so that their methods are known as theirs. The last result may not crowd out a variable.
   const rank = ({ name, value }: { name: string; value?: unknown }) =>
     name === LAST_RESULT ? 2 : Number(!saver.planner.functions.isClass(value));

@@ -67,7 +67,10 @@ export class Planner {
   plan(value: object): Plan & { home?: Place } {
     const place = this.owners.placeOf(value);
     // A cell may have changed a module's data, such as a JSON file that it required.
-    if (place && !isNodes(place.module) && isData(value)) return { ...this.planInstance(value), home: place };
+    if (place && !isNodes(place.module)) {
+      if (isData(value, this.functions)) return { ...this.planInstance(value), home: place };
+      if (isCopied(value)) return this.planInstance(value);
+    }
     if (place) return { kind: "owned", data: place };
     if (types.isProxy(value)) throw new Refused("a Proxy");
     if (typeof value === "function") return this.functions.plan(value);
@@ -149,9 +152,15 @@ function planView(view: ArrayBufferView): Plan {
 
 const DATA_PROTOTYPES = new Set<object>([Object.prototype, Array.prototype, Map.prototype, Set.prototype]);
 
-function isData(value: object): boolean {
+function isData(value: object, functions: Functions): boolean {
   if (types.isProxy(value) || !DATA_PROTOTYPES.has(Object.getPrototypeOf(value))) return false;
-  return Array.isArray(value) || (!Object.hasOwn(value, "__esModule") && ownFunctions(value).length === 0);
+  if (Array.isArray(value)) return true;
+  return !Object.hasOwn(value, "__esModule") && ownFunctions(value).every((fn) => functions.isFromCell(fn));
+}
+
+/** A cell may have put one of these into a module, where a new worker finds another or none. */
+function isCopied(value: object): boolean {
+  return [types.isDate, types.isRegExp, types.isAnyArrayBuffer, ArrayBuffer.isView].some((is) => is(value));
 }
 
 function* flattened(entries: Iterable<[unknown, unknown]>): Generator<unknown> {

@@ -35,6 +35,7 @@ const shared = worldWithRegistries(({ registries, marker, world }) => {
     },
     { ...requires("base"), scripts: "greet = greeter:main" },
   );
+  registries.wheel("space-new", "1.0", { "space/new.py": "" }, requires("odd>=0.23"));
   registries.wheel("on-pip", "1.0", { "on_pip.py": "" }, requires("pip>=1"));
   registries.wheel("hooks", "1.0", {
     "hooks.pth": `import os; ${trap}\n`,
@@ -130,14 +131,38 @@ describe.for(["pip", "uv"])("with %s", (installer) => {
     expect(shared.registries.requests.filter((path) => /elsewhere|files\/pip/.test(path))).toEqual([]);
   });
 
+  test("a distribution's own Python, with odd metadata and half a namespace, takes packages", async (context) => {
+    needs(context, installer, "oldestPython");
+    const { world } = shared;
+    const venv = join(world.root, `odd-${installer}`);
+    execFileSync(oldestPython, ["-m", "venv", "--without-pip", "--system-site-packages", venv]);
+    const files = {
+      "space/old.py": "",
+      "odd-0.23ubuntu1.egg-info/PKG-INFO": "Name: odd\nVersion: 0.23ubuntu1\n",
+      "dated-1.0.dist-info/METADATA": "Name: dated\nVersion: 1.0\nRequires-Dist: odd (>=0.1.*)\n",
+    };
+    for (const [path, text] of Object.entries(files))
+      world.write(`odd-${installer}/lib/python3.9/site-packages/${path}`, text);
+    const session = await world.session({
+      ...SETTINGS[installer](),
+      SESSIONWELL_PYTHON: `${venv}/bin/python`,
+    });
+    await session.value("import space.old");
+    const result = await install(session, "space-new");
+    expect(result.installed, result.stderr).toEqual([{ name: "space-new", version: "1.0" }]);
+    expect(await session.run("import space.new")).toMatchObject({ ok: true, stderr: "" });
+  });
+
   test("no package's code runs, and no credential is kept", async (context) => {
     const session = await start(context);
     for (const name of ["source", "by-url", "by-path", "by-git", "absent"]) {
-      expect(await install(session, name), name).toMatchObject({
+      const result = await install(session, name);
+      expect(result, name).toMatchObject({
         ok: false,
         verdict: "RTE",
         stderr: expect.stringContaining("Only wheels from the index"),
       });
+      expect(result.stderr).not.toContain("Traceback");
     }
     await install(session, "climber");
     expect((await install(session, "hooks")).ok).toBe(true);
@@ -166,6 +191,15 @@ test("an install is a run: it outlives its server, is cancelled, and takes a key
   const same = { run_id: keyed.run_id, installed: [{ name: "plugin", version: "1.0" }] };
   expect(await install(session, "plugin", { idempotency_key: "k" })).toMatchObject(same);
   expect(await session.finish(keyed.run_id)).toMatchObject(same);
+});
+
+test("an installer that ends well and installs nothing is a failure", async (context) => {
+  needs(context, "pip");
+  const session = await shared.world.session({ ...SETTINGS.pip(), PIP_DRY_RUN: "1" });
+  expect(await install(session, "plugin")).toMatchObject({
+    ok: false,
+    stderr: expect.stringContaining("ended without installing plugin"),
+  });
 });
 
 test("the disk limit holds, and a link in the workdir redirects nothing", async (context) => {

@@ -16,6 +16,7 @@ from typing import Any
 STAGING = os.path.realpath(os.getcwd())
 STARTS_A_PROGRAM = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system"}
 CHANGES_A_FOLDER = {"os.mkdir", "os.remove", "os.rename"}
+NOT_FROM_INDEX = "is not from the index."
 
 
 def audit(event: str, args: tuple[Any, ...]) -> None:
@@ -50,21 +51,35 @@ def import_pip_alone(pip: str) -> None:
 
 
 def refuse_urls() -> None:
+    # Some versions of pip can be imported only from this end.
+    import_module("pip._internal.commands.install")
+    refusal = import_module("pip._internal.exceptions").InstallationError
     requirement = import_module("pip._internal.req.req_install").InstallRequirement
     create = requirement.__init__
 
     def create_checked(self: Any, req: Any, *args: Any, **options: Any) -> None:
         if req is not None and req.url:
-            sys.exit(f"ERROR: The dependency {req} is not from the index.")
+            raise refusal(f"The dependency {req} {NOT_FROM_INDEX}")
         create(self, req, *args, **options)
 
     requirement.__init__ = create_checked
 
 
+def guard_or_exit() -> None:
+    """The guard rests on pip's internals, so it is tried the way that pip reads a dependency."""
+    reason = "it takes a URL"
+    try:
+        refuse_urls()
+        import_module("pip._internal.req.constructors").install_req_from_req_string("probe @ file:///probe")
+    except Exception as error:
+        if NOT_FROM_INDEX in str(error):
+            return
+        reason = repr(error)
+    sys.exit(f"ERROR: This pip cannot be kept to the index ({reason}). Ask the person for another version.")
+
+
 import_nothing_installed()
 import_pip_alone(sys.argv.pop(1))
 sys.addaudithook(audit)
-# Some versions of pip can be imported only from this end.
-import_module("pip._internal.commands.install")
-refuse_urls()
+guard_or_exit()
 runpy.run_module("pip", run_name="__main__", alter_sys=True)

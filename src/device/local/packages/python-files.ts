@@ -9,6 +9,13 @@ import { discard, textIn } from "./placing.ts";
 // The second form is for an interpreter whose path is long or has spaces.
 const PYTHON_SHEBANG = /^#!(?:\/bin\/sh\n'''exec' .*\n' '''|.*python.*)\n/;
 const MOST_DEPTH = 64;
+const STANDARD_VERSION =
+  /^(?:\d+!)?\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?(?:\+[a-z\d]+(?:\.[a-z\d]+)*$)?/i;
+
+/** Without a suffix such as that of Ubuntu's 0.23ubuntu1, at which pip and uv give up on every install. */
+export function standardVersion(version: string): string {
+  return STANDARD_VERSION.exec(version)?.[0] ?? "0";
+}
 
 /** The file that holds a virtual environment's own pip settings. */
 export function sitePipConfig({ path }: Interpreter): string {

@@ -14,7 +14,7 @@ import {
 } from "./listing.ts";
 import type { InstallOrder } from "./order.ts";
 import { merge, openToWrite } from "./placing.ts";
-import { adaptScripts, recordedFiles, sitePipConfig, uninstall } from "./python-files.ts";
+import { adaptScripts, recordedFiles, sitePipConfig, standardVersion, uninstall } from "./python-files.ts";
 import type { Staged, Staging } from "./staging.ts";
 
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "EISDIR"];
@@ -73,6 +73,13 @@ export class PythonInstall {
       return { name, version, replaced: old === version ? undefined : old };
     });
     const kept = fresh.some((one) => one.name === wanted) ? undefined : present.get(wanted);
+    if (!present.has(wanted) && !fresh.some((one) => one.name === wanted)) {
+      throw new Refusal(
+        "not_found",
+        `${this.order.installer} ended without installing ${name}, and nothing was changed.`,
+        "Ask the person to check its settings, such as dry-run or root.",
+      );
+    }
     return {
       installed,
       notes: kept ? [`${wanted} ${kept.version} was there already. Pass version to get another.`] : [],
@@ -119,7 +126,8 @@ export class PythonInstall {
     return distributionsAmong(namesIn(this.site));
   }
 
-  private writeStandIn({ name, version, needs }: Present): void {
+  private writeStandIn({ name, version: written, needs }: Present): void {
+    const version = standardVersion(written);
     const entry = `${name.replaceAll("-", "_")}-${version}.dist-info`;
     const files = {
       METADATA: ["Metadata-Version: 2.1", `Name: ${name}`, `Version: ${version}`, ...needs],

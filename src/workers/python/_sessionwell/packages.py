@@ -13,6 +13,15 @@ def folder_in(workdir: str) -> str:
     return os.path.join(workdir, ".packages", "python")
 
 
+def reopen_namespaces() -> None:
+    """Older Pythons look for more parts of an imported namespace package only when sys.path changes."""
+    for module in list(sys.modules.values()):
+        # Not getattr, which would load a lazy module.
+        path = vars(module).get("__path__") if type(module) is type(sys) else None
+        if path is not None and type(path).__name__ == "_NamespacePath":
+            path._last_parent_path = None
+
+
 class Packages:
     def __init__(self, workdir: str) -> None:
         self.folder = folder_in(workdir)
@@ -28,6 +37,7 @@ class Packages:
             self.stamp = stamp
             sys.path_importer_cache.pop(self.folder, None)
             importlib.invalidate_caches()
+            reopen_namespaces()
             for entry in sorted(os.scandir(self.folder), key=lambda entry: entry.name):
                 version = (entry.name, entry.stat().st_mtime_ns) if entry.name.endswith(".pth") else None
                 if version and version not in self.read:

@@ -52,6 +52,15 @@ test.for(["c", "rust", "go", "java"])(
   },
 );
 
+test.for([
+  ["ruby", 'puts "a"; Process.kill(9, $$)'],
+  ["perl", 'print "a\\n"; kill 9, $$'],
+  ["lua", 'io.write("a\\n") os.execute("kill -9 $PPID")'],
+])("%s holds no line back", async ([language, code], context) => {
+  needs(context, language, "linux");
+  expect(await shared.session.run(code, { language })).toMatchObject({ stdout: "a\n", exit_code: 137 });
+});
+
 describe("a program", () => {
   const program = (body) =>
     `#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\nint main(){${body}}`;

@@ -12,6 +12,8 @@ export interface RunOnce {
   run: string;
   /** What it needs from beside its `bin` folder, apart from the usual. */
   parts?: readonly string[];
+  /** Written beside the source. */
+  extraFiles?: Record<string, string>;
   /** For a language that has rules on its source file. */
   arrange?(code: string): { file?: string; code?: string; main?: string };
 }
@@ -23,7 +25,7 @@ const ROWS = {
   rust: { aliases: ["rs"], tools: ["rustc"], file: "main.rs", compile: "$TOOL -O --edition=2021 main.rs", run: "$BUILD/main" },
   go: { aliases: ["golang"], tools: ["go"], file: "main.go", compile: "$TOOL build -o main main.go", run: "$BUILD/main", parts: ["pkg", "src", "go.env", "VERSION"] },
   java: { tools: ["javac"], file: "Main.java", compile: "$TOOL -J-XX:+UseSerialGC -J-Xms16m -encoding UTF-8 -cp $WORKDIR -implicit:class -d . $SOURCE", run: "$BIN/java -XX:+UseSerialGC -Xms16m -Xmx$HEAPm -XX:ErrorFile=$BUILD/crash.log -cp $BUILD:. $MAIN", parts: ["conf", "release"], arrange: arrangeJava },
-  ruby: { aliases: ["rb"], tools: ["ruby"], file: "main.rb", run: "$TOOL -I. $SOURCE" },
+  ruby: { aliases: ["rb"], tools: ["ruby"], file: "main.rb", run: "$TOOL -I. -r$BUILD/sync $SOURCE", extraFiles: { "sync.rb": "$stdout.sync = true" } },
   perl: { aliases: ["pl"], tools: ["perl"], file: "main.pl", run: "$TOOL -I. -M5;$|=1 $SOURCE" },
   php: { tools: ["php"], file: "main.php", run: "$TOOL -d display_errors=stderr -d log_errors=0 -d memory_limit=-1 $SOURCE", parts: ["etc/php"], arrange: arrangePhp },
   lua: { tools: ["lua", "lua5.4", "lua5.3", "luajit", "lua5.1"], file: "main.lua", run: "$TOOL $SOURCE", parts: ["share/lua"] },
@@ -35,8 +37,7 @@ export const RUN_ONCE: Record<RunOnceLanguage, RunOnce> = ROWS;
 
 /** What the command worker is asked to do. It fills in `$BUILD` itself. */
 export interface Program {
-  file: string;
-  code: string;
+  files: Record<string, string>;
   compile: string[] | undefined;
   run: string[];
 }
@@ -67,8 +68,7 @@ export function programFor(
         word.replace(/\$([A-Z]+)/g, (all, name) => ({ ...values, SOURCE })[name as "SOURCE"] ?? all),
       );
   return {
-    file,
-    code,
+    files: { ...row.extraFiles, [file]: code },
     compile: row.compile ? command(row.compile, file) : undefined,
     run: command(row.run, `$BUILD/${file}`),
   };

@@ -43,8 +43,9 @@ class Commands:
             return {"exitCode": 1, "limit": limit_behind(error)}
 
     def build_and_run(self, request: Message, build: str) -> Message:
-        with open(os.path.join(build, request["file"]), "w", encoding="utf-8", errors="replace") as source:
-            source.write(request["code"])
+        for name, text in request["files"].items():
+            with open(os.path.join(build, name), "w", encoding="utf-8", errors="replace") as source:
+                source.write(text)
         if request.get("compile"):
             reply = self.execute(request["compile"], None, cwd=build, stdin=subprocess.DEVNULL, stdout=2)
             if reply["exitCode"] != 0:

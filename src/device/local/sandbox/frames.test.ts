@@ -5,8 +5,8 @@ test("frames come out whole, wherever the input is cut", () => {
   const input = Buffer.from("ready - 0\nstdout - 4\né\n\nreply python3 2\n{}");
   for (let cut = 0; cut <= input.length; cut++) {
     const frames = [];
-    const reader = new FrameReader(({ kind, language, payload }) =>
-      frames.push([kind, language, `${payload}`]),
+    const reader = new FrameReader(({ kind, workerName, payload }) =>
+      frames.push([kind, workerName, `${payload}`]),
     );
     expect([reader.feed(input.subarray(0, cut)), reader.feed(input.subarray(cut))]).toEqual([true, true]);
     expect(frames).toEqual([

@@ -7,11 +7,11 @@ const LONGEST_PAYLOAD = MB;
 
 export interface Frame {
   kind: (typeof KINDS)[number];
-  language: string;
+  workerName: string;
   payload: Buffer;
 }
 
-/** Reads the launcher's `KIND LANGUAGE LENGTH` frames, which come from inside the sandbox. */
+/** Reads the launcher's `KIND WORKER LENGTH` frames, which come from inside the sandbox. */
 export class FrameReader {
   private rest: Buffer = Buffer.alloc(0);
 
@@ -23,13 +23,13 @@ export class FrameReader {
     for (;;) {
       const headerEnd = this.rest.subarray(0, LONGEST_HEADER).indexOf("\n");
       if (headerEnd < 0) return this.rest.length < LONGEST_HEADER;
-      const [, kind, language = "", length] = HEADER.exec(this.rest.toString("latin1", 0, headerEnd)) ?? [];
+      const [, kind, workerName = "", length] = HEADER.exec(this.rest.toString("latin1", 0, headerEnd)) ?? [];
       if (!kind || Number(length) > LONGEST_PAYLOAD) return false;
       const end = headerEnd + 1 + Number(length);
       if (this.rest.length < end) return true;
       const payload = this.rest.subarray(headerEnd + 1, end);
       this.rest = this.rest.subarray(end);
-      this.onFrame({ kind: kind as Frame["kind"], language, payload });
+      this.onFrame({ kind: kind as Frame["kind"], workerName, payload });
     }
   }
 }

@@ -80,8 +80,8 @@ export class Sandbox {
     this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
   }
 
-  send(verb: Verb, language: string, payload = ""): void {
-    this.child.stdin.write(`${verb} ${language} ${payload}\n`);
+  send(verb: Verb, workerName: string, payload = ""): void {
+    this.child.stdin.write(`${verb} ${workerName} ${payload}\n`);
   }
 
   processes(): ProcessStat[] {

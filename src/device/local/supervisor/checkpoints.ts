@@ -40,9 +40,9 @@ export class Checkpoints {
     return join(this.root, name);
   }
 
-  /** Undefined when the language has no checkpoint, or its summary is damaged. */
-  summaryOf(language: string): Saved | undefined {
-    const name = this.journal.workers.get(language)?.checkpoint;
+  /** Undefined when the worker has no checkpoint, or its summary is damaged. */
+  summaryOf(workerName: string): Saved | undefined {
+    const name = this.journal.workers.get(workerName)?.checkpoint;
     if (!name) return undefined;
     try {
       const path = join(this.pathOf(name), SUMMARY);
@@ -59,8 +59,8 @@ export class Checkpoints {
   }
 
   latest(): SessionDetails["checkpoint"] {
-    const saved = this.inUse().map(([language, name]) => ({
-      at: this.summaryOf(language)?.savedAt ?? "",
+    const saved = this.inUse().map(([workerName, name]) => ({
+      at: this.summaryOf(workerName)?.savedAt ?? "",
       bytes: this.bytesOf(name),
     }));
     const at = saved
@@ -71,9 +71,11 @@ export class Checkpoints {
   }
 
   contents(): Pick<Held, "checkpoints" | "variables" | "skipped_variables"> {
-    const summaries = this.inUse().flatMap(([language]) => this.summaryOf(language) ?? []);
+    const summaries = this.inUse().flatMap(([workerName]) => this.summaryOf(workerName) ?? []);
     return {
-      checkpoints: Object.fromEntries(this.inUse().map(([language, name]) => [language, this.pathOf(name)])),
+      checkpoints: Object.fromEntries(
+        this.inUse().map(([workerName, name]) => [workerName, this.pathOf(name)]),
+      ),
       variables: summaries.flatMap(({ variables }) => variables),
       skipped_variables: summaries.flatMap(({ skipped_variables }) => skipped_variables),
     };
@@ -134,9 +136,9 @@ export class Checkpoints {
     for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);
   }
 
-  private inUse(): [language: string, name: string][] {
-    return [...this.journal.workers].flatMap(([language, { checkpoint }]) =>
-      checkpoint ? [[language, checkpoint]] : [],
+  private inUse(): [workerName: string, name: string][] {
+    return [...this.journal.workers].flatMap(([workerName, { checkpoint }]) =>
+      checkpoint ? [[workerName, checkpoint]] : [],
     );
   }
 }

@@ -26,7 +26,7 @@ export interface RunRecord {
   remark?: string;
 }
 
-/** Present once a language has state. */
+/** Present once a worker has state. */
 export interface WorkerRecord {
   /** The runs after this one have left state that only the worker holds. */
   sinceRun: number;
@@ -83,14 +83,14 @@ export class Journal {
     this.note({ run });
   }
 
-  setWorker(language: string, worker: WorkerRecord | null): void {
-    this.note({ language, worker });
+  setWorker(workerName: string, worker: WorkerRecord | null): void {
+    this.note({ language: workerName, worker });
   }
 
   /** Like `setWorker`, but throws, and changes nothing, when it cannot be written. */
-  replaceWorker(language: string, worker: WorkerRecord | null): void {
-    this.write({ language, worker });
-    this.apply({ language, worker });
+  replaceWorker(workerName: string, worker: WorkerRecord | null): void {
+    this.write({ language: workerName, worker });
+    this.apply({ language: workerName, worker });
   }
 
   /** For a checkpoint, which unlike a run must outlast a power cut. */
@@ -135,7 +135,7 @@ export class Journal {
     for (const { id } of surplus) this.runs.delete(id);
     const entries: Entry[] = [
       ...[...this.runs.values()].map((run) => ({ run })),
-      ...[...this.workers].map(([language, worker]) => ({ language, worker })),
+      ...[...this.workers].map(([workerName, worker]) => ({ language: workerName, worker })),
     ];
     this.lines = entries.length;
     const draft = `${this.path}.draft`;

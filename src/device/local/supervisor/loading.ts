@@ -18,14 +18,14 @@ const MOST_MS = 600_000;
 export async function startFromCheckpoint(
   workers: Workers,
   checkpoints: Checkpoints,
-  language: string,
+  workerName: string,
   checkpoint: string,
 ): Promise<VariableNames> {
-  const saved = checkpoints.summaryOf(language);
+  const saved = checkpoints.summaryOf(workerName);
   const skip = new Map<string, string>();
   let reason = "";
   for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-    const worker = await workers.start(language);
+    const worker = await workers.start(workerName);
     const { answer, step } = await load(worker, checkpoints, checkpoint, Object.fromEntries(skip));
     const failure = answer.reply && readFailure(answer.reply);
     if (answer.reply && !failure) {

@@ -24,7 +24,7 @@ export class Recovery {
     private readonly checkpoints: Checkpoints,
     outputSize: number,
   ) {
-    for (const language of journal.workers.keys()) this.noteDeath(language, ALL_ENDED);
+    for (const workerName of journal.workers.keys()) this.noteDeath(workerName, ALL_ENDED);
     for (const run of journal.runs.values()) {
       if (run.outcome) continue;
       if (run.output) run.output.end = Math.max(run.output.start, outputSize);
@@ -34,54 +34,56 @@ export class Recovery {
     }
   }
 
-  noteDeath(language: string, why: string): void {
-    const worker = this.journal.workers.get(language);
-    if (worker && !worker.lostBecause) this.journal.setWorker(language, { ...worker, lostBecause: why });
+  noteDeath(workerName: string, why: string): void {
+    const worker = this.journal.workers.get(workerName);
+    if (worker && !worker.lostBecause) this.journal.setWorker(workerName, { ...worker, lostBecause: why });
   }
 
   /** For a restart, where the caller asked to lose the variables. */
-  forget(language: string): void {
-    this.checkpoints.remove(this.journal.workers.get(language)?.checkpoint);
-    this.journal.setWorker(language, null);
+  forget(workerName: string): void {
+    this.checkpoints.remove(this.journal.workers.get(workerName)?.checkpoint);
+    this.journal.setWorker(workerName, null);
   }
 
   /** The worker for the run of that number, with whatever state can be had. */
-  async workerFor(language: string, nextRun: number): Promise<Worker> {
-    const known = this.journal.workers.get(language);
-    if (language === COMMAND_WORKER || (known && !known.lostBecause)) return this.workers.start(language);
+  async workerFor(workerName: string, nextRun: number): Promise<Worker> {
+    const known = this.journal.workers.get(workerName);
+    if (workerName === COMMAND_WORKER || (known && !known.lostBecause)) return this.workers.start(workerName);
     const { checkpoint } = known ?? {};
     const loaded = checkpoint
-      ? await startFromCheckpoint(this.workers, this.checkpoints, language, checkpoint)
+      ? await startFromCheckpoint(this.workers, this.checkpoints, workerName, checkpoint)
       : NOTHING;
-    const worker = await this.workers.start(language);
-    this.lastLoaded.set(language, loaded);
+    const worker = await this.workers.start(workerName);
+    this.lastLoaded.set(workerName, loaded);
     const untold = known && {
       firstRun: nextRun,
-      recovered: this.describeLoss(language, known, nextRun, loaded),
+      recovered: this.describeLoss(workerName, known, nextRun, loaded),
     };
-    this.journal.setWorker(language, { sinceRun: nextRun - 1, checkpoint, untold });
+    this.journal.setWorker(workerName, { sinceRun: nextRun - 1, checkpoint, untold });
     return worker;
   }
 
   /** After a restore. A caller that `isHeard` gets what `recovered` would say, so no run repeats it. */
   async loadAll(isHeard: () => boolean): Promise<VariableNames> {
-    const languages = [...this.journal.workers.keys()];
-    await Promise.all(languages.map((language) => this.workerFor(language, this.journal.lastStarted + 1)));
-    if (isHeard()) for (const language of languages) this.noteTold(language);
-    const loaded = languages.flatMap((language) => this.lastLoaded.get(language) ?? []);
+    const workerNames = [...this.journal.workers.keys()];
+    await Promise.all(
+      workerNames.map((workerName) => this.workerFor(workerName, this.journal.lastStarted + 1)),
+    );
+    if (isHeard()) for (const workerName of workerNames) this.noteTold(workerName);
+    const loaded = workerNames.flatMap((workerName) => this.lastLoaded.get(workerName) ?? []);
     return {
       variables: loaded.flatMap(({ variables }) => variables),
       skipped_variables: loaded.flatMap(({ skipped_variables }) => skipped_variables),
     };
   }
 
-  untold(language: string): Recovered | undefined {
-    return this.journal.workers.get(language)?.untold?.recovered;
+  untold(workerName: string): Recovered | undefined {
+    return this.journal.workers.get(workerName)?.untold?.recovered;
   }
 
-  noteTold(language: string): void {
-    const worker = this.journal.workers.get(language);
-    if (worker?.untold) this.journal.setWorker(language, { ...worker, untold: undefined });
+  noteTold(workerName: string): void {
+    const worker = this.journal.workers.get(workerName);
+    if (worker?.untold) this.journal.setWorker(workerName, { ...worker, untold: undefined });
   }
 
   noteToldWith({ number, recovered }: RunRecord): void {
@@ -91,30 +93,30 @@ export class Recovery {
 
   /** For a snapshot of a session whose worker died after its last checkpoint. */
   unsavedLoss(): string | undefined {
-    for (const [language, known] of this.journal.workers) {
-      const lost = known.lostBecause ? this.runsSince(language, known, Number.POSITIVE_INFINITY) : [];
+    for (const [workerName, known] of this.journal.workers) {
+      const lost = known.lostBecause ? this.runsSince(workerName, known, Number.POSITIVE_INFINITY) : [];
       if (lost.length > 0)
-        return `The ${language} worker ${known.lostBecause}, so its variables lack the last ${counted(lost.length, "run")}.`;
+        return `The ${workerName} worker ${known.lostBecause}, so its variables lack the last ${counted(lost.length, "run")}.`;
     }
     return undefined;
   }
 
-  private runsSince(language: string, { sinceRun }: WorkerRecord, before: number): string[] {
+  private runsSince(workerName: string, { sinceRun }: WorkerRecord, before: number): string[] {
     return [...this.journal.runs.values()]
       .filter(
         (run) =>
-          workerOf(run.language) === language && run.output && run.number > sinceRun && run.number < before,
+          workerOf(run.language) === workerName && run.output && run.number > sinceRun && run.number < before,
       )
       .map(({ id }) => id);
   }
 
   private describeLoss(
-    language: string,
+    workerName: string,
     known: WorkerRecord,
     nextRun: number,
     loaded: VariableNames,
   ): Recovered {
-    const lost = this.runsSince(language, known, nextRun);
+    const lost = this.runsSince(workerName, known, nextRun);
     const earlier = known.untold?.recovered;
     const skipped = [
       ...new Map(
@@ -130,9 +132,9 @@ export class Recovery {
         ? ` ${skipped.length - named.length} more were skipped than are named.`
         : "";
     return {
-      language,
+      language: workerName,
       why: `The last worker ${known.lostBecause}. This one has the files, and ${variables}.${unnamed}`,
-      checkpoint_at: this.checkpoints.summaryOf(language)?.savedAt ?? null,
+      checkpoint_at: this.checkpoints.summaryOf(workerName)?.savedAt ?? null,
       lost_runs: [...(earlier?.lost_runs ?? []), ...lost].slice(-MOST_NAMED_RUNS),
       lost_run_count: (earlier?.lost_run_count ?? 0) + lost.length,
       skipped_variables: named,

@@ -65,16 +65,16 @@ export class Restorer {
       unless(["ENOENT"], () => this.discard(this.folder.workdir));
       renameSync(join(committed, FILES), this.folder.workdir);
     }
-    for (const language of STATEFUL_WORKERS) {
-      const checkpoint = `${name.slice(COMMITTED.length)}-${language}`;
+    for (const workerName of STATEFUL_WORKERS) {
+      const checkpoint = `${name.slice(COMMITTED.length)}-${workerName}`;
       const restored = {
         sinceRun: this.journal.lastStarted,
         checkpoint,
         lostBecause: "was replaced by a restored snapshot",
       };
-      const before = this.journal.workers.get(language)?.checkpoint;
-      const hasVariables = this.checkpoints.adopt(join(committed, VARIABLES, language), checkpoint);
-      this.journal.replaceWorker(language, hasVariables ? restored : null);
+      const before = this.journal.workers.get(workerName)?.checkpoint;
+      const hasVariables = this.checkpoints.adopt(join(committed, VARIABLES, workerName), checkpoint);
+      this.journal.replaceWorker(workerName, hasVariables ? restored : null);
       if (before !== checkpoint) this.checkpoints.remove(before);
     }
     this.discard(committed);

@@ -49,7 +49,7 @@ export class Saver {
 
   /** Within the budget. The checkpoint before stands if this one fails. */
   async checkpoint(): Promise<void> {
-    await this.save(CHECKPOINT, true, (language) => !this.isCurrent(language));
+    await this.save(CHECKPOINT, true, (workerName) => !this.isCurrent(workerName));
   }
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */
@@ -76,28 +76,28 @@ export class Saver {
     return forked !== undefined;
   }
 
-  private isCurrent(language: string): boolean {
-    const record = this.journal.workers.get(language);
-    return record?.checkpoint !== undefined && record.sinceRun >= this.journal.lastStartedIn(language);
+  private isCurrent(workerName: string): boolean {
+    const record = this.journal.workers.get(workerName);
+    return record?.checkpoint !== undefined && record.sinceRun >= this.journal.lastStartedIn(workerName);
   }
 
   private async save(
     budget: Budget,
     mayBeAbandoned: boolean,
-    isNeeded: (language: string) => boolean,
+    isNeeded: (workerName: string) => boolean,
   ): Promise<boolean> {
     this.abandon();
     const attempt: Attempt = { mayBeAbandoned, isAbandoned: false };
     this.attempt = attempt;
     const failures: unknown[] = [];
     try {
-      for (const language of this.workers.languages) {
-        const record = this.journal.workers.get(language);
+      for (const workerName of this.workers.names) {
+        const record = this.journal.workers.get(workerName);
         // One that has not loaded its checkpoint yet must not replace it.
-        const worker = record && !record.lostBecause && isNeeded(language) && this.workers.find(language);
-        // One language's failure must not cost the others their checkpoints.
+        const worker = record && !record.lostBecause && isNeeded(workerName) && this.workers.find(workerName);
+        // One worker's failure must not cost the others their checkpoints.
         if (worker && !attempt.isAbandoned)
-          await this.saveWorker(language, worker, budget, attempt).catch((error) => failures.push(error));
+          await this.saveWorker(workerName, worker, budget, attempt).catch((error) => failures.push(error));
       }
     } finally {
       if (this.attempt === attempt) this.attempt = undefined;
@@ -107,7 +107,7 @@ export class Saver {
   }
 
   private async saveWorker(
-    language: string,
+    workerName: string,
     worker: Worker,
     budget: Budget,
     attempt: Attempt,
@@ -119,11 +119,11 @@ export class Saver {
       const reply = await this.write(worker, transfer, budget, attempt);
       return this.checkpoints.store(transfer, { ...readNames(reply), savedAt, described });
     });
-    const before = this.journal.workers.get(language);
+    const before = this.journal.workers.get(workerName);
     let unused: string | undefined = checkpoint;
     try {
       if (!before || attempt.isAbandoned) return;
-      this.journal.replaceWorker(language, { ...before, sinceRun, checkpoint });
+      this.journal.replaceWorker(workerName, { ...before, sinceRun, checkpoint });
       unused = undefined;
       await this.journal.sync();
       unused = before.checkpoint;

@@ -65,7 +65,7 @@ export class Supervisor implements SupervisorApi {
     this.workers = new Workers(session, folder, runtime, this.output, {
       onOpen: () => this.disk.watch(),
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
-      onDeath: (language, why) => this.recovery.noteDeath(language, why),
+      onDeath: (name, why) => this.recovery.noteDeath(name, why),
     });
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output.size);
     this.runner = new Runner(

@@ -21,9 +21,12 @@ export class VariableLister {
 
   async list(mayAskWorkers: boolean): Promise<Listed> {
     const lists = await Promise.all(
-      [...this.journal.workers].map(async ([language, record]) => {
-        const list = await this.listOf(language, record, mayAskWorkers);
-        return { ...list, variables: list.variables.map((variable) => ({ ...variable, language })) };
+      [...this.journal.workers].map(async ([workerName, record]) => {
+        const list = await this.listOf(workerName, record, mayAskWorkers);
+        return {
+          ...list,
+          variables: list.variables.map((variable) => ({ ...variable, language: workerName })),
+        };
       }),
     );
     return {
@@ -33,24 +36,24 @@ export class VariableLister {
     };
   }
 
-  private async listOf(language: string, record: WorkerRecord, mayAskWorker: boolean): Promise<Listed> {
-    const worker = this.workers.find(language);
-    const saved = () => this.checkpoints.summaryOf(language)?.described;
+  private async listOf(workerName: string, record: WorkerRecord, mayAskWorker: boolean): Promise<Listed> {
+    const worker = this.workers.find(workerName);
+    const saved = () => this.checkpoints.summaryOf(workerName)?.described;
     if (!worker || record.lostBecause) {
-      const note = `The ${language} worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
+      const note = `The ${workerName} worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
       return { ...(saved() ?? NO_VARIABLES), note };
     }
     if (mayAskWorker) await this.describe(worker);
     const seen = this.lastSeen.get(worker);
-    if (seen?.afterRun === this.journal.lastStartedIn(language)) return seen.list;
+    if (seen?.afterRun === this.journal.lastStartedIn(workerName)) return seen.list;
     const list = seen?.list ?? saved();
-    const note = `The ${language} worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
+    const note = `The ${workerName} worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
     return { ...(list ?? NO_VARIABLES), note };
   }
 
   /** Call only while the worker has no run. */
   async describe(worker: Worker): Promise<VariableList | undefined> {
-    const afterRun = this.journal.lastStartedIn(worker.language);
+    const afterRun = this.journal.lastStartedIn(worker.name);
     const answer = await within(DESCRIBE_MS, worker.ask({ op: "describe" }));
     const list = answer?.reply && readVariables(answer.reply);
     if (list) this.lastSeen.set(worker, { list, afterRun });

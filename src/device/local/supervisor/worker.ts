@@ -19,7 +19,7 @@ export interface Death {
 export type Reply = Record<string, unknown>;
 export type Answer = { reply: Reply; death?: undefined } | { reply?: undefined; death: Death };
 
-/** The supervisor's handle on one language's interpreter. */
+/** The supervisor's handle on one worker. */
 export class Worker {
   private readonly ended = deferred<Death>();
   private readonly lines = new LineSplitter();
@@ -34,27 +34,27 @@ export class Worker {
 
   constructor(
     private readonly sandbox: Sandbox,
-    readonly language: string,
+    readonly name: string,
   ) {
-    sandbox.send("start", language);
+    sandbox.send("start", name);
   }
 
   /** `onStep` hears of progress before the answer. */
   ask(request: object, onStep?: (step: string) => void): Promise<Answer> {
     if (this.death) return Promise.resolve({ death: this.death });
     const id = ++this.lastId;
-    this.sandbox.send("request", this.language, JSON.stringify({ id, ...request }));
+    this.sandbox.send("request", this.name, JSON.stringify({ id, ...request }));
     return new Promise((resolve) => this.waiting.set(id, { resolve, onStep }));
   }
 
   /** A worker that is watching over a fork drops it on hearing anything. */
   poke(): void {
-    this.sandbox.send("request", this.language, '{"op":"nothing"}');
+    this.sandbox.send("request", this.name, '{"op":"nothing"}');
   }
 
   /** One polite try. */
   nudge(): void {
-    this.sandbox.send("interrupt", this.language);
+    this.sandbox.send("interrupt", this.name);
   }
 
   /** Ends the present request, by force in the end. */
@@ -63,14 +63,14 @@ export class Worker {
     this.nudge();
     const why = `was killed: the code ignored the interrupt for ${KILL_AFTER_MS / 1000} s after ${occasion}`;
     this.escalation = [
-      setTimeout(() => this.sandbox.send("insist", this.language), INSIST_AFTER_MS),
+      setTimeout(() => this.sandbox.send("insist", this.name), INSIST_AFTER_MS),
       setTimeout(() => void this.kill(why), KILL_AFTER_MS),
     ];
   }
 
   async kill(why: string): Promise<void> {
     this.killedBecause ??= why;
-    this.sandbox.send("kill", this.language);
+    this.sandbox.send("kill", this.name);
     if (!(await within(KILL_SANDBOX_AFTER_MS, this.ended.promise))) await this.sandbox.kill();
   }
 

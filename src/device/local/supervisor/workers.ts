@@ -17,7 +17,7 @@ const SHELLS_SCRIPT = "\0/dev/fd/240\0";
 export interface WorkerEvents {
   onOpen(): void;
   onOutput(): void;
-  onDeath(language: string, why: string): void;
+  onDeath(name: string, why: string): void;
 }
 
 /** A session's one sandbox and the workers in it. Each is started when it is first needed. */
@@ -35,18 +35,18 @@ export class Workers {
     private readonly events: WorkerEvents,
   ) {}
 
-  get languages(): string[] {
+  get names(): string[] {
     return [...this.live.keys()];
   }
 
-  find(language: string): Worker | undefined {
-    return this.live.get(language);
+  find(name: string): Worker | undefined {
+    return this.live.get(name);
   }
 
-  async start(language: string): Promise<Worker> {
+  async start(name: string): Promise<Worker> {
     const sandbox = await this.open();
-    const worker = this.live.get(language) ?? new Worker(sandbox, language);
-    this.live.set(language, worker);
+    const worker = this.live.get(name) ?? new Worker(sandbox, name);
+    this.live.set(name, worker);
     return worker;
   }
 
@@ -77,7 +77,7 @@ export class Workers {
 
   async close(why: string): Promise<void> {
     const sandbox = await this.starting?.catch(() => undefined);
-    for (const language of this.languages) this.bury(language, KILLED, why);
+    for (const name of this.names) this.bury(name, KILLED, why);
     await sandbox?.close();
   }
 
@@ -108,28 +108,28 @@ export class Workers {
     kill(pid);
   }
 
-  private onFrame({ kind, language, payload }: Frame): void {
+  private onFrame({ kind, workerName: name, payload }: Frame): void {
     if (kind === "stdout" || kind === "stderr") {
       this.output.receive(kind, payload);
       this.events.onOutput();
     } else if (kind === "reply") {
-      this.live.get(language)?.receive(payload);
+      this.live.get(name)?.receive(payload);
     } else {
       const status = Number(payload.toString()) | 0;
       const isBlamed = status === KILLED && performance.now() < this.blame.until;
-      this.bury(language, status, isBlamed ? this.blame.why : undefined);
+      this.bury(name, status, isBlamed ? this.blame.why : undefined);
     }
   }
 
   private onClosed(): void {
     this.sandbox = undefined;
     this.starting = undefined;
-    for (const language of this.languages) this.bury(language, KILLED, "ended with its whole sandbox");
+    for (const name of this.names) this.bury(name, KILLED, "ended with its whole sandbox");
   }
 
-  private bury(language: string, status: number, suspectedWhy: string | undefined): void {
-    const death = this.live.get(language)?.exited(status, suspectedWhy);
-    this.live.delete(language);
-    if (death) this.events.onDeath(language, death.why);
+  private bury(name: string, status: number, suspectedWhy: string | undefined): void {
+    const death = this.live.get(name)?.exited(status, suspectedWhy);
+    this.live.delete(name);
+    if (death) this.events.onDeath(name, death.why);
   }
 }

@@ -1,6 +1,6 @@
 """The sandbox's first process: starts, signals and kills workers, and relays what they say.
 
-The supervisor sends lines of `VERB LANGUAGE PAYLOAD`, and gets `KIND LANGUAGE LENGTH` lines, each
+The supervisor sends lines of `VERB WORKER PAYLOAD`, and gets `KIND WORKER LENGTH` lines, each
 followed by that many bytes.
 """
 
@@ -34,8 +34,8 @@ NODE_CHANNEL = (3, 4)
 
 
 class WorkerProcess:
-    def __init__(self, language: str, pid: int, requests: int, replies: int) -> None:
-        self.language = language
+    def __init__(self, name: str, pid: int, requests: int, replies: int) -> None:
+        self.name = name
         self.pid = pid
         self.requests = requests
         self.replies = replies
@@ -92,12 +92,12 @@ class Launcher:
                 self.reap()
 
     def obey(self, line: bytes) -> None:
-        verb, name, payload = line.split(b" ", 2)
-        language = name.decode()
+        verb, raw_name, payload = line.split(b" ", 2)
+        name = raw_name.decode()
         if verb == b"start":
-            self.start(language)
+            self.start(name)
             return
-        process = self.workers.get(language)
+        process = self.workers.get(name)
         if process is None:
             return
         if verb == b"request":
@@ -108,7 +108,7 @@ class Launcher:
                 self.relay_replies(process)
         elif verb == b"kill":
             processes.kill_worker(process.pid)
-        elif language == "bash":
+        elif name == "bash":
             # Its shell is older than the request, so it has to find the cell's processes itself.
             self.tell(process, b'{"op":"%s"}' % verb)
         else:
@@ -122,7 +122,7 @@ class Launcher:
         with suppress(BrokenPipeError):
             write_all(process.requests, message + b"\n")
 
-    def start(self, language: str) -> None:
+    def start(self, name: str) -> None:
         requests, requests_end = os.pipe()
         replies_end, replies = os.pipe()
         pid = os.fork()
@@ -131,12 +131,12 @@ class Launcher:
                 os.close(requests_end)
                 os.close(replies_end)
                 self.become_worker()
-                serve_as(language, self.config, requests, replies)
+                serve_as(name, self.config, requests, replies)
             finally:
                 os._exit(1)
         os.close(requests)
         os.close(replies)
-        self.workers[language] = WorkerProcess(language, pid, requests_end, replies_end)
+        self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end)
         self.listen(replies_end)
 
     def become_worker(self) -> None:
@@ -162,7 +162,7 @@ class Launcher:
         for stream in self.outputs:
             self.relay_output(stream)
         if data:
-            self.emit("reply", process.language, data)
+            self.emit("reply", process.name, data)
         elif data is not None:
             self.stop_listening(process)
 
@@ -178,25 +178,25 @@ class Launcher:
                 self.stop_listening(process)
                 os.close(process.requests)
                 os.close(process.replies)
-                del self.workers[process.language]
+                del self.workers[process.name]
                 processes.kill_worker(pid)
-                self.emit("exit", process.language, b"%d" % os.waitstatus_to_exitcode(status))
+                self.emit("exit", process.name, b"%d" % os.waitstatus_to_exitcode(status))
 
-    def emit(self, kind: str, language: str, payload: bytes) -> None:
-        self.frames += (f"{kind} {language} {len(payload)}\n".encode(), payload)
+    def emit(self, kind: str, name: str, payload: bytes) -> None:
+        self.frames += (f"{kind} {name} {len(payload)}\n".encode(), payload)
 
 
-def serve_as(language: str, config: dict[str, Any], requests: int, replies: int) -> None:
-    if language == "python3":
+def serve_as(name: str, config: dict[str, Any], requests: int, replies: int) -> None:
+    if name == "python3":
         worker.main(config, requests, replies)
-    elif language == "node":
+    elif name == "node":
         # Out of the way first, since either may have the number that the other is to get.
         moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (requests, replies)]
         for fd, target in zip(moved, NODE_CHANNEL):
             os.dup2(fd, target)
         os.execv(config["node"][0], config["node"])
     else:
-        module = import_module(".shell" if language == "bash" else ".commands", __package__)
+        module = import_module(".shell" if name == "bash" else ".commands", __package__)
         module.main(config, requests, replies)
 
 

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
@@ -45,8 +46,16 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
   const skipped = [record.userHome, ...record.privateFolders];
   const secrets = canHideFiles && record.project ? findSecrets(record.project, skipped) : NO_SECRETS;
+  // An environment can lie outside the project, and its own pip.conf can hold a login.
+  const logins = canHideFiles ? record.interpreter.prefixes.map((prefix) => join(prefix, "pip.conf")) : [];
   const toolchains = findToolchains(record.userHome);
-  const policy = policyFor(record, folder, runtime, secrets, toolchains);
+  const policy = policyFor(
+    record,
+    folder,
+    runtime,
+    { ...secrets, files: [...secrets.files, ...logins] },
+    toolchains,
+  );
   const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");

@@ -24,6 +24,8 @@ test("secrets are found by name, and keys by content", () => {
     "prod.env": "",
     id_rsa: "",
     deploy: KEY,
+    ".npmrc": "//registry.example/:_authToken=made-up",
+    ".venv/pip.conf": "index-url = https://me:made-up@index.example/simple",
     "tls.pem": `certificate\n${KEY}`,
     "service-account.json": JSON.stringify({ private_key: KEY }),
   };
@@ -43,6 +45,12 @@ test("templates, public keys, packages and a venv named .env are left alone", ()
     "skipped/.env",
   ];
   expect(secretsAmong(Object.fromEntries(names.map((name) => [name, "public"]))).found).toEqual([]);
+});
+
+test("registry settings without a login stay readable", () => {
+  const npmrc =
+    "always-auth=true\n@a:registry=https://r.example/@a\n//r.example/:_authToken=$" + "{NPM_TOKEN}";
+  expect(secretsAmong({ ".npmrc": npmrc, "uv.toml": 'index-url = "https://i.example"' }).found).toEqual([]);
 });
 
 test("more secrets than can be hidden are owned up to", () => {

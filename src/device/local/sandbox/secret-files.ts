@@ -24,8 +24,11 @@ const KEY_NAME = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/;
 const MAY_HOLD_KEY =
   /^\.?[^.]*$|\.(pem|key|p8|asc|priv|private|crt|bak|old)$|^id_|(key|secret|credential|account|sa).*\.(json|txt)$/i;
 const PRIVATE_KEY = /(^|"private_key"\s*:\s*")-----BEGIN [A-Z0-9 ]*PRIVATE KEY/m;
+const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
+// A value such as ${NPM_TOKEN} is only a name.
+const REGISTRY_LOGIN = /:\/\/[^\s/@$]+@|(_auth(token)?|npmAuth(token|ident)|password)"?\s*[=:]\s*"?[^\s$"]/i;
 
-/** Finds a project's .env files and private keys, nearest first. */
+/** Finds a project's .env files, private keys and registry logins, nearest first. */
 export function findSecrets(project: string, skipped: string[]): Secrets {
   const secrets: Secrets = { files: [], folders: [], complete: true };
   const giveUp = performance.now() + SEARCH_MS;
@@ -55,16 +58,17 @@ function entriesOf(folder: string): Dirent[] {
 
 function isSecret(path: string, name: string): boolean {
   const byName = KEY_NAME.test(name) || (SECRET_NAME.test(name) && !TEMPLATE_NAME.test(name));
-  if (!byName && !MAY_HOLD_KEY.test(name)) return false;
+  const content = REGISTRY_SETTINGS.test(name) ? REGISTRY_LOGIN : MAY_HOLD_KEY.test(name) && PRIVATE_KEY;
+  if (!byName && !content) return false;
   let fd: number | undefined;
   try {
     fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const stats = fstatSync(fd);
     // A link named .env may lead to a virtual environment.
-    if (byName) return !stats.isDirectory();
+    if (byName || !content) return !stats.isDirectory();
     if (!stats.isFile() || stats.size > LARGEST_KEY_FILE) return false;
     const bytes = Buffer.allocUnsafe(stats.size);
-    return PRIVATE_KEY.test(bytes.toString("latin1", 0, readSync(fd, bytes)));
+    return content.test(bytes.toString("latin1", 0, readSync(fd, bytes)));
   } catch {
     return false;
   } finally {

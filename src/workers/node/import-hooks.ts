@@ -1,9 +1,7 @@
-/** Lets `import` load TypeScript files, by the names that TypeScript allows for them. */
-import { readFileSync } from "node:fs";
+/** The hooks for TypeScript files, for the versions of Node that run them in a thread. */
 import type { LoadHook, ResolveHook } from "node:module";
-import { fileURLToPath } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
-import { transformer } from "./transformer.ts";
+import { loadIfTypeScript, otherNamesFor } from "./typescript-imports.ts";
 
 // This thread has a loader of its own, and none of the user's frames to show.
 Error.stackTraceLimit = 0;
@@ -13,8 +11,7 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   try {
     return await next(specifier, context);
   } catch (error) {
-    const others = [specifier.replace(/\.(m?)js$/, ".$1ts"), `${specifier}.ts`, `${specifier}/index.ts`];
-    for (const other of /^(\.|\/|file:)/.test(specifier) ? others : []) {
+    for (const other of otherNamesFor(specifier)) {
       try {
         return await next(other, context);
       } catch {
@@ -25,9 +22,4 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   }
 };
 
-export const load: LoadHook = (url, context, next) => {
-  const path = url.startsWith("file:") ? fileURLToPath(url) : "";
-  if (!/\.m?ts$/.test(path)) return next(url, context);
-  const source = transformer().transformFile(readFileSync(path, "utf8"), path);
-  return { format: "module", source, shortCircuit: true };
-};
+export const load: LoadHook = (url, context, next) => loadIfTypeScript(url) ?? next(url, context);

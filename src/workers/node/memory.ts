@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { reservedForCode } from "../../core/code-range.ts";
 import { unless } from "../../core/errors.ts";
 
 // V8 aborts when it cannot grow, and a collection needs room of its own.
@@ -8,12 +9,14 @@ const GROWTH = 0.02;
 /** Sees the memory limit coming, while a loop can still be stopped and the variables kept. */
 export class MemoryWatch {
   private limit: number | undefined;
+  private unused: number | undefined;
   /** Code that holds much memory may go on for as long as it takes no more. */
   private tolerated = 0;
 
   isRunningOut(): boolean {
     this.limit ??= figure("limits", /Max data size\s+(\d+)/) || Number.POSITIVE_INFINITY;
-    const full = this.limit * FULL;
+    this.unused ??= reservedForCode();
+    const full = this.unused + (this.limit - this.unused) * FULL;
     const before = reserved();
     if (before < full) this.tolerated = 0;
     if (before < Math.max(full, this.tolerated)) return false;

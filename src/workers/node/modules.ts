@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
 import type { LoadedModule, ModuleRequest } from "./scope.ts";
 import { transformer } from "./transformer.ts";
+import { registerInThisThread } from "./typescript-imports.ts";
 
 type Attributes = Record<string, string | undefined>;
 type Compilable = Module & { _compile(code: string, filename: string): void };
@@ -72,12 +73,14 @@ export class Modules {
     return !/\.([cm]?js|json)$/.test(specifier) || !existsSync(this.urlOf(specifier));
   }
 
-  /** Late, since the hooks run in a thread and slow every import. */
+  /** Late, since the hooks slow every import. */
   private useTypeScriptHooks(): void {
     if (this.hasTypeScriptHooks) return;
     this.hasTypeScriptHooks = true;
     process.setSourceMapsEnabled(true);
-    register(pathToFileURL(join(__dirname, "import-hooks.cjs")));
+    // Node 26 warns of `register`, and its thread would take 512 MB of the memory limit.
+    if (Number.parseInt(process.versions.node, 10) >= 26) registerInThisThread();
+    else register(pathToFileURL(join(__dirname, "import-hooks.cjs")));
   }
 }
 

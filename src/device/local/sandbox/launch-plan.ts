@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { reservedForCode } from "../../../core/code-range.ts";
 import { unless } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
@@ -77,6 +78,7 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
       project: record.project,
       landlock: landlock ?? null,
       rlimits,
+      nodeRlimits: memoryBytes ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + reservedForCode() } : {},
       memoryBytes,
       node: nodeCommand(runtime, record.limits),
       bash: toolchains.bash ?? null,

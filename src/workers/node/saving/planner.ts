@@ -36,6 +36,7 @@ const NEVER_SAVED: [(value: object) => boolean, string][] = [
   [types.isWeakMap, "a WeakMap"],
   [types.isWeakSet, "a WeakSet"],
   [types.isArgumentsObject, "an arguments object"],
+  [(value) => Reflect.get(JSON, "isRawJSON")?.(value) === true, "raw JSON"],
   [types.isExternal, "a native handle"],
   [types.isModuleNamespaceObject, "a module that no cell imported"],
 ];

@@ -130,7 +130,7 @@ class Launcher:
             try:
                 os.close(requests_end)
                 os.close(replies_end)
-                self.become_worker()
+                self.become_worker(name)
                 serve_as(name, self.config, requests, replies)
             finally:
                 os._exit(1)
@@ -139,7 +139,7 @@ class Launcher:
         self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end)
         self.listen(replies_end)
 
-    def become_worker(self) -> None:
+    def become_worker(self, name: str) -> None:
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -153,7 +153,8 @@ class Launcher:
         for fd in inherited:
             os.close(fd)
         os.chdir(self.config["workdir"])
-        for name, value in self.config["rlimits"].items():
+        own = self.config["nodeRlimits"] if name == "node" else {}
+        for name, value in {**self.config["rlimits"], **own}.items():
             lower_limit(getattr(resource, name), value)
 
     def relay_replies(self, process: WorkerProcess) -> None:

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets"];
-const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch", "handoffs"];
+const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch", "handoffs", "storage"];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts"];
 
 const MAY_IMPORT = {
@@ -19,7 +19,8 @@ const MAY_IMPORT = {
   snapshots: [...BELOW_FEATURES, "sessions"],
   secrets: ["core"],
   watch: BELOW_FEATURES,
-  handoffs: [...BELOW_FEATURES, ...FEATURES],
+  handoffs: [...BELOW_FEATURES, ...FEATURES.filter((feature) => feature !== "storage")],
+  storage: [...BELOW_FEATURES, ...FEATURES],
   dispatch: [...BELOW_FEATURES, ...FEATURES],
   "app.ts": BEHIND_FRONT_ENDS,
   mcp: BEHIND_FRONT_ENDS,

@@ -22,6 +22,7 @@ import { SessionStore } from "./sessions/store.ts";
 import { SnapshotIndex } from "./snapshots/snapshot-index.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { SnapshotStore } from "./snapshots/store.ts";
+import { Storage } from "./storage/storage.ts";
 import { Watch } from "./watch/watch.ts";
 
 const DATABASE_FILE = "sessionwell.db";
@@ -53,6 +54,7 @@ export async function openApp(settings: Settings): Promise<App> {
       runs: new Runs(sessions, device),
       files: new SessionFiles(sessions, device),
       snapshots: new Snapshots(index, sessions, device),
+      storage: new Storage(db, sessions, device),
       watch,
       ...handoffServices({ db, settings, device, sessions, watch, conversations }),
     },

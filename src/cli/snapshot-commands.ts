@@ -38,12 +38,19 @@ export function defineSnapshotCommands(program: Command, settings: () => Setting
     .option(...JSON_OPTION)
     .action(async (ids, options) => (await actions()).remove(settings(), ids, options));
 
-  for (const parent of [snapshot, program]) {
-    defineTransferCommands(parent, parent === program ? "a snapshot or a handoff" : "a snapshot", settings);
-    parent
-      .command("gc")
-      .description("reclaim the disk that no snapshot needs")
-      .option(...JSON_OPTION)
-      .action(async (options) => (await actions()).gc(settings(), options));
-  }
+  snapshot
+    .command("gc")
+    .description("reclaim the disk that no snapshot needs")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await actions()).gc(settings(), options));
+  defineTransferCommands(snapshot, "a snapshot", settings);
+  defineTransferCommands(program, "a snapshot or a handoff", settings);
+  program
+    .command("gc")
+    .description("reclaim disk, show what uses it, or remove idle sessions and old handoffs")
+    .option("--older-than <age>", "also remove what has not been used for this long, such as 30d")
+    .option("--dry-run", "show the disk used and what would go, and change nothing")
+    .option("-y, --yes", "do not ask")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./gc.ts")).gc(settings(), options));
 }

@@ -99,7 +99,7 @@ export async function gc(settings: Settings, options: JsonOption): Promise<void>
 
 type Usage = Pick<Returned<typeof listed>, "stored_bytes" | "quota_bytes">;
 
-function describeUsage({ stored_bytes, quota_bytes }: Usage): string {
+export function describeUsage({ stored_bytes, quota_bytes }: Usage): string {
   return `Snapshots use ${formatBytes(stored_bytes)} of ${formatBytes(quota_bytes)}.`;
 }
 

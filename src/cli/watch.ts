@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../core/errors.ts";
 import { LARGEST_PAGE } from "../core/paging.ts";
@@ -6,7 +5,6 @@ import { canonical } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
 import { counted, quote } from "../core/text.ts";
 import type { Result, Returned } from "../core/tool.ts";
-import { momentOf } from "../watch/selection.ts";
 import type { detailed, listed, Row } from "../watch/shapes.ts";
 import {
   deleteClaudeCodeSession,
@@ -16,7 +14,8 @@ import {
   updateClaudeCodeSession,
 } from "../watch/tools.ts";
 import { isPrunable } from "../watch/watch.ts";
-import { EXIT, type JsonOption, printable, UsageError, withProgress } from "./terminal.ts";
+import { confirm, cutOffOf } from "./pruning.ts";
+import { EXIT, type JsonOption, printable, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 import { sessionStory, sessionTable } from "./watch-view.ts";
 
@@ -146,22 +145,6 @@ export async function prune(
   else if (ids.length > 0)
     console.log(`Nothing was removed. With --yes, ${counted(ids.length, "session")} would be.`);
   if (isWanted) process.exitCode = EXIT.failure;
-}
-
-function cutOffOf(age: string): string {
-  try {
-    return new Date(momentOf("--older-than", age)).toISOString();
-  } catch {
-    throw new UsageError("--older-than takes an age such as 30d, or a date.");
-  }
-}
-
-async function confirm(question: string): Promise<boolean> {
-  if (!process.stdin.isTTY) return false;
-  const terminal = createInterface(process.stdin, process.stderr);
-  const answer = await terminal.question(`${question} [y/N] `).catch(() => "");
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
 }
 
 function say(result: Result, options: JsonOption): void {

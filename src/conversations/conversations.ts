@@ -13,6 +13,7 @@ export interface ConversationClues {
   sessionHolder(): Promise<string | undefined>;
 }
 
+const TOUCH_EVERY_MS = 60_000;
 const FRESH_NOTE =
   "This is a new conversation, so no earlier choice was read. Pass this conversation_id on later calls in this chat.";
 
@@ -22,9 +23,31 @@ export function conversationFields({ id, source }: Conversation): Record<string,
 }
 
 export class Conversations {
+  /** Those whose use has been recorded in this minute, so that a warm call need not write. */
+  private touched = { minute: 0, ids: new Set<string>() };
+
   constructor(private readonly db: Database) {}
 
   async resolve(caller: Caller, clues: ConversationClues): Promise<Conversation> {
+    const conversation = await this.identify(caller, clues);
+    // Reading and deleting must work on a full disk.
+    if (conversation.source !== "fresh") await this.touch(conversation.id).catch(() => {});
+    return conversation;
+  }
+
+  private async touch(id: string): Promise<void> {
+    const minute = Math.floor(Date.now() / TOUCH_EVERY_MS);
+    if (minute !== this.touched.minute) this.touched = { minute, ids: new Set() };
+    if (this.touched.ids.has(id)) return;
+    this.touched.ids.add(id);
+    await this.db
+      .updateTable("conversations")
+      .set({ last_used_at: new Date().toISOString() })
+      .where("conversation_id", "=", id)
+      .execute();
+  }
+
+  private async identify(caller: Caller, clues: ConversationClues): Promise<Conversation> {
     if (clues.argument !== undefined) {
       const id = await this.find(caller, "conversation_id", clues.argument);
       return id ? { id, source: "argument" } : this.fresh(caller);

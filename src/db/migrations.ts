@@ -178,6 +178,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "create unique index handoff_claims_one_successor on handoff_claims (handoff_id) where is_fork = 0",
     "create index sessions_by_holder on sessions (conversation_id)",
   ],
+  ["alter table conversations add column last_used_at text"],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

@@ -12,6 +12,8 @@ export interface Schema {
     /** The host's own name for the chat, where it gave one. */
     host_chat: string | null;
     created_at: string;
+    /** True to a minute. Null until it is used again. */
+    last_used_at: string | null;
   };
   idempotency_keys: {
     person_id: string;

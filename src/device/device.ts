@@ -3,6 +3,7 @@ import type { SandboxName } from "../core/settings.ts";
 import type { Language } from "../workers/languages.ts";
 import type { GitDevice } from "./git-facts.ts";
 import type { SnapshotDevice } from "./snapshot-device.ts";
+import type { StorageDevice } from "./storage-device.ts";
 
 /**
  * A machine that hosts sessions. Everything that crosses this seam is plain data, and every method
@@ -12,6 +13,7 @@ import type { SnapshotDevice } from "./snapshot-device.ts";
 export interface Device {
   readonly snapshots: SnapshotDevice;
   readonly git: GitDevice;
+  readonly storage: StorageDevice;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;

@@ -132,7 +132,8 @@ export class HandoffArchives {
   }
 
   private async inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
-    const folder = mkdtempSync(join(this.settings.home, "handoff-"));
+    // The pid tells `gc` whether the folder is still in use.
+    const folder = mkdtempSync(join(this.settings.home, `handoff-${process.pid}-`));
     return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
   }
 }

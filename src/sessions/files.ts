@@ -38,7 +38,7 @@ export class SessionFiles {
   ) {}
 
   async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listOutput>> {
-    await this.sessions.find(call, input.session_id);
+    await this.sessions.use(call, input.session_id);
     const list = `files of ${input.path}`;
     const fetched = await this.device.listFiles(
       input.session_id,
@@ -51,7 +51,7 @@ export class SessionFiles {
   }
 
   async read(call: Call, input: ReadInput): Promise<ReadResult> {
-    await this.sessions.find(call, input.session_id);
+    await this.sessions.use(call, input.session_id);
     if (input.as_image) return this.readPicture(call, input);
     const most = Math.min(input.max_bytes || USUAL_TEXT_BYTES, MOST_READ_BYTES);
     // The bytes on either side tell a character that the range cuts from bytes that are not text.

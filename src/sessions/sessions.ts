@@ -100,7 +100,7 @@ export class Sessions {
   }
 
   async inspect(call: Call, sessionId: string): Promise<Returned<typeof inspected>> {
-    await this.find(call, sessionId);
+    await this.use(call, sessionId);
     const details = await this.device.inspectSession(sessionId);
     const variables = fitting(details.variables, REPLY_CHARACTERS / 2);
     const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length;
@@ -137,10 +137,16 @@ export class Sessions {
     return { session_id, deleted, snapshots_deleted: await this.snapshots.delete(doomed) };
   }
 
-  /** The session, if it exists and this call may use it. */
+  /** The session, if it exists and this call may use it. Asking counts as a use. */
   async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
-    if (row) await this.requireAllowed(call, row.privileges);
+    if (!row) return undefined;
+    await this.requireAllowed(call, row.privileges);
+    const now = new Date();
+    if (Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
+      // Reading and deleting must work on a full disk.
+      await this.store.touch(sessionId, now.toISOString()).catch(() => {});
+    }
     return row;
   }
 
@@ -151,19 +157,9 @@ export class Sessions {
     }
   }
 
-  async find(call: Call, sessionId: string): Promise<SessionRow> {
+  async use(call: Call, sessionId: string): Promise<SessionRow> {
     const row = await this.visible(call, sessionId);
     if (!row || row.throw_away) throw noSuchSession(sessionId);
-    return row;
-  }
-
-  /** Like `find`, for a call that counts as using the session. */
-  async use(call: Call, sessionId: string): Promise<SessionRow> {
-    const row = await this.find(call, sessionId);
-    const now = new Date();
-    if (Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
-      await this.store.touch(sessionId, now.toISOString());
-    }
     return row;
   }
 
@@ -198,12 +194,15 @@ export class Sessions {
 
   /** All that is left of a throw-away session is its run's output. */
   private async sweepThrowAways(): Promise<void> {
-    const expiry = new Date(Date.now() - THROW_AWAY_KEPT_MS).toISOString();
-    for (const { session_id } of await this.store.throwAwaysUnusedSince(expiry, SWEPT_AT_ONCE)) {
+    for (const { session_id } of await this.store.throwAwaysUnusedSince(throwAwayExpiry(), SWEPT_AT_ONCE)) {
       const isBusy = (await this.device.sessionStatus(session_id))?.state === "busy";
       await (isBusy ? this.store.touch(session_id, new Date().toISOString()) : this.remove(session_id));
     }
   }
+}
+
+export function throwAwayExpiry(): string {
+  return new Date(Date.now() - THROW_AWAY_KEPT_MS).toISOString();
 }
 
 export function describeStarted(

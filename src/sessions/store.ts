@@ -30,6 +30,16 @@ export class SessionStore {
     return (await this.db.selectFrom("sessions").select("session_id").execute()).map((row) => row.session_id);
   }
 
+  /** Throw-away sessions too. */
+  all(workspaceIds: string[]): Promise<SessionRow[]> {
+    return this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("workspace_id", "in", workspaceIds)
+      .orderBy("last_used_at")
+      .execute();
+  }
+
   list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
     const rows = this.db
       .selectFrom("sessions")
@@ -64,7 +74,7 @@ export class SessionStore {
     if (sessionIds.length === 0) return;
     await this.db
       .updateTable("sessions")
-      .set({ conversation_id: conversationId })
+      .set({ conversation_id: conversationId, last_used_at: new Date().toISOString() })
       .where("session_id", "in", sessionIds)
       .execute();
   }
@@ -75,6 +85,14 @@ export class SessionStore {
       .set({ last_used_at: time })
       .where("session_id", "=", sessionId)
       .execute();
+  }
+
+  async removeIfUnusedSince(sessionId: string, time: string): Promise<boolean> {
+    const removal = this.db
+      .deleteFrom("sessions")
+      .where("session_id", "=", sessionId)
+      .where("last_used_at", "<", time);
+    return (await removal.returning("session_id").execute()).length > 0;
   }
 
   async remove(sessionId: string): Promise<void> {

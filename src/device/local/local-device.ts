@@ -7,6 +7,7 @@ import { listFiles, readFilePart } from "./files/workdir-files.ts";
 import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
 import { LocalSessions } from "./local-sessions.ts";
+import { LocalStorage } from "./local-storage.ts";
 import { packagesOf } from "./packages/listing.ts";
 import { orderFor } from "./packages/order.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
@@ -15,12 +16,14 @@ import { findToolchains, hasToolchain } from "./toolchains.ts";
 
 export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
+  readonly storage: LocalStorage;
   readonly git = new LocalGit();
   private readonly sessions: LocalSessions;
 
   constructor(private readonly settings: Settings) {
     this.sessions = new LocalSessions(settings);
     this.snapshots = new LocalSnapshots(settings, this.sessions);
+    this.storage = new LocalStorage(settings.home, this.sessions);
   }
 
   languages(): Promise<Language[]> {

@@ -8,6 +8,7 @@ import type { SessionRecord } from "../device.ts";
 export const SESSION_FORMAT = 1;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
+export const JOURNAL_FILE = "journal.jsonl";
 
 /** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
 export class SessionFolder {

@@ -5,6 +5,7 @@ import { DISK_FULL, unless } from "../../../core/errors.ts";
 import { workerOf } from "../../../workers/languages.ts";
 import type { Recovered, RunOutcome } from "../../device.ts";
 import type { Range } from "../output/segment-log.ts";
+import { JOURNAL_FILE } from "../session-folder.ts";
 
 export const KEPT_RUNS = 5000;
 
@@ -59,7 +60,7 @@ export class Journal {
     folder: string,
     private readonly keptRuns = KEPT_RUNS,
   ) {
-    this.path = join(folder, "journal.jsonl");
+    this.path = join(folder, JOURNAL_FILE);
     const text = unless(["ENOENT"], () => readFileSync(this.path, "utf8")) ?? "";
     for (const line of text.split("\n")) {
       const entry = parseEntry(line);

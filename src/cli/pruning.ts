@@ -1,0 +1,21 @@
+/** What the commands that remove old things share. */
+import { createInterface } from "node:readline/promises";
+import { momentOf } from "../watch/selection.ts";
+import { UsageError } from "./terminal.ts";
+
+/** Never later than now, so that what is used after a preview is always newer. */
+export function cutOffOf(age: string): string {
+  try {
+    return new Date(Math.min(Date.now(), momentOf("--older-than", age))).toISOString();
+  } catch {
+    throw new UsageError("--older-than takes an age such as 30d, or a date.");
+  }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return false;
+  const terminal = createInterface(process.stdin, process.stderr);
+  const answer = await terminal.question(`${question} [y/N] `).catch(() => "");
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}

@@ -11,7 +11,7 @@ import { ToolClient } from "./tool-client.ts";
 const POLL_SECONDS = 0.1;
 const PAGE_KB = 1024;
 
-type RunResult = Returned<typeof runResult>;
+export type RunResult = Returned<typeof runResult>;
 
 interface ExecOptions extends JsonOption {
   session?: string;
@@ -20,6 +20,7 @@ interface ExecOptions extends JsonOption {
   timeout?: string;
   stdin?: boolean;
   restart?: boolean;
+  background?: boolean;
 }
 
 export async function exec(
@@ -27,14 +28,14 @@ export async function exec(
   argument: string | undefined,
   options: ExecOptions,
 ): Promise<void> {
-  const { language, restart, timeout = "300" } = options;
+  const { language, restart, background, timeout = background ? "0" : "300" } = options;
   if (!(Number(timeout) >= 0)) throw new UsageError("--timeout takes a number of seconds.");
   if (options.session?.trim() === "") throw new UsageError("--session takes a session's id or name.");
   const code = await codeFrom(argument, options);
   const stdin = options.stdin ? await text(process.stdin) : undefined;
   const client = await ToolClient.open(settings);
   const session_id = options.session && (await client.sessionIdOf(options.session));
-  const { run_id } = await client.ask(executeCode, {
+  const started = await client.ask<RunResult>(executeCode, {
     code,
     stdin,
     session_id,
@@ -43,12 +44,19 @@ export async function exec(
     timeout,
     background: true,
   });
+  const { run_id } = started;
+  if (background) {
+    console.log(options.json ? JSON.stringify(started) : run_id);
+    if (!options.json)
+      for (const line of remarksOn(started)) console.error(`sessionwell: ${printable(line)}`);
+    return;
+  }
   const cancel = () => client.ask(runCancel, { run_id }).catch(() => {});
   // The first Ctrl-C interrupts the code, and a second one leaves. A closed pipe ends it as it would a script.
   process.once("SIGINT", cancel);
   process.stdout.removeAllListeners("error").on("error", () => cancel().then(() => process.exit()));
 
-  const run = await (options.json ? awaitEnd : showOutput)(client, String(run_id));
+  const run = await (options.json ? awaitEnd : showOutput)(client, run_id);
   if (options.json) console.log(JSON.stringify(run));
   else for (const line of remarksOn(run)) console.error(`sessionwell: ${printable(line)}`);
   if (!run.ok) process.exitCode = EXIT.failure;
@@ -94,7 +102,7 @@ async function showOutput(client: ToolClient, run_id: string): Promise<RunResult
   }
 }
 
-function remarksOn({ recovered, blocked, verdict, artifacts_created = [] }: RunResult): string[] {
+export function remarksOn({ recovered, blocked, verdict, artifacts_created = [] }: RunResult): string[] {
   return [
     ...(recovered
       ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]

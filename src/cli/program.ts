@@ -3,6 +3,7 @@ import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
+import { defineJobCommands } from "./job-commands.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
 import { defineWatchCommands } from "./watch-commands.ts";
@@ -63,7 +64,11 @@ function defineProgram(): Command {
     .option("-s, --session <session>", "a session's id or name; without it, a throw-away sandbox")
     .option("-l, --language <name>", "the session's, else python3")
     .option("-f, --file <path>", "run this file's text")
-    .option("-t, --timeout <seconds>", "interrupt the code after this long (default: 300)")
+    .option(
+      "-t, --timeout <seconds>",
+      "interrupt the code after this long (default: 300; in the background, the most)",
+    )
+    .option("-b, --background", "print the run's id and leave it running; see wait")
     .option("--stdin", "pass stdin to the code")
     .option("--restart", "use a new worker: files stay, variables go")
     .option(...JSON_OPTION)
@@ -75,6 +80,7 @@ function defineProgram(): Command {
     .option("--keep-snapshots", "leave their snapshots, to restore later")
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
+  defineJobCommands(program, settings);
   defineSnapshotCommands(program, settings);
   defineWatchCommands(program, settings);
   defineHandoffCommands(program, settings);

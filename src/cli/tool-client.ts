@@ -20,7 +20,12 @@ export class ToolClient {
   }
 
   /** Throws a refusal. */
-  async ask<T = Result>(tool: Tool, input: Result, progress?: (message: string) => void): Promise<T> {
+  async ask<T = Result>(
+    tool: Tool,
+    input: Result,
+    progress?: (message: string) => void,
+    cancelled?: AbortSignal,
+  ): Promise<T> {
     const { dispatcher, caller } = this.app;
     const { result, refused } = await dispatcher.dispatch({
       tool,
@@ -29,6 +34,7 @@ export class ToolClient {
       via: "command",
       opensConversation: false,
       progress,
+      cancelled,
     });
     if (refused) throw new Refusal(result.code as RefusalCode, String(result.error), String(result.remedy));
     return result as T;

@@ -1,10 +1,11 @@
 import { setImmediate } from "node:timers/promises";
+import { AwakeTimer } from "./awake.ts";
 
-/** Resolves with the promise, or with undefined after `ms`, and leaves no timer behind. */
+/** Resolves with the promise, or with undefined after `ms` awake, and leaves no timer behind. */
 export function within<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, ms, undefined);
-    promise.then(resolve, reject).finally(() => clearTimeout(timer));
+    const timer = new AwakeTimer(() => resolve(undefined), ms);
+    promise.then(resolve, reject).finally(() => timer.clear());
   });
 }
 

@@ -1,6 +1,7 @@
 import type { Picture } from "../core/call.ts";
 import type { SandboxName } from "../core/settings.ts";
 import type { Language } from "../workers/languages.ts";
+import type { CopyObserver, CopyRequest, CopyResult } from "./copying.ts";
 import type { GitDevice } from "./git-facts.ts";
 import type { SnapshotDevice } from "./snapshot-device.ts";
 import type { StorageDevice } from "./storage-device.ts";
@@ -40,6 +41,7 @@ export interface Device {
   listFiles(sessionId: string, path: string, after: string | undefined, most: number): Promise<ListedFile[]>;
   readFile(sessionId: string, path: string, offset: number, most: number): Promise<FilePart>;
   writeFile(sessionId: string, path: string, base64: string): Promise<{ path: string; size: number }>;
+  copyFiles(sessionId: string, request: CopyRequest, observer: CopyObserver): Promise<CopyResult>;
 }
 
 export const PROMISES = [

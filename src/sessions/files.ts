@@ -4,6 +4,7 @@ import { Refusal } from "../core/errors.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
 import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
+import type { CopyRequest, CopyResult } from "../device/copying.ts";
 import type { Device } from "../device/device.ts";
 import {
   type listInput,
@@ -86,11 +87,16 @@ export class SessionFiles {
       throw new Refusal(
         "resource_exhausted",
         `One call writes at most ${formatBytes(MOST_WRITE_BYTES)}.`,
-        "Put the file in the project, where code can read it, or write it in parts and join them with execute_code.",
+        "Copy it in with `sessionwell cp`, or write it in parts and join them with execute_code.",
       );
     }
     await this.sessions.use(call, input.session_id);
     return this.device.writeFile(input.session_id, input.path, bytes.toString("base64"));
+  }
+
+  async copy(call: Call, sessionId: string, request: CopyRequest): Promise<CopyResult> {
+    await this.sessions.use(call, sessionId);
+    return this.device.copyFiles(sessionId, request, { progress: call.progress, cancelled: call.cancelled });
   }
 
   private async readPicture(call: Call, input: ReadInput): Promise<ReadResult> {

@@ -72,6 +72,7 @@ export const runInspect = defineTool({
   description:
     "Read the state and output of a run that execute_code or install_package started, while it goes on or afterwards. " +
     "Use it to wait for a running one (wait, up to 40 s a call) or to read output that was truncated: start at offset 0 and pass each next_offset until none comes. " +
+    "In a shell, `sessionwell wait RUN_ID` exits when it ends. " +
     "It never affects the run; to stop it use run_cancel. Returns what execute_code does, and while running the output so far, next_offset and seconds_left.",
   effect: { readOnly: true },
   input: inspectRunInput,

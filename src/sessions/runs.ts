@@ -14,6 +14,7 @@ import type { runResult } from "./shapes.ts";
 
 const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 };
 const PROGRESS_EVERY_MS = 1000;
+const LONGEST_WAIT_MS = 3_600_000;
 
 type ExecuteInput = Parsed<typeof executeInput>;
 type RunResult = Returned<typeof runResult>;
@@ -83,6 +84,18 @@ export class Runs {
     return this.follow(call, sessionId, view, (slice) =>
       this.device.inspectRun(sessionId, input.run_id, slice),
     );
+  }
+
+  /** For a command, which may wait for longer than a call. It leaves `recovered` for the model to hear too. */
+  async awaitEnd(call: Call, runId: string, seconds = Number.POSITIVE_INFINITY): Promise<RunResult> {
+    const sessionId = await this.sessionOf(call, runId);
+    for (let msLeft = seconds * 1000; ; msLeft -= LONGEST_WAIT_MS) {
+      const view = { ...viewOf(Math.min(msLeft, LONGEST_WAIT_MS), {}), isPeek: true };
+      const run = await this.follow(call, sessionId, view, () =>
+        this.device.inspectRun(sessionId, runId, view),
+      );
+      if (run.state === "finished" || msLeft <= LONGEST_WAIT_MS) return run;
+    }
   }
 
   async cancel(call: Call, runId: string): Promise<{ run_id: string; cancelled: boolean; state: RunState }> {

@@ -2,7 +2,9 @@ import { existsSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
+import type { CopyObserver, CopyRequest, CopyResult } from "../copying.ts";
 import type * as D from "../device.ts";
+import { copyFiles } from "./copying/copy.ts";
 import { listFiles, readFilePart } from "./files/workdir-files.ts";
 import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
@@ -125,6 +127,12 @@ export class LocalDevice implements D.Device {
   /** The supervisor writes, since it knows the disk in use and which files are a run's own. */
   writeFile(sessionId: string, path: string, base64: string): Promise<{ path: string; size: number }> {
     return this.ask(sessionId, "writeFile", path, base64);
+  }
+
+  async copyFiles(sessionId: string, request: CopyRequest, observer: CopyObserver): Promise<CopyResult> {
+    return copyFiles(await this.workdirOf(sessionId), request, observer, (paths, growth) =>
+      this.ask(sessionId, "admitFiles", paths, growth),
+    );
   }
 
   private ask<Op extends Operation>(

@@ -44,6 +44,8 @@ export interface SupervisorApi {
   inspectRun(runId: string, view: RunView): Promise<RunReport>;
   cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
+  /** Before a copy into the workdir, which lasts until the connection closes. Gives the bytes to spare. */
+  admitFiles(paths: string[], growth: number): Promise<number>;
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
   hold(evenIfBusy: boolean): Promise<Held>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */

@@ -1,5 +1,7 @@
 /** A thread that tells guarded loops when to look for an interrupt, and breaks code that has no guard. */
+
 import { parentPort, workerData } from "node:worker_threads";
+import { awakeMs } from "../../core/awake.ts";
 import { forgetSignal, wasSignalled } from "./signals.ts";
 
 const TICK_MS = 25;
@@ -13,10 +15,10 @@ function tick(): void {
   Atomics.store(due, 0, 1);
   if (wasSignalled()) {
     forgetSignal();
-    if (Atomics.exchange(unanswered, 0, 1) === 0) askedAt = performance.now();
+    if (Atomics.exchange(unanswered, 0, 1) === 0) askedAt = awakeMs();
     parentPort?.postMessage("Is the event loop turning?");
   }
-  if (performance.now() - askedAt > PATIENCE_MS && Atomics.exchange(unanswered, 0, 0)) void terminate();
+  if (awakeMs() - askedAt > PATIENCE_MS && Atomics.exchange(unanswered, 0, 0)) void terminate();
   // While no loop is running, nobody takes the flag down.
   Atomics.wait(due, 0, 1, IDLE_MS);
   setTimeout(tick, TICK_MS);

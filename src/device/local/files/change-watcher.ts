@@ -94,7 +94,7 @@ export class ChangeWatcher {
     const path = readableName(prefix + name);
     const { created } = this;
     this.count(stats);
-    if (stats?.isFile()) {
+    if (stats?.isFile() && !name.startsWith(OUR_PREFIX)) {
       if (created.has(path) || (appeared && created.size < MOST_REMEMBERED)) created.set(path, stats.size);
       return;
     }

@@ -36,7 +36,7 @@ export function locate<T>(
   }
 }
 
-function relativePath(workdir: string, given: string): string {
+export function relativePath(workdir: string, given: string): string {
   if (given.includes("\0") || given.length > LONGEST_PATH) {
     throw new Refusal(
       "validation",

@@ -1,3 +1,4 @@
+import { awakeMs } from "../../../core/awake.ts";
 import { deferred } from "../../../core/timing.ts";
 import type { Job } from "../protocol.ts";
 import type { RunRecord } from "./journal.ts";
@@ -20,14 +21,13 @@ export class ActiveRun {
     readonly timeoutSeconds: number,
   ) {}
 
-  /** By the monotonic clock, which stands still while the machine sleeps. */
   get elapsedMs(): number {
-    return this.startedAt === undefined ? 0 : performance.now() - this.startedAt;
+    return this.startedAt === undefined ? 0 : awakeMs() - this.startedAt;
   }
 
   enter(worker: Pick<Worker, "interrupt">): void {
     this.worker = worker;
-    this.startedAt = performance.now();
+    this.startedAt = awakeMs();
     this.started.resolve();
   }
 

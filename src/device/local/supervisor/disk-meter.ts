@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { awakeMs } from "../../../core/awake.ts";
 import { KB } from "../../../core/text.ts";
 import type { RunOutcome } from "../../device.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
@@ -27,6 +28,8 @@ export class DiskMeter {
   beforeRun = Number.POSITIVE_INFINITY;
   /** The folders in the temp folder through which variables are passing. They are not the code's. */
   readonly transfers = new Set<string>();
+  /** The files of each copy into the workdir that is under way. */
+  private readonly arriving = new Set<Set<string>>();
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
@@ -51,13 +54,13 @@ export class DiskMeter {
     const pause = isBusy
       ? this.last.tookMs / BUSY_SHARE
       : Math.max(IDLE_PAUSE_MS, this.last.tookMs / IDLE_SHARE);
-    return !this.measuring && performance.now() >= this.last.endedAt + pause;
+    return !this.measuring && awakeMs() >= this.last.endedAt + pause;
   }
 
   /** A walk that is under way may have passed what has just changed, so this makes a new one. */
   async measure(): Promise<number> {
     while (this.measuring) await this.measuring.catch(() => {});
-    const began = performance.now();
+    const began = awakeMs();
     this.absorbChanges();
     const before = this.estimate;
     this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS, this.transfers);
@@ -67,7 +70,7 @@ export class DiskMeter {
       return bytes;
     } finally {
       this.measuring = undefined;
-      this.last = { endedAt: performance.now(), tookMs: performance.now() - began };
+      this.last = { endedAt: awakeMs(), tookMs: awakeMs() - began };
     }
   }
 
@@ -85,6 +88,18 @@ export class DiskMeter {
     this.watchers?.workdir.created.delete(path);
   }
 
+  /** Nor is one that the caller copies in before `ended`. */
+  async expectCallersFiles(paths: string[], ended: Promise<unknown> | undefined): Promise<void> {
+    const files = new Set(paths);
+    this.arriving.add(files);
+    await ended;
+    await this.catchUp();
+    for (const path of files) this.watchers?.workdir.created.delete(path);
+    this.arriving.delete(files);
+    // With no sandbox, nothing has watched them arrive.
+    if (!this.watchers) await this.measure();
+  }
+
   beginRun(): void {
     this.absorbChanges();
     if (this.isMeasured || this.watchers?.workdir.beganEmpty) this.beforeRun = this.estimate;
@@ -94,6 +109,7 @@ export class DiskMeter {
   /** The files that appeared since `beginRun`, figures first. */
   artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
     const created = this.watchers?.workdir.created;
+    for (const files of this.arriving) for (const path of files) created?.delete(path);
     if (!created?.size) return {};
     const isFigure = ({ path }: { path: string }) => Number(path.startsWith("figures/"));
     const files = [...created]

@@ -1,3 +1,4 @@
+import { awakeMs } from "../../../core/awake.ts";
 import { readProcFile } from "../../../core/process-stat.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { RunQueue } from "./run-queue.ts";
@@ -12,8 +13,7 @@ const INTERPRETERS_HELPER =
 
 /** What a session does when it is left alone: a checkpoint soon, and hibernation later. */
 export class Idleness {
-  // By the monotonic clock, which stands still while the machine sleeps.
-  private lastUseAt = performance.now();
+  private lastUseAt = awakeMs();
   private nextCheckpointAt = 0;
   private nextHibernationAt = 0;
   private needsCheckpoint = false;
@@ -29,14 +29,14 @@ export class Idleness {
   /** Nothing that arrives waits for a save that nobody asked for. */
   noteUse(): void {
     this.saver.abandon();
-    this.lastUseAt = performance.now();
+    this.lastUseAt = awakeMs();
     this.nextHibernationAt = 0;
     this.needsCheckpoint = true;
   }
 
   async tick(): Promise<void> {
     if (!this.workers.sandbox || !this.queue.isIdle || this.isAtWork) return;
-    const now = performance.now();
+    const now = awakeMs();
     const idleMs = now - this.lastUseAt;
     this.isAtWork = true;
     try {
@@ -50,24 +50,24 @@ export class Idleness {
   }
 
   private async checkpoint(): Promise<void> {
-    const began = performance.now();
+    const began = awakeMs();
     this.needsCheckpoint = false;
     // A failure shows in `recovered`, as an older checkpoint. Logging each one would fill the log.
     await this.saver.checkpoint().catch(() => {});
-    const now = performance.now();
+    const now = awakeMs();
     if (!this.needsCheckpoint) this.nextCheckpointAt = now + PAUSE_PER_CHECKPOINT * (now - began);
   }
 
   private async hibernate(): Promise<void> {
     const { saved, unsaved } = this.session.hibernatesAfter;
     const idleSince = this.lastUseAt;
-    this.nextHibernationAt = performance.now() + saved * 1000;
+    this.nextHibernationAt = awakeMs() + saved * 1000;
     if (this.hasLiveChild()) return;
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
     if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return;
-    if (skipped.length > 0 && performance.now() < idleSince + unsaved * 1000) {
+    if (skipped.length > 0 && awakeMs() < idleSince + unsaved * 1000) {
       // What was skipped may be a thread that ends by itself, so look again, ever more rarely.
-      this.nextHibernationAt = idleSince + Math.min(unsaved * 1000, 2 * (performance.now() - idleSince));
+      this.nextHibernationAt = idleSince + Math.min(unsaved * 1000, 2 * (awakeMs() - idleSince));
       return;
     }
     await this.queue.inTurn(() => this.workers.close("hibernated while the session was idle"));

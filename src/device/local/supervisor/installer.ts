@@ -1,6 +1,7 @@
 import { mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { AwakeTimer } from "../../../core/awake.ts";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { MB } from "../../../core/text.ts";
@@ -41,7 +42,7 @@ export class Installer {
     const ended = new AbortController();
     const root = join(this.folder.path, "staging");
     run.enter({ interrupt: () => ended.abort() });
-    const deadline = setTimeout(
+    const deadline = new AwakeTimer(
       () => run.stop(timeStop(run.timeoutSeconds, limits)),
       run.timeoutSeconds * 1000,
     );
@@ -80,7 +81,7 @@ export class Installer {
         blocked: stop.blocked,
       };
     } finally {
-      clearTimeout(deadline);
+      deadline.clear();
       ended.abort();
       await removeTree(root);
       // An installer can make the session's folder again, just after a stop has moved it away.

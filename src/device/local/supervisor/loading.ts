@@ -1,3 +1,4 @@
+import { AwakeTimer } from "../../../core/awake.ts";
 import { errnoOf } from "../../../core/errors.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
 import type { Checkpoints } from "./checkpoints.ts";
@@ -52,14 +53,14 @@ async function load(
 ): Promise<{ answer: Answer; step: string }> {
   let step = "";
   const giveUp = () => worker.interrupt("the time for loading a variable");
-  const stall = setTimeout(giveUp, STALL_SECONDS * 1000 + STALL_GRACE_MS);
-  const deadline = setTimeout(giveUp, MOST_MS);
+  const stall = new AwakeTimer(giveUp, STALL_SECONDS * 1000 + STALL_GRACE_MS);
+  const deadline = new AwakeTimer(giveUp, MOST_MS);
   try {
     const answer = await checkpoints.withTransfer((transfer) => {
       checkpoints.lend(checkpoint, transfer);
       return worker.ask({ op: "load", file: transfer.file, stallSeconds: STALL_SECONDS, skip }, (name) => {
         step = name;
-        stall.refresh();
+        stall.restart();
       });
     });
     return { answer, step };
@@ -68,7 +69,7 @@ async function load(
     if (errnoOf(error) !== "ENOENT") throw error;
     return { answer: { reply: { failure: "missing", detail: "the checkpoint's file is gone" } }, step };
   } finally {
-    clearTimeout(stall);
-    clearTimeout(deadline);
+    stall.clear();
+    deadline.clear();
   }
 }

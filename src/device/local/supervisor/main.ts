@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { basename } from "node:path";
+import { awakeMs } from "../../../core/awake.ts";
 import { asRefusal, DISK_FULL, unless } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { processStat } from "../../../core/process-stat.ts";
@@ -19,7 +20,7 @@ const GOODBYE_MS = 200;
 class Service {
   private readonly sockets = new Set<Socket>();
   private requestsInHand = 0;
-  private lastRequestAt = performance.now();
+  private lastRequestAt = awakeMs();
   private orphanedTicks = 0;
 
   constructor(
@@ -54,7 +55,7 @@ class Service {
       reply.refusal = { code, message, remedy };
     }
     this.requestsInHand--;
-    if (op !== "status") this.lastRequestAt = performance.now();
+    if (op !== "status") this.lastRequestAt = awakeMs();
     socket.write(`${JSON.stringify(reply)}\n`);
     if (op === "stop") setImmediate(() => this.exit());
   }
@@ -63,7 +64,9 @@ class Service {
     // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
     this.orphanedTicks = existsSync(this.folder.recordFile) ? 0 : this.orphanedTicks + 1;
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
-    const isUnwanted = this.requestsInHand === 0 && performance.now() - this.lastRequestAt > LINGER_MS;
+    // Read on every tick, which is how the clock tells sleep from waiting.
+    const quietMs = awakeMs() - this.lastRequestAt;
+    const isUnwanted = this.requestsInHand === 0 && quietMs > LINGER_MS;
     if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
     await this.supervisor.tick();
   }

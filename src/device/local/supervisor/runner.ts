@@ -1,3 +1,4 @@
+import { AwakeTimer } from "../../../core/awake.ts";
 import { asRefusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { COMMAND_WORKER, keepsState, workerOf } from "../../../workers/languages.ts";
@@ -110,11 +111,11 @@ export class Runner {
     run.enter(worker);
     this.current = run;
     const onDeadline = () => run.stop(timeStop(run.timeoutSeconds, this.session.limits));
-    const deadline = setTimeout(onDeadline, run.timeoutSeconds * 1000);
+    const deadline = new AwakeTimer(onDeadline, run.timeoutSeconds * 1000);
     try {
       return await answer;
     } finally {
-      clearTimeout(deadline);
+      deadline.clear();
       this.current = undefined;
     }
   }

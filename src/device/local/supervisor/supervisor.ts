@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { awakeMs } from "../../../core/awake.ts";
 import { messageOf, Refusal } from "../../../core/errors.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
@@ -14,6 +15,7 @@ import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
+import { admitFiles } from "./admission.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter } from "./disk-meter.ts";
 import { Idleness } from "./idleness.ts";
@@ -133,7 +135,7 @@ export class Supervisor implements SupervisorApi {
   }
 
   async run(request: Job, view: RunView, peer?: Peer): Promise<RunReport> {
-    const deadline = performance.now() + view.waitMs;
+    const deadline = awakeMs() + view.waitMs;
     if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
     await this.queue.submit(
       request,
@@ -143,7 +145,7 @@ export class Supervisor implements SupervisorApi {
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
       await within(START_WAIT_MS, run.started.promise);
-    return this.report(request.runId, view, deadline - performance.now(), peer);
+    return this.report(request.runId, view, deadline - awakeMs(), peer);
   }
 
   inspectRun(runId: string, view: RunView, peer?: Peer): Promise<RunReport> {
@@ -170,6 +172,10 @@ export class Supervisor implements SupervisorApi {
     });
     await this.disk.noteCallersFile(written);
     return written;
+  }
+
+  admitFiles(paths: string[], growth: number, peer?: Peer): Promise<number> {
+    return admitFiles(this.disk, this.session.limits, { paths, growth, ended: peer?.gone() });
   }
 
   async outline(saves: boolean): Promise<Answer<"outline">> {

@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { AwakeTimer } from "../../../core/awake.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { MB } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
@@ -30,7 +31,7 @@ export class Worker {
   private lastId = 0;
   private death: Death | undefined;
   private killedBecause: string | undefined;
-  private escalation: NodeJS.Timeout[] = [];
+  private escalation: AwakeTimer[] = [];
 
   constructor(
     private readonly sandbox: Sandbox,
@@ -63,8 +64,8 @@ export class Worker {
     this.nudge();
     const why = `was killed: the code ignored the interrupt for ${KILL_AFTER_MS / 1000} s after ${occasion}`;
     this.escalation = [
-      setTimeout(() => this.sandbox.send("insist", this.name), INSIST_AFTER_MS),
-      setTimeout(() => void this.kill(why), KILL_AFTER_MS),
+      new AwakeTimer(() => this.sandbox.send("insist", this.name), INSIST_AFTER_MS),
+      new AwakeTimer(() => void this.kill(why), KILL_AFTER_MS),
     ];
   }
 
@@ -99,7 +100,7 @@ export class Worker {
   private settle(id: number, answer: Answer): void {
     this.waiting.get(id)?.resolve(answer);
     this.waiting.delete(id);
-    if (this.waiting.size === 0) this.escalation.splice(0).forEach(clearTimeout);
+    if (this.waiting.size === 0) for (const timer of this.escalation.splice(0)) timer.clear();
   }
 }
 

@@ -1,3 +1,4 @@
+import { awakeMs } from "../../../core/awake.ts";
 import { type ProcessStat, readProcFile } from "../../../core/process-stat.ts";
 import type { Language } from "../../../workers/languages.ts";
 import type { SessionRecord } from "../../device.ts";
@@ -104,7 +105,7 @@ export class Workers {
 
   /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */
   killProcess(pid: number, why: string): void {
-    this.blame = { why, until: performance.now() + BLAME_LASTS_MS };
+    this.blame = { why, until: awakeMs() + BLAME_LASTS_MS };
     kill(pid);
   }
 
@@ -116,7 +117,7 @@ export class Workers {
       this.live.get(name)?.receive(payload);
     } else {
       const status = Number(payload.toString()) | 0;
-      const isBlamed = status === KILLED && performance.now() < this.blame.until;
+      const isBlamed = status === KILLED && awakeMs() < this.blame.until;
       this.bury(name, status, isBlamed ? this.blame.why : undefined);
     }
   }

@@ -27,7 +27,7 @@ async function buildRuntime() {
   cpSync("src/workers/python", "dist/runtime", { recursive: true, filter });
   await build({
     ...options,
-    entryPoints: ["worker", "ticker", "typescript", "import-hooks"].map(
+    entryPoints: ["worker", "ticker", "typescript", "import-hooks", "private-caches"].map(
       (name) => `src/workers/node/${name}.ts`,
     ),
     outdir: "dist/runtime/node",

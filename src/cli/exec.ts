@@ -102,12 +102,21 @@ async function showOutput(client: ToolClient, run_id: string): Promise<RunResult
   }
 }
 
-export function remarksOn({ recovered, blocked, verdict, artifacts_created = [] }: RunResult): string[] {
+export function remarksOn({
+  recovered,
+  blocked,
+  verdict,
+  stale_modules,
+  artifacts_created = [],
+}: RunResult): string[] {
   return [
     ...(recovered
       ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]
       : []),
     ...(blocked ? [`Stopped by ${blocked.what}. ${blocked.remedy}`] : []),
+    ...(stale_modules
+      ? [`Changed since they were imported: ${stale_modules.join(", ")}. --restart loads them anew.`]
+      : []),
     ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
     ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),
   ];

@@ -248,6 +248,7 @@ export interface RunOutcome {
   artifacts_omitted?: number;
   blocked?: Blocked;
   compile_error?: boolean;
+  stale_modules?: string[];
   installed?: InstalledPackage[];
   note?: string;
 }

@@ -111,6 +111,10 @@ export const runResult = {
   stderr: z.string().describe("With the traceback."),
   exit_code: z.int().optional(),
   duration_ms: z.number().optional(),
+  stale_modules: z
+    .array(z.string())
+    .optional()
+    .describe("Imported files that have changed since. Pass restart to load them."),
   compile_error: z.boolean().optional().describe("The program did not compile, so nothing ran."),
   result: z.string().optional().describe("The last expression, as text."),
   output_truncated: z.boolean().optional().describe("run_inspect reads the whole output by offset."),

@@ -41,7 +41,10 @@ const REQUIREMENTS = {
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
-    ["pandas", "matplotlib", "tqdm", "IPython"].map((name) => [name, [name, () => hasModule(name)]]),
+    ["pandas", "matplotlib", "tqdm", "IPython", "pytest"].map((name) => [
+      name,
+      [name, () => hasModule(name)],
+    ]),
   ),
   ...Object.fromEntries(
     Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),

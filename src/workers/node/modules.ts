@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
 import type { LoadedModule, ModuleRequest } from "./scope.ts";
+import { StaleModules } from "./stale.ts";
 import { transformer } from "./transformer.ts";
 import { registerInThisThread } from "./typescript-imports.ts";
 
@@ -15,6 +16,7 @@ export class Modules {
   readonly filename: string;
   readonly require: NodeJS.Require;
   readonly module: Module;
+  readonly stale: StaleModules;
   private readonly loaded = new Map<string, LoadedModule>();
   private readonly importHere: (specifier: string, options: object) => Promise<object>;
   private readonly failures = new Map<string, number>();
@@ -26,7 +28,11 @@ export class Modules {
     importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
     this.importHere = importer.exports;
     const requireHere = createRequire(this.filename);
-    const require = (specifier: string) => this.note({ how: "require", specifier }, requireHere(specifier));
+    this.stale = new StaleModules(requireHere);
+    const require = (specifier: string) => {
+      this.stale.expect(specifier);
+      return this.note({ how: "require", specifier }, requireHere(specifier));
+    };
     // A pasted script's `require.main === module` should hold.
     this.module = new Module(this.filename);
     this.require = Object.assign(require, requireHere, { main: this.module });
@@ -45,6 +51,7 @@ export class Modules {
   async import(specifier: string, attributes: Attributes = {}): Promise<object> {
     const isFile = /^(\.\.?\/|\/|file:)/.test(specifier);
     if (isFile && this.mayBeTypeScript(specifier)) this.useTypeScriptHooks();
+    this.stale.expect(specifier);
     const options = {
       with: specifier.endsWith(".json") ? { type: "json", ...attributes } : { ...attributes },
     };
@@ -52,6 +59,7 @@ export class Modules {
     const failures = this.failures.get(specifier) ?? 0;
     try {
       const value = await this.importHere(failures ? `${specifier}?attempt=${failures}` : specifier, options);
+      if (isFile && specifier.endsWith(".json")) this.stale.noteJson(this.urlOf(specifier));
       return this.note({ how: "import", specifier }, value);
     } catch (error) {
       if (isFile && !specifier.includes("?") && existsSync(this.urlOf(specifier)))

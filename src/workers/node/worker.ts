@@ -70,7 +70,7 @@ class Worker {
     this.interrupts.run = undefined;
     const exitCode = outcome?.exitCode || exitCodeOf(process.exitCode);
     process.exitCode = undefined;
-    return run.ending ?? { ...outcome, exitCode };
+    return { ...(run.ending ?? { ...outcome, exitCode }), staleModules: await this.modules.stale.paths() };
   }
 
   private async attempt(request: RunRequest, run: Run): Promise<Ending & { result?: string }> {

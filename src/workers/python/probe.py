@@ -26,16 +26,32 @@ def landlock_abi() -> int:
         del sys.path[0]
 
 
+def editable_paths() -> list[str]:
+    """What the import hooks of editable installs lead to. The other kind is on sys.path."""
+    paths: list[str] = []
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):
+            for path in getattr(module, "MAPPING", {}).values():
+                paths += [path, path + ".py"]
+            for folders in getattr(module, "NAMESPACES", {}).values():
+                paths += folders
+    for finder in sys.meta_path:
+        for path in getattr(finder, "_redirections", {}).values():  # Of hatchling and PDM.
+            paths.append(path.removesuffix("/__init__.py"))
+    return paths
+
+
 def main() -> None:
     # The sandbox sees the runtime read-only, so it could never cache its own bytecode.
     compileall.compile_dir(os.path.join(RUNTIME, "_sessionwell"), quiet=2)
     has_user_site = site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages())
+    paths = dict.fromkeys([*sys.path, *editable_paths()])
     facts = {
         "path": sys.executable,
         "realPath": os.path.realpath(sys.executable),
         "version": "{}.{}.{}".format(*sys.version_info[:3]),
         "prefixes": sorted({sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}),
-        "importPaths": [path for path in sys.path if os.path.isabs(path) and os.path.exists(path)],
+        "importPaths": [path for path in paths if os.path.isabs(path) and os.path.exists(path)],
         "userBase": site.getuserbase() if has_user_site else None,
         "landlockAbi": landlock_abi(),
     }

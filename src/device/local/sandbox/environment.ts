@@ -42,6 +42,10 @@ export function environmentFor(
     OMP_NUM_THREADS: threads,
     // Go would otherwise try to download the version that a go.mod names.
     GOTOOLCHAIN: "local",
+    // Git gives up on a file in /etc that it may not read, and at the edge of the project's mount.
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+    GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
     ...(project && { PROJECT: project }),
     ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
   };

@@ -13,8 +13,9 @@ import { landlockMisses, landlockRules } from "./landlock.ts";
 import { nodeCommand } from "./node-command.ts";
 import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
+import { projectGit } from "./project-git.ts";
 import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
-import { findSecrets, NO_SECRETS } from "./secret-files.ts";
+import { editableFolders, findSecrets, NO_SECRETS } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB;
@@ -46,12 +47,16 @@ interface Confinement {
 export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime: string): LaunchPlan {
   const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
   const skipped = [record.userHome, ...record.privateFolders];
-  const secrets = canHideFiles && record.project ? findSecrets(record.project, skipped) : NO_SECRETS;
+  const secrets =
+    canHideFiles && record.project
+      ? findSecrets(record.project, skipped, editableFolders(record))
+      : NO_SECRETS;
   // An environment can lie outside the project, and its own pip.conf can hold a login.
   const logins = canHideFiles ? record.interpreter.prefixes.map((prefix) => join(prefix, "pip.conf")) : [];
   const toolchains = findToolchains(record.userHome);
+  const git = projectGit(record, folder);
   const policy = policyFor(
-    record,
+    { ...record, grants: { ...record.grants, read: [...record.grants.read, ...git.readable] } },
     folder,
     runtime,
     { ...secrets, files: [...secrets.files, ...logins] },
@@ -70,7 +75,7 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
     ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
   };
   return {
-    command: [...wrapper, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    command: [...wrapper, ...git.mounts, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
     env: environmentFor(record, folder, temp, toolchains),
     toolchains,
     config: {

@@ -1,5 +1,7 @@
 import { closeSync, constants, type Dirent, fstatSync, openSync, readdirSync, readSync } from "node:fs";
 import { join } from "node:path";
+import { isWithin } from "../../../core/paths.ts";
+import type { SessionRecord } from "../../device.ts";
 
 export interface Secrets {
   files: string[];
@@ -29,10 +31,10 @@ const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
 const REGISTRY_LOGIN = /:\/\/[^\s/@$]+@|(_auth(token)?|npmAuth(token|ident)|password)"?\s*[=:]\s*"?[^\s$"]/i;
 
 /** Finds a project's .env files, private keys and registry logins, nearest first. */
-export function findSecrets(project: string, skipped: string[]): Secrets {
+export function findSecrets(project: string, skipped: string[], elsewhere: string[] = []): Secrets {
   const secrets: Secrets = { files: [], folders: [], complete: true };
   const giveUp = performance.now() + SEARCH_MS;
-  const queue = [project];
+  const queue = [project, ...elsewhere];
   for (const folder of queue) {
     for (const entry of entriesOf(folder)) {
       if (performance.now() > giveUp || secrets.files.length + secrets.folders.length >= MOST_HIDDEN) {
@@ -46,6 +48,17 @@ export function findSecrets(project: string, skipped: string[]): Secrets {
     }
   }
   return secrets;
+}
+
+/** The source folders that editable installs make readable outside the project. */
+export function editableFolders({ interpreter, project, userHome }: SessionRecord): string[] {
+  const known = [...interpreter.prefixes, ...(project ? [project] : [])];
+  return interpreter.importPaths.filter(
+    (path) =>
+      !path.endsWith("-packages") &&
+      !isWithin(userHome, path) &&
+      !known.some((folder) => isWithin(path, folder)),
+  );
 }
 
 function entriesOf(folder: string): Dirent[] {

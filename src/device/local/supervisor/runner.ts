@@ -82,7 +82,7 @@ export class Runner {
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
-    const { exitCode, limit, isCompileError } = this.absorb(answer, run);
+    const { exitCode, limit, isCompileError, staleModules } = this.absorb(answer, run);
     await this.disk.catchUp();
     // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
     const forDisk = await this.stopForDisk();
@@ -92,6 +92,7 @@ export class Runner {
       exit_code: stop ? exitCode || 1 : exitCode,
       duration_ms,
       blocked: stop?.blocked,
+      stale_modules: staleModules,
       compile_error: (isCompileError && !stop) || undefined,
       ...(!this.session.throwAway && this.disk.artifacts()),
     };

@@ -11,6 +11,7 @@ const LONGEST_NAME = 200;
 const MOST_DIMENSIONS = 32;
 // Saved where it can be, but nobody made it a variable.
 const LAST_RESULT = "_";
+const MOST_STALE = 20;
 const MOST_NAMES = 50_000;
 
 export interface RunReply {
@@ -19,6 +20,7 @@ export interface RunReply {
   pictures: Picture[];
   limit: string | undefined;
   isCompileError: boolean;
+  staleModules: string[] | undefined;
 }
 
 export interface VariableList {
@@ -35,7 +37,14 @@ export function readRunReply(reply: Reply): RunReply {
     pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
     limit: text(reply.limit),
     isCompileError: reply.isCompileError === true,
+    staleModules: readStale(reply.staleModules),
   };
+}
+
+function readStale(paths: unknown): string[] | undefined {
+  if (!Array.isArray(paths) || paths.length === 0) return undefined;
+  const more = paths.length > MOST_STALE ? [`and ${paths.length - MOST_STALE} more`] : [];
+  return [...paths.slice(0, MOST_STALE).map(label), ...more];
 }
 
 function readPicture({ mimeType, data }: Reply): Picture[] {

@@ -15,7 +15,7 @@ import signal
 from contextlib import suppress
 from importlib import import_module
 
-from . import packages, processes, worker
+from . import processes, project, worker
 from .channel import READ_SIZE, LineReader, write_all
 
 TYPE_CHECKING = False
@@ -234,7 +234,7 @@ def main() -> None:
         processes.adopt_orphans()
     shorten_temp_path()
     # Only now: at its own start, the launcher would import from there before it is confined.
-    os.environ["PYTHONPATH"] = packages.folder_in(config["workdir"])
+    project.prepare_environment(config["workdir"], config["project"])
     launcher = Launcher(config, commands)
     try:
         launcher.serve()

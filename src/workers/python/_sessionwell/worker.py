@@ -16,6 +16,8 @@ from .channel import LineReader, wait_until_readable, write_all
 from .display import Display
 from .interrupts import Interrupts
 from .limits import MemoryLimit
+from .project import import_roots
+from .stale import StaleModules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ class Worker:
         )
         set_import_path(self.workdir, config["project"])
         self.packages = packages.Packages(self.workdir)
+        self.stale = StaleModules(config["project"])
         self.initial_environ = dict(os.environ)
         self.initial_path = list(sys.path)
 
@@ -95,6 +98,7 @@ class Worker:
 
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
+        self.stale.begin_run()
         for step in (execute, self.display.show_open_figures):
             try:
                 self.interrupts.allow_during(step, is_first_step=step is execute)
@@ -104,6 +108,7 @@ class Worker:
             if getpid() != self.pid:
                 os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
         reply["pictures"] = self.display.take_pictures()
+        reply["staleModules"] = self.stale.paths()
         return reply
 
     def remember_result(self, value: object) -> None:
@@ -173,7 +178,7 @@ def set_import_path(workdir: str, project: str | None) -> None:
     interpreter = sys.path[1:]
     sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
     at = sites[0] if sites else len(interpreter)
-    ours = ["", workdir, *filter(None, [project]), packages.folder_in(workdir)]
+    ours = ["", workdir, *import_roots(project), packages.folder_in(workdir)]
     sys.path[:] = [*interpreter[:at], *ours, *interpreter[at:]]
     # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
     sys.dont_write_bytecode = True

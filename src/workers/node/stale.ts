@@ -1,0 +1,123 @@
+import { readFileSync, statSync, watch } from "node:fs";
+import { isBuiltin } from "node:module";
+import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { nextTurn } from "./channel.ts";
+
+// With fewer, looking at each file costs next to nothing.
+const WATCH_FROM_FILES = 20;
+// Events miss what another machine writes to a shared folder.
+const TRUST_EVENTS_MS = 1000;
+
+interface Source {
+  stamp: string | undefined;
+  content: Buffer | undefined;
+  differs: boolean;
+}
+
+/** Tells which imported files of the user's have changed on disk since. */
+export class StaleModules {
+  private readonly prefix = process.env.PROJECT ? `${process.env.PROJECT}/` : "";
+  private readonly sources = new Map<string, Source>();
+  private readonly watched = new Set<string>();
+  private changed: string[] = [];
+  private isListening = false;
+  // Elsewhere, events come late.
+  private canWatch = process.platform === "linux";
+  private trustedUntil = 0;
+
+  constructor(private readonly require: NodeJS.Require) {
+    const loadJson = require.extensions[".json"];
+    require.extensions[".json"] = (module, path) => {
+      loadJson(module, path);
+      this.note(path);
+    };
+  }
+
+  /** Call this before an import. Code that imports only packages never pays for the listening. */
+  expect(specifier: string): void {
+    if (this.isListening || isBuiltin(specifier)) return;
+    const isPath = /^([./#]|file:)/.test(specifier);
+    if (isPath || isTheUsers(attempt(() => this.require.resolve(specifier)) ?? "")) this.listen();
+  }
+
+  /** Node keeps the first content of an imported JSON file, and compiles nothing for it. */
+  noteJson(url: URL): void {
+    const path = fileURLToPath(url);
+    if (!this.sources.has(path)) this.note(path);
+  }
+
+  async paths(): Promise<string[]> {
+    const isWatching = this.canWatch && this.sources.size >= WATCH_FROM_FILES;
+    // Lets the events of an edit during the run arrive.
+    if (isWatching) await nextTurn();
+    if (!isWatching || performance.now() > this.trustedUntil) {
+      if (isWatching) for (const path of this.sources.keys()) this.watchFolder(dirname(path));
+      this.changed = [...this.sources].flatMap(([path, source]) => (hasChanged(path, source) ? [path] : []));
+      this.trustedUntil = performance.now() + TRUST_EVENTS_MS;
+    }
+    return this.changed
+      .map((path) => (path.startsWith(this.prefix) ? path.slice(this.prefix.length) : path))
+      .sort();
+  }
+
+  /** Only the inspector sees every module, of either kind, in every version of Node. */
+  private listen(): void {
+    this.isListening = true;
+    const { Session } = this.require("node:inspector") as typeof import("node:inspector");
+    const session = new Session();
+    session.connect();
+    session.on("Debugger.scriptParsed", ({ params: { url } }) =>
+      this.note(url.startsWith("file:") ? (attempt(() => fileURLToPath(url)) ?? "") : url),
+    );
+    session.post("Debugger.enable", { maxScriptsCacheSize: 0 });
+    session.post("Debugger.setSkipAllPauses", { skip: true });
+    session.post("Debugger.setBreakpointsActive", { active: false });
+  }
+
+  private note(path: string): void {
+    const stamp = isTheUsers(path) && stampOf(path);
+    if (!stamp) return;
+    this.sources.set(path, { stamp, content: attempt(() => readFileSync(path)), differs: false });
+    this.trustedUntil = 0;
+  }
+
+  private watchFolder(folder: string): void {
+    if (this.watched.has(folder)) return;
+    this.watched.add(folder);
+    const giveUp = () => {
+      this.canWatch = false;
+    };
+    const distrust = () => {
+      this.trustedUntil = 0;
+    };
+    if (!attempt(() => watch(folder, { persistent: false }, distrust).on("error", giveUp))) giveUp();
+  }
+}
+
+function isTheUsers(path: string): boolean {
+  return path.startsWith("/") && !path.includes("/node_modules/") && !path.startsWith(`${__dirname}/`);
+}
+
+function stampOf(path: string): string | undefined {
+  const stats = attempt(() => statSync(path));
+  return stats && `${stats.ctimeMs} ${stats.size} ${stats.ino}`;
+}
+
+/** By content, so that saving a file as it was, or undoing an edit, does not count. */
+function hasChanged(path: string, source: Source): boolean {
+  const stamp = stampOf(path);
+  if (stamp !== source.stamp) {
+    source.stamp = stamp;
+    source.differs = !attempt(() => source.content?.equals(readFileSync(path)));
+  }
+  return source.differs;
+}
+
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,38 @@
+"""Lets the programs that code starts work in a project that they cannot write to."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import sys
+
+from . import packages
+
+RUNTIME = os.path.dirname(os.path.dirname(__file__))
+
+
+def import_roots(project: str | None) -> list[str]:
+    return [path for path in (project, f"{project}/src") if path and os.path.isdir(path)] if project else []
+
+
+def prepare_environment(workdir: str, project: str | None) -> None:
+    env = os.environ
+    env["PYTHONPATH"] = packages.folder_in(workdir)
+    if not project:
+        return
+    caches = os.path.join(env["HOME"], ".cache")
+    preload = json.dumps(os.path.join(RUNTIME, "node", "private-caches.cjs"), ensure_ascii=False)
+    additions = {
+        "NODE_OPTIONS": f"--require {preload}",
+        "PYTEST_ADDOPTS": "-o " + shlex.quote(f"cache_dir={caches}/pytest"),
+    }
+    for name, value in additions.items():
+        env[name] = f"{value} {env.get(name, '')}".rstrip()
+    env.setdefault("MYPY_CACHE_DIR", f"{caches}/mypy")
+    env.setdefault("RUFF_CACHE_DIR", f"{caches}/ruff")
+    env["PYTHONDONTWRITEBYTECODE"] = "1"
+    # First, since installed packages may bring a sitecustomize too, which ours then runs.
+    env["PYTHONPATH"] = os.path.join(RUNTIME, "startup") + os.pathsep + env["PYTHONPATH"]
+    env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
+    env["SESSION_PYTHON"] = sys.executable

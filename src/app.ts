@@ -1,4 +1,3 @@
-import { chmodSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { localCaller } from "./access/local-person.ts";
 import { Conversations } from "./conversations/conversations.ts";
@@ -6,8 +5,7 @@ import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import { Newcomers } from "./conversations/newcomers.ts";
 import type { Caller } from "./core/call.ts";
-import { Refusal } from "./core/errors.ts";
-import { isWithin } from "./core/paths.ts";
+import { DATABASE_FILE, prepareHome } from "./core/home.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import { migrate } from "./db/migrations.ts";
@@ -24,8 +22,6 @@ import { Snapshots } from "./snapshots/snapshots.ts";
 import { SnapshotStore } from "./snapshots/store.ts";
 import { Storage } from "./storage/storage.ts";
 import { Watch } from "./watch/watch.ts";
-
-const DATABASE_FILE = "sessionwell.db";
 
 export interface App {
   dispatcher: Dispatcher;
@@ -64,28 +60,4 @@ export async function openApp(settings: Settings): Promise<App> {
     new Newcomers(db),
   );
   return { dispatcher, caller };
-}
-
-/** Whoever can reach the home can reach every session's socket. */
-function prepareHome({ home, userHome }: Settings): void {
-  mkdirSync(home, { recursive: true, mode: 0o700 });
-  const { uid, mode } = statSync(home);
-  if (uid !== process.getuid?.()) {
-    throw new Refusal(
-      "permission_denied",
-      `The home ${home} belongs to another user.`,
-      "Set SESSIONWELL_HOME to a folder of your own.",
-    );
-  }
-  if ((mode & 0o077) === 0) return;
-  const names = readdirSync(home);
-  const isOthers = !names.includes(DATABASE_FILE) && names.some((name) => name !== "config.json");
-  if (isOthers && (mode & 0o022 || isWithin(userHome, home))) {
-    throw new Refusal(
-      "permission_denied",
-      `${home} is a shared folder with other things in it, and a home must be private.`,
-      `Set SESSIONWELL_HOME to a folder of its own, such as ${join(home, "sessionwell")}.`,
-    );
-  }
-  chmodSync(home, 0o700);
 }

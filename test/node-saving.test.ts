@@ -89,10 +89,10 @@ test("a cell that declares a namespace gives its last expression", async () => {
   expect(await evaluate(session, "namespace N { export const a = 1 }\nN.a", "typescript")).toBe("1");
 });
 
-test.runIf("rawJSON" in JSON)("raw JSON is named", async () => {
+test("raw JSON is named, on a Node that has it", async () => {
   const session = await shared.agent.start({ language: "node" });
-  await prepare(session, "const raw = JSON.rawJSON('1')");
-  expect((await forkOf(session)).started.skipped_variables).toEqual([
-    { name: "raw", reason: "it is raw JSON" },
-  ]);
+  await prepare(session, "const raw = JSON.rawJSON?.('1')");
+  expect((await forkOf(session)).started.skipped_variables).toEqual(
+    "rawJSON" in JSON ? [{ name: "raw", reason: "it is raw JSON" }] : [],
+  );
 });

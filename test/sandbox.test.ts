@@ -140,7 +140,7 @@ describe.for([
       sandbox,
       confined: true,
       unenforced: misses,
-      grants: { read: [scene.world.project], write: [], network: false },
+      grants: { read: [scene.world.project], write: [], network: false, net: [], env: [], gpu: false },
     });
   });
 

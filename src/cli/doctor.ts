@@ -79,7 +79,7 @@ async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Fi
 
 async function checkSession(settings: Settings): Promise<Finding> {
   const client = await ToolClient.open(settings);
-  const { session_id, sandbox, unenforced } = await client.ask<Returned<typeof started>>(sessionStart, {
+  const { session_id, sandbox, unenforced, note } = await client.ask<Returned<typeof started>>(sessionStart, {
     name: "doctor",
   });
   const run = await client
@@ -97,7 +97,8 @@ async function checkSession(settings: Settings): Promise<Finding> {
     return { status: "warn", detail: "Ran code with no sandbox: it can do all that you can.", remedy };
   }
   return {
-    status: "ok",
+    status: note ? "warn" : "ok",
     detail: `Ran code under ${sandbox}. Not enforced: ${unenforced.join(", ") || "nothing"}.`,
+    remedy: note,
   };
 }

@@ -113,10 +113,10 @@ export function remarksOn({
     ...(recovered
       ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]
       : []),
-    ...(blocked ? [`Stopped by ${blocked.what}. ${blocked.remedy}`] : []),
     ...(stale_modules
       ? [`Changed since they were imported: ${stale_modules.join(", ")}. --restart loads them anew.`]
       : []),
+    ...(blocked ? [`Blocked by ${blocked.what}. ${blocked.remedy}`] : []),
     ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
     ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),
   ];

@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
+import { defineAllowCommands } from "./allow-commands.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
 import { defineJobCommands } from "./job-commands.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
@@ -81,6 +82,7 @@ function defineProgram(): Command {
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
   defineJobCommands(program, settings);
+  defineAllowCommands(program, settings);
   defineSnapshotCommands(program, settings);
   defineWatchCommands(program, settings);
   defineHandoffCommands(program, settings);

@@ -1,3 +1,6 @@
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+
 export const EXIT = { ok: 0, failure: 1, usage: 2 };
 
 export const JSON_OPTION = ["--json", "print JSON"] as const;
@@ -38,4 +41,18 @@ export async function withProgress<T>(work: (progress: (message: string) => void
     clearInterval(timer);
     if (shown) process.stderr.write(clear);
   }
+}
+
+/** Reads a line that the terminal does not echo, or all of a pipe. */
+export async function askUnseen(question: string): Promise<string> {
+  if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, "");
+  // With nowhere to write, it takes the keys and shows none.
+  const terminal = createInterface({ input: process.stdin, terminal: true });
+  process.stderr.write(question);
+  const answer = await new Promise<string>((resolve) =>
+    terminal.on("line", resolve).on("close", () => resolve("")),
+  );
+  terminal.close();
+  process.stderr.write("\n");
+  return answer;
 }

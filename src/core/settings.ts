@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { homedir, tmpdir, totalmem } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
+import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
 import { canonical, isWithin } from "./paths.ts";
 import { MB, quote } from "./text.ts";
 
@@ -20,6 +21,8 @@ export interface Settings {
   sandbox: SandboxName | "auto" | "require";
   allowRead: string[];
   allowWrite: string[];
+  allowNet: string[];
+  allowEnv: string[];
   network: boolean;
   install: boolean;
   python: string | undefined;
@@ -40,6 +43,8 @@ export const SETTINGS = {
   sandbox: `auto, require, ${SANDBOX_NAMES.join(", ")}`,
   allow_read: "more folders that code may read, separated by colons",
   allow_write: "more folders that code may write, separated by colons",
+  allow_net: "host:port pairs that code may reach, separated by commas",
+  allow_env: "names of variables that code gets, separated by commas",
   network: "on gives code the host's network",
   install: "off refuses install_package",
   python: "the Python interpreter",
@@ -132,6 +137,12 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     sandbox: read("sandbox", oneOf("auto", "require", ...SANDBOX_NAMES)) ?? "auto",
     allowRead: read("allow_read", folders) ?? [],
     allowWrite: read("allow_write", folders) ?? [],
+    allowNet:
+      read(
+        "allow_net",
+        listOf((text) => formatEndpoint(parseEndpoint(text))),
+      ) ?? [],
+    allowEnv: read("allow_env", listOf(parseVariableName)) ?? [],
     network: read("network", oneOf("on", "off")) === "on",
     install: read("install", oneOf("on", "off")) !== "off",
     python: read("python", (value) => (String(value).includes("/") ? expand(String(value)) : String(value))),
@@ -159,6 +170,17 @@ function oneOf<const Choice extends string>(...choices: Choice[]): (value: unkno
     if (choice === undefined) throw new Error(`it must be one of ${choices.join(", ")}`);
     return choice;
   };
+}
+
+function listOf(parse: (text: string) => string): (value: unknown) => string[] {
+  return (value) => [
+    ...new Set(
+      String(value)
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parse),
+    ),
+  ];
 }
 
 function wholeNumber(least: number, most: number): (value: unknown) => number {

@@ -84,6 +84,11 @@ export interface Grants {
   read: string[];
   write: string[];
   network: boolean;
+  /** As `host:port`. */
+  net: string[];
+  /** Only the names. */
+  env: string[];
+  gpu: boolean;
 }
 
 export interface Interpreter {
@@ -123,6 +128,10 @@ export interface SessionRecord extends SessionRequest, SessionSetup {
 export interface Started {
   workdir: string;
   unenforced: Promised[];
+  /** Its own, and those of `sessionwell allow`. */
+  grants: Grants;
+  /** What the person could open to it, or has granted in vain. */
+  note?: string | undefined;
 }
 
 export interface SessionStatus {

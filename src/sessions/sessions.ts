@@ -207,7 +207,7 @@ export function throwAwayExpiry(): string {
 
 export function describeStarted(
   record: SessionRecord,
-  { workdir, unenforced }: Started,
+  { workdir, unenforced, grants, note }: Started,
 ): Returned<typeof started> {
   return {
     session_id: record.sessionId,
@@ -222,7 +222,8 @@ export function describeStarted(
     interpreter: record.interpreter.path,
     interpreter_version: record.interpreter.version,
     limits: record.limits,
-    grants: record.grants,
+    grants,
+    note,
   };
 }
 

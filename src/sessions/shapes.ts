@@ -41,8 +41,18 @@ export const started = {
     max_run_seconds: z.number(),
   }),
   grants: z
-    .object({ read: z.array(z.string()), write: z.array(z.string()), network: z.boolean() })
-    .describe("What code may read, write and reach besides its workdir, temp folder and interpreter."),
+    .object({
+      read: z.array(z.string()),
+      write: z.array(z.string()),
+      network: z.boolean(),
+      net: z.array(z.string()),
+      env: z.array(z.string()),
+      gpu: z.boolean(),
+    })
+    .describe(
+      "What code may read, write and reach besides its workdir, temp folder and interpreter, and the names of the variables that it gets.",
+    ),
+  note: z.string().optional().describe("A GPU that is hidden, or a grant that has no effect."),
 };
 
 export const listed = {
@@ -142,7 +152,9 @@ export const runResult = {
   blocked: z
     .object({ what: z.string(), remedy: z.string() })
     .optional()
-    .describe("The limit that ended the run."),
+    .describe(
+      "The limit that ended the run, or the path, host or variable that it was refused. The remedy is for the person.",
+    ),
   throw_away: z.boolean().optional().describe("No session_id was given, so nothing was kept."),
   installed: z
     .array(z.object({ name: z.string(), version: z.string(), replaced: z.string().optional() }))

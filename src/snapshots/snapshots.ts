@@ -51,15 +51,13 @@ export class Snapshots {
     const row = await this.find(call, required(input, "snapshot_id"));
     const snapshot = await this.device.snapshots.read(row.snapshot_id);
     if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
-    const { session, workdir, unenforced, ...names } = await (input.replace
-      ? this.rollBack(call, snapshot, input)
-      : this.fork(call, row));
+    const adopted = await (input.replace ? this.rollBack(call, snapshot, input) : this.fork(call, row));
     return {
-      ...describeStarted(session, { workdir, unenforced }),
+      ...describeStarted(adopted.session, adopted),
       snapshot_id: row.snapshot_id,
       replaced: input.replace,
       restored_files: row.files,
-      ...namesThatFit(names, snapshot.note),
+      ...namesThatFit(adopted, snapshot.note, adopted.note),
     };
   }
 

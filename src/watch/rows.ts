@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { shellWord } from "../core/text.ts";
 import { type Status, statusOf } from "./activity.ts";
 import { cloudIdOf } from "./links.ts";
 import type { LiveState } from "./live.ts";
@@ -101,8 +102,4 @@ function resumeOf(
   return {
     resume_command: cwd ? `cd ${shellWord(cwd.startsWith("/") ? cwd : `./${cwd}`)} && ${resume}` : resume,
   };
-}
-
-function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

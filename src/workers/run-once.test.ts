@@ -13,12 +13,16 @@ test.for([
   ],
   [`public record Point(int x) {}\nclass Use { ${MAIN} }`, "Point.java", "Use"],
 ])("Java's file and main class are those of %j", ([code, file, main]) => {
-  const program = programFor("java", code, "/jdk/bin/javac", "/work");
-  expect([program.file, program.run[0], program.run.at(-1)]).toEqual([file, "/jdk/bin/java", main]);
+  const program = programFor("java", code, "/jdk/bin/javac", "/work", 1024);
+  expect([...Object.keys(program.files), program.run[0], program.run.at(-1)]).toEqual([
+    file,
+    "/jdk/bin/java",
+    main,
+  ]);
 });
 
 test("a path stays one word, whatever is in it", () => {
-  expect(programFor("c", "", "/my tools/cc", "/a $TOOL b").compile).toEqual(
+  expect(programFor("c", "", "/my tools/cc", "/a $TOOL b", 1024).compile).toEqual(
     expect.arrayContaining(["/my tools/cc", "-I/a $TOOL b"]),
   );
 });

@@ -1,4 +1,7 @@
 import { spawnSync } from "node:child_process";
+import { dirname } from "node:path";
+import { canonical } from "../../src/core/paths.ts";
+import { expandStars } from "../../src/device/local/expand-stars.ts";
 import { findProgram } from "../../src/device/local/programs.ts";
 import { RUN_ONCE } from "../../src/workers/run-once.ts";
 
@@ -23,6 +26,9 @@ export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
 
+const debiansPostgres = expandStars("/usr/lib/postgresql", "*/bin/initdb")[0];
+export const postgresFolder = dirname(canonical(findProgram("initdb") ?? debiansPostgres ?? "/"));
+
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
 
@@ -38,10 +44,12 @@ const REQUIREMENTS = {
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
   curl: ["curl", () => succeeds("curl", "--version")],
+  openssl: ["openssl", () => succeeds("openssl", "version")],
+  postgres: ["PostgreSQL", () => succeeds(`${postgresFolder}/initdb`, "--version")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
-    ["pandas", "matplotlib", "tqdm", "IPython", "pytest"].map((name) => [
+    ["pandas", "matplotlib", "tqdm", "IPython", "pytest", "psycopg2"].map((name) => [
       name,
       [name, () => hasModule(name)],
     ]),

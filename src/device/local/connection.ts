@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { newerFormat, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/lines.ts";
+import type { Offer } from "./grants/offer.ts";
 import {
   type Answer,
   type Greeting,
@@ -18,6 +19,7 @@ export class Connection {
   private readonly greeting: Promise<Greeting | undefined>;
   private readonly waiting = new Map<number, (reply: WireReply | undefined) => void>();
   private lastId = 0;
+  private offered = "{}";
 
   constructor(
     private readonly socket: Socket,
@@ -57,6 +59,13 @@ export class Connection {
     if (!reply) throw new ConnectionLost();
     if (reply.refusal) throw new Refusal(reply.refusal.code, reply.refusal.message, reply.refusal.remedy);
     return reply.value as Answer<Op>;
+  }
+
+  /** Costs nothing while the offer stays the same. */
+  async offer(values: Offer): Promise<void> {
+    const text = JSON.stringify(values);
+    if (text !== this.offered) await this.ask("offer", values);
+    this.offered = text;
   }
 
   close(): void {

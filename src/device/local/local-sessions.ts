@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { syncPath } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
+import { GrantStore } from "../../core/grant-store.ts";
 import { isSessionId } from "../../core/ids.ts";
 import { namesIn } from "../../core/names-in.ts";
 import { keepReserve, withReserve } from "../../core/reserve.ts";
@@ -11,6 +12,7 @@ import { lazy } from "../../core/timing.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../device.ts";
 import { noSuchSession } from "../missing.ts";
 import { removeTree } from "./files/trees.ts";
+import { offerFrom } from "./grants/offer.ts";
 import { PythonFinder } from "./interpreter.ts";
 import { chooseSandbox } from "./sandbox/availability.ts";
 import { killStrays } from "./sandbox/processes.ts";
@@ -34,7 +36,12 @@ export class LocalSessions {
     this.folder = join(settings.home, "sessions");
     this.trash = join(settings.home, "trash");
     this.python = new PythonFinder(settings);
-    this.supervisors = new Supervisors(settings.home, (folder) => this.renewInterpreter(folder));
+    const grants = new GrantStore(settings.home);
+    this.supervisors = new Supervisors(
+      settings.home,
+      (folder) => this.renewInterpreter(folder),
+      () => offerFrom(process.env, settings.allowEnv, grants),
+    );
     this.sandbox = lazy(() =>
       chooseSandbox(settings.sandbox, async () => (await this.python.find()).landlockAbi),
     );
@@ -75,6 +82,9 @@ export class LocalSessions {
         read: [...new Set([...(project ? [project] : []), ...allowRead])],
         write: allowWrite,
         network,
+        net: this.settings.allowNet,
+        env: this.settings.allowEnv,
+        gpu: false,
       },
       userHome,
       privateFolders: [home, claudeConfigDir],

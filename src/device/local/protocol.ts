@@ -1,6 +1,5 @@
 import type { RefusalCode } from "../../core/errors.ts";
 import type {
-  Promised,
   RunReport,
   RunRequest,
   RunState,
@@ -8,8 +7,10 @@ import type {
   SessionDetails,
   SessionOutline,
   SessionStatus,
+  Started,
 } from "../device.ts";
 import type { VariableNames } from "../snapshot-device.ts";
+import type { Offer } from "./grants/offer.ts";
 import type { InstallOrder } from "./packages/order.ts";
 
 /** Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`. */
@@ -36,7 +37,8 @@ export type Job = CodeRequest | InstallRequest;
 
 /** Each of these is safe to repeat, which is what a server does when the connection drops. */
 export interface SupervisorApi {
-  start(): Promise<{ unenforced: Promised[] }>;
+  offer(values: Offer): Promise<void>;
+  start(): Promise<Omit<Started, "workdir">>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
@@ -49,7 +51,7 @@ export interface SupervisorApi {
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
   hold(evenIfBusy: boolean): Promise<Held>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
-  adopt(staged: string): Promise<{ unenforced: Promised[] } & VariableNames>;
+  adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
   stop(): Promise<void>;
 }

@@ -15,6 +15,7 @@ export class SessionFolder {
   readonly workdir: string;
   readonly temp: string;
   readonly recordFile: string;
+  readonly hostsFile: string;
   /** A link above the workdir, where Node looks for a package that the workdir lacks. */
   readonly projectPackages: string;
 
@@ -22,6 +23,7 @@ export class SessionFolder {
     this.workdir = join(path, "work");
     this.temp = join(path, "tmp");
     this.recordFile = join(path, "session.json");
+    this.hostsFile = join(path, "hosts");
     this.projectPackages = join(path, "node_modules");
   }
 

@@ -8,6 +8,7 @@ import { processStat } from "../../core/process-stat.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
+import type { Offer } from "./grants/offer.ts";
 import { installRuntime } from "./installation.ts";
 import type { Answer, Held, Operation, SupervisorApi } from "./protocol.ts";
 import { kill } from "./sandbox/processes.ts";
@@ -17,6 +18,7 @@ import { connectToSupervisor } from "./socket.ts";
 const MOST_ATTEMPTS = 4;
 const STATUS_MS = 2000;
 const STOP_MS = 8000;
+const STARTS_CODE: Operation[] = ["start", "run", "adopt"];
 const LOG_FILE = "supervisor.log";
 
 /** Reaches each session's supervisor, and starts it where there is none. */
@@ -26,6 +28,7 @@ export class Supervisors {
   constructor(
     private readonly home: string,
     private readonly beforeStart: (folder: SessionFolder) => Promise<void>,
+    private readonly offer: () => Offer,
   ) {}
 
   ask<Op extends Operation>(
@@ -36,7 +39,10 @@ export class Supervisors {
     return persistently(
       folder,
       () => this.connectionTo(folder),
-      (connection) => connection.ask(op, ...args),
+      (connection) =>
+        STARTS_CODE.includes(op)
+          ? connection.offer(this.offer()).then(() => connection.ask(op, ...args))
+          : connection.ask(op, ...args),
     );
   }
 

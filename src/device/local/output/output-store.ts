@@ -5,14 +5,16 @@ import { characterEnd, MB } from "../../../core/text.ts";
 import type { RunView } from "../../device.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
 import { type Range, SegmentLog } from "./segment-log.ts";
-import { marked, type Stream } from "./stream-marks.ts";
+import { marked, STREAMS, type Stream } from "./stream-marks.ts";
 import { TerminalText } from "./terminal-text.ts";
+import { ValueMask } from "./value-mask.ts";
 
 const KEPT_TEXT_BYTES = 256 * MB;
 const KEPT_PICTURE_BYTES = 32 * MB;
 // A reply holds its text twice, once escaped again, and clients hang up on 10 MiB.
 const MOST_ESCAPED_CHARACTERS = 1.5 * MB;
 const LEAST_CHARACTERS = 2000;
+const LAST_WORDS = 16_384;
 
 type Printed = "stdout" | "stderr";
 const PRINTED: Printed[] = ["stdout", "stderr"];
@@ -22,6 +24,9 @@ export class OutputStore {
   private readonly text: SegmentLog;
   private readonly pictures: SegmentLog;
   private readonly terminals = { stdout: new TerminalText(), stderr: new TerminalText() };
+  readonly mask = new ValueMask();
+  /** The end of what was printed since the last `resetCount`. */
+  private readonly tails = { stdout: "", stderr: "", result: "" };
   private received = 0;
   /** Whether the disk was too full for some output, since the last `resetCount`. */
   hasGap = false;
@@ -47,6 +52,11 @@ export class OutputStore {
   resetCount(): void {
     this.received = 0;
     this.hasGap = false;
+    for (const stream of STREAMS) this.tails[stream] = "";
+  }
+
+  lastWords(stream: Stream): string {
+    return this.tails[stream];
   }
 
   receive(stream: Printed, bytes: Buffer): void {
@@ -54,12 +64,12 @@ export class OutputStore {
     this.received += bytes.length;
     if (room <= 0) return;
     const kept = room < bytes.length ? bytes.subarray(0, characterEnd(bytes, room)) : bytes;
-    this.append(stream, this.terminals[stream].write(kept));
+    this.append(stream, this.terminals[stream].write(this.mask.pass(stream, kept)));
   }
 
   addResult(text: string): void {
     const terminal = new TerminalText();
-    this.append("result", terminal.write(Buffer.from(text)) + terminal.end());
+    this.append("result", terminal.write(this.mask.whole(Buffer.from(text))) + terminal.end());
   }
 
   /** A line of our own on stderr. */
@@ -78,7 +88,10 @@ export class OutputStore {
   }
 
   finishLines(): void {
-    for (const stream of PRINTED) this.append(stream, this.terminals[stream].end());
+    for (const stream of PRINTED) {
+      const [held, terminal] = [this.mask.release(stream), this.terminals[stream]];
+      this.append(stream, (held ? terminal.write(held) : "") + terminal.end());
+    }
   }
 
   progressBar(stream: Printed): string {
@@ -105,7 +118,9 @@ export class OutputStore {
   }
 
   private append(stream: Stream, text: string): void {
-    if (text) this.record(this.text, marked(stream, text));
+    if (!text) return;
+    this.tails[stream] = (this.tails[stream] + text.slice(-LAST_WORDS)).slice(-LAST_WORDS);
+    this.record(this.text, marked(stream, text));
   }
 
   private record(log: SegmentLog, bytes: Buffer): Range | undefined {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { isWithin } from "../../../core/paths.ts";
+import { canonical, isWithin } from "../../../core/paths.ts";
 import type { Policy, Rule } from "./policy.ts";
 
 export const ISOLATION = [
@@ -21,8 +21,8 @@ export function tempInside({ rules, temp }: Policy): string {
   return rules.some(({ path }) => isWithin("/tmp", path)) ? temp : "/tmp";
 }
 
-export function bubblewrapArguments(policy: Policy): string[] {
-  const { rules, links, temp, network } = policy;
+export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[] {
+  const { rules, links, temp, network, devices } = policy;
   const hasPrivateTmp = tempInside(policy) === "/tmp";
   const frames = hasPrivateTmp ? framesUnderTmp(policy) : [];
   const [atRoot, others] = [
@@ -39,11 +39,14 @@ export function bubblewrapArguments(policy: Policy): string[] {
     // The root starts empty. A read-only / would still let code connect to the host's sockets.
     ...atRoot.flatMap(mount),
     ...["--proc", "/proc", "--dev", "/dev"],
+    ...devices.flatMap((path) => ["--dev-bind-try", path, path]),
     // On disk, where the disk limit sees it. multiprocessing needs it for its semaphores.
     ...["--bind", join(temp, ".shm"), "/dev/shm"],
     ...(hasPrivateTmp ? ["--bind", temp, "/tmp"] : []),
     ...frames.flatMap((path) => ["--tmpfs", path]),
     ...others.flatMap(mount),
+    // Leads the names of granted services to their relays.
+    ...(hostsFile ? ["--ro-bind", hostsFile, canonical("/etc/hosts")] : []),
     ...links.flatMap(({ path, target }) => ["--symlink", target, path]),
     // Each of these is a writable tmpfs of half the machine's memory until now.
     ...[...emptyFolders, "/dev", ...(atRoot.length ? [] : ["/"])].flatMap((path) => ["--remount-ro", path]),

@@ -24,7 +24,10 @@ const DEVICES: LandlockRule[] = [
 ];
 
 /** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
-export function landlockRules({ rules }: Policy, namesIn: (folder: string) => string[]): LandlockRule[] {
+export function landlockRules(
+  { rules, devices = [] }: Policy,
+  namesIn: (folder: string) => string[],
+): LandlockRule[] {
   const hidden = rules.filter((rule) => !isVisible(rule)).map(({ path }) => path);
   function around(path: string, access: "read" | "write"): LandlockRule[] {
     if (hidden.includes(path)) return [];
@@ -34,6 +37,7 @@ export function landlockRules({ rules }: Policy, namesIn: (folder: string) => st
   }
   return [
     ...DEVICES,
+    ...devices.map((path) => ({ path, access: "write" as const })),
     ...rules.flatMap(({ path, access }) =>
       access === "read" || access === "write" ? around(path, access) : [],
     ),

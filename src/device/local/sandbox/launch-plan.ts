@@ -4,6 +4,8 @@ import { reservedForCode } from "../../../core/code-range.ts";
 import { unless } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
+import { homeLinks } from "../grants/home-links.ts";
+import type { Granted } from "../grants/session-grants.ts";
 import { findProgram } from "../programs.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { findToolchains, type Toolchains } from "../toolchains.ts";
@@ -30,6 +32,9 @@ export interface LaunchPlan {
   command: string[];
   env: Record<string, string>;
   toolchains: Toolchains;
+  policy: Policy;
+  /** The temp folder, as code sees it. */
+  temp: string;
   /** Sent to the launcher as its first line. */
   config: object;
   unenforced: Promised[];
@@ -44,7 +49,13 @@ interface Confinement {
   misses: Promised[];
 }
 
-export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime: string): LaunchPlan {
+export function planLaunch(
+  session: SessionRecord,
+  { grants, aliases, values }: Granted,
+  folder: SessionFolder,
+  runtime: string,
+): LaunchPlan {
+  const record = { ...session, grants: { ...grants, read: [...grants.read, ...aliases] } };
   const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
   const skipped = [record.userHome, ...record.privateFolders];
   const secrets =
@@ -62,7 +73,7 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
     { ...secrets, files: [...secrets.files, ...logins] },
     toolchains,
   );
-  const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy);
+  const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy, folder);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
   const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
@@ -76,7 +87,9 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   };
   return {
     command: [...wrapper, ...git.mounts, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
-    env: environmentFor(record, folder, temp, toolchains),
+    env: { ...environmentFor(record, folder, temp, toolchains), ...values },
+    policy,
+    temp,
     toolchains,
     config: {
       workdir: folder.workdir,
@@ -87,6 +100,7 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
       memoryBytes,
       node: nodeCommand(runtime, record.limits),
       bash: toolchains.bash ?? null,
+      homeLinks: homeLinks(record),
       mark: processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
@@ -94,10 +108,15 @@ export function planLaunch(record: SessionRecord, folder: SessionFolder, runtime
   };
 }
 
-function confine({ sandbox, interpreter }: SessionRecord, policy: Policy): Confinement {
+function confine(
+  { sandbox, interpreter, grants }: SessionRecord,
+  policy: Policy,
+  folder: SessionFolder,
+): Confinement {
   switch (sandbox) {
     case "bubblewrap": {
-      const wrapper = [findProgram("bwrap") ?? "bwrap", ...bubblewrapArguments(policy)];
+      const hostsFile = grants.net.length > 0 && !policy.network ? folder.hostsFile : undefined;
+      const wrapper = [findProgram("bwrap") ?? "bwrap", ...bubblewrapArguments(policy, hostsFile)];
       const misses: Promised[] = [];
       // The kernel exempts root from RLIMIT_NPROC, and abstract sockets come with the network.
       if (process.getuid?.() === 0) misses.push("processes");
@@ -115,7 +134,7 @@ function confine({ sandbox, interpreter }: SessionRecord, policy: Policy): Confi
         "processes",
         ...(policy.network ? ["unix_sockets" as const] : []),
       ];
-      return { wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy)], misses };
+      return { wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy, grants.gpu)], misses };
     }
     case "none":
       return { wrapper: [], misses: PROMISES.filter((promise) => promise !== "memory_total") };

@@ -4,6 +4,7 @@ import { unless } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Interpreter, SessionRecord } from "../../device.ts";
 import { expandStars } from "../expand-stars.ts";
+import { GPU_FILES, gpuDevices } from "../grants/gpu.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { type Toolchains, toolchainPaths } from "../toolchains.ts";
 import type { Secrets } from "./secret-files.ts";
@@ -28,6 +29,7 @@ export interface Policy {
   links: Link[];
   temp: string;
   network: boolean;
+  devices: string[];
 }
 
 // Single entries of /etc: as root, code could read the whole of it, the password hashes too.
@@ -61,6 +63,7 @@ export function policyFor(
     ...ETC.split(/\s+/).flatMap((name) => expandStars("/etc", name)),
     ...interpreterPaths(record.interpreter, record.userHome),
     ...toolchainPaths(toolchains),
+    ...(record.grants.gpu ? GPU_FILES : []),
   ]);
   const rules = effectiveRules([
     ...rulesFor("write", [folder.workdir, folder.temp, ...record.grants.write]),
@@ -79,6 +82,7 @@ export function policyFor(
     links: outsideRules.map(([path, target]) => ({ path, target })),
     temp: folder.temp,
     network: record.grants.network,
+    devices: record.grants.gpu ? gpuDevices() : [],
   };
 }
 
@@ -107,7 +111,7 @@ export function effectiveRules(wanted: Rule[]): Rule[] {
   return rules;
 }
 
-function ruleOver(rules: Rule[], path: string): Rule | undefined {
+export function ruleOver(rules: Rule[], path: string): Rule | undefined {
   return rules.findLast((rule) => isWithin(path, rule.path));
 }
 

@@ -1,13 +1,16 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../../core/errors.ts";
 import type { ProcessStat } from "../../../core/process-stat.ts";
+import { withReserve } from "../../../core/reserve.ts";
 import { shorten } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
 import type { Promised, SessionRecord } from "../../device.ts";
 import { OUR_PREFIX } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
+import { hostsFileFor, Relay, type RelayEvents, routesFor } from "../grants/relay.ts";
+import type { Granted } from "../grants/session-grants.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { Toolchains } from "../toolchains.ts";
 import { type Frame, FrameReader } from "./frames.ts";
@@ -33,17 +36,24 @@ export class Sandbox {
 
   static async start(
     record: SessionRecord,
+    granted: Granted,
     folder: SessionFolder,
     runtime: string,
-    onFrame: (frame: Frame) => void,
+    { onFrame, ...relayEvents }: RelayEvents & { onFrame(frame: Frame): void },
   ): Promise<Sandbox> {
     const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
     await sweep();
     mkdirSync(folder.temp, { recursive: true });
-    const plan = planLaunch(record, folder, runtime);
+    const plan = planLaunch(record, granted, folder, runtime);
+    const routes = routesFor(granted.grants.net);
+    if (routes.length > 0)
+      withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
     await prepareTemp(folder.temp, plan.mountPoints);
-    const sandbox = new Sandbox(plan, folder.temp, onFrame, sweep);
-    if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) return sandbox;
+    const sandbox = new Sandbox(plan, granted, new Relay(relayEvents), folder.temp, onFrame, sweep);
+    if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
+      await sandbox.relay.open(record, routes, () => sandbox.processes()[1]?.pid ?? 0, runtime);
+      return sandbox;
+    }
     await sandbox.kill();
     throw new Refusal(
       "worker_failure",
@@ -53,7 +63,9 @@ export class Sandbox {
   }
 
   private constructor(
-    plan: LaunchPlan,
+    readonly plan: LaunchPlan,
+    readonly granted: Granted,
+    readonly relay: Relay,
     cwd: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
@@ -76,7 +88,9 @@ export class Sandbox {
     this.child.stderr.on("data", complain);
     this.child.on("error", complain);
     this.child.stdin.on("error", () => {});
-    this.closed = new Promise((resolve) => this.child.on("close", resolve)).then(sweep);
+    this.closed = new Promise((resolve) => this.child.on("close", resolve))
+      .then(() => relay.close())
+      .then(sweep);
     this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
   }
 

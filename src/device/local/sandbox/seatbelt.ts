@@ -13,6 +13,11 @@ const BASE = [
   "(allow ipc-posix-sem ipc-posix-shm)",
 ];
 
+const METAL = [
+  "(allow iokit-open iokit-get-properties)",
+  '(allow mach-lookup (global-name "com.apple.MTLCompilerService"))',
+];
+
 const OPERATIONS: Record<Access, string> = {
   read: "allow file-read* file-map-executable",
   write: "allow file-read* file-map-executable file-write* network-bind network-outbound",
@@ -21,10 +26,11 @@ const OPERATIONS: Record<Access, string> = {
 };
 
 /** Paths go in as parameters, so that no folder's name is ever read as part of the profile. */
-export function seatbeltArguments({ rules, network }: Policy): string[] {
+export function seatbeltArguments({ rules, network }: Policy, hasGpu = false): string[] {
   const profile = [
     ...BASE,
     ...(network ? ["(allow network* system-socket mach-lookup)"] : []),
+    ...(hasGpu ? METAL : []),
     // The last rule that matches decides, as in the policy.
     ...rules.map(({ access }, index) => `(${OPERATIONS[access]} (subpath (param "PATH${index}")))`),
   ];

@@ -1,10 +1,12 @@
 import { AwakeTimer } from "../../../core/awake.ts";
-import { asRefusal } from "../../../core/errors.ts";
+import { asRefusal, messageOf, Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { COMMAND_WORKER, keepsState, workerOf } from "../../../workers/languages.ts";
 import { programFor } from "../../../workers/run-once.ts";
-import type { RunOutcome, SessionRecord } from "../../device.ts";
+import type { Blocked, RunOutcome, SessionRecord } from "../../device.ts";
+import { blockedBy } from "../blame/blame.ts";
 import type { OutputStore } from "../output/output-store.ts";
+import { STREAMS } from "../output/stream-marks.ts";
 import type { CodeRequest } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -23,7 +25,6 @@ import type { Workers } from "./workers.ts";
 
 // Some of the processes that filled the limit may have ended by the time that we look.
 const NEARLY_FULL = 0.9;
-const LAST_WORDS_BYTES = 16_384;
 
 /** Takes one run through its worker, and decides its verdict. */
 export class Runner {
@@ -38,6 +39,7 @@ export class Runner {
     private readonly output: OutputStore,
     private readonly disk: DiskMeter,
     private readonly recovery: Recovery,
+    private readonly saveVariables: () => Promise<unknown>,
     private readonly installer: Installer,
   ) {}
 
@@ -70,6 +72,7 @@ export class Runner {
       await this.workers.find(name)?.kill("was restarted");
       this.recovery.forget(name);
     }
+    if (this.workers.isOutdated) await this.renewSandbox();
     const worker = await this.recovery.workerFor(name, record.number);
     record.recovered = this.recovery.untold(name);
     if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
@@ -82,7 +85,7 @@ export class Runner {
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
-    const { exitCode, limit, isCompileError, staleModules } = this.absorb(answer, run);
+    const { exitCode, limit, isCompileError, staleModules, unreached } = this.absorb(answer, run);
     await this.disk.catchUp();
     // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
     const forDisk = await this.stopForDisk();
@@ -91,11 +94,25 @@ export class Runner {
       verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
       exit_code: stop ? exitCode || 1 : exitCode,
       duration_ms,
-      blocked: stop?.blocked,
       stale_modules: staleModules,
+      blocked: stop ? stop.blocked : this.blameSandbox(request, exitCode !== 0, unreached),
       compile_error: (isCompileError && !stop) || undefined,
       ...(!this.session.throwAway && this.disk.artifacts()),
     };
+  }
+
+  /** A sandbox's mounts are fixed, so other grants take another sandbox. */
+  private async renewSandbox(): Promise<void> {
+    await this.saveVariables().catch((error: unknown) => {
+      throw new Refusal(
+        "worker_failure",
+        `Nothing ran: the grants have changed, which takes a new sandbox. ${messageOf(error)}`,
+        "Mend that and run it again, or pass restart=true to give up this language's variables.",
+      );
+    });
+    await this.workers.close(
+      "was replaced, with the processes that code had started, because what is granted changed",
+    );
   }
 
   private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer> {
@@ -134,7 +151,8 @@ export class Runner {
     this.output.finishLines();
     const worker = workerOf(run.request.language);
     if (death) {
-      const limit = worker === "node" && this.hasEndedWith(NODE_OUT_OF_MEMORY, run) ? "memory" : undefined;
+      const limit =
+        worker === "node" && NODE_OUT_OF_MEMORY.test(this.output.lastWords("stderr")) ? "memory" : undefined;
       this.output.addNote(`The worker ${death.why}.`);
       return { ...death, limit };
     }
@@ -142,15 +160,18 @@ export class Runner {
     if (answered.result !== undefined) this.output.addResult(answered.result);
     if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
     const hasProgramFailed = (worker === "bash" || worker === COMMAND_WORKER) && answered.exitCode !== 0;
-    return hasProgramFailed && this.hasEndedWith(PROGRAM_OUT_OF_MEMORY, run)
+    return hasProgramFailed && PROGRAM_OUT_OF_MEMORY.test(this.output.lastWords("stderr"))
       ? { ...answered, limit: "memory" }
       : answered;
   }
 
-  private hasEndedWith(words: RegExp, { record }: ActiveRun): boolean {
-    const end = this.output.size;
-    const lastWords = { start: Math.max(record.output?.start ?? 0, end - LAST_WORDS_BYTES), end };
-    return words.test(this.output.read(lastWords, { mostBytes: LAST_WORDS_BYTES, waitMs: 0 }).text.stderr);
+  private blameSandbox(request: CodeRequest, hasFailed: boolean, unreached?: string): Blocked | undefined {
+    const { session, folder } = this;
+    const { sandbox } = this.workers;
+    const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
+    return (
+      sandbox && blockedBy({ session, folder, sandbox, code: request.code, output, hasFailed, unreached })
+    );
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

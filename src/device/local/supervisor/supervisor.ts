@@ -9,6 +9,9 @@ import type { RunOutcome, RunReport, RunView, SessionRecord } from "../../device
 import { noSuchRun, noSuchSession } from "../../missing.ts";
 import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
+import type { Offer } from "../grants/offer.ts";
+import { describeAccess } from "../grants/remarks.ts";
+import { SessionGrants } from "../grants/session-grants.ts";
 import { OutputStore } from "../output/output-store.ts";
 import type { Answer, Held, Job, Peer, SupervisorApi } from "../protocol.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
@@ -42,6 +45,7 @@ export class Supervisor implements SupervisorApi {
   private readonly journal: Journal;
   private readonly output: OutputStore;
   private readonly disk: DiskMeter;
+  private readonly grants: SessionGrants;
   private readonly workers: Workers;
   private readonly runner: Runner;
   private readonly queue: RunQueue;
@@ -64,7 +68,8 @@ export class Supervisor implements SupervisorApi {
     this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
     this.disk = new DiskMeter(folder);
     this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
-    this.workers = new Workers(session, folder, runtime, this.output, {
+    this.grants = new SessionGrants(session, folder.home);
+    this.workers = new Workers(session, folder, runtime, this.output, this.grants, {
       onOpen: () => this.disk.watch(),
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
       onDeath: (name, why) => this.recovery.noteDeath(name, why),
@@ -78,6 +83,7 @@ export class Supervisor implements SupervisorApi {
       this.output,
       this.disk,
       this.recovery,
+      () => this.saver.saveInFull(),
       new Installer(session, folder, runtime, this.workers, this.output, this.disk),
     );
     this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
@@ -106,11 +112,15 @@ export class Supervisor implements SupervisorApi {
     await Promise.all([this.watchdog.tick(), this.idleness.tick()]);
   }
 
+  async offer(values: Offer): Promise<void> {
+    this.grants.offer(values);
+  }
+
   async start(): Promise<Answer<"start">> {
-    const { unenforced } = await this.workers.openFor(this.session.language);
+    const sandbox = await this.workers.openFor(this.session.language);
     const worker = workerOf(this.session.language);
     if (!this.journal.workers.has(worker)) await this.workers.start(worker);
-    return { unenforced };
+    return describeAccess(this.session, sandbox);
   }
 
   async status(): Promise<Answer<"status">> {
@@ -227,9 +237,12 @@ export class Supervisor implements SupervisorApi {
         this.restorer.finishPending();
         await this.journal.sync();
       }
-      const { unenforced } = await this.workers.open();
+      const sandbox = await this.workers.open();
       await this.disk.measure();
-      return { unenforced, ...(await this.recovery.loadAll(() => !peer?.isGone)) };
+      return {
+        ...describeAccess(this.session, sandbox),
+        ...(await this.recovery.loadAll(() => !peer?.isGone)),
+      };
     });
   }
 

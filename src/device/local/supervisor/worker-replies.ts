@@ -21,6 +21,8 @@ export interface RunReply {
   limit: string | undefined;
   isCompileError: boolean;
   staleModules: string[] | undefined;
+  /** The `host:port` that an exception came from trying. */
+  unreached: string | undefined;
 }
 
 export interface VariableList {
@@ -36,6 +38,7 @@ export function readRunReply(reply: Reply): RunReply {
     result: text(reply.result),
     pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
     limit: text(reply.limit),
+    unreached: text(reply.unreached),
     isCompileError: reply.isCompileError === true,
     staleModules: readStale(reply.staleModules),
   };

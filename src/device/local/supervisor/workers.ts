@@ -2,6 +2,7 @@ import { awakeMs } from "../../../core/awake.ts";
 import { type ProcessStat, readProcFile } from "../../../core/process-stat.ts";
 import type { Language } from "../../../workers/languages.ts";
 import type { SessionRecord } from "../../device.ts";
+import type { SessionGrants } from "../grants/session-grants.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { kill } from "../sandbox/processes.ts";
@@ -33,6 +34,7 @@ export class Workers {
     private readonly folder: SessionFolder,
     private readonly runtime: string,
     private readonly output: OutputStore,
+    private readonly grants: SessionGrants,
     private readonly events: WorkerEvents,
   ) {}
 
@@ -59,9 +61,7 @@ export class Workers {
   }
 
   open(): Promise<Sandbox> {
-    this.starting ??= Sandbox.start(this.record, this.folder, this.runtime, (frame) =>
-      this.onFrame(frame),
-    ).then(
+    this.starting ??= this.startSandbox().then(
       (sandbox) => {
         this.sandbox = sandbox;
         this.events.onOpen();
@@ -74,6 +74,21 @@ export class Workers {
       },
     );
     return this.starting;
+  }
+
+  /** Whether the sandbox is open to more or less than is granted now. */
+  get isOutdated(): boolean {
+    return this.sandbox !== undefined && this.sandbox.granted.stamp !== this.grants.now().stamp;
+  }
+
+  private async startSandbox(): Promise<Sandbox> {
+    const granted = this.grants.now();
+    this.output.mask.add(granted.values);
+    return Sandbox.start(this.record, granted, this.folder, this.runtime, {
+      onFrame: (frame) => this.onFrame(frame),
+      isStillGranted: (endpoint) => this.grants.now().grants.net.includes(endpoint),
+      onFailure: (message) => this.output.receive("stderr", Buffer.from(`[sessionwell] ${message}\n`)),
+    });
   }
 
   async close(why: string): Promise<void> {

@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 
+from .endpoints import unreached_by
 from .limits import limit_behind
 from .packages import how_to_install
 from .streams import warn
@@ -36,7 +37,8 @@ def report(error: BaseException, can_install: bool = False) -> dict[str, Any]:
     limit = limit_behind(error)
     if limit == "memory":
         traceback.clear_frames(error.__traceback__)
-    return {"exitCode": 1, "limit": limit}
+        return {"exitCode": 1, "limit": limit}
+    return {"exitCode": 1, "limit": limit, "unreached": unreached_by(error)}
 
 
 def advice_on(error: BaseException, can_install: bool) -> str:

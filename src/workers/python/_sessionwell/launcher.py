@@ -221,6 +221,15 @@ def shorten_temp_path() -> None:
         os.environ["TMPDIR"] = alias
 
 
+def link_into_home(links: dict[str, str]) -> None:
+    for name, target in links.items():
+        path = os.path.join(os.environ["HOME"], name)
+        # What code has put there stays.
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.symlink(target, path)
+
+
 def main() -> None:
     commands = LineReader(FROM_SUPERVISOR)
     config = json.loads(commands.read_line() or b"{}")
@@ -232,6 +241,7 @@ def main() -> None:
         landlock.confine(config["landlock"])
     if os.getpid() != 1:
         processes.adopt_orphans()
+    link_into_home(config["homeLinks"])
     shorten_temp_path()
     # Only now: at its own start, the launcher would import from there before it is confined.
     project.prepare_environment(config["workdir"], config["project"])

@@ -1,0 +1,67 @@
+import { statSync } from "node:fs";
+import type { Grant } from "../core/grants.ts";
+import { isWithin } from "../core/paths.ts";
+import type { Settings } from "../core/settings.ts";
+import { hasGpu } from "../device/local/grants/gpu.ts";
+import { ONLY_BUBBLEWRAP } from "../device/local/grants/relay.ts";
+import { LocalSessions } from "../device/local/local-sessions.ts";
+import { SHORTEST_MASKED } from "../device/local/output/value-mask.ts";
+
+/** Completes "Code may ...". */
+export function phrase({ kind, value }: Grant): string {
+  return {
+    read: `read ${value}`,
+    write: `read, change and delete ${value}`,
+    net: `connect to ${value}`,
+    env: `have the variable ${value}`,
+    gpu: "use this machine's GPUs",
+  }[kind];
+}
+
+/** What a person should know before saying yes. */
+export async function explain(settings: Settings, grant: Grant, saves: boolean): Promise<string[]> {
+  const isFolder = grant.value.startsWith("/") && statSync(grant.value).isDirectory();
+  const scope = grant.project ? `the project ${grant.project}` : "every project";
+  const cautions = await cautionsOn(settings, grant, saves);
+  return [
+    `Code in ${scope} will be able to ${phrase(grant)}${isFolder ? " and all that is in it" : ""}, until you revoke it.`,
+    ...cautions.filter((caution) => caution !== false),
+  ];
+}
+
+async function cautionsOn(
+  settings: Settings,
+  { kind, value }: Grant,
+  saves: boolean,
+): Promise<(string | false)[]> {
+  switch (kind) {
+    case "read":
+      return [
+        "What code can read, the model can read, secrets included.",
+        isWithin(settings.home, value) && "Sessionwell's own home stays closed.",
+      ];
+    case "write":
+      return ["What code leaves there, such as a script or a Git hook, may later run as you."];
+    case "net": {
+      const sandbox = await new LocalSessions(settings).sandbox().catch(() => "bubblewrap");
+      return [
+        "Code can send that service anything that it can read. No other host or port opens.",
+        sandbox !== "bubblewrap" &&
+          sandbox !== "none" &&
+          `This has no effect under ${sandbox}, the sandbox here: ${ONLY_BUBBLEWRAP}.`,
+      ];
+    }
+    case "env":
+      return [
+        `The model sees its name. A value of ${SHORTEST_MASKED} or more characters is masked in output, though code could disguise it.`,
+        saves
+          ? "The value is stored in Sessionwell's home, unencrypted and readable by you alone."
+          : "The value is not stored, but taken from the environment that your client gives the server. If that lacks it, add --save.",
+      ];
+    case "gpu":
+      return [
+        "Code will talk to the GPU's driver in the kernel.",
+        !hasGpu() && "No GPU was found on this machine.",
+      ];
+  }
+}

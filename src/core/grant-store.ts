@@ -1,0 +1,73 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { syncPath, writeDurably } from "./durable.ts";
+import { newerFormat, Refusal, unless } from "./errors.ts";
+import { GRANT_KINDS, type Grant } from "./grants.ts";
+import { namesIn } from "./names-in.ts";
+import { isWithin } from "./paths.ts";
+
+const FORMAT = 1;
+// A folder can change again, unseen, within one tick of its file system's clock.
+const TICK_MS = 2000;
+
+/** One file for each grant, so that two commands at once need no lock and a supervisor needs no database. */
+export class GrantStore {
+  private readonly folder: string;
+  private known: { changedMs: number | undefined; grants: Grant[] } = { changedMs: undefined, grants: [] };
+
+  constructor(home: string) {
+    this.folder = join(home, "grants");
+  }
+
+  /** Oldest first. It costs one `stat` while nothing changes. */
+  all(): Grant[] {
+    const changedMs = statSync(this.folder, { throwIfNoEntry: false })?.ctimeMs;
+    if (changedMs === undefined) return [];
+    if (changedMs === this.known.changedMs) return this.known.grants;
+    const isSettled = Date.now() - changedMs > TICK_MS;
+    const grants = namesIn(this.folder)
+      .filter((name) => name.endsWith(".json"))
+      .flatMap((name) => read(join(this.folder, name)) ?? [])
+      .sort((a, b) => (a.granted_at < b.granted_at ? -1 : 1));
+    this.known = { changedMs: isSettled ? changedMs : undefined, grants };
+    return grants;
+  }
+
+  /** A grant for a project also covers the projects inside it. */
+  forProject(project: string | null): Grant[] {
+    return this.all().filter((grant) => !grant.project || (project && isWithin(project, grant.project)));
+  }
+
+  async add(grant: Grant): Promise<void> {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    await writeDurably(this.pathOf(grant), JSON.stringify({ format: FORMAT, ...grant }));
+  }
+
+  async remove(grant: Grant): Promise<void> {
+    rmSync(this.pathOf(grant), { force: true });
+    await syncPath(this.folder);
+  }
+
+  private pathOf({ kind, value, project }: Grant): string {
+    const hash = createHash("sha256").update(JSON.stringify([value, project]));
+    return join(this.folder, `${kind}-${hash.digest("hex").slice(0, 24)}.json`);
+  }
+}
+
+function read(path: string): Grant | undefined {
+  const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  const { format, ...grant } = parse(text);
+  if (format > FORMAT) throw newerFormat(`The grant ${path}`, format, FORMAT);
+  if (GRANT_KINDS.includes(grant.kind) && typeof grant.value === "string" && "project" in grant) return grant;
+  throw new Refusal("internal", `The grant ${path} is damaged.`, "Delete that file, and grant it again.");
+}
+
+function parse(text: string): Grant & { format: number } {
+  try {
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {} as never;
+  }
+}

@@ -1,0 +1,107 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { lazy } from "../src/core/timing.ts";
+import { needs } from "./support/programs.ts";
+import { freePort, listening } from "./support/services.ts";
+import { sharedWorld } from "./support/world.ts";
+
+// ROOT is the world's folder. Each row: language, code, and the grant that is advised, or null for no blame.
+const PATHS = [
+  ["py", 'open("ROOT/user/Downloads/a b.csv")', "read 'ROOT/user/Downloads/a b.csv'"],
+  ["py", 'import os; os.listdir(os.path.expanduser("~/Downloads"))', "read ROOT/user/Downloads"],
+  ["py", 'try: open("ROOT/data/t.db")\nexcept OSError as e: print(e)', "read ROOT/data/t.db"],
+  ["py", 'import sqlite3; sqlite3.connect("ROOT/data/t.db")', "read ROOT/data/t.db"],
+  ["py", 'import glob; glob.glob("ROOT/data/*.db")', "read ROOT/data"],
+  ["py", 'from pathlib import Path; (Path.home() / "Downloads").exists()', "read ROOT/user/Downloads"],
+  ["py", 'open("ROOT/project/link")', "read ROOT/project/link"],
+  ["js", 'require("fs").readFileSync("ROOT/data/t.db")', "read ROOT/data/t.db"],
+  ["sh", "wc -l ~/Downloads/a\\ b.csv | cat", "read 'ROOT/user/Downloads/a b.csv'"],
+  ["sh", "ls ROOT/data", "read ROOT/data"],
+  ["py", 'open("ROOT/project/docs/new.md", "w")', "write ROOT/project/docs"],
+  ["py", 'open("ROOT/data/new.md", "w")', "write ROOT/data"],
+  ["js", 'require("fs").writeFileSync("ROOT/project/new.md", "")', "write ROOT/project"],
+  ["sh", '(cd "$PROJECT"; echo > new.md)', "write ROOT/project"],
+  ["sh", "echo > ~/Downloads/new.md", "write ROOT/user/Downloads"],
+  ["py", 'open("ROOT/data/absent.csv")', null],
+  ["py", 'open("ROOT/project/absent.csv")', null],
+  ["py", 'open("absent.csv")', null],
+  ["py", 'open("ROOT/nowhere/new.md", "w")', null],
+  ["py", '# see ROOT/data/t.db\nopen("absent.csv")', null],
+  ["py", 'print("ROOT/data/t.db"); 1 / 0', null],
+  ["py", 'import os; os.path.exists("ROOT/project/docs"), os.path.exists("/usr/bin")', null],
+  ["sh", "cat ~/Downloads/absent.csv", null],
+  ["sh", "echo > plain; ./plain", null],
+  ["py", '{}["KEY"]', null],
+  ["py", 'import os; os.environ["API_KEY"]', "env API_KEY"],
+];
+
+// The sandbox has no network, so none of these leaves it. OPEN is a port that the test listens on.
+const HOSTS = [
+  ["py", 'from urllib.request import urlopen; h = "api.test"; urlopen(f"https://{h}/x")', "net api.test:443"],
+  ["py", 'import socket; socket.socket().connect(("192.0.2.7", 5433))', "net 192.0.2.7:5433"],
+  ["py", 'import socket; socket.create_connection(("localhost", OPEN))', "net localhost:OPEN"],
+  ["js", 'await fetch("http://api.test:8080/x")', "net api.test:8080"],
+  ["js", 'await fetch("http://127.0.0.1:OPEN")', "net 127.0.0.1:OPEN"],
+  ["sh", "curl -sS https://me@api.test/x", "net api.test:443"],
+  ["sh", "curl -sS localhost:OPEN", "net localhost:OPEN"],
+  ["sh", "curl -sS localhost:SHUT", null],
+  ["py", 'import socket; socket.create_connection(("localhost", SHUT))', null],
+];
+
+describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
+  const shared = sharedWorld({ SESSIONWELL_SANDBOX: sandbox });
+  const session = lazy(() => shared.agent.start());
+  beforeAll(() => {
+    const { world } = shared;
+    for (const file of ["user/Downloads/a b.csv", "data/t.db", "project/.env"]) world.write(file, "x");
+    mkdirSync(join(world.project, "docs"));
+    symlinkSync("../data/t.db", join(world.project, "link"));
+  });
+
+  async function expectAdvice([language, code, grant], fill = (text) => text) {
+    const { root, project } = shared.world;
+    const filled = (text) => fill(text).replaceAll("ROOT", root);
+    const run = await (await session()).run(filled(code), { language });
+    const advised = /sessionwell allow (.*?) --project (\S+)/.exec(run.blocked?.remedy)?.slice(1);
+    expect(advised ?? run.blocked, run.stderr).toEqual(grant ? [filled(grant), project] : undefined);
+  }
+
+  test.for(PATHS)("%s: %s", async (row, context) => {
+    needs(context, sandbox);
+    await expectAdvice(row);
+  });
+
+  test("the product's home is never advised", async (context) => {
+    needs(context, sandbox);
+    const { blocked } = await (await session()).run(`open("${shared.world.home}/sessionwell.db")`);
+    expect(blocked.remedy).toBe("It can never be granted.");
+  });
+
+  if (sandbox === "landlock") {
+    test("a service cannot be granted", async (context) => {
+      needs(context, sandbox);
+      const port = await listening(createServer());
+      const run = await (await session()).run(
+        `import socket; socket.create_connection(("127.0.0.1", ${port}))`,
+      );
+      expect(run.blocked).toEqual({
+        what: expect.stringContaining(`127.0.0.1:${port}`),
+        remedy: expect.stringMatching(/only bubblewrap.*SESSIONWELL_NETWORK=on/),
+      });
+    });
+    return;
+  }
+
+  test("a hidden secret is named as one", async (context) => {
+    needs(context, sandbox);
+    await expectAdvice(["sh", '(cd "$PROJECT"; cat .env)', "read ROOT/project/.env"]);
+  });
+
+  test.for(HOSTS)("%s: %s", async (row, context) => {
+    needs(context, sandbox, "curl");
+    const [open, shut] = [await listening(createServer()), await freePort()];
+    await expectAdvice(row, (text) => text.replace("OPEN", open).replace("SHUT", shut));
+  });
+});

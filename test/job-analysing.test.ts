@@ -35,7 +35,9 @@ del db, rows`;
   expect(unknown.blocked.remedy).toContain(`sessionwell allow env PGPASSWORD ${forProject}`);
   await obey(world, unknown, { PGPASSWORD: PASSWORD });
   expect(await session.run(query)).toMatchObject({ ok: true, recovered: { skipped_variables: [] } });
-  expect(await session.value('import os; os.environ["PGPASSWORD"]')).toBe("'[masked PGPASSWORD]'");
+  expect((await session.run('import os; print(os.environ["PGPASSWORD"])')).stdout).toBe(
+    "[masked PGPASSWORD]\n",
+  );
 
   await session.value("report = f\"Revenue: {(sales['count'] * sales['item'].map(prices)).sum()}\"");
   const unwritten = await session.run('open(os.environ["PROJECT"] + "/report.md", "w")');

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { removeTree } from "../../src/device/local/files/trees.ts";
+import { killStrays } from "../../src/device/local/sandbox/processes.ts";
 import { Agent } from "./agent.ts";
 import { kill, processesMentioning } from "./processes.ts";
 import { python } from "./programs.ts";
@@ -98,8 +99,9 @@ export class World {
     await Promise.all(this.agents.map(({ client }) => client.close()));
     const folder = join(this.env.SESSIONWELL_HOME, "sessions");
     const sessions = existsSync(folder) ? readdirSync(folder) : [];
-    if (sessions.length > 0) await this.cli(["stop", ...sessions]);
     await this.reboot();
+    // Without a pid namespace, a child can outlive its sandbox.
+    for (const sessionId of sessions) await killStrays(sessionId);
     await removeTree(this.root);
   }
 }

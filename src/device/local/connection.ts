@@ -61,10 +61,10 @@ export class Connection {
     return reply.value as Answer<Op>;
   }
 
-  /** Costs nothing while the offer stays the same. */
-  async offer(values: Offer): Promise<void> {
+  /** Not awaited, or a cancellation could overtake the run that follows. Any failure is that run's too. */
+  offer(values: Offer): void {
     const text = JSON.stringify(values);
-    if (text !== this.offered) await this.ask("offer", values);
+    if (text !== this.offered) this.ask("offer", values).catch(() => {});
     this.offered = text;
   }
 

@@ -39,10 +39,10 @@ export class Supervisors {
     return persistently(
       folder,
       () => this.connectionTo(folder),
-      (connection) =>
-        STARTS_CODE.includes(op)
-          ? connection.offer(this.offer()).then(() => connection.ask(op, ...args))
-          : connection.ask(op, ...args),
+      (connection) => {
+        if (STARTS_CODE.includes(op)) connection.offer(this.offer());
+        return connection.ask(op, ...args);
+      },
     );
   }
 

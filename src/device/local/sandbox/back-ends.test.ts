@@ -14,6 +14,7 @@ const policy: Policy = {
   links: [{ path: "/bin", target: "usr/bin" }],
   temp: "/t",
   network: false,
+  devices: [],
 };
 
 test("bubblewrap mounts in the policy's order, and then seals the empty folders", () => {

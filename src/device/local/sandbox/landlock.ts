@@ -25,7 +25,7 @@ const DEVICES: LandlockRule[] = [
 
 /** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
 export function landlockRules(
-  { rules, devices = [] }: Policy,
+  { rules, devices }: Policy,
   namesIn: (folder: string) => string[],
 ): LandlockRule[] {
   const hidden = rules.filter((rule) => !isVisible(rule)).map(({ path }) => path);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
+import { canonical, isWithin } from "../../core/paths.ts";
 import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
 import { RUN_ONCE } from "../../workers/run-once.ts";
 import { expandStars } from "./expand-stars.ts";
@@ -27,10 +27,11 @@ export function findToolchains(userHome: string): Toolchains {
     ...ELSEWHERE,
     ...SYSTEM_PATH,
   ]
+    .filter(existsSync)
     .flatMap((folder) => (existsSync(join(folder, "rustup")) ? behindRustup(folder, userHome) : [folder]))
-    .filter((folder, index, all) => all.indexOf(folder) === index && existsSync(folder));
+    .filter((folder, index, all) => all.indexOf(folder) === index);
   const find = (names: readonly string[]) =>
-    names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isProgram);
+    names.flatMap((name) => folders.map((folder) => `${folder}/${name}`)).find(isProgram);
   const found: Toolchains = { node: process.execPath, typescript: process.execPath, bash: find(["bash"]) };
   for (const language of LANGUAGES) {
     const tool = keepsState(language) ? undefined : find(RUN_ONCE[language].tools);
@@ -59,6 +60,8 @@ export function toolchainPaths(toolchains: Toolchains): string[] {
     if (!tool) return [];
     const own = keepsState(language) ? [] : (RUN_ONCE[language].parts ?? []);
     const folder = dirname(canonical(tool));
+    // All of /usr is readable anyway, and each path costs time at every start.
+    if (isWithin(folder, "/usr")) return isWithin(tool, "/usr") ? [] : [tool];
     const parts = basename(folder) === "bin" ? [...USUAL_PARTS, ...own] : [];
     return [tool, ...parts.map((part) => join(folder, "..", part))];
   });

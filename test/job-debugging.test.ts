@@ -97,7 +97,11 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
     const addLogin = (folder) =>
       git(folder, "config", "remote.up.url", "https://me:hunter2@example.com/a.git");
     if (canHide) for (const folder of ["main", "project/part"]) addLogin(folder);
-    const inProject = (project) => world.session({ SESSIONWELL_PROJECT: join(world.root, project) });
+    const agents = {};
+    const inProject = async (project) => {
+      agents[project] ??= await world.agent({ SESSIONWELL_PROJECT: join(world.root, project) });
+      return agents[project].start();
+    };
 
     for (const [project, top] of [
       ["main", "main"],
@@ -127,7 +131,7 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
   });
 });
 
-test("editable installs of both kinds are importable from outside the project", async (context) => {
+test("editable installs of each kind are importable from outside the project", async (context) => {
   needs(context, "bubblewrap");
   const world = newWorld({ SESSIONWELL_PYTHON: undefined });
   execFileSync(python, ["-m", "venv", "--without-pip", join(world.project, ".venv")], { env: world.env });
@@ -135,6 +139,11 @@ test("editable installs of both kinds are importable from outside the project", 
   world.write("one/by_path.py", "n = 1");
   world.write("one/.env", "KEY=1");
   world.write("two/lib/__init__.py", "n = 2");
+  const tree = "three/build/__editable__.three-1-py3-none-any";
+  mkdirSync(join(world.root, tree, "by_links"), { recursive: true });
+  const linked = world.write("three/src/by_links/__init__.py", "n = 4");
+  symlinkSync(linked, join(world.root, tree, "by_links/__init__.py"));
+  world.write(`${site}/three.pth`, join(world.root, tree));
   world.write(`${site}/one.pth`, join(world.root, "one"));
   world.write(`${site}/two.pth`, "import __editable___two_finder");
   world.write(
@@ -147,12 +156,40 @@ class Finder:
 sys.meta_path.append(Finder)`,
   );
   const session = await world.session();
-  const code = "import by_path, by_finder; print(by_path.n + by_finder.n)";
-  expect((await session.run(code)).stdout).toBe("3\n");
-  expect(await output(session, `python -c '${code}'`)).toBe("3\n");
+  const code = "import by_path, by_finder, by_links; print(by_path.n + by_finder.n + by_links.n)";
+  expect((await session.run(code)).stdout).toBe("7\n");
+  expect(await output(session, `python -c '${code}'`)).toBe("7\n");
   expect((await shell(session, "cat ../one/.env")).ok).toBe(false);
   const edited = world.write("two/lib/__init__.py", "n = 3");
   expect((await session.run("1")).stale_modules).toEqual([edited]);
+});
+
+test("code is followed however it was loaded", async () => {
+  const world = newWorld();
+  const files = ["by_path.py", "dropped.py"];
+  for (const name of files) world.write(`project/${name}`, "class A:\n  def f(): pass");
+  const manifest = '{"type": "module", "exports": {"import": "./index.js"}}';
+  world.write("project/lib/package.json", manifest);
+  for (const name of ["lib/index.js", "old.cjs"]) world.write(`project/${name}`, "");
+  mkdirSync(join(world.project, "node_modules"));
+  symlinkSync("../lib", join(world.project, "node_modules/lib"));
+  const session = await world.session();
+  await session.value(`import sys, importlib.util as util
+from dropped import A
+del sys.modules["dropped"]
+spec = util.spec_from_file_location("by_path", "${world.project}/by_path.py")
+spec.loader.exec_module(module := util.module_from_spec(spec))`);
+  for (const name of files) world.write(`project/${name}`, "");
+  expect((await session.run("1")).stale_modules).toEqual(files);
+
+  for (const [name, code] of [
+    ["lib/index.js", 'import "lib"'],
+    ["old.cjs", 'require("node:module").createRequire(process.env.PROJECT + "/")("./old.cjs")'],
+  ]) {
+    await session.run(code, { language: "node", restart: true });
+    world.write(`project/${name}`, "2");
+    expect((await session.run("1", { language: "node" })).stale_modules).toEqual([name]);
+  }
 });
 
 describe.for([1, 30])("with %i modules imported", (count) => {

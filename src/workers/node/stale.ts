@@ -1,6 +1,6 @@
-import { readFileSync, statSync, watch } from "node:fs";
+import { readFileSync, realpathSync, statSync, watch } from "node:fs";
 import { isBuiltin } from "node:module";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { nextTurn } from "./channel.ts";
 
@@ -36,9 +36,7 @@ export class StaleModules {
 
   /** Call this before an import. Code that imports only packages never pays for the listening. */
   expect(specifier: string): void {
-    if (this.isListening || isBuiltin(specifier)) return;
-    const isPath = /^([./#]|file:)/.test(specifier);
-    if (isPath || isTheUsers(attempt(() => this.require.resolve(specifier)) ?? "")) this.listen();
+    if (!this.isListening && this.mayLeadToTheUsers(specifier)) this.listen();
   }
 
   /** Node keeps the first content of an imported JSON file, and compiles nothing for it. */
@@ -59,6 +57,17 @@ export class StaleModules {
     return this.changed
       .map((path) => (path.startsWith(this.prefix) ? path.slice(this.prefix.length) : path))
       .sort();
+  }
+
+  private mayLeadToTheUsers(specifier: string): boolean {
+    // With `createRequire`, code can load any file past us.
+    if (isBuiltin(specifier)) return /^(node:)?module$/.test(specifier);
+    if (/^([./#]|file:)/.test(specifier)) return true;
+    // By its folder too, since `require.resolve` fails on a workspace's package that can only be imported.
+    const name = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+    const folders = this.require.resolve.paths(specifier) ?? [];
+    const places = folders.map((folder) => attempt(() => realpathSync(join(folder, name))));
+    return [attempt(() => this.require.resolve(specifier)), ...places].some((path) => isTheUsers(path ?? ""));
   }
 
   /** Only the inspector sees every module, of either kind, in every version of Node. */

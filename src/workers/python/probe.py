@@ -26,6 +26,18 @@ def landlock_abi() -> int:
         del sys.path[0]
 
 
+def linked_sources(tree: str) -> list[str]:
+    """A strict editable install of setuptools is a tree of links, one for each source file."""
+    paths = []
+    for folder, _, names in os.walk(tree):
+        for name in names:
+            link = os.path.join(folder, name)
+            target, inner = os.path.realpath(link), os.path.relpath(link, tree)
+            is_alike = target.endswith("/" + inner)
+            paths.append(target.removesuffix(inner) + inner.split("/")[0] if is_alike else target)
+    return paths
+
+
 def editable_paths() -> list[str]:
     """What the import hooks of editable installs lead to. The other kind is on sys.path."""
     paths: list[str] = []
@@ -38,6 +50,9 @@ def editable_paths() -> list[str]:
     for finder in sys.meta_path:
         for path in getattr(finder, "_redirections", {}).values():  # Of hatchling and PDM.
             paths.append(path.removesuffix("/__init__.py"))
+    for path in sys.path:
+        if os.path.basename(path).startswith("__editable__."):
+            paths += linked_sources(path)
     return paths
 
 

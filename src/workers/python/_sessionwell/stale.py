@@ -7,6 +7,8 @@ import sys
 from importlib.machinery import SourceFileLoader
 from os import stat  # Bound now, as are the next two, since a cell may mock them.
 from time import monotonic, time_ns
+from types import CodeType
+from weakref import ref
 
 from .folder_events import FolderEvents
 
@@ -50,6 +52,11 @@ def file_of(module: object) -> object:
     return vars(module).get("__file__") if type(module) is type(sys) else None
 
 
+def definitions_in(code: CodeType) -> list[ref[CodeType]]:
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return [*map(ref, inner), *(deeper for each in inner for deeper in definitions_in(each))]
+
+
 class Source:
     def __init__(self, name: str, path: str) -> None:
         self.name = name
@@ -57,6 +64,12 @@ class Source:
         self.stamp = stamp_of(path)
         self.digest = digest_of(path)
         self.differs = False
+        self.definitions: list[ref[CodeType]] = []
+
+    def is_loaded(self) -> bool:
+        """A file that was loaded by its path, or dropped from sys.modules, lives on in its functions."""
+        is_imported = file_of(sys.modules.get(self.name)) == self.path
+        return is_imported or any(definition() for definition in self.definitions)
 
     def has_changed(self) -> bool:
         """By content, so that saving a file as it was, or undoing an edit, does not count."""
@@ -89,7 +102,8 @@ class StaleModules:
             path = os.fspath(loader.path)
             source = Source(fullname, path) if is_the_users(path) else None
             code = original(loader, fullname)
-            if source:
+            if source and code:
+                source.definitions = definitions_in(code)
                 self.add(source)
             return code
 
@@ -125,5 +139,4 @@ class StaleModules:
         if not self.events.is_quiet() or monotonic() > self.trusted_until:
             self.changed = [source for source in [*self.sources.values()] if source.has_changed()]
             self.trusted_until = monotonic() + TRUST_EVENTS_SECONDS
-        loaded = (each for each in self.changed if file_of(sys.modules.get(each.name)) == each.path)
-        return sorted(source.path.removeprefix(self.prefix) for source in loaded)
+        return sorted(each.path.removeprefix(self.prefix) for each in self.changed if each.is_loaded())

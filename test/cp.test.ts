@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import * as fs from "node:fs";
@@ -104,6 +104,15 @@ test("what cannot work is refused before anything is written", async () => {
   ]);
   expect(fs.existsSync(there("large"))).toBe(false);
   expect((await shared.world.cli(["cp", "a", "b"])).status).toBe(2);
+});
+
+test("a failed write names the destination, and leaves the file that was there", async () => {
+  fs.truncateSync(write("result", ""), 10 * 2 ** 20);
+  fs.writeFileSync(there("earlier"), "kept");
+  const { command, args, ...options } = shared.world.launch(["cp", "-f", "result", "s:earlier"]);
+  const { stderr } = spawnSync("sh", ["-c", 'ulimit -f 8192; exec "$@"', "sh", command, ...args], options);
+  expect(String(stderr)).toContain('result" cannot be copied to "earlier"');
+  expect(read(there("earlier"))).toBe("kept");
 });
 
 test("a file that arrives during a run is not its artifact", async () => {

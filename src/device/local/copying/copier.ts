@@ -43,7 +43,7 @@ export class Copier {
       else if (item.linkTarget) await this.copyLink(item, item.linkTarget, to);
       else await this.copyFile(item, from, to);
     } catch (error) {
-      throw explained(error, from.shown);
+      throw explained(error, from.shown, to.shown);
     }
   }
 

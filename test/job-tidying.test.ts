@@ -71,7 +71,8 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   expect(unasked).toMatchObject({ status: 1, stdout: expect.stringContaining("Nothing was removed.") });
   expect(unasked.stdout).toContain(`${busy.id} stays: it is busy.`);
   expect(unasked.stdout).toContain(`${live.id} stays: it is live.`);
-  expect((await world.cli(["gc", "--older-than", "soon"])).status).toBe(2);
+  const unclear = ["soon", "6m"].map((text) => world.cli(["gc", "--yes", "--older-than", text]));
+  expect(await Promise.all(unclear)).toMatchObject([{ status: 2 }, { status: 2 }]);
 
   const { removed, freed_bytes } = await json(world, "gc", "--yes", ...MONTH);
   expect(removed).toMatchObject({ sessions: { length: 2 }, handoffs: { length: 2 }, conversations: 1 });
@@ -111,6 +112,18 @@ test("a newer handoff keeps its inherited rules, its earlier ids and its session
   expect(await third.call("execute_code", { session_id: session.id, code: "total" })).toMatchObject({
     result: "42",
   });
+});
+
+test("an old handoff that was just imported stays, also without sessions", async () => {
+  const world = newWorld();
+  const { handoff_id } = await new Chat(await world.agent()).handOff();
+  await world.cli(["handoff", "export", handoff_id, "moved.tar"]);
+  query(world, "delete from handoffs");
+  await world.cli(["handoff", "import", "moved.tar"]);
+  query(world, `update handoffs set created_at = '${LONG_AGO.toISOString()}'`);
+  expect((await json(world, "gc", "--yes", ...MONTH)).removed.handoffs).toEqual([]);
+  query(world, "update handoffs set imported_at = created_at");
+  expect((await json(world, "gc", "--yes", ...MONTH)).removed.handoffs).toMatchObject([{ handoff_id }]);
 });
 
 test("a session that is used between the preview and the yes stays", async () => {

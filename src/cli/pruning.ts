@@ -5,6 +5,9 @@ import { UsageError } from "./terminal.ts";
 
 /** Never later than now, so that what is used after a preview is always newer. */
 export function cutOffOf(age: string): string {
+  // Whoever means six months would lose all that has been idle for six minutes.
+  if (/^[\d.]+ ?m$/i.test(age))
+    throw new UsageError(`--older-than ${age} could mean minutes or months. Use h, d or w, as in 30d.`);
   try {
     return new Date(Math.min(Date.now(), momentOf("--older-than", age))).toISOString();
   } catch {

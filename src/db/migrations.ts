@@ -179,6 +179,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "create index sessions_by_holder on sessions (conversation_id)",
   ],
   ["alter table conversations add column last_used_at text"],
+  ["alter table handoffs add column imported_at text"],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

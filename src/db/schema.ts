@@ -138,6 +138,7 @@ export interface Schema {
     /** Where it is offered to a chat that names no id. */
     worktree: string | null;
     created_at: string;
+    imported_at: string | null;
     /** JSON, with a format of its own. */
     record: string;
   };

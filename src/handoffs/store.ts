@@ -43,13 +43,14 @@ export class HandoffStore {
 
   async add(
     tx: Database,
-    row: Omit<HandoffRow, "record" | "handoff_id" | "created_at">,
+    row: Omit<HandoffRow, "record" | "handoff_id" | "created_at" | "imported_at">,
     handoff: HandoffRecord,
   ): Promise<void> {
     const { handoff_id, created_at } = handoff;
+    const imported_at = row.conversation_id === null ? new Date().toISOString() : null;
     await tx
       .insertInto("handoffs")
-      .values({ ...row, handoff_id, created_at, record: JSON.stringify(handoff) })
+      .values({ ...row, handoff_id, created_at, imported_at, record: JSON.stringify(handoff) })
       .execute();
   }
 

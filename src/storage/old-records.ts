@@ -17,7 +17,7 @@ export async function sortHandoffs(
   const claims = db.selectFrom("handoff_claims").select("handoff_id").where("claimed_at", ">=", before);
   const claimedSince = new Set((await claims.execute()).map((claim) => claim.handoff_id));
   const isNeeded = (one: Stored) =>
-    one.created_at >= before || claimedSince.has(one.handoff_id) || !mayGo(one);
+    (one.imported_at ?? one.created_at) >= before || claimedSince.has(one.handoff_id) || !mayGo(one);
   const byId = new Map(newestFirst.map((one) => [one.handoff_id, one]));
   const kept = new Set(newestFirst.filter(isNeeded));
   for (const { revises, revisedBy } of kept) {

@@ -47,7 +47,7 @@ export class Storage {
   async preview(call: Call, before: string | undefined): Promise<Preview> {
     const leftovers = await this.device.storage.leftovers();
     if (!before) return { would_remove: { ...NOTHING, leftovers }, spared: [] };
-    const { old, kept } = await sortHandoffs(this.db, call, before, await this.arrivedBefore(call, before));
+    const { old, kept } = await sortHandoffs(this.db, call, before, () => true);
     const sessions: StoredSession[] = [];
     const spared: Preview["spared"] = [];
     for (const row of await this.store.all(call.readableWorkspaceIds)) {
@@ -141,18 +141,6 @@ export class Storage {
       () => undefined,
       () => "its record is damaged, or from a newer version",
     );
-  }
-
-  /** An imported handoff keeps the time at which it was written. Its snapshots tell when it came here. */
-  private async arrivedBefore(call: Call, before: string): Promise<(handoff: Stored) => boolean> {
-    const newer = new Set<string>();
-    for (const { handoff } of (await sortHandoffs(this.db, call, before, () => true)).old) {
-      for (const snapshotId of Object.values(handoff.snapshots ?? {})) {
-        const snapshot = await this.device.snapshots.read(snapshotId).catch(() => undefined);
-        if (snapshot && snapshot.createdAt >= before) newer.add(handoff.handoff_id);
-      }
-    }
-    return ({ handoff_id }) => !newer.has(handoff_id);
   }
 
   private async standingOf(row: SessionRow): Promise<Standing | undefined> {

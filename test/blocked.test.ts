@@ -24,6 +24,38 @@ const PATHS = [
   ["js", 'require("fs").writeFileSync("ROOT/project/new.md", "")', "write ROOT/project"],
   ["sh", '(cd "$PROJECT"; echo > new.md)', "write ROOT/project"],
   ["sh", "echo > ~/Downloads/new.md", "write ROOT/user/Downloads"],
+  ["py", `open("ROOT/data/Tom's.csv")`, String.raw`read 'ROOT/data/Tom'\''s.csv'`],
+  ["sh", `cat "ROOT/data/Tom's.csv"`, String.raw`read 'ROOT/data/Tom'\''s.csv'`],
+  ["py", 'import sqlite3; sqlite3.connect("file:ROOT/data/t.db?mode=ro", uri=True)', "read ROOT/data/t.db"],
+  [
+    "py",
+    'from pathlib import Path; (Path.home() / "Downloads" / "a b.csv").exists()',
+    "read 'ROOT/user/Downloads/a b.csv'",
+  ],
+  [
+    "py",
+    'import os; os.path.isdir(os.path.join(os.path.expanduser("~"), "Downloads"))',
+    "read ROOT/user/Downloads",
+  ],
+  [
+    "py",
+    'import subprocess as s; s.run(["wc", "ROOT/data/t.db"], capture_output=True, check=True)',
+    "read ROOT/data/t.db",
+  ],
+  ["sh", "ls ~/Downloads > list", "read ROOT/user/Downloads"],
+  ["sh", "ls ~/Downloads 2>/dev/null", "read ROOT/user/Downloads"],
+  ["sh", "find ~ -name '*.csv'", "read PATH"],
+  ["py", 'to = "ROOT/data/new.md"\nopen(to, "w")', "write ROOT/data"],
+  ["py", 'from pathlib import Path; to = Path("ROOT/data") / "new.md"\nto.write_text("")', "write ROOT/data"],
+  ["js", 'require("fs").writeFileSync("ROOT/data/new.md", "")', "write ROOT/data"],
+  ["py", 'import os; os.makedirs("ROOT/user/Downloads/new")', "write ROOT/user/Downloads"],
+  ["py", 'open("copy", "w").write(open("ROOT/data/absent.csv").read())', null],
+  ["py", 'from pathlib import Path; (Path.home() / "Downloads" / "absent.csv").exists()', null],
+  ["py", '# Later: ROOT/data/t.db\nimport os; os.path.exists("absent.csv")', null],
+  ["py", 'import os; os.environ.get("USER"); {}["TOTAL"]', null],
+  ["sh", "cat ~/Downloads/absent.csv > copy", null],
+  ["sh", "cp ~/Downloads/absent.csv .", null],
+  ["py", 'open("ROOT/data/absent.csv").to_csv("copy")', null],
   ["py", 'open("ROOT/data/absent.csv")', null],
   ["py", 'open("ROOT/project/absent.csv")', null],
   ["py", 'open("absent.csv")', null],
@@ -46,6 +78,8 @@ const HOSTS = [
   ["js", 'await fetch("http://127.0.0.1:OPEN")', "net 127.0.0.1:OPEN"],
   ["sh", "curl -sS https://me@api.test/x", "net api.test:443"],
   ["sh", "curl -sS localhost:OPEN", "net localhost:OPEN"],
+  ["sh", "curl -s http://localhost:OPEN | head", "net localhost:OPEN"],
+  ["sh", "echo 'ERROR app.py:12 connection refused'", null],
   ["sh", "curl -sS localhost:SHUT", null],
   ["py", 'import socket; socket.create_connection(("localhost", SHUT))', null],
 ];
@@ -55,7 +89,8 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
   const session = lazy(() => shared.agent.start());
   beforeAll(() => {
     const { world } = shared;
-    for (const file of ["user/Downloads/a b.csv", "data/t.db", "project/.env"]) world.write(file, "x");
+    for (const file of ["user/Downloads/a b.csv", "data/t.db", "data/Tom's.csv", "project/.env"])
+      world.write(file, "x");
     mkdirSync(join(world.project, "docs"));
     symlinkSync("../data/t.db", join(world.project, "link"));
   });

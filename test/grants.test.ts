@@ -38,6 +38,7 @@ test("allow shows, asks, lists and revokes, and refuses what cannot be granted",
     [["read", "absent"], 1, /There is no/],
     [["net", "https://me:made-up@example.test"], 2, /^(?!.*made-up).*one host and one port/],
     [["env", "TOKEN=made-up"], 2, /^(?!.*made-up).*name alone/],
+    [["raed", "data"], 2, /allow read PATH \| write PATH/],
     [["revoke", "gpu"], 1, /no lasting grant/],
   ];
   for (const [words, status, message] of refusals)

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Settings } from "../core/settings.ts";
-import { JSON_OPTION } from "./terminal.ts";
+import { JSON_OPTION, UsageError } from "./terminal.ts";
 
 const actions = () => import("./allow.ts");
 
@@ -33,7 +33,13 @@ export function defineAllowCommands(program: Command, settings: () => Settings):
     .command("list", { isDefault: true })
     .description("show the lasting grants")
     .option(...JSON_OPTION)
-    .action(async (options) => (await actions()).list(settings(), scope(), options));
+    // As the default, it also gets a mistyped kind, whose options it does not know.
+    .allowExcessArguments()
+    .allowUnknownOption()
+    .action(async (options, { args }) => {
+      if (args.length > 0) throw new UsageError(`Use: sessionwell allow ${allow.usage()}`);
+      (await actions()).list(settings(), scope(), options);
+    });
   allow
     .command("revoke")
     .description("take a grant back, in every project or with --project DIR in one")

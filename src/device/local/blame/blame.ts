@@ -26,8 +26,10 @@ function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence
   if (!hasFailed) return undefined;
   const { grants, values } = sandbox.granted;
   const [, inPython, inShell] = UNSET_VARIABLE.exec(output) ?? [];
+  // A missing column is a KeyError too, but is not raised in `os`.
+  const isFromEnviron = /File "(<frozen os>|.*\/os\.py)", line \d+, in __getitem__/.test(output);
   const named =
-    (/\benviron\b/.test(code + output) && inPython) ||
+    (isFromEnviron && inPython) ||
     (output.includes("fe_sendauth: no password supplied") && "PGPASSWORD") ||
     // A shell's own variables fail with the same words.
     grants.env.find((name) => name === inShell || new RegExp(`\\b${name}\\b`).test(code));

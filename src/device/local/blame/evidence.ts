@@ -21,8 +21,5 @@ const MOST_LINES = 20;
 export function linesMatching(text: string, words: RegExp): string[] {
   if (!words.test(text)) return [];
   const lines = text.split("\n").filter((line) => words.test(line));
-  return lines
-    .slice(-MOST_LINES)
-    .reverse()
-    .map((line) => line.slice(0, LONGEST_LINE));
+  return [...new Set(lines.reverse())].slice(0, MOST_LINES).map((line) => line.slice(0, LONGEST_LINE));
 }

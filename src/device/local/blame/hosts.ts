@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { allowCommand, type Endpoint, formatEndpoint, parseEndpoint } from "../../../core/grants.ts";
 import { readProcFile } from "../../../core/process-stat.ts";
 import type { Blocked } from "../../device.ts";
@@ -7,7 +8,7 @@ import { type Evidence, linesMatching } from "./evidence.ts";
 const NO_ROUTE =
   /network is unreachable|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|name or service not known|failure in name resolution|could not (resolve|translate) host|unable to resolve host|UnknownHostException|nodename nor servname|unknown (MySQL )?server host|dial (tcp|udp)|connect EACCES|could not create socket/i;
 const REFUSED =
-  /connection refused|ECONNREFUSED|(couldn't|could not|can't|failed to) connect|connect call failed/i;
+  /connection refused|ECONNREFUSED|(couldn't|could not|can't|failed to) connect|connect call failed|\d - no response/i;
 const EITHER = new RegExp(`${NO_ROUTE.source}|${REFUSED.source}`, "i");
 
 const HOST = String.raw`(\[[\da-f:]+\]|[\w.-]{1,253})`;
@@ -32,13 +33,19 @@ const USUAL_PORTS: Record<string, number> = {
   ...{ http: 80, ws: 80, https: 443, wss: 443, ssh: 22, ftp: 21 },
   ...{ postgres: 5432, postgresql: 5432, mysql: 3306, redis: 6379, mongodb: 27_017, amqp: 5672 },
 };
+const TURNED_AWAY = /connection refused|ECONNREFUSED/i;
+const LOCAL = /^(localhost|127\.[\d.]+|\[?::1\]?)$|\.localhost$/;
+const QUIET_FETCH = /\b(curl\b.{0,300} (-[a-zA-Z]*s|--silent)|wget\b.{0,300} (-q|--quiet))/;
 const INSTALLER = /\b(pip3?|uv|npm|npx|pnpm|yarn)\b.{0,20}\b(install|add|i)\b/;
 
 export function blockedHost(evidence: Evidence): Blocked | undefined {
   const { session, sandbox, code, output, unreached } = evidence;
   const lines = linesMatching(output, EITHER);
-  if (session.grants.network || (lines.length === 0 && !unreached)) return undefined;
-  const endpoint = endpointOf(unreached) ?? lines.flatMap((line) => wantedIn(line, evidence) ?? [])[0];
+  if (session.grants.network) return undefined;
+  const endpoint =
+    endpointOf(unreached) ??
+    lines.flatMap((line) => failedIn(line, evidence) ?? [])[0] ??
+    fetchedQuietly(evidence);
   if (!endpoint && !(evidence.hasFailed && NO_ROUTE.test(output))) return undefined;
   const { obstacle } = sandbox.relay;
   if (endpoint && isOwnAffair(endpoint, evidence)) return undefined;
@@ -58,18 +65,31 @@ export function blockedHost(evidence: Evidence): Blocked | undefined {
 /** Whether it would have failed without a sandbox too. */
 function isOwnAffair({ host, port }: Endpoint, { sandbox, session }: Evidence): boolean {
   const routes = sandbox.relay.obstacle ? [] : routesFor(sandbox.granted.grants.net);
-  const isLocal = /^(localhost|127\.[\d.]+|\[?::1\]?)$/.test(host);
   const address = host === "localhost" ? "127.0.0.1" : host;
   if (routes.some((route) => route.to.port === port && (route.to.host === host || route.address === address)))
     return true;
   // Only bubblewrap gives code a loopback, where a server of its own may just not be up yet.
-  return isLocal && session.sandbox === "bubblewrap" && !hostListensOn(port);
+  return LOCAL.test(host) && session.sandbox === "bubblewrap" && !hostListensOn(port);
 }
 
 function hostListensOn(port: number): boolean {
   const hex = port.toString(16).toUpperCase().padStart(4, "0");
   const listening = new RegExp(`^ *\\d+: \\w+:${hex} \\S+ 0A `, "m");
   return ["tcp", "tcp6"].some((table) => listening.test(readProcFile(process.pid, `net/${table}`) ?? ""));
+}
+
+/** A host that code has no way to cannot refuse it, so such a line is data, as from a log. */
+function failedIn(line: string, evidence: Evidence): Endpoint | undefined {
+  const wanted = wantedIn(line, evidence);
+  if (!wanted || !TURNED_AWAY.test(line) || LOCAL.test(wanted.host)) return wanted;
+  const granted = evidence.sandbox.granted.grants.net.map((one) => parseEndpoint(one).host);
+  return [...granted, hostname().toLowerCase()].includes(wanted.host) ? wanted : undefined;
+}
+
+/** `curl -s` says nothing of a failure, and in a pipe has no status either. */
+function fetchedQuietly({ code, output, hasFailed }: Evidence): Endpoint | undefined {
+  if (!hasFailed && output.trim() !== "") return undefined;
+  return linesMatching(code, QUIET_FETCH).flatMap((line) => (/^\s*#/.test(line) ? [] : urlsIn(line)))[0];
 }
 
 function wantedIn(line: string, { code, output }: Evidence): Endpoint | undefined {

@@ -1,13 +1,18 @@
 const MOST_MENTIONS = 50;
-const QUOTED = /(?<!\w)['"‘`]([^'"’`\n]{1,1000})['"’`]/g;
+// A quote within a word, as in Tom's, is part of the name.
+const QUOTED = /(?<!\w)['"‘`]((?:[^'"’`\n]|(?<=\w)['’](?=\w)){1,1000})['"’`]/g;
 // As in `cat: my file: No such file`, where only the colons tell where a name ends.
 const BETWEEN_COLONS = /(?<=: )([^:'"‘\n]{1,1000})(?=: )/g;
 const BARE = /(?<![^\s=(<>])(?:~|\$HOME|\$\{HOME\})?\/(?:\\ |[^\s'"`:;,()<>|]){1,1000}/g;
-const FROM_HOME = /\bhome(?:dir)?\(\)\s*[/,]\s*['"]([^'"\n]{1,1000})['"]/g;
+const HOME_CALL = /(?:Path\.)?\bhome(?:dir)?\(\)|expanduser\(['"]~['"]\)|process\.env\.HOME\b/g;
+// Between the parts of `"~" / "Downloads" / "a.csv"`, or of a call to `join`.
+const SLASH = /['"]\)? ?\/ ?['"]|['"] ?\+ ?['"]\//g;
+const JOIN = /\bjoin\([^\n]{1,1000}/g;
+const COMMENT = /^[ \t]*(#|\/\/).*/gm;
 
 /** The paths that an error message may be about. */
 export function pathsInMessage(line: string): string[] {
-  const quoted = groups(line, QUOTED).filter((text) => !/^E[A-Z]+$/.test(text));
+  const quoted = groups(line.replaceAll("'\\''", "'"), QUOTED).filter((text) => !/^E[A-Z]+$/.test(text));
   const named = groups(line, BETWEEN_COLONS).filter(
     (text) => /[/.]/.test(text) && !/^line \d|^\/dev\/fd/.test(text),
   );
@@ -16,10 +21,16 @@ export function pathsInMessage(line: string): string[] {
 
 /** Only absolute ones, since a relative path lies in the workdir. */
 export function pathsInCode(code: string, project: string | null): string[] {
-  const text = project ? code.replace(/\$PROJECT\b|\$\{PROJECT\}/g, () => project) : code;
-  const quoted = groups(text, QUOTED).map((path) => path.replace(/^(sqlite:\/\/\/|file:\/\/)/, ""));
-  const fromHome = groups(text, FROM_HOME).map((path) => `~/${path}`);
-  return tidy([...quoted, ...fromHome, ...bare(text)]).filter((path) => /^~?\/./.test(path));
+  const text = code
+    .replace(COMMENT, "")
+    .replace(/\$PROJECT\b|\$\{PROJECT\}/g, (name) => project ?? name)
+    .replace(HOME_CALL, '"~"')
+    .replace(SLASH, "/")
+    .replace(JOIN, (call) => call.replace(/['"], ?(?=['"])./g, "/"));
+  const quoted = groups(text, QUOTED).map((path) =>
+    path.replace(/^(?:sqlite:\/\/\/|file:(?:\/\/)?)([^?]*).*/, "$1"),
+  );
+  return tidy([...quoted, ...bare(text)]).filter((path) => /^~?\/./.test(path));
 }
 
 function groups(text: string, pattern: RegExp): string[] {

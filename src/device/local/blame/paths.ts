@@ -1,20 +1,20 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { allowCommand } from "../../../core/grants.ts";
 import { canonical, isWithin } from "../../../core/paths.ts";
 import type { Blocked } from "../../device.ts";
 import { isVisible, ruleOver } from "../sandbox/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInCode, pathsInMessage } from "./path-mentions.ts";
+import { isBeingWritten } from "./write-attempts.ts";
 
 const REFUSAL =
-  /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found/i;
+  /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found|returned non-zero exit/i;
 const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
 // These give an empty answer, and no error.
-const LOOKING = /exists|is_?file|is_?dir|glob|walk\b|\[ -[defrs] |\btest -[defrs] /i;
-const WRITING =
-  /write|save|creat|mkdir|makedirs|touch|dump|to_(csv|excel|parquet|json|html|markdown)|['"][wax]b?\+?['"]|\b(cp|mv|tee)\b|(^|\s)>/i;
+const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
+const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
 const KERNELS_OWN = ["/proc", "/dev", "/sys"];
 
 export function blockedPath(evidence: Evidence): Blocked | undefined {
@@ -22,16 +22,30 @@ export function blockedPath(evidence: Evidence): Blocked | undefined {
   const lines = linesMatching(output, REFUSAL);
   // sqlite's "unable to open database file" names nothing.
   const namesNothing = lines.every((line) => pathsInMessage(line).length === 0);
-  for (const line of lines) {
-    for (const mention of namesNothing ? pathsInCode(code, session.project) : pathsInMessage(line)) {
+  const isLooking = LOOKING.test(code);
+  const inCode = isLooking || lines.length > 0 ? pathsInCode(code, session.project) : [];
+  for (const line of namesNothing ? lines.slice(0, 2) : lines) {
+    for (const mention of namesNothing ? inCode : pathsInMessage(line)) {
       const blocked = judge(mention, line, evidence);
       if (blocked) return blocked;
     }
   }
-  if (!LOOKING.test(code)) return undefined;
+  return (isLooking ? soughtInVain(inCode, evidence) : undefined) ?? searchedHome(evidence);
+}
+
+function searchedHome({ code, session, sandbox }: Evidence): Blocked | undefined {
+  if (!SEARCHING_HOME.test(code) || isVisible(ruleOver(sandbox.plan.policy.rules, session.userHome)))
+    return undefined;
+  return {
+    what: `the person's home, ${session.userHome}, of which ~ shows only what is granted`,
+    remedy: `Ask the person where the file is, and to run: ${allowCommand("read", "PATH", session.project)}`,
+  };
+}
+
+function soughtInVain(mentions: string[], evidence: Evidence): Blocked | undefined {
   const { rules } = evidence.sandbox.plan.policy;
   const showsPart = (path: string) => rules.some((rule) => isVisible(rule) && isWithin(rule.path, path));
-  const looked = pathsInCode(code, session.project).map((mention) => outsideName(mention, "", evidence));
+  const looked = mentions.map((mention) => outsideName(mention, "", evidence));
   return looked.flatMap((path) => (path && !showsPart(path) && closedToReading(path, evidence)) || [])[0];
 }
 
@@ -96,12 +110,17 @@ function closedToReading(path: string, evidence: Evidence): Blocked | undefined 
   };
 }
 
-function closedToWriting(path: string, { session, folder, sandbox }: Evidence): Blocked {
+function closedToWriting(refused: string, evidence: Evidence): Blocked {
+  const { code, session, folder, sandbox } = evidence;
+  // Making a row of folders fails at the first one that is hidden, far above the one that is wanted.
+  const wanted = pathsInCode(code, session.project).find((path) => isWithin(path, refused));
+  const path = wanted && isFolder(refused) ? wanted : refused;
   const where = canonical(nearestExisting(isFolder(path) ? path : dirname(path)));
   const isSystems =
     isVisible(ruleOver(sandbox.plan.policy.rules, where)) &&
     !sandbox.granted.grants.read.some((granted) => isWithin(where, granted));
-  const isGrantable = !isSystems && !isWithin(folder.home, where) && !isWithin(where, folder.home);
+  const isTooWide = isWithin(folder.home, where) || isWithin(session.userHome, where);
+  const isGrantable = !isSystems && !isTooWide && !isWithin(where, folder.home);
   const copy = `sessionwell cp ${session.sessionId}:FILE DEST`;
   const inWorkdir = `write it in the workdir${session.throwAway ? " of a session" : `, from where the person can take it with: ${copy}`}`;
   return {
@@ -110,14 +129,6 @@ function closedToWriting(path: string, { session, folder, sandbox }: Evidence): 
       ? `Ask the person to run: ${allowCommand("write", where, session.project)}\nOr ${inWorkdir}`
       : `Instead, ${inWorkdir}`,
   };
-}
-
-/** A new file in a closed folder fails in the same words as a missing one, so the code has to tell. */
-function isBeingWritten(path: string, line: string, { code, output }: Evidence): boolean {
-  const name = basename(path);
-  const quoted = output.split("\n").filter((text) => /^ +\S/.test(text) && /\bopen\(/.test(text));
-  const lines = [line, ...code.split("\n").filter((text) => text.includes(name)), ...quoted.slice(0, 1)];
-  return lines.some((text) => WRITING.test(text.replaceAll(path, "").replaceAll(name, "")));
 }
 
 function nearestExisting(path: string): string {

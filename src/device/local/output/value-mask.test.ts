@@ -24,3 +24,9 @@ test("a URL's password is masked by itself too", () => {
   mask.add({ URL: "postgres://me:made-up@db.test/app" });
   expect(mask.whole(Buffer.from("me made-up db.test")).toString()).toBe("me [masked URL] db.test");
 });
+
+test.for(["made+up%2Fword%21", "made%20up/word%21", "made%20up%2Fword!"])("%s is masked", (spelling) => {
+  const mask = new ValueMask();
+  mask.add({ KEY: "made up/word!" });
+  expect(mask.whole(Buffer.from(spelling)).toString()).toBe("[masked KEY]");
+});

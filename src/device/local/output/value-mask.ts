@@ -58,6 +58,7 @@ function spellingsOf(value: string): string[] {
     const inJson = JSON.stringify(text).slice(1, -1);
     const inRepr = inJson.replaceAll('\\"', '"');
     const inUrl = encodeURIComponent(text.toWellFormed());
+    const strictly = inUrl.replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
     return [
       text,
       inJson,
@@ -65,7 +66,10 @@ function spellingsOf(value: string): string[] {
       inRepr,
       inRepr.replaceAll("'", "\\'"),
       inUrl,
-      inUrl.replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
+      strictly,
+      strictly.replaceAll("%2F", "/"),
+      strictly.replaceAll("%20", "+"),
+      new URLSearchParams([["", text]]).toString().slice(1),
       text.replace(/["$`\\]/g, "\\$&"),
       text.replaceAll("'", "'\\''"),
     ];

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer as createHttpsServer } from "node:https";
 import { createServer } from "node:net";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
@@ -64,6 +64,7 @@ test.for(["bubblewrap", "landlock"])(
     symlinkSync(file, join(world.userHome, "link"));
     const session = await world.session();
     await session.value("x = 42");
+    await shell(session, "mkdir ~/empty ~/used; echo -n own > ~/used/own");
     await allow(world, "read", "~/link", "--project", join(world.root, "other"));
     expect((await shell(session, "y=7; cat ~/link")).ok).toBe(false);
 
@@ -74,6 +75,10 @@ test.for(["bubblewrap", "landlock"])(
     expect(await shell(session, `echo > ${file}`)).toMatchObject({ ok: false });
     await allow(world, "revoke", "read", "~/link");
     expect((await shell(session, `cat ${file}`)).ok).toBe(false);
+
+    await allow(world, "read", world.write("user/empty/a", "a"));
+    await allow(world, "read", dirname(world.write("user/used/b", "b")));
+    expect((await shell(session, "cat ~/empty/a ~/used/*")).stdout).toBe("abown");
 
     const out = join(world.root, "other/out");
     await allow(world, "write", out);

@@ -17,6 +17,7 @@ from importlib import import_module
 
 from . import processes, project, worker
 from .channel import READ_SIZE, LineReader, write_all
+from .home_links import link_into_home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -219,15 +220,6 @@ def shorten_temp_path() -> None:
     alias = f"/proc/{os.getpid()}/cwd"
     if len(os.environ["TMPDIR"]) > LONGEST_TEMP_PATH and os.path.isdir(alias):
         os.environ["TMPDIR"] = alias
-
-
-def link_into_home(links: dict[str, str]) -> None:
-    for name, target in links.items():
-        path = os.path.join(os.environ["HOME"], name)
-        # What code has put there stays.
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.symlink(target, path)
 
 
 def main() -> None:

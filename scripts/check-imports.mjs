@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets"];
+const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets", "hooks"];
 const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch", "handoffs", "storage"];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts"];
 
@@ -18,6 +18,7 @@ const MAY_IMPORT = {
   sessions: BELOW_FEATURES,
   snapshots: [...BELOW_FEATURES, "sessions"],
   secrets: ["core"],
+  hooks: ["core", "secrets"],
   watch: BELOW_FEATURES,
   handoffs: [...BELOW_FEATURES, ...FEATURES.filter((feature) => feature !== "storage")],
   storage: [...BELOW_FEATURES, ...FEATURES],
@@ -25,7 +26,7 @@ const MAY_IMPORT = {
   "app.ts": BEHIND_FRONT_ENDS,
   mcp: BEHIND_FRONT_ENDS,
   cli: [...BEHIND_FRONT_ENDS, "mcp"],
-  "main.ts": ["core", "cli", "mcp"],
+  "main.ts": ["core", "hooks", "cli", "mcp"],
 };
 
 /** Both paths are relative to src. */

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { canonical } from "../../src/core/paths.ts";
 import { expandStars } from "../../src/device/local/expand-stars.ts";
 import { findProgram } from "../../src/device/local/programs.ts";
@@ -25,6 +26,13 @@ export const oldestPython = realPython(process.env.SESSIONWELL_TEST_OLDEST_PYTHO
 export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
+
+/** Only the copies that .ci/tools installed: one on PATH is someone's own, of any version. */
+export function clientProgram(name) {
+  const folder = process.env.SESSIONWELL_TEST_CLIENTS;
+  const program = folder && join(folder, "node_modules/.bin", name);
+  return program && existsSync(program) ? program : undefined;
+}
 
 const debiansPostgres = expandStars("/usr/lib/postgresql", "*/bin/initdb")[0];
 export const postgresFolder = dirname(canonical(findProgram("initdb") ?? debiansPostgres ?? "/"));
@@ -56,6 +64,12 @@ const REQUIREMENTS = {
   ),
   ...Object.fromEntries(
     Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),
+  ),
+  ...Object.fromEntries(
+    ["claude", "codex", "mcp-inspector"].map((name) => [
+      name,
+      [`the ${name} that .ci/tools installs`, () => clientProgram(name) !== undefined],
+    ]),
   ),
   pip: ["pip", () => hasModule("pip")],
   uv: ["uv", () => uv !== "" && succeeds(uv, "--version")],

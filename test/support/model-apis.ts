@@ -1,0 +1,91 @@
+import { randomUUID } from "node:crypto";
+
+const USUAL_TOKENS = 1000;
+
+function shown(content, isError = false) {
+  const blocks = typeof content === "string" ? [{ text: content }] : content;
+  return {
+    text: blocks.flatMap(({ text }) => text ?? []).join("\n"),
+    images: blocks.filter(({ type }) => type?.endsWith("image")),
+    isError,
+  };
+}
+
+/** Anthropic's Messages API, which Claude Code speaks. */
+export const messagesApi = {
+  path: "/v1/messages",
+  isTurn: ({ tools }) => tools?.length > 0,
+  /** The prefix differs for a plugin, and a deferred tool is named only in the text. */
+  callOf(request, tool, input) {
+    const name = new RegExp(`mcp__\\w*sessionwell__${tool}\\b`).exec(JSON.stringify(request))?.[0];
+    if (!name) throw new Error(`Claude Code did not offer ${tool}.`);
+    return { name, input };
+  },
+  resultOf({ messages }, id) {
+    const block = messages.flatMap(({ content }) => content).find(({ tool_use_id }) => tool_use_id === id);
+    return shown(block.content, block.is_error);
+  },
+  events({ model }, { text, call, tokens = USUAL_TOKENS }) {
+    const usage = { input_tokens: tokens, output_tokens: 10 };
+    const [content_block, delta] = call
+      ? [
+          { type: "tool_use", ...call, input: {} },
+          { type: "input_json_delta", partial_json: JSON.stringify(call.input) },
+        ]
+      : [
+          { type: "text", text: "" },
+          { type: "text_delta", text },
+        ];
+    const message = {
+      id: `msg_${randomUUID()}`,
+      type: "message",
+      role: "assistant",
+      model,
+      content: [],
+      usage,
+    };
+    return [
+      { type: "message_start", message },
+      { type: "content_block_start", index: 0, content_block },
+      { type: "content_block_delta", index: 0, delta },
+      { type: "content_block_stop", index: 0 },
+      { type: "message_delta", delta: { stop_reason: call ? "tool_use" : "end_turn" }, usage },
+      { type: "message_stop" },
+    ];
+  },
+};
+
+/** OpenAI's Responses API, which Codex speaks. */
+export const responsesApi = {
+  path: "/v1/responses",
+  isTurn: () => true,
+  /** Codex's own models call tools from a script ("code mode"), and any other calls them directly. */
+  callOf({ tools }, tool, input) {
+    if (tools?.some(({ name }) => name === "mcp__sessionwell"))
+      return { name: `mcp__sessionwell.${tool}`, input };
+    const script = `const result = await tools.mcp__sessionwell__${tool}(${JSON.stringify(input)});
+      text(result.structuredContent ?? result);
+      for (const block of result.content) if (block.type === "image") image(block);`;
+    return { name: "exec", input: script };
+  },
+  resultOf: ({ input }, id) => shown(input.find((item) => item.call_id === id && "output" in item).output),
+  events(_request, { text, call, tokens = USUAL_TOKENS }) {
+    const id = `resp_${randomUUID()}`;
+    const item = call
+      ? callItem(call)
+      : { type: "message", role: "assistant", content: [{ type: "output_text", text }] };
+    const usage = { input_tokens: tokens, output_tokens: 10, total_tokens: tokens + 10 };
+    return [
+      { type: "response.created", response: { id } },
+      { type: "response.output_item.done", item },
+      { type: "response.completed", response: { id, usage } },
+    ];
+  },
+};
+
+/** A string is the input of a free-form tool, such as the script of code mode. */
+function callItem({ id, name, input }) {
+  if (typeof input === "string") return { type: "custom_tool_call", call_id: id, name, input };
+  const [tool, namespace] = name.split(".").reverse();
+  return { type: "function_call", call_id: id, namespace, name: tool, arguments: JSON.stringify(input) };
+}

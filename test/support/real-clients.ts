@@ -1,0 +1,87 @@
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { messagesApi, responsesApi } from "./model-apis.ts";
+import { kill, treeOf } from "./processes.ts";
+import { clientProgram } from "./programs.ts";
+import { ScriptedModel } from "./scripted-model.ts";
+
+const LOOPBACK_ONLY = fileURLToPath(new URL("loopback-only.mjs", import.meta.url));
+// Each client has a network namespace of its own, where every port is free.
+const PORT = "8080";
+const MODEL_URL = `http://127.0.0.1:${PORT}`;
+const MADE_UP_KEY = "made-up-key";
+
+const CLIENTS = {
+  claude: {
+    api: messagesApi,
+    args: (prompt) => ["-p", prompt, "--output-format", "json", "--allowedTools", "mcp__sessionwell"],
+  },
+  codex: {
+    api: responsesApi,
+    args: (prompt) => [
+      ...["exec", prompt, "--skip-git-repo-check"],
+      // What --allowedTools is to Claude Code: nobody is there to approve a call.
+      ...["-c", 'mcp_servers.sessionwell.default_tools_approval_mode="approve"'],
+      ...["-c", 'model_provider="scripted"'],
+      "-c",
+      `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
+    ],
+  },
+};
+
+/**
+ * Runs `claude`, `codex` or `mcp-inspector` as the world's user, with no network but its own loopback. A test
+ * that calls this needs "bubblewrap" and the program.
+ */
+export function runClient(world, name, args, { env = {}, socket = join(world.root, "no-model") } = {}) {
+  const { PATH, HOME, CLAUDE_CONFIG_DIR } = world.env;
+  const TMPDIR = join(world.root, "tmp");
+  for (const folder of [TMPDIR, join(HOME, ".codex")]) mkdirSync(folder, { recursive: true });
+  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, clientProgram(name), ...args];
+  const child = spawn("bwrap", ["--unshare-net", "--dev-bind", "/", "/", ...inside], {
+    cwd: world.project,
+    stdio: ["ignore", "pipe", "pipe"],
+    env: {
+      ...{ PATH, HOME, CLAUDE_CONFIG_DIR, TMPDIR },
+      ANTHROPIC_BASE_URL: MODEL_URL,
+      ANTHROPIC_API_KEY: MADE_UP_KEY,
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      SCRIPTED_KEY: MADE_UP_KEY,
+      ...env,
+    },
+  });
+  const ended = Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]).then(
+    ([stdout, stderr, [status]]) => ({ stdout, stderr, status }),
+  );
+  return Object.assign(ended, { child });
+}
+
+/**
+ * One headless turn of `claude` or `codex`, in which `script(model)` plays the model; see ScriptedModel. The
+ * turn ends when the script does. Gives the client's `stdout` and `stderr`, and the script's `value`.
+ */
+export async function chatIn(world, name, { prompt = "Go on.", args = [], env = {} }, script) {
+  const client = CLIENTS[name];
+  const socket = join(world.root, `${randomUUID().slice(0, 8)}.sock`);
+  const model = await ScriptedModel.listen(client.api, socket);
+  const run = runClient(world, name, [...client.args(prompt), ...args], { env, socket });
+  run.then(
+    ({ status, stderr }) => model.fail(new Error(`${name} ended with ${status}: ${stderr.slice(-2000)}`)),
+    (error) => model.fail(error),
+  );
+  try {
+    const value = await script(model);
+    await model.say("All done.");
+    const { status, ...output } = await run;
+    if (status !== 0) throw new Error(`${name} ended with ${status}: ${output.stderr.slice(-2000)}`);
+    return { ...output, value };
+  } finally {
+    if (run.child.exitCode === null) for (const pid of treeOf(run.child.pid)) kill(pid);
+    model.close();
+  }
+}

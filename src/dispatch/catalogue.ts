@@ -67,5 +67,16 @@ function toJsonSchema(shape: Tool["input"]): ObjectSchema {
       delete jsonSchema.maxLength;
     },
   });
-  return schema as ObjectSchema;
+  return withSingleTypes(schema) as ObjectSchema;
+}
+
+/** Some providers refuse a list of types, which is how zod writes a field that may be null. */
+function withSingleTypes(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(withSingleTypes);
+  if (typeof schema !== "object" || schema === null) return schema;
+  const inner = Object.fromEntries(
+    Object.entries(schema).map(([key, value]) => [key, withSingleTypes(value)]),
+  );
+  const { type, ...rest } = inner;
+  return Array.isArray(type) ? { ...rest, anyOf: type.map((one) => ({ type: one })) } : inner;
 }

@@ -15,9 +15,10 @@ export const getAiSessionStatus = defineTool({
   name: "get_ai_session_status",
   title: "Get this chat's handoff status",
   description:
-    "Get this chat's handoff status: its task count, the action_id that session_handoff needs, its standing rules, and what the server observes of git, code sessions and test runs. " +
+    "Get this chat's handoff status and standing rules. " +
     "Use it just before session_handoff, or to recall the rules; for other chats use well_list_claude_code_sessions. " +
-    "It hands nothing off and changes no count. Pass the conversation_id of earlier results, or it may describe a new, empty conversation.",
+    "It hands nothing off and changes no count. Pass the conversation_id of earlier results, or it may describe a new, empty conversation. " +
+    "Returns the ai_session_id, action_id and task_count that session_handoff needs, the rules, and what the server observes of git, code sessions and test runs.",
   effect: { readOnly: true },
   input: statusInput,
   output: status,
@@ -29,7 +30,7 @@ export const sessionHandoff = defineTool({
   title: "Hand this chat over to a new one",
   description:
     "Store a takeover prompt for a new chat, with this chat's live code sessions, rules and facts that the server checks itself. " +
-    "Call it only when the user explicitly asks to hand off, move to a new chat or get a takeover prompt; not when they say to continue or finish. An advisory is something to mention to the user, never a reason to call. " +
+    "Use it only when the user explicitly asks to hand off, move to a new chat or get a takeover prompt; not when they say to continue or finish. An advisory is something to mention to the user, never a reason to call. " +
     "Take ai_session_id, action_id and task_count from get_ai_session_status. " +
     "The prompt holds: the goal; work done; the real device, worktree, branch, commit, deployment and test state; unfinished work; decisions and prohibitions; risks, blockers and todos; the first next step; and no secrets, which are refused. " +
     "It commits, pushes and stops nothing, and a repeat gives the same handoff. Returns resume_phrase for the user to paste into the new chat, and warnings where the prompt contradicts what was observed.",
@@ -46,8 +47,8 @@ export const sessionResume = defineTool({
   description:
     "Take over a handoff that an earlier chat made with session_handoff, becoming the holder of its code sessions. " +
     "Use it when the user pastes a resume phrase or asks to pick up earlier work; to only find a session use session_list. " +
-    "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing. It runs no code and changes no file. " +
-    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant.",
+    "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing, and fork takes copies of the sessions. It runs no code and changes no file. " +
+    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant: ask the user, and call again with that handoff_id.",
   effect: { idempotent: true },
   input: resumeInput,
   output: z.object({ ...resumed, ...unclear }).partial().shape,

@@ -1,10 +1,15 @@
 import type { Toolset } from "../core/settings.ts";
 
+const PURPOSES: Record<Toolset, string> = {
+  code: "runs code in sandboxed sessions whose variables and files outlive this chat",
+  watch: "lists and searches the person's Claude Code chats",
+  handoff: "hands a chat over to a new one, or resumes a handoff",
+};
+
 const BY_TOOLSET: Record<Toolset, string[]> = {
   code: [
-    "Sessionwell runs code in sandboxed sessions whose variables and files outlive a timeout, this server and this chat.",
-    "Call session_start once, then pass its session_id to execute_code. session_list finds the sessions of earlier chats.",
-    "Code reads the person's project at $PROJECT and writes in its own workdir. Only the person can grant it more: when a result has `blocked`, pass its remedy on to them.",
+    "Call session_start once, then pass its session_id to execute_code, for Python, JavaScript, TypeScript, bash and compiled languages. install_package adds a missing module. session_list finds the sessions of earlier chats.",
+    "Code reads the person's project at $PROJECT and writes in its own workdir. Only the person can grant it more: when a result has `blocked`, pass its remedy on to them, and never run `sessionwell allow` yourself.",
     "Before a risky step, session_snapshot saves the variables and files, to roll back to or fork from.",
     "When a result has `recovered`, read it before relying on a variable.",
   ],
@@ -19,6 +24,8 @@ const BY_TOOLSET: Record<Toolset, string[]> = {
 
 export function instructionsFor(toolsets: Toolset[]): string {
   return [
+    // Codex shows a model only this line until it looks a tool up.
+    `Sessionwell ${toolsets.map((toolset) => PURPOSES[toolset]).join("; ")}.`,
     ...toolsets.flatMap((toolset) => BY_TOOLSET[toolset]),
     "Pass the conversation_id of an earlier result on later calls in the same chat.",
   ].join("\n");

@@ -27,7 +27,7 @@ export const listOutput = {
 export const readInput = {
   session_id: sessionId,
   path: filePath,
-  offset: z.int().min(0).default(0).describe("The byte to start at."),
+  offset: z.int().min(0).default(0).describe("The byte to start at, 0 by default."),
   max_bytes: z.int().min(0).optional().describe("About 8,000 by default, at most 3 MB."),
   as_image: flag("Return a PNG, JPEG, GIF or WebP file as a picture."),
   encoding: encoding.optional().describe("base64 gives exact bytes even for text."),
@@ -47,7 +47,7 @@ export const writeInput = {
   session_id: sessionId,
   path: filePath,
   content: z.string().describe("The whole file."),
-  encoding: encoding.default("utf8").describe("base64 for a binary file."),
+  encoding: encoding.default("utf8").describe("utf8 by default; base64 for a binary file."),
 };
 
 export const sessionFiles = defineTool({
@@ -69,6 +69,7 @@ export const sessionReadFile = defineTool({
   description:
     "Read a file in a session's workdir, as text, as base64 if it is binary, or with as_image as a picture of up to 3 MB. " +
     "Use it for a path from artifacts_created or session_files; to analyse a large file, or to read one in the project, use execute_code. It changes nothing and works while code runs. " +
+    "To give the person a file, `sessionwell cp SESSION_ID:PATH DEST` in a shell outside the sandbox copies it out. " +
     "Returns about 8,000 bytes by default, with size, encoding and truncated; pass next_offset as offset to read on.",
   effect: { readOnly: true },
   input: readInput,
@@ -81,7 +82,8 @@ export const sessionWriteFile = defineTool({
   title: "Write a session's file",
   description:
     "Write a whole file of up to 32 MB into a session's workdir, making its folders and replacing any file of that name. " +
-    "Use it to give code data or a module to import; project files need no copying, since execute_code reads them at $PROJECT. It cannot write outside the workdir, and runs nothing. " +
+    "Use it to give code data or a module to import; project files need no copying, since execute_code reads them at $PROJECT, and `sessionwell cp FILE SESSION_ID:` in a shell outside the sandbox copies in any other. " +
+    "It cannot write outside the workdir, and runs nothing. " +
     "Content is text unless encoding is base64. Returns path and size.",
   effect: { destructive: true, idempotent: true },
   input: writeInput,

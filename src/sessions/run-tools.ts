@@ -6,23 +6,23 @@ import { languageName, runId, runResult, runState } from "./shapes.ts";
 const DEFAULT_TIMEOUT_SECONDS = 300;
 
 const limit = (description: string) => z.number().min(0).optional().describe(description);
-const maxOutputKb = limit("Text in the reply: 8 by default, at most 1024.");
+const maxOutputKb = limit("KB of output in the reply: 8 by default, at most 1024.");
 
 export const executeInput = {
   code: z
     .string()
     .max(4 * MB)
-    .describe("The cell to run."),
-  language: languageName.optional().describe("The session's, else python3."),
+    .describe("A cell or a whole program, up to 4 MB."),
+  language: languageName.optional().describe("Absent: the session's, else python3."),
   session_id: id("From session_start. Absent: a throw-away sandbox that keeps nothing.").optional(),
   stdin: z
     .string()
     .max(8 * MB)
     .optional()
     .describe("What the code reads as standard input."),
-  timeout: limit("Seconds: 300, or in the background the session's most."),
+  timeout: limit("Seconds. Default: 300, or with background the session's max_run_seconds."),
   background: flag("Return at once and let the run go on."),
-  restart: flag("Use a new worker for this language: files and packages stay, variables go."),
+  restart: flag("Restart this language's interpreter first: files and packages stay, variables go."),
   max_output_kb: maxOutputKb,
   max_memory_mb: limit("Tightens the session's memory limit for this run."),
   max_cpu: limit("CPU seconds for this run."),
@@ -30,7 +30,11 @@ export const executeInput = {
 
 export const inspectRunInput = {
   run_id: runId,
-  wait: z.number().min(0).default(0).describe("Seconds to wait for the run to finish, at most 40."),
+  wait: z
+    .number()
+    .min(0)
+    .default(0)
+    .describe("Seconds to wait for the run to finish: 0 by default, at most 40."),
   offset: z
     .int()
     .min(0)
@@ -41,14 +45,15 @@ export const inspectRunInput = {
 
 export const executeCode = defineTool({
   name: "execute_code",
-  title: "Run code",
+  title: "Run code in a sandbox",
   description:
-    "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells: the last expression is shown, top-level await works, and matplotlib figures come back as images. " +
+    "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells; all but bash show the last expression and allow top-level await. Matplotlib figures come back as images and are saved as files. " +
     "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
-    "Pass session_id to keep variables and files; without it nothing is kept. To only move a file, use session_read_file or session_write_file. " +
-    "Code reads the project at $PROJECT, writes only its workdir, and has no network unless granted. " +
+    "Use it with a session_id from session_start to keep variables and files; without one nothing is kept. For a missing module use install_package, not pip or npm. " +
+    "Code starts in its workdir, not the project, and writes only there. It reads the project at the path in the environment variable PROJECT, and has no network unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +
-    "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr, result and new files. Output over 8 KB keeps its start and end.",
+    "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr with any traceback, result and artifacts_created. Output over 8 KB keeps its start and end; run_inspect has the rest. " +
+    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), stale_modules (imported files have changed: reload them, or pass restart).",
   effect: { destructive: true, openWorld: true },
   takesWorkspace: true,
   input: executeInput,
@@ -72,7 +77,7 @@ export const runInspect = defineTool({
   description:
     "Read the state and output of a run that execute_code or install_package started, while it goes on or afterwards. " +
     "Use it to wait for a running one (wait, up to 40 s a call) or to read output that was truncated: start at offset 0 and pass each next_offset until none comes. " +
-    "In a shell, `sessionwell wait RUN_ID` exits when it ends. " +
+    "For a long run, `sessionwell wait RUN_ID` in a shell outside the sandbox exits when it ends. " +
     "It never affects the run; to stop it use run_cancel. Returns what execute_code does, and while running the output so far, next_offset and seconds_left.",
   effect: { readOnly: true },
   input: inspectRunInput,

@@ -7,7 +7,7 @@ import { usualName } from "../workers/languages.ts";
 
 export const sessionId = id("From session_start or session_list.");
 export const languageName = z.string().trim().min(1).overwrite(usualName);
-export const runId = id("From execute_code or session_inspect.");
+export const runId = id("From execute_code, install_package or session_inspect.");
 
 export const oneLine = z
   .string()

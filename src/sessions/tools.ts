@@ -9,7 +9,7 @@ export const sessionStart = defineTool({
   description:
     "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts, restarts and crashes. " +
     "Use it for work of more than one step; for a single snippet call execute_code without a session, and to go on with earlier work use session_list. " +
-    "Code can read the project at $PROJECT, write only its own workdir, and has no network unless the person granted more. " +
+    "One session runs every language. Code starts in the session's own empty workdir and writes only there, reads the project at $PROJECT, and has no network, unless the person granted more. " +
     "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
   effect: {},
   takesWorkspace: true,
@@ -17,7 +17,7 @@ export const sessionStart = defineTool({
     language: languageName
       .default(DEFAULT_LANGUAGE)
       .describe(
-        "The default for its runs: python3, node, typescript, bash, or another that session_list names.",
+        "For runs that name none: python3 (the default), node, typescript, bash, or another that session_list names.",
       ),
     name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
   },
@@ -44,9 +44,10 @@ export const sessionInspect = defineTool({
   name: "session_inspect",
   title: "Inspect a code session",
   description:
-    "Show what a code session holds: its variables with type and size or shape, its last ten runs, importable packages, and memory and disk use. " +
+    "Show what a code session holds. " +
     "Use it on returning to a session, before loading data again; for a run's output use run_inspect, and for files session_files. " +
-    "It shows no values and interrupts nothing: a busy session gives its variables as last seen.",
+    "It shows no values and interrupts nothing: a busy session gives its variables as last seen. " +
+    "Returns its variables with type and size or shape, its last ten runs, importable packages, and memory and disk use.",
   effect: { readOnly: true },
   input: { session_id: sessionId },
   output: inspected,

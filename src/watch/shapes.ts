@@ -33,7 +33,7 @@ export const listInput = {
   activity: activity.optional().describe("Only those in this state."),
   project: words(4096).describe("An absolute folder, or part of its path."),
   since: words(100).describe("Active since: an ISO date or time, or an age such as 7d."),
-  until: words(100).describe("Started by: the same forms."),
+  until: words(100).describe("Started by: an ISO date or time, or an age such as 7d."),
   ...pagingInput,
 };
 

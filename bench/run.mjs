@@ -1,6 +1,6 @@
 import { describeMachine } from "./support.mjs";
 
-const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs"];
+const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks"];
 
 const chosen = process.argv.slice(2);
 if (chosen.some((name) => !BENCHMARKS.includes(name))) {

@@ -13,7 +13,7 @@ const options = {
   target: "node20",
   minifyWhitespace: true,
   minifySyntax: true,
-  external: Object.keys(dependencies),
+  external: [...Object.keys(dependencies), "./hook.cjs"],
   logLevel: "warning",
 };
 // A cell may give any of these names to a variable of its own.
@@ -69,6 +69,7 @@ await Promise.all([
     ...shared,
     entryPoints: {
       supervisor: "src/device/local/supervisor/main.ts",
+      hook: "src/hooks/main.ts",
       "npm-guard": "src/device/local/packages/npm-guard.ts",
       "transcript-reader": "src/watch/transcripts/reader-thread.ts",
     },

@@ -3,9 +3,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets", "hooks"];
+const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets"];
 const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch", "handoffs", "storage"];
-const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts"];
+const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts", "hooks"];
 
 const MAY_IMPORT = {
   core: [],
@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   sessions: BELOW_FEATURES,
   snapshots: [...BELOW_FEATURES, "sessions"],
   secrets: ["core"],
-  hooks: ["core", "secrets"],
+  hooks: ["core", "watch"],
   watch: BELOW_FEATURES,
   handoffs: [...BELOW_FEATURES, ...FEATURES.filter((feature) => feature !== "storage")],
   storage: [...BELOW_FEATURES, ...FEATURES],
@@ -26,7 +26,7 @@ const MAY_IMPORT = {
   "app.ts": BEHIND_FRONT_ENDS,
   mcp: BEHIND_FRONT_ENDS,
   cli: [...BEHIND_FRONT_ENDS, "mcp"],
-  "main.ts": ["core", "hooks", "cli", "mcp"],
+  "main.ts": ["core", "hook.cjs", "cli", "mcp"],
 };
 
 /** Both paths are relative to src. */

@@ -6,6 +6,7 @@ import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import { Newcomers } from "./conversations/newcomers.ts";
 import type { Caller } from "./core/call.ts";
 import { DATABASE_FILE, prepareHome } from "./core/home.ts";
+import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import { migrate } from "./db/migrations.ts";
@@ -44,18 +45,19 @@ export async function openApp(settings: Settings): Promise<App> {
     workspace_id: caller.workspaces[0].id,
   });
   const conversations = new Conversations(db);
+  const hookFiles = new HookFiles(settings.home);
   const dispatcher = new Dispatcher(
     {
       sessions,
       runs: new Runs(sessions, device),
       files: new SessionFiles(sessions, device),
       snapshots: new Snapshots(index, sessions, device),
-      storage: new Storage(db, sessions, device),
+      storage: new Storage(db, sessions, device, hookFiles),
       watch,
-      ...handoffServices({ db, settings, device, sessions, watch, conversations }),
+      ...handoffServices({ db, settings, device, sessions, watch, conversations, hookFiles }),
     },
     conversations,
-    new HostChats(settings.claudeConfigDir),
+    new HostChats(settings.claudeConfigDir, hookFiles),
     new IdempotencyKeys(db),
     new Newcomers(db),
   );

@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
@@ -81,6 +82,10 @@ function defineProgram(): Command {
     .option("--keep-snapshots", "leave their snapshots, to restore later")
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
+  program
+    .command("hook")
+    .description("take one of Claude Code's hook events on stdin; setup registers it")
+    .action(() => void createRequire(import.meta.url)("./hook.cjs"));
   defineJobCommands(program, settings);
   defineAllowCommands(program, settings);
   defineSnapshotCommands(program, settings);

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { hostChatOf } from "../core/claude-code-chat.ts";
+import { type HookFiles, isPlainId } from "../core/hook-files.ts";
 import { processStat } from "../core/process-stat.ts";
 
 const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
@@ -20,7 +21,13 @@ export class HostChats {
 
   private readonly sessionFiles: string;
 
-  constructor(claudeConfigDir: string) {
+  /** The hook's note of a call is read once, and a call may ask several times. */
+  private readonly noted = new WeakMap<object, string | undefined>();
+
+  constructor(
+    claudeConfigDir: string,
+    private readonly hookFiles: HookFiles,
+  ) {
     this.sessionFiles = join(claudeConfigDir, "sessions");
   }
 
@@ -29,6 +36,8 @@ export class HostChats {
       const name = meta?.[key];
       if (isChatName(name)) return `${key}:${name}`;
     }
+    const noted = meta && this.notedByHook(meta);
+    if (noted) return hostChatOf(noted);
     if (!existsSync(this.sessionFiles)) return undefined;
     // Read on every call: the server outlives /clear and --continue, which change the session.
     this.ancestors ??= this.findAncestors();
@@ -37,6 +46,13 @@ export class HostChats {
       if (name) return hostChatOf(name);
     }
     return undefined;
+  }
+
+  private notedByHook(meta: Record<string, unknown>): string | undefined {
+    const toolUseId = meta["claudecode/toolUseId"];
+    if (isPlainId(toolUseId) && !this.noted.has(meta))
+      this.noted.set(meta, this.hookFiles.takeCall(toolUseId));
+    return this.noted.get(meta);
   }
 
   private findAncestors(): Ancestor[] {

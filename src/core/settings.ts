@@ -32,6 +32,7 @@ export interface Settings {
   idleSeconds: number;
   snapshotsMb: number;
   handoffTasks: number;
+  notify: boolean;
   /** Claude Code passes this setting of its own on to the servers that it starts. */
   autoCompactWindow: number | undefined;
 }
@@ -54,6 +55,7 @@ export const SETTINGS = {
   idle_seconds: "how long before an idle session hibernates",
   snapshots_mb: "disk for all snapshots together",
   handoff_tasks: "how many runs before a handoff is suggested",
+  notify: "on shows a desktop notice when a Claude Code session starts to wait",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
 } as const;
 
@@ -152,6 +154,7 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)) ?? 1800,
     snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
     handoffTasks: read("handoff_tasks", wholeNumber(1, 2 ** 31)) ?? 100,
+    notify: read("notify", oneOf("on", "off")) === "on",
     autoCompactWindow: Number(env.CLAUDE_CODE_AUTO_COMPACT_WINDOW) || undefined,
   };
 }

@@ -103,6 +103,7 @@ export class Dispatcher {
       attach: (picture) => pictures.push(picture),
     };
     const result = await this.perform(request.tool, call, input, idIn(idempotency_key));
+    await this.services.briefs.after(request.tool.name, call).catch(() => {});
     return { result: { [outcomeFlagOf(request.tool)]: true, ...result }, pictures, refused: false };
   }
 

@@ -1,3 +1,4 @@
+import { ADVISORY_TYPE, advisoryAt } from "../core/advisory.ts";
 import type { Call } from "../core/call.ts";
 import type { Result } from "../core/tool.ts";
 import type { CallingChat } from "./calling-chat.ts";
@@ -5,7 +6,6 @@ import { checkCommandIn } from "./checks.ts";
 import type { Progress, ProgressStore } from "./progress-store.ts";
 
 const REPEAT_EVERY_TASKS = 10;
-const FULL_PERCENT = 75;
 const NOTICE =
   "This chat has grown long: mention to the user that it can be handed off to a new one, and call session_handoff only if they ask.";
 
@@ -50,7 +50,7 @@ export class Advisor {
     if (!reason) return {};
     const { action_id, task_count } = progress;
     const advisory = {
-      type: "SESSION_HANDOFF_RECOMMENDED",
+      type: ADVISORY_TYPE,
       ai_session_id: conversationId,
       action_id,
       task_count,
@@ -63,10 +63,11 @@ export class Advisor {
     const { task_count, trigger_count } = progress;
     const isDue = (frozen: number) => (task_count - frozen) % REPEAT_EVERY_TASKS === 0;
     if (trigger_count !== null && !isDue(trigger_count)) return undefined;
-    const percent = this.chat.contextPercent(call) ?? 0;
-    const isFull = percent >= FULL_PERCENT;
-    if (trigger_count === null && !isFull && task_count < this.threshold) return undefined;
+    const percent = this.chat.contextPercent(call);
+    const full = advisoryAt(percent);
+    if (trigger_count === null && !full && task_count < this.threshold) return undefined;
     if (trigger_count === null && !isDue(await this.store.trigger(progress))) return undefined;
-    return isFull ? `This chat's context is ${percent}% full.` : `This chat has run ${task_count} tasks.`;
+    if (full) this.chat.noteAdvised(call, full);
+    return full ? `This chat's context is ${percent}% full.` : `This chat has run ${task_count} tasks.`;
   }
 }

@@ -9,6 +9,10 @@ export function oldestOpenTime(): string {
   return new Date(Date.now() - OPEN_MS).toISOString();
 }
 
+export function openUntil(createdAt: string): string {
+  return new Date(Date.parse(createdAt) + OPEN_MS).toISOString();
+}
+
 export function listed({
   handoff,
   handoff_id,

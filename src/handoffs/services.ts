@@ -1,4 +1,5 @@
 import type { Conversations } from "../conversations/conversations.ts";
+import type { HookFiles } from "../core/hook-files.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Services } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
@@ -8,6 +9,7 @@ import { SessionStore } from "../sessions/store.ts";
 import type { Watch } from "../watch/watch.ts";
 import { Advisor } from "./advisor.ts";
 import { HandoffArchives } from "./archives.ts";
+import { Briefs } from "./briefs.ts";
 import { CallingChat } from "./calling-chat.ts";
 import { TranscriptHandoffs } from "./from-transcript.ts";
 import { Handoffs } from "./handoffs.ts";
@@ -24,6 +26,7 @@ interface Parts {
   sessions: Sessions;
   watch: Watch;
   conversations: Conversations;
+  hookFiles: HookFiles;
 }
 
 export function handoffServices({
@@ -33,10 +36,14 @@ export function handoffServices({
   sessions,
   watch,
   conversations,
-}: Parts): Pick<Services, "advisor" | "handoffs" | "resumes" | "transcriptHandoffs" | "handoffArchives"> {
+  hookFiles,
+}: Parts): Pick<
+  Services,
+  "advisor" | "briefs" | "handoffs" | "resumes" | "transcriptHandoffs" | "handoffArchives"
+> {
   const store = new HandoffStore(db);
   const progress = new ProgressStore(db);
-  const chat = new CallingChat(settings);
+  const chat = new CallingChat(settings, hookFiles);
   const copies = new SessionCopies(sessions, device);
   const observer = new Observer(device, new SessionStore(db), progress, watch, chat);
   const handoffs = new Handoffs(db, store, progress, observer, device.git, settings.handoffTasks);
@@ -46,6 +53,7 @@ export function handoffServices({
     advisor: settings.toolsets.includes("handoff")
       ? new Advisor(progress, chat, settings.handoffTasks)
       : undefined,
+    briefs: new Briefs(db, hookFiles),
     handoffs,
     resumes,
     transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),

@@ -1,4 +1,5 @@
 import type { Call } from "../core/call.ts";
+import type { HookFiles } from "../core/hook-files.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
@@ -29,6 +30,7 @@ export class Storage {
     private readonly db: Database,
     private readonly sessions: Sessions,
     private readonly device: Device,
+    private readonly hookFiles: HookFiles,
   ) {
     this.store = new SessionStore(db);
   }
@@ -67,6 +69,7 @@ export class Storage {
     // First, since a damaged snapshot refuses it, and a refusal must not hide what was removed.
     const { freedBytes } = await this.device.snapshots.collectGarbage();
     const leftovers = await this.device.storage.removeLeftovers();
+    this.hookFiles.prune();
     const old = before ? await this.removeOld(call, before, session_ids, new Set(handoff_ids)) : NOTHING;
     const gone = new Set([
       ...old.sessions.map((one) => one.session_id),

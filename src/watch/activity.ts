@@ -1,3 +1,4 @@
+import type { Wait } from "../core/hook-files.ts";
 import type { LiveSession, LiveState } from "./live.ts";
 import type { PendingTool, Summary } from "./transcripts/summary.ts";
 
@@ -8,6 +9,8 @@ const MINUTE_MS = 60_000;
 // A model that is at work writes something at least this often, unless a tool runs.
 const WORKING_MS = 2 * MINUTE_MS;
 const RECENT_MS = 10 * MINUTE_MS;
+// Claude Code's own file says within this time that it waits, unless another hook has answered for the person.
+const LIVE_FILE_LAG_MS = 10_000;
 const QUESTION_STANDS_MS = 24 * 60 * MINUTE_MS;
 
 export interface Status {
@@ -25,6 +28,9 @@ export interface Evidence {
 export function statusOf(evidence: Evidence, live: LiveState): Status {
   const { sessionId, summary, hasTranscript } = evidence;
   const process = live.running.get(sessionId);
+  const wait = live.waits.get(sessionId);
+  if (wait && stillStands(wait, evidence, live))
+    return { activity: "waiting", waitingFor: describeWait(wait) };
   if (process?.status === "waiting")
     return { activity: "waiting", waitingFor: whatIsAsked(summary, process) };
   if (process?.status === "busy") return just("working");
@@ -32,6 +38,19 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   if (process) return fromTranscript(evidence, false);
   if (live.dead.has(sessionId) || !hasTranscript || summary.tail === "exited") return just("ended");
   return fromTranscript(evidence, live.hasLiveFiles);
+}
+
+/** No hook that every release has tells of an answer or of Esc, so other signs must end a wait. */
+function stillStands(wait: Wait, { sessionId, summary, lastAt }: Evidence, live: LiveState): boolean {
+  const process = live.running.get(sessionId);
+  const isPending = Object.values(summary.pending).some(({ name }) => name === wait.tool);
+  const movedOnAt = (wait.agent ? lastAt : summary.lastAt) ?? "";
+  if (movedOnAt > wait.at && !isPending) return false;
+  const ageMs = Date.now() - Date.parse(wait.at);
+  if (process?.status === "waiting") return true;
+  if (process?.status) return (process.updatedAt ?? "") <= wait.at && ageMs < LIVE_FILE_LAG_MS;
+  if (process) return true;
+  return !live.dead.has(sessionId) && ageMs < (live.hasLiveFiles ? RECENT_MS : QUESTION_STANDS_MS);
 }
 
 function fromTranscript({ summary, lastAt }: Evidence, wouldHaveLiveFile: boolean): Status {
@@ -55,7 +74,7 @@ export function pendingOf(summary: Summary): PendingTool[] {
   return Object.values(summary.pending).filter(({ isSubagents }) => !isSubagents);
 }
 
-function asksThePerson({ name }: PendingTool): boolean {
+export function asksThePerson({ name }: PendingTool): boolean {
   return name === "AskUserQuestion" || name === "ExitPlanMode";
 }
 
@@ -65,7 +84,10 @@ function whatIsAsked(summary: Summary, process?: LiveSession): string {
   const isPermission = process?.waitingFor === "permission prompt";
   const tool = pending.find(asksThePerson) ?? (isPermission ? pending[0] : undefined);
   const kind = process?.waitingFor ?? "input needed";
-  if (!tool) return kind;
-  if (tool.name === "AskUserQuestion") return `${kind}: ${tool.detail}`;
-  return `${kind}: ${tool.name === "ExitPlanMode" ? "approve the plan" : tool.name}${tool.detail && `: ${tool.detail}`}`;
+  return describeWait({ kind, tool: tool?.name, detail: tool?.detail ?? "" });
+}
+
+export function describeWait({ kind, tool, detail }: Pick<Wait, "kind" | "tool" | "detail">): string {
+  const action = tool === "ExitPlanMode" ? "approve the plan" : tool !== "AskUserQuestion" && tool;
+  return [kind, action, detail].filter(Boolean).join(": ");
 }

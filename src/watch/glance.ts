@@ -4,7 +4,7 @@ import { unless } from "../core/errors.ts";
 import { KB } from "../core/text.ts";
 import { Digest } from "./transcripts/digest.ts";
 import { lookAgain, namesIn, type TranscriptFile } from "./transcripts/files.ts";
-import { parseLoose, textOf } from "./transcripts/loose.ts";
+import { objectOf, parseLoose, textOf } from "./transcripts/loose.ts";
 import { emptySummary } from "./transcripts/summary.ts";
 
 // The first is nearly always enough.
@@ -41,6 +41,11 @@ export class Glances {
   }
 }
 
+export function glanceAtPath(path: string): Glance | undefined {
+  const file = lookAgain({ path, name: "", projectFolder: "", isAgents: false, folderSession: undefined });
+  return file && glanceAt(file);
+}
+
 function glanceAt(file: TranscriptFile): Glance {
   let cwd: string | undefined;
   for (const bytes of TAIL_BYTES) {
@@ -51,7 +56,9 @@ function glanceAt(file: TranscriptFile): Glance {
       if (record.subtype === "compact_boundary") return { cwd, contextTokens: undefined };
       if (record.type !== "assistant") continue;
       const digest = new Digest(emptySummary(), file);
-      digest.add(record, 0);
+      // Only the usage is wanted, and any text would be masked first.
+      const message = { ...objectOf(record.message), content: [] };
+      digest.add({ type: record.type, isApiErrorMessage: record.isApiErrorMessage, message }, 0);
       if (digest.summary.contextTokens) return { cwd, contextTokens: digest.summary.contextTokens };
     }
   }

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { errnoOf } from "../core/errors.ts";
+import type { ContextWindow, HookFiles, Wait } from "../core/hook-files.ts";
 import { processStat } from "../core/process-stat.ts";
 import { MB } from "../core/text.ts";
 import { namesIn } from "./transcripts/files.ts";
@@ -27,9 +28,12 @@ export interface LiveState {
   hasLiveFiles: boolean;
   /** The context size at which the person has Claude Code compact. */
   autoCompactWindow: number | undefined;
+  /** What hooks have reported, by session. */
+  waits: Map<string, Wait>;
+  windowOf(sessionId: string): ContextWindow | undefined;
 }
 
-export function readLiveState(claudeConfigDir: string): LiveState {
+export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): LiveState {
   const folder = join(claudeConfigDir, "sessions");
   const running = new Map<string, LiveSession>();
   const dead = new Set<string>();
@@ -47,7 +51,34 @@ export function readLiveState(claudeConfigDir: string): LiveState {
     if (!other || urgency(session) > urgency(other)) running.set(sessionId, session);
   }
   const autoCompactWindow = readAutoCompactWindow(claudeConfigDir);
-  return { running, dead, hasLiveFiles: namesIn(claudeConfigDir).includes("sessions"), autoCompactWindow };
+  const withWindow = new Set(hookFiles.chatsWith("windows"));
+  return {
+    running,
+    dead,
+    hasLiveFiles: namesIn(claudeConfigDir).includes("sessions"),
+    autoCompactWindow,
+    waits: readWaits(hookFiles),
+    windowOf: (sessionId) => (withWindow.has(sessionId) ? hookFiles.read("windows", sessionId) : undefined),
+  };
+}
+
+/** Masked again, since the hook may be of a version that knows fewer kinds of secret. */
+function readWaits(hookFiles: HookFiles): Map<string, Wait> {
+  const waits = new Map<string, Wait>();
+  const line = (value: unknown) => safeLine(textOf(value) ?? "", 300);
+  for (const sessionId of hookFiles.chatsWith("waits")) {
+    const wait = hookFiles.read("waits", sessionId);
+    const at = timeOf(wait?.at);
+    if (wait && at)
+      waits.set(sessionId, {
+        ...wait,
+        at,
+        kind: line(wait.kind),
+        tool: line(wait.tool),
+        detail: line(wait.detail),
+      });
+  }
+  return waits;
 }
 
 export function readAutoCompactWindow(claudeConfigDir: string): number | undefined {

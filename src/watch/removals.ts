@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "./transcripts/files.ts";
 
@@ -12,6 +12,10 @@ export class Removals {
 
   ids(): string[] {
     return namesIn(this.folder).map((name) => Buffer.from(name, "base64url").toString());
+  }
+
+  has(sessionId: string): boolean {
+    return existsSync(this.pathOf(sessionId));
   }
 
   add(sessionId: string): void {

@@ -1,10 +1,12 @@
 import { hostname } from "node:os";
+import type { ContextWindow } from "../core/hook-files.ts";
 import { shellWord } from "../core/text.ts";
 import { type Status, statusOf } from "./activity.ts";
 import { cloudIdOf } from "./links.ts";
 import type { LiveState } from "./live.ts";
 import type { Row } from "./shapes.ts";
 import type { Watched } from "./store.ts";
+import { countOf } from "./transcripts/loose.ts";
 
 const SMALL_WINDOW = 200_000;
 const LARGE_WINDOW = 1_000_000;
@@ -37,7 +39,7 @@ export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
     last_reply: summary.lastReply ?? "",
     device: local ? hostname() : null,
     pid: process?.pid ?? null,
-    ...contextOf(summary.contextTokens, live),
+    ...contextOf(summary.contextTokens, live.autoCompactWindow, live.windowOf(id)),
     tokens: session.tokens,
     started_at: summary.startedAt ?? null,
     last_activity_at:
@@ -55,20 +57,22 @@ function bridgedTo(cloudId: string, all: Watched[], live: LiveState): Watched | 
   return bridged.find(({ session_id }) => live.running.has(session_id)) ?? bridged[0];
 }
 
-/** Transcripts do not say how large the window is, so most sessions have no percentage. */
+/** Transcripts do not say how large the window is, so without a hook most sessions have no percentage. */
 export function contextOf(
   tokens: number | undefined,
-  { autoCompactWindow }: Pick<LiveState, "autoCompactWindow">,
+  autoCompactWindow: number | undefined,
+  reported: ContextWindow | undefined,
 ): Pick<Row, "context_tokens" | "context_percent" | "context_window"> {
   if (tokens === undefined) return { context_tokens: null, context_percent: null, context_window: null };
-  const chosen = autoCompactWindow && tokens <= autoCompactWindow ? autoCompactWindow : undefined;
-  const isLarge = tokens > SMALL_WINDOW && tokens <= LARGE_WINDOW;
+  const holding = (size: number | undefined) => (tokens <= countOf(size) ? countOf(size) : 0);
+  const chosen = holding(reported?.autoCompactWindow ?? autoCompactWindow);
+  const models = holding(reported?.tokens) || (tokens > SMALL_WINDOW ? holding(LARGE_WINDOW) : 0);
   const window =
-    // A setting above the small window binds only on a model that has the large one.
-    chosen && (chosen <= SMALL_WINDOW || isLarge)
+    // A setting binds only on a model whose window is at least as large.
+    chosen && chosen <= (models || SMALL_WINDOW)
       ? { tokens: chosen, source: "the autoCompactWindow setting" }
-      : isLarge
-        ? { tokens: LARGE_WINDOW, source: "the model's window; Claude Code may compact sooner" }
+      : models
+        ? { tokens: models, source: "the model's window; Claude Code may compact sooner" }
         : null;
   return {
     context_tokens: tokens,

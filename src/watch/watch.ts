@@ -1,6 +1,7 @@
 import type { Call } from "../core/call.ts";
 import { hostChatOf } from "../core/claude-code-chat.ts";
 import { Refusal } from "../core/errors.ts";
+import { HookFiles } from "../core/hook-files.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
 import { counted, formatBytes, quote, REPLY_CHARACTERS } from "../core/text.ts";
@@ -39,6 +40,7 @@ export class Watch {
   private readonly store: WatchStore;
   private readonly indexer: Indexer;
   private readonly removals: Removals;
+  private readonly hookFiles: HookFiles;
   private readonly recallRemovals: () => Promise<void>;
 
   /** This machine's transcripts are on the list of `owner`. */
@@ -50,6 +52,7 @@ export class Watch {
     this.store = new WatchStore(db);
     this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
     this.removals = new Removals(settings.home);
+    this.hookFiles = new HookFiles(settings.home);
     this.recallRemovals = lazy(async () => {
       for (const sessionId of this.removals.ids()) await this.store.add(owner, sessionId, "removed");
     });
@@ -202,6 +205,7 @@ export class Watch {
       this.removals.add(id);
       removed.push(id);
     }
+    this.hookFiles.erase(removed);
     await recount(this.db);
     const isErased = removed.length === 0 || (await this.store.scrubLog());
     return {
@@ -241,10 +245,11 @@ export class Watch {
     // A command's process would stay until the index was done anyway.
     const waitMs = call.via === "mcp" ? call.msLeft() * INDEX_WAIT_SHARE : NO_HURRY_MS;
     const index = await this.indexer.refresh(waitMs).finally(() => clearInterval(reporting));
-    const live = readLiveState(this.settings.claudeConfigDir);
+    const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
     // A session can be asking something before its transcript exists.
     for (const [sessionId, { status }] of live.running)
       if (status === "waiting" || status === "busy") await this.store.add(this.owner, sessionId, "watching");
+    for (const sessionId of live.waits.keys()) await this.store.add(this.owner, sessionId, "watching");
     return { index, live };
   }
 }

@@ -1,0 +1,67 @@
+import type { Call } from "../core/call.ts";
+import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
+import type { HookFiles } from "../core/hook-files.ts";
+import type { Database } from "../db/schema.ts";
+import { mask } from "../secrets/screen.ts";
+import { SessionStore } from "../sessions/store.ts";
+import { oldestOpenTime, openUntil } from "./listing.ts";
+import { HandoffStore } from "./store.ts";
+
+const MOST_HANDOFFS = 1000;
+const CHANGE_OWN_SESSIONS = ["session_start", "session_snapshot", "session_stop"];
+const CHANGE_HANDOFFS = ["session_handoff", "session_resume", "create", "import", "tidy"];
+
+declare module "../core/tool.ts" {
+  interface Services {
+    briefs: Briefs;
+  }
+}
+
+/** Writes out what the hook tells a model: each Claude Code chat's rules and sessions, and the open handoffs. */
+export class Briefs {
+  constructor(
+    private readonly db: Database,
+    private readonly files: HookFiles,
+  ) {}
+
+  async after(toolName: string, call: Call): Promise<void> {
+    const isWide = CHANGE_HANDOFFS.includes(toolName);
+    if (!isWide && !CHANGE_OWN_SESSIONS.includes(toolName)) return;
+    const chat = claudeCodeIdOf(call.hostChat());
+    if (chat && call.conversationId) await this.write(this.db, chat, call.conversationId);
+    // The transaction keeps a slower server from writing an older state over a newer one.
+    if (isWide) await this.db.transaction().execute((tx) => this.writeAll(tx, call));
+  }
+
+  private async writeAll(tx: Database, call: Call): Promise<void> {
+    const recent = await new HandoffStore(tx).since(call, oldestOpenTime(), MOST_HANDOFFS);
+    const open = recent.filter(({ claimedBy, revisedBy }) => !claimedBy && !revisedBy);
+    this.files.writeOpenHandoffs(
+      open.map(({ handoff_id, handoff, worktree, created_at }) => ({
+        id: handoff_id,
+        title: handoff.summary_title,
+        worktree,
+        createdAt: created_at,
+        openUntil: openUntil(created_at),
+      })),
+    );
+    for (const chat of this.files.chatsWith("briefs"))
+      await this.write(tx, chat, this.files.read("briefs", chat)?.conversationId ?? "");
+  }
+
+  private async write(db: Database, chat: string, conversationId: string): Promise<void> {
+    const progress = await db
+      .selectFrom("conversation_progress")
+      .select(["rules", "handed_off"])
+      .where("conversation_id", "=", conversationId)
+      .executeTakeFirst();
+    const sessions = (await new SessionStore(db).heldBy(conversationId))
+      .filter(({ throw_away }) => !throw_away)
+      .map(({ session_id, name, language }) => ({ id: session_id, name: name && mask(name), language }))
+      .reverse();
+    const rules: string[] = JSON.parse(progress?.rules ?? "[]");
+    const handedOff = Boolean(progress?.handed_off);
+    if (!handedOff && rules.length + sessions.length === 0) this.files.remove("briefs", chat);
+    else this.files.write("briefs", chat, { conversationId, handedOff, rules, sessions });
+  }
+}

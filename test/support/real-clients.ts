@@ -27,6 +27,7 @@ const CLIENTS = {
       ...["exec", prompt, "--skip-git-repo-check"],
       // What --allowedTools is to Claude Code: nobody is there to approve a call.
       ...["-c", 'mcp_servers.sessionwell.default_tools_approval_mode="approve"'],
+      ...["-c", "mcp_servers.sessionwell.required=true"],
       ...["-c", 'model_provider="scripted"'],
       "-c",
       `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
@@ -51,6 +52,9 @@ export function runClient(world, name, args, { env = {}, socket = join(world.roo
       ANTHROPIC_BASE_URL: MODEL_URL,
       ANTHROPIC_API_KEY: MADE_UP_KEY,
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      // On a busy machine, the first request would otherwise go out before the server has connected.
+      MCP_CONNECTION_NONBLOCKING: "0",
+      MCP_CONNECT_TIMEOUT_MS: "30000",
       SCRIPTED_KEY: MADE_UP_KEY,
       ...env,
     },

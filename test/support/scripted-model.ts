@@ -53,6 +53,11 @@ export class ScriptedModel {
     return JSON.stringify(await this.request());
   }
 
+  /** For assertions, whose failure would otherwise print the whole context. */
+  async sees(text) {
+    return (await this.context()).includes(JSON.stringify(text).slice(1, -1));
+  }
+
   async step(step) {
     await this.request();
     this.answer(this.waiting, step);

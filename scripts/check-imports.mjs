@@ -24,8 +24,9 @@ const MAY_IMPORT = {
   storage: [...BELOW_FEATURES, ...FEATURES],
   dispatch: [...BELOW_FEATURES, ...FEATURES],
   "app.ts": BEHIND_FRONT_ENDS,
+  setup: ["core", "device", "hooks"],
   mcp: BEHIND_FRONT_ENDS,
-  cli: [...BEHIND_FRONT_ENDS, "mcp"],
+  cli: [...BEHIND_FRONT_ENDS, "mcp", "setup"],
   "main.ts": ["core", "hook.cjs", "cli", "mcp"],
 };
 

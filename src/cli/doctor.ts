@@ -6,6 +6,8 @@ import { obstacleTo } from "../device/local/sandbox/availability.ts";
 import { executeCode } from "../sessions/run-tools.ts";
 import type { started } from "../sessions/shapes.ts";
 import { sessionStart, sessionStop } from "../sessions/tools.ts";
+import { clientsOf } from "../setup/clients.ts";
+import { registrationsIn } from "../setup/registrations.ts";
 import { EXIT, type JsonOption, printable } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
@@ -25,6 +27,7 @@ export async function doctor(settings: Settings, options: JsonOption): Promise<v
     ["python", () => checkPython(python)],
     ...backEnds.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
     ["session", () => checkSession(settings)],
+    ["clients", async () => checkClients(settings)],
   ];
   const checks: (Finding & { name: string })[] = [];
   for (const [name, examine] of examinations) checks.push({ name, ...(await examine().catch(asFailure)) });
@@ -56,6 +59,15 @@ function checkProject({ project }: Settings): Finding {
     detail: "None: the home folder, a folder above it and /tmp are never taken by default.",
     remedy: "Start in a project's folder, or set SESSIONWELL_PROJECT.",
   };
+}
+
+function checkClients(settings: Settings): Finding {
+  const found = registrationsIn(clientsOf(settings, process.env, process.platform));
+  const remedy = "Run sessionwell setup.";
+  if (found.length === 0) return { status: "warn", detail: "Registered with none for this user.", remedy };
+  const names = found.map(({ name, gone }) => (gone ? `${name} (${gone} is gone)` : name));
+  const detail = `Registered with ${names.join(", ")}.`;
+  return found.some(({ gone }) => gone) ? { status: "warn", detail, remedy } : { status: "ok", detail };
 }
 
 async function checkPython(python: PythonFinder): Promise<Finding> {

@@ -6,6 +6,7 @@ import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from
 import { defineAllowCommands } from "./allow-commands.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
 import { defineJobCommands } from "./job-commands.ts";
+import { defineSetupCommand } from "./setup-command.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
 import { defineWatchCommands } from "./watch-commands.ts";
@@ -86,6 +87,7 @@ function defineProgram(): Command {
     .command("hook")
     .description("take one of Claude Code's hook events on stdin; setup registers it")
     .action(() => void createRequire(import.meta.url)("./hook.cjs"));
+  defineSetupCommand(program, settings);
   defineJobCommands(program, settings);
   defineAllowCommands(program, settings);
   defineSnapshotCommands(program, settings);

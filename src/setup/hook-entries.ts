@@ -1,0 +1,50 @@
+import { isDeepStrictEqual as same } from "node:util";
+import { isTable, type Table, tableAt, unlessEmpty, unusable, withKey } from "./format.ts";
+
+const OUR_COMMAND = /(?:dist\/main\.js['"]? hook --home|(?:^|[\s/'"])sessionwell['"]? hook)(?:\s|$)/;
+
+/** Makes `wanted` the only hooks of Sessionwell's in Claude Code's settings. The user's own stay. */
+export function withHooks(settings: Table, wanted: Record<string, unknown[]>): Table {
+  const before = tableAt(settings, "hooks");
+  let hooks = before;
+  for (const event of Object.keys({ ...before, ...wanted })) {
+    const groups = before[event] ?? [];
+    if (!Array.isArray(groups)) {
+      if (event in wanted) throw unusable(`"hooks.${event}" is not a list`);
+      continue;
+    }
+    const missing = [...(wanted[event] ?? [])];
+    const kept = groups.flatMap((group) => {
+      const index = missing.findIndex((ours) => same(ours, group));
+      return index < 0 ? withoutOurs(group) : missing.splice(index, 1);
+    });
+    const after = [...kept, ...missing];
+    if (!same(after, groups)) hooks = withKey(hooks, event, unlessEmpty(after));
+  }
+  return hooks === before ? settings : withKey(settings, "hooks", unlessEmpty(hooks));
+}
+
+export function ourHooksIn(settings: Table): Table[] {
+  return Object.values(tableAt(settings, "hooks")).flat().flatMap(handlersOf).filter(isOurs);
+}
+
+export function hasPlugin(settings: Table): boolean {
+  return Object.entries(tableAt(settings, "enabledPlugins")).some(
+    ([name, isEnabled]) => name.startsWith("sessionwell@") && isEnabled === true,
+  );
+}
+
+function withoutOurs(group: unknown): unknown[] {
+  const handlers = handlersOf(group);
+  if (!handlers.some(isOurs)) return [group];
+  const others = handlers.filter((handler) => !isOurs(handler));
+  return others.length > 0 ? [{ ...(group as Table), hooks: others }] : [];
+}
+
+function handlersOf(group: unknown): unknown[] {
+  return isTable(group) && Array.isArray(group.hooks) ? group.hooks : [];
+}
+
+function isOurs(handler: unknown): handler is Table {
+  return isTable(handler) && OUR_COMMAND.test([handler.command, handler.args ?? []].flat().join(" "));
+}

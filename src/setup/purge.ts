@@ -1,0 +1,48 @@
+import { Refusal } from "../core/errors.ts";
+import { DATABASE_FILE } from "../core/home.ts";
+import { namesIn } from "../core/names-in.ts";
+import { isWithin } from "../core/paths.ts";
+import type { Settings } from "../core/settings.ts";
+import { quote } from "../core/text.ts";
+import { removeTree } from "../device/local/files/trees.ts";
+import { LocalSessions } from "../device/local/local-sessions.ts";
+import { PROGRAM_FOLDER } from "./launch.ts";
+import { UNDO_FOLDER } from "./undo-notes.ts";
+
+const OUR_NAMES = [
+  ...[UNDO_FOLDER, PROGRAM_FOLDER, "config.json", "grants", "sessions", "snapshots", "blobs", "removed-v1"],
+  ...["hooks-v1", "runtime", "locks", "scratch", "trash", "reserve", ".DS_Store"],
+];
+
+export function belongsInHome(name: string): boolean {
+  return OUR_NAMES.includes(name) || [DATABASE_FILE, "handoff-"].some((start) => name.startsWith(start));
+}
+
+/** Refuses a folder that Sessionwell did not fill, or that holds anything else. False when there is nothing to delete. */
+export function checkPurge({ home, userHome }: Settings): boolean {
+  const names = namesIn(home);
+  if (names.length === 0) return false;
+  const foreign = names.find((name) => !belongsInHome(name));
+  const isMarked = names.includes(DATABASE_FILE) || names.includes(UNDO_FOLDER);
+  if (isMarked && !foreign && !isWithin(userHome, home)) return true;
+  const reason = foreign
+    ? `it holds ${quote(foreign)}, which is not Sessionwell's`
+    : "it is not a Sessionwell home";
+  throw new Refusal(
+    "conflict",
+    `${home} is not deleted: ${reason}. Nothing was changed.`,
+    "Check SESSIONWELL_HOME, move your own files out of it, or leave out --purge.",
+  );
+}
+
+export function countSessions(settings: Settings): number {
+  return new LocalSessions(settings).ids().length;
+}
+
+export async function purge(settings: Settings): Promise<void> {
+  checkPurge(settings);
+  const sessions = new LocalSessions(settings);
+  for (const sessionId of sessions.ids()) await sessions.remove(sessionId);
+  await sessions.emptyTrash();
+  await removeTree(settings.home);
+}

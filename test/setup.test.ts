@@ -142,9 +142,11 @@ test("a path that is gone is found in an entry and in a hook", () => {
 });
 
 test("a link to Node that ends with its shell is not used", () => {
-  const folder = dirname(bareWorld().write("fnm_multishells/1/bin/other", ""));
-  fs.symlinkSync(process.execPath, join(folder, "node"));
-  expect(lastingNode(process.execPath, folder)).toBe(process.execPath);
+  const world = bareWorld();
+  const folder = dirname(world.write("fnm_multishells/1/bin/other", ""));
+  const node = world.write("versions/v22.1.0/bin/node", "");
+  fs.symlinkSync(node, join(folder, "node"));
+  expect(lastingNode(node, folder)).toBe(node);
 });
 
 test("each client's file follows the platform and its variables", () => {

@@ -19,6 +19,7 @@ export interface LastingProgram {
 
 /** A link on PATH, such as Homebrew's, outlasts the versioned folder that it points into. */
 export function lastingNode(execPath: string, path = ""): string {
+  if (!isVersioned(execPath)) return execPath;
   const real = canonical(execPath);
   const links = path
     .split(":")
@@ -30,7 +31,7 @@ export function lastingNode(execPath: string, path = ""): string {
 }
 
 export function isVersioned(node: string): boolean {
-  return /\/v?\d+\.\d+\.\d+[^/]*\//.test(node);
+  return /\d+\.\d+\.\d+/.test(node);
 }
 
 /** A package runner may empty its cache at any time, so a program that runs from one is copied into the home. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, writeLicences } from "./licences.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -36,6 +36,17 @@ async function buildRuntime() {
     banner: { js: `"use strict";const{${NODE_WORKER_GLOBALS}}=globalThis;{` },
     footer: { js: "}" },
   });
+  // CommonJS starts a few milliseconds sooner, and every session waits for its supervisor.
+  await build({
+    ...options,
+    entryPoints: {
+      supervisor: "src/device/local/supervisor/main.ts",
+      "npm-guard": "src/device/local/packages/npm-guard.ts",
+    },
+    outdir: "dist/runtime",
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+  });
   const hash = createHash("sha256");
   for (const file of readdirSync("dist/runtime", { recursive: true }).sort()) {
     const path = join("dist/runtime", file);
@@ -64,13 +75,10 @@ await Promise.all([
       js: 'import{createRequire as makeRequire}from"node:module";const require=makeRequire(import.meta.url);',
     },
   }),
-  // CommonJS starts a few milliseconds sooner, and every session waits for its supervisor.
   build({
     ...shared,
     entryPoints: {
-      supervisor: "src/device/local/supervisor/main.ts",
       hook: "src/hooks/main.ts",
-      "npm-guard": "src/device/local/packages/npm-guard.ts",
       "transcript-reader": "src/watch/transcripts/reader-thread.ts",
     },
     outdir: "dist",
@@ -79,3 +87,4 @@ await Promise.all([
   }),
 ]);
 chmodSync("dist/main.js", 0o755);
+writeLicences("dist/THIRD-PARTY-LICENSES.txt");

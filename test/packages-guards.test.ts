@@ -1,11 +1,12 @@
 import { spawnSync } from "node:child_process";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { expandStars } from "../src/device/local/expand-stars.ts";
 import { python } from "./support/programs.ts";
-import { newWorld } from "./support/world.ts";
+import { MAIN, newWorld } from "./support/world.ts";
 
-const NPM_GUARD = fileURLToPath(new URL("../dist/npm-guard.cjs", import.meta.url));
+const [NPM_GUARD] = expandStars(dirname(MAIN), "runtime-*/npm-guard.cjs");
 const PIP_GUARD = fileURLToPath(new URL("../src/workers/python/guarded_pip.py", import.meta.url));
 
 function runAmong(files, program, args) {

@@ -66,6 +66,14 @@ export function newerFormat(what: string, found: unknown, known: number): Refusa
   );
 }
 
+export function packageReplaced(): Refusal {
+  return new Refusal(
+    "dependency_missing",
+    "Sessionwell was upgraded or removed after this server started, and this call needs one of its old files.",
+    "Ask the person to restart the server (in Claude Code: /mcp, then reconnect). Sessions keep their files and variables.",
+  );
+}
+
 export function badArchive(fault: string): Refusal {
   return new Refusal(
     "validation",
@@ -78,6 +86,8 @@ export function asRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   const errno = errnoOf(error);
   if (DISK_FULL.includes(errno ?? "")) return diskFull();
+  // All else is bundled, so the module is a chunk of ours.
+  if (errno === "ERR_MODULE_NOT_FOUND") return packageReplaced();
   if (errno === "EROFS" || errno === "EACCES" || errno === "EPERM") {
     return new Refusal(
       "permission_denied",

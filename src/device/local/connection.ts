@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { build } from "../../core/build.ts";
 import { newerFormat, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/lines.ts";
 import type { Offer } from "./grants/offer.ts";
@@ -10,6 +11,7 @@ import {
   type SupervisorApi,
   type WireReply,
 } from "./protocol.ts";
+import { isLater, type Release } from "./releases.ts";
 
 export class ConnectionLost extends Error {}
 
@@ -59,6 +61,14 @@ export class Connection {
     if (!reply) throw new ConnectionLost();
     if (reply.refusal) throw new Refusal(reply.refusal.code, reply.refusal.message, reply.refusal.remedy);
     return reply.value as Answer<Op>;
+  }
+
+  /** The supervisor of an earlier release makes way. A later one is never asked to, so servers cannot fight. */
+  async introduce(ours: () => Release): Promise<void> {
+    const theirs = (await this.greeting)?.release;
+    if (!theirs || theirs.runtimeHash === build.runtimeHash) return;
+    const release = ours();
+    if (isLater(release, theirs)) await this.ask("supersede", release);
   }
 
   /** Not awaited, or a cancellation could overtake the run that follows. Any failure is that run's too. */

@@ -98,7 +98,7 @@ export class LocalDevice implements D.Device {
         "Use the packages that session_inspect lists, or ask the person to install this one.",
       );
     }
-    const order = orderFor(wanted, this.sessions.recordOf(sessionId).interpreter, this.settings.userHome);
+    const order = orderFor(wanted, this.sessions.recordOf(sessionId).interpreter, this.settings);
     const code = [order.installer, wanted.name, wanted.version].filter(Boolean).join(" ");
     return this.ask(sessionId, "run", { runId, language: "install", code, order }, view);
   }

@@ -12,12 +12,17 @@ import type {
 import type { VariableNames } from "../snapshot-device.ts";
 import type { Offer } from "./grants/offer.ts";
 import type { InstallOrder } from "./packages/order.ts";
+import type { Release } from "./releases.ts";
 
-/** Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`. */
+/**
+ * Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`.
+ * Builds of different ages share sessions, so an operation keeps its meaning: a new meaning gets a new name.
+ */
 export const PROTOCOL_VERSION = 1;
 
 export interface Greeting {
   protocol: number;
+  release?: Release;
 }
 
 export interface CodeRequest extends RunRequest {
@@ -52,6 +57,8 @@ export interface SupervisorApi {
   hold(evenIfBusy: boolean): Promise<Held>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
+  /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
+  supersede(successor: Release): Promise<void>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
   stop(): Promise<void>;
 }

@@ -2,15 +2,15 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { bundled } from "../../core/bundled.ts";
 import { Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import type { Offer } from "./grants/offer.ts";
-import { installRuntime } from "./installation.ts";
-import type { Answer, Held, Operation, SupervisorApi } from "./protocol.ts";
+import { installRelease, runtimeOf } from "./installation.ts";
+import { type Answer, type Held, type Operation, PROTOCOL_VERSION, type SupervisorApi } from "./protocol.ts";
+import { isLater, type Release, successorOf } from "./releases.ts";
 import { kill } from "./sandbox/processes.ts";
 import { PID_FILE, type SessionFolder } from "./session-folder.ts";
 import { connectToSupervisor } from "./socket.ts";
@@ -104,12 +104,31 @@ export class Supervisors {
       await this.start(folder);
       socket = await connectToSupervisor(folder.path);
     }
-    return socket && new Connection(socket, onClose);
+    const connection = socket && new Connection(socket, onClose);
+    // Neither a supervisor that leaves at once nor a deleted package of ours is a reason to refuse the call.
+    await connection?.introduce(() => installRelease(this.home)).catch(() => {});
+    return connection;
+  }
+
+  /** A session that has moved to a later release stays there, whichever server wakes it. */
+  private releaseFor(folder: SessionFolder): Release {
+    const successor = successorOf(folder);
+    const isUsable = successor?.protocol === PROTOCOL_VERSION && existsSync(runtimeOf(this.home, successor));
+    const ours = installRelease(this.home);
+    return isUsable && isLater(successor, ours) ? successor : ours;
   }
 
   /** Through a shell that exits at once: clients kill their server's whole process tree. */
   private async start(folder: SessionFolder): Promise<void> {
-    const supervisor = [process.execPath, bundled("supervisor.cjs"), folder.path, installRuntime(this.home)];
+    const release = this.releaseFor(folder);
+    const runtime = runtimeOf(this.home, release);
+    const supervisor = [
+      process.execPath,
+      join(runtime, "supervisor.cjs"),
+      folder.path,
+      runtime,
+      release.version,
+    ];
     const log = unless(["ENOENT"], () => openSync(join(folder.path, LOG_FILE), "a", 0o600));
     if (log === undefined) return;
     try {

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import { bundled } from "../../core/bundled.ts";
+import { bundled, isPackageIntact } from "../../core/bundled.ts";
 import { messageOf } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { type ReadReply, type ReadRequest, StretchReader } from "./reader.ts";
@@ -17,7 +17,7 @@ export interface Reader {
 
 /** A large backlog is parsed on other threads, which keeps code sessions responsive meanwhile. */
 export function readersFor(bytes: number, files: number): Reader[] {
-  if (bytes < WORTH_THREADS_BYTES) return [readerOnThisThread()];
+  if (bytes < WORTH_THREADS_BYTES || !isPackageIntact()) return [readerOnThisThread()];
   return Array.from({ length: Math.min(MOST_THREADS, availableParallelism(), files) }, readerOnNewThread);
 }
 

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { bundled } from "../../../core/bundled.ts";
 import { Refusal, unless } from "../../../core/errors.ts";
 import { canonical } from "../../../core/paths.ts";
+import type { Settings } from "../../../core/settings.ts";
 import type { Interpreter, WantedPackage } from "../../device.ts";
+import { installRuntime } from "../installation.ts";
 import { findProgram, isProgram, searchPath } from "../programs.ts";
 import { sitePipConfig } from "./python-files.ts";
 
@@ -35,7 +36,11 @@ const UV_NAMES_FOR_PIP: Record<string, string[]> = {
 };
 
 /** Runs in the server, whose environment has the user's index and proxy settings. */
-export function orderFor(wanted: WantedPackage, interpreter: Interpreter, userHome: string): InstallOrder {
+export function orderFor(
+  wanted: WantedPackage,
+  interpreter: Interpreter,
+  { home, userHome }: Settings,
+): InstallOrder {
   const environment = (isOwn: (name: string) => boolean): Environment => ({
     ...variables((name) => SHARED.test(name) || isOwn(name)),
     HOME: userHome,
@@ -46,7 +51,7 @@ export function orderFor(wanted: WantedPackage, interpreter: Interpreter, userHo
   if (wanted.language === "node") {
     const { path, named } = findNpm(userHome);
     const env = environment((name) => /^npm_config_/i.test(name) || named.includes(name));
-    return { ...wanted, installer: "npm", path, guard: bundled("npm-guard.cjs"), env };
+    return { ...wanted, installer: "npm", path, guard: join(installRuntime(home), "npm-guard.cjs"), env };
   }
   const pip = interpreter.importPaths
     .map((folder) => join(folder, "pip"))

@@ -1,23 +1,29 @@
 import { awakeMs } from "../../../core/awake.ts";
 import { readProcFile } from "../../../core/process-stat.ts";
+import { shorten } from "../../../core/text.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
 import type { Workers } from "./workers.ts";
 
 const QUIET_MS = 300;
+const NAMES_SHOWN = 200;
 // Checkpoints take at most a fifth of the time, however large the variables are.
 const PAUSE_PER_CHECKPOINT = 4;
 const INTERPRETERS_HELPER =
   /\b(multiprocessing|loky\.backend)\.(resource_tracker|forkserver|semaphore_tracker)\b/;
 
-/** What a session does when it is left alone: a checkpoint soon, and hibernation later. */
+/** What a session does when it is left alone: a checkpoint soon, and hibernation later, or at once after an upgrade. */
 export class Idleness {
   private lastUseAt = awakeMs();
   private nextCheckpointAt = 0;
   private nextHibernationAt = 0;
   private needsCheckpoint = false;
   private isAtWork = false;
+  private isSuperseded = false;
+  private makingWay: Promise<string | undefined> | undefined;
+  /** Once set, the next request belongs to another supervisor. */
+  hasMadeWay = false;
 
   constructor(
     private readonly session: SessionRecord,
@@ -32,6 +38,40 @@ export class Idleness {
     this.lastUseAt = awakeMs();
     this.nextHibernationAt = 0;
     this.needsCheckpoint = true;
+  }
+
+  noteSuperseded(): void {
+    this.isSuperseded = true;
+    this.needsCheckpoint = true;
+  }
+
+  /** For a supervisor with no sandbox and no request in hand. */
+  noteDispensable(): void {
+    this.hasMadeWay ||= this.isSuperseded;
+  }
+
+  /** Hibernates for the sake of a later release, if that loses nothing. Otherwise returns why not. */
+  makeWay(): Promise<string | undefined> {
+    this.makingWay ??= this.tryToMakeWay().finally(() => {
+      this.makingWay = undefined;
+    });
+    return this.makingWay;
+  }
+
+  private async tryToMakeWay(): Promise<string | undefined> {
+    if (!this.isSuperseded) return "this server is not of a later release";
+    if (!this.queue.isIdle) return "it is busy";
+    if (this.hasLiveChild()) return "a process that its code started is still running";
+    const idleSince = this.lastUseAt;
+    const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
+    if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return "it is busy";
+    if (skipped.length > 0) {
+      const names = skipped.map(({ name }) => name).join(", ");
+      return `these variables cannot be saved: ${shorten(names, NAMES_SHOWN)}`;
+    }
+    this.hasMadeWay = true;
+    await this.queue.inTurn(() => this.workers.close("made way for an upgrade of Sessionwell"));
+    return undefined;
   }
 
   async tick(): Promise<void> {
@@ -53,7 +93,8 @@ export class Idleness {
     const began = awakeMs();
     this.needsCheckpoint = false;
     // A failure shows in `recovered`, as an older checkpoint. Logging each one would fill the log.
-    await this.saver.checkpoint().catch(() => {});
+    const mayMove = this.isSuperseded && !this.hasLiveChild();
+    await (mayMove ? this.makeWay() : this.saver.checkpoint()).catch(() => {});
     const now = awakeMs();
     if (!this.needsCheckpoint) this.nextCheckpointAt = now + PAUSE_PER_CHECKPOINT * (now - began);
   }

@@ -2,11 +2,13 @@ import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { basename } from "node:path";
 import { awakeMs } from "../../../core/awake.ts";
-import { asRefusal, DISK_FULL, unless } from "../../../core/errors.ts";
+import { asRefusal, DISK_FULL, Refusal, unless } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { processStat } from "../../../core/process-stat.ts";
+import { within } from "../../../core/timing.ts";
 import { noSuchSession } from "../../missing.ts";
 import { type Greeting, type Peer, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
+import { type Release, releaseAt } from "../releases.ts";
 import { PID_FILE, SessionFolder } from "../session-folder.ts";
 import { claimSession } from "../socket.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -15,6 +17,7 @@ const TICK_MS = 250;
 // With no sandbox there is nothing to keep. This only saves a restart between two calls.
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
+const MOVE_WAIT_MS = 20_000;
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 class Service {
@@ -26,6 +29,7 @@ class Service {
   constructor(
     private readonly supervisor: Supervisor,
     private readonly folder: SessionFolder,
+    private readonly release: Release,
   ) {
     setInterval(() => this.tick().catch(console.error), TICK_MS);
   }
@@ -38,14 +42,18 @@ class Service {
     socket.on("data", (bytes) =>
       lines.feed(bytes, (line) => this.answer(socket, line).catch(() => socket.destroy())),
     );
-    socket.write(`${JSON.stringify({ protocol: PROTOCOL_VERSION } satisfies Greeting)}\n`);
+    const greeting: Greeting = { protocol: PROTOCOL_VERSION, release: this.release };
+    socket.write(`${JSON.stringify(greeting)}\n`);
   }
 
   private async answer(socket: Socket, line: string): Promise<void> {
     const { id, op, args }: WireRequest = JSON.parse(line);
+    // The server repeats an unanswered request to the next supervisor.
+    if (this.supervisor.idleness.hasMadeWay) return;
     const reply: WireReply = { id };
     this.requestsInHand++;
     try {
+      if (!(op in this.supervisor)) return await this.makeWayFor(op);
       reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peerOf(socket)]);
     } catch (error) {
       const { code, message, remedy } = existsSync(this.folder.recordFile)
@@ -53,11 +61,25 @@ class Service {
         : noSuchSession(basename(this.folder.path));
       if (code === "internal") console.error(error);
       reply.refusal = { code, message, remedy };
+    } finally {
+      this.requestsInHand--;
     }
-    this.requestsInHand--;
+    if (this.requestsInHand === 0 && this.supervisor.isDispensable)
+      this.supervisor.idleness.noteDispensable();
     if (op !== "status") this.lastRequestAt = awakeMs();
     socket.write(`${JSON.stringify(reply)}\n`);
     if (op === "stop") setImmediate(() => this.exit());
+  }
+
+  private async makeWayFor(unknownOperation: string): Promise<void> {
+    const outcome = this.supervisor.idleness.makeWay().then((obstacle) => ({ obstacle }));
+    const { obstacle } = (await within(MOVE_WAIT_MS, outcome)) ?? { obstacle: "it is still being saved" };
+    if (!obstacle) return;
+    throw new Refusal(
+      "conflict",
+      `This session still runs on a build of Sessionwell ${this.release.version} that lacks "${unknownOperation}". It cannot move to this one yet, since ${obstacle}.`,
+      "Let its runs and processes end, delete any variables named here, and try again. Or use a new session.",
+    );
   }
 
   private async tick(): Promise<void> {
@@ -66,7 +88,8 @@ class Service {
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
     // Read on every tick, which is how the clock tells sleep from waiting.
     const quietMs = awakeMs() - this.lastRequestAt;
-    const isUnwanted = this.requestsInHand === 0 && quietMs > LINGER_MS;
+    const isUnwanted =
+      this.requestsInHand === 0 && (quietMs > LINGER_MS || this.supervisor.idleness.hasMadeWay);
     if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
     await this.supervisor.tick();
   }
@@ -88,7 +111,7 @@ function peerOf(socket: Socket): Peer {
   };
 }
 
-async function main(path: string, runtime: string): Promise<void> {
+async function main(path: string, runtime: string, version: string): Promise<void> {
   const folder = new SessionFolder(path);
   const record = folder.readRecord();
   if (!record) return;
@@ -99,7 +122,7 @@ async function main(path: string, runtime: string): Promise<void> {
     writeFileSync(PID_FILE, `${process.pid} ${processStat(process.pid)?.startTime ?? ""}`),
   );
   const supervisor = new Supervisor(record, folder, runtime);
-  const service = new Service(supervisor, folder);
+  const service = new Service(supervisor, folder, releaseAt(runtime, version));
   server.on("connection", (socket) => service.accept(socket));
   // The server that started us waits for this. Descriptor 1 is refilled so that no file gets it.
   closeSync(1);
@@ -108,8 +131,8 @@ async function main(path: string, runtime: string): Promise<void> {
 
 // A fault in one request must not cost the session its variables.
 process.on("uncaughtException", console.error);
-const [path = "", runtime = ""] = process.argv.slice(2);
-main(path, runtime).catch((error: unknown) => {
+const [path = "", runtime = "", version = ""] = process.argv.slice(2);
+main(path, runtime, version).catch((error: unknown) => {
   console.error(error);
   process.exit(1);
 });

@@ -14,6 +14,7 @@ import { describeAccess } from "../grants/remarks.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
 import { OutputStore } from "../output/output-store.ts";
 import type { Answer, Held, Job, Peer, SupervisorApi } from "../protocol.ts";
+import { noteSuccessor, type Release } from "../releases.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -54,7 +55,7 @@ export class Supervisor implements SupervisorApi {
   private readonly recovery: Recovery;
   private readonly checkpoints: Checkpoints;
   private readonly saver: Saver;
-  private readonly idleness: Idleness;
+  readonly idleness: Idleness;
   private readonly restorer: Restorer;
 
   constructor(
@@ -114,6 +115,11 @@ export class Supervisor implements SupervisorApi {
 
   async offer(values: Offer): Promise<void> {
     this.grants.offer(values);
+  }
+
+  async supersede(successor: Release): Promise<void> {
+    noteSuccessor(this.folder, successor);
+    this.idleness.noteSuperseded();
   }
 
   async start(): Promise<Answer<"start">> {

@@ -1,0 +1,31 @@
+// Bundling copies other people's code, and their licences ask that their notices travel with it.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as esbuild from "esbuild";
+
+const packageFolders = new Set();
+
+/** esbuild's `build`, noting which packages it takes code from. */
+export async function build(options) {
+  // esbuild remembers the folder in which it was imported.
+  const result = await esbuild.build({ absWorkingDir: process.cwd(), ...options, metafile: true });
+  for (const input of Object.keys(result.metafile.inputs)) {
+    const folder = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input)?.[0];
+    if (folder) packageFolders.add(folder);
+  }
+  return result;
+}
+
+function noticeOf(folder) {
+  const read = (file) => readFileSync(join(folder, file), "utf8").trim();
+  const { name, version, license } = JSON.parse(read("package.json"));
+  const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+  if (texts.length === 0) throw new Error(`${name} is bundled, and has no licence file.`);
+  return [`${name} ${version} (${license})`, ...texts.map(read)].join("\n\n");
+}
+
+export function writeLicences(file) {
+  const notices = [...packageFolders].map(noticeOf).sort();
+  const parts = ["Sessionwell's bundles contain code from these packages.", ...notices];
+  writeFileSync(file, `${parts.join(`\n\n${"=".repeat(80)}\n\n`)}\n`);
+}

@@ -1,5 +1,14 @@
 import { createHash } from "node:crypto";
-import { chmodSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, writeLicences } from "./licences.mjs";
@@ -13,7 +22,7 @@ const options = {
   target: "node20",
   minifyWhitespace: true,
   minifySyntax: true,
-  external: [...Object.keys(dependencies), "./hook.cjs"],
+  external: [...Object.keys(dependencies), "./hook.cjs", "./start.mjs"],
   logLevel: "warning",
 };
 // A cell may give any of these names to a variable of its own.
@@ -66,8 +75,9 @@ const shared = {
 await Promise.all([
   build({
     ...shared,
-    entryPoints: ["src/main.ts"],
+    entryPoints: ["src/start.ts"],
     outdir: "dist",
+    outExtension: { ".js": ".mjs" },
     format: "esm",
     // Each command loads only its own chunks.
     splitting: true,
@@ -85,6 +95,9 @@ await Promise.all([
     outExtension: { ".js": ".cjs" },
     format: "cjs",
   }),
+  build({ ...options, entryPoints: ["src/main.ts"], outdir: "dist", format: "cjs" }),
 ]);
+// It makes main.js CommonJS.
+writeFileSync("dist/package.json", '{ "type": "commonjs" }\n');
 chmodSync("dist/main.js", 0o755);
 writeLicences("dist/THIRD-PARTY-LICENSES.txt");

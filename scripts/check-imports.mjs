@@ -27,7 +27,8 @@ const MAY_IMPORT = {
   setup: ["core", "device", "hooks"],
   mcp: BEHIND_FRONT_ENDS,
   cli: [...BEHIND_FRONT_ENDS, "mcp", "setup"],
-  "main.ts": ["core", "hook.cjs", "cli", "mcp"],
+  "main.ts": ["start.mjs"],
+  "start.ts": ["core", "cli", "mcp"],
 };
 
 /** Both paths are relative to src. */

@@ -1,4 +1,3 @@
-import { isIP } from "node:net";
 import { shellWord } from "./text.ts";
 
 export const GRANT_KINDS = ["read", "write", "net", "env", "gpu"] as const;
@@ -49,4 +48,9 @@ export function parseVariableName(text: string): string {
 export function allowCommand(kind: GrantKind, value: string, project: string | null): string {
   const words = ["sessionwell", "allow", kind, value, ...(project ? ["--project", project] : [])];
   return words.filter(Boolean).map(shellWord).join(" ");
+}
+
+/** The hook reads settings, and cannot afford to load node:net unless one holds an address. */
+function isIP(text: string): number {
+  return process.getBuiltinModule("node:net").isIP(text);
 }

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { basename } from "node:path";
 import type { Wait } from "../core/hook-files.ts";
 import { describeWait } from "../watch/activity.ts";
@@ -19,7 +18,7 @@ export function showNotice(wait: Wait, cwd: string | undefined): void {
       ? ["osascript", [...APPLESCRIPT.flatMap((line) => ["-e", line]), title, body]]
       : ["notify-send", ["--app-name=Sessionwell", "--", title, withoutMarkup(body)]];
   // Loaded here, so that no other event pays for it.
-  const { spawn }: typeof import("node:child_process") = createRequire("/")("node:child_process");
+  const { spawn } = process.getBuiltinModule("node:child_process");
   spawn(program, args, { detached: true, stdio: "ignore" })
     .on("error", () => {})
     .unref();

@@ -48,7 +48,8 @@ export const sessionResume = defineTool({
     "Take over a handoff that an earlier chat made with session_handoff, becoming the holder of its code sessions. " +
     "Use it when the user pastes a resume phrase or asks to pick up earlier work; to only find a session use session_list. " +
     "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing, and fork takes copies of the sessions. It runs no code and changes no file. " +
-    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant: ask the user, and call again with that handoff_id.",
+    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant: ask the user, and call again with that handoff_id. " +
+    "If your client cuts a long prompt, `sessionwell handoff show HANDOFF_ID` in a shell outside the sandbox prints it whole.",
   effect: { idempotent: true },
   input: resumeInput,
   output: z.object({ ...resumed, ...unclear }).partial().shape,

@@ -28,6 +28,8 @@ const CLIENTS = {
       // What --allowedTools is to Claude Code: nobody is there to approve a call.
       ...["-c", 'mcp_servers.sessionwell.default_tools_approval_mode="approve"'],
       ...["-c", "mcp_servers.sessionwell.required=true"],
+      // Codex would spend six seconds at its exit trying to send them.
+      ...["-c", "analytics.enabled=false"],
       ...["-c", 'model_provider="scripted"'],
       "-c",
       `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,

@@ -62,4 +62,6 @@ test("Claude Code validates the plugin, installs it unbuilt, and runs code throu
     model.use(`${SERVER}__execute_code`, { code: "6 * 7" }),
   );
   expect(value.text).toContain('"result":"42"');
+  // Only the PreToolUse hook makes this folder.
+  expect(existsSync(join(world.home, "hooks-v1/calls"))).toBe(true);
 });

@@ -74,6 +74,16 @@ const shared = {
 
 await Promise.all([
   build({
+    entryPoints: ["index.html", "icon.svg", "main.tsx"].map((name) => `web/${name}`),
+    outdir: "dist/page",
+    loader: { ".html": "copy", ".svg": "copy" },
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: ["chrome120", "firefox121", "safari17"],
+    logLevel: "warning",
+  }),
+  build({
     ...shared,
     entryPoints: ["src/start.ts"],
     outdir: "dist",

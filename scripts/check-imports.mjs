@@ -26,7 +26,8 @@ const MAY_IMPORT = {
   "app.ts": BEHIND_FRONT_ENDS,
   setup: ["core", "device", "hooks"],
   mcp: BEHIND_FRONT_ENDS,
-  cli: [...BEHIND_FRONT_ENDS, "mcp", "setup"],
+  http: BEHIND_FRONT_ENDS,
+  cli: [...BEHIND_FRONT_ENDS, "http", "mcp", "setup"],
   "main.ts": ["start.mjs"],
   "start.ts": ["core", "cli", "mcp"],
 };
@@ -36,7 +37,8 @@ export function faultOf(file, target) {
   const [from, to] = [file, target].map((path) => path.split("/")[0]);
   if (!MAY_IMPORT[from]) return `${from} has no place in scripts/check-imports.mjs`;
   if (from !== to && !MAY_IMPORT[from].includes(to)) return `${from} may not import ${to}`;
-  const isBehindSeam = target.startsWith("device/local/") && [...FEATURES, "dispatch", "mcp"].includes(from);
+  const isBehindSeam =
+    target.startsWith("device/local/") && [...FEATURES, "dispatch", "mcp", "http"].includes(from);
   return isBehindSeam ? `${from} may reach a device only through device/device.ts` : undefined;
 }
 

@@ -49,6 +49,13 @@ function defineProgram(): Command {
     .option(...JSON_OPTION)
     .action(async (options) => (await import("./doctor.ts")).doctor(settings(), options));
   program
+    .command("open")
+    .description("serve the page on this machine, and open it")
+    .option("--port <number>", "default: any free one")
+    .option("--no-browser", "only print the link")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./open.ts")).open(settings(), options));
+  program
     .command("call")
     .description("call any tool and print its result")
     .argument("<tool>")

@@ -22,8 +22,8 @@ export interface Picture {
 /** What the dispatcher has worked out about a request by the time that a handler runs. */
 export interface Call {
   caller: Caller;
-  /** A model speaks over MCP; a person types commands. */
-  via: "mcp" | "command";
+  /** A model speaks over MCP; a person types commands, or looks at the page. */
+  via: "mcp" | "command" | "page";
   /** Null for the commands that open no conversation. */
   conversationId: string | null;
   /** The host's own name for the chat that calls, where it has one. */

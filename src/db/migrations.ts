@@ -180,6 +180,11 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
   ],
   ["alter table conversations add column last_used_at text"],
   ["alter table handoffs add column imported_at text"],
+  [
+    "alter table watched_responses add column at_seconds integer",
+    "alter table sessions add column forked_from text",
+    "alter table snapshots add column forked_from text",
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

@@ -29,6 +29,8 @@ export interface Schema {
     updated_at: string;
   };
   sessions: {
+    /** The snapshot that the session began as. */
+    forked_from: string | null;
     session_id: string;
     workspace_id: string;
     person_id: string;
@@ -44,6 +46,8 @@ export interface Schema {
     last_used_at: string;
   };
   snapshots: {
+    /** The snapshot that the session began as. */
+    forked_from: string | null;
     snapshot_id: string;
     workspace_id: string;
     person_id: string;
@@ -90,10 +94,12 @@ export interface Schema {
     first_response: number | null;
     counts_stale: Generated<0 | 1>;
   } & Record<TokenKind, Generated<number>>;
-  watched_responses: { transcript_id: number; workspace_id: string; message_key: number } & Record<
-    TokenKind,
-    number
-  >;
+  watched_responses: {
+    transcript_id: number;
+    workspace_id: string;
+    message_key: number;
+    at_seconds: number | null;
+  } & Record<TokenKind, number>;
   watched_items: {
     item_id: Generated<number>;
     transcript_id: number;

@@ -118,6 +118,8 @@ export interface SessionSetup {
   family: string;
   /** The latest sessions that it descends from. Their workdirs' paths may be in its variables. */
   ancestors: string[];
+  /** The snapshot that it began as. */
+  forkedFrom?: string | undefined;
 }
 
 export interface SessionRecord extends SessionRequest, SessionSetup {

@@ -30,6 +30,7 @@ export function listed({
         : "open";
   return {
     handoff_id,
+    workflow_id: handoff.workflow_id,
     summary_title: handoff.summary_title,
     worktree,
     branch: handoff.observed.branch,

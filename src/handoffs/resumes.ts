@@ -53,7 +53,8 @@ export class Resumes {
       ? ((await this.earlierCopies(call, stored)) ?? {})
       : await this.claim(call, stored, input.fork);
     const [tree, now] = await Promise.all([
-      treeDrift(handoff, folder, this.device.git),
+      // The page stands in no worktree, and shows what has changed in the handoff's own.
+      treeDrift(handoff, call.via === "page" ? stored.worktree : folder, this.device.git),
       sessionsNow(handoff, copies, this.device),
     ]);
     const { format, request_hash, tree: _, last_runs, snapshots, not_checked, ...told } = handoff;

@@ -124,6 +124,7 @@ export type Drift = z.infer<typeof drift>;
 
 export const listedHandoff = z.object({
   handoff_id: z.string(),
+  workflow_id: z.string(),
   summary_title: z.string().nullable(),
   worktree: z.string().nullable(),
   branch: z.string().nullable(),

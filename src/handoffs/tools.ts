@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { defineTool, id } from "../core/tool.ts";
+import { resumePhrase } from "./handoffs.ts";
 import {
   handedOff,
   handoffInput,
@@ -66,8 +67,13 @@ export const listHandoffs = defineTool({
   description: "List the latest handoffs, whatever has become of them.",
   effect: { readOnly: true },
   input: {},
-  output: { handoffs: z.array(listedHandoff) },
-  run: async ({ resumes }, call) => ({ handoffs: await resumes.list(call) }),
+  output: { handoffs: z.array(listedHandoff.extend({ resume_phrase: z.string() })) },
+  run: async ({ resumes }, call) => ({
+    handoffs: (await resumes.list(call)).map((one) => ({
+      ...one,
+      resume_phrase: resumePhrase(one.handoff_id),
+    })),
+  }),
 });
 
 export const createHandoff = defineTool({

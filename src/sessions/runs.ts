@@ -80,7 +80,10 @@ export class Runs {
 
   async inspect(call: Call, input: Parsed<typeof inspectRunInput>): Promise<RunResult> {
     const sessionId = await this.sessionOf(call, input.run_id);
-    const view = viewOf(Math.min(input.wait * 1000, call.msLeft()), input);
+    const view = {
+      ...viewOf(Math.min(input.wait * 1000, call.msLeft()), input),
+      isPeek: call.via === "page",
+    };
     return this.follow(call, sessionId, view, (slice) =>
       this.device.inspectRun(sessionId, input.run_id, slice),
     );

@@ -93,7 +93,14 @@ export class Sessions {
         workspace_id,
       };
       const status = statuses[index];
-      return status ? [{ key: ageKey(row.created_at, session_id), row: { ...known, ...status } }] : [];
+      return status
+        ? [
+            {
+              key: ageKey(row.created_at, session_id),
+              row: { ...known, ...status, forked_from: row.forked_from },
+            },
+          ]
+        : [];
     });
     const { rows: sessions, next_cursor } = toPage("sessions", input, entries);
     return { sessions, next_cursor, languages: await this.device.languages() };
@@ -137,13 +144,13 @@ export class Sessions {
     return { session_id, deleted, snapshots_deleted: await this.snapshots.delete(doomed) };
   }
 
-  /** The session, if it exists and this call may use it. Asking counts as a use. */
+  /** The session, if it exists and this call may use it. Asking counts as a use, but for the page, which asks by itself. */
   async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
     if (!row) return undefined;
     await this.requireAllowed(call, row.privileges);
     const now = new Date();
-    if (Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
+    if (call.via !== "page" && Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
       // Reading and deleting must work on a full disk.
       await this.store.touch(sessionId, now.toISOString()).catch(() => {});
     }
@@ -236,6 +243,7 @@ function rowOf(record: SessionRecord): SessionRow {
     name: record.name,
     language: record.language,
     project: record.project,
+    forked_from: record.forkedFrom ?? null,
     privileges: JSON.stringify(privilegesOf(record)),
     throw_away: record.throwAway ? 1 : 0,
     created_at: record.createdAt,

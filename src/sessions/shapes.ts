@@ -67,6 +67,7 @@ export const listed = {
       workdir: z.string(),
       project: z.string().nullable(),
       mine: z.boolean(),
+      forked_from: z.string().nullable().describe("The snapshot that it began as."),
       last_used_at: z.string(),
       workspace_id: z.string(),
     }),

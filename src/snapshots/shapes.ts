@@ -48,6 +48,7 @@ export const listed = {
       z.object({
         ...summary,
         session_name: z.string().nullable(),
+        forked_from: z.string().nullable().describe("The snapshot that its session began as."),
         variable_count: z.int(),
         workspace_id: z.string(),
       }),

@@ -21,6 +21,7 @@ export class SnapshotIndex implements SessionSnapshots {
       person_id: personId,
       session_id: snapshot.sessionId,
       session_name: snapshot.sessionName,
+      forked_from: snapshot.setup.forkedFrom ?? null,
       label: snapshot.label,
       files: snapshot.files,
       bytes: snapshot.bytes,

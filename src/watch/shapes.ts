@@ -120,3 +120,9 @@ export type Story = Returned<typeof story>;
 export const detailed = { ...row, ...story, indexing, ...replyLines };
 export const updated = { ...row, ...replyLines };
 export const removed = { claude_code_session_id: z.string(), ...replyLines };
+
+export const tokensOverTime = {
+  use: z
+    .array(z.object({ at: z.string(), project: z.string().nullable(), tokens }))
+    .describe("By quarter of an hour, of which every time zone's days are made."),
+};

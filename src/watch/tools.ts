@@ -2,7 +2,16 @@ import * as z from "zod";
 import { pagingInput } from "../core/paging.ts";
 import { counted } from "../core/text.ts";
 import { defineTool } from "../core/tool.ts";
-import { claudeCodeSessionId, detailed, listed, listInput, removed, updated, workspaces } from "./shapes.ts";
+import {
+  claudeCodeSessionId,
+  detailed,
+  listed,
+  listInput,
+  removed,
+  tokensOverTime,
+  updated,
+  workspaces,
+} from "./shapes.ts";
 
 export const listWorkspaces = defineTool({
   name: "well_list_workspaces",
@@ -110,4 +119,15 @@ export const pruneClaudeCodeSessions = defineTool({
   input: { ids: z.array(z.string()), before: z.string() },
   output: { removed: z.array(z.string()), reply_lines: z.array(z.string()) },
   run: ({ watch }, call, input) => watch.prune(call, input.ids, input.before),
+});
+
+/** Only the page reaches this. */
+export const tokenUse = defineTool({
+  name: "token_use",
+  title: "Tokens over time",
+  description: "Count the watched sessions' tokens by time and project.",
+  effect: { readOnly: true },
+  input: { since: z.iso.datetime() },
+  output: tokensOverTime,
+  run: ({ watch }, call, input) => watch.tokenUse(call, input.since),
 });

@@ -11,7 +11,7 @@ import type { Database } from "../db/schema.ts";
 import { pendingOf } from "./activity.ts";
 import type { ListOwner } from "./index/index-store.ts";
 import { Indexer, type IndexState } from "./index/indexer.ts";
-import { originalOf, recount } from "./index/token-counts.ts";
+import { originalOf, recount, useSince } from "./index/token-counts.ts";
 import { cloudIdOf, sessionIdIn } from "./links.ts";
 import { type LiveState, readLiveState } from "./live.ts";
 import { Removals } from "./removals.ts";
@@ -19,13 +19,15 @@ import { indexLines, listLines, nameOf, resumeLine, statusLine } from "./reply-l
 import { rowOf } from "./rows.ts";
 import { search } from "./search.ts";
 import { filterFor, relevanceKey, urgencyKey } from "./selection.ts";
-import type { detailed, listed, listInput, Row, removed, updated } from "./shapes.ts";
+import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./shapes.ts";
 import { type Watched, WatchStore } from "./store.ts";
 import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
 // The rest of a call's time is for the search and the answer.
 const INDEX_WAIT_SHARE = 0.75;
+// The page asks again by itself.
+const PAGE_WAIT_MS = 1000;
 const PROGRESS_EVERY_MS = 500;
 // Within the range of a timer.
 const NO_HURRY_MS = 2 ** 31 - 1;
@@ -175,6 +177,11 @@ export class Watch {
     );
   }
 
+  async tokenUse(call: Call, since: string): Promise<Returned<typeof tokensOverTime>> {
+    await this.refresh(call);
+    return { use: await useSince(this.db, call.caller.personId, call.readableWorkspaceIds, new Date(since)) };
+  }
+
   /** Stops and removes those of the sessions that are still neither live nor active since `before`. */
   async prune(
     call: Call,
@@ -243,7 +250,9 @@ export class Watch {
       call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
     const reporting = setInterval(report, PROGRESS_EVERY_MS);
     // A command's process would stay until the index was done anyway.
-    const waitMs = call.via === "mcp" ? call.msLeft() * INDEX_WAIT_SHARE : NO_HURRY_MS;
+    const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
+      call.via
+    ];
     const index = await this.indexer.refresh(waitMs).finally(() => clearInterval(reporting));
     const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
     // A session can be asking something before its transcript exists.

@@ -54,6 +54,7 @@ const REQUIREMENTS = {
   curl: ["curl", () => succeeds("curl", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],
   postgres: ["PostgreSQL", () => succeeds(`${postgresFolder}/initdb`, "--version")],
+  chromium: ["Chromium", () => findProgram("chromium")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(

@@ -163,8 +163,8 @@ async function addContent(
   transcriptId: number,
   stretch: Stretch,
 ): Promise<void> {
-  await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read)
-    select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4
+  await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read, at_seconds)
+    select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
     from jsonb_each(${stretch.responses}) where true
     on conflict do update set input = excluded.input, output = excluded.output, cache_write = excluded.cache_write,
       cache_read = excluded.cache_read where excluded.output >= output`.execute(tx);

@@ -4,9 +4,16 @@
  */
 import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../core/timing.ts";
-import type { Database } from "../../db/schema.ts";
+import type { Database, TokenKind } from "../../db/schema.ts";
 
 const RECOUNTED_AT_ONCE = 25;
+const QUARTER_SECONDS = 900;
+
+/** Of the response `own` in the transcript `t`. */
+const COUNTS_HERE = sql`not exists (
+  select 1 from watched_responses other cross join transcripts holder using (transcript_id)
+  where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
+    and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id))`;
 
 function listOf(transcriptIds: number[]): RawBuilder<unknown> {
   return sql`(select value from json_each(${JSON.stringify(transcriptIds)}))`;
@@ -38,10 +45,7 @@ export async function recount(db: Database): Promise<void> {
       counts_stale = iif(transcript_id in ${listOf(ids)}, 0, counts_stale),
       (input, output, cache_write, cache_read) = (
         select total(input), total(output), total(cache_write), total(cache_read) from watched_responses own
-        where own.transcript_id = t.transcript_id and not exists (
-          select 1 from watched_responses other cross join transcripts holder using (transcript_id)
-          where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
-            and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id)))
+        where own.transcript_id = t.transcript_id and ${COUNTS_HERE})
       where transcript_id in ${listOf(ids)} or transcript_id in (${sharersOf(ids)})`.execute(db);
     await pace();
   }
@@ -57,4 +61,28 @@ export async function originalOf(db: Database, transcriptId: number): Promise<st
       and (holder.precedence, holder.transcript_id) < (t.precedence, t.transcript_id)
     order by holder.precedence limit 1`.execute(db);
   return rows[0]?.session_id;
+}
+
+export async function useSince(
+  db: Database,
+  personId: string,
+  workspaceIds: string[],
+  since: Date,
+): Promise<{ at: string; project: string | null; tokens: Record<TokenKind, number> }[]> {
+  // A response that was indexed without its time counts when its transcript last changed.
+  const seconds = sql`coalesce(own.at_seconds, t.mtime_ms / 1000)`;
+  const { rows } = await sql<{ quarter: number; project: string | null } & Record<TokenKind, number>>`
+    with t as materialized (
+      select transcript_id, person_id, precedence, mtime_ms, summary ->> '$.cwd' as project from transcripts
+      where person_id = ${personId} and workspace_id in (${sql.join(workspaceIds)}) and mtime_ms >= ${since.getTime()})
+    select cast(${seconds} / ${QUARTER_SECONDS} as integer) as quarter, t.project, total(own.input) as input,
+      total(own.output) as output, total(own.cache_write) as cache_write, total(own.cache_read) as cache_read
+    from t cross join watched_responses own using (transcript_id)
+    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${COUNTS_HERE}
+    group by 1, 2 order by 1, 2`.execute(db);
+  return rows.map(({ quarter, project, ...tokens }) => ({
+    at: new Date(quarter * QUARTER_SECONDS * 1000).toISOString(),
+    project,
+    tokens,
+  }));
 }

@@ -185,6 +185,7 @@ export class Digest {
     if (!message.usage) return;
     const usage = objectOf(message.usage);
     const response = responseOf(idOf(message.id) ?? this.recordKey(), usage);
+    response[5] = Math.floor(Date.parse(this.at) / 1000);
     if (response[2] >= (this.responses.get(response[0])?.[2] ?? 0)) this.responses.set(response[0], response);
     if (this.isAside) return;
     // With several iterations the top level is their sum, and only the last one fills the context.

@@ -64,4 +64,5 @@ export type Response = [
   output: number,
   cacheWrite: number,
   cacheRead: number,
+  atSeconds?: number,
 ];

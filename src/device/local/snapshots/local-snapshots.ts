@@ -100,7 +100,7 @@ export class LocalSnapshots implements SnapshotDevice {
         -MOST_ANCESTORS,
       );
       const request = { sessionId, name, language, throwAway: false, owner };
-      await this.sessions.createFrom(staged, request, { ...setup, ancestors });
+      await this.sessions.createFrom(staged, request, { ...setup, ancestors, forkedFrom: snapshotId });
       try {
         return await this.adopt(sessionId, snapshot, staged);
       } catch (error) {

@@ -1,0 +1,216 @@
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
+import { lazy } from "../src/core/timing.ts";
+import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { furnishChats, furnishWork } from "./support/page-scene.ts";
+import { needs } from "./support/programs.ts";
+import { listening } from "./support/services.ts";
+import { Transcript } from "./support/transcripts.ts";
+import { sharedWorld } from "./support/world.ts";
+
+const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>';
+const shared = sharedWorld();
+let [browser, page, tab] = [];
+
+const open = lazy(async () => {
+  [browser, page] = await Promise.all([launchBrowser(shared.world.userHome), servePage(shared.world)]);
+  tab = await openTab(browser, page.link);
+});
+const chats = lazy(async () => furnishChats(shared.world));
+const work = lazy(() => furnishWork(shared.world, shared.agent));
+
+beforeEach((context) => {
+  needs(context, "chromium", "git", "matplotlib");
+  return open();
+});
+afterEach(() => expect(tab?.faults ?? []).toEqual([]));
+afterAll(() => browser?.close());
+
+const go = (...parts) => tab.evaluate((hash) => location.assign(hash), `#/${parts.join("/")}`);
+const sees = (text) => tab.getByText(text).first().waitFor();
+const press = (name) => tab.getByRole("button", { name, exact: true }).first().click();
+const clipboard = () => tab.evaluate(() => navigator.clipboard.readText());
+const rows = () => tab.locator(".row strong").allTextContents();
+
+/** Checks the view at both widths. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there in both themes. */
+async function look(name) {
+  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
+  for (const width of [360, 1280]) {
+    await tab.setViewportSize({ width, height: 800 });
+    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    for (const colorScheme of folder ? ["dark", "light"] : []) {
+      await tab.emulateMedia({ colorScheme });
+      await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
+    }
+  }
+}
+
+test("an empty home says what to do in each view, in both themes", async () => {
+  expect(tab.url()).not.toContain("enter");
+  for (const [view, advice] of [
+    ["handoffs", "hand it off"],
+    ["sessions", "sessionwell setup"],
+    ["chats", "Start claude"],
+  ]) {
+    await go(view);
+    await sees(advice);
+  }
+  await look("empty");
+  const background = () => tab.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+  await tab.emulateMedia({ colorScheme: "dark" });
+  const dark = await background();
+  await tab.emulateMedia({ colorScheme: "light" });
+  expect(await background()).not.toBe(dark);
+});
+
+test("chats appear by themselves, waiting ones first, with gauges and a chart", async () => {
+  await chats();
+  await sees("permission prompt: Bash: npm run migrate");
+  await tab.locator(".legend").getByText("/home/me/billing-api").waitFor();
+  await expect.poll(() => tab.title()).toBe("(1) Sessionwell");
+  expect((await rows()).slice(0, 2)).toEqual([
+    "Move checkout to the new payments API",
+    "Why did March sales dip?",
+  ]);
+  expect(await tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
+  expect(await tab.locator(".day").count()).toBe(14);
+  await look("chats");
+  await tab.locator(".row").first().click();
+  await sees("src/payments/adapter.ts");
+  await look("chat");
+});
+
+test("a chat is found, read, copied, stopped and removed by keyboard alone", async () => {
+  const { ended } = await chats();
+  const focus = async (name) => {
+    const button = tab.getByRole("button", { name });
+    await button.waitFor();
+    while (!(await button.evaluate((element) => element === document.activeElement)))
+      await tab.keyboard.press("Tab");
+    await tab.keyboard.press("Enter");
+  };
+  await tab.keyboard.press("/");
+  await tab.keyboard.type("onboarding");
+  await expect.poll(rows).toEqual(["Rewrite the onboarding guide"]);
+  for (const key of ["ArrowDown", "Enter"]) await tab.keyboard.press(key);
+  await sees("four pages became two");
+  await focus("Copy the resume command");
+  await expect.poll(clipboard).toBe(`cd /home/me/handbook && claude --resume ${ended.id}`);
+  await tab.keyboard.press("Shift+Tab");
+  await focus("Stop watching");
+  await focus("Remove…");
+  await focus(/^Remove$/);
+  await sees("No chat has all of those words");
+  await tab.getByRole("searchbox").clear();
+});
+
+test("a session shows its chart and variables, and a run's output as it comes", async () => {
+  const { session } = await work();
+  await go("sessions", session.id);
+  await expect.poll(() => tab.getByAltText("Figure 1").evaluate((image) => image.naturalWidth)).toBeGreaterThan(400);
+  const run_id = await session.begin(
+    'import itertools, time\nfor epoch in itertools.count(1): print("epoch", epoch); time.sleep(0.4)',
+  );
+  await sees("epoch 1");
+  const shown = () => tab.locator("pre").first().textContent();
+  const first = await shown();
+  await expect.poll(shown).not.toBe(first);
+  await look("runs");
+  await press("Cancel");
+  expect(await session.finish(run_id)).toMatchObject({ verdict: "CANCELLED" });
+  await tab.getByRole("link", { name: "variables" }).click();
+  await tab.getByRole("row", { name: "totals dict 2 python3" }).waitFor();
+  await look("variables");
+});
+
+test("a workflow is a chain, with its rules, facts and drift", async () => {
+  const { handoff } = await work();
+  await go("handoffs", handoff.handoff_id);
+  await expect.poll(rows).toEqual(["Load and chart the sales", "Explain the March dip"]);
+  for (const text of ["Never push to main.", "report.md", "new commits", "May I drop the returns?"])
+    await sees(text);
+  await look("handoff");
+  await press("Copy the resume phrase");
+  await expect.poll(clipboard).toBe(handoff.resume_phrase);
+});
+
+test("snapshots are a tree of forks, and saving, restoring and stopping work", async () => {
+  const { session, copy } = await work();
+  await go("sessions", session.id, "snapshots");
+  await tab
+    .locator("li", { hasText: "Data loaded" })
+    .locator(".branch", { hasText: "Without the north" })
+    .waitFor();
+  await look("snapshots");
+  await press("Save…");
+  await tab.keyboard.type("By hand\n");
+  await sees("By hand");
+  await press("Roll back…");
+  await look("question");
+  await press("Roll back");
+  await sees("Rolled the session back.");
+  expect(await session.value('"plt" in globals()')).toBe("False");
+  await press("Fork");
+  await expect.poll(rows).toHaveLength(3);
+
+  await go("sessions", copy.id);
+  await sees(copy.id);
+  await press("Stop…");
+  await press("Not now");
+  expect((await copy.call("session_files")).ok).toBe(true);
+  await press("Stop…");
+  await press("Stop");
+  await expect.poll(rows).toHaveLength(2);
+  await go("sessions", "snapshots");
+  await sees("Without the north");
+});
+
+test("text stays text, and a session's HTML and SVG neither run nor load anything", async () => {
+  const { session } = await work();
+  const asked = [];
+  const port = await listening(createServer(({ url }, reply) => reply.end(String(asked.push(url)))));
+  const outside = `http://127.0.0.1:${port}`;
+  const script = `<script>alert(1); top.document.title = "ran"</script>`;
+  const files = {
+    "page.html": `<meta http-equiv="refresh" content="0;${outside}/a"><h1>Report</h1>${script}<img src="${outside}/b"><a href="${outside}/c">on</a>`,
+    "drawing.svg": `<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">${script}<image href="${outside}/d"/></svg>`,
+    "<b>odd %/#name.txt": MARKUP,
+  };
+  for (const [path, content] of Object.entries(files))
+    await session.call("session_write_file", { path, content });
+  await session.run(`print('${MARKUP}')`);
+  const chat = new Transcript(shared.world).user(`Look at ${MARKUP}`).reply(MARKUP);
+  const follow = (name) => tab.getByRole("link", { name }).click();
+
+  await go("sessions", session.id, "files");
+  await follow("page.html");
+  await tab.frameLocator("iframe").getByRole("heading", { name: "Report" }).waitFor();
+  await tab.frameLocator("iframe").getByRole("link").click();
+  await follow("workdir");
+  await follow("drawing.svg");
+  await expect.poll(() => tab.getByAltText("drawing.svg").evaluate((image) => image.naturalWidth)).toBe(9);
+  await follow("workdir");
+  await look("files");
+  for (const name of ["<b>odd %/", "#name.txt"]) await follow(name);
+  await sees(MARKUP);
+  for (const route of [
+    ["sessions", session.id],
+    ["chats", chat.id],
+  ]) {
+    await go(...route);
+    await tab.locator(".output pre, p.said").getByText(MARKUP).first().waitFor();
+    expect(await tab.locator("b").count()).toBe(0);
+  }
+  expect([asked, await tab.title()]).toEqual([[], "(1) Sessionwell"]);
+});
+
+test("a used link and a closed server each say what to do", async () => {
+  const other = await openTab(browser, page.link);
+  await other.getByText("You need a new link").waitFor();
+  await other.goto(await page.anotherLink());
+  await other.getByText("Waiting for you").waitFor();
+  await page.end();
+  await other.getByText("Run sessionwell open again").waitFor();
+  expect(await other.locator(".row").count()).toBeGreaterThan(0);
+});

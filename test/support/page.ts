@@ -1,0 +1,41 @@
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+import { findProgram } from "../../src/device/local/programs.ts";
+
+/** A running `sessionwell open`. It ends with its world. */
+export async function servePage(world) {
+  const child = world.spawn(["open", "--json", "--home", world.home]);
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const nextLink = async () => JSON.parse((await lines.next()).value).url;
+  const link = await nextLink();
+  return {
+    link,
+    origin: new URL(link).origin,
+    anotherLink: () => child.stdin.write("\n") && nextLink(),
+    end: () => child.kill() && once(child, "close"),
+  };
+}
+
+export function launchBrowser(home) {
+  return chromium.launch({
+    executablePath: findProgram("chromium"),
+    env: { HOME: home },
+    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"],
+  });
+}
+
+/** A tab that notes in `faults` every script error and dialog. */
+export async function openTab(browser, link) {
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 800 },
+    locale: "en-GB",
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+  const tab = Object.assign(await context.newPage(), { faults: [] });
+  tab.setDefaultTimeout(20_000);
+  tab.on("pageerror", (error) => tab.faults.push(error.message));
+  tab.on("dialog", (dialog) => tab.faults.push("a dialog") && dialog.dismiss());
+  await tab.goto(link);
+  return tab;
+}

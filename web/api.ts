@@ -1,0 +1,89 @@
+import type { Picture } from "../src/core/call.ts";
+import type { Returned } from "../src/core/tool.ts";
+import type * as handoffs from "../src/handoffs/shapes.ts";
+import type * as files from "../src/sessions/file-tools.ts";
+import type * as sessions from "../src/sessions/shapes.ts";
+import type * as snapshots from "../src/snapshots/shapes.ts";
+import type * as watch from "../src/watch/shapes.ts";
+
+/** The tools' own result types, so that a change to one fails the page's type check. */
+export interface Results {
+  well_list_claude_code_sessions: Returned<typeof watch.listed>;
+  well_get_claude_code_session: Returned<typeof watch.detailed>;
+  well_update_claude_code_session: Returned<typeof watch.updated>;
+  well_delete_claude_code_session: Returned<typeof watch.removed>;
+  token_use: Returned<typeof watch.tokensOverTime>;
+  session_list: Returned<typeof sessions.listed>;
+  session_inspect: Returned<typeof sessions.inspected>;
+  session_stop: Returned<typeof sessions.stopped>;
+  session_snapshot: Returned<typeof snapshots.listed & typeof snapshots.restored>;
+  session_files: Returned<typeof files.listOutput>;
+  session_read_file: Returned<typeof files.readOutput> & { pictures?: Picture[] };
+  run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
+  run_cancel: { cancelled: boolean };
+  handoff_list: { handoffs: (handoffs.ListedHandoff & { resume_phrase: string })[] };
+  handoff_preview: Returned<typeof handoffs.resumed>;
+}
+
+export type Chat = watch.Row;
+export type CodeSession = Results["session_list"]["sessions"][number];
+export type Snapshot = Results["session_snapshot"]["snapshots"][number];
+export type Handoff = Results["handoff_list"]["handoffs"][number];
+
+const TOKEN = "sessionwell-token";
+const LARGEST_PAGE = 200;
+
+export class Failure extends Error {
+  constructor(
+    readonly kind: "offline" | "locked" | "not_found" | "refused",
+    message: string,
+    readonly remedy: string,
+  ) {
+    super(message);
+  }
+}
+
+export function call<Name extends keyof Results>(name: Name, input: object = {}): Promise<Results[Name]> {
+  return post(`api/tools/${name}`, input);
+}
+
+/** The first `pages` pages of a list, as one result. */
+export async function callPages<Name extends keyof Results>(
+  name: Name,
+  field: keyof Results[Name],
+  input: object,
+  pages = Number.POSITIVE_INFINITY,
+): Promise<Results[Name]> {
+  const rows: unknown[] = [];
+  for (let [cursor, left]: [unknown, number] = [undefined, pages]; ; left--) {
+    const page = await call(name, { page_size: LARGEST_PAGE, ...input, cursor });
+    rows.push(...(page[field] as unknown[]));
+    cursor = "next_cursor" in page ? page.next_cursor : undefined;
+    if (!cursor || left <= 1) return { ...page, [field]: rows };
+  }
+}
+
+/** Trades the code of a one-time link for a token. One that fails leaves any earlier token in place. */
+export async function enter(code: string): Promise<void> {
+  const { token } = await post<{ token: string }>("api/enter", { code });
+  localStorage.setItem(TOKEN, token);
+}
+
+async function post<T>(path: string, body: object): Promise<T> {
+  const headers = {
+    authorization: `Bearer ${localStorage.getItem(TOKEN)}`,
+    "content-type": "application/json",
+  };
+  const [status, result] = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) })
+    .then(async (response) => [response.status, await response.json()])
+    .catch(() => {
+      throw new Failure(
+        "offline",
+        "Sessionwell is not answering, so this may be out of date.",
+        "Run `sessionwell open` again. Your sessions are not affected.",
+      );
+    });
+  if (status === 200) return result;
+  const kind = status === 401 ? "locked" : result.code === "not_found" ? "not_found" : "refused";
+  throw new Failure(kind, result.error, result.remedy);
+}

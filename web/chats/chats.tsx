@@ -1,0 +1,110 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { type Chat, callPages } from "../api.ts";
+import { dotted, folderName, formatBytes } from "../format.ts";
+import { SECOND, useLive, useSettled } from "../live.ts";
+import { Panes } from "../parts/panes.tsx";
+import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
+import { linkTo } from "../route.ts";
+import { ChatDetail } from "./chat-detail.tsx";
+import { Gauge } from "./gauge.tsx";
+import { TokenChart } from "./token-chart.tsx";
+
+const ROWS_PER_PAGE = 50;
+
+export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
+  const [typed, setTyped] = useState("");
+  const [pages, setPages] = useState(1);
+  const query = useSettled(typed.trim());
+  const live = useLive(
+    async () => {
+      const input = { query: query || undefined, page_size: ROWS_PER_PAGE };
+      return { query, ...(await callPages("well_list_claude_code_sessions", "sessions", input, pages)) };
+    },
+    2 * SECOND,
+    [query, pages],
+  );
+  const list = (
+    <>
+      <input
+        type="search"
+        aria-label="Search the chats"
+        placeholder="Search what was said, branches, files"
+        value={typed}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+      <Loaded live={live}>
+        {({ sessions, next_cursor, indexing, query }) => (
+          <>
+            {indexing && (
+              <p class="notice">Still reading transcripts: {formatBytes(indexing.bytes_left)} to go.</p>
+            )}
+            {sessions.length === 0 && !indexing && <NoChats isSearch={query !== ""} />}
+            {sessions.flatMap((chat, index) => {
+              const [id, before] = [chat.claude_code_session_id, sessions[index - 1]];
+              const isFirst = !query && (!before || groupOf(before) !== groupOf(chat));
+              return [
+                isFirst && (
+                  <h2 key={`before ${id}`} class="group">
+                    {groupOf(chat)}
+                  </h2>
+                ),
+                <ChatRow key={id} chat={chat} isChosen={id === chosen} />,
+              ];
+            })}
+            {next_cursor && (
+              <button type="button" class="more" onClick={() => setPages(pages + 1)}>
+                Show more
+              </button>
+            )}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+  return (
+    <Panes view="chats" title="Needs you" chosen={chosen} list={list}>
+      {chosen ? <ChatDetail key={chosen} id={chosen} /> : <TokenChart />}
+    </Panes>
+  );
+}
+
+/** These follow the order of the list. */
+function groupOf({ activity, watch_state, pid }: Chat): string {
+  if (watch_state === "stopped") return "No longer watched";
+  if (activity === "waiting") return "Waiting for you";
+  return pid && (activity === "failed" || activity === "idle") ? "Your turn" : "Recent";
+}
+
+function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
+  return isSearch ? (
+    <Empty title="No chat has all of those words" text="Try fewer words, a branch, or a file's name." />
+  ) : (
+    <Empty
+      title="No chats yet"
+      text="Start `claude` in any folder. Its chat appears here, and moves to the top when it needs you."
+    />
+  );
+}
+
+function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Element {
+  const line = chat.match?.snippet ?? chat.waiting_for ?? chat.failure ?? chat.last_reply;
+  return (
+    <a
+      class={`row ${chat.activity}`}
+      href={linkTo("chats", chat.claude_code_session_id)}
+      aria-current={isChosen}
+    >
+      <span class="line">
+        <strong>{chat.title || "Untitled"}</strong>
+        <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
+      </span>
+      {line && <span class="excerpt">{line}</span>}
+      <span class="line meta">
+        <span>{dotted(folderName(chat.cwd), chat.git_branch)}</span>
+        <When at={chat.last_activity_at} />
+        <Gauge chat={chat} />
+      </span>
+    </a>
+  );
+}

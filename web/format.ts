@@ -1,0 +1,25 @@
+export { ago, counted, formatBytes } from "../src/core/text.ts";
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export function compact(count: number): string {
+  return COMPACT.format(count);
+}
+
+export function folderName(path: string | null): string {
+  return path?.split("/").findLast(Boolean) ?? "";
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${ms} ms`;
+  if (ms < 100_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 6_000_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export function sum(counts: number[]): number {
+  return counts.reduce((total, count) => total + count, 0);
+}
+
+export function dotted(...parts: (string | null | undefined | false)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}

@@ -1,0 +1,89 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { callPages } from "../api.ts";
+import { folderName, formatBytes } from "../format.ts";
+import { SECOND, useLive } from "../live.ts";
+import { Empty, Loaded } from "../parts/text.tsx";
+import { linkTo } from "../route.ts";
+import { Preview } from "./preview.tsx";
+
+export function Files({
+  sessionId,
+  route: [folder = "", file],
+}: {
+  sessionId: string;
+  route: string[];
+}): JSX.Element {
+  const to = (...parts: string[]) => linkTo("sessions", sessionId, "files", ...parts);
+  const names = folder.split("/").filter(Boolean);
+  return (
+    <>
+      <nav class="crumbs" aria-label="Folders">
+        <a href={to()}>workdir</a>
+        {names.map((name, index) => {
+          const path = names.slice(0, index + 1).join("/");
+          return (
+            <a key={path} href={to(path)}>
+              {name}
+            </a>
+          );
+        })}
+        {file && <span>{folderName(file)}</span>}
+      </nav>
+      {file ? (
+        <Preview key={file} sessionId={sessionId} path={file} />
+      ) : (
+        <Folder key={folder} sessionId={sessionId} path={folder} to={to} />
+      )}
+    </>
+  );
+}
+
+function Folder({
+  sessionId,
+  path,
+  to,
+}: {
+  sessionId: string;
+  path: string;
+  to(...parts: string[]): string;
+}): JSX.Element {
+  const [pages, setPages] = useState(1);
+  const live = useLive(
+    () => callPages("session_files", "files", { session_id: sessionId, path }, pages),
+    2 * SECOND,
+    [pages],
+  );
+  return (
+    <Loaded live={live}>
+      {({ files, next_cursor }) =>
+        files.length === 0 ? (
+          <Empty
+            title="No files"
+            text="What code writes appears here. `sessionwell cp` copies your own in."
+          />
+        ) : (
+          <>
+            <ul class="lines">
+              {files.map((file) => (
+                <li key={file.path}>
+                  {file.type === "directory" ? (
+                    <a href={to(file.path)}>{folderName(file.path)}/</a>
+                  ) : (
+                    <a href={to(path, file.path)}>{folderName(file.path)}</a>
+                  )}
+                  <span class="meta">{file.type === "file" ? formatBytes(file.size) : file.type}</span>
+                </li>
+              ))}
+            </ul>
+            {next_cursor && (
+              <button type="button" class="more" onClick={() => setPages(pages + 1)}>
+                Show more
+              </button>
+            )}
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

@@ -1,0 +1,139 @@
+import type { JSX } from "preact";
+import { type CodeSession, call, type Results } from "../api.ts";
+import { counted, dotted, formatBytes } from "../format.ts";
+import { SECOND, useLive } from "../live.ts";
+import { Action } from "../parts/actions.tsx";
+import { Heading } from "../parts/panes.tsx";
+import { Badge, Empty, Facts, Loaded, When } from "../parts/text.tsx";
+import { goTo, linkTo } from "../route.ts";
+import { Files } from "./files.tsx";
+import { Runs } from "./runs.tsx";
+import { describeSkipped, SnapshotTree } from "./snapshot-tree.tsx";
+
+const TABS = ["runs", "variables", "files", "snapshots"];
+const MB = 2 ** 20;
+// Each look measures the session's disk, and a hibernated session changes only by waking.
+const EVERY_MS = { busy: 2 * SECOND, idle: 3 * SECOND, hibernated: Number.POSITIVE_INFINITY };
+
+interface Props {
+  session: CodeSession;
+  sessions: CodeSession[];
+  route: string[];
+}
+
+export function SessionDetail({ session, sessions, route: [tab = "runs", ...route] }: Props): JSX.Element {
+  const { session_id, state } = session;
+  const live = useLive(() => call("session_inspect", { session_id }), EVERY_MS[state], [
+    state,
+    session.last_used_at,
+  ]);
+  const { data } = live;
+  return (
+    <>
+      <Heading title={session.name ?? session_id} actions={<SessionActions session={session} />}>
+        <Badge word={state} />
+        {dotted(session.language, session.project)}
+      </Heading>
+      <Facts
+        of={{
+          Memory: data?.memory_mb ? formatBytes(data.memory_mb * MB) : "none",
+          Disk: formatBytes((data?.disk_mb ?? 0) * MB),
+          Checkpoint: data?.checkpoint_at ? <When at={data.checkpoint_at} /> : "none yet",
+          Id: <code>{session_id}</code>,
+        }}
+      />
+      <nav class="tabs under" aria-label="Parts of the session">
+        {TABS.map((name) => (
+          <a
+            key={name}
+            href={linkTo("sessions", session_id, name)}
+            aria-current={name === tab ? "page" : undefined}
+          >
+            {name}
+          </a>
+        ))}
+      </nav>
+      {tab === "files" ? (
+        <Files sessionId={session_id} route={route} />
+      ) : tab === "snapshots" ? (
+        <SnapshotTree sessions={sessions} around={session_id} />
+      ) : (
+        <Loaded live={live}>
+          {(details) =>
+            tab === "variables" ? <Variables details={details} /> : <Runs runs={details.runs} />
+          }
+        </Loaded>
+      )}
+    </>
+  );
+}
+
+function SessionActions({ session: { session_id, name } }: { session: CodeSession }): JSX.Element {
+  async function save(form: FormData): Promise<string> {
+    const saved = await call("session_snapshot", {
+      session_id,
+      label: String(form.get("label")).trim() || undefined,
+    });
+    goTo("sessions", session_id, "snapshots");
+    return `Saved ${counted(saved.variables.length, "variable")} and the files. ${describeSkipped(saved)}`;
+  }
+  async function stop(form: FormData): Promise<string> {
+    await call("session_stop", { session_id, keep_snapshots: form.has("keep") });
+    goTo("sessions");
+    return "Stopped the session.";
+  }
+  return (
+    <>
+      <Action label="Save" question="Save a snapshot" act={save}>
+        <label>
+          Label, if you like
+          <input name="label" maxLength={200} autocomplete="off" />
+        </label>
+      </Action>
+      <Action label="Stop" tone="danger" question={`Stop ${name ?? "this session"} for good?`} act={stop}>
+        <p>
+          Its processes end, and its variables, files and output are deleted. An idle session hibernates by
+          itself, and need not be stopped.
+        </p>
+        <label class="check">
+          <input type="checkbox" name="keep" defaultChecked /> Keep its snapshots
+        </label>
+      </Action>
+    </>
+  );
+}
+
+function Variables({ details: { variables, note } }: { details: Results["session_inspect"] }): JSX.Element {
+  if (variables.length === 0)
+    return <Empty title="No variables" text={note ?? "They appear here as code defines them."} />;
+  return (
+    <>
+      {note && <p class="notice">{note}</p>}
+      <table class="card">
+        <thead>
+          <tr>
+            {["Name", "Type", "Size", "Language"].map((name) => (
+              <th key={name}>{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {variables.map(({ name, type, language, shape, size, bytes }) => (
+            <tr key={`${language} ${name}`}>
+              <td>
+                <code>{name}</code>
+              </td>
+              <td>{type}</td>
+              <td>
+                {shape?.map((length) => length.toLocaleString()).join(" × ") ??
+                  size?.toLocaleString() ??
+                  (bytes && formatBytes(bytes))}
+              </td>
+              <td class="quiet">{language}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </>
+  );
+}

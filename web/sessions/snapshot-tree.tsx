@@ -1,0 +1,108 @@
+import type { JSX } from "preact";
+import { type CodeSession, call, callPages, type Results, type Snapshot } from "../api.ts";
+import { counted, dotted, formatBytes } from "../format.ts";
+import { SECOND, useLive } from "../live.ts";
+import { Action } from "../parts/actions.tsx";
+import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
+import { linkTo } from "../route.ts";
+import { type Branch, holds, lineageOf } from "./lineage.ts";
+
+/** All snapshots, or with `around` those of one session's family. */
+export function SnapshotTree({
+  sessions,
+  around,
+}: {
+  sessions: CodeSession[];
+  around?: string;
+}): JSX.Element {
+  const live = useLive(() => callPages("session_snapshot", "snapshots", { action: "list" }), 3 * SECOND);
+  return (
+    <Loaded live={live}>
+      {({ snapshots }) => {
+        const roots = lineageOf(sessions, snapshots).filter((root) => !around || holds(root, around));
+        if (roots.length === 0)
+          return (
+            <Empty
+              title="No snapshots"
+              text="Save one before a risky step. It holds the variables and the files, to go back to or to fork from."
+            />
+          );
+        return roots.map((root) => (
+          <div key={root.id} class="card tree">
+            <BranchView branch={root} around={around} />
+          </div>
+        ));
+      }}
+    </Loaded>
+  );
+}
+
+function BranchView({ branch, around }: { branch: Branch; around: string | undefined }): JSX.Element {
+  const { id, name, session, snapshots } = branch;
+  return (
+    <div class="branch">
+      <p class="meta">
+        {session && id !== around ? (
+          <a href={linkTo("sessions", id, "snapshots")}>{name}</a>
+        ) : (
+          <strong>{name}</strong>
+        )}
+        <Badge word={session?.state ?? (snapshots[0]?.snapshot.session_id ? "stopped" : "imported")} />
+        {id === around && "this session"}
+      </p>
+      <ol class="chain">
+        {snapshots.map(({ snapshot, forks }) => (
+          <li key={snapshot.snapshot_id}>
+            <SnapshotView snapshot={snapshot} branch={branch} />
+            {forks.map((fork) => (
+              <BranchView key={fork.id} branch={fork} around={around} />
+            ))}
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}
+
+function SnapshotView({ snapshot, branch }: { snapshot: Snapshot; branch: Branch }): JSX.Element {
+  const { snapshot_id, label, variable_count, files, bytes, created_at } = snapshot;
+  const restore = (replace: boolean) => async () => {
+    const restored = await call("session_snapshot", { action: "restore", snapshot_id, replace });
+    return `${replace ? "Rolled the session back." : "Started a new session from it."} ${describeSkipped(restored)}`;
+  };
+  return (
+    <div class="snapshot">
+      <div>
+        <strong>{label ?? "Snapshot"}</strong>
+        <p class="meta">
+          <span>
+            {dotted(counted(variable_count, "variable"), counted(files, "file"), formatBytes(bytes))} ·{" "}
+            <When at={created_at} />
+          </span>
+        </p>
+      </div>
+      <div class="buttons">
+        <Action label="Fork" act={restore(false)} />
+        {branch.session && (
+          <Action
+            label="Roll back"
+            tone="danger"
+            question={`Roll ${branch.name} back to ${label ?? "this snapshot"}?`}
+            act={restore(true)}
+          >
+            <p>
+              Its present variables and files are replaced, and its processes end. To keep them, save a
+              snapshot first, or fork.
+            </p>
+          </Action>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function describeSkipped({ skipped_variables, note }: Results["session_snapshot"]): string {
+  return [...skipped_variables.map(({ name, reason }) => `Left out ${name}: ${reason}.`), note]
+    .join(" ")
+    .trim();
+}

@@ -1,6 +1,6 @@
 export { ago, counted, formatBytes } from "../src/core/text.ts";
 
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export function compact(count: number): string {
   return COMPACT.format(count);

@@ -154,5 +154,5 @@ function lastDays(count: number): Date[] {
 
 function roundedUp(count: number): number {
   const power = 10 ** Math.floor(Math.log10(count));
-  return ([1, 2, 3, 4, 6, 8, 10].find((step) => step * power >= count) ?? 10) * power;
+  return ([1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10].find((step) => step * power >= count) ?? 10) * power;
 }

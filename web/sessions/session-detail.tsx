@@ -36,9 +36,9 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
       </Heading>
       <Facts
         of={{
-          Memory: data?.memory_mb ? formatBytes(data.memory_mb * MB) : "none",
-          Disk: formatBytes((data?.disk_mb ?? 0) * MB),
-          Checkpoint: data?.checkpoint_at ? <When at={data.checkpoint_at} /> : "none yet",
+          Memory: data && (data.memory_mb === null ? "not measured" : formatBytes(data.memory_mb * MB)),
+          Disk: data && formatBytes(data.disk_mb * MB),
+          Checkpoint: data && (data.checkpoint_at ? <When at={data.checkpoint_at} /> : "none yet"),
           Id: <code>{session_id}</code>,
         }}
       />

@@ -48,7 +48,7 @@ function BranchView({ branch, around }: { branch: Branch; around: string | undef
           <strong>{name}</strong>
         )}
         <Badge word={session?.state ?? (snapshots[0]?.snapshot.session_id ? "stopped" : "imported")} />
-        {id === around && "this session"}
+        {dotted(session?.forked_from && "fork", id === around && "this session")}
       </p>
       <ol class="chain">
         {snapshots.map(({ snapshot, forks }) => (

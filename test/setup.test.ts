@@ -112,7 +112,8 @@ test("--purge knows every name that the manual lists in the home", () => {
     .match(/^\| `[^|]*/gm)
     .join("")
     .match(/(?<=[|,] `)[^`/]+/g);
-  expect(names.filter((name) => !belongsInHome(name))).toEqual([]);
+  expect(names.filter((name) => !belongsInHome(name.replace("*", "12-a1B2c3")))).toEqual([]);
+  expect(["sessionwell.db.bak", "handoff-notes.md", "handoff-2026-03.tar"].filter(belongsInHome)).toEqual([]);
 });
 
 test("what a client writes meanwhile, or under its lock, is kept", async () => {

@@ -99,3 +99,17 @@ test("hooks replace those of an earlier install, and leave the user's", () => {
   const mixed = JSON.stringify({ hooks: { Stop: [{ hooks: [...wanted.Stop[0].hooks, mine] }] } });
   expect(JSON.parse(install(mixed, {}))).toEqual({ hooks: { Stop: [{ hooks: [mine] }] } });
 });
+
+test.each([
+  ["sessionwell hook", false],
+  ["npx -y sessionwell hook", false],
+  ["/bin/node '/it'\\''s; mine/dist/main.js' hook --home '/a & b'", false],
+  ["sessionwell hook && say done", true],
+  ["sessionwell hook\nsay done", true],
+  ["/bin/node /a/dist/main.js hook --home /h;say", true],
+  ["tee -a log | /bin/node /a/dist/main.js hook --home /h", true],
+  ["echo the sessionwell hook ran", true],
+])("the hook %j is the user's own: %s", (command, isKept) => {
+  const settings = { hooks: { Stop: [{ hooks: [{ type: "command", command }] }] } };
+  expect(withHooks(settings, {})).toEqual(isKept ? settings : {});
+});

@@ -1,7 +1,10 @@
 import { isDeepStrictEqual as same } from "node:util";
 import { isTable, type Table, tableAt, unlessEmpty, unusable, withKey } from "./format.ts";
 
-const OUR_COMMAND = /(?:dist\/main\.js['"]? hook --home|(?:^|[\s/'"])sessionwell['"]? hook)(?:\s|$)/;
+const SHELL_WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>])+|\S|\n/g;
+// Matched against the words, one on each line. A command that does anything more is the user's own.
+const OUR_COMMAND =
+  /^(?:.+\n.*dist\/main\.js\nhook\n--home\n.+|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--home\n.+)?)$/;
 
 /** Makes `wanted` the only hooks of Sessionwell's in Claude Code's settings. The user's own stay. */
 export function withHooks(settings: Table, wanted: Record<string, unknown[]>): Table {
@@ -46,5 +49,12 @@ function handlersOf(group: unknown): unknown[] {
 }
 
 function isOurs(handler: unknown): handler is Table {
-  return isTable(handler) && OUR_COMMAND.test([handler.command, handler.args ?? []].flat().join(" "));
+  return isTable(handler) && OUR_COMMAND.test(wordsOf(handler).join("\n"));
+}
+
+/** Without `args`, a hook's command is a line for a shell. */
+export function wordsOf({ command, args }: Table): string[] {
+  if (Array.isArray(args)) return [command, ...args].map(String);
+  const words = String(command).trim().match(SHELL_WORD) ?? [];
+  return words.map((word) => word.replaceAll(/'([^']*)'|"([^"]*)"|\\(.)/g, "$1$2$3"));
 }

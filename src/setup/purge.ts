@@ -12,10 +12,12 @@ import { UNDO_FOLDER } from "./undo-notes.ts";
 const OUR_NAMES = [
   ...[UNDO_FOLDER, PROGRAM_FOLDER, "config.json", "grants", "sessions", "snapshots", "blobs", "removed-v1"],
   ...["hooks-v1", "runtime", "locks", "scratch", "trash", "reserve", ".DS_Store"],
+  ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
 ];
+const TRANSFER_FOLDER = /^handoff-\d+-\w{6}$/;
 
 export function belongsInHome(name: string): boolean {
-  return OUR_NAMES.includes(name) || [DATABASE_FILE, "handoff-"].some((start) => name.startsWith(start));
+  return OUR_NAMES.includes(name) || TRANSFER_FOLDER.test(name);
 }
 
 /** Refuses a folder that Sessionwell did not fill, or that holds anything else. False when there is nothing to delete. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { Client } from "./clients.ts";
 import type { Table } from "./format.ts";
-import { ourHooksIn } from "./hook-entries.ts";
+import { ourHooksIn, wordsOf } from "./hook-entries.ts";
 import { entryIn } from "./server-entry.ts";
 import { peek, usesPlugin } from "./steps.ts";
 
@@ -16,7 +16,7 @@ export function registrationsIn(clients: Client[]): Registration[] {
   return clients.flatMap((client) => {
     const entry = peek(client.servers, (all) => entryIn(all, client.servers));
     const hooks = (client.hooks && peek(client.hooks, ourHooksIn)) ?? [];
-    const programs = [...programsOf(entry ?? {}), ...hooks.flatMap(programsOfHook)];
+    const programs = [...programsOf(entry ?? {}), ...hooks.flatMap((hook) => wordsOf(hook).slice(0, 2))];
     const gone = programs.find((path) => isAbsolute(path) && !existsSync(path));
     const isPlugged = usesPlugin(client);
     return entry || isPlugged || gone ? [{ name: client.name + (isPlugged ? " (plugin)" : ""), gone }] : [];
@@ -25,10 +25,4 @@ export function registrationsIn(clients: Client[]): Registration[] {
 
 function programsOf({ command, args }: Table): string[] {
   return [command, Array.isArray(args) ? args[0] : ""].map(String);
-}
-
-/** A hook's command is a line for a shell, quoted as `shellWord` does it. */
-function programsOfHook({ command }: Table): string[] {
-  const words = String(command).match(/(?:'[^']*'|\\.|[^\s'])+/g) ?? [];
-  return words.slice(0, 2).map((word) => word.replaceAll(/'([^']*)'|\\(.)/g, "$1$2"));
 }

@@ -1,9 +1,12 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { shellWord } from "../src/core/text.ts";
 import { Chat } from "./support/chats.ts";
 import { servePage } from "./support/page.ts";
+import { python } from "./support/programs.ts";
 import { Transcript, tokensOf, usageOf } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 
@@ -66,4 +69,21 @@ test("looking uses nothing up, claims nothing, and counts each response once", a
   expect(await lastUse()).toBe(before);
   const { newly_connected } = await (await world.agent({}, { name: "second" })).call("well_list_workspaces");
   expect(newly_connected).toEqual([{ name: "test-agent" }]);
+});
+
+test("as a shell's background job it outlasts typing, and takes Enter after fg", async () => {
+  const { command, env, project, root } = newWorld();
+  const inTerminal = 'import pty; pty.spawn(["bash", "--norc", "-i"])';
+  const shell = spawn(python, ["-c", inTerminal, `${root}/`], { env, cwd: project });
+  let screen = "";
+  shell.stdout.on("data", (text) => (screen += text));
+  const links = () => screen.match(/http:\S+/g) ?? [];
+  shell.stdin.write(`${command.map(shellWord).join(" ")} open --home ${env.SESSIONWELL_HOME} &\n`);
+  await expect.poll(() => screen).toContain("After `fg`");
+  // The second line waits in the terminal, where any reader sees it.
+  shell.stdin.write("sleep 0.3\njobs\n");
+  await expect.poll(() => screen).toMatch(/Running|Stopped/);
+  expect(screen).not.toContain("Stopped");
+  shell.stdin.write("fg\n\n");
+  await expect.poll(links).toHaveLength(2);
 });

@@ -1,10 +1,11 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../app.ts";
 import { messageOf, Refusal } from "../core/errors.ts";
+import { processStat } from "../core/process-stat.ts";
 import type { Settings } from "../core/settings.ts";
 import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
 import { pageRoutes } from "../http/page-routes.ts";
@@ -34,12 +35,37 @@ export async function open(
   const newLink = () => `http://${hosts()[0]}/#enter=${access.newCode()}`;
   const show = () => console.log(options.json ? JSON.stringify({ ok: true, url: newLink() }) : newLink());
   show();
+  const keys = isBackgroundJob() ? "After `fg`, Enter" : "Enter";
   if (!options.json)
     console.error(
-      `The link works once, within ${LINK_LASTS_MINUTES} minutes. Enter gives another, and Ctrl-C closes the page.`,
+      `The link works once, within ${LINK_LASTS_MINUTES} minutes. ${keys} gives another, and Ctrl-C closes the page.`,
     );
   if (options.browser && !options.json && process.stdout.isTTY && hasDesktop()) openInBrowser(newLink());
-  createInterface({ input: process.stdin }).on("line", show);
+  onEnter(show);
+}
+
+/** A background job that reads its terminal is stopped, and the page with it. */
+function onEnter(act: () => void): void {
+  createInterface({ input: process.stdin }).on("line", act);
+  if (!process.stdin.isTTY) return;
+  let timer: NodeJS.Timeout | undefined;
+  function follow(): void {
+    clearTimeout(timer);
+    if (!isBackgroundJob()) return void process.stdin.resume();
+    process.stdin.pause();
+    // A job that is already running gets no signal from `fg`.
+    timer = setTimeout(follow, 1000);
+  }
+  process.on("SIGCONT", follow);
+  follow();
+}
+
+function isBackgroundJob(): boolean {
+  if (!process.stdin.isTTY) return false;
+  const stat = processStat(process.pid);
+  if (stat) return stat.foregroundGroup > 0 && stat.foregroundGroup !== stat.group;
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(process.pid)], { encoding: "utf8" });
+  return Boolean(stdout) && !stdout.includes("+");
 }
 
 function hasDesktop(): boolean {

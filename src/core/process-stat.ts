@@ -5,6 +5,8 @@ export interface ProcessStat {
   parent: number;
   group: number;
   session: number;
+  /** The group that its terminal's input goes to, or -1 with no terminal. */
+  foregroundGroup: number;
   isZombie: boolean;
   /** Clock ticks since boot. With the pid, it tells one process from a later one. */
   startTime: string;
@@ -34,6 +36,7 @@ export function processStat(pid: number): ProcessStat | undefined {
     parent: Number(fields[1]),
     group: Number(fields[2]),
     session: Number(fields[3]),
+    foregroundGroup: Number(fields[5]),
     isZombie: fields[0] === "Z",
     startTime: fields[19] ?? "",
     threads: Number(fields[17]),

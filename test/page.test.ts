@@ -81,6 +81,26 @@ test("chats appear by themselves, waiting ones first, with gauges and a chart", 
   await look("chat");
 });
 
+test("a phone reaches the chart, keeps its place in the list, and shows how a reply ends", async () => {
+  await chats();
+  new Transcript(shared.world, { at: Date.now() - 99 * 86_400_000 })
+    .user("Oldest")
+    .reply(`${"Lengthy words. ".repeat(40)}Shall I go on?`);
+  await tab.setViewportSize({ width: 360, height: 500 });
+  await go("chats");
+  await tab.getByRole("link", { name: "Tokens by day" }).click();
+  await tab.locator(".chosen .chart").waitFor();
+  await tab.keyboard.press("Escape");
+  const row = tab.locator(".row", { hasText: "Oldest" });
+  expect(await row.locator(".excerpt").textContent()).toMatch(/^…(Lengthy|words).{50,80}go on\?$/);
+  await row.click();
+  await tab.getByRole("heading", { name: "Oldest" }).waitFor();
+  await tab.locator(".back").click();
+  await row.and(tab.locator(":focus")).waitFor();
+  expect((await row.boundingBox()).y).toBeLessThan(500);
+  await tab.setViewportSize({ width: 1280, height: 800 });
+});
+
 test("a chat is found, read, copied, stopped and removed by keyboard alone", async () => {
   const { ended } = await chats();
   const focus = async (name) => {
@@ -108,7 +128,9 @@ test("a chat is found, read, copied, stopped and removed by keyboard alone", asy
 test("a session shows its chart and variables, and a run's output as it comes", async () => {
   const { session } = await work();
   await go("sessions", session.id);
-  await expect.poll(() => tab.getByAltText("Figure 1").evaluate((image) => image.naturalWidth)).toBeGreaterThan(400);
+  await expect
+    .poll(() => tab.getByAltText("Figure 1").evaluate((image) => image.naturalWidth))
+    .toBeGreaterThan(400);
   const run_id = await session.begin(
     'import itertools, time\nfor epoch in itertools.count(1): print("epoch", epoch); time.sleep(0.4)',
   );

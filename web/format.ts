@@ -1,5 +1,6 @@
-export { ago, counted, formatBytes } from "../src/core/text.ts";
+export { ago, counted, formatBytes, shellWord } from "../src/core/text.ts";
 
+const ROW_LETTERS = 85;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export function compact(count: number): string {
@@ -22,4 +23,14 @@ export function sum(counts: number[]): number {
 
 export function dotted(...parts: (string | null | undefined | false)[]): string {
   return parts.filter(Boolean).join(" · ");
+}
+
+/** As much as two lines of a row hold, from the start of a word. A reply's end is where it asks or concludes. */
+export function endingOf(text: string): string {
+  const letters = [...text];
+  if (letters.length <= ROW_LETTERS) return text;
+  return `…${letters
+    .slice(-ROW_LETTERS)
+    .join("")
+    .replace(/^\S{0,20}\s+/, "")}`;
 }

@@ -7,11 +7,7 @@ export function onKey(event: KeyboardEvent): void {
   const stops = [...document.querySelectorAll<HTMLElement>("[type=search], .row")];
   if (event.key === "/" && !isTyping) document.querySelector<HTMLElement>("[type=search]")?.focus();
   else if (step && stops.includes(target)) stops[stops.indexOf(target) + step]?.focus();
-  else if (event.key === "Escape" && !isTyping) {
-    const row = document.querySelector<HTMLElement>(".row[aria-current=true]");
-    document.querySelector<HTMLElement>(".back")?.click();
-    // On a phone the list is back only after the next drawing.
-    setTimeout(() => row?.focus(), 50);
-  } else return;
+  else if (event.key === "Escape" && !isTyping) document.querySelector<HTMLElement>(".back")?.click();
+  else return;
   event.preventDefault();
 }

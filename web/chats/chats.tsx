@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { type Chat, callPages } from "../api.ts";
-import { dotted, folderName, formatBytes } from "../format.ts";
+import { dotted, endingOf, folderName, formatBytes } from "../format.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
 import { Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
@@ -11,6 +11,7 @@ import { Gauge } from "./gauge.tsx";
 import { TokenChart } from "./token-chart.tsx";
 
 const ROWS_PER_PAGE = 50;
+const CHART = "tokens";
 
 export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
   const [typed, setTyped] = useState("");
@@ -33,6 +34,9 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
         value={typed}
         onInput={(event) => setTyped(event.currentTarget.value)}
       />
+      <a class="narrow-only" href={linkTo("chats", CHART)}>
+        Tokens by day and project
+      </a>
       <Loaded live={live}>
         {({ sessions, next_cursor, indexing, query }) => (
           <>
@@ -64,7 +68,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
   );
   return (
     <Panes view="chats" title="Needs you" chosen={chosen} list={list}>
-      {chosen ? <ChatDetail key={chosen} id={chosen} /> : <TokenChart />}
+      {chosen && chosen !== CHART ? <ChatDetail key={chosen} id={chosen} /> : <TokenChart />}
     </Panes>
   );
 }
@@ -88,7 +92,7 @@ function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
 }
 
 function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Element {
-  const line = chat.match?.snippet ?? chat.waiting_for ?? chat.failure ?? chat.last_reply;
+  const line = chat.match?.snippet ?? chat.waiting_for ?? chat.failure ?? endingOf(chat.last_reply);
   return (
     <a
       class={`row ${chat.activity}`}

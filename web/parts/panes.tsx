@@ -13,8 +13,11 @@ interface PanesProps {
 /** A list beside its chosen item. A phone shows one at a time. */
 export function Panes({ view, title, chosen, list, children }: PanesProps): JSX.Element {
   const detail = useRef<HTMLElement>(null);
+  const opener = useRef<HTMLElement | null>(null);
   useEffect(() => {
-    if (chosen) detail.current?.focus();
+    if (chosen) opener.current = document.querySelector(".list [aria-current=true]");
+    // Focus also scrolls a phone's list back to where the person was.
+    (chosen ? detail : opener).current?.focus();
     detail.current?.scrollTo(0, 0);
   }, [chosen]);
   return (

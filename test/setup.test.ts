@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { clientsOf } from "../src/setup/clients.ts";
 import { updateFile } from "../src/setup/config-file.ts";
-import { lastingNode } from "../src/setup/launch.ts";
+import { lastingNode, lastingProgram } from "../src/setup/launch.ts";
 import { belongsInHome } from "../src/setup/purge.ts";
 import { registrationsIn } from "../src/setup/registrations.ts";
 import { Agent } from "./support/agent.ts";
@@ -102,6 +102,16 @@ test("an entry made from npx's cache outlives the cache, and --purge ends its se
   const lookAlike = world.write("state/sessions/notes.txt", "mine");
   expect((await world.cli([...purge, "--yes"])).stderr).toContain("not a Sessionwell home");
   expect(read(lookAlike)).toBe("mine");
+});
+
+test("a cached build that differs in any file gets a copy of its own", () => {
+  const world = bareWorld();
+  const main = world.write("_npx/a/node_modules/sessionwell/dist/main.js", "same");
+  const [older, newer] = ["old", "new"].map((text) => {
+    world.write("_npx/a/node_modules/sessionwell/dist/page/main.js", text);
+    return lastingProgram(main, world.home).main;
+  });
+  expect(newer).not.toBe(older);
 });
 
 test("--purge knows every name that the manual lists in the home", () => {

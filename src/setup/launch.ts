@@ -1,5 +1,14 @@
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { unless } from "../core/errors.ts";
 import { canonical } from "../core/paths.ts";
@@ -39,7 +48,8 @@ export function lastingProgram(main: string, home: string): LastingProgram {
   const packages = CACHED_PACKAGES.exec(main)?.[0];
   if (!packages) return { main };
   const hash = createHash("sha256");
-  for (const file of [main, join(dirname(main), "supervisor.cjs")]) hash.update(readFileSync(file));
+  for (const name of readdirSync(dirname(main), { recursive: true, encoding: "utf8" }).sort())
+    hash.update(name).update(unless(["EISDIR"], () => readFileSync(join(dirname(main), name))) ?? "");
   const folder = join(home, PROGRAM_FOLDER, hash.digest("hex").slice(0, 16));
   const copied = join(folder, "node_modules", relative(packages, main));
   if (existsSync(copied)) return { main: copied };

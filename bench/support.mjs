@@ -12,7 +12,7 @@ const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 /** The product and its peers use the same interpreter. */
 export const python = process.env.SESSIONWELL_TEST_PYTHON;
 if (!python) {
-  console.error('The benchmarks need their peers. First run: eval "$(.ci/tools)"');
+  console.error('The benchmarks need their peers. First run: eval "$(.ci/tools --peers)"');
   process.exit(2);
 }
 

@@ -8,10 +8,10 @@ RUNTIME = sys.path.pop(0)
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("it is Python {}.{}, and 3.9 or later is needed".format(*sys.version_info[:2]))
 
-import compileall  # noqa: E402
 import json  # noqa: E402
 import os  # noqa: E402
 import site  # noqa: E402
+from contextlib import suppress  # noqa: E402
 
 
 def landlock_abi() -> int:
@@ -56,9 +56,23 @@ def editable_paths() -> list[str]:
     return paths
 
 
+def compile_runtime() -> None:
+    """The sandbox sees the runtime read-only, so it could never cache its own bytecode."""
+    package = os.path.join(RUNTIME, "_sessionwell")
+    done = os.path.join(package, "__pycache__", f"done.{sys.implementation.cache_tag}")
+    if os.path.exists(done):
+        return
+    import compileall
+    from py_compile import PycInvalidationMode
+
+    # A runtime never changes, so its bytecode needs no check, and stays good in a copy.
+    if compileall.compile_dir(package, quiet=2, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH):
+        with suppress(OSError):
+            open(done, "w").close()
+
+
 def main() -> None:
-    # The sandbox sees the runtime read-only, so it could never cache its own bytecode.
-    compileall.compile_dir(os.path.join(RUNTIME, "_sessionwell"), quiet=2)
+    compile_runtime()
     has_user_site = site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages())
     paths = dict.fromkeys([*sys.path, *editable_paths()])
     facts = {

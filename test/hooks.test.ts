@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { chmodSync, existsSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
@@ -68,6 +68,15 @@ test("the registered line survives a shell", () => {
   expect(filesUnder(home)).toEqual([join(home, "hooks-v1/windows/a")]);
 });
 
+test("the registered line is silent once Node or the package has gone", () => {
+  const gone = join(shared.world.root, "gone");
+  for (const node of [process.execPath, gone]) {
+    const [{ hooks }] = hookSettings([node, gone, "hook"]).Stop;
+    const options = { env: shared.world.env, encoding: "utf8" };
+    expect(spawnSync("sh", ["-c", hooks[0].command], options)).toMatchObject(QUIET);
+  }
+});
+
 test("a wait shows at once and masked, ends with Esc or an answer, and is erased with its row", async () => {
   const chat = newChat();
   await fire(chat, "PermissionRequest", { ...bash(`deploy ${TOKEN}`), ...WINDOW });
@@ -95,6 +104,19 @@ test("a wait shows at once and masked, ends with Esc or an answer, and is erased
   await toolsOf(shared.agent).remove(chat);
   await fire(chat, "PermissionRequest", { ...bash("ls"), ...WINDOW });
   expect(filesOf(chat)).toEqual([]);
+});
+
+test("a chat that has exited is ended at once, until it is taken up again", async () => {
+  const chat = newChat().reply("Done.");
+  await fire(chat, "SessionEnd", { reason: "other" });
+  expect((await rowOf(chat)).activity).toBe("ended");
+  await fire(chat, "SessionStart", { source: "resume" });
+  expect((await rowOf(chat)).activity).not.toBe("ended");
+
+  await fire(chat, "SessionEnd", { reason: "other" });
+  chat.at = Date.now();
+  chat.user("Go on, without hooks.");
+  expect((await rowOf(chat)).activity).toBe("working");
 });
 
 test("the true window gives a percentage, and a sparing advisory", async () => {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { executeCode } from "../src/sessions/run-tools.ts";
 import { PROMPT } from "./support/chats.ts";
@@ -98,6 +99,7 @@ test("work goes from Claude Code to Codex and back, with its variables", {
         title: "Chart the walrus sales.",
         cwd: world.project,
         last_reply: "All done.",
+        activity: "ended",
         pid: null,
         tokens: { input: JSON.parse(first.stdout).usage.input_tokens },
       },
@@ -117,8 +119,14 @@ test("a hook brings the advisory to a full chat that calls none of our tools", a
   needs(context, "bubblewrap", "claude");
   const world = await worldSetUpFor("claude-code");
   const read = (model, tokens) => model.use("Read", { file_path: `${world.project}/sales.py` }, { tokens });
-  await chatIn(world, "claude", { env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "400000" } }, async (model) => {
-    await read(model, 1000);
+  const options = {
+    args: ["--permission-mode", "default"],
+    env: { CLAUDE_CODE_AUTO_COMPACT_WINDOW: "400000" },
+  };
+  await chatIn(world, "claude", options, async (model) => {
+    // Without a terminal nobody is asked, so nothing waits.
+    expect(await model.use("Bash", { command: "touch refused" })).toMatchObject({ isError: true });
+    expect(existsSync(`${world.home}/hooks-v1/waits`)).toBe(false);
     expect(await model.sees("SESSION_HANDOFF_RECOMMENDED")).toBe(false);
     // The transcript can be one response behind the hook.
     await read(model, 320_000);

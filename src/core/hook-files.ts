@@ -13,8 +13,8 @@ import { dirname, join } from "node:path";
 const DAY_MS = 24 * 3600 * 1000;
 const LARGEST_FILE = 4 * 1024 * 1024;
 /** How long `gc` leaves a file alone. Briefs go when their conversations do. */
-const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, calls: DAY_MS };
-const KINDS = ["windows", "said", "waits", "calls", "briefs"] as const;
+const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, ends: DAY_MS, calls: DAY_MS };
+const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as const;
 
 export interface ContextWindow {
   tokens: number;
@@ -51,6 +51,7 @@ export interface OpenHandoff {
 interface Contents {
   windows: ContextWindow;
   waits: Wait;
+  ends: { at: string };
   briefs: Brief;
 }
 

@@ -35,6 +35,8 @@ export function handle(event: Loose, settings: Settings): string | undefined {
   if (!new Removals(settings.home).has(id)) {
     if (window) files.write("windows", id, window);
     trackWait(event, chat);
+    if (name === "SessionEnd") files.write("ends", id, { at: new Date().toISOString() });
+    else if (name === "SessionStart") files.remove("ends", id);
   }
   if (name === "SessionStart") return atStart(event, chat);
   if (OUR_TOOL.test(textOf(event.tool_name) ?? "")) {

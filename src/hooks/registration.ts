@@ -13,6 +13,8 @@ export const HOOK_EVENTS = [
 ] as const;
 
 const TIMEOUT_SECONDS = 5;
+// Once Node or the package has been removed, every tool call would otherwise show an error in the chat.
+const NEVER_FAILING = " 2>/dev/null || true";
 const PLUGIN_PATH = /^\$\{CLAUDE_PLUGIN_(?:ROOT|DATA)\}[\w./-]*$/;
 
 export interface HookGroup {
@@ -25,7 +27,7 @@ export function hookSettings(command: string[]): Record<string, HookGroup[]> {
   return Object.fromEntries(
     HOOK_EVENTS.map((event) => [
       event,
-      [{ hooks: [{ type: "command", command: line, timeout: TIMEOUT_SECONDS }] }],
+      [{ hooks: [{ type: "command", command: line + NEVER_FAILING, timeout: TIMEOUT_SECONDS }] }],
     ]),
   );
 }

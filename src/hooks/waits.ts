@@ -21,6 +21,8 @@ export function waitIn(event: Loose, standing: Wait | undefined): Wait | undefin
   // The person may have answered by the time that this process has started.
   const begun = { at: new Date(Date.now() - 1000 * process.uptime()).toISOString(), agent: agentOf(event) };
   if (event.hook_event_name === "PermissionRequest") {
+    // `claude -p` has nobody to ask, and refuses at once.
+    if (process.env.CLAUDE_CODE_ENTRYPOINT === "sdk-cli") return undefined;
     const tool = describeToolUse(textOf(event.tool_name) ?? "", objectOf(event.tool_input), false);
     const kind = asksThePerson(tool) ? "input needed" : "permission prompt";
     return { ...begun, kind, tool: tool.name || undefined, detail: tool.detail };

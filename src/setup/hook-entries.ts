@@ -4,7 +4,7 @@ import { isTable, type Table, tableAt, unlessEmpty, unusable, withKey } from "./
 const SHELL_WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>])+|\S|\n/g;
 // Matched against the words, one on each line. A command that does anything more is the user's own.
 const OUR_COMMAND =
-  /^(?:.+\n.*dist\/main\.js\nhook\n--home\n.+|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--home\n.+)?)$/;
+  /^(?:.+\n.*dist\/main\.js\nhook\n--home\n.+(?:\n2\n>\n\/dev\/null\n\|\n\|\ntrue)?|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--home\n.+)?)$/;
 
 /** Makes `wanted` the only hooks of Sessionwell's in Claude Code's settings. The user's own stay. */
 export function withHooks(settings: Table, wanted: Record<string, unknown[]>): Table {

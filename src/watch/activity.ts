@@ -37,6 +37,9 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   if (process?.status === "idle") return just(summary.tail === "failed" ? "failed" : "idle");
   if (process) return fromTranscript(evidence, false);
   if (live.dead.has(sessionId) || !hasTranscript || summary.tail === "exited") return just("ended");
+  const endedAt = live.endOf(sessionId);
+  // A headless run that gave up still needs the person.
+  if (endedAt && endedAt >= (evidence.lastAt ?? "") && summary.tail !== "failed") return just("ended");
   return fromTranscript(evidence, live.hasLiveFiles);
 }
 

@@ -31,6 +31,7 @@ export interface LiveState {
   /** What hooks have reported, by session. */
   waits: Map<string, Wait>;
   windowOf(sessionId: string): ContextWindow | undefined;
+  endOf(sessionId: string): string | undefined;
 }
 
 export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): LiveState {
@@ -52,6 +53,7 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
   }
   const autoCompactWindow = readAutoCompactWindow(claudeConfigDir);
   const withWindow = new Set(hookFiles.chatsWith("windows"));
+  const withEnd = new Set(hookFiles.chatsWith("ends"));
   return {
     running,
     dead,
@@ -59,6 +61,8 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
     autoCompactWindow,
     waits: readWaits(hookFiles),
     windowOf: (sessionId) => (withWindow.has(sessionId) ? hookFiles.read("windows", sessionId) : undefined),
+    endOf: (sessionId) =>
+      withEnd.has(sessionId) ? timeOf(hookFiles.read("ends", sessionId)?.at) : undefined,
   };
 }
 

@@ -127,7 +127,9 @@ test("the true window gives a percentage, and a sparing advisory", async () => {
   );
   expect((await rowOf(chat)).context_percent).toBe(80);
   expect(await fire(chat, "UserPromptSubmit")).toBe("");
-  await fire(chat, "SessionStart", { source: "compact" });
+  expect(await fireTwice(chat, "SessionStart", { source: "compact" })).toContain(
+    "Disregard any earlier advisory",
+  );
   expect(await fire(chat, "UserPromptSubmit")).toContain("SESSION_HANDOFF_RECOMMENDED");
 
   chat.reply("More.", { usage: usageOf(180_000, 1, 0, 0) });

@@ -1,4 +1,4 @@
-import { ADVISORY_TYPE, advisoryAt } from "../core/advisory.ts";
+import { ADVISORY_TOPIC, ADVISORY_TYPE, advisoryAt } from "../core/advisory.ts";
 import { prepareHome } from "../core/home.ts";
 import { type ContextWindow, HookFiles, isPlainId } from "../core/hook-files.ts";
 import type { Settings } from "../core/settings.ts";
@@ -16,6 +16,9 @@ import { endsWait, waitIn } from "./waits.ts";
 const OUR_TOOL =
   /^mcp__.+__(execute_code|install_package|get_ai_session_status|run_(inspect|cancel)|(session|well)_\w+)$/;
 const CARRIES_CONTEXT = ["UserPromptSubmit", "PreToolUse", "PostToolUse"];
+// Compaction keeps the last messages, and with them the advisory that came just before it.
+const NO_LONGER_FULL =
+  "Sessionwell: compaction has freed context. Disregard any earlier advisory that it is full.";
 
 interface Chat {
   id: string;
@@ -65,7 +68,13 @@ function trackWait(event: Loose, { id, files, said, settings }: Chat): void {
 function atStart(event: Loose, { id, files, said, settings }: Chat): string | undefined {
   const once = (topic: string, text: string | undefined) =>
     said.isFirstJustNow(topic, `${textOf(event.prompt_id)} ${text}`) ? text : undefined;
-  if (event.source === "compact") return once(COMPACTED, afterCompaction(files.read("briefs", id), settings));
+  if (event.source === "compact") {
+    const parts = [
+      afterCompaction(files.read("briefs", id), settings),
+      said.hasEver(ADVISORY_TOPIC) && NO_LONGER_FULL,
+    ];
+    return once(COMPACTED, parts.filter(Boolean).join("\n"));
+  }
   const isNew = event.source === "startup" || event.source === "clear";
   if (!isNew || !settings.toolsets.includes("handoff")) return undefined;
   const mention = openHandoffsIn(textOf(event.cwd), files.openHandoffs() ?? []);

@@ -31,6 +31,10 @@ export class Said {
     return first() === undefined && this.add(topic) === first();
   }
 
+  hasEver(topicStart: string): boolean {
+    return this.files.said(this.chat).some((line) => line.startsWith(topicStart));
+  }
+
   private add(key: string): string {
     const line = `${key} ${Date.now()} ${process.pid}`;
     this.files.addSaid(this.chat, line);

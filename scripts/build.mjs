@@ -49,7 +49,8 @@ async function buildRuntime() {
   await build({
     ...options,
     entryPoints: {
-      supervisor: "src/device/local/supervisor/main.ts",
+      supervisor: "src/device/local/supervisor/start.ts",
+      "supervisor/bundle": "src/device/local/supervisor/main.ts",
       "npm-guard": "src/device/local/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath, writeDurably } from "./durable.ts";
@@ -50,6 +49,8 @@ export class GrantStore {
   }
 
   private pathOf({ kind, value, project }: Grant): string {
+    // Not imported, since a supervisor only reads grants and starts sooner without it.
+    const { createHash } = process.getBuiltinModule("node:crypto");
     const hash = createHash("sha256").update(JSON.stringify([value, project]));
     return join(this.folder, `${kind}-${hash.digest("hex").slice(0, 24)}.json`);
   }

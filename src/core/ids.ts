@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
-
 /** 80 random bits. A UUID's are drawn in batches, which makes them the cheapest to get. */
 export function newToken(): string {
-  const uuid = randomUUID();
+  // Not imported: loading it takes a twentieth of a session's start, which needs no token.
+  const uuid = process.getBuiltinModule("node:crypto").randomUUID();
   const base32 = (hex: string) => Number.parseInt(hex, 16).toString(32).padStart(8, "0");
   return base32(uuid.slice(0, 8) + uuid.slice(9, 11)) + base32(uuid.slice(-10));
 }

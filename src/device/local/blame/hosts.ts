@@ -126,7 +126,8 @@ function urlsIn(text: string): Endpoint[] {
 
 function endpointOf(text: string | undefined): Endpoint | undefined {
   try {
-    return parseEndpoint(text ?? "");
+    // Every run comes by here, and an exception costs a tenth of a millisecond.
+    return text ? parseEndpoint(text) : undefined;
   } catch {
     return undefined;
   }

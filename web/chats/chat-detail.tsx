@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { type Chat, call, callPages } from "../api.ts";
 import { compact, dotted } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
-import { Action, Copyable } from "../parts/actions.tsx";
+import { Action, Copyable, More } from "../parts/actions.tsx";
 import { Heading } from "../parts/panes.tsx";
 import { Badge, Facts, Listing, Loaded, When } from "../parts/text.tsx";
 import { goTo } from "../route.ts";
@@ -64,11 +64,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
               </>
             )}
           </Listing>
-          {chat.next_cursor && (
-            <button type="button" class="more" onClick={() => setPages(pages + 1)}>
-              Show later prompts
-            </button>
-          )}
+          {chat.next_cursor && <More label="Show later prompts" onClick={() => setPages(pages + 1)} />}
           <Listing title="Files changed" items={chat.files_changed}>
             {(path) => (
               <code>

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { type Chat, callPages } from "../api.ts";
 import { dotted, endingOf, folderName, formatBytes } from "../format.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
+import { More } from "../parts/actions.tsx";
 import { Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
@@ -56,11 +57,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
                 <ChatRow key={id} chat={chat} isChosen={id === chosen} />,
               ];
             })}
-            {next_cursor && (
-              <button type="button" class="more" onClick={() => setPages(pages + 1)}>
-                Show more
-              </button>
-            )}
+            {next_cursor && <More onClick={() => setPages(pages + 1)} />}
           </>
         )}
       </Loaded>

@@ -97,3 +97,11 @@ export function Copyable({ text, what }: { text: string; what: string }): JSX.El
     </div>
   );
 }
+
+export function More({ label = "Show more", onClick }: { label?: string; onClick(): void }): JSX.Element {
+  return (
+    <button type="button" class="more" onClick={onClick}>
+      {label}
+    </button>
+  );
+}

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { callPages } from "../api.ts";
 import { folderName, formatBytes } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
+import { More } from "../parts/actions.tsx";
 import { Empty, Loaded } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
 import { Preview } from "./preview.tsx";
@@ -76,11 +77,7 @@ function Folder({
                 </li>
               ))}
             </ul>
-            {next_cursor && (
-              <button type="button" class="more" onClick={() => setPages(pages + 1)}>
-                Show more
-              </button>
-            )}
+            {next_cursor && <More onClick={() => setPages(pages + 1)} />}
           </>
         )
       }

@@ -96,7 +96,7 @@ export class Relay {
   private carry(inside: Socket, to: Endpoint): void {
     const name = formatEndpoint(to);
     this.hold(inside);
-    if (!this.events.isStillGranted(name)) return void inside.resetAndDestroy();
+    if (!this.mayCarry(name)) return void inside.resetAndDestroy();
     const outside = this.hold(connect({ ...to, autoSelectFamily: true }));
     let hasConnected = false;
     outside.on("connect", () => {
@@ -111,6 +111,16 @@ export class Relay {
     });
     inside.on("error", () => outside.destroy());
     inside.pipe(outside).pipe(inside);
+  }
+
+  /** Grants that cannot be read are none. */
+  private mayCarry(name: string): boolean {
+    try {
+      return this.events.isStillGranted(name);
+    } catch (error) {
+      this.events.onFailure(messageOf(error));
+      return false;
+    }
   }
 
   private hold(socket: Socket): Socket {

@@ -1,6 +1,5 @@
-import { statSync } from "node:fs";
 import type { Grant } from "../core/grants.ts";
-import { isWithin } from "../core/paths.ts";
+import { isFolder, isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
 import { hasGpu } from "../device/local/grants/gpu.ts";
 import { ONLY_BUBBLEWRAP } from "../device/local/grants/relay.ts";
@@ -20,11 +19,11 @@ export function phrase({ kind, value }: Grant): string {
 
 /** What a person should know before saying yes. */
 export async function explain(settings: Settings, grant: Grant, saves: boolean): Promise<string[]> {
-  const isFolder = grant.value.startsWith("/") && statSync(grant.value).isDirectory();
+  const hasContents = grant.value.startsWith("/") && isFolder(grant.value);
   const scope = grant.project ? `the project ${grant.project}` : "every project";
   const cautions = await cautionsOn(settings, grant, saves);
   return [
-    `Code in ${scope} will be able to ${phrase(grant)}${isFolder ? " and all that is in it" : ""}, until you revoke it.`,
+    `Code in ${scope} will be able to ${phrase(grant)}${hasContents ? " and all that is in it" : ""}, until you revoke it.`,
     ...cautions.filter((caution) => caution !== false),
   ];
 }

@@ -48,6 +48,15 @@ export function unless<T>(expected: readonly string[], work: () => T): T | undef
   }
 }
 
+/** Like `unless`, where any failure means the same as no answer. */
+export function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 export const DISK_FULL = ["ENOSPC", "EDQUOT"];
 
 export function diskFull(): Refusal {

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath, writeDurably } from "./durable.ts";
-import { newerFormat, Refusal, unless } from "./errors.ts";
+import { attempt, newerFormat, Refusal, unless } from "./errors.ts";
 import { GRANT_KINDS, type Grant } from "./grants.ts";
 import { namesIn } from "./names-in.ts";
 import { isWithin } from "./paths.ts";
@@ -59,16 +59,8 @@ export class GrantStore {
 function read(path: string): Grant | undefined {
   const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
   if (text === undefined) return undefined;
-  const { format, ...grant } = parse(text);
+  const { format, ...grant }: Grant & { format: number } = attempt(() => JSON.parse(text)) ?? {};
   if (format > FORMAT) throw newerFormat(`The grant ${path}`, format, FORMAT);
   if (GRANT_KINDS.includes(grant.kind) && typeof grant.value === "string" && "project" in grant) return grant;
   throw new Refusal("internal", `The grant ${path} is damaged.`, "Delete that file, and grant it again.");
-}
-
-function parse(text: string): Grant & { format: number } {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    return {} as never;
-  }
 }

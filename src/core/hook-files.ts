@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { attempt } from "./errors.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 const LARGEST_FILE = 4 * 1024 * 1024;
@@ -133,14 +134,6 @@ export class HookFiles {
   private names(kind: string): string[] {
     const folder = join(this.folder, kind);
     return attempt(() => statSync(folder, { throwIfNoEntry: false }) && readdirSync(folder)) ?? [];
-  }
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
   }
 }
 

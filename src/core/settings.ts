@@ -1,9 +1,9 @@
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { homedir, tmpdir, totalmem } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
-import { canonical, isWithin } from "./paths.ts";
+import { canonical, isFolder, isWithin } from "./paths.ts";
 import { MB, quote } from "./text.ts";
 
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
@@ -157,14 +157,6 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     notify: read("notify", oneOf("on", "off")) === "on",
     autoCompactWindow: Number(env.CLAUDE_CODE_AUTO_COMPACT_WINDOW) || undefined,
   };
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }
 
 function oneOf<const Choice extends string>(...choices: Choice[]): (value: unknown) => Choice {

@@ -2,6 +2,7 @@ import { readFileSync, realpathSync, statSync, watch } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { attempt } from "../../core/errors.ts";
 import { nextTurn } from "./channel.ts";
 
 // With fewer, looking at each file costs next to nothing.
@@ -121,12 +122,4 @@ function hasChanged(path: string, source: Source): boolean {
     source.differs = !attempt(() => source.content?.equals(readFileSync(path)));
   }
   return source.differs;
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

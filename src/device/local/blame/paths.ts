@@ -1,7 +1,7 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { allowCommand } from "../../../core/grants.ts";
-import { canonical, isWithin } from "../../../core/paths.ts";
+import { canonical, isFolder, isWithin } from "../../../core/paths.ts";
 import type { Blocked } from "../../device.ts";
 import { isVisible, ruleOver } from "../sandbox/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
@@ -133,10 +133,6 @@ function closedToWriting(refused: string, evidence: Evidence): Blocked {
 
 function nearestExisting(path: string): string {
   return existsSync(path) ? path : nearestExisting(dirname(path));
-}
-
-function isFolder(path: string): boolean {
-  return existsSync(path) && statSync(path).isDirectory();
 }
 
 function mayAccess(path: string, how: number): boolean {

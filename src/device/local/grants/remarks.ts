@@ -18,7 +18,7 @@ export function describeAccess(session: SessionRecord, sandbox: Sandbox): Omit<S
       ),
   ];
   return {
-    unenforced: sandbox.unenforced,
+    unenforced: sandbox.plan.unenforced,
     grants: obstacle ? { ...grants, net: [] } : grants,
     note: remarks.filter(Boolean).join("\n") || undefined,
   };

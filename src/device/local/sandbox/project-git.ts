@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { attempt } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -103,17 +104,9 @@ function isPlainFile(path: string): boolean {
   return attempt(() => lstatSync(path).isFile()) ?? false;
 }
 
+/** What we cannot read, git in the sandbox cannot read either. */
 function textOf(path: string): string | undefined {
   return isPlainFile(path) && statSync(path).size <= LARGEST_FILE
     ? attempt(() => readFileSync(path, "utf8"))
     : undefined;
-}
-
-/** What we cannot read, git in the sandbox cannot read either. */
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

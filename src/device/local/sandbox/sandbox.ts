@@ -6,13 +6,12 @@ import type { ProcessStat } from "../../../core/process-stat.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { shorten } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
-import type { Promised, SessionRecord } from "../../device.ts";
+import type { SessionRecord } from "../../device.ts";
 import { OUR_PREFIX } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
 import { hostsFileFor, Relay, type RelayEvents, routesFor } from "../grants/relay.ts";
 import type { Granted } from "../grants/session-grants.ts";
 import type { SessionFolder } from "../session-folder.ts";
-import type { Toolchains } from "../toolchains.ts";
 import { type Frame, FrameReader } from "./frames.ts";
 import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch-plan.ts";
 import { kill, killStrays, ProcessTree } from "./processes.ts";
@@ -25,8 +24,6 @@ export type Verb = "start" | "request" | "interrupt" | "insist" | "kill";
 
 /** A running sandbox, and the channel to its launcher. */
 export class Sandbox {
-  readonly unenforced: Promised[];
-  readonly toolchains: Toolchains;
   /** Resolves once none of its processes is left. */
   readonly closed: Promise<void>;
   private readonly child: ChildProcessWithoutNullStreams;
@@ -71,8 +68,6 @@ export class Sandbox {
     sweep: () => Promise<void>,
   ) {
     const [program = "", ...args] = plan.command;
-    this.unenforced = plan.unenforced;
-    this.toolchains = plan.toolchains;
     // In a process group of its own, so that code which signals its group cannot reach the supervisor.
     this.child = spawn(program, args, { cwd, env: plan.env, detached: true });
     this.tree = new ProcessTree(this.child.pid ?? -1);

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { hashOf } from "../../../blobs/blob-store.ts";
 import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
-import { newerFormat, unless } from "../../../core/errors.ts";
+import { attempt, newerFormat, unless } from "../../../core/errors.ts";
 import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
@@ -28,7 +28,8 @@ export class SnapshotRecords {
       ? unless(["ENOENT"], () => readFileSync(this.pathOf(snapshotId), "utf8"))
       : undefined;
     if (text === undefined) return undefined;
-    const { format, hash, snapshot } = parse(text);
+    const { format, hash, snapshot }: { format?: number; hash?: string; snapshot?: SnapshotRecord } =
+      attempt(() => JSON.parse(text)) ?? {};
     if (Number(format) > SNAPSHOT_FORMAT)
       throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
     if (!snapshot || hashOf(JSON.stringify(snapshot)) !== hash)
@@ -63,13 +64,5 @@ export class SnapshotRecords {
 
   private pathOf(snapshotId: string): string {
     return join(this.folder, `${snapshotId}.json`);
-  }
-}
-
-function parse(text: string): { format?: number; hash?: string; snapshot?: SnapshotRecord } {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    return {};
   }
 }

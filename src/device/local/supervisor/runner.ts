@@ -17,7 +17,7 @@ import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
 import type { Recovery } from "./recovery.ts";
-import { DEVICE_FULL, diskStop, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
+import { DEVICE_FULL, diskStop, memoryMbOf, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
 import type { Answer, Worker } from "./worker.ts";
 import { type RunReply, readRunReply } from "./worker-replies.ts";
@@ -140,9 +140,9 @@ export class Runner {
 
   private workOf({ language, code, memoryMb }: CodeRequest): object {
     if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
-    const tool = this.workers.sandbox?.toolchains[language];
+    const tool = this.workers.sandbox?.plan.toolchains[language];
     if (!tool) throw missingToolchain(language, false);
-    const mostMb = Math.min(this.session.limits.memory_mb, memoryMb ?? Number.POSITIVE_INFINITY);
+    const mostMb = memoryMbOf(this.session.limits, memoryMb);
     return programFor(language, code, tool, this.folder.workdir, mostMb);
   }
 

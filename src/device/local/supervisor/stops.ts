@@ -32,8 +32,13 @@ export function cpuStop(seconds: number): Stop {
   return { verdict: "TLE", occasion: "its CPU limit", blocked };
 }
 
+/** A run's own limit only ever tightens the session's. */
+export function memoryMbOf(limits: Limits, runMb: number | undefined): number {
+  return Math.min(limits.memory_mb, runMb ?? Number.POSITIVE_INFINITY);
+}
+
 export function memoryStop(limits: Limits, runMb: number | undefined): Stop {
-  const mb = Math.min(limits.memory_mb, runMb ?? Number.POSITIVE_INFINITY);
+  const mb = memoryMbOf(limits, runMb);
   const remedy =
     mb < limits.memory_mb
       ? "Pass a larger max_memory_mb, or none."

@@ -5,7 +5,7 @@ import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
 import { exactMemory, roughMemory } from "../sandbox/processes.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
-import { cpuStop, diskStop, memoryStop, processStop } from "./stops.ts";
+import { cpuStop, diskStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
 const TICKS_PER_IDLE_SAMPLE = 4;
@@ -49,10 +49,7 @@ export class Watchdog {
   private checkMemory(processes: ProcessStat[], run: ActiveRun | undefined): void {
     const stop = memoryStop(this.limits, run?.request.memoryMb);
     const sessionBytes = this.limits.memory_mb * MB + MEMORY_HEADROOM;
-    const runBytes = Math.min(
-      sessionBytes,
-      (run?.request.memoryMb ?? Number.POSITIVE_INFINITY) * MB + MEMORY_HEADROOM,
-    );
+    const runBytes = memoryMbOf(this.limits, run?.request.memoryMb) * MB + MEMORY_HEADROOM;
     if (processes.reduce((sum, { pid }) => sum + roughMemory(pid), 0) <= runBytes) return;
     const uses = processes
       .map(({ pid }) => ({ pid, bytes: exactMemory(pid) }))

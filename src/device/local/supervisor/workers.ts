@@ -56,7 +56,7 @@ export class Workers {
   /** A sandbox that cannot start, or lacks the language, is a refusal and not a run that failed. */
   async openFor(language: Language): Promise<Sandbox> {
     const sandbox = await this.open();
-    if (hasToolchain(sandbox.toolchains, language)) return sandbox;
+    if (hasToolchain(sandbox.plan.toolchains, language)) return sandbox;
     throw missingToolchain(language, hasToolchain(findToolchains(this.record.userHome), language));
   }
 

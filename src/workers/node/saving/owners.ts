@@ -1,7 +1,9 @@
 /** Finds the values that belong to Node or to a module. They are saved as the way to them. */
+
 import { EventEmitter } from "node:events";
 import { isBuiltin } from "node:module";
 import { promisify, types } from "node:util";
+import { attempt } from "../../../core/errors.ts";
 import type { ModuleRequest, Scope } from "../scope.ts";
 import { type Place, Refused, type Step } from "./format.ts";
 import { constructorOf, isNative, isObject, ownValue, sourceOf } from "./reflection.ts";
@@ -129,14 +131,6 @@ function* stepsFrom(holder: object, isInNode: boolean): Generator<[Step, unknown
 /** A namespace throws for an export that is not set yet. */
 function describe(holder: object, key: PropertyKey): PropertyDescriptor | undefined {
   return attempt(() => Reflect.getOwnPropertyDescriptor(holder, key));
-}
-
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 /** `root` is the place's module, if it has one. */

@@ -26,7 +26,7 @@ const MAY_IMPORT = {
   "app.ts": BEHIND_FRONT_ENDS,
   setup: ["core", "device", "hooks"],
   mcp: BEHIND_FRONT_ENDS,
-  http: BEHIND_FRONT_ENDS,
+  http: [...BEHIND_FRONT_ENDS, "mcp"],
   cli: [...BEHIND_FRONT_ENDS, "http", "mcp", "setup"],
   "main.ts": ["start.mjs"],
   "start.ts": ["core", "cli", "mcp"],

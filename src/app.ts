@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { localCaller } from "./access/local-person.ts";
+import { Tokens } from "./access/tokens.ts";
 import { Conversations } from "./conversations/conversations.ts";
 import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
@@ -10,6 +11,7 @@ import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import { migrate } from "./db/migrations.ts";
+import type { Database } from "./db/schema.ts";
 import { openSqlite } from "./db/sqlite.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
@@ -25,6 +27,8 @@ import { Storage } from "./storage/storage.ts";
 import { Watch } from "./watch/watch.ts";
 
 export interface App {
+  db: Database;
+  tokens: Tokens;
   dispatcher: Dispatcher;
   /** The home's own person. */
   caller: Caller;
@@ -61,5 +65,5 @@ export async function openApp(settings: Settings): Promise<App> {
     new IdempotencyKeys(db),
     new Newcomers(db),
   );
-  return { dispatcher, caller };
+  return { db, tokens: new Tokens(db), dispatcher, caller };
 }

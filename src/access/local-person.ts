@@ -1,8 +1,8 @@
-import type { Caller } from "../core/call.ts";
+import type { Caller, Workspace } from "../core/call.ts";
 import { newId } from "../core/ids.ts";
 import type { Database } from "../db/schema.ts";
 
-const LOCAL_NAME = "local";
+export const LOCAL_NAME = "local";
 
 /** Whoever can open the home is its one person, with one workspace. Both are made on first use. */
 export async function localCaller(db: Database): Promise<Caller> {
@@ -16,9 +16,7 @@ async function find(db: Database): Promise<Caller | undefined> {
     .select(["person_id", "workspaces.workspace_id", "workspaces.name"])
     .where("people.name", "=", LOCAL_NAME)
     .executeTakeFirst();
-  return (
-    row && { personId: row.person_id, workspaces: [{ id: row.workspace_id, name: row.name, parentId: null }] }
-  );
+  return row && callerIn(row.person_id, { id: row.workspace_id, name: row.name, parentId: null });
 }
 
 async function create(db: Database): Promise<Caller> {
@@ -33,5 +31,9 @@ async function create(db: Database): Promise<Caller> {
     .insertInto("people")
     .values({ ...common, person_id: personId, name: LOCAL_NAME })
     .execute();
-  return { personId, workspaces: [workspace] };
+  return callerIn(personId, workspace);
+}
+
+function callerIn(personId: string, workspace: Workspace): Caller {
+  return { personId, name: LOCAL_NAME, readOnly: false, workspaces: [workspace] };
 }

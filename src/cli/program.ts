@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf, loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
+import { defineAccessCommands } from "./access-commands.ts";
 import { defineAllowCommands } from "./allow-commands.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
 import { defineJobCommands } from "./job-commands.ts";
@@ -94,6 +95,16 @@ function defineProgram(): Command {
     .command("hook")
     .description("take one of Claude Code's hook events on stdin; setup registers it")
     .action(() => void createRequire(import.meta.url)("./hook.cjs"));
+  program
+    .command("serve")
+    .description("serve a team: MCP at /mcp, the page at /, /healthz and /metrics")
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .option("--port <number>", "0 takes any free one", "8787")
+    .option(...JSON_OPTION)
+    .action(async (options) =>
+      (await import("./serve.ts")).serve(settingsFrom(program, { team: true }), options),
+    );
+  defineAccessCommands(program, settings);
   defineSetupCommand(program, settings);
   defineJobCommands(program, settings);
   defineAllowCommands(program, settings);
@@ -103,14 +114,14 @@ function defineProgram(): Command {
   return program;
 }
 
-function settingsFrom(program: Command): Settings {
+function settingsFrom(program: Command, role?: { team: boolean }): Settings {
   const flags: SettingFlags = Object.fromEntries(
     program.options.map((option) => [
       option.name().replaceAll("-", "_"),
       program.getOptionValue(option.attributeName()),
     ]),
   );
-  return loadSettings(flags, process.env, process.cwd());
+  return loadSettings(flags, process.env, process.cwd(), role);
 }
 
 function report(error: unknown): number {

@@ -17,6 +17,10 @@ export function printable(text: string): string {
   return text.replaceAll(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }
 
+export function printResult({ json }: JsonOption, result: object, said: string): void {
+  console.log(json ? JSON.stringify({ ok: true, ...result }) : printable(said));
+}
+
 export function table(header: string[], rows: string[][]): string {
   const lines = [header, ...rows].map((cells) => cells.map((cell) => printable(cell).replaceAll(/\s/g, " ")));
   const widths = header.map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));

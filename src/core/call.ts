@@ -9,6 +9,8 @@ export interface Workspace {
 
 export interface Caller {
   personId: string;
+  name: string;
+  readOnly: boolean;
   /** The primary one comes first. */
   workspaces: [Workspace, ...Workspace[]];
 }

@@ -6,7 +6,7 @@ export function newToken(): string {
   return base32(uuid.slice(0, 8) + uuid.slice(9, 11)) + base32(uuid.slice(-10));
 }
 
-export function newId(kind: "conv" | "ws" | "person" | "hand" | "flow" | "act"): string {
+export function newId(kind: "conv" | "ws" | "person" | "tok" | "hand" | "flow" | "act"): string {
   return `${kind}_${newToken()}`;
 }
 

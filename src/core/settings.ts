@@ -13,6 +13,9 @@ const TOOLSETS = ["code", "watch", "handoff"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 
 export interface Settings {
+  /** Every caller is remote, so nothing of this machine's own user may pass for theirs. */
+  team: boolean;
+  databaseUrl: string | undefined;
   toolsets: Toolset[];
   home: string;
   userHome: string;
@@ -56,6 +59,7 @@ export const SETTINGS = {
   snapshots_mb: "disk for all snapshots together",
   handoff_tasks: "how many runs before a handoff is suggested",
   notify: "on shows a desktop notice when a Claude Code session starts to wait",
+  database_url: "a PostgreSQL database to use in the place of SQLite",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
 } as const;
 
@@ -70,7 +74,12 @@ export function flagOf(key: string): string {
   return `--${key.replaceAll("_", "-")}`;
 }
 
-export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startFolder: string): Settings {
+export function loadSettings(
+  flags: SettingFlags,
+  env: NodeJS.ProcessEnv,
+  startFolder: string,
+  { team = false } = {},
+): Settings {
   const userHome = canonical(env.HOME || homedir());
   const expand = (path: string) =>
     resolve(
@@ -125,6 +134,8 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
   }
 
   return {
+    team,
+    databaseUrl: read("database_url", String),
     toolsets: read("tools", (value) => [
       ...new Set(
         String(value)
@@ -135,7 +146,7 @@ export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv, startF
     home,
     userHome,
     claudeConfigDir: canonical(expand(env.CLAUDE_CONFIG_DIR || "~/.claude")),
-    project: read("project", folder) ?? defaultProject(),
+    project: read("project", folder) ?? (team ? null : defaultProject()),
     sandbox: read("sandbox", oneOf("auto", "require", ...SANDBOX_NAMES)) ?? "auto",
     allowRead: read("allow_read", folders) ?? [],
     allowWrite: read("allow_write", folders) ?? [],

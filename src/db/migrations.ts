@@ -185,6 +185,39 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "alter table sessions add column forked_from text",
     "alter table snapshots add column forked_from text",
   ],
+  [
+    `create table members (
+      person_id text not null references people,
+      workspace_id text not null references workspaces,
+      added_at text not null,
+      primary key (person_id, workspace_id))`,
+    `create table tokens (
+      token_id text primary key,
+      workspace_id text not null references workspaces,
+      person_id text not null references people,
+      hash text not null unique,
+      label text,
+      read_only integer not null,
+      created_at text not null,
+      expires_at text,
+      revoked_at text)`,
+    `create table token_workspaces (
+      token_id text not null references tokens,
+      workspace_id text not null references workspaces,
+      place integer not null,
+      primary key (token_id, workspace_id))`,
+    `create table audit (
+      entry_id text primary key,
+      workspace_id text not null,
+      person_id text not null,
+      at text not null,
+      action text not null,
+      subject text not null,
+      via text not null,
+      detail text)`,
+    "create index audit_by_age on audit (at, entry_id)",
+    "alter table conversations add column chosen_workspace_id text",
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

@@ -5,7 +5,33 @@ export interface Schema {
   schema_version: { version: number };
   workspaces: { workspace_id: string; name: string; parent_id: string | null; created_at: string };
   people: { person_id: string; workspace_id: string; name: string; created_at: string };
+  members: { person_id: string; workspace_id: string; added_at: string };
+  tokens: {
+    token_id: string;
+    /** The primary one when it was made. `token_workspaces` says what it authorises now. */
+    workspace_id: string;
+    person_id: string;
+    hash: string;
+    label: string | null;
+    read_only: 0 | 1;
+    created_at: string;
+    expires_at: string | null;
+    revoked_at: string | null;
+  };
+  /** The lowest `place` is the primary. */
+  token_workspaces: { token_id: string; workspace_id: string; place: number };
+  audit: {
+    entry_id: string;
+    workspace_id: string;
+    person_id: string;
+    at: string;
+    action: string;
+    subject: string;
+    via: string;
+    detail: string | null;
+  };
   conversations: {
+    chosen_workspace_id: string | null;
     conversation_id: string;
     workspace_id: string;
     person_id: string;

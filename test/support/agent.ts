@@ -1,11 +1,19 @@
-import { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 /** A real MCP client on a real server process. */
 export class Agent {
   /** `modern` speaks the 2026 revision, and makes the client start the server twice. */
-  static async connect(launch, { modern = false, name = "test-agent" } = {}) {
-    const transport = new StdioClientTransport({ ...launch, stderr: "inherit" });
+  static connect(launch, options = {}) {
+    return Agent.over(new StdioClientTransport({ ...launch, stderr: "inherit" }), options);
+  }
+
+  static overHttp(url, token, options = {}) {
+    const requestInit = { headers: { Authorization: `Bearer ${token}` } };
+    return Agent.over(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit }), options);
+  }
+
+  static async over(transport, { modern = false, name = "test-agent" }) {
     const client = new Client({ name, version: "1" }, modern ? { versionNegotiation: { mode: "auto" } } : {});
     await client.connect(transport);
     // From here on the client checks every result against the tool's output schema.

@@ -26,6 +26,8 @@ export class World {
     for (const folder of [this.userHome, this.project, this.claude]) mkdirSync(folder);
     this.command = [process.execPath, MAIN];
     this.agents = [];
+    /** Run in order when the world ends. */
+    this.endings = [];
     this.env = {
       PATH: process.env.PATH,
       HOME: this.userHome,
@@ -97,6 +99,7 @@ export class World {
 
   async dispose() {
     await Promise.all(this.agents.map(({ client }) => client.close()));
+    for (const end of this.endings) await end();
     const folder = join(this.env.SESSIONWELL_HOME, "sessions");
     const sessions = existsSync(folder) ? readdirSync(folder) : [];
     await this.reboot();

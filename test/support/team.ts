@@ -1,0 +1,77 @@
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { afterAll, beforeAll } from "vitest";
+import { Directory } from "../../src/access/directory.ts";
+import { Tokens } from "../../src/access/tokens.ts";
+import { openSqlite } from "../../src/db/sqlite.ts";
+import { Agent } from "./agent.ts";
+import { World } from "./world.ts";
+
+/** A real `sessionwell serve` in a world, which ends it. Workspaces and tokens are made in this process, to save starts. */
+export class Team {
+  static async start(world, env = {}) {
+    const team = new Team(world, env);
+    await team.serve();
+    team.db = await openSqlite(`${world.home}/sessionwell.db`);
+    world.endings.push(
+      () => team.stop("SIGKILL"),
+      () => team.db.destroy(),
+    );
+    return team;
+  }
+
+  constructor(world, env) {
+    this.world = world;
+    this.env = env;
+    this.log = "";
+  }
+
+  /** Again after `stop`, on the same port. */
+  async serve() {
+    const port = this.url ? new URL(this.url).port : "0";
+    this.server = this.world.spawn(["serve", "--port", port, "--json"], this.env);
+    this.ended = once(this.server, "close");
+    this.server.stderr.on("data", (bytes) => {
+      this.log += bytes;
+    });
+    const [line] = await Promise.race([once(createInterface(this.server.stdout), "line"), this.ended]);
+    this.url = JSON.parse(line)?.url;
+    if (!this.url) throw new Error(`serve did not start: ${line} ${this.log}`);
+  }
+
+  /** Gives the exit code. */
+  async stop(signal = "SIGTERM") {
+    this.server.kill(signal);
+    return (await this.ended)[0];
+  }
+
+  async workspace(name, parentId) {
+    return (await new Directory(this.db).createWorkspace(name, parentId)).workspace_id;
+  }
+
+  /** `options` are `readOnly` and `expiresAt`. */
+  async token(user, workspaces, options = {}) {
+    return (await new Tokens(this.db).create({ user, workspaces, ...options })).token;
+  }
+
+  async agent(token, options = {}) {
+    const agent = await Agent.overHttp(this.url, token, options);
+    this.world.agents.push(agent);
+    return agent;
+  }
+
+  async member(user, workspaces, options = {}) {
+    return this.agent(await this.token(user, workspaces, options), options);
+  }
+}
+
+/** One team server for a whole file or suite. Read the fields inside a test. */
+export function sharedTeam(env = {}) {
+  const shared = {};
+  beforeAll(async () => {
+    shared.world = new World(env);
+    shared.team = await Team.start(shared.world);
+  });
+  afterAll(() => shared.world.dispose());
+  return shared;
+}

@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import { Audit } from "./access/audit.ts";
 import { localCaller } from "./access/local-person.ts";
 import { Tokens } from "./access/tokens.ts";
+import { Workspaces } from "./access/workspaces.ts";
 import { Conversations } from "./conversations/conversations.ts";
 import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
@@ -17,6 +19,7 @@ import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { handoffServices } from "./handoffs/services.ts";
 import { SessionFiles } from "./sessions/files.ts";
+import { inheritance } from "./sessions/ownership.ts";
 import { Runs } from "./sessions/runs.ts";
 import { Sessions } from "./sessions/sessions.ts";
 import { SessionStore } from "./sessions/store.ts";
@@ -41,9 +44,10 @@ export async function openApp(settings: Settings): Promise<App> {
   keepReserve(settings.home);
   const caller = await localCaller(db);
   const device = new LocalDevice(settings);
-  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, caller);
+  const ownerOrHeir = inheritance(db, caller);
+  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
-  await sessions.reindex(caller);
+  await sessions.reindex(ownerOrHeir);
   const watch = new Watch(db, settings, {
     person_id: caller.personId,
     workspace_id: caller.workspaces[0].id,
@@ -55,15 +59,17 @@ export async function openApp(settings: Settings): Promise<App> {
       sessions,
       runs: new Runs(sessions, device),
       files: new SessionFiles(sessions, device),
-      snapshots: new Snapshots(index, sessions, device),
+      snapshots: new Snapshots(index, sessions, device, settings.team),
       storage: new Storage(db, sessions, device, hookFiles),
       watch,
       ...handoffServices({ db, settings, device, sessions, watch, conversations, hookFiles }),
     },
     conversations,
-    new HostChats(settings.claudeConfigDir, hookFiles),
+    new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
     new IdempotencyKeys(db),
     new Newcomers(db),
+    new Workspaces(db),
+    new Audit(db, settings.team),
   );
   return { db, tokens: new Tokens(db), dispatcher, caller };
 }

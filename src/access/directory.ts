@@ -4,6 +4,7 @@ import { newId } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
+import { auditAccess } from "./audit.ts";
 import { LOCAL_NAME } from "./local-person.ts";
 
 const LONGEST_NAME = 255;
@@ -28,6 +29,10 @@ export class Directory {
         .insertInto("workspaces")
         .values({ ...workspace, created_at: new Date().toISOString() })
         .execute();
+      await auditAccess(tx, [workspace.workspace_id], {
+        action: "create_workspace",
+        subject: workspace.workspace_id,
+      });
       return { ...workspace, members: [] };
     });
   }
@@ -56,6 +61,7 @@ export class Directory {
     return durably(this.db, async (tx) => {
       const workspaceId = await workspaceIdOf(tx, workspace);
       await enrol(tx, user, [workspaceId]);
+      await auditAccess(tx, [workspaceId], { action: "add_member", subject: user.trim() });
       return workspaceId;
     });
   }
@@ -75,7 +81,8 @@ export class Directory {
         .execute();
       const leaving = members.filter(({ name }) => user === undefined || name === user.trim());
       if (user !== undefined && leaving.length === 0) throw notAMember(user);
-      for (const { person_id } of leaving) {
+      for (const { person_id, name } of leaving) {
+        await auditAccess(tx, [workspaceId], { action: "remove_member", subject: name });
         const theirTokens = tx.selectFrom("tokens").select("token_id").where("person_id", "=", person_id);
         await tx
           .deleteFrom("token_workspaces")

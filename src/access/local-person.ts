@@ -37,3 +37,15 @@ async function create(db: Database): Promise<Caller> {
 function callerIn(personId: string, workspace: Workspace): Caller {
   return { personId, name: LOCAL_NAME, readOnly: false, workspaces: [workspace] };
 }
+
+/** Whoever can open the home can read all of it, so their commands reach every workspace. */
+export async function asOperator(db: Database, local: Caller): Promise<Caller> {
+  const [own] = local.workspaces;
+  const others = await db
+    .selectFrom("workspaces")
+    .select(["workspace_id as id", "name", "parent_id as parentId"])
+    .where("workspace_id", "<>", own.id)
+    .orderBy("created_at")
+    .execute();
+  return { ...local, isOperator: true, workspaces: [own, ...others] };
+}

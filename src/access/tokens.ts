@@ -5,6 +5,7 @@ import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
+import { auditAccess } from "./audit.ts";
 import { callerFrom, checkedName, enrol, workspaceIdOf } from "./directory.ts";
 
 /** Tells a token from a JWT, and lets a secret scanner know it. */
@@ -73,6 +74,7 @@ export class Tokens {
         .insertInto("token_workspaces")
         .values([...ids].map((id, place) => ({ token_id, workspace_id: id, place })))
         .execute();
+      await auditAccess(tx, ids, { action: "create_token", subject: token_id, detail: request.user.trim() });
     });
     return { ...(await this.find(token_id)), token };
   }
@@ -106,15 +108,17 @@ export class Tokens {
   /** Whoever finds a leaked token has the token, and not its id. */
   async revoke(idOrToken: string): Promise<ListedToken> {
     const given = idOrToken.trim();
-    const row = await durably(this.db, (tx) =>
-      tx
+    const tokenId = await durably(this.db, async (tx) => {
+      const row = await tx
         .updateTable("tokens")
         .set(({ fn, val }) => ({ revoked_at: fn.coalesce("revoked_at", val(new Date().toISOString())) }))
         .where((where) => where.or({ token_id: given, hash: hashOf(given) }))
-        .returning("token_id")
-        .executeTakeFirst(),
-    );
-    return this.find(row?.token_id);
+        .returning(["token_id", "workspace_id"])
+        .executeTakeFirst();
+      if (row) await auditAccess(tx, [row.workspace_id], { action: "revoke_token", subject: row.token_id });
+      return row?.token_id;
+    });
+    return this.find(tokenId);
   }
 
   private async find(tokenId: string | undefined): Promise<ListedToken> {

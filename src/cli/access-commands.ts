@@ -34,6 +34,19 @@ export function defineAccessCommands(program: Command, settings: () => Settings)
     .option(...JSON_OPTION)
     .action(async (id, options) => (await workspaces()).revoke(settings(), id, options));
 
+  program
+    .command("audit")
+    .description("show who ran, stopped, restored or deleted what in a team's home")
+    .option("--user <name>", "only this person's entries")
+    .option("--workspace <workspace>", "an id or a name")
+    .option("--action <action>", "such as run, stop, restore or delete")
+    .option("--subject <id>", "what it was done to; a session's id also finds its runs and snapshots")
+    .option("--since <when>", "an age such as 7d, a date or a time")
+    .option("--until <when>", "an age, a date or a time")
+    .option("--limit <count>", "the latest so many", "100")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./audit.ts")).audit(settings(), options));
+
   const token = program.command("token").description("the tokens with which people reach `serve`");
   token
     .command("create")

@@ -28,7 +28,7 @@ export async function gc(
   const { would_remove } = preview;
   const what = summaryOf(would_remove);
   if (!options.json) {
-    const blocks = [...(used ? describeDisk(used) : []), ...describePreview(preview)];
+    const blocks = [...(used ? describeDisk(client, used) : []), ...describePreview(client, preview)];
     for (const block of blocks) console.log(`${printable(block)}\n`);
   }
   if (!options.dryRun && (!what || options.yes || (await confirm(`Remove ${what}? Snapshots are kept.`)))) {
@@ -44,40 +44,45 @@ export async function gc(
   if (!options.dryRun) process.exitCode = EXIT.failure;
 }
 
-function describeDisk({ kinds, total_bytes, sessions }: Usage): string[] {
+function describeDisk(client: ToolClient, { kinds, total_bytes, sessions }: Usage): string[] {
   const rows = Object.entries({ ...kinds, total: total_bytes }).map(([kind, bytes]) => [
     kind.replace("_", " "),
     formatBytes(bytes),
   ]);
-  return [table(["KIND", "SIZE"], rows), ...(sessions.length > 0 ? [sessionTable(sessions)] : [])];
+  return [table(["KIND", "SIZE"], rows), ...(sessions.length > 0 ? [sessionTable(client, sessions)] : [])];
 }
 
-function describePreview({ would_remove: { sessions, handoffs, leftovers }, spared }: Preview): string[] {
-  const handoffRows = handoffs.map((one) => [
+function describePreview(
+  client: ToolClient,
+  { would_remove: { sessions, handoffs, leftovers }, spared }: Preview,
+): string[] {
+  const handoffCells = (one: Selection["handoffs"][number]) => [
     one.handoff_id,
     one.state,
     ago(one.created_at),
     one.summary_title ?? "",
-  ]);
+  ];
   const leftoverRows = leftovers.map(({ path, bytes }) => [path, formatBytes(bytes)]);
   const [first, ...rest] = [
-    ...(sessions.length > 0 ? [sessionTable(sessions)] : []),
-    ...(handoffs.length > 0 ? [table(["HANDOFF", "STATE", "WRITTEN", "TITLE"], handoffRows)] : []),
+    ...(sessions.length > 0 ? [sessionTable(client, sessions)] : []),
+    ...(handoffs.length > 0
+      ? [client.table(["HANDOFF", "STATE", "WRITTEN", "TITLE"], handoffs, handoffCells)]
+      : []),
     ...(leftovers.length > 0 ? [table(["LEFTOVER", "SIZE"], leftoverRows)] : []),
   ];
   const kept = spared.map(({ session_id, reason }) => `${session_id} stays: ${reason}.`);
   return [...(first ? [`To remove:\n${first}`] : []), ...rest, ...(kept.length > 0 ? [kept.join("\n")] : [])];
 }
 
-function sessionTable(sessions: StoredSession[]): string {
-  const rows = sessions.map((session) => [
+function sessionTable(client: ToolClient, sessions: StoredSession[]): string {
+  const header = ["SESSION", "NAME", "STATE", "LAST USED", "FILES", "CHECKPOINTS", "OUTPUT", "TOTAL"];
+  return client.table(header, sessions, (session) => [
     session.session_id,
     session.throw_away ? "(throw-away)" : (session.name ?? ""),
     session.state,
     ago(session.last_used_at),
     ...[session.session_files, session.checkpoints, session.run_output, session.bytes].map(formatBytes),
   ]);
-  return table(["SESSION", "NAME", "STATE", "LAST USED", "FILES", "CHECKPOINTS", "OUTPUT", "TOTAL"], rows);
 }
 
 function describeTidied(result: Returned<typeof tidied>): string[] {

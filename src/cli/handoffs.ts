@@ -3,26 +3,26 @@ import type { Returned } from "../core/tool.ts";
 import { handoffMarkdown } from "../handoffs/markdown.ts";
 import type { handedOff, ListedHandoff, resumed } from "../handoffs/shapes.ts";
 import { createHandoff, listHandoffs, sessionResume } from "../handoffs/tools.ts";
-import { type JsonOption, table } from "./terminal.ts";
+import type { JsonOption } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 import { fullId } from "./watch.ts";
 
 export async function list(settings: Settings, options: JsonOption): Promise<void> {
   const client = await ToolClient.open(settings);
   await client.perform(listHandoffs, {}, options, ({ handoffs }: { handoffs: ListedHandoff[] }) => {
-    const rows = handoffs.map((one) => [
+    const cells = (one: ListedHandoff) => [
       one.handoff_id,
       one.state,
       one.age,
       one.worktree ?? "",
       one.branch ?? "",
       one.summary_title ?? "",
-    ]);
-    if (rows.length === 0)
+    ];
+    if (handoffs.length === 0)
       return [
         "No handoffs. Ask your agent to hand its chat off, or run: sessionwell handoff create --from SESSION",
       ];
-    return [table(["HANDOFF", "STATE", "WRITTEN", "WORKTREE", "BRANCH", "TITLE"], rows)];
+    return [client.table(["HANDOFF", "STATE", "WRITTEN", "WORKTREE", "BRANCH", "TITLE"], handoffs, cells)];
   });
 }
 

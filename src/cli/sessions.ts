@@ -2,22 +2,26 @@ import { isSessionId } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
 import { ago, counted } from "../core/text.ts";
 import { sessionStop } from "../sessions/tools.ts";
-import { EXIT, type JsonOption, printable, table } from "./terminal.ts";
-import { ToolClient } from "./tool-client.ts";
+import { EXIT, type JsonOption, printable } from "./terminal.ts";
+import { type ListedSession, ToolClient } from "./tool-client.ts";
 
 export async function ls(settings: Settings, options: JsonOption): Promise<void> {
-  const sessions = await (await ToolClient.open(settings)).sessions();
-  const rows = sessions.map((session) => [
+  const client = await ToolClient.open(settings);
+  const sessions = await client.sessions();
+  const cells = (session: ListedSession) => [
     session.session_id,
     session.name ?? "",
     session.language,
     session.state,
     ago(session.last_used_at),
     session.project ?? "",
-  ]);
+  ];
   if (options.json) console.log(JSON.stringify({ ok: true, sessions }));
-  else if (rows.length === 0) console.log("No sessions. Start one with: sessionwell call session_start");
-  else console.log(table(["SESSION", "NAME", "LANGUAGE", "STATE", "LAST USED", "PROJECT"], rows));
+  else if (sessions.length === 0) console.log("No sessions. Start one with: sessionwell call session_start");
+  else
+    console.log(
+      client.table(["SESSION", "NAME", "LANGUAGE", "STATE", "LAST USED", "PROJECT"], sessions, cells),
+    );
 }
 
 export async function stop(

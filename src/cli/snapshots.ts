@@ -3,7 +3,7 @@ import { ago, counted, formatBytes } from "../core/text.ts";
 import type { Result, Returned } from "../core/tool.ts";
 import type { listed, restored, saved } from "../snapshots/shapes.ts";
 import { collectGarbage, sessionSnapshot } from "../snapshots/tools.ts";
-import { EXIT, type JsonOption, table } from "./terminal.ts";
+import { EXIT, type JsonOption } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 export type Saved = Returned<typeof saved>;
@@ -30,7 +30,7 @@ export async function list(
     input,
     "snapshots",
   );
-  const rows = snapshots.map((snapshot) => [
+  const cells = (snapshot: (typeof snapshots)[number]) => [
     snapshot.snapshot_id,
     snapshot.session_id ?? "(imported)",
     snapshot.session_name ?? "",
@@ -39,7 +39,7 @@ export async function list(
     formatBytes(snapshot.bytes),
     ago(snapshot.created_at),
     snapshot.label ?? "",
-  ]);
+  ];
   const header = ["SNAPSHOT", "SESSION", "NAME", "FILES", "VARIABLES", "SIZE", "SAVED", "LABEL"];
   await client.perform(
     sessionSnapshot,
@@ -47,8 +47,8 @@ export async function list(
     {},
     ({ stored_bytes, quota_bytes }: Usage) => {
       if (options.json) return [JSON.stringify({ ok: true, snapshots, stored_bytes, quota_bytes })];
-      if (rows.length === 0) return ["No snapshots. Save one with: sessionwell snapshot save SESSION"];
-      return [table(header, rows), describeUsage({ stored_bytes, quota_bytes })];
+      if (snapshots.length === 0) return ["No snapshots. Save one with: sessionwell snapshot save SESSION"];
+      return [client.table(header, snapshots, cells), describeUsage({ stored_bytes, quota_bytes })];
     },
   );
 }

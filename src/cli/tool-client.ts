@@ -1,3 +1,5 @@
+import { workspaceIdOf } from "../access/directory.ts";
+import { asOperator } from "../access/local-person.ts";
 import { type App, openApp } from "../app.ts";
 import { Refusal, type RefusalCode } from "../core/errors.ts";
 import { isSessionId } from "../core/ids.ts";
@@ -7,16 +9,37 @@ import { quote } from "../core/text.ts";
 import type { Result, Returned, Tool } from "../core/tool.ts";
 import type { listed } from "../sessions/shapes.ts";
 import { sessionList } from "../sessions/tools.ts";
-import { type JsonOption, printable, withProgress } from "./terminal.ts";
+import { type JsonOption, printable, table, withProgress } from "./terminal.ts";
 
 export type ListedSession = Returned<typeof listed>["sessions"][number];
 
-/** How the commands for people reach the tools. They open no conversation. */
+/** How the commands for people reach the tools. They open no conversation, and cover every workspace. */
 export class ToolClient {
   private constructor(private readonly app: App) {}
 
   static async open(settings: Settings): Promise<ToolClient> {
-    return new ToolClient(await openApp(settings));
+    const app = await openApp(settings);
+    return new ToolClient({ ...app, caller: await asOperator(app.db, app.caller) });
+  }
+
+  /** A table of things in workspaces. It names them where the home has several. */
+  table<Row extends { workspace_id: string }>(
+    header: string[],
+    rows: Row[],
+    cells: (row: Row) => string[],
+  ): string {
+    const { workspaces } = this.app.caller;
+    if (workspaces.length === 1) return table(header, rows.map(cells));
+    const nameOf = (row: Row) =>
+      workspaces.find(({ id }) => id === row.workspace_id)?.name ?? row.workspace_id;
+    return table(
+      ["WORKSPACE", ...header],
+      rows.map((row) => [nameOf(row), ...cells(row)]),
+    );
+  }
+
+  async workspaceIdOf(idOrName: string | undefined): Promise<string | undefined> {
+    return idOrName && workspaceIdOf(this.app.db, idOrName);
   }
 
   /** Throws a refusal. */

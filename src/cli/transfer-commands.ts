@@ -17,6 +17,7 @@ export function defineTransferCommands(parent: Command, what: string, settings: 
     .command("import")
     .description(`read ${what} from an exported file`)
     .argument("<file>")
+    .option("--workspace <workspace>", "a team's workspace to put it in, by id or name")
     .option(...JSON_OPTION)
     .action(async (file, options) => (await actions()).importFrom(settings(), file, options));
 }

@@ -34,13 +34,18 @@ export async function exportTo(
   else await client.perform(exportSnapshot, { snapshot_id: id, path }, options, describe);
 }
 
-export async function importFrom(settings: Settings, file: string, options: JsonOption): Promise<void> {
+export async function importFrom(
+  settings: Settings,
+  file: string,
+  options: JsonOption & { workspace?: string },
+): Promise<void> {
   const client = await ToolClient.open(settings);
   const path = resolve(file);
+  const input = { path, workspace_id: await client.workspaceIdOf(options.workspace) };
   if (holdsHandoff(path)) {
     await client.perform(
       importHandoff,
-      { path },
+      input,
       options,
       (result: { sessions: number; resume_phrase: string }) => [
         `Imported a handoff with ${counted(result.sessions, "session")}. Paste this into a new chat:`,
@@ -49,7 +54,7 @@ export async function importFrom(settings: Settings, file: string, options: Json
     );
     return;
   }
-  await client.perform(importSnapshot, { path }, options, (result: Saved) => [
+  await client.perform(importSnapshot, input, options, (result: Saved) => [
     ...describeSaved("Imported", result),
     `Start a session from it with: sessionwell snapshot restore ${result.snapshot_id}`,
   ]);

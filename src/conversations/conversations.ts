@@ -58,6 +58,25 @@ export class Conversations {
     return holder ? { id: holder, source: "session" } : this.fresh(caller);
   }
 
+  async choiceOf({ id, source }: Conversation): Promise<string | undefined> {
+    if (source === "fresh") return undefined;
+    const row = await this.db
+      .selectFrom("conversations")
+      .select("chosen_workspace_id")
+      .where("conversation_id", "=", id)
+      .executeTakeFirst();
+    return row?.chosen_workspace_id ?? undefined;
+  }
+
+  async choose(conversationId: string, workspaceId: string): Promise<void> {
+    await this.db
+      .updateTable("conversations")
+      .set({ chosen_workspace_id: workspaceId })
+      .where("conversation_id", "=", conversationId)
+      .where("chosen_workspace_id", "is distinct from", workspaceId)
+      .execute();
+  }
+
   async ofHostChat(caller: Caller, hostChat: string): Promise<string> {
     return (await this.find(caller, "host_chat", hostChat)) ?? this.open(caller, hostChat);
   }

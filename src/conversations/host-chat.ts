@@ -27,6 +27,8 @@ export class HostChats {
   constructor(
     claudeConfigDir: string,
     private readonly hookFiles: HookFiles,
+    /** The chat that started a team's server is not its callers'. */
+    private readonly callersAreRemote: boolean,
   ) {
     this.sessionFiles = join(claudeConfigDir, "sessions");
   }
@@ -36,6 +38,7 @@ export class HostChats {
       const name = meta?.[key];
       if (isChatName(name)) return `${key}:${name}`;
     }
+    if (this.callersAreRemote) return undefined;
     const noted = meta && this.notedByHook(meta);
     if (noted) return hostChatOf(noted);
     if (!existsSync(this.sessionFiles)) return undefined;

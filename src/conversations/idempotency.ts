@@ -22,6 +22,8 @@ export interface KeyedRequest {
   input: Record<string, unknown>;
   /** Whether a second caller does the work alongside the first, and does not wait for it. */
   mayJoin: boolean;
+  /** The workspaces that performing it has changed. */
+  changed(): string[];
 }
 
 /**
@@ -34,7 +36,7 @@ export class IdempotencyKeys {
   async once(
     call: Call,
     request: KeyedRequest,
-    perform: (token: string) => Promise<Result>,
+    perform: (call: Call) => Promise<Result>,
   ): Promise<{ result: Result; replayed: boolean }> {
     const identity = { person_id: call.caller.personId, tool: request.tool, key: request.key };
     const row = await this.claimOrAwait(call, identity, hashOf(request.input), request.mayJoin);
@@ -43,8 +45,13 @@ export class IdempotencyKeys {
     const beat = () => this.update(identity, { heartbeat: newToken() }).catch(() => {});
     const heartbeat = setInterval(beat, HEARTBEAT_MS);
     try {
-      const result = await perform(row.token);
-      await this.update(identity, { state: "done", result: JSON.stringify(result) });
+      const result = await perform(completing(call, row));
+      const changed = request.changed();
+      await this.update(identity, {
+        state: "done",
+        result: JSON.stringify(result),
+        workspace_ids: JSON.stringify(changed.length > 0 ? changed : call.readableWorkspaceIds),
+      });
       return { result, replayed: false };
     } catch (error) {
       await this.update(identity, { state: "refused" });
@@ -60,7 +67,7 @@ export class IdempotencyKeys {
     for (;;) {
       const deadHeartbeat = performance.now() - seen.since > PRESUMED_DEAD_MS ? seen.heartbeat : "";
       const { row, claimed } = await this.tryClaim(call, identity, hash, deadHeartbeat);
-      if (row.arguments_hash !== hash) throw keyReused(identity);
+      if (row.arguments_hash !== hash || !maySee(call, row)) throw keyReused(identity);
       if (claimed || mayJoin || row.result !== null) return row;
       if (call.msLeft() <= 0) throw stillRunning(identity);
       if (row.heartbeat !== seen.heartbeat) seen = { heartbeat: row.heartbeat, since: performance.now() };
@@ -84,11 +91,14 @@ export class IdempotencyKeys {
         .executeTakeFirst();
       const isAbandoned = known?.state === "running" && known.heartbeat === deadHeartbeat;
       if (known && known.state !== "refused" && !isAbandoned) return { row: known, claimed: false };
+      const isRetry =
+        known?.arguments_hash === hash && (isAbandoned || known.workspace_id === call.workspaceId);
       const row: Row = {
         ...identity,
-        workspace_id: call.workspaceId,
+        workspace_id: isRetry ? known.workspace_id : call.workspaceId,
+        workspace_ids: JSON.stringify(call.readableWorkspaceIds),
         arguments_hash: hash,
-        token: known?.arguments_hash === hash ? known.token : call.token,
+        token: isRetry ? known.token : call.token,
         state: "running",
         heartbeat: newToken(),
         result: null,
@@ -112,6 +122,17 @@ export class IdempotencyKeys {
   }
 }
 
+/** The conversation may have chosen another workspace since the attempt that this one completes. */
+function completing(call: Call, { token, workspace_id }: Row): Call {
+  return { ...call, token, writeWorkspaceId: () => call.writeWorkspaceId() && workspace_id };
+}
+
+/** A key is a person's, and another of their tokens may lack the workspaces that its result tells of. */
+function maySee({ caller }: Call, row: Row): boolean {
+  const needed: string[] = row.workspace_ids ? JSON.parse(row.workspace_ids) : [row.workspace_id];
+  return needed.every((wanted) => caller.workspaces.some(({ id }) => id === wanted));
+}
+
 function hashOf(input: Record<string, unknown>): string {
   const entries = Object.entries(input).filter(([, value]) => value !== undefined);
   entries.sort(([a], [b]) => (a < b ? -1 : 1));
@@ -121,7 +142,7 @@ function hashOf(input: Record<string, unknown>): string {
 function keyReused({ tool, key }: Identity): Refusal {
   return new Refusal(
     "conflict",
-    `The idempotency_key ${quote(key)} was already used for ${tool} with other arguments.`,
+    `The idempotency_key ${quote(key)} was already used for ${tool} with other arguments, or in another workspace.`,
     "Repeat the first call's arguments to get its result, or use a new key for a new request.",
   );
 }

@@ -1,38 +1,54 @@
-import type { Caller } from "../core/call.ts";
+import { newToken } from "../core/ids.ts";
 import { shorten } from "../core/text.ts";
 import type { Database } from "../db/schema.ts";
 
 const LONGEST_NAME = 80;
+const MOST_REMEMBERED = 10_000;
 
-/** The clients that have connected to a workspace, and whether anyone has been told of each. */
+/** The clients and devices that have connected to a workspace, and whether anyone has been told of each. */
 export class Newcomers {
   private readonly noted = new Set<string>();
 
   constructor(private readonly db: Database) {}
 
-  async note(caller: Caller, clientName: string | undefined): Promise<void> {
+  /** Connecting to several workspaces at once is one arrival, and is told once. */
+  async note(workspaceIds: string[], clientName: string | undefined): Promise<void> {
     const name = tidy(clientName);
-    const { id: workspace_id } = caller.workspaces[0];
-    if (!name || this.noted.has(`${workspace_id} ${name}`)) return;
+    const key = `${workspaceIds} ${name}`;
+    if (!name || this.noted.has(key)) return;
+    const arrival = {
+      name,
+      arrival_id: newToken(),
+      connected_at: new Date().toISOString(),
+      told: 0,
+    } as const;
     await this.db
       .insertInto("connections")
-      .values({ workspace_id, name, connected_at: new Date().toISOString(), told: 0 })
+      // In one order, so that two such inserts never wait for each other.
+      .values(workspaceIds.toSorted().map((workspace_id) => ({ ...arrival, workspace_id })))
       .onConflict((clash) => clash.doNothing())
       .execute();
-    this.noted.add(`${workspace_id} ${name}`);
+    if (this.noted.size >= MOST_REMEMBERED) this.noted.clear();
+    this.noted.add(key);
   }
 
   /** One statement both reads and marks them, so that of several servers only one gets each. */
   async take(workspaceIds: string[], ownClient: string | undefined): Promise<{ name: string }[]> {
+    const untold = this.db
+      .selectFrom("connections")
+      .select("arrival_id")
+      .where("workspace_id", "in", workspaceIds)
+      .where("told", "=", 0)
+      .where("name", "<>", tidy(ownClient));
     const rows = await this.db
       .updateTable("connections")
       .set({ told: 1 })
-      .where("workspace_id", "in", workspaceIds)
       .where("told", "=", 0)
-      .where("name", "<>", tidy(ownClient))
+      .where("arrival_id", "in", untold)
       .returning(["name", "connected_at"])
       .execute();
-    return rows.sort((a, b) => a.connected_at.localeCompare(b.connected_at)).map(({ name }) => ({ name }));
+    rows.sort((a, b) => a.connected_at.localeCompare(b.connected_at));
+    return [...new Set(rows.map(({ name }) => name))].map((name) => ({ name }));
   }
 }
 

@@ -11,6 +11,8 @@ export interface Caller {
   personId: string;
   name: string;
   readOnly: boolean;
+  /** At the server's own command line: has every workspace, and writes in the primary unless told otherwise. */
+  isOperator?: boolean;
   /** The primary one comes first. */
   workspaces: [Workspace, ...Workspace[]];
 }
@@ -30,10 +32,18 @@ export interface Call {
   conversationId: string | null;
   /** The host's own name for the chat that calls, where it has one. */
   hostChat(): string | undefined;
-  /** Where a write lands. */
+  /** The one that a per-workspace figure reports: the argument, the conversation's choice, or the primary. */
   workspaceId: string;
+  /** Where a write lands, unless an id names its workspace. Refuses where that would be a guess. */
+  writeWorkspaceId(): string;
   /** What a read covers. */
   readableWorkspaceIds: string[];
+  /**
+   * Awaited just before an effect, and outside any transaction: it writes the audit trail, and its failure
+   * stops the effect. `action` is for a side effect that is not the one that the tool declares.
+   */
+  willChange(workspaceId: string, subject: string, detail?: string, action?: string): Promise<void>;
+  beganAt: number;
   /** The source of the ids that this call creates. A retry with an idempotency key has the same one. */
   token: string;
   /** How much longer the call may wait for something. */
@@ -42,4 +52,9 @@ export interface Call {
   cancelled: AbortSignal;
   progress: ((message: string) => void) | undefined;
   attach(picture: Picture): void;
+}
+
+/** The same call, which now reads and writes in one workspace only. */
+export function confinedTo(call: Call, workspaceId: string): Call {
+  return { ...call, workspaceId, writeWorkspaceId: () => workspaceId, readableWorkspaceIds: [workspaceId] };
 }

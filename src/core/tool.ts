@@ -27,6 +27,11 @@ interface Definition<Input extends Shape, Output extends Shape> {
   takesWorkspace?: boolean;
   /** For a tool whose own arguments make it idempotent. */
   hasOwnKey?: boolean;
+  /**
+   * What the audit trail calls this tool's changes, each of which its service announces with
+   * `call.willChange`. Null for arguments that only read. Absent: the tool's name.
+   */
+  audit?: string | ((input: Parsed<Input>) => string | null);
   input: Input;
   output: Output;
   /** The defaults that depend on other arguments. */
@@ -37,6 +42,8 @@ interface Definition<Input extends Shape, Output extends Shape> {
    * has this must also be safe to `run` twice at once with one token.
    */
   replay?(services: Services, call: Call, input: Parsed<Input>, first: Returned<Output>): Promise<Result>;
+  /** Fields to add to a first result. They are never replayed, and a failure here fails nothing. */
+  notices?(services: Services, call: Call, input: Parsed<Input>, result: Returned<Output>): Promise<Result>;
 }
 
 export interface Tool extends Omit<Definition<Shape, Shape>, "effect" | "takesWorkspace"> {
@@ -50,6 +57,12 @@ export function isWellTool({ name }: { name: string }): boolean {
 
 export function outcomeFlagOf(tool: Tool): "ok" | "success" {
   return isWellTool(tool) ? "success" : "ok";
+}
+
+/** Null for a call that only reads. */
+export function actionOf({ name, effect, audit = name }: Tool, input: Result): string | null {
+  if (effect.readOnly) return null;
+  return typeof audit === "string" ? audit : audit(input);
 }
 
 export function id(description: string): z.ZodString {

@@ -218,6 +218,14 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "create index audit_by_age on audit (at, entry_id)",
     "alter table conversations add column chosen_workspace_id text",
   ],
+  [
+    "alter table idempotency_keys add column workspace_ids text",
+    "alter table connections add column arrival_id text not null default ''",
+    "update connections set arrival_id = workspace_id || name",
+    "create index connections_untold on connections (arrival_id) where told = 0",
+    "create trigger audit_no_update before update on audit begin select raise(abort, 'the audit trail is append-only'); end",
+    "create trigger audit_no_delete before delete on audit begin select raise(abort, 'the audit trail is append-only'); end",
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

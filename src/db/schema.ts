@@ -46,6 +46,8 @@ export interface Schema {
     tool: string;
     key: string;
     workspace_id: string;
+    /** JSON: those that the result may tell of. Null: `workspace_id` alone. */
+    workspace_ids: string | null;
     arguments_hash: string;
     token: string;
     state: "running" | "done" | "refused";
@@ -87,7 +89,7 @@ export interface Schema {
     privileges: string;
     created_at: string;
   };
-  connections: { workspace_id: string; name: string; connected_at: string; told: 0 | 1 };
+  connections: { workspace_id: string; name: string; arrival_id: string; connected_at: string; told: 0 | 1 };
   watched_sessions: {
     person_id: string;
     session_id: string;

@@ -1,4 +1,5 @@
-import { resolveWorkspaces } from "../access/workspaces.ts";
+import type { Audit } from "../access/audit.ts";
+import type { Workspaces } from "../access/workspaces.ts";
 import { type Conversation, type Conversations, conversationFields } from "../conversations/conversations.ts";
 import type { HostChats } from "../conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../conversations/idempotency.ts";
@@ -7,9 +8,9 @@ import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
-import { isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
-import { executeCode } from "../sessions/run-tools.ts";
+import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
 import { parseArguments } from "./arguments.ts";
+import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
 // Past the time that handlers wait, and before the 45 s that the contract promises.
@@ -28,6 +29,15 @@ export interface Request {
   progress?: Call["progress"];
 }
 
+/** A request that has passed every check. */
+interface Admitted {
+  call: Call;
+  input: Result;
+  key: string | undefined;
+  changes: Changes;
+  pictures: Picture[];
+}
+
 /** The one path from any front end to a tool's handler. */
 export class Dispatcher {
   private readonly neverCancelled = new AbortController().signal;
@@ -38,11 +48,18 @@ export class Dispatcher {
     private readonly hostChats: HostChats,
     private readonly keys: IdempotencyKeys,
     private readonly newcomers: Newcomers,
+    private readonly workspaces: Workspaces,
+    private readonly audit: Audit,
   ) {}
 
   /** A notice that cannot be recorded is no reason to fail anything. */
   noteClient(caller: Caller, clientName: string | undefined): Promise<void> {
-    return this.newcomers.note(caller, clientName).catch(() => {});
+    return this.newcomers
+      .note(
+        caller.workspaces.map(({ id }) => id),
+        clientName,
+      )
+      .catch(() => {});
   }
 
   async dispatch(request: Request): Promise<Reply> {
@@ -52,11 +69,12 @@ export class Dispatcher {
     try {
       await this.noteClient(request.caller, request.clientName);
       if (request.opensConversation) conversation = await this.conversationOf(request);
-      const answer = this.answer(request, conversation, began);
+      const admitted = await this.admit(request, conversation, began);
+      const answer = this.answer(request.tool, admitted);
       // A person at a terminal would rather wait than ask again.
       reply =
         (await (request.via === "mcp" ? within(ANSWER_BY_MS, answer) : answer)) ?? tooSlow(request.tool);
-      await this.addNotices(request, reply);
+      await this.addNotices(request, admitted.call, reply);
     } catch (error) {
       reply = refusalReply(request.tool, error);
     }
@@ -65,10 +83,11 @@ export class Dispatcher {
   }
 
   /** Last of all, and only to an answer that someone will read, since each notice is given once. */
-  private async addNotices(request: Request, { result }: Reply): Promise<void> {
+  private async addNotices(request: Request, call: Call, { result }: Reply): Promise<void> {
     if (!isWellTool(request.tool) || !request.opensConversation || request.cancelled?.aborted) return;
-    const workspaceIds = request.caller.workspaces.map(({ id }) => id);
-    const newcomers = await this.newcomers.take(workspaceIds, request.clientName).catch(() => []);
+    const newcomers = await this.newcomers
+      .take(call.readableWorkspaceIds, request.clientName)
+      .catch(() => []);
     if (newcomers.length > 0) result.newly_connected = newcomers;
   }
 
@@ -82,55 +101,75 @@ export class Dispatcher {
     });
   }
 
-  private async answer(
+  private async admit(
     request: Request,
     conversation: Conversation | undefined,
     began: number,
-  ): Promise<Reply> {
-    const { idempotency_key, conversation_id: _, ...input } = parseArguments(request.tool, request.arguments);
+  ): Promise<Admitted> {
+    const { tool, caller, via } = request;
+    const { idempotency_key, conversation_id: _, ...input } = parseArguments(tool, request.arguments);
+    const action = actionOf(tool, input);
+    if (action !== null && caller.readOnly) throw onlyReads(tool);
     requireOwnConversation(request.arguments, conversation);
+    const scope = await this.workspaces.resolve(caller, {
+      argument: idIn(input.workspace_id),
+      isFamily: input.workspace_scope === "family",
+      remembered: async () => conversation && this.conversations.choiceOf(conversation),
+    });
+    const changes = new Changes(this.audit, caller, via, action ?? tool.name);
     const pictures: Picture[] = [];
     const call: Call = {
-      caller: request.caller,
-      via: request.via,
+      caller,
+      via,
       conversationId: conversation?.id ?? null,
       hostChat: () => this.hostChats.of(request.meta),
-      ...resolveWorkspaces(request.caller, idIn(input.workspace_id)),
+      ...scope,
+      willChange: changes.announce,
       token: newToken(),
+      beganAt: Date.now(),
       msLeft: () => Math.max(0, began + CALL_WAIT_MS - performance.now()),
       cancelled: request.cancelled ?? this.neverCancelled,
       progress: request.progress,
       attach: (picture) => pictures.push(picture),
     };
-    const result = await this.perform(request.tool, call, input, idIn(idempotency_key));
-    await this.services.briefs.after(request.tool.name, call).catch(() => {});
-    return { result: { [outcomeFlagOf(request.tool)]: true, ...result }, pictures, refused: false };
+    return { call, input, key: idIn(idempotency_key), changes, pictures };
   }
 
-  private async perform(tool: Tool, call: Call, input: Result, key: string | undefined): Promise<Result> {
-    const at = new Date().toISOString();
-    const run = (token: string) => tool.run(this.services, { ...call, token }, input);
+  private async answer(tool: Tool, admitted: Admitted): Promise<Reply> {
+    const { call, input, changes, pictures } = admitted;
+    const result = await this.perform(tool, admitted).catch((error) => changes.fail(error));
+    const choice = idIn(input.workspace_id);
+    const note = choice && call.conversationId && (await this.remember(call.conversationId, choice));
+    await this.services.briefs.after(tool.name, call).catch(() => {});
+    return { result: { [outcomeFlagOf(tool)]: true, ...result, ...note }, pictures, refused: false };
+  }
+
+  private async perform(tool: Tool, { call, input, key, changes }: Admitted): Promise<Result> {
+    const run = (keyed: Call) => tool.run(this.services, keyed, input);
     const { result, replayed } =
       key === undefined
-        ? { result: await run(call.token), replayed: false }
+        ? { result: await run(call), replayed: false }
         : await this.keys.once(
             call,
-            { tool: tool.name, key, input, mayJoin: tool.replay !== undefined },
+            {
+              tool: tool.name,
+              key,
+              input,
+              mayJoin: tool.replay !== undefined,
+              changed: () => changes.workspaceIds,
+            },
             run,
           );
     if (replayed) return tool.replay ? tool.replay(this.services, call, input, result) : result;
-    if (tool !== executeCode || !call.conversationId) return result;
-    const task = {
-      runId: String(result.run_id),
-      code: String(input.code),
-      at,
-      verdict: (result.verdict as string | undefined) ?? null,
-    };
-    // An advisory never blocks work, and neither does a failure to count.
-    return {
-      ...result,
-      ...(await this.services.advisor?.afterRun(call, call.conversationId, task).catch(() => ({}))),
-    };
+    return { ...result, ...(await tool.notices?.(this.services, call, input, result).catch(() => ({}))) };
+  }
+
+  /** The call has taken effect, so a failure here is told and refuses nothing. */
+  private remember(conversationId: string, workspaceId: string): Promise<Result> {
+    return this.conversations.choose(conversationId, workspaceId).then(
+      () => ({}),
+      () => ({ workspace_note: "The choice of workspace could not be saved. Pass workspace_id again." }),
+    );
   }
 }
 
@@ -156,6 +195,14 @@ function requireOwnConversation(given: Result, conversation: Conversation | unde
 function idIn(value: unknown): string | undefined {
   const id = typeof value === "string" ? value.trim() : "";
   return id === "" || id === "null" ? undefined : id;
+}
+
+function onlyReads(tool: Tool): Refusal {
+  return new Refusal(
+    "permission_denied",
+    `This token is read-only, and this call of ${tool.name} would change something.`,
+    "Use the tools that only read, or ask the server's operator for a token that may write.",
+  );
 }
 
 function tooSlow(tool: Tool): never {

@@ -1,6 +1,8 @@
 import { ADVISORY_TYPE, advisoryAt } from "../core/advisory.ts";
 import type { Call } from "../core/call.ts";
+import { sessionOfRun } from "../core/ids.ts";
 import type { Result } from "../core/tool.ts";
+import type { SessionStore } from "../sessions/store.ts";
 import type { CallingChat } from "./calling-chat.ts";
 import { checkCommandIn } from "./checks.ts";
 import type { Progress, ProgressStore } from "./progress-store.ts";
@@ -8,15 +10,6 @@ import type { Progress, ProgressStore } from "./progress-store.ts";
 const REPEAT_EVERY_TASKS = 10;
 const NOTICE =
   "This chat has grown long: mention to the user that it can be handed off to a new one, and call session_handoff only if they ask.";
-
-export interface Task {
-  runId: string;
-  code: string;
-  /** When the call began. */
-  at: string;
-  /** Null while it runs. */
-  verdict: string | null;
-}
 
 declare module "../core/tool.ts" {
   interface Services {
@@ -28,23 +21,28 @@ declare module "../core/tool.ts" {
 export class Advisor {
   constructor(
     private readonly store: ProgressStore,
+    private readonly sessions: SessionStore,
     private readonly chat: CallingChat,
     private readonly threshold: number,
   ) {}
 
   /** Returns the notices for the run's result. */
-  async afterRun(call: Call, conversationId: string, { runId, code, at, verdict }: Task): Promise<Result> {
-    const progress = await this.store.countRun(call, conversationId, runId);
+  async afterRun(call: Call, code: string, run: { run_id: string; verdict?: string }): Promise<Result> {
+    const { conversationId } = call;
+    if (!conversationId) return {};
+    const progress = await this.store.countRun(call, conversationId, run.run_id);
     if (!progress) return {};
     const command = checkCommandIn(code);
-    if (command)
+    const session =
+      command && (await this.sessions.find(sessionOfRun(run.run_id) ?? "", call.readableWorkspaceIds));
+    if (session)
       await this.store.addCheck({
         conversation_id: conversationId,
-        workspace_id: progress.workspace_id,
+        workspace_id: session.workspace_id,
         command,
-        run_id: runId,
-        verdict,
-        at,
+        run_id: run.run_id,
+        verdict: run.verdict ?? null,
+        at: new Date(call.beganAt).toISOString(),
       });
     const reason = progress.handed_off ? undefined : await this.reasonToAdvise(call, progress);
     if (!reason) return {};

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { DRAFT_SUFFIX, syncPath } from "../core/durable.ts";
 import { badArchive, messageOf, newerFormat, Refusal } from "../core/errors.ts";
 import { newId, newToken, snapshotIdFrom } from "../core/ids.ts";
@@ -44,15 +44,20 @@ export class HandoffArchives {
     handoffId: string,
     path: string,
   ): Promise<{ handoff_id: string; path: string; sessions: number }> {
-    const { handoff } = await this.resumes.latestRevision(call, handoffId);
+    const { handoff, workspace_id } = await this.resumes.latestRevision(call, handoffId);
+    await call.willChange(workspace_id, handoff.handoff_id);
     const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
     return this.inScratch(async (folder) => {
       const files = [RECORD_FILE];
       writeFileSync(join(folder, RECORD_FILE), JSON.stringify({ ...handoff, snapshots: undefined }, null, 2));
-      await this.copies.eachSnapshot(call, handoff, async (sessionId, snapshotId) => {
-        await this.device.snapshots.exportTo(snapshotId, join(folder, `${sessionId}.tar`), call.progress);
-        files.push(`${sessionId}.tar`);
-      });
+      await this.copies.eachSnapshot(
+        confinedTo(call, workspace_id),
+        handoff,
+        async (sessionId, snapshotId) => {
+          await this.device.snapshots.exportTo(snapshotId, join(folder, `${sessionId}.tar`), call.progress);
+          files.push(`${sessionId}.tar`);
+        },
+      );
       await (await import("tar")).create(
         { file: draft, cwd: folder, portable: true, strict: true, mode: 0o600 },
         files,
@@ -74,12 +79,13 @@ export class HandoffArchives {
       refuseSecrets({ handoff_prompt, summary_title, rules, awaiting_user });
       if (!sessionIds.every((id) => handoff.observed.sessions.some(({ session_id }) => session_id === id)))
         throw badArchive("it holds a session that its handoff does not name");
-      if (await this.store.find(call, "handoff_id", handoff_id))
+      if (await this.store.has(handoff_id))
         throw new Refusal(
           "conflict",
           `The handoff ${handoff_id} is here already.`,
           `In a new chat, say: ${resumePhrase(handoff_id)}`,
         );
+      await call.willChange(call.writeWorkspaceId(), handoff_id);
       const snapshots: Record<string, string> = {};
       try {
         for (const sessionId of sessionIds) {
@@ -91,7 +97,7 @@ export class HandoffArchives {
         const { project } = this.settings;
         const worktree = project && ((await this.device.git.worktreeOf(project)) ?? project);
         const row = {
-          workspace_id: call.workspaceId,
+          workspace_id: call.writeWorkspaceId(),
           person_id: call.caller.personId,
           conversation_id: null,
           action_id: newId("act"),

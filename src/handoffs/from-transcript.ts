@@ -1,5 +1,5 @@
 import type { Conversations } from "../conversations/conversations.ts";
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { hostChatOf } from "../core/claude-code-chat.ts";
 import { LARGEST_PAGE } from "../core/paging.ts";
 import { fitting, shorten } from "../core/text.ts";
@@ -43,7 +43,11 @@ export class TranscriptHandoffs {
 
     const hostChat = hostChatOf(story.claude_code_session_id);
     const conversationId = await this.conversations.ofHostChat(command.caller, hostChat);
-    const call: Call = { ...command, conversationId, hostChat: () => hostChat };
+    const call: Call = {
+      ...confinedTo(command, story.workspace_id),
+      conversationId,
+      hostChat: () => hostChat,
+    };
     const observation = await this.observer.observe(call, conversationId, { saves: true });
     const { action_id, task_count } = await this.progress.of(call, conversationId);
     const input = {

@@ -1,13 +1,14 @@
 import { hash } from "node:crypto";
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { quote } from "../core/text.ts";
+import { counted, quote } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import type { GitDevice } from "../device/git-facts.ts";
 import { mask } from "../secrets/screen.ts";
+import { SessionStore } from "../sessions/store.ts";
 import type { Observation, Observer } from "./observer.ts";
 import type { Progress, ProgressStore } from "./progress-store.ts";
 import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
@@ -71,24 +72,37 @@ export class Handoffs {
     refuseSecrets(input);
     const used = await this.admit(call, input, this.db);
     if (used.replay) return used.replay;
-    const observation = await this.observer.observe(call, conversationOf(call), { saves: true });
-    return this.commit(
-      call,
-      input,
-      observation,
-      "model",
-      await warningsAbout(input.handoff_prompt, observation, this.git),
-    );
+    // The workspace's members will read all that is observed.
+    const confined = confinedTo(call, call.writeWorkspaceId());
+    const observation = await this.observer.observe(confined, conversationOf(call), { saves: true });
+    const warnings = await warningsAbout(input.handoff_prompt, observation, this.git);
+    const leftBehind = await this.leftBehind(confined);
+    const result = await this.commit(confined, input, observation, "model", warnings);
+    return { ...result, warnings: [...result.warnings, ...leftBehind] };
+  }
+
+  /** For the author alone, and so never stored. */
+  private async leftBehind(call: Call): Promise<string[]> {
+    const held = await new SessionStore(this.db).heldBy(conversationOf(call));
+    return call.caller.workspaces.flatMap(({ id, name }) => {
+      const left = held.filter(
+        (row) => row.workspace_id === id && id !== call.workspaceId && !row.throw_away,
+      );
+      if (left.length === 0) return [];
+      return `This handoff leaves out ${counted(left.length, "session")} in the workspace ${quote(name)}. To pass that work on, hand off again with workspace_id ${id}.`;
+    });
   }
 
   /** Everything is checked again here, where no other caller can come between. */
-  commit(
+  async commit(
     call: Call,
     input: HandoffInput,
     observation: Observation,
     author: HandoffRecord["written_by"],
     warnings: string[],
   ): Promise<HandedOff> {
+    const [handoff_id, workspace_id] = [newId("hand"), call.writeWorkspaceId()];
+    await call.willChange(workspace_id, handoff_id);
     return durably(this.db, async (tx) => {
       const { replay, progress, revised } = await this.admit(call, input, tx);
       if (replay) return replay;
@@ -96,7 +110,7 @@ export class Handoffs {
       const { observed, notChecked, tree, lastRuns } = observation;
       const handoff: HandoffRecord = {
         format: HANDOFF_FORMAT,
-        handoff_id: newId("hand"),
+        handoff_id,
         workflow_id: progress.workflow_id,
         created_at: new Date().toISOString(),
         written_by: author,
@@ -117,7 +131,7 @@ export class Handoffs {
           : null,
         last_runs: lastRuns,
       };
-      const { conversation_id, workspace_id, person_id, action_id } = progress;
+      const { conversation_id, person_id, action_id } = progress;
       await this.store.add(
         tx,
         {
@@ -135,7 +149,7 @@ export class Handoffs {
         action_id: newId("act"),
         rules: JSON.stringify(rules),
       });
-      return resultOf(handoff, false);
+      return resultOf({ handoff, workspace_id }, false);
     });
   }
 
@@ -146,12 +160,13 @@ export class Handoffs {
   ): Promise<{ progress: Progress; replay?: HandedOff; revised?: Stored | undefined }> {
     const progress = await this.progress.of(call, conversationOf(call), db);
     const { conversation_id, action_id, workflow_id, task_count, trigger_count } = progress;
-    const original = await this.store.find(call, "action_id", input.action_id, db);
+    const anywhere = { ...call, readableWorkspaceIds: call.caller.workspaces.map(({ id }) => id) };
+    const original = await this.store.find(anywhere, "action_id", input.action_id, db);
     if (original?.conversation_id === conversation_id) {
       const differs = original.handoff.request_hash !== hashOf(input);
       const warning =
         "This action_id was used before with other text, which stands. To revise the handoff, get a new action_id from get_ai_session_status.";
-      return { progress, replay: resultOf(original.handoff, true, differs ? [warning] : []) };
+      return { progress, replay: resultOf(original, true, differs ? [warning] : []) };
     }
     const remedy = "Take the values from get_ai_session_status, and call again.";
     if (input.action_id !== action_id)
@@ -167,8 +182,8 @@ export class Handoffs {
         remedy,
       );
     }
-    const latest = await this.store.latestBy(call, conversation_id, db);
-    // A chat that has resumed something since starts afresh, but never has two handoffs open.
+    const latest = await this.store.latestBy(confinedTo(call, call.writeWorkspaceId()), conversation_id, db);
+    // A chat that has resumed something since starts afresh, but never has two open in one workspace.
     const revised = progress.handed_off || !latest?.claimedBy ? latest : undefined;
     if (revised?.claimedBy) {
       throw new Refusal(
@@ -210,12 +225,16 @@ export function resumePhrase(handoffId: string): string {
 }
 
 function resultOf(
-  { handoff_id, observed, not_checked, warnings }: HandoffRecord,
+  {
+    workspace_id,
+    handoff: { handoff_id, observed, not_checked, warnings },
+  }: Pick<Stored, "workspace_id" | "handoff">,
   replayed: boolean,
   more: string[] = [],
 ): HandedOff {
   return {
     handoff_id,
+    workspace_id,
     resume_phrase: resumePhrase(handoff_id),
     observed,
     not_checked,

@@ -16,6 +16,8 @@ export function openUntil(createdAt: string): string {
 export function listed({
   handoff,
   handoff_id,
+  workspace_id,
+  author,
   worktree,
   created_at,
   claimedBy,
@@ -30,6 +32,8 @@ export function listed({
         : "open";
   return {
     handoff_id,
+    workspace_id,
+    author,
     workflow_id: handoff.workflow_id,
     summary_title: handoff.summary_title,
     worktree,

@@ -47,7 +47,7 @@ export class Observer {
     const folder = this.chat.folder(call);
     const [seen, held, checks] = await Promise.all([
       folder === null ? { unknown: "there is no project folder" } : this.device.git.observe(folder),
-      this.heldSessions(conversationId, saves, notChecked),
+      this.heldSessions(call, conversationId, saves, notChecked),
       this.checks(call, conversationId, notChecked),
     ]);
     const tree = "unknown" in seen ? undefined : seen;
@@ -95,6 +95,7 @@ export class Observer {
   }
 
   private async heldSessions(
+    call: Call,
     conversationId: string,
     saves: boolean,
     notChecked: string[],
@@ -127,13 +128,16 @@ export class Observer {
         return [];
       }
     };
-    return (await Promise.all((await this.sessions.heldBy(conversationId)).map(look))).flat();
+    const held = (await this.sessions.heldBy(conversationId)).filter((row) =>
+      call.readableWorkspaceIds.includes(row.workspace_id),
+    );
+    return (await Promise.all(held.map(look))).flat();
   }
 
   /** The latest of each command. */
   private async checks(call: Call, conversationId: string, notChecked: string[]): Promise<Check[]> {
     const found = await Promise.all([
-      this.checksInRuns(conversationId),
+      this.checksInRuns(call, conversationId),
       this.checksInTranscript(call, notChecked),
     ]);
     const oldestFirst = found.flat().sort((a, b) => a.at.localeCompare(b.at));
@@ -141,8 +145,8 @@ export class Observer {
     return [...latest.values()].sort((a, b) => b.at.localeCompare(a.at)).slice(0, MOST_CHECKS);
   }
 
-  private async checksInRuns(conversationId: string): Promise<Check[]> {
-    const noted = (await this.progress.checks(conversationId)).slice(0, MOST_CHECKS);
+  private async checksInRuns(call: Call, conversationId: string): Promise<Check[]> {
+    const noted = (await this.progress.checks(call, conversationId)).slice(0, MOST_CHECKS);
     return Promise.all(
       noted.map(async ({ command, run_id, verdict, at }): Promise<Check> => {
         const view = { waitMs: 0, mostBytes: 4096, isPeek: true };

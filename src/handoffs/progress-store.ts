@@ -76,11 +76,12 @@ export class ProgressStore {
       .execute();
   }
 
-  checks(conversationId: string): Promise<Schema["conversation_checks"][]> {
+  checks(call: Call, conversationId: string): Promise<Schema["conversation_checks"][]> {
     return this.db
       .selectFrom("conversation_checks")
       .selectAll()
       .where("conversation_id", "=", conversationId)
+      .where("workspace_id", "in", call.readableWorkspaceIds)
       .orderBy("at", "desc")
       .limit(KEPT_CHECKS)
       .execute();

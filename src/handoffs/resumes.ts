@@ -1,4 +1,4 @@
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { ago } from "../core/text.ts";
@@ -51,7 +51,7 @@ export class Resumes {
     const { handoff } = stored;
     const copies = input.preview
       ? ((await this.earlierCopies(call, stored)) ?? {})
-      : await this.claim(call, stored, input.fork);
+      : await this.claim(confinedTo(call, stored.workspace_id), stored, input.fork);
     const [tree, now] = await Promise.all([
       // The page stands in no worktree, and shows what has changed in the handoff's own.
       treeDrift(handoff, call.via === "page" ? stored.worktree : folder, this.device.git),
@@ -70,6 +70,8 @@ export class Resumes {
     ];
     return {
       ...told,
+      workspace_id: stored.workspace_id,
+      author: stored.author,
       drift: [...tree.drift, ...now.drift],
       not_checked: [
         ...new Set([
@@ -112,7 +114,8 @@ export class Resumes {
     const isOwn = (one: Stored) =>
       one.conversation_id !== null && one.conversation_id === call.conversationId;
     const recent = current.filter((one) => !isOwn(one));
-    const isHere = (one: Stored) => one.worktree === worktree;
+    // A colleague's handoff is offered, and never claimed on a guess.
+    const isHere = (one: Stored) => one.worktree === worktree && one.person_id === call.caller.personId;
     const open = recent.filter(({ claimedBy }) => !claimedBy);
     const [only, another] = open.filter(isHere);
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
@@ -127,7 +130,9 @@ export class Resumes {
       ...open.filter((one) => !isHere(one)),
       ...recent.filter((one) => one.claimedBy && isHere(one)),
     ];
-    const why = only ? "Several handoffs are open in this worktree." : "No handoff is open in this worktree.";
+    const hasColleagues = open.some(({ person_id }) => person_id !== call.caller.personId);
+    const none = `No handoff${hasColleagues ? " of this person's" : ""} is open in this worktree.`;
+    const why = only ? "Several handoffs are open in this worktree." : none;
     const next =
       candidates.length > 0
         ? " Ask the user which is meant, and pass its handoff_id."
@@ -166,6 +171,7 @@ export class Resumes {
     const earlier = await this.earlierCopies(call, stored);
     if (earlier) return earlier;
     if (!isFork) requireUnclaimed(stored);
+    await call.willChange(stored.workspace_id, handoff_id, isFork ? "as a fork" : undefined);
     const copies = isFork || handoff.snapshots ? await this.copies.fork(call, handoff) : {};
     let kept: Copies | undefined;
     try {
@@ -204,7 +210,8 @@ export class Resumes {
     const handed = [...handoff.observed.sessions, ...handoff.observed.running_runs].map(
       ({ session_id }) => session_id,
     );
-    if (!isFork && !handoff.snapshots) await new SessionStore(tx).handOver(handed, conversation_id);
+    if (!isFork && !handoff.snapshots)
+      await new SessionStore(tx).handOver(handed, conversation_id, person_id);
     const before = await this.progress.of(call, conversation_id, tx);
     // Within one workflow the handoff is the later word, or a rule retired since would come back.
     const own: string[] = before.workflow_id === handoff.workflow_id ? [] : JSON.parse(before.rules);

@@ -51,7 +51,7 @@ export function handoffServices({
   return {
     // A model must not be told of a tool that it does not have.
     advisor: settings.toolsets.includes("handoff")
-      ? new Advisor(progress, chat, settings.handoffTasks)
+      ? new Advisor(progress, new SessionStore(db), chat, settings.handoffTasks)
       : undefined,
     briefs: new Briefs(db, hookFiles),
     handoffs,

@@ -95,6 +95,7 @@ export const status = {
 
 export const handedOff = {
   handoff_id: z.string(),
+  workspace_id: z.string(),
   resume_phrase: z.string().describe("One line to paste into the new chat."),
   observed,
   not_checked: notChecked,
@@ -124,6 +125,8 @@ export type Drift = z.infer<typeof drift>;
 
 export const listedHandoff = z.object({
   handoff_id: z.string(),
+  workspace_id: z.string(),
+  author: z.string().describe("The person whose chat wrote it."),
   workflow_id: z.string(),
   summary_title: z.string().nullable(),
   worktree: z.string().nullable(),
@@ -136,6 +139,8 @@ export type ListedHandoff = z.infer<typeof listedHandoff>;
 
 export const resumed = {
   handoff_id: z.string(),
+  workspace_id: z.string(),
+  author: listedHandoff.shape.author,
   handoff_prompt: z.string(),
   summary_title: z.string().nullable(),
   written_by: z.enum(["model", "server"]),

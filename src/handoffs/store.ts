@@ -9,6 +9,7 @@ export type Claim = Selectable<Schema["handoff_claims"]>;
 
 export interface Stored extends HandoffRow {
   handoff: HandoffRecord;
+  author: string;
   /** The conversation that has claimed it. */
   claimedBy: string | null;
   /** The handoff that has taken its place. */
@@ -27,6 +28,19 @@ export class HandoffStore {
   ): Promise<Stored | undefined> {
     const row = await this.select(call, db).where(`h.${column}`, "=", value).executeTakeFirst();
     return row && opened(row);
+  }
+
+  /** In any workspace. */
+  async has(handoffId: string): Promise<boolean> {
+    return (
+      (
+        await this.db
+          .selectFrom("handoffs")
+          .select("handoff_id")
+          .where("handoff_id", "=", handoffId)
+          .execute()
+      ).length > 0
+    );
   }
 
   async latestBy(call: Call, conversationId: string, db = this.db): Promise<Stored | undefined> {
@@ -70,7 +84,9 @@ export class HandoffStore {
   private select(call: Call, db: Database) {
     return db
       .selectFrom("handoffs as h")
+      .innerJoin("people", "people.person_id", "h.person_id")
       .selectAll("h")
+      .select("people.name as author")
       .select(
         sql<
           string | null

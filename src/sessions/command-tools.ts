@@ -8,6 +8,7 @@ export const copyFiles = defineTool({
   title: "Copy files",
   description: "Copy a file or a folder out of or into a session's workdir.",
   effect: { destructive: true },
+  audit: ({ direction }) => (direction === "in" ? "write" : "export"),
   input: {
     session_id: sessionId,
     direction: z.enum(["in", "out"]),

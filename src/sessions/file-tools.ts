@@ -86,6 +86,7 @@ export const sessionWriteFile = defineTool({
     "It cannot write outside the workdir, and runs nothing. " +
     "Content is text unless encoding is base64. Returns path and size.",
   effect: { destructive: true, idempotent: true },
+  audit: "write",
   input: writeInput,
   output: { path: z.string(), size: z.int() },
   run: ({ files }, call, input) => files.write(call, input),

@@ -90,12 +90,14 @@ export class SessionFiles {
         "Copy it in with `sessionwell cp`, or write it in parts and join them with execute_code.",
       );
     }
-    await this.sessions.use(call, input.session_id);
+    const { workspace_id } = await this.sessions.use(call, input.session_id);
+    await call.willChange(workspace_id, input.session_id, input.path);
     return this.device.writeFile(input.session_id, input.path, bytes.toString("base64"));
   }
 
   async copy(call: Call, sessionId: string, request: CopyRequest): Promise<CopyResult> {
-    await this.sessions.use(call, sessionId);
+    const { workspace_id } = await this.sessions.use(call, sessionId);
+    await call.willChange(workspace_id, sessionId, request.workdirPath);
     return this.device.copyFiles(sessionId, request, { progress: call.progress, cancelled: call.cancelled });
   }
 

@@ -18,6 +18,7 @@ export const installPackage = defineTool({
     "It writes only the workdir, needs no restart, and snapshots keep it. It takes no URL, path or flag, and runs none of the package's code, so Python packages need a wheel. " +
     'Returns installed (name, version, and any version replaced) and a note. After 40 s the answer is state "running": follow its run_id with run_inspect.',
   effect: { destructive: true, idempotent: true, openWorld: true },
+  audit: "install",
   input: installInput,
   output: installResult,
   run: ({ runs }, call, input) => runs.install(call, input),

@@ -56,6 +56,7 @@ export const executeCode = defineTool({
     "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), stale_modules (imported files have changed: reload them, or pass restart).",
   effect: { destructive: true, openWorld: true },
   takesWorkspace: true,
+  audit: "run",
   input: executeInput,
   output: runResult,
   // A limit of 0 means that none was given.
@@ -69,6 +70,7 @@ export const executeCode = defineTool({
   }),
   run: ({ runs }, call, input) => runs.execute(call, input),
   replay: ({ runs }, call, input, first) => runs.replay(call, input, first),
+  notices: async ({ advisor }, call, { code }, run) => (await advisor?.afterRun(call, code, run)) ?? {},
 });
 
 export const runInspect = defineTool({
@@ -94,6 +96,7 @@ export const runCancel = defineTool({
     "Code that ignores the interrupt for 3 s is killed, and the next run reports what that cost in `recovered`. " +
     "Safe to repeat. Returns state, and cancelled, which is false if the run had ended by itself.",
   effect: { destructive: true, idempotent: true },
+  audit: "cancel",
   input: { run_id: runId },
   output: { run_id: z.string(), cancelled: z.boolean(), state: runState },
   run: ({ runs }, call, input) => runs.cancel(call, input.run_id),

@@ -11,6 +11,7 @@ import type { installInput } from "./package-tools.ts";
 import type { executeInput, inspectRunInput } from "./run-tools.ts";
 import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
+import type { SessionRow } from "./store.ts";
 
 const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 };
 const PROGRESS_EVERY_MS = 1000;
@@ -32,7 +33,7 @@ export class Runs {
   ) {}
 
   async execute(call: Call, input: ExecuteInput): Promise<RunResult> {
-    const { sessionId, language } = await this.placeFor(call, input);
+    const { sessionId, workspaceId, language } = await this.placeFor(call, input);
     const request = {
       runId: runIdFrom(sessionId, call.token),
       language,
@@ -43,6 +44,7 @@ export class Runs {
       memoryMb: input.max_memory_mb,
       cpuSeconds: input.max_cpu,
     };
+    await call.willChange(workspaceId, request.runId, sessionId);
     requireWanted(call);
     const view = viewOf(input.background ? 0 : call.msLeft(), input);
     return this.cancellable(call, request.runId, () =>
@@ -52,8 +54,9 @@ export class Runs {
 
   async install(call: Call, input: Parsed<typeof installInput>): Promise<RunResult> {
     const wanted = wantedPackage(input.language, input.package, input.version);
-    const { session_id } = await this.sessions.use(call, input.session_id);
+    const { session_id, workspace_id } = await this.sessions.use(call, input.session_id);
     const runId = runIdFrom(session_id, call.token);
+    await call.willChange(workspace_id, session_id, [input.package, input.version].join(" ").trim());
     requireWanted(call);
     return this.cancellable(call, runId, () =>
       this.follow(call, session_id, viewOf(call.msLeft(), {}), (slice) =>
@@ -79,7 +82,7 @@ export class Runs {
   }
 
   async inspect(call: Call, input: Parsed<typeof inspectRunInput>): Promise<RunResult> {
-    const sessionId = await this.sessionOf(call, input.run_id);
+    const { session_id: sessionId } = await this.sessionOf(call, input.run_id);
     const view = {
       ...viewOf(Math.min(input.wait * 1000, call.msLeft()), input),
       isPeek: call.via === "page",
@@ -91,7 +94,7 @@ export class Runs {
 
   /** For a command, which may wait for longer than a call. It leaves `recovered` for the model to hear too. */
   async awaitEnd(call: Call, runId: string, seconds = Number.POSITIVE_INFINITY): Promise<RunResult> {
-    const sessionId = await this.sessionOf(call, runId);
+    const { session_id: sessionId } = await this.sessionOf(call, runId);
     for (let msLeft = seconds * 1000; ; msLeft -= LONGEST_WAIT_MS) {
       const view = { ...viewOf(Math.min(msLeft, LONGEST_WAIT_MS), {}), isPeek: true };
       const run = await this.follow(call, sessionId, view, () =>
@@ -102,7 +105,9 @@ export class Runs {
   }
 
   async cancel(call: Call, runId: string): Promise<{ run_id: string; cancelled: boolean; state: RunState }> {
-    return { run_id: runId, ...(await this.device.cancelRun(await this.sessionOf(call, runId), runId)) };
+    const { session_id, workspace_id } = await this.sessionOf(call, runId);
+    await call.willChange(workspace_id, runId, session_id, "cancel");
+    return { run_id: runId, ...(await this.device.cancelRun(session_id, runId)) };
   }
 
   private async cancellable(call: Call, runId: string, wait: () => Promise<RunResult>): Promise<RunResult> {
@@ -118,19 +123,25 @@ export class Runs {
   private async placeFor(
     call: Call,
     input: ExecuteInput,
-  ): Promise<{ sessionId: string; language: Language }> {
+  ): Promise<{ sessionId: string; workspaceId: string; language: Language }> {
     if (input.session_id) {
       const session = await this.sessions.use(call, input.session_id);
-      return { sessionId: session.session_id, language: languageNamed(input.language ?? session.language) };
+      return {
+        sessionId: session.session_id,
+        workspaceId: session.workspace_id,
+        language: languageNamed(input.language ?? session.language),
+      };
     }
     const language = languageNamed(input.language ?? DEFAULT_LANGUAGE);
-    return this.sessions.create(call, { name: null, language, throwAway: true });
+    const { sessionId, owner } = await this.sessions.create(call, { name: null, language, throwAway: true });
+    return { sessionId, workspaceId: owner.workspaceId, language };
   }
 
-  private async sessionOf(call: Call, runId: string): Promise<string> {
+  private async sessionOf(call: Call, runId: string): Promise<SessionRow> {
     const sessionId = sessionOfRun(runId);
-    if (!sessionId || !(await this.sessions.visible(call, sessionId))) throw noSuchRun(runId);
-    return sessionId;
+    const session = sessionId && (await this.sessions.visible(call, sessionId));
+    if (!session) throw noSuchRun(runId);
+    return session;
   }
 
   /** Waits in slices where the caller wants to hear of progress between them. */

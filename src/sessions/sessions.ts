@@ -8,7 +8,7 @@ import { ageKey } from "../db/paging.ts";
 import type { Device, SessionRecord, SessionRequest, Started } from "../device/device.ts";
 import { noSuchSession } from "../device/missing.ts";
 import { keepsState, languageNamed } from "../workers/languages.ts";
-import { ownerOf, ownerOrHeir } from "./ownership.ts";
+import { type OwnerOrHeir, ownerOf } from "./ownership.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
 import type { inspected, listed, started, stopped } from "./shapes.ts";
 import type { SessionRow, SessionStore } from "./store.ts";
@@ -25,7 +25,7 @@ declare module "../core/tool.ts" {
 
 /** What sessions need of the snapshots feature, which itself builds on them. */
 export interface SessionSnapshots {
-  idsOf(call: Call, sessionId: string): Promise<string[]>;
+  of(call: Call, sessionId: string): Promise<{ snapshot_id: string; workspace_id: string }[]>;
   delete(snapshotIds: string[]): Promise<number>;
 }
 
@@ -55,11 +55,10 @@ export class Sessions {
     call: Call,
     what: Pick<SessionRequest, "name" | "language" | "throwAway">,
   ): Promise<SessionRecord> {
-    const record = await this.device.createSession({
-      sessionId: sessionIdFrom(call.token),
-      owner: ownerOf(call),
-      ...what,
-    });
+    const [sessionId, owner] = [sessionIdFrom(call.token), ownerOf(call)];
+    // Of a throw-away session, it is the run that is announced.
+    if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
+    const record = await this.device.createSession({ sessionId, owner, ...what });
     await this.register(record);
     if (what.throwAway) await this.sweepThrowAways();
     return record;
@@ -139,9 +138,15 @@ export class Sessions {
     input: { session_id: string; keep_snapshots: boolean },
   ): Promise<Returned<typeof stopped>> {
     const { session_id } = input;
-    const deleted = (await this.visible(call, session_id)) ? await this.remove(session_id) : false;
-    const doomed = input.keep_snapshots ? [] : await this.snapshots.idsOf(call, session_id);
-    return { session_id, deleted, snapshots_deleted: await this.snapshots.delete(doomed) };
+    const row = await this.visible(call, session_id);
+    if (row) await call.willChange(row.workspace_id, session_id);
+    const deleted = row ? await this.remove(session_id) : false;
+    const doomed = input.keep_snapshots ? [] : await this.snapshots.of(call, session_id);
+    await Promise.all(
+      doomed.map((one) => call.willChange(one.workspace_id, one.snapshot_id, session_id, "delete")),
+    );
+    const snapshots_deleted = await this.snapshots.delete(doomed.map((one) => one.snapshot_id));
+    return { session_id, deleted, snapshots_deleted };
   }
 
   /** The session, if it exists and this call may use it. Asking counts as a use, but for the page, which asks by itself. */
@@ -182,14 +187,14 @@ export class Sessions {
     return (row?.person_id === caller.personId && row.conversation_id) || undefined;
   }
 
-  /** Indexes the sessions that a crash or a lost database left out. Those of unknown people go to `heir`. */
-  async reindex(heir: Caller): Promise<void> {
+  /** Indexes the sessions that a crash or a lost database left out. */
+  async reindex(ownerOrHeir: OwnerOrHeir): Promise<void> {
     const indexed = new Set(await this.store.ids());
     for (const sessionId of await this.device.sessionIds()) {
       const record = indexed.has(sessionId)
         ? undefined
         : await this.device.readSession(sessionId).catch(() => undefined);
-      if (record) await this.register({ ...record, owner: ownerOrHeir(record.owner, heir) });
+      if (record) await this.register({ ...record, owner: await ownerOrHeir(record.owner) });
     }
   }
 
@@ -218,6 +223,7 @@ export function describeStarted(
 ): Returned<typeof started> {
   return {
     session_id: record.sessionId,
+    workspace_id: record.owner.workspaceId,
     name: record.name,
     language: record.language,
     stateful: keepsState(record.language),

@@ -23,6 +23,7 @@ const verdict = z.enum(VERDICTS);
 
 export const started = {
   session_id: z.string(),
+  workspace_id: z.string(),
   name: z.string().nullable(),
   language: z.string(),
   stateful: z.boolean(),

@@ -70,11 +70,11 @@ export class SessionStore {
       .execute();
   }
 
-  async handOver(sessionIds: string[], conversationId: string): Promise<void> {
+  async handOver(sessionIds: string[], conversationId: string, personId: string): Promise<void> {
     if (sessionIds.length === 0) return;
     await this.db
       .updateTable("sessions")
-      .set({ conversation_id: conversationId, last_used_at: new Date().toISOString() })
+      .set({ conversation_id: conversationId, person_id: personId, last_used_at: new Date().toISOString() })
       .where("session_id", "in", sessionIds)
       .execute();
   }

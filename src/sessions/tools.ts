@@ -13,6 +13,7 @@ export const sessionStart = defineTool({
     "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
   effect: {},
   takesWorkspace: true,
+  audit: "start",
   input: {
     language: languageName
       .default(DEFAULT_LANGUAGE)
@@ -62,6 +63,7 @@ export const sessionStop = defineTool({
     "Use it only when the person no longer needs the work, and not to tidy up, since idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
     "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
   effect: { destructive: true, idempotent: true },
+  audit: "stop",
   input: { session_id: sessionId, keep_snapshots: flag("Leave its snapshots, to restore later.") },
   output: stopped,
   run: ({ sessions }, call, input) => sessions.stop(call, input),

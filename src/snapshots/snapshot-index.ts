@@ -1,20 +1,20 @@
-import type { Call, Caller } from "../core/call.ts";
+import type { Call } from "../core/call.ts";
 import type { Snapshot, SnapshotDevice } from "../device/snapshot-device.ts";
-import { ownerOrHeir } from "../sessions/ownership.ts";
+import type { OwnerOrHeir } from "../sessions/ownership.ts";
 import { privilegesOf } from "../sessions/privileges.ts";
 import type { SessionSnapshots } from "../sessions/sessions.ts";
-import type { SnapshotStore } from "./store.ts";
+import type { SnapshotRow, SnapshotStore } from "./store.ts";
 
 /** Keeps the database's list of snapshots true to the device's, which is the one that counts. */
 export class SnapshotIndex implements SessionSnapshots {
   constructor(
     readonly store: SnapshotStore,
     private readonly device: SnapshotDevice,
-    private readonly heir: Caller,
+    private readonly ownerOrHeir: OwnerOrHeir,
   ) {}
 
-  add(snapshot: Snapshot): Promise<void> {
-    const { workspaceId, personId } = ownerOrHeir(snapshot.owner, this.heir);
+  async add(snapshot: Snapshot): Promise<void> {
+    const { workspaceId, personId } = await this.ownerOrHeir(snapshot.owner);
     return this.store.add({
       snapshot_id: snapshot.snapshotId,
       workspace_id: workspaceId,
@@ -49,8 +49,8 @@ export class SnapshotIndex implements SessionSnapshots {
     return deleted;
   }
 
-  async idsOf(call: Call, sessionId: string): Promise<string[]> {
+  async of(call: Call, sessionId: string): Promise<SnapshotRow[]> {
     await this.refresh();
-    return (await this.store.ofSession(sessionId, call.readableWorkspaceIds)).map((row) => row.snapshot_id);
+    return this.store.ofSession(sessionId, call.readableWorkspaceIds);
   }
 }

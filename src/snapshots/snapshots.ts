@@ -1,4 +1,4 @@
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { sessionIdFrom, snapshotIdFrom } from "../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
@@ -27,6 +27,8 @@ export class Snapshots {
     private readonly index: SnapshotIndex,
     private readonly sessions: Sessions,
     private readonly device: Device,
+    /** What the store holds, and what it had already, would tell a team's member of other workspaces. */
+    private readonly hidesStore: boolean,
   ) {}
 
   async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
@@ -44,6 +46,7 @@ export class Snapshots {
       label: input.label ?? null,
       owner: ownerOf(call, session.workspace_id),
     };
+    await call.willChange(session.workspace_id, request.snapshotId, session.session_id);
     return this.register(await this.device.snapshots.save(session.session_id, request, call.progress));
   }
 
@@ -51,9 +54,12 @@ export class Snapshots {
     const row = await this.find(call, required(input, "snapshot_id"));
     const snapshot = await this.device.snapshots.read(row.snapshot_id);
     if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
-    const adopted = await (input.replace ? this.rollBack(call, snapshot, input) : this.fork(call, row));
+    const adopted = await (input.replace
+      ? this.rollBack(confinedTo(call, row.workspace_id), snapshot, input)
+      : this.fork(call, row));
     return {
       ...describeStarted(adopted.session, adopted),
+      workspace_id: row.workspace_id,
       snapshot_id: row.snapshot_id,
       replaced: input.replace,
       restored_files: row.files,
@@ -75,7 +81,9 @@ export class Snapshots {
       row,
     }));
     const { rows: snapshots, next_cursor } = toPage(list, input, entries);
-    return { snapshots, next_cursor, ...(await this.usage()) };
+    const usage = await this.usage();
+    if (this.hidesStore) usage.stored_bytes = await this.index.store.bytesIn(call.readableWorkspaceIds);
+    return { snapshots, next_cursor, ...usage };
   }
 
   async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
@@ -83,8 +91,10 @@ export class Snapshots {
     const row = await this.visible(call, snapshot_id);
     if (row && input.session_id && row.session_id !== input.session_id)
       throw ofAnotherSession(snapshot_id, "Leave session_id out to delete it.");
-    // One too damaged to index has no owner to ask, and only a person may delete it.
-    const mayDelete = row !== undefined || call.via === "command";
+    // One too damaged to index has no owner to ask, and only a person at the machine may delete it.
+    const mayDelete = row !== undefined || (call.via === "command" && (await this.isDamaged(snapshot_id)));
+    if (mayDelete)
+      await call.willChange(row?.workspace_id ?? call.workspaceId, snapshot_id, row?.session_id ?? undefined);
     return { snapshot_id, deleted: mayDelete && (await this.index.delete([snapshot_id])) > 0 };
   }
 
@@ -93,12 +103,13 @@ export class Snapshots {
     snapshot_id: string,
     path: string,
   ): Promise<{ snapshot_id: string; path: string; bytes: number }> {
-    await this.find(call, snapshot_id);
+    await call.willChange((await this.find(call, snapshot_id)).workspace_id, snapshot_id);
     return { snapshot_id, path, ...(await this.device.snapshots.exportTo(snapshot_id, path, call.progress)) };
   }
 
   async importFrom(call: Call, path: string): Promise<Returned<typeof saved>> {
     const request = { snapshotId: snapshotIdFrom(call.token), label: null, owner: ownerOf(call) };
+    await call.willChange(request.owner.workspaceId, request.snapshotId);
     return this.register(await this.device.snapshots.importFrom(path, request, call.progress));
   }
 
@@ -110,12 +121,9 @@ export class Snapshots {
   private async fork(call: Call, row: SnapshotRow): Promise<Restored> {
     await this.sessions.requireAllowed(call, row.privileges);
     const owner = ownerOf(call, row.workspace_id);
-    const forked = await this.device.snapshots.fork(
-      row.snapshot_id,
-      sessionIdFrom(call.token),
-      owner,
-      call.progress,
-    );
+    const sessionId = sessionIdFrom(call.token);
+    await call.willChange(row.workspace_id, sessionId, row.snapshot_id);
+    const forked = await this.device.snapshots.fork(row.snapshot_id, sessionId, owner, call.progress);
     await this.sessions.register(forked.session);
     return forked;
   }
@@ -136,6 +144,7 @@ export class Snapshots {
         "A roll-back takes a snapshot of the session, or of one related to it by forks. Restore this one without replace.",
       );
     }
+    await call.willChange(call.workspaceId, sessionId, snapshot.snapshotId);
     return this.device.snapshots.rollBack(snapshot.snapshotId, sessionId, call.progress);
   }
 
@@ -153,7 +162,7 @@ export class Snapshots {
       created_at: snapshot.createdAt,
       files: snapshot.files,
       bytes: snapshot.bytes,
-      added_bytes: snapshot.addedBytes,
+      added_bytes: this.hidesStore ? snapshot.bytes : snapshot.addedBytes,
       skipped_files,
       ...namesThatFit(snapshot, snapshot.note, moreFiles),
     };
@@ -162,6 +171,11 @@ export class Snapshots {
   private async usage(): Promise<{ stored_bytes: number; quota_bytes: number }> {
     const { storedBytes, quotaBytes } = await this.device.snapshots.usage();
     return { stored_bytes: storedBytes, quota_bytes: quotaBytes };
+  }
+
+  private async isDamaged(snapshotId: string): Promise<boolean> {
+    const isIndexed = (await this.index.store.ids()).includes(snapshotId);
+    return !isIndexed && (await this.device.snapshots.ids()).includes(snapshotId);
   }
 
   private async visible(call: Call, snapshotId: string): Promise<SnapshotRow | undefined> {

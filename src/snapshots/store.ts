@@ -25,6 +25,14 @@ export class SnapshotStore {
     );
   }
 
+  async bytesIn(workspaceIds: string[]): Promise<number> {
+    const { bytes } = await this.within(workspaceIds)
+      .clearSelect()
+      .select(({ fn }) => fn.sum("bytes").as("bytes"))
+      .executeTakeFirstOrThrow();
+    return Number(bytes);
+  }
+
   ofSession(sessionId: string, workspaceIds: string[]): Promise<SnapshotRow[]> {
     return this.within(workspaceIds).where("session_id", "=", sessionId).execute();
   }

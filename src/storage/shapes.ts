@@ -3,6 +3,7 @@ import { DISK_KINDS } from "../device/storage-device.ts";
 
 const session = z.object({
   session_id: z.string(),
+  workspace_id: z.string(),
   name: z.string().nullable(),
   throw_away: z.boolean(),
   state: z.enum(["idle", "busy", "hibernated"]),
@@ -19,6 +20,7 @@ const selection = z.object({
   handoffs: z.array(
     z.object({
       handoff_id: z.string(),
+      workspace_id: z.string(),
       summary_title: z.string().nullable(),
       state: z.string(),
       created_at: z.string(),

@@ -90,8 +90,13 @@ export class Storage {
     sessionIds: string[],
     handoffIds: Set<string>,
   ): Promise<Omit<Selection, "leftovers">> {
+    const { old: announced } = await sortHandoffs(this.db, call, before, (one) =>
+      handoffIds.has(one.handoff_id),
+    );
+    await Promise.all(announced.map((one) => call.willChange(one.workspace_id, one.handoff_id, "by gc")));
+    const doomed = new Set(announced.map((one) => one.handoff_id));
     const { old, kept } = await this.db.transaction().execute(async (tx) => {
-      const sorted = await sortHandoffs(tx, call, before, (one) => handoffIds.has(one.handoff_id));
+      const sorted = await sortHandoffs(tx, call, before, (one) => doomed.has(one.handoff_id));
       await removeHandoffs(tx, sorted.old);
       return sorted;
     });
@@ -122,6 +127,7 @@ export class Storage {
     const standing = await this.standingOf(row);
     if (!standing || standing.last_used_at >= cutOff || (await this.reasonToSpare(standing, handoffs)))
       return undefined;
+    await call.willChange(row.workspace_id, sessionId, "by gc");
     // One statement decides between this and a call that arrives now.
     if (!(await this.store.removeIfUnusedSince(sessionId, cutOff))) return undefined;
     await this.sessions.remove(sessionId);
@@ -147,12 +153,19 @@ export class Storage {
   }
 
   private async standingOf(row: SessionRow): Promise<Standing | undefined> {
-    const { session_id, name } = row;
+    const { session_id, workspace_id, name } = row;
     const status = await this.device.sessionStatus(session_id);
     const workedAt = (await this.device.storage.lastWorkAt(session_id)) ?? "";
     const [, last_used_at = ""] = [workedAt, row.last_used_at].sort();
     return (
-      status && { session_id, name, throw_away: row.throw_away === 1, state: status.state, last_used_at }
+      status && {
+        session_id,
+        workspace_id,
+        name,
+        throw_away: row.throw_away === 1,
+        state: status.state,
+        last_used_at,
+      }
     );
   }
 

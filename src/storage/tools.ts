@@ -27,6 +27,7 @@ export const tidy = defineTool({
   title: "Tidy the home",
   description: "Remove leftovers and, of what a preview named, all that is still unused.",
   effect: { destructive: true, idempotent: true },
+  audit: "delete",
   input: tidyInput,
   output: tidied,
   run: ({ storage }, call, input) => storage.tidy(call, input),

@@ -73,6 +73,16 @@ export class WatchStore {
     return row?.watch_state;
   }
 
+  /** Of a removed session too. */
+  async workspaceOf(personId: string, sessionId: string): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("watched_sessions")
+      .select("workspace_id")
+      .where((where) => where.and({ person_id: personId, session_id: sessionId }))
+      .executeTakeFirst();
+    return row?.workspace_id;
+  }
+
   async totalTokens({ person_id, workspace_id }: ListOwner): Promise<Tokens> {
     const { rows } =
       await sql<Tokens>`select ${TOKEN_SUMS} from transcripts where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { confinedTo } from "../core/call.ts";
 import { pagingInput } from "../core/paging.ts";
 import { counted } from "../core/text.ts";
 import { defineTool } from "../core/tool.ts";
@@ -30,7 +31,7 @@ export const listWorkspaces = defineTool({
         workspace_id: id,
         workspace_name: name,
         is_primary: id === caller.workspaces[0].id,
-        parent_id: parentId,
+        parent_id: caller.workspaces.some((parent) => parent.id === parentId) ? parentId : null,
       })),
       reply_lines: [
         `You have ${counted(readable.length, "workspace")}: ${readable.map(({ name }) => name).join(", ")}.`,
@@ -75,6 +76,7 @@ export const updateClaudeCodeSession = defineTool({
     '"stopped" freezes its row, and must come before well_delete_claude_code_session; "watching" also adds a claude.ai/code link, or puts a removed chat back. ' +
     "It changes only the list: never the chat, its process or its transcript. Returns the row.",
   effect: { idempotent: true },
+  audit: "update",
   input: {
     claude_code_session_id: claudeCodeSessionId,
     watch_state: z.enum(["watching", "stopped"]).optional().describe("Absent: as it is."),
@@ -86,7 +88,7 @@ export const updateClaudeCodeSession = defineTool({
       .describe("Up to 200 characters. Empty: the chat's own again."),
   },
   output: updated,
-  run: ({ watch }, call, input) => watch.update(call, input),
+  run: ({ watch }, call, input) => watch.update(confinedTo(call, call.writeWorkspaceId()), input),
 });
 
 export const deleteClaudeCodeSession = defineTool({
@@ -97,9 +99,11 @@ export const deleteClaudeCodeSession = defineTool({
     "Use it only when they ask; a watched one is refused until well_update_claude_code_session has stopped it. " +
     "It ends no process, closes no tab, and changes no transcript and nothing on claude.ai. The chat stays off the list until it is watched again. Returns its id.",
   effect: { destructive: true },
+  audit: "delete",
   input: { claude_code_session_id: claudeCodeSessionId },
   output: removed,
-  run: ({ watch }, call, input) => watch.delete(call, input.claude_code_session_id),
+  run: ({ watch }, call, input) =>
+    watch.delete(confinedTo(call, call.writeWorkspaceId()), input.claude_code_session_id),
 });
 
 export const watchTools = [
@@ -116,6 +120,7 @@ export const pruneClaudeCodeSessions = defineTool({
   title: "Remove old chats from the list",
   description: "Stop and remove those of the given sessions that are still old and not live.",
   effect: { destructive: true },
+  audit: "delete",
   input: { ids: z.array(z.string()), before: z.string() },
   output: { removed: z.array(z.string()), reply_lines: z.array(z.string()) },
   run: ({ watch }, call, input) => watch.prune(call, input.ids, input.before),

@@ -141,7 +141,11 @@ export class Watch {
     const { personId } = call.caller;
     const { watch_state } = input;
     // What is on disk as watching stops still belongs to the row.
-    await this.refresh(call);
+    const indexed = await this.refresh(call);
+    const isAddable = watch_state === "watching" && cloudIdOf(id);
+    const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
+    if (home !== call.workspaceId) throw notOnList(id, ...indexLines(indexed.index));
+    await call.willChange(home, id, watch_state);
     if (watch_state === "watching") {
       this.removals.delete(id);
       if (cloudIdOf(id))
@@ -161,7 +165,8 @@ export class Watch {
 
   async delete(call: Call, idOrLink: string): Promise<Returned<typeof removed>> {
     const id = sessionIdIn(idOrLink);
-    await this.find(call, id);
+    const { session } = await this.find(call, id);
+    await call.willChange(session.workspace_id, id);
     const { removed: ids, notes } = await this.remove(call, [id]);
     if (ids.length > 0) {
       return {
@@ -191,9 +196,11 @@ export class Watch {
     const { live } = await this.refresh(call);
     const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds);
     const chosen = new Set(sessionIds);
-    const doomed = all
-      .filter((session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, live), before))
-      .map(({ session_id }) => session_id);
+    const old = all.filter(
+      (session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, live), before),
+    );
+    await Promise.all(old.map((session) => call.willChange(session.workspace_id, session.session_id)));
+    const doomed = old.map(({ session_id }) => session_id);
     for (const id of doomed) await this.store.update(call.caller.personId, id, { watch_state: "stopped" });
     const { removed, notes } = await this.remove(call, doomed);
     return {

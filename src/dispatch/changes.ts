@@ -1,0 +1,36 @@
+import type { Audit, Deed } from "../access/audit.ts";
+import type { Call, Caller } from "../core/call.ts";
+import { asRefusal } from "../core/errors.ts";
+
+/** What one call has set about changing. */
+export class Changes {
+  private readonly deeds: Deed[] = [];
+
+  constructor(
+    private readonly audit: Audit,
+    private readonly caller: Caller,
+    private readonly via: Call["via"],
+    private readonly action: string,
+  ) {}
+
+  readonly announce: Call["willChange"] = async (workspaceId, subject, detail, action = this.action) => {
+    const { caller, via } = this;
+    const deed = { workspaceId, personId: caller.personId, via, action, subject, detail };
+    await this.audit.record(deed);
+    this.deeds.push(deed);
+  };
+
+  get workspaceIds(): string[] {
+    return [...new Set(this.deeds.map(({ workspaceId }) => workspaceId))];
+  }
+
+  /** An entry cannot be taken back, so a second one says that the last change failed. */
+  async fail(error: unknown): Promise<never> {
+    const last = this.deeds.at(-1);
+    if (last) {
+      const detail = `${last.action}: ${asRefusal(error).code}`;
+      await this.audit.record({ ...last, action: "failed", detail }).catch(() => {});
+    }
+    throw error;
+  }
+}

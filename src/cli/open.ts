@@ -1,15 +1,14 @@
 import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../app.ts";
-import { messageOf, Refusal } from "../core/errors.ts";
 import { processStat } from "../core/process-stat.ts";
 import type { Settings } from "../core/settings.ts";
 import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
 import { pageRoutes } from "../http/page-routes.ts";
-import { type JsonOption, UsageError } from "./terminal.ts";
+import { listen, portIn } from "./listening.ts";
+import type { JsonOption } from "./terminal.ts";
 
 const LOOPBACK = "127.0.0.1";
 
@@ -17,20 +16,12 @@ export async function open(
   settings: Settings,
   options: JsonOption & { port?: string; browser: boolean },
 ): Promise<void> {
-  const wanted = options.port ?? "0";
-  if (!/^\d+$/.test(wanted) || Number(wanted) > 65_535)
-    throw new UsageError("--port takes a number up to 65535.");
+  const port = portIn(options.port ?? "0");
   const access = new PageAccess();
   const hosts = (): string[] =>
     [LOOPBACK, "localhost"].map((name) => `${name}:${(server.address() as AddressInfo).port}`);
   const server = createAdaptorServer({ fetch: pageRoutes(await openApp(settings), access, hosts).fetch });
-  await once(server.listen(Number(wanted), LOOPBACK), "listening").catch((error: unknown) => {
-    throw new Refusal(
-      "conflict",
-      `The page cannot be served: ${messageOf(error)}`,
-      "Choose another --port, or leave it out.",
-    );
-  });
+  await listen(server, port, LOOPBACK);
   // After the #, the code reaches no log and no Referer.
   const newLink = () => `http://${hosts()[0]}/#enter=${access.newCode()}`;
   const show = () => console.log(options.json ? JSON.stringify({ ok: true, url: newLink() }) : newLink());

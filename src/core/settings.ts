@@ -4,6 +4,7 @@ import { isAbsolute, join, resolve } from "node:path";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
 import { canonical, isFolder, isWithin } from "./paths.ts";
+import { readServeSettings, SERVE_SETTINGS, type ServeSettings } from "./serve-settings.ts";
 import { MB, quote } from "./text.ts";
 
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
@@ -36,6 +37,7 @@ export interface Settings {
   snapshotsMb: number;
   handoffTasks: number;
   notify: boolean;
+  serve: ServeSettings;
   /** Claude Code passes this setting of its own on to the servers that it starts. */
   autoCompactWindow: number | undefined;
 }
@@ -61,6 +63,7 @@ export const SETTINGS = {
   notify: "on shows a desktop notice when a Claude Code session starts to wait",
   database_url: "a PostgreSQL database to use in the place of SQLite",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
+  ...SERVE_SETTINGS,
 } as const;
 
 export type SettingKey = keyof typeof SETTINGS;
@@ -166,6 +169,7 @@ export function loadSettings(
     snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
     handoffTasks: read("handoff_tasks", wholeNumber(1, 2 ** 31)) ?? 100,
     notify: read("notify", oneOf("on", "off")) === "on",
+    serve: readServeSettings(read),
     autoCompactWindow: Number(env.CLAUDE_CODE_AUTO_COMPACT_WINDOW) || undefined,
   };
 }

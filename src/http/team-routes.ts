@@ -1,20 +1,76 @@
-import { createMcpHandler } from "@modelcontextprotocol/server";
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
+import { Directory } from "../access/directory.ts";
+import { OpenIdProvider } from "../access/openid.ts";
 import type { App } from "../app.ts";
-import type { Caller } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
-import { createServer } from "../mcp/server.ts";
+import { Addresses } from "./addresses.ts";
+import { bearerIn, Gate, type TeamEnv } from "./admission.ts";
+import { Bodies } from "./bodies.ts";
+import { Calls } from "./calls.ts";
+import type { Drain } from "./drain.ts";
+import { databaseProbe } from "./health.ts";
+import { faultOf, type Log } from "./log.ts";
+import { McpEndpoint } from "./mcp-endpoint.ts";
+import { Metrics } from "./metrics.ts";
+import { operatorRoutes } from "./operator-routes.ts";
+import { pageFiles } from "./page-files.ts";
+import { refusalResponse, TurnedAway } from "./refusals.ts";
+import { followRequests } from "./requests.ts";
+import { challengeFor, resourceMetadata } from "./resource-metadata.ts";
+import { teamPageApi } from "./team-page-api.ts";
 
-export function teamRoutes(app: App, settings: Settings): Hono {
-  const mcp = createMcpHandler(({ authInfo }) =>
-    createServer(async () => ({ ...app, caller: authInfo?.extra?.caller as Caller }), settings.toolsets),
-  );
-  const routes = new Hono();
-  routes.all("/mcp", async (context) => {
-    const token = context.req.header("authorization")?.replace(/^Bearer /i, "") ?? "";
-    const caller = await app.tokens.callerOf(token);
-    if (!caller) return context.body(null, 401);
-    return mcp.fetch(context.req.raw, { authInfo: { token, clientId: "", scopes: [], extra: { caller } } });
+export function teamRoutes(
+  app: App,
+  settings: Settings,
+  { host, log, drain }: { host: string; log: Log; drain: Drain },
+): Hono<TeamEnv> {
+  const { publicUrl, openId, metricsToken } = settings.serve;
+  const addresses = new Addresses(host, publicUrl);
+  const gate = new Gate(app.tokens, new Directory(app.db), openId && new OpenIdProvider(openId));
+  const isDatabaseUp = databaseProbe(app.db);
+  const metrics = new Metrics(isDatabaseUp);
+  const calls = new Calls(app.dispatcher, metrics, log, drain);
+  const mcp = new McpEndpoint(settings, app.dispatcher, calls);
+
+  const routes = new Hono<TeamEnv>().notFound(noSuchRoute).onError((error, context) => {
+    if (!(error instanceof Refusal)) log.error({ fault: faultOf(error) }, "fault");
+    const response = refusalResponse(error);
+    if (response.status === 401)
+      response.headers.set("WWW-Authenticate", challengeFor(addresses, context.env.incoming));
+    return response;
   });
+  routes.use(followRequests(metrics, log, drain), (context, next) => {
+    addresses.check(context.env.incoming);
+    return next();
+  });
+  routes.route("/", pageFiles({ team: true }));
+  routes.route("/", operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp }));
+  routes.route("/.well-known", resourceMetadata(addresses, openId));
+
+  // Every route from here on needs a token.
+  routes.use(requireToken(gate));
+  routes.all("/mcp", (context) => mcp.answer(context));
+  routes.route("/api", teamPageApi(calls));
   return routes;
+}
+
+function requireToken(gate: Gate): MiddlewareHandler<TeamEnv> {
+  const bodies = new Bodies();
+  return async (context, next) => {
+    const admission = await gate.admit(bearerIn(context.env.incoming.headers.authorization));
+    context.set("admission", admission);
+    context.set("caller", admission.caller);
+    context.set("json", async (mostBytes) => {
+      const body = await bodies.json(context.env, admission.caller.personId, mostBytes);
+      // A body can take minutes to arrive.
+      await admission.confirm();
+      return body;
+    });
+    await next();
+  };
+}
+
+function noSuchRoute(): never {
+  throw new TurnedAway("no_route", "There is nothing at this path.", "MCP is at /mcp, and the page at /.");
 }

@@ -6,13 +6,13 @@ import {
   ResourceNotFoundError,
   type Server,
 } from "@modelcontextprotocol/server";
-import type { App } from "../app.ts";
 import { LARGEST_PAGE } from "../core/paging.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Result, Tool } from "../core/tool.ts";
 import { MOST_READ_BYTES, sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
 import { mediaTypeOf } from "../sessions/media-types.ts";
 import { sessionList } from "../sessions/tools.ts";
+import type { Backend } from "./server.ts";
 
 const TEMPLATE = "sessionwell://session/{session_id}/files/{+path}";
 const URI = /^sessionwell:\/\/session\/([^/]+)\/files\/(.*)$/s;
@@ -22,9 +22,9 @@ type Ask = (tool: Tool, input: Result) => Promise<Result>;
 type FileRow = { path: string; type: string; size: number };
 
 /** Resources go through the same tools, and so the same checks, as a model's calls. */
-export function serveResources(server: Server, openApp: () => Promise<App>): void {
+export function serveResources(server: Server, open: () => Promise<Backend>): void {
   const ask: Ask = async (tool, input) => {
-    const { dispatcher, caller } = await openApp();
+    const { dispatcher, caller } = await open();
     const reply = await dispatcher.dispatch({
       tool,
       arguments: input,

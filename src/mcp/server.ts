@@ -7,55 +7,60 @@ import {
   SdkErrorCode,
   Server,
   type ServerContext,
+  type ServerOptions,
 } from "@modelcontextprotocol/server";
-import type { App } from "../app.ts";
 import { build } from "../core/build.ts";
-import type { Toolset } from "../core/settings.ts";
+import type { Caller } from "../core/call.ts";
+import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
+import { lazy } from "../core/timing.ts";
+import type { Tool } from "../core/tool.ts";
 import { publish, toolsIn } from "../dispatch/catalogue.ts";
+import type { Dispatcher } from "../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../dispatch/reply.ts";
 import { instructionsFor } from "./instructions.ts";
 import { servePrompts } from "./prompts.ts";
 import { serveResources } from "./resources.ts";
 
-const NOTE_CLIENT_AFTER_MS = 50;
 const TOOL_LIST_TTL_MS = 3_600_000;
 
-/** The app opens late, so that listing tools waits for no database. */
-export function createServer(openApp: () => Promise<App>, toolsets: Toolset[]): Server {
+export interface Backend {
+  caller: Caller;
+  dispatcher: Pick<Dispatcher, "dispatch">;
+}
+
+/** The backend opens late, so that listing tools waits for no database. */
+type CreateServer = (open: () => Promise<Backend>, onClient?: (name: string | undefined) => void) => Server;
+
+/** Over HTTP every request has a server of its own, so all that they share is worked out once. */
+export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): CreateServer {
+  const { toolsets } = settings;
   const tools = toolsIn(toolsets);
-  const server = new Server(
-    { name: "sessionwell", title: "Sessionwell", version: build.version },
-    {
-      capabilities: {
-        tools: {},
-        ...(toolsets.includes("code") && { resources: {} }),
-        ...(toolsets.includes("handoff") && { prompts: {} }),
-      },
-      instructions: instructionsFor(toolsets),
-      cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
+  const published = lazy(async () => ({ tools: tools.map(publish) as never }));
+  const options: ServerOptions = {
+    capabilities: {
+      tools: {},
+      ...(toolsets.includes("code") && { resources: {} }),
+      ...(toolsets.includes("handoff") && { prompts: {} }),
     },
-  );
-  const clientNameOf = (context?: ServerContext) => {
-    const envelope: Record<string, unknown> = context?.mcpReq.envelope ?? {};
-    return ((envelope[CLIENT_INFO_META_KEY] as { name: string } | undefined) ?? server.getClientVersion())
-      ?.name;
+    instructions: instructionsFor(settings),
+    cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
   };
-  // A client has connected even if it never calls a tool. Its first requests go ahead of this.
-  const noteClient = (name: string | undefined) =>
-    setTimeout(
-      () =>
-        openApp().then(
-          ({ dispatcher, caller }) => dispatcher.noteClient(caller, name),
-          () => {},
-        ),
-      NOTE_CLIENT_AFTER_MS,
-    );
-  server.oninitialized = () => noteClient(clientNameOf());
-  server.setRequestHandler("tools/list", (_request, context) => {
-    noteClient(clientNameOf(context));
-    return { tools: tools.map(publish) as never };
-  });
+  return (open, onClient) => {
+    const server = new Server({ name: "sessionwell", title: "Sessionwell", version: build.version }, options);
+    server.oninitialized = () => onClient?.(clientNameOf(server));
+    server.setRequestHandler("tools/list", (_request, context) => {
+      onClient?.(clientNameOf(server, context));
+      return published();
+    });
+    serveCalls(server, tools, open);
+    if (toolsets.includes("code")) serveResources(server, open);
+    if (toolsets.includes("handoff")) servePrompts(server);
+    return server;
+  };
+}
+
+function serveCalls(server: Server, tools: Tool[], open: () => Promise<Backend>): void {
   server.setRequestHandler("tools/call", async ({ params }, context) => {
     const tool = tools.find(({ name }) => name === params.name);
     if (!tool)
@@ -65,20 +70,23 @@ export function createServer(openApp: () => Promise<App>, toolsets: Toolset[]): 
       arguments: params.arguments ?? {},
       via: "mcp",
       opensConversation: true,
-      clientName: clientNameOf(context),
+      clientName: clientNameOf(server, context),
       meta: context.mcpReq._meta,
       cancelled: explicitCancellation(context.mcpReq.signal),
       progress: progressReporter(context),
     } as const;
-    const reply = await openApp().then(
+    const reply = await open().then(
       ({ dispatcher, caller }) => dispatcher.dispatch({ ...request, caller }),
       (error) => refusalReply(tool, error),
     );
     return toToolResult(reply);
   });
-  if (toolsets.includes("code")) serveResources(server, openApp);
-  if (toolsets.includes("handoff")) servePrompts(server);
-  return server;
+}
+
+function clientNameOf(server: Server, context?: ServerContext): string | undefined {
+  const envelope: Record<string, unknown> = context?.mcpReq.envelope ?? {};
+  return ((envelope[CLIENT_INFO_META_KEY] as { name: string } | undefined) ?? server.getClientVersion())
+    ?.name;
 }
 
 /** Some clients show a model only the text, and others only the structure. */

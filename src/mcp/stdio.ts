@@ -2,15 +2,27 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import type { Settings } from "../core/settings.ts";
 import { MB } from "../core/text.ts";
 import { lazy } from "../core/timing.ts";
-import { createServer } from "./server.ts";
+import { serverFactory } from "./server.ts";
 
 // The SDK hangs up on a longer message. This is far enough above our own limits to refuse politely.
 const LONGEST_MESSAGE = 128 * MB;
 const LAST_WORK_MS = 1000;
+const NOTE_CLIENT_AFTER_MS = 50;
 
 export function serveOnStdio(settings: Settings): void {
   const openApp = lazy(async () => (await import("../app.ts")).openApp(settings));
-  serveStdio(() => createServer(openApp, settings.toolsets), {
+  // A client has connected even if it never calls a tool. Its first requests go ahead of this.
+  const noteClient = (name: string | undefined) =>
+    setTimeout(
+      () =>
+        openApp().then(
+          ({ dispatcher, caller }) => dispatcher.noteClient(caller, name),
+          () => {},
+        ),
+      NOTE_CLIENT_AFTER_MS,
+    );
+  const createServer = serverFactory(settings);
+  serveStdio(() => createServer(openApp, noteClient), {
     transport: new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
     onerror: (error) => console.error(`sessionwell: ${error.message}`),
   });

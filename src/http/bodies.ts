@@ -1,0 +1,71 @@
+import type { HttpBindings } from "@hono/node-server";
+import { formatBytes, MB } from "../core/text.ts";
+import { TurnedAway } from "./refusals.ts";
+
+/** Half as much again as the largest file that a tool takes, in base 64. */
+export const LARGEST_BODY = 64 * MB;
+const MOST_IN_HAND = 4 * LARGEST_BODY;
+
+/** Reads requests' bodies, and counts each against its sender until it has been answered. */
+export class Bodies {
+  private readonly inHand = new Map<string, number>();
+
+  async json(exchange: HttpBindings, personId: string, mostBytes: number): Promise<unknown> {
+    const body = await this.read(exchange, personId, mostBytes);
+    try {
+      return JSON.parse(body.toString());
+    } catch {
+      throw new TurnedAway("bad_body", "The body is not JSON.", "Send one JSON value, in UTF-8.");
+    }
+  }
+
+  private read({ incoming, outgoing }: HttpBindings, personId: string, mostBytes: number): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      if (incoming.destroyed) throw cutOff();
+      if (Number(incoming.headers["content-length"]) > mostBytes) throw tooLarge(mostBytes);
+      const chunks: Buffer[] = [];
+      let size = 0;
+      const take = (chunk: Buffer) => {
+        chunks.push(chunk);
+        size += chunk.length;
+        if (this.count(personId, chunk.length) <= MOST_IN_HAND && size <= mostBytes) return;
+        incoming.off("data", take);
+        chunks.length = 0;
+        reject(size > mostBytes ? tooLarge(mostBytes) : tooMuchAtOnce());
+      };
+      incoming.on("data", take).once("end", () => resolve(Buffer.concat(chunks.splice(0))));
+      outgoing.once("close", () => {
+        incoming.off("data", take);
+        this.count(personId, -size);
+        if (!incoming.readableEnded) reject(cutOff());
+      });
+    });
+  }
+
+  private count(personId: string, bytes: number): number {
+    const total = (this.inHand.get(personId) ?? 0) + bytes;
+    if (total > 0) this.inHand.set(personId, total);
+    else this.inHand.delete(personId);
+    return total;
+  }
+}
+
+function cutOff(): TurnedAway {
+  return new TurnedAway("bad_body", "The connection closed before the body was whole.", "Send it again.");
+}
+
+function tooLarge(mostBytes: number): TurnedAway {
+  return new TurnedAway(
+    "too_large",
+    `The request is over ${formatBytes(mostBytes)}.`,
+    "Send less at a time, such as a large file in several parts.",
+  );
+}
+
+function tooMuchAtOnce(): TurnedAway {
+  return new TurnedAway(
+    "too_much_at_once",
+    `Your unanswered requests hold over ${formatBytes(MOST_IN_HAND)} together.`,
+    "Wait for their answers, then send this one again.",
+  );
+}

@@ -1,0 +1,38 @@
+import { hash, timingSafeEqual } from "node:crypto";
+import { Hono } from "hono";
+import { bearerIn, type Gate, type TeamEnv } from "./admission.ts";
+import type { Metrics } from "./metrics.ts";
+import { TurnedAway } from "./refusals.ts";
+
+interface Parts {
+  gate: Gate;
+  metrics: Metrics;
+  metricsToken: string | undefined;
+  isDatabaseUp(): Promise<boolean>;
+}
+
+export function operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp }: Parts): Hono<TeamEnv> {
+  const routes = new Hono<TeamEnv>();
+  routes.get("/healthz", async (context) => {
+    if (await isDatabaseUp()) return context.json({ ok: true }, 200, { "Cache-Control": "no-store" });
+    throw new TurnedAway(
+      "database_down",
+      "The database is not answering.",
+      "Check the database. The server recovers by itself when it is back.",
+    );
+  });
+  routes.get("/metrics", async (context) => {
+    const token = bearerIn(context.req.header("authorization"));
+    // The scraper's own secret needs no database, so the figures are there during an outage too.
+    if (!(token && metricsToken && isSame(token, metricsToken))) await gate.admit(token);
+    return context.body(await metrics.registry.metrics(), 200, {
+      "Content-Type": metrics.registry.contentType,
+      "Cache-Control": "no-store",
+    });
+  });
+  return routes;
+}
+
+function isSame(given: string, secret: string): boolean {
+  return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"));
+}

@@ -4,7 +4,16 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const BELOW_FEATURES = ["core", "workers", "db", "device", "blobs", "secrets"];
-const FEATURES = ["access", "conversations", "sessions", "snapshots", "watch", "handoffs", "storage"];
+const FEATURES = [
+  "access",
+  "conversations",
+  "sessions",
+  "snapshots",
+  "watch",
+  "handoffs",
+  "reports",
+  "storage",
+];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts", "hooks"];
 
 const MAY_IMPORT = {
@@ -20,7 +29,8 @@ const MAY_IMPORT = {
   secrets: ["core"],
   hooks: ["core", "watch"],
   watch: BELOW_FEATURES,
-  handoffs: [...BELOW_FEATURES, ...FEATURES.filter((feature) => feature !== "storage")],
+  handoffs: [...BELOW_FEATURES, ...FEATURES.filter((feature) => !["reports", "storage"].includes(feature))],
+  reports: [...BELOW_FEATURES, "access", "watch", "handoffs"],
   storage: [...BELOW_FEATURES, ...FEATURES],
   dispatch: [...BELOW_FEATURES, ...FEATURES],
   "app.ts": BEHIND_FRONT_ENDS,

@@ -18,6 +18,10 @@ import { openSqlite } from "./db/sqlite.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { handoffServices } from "./handoffs/services.ts";
+import { LaptopChat } from "./reports/server/laptop-chat.ts";
+import { LaptopStore } from "./reports/server/laptop-store.ts";
+import { Questions } from "./reports/server/questions.ts";
+import { ReportedSessions } from "./reports/server/reported-sessions.ts";
 import { SessionFiles } from "./sessions/files.ts";
 import { inheritance } from "./sessions/ownership.ts";
 import { Runs } from "./sessions/runs.ts";
@@ -27,12 +31,15 @@ import { SnapshotIndex } from "./snapshots/snapshot-index.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { SnapshotStore } from "./snapshots/store.ts";
 import { Storage } from "./storage/storage.ts";
+import { OwnMachine } from "./watch/source.ts";
 import { Watch } from "./watch/watch.ts";
 
 export interface App {
   db: Database;
   tokens: Tokens;
   dispatcher: Dispatcher;
+  /** What calls ask of people's laptops. */
+  questions: Questions;
   /** The home's own person. */
   caller: Caller;
 }
@@ -48,10 +55,14 @@ export async function openApp(settings: Settings): Promise<App> {
   const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
   await sessions.reindex(ownerOrHeir);
-  const watch = new Watch(db, settings, {
-    person_id: caller.personId,
-    workspace_id: caller.workspaces[0].id,
-  });
+  const owner = { person_id: caller.personId, workspace_id: caller.workspaces[0].id };
+  const [laptops, questions] = [new LaptopStore(db), new Questions(db)];
+  const watch = new Watch(
+    db,
+    settings,
+    settings.team ? new ReportedSessions(laptops) : new OwnMachine(db, settings, owner),
+  );
+  const remoteChat = settings.team ? new LaptopChat(laptops, questions) : undefined;
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);
   const dispatcher = new Dispatcher(
@@ -62,7 +73,7 @@ export async function openApp(settings: Settings): Promise<App> {
       snapshots: new Snapshots(index, sessions, device, settings.team),
       storage: new Storage(db, sessions, device, hookFiles),
       watch,
-      ...handoffServices({ db, settings, device, sessions, watch, conversations, hookFiles }),
+      ...handoffServices({ db, settings, device, sessions, watch, conversations, hookFiles, remoteChat }),
     },
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
@@ -71,5 +82,5 @@ export async function openApp(settings: Settings): Promise<App> {
     new Workspaces(db),
     new Audit(db, settings.team),
   );
-  return { db, tokens: new Tokens(db), dispatcher, caller };
+  return { db, tokens: new Tokens(db), dispatcher, questions, caller };
 }

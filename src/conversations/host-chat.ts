@@ -52,9 +52,8 @@ export class HostChats {
   }
 
   private notedByHook(meta: Record<string, unknown>): string | undefined {
-    const toolUseId = meta["claudecode/toolUseId"];
-    if (isPlainId(toolUseId) && !this.noted.has(meta))
-      this.noted.set(meta, this.hookFiles.takeCall(toolUseId));
+    const toolUseId = toolUseIdIn(meta);
+    if (toolUseId && !this.noted.has(meta)) this.noted.set(meta, this.hookFiles.takeCall(toolUseId));
     return this.noted.get(meta);
   }
 
@@ -66,6 +65,11 @@ export class HostChats {
     }
     return ancestors;
   }
+}
+
+export function toolUseIdIn(meta: Record<string, unknown> | undefined): string | undefined {
+  const id = meta?.["claudecode/toolUseId"];
+  return isPlainId(id) ? id : undefined;
 }
 
 function isChatName(value: unknown): value is string {

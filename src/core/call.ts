@@ -32,6 +32,8 @@ export interface Call {
   conversationId: string | null;
   /** The host's own name for the chat that calls, where it has one. */
   hostChat(): string | undefined;
+  /** Claude Code's own id for this call. */
+  toolUseId: string | undefined;
   /** The one that a per-workspace figure reports: the argument, the conversation's choice, or the primary. */
   workspaceId: string;
   /** Where a write lands, unless an id names its workspace. Refuses where that would be a guess. */

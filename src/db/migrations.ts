@@ -226,6 +226,28 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "create trigger audit_no_update before update on audit begin select raise(abort, 'the audit trail is append-only'); end",
     "create trigger audit_no_delete before delete on audit begin select raise(abort, 'the audit trail is append-only'); end",
   ],
+  [
+    "alter table watched_sessions add column laptop_id text not null default ''",
+    `create table laptops (
+      person_id text not null references people,
+      laptop_id text not null,
+      workspace_id text not null references workspaces,
+      name text not null,
+      sends_text integer not null,
+      revision text not null,
+      live text,
+      seen_at text not null,
+      listens integer not null,
+      primary key (person_id, laptop_id))`,
+    `create table laptop_questions (
+      question_id text primary key,
+      person_id text not null references people,
+      laptop_id text not null,
+      asked_at text not null,
+      taken integer not null,
+      question text not null,
+      answer text)`,
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */

@@ -98,6 +98,33 @@ export interface Schema {
     /** The person's own. */
     title: string | null;
     added_at: string;
+    /** On a team server, the one that reported it. */
+    laptop_id: Generated<string>;
+  };
+  laptops: {
+    person_id: string;
+    laptop_id: string;
+    workspace_id: string;
+    name: string;
+    sends_text: 0 | 1;
+    /** Changes whenever what the reporter believes of the server may have become false. */
+    revision: string;
+    /** JSON: what its Claude Code processes and hooks last said. */
+    live: string | null;
+    /** Empty once its reporter has left. */
+    seen_at: string;
+    /** Whether its reporter stays to answer questions. */
+    listens: 0 | 1;
+  };
+  laptop_questions: {
+    question_id: string;
+    person_id: string;
+    laptop_id: string;
+    asked_at: string;
+    taken: 0 | 1;
+    /** Both are JSON. */
+    question: string;
+    answer: string | null;
   };
   transcripts: {
     transcript_id: Generated<number>;

@@ -1,7 +1,7 @@
 import type { Audit } from "../access/audit.ts";
 import type { Workspaces } from "../access/workspaces.ts";
 import { type Conversation, type Conversations, conversationFields } from "../conversations/conversations.ts";
-import type { HostChats } from "../conversations/host-chat.ts";
+import { type HostChats, toolUseIdIn } from "../conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../conversations/idempotency.ts";
 import type { Newcomers } from "../conversations/newcomers.ts";
 import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
@@ -123,6 +123,7 @@ export class Dispatcher {
       via,
       conversationId: conversation?.id ?? null,
       hostChat: () => this.hostChats.of(request.meta),
+      toolUseId: toolUseIdIn(request.meta),
       ...scope,
       willChange: changes.announce,
       token: newToken(),

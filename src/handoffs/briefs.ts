@@ -17,8 +17,15 @@ declare module "../core/tool.ts" {
   }
 }
 
+export interface Briefs {
+  after(toolName: string, call: Call): Promise<void>;
+}
+
+/** No caller's hook can read a team server's home. */
+export const noBriefs: Briefs = { after: async () => {} };
+
 /** Writes out what the hook tells a model: each Claude Code chat's rules and sessions, and the open handoffs. */
-export class Briefs {
+export class BriefFiles implements Briefs {
   constructor(
     private readonly db: Database,
     private readonly files: HookFiles,

@@ -1,7 +1,11 @@
 import { shorten } from "../core/text.ts";
 import type { TreeState } from "../device/git-facts.ts";
 import { mask } from "../secrets/screen.ts";
+import type { Observed } from "./shapes.ts";
 
+export type Check = Omit<Observed["checks"][number], "stale">;
+
+export const MOST_CHECKS = 10;
 const LONGEST_COMMAND = 200;
 const SEARCHED_CHARACTERS = 20_000;
 const TOOLS = [
@@ -41,6 +45,29 @@ export function checkCommandIn(code: string): string | undefined {
   const lines = text.slice(start, end < 0 ? undefined : end).split("\n");
   const line = lines.map((part) => part.trim()).join(" ");
   return shorten(mask(line.replaceAll("\0", "")), LONGEST_COMMAND);
+}
+
+/** Of a transcript's commands, those that test or build. */
+export function checksAmong(commands: { command: string; outcome: string; at: string }[]): Check[] {
+  return commands.flatMap(({ command, outcome, at }) => {
+    const check = outcome === "denied" ? undefined : checkCommandIn(command);
+    return check
+      ? [{ command: check, at, source: "transcript" as const, outcome: shellOutcome(command, outcome) }]
+      : [];
+  });
+}
+
+/** The latest of each command, the newest first. */
+export function latestChecks(checks: Check[]): Check[] {
+  const oldestFirst = checks.toSorted((a, b) => a.at.localeCompare(b.at));
+  const latest = new Map(oldestFirst.map((check) => [check.command, check]));
+  return [...latest.values()].sort((a, b) => b.at.localeCompare(a.at)).slice(0, MOST_CHECKS);
+}
+
+/** `npm test …`, without the rest of its line. */
+export function toolOfCheck(command: string): string {
+  const tool = ANY_TOOL.exec(command.slice(CHECK.exec(command)?.index))?.[0] ?? "";
+  return tool === command ? tool : `${tool} …`;
 }
 
 /** After a pipe, a `;`, a `&` or another line, a shell's status is no longer the check's. */

@@ -6,7 +6,6 @@ import { counted, quote } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
-import type { GitDevice } from "../device/git-facts.ts";
 import { mask } from "../secrets/screen.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { Observation, Observer } from "./observer.ts";
@@ -42,7 +41,6 @@ export class Handoffs {
     private readonly store: HandoffStore,
     private readonly progress: ProgressStore,
     private readonly observer: Observer,
-    private readonly git: GitDevice,
     private readonly threshold: number,
   ) {}
 
@@ -75,7 +73,7 @@ export class Handoffs {
     // The workspace's members will read all that is observed.
     const confined = confinedTo(call, call.writeWorkspaceId());
     const observation = await this.observer.observe(confined, conversationOf(call), { saves: true });
-    const warnings = await warningsAbout(input.handoff_prompt, observation, this.git);
+    const warnings = await warningsAbout(input.handoff_prompt, observation, observation.git);
     const leftBehind = await this.leftBehind(confined);
     const result = await this.commit(confined, input, observation, "model", warnings);
     return { ...result, warnings: [...result.warnings, ...leftBehind] };

@@ -8,7 +8,7 @@ export function observedLines(observed: Observed): string[] {
   const freshness = (stale: boolean | null) =>
     stale === null ? "freshness unknown" : stale ? "stale" : "current";
   const lines = [
-    `Device: ${device}`,
+    device && `Device: ${device}`,
     worktree && `Worktree: ${worktree}`,
     (branch || commit) && `Branch: ${branch ?? "none, a detached HEAD"}, at ${commit ?? "no commit yet"}`,
     operation && `A ${operation} is in progress`,

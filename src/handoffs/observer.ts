@@ -1,21 +1,19 @@
 import type { Call } from "../core/call.ts";
-import { asRefusal } from "../core/errors.ts";
+import { asRefusal, messageOf } from "../core/errors.ts";
 import { sessionOfRun } from "../core/ids.ts";
-import { LARGEST_PAGE } from "../core/paging.ts";
 import { counted, fitting } from "../core/text.ts";
 import type { Device, SessionOutline } from "../device/device.ts";
-import type { TreeState } from "../device/git-facts.ts";
+import type { GitDevice, TreeState } from "../device/git-facts.ts";
 import { mask } from "../secrets/screen.ts";
 import type { SessionRow, SessionStore } from "../sessions/store.ts";
-import type { Watch } from "../watch/watch.ts";
-import type { CallingChat } from "./calling-chat.ts";
-import { checkCommandIn, isStale, runOutcome, shellOutcome } from "./checks.ts";
+import type { CallingChat, Place } from "./calling-chat.ts";
+import { type Check, isStale, latestChecks, MOST_CHECKS, runOutcome } from "./checks.ts";
 import type { ProgressStore } from "./progress-store.ts";
+import { withoutCredentials } from "./remotes.ts";
 import type { Observed } from "./shapes.ts";
+import { lookUpApart } from "./workdir-paths.ts";
 
-const MOST_CHECKS = 10;
 const LIST_CHARACTERS = 2000;
-const TRANSCRIPT_WAIT_MS = 12_000;
 
 export interface Observation {
   observed: Observed;
@@ -23,10 +21,9 @@ export interface Observation {
   tree: TreeState | undefined;
   /** Where paths in a prompt may be meant from. */
   folders: string[];
+  git: Pick<GitDevice, "lookUp">;
   lastRuns: Record<string, string>;
 }
-
-type Check = Omit<Observed["checks"][number], "stale">;
 
 export function variableNames(outline: SessionOutline): string[] {
   return fitting(outline.variables, LIST_CHARACTERS / 2).map(mask);
@@ -38,27 +35,28 @@ export class Observer {
     private readonly device: Device,
     private readonly sessions: SessionStore,
     private readonly progress: ProgressStore,
-    private readonly watch: Watch,
     private readonly chat: CallingChat,
   ) {}
 
   async observe(call: Call, conversationId: string, { saves }: { saves: boolean }): Promise<Observation> {
     const notChecked: string[] = [];
-    const folder = this.chat.folder(call);
+    const place = await this.chat.placeOf(call);
+    const { folder, git } = place;
     const [seen, held, checks] = await Promise.all([
-      folder === null ? { unknown: "there is no project folder" } : this.device.git.observe(folder),
+      folder === null ? { unknown: place.whyNone ?? "there is no project folder" } : git.observe(folder),
       this.heldSessions(call, conversationId, saves, notChecked),
-      this.checks(call, conversationId, notChecked),
+      this.checks(call, place, conversationId, notChecked),
     ]);
     const tree = "unknown" in seen ? undefined : seen;
     if ("unknown" in seen) notChecked.unshift(`Git: ${seen.unknown}.`);
+    if (place.assumed) notChecked.push(place.assumed);
     if (tree && tree.dirtyCount > tree.dirty.length)
       notChecked.push(`Dirty files after the first ${tree.dirty.length}.`);
     if (tree?.hasSubmodules) notChecked.push("Uncommitted edits inside submodules.");
     const kept = held.filter(({ row }) => !row.throw_away);
     const maskOrNull = (text: string | null | undefined) => (text ? mask(text) : null);
     const observed: Observed = {
-      device: this.device.git.deviceName,
+      device: git.deviceName,
       worktree: tree?.worktree ?? folder,
       branch: maskOrNull(tree?.branch),
       commit: tree?.commit ?? null,
@@ -88,6 +86,13 @@ export class Observer {
       folders: [folder, tree?.worktree, ...kept.map(({ outline }) => outline.workdir)].flatMap(
         (path) => path ?? [],
       ),
+      git: place.isRemote
+        ? lookUpApart(
+            git,
+            this.device,
+            kept.map(({ row, outline }) => ({ id: row.session_id, workdir: outline.workdir })),
+          )
+        : git,
       lastRuns: Object.fromEntries(
         kept.map(({ row, outline }) => [row.session_id, outline.runs[0]?.run_id ?? ""]),
       ),
@@ -134,15 +139,20 @@ export class Observer {
     return (await Promise.all(held.map(look))).flat();
   }
 
-  /** The latest of each command. */
-  private async checks(call: Call, conversationId: string, notChecked: string[]): Promise<Check[]> {
+  private async checks(
+    call: Call,
+    place: Place,
+    conversationId: string,
+    notChecked: string[],
+  ): Promise<Check[]> {
     const found = await Promise.all([
       this.checksInRuns(call, conversationId),
-      this.checksInTranscript(call, notChecked),
+      place.checks(notChecked).catch((error) => {
+        notChecked.push(`Commands run outside Sessionwell: ${messageOf(error)}`);
+        return [];
+      }),
     ]);
-    const oldestFirst = found.flat().sort((a, b) => a.at.localeCompare(b.at));
-    const latest = new Map(oldestFirst.map((check) => [check.command, check]));
-    return [...latest.values()].sort((a, b) => b.at.localeCompare(a.at)).slice(0, MOST_CHECKS);
+    return latestChecks(found.flat());
   }
 
   private async checksInRuns(call: Call, conversationId: string): Promise<Check[]> {
@@ -162,36 +172,4 @@ export class Observer {
       }),
     );
   }
-
-  private async checksInTranscript(call: Call, notChecked: string[]): Promise<Check[]> {
-    const id = this.chat.claudeCodeId(call);
-    try {
-      if (!id) throw new Error("this chat is not a Claude Code session, so there is no transcript to read.");
-      const hurried = { ...call, msLeft: () => Math.min(call.msLeft(), TRANSCRIPT_WAIT_MS) };
-      const story = await this.watch.get(hurried, { claude_code_session_id: id, page_size: LARGEST_PAGE });
-      if (story.indexing || story.watch_state === "stopped")
-        notChecked.push("The chat's latest commands: its transcript is not indexed up to date.");
-      return story.commands.flatMap(({ command, outcome, at }) => {
-        const check = outcome === "denied" ? undefined : checkCommandIn(command);
-        return check
-          ? [
-              {
-                command: check,
-                at,
-                source: "transcript" as const,
-                outcome: shellOutcome(command, outcome),
-              },
-            ]
-          : [];
-      });
-    } catch (error) {
-      notChecked.push(`Commands run outside Sessionwell: ${(error as Error).message}`);
-      return [];
-    }
-  }
-}
-
-/** Whatever stands before the "@" of a web address is a credential, however it looks. */
-function withoutCredentials(url: string): string {
-  return url.replace(/^((?:\w+::)?https?:\/\/).*@/i, "$1").replace(/^([\w+]+:\/\/[^:/@]*):.*@/, "$1@");
 }

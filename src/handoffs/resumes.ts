@@ -7,7 +7,7 @@ import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import { SessionStore } from "../sessions/store.ts";
-import type { CallingChat } from "./calling-chat.ts";
+import type { CallingChat, Place } from "./calling-chat.ts";
 import { conversationOf } from "./handoffs.ts";
 import { listed, oldestOpenTime } from "./listing.ts";
 import type { ProgressStore } from "./progress-store.ts";
@@ -43,10 +43,10 @@ export class Resumes {
     call: Call,
     input: Parsed<typeof resumeInput>,
   ): Promise<Returned<typeof resumed> | Returned<typeof unclear>> {
-    const folder = this.chat.folder(call);
+    const place = await this.chat.placeOf(call);
     const stored = input.handoff_id
       ? await this.latestRevision(call, input.handoff_id)
-      : await this.choose(call, folder);
+      : await this.choose(call, place);
     if ("candidates" in stored) return stored;
     const { handoff } = stored;
     const copies = input.preview
@@ -54,7 +54,11 @@ export class Resumes {
       : await this.claim(confinedTo(call, stored.workspace_id), stored, input.fork);
     const [tree, now] = await Promise.all([
       // The page stands in no worktree, and shows what has changed in the handoff's own.
-      treeDrift(handoff, call.via === "page" ? stored.worktree : folder, this.device.git),
+      treeDrift(
+        handoff,
+        call.via === "page" && !place.isRemote ? { ...place, folder: stored.worktree } : place,
+        stored.person_id === call.caller.personId,
+      ),
       sessionsNow(handoff, copies, this.device),
     ]);
     const { format, request_hash, tree: _, last_runs, snapshots, not_checked, ...told } = handoff;
@@ -106,8 +110,8 @@ export class Resumes {
     return stored.revisedBy ? this.latestRevision(call, stored.revisedBy) : stored;
   }
 
-  private async choose(call: Call, folder: string | null): Promise<Stored | Returned<typeof unclear>> {
-    const worktree = folder === null ? null : ((await this.device.git.worktreeOf(folder)) ?? folder);
+  private async choose(call: Call, { folder, git }: Place): Promise<Stored | Returned<typeof unclear>> {
+    const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
     const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
       (one) => !one.revisedBy,
     );
@@ -131,8 +135,11 @@ export class Resumes {
       ...recent.filter((one) => one.claimedBy && isHere(one)),
     ];
     const hasColleagues = open.some(({ person_id }) => person_id !== call.caller.personId);
-    const none = `No handoff${hasColleagues ? " of this person's" : ""} is open in this worktree.`;
-    const why = only ? "Several handoffs are open in this worktree." : none;
+    const none =
+      worktree === null
+        ? "It is not known which worktree this chat is in."
+        : `No handoff${hasColleagues ? " of this person's" : ""} is open in this worktree.`;
+    const why = only ? `Several handoffs are open${worktree === null ? "" : " in this worktree"}.` : none;
     const next =
       candidates.length > 0
         ? " Ask the user which is meant, and pass its handoff_id."

@@ -9,8 +9,8 @@ import { SessionStore } from "../sessions/store.ts";
 import type { Watch } from "../watch/watch.ts";
 import { Advisor } from "./advisor.ts";
 import { HandoffArchives } from "./archives.ts";
-import { Briefs } from "./briefs.ts";
-import { CallingChat } from "./calling-chat.ts";
+import { BriefFiles, noBriefs } from "./briefs.ts";
+import { type CallingChat, LocalChat } from "./calling-chat.ts";
 import { TranscriptHandoffs } from "./from-transcript.ts";
 import { Handoffs } from "./handoffs.ts";
 import { Observer } from "./observer.ts";
@@ -27,6 +27,8 @@ interface Parts {
   watch: Watch;
   conversations: Conversations;
   hookFiles: HookFiles;
+  /** On a team server, whose callers are on other machines. */
+  remoteChat: CallingChat | undefined;
 }
 
 export function handoffServices({
@@ -37,23 +39,24 @@ export function handoffServices({
   watch,
   conversations,
   hookFiles,
+  remoteChat,
 }: Parts): Pick<
   Services,
   "advisor" | "briefs" | "handoffs" | "resumes" | "transcriptHandoffs" | "handoffArchives"
 > {
   const store = new HandoffStore(db);
   const progress = new ProgressStore(db);
-  const chat = new CallingChat(settings, hookFiles);
+  const chat = remoteChat ?? new LocalChat(settings, hookFiles, device.git, watch);
   const copies = new SessionCopies(sessions, device);
-  const observer = new Observer(device, new SessionStore(db), progress, watch, chat);
-  const handoffs = new Handoffs(db, store, progress, observer, device.git, settings.handoffTasks);
+  const observer = new Observer(device, new SessionStore(db), progress, chat);
+  const handoffs = new Handoffs(db, store, progress, observer, settings.handoffTasks);
   const resumes = new Resumes(db, store, progress, copies, device, chat);
   return {
     // A model must not be told of a tool that it does not have.
     advisor: settings.toolsets.includes("handoff")
       ? new Advisor(progress, new SessionStore(db), chat, settings.handoffTasks)
       : undefined,
-    briefs: new Briefs(db, hookFiles),
+    briefs: settings.team ? noBriefs : new BriefFiles(db, hookFiles),
     handoffs,
     resumes,
     transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),

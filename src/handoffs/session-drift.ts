@@ -90,7 +90,9 @@ export async function sessionsNow(
   const reachable = handoff.snapshots ? [] : running_runs;
   if (handoff.snapshots)
     findings.notChecked.push(
-      ...running_runs.map(({ run_id }) => `The run ${run_id}: it stayed on ${handoff.observed.device}.`),
+      ...running_runs.map(
+        ({ run_id }) => `The run ${run_id}: it stayed on ${handoff.observed.device || "its server"}.`,
+      ),
     );
   // A run started without a session has a throw-away one, which is not among the handed.
   const throwAways = reachable

@@ -1,7 +1,10 @@
+import { messageOf } from "../core/errors.ts";
 import { counted, fitting } from "../core/text.ts";
 import type { DirtyFile, GitDevice, TreeState } from "../device/git-facts.ts";
 import { mask } from "../secrets/screen.ts";
+import type { Place } from "./calling-chat.ts";
 import type { HandoffRecord } from "./record.ts";
+import { isSameRemote } from "./remotes.ts";
 import type { Drift } from "./shapes.ts";
 
 const FILES_CHARACTERS = 1000;
@@ -11,19 +14,18 @@ export interface Findings {
   notChecked: string[];
 }
 
-/** What git shows to have changed since a handoff, for a successor that works in `folder`. */
-export async function treeDrift(
-  handoff: HandoffRecord,
-  folder: string | null,
-  git: GitDevice,
-): Promise<Findings> {
+/** What git shows to have changed since a handoff, for a successor at `place`. `isAuthors` if the same person wrote it. */
+export async function treeDrift(handoff: HandoffRecord, place: Place, isAuthors: boolean): Promise<Findings> {
   const { observed, tree: before } = handoff;
   if (!before || !observed.worktree)
     return {
       drift: [],
       notChecked: ["Git: it could not be read at the handoff, so changes to the files are unknown."],
     };
-  const isSameDevice = observed.device === git.deviceName;
+  const { folder } = place;
+  // Wherever the chat is, a person's own handoff can be compared on the laptop that it came from.
+  const git = (folder === null && isAuthors && place.gitOn?.(observed.device)) || place.git;
+  const isSameDevice = isAuthors && observed.device === git.deviceName;
   const [own, original] = await Promise.all([
     folder === null ? undefined : git.worktreeOf(folder),
     isSameDevice ? git.observe(observed.worktree) : undefined,
@@ -42,15 +44,26 @@ export async function treeDrift(
       : own
         ? await git.observe(own)
         : (original ?? { unknown: "there is no repository here" });
-  if ("unknown" in now)
-    return { drift, notChecked: [`Git: ${now.unknown}, so changes to the files are unknown.`] };
+  const unchecked = (why: string) => ({
+    drift,
+    notChecked: [
+      place.isRemote
+        ? `Git: changes to the files were not checked, since ${why}.`
+        : `Git: ${why}, so changes to the files are unknown.`,
+    ],
+  });
+  if ("unknown" in now) return unchecked((!original && place.whyNone) || now.unknown);
+  if (place.isRemote && now !== original && !(await isSameRepository(handoff, now, git)))
+    return unchecked(
+      `${now.worktree} seems to be another repository than the handoff's. Resume from a clone of ${observed.remote ?? "that one"}`,
+    );
 
   const branch = now.branch && mask(now.branch);
-  const place = (name: string | null) => (name ? `the branch ${name}` : "a detached HEAD");
+  const head = (name: string | null) => (name ? `the branch ${name}` : "a detached HEAD");
   if (branch !== observed.branch)
     drift.push({
       kind: "branch_changed",
-      detail: `It was on ${place(observed.branch)}, and is on ${place(branch)}.`,
+      detail: `It was on ${head(observed.branch)}, and is on ${head(branch)}.`,
     });
   if (now.operation !== observed.operation) {
     drift.push({
@@ -58,7 +71,11 @@ export async function treeDrift(
       detail: now.operation ? `A ${now.operation} is in progress.` : `The ${observed.operation} is over.`,
     });
   }
-  if (now.commit !== before.commit) drift.push(await commitDrift(before.commit, now, git));
+  try {
+    if (now.commit !== before.commit) drift.push(await commitDrift(before.commit, now, git));
+  } catch (error) {
+    return unchecked(messageOf(error));
+  }
   const isWhole = before.dirty.length === before.dirtyCount && now.dirty.length === now.dirtyCount;
   drift.push(...fileDrift(before.dirty, now.dirty, isWhole));
   const notChecked = isWhole
@@ -67,7 +84,21 @@ export async function treeDrift(
   if (now.hasSubmodules) notChecked.push("Changes inside submodules since the handoff.");
   if (own && own !== now.worktree)
     notChecked.push(`Your own worktree: the drift is that of ${now.worktree}.`);
+  if (place.assumed) notChecked.push(place.assumed);
   return { drift, notChecked };
+}
+
+async function isSameRepository(
+  { observed }: HandoffRecord,
+  now: TreeState,
+  git: GitDevice,
+): Promise<boolean> {
+  if (isSameRemote(observed.remote, now.remote)) return true;
+  if (!observed.commit || !now.commit) return false;
+  if (observed.commit === now.commit) return true;
+  // Only a repository that has the handoff's commit can compare it.
+  const history = await git.history(now.worktree, observed.commit, now.commit).catch(() => undefined);
+  return history !== undefined && history.kind !== "unknown";
 }
 
 async function commitDrift(

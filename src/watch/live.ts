@@ -13,10 +13,10 @@ const URGENCY = ["idle", "busy", "waiting"];
 
 export interface LiveSession {
   pid: number;
-  status: string | undefined;
-  waitingFor: string | undefined;
-  cwd: string | undefined;
-  updatedAt: string | undefined;
+  status?: string;
+  waitingFor?: string;
+  cwd?: string;
+  updatedAt?: string;
 }
 
 /** What Claude Code's running processes say of themselves, in `sessions/PID.json`. */

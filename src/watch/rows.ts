@@ -1,10 +1,9 @@
-import { hostname } from "node:os";
 import type { ContextWindow } from "../core/hook-files.ts";
 import { shellWord } from "../core/text.ts";
 import { type Status, statusOf } from "./activity.ts";
 import { cloudIdOf } from "./links.ts";
-import type { LiveState } from "./live.ts";
 import type { Row } from "./shapes.ts";
+import type { Machines } from "./source.ts";
 import type { Watched } from "./store.ts";
 import { countOf } from "./transcripts/loose.ts";
 
@@ -13,12 +12,13 @@ const LARGE_WINDOW = 1_000_000;
 const UNKNOWN: Status = { activity: "unknown", waitingFor: null };
 
 /** `all` is where a link finds the local session that is bridged to it. */
-export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
+export function rowOf(session: Watched, all: Watched[], machines: Machines): Row {
   const { session_id: id, summary, watch_state } = session;
   const isCloud = cloudIdOf(id) !== undefined;
-  const local = isCloud ? bridgedTo(id, all, live) : session;
+  const local = isCloud ? bridgedTo(id, all, machines) : session;
+  const { name: device, live, isSilent } = machines(local ?? session);
   const process = local && live.running.get(local.session_id);
-  const isTracked = local && watch_state === "watching";
+  const isTracked = local && watch_state === "watching" && !isSilent;
   const { activity, waitingFor } = isTracked
     ? statusOf({ ...local, sessionId: local.session_id }, live)
     : UNKNOWN;
@@ -37,24 +37,24 @@ export function rowOf(session: Watched, all: Watched[], live: LiveState): Row {
     activity,
     waiting_for: waitingFor,
     last_reply: summary.lastReply ?? "",
-    device: local ? hostname() : null,
+    device: local ? device : null,
     pid: process?.pid ?? null,
     ...contextOf(summary.contextTokens, live.autoCompactWindow, live.windowOf(id)),
     tokens: session.tokens,
     started_at: summary.startedAt ?? null,
     last_activity_at:
       session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null) ?? firstSeen,
-    ...resumeOf(session, isCloud, cwd, process?.pid),
+    ...resumeOf(session, isCloud, cwd, process?.pid, device),
     failure: activity === "failed" ? local?.summary.error : undefined,
     forked_from: summary.forkedFrom,
   };
 }
 
-function bridgedTo(cloudId: string, all: Watched[], live: LiveState): Watched | undefined {
+function bridgedTo(cloudId: string, all: Watched[], machines: Machines): Watched | undefined {
   const bridged = all.filter(
     ({ summary, watch_state }) => watch_state === "watching" && cloudIdOf(summary.bridgeId ?? "") === cloudId,
   );
-  return bridged.find(({ session_id }) => live.running.has(session_id)) ?? bridged[0];
+  return bridged.find((session) => machines(session).live.running.has(session.session_id)) ?? bridged[0];
 }
 
 /** Transcripts do not say how large the window is, so without a hook most sessions have no percentage. */
@@ -86,9 +86,10 @@ function resumeOf(
   isCloud: boolean,
   cwd: string | null,
   pid: number | undefined,
+  device: string | null,
 ): Pick<Row, "resume_command" | "resume_note"> {
   if (pid) {
-    const place = `process ${pid} on ${hostname()}${cwd ? `, in ${cwd}` : ""}`;
+    const place = `process ${pid} on ${device}${cwd ? `, in ${cwd}` : ""}`;
     return {
       resume_command: null,
       resume_note: `It is still running as ${place}. Go to that terminal: resuming would start a second copy.`,

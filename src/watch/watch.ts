@@ -1,36 +1,27 @@
 import type { Call } from "../core/call.ts";
 import { hostChatOf } from "../core/claude-code-chat.ts";
 import { Refusal } from "../core/errors.ts";
-import { HookFiles } from "../core/hook-files.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
-import { counted, formatBytes, quote, REPLY_CHARACTERS } from "../core/text.ts";
-import { lazy } from "../core/timing.ts";
+import { counted, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
 import { pendingOf } from "./activity.ts";
-import type { ListOwner } from "./index/index-store.ts";
-import { Indexer, type IndexState } from "./index/indexer.ts";
+import type { IndexState } from "./index/indexer.ts";
 import { originalOf, recount, useSince } from "./index/token-counts.ts";
 import { cloudIdOf, sessionIdIn } from "./links.ts";
-import { type LiveState, readLiveState } from "./live.ts";
-import { Removals } from "./removals.ts";
 import { indexLines, listLines, nameOf, resumeLine, statusLine } from "./reply-lines.ts";
 import { rowOf } from "./rows.ts";
 import { search } from "./search.ts";
 import { filterFor, relevanceKey, urgencyKey } from "./selection.ts";
 import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./shapes.ts";
+import type { WatchSource } from "./source.ts";
 import { type Watched, WatchStore } from "./store.ts";
 import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
-// The rest of a call's time is for the search and the answer.
-const INDEX_WAIT_SHARE = 0.75;
-// The page asks again by itself.
-const PAGE_WAIT_MS = 1000;
-const PROGRESS_EVERY_MS = 500;
-// Within the range of a timer.
-const NO_HURRY_MS = 2 ** 31 - 1;
+const NO_TEXT =
+  "Its laptop reports only titles and figures. `sessionwell report --text` there sends prompts, replies and commands too.";
 
 declare module "../core/tool.ts" {
   interface Services {
@@ -40,34 +31,23 @@ declare module "../core/tool.ts" {
 
 export class Watch {
   private readonly store: WatchStore;
-  private readonly indexer: Indexer;
-  private readonly removals: Removals;
-  private readonly hookFiles: HookFiles;
-  private readonly recallRemovals: () => Promise<void>;
 
-  /** This machine's transcripts are on the list of `owner`. */
   constructor(
     private readonly db: Database,
     private readonly settings: Settings,
-    private readonly owner: ListOwner,
+    private readonly source: WatchSource,
   ) {
     this.store = new WatchStore(db);
-    this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
-    this.removals = new Removals(settings.home);
-    this.hookFiles = new HookFiles(settings.home);
-    this.recallRemovals = lazy(async () => {
-      for (const sessionId of this.removals.ids()) await this.store.add(owner, sessionId, "removed");
-    });
   }
 
   async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listed>> {
     const wanted = filterFor(input, this.settings.userHome);
     const list = `watched ${input.query ?? ""}`;
     const after = keyAfter(list, input);
-    const { index, live } = await this.refresh(call);
+    const { index, machines, notes } = await this.source.refresh(call);
     const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds);
     const candidates = all
-      .map((session) => ({ session, row: rowOf(session, all, live), branches: session.summary.branches }))
+      .map((session) => ({ session, row: rowOf(session, all, machines), branches: session.summary.branches }))
       .filter(({ row }) => wanted(row));
     const found = input.query
       ? await search(this.db, this.store, call.caller.personId, input.query, candidates)
@@ -102,6 +82,7 @@ export class Watch {
         isFiltered: shown.length < all.length,
         isOnlyAsker: ordered.every(({ session }) => isAsking(session, asker)),
       }),
+      ...notes,
     ];
     const { rows: sessions, next_cursor } = toPage(
       list,
@@ -123,11 +104,12 @@ export class Watch {
     input: PageRequest & { claude_code_session_id: string },
   ): Promise<Returned<typeof detailed>> {
     const id = sessionIdIn(input.claude_code_session_id);
-    const { session, row, index } = await this.find(call, id);
+    const { session, row, index, withholdsText } = await this.find(call, id);
     const story = await storyOf(this.store, session, input);
     return {
       ...row,
       ...story,
+      note: withholdsText ? NO_TEXT : story.note,
       indexing: indexingOf(index),
       reply_lines: [...indexLines(index), statusLine(row), resumeLine(row)],
     };
@@ -141,18 +123,15 @@ export class Watch {
     const { personId } = call.caller;
     const { watch_state } = input;
     // What is on disk as watching stops still belongs to the row.
-    const indexed = await this.refresh(call);
+    const indexed = await this.source.refresh(call);
     const isAddable = watch_state === "watching" && cloudIdOf(id);
     const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
     if (home !== call.workspaceId) throw notOnList(id, ...indexLines(indexed.index));
     await call.willChange(home, id, watch_state);
-    if (watch_state === "watching") {
-      this.removals.delete(id);
-      if (cloudIdOf(id))
-        await this.store.add({ person_id: personId, workspace_id: call.workspaceId }, id, watch_state);
-    }
+    if (isAddable) await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state);
     const title = input.title === undefined ? undefined : safeLine(input.title, 200) || null;
     await this.store.update(personId, id, { watch_state, title });
+    if (watch_state) await this.source.stateChanged(call, id, watch_state);
     const { row, index } = await this.find(call, id);
     return {
       ...row,
@@ -183,7 +162,7 @@ export class Watch {
   }
 
   async tokenUse(call: Call, since: string): Promise<Returned<typeof tokensOverTime>> {
-    await this.refresh(call);
+    await this.source.refresh(call);
     return { use: await useSince(this.db, call.caller.personId, call.readableWorkspaceIds, new Date(since)) };
   }
 
@@ -193,11 +172,11 @@ export class Watch {
     sessionIds: string[],
     before: string,
   ): Promise<{ removed: string[]; reply_lines: string[] }> {
-    const { live } = await this.refresh(call);
+    const { machines } = await this.source.refresh(call);
     const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds);
     const chosen = new Set(sessionIds);
     const old = all.filter(
-      (session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, live), before),
+      (session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, machines), before),
     );
     await Promise.all(old.map((session) => call.willChange(session.workspace_id, session.session_id)));
     const doomed = old.map(({ session_id }) => session_id);
@@ -216,10 +195,9 @@ export class Watch {
     const removed: string[] = [];
     for (const id of sessionIds) {
       if (!(await this.store.remove(call.caller.personId, id))) continue;
-      this.removals.add(id);
       removed.push(id);
     }
-    this.hookFiles.erase(removed);
+    await this.source.removed(call, removed);
     await recount(this.db);
     const isErased = removed.length === 0 || (await this.store.scrubLog());
     return {
@@ -230,8 +208,11 @@ export class Watch {
     };
   }
 
-  private async find(call: Call, id: string): Promise<{ session: Watched; row: Row; index: IndexState }> {
-    const { index, live } = await this.refresh(call);
+  private async find(
+    call: Call,
+    id: string,
+  ): Promise<{ session: Watched; row: Row; index: IndexState; withholdsText?: boolean }> {
+    const { index, machines } = await this.source.refresh(call);
     // A link's activity comes from another row.
     const all = await this.store.sessions(
       call.caller.personId,
@@ -243,30 +224,13 @@ export class Watch {
     return {
       session,
       index,
-      row: { ...rowOf(session, all, live), forked_from: await this.forkedFrom(session) },
+      withholdsText: machines(session).withholdsText,
+      row: { ...rowOf(session, all, machines), forked_from: await this.forkedFrom(session) },
     };
   }
 
   private async forkedFrom({ summary, transcriptId }: Watched): Promise<string | undefined> {
     return summary.forkedFrom ?? (transcriptId === null ? undefined : originalOf(this.db, transcriptId));
-  }
-
-  private async refresh(call: Call): Promise<{ index: IndexState; live: LiveState }> {
-    await this.recallRemovals();
-    const report = () =>
-      call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
-    const reporting = setInterval(report, PROGRESS_EVERY_MS);
-    // A command's process would stay until the index was done anyway.
-    const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
-      call.via
-    ];
-    const index = await this.indexer.refresh(waitMs).finally(() => clearInterval(reporting));
-    const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
-    // A session can be asking something before its transcript exists.
-    for (const [sessionId, { status }] of live.running)
-      if (status === "waiting" || status === "busy") await this.store.add(this.owner, sessionId, "watching");
-    for (const sessionId of live.waits.keys()) await this.store.add(this.owner, sessionId, "watching");
-    return { index, live };
   }
 }
 

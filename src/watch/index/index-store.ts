@@ -157,11 +157,11 @@ async function insertUnread(
     .transcript_id;
 }
 
-async function addContent(
+export async function addContent(
   tx: Database,
   { workspace_id }: ListOwner,
   transcriptId: number,
-  stretch: Stretch,
+  stretch: Pick<Stretch, "items" | "responses" | "lateOutcomes">,
 ): Promise<void> {
   await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read, at_seconds)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5

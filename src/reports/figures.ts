@@ -1,0 +1,36 @@
+/** What is left when text is off. Both list what stays, so that a new field is withheld until someone decides. */
+import type { SentLive, SentSummary } from "./wire.ts";
+
+export function summaryFigures(summary: SentSummary): SentSummary {
+  const { isMain, forkedFrom, bridgeId, cwd, branch, branches, model, startedAt, lastAt } = summary;
+  const { titles, contextTokens, tail, pending } = summary;
+  return {
+    ...{ isMain, forkedFrom, bridgeId, cwd, branch, branches, model, startedAt, lastAt, contextTokens, tail },
+    // The other titles are the start of a prompt.
+    titles: { custom: titles.custom, ai: titles.ai },
+    pending: Object.fromEntries(
+      Object.entries(pending).map(([id, { name, isSubagents }]) => [id, { name, isSubagents, detail: "" }]),
+    ),
+    todos: [],
+  };
+}
+
+export function liveFigures(live: SentLive): SentLive {
+  const { dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends } = live;
+  return {
+    ...{ dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends },
+    running: live.running.map(([id, { pid, status, waitingFor, cwd, updatedAt }]) => [
+      id,
+      { pid, status, cwd, updatedAt, waitingFor: waitingFor && kindOfWait(waitingFor) },
+    ]),
+    waits: live.waits.map(([id, { at, kind, tool, agent }]) => [
+      id,
+      { at, kind: kindOfWait(kind), tool, agent, detail: "" },
+    ]),
+  };
+}
+
+/** Claude Code's words for a wait are its own to change, and might one day quote the question. */
+function kindOfWait(words: string): string {
+  return words === "permission prompt" ? words : "input needed";
+}

@@ -1,0 +1,107 @@
+import { hostname } from "node:os";
+import type { Call } from "../core/call.ts";
+import { HookFiles } from "../core/hook-files.ts";
+import type { Settings } from "../core/settings.ts";
+import { formatBytes } from "../core/text.ts";
+import { lazy } from "../core/timing.ts";
+import type { Database } from "../db/schema.ts";
+import type { ListOwner } from "./index/index-store.ts";
+import { Indexer, type IndexState } from "./index/indexer.ts";
+import { type LiveState, readLiveState } from "./live.ts";
+import { Removals } from "./removals.ts";
+import { type Watched, WatchStore } from "./store.ts";
+
+// The rest of a call's time is for the search and the answer.
+const INDEX_WAIT_SHARE = 0.75;
+// The page asks again by itself.
+const PAGE_WAIT_MS = 1000;
+const PROGRESS_EVERY_MS = 500;
+// Within the range of a timer.
+const NO_HURRY_MS = 2 ** 31 - 1;
+
+/** The machine that a session is on. */
+export interface Machine {
+  name: string | null;
+  live: LiveState;
+  /** Nothing has been heard from it lately, so what its sessions do is not known. */
+  isSilent?: boolean;
+  /** It reports titles and figures alone. */
+  withholdsText?: boolean;
+}
+
+export type Machines = (session: Watched) => Machine;
+
+export interface Fresh {
+  index: IndexState;
+  machines: Machines;
+  /** For the person, where the list may not be what they expect. */
+  notes: string[];
+}
+
+/** Where a list's sessions come from. */
+export interface WatchSource {
+  refresh(call: Call): Promise<Fresh>;
+  /** The person has stopped a session, or watches it again. */
+  stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
+  removed(call: Call, sessionIds: string[]): Promise<void>;
+}
+
+/** This machine's Claude Code files, whose sessions are on the list of `owner`. */
+export class OwnMachine implements WatchSource {
+  private readonly store: WatchStore;
+  private readonly indexer: Indexer;
+  private readonly removals: Removals;
+  private readonly hookFiles: HookFiles;
+  private readonly recallRemovals: () => Promise<void>;
+
+  constructor(
+    db: Database,
+    private readonly settings: Settings,
+    private readonly owner: ListOwner,
+  ) {
+    this.store = new WatchStore(db);
+    this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
+    this.removals = new Removals(settings.home);
+    this.hookFiles = new HookFiles(settings.home);
+    this.recallRemovals = lazy(async () => {
+      for (const sessionId of this.removals.ids()) await this.store.add(owner, sessionId, "removed");
+    });
+  }
+
+  async refresh(call: Call): Promise<Fresh> {
+    const report = () =>
+      call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
+    const reporting = setInterval(report, PROGRESS_EVERY_MS);
+    // A command's process would stay until the index was done anyway.
+    const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
+      call.via
+    ];
+    const { index, live } = await this.look(waitMs).finally(() => clearInterval(reporting));
+    const machine = { name: hostname(), live };
+    return { index, machines: () => machine, notes: [] };
+  }
+
+  /** Reads what is new on disk, for up to `waitMs`. */
+  async look(waitMs = NO_HURRY_MS): Promise<{ index: IndexState; live: LiveState }> {
+    await this.recallRemovals();
+    const index = await this.indexer.refresh(waitMs);
+    const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
+    for (const sessionId of activeIn(live)) await this.store.add(this.owner, sessionId, "watching");
+    return { index, live };
+  }
+
+  async stateChanged(_call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void> {
+    if (state === "watching") this.removals.delete(sessionId);
+  }
+
+  async removed(_call: Call, sessionIds: string[]): Promise<void> {
+    for (const id of sessionIds) this.removals.add(id);
+    this.hookFiles.erase(sessionIds);
+  }
+}
+
+/** These get a row, since a session can be asking something before its transcript exists. */
+export function activeIn({ running, waits }: Pick<LiveState, "running" | "waits">): string[] {
+  const active = [...running].filter(([, { status }]) => status === "waiting" || status === "busy");
+  return [...new Set([...active.map(([sessionId]) => sessionId), ...waits.keys()])];
+}

@@ -1,4 +1,4 @@
-import type { Call } from "../core/call.ts";
+import { type Call, confinedTo } from "../core/call.ts";
 import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Database } from "../db/schema.ts";
@@ -41,7 +41,9 @@ export class BriefFiles implements Briefs {
   }
 
   private async writeAll(tx: Database, call: Call): Promise<void> {
-    const recent = await new HandoffStore(tx).since(call, oldestOpenTime(), MOST_HANDOFFS);
+    // An operator's command covers the team's workspaces too, and this machine's chats do not.
+    const own = confinedTo(call, call.caller.workspaces[0].id);
+    const recent = await new HandoffStore(tx).since(own, oldestOpenTime(), MOST_HANDOFFS);
     const open = recent.filter(({ claimedBy, revisedBy }) => !claimedBy && !revisedBy);
     this.files.writeOpenHandoffs(
       open.map(({ handoff_id, handoff, worktree, created_at }) => ({

@@ -126,7 +126,8 @@ export class Watch {
     const indexed = await this.source.refresh(call);
     const isAddable = watch_state === "watching" && cloudIdOf(id);
     const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
-    if (home !== call.workspaceId) throw notOnList(id, ...indexLines(indexed.index));
+    if (home !== call.workspaceId)
+      throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(indexed.index));
     await call.willChange(home, id, watch_state);
     if (isAddable) await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state);
     const title = input.title === undefined ? undefined : safeLine(input.title, 200) || null;
@@ -220,13 +221,19 @@ export class Watch {
       cloudIdOf(id) ? undefined : id,
     );
     const session = all.find(({ session_id }) => session_id === id);
-    if (!session) throw notOnList(id, ...indexLines(index));
+    if (!session) throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(index));
     return {
       session,
       index,
       withholdsText: machines(session).withholdsText,
       row: { ...rowOf(session, all, machines), forked_from: await this.forkedFrom(session) },
     };
+  }
+
+  private async whereElse({ caller, readableWorkspaceIds }: Call, id: string): Promise<string[]> {
+    const homeId = await this.store.workspaceOf(caller.personId, id);
+    const home = caller.workspaces.find((one) => one.id === homeId && !readableWorkspaceIds.includes(one.id));
+    return home ? [`It is in the workspace ${quote(home.name)}: pass workspace_id ${home.id}.`] : [];
   }
 
   private async forkedFrom({ summary, transcriptId }: Watched): Promise<string | undefined> {

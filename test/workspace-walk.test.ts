@@ -119,13 +119,13 @@ async function ownersView() {
     view.push(await agent.call(tool, { ...input, conversation_id }));
   const { runs, variables } = await agent.call("session_inspect", { session_id });
   const trail = await auditEntries(shared.team.db, { workspace: ids.workspace_id }, 1000);
-  return withoutTimes(JSON.stringify({ view, runs, variables, trail }, null, 1));
+  return withoutMeasures(JSON.stringify({ view, runs, variables, trail }, null, 1));
 }
 
-function withoutTimes(text) {
+function withoutMeasures(text) {
   return text.replaceAll(
-    /\d{4}-\d\d-\d\dT[\d:.]+Z|just now|\d+ \w+ ago|(?<="duration_ms": ?)[\d.]+/g,
-    "TIME",
+    /\d{4}-\d\d-\d\dT[\d:.]+Z|just now|\d+ \w+ ago|(?<="\w+_(ms|mb)": ?)[\d.]+/g,
+    "FIGURE",
   );
 }
 
@@ -177,7 +177,7 @@ function* probesOf(tool, own, skipped) {
 function comparable(answer, passed) {
   const known = JSON.stringify([scene.owner.ids, scene.stranger.ids]);
   const { newly_connected: _, ...rest } = answer;
-  return withoutTimes(JSON.stringify(rest, null, 1))
+  return withoutMeasures(JSON.stringify(rest, null, 1))
     .replaceAll(passed, "PASSED")
     .replaceAll(/\b[a-z]+_[0-9a-z]{16,32}\b/g, (id) => (known.includes(id) ? id : "NEW"));
 }

@@ -130,6 +130,9 @@ test("near_candidates come only from what the caller may see", async () => {
   const near = async (agent) => (await agent.call("session_list", { workspace_id: "shops" })).near_candidates;
   expect(await near(people.ada)).toEqual([{ company_id: ws.shop, name: "Shop" }]);
   expect(await near(people.adaInLab)).toEqual([]);
+  expect(
+    (await people.ada.call("session_list", { workspace_id: "ws_00sh00ho00op0000" })).near_candidates,
+  ).toEqual([]);
 });
 
 test("a newcomer to several workspaces is told once, to one of their members", async () => {

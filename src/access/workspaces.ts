@@ -80,10 +80,12 @@ function noSuchWorkspace(offered: Workspace[], requested: string): Refusal {
 }
 
 function nearest(workspaces: Workspace[], text: string): Workspace[] {
+  // A random id would resemble a short name by chance.
+  const isId = /^ws_[0-9a-z]{12,}$/.test(text);
   return workspaces
     .map((workspace) => ({
       workspace,
-      score: Math.max(similarity(workspace.id, text), similarity(workspace.name, text)),
+      score: Math.max(similarity(workspace.id, text), isId ? 0 : similarity(workspace.name, text)),
     }))
     .filter(({ score }) => score >= LEAST_SIMILARITY)
     .sort((a, b) => b.score - a.score)

@@ -19,9 +19,15 @@ export async function build(options) {
 function noticeOf(folder) {
   const read = (file) => readFileSync(join(folder, file), "utf8").trim();
   const { name, version, license } = JSON.parse(read("package.json"));
-  const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+  const named = (pattern) =>
+    readdirSync(folder)
+      .filter((file) => pattern.test(file))
+      .map(read);
+  const files = named(/^(licen[cs]e|notice|copying)/i);
+  const inReadme = (text) => /^#+ licen[cs]e\s+([^#]*Copyright[^#]*)/im.exec(text)?.[1].trim() ?? [];
+  const texts = files.length > 0 ? files : named(/^readme/i).flatMap(inReadme);
   if (texts.length === 0) throw new Error(`${name} is bundled, and has no licence file.`);
-  return [`${name} ${version} (${license})`, ...texts.map(read)].join("\n\n");
+  return [`${name} ${version} (${license})`, ...texts].join("\n\n");
 }
 
 export function writeLicences(file) {

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { Audit } from "./access/audit.ts";
 import { localCaller } from "./access/local-person.ts";
 import { Tokens } from "./access/tokens.ts";
@@ -8,13 +7,12 @@ import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import { Newcomers } from "./conversations/newcomers.ts";
 import type { Caller } from "./core/call.ts";
-import { DATABASE_FILE, prepareHome } from "./core/home.ts";
+import { prepareHome } from "./core/home.ts";
 import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
-import { migrate } from "./db/migrations.ts";
+import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
-import { openSqlite } from "./db/sqlite.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { handoffServices } from "./handoffs/services.ts";
@@ -46,8 +44,7 @@ export interface App {
 
 export async function openApp(settings: Settings): Promise<App> {
   prepareHome(settings);
-  const db = await openSqlite(join(settings.home, DATABASE_FILE));
-  await migrate(db);
+  const db = await openDatabase(settings);
   keepReserve(settings.home);
   const caller = await localCaller(db);
   const device = new LocalDevice(settings);

@@ -1,12 +1,13 @@
 import type { Caller, Workspace } from "../core/call.ts";
 import { newId } from "../core/ids.ts";
+import { exclusively } from "../db/exclusively.ts";
 import type { Database } from "../db/schema.ts";
 
 export const LOCAL_NAME = "local";
 
 /** Whoever can open the home is its one person, with one workspace. Both are made on first use. */
 export async function localCaller(db: Database): Promise<Caller> {
-  return (await find(db)) ?? db.transaction().execute(async (tx) => (await find(tx)) ?? create(tx));
+  return (await find(db)) ?? exclusively(db, "local person", async (tx) => (await find(tx)) ?? create(tx));
 }
 
 async function find(db: Database): Promise<Caller | undefined> {

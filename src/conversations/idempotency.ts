@@ -5,9 +5,12 @@ import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import type { Result } from "../core/tool.ts";
+import { isPostgres } from "../db/dialect.ts";
+import { exclusively } from "../db/exclusively.ts";
 import type { Database, Schema } from "../db/schema.ts";
 
 const KEPT_MS = 48 * 3600 * 1000;
+const DROP_EVERY_MS = 60_000;
 const HEARTBEAT_MS = 500;
 const PRESUMED_DEAD_MS = 3000;
 const POLL_MS = 20;
@@ -31,6 +34,8 @@ export interface KeyedRequest {
  * over from a dead caller gets the same token, and so completes those ids instead of making others.
  */
 export class IdempotencyKeys {
+  private droppedAt = 0;
+
   constructor(private readonly db: Database) {}
 
   async once(
@@ -75,19 +80,20 @@ export class IdempotencyKeys {
     }
   }
 
-  private tryClaim(
+  private async tryClaim(
     call: Call,
     identity: Identity,
     hash: string,
     deadHeartbeat: string,
   ): Promise<{ row: Row; claimed: boolean }> {
-    return this.db.transaction().execute(async (tx) => {
-      const expiry = new Date(Date.now() - KEPT_MS).toISOString();
-      await tx.deleteFrom("idempotency_keys").where("updated_at", "<", expiry).execute();
+    await this.dropExpired();
+    return exclusively(this.db, `key ${JSON.stringify(identity)}`, async (tx) => {
       const known = await tx
         .selectFrom("idempotency_keys")
         .selectAll()
         .where((where) => where.and(identity))
+        // Its holder may be alive after all, and storing the result.
+        .$if(isPostgres(tx), (query) => query.forUpdate())
         .executeTakeFirst();
       const isAbandoned = known?.state === "running" && known.heartbeat === deadHeartbeat;
       if (known && known.state !== "refused" && !isAbandoned) return { row: known, claimed: false };
@@ -111,6 +117,13 @@ export class IdempotencyKeys {
         .execute();
       return { row, claimed: true };
     });
+  }
+
+  private async dropExpired(): Promise<void> {
+    if (Math.abs(Date.now() - this.droppedAt) < DROP_EVERY_MS) return;
+    this.droppedAt = Date.now();
+    const expiry = new Date(Date.now() - KEPT_MS).toISOString();
+    await this.db.deleteFrom("idempotency_keys").where("updated_at", "<", expiry).execute();
   }
 
   private async update(identity: Identity, change: Partial<Row>): Promise<void> {

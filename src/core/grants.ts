@@ -40,6 +40,7 @@ export function formatEndpoint({ host, port }: Endpoint): string {
 
 export function parseVariableName(text: string): string {
   if (!/^[A-Za-z_]\w*$/.test(text)) throw new Error("it must be a variable's name alone, such as PGPASSWORD");
+  if (text === "SESSIONWELL_DATABASE_URL") throw new Error("code never gets Sessionwell's own database");
   if (SANDBOXES_OWN.includes(text)) throw new Error(`the sandbox sets its own ${text}`);
   return text;
 }

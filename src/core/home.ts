@@ -1,10 +1,38 @@
-import { chmodSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { Refusal } from "./errors.ts";
+import { attempt, newerFormat, Refusal, unless } from "./errors.ts";
 import { isWithin } from "./paths.ts";
 import type { Settings } from "./settings.ts";
 
 export const DATABASE_FILE = "sessionwell.db";
+export const BINDING_FILE = "database.json";
+export const BINDING_FORMAT = 1;
+
+/** The PostgreSQL database that holds a home's records. */
+export interface Binding {
+  format: number;
+  database_id: string;
+  /** Where it was last seen. */
+  place: string;
+}
+
+export function holdsRecords(namesInHome: string[]): boolean {
+  return namesInHome.includes(DATABASE_FILE) || namesInHome.includes(BINDING_FILE);
+}
+
+export function readBinding(home: string): Binding | undefined {
+  const path = join(home, BINDING_FILE);
+  const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  const binding: Binding | undefined = attempt(() => JSON.parse(text));
+  if (binding && binding.format > BINDING_FORMAT) throw newerFormat(path, binding.format, BINDING_FORMAT);
+  if (typeof binding?.database_id === "string") return binding;
+  throw new Refusal(
+    "internal",
+    `${path} is damaged.`,
+    `Make sure that SESSIONWELL_DATABASE_URL names this home's database. Then move that file and any ${DATABASE_FILE} aside.`,
+  );
+}
 
 /** Whoever can reach the home can reach every session's socket. */
 export function prepareHome({ home, userHome }: Settings): void {
@@ -19,7 +47,7 @@ export function prepareHome({ home, userHome }: Settings): void {
   }
   if ((mode & 0o077) === 0) return;
   const names = readdirSync(home);
-  const isOthers = !names.includes(DATABASE_FILE) && names.some((name) => name !== "config.json");
+  const isOthers = !holdsRecords(names) && names.some((name) => name !== "config.json");
   if (isOthers && (mode & 0o022 || isWithin(userHome, home))) {
     throw new Refusal(
       "permission_denied",

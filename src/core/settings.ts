@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { homedir, tmpdir, totalmem } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { parseDatabaseUrl } from "./database-url.ts";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
 import { canonical, isFolder, isWithin } from "./paths.ts";
@@ -106,7 +107,8 @@ export function loadSettings(
     try {
       return source === undefined ? undefined : parse(value);
     } catch (error) {
-      throw new SettingError(`${source} is ${quote(String(value))}, but ${messageOf(error)}.`);
+      const shown = key === "database_url" ? "set" : quote(String(value));
+      throw new SettingError(`${source} is ${shown}, but ${messageOf(error)}.`);
     }
   }
 
@@ -136,9 +138,14 @@ export function loadSettings(
     return isTooWide || isWithin(path, home) || !isFolder(path) ? null : path;
   }
 
+  if (/^[^@]*:\/\/[^@]*:.*@|password=/.test(flags.database_url ?? ""))
+    throw new SettingError(
+      "Every process can read --database-url. Put a URL with a password in SESSIONWELL_DATABASE_URL.",
+    );
+
   return {
     team,
-    databaseUrl: read("database_url", String),
+    databaseUrl: read("database_url", parseDatabaseUrl),
     toolsets: read("tools", (value) => [
       ...new Set(
         String(value)
@@ -208,7 +215,10 @@ function readConfig(path: string): Record<string, unknown> {
   } catch (error) {
     if (errnoOf(error) === "ENOENT") return {};
     if (errnoOf(error) === "ENOTDIR") throw new SettingError(`SESSIONWELL_HOME is not a folder: ${path}`);
-    throw new SettingError(`${path} cannot be read: ${messageOf(error)}`);
+    // The parser quotes the text round a fault, which may be a password.
+    throw new SettingError(
+      `${path} cannot be read: ${messageOf(error).replace(/, (\.\.\.)?".*/s, " in JSON")}`,
+    );
   }
   if (typeof config !== "object" || config === null || Array.isArray(config)) {
     throw new SettingError(`${path} must hold one JSON object.`);

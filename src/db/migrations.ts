@@ -1,10 +1,17 @@
 import { sql } from "kysely";
-import { newerFormat } from "../core/errors.ts";
+import { newerFormat, Refusal } from "../core/errors.ts";
+import { isPostgres } from "./dialect.ts";
+import { exclusively } from "./exclusively.ts";
+import { forPostgres } from "./postgres-schema.ts";
 import type { Database } from "./schema.ts";
 
-/** One entry per version, in plain SQL but for the transcripts' index. A released entry never changes. */
-export const MIGRATIONS: readonly (readonly string[])[] = [
+/** Plain SQL for both databases, or what each says in its own way. */
+type Step = string | { sqlite?: string[]; postgres?: string[] };
+
+/** One entry per version. A released entry's effect never changes. */
+export const MIGRATIONS: readonly (readonly Step[])[] = [
   [
+    { postgres: ["create table database_identity as select gen_random_uuid()::text as id"] },
     `create table workspaces (
       workspace_id text primary key,
       name text not null,
@@ -127,12 +134,29 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       text text not null,
       search_text text,
       unique (transcript_id, kind, key))`,
-    "create virtual table watched_search using fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2')",
-    // Otherwise a deleted text's words stay in the index until its segments are merged.
-    "insert into watched_search (watched_search, rank) values ('secure-delete', 1)",
-    // Merging sixteen segments at a time, and not four, halves the rewriting during a first index.
-    "insert into watched_search (watched_search, rank) values ('automerge', 16)",
-    "insert into watched_search (watched_search, rank) values ('crisismerge', 64)",
+    {
+      postgres: [
+        // A key can be a path, and longer than an index takes.
+        "alter table watched_items drop constraint watched_items_transcript_id_kind_key_key",
+        "create unique index watched_items_by_key on watched_items (transcript_id, kind, md5(key))",
+        `create table watched_search (
+          item_id integer not null,
+          person_id text not null,
+          item_words integer not null,
+          words tsvector not null)`,
+        "create index watched_search_by_words on watched_search using gin (words)",
+        "create index watched_search_by_item on watched_search (item_id)",
+        "create index watched_search_by_person on watched_search (person_id, item_words)",
+      ],
+      sqlite: [
+        "create virtual table watched_search using fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2')",
+        // Otherwise a deleted text's words stay in the index until its segments are merged.
+        "insert into watched_search (watched_search, rank) values ('secure-delete', 1)",
+        // Merging sixteen segments at a time, and not four, halves the rewriting during a first index.
+        "insert into watched_search (watched_search, rank) values ('automerge', 16)",
+        "insert into watched_search (watched_search, rank) values ('crisismerge', 64)",
+      ],
+    },
   ],
   [
     `create table conversation_progress (
@@ -223,8 +247,18 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "alter table connections add column arrival_id text not null default ''",
     "update connections set arrival_id = workspace_id || name",
     "create index connections_untold on connections (arrival_id) where told = 0",
-    "create trigger audit_no_update before update on audit begin select raise(abort, 'the audit trail is append-only'); end",
-    "create trigger audit_no_delete before delete on audit begin select raise(abort, 'the audit trail is append-only'); end",
+    {
+      postgres: [
+        `create function audit_is_append_only() returns trigger language plpgsql
+          as $$ begin raise exception 'the audit trail is append-only'; end $$`,
+        `create trigger audit_append_only before update or delete or truncate on audit
+          for each statement execute function audit_is_append_only()`,
+      ],
+      sqlite: [
+        "create trigger audit_no_update before update on audit begin select raise(abort, 'the audit trail is append-only'); end",
+        "create trigger audit_no_delete before delete on audit begin select raise(abort, 'the audit trail is append-only'); end",
+      ],
+    },
   ],
   [
     "alter table watched_sessions add column laptop_id text not null default ''",
@@ -250,21 +284,49 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
   ],
 ];
 
-/** Kysely's own migrator takes no lock on SQLite. One write transaction is both lock and undo. */
+/** Kysely's own migrator takes no lock on SQLite. One transaction is both lock and undo. */
 export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {
-  await sql`create table if not exists schema_version (version integer not null)`.execute(db);
   if ((await versionOf(db, migrations.length)) === migrations.length) return;
-  await db.transaction().execute(async (tx) => {
-    for (const statement of migrations.slice(await versionOf(tx, migrations.length)).flat()) {
-      await sql.raw(statement).execute(tx);
-    }
-    await tx.deleteFrom("schema_version").execute();
-    await tx.insertInto("schema_version").values({ version: migrations.length }).execute();
+  await changingSchema(db, (tx) => applyDue(tx, migrations));
+}
+
+export function changingSchema<T>(db: Database, work: (tx: Database) => Promise<T>): Promise<T> {
+  return exclusively(db, "schema", async (tx) => {
+    if (isPostgres(tx)) await sql`set local statement_timeout = 0`.execute(tx);
+    return work(tx);
   });
 }
 
+export async function applyDue(tx: Database, migrations = MIGRATIONS): Promise<void> {
+  if (isPostgres(tx)) await requireUnicode(tx);
+  await sql`create table if not exists schema_version (version integer not null)`.execute(tx);
+  for (const step of migrations.slice(await versionOf(tx, migrations.length)).flat()) {
+    const { sqlite = [], postgres = [] } =
+      typeof step === "string" ? { sqlite: [step], postgres: [step] } : step;
+    for (const statement of isPostgres(tx) ? postgres.map(forPostgres) : sqlite)
+      await sql.raw(statement).execute(tx);
+  }
+  await tx.deleteFrom("schema_version").execute();
+  await tx.insertInto("schema_version").values({ version: migrations.length }).execute();
+}
+
 async function versionOf(db: Database, known: number): Promise<number> {
+  const table = isPostgres(db)
+    ? sql`select 1 where to_regclass('schema_version') is not null`
+    : sql`select 1 from sqlite_schema where name = 'schema_version'`;
+  if ((await table.execute(db)).rows.length === 0) return 0;
   const version = (await db.selectFrom("schema_version").select("version").executeTakeFirst())?.version ?? 0;
   if (version > known) throw newerFormat("The database", version, known);
   return version;
+}
+
+async function requireUnicode(db: Database): Promise<void> {
+  const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
+  const encoding = rows[0]?.server_encoding;
+  if (encoding === "UTF8") return;
+  throw new Refusal(
+    "dependency_missing",
+    `The database's encoding is ${encoding}, and Sessionwell needs UTF8.`,
+    "Make one with `createdb --encoding UTF8 --template template0`, and name it in SESSIONWELL_DATABASE_URL.",
+  );
 }

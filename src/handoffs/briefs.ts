@@ -1,6 +1,7 @@
 import { type Call, confinedTo } from "../core/call.ts";
 import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
 import type { HookFiles } from "../core/hook-files.ts";
+import { exclusively } from "../db/exclusively.ts";
 import type { Database } from "../db/schema.ts";
 import { mask } from "../secrets/screen.ts";
 import { SessionStore } from "../sessions/store.ts";
@@ -37,7 +38,7 @@ export class BriefFiles implements Briefs {
     const chat = claudeCodeIdOf(call.hostChat());
     if (chat && call.conversationId) await this.write(this.db, chat, call.conversationId);
     // The transaction keeps a slower server from writing an older state over a newer one.
-    if (isWide) await this.db.transaction().execute((tx) => this.writeAll(tx, call));
+    if (isWide) await exclusively(this.db, "briefs", (tx) => this.writeAll(tx, call));
   }
 
   private async writeAll(tx: Database, call: Call): Promise<void> {

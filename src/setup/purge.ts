@@ -1,5 +1,5 @@
 import { Refusal } from "../core/errors.ts";
-import { DATABASE_FILE } from "../core/home.ts";
+import { BINDING_FILE, DATABASE_FILE, holdsRecords } from "../core/home.ts";
 import { namesIn } from "../core/names-in.ts";
 import { isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
@@ -11,7 +11,7 @@ import { UNDO_FOLDER } from "./undo-notes.ts";
 
 const OUR_NAMES = [
   ...[UNDO_FOLDER, PROGRAM_FOLDER, "config.json", "grants", "sessions", "snapshots", "blobs", "removed-v1"],
-  ...["hooks-v1", "runtime", "locks", "scratch", "trash", "reserve", ".DS_Store"],
+  ...["hooks-v1", "runtime", "locks", "scratch", "trash", "reserve", BINDING_FILE, ".DS_Store"],
   ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
 ];
 const TRANSFER_FOLDER = /^handoff-\d+-\w{6}$/;
@@ -25,7 +25,7 @@ export function checkPurge({ home, userHome }: Settings): boolean {
   const names = namesIn(home);
   if (names.length === 0) return false;
   const foreign = names.find((name) => !belongsInHome(name));
-  const isMarked = names.includes(DATABASE_FILE) || names.includes(UNDO_FOLDER);
+  const isMarked = holdsRecords(names) || names.includes(UNDO_FOLDER);
   if (isMarked && !foreign && !isWithin(userHome, home)) return true;
   const reason = foreign
     ? `it holds ${quote(foreign)}, which is not Sessionwell's`

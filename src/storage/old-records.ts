@@ -1,6 +1,7 @@
 /** The handoffs and conversations that have gone unused, and that nothing newer needs. */
 import { sql } from "kysely";
 import type { Call } from "../core/call.ts";
+import { isPostgres } from "../db/dialect.ts";
 import type { Database } from "../db/schema.ts";
 import { HandoffStore, type Stored } from "../handoffs/store.ts";
 
@@ -57,6 +58,8 @@ export async function oldConversations(
     .select("conversation_id")
     .where("workspace_id", "in", call.readableWorkspaceIds)
     .where(sql<string>`coalesce(last_used_at, created_at)`, "<", before)
+    // One that is used at this moment is waited for, and so stays.
+    .$if(db.isTransaction && isPostgres(db), (query) => query.forUpdate())
     .execute();
   return unused.map((row) => row.conversation_id).filter((id) => !needed.has(id));
 }

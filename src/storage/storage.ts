@@ -1,6 +1,7 @@
 import type { Call } from "../core/call.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
+import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import type { SessionDisk } from "../device/storage-device.ts";
@@ -95,7 +96,7 @@ export class Storage {
     );
     await Promise.all(announced.map((one) => call.willChange(one.workspace_id, one.handoff_id, "by gc")));
     const doomed = new Set(announced.map((one) => one.handoff_id));
-    const { old, kept } = await this.db.transaction().execute(async (tx) => {
+    const { old, kept } = await durably(this.db, async (tx) => {
       const sorted = await sortHandoffs(tx, call, before, (one) => doomed.has(one.handoff_id));
       await removeHandoffs(tx, sorted.old);
       return sorted;
@@ -106,7 +107,7 @@ export class Storage {
       const removed = await this.removeIfUnused(call, sessionId, before, kept);
       if (removed) sessions.push(removed);
     }
-    const conversations = await this.db.transaction().execute(async (tx) => {
+    const conversations = await durably(this.db, async (tx) => {
       const ids = await oldConversations(tx, call, before);
       await removeConversations(tx, ids);
       return ids.length;

@@ -15,8 +15,9 @@ export function spacedForSearch(text: string): string | null {
 }
 
 export interface Term {
-  /** For SQLite's full-text index, where it is always a quoted phrase and never an operator. */
-  phrase: string;
+  words: string[];
+  /** Whether the last word may go on. */
+  isOpen: boolean;
   /** Finds it in folded text. */
   pattern: RegExp;
 }
@@ -38,7 +39,7 @@ export function termsOf(query: string): Term[] {
       "u",
     );
     // A single letter would be the start of nearly everything.
-    return [{ phrase: `"${words.join(" ")}"${words.join("").length > 2 ? " *" : ""}`, pattern }];
+    return [{ words, isOpen: words.join("").length > 2, pattern }];
   });
   return terms.slice(0, MOST_TERMS);
 }

@@ -1,6 +1,7 @@
 import { pacer } from "../core/timing.ts";
 import type { Database } from "../db/schema.ts";
-import { bestHits, type Hit, literalHits } from "./index/search-index.ts";
+import type { Hit } from "./index/search-engine.ts";
+import { bestHits, literalHits } from "./index/search-index.ts";
 import { fold, snippetOf, termsOf } from "./search-text.ts";
 import type { Row } from "./shapes.ts";
 import type { WatchStore } from "./store.ts";
@@ -37,13 +38,11 @@ export async function search(
       : [new RegExp(literal.replaceAll(/[\\^$.*+?()[\]{}|]/g, "\\$&") || "$^")];
   const hitsByTerm: Map<string, Hit>[] =
     terms.length > 0 ? [] : [bySession(literal ? await literalHits(db, personId, literal) : [])];
-  for (const { phrase } of terms) {
-    hitsByTerm.push(bySession(await bestHits(db, personId, phrase)));
+  for (const term of terms) {
+    hitsByTerm.push(bySession(await bestHits(db, personId, [term])));
     await pace();
   }
-  const together = bySession(
-    terms.length > 1 ? await bestHits(db, personId, terms.map(({ phrase }) => phrase).join(" AND ")) : [],
-  );
+  const together = bySession(terms.length > 1 ? await bestHits(db, personId, terms) : []);
 
   const found = new Map<string, Found>();
   for (const { row, branches } of sessions) {

@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Selectable, sql } from "kysely";
+import { asJson, isPostgres } from "../db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../db/schema.ts";
+import { changingIndex } from "./index/index-lock.ts";
 import { eraseContent, type ListOwner } from "./index/index-store.ts";
+import { tokenSums } from "./index/token-counts.ts";
 import { emptySummary, type ItemKind, type Summary } from "./transcripts/summary.ts";
 
 export type WatchState = Schema["watched_sessions"]["watch_state"];
@@ -26,7 +29,6 @@ export interface StoredItem {
 
 const SCRUB_WAIT_MS = 8000;
 const SCRUB_RETRY_MS = 25;
-const TOKEN_SUMS = sql`total(input) as input, total(output) as output, total(cache_write) as cache_write, total(cache_read) as cache_read`;
 
 /** A person's list, and their choices about it. */
 export class WatchStore {
@@ -43,13 +45,13 @@ export class WatchStore {
       };
     const { rows } = await sql<Row>`
       select sums.*, main.summary, main.present from (
-        select s.*, ${TOKEN_SUMS}, max(t.last_at) as last_at, (
+        select s.*, ${tokenSums(this.db, "t")}, max(t.last_at) as last_at, (
           select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
-          order by present desc, last_at desc limit 1) as main
+          order by present desc, last_at desc nulls last limit 1) as main
         from watched_sessions s left join transcripts t on t.person_id = s.person_id and t.session_id = s.session_id
         where s.person_id = ${personId} and s.watch_state <> 'removed' and s.workspace_id in (${sql.join(workspaceIds)})
           ${only === undefined ? sql`` : sql`and s.session_id = ${only}`}
-        group by s.session_id) as sums
+        group by s.person_id, s.session_id) as sums
       left join transcripts main on main.transcript_id = sums.main`.execute(this.db);
     return rows.map(
       ({ input, output, cache_write, cache_read, last_at, main, summary, present, ...session }) => ({
@@ -85,7 +87,7 @@ export class WatchStore {
 
   async totalTokens({ person_id, workspace_id }: ListOwner): Promise<Tokens> {
     const { rows } =
-      await sql<Tokens>`select ${TOKEN_SUMS} from transcripts where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(
+      await sql<Tokens>`select ${tokenSums(this.db, "transcripts")} from transcripts where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(
         this.db,
       );
     return { ...(rows[0] as Tokens) };
@@ -101,10 +103,12 @@ export class WatchStore {
     const order = from.newest ? sql`desc` : sql`asc`;
     const [at = "", id = 0] = from.after?.split(" ") ?? [];
     const { rows } = await sql<StoredItem>`
-      select min(i.item_id) as item_id, i.key, i.at, i.text, i.detail from transcripts t join watched_items i using (transcript_id)
-      where t.person_id = ${session.person_id} and t.session_id = ${session.session_id} and i.kind = ${kind}
-      group by i.key having (i.at, min(i.item_id)) > (${at}, ${Number(id)})
-      order by i.at ${order}, 1 ${order} limit ${most}`.execute(this.db);
+      select i.item_id, i.key, i.at, i.text, i.detail from watched_items i
+      where i.item_id in (
+        select min(item_id) from transcripts t join watched_items using (transcript_id)
+        where t.person_id = ${session.person_id} and t.session_id = ${session.session_id} and kind = ${kind} group by key)
+      and (i.at, i.item_id) > (${at}, ${Number.isSafeInteger(Number(id)) ? Number(id) : 0})
+      order by i.at ${order}, i.item_id ${order} limit ${most}`.execute(this.db);
     return rows;
   }
 
@@ -144,7 +148,7 @@ export class WatchStore {
   /** False unless it was stopped. Its id stays, which is what keeps it off the list. */
   remove(personId: string, sessionId: string): Promise<boolean> {
     const session = { person_id: personId, session_id: sessionId };
-    return this.db.transaction().execute(async (tx) => {
+    return changingIndex(this.db, personId, async (tx) => {
       const { numUpdatedRows } = await tx
         .updateTable("watched_sessions")
         .set({ watch_state: "removed", title: null })
@@ -176,21 +180,26 @@ export class WatchStore {
         reply_lines: ["That session has since been removed."],
       });
       await sql`update idempotency_keys set result = ${remains} where person_id = ${personId}
-        and tool = 'well_update_claude_code_session' and result ->> 'claude_code_session_id' = ${sessionId}`.execute(
+        and tool = 'well_update_claude_code_session' and ${asJson(tx, sql`result`)} ->> 'claude_code_session_id' = ${sessionId}`.execute(
         tx,
       );
       return true;
     });
   }
 
-  /** Deleted rows are overwritten in the database, but linger in its log until this returns true. */
-  async scrubLog(): Promise<boolean> {
+  /** Deleted rows are overwritten in SQLite's file, but linger in its log. Returns a note where text remains. */
+  async scrubLog(): Promise<string[]> {
+    if (isPostgres(this.db))
+      return [
+        "The text stays in PostgreSQL's own files until it reuses the room, and in its log and backups.",
+      ];
     const deadline = performance.now() + SCRUB_WAIT_MS;
     for (;;) {
       // While another server checkpoints, or reads for long, this answers "busy" and does not fail.
       const { rows } = await sql<{ busy: number }>`pragma wal_checkpoint(truncate)`.execute(this.db);
-      if (!rows[0]?.busy) return true;
-      if (performance.now() > deadline) return false;
+      if (!rows[0]?.busy) return [];
+      if (performance.now() > deadline)
+        return ["The database is busy, so the text stays in its log until every server has closed."];
       await sleep(SCRUB_RETRY_MS);
     }
   }

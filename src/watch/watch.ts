@@ -199,14 +199,8 @@ export class Watch {
       removed.push(id);
     }
     await this.source.removed(call, removed);
-    await recount(this.db);
-    const isErased = removed.length === 0 || (await this.store.scrubLog());
-    return {
-      removed,
-      notes: isErased
-        ? []
-        : ["The database is busy, so the text stays in its log until every server has closed."],
-    };
+    await recount(this.db, call.caller.personId);
+    return { removed, notes: removed.length === 0 ? [] : await this.store.scrubLog() };
   }
 
   private async find(

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { afterAll, beforeAll } from "vitest";
 import { Directory } from "../../src/access/directory.ts";
 import { Tokens } from "../../src/access/tokens.ts";
-import { openSqlite } from "../../src/db/sqlite.ts";
+import { openDatabase } from "../../src/db/home-database.ts";
 import { Agent } from "./agent.ts";
 import { World } from "./world.ts";
 
@@ -12,7 +12,10 @@ export class Team {
   static async start(world, env = {}) {
     const team = new Team(world, env);
     await team.serve();
-    team.db = await openSqlite(`${world.home}/sessionwell.db`);
+    team.db = await openDatabase({
+      home: world.home,
+      databaseUrl: { ...world.env, ...env }.SESSIONWELL_DATABASE_URL,
+    });
     world.endings.push(
       () => team.stop("SIGKILL"),
       () => team.db.destroy(),

@@ -10,10 +10,12 @@ import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { removeTree } from "../../src/device/local/files/trees.ts";
 import { killStrays } from "../../src/device/local/sandbox/processes.ts";
 import { Agent } from "./agent.ts";
+import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
 import { python } from "./programs.ts";
 
 export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+const POSTGRES = process.env.SESSIONWELL_TEST_POSTGRES_URL;
 
 /** A temporary user, with a home folder, a project and a clean environment. */
 export class World {
@@ -34,6 +36,7 @@ export class World {
       CLAUDE_CONFIG_DIR: this.claude,
       SESSIONWELL_HOME: this.home,
       SESSIONWELL_PYTHON: python,
+      ...(POSTGRES && { SESSIONWELL_DATABASE_URL: newDatabase(POSTGRES) }),
       ...env,
     };
   }

@@ -1,7 +1,9 @@
 import { type Selectable, sql } from "kysely";
+import { idList, jsonElements } from "../../db/dialect.ts";
 import type { Database, Schema } from "../../db/schema.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
 import type { Stretch } from "../transcripts/reader.ts";
+import { changingIndex } from "./index-lock.ts";
 import { forgetSearchText, SearchBacklog } from "./search-index.ts";
 import { markSharersStale } from "./token-counts.ts";
 
@@ -57,25 +59,30 @@ export class IndexStore {
       .executeTakeFirst();
   }
 
-  async markGone(transcriptIds: number[]): Promise<void> {
+  async markGone({ person_id }: ListOwner, transcriptIds: number[]): Promise<void> {
     if (transcriptIds.length === 0) return;
-    await sql`update transcripts set present = 0
-      where transcript_id in (select value from json_each(${JSON.stringify(transcriptIds)}))`.execute(
-      this.db,
+    await changingIndex(this.db, person_id, (tx) =>
+      sql`update transcripts set present = 0 where transcript_id in ${idList(tx, transcriptIds)}`.execute(tx),
     );
   }
 
-  async move(transcriptId: number, path: string): Promise<void> {
-    await sql`update or ignore transcripts set path = ${path}, present = 1 where transcript_id = ${transcriptId}`.execute(
-      this.db,
-    );
+  /** Unless another server has indexed the new path meanwhile. */
+  move(owner: ListOwner, transcriptId: number, path: string): Promise<void> {
+    return changingIndex(this.db, owner.person_id, async (tx) => {
+      if (((await this.at(owner, path, tx))?.transcript_id ?? transcriptId) !== transcriptId) return;
+      await tx
+        .updateTable("transcripts")
+        .set({ path, present: 1 })
+        .where("transcript_id", "=", transcriptId)
+        .execute();
+    });
   }
 
   /** One transaction for many, since each rewrites much of the two indexes that fill in no order. */
   commit(owner: ListOwner, findings: Finding[]): Promise<Outcome[]> {
-    return this.db.transaction().execute(async (tx) => {
+    return changingIndex(this.db, owner.person_id, async (tx) => {
       const outcomes: Outcome[] = [];
-      const search = new SearchBacklog(tx);
+      const search = new SearchBacklog(tx, owner.person_id);
       for (const finding of findings) outcomes.push(await this.take(tx, search, owner, finding));
       await search.flush();
       return outcomes;
@@ -114,6 +121,7 @@ export class IndexStore {
           title: null,
           added_at: new Date().toISOString(),
         })
+        .onConflict((clash) => clash.doNothing())
         .execute();
     }
     if (before && stretch.isFresh) {
@@ -163,14 +171,15 @@ export async function addContent(
   transcriptId: number,
   stretch: Pick<Stretch, "items" | "responses" | "lateOutcomes">,
 ): Promise<void> {
+  const numbers = sql.join([0, 1, 2, 3, 4, 5].map((at) => sql`cast(value ->> ${sql.lit(at)} as bigint)`));
   await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read, at_seconds)
-    select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
-    from jsonb_each(${stretch.responses}) where true
-    on conflict do update set input = excluded.input, output = excluded.output, cache_write = excluded.cache_write,
-      cache_read = excluded.cache_read where excluded.output >= output`.execute(tx);
+    select ${transcriptId}, ${workspace_id}, ${numbers} from ${jsonElements(tx, stretch.responses)} where true
+    on conflict (transcript_id, message_key) do update set input = excluded.input, output = excluded.output,
+      cache_write = excluded.cache_write, cache_read = excluded.cache_read
+    where excluded.output >= watched_responses.output`.execute(tx);
   await sql`insert into watched_items (transcript_id, workspace_id, kind, key, at, text, detail, search_text)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
-    from jsonb_each(${stretch.items}) where true on conflict do nothing`.execute(tx);
+    from ${jsonElements(tx, stretch.items)} where true on conflict do nothing`.execute(tx);
   for (const [key, detail] of JSON.parse(stretch.lateOutcomes)) {
     await tx
       .updateTable("watched_items")

@@ -49,7 +49,7 @@ export class Indexer {
       ...this.state,
       bytesLeft: Math.max(1, this.state.bytesLeft),
     };
-    await recount(this.db);
+    await recount(this.db, this.owner.person_id);
     return state;
   }
 
@@ -96,11 +96,12 @@ export class Indexer {
       const moved = rows.has(file.path) ? undefined : gone.get(identity(file));
       const row = rows.get(file.path) ?? moved;
       if (moved) gone.delete(identity(file));
-      if (row && (moved || !row.present)) await this.store.move(row.transcript_id, file.path);
+      if (row && (moved || !row.present)) await this.store.move(this.owner, row.transcript_id, file.path);
       if (row && (isCurrent(row, file) || (row.watch_state ?? "watching") !== "watching")) continue;
       backlog.push({ file, bytes: file.size - (row && hasOnlyGrown(row, file) ? row.read_bytes : 0) });
     }
     await this.store.markGone(
+      this.owner,
       [...gone.values()].filter(({ present }) => present).map((row) => row.transcript_id),
     );
     return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);

@@ -4,49 +4,58 @@
  */
 import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../core/timing.ts";
+import { asJson, idList, thenJoin, total } from "../../db/dialect.ts";
 import type { Database, TokenKind } from "../../db/schema.ts";
+import { changingIndex } from "./index-lock.ts";
 
+const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"];
 const RECOUNTED_AT_ONCE = 25;
 const QUARTER_SECONDS = 900;
 
-/** Of the response `own` in the transcript `t`. */
-const COUNTS_HERE = sql`not exists (
-  select 1 from watched_responses other cross join transcripts holder using (transcript_id)
-  where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
-    and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id))`;
-
-function listOf(transcriptIds: number[]): RawBuilder<unknown> {
-  return sql`(select value from json_each(${JSON.stringify(transcriptIds)}))`;
+export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
+  return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
 }
 
-function sharersOf(transcriptIds: number[]): RawBuilder<unknown> {
+/** Of the response `own` in the transcript `t`. */
+function countsHere(db: Database): RawBuilder<boolean> {
+  return sql`not exists (
+    select 1 from watched_responses other ${thenJoin(db)} transcripts holder using (transcript_id)
+    where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
+      and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id))`;
+}
+
+/** It may name other people's transcripts too. */
+function sharersOf(db: Database, transcriptIds: number[]): RawBuilder<unknown> {
   return sql`select other.transcript_id from watched_responses own
-    cross join watched_responses other on other.message_key = own.message_key and other.transcript_id <> own.transcript_id
-    where own.transcript_id in ${listOf(transcriptIds)}`;
+    ${thenJoin(db)} watched_responses other on other.message_key = own.message_key and other.transcript_id <> own.transcript_id
+    where own.transcript_id in ${idList(db, transcriptIds)}`;
 }
 
 export async function markSharersStale(tx: Database, transcriptId: number): Promise<void> {
-  await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf([transcriptId])})`.execute(
-    tx,
-  );
+  await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf(tx, [transcriptId])})
+    and person_id = (select person_id from transcripts where transcript_id = ${transcriptId})`.execute(tx);
 }
 
-/** Brings the counts of every transcript that has changed up to date, and of those that share with it. */
-export async function recount(db: Database): Promise<void> {
+/** Brings the counts of a person's transcripts that have changed up to date, and of those that share with them. */
+export async function recount(db: Database, personId: string): Promise<void> {
   const pace = pacer();
   const stale = await db
     .selectFrom("transcripts")
     .select("transcript_id")
     .where("counts_stale", "=", sql.lit(1))
+    .where("person_id", "=", personId)
     .execute();
   for (let at = 0; at < stale.length; at += RECOUNTED_AT_ONCE) {
     const ids = stale.slice(at, at + RECOUNTED_AT_ONCE).map(({ transcript_id }) => transcript_id);
-    await sql`update transcripts as t set
-      counts_stale = iif(transcript_id in ${listOf(ids)}, 0, counts_stale),
-      (input, output, cache_write, cache_read) = (
-        select total(input), total(output), total(cache_write), total(cache_read) from watched_responses own
-        where own.transcript_id = t.transcript_id and ${COUNTS_HERE})
-      where transcript_id in ${listOf(ids)} or transcript_id in (${sharersOf(ids)})`.execute(db);
+    await changingIndex(db, personId, (tx) =>
+      sql`update transcripts as t set
+        counts_stale = case when transcript_id in ${idList(tx, ids)} then 0 else counts_stale end,
+        (input, output, cache_write, cache_read) = (
+          select ${tokenSums(tx, "own")} from watched_responses own
+          where own.transcript_id = t.transcript_id and ${countsHere(tx)})
+        where person_id = ${personId} and transcript_id in (
+          select * from ${idList(tx, ids)} as changed union ${sharersOf(tx, ids)})`.execute(tx),
+    );
     await pace();
   }
 }
@@ -55,8 +64,8 @@ export async function recount(db: Database): Promise<void> {
 export async function originalOf(db: Database, transcriptId: number): Promise<string | undefined> {
   const { rows } = await sql<{ session_id: string }>`
     select holder.session_id from transcripts t
-    cross join watched_responses other on other.message_key = t.first_response
-    cross join transcripts holder on holder.transcript_id = other.transcript_id
+    ${thenJoin(db)} watched_responses other on other.message_key = t.first_response
+    ${thenJoin(db)} transcripts holder on holder.transcript_id = other.transcript_id
     where t.transcript_id = ${transcriptId} and holder.person_id = t.person_id and holder.session_id <> t.session_id
       and (holder.precedence, holder.transcript_id) < (t.precedence, t.transcript_id)
     order by holder.precedence limit 1`.execute(db);
@@ -73,13 +82,12 @@ export async function useSince(
   const seconds = sql`coalesce(own.at_seconds, t.mtime_ms / 1000)`;
   const { rows } = await sql<{ quarter: number; project: string | null } & Record<TokenKind, number>>`
     with t as materialized (
-      select transcript_id, person_id, precedence, mtime_ms, summary ->> '$.cwd' as project from transcripts
+      select transcript_id, person_id, precedence, mtime_ms, ${asJson(db, sql`summary`)} ->> 'cwd' as project from transcripts
       where person_id = ${personId} and workspace_id in (${sql.join(workspaceIds)}) and mtime_ms >= ${since.getTime()})
-    select cast(${seconds} / ${QUARTER_SECONDS} as integer) as quarter, t.project, total(own.input) as input,
-      total(own.output) as output, total(own.cache_write) as cache_write, total(own.cache_read) as cache_read
-    from t cross join watched_responses own using (transcript_id)
-    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${COUNTS_HERE}
-    group by 1, 2 order by 1, 2`.execute(db);
+    select floor(${seconds} / ${QUARTER_SECONDS}) as quarter, t.project, ${tokenSums(db, "own")}
+    from t ${thenJoin(db)} watched_responses own using (transcript_id)
+    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${countsHere(db)}
+    group by 1, 2 order by 1, 2 nulls first`.execute(db);
   return rows.map(({ quarter, project, ...tokens }) => ({
     at: new Date(quarter * QUARTER_SECONDS * 1000).toISOString(),
     project,

@@ -1,0 +1,40 @@
+/** The few things that the two databases say differently. */
+import { PostgresAdapter, type RawBuilder, sql } from "kysely";
+import type { Database } from "./schema.ts";
+
+// JSON.stringify escapes a NUL and a lone surrogate, and PostgreSQL reads no JSON that holds either.
+const UNREADABLE_ESCAPE = String.raw`(?<!\\)((?:\\\\)*)\\u(?:0000|d[89a-f]..)`;
+const REPLACEMENT = String.raw`\1\\ufffd`;
+
+export function isPostgres(db: Database): boolean {
+  return db.getExecutor().adapter instanceof PostgresAdapter;
+}
+
+/** JSON text, ready for `->> 'key'`. */
+export function asJson(db: Database, text: RawBuilder<unknown>): RawBuilder<unknown> {
+  return isPostgres(db)
+    ? sql`regexp_replace(${text}, ${UNREADABLE_ESCAPE}, ${REPLACEMENT}, 'g')::jsonb`
+    : text;
+}
+
+/** A table of a JSON array's elements, in the column `value`. */
+export function jsonElements(db: Database, array: string): RawBuilder<unknown> {
+  return isPostgres(db) ? sql`jsonb_array_elements(${asJson(db, sql`${array}`)})` : sql`jsonb_each(${array})`;
+}
+
+/** For `in`, with any number of ids. */
+export function idList(db: Database, ids: number[]): RawBuilder<unknown> {
+  return isPostgres(db)
+    ? sql`(select unnest(${ids}::bigint[]))`
+    : sql`(select value from json_each(${JSON.stringify(ids)}))`;
+}
+
+/** 0 of no rows. SQLite's `sum` can overflow, and its `total` cannot. */
+export function total(db: Database, column: string): RawBuilder<number> {
+  return isPostgres(db) ? sql`coalesce(sum(${sql.ref(column)}), 0)` : sql`total(${sql.ref(column)})`;
+}
+
+/** A join, with `on`, whose left side is read first. SQLite has no statistics to find that out. */
+export function thenJoin(db: Database): RawBuilder<unknown> {
+  return isPostgres(db) ? sql`join` : sql`cross join`;
+}

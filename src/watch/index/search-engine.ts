@@ -1,0 +1,21 @@
+import { sql } from "kysely";
+import type { Database } from "../../db/schema.ts";
+import type { Term } from "../search-text.ts";
+
+export const SEARCHED = sql`kind in ('prompt', 'reply', 'aside', 'file')`;
+/** Of the item `i`. A person's own words count for more than the model's. */
+export const WEIGHT = sql`case i.kind when 'prompt' then 1.5 when 'aside' then 0.7 else 1 end`;
+
+export interface Hit {
+  session_id: string;
+  item_id: number;
+  score: number;
+}
+
+export interface SearchEngine {
+  /** Indexes the items that this transaction has added for the person, which all follow `afterItem`. */
+  add(tx: Database, personId: string, afterItem: number): Promise<void>;
+  /** Call while the items are still there. */
+  forget(tx: Database, transcriptId: number): Promise<void>;
+  bestHits(db: Database, personId: string, terms: Term[]): Promise<Hit[]>;
+}

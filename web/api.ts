@@ -30,8 +30,17 @@ export type CodeSession = Results["session_list"]["sessions"][number];
 export type Snapshot = Results["session_snapshot"]["snapshots"][number];
 export type Handoff = Results["handoff_list"]["handoffs"][number];
 
+export interface Account {
+  name: string;
+  read_only: boolean;
+  workspaces: { workspace_id: string; workspace_name: string }[];
+}
+
+export const isTeam = document.documentElement.hasAttribute("data-team");
+
 const TOKEN = "sessionwell-token";
 const LARGEST_PAGE = 200;
+const KINDS: Record<number, Failure["kind"]> = { 401: "locked", 403: "locked", 503: "offline" };
 
 export class Failure extends Error {
   constructor(
@@ -69,21 +78,34 @@ export async function enter(code: string): Promise<void> {
   localStorage.setItem(TOKEN, token);
 }
 
-async function post<T>(path: string, body: object): Promise<T> {
-  const headers = {
-    authorization: `Bearer ${localStorage.getItem(TOKEN)}`,
-    "content-type": "application/json",
-  };
+export async function signIn(pasted: string): Promise<void> {
+  const token = pasted.trim().replace(/^Bearer +/i, "");
+  if (!/^[!-~]{1,8000}$/.test(token))
+    throw new Failure("locked", "That is not a token.", "Paste it whole, with nothing around it.");
+  await post("api/me", {}, token);
+  localStorage.setItem(TOKEN, token);
+}
+
+export function signOut(): void {
+  localStorage.removeItem(TOKEN);
+}
+
+export async function whoIsSignedIn(): Promise<Account | null> {
+  return localStorage.getItem(TOKEN) === null ? null : post("api/me", {});
+}
+
+async function post<T>(path: string, body: object, token = localStorage.getItem(TOKEN)): Promise<T> {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
   const [status, result] = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) })
     .then(async (response) => [response.status, await response.json()])
     .catch(() => {
       throw new Failure(
         "offline",
         "Sessionwell is not answering, so this may be out of date.",
-        "Run `sessionwell open` again. Your sessions are not affected.",
+        `${isTeam ? "This page keeps trying." : "Run `sessionwell open` again."} Your sessions are not affected.`,
       );
     });
   if (status === 200) return result;
-  const kind = status === 401 ? "locked" : result.code === "not_found" ? "not_found" : "refused";
+  const kind = KINDS[status] ?? (result.code === "not_found" ? "not_found" : "refused");
   throw new Failure(kind, result.error, result.remedy);
 }

@@ -1,13 +1,14 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { call } from "./api.ts";
+import { call, isTeam } from "./api.ts";
 import { Chats } from "./chats/chats.tsx";
 import { Handoffs } from "./handoffs/handoffs.tsx";
-import { SECOND, useLive } from "./live.ts";
+import { refreshAll, SECOND, useLive } from "./live.ts";
 import { Toasts } from "./parts/actions.tsx";
 import { Empty, Prose } from "./parts/text.tsx";
 import { linkTo, useRoute } from "./route.ts";
 import { Sessions } from "./sessions/sessions.tsx";
+import { AccountBar } from "./sign-in.tsx";
 
 const VIEWS = [
   { name: "chats", title: "Needs you", View: Chats },
@@ -27,6 +28,10 @@ export function App(): JSX.Element {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}Sessionwell`;
   }, [waiting]);
   const isLocked = failure?.kind === "locked";
+  useEffect(() => {
+    // The sign-in takes over as soon as it has heard the same.
+    if (isLocked && isTeam) refreshAll();
+  }, [isLocked]);
   return (
     <>
       <header class="top">
@@ -42,6 +47,7 @@ export function App(): JSX.Element {
             </a>
           ))}
         </nav>
+        <AccountBar />
       </header>
       {failure?.kind === "offline" && (
         <p class="notice bad across" role="alert">
@@ -50,7 +56,7 @@ export function App(): JSX.Element {
       )}
       {isLocked ? (
         <main>
-          <Empty title="You need a new link" text={`A link works once. ${failure.remedy}`} />
+          {!isTeam && <Empty title="You need a new link" text={`A link works once. ${failure.remedy}`} />}
         </main>
       ) : (
         <view.View route={route} />

@@ -2,11 +2,13 @@ import "./style/theme.css";
 import "./style/layout.css";
 import "./style/parts.css";
 import "./style/views.css";
+import "./style/team.css";
 import { render } from "preact";
-import { enter } from "./api.ts";
+import { enter, isTeam } from "./api.ts";
 import { App } from "./app.tsx";
 import { onKey } from "./keys.ts";
 import { refreshAll } from "./live.ts";
+import { BehindSignIn } from "./sign-in.tsx";
 
 async function redeemLink(): Promise<void> {
   const code = /^#enter=(.+)/.exec(location.hash)?.[1];
@@ -20,4 +22,13 @@ async function redeemLink(): Promise<void> {
 await redeemLink();
 addEventListener("hashchange", redeemLink);
 addEventListener("keydown", onKey);
-render(<App />, document.body);
+render(
+  isTeam ? (
+    <BehindSignIn>
+      <App />
+    </BehindSignIn>
+  ) : (
+    <App />
+  ),
+  document.body,
+);

@@ -27,7 +27,8 @@ export class OpenIdProvider {
     const { claim } = this.settings;
     const claims = await this.verify(jwt);
     const name = claims[claim];
-    if (typeof name !== "string" || name === "") throw new InvalidJwt(`it has no "${claim}" claim`);
+    if (typeof name !== "string" || !/^\P{Cc}+$/u.test(name))
+      throw new InvalidJwt(`its "${claim}" is not a name`);
     if (claim === "email" && String(claims.email_verified) === "false")
       throw new InvalidJwt("its email address is not verified");
     return name;

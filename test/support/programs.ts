@@ -34,6 +34,12 @@ export function clientProgram(name) {
   return program && existsSync(program) ? program : undefined;
 }
 
+/** The folder of the MCP conformance suites, and the Node 22 that the newer one needs. */
+export const conformance = {
+  folder: process.env.SESSIONWELL_TEST_CONFORMANCE,
+  node: process.env.SESSIONWELL_TEST_NODE22,
+};
+
 const debiansPostgres = expandStars("/usr/lib/postgresql", "*/bin/initdb")[0];
 export const postgresFolder = dirname(canonical(findProgram("initdb") ?? debiansPostgres ?? "/"));
 
@@ -72,6 +78,10 @@ const REQUIREMENTS = {
       [`the ${name} that .ci/tools installs`, () => clientProgram(name) !== undefined],
     ]),
   ),
+  conformance: [
+    "the conformance suites that .ci/tools installs",
+    () => Object.values(conformance).every((path) => path && existsSync(path)),
+  ],
   pip: ["pip", () => hasModule("pip")],
   uv: ["uv", () => uv !== "" && succeeds(uv, "--version")],
   npm: ["npm", () => succeeds("npm", "--version")],

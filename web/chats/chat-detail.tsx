@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { Workspace } from "../account.tsx";
 import { type Chat, call, callPages } from "../api.ts";
 import { compact, dotted } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
@@ -22,6 +23,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
         <>
           <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
             <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
+            <Workspace id={chat.workspace_id} />
             {dotted(chat.cwd, chat.git_branch)}
           </Heading>
           {chat.waiting_for && (
@@ -94,15 +96,26 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
   );
 }
 
-function WatchActions({ chat: { claude_code_session_id, watch_state } }: { chat: Chat }): JSX.Element {
+function WatchActions({
+  chat: { claude_code_session_id, workspace_id, watch_state },
+}: {
+  chat: Chat;
+}): JSX.Element {
   const isWatched = watch_state === "watching";
   async function toggle(): Promise<string> {
     const wanted = isWatched ? "stopped" : "watching";
-    await call("well_update_claude_code_session", { claude_code_session_id, watch_state: wanted });
+    await call("well_update_claude_code_session", {
+      claude_code_session_id,
+      workspace_id,
+      watch_state: wanted,
+    });
     return isWatched ? "No longer watching. The chat itself is untouched." : "Watching again.";
   }
   async function remove(): Promise<string> {
-    const { reply_lines } = await call("well_delete_claude_code_session", { claude_code_session_id });
+    const { reply_lines } = await call("well_delete_claude_code_session", {
+      claude_code_session_id,
+      workspace_id,
+    });
     goTo("chats");
     return reply_lines.join(" ");
   }

@@ -1,7 +1,9 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { Workspace } from "../account.tsx";
 import { type Chat, callPages } from "../api.ts";
 import { dotted, endingOf, folderName, formatBytes } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
 import { More } from "../parts/actions.tsx";
 import { Panes } from "../parts/panes.tsx";
@@ -81,10 +83,7 @@ function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
   return isSearch ? (
     <Empty title="No chat has all of those words" text="Try fewer words, a branch, or a file's name." />
   ) : (
-    <Empty
-      title="No chats yet"
-      text="Start `claude` in any folder. Its chat appears here, and moves to the top when it needs you."
-    />
+    <Empty title="No chats yet" text={HINTS.noChats} />
   );
 }
 
@@ -98,6 +97,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
     >
       <span class="line">
         <strong>{chat.title || "Untitled"}</strong>
+        <Workspace id={chat.workspace_id} />
         <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
       </span>
       {line && <span class="excerpt">{line}</span>}

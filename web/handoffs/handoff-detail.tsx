@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { Workspace } from "../account.tsx";
 import { call, type Handoff, type Results } from "../api.ts";
 import { dotted } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
@@ -20,6 +21,7 @@ export function HandoffDetail({ id, handoffs }: { id: string; handoffs: Handoff[
           <>
             <Heading title={handoff.summary_title ?? handoff.handoff_id}>
               {listed && <Badge word={listed.state} />}
+              <Workspace id={handoff.workspace_id} />
               <span>
                 Written by the {handoff.written_by} <When at={handoff.created_at} />
               </span>

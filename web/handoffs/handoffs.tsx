@@ -1,6 +1,8 @@
 import type { JSX } from "preact";
+import { Workspace } from "../account.tsx";
 import { call, type Handoff } from "../api.ts";
 import { counted, dotted, folderName } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
@@ -14,10 +16,7 @@ export function Handoffs({ route: [chosen] }: { route: string[] }): JSX.Element 
     <Loaded live={live}>
       {() =>
         handoffs.length === 0 ? (
-          <Empty
-            title="No handoffs"
-            text="When a chat grows long, tell your agent to hand it off. For one that is too full to answer, run `sessionwell handoff create --from SESSION`."
-          />
+          <Empty title="No handoffs" text={HINTS.noHandoffs} />
         ) : (
           [...Map.groupBy(handoffs, ({ workflow_id }) => workflow_id)].map(([id, chain]) => (
             <Workflow key={id} newestFirst={chain} chosen={chosen} />
@@ -66,6 +65,7 @@ function Workflow({
             >
               <span class="line">
                 <strong>{handoff.summary_title ?? handoff.handoff_id}</strong>
+                <Workspace id={handoff.workspace_id} />
                 <Badge word={handoff.state} />
               </span>
               <span class="line meta">

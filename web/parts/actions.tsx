@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useId, useRef, useState } from "preact/hooks";
+import { SignedIn } from "../account.tsx";
 import type { Failure } from "../api.ts";
 import { refreshAll, SECOND } from "../live.ts";
 
@@ -44,10 +45,11 @@ interface ActionProps {
   act(form: FormData): Promise<string>;
 }
 
-export function Action({ label, tone, question, children, act }: ActionProps): JSX.Element {
+export function Action({ label, tone, question, children, act }: ActionProps): JSX.Element | null {
   const [isBusy, setBusy] = useState(false);
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
+  if (useContext(SignedIn)?.read_only) return null;
   async function perform(form?: HTMLFormElement): Promise<void> {
     setBusy(true);
     say(await act(new FormData(form)).catch(({ message, remedy = "" }: Failure) => `${message} ${remedy}`));
@@ -83,8 +85,10 @@ export function Action({ label, tone, question, children, act }: ActionProps): J
 }
 
 export function Copyable({ text, what }: { text: string; what: string }): JSX.Element {
+  // A page that is not served over https has no clipboard.
+  const write = async () => navigator.clipboard.writeText(text);
   const copy = () =>
-    navigator.clipboard.writeText(text).then(
+    write().then(
       () => say(`Copied the ${what}.`),
       () => say("The browser refused. Select the text and copy it."),
     );

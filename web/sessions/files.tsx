@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { callPages } from "../api.ts";
 import { folderName, formatBytes } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
 import { More } from "../parts/actions.tsx";
 import { Empty, Loaded } from "../parts/text.tsx";
@@ -59,10 +60,7 @@ function Folder({
     <Loaded live={live}>
       {({ files, next_cursor }) =>
         files.length === 0 ? (
-          <Empty
-            title="No files"
-            text="What code writes appears here. `sessionwell cp` copies your own in."
-          />
+          <Empty title="No files" text={HINTS.noFiles} />
         ) : (
           <>
             <ul class="lines">

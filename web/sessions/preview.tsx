@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { call, type Results } from "../api.ts";
 import { formatBytes, shellWord } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Empty, Loaded } from "../parts/text.tsx";
 
@@ -53,10 +54,7 @@ function Content({
     return <img class="picture" src={`data:${picture.mimeType};base64,${picture.data}`} alt={file.path} />;
   if (file.encoding === "base64")
     return (
-      <Empty
-        title="This file is not text"
-        text={`Copy it out with \`sessionwell cp ${shellWord(`${sessionId}:${file.path}`)} .\``}
-      />
+      <Empty title="This file is not text" text={HINTS.notText(shellWord(`${sessionId}:${file.path}`))} />
     );
   // As an image, an SVG runs no script and loads nothing.
   if (markup === "svg")

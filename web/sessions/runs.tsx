@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, type Results } from "../api.ts";
 import { dotted, duration } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Action } from "../parts/actions.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
@@ -20,13 +21,7 @@ const WORDS = {
 };
 
 export function Runs({ runs }: { runs: Summary[] }): JSX.Element {
-  if (runs.length === 0)
-    return (
-      <Empty
-        title="Nothing has run yet"
-        text="Ask your agent, or try `sessionwell exec -s SESSION 'print(42)'`."
-      />
-    );
+  if (runs.length === 0) return <Empty title="Nothing has run yet" text={HINTS.noRuns} />;
   return (
     <>
       {runs.map((run, index) => (

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { Workspace } from "../account.tsx";
 import { type CodeSession, call, type Results } from "../api.ts";
 import { counted, dotted, formatBytes } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
@@ -32,6 +33,7 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
     <>
       <Heading title={session.name ?? session_id} actions={<SessionActions session={session} />}>
         <Badge word={state} />
+        <Workspace id={session.workspace_id} />
         {dotted(session.language, session.project)}
       </Heading>
       <Facts

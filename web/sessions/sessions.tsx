@@ -1,6 +1,8 @@
 import type { JSX } from "preact";
+import { Workspace } from "../account.tsx";
 import { type CodeSession, callPages } from "../api.ts";
 import { dotted, folderName } from "../format.ts";
+import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Heading, Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
@@ -18,12 +20,7 @@ export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JS
     <Loaded live={live}>
       {() => (
         <>
-          {sessions.length === 0 && (
-            <Empty
-              title="No code sessions"
-              text="Ask your agent to analyse a file with Sessionwell. If it has no such tools, run `sessionwell setup`."
-            />
-          )}
+          {sessions.length === 0 && <Empty title="No code sessions" text={HINTS.noSessions} />}
           {sessions.map((one) => (
             <SessionRow key={one.session_id} session={one} isChosen={one === session} />
           ))}
@@ -68,6 +65,7 @@ function SessionRow({ session, isChosen }: { session: CodeSession; isChosen: boo
     <a class="row" href={linkTo("sessions", session.session_id)} aria-current={isChosen}>
       <span class="line">
         <strong>{session.name ?? session.session_id}</strong>
+        <Workspace id={session.workspace_id} />
         <Badge word={session.state} />
       </span>
       <span class="line meta">

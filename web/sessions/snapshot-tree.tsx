@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { Workspace } from "../account.tsx";
 import { type CodeSession, call, callPages, type Results, type Snapshot } from "../api.ts";
 import { counted, dotted, formatBytes } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
@@ -79,6 +80,7 @@ function SnapshotView({ snapshot, branch }: { snapshot: Snapshot; branch: Branch
             {dotted(counted(variable_count, "variable"), counted(files, "file"), formatBytes(bytes))} ·{" "}
             <When at={created_at} />
           </span>
+          <Workspace id={snapshot.workspace_id} />
         </p>
       </div>
       <div class="buttons">

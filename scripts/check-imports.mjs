@@ -13,6 +13,7 @@ const FEATURES = [
   "handoffs",
   "reports",
   "storage",
+  "limits",
 ];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts", "hooks"];
 
@@ -25,6 +26,7 @@ const MAY_IMPORT = {
   access: BELOW_FEATURES,
   conversations: BELOW_FEATURES,
   sessions: BELOW_FEATURES,
+  limits: BELOW_FEATURES,
   snapshots: [...BELOW_FEATURES, "sessions"],
   secrets: ["core"],
   hooks: ["core", "watch"],

@@ -13,9 +13,11 @@ import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
+import type { Device } from "./device/device.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { handoffServices } from "./handoffs/services.ts";
+import { Limits } from "./limits/limits.ts";
 import { LaptopChat } from "./reports/server/laptop-chat.ts";
 import { LaptopStore } from "./reports/server/laptop-store.ts";
 import { Questions } from "./reports/server/questions.ts";
@@ -36,6 +38,9 @@ export interface App {
   db: Database;
   tokens: Tokens;
   dispatcher: Dispatcher;
+  device: Device;
+  /** Only a team server has any. */
+  limits: Limits | undefined;
   /** What calls ask of people's laptops. */
   questions: Questions;
   /** The home's own person. */
@@ -47,7 +52,9 @@ export async function openApp(settings: Settings): Promise<App> {
   const db = await openDatabase(settings);
   keepReserve(settings.home);
   const caller = await localCaller(db);
-  const device = new LocalDevice(settings);
+  const local = new LocalDevice(settings);
+  const limits = settings.team ? new Limits(settings.personLimits, db, local) : undefined;
+  const device = limits?.device ?? local;
   const ownerOrHeir = inheritance(db, caller);
   const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
@@ -78,6 +85,7 @@ export async function openApp(settings: Settings): Promise<App> {
     new Newcomers(db),
     new Workspaces(db),
     new Audit(db, settings.team),
+    limits,
   );
-  return { db, tokens: new Tokens(db), dispatcher, questions, caller };
+  return { db, tokens: new Tokens(db), dispatcher, device, limits, questions, caller };
 }

@@ -2,6 +2,7 @@ import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { openApp } from "../app.ts";
 import { CALL_WAIT_MS } from "../core/call.ts";
+import { asRefusal } from "../core/errors.ts";
 import { isLoopback } from "../core/serve-settings.ts";
 import type { Settings } from "../core/settings.ts";
 import { within } from "../core/timing.ts";
@@ -24,7 +25,8 @@ export async function serve(
   // Node would take an empty one, as from an unset variable, for every address.
   if (host === "") throw new UsageError("--host takes an address, such as 127.0.0.1 or 0.0.0.0.");
   const [log, drain] = [openLog(settings.serve.logLevel), new Drain()];
-  const routes = teamRoutes(await openApp(settings), settings, { host, log, drain });
+  const app = await openApp(settings);
+  const routes = teamRoutes(app, settings, { host, log, drain });
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(routes.fetch));
   const { address, port } = await listen(server, wantedPort, host);
   keepErrorsInLog(log);
@@ -33,7 +35,14 @@ export async function serve(
   log.info({ url, public_url: settings.serve.publicUrl }, "serving");
   if (!isLoopback(hostnameOf(address)) && !settings.serve.publicUrl?.startsWith("https:"))
     log.warn("Tokens cross the network unencrypted. Put TLS in front, and set SESSIONWELL_PUBLIC_URL.");
+  if (settings.toolsets.includes("code"))
+    app.device.requireRunsCode().catch((error) => warnOfNoCode(log, error));
   printResult(options, { url }, `MCP is at ${url}/mcp, and the page at ${url}/`);
+}
+
+function warnOfNoCode(log: Log, error: unknown): void {
+  const { message, remedy } = asRefusal(error);
+  log.warn({ remedy }, message);
 }
 
 /** Sessions have supervisors of their own, so only the calls in hand need this process. */

@@ -5,6 +5,7 @@ import { parseDatabaseUrl } from "./database-url.ts";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
 import { canonical, isFolder, isWithin } from "./paths.ts";
+import { PERSON_SETTINGS, type PersonLimits, readPersonLimits } from "./person-limits.ts";
 import { readServeSettings, SERVE_SETTINGS, type ServeSettings } from "./serve-settings.ts";
 import { MB, quote } from "./text.ts";
 
@@ -36,6 +37,7 @@ export interface Settings {
   maxRunSeconds: number;
   idleSeconds: number;
   snapshotsMb: number;
+  personLimits: PersonLimits;
   handoffTasks: number;
   notify: boolean;
   serve: ServeSettings;
@@ -60,6 +62,7 @@ export const SETTINGS = {
   max_run_seconds: "the longest run",
   idle_seconds: "how long before an idle session hibernates",
   snapshots_mb: "disk for all snapshots together",
+  ...PERSON_SETTINGS,
   handoff_tasks: "how many runs before a handoff is suggested",
   notify: "on shows a desktop notice when a Claude Code session starts to wait",
   database_url: "a PostgreSQL database to use in the place of SQLite",
@@ -95,6 +98,7 @@ export function loadSettings(
   const home = canonical(expand(flags.home || env.SESSIONWELL_HOME || defaultHome));
   const configPath = join(home, "config.json");
   const config = readConfig(configPath);
+  const halfTheMemoryMb = Math.floor(totalmem() / 2 / MB);
 
   function read<T>(key: SettingKey, parse: (value: unknown) => T): T | undefined {
     const variable = `SESSIONWELL_${key.toUpperCase()}`;
@@ -169,11 +173,12 @@ export function loadSettings(
     network: read("network", oneOf("on", "off")) === "on",
     install: read("install", oneOf("on", "off")) !== "off",
     python: read("python", (value) => (String(value).includes("/") ? expand(String(value)) : String(value))),
-    memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? Math.floor(totalmem() / 2 / MB),
+    memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? halfTheMemoryMb,
     diskMb: read("disk_mb", wholeNumber(1, 2 ** 30)) ?? 10_240,
     maxRunSeconds: read("max_run_seconds", wholeNumber(1, MOST_SECONDS)) ?? 86_400,
     idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)) ?? 1800,
     snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
+    personLimits: readPersonLimits((key, least) => read(key, wholeNumber(least, 2 ** 30)), halfTheMemoryMb),
     handoffTasks: read("handoff_tasks", wholeNumber(1, 2 ** 31)) ?? 100,
     notify: read("notify", oneOf("on", "off")) === "on",
     serve: readServeSettings(read),

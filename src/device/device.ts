@@ -3,6 +3,7 @@ import type { SandboxName } from "../core/settings.ts";
 import type { Language } from "../workers/languages.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "./copying.ts";
 import type { GitDevice } from "./git-facts.ts";
+import type { SessionUse, Share } from "./share.ts";
 import type { SnapshotDevice } from "./snapshot-device.ts";
 import type { StorageDevice } from "./storage-device.ts";
 
@@ -18,6 +19,8 @@ export interface Device {
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;
+  /** Refuses as it would refuse any new session now. */
+  requireRunsCode(): Promise<void>;
   sessionIds(): Promise<string[]>;
   /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
   createSession(request: SessionRequest): Promise<SessionRecord>;
@@ -25,6 +28,10 @@ export interface Device {
   startSession(sessionId: string): Promise<Started>;
   /** Wakes nothing. Undefined when the session is gone. */
   sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
+  /** Likewise. `isExact` has a live session's files walked, and not estimated. */
+  sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | undefined>;
+  /** It holds until the next one, or until the session hibernates. */
+  setShare(sessionId: string, share: Share): Promise<void>;
   inspectSession(sessionId: string): Promise<SessionDetails>;
   /** With `saves`, an idle session is checkpointed first. A busy one is never waited for. */
   outlineSession(sessionId: string, saves: boolean): Promise<SessionOutline>;

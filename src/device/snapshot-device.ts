@@ -21,6 +21,8 @@ export interface SnapshotDevice {
   /** Waits for the saves and restores that are under way. */
   collectGarbage(): Promise<{ freedBytes: number }>;
   usage(): Promise<{ storedBytes: number; quotaBytes: number }>;
+  /** What these take of the store together, where what they share counts once. */
+  storedBytes(snapshotIds: string[]): Promise<number>;
   /** These two take a path on the device. */
   exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }>;
   importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;

@@ -9,6 +9,7 @@ import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
+import type { Limits } from "../limits/limits.ts";
 import { parseArguments } from "./arguments.ts";
 import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";
@@ -50,6 +51,7 @@ export class Dispatcher {
     private readonly newcomers: Newcomers,
     private readonly workspaces: Workspaces,
     private readonly audit: Audit,
+    private readonly limits: Limits | undefined,
   ) {}
 
   /** A notice that cannot be recorded is no reason to fail anything. */
@@ -138,7 +140,8 @@ export class Dispatcher {
 
   private async answer(tool: Tool, admitted: Admitted): Promise<Reply> {
     const { call, input, changes, pictures } = admitted;
-    const result = await this.perform(tool, admitted).catch((error) => changes.fail(error));
+    const perform = () => this.perform(tool, admitted).catch((error) => changes.fail(error));
+    const result = await (this.limits?.admit(call.caller, tool, input, perform) ?? perform());
     const choice = idIn(input.workspace_id);
     const note = choice && call.conversationId && (await this.remember(call.conversationId, choice));
     await this.services.briefs.after(tool.name, call).catch(() => {});

@@ -4,7 +4,9 @@ import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../copying.ts";
 import type * as D from "../device.ts";
+import type { SessionUse, Share } from "../share.ts";
 import { copyFiles } from "./copying/copy.ts";
+import { measureTrees } from "./files/trees.ts";
 import { listFiles, readFilePart } from "./files/workdir-files.ts";
 import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
@@ -15,6 +17,9 @@ import { orderFor } from "./packages/order.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
 import { LocalSnapshots } from "./snapshots/local-snapshots.ts";
 import { findToolchains, hasToolchain } from "./toolchains.ts";
+
+const SLICE_MS = 2;
+const RUNS_OR_PLANTS_CODE: Operation[] = ["start", "run", "writeFile"];
 
 export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
@@ -45,6 +50,10 @@ export class LocalDevice implements D.Device {
     );
   }
 
+  async requireRunsCode(): Promise<void> {
+    await this.sessions.newSetup("");
+  }
+
   async sessionIds(): Promise<string[]> {
     return this.sessions.ids();
   }
@@ -67,6 +76,19 @@ export class LocalDevice implements D.Device {
     return { ...(await this.sessions.supervisors.status(folder)), workdir: folder.workdir };
   }
 
+  async sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | undefined> {
+    const folder = this.sessions.folderOf(sessionId);
+    if (!existsSync(folder.recordFile)) return undefined;
+    const use = await this.sessions.supervisors.use(folder, isExact);
+    if (typeof use === "object") return use;
+    const diskBytes = await measureTrees([folder.path], SLICE_MS);
+    return { isLive: use === "silent", memoryBytes: 0, diskBytes, cpuSeconds: 0 };
+  }
+
+  setShare(sessionId: string, share: Share): Promise<void> {
+    return this.ask(sessionId, "share", share);
+  }
+
   async inspectSession(sessionId: string): Promise<D.SessionDetails> {
     const ofInterpreter = installedPackages(this.sessions.recordOf(sessionId).interpreter);
     const details = await this.ask(sessionId, "inspect");
@@ -82,7 +104,8 @@ export class LocalDevice implements D.Device {
   }
 
   run(sessionId: string, request: D.RunRequest, view: D.RunView): Promise<D.RunReport> {
-    return this.ask(sessionId, "run", { ...request, canInstall: this.settings.install }, view);
+    const { install: canInstall, team: isRemote } = this.settings;
+    return this.ask(sessionId, "run", { ...request, canInstall, isRemote }, view);
   }
 
   async install(
@@ -135,11 +158,13 @@ export class LocalDevice implements D.Device {
     );
   }
 
-  private ask<Op extends Operation>(
+  private async ask<Op extends Operation>(
     sessionId: string,
     op: Op,
     ...args: Parameters<SupervisorApi[Op]>
   ): Promise<Answer<Op>> {
+    if (this.settings.team && RUNS_OR_PLANTS_CODE.includes(op))
+      this.sessions.requireApart(this.sessions.recordOf(sessionId));
     return this.sessions.supervisors.ask(this.sessions.folderOf(sessionId), op, ...args);
   }
 

@@ -16,6 +16,7 @@ import { offerFrom } from "./grants/offer.ts";
 import { PythonFinder } from "./interpreter.ts";
 import { chooseSandbox } from "./sandbox/availability.ts";
 import { killStrays } from "./sandbox/processes.ts";
+import { requireNewApart, requireOldApart } from "./sandbox/separation.ts";
 import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
 import { commitTo } from "./supervisor/restorer.ts";
 import { Supervisors } from "./supervisors.ts";
@@ -29,6 +30,7 @@ export class LocalSessions {
   readonly python: PythonFinder;
   readonly supervisors: Supervisors;
   readonly sandbox: () => Promise<SandboxName>;
+  private readonly grants: GrantStore;
   private readonly folder: string;
   private readonly trash: string;
 
@@ -36,11 +38,11 @@ export class LocalSessions {
     this.folder = join(settings.home, "sessions");
     this.trash = join(settings.home, "trash");
     this.python = new PythonFinder(settings);
-    const grants = new GrantStore(settings.home);
+    this.grants = new GrantStore(settings.home);
     this.supervisors = new Supervisors(
       settings.home,
       (folder) => this.renewInterpreter(folder),
-      () => offerFrom(process.env, settings.allowEnv, grants),
+      () => offerFrom(process.env, settings.allowEnv, this.grants),
     );
     this.sandbox = lazy(() =>
       chooseSandbox(settings.sandbox, async () => (await this.python.find()).landlockAbi),
@@ -62,17 +64,23 @@ export class LocalSessions {
     return record;
   }
 
+  /** On a team server, refuses a session or a snapshot whose code would not be kept apart from other people's. */
+  requireApart(setup: SessionSetup): void {
+    if (this.settings.team) requireOldApart(this.settings, setup, this.grants.forProject(setup.project));
+  }
+
   async newSetup(family: string): Promise<SessionSetup> {
     const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
     const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir, idleSeconds } =
       this.settings;
-    return {
+    const person = this.settings.team ? this.settings.personLimits : this.settings;
+    const setup: SessionSetup = {
       project,
       interpreter,
       sandbox,
       limits: {
-        memory_mb: this.settings.memoryMb,
-        disk_mb: this.settings.diskMb,
+        memory_mb: Math.min(this.settings.memoryMb, person.memoryMb),
+        disk_mb: Math.min(this.settings.diskMb, person.diskMb),
         // Threads count too, and numeric libraries start several for each core.
         processes: Math.max(512, 16 * availableParallelism()),
         output_mb: OUTPUT_MB,
@@ -92,6 +100,8 @@ export class LocalSessions {
       family,
       ancestors: [],
     };
+    if (this.settings.team) requireNewApart(this.settings, setup, this.grants.forProject(project));
+    return setup;
   }
 
   /** A session that exists is returned as it is. */

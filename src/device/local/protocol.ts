@@ -9,6 +9,7 @@ import type {
   SessionStatus,
   Started,
 } from "../device.ts";
+import type { SessionUse, Share } from "../share.ts";
 import type { VariableNames } from "../snapshot-device.ts";
 import type { Offer } from "./grants/offer.ts";
 import type { InstallOrder } from "./packages/order.ts";
@@ -28,6 +29,8 @@ export interface Greeting {
 export interface CodeRequest extends RunRequest {
   /** Whether a worker may advise install_package. */
   canInstall: boolean;
+  /** The caller is on another machine, and is told nothing about this one. */
+  isRemote?: boolean;
 }
 
 export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
@@ -45,6 +48,9 @@ export interface SupervisorApi {
   offer(values: Offer): Promise<void>;
   start(): Promise<Omit<Started, "workdir">>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
+  /** Undefined while it has neither a sandbox nor a run. */
+  use(isExact: boolean): Promise<SessionUse | undefined>;
+  share(share: Share): Promise<void>;
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
   run(request: Job, view: RunView): Promise<RunReport>;

@@ -6,6 +6,7 @@ import { Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
+import type { SessionUse } from "../share.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import type { Offer } from "./grants/offer.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
@@ -77,6 +78,11 @@ export class Supervisors {
     const status = await askIfAlive(folder, "status", STATUS_MS);
     if (status === "silent") return { state: "busy", alive: true };
     return status ?? { state: "hibernated", alive: false };
+  }
+
+  /** Starts nothing. */
+  use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
+    return askIfAlive(folder, "use", STATUS_MS, isExact);
   }
 
   async stop(folder: SessionFolder): Promise<void> {
@@ -167,16 +173,17 @@ async function persistently<T>(
   );
 }
 
-async function askIfAlive<Op extends "status" | "stop">(
+async function askIfAlive<Op extends "status" | "use" | "stop">(
   folder: SessionFolder,
   op: Op,
   ms: number,
+  ...args: Parameters<SupervisorApi[Op]>
 ): Promise<Answer<Op> | "silent" | undefined> {
   const socket = await connectToSupervisor(folder.path);
   if (!socket) return undefined;
   const connection = new Connection(socket);
   try {
-    const answer = connection.ask<"status" | "stop">(op).then((value) => ({ value: value as Answer<Op> }));
+    const answer = connection.ask(op, ...args).then((value) => ({ value }));
     return ((await within(ms, answer)) ?? { value: "silent" as const }).value;
   } catch (error) {
     if (error instanceof ConnectionLost) return undefined;

@@ -5,6 +5,7 @@ import { howToSave } from "../grants/remarks.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { blockedPath } from "./paths.ts";
+import { blockedRemotePath } from "./remote.ts";
 
 const LONGEST_CODE = 100_000;
 const UNSET_VARIABLE =
@@ -19,7 +20,8 @@ const NO_GPU =
 export function blockedBy(given: Evidence): Blocked | undefined {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
   if (evidence.session.sandbox === "none") return blockedVariable(evidence);
-  return blockedHost(evidence) ?? blockedPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
+  const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
+  return blockedHost(evidence) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
 }
 
 function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {

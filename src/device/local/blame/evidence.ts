@@ -11,6 +11,8 @@ export interface Evidence {
   /** Its end. */
   output: string;
   hasFailed: boolean;
+  /** Then nothing that is advised may depend on what this machine has. */
+  isRemote: boolean;
   unreached: string | undefined;
 }
 

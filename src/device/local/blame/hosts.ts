@@ -63,13 +63,13 @@ export function blockedHost(evidence: Evidence): Blocked | undefined {
 }
 
 /** Whether it would have failed without a sandbox too. */
-function isOwnAffair({ host, port }: Endpoint, { sandbox, session }: Evidence): boolean {
+function isOwnAffair({ host, port }: Endpoint, { sandbox, session, isRemote }: Evidence): boolean {
   const routes = sandbox.relay.obstacle ? [] : routesFor(sandbox.granted.grants.net);
   const address = host === "localhost" ? "127.0.0.1" : host;
   if (routes.some((route) => route.to.port === port && (route.to.host === host || route.address === address)))
     return true;
   // Only bubblewrap gives code a loopback, where a server of its own may just not be up yet.
-  return LOCAL.test(host) && session.sandbox === "bubblewrap" && !hostListensOn(port);
+  return LOCAL.test(host) && session.sandbox === "bubblewrap" && (isRemote || !hostListensOn(port));
 }
 
 function hostListensOn(port: number): boolean {

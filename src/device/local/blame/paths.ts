@@ -8,14 +8,14 @@ import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInCode, pathsInMessage } from "./path-mentions.ts";
 import { isBeingWritten } from "./write-attempts.ts";
 
-const REFUSAL =
+export const REFUSAL =
   /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found|returned non-zero exit/i;
-const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
+export const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
 // These give an empty answer, and no error.
 const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
 const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
-const KERNELS_OWN = ["/proc", "/dev", "/sys"];
+export const KERNELS_OWN = ["/proc", "/dev", "/sys"];
 
 export function blockedPath(evidence: Evidence): Blocked | undefined {
   const { code, output, session } = evidence;

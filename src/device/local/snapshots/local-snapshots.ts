@@ -110,7 +110,8 @@ export class LocalSnapshots implements SnapshotDevice {
     });
   }
 
-  rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
+  async rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
+    this.sessions.requireApart(this.sessions.recordOf(sessionId));
     return this.staging(snapshotId, progress, (snapshot, staged) => this.adopt(sessionId, snapshot, staged));
   }
 
@@ -125,6 +126,10 @@ export class LocalSnapshots implements SnapshotDevice {
 
   async usage(): Promise<{ storedBytes: number; quotaBytes: number }> {
     return { storedBytes: await this.vault.blobs.storedBytes(), quotaBytes: this.vault.blobs.quotaBytes };
+  }
+
+  storedBytes(snapshotIds: string[]): Promise<number> {
+    return this.vault.storedBytes(snapshotIds);
   }
 
   exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }> {
@@ -163,6 +168,7 @@ export class LocalSnapshots implements SnapshotDevice {
   ): Promise<T> {
     return this.vault.use(async (staged) => {
       const { record, entries, reader } = await this.vault.open(snapshotId);
+      this.sessions.requireApart(record.setup);
       await materialise(entries, reader, staged, byteCounter(progress, "Restored", record.bytes));
       progress?.("Loading the variables");
       return use(record, staged);

@@ -74,6 +74,11 @@ export class Vault {
     return deleted;
   }
 
+  /** One that is damaged, or is deleted meanwhile, counts for nothing. */
+  async storedBytes(snapshotIds: string[]): Promise<number> {
+    return this.blobs.storedBytes([...(await this.blobsOf(snapshotIds, () => {}))]);
+  }
+
   async collectGarbage(): Promise<number> {
     return (await this.lock.exclusive(true, () => this.sweep())) ?? 0;
   }
@@ -96,16 +101,16 @@ export class Vault {
     // First, since a damaged snapshot stops the rest.
     for (const name of leftOver) await discardStaged(join(this.scratch, name));
     this.records.removeDrafts();
-    const freed = await this.blobs.sweep(await this.blobsInUse());
+    const freed = await this.blobs.sweep(await this.blobsOf(this.records.ids(), refuseSweep));
     for (const name of leftOver) await removeTree(join(this.scratch, name));
     keepReserve(this.home);
     return freed;
   }
 
-  private async blobsInUse(): Promise<Set<string>> {
+  private async blobsOf(snapshotIds: string[], onDamage: OnDamage): Promise<Set<string>> {
     const used = new Set<string>();
     const seenPages = new Set<string>();
-    for (const snapshotId of this.records.ids()) {
+    for (const snapshotId of snapshotIds) {
       try {
         const pages = (this.records.read(snapshotId)?.pages ?? []).filter(
           (page) => !seenPages.has(page.join()),
@@ -114,16 +119,22 @@ export class Vault {
         for (const hash of [...pages.flat(), ...entries.flatMap(blobsOf)]) used.add(hash);
         for (const page of pages) seenPages.add(page.join());
       } catch (error) {
-        const { code, message } = asRefusal(error);
-        throw new Refusal(
-          code,
-          `${message} Nothing is reclaimed while its blobs are unknown.`,
-          `Delete ${snapshotId}, or upgrade if it is newer.`,
-        );
+        onDamage(snapshotId, error);
       }
     }
     return used;
   }
+}
+
+type OnDamage = (snapshotId: string, error: unknown) => void;
+
+function refuseSweep(snapshotId: string, error: unknown): never {
+  const { code, message } = asRefusal(error);
+  throw new Refusal(
+    code,
+    `${message} Nothing is reclaimed while its blobs are unknown.`,
+    `Delete ${snapshotId}, or upgrade if it is newer.`,
+  );
 }
 
 /** A dead server's roll-back may still be queued, and its supervisor must find the tree whole or gone. */

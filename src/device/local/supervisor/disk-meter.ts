@@ -1,10 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { awakeMs } from "../../../core/awake.ts";
-import { KB } from "../../../core/text.ts";
-import type { RunOutcome } from "../../device.ts";
+import { KB, MB } from "../../../core/text.ts";
+import type { Limits, RunOutcome } from "../../device.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
 import { measureTrees } from "../files/trees.ts";
 import type { SessionFolder } from "../session-folder.ts";
+import { diskStop } from "./stops.ts";
 
 const MOST_ARTIFACTS = 20;
 const SLICE_MS = 0.5;
@@ -18,6 +19,15 @@ const SLACK_BYTES = 256 * KB;
 /** Only growth above the limit counts, so that code can always delete its way back. */
 export function hasGrownPast(limit: number, before: number, now: number): boolean {
   return now > Math.max(limit, before + SLACK_BYTES);
+}
+
+export interface DiskLimit {
+  bytes: number;
+  stop: ReturnType<typeof diskStop>;
+}
+
+export function diskLimitOf(limits: Limits): DiskLimit {
+  return { bytes: limits.disk_mb * MB, stop: diskStop(limits) };
 }
 
 /** What a session has on disk. Calls read an estimate; the walk that corrects it runs beside them. */
@@ -34,7 +44,11 @@ export class DiskMeter {
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
 
-  constructor(private readonly folder: SessionFolder) {}
+  constructor(
+    private readonly folder: SessionFolder,
+    /** The session's own, or what its person's leaves where that is less. */
+    public limit: DiskLimit,
+  ) {}
 
   get isMeasured(): boolean {
     return Number.isFinite(this.last.endedAt);

@@ -16,7 +16,7 @@ import { type Staged, Staging } from "../packages/staging.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import type { DiskMeter } from "./disk-meter.ts";
-import { diskStop, timeStop } from "./stops.ts";
+import { timeStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
 const MEASURE_EVERY_MS = 1000;
@@ -53,10 +53,10 @@ export class Installer {
         this.output.receive(stream, Buffer.from(`${line}\n`)),
       );
       mkdirSync(staging.path, { recursive: true, mode: 0o700 });
-      const room = Math.max(0, limits.disk_mb * MB - (await this.disk.measure()));
+      const room = Math.max(0, this.disk.limit.bytes - (await this.disk.measure()));
       this.watchSize(run, root, room, ended.signal).catch(() => {});
       const staged = await this.stage(order, staging);
-      if ((await measureTrees(staged.folders, SLICE_MS)) > room) run.stop(diskStop(limits));
+      if ((await measureTrees(staged.folders, SLICE_MS)) > room) run.stop(this.disk.limit.stop);
       ended.signal.throwIfAborted();
       run.leave();
       staged.place();
@@ -100,7 +100,7 @@ export class Installer {
     for (;;) {
       await sleep(MEASURE_EVERY_MS, undefined, { signal });
       const isOver = (await measureTrees([root], SLICE_MS)) > STAGING_FACTOR * room + STAGING_SLACK;
-      if (isOver && !signal.aborted) run.stop(diskStop(this.session.limits));
+      if (isOver && !signal.aborted) run.stop(this.disk.limit.stop);
     }
   }
 

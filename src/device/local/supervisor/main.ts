@@ -66,7 +66,7 @@ class Service {
     }
     if (this.requestsInHand === 0 && this.supervisor.isDispensable)
       this.supervisor.idleness.noteDispensable();
-    if (op !== "status") this.lastRequestAt = awakeMs();
+    if (op !== "status" && op !== "use") this.lastRequestAt = awakeMs();
     socket.write(`${JSON.stringify(reply)}\n`);
     if (op === "stop") setImmediate(() => this.exit());
   }

@@ -169,9 +169,8 @@ export class Runner {
     const { session, folder } = this;
     const { sandbox } = this.workers;
     const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
-    return (
-      sandbox && blockedBy({ session, folder, sandbox, code: request.code, output, hasFailed, unreached })
-    );
+    const { code, isRemote = false } = request;
+    return sandbox && blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, unreached });
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {
@@ -186,10 +185,10 @@ export class Runner {
 
   /** A run can end before the watchdog has looked. Only a session at its limit waits for a measurement. */
   private async stopForDisk(): Promise<Stop | undefined> {
-    const limit = this.session.limits.disk_mb * MB;
+    const { bytes: limit, stop } = this.disk.limit;
     const isOver =
       this.disk.estimate > limit && hasGrownPast(limit, this.disk.beforeRun, await this.disk.measure());
-    return isOver ? diskStop(this.session.limits) : undefined;
+    return isOver ? stop : undefined;
   }
 }
 

@@ -59,6 +59,18 @@ export function diskStop({ disk_mb }: Limits): Stop & { blocked: Blocked } {
   };
 }
 
+export function personMemoryStop(mb: number): Stop {
+  const what = `the limit of ${mb} MB of memory for all of one person's sessions`;
+  const remedy = `Delete large variables, stop another session, or ask the server's operator to raise SESSIONWELL_PERSON_MEMORY_MB.`;
+  return { verdict: "MLE", occasion: "its person's memory limit", blocked: { what, remedy } };
+}
+
+export function personDiskStop(mb: number): Stop & { blocked: Blocked } {
+  const what = `the limit of ${mb} MB of disk for all of one person's sessions and snapshots`;
+  const remedy = `Delete files or snapshots, stop another session, or ask the server's operator to raise SESSIONWELL_PERSON_DISK_MB.`;
+  return { verdict: "OLE", occasion: "its person's disk limit", blocked: { what, remedy } };
+}
+
 export const DEVICE_FULL: Stop = {
   verdict: "OLE",
   occasion: "the disk filled up",

@@ -7,6 +7,7 @@ import { within } from "../../../core/timing.ts";
 import { workerOf } from "../../../workers/languages.ts";
 import type { RunOutcome, RunReport, RunView, SessionRecord } from "../../device.ts";
 import { noSuchRun, noSuchSession } from "../../missing.ts";
+import type { Share } from "../../share.ts";
 import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import type { Offer } from "../grants/offer.ts";
@@ -21,7 +22,7 @@ import type { SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { admitFiles } from "./admission.ts";
 import { Checkpoints } from "./checkpoints.ts";
-import { DiskMeter } from "./disk-meter.ts";
+import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { Idleness } from "./idleness.ts";
 import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
@@ -31,7 +32,8 @@ import { Restorer } from "./restorer.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";
-import { diskStop, outputStop } from "./stops.ts";
+import { Sharing } from "./sharing.ts";
+import { outputStop } from "./stops.ts";
 import { VariableLister } from "./variable-lister.ts";
 import { Watchdog } from "./watchdog.ts";
 import { KILL_AFTER_MS } from "./worker.ts";
@@ -51,6 +53,7 @@ export class Supervisor implements SupervisorApi {
   private readonly runner: Runner;
   private readonly queue: RunQueue;
   private readonly watchdog: Watchdog;
+  private readonly sharing: Sharing;
   private readonly variables: VariableLister;
   private readonly recovery: Recovery;
   private readonly checkpoints: Checkpoints;
@@ -67,11 +70,14 @@ export class Supervisor implements SupervisorApi {
     // By way of the current folder, which follows the session's when a stop moves it to the trash.
     this.journal = new Journal(".");
     this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
-    this.disk = new DiskMeter(folder);
+    this.disk = new DiskMeter(folder, diskLimitOf(limits));
     this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
     this.grants = new SessionGrants(session, folder.home);
     this.workers = new Workers(session, folder, runtime, this.output, this.grants, {
-      onOpen: () => this.disk.watch(),
+      onOpen: () => {
+        this.disk.watch();
+        this.sharing.giveWay();
+      },
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
       onDeath: (name, why) => this.recovery.noteDeath(name, why),
     });
@@ -98,7 +104,9 @@ export class Supervisor implements SupervisorApi {
       this.disk,
       () => this.runner.current,
       () => this.saver.dropForRoom(),
+      (run) => this.sharing.checkMemory(run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
+    this.sharing = new Sharing(limits, folder, this.workers, this.disk);
     this.restorer.finishPending();
     this.checkpoints.removeUnused();
   }
@@ -132,6 +140,15 @@ export class Supervisor implements SupervisorApi {
   async status(): Promise<Answer<"status">> {
     const alive = this.workers.sandbox !== undefined;
     return { state: this.queue.active.size > 0 ? "busy" : alive ? "idle" : "hibernated", alive };
+  }
+
+  async use(isExact: boolean): Promise<Answer<"use">> {
+    const isLive = this.workers.sandbox !== undefined || !this.queue.isIdle;
+    return isLive ? { isLive, ...(await this.sharing.use(isExact)) } : undefined;
+  }
+
+  async share(share: Share): Promise<void> {
+    this.sharing.set(share);
   }
 
   async inspect(): Promise<Answer<"inspect">> {
@@ -179,13 +196,14 @@ export class Supervisor implements SupervisorApi {
 
   async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {
     const bytes = Buffer.from(base64, "base64");
-    const limit = this.session.limits.disk_mb * MB;
+    const { bytes: limit, stop } = this.disk.limit;
     if (!this.disk.isMeasured || this.disk.estimate + bytes.length > limit) await this.disk.measure();
     const written = writeWholeFile(this.folder.workdir, path, bytes, (growth) => {
       if (growth <= 0 || this.disk.estimate + growth <= limit) return;
-      const { what, remedy } = diskStop(this.session.limits).blocked;
+      const { what, remedy } = stop.blocked;
       throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
     });
+    this.watchdog.noteRun();
     await this.disk.noteCallersFile(written);
     return written;
   }
@@ -286,6 +304,7 @@ export class Supervisor implements SupervisorApi {
 
   private async execute(run: ActiveRun): Promise<RunOutcome> {
     this.watchdog.noteRun();
+    this.sharing.noteRun();
     const outcome = await this.runner.execute(run);
     this.idleness.noteUse();
     if (this.session.throwAway) {

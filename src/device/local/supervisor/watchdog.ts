@@ -5,7 +5,7 @@ import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
 import { exactMemory, roughMemory } from "../sandbox/processes.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
-import { cpuStop, diskStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
+import { cpuStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
 const TICKS_PER_IDLE_SAMPLE = 4;
@@ -32,6 +32,7 @@ export class Watchdog {
     private readonly currentRun: () => ActiveRun | undefined,
     /** Ends a save that is under way, and says whether there was one. */
     private readonly dropSave: () => boolean,
+    private readonly checkShare: (run: ActiveRun | undefined) => void,
   ) {}
 
   async tick(): Promise<void> {
@@ -39,6 +40,7 @@ export class Watchdog {
     if (!this.workers.sandbox || (!run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0)) return;
     const processes = this.workers.processes();
     this.checkMemory(processes, run);
+    this.checkShare(run);
     this.checkProcesses(processes, run);
     const cpuSeconds = run?.request.cpuSeconds;
     if (cpuSeconds && cpuSecondsOf(processes) - run.cpuSecondsBefore > cpuSeconds)
@@ -89,23 +91,18 @@ export class Watchdog {
 
   private async checkDisk(run: ActiveRun | undefined): Promise<void> {
     const bytes = await this.disk.measure();
+    const { limit } = this.disk;
     const last = this.lastDisk;
     this.lastDisk = undefined;
     if (run !== this.currentRun()) return;
     const before = last && last.run === run ? last.bytes : run ? this.disk.beforeRun : bytes;
-    const hasGrown = hasGrownPast(this.limits.disk_mb * MB, before, bytes);
-    // Small steps add up, since they do not move the mark.
-    this.lastDisk = { bytes: hasGrown ? bytes : Math.min(before, bytes), run };
+    const hasGrown = hasGrownPast(limit.bytes, before, bytes);
+    // Small steps above the limit add up, since they do not move the mark.
+    this.lastDisk = { bytes: hasGrown || bytes <= limit.bytes ? bytes : Math.min(before, bytes), run };
     if (!hasGrown) return;
-    if (run) run.stop(diskStop(this.limits));
-    else this.killBackgroundWriters();
-  }
-
-  /** Between runs there is nobody to interrupt. Children go first, and a worker only if that was not enough. */
-  private killBackgroundWriters(): void {
-    const { workers, others } = this.workers.census();
-    const why = `was killed: between runs it kept writing past the disk limit of ${this.limits.disk_mb} MB`;
-    for (const { pid } of others.length > 0 ? others : workers) this.workers.killProcess(pid, why);
+    if (run) run.stop(limit.stop);
+    else
+      this.workers.killBackground(`was killed: between runs it kept writing past ${limit.stop.blocked.what}`);
   }
 
   /** A run that came and went between two measurements explains their difference. */

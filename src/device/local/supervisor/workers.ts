@@ -124,6 +124,12 @@ export class Workers {
     kill(pid);
   }
 
+  /** Between runs there is nobody to interrupt. Children go first, and a worker only if that was not enough. */
+  killBackground(why: string): void {
+    const { workers, others } = this.census();
+    for (const { pid } of others.length > 0 ? others : workers) this.killProcess(pid, why);
+  }
+
   private onFrame({ kind, workerName: name, payload }: Frame): void {
     if (kind === "stdout" || kind === "stderr") {
       this.output.receive(kind, payload);

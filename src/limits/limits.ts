@@ -1,0 +1,102 @@
+import type { Caller } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
+import type { PersonLimits } from "../core/person-limits.ts";
+import { formatBytes } from "../core/text.ts";
+import { actionOf, type Result, type Tool } from "../core/tool.ts";
+import type { Database } from "../db/schema.ts";
+import type { Device } from "../device/device.ts";
+import { Accounts } from "./accounts.ts";
+import type { Holding } from "./holding.ts";
+import { limitedDevice } from "./limited-device.ts";
+import { Rate } from "./rate.ts";
+import { OverLimit, tooFast, tooManyAtOnce } from "./refusals.ts";
+import { HoldingStore } from "./store.ts";
+import { refusalForTeam, resultForTeam } from "./wording.ts";
+
+/** Each is counted apart, so that someone who has used up one can still look and clear up. */
+const LANES = {
+  work: "calls that run or write",
+  reading: "calls that read",
+  ending: "calls that stop, cancel or delete",
+  requests: "requests other than tool calls",
+};
+type Lane = keyof typeof LANES;
+
+const ENDING_TOOLS = ["session_stop", "run_cancel", "well_delete_claude_code_session"];
+const SESSIONS_NAMED = 5;
+
+/** A team server's limits on each person. */
+export class Limits {
+  /** The device that features are to use. */
+  readonly device: Device;
+  private readonly accounts: Accounts;
+  private readonly lanes = new Map<string, { rate: Rate; inFlight: number }>();
+
+  constructor(
+    private readonly limits: PersonLimits,
+    db: Database,
+    device: Device,
+  ) {
+    this.accounts = new Accounts(limits, device, new HoldingStore(db));
+    this.device = limitedDevice(device, this.accounts);
+  }
+
+  /** For a request that is not a tool call. A refusal has `retry_after_seconds` in its details. */
+  countRequest(caller: Caller): void {
+    this.count(caller, "requests");
+  }
+
+  async admit(caller: Caller, tool: Tool, input: Result, work: () => Promise<Result>): Promise<Result> {
+    const name = laneOf(tool, input);
+    const lane = this.count(caller, name);
+    if (lane.inFlight >= this.limits.callsAtOnce) throw tooManyAtOnce(this.limits.callsAtOnce, LANES[name]);
+    lane.inFlight++;
+    try {
+      return resultForTeam(await work());
+    } catch (error) {
+      if (error instanceof OverLimit) throw await this.explain(error, caller);
+      throw error instanceof Refusal ? refusalForTeam(error) : error;
+    } finally {
+      lane.inFlight--;
+    }
+  }
+
+  private count({ personId }: Caller, name: Lane): { inFlight: number } {
+    const key = `${personId} ${name}`;
+    const lane = this.lanes.get(key) ?? { rate: new Rate(this.limits.callsPerMinute), inFlight: 0 };
+    this.lanes.set(key, lane);
+    const seconds = lane.rate.take();
+    if (seconds > 0) throw tooFast(this.limits.callsPerMinute, LANES[name], seconds);
+    return lane;
+  }
+
+  /** Names the sessions that take the most, of those that this caller may see. No list shows a throw-away one. */
+  private async explain(
+    { personId, resource, code, message, remedy }: OverLimit,
+    caller: Caller,
+  ): Promise<Refusal> {
+    if (personId !== caller.personId) {
+      return new Refusal(
+        code,
+        `That session counts against a colleague, who has reached their limit on ${resource}.`,
+        "Ask them to free some, or make a copy of your own: save it with session_snapshot, and restore that.",
+      );
+    }
+    const { holdings } = this.accounts.of(personId);
+    const bytesOf = ({ diskBytes, use }: Holding) => (resource === "disk" ? diskBytes : use.memoryBytes);
+    const largest = (await this.accounts.store.sessionsOf(personId))
+      .filter((row) => caller.workspaces.some(({ id }) => id === row.workspace_id))
+      .flatMap((row) => holdings.get(row.session_id) ?? [])
+      .filter((holding) => resource === "disk" || holding.isLive)
+      .sort((a, b) => bytesOf(b) - bytesOf(a))
+      .slice(0, SESSIONS_NAMED)
+      .map((holding) => `${holding.sessionId} (${formatBytes(bytesOf(holding))})`);
+    const named = largest.length > 0 ? ` The largest: ${largest.join(", ")}.` : "";
+    return new Refusal(code, message + named, remedy);
+  }
+}
+
+function laneOf(tool: Tool, input: Result): Lane {
+  if (actionOf(tool, input) === null) return "reading";
+  return input.action === "delete" || ENDING_TOOLS.includes(tool.name) ? "ending" : "work";
+}

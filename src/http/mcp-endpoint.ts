@@ -9,12 +9,16 @@ import {
 import type { Context } from "hono";
 import type { Settings } from "../core/settings.ts";
 import type { Request as Call, Dispatcher } from "../dispatch/dispatcher.ts";
+import type { Limits } from "../limits/limits.ts";
 import { type Backend, serverFactory } from "../mcp/server.ts";
 import type { TeamEnv } from "./admission.ts";
 import { LARGEST_BODY } from "./bodies.ts";
 import type { Calls } from "./calls.ts";
 import { Cancellations, clientNameIn, sessionIdFor } from "./legacy-clients.ts";
 import { TurnedAway } from "./refusals.ts";
+
+// The dispatcher counts the first, and the second must always get through.
+const UNCOUNTED: unknown[] = ["tools/call", "notifications/cancelled"];
 
 /** What is read here before the SDK has validated it. A batch is an array, and has none of it. */
 interface Message {
@@ -39,6 +43,7 @@ export class McpEndpoint {
     settings: Settings,
     private readonly dispatcher: Dispatcher,
     private readonly calls: Calls,
+    private readonly limits: Limits | undefined,
   ) {
     this.createServer = serverFactory(settings);
   }
@@ -54,6 +59,7 @@ export class McpEndpoint {
       return protocolError(400, ProtocolErrorCode.ParseError, error.message);
     }
     const message: Message = parsedBody ?? {};
+    if (!UNCOUNTED.includes(message.method)) this.limits?.countRequest(context.var.caller);
     const server = await this.serverFor(context, message);
     if (await isLegacyRequest(context.req.raw, parsedBody))
       return answerLegacy(server, context.req.raw, parsedBody);

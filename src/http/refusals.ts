@@ -29,7 +29,7 @@ const STATUSES: Partial<Record<RefusalCode, ContentfulStatusCode>> = {
   dependency_missing: 503,
   timeout: 503,
 };
-const RETRY_AFTER_SECONDS = "2";
+const RETRY_AFTER_SECONDS = 2;
 
 export class TurnedAway extends Refusal {
   constructor(
@@ -45,6 +45,7 @@ export function refusalResponse(error: unknown): Response {
   const { code, message, remedy, details } = asRefusal(error);
   const status = error instanceof TurnedAway ? REASONS[error.reason][0] : (STATUSES[code] ?? 500);
   const headers = new Headers({ "Cache-Control": "no-store" });
-  if (status === 429 || status === 503) headers.set("Retry-After", RETRY_AFTER_SECONDS);
+  if (status === 429 || status === 503)
+    headers.set("Retry-After", String(details.retry_after_seconds ?? RETRY_AFTER_SECONDS));
   return Response.json({ ok: false, code, error: message, remedy, ...details }, { status, headers });
 }

@@ -31,7 +31,7 @@ export function teamRoutes(
   const isDatabaseUp = databaseProbe(app.db);
   const metrics = new Metrics(isDatabaseUp);
   const calls = new Calls(app.dispatcher, metrics, log, drain);
-  const mcp = new McpEndpoint(settings, app.dispatcher, calls);
+  const mcp = new McpEndpoint(settings, app.dispatcher, calls, app.limits);
 
   const routes = new Hono<TeamEnv>().notFound(noSuchRoute).onError((error, context) => {
     if (!(error instanceof Refusal)) log.error({ fault: faultOf(error) }, "fault");

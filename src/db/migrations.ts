@@ -282,6 +282,10 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       question text not null,
       answer text)`,
   ],
+  [
+    "create index sessions_by_person on sessions (person_id)",
+    "create index snapshots_by_person on snapshots (person_id)",
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One transaction is both lock and undo. */

@@ -1,8 +1,7 @@
-import { describeMachine } from "./support.mjs";
+import { chosen, describeMachine } from "./support.mjs";
 
-const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks"];
+const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks", "team"];
 
-const chosen = process.argv.slice(2);
 if (chosen.some((name) => !BENCHMARKS.includes(name))) {
   console.error(`The benchmarks are: ${BENCHMARKS.join(", ")}.`);
   process.exit(2);

@@ -4,10 +4,16 @@ import { cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
-const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+
+export const { values: options, positionals: chosen } = parseArgs({
+  allowPositionals: true,
+  options: { seconds: { type: "string" } },
+});
 
 /** The product and its peers use the same interpreter. */
 export const python = process.env.SESSIONWELL_TEST_PYTHON;
@@ -32,8 +38,7 @@ export async function repeat(times, work) {
   return results;
 }
 
-/** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
-export async function withServer(work, settings = {}) {
+export function temporaryHome(settings = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-bench-")));
   const project = join(root, "project");
   for (const folder of [project, join(root, "user")]) mkdirSync(folder);
@@ -46,6 +51,12 @@ export async function withServer(work, settings = {}) {
     SESSIONWELL_SANDBOX: "require",
     ...settings,
   };
+  return { root, project, env };
+}
+
+/** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
+export async function withServer(work, settings = {}) {
+  const { root, project, env } = temporaryHome(settings);
   const client = new Client({ name: "bench", version: "1" });
   const transport = new StdioClientTransport({
     command: process.execPath,
@@ -93,9 +104,14 @@ export function startPeer(script, env) {
   };
 }
 
-export function peakMb(pid) {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+function statusMb(pid, field) {
+  return (
+    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024
+  );
 }
+
+export const peakMb = (pid) => statusMb(pid, "VmHWM");
+export const residentMb = (pid) => statusMb(pid, "VmRSS");
 
 export function describeMachine() {
   return `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`;
@@ -115,6 +131,12 @@ export function ratioRow(what, ours, beside, theirs, most, unit = "ms") {
     rounded(ratio),
     ...target,
   ];
+}
+
+/** The same, where more is better. */
+export function floorRow(what, ours, beside, theirs, least, unit) {
+  const cells = ratioRow(what, ours, beside, theirs, undefined, unit).slice(0, -2);
+  return [...cells, `at least ${rounded(least)}`, met(ours / theirs >= least)];
 }
 
 export function boundRow(what, ours, bound, unit) {

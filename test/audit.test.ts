@@ -94,6 +94,22 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   expect(TOOLS.filter(({ name, effect }) => !effect.readOnly && !called.has(name))).toEqual([]);
 });
 
+test("an entry says that it came through the page", async () => {
+  const { run_id } = await scene.kept.run("1");
+  await fetch(new URL("/api/tools/run_cancel", shared.team.url), {
+    method: "POST",
+    headers: {
+      authorization: `Bearer ${await shared.team.token("cy", [scene.lab])}`,
+      "content-type": "application/json",
+    },
+    body: JSON.stringify({ run_id }),
+  });
+  expect(await trail({ subject: run_id })).toMatchObject([
+    { user: "bob", action: "run", via: "mcp" },
+    { user: "cy", action: "cancel", via: "page" },
+  ]);
+});
+
 test("the trail is append-only, and an effect that cannot be recorded does not happen", async () => {
   const { db } = shared.team;
   await expect(db.deleteFrom("audit").execute()).rejects.toThrow("append-only");
@@ -120,7 +136,7 @@ describe("the operator's commands", () => {
         "1",
       ),
     ).toMatchObject({
-      entries: [{ user: "local", detail: "bob", via: "command", workspace_name: "Lab" }],
+      entries: [{ user: "local", detail: "cy", via: "command", workspace_name: "Lab" }],
       truncated: true,
     });
     expect((await shared.world.cli(["audit", "--user", "bob"])).stdout).toMatch(

@@ -34,7 +34,7 @@ const TEXTS = {
   ),
 };
 
-const shared = sharedTeam();
+const shared = sharedTeam({ SESSIONWELL_PERSON_CALLS_PER_MINUTE: "100000" });
 const scene = {};
 
 async function furnish(token, word) {

@@ -7,6 +7,7 @@ import { defineAccessCommands } from "./access-commands.ts";
 import { defineAllowCommands } from "./allow-commands.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
 import { defineJobCommands } from "./job-commands.ts";
+import { defineReportCommand } from "./report-command.ts";
 import { defineSetupCommand } from "./setup-command.ts";
 import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
@@ -111,6 +112,7 @@ function defineProgram(): Command {
   defineSnapshotCommands(program, settings);
   defineWatchCommands(program, settings);
   defineHandoffCommands(program, settings);
+  defineReportCommand(program, settings);
   return program;
 }
 

@@ -3,6 +3,7 @@ import { deferred } from "../core/timing.ts";
 /** Counts the work in hand, so that a server can finish it before it exits. */
 export class Drain {
   hasBegun = false;
+  readonly begun = deferred();
   private inHand = 0;
   private readonly emptied = deferred<true>();
 
@@ -16,6 +17,7 @@ export class Drain {
 
   begin(): Promise<true> {
     this.hasBegun = true;
+    this.begun.resolve();
     this.hold()();
     return this.emptied.promise;
   }

@@ -16,6 +16,7 @@ import { Metrics } from "./metrics.ts";
 import { operatorRoutes } from "./operator-routes.ts";
 import { pageFiles } from "./page-files.ts";
 import { refusalResponse, TurnedAway } from "./refusals.ts";
+import { reportRoutes } from "./report-routes.ts";
 import { followRequests } from "./requests.ts";
 import { challengeFor, resourceMetadata } from "./resource-metadata.ts";
 import { teamPageApi } from "./team-page-api.ts";
@@ -52,6 +53,7 @@ export function teamRoutes(
   routes.use(requireToken(gate));
   routes.all("/mcp", (context) => mcp.answer(context));
   routes.route("/api", teamPageApi(calls));
+  routes.route("/report", reportRoutes(app, drain));
   return routes;
 }
 

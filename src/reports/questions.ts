@@ -28,6 +28,8 @@ export const answers = {
     /** The chat that made the call. */
     caller: chat.optional(),
     live: z.array(chat).max(100),
+    /** The call may be from a session that the laptop does not tell of. */
+    isWithheld: z.boolean(),
     project: path.nullable(),
   }),
   worktree: z.object({ worktree: path.optional() }),

@@ -56,7 +56,7 @@ const item = z.tuple([
 ]);
 const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().nullable()]);
 
-const transcript = z.object({
+export const transcript = z.object({
   key,
   session_id: sessionId,
   /** How far it has been sent. Only the reporter reads it. */
@@ -137,7 +137,7 @@ export const batch = fromLaptop.extend({
   live: live.optional(),
 });
 
-/** Null when the server is not at the batch's revision. It has then taken nothing, and wants a new hello. */
+/** Null when the server does not hold what the reporter thinks, and wants a new hello. */
 export const receipt = z.object({ revision: z.string().nullable() });
 
 export type Hello = z.infer<typeof hello>;

@@ -73,7 +73,7 @@ export async function storyOf(
   return { ...story, note: cuts.size > 0 ? `Cut to fit: ${[...cuts].join(", ")}. ${remedy}` : undefined };
 }
 
-function commandOf({ at, text, detail }: StoredItem, most: number): Story["commands"][number] {
+export function commandOf({ at, text, detail }: StoredItem, most: number): Story["commands"][number] {
   const [outcome, code] = (detail ?? "unknown").split(" ");
   const exit_code = code ? Number(code) : outcome === "ok" ? 0 : null;
   return {

@@ -94,6 +94,7 @@ async function locate(call: Call, lines: Line[]): Promise<Spot | string> {
   const live = call.hostChat()
     ? []
     : heard.flatMap(({ line, live }) => live.map((chat) => ({ line, ...chat })));
+  if (!call.hostChat() && heard.some(({ isWithheld }) => isWithheld)) return UNCLEAR;
   const projects = heard.flatMap(({ line, project }) => (project ? [{ line, folder: project }] : []));
   const [first, ...others]: Spot[] = live.length > 0 ? live : projects;
   if (!first) return call.hostChat() ? UNCLEAR : NO_FOLDER;

@@ -30,6 +30,7 @@ const COPY_PENALTY_MS = 1e14;
 export class IndexStore {
   constructor(private readonly db: Database) {}
 
+  /** This machine's files, and not what laptops have reported. */
   known({ person_id }: ListOwner) {
     return this.db
       .selectFrom("transcripts as t")
@@ -47,6 +48,7 @@ export class IndexStore {
         "s.watch_state",
       ])
       .where("t.person_id", "=", person_id)
+      .where("t.path", "like", "/%")
       .execute();
   }
 

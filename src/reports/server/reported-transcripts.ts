@@ -1,0 +1,168 @@
+import { sql } from "kysely";
+import type { Database } from "../../db/schema.ts";
+import { addContent, eraseContent } from "../../watch/index/index-store.ts";
+import { forgetSearchText, SearchBacklog } from "../../watch/index/search-index.ts";
+import { spacedForSearch } from "../../watch/search-text.ts";
+import { summaryFigures } from "../figures.ts";
+import { GONE, type Holdings, type SentTranscript } from "../wire.ts";
+import type { Laptop } from "./laptop-store.ts";
+
+// About the room that a response takes.
+const RESPONSE_CHARACTERS = 60;
+
+/**
+ * One laptop's transcripts, in the tables of the local index, so that the same queries serve both. A path is
+ * `LAPTOP/KEY`, the fingerprint is the reporter's mark, and the size counts the characters that are kept.
+ */
+export class ReportedTranscripts {
+  constructor(
+    private readonly tx: Database,
+    private readonly laptop: Laptop,
+  ) {}
+
+  async held(): Promise<Holdings["transcripts"]> {
+    const rows = await this.all()
+      .select(["path", "session_id"])
+      // Removing a session empties its transcripts, and leaves their marks.
+      .select(sql<string>`case when summary is null then '' else fingerprint end`.as("mark"))
+      .execute();
+    return rows.map(({ path, ...held }) => ({ key: path.slice(this.pathOf("").length), ...held }));
+  }
+
+  async take(sent: SentTranscript, workspace_id: string): Promise<void> {
+    const { tx, laptop } = this;
+    const { session_id, summary } = sent;
+    const owner = { person_id: laptop.person_id, workspace_id };
+    const path = this.pathOf(sent.key);
+    const before = await this.all()
+      .select(["transcript_id", "size"])
+      .where("path", "=", path)
+      .executeTakeFirst();
+    const { transcript_id } =
+      before ??
+      (await tx
+        .insertInto("transcripts")
+        .values({ ...owner, session_id, path, inode: "" })
+        .returning("transcript_id")
+        .executeTakeFirstOrThrow());
+    if (before && sent.is_fresh) await eraseContent(tx, transcript_id);
+    const items = JSON.stringify(
+      laptop.sends_text ? sent.items.map((item) => [...item, spacedForSearch(item[3])]) : [],
+    );
+    const search = new SearchBacklog(tx, laptop.person_id);
+    await search.begin();
+    await addContent(tx, owner, transcript_id, {
+      items,
+      responses: JSON.stringify(sent.responses),
+      lateOutcomes: JSON.stringify(sent.outcomes),
+    });
+    await search.flush();
+    const kept =
+      (sent.is_fresh ? 0 : (before?.size ?? 0)) + items.length + RESPONSE_CHARACTERS * sent.responses.length;
+    await tx
+      .updateTable("transcripts")
+      .set({
+        session_id,
+        workspace_id,
+        present: sent.is_present ? 1 : 0,
+        size: kept,
+        mtime_ms: sent.changed_ms,
+        fingerprint: sent.mark,
+        is_main: summary.isMain ? 1 : 0,
+        last_at: summary.lastAt ?? null,
+        summary: JSON.stringify(laptop.sends_text ? summary : summaryFigures(summary)),
+        precedence: sent.precedence,
+        first_response: sent.first_response,
+        counts_stale: 1,
+      })
+      .where("transcript_id", "=", transcript_id)
+      .execute();
+  }
+
+  async markGone(keys: string[]): Promise<void> {
+    if (keys.length === 0) return;
+    await this.tx
+      .updateTable("transcripts")
+      .set({ present: 0, fingerprint: GONE })
+      .where("person_id", "=", this.laptop.person_id)
+      .where(
+        "path",
+        "in",
+        keys.map((key) => this.pathOf(key)),
+      )
+      .execute();
+  }
+
+  /** As if they had never been reported from here. One that was removed on the server stays removed. */
+  async withdraw(sessionIds: string[]): Promise<void> {
+    if (sessionIds.length === 0) return;
+    const { person_id, laptop_id } = this.laptop;
+    const doomed = await this.all().select("transcript_id").where("session_id", "in", sessionIds).execute();
+    for (const { transcript_id } of doomed) {
+      await eraseContent(this.tx, transcript_id);
+      await this.tx.deleteFrom("transcripts").where("transcript_id", "=", transcript_id).execute();
+    }
+    await this.tx
+      .deleteFrom("watched_sessions")
+      .where((where) => where.and({ person_id, laptop_id }))
+      .where("session_id", "in", sessionIds)
+      .where(
+        "session_id",
+        "not in",
+        this.tx.selectFrom("transcripts").select("session_id").where("person_id", "=", person_id),
+      )
+      .where("watch_state", "<>", "removed")
+      .execute();
+    await this.unquote(new Set(sessionIds));
+  }
+
+  /** Of stopped sessions too. */
+  async eraseText(): Promise<void> {
+    const rows = await this.all().select(["transcript_id", "session_id", "summary"]).execute();
+    for (const { transcript_id, summary } of rows) {
+      await forgetSearchText(this.tx, transcript_id);
+      await this.tx.deleteFrom("watched_items").where("transcript_id", "=", transcript_id).execute();
+      await this.tx
+        .updateTable("transcripts")
+        .set({
+          fingerprint: "",
+          size: 0,
+          summary: summary && JSON.stringify(summaryFigures(JSON.parse(summary))),
+        })
+        .where("transcript_id", "=", transcript_id)
+        .execute();
+    }
+    await this.unquote(new Set(rows.map(({ session_id }) => session_id)));
+  }
+
+  /** The stored results of keyed updates quote a row. */
+  private async unquote(sessionIds: Set<string>): Promise<void> {
+    const keyed = { person_id: this.laptop.person_id, tool: "well_update_claude_code_session" };
+    const rows = await this.tx
+      .selectFrom("idempotency_keys")
+      .select(["key", "result"])
+      .where((where) => where.and(keyed))
+      .execute();
+    for (const { key, result } of rows) {
+      const { claude_code_session_id } = JSON.parse(result ?? "{}");
+      if (!sessionIds.has(claude_code_session_id)) continue;
+      const remains = { claude_code_session_id, reply_lines: ["That session's text has since been erased."] };
+      await this.tx
+        .updateTable("idempotency_keys")
+        .set({ result: JSON.stringify(remains) })
+        .where((where) => where.and({ ...keyed, key }))
+        .execute();
+    }
+  }
+
+  private all() {
+    return this.tx
+      .selectFrom("transcripts")
+      .where("person_id", "=", this.laptop.person_id)
+      .where("path", "like", this.pathOf("%"));
+  }
+
+  private pathOf(key: string): string {
+    return `${this.laptop.laptop_id}/${key}`;
+  }
+}

@@ -1,0 +1,79 @@
+import { execSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { expect, onTestFinished } from "vitest";
+import { Transcript, toolsOf } from "./transcripts.ts";
+import { newWorld } from "./world.ts";
+
+const GIT = {
+  GIT_CONFIG_NOSYSTEM: "1",
+  ...{ GIT_AUTHOR_NAME: "Test", GIT_AUTHOR_EMAIL: "test@example.test" },
+  ...{ GIT_COMMITTER_NAME: "Test", GIT_COMMITTER_EMAIL: "test@example.test" },
+};
+
+/** A new person on a team server, with a client. */
+export async function personOn(team, workspace) {
+  const workspaceId = workspace ?? (await team.workspace(`space ${randomUUID()}`));
+  const user = `user-${randomUUID().slice(0, 8)}`;
+  const token = await team.token(user, [workspaceId]);
+  return { user, token, workspaceId, ...toolsOf(await team.agent(token)) };
+}
+
+/** A machine of its own, from which a real `sessionwell report` runs. */
+export class Laptop {
+  constructor(team, { token }, name = "laptop") {
+    this.world = newWorld({ SESSIONWELL_TOKEN: token });
+    this.args = ["report", "--server", team.url, "--name", name, "--json"];
+  }
+
+  chat(options) {
+    return new Transcript(this.world, options);
+  }
+
+  sh(script, cwd = this.world.project) {
+    const env = { ...this.world.env, ...GIT };
+    return execSync(`set -e; ${script}`, { cwd, env, encoding: "utf8", stdio: "pipe" }).trim();
+  }
+
+  async once(...flags) {
+    const { stdout, stderr } = await this.world.cli([...this.args, "--once", ...flags]);
+    expect(stderr).toBe("");
+    return JSON.parse(stdout);
+  }
+
+  /** Without waiting for anything. */
+  launch(...flags) {
+    const child = this.world.spawn([...this.args, ...flags]);
+    const ended = once(child, "close");
+    child.stderr.resume();
+    this.reporter = child;
+    this.stop = async (signal = "SIGTERM") => {
+      child.kill(signal);
+      return (await ended)[0];
+    };
+    onTestFinished(() => void child.kill("SIGKILL"));
+    return Promise.race([once(createInterface(child.stdout), "line"), ended]);
+  }
+
+  /** Returns after its first round. */
+  async start(...flags) {
+    const [line] = await this.launch(...flags);
+    expect(JSON.parse(line)).toMatchObject({ ok: true });
+    return this;
+  }
+}
+
+export function soon(look) {
+  return expect.poll(look, { timeout: 20_000, interval: 50 });
+}
+
+/** A request as a reporter would make it. */
+export async function post(team, { token }, route, body) {
+  const response = await fetch(`${team.url}/report/${route}`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
+    body: JSON.stringify({ format: 1, ...body }),
+  });
+  return { status: response.status, ...(await response.json()) };
+}

@@ -1,4 +1,5 @@
 import { existsSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -63,10 +64,10 @@ async function verdictOf(code) {
 
 describe("the protocol", () => {
   test("every client runs code, and hears progress", async () => {
-    const runs = Object.values(CLIENTS).map(async (connect, at) => {
+    const runs = Object.values(CLIENTS).map(async (agentFor, at) => {
       const [heard, held] = [[], heldCode(`progress${at}`)];
       const onprogress = ({ message }) => heard.push(message) && held.letGo();
-      const run = await (await connect(token, "a")).attach(session).run(held.code, {}, { onprogress });
+      const run = await (await agentFor(token, "a")).attach(session).run(held.code, {}, { onprogress });
       return [run.stdout, heard.length > 0];
     });
     expect(await Promise.all(runs)).toEqual(Array(3).fill(["let go\n", true]));
@@ -108,8 +109,9 @@ describe("the protocol", () => {
     const body = { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } };
     const colleague = await team.token("bob", [workspace]);
     expect((await send(mcp, { token: colleague, headers, body })).status).toBe(202);
+    const logged = team.log.length;
     request.destroy();
-    await expect.poll(() => team.log).toContain('"status":499');
+    await expect.poll(() => team.log.slice(logged)).toContain('"status":499');
     held.letGo();
     expect(await verdictOf(held.code)).toBe("OK");
   });
@@ -189,19 +191,33 @@ describe("the door", () => {
     chunked.destroy();
   });
 
+  test("one person's unanswered bodies are bounded, and the room comes back", async () => {
+    const greedy = await team.token("greedy", [workspace]);
+    const part = Buffer.alloc(52 * MB, " ");
+    const uploads = Array.from({ length: 5 }, () => begin(mcp, { token: greedy }));
+    for (const upload of uploads) upload.write(part);
+    expect(await Promise.any(uploads.map(answerTo))).toMatchObject({ status: 429 });
+    expect((await send(mcp, { token, body })).status).toBe(200);
+    for (const upload of uploads) upload.destroy();
+    await expect.poll(async () => (await send(mcp, { token: greedy, body })).status).toBe(200);
+  });
+
   test("a token that is revoked during a call or an upload gains nothing more", async () => {
     const [doomed, held, heard] = [await team.token("eve", [workspace]), heldCode("revoked"), []];
     const onprogress = (progress) => heard.push(progress);
     const run = (await team.agent(doomed)).attach(session).run(held.code, {}, { onprogress });
     const upload = begin(mcp, { token: doomed });
+    const uploaded = answerTo(upload);
     upload.write(" ");
     await held.begun();
     await new Tokens(team.db).revoke(doomed);
+    // What was already on its way arrives first.
+    await sleep(300);
     const before = heard.length;
-    await sleep(1300);
+    await sleep(1100);
     held.letGo();
     upload.end(JSON.stringify(body));
-    expect((await answerTo(upload)).status).toBe(401);
+    expect((await uploaded).status).toBe(401);
     expect(await run).toMatchObject({ ok: false, code: "permission_denied" });
     expect(JSON.stringify(await run)).not.toContain("let go");
     expect(heard).toHaveLength(before);
@@ -279,6 +295,9 @@ describe("monitoring", () => {
 describe("stopping", () => {
   test("SIGTERM answers the calls in hand and takes no others, and sessions live on", async () => {
     await session.run("kept = 41");
+    // Requests that were queued on a connection that dropped hold nothing up.
+    const dropped = connect(new URL(team.url).port, "127.0.0.1");
+    dropped.write("GET /main.js HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(20), () => dropped.destroy());
     const held = heldCode("drained");
     const run = session.run(held.code);
     await held.begun();

@@ -1,5 +1,6 @@
 import type { HttpBindings } from "@hono/node-server";
 import { formatBytes, MB } from "../core/text.ts";
+import { whenOver } from "./exchange.ts";
 import { TurnedAway } from "./refusals.ts";
 
 /** Half as much again as the largest file that a tool takes, in base 64. */
@@ -19,7 +20,8 @@ export class Bodies {
     }
   }
 
-  private read({ incoming, outgoing }: HttpBindings, personId: string, mostBytes: number): Promise<Buffer> {
+  private read(exchange: HttpBindings, personId: string, mostBytes: number): Promise<Buffer> {
+    const { incoming } = exchange;
     return new Promise((resolve, reject) => {
       if (incoming.destroyed) throw cutOff();
       if (Number(incoming.headers["content-length"]) > mostBytes) throw tooLarge(mostBytes);
@@ -34,7 +36,7 @@ export class Bodies {
         reject(size > mostBytes ? tooLarge(mostBytes) : tooMuchAtOnce());
       };
       incoming.on("data", take).once("end", () => resolve(Buffer.concat(chunks.splice(0))));
-      outgoing.once("close", () => {
+      whenOver(exchange, () => {
         incoming.off("data", take);
         this.count(personId, -size);
         if (!incoming.readableEnded) reject(cutOff());

@@ -2,6 +2,7 @@ import type { MiddlewareHandler } from "hono";
 import { matchedRoutes } from "hono/route";
 import type { TeamEnv } from "./admission.ts";
 import type { Drain } from "./drain.ts";
+import { whenOver } from "./exchange.ts";
 import type { Log } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
 import { TurnedAway } from "./refusals.ts";
@@ -14,7 +15,7 @@ export function followRequests(metrics: Metrics, log: Log, drain: Drain): Middle
   return async (context, next) => {
     const { outgoing } = context.env;
     const [began, release] = [performance.now(), drain.hold()];
-    outgoing.once("close", () => {
+    whenOver(context.env, () => {
       // The pattern that matched, and never the path, which is the sender's own text.
       const route = matchedRoutes(context).findLast(({ path }) => path !== "/*")?.path ?? "other";
       const status = outgoing.writableFinished ? outgoing.statusCode : DROPPED;

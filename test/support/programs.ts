@@ -58,6 +58,7 @@ const REQUIREMENTS = {
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
   curl: ["curl", () => succeeds("curl", "--version")],
+  sqlite3: ["the sqlite3 program", () => succeeds("sqlite3", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],
   postgres: ["PostgreSQL", () => succeeds(`${postgresFolder}/initdb`, "--version")],
   chromium: ["Chromium", () => findProgram("chromium")],

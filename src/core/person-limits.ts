@@ -23,6 +23,7 @@ export function readPersonLimits(read: Read, halfTheMemoryMb: number): PersonLim
     callsAtOnce: read("person_calls_at_once", 1) ?? 128,
     sessions: read("person_sessions", 1) ?? 64,
     memoryMb: read("person_memory_mb", 32) ?? halfTheMemoryMb,
-    diskMb: read("person_disk_mb", 1) ?? 51_200,
+    // Half of the usual quota for all snapshots, so that one person cannot fill it.
+    diskMb: read("person_disk_mb", 1) ?? 25_600,
   };
 }

@@ -28,8 +28,8 @@ export interface Device {
   startSession(sessionId: string): Promise<Started>;
   /** Wakes nothing. Undefined when the session is gone. */
   sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
-  /** Likewise. `isExact` has a live session's files walked, and not estimated. */
-  sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | undefined>;
+  /** Likewise. `isExact` has a live session's files walked, and not estimated. A silent one is live, but too busy to say. */
+  sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined>;
   /** It holds until the next one, or until the session hibernates. */
   setShare(sessionId: string, share: Share): Promise<void>;
   inspectSession(sessionId: string): Promise<SessionDetails>;

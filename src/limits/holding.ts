@@ -62,7 +62,8 @@ export class Holding {
     const use = await device.sessionUse(this.sessionId, walks);
     const isSettled = ended === this.calls.ended;
     this.isGone = !use && isSettled && this.calls.inFlight === 0;
-    if (!use) return;
+    if (use === "silent") this.mayBeLive = true;
+    if (!use || use === "silent") return;
     this.isBusy = use.cpuSeconds - this.use.cpuSeconds > BUSY_CPU_SECONDS;
     this.use = use;
     this.addedBytes -= added;

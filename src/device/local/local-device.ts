@@ -76,13 +76,14 @@ export class LocalDevice implements D.Device {
     return { ...(await this.sessions.supervisors.status(folder)), workdir: folder.workdir };
   }
 
-  async sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | undefined> {
+  async sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
     const folder = this.sessions.folderOf(sessionId);
     if (!existsSync(folder.recordFile)) return undefined;
     const use = await this.sessions.supervisors.use(folder, isExact);
     if (typeof use === "object") return use;
+    if (use === "silent") return "silent";
     const diskBytes = await measureTrees([folder.path], SLICE_MS);
-    return { isLive: use === "silent", memoryBytes: 0, diskBytes, cpuSeconds: 0 };
+    return { isLive: false, memoryBytes: 0, diskBytes, cpuSeconds: 0 };
   }
 
   setShare(sessionId: string, share: Share): Promise<void> {

@@ -80,9 +80,10 @@ export class Supervisors {
     return status ?? { state: "hibernated", alive: false };
   }
 
-  /** Starts nothing. */
-  use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
-    return askIfAlive(folder, "use", STATUS_MS, isExact);
+  /** Starts nothing. This is asked every second, so a connection that is open serves. */
+  async use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
+    const open = await this.connections.get(folder.path)?.catch(() => undefined);
+    return open ? askBriefly(open, "use", STATUS_MS, isExact) : askIfAlive(folder, "use", STATUS_MS, isExact);
   }
 
   async stop(folder: SessionFolder): Promise<void> {
@@ -182,6 +183,15 @@ async function askIfAlive<Op extends "status" | "use" | "stop">(
   const socket = await connectToSupervisor(folder.path);
   if (!socket) return undefined;
   const connection = new Connection(socket);
+  return askBriefly(connection, op, ms, ...args).finally(() => connection.close());
+}
+
+async function askBriefly<Op extends Operation>(
+  connection: Connection,
+  op: Op,
+  ms: number,
+  ...args: Parameters<SupervisorApi[Op]>
+): Promise<Answer<Op> | "silent" | undefined> {
   try {
     const answer = connection.ask(op, ...args).then((value) => ({ value }));
     return ((await within(ms, answer)) ?? { value: "silent" as const }).value;
@@ -189,7 +199,5 @@ async function askIfAlive<Op extends "status" | "use" | "stop">(
     if (error instanceof ConnectionLost) return undefined;
     if (error instanceof Refusal) return "silent";
     throw error;
-  } finally {
-    connection.close();
   }
 }

@@ -1,5 +1,16 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, type Stats } from "node:fs";
-import { unless } from "../../../core/errors.ts";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  opendirSync,
+  openSync,
+  readdirSync,
+  type Stats,
+} from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { errnoOf, unless } from "../../../core/errors.ts";
+import { KB } from "../../../core/text.ts";
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 const IS_LINUX = process.platform === "linux";
@@ -7,6 +18,10 @@ const IS_LINUX = process.platform === "linux";
 const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
 // macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
+
+// A folder's own size grows with its entries, and this is some thousands.
+const LARGE_FOLDER_BYTES = 128 * KB;
+const NAMES_PER_BATCH = 2048;
 
 /** The errors for an entry that code has removed, replaced or locked since it was listed. */
 export const CHANGED_UNDERFOOT = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
@@ -64,6 +79,35 @@ export class Folder {
 
   names(): RawName[] {
     return readdirSync(this.path, "latin1");
+  }
+
+  /** A folder can hold millions, and other calls are answered between two batches. */
+  async *nameBatches(): AsyncGenerator<RawName[]> {
+    if (this.stats().size < LARGE_FOLDER_BYTES) return yield this.names();
+    const listing = opendirSync(this.path, { encoding: "latin1", bufferSize: NAMES_PER_BATCH });
+    try {
+      let batch: RawName[] = [];
+      for (let entry = listing.readSync(); entry; entry = listing.readSync()) {
+        if (batch.push(entry.name) < NAMES_PER_BATCH) continue;
+        yield batch;
+        batch = [];
+        await setImmediate();
+      }
+      yield batch;
+    } finally {
+      listing.closeSync();
+    }
+  }
+
+  /** None where the reading fails with one of the `expected` errors. */
+  async pacedNames(expected: readonly string[] = []): Promise<RawName[]> {
+    const names: RawName[] = [];
+    try {
+      for await (const batch of this.nameBatches()) for (const name of batch) names.push(name);
+    } catch (error) {
+      if (!expected.includes(errnoOf(error) ?? "")) throw error;
+    }
+    return names;
   }
 
   stat(name: RawName): Stats | undefined {

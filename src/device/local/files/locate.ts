@@ -82,7 +82,7 @@ function outside(path: string): Refusal {
   );
 }
 
-function explain(error: unknown, path: string): unknown {
+export function explain(error: unknown, path: string): unknown {
   const shown = quote(path);
   switch (errnoOf(error)) {
     case "ENOENT":

@@ -34,7 +34,7 @@ export async function removeTree(path: string): Promise<void> {
       unless(["ENOENT"], () => chmodSync(folder.path, 0o700));
       const [top] = above;
       if (top && above.length >= MOST_DEPTH) return moveUp(parent.pathOf(name), top);
-      const names = unless(["ENOENT"], () => folder.names()) ?? [];
+      const names = await folder.pacedNames(["ENOENT"]);
       const levels = [...above, { folder, names }];
       for (const child of names) await remove(folder, child, levels);
     });
@@ -66,7 +66,7 @@ export async function measureTrees(
   const counted = new Set<number>();
   let bytes = 0;
   async function measure(folder: Folder, depth: number): Promise<void> {
-    for (const name of unless(CHANGED_UNDERFOOT, () => folder.names()) ?? []) {
+    for (const name of await folder.pacedNames(CHANGED_UNDERFOOT)) {
       await pace();
       const stats = depth === 0 && leftOut.has(name) ? undefined : folder.stat(name);
       if (!stats || counted.has(stats.ino)) continue;

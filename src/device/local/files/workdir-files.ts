@@ -13,30 +13,50 @@ import { posix } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import type { FilePart, ListedFile } from "../../device.ts";
-import { OUR_PREFIX, readableName } from "./folder.ts";
-import { locate, notAFile } from "./locate.ts";
+import { type Folder, OUR_PREFIX, readableName } from "./folder.ts";
+import { explain, locate, notAFile } from "./locate.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
 
-export function listFiles(
+export async function listFiles(
   workdir: string,
   given: string,
   after: string | undefined,
   most: number,
-): ListedFile[] {
-  return locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
+): Promise<ListedFile[]> {
+  const { path, file, folder } = locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
     const itself = parent.stat(name);
-    if (itself && !itself.isDirectory()) return [{ key: name, row: rowOf(path, itself) }];
-    return parent.enter(name).use((folder) => {
-      const listed: ListedFile[] = [];
-      for (const key of folder.names().sort()) {
-        const stats = after === undefined || key > after ? folder.stat(key) : undefined;
-        if (stats) listed.push({ key, row: rowOf(posix.join(path, readableName(key)), stats) });
-        if (listed.length === most) break;
-      }
-      return listed;
-    });
+    return itself && !itself.isDirectory()
+      ? { path, file: { key: name, row: rowOf(path, itself) } }
+      : { path, folder: parent.enter(name) };
   });
+  if (file) return [file];
+  return folder
+    .useAsync(() => firstEntries(folder, path, after ?? "", most))
+    .catch((error: unknown) => {
+      throw explain(error, path);
+    });
+}
+
+/** Holds no more than a page, however large the folder is. */
+async function firstEntries(
+  folder: Folder,
+  path: string,
+  after: string,
+  most: number,
+): Promise<ListedFile[]> {
+  let listed: ListedFile[] = [];
+  for await (const batch of folder.nameBatches()) {
+    const last = listed[most - 1]?.key;
+    const added: ListedFile[] = [];
+    for (const key of batch.filter((name) => name > after && (!last || name < last)).sort()) {
+      const stats = folder.stat(key);
+      if (stats) added.push({ key, row: rowOf(posix.join(path, readableName(key)), stats) });
+      if (added.length === most) break;
+    }
+    listed = [...listed, ...added].sort((a, b) => (a.key < b.key ? -1 : 1)).slice(0, most);
+  }
+  return listed;
 }
 
 function rowOf(path: string, stats: Stats): ListedFile["row"] {

@@ -1,10 +1,13 @@
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { unless } from "../../../core/errors.ts";
+import { attempt, unless } from "../../../core/errors.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import { type ProcessStat, processStat, readProcFile } from "../../../core/process-stat.ts";
 import { KB } from "../../../core/text.ts";
 
 const MOST_SWEEPS = 100;
+const LAST_PID = "/proc/sys/kernel/ns_last_pid";
+const SEARCH_EVERY_MS = 10_000;
 
 function allPids(): number[] {
   return namesIn("/proc").map(Number).filter(Number.isInteger);
@@ -18,16 +21,39 @@ export function kill(pid: number): void {
 export class ProcessTree {
   /** No process ever moves into the tree, so each stranger is read only once. */
   private strangers = new Set<number>();
+  private searched = { lastPid: "", times: 0, at: 0, members: [] as number[] };
 
   constructor(private readonly root: number) {}
 
+  /** Searching /proc costs as much as the machine has processes, and finds nothing new until one is made. */
   list(): ProcessStat[] {
-    const pids = allPids();
-    const stats = pids.flatMap((pid) => (this.strangers.has(pid) ? [] : (processStat(pid) ?? [])));
+    const lastPid = attempt(() => readFileSync(LAST_PID, "latin1")) ?? "";
+    const times = lastPid && lastPid === this.searched.lastPid ? this.searched.times : 0;
+    // Twice, since a process has its number a moment before it is listed.
+    if (times >= 2 && performance.now() - this.searched.at < SEARCH_EVERY_MS)
+      return this.membersAmong(this.searched.members.flatMap((pid) => processStat(pid) ?? []));
+    const members = this.search();
+    this.searched = {
+      lastPid,
+      times: times + 1,
+      at: performance.now(),
+      members: members.map(({ pid }) => pid),
+    };
+    return members;
+  }
+
+  private membersAmong(stats: ProcessStat[]): ProcessStat[] {
     const children = new Map<number, ProcessStat[]>();
     for (const stat of stats) children.set(stat.parent, [...(children.get(stat.parent) ?? []), stat]);
     const members = stats.filter(({ pid }) => pid === this.root);
     for (const member of members) members.push(...(children.get(member.pid) ?? []));
+    return members;
+  }
+
+  private search(): ProcessStat[] {
+    const pids = allPids();
+    const stats = pids.flatMap((pid) => (this.strangers.has(pid) ? [] : (processStat(pid) ?? [])));
+    const members = this.membersAmong(stats);
     const ours = new Set(members.map(({ pid }) => pid));
     // One whose parent ended during this reading may be ours, and is read again next time.
     const known = new Set([0, ...this.strangers]);

@@ -60,7 +60,7 @@ export class Capture {
   private async addChildren(folder: Folder, parent: RawName, depth: number): Promise<void> {
     const relock = unlock(folder.path, folder.stats(), 0o500);
     try {
-      for (const name of folder.names().sort()) {
+      for (const name of (await folder.pacedNames()).sort()) {
         const stats = folder.stat(name);
         if (stats) await this.addChild(folder, name, `${parent}/${name}`, stats, depth);
       }

@@ -76,7 +76,7 @@ export class Supervisor implements SupervisorApi {
     this.workers = new Workers(session, folder, runtime, this.output, this.grants, {
       onOpen: () => {
         this.disk.watch();
-        this.sharing.giveWay();
+        this.sharing.noteNewSandbox();
       },
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
       onDeath: (name, why) => this.recovery.noteDeath(name, why),
@@ -104,7 +104,7 @@ export class Supervisor implements SupervisorApi {
       this.disk,
       () => this.runner.current,
       () => this.saver.dropForRoom(),
-      (run) => this.sharing.checkMemory(run, this.saver.isSaving || (!run && !this.queue.isIdle)),
+      (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
     this.sharing = new Sharing(limits, folder, this.workers, this.disk);
     this.restorer.finishPending();

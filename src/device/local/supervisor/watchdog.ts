@@ -10,6 +10,15 @@ import type { Workers } from "./workers.ts";
 
 const TICKS_PER_IDLE_SAMPLE = 4;
 
+export interface Sample {
+  processes: ProcessStat[];
+  roughBytes: number;
+}
+
+export function sampleOf(processes: ProcessStat[]): Sample {
+  return { processes, roughBytes: processes.reduce((sum, { pid }) => sum + roughMemory(pid), 0) };
+}
+
 export function cpuSecondsOf(processes: ProcessStat[]): number {
   return processes.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0);
 }
@@ -32,15 +41,16 @@ export class Watchdog {
     private readonly currentRun: () => ActiveRun | undefined,
     /** Ends a save that is under way, and says whether there was one. */
     private readonly dropSave: () => boolean,
-    private readonly checkShare: (run: ActiveRun | undefined) => void,
+    private readonly checkShare: (sample: Sample, run: ActiveRun | undefined) => void,
   ) {}
 
   async tick(): Promise<void> {
     const run = this.currentRun();
     if (!this.workers.sandbox || (!run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0)) return;
-    const processes = this.workers.processes();
-    this.checkMemory(processes, run);
-    this.checkShare(run);
+    const sample = sampleOf(this.workers.processes());
+    const { processes } = sample;
+    this.checkMemory(sample, run);
+    this.checkShare(sample, run);
     this.checkProcesses(processes, run);
     const cpuSeconds = run?.request.cpuSeconds;
     if (cpuSeconds && cpuSecondsOf(processes) - run.cpuSecondsBefore > cpuSeconds)
@@ -48,11 +58,11 @@ export class Watchdog {
     if (this.disk.isDue(run !== undefined)) await this.checkDisk(run);
   }
 
-  private checkMemory(processes: ProcessStat[], run: ActiveRun | undefined): void {
+  private checkMemory({ processes, roughBytes }: Sample, run: ActiveRun | undefined): void {
     const stop = memoryStop(this.limits, run?.request.memoryMb);
     const sessionBytes = this.limits.memory_mb * MB + MEMORY_HEADROOM;
     const runBytes = memoryMbOf(this.limits, run?.request.memoryMb) * MB + MEMORY_HEADROOM;
-    if (processes.reduce((sum, { pid }) => sum + roughMemory(pid), 0) <= runBytes) return;
+    if (roughBytes <= runBytes) return;
     const uses = processes
       .map(({ pid }) => ({ pid, bytes: exactMemory(pid) }))
       .sort((a, b) => b.bytes - a.bytes);

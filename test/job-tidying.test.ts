@@ -4,12 +4,18 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { Chat, chatsOn, listedHandoffs } from "./support/chats.ts";
+import { psql } from "./support/postgres.ts";
 import { newWorld } from "./support/world.ts";
 
 const LONG_AGO = new Date(Date.now() - 40 * 86_400_000);
 const MONTH = ["--older-than", "30d"];
 
 function query(world, text) {
+  const url = world.env.SESSIONWELL_DATABASE_URL;
+  if (url)
+    return text.startsWith("select")
+      ? JSON.parse(psql(url, `select json_agg(t) from (${text}) t`))
+      : psql(url, text);
   const db = new DatabaseSync(join(world.home, "sessionwell.db"), { timeout: 10_000 });
   try {
     return db.prepare(text).all();

@@ -1,3 +1,4 @@
+import { placeOf } from "../core/database-url.ts";
 import { asRefusal } from "../core/errors.ts";
 import type { SandboxName, Settings } from "../core/settings.ts";
 import type { Returned } from "../core/tool.ts";
@@ -22,7 +23,7 @@ export async function doctor(settings: Settings, options: JsonOption): Promise<v
   const backEnds: SandboxName[] = process.platform === "darwin" ? ["seatbelt"] : ["bubblewrap", "landlock"];
   const examinations: [string, () => Promise<Finding>][] = [
     ["node", async () => checkNode()],
-    ["home", () => ToolClient.open(settings).then(() => ({ status: "ok", detail: settings.home }))],
+    ["home", () => checkHome(settings)],
     ["project", async () => checkProject(settings)],
     ["python", () => checkPython(python)],
     ...backEnds.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
@@ -50,6 +51,15 @@ function checkNode(): Finding {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
   if (major > 20 || (major === 20 && minor >= 19)) return { status: "ok", detail: process.version };
   return { status: "fail", detail: process.version, remedy: "Install Node 20.19 or later." };
+}
+
+async function checkHome(settings: Settings): Promise<Finding> {
+  await ToolClient.open(settings);
+  const { home, databaseUrl } = settings;
+  return {
+    status: "ok",
+    detail: databaseUrl ? `${home}, with its records in PostgreSQL at ${placeOf(databaseUrl)}` : home,
+  };
 }
 
 function checkProject({ project }: Settings): Finding {

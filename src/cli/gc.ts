@@ -29,6 +29,7 @@ export async function gc(
   const what = summaryOf(would_remove);
   if (!options.json) {
     const blocks = [...(used ? describeDisk(client, used) : []), ...describePreview(client, preview)];
+    if (used && settings.databaseUrl) blocks.push("The records in PostgreSQL are not in these figures.");
     for (const block of blocks) console.log(`${printable(block)}\n`);
   }
   if (!options.dryRun && (!what || options.yes || (await confirm(`Remove ${what}? Snapshots are kept.`)))) {

@@ -93,6 +93,13 @@ function defineProgram(): Command {
     .option(...JSON_OPTION)
     .action(async (sessions, options) => (await import("./sessions.ts")).stop(settings(), sessions, options));
   program
+    .command("database")
+    .description("the database that holds the home's records")
+    .command("move")
+    .description("move them from SQLite into the empty PostgreSQL database of SESSIONWELL_DATABASE_URL")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./database.ts")).move(settings(), options));
+  program
     .command("hook")
     .description("take one of Claude Code's hook events on stdin; setup registers it")
     .action(() => void createRequire(import.meta.url)("./hook.cjs"));

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { bundled } from "../core/bundled.ts";
 import { Refusal } from "../core/errors.ts";
-import { prepareHome } from "../core/home.ts";
+import { prepareHome, readBinding } from "../core/home.ts";
 import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
 import { type Client, clientsOf } from "../setup/clients.ts";
@@ -31,6 +31,7 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   const { home } = settings;
   const clients = chosen(clientsOf(settings, process.env, process.platform), options);
   const purges = Boolean(options.purge) && checkPurge(settings);
+  const database = purges ? readBinding(home)?.place : undefined;
   const program = options.remove ? undefined : lastingProgram(bundled("main.js"), home);
   const launch = program && launchOf(program.main, settings);
   const rows: Row[] = clients
@@ -48,8 +49,12 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   say(describeRows(rows));
   if (launch) say(describeLaunch(launch, program?.copy !== undefined));
   if (purges) {
-    const lost = `its sessions (${countSessions(settings)}), snapshots, handoffs, grants and settings`;
+    const lost = `its sessions (${countSessions(settings)}), snapshots, ${database ? "" : "handoffs, "}grants and settings`;
     say(["", `This ends all running code and deletes ${home} for good, with ${lost}.`]);
+    if (database)
+      say([
+        `Its handoffs, tokens and watch lists stay in PostgreSQL at ${database}, until you drop that database.`,
+      ]);
   }
 
   const applied = hasWork && !options.dryRun && (options.yes || (await confirm("Make these changes?")));
@@ -72,7 +77,17 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   if (!ok) process.exitCode = EXIT.failure;
   if (options.json) {
     const server = launch && { command: launch.node, args: [launch.main, "mcp"], env: launch.env };
-    return console.log(JSON.stringify({ ok, applied, purged, home, server, changes: rows.map(asData) }));
+    return console.log(
+      JSON.stringify({
+        ok,
+        applied,
+        purged,
+        home,
+        database_left: database,
+        server,
+        changes: rows.map(asData),
+      }),
+    );
   }
   const changed = new Set(due.filter((row) => !failed.includes(row)).map(({ step }) => step.client.name));
   const ending = failed.flatMap(({ step, error, remedy }) => [`${step.file.path}: ${error}`, `  ${remedy}`]);

@@ -36,6 +36,12 @@ export class SearchBacklog {
   }
 }
 
+/** For items that were copied into an empty database. */
+export async function indexEverything(tx: Database): Promise<void> {
+  const people = await tx.selectFrom("transcripts").select("person_id").distinct().execute();
+  for (const { person_id } of people) await postgresSearch.add(tx, person_id, 0);
+}
+
 export function forgetSearchText(tx: Database, transcriptId: number): Promise<void> {
   return engineOf(tx).forget(tx, transcriptId);
 }

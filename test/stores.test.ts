@@ -1,0 +1,319 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { sql } from "kysely";
+import { expect } from "vitest";
+import { Audit } from "../src/access/audit.ts";
+import { Directory } from "../src/access/directory.ts";
+import { Tokens } from "../src/access/tokens.ts";
+import { Conversations } from "../src/conversations/conversations.ts";
+import { IdempotencyKeys } from "../src/conversations/idempotency.ts";
+import { Newcomers } from "../src/conversations/newcomers.ts";
+import { deferred } from "../src/core/timing.ts";
+import { durably } from "../src/db/durably.ts";
+import { MIGRATIONS, migrate } from "../src/db/migrations.ts";
+import { ageKey } from "../src/db/paging.ts";
+import { ProgressStore } from "../src/handoffs/progress-store.ts";
+import { HandoffStore } from "../src/handoffs/store.ts";
+import { LaptopStore } from "../src/reports/server/laptop-store.ts";
+import { Questions } from "../src/reports/server/questions.ts";
+import { SessionStore } from "../src/sessions/store.ts";
+import { SnapshotStore } from "../src/snapshots/store.ts";
+import {
+  oldConversations,
+  removeConversations,
+  removeHandoffs,
+  sortHandoffs,
+} from "../src/storage/old-records.ts";
+import { changingIndex } from "../src/watch/index/index-lock.ts";
+import { IndexStore } from "../src/watch/index/index-store.ts";
+import { bestHits, literalHits } from "../src/watch/index/search-index.ts";
+import { originalOf, recount, useSince } from "../src/watch/index/token-counts.ts";
+import { termsOf } from "../src/watch/search-text.ts";
+import { WatchStore } from "../src/watch/store.ts";
+import { finding, onBothDatabases } from "./support/stores.ts";
+
+const THEN = "2026-01-01T00:00:00.000Z";
+const NEVER = "9999";
+const distinct = (values) => [...new Set(values.map((value) => JSON.stringify(value)))].length;
+
+onBothDatabases((check, kind) => {
+  check(
+    "servers that start together migrate once, and a failed migration leaves no trace",
+    async ({ db, race, locals }) => {
+      expect(distinct(locals)).toBe(1);
+      const next = ["create table notes (body text)", "insert into notes values ('kept')"];
+      await expect(migrate(db, [...MIGRATIONS, [...next, "nonsense"]])).rejects.toThrow(/nonsense/);
+      await race(4, (server) => migrate(server, [...MIGRATIONS, next]));
+      expect((await sql`select * from notes`.execute(db)).rows).toEqual([{ body: "kept" }]);
+      await expect(migrate(db)).rejects.toThrow(/format version/);
+    },
+  );
+
+  check(
+    "sessions and snapshots page by their bytes, and keep large numbers",
+    async ({ db, race, owner, spaces }) => {
+      const [sessions, snapshots] = [new SessionStore(db), new SnapshotStore(db)];
+      const common = { ...owner, privileges: "{}", created_at: THEN };
+      for (const id of ["a", "B", "_", "b"]) {
+        const session = {
+          session_id: id,
+          name: "half \ud83d",
+          language: "bash",
+          throw_away: 0,
+          last_used_at: THEN,
+        };
+        await race(2, (server) => new SessionStore(server).add({ ...common, ...session }));
+        await snapshots.add({
+          ...common,
+          snapshot_id: id,
+          session_id: "a",
+          files: 1,
+          bytes: 2 ** 40,
+          variable_count: 0,
+        });
+      }
+      const after = ageKey(THEN, "b");
+      expect((await sessions.list(spaces, after, 9)).map((row) => row.session_id)).toEqual(["a", "_", "B"]);
+      expect((await snapshots.list(spaces, "a", after, 2)).map((row) => row.snapshot_id)).toEqual(["a", "_"]);
+      expect(await snapshots.bytesIn(spaces)).toBe(2 ** 42);
+      await sessions.handOver(["a"], "chat", owner.person_id);
+      expect(await sessions.heldBy("chat")).toMatchObject([
+        { session_id: "a", name: "half \ufffd", throw_away: 0 },
+      ]);
+      expect([await sessions.find("x\0", spaces), await sessions.find("a", ["other"])]).toEqual([
+        undefined,
+        undefined,
+      ]);
+      const removals = await race(4, (server) => new SessionStore(server).removeIfUnusedSince("b", NEVER));
+      expect(removals.filter(Boolean)).toHaveLength(1);
+      await snapshots.remove("a");
+      expect((await snapshots.ids()).sort()).toEqual(["B", "_", "b"]);
+    },
+  );
+
+  check("a key takes effect once, also when its first use was refused", async ({ db, race, call }) => {
+    const request = { tool: "t", key: "k\0", input: { a: 1 }, mayJoin: false, changed: () => [] };
+    const keys = new IdempotencyKeys(db);
+    await expect(keys.once(call(), request, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
+    for (const key of [request.key, "new"]) {
+      let effects = 0;
+      const perform = () => sleep(20, { effect: ++effects, text: "\0\ud83d" });
+      const answers = await race(12, (server) =>
+        new IdempotencyKeys(server).once(call(), { ...request, key }, perform),
+      );
+      expect(answers.map(({ result }) => result)).toEqual(Array(12).fill({ effect: 1, text: "\0\ud83d" }));
+    }
+    await expect(keys.once(call(), { ...request, input: {} })).rejects.toMatchObject({ code: "conflict" });
+  });
+
+  check(
+    "a chat is one conversation, each run counts, and a newcomer is told once",
+    async ({ db, race, caller, call, spaces }) => {
+      const ids = await race(6, (server) => new Conversations(server).ofHostChat(caller, "chat"));
+      expect(distinct(ids)).toBe(1);
+      const [id] = ids;
+      await new Conversations(db).choose(id, spaces[0]);
+      expect(await new Conversations(db).choiceOf({ id, source: "host" })).toBe(spaces[0]);
+      const counts = await race(10, (server, at) =>
+        new ProgressStore(server).countRun(call(), id, `run${at}`),
+      );
+      expect(counts.map((row) => row.task_count).sort((a, b) => a - b)).toEqual([
+        1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+      ]);
+      expect(distinct(await race(6, (server, at) => new ProgressStore(server).trigger(counts[at])))).toBe(1);
+      const checked = {
+        conversation_id: id,
+        workspace_id: spaces[0],
+        command: "make",
+        run_id: "r",
+        verdict: "OK",
+        at: THEN,
+      };
+      await race(4, (server) => new ProgressStore(server).addCheck(checked));
+      expect(await new ProgressStore(db).checks(id)).toEqual([checked]);
+      await race(4, (server) => new Newcomers(server).note(spaces, "Zed"));
+      expect((await race(6, (server) => new Newcomers(server).take(spaces, "me"))).flat()).toEqual([
+        { name: "Zed" },
+      ]);
+    },
+  );
+
+  check(
+    "one of many claims a handoff, and tidying takes it with its conversations",
+    async ({ db, race, caller, call, owner }) => {
+      const store = new HandoffStore(db);
+      const chats = await race(6, (server, at) => new Conversations(server).ofHostChat(caller, `chat${at}`));
+      const handoff = { format: 1, handoff_id: "h", created_at: THEN, handoff_prompt: "\0 \ud83d" };
+      await durably(db, (tx) =>
+        store.add(tx, { ...owner, conversation_id: chats[0], action_id: "a" }, handoff),
+      );
+      const claim = (conversation_id) => async (tx) => {
+        if ((await store.find(call(), "handoff_id", "h", tx)).claimedBy) return [];
+        await store.addClaim(tx, {
+          ...owner,
+          handoff_id: "h",
+          conversation_id,
+          is_fork: 0,
+          copies: "{}",
+          claimed_at: THEN,
+        });
+        return [conversation_id];
+      };
+      const winners = (await race(6, (server, at) => durably(server, claim(chats[at])))).flat();
+      expect(winners).toHaveLength(1);
+      expect(await store.latestBy(call(), chats[0])).toMatchObject({
+        handoff,
+        claimedBy: winners[0],
+        author: "local",
+      });
+      const tidy = async (tx) => {
+        await removeHandoffs(tx, (await sortHandoffs(tx, call(), NEVER, () => true)).old);
+        const old = await oldConversations(tx, call(), NEVER);
+        await removeConversations(tx, old);
+        return old;
+      };
+      expect((await race(2, (server) => durably(server, tidy))).flat().sort()).toEqual(chats.sort());
+      expect(await store.has("h")).toBe(false);
+    },
+  );
+
+  check("tokens are made and revoked, and the audit trail cannot be changed", async ({ db, other, race }) => {
+    const { workspace_id } = await new Directory(db).createWorkspace("Shop");
+    const made = await race(4, (server) => new Tokens(server).create({ user: "ada", workspaces: ["Shop"] }));
+    const callers = await race(4, (server, at) => new Tokens(server).callerOf(made[at].token));
+    expect([distinct(callers), callers[0].name]).toEqual([1, "ada"]);
+    await new Tokens(other).revoke(made[0].token_id);
+    expect(await new Tokens(db).callerOf(made[0].token)).toBeUndefined();
+    await new Directory(other).removeMembers("Shop", "ada");
+    expect(await new Tokens(db).callerOf(made[1].token)).toBeUndefined();
+    const deed = {
+      workspaceId: workspace_id,
+      personId: callers[0].personId,
+      via: "mcp",
+      action: "run",
+      subject: "\0",
+    };
+    await race(6, (server) => new Audit(server, true).record(deed));
+    for (const change of [db.deleteFrom("audit"), db.updateTable("audit").set({ action: "" })])
+      await expect(change.execute()).rejects.toThrow(/append-only/);
+    expect(await db.selectFrom("audit").selectAll().where("action", "=", "run").execute()).toHaveLength(6);
+  });
+
+  check(
+    "a laptop's revision is used once, and its question is answered through another server",
+    async ({ db, other, race, owner }) => {
+      const key = { person_id: owner.person_id, laptop_id: "l" };
+      await new LaptopStore(db).put({
+        ...owner,
+        ...key,
+        name: "n",
+        sends_text: 0,
+        revision: "0",
+        seen_at: THEN,
+        listens: 1,
+      });
+      const advanced = await race(4, (server, at) =>
+        new LaptopStore(server).advance(key, "0", { revision: `r${at}` }),
+      );
+      expect(await new LaptopStore(db).of(owner.person_id)).toEqual(advanced.filter(Boolean));
+      const asking = new Questions(db).ask(key, { kind: "worktree", folder: "/a" }, 9000);
+      const { questions } = await new Questions(other).next(key, 9000, new AbortController().signal);
+      await new Questions(other).answer(key, questions[0].id, { worktree: "/w" });
+      expect(await asking).toEqual({ worktree: "/w" });
+    },
+  );
+
+  check(
+    "a stretch is taken once, and a shared response counts once for each person",
+    async ({ db, race, owner, spaces, person }) => {
+      const now = Math.floor(Date.now() / 1000);
+      const responses = [[2 ** 52, 1, 2 ** 39, 3, 4, now]];
+      const longPath = randomBytes(3000).toString("hex");
+      const first = finding("one", ["a\0b", ["file", longPath, longPath]], { responses });
+      const outcomes = await race(6, (server) => new IndexStore(server).commit(owner, [first]));
+      expect(outcomes.flat().sort()).toEqual([...Array(5).fill("overtaken"), "taken"]);
+      const [index, list, ada] = [new IndexStore(db), new WatchStore(db), await person("ada")];
+      await index.commit(owner, [finding("fork", ["x", "y", "z"], { responses, bornMs: 2 })]);
+      await index.commit(ada.owner, [first]);
+      await race(4, (server, at) => recount(server, (at < 2 ? owner : ada.owner).person_id));
+      const tokens = { input: 1, output: 2 ** 39, cache_write: 3, cache_read: 4 };
+      expect([await list.totalTokens(owner), await list.totalTokens(ada.owner)]).toEqual([tokens, tokens]);
+      const at = new Date((now - (now % 900)) * 1000).toISOString();
+      expect(await useSince(db, owner.person_id, spaces, new Date(1))).toEqual([
+        { at, project: "/shop\\u0000", tokens },
+      ]);
+
+      const fork = async () => (await list.sessions(owner.person_id, spaces, "fork"))[0];
+      const { transcriptId } = await fork();
+      expect([await originalOf(db, transcriptId), (await fork()).tokens.output]).toEqual(["one", 0]);
+      const [head] = await list.items(await fork(), "prompt", 1, {});
+      const rest = await list.items(await fork(), "prompt", 9, { after: `${head.at} ${head.item_id}` });
+      expect([head, ...rest].map(({ text }) => text)).toEqual(["x", "y", "z"]);
+      await index.markGone(owner, [transcriptId]);
+      await index.move(owner, transcriptId, "/one.jsonl");
+      expect((await fork()).hasTranscript).toBe(false);
+
+      await list.update(owner.person_id, "one", { watch_state: "stopped" });
+      const removals = await race(4, (server) => new WatchStore(server).remove(owner.person_id, "one"));
+      await recount(db, owner.person_id);
+      expect([removals.filter(Boolean).length, (await fork()).tokens]).toEqual([1, tokens]);
+    },
+  );
+
+  check("search finds and ranks the same", async ({ db, race, owner, person }) => {
+    const texts = {
+      cafe: ["The Café menu of İstanbul", ["file", "/src/shopping_basket.ts"]],
+      scripts: ["修复数据库连接 => ΟΔΟΣ Йод हिन्दी 한국어"],
+      long: [`${"the end ".repeat(9000)}the last walrus`],
+      asked: ["a walrus here"],
+      said: [
+        ["reply", "a walrus here"],
+        ["command", "echo unsearched"],
+      ],
+      often: ["walrus walrus walrus"],
+      filler: Array(20).fill("nothing to see"),
+    };
+    const ada = await person("ada");
+    const findings = Object.entries(texts).map(([name, items]) => finding(name, items));
+    await race(2, (server, at) =>
+      new IndexStore(server).commit(at ? ada.owner : owner, at ? [finding("hers", ["walrus"])] : findings),
+    );
+    const found = async (query) =>
+      (await bestHits(db, owner.person_id, termsOf(query)))
+        .sort((a, b) => b.score - a.score)
+        .map((hit) => hit.session_id);
+    const expected = {
+      cafe: ["CAFE", '"café men"', "istanbul", "basket.ts", "shopping-bask", "menu café"],
+      scripts: ["数据库", "οδος", "йод", "हिन्दी", "국어"],
+      long: ['"end the last walrus"'],
+    };
+    for (const [name, queries] of Object.entries(expected))
+      for (const query of queries) expect(await found(query), query).toEqual([name]);
+    for (const query of ['"menu café"', "ca", "unsearched", "иод", "据数", "it's:*&", "café walrus"])
+      expect(await found(query), query).toEqual([]);
+    expect(await found("walrus")).toEqual(["often", "asked", "said", "long"]);
+    expect(await literalHits(db, owner.person_id, "=>")).toMatchObject([{ session_id: "scripts", score: 1 }]);
+    await new IndexStore(db).commit(owner, [finding("cafe", ["rewritten"], { revision: 1, isFresh: true })]);
+    expect([await found("cafe"), await found("rewritten")]).toEqual([[], ["cafe"]]);
+  });
+
+  if (kind !== "postgres") return;
+
+  check("one person's indexing holds up nobody else", async ({ db, owner, person }) => {
+    const [ada, index, gate] = [await person("ada"), new IndexStore(db), deferred()];
+    const holding = changingIndex(db, owner.person_id, () => gate.promise);
+    const queued = Array.from({ length: 30 }, (_, at) => index.commit(owner, [finding(`s${at}`, ["word"])]));
+    expect(await index.commit(ada.owner, [finding("hers", ["word"])])).toEqual(["taken"]);
+    expect(await index.known(owner)).toEqual([]);
+    gate.resolve();
+    await Promise.all([holding, ...queued]);
+    expect(await bestHits(db, owner.person_id, termsOf("word"))).toHaveLength(30);
+  });
+
+  check("every text column sorts by its bytes, and a slow statement is no outage", async ({ db }) => {
+    const { rows } = await sql`select table_name, column_name, pg_sleep(2.2) from information_schema.columns
+      where table_schema = 'public' and (data_type = 'integer' or data_type = 'text' and collation_name is distinct from 'C')
+      and table_name <> 'schema_version'`.execute(db);
+    expect(rows).toMatchObject([{ table_name: "database_identity" }]);
+  });
+});

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { chatsOn } from "./support/chats.ts";
 import { send, toolCall } from "./support/http.ts";
@@ -8,7 +9,7 @@ import { needs } from "./support/programs.ts";
 import { postgresOnDemand } from "./support/stores.ts";
 import { Team } from "./support/team.ts";
 import { filesHolding, idsOf, Transcript, toolsOf } from "./support/transcripts.ts";
-import { newWorld } from "./support/world.ts";
+import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const postgres = postgresOnDemand();
 const at = (url) => ({ SESSIONWELL_DATABASE_URL: url });
@@ -22,12 +23,13 @@ async function command(world, url, ...args) {
 
 test("a home moves whole or not at all, and then works with that database only", async (context) => {
   const server = await postgres(context);
-  const [world, url] = [newWorld(at("")), newDatabase(server.url)];
+  const [world, url] = [newWorld(ON_SQLITE), newDatabase(server.url)];
   const move = (target = url) => command(world, target, "database", "move");
   const before = await world.agent();
-  const session = await before.start({ name: "a\0b" });
+  const session = await before.start();
   await session.value("x = 41");
-  await session.call("session_snapshot");
+  const keyed = { idempotency_key: "k" };
+  const { snapshot_id } = await session.call("session_snapshot", keyed);
   const transcript = new Transcript(world).user("Feed the walrus").reply("Done");
   const { totals } = await toolsOf(before).list();
   const handoff = await chatsOn(before, 1)[0].handOff();
@@ -50,6 +52,7 @@ test("a home moves whole or not at all, and then works with that database only",
 
   const [after, second] = await Promise.all([world.agent(at(url)), world.agent(at(url))]);
   const { list } = toolsOf(after);
+  expect(await after.attach(session).call("session_snapshot", keyed)).toMatchObject({ snapshot_id });
   expect(await after.attach(session).value("x + 1")).toBe("42");
   expect((await list()).totals).toEqual(totals);
   const later = new Transcript(world).user("Wash the walrus");
@@ -116,7 +119,7 @@ test("a database that crashes or freezes under load gives clear errors, and lose
       const result = json.result?.structuredContent ?? json;
       if (result.success) acknowledged.push(id);
       else refusals.push({ said: JSON.stringify(result), ms: performance.now() - began });
-      await new Promise((resolve) => setTimeout(resolve, result.success ? 10 : 100));
+      await sleep(result.success ? 10 : 100);
     }
   });
   onTestFinished(() => {

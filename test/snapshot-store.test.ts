@@ -10,7 +10,7 @@ import { scratchFolder } from "./support/folders.ts";
 import { kill } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { fork, listedIds, namesIn, rollingBack, snapshot } from "./support/snapshots.ts";
-import { newWorld } from "./support/world.ts";
+import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 /** `whole()` is the version, if the variable and all the files agree on it. */
 const VERSIONS = `import os, random
@@ -180,7 +180,7 @@ test("the quota refuses a save and deletes nothing", async () => {
 });
 
 test("snapshots outlive the database", async () => {
-  const world = newWorld();
+  const world = newWorld(ON_SQLITE);
   const session = await versioned(world);
   const saved = await snapshot(session);
   await session.agent.client.close();

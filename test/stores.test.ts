@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { Audit } from "../src/access/audit.ts";
 import { Directory } from "../src/access/directory.ts";
 import { Tokens } from "../src/access/tokens.ts";
+import { Workspaces } from "../src/access/workspaces.ts";
 import { Conversations } from "../src/conversations/conversations.ts";
 import { IdempotencyKeys } from "../src/conversations/idempotency.ts";
 import { Newcomers } from "../src/conversations/newcomers.ts";
@@ -14,6 +15,8 @@ import { MIGRATIONS, migrate } from "../src/db/migrations.ts";
 import { ageKey } from "../src/db/paging.ts";
 import { ProgressStore } from "../src/handoffs/progress-store.ts";
 import { HandoffStore } from "../src/handoffs/store.ts";
+import { HoldingStore } from "../src/limits/store.ts";
+import { Intake } from "../src/reports/server/intake.ts";
 import { LaptopStore } from "../src/reports/server/laptop-store.ts";
 import { Questions } from "../src/reports/server/questions.ts";
 import { SessionStore } from "../src/sessions/store.ts";
@@ -86,6 +89,11 @@ onBothDatabases((check, kind) => {
       ]);
       const removals = await race(4, (server) => new SessionStore(server).removeIfUnusedSince("b", NEVER));
       expect(removals.filter(Boolean)).toHaveLength(1);
+      const held = new HoldingStore(db);
+      expect([await held.personOf("a"), (await held.sessionsOf(owner.person_id))[0].session_id]).toEqual([
+        owner.person_id,
+        "a",
+      ]);
       await snapshots.remove("a");
       expect((await snapshots.ids()).sort()).toEqual(["B", "_", "b"]);
     },
@@ -130,7 +138,7 @@ onBothDatabases((check, kind) => {
         at: THEN,
       };
       await race(4, (server) => new ProgressStore(server).addCheck(checked));
-      expect(await new ProgressStore(db).checks(id)).toEqual([checked]);
+      expect(await new ProgressStore(db).checks(call(), id)).toEqual([checked]);
       await race(4, (server) => new Newcomers(server).note(spaces, "Zed"));
       expect((await race(6, (server) => new Newcomers(server).take(spaces, "me"))).flat()).toEqual([
         { name: "Zed" },
@@ -259,6 +267,52 @@ onBothDatabases((check, kind) => {
       expect([removals.filter(Boolean).length, (await fork()).tokens]).toEqual([1, tokens]);
     },
   );
+
+  check(
+    "a report that arrives twice is kept once, and its text can be taken back",
+    async ({ db, race, caller, owner }) => {
+      const hello = { laptop_id: "l", name: "n", sends_text: true, listens: false };
+      const [{ revision }] = await race(2, (server) => new Intake(server).hello(caller, hello));
+      const { stretch } = finding("one", []);
+      const sent = {
+        ...{
+          key: "k",
+          session_id: "one",
+          mark: "m",
+          is_fresh: true,
+          is_present: true,
+          changed_ms: 1.5,
+          precedence: 1,
+        },
+        summary: stretch.bookmark.summary,
+        items: [["prompt", "p", THEN, "walrus", null]],
+        responses: [[7, 1, 2, 3, 4, null]],
+        outcomes: [],
+      };
+      const batch = { laptop_id: "l", revision, transcripts: [sent], gone: [], withdrawn: [] };
+      const receipts = await race(4, (server) => new Intake(server).take(caller, batch));
+      expect(receipts.filter((receipt) => receipt.revision)).toHaveLength(1);
+      const hits = () => bestHits(db, owner.person_id, termsOf("walrus"));
+      expect(await hits()).toMatchObject([{ session_id: "one" }]);
+      await new Intake(db).hello(caller, { ...hello, sends_text: false });
+      expect([await hits(), (await new WatchStore(db).totalTokens(owner)).output]).toEqual([[], 2]);
+    },
+  );
+
+  check("a family reaches through a workspace that the caller lacks", async ({ db, caller, spaces }) => {
+    const directory = new Directory(db);
+    const middle = await directory.createWorkspace("middle", spaces[0]);
+    const [low, apart] = [
+      await directory.createWorkspace("low", middle.workspace_id),
+      await directory.createWorkspace("apart"),
+    ];
+    const workspaces = [...caller.workspaces, { id: low.workspace_id }, { id: apart.workspace_id }];
+    const scope = await new Workspaces(db).resolve(
+      { ...caller, workspaces },
+      { isFamily: true, remembered: async () => undefined },
+    );
+    expect(scope.readableWorkspaceIds).toEqual([spaces[0], low.workspace_id]);
+  });
 
   check("search finds and ranks the same", async ({ db, race, owner, person }) => {
     const texts = {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
 import { kill, treeOf } from "./support/processes.ts";
-import { newWorld } from "./support/world.ts";
+import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 test.for([
   ["a closed stdin", (agent) => agent.client.close()],
@@ -145,7 +145,7 @@ test("a supervisor whose home is deleted exits", async () => {
 });
 
 test("a damaged database is named, and a new one finds the sessions again", async () => {
-  const world = newWorld();
+  const world = newWorld(ON_SQLITE);
   const first = await world.session();
   await first.value("x = 41");
   await first.agent.client.close();

@@ -3,6 +3,7 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { safe } from "../src/watch/transcripts/words.ts";
 import { filesHolding, filesUnder, idsOf, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
+import { ON_SQLITE } from "./support/world.ts";
 
 const databaseFiles = (world) =>
   filesUnder(world.home).filter((path) => /\.(db|sqlite3?)(-wal|-shm)?$/.test(path));
@@ -25,7 +26,7 @@ test("a stopped row is frozen, and only such a row can be deleted", async () => 
 });
 
 test("deleted text is in no byte of the home, and stays away until it is watched again", async () => {
-  const { world, agent, chat, list, update, remove } = await watchedWorld();
+  const { world, agent, chat, list, update, remove } = await watchedWorld(ON_SQLITE);
   const kept = chat().user("Other").reply("a");
   const one = chat({ gitBranch: "zqxwalrus" }).user("zqxwalrus").reply("zqxwalrus");
   one.tool("Bash", { command: "echo zqxwalrus" }, {});
@@ -49,7 +50,7 @@ test("deleted text is in no byte of the home, and stays away until it is watched
 });
 
 test("erasing waits for another reader of the database", async () => {
-  const { world, chat, stop, remove } = await watchedWorld();
+  const { world, chat, stop, remove } = await watchedWorld(ON_SQLITE);
   const one = chat().user("zqxwalrus");
   await stop(one);
   const [other, observer] = [1, 2].map(

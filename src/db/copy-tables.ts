@@ -45,18 +45,8 @@ async function withoutForeignKeys(tx: Database, work: () => Promise<void>): Prom
 
 /** Each is a JSON array of rows. */
 async function* batchesOf(from: Database, table: string): AsyncGenerator<string> {
-  const { rows: columns } = await sql<{ name: string }>`select name from pragma_table_info(${table})`.execute(
-    from,
-  );
-  const whole = columns.map(({ name }) => {
-    const column = sql.id(name);
-    // The driver would cut text short at a NUL.
-    return sql`iif(instr(${column}, char(0)), cast(${column} as blob), ${column})`.as(name);
-  });
   let batch = "";
-  for await (const row of from.selectFrom(sql.table(table).as("source")).select(whole).stream()) {
-    for (const [name, value] of Object.entries(row))
-      if (value instanceof Uint8Array) row[name] = Buffer.from(value).toString().replaceAll("\0", "\ufffd");
+  for await (const row of from.selectFrom(sql.table(table).as("source")).selectAll().stream()) {
     batch += `${batch && ","}${JSON.stringify(row)}`;
     if (batch.length < BATCH_CHARACTERS) continue;
     yield `[${batch}]`;

@@ -15,11 +15,11 @@ import { needs } from "./programs.ts";
 
 /** One server for the file, started by the first test that asks for it. */
 export function postgresOnDemand() {
-  let started;
-  afterAll(() => started?.dispose());
+  const started = [];
+  afterAll(() => started[0]?.dispose());
   const start = lazy(async () => {
-    started = await Postgres.start();
-    return started;
+    started.push(await Postgres.start());
+    return started[0];
   });
   return (context) => {
     needs(context, "postgres");

@@ -100,8 +100,8 @@ export function toolsOf(agent) {
   return { agent, list, get, update, remove, stop: (chat) => update(chat, { watch_state: "stopped" }) };
 }
 
-export async function watchedWorld() {
-  const world = newWorld();
+export async function watchedWorld(env = {}) {
+  const world = newWorld(env);
   return { world, chat: (options) => new Transcript(world, options), ...toolsOf(await world.agent()) };
 }
 

@@ -16,6 +16,8 @@ import { python } from "./programs.ts";
 
 export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
 const POSTGRES = process.env.SESSIONWELL_TEST_POSTGRES_URL;
+/** For a test of SQLite's own files, whichever database the run uses. */
+export const ON_SQLITE = { SESSIONWELL_DATABASE_URL: "" };
 
 /** A temporary user, with a home folder, a project and a clean environment. */
 export class World {

@@ -1,3 +1,4 @@
+import type { CompiledQuery } from "kysely";
 import type { Caller } from "../core/call.ts";
 import { newId } from "../core/ids.ts";
 import type { Database } from "../db/schema.ts";
@@ -26,7 +27,16 @@ export class Conversations {
   /** Those whose use has been recorded in this minute, so that a warm call need not write. */
   private touched = { minute: 0, ids: new Set<string>() };
 
-  constructor(private readonly db: Database) {}
+  /** Every call needs one of these, and building a query takes longer than running it. */
+  private readonly by: Record<"conversation_id" | "host_chat", CompiledQuery<{ conversation_id: string }>>;
+
+  constructor(private readonly db: Database) {
+    const own = db.selectFrom("conversations").select("conversation_id").where("person_id", "=", "");
+    this.by = {
+      conversation_id: own.where("conversation_id", "=", "").compile(),
+      host_chat: own.where("host_chat", "=", "").compile(),
+    };
+  }
 
   async resolve(caller: Caller, clues: ConversationClues): Promise<Conversation> {
     const conversation = await this.identify(caller, clues);
@@ -90,13 +100,8 @@ export class Conversations {
     column: "conversation_id" | "host_chat",
     value: string,
   ): Promise<string | undefined> {
-    const row = await this.db
-      .selectFrom("conversations")
-      .select("conversation_id")
-      .where("person_id", "=", caller.personId)
-      .where(column, "=", value)
-      .executeTakeFirst();
-    return row?.conversation_id;
+    const query: typeof this.by.host_chat = { ...this.by[column], parameters: [caller.personId, value] };
+    return (await this.db.executeQuery(query)).rows[0]?.conversation_id;
   }
 
   private async open(caller: Caller, hostChat: string | null): Promise<string> {

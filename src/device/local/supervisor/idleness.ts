@@ -6,7 +6,8 @@ import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
 import type { Workers } from "./workers.ts";
 
-const QUIET_MS = 300;
+// On a busy server the pauses between calls grow, and a checkpoint in each would make it busier still.
+const QUIET_MS = { alone: 300, shared: 1000 };
 const NAMES_SHOWN = 200;
 // Checkpoints take at most a fifth of the time, however large the variables are.
 const PAUSE_PER_CHECKPOINT = 4;
@@ -18,6 +19,7 @@ export class Idleness {
   private lastUseAt = awakeMs();
   private nextCheckpointAt = 0;
   private nextHibernationAt = 0;
+  private quietMs = QUIET_MS.alone;
   private needsCheckpoint = false;
   private isAtWork = false;
   private isSuperseded = false;
@@ -38,6 +40,10 @@ export class Idleness {
     this.lastUseAt = awakeMs();
     this.nextHibernationAt = 0;
     this.needsCheckpoint = true;
+  }
+
+  noteShared(): void {
+    this.quietMs = QUIET_MS.shared;
   }
 
   noteSuperseded(): void {
@@ -82,7 +88,7 @@ export class Idleness {
     try {
       if (idleMs >= this.session.hibernatesAfter.saved * 1000 && now >= this.nextHibernationAt)
         await this.hibernate();
-      else if (this.needsCheckpoint && idleMs >= QUIET_MS && now >= this.nextCheckpointAt)
+      else if (this.needsCheckpoint && idleMs >= this.quietMs && now >= this.nextCheckpointAt)
         await this.checkpoint();
     } finally {
       this.isAtWork = false;

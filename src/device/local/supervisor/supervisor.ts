@@ -149,6 +149,7 @@ export class Supervisor implements SupervisorApi {
 
   async share(share: Share): Promise<void> {
     this.sharing.set(share);
+    this.idleness.noteShared();
   }
 
   async inspect(): Promise<Answer<"inspect">> {

@@ -52,7 +52,7 @@ export function teamRoutes(
   // Every route from here on needs a token.
   routes.use(requireToken(gate));
   routes.all("/mcp", (context) => mcp.answer(context));
-  routes.route("/api", teamPageApi(calls));
+  routes.route("/api", teamPageApi(calls, app.limits));
   routes.route("/report", reportRoutes(app, drain));
   return routes;
 }

@@ -73,11 +73,14 @@ test("a home moves whole or not at all, and then works with that database only",
   expect([purge.database_left, existsSync(world.home)]).toEqual([url.split("@")[1], false]);
 });
 
-test("a wrong URL is explained without its password", async (context) => {
+test("a wrong URL is explained without its password, and the command ends", {
+  timeout: 50_000,
+}, async (context) => {
   const { url, port } = await postgres(context);
   const latin = newDatabase(url, "template template0 encoding 'LATIN1'");
   const cases = [
     [url.replace(PASSWORD, `${PASSWORD}x`), /password authentication failed/],
+    [url.replace(`:${PASSWORD}`, ""), /wants a password/],
     [`${url}_absent`, /does not exist/],
     [latin, /needs UTF8/],
     [`postgres://127.0.0.1:${port}/${PASSWORD}@127.0.0.1/db`, /percent-encoded/],
@@ -85,6 +88,8 @@ test("a wrong URL is explained without its password", async (context) => {
   ];
   for (const [wrong, words, ...flags] of cases)
     expect((await command(newWorld(), wrong, "ls", ...flags)).error).toMatch(words);
+  const granted = await command(newWorld(), "", "allow", "env", "SESSIONWELL_DATABASE_URL", "--yes");
+  expect(granted.error).toMatch(/never gets/);
   const world = newWorld();
   world.write("state/config.json", `{"database_url": ${PASSWORD}}`);
   expect((await command(world, "", "ls")).error).not.toContain(PASSWORD.slice(0, 6));

@@ -24,6 +24,9 @@ export function explain(error: unknown, place: string): unknown {
   if (error instanceof Refusal) return error;
   const state = sqlStateOf(error);
   const reason = messageOf(error) || (errnoOf(error) ?? "no reason was given");
+  // pg gives this failure no code.
+  if (state === undefined && reason.includes("password must be"))
+    return new Refusal("permission_denied", `The database at ${place} wants a password.`, CHECK_URL);
   if (state === undefined || /^(08|57P|25P03)/.test(state)) return new Outage(place, reason);
   const said = `The database at ${place} refused: ${reason}.`;
   if (state.startsWith("28")) return new Refusal("permission_denied", said, CHECK_URL);

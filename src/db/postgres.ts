@@ -37,6 +37,14 @@ export function openPostgres(url: string): Database {
   });
 }
 
+/** After a failed sign-in, pg leaves the socket open, and with it the process. */
+class ClosingClient extends pg.Client {
+  constructor(config?: string | pg.ClientConfig) {
+    super(config);
+    this.connection.on("error", () => this.connection.stream.destroy());
+  }
+}
+
 /** Kysely's own driver waits for ever on a frozen server, and ends the process when a connection in use breaks. */
 class PoolDriver implements Driver {
   readonly place: string;
@@ -58,6 +66,7 @@ class PoolDriver implements Driver {
     };
     this.pool = new pg.Pool({
       ...this.config,
+      Client: ClosingClient,
       max: MOST_CONNECTIONS,
       connectionTimeoutMillis: CONNECT_MS,
       idleTimeoutMillis: IDLE_MS,
@@ -70,9 +79,7 @@ class PoolDriver implements Driver {
   async init(): Promise<void> {}
 
   async acquireConnection(): Promise<Connection> {
-    const client = await this.pool.connect().catch((error: unknown) => {
-      throw explain(error, this.place);
-    });
+    const client = await this.connect();
     const known = this.connections.get(client);
     if (known) return known;
     const connection = new Connection(client, this);
@@ -84,6 +91,14 @@ class PoolDriver implements Driver {
       throw error;
     }
     return connection;
+  }
+
+  private async connect(): Promise<pg.PoolClient> {
+    try {
+      return await this.pool.connect();
+    } catch (error) {
+      throw explain(error, this.place);
+    }
   }
 
   async beginTransaction(connection: Connection): Promise<void> {
@@ -110,9 +125,12 @@ class PoolDriver implements Driver {
   }
 
   /** Tells a slow statement from a silent server. Even a refusal is an answer. */
-  isAnswering(): Promise<boolean> {
+  async isAnswering(): Promise<boolean> {
     if (this.probe) return this.probe;
-    const client = new pg.Client({ ...this.config, connectionTimeoutMillis: PROBE_MS }).on("error", () => {});
+    const client = new ClosingClient({ ...this.config, connectionTimeoutMillis: PROBE_MS }).on(
+      "error",
+      () => {},
+    );
     this.probe = client
       .connect()
       .then(
@@ -150,7 +168,8 @@ class Connection implements DatabaseConnection {
     if (this.outage) throw this.outage;
     let isWaiting = true;
     const watchdog = setInterval(async () => {
-      if (!(await this.driver.isAnswering()) && isWaiting) this.abandon("it does not answer");
+      if (!(await this.driver.isAnswering().catch(() => true)) && isWaiting)
+        this.abandon("it does not answer");
     }, PATIENCE_MS);
     try {
       return await this.client.query(text, values);

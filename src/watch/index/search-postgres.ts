@@ -47,10 +47,10 @@ export const postgresSearch: SearchEngine = {
       with everything as (
         select count(*) as size, avg(item_words)::float8 as usual_words from watched_search where person_id = ${personId}),
       found as (
-        select phrase, item_id, item_words, sum(ts_rank_cd('{1,1,1,1}', words, phrase::tsquery)) as times,
-          count(*) over (partition by phrase) as items
-        from unnest(${[...new Set(phrases)]}::text[]) as phrase join watched_search on words @@ phrase::tsquery
-        where person_id = ${personId} group by phrase, item_id, item_words),
+        select item_id, item_words, sum(ts_rank_cd('{1,1,1,1}', words, phrase)) as times,
+          count(*) over (partition by term) as items
+        from unnest(${[...new Set(phrases)]}::tsquery[]) with ordinality as asked (phrase, term) join watched_search on words @@ phrase
+        where person_id = ${personId} group by term, item_id, item_words),
       hits as (
         select item_id, sum(greatest(ln((size - items + 0.5::float8) / (items + 0.5)), 1e-6)
           * times * (${k} + 1) / (times + ${k} * (1 - ${b} + ${b} * item_words / usual_words))) as score

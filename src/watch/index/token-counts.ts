@@ -16,13 +16,17 @@ export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
   return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
 }
 
-/** Of the response `own` in the transcript `t`. */
-function countsHere(db: Database): RawBuilder<boolean> {
-  return sql`not exists (
-    select 1 from watched_responses other ${thenJoin(db)} transcripts holder using (transcript_id)
-    where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and holder.person_id = t.person_id
-      and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id))`;
-}
+/**
+ * Of the response `own` in the transcript `t`. The nesting and the offset keep it a look-up by key: as a join,
+ * PostgreSQL reads all of a new person's responses for each transcript.
+ */
+const COUNTS_HERE = sql`not exists (
+  select 1 from watched_responses other
+  where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and (
+    select holder.person_id = t.person_id
+      and (-other.output, holder.precedence, holder.transcript_id) < (-own.output, t.precedence, t.transcript_id)
+    from transcripts holder where holder.transcript_id = other.transcript_id)
+  limit 1 offset 0)`;
 
 /** It may name other people's transcripts too. */
 function sharersOf(db: Database, transcriptIds: number[]): RawBuilder<unknown> {
@@ -52,7 +56,7 @@ export async function recount(db: Database, personId: string): Promise<void> {
         counts_stale = case when transcript_id in ${idList(tx, ids)} then 0 else counts_stale end,
         (input, output, cache_write, cache_read) = (
           select ${tokenSums(tx, "own")} from watched_responses own
-          where own.transcript_id = t.transcript_id and ${countsHere(tx)})
+          where own.transcript_id = t.transcript_id and ${COUNTS_HERE})
         where person_id = ${personId} and transcript_id in (
           select * from ${idList(tx, ids)} as changed union ${sharersOf(tx, ids)})`.execute(tx),
     );
@@ -86,7 +90,7 @@ export async function useSince(
       where person_id = ${personId} and workspace_id in (${sql.join(workspaceIds)}) and mtime_ms >= ${since.getTime()})
     select floor(${seconds} / ${QUARTER_SECONDS}) as quarter, t.project, ${tokenSums(db, "own")}
     from t ${thenJoin(db)} watched_responses own using (transcript_id)
-    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${countsHere(db)}
+    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${COUNTS_HERE}
     group by 1, 2 order by 1, 2 nulls first`.execute(db);
   return rows.map(({ quarter, project, ...tokens }) => ({
     at: new Date(quarter * QUARTER_SECONDS * 1000).toISOString(),

@@ -68,7 +68,8 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   expect(usage.sessions).toHaveLength(5);
   expect(usage.sessions[0]).toMatchObject({ session_id: old.id, last_used_at: LONG_AGO.toISOString() });
   expect(usage.kinds.session_files).toBeGreaterThan(3_000_000);
-  for (const bytes of Object.values(usage.kinds)) expect(bytes).toBeGreaterThan(0);
+  const unused = Object.keys(usage.kinds).filter((kind) => !(usage.kinds[kind] > 0));
+  expect(unused).toEqual(world.env.SESSIONWELL_DATABASE_URL ? ["database"] : []);
   const dry = await world.cli(["gc", "--dry-run", "--yes", ...MONTH]);
   expect(dry.stdout).toMatch(
     new RegExp(`^session files +2.9 MB[^]*^${old.id} +sales +hibernated +40 days`, "m"),

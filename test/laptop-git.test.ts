@@ -81,8 +81,12 @@ test("facts, warnings and drift come from each person's own laptop", async () =>
   const [clone, unrelated] = await Promise.all([preview(bob), preview(eve)]);
   expect(kindsOf(clone)).toEqual(["worktree_changed", "new_commits", "files_no_longer_dirty"]);
   expect(clone.drift[1].detail).toContain("colleague");
+  expect(clone.drift[2].detail).toContain("not in yours");
   expect(kindsOf(unrelated)).toEqual(["worktree_changed"]);
   expect(unrelated.not_checked[0]).toMatch(/not checked.*another repository/);
+
+  elm.sh("git remote add origin git@git.example.test:shop");
+  expect(kindsOf(await preview(eve))).toContain("commit_missing");
 
   fern.reporter.kill("SIGSTOP");
   const asleep = await preview(ada);

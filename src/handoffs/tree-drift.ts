@@ -53,7 +53,8 @@ export async function treeDrift(handoff: HandoffRecord, place: Place, isAuthors:
     ],
   });
   if ("unknown" in now) return unchecked((!original && place.whyNone) || now.unknown);
-  if (place.isRemote && now !== original && !(await isSameRepository(handoff, now, git)))
+  const isOtherClone = place.isRemote === true && now !== original;
+  if (isOtherClone && !(await isSameRepository(handoff, now, git)))
     return unchecked(
       `${now.worktree} seems to be another repository than the handoff's. Resume from a clone of ${observed.remote ?? "that one"}`,
     );
@@ -72,18 +73,20 @@ export async function treeDrift(handoff: HandoffRecord, place: Place, isAuthors:
     });
   }
   try {
-    if (now.commit !== before.commit) drift.push(await commitDrift(before.commit, now, git));
+    if (now.commit !== before.commit) drift.push(await commitDrift(before.commit, now, git, isOtherClone));
   } catch (error) {
     return unchecked(messageOf(error));
   }
   const isWhole = before.dirty.length === before.dirtyCount && now.dirty.length === now.dirtyCount;
-  drift.push(...fileDrift(before.dirty, now.dirty, isWhole));
+  drift.push(...fileDrift(before.dirty, now.dirty, isWhole, isOtherClone));
   const notChecked = isWhole
     ? []
     : [`Dirty files after the first ${Math.max(before.dirty.length, now.dirty.length)}.`];
   if (now.hasSubmodules) notChecked.push("Changes inside submodules since the handoff.");
   if (own && own !== now.worktree)
     notChecked.push(`Your own worktree: the drift is that of ${now.worktree}.`);
+  if (isOtherClone)
+    notChecked.push(`The handoff's own worktree on ${observed.device}: the drift is that of yours.`);
   if (place.assumed) notChecked.push(place.assumed);
   return { drift, notChecked };
 }
@@ -105,6 +108,7 @@ async function commitDrift(
   from: string | null,
   { worktree, commit }: TreeState,
   git: GitDevice,
+  isOtherClone: boolean,
 ): Promise<Drift> {
   const move = `HEAD moved from ${from?.slice(0, 12) ?? "no commit"} to ${commit?.slice(0, 12) ?? "no commit"}`;
   if (!from) return { kind: "new_commits", detail: `${move}.` };
@@ -123,11 +127,16 @@ async function commitDrift(
         detail: `${move}, as by an amend, a rebase or another branch: ${history.dropped} gone, ${history.gained} new.`,
       };
     case "unknown":
+      if (isOtherClone)
+        return {
+          kind: "commit_missing",
+          detail: `Your clone lacks the handoff's commit ${from.slice(0, 12)}. Fetch it, or have its author push it.`,
+        };
       return { kind: "history_rewritten", detail: `${move}, and the two cannot be compared here.` };
   }
 }
 
-function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean): Drift[] {
+function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean, isOtherClone: boolean): Drift[] {
   const was = new Map(before.map((file) => [file.path, file]));
   const groups = { edited: [] as string[], staged: [] as string[], dirtied: [] as string[] };
   for (const file of now) {
@@ -149,7 +158,9 @@ function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean): Dri
     ...entry("files_staged", "Staged or unstaged", groups.staged),
     ...entry(
       "files_no_longer_dirty",
-      "Committed, reverted, stashed or removed",
+      isOtherClone
+        ? "Dirty in the handoff's worktree and not in yours, so you may lack those edits"
+        : "Committed, reverted, stashed or removed",
       isWhole ? [...was.keys()] : [],
     ),
   ];

@@ -23,10 +23,16 @@ export function momentOf(name: string, text: string, edge: "start" | "end" = "st
   );
 }
 
-export function filterFor(input: Parsed<typeof listInput>, userHome: string): (row: Row) => boolean {
+/** Where the person's home is not known, `~/shop` is looked for anywhere in a path. */
+export function filterFor(
+  input: Parsed<typeof listInput>,
+  userHome: string | undefined,
+): (row: Row) => boolean {
   const since = input.since ? momentOf("since", input.since) : undefined;
   const until = input.until ? momentOf("until", input.until, "end") : undefined;
-  const project = input.project?.replace(/^~(?=\/|$)/, () => userHome).replace(/(?<=.)\/+$/, "");
+  const project = input.project
+    ?.replace(/^~(\/|$)/, (_, slash) => (userHome === undefined ? "" : userHome + slash))
+    .replace(/(?<=.)\/+$/, "");
   const isInProject = (cwd: string, wanted: string) =>
     wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.toLowerCase().includes(wanted.toLowerCase());
   return (row) =>

@@ -21,7 +21,7 @@ import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
 const NO_TEXT =
-  "Its laptop reports only titles and figures. `sessionwell report --text` there sends prompts, replies and commands too.";
+  "Its laptop reports only titles and figures. With --text, sessionwell report sends prompts, replies and commands too.";
 
 declare module "../core/tool.ts" {
   interface Services {
@@ -41,7 +41,7 @@ export class Watch {
   }
 
   async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listed>> {
-    const wanted = filterFor(input, this.settings.userHome);
+    const wanted = filterFor(input, this.settings.team ? undefined : this.settings.userHome);
     const list = `watched ${input.query ?? ""}`;
     const after = keyAfter(list, input);
     const { index, machines, notes } = await this.source.refresh(call);

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Workspace } from "../account.tsx";
-import { type Chat, call, callPages } from "../api.ts";
+import { type Chat, call, callPages, isTeam } from "../api.ts";
 import { compact, dotted } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Action, Copyable, More } from "../parts/actions.tsx";
@@ -24,7 +24,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
           <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
             <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
             <Workspace id={chat.workspace_id} />
-            {dotted(chat.cwd, chat.git_branch)}
+            {dotted(isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
           </Heading>
           {chat.waiting_for && (
             <p class="notice warn">
@@ -43,6 +43,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
             }}
           />
           {chat.resume_command && <Copyable text={chat.resume_command} what="resume command" />}
+          {isTeam && chat.prompts.length === 0 && chat.note && <p class="quiet">{chat.note}</p>}
           {chat.resume_note && <p class="quiet">{chat.resume_note}</p>}
           {chat.last_reply && (
             <section>

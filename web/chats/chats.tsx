@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Workspace } from "../account.tsx";
-import { type Chat, callPages } from "../api.ts";
+import { type Chat, callPages, isTeam } from "../api.ts";
 import { dotted, endingOf, folderName, formatBytes } from "../format.ts";
 import { HINTS } from "../hints.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
@@ -102,7 +102,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
       </span>
       {line && <span class="excerpt">{line}</span>}
       <span class="line meta">
-        <span>{dotted(folderName(chat.cwd), chat.git_branch)}</span>
+        <span>{dotted(isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
         <When at={chat.last_activity_at} />
         <Gauge chat={chat} />
       </span>

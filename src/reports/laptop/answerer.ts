@@ -103,7 +103,7 @@ export class Answerer {
   /** The folder that the server means, if it may ask about it. */
   private async allowed(name: string): Promise<string | undefined> {
     if (this.named.has(name)) return this.named.get(name);
-    const own = [this.project ?? [], await this.chats.folders()].flat();
+    const own = [this.project ?? [], [...this.named.values()], await this.chats.folders()].flat();
     if (own.includes(name)) return name;
     for (const folder of own.filter((one) => isWithin(one, name)).slice(0, MOST_FOLDERS_TRIED))
       if ((await this.git.worktreeOf(folder)) === name) return name;

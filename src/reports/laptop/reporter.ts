@@ -8,6 +8,9 @@ import type { Sender, Sent } from "./sender.ts";
 import { Interruption, type ServerLink } from "./server-link.ts";
 
 const ROUND_MS = 1000;
+// With thousands of transcripts, looking every second would drain a battery.
+const REST = { perMsOfWork: 50, longestMs: 5000 };
+const MOST_ANSWERS_AT_ONCE = 8;
 const RETRY_MS = { first: 250, longest: 10_000 };
 const GOODBYE_MS = 2000;
 // So that a server which answers a long poll at once does not keep the laptop busy.
@@ -49,12 +52,14 @@ export class Reporter {
 
   private async sendRounds(ended: AbortSignal, listener: Listener): Promise<void> {
     let state: string | undefined;
-    for (let failures = 0; !ended.aborted; await pause(failures > 0 ? retryMs(failures) : ROUND_MS, ended)) {
+    for (let failures = 0; !ended.aborted; ) {
+      const before = process.cpuUsage();
+      let hasSent = false;
       try {
         await this.sender.greet(ended);
         const sent = await this.sender.send((await this.machine.look(ROUND_MS)).live, ended);
         if (state !== "connected") listener.connected(sent);
-        [state, failures] = ["connected", 0];
+        [state, failures, hasSent] = ["connected", 0, sent.sessions_sent > 0];
       } catch (error) {
         if (ended.aborted) return;
         const reason = asRefusal(error);
@@ -64,14 +69,24 @@ export class Reporter {
         if (state !== reason.message) listener.interrupted(reason);
         [state, failures] = [reason.message, failures + 1];
       }
+      await pause(
+        failures > 0 ? retryMs(failures) : restMs(hasSent ? 0 : process.cpuUsage(before).user / 1000),
+        ended,
+      );
     }
   }
 
   /** The rounds tell of any trouble with the server. */
   private async answerQuestions(ended: AbortSignal): Promise<void> {
+    const inHand = new Set<Promise<unknown>>();
     while (!ended.aborted) {
       const poll = await this.link.post("questions", {}, asked, ended).catch(() => undefined);
-      await Promise.all(poll?.questions.map((one) => this.answer(one, ended)) ?? []);
+      // A slow answer must not keep the next question from being taken.
+      for (const one of poll?.questions ?? []) {
+        if (inHand.size >= MOST_ANSWERS_AT_ONCE) await Promise.race(inHand);
+        const answering: Promise<unknown> = this.answer(one, ended).then(() => inHand.delete(answering));
+        inHand.add(answering);
+      }
       if (!poll?.questions.length) await pause(poll ? LEAST_POLL_MS : ROUND_MS, ended);
     }
   }
@@ -84,6 +99,10 @@ export class Reporter {
     const answer = data ? await this.answerer.answer(data).catch(() => null) : null;
     await this.link.post("answer", { id, answer }, z.unknown(), ended).catch(() => {});
   }
+}
+
+function restMs(workMs: number): number {
+  return Math.min(REST.longestMs, Math.max(ROUND_MS, workMs * REST.perMsOfWork));
 }
 
 function retryMs(failures: number): number {

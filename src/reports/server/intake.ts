@@ -32,14 +32,19 @@ export class Intake {
       if (!before && known.length >= MOST.laptops)
         throw tooMuch(`${MOST.laptops} laptops`, "Report from a home that has reported before.");
       const sends_text = hello.sends_text ? 1 : 0;
-      const isAsBefore = before?.sends_text === sends_text && before.workspace_id === workspace_id;
+      // A `--once` beside a running reporter does not take its place.
+      const listens = hello.listens || (before?.listens && !isSilent(before)) ? 1 : 0;
+      const isAsBefore =
+        before?.sends_text === sends_text &&
+        before.listens === listens &&
+        before.workspace_id === workspace_id &&
+        !isSilent(before);
       const laptop: Laptop = {
         ...{ person_id, laptop_id: hello.laptop_id, workspace_id, name: hello.name },
         sends_text,
-        // A `--once` beside a running reporter does not take its place.
-        listens: hello.listens || (before?.listens && !isSilent(before)) ? 1 : 0,
+        listens,
         revision: isAsBefore ? before.revision : newToken(),
-        live: isAsBefore && !isSilent(before) ? before.live : null,
+        live: isAsBefore ? before.live : null,
         seen_at: new Date().toISOString(),
       };
       await laptops.put(laptop);

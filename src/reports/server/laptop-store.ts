@@ -2,7 +2,7 @@ import type { Selectable } from "kysely";
 import { newToken } from "../../core/ids.ts";
 import type { Database, Schema } from "../../db/schema.ts";
 
-/** Six times as long as a reporter goes without a word. */
+/** Three times as long as a reporter goes without a word. */
 const SILENT_AFTER_MS = 30_000;
 
 export type Laptop = Selectable<Schema["laptops"]>;

@@ -64,8 +64,11 @@ export class Questions {
     try {
       const waiting = await this.take(laptop);
       if (waiting.length > 0 || ended.aborted) return { questions: waiting };
-      await within(waitMs, listener.woken.promise);
-      return { questions: ended.aborted ? [] : await this.take(laptop) };
+      const isWoken = await within(
+        waitMs,
+        listener.woken.promise.then(() => true),
+      );
+      return { questions: isWoken && !ended.aborted ? await this.take(laptop) : [] };
     } finally {
       this.listeners.delete(listener);
       ended.removeEventListener("abort", wake);
@@ -95,9 +98,11 @@ export class Questions {
     return rows.map(({ question_id, question }) => ({ id: question_id, question: JSON.parse(question) }));
   }
 
+  /** Only its latest poll, since an earlier one may be on a connection that died in silence. */
   private wake({ person_id, laptop_id }: LaptopKey): void {
-    for (const listener of this.listeners)
-      if (listener.person_id === person_id && listener.laptop_id === laptop_id) listener.woken.resolve();
+    [...this.listeners]
+      .findLast((one) => one.person_id === person_id && one.laptop_id === laptop_id)
+      ?.woken.resolve();
   }
 
   /** One query serves all of this front end's listeners. */

@@ -43,7 +43,10 @@ test("text is sent only while it is switched on, and masked", async () => {
     .state({ type: "last-prompt", lastPrompt: "Mend the quokka cart" })
     .tool("AskUserQuestion", { questions: [{ question: "Which quokka?" }] })
     .live("waiting");
-  const titled = laptop.chat().user("A quokka").state({ type: "ai-title", aiTitle: "Cart work" });
+  const titled = laptop
+    .chat()
+    .user(`A quokka ${"and more ".repeat(10_000)}`)
+    .state({ type: "ai-title", aiTitle: "Cart work" });
   const figures = { title: "", last_reply: "", prompts: [], commands: [], files_changed: [], open_todos: [] };
 
   expect(await laptop.once()).toMatchObject({ ok: true, sessions: 2, sessions_sent: 2, text: false });

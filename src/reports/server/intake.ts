@@ -8,9 +8,9 @@ import type { Database } from "../../db/schema.ts";
 import { changingIndex } from "../../watch/index/index-lock.ts";
 import { recount } from "../../watch/index/token-counts.ts";
 import { activeIn } from "../../watch/source.ts";
-import { WatchStore } from "../../watch/store.ts";
 import { liveFigures } from "../figures.ts";
 import type { Batch, Hello, Holdings, Receipt, SentLive } from "../wire.ts";
+import { BulkErasure } from "./bulk-erasure.ts";
 import { isSilent, type Laptop, LaptopStore } from "./laptop-store.ts";
 import { liveStateOf } from "./reported-sessions.ts";
 import { ReportedTranscripts } from "./reported-transcripts.ts";
@@ -25,7 +25,8 @@ export class Intake {
   async hello(caller: Caller, hello: Hello): Promise<Holdings> {
     const { personId: person_id } = caller;
     const workspace_id = await this.workspaceFor(caller, hello);
-    const { holdings, hasErased } = await changingIndex(this.db, person_id, async (tx) => {
+    const erasure = new BulkErasure(this.db);
+    const holdings = await changingIndex(this.db, person_id, async (tx) => {
       const laptops = new LaptopStore(tx);
       const known = await laptops.of(person_id);
       const before = known.find(({ laptop_id }) => laptop_id === hello.laptop_id);
@@ -48,21 +49,12 @@ export class Intake {
         seen_at: new Date().toISOString(),
       };
       await laptops.put(laptop);
-      const transcripts = new ReportedTranscripts(tx, laptop);
-      const hasErased = before?.sends_text === 1 && !sends_text;
-      if (hasErased) await transcripts.eraseText();
+      const transcripts = new ReportedTranscripts(tx, laptop, erasure);
+      if (before?.sends_text && !sends_text) await transcripts.eraseText();
       const unwatched = (await closedSessions(tx, caller)).map(({ session_id }) => session_id);
-      return {
-        hasErased,
-        holdings: {
-          revision: laptop.revision,
-          workspace_id,
-          transcripts: await transcripts.held(),
-          unwatched,
-        },
-      };
+      return { revision: laptop.revision, workspace_id, transcripts: await transcripts.held(), unwatched };
     });
-    if (hasErased) await new WatchStore(this.db).scrubLog();
+    await erasure.finish();
     // The server may have ended between a batch and its count.
     await recount(this.db, person_id);
     return holdings;
@@ -76,6 +68,7 @@ export class Intake {
       const laptop = await new LaptopStore(this.db).advance(key, batch.revision, { seen_at });
       return { revision: laptop?.revision ?? null };
     }
+    const erasure = new BulkErasure(this.db);
     const receipt = await changingIndex(this.db, caller.personId, async (tx) => {
       const laptop = await new LaptopStore(tx).advance(key, batch.revision, {
         seen_at,
@@ -88,7 +81,7 @@ export class Intake {
           "This token is not for the workspace that the laptop reports to.",
           "Start the reporter again.",
         );
-      const reported = new ReportedTranscripts(tx, laptop);
+      const reported = new ReportedTranscripts(tx, laptop, erasure);
       await reported.withdraw(withdrawn);
       await reported.markGone(gone);
       if (transcripts.length > 0 || live) await requireRoom(tx, caller.personId);
@@ -102,7 +95,7 @@ export class Intake {
       return { revision: isWhole ? laptop.revision : null };
     });
     await recount(this.db, caller.personId);
-    if (withdrawn.length > 0) await new WatchStore(this.db).scrubLog();
+    await erasure.finish();
     return receipt;
   }
 

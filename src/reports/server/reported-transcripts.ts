@@ -5,6 +5,7 @@ import { forgetSearchText, SearchBacklog } from "../../watch/index/search-index.
 import { spacedForSearch } from "../../watch/search-text.ts";
 import { summaryFigures } from "../figures.ts";
 import { GONE, type Holdings, type SentTranscript } from "../wire.ts";
+import type { BulkErasure } from "./bulk-erasure.ts";
 import type { Laptop } from "./laptop-store.ts";
 
 // About the room that a response takes.
@@ -18,6 +19,7 @@ export class ReportedTranscripts {
   constructor(
     private readonly tx: Database,
     private readonly laptop: Laptop,
+    private readonly erasure: BulkErasure,
   ) {}
 
   async held(): Promise<Holdings["transcripts"]> {
@@ -45,7 +47,16 @@ export class ReportedTranscripts {
         .values({ ...owner, session_id, path, inode: "" })
         .returning("transcript_id")
         .executeTakeFirstOrThrow());
-    if (before && sent.is_fresh) await eraseContent(tx, transcript_id);
+    if (before && sent.is_fresh) {
+      const text = await tx
+        .selectFrom("watched_items")
+        .select("item_id")
+        .where("transcript_id", "=", transcript_id)
+        .limit(1)
+        .execute();
+      if (text.length > 0) await this.erase([before], () => eraseContent(tx, transcript_id));
+      else await eraseContent(tx, transcript_id);
+    }
     const items = JSON.stringify(
       laptop.sends_text ? sent.items.map((item) => [...item, spacedForSearch(item[3])]) : [],
     );
@@ -97,11 +108,14 @@ export class ReportedTranscripts {
   async withdraw(sessionIds: string[]): Promise<void> {
     if (sessionIds.length === 0) return;
     const { person_id, laptop_id } = this.laptop;
-    const doomed = await this.all().select("transcript_id").where("session_id", "in", sessionIds).execute();
-    for (const { transcript_id } of doomed) {
+    const doomed = await this.all()
+      .select(["transcript_id", "size"])
+      .where("session_id", "in", sessionIds)
+      .execute();
+    await this.erase(doomed, async ({ transcript_id }) => {
       await eraseContent(this.tx, transcript_id);
       await this.tx.deleteFrom("transcripts").where("transcript_id", "=", transcript_id).execute();
-    }
+    });
     await this.tx
       .deleteFrom("watched_sessions")
       .where((where) => where.and({ person_id, laptop_id }))
@@ -118,8 +132,8 @@ export class ReportedTranscripts {
 
   /** Of stopped sessions too. */
   async eraseText(): Promise<void> {
-    const rows = await this.all().select(["transcript_id", "session_id", "summary"]).execute();
-    for (const { transcript_id, summary } of rows) {
+    const rows = await this.all().select(["transcript_id", "session_id", "size", "summary"]).execute();
+    await this.erase(rows, async ({ transcript_id, summary }) => {
       await forgetSearchText(this.tx, transcript_id);
       await this.tx.deleteFrom("watched_items").where("transcript_id", "=", transcript_id).execute();
       await this.tx
@@ -131,8 +145,18 @@ export class ReportedTranscripts {
         })
         .where("transcript_id", "=", transcript_id)
         .execute();
-    }
+    });
     await this.unquote(new Set(rows.map(({ session_id }) => session_id)));
+  }
+
+  private async erase<Row extends { size: number }>(
+    rows: Row[],
+    eraseOne: (row: Row) => Promise<void>,
+  ): Promise<void> {
+    const characters = rows.reduce((sum, { size }) => sum + size, 0);
+    await this.erasure.within(this.tx, characters, async () => {
+      for (const row of rows) await eraseOne(row);
+    });
   }
 
   /** The stored results of keyed updates quote a row. */

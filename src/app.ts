@@ -11,6 +11,7 @@ import { prepareHome } from "./core/home.ts";
 import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
+import type { Services } from "./core/tool.ts";
 import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
 import type { Device } from "./device/device.ts";
@@ -55,30 +56,12 @@ export async function openApp(settings: Settings): Promise<App> {
   const local = new LocalDevice(settings);
   const limits = settings.team ? new Limits(settings.personLimits, db, local) : undefined;
   const device = limits?.device ?? local;
-  const ownerOrHeir = inheritance(db, caller);
-  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
-  const sessions = new Sessions(new SessionStore(db), device, settings, index);
-  await sessions.reindex(ownerOrHeir);
-  const owner = { person_id: caller.personId, workspace_id: caller.workspaces[0].id };
-  const [laptops, questions] = [new LaptopStore(db), new Questions(db)];
-  const watch = new Watch(
-    db,
-    settings,
-    settings.team ? new ReportedSessions(laptops) : new OwnMachine(db, settings, owner),
-  );
-  const remoteChat = settings.team ? new LaptopChat(laptops, questions) : undefined;
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);
+  const questions = new Questions(db);
+  const parts = { db, settings, device, caller, conversations, hookFiles, questions };
   const dispatcher = new Dispatcher(
-    {
-      sessions,
-      runs: new Runs(sessions, device),
-      files: new SessionFiles(sessions, device),
-      snapshots: new Snapshots(index, sessions, device, settings.team),
-      storage: new Storage(db, sessions, device, hookFiles),
-      watch,
-      ...handoffServices({ db, settings, device, sessions, watch, conversations, hookFiles, remoteChat }),
-    },
+    await openServices(parts),
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
     new IdempotencyKeys(db),
@@ -88,4 +71,39 @@ export async function openApp(settings: Settings): Promise<App> {
     limits,
   );
   return { db, tokens: new Tokens(db), dispatcher, device, limits, questions, caller };
+}
+
+interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {
+  settings: Settings;
+  conversations: Conversations;
+  hookFiles: HookFiles;
+}
+
+async function openServices(parts: Parts): Promise<Services> {
+  const { db, settings, device, caller, hookFiles } = parts;
+  const ownerOrHeir = inheritance(db, caller);
+  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
+  const sessions = new Sessions(new SessionStore(db), device, settings, index);
+  await sessions.reindex(ownerOrHeir);
+  const { source, remoteChat } = settings.team ? chatsOnLaptops(parts) : chatsOnThisMachine(parts);
+  const watch = new Watch(db, settings, source);
+  return {
+    sessions,
+    runs: new Runs(sessions, device),
+    files: new SessionFiles(sessions, device),
+    snapshots: new Snapshots(index, sessions, device, settings.team),
+    storage: new Storage(db, sessions, device, hookFiles),
+    watch,
+    ...handoffServices({ ...parts, sessions, watch, remoteChat }),
+  };
+}
+
+function chatsOnLaptops({ db, questions }: Parts) {
+  const laptops = new LaptopStore(db);
+  return { source: new ReportedSessions(laptops), remoteChat: new LaptopChat(laptops, questions) };
+}
+
+function chatsOnThisMachine({ db, settings, caller }: Parts) {
+  const owner = { person_id: caller.personId, workspace_id: caller.workspaces[0].id };
+  return { source: new OwnMachine(db, settings, owner), remoteChat: undefined };
 }

@@ -191,6 +191,13 @@ describe("the door", () => {
     chunked.destroy();
   });
 
+  test("a body of very many values is refused unparsed, and the same as text is not", async () => {
+    const many = `[${'{},"\\"",'.repeat(200_000)}0]`;
+    expect((await send(mcp, { token, body: many })).status).toBe(413);
+    const body = { jsonrpc: "2.0", id: 1, method: "ping", params: { many } };
+    expect((await send(mcp, { token, body })).status).toBe(200);
+  });
+
   test("one person's unanswered bodies are bounded, and the room comes back", async () => {
     const greedy = await team.token("greedy", [workspace]);
     const part = Buffer.alloc(52 * MB, " ");

@@ -51,6 +51,11 @@ test("a token works from its creation to its revocation, and is never stored or 
   await expect(agent.call("well_list_workspaces")).rejects.toThrow();
 });
 
+test("a day that the calendar lacks is no expiry", async () => {
+  const args = ["token", "create", "--user", "late", "--workspace", "Personal", "--expires", "2130-02-31"];
+  expect((await shared.world.cli(args)).status).toBe(2);
+});
+
 test("an expired token is refused", async () => {
   const { team } = shared;
   const token = await team.token("two", [await team.workspace("Past")], {

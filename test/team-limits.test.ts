@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
-import { send } from "./support/http.ts";
+import { send, toolCall } from "./support/http.ts";
 import { needs } from "./support/programs.ts";
 import { sharedTeam } from "./support/team.ts";
 
@@ -187,6 +187,32 @@ test("a refusal for rate says how long to wait, and leaves reading, stopping and
     headers: { "retry-after": "1" },
     json: over("CALLS_PER_MINUTE"),
   });
+});
+
+test("calls that are refused anyway count too, and beyond the limit they store nothing", async () => {
+  const { team } = shared;
+  const token = await team.token("clumsy", [await team.workspace("Clumsy")], { readOnly: true });
+  const batch = (message) =>
+    send(`${team.url}/mcp`, { token, body: Array.from({ length: 100 }, (_, id) => ({ ...message, id })) });
+  const conversations = async () => (await team.db.selectFrom("conversations").selectAll().execute()).length;
+  for (const call of [
+    toolCall("execute_code", { code: "1" }),
+    toolCall("session_list", { workspace_id: "nowhere" }),
+    toolCall("session_list", { colour: "red" }),
+  ]) {
+    const before = await conversations();
+    const results = (await times(4, () => batch(call)))
+      .flatMap(({ text }) => text.match(/(?<=^data: ).+/gm))
+      .map((line) => JSON.parse(line).result.structuredContent);
+    const tooFast = results.filter(({ code }) => code === "resource_exhausted");
+    expect(tooFast[0]).toMatchObject({ ...over("CALLS_PER_MINUTE"), conversation_id: expect.any(String) });
+    expect((await conversations()) - before).toBe(results.length - tooFast.length);
+  }
+  expect((await batch(toolCall("no_such_tool"))).status).toBe(429);
+  for (const path of ["/api/me", "/mcp"]) {
+    const answers = await times(AT_ONCE, () => send(team.url + path, { token, body: "{" }));
+    expect(answers.map(({ status }) => status)).toContain(429);
+  }
 });
 
 test("code gives way to the server, and a person's busy sessions share one weight", async () => {

@@ -1,5 +1,9 @@
-import { beforeAll, describe, expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { openApp } from "../src/app.ts";
 import { Newcomers } from "../src/conversations/newcomers.ts";
+import { loadSettings } from "../src/core/settings.ts";
+import { TOOLS } from "../src/dispatch/catalogue.ts";
 import { sharedTeam } from "./support/team.ts";
 
 const LINK = "https://claude.ai/code/session_01BBBBBBBBBBBBBBBBBBBBBB";
@@ -150,6 +154,28 @@ test("a newcomer to several workspaces is told once, to one of their members", a
     "Editor",
     "build-box",
   ]);
+});
+
+test("newcomers are told oldest first, twenty at a time, and not into a connection that has dropped", async () => {
+  const { team, world } = shared;
+  const busy = await team.workspace("Busy");
+  const token = await team.token("host", [busy]);
+  const names = Array.from({ length: 21 }, (_, at) => `client-${at}`);
+  for (const name of names) {
+    await new Newcomers(team.db).note([busy], name);
+    await sleep(2);
+  }
+  const { db, dispatcher, tokens } = await openApp(
+    loadSettings({}, world.env, world.project, { team: true }),
+  );
+  onTestFinished(() => db.destroy());
+  const caller = await tokens.callerOf(token);
+  const tool = TOOLS.find(({ name }) => name === "well_list_workspaces");
+  const request = { tool, arguments: {}, caller, via: "mcp", opensConversation: true };
+  const told = async (isAbandoned) =>
+    (await dispatcher.dispatch({ ...request, isAbandoned })).result.newly_connected?.map(({ name }) => name);
+  expect(await told(() => true)).toBeUndefined();
+  expect([await told(), await told()]).toEqual([names.slice(0, 20), names.slice(20)]);
 });
 
 describe("a conversation with sessions in two workspaces", () => {

@@ -1,3 +1,4 @@
+import * as z from "zod";
 import type { TokenRequest } from "../access/tokens.ts";
 import { openApp } from "../app.ts";
 import type { Settings } from "../core/settings.ts";
@@ -48,7 +49,7 @@ export async function revoke(settings: Settings, idOrToken: string, options: Jso
 /** A bare `m` is refused, since it could mean minutes or months. */
 function expiryOf(text: string): string {
   const [, count, unit] = /^(\d+) ?(s|min|h|d|w)$/.exec(text.trim()) ?? [];
-  const date = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : Number.NaN;
+  const date = z.iso.date().safeParse(text.slice(0, 10)).success ? Date.parse(text) : Number.NaN;
   const at = unit
     ? Date.now() + Number(count) * SPAN_SECONDS[unit as keyof typeof SPAN_SECONDS] * 1000
     : date;

@@ -12,6 +12,8 @@ export interface ConversationClues {
   argument: string | undefined;
   hostChat(): string | undefined;
   sessionHolder(): Promise<string | undefined>;
+  /** A flood of calls must not fill the database. Without this, a fresh conversation is named and not stored. */
+  mayOpen: boolean;
 }
 
 const TOUCH_EVERY_MS = 60_000;
@@ -58,14 +60,18 @@ export class Conversations {
   }
 
   private async identify(caller: Caller, clues: ConversationClues): Promise<Conversation> {
+    const fresh = async (): Promise<Conversation> => ({
+      id: clues.mayOpen ? await this.open(caller, null) : newId("conv"),
+      source: "fresh",
+    });
     if (clues.argument !== undefined) {
       const id = await this.find(caller, "conversation_id", clues.argument);
-      return id ? { id, source: "argument" } : this.fresh(caller);
+      return id ? { id, source: "argument" } : fresh();
     }
     const hostChat = clues.hostChat();
     if (hostChat !== undefined) return { id: await this.ofHostChat(caller, hostChat), source: "host" };
     const holder = await clues.sessionHolder();
-    return holder ? { id: holder, source: "session" } : this.fresh(caller);
+    return holder ? { id: holder, source: "session" } : fresh();
   }
 
   async choiceOf({ id, source }: Conversation): Promise<string | undefined> {
@@ -89,10 +95,6 @@ export class Conversations {
 
   async ofHostChat(caller: Caller, hostChat: string): Promise<string> {
     return (await this.find(caller, "host_chat", hostChat)) ?? this.open(caller, hostChat);
-  }
-
-  private async fresh(caller: Caller): Promise<Conversation> {
-    return { id: await this.open(caller, null), source: "fresh" };
   }
 
   private async find(

@@ -3,6 +3,7 @@ import { shorten } from "../core/text.ts";
 import type { Database } from "../db/schema.ts";
 
 const LONGEST_NAME = 80;
+const MOST_TOLD_AT_ONCE = 20;
 const MOST_REMEMBERED = 10_000;
 
 /** The clients and devices that have connected to a workspace, and whether anyone has been told of each. */
@@ -39,7 +40,10 @@ export class Newcomers {
       .select("arrival_id")
       .where("workspace_id", "in", workspaceIds)
       .where("told", "=", 0)
-      .where("name", "<>", tidy(ownClient));
+      .where("name", "<>", tidy(ownClient))
+      .groupBy("arrival_id")
+      .orderBy(({ fn }) => fn.min("connected_at"))
+      .limit(MOST_TOLD_AT_ONCE);
     const rows = await this.db
       .updateTable("connections")
       .set({ told: 1 })

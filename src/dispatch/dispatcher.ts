@@ -5,7 +5,7 @@ import { type HostChats, toolUseIdIn } from "../conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../conversations/idempotency.ts";
 import type { Newcomers } from "../conversations/newcomers.ts";
 import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
-import { Refusal } from "../core/errors.ts";
+import { attempt, Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
@@ -27,6 +27,8 @@ export interface Request {
   clientName?: string | undefined;
   meta?: Record<string, unknown> | undefined;
   cancelled?: AbortSignal | undefined;
+  /** Whether the connection has dropped, so that nobody will read the answer. */
+  isAbandoned?: () => boolean;
   progress?: Call["progress"];
 }
 
@@ -69,9 +71,12 @@ export class Dispatcher {
     let conversation: Conversation | undefined;
     let reply: Reply;
     try {
-      await this.noteClient(request.caller, request.clientName);
-      if (request.opensConversation) conversation = await this.conversationOf(request);
-      const admitted = await this.admit(request, conversation, began);
+      const parsed = attempt(() => parseArguments(request.tool, request.arguments));
+      const tooFast = this.limits?.countCall(request.caller, request.tool, parsed);
+      if (!tooFast) await this.noteClient(request.caller, request.clientName);
+      if (request.opensConversation) conversation = await this.conversationOf(request, !tooFast);
+      if (tooFast) throw tooFast;
+      const admitted = await this.admit(request, parsed, conversation, began);
       const answer = this.answer(request.tool, admitted);
       // A person at a terminal would rather wait than ask again.
       reply =
@@ -86,7 +91,8 @@ export class Dispatcher {
 
   /** Last of all, and only to an answer that someone will read, since each notice is given once. */
   private async addNotices(request: Request, call: Call, { result }: Reply): Promise<void> {
-    if (!isWellTool(request.tool) || !request.opensConversation || request.cancelled?.aborted) return;
+    if (!isWellTool(request.tool) || !request.opensConversation) return;
+    if (request.cancelled?.aborted || request.isAbandoned?.()) return;
     const newcomers = await this.newcomers
       .take(call.readableWorkspaceIds, request.clientName)
       .catch(() => []);
@@ -94,22 +100,32 @@ export class Dispatcher {
   }
 
   /** Comes before validation, since a refusal names its conversation too. */
-  private conversationOf({ caller, arguments: given, meta }: Request): Promise<Conversation> {
+  private conversationOf(
+    { caller, arguments: given, meta }: Request,
+    mayOpen: boolean,
+  ): Promise<Conversation> {
     return this.conversations.resolve(caller, {
       argument: idIn(given.ai_session_id) ?? idIn(given.conversation_id),
       hostChat: () => this.hostChats.of(meta),
       sessionHolder: () =>
         this.services.sessions.holderOf(caller, idIn(given.session_id), idIn(given.run_id)),
+      mayOpen,
     });
   }
 
   private async admit(
     request: Request,
+    parsed: Result | undefined,
     conversation: Conversation | undefined,
     began: number,
   ): Promise<Admitted> {
     const { tool, caller, via } = request;
-    const { idempotency_key, conversation_id: _, ...input } = parseArguments(tool, request.arguments);
+    // Arguments that could not be read are read again here, for the refusal.
+    const {
+      idempotency_key,
+      conversation_id: _,
+      ...input
+    } = parsed ?? parseArguments(tool, request.arguments);
     const action = actionOf(tool, input);
     if (action !== null && caller.readOnly) throw onlyReads(tool);
     requireOwnConversation(request.arguments, conversation);

@@ -6,6 +6,9 @@ import { TurnedAway } from "./refusals.ts";
 /** Half as much again as the largest file that a tool takes, in base 64. */
 export const LARGEST_BODY = 64 * MB;
 const MOST_IN_HAND = 4 * LARGEST_BODY;
+// Parsing holds everyone up, for a time that grows with the values and hardly with the bytes.
+const MOST_VALUES = 500_000;
+const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET] = Buffer.from('"\\,{[');
 
 /** Reads requests' bodies, and counts each against its sender until it has been answered. */
 export class Bodies {
@@ -13,6 +16,7 @@ export class Bodies {
 
   async json(exchange: HttpBindings, personId: string, mostBytes: number): Promise<unknown> {
     const body = await this.read(exchange, personId, mostBytes);
+    if (body.length > MOST_VALUES && valuesIn(body) > MOST_VALUES) throw tooManyValues();
     try {
       return JSON.parse(body.toString());
     } catch {
@@ -50,6 +54,26 @@ export class Bodies {
     else this.inHand.delete(personId);
     return total;
   }
+}
+
+/** Near enough: each value follows a comma, or opens a list or an object. */
+function valuesIn(json: Buffer): number {
+  let [values, isInText] = [0, false];
+  for (let at = 0; at < json.length && values <= MOST_VALUES; at++) {
+    const byte = json[at];
+    if (byte === BACKSLASH) at++;
+    else if (byte === QUOTE) isInText = !isInText;
+    else if (!isInText && (byte === COMMA || byte === BRACE || byte === BRACKET)) values++;
+  }
+  return values;
+}
+
+function tooManyValues(): TurnedAway {
+  return new TurnedAway(
+    "too_large",
+    `The request has over ${MOST_VALUES} JSON values.`,
+    "Send large data as text, in a file.",
+  );
 }
 
 function cutOff(): TurnedAway {

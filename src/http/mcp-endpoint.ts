@@ -8,6 +8,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Context } from "hono";
 import type { Settings } from "../core/settings.ts";
+import { toolsIn } from "../dispatch/catalogue.ts";
 import type { Request as Call, Dispatcher } from "../dispatch/dispatcher.ts";
 import type { Limits } from "../limits/limits.ts";
 import { type Backend, serverFactory } from "../mcp/server.ts";
@@ -17,14 +18,12 @@ import type { Calls } from "./calls.ts";
 import { Cancellations, clientNameIn, sessionIdFor } from "./legacy-clients.ts";
 import { TurnedAway } from "./refusals.ts";
 
-// The dispatcher counts the first, and the second must always get through.
-const UNCOUNTED: unknown[] = ["tools/call", "notifications/cancelled"];
-
 /** What is read here before the SDK has validated it. A batch is an array, and has none of it. */
 interface Message {
   id?: unknown;
   method?: unknown;
   params?: {
+    name?: unknown;
     requestId?: unknown;
     clientInfo?: { name?: unknown };
     _meta?: { progressToken?: unknown; [CLIENT_INFO_META_KEY]?: { name?: unknown } };
@@ -34,6 +33,7 @@ interface Message {
 /** Streamable HTTP for both protocol revisions. Each request gets a server of its own, and leaves nothing. */
 export class McpEndpoint {
   private readonly createServer: ReturnType<typeof serverFactory>;
+  private readonly toolNames: Set<unknown>;
   private readonly cancellations = new Cancellations();
   private readonly modern = createMcpHandler(({ authInfo }) => authInfo?.extra?.server as Server, {
     legacy: "reject",
@@ -46,6 +46,7 @@ export class McpEndpoint {
     private readonly limits: Limits | undefined,
   ) {
     this.createServer = serverFactory(settings);
+    this.toolNames = new Set(toolsIn(settings.toolsets).map(({ name }) => name));
   }
 
   async answer(context: Context<TeamEnv>): Promise<Response> {
@@ -56,15 +57,22 @@ export class McpEndpoint {
       parsedBody = await context.var.json(LARGEST_BODY);
     } catch (error) {
       if (!(error instanceof TurnedAway && error.reason === "bad_body")) throw error;
+      this.limits?.countRequest(context.var.caller);
       return protocolError(400, ProtocolErrorCode.ParseError, error.message);
     }
     const message: Message = parsedBody ?? {};
-    if (!UNCOUNTED.includes(message.method)) this.limits?.countRequest(context.var.caller);
+    for (const each of Array.isArray(message) ? message : [message])
+      if (this.countsAsRequest(each ?? {})) this.limits?.countRequest(context.var.caller);
     const server = await this.serverFor(context, message);
     if (await isLegacyRequest(context.req.raw, parsedBody))
       return answerLegacy(server, context.req.raw, parsedBody);
     const authInfo = { token: "", clientId: "", scopes: [], extra: { server } };
     return this.modern.fetch(context.req.raw, { parsedBody, authInfo });
+  }
+
+  /** The dispatcher counts the calls of tools, and a cancellation must always get through. */
+  private countsAsRequest({ method, params }: Message): boolean {
+    return method === "tools/call" ? !this.toolNames.has(params?.name) : method !== "notifications/cancelled";
   }
 
   private async serverFor(context: Context<TeamEnv>, message: Message): Promise<Server> {
@@ -73,15 +81,16 @@ export class McpEndpoint {
     const clientName = ownNameIn(message) ?? clientNameIn(sessionId);
     // A request's id is unique only within its session.
     const keyOf = (id: unknown) => JSON.stringify([caller.personId, sessionId, id]);
-    if (message.method !== "tools/call") await this.dispatcher.noteClient(caller, clientName);
+    if (this.countsAsRequest(message)) await this.dispatcher.noteClient(caller, clientName);
     if (message.method === "notifications/cancelled" && sessionId)
       this.cancellations.cancel(keyOf(message.params?.requestId));
+    const known = { clientName, isAbandoned: () => context.env.incoming.socket.destroyed };
     const dispatch = (call: Call) =>
       message.method === "tools/call" && sessionId
         ? this.cancellations.during(keyOf(message.id), (cancelled) =>
-            this.calls.dispatch(admission, { ...call, clientName, cancelled }),
+            this.calls.dispatch(admission, { ...call, ...known, cancelled }),
           )
-        : this.calls.dispatch(admission, { ...call, clientName });
+        : this.calls.dispatch(admission, { ...call, ...known });
     const backend: Backend = { caller, dispatcher: { dispatch } };
     return this.createServer(async () => backend);
   }

@@ -18,7 +18,7 @@ const LANES = {
   work: "calls that run or write",
   reading: "calls that read",
   ending: "calls that stop, cancel or delete",
-  requests: "requests other than tool calls",
+  requests: "requests other than valid tool calls",
 };
 type Lane = keyof typeof LANES;
 
@@ -43,12 +43,18 @@ export class Limits {
 
   /** For a request that is not a tool call. A refusal has `retry_after_seconds` in its details. */
   countRequest(caller: Caller): void {
-    this.count(caller, "requests");
+    const refusal = this.count(caller, "requests");
+    if (refusal) throw refusal;
+  }
+
+  /** Gives the refusal, if there is one. `input` is absent when the arguments could not be read. */
+  countCall(caller: Caller, tool: Tool, input: Result | undefined): Refusal | undefined {
+    return this.count(caller, input ? laneOf(tool, input) : "requests");
   }
 
   async admit(caller: Caller, tool: Tool, input: Result, work: () => Promise<Result>): Promise<Result> {
     const name = laneOf(tool, input);
-    const lane = this.count(caller, name);
+    const lane = this.lane(caller, name);
     if (lane.inFlight >= this.limits.callsAtOnce) throw tooManyAtOnce(this.limits.callsAtOnce, LANES[name]);
     lane.inFlight++;
     try {
@@ -61,12 +67,15 @@ export class Limits {
     }
   }
 
-  private count({ personId }: Caller, name: Lane): { inFlight: number } {
+  private count(caller: Caller, name: Lane): Refusal | undefined {
+    const seconds = this.lane(caller, name).rate.take();
+    return seconds > 0 ? tooFast(this.limits.callsPerMinute, LANES[name], seconds) : undefined;
+  }
+
+  private lane({ personId }: Caller, name: Lane): { rate: Rate; inFlight: number } {
     const key = `${personId} ${name}`;
     const lane = this.lanes.get(key) ?? { rate: new Rate(this.limits.callsPerMinute), inFlight: 0 };
     this.lanes.set(key, lane);
-    const seconds = lane.rate.take();
-    if (seconds > 0) throw tooFast(this.limits.callsPerMinute, LANES[name], seconds);
     return lane;
   }
 

@@ -50,8 +50,10 @@ export function serveResources(server: Server, open: () => Promise<Backend>): vo
 }
 
 async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string; name: string }[]> {
-  const { files = [] } = await ask(sessionFiles, { session_id: sessionId, page_size: LARGEST_PAGE });
-  return (files as FileRow[])
+  const listing = await ask(sessionFiles, { session_id: sessionId, page_size: LARGEST_PAGE });
+  // A session that has gone has no files, but a list cut short by a limit would pass for whole.
+  if (listing.code === "resource_exhausted") throw protocolError(listing);
+  return ((listing.files ?? []) as FileRow[])
     .filter(({ type }) => type === "file")
     .map(({ path, size }) => ({
       uri: `sessionwell://session/${sessionId}/files/${encodeURIComponent(path)}`,

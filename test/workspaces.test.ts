@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { openApp } from "../src/app.ts";
+import { beforeAll, describe, expect, test } from "vitest";
 import { Newcomers } from "../src/conversations/newcomers.ts";
-import { loadSettings } from "../src/core/settings.ts";
-import { TOOLS } from "../src/dispatch/catalogue.ts";
+import { begin, send, toolCall } from "./support/http.ts";
 import { sharedTeam } from "./support/team.ts";
 
 const LINK = "https://claude.ai/code/session_01BBBBBBBBBBBBBBBBBBBBBB";
@@ -157,7 +155,7 @@ test("a newcomer to several workspaces is told once, to one of their members", a
 });
 
 test("newcomers are told oldest first, twenty at a time, and not into a connection that has dropped", async () => {
-  const { team, world } = shared;
+  const { team } = shared;
   const busy = await team.workspace("Busy");
   const token = await team.token("host", [busy]);
   const names = Array.from({ length: 21 }, (_, at) => `client-${at}`);
@@ -165,16 +163,18 @@ test("newcomers are told oldest first, twenty at a time, and not into a connecti
     await new Newcomers(team.db).note([busy], name);
     await sleep(2);
   }
-  const { db, dispatcher, tokens } = await openApp(
-    loadSettings({}, world.env, world.project, { team: true }),
+  const [mcp, body] = [`${team.url}/mcp`, toolCall("well_list_workspaces")];
+  const logged = team.log.length;
+  // So that the request and the end of its connection are both there when the server looks.
+  team.server.kill("SIGSTOP");
+  const dropped = begin(mcp, { token });
+  await new Promise((closed) =>
+    dropped.on("close", closed).end(JSON.stringify(body), () => dropped.destroy()),
   );
-  onTestFinished(() => db.destroy());
-  const caller = await tokens.callerOf(token);
-  const tool = TOOLS.find(({ name }) => name === "well_list_workspaces");
-  const request = { tool, arguments: {}, caller, via: "mcp", opensConversation: true };
-  const told = async (isAbandoned) =>
-    (await dispatcher.dispatch({ ...request, isAbandoned })).result.newly_connected?.map(({ name }) => name);
-  expect(await told(() => true)).toBeUndefined();
+  team.server.kill("SIGCONT");
+  await expect.poll(() => team.log.slice(logged)).toMatch(/"status":499|well_list_workspaces/);
+  const told = async () =>
+    (await send(mcp, { token, body })).json.result.structuredContent.newly_connected.map(({ name }) => name);
   expect([await told(), await told()]).toEqual([names.slice(0, 20), names.slice(20)]);
 });
 

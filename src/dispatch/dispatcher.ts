@@ -28,7 +28,7 @@ export interface Request {
   meta?: Record<string, unknown> | undefined;
   cancelled?: AbortSignal | undefined;
   /** Whether the connection has dropped, so that nobody will read the answer. */
-  isAbandoned?: () => boolean;
+  isAbandoned?: () => Promise<boolean>;
   progress?: Call["progress"];
 }
 
@@ -92,7 +92,7 @@ export class Dispatcher {
   /** Last of all, and only to an answer that someone will read, since each notice is given once. */
   private async addNotices(request: Request, call: Call, { result }: Reply): Promise<void> {
     if (!isWellTool(request.tool) || !request.opensConversation) return;
-    if (request.cancelled?.aborted || request.isAbandoned?.()) return;
+    if (request.cancelled?.aborted || (await request.isAbandoned?.())) return;
     const newcomers = await this.newcomers
       .take(call.readableWorkspaceIds, request.clientName)
       .catch(() => []);

@@ -15,6 +15,7 @@ import { type Backend, serverFactory } from "../mcp/server.ts";
 import type { TeamEnv } from "./admission.ts";
 import { LARGEST_BODY } from "./bodies.ts";
 import type { Calls } from "./calls.ts";
+import { hasDropped } from "./exchange.ts";
 import { Cancellations, clientNameIn, sessionIdFor } from "./legacy-clients.ts";
 import { TurnedAway } from "./refusals.ts";
 
@@ -84,7 +85,7 @@ export class McpEndpoint {
     if (this.countsAsRequest(message)) await this.dispatcher.noteClient(caller, clientName);
     if (message.method === "notifications/cancelled" && sessionId)
       this.cancellations.cancel(keyOf(message.params?.requestId));
-    const known = { clientName, isAbandoned: () => context.env.incoming.socket.destroyed };
+    const known = { clientName, isAbandoned: () => hasDropped(context.env) };
     const dispatch = (call: Call) =>
       message.method === "tools/call" && sessionId
         ? this.cancellations.during(keyOf(message.id), (cancelled) =>

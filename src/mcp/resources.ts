@@ -43,8 +43,10 @@ export function serveResources(server: Server, open: () => Promise<Backend>): vo
     const page = await ask(sessionList, { page_size: SESSIONS_PER_PAGE, cursor: params?.cursor });
     if (!page.ok) throw protocolError(page);
     const sessions = page.sessions as { session_id: string }[];
-    const files = await Promise.all(sessions.map(({ session_id }) => topLevelFiles(ask, session_id)));
-    return { resources: files.flat(), nextCursor: (page.next_cursor as string | null) ?? undefined };
+    const resources = [];
+    // In turn, since a person may be allowed fewer calls at once than a page has sessions.
+    for (const { session_id } of sessions) resources.push(...(await topLevelFiles(ask, session_id)));
+    return { resources, nextCursor: (page.next_cursor as string | null) ?? undefined };
   });
   server.setRequestHandler("resources/read", ({ params }) => readResource(ask, params.uri));
 }

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
@@ -83,6 +83,8 @@ test("a wrong URL is explained without its password, and the command ends", {
     [url.replace(`:${PASSWORD}`, ""), /wants a password/],
     [`${url}_absent`, /does not exist/],
     [latin, /needs UTF8/],
+    [`${url}?sslmode=verify-full`, /No secure connection.*does not support SSL/],
+    [`${url}?sslrootcert=absent.pem`, /No secure connection.*absent.pem/],
     [`postgres://127.0.0.1:${port}/${PASSWORD}@127.0.0.1/db`, /percent-encoded/],
     ["", /Every process can read/, "--database-url", url],
   ];
@@ -93,6 +95,15 @@ test("a wrong URL is explained without its password, and the command ends", {
   const world = newWorld();
   world.write("state/config.json", `{"database_url": ${PASSWORD}}`);
   expect((await command(world, "", "ls")).error).not.toContain(PASSWORD.slice(0, 6));
+});
+
+test("an owner who is no superuser will do, with the password in ~/.pgpass", async (context) => {
+  const { url, port } = await postgres(context);
+  psql(url, `create role plain login password '${PASSWORD}'`);
+  const name = newDatabase(url, "owner plain").split("/").at(-1);
+  const world = newWorld(at(`postgres://plain@127.0.0.1:${port}/${name}`));
+  chmodSync(world.write("user/.pgpass", `*:*:*:plain:${PASSWORD}\n`), 0o600);
+  expect(await world.cli(["ls", "--json"])).toMatchObject({ status: 0, stderr: "" });
 });
 
 test("a database that crashes or freezes under load gives clear errors, and loses no acknowledged write", async (context) => {

@@ -1,6 +1,8 @@
 import { errnoOf, messageOf, Refusal } from "../core/errors.ts";
 
 const CHECK_URL = "Check SESSIONWELL_DATABASE_URL.";
+// These do not pass by themselves. The last is a certificate's file that cannot be read.
+const WRONG_TLS = /does not support SSL|certificate|, open '/;
 const REPEAT = "A write that was under way may have happened: one with an idempotency_key is safe to repeat.";
 
 /** The database is away, and the same request may succeed once it is back. */
@@ -27,6 +29,13 @@ export function explain(error: unknown, place: string): unknown {
   // pg gives this failure no code.
   if (state === undefined && reason.includes("password must be"))
     return new Refusal("permission_denied", `The database at ${place} wants a password.`, CHECK_URL);
+  if (state === undefined && WRONG_TLS.test(reason)) {
+    return new Refusal(
+      "dependency_missing",
+      `No secure connection can be made to the database at ${place}: ${reason}.`,
+      "Check sslmode and the certificate files in SESSIONWELL_DATABASE_URL.",
+    );
+  }
   if (state === undefined || /^(08|57P|25P03)/.test(state)) return new Outage(place, reason);
   const said = `The database at ${place} refused: ${reason}.`;
   if (state.startsWith("28")) return new Refusal("permission_denied", said, CHECK_URL);

@@ -27,6 +27,8 @@ const SESSION_SETTINGS = `set statement_timeout = '30s'; set idle_in_transaction
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
 export function openPostgres(url: string): Database {
+  // pg warns of its next release when it reads ~/.pgpass, which would break a log of JSON lines.
+  process.noDeprecation ||= true;
   return new Kysely<Schema>({
     dialect: {
       createAdapter: () => new QueueingAdapter(),

@@ -185,6 +185,38 @@ test("stop, title and delete hold against later reports, and a removal on the la
   });
 });
 
+test("a removal leaves no row behind, of a session on two laptops or of one without a transcript", async () => {
+  const ada = await reporting("elm");
+  const [elm, oak] = [ada.laptop, new Laptop(shared.team, ada, "oak")];
+  const devices = async () => (await ada.list()).sessions.map(({ device }) => device);
+  const remove = async (laptop, id) => {
+    await laptop.world.cli(["watch", "remove", id]);
+    await laptop.once();
+  };
+  for (const laptop of [elm, oak]) laptop.chat({ id: "both" }).user("One");
+  rmSync(oak.chat({ id: "bare" }).live("busy").path);
+  for (const laptop of [elm, oak]) await laptop.once();
+  expect(await devices()).toEqual(["oak", "oak"]);
+  await oak.world.cli(["watch", "remove", "bare"]);
+  await remove(oak, "both");
+  expect(await devices()).toEqual(["elm"]);
+  await remove(elm, "both");
+  expect(await devices()).toEqual([]);
+});
+
+test("of two reporters that disagree on text, the one that sends it gives way", async () => {
+  const { laptop, get } = await reporting();
+  const chat = laptop.chat().user("A potoroo");
+  await laptop.start();
+  const busy = setInterval(() => chat.reply("Yes."), 200);
+  onTestFinished(() => clearInterval(busy));
+  expect(await laptop.world.cli([...laptop.args, "--text"])).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("without --text"),
+  });
+  await soon(() => get(chat)).toMatchObject({ prompts: [] });
+});
+
 test("a killed reporter, a stopped server and a restored backup lose and double nothing", async () => {
   const { team } = shared;
   const { laptop, get, list, user } = await reporting();

@@ -117,6 +117,10 @@ export const holdings = z.object({
   transcripts: z.array(z.object({ key: z.string(), session_id: z.string(), mark: z.string() })),
   /** Stopped or removed on the server. */
   unwatched: z.array(z.string()),
+  /** Listed because they were live, and still without a transcript. */
+  bare: z.array(z.string()),
+  /** Text was off until this hello. */
+  is_text_new: z.boolean(),
 });
 
 export const batch = fromLaptop.extend({

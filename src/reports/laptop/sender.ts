@@ -1,5 +1,7 @@
+import { Refusal } from "../../core/errors.ts";
 import { KB } from "../../core/text.ts";
 import type { LiveState } from "../../watch/live.ts";
+import { activeIn } from "../../watch/source.ts";
 import type { WatchState } from "../../watch/store.ts";
 import { liveFigures } from "../figures.ts";
 import {
@@ -21,6 +23,7 @@ import { Interruption, type ServerLink } from "./server-link.ts";
 const BATCH_BYTES = 256 * KB;
 const HEARTBEAT_MS = 5000;
 const MOST_FRESH_STARTS = 5;
+const TEXT_SWITCH_MS = 60_000;
 
 export interface Sent {
   workspace_id: string;
@@ -39,6 +42,8 @@ interface Held {
   workspaceId: string;
   transcripts: Map<string, { session_id: string; mark: string }>;
   unwatched: Set<string>;
+  /** May be listed there without a transcript. */
+  bare: Set<string>;
   live?: string;
 }
 
@@ -55,6 +60,7 @@ export class Sender {
   private readonly deltas: Deltas;
   private held: Held | undefined;
   private lastPostAt = 0;
+  private textSwitchedOnAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly link: ServerLink,
@@ -66,17 +72,19 @@ export class Sender {
 
   async greet(ended: AbortSignal): Promise<Held> {
     if (this.held) return this.held;
-    const { revision, workspace_id, transcripts, unwatched } = await this.link.post(
+    const { revision, workspace_id, transcripts, unwatched, bare, is_text_new } = await this.link.post(
       "hello",
       this.hello,
       holdings,
       ended,
     );
+    if (is_text_new) this.noteTextSwitchedOn();
     this.held = {
       revision,
       workspaceId: workspace_id,
       transcripts: new Map(transcripts.map(({ key, ...rest }) => [key, rest])),
       unwatched: new Set(unwatched),
+      bare: new Set(bare),
     };
     return this.held;
   }
@@ -99,6 +107,18 @@ export class Sender {
     );
   }
 
+  /** Two reporters that disagree would erase all text and send it again for ever. */
+  private noteTextSwitchedOn(): void {
+    if (performance.now() - this.textSwitchedOnAt < TEXT_SWITCH_MS) {
+      throw new Refusal(
+        "conflict",
+        "Another reporter of this home, without --text, keeps erasing the text that this one sends.",
+        "Stop the other, which may be a service, or give it --text too.",
+      );
+    }
+    this.textSwitchedOnAt = performance.now();
+  }
+
   private async round(round: Round, liveState: LiveState): Promise<Sent> {
     const { held, tally } = round;
     const [states, all] = [await this.list.states(), await this.list.transcripts()];
@@ -111,6 +131,7 @@ export class Sender {
     const waits = whole.waits.filter(([id]) => isWanted(id));
     const live = this.hello.sends_text ? { ...whole, waits } : liveFigures({ ...whole, waits });
     const liveText = JSON.stringify(live);
+    for (const id of activeIn(liveState)) if (isWanted(id)) held.bare.add(id);
     while (due.length > 0 || held.live !== liveText || performance.now() - this.lastPostAt > HEARTBEAT_MS) {
       const transcripts = await this.fill(round, due);
       await this.post(round, { transcripts, live: held.live === liveText ? undefined : live });
@@ -132,23 +153,22 @@ export class Sender {
 
   /** Tells of what the server has, and this machine has removed or lost. */
   private async takeBack(round: Round, states: Map<string, WatchState>, all: Listed[]): Promise<void> {
-    const { transcripts } = round.held;
+    const { transcripts, bare } = round.held;
+    const isRemoved = (id: string) => states.get(id) === "removed";
+    const removed = [...new Set([...sessionsIn(round.held), ...bare])].filter(isRemoved);
+    while (removed.length > 0) await this.post(round, { withdrawn: removed.splice(0, MOST_IN_A_BATCH.keys) });
+    for (const id of bare) if (isRemoved(id)) bare.delete(id);
+
     const known = new Set(all.map(({ key }) => key));
-    const isRemoved = ({ session_id }: { session_id: string }) => states.get(session_id) === "removed";
-    const stale = [...transcripts].filter(
-      ([key, one]) => isRemoved(one) || (!known.has(key) && one.mark !== GONE),
-    );
-    while (stale.length > 0) {
-      const some = stale.splice(0, MOST_IN_A_BATCH.keys);
-      await this.post(round, {
-        withdrawn: some.flatMap(([, one]) => (isRemoved(one) ? one.session_id : [])),
-        gone: some.flatMap(([key, one]) => (isRemoved(one) ? [] : key)),
-      });
-      for (const [key, one] of some) {
-        if (isRemoved(one)) transcripts.delete(key);
-        else one.mark = GONE;
+    const lost: string[] = [];
+    for (const [key, one] of transcripts) {
+      if (isRemoved(one.session_id)) transcripts.delete(key);
+      else if (!known.has(key) && one.mark !== GONE) {
+        one.mark = GONE;
+        lost.push(key);
       }
     }
+    while (lost.length > 0) await this.post(round, { gone: lost.splice(0, MOST_IN_A_BATCH.keys) });
   }
 
   /** Takes from `due` what it has sent whole. */

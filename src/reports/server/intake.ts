@@ -52,7 +52,14 @@ export class Intake {
       const transcripts = new ReportedTranscripts(tx, laptop, erasure);
       if (before?.sends_text && !sends_text) await transcripts.eraseText();
       const unwatched = (await closedSessions(tx, caller)).map(({ session_id }) => session_id);
-      return { revision: laptop.revision, workspace_id, transcripts: await transcripts.held(), unwatched };
+      return {
+        revision: laptop.revision,
+        workspace_id,
+        transcripts: await transcripts.held(),
+        unwatched,
+        bare: await transcripts.bareSessions(),
+        is_text_new: before?.sends_text === 0 && hello.sends_text,
+      };
     });
     await erasure.finish();
     // The server may have ended between a batch and its count.

@@ -31,6 +31,18 @@ export class ReportedTranscripts {
     return rows.map(({ path, ...held }) => ({ key: path.slice(this.pathOf("").length), ...held }));
   }
 
+  async bareSessions(): Promise<string[]> {
+    const { person_id, laptop_id } = this.laptop;
+    const rows = await this.tx
+      .selectFrom("watched_sessions")
+      .select("session_id")
+      .where((where) => where.and({ person_id, laptop_id }))
+      .where("watch_state", "<>", "removed")
+      .except(this.all().select("session_id"))
+      .execute();
+    return rows.map(({ session_id }) => session_id);
+  }
+
   async take(sent: SentTranscript, workspace_id: string): Promise<void> {
     const { tx, laptop } = this;
     const { session_id, summary } = sent;
@@ -126,6 +138,16 @@ export class ReportedTranscripts {
         this.tx.selectFrom("transcripts").select("session_id").where("person_id", "=", person_id),
       )
       .where("watch_state", "<>", "removed")
+      .execute();
+    // What is left of them is another laptop's.
+    await this.tx
+      .updateTable("watched_sessions")
+      .set({
+        laptop_id: sql`coalesce((select max(substr(path, 1, ${sql.lit(laptop_id.length)})) from transcripts t
+          where t.person_id = ${person_id} and t.session_id = watched_sessions.session_id and path not like '/%'), '')`,
+      })
+      .where((where) => where.and({ person_id, laptop_id }))
+      .where("session_id", "in", sessionIds)
       .execute();
     await this.unquote(new Set(sessionIds));
   }

@@ -22,7 +22,7 @@ const MAY_IMPORT = {
   workers: ["core"],
   db: ["core"],
   blobs: ["core"],
-  device: ["core", "workers", "blobs"],
+  device: ["core", "workers", "blobs", "db"],
   access: BELOW_FEATURES,
   conversations: BELOW_FEATURES,
   sessions: BELOW_FEATURES,

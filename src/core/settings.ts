@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { homedir, tmpdir, totalmem } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { CLUSTER_SETTINGS, type ClusterSettings, readClusterSettings } from "./cluster-settings.ts";
 import { parseDatabaseUrl } from "./database-url.ts";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./grants.ts";
@@ -19,6 +20,8 @@ export interface Settings {
   /** Every caller is remote, so nothing of this machine's own user may pass for theirs. */
   team: boolean;
   databaseUrl: string | undefined;
+  /** Set when sessions run on devices, and not in this home. */
+  cluster: ClusterSettings | undefined;
   toolsets: Toolset[];
   home: string;
   userHome: string;
@@ -68,11 +71,13 @@ export const SETTINGS = {
   database_url: "a PostgreSQL database to use in the place of SQLite",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
   ...SERVE_SETTINGS,
+  ...CLUSTER_SETTINGS,
 } as const;
 
 export type SettingKey = keyof typeof SETTINGS;
 export type SettingFlags = Partial<Record<SettingKey, string>>;
 
+const MAY_HOLD_SECRETS: SettingKey[] = ["database_url", "nats_url", "s3_url"];
 const CONFIG_VERSION = 1;
 // Node's timers overflow a little above 24 days.
 const MOST_SECONDS = 2_000_000;
@@ -111,7 +116,7 @@ export function loadSettings(
     try {
       return source === undefined ? undefined : parse(value);
     } catch (error) {
-      const shown = key === "database_url" ? "set" : quote(String(value));
+      const shown = MAY_HOLD_SECRETS.includes(key) ? "set" : quote(String(value));
       throw new SettingError(`${source} is ${shown}, but ${messageOf(error)}.`);
     }
   }
@@ -147,9 +152,12 @@ export function loadSettings(
       "Every process can read --database-url. Put a URL with a password in SESSIONWELL_DATABASE_URL.",
     );
 
+  const databaseUrl = read("database_url", parseDatabaseUrl);
+  const parsers = { path: (value: unknown) => expand(String(value)), seconds: wholeNumber(1, 3600) };
   return {
     team,
-    databaseUrl: read("database_url", parseDatabaseUrl),
+    databaseUrl,
+    cluster: readClusterSettings(read, parsers, databaseUrl !== undefined),
     toolsets: read("tools", (value) => [
       ...new Set(
         String(value)

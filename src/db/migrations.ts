@@ -286,6 +286,45 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
     "create index sessions_by_person on sessions (person_id)",
     "create index snapshots_by_person on snapshots (person_id)",
   ],
+  [
+    `create table devices (
+      device_id text primary key,
+      name text not null,
+      lease_until_ms bigint not null,
+      lease_ms bigint not null,
+      draining integer not null,
+      status text not null,
+      first_seen_at text not null)`,
+    `create table placements (
+      session_id text primary key,
+      workspace_id text not null,
+      device_id text,
+      fence bigint not null,
+      record text not null,
+      checkpoint text)`,
+    "create index placements_by_device on placements (device_id) where device_id is not null",
+    `create table placed_runs (
+      session_id text not null references placements on delete cascade,
+      run_id text not null,
+      workspace_id text not null,
+      fence bigint not null,
+      run text not null,
+      primary key (session_id, run_id))`,
+    `create table blobs (
+      hash text primary key,
+      key text not null,
+      bytes bigint not null,
+      stored integer not null)`,
+    `create table blob_refs (
+      holder text not null,
+      hash text not null references blobs,
+      primary key (holder, hash))`,
+    "create index blob_refs_by_hash on blob_refs (hash)",
+    `create table shared_snapshots (
+      snapshot_id text primary key,
+      workspace_id text not null,
+      record text not null)`,
+  ],
 ];
 
 /** Kysely's own migrator takes no lock on SQLite. One transaction is both lock and undo. */

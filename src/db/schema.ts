@@ -1,7 +1,8 @@
 import type { Generated, Kysely } from "kysely";
+import type { ClusterSchema } from "./cluster-schema.ts";
 
 // Times are ISO 8601 text and flags are 0 or 1, which read the same from SQLite and PostgreSQL.
-export interface Schema {
+export interface Schema extends ClusterSchema {
   schema_version: { version: number };
   workspaces: { workspace_id: string; name: string; parent_id: string | null; created_at: string };
   people: { person_id: string; workspace_id: string; name: string; created_at: string };

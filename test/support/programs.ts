@@ -1,17 +1,14 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { canonical } from "../../src/core/paths.ts";
-import { expandStars } from "../../src/device/local/expand-stars.ts";
+import { join } from "node:path";
+import { postgresFolder, serverProgram, succeeds } from "../../scripts/services/programs.mjs";
 import { findProgram } from "../../src/device/local/programs.ts";
 import { RUN_ONCE } from "../../src/workers/run-once.ts";
 
 /** Set by .ci/run, which installs everything: there, a missing program is a failure. */
 const mayNotSkip = process.env.SESSIONWELL_TEST_NO_SKIPS === "1";
 
-export function succeeds(program, ...args) {
-  return spawnSync(program, args, { stdio: "ignore" }).status === 0;
-}
+export { postgresFolder, succeeds };
 
 function realPython(command) {
   const { status, stdout } = spawnSync(command, ["-c", "import sys; print(sys.executable)"], {
@@ -40,9 +37,6 @@ export const conformance = {
   node: process.env.SESSIONWELL_TEST_NODE22,
 };
 
-const debiansPostgres = expandStars("/usr/lib/postgresql", "*/bin/initdb")[0];
-export const postgresFolder = dirname(canonical(findProgram("initdb") ?? debiansPostgres ?? "/"));
-
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
 
@@ -61,6 +55,10 @@ const REQUIREMENTS = {
   sqlite3: ["the sqlite3 program", () => succeeds("sqlite3", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],
   postgres: ["PostgreSQL", () => succeeds(`${postgresFolder}/initdb`, "--version")],
+  cluster: [
+    "nats-server, SeaweedFS and PostgreSQL",
+    () => ["nats-server", "weed", "initdb"].every(serverProgram),
+  ],
   chromium: ["Chromium", () => findProgram("chromium")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
@@ -90,12 +88,16 @@ const REQUIREMENTS = {
 };
 const known = new Map();
 
+export function has(name) {
+  if (!known.has(name)) known.set(name, Boolean(REQUIREMENTS[name][1]()));
+  return known.get(name);
+}
+
 /** Skips the test, saying why, on a machine that lacks something. */
 export function needs(context, ...names) {
   for (const name of names) {
-    const [what, check] = REQUIREMENTS[name];
-    if (!known.has(name)) known.set(name, check());
-    if (known.get(name)) continue;
+    const [what] = REQUIREMENTS[name];
+    if (has(name)) continue;
     if (mayNotSkip) throw new Error(`This test needs ${what}, and may not be skipped here.`);
     console.warn(`Skipped "${context.task.name}": it needs ${what}.`);
     context.skip(`needs ${what}`);

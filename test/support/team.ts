@@ -13,7 +13,7 @@ export class Team {
     const team = new Team(world, env);
     await team.serve();
     team.db = await openDatabase({
-      home: world.home,
+      home: env.SESSIONWELL_HOME ?? world.home,
       databaseUrl: { ...world.env, ...env }.SESSIONWELL_DATABASE_URL,
     });
     world.endings.push(

@@ -1,0 +1,76 @@
+import { hostname } from "node:os";
+import { SettingError } from "./errors.ts";
+
+export const CLUSTER_SETTINGS = {
+  nats_url: "the NATS servers that carry calls to devices, separated by commas",
+  nats_creds: "a NATS credentials file, or one with an NKey seed",
+  nats_ca: "the certificate authority of the NATS servers",
+  nats_cert: "a client certificate for NATS",
+  nats_key: "that certificate's key",
+  s3_url: "s3://BUCKET or s3://BUCKET/PREFIX, for snapshots and checkpoints",
+  device_name: "device: what it is called in lists",
+  lease_seconds: "device: how long after it falls silent its sessions may move",
+} as const;
+
+const NATS_FORM = "it must look like nats://HOST:4222 or tls://USER:PASSWORD@HOST:4222";
+
+export interface ClusterSettings {
+  /** The URLs may hold a user and password, or a token. The rest are paths. */
+  nats: { urls: string[] } & Record<"creds" | "ca" | "cert" | "key", string | undefined>;
+  /** A prefix that is not empty ends with a slash. */
+  s3: { bucket: string; prefix: string };
+  deviceName: string;
+  leaseSeconds: number;
+}
+
+type Read = <T>(key: keyof typeof CLUSTER_SETTINGS, parse: (value: unknown) => T) => T | undefined;
+
+interface Parsers {
+  path(value: unknown): string;
+  seconds(value: unknown): number;
+}
+
+export function readClusterSettings(
+  read: Read,
+  { path, seconds }: Parsers,
+  hasPostgres: boolean,
+): ClusterSettings | undefined {
+  const [urls, s3] = [read("nats_url", natsUrls), read("s3_url", bucketOf)];
+  if (!urls && !s3) return undefined;
+  if (!urls || !s3 || !hasPostgres) {
+    const missing = [!urls && "NATS", !s3 && "S3", !hasPostgres && "DATABASE"].filter(Boolean);
+    throw new SettingError(
+      `Many machines need NATS, PostgreSQL and S3 together. Set ${missing.map((name) => `SESSIONWELL_${name}_URL`).join(" and ")} too.`,
+    );
+  }
+  const [cert, key] = [read("nats_cert", path), read("nats_key", path)];
+  if (!cert !== !key) throw new SettingError("SESSIONWELL_NATS_CERT and SESSIONWELL_NATS_KEY go together.");
+  return {
+    nats: { urls, creds: read("nats_creds", path), ca: read("nats_ca", path), cert, key },
+    s3,
+    deviceName: read("device_name", deviceName) ?? hostname(),
+    leaseSeconds: read("lease_seconds", seconds) ?? 10,
+  };
+}
+
+function natsUrls(value: unknown): string[] {
+  const urls = String(value)
+    .split(",")
+    .map((url) => url.trim());
+  if (urls.every((url) => /^(nats|tls):\/\/([^/?#]*@)?[^@/?#]+\/?$/.test(url) && URL.canParse(url)))
+    return urls;
+  throw new Error(NATS_FORM);
+}
+
+function bucketOf(value: unknown): ClusterSettings["s3"] {
+  const [, bucket, prefix = ""] =
+    /^s3:\/\/([\w.-]{3,255})(?:\/([\w./-]*?)\/*)?$/.exec(String(value).trim()) ?? [];
+  if (bucket) return { bucket, prefix: prefix && `${prefix}/` };
+  throw new Error("it must look like s3://BUCKET or s3://BUCKET/PREFIX. The server goes in AWS_ENDPOINT_URL");
+}
+
+function deviceName(value: unknown): string {
+  const name = String(value).trim();
+  if (/^[\w.-]{1,80}$/.test(name)) return name;
+  throw new Error("it must be up to 80 letters, digits, dots, dashes and underscores");
+}

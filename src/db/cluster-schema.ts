@@ -1,0 +1,37 @@
+/** The tables of many machines. They stay empty on one. */
+export interface ClusterSchema {
+  devices: {
+    device_id: string;
+    name: string;
+    /** By the database's clock. */
+    lease_until_ms: number;
+    lease_ms: number;
+    draining: 0 | 1;
+    /** JSON: a `DeviceStatus`. */
+    status: string;
+    first_seen_at: string;
+  };
+  placements: {
+    session_id: string;
+    workspace_id: string;
+    /** Null while it is hibernated. */
+    device_id: string | null;
+    /** Grows with each new owner. A write that names an older one is refused. */
+    fence: number;
+    /** JSON: a `SessionRecord`. */
+    record: string;
+    /** JSON: a `Checkpoint`. */
+    checkpoint: string | null;
+  };
+  /** The runs that were started after the session's checkpoint. */
+  placed_runs: { session_id: string; run_id: string; workspace_id: string; fence: number; run: string };
+  blobs: {
+    hash: string;
+    /** Never used twice, so that a late deletion cannot hit a later upload. */
+    key: string;
+    bytes: number;
+    stored: 0 | 1;
+  };
+  blob_refs: { holder: string; hash: string };
+  shared_snapshots: { snapshot_id: string; workspace_id: string; record: string };
+}

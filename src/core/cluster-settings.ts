@@ -1,5 +1,6 @@
-import { hostname } from "node:os";
+import { hostname, totalmem } from "node:os";
 import { SettingError } from "./errors.ts";
+import { MB } from "./text.ts";
 
 export const CLUSTER_SETTINGS = {
   nats_url: "the NATS servers that carry calls to devices, separated by commas",
@@ -10,8 +11,11 @@ export const CLUSTER_SETTINGS = {
   s3_url: "s3://BUCKET or s3://BUCKET/PREFIX, for snapshots and checkpoints",
   device_name: "device: what it is called in lists",
   lease_seconds: "device: how long after it falls silent its sessions may move",
+  device_sessions: "device: the most live sessions that it takes",
+  drain_seconds: "device: how long a drain waits for runs",
 } as const;
 
+const MEMORY_PER_SESSION = 64 * MB;
 const NATS_FORM = "it must look like nats://HOST:4222 or tls://USER:PASSWORD@HOST:4222";
 
 export interface ClusterSettings {
@@ -21,6 +25,8 @@ export interface ClusterSettings {
   s3: { bucket: string; prefix: string };
   deviceName: string;
   leaseSeconds: number;
+  mostSessions: number;
+  drainSeconds: number;
 }
 
 type Read = <T>(key: keyof typeof CLUSTER_SETTINGS, parse: (value: unknown) => T) => T | undefined;
@@ -28,11 +34,12 @@ type Read = <T>(key: keyof typeof CLUSTER_SETTINGS, parse: (value: unknown) => T
 interface Parsers {
   path(value: unknown): string;
   seconds(value: unknown): number;
+  count(value: unknown): number;
 }
 
 export function readClusterSettings(
   read: Read,
-  { path, seconds }: Parsers,
+  { path, seconds, count }: Parsers,
   hasPostgres: boolean,
 ): ClusterSettings | undefined {
   const [urls, s3] = [read("nats_url", natsUrls), read("s3_url", bucketOf)];
@@ -50,6 +57,8 @@ export function readClusterSettings(
     s3,
     deviceName: read("device_name", deviceName) ?? hostname(),
     leaseSeconds: read("lease_seconds", seconds) ?? 10,
+    mostSessions: read("device_sessions", count) ?? Math.ceil(totalmem() / MEMORY_PER_SESSION),
+    drainSeconds: read("drain_seconds", count) ?? 600,
   };
 }
 

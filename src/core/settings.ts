@@ -153,7 +153,11 @@ export function loadSettings(
     );
 
   const databaseUrl = read("database_url", parseDatabaseUrl);
-  const parsers = { path: (value: unknown) => expand(String(value)), seconds: wholeNumber(1, 3600) };
+  const parsers = {
+    path: (value: unknown) => expand(String(value)),
+    seconds: wholeNumber(1, 3600),
+    count: wholeNumber(1, MOST_SECONDS),
+  };
   return {
     team,
     databaseUrl,

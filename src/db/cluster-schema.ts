@@ -22,8 +22,10 @@ export interface ClusterSchema {
     record: string;
     /** JSON: a `Checkpoint`. */
     checkpoint: string | null;
+    /** The name of the device that it was taken from, until a checkpoint holds what was lost there. */
+    lost_device: string | null;
   };
-  /** The runs that were started after the session's checkpoint. */
+  /** The runs, and other changes, that were begun after the session's checkpoint. */
   placed_runs: { session_id: string; run_id: string; workspace_id: string; fence: number; run: string };
   blobs: {
     hash: string;

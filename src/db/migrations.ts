@@ -301,7 +301,8 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       device_id text,
       fence bigint not null,
       record text not null,
-      checkpoint text)`,
+      checkpoint text,
+      lost_device text)`,
     "create index placements_by_device on placements (device_id) where device_id is not null",
     `create table placed_runs (
       session_id text not null references placements on delete cascade,

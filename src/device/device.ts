@@ -125,6 +125,8 @@ export interface SessionSetup {
   family: string;
   /** The latest sessions that it descends from. Their workdirs' paths may be in its variables. */
   ancestors: string[];
+  /** In a cluster: the latest paths that its workdir and theirs have had, the present one last. */
+  workdirs?: string[] | undefined;
   /** The snapshot that it began as. */
   forkedFrom?: string | undefined;
 }

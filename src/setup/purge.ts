@@ -11,7 +11,18 @@ import { UNDO_FOLDER } from "./undo-notes.ts";
 
 const OUR_NAMES = [
   ...[UNDO_FOLDER, PROGRAM_FOLDER, "config.json", "grants", "sessions", "snapshots", "blobs", "removed-v1"],
-  ...["hooks-v1", "laptop-v1", "runtime", "locks", "scratch", "trash", "reserve", BINDING_FILE, ".DS_Store"],
+  ...[
+    "hooks-v1",
+    "laptop-v1",
+    "runtime",
+    "locks",
+    "scratch",
+    "trash",
+    "device",
+    "reserve",
+    BINDING_FILE,
+    ".DS_Store",
+  ],
   ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
 ];
 const TRANSFER_FOLDER = /^handoff-\d+-\w{6}$/;

@@ -25,7 +25,7 @@ export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
   readonly storage: LocalStorage;
   readonly git = new LocalGit();
-  private readonly sessions: LocalSessions;
+  readonly sessions: LocalSessions;
 
   constructor(private readonly settings: Settings) {
     this.sessions = new LocalSessions(settings);

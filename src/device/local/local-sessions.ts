@@ -23,6 +23,7 @@ import { Supervisors } from "./supervisors.ts";
 import { findToolchains, missingToolchain } from "./toolchains.ts";
 
 const OUTPUT_MB = 64;
+const MOST_WORKDIRS = 40;
 const UNSAVED_STAYS_UP_SECONDS = 24 * 3600;
 
 /** The session folders in the home: how they are made, found and removed. */
@@ -112,7 +113,7 @@ export class LocalSessions {
     const { language } = request;
     if (language !== "python3" && !findToolchains(this.settings.userHome)[language])
       throw missingToolchain(language, false);
-    const record = newRecord(request, await setUp());
+    const record = await this.adapt(newRecord(request, await setUp()));
     await folder.write(record).catch(async (error: unknown) => {
       await removeTree(folder.path);
       throw error;
@@ -125,11 +126,28 @@ export class LocalSessions {
     const folder = this.folderOf(request.sessionId);
     if (folder.readRecord()) return;
     const draft = new SessionFolder(join(dirname(staged), request.sessionId));
-    await draft.write(newRecord(request, setup));
+    await draft.write(await this.adapt(newRecord(request, setup)));
     commitTo(draft, staged);
     mkdirSync(this.folder, { recursive: true });
     renameSync(draft.path, folder.path);
     await syncPath(this.folder);
+  }
+
+  /** In a cluster a record may come from another device. It keeps its project, limits and grants. */
+  async adapt(record: SessionRecord): Promise<SessionRecord> {
+    if (!this.settings.cluster) return record;
+    const { userHome, home, claudeConfigDir } = this.settings;
+    const { workdir } = this.folderOf(record.sessionId);
+    const ours = await this.python.find();
+    return {
+      ...record,
+      interpreter: ours.path === record.interpreter.path ? ours : await this.python.renew(record.interpreter),
+      userHome,
+      privateFolders: [home, claudeConfigDir],
+      workdirs: [...(record.workdirs ?? []).filter((path) => path !== workdir), workdir].slice(
+        -MOST_WORKDIRS,
+      ),
+    };
   }
 
   /** One rename ends the session. What a crash leaves in the trash goes with the next removal. */

@@ -63,6 +63,11 @@ export interface SupervisorApi {
   hold(evenIfBusy: boolean): Promise<Held>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
+  standing(): Promise<Standing>;
+  /** Copies the journal, and keeps the variables that the copy names until the connection closes. Runs go on. */
+  pin(runIds: string[], catchesUp: boolean): Promise<Pinned>;
+  /** Saves in full and ends the sandbox. False while it is busy, unless it is forced to cancel its runs. */
+  vacate(because: string, isForced: boolean): Promise<boolean>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
   supersede(successor: Release): Promise<void>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
@@ -81,6 +86,19 @@ export interface Held extends VariableNames {
   /** Files that code has mapped, and can change without changing their times. */
   mappedInodes: number[];
   note?: string | undefined;
+}
+
+export interface Standing {
+  isLive: boolean;
+  isBusy: boolean;
+  /** It has been left alone for long enough to have saved its variables. */
+  isQuiet: boolean;
+}
+
+export interface Pinned extends Pick<Held, "mappedInodes"> {
+  at: string;
+  /** Those that the copy holds, of the ones asked about. */
+  runIds: string[];
 }
 
 export type Operation = keyof SupervisorApi;

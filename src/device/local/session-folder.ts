@@ -9,6 +9,8 @@ export const SESSION_FORMAT = 1;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
 export const JOURNAL_FILE = "journal.jsonl";
+/** The journal as it was when a device last began to save the folder. */
+export const PINNED_JOURNAL_FILE = "journal.pinned";
 
 /** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
 export class SessionFolder {

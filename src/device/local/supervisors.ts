@@ -10,7 +10,14 @@ import type { SessionUse } from "../share.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import type { Offer } from "./grants/offer.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
-import { type Answer, type Held, type Operation, PROTOCOL_VERSION, type SupervisorApi } from "./protocol.ts";
+import {
+  type Answer,
+  type Held,
+  type Operation,
+  PROTOCOL_VERSION,
+  type Standing,
+  type SupervisorApi,
+} from "./protocol.ts";
 import { isLater, type Release, successorOf } from "./releases.ts";
 import { kill } from "./sandbox/processes.ts";
 import { PID_FILE, type SessionFolder } from "./session-folder.ts";
@@ -53,6 +60,15 @@ export class Supervisors {
     evenIfBusy: boolean,
     work: (held: Held, checkStillHeld: () => void) => Promise<T>,
   ): Promise<T> {
+    return this.during(folder, (connection) => connection.ask("hold", evenIfBusy), work);
+  }
+
+  /** For what `begin` asks of the supervisor that lasts as long as its connection. */
+  during<Begun, T>(
+    folder: SessionFolder,
+    begin: (connection: Connection) => Promise<Begun>,
+    work: (begun: Begun, checkStillHeld: () => void) => Promise<T>,
+  ): Promise<T> {
     return persistently(
       folder,
       () => this.open(folder, () => {}),
@@ -61,7 +77,7 @@ export class Supervisors {
           if (!connection.isOpen) throw new ConnectionLost();
         };
         try {
-          return await work(await connection.ask("hold", evenIfBusy), checkStillHeld);
+          return await work(await begin(connection), checkStillHeld);
         } catch (error) {
           // The files may have gone from under the work because the session did.
           if (!existsSync(folder.recordFile)) throw noSuchSession(basename(folder.path));
@@ -84,6 +100,16 @@ export class Supervisors {
   async use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
     const open = await this.connections.get(folder.path)?.catch(() => undefined);
     return open ? askBriefly(open, "use", STATUS_MS, isExact) : askIfAlive(folder, "use", STATUS_MS, isExact);
+  }
+
+  /** Likewise. */
+  async standing(folder: SessionFolder): Promise<Standing> {
+    const open = await this.connections.get(folder.path)?.catch(() => undefined);
+    const standing = await (open
+      ? askBriefly(open, "standing", STATUS_MS)
+      : askIfAlive(folder, "standing", STATUS_MS));
+    if (standing === "silent") return { isLive: true, isBusy: true, isQuiet: false };
+    return standing ?? { isLive: false, isBusy: false, isQuiet: true };
   }
 
   async stop(folder: SessionFolder): Promise<void> {
@@ -174,7 +200,7 @@ async function persistently<T>(
   );
 }
 
-async function askIfAlive<Op extends "status" | "use" | "stop">(
+async function askIfAlive<Op extends "status" | "use" | "standing" | "stop">(
   folder: SessionFolder,
   op: Op,
   ms: number,

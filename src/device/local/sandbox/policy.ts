@@ -75,6 +75,8 @@ export function policyFor(
   ]);
   // A fork's variables may hold paths in the workdirs that it came from. They lead to its own.
   for (const ancestor of record.ancestors) links.set(folder.sibling(ancestor).workdir, folder.workdir);
+  for (const former of record.workdirs ?? [])
+    if (former !== folder.workdir) links.set(former, folder.workdir);
   if (record.project) links.set(folder.projectPackages, join(record.project, "node_modules"));
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {

@@ -27,6 +27,7 @@ export interface Transfer {
 /** Saved variables on disk. They are opaque here: only a worker ever loads them. */
 export class Checkpoints {
   private readonly root: string;
+  private kept: Promise<unknown> | undefined;
 
   constructor(
     private readonly session: SessionFolder,
@@ -127,7 +128,17 @@ export class Checkpoints {
   }
 
   remove(name: string | undefined): void {
-    if (name) removeTree(this.pathOf(name)).catch(console.error);
+    if (!name) return;
+    const remove = () => removeTree(this.pathOf(name));
+    (this.kept?.then(remove) ?? remove()).catch(console.error);
+  }
+
+  /** Puts off every removal, for the sake of someone who is reading the folder. */
+  keepUntil(ended: Promise<unknown> | undefined): void {
+    const kept: Promise<unknown> = Promise.all([this.kept, ended]).then(() => {
+      if (this.kept === kept) this.kept = undefined;
+    });
+    this.kept = kept;
   }
 
   /** Only while no save is under way. */

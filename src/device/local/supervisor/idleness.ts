@@ -34,6 +34,10 @@ export class Idleness {
     private readonly saver: Saver,
   ) {}
 
+  get isSettled(): boolean {
+    return this.queue.isIdle && !this.needsCheckpoint && !this.isAtWork;
+  }
+
   /** Nothing that arrives waits for a save that nobody asked for. */
   noteUse(): void {
     this.saver.abandon();
@@ -121,8 +125,12 @@ export class Idleness {
   }
 
   private hasLiveChild(): boolean {
+    return this.liveChildren() > 0;
+  }
+
+  liveChildren(): number {
     return this.workers
       .census()
-      .others.some(({ pid }) => !INTERPRETERS_HELPER.test(readProcFile(pid, "cmdline") ?? ""));
+      .others.filter(({ pid }) => !INTERPRETERS_HELPER.test(readProcFile(pid, "cmdline") ?? "")).length;
   }
 }

@@ -35,16 +35,30 @@ export interface WorkerRecord {
   checkpoint?: string;
   /** Set from the worker's end until another takes its place. */
   lostBecause?: string;
+  /** With that, when the files went back too: to when. */
+  filesFrom?: string | undefined;
   /** Goes with every run from `firstRun` on, until a caller has been given it. */
   untold?: { firstRun: number; recovered: Recovered };
 }
 
-type Entry = { run: RunRecord } | { language: string; worker: WorkerRecord | null };
+/** Goes with every run from `firstRun` on, in any language, until a caller has been given it. */
+export interface DeviceLoss {
+  firstRun: number;
+  why: string;
+  checkpointAt: string | null;
+  runs: string[];
+  /** Changes to the files that no run made. */
+  undone: string[];
+}
+
+type Entry =
+  { run: RunRecord } | { loss: DeviceLoss | null } | { language: string; worker: WorkerRecord | null };
 
 /** The truth about a session's runs: JSON lines, of which the last one on a subject holds. */
 export class Journal {
   readonly runs = new Map<string, RunRecord>();
   readonly workers = new Map<string, WorkerRecord>();
+  loss: DeviceLoss | null = null;
   lastNumber = 0;
   lastStarted = 0;
   /** By worker. */
@@ -94,6 +108,14 @@ export class Journal {
     this.apply({ language: workerName, worker });
   }
 
+  replaceLoss(loss: DeviceLoss | null): void {
+    this.note({ loss });
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+
   /** For a checkpoint, which unlike a run must outlast a power cut. */
   sync(): Promise<void> {
     return syncPath(this.path);
@@ -117,6 +139,10 @@ export class Journal {
 
   private apply(entry: Entry): void {
     this.lines++;
+    if ("loss" in entry) {
+      this.loss = entry.loss;
+      return;
+    }
     if (!("run" in entry)) {
       if (entry.worker) this.workers.set(entry.language, entry.worker);
       else this.workers.delete(entry.language);
@@ -137,6 +163,7 @@ export class Journal {
     const entries: Entry[] = [
       ...[...this.runs.values()].map((run) => ({ run })),
       ...[...this.workers].map(([workerName, worker]) => ({ language: workerName, worker })),
+      ...(this.loss ? [{ loss: this.loss }] : []),
     ];
     this.lines = entries.length;
     const draft = `${this.path}.draft`;
@@ -154,7 +181,9 @@ export class Journal {
 function parseEntry(line: string): Entry | undefined {
   try {
     const entry = JSON.parse(line);
-    return typeof entry.run?.id === "string" || typeof entry.language === "string" ? entry : undefined;
+    return typeof entry.run?.id === "string" || typeof entry.language === "string" || "loss" in entry
+      ? entry
+      : undefined;
   } catch {
     return undefined;
   }

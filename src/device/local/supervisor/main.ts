@@ -11,6 +11,7 @@ import { type Greeting, type Peer, PROTOCOL_VERSION, type WireReply, type WireRe
 import { type Release, releaseAt } from "../releases.ts";
 import { PID_FILE, SessionFolder } from "../session-folder.ts";
 import { claimSession } from "../socket.ts";
+import { pauseWithoutLease } from "./pause.ts";
 import { Supervisor } from "./supervisor.ts";
 
 const TICK_MS = 250;
@@ -18,6 +19,7 @@ const TICK_MS = 250;
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
+const ONLY_LOOKS = ["status", "use", "standing"];
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 class Service {
@@ -66,7 +68,7 @@ class Service {
     }
     if (this.requestsInHand === 0 && this.supervisor.isDispensable)
       this.supervisor.idleness.noteDispensable();
-    if (op !== "status" && op !== "use") this.lastRequestAt = awakeMs();
+    if (!ONLY_LOOKS.includes(op)) this.lastRequestAt = awakeMs();
     socket.write(`${JSON.stringify(reply)}\n`);
     if (op === "stop") setImmediate(() => this.exit());
   }
@@ -83,6 +85,7 @@ class Service {
   }
 
   private async tick(): Promise<void> {
+    pauseWithoutLease(this.folder);
     // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
     this.orphanedTicks = existsSync(this.folder.recordFile) ? 0 : this.orphanedTicks + 1;
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());

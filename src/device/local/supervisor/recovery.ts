@@ -3,12 +3,12 @@ import { COMMAND_WORKER, workerOf } from "../../../workers/languages.ts";
 import type { Recovered } from "../../device.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
 import type { Checkpoints } from "./checkpoints.ts";
+import { MOST_NAMED_RUNS, withDeviceLoss } from "./device-loss.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 import { startFromCheckpoint } from "./loading.ts";
 import type { Worker } from "./worker.ts";
 import type { Workers } from "./workers.ts";
 
-const MOST_NAMED_RUNS = 20;
 const SKIPPED_CHARACTERS = 4000;
 const ALL_ENDED = "ended with all of the session's processes, as in a reboot";
 const NOTHING: VariableNames = { variables: [], skipped_variables: [] };
@@ -69,6 +69,8 @@ export class Recovery {
     await Promise.all(
       workerNames.map((workerName) => this.workerFor(workerName, this.journal.lastStarted + 1)),
     );
+    // The files that went back with a lost device have been replaced on purpose.
+    if (this.journal.loss) this.journal.replaceLoss(null);
     if (isHeard()) for (const workerName of workerNames) this.noteTold(workerName);
     const loaded = workerNames.flatMap((workerName) => this.lastLoaded.get(workerName) ?? []);
     return {
@@ -78,7 +80,8 @@ export class Recovery {
   }
 
   untold(workerName: string): Recovered | undefined {
-    return this.journal.workers.get(workerName)?.untold?.recovered;
+    const ofWorker = this.journal.workers.get(workerName)?.untold?.recovered;
+    return this.journal.loss ? withDeviceLoss(this.journal.loss, workerName, ofWorker) : ofWorker;
   }
 
   noteTold(workerName: string): void {
@@ -87,6 +90,8 @@ export class Recovery {
   }
 
   noteToldWith({ number, recovered }: RunRecord): void {
+    if (recovered && this.journal.loss && number >= this.journal.loss.firstRun)
+      this.journal.replaceLoss(null);
     const untold = recovered && this.journal.workers.get(recovered.language)?.untold;
     if (untold && number >= untold.firstRun) this.noteTold(recovered.language);
   }
@@ -133,7 +138,7 @@ export class Recovery {
         : "";
     return {
       language: workerName,
-      why: `The last worker ${known.lostBecause}. This one has the files, and ${variables}.${unnamed}`,
+      why: `The last worker ${known.lostBecause}. This one has the files${known.filesFrom ? ` of ${known.filesFrom}` : ""}, and ${variables}.${unnamed}`,
       checkpoint_at: this.checkpoints.summaryOf(workerName)?.savedAt ?? null,
       lost_runs: [...(earlier?.lost_runs ?? []), ...lost].slice(-MOST_NAMED_RUNS),
       lost_run_count: (earlier?.lost_run_count ?? 0) + lost.length,

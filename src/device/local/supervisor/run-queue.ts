@@ -6,7 +6,7 @@ import type { Limits, RunOutcome } from "../../device.ts";
 import type { Job } from "../protocol.ts";
 import { ActiveRun } from "./active-run.ts";
 import type { Journal } from "./journal.ts";
-import { CANCELLED } from "./stops.ts";
+import { CANCELLED, type Stop } from "./stops.ts";
 
 const MOST_QUEUED = 200;
 const CODE_KEPT = 200;
@@ -77,7 +77,7 @@ export class RunQueue {
   /** Also reaches a run whose sandbox is still starting. */
   async cancel(runId: string): Promise<void> {
     const run = this.active.get(runId);
-    if (run) this.cancelActive(run);
+    if (run) this.stop(run);
     const arrival = this.arrivals.get(runId);
     if (arrival) arrival.isCancelled = true;
     await arrival?.queued;
@@ -85,7 +85,7 @@ export class RunQueue {
 
   close(refusal: Refusal): void {
     this.closedWith = refusal;
-    for (const run of [...this.active.values()]) this.cancelActive(run);
+    for (const run of [...this.active.values()]) this.stop(run);
   }
 
   /** The run is in the journal before it can have any effect, so that a retry finds it there. */
@@ -109,7 +109,7 @@ export class RunQueue {
     const timeout = Math.min(request.timeoutSeconds ?? Number.POSITIVE_INFINITY, this.limits.max_run_seconds);
     const run = new ActiveRun(record, request, timeout);
     this.active.set(record.id, run);
-    if (isCancelled) this.cancelActive(run);
+    if (isCancelled) this.stop(run);
     void this.inTurn(async () => {
       if (this.active.has(record.id)) this.finish(run, await this.execute(run));
     }, run);
@@ -119,9 +119,10 @@ export class RunQueue {
     return this.turns.values().next().value !== run;
   }
 
-  private cancelActive(run: ActiveRun): void {
-    run.stop(CANCELLED);
-    if (!run.record.output) this.finish(run, { verdict: "CANCELLED", exit_code: 1, duration_ms: 0 });
+  stop(run: ActiveRun, reason: Stop = CANCELLED): void {
+    run.stop(reason);
+    const { verdict, blocked } = reason;
+    if (!run.record.output) this.finish(run, { verdict, blocked, exit_code: 1, duration_ms: 0 });
   }
 
   private finish(run: ActiveRun, outcome: RunOutcome): void {

@@ -16,6 +16,7 @@ import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
+import { pauseWithoutLease } from "./pause.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryMbOf, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
@@ -62,7 +63,9 @@ export class Runner {
 
   private async attempt(run: ActiveRun): Promise<RunOutcome> {
     const { request, record } = run;
+    pauseWithoutLease(this.folder);
     if (request.language === "install") {
+      record.recovered = this.recovery.untold(request.language);
       this.journal.updateRun(record);
       this.output.resetCount();
       return this.installer.install(run, request.order);

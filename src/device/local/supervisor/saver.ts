@@ -48,8 +48,8 @@ export class Saver {
   }
 
   /** Within the budget. The checkpoint before stands if this one fails. */
-  async checkpoint(): Promise<void> {
-    await this.save(CHECKPOINT, true, (workerName) => !this.isCurrent(workerName));
+  async checkpoint({ mayBeAbandoned = true } = {}): Promise<void> {
+    await this.save(CHECKPOINT, mayBeAbandoned, (workerName) => !this.isCurrent(workerName));
   }
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */

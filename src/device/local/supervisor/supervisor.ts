@@ -26,6 +26,7 @@ import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { Idleness } from "./idleness.ts";
 import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
+import { Moving } from "./moving.ts";
 import { Recovery } from "./recovery.ts";
 import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
 import { Restorer } from "./restorer.ts";
@@ -60,6 +61,7 @@ export class Supervisor implements SupervisorApi {
   private readonly saver: Saver;
   readonly idleness: Idleness;
   private readonly restorer: Restorer;
+  private readonly moving: Moving;
 
   constructor(
     private readonly session: SessionRecord,
@@ -97,6 +99,14 @@ export class Supervisor implements SupervisorApi {
     this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
     this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
     this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
+    this.moving = new Moving(
+      this.journal,
+      this.checkpoints,
+      this.workers,
+      this.queue,
+      this.saver,
+      this.idleness,
+    );
     this.restorer = new Restorer(folder, this.journal, this.checkpoints);
     this.watchdog = new Watchdog(
       limits,
@@ -269,6 +279,18 @@ export class Supervisor implements SupervisorApi {
         ...(await this.recovery.loadAll(() => !peer?.isGone)),
       };
     });
+  }
+
+  async standing(): Promise<Answer<"standing">> {
+    return this.moving.standing();
+  }
+
+  pin(runIds: string[], catchesUp: boolean, peer?: Peer): Promise<Answer<"pin">> {
+    return this.moving.pin(runIds, catchesUp, peer);
+  }
+
+  vacate(because: string, isForced: boolean): Promise<boolean> {
+    return this.moving.vacate(because, isForced);
   }
 
   async stop(): Promise<void> {

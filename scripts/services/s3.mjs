@@ -15,6 +15,7 @@ export async function startS3() {
   const port = ports[PORTS.indexOf("s3.port")];
   const [endpoint, region] = [`http://127.0.0.1:${port}`, "us-east-1"];
   const credentials = { accessKeyId: KEYS.AWS_ACCESS_KEY_ID, secretAccessKey: KEYS.AWS_SECRET_ACCESS_KEY };
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const client = new S3Client({ endpoint, region, credentials, forcePathStyle: true, maxAttempts: 1 });
   async function takesWrites() {
     await client.send(new CreateBucketCommand({ Bucket })).catch(() => {});

@@ -130,10 +130,14 @@ export class BlobWriter {
     if (this.namesAtStart.length * BLOB_BYTES + this.addedBytes <= quotaBytes) return;
     this.bytesAtStart ??= await this.store.storedBytes(this.namesAtStart);
     if (this.bytesAtStart + this.addedBytes <= quotaBytes) return;
-    throw new Refusal(
-      "resource_exhausted",
-      `That would take the snapshots past their quota of ${formatBytes(quotaBytes)}. None was deleted.`,
-      "Delete snapshots that are no longer needed, or ask the person to raise SESSIONWELL_SNAPSHOTS_MB.",
-    );
+    throw overQuota(quotaBytes);
   }
+}
+
+export function overQuota(quotaBytes: number): Refusal {
+  return new Refusal(
+    "resource_exhausted",
+    `That would take the snapshots past their quota of ${formatBytes(quotaBytes)}. None was deleted.`,
+    "Delete snapshots that are no longer needed, or ask the person to raise SESSIONWELL_SNAPSHOTS_MB.",
+  );
 }

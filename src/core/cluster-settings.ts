@@ -9,6 +9,8 @@ export const CLUSTER_SETTINGS = {
   nats_cert: "a client certificate for NATS",
   nats_key: "that certificate's key",
   s3_url: "s3://BUCKET or s3://BUCKET/PREFIX, for snapshots and checkpoints",
+  gc_grace_seconds: "how long S3 keeps a blob that nothing needs any more",
+  cache_mb: "device: the most disk for its copies of blobs in S3",
   device_name: "device: what it is called in lists",
   lease_seconds: "device: how long after it falls silent its sessions may move",
   device_sessions: "device: the most live sessions that it takes",
@@ -23,6 +25,8 @@ export interface ClusterSettings {
   nats: { urls: string[] } & Record<"creds" | "ca" | "cert" | "key", string | undefined>;
   /** A prefix that is not empty ends with a slash. */
   s3: { bucket: string; prefix: string };
+  graceSeconds: number;
+  cacheMb: number;
   deviceName: string;
   leaseSeconds: number;
   mostSessions: number;
@@ -35,11 +39,12 @@ interface Parsers {
   path(value: unknown): string;
   seconds(value: unknown): number;
   count(value: unknown): number;
+  between(least: number, most: number): (value: unknown) => number;
 }
 
 export function readClusterSettings(
   read: Read,
-  { path, seconds, count }: Parsers,
+  { path, seconds, count, between }: Parsers,
   hasPostgres: boolean,
 ): ClusterSettings | undefined {
   const [urls, s3] = [read("nats_url", natsUrls), read("s3_url", bucketOf)];
@@ -55,6 +60,8 @@ export function readClusterSettings(
   return {
     nats: { urls, creds: read("nats_creds", path), ca: read("nats_ca", path), cert, key },
     s3,
+    graceSeconds: read("gc_grace_seconds", between(1, 90 * 24 * 3600)) ?? 3600,
+    cacheMb: read("cache_mb", between(0, 2 ** 30)) ?? 2048,
     deviceName: read("device_name", deviceName) ?? hostname(),
     leaseSeconds: read("lease_seconds", seconds) ?? 10,
     mostSessions: read("device_sessions", count) ?? Math.ceil(totalmem() / MEMORY_PER_SESSION),

@@ -161,7 +161,7 @@ export function loadSettings(
   return {
     team,
     databaseUrl,
-    cluster: readClusterSettings(read, parsers, databaseUrl !== undefined),
+    cluster: readClusterSettings(read, { ...parsers, between: wholeNumber }, databaseUrl !== undefined),
     toolsets: read("tools", (value) => [
       ...new Set(
         String(value)

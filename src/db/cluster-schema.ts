@@ -33,7 +33,15 @@ export interface ClusterSchema {
     key: string;
     bytes: number;
     stored: 0 | 1;
+    /** How many of its holders are snapshots. */
+    snapshots: number;
+    /** When its grace period began. Null once the collector has found it held. */
+    touched_ms: number | null;
   };
+  /** Their sum is what all snapshots take of the store. */
+  snapshot_bytes: { bytes: number };
+  /** `listed_ms` is when the bucket was last searched for orphans. */
+  blob_store: { one: 1; cluster_id: string; is_stamped: 0 | 1; listed_ms: number };
   blob_refs: { holder: string; hash: string };
-  shared_snapshots: { snapshot_id: string; workspace_id: string; record: string };
+  shared_snapshots: { snapshot_id: string; workspace_id: string; is_indexed: 0 | 1; record: string };
 }

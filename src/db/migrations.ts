@@ -315,7 +315,16 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       hash text primary key,
       key text not null,
       bytes bigint not null,
-      stored integer not null)`,
+      stored integer not null,
+      snapshots integer not null,
+      touched_ms bigint)`,
+    "create index blobs_by_touch on blobs (touched_ms) where touched_ms is not null",
+    "create table snapshot_bytes (bytes bigint not null)",
+    `create table blob_store (
+      one integer primary key,
+      cluster_id text not null,
+      is_stamped integer not null,
+      listed_ms bigint not null)`,
     `create table blob_refs (
       holder text not null,
       hash text not null references blobs,
@@ -324,7 +333,9 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
     `create table shared_snapshots (
       snapshot_id text primary key,
       workspace_id text not null,
+      is_indexed integer not null,
       record text not null)`,
+    "create index shared_snapshots_to_index on shared_snapshots (snapshot_id) where is_indexed = 0",
   ],
 ];
 

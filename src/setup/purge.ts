@@ -10,7 +10,17 @@ import { PROGRAM_FOLDER } from "./launch.ts";
 import { UNDO_FOLDER } from "./undo-notes.ts";
 
 const OUR_NAMES = [
-  ...[UNDO_FOLDER, PROGRAM_FOLDER, "config.json", "grants", "sessions", "snapshots", "blobs", "removed-v1"],
+  ...[
+    UNDO_FOLDER,
+    PROGRAM_FOLDER,
+    "config.json",
+    "grants",
+    "sessions",
+    "snapshots",
+    "blobs",
+    "cache",
+    "removed-v1",
+  ],
   ...[
     "hooks-v1",
     "laptop-v1",
@@ -25,7 +35,7 @@ const OUR_NAMES = [
   ],
   ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
 ];
-const TRANSFER_FOLDER = /^handoff-\d+-\w{6}$/;
+const TRANSFER_FOLDER = /^(handoff|transfer)-\d+-\w{6}$/;
 
 export function belongsInHome(name: string): boolean {
   return OUR_NAMES.includes(name) || TRANSFER_FOLDER.test(name);

@@ -14,11 +14,11 @@ import type { LocalSessions } from "./local-sessions.ts";
 
 const DRAFT_LASTS_MS = 3600 * 1000;
 
-/** A handoff's export or import works in a folder that is named after its process. */
+/** An export or import works in a folder that is named after its process. */
 export function abandonedTransfers(home: string): string[] {
   return foldersIn(home).filter((name) => {
-    const pid = /^handoff-(\d+)-/.exec(name)?.[1];
-    return name.startsWith("handoff-") && !(pid && isRunning(Number(pid)));
+    const pid = /^\w+-(\d+)-/.exec(name)?.[1];
+    return /^(handoff|transfer)-/.test(name) && !(pid && isRunning(Number(pid)));
   });
 }
 

@@ -70,5 +70,5 @@ export interface SaveSteps {
   /** Wraps the reading of the folder, which comes before any upload. `read` takes the inodes that code has mapped. */
   whileReading(read: (mappedInodes: number[]) => Promise<void>): Promise<void>;
   /** In the transaction that makes the tree the holder's. */
-  commit(tx: Database, pages: Page[]): Promise<void>;
+  commit(tx: Database, pages: Page[], skipped: { path: string; reason: string }[]): Promise<void>;
 }

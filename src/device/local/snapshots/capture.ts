@@ -52,15 +52,25 @@ export class Capture {
       await this.addTop(`${VARIABLES}/${language}`, folder);
   }
 
-  private async addTop(path: RawName, onDisk: string): Promise<void> {
-    this.add({ path, ...TOP });
-    await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
+  /** Any folder, as the tree's files. `includes` is asked of the names directly in it. */
+  addFolder(onDisk: string, includes: (name: RawName) => boolean): Promise<void> {
+    return this.addTop(FILES, onDisk, includes);
   }
 
-  private async addChildren(folder: Folder, parent: RawName, depth: number): Promise<void> {
+  private async addTop(path: RawName, onDisk: string, includes?: (name: RawName) => boolean): Promise<void> {
+    this.add({ path, ...TOP });
+    await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1, includes));
+  }
+
+  private async addChildren(
+    folder: Folder,
+    parent: RawName,
+    depth: number,
+    includes: (name: RawName) => boolean = () => true,
+  ): Promise<void> {
     const relock = unlock(folder.path, folder.stats(), 0o500);
     try {
-      for (const name of (await folder.pacedNames()).sort()) {
+      for (const name of (await folder.pacedNames()).filter(includes).sort()) {
         const stats = folder.stat(name);
         if (stats) await this.addChild(folder, name, `${parent}/${name}`, stats, depth);
       }

@@ -1,25 +1,31 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { BlobStore } from "../../../blobs/blob-store.ts";
-import type { SessionFolder } from "../session-folder.ts";
 import type { CaptureOptions } from "./capture.ts";
 import type { Entry } from "./entries.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
-import { type Page, TreeReader } from "./tree.ts";
+import type { Page } from "./tree.ts";
+
+export interface Earlier extends Pick<CaptureOptions, "unchanged"> {
+  entries: Entry[];
+}
 
 /** What the next save of a session need not read or store again. It is only a cache. */
 export class LastSnapshot {
   private readonly path: string;
 
-  constructor(folder: SessionFolder) {
-    this.path = join(folder.path, "last-snapshot.json");
+  constructor(folder: { path: string }, name = "last-snapshot.json") {
+    this.path = join(folder.path, name);
   }
 
-  async read(blobs: BlobStore): Promise<{ entries: Entry[]; unchanged: CaptureOptions["unchanged"] }> {
+  get writtenAtMs(): number {
+    return statSync(this.path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  }
+
+  async read(entriesOf: (pages: Page[]) => Promise<Entry[]>): Promise<Earlier> {
     const unchanged: CaptureOptions["unchanged"] = new Map();
     try {
       const { format, pages, stamps } = JSON.parse(readFileSync(this.path, "utf8"));
-      const entries = format === SNAPSHOT_FORMAT ? await new TreeReader(blobs, "").entries(pages) : [];
+      const entries = format === SNAPSHOT_FORMAT ? await entriesOf(pages) : [];
       for (const [index, entry] of entries.entries()) {
         if (entry.type === "file" && stamps[index])
           unchanged.set(entry.path, { stamp: stamps[index], entry });

@@ -1,33 +1,30 @@
 import { existsSync } from "node:fs";
 import type { Settings } from "../../../core/settings.ts";
-import { formatBytes, MB } from "../../../core/text.ts";
-import type { Owner, SessionRecord } from "../../device.ts";
+import { MB } from "../../../core/text.ts";
+import type { Owner } from "../../device.ts";
 import { noSuchSession } from "../../missing.ts";
 import type { Progress, Restored, Snapshot, SnapshotDevice, SnapshotRequest } from "../../snapshot-device.ts";
 import type { LocalSessions } from "../local-sessions.ts";
-import { Capture } from "./capture.ts";
-import { totalsOf } from "./entries.ts";
+import { byteCounter } from "./byte-counter.ts";
+import { draftOfArchive, draftOfSession } from "./drafts.ts";
 import { LastSnapshot } from "./last-snapshot.ts";
-import { materialise } from "./materialise.ts";
-import type { SnapshotRecord } from "./records.ts";
-import { TreeWriter } from "./tree.ts";
+import { Restoring } from "./restoring.ts";
+import { TreeReader, TreeWriter } from "./tree.ts";
 import { Vault } from "./vault.ts";
-
-const PROGRESS_EVERY_MS = 500;
-const MOST_ANCESTORS = 20;
-const MOST_SKIPPED_FILES = 1000;
-// A workdir can be a little over its limit, and sparse files are far larger than the disk they use.
-const SIZE_PER_DISK_LIMIT = 4;
 
 /** The files are read and written here, in the server. A supervisor only holds its session still. */
 export class LocalSnapshots implements SnapshotDevice {
   private readonly vault: Vault;
+  private readonly restoring: Restoring;
 
   constructor(
     private readonly settings: Settings,
     private readonly sessions: LocalSessions,
   ) {
     this.vault = new Vault(settings.home, settings.snapshotsMb * MB);
+    this.restoring = new Restoring(sessions, (snapshotId, _, use) =>
+      this.vault.use(async (staged) => use(await this.vault.open(snapshotId), staged)),
+    );
   }
 
   async ids(): Promise<string[]> {
@@ -53,66 +50,38 @@ export class LocalSnapshots implements SnapshotDevice {
     progress?.("Saving the variables");
     return this.sessions.supervisors.holding(folder, evenIfBusy, (held, checkStillHeld) =>
       this.vault.use(async () => {
-        const { entries: earlier, unchanged } = await last.read(blobs);
-        const { capture, pages, addedBytes } = await blobs.write(async (writer) => {
-          const tree = new TreeWriter(writer, earlier);
-          const capture = new Capture(tree, {
-            unchanged,
-            mappedInodes: new Set(held.mappedInodes),
-            mostBytes: SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB,
-            onBytes: byteCounter(progress, "Saved"),
-          });
-          await capture.addSession(folder.workdir, held.checkpoints);
-          return { capture, pages: await tree.finish(capture.entries), addedBytes: writer.addedBytes };
+        const { entries: earlier, unchanged } = await last.read((pages) =>
+          new TreeReader(blobs, "").entries(pages),
+        );
+        const { record, stamps } = await blobs.write(async (writer) => {
+          const source = { session, workdir: folder.workdir, held, unchanged };
+          const { draft, stamps } = await draftOfSession(
+            new TreeWriter(writer, earlier),
+            source,
+            request,
+            progress,
+          );
+          return { record: { ...draft, addedBytes: writer.addedBytes }, stamps };
         });
         checkStillHeld();
-        const record: SnapshotRecord = {
-          ...request,
-          sessionId,
-          sessionName: session.name,
-          language: session.language,
-          createdAt: new Date().toISOString(),
-          ...totalsOf(capture.entries),
-          addedBytes,
-          variables: held.variables,
-          skipped_variables: held.skipped_variables,
-          skipped_files: capture.skipped.slice(0, MOST_SKIPPED_FILES),
-          note: held.note,
-          setup: setupOf(session),
-          pages,
-        };
         await records.write(record);
         // A stop in the meantime looked for the session's snapshots too early to find this one.
         if (!existsSync(folder.recordFile)) {
           await records.delete([record.snapshotId]);
           throw noSuchSession(sessionId);
         }
-        last.write(pages, capture.stamps);
+        last.write(record.pages, stamps);
         return record;
       }),
     );
   }
 
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored> {
-    return this.staging(snapshotId, progress, async (snapshot, staged) => {
-      const { sessionName: name, language, setup } = snapshot;
-      const ancestors = [...setup.ancestors, ...(snapshot.sessionId ? [snapshot.sessionId] : [])].slice(
-        -MOST_ANCESTORS,
-      );
-      const request = { sessionId, name, language, throwAway: false, owner };
-      await this.sessions.createFrom(staged, request, { ...setup, ancestors, forkedFrom: snapshotId });
-      try {
-        return await this.adopt(sessionId, snapshot, staged);
-      } catch (error) {
-        await this.sessions.remove(sessionId);
-        throw error;
-      }
-    });
+    return this.restoring.fork(snapshotId, sessionId, owner, progress);
   }
 
-  async rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
-    this.sessions.requireApart(this.sessions.recordOf(sessionId));
-    return this.staging(snapshotId, progress, (snapshot, staged) => this.adopt(sessionId, snapshot, staged));
+  rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
+    return this.restoring.rollBack(snapshotId, sessionId, progress);
   }
 
   delete(snapshotIds: string[]): Promise<number> {
@@ -143,66 +112,15 @@ export class LocalSnapshots implements SnapshotDevice {
   }
 
   async importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot> {
-    const { readArchive } = await import("./archive-reader.ts");
     const setup = await this.sessions.newSetup(request.snapshotId);
-    const options = { mostBytes: this.settings.diskMb * MB, onBytes: byteCounter(progress, "Imported") };
+    const source = { path, setup, mostBytes: this.settings.diskMb * MB };
     return this.vault.use(async () => {
-      const record = await this.vault.blobs.write(async (writer): Promise<SnapshotRecord> => {
-        const tree = new TreeWriter(writer);
-        const { description, entries } = await readArchive(path, tree, options);
-        const pages = await tree.finish(entries);
-        const { snapshotId, owner } = request;
-        const here = { snapshotId, owner, sessionId: null, createdAt: new Date().toISOString(), setup };
-        return { ...description, ...here, ...totalsOf(entries), addedBytes: writer.addedBytes, pages };
+      const record = await this.vault.blobs.write(async (writer) => {
+        const { draft } = await draftOfArchive(new TreeWriter(writer), source, request, progress);
+        return { ...draft, addedBytes: writer.addedBytes };
       });
       await this.vault.records.write(record);
       return record;
     });
   }
-
-  /** Every byte is read and checked before any session is touched. */
-  private staging<T>(
-    snapshotId: string,
-    progress: Progress,
-    use: (snapshot: SnapshotRecord, staged: string) => Promise<T>,
-  ): Promise<T> {
-    return this.vault.use(async (staged) => {
-      const { record, entries, reader } = await this.vault.open(snapshotId);
-      this.sessions.requireApart(record.setup);
-      await materialise(entries, reader, staged, byteCounter(progress, "Restored", record.bytes));
-      progress?.("Loading the variables");
-      return use(record, staged);
-    });
-  }
-
-  private async adopt(sessionId: string, snapshot: SnapshotRecord, staged: string): Promise<Restored> {
-    const folder = this.sessions.folderOf(sessionId);
-    const adopted = await this.sessions.supervisors.ask(folder, "adopt", staged);
-    new LastSnapshot(folder).write(snapshot.pages, []);
-    return { ...adopted, workdir: folder.workdir, session: this.sessions.recordOf(sessionId) };
-  }
-}
-
-function setupOf({
-  sessionId,
-  name,
-  language,
-  throwAway,
-  owner,
-  format,
-  createdAt,
-  ...setup
-}: SessionRecord): Snapshot["setup"] {
-  return setup;
-}
-
-function byteCounter(progress: Progress, verb: string, total?: number): (bytes: number) => void {
-  let done = 0;
-  let nextAt = performance.now() + PROGRESS_EVERY_MS;
-  return (bytes) => {
-    done += bytes;
-    if (!progress || performance.now() < nextAt) return;
-    nextAt = performance.now() + PROGRESS_EVERY_MS;
-    progress(`${verb} ${formatBytes(done)}${total ? ` of ${formatBytes(total)}` : ""}`);
-  };
 }

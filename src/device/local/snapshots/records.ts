@@ -7,10 +7,24 @@ import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
-import { damaged, type Page } from "./tree.ts";
+import { DamagedTree, type Page } from "./tree.ts";
 
 export interface SnapshotRecord extends Snapshot {
   pages: Page[];
+}
+
+export function recordText(snapshot: SnapshotRecord): string {
+  return JSON.stringify({ format: SNAPSHOT_FORMAT, hash: hashOf(JSON.stringify(snapshot)), snapshot });
+}
+
+export function parseRecord(snapshotId: string, text: string): SnapshotRecord {
+  const { format, hash, snapshot }: { format?: number; hash?: string; snapshot?: SnapshotRecord } =
+    attempt(() => JSON.parse(text)) ?? {};
+  if (Number(format) > SNAPSHOT_FORMAT)
+    throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
+  if (!snapshot || hashOf(JSON.stringify(snapshot)) !== hash)
+    throw new DamagedTree(snapshotId, "its record does not match its hash");
+  return snapshot;
 }
 
 /** A snapshot exists from the moment that its record does, and the record is written last. */
@@ -27,20 +41,12 @@ export class SnapshotRecords {
     const text = isSnapshotId(snapshotId)
       ? unless(["ENOENT"], () => readFileSync(this.pathOf(snapshotId), "utf8"))
       : undefined;
-    if (text === undefined) return undefined;
-    const { format, hash, snapshot }: { format?: number; hash?: string; snapshot?: SnapshotRecord } =
-      attempt(() => JSON.parse(text)) ?? {};
-    if (Number(format) > SNAPSHOT_FORMAT)
-      throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
-    if (!snapshot || hashOf(JSON.stringify(snapshot)) !== hash)
-      throw damaged(snapshotId, "its record does not match its hash");
-    return snapshot;
+    return text === undefined ? undefined : parseRecord(snapshotId, text);
   }
 
   async write(snapshot: SnapshotRecord): Promise<void> {
     mkdirSync(this.folder, { recursive: true });
-    const record = { format: SNAPSHOT_FORMAT, hash: hashOf(JSON.stringify(snapshot)), snapshot };
-    await writeDurably(this.pathOf(snapshot.snapshotId), JSON.stringify(record));
+    await writeDurably(this.pathOf(snapshot.snapshotId), recordText(snapshot));
   }
 
   /** Synced, so that no power cut brings back a record whose blobs have gone. */

@@ -21,6 +21,9 @@ const CACHED_BUNDLES = 32;
 /** The blobs that hold a stretch of the list of entries, as JSON lines. Mostly one. */
 export type Page = string[];
 
+export type BlobSink = Pick<BlobWriter, "has" | "put">;
+export type BlobSource = Pick<BlobStore, "read">;
+
 type Place = NonNullable<Content["bundle"]>;
 
 export class TreeWriter {
@@ -30,7 +33,7 @@ export class TreeWriter {
 
   /** Small files that `earlier` has are not stored again. */
   constructor(
-    private readonly blobs: BlobWriter,
+    private readonly blobs: BlobSink,
     earlier: Entry[] = [],
   ) {
     for (const entry of earlier) {
@@ -111,8 +114,9 @@ export class TreeReader {
   private readonly bundles = new Map<string, Buffer>();
 
   constructor(
-    private readonly blobs: BlobStore,
+    private readonly blobs: BlobSource,
     private readonly snapshotId: string,
+    private readonly cause?: string,
   ) {}
 
   async entries(pages: Page[]): Promise<Entry[]> {
@@ -145,15 +149,23 @@ export class TreeReader {
     try {
       return this.blobs.read(hash);
     } catch (error) {
-      throw error instanceof DamagedBlob ? damaged(this.snapshotId, `for ${what}, ${error.message}`) : error;
+      throw error instanceof DamagedBlob
+        ? new DamagedTree(this.snapshotId, `for ${what}, ${error.message}`, this.cause)
+        : error;
     }
   }
 }
 
-export function damaged(snapshotId: string, how: string): Refusal {
-  return new Refusal(
-    "internal",
-    `The snapshot ${snapshotId} is damaged: ${how}. No session was changed.`,
-    "Use another snapshot, and delete this one. The disk may be failing.",
-  );
+export class DamagedTree extends Refusal {
+  constructor(
+    snapshotId: string,
+    readonly how: string,
+    cause = "The disk may be failing.",
+  ) {
+    super(
+      "internal",
+      `The snapshot ${snapshotId} is damaged: ${how}. No session was changed.`,
+      `Use another snapshot, and delete this one. ${cause}`,
+    );
+  }
 }

@@ -142,3 +142,9 @@ async function discardStaged(scratch: string): Promise<void> {
   unless(["ENOENT"], () => renameSync(join(scratch, STAGED), join(scratch, DISCARDED)));
   await removeTree(join(scratch, DISCARDED));
 }
+
+/** A scratch folder, with the tree that was staged in it. */
+export async function removeStaged(scratch: string): Promise<void> {
+  await discardStaged(scratch);
+  await removeTree(scratch);
+}

@@ -1,0 +1,84 @@
+/** Writes a snapshot's tree and describes it, wherever it is to be kept. */
+import { MB } from "../../../core/text.ts";
+import type { SessionRecord, SessionSetup } from "../../device.ts";
+import type { Progress, Snapshot, SnapshotRequest } from "../../snapshot-device.ts";
+import type { Held } from "../protocol.ts";
+import { byteCounter } from "./byte-counter.ts";
+import { Capture, type CaptureOptions } from "./capture.ts";
+import { type Entry, totalsOf } from "./entries.ts";
+import type { SnapshotRecord } from "./records.ts";
+import type { TreeWriter } from "./tree.ts";
+
+const MOST_SKIPPED_FILES = 1000;
+// A workdir can be a little over its limit, and sparse files are far larger than the disk they use.
+export const SIZE_PER_DISK_LIMIT = 4;
+
+export interface Drafted {
+  draft: Omit<SnapshotRecord, "addedBytes">;
+  entries: Entry[];
+}
+
+interface HeldSession extends Pick<CaptureOptions, "unchanged"> {
+  session: SessionRecord;
+  workdir: string;
+  held: Held;
+}
+
+export async function draftOfSession(
+  tree: TreeWriter,
+  { session, workdir, held, unchanged }: HeldSession,
+  request: SnapshotRequest,
+  progress: Progress,
+): Promise<Drafted & { stamps: string[] }> {
+  const capture = new Capture(tree, {
+    unchanged,
+    mappedInodes: new Set(held.mappedInodes),
+    mostBytes: SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB,
+    onBytes: byteCounter(progress, "Saved"),
+  });
+  await capture.addSession(workdir, held.checkpoints);
+  const { entries, stamps, skipped } = capture;
+  const pages = await tree.finish(entries);
+  const draft = {
+    ...request,
+    sessionId: session.sessionId,
+    sessionName: session.name,
+    language: session.language,
+    createdAt: new Date().toISOString(),
+    ...totalsOf(entries),
+    variables: held.variables,
+    skipped_variables: held.skipped_variables,
+    skipped_files: skipped.slice(0, MOST_SKIPPED_FILES),
+    note: held.note,
+    setup: setupOf(session),
+    pages,
+  };
+  return { draft, entries, stamps };
+}
+
+export async function draftOfArchive(
+  tree: TreeWriter,
+  { path, setup, mostBytes }: { path: string; setup: SessionSetup; mostBytes: number },
+  { snapshotId, owner }: SnapshotRequest,
+  progress: Progress,
+): Promise<Drafted> {
+  const { readArchive } = await import("./archive-reader.ts");
+  const onBytes = byteCounter(progress, "Imported");
+  const { description, entries } = await readArchive(path, tree, { mostBytes, onBytes });
+  const pages = await tree.finish(entries);
+  const here = { snapshotId, owner, sessionId: null, createdAt: new Date().toISOString(), setup };
+  return { draft: { ...description, ...here, ...totalsOf(entries), pages }, entries };
+}
+
+function setupOf({
+  sessionId,
+  name,
+  language,
+  throwAway,
+  owner,
+  format,
+  createdAt,
+  ...setup
+}: SessionRecord): Snapshot["setup"] {
+  return setup;
+}

@@ -1,0 +1,53 @@
+import type { LocalSessions } from "../../local/local-sessions.ts";
+import { draftOfSession } from "../../local/snapshots/drafts.ts";
+import { Restoring } from "../../local/snapshots/restoring.ts";
+import { TreeWriter } from "../../local/snapshots/tree.ts";
+import type { Fence, Host } from "../seams.ts";
+import { earlierTrees, lastTreesOf } from "./earlier-trees.ts";
+import type { SharedRecords } from "./shared-records.ts";
+import type { Workshop } from "./workshop.ts";
+
+/** What a device does with snapshots: the work that needs a session's folder. */
+export function deviceSnapshots(
+  workshop: Workshop,
+  records: SharedRecords,
+  sessions: LocalSessions,
+  fenceOf: (sessionId: string) => Fence,
+): Host["snapshots"] {
+  const restoring = new Restoring(sessions, (snapshotId, progress, use) =>
+    workshop.staging(async (transfer, staged) =>
+      use(await records.open(transfer, snapshotId, progress), staged),
+    ),
+  );
+  return {
+    fork: (...args) => restoring.fork(...args),
+    rollBack: (...args) => restoring.rollBack(...args),
+
+    async save(sessionId, request, progress, { evenIfBusy = false } = {}) {
+      const fence = fenceOf(sessionId);
+      const existing = await records.read(request.snapshotId);
+      if (existing) return existing;
+      const session = sessions.recordOf(sessionId);
+      const folder = sessions.folderOf(sessionId);
+      return workshop.transfer(async (transfer) => {
+        const { entries, unchanged } = await earlierTrees(transfer, folder.path, "snapshot");
+        const tree = new TreeWriter(transfer, entries);
+        progress?.("Saving the variables");
+        // The session goes on before the upload begins.
+        const drafted = await sessions.supervisors.holding(
+          folder,
+          evenIfBusy,
+          async (held, checkStillHeld) => {
+            const source = { session, workdir: folder.workdir, held, unchanged };
+            const drafted = await draftOfSession(tree, source, request, progress);
+            checkStillHeld();
+            return drafted;
+          },
+        );
+        const record = await records.add(transfer, drafted, { progress, fence });
+        lastTreesOf(folder.path).snapshot.write(drafted.draft.pages, drafted.stamps);
+        return record;
+      });
+    },
+  };
+}

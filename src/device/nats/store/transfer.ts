@@ -1,0 +1,108 @@
+import type { BlobCache } from "../../../blobs/blob-cache.ts";
+import { hashOf } from "../../../blobs/blob-store.ts";
+import { blobsOf, type Entry } from "../../local/snapshots/entries.ts";
+import { type BlobSink, type Page, TreeReader } from "../../local/snapshots/tree.ts";
+import { inParallel } from "./in-parallel.ts";
+import { announce, type BlobRow, markStored, touch } from "./ledger.ts";
+import type { SharedBlobs } from "./shared-blobs.ts";
+
+export function blobsOfTree(pages: Page[], entries: Entry[]): Set<string> {
+  return new Set([...pages.flat(), ...entries.flatMap(blobsOf)]);
+}
+
+/** One save or restore. A tree is written into the cache and uploaded afterwards, or downloaded and then read. */
+export class Transfer implements BlobSink {
+  /** Those that only this transfer's renewals may be keeping. */
+  readonly reliedOn = new Set<string>();
+  private readonly rows = new Map<string, BlobRow>();
+  private readonly staged = new Map<string, number>();
+
+  constructor(
+    private readonly shared: SharedBlobs,
+    private readonly cache: BlobCache,
+    private readonly pinned: Set<string>,
+  ) {}
+
+  /** For those that a holder keeps already. */
+  know(rows: BlobRow[]): void {
+    for (const row of rows) this.rows.set(row.hash, row);
+  }
+
+  /** Afterwards `has` says which of them S3 has, and those stay there. */
+  async relyOn(hashes: Iterable<string>): Promise<void> {
+    const unknown = [...new Set(hashes)].filter((hash) => !this.rows.has(hash));
+    this.keep(await touch(this.shared.db, unknown));
+  }
+
+  has(hash: string): boolean {
+    return this.rows.get(hash)?.stored === 1;
+  }
+
+  rowOf(hash: string): BlobRow | undefined {
+    return this.rows.get(hash);
+  }
+
+  async put(bytes: Buffer): Promise<string> {
+    const hash = hashOf(bytes);
+    if (this.has(hash) || this.staged.has(hash)) return hash;
+    this.pinned.add(hash);
+    this.cache.put(hash, bytes);
+    this.staged.set(hash, bytes.length);
+    return hash;
+  }
+
+  /** Afterwards all that was put has a row. */
+  async announce(): Promise<void> {
+    this.keep(await announce(this.shared.db, this.staged));
+  }
+
+  /** Call after `announce`. */
+  async upload(onBytes: (bytes: number) => void = () => {}): Promise<void> {
+    const lacking = [...this.rows.values()].filter(({ hash, stored }) => !stored && this.staged.has(hash));
+    const uploaded: BlobRow[] = [];
+    try {
+      await inParallel(lacking, async (blob) => {
+        await this.shared.upload(blob, this.cache.read(blob.hash));
+        uploaded.push(blob);
+        onBytes(blob.bytes);
+      });
+    } finally {
+      // Even after a failure, so that the next try goes on from here.
+      await markStored(this.shared.db, uploaded, 1);
+    }
+  }
+
+  /** `name` is what a refusal calls the tree. */
+  async readEntries(pages: Page[], name: string): Promise<Entry[]> {
+    await this.download(pages.flat());
+    return this.reader(name).entries(pages);
+  }
+
+  async readTree(pages: Page[], name: string, onBytes?: (bytes: number) => void) {
+    const entries = await this.readEntries(pages, name);
+    await this.download(entries.flatMap(blobsOf), onBytes);
+    return { entries, reader: this.reader(name) };
+  }
+
+  /** One that S3 has lost is left out, and the reader then names the file that it was for. */
+  private async download(hashes: string[], onBytes?: (bytes: number) => void): Promise<void> {
+    const lacking = await this.cache.lacking(hashes, this.pinned);
+    await this.relyOn(lacking);
+    await inParallel(lacking, async (hash) => {
+      const blob = this.rows.get(hash);
+      const bytes = blob && (await this.shared.download(blob));
+      if (!bytes) return;
+      this.cache.put(hash, bytes);
+      onBytes?.(bytes.length);
+    });
+  }
+
+  private reader(name: string): TreeReader {
+    return new TreeReader(this.cache, name, "An object in S3 was lost or changed.");
+  }
+
+  private keep(rows: BlobRow[]): void {
+    this.know(rows);
+    for (const { hash } of rows) this.reliedOn.add(hash);
+  }
+}

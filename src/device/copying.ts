@@ -22,4 +22,40 @@ export interface CopyResult {
 export interface CopyObserver {
   progress: ((message: string) => void) | undefined;
   cancelled: AbortSignal;
+  /** Stands in for `hostPath` when that is on another machine. */
+  farEnd?: CopyEnd;
 }
+
+/** A copy has two. The receiver weighs the whole offer before it asks for any piece. */
+export interface CopyEnd {
+  send(receive: Receive): Promise<CopyResult>;
+  receive: Receive;
+}
+
+export type Receive = (offer: Offer, next: NextPiece) => Promise<CopyResult>;
+
+export interface Offer {
+  root: Item;
+  shown: string;
+  /** What the folder holds is meant, and not the folder. */
+  isContents: boolean;
+  skipped: CopyResult["skipped"];
+}
+
+/** A file, unless it has children or a target. Names are bytes, one to a character. */
+export interface Item {
+  name: string;
+  stats: { mode: number; size: number; atimeMs: number; mtimeMs: number };
+  children?: Item[];
+  linkTarget?: string;
+}
+
+/** Each file is a start, bytes and holes, and an end. */
+export type Piece<Bytes = Buffer> =
+  | { kind: "start"; stats: Item["stats"] }
+  | { kind: "bytes"; bytes: Bytes }
+  | { kind: "hole"; length: number }
+  | { kind: "end"; hasChanged: boolean };
+
+/** A piece's bytes last until the next call. Undefined after the last piece. */
+export type NextPiece = () => Promise<Piece | undefined> | Piece | undefined;

@@ -2,12 +2,10 @@ import {
   closeSync,
   constants,
   fchmodSync,
-  fstatSync,
   ftruncateSync,
   futimesSync,
   lutimesSync,
   mkdirSync,
-  readSync,
   renameSync,
   symlinkSync,
   unlinkSync,
@@ -15,29 +13,30 @@ import {
 } from "node:fs";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
-import { MB } from "../../../core/text.ts";
+import type { Item, NextPiece } from "../../copying.ts";
 import { OUR_PREFIX, type RawName } from "../files/folder.ts";
 import { changedMeanwhile, explained } from "./faults.ts";
-import { type Entry, entryIn, type Item } from "./plan.ts";
+import type { Pacing } from "./pacing.ts";
+import { type Entry, entryIn } from "./place.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
-const CHUNK_BYTES = MB;
+
+type Shown = Pick<Entry, "shown">;
 
 /** Carries out a plan. Each file is written under another name and renamed, so none is ever half there. */
 export class Copier {
   readonly done = { files: 0, folders: 0, links: 0, bytes: 0, changed: [] as string[] };
-  private readonly chunk = Buffer.allocUnsafe(CHUNK_BYTES);
-  private readonly zeros = Buffer.alloc(CHUNK_BYTES);
 
   constructor(
     private readonly force: boolean,
     /** By how much the files may have grown since the plan. */
     private spareBytes: number,
-    private readonly step: () => Promise<void> | undefined,
+    private readonly next: NextPiece,
+    private readonly pacing: Pacing,
   ) {}
 
-  async copy(item: Item, from: Entry, to: Entry): Promise<void> {
-    await this.step();
+  async copy(item: Item, from: Shown, to: Entry): Promise<void> {
+    await this.pacing.step();
     try {
       if (item.children) await this.copyFolder(item, item.children, from, to);
       else if (item.linkTarget) await this.copyLink(item, item.linkTarget, to);
@@ -47,14 +46,12 @@ export class Copier {
     }
   }
 
-  private async copyFolder({ stats }: Item, children: Item[], from: Entry, to: Entry): Promise<void> {
+  private async copyFolder({ stats }: Item, children: Item[], from: Shown, to: Entry): Promise<void> {
     const isNew = !to.parent.stat(to.name);
     if (isNew) mkdirSync(to.parent.pathOf(to.name), 0o700);
     await to.parent.enter(to.name).useAsync(async (target) => {
-      await from.parent.enter(from.name).useAsync(async (source) => {
-        for (const child of children)
-          await this.copy(child, entryIn(source, from, child.name), entryIn(target, to, child.name));
-      });
+      for (const child of children)
+        await this.copy(child, entryIn(undefined, from, child.name), entryIn(target, to, child.name));
       if (isNew) await using(target.openFile(".", O_RDONLY), (fd) => keepModeAndTimes(fd, stats));
     });
     this.done.folders++;
@@ -68,36 +65,34 @@ export class Copier {
     this.done.links++;
   }
 
-  private copyFile(item: Item, from: Entry, to: Entry): Promise<void> {
-    return using(from.parent.openFile(from.name, O_RDONLY), async (source) => {
-      const stats = fstatSync(source);
-      this.spareBytes -= stats.size - item.stats.size;
-      if (!stats.isFile() || this.spareBytes < 0) throw changedMeanwhile(from.shown);
-      await this.publish(to, (draft) =>
-        using(to.parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o600), async (target) => {
-          await this.pour(source, target, stats.size, from);
-          keepModeAndTimes(target, stats);
-        }),
-      );
-      const after = fstatSync(source);
-      if (after.mtimeMs !== stats.mtimeMs || after.size !== stats.size) this.done.changed.push(from.shown);
-      this.done.files++;
-    });
+  private async copyFile(item: Item, from: Shown, to: Entry): Promise<void> {
+    const start = await this.next();
+    if (start?.kind !== "start") throw changedMeanwhile(from.shown);
+    const { stats } = start;
+    this.spareBytes -= stats.size - item.stats.size;
+    if (this.spareBytes < 0) throw changedMeanwhile(from.shown);
+    await this.publish(to, (draft) =>
+      using(to.parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o600), async (target) => {
+        await this.pour(target, from);
+        ftruncateSync(target, stats.size);
+        keepModeAndTimes(target, stats);
+      }),
+    );
+    this.done.files++;
   }
 
-  /** Stops at `size`, so that a file which keeps growing has an end. Long runs of zeros become holes. */
-  private async pour(source: number, target: number, size: number, from: Entry): Promise<void> {
-    const { chunk, zeros } = this;
-    for (let offset = 0; offset < size; ) {
-      const length = readSync(source, chunk, 0, Math.min(CHUNK_BYTES, size - offset), offset);
-      if (length === 0) throw changedMeanwhile(from.shown);
-      for (let sent = length === CHUNK_BYTES && chunk.equals(zeros) ? length : 0; sent < length; )
-        sent += writeSync(target, chunk, sent, length - sent, offset + sent);
+  private async pour(target: number, from: Shown): Promise<void> {
+    let piece = await this.next();
+    for (let offset = 0; piece?.kind === "bytes" || piece?.kind === "hole"; piece = await this.next()) {
+      const length = piece.kind === "hole" ? piece.length : piece.bytes.length;
+      for (let sent = 0; piece.kind === "bytes" && sent < length; )
+        sent += writeSync(target, piece.bytes, sent, length - sent, offset + sent);
       offset += length;
       this.done.bytes += length;
-      await this.step();
+      await this.pacing.step();
     }
-    ftruncateSync(target, size);
+    if (piece?.kind !== "end") throw changedMeanwhile(from.shown);
+    if (piece.hasChanged) this.done.changed.push(from.shown);
   }
 
   /** A rename replaces a link, and never writes through it. */

@@ -1,73 +1,101 @@
 import { type Stats, statSync } from "node:fs";
 import { Refusal, unless } from "../../../core/errors.ts";
 import { counted, formatBytes, quote } from "../../../core/text.ts";
-import { pacer } from "../../../core/timing.ts";
-import type { CopyObserver, CopyRequest, CopyResult } from "../../copying.ts";
-import { CHANGED_UNDERFOOT, type Folder } from "../files/folder.ts";
+import type { CopyEnd, CopyObserver, CopyRequest, CopyResult, NextPiece, Offer, Receive } from "../../copying.ts";
+import { CHANGED_UNDERFOOT } from "../files/folder.ts";
 import { Copier } from "./copier.ts";
 import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+import { Pacing } from "./pacing.ts";
 import { meansContents, meansFolder, Place } from "./place.ts";
-import { type Entry, Plan } from "./plan.ts";
+import { Plan } from "./plan.ts";
+import { Reader } from "./reader.ts";
+import { Scan } from "./scan.ts";
 
 const LINKED_FOLDER = "If it leads to the folder that you mean, end the path with a slash.";
 
 /** Refuses files that the session has no room for, and otherwise gives the bytes that it has to spare. */
 type Admit = (paths: string[], growth: number) => Promise<number>;
 
-export async function copyFiles(
+export function copyFiles(
   workdir: string,
   request: CopyRequest,
   observer: CopyObserver,
   admit: Admit,
 ): Promise<CopyResult> {
-  const { source, target } = endsOf(workdir, request);
-  let describe = () => `Looking at the files: ${plan.files.length} so far`;
-  const step = stepper(observer, () => describe());
-  const plan: Plan = new Plan(step);
-  return withEntry(source, { makeFolders: false }, async (from) => {
-    const parent = target.openParent({ makeFolders: false });
-    const item = await plan
-      .add(from, { parent, name: target.name, shown: target.shown })
-      .finally(() => parent?.close());
-    if (!item) throw changedMeanwhile(source.shown);
-    if (!request.force) plan.requireNoClash();
-    const spareBytes =
-      request.direction === "in" ? await admit(plan.files, plan.growth) : Number.POSITIVE_INFINITY;
-    const copier = new Copier(request.force, spareBytes, step);
-    const { done } = copier;
-    describe = () =>
-      `Copying: ${formatBytes(done.bytes)} of ${formatBytes(plan.bytes)}, ${done.files} of ${counted(plan.files.length, "file")}`;
-    await withEntry(target, { makeFolders: true }, (to) => copier.copy(item, from, to)).catch((error) => {
-      const fault = explained(error, target.shown);
-      if (fault instanceof Refusal)
-        fault.message += ` ${done.files} of ${counted(plan.files.length, "file")} had been copied, each one whole.`;
-      throw fault;
-    });
-    return { destination: target.shown, ...done, skipped: plan.skipped };
-  });
+  const given = request.workdirPath;
+  const inside = new End(Place.inWorkdir(workdir, given), given, request, observer, admit);
+  const outside = observer.farEnd ?? hostEnd(request, observer);
+  const [from, to] = request.direction === "in" ? [outside, inside] : [inside, outside];
+  return from.send((offer, next) => to.receive(offer, next));
 }
 
-/** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
-function endsOf(workdir: string, request: CopyRequest): { source: Place; target: Place } {
-  const { direction, workdirPath, hostPath } = request;
-  const inside = { given: workdirPath, place: Place.inWorkdir(workdir, workdirPath) };
-  const outside = { given: hostPath, place: Place.onHost(hostPath) };
-  const [from, to] = direction === "in" ? [outside, inside] : [inside, outside];
-  const isLinkedFolder =
-    outside.place.stat()?.isSymbolicLink() &&
-    unless(CHANGED_UNDERFOOT, () => statSync(hostPath))?.isDirectory();
-  if (isLinkedFolder) throw isALink(hostPath, LINKED_FOLDER);
+/** The end among this machine's own files. */
+export function hostEnd(request: CopyRequest, observer: CopyObserver): CopyEnd {
+  const { hostPath } = request;
+  const place = Place.onHost(hostPath);
+  if (place.stat()?.isSymbolicLink() && unless(CHANGED_UNDERFOOT, () => statSync(hostPath))?.isDirectory())
+    throw isALink(hostPath, LINKED_FOLDER);
+  return new End(place, hostPath, request, observer, async () => Number.POSITIVE_INFINITY);
+}
 
-  const stats = statsOfSource(from.place, direction);
-  if (meansFolder(from.given) && !stats.isDirectory()) throw notAFolder(from.place.shown);
-  const existing = to.place.stat();
-  if (meansFolder(to.given) && existing && !existing.isDirectory())
-    throw existing.isSymbolicLink() ? isALink(to.place.shown) : notAFolder(to.place.shown);
-  const needsFolder = !existing && meansFolder(to.given) && stats.isFile();
-  if (needsFolder && direction === "out")
-    throw new Refusal("not_found", `There is no folder ${quote(hostPath)}.`, "Make it first.");
-  const goesInto = needsFolder || (existing?.isDirectory() && !meansContents(from.given));
-  return { source: from.place, target: goesInto ? to.place.child(from.place.name) : to.place };
+class End implements CopyEnd {
+  private readonly pacing: Pacing;
+
+  constructor(
+    private readonly place: Place,
+    private readonly given: string,
+    private readonly request: CopyRequest,
+    observer: CopyObserver,
+    private readonly admit: Admit,
+  ) {
+    this.pacing = new Pacing(observer);
+  }
+
+  async send(receive: Receive): Promise<CopyResult> {
+    const { place, given, pacing } = this;
+    const stats = statsOfSource(place, this.request.direction);
+    if (meansFolder(given) && !stats.isDirectory()) throw notAFolder(place.shown);
+    const scan = new Scan(pacing);
+    pacing.describe = () => `Looking at the files: ${scan.files} so far`;
+    return place.open({ makeFolders: false }, async (from) => {
+      const root = await scan.add(from);
+      if (!root) throw changedMeanwhile(place.shown);
+      const offer = { root, shown: place.shown, isContents: meansContents(given), skipped: scan.skipped };
+      const pieces = new Reader().pieces(root, from);
+      return receive(offer, () => pieces.next().value).finally(() => pieces.return(undefined));
+    });
+  }
+
+  async receive(offer: Offer, next: NextPiece): Promise<CopyResult> {
+    const { pacing, request } = this;
+    const target = this.targetFor(offer);
+    const plan = new Plan(pacing);
+    const parent = target.openParent({ makeFolders: false });
+    await plan.add(offer.root, { parent, name: target.name, shown: target.shown }).finally(() => parent?.close());
+    if (!request.force) plan.requireNoClash();
+    const copier = new Copier(request.force, await this.admit(plan.files, plan.growth), next, pacing);
+    const { done } = copier;
+    const filesDone = () => `${done.files} of ${counted(plan.files.length, "file")}`;
+    pacing.describe = () => `Copying: ${formatBytes(done.bytes)} of ${formatBytes(plan.bytes)}, ${filesDone()}`;
+    await target.open({ makeFolders: true }, (to) => copier.copy(offer.root, offer, to)).catch((error) => {
+      const fault = explained(error, target.shown);
+      if (fault instanceof Refusal) fault.message += ` ${filesDone()} had been copied, each one whole.`;
+      throw fault;
+    });
+    return { destination: target.shown, ...done, skipped: offer.skipped };
+  }
+
+  /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
+  private targetFor({ root, isContents }: Offer): Place {
+    const { place, given } = this;
+    const existing = place.stat();
+    if (meansFolder(given) && existing && !existing.isDirectory())
+      throw existing.isSymbolicLink() ? isALink(place.shown) : notAFolder(place.shown);
+    const needsFolder = !existing && meansFolder(given) && !root.children;
+    if (needsFolder && this.request.direction === "out")
+      throw new Refusal("not_found", `There is no folder ${quote(given)}.`, "Make it first.");
+    return needsFolder || (existing?.isDirectory() && !isContents) ? place.child(root.name) : place;
+  }
 }
 
 function statsOfSource(source: Place, direction: CopyRequest["direction"]): Stats {
@@ -86,28 +114,4 @@ function statsOfSource(source: Place, direction: CopyRequest["direction"]): Stat
   if (!stats.isFile() && !stats.isDirectory())
     throw new Refusal("validation", `${shown} is a pipe, a socket or a device.`, "Name a file or a folder.");
   return stats;
-}
-
-async function withEntry<T>(
-  place: Place,
-  options: { makeFolders: boolean },
-  work: (entry: Entry) => Promise<T>,
-): Promise<T> {
-  const parent: Folder | undefined = place.openParent(options);
-  if (!parent) throw changedMeanwhile(place.shown);
-  return parent.useAsync(() => work({ parent, name: place.name, shown: place.shown }));
-}
-
-/** Between two pieces of work: lets a signal in, and says how far the copy is. */
-function stepper(
-  { progress, cancelled }: CopyObserver,
-  describe: () => string,
-): () => Promise<void> | undefined {
-  const pace = pacer();
-  return () =>
-    pace()?.then(() => {
-      if (cancelled.aborted)
-        throw new Refusal("conflict", "The copy was interrupted.", "To finish it, copy again with --force.");
-      progress?.(describe());
-    });
 }

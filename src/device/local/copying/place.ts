@@ -4,7 +4,18 @@ import { Refusal, unless } from "../../../core/errors.ts";
 import { quote } from "../../../core/text.ts";
 import { Folder, type RawName, rawName, readableName } from "../files/folder.ts";
 import { relativePath } from "../files/locate.ts";
-import { explained, isALink, notAFolder } from "./faults.ts";
+import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+
+/** A name in an open folder. At the destination, the folder may be still to make. */
+export interface Entry<Parent = Folder> {
+  parent: Parent;
+  name: RawName;
+  shown: string;
+}
+
+export function entryIn<Parent>(parent: Parent, { shown }: { shown: string }, name: RawName): Entry<Parent> {
+  return { parent, name, shown: join(shown, readableName(name)) };
+}
 
 /** One end of a copy: a trusted folder, and names below it of which none may be a link. */
 export class Place {
@@ -49,6 +60,12 @@ export class Place {
 
   stat(): Stats | undefined {
     return this.openParent({ makeFolders: false })?.use((parent) => parent.stat(this.name));
+  }
+
+  async open<T>(options: { makeFolders: boolean }, work: (entry: Entry) => Promise<T>): Promise<T> {
+    const parent = this.openParent(options);
+    if (!parent) throw changedMeanwhile(this.shown);
+    return parent.useAsync(() => work({ parent, name: this.name, shown: this.shown }));
   }
 
   /** Undefined where a folder on the way is missing. */

@@ -14,6 +14,7 @@ const FEATURES = [
   "reports",
   "storage",
   "limits",
+  "fleet",
 ];
 const BEHIND_FRONT_ENDS = [...BELOW_FEATURES, ...FEATURES, "dispatch", "app.ts", "hooks"];
 
@@ -26,6 +27,7 @@ const MAY_IMPORT = {
   access: BELOW_FEATURES,
   conversations: BELOW_FEATURES,
   sessions: BELOW_FEATURES,
+  fleet: BELOW_FEATURES,
   limits: BELOW_FEATURES,
   snapshots: [...BELOW_FEATURES, "sessions"],
   secrets: ["core"],

@@ -17,6 +17,7 @@ import type { Database } from "./db/schema.ts";
 import type { Device } from "./device/device.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
+import { Fleet } from "./fleet/fleet.ts";
 import { handoffServices } from "./handoffs/services.ts";
 import { Limits } from "./limits/limits.ts";
 import { LaptopChat } from "./reports/server/laptop-chat.ts";
@@ -54,7 +55,7 @@ export async function openApp(settings: Settings): Promise<App> {
   keepReserve(settings.home);
   const caller = await localCaller(db);
   const local = new LocalDevice(settings);
-  const limits = settings.team ? new Limits(settings.personLimits, db, local) : undefined;
+  const limits = settings.team ? new Limits(settings, db, local) : undefined;
   const device = limits?.device ?? local;
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);
@@ -65,7 +66,7 @@ export async function openApp(settings: Settings): Promise<App> {
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
     new IdempotencyKeys(db),
-    new Newcomers(db),
+    new Newcomers(db, settings.cluster !== undefined),
     new Workspaces(db),
     new Audit(db, settings.team),
     limits,
@@ -94,6 +95,7 @@ async function openServices(parts: Parts): Promise<Services> {
     snapshots: new Snapshots(index, sessions, device, settings.team),
     storage: new Storage(db, sessions, device, hookFiles),
     watch,
+    fleet: new Fleet(db, settings.cluster !== undefined),
     ...handoffServices({ ...parts, sessions, watch, remoteChat }),
   };
 }

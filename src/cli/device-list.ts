@@ -11,7 +11,8 @@ const HEADER = ["DEVICE", "STATE", "SESSIONS", "LOAD", "FREE MEMORY", "FREE DISK
 export async function list(settings: Settings, options: JsonOption): Promise<void> {
   const client = await ToolClient.open(settings);
   await client.perform<Returned<typeof listed>>(listDevices, {}, options, ({ clustered, devices }) => {
-    if (!clustered) return ["Sessions run on this machine. Devices need SESSIONWELL_NATS_URL: see docs/scale.md."];
+    if (!clustered)
+      return ["Sessions run on this machine. Devices need SESSIONWELL_NATS_URL: see docs/scale.md."];
     if (devices.length === 0) return ["No devices. Start one with: sessionwell device"];
     const refusing = devices.filter(({ state }) => state === "refusing");
     return [table(HEADER, devices.map(cells)), ...refusing.map(({ name, refusal }) => `${name}: ${refusal}`)];

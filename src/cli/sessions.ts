@@ -13,6 +13,7 @@ export async function ls(settings: Settings, options: JsonOption): Promise<void>
     session.name ?? "",
     session.language,
     session.state,
+    ...(settings.cluster ? [session.device ?? ""] : []),
     ago(session.last_used_at),
     session.project ?? "",
   ];
@@ -20,7 +21,19 @@ export async function ls(settings: Settings, options: JsonOption): Promise<void>
   else if (sessions.length === 0) console.log("No sessions. Start one with: sessionwell call session_start");
   else
     console.log(
-      client.table(["SESSION", "NAME", "LANGUAGE", "STATE", "LAST USED", "PROJECT"], sessions, cells),
+      client.table(
+        [
+          "SESSION",
+          "NAME",
+          "LANGUAGE",
+          "STATE",
+          ...(settings.cluster ? ["DEVICE"] : []),
+          "LAST USED",
+          "PROJECT",
+        ],
+        sessions,
+        cells,
+      ),
     );
 }
 

@@ -8,6 +8,7 @@ import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
 import type { Result, Returned, Tool } from "../core/tool.ts";
 import type { listed } from "../sessions/shapes.ts";
+import { SessionStore } from "../sessions/store.ts";
 import { sessionList } from "../sessions/tools.ts";
 import { type JsonOption, printable, table, withProgress } from "./terminal.ts";
 
@@ -15,11 +16,17 @@ export type ListedSession = Returned<typeof listed>["sessions"][number];
 
 /** How the commands for people reach the tools. They open no conversation, and cover every workspace. */
 export class ToolClient {
-  private constructor(private readonly app: App) {}
+  private constructor(
+    private readonly app: App,
+    private readonly isCluster: boolean,
+  ) {}
 
   static async open(settings: Settings): Promise<ToolClient> {
     const app = await openApp(settings);
-    return new ToolClient({ ...app, caller: await asOperator(app.db, app.caller) });
+    return new ToolClient(
+      { ...app, caller: await asOperator(app.db, app.caller) },
+      settings.cluster !== undefined,
+    );
   }
 
   /** A table of things in workspaces. It names them where the home has several. */
@@ -90,12 +97,16 @@ export class ToolClient {
     return this.allPages(sessionList, {}, "sessions");
   }
 
+  /** A cluster has too many to list. */
+  private async idsNamed(wanted: string): Promise<string[]> {
+    if (this.isCluster) return new SessionStore(this.app.db).idsNamed(wanted);
+    return (await this.sessions()).filter(({ name }) => name === wanted).map(({ session_id }) => session_id);
+  }
+
   /** People may say a session's name where a model would pass its id. */
   async sessionIdOf(idOrName: string): Promise<string> {
     if (isSessionId(idOrName)) return idOrName;
-    const named = (await this.sessions())
-      .filter(({ name }) => name === idOrName)
-      .map(({ session_id }) => session_id);
+    const named = await this.idsNamed(idOrName);
     if (named.length <= 1) return named[0] ?? idOrName;
     throw new Refusal(
       "conflict",

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { newToken } from "../core/ids.ts";
 import { shorten } from "../core/text.ts";
 import type { Database } from "../db/schema.ts";
@@ -10,7 +11,10 @@ const MOST_REMEMBERED = 10_000;
 export class Newcomers {
   private readonly noted = new Set<string>();
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly isCluster = false,
+  ) {}
 
   /** Connecting to several workspaces at once is one arrival, and is told once. */
   async note(workspaceIds: string[], clientName: string | undefined): Promise<void> {
@@ -35,6 +39,7 @@ export class Newcomers {
 
   /** One statement both reads and marks them, so that of several servers only one gets each. */
   async take(workspaceIds: string[], ownClient: string | undefined): Promise<{ name: string }[]> {
+    if (this.isCluster) await this.noteDevices(workspaceIds);
     const untold = this.db
       .selectFrom("connections")
       .select("arrival_id")
@@ -53,6 +58,29 @@ export class Newcomers {
       .execute();
     rows.sort((a, b) => a.connected_at.localeCompare(b.connected_at));
     return [...new Set(rows.map(({ name }) => name))].map((name) => ({ name }));
+  }
+
+  /** A device is news to each workspace that was there before it. */
+  private async noteDevices(workspaceIds: string[]): Promise<void> {
+    const arrivals = this.db
+      .selectFrom("devices")
+      .innerJoin("workspaces", (on) => on.onRef("created_at", "<=", "first_seen_at"))
+      .select([
+        "workspace_id",
+        "devices.name",
+        "first_seen_at",
+        sql.lit(0).as("told"),
+        sql`device_id || workspace_id`.as("arrival_id"),
+      ])
+      .where("workspace_id", "in", workspaceIds)
+      .orderBy("workspace_id")
+      .orderBy("devices.name");
+    await this.db
+      .insertInto("connections")
+      .columns(["workspace_id", "name", "connected_at", "told", "arrival_id"])
+      .expression(arrivals)
+      .onConflict((clash) => clash.doNothing())
+      .execute();
   }
 }
 

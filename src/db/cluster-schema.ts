@@ -1,3 +1,5 @@
+import type { Generated } from "kysely";
+
 /** The tables of many machines. They stay empty on one. */
 export interface ClusterSchema {
   devices: {
@@ -22,6 +24,8 @@ export interface ClusterSchema {
     record: string;
     /** JSON: a `Checkpoint`. */
     checkpoint: string | null;
+    /** The sum of that checkpoint's `disk`. */
+    disk_bytes: Generated<number>;
     /** The name of the device that it was taken from, until a checkpoint holds what was lost there. */
     lost_device: string | null;
   };

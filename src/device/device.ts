@@ -30,8 +30,8 @@ export interface Device {
   sessionStatus(sessionId: string): Promise<SessionStatus | undefined>;
   /** Likewise. `isExact` has a live session's files walked, and not estimated. A silent one is live, but too busy to say. */
   sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined>;
-  /** It holds until the next one, or until the session hibernates. */
-  setShare(sessionId: string, share: Share): Promise<void>;
+  /** It holds until the next one, or until the session hibernates. A hibernated one takes it only with `wakes`. */
+  setShare(sessionId: string, share: Share, wakes: boolean): Promise<void>;
   inspectSession(sessionId: string): Promise<SessionDetails>;
   /** With `saves`, an idle session is checkpointed first. A busy one is never waited for. */
   outlineSession(sessionId: string, saves: boolean): Promise<SessionOutline>;

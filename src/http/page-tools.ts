@@ -2,6 +2,7 @@ import type { Caller } from "../core/call.ts";
 import { KB } from "../core/text.ts";
 import type { Result, Tool } from "../core/tool.ts";
 import type { Dispatcher } from "../dispatch/dispatcher.ts";
+import { listDevices } from "../fleet/tools.ts";
 import { listHandoffs, sessionResume } from "../handoffs/tools.ts";
 import { sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
 import { runCancel, runInspect } from "../sessions/run-tools.ts";
@@ -29,7 +30,7 @@ export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
       tokenUse,
     ],
     ...[sessionList, sessionInspect, sessionStop, sessionSnapshot, sessionFiles, sessionReadFile],
-    ...[runInspect, runCancel],
+    ...[runInspect, runCancel, listDevices],
   ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),
   ["handoff_list", { tool: listHandoffs }],
   ["handoff_preview", { tool: sessionResume, fixed: { preview: true } }],

@@ -5,6 +5,7 @@ import type { Device } from "../device/device.ts";
 import type { Share } from "../device/share.ts";
 import { Holding } from "./holding.ts";
 import { type OverLimit, outOfDisk, outOfMemory, tooManySessions } from "./refusals.ts";
+import { Resting } from "./resting.ts";
 import type { HoldingStore } from "./store.ts";
 import { Turns } from "./turns.ts";
 
@@ -42,6 +43,8 @@ export class Account {
   private nextRefresh: Promise<void> | undefined;
   private reloadedAt = 0;
   private isSampling = false;
+  private readonly resting: Resting | undefined;
+  private readonly listing = new Turns(1);
 
   constructor(
     readonly personId: string,
@@ -50,11 +53,15 @@ export class Account {
     private readonly store: HoldingStore,
     /** Takes a session out of any other account, and gives what that knew of it. */
     private readonly claim: (sessionId: string) => Holding | undefined,
-  ) {}
+  ) {
+    this.resting = store.isCluster ? new Resting(personId, store) : undefined;
+  }
 
   /** Nothing is refused on an old figure, and nothing is awaited between the last check and taking the room. */
   async admit<T>(sessionId: string, need: Need, work: (wasLive: boolean) => Promise<T>): Promise<T> {
     await this.opened();
+    // Other front ends start sessions too.
+    if (this.resting && need.wakes && !this.holdings.get(sessionId)?.isLive) await this.reloadSessions(false);
     if (this.obstacleTo(sessionId, need)) {
       await within(MEASURE_WAIT_MS, this.refresh());
       const obstacle = this.obstacleTo(sessionId, need);
@@ -95,7 +102,7 @@ export class Account {
   handOutShares(): void {
     const totals = this.totals();
     for (const { use, sessionId } of this.holdings.values())
-      if (use.isLive) this.device.setShare(sessionId, this.shareOf(sessionId, totals)).catch(() => {});
+      if (use.isLive) this.device.setShare(sessionId, this.shareOf(sessionId, totals), false).catch(() => {});
   }
 
   /** Measures anew. Calls that ask while one measurement is under way share the next. */
@@ -135,7 +142,7 @@ export class Account {
   }
 
   private totals(): { live: number; busy: number; memory: number; disk: number } {
-    const totals = { live: 0, busy: 0, memory: 0, disk: this.snapshots.bytes };
+    const totals = { live: 0, busy: 0, memory: 0, disk: this.snapshots.bytes + (this.resting?.bytes ?? 0) };
     for (const { isLive, isBusy, use, diskBytes } of this.holdings.values()) {
       totals.live += Number(isLive);
       totals.busy += Number(isBusy);
@@ -154,16 +161,7 @@ export class Account {
   /** Finds what another server or a command has made, used, handed over or removed. */
   private async reload(): Promise<void> {
     this.reloadedAt = performance.now();
-    const unlisted = new Set(this.holdings.keys());
-    for (const { session_id, last_used_at } of await this.store.sessionsOf(this.personId)) {
-      unlisted.delete(session_id);
-      this.holding(session_id).noteUsedAt(last_used_at);
-    }
-    for (const sessionId of unlisted) {
-      const personId = await this.store.personOf(sessionId);
-      if (personId === undefined) this.holdings.get(sessionId)?.noteUsedAt("");
-      else if (personId !== this.personId) this.holdings.delete(sessionId);
-    }
+    await this.reloadSessions(true);
     const listed = await this.store.snapshotsOf(this.personId);
     for (const snapshotId of listed) this.unlistedSnapshots.delete(snapshotId);
     const ids = [...listed, ...this.unlistedSnapshots].sort();
@@ -171,11 +169,30 @@ export class Account {
       this.snapshots = { ids: ids.join(), bytes: await this.device.snapshots.storedBytes(ids) };
   }
 
+  private reloadSessions(isFull: boolean): Promise<void> {
+    const { resting, store } = this;
+    return this.listing.take(async () => {
+      const unlisted = new Set(this.holdings.keys());
+      for (const { session_id, last_used_at } of await (resting?.update(isFull) ??
+        store.sessionsOf(this.personId))) {
+        unlisted.delete(session_id);
+        this.holding(session_id).noteUsedAt(last_used_at, resting !== undefined);
+      }
+      for (const sessionId of isFull ? unlisted : []) {
+        const personId = await store.personOf(sessionId);
+        if (personId === undefined) this.holdings.get(sessionId)?.noteUsedAt("");
+        else if (personId !== this.personId) this.holdings.delete(sessionId);
+      }
+    });
+  }
+
   private async measure(isExact: boolean): Promise<void> {
     const turns = new Turns(MEASURED_AT_ONCE);
     const stale = [...this.holdings.values()].filter((holding) => holding.isStale);
     await Promise.allSettled(stale.map((one) => turns.take(() => one.measure(this.device, isExact))));
-    for (const { isGone, sessionId } of stale) if (isGone) this.holdings.delete(sessionId);
+    for (const { isGone, isStale, sessionId } of this.holdings.values())
+      if (isGone || (this.resting && !isStale && !this.resting.isPlaced(sessionId)))
+        this.holdings.delete(sessionId);
     this.handOutShares();
   }
 
@@ -184,6 +201,7 @@ export class Account {
     this.isSampling = true;
     const sample = async () => {
       if (performance.now() - this.reloadedAt > RELOAD_EVERY_MS) await this.reload().catch(() => {});
+      else if (this.resting) await this.reloadSessions(false).catch(() => {});
       await this.measure(false);
       this.isSampling = false;
       if (this.totals().live > 0) this.keepSampling();

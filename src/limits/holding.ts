@@ -32,8 +32,10 @@ export class Holding {
   }
 
   /** As the database has it, which is how a call through another server shows. */
-  noteUsedAt(time: string): void {
-    if (time !== this.lastUsedAt) this.calls.ended++;
+  noteUsedAt(time: string, isOnDevice = false): void {
+    if (time === this.lastUsedAt) return;
+    this.calls.ended++;
+    this.mayBeLive ||= isOnDevice;
     this.lastUsedAt = time;
   }
 

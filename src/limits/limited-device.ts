@@ -13,7 +13,8 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
     const account = await accounts.holding(sessionId);
     return account.admit(sessionId, need, async (wasLive) => {
       // This starts the supervisor, which so has its share before any code runs.
-      if (!wasLive) await account.starts.take(() => device.setShare(sessionId, account.shareOf(sessionId)));
+      if (!wasLive)
+        await account.starts.take(() => device.setShare(sessionId, account.shareOf(sessionId), true));
       return work();
     });
   }

@@ -1,6 +1,7 @@
 import type { Caller } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import type { PersonLimits } from "../core/person-limits.ts";
+import type { Settings } from "../core/settings.ts";
 import { formatBytes } from "../core/text.ts";
 import { actionOf, type Result, type Tool } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
@@ -31,13 +32,11 @@ export class Limits {
   readonly device: Device;
   private readonly accounts: Accounts;
   private readonly lanes = new Map<string, { rate: Rate; inFlight: number }>();
+  private readonly limits: PersonLimits;
 
-  constructor(
-    private readonly limits: PersonLimits,
-    db: Database,
-    device: Device,
-  ) {
-    this.accounts = new Accounts(limits, device, new HoldingStore(db));
+  constructor({ personLimits, cluster }: Settings, db: Database, device: Device) {
+    this.limits = personLimits;
+    this.accounts = new Accounts(personLimits, device, new HoldingStore(db, cluster !== undefined));
     this.device = limitedDevice(device, this.accounts);
   }
 
@@ -93,13 +92,19 @@ export class Limits {
     }
     const { holdings } = this.accounts.of(personId);
     const bytesOf = ({ diskBytes, use }: Holding) => (resource === "disk" ? diskBytes : use.memoryBytes);
-    const largest = (await this.accounts.store.sessionsOf(personId))
-      .filter((row) => caller.workspaces.some(({ id }) => id === row.workspace_id))
+    const { store } = this.accounts;
+    const workspaceIds = caller.workspaces.map(({ id }) => id);
+    const held = (await (store.isCluster ? store.placedOf(personId) : store.sessionsOf(personId)))
+      .filter((row) => workspaceIds.includes(row.workspace_id))
       .flatMap((row) => holdings.get(row.session_id) ?? [])
       .filter((holding) => resource === "disk" || holding.isLive)
-      .sort((a, b) => bytesOf(b) - bytesOf(a))
+      .map((holding) => ({ sessionId: holding.sessionId, bytes: bytesOf(holding) }));
+    if (store.isCluster && resource === "disk")
+      held.push(...(await store.largestHibernated(personId, workspaceIds, SESSIONS_NAMED)));
+    const largest = held
+      .sort((a, b) => b.bytes - a.bytes)
       .slice(0, SESSIONS_NAMED)
-      .map((holding) => `${holding.sessionId} (${formatBytes(bytesOf(holding))})`);
+      .map(({ sessionId, bytes }) => `${sessionId} (${formatBytes(bytes)})`);
     const named = largest.length > 0 ? ` The largest: ${largest.join(", ")}.` : "";
     return new Refusal(code, message + named, remedy);
   }

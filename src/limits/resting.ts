@@ -29,7 +29,8 @@ export class Resting {
       return rows;
     }
     for (const { session_id, created_at, disk_bytes } of rows)
-      if (!before.has(session_id) && created_at < this.summedAt) this.bytes = Math.max(0, this.bytes - disk_bytes);
+      if (!before.has(session_id) && created_at < this.summedAt)
+        this.bytes = Math.max(0, this.bytes - disk_bytes);
     const left = [...before].filter((sessionId) => !this.placed.has(sessionId));
     const leftBytes = left.length > 0 ? await this.store.hibernatedBytes(this.personId, left) : 0;
     this.bytes += leftBytes;

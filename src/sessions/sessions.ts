@@ -78,6 +78,7 @@ export class Sessions {
     const gone = rows.filter((_, index) => !statuses[index]);
     for (const { session_id } of gone) await this.store.remove(session_id);
     if (gone.length > 0) return this.list(call, input);
+    const devices = this.settings.cluster && (await this.store.devicesOf(rows.map((row) => row.session_id)));
     const entries = rows.flatMap((row, index) => {
       const { session_id, workspace_id, name, language, project, last_used_at } = row;
       const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
@@ -90,6 +91,7 @@ export class Sessions {
         mine,
         last_used_at,
         workspace_id,
+        ...(devices && { device: devices.get(session_id) ?? null }),
       };
       const status = statuses[index];
       return status
@@ -189,11 +191,8 @@ export class Sessions {
 
   /** Indexes the sessions that a crash or a lost database left out. */
   async reindex(ownerOrHeir: OwnerOrHeir): Promise<void> {
-    const indexed = new Set(await this.store.ids());
-    for (const sessionId of await this.device.sessionIds()) {
-      const record = indexed.has(sessionId)
-        ? undefined
-        : await this.device.readSession(sessionId).catch(() => undefined);
+    for (const sessionId of await this.unindexed()) {
+      const record = await this.device.readSession(sessionId).catch(() => undefined);
       if (record) await this.register({ ...record, owner: await ownerOrHeir(record.owner) });
     }
   }
@@ -202,6 +201,13 @@ export class Sessions {
     const deleted = await this.device.removeSession(sessionId);
     await this.store.remove(sessionId);
     return deleted;
+  }
+
+  /** A cluster has its sessions in the database, so only a start that was cut off leaves one out. */
+  private async unindexed(): Promise<string[]> {
+    if (this.settings.cluster) return this.store.placedWithoutRow();
+    const indexed = new Set(await this.store.ids());
+    return (await this.device.sessionIds()).filter((sessionId) => !indexed.has(sessionId));
   }
 
   /** All that is left of a throw-away session is its run's output. */

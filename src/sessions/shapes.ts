@@ -71,6 +71,7 @@ export const listed = {
       forked_from: z.string().nullable().describe("The snapshot that it began as."),
       last_used_at: z.string(),
       workspace_id: z.string(),
+      device: z.string().nullable().optional().describe("In a cluster: where it is. Null once hibernated."),
     }),
   ),
   next_cursor: nextCursor,

@@ -1,6 +1,8 @@
 import type { CompiledQuery, Selectable } from "kysely";
-import { newestFirst } from "../db/paging.ts";
+import { ageKey, newestFirst } from "../db/paging.ts";
 import type { Database, Schema } from "../db/schema.ts";
+
+const MOST_LISTED_APART = 16;
 
 export type SessionRow = Selectable<Schema["sessions"]>;
 
@@ -40,13 +42,49 @@ export class SessionStore {
       .execute();
   }
 
-  list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
-    const rows = this.db
-      .selectFrom("sessions")
-      .selectAll()
-      .where("throw_away", "=", 0)
-      .where("workspace_id", "in", workspaceIds);
-    return newestFirst(rows, "session_id", after, most).execute();
+  /** An index gives one workspace's rows in order, however many others there are, but not several workspaces'. */
+  async list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
+    const kept = this.db.selectFrom("sessions").selectAll().where("throw_away", "=", 0);
+    const groups = workspaceIds.length > MOST_LISTED_APART ? [workspaceIds] : workspaceIds.map((id) => [id]);
+    const lists = await Promise.all(
+      groups.map((ids) =>
+        newestFirst(kept.where("workspace_id", "in", ids), "session_id", after, most).execute(),
+      ),
+    );
+    const keyOf = (row: SessionRow) => ageKey(row.created_at, row.session_id);
+    return lists
+      .flat()
+      .sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1))
+      .slice(0, most);
+  }
+
+  async idsNamed(name: string): Promise<string[]> {
+    const rows = this.db.selectFrom("sessions").select("session_id").where("name", "=", name);
+    return (await rows.execute()).map((row) => row.session_id);
+  }
+
+  /** In a cluster: the sessions that are on a device, and have no row. */
+  async placedWithoutRow(): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("placements")
+      .leftJoin("sessions", "sessions.session_id", "placements.session_id")
+      .select("placements.session_id")
+      .where("device_id", "is not", null)
+      .where("sessions.session_id", "is", null)
+      .execute();
+    return rows.map((row) => row.session_id);
+  }
+
+  /** In a cluster: the name of each session's device. A hibernated one has none. */
+  async devicesOf(sessionIds: string[]): Promise<Map<string, string>> {
+    if (sessionIds.length === 0) return new Map();
+    const rows = await this.db
+      .selectFrom("placements")
+      .innerJoin("devices", "devices.device_id", "placements.device_id")
+      .select(["session_id", "name"])
+      .where("session_id", "in", sessionIds)
+      .execute();
+    return new Map(rows.map((row) => [row.session_id, row.name]));
   }
 
   throwAwaysUnusedSince(time: string, most: number): Promise<SessionRow[]> {

@@ -9,6 +9,7 @@ import { shorten } from "../../core/text.ts";
 import type { Interpreter, SessionDetails } from "../device.ts";
 import { installRuntime } from "./installation.ts";
 import { findProgram, isProgram } from "./programs.ts";
+import { OwnServices } from "./sandbox/own-services.ts";
 
 const PROBE_MS = 20_000;
 const REMEDY = "Install Python 3.9 or later, or set SESSIONWELL_PYTHON to one.";
@@ -56,6 +57,8 @@ export class PythonFinder {
       // -E: the sandbox will not have this process's PYTHONPATH either.
       const { stdout } = await promisify(execFile)(command, ["-E", script], {
         cwd: this.settings.project ?? "/",
+        // It runs whatever a package has put in a .pth file.
+        env: new OwnServices(this.settings, process.env).withoutOwnVariables(),
         timeout: PROBE_MS,
       });
       return JSON.parse(stdout.trimEnd().split("\n").at(-1) ?? "");

@@ -1,7 +1,15 @@
 import { type Stats, statSync } from "node:fs";
 import { Refusal, unless } from "../../../core/errors.ts";
 import { counted, formatBytes, quote } from "../../../core/text.ts";
-import type { CopyEnd, CopyObserver, CopyRequest, CopyResult, NextPiece, Offer, Receive } from "../../copying.ts";
+import type {
+  CopyEnd,
+  CopyObserver,
+  CopyRequest,
+  CopyResult,
+  NextPiece,
+  Offer,
+  Receive,
+} from "../../copying.ts";
 import { CHANGED_UNDERFOOT } from "../files/folder.ts";
 import { Copier } from "./copier.ts";
 import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
@@ -71,17 +79,22 @@ class End implements CopyEnd {
     const target = this.targetFor(offer);
     const plan = new Plan(pacing);
     const parent = target.openParent({ makeFolders: false });
-    await plan.add(offer.root, { parent, name: target.name, shown: target.shown }).finally(() => parent?.close());
+    await plan
+      .add(offer.root, { parent, name: target.name, shown: target.shown })
+      .finally(() => parent?.close());
     if (!request.force) plan.requireNoClash();
     const copier = new Copier(request.force, await this.admit(plan.files, plan.growth), next, pacing);
     const { done } = copier;
     const filesDone = () => `${done.files} of ${counted(plan.files.length, "file")}`;
-    pacing.describe = () => `Copying: ${formatBytes(done.bytes)} of ${formatBytes(plan.bytes)}, ${filesDone()}`;
-    await target.open({ makeFolders: true }, (to) => copier.copy(offer.root, offer, to)).catch((error) => {
-      const fault = explained(error, target.shown);
-      if (fault instanceof Refusal) fault.message += ` ${filesDone()} had been copied, each one whole.`;
-      throw fault;
-    });
+    pacing.describe = () =>
+      `Copying: ${formatBytes(done.bytes)} of ${formatBytes(plan.bytes)}, ${filesDone()}`;
+    await target
+      .open({ makeFolders: true }, (to) => copier.copy(offer.root, offer, to))
+      .catch((error) => {
+        const fault = explained(error, target.shown);
+        if (fault instanceof Refusal) fault.message += ` ${filesDone()} had been copied, each one whole.`;
+        throw fault;
+      });
     return { destination: target.shown, ...done, skipped: offer.skipped };
   }
 

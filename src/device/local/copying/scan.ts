@@ -4,8 +4,8 @@ import { quote } from "../../../core/text.ts";
 import type { CopyResult, Item } from "../../copying.ts";
 import { OUR_PREFIX, type RawName, readableName } from "../files/folder.ts";
 import { explained } from "./faults.ts";
-import { type Entry, entryIn } from "./place.ts";
 import type { Pacing } from "./pacing.ts";
+import { type Entry, entryIn } from "./place.ts";
 
 const MOST_DEPTH = 128;
 

@@ -6,6 +6,7 @@ import type { Settings } from "../../../core/settings.ts";
 import type { Interpreter, WantedPackage } from "../../device.ts";
 import { installRuntime } from "../installation.ts";
 import { findProgram, isProgram, searchPath } from "../programs.ts";
+import { OwnServices } from "../sandbox/own-services.ts";
 import { sitePipConfig } from "./python-files.ts";
 
 type Environment = Record<string, string>;
@@ -36,13 +37,11 @@ const UV_NAMES_FOR_PIP: Record<string, string[]> = {
 };
 
 /** Runs in the server, whose environment has the user's index and proxy settings. */
-export function orderFor(
-  wanted: WantedPackage,
-  interpreter: Interpreter,
-  { home, userHome }: Settings,
-): InstallOrder {
+export function orderFor(wanted: WantedPackage, interpreter: Interpreter, settings: Settings): InstallOrder {
+  const { home, userHome } = settings;
+  const services = new OwnServices(settings, process.env);
   const environment = (isOwn: (name: string) => boolean): Environment => ({
-    ...variables((name) => SHARED.test(name) || isOwn(name)),
+    ...variables((name) => (SHARED.test(name) || isOwn(name)) && !services.isOwnVariable(name)),
     HOME: userHome,
     PATH: searchPath().join(":"),
     LANG: "C.UTF-8",

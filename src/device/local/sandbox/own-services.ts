@@ -42,7 +42,8 @@ export class OwnServices {
     if (cluster.nats.urls.map(endpointOf).some(isThere)) return "NATS";
     const stores = this.s3Urls();
     if (stores.length > 0 ? stores.map(endpointOf).some(isThere) : AMAZON_S3.test(endpoint.host)) return "S3";
-    const { AWS_CONTAINER_CREDENTIALS_FULL_URI: container, AWS_EC2_METADATA_SERVICE_ENDPOINT: machine } = this.env;
+    const { AWS_CONTAINER_CREDENTIALS_FULL_URI: container, AWS_EC2_METADATA_SERVICE_ENDPOINT: machine } =
+      this.env;
     const givesKeys = ROLE_KEYS.test(endpoint.host) || [container, machine].map(endpointOf).some(isThere);
     return givesKeys ? "keys for S3" : undefined;
   }
@@ -95,15 +96,20 @@ export class OwnServices {
       this.databaseUrl?.password,
       ...cluster.nats.urls.map((text) => new URL(text)).map((url) => url.password || url.username),
     ];
-    return [...inUrls, ...inUrls.map(decoded), this.env.AWS_SECRET_ACCESS_KEY, this.env.AWS_SESSION_TOKEN].flatMap(
-      (secret) => (secret && secret.length >= SHORTEST_SECRET ? [secret] : []),
-    );
+    return [
+      ...inUrls,
+      ...inUrls.map(decoded),
+      this.env.AWS_SECRET_ACCESS_KEY,
+      this.env.AWS_SESSION_TOKEN,
+    ].flatMap((secret) => (secret && secret.length >= SHORTEST_SECRET ? [secret] : []));
   }
 }
 
 function endpointOf(text: string | undefined): Endpoint | undefined {
   const url = URL.parse(text ?? "");
-  return url ? { host: plainHost(url.hostname), port: Number(url.port) || (PORTS[url.protocol] ?? 0) } : undefined;
+  return url
+    ? { host: plainHost(url.hostname), port: Number(url.port) || (PORTS[url.protocol] ?? 0) }
+    : undefined;
 }
 
 function plainHost(host: string): string {

@@ -88,6 +88,14 @@ export function policyFor(
   };
 }
 
+/** With no grant at all. */
+export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
+  const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
+  return [...SYSTEM, ...etc, ...interpreterPaths(interpreter, userHome)].some(
+    (folder) => isWithin(path, folder) && !isWithin(userHome, folder),
+  );
+}
+
 function interpreterPaths({ path, prefixes, importPaths }: Interpreter, userHome: string): string[] {
   // A prefix such as ~/.local holds much besides Python.
   const isShared = (prefix: string) => isWithin(userHome, prefix) || basename(prefix) === ".local";

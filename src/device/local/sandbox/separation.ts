@@ -3,8 +3,10 @@ import { type Grant, parseEndpoint } from "../../../core/grants.ts";
 import { canonical, isWithin } from "../../../core/paths.ts";
 import type { Settings } from "../../../core/settings.ts";
 import type { SessionSetup } from "../../device.ts";
+import { OwnServices } from "./own-services.ts";
+import { isReadByAllCode } from "./policy.ts";
 
-type Opening = Pick<SessionSetup, "sandbox" | "grants">;
+type Opening = Pick<SessionSetup, "sandbox" | "grants" | "interpreter">;
 
 /** `has` completes "code has ...". It names no path, since remote people read it. */
 interface Fault {
@@ -20,8 +22,6 @@ const WEAK_SANDBOXES = {
 };
 // A socket in a readable folder can be connected to, and /proc holds the server's command line.
 const SOCKET_FOLDERS = ["/proc", "/run", "/var/run"];
-const THIS_MACHINE = /^(|localhost|.*\.localhost|127\.[\d.]+|\[?::1\]?)$/;
-const POSTGRESQL_PORT = 5432;
 
 /** Refuses a new session on a team server. `lasting` are the grants of `sessionwell allow` that it would get. */
 export function requireNewApart(settings: Settings, opening: Opening, lasting: Grant[]): void {
@@ -46,8 +46,8 @@ export function requireOldApart(settings: Settings, opening: Opening, lasting: G
 }
 
 function faultOf(
-  { databaseUrl }: Settings,
-  { sandbox, grants }: Opening,
+  settings: Settings,
+  { sandbox, grants, interpreter }: Opening,
   lasting: Grant[],
 ): Fault | undefined {
   const granted = (kind: "read" | "write" | "net" | "env") => [
@@ -65,19 +65,27 @@ function faultOf(
   }
   if (granted("write").length > 0)
     return { has: "a folder that everyone's code can write", mend: withdraw("write") };
-  const database = databaseUrl === undefined ? undefined : placeOf(databaseUrl);
+  const own = new OwnServices(settings, process.env);
+  const { database } = own;
+  const isGranted = (path: string) =>
+    granted("read").some((folder) => isWithin(path, folder) || isWithin(folder, path));
   const sockets = [...SOCKET_FOLDERS, ...(database?.host.startsWith("/") ? [canonical(database.host)] : [])];
-  const overlaps = (path: string) => sockets.some((own) => isWithin(own, path) || isWithin(path, own));
-  if (granted("read").some(overlaps))
+  if (sockets.some(isGranted))
     return { has: "a folder with the machine's processes or sockets in it", mend: withdraw("read") };
-  const isDatabase = ({ host, port }: { host: string; port: number }) =>
-    port === database?.port &&
-    (host === database.host || (THIS_MACHINE.test(host) && THIS_MACHINE.test(database.host)));
-  if (granted("net").map(parseEndpoint).some(isDatabase))
-    return { has: "a way to the server's own database", mend: withdraw("net") };
-  const isServers = (name: string) =>
-    name.startsWith("SESSIONWELL_") || (databaseUrl !== undefined && process.env[name] === databaseUrl);
-  const variable = granted("env").find(isServers);
+  const files = own.files();
+  if (files.some((file) => isGranted(file) || isReadByAllCode(file, interpreter, settings.userHome))) {
+    return {
+      has: "a folder with the server's own credentials in it",
+      mend: "keep them apart from the project, /usr, the interpreter and every folder that is granted for reading",
+    };
+  }
+  const service = granted("net")
+    .map((text) => own.serviceAt(parseEndpoint(text)))
+    .find(Boolean);
+  if (service) return { has: `a way to the server's own ${service}`, mend: withdraw("net") };
+  const variable =
+    granted("env").find((name) => own.isOwnVariable(name)) ??
+    lasting.find(({ value, saved }) => saved !== undefined && own.isOwnVariable(value, saved))?.value;
   return variable ? { has: `the server's own variable ${variable}`, mend: withdraw("env") } : undefined;
 }
 
@@ -88,14 +96,4 @@ function surplusOf(settings: Settings, { grants }: Opening): Pick<Fault, "has"> 
     (grants.net.some((service) => !settings.allowNet.includes(service)) && "a service") ||
     (grants.env.some((name) => !settings.allowEnv.includes(name)) && "a variable");
   return surplus ? { has: `${surplus} that this server does not grant` } : undefined;
-}
-
-function placeOf(databaseUrl: string): { host: string; port: number } {
-  // A URL for a socket may name a user and no host, which is more than `URL` takes.
-  const url = URL.parse(databaseUrl) ?? URL.parse(databaseUrl.replace("@/", "@localhost/"));
-  const host = url?.searchParams.get("host") ?? decodeURIComponent(url?.hostname ?? "");
-  return {
-    host: host.startsWith("/") ? host : host.toLowerCase().replace(/^\[|\]$/g, ""),
-    port: Number(url?.searchParams.get("port") ?? url?.port) || POSTGRESQL_PORT,
-  };
 }

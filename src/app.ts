@@ -41,6 +41,8 @@ export interface App {
   tokens: Tokens;
   dispatcher: Dispatcher;
   device: Device;
+  /** Of a cluster's services. Each throws a refusal that says what is wrong. */
+  checks?: Record<"nats" | "s3", () => Promise<unknown>> | undefined;
   /** Only a team server has any. */
   limits: Limits | undefined;
   /** What calls ask of people's laptops. */

@@ -1,5 +1,6 @@
 import type { Picture } from "../src/core/call.ts";
 import type { Returned } from "../src/core/tool.ts";
+import type * as fleet from "../src/fleet/shapes.ts";
 import type * as handoffs from "../src/handoffs/shapes.ts";
 import type * as files from "../src/sessions/file-tools.ts";
 import type * as sessions from "../src/sessions/shapes.ts";
@@ -21,6 +22,7 @@ export interface Results {
   session_read_file: Returned<typeof files.readOutput> & { pictures?: Picture[] };
   run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
   run_cancel: { cancelled: boolean };
+  device_list: Returned<typeof fleet.listed>;
   handoff_list: { handoffs: (handoffs.ListedHandoff & { resume_phrase: string })[] };
   handoff_preview: Returned<typeof handoffs.resumed>;
 }
@@ -28,6 +30,7 @@ export interface Results {
 export type Chat = watch.Row;
 export type CodeSession = Results["session_list"]["sessions"][number];
 export type Snapshot = Results["session_snapshot"]["snapshots"][number];
+export type Device = fleet.ListedDevice;
 export type Handoff = Results["handoff_list"]["handoffs"][number];
 
 export interface Account {

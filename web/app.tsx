@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { call, isTeam } from "./api.ts";
 import { Chats } from "./chats/chats.tsx";
+import { Devices } from "./devices/devices.tsx";
 import { Handoffs } from "./handoffs/handoffs.tsx";
 import { refreshAll, SECOND, useLive } from "./live.ts";
 import { Toasts } from "./parts/actions.tsx";
@@ -14,6 +15,7 @@ const VIEWS = [
   { name: "chats", title: "Needs you", View: Chats },
   { name: "sessions", title: "Code sessions", View: Sessions },
   { name: "handoffs", title: "Handoffs", View: Handoffs },
+  { name: "devices", title: "Devices", View: Devices },
 ] as const;
 
 export function App(): JSX.Element {
@@ -23,6 +25,8 @@ export function App(): JSX.Element {
     () => call("well_list_claude_code_sessions", { activity: "waiting", page_size: 99 }),
     3 * SECOND,
   );
+  const fleet = useLive(() => call("device_list"), (known) => (known ? Number.POSITIVE_INFINITY : 3 * SECOND));
+  const views = VIEWS.filter((one) => one.name !== "devices" || fleet.data?.clustered);
   const waiting = data?.sessions.length ?? 0;
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}Sessionwell`;
@@ -40,7 +44,7 @@ export function App(): JSX.Element {
           <span>Sessionwell</span>
         </span>
         <nav class="tabs" aria-label="Views" hidden={isLocked}>
-          {VIEWS.map((one) => (
+          {views.map((one) => (
             <a key={one.name} href={linkTo(one.name)} aria-current={one === view ? "page" : undefined}>
               {one.title}
               {one.name === "chats" && waiting > 0 && <span class="count">{waiting}</span>}

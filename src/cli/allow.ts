@@ -7,6 +7,7 @@ import { prepareHome } from "../core/home.ts";
 import { canonical, isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
 import { ago, quote } from "../core/text.ts";
+import { dangerOf } from "../device/local/sandbox/separation.ts";
 import { explain, phrase } from "./allow-wording.ts";
 import { confirm } from "./pruning.ts";
 import { askUnseen, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
@@ -28,6 +29,10 @@ export async function allow(
   const grant = grantFrom(settings, wanted);
   if (grant.kind === "read" || grant.kind === "write") requireGrantable(settings, grant);
   const explanation = await explain(settings, grant, options.save ?? false);
+  if (settings.cluster) {
+    requireApartFromServices(settings, grant);
+    explanation.push(`In a cluster it holds only on the device whose home is ${settings.home}. Repeat it on each.`);
+  }
   (options.json ? console.error : console.log)(printable(explanation.join("\n")));
   const isGranted = options.yes || (await confirm("Allow it?"));
   if (isGranted) {
@@ -127,6 +132,17 @@ function requireGrantable({ home }: Settings, { kind, value }: Grant): void {
     );
   if (!existsSync(value))
     throw new Refusal("not_found", `There is no ${quote(value)}.`, "Name a file or folder that exists.");
+}
+
+/** A device with such a grant would run no code at all. */
+function requireApartFromServices(settings: Settings, grant: Grant): void {
+  const has = dangerOf(settings, grant);
+  if (!has) return;
+  throw new Refusal(
+    "permission_denied",
+    `That cannot be granted in a cluster, since code would have ${has}.`,
+    "Grant data, services and variables that are apart from Sessionwell's own.",
+  );
 }
 
 async function valueToSave(name: string): Promise<string> {

@@ -1,3 +1,6 @@
+import { openApp } from "../app.ts";
+import { lazy } from "../core/timing.ts";
+import { clusterExaminations } from "./doctor-cluster.ts";
 import { placeOf } from "../core/database-url.ts";
 import { asRefusal } from "../core/errors.ts";
 import type { SandboxName, Settings } from "../core/settings.ts";
@@ -12,7 +15,7 @@ import { registrationsIn } from "../setup/registrations.ts";
 import { EXIT, type JsonOption, printable } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
-interface Finding {
+export interface Finding {
   status: "ok" | "warn" | "fail";
   detail: string;
   remedy?: string;
@@ -21,12 +24,16 @@ interface Finding {
 export async function doctor(settings: Settings, options: JsonOption): Promise<void> {
   const python = new PythonFinder(settings);
   const backEnds: SandboxName[] = process.platform === "darwin" ? ["seatbelt"] : ["bubblewrap", "landlock"];
-  const examinations: [string, () => Promise<Finding>][] = [
-    ["node", async () => checkNode()],
-    ["home", () => checkHome(settings)],
+  const here: [string, () => Promise<Finding>][] = [
     ["project", async () => checkProject(settings)],
     ["python", () => checkPython(python)],
     ...backEnds.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
+  ];
+  const examinations: [string, () => Promise<Finding>][] = [
+    ["node", async () => checkNode()],
+    ["home", () => checkHome(settings)],
+    // A front end needs no interpreter or sandbox, and each device reports on its own.
+    ...(settings.cluster ? clusterExaminations(settings.cluster, lazy(() => openApp(settings))) : here),
     ["session", () => checkSession(settings)],
     ["clients", async () => checkClients(settings)],
   ];

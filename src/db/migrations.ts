@@ -302,7 +302,9 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       fence bigint not null,
       record text not null,
       checkpoint text,
+      disk_bytes bigint not null default 0,
       lost_device text)`,
+    "create index sessions_by_workspace on sessions (workspace_id, throw_away, created_at, session_id)",
     "create index placements_by_device on placements (device_id) where device_id is not null",
     `create table placed_runs (
       session_id text not null references placements on delete cascade,

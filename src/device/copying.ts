@@ -51,9 +51,9 @@ export interface Item {
 }
 
 /** Each file is a start, bytes and holes, and an end. */
-export type Piece<Bytes = Buffer> =
+export type Piece =
   | { kind: "start"; stats: Item["stats"] }
-  | { kind: "bytes"; bytes: Bytes }
+  | { kind: "bytes"; bytes: Uint8Array }
   | { kind: "hole"; length: number }
   | { kind: "end"; hasChanged: boolean };
 

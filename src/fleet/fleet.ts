@@ -52,6 +52,6 @@ export class Fleet {
 }
 
 function stateOf(status: DeviceStatus): ListedDevice["state"] {
-  if (status.refusal) return "refusing";
-  return status.liveSessions < status.mostSessions ? "ready" : "full";
+  if (status.liveSessions >= status.mostSessions) return "full";
+  return status.refusal ? "refusing" : "ready";
 }

@@ -1,6 +1,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { bearerIn, type Gate, type TeamEnv } from "./admission.ts";
+import type { ClusterHealth } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
 import { TurnedAway } from "./refusals.ts";
 
@@ -9,17 +10,31 @@ interface Parts {
   metrics: Metrics;
   metricsToken: string | undefined;
   isDatabaseUp(): Promise<boolean>;
+  clusterHealth: (() => Promise<ClusterHealth>) | undefined;
 }
 
-export function operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp }: Parts): Hono<TeamEnv> {
+export function operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp, clusterHealth }: Parts): Hono<TeamEnv> {
   const routes = new Hono<TeamEnv>();
   routes.get("/healthz", async (context) => {
-    if (await isDatabaseUp()) return context.json({ ok: true }, 200, { "Cache-Control": "no-store" });
-    throw new TurnedAway(
-      "database_down",
-      "The database is not answering.",
-      "Check the database. The server recovers by itself when it is back.",
-    );
+    const [isUp, cluster] = await Promise.all([isDatabaseUp(), clusterHealth?.()]);
+    if (!isUp) {
+      throw new TurnedAway(
+        "database_down",
+        "The database is not answering.",
+        "Check the database. The server recovers by itself when it is back.",
+      );
+    }
+    if (cluster && !cluster.nats) {
+      throw new TurnedAway(
+        "nats_down",
+        "NATS is not answering.",
+        "Check NATS. The server recovers by itself when it is back.",
+      );
+    }
+    // No other front end would do better for want of S3 or a device, so these do not fail the check.
+    const ready = cluster?.devices.filter(({ state }) => state === "ready").length;
+    const parts = cluster && { nats: cluster.nats, s3: cluster.s3, devices_ready: ready };
+    return context.json({ ok: true, ...parts }, 200, { "Cache-Control": "no-store" });
   });
   routes.get("/metrics", async (context) => {
     const token = bearerIn(context.req.header("authorization"));

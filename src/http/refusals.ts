@@ -12,6 +12,7 @@ export const REASONS = {
   too_large: [413, "validation"],
   too_much_at_once: [429, "resource_exhausted"],
   database_down: [503, "dependency_missing"],
+  nats_down: [503, "dependency_missing"],
   provider_down: [503, "dependency_missing"],
   draining: [503, "dependency_missing"],
 } as const satisfies Record<string, [ContentfulStatusCode, RefusalCode]>;

@@ -9,7 +9,7 @@ import { bearerIn, Gate, type TeamEnv } from "./admission.ts";
 import { Bodies } from "./bodies.ts";
 import { Calls } from "./calls.ts";
 import type { Drain } from "./drain.ts";
-import { databaseProbe } from "./health.ts";
+import { clusterProbe, databaseProbe } from "./health.ts";
 import { faultOf, type Log } from "./log.ts";
 import { McpEndpoint } from "./mcp-endpoint.ts";
 import { Metrics } from "./metrics.ts";
@@ -30,7 +30,8 @@ export function teamRoutes(
   const addresses = new Addresses(host, publicUrl);
   const gate = new Gate(app.tokens, new Directory(app.db), openId && new OpenIdProvider(openId));
   const isDatabaseUp = databaseProbe(app.db);
-  const metrics = new Metrics(isDatabaseUp);
+  const clusterHealth = clusterProbe(app);
+  const metrics = new Metrics(isDatabaseUp, clusterHealth);
   const calls = new Calls(app.dispatcher, metrics, log, drain);
   const mcp = new McpEndpoint(settings, app.dispatcher, calls, app.limits);
 
@@ -46,7 +47,7 @@ export function teamRoutes(
     return next();
   });
   routes.route("/", pageFiles({ team: true }));
-  routes.route("/", operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp }));
+  routes.route("/", operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp, clusterHealth }));
   routes.route("/.well-known", resourceMetadata(addresses, openId));
 
   // Every route from here on needs a token.

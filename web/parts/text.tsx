@@ -4,10 +4,10 @@ import type { Live } from "../live.ts";
 
 const TONES: Record<string, string> = Object.fromEntries(
   Object.entries({
-    good: "ok open",
+    good: "ok open ready",
     busy: "working busy running background",
-    warn: "waiting stale interrupted denied",
-    bad: "failed error timeout memory output",
+    warn: "waiting stale interrupted denied full draining",
+    bad: "failed error timeout memory output refusing down",
   }).flatMap(([tone, words]) => words.split(" ").map((word) => [word, tone])),
 );
 

@@ -1,4 +1,6 @@
 import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { More } from "../parts/actions.tsx";
 import { Workspace } from "../account.tsx";
 import { type CodeSession, callPages } from "../api.ts";
 import { dotted, folderName } from "../format.ts";
@@ -11,11 +13,17 @@ import { SessionDetail } from "./session-detail.tsx";
 import { SnapshotTree } from "./snapshot-tree.tsx";
 
 const ALL_SNAPSHOTS = "snapshots";
+const MOST_PAGES_SOUGHT = 10;
 
 export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JSX.Element {
-  const live = useLive(() => callPages("session_list", "sessions", {}), 2 * SECOND);
+  const [pages, setPages] = useState(1);
+  const live = useLive(() => callPages("session_list", "sessions", {}, pages), 2 * SECOND, [pages]);
   const sessions = live.data?.sessions ?? [];
   const session = sessions.find(({ session_id }) => session_id === chosen);
+  const hasMore = Boolean(live.data?.next_cursor);
+  // A link may name an old session.
+  const isSought = hasMore && !session && chosen !== undefined && chosen !== ALL_SNAPSHOTS && pages < MOST_PAGES_SOUGHT;
+  useEffect(() => void (isSought && setPages(MOST_PAGES_SOUGHT)), [isSought]);
   const list = (
     <Loaded live={live}>
       {() => (
@@ -24,6 +32,7 @@ export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JS
           {sessions.map((one) => (
             <SessionRow key={one.session_id} session={one} isChosen={one === session} />
           ))}
+          {hasMore && <More onClick={() => setPages(pages + 1)} />}
           <a class="more" href={linkTo("sessions", ALL_SNAPSHOTS)}>
             All snapshots
           </a>
@@ -43,10 +52,10 @@ export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JS
           <SnapshotTree sessions={sessions} />
         </>
       ) : chosen ? (
-        live.data && (
+        live.data && !isSought && (
           <Empty
             title="This session is not here"
-            text="It may have been stopped. Choose another from the list."
+            text={`It may have been stopped${hasMore ? ", or be further down" : ""}. Choose another from the list.`}
           />
         )
       ) : (
@@ -69,7 +78,7 @@ function SessionRow({ session, isChosen }: { session: CodeSession; isChosen: boo
         <Badge word={session.state} />
       </span>
       <span class="line meta">
-        <span>{dotted(session.language, folderName(session.project), session.forked_from && "fork")}</span>
+        <span>{dotted(session.language, session.device, folderName(session.project), session.forked_from && "fork")}</span>
         <When at={session.last_used_at} />
       </span>
     </a>

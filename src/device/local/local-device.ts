@@ -86,7 +86,8 @@ export class LocalDevice implements D.Device {
     return { isLive: false, memoryBytes: 0, diskBytes, cpuSeconds: 0 };
   }
 
-  setShare(sessionId: string, share: Share): Promise<void> {
+  async setShare(sessionId: string, share: Share, wakes: boolean): Promise<void> {
+    if (!wakes) return this.sessions.supervisors.share(this.sessions.folderOf(sessionId), share);
     return this.ask(sessionId, "share", share);
   }
 

@@ -6,7 +6,7 @@ import { Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
-import type { SessionUse } from "../share.ts";
+import type { SessionUse, Share } from "../share.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import type { Offer } from "./grants/offer.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
@@ -110,6 +110,12 @@ export class Supervisors {
       : askIfAlive(folder, "standing", STATUS_MS));
     if (standing === "silent") return { isLive: true, isBusy: true, isQuiet: false };
     return standing ?? { isLive: false, isBusy: false, isQuiet: true };
+  }
+
+  /** Likewise. */
+  async share(folder: SessionFolder, share: Share): Promise<void> {
+    const open = await this.connections.get(folder.path)?.catch(() => undefined);
+    await (open ? askBriefly(open, "share", STATUS_MS, share) : askIfAlive(folder, "share", STATUS_MS, share));
   }
 
   async stop(folder: SessionFolder): Promise<void> {

@@ -6,7 +6,7 @@ import type { SessionSetup } from "../../device.ts";
 import { OwnServices } from "./own-services.ts";
 import { isReadByAllCode } from "./policy.ts";
 
-type Opening = Pick<SessionSetup, "sandbox" | "grants" | "interpreter">;
+type Opening = Pick<SessionSetup, "sandbox" | "grants"> & Partial<Pick<SessionSetup, "interpreter">>;
 
 /** `has` completes "code has ...". It names no path, since remote people read it. */
 interface Fault {
@@ -45,6 +45,12 @@ export function requireOldApart(settings: Settings, opening: Opening, lasting: G
   );
 }
 
+/** What one lasting grant would give code that it must not have. */
+export function dangerOf(settings: Settings, grant: Grant): string | undefined {
+  const grants = { read: [], write: [], network: false, net: [], env: [], gpu: false };
+  return faultOf(settings, { sandbox: "bubblewrap", grants }, [grant])?.has;
+}
+
 function faultOf(
   settings: Settings,
   { sandbox, grants, interpreter }: Opening,
@@ -73,7 +79,7 @@ function faultOf(
   if (sockets.some(isGranted))
     return { has: "a folder with the machine's processes or sockets in it", mend: withdraw("read") };
   const files = own.files();
-  if (files.some((file) => isGranted(file) || isReadByAllCode(file, interpreter, settings.userHome))) {
+  if (files.some((file) => isGranted(file) || (interpreter && isReadByAllCode(file, interpreter, settings.userHome)))) {
     return {
       has: "a folder with the server's own credentials in it",
       mend: "keep them apart from the project, /usr, the interpreter and every folder that is granted for reading",

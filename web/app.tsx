@@ -25,7 +25,10 @@ export function App(): JSX.Element {
     () => call("well_list_claude_code_sessions", { activity: "waiting", page_size: 99 }),
     3 * SECOND,
   );
-  const fleet = useLive(() => call("device_list"), (known) => (known ? Number.POSITIVE_INFINITY : 3 * SECOND));
+  const fleet = useLive(
+    () => call("device_list"),
+    (known) => (known ? Number.POSITIVE_INFINITY : 3 * SECOND),
+  );
   const views = VIEWS.filter((one) => one.name !== "devices" || fleet.data?.clustered);
   const waiting = data?.sessions.length ?? 0;
   useEffect(() => {

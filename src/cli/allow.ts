@@ -31,7 +31,9 @@ export async function allow(
   const explanation = await explain(settings, grant, options.save ?? false);
   if (settings.cluster) {
     requireApartFromServices(settings, grant);
-    explanation.push(`In a cluster it holds only on the device whose home is ${settings.home}. Repeat it on each.`);
+    explanation.push(
+      `In a cluster it holds only on the device whose home is ${settings.home}. Repeat it on each.`,
+    );
   }
   (options.json ? console.error : console.log)(printable(explanation.join("\n")));
   const isGranted = options.yes || (await confirm("Allow it?"));

@@ -22,8 +22,12 @@ async function checkDevices({ db }: App): Promise<Finding> {
   const devices = await new Fleet(db, true).devices();
   const others = devices.filter(({ state }) => state !== "ready");
   const ready = devices.length - others.length;
-  const reasons = others.map(({ name, state, refusal }) => (state === "refusing" ? `${name}: ${refusal}` : `${name} is ${state}.`));
+  const reasons = others.map(({ name, state, refusal }) =>
+    state === "refusing" ? `${name}: ${refusal}` : `${name} is ${state}.`,
+  );
   const detail = [`${ready} of ${devices.length} ready.`, ...reasons].join(" ");
   if (ready === 0) return { status: "fail", detail, remedy: "Start one with: sessionwell device" };
-  return others.length > 0 ? { status: "warn", detail, remedy: "See sessionwell device list." } : { status: "ok", detail };
+  return others.length > 0
+    ? { status: "warn", detail, remedy: "See sessionwell device list." }
+    : { status: "ok", detail };
 }

@@ -1,9 +1,8 @@
 import { openApp } from "../app.ts";
-import { lazy } from "../core/timing.ts";
-import { clusterExaminations } from "./doctor-cluster.ts";
 import { placeOf } from "../core/database-url.ts";
 import { asRefusal } from "../core/errors.ts";
 import type { SandboxName, Settings } from "../core/settings.ts";
+import { lazy } from "../core/timing.ts";
 import type { Returned } from "../core/tool.ts";
 import { installedPackages, PythonFinder } from "../device/local/interpreter.ts";
 import { obstacleTo } from "../device/local/sandbox/availability.ts";
@@ -12,6 +11,7 @@ import type { started } from "../sessions/shapes.ts";
 import { sessionStart, sessionStop } from "../sessions/tools.ts";
 import { clientsOf } from "../setup/clients.ts";
 import { registrationsIn } from "../setup/registrations.ts";
+import { clusterExaminations } from "./doctor-cluster.ts";
 import { EXIT, type JsonOption, printable } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
@@ -33,7 +33,12 @@ export async function doctor(settings: Settings, options: JsonOption): Promise<v
     ["node", async () => checkNode()],
     ["home", () => checkHome(settings)],
     // A front end needs no interpreter or sandbox, and each device reports on its own.
-    ...(settings.cluster ? clusterExaminations(settings.cluster, lazy(() => openApp(settings))) : here),
+    ...(settings.cluster
+      ? clusterExaminations(
+          settings.cluster,
+          lazy(() => openApp(settings)),
+        )
+      : here),
     ["session", () => checkSession(settings)],
     ["clients", async () => checkClients(settings)],
   ];

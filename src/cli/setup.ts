@@ -49,7 +49,11 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   say(describeRows(rows));
   if (launch) say(describeLaunch(launch, program?.copy !== undefined));
   if (launch && settings.cluster)
-    say(["", `Clients get none of the cluster's settings from this shell, only those in ${home}/config.json.`, "Most people should connect to a front end instead, with a token: see docs/team.md."]);
+    say([
+      "",
+      `Clients get none of the cluster's settings from this shell, only those in ${home}/config.json.`,
+      "Most people should connect to a front end instead, with a token: see docs/team.md.",
+    ]);
   if (purges) {
     const lost = `its sessions (${countSessions(settings)}), snapshots, ${database ? "" : "handoffs, "}grants and settings`;
     say(["", `This ends all running code and deletes ${home} for good, with ${lost}.`]);

@@ -32,7 +32,10 @@ export function clusterProbe({ db, checks }: App): (() => Promise<ClusterHealth>
   if (!checks) return undefined;
   const fleet = new Fleet(db, true);
   const passes = (check: () => Promise<unknown>) =>
-    within(WAIT_MS, check().then(() => true)).then(Boolean, () => false);
+    within(
+      WAIT_MS,
+      check().then(() => true),
+    ).then(Boolean, () => false);
   const ask = async () => {
     const [nats, s3, devices = []] = await Promise.all([
       passes(checks.nats),
@@ -40,13 +43,13 @@ export function clusterProbe({ db, checks }: App): (() => Promise<ClusterHealth>
       within(WAIT_MS, fleet.devices()).catch(() => []),
     ]);
     setTimeout(() => {
-asking = undefined;
-}, KEPT_MS).unref();
+      asking = undefined;
+    }, KEPT_MS).unref();
     return { nats, s3, devices };
   };
   let asking: Promise<ClusterHealth> | undefined;
   return () => {
-asking ??= ask();
-return asking;
-};
+    asking ??= ask();
+    return asking;
+  };
 }

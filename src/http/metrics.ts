@@ -55,7 +55,12 @@ export class Metrics {
   }
 
   private watchCluster(health: () => Promise<ClusterHealth>): void {
-    const gauge = (name: string, help: string, labelNames: string[], fill: (gauge: Gauge, now: ClusterHealth) => void) =>
+    const gauge = (
+      name: string,
+      help: string,
+      labelNames: string[],
+      fill: (gauge: Gauge, now: ClusterHealth) => void,
+    ) =>
       new Gauge({
         ...this.named(name, help),
         labelNames,
@@ -68,7 +73,8 @@ export class Metrics {
     gauge("nats_up", "1 while NATS answers.", [], (up, { nats }) => up.set(Number(nats)));
     gauge("s3_up", "1 while S3 answers.", [], (up, { s3 }) => up.set(Number(s3)));
     gauge("devices", "The cluster's devices.", ["state"], (count, { devices }) => {
-      for (const state of DEVICE_STATES) count.set({ state }, devices.filter((one) => one.state === state).length);
+      for (const state of DEVICE_STATES)
+        count.set({ state }, devices.filter((one) => one.state === state).length);
     });
     for (const [name, help, figureOf] of DEVICE_FIGURES) {
       gauge(name, help, ["device", "device_id"], (figure, { devices }) => {

@@ -13,7 +13,13 @@ interface Parts {
   clusterHealth: (() => Promise<ClusterHealth>) | undefined;
 }
 
-export function operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp, clusterHealth }: Parts): Hono<TeamEnv> {
+export function operatorRoutes({
+  gate,
+  metrics,
+  metricsToken,
+  isDatabaseUp,
+  clusterHealth,
+}: Parts): Hono<TeamEnv> {
   const routes = new Hono<TeamEnv>();
   routes.get("/healthz", async (context) => {
     const [isUp, cluster] = await Promise.all([isDatabaseUp(), clusterHealth?.()]);

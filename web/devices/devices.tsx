@@ -47,11 +47,17 @@ function DeviceCard({ device }: { device: Device }): JSX.Element {
         <dl>
           <Meter name="Sessions" share={sessions / most_sessions} text={`${sessions} of ${most_sessions}`} />
           <Meter name="Load" share={load / cores} text={`${load.toFixed(2)} on ${counted(cores, "core")}`} />
-          <Meter name="Memory" share={1 - free_memory_mb / memory_mb} text={`${formatBytes(free_memory_mb * MB)} free`} />
+          <Meter
+            name="Memory"
+            share={1 - free_memory_mb / memory_mb}
+            text={`${formatBytes(free_memory_mb * MB)} free`}
+          />
         </dl>
       )}
       {device.state === "refusing" && <p class="notice">{device.refusal}</p>}
-      <p class="meta">{dotted(`${formatBytes(device.free_disk_mb * MB)} of disk free`, `version ${device.version}`)}</p>
+      <p class="meta">
+        {dotted(`${formatBytes(device.free_disk_mb * MB)} of disk free`, `version ${device.version}`)}
+      </p>
       <p class="meta">{device.languages.join(", ")}</p>
     </li>
   );

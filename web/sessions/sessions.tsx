@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { More } from "../parts/actions.tsx";
 import { Workspace } from "../account.tsx";
 import { type CodeSession, callPages } from "../api.ts";
 import { dotted, folderName } from "../format.ts";
 import { HINTS } from "../hints.ts";
 import { SECOND, useLive } from "../live.ts";
+import { More } from "../parts/actions.tsx";
 import { Heading, Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
@@ -22,7 +22,8 @@ export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JS
   const session = sessions.find(({ session_id }) => session_id === chosen);
   const hasMore = Boolean(live.data?.next_cursor);
   // A link may name an old session.
-  const isSought = hasMore && !session && chosen !== undefined && chosen !== ALL_SNAPSHOTS && pages < MOST_PAGES_SOUGHT;
+  const isSought =
+    hasMore && !session && chosen !== undefined && chosen !== ALL_SNAPSHOTS && pages < MOST_PAGES_SOUGHT;
   useEffect(() => void (isSought && setPages(MOST_PAGES_SOUGHT)), [isSought]);
   const list = (
     <Loaded live={live}>
@@ -52,7 +53,8 @@ export function Sessions({ route: [chosen, ...route] }: { route: string[] }): JS
           <SnapshotTree sessions={sessions} />
         </>
       ) : chosen ? (
-        live.data && !isSought && (
+        live.data &&
+        !isSought && (
           <Empty
             title="This session is not here"
             text={`It may have been stopped${hasMore ? ", or be further down" : ""}. Choose another from the list.`}
@@ -78,7 +80,14 @@ function SessionRow({ session, isChosen }: { session: CodeSession; isChosen: boo
         <Badge word={session.state} />
       </span>
       <span class="line meta">
-        <span>{dotted(session.language, session.device, folderName(session.project), session.forked_from && "fork")}</span>
+        <span>
+          {dotted(
+            session.language,
+            session.device,
+            folderName(session.project),
+            session.forked_from && "fork",
+          )}
+        </span>
         <When at={session.last_used_at} />
       </span>
     </a>

@@ -115,7 +115,9 @@ export class Supervisors {
   /** Likewise. */
   async share(folder: SessionFolder, share: Share): Promise<void> {
     const open = await this.connections.get(folder.path)?.catch(() => undefined);
-    await (open ? askBriefly(open, "share", STATUS_MS, share) : askIfAlive(folder, "share", STATUS_MS, share));
+    await (open
+      ? askBriefly(open, "share", STATUS_MS, share)
+      : askIfAlive(folder, "share", STATUS_MS, share));
   }
 
   async stop(folder: SessionFolder): Promise<void> {
@@ -206,7 +208,7 @@ async function persistently<T>(
   );
 }
 
-async function askIfAlive<Op extends "status" | "use" | "standing" | "stop">(
+async function askIfAlive<Op extends "status" | "share" | "use" | "standing" | "stop">(
   folder: SessionFolder,
   op: Op,
   ms: number,

@@ -79,7 +79,11 @@ function faultOf(
   if (sockets.some(isGranted))
     return { has: "a folder with the machine's processes or sockets in it", mend: withdraw("read") };
   const files = own.files();
-  if (files.some((file) => isGranted(file) || (interpreter && isReadByAllCode(file, interpreter, settings.userHome)))) {
+  if (
+    files.some(
+      (file) => isGranted(file) || (interpreter && isReadByAllCode(file, interpreter, settings.userHome)),
+    )
+  ) {
     return {
       has: "a folder with the server's own credentials in it",
       mend: "keep them apart from the project, /usr, the interpreter and every folder that is granted for reading",

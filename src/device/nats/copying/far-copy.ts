@@ -15,7 +15,11 @@ export async function copyWithDevice(
   const say = (turn: Omit<CopyTurn, "copyId">) => ask({ copyId, ...turn }, observer.cancelled);
   if (request.direction === "in") {
     return here.send(async (offer, next) => {
-      for (let answer = await say({ request, offer }); ; answer = await say({ batch: await nextBatch(next) })) {
+      for (
+        let answer = await say({ request, offer });
+        ;
+        answer = await say({ batch: await nextBatch(next) })
+      ) {
         if (answer.result) return answer.result;
         if (answer.progress) observer.progress?.(answer.progress);
       }
@@ -24,6 +28,9 @@ export async function copyWithDevice(
   const { offer } = await say({ request });
   if (!offer) throw interrupted();
   return here
-    .receive(offer, piecesFrom(async () => (await say({})).batch))
+    .receive(
+      offer,
+      piecesFrom(async () => (await say({})).batch),
+    )
     .finally(() => say({ isLast: true }).catch(() => {}));
 }

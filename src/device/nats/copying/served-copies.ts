@@ -8,7 +8,15 @@ import { type CopyAnswer, type CopyTurn, nextBatch, piecesFrom } from "./turns.t
 /** How long a copy waits for a caller that has fallen silent. */
 const PATIENCE_MS = 60_000;
 // Only the receiver knows what came of a copy.
-const SENT: CopyResult = { destination: "", files: 0, folders: 0, links: 0, bytes: 0, skipped: [], changed: [] };
+const SENT: CopyResult = {
+  destination: "",
+  files: 0,
+  folders: 0,
+  links: 0,
+  bytes: 0,
+  skipped: [],
+  changed: [],
+};
 
 type Copier = Pick<Device, "copyFiles">;
 
@@ -40,7 +48,8 @@ export class ServedCopies {
 class ServedCopy {
   readonly ended: Promise<CopyAnswer>;
   private readonly cancellation = new AbortController();
-  private answer = deferred<CopyAnswer>();
+  /** Undefined once the copy has ended. */
+  private answer = deferred<CopyAnswer | undefined>();
   private turn = deferred<CopyTurn>();
   private progress: string | undefined;
 
@@ -48,7 +57,10 @@ class ServedCopy {
     const farEnd: CopyEnd = {
       send: async (receive) => {
         if (!offered) throw interrupted();
-        return receive(offered, piecesFrom(async () => (await this.say({})).batch));
+        return receive(
+          offered,
+          piecesFrom(async () => (await this.say({})).batch),
+        );
       },
       receive: async (offer, next) => {
         let turn = await this.say({ offer });
@@ -61,8 +73,8 @@ class ServedCopy {
     };
     this.ended = device
       .copyFiles(sessionId, request, { progress, cancelled: this.cancellation.signal, farEnd })
-      .then((result) => ({ result }));
-    this.ended.then((last) => this.answer.resolve(last), (error) => this.answer.reject(error));
+      .then((result) => ({ result }))
+      .finally(() => this.answer.resolve(undefined));
   }
 
   hear(turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer> {
@@ -74,7 +86,7 @@ class ServedCopy {
   nextAnswer(cancelled: AbortSignal): Promise<CopyAnswer> {
     if (cancelled.aborted) this.cancellation.abort();
     cancelled.addEventListener("abort", () => this.cancellation.abort());
-    return this.answer.promise;
+    return this.answer.promise.then((answer) => answer ?? this.ended);
   }
 
   private async say(answer: CopyAnswer): Promise<CopyTurn> {

@@ -85,7 +85,7 @@ interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {
 async function openServices(parts: Parts): Promise<Services> {
   const { db, settings, device, caller, hookFiles } = parts;
   const ownerOrHeir = inheritance(db, caller);
-  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir);
+  const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir, settings);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
   await sessions.reindex(ownerOrHeir);
   const { source, remoteChat } = settings.team ? chatsOnLaptops(parts) : chatsOnThisMachine(parts);
@@ -94,7 +94,7 @@ async function openServices(parts: Parts): Promise<Services> {
     sessions,
     runs: new Runs(sessions, device),
     files: new SessionFiles(sessions, device),
-    snapshots: new Snapshots(index, sessions, device, settings.team),
+    snapshots: new Snapshots(index, sessions, device, settings),
     storage: new Storage(db, sessions, device, hookFiles),
     watch,
     fleet: new Fleet(db, settings.cluster !== undefined),

@@ -1,4 +1,5 @@
 import type { Call } from "../core/call.ts";
+import type { Settings } from "../core/settings.ts";
 import type { Snapshot, SnapshotDevice } from "../device/snapshot-device.ts";
 import type { OwnerOrHeir } from "../sessions/ownership.ts";
 import { privilegesOf } from "../sessions/privileges.ts";
@@ -7,15 +8,52 @@ import type { SnapshotRow, SnapshotStore } from "./store.ts";
 
 /** Keeps the database's list of snapshots true to the device's, which is the one that counts. */
 export class SnapshotIndex implements SessionSnapshots {
+  private comparison: Promise<void> | undefined;
+
   constructor(
     readonly store: SnapshotStore,
     private readonly device: SnapshotDevice,
     private readonly ownerOrHeir: OwnerOrHeir,
+    private readonly settings: Pick<Settings, "team" | "cluster">,
   ) {}
 
-  async add(snapshot: Snapshot): Promise<void> {
+  add(snapshot: Snapshot): Promise<void> {
+    return this.orCompareAgain(this.insert(snapshot));
+  }
+
+  /**
+   * A server can die between a snapshot's record and its row, either way round. Only one person's few are
+   * compared each time. A cluster marks those that lack a row, and a team server compares once.
+   */
+  async refresh(): Promise<void> {
+    if (this.settings.cluster) {
+      for (const snapshotId of await this.store.sharedWithoutRow()) await this.lookFor(snapshotId);
+    } else if (this.settings.team) {
+      this.comparison ??= this.orCompareAgain(this.compareAll());
+      await this.comparison;
+    } else await this.compareAll();
+  }
+
+  /** Adds its row, if the device has it whole. */
+  async lookFor(snapshotId: string): Promise<void> {
+    const snapshot = await this.device.read(snapshotId).catch(() => undefined);
+    if (snapshot) await this.add(snapshot);
+  }
+
+  async delete(snapshotIds: string[]): Promise<number> {
+    const deleted = await this.orCompareAgain(this.device.delete(snapshotIds));
+    for (const snapshotId of snapshotIds) await this.orCompareAgain(this.store.remove(snapshotId));
+    return deleted;
+  }
+
+  async of(call: Call, sessionId: string): Promise<SnapshotRow[]> {
+    await this.refresh();
+    return this.store.ofSession(sessionId, call.readableWorkspaceIds);
+  }
+
+  private async insert(snapshot: Snapshot): Promise<void> {
     const { workspaceId, personId } = await this.ownerOrHeir(snapshot.owner);
-    return this.store.add({
+    const row = {
       snapshot_id: snapshot.snapshotId,
       workspace_id: workspaceId,
       person_id: personId,
@@ -28,29 +66,21 @@ export class SnapshotIndex implements SessionSnapshots {
       variable_count: snapshot.variables.length,
       privileges: JSON.stringify(privilegesOf(snapshot.setup)),
       created_at: snapshot.createdAt,
-    });
+    };
+    await (this.settings.cluster ? this.store.addShared(row) : this.store.add(row));
   }
 
-  /** A server can die between a snapshot's record and its row, either way round. */
-  async refresh(): Promise<void> {
+  private async compareAll(): Promise<void> {
     const indexed = new Set(await this.store.ids());
-    for (const snapshotId of await this.device.ids()) {
-      const snapshot = indexed.delete(snapshotId)
-        ? undefined
-        : await this.device.read(snapshotId).catch(() => undefined);
-      if (snapshot) await this.add(snapshot);
-    }
+    for (const snapshotId of await this.device.ids())
+      if (!indexed.delete(snapshotId)) await this.lookFor(snapshotId);
     for (const snapshotId of indexed) await this.store.remove(snapshotId);
   }
 
-  async delete(snapshotIds: string[]): Promise<number> {
-    const deleted = await this.device.delete(snapshotIds);
-    for (const snapshotId of snapshotIds) await this.store.remove(snapshotId);
-    return deleted;
-  }
-
-  async of(call: Call, sessionId: string): Promise<SnapshotRow[]> {
-    await this.refresh();
-    return this.store.ofSession(sessionId, call.readableWorkspaceIds);
+  private orCompareAgain<T>(change: Promise<T>): Promise<T> {
+    return change.catch((error: unknown) => {
+      this.comparison = undefined;
+      throw error;
+    });
   }
 }

@@ -2,7 +2,8 @@ import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { sessionIdFrom, snapshotIdFrom } from "../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
-import { fitting, REPLY_CHARACTERS } from "../core/text.ts";
+import type { Settings } from "../core/settings.ts";
+import { fitting, MB, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { ageKey } from "../db/paging.ts";
 import type { Device } from "../device/device.ts";
@@ -27,8 +28,7 @@ export class Snapshots {
     private readonly index: SnapshotIndex,
     private readonly sessions: Sessions,
     private readonly device: Device,
-    /** What the store holds, and what it had already, would tell a team's member of other workspaces. */
-    private readonly hidesStore: boolean,
+    private readonly settings: Pick<Settings, "team" | "snapshotsMb">,
   ) {}
 
   async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
@@ -81,8 +81,7 @@ export class Snapshots {
       row,
     }));
     const { rows: snapshots, next_cursor } = toPage(list, input, entries);
-    const usage = await this.usage();
-    if (this.hidesStore) usage.stored_bytes = await this.index.store.bytesIn(call.readableWorkspaceIds);
+    const usage = this.settings.team ? await this.usageOf(call) : await this.usage();
     return { snapshots, next_cursor, ...usage };
   }
 
@@ -162,7 +161,8 @@ export class Snapshots {
       created_at: snapshot.createdAt,
       files: snapshot.files,
       bytes: snapshot.bytes,
-      added_bytes: this.hidesStore ? snapshot.bytes : snapshot.addedBytes,
+      // What the store had already would tell a team's member of other workspaces.
+      added_bytes: this.settings.team ? snapshot.bytes : snapshot.addedBytes,
       skipped_files,
       ...namesThatFit(snapshot, snapshot.note, moreFiles),
     };
@@ -173,14 +173,23 @@ export class Snapshots {
     return { stored_bytes: storedBytes, quota_bytes: quotaBytes };
   }
 
+  /** What the store holds would tell a team's member of other workspaces. */
+  private async usageOf(call: Call): Promise<{ stored_bytes: number; quota_bytes: number }> {
+    const stored_bytes = await this.index.store.bytesIn(call.readableWorkspaceIds);
+    return { stored_bytes, quota_bytes: this.settings.snapshotsMb * MB };
+  }
+
   private async isDamaged(snapshotId: string): Promise<boolean> {
-    const isIndexed = (await this.index.store.ids()).includes(snapshotId);
-    return !isIndexed && (await this.device.snapshots.ids()).includes(snapshotId);
+    if (await this.index.store.has(snapshotId)) return false;
+    return this.device.snapshots.read(snapshotId).then(
+      () => false,
+      () => true,
+    );
   }
 
   private async visible(call: Call, snapshotId: string): Promise<SnapshotRow | undefined> {
     const find = () => this.index.store.find(snapshotId, call.readableWorkspaceIds);
-    return (await find()) ?? this.index.refresh().then(find);
+    return (await find()) ?? this.index.lookFor(snapshotId).then(find);
   }
 
   private async find(call: Call, snapshotId: string): Promise<SnapshotRow> {

@@ -15,6 +15,28 @@ export class SnapshotStore {
       .execute();
   }
 
+  /** The record's row is locked meanwhile, so that a deletion at this moment leaves no row behind. */
+  addShared(row: SnapshotRow): Promise<void> {
+    return this.db.transaction().execute(async (tx) => {
+      const { numUpdatedRows } = await tx
+        .updateTable("shared_snapshots")
+        .set({ is_indexed: 1 })
+        .where("snapshot_id", "=", row.snapshot_id)
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows) await new SnapshotStore(tx).add(row);
+    });
+  }
+
+  async sharedWithoutRow(): Promise<string[]> {
+    const waiting = this.db.selectFrom("shared_snapshots").select("snapshot_id");
+    return (await waiting.where("is_indexed", "=", 0).execute()).map((row) => row.snapshot_id);
+  }
+
+  async has(snapshotId: string): Promise<boolean> {
+    const row = this.db.selectFrom("snapshots").select("snapshot_id").where("snapshot_id", "=", snapshotId);
+    return (await row.executeTakeFirst()) !== undefined;
+  }
+
   find(snapshotId: string, workspaceIds: string[]): Promise<SnapshotRow | undefined> {
     return this.within(workspaceIds).where("snapshot_id", "=", snapshotId).executeTakeFirst();
   }

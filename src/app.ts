@@ -12,6 +12,7 @@ import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
 import type { Settings } from "./core/settings.ts";
 import type { Services } from "./core/tool.ts";
+import { requireNoCluster } from "./db/cluster-only.ts";
 import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
 import type { Device } from "./device/device.ts";
@@ -54,6 +55,7 @@ export interface App {
 export async function openApp(settings: Settings): Promise<App> {
   prepareHome(settings);
   const db = await openDatabase(settings);
+  if (settings.databaseUrl && !settings.cluster) await requireNoCluster(db);
   keepReserve(settings.home);
   const caller = await localCaller(db);
   const local = new LocalDevice(settings);

@@ -10,7 +10,7 @@ import {
   type S3ClientConfig,
 } from "@aws-sdk/client-s3";
 import { messageOf, Refusal } from "../core/errors.ts";
-import { explain, isMissingKey, statusOf } from "./bucket-errors.ts";
+import { explain, isMissingKey } from "./bucket-errors.ts";
 
 const ATTEMPTS = 3;
 /** Silence, and not duration, so that a slow link is no outage. */
@@ -63,17 +63,6 @@ export class Bucket {
   async put(key: string, bytes: Buffer): Promise<void> {
     await this.request((options) =>
       this.client.send(new PutObjectCommand({ ...this.placeOf(key), Body: bytes }), options),
-    );
-  }
-
-  /** Leaves an object that is there, on a server that knows conditional writes. */
-  async putIfAbsent(key: string, text: string): Promise<void> {
-    const command = new PutObjectCommand({ ...this.placeOf(key), Body: text, IfNoneMatch: "*" });
-    await this.request((options) =>
-      this.client.send(command, options).catch(async (error: unknown) => {
-        if (statusOf(error) === 501) await this.put(key, Buffer.from(text));
-        else if (statusOf(error) !== 412 && statusOf(error) !== 409) throw error;
-      }),
     );
   }
 

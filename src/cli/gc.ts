@@ -17,6 +17,10 @@ export async function gc(
 ): Promise<void> {
   const before = options.olderThan === undefined ? undefined : cutOffOf(options.olderThan);
   const client = await ToolClient.open(settings);
+  const describeTidied = (result: Returned<typeof tidied>) => [
+    ...describeRemoved(result),
+    ...describeGrace(settings),
+  ];
   if (!before && !options.dryRun) return void (await client.perform(tidy, {}, options, describeTidied));
   const [used, preview] = await withProgress(async (progress) => {
     progress("Measuring");
@@ -30,6 +34,10 @@ export async function gc(
   if (!options.json) {
     const blocks = [...(used ? describeDisk(client, used) : []), ...describePreview(client, preview)];
     if (used && settings.databaseUrl) blocks.push("The records in PostgreSQL are not in these figures.");
+    if (used && settings.cluster)
+      blocks.push(
+        'Sessions count as of their last checkpoint, and "other" is what waits in S3 to be reclaimed.',
+      );
     for (const block of blocks) console.log(`${printable(block)}\n`);
   }
   if (!options.dryRun && (!what || options.yes || (await confirm(`Remove ${what}? Snapshots are kept.`)))) {
@@ -86,7 +94,14 @@ function sessionTable(client: ToolClient, sessions: StoredSession[]): string {
   ]);
 }
 
-function describeTidied(result: Returned<typeof tidied>): string[] {
+function describeGrace({ cluster }: Settings): string[] {
+  if (!cluster) return [];
+  return [
+    `What was deleted or replaced in the last ${counted(cluster.graceSeconds, "second")} stays in S3 until that time has passed.`,
+  ];
+}
+
+function describeRemoved(result: Returned<typeof tidied>): string[] {
   const what = summaryOf(result.removed);
   return [
     ...result.skipped.map((id) => `Skipped ${id}: it was used or removed after the preview.`),

@@ -133,7 +133,8 @@ export class Stores {
 
   /** As if every grace period so far had run out. */
   async age() {
-    await this.db.updateTable("blobs").set({ touched_ms: 0 }).execute();
+    const inOrder = this.db.selectFrom("blobs").select("hash").orderBy("hash").forNoKeyUpdate();
+    await this.db.updateTable("blobs").set({ touched_ms: 0 }).where("hash", "in", inOrder).execute();
   }
 
   async collect(env) {

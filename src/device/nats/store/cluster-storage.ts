@@ -24,16 +24,16 @@ export class ClusterStorage implements StorageDevice {
     const sessions = await this.sessionDisks();
     const total = (kind: keyof SessionDisk) =>
       Object.values(sessions).reduce((sum, disk) => sum + disk[kind], 0);
-    const { rows } = await sql<{ database: number; unheld: number }>`select
-      pg_database_size(current_database()) as database,
-      (select sum(bytes * stored) from blobs where touched_ms is not null
-        and not exists (select from blob_refs where hash = blobs.hash)) as unheld`.execute(this.db);
+    const { rows } = await sql<{ unheld: number }>`select sum(bytes * stored) as unheld from blobs
+      where touched_ms is not null and not exists (select from blob_refs where hash = blobs.hash)`.execute(
+      this.db,
+    );
     const kinds = {
       session_files: total("session_files"),
       checkpoints: total("checkpoints"),
       run_output: total("run_output"),
       snapshots: await snapshotBytes(this.db),
-      database: rows[0]?.database ?? 0,
+      database: 0,
       runtime: 0,
       other: rows[0]?.unheld ?? 0,
     };

@@ -63,12 +63,12 @@ async function read(bucket: Bucket, key: string): Promise<Record<string, unknown
   return bytes && (attempt(() => JSON.parse(bytes.toString())) ?? {});
 }
 
-/** Returns what is there afterwards, which is another's if they came first. */
+/** Returns what is there afterwards, which is another's if the two raced. Not every server has conditional writes. */
 async function write(
   bucket: Bucket,
   key: string,
   stamp: object,
 ): Promise<Record<string, unknown> | undefined> {
-  await bucket.putIfAbsent(key, JSON.stringify(stamp));
+  await bucket.put(key, Buffer.from(JSON.stringify(stamp)));
   return read(bucket, key);
 }

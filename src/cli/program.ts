@@ -112,6 +112,21 @@ function defineProgram(): Command {
     .action(async (options) =>
       (await import("./serve.ts")).serve(settingsFrom(program, { team: true }), options),
     );
+  program
+    .command("device")
+    .description("host a cluster's sessions on this machine; SIGTERM drains it")
+    .option(...JSON_OPTION)
+    .action(async (options) =>
+      (await import("./device.ts")).device(settingsFrom(program, { team: true }), options),
+    )
+    .command("drain")
+    .description("move a device's sessions to the others, and stop it")
+    .argument("<device>", "its name or id")
+    .option("--no-wait", "return once it has been asked")
+    .option(...JSON_OPTION)
+    .action(async (name, _options, command: Command) =>
+      (await import("./device.ts")).drain(settings(), name, command.optsWithGlobals()),
+    );
   defineAccessCommands(program, settings);
   defineSetupCommand(program, settings);
   defineJobCommands(program, settings);

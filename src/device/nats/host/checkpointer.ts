@@ -1,0 +1,103 @@
+import { mkdirSync, renameSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { unless } from "../../../core/errors.ts";
+import type { SessionRecord } from "../../device.ts";
+import { removeTree } from "../../local/files/trees.ts";
+import { DEVICE_FOLDER } from "../../local/lease-file.ts";
+import type { LocalDevice } from "../../local/local-device.ts";
+import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "../../local/session-folder.ts";
+import { noteDeviceLoss } from "../../local/supervisor/device-loss.ts";
+import { CLUSTER_FORMAT, type SharedFolders } from "../seams.ts";
+import type { Holding } from "./holding.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Claimed, Placements } from "./placements.ts";
+
+const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", PINNED_JOURNAL_FILE];
+
+/** Where a folder is built, to be moved among the sessions whole. */
+export function arrivalsIn(home: string): string {
+  return join(home, DEVICE_FOLDER, "arriving");
+}
+
+/** Changes whenever there may be something new to save, but for what code writes between runs. */
+export function markOf({ folder, changes }: Holding, isLive: boolean): string {
+  const journal = statSync(join(folder.path, JOURNAL_FILE), { throwIfNoEntry: false });
+  return `${isLive} ${changes} ${journal?.ino} ${journal?.size}`;
+}
+
+/** Turns a session's folder into its checkpoint, and back. */
+export class Checkpointer {
+  constructor(
+    private readonly local: LocalDevice,
+    private readonly folders: SharedFolders,
+    private readonly placements: Placements,
+    private readonly ledger: Ledger,
+  ) {}
+
+  /** No run waits for it. `catchesUp` is for a session that has had no quiet in which to save its variables. */
+  save(holding: Holding, { catchesUp = false } = {}): Promise<void> {
+    return holding.inTurn(() => this.saveNow(holding, catchesUp));
+  }
+
+  /** Only in the holding's turn. */
+  async saveNow(holding: Holding, catchesUp: boolean): Promise<void> {
+    const { sessionId, folder } = holding;
+    const { supervisors } = this.local.sessions;
+    const disk = await this.local.storage.sessionDisk(sessionId);
+    const deeds = (await this.ledger.read(sessionId)).map(({ id }) => id);
+    const ended = holding.endedAmong(deeds);
+    const mark = markOf(holding, (await supervisors.standing(folder)).isLive);
+    const lastWorkAt = await this.local.storage.lastWorkAt(sessionId);
+    let pinned = { at: "", runIds: [] as string[] };
+    await this.folders.save(sessionId, folder.path, {
+      includes: (name) => SAVED.includes(name),
+      whileReading: (read) =>
+        supervisors.during(
+          folder,
+          (connection) => connection.ask("pin", deeds, catchesUp),
+          async (answer, checkStillPinned) => {
+            pinned = answer;
+            await read(answer.mappedInodes);
+            checkStillPinned();
+          },
+        ),
+      commit: async (tx, pages) => {
+        const checkpoint = { format: CLUSTER_FORMAT, at: pinned.at, pages, disk, lastWorkAt };
+        await this.placements.noteCheckpoint(tx, holding, checkpoint);
+        await this.ledger.strike(holding, [...ended, ...pinned.runIds], tx);
+      },
+    });
+    holding.savedMark = mark;
+    holding.savedAt = performance.now();
+  }
+
+  /** Gives the record as it is here. */
+  async restore({ sessionId, checkpoint, record, lostDevice }: Claimed): Promise<SessionRecord> {
+    const folder = this.local.sessions.folderOf(sessionId);
+    const draft = new SessionFolder(join(arrivalsIn(folder.home), sessionId));
+    const adapted = await this.local.sessions.adapt(record);
+    mkdirSync(dirname(draft.path), { recursive: true });
+    try {
+      if (checkpoint) await this.folders.restore(checkpoint.pages, draft.path);
+      unless(["ENOENT"], () =>
+        renameSync(join(draft.path, PINNED_JOURNAL_FILE), join(draft.path, JOURNAL_FILE)),
+      );
+      await draft.write(adapted);
+      if (lostDevice !== null) {
+        const deeds = await this.ledger.read(sessionId);
+        noteDeviceLoss(draft.path, {
+          deviceName: lostDevice,
+          checkpointAt: checkpoint?.at ?? null,
+          runs: deeds.flatMap((deed) => ("change" in deed ? [] : [deed])),
+          changes: deeds.flatMap((deed) => ("change" in deed ? [deed.change] : [])),
+        });
+      }
+      mkdirSync(dirname(folder.path), { recursive: true });
+      renameSync(draft.path, folder.path);
+      return adapted;
+    } catch (error) {
+      await removeTree(draft.path);
+      throw error;
+    }
+  }
+}

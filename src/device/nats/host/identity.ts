@@ -1,0 +1,63 @@
+import { mkdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { writeDurably } from "../../../core/durable.ts";
+import { attempt, newerFormat, Refusal, unless } from "../../../core/errors.ts";
+import { newToken } from "../../../core/ids.ts";
+import { DEVICE_FOLDER } from "../../local/lease-file.ts";
+import { claimSession } from "../../local/socket.ts";
+
+const IDENTITY_FILE = "identity.json";
+const IDENTITY_FORMAT = 1;
+
+interface Identity {
+  format: number;
+  device_id: string;
+  /** Until then, a session in the home is from its days as one machine, and not a copy of one that has moved. */
+  has_joined: boolean;
+}
+
+/** Makes this process the home's one device for as long as it lives, and its folder the current one. */
+export async function lockHome(home: string): Promise<void> {
+  mkdirSync(join(home, DEVICE_FOLDER), { recursive: true });
+  process.chdir(join(home, DEVICE_FOLDER));
+  if (await claimSession(createServer((socket) => socket.destroy()).unref())) return;
+  throw new Refusal(
+    "conflict",
+    `Another device is running on the home ${home}.`,
+    "Stop that one, or give this one a SESSIONWELL_HOME of its own.",
+  );
+}
+
+/** The first time, `joinCluster` is called, and again after a start at which it failed. */
+export async function identify(
+  home: string,
+  joinCluster: (deviceId: string) => Promise<void>,
+): Promise<string> {
+  const path = join(home, DEVICE_FOLDER, IDENTITY_FILE);
+  const identity = read(path) ?? {
+    format: IDENTITY_FORMAT,
+    device_id: `dev_${newToken()}`,
+    has_joined: false,
+  };
+  if (!identity.has_joined) {
+    await writeDurably(path, JSON.stringify(identity));
+    await joinCluster(identity.device_id);
+    await writeDurably(path, JSON.stringify({ ...identity, has_joined: true }));
+  }
+  return identity.device_id;
+}
+
+function read(path: string): Identity | undefined {
+  const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  const identity: Identity | undefined = attempt(() => JSON.parse(text));
+  if (identity && identity.format > IDENTITY_FORMAT)
+    throw newerFormat(path, identity.format, IDENTITY_FORMAT);
+  if (typeof identity?.device_id === "string") return identity;
+  throw new Refusal(
+    "internal",
+    `${path} is damaged.`,
+    "Start the device on a new SESSIONWELL_HOME. Its sessions wake from their checkpoints.",
+  );
+}

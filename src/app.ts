@@ -58,9 +58,12 @@ export async function openApp(settings: Settings): Promise<App> {
   if (settings.databaseUrl && !settings.cluster) await requireNoCluster(db);
   keepReserve(settings.home);
   const caller = await localCaller(db);
-  const local = new LocalDevice(settings);
-  const limits = settings.team ? new Limits(settings, db, local) : undefined;
-  const device = limits?.device ?? local;
+  const cluster =
+    settings.cluster &&
+    (await (await import("./device/nats/front/cluster-device.ts")).openCluster(settings, db));
+  const unlimited = cluster ?? new LocalDevice(settings);
+  const limits = settings.team ? new Limits(settings, db, unlimited) : undefined;
+  const device = limits?.device ?? unlimited;
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);
   const questions = new Questions(db);

@@ -1,6 +1,6 @@
 import { chosen, describeMachine } from "./support.mjs";
 
-const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks", "team"];
+const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks", "team", "scale"];
 
 if (chosen.some((name) => !BENCHMARKS.includes(name))) {
   console.error(`The benchmarks are: ${BENCHMARKS.join(", ")}.`);

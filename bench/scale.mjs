@@ -15,7 +15,8 @@ const [FEW, MANY] = [1000, 100_000];
 const [ROUNDS, CALLS_A_ROUND] = [10, 60];
 const SAMPLE_SESSIONS = 6;
 const LEVEL = 1.5;
-const STATE = "rows = [(n, str(n)) for n in range(1000)]; open('id', 'w').write(__import__('uuid').uuid4().hex)";
+const STATE =
+  "rows = [(n, str(n)) for n in range(1000)]; open('id', 'w').write(__import__('uuid').uuid4().hex)";
 
 const { root, env: plain } = temporaryHome({ SESSIONWELL_PERSON_DISK_MB: "100000000" });
 const services = await startServices();
@@ -23,7 +24,11 @@ const endings = [];
 const envOf = (name, settings) => ({ ...plain, SESSIONWELL_HOME: join(root, name), ...settings });
 
 async function start(env, ...args) {
-  const child = spawn(process.execPath, [MAIN, ...args, "--json"], { env, cwd: root, stdio: ["ignore", "pipe", "ignore"] });
+  const child = spawn(process.execPath, [MAIN, ...args, "--json"], {
+    env,
+    cwd: root,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   const ended = once(child, "close");
   const stop = () => child.kill() && ended;
   endings.push(stop);
@@ -33,7 +38,9 @@ async function start(env, ...args) {
 
 async function member({ url, env }, name) {
   const command = async (...args) =>
-    JSON.parse((await promisify(execFile)(process.execPath, [MAIN, ...args, "--json"], { env, cwd: root })).stdout);
+    JSON.parse(
+      (await promisify(execFile)(process.execPath, [MAIN, ...args, "--json"], { env, cwd: root })).stdout,
+    );
   const { workspace_id } = await command("workspace", "create", name);
   const { token } = await command("token", "create", "--user", name, "--workspace", workspace_id);
   const client = new Client({ name: "bench", version: "1" });
@@ -42,7 +49,10 @@ async function member({ url, env }, name) {
   endings.push(() => client.close());
   let conversation_id;
   return async (name, input = {}) => {
-    const { structuredContent: result } = await client.callTool({ name, arguments: { conversation_id, ...input } });
+    const { structuredContent: result } = await client.callTool({
+      name,
+      arguments: { conversation_id, ...input },
+    });
     if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
     conversation_id = result.conversation_id;
     return result;
@@ -81,7 +91,8 @@ function cpuMs(pids) {
 }
 
 function sessionsPssMb({ env }) {
-  const isSupervisor = (pid) => /^\d+$/.test(pid) && proc(pid, "cmdline").includes(`${env.SESSIONWELL_HOME}/sessions/`);
+  const isSupervisor = (pid) =>
+    /^\d+$/.test(pid) && proc(pid, "cmdline").includes(`${env.SESSIONWELL_HOME}/sessions/`);
   const pids = [...new Set(readdirSync("/proc").filter(isSupervisor).flatMap(treeOf))];
   return sum(pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(proc(pid, "smaps_rollup"))?.[1] ?? 0))) / 1024;
 }
@@ -98,8 +109,13 @@ async function warmCalls(call, front, device) {
   // They take turns, which spreads the machine's other load.
   const times = callers.map(() => []);
   for (let round = 0; round < ROUNDS; round++)
-    for (const [index, caller] of callers.entries()) times[index].push(...(await repeat(CALLS_A_ROUND, () => timed(caller))));
-  const parts = { "the front end": front.pid, "the device": device.pid, PostgreSQL: services.postgres.server.pid };
+    for (const [index, caller] of callers.entries())
+      times[index].push(...(await repeat(CALLS_A_ROUND, () => timed(caller))));
+  const parts = {
+    "the front end": front.pid,
+    "the device": device.pid,
+    PostgreSQL: services.postgres.server.pid,
+  };
   const used = () => Object.values(parts).map((pid) => cpuMs(pid === device.pid ? [pid] : treeOf(pid)));
   const before = used();
   await repeat(ROUNDS * CALLS_A_ROUND, callers[0]);
@@ -114,7 +130,8 @@ async function warmCalls(call, front, device) {
 }
 
 async function listingAndPlacing(owner, neighbour) {
-  const listing = async (call) => median(await repeat(60, () => timed(() => call("session_list", { page_size: 20 }))));
+  const listing = async (call) =>
+    median(await repeat(60, () => timed(() => call("session_list", { page_size: 20 }))));
   const starts = await repeat(9, async () => {
     let session_id;
     const ms = await timed(async () => ({ session_id } = await owner("session_start")));
@@ -148,7 +165,11 @@ try {
   const blobs = number("select count(distinct hash) from blob_refs") / sessions;
   // A copy has no blobs of its own, so these rows are weighed as they are, and doubled for their indexes.
   const blobRows =
-    (2 * number("select (select sum(pg_column_size(r)) from blob_refs r) + (select sum(pg_column_size(b)) from blobs b where hash in (select hash from blob_refs))")) / sessions;
+    (2 *
+      number(
+        "select (select sum(pg_column_size(r)) from blob_refs r) + (select sum(pg_column_size(b)) from blobs b where hash in (select hash from blob_refs))",
+      )) /
+    sessions;
 
   await startDevice("second");
   const wakes = [];
@@ -163,14 +184,17 @@ try {
   const few = await listingAndPlacing(owner, neighbour);
   copyHibernated(url, model, FEW + 1, MANY);
   const many = await listingAndPlacing(owner, neighbour);
-  const ownRows = number("select pg_total_relation_size('sessions') + pg_total_relation_size('placements')") / MANY;
+  const ownRows =
+    number("select pg_total_relation_size('sessions') + pg_total_relation_size('placements')") / MANY;
   console.log("Many machines: a front end, a device, NATS, PostgreSQL and S3, all on this machine\n");
   printTable([
     ...rows,
     plainRow("a hibernated one in PostgreSQL, with indexes", (ownRows + blobRows) / 1024, "KB"),
     plainRow("and in S3", inS3 / 1024, "KB"),
     plainRow("which is", blobs, "objects"),
-    ...Object.keys(few).map((what) => ratioRow(`100,000 hibernated: ${what}`, many[what], "1,000", few[what], LEVEL)),
+    ...Object.keys(few).map((what) =>
+      ratioRow(`100,000 hibernated: ${what}`, many[what], "1,000", few[what], LEVEL),
+    ),
   ]);
 } finally {
   for (const end of endings.reverse()) await Promise.allSettled([end()]);

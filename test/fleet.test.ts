@@ -19,7 +19,7 @@ import { has, needs } from "./support/programs.ts";
 
 const LIMITS = { SESSIONWELL_PERSON_SESSIONS: "2", SESSIONWELL_PERSON_DISK_MB: "100" };
 const services = sharedServices();
-let cluster, world, front, device, early, session;
+let [cluster, world, front, device, early, session] = [];
 
 beforeAll(async () => {
   if (!has("cluster")) return;

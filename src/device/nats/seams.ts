@@ -5,6 +5,7 @@ import type { Device, SessionSetup } from "../device.ts";
 import type { Page } from "../local/snapshots/tree.ts";
 import type { SnapshotDevice } from "../snapshot-device.ts";
 import type { SessionDisk, StorageDevice } from "../storage-device.ts";
+import type { CopyAnswer, CopyTurn } from "./copying/turns.ts";
 
 /** Covers the calls over NATS, and the JSON in the cluster's tables. */
 export const CLUSTER_FORMAT = 1;
@@ -13,10 +14,18 @@ export const CLUSTER_FORMAT = 1;
 export interface Host
   extends Omit<
     Device,
-    "snapshots" | "git" | "storage" | "languages" | "confinesCode" | "sessionIds" | "readSession"
+    | "snapshots"
+    | "git"
+    | "storage"
+    | "languages"
+    | "confinesCode"
+    | "sessionIds"
+    | "readSession"
+    | "copyFiles"
   > {
   readonly snapshots: Pick<SnapshotDevice, "save" | "fork" | "rollBack">;
   readonly storage: Pick<StorageDevice, "sessionDisk" | "lastWorkAt">;
+  copyTurn(sessionId: string, turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer>;
   /** What a session made here would get, for an import. */
   newSetup(family: string): Promise<SessionSetup>;
 }

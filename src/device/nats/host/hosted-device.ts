@@ -4,6 +4,7 @@ import { quote, shorten } from "../../../core/text.ts";
 import type { RunReport } from "../../device.ts";
 import type { LocalDevice } from "../../local/local-device.ts";
 import type { Restored } from "../../snapshot-device.ts";
+import { ServedCopies } from "../copying/served-copies.ts";
 import { type Host, NotOwner } from "../seams.ts";
 import type { Checkpointer } from "./checkpointer.ts";
 import type { Holding } from "./holding.ts";
@@ -104,6 +105,16 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     });
   }
 
+  const copies = new ServedCopies({
+    copyFiles: (sessionId, request, observer) =>
+      holdings.use(sessionId, (holding) => {
+        const copy = () => local.copyFiles(sessionId, request, observer);
+        return request.direction === "in"
+          ? changing(holding, `the copy to ${quote(request.workdirPath)}`, copy)
+          : copy();
+      }),
+  });
+
   return {
     requireRunsCode: () => local.requireRunsCode(),
     newSetup: (family) => local.sessions.newSetup(family),
@@ -116,7 +127,8 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     sessionStatus: looking(local.sessionStatus.bind(local)),
     sessionUse: looking(local.sessionUse.bind(local)),
     startSession: using(local.startSession.bind(local)),
-    setShare: using(local.setShare.bind(local)),
+    setShare: (sessionId, share, wakes) =>
+      (wakes ? using : looking)(local.setShare.bind(local))(sessionId, share, wakes),
     inspectSession: using(local.inspectSession.bind(local)),
     inspectRun: using(local.inspectRun.bind(local)),
     cancelRun: using(local.cancelRun.bind(local)),
@@ -145,13 +157,7 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       holdings.use(sessionId, (holding) =>
         changing(holding, `the write to ${quote(path)}`, () => local.writeFile(sessionId, path, base64)),
       ),
-    copyFiles: (sessionId, request, observer) =>
-      holdings.use(sessionId, (holding) => {
-        const copy = () => local.copyFiles(sessionId, request, observer);
-        return request.direction === "in"
-          ? changing(holding, `the copy to ${quote(request.workdirPath)}`, copy)
-          : copy();
-      }),
+    copyTurn: (...all) => copies.answer(...all),
     snapshots: {
       save: using(snapshots.save.bind(snapshots)),
       fork,

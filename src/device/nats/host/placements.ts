@@ -116,7 +116,8 @@ export class Placements {
 
   async noteCheckpoint(tx: Database, tenure: Tenure, checkpoint: Checkpoint): Promise<void> {
     await this.limitLocks(tx);
-    await this.change(tx, tenure, { checkpoint: JSON.stringify(checkpoint), lost_device: null });
+    const disk_bytes = Object.values(checkpoint.disk).reduce((sum, bytes) => sum + bytes, 0);
+    await this.change(tx, tenure, { checkpoint: JSON.stringify(checkpoint), disk_bytes, lost_device: null });
   }
 
   /** With `isLost`, what it had beyond its checkpoint is gone. */

@@ -35,7 +35,7 @@ export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
   listFiles: true,
   readFile: true,
   writeFile: true,
-  copyFiles: true,
+  copyTurn: true,
   "snapshots.save": true,
   "snapshots.fork": true,
   "snapshots.rollBack": true,

@@ -112,13 +112,21 @@ function defineProgram(): Command {
     .action(async (options) =>
       (await import("./serve.ts")).serve(settingsFrom(program, { team: true }), options),
     );
-  program
+  const device = program
     .command("device")
     .description("host a cluster's sessions on this machine; SIGTERM drains it")
     .option(...JSON_OPTION)
     .action(async (options) =>
       (await import("./device.ts")).device(settingsFrom(program, { team: true }), options),
-    )
+    );
+  device
+    .command("list")
+    .description("list the cluster's devices, with their state and load")
+    .option(...JSON_OPTION)
+    .action(async (_options, command: Command) =>
+      (await import("./device-list.ts")).list(settings(), command.optsWithGlobals()),
+    );
+  device
     .command("drain")
     .description("move a device's sessions to the others, and stop it")
     .argument("<device>", "its name or id")

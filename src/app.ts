@@ -78,7 +78,8 @@ export async function openApp(settings: Settings): Promise<App> {
     new Audit(db, settings.team),
     limits,
   );
-  return { db, tokens: new Tokens(db), dispatcher, device, limits, questions, caller };
+  const checks = cluster && { nats: () => cluster.wire.check(), s3: () => cluster.store.check() };
+  return { db, tokens: new Tokens(db), dispatcher, device, checks, limits, questions, caller };
 }
 
 interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {

@@ -9,6 +9,7 @@ import { noSuchSnapshot } from "../../missing.ts";
 import type { SessionUse, Share } from "../../share.ts";
 import type { Progress, Restored, SnapshotDevice } from "../../snapshot-device.ts";
 import type { StorageDevice } from "../../storage-device.ts";
+import { copyWithDevice } from "../copying/far-copy.ts";
 import { FrontStore } from "../store/front-store.ts";
 import { openWire, type Wire } from "../wire/connection.ts";
 import { Peeks } from "./peeks.ts";
@@ -159,7 +160,9 @@ export class ClusterDevice implements D.Device {
   }
 
   copyFiles(sessionId: string, request: CopyRequest, observer: CopyObserver): Promise<CopyResult> {
-    return this.routes.ask(sessionId, (host) => host.copyFiles(sessionId, request, observer));
+    return copyWithDevice(request, observer, (turn, cancelled) =>
+      this.routes.ask(sessionId, (host) => host.copyTurn(sessionId, turn, cancelled)),
+    );
   }
 
   private async fork(

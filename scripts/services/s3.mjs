@@ -26,7 +26,8 @@ export async function startS3() {
   }
   const args = [
     ...["server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", `-dir=${folder}`],
-    ...["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024", "-volume.max=64"],
+    // With no peers it holds no election.
+    ...["-s3.port.iceberg=0", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=64"],
     ...PORTS.map((name, index) => `-${name}=${ports[index]}`),
   ];
   const s3 = new Service(

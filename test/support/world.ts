@@ -10,6 +10,7 @@ import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { removeTree } from "../../src/device/local/files/trees.ts";
 import { killStrays } from "../../src/device/local/sandbox/processes.ts";
 import { Agent } from "./agent.ts";
+import { NatsDevice } from "./nats-device.ts";
 import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
 import { python } from "./programs.ts";
@@ -41,6 +42,7 @@ export class World {
       ...(POSTGRES && { SESSIONWELL_DATABASE_URL: newDatabase(POSTGRES) }),
       ...env,
     };
+    this.device = NatsDevice.of(this, env);
   }
 
   /** `path` is relative to the world's root. */
@@ -62,7 +64,7 @@ export class World {
   }
 
   async agent(env = {}, options = {}) {
-    const agent = await Agent.connect(this.launch(["mcp"], env), options);
+    const [agent] = await Promise.all([Agent.connect(this.launch(["mcp"], env), options), this.device?.serve(env)]);
     this.agents.push(agent);
     return agent;
   }
@@ -72,6 +74,7 @@ export class World {
   }
 
   async cli(args, { env = {}, input = "" } = {}) {
+    await this.device?.serve(env);
     const child = this.spawn(args, env);
     child.stdin.on("error", () => {}).end(input);
     const [stdout, stderr, [status]] = await Promise.all([
@@ -105,6 +108,7 @@ export class World {
   async dispose() {
     await Promise.all(this.agents.map(({ client }) => client.close()));
     for (const end of this.endings) await end();
+    await this.device?.stop();
     const folder = join(this.env.SESSIONWELL_HOME, "sessions");
     const sessions = existsSync(folder) ? readdirSync(folder) : [];
     await this.reboot();

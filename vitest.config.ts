@@ -13,7 +13,11 @@ export default defineConfig({
   test: {
     // Most tests wait for real processes, so more files than cores can run at once.
     maxWorkers: 4,
-    globalSetup: ["test/support/compile-runtime.ts", "test/support/postgres.ts", "test/support/nats-device.ts"],
+    globalSetup: [
+      "test/support/compile-runtime.ts",
+      "test/support/postgres.ts",
+      "test/support/nats-device.ts",
+    ],
     projects: [
       { test: { name: "units", include: ["src/**/*.test.ts"], ...inEveryProject } },
       // These keep all their state in other processes, so one process can run file after file.

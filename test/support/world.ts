@@ -64,7 +64,10 @@ export class World {
   }
 
   async agent(env = {}, options = {}) {
-    const [agent] = await Promise.all([Agent.connect(this.launch(["mcp"], env), options), this.device?.serve(env)]);
+    const [agent] = await Promise.all([
+      Agent.connect(this.launch(["mcp"], env), options),
+      this.device?.serve(env),
+    ]);
     this.agents.push(agent);
     return agent;
   }

@@ -1,0 +1,178 @@
+import { existsSync, readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { once } from "node:events";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { Cluster, sharedServices } from "./support/cluster.ts";
+import { processesMentioning } from "./support/processes.ts";
+import { has, needs } from "./support/programs.ts";
+
+const services = sharedServices();
+const SLOW = { timeout: 60_000 };
+let cluster;
+let team;
+let agent;
+
+beforeAll(async () => {
+  if (!has("cluster")) return;
+  cluster = new Cluster(services, { SESSIONWELL_LEASE_SECONDS: "2", SESSIONWELL_DRAIN_SECONDS: "2" });
+  team = await cluster.frontEnd();
+  agent = await team.member("ada", [await team.workspace("lab")]);
+});
+afterAll(() => cluster?.dispose());
+beforeEach((context) => needs(context, "cluster"));
+
+const soon = (check) => vi.waitFor(check, { timeout: 20_000, interval: 50 });
+const rowsOf = (table, id) => team.db.selectFrom(table).selectAll().where("session_id", "=", id).execute();
+const ownerOf = async (id) => (await rowsOf("placements", id))[0].device_id;
+const folderOn = (device, id) => join(device.home, "sessions", id);
+const run = (session_id, code, more = {}) => agent.call("execute_code", { session_id, code, ...more });
+const checkpointed = (id) => soon(async () => expect(await rowsOf("placed_runs", id)).toEqual([]));
+
+async function started(code) {
+  const { session_id } = await agent.call("session_start", {});
+  expect(await run(session_id, code)).toMatchObject({ verdict: "OK" });
+  return session_id;
+}
+
+/** The next test must find none of this one's devices. */
+async function device(name, env) {
+  const host = await cluster.device(name, env);
+  onTestFinished(async () => {
+    host.signalAll("SIGKILL");
+    await team.db.updateTable("devices").set({ lease_until_ms: 0 }).where("device_id", "=", host.id).execute();
+  });
+  return host;
+}
+
+test("a frozen device loses its session, says what that cost, and cannot go on with it", SLOW, async () => {
+  const first = await device("frozen");
+  const id = await started("import os, time\nkept = os.path.abspath('kept.txt')\nopen(kept, 'w').write('old')");
+  const second = await device("heir");
+  await checkpointed(id);
+  const ticking = "while True: open('ticks', 'a').write('.'); time.sleep(0.02)";
+  const going = await run(id, ticking, { background: true, idempotency_key: "once" });
+  await agent.call("session_write_file", { session_id: id, path: "late.txt", content: "late" });
+  first.server.kill("SIGSTOP");
+
+  const woken = await soon(async () => {
+    const result = await run(id, "print(open(kept).read(), os.listdir())");
+    expect(result.stdout).toBe("old ['kept.txt']\n");
+    return result;
+  });
+  expect(woken.recovered).toMatchObject({ lost_runs: [going.run_id], lost_run_count: 1 });
+  expect(woken.recovered.why).toMatch(/"frozen" was lost.*files included.*the write to "late.txt"/);
+  expect((await run(id, "1")).recovered).toBeUndefined();
+  const lost = { run_id: going.run_id, verdict: "RTE", stderr: expect.stringContaining("is not run again") };
+  expect(await agent.call("run_inspect", { run_id: going.run_id })).toMatchObject(lost);
+  expect(await run(id, ticking, { background: true, idempotency_key: "once" })).toMatchObject(lost);
+
+  const ticks = () => readFileSync(join(folderOn(first, id), "work/ticks"), "utf8");
+  const paused = ticks();
+  await sleep(200);
+  expect(ticks()).toBe(paused);
+  first.server.kill("SIGCONT");
+  await soon(() => expect(processesMentioning(folderOn(first, id))).toEqual([]));
+  expect(existsSync(folderOn(first, id))).toBe(false);
+  expect(await ownerOf(id)).toBe(second.id);
+  expect(first.log + second.log).not.toMatch(/kept\.txt|late\.txt|narwhal/);
+});
+
+test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SLOW, async () => {
+  const host = await device("steady");
+  const id = await started("numbers = (n for n in range(9))");
+  const next = async () => {
+    const { result, recovered } = await run(id, "next(numbers)");
+    return recovered ?? result;
+  };
+  expect((await cluster.world.cli(["device"], { env: host.env })).stderr).toContain("Another device is running");
+  expect(await host.stop("SIGHUP")).toBe(0);
+  await host.start();
+  expect(await next()).toBe("0");
+
+  await services.postgres.stop();
+  await sleep(2200);
+  await services.postgres.resume();
+  await soon(() => expect(host.log).toContain("the lease is back"));
+  expect(await next()).toBe("1");
+
+  await services.s3.freeze();
+  try {
+    expect(await next()).toBe("2");
+    await sleep(1800);
+    expect(await next()).toBe("3");
+    expect(await rowsOf("placed_runs", id)).not.toEqual([]);
+  } finally {
+    await services.s3.resume();
+  }
+  await checkpointed(id);
+});
+
+test("a drain waits for a run, names what cannot move, and calls go on", SLOW, async () => {
+  const first = await device("drained");
+  const counting = await started("count = 0");
+  const odd = await started("import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])\nlazy = (n for n in [1])");
+  const second = await device("taker");
+  const short = await run(counting, "import time; time.sleep(1)", { background: true });
+  const long = await run(odd, "reached = 7; time.sleep(600)", { background: true });
+
+  const draining = cluster.world.cli(["device", "drain", "drained", "--json"]);
+  let calls = 0;
+  while (first.server.exitCode === null) {
+    expect((await run(counting, "count += 1; count")).result).toBe(String(++calls));
+    await sleep(50);
+  }
+  expect(first.server.exitCode).toBe(0);
+  expect(JSON.parse((await draining).stdout)).toEqual({ device_id: first.id, name: "drained", drained: true });
+  expect((await agent.call("run_inspect", { run_id: short.run_id })).verdict).toBe("OK");
+  expect(await agent.call("run_inspect", { run_id: long.run_id })).toMatchObject({
+    verdict: "CANCELLED",
+    blocked: { what: expect.stringContaining("drained") },
+  });
+  const moved = await run(odd, "reached");
+  expect(moved).toMatchObject({ result: "7", recovered: { lost_runs: [] } });
+  expect(moved.recovered.why).toContain("its device was drained");
+  expect(moved.recovered.skipped_variables.map(({ name }) => name)).toContain("lazy");
+  expect(await ownerOf(odd)).toBe(second.id);
+});
+
+test("a hibernated session belongs to no device, and a stopped one leaves nothing", SLOW, async () => {
+  const host = await device("sleepy", { SESSIONWELL_IDLE_SECONDS: "1", SESSIONWELL_DEVICE_SESSIONS: "2" });
+  const once = await agent.call("execute_code", { code: "print('only once')" });
+  const id = await started("x = 5; open('a.txt', 'w').write('a')");
+  await soon(() => expect(host.log.match(/hibernated/g)).toHaveLength(2));
+  expect(await ownerOf(id)).toBe(null);
+  expect(existsSync(folderOn(host, id))).toBe(false);
+
+  expect((await agent.call("session_read_file", { session_id: id, path: "a.txt" })).content).toBe("a");
+  expect(processesMentioning(folderOn(host, id))).toEqual([]);
+  expect((await agent.call("run_inspect", { run_id: once.run_id })).stdout).toBe("only once\n");
+  expect(await run(id, "x")).toMatchObject({ result: "5", recovered: { lost_runs: [] } });
+
+  await agent.call("session_stop", { session_id: id });
+  const references = team.db.selectFrom("blob_refs").selectAll().where("holder", "=", id).execute();
+  expect([await rowsOf("placements", id), await rowsOf("placed_runs", id), await references]).toEqual([[], [], []]);
+});
+
+test("a device that alone is cut off from NATS gives its sessions up", SLOW, async () => {
+  const sockets = [];
+  const cable = createServer((near) => {
+    const far = connect(services.nats.port, "127.0.0.1");
+    for (const socket of [near, far]) sockets.push(socket.on("error", () => {}));
+    near.pipe(far).pipe(near);
+  });
+  await once(cable.listen(0, "127.0.0.1"), "listening");
+  await device("island", {
+    SESSIONWELL_NATS_URL: services.nats.url.replace(/\d+$/, cable.address().port),
+    SESSIONWELL_LEASE_SECONDS: "1",
+  });
+  const id = await started("x = 3");
+  cable.close();
+  for (const socket of sockets) socket.destroy();
+  await device("mainland");
+  await soon(async () => expect(await ownerOf(id)).toBe(null));
+  const woken = await run(id, "x");
+  expect(woken).toMatchObject({ result: "3", recovered: { lost_runs: [] } });
+  expect(woken.recovered.why).toContain("cut off from NATS");
+});

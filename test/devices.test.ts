@@ -1,6 +1,6 @@
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
@@ -41,14 +41,20 @@ async function device(name, env) {
   const host = await cluster.device(name, env);
   onTestFinished(async () => {
     host.signalAll("SIGKILL");
-    await team.db.updateTable("devices").set({ lease_until_ms: 0 }).where("device_id", "=", host.id).execute();
+    await team.db
+      .updateTable("devices")
+      .set({ lease_until_ms: 0 })
+      .where("device_id", "=", host.id)
+      .execute();
   });
   return host;
 }
 
 test("a frozen device loses its session, says what that cost, and cannot go on with it", SLOW, async () => {
   const first = await device("frozen");
-  const id = await started("import os, time\nkept = os.path.abspath('kept.txt')\nopen(kept, 'w').write('old')");
+  const id = await started(
+    "import os, time\nkept = os.path.abspath('kept.txt')\nopen(kept, 'w').write('old')",
+  );
   const second = await device("heir");
   await checkpointed(id);
   const ticking = "while True: open('ticks', 'a').write('.'); time.sleep(0.02)";
@@ -86,7 +92,9 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
     const { result, recovered } = await run(id, "next(numbers)");
     return recovered ?? result;
   };
-  expect((await cluster.world.cli(["device"], { env: host.env })).stderr).toContain("Another device is running");
+  expect((await cluster.world.cli(["device"], { env: host.env })).stderr).toContain(
+    "Another device is running",
+  );
   expect(await host.stop("SIGHUP")).toBe(0);
   await host.start();
   expect(await next()).toBe("0");
@@ -112,7 +120,9 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
 test("a drain waits for a run, names what cannot move, and calls go on", SLOW, async () => {
   const first = await device("drained");
   const counting = await started("count = 0");
-  const odd = await started("import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])\nlazy = (n for n in [1])");
+  const odd = await started(
+    "import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])\nlazy = (n for n in [1])",
+  );
   const second = await device("taker");
   const short = await run(counting, "import time; time.sleep(1)", { background: true });
   const long = await run(odd, "reached = 7; time.sleep(600)", { background: true });
@@ -124,7 +134,11 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
     await sleep(50);
   }
   expect(first.server.exitCode).toBe(0);
-  expect(JSON.parse((await draining).stdout)).toEqual({ device_id: first.id, name: "drained", drained: true });
+  expect(JSON.parse((await draining).stdout)).toEqual({
+    device_id: first.id,
+    name: "drained",
+    drained: true,
+  });
   expect((await agent.call("run_inspect", { run_id: short.run_id })).verdict).toBe("OK");
   expect(await agent.call("run_inspect", { run_id: long.run_id })).toMatchObject({
     verdict: "CANCELLED",
@@ -152,7 +166,11 @@ test("a hibernated session belongs to no device, and a stopped one leaves nothin
 
   await agent.call("session_stop", { session_id: id });
   const references = team.db.selectFrom("blob_refs").selectAll().where("holder", "=", id).execute();
-  expect([await rowsOf("placements", id), await rowsOf("placed_runs", id), await references]).toEqual([[], [], []]);
+  expect([await rowsOf("placements", id), await rowsOf("placed_runs", id), await references]).toEqual([
+    [],
+    [],
+    [],
+  ]);
 });
 
 test("a device that alone is cut off from NATS gives its sessions up", SLOW, async () => {

@@ -10,38 +10,39 @@ import { has, needs } from "./support/programs.ts";
 
 const services = sharedServices();
 const SLOW = { timeout: 60_000 };
-let cluster;
-let team;
-let agent;
+const shared = {};
 
 beforeAll(async () => {
   if (!has("cluster")) return;
-  cluster = new Cluster(services, { SESSIONWELL_LEASE_SECONDS: "2", SESSIONWELL_DRAIN_SECONDS: "2" });
-  team = await cluster.frontEnd();
-  agent = await team.member("ada", [await team.workspace("lab")]);
+  const cluster = new Cluster(services, { SESSIONWELL_LEASE_SECONDS: "2", SESSIONWELL_DRAIN_SECONDS: "2" });
+  shared.cluster = cluster;
+  const team = await cluster.frontEnd();
+  shared.db = team.db;
+  shared.agent = await team.member("ada", [await team.workspace("lab")]);
 });
-afterAll(() => cluster?.dispose());
+afterAll(() => shared.cluster?.dispose());
 beforeEach((context) => needs(context, "cluster"));
 
+const call = (tool, input) => shared.agent.call(tool, input);
 const soon = (check) => vi.waitFor(check, { timeout: 20_000, interval: 50 });
-const rowsOf = (table, id) => team.db.selectFrom(table).selectAll().where("session_id", "=", id).execute();
+const rowsOf = (table, id) => shared.db.selectFrom(table).selectAll().where("session_id", "=", id).execute();
 const ownerOf = async (id) => (await rowsOf("placements", id))[0].device_id;
 const folderOn = (device, id) => join(device.home, "sessions", id);
-const run = (session_id, code, more = {}) => agent.call("execute_code", { session_id, code, ...more });
+const run = (session_id, code, more = {}) => call("execute_code", { session_id, code, ...more });
 const checkpointed = (id) => soon(async () => expect(await rowsOf("placed_runs", id)).toEqual([]));
 
 async function started(code) {
-  const { session_id } = await agent.call("session_start", {});
+  const { session_id } = await call("session_start", {});
   expect(await run(session_id, code)).toMatchObject({ verdict: "OK" });
   return session_id;
 }
 
 /** The next test must find none of this one's devices. */
 async function device(name, env) {
-  const host = await cluster.device(name, env);
+  const host = await shared.cluster.device(name, env);
   onTestFinished(async () => {
     host.signalAll("SIGKILL");
-    await team.db
+    await shared.db
       .updateTable("devices")
       .set({ lease_until_ms: 0 })
       .where("device_id", "=", host.id)
@@ -59,7 +60,7 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   await checkpointed(id);
   const ticking = "while True: open('ticks', 'a').write('.'); time.sleep(0.02)";
   const going = await run(id, ticking, { background: true, idempotency_key: "once" });
-  await agent.call("session_write_file", { session_id: id, path: "late.txt", content: "late" });
+  await call("session_write_file", { session_id: id, path: "late.txt", content: "late" });
   first.server.kill("SIGSTOP");
 
   const woken = await soon(async () => {
@@ -71,7 +72,7 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   expect(woken.recovered.why).toMatch(/"frozen" was lost.*files included.*the write to "late.txt"/);
   expect((await run(id, "1")).recovered).toBeUndefined();
   const lost = { run_id: going.run_id, verdict: "RTE", stderr: expect.stringContaining("is not run again") };
-  expect(await agent.call("run_inspect", { run_id: going.run_id })).toMatchObject(lost);
+  expect(await call("run_inspect", { run_id: going.run_id })).toMatchObject(lost);
   expect(await run(id, ticking, { background: true, idempotency_key: "once" })).toMatchObject(lost);
 
   const ticks = () => readFileSync(join(folderOn(first, id), "work/ticks"), "utf8");
@@ -92,7 +93,7 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
     const { result, recovered } = await run(id, "next(numbers)");
     return recovered ?? result;
   };
-  expect((await cluster.world.cli(["device"], { env: host.env })).stderr).toContain(
+  expect((await shared.cluster.world.cli(["device"], { env: host.env })).stderr).toContain(
     "Another device is running",
   );
   expect(await host.stop("SIGHUP")).toBe(0);
@@ -127,7 +128,7 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
   const short = await run(counting, "import time; time.sleep(1)", { background: true });
   const long = await run(odd, "reached = 7; time.sleep(600)", { background: true });
 
-  const draining = cluster.world.cli(["device", "drain", "drained", "--json"]);
+  const draining = shared.cluster.world.cli(["device", "drain", "drained", "--json"]);
   let calls = 0;
   while (first.server.exitCode === null) {
     expect((await run(counting, "count += 1; count")).result).toBe(String(++calls));
@@ -139,8 +140,8 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
     name: "drained",
     drained: true,
   });
-  expect((await agent.call("run_inspect", { run_id: short.run_id })).verdict).toBe("OK");
-  expect(await agent.call("run_inspect", { run_id: long.run_id })).toMatchObject({
+  expect((await call("run_inspect", { run_id: short.run_id })).verdict).toBe("OK");
+  expect(await call("run_inspect", { run_id: long.run_id })).toMatchObject({
     verdict: "CANCELLED",
     blocked: { what: expect.stringContaining("drained") },
   });
@@ -153,19 +154,19 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
 
 test("a hibernated session belongs to no device, and a stopped one leaves nothing", SLOW, async () => {
   const host = await device("sleepy", { SESSIONWELL_IDLE_SECONDS: "1", SESSIONWELL_DEVICE_SESSIONS: "2" });
-  const once = await agent.call("execute_code", { code: "print('only once')" });
+  const thrown = await call("execute_code", { code: "print('only once')" });
   const id = await started("x = 5; open('a.txt', 'w').write('a')");
   await soon(() => expect(host.log.match(/hibernated/g)).toHaveLength(2));
   expect(await ownerOf(id)).toBe(null);
   expect(existsSync(folderOn(host, id))).toBe(false);
 
-  expect((await agent.call("session_read_file", { session_id: id, path: "a.txt" })).content).toBe("a");
+  expect((await call("session_read_file", { session_id: id, path: "a.txt" })).content).toBe("a");
   expect(processesMentioning(folderOn(host, id))).toEqual([]);
-  expect((await agent.call("run_inspect", { run_id: once.run_id })).stdout).toBe("only once\n");
+  expect((await call("run_inspect", { run_id: thrown.run_id })).stdout).toBe("only once\n");
   expect(await run(id, "x")).toMatchObject({ result: "5", recovered: { lost_runs: [] } });
 
-  await agent.call("session_stop", { session_id: id });
-  const references = team.db.selectFrom("blob_refs").selectAll().where("holder", "=", id).execute();
+  await call("session_stop", { session_id: id });
+  const references = shared.db.selectFrom("blob_refs").selectAll().where("holder", "=", id).execute();
   expect([await rowsOf("placements", id), await rowsOf("placed_runs", id), await references]).toEqual([
     [],
     [],

@@ -157,8 +157,12 @@ class Connection implements DatabaseConnection {
     client.on("error", (error) => this.abandon(error.message));
   }
 
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows, rowCount } = await this.run(sql, parameters.map(storable));
+  async executeQuery<Row>({
+    sql,
+    parameters,
+    name,
+  }: CompiledQuery & { name?: string }): Promise<QueryResult<Row>> {
+    const { rows, rowCount } = await this.run(sql, parameters.map(storable), name);
     return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
   }
 
@@ -166,7 +170,8 @@ class Connection implements DatabaseConnection {
     throw new Error("rows are read in pages, and not streamed");
   }
 
-  async run(text: string, values: unknown[] = []): Promise<pg.QueryResult> {
+  /** A statement with a name is parsed and planned once for each connection. */
+  async run(text: string, values: unknown[] = [], name?: string): Promise<pg.QueryResult> {
     if (this.outage) throw this.outage;
     let isWaiting = true;
     const watchdog = setInterval(async () => {
@@ -174,7 +179,7 @@ class Connection implements DatabaseConnection {
         this.abandon("it does not answer");
     }, PATIENCE_MS);
     try {
-      return await this.client.query(text, values);
+      return await this.client.query({ text, values, name });
     } catch (error) {
       const explained = this.outage ?? explain(error, this.driver.place);
       if (explained instanceof Outage) this.outage = explained;

@@ -18,7 +18,8 @@ export class Ledger {
   /** The one statement of a warm call. */
   async enter({ sessionId, fence }: Tenure, deed: Deed): Promise<void> {
     const query = CompiledQuery.raw(ENTER, [sessionId, fence, deed.id, JSON.stringify(deed)]);
-    if (!(await this.db.executeQuery(query)).numAffectedRows) throw hasMoved();
+    const prepared = { ...query, name: "enter_deed" };
+    if (!(await this.db.executeQuery(prepared)).numAffectedRows) throw hasMoved();
   }
 
   /** The oldest first. */

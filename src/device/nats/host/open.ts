@@ -63,11 +63,9 @@ export async function openDevice(
     }
   });
   const terms = { deviceId, name: cluster.deviceName, home, spanMs: cluster.leaseSeconds * 1000 };
-  const [lease, placements, ledger] = [
-    new Lease(db, terms, report),
-    new Placements(db, terms),
-    new Ledger(db),
-  ];
+  // With a connection of its own, so that no crowd of calls can hold a renewal up.
+  const lease = new Lease(await openDatabase(settings), terms, report);
+  const [placements, ledger] = [new Placements(db, terms), new Ledger(db)];
   const { folders } = store;
   const checkpointer = new Checkpointer(local, folders, placements, ledger);
   const holdings = new Holdings({ sessions, lease, room, placements, checkpointer, folders, report });

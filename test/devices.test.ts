@@ -106,14 +106,14 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
   await soon(() => expect(host.log).toContain("the lease is back"));
   expect(await next()).toBe("1");
 
-  await services.s3.freeze();
+  const thaw = services.s3.freeze();
   try {
     expect(await next()).toBe("2");
     await sleep(1800);
     expect(await next()).toBe("3");
     expect(await rowsOf("placed_runs", id)).not.toEqual([]);
   } finally {
-    await services.s3.resume();
+    thaw();
   }
   await checkpointed(id);
 });

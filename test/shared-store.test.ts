@@ -50,7 +50,12 @@ const overwrite = (Key, Body) =>
 describe("folders", () => {
   test("come back whole on another device, and only what is lacking crosses the network", async () => {
     const [here, there, big] = [stores.device("here"), stores.device("there"), randomBytes(2 * MB)];
-    const folder = stores.folder("f", { "work/big": big, "work/small": "one", socket: "left out" });
+    const folder = stores.folder("f", {
+      "work/big": big,
+      "work/small": "one",
+      socket: "left out",
+      "tmp/.sessionwell-data": "too",
+    });
     symlinkSync("/etc/passwd", join(folder, "work/link"));
     linkSync(join(folder, "work/big"), join(folder, "work/twin"));
     chmodSync(join(folder, "work/small"), 0o750);
@@ -70,7 +75,8 @@ describe("folders", () => {
       copy = await restored(pages, "", there);
     };
     expect(await relay.counting(restore)).toMatchObject({ GET: 2 });
-    expect(readdirSync(copy).sort()).toEqual(["last-checkpoint.json", "work"]);
+    expect(readdirSync(copy).sort()).toEqual(["last-checkpoint.json", "tmp", "work"]);
+    expect(readdirSync(join(copy, "tmp"))).toEqual([]);
     expect(readFileSync(join(copy, "work/big")).equals(big)).toBe(true);
     expect(readFileSync(join(copy, "work/small"), "utf8")).toBe("two");
     expect(statSync(join(copy, "work/small")).mode & 0o777).toBe(0o750);
@@ -288,13 +294,13 @@ describe("the bucket", () => {
   });
 
   test("while it is down or frozen a save is refused, and afterwards it works", async () => {
-    const [device, folder] = [stores.device("here"), stores.folder("f", { file: randomBytes(12 * MB) })];
+    const [device, folder] = [stores.device("here"), stores.folder("f", { file: randomBytes(9 * MB) })];
     await once(stores.relay.server.close(), "close");
     expect(await refusalOf(stores.save(device, "a", folder))).toMatch(/cannot be reached \(ECONNREFUSED/);
     await once(stores.relay.server.listen(stores.relay.port, "127.0.0.1"), "listening");
     await stores.save(device, "b", stores.folder("small", { file: "x" }));
     const thaw = services.s3.freeze();
     expect(await refusalOf(stores.save(device, "a", folder)).finally(thaw)).toMatch(/it does not answer/);
-    expect(await restored(await stores.save(device, "a", folder), "file")).toHaveLength(12 * MB);
+    expect(await restored(await stores.save(device, "a", folder), "file")).toHaveLength(9 * MB);
   });
 });

@@ -9,7 +9,7 @@ import {
   type Stats,
 } from "node:fs";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { errnoOf, Refusal, unless } from "../../../core/errors.ts";
+import { errnoOf, type Refusal, unless } from "../../../core/errors.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
@@ -28,6 +28,8 @@ export interface CaptureOptions {
   mappedInodes: Set<number>;
   mostBytes: number;
   onBytes(bytes: number): void;
+  tooLarge(limit: string): Refusal;
+  leavesOut?(path: RawName): boolean;
 }
 
 /** Reads a workdir, which code may be changing, into a tree. It follows no link. */
@@ -52,27 +54,23 @@ export class Capture {
       await this.addTop(`${VARIABLES}/${language}`, folder);
   }
 
-  /** Any folder, as the tree's files. `includes` is asked of the names directly in it. */
-  addFolder(onDisk: string, includes: (name: RawName) => boolean): Promise<void> {
-    return this.addTop(FILES, onDisk, includes);
+  /** Any folder, as the tree's files. */
+  addFolder(onDisk: string): Promise<void> {
+    return this.addTop(FILES, onDisk);
   }
 
-  private async addTop(path: RawName, onDisk: string, includes?: (name: RawName) => boolean): Promise<void> {
+  private async addTop(path: RawName, onDisk: string): Promise<void> {
     this.add({ path, ...TOP });
-    await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1, includes));
+    await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
   }
 
-  private async addChildren(
-    folder: Folder,
-    parent: RawName,
-    depth: number,
-    includes: (name: RawName) => boolean = () => true,
-  ): Promise<void> {
+  private async addChildren(folder: Folder, parent: RawName, depth: number): Promise<void> {
     const relock = unlock(folder.path, folder.stats(), 0o500);
     try {
-      for (const name of (await folder.pacedNames()).filter(includes).sort()) {
-        const stats = folder.stat(name);
-        if (stats) await this.addChild(folder, name, `${parent}/${name}`, stats, depth);
+      for (const name of (await folder.pacedNames()).sort()) {
+        const path = `${parent}/${name}`;
+        const stats = !this.options.leavesOut?.(path) && folder.stat(name);
+        if (stats) await this.addChild(folder, name, path, stats, depth);
       }
     } finally {
       relock();
@@ -161,7 +159,7 @@ export class Capture {
   }
 
   private add(entry: Entry, stamp = ""): void {
-    if (this.entries.length >= MOST_ENTRIES) throw tooLarge(`${MOST_ENTRIES} files and folders`);
+    if (this.entries.length >= MOST_ENTRIES) throw this.options.tooLarge(`${MOST_ENTRIES} files and folders`);
     this.entries.push(entry);
     this.stamps.push(stamp);
   }
@@ -169,7 +167,7 @@ export class Capture {
   private count(bytes: number): void {
     this.bytes += bytes;
     if (this.bytes > this.options.mostBytes)
-      throw tooLarge(`${formatBytes(this.options.mostBytes)} of files, holes included`);
+      throw this.options.tooLarge(`${formatBytes(this.options.mostBytes)} of files, holes included`);
   }
 
   private skip(path: RawName, reason: string): void {
@@ -193,12 +191,4 @@ function openLocked(folder: Folder, name: RawName): number {
       relock();
     }
   });
-}
-
-function tooLarge(limit: string): Refusal {
-  return new Refusal(
-    "resource_exhausted",
-    `A snapshot of this session holds at most ${limit}.`,
-    "Delete what is not needed from the workdir, or move it to the temp folder, and save again.",
-  );
 }

@@ -1,4 +1,5 @@
 /** Writes a snapshot's tree and describes it, wherever it is to be kept. */
+import { Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import type { SessionRecord, SessionSetup } from "../../device.ts";
 import type { Progress, Snapshot, SnapshotRequest } from "../../snapshot-device.ts";
@@ -35,6 +36,7 @@ export async function draftOfSession(
     mappedInodes: new Set(held.mappedInodes),
     mostBytes: SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB,
     onBytes: byteCounter(progress, "Saved"),
+    tooLarge,
   });
   await capture.addSession(workdir, held.checkpoints);
   const { entries, stamps, skipped } = capture;
@@ -81,4 +83,12 @@ function setupOf({
   ...setup
 }: SessionRecord): Snapshot["setup"] {
   return setup;
+}
+
+function tooLarge(limit: string): Refusal {
+  return new Refusal(
+    "resource_exhausted",
+    `A snapshot of this session holds at most ${limit}.`,
+    "Delete what is not needed from the workdir, or move it to the temp folder, and save again.",
+  );
 }

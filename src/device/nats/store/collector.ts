@@ -19,7 +19,7 @@ export class Collector {
     return (await this.removeUnheld()) + (await this.removeOrphans());
   }
 
-  /** What devices do by themselves. It costs one statement when nothing is due. */
+  /** What devices do by themselves. When nothing is due, it asks nothing of S3. */
   async collectDue(): Promise<void> {
     const { db } = this.shared;
     await sql`with folded as (delete from snapshot_bytes where ctid in (

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import type { Database } from "../../../db/schema.ts";
+import { OUR_PREFIX } from "../../local/files/folder.ts";
 import { SessionFolder } from "../../local/session-folder.ts";
 import { Capture } from "../../local/snapshots/capture.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../local/snapshots/drafts.ts";
@@ -31,8 +32,10 @@ export class SharedTrees implements SharedFolders {
           mappedInodes: new Set(mappedInodes),
           mostBytes: mostBytesOf(folder),
           onBytes() {},
+          tooLarge,
+          leavesOut: (path) => isLeftOut(path, steps),
         });
-        return capture.addFolder(folder, (name) => name !== LAST_CHECKPOINT && steps.includes(name));
+        return capture.addFolder(folder);
       });
       if (!capture) throw new Error("the folder was not read");
       const { entries, stamps, skipped } = capture;
@@ -67,12 +70,27 @@ export class SharedTrees implements SharedFolders {
   }
 }
 
+/** In the temp folder, ours are variables on their way to or from a worker. */
+function isLeftOut(path: string, steps: SaveSteps): boolean {
+  const name = path.slice(FILES.length + 1);
+  if (name.includes("/")) return name.startsWith(`tmp/${OUR_PREFIX}`);
+  return name === LAST_CHECKPOINT || !steps.includes(name);
+}
+
 /** Only a bound on sparse files: the variables and the output come on top of what the disk limit covers. */
 function mostBytesOf(folder: string): number {
   const limits = new SessionFolder(folder).readRecord()?.limits;
   return limits
     ? SIZE_PER_DISK_LIMIT * (limits.disk_mb + limits.memory_mb + limits.output_mb) * MB
     : Infinity;
+}
+
+function tooLarge(limit: string): Refusal {
+  return new Refusal(
+    "resource_exhausted",
+    `A checkpoint of this session holds at most ${limit}, so it cannot be saved or moved.`,
+    "Delete what is not needed from the workdir and the temp folder.",
+  );
 }
 
 function damagedCheckpoint(how: string): Refusal {

@@ -17,6 +17,7 @@ import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
 import type { Device } from "./device/device.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
+import type { Relay } from "./device/relay.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { Fleet } from "./fleet/fleet.ts";
 import { handoffServices } from "./handoffs/services.ts";
@@ -44,6 +45,8 @@ export interface App {
   device: Device;
   /** Of a cluster's services. Each throws a refusal that says what is wrong. */
   checks?: Record<"nats" | "s3", () => Promise<unknown>> | undefined;
+  /** Among a cluster's front ends. */
+  cancellations?: Relay | undefined;
   /** Only a team server has any. */
   limits: Limits | undefined;
   /** What calls ask of people's laptops. */
@@ -78,8 +81,9 @@ export async function openApp(settings: Settings): Promise<App> {
     new Audit(db, settings.team),
     limits,
   );
+  const cancellations = cluster?.wire.relay("cancellations");
   const checks = cluster && { nats: () => cluster.wire.check(), s3: () => cluster.store.check() };
-  return { db, tokens: new Tokens(db), dispatcher, device, checks, limits, questions, caller };
+  return { db, tokens: new Tokens(db), dispatcher, device, checks, cancellations, limits, questions, caller };
 }
 
 interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {

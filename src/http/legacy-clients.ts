@@ -1,4 +1,5 @@
 import { newToken } from "../core/ids.ts";
+import type { Relay } from "../device/relay.ts";
 
 const LONGEST_NAME = 200;
 const LONGEST_KEY = 2000;
@@ -22,6 +23,11 @@ export class Cancellations {
   /** A cancellation can overtake its call, since each has its own connection. */
   private readonly early = new Set<string>();
 
+  /** The request may reach another front end than its call did. */
+  constructor(private readonly relay: Relay | undefined) {
+    relay?.hear((key) => this.cancelHere(key));
+  }
+
   async during<T>(key: string, call: (cancelled: AbortSignal) => Promise<T>): Promise<T> {
     const controller = new AbortController();
     if (this.early.delete(key)) controller.abort();
@@ -34,6 +40,11 @@ export class Cancellations {
   }
 
   cancel(key: string): void {
+    if (!this.running.has(key) && key.length <= LONGEST_KEY) this.relay?.tell(key);
+    this.cancelHere(key);
+  }
+
+  private cancelHere(key: string): void {
     const controller = this.running.get(key);
     if (controller) controller.abort();
     else if (key.length <= LONGEST_KEY) this.early.add(key);

@@ -8,6 +8,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Context } from "hono";
 import type { Settings } from "../core/settings.ts";
+import type { Relay } from "../device/relay.ts";
 import { toolsIn } from "../dispatch/catalogue.ts";
 import type { Request as Call, Dispatcher } from "../dispatch/dispatcher.ts";
 import type { Limits } from "../limits/limits.ts";
@@ -35,7 +36,7 @@ interface Message {
 export class McpEndpoint {
   private readonly createServer: ReturnType<typeof serverFactory>;
   private readonly toolNames: Set<unknown>;
-  private readonly cancellations = new Cancellations();
+  private readonly cancellations: Cancellations;
   private readonly modern = createMcpHandler(({ authInfo }) => authInfo?.extra?.server as Server, {
     legacy: "reject",
   });
@@ -45,7 +46,9 @@ export class McpEndpoint {
     private readonly dispatcher: Dispatcher,
     private readonly calls: Calls,
     private readonly limits: Limits | undefined,
+    relay: Relay | undefined,
   ) {
+    this.cancellations = new Cancellations(relay);
     this.createServer = serverFactory(settings);
     this.toolNames = new Set(toolsIn(settings.toolsets).map(({ name }) => name));
   }

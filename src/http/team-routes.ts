@@ -33,7 +33,7 @@ export function teamRoutes(
   const clusterHealth = clusterProbe(app);
   const metrics = new Metrics(isDatabaseUp, clusterHealth);
   const calls = new Calls(app.dispatcher, metrics, log, drain);
-  const mcp = new McpEndpoint(settings, app.dispatcher, calls, app.limits);
+  const mcp = new McpEndpoint(settings, app.dispatcher, calls, app.limits, app.cancellations);
 
   const routes = new Hono<TeamEnv>().notFound(noSuchRoute).onError((error, context) => {
     if (!(error instanceof Refusal)) log.error({ fault: faultOf(error) }, "fault");

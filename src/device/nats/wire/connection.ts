@@ -2,8 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Msg, NatsConnection } from "@nats-io/transport-node";
 import { sql } from "kysely";
 import type { ClusterSettings } from "../../../core/cluster-settings.ts";
+import { attempt } from "../../../core/errors.ts";
 import { within } from "../../../core/timing.ts";
 import type { Database } from "../../../db/schema.ts";
+import type { Relay } from "../../relay.ts";
 import { dial, NatsDown } from "./dial.ts";
 
 /** A restart that takes less is ridden out. */
@@ -60,7 +62,7 @@ export class Wire {
 
   /** Nobody may hear it. */
   publish(name: string, data: Uint8Array | string): void {
-    if (this.connection && !this.connection.isClosed()) this.connection.publish(this.subject(name), data);
+    attempt(() => this.connection?.publish(this.subject(name), data));
   }
 
   /** From now on the connection is kept up, for ever. Returns what ends the listening. */
@@ -69,6 +71,13 @@ export class Wire {
     if (this.connection && !this.connection.isClosed()) this.subscribe(this.connection, name);
     this.watch();
     return () => void this.listeners.delete(name);
+  }
+
+  relay(name: string): Relay {
+    return {
+      tell: (text) => this.publish(name, text),
+      hear: (listener) => void this.listen(name, (message) => listener(message.string())),
+    };
   }
 
   /** Tells a silent peer from a silent NATS. It throws where NATS is away. */

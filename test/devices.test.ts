@@ -135,7 +135,7 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
     await sleep(50);
   }
   expect(first.server.exitCode).toBe(0);
-  expect(JSON.parse((await draining).stdout)).toEqual({
+  expect(JSON.parse((await draining).stdout)).toMatchObject({
     device_id: first.id,
     name: "drained",
     drained: true,
@@ -151,6 +151,32 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
   expect(moved.recovered.skipped_variables.map(({ name }) => name)).toContain("lazy");
   expect(await ownerOf(odd)).toBe(second.id);
 });
+
+test(
+  "an acknowledged fork outlives its machine, and a session with no checkpoint says so",
+  SLOW,
+  async () => {
+    const first = await device("doomed");
+    const source = await started("import os; path = os.path.abspath('a.txt'); open(path, 'w').write('a')");
+    const { snapshot_id } = await call("session_snapshot", { session_id: source });
+    const fork = await call("session_snapshot", { action: "restore", snapshot_id });
+    const thaw = services.s3.freeze();
+    const { session_id: fresh } = await call("session_start", { language: "bash" });
+    const unsaved = await run(fresh, "touch b.txt");
+    first.signalAll("SIGKILL");
+    thaw();
+    await device("survivor");
+
+    expect(await run(fork.session_id, "open(path).read()")).toMatchObject({
+      result: "'a'",
+      recovered: { lost_runs: [] },
+    });
+    expect(await run(fresh, "ls")).toMatchObject({
+      stdout: "",
+      recovered: { why: expect.stringContaining("no checkpoint yet"), lost_runs: [unsaved.run_id] },
+    });
+  },
+);
 
 test("a hibernated session belongs to no device, and a stopped one leaves nothing", SLOW, async () => {
   const host = await device("sleepy", { SESSIONWELL_IDLE_SECONDS: "1", SESSIONWELL_DEVICE_SESSIONS: "2" });

@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { removeTree } from "../../src/device/local/files/trees.ts";
 import { killStrays } from "../../src/device/local/sandbox/processes.ts";
 import { Agent } from "./agent.ts";
@@ -135,6 +135,8 @@ export function sharedWorld(env = {}) {
     shared.world = new World(env);
     shared.agent = await shared.world.agent();
   });
+  // A test's own server may have given the device other settings.
+  afterEach(() => shared.world.device?.serve({}));
   afterAll(() => shared.world.dispose());
   return shared;
 }

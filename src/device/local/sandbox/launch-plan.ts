@@ -101,7 +101,8 @@ export function planLaunch(
       node: nodeCommand(runtime, record.limits),
       bash: toolchains.bash ?? null,
       homeLinks: homeLinks(record),
-      mark: processMark(record.sessionId),
+      // Bubblewrap leaves no strays, and a device that discards a moved session must not hit its new sandbox.
+      mark: record.sandbox === "bubblewrap" ? null : processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
     mountPoints: mountPointsInTemp(policy),

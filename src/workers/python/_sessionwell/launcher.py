@@ -225,7 +225,7 @@ def shorten_temp_path() -> None:
 def main() -> None:
     commands = LineReader(FROM_SUPERVISOR)
     config = json.loads(commands.read_line() or b"{}")
-    if processes.HAS_PROC:
+    if processes.HAS_PROC and config["mark"]:
         lower_limit(RLIMIT_LOCKS, config["mark"])
     if config["landlock"]:
         from . import landlock

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { runAndCheckpoint } from "./support/cells.ts";
+import { sandboxes } from "./support/nats-device.ts";
 import { needs, oldestPython, python } from "./support/programs.ts";
 import { VARIABLE_CASES } from "./support/variable-cases.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -48,7 +49,7 @@ describe("the next run has the variables of the last checkpoint", () => {
     expect(await session.run("x")).not.toHaveProperty("recovered");
   });
 
-  test.for(["bubblewrap", "landlock"])(
+  test.for(sandboxes("bubblewrap", "landlock"))(
     "after the death of every process, under %s",
     async (sandbox, context) => {
       needs(context, sandbox);

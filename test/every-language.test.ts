@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { runAndCheckpoint } from "./support/cells.ts";
+import { sandboxes } from "./support/nats-device.ts";
 import { needs } from "./support/programs.ts";
 import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -136,7 +137,7 @@ describe.for(Object.keys(LANGUAGES))("%s", (language) => {
 describe("the languages of one session", () => {
   const WORKERS = ["python3", "node", "bash"];
 
-  test.for(["bubblewrap", "landlock"])("are all confined by %s", async (sandbox, context) => {
+  test.for(sandboxes("bubblewrap", "landlock"))("are all confined by %s", async (sandbox, context) => {
     needs(context, sandbox);
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const [open, closed] = [world.write("project/open", ""), world.write("user/closed", "")];

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, test } from "vitest";
-import { processesMentioning } from "./support/processes.ts";
+import { kill, processesMentioning } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -89,9 +89,10 @@ describe.concurrent("an idle session", () => {
     const file = join(session.workdir, "../session.json");
     const record = JSON.parse(readFileSync(file, "utf8"));
     expect(record.hibernatesAfter).toEqual({ saved: 1, unsaved: 24 * 3600 });
-    // A supervisor reads the record as it starts, so shorten the day while there is none.
-    await expect.poll(() => processesMentioning(session.id), { interval: 200 }).toEqual([]);
+    // A supervisor reads the record as it starts, so shorten the day and end this one.
     writeFileSync(file, JSON.stringify({ ...record, hibernatesAfter: { saved: 1, unsaved: 8 } }));
+    for (const { pid } of processesMentioning(session.id)) kill(pid);
+    await expect.poll(() => processesMentioning(session.id)).toEqual([]);
 
     await session.value("import sqlite3; db = sqlite3.connect(':memory:'); x = 41");
     await sleep(LONG_ENOUGH_MS);

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { isOneMachine } from "./support/nats-device.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -91,7 +92,7 @@ describe("processes", () => {
   test.for([
     ["bubblewrap", "an ordinary user"],
     ["bubblewrap", "root"],
-    ["landlock", "an ordinary user"],
+    ...(isOneMachine ? [["landlock", "an ordinary user"]] : []),
   ])("under %s as %s", async ([sandbox, user], context) => {
     needs(context, sandbox, ...(user === "root" ? ["root"] : []));
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });

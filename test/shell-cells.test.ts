@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { sandboxes } from "./support/nats-device.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -160,14 +161,17 @@ describe("an interrupt ends the cell, and spares the state and earlier jobs", ()
   });
 });
 
-test.for(["bubblewrap", "landlock", "none"])("the shell works under %s", async (sandbox, context) => {
-  if (sandbox !== "none") needs(context, sandbox);
-  const own = await newWorld({ SESSIONWELL_SANDBOX: sandbox }).session();
-  const run = (code, input) => own.run(code, { language: "bash", ...input });
-  expect(await run("read x; sleep 60", { stdin: "in", timeout: 1 })).toMatchObject({ verdict: "TLE" });
-  await run("builtin exit");
-  expect(await run("echo $x >/dev/stdout")).toMatchObject({ stdout: "in\n" });
-});
+test.for(sandboxes("bubblewrap", "landlock", "none"))(
+  "the shell works under %s",
+  async (sandbox, context) => {
+    if (sandbox !== "none") needs(context, sandbox);
+    const own = await newWorld({ SESSIONWELL_SANDBOX: sandbox }).session();
+    const run = (code, input) => own.run(code, { language: "bash", ...input });
+    expect(await run("read x; sleep 60", { stdin: "in", timeout: 1 })).toMatchObject({ verdict: "TLE" });
+    await run("builtin exit");
+    expect(await run("echo $x >/dev/stdout")).toMatchObject({ stdout: "in\n" });
+  },
+);
 
 test("a program or a shell that runs out of memory gets MLE", async (context) => {
   needs(context, "linux");

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { WAIT_FOR_GO } from "./support/cells.ts";
+import { isOneMachine } from "./support/nats-device.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { needs } from "./support/programs.ts";
 import { fork, listedIds, namesIn, ODD_TREE, rollingBack, snapshot, treeIn } from "./support/snapshots.ts";
@@ -102,7 +103,8 @@ test("a fork keeps its setup, and a plainer server may not make one with more gr
     "fork",
   ]);
 
-  const granted = await snapshot(await shared.world.session({ SESSIONWELL_NETWORK: "on" }));
+  const more = isOneMachine ? { SESSIONWELL_NETWORK: "on" } : { SESSIONWELL_ALLOW_NET: "example.test:443" };
+  const granted = await snapshot(await shared.world.session(more));
   for (const replace of [false, true]) {
     const refused = await shared.agent.call("session_snapshot", { ...rollingBack(granted), replace });
     expect(refused.code).toBe("permission_denied");

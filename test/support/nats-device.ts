@@ -12,6 +12,14 @@ export async function setup(project) {
   return () => services.dispose();
 }
 
+/** A device keeps people apart, so it refuses a weaker sandbox and the host's network. */
+export const isOneMachine = process.env.SESSIONWELL_TEST_DEVICE !== "nats";
+
+/** Those of them under which this run's device runs code. */
+export function sandboxes(...names) {
+  return names.filter((name) => isOneMachine || name === "bubblewrap");
+}
+
 /** The one device of a world whose sessions are reached through NATS. It shares the world's home. */
 export class NatsDevice {
   /** Undefined unless this run asks for one, and the world names no database of its own. */
@@ -34,12 +42,17 @@ export class NatsDevice {
       if (settings === this.settings && this.server.exitCode === null && !this.server.signalCode) return;
       await this.stop("SIGHUP");
       this.settings = settings;
-      this.server = this.world.spawn(["device", "--json"], env);
+      this.server = this.world.spawn(["device", "--json"], { ...this.project(), ...env });
       this.ended = once(this.server, "close");
       this.server.stderr.resume();
       await Promise.race([once(createInterface(this.server.stdout), "line"), this.ended]);
     });
     return this.turn;
+  }
+
+  /** A device takes none by default. */
+  project() {
+    return { SESSIONWELL_PROJECT: this.world.env.SESSIONWELL_PROJECT ?? this.world.project };
   }
 
   async stop(signal = "SIGKILL") {

@@ -104,6 +104,19 @@ test("a frozen NATS is named, and calls work once it thaws", async () => {
   expect(await remote.run().catch((error) => (error instanceof CallLost ? remote.run() : error))).toBe(1);
 });
 
+test("of several servers, any one that answers is enough", async () => {
+  const [gone, frozen, other, well] = await Promise.all([1, 2, 3, 4].map(() => server()));
+  await gone.stop();
+  frozen.freeze();
+  const thaw = other.freeze();
+  const urls = [gone, frozen, other, well].map(({ url }) => url);
+  const remote = await across({ urls }, { run: async () => 1 });
+  expect(await remote.run()).toBe(1);
+  await well.stop();
+  thaw();
+  expect(await remote.run().catch((error) => (error instanceof CallLost ? remote.run() : error))).toBe(1);
+});
+
 test("a password, a token and an NKey sign in, and a wrong one is refused without being shown", async () => {
   const [world, user, stranger] = [newWorld(), nkeys.createUser(), nkeys.createUser()];
   const config = world.write("nats.conf", `authorization { users = [{ nkey: ${user.getPublicKey()} }] }`);

@@ -6,7 +6,7 @@ import { attempt } from "../../../core/errors.ts";
 import { within } from "../../../core/timing.ts";
 import type { Database } from "../../../db/schema.ts";
 import type { Relay } from "../../relay.ts";
-import { dial, NatsDown } from "./dial.ts";
+import { dialAny, NatsDown } from "./dial.ts";
 
 /** A restart that takes less is ridden out. */
 const RIDE_OUT_MS = 3000;
@@ -121,22 +121,18 @@ export class Wire {
 
   private async dialEach(): Promise<NatsConnection> {
     const beganAt = performance.now();
-    let failure: unknown;
-    for (const _ of this.servers) {
-      const server = this.servers[this.turn++ % this.servers.length] as URL;
-      try {
-        if (this.isClosed) throw new NatsDown(server.host, "this process is ending");
-        this.connection = await dial(server, this.settings);
-        this.downSince = undefined;
-        for (const name of this.listeners.keys()) this.subscribe(this.connection, name);
-        return this.connection;
-      } catch (error) {
-        // A refusal says more than an absence.
-        if (!failure || failure instanceof NatsDown) failure = error;
-      }
+    const first = this.turn++ % this.servers.length;
+    const servers = [...this.servers.slice(first), ...this.servers.slice(0, first)];
+    try {
+      if (this.isClosed) throw new NatsDown(servers.map(({ host }) => host).join(), "this process is ending");
+      this.connection = await dialAny(servers, this.settings);
+    } catch (error) {
+      this.downSince ??= beganAt;
+      throw error;
     }
-    this.downSince ??= beganAt;
-    throw failure;
+    this.downSince = undefined;
+    for (const name of this.listeners.keys()) this.subscribe(this.connection, name);
+    return this.connection;
   }
 
   private subscribe(connection: NatsConnection, name: string): void {

@@ -10,10 +10,12 @@ import {
 } from "@nats-io/transport-node";
 import type { ClusterSettings } from "../../../core/cluster-settings.ts";
 import { attempt, errnoOf, messageOf, Refusal } from "../../../core/errors.ts";
+import { within } from "../../../core/timing.ts";
 
 type NatsSettings = ClusterSettings["nats"];
 
 const CONNECT_MS = 2500;
+const HEAD_START_MS = 200;
 const WRONG_TLS = /tls|ssl|certificate|altnames|PEM/i;
 const SEED = /^\s*(SU[A-Z2-7]{56})\s*$/m;
 
@@ -28,8 +30,25 @@ export class NatsDown extends Refusal {
   }
 }
 
+/** The first that answers. Each has a head start on the next, so silent ones do not add up their waits. */
+export async function dialAny(servers: URL[], settings: NatsSettings): Promise<NatsConnection> {
+  const tries: Promise<NatsConnection>[] = [];
+  for (const server of servers) {
+    tries.push(dial(server, settings));
+    const any = Promise.any(tries).catch(() => undefined);
+    if (await within(HEAD_START_MS, any)) break;
+  }
+  const first = await Promise.any(tries).catch(({ errors }: AggregateError) => {
+    // A refusal says more than an absence.
+    throw errors.find((error) => !(error instanceof NatsDown)) ?? errors[0];
+  });
+  for (const other of tries)
+    other.then((late) => (late === first ? undefined : late.close())).catch(() => {});
+  return first;
+}
+
 /** One try at one server. The files are read each time, so renewed credentials need no restart. */
-export async function dial(url: URL, settings: NatsSettings): Promise<NatsConnection> {
+async function dial(url: URL, settings: NatsSettings): Promise<NatsConnection> {
   const options = { ...(await signIn(url, settings.creds)), ...(await tlsFor(url, settings)) };
   try {
     return inBackground(

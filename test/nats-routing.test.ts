@@ -26,7 +26,11 @@ describe("a front end", () => {
   const services = sharedServices();
   let cluster: Cluster;
   beforeAll(() => {
-    if (has("cluster")) cluster = new Cluster(services, { SESSIONWELL_DEVICE_SESSIONS: "2" });
+    if (has("cluster"))
+      cluster = new Cluster(services, {
+        SESSIONWELL_DEVICE_SESSIONS: "2",
+        SESSIONWELL_ALLOW_NET: "example.test:443",
+      });
   });
   beforeEach((context) => needs(context, "cluster"));
   afterAll(() => cluster?.dispose());
@@ -40,9 +44,11 @@ describe("a front end", () => {
       sessions.filter(({ workdir }) => workdir.startsWith(`${home}/`)),
     );
     expect(elsewhere).toHaveLength(2);
+    expect(kept.started.note).toContain(`cannot read this machine's project, ${cluster.world.project}`);
     expect(await agent.call("session_start")).toMatchObject({
       code: "resource_exhausted",
-      error: expect.stringMatching(/No device has room/),
+      error: expect.stringMatching(/^No device has room for the session\. The device \w+ has its 2 live/),
+      remedy: expect.stringContaining("`sessionwell device list`"),
     });
     await elsewhere[0].call("session_stop");
 
@@ -58,6 +64,14 @@ describe("a front end", () => {
     const { stdout } = await cluster.world.cli(["call", "session_list"]);
     expect(JSON.parse(stdout).sessions).toHaveLength(2);
     await kept.call("session_stop");
+  });
+
+  test("keeps no session to which a device grants more than it does", async () => {
+    const agent = await cluster.world.agent({ SESSIONWELL_ALLOW_NET: "" });
+    const before = await agent.call("session_list");
+    for (const [tool, input] of [["session_start"], ["execute_code", { code: "1" }]])
+      expect((await agent.call(tool, input)).error).toMatch(/grants more than this server.*example\.test/);
+    expect((await agent.call("session_list")).sessions).toHaveLength(before.sessions.length);
   });
 
   test("passes a 2025 client's cancellation to the one that has the call", async () => {

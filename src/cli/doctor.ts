@@ -112,7 +112,8 @@ async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Fi
 }
 
 async function checkSession(settings: Settings): Promise<Finding> {
-  const client = await ToolClient.open(settings);
+  // That a device cannot read the folder where doctor was started is no fault.
+  const client = await ToolClient.open(settings.cluster ? { ...settings, project: null } : settings);
   const { session_id, sandbox, unenforced, note } = await client.ask<Returned<typeof started>>(sessionStart, {
     name: "doctor",
   });

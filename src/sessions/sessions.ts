@@ -1,4 +1,5 @@
 import type { Call, Caller } from "../core/call.ts";
+import { Refusal } from "../core/errors.ts";
 import { sessionIdFrom, sessionOfRun } from "../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
@@ -44,7 +45,9 @@ export class Sessions {
       throwAway: false,
     });
     try {
-      return describeStarted(record, await this.device.startSession(record.sessionId));
+      const started = await this.device.startSession(record.sessionId);
+      const note = [started.note, this.unlentProject(record)].filter(Boolean).join(" ") || undefined;
+      return describeStarted(record, { ...started, note });
     } catch (error) {
       await this.remove(record.sessionId);
       throw error;
@@ -59,6 +62,7 @@ export class Sessions {
     // Of a throw-away session, it is the run that is announced.
     if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
     const record = await this.device.createSession({ sessionId, owner, ...what });
+    if (this.settings.cluster) await this.keepIfAllowed(call, record);
     await this.register(record);
     if (what.throwAway) await this.sweepThrowAways();
     return record;
@@ -201,6 +205,28 @@ export class Sessions {
     const deleted = await this.device.removeSession(sessionId);
     await this.store.remove(sessionId);
     return deleted;
+  }
+
+  /** A device may grant more than this server, which could then neither use the session nor stop it. */
+  private async keepIfAllowed(call: Call, record: SessionRecord): Promise<void> {
+    try {
+      await this.requireAllowed(call, rowOf(record).privileges);
+    } catch (error) {
+      await this.remove(record.sessionId);
+      if (!(error instanceof Refusal)) throw error;
+      throw new Refusal(
+        error.code,
+        `The device grants more than this server does, so no session was made. ${error.message}`,
+        "The operator should give front ends and devices the same SESSIONWELL_ALLOW_NET.",
+      );
+    }
+  }
+
+  /** On one machine code can read the caller's project, so the caller expects that in a cluster too. */
+  private unlentProject({ project }: SessionRecord): string | undefined {
+    const { cluster, project: own } = this.settings;
+    if (!cluster || own === null || own === project) return undefined;
+    return `The session is on a device of the cluster, which sets its grants and limits. Its code cannot read this machine's project, ${own}: bring files with session_write_file or \`sessionwell cp\`.`;
   }
 
   /** A cluster has its sessions in the database, so only a start that was cut off leaves one out. */

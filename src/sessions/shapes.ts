@@ -53,7 +53,7 @@ export const started = {
     .describe(
       "What code may read, write and reach besides its workdir, temp folder and interpreter, and the names of the variables that it gets.",
     ),
-  note: z.string().optional().describe("A GPU that is hidden, or a grant that has no effect."),
+  note: z.string().optional().describe("A GPU that is hidden, or a grant or project that has no effect."),
 };
 
 export const listed = {

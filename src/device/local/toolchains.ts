@@ -83,6 +83,6 @@ export function missingToolchain(language: Language, isInstalledByNow: boolean):
     : new Refusal(
         "dependency_missing",
         `There is no toolchain for ${language} here: none of ${names} was found.`,
-        "Ask the person to install it, or use one of the languages that session_list names.",
+        "Ask the person to install it, or start a session in a language that session_list names.",
       );
 }

@@ -10,7 +10,8 @@ const NEARNESS_SESSIONS = 4;
 /** A session shows in its device's status about this long after it was sent there. */
 const START_MS = 1000;
 const MOST_REASONS = 5;
-const SEE_DEVICES = "`sessionwell devices` lists the devices and their load.";
+const SEE_DEVICES = "`sessionwell device list` lists the devices and their load.";
+export const NO_ANSWER = "it does not answer";
 
 export interface Need {
   language?: Language | undefined;
@@ -86,12 +87,20 @@ export function noDeviceFor(devices: LiveDevice[], need: Need, passed: ReadonlyM
   const which = suited.length < devices.length ? `device with ${need.language}` : "device";
   if (suited.every((device) => device.isDraining))
     return lacking(`Every ${which} is draining, and takes no session.`, "The operator should start another.");
-  const reasons = suited
-    .slice(0, MOST_REASONS)
-    .map(({ id, name, status }) => `${name}: ${status.refusal ?? passed.get(id) ?? "it is draining"}`);
+  const reasonOf = ({ id, name, status }: LiveDevice) => {
+    const reason = (status.refusal ?? passed.get(id) ?? "it is draining").replace(/\.?$/, ".");
+    return reason.startsWith(`The device ${name} `) ? reason : `${name}: ${reason}`;
+  };
+  const reasons = suited.slice(0, MOST_REASONS).map(reasonOf).join(" ");
+  if (suited.every(({ id, isDraining }) => isDraining || passed.get(id) === NO_ANSWER)) {
+    return lacking(
+      `No ${which} can take the session. ${reasons}`,
+      "Try again in a moment. If it lasts, the operator should check that the devices run and can reach NATS.",
+    );
+  }
   return new Refusal(
     "resource_exhausted",
-    `No ${which} has room for the session. ${reasons.map((reason) => reason.replace(/\.?$/, ".")).join(" ")}`,
+    `No ${which} has room for the session. ${reasons}`,
     `End a session with session_stop, wait until one hibernates, or ask the operator to add a device. ${SEE_DEVICES}`,
   );
 }

@@ -8,7 +8,7 @@ import type { Wire } from "../wire/connection.ts";
 import { CallLost, type Patience, remoteHost } from "../wire/remote-host.ts";
 import { OwnerCache } from "./owner-cache.ts";
 import type { Placement, Placements } from "./placements.ts";
-import { type Need, noDeviceFor, Placer } from "./placer.ts";
+import { type Need, NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
 import { liveDevices } from "./roster.ts";
 
 /** A device is back on NATS within this after a restart, so a shorter silence means nothing. */
@@ -126,7 +126,7 @@ export class Routes {
     return async (silentMs) => {
       if (silentMs < BRIEF_MS) return;
       const owner = (await this.placements.find(sessionId))?.owner;
-      if (owner?.id !== deviceId) throw new Silent("it does not answer");
+      if (owner?.id !== deviceId) throw new Silent(NO_ANSWER);
       if (silentMs > owner.leaseMs + CUT_OFF_MS || performance.now() > giveUp) throw notAnswering(owner.name);
     };
   }
@@ -138,7 +138,7 @@ export type Peeked<T> = { placement: Placement } & (
 );
 
 async function briefly(silentMs: number): Promise<void> {
-  if (silentMs >= BRIEF_MS) throw new Silent("it does not answer");
+  if (silentMs >= BRIEF_MS) throw new Silent(NO_ANSWER);
 }
 
 function leadsElsewhere(error: unknown): error is Error {

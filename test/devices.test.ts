@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -122,7 +122,7 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
   const first = await device("drained");
   const counting = await started("count = 0");
   const odd = await started(
-    "import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])\nlazy = (n for n in [1])",
+    "import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])\nlazy = (n for n in [1])\nimport os; os.mkfifo('pipe')",
   );
   const second = await device("taker");
   const short = await run(counting, "import time; time.sleep(1)", { background: true });
@@ -148,29 +148,61 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
   const moved = await run(odd, "reached");
   expect(moved).toMatchObject({ result: "7", recovered: { lost_runs: [] } });
   expect(moved.recovered.why).toContain("its device was drained");
+  expect(moved.recovered.why).toContain(
+    '1 path that the checkpoint could not hold, namely "pipe" (it is a FIFO)',
+  );
   expect(moved.recovered.skipped_variables.map(({ name }) => name)).toContain("lazy");
   expect(await ownerOf(odd)).toBe(second.id);
 });
 
 test(
-  "an acknowledged fork outlives its machine, and a session with no checkpoint says so",
+  "an acknowledged fork, roll-back or handoff outlives its machine, and what does not is named",
   SLOW,
   async () => {
     const first = await device("doomed");
     const source = await started("import os; path = os.path.abspath('a.txt'); open(path, 'w').write('a')");
     const { snapshot_id } = await call("session_snapshot", { session_id: source });
     const fork = await call("session_snapshot", { action: "restore", snapshot_id });
+    const { session_id: handed, conversation_id } = await call("session_start", { language: "bash" });
+    await run(source, "open(path, 'w').write('b')");
+    await checkpointed(source);
+    await run(handed, "x=7; echo 8 > y");
+    const { ai_session_id, action_id, task_count } = await call("get_ai_session_status", {
+      ai_session_id: conversation_id,
+    });
+    await Promise.all([
+      call("session_snapshot", { action: "restore", snapshot_id, session_id: source, replace: true }),
+      call("session_handoff", {
+        ai_session_id,
+        action_id,
+        task_count,
+        conversation_id,
+        handoff_prompt: "Go on.",
+      }),
+    ]);
     const thaw = services.s3.freeze();
+    await call("session_write_file", { session_id: source, path: "late.txt", content: "late" });
     const { session_id: fresh } = await call("session_start", { language: "bash" });
     const unsaved = await run(fresh, "touch b.txt");
     first.signalAll("SIGKILL");
     thaw();
-    await device("survivor");
+    await device("survivor", { PIP_NO_INDEX: "1" });
 
     expect(await run(fork.session_id, "open(path).read()")).toMatchObject({
       result: "'a'",
       recovered: { lost_runs: [] },
     });
+    expect((await run(handed, "echo $x; cat y")).stdout).toBe("7\n8\n");
+    expect((await call("session_snapshot", { session_id: source })).note).toContain(
+      'the write to "late.txt"',
+    );
+    const install = await call("install_package", {
+      session_id: source,
+      language: "python3",
+      package: "pip",
+    });
+    expect(install.recovered.why).toContain('the write to "late.txt"');
+    expect((await run(source, "open(path).read()")).result).toBe("'a'");
     expect(await run(fresh, "ls")).toMatchObject({
       stdout: "",
       recovered: { why: expect.stringContaining("no checkpoint yet"), lost_runs: [unsaved.run_id] },
@@ -198,6 +230,35 @@ test("a hibernated session belongs to no device, and a stopped one leaves nothin
     [],
     [],
   ]);
+});
+
+test("a one-machine home joins, and what a server left running there makes is kept", SLOW, async () => {
+  const cluster = new Cluster(services);
+  onTestFinished(() => cluster.dispose());
+  const before = await cluster.frontEnd("veteran", { SESSIONWELL_NATS_URL: "", SESSIONWELL_S3_URL: "" });
+  const token = await before.token("ada", [await before.workspace("lab")]);
+  const alone = await before.agent(token);
+  const { session_id } = await alone.call("session_start", {});
+  await alone.call("execute_code", { session_id, code: "x = 4" });
+  const { snapshot_id } = await alone.call("session_snapshot", { session_id });
+
+  const host = await cluster.device("veteran");
+  const joined = await (await cluster.frontEnd()).agent(token);
+  const fork = await joined.call("session_snapshot", { action: "restore", snapshot_id });
+  expect(fork).toMatchObject({ variables: ["x"] });
+  expect(await joined.call("execute_code", { session_id, code: "x" })).toMatchObject({ result: "4" });
+
+  await host.stop("SIGHUP");
+  // As it is once the lease has run out.
+  writeFileSync(join(host.home, "device/lease-v1"), "0");
+  const late = await alone.call("session_start", { language: "bash" });
+  expect(await alone.call("execute_code", { session_id: late.session_id, code: "echo on" })).toMatchObject({
+    stdout: "on\n",
+  });
+  await host.start();
+  expect(
+    await joined.call("execute_code", { session_id: late.session_id, code: "echo still" }),
+  ).toMatchObject({ stdout: "still\n" });
 });
 
 test("a device that alone is cut off from NATS gives its sessions up", SLOW, async () => {

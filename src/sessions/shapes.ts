@@ -180,5 +180,6 @@ export const installResult = z.object(runResult).pick({
   next_offset: true,
   seconds_left: true,
   queued: true,
+  recovered: true,
   blocked: true,
 }).shape;

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { syncPath, writeDurably } from "../../core/durable.ts";
-import { newerFormat, Refusal, unless } from "../../core/errors.ts";
+import { attempt, newerFormat, Refusal, unless } from "../../core/errors.ts";
 import type { SessionRecord } from "../device.ts";
 
 /** Covers everything in a session's folder: the record, the journal, the output and the checkpoints. */
@@ -44,6 +44,12 @@ export class SessionFolder {
     if (packages) unless(["EEXIST"], () => symlinkSync(packages, this.projectPackages));
     await writeDurably(this.recordFile, JSON.stringify(record, null, 2));
     await syncPath(dirname(this.path));
+  }
+
+  /** A session made without a cluster, which no device has taken in. No lease or placement bears on it. */
+  isStandalone(): boolean {
+    const record = attempt(() => this.readRecord());
+    return record !== undefined && !record.workdirs;
   }
 
   readRecord(): SessionRecord | undefined {

@@ -55,6 +55,8 @@ export interface Checkpoint {
   format: number;
   at: string;
   pages: Page[];
+  /** In words, what the folder had and the tree lacks. */
+  leftOut?: string | undefined;
   /** These answer for a hibernated session. */
   disk: SessionDisk;
   lastWorkAt: string | undefined;

@@ -56,6 +56,18 @@ export function noteDeviceLoss(folder: string, { deviceName, checkpointAt, runs,
   }
 }
 
+/** Likewise, for what a checkpoint lacks even when no device was lost. */
+export function noteLeftOut(folder: string, checkpointAt: string, leftOut: string): void {
+  const journal = new Journal(folder);
+  const why = `The session woke from its checkpoint of ${checkpointAt}.`;
+  const loss = journal.loss ?? { firstRun: journal.lastNumber + 1, why, checkpointAt, runs: [], undone: [] };
+  try {
+    journal.replaceLoss({ ...loss, undone: [leftOut, ...loss.undone] });
+  } finally {
+    journal.close();
+  }
+}
+
 /** `ofWorker` is what the new worker has to say, if the language had any state. */
 export function withDeviceLoss(
   loss: DeviceLoss,
@@ -63,17 +75,18 @@ export function withDeviceLoss(
   ofWorker: Recovered | undefined,
 ): Recovered {
   const runs = [...new Set([...(ofWorker?.lost_runs ?? []), ...loss.runs])];
-  const { undone } = loss;
-  const unnamed = undone.length - MOST_NAMED_CHANGES;
-  const named = [...undone.slice(0, MOST_NAMED_CHANGES), ...(unnamed > 0 ? [counted(unnamed, "other")] : [])];
   return {
     language,
-    why: [loss.why, named.length > 0 && `Also lost: ${named.join("; ")}.`, ofWorker?.why]
-      .filter(Boolean)
-      .join(" "),
+    why: [describeDeviceLoss(loss), ofWorker?.why].filter(Boolean).join(" "),
     checkpoint_at: ofWorker?.checkpoint_at ?? loss.checkpointAt,
     lost_runs: runs.slice(-MOST_NAMED_RUNS),
     lost_run_count: Math.max(runs.length, ofWorker?.lost_run_count ?? 0),
     skipped_variables: ofWorker?.skipped_variables ?? [],
   };
+}
+
+export function describeDeviceLoss({ why, undone }: DeviceLoss): string {
+  const unnamed = undone.length - MOST_NAMED_CHANGES;
+  const named = [...undone.slice(0, MOST_NAMED_CHANGES), ...(unnamed > 0 ? [counted(unnamed, "other")] : [])];
+  return named.length > 0 ? `${why} Also lost: ${named.join("; ")}.` : why;
 }

@@ -11,7 +11,7 @@ const LOOK_EVERY_MS = 100;
  * nothing can start or be answered, and to deadlines and idleness the pause is like the machine's sleep.
  */
 export function pauseWithoutLease(folder: SessionFolder): void {
-  if (!hasLeaseLapsed(folder.home)) return;
+  if (!hasLeaseLapsed(folder.home) || folder.isStandalone()) return;
   const tree = new ProcessTree(process.pid);
   const below = () => tree.list().flatMap(({ pid }) => (pid === process.pid ? [] : [pid]));
   const signal = (pids: number[], name: NodeJS.Signals) => {

@@ -3,7 +3,7 @@ import { COMMAND_WORKER, workerOf } from "../../../workers/languages.ts";
 import type { Recovered } from "../../device.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
 import type { Checkpoints } from "./checkpoints.ts";
-import { MOST_NAMED_RUNS, withDeviceLoss } from "./device-loss.ts";
+import { describeDeviceLoss, MOST_NAMED_RUNS, withDeviceLoss } from "./device-loss.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 import { startFromCheckpoint } from "./loading.ts";
 import type { Worker } from "./worker.ts";
@@ -96,8 +96,14 @@ export class Recovery {
     if (untold && number >= untold.firstRun) this.noteTold(recovered.language);
   }
 
-  /** For a snapshot of a session whose worker died after its last checkpoint. */
+  /** For a snapshot or a handoff of a session whose worker or device died after its last checkpoint. */
   unsavedLoss(): string | undefined {
+    const { loss } = this.journal;
+    const ofDevice = loss && loss.runs.length + loss.undone.length > 0 && describeDeviceLoss(loss);
+    return [ofDevice, this.lossOfWorker()].filter(Boolean).join(" ") || undefined;
+  }
+
+  private lossOfWorker(): string | undefined {
     for (const [workerName, known] of this.journal.workers) {
       const lost = known.lostBecause ? this.runsSince(workerName, known, Number.POSITIVE_INFINITY) : [];
       if (lost.length > 0)

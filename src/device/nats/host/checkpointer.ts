@@ -1,18 +1,20 @@
 import { mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { unless } from "../../../core/errors.ts";
+import { counted, quote } from "../../../core/text.ts";
 import type { SessionRecord } from "../../device.ts";
 import { removeTree } from "../../local/files/trees.ts";
 import { DEVICE_FOLDER } from "../../local/lease-file.ts";
 import type { LocalDevice } from "../../local/local-device.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "../../local/session-folder.ts";
-import { noteDeviceLoss } from "../../local/supervisor/device-loss.ts";
+import { noteDeviceLoss, noteLeftOut } from "../../local/supervisor/device-loss.ts";
 import { CLUSTER_FORMAT, type SharedFolders } from "../seams.ts";
 import type { Holding } from "./holding.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Claimed, Placements } from "./placements.ts";
 
 const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", PINNED_JOURNAL_FILE];
+const MOST_NAMED_PATHS = 10;
 
 /** Where a folder is built, to be moved among the sessions whole. */
 export function arrivalsIn(home: string): string {
@@ -61,8 +63,9 @@ export class Checkpointer {
             checkStillPinned();
           },
         ),
-      commit: async (tx, pages) => {
-        const checkpoint = { format: CLUSTER_FORMAT, at: pinned.at, pages, disk, lastWorkAt };
+      commit: async (tx, pages, skipped) => {
+        const leftOut = describeLeftOut(skipped);
+        const checkpoint = { format: CLUSTER_FORMAT, at: pinned.at, pages, leftOut, disk, lastWorkAt };
         await this.placements.noteCheckpoint(tx, holding, checkpoint);
         await this.ledger.strike(holding, [...ended, ...pinned.runIds], tx);
       },
@@ -83,6 +86,7 @@ export class Checkpointer {
         renameSync(join(draft.path, PINNED_JOURNAL_FILE), join(draft.path, JOURNAL_FILE)),
       );
       await draft.write(adapted);
+      if (checkpoint?.leftOut) noteLeftOut(draft.path, checkpoint.at, checkpoint.leftOut);
       if (lostDevice !== null) {
         const deeds = await this.ledger.read(sessionId);
         noteDeviceLoss(draft.path, {
@@ -100,4 +104,14 @@ export class Checkpointer {
       throw error;
     }
   }
+}
+
+function describeLeftOut(skipped: { path: string; reason: string }[]): string | undefined {
+  if (skipped.length === 0) return undefined;
+  const named = skipped.slice(0, MOST_NAMED_PATHS).map(({ path, reason }) => {
+    const [top, ...rest] = path.split("/");
+    return `${quote(rest.join("/"))}${top === "tmp" ? " in the temp folder" : ""} (${reason})`;
+  });
+  const lead = skipped.length > named.length ? "among them" : "namely";
+  return `${counted(skipped.length, "path")} that the checkpoint could not hold, ${lead} ${named.join(", ")}`;
 }

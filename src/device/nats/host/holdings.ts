@@ -88,6 +88,7 @@ export class Holdings {
       !moving.has(id) && !this.inTransit.has(id) && this.held.get(id) === held.get(id);
     for (const sessionId of [...new Set([...here, ...held.keys(), ...ours.keys()])].filter(isSettled)) {
       const [fence, holding] = [ours.get(sessionId), held.get(sessionId)];
+      if (fence === undefined && sessions.folderOf(sessionId).isStandalone()) continue;
       if (fence === undefined || (holding && holding.fence !== fence)) this.discard(sessionId, holding);
       else if (!here.includes(sessionId)) {
         this.discard(sessionId, holding);

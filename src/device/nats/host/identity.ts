@@ -13,8 +13,6 @@ const IDENTITY_FORMAT = 1;
 interface Identity {
   format: number;
   device_id: string;
-  /** Until then, a session in the home is from its days as one machine, and not a copy of one that has moved. */
-  has_joined: boolean;
 }
 
 /** Makes this process the home's one device for as long as it lives, and its folder the current one. */
@@ -29,22 +27,12 @@ export async function lockHome(home: string): Promise<void> {
   );
 }
 
-/** The first time, `joinCluster` is called, and again after a start at which it failed. */
-export async function identify(
-  home: string,
-  joinCluster: (deviceId: string) => Promise<void>,
-): Promise<string> {
+export async function identify(home: string): Promise<string> {
   const path = join(home, DEVICE_FOLDER, IDENTITY_FILE);
-  const identity = read(path) ?? {
-    format: IDENTITY_FORMAT,
-    device_id: `dev_${newToken()}`,
-    has_joined: false,
-  };
-  if (!identity.has_joined) {
-    await writeDurably(path, JSON.stringify(identity));
-    await joinCluster(identity.device_id);
-    await writeDurably(path, JSON.stringify({ ...identity, has_joined: true }));
-  }
+  const known = read(path);
+  if (known) return known.device_id;
+  const identity: Identity = { format: IDENTITY_FORMAT, device_id: `dev_${newToken()}` };
+  await writeDurably(path, JSON.stringify(identity));
   return identity.device_id;
 }
 

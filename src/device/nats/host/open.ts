@@ -53,15 +53,15 @@ export async function openDevice(
   const wire = await openWire(cluster, db);
   await Promise.all([room.survey(), store.start((message) => report.info({}, message)), wire.connected()]);
 
-  const deviceId = await identify(home, async (id) => {
-    for (const sessionId of sessions.ids()) {
-      const folder = sessions.folderOf(sessionId);
-      const record = folder.readRecord();
-      if (!record) continue;
-      await folder.write({ ...record, workdirs: [folder.workdir] });
-      await place(db, id, sessions.recordOf(sessionId));
-    }
-  });
+  const deviceId = await identify(home);
+  for (const folder of sessions.ids().map((sessionId) => sessions.folderOf(sessionId))) {
+    const standalone = folder.isStandalone() && folder.readRecord();
+    if (!standalone) continue;
+    const record = { ...standalone, workdirs: [folder.workdir] };
+    // In this order, since a folder of the cluster's that has no placement is deleted.
+    await place(db, deviceId, record);
+    await folder.write(record);
+  }
   const terms = { deviceId, name: cluster.deviceName, home, spanMs: cluster.leaseSeconds * 1000 };
   // With a connection of its own, so that no crowd of calls can hold a renewal up.
   const lease = new Lease(await openDatabase(settings), terms, report);

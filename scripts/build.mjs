@@ -9,8 +9,9 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { transform } from "esbuild";
 import { build, writeLicences } from "./licences.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -22,7 +23,7 @@ const options = {
   target: "node20",
   minifyWhitespace: true,
   minifySyntax: true,
-  external: [...Object.keys(dependencies), "./hook.cjs", "./start.mjs"],
+  external: [...Object.keys(dependencies), "./hook.cjs"],
   logLevel: "warning",
 };
 // A cell may give any of these names to a variable of its own.
@@ -67,7 +68,34 @@ async function buildRuntime() {
   return name;
 }
 
-rmSync("dist", { recursive: true, force: true });
+/** Each command loads only its own chunks. esbuild splits only ES modules, and Node 20 caches only scripts. */
+async function buildChunks() {
+  const { outputFiles, metafile } = await build({
+    ...shared,
+    entryPoints: ["src/start.ts"],
+    entryNames: "[name]-[hash]",
+    outdir: "dist",
+    outExtension: { ".js": ".cjs" },
+    format: "esm",
+    splitting: true,
+    write: false,
+  });
+  const asScript = {
+    format: "cjs",
+    target: options.target,
+    minifyWhitespace: true,
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "CHUNK_URL" },
+    banner: '"use strict";',
+  };
+  await Promise.all(
+    outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asScript)).code)),
+  );
+  const { outputs } = metafile;
+  return basename(Object.keys(outputs).find((path) => outputs[path].entryPoint === "src/start.ts"));
+}
+
+for (const folder of ["dist", ".code-cache"]) rmSync(folder, { recursive: true, force: true });
 const shared = {
   ...options,
   define: { BUILD: JSON.stringify({ version, runtimeHash: await buildRuntime() }) },
@@ -84,18 +112,15 @@ await Promise.all([
     target: ["chrome120", "firefox121", "safari17"],
     logLevel: "warning",
   }),
-  build({
-    ...shared,
-    entryPoints: ["src/start.ts"],
-    outdir: "dist",
-    outExtension: { ".js": ".mjs" },
-    format: "esm",
-    // Each command loads only its own chunks.
-    splitting: true,
-    banner: {
-      js: 'import{createRequire as makeRequire}from"node:module";const require=makeRequire(import.meta.url);',
-    },
-  }),
+  buildChunks().then((first) =>
+    build({
+      ...options,
+      entryPoints: ["src/main.ts"],
+      outdir: "dist",
+      format: "cjs",
+      define: { FIRST_CHUNK: JSON.stringify(first) },
+    }),
+  ),
   build({
     ...shared,
     entryPoints: {
@@ -106,7 +131,6 @@ await Promise.all([
     outExtension: { ".js": ".cjs" },
     format: "cjs",
   }),
-  build({ ...options, entryPoints: ["src/main.ts"], outdir: "dist", format: "cjs" }),
 ]);
 // It makes main.js CommonJS.
 writeFileSync("dist/package.json", '{ "type": "commonjs" }\n');

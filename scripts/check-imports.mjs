@@ -42,7 +42,7 @@ const MAY_IMPORT = {
   mcp: BEHIND_FRONT_ENDS,
   http: [...BEHIND_FRONT_ENDS, "mcp"],
   cli: [...BEHIND_FRONT_ENDS, "http", "mcp", "setup"],
-  "main.ts": ["start.mjs"],
+  "main.ts": ["core"],
   "start.ts": ["core", "cli", "mcp"],
 };
 

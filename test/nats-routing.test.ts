@@ -7,17 +7,15 @@ import { newWorld } from "./support/world.ts";
 test("one machine loads no client of NATS, S3 or PostgreSQL", async () => {
   const world = newWorld({ SESSIONWELL_DATABASE_URL: "" });
   const list = world.write("loaded", "");
-  const hooks = world.write(
-    "hooks.mjs",
-    `import { appendFileSync } from "node:fs";
-    export function load(url, context, next) { appendFileSync(${JSON.stringify(list)}, url + "\\n"); return next(url, context); }`,
+  const spy = world.write(
+    "spy.cjs",
+    `const vm = require("node:vm");
+    vm.Script = class extends vm.Script {
+      constructor(code, options) { super(code, options); require("node:fs").appendFileSync(${JSON.stringify(list)}, code); }
+    };`,
   );
-  const register = world.write("register.mjs", `(await import("node:module")).register("file://${hooks}");`);
-  const { status } = await world.cli(["call", "session_list"], {
-    env: { NODE_OPTIONS: `--import ${register}` },
-  });
-  const files = readFileSync(list, "utf8").match(/^file:.*/gm);
-  const code = files.map((url) => readFileSync(new URL(url), "utf8")).join();
+  const { status } = await world.cli(["call", "session_list"], { env: { NODE_OPTIONS: `--require ${spy}` } });
+  const code = readFileSync(list, "utf8");
   expect([status, code.includes("There is no session")]).toEqual([0, true]);
   for (const mark of ["nats.js", "x-amz-", "SCRAM-SHA-256"]) expect(code.includes(mark), mark).toBe(false);
 });

@@ -96,7 +96,7 @@ export function asRefusal(error: unknown): Refusal {
   const errno = errnoOf(error);
   if (DISK_FULL.includes(errno ?? "")) return diskFull();
   // All else is bundled, so the module is a chunk of ours.
-  if (errno === "ERR_MODULE_NOT_FOUND") return packageReplaced();
+  if (errno === "MODULE_NOT_FOUND") return packageReplaced();
   if (errno === "EROFS" || errno === "EACCES" || errno === "EPERM") {
     return new Refusal(
       "permission_denied",

@@ -1,0 +1,52 @@
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { Script } from "node:vm";
+import { attempt } from "./errors.ts";
+
+// By then a process has done its first work, and the functions that this took are in the cache too.
+const KEEP_AFTER_MS = 1500;
+
+/**
+ * Runs a script from V8's code cache, which spares a start most of its compiling. A cache that is missing
+ * is written soon, or by the returned function. `cacheStem` must change whenever the script does.
+ */
+export function runCached(filename: string, globals: Record<string, unknown>, cacheStem: string): () => void {
+  const cache = `${cacheStem}-${process.version}-${process.arch}`;
+  const cachedData = attempt(() => readFileSync(cache));
+  const source = `(function(${Object.keys(globals)}){${readFileSync(filename, "utf8")}\n})`;
+  const script = new Script(source, { filename, cachedData });
+  let isKept = cachedData !== undefined && !script.cachedDataRejected;
+  const keep = () => {
+    if (!isKept) attempt(() => writeCache(cache, script));
+    isKept = true;
+  };
+  if (!isKept) setTimeout(keep, KEEP_AFTER_MS).unref();
+  script.runInThisContext()(...Object.values(globals));
+  return keep;
+}
+
+function writeCache(cache: string, script: Script): void {
+  const draft = `${cache}.${process.pid}`;
+  if (!existsSync(dirname(cache))) mkdirSync(dirname(cache), 0o755);
+  // Opened first, so that a read-only package costs no serialising.
+  const fd = openSync(draft, "w", 0o644);
+  try {
+    // Whole or not at all, since V8 checks only its header.
+    writeFileSync(fd, script.createCachedData());
+    fsyncSync(fd);
+    renameSync(draft, cache);
+  } finally {
+    closeSync(fd);
+    rmSync(draft, { force: true });
+  }
+}

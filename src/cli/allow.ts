@@ -4,7 +4,7 @@ import { messageOf, Refusal } from "../core/errors.ts";
 import { GrantStore } from "../core/grant-store.ts";
 import { formatEndpoint, GRANT_KINDS, type Grant, parseEndpoint, parseVariableName } from "../core/grants.ts";
 import { prepareHome } from "../core/home.ts";
-import { canonical, isWithin } from "../core/paths.ts";
+import { canonical, expandTilde, isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
 import { ago, quote } from "../core/text.ts";
 import { dangerOf } from "../device/local/sandbox/separation.ts";
@@ -102,7 +102,7 @@ function grantFrom({ userHome }: Settings, { kind: kindGiven, value: text = "", 
   if (kind === "gpu") return grant;
   if (text === "") throw new UsageError(`Say what: ${kind} takes a value.`);
   if (kind === "read" || kind === "write") {
-    const path = resolve(text.replace(/^~(?=\/|$)/, () => userHome));
+    const path = resolve(expandTilde(text, userHome));
     const value = canonical(path);
     return { ...grant, value, alias: path === value ? undefined : path };
   }

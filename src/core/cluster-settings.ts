@@ -1,5 +1,7 @@
 import { hostname, totalmem } from "node:os";
 import { SettingError } from "./errors.ts";
+import type { Read } from "./setting-sources.ts";
+import { MOST_SECONDS, type Parse, wholeNumber } from "./setting-values.ts";
 import { MB } from "./text.ts";
 
 export const CLUSTER_SETTINGS = {
@@ -33,18 +35,9 @@ export interface ClusterSettings {
   drainSeconds: number;
 }
 
-type Read = <T>(key: keyof typeof CLUSTER_SETTINGS, parse: (value: unknown) => T) => T | undefined;
-
-interface Parsers {
-  path(value: unknown): string;
-  seconds(value: unknown): number;
-  count(value: unknown): number;
-  between(least: number, most: number): (value: unknown) => number;
-}
-
 export function readClusterSettings(
-  read: Read,
-  { path, seconds, count, between }: Parsers,
+  read: Read<keyof typeof CLUSTER_SETTINGS>,
+  path: Parse<string>,
   hasPostgres: boolean,
 ): ClusterSettings | undefined {
   const [urls, s3] = [read("nats_url", natsUrls), read("s3_url", bucketOf)];
@@ -60,12 +53,13 @@ export function readClusterSettings(
   return {
     nats: { urls, creds: read("nats_creds", path), ca: read("nats_ca", path), cert, key },
     s3,
-    graceSeconds: read("gc_grace_seconds", between(1, 90 * 24 * 3600)) ?? 3600,
-    cacheMb: read("cache_mb", between(0, 2 ** 30)) ?? 2048,
+    graceSeconds: read("gc_grace_seconds", wholeNumber(1, 90 * 24 * 3600)) ?? 3600,
+    cacheMb: read("cache_mb", wholeNumber(0, 2 ** 30)) ?? 2048,
     deviceName: read("device_name", deviceName) ?? hostname(),
-    leaseSeconds: read("lease_seconds", seconds) ?? 10,
-    mostSessions: read("device_sessions", count) ?? Math.ceil(totalmem() / MEMORY_PER_SESSION),
-    drainSeconds: read("drain_seconds", count) ?? 600,
+    leaseSeconds: read("lease_seconds", wholeNumber(1, 3600)) ?? 10,
+    mostSessions:
+      read("device_sessions", wholeNumber(1, MOST_SECONDS)) ?? Math.ceil(totalmem() / MEMORY_PER_SESSION),
+    drainSeconds: read("drain_seconds", wholeNumber(1, MOST_SECONDS)) ?? 600,
   };
 }
 

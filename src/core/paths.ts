@@ -17,6 +17,10 @@ export function canonical(path: string): string {
   }
 }
 
+export function expandTilde(path: string, home: string): string {
+  return path.replace(/^~(?=\/|$)/, () => home);
+}
+
 export function isFolder(path: string): boolean {
   try {
     return statSync(path).isDirectory();

@@ -1,3 +1,6 @@
+import type { Read } from "./setting-sources.ts";
+import { wholeNumber } from "./setting-values.ts";
+
 export const PERSON_SETTINGS = {
   person_calls_per_minute: "serve: each person's calls a minute",
   person_calls_at_once: "serve: each person's calls in flight",
@@ -15,15 +18,17 @@ export interface PersonLimits {
   diskMb: number;
 }
 
-type Read = (key: keyof typeof PERSON_SETTINGS, least: number) => number | undefined;
-
-export function readPersonLimits(read: Read, halfTheMemoryMb: number): PersonLimits {
+export function readPersonLimits(
+  read: Read<keyof typeof PERSON_SETTINGS>,
+  halfTheMemoryMb: number,
+): PersonLimits {
+  const atLeast = (least: number) => wholeNumber(least, 2 ** 30);
   return {
-    callsPerMinute: read("person_calls_per_minute", 1) ?? 12_000,
-    callsAtOnce: read("person_calls_at_once", 1) ?? 128,
-    sessions: read("person_sessions", 1) ?? 64,
-    memoryMb: read("person_memory_mb", 32) ?? halfTheMemoryMb,
+    callsPerMinute: read("person_calls_per_minute", atLeast(1)) ?? 12_000,
+    callsAtOnce: read("person_calls_at_once", atLeast(1)) ?? 128,
+    sessions: read("person_sessions", atLeast(1)) ?? 64,
+    memoryMb: read("person_memory_mb", atLeast(32)) ?? halfTheMemoryMb,
     // Half of the usual quota for all snapshots, so that one person cannot fill it.
-    diskMb: read("person_disk_mb", 1) ?? 25_600,
+    diskMb: read("person_disk_mb", atLeast(1)) ?? 25_600,
   };
 }

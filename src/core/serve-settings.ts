@@ -1,4 +1,6 @@
 import { SettingError } from "./errors.ts";
+import type { Read } from "./setting-sources.ts";
+import { oneOf } from "./setting-values.ts";
 
 export const SERVE_SETTINGS = {
   public_url: "serve: the address at which people reach it, behind a proxy",
@@ -25,9 +27,7 @@ export interface ServeSettings {
   logLevel: string;
 }
 
-type Read = <T>(key: keyof typeof SERVE_SETTINGS, parse: (value: unknown) => T) => T | undefined;
-
-export function readServeSettings(read: Read): ServeSettings {
+export function readServeSettings(read: Read<keyof typeof SERVE_SETTINGS>): ServeSettings {
   const publicUrl = read("public_url", origin);
   const issuer = read("oidc_issuer", issuerUrl);
   const audience = read("oidc_audience", String) ?? (publicUrl && `${publicUrl}/mcp`);
@@ -43,7 +43,7 @@ export function readServeSettings(read: Read): ServeSettings {
       `SESSIONWELL_METRICS_TOKEN must have at least ${SHORTEST_SECRET} ASCII characters, and no space.`,
     );
   const openId = issuer && audience ? { issuer, audience, claim } : undefined;
-  return { publicUrl, openId, metricsToken, logLevel: read("log_level", logLevel) ?? "info" };
+  return { publicUrl, openId, metricsToken, logLevel: read("log_level", oneOf(...LOG_LEVELS)) ?? "info" };
 }
 
 export function isLoopback(hostname: string): boolean {
@@ -52,12 +52,6 @@ export function isLoopback(hostname: string): boolean {
 
 export function isSecureUrl({ protocol, hostname }: URL): boolean {
   return protocol === "https:" || (protocol === "http:" && isLoopback(hostname));
-}
-
-function logLevel(value: unknown): string {
-  const level = String(value).trim().toLowerCase();
-  if (LOG_LEVELS.includes(level)) return level;
-  throw new Error(`it must be one of ${LOG_LEVELS.join(", ")}`);
 }
 
 function origin(value: unknown): string {

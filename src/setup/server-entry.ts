@@ -1,5 +1,6 @@
 import { Refusal } from "../core/errors.ts";
-import { flagOf, SETTINGS } from "../core/settings.ts";
+import { flagOf } from "../core/setting-sources.ts";
+import { SETTINGS } from "../core/settings.ts";
 import { isTable, type Table, tableAt, unlessEmpty, withKey } from "./format.ts";
 
 export const SERVER_NAME = "sessionwell";

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { allowCommand } from "../../../core/grants.ts";
-import { canonical, isFolder, isWithin } from "../../../core/paths.ts";
+import { canonical, expandTilde, isFolder, isWithin } from "../../../core/paths.ts";
 import type { Blocked } from "../../device.ts";
 import { isVisible, ruleOver } from "../sandbox/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
@@ -74,7 +74,7 @@ function outsideName(
   // The workdir is always open, so a relative name was refused in the project.
   const start =
     (READ_ONLY.test(line) || DENIED.test(line)) && session.project ? session.project : folder.workdir;
-  const path = resolve(start, mention.replace(/^~(?=\/|$)/, privateHome));
+  const path = resolve(start, expandTilde(mention, privateHome));
   if (!/^[~/]/.test(mention) && start !== folder.workdir && existsSync(join(folder.workdir, mention)))
     return undefined;
   if (KERNELS_OWN.some((own) => isWithin(path, own))) return undefined;

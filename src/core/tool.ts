@@ -32,6 +32,10 @@ interface Definition<Input extends Shape, Output extends Shape> {
    * `call.willChange`. Null for arguments that only read. Absent: the tool's name.
    */
   audit?: string | ((input: Parsed<Input>) => string | null);
+  /** It gives resources back, so a person who has used up their calls may still make it. */
+  clearsUp?: boolean | ((input: Parsed<Input>) => boolean);
+  /** What it may change of the things that a chat is reminded of. */
+  changes?: "sessions" | "handoffs";
   input: Input;
   output: Output;
   /** The defaults that depend on other arguments. */
@@ -63,6 +67,10 @@ export function outcomeFlagOf(tool: Tool): "ok" | "success" {
 export function actionOf({ name, effect, audit = name }: Tool, input: Result): string | null {
   if (effect.readOnly) return null;
   return typeof audit === "string" ? audit : audit(input);
+}
+
+export function clearsUp({ clearsUp = false }: Tool, input: Result): boolean {
+  return typeof clearsUp === "boolean" ? clearsUp : clearsUp(input);
 }
 
 export function id(description: string): z.ZodString {

@@ -160,7 +160,7 @@ export class Dispatcher {
     const result = await (this.limits?.admit(call.caller, tool, input, perform) ?? perform());
     const choice = idIn(input.workspace_id);
     const note = choice && call.conversationId && (await this.remember(call.conversationId, choice));
-    await this.services.briefs.after(tool.name, call).catch(() => {});
+    await this.services.briefs.after(tool, call).catch(() => {});
     return { result: { [outcomeFlagOf(tool)]: true, ...result, ...note }, pictures, refused: false };
   }
 

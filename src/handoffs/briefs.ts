@@ -1,6 +1,7 @@
 import { type Call, confinedTo } from "../core/call.ts";
 import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
 import type { HookFiles } from "../core/hook-files.ts";
+import type { Tool } from "../core/tool.ts";
 import { exclusively } from "../db/exclusively.ts";
 import type { Database } from "../db/schema.ts";
 import { mask } from "../secrets/screen.ts";
@@ -9,8 +10,6 @@ import { oldestOpenTime, openUntil } from "./listing.ts";
 import { HandoffStore } from "./store.ts";
 
 const MOST_HANDOFFS = 1000;
-const CHANGE_OWN_SESSIONS = ["session_start", "session_snapshot", "session_stop"];
-const CHANGE_HANDOFFS = ["session_handoff", "session_resume", "create", "import", "tidy"];
 
 declare module "../core/tool.ts" {
   interface Services {
@@ -19,7 +18,7 @@ declare module "../core/tool.ts" {
 }
 
 export interface Briefs {
-  after(toolName: string, call: Call): Promise<void>;
+  after(tool: Tool, call: Call): Promise<void>;
 }
 
 /** No caller's hook can read a team server's home. */
@@ -32,13 +31,12 @@ export class BriefFiles implements Briefs {
     private readonly files: HookFiles,
   ) {}
 
-  async after(toolName: string, call: Call): Promise<void> {
-    const isWide = CHANGE_HANDOFFS.includes(toolName);
-    if (!isWide && !CHANGE_OWN_SESSIONS.includes(toolName)) return;
+  async after({ changes }: Tool, call: Call): Promise<void> {
+    if (!changes) return;
     const chat = claudeCodeIdOf(call.hostChat());
     if (chat && call.conversationId) await this.write(this.db, chat, call.conversationId);
     // The transaction keeps a slower server from writing an older state over a newer one.
-    if (isWide) await exclusively(this.db, "briefs", (tx) => this.writeAll(tx, call));
+    if (changes === "handoffs") await exclusively(this.db, "briefs", (tx) => this.writeAll(tx, call));
   }
 
   private async writeAll(tx: Database, call: Call): Promise<void> {

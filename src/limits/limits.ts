@@ -3,7 +3,7 @@ import { Refusal } from "../core/errors.ts";
 import type { PersonLimits } from "../core/person-limits.ts";
 import type { Settings } from "../core/settings.ts";
 import { formatBytes } from "../core/text.ts";
-import { actionOf, type Result, type Tool } from "../core/tool.ts";
+import { actionOf, clearsUp, type Result, type Tool } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import { Accounts } from "./accounts.ts";
@@ -23,7 +23,6 @@ const LANES = {
 };
 type Lane = keyof typeof LANES;
 
-const ENDING_TOOLS = ["session_stop", "run_cancel", "well_delete_claude_code_session"];
 const SESSIONS_NAMED = 5;
 
 /** A team server's limits on each person. */
@@ -112,5 +111,5 @@ export class Limits {
 
 function laneOf(tool: Tool, input: Result): Lane {
   if (actionOf(tool, input) === null) return "reading";
-  return input.action === "delete" || ENDING_TOOLS.includes(tool.name) ? "ending" : "work";
+  return clearsUp(tool, input) ? "ending" : "work";
 }

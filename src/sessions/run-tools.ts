@@ -97,6 +97,7 @@ export const runCancel = defineTool({
     "Safe to repeat. Returns state, and cancelled, which is false if the run had ended by itself.",
   effect: { destructive: true, idempotent: true },
   audit: "cancel",
+  clearsUp: true,
   input: { run_id: runId },
   output: { run_id: z.string(), cancelled: z.boolean(), state: runState },
   run: ({ runs }, call, input) => runs.cancel(call, input.run_id),

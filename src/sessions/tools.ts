@@ -14,6 +14,7 @@ export const sessionStart = defineTool({
   effect: {},
   takesWorkspace: true,
   audit: "start",
+  changes: "sessions",
   input: {
     language: languageName
       .default(DEFAULT_LANGUAGE)
@@ -64,6 +65,8 @@ export const sessionStop = defineTool({
     "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
   effect: { destructive: true, idempotent: true },
   audit: "stop",
+  clearsUp: true,
+  changes: "sessions",
   input: { session_id: sessionId, keep_snapshots: flag("Leave its snapshots, to restore later.") },
   output: stopped,
   run: ({ sessions }, call, input) => sessions.stop(call, input),

@@ -14,6 +14,8 @@ export const sessionSnapshot = defineTool({
   effect: { destructive: true },
   takesWorkspace: true,
   audit: ({ action }) => (action === "list" ? null : action),
+  clearsUp: ({ action }) => action === "delete",
+  changes: "sessions",
   input: snapshotInput,
   output: z.object({ ...restored, ...saved, ...listed, ...deleted }).partial().shape,
   run: ({ snapshots }, call, input) => snapshots[input.action](call, input),

@@ -28,6 +28,7 @@ export const tidy = defineTool({
   description: "Remove leftovers and, of what a preview named, all that is still unused.",
   effect: { destructive: true, idempotent: true },
   audit: "delete",
+  changes: "handoffs",
   input: tidyInput,
   output: tidied,
   run: ({ storage }, call, input) => storage.tidy(call, input),

@@ -100,6 +100,7 @@ export const deleteClaudeCodeSession = defineTool({
     "It ends no process, closes no tab, and changes no transcript and nothing on claude.ai. The chat stays off the list until it is watched again. Returns its id.",
   effect: { destructive: true },
   audit: "delete",
+  clearsUp: true,
   input: { claude_code_session_id: claudeCodeSessionId },
   output: removed,
   run: ({ watch }, call, input) =>

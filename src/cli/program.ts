@@ -14,6 +14,8 @@ import { defineSnapshotCommands } from "./snapshot-commands.ts";
 import { EXIT, JSON_OPTION, printable, UsageError } from "./terminal.ts";
 import { defineWatchCommands } from "./watch-commands.ts";
 
+const SETTINGS_HINT = "\nEvery setting is a flag too, such as --project. sessionwell --help lists them.";
+
 export async function runProgram(args: string[]): Promise<void> {
   // `sessionwell ls | head` closes the pipe early, and that is no failure.
   process.stdout.on("error", () => process.exit());
@@ -28,7 +30,7 @@ function defineProgram(): Command {
   const program = new Command("sessionwell")
     .description("Sandboxed code sessions that outlive an AI agent's chat.")
     .version(build.version)
-    .configureHelp({ showGlobalOptions: true })
+    .addHelpText("afterAll", ({ command }) => (command.parent ? SETTINGS_HINT : ""))
     .showHelpAfterError("Run sessionwell --help for the commands.")
     .exitOverride();
   for (const [key, meaning] of Object.entries(SETTINGS)) program.option(`${flagOf(key)} <value>`, meaning);

@@ -36,6 +36,7 @@ export function quote(text: string): string {
 }
 
 export function formatBytes(bytes: number): string {
+  if (bytes === 1) return "1 byte";
   const units = ["bytes", "KB", "MB", "GB", "TB"];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${Number((bytes / KB ** power).toFixed(1))} ${units[power]}`;

@@ -77,7 +77,7 @@ async function fetch(
   throw new Refusal(
     "not_found",
     `npm could not install ${name}@${version}, and nothing was changed.`,
-    "Check the name and version. Only packages from the registry are taken: no dependency on a URL, git or a path is followed.",
+    "Check the name and version, and that the registry can be reached. Only packages from the registry are taken: no dependency on a URL, git or a path is followed.",
   );
 }
 

@@ -116,7 +116,7 @@ export class PythonInstall {
       throw new Refusal(
         "not_found",
         `${installer} could not install ${requirement}, and nothing was changed.`,
-        "Check the name and version. Only wheels from the index are taken: no source is built, and no dependency on a URL or path is followed.",
+        "Check the name and version, and that the index can be reached. Only wheels from the index are taken: no source is built, and no dependency on a URL or path is followed.",
       );
     }
     for (const entry of namesIn(this.site)) {

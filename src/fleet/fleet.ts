@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { NOW_MS } from "../db/postgres-clock.ts";
 import type { Database } from "../db/schema.ts";
 import type { DeviceStatus } from "../device/nats/seams.ts";
 import type { ListedDevice } from "./shapes.ts";
@@ -22,7 +23,7 @@ export class Fleet {
       .selectFrom("devices")
       .selectAll()
       .select([
-        sql<boolean>`lease_until_ms > extract(epoch from clock_timestamp()) * 1000`.as("is_up"),
+        sql<boolean>`lease_until_ms > ${NOW_MS}`.as("is_up"),
         sql<number>`(select count(*) from placements where device_id = devices.device_id)`.as("sessions"),
       ])
       .orderBy("name")

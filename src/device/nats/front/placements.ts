@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { sql } from "kysely";
 import { newerFormat } from "../../../core/errors.ts";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import type { SessionRecord } from "../../device.ts";
 import { type Checkpoint, CLUSTER_FORMAT } from "../seams.ts";
-import { releaseBlobs } from "../store/ledger.ts";
-import { NOW_MS } from "./roster.ts";
+import { releaseBlobs } from "../store/blob-ledger.ts";
 
 export interface Placement {
   record: SessionRecord;

@@ -1,9 +1,6 @@
-import { sql } from "kysely";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import type { DeviceStatus } from "../seams.ts";
-
-/** Leases go by the database's clock. */
-export const NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
 
 export interface LiveDevice {
   id: string;

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { Refusal } from "../../../core/errors.ts";
 import { counted, quote } from "../../../core/text.ts";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
-import { NOW_MS } from "./lease.ts";
 
 const LOOK_EVERY_MS = 250;
 

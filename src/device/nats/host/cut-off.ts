@@ -1,7 +1,8 @@
 import { sql } from "kysely";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import type { Wire } from "../wire/connection.ts";
-import { type LeaseTerms, NOW_MS } from "./lease.ts";
+import type { LeaseTerms } from "./lease.ts";
 import type { Departure, Mover } from "./mover.ts";
 import type { Report } from "./report.ts";
 import type { Room } from "./room.ts";

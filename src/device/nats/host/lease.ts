@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import { leaseClockMs, writeLease } from "../../local/lease-file.ts";
 import { type DeviceStatus, NotOwner } from "../seams.ts";
 import { causeOf, type Report } from "./report.ts";
 
-export const NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
 const RENEWALS_PER_SPAN = 6;
 // A supervisor looks at the lease four times a second, and must have paused before the database lets go.
 const MARGIN_MS = 350;

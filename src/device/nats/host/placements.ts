@@ -1,11 +1,12 @@
 import { sql } from "kysely";
 import { newerFormat } from "../../../core/errors.ts";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import type { SessionRecord } from "../../device.ts";
 import { SESSION_FORMAT } from "../../local/session-folder.ts";
 import { noSuchSession } from "../../missing.ts";
 import { type Checkpoint, CLUSTER_FORMAT, type Fence, NotOwner } from "../seams.ts";
-import { type LeaseTerms, NOW_MS } from "./lease.ts";
+import type { LeaseTerms } from "./lease.ts";
 
 /** One device's time with a session. */
 export interface Tenure {

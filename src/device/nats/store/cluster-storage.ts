@@ -6,7 +6,7 @@ import { measureTrees, removeTree } from "../../local/files/trees.ts";
 import { abandonedTransfers } from "../../local/leftovers.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../storage-device.ts";
 import type { Checkpoint, Host } from "../seams.ts";
-import { snapshotBytes } from "./ledger.ts";
+import { snapshotBytes } from "./blob-ledger.ts";
 
 const SLICE_MS = 20;
 const SESSIONS_AT_ONCE = 2000;

@@ -1,6 +1,7 @@
 import { sql } from "kysely";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
+import type { BlobRow } from "./blob-ledger.ts";
 import { inParallel } from "./in-parallel.ts";
-import { type BlobRow, NOW_MS } from "./ledger.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";
 import { requireCollector } from "./stamps.ts";
 

@@ -6,7 +6,7 @@ import { SettingError } from "../../../core/errors.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { lazy } from "../../../core/timing.ts";
 import type { Database } from "../../../db/schema.ts";
-import { type BlobRow, markStored, touch } from "./ledger.ts";
+import { type BlobRow, markStored, touch } from "./blob-ledger.ts";
 import { claimBucket } from "./stamps.ts";
 import { Transfer } from "./transfer.ts";
 

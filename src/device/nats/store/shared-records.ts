@@ -8,7 +8,7 @@ import type { Opened } from "../../local/snapshots/vault.ts";
 import { noSuchSnapshot } from "../../missing.ts";
 import type { Progress } from "../../snapshot-device.ts";
 import type { Fence } from "../seams.ts";
-import { hold, releaseBlobs, snapshotBytes } from "./ledger.ts";
+import { hold, releaseBlobs, snapshotBytes } from "./blob-ledger.ts";
 import { blobsOfTree, type Transfer } from "./transfer.ts";
 
 /** The cluster's snapshots. One exists from the moment that its record is committed, with its references. */

@@ -11,8 +11,8 @@ import { FILES } from "../../local/snapshots/layout.ts";
 import { materialise } from "../../local/snapshots/materialise.ts";
 import { DamagedTree, type Page, TreeWriter } from "../../local/snapshots/tree.ts";
 import type { SaveSteps, SharedFolders } from "../seams.ts";
+import { blobsHeldBy, hold, releaseBlobs } from "./blob-ledger.ts";
 import { earlierTrees, LAST_CHECKPOINT, lastTreesOf } from "./earlier-trees.ts";
-import { blobsHeldBy, hold, releaseBlobs } from "./ledger.ts";
 import { blobsOfTree } from "./transfer.ts";
 import type { Workshop } from "./workshop.ts";
 

@@ -2,8 +2,8 @@ import type { BlobCache } from "../../../blobs/blob-cache.ts";
 import { hashOf } from "../../../blobs/blob-store.ts";
 import { blobsOf, type Entry } from "../../local/snapshots/entries.ts";
 import { type BlobSink, type Page, TreeReader } from "../../local/snapshots/tree.ts";
+import { announce, type BlobRow, markStored, touch } from "./blob-ledger.ts";
 import { inParallel } from "./in-parallel.ts";
-import { announce, type BlobRow, markStored, touch } from "./ledger.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";
 
 export function blobsOfTree(pages: Page[], entries: Entry[]): Set<string> {

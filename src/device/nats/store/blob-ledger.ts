@@ -6,10 +6,10 @@
 import { sql } from "kysely";
 import { Refusal } from "../../../core/errors.ts";
 import { isSnapshotId, newToken } from "../../../core/ids.ts";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import { inBatches } from "./in-parallel.ts";
 
-export const NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
 const COLUMNS = sql`hash, key, bytes, stored, snapshots`;
 
 export interface BlobRow {

@@ -1,15 +1,15 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { DATABASE_FILE } from "../../core/home.ts";
 import { namesIn } from "../../core/names-in.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../storage-device.ts";
 import { rawName } from "./files/folder.ts";
 import { measureTrees, removeTree } from "./files/trees.ts";
 import { abandonedTransfers, removeRuntime, unusedRuntimes } from "./leftovers.ts";
 import type { LocalSessions } from "./local-sessions.ts";
-import { JOURNAL_FILE } from "./session-folder.ts";
+import { FILE_FOLDERS, JOURNAL_FILE } from "./session-folder.ts";
 
 const SLICE_MS = 20;
-const SESSION_FILES = ["work", "tmp", "staging"];
 
 export class LocalStorage implements StorageDevice {
   constructor(
@@ -38,9 +38,9 @@ export class LocalStorage implements StorageDevice {
   async sessionDisk(sessionId: string): Promise<SessionDisk> {
     const { path } = this.sessions.folderOf(sessionId);
     return {
-      session_files: await measure(path, (name) => SESSION_FILES.includes(name)),
+      session_files: await measure(path, (name) => FILE_FOLDERS.includes(name)),
       checkpoints: await measure(path, (name) => name === "checkpoints"),
-      run_output: await measure(path, (name) => name !== "checkpoints" && !SESSION_FILES.includes(name)),
+      run_output: await measure(path, (name) => name !== "checkpoints" && !FILE_FOLDERS.includes(name)),
     };
   }
 
@@ -66,7 +66,7 @@ export class LocalStorage implements StorageDevice {
 
 function kindOf(nameInHome: string): string {
   if (nameInHome === "snapshots" || nameInHome === "blobs") return "snapshots";
-  if (nameInHome.startsWith("sessionwell.db")) return "database";
+  if (nameInHome.startsWith(DATABASE_FILE)) return "database";
   return nameInHome === "sessions" || nameInHome === "runtime" ? nameInHome : "other";
 }
 

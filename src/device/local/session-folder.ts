@@ -12,6 +12,9 @@ export const JOURNAL_FILE = "journal.jsonl";
 /** The journal as it was when a device last began to save the folder. */
 export const PINNED_JOURNAL_FILE = "journal.pinned";
 
+/** The folders that hold the session's own files. The rest is our bookkeeping. */
+export const FILE_FOLDERS = ["work", "tmp", "staging"];
+
 /** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
 export class SessionFolder {
   readonly workdir: string;

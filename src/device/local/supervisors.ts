@@ -96,28 +96,18 @@ export class Supervisors {
     return status ?? { state: "hibernated", alive: false };
   }
 
-  /** Starts nothing. This is asked every second, so a connection that is open serves. */
-  async use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
-    const open = await this.connections.get(folder.path)?.catch(() => undefined);
-    return open ? askBriefly(open, "use", STATUS_MS, isExact) : askIfAlive(folder, "use", STATUS_MS, isExact);
+  use(folder: SessionFolder, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
+    return this.askIfAwake(folder, "use", isExact);
   }
 
-  /** Likewise. */
   async standing(folder: SessionFolder): Promise<Standing> {
-    const open = await this.connections.get(folder.path)?.catch(() => undefined);
-    const standing = await (open
-      ? askBriefly(open, "standing", STATUS_MS)
-      : askIfAlive(folder, "standing", STATUS_MS));
+    const standing = await this.askIfAwake(folder, "standing");
     if (standing === "silent") return { isLive: true, isBusy: true, isQuiet: false };
     return standing ?? { isLive: false, isBusy: false, isQuiet: true };
   }
 
-  /** Likewise. */
   async share(folder: SessionFolder, share: Share): Promise<void> {
-    const open = await this.connections.get(folder.path)?.catch(() => undefined);
-    await (open
-      ? askBriefly(open, "share", STATUS_MS, share)
-      : askIfAlive(folder, "share", STATUS_MS, share));
+    await this.askIfAwake(folder, "share", share);
   }
 
   async stop(folder: SessionFolder): Promise<void> {
@@ -125,6 +115,16 @@ export class Supervisors {
     const noted = unless(["ENOENT"], () => readFileSync(join(folder.path, PID_FILE), "utf8"));
     const [pid, startTime] = noted?.split(" ") ?? [];
     if (pid && (processStat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
+  }
+
+  /** These are asked every second, so a connection that is open serves. */
+  private async askIfAwake<Op extends "use" | "standing" | "share">(
+    folder: SessionFolder,
+    op: Op,
+    ...args: Parameters<SupervisorApi[Op]>
+  ): Promise<Answer<Op> | "silent" | undefined> {
+    const open = await this.connections.get(folder.path)?.catch(() => undefined);
+    return open ? askBriefly(open, op, STATUS_MS, ...args) : askIfAlive(folder, op, STATUS_MS, ...args);
   }
 
   private connectionTo(folder: SessionFolder): Promise<Connection | undefined> {

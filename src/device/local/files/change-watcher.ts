@@ -145,9 +145,7 @@ export class ChangeWatcher {
 
   private open(prefix: RawName): Folder | undefined {
     const names = prefix.split("/").slice(0, -1);
-    return unless(CHANGED_UNDERFOOT, () =>
-      names.reduce((parent, name) => parent.use((folder) => folder.enter(name)), Folder.open(this.root)),
-    );
+    return unless(CHANGED_UNDERFOOT, () => Folder.openBelow(this.root, names));
   }
 }
 

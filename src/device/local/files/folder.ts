@@ -59,6 +59,11 @@ export class Folder {
     return Folder.hold(Buffer.from(path));
   }
 
+  /** Follows no link below `root`. */
+  static openBelow(root: string, names: RawName[]): Folder {
+    return names.reduce((parent, name) => parent.use((folder) => folder.enter(name)), Folder.open(root));
+  }
+
   private static hold(path: Buffer): Folder {
     const fd = openSync(path, HOLD | O_DIRECTORY | NO_LINKS);
     return new Folder(fd, IS_LINUX ? `/proc/self/fd/${fd}` : path.toString("latin1"));

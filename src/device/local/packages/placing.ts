@@ -9,9 +9,7 @@ const LARGEST_READ = 16 * MB;
 
 /** Undefined where the way holds anything but folders. */
 export function readIn<T>(root: string, names: RawName[], read: (folder: Folder) => T): T | undefined {
-  return unless(CHANGED_UNDERFOOT, () =>
-    names.reduce((parent, name) => parent.use((folder) => folder.enter(name)), Folder.open(root)).use(read),
-  );
+  return unless(CHANGED_UNDERFOOT, () => Folder.openBelow(root, names).use(read));
 }
 
 /** Empty for anything but a regular file of a sensible size. */

@@ -17,7 +17,7 @@ import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
 import { projectGit } from "./project-git.ts";
 import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
-import { editableFolders, findSecrets, NO_SECRETS } from "./secret-files.ts";
+import { editableFolders, findSecrets, NO_SECRETS, type Secrets } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB;
@@ -56,23 +56,10 @@ export function planLaunch(
   runtime: string,
 ): LaunchPlan {
   const record = { ...session, grants: { ...grants, read: [...grants.read, ...aliases] } };
-  const canHideFiles = record.sandbox === "bubblewrap" || record.sandbox === "seatbelt";
-  const skipped = [record.userHome, ...record.privateFolders];
-  const secrets =
-    canHideFiles && record.project
-      ? findSecrets(record.project, skipped, editableFolders(record))
-      : NO_SECRETS;
-  // An environment can lie outside the project, and its own pip.conf can hold a login.
-  const logins = canHideFiles ? record.interpreter.prefixes.map((prefix) => join(prefix, "pip.conf")) : [];
   const toolchains = findToolchains(record.userHome);
+  const secrets = secretsToHide(record);
   const git = projectGit(record, folder);
-  const policy = policyFor(
-    { ...record, grants: { ...record.grants, read: [...record.grants.read, ...git.readable] } },
-    folder,
-    runtime,
-    { ...secrets, files: [...secrets.files, ...logins] },
-    toolchains,
-  );
+  const policy = policyFor(record, folder, [runtime, ...git.readable], secrets, toolchains);
   const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy, folder);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
@@ -107,6 +94,17 @@ export function planLaunch(
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
     mountPoints: mountPointsInTemp(policy),
   };
+}
+
+function secretsToHide(record: SessionRecord): Secrets {
+  const { sandbox, project, userHome, privateFolders, interpreter } = record;
+  if (sandbox !== "bubblewrap" && sandbox !== "seatbelt") return NO_SECRETS;
+  const found = project
+    ? findSecrets(project, [userHome, ...privateFolders], editableFolders(record))
+    : NO_SECRETS;
+  // An environment can lie outside the project, and its own pip.conf can hold a login.
+  const logins = interpreter.prefixes.map((prefix) => join(prefix, "pip.conf"));
+  return { ...found, files: [...found.files, ...logins] };
 }
 
 function confine(

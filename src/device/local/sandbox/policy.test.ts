@@ -34,7 +34,7 @@ test("an interpreter in the home folder opens no more of it than Python needs", 
     interpreter: { path: at("home/.local/bin"), prefixes: [at("home/.local")], importPaths: [at("home")] },
     grants: { read: [at("alias")], write: [], network: false },
   };
-  const policy = policyFor(record, new SessionFolder(at("s")), at("missing"), NO_SECRETS);
+  const policy = policyFor(record, new SessionFolder(at("s")), [at("missing")], NO_SECRETS);
   const ours = (list) => list.filter(({ path }) => path.startsWith(root));
   expect(ours(policy.rules)).toEqual([
     { path: at("s/tmp"), access: "write" },

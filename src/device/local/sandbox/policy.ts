@@ -48,7 +48,7 @@ const MOST_LINKS = 40;
 export function policyFor(
   record: SessionRecord,
   folder: SessionFolder,
-  runtime: string,
+  alsoReadable: string[],
   secrets: Secrets,
   toolchains: Toolchains = {},
 ): Policy {
@@ -67,7 +67,7 @@ export function policyFor(
   ]);
   const rules = effectiveRules([
     ...rulesFor("write", [folder.workdir, folder.temp, ...record.grants.write]),
-    ...rulesFor("read", [runtime, ...record.grants.read]),
+    ...rulesFor("read", [...alsoReadable, ...record.grants.read]),
     // A .pth file can put the home folder on the import path, and that is no grant.
     ...needed.filter(({ path }) => !isWithin(record.userHome, path)),
     ...rulesFor("hidden_folder", [record.userHome, ...record.privateFolders, ...secrets.folders]),

@@ -4,7 +4,7 @@ import type { Limits } from "../../device.ts";
 import type { Quota, SessionUse, Share } from "../../share.ts";
 import { measureTrees } from "../files/trees.ts";
 import { exactMemory } from "../sandbox/processes.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { FILE_FOLDERS, type SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { Priority } from "./priority.ts";
@@ -14,7 +14,7 @@ import type { Workers } from "./workers.ts";
 
 const SLICE_MS = 2;
 const BOOKKEEPING_EVERY_MS = 5000;
-const MEASURED_ELSEWHERE = new Set(["work", "tmp", "staging"]);
+const MEASURED_ELSEWHERE = new Set(FILE_FOLDERS);
 // The wrapper, the launcher and one worker share too few pages to be worth walking their tables.
 const FEW_PROCESSES = 3;
 // An interpreter's heap moves by this much on its own.

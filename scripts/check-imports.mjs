@@ -56,7 +56,7 @@ export function faultOf(file, target) {
   return isBehindSeam ? `${from} may reach a device only through device/device.ts` : undefined;
 }
 
-export function faultsIn(source) {
+function faultsIn(source) {
   const files = readdirSync(source, { recursive: true }).filter((file) => /(?<!\.test)\.ts$/.test(file));
   return files.flatMap((file) => {
     const imports = readFileSync(join(source, file), "utf8").matchAll(/(?:from |import ?\(?)"(\.[^"]*)"/g);

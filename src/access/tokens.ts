@@ -9,7 +9,7 @@ import { auditAccess } from "./audit.ts";
 import { callerFrom, checkedName, enrol, workspaceIdOf } from "./directory.ts";
 
 /** Tells a token from a JWT, and lets a secret scanner know it. */
-export const TOKEN_PREFIX = "swell_";
+const TOKEN_PREFIX = "swell_";
 
 export interface TokenRequest {
   user: string;

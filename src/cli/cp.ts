@@ -3,7 +3,7 @@ import type { Settings } from "../core/settings.ts";
 import { counted, formatBytes } from "../core/text.ts";
 import type { CopyResult } from "../device/copying.ts";
 import { copyFiles } from "../sessions/command-tools.ts";
-import { type JsonOption, printable, UsageError, withProgress } from "./terminal.ts";
+import { type JsonOption, printable, printRemarks, UsageError, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 // As with scp, a colon after a slash is part of a file's name.
@@ -38,7 +38,7 @@ export async function cp(
     client.ask<CopyResult>(copyFiles, input, progress, interrupt.signal),
   );
   if (options.json) return console.log(JSON.stringify(copied));
-  for (const line of remarksOn(copied)) console.error(`sessionwell: ${printable(line)}`);
+  printRemarks(remarksOn(copied));
   const links = copied.links > 0 ? ` and ${counted(copied.links, "link")}` : "";
   const place = `${from ? "" : `${session}:`}${copied.destination}`;
   console.log(

@@ -5,7 +5,7 @@ import type { Settings } from "../core/settings.ts";
 import type { Returned } from "../core/tool.ts";
 import { executeCode, runCancel, runInspect } from "../sessions/run-tools.ts";
 import type { runResult } from "../sessions/shapes.ts";
-import { EXIT, type JsonOption, printable, UsageError } from "./terminal.ts";
+import { EXIT, type JsonOption, printRemarks, UsageError } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 const POLL_SECONDS = 0.1;
@@ -47,8 +47,7 @@ export async function exec(
   const { run_id } = started;
   if (background) {
     console.log(options.json ? JSON.stringify(started) : run_id);
-    if (!options.json)
-      for (const line of remarksOn(started)) console.error(`sessionwell: ${printable(line)}`);
+    if (!options.json) printRemarks(remarksOn(started));
     return;
   }
   const cancel = () => client.ask(runCancel, { run_id }).catch(() => {});
@@ -58,7 +57,7 @@ export async function exec(
 
   const run = await (options.json ? awaitEnd : showOutput)(client, run_id);
   if (options.json) console.log(JSON.stringify(run));
-  else for (const line of remarksOn(run)) console.error(`sessionwell: ${printable(line)}`);
+  else printRemarks(remarksOn(run));
   if (!run.ok) process.exitCode = EXIT.failure;
 }
 

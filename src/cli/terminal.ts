@@ -21,6 +21,11 @@ export function printResult({ json }: JsonOption, result: object, said: string):
   console.log(json ? JSON.stringify({ ok: true, ...result }) : printable(said));
 }
 
+/** On stderr, so that stdout holds only what was asked for. */
+export function printRemarks(lines: string[]): void {
+  for (const line of lines) console.error(`sessionwell: ${printable(line)}`);
+}
+
 export function table(header: string[], rows: string[][]): string {
   const lines = [header, ...rows].map((cells) => cells.map((cell) => printable(cell).replaceAll(/\s/g, " ")));
   const widths = header.map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));

@@ -2,7 +2,7 @@ import { Refusal } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import { waitForRun } from "../sessions/command-tools.ts";
 import { type RunResult, remarksOn } from "./exec.ts";
-import { EXIT, type JsonOption, printable, UsageError } from "./terminal.ts";
+import { EXIT, type JsonOption, printRemarks, UsageError } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 export async function wait(
@@ -27,5 +27,5 @@ export async function wait(
   process.stderr.write(run.stderr);
   const seconds = ((run.duration_ms ?? 0) / 1000).toFixed(1);
   const outcome = `The run ended with ${run.verdict} and exit code ${run.exit_code}, after ${seconds} s.`;
-  for (const line of [...remarksOn(run), outcome]) console.error(`sessionwell: ${printable(line)}`);
+  printRemarks([...remarksOn(run), outcome]);
 }

@@ -1,10 +1,9 @@
 import * as z from "zod";
+import { isSessionId } from "../core/ids.ts";
 import { handoffInput, LONGEST_TITLE, observed } from "./shapes.ts";
 
 /** Covers a stored handoff, and the archive that exports it. */
 export const HANDOFF_FORMAT = 1;
-
-const SESSION_ID = /^ses_[0-9a-z]{16}$/;
 
 /** A handoff as it is stored, once and for all. The schema is what an import is held to. */
 export const handoffRecord = z.object({
@@ -19,7 +18,7 @@ export const handoffRecord = z.object({
   awaiting_user: handoffInput.awaiting_user,
   // These ids become file names.
   observed: observed.refine(({ sessions, running_runs }) =>
-    [...sessions, ...running_runs].every(({ session_id }) => SESSION_ID.test(session_id)),
+    [...sessions, ...running_runs].every(({ session_id }) => isSessionId(session_id)),
   ),
   not_checked: z.array(z.string()),
   warnings: z.array(z.string()),

@@ -110,7 +110,7 @@ const run = z.object({
   code: z.string(),
   last_lines: z.string(),
 });
-export const takenSession = z.object({
+const takenSession = z.object({
   session_id: z.string(),
   name: z.string().nullable(),
   state: z.string(),

@@ -2,7 +2,7 @@ import { shellWord } from "../core/text.ts";
 
 // An older Claude Code may refuse a whole settings file over an event that it does not know, so there is
 // no Interrupt here. Nor is there a PostToolUse, which would double the cost of every tool call.
-export const HOOK_EVENTS = [
+const HOOK_EVENTS = [
   "SessionStart",
   "UserPromptSubmit",
   "PreToolUse",

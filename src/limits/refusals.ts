@@ -15,7 +15,7 @@ export class OverLimit extends Refusal {
   }
 }
 
-export function raise(setting: string): string {
+function raise(setting: string): string {
   return `The server's operator can raise SESSIONWELL_PERSON_${setting}.`;
 }
 

@@ -7,7 +7,7 @@ import {
   type Server,
 } from "@modelcontextprotocol/server";
 import { LARGEST_PAGE } from "../core/paging.ts";
-import { formatBytes } from "../core/text.ts";
+import { formatBytes, percentDecoded } from "../core/text.ts";
 import type { Result, Tool } from "../core/tool.ts";
 import { MOST_READ_BYTES, sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
 import { mediaTypeOf } from "../sessions/media-types.ts";
@@ -68,7 +68,7 @@ async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string
 async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> {
   const [, sessionId, encodedPath] = URI.exec(uri) ?? [];
   if (encodedPath === undefined) throw new ResourceNotFoundError(uri);
-  const path = decodePath(encodedPath);
+  const path = percentDecoded(encodedPath);
   const file = await ask(sessionReadFile, {
     session_id: sessionId,
     path,
@@ -90,14 +90,6 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
   // Control characters take six each in JSON, and clients hang up on 10 MiB.
   const fits = isText && JSON.stringify(bytes.toString()).length <= 2 * MOST_READ_BYTES;
   return { contents: [fits ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
-}
-
-function decodePath(encoded: string): string {
-  try {
-    return decodeURIComponent(encoded);
-  } catch {
-    return encoded; // A bare "%" in a name, which template expansion leaves as it is.
-  }
 }
 
 function protocolError({ code, error, remedy }: Result): ProtocolError {

@@ -55,7 +55,7 @@ const OWN_ID = /^(?:(?:ses|run|snap|conv)_(?:[a-z\d]{16}){1,2}|session_\w{20,32}
 const WORD = /[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])/g;
 
 /** Random letters seldom fall into long runs of one case that have vowels, as names do. */
-export function readsAsWords(value: string): boolean {
+function readsAsWords(value: string): boolean {
   const words = (value.match(WORD) ?? []).filter(
     (word) => /[aeiouy]/i.test(word) && !/[^aeiouy]{5}/i.test(word),
   );

@@ -1,6 +1,7 @@
 /** The handoffs and conversations that have gone unused, and that nothing newer needs. */
 import { sql } from "kysely";
 import type { Call } from "../core/call.ts";
+import { inSlices } from "../core/slices.ts";
 import { isPostgres } from "../db/dialect.ts";
 import type { Database } from "../db/schema.ts";
 import { HandoffStore, type Stored } from "../handoffs/store.ts";
@@ -29,7 +30,10 @@ export async function sortHandoffs(
 }
 
 export async function removeHandoffs(tx: Database, handoffs: Stored[]): Promise<void> {
-  const slices = inSlices(handoffs.map(({ handoff_id }) => handoff_id));
+  const slices = inSlices(
+    handoffs.map(({ handoff_id }) => handoff_id),
+    IDS_AT_ONCE,
+  );
   // A revision may lie in another slice than the handoff that it refers to.
   for (const ids of slices)
     await tx.updateTable("handoffs").set({ revises: null }).where("handoff_id", "in", ids).execute();
@@ -65,14 +69,8 @@ export async function oldConversations(
 }
 
 export async function removeConversations(tx: Database, conversationIds: string[]): Promise<void> {
-  for (const ids of inSlices(conversationIds)) {
+  for (const ids of inSlices(conversationIds, IDS_AT_ONCE)) {
     for (const table of ["conversation_checks", "conversation_progress", "conversations"] as const)
       await tx.deleteFrom(table).where("conversation_id", "in", ids).execute();
   }
-}
-
-function inSlices(ids: string[]): string[][] {
-  return Array.from({ length: Math.ceil(ids.length / IDS_AT_ONCE) }, (_, index) =>
-    ids.slice(index * IDS_AT_ONCE, (index + 1) * IDS_AT_ONCE),
-  );
 }

@@ -1,3 +1,4 @@
+import { literalPattern } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import type { Database } from "../db/schema.ts";
 import type { Hit } from "./index/search-engine.ts";
@@ -33,9 +34,7 @@ export async function search(
   const literal = query.replaceAll("\0", "").toWellFormed();
   const bySession = (hits: Hit[]) => new Map(hits.map((hit) => [hit.session_id, hit]));
   const patterns =
-    terms.length > 0
-      ? terms.map(({ pattern }) => pattern)
-      : [new RegExp(literal.replaceAll(/[\\^$.*+?()[\]{}|]/g, "\\$&") || "$^")];
+    terms.length > 0 ? terms.map(({ pattern }) => pattern) : [new RegExp(literalPattern(literal) || "$^")];
   const hitsByTerm: Map<string, Hit>[] =
     terms.length > 0 ? [] : [bySession(literal ? await literalHits(db, personId, literal) : [])];
   for (const term of terms) {

@@ -1,3 +1,5 @@
+import { literalPattern } from "../../../core/text.ts";
+
 // Masking a value such as "1" or "on" would garble all output, and hide nothing.
 export const SHORTEST_MASKED = 4;
 
@@ -15,7 +17,7 @@ export class ValueMask {
         this.masks.set(Buffer.from(spelling).toString("latin1"), `[masked ${name}]`);
     }
     const longestFirst = [...this.masks.keys()].sort((a, b) => b.length - a.length);
-    const escaped = longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    const escaped = longestFirst.map(literalPattern);
     if (escaped.length > 0) this.pattern = new RegExp(escaped.join("|"), "g");
   }
 

@@ -5,6 +5,7 @@ import { unless } from "../../../core/errors.ts";
 import type { Endpoint } from "../../../core/grants.ts";
 import { canonical } from "../../../core/paths.ts";
 import type { Settings } from "../../../core/settings.ts";
+import { percentDecoded } from "../../../core/text.ts";
 
 const THIS_MACHINE = /^(|localhost|.*\.localhost|127\.[\d.]+|::1?|0\.0\.0\.0|::ffff:127\.[\d.]+)$/;
 const AMAZON_S3 = /(^|\.)s3([.-].*)?\.amazonaws\.com(\.cn)?$/;
@@ -98,7 +99,7 @@ export class OwnServices {
     ];
     return [
       ...inUrls,
-      ...inUrls.map(decoded),
+      ...inUrls.map((secret = "") => percentDecoded(secret)),
       this.env.AWS_SECRET_ACCESS_KEY,
       this.env.AWS_SESSION_TOKEN,
     ].flatMap((secret) => (secret && secret.length >= SHORTEST_SECRET ? [secret] : []));
@@ -114,12 +115,4 @@ function endpointOf(text: string | undefined): Endpoint | undefined {
 
 function plainHost(host: string): string {
   return host.toLowerCase().replace(/^\[|\]$|\.$/g, "");
-}
-
-function decoded(text = ""): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }

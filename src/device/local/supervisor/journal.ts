@@ -7,7 +7,7 @@ import type { Recovered, RunOutcome } from "../../device.ts";
 import type { Range } from "../output/segment-log.ts";
 import { JOURNAL_FILE } from "../session-folder.ts";
 
-export const KEPT_RUNS = 5000;
+const KEPT_RUNS = 5000;
 
 export interface RunRecord {
   id: string;

@@ -23,7 +23,7 @@ export async function openCluster(settings: Settings, db: Database): Promise<Clu
 }
 
 /** All the devices of a cluster, as one. It holds nothing that another front end would need. */
-export class ClusterDevice implements D.Device {
+class ClusterDevice implements D.Device {
   readonly snapshots: SnapshotDevice;
   readonly storage: StorageDevice;
   readonly git = new LocalGit();

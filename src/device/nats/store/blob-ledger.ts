@@ -6,10 +6,11 @@
 import { sql } from "kysely";
 import { Refusal } from "../../../core/errors.ts";
 import { isSnapshotId, newToken } from "../../../core/ids.ts";
+import { inSlices } from "../../../core/slices.ts";
 import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
-import { inBatches } from "./in-parallel.ts";
 
+const ROWS_AT_ONCE = 2000;
 const COLUMNS = sql`hash, key, bytes, stored, snapshots`;
 
 export interface BlobRow {
@@ -30,7 +31,7 @@ export async function blobsHeldBy(db: Database, holder: string): Promise<BlobRow
 /** Starts the grace period again, of those that have a row. */
 export async function touch(db: Database, hashes: string[]): Promise<BlobRow[]> {
   const touched: BlobRow[] = [];
-  for (const batch of inBatches(hashes.toSorted())) {
+  for (const batch of inSlices(hashes.toSorted(), ROWS_AT_ONCE)) {
     const { rows } = await sql<BlobRow>`update blobs set touched_ms = ${NOW_MS} where hash in (
         select hash from blobs where hash = any(${batch}) order by hash for no key update)
       returning ${COLUMNS}`.execute(db);
@@ -42,7 +43,7 @@ export async function touch(db: Database, hashes: string[]): Promise<BlobRow[]> 
 /** Like `touch`, and gives a row and a new key to each that has none. */
 export async function announce(db: Database, sizes: Map<string, number>): Promise<BlobRow[]> {
   const announced: BlobRow[] = [];
-  for (const batch of inBatches([...sizes.keys()].sort())) {
+  for (const batch of inSlices([...sizes.keys()].sort(), ROWS_AT_ONCE)) {
     const { rows } = await sql<BlobRow>`insert into blobs (${COLUMNS}, touched_ms)
       select hash, hash || ${`.${newToken()}`}, bytes, 0, 0, ${NOW_MS}
       from unnest(${batch}::text[], ${batch.map((hash) => sizes.get(hash))}::bigint[]) as new (hash, bytes)
@@ -55,7 +56,7 @@ export async function announce(db: Database, sizes: Map<string, number>): Promis
 
 /** By key, so that a writer that stalled says nothing about a later row of the same content. */
 export async function markStored(db: Database, blobs: BlobRow[], stored: 0 | 1): Promise<void> {
-  for (const batch of inBatches(blobs)) {
+  for (const batch of inSlices(blobs, ROWS_AT_ONCE)) {
     await sql`update blobs set stored = ${stored} where hash in (
       select hash from blobs join unnest(${batch.map(({ hash }) => hash)}::text[], ${batch.map(({ key }) => key)}::text[])
         as ours (hash, key) using (hash, key)

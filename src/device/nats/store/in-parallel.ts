@@ -1,5 +1,4 @@
 const TRANSFERS_AT_ONCE = 16;
-const ROWS_AT_ONCE = 2000;
 
 /** After a failure nothing more starts, and what has started is waited for. */
 export async function inParallel<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
@@ -11,10 +10,4 @@ export async function inParallel<T>(items: T[], work: (item: T) => Promise<void>
   }
   await Promise.all(Array.from({ length: TRANSFERS_AT_ONCE }, take));
   if (failures.length > 0) throw failures[0];
-}
-
-export function inBatches<T>(items: T[]): T[][] {
-  return Array.from({ length: Math.ceil(items.length / ROWS_AT_ONCE) }, (_, index) =>
-    items.slice(index * ROWS_AT_ONCE, (index + 1) * ROWS_AT_ONCE),
-  );
 }

@@ -10,6 +10,7 @@ import {
 } from "@nats-io/transport-node";
 import type { ClusterSettings } from "../../../core/cluster-settings.ts";
 import { attempt, errnoOf, messageOf, Refusal } from "../../../core/errors.ts";
+import { percentDecoded } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
 
 type NatsSettings = ClusterSettings["nats"];
@@ -78,8 +79,8 @@ async function signIn(url: URL, credsFile: string | undefined): Promise<Connecti
     if (seed && attempt(() => authenticator("trial"))) return { authenticator };
     throw badFile("CREDS", credsFile, "it holds neither a user's credentials nor an NKey seed");
   }
-  const decoded = (text: string) => attempt(() => decodeURIComponent(text)) ?? text;
-  const [user, pass] = [decoded(url.username), decoded(url.password)];
+
+  const [user, pass] = [percentDecoded(url.username), percentDecoded(url.password)];
   if (pass) return { user, pass };
   return user ? { token: user } : {};
 }

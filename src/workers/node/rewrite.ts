@@ -6,12 +6,12 @@ import {
   type ImportDeclaration,
   type Literal,
   type Node,
-  type Pattern,
   type Program,
   parse,
   type VariableDeclaration,
 } from "acorn";
 import { base } from "acorn-walk";
+import { namesBoundBy } from "./bound-names.ts";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
 import { isNodeGlobal } from "./shadows.ts";
@@ -139,7 +139,7 @@ class Rewriter {
     // After "0," a pattern in braces is no block.
     this.edits.replace({ start: node.start, end: node.start + node.kind.length }, isTarget ? "" : "0,");
     for (const { id, init } of node.declarations) {
-      for (const name of namesIn(id)) this.names.add(name);
+      for (const name of namesBoundBy(id)) this.names.add(name);
       if (!init && node.kind === "let") this.edits.insert(id.end, "=void 0");
     }
     const hasSemicolon = this.source[node.end - 1] === ";";
@@ -200,21 +200,4 @@ function doesNothing(node: AnyNode): boolean {
 
 function textOf(node: Identifier | Literal): string {
   return node.type === "Identifier" ? node.name : String(node.value);
-}
-
-function namesIn(pattern: Pattern | null): string[] {
-  switch (pattern?.type) {
-    case "Identifier":
-      return [pattern.name];
-    case "ObjectPattern":
-      return pattern.properties.flatMap((part) => namesIn(part.type === "Property" ? part.value : part));
-    case "ArrayPattern":
-      return pattern.elements.flatMap(namesIn);
-    case "AssignmentPattern":
-      return namesIn(pattern.left);
-    case "RestElement":
-      return namesIn(pattern.argument);
-    default:
-      return [];
-  }
 }

@@ -1,5 +1,6 @@
 /** Reads a cell's text for what a function's own text does not say. */
 import { type AnyNode, parse } from "acorn";
+import { namesBoundBy } from "../bound-names.ts";
 import { OPTIONS, walk } from "./syntax.ts";
 
 type Span = [start: number, end: number];
@@ -76,13 +77,4 @@ function outerTargetsOf(fn: AnyNode): string[] {
 
 function holds(outer: AnyNode, inner: AnyNode): boolean {
   return outer.start <= inner.start && inner.end <= outer.end;
-}
-
-function namesBoundBy(pattern: AnyNode | null): string[] {
-  if (pattern?.type === "Identifier") return [pattern.name];
-  if (pattern?.type === "ArrayPattern") return pattern.elements.flatMap(namesBoundBy);
-  if (pattern?.type === "ObjectPattern") return pattern.properties.flatMap(namesBoundBy);
-  if (pattern?.type === "Property") return namesBoundBy(pattern.value);
-  if (pattern?.type === "RestElement") return namesBoundBy(pattern.argument);
-  return pattern?.type === "AssignmentPattern" ? namesBoundBy(pattern.left) : [];
 }

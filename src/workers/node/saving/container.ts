@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { fstatSync, ftruncateSync, readSync, writeSync } from "node:fs";
 import { messageOf } from "../../../core/errors.ts";
-import { type Index, type Piece, Refused, Unreadable } from "./format.ts";
+import { type Index, type Piece, TooLarge, Unreadable } from "./format.ts";
 
 const MAGIC = "sessionwell node variables\n";
 const FORMAT = 1;
@@ -48,7 +48,7 @@ export class Writer {
   private put(buffer: ArrayBufferLike, offset: number, size: number, start: number): Piece {
     if (start + size > this.mostBytes) {
       const most = this.mostBytes.toLocaleString("en-US");
-      throw new Refused(`it is too large: saved variables may take ${most} bytes in all`);
+      throw new TooLarge(`it is too large: saved variables may take ${most} bytes in all`);
     }
     this.write(buffer, offset, size, start);
     this.end = start + size;

@@ -91,6 +91,8 @@ export interface Index {
 
 /** Costs the variables that hold the value, and no other. */
 export class Refused extends Error {}
+/** The fault of the variable as a whole, and of no value in it. */
+export class TooLarge extends Refused {}
 export class Unreadable extends Error {}
 export class Abandoned extends Error {}
 

@@ -10,6 +10,7 @@ import {
   type Piece,
   Refused,
   type Row,
+  TooLarge,
 } from "./format.ts";
 import type { Internals } from "./internals.ts";
 import { Planner } from "./planner.ts";
@@ -66,7 +67,7 @@ export class Saver {
       }
       [this.pieces.length, this.rows, this.unwritten] = [pieces, [], 0];
       this.writer.goBack(end);
-      if (!(error instanceof Refused) || error.message.startsWith("it ")) throw error;
+      if (!(error instanceof Refused) || error instanceof TooLarge) throw error;
       throw new Refused(`it ${id === first ? "is" : "holds"} ${error.message}`);
     }
   }

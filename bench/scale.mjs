@@ -2,12 +2,12 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { newClusterSettings, startServices } from "../scripts/services/all.mjs";
 import { newDatabase, psql } from "../scripts/services/postgres.mjs";
+import { firstLineOf } from "../scripts/services/programs.mjs";
 import { copyHibernated } from "../scripts/services/seed.mjs";
 import { MAIN, median, plainRow, printTable, ratioRow, repeat, temporaryHome, timed } from "./support.mjs";
 
@@ -32,7 +32,7 @@ async function start(env, ...args) {
   const ended = once(child, "close");
   const stop = () => child.kill() && ended;
   endings.push(stop);
-  const [line] = await Promise.race([once(createInterface(child.stdout), "line"), ended]);
+  const line = await firstLineOf(child);
   return { ...JSON.parse(line), pid: child.pid, env, stop };
 }
 

@@ -1,10 +1,10 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
-import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { firstLineOf } from "../scripts/services/programs.mjs";
 import {
   countRow,
   floorRow,
@@ -40,7 +40,7 @@ async function startServer(...args) {
   const server = spawn(process.execPath, args, { env, cwd: root, stdio: ["ignore", "pipe", "ignore"] });
   const ended = once(server, "close");
   endings.push(() => server.kill() && ended);
-  const [line] = await Promise.race([once(createInterface(server.stdout), "line"), ended]);
+  const line = await firstLineOf(server);
   return { url: JSON.parse(line).url, pid: server.pid };
 }
 

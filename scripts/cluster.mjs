@@ -4,10 +4,10 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { newClusterSettings, startServices } from "./services/all.mjs";
+import { firstLineOf } from "./services/programs.mjs";
 
 const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 const { values } = parseArgs({
@@ -55,7 +55,7 @@ async function start(shared, name, ...args) {
   });
   const ended = once(server, "close");
   servers.push({ server, ended });
-  const [line] = await Promise.race([once(createInterface(server.stdout), "line"), ended]);
+  const line = await firstLineOf(server);
   const { ok, url } = JSON.parse(line) ?? {};
   if (!ok) throw new Error(`${name} did not start: ${line} ${readFileSync(log, "utf8")}`);
   console.log(`${name.padEnd(10)} pid ${server.pid}${url ? `  ${url}/mcp` : ""}`);

@@ -24,7 +24,7 @@ test("a file in Downloads and a table in PostgreSQL become a report in the repos
   expect(await session.run(load)).toMatchObject({ ok: true, recovered: { lost_runs: [] } });
 
   const query = `import psycopg2
-with psycopg2.connect(host="localhost", port=${port}, user="analyst", dbname="postgres") as db, db.cursor() as rows:
+with psycopg2.connect(host="localhost", port=${port}, user="team", dbname="postgres") as db, db.cursor() as rows:
     rows.execute("select * from prices")
     prices = dict(rows.fetchall())
 del db, rows`;

@@ -13,21 +13,21 @@ const program = (name) => join(postgresFolder, name);
 
 /** A real PostgreSQL on loopback, in a folder of its own. */
 export class Postgres {
-  static async start() {
-    const postgres = new Postgres();
+  static async start(password = PASSWORD) {
+    const postgres = new Postgres(password);
     [postgres.port] = await freePorts(1);
-    postgres.url = `postgres://team:${PASSWORD}@127.0.0.1:${postgres.port}/postgres`;
+    postgres.url = `postgres://team:${encodeURIComponent(password)}@127.0.0.1:${postgres.port}/postgres`;
     await postgres.resume();
     return postgres;
   }
 
-  constructor() {
+  constructor(password) {
     this.folder = mkdtempSync(join(tmpdir(), "sw-test-pg-"));
     // It refuses to run as root.
     const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
     if (user.uid) chownSync(this.folder, NOBODY, NOBODY);
     this.options = { cwd: this.folder, env: {}, ...user };
-    writeFileSync(join(this.folder, "password"), PASSWORD, { mode: 0o644 });
+    writeFileSync(join(this.folder, "password"), password, { mode: 0o644 });
     // Like most real ones, it does not sort text by its bytes.
     const english = ["-E", "UTF8", "--locale-provider", "icu", "--icu-locale", "en"];
     const access = ["-U", "team", "-A", "scram-sha-256", "--pwfile", "password"];

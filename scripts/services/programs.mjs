@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const DEBIANS_POSTGRES = "/usr/lib/postgresql";
@@ -31,6 +32,12 @@ export async function freePorts(count) {
   const ports = probes.map((probe) => probe.address().port);
   await Promise.all(probes.map((probe) => once(probe.close(), "close")));
   return ports;
+}
+
+/** Of a child that has just been started. Where it ends without a line, its exit code. */
+export async function firstLineOf(child) {
+  const [line] = await Promise.race([once(createInterface(child.stdout), "line"), once(child, "close")]);
+  return line;
 }
 
 export function isListening(port) {

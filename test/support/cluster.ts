@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { afterAll, beforeAll } from "vitest";
 import { newClusterSettings, startServices } from "../../scripts/services/all.mjs";
+import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { kill, processesMentioning } from "./processes.ts";
 import { has } from "./programs.ts";
 import { Team } from "./team.ts";
@@ -22,7 +22,7 @@ class DeviceHost {
     this.server.stderr.on("data", (bytes) => {
       this.log += bytes;
     });
-    const [line] = await Promise.race([once(createInterface(this.server.stdout), "line"), this.ended]);
+    const line = await firstLineOf(this.server);
     this.id = JSON.parse(line)?.device_id;
     if (!this.id) throw new Error(`device did not start: ${line} ${this.log}`);
     return this;

@@ -1,8 +1,8 @@
 import { execSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
+import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { Transcript, toolsOf } from "./transcripts.ts";
 import { newWorld } from "./world.ts";
 
@@ -53,12 +53,12 @@ export class Laptop {
       return (await ended)[0];
     };
     onTestFinished(() => void child.kill("SIGKILL"));
-    return Promise.race([once(createInterface(child.stdout), "line"), ended]);
+    return firstLineOf(child);
   }
 
   /** Returns after its first round. */
   async start(...flags) {
-    const [line] = await this.launch(...flags);
+    const line = await this.launch(...flags);
     expect(JSON.parse(line)).toMatchObject({ ok: true });
     return this;
   }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { createInterface } from "node:readline";
 import { newClusterSettings, startServices } from "../../scripts/services/all.mjs";
+import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { has } from "./programs.ts";
 
 /** Vitest's global setup, for the project "nats" or with SESSIONWELL_TEST_DEVICE=nats. */
@@ -45,7 +45,7 @@ export class NatsDevice {
       this.server = this.world.spawn(["device", "--json"], { ...this.project(), ...env });
       this.ended = once(this.server, "close");
       this.server.stderr.resume();
-      await Promise.race([once(createInterface(this.server.stdout), "line"), this.ended]);
+      await firstLineOf(this.server);
     });
     return this.turn;
   }

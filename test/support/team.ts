@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { createInterface } from "node:readline";
 import { afterAll, beforeAll } from "vitest";
+import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { Directory } from "../../src/access/directory.ts";
 import { Tokens } from "../../src/access/tokens.ts";
 import { openDatabase } from "../../src/db/home-database.ts";
@@ -37,7 +37,7 @@ export class Team {
     this.server.stderr.on("data", (bytes) => {
       this.log += bytes;
     });
-    const [line] = await Promise.race([once(createInterface(this.server.stdout), "line"), this.ended]);
+    const line = await firstLineOf(this.server);
     this.url = JSON.parse(line)?.url;
     if (!this.url) throw new Error(`serve did not start: ${line} ${this.log}`);
   }

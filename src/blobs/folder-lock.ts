@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
+import { errnoOf } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { connectTo, withShortPath } from "../core/sockets.ts";
 
@@ -38,6 +39,11 @@ export class FolderLock {
     }
   }
 
+  /** Removes every socket that a dead process left, drafts too. */
+  async tidy(): Promise<void> {
+    for (const alive of await this.holders("")) alive.destroy();
+  }
+
   /** Resolves with the function that releases the hold. */
   private async show(kind: Kind): Promise<() => void> {
     mkdirSync(this.folder, { recursive: true });
@@ -59,12 +65,14 @@ export class FolderLock {
       renameSync(join(this.folder, draft), path);
     } catch (error) {
       release();
+      // `tidy` took the draft for a dead one.
+      if (errnoOf(error) === "ENOENT") return this.show(kind);
       throw error;
     }
     return release;
   }
 
-  private async holders(kind: Kind): Promise<Socket[]> {
+  private async holders(kind: Kind | ""): Promise<Socket[]> {
     const alive: Socket[] = [];
     for (const name of readdirSync(this.folder).filter((entry) => entry.startsWith(kind))) {
       const socket = await connectTo(this.folder, name);

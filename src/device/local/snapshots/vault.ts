@@ -80,7 +80,9 @@ export class Vault {
   }
 
   async collectGarbage(): Promise<number> {
-    return (await this.lock.exclusive(true, () => this.sweep())) ?? 0;
+    const freed = await this.lock.exclusive(true, () => this.sweep());
+    await this.lock.tidy();
+    return freed ?? 0;
   }
 
   private noteGarbage(): string {

@@ -11,6 +11,7 @@ const MOST_ATTEMPTS = 5;
 const STALL_SECONDS = 30;
 const STALL_GRACE_MS = 2000;
 const MOST_MS = 600_000;
+const KILLED_FROM_OUTSIDE = 128 + 9;
 
 /**
  * Starts a worker with a checkpoint's variables. Loading runs code, so it can crash or hang the
@@ -30,6 +31,9 @@ export async function startFromCheckpoint(
     const { answer, step } = await load(worker, checkpoints, checkpoint, Object.fromEntries(skip));
     const failure = answer.reply && readFailure(answer.reply);
     if (answer.reply && !failure) {
+      // Its end can arrive together with its reply, and an empty worker must not pass for this one.
+      reason = "the worker ended as soon as it had loaded them";
+      if (workers.find(workerName) !== worker) continue;
       const { variables, skipped_variables } = readNames(answer.reply);
       return { variables, skipped_variables: [...(saved?.skipped_variables ?? []), ...skipped_variables] };
     }
@@ -38,6 +42,8 @@ export async function startFromCheckpoint(
       : `loading failed: ${failure?.detail || "it took too long"}`;
     // What it has loaded so far may be half-built.
     if (answer.reply) await worker.kill("could not load its variables");
+    // Killed from outside before it reached a variable, which says nothing against the checkpoint.
+    if (!step && answer.death?.exitCode === KILLED_FROM_OUTSIDE) continue;
     if (!step || skip.has(step)) break;
     skip.set(step, reason);
   }

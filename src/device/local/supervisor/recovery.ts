@@ -105,9 +105,11 @@ export class Recovery {
 
   private lossOfWorker(): string | undefined {
     for (const [workerName, known] of this.journal.workers) {
-      const lost = known.lostBecause ? this.runsSince(workerName, known, Number.POSITIVE_INFINITY) : [];
-      if (lost.length > 0)
-        return `The ${workerName} worker ${known.lostBecause}, so its variables lack the last ${counted(lost.length, "run")}.`;
+      if (!known.lostBecause) continue;
+      const untold = known.untold?.recovered.lost_run_count ?? 0;
+      const lost = untold + this.runsSince(workerName, known, Number.POSITIVE_INFINITY).length;
+      if (lost > 0)
+        return `The ${workerName} worker ${known.lostBecause}, so its variables lack the last ${counted(lost, "run")}.`;
     }
     return undefined;
   }

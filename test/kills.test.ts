@@ -1,0 +1,67 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { expect, test } from "vitest";
+import { CarefulClient } from "./support/kill-client.ts";
+import { Killer } from "./support/killer.ts";
+import { needs } from "./support/programs.ts";
+import { listedIds } from "./support/snapshots.ts";
+import { newWorld } from "./support/world.ts";
+
+const KILLS = Number(process.env.SESSIONWELL_TEST_KILLS ?? 25);
+const SEED = process.env.SESSIONWELL_TEST_SEED ?? "1";
+const CLIENTS = [...(KILLS < 100 ? "abc" : "abcdefgh")];
+/** What a home with no session and no snapshot holds. */
+const LASTING = /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|hooks-v1\/|runtime\/[0-9a-f]{16}\/)/;
+
+test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice and leave nothing behind`, {
+  timeout: 180_000 + KILLS * 5000,
+}, async (context) => {
+  needs(context, "linux");
+  const world = newWorld();
+  // Outside every workdir, so that no roll-back erases an execution.
+  const evidence = world.write("evidence/runs", "");
+  world.env.SESSIONWELL_ALLOW_WRITE = dirname(evidence);
+  const auditor = await world.agent();
+  // Installs the runtime. `gc` spares a half-made copy of it for an hour, which no test can wait for.
+  await (await auditor.start()).call("session_stop");
+
+  const killer = new Killer(world, SEED, KILLS);
+  const clients = CLIENTS.map((name) => new CarefulClient(name, { world, killer, seed: SEED, evidence }));
+  const work = clients.map((client) => client.work());
+  await Promise.allSettled(work);
+  await Promise.all(work);
+  expect(killer.count).toBe(KILLS);
+
+  const executed = readFileSync(evidence, "utf8").split("\n").filter(Boolean);
+  const acknowledged = clients.flatMap((client) => client.acknowledgedRuns);
+  const repeated = executed.filter((name, index) => executed.indexOf(name) !== index);
+  expect(repeated, "runs that executed twice").toEqual([]);
+  expect(executed).toEqual(expect.arrayContaining(acknowledged));
+
+  const handoffs = clients.flatMap((client) => [...client.handoffs]);
+  for (const [handoff_id, handoff_prompt] of handoffs)
+    expect(await auditor.call("session_resume", { handoff_id, preview: true })).toMatchObject({
+      handoff_prompt,
+    });
+
+  expect((await auditor.call("session_list")).sessions).toEqual([]);
+  expect(await listedIds(auditor)).toEqual([]);
+  await expect.poll(() => world.processes(), { interval: 250, timeout: 60_000 }).toEqual([]);
+  expect(await world.cli(["gc"])).toMatchObject({ status: 0 });
+  expect(leftOverIn(world.home)).toEqual([]);
+
+  if (!process.env.SESSIONWELL_TEST_KILLS) return;
+  const snapshots = clients.reduce((sum, client) => sum + client.restoredSnapshots, 0);
+  console.table(killer.tally);
+  console.log(
+    `${acknowledged.length} runs, ${snapshots} snapshots and ${handoffs.length} handoffs were checked.`,
+  );
+});
+
+/** The home's own folders may stay, if they are empty. */
+function leftOverIn(home) {
+  return readdirSync(home, { recursive: true, withFileTypes: true })
+    .filter((entry) => !(entry.isDirectory() && entry.parentPath === home))
+    .map((entry) => relative(home, join(entry.parentPath, entry.name)) + (entry.isDirectory() ? "/" : ""))
+    .filter((path) => !LASTING.test(path));
+}

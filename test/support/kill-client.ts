@@ -1,0 +1,177 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
+import { Dice } from "./kill-dice.ts";
+import { codeOfRun, SessionModel } from "./kill-model.ts";
+import { rollingBack } from "./snapshots.ts";
+
+const MOST_ATTEMPTS = 30;
+const WORTH_RETRYING = ["worker_failure", "timeout"];
+// `recovered` names only the last 20 lost runs.
+const RUNS_PER_SESSION = 12;
+const CHECKPOINT_BEGINS_MS = 500;
+const WEIGHTS = { run: 8, write: 3, save: 2, rollBack: 1, rest: 1, handOff: 1, fork: 1, startAfresh: 1 };
+const ACTIONS = Object.entries(WEIGHTS).flatMap(([action, weight]) => Array(weight).fill(action));
+
+/** A client with a server of its own. It repeats each call, with the same key, until it has an answer. */
+export class CarefulClient {
+  acknowledgedRuns = [];
+  /** The prompts, by id. */
+  handoffs = new Map();
+  restoredSnapshots = 0;
+  /** The calls and their results, for the report of a failure. */
+  history = [];
+  named = 0;
+
+  constructor(name, { world, killer, seed, evidence }) {
+    Object.assign(this, { name, world, killer, evidence, dice: new Dice(`${seed} ${name}`) });
+  }
+
+  async work() {
+    try {
+      await this.newChat();
+      await this.start();
+      while (!this.killer.isDone)
+        await this[this.session.runCount < RUNS_PER_SESSION ? this.dice.pick(ACTIONS) : "startAfresh"]();
+      await this.stop();
+    } catch (error) {
+      this.killer.wanted = 0;
+      console.error(`The last calls of ${this.name}:\n${this.history.slice(-12).join("\n")}`);
+      throw error;
+    }
+  }
+
+  async run() {
+    const name = this.newName();
+    const run = await this.change("run", "execute_code", { code: codeOfRun(name, this.evidence) });
+    this.session.ran(name, run);
+    if (run.ok) this.acknowledgedRuns.push(name);
+    return run.ok;
+  }
+
+  async write() {
+    const path = this.dice.pick(["a.txt", "b.txt", "c.txt"]);
+    const content = this.newName().repeat(2 ** this.dice.below(17));
+    await this.change("write", "session_write_file", { path, content });
+    this.session.wrote(path, content);
+  }
+
+  async save() {
+    this.session.saved(await this.change("save", "session_snapshot", {}));
+  }
+
+  async rollBack(snapshot = this.dice.pick(this.session.snapshots)) {
+    if (!snapshot) return;
+    this.session.restored(
+      snapshot,
+      await this.change("roll back", "session_snapshot", rollingBack(snapshot)),
+    );
+  }
+
+  /** Long enough for a checkpoint, and a kill may fall in it. */
+  async rest() {
+    await sleep(CHECKPOINT_BEGINS_MS);
+    await this.killer.during("rest", this, () => sleep(300));
+  }
+
+  async handOff() {
+    const { ai_session_id, action_id, task_count } = await this.call("look", "get_ai_session_status");
+    const handoff_prompt = `Carry on from ${this.newName()}.`;
+    const input = { ai_session_id, action_id, task_count, handoff_prompt };
+    const { handoff_id } = await this.call("hand off", "session_handoff", input);
+    this.handoffs.set(handoff_id, handoff_prompt);
+    await this.newChat();
+    const resumed = await this.call("resume", "session_resume", {
+      handoff_id,
+      idempotency_key: this.newName(),
+    });
+    expect(resumed).toMatchObject({ handoff_prompt, sessions: [{ session_id: this.session.id }] });
+  }
+
+  async fork() {
+    const snapshot = this.dice.pick(this.session.snapshots);
+    if (!snapshot) return;
+    const input = { action: "restore", snapshot_id: snapshot.snapshot_id, idempotency_key: this.newName() };
+    const forked = await this.call("fork", "session_snapshot", input);
+    await this.stop();
+    this.session = new SessionModel(forked);
+    this.session.restored(snapshot, forked);
+  }
+
+  async startAfresh() {
+    await this.stop();
+    await this.start();
+  }
+
+  async start() {
+    this.session = new SessionModel(
+      await this.call("start", "session_start", { idempotency_key: this.newName() }),
+    );
+  }
+
+  /** First checks the session as it is, and then each of its snapshots. */
+  async stop() {
+    await persistently(() => this.run());
+    const { id: session_id, snapshots } = this.session;
+    const listed = await this.call("look", "session_snapshot", {
+      action: "list",
+      session_id,
+      page_size: 200,
+    });
+    expect(idsOf(listed.snapshots), "the listed snapshots").toEqual(idsOf(snapshots));
+    for (const snapshot of snapshots) {
+      await persistently(async () => {
+        await this.rollBack(snapshot);
+        return (await this.run()) && this.session.skipped.size === 0;
+      });
+      this.restoredSnapshots++;
+    }
+    await this.change("stop", "session_stop", {});
+  }
+
+  async newChat() {
+    this.conversationId = undefined;
+    this.conversationId = (await this.call("look", "get_ai_session_status")).ai_session_id;
+  }
+
+  change(activity, tool, input) {
+    return this.call(activity, tool, {
+      ...input,
+      session_id: this.session.id,
+      idempotency_key: this.newName(),
+    });
+  }
+
+  async call(activity, tool, input = {}) {
+    this.isRetrying = false;
+    return persistently(async () => {
+      this.agent ??= await this.world.agent();
+      const { agent, conversationId: conversation_id } = this;
+      const ask = () => agent.call(tool, { ...input, conversation_id });
+      const result = await (activity === "look" ? ask() : this.killer.during(activity, this, ask)).catch(
+        (error) => {
+          if (this.agent === agent) throw error;
+        },
+      );
+      this.history.push(`${activity} ${input.idempotency_key}: ${JSON.stringify(result) ?? "no answer"}`);
+      this.isRetrying = true;
+      if (result?.code) expect(WORTH_RETRYING, result.error).toContain(result.code);
+      return result && !result.code && result.state !== "running" && result;
+    });
+  }
+
+  newName() {
+    return `${this.name}_${++this.named}`;
+  }
+}
+
+async function persistently(attempt) {
+  for (let tried = 0; tried < MOST_ATTEMPTS; tried++) {
+    const result = await attempt();
+    if (result) return result;
+  }
+  throw new Error(`No success in ${MOST_ATTEMPTS} attempts.`);
+}
+
+function idsOf(snapshots) {
+  return snapshots.map(({ snapshot_id }) => snapshot_id).sort();
+}

@@ -1,0 +1,85 @@
+import { hash } from "node:crypto";
+import { expect } from "vitest";
+import { OUR_PREFIX } from "../../src/device/local/files/folder.ts";
+
+const CUT_OFF = /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
+
+/** Notes its execution in `evidence`, prints what the session holds, and adds a variable and a file of its name. */
+export function codeOfRun(name, evidence) {
+  return `
+def step(hashlib, json, os, time):
+    with open(${JSON.stringify(evidence)}, "a") as file: file.write("${name}\\n")
+    files = {path: hashlib.sha1(open(path, "rb").read()).hexdigest() for path in os.listdir()}
+    print(json.dumps([[key for key, value in globals().items() if value == [key] * 100], files]))
+    globals()["${name}"] = ["${name}"] * 100
+    time.sleep(0.003)
+    with open("${name}", "w") as file: file.write("${name}")
+step(*map(__import__, ["hashlib", "json", "os", "time"]))
+del step`;
+}
+
+/** What a session must hold, going only by what its client was told. */
+export class SessionModel {
+  /** By name: the id of the run that made it, where that was in this session. */
+  variables = new Map();
+  /** Variables that a result has named as skipped. They may come back with the same checkpoint. */
+  skipped = new Set();
+  /** By path: a hash, or null for the file of a run that was cut off, which may be in any state. */
+  files = new Map();
+  snapshots = [];
+  runCount = 0;
+
+  constructor({ session_id, sandbox }) {
+    this.id = session_id;
+    this.sandbox = sandbox;
+  }
+
+  wrote(path, content) {
+    this.files.set(path, hash("sha1", content));
+  }
+
+  ran(name, run) {
+    this.runCount++;
+    const { lost_runs = [], skipped_variables = [] } = run.recovered ?? {};
+    for (const [variable, runId] of this.variables)
+      if (lost_runs.includes(runId)) this.variables.delete(variable);
+    for (const variable of skipped_variables) this.skipped.add(variable.name);
+    if (!run.ok) {
+      expect(run.stderr, "only a kill makes a run fail").toMatch(CUT_OFF);
+      this.files.set(name, null);
+      return;
+    }
+    const [variables, files] = JSON.parse(run.stdout);
+    expect(this.unskipped(variables), "the variables").toEqual(this.unskipped(this.variables.keys()));
+    expect(this.settled(Object.entries(files)), "the files").toEqual(this.settled(this.files));
+    this.variables.set(name, run.run_id);
+    this.wrote(name, name);
+  }
+
+  saved({ snapshot_id, variables, note }) {
+    const lacking = Number(/lack the last (\d+) run/.exec(note)?.[1] ?? 0);
+    const missing = this.unskipped(this.variables.keys()).filter((name) => !variables.includes(name));
+    expect(missing.length, `the snapshot lacks ${missing}, and its note is: ${note}`).toBeLessThanOrEqual(
+      lacking,
+    );
+    expect([...this.variables.keys()]).toEqual(expect.arrayContaining(variables));
+    this.snapshots.push({ snapshot_id, variables, files: new Map(this.files) });
+  }
+
+  restored({ variables, files }, { skipped_variables }) {
+    this.variables = new Map(variables.map((name) => [name, undefined]));
+    this.skipped = new Set(skipped_variables.map(({ name }) => name));
+    this.files = new Map(files);
+  }
+
+  unskipped(names) {
+    return [...names].filter((name) => !this.skipped.has(name)).sort();
+  }
+
+  /** The draft of a write that was cut off stays until its session goes. */
+  settled(files) {
+    return Object.fromEntries(
+      [...files].filter(([path]) => this.files.get(path) !== null && !path.startsWith(OUR_PREFIX)),
+    );
+  }
+}

@@ -1,0 +1,86 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { attempt } from "../../src/core/errors.ts";
+import { processStat } from "../../src/core/process-stat.ts";
+import { ProcessTree } from "../../src/device/local/sandbox/processes.ts";
+import { PID_FILE } from "../../src/device/local/session-folder.ts";
+import { Dice } from "./kill-dice.ts";
+import { kill } from "./processes.ts";
+
+// A server costs the most to replace.
+const VICTIMS = ["worker", "supervisor", "server", "worker", "supervisor"];
+const SHARE_OF_CALLS = 0.6;
+const DURATIONS_KEPT = 20;
+const REPORT_EVERY = 50;
+
+/** Kills workers, supervisors and servers in turn, each at a random moment of a call that uses it. */
+export class Killer {
+  count = 0;
+  /** By what the client was doing, then by victim. */
+  tally = {};
+  durations = new Map();
+
+  constructor(world, seed, wanted) {
+    this.world = world;
+    this.dice = new Dice(`${seed} killer`);
+    this.wanted = wanted;
+  }
+
+  get isDone() {
+    return this.count >= this.wanted;
+  }
+
+  /** The moment is drawn from how long such calls have taken, so it falls inside them on any machine. */
+  async during(activity, client, work) {
+    const durations = this.durations.get(activity) ?? [];
+    const delay = 1.1 * this.dice.fraction() * (this.dice.pick(durations) ?? 20);
+    const isArmed = !this.isDone && this.dice.fraction() < SHARE_OF_CALLS;
+    const strike = isArmed && sleep(delay).then(() => this.strike(activity, client));
+    const began = performance.now();
+    try {
+      const result = await work();
+      // A retry mostly waits for its key, which says nothing of the work.
+      if (!client.isRetrying)
+        this.durations.set(activity, [...durations, performance.now() - began].slice(-DURATIONS_KEPT));
+      return result;
+    } finally {
+      await strike;
+    }
+  }
+
+  strike(activity, client) {
+    const victim = VICTIMS[this.count % VICTIMS.length];
+    const pid = !this.isDone && this[victim](client);
+    if (!pid) return;
+    kill(pid);
+    if (victim === "server") client.agent = undefined;
+    if (++this.count % REPORT_EVERY === 0) console.log(`${this.count} kills`);
+    this.tally[activity] ??= { worker: 0, supervisor: 0, server: 0 };
+    this.tally[activity][victim]++;
+  }
+
+  server({ agent }) {
+    return agent?.pid;
+  }
+
+  supervisor({ session }) {
+    const noted = attempt(() =>
+      readFileSync(join(this.world.home, "sessions", session.id, PID_FILE), "utf8"),
+    );
+    const [pid, startTime] = noted?.split(" ") ?? [];
+    const stat = pid && processStat(Number(pid));
+    return stat && stat.startTime === startTime && !stat.isZombie ? stat.pid : undefined;
+  }
+
+  /** A worker is the child of the launcher that leads a process group. */
+  worker(client) {
+    const supervisor = this.supervisor(client);
+    if (!supervisor) return undefined;
+    const tree = new ProcessTree(supervisor).list();
+    const launcher = tree[client.session.sandbox === "bubblewrap" ? 2 : 1];
+    return tree.find(
+      ({ pid, parent, group, isZombie }) => parent === launcher?.pid && group === pid && !isZombie,
+    )?.pid;
+  }
+}

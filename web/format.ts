@@ -1,4 +1,4 @@
-export { ago, counted, formatBytes, shellWord } from "../src/core/text.ts";
+export { ago, counted, formatBytes, MB, shellWord } from "../src/core/text.ts";
 
 const ROW_LETTERS = 85;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });

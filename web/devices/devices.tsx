@@ -1,10 +1,9 @@
 import type { JSX } from "preact";
 import { call, type Device } from "../api.ts";
-import { counted, dotted, formatBytes } from "../format.ts";
+import { counted, dotted, formatBytes, MB } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 
-const MB = 2 ** 20;
 const [HIGH, CRITICAL] = [0.75, 0.9];
 
 export function Devices(): JSX.Element {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { Workspace } from "../account.tsx";
 import { type CodeSession, call, type Results } from "../api.ts";
-import { counted, dotted, formatBytes } from "../format.ts";
+import { counted, dotted, formatBytes, MB } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Action } from "../parts/actions.tsx";
 import { Heading } from "../parts/panes.tsx";
@@ -12,7 +12,6 @@ import { Runs } from "./runs.tsx";
 import { describeSkipped, SnapshotTree } from "./snapshot-tree.tsx";
 
 const TABS = ["runs", "variables", "files", "snapshots"];
-const MB = 2 ** 20;
 // Each look measures the session's disk, and a hibernated session changes only by waking.
 const EVERY_MS = { busy: 2 * SECOND, idle: 3 * SECOND, hibernated: Number.POSITIVE_INFINITY };
 

@@ -2,7 +2,8 @@ import { types } from "node:util";
 import { defineShadow, isNodeGlobal, removeShadow, variableNamed } from "./shadows.ts";
 
 const MOST_DESCRIBED = 5000;
-const LAST_RESULT = "_";
+/** Saved where it can be, but nobody made it a variable. */
+export const LAST_RESULT = "_";
 const globals = globalThis as Record<string, unknown>;
 const { getOwnPropertyDescriptor: descriptorOf, getOwnPropertyNames, getPrototypeOf } = Object;
 

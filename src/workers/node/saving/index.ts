@@ -1,17 +1,15 @@
 /** Answers the supervisor's `save` and `load`. Import it before any cell runs: it notes how Node began. */
 import { closeSync, openSync, rmSync } from "node:fs";
-import { errnoOf, messageOf } from "../../../core/errors.ts";
+import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
 import type { Scope } from "../scope.ts";
 import { variableNamed } from "../shadows.ts";
+import { LAST_RESULT } from "../variables.ts";
 import { Reader, Writer } from "./container.ts";
 import { Abandoned, type Encoded, Refused, Unreadable } from "./format.ts";
 import { Internals } from "./internals.ts";
 import { Loader } from "./loader.ts";
 import { Saver } from "./saver.ts";
 import { readSurroundings, restoreSurroundings, workInProgress } from "./surroundings.ts";
-
-// Saved where it can be, but nobody made it a variable.
-const LAST_RESULT = "_";
 
 export interface TransferRequest {
   mostBytes?: number | null;
@@ -32,7 +30,7 @@ export function save(scope: Scope, request: TransferRequest, path: string): Tran
     return write(scope, request, fd, internals);
   } catch (error) {
     if (error instanceof Abandoned) return { failure: "abandoned" };
-    const isFull = ["ENOSPC", "EDQUOT"].includes(errnoOf(error) ?? "");
+    const isFull = DISK_FULL.includes(errnoOf(error) ?? "");
     return { failure: isFull ? "disk_full" : "failed", detail: messageOf(error) };
   } finally {
     internals.close();

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -80,8 +80,14 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   await sleep(200);
   expect(ticks()).toBe(paused);
   first.server.kill("SIGCONT");
-  await soon(() => expect(processesMentioning(folderOn(first, id))).toEqual([]));
+  // The heir's sandbox names the former workdir too, in a link.
+  const isHeirs = ({ command }) => command.includes(folderOn(second, id));
+  await soon(() =>
+    expect(processesMentioning(folderOn(first, id)).filter((one) => !isHeirs(one))).toEqual([]),
+  );
   expect(existsSync(folderOn(first, id))).toBe(false);
+  await soon(() => expect(readdirSync(join(first.home, "trash"))).toEqual([]));
+  expect((await run(id, "1")).recovered).toBeUndefined();
   expect(await ownerOf(id)).toBe(second.id);
   expect(first.log + second.log).not.toMatch(/kept\.txt|late\.txt|narwhal/);
 });

@@ -88,8 +88,13 @@ async function buildChunks() {
     define: { "import.meta.url": "CHUNK_URL" },
     banner: '"use strict";',
   };
+  // esbuild would put a second, slower getter before each export, and calls between chunks pass through it.
+  const withDirectExports = (code) =>
+    code.replace(/(?<=;module\.exports=)__toCommonJS\((\w+)\)/, '__defProp($1,"__esModule",{value:true})');
   await Promise.all(
-    outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asScript)).code)),
+    outputFiles.map(async ({ path, text }) =>
+      writeFileSync(path, withDirectExports((await transform(text, asScript)).code)),
+    ),
   );
   const { outputs } = metafile;
   return basename(Object.keys(outputs).find((path) => outputs[path].entryPoint === "src/start.ts"));

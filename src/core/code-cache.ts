@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import {
   closeSync,
   existsSync,
@@ -23,7 +24,7 @@ const KEEP_AFTER_MS = 1500;
 export function runCached(filename: string, globals: Record<string, unknown>, cacheStem: string): () => void {
   const cache = `${cacheStem}-${process.version}-${process.arch}`;
   const cachedData = attempt(() => readFileSync(cache));
-  const source = `(function(${Object.keys(globals)}){${readFileSync(filename, "utf8")}\n})`;
+  const source = `(function(${Object.keys(globals)}){${readSource(filename)}\n})`;
   const script = new Script(source, { filename, cachedData });
   let isKept = cachedData !== undefined && !script.cachedDataRejected;
   const keep = () => {
@@ -33,6 +34,12 @@ export function runCached(filename: string, globals: Record<string, unknown>, ca
   if (!isKept) setTimeout(keep, KEEP_AFTER_MS).unref();
   script.runInThisContext()(...Object.values(globals));
   return keep;
+}
+
+/** Decoding it as UTF-8 takes several times as long. */
+function readSource(filename: string): string {
+  const bytes = readFileSync(filename);
+  return bytes.toString(isAscii(bytes) ? "latin1" : "utf8");
 }
 
 function writeCache(cache: string, script: Script): void {

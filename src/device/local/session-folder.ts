@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { syncPath, writeDurably } from "../../core/durable.ts";
+import { syncPath, writeWhole } from "../../core/durable.ts";
 import { attempt, newerFormat, Refusal, unless } from "../../core/errors.ts";
 import type { SessionRecord } from "../device.ts";
 
@@ -45,8 +45,8 @@ export class SessionFolder {
     mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
     const packages = record.project && join(record.project, "node_modules");
     if (packages) unless(["EEXIST"], () => symlinkSync(packages, this.projectPackages));
-    await writeDurably(this.recordFile, JSON.stringify(record, null, 2));
-    await syncPath(dirname(this.path));
+    await writeWhole(this.recordFile, JSON.stringify(record, null, 2));
+    await Promise.all([this.path, dirname(this.path)].map(syncPath));
   }
 
   /** A session made without a cluster, which no device has taken in. No lease or placement bears on it. */

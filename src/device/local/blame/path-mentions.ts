@@ -1,8 +1,9 @@
 const MOST_MENTIONS = 50;
 // A quote within a word, as in Tom's, is part of the name.
-const QUOTED = /(?<!\w)['"‘`]((?:[^'"’`\n]|(?<=\w)['’](?=\w)){1,1000})['"’`]/g;
+// The curly quotes are escaped, since a bundle that is all ASCII loads sooner.
+const QUOTED = /(?<!\w)['"\u2018`]((?:[^'"\u2019`\n]|(?<=\w)['\u2019](?=\w)){1,1000})['"\u2019`]/g;
 // As in `cat: my file: No such file`, where only the colons tell where a name ends.
-const BETWEEN_COLONS = /(?<=: )([^:'"‘\n]{1,1000})(?=: )/g;
+const BETWEEN_COLONS = /(?<=: )([^:'"\u2018\n]{1,1000})(?=: )/g;
 const BARE = /(?<![^\s=(<>])(?:~|\$HOME|\$\{HOME\})?\/(?:\\ |[^\s'"`:;,()<>|]){1,1000}/g;
 const HOME_CALL = /(?:Path\.)?\bhome(?:dir)?\(\)|expanduser\(['"]~['"]\)|process\.env\.HOME\b/g;
 // Between the parts of `"~" / "Downloads" / "a.csv"`, or of a call to `join`.

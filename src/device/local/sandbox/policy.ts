@@ -53,9 +53,10 @@ export function policyFor(
   toolchains: Toolchains = {},
 ): Policy {
   const links = new Map<string, string>();
+  const folders = new Set<string>();
   const rulesFor = (access: Access, paths: string[]): Rule[] =>
     paths.flatMap((given) => {
-      const path = resolveLinks(given, access.startsWith("hidden") ? new Map() : links);
+      const path = resolveLinks(given, access.startsWith("hidden") ? new Map() : links, folders);
       return path === undefined ? [] : [{ path, access }];
     });
   const needed = rulesFor("read", [
@@ -129,15 +130,23 @@ export function isVisible(rule: Rule | undefined): boolean {
   return rule?.access === "read" || rule?.access === "write";
 }
 
-/** Like realpath, and notes each link on the way. Undefined where nothing is there. */
-function resolveLinks(given: string, links: Map<string, string>): string | undefined {
+/**
+ * Like realpath, and notes each link on the way. Undefined where nothing is there.
+ * Most paths begin alike, so `folders` remembers the real folders that were passed.
+ */
+function resolveLinks(given: string, links: Map<string, string>, folders: Set<string>): string | undefined {
   const ahead = given.split("/");
   const passed: [string, string][] = [];
   let real = "/";
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     const path = name === ".." ? dirname(real) : join(real, name);
+    if (folders.has(path)) {
+      real = path;
+      continue;
+    }
     const stats = unless(["EACCES", "ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
     if (!stats || passed.length > MOST_LINKS) return undefined;
+    if (stats.isDirectory()) folders.add(path);
     if (!stats.isSymbolicLink()) {
       real = path;
       continue;

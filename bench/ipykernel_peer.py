@@ -37,15 +37,20 @@ def stop(manager: Any, client: Any) -> None:
 
 def main() -> None:
     warm_manager, warm_client, _ = start()
+    idle: list[tuple[Any, Any, float]] = []
     for line in sys.stdin:
         verb, *count = line.split()
         answer: object = ipykernel.__version__
         if verb == "start":
-            manager, client, answer = start()
-            stop(manager, client)
+            idle.append(start())
+            answer = idle[-1][2]
+        elif verb == "pids":
+            answer = [manager.provisioner.pid for manager, _, _ in idle]
         elif verb == "warm":
             answer = [run_ms(warm_client) for _ in range(int(count[0]))]
         print(json.dumps(answer), flush=True)
+    for manager, client, _ in idle:
+        stop(manager, client)
     stop(warm_manager, warm_client)
 
 

@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -9,6 +9,7 @@ import { newClusterSettings, startServices } from "../scripts/services/all.mjs";
 import { newDatabase, psql } from "../scripts/services/postgres.mjs";
 import { firstLineOf } from "../scripts/services/programs.mjs";
 import { copyHibernated } from "../scripts/services/seed.mjs";
+import { proc, pssMb, sessionProcesses, sum, treeOf } from "./processes.mjs";
 import { MAIN, median, plainRow, printTable, ratioRow, repeat, temporaryHome, timed } from "./support.mjs";
 
 const [FEW, MANY] = [1000, 100_000];
@@ -72,29 +73,10 @@ async function warmCaller(call) {
   return Object.assign(() => call("execute_code", { session_id, code: "1 + 1" }), { end });
 }
 
-function proc(pid, file) {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, "utf8");
-  } catch {
-    return "";
-  }
-}
-
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const childrenOf = (pid) => proc(pid, `task/${pid}/children`).split(" ").filter(Boolean);
-const treeOf = (pid) => [String(pid), ...childrenOf(pid).flatMap(treeOf)];
-
 function cpuMs(pids) {
   // In ticks of 10 ms: its own time, and that of its children that have ended.
   const ticks = (pid) => proc(pid, "stat").split(") ").at(-1).split(" ").slice(11, 15).map(Number);
   return 10 * sum(pids.flatMap(ticks));
-}
-
-function sessionsPssMb({ env }) {
-  const isSupervisor = (pid) =>
-    /^\d+$/.test(pid) && proc(pid, "cmdline").includes(`${env.SESSIONWELL_HOME}/sessions/`);
-  const pids = [...new Set(readdirSync("/proc").filter(isSupervisor).flatMap(treeOf))];
-  return sum(pids.map((pid) => Number(/^Pss:\s+(\d+)/m.exec(proc(pid, "smaps_rollup"))?.[1] ?? 0))) / 1024;
 }
 
 async function warmCalls(call, front, device) {
@@ -159,7 +141,13 @@ try {
   const [model, ...sleepers] = await repeat(SAMPLE_SESSIONS, () => newSession(owner));
   await sleep(3000);
   const sessions = SAMPLE_SESSIONS + 2;
-  rows.push(plainRow("memory (PSS) of a live, idle Python session", sessionsPssMb(first) / sessions, "MB"));
+  rows.push(
+    plainRow(
+      "memory (PSS) of a live, idle Python session",
+      pssMb(sessionProcesses(first.env.SESSIONWELL_HOME)) / sessions,
+      "MB",
+    ),
+  );
   await first.stop();
   const inS3 = number("select sum(bytes) from blobs where hash in (select hash from blob_refs)") / sessions;
   const blobs = number("select count(distinct hash) from blob_refs") / sessions;

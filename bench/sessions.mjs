@@ -1,67 +1,148 @@
 import assert from "node:assert/strict";
-import { boundRow, median, printTable, ratioRow, repeat, startPeer, timed, withServer } from "./support.mjs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { buildSync } from "esbuild";
+import { pssMb, sessionProcesses, treeOf } from "./processes.mjs";
+import {
+  boundRow,
+  connect,
+  countRow,
+  MAIN,
+  median,
+  percentile,
+  printTable,
+  ratioRow,
+  repeat,
+  startPeer,
+  timed,
+  withServer,
+} from "./support.mjs";
 
 const ROUNDS = 10;
-// V8 takes about this long to compile the path of a call, in the client too.
-const WARM_UP_ROUNDS = 10;
 const CALLS_PER_ROUND = 200;
+// V8 takes about this long to compile the path of a call, in the client too.
+const WARM_UP_CALLS = 2000;
+const IDLE_SESSIONS = 20;
+const CHECKPOINTED_AFTER_MS = 1500;
+const HIBERNATES_WITHIN_MS = 10_000;
 const MAKE_FILES = `import os
 for n in range(10_000):
     os.makedirs(f"d{n % 100}", exist_ok=True)
     open(f"d{n % 100}/f{n}", "w").write("x")`;
 
-await withServer(async ({ call, env }) => {
-  const peer = startPeer("ipykernel_peer.py", env);
-  const print42 = async (session_id) => {
-    const result = await call("execute_code", { session_id, code: "print(42)" });
-    assert.equal(result.stdout, "42\n");
-    return result;
-  };
-  const warmCalls = (session_id) => repeat(CALLS_PER_ROUND, () => timed(() => print42(session_id)));
-  async function startToFirstResult() {
-    let session_id;
-    const ms = await timed(async () => {
-      ({ session_id } = await call("session_start"));
-      await print42(session_id);
-    });
-    await call("session_stop", { session_id });
+const timesOf = (work, calls = CALLS_PER_ROUND) => repeat(calls, () => timed(work));
+
+/** Taking turns spreads the machine's other load over all sides. Returns each side's times. */
+async function inTurns(rounds, sides) {
+  const times = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
+  for (let round = 0; round < rounds; round++)
+    for (const [name, side] of Object.entries(sides)) times[name] = times[name].concat(await side());
+  return times;
+}
+
+async function print42({ call }, session_id) {
+  const result = await call("execute_code", { session_id, code: "print(42)" });
+  assert.equal(result.stdout, "42\n");
+  return result;
+}
+
+async function newSession(server) {
+  const { session_id } = await server.call("session_start");
+  await print42(server, session_id);
+  return session_id;
+}
+
+function bundleOneToolServer({ root }) {
+  const outfile = join(root, "one-tool-server.cjs");
+  const entryPoints = [fileURLToPath(new URL("one-tool-server.mjs", import.meta.url))];
+  buildSync({ entryPoints, outfile, bundle: true, platform: "node", minify: true, logLevel: "warning" });
+  return outfile;
+}
+
+async function warmRows(server, { peer, kernel, oneTool }) {
+  const [empty, crowded] = [await newSession(server), await newSession(server)];
+  await server.run(crowded, MAKE_FILES);
+  const idle = await connect(oneTool, server);
+  const sides = (calls) => ({
+    ours: () => timesOf(() => print42(server, empty), calls),
+    crowded: () => timesOf(() => print42(server, crowded), calls),
+    nothing: () => timesOf(() => idle.callTool({ name: "nothing", arguments: {} }), calls),
+    kernel: () => peer.ask(`warm ${CALLS_PER_ROUND}`),
+  });
+  const early = await inTurns(1, sides(CALLS_PER_ROUND));
+  await inTurns(1, sides(WARM_UP_CALLS));
+  const warm = await inTurns(ROUNDS, sides(CALLS_PER_ROUND));
+  const replyBytes = JSON.stringify(await print42(server, empty)).length;
+  await idle.close();
+  for (const session_id of [empty, crowded]) await server.call("session_stop", { session_id });
+  const [ours, nothing] = [median(warm.ours), "a do-nothing tool"];
+  return [
+    ratioRow("warm `execute_code`", ours, kernel, median(warm.kernel), 1 / 8),
+    ratioRow("the same", ours, nothing, median(warm.nothing)),
+    ratioRow("its 99th percentile", percentile(warm.ours, 99), nothing, percentile(warm.nothing, 99), 2),
+    ratioRow("over a new server's first 200 calls", median(early.ours), kernel, median(early.kernel)),
+    ratioRow("warm, with 10,000 files", median(warm.crowded), "an empty workdir", ours, 1.5),
+    boundRow("`structuredContent` of `print(42)`", replyBytes, 300, "bytes"),
+  ];
+}
+
+/** What is started stays up, to be weighed once it is idle. */
+async function sessionRows(server, { peer, kernel }) {
+  const starts = await inTurns(IDLE_SESSIONS, {
+    ours: () => timed(() => newSession(server)),
+    kernel: () => peer.ask("start"),
+  });
+  await sleep(CHECKPOINTED_AFTER_MS);
+  const ours = pssMb(sessionProcesses(server.env.SESSIONWELL_HOME)) / IDLE_SESSIONS;
+  const theirs = pssMb((await peer.ask("pids")).flatMap(treeOf)) / IDLE_SESSIONS;
+  return [
+    ratioRow("`session_start` to first result", median(starts.ours), kernel, median(starts.kernel), 1 / 5),
+    ratioRow("memory (PSS) of an idle session", ours, kernel, theirs, 1 / 2, "MB"),
+  ];
+}
+
+async function listingRow(server, { oneTool }) {
+  async function timeToList(main) {
+    const began = performance.now();
+    const client = await connect(main, server);
+    const ms = performance.now() - began;
+    await client.close();
     return ms;
   }
+  const times = await inTurns(ROUNDS, { ours: () => timeToList(MAIN), theirs: () => timeToList(oneTool) });
+  return ratioRow(
+    "process start to `tools/list`",
+    median(times.ours),
+    "a one-tool server",
+    median(times.theirs),
+    1.5,
+  );
+}
 
+async function hibernationRow(server) {
+  await newSession(server);
+  const count = () => sessionProcesses(server.env.SESSIONWELL_HOME).length;
+  const [live, giveUp] = [count(), performance.now() + HIBERNATES_WITHIN_MS];
+  while (count() > 0 && performance.now() < giveUp) await sleep(200);
+  return countRow("its processes left when hibernated", count(), live, 0);
+}
+
+const rows = await withServer(async (server) => {
+  const peer = startPeer("ipykernel_peer.py", server.env);
   try {
     const kernel = `ipykernel ${await peer.ask("version")}`;
-    const { session_id: empty, sandbox } = await call("session_start");
-    const { session_id: crowded } = await call("session_start");
-    await call("execute_code", { session_id: crowded, code: MAKE_FILES });
-    const early = {
-      ours: median(await warmCalls(empty)),
-      kernel: median(await peer.ask(`warm ${CALLS_PER_ROUND}`)),
-    };
-    await repeat(WARM_UP_ROUNDS, async () => [await warmCalls(empty), await warmCalls(crowded)]);
-    await peer.ask(`warm ${CALLS_PER_ROUND}`);
-    // Taking turns spreads the machine's other load over both sides.
-    const rounds = await repeat(ROUNDS, async () => ({
-      warm: await warmCalls(empty),
-      crowded: await warmCalls(crowded),
-      kernelWarm: await peer.ask(`warm ${CALLS_PER_ROUND}`),
-      start: await startToFirstResult(),
-      kernelStart: await peer.ask("start"),
-    }));
-    const of = (name) => median(rounds.flatMap((round) => round[name]));
+    const peers = { peer, kernel, oneTool: bundleOneToolServer(server) };
+    const { session_id, sandbox } = await server.call("session_start");
+    await server.call("session_stop", { session_id });
     console.log(`Sessions, under ${sandbox}\n`);
-    printTable([
-      ratioRow("warm `execute_code`", of("warm"), kernel, of("kernelWarm"), 1 / 4),
-      ratioRow("the same, over a new server's first 200 calls", early.ours, kernel, early.kernel),
-      ratioRow("the same with 10,000 files", of("crowded"), "an empty workdir", of("warm"), 1.5),
-      ratioRow("`session_start` to first result", of("start"), kernel, of("kernelStart"), 1 / 3),
-      boundRow(
-        "`structuredContent` of `print(42)`",
-        JSON.stringify(await print42(empty)).length,
-        300,
-        "bytes",
-      ),
-    ]);
+    return [
+      ...(await warmRows(server, peers)),
+      await listingRow(server, peers),
+      ...(await sessionRows(server, peers)),
+    ];
   } finally {
     await peer.close();
   }
 });
+printTable([...rows, await withServer(hibernationRow, { SESSIONWELL_IDLE_SECONDS: "1" })]);

@@ -22,9 +22,11 @@ if (!python) {
   process.exit(2);
 }
 
-export function median(values) {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+export function percentile(values, percent) {
+  return values.toSorted((a, b) => a - b)[Math.floor((values.length * percent) / 100)];
 }
+
+export const median = (values) => percentile(values, 50);
 
 export async function timed(work) {
   const began = performance.now();
@@ -54,18 +56,20 @@ export function temporaryHome(settings = {}) {
   return { root, project, env };
 }
 
+/** Starts a server on stdio, and returns a real MCP client that has its list of tools. */
+export async function connect(main, { project, env }) {
+  const client = new Client({ name: "bench", version: "1" });
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [main, "mcp"], env, cwd: project }),
+  );
+  await client.listTools();
+  return client;
+}
+
 /** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
 export async function withServer(work, settings = {}) {
   const { root, project, env } = temporaryHome(settings);
-  const client = new Client({ name: "bench", version: "1" });
-  const transport = new StdioClientTransport({
-    command: process.execPath,
-    args: [MAIN, "mcp"],
-    env,
-    cwd: project,
-  });
-  await client.connect(transport);
-  await client.listTools();
+  const client = await connect(MAIN, { project, env });
   async function call(name, input = {}, _meta = undefined) {
     const { structuredContent: result } = await client.callTool({ name, arguments: input, _meta });
     if (!result.ok && !result.success) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
@@ -79,7 +83,7 @@ export async function withServer(work, settings = {}) {
     return report.result;
   }
   try {
-    return await work({ call, run, root, env, pid: transport.pid });
+    return await work({ call, run, root, project, env, pid: client.transport.pid });
   } finally {
     for (const { session_id } of (await call("session_list", { page_size: 200 })).sessions)
       await call("session_stop", { session_id });

@@ -176,7 +176,7 @@ export class Digest {
     if (model && model !== summary.model) summary.model = safeLine(model, LONGEST_ID);
     // A turn can end with nothing said. A line of thinking has the same stop reason, but its text follows.
     const isLastLine = reply ? uses.length === 0 : blocks.every(({ type }) => type === "text");
-    if (isLastLine && ENDS_TURN.has(String(message.stop_reason))) this.endTurn("done");
+    if (isLastLine && ENDS_TURN.has(textOf(message.stop_reason) ?? "")) this.endTurn("done");
     else summary.tail = reply && uses.length === 0 && !message.stop_reason ? "replied" : "working";
   }
 

@@ -43,7 +43,8 @@ export function applyTodoUse(summary: Summary, name: string, input: Loose): void
         status: statusOf(status),
       }));
   } else if (name === "TaskUpdate") {
-    const todo = summary.todos.find(({ id }) => id === String(input.taskId));
+    const taskId = typeof input.taskId === "object" ? "" : String(input.taskId);
+    const todo = summary.todos.find(({ id }) => id === taskId);
     if (todo && textOf(input.subject)) todo.text = safeLine(String(input.subject), LONGEST_DETAIL);
     if (todo && input.status) todo.status = statusOf(input.status);
     if (input.status === "completed" || input.status === "deleted")

@@ -8,10 +8,12 @@ import type { Reply } from "./worker.ts";
 const MOST_PICTURES = 8;
 const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
+const LONGEST_ENDPOINT = 300;
 const MOST_DIMENSIONS = 32;
 // Saved where it can be, but nobody made it a variable.
 const LAST_RESULT = "_";
 const MOST_STALE = 20;
+const MOST_DESCRIBED = 5000;
 const MOST_NAMES = 50_000;
 
 export interface RunReply {
@@ -37,8 +39,8 @@ export function readRunReply(reply: Reply): RunReply {
     exitCode: (count(reply.exitCode) ?? 1) % 256,
     result: text(reply.result),
     pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
-    limit: text(reply.limit),
-    unreached: text(reply.unreached),
+    limit: label(reply.limit) || undefined,
+    unreached: shorten(text(reply.unreached) ?? "", LONGEST_ENDPOINT) || undefined,
     isCompileError: reply.isCompileError === true,
     staleModules: readStale(reply.staleModules),
   };
@@ -59,15 +61,17 @@ function readPicture({ mimeType, data }: Reply): Picture[] {
 export function readVariables(reply: Reply): VariableList | undefined {
   const variableCount = count(reply.total);
   if (variableCount === undefined) return undefined;
-  const variables = objects(reply.variables).map(({ name, type, size, shape, bytes }) => ({
-    name: label(name),
-    type: label(type),
-    size: count(size),
-    shape: Array.isArray(shape)
-      ? shape.slice(0, MOST_DIMENSIONS).map((length) => count(length) ?? 0)
-      : undefined,
-    bytes: count(bytes),
-  }));
+  const variables = objects(reply.variables)
+    .slice(0, MOST_DESCRIBED)
+    .map(({ name, type, size, shape, bytes }) => ({
+      name: label(name),
+      type: label(type),
+      size: count(size),
+      shape: Array.isArray(shape)
+        ? shape.slice(0, MOST_DIMENSIONS).map((length) => count(length) ?? 0)
+        : undefined,
+      bytes: count(bytes),
+    }));
   return { variables, variableCount };
 }
 

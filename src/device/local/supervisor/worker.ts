@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { AwakeTimer } from "../../../core/awake.ts";
+import { parseUntrusted } from "../../../core/json.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { MB } from "../../../core/text.ts";
 import { deferred, within } from "../../../core/timing.ts";
@@ -77,12 +78,7 @@ export class Worker {
 
   receive(bytes: Buffer): void {
     if (this.killedBecause) return;
-    this.lines.feed(bytes, (line) => {
-      const reply = parseReply(line);
-      if (!reply) void this.kill("was killed: something wrote to its control channel");
-      else if (typeof reply.step === "string") this.waiting.get(Number(reply.id))?.onStep?.(reply.step);
-      else this.settle(Number(reply.id), { reply });
-    });
+    this.lines.feed(bytes, (line) => this.hear(line));
     if (this.lines.heldBytes > LONGEST_REPLY)
       void this.kill("was killed: something flooded its control channel");
   }
@@ -97,6 +93,17 @@ export class Worker {
     return death;
   }
 
+  /** A worker says nothing unasked, so a flood of well-formed lines ends as soon as rubbish does. */
+  private hear(line: string): void {
+    if (this.killedBecause) return;
+    const reply = (parseUntrusted(line) ?? {}) as Reply;
+    const id = typeof reply.id === "number" ? reply.id : 0;
+    const asker = this.waiting.get(id);
+    if (asker && reply.step === undefined) this.settle(id, { reply });
+    else if (asker?.onStep && typeof reply.step === "string") asker.onStep(reply.step);
+    else void this.kill("was killed: something wrote to its control channel");
+  }
+
   private settle(id: number, answer: Answer): void {
     this.waiting.get(id)?.resolve(answer);
     this.waiting.delete(id);
@@ -109,13 +116,4 @@ function deathBy(status: number): Death {
   const name = Object.entries(constants.signals).find(([, number]) => number === -status)?.[0];
   const gloss = name === "SIGSEGV" ? ", a segmentation fault" : "";
   return { why: `was ended by ${name ?? `signal ${-status}`}${gloss}`, exitCode: 128 - status };
-}
-
-function parseReply(line: string): Reply | undefined {
-  try {
-    const reply = JSON.parse(line);
-    return typeof reply.id === "number" ? reply : undefined;
-  } catch {
-    return undefined;
-  }
 }

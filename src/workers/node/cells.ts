@@ -6,7 +6,7 @@ import type { Interrupts } from "./interrupts.ts";
 import type { Modules } from "./modules.ts";
 import { type Import, type Rewritten, rewrite } from "./rewrite.ts";
 import type { Run } from "./run.ts";
-import { transformer } from "./transformer.ts";
+import { withTransformer } from "./transformer.ts";
 import type { Variables } from "./variables.ts";
 
 const LONGEST_RESULT = 1_000_000;
@@ -68,7 +68,7 @@ export class Cells {
       if (language !== "typescript") return rewrite(code);
       const plain = asJavaScript(code);
       if (plain) return plain;
-      const { code: javaScript, map } = transformer().transformCell(code);
+      const { code: javaScript, map } = withTransformer(({ transformCell }) => transformCell(code));
       if (map) this.traces.remember(name, map);
       return rewrite(javaScript);
     } catch (error) {

@@ -25,9 +25,9 @@ export class Edits {
     this.edits.push({ start, end, text: text + blank.slice(covered) });
   }
 
-  /** Replaces a span, and returns its text with the changes inside it. */
+  /** Replaces a span, and returns its text with the changes inside it, which must be the latest ones. */
   cut(span: Span, text: string): string {
-    const inside = this.edits.filter(({ start, end }) => start > span.start && end < span.end);
+    const inside = this.edits.splice(this.edits.findLastIndex(({ start }) => start <= span.start) + 1);
     this.replace(span, text);
     return this.apply(span, inside);
   }

@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
 import type { LoadedModule, ModuleRequest } from "./scope.ts";
 import { StaleModules } from "./stale.ts";
-import { transformer } from "./transformer.ts";
+import { withTransformer } from "./transformer.ts";
 import { registerInThisThread } from "./typescript-imports.ts";
 
 type Attributes = Record<string, string | undefined>;
@@ -95,7 +95,7 @@ export class Modules {
 function requireTypeScript(module: Module, filename: string): void {
   process.setSourceMapsEnabled(true);
   (module as Compilable)._compile(
-    transformer().transformFile(readFileSync(filename, "utf8"), filename),
+    withTransformer(({ transformFile }) => transformFile(readFileSync(filename, "utf8"), filename)),
     filename,
   );
 }

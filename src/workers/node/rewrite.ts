@@ -11,6 +11,7 @@ import {
   type VariableDeclaration,
 } from "acorn";
 import { base } from "acorn-walk";
+import { attempt } from "../../core/errors.ts";
 import { namesBoundBy } from "./bound-names.ts";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
@@ -46,14 +47,9 @@ const SYNTAX = {
 
 export function rewrite(code: string): Rewritten {
   const source = code.replace(/^#!/, "//");
-  if (/^\s*\{.*\}\s*$/s.test(source)) {
-    try {
-      return new Rewriter(`(${source})`).rewrite();
-    } catch {
-      // A block, then, and not an object.
-    }
-  }
-  return new Rewriter(source).rewrite();
+  // In braces, it is an object if it can be one, and else a block.
+  const object = /^\s*\{.*\}\s*$/s.test(source) ? attempt(() => new Rewriter(`(${source})`)) : undefined;
+  return (object?.isOneGroup ? object : new Rewriter(source)).rewrite();
 }
 
 class Rewriter {
@@ -63,7 +59,8 @@ class Rewriter {
   private readonly path: AnyNode[] = [];
   private readonly names = new Set<string>();
   private readonly imports: Import[] = [];
-  private readonly functions: { node: Node; name: string }[] = [];
+  private readonly functions: { node: Node; name: string; text: string }[] = [];
+  private counted = { upTo: 0, lines: 1 };
   private awaits = false;
   private hasLoopsOrFunctions = false;
 
@@ -71,6 +68,13 @@ class Rewriter {
     this.program = parse(source, SYNTAX);
     this.edits = new Edits(source);
     this.waitingLoops = waitingLoops(this.program);
+  }
+
+  get isOneGroup(): boolean {
+    const [first, second] = this.program.body;
+    return (
+      !second && first?.type === "ExpressionStatement" && first.expression.type === "ParenthesizedExpression"
+    );
   }
 
   rewrite(): Rewritten {
@@ -85,7 +89,7 @@ class Rewriter {
       this.visit(statement);
     }
     if (value) edits.insert(value.end, ")]");
-    const functions = this.takeFunctions();
+    const functions = this.functionsScript();
     return {
       imports: this.imports,
       names: [...this.names],
@@ -116,8 +120,9 @@ class Rewriter {
       const isGlobal = node.kind === "var" ? !path.some(isScope) : isOutermost();
       if (isGlobal && !node.kind.includes("using")) return this.assignInstead(node);
     } else if (node.type === "FunctionDeclaration" && node.id && isOutermost()) {
-      this.names.add(node.id.name);
-      this.functions.push({ node, name: node.id.name });
+      const { name } = node.id;
+      this.names.add(name);
+      return () => this.functions.push({ node, name, text: edits.cut(node, ";") });
     } else if (node.type === "ClassDeclaration" && node.id && isOutermost()) {
       this.names.add(node.id.name);
       edits.insert(node.start, `;${node.id.name}=`);
@@ -141,6 +146,8 @@ class Rewriter {
     for (const { id, init } of node.declarations) {
       for (const name of namesBoundBy(id)) this.names.add(name);
       if (!init && node.kind === "let") this.edits.insert(id.end, "=void 0");
+      // `for (async of` is no JavaScript.
+      if (isTarget && id.type === "Identifier" && id.name === "async") this.edits.replace(id, "(async)");
     }
     const hasSemicolon = this.source[node.end - 1] === ";";
     return isInHead || hasSemicolon ? undefined : () => this.edits.insert(node.end, ";");
@@ -170,17 +177,23 @@ class Rewriter {
       specifier: textOf(source),
       attributes: Object.fromEntries(attributes.map(({ key, value }) => [textOf(key), textOf(value)])),
       bindings,
-      line: this.source.slice(0, start).split("\n").length,
+      line: this.lineAt(start),
     };
   }
 
+  /** Counts on from the call before. */
+  private lineAt(offset: number): number {
+    const { upTo, lines } = this.counted;
+    this.counted = { upTo: offset, lines: lines + this.source.slice(upTo, offset).split("\n").length - 1 };
+    return this.counted.lines;
+  }
+
   /** In a script of their own they are hoisted, global, and close over nothing. */
-  private takeFunctions(): string {
+  private functionsScript(): string {
     const isStrict = this.program.body.some((node) => "directive" in node && node.directive === "use strict");
     let script = "";
     let at = 0;
-    for (const { node, name } of this.functions) {
-      const text = this.edits.cut(node, ";");
+    for (const { node, name, text } of this.functions) {
       // A declaration would replace Node's global for modules too.
       script += blanked(this.source.slice(at, node.start)) + (isNodeGlobal(name) ? `${name}=${text};` : text);
       at = node.end;

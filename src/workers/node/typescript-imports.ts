@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import Module from "node:module";
 import { fileURLToPath } from "node:url";
-import { transformer } from "./transformer.ts";
+import { withTransformer } from "./transformer.ts";
 
 interface Context {
   conditions: Iterable<string>;
@@ -18,7 +18,8 @@ export function otherNamesFor(specifier: string): string[] {
 export function loadIfTypeScript(url: string) {
   const path = url.startsWith("file:") ? fileURLToPath(url) : "";
   if (!/\.m?ts$/.test(path)) return undefined;
-  const source = transformer().transformFile(readFileSync(path, "utf8"), path);
+  const text = readFileSync(path, "utf8");
+  const source = withTransformer(({ transformFile }) => transformFile(text, path));
   return { format: "module", source, shortCircuit: true };
 }
 

@@ -19,7 +19,8 @@ const ADDS_TO_OLD_ENUM = /^\}\(\S+ \|\| \{\}\);$/gm;
 export function transformCell(source: string): Transformed {
   try {
     return transform(source, { mode: "strip-only" });
-  } catch {
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
     // Enums, namespaces and parameter properties need new code. A later cell may use any import.
     const { code, map } = transform(source, {
       mode: "transform",

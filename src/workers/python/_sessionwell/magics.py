@@ -61,7 +61,8 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
             return ast.parse(source, name), source
         except SyntaxError as error:
             lines = split_lines(source)
-            rewritten = rewrite(lines, min(error.lineno or 1, len(lines)) - 1)
+            at = min(error.lineno or 1, len(lines)) - 1
+            rewritten = rewrite(lines, at) or rewrite_before(lines, at)
             if rewritten is None and isinstance(error, IndentationError):
                 rewritten = dedented(lines)
             if rewritten is None:
@@ -92,6 +93,19 @@ def rewrite(lines: list[str], at: int) -> list[str] | None:
     if magic in INSTALLERS:
         raise InstallMagicError(refusal)
     raise UsageError(f"{refusal} {ADVICE.get(magic, GENERAL_ADVICE)}")
+
+
+def rewrite_before(lines: list[str], end: int) -> list[str] | None:
+    """The tokenizer reads on past a shell line, and its complaint about a later line hides that one."""
+    for at in range(end):
+        if not re.fullmatch(SPECIAL_LINE, lines[at]):
+            continue
+        try:
+            ast.parse("\n".join(lines[: at + 1]))
+        except SyntaxError as error:
+            if rewritten := rewrite(lines, min(error.lineno or 1, at + 1) - 1):
+                return rewritten
+    return None
 
 
 def dedented(lines: list[str]) -> list[str] | None:

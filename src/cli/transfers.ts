@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { Refusal } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import { counted, formatBytes } from "../core/text.ts";
-import { RECORD_FILE } from "../handoffs/archives.ts";
+import { RECORD_FILE } from "../handoffs/archive-reader.ts";
 import { exportHandoff, importHandoff } from "../handoffs/tools.ts";
 import { exportSnapshot, importSnapshot } from "../snapshots/tools.ts";
 import { describeSaved, type Saved } from "./snapshots.ts";

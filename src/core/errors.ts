@@ -67,6 +67,11 @@ export function diskFull(): Refusal {
   );
 }
 
+/** `found` was read from a file, and may be anything. */
+export function isNewerFormat(found: unknown, known: number): boolean {
+  return typeof found !== "object" && Number(found) > known;
+}
+
 export function newerFormat(what: string, found: unknown, known: number): Refusal {
   return new Refusal(
     "conflict",

@@ -1,9 +1,9 @@
-import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Call, confinedTo } from "../core/call.ts";
 import { DRAFT_SUFFIX, syncPath } from "../core/durable.ts";
-import { badArchive, messageOf, newerFormat, Refusal } from "../core/errors.ts";
+import { Refusal } from "../core/errors.ts";
 import { newId, newToken, snapshotIdFrom } from "../core/ids.ts";
 import type { Settings } from "../core/settings.ts";
 import { MB } from "../core/text.ts";
@@ -11,16 +11,12 @@ import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import { ownerOf } from "../sessions/ownership.ts";
+import { RECORD_FILE, readHandoffArchive } from "./archive-reader.ts";
 import { resumePhrase } from "./handoffs.ts";
-import { HANDOFF_FORMAT, type HandoffRecord, handoffRecord } from "./record.ts";
 import type { Resumes } from "./resumes.ts";
-import { maskedThroughout, refuseSecrets } from "./screening.ts";
+import { refuseSecrets } from "./screening.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import type { HandoffStore } from "./store.ts";
-
-export const RECORD_FILE = "handoff.json";
-const SNAPSHOT_FILE = /^(ses_[0-9a-z]{16})\.tar$/;
-const LARGEST_RECORD = 32 * MB;
 
 declare module "../core/tool.ts" {
   interface Services {
@@ -73,12 +69,9 @@ export class HandoffArchives {
     path: string,
   ): Promise<{ handoff_id: string; resume_phrase: string; sessions: number }> {
     return this.inScratch(async (folder) => {
-      const sessionIds = await this.unpack(path, folder);
-      const handoff = readRecord(join(folder, RECORD_FILE));
+      const { handoff, sessionIds } = await readHandoffArchive(path, folder, this.settings.snapshotsMb * MB);
       const { handoff_id, handoff_prompt, summary_title, rules, awaiting_user } = handoff;
       refuseSecrets({ handoff_prompt, summary_title, rules, awaiting_user });
-      if (!sessionIds.every((id) => handoff.observed.sessions.some(({ session_id }) => session_id === id)))
-        throw badArchive("it holds a session that its handoff does not name");
       if (await this.store.has(handoff_id))
         throw new Refusal(
           "conflict",
@@ -113,48 +106,9 @@ export class HandoffArchives {
     });
   }
 
-  /** Only plain files with the names that an export gives are ever written. Returns the sessions. */
-  private async unpack(file: string, cwd: string): Promise<string[]> {
-    const sessionIds = new Set<string>();
-    let room = this.settings.snapshotsMb * MB;
-    let fault: string | undefined;
-    const filter = (name: string, entry: { size: number; type?: string }) => {
-      const sessionId = SNAPSHOT_FILE.exec(name)?.[1];
-      room -= entry.size;
-      if (entry.type !== "File" || (!sessionId && name !== RECORD_FILE))
-        fault ??= "it holds an entry that no handoff has";
-      if (room < 0 || (!sessionId && entry.size > LARGEST_RECORD))
-        fault ??= "it is larger than SESSIONWELL_SNAPSHOTS_MB allows";
-      if (sessionId) sessionIds.add(sessionId);
-      return fault === undefined;
-    };
-    await (await import("tar"))
-      .extract({ file, cwd, filter, strict: true, preserveOwner: false })
-      .catch((error) => {
-        fault ??= messageOf(error);
-      });
-    if (fault) throw badArchive(fault);
-    return [...sessionIds];
-  }
-
   private async inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
     // The pid tells `gc` whether the folder is still in use.
     const folder = mkdtempSync(join(this.settings.home, `handoff-${process.pid}-`));
     return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
   }
-}
-
-function readRecord(path: string): HandoffRecord {
-  let json: { format?: unknown } | null;
-  try {
-    json = JSON.parse(readFileSync(path, "utf8"));
-  } catch {
-    throw badArchive(`it has no readable ${RECORD_FILE}`);
-  }
-  if (Number(json?.format) > HANDOFF_FORMAT) throw newerFormat("The archive", json?.format, HANDOFF_FORMAT);
-  const parsed = handoffRecord.safeParse(json);
-  if (!parsed.success) throw badArchive(`its ${RECORD_FILE} is not a handoff's`);
-  // The server that wrote it may have known fewer kinds of secret.
-  const { observed, warnings, not_checked, tree } = parsed.data;
-  return { ...parsed.data, ...maskedThroughout({ observed, warnings, not_checked, tree }) };
 }

@@ -4,7 +4,8 @@ import { text } from "node:stream/consumers";
 import { Parser, type ReadEntry } from "tar";
 import * as z from "zod";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { badArchive, messageOf, newerFormat, Refusal, unless } from "../../../core/errors.ts";
+import { badArchive, isNewerFormat, messageOf, newerFormat, Refusal, unless } from "../../../core/errors.ts";
+import { parseUntrusted } from "../../../core/json.ts";
 import { formatBytes, MB, quote } from "../../../core/text.ts";
 import { LANGUAGES } from "../../../workers/languages.ts";
 import { DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
@@ -128,13 +129,12 @@ async function eachMember(path: string, visit: (member: ReadEntry) => Promise<vo
 
 async function readDescription(member: ReadEntry): Promise<Description> {
   if (member.size > LARGEST_DESCRIPTION) throw badArchive(`its ${DESCRIPTION} is too large`);
-  const json: { format?: unknown } | null = await text(member)
-    .then(JSON.parse)
-    .catch(() => null);
-  if (Number(json?.format) > SNAPSHOT_FORMAT) throw newerFormat("The archive", json?.format, SNAPSHOT_FORMAT);
-  const parsed = descriptionSchema.safeParse(json);
-  if (!parsed.success) throw badArchive(`its ${DESCRIPTION} is not a snapshot's`);
-  return parsed.data;
+  const json = parseUntrusted(await text(member).catch(() => "")) as { format?: unknown } | null | undefined;
+  if (isNewerFormat(json?.format, SNAPSHOT_FORMAT))
+    throw newerFormat("The archive", json?.format, SNAPSHOT_FORMAT);
+  // Unlike parsing, this stops at the first fault, of which there may be millions.
+  if (!descriptionSchema.validate(json)) throw badArchive(`its ${DESCRIPTION} is not a snapshot's`);
+  return descriptionSchema.parse(json);
 }
 
 async function* inChunks(

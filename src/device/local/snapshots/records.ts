@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { hashOf } from "../../../blobs/blob-store.ts";
 import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
-import { attempt, newerFormat, unless } from "../../../core/errors.ts";
+import { attempt, isNewerFormat, newerFormat, unless } from "../../../core/errors.ts";
 import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
@@ -20,9 +20,9 @@ export function recordText(snapshot: SnapshotRecord): string {
 export function parseRecord(snapshotId: string, text: string): SnapshotRecord {
   const { format, hash, snapshot }: { format?: number; hash?: string; snapshot?: SnapshotRecord } =
     attempt(() => JSON.parse(text)) ?? {};
-  if (Number(format) > SNAPSHOT_FORMAT)
+  if (isNewerFormat(format, SNAPSHOT_FORMAT))
     throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
-  if (!snapshot || hashOf(JSON.stringify(snapshot)) !== hash)
+  if (!snapshot || !attempt(() => hashOf(JSON.stringify(snapshot)) === hash))
     throw new DamagedTree(snapshotId, "its record does not match its hash");
   return snapshot;
 }

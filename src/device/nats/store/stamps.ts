@@ -1,7 +1,7 @@
 /** The objects that tie a bucket's prefix to one cluster. */
 import { sql } from "kysely";
 import type { Bucket } from "../../../blobs/bucket.ts";
-import { attempt, newerFormat, Refusal } from "../../../core/errors.ts";
+import { attempt, isNewerFormat, newerFormat, Refusal } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import type { Database } from "../../../db/schema.ts";
 
@@ -14,7 +14,8 @@ export async function claimBucket(db: Database, bucket: Bucket): Promise<string>
   const { cluster_id, is_stamped } = await identity(db);
   const ours = { format: BUCKET_FORMAT, cluster_id };
   const stamp = (await read(bucket, LAYOUT)) ?? (is_stamped ? undefined : await write(bucket, LAYOUT, ours));
-  if (Number(stamp?.format) > BUCKET_FORMAT) throw newerFormat(bucket.url, stamp?.format, BUCKET_FORMAT);
+  if (isNewerFormat(stamp?.format, BUCKET_FORMAT))
+    throw newerFormat(bucket.url, stamp?.format, BUCKET_FORMAT);
   if (stamp?.cluster_id !== cluster_id) {
     throw new Refusal(
       "conflict",

@@ -1,0 +1,61 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { attempt, badArchive, isNewerFormat, messageOf, newerFormat } from "../core/errors.ts";
+import { parseUntrusted } from "../core/json.ts";
+import { MB } from "../core/text.ts";
+import { HANDOFF_FORMAT, type HandoffRecord, handoffRecord } from "./record.ts";
+import { maskedThroughout } from "./screening.ts";
+
+export const RECORD_FILE = "handoff.json";
+const SNAPSHOT_FILE = /^(ses_[0-9a-z]{16})\.tar$/;
+const LARGEST_RECORD = 32 * MB;
+
+/** Leaves each session's snapshot in `folder`, as `ID.tar`. */
+export async function readHandoffArchive(
+  file: string,
+  folder: string,
+  mostBytes: number,
+): Promise<{ handoff: HandoffRecord; sessionIds: string[] }> {
+  const sessionIds = await unpack(file, folder, mostBytes);
+  const handoff = readRecord(join(folder, RECORD_FILE));
+  if (!sessionIds.every((id) => handoff.observed.sessions.some(({ session_id }) => session_id === id)))
+    throw badArchive("it holds a session that its handoff does not name");
+  return { handoff, sessionIds };
+}
+
+/** Only plain files with the names that an export gives are ever written. Returns the sessions. */
+async function unpack(file: string, cwd: string, mostBytes: number): Promise<string[]> {
+  const sessionIds = new Set<string>();
+  let room = mostBytes;
+  let fault: string | undefined;
+  const filter = (name: string, entry: { size: number; type?: string }) => {
+    const sessionId = SNAPSHOT_FILE.exec(name)?.[1];
+    room -= entry.size;
+    if (entry.type !== "File" || (!sessionId && name !== RECORD_FILE))
+      fault ??= "it holds an entry that no handoff has";
+    if (room < 0 || (!sessionId && entry.size > LARGEST_RECORD))
+      fault ??= "it is larger than SESSIONWELL_SNAPSHOTS_MB allows";
+    if (sessionId) sessionIds.add(sessionId);
+    return fault === undefined;
+  };
+  await (await import("tar"))
+    .extract({ file, cwd, filter, strict: true, preserveOwner: false })
+    .catch((error) => {
+      fault ??= messageOf(error);
+    });
+  if (fault) throw badArchive(fault);
+  return [...sessionIds];
+}
+
+function readRecord(path: string): HandoffRecord {
+  const json = attempt(() => parseUntrusted(readFileSync(path, "utf8"))) as { format?: unknown } | undefined;
+  if (!json) throw badArchive(`it has no readable ${RECORD_FILE}`);
+  if (isNewerFormat(json.format, HANDOFF_FORMAT))
+    throw newerFormat("The archive", json.format, HANDOFF_FORMAT);
+  // Unlike parsing, this stops at the first fault, of which there may be millions.
+  if (!handoffRecord.validate(json)) throw badArchive(`its ${RECORD_FILE} is not a handoff's`);
+  const record = handoffRecord.parse(json);
+  // The server that wrote it may have known fewer kinds of secret.
+  const { observed, warnings, not_checked, tree } = record;
+  return { ...record, ...maskedThroughout({ observed, warnings, not_checked, tree }) };
+}

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { runs } from "../../test/support/fuzz.ts";
 import { harmlessCases, secretCases } from "../../test/support/secret-cases.ts";
 import { findSecrets, mask } from "./screen.ts";
 
@@ -65,7 +66,6 @@ describe("on any text", () => {
     fc.string({ unit: "binary", maxLength: 4 }),
   );
   const texts = fc.array(piece, { maxLength: 12 }).map((pieces) => pieces.join(""));
-  const runs = { seed: 4, numRuns: 3000 };
 
   test("nothing is left to find or to mask again", () => {
     fc.assert(
@@ -74,7 +74,7 @@ describe("on any text", () => {
         expect(findSecrets(masked)).toEqual([]);
         expect(mask(masked)).toBe(masked);
       }),
-      runs,
+      runs(3000),
     );
   });
 
@@ -89,7 +89,7 @@ describe("on any text", () => {
         }
         expect(done).toBeLessThanOrEqual(text.length);
       }),
-      runs,
+      runs(3000),
     );
   });
 });

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { runs } from "../../../test/support/fuzz.ts";
 import { skimToolResult } from "./skim.ts";
 
 const FILLER = "x".repeat(3000);
@@ -32,7 +33,7 @@ test("a skimmed record is the record without its content, whatever that imitates
     const line = lineOf(recordOf(result(`${content.join("")}.`)), { file: FILLER + details.join("") });
     expect(skim(line)).toEqual(recordOf(result("")));
   });
-  fc.assert(property, { seed: 1 });
+  fc.assert(property, runs(100));
 });
 
 test.for([

@@ -1,6 +1,7 @@
 import { createContext, runInContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { runs } from "../../../test/support/fuzz.ts";
 import { DUE, HOOKS } from "./guards.ts";
 import { rewrite } from "./rewrite.ts";
 import { Run } from "./run.ts";
@@ -90,7 +91,7 @@ test("a rewritten cell does what its text does, on the same lines, and leaves it
       const [value] = await cell.evaluate(body)(cell.run);
       expect([value, cell.evaluate(shown), cell.logged]).toEqual([...expected, plain.logged]);
     }),
-    { seed: 6, numRuns: 200 },
+    runs(200),
   );
 });
 

@@ -7,6 +7,7 @@ import { HostChats } from "./conversations/host-chat.ts";
 import { IdempotencyKeys } from "./conversations/idempotency.ts";
 import { Newcomers } from "./conversations/newcomers.ts";
 import type { Caller } from "./core/call.ts";
+import { Clock } from "./core/clock.ts";
 import { prepareHome } from "./core/home.ts";
 import { HookFiles } from "./core/hook-files.ts";
 import { keepReserve } from "./core/reserve.ts";
@@ -60,6 +61,8 @@ export async function openApp(settings: Settings): Promise<App> {
   const db = await openDatabase(settings);
   if (settings.databaseUrl && !settings.cluster) await requireNoCluster(db);
   keepReserve(settings.home);
+  const clock = new Clock(settings.home);
+  clock.note();
   const caller = await localCaller(db);
   const cluster =
     settings.cluster &&
@@ -70,12 +73,12 @@ export async function openApp(settings: Settings): Promise<App> {
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);
   const questions = new Questions(db);
-  const parts = { db, settings, device, caller, conversations, hookFiles, questions };
+  const parts = { db, settings, device, caller, conversations, hookFiles, questions, clock };
   const dispatcher = new Dispatcher(
     await openServices(parts),
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
-    new IdempotencyKeys(db),
+    new IdempotencyKeys(db, clock),
     new Newcomers(db, settings.cluster !== undefined),
     new Workspaces(db),
     new Audit(db, settings.team),
@@ -90,6 +93,7 @@ interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {
   settings: Settings;
   conversations: Conversations;
   hookFiles: HookFiles;
+  clock: Clock;
 }
 
 async function openServices(parts: Parts): Promise<Services> {
@@ -105,7 +109,7 @@ async function openServices(parts: Parts): Promise<Services> {
     runs: new Runs(sessions, device),
     files: new SessionFiles(sessions, device),
     snapshots: new Snapshots(index, sessions, device, settings),
-    storage: new Storage(db, sessions, device, hookFiles),
+    storage: new Storage(db, sessions, device, hookFiles, parts.clock),
     watch,
     fleet: new Fleet(db, settings.cluster !== undefined),
     ...handoffServices({ ...parts, sessions, watch, remoteChat }),

@@ -9,6 +9,7 @@ import { Workspaces } from "../src/access/workspaces.ts";
 import { Conversations } from "../src/conversations/conversations.ts";
 import { IdempotencyKeys } from "../src/conversations/idempotency.ts";
 import { Newcomers } from "../src/conversations/newcomers.ts";
+import { Clock } from "../src/core/clock.ts";
 import { deferred } from "../src/core/timing.ts";
 import { durably } from "../src/db/durably.ts";
 import { MIGRATIONS, migrate } from "../src/db/migrations.ts";
@@ -33,6 +34,7 @@ import { bestHits, literalHits } from "../src/watch/index/search-index.ts";
 import { originalOf, recount, useSince } from "../src/watch/index/token-counts.ts";
 import { termsOf } from "../src/watch/search-text.ts";
 import { WatchStore } from "../src/watch/store.ts";
+import { scratchFolder } from "./support/folders.ts";
 import { finding, onBothDatabases } from "./support/stores.ts";
 
 const THEN = "2026-01-01T00:00:00.000Z";
@@ -101,13 +103,14 @@ onBothDatabases((check, kind) => {
 
   check("a key takes effect once, also when its first use was refused", async ({ db, race, call }) => {
     const request = { tool: "t", key: "k\0", input: { a: 1 }, mayJoin: false, changed: () => [] };
-    const keys = new IdempotencyKeys(db);
+    const clock = new Clock(scratchFolder());
+    const keys = new IdempotencyKeys(db, clock);
     await expect(keys.once(call(), request, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
     for (const key of [request.key, "new"]) {
       let effects = 0;
       const perform = () => sleep(20, { effect: ++effects, text: "\0\ud83d" });
       const answers = await race(12, (server) =>
-        new IdempotencyKeys(server).once(call(), { ...request, key }, perform),
+        new IdempotencyKeys(server, clock).once(call(), { ...request, key }, perform),
       );
       expect(answers.map(({ result }) => result)).toEqual(Array(12).fill({ effect: 1, text: "\0\ud83d" }));
     }

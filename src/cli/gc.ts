@@ -15,7 +15,7 @@ export async function gc(
   settings: Settings,
   options: JsonOption & { olderThan?: string; yes?: boolean; dryRun?: boolean },
 ): Promise<void> {
-  const before = options.olderThan === undefined ? undefined : cutOffOf(options.olderThan);
+  const before = options.olderThan === undefined ? undefined : cutOffOf(options.olderThan, settings);
   const client = await ToolClient.open(settings);
   const describeTidied = (result: Returned<typeof tidied>) => [
     ...describeRemoved(result),

@@ -1,10 +1,13 @@
 /** What the commands that remove old things share. */
 import { createInterface } from "node:readline/promises";
+import { Clock } from "../core/clock.ts";
+import type { Settings } from "../core/settings.ts";
 import { momentOf } from "../watch/selection.ts";
 import { UsageError } from "./terminal.ts";
 
 /** Never later than now, so that what is used after a preview is always newer. */
-export function cutOffOf(age: string): string {
+export function cutOffOf(age: string, { home }: Settings): string {
+  new Clock(home).requireSteady();
   // Whoever means six months would lose all that has been idle for six minutes.
   if (/^[\d.]+ ?m$/i.test(age))
     throw new UsageError(`--older-than ${age} could mean minutes or months. Use h, d or w, as in 30d.`);

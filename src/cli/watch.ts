@@ -125,7 +125,7 @@ export async function prune(
   settings: Settings,
   options: JsonOption & { olderThan: string; yes?: boolean; dryRun?: boolean },
 ): Promise<void> {
-  const before = cutOffOf(options.olderThan);
+  const before = cutOffOf(options.olderThan, settings);
   const client = await ToolClient.open(settings);
   const sessions = (await allRows(client, {})).filter((row) => isPrunable(row, before));
   const ids = sessions.map((row) => row.claude_code_session_id);

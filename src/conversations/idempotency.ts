@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../core/call.ts";
+import type { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
@@ -36,7 +37,10 @@ export interface KeyedRequest {
 export class IdempotencyKeys {
   private droppedAt = 0;
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly clock: Clock,
+  ) {}
 
   async once(
     call: Call,
@@ -108,7 +112,7 @@ export class IdempotencyKeys {
         state: "running",
         heartbeat: newToken(),
         result: null,
-        updated_at: new Date().toISOString(),
+        updated_at: this.clock.latest(),
       };
       await tx
         .insertInto("idempotency_keys")
@@ -122,14 +126,14 @@ export class IdempotencyKeys {
   private async dropExpired(): Promise<void> {
     if (Math.abs(Date.now() - this.droppedAt) < DROP_EVERY_MS) return;
     this.droppedAt = Date.now();
-    const expiry = new Date(Date.now() - KEPT_MS).toISOString();
+    const expiry = new Date(this.clock.earliest() - KEPT_MS).toISOString();
     await this.db.deleteFrom("idempotency_keys").where("updated_at", "<", expiry).execute();
   }
 
   private async update(identity: Identity, change: Partial<Row>): Promise<void> {
     await this.db
       .updateTable("idempotency_keys")
-      .set({ ...change, updated_at: new Date().toISOString() })
+      .set({ ...change, updated_at: this.clock.latest() })
       .where((where) => where.and({ ...identity, state: "running" }))
       .execute();
   }

@@ -15,7 +15,7 @@ const DAY_MS = 24 * 3600 * 1000;
 const LARGEST_FILE = 4 * 1024 * 1024;
 /** How long `gc` leaves a file alone. Briefs go when their conversations do. */
 const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, ends: DAY_MS, calls: DAY_MS };
-const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as const;
+export const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as const;
 
 export interface ContextWindow {
   tokens: number;
@@ -124,10 +124,10 @@ export class HookFiles {
         if (doomed.has(name.split(".")[0] ?? "")) remove(join(this.folder, kind, name));
   }
 
-  prune(): void {
+  prune(now: number): void {
     for (const [kind, keptMs] of Object.entries(KEPT_MS)) {
       for (const path of this.names(kind).map((name) => join(this.folder, kind, name)))
-        if (Date.now() - (attempt(() => statSync(path).mtimeMs) ?? 0) > keptMs) remove(path);
+        if (now - (attempt(() => statSync(path).mtimeMs) ?? 0) > keptMs) remove(path);
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Call, Caller } from "../core/call.ts";
+import { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { sessionIdFrom, sessionOfRun } from "../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
@@ -31,12 +32,16 @@ export interface SessionSnapshots {
 }
 
 export class Sessions {
+  private readonly clock: Clock;
+
   constructor(
     private readonly store: SessionStore,
     private readonly device: Device,
     private readonly settings: Settings,
     private readonly snapshots: SessionSnapshots,
-  ) {}
+  ) {
+    this.clock = new Clock(settings.home);
+  }
 
   async start(call: Call, input: { language: string; name?: string }): Promise<Returned<typeof started>> {
     const record = await this.create(call, {
@@ -63,7 +68,7 @@ export class Sessions {
     if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
     const record = await this.device.createSession({ sessionId, owner, ...what });
     if (this.settings.cluster) await this.keepIfAllowed(call, record);
-    await this.register(record);
+    await this.store.add({ ...rowOf(record), last_used_at: this.clock.latest() });
     if (what.throwAway) await this.sweepThrowAways();
     return record;
   }
@@ -160,10 +165,9 @@ export class Sessions {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
     if (!row) return undefined;
     await this.requireAllowed(call, row.privileges);
-    const now = new Date();
-    if (call.via !== "page" && Math.abs(now.getTime() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
+    if (call.via !== "page" && Math.abs(Date.now() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
       // Reading and deleting must work on a full disk.
-      await this.store.touch(sessionId, now.toISOString()).catch(() => {});
+      await this.store.touch(sessionId, this.clock.latest()).catch(() => {});
     }
     return row;
   }
@@ -238,15 +242,16 @@ export class Sessions {
 
   /** All that is left of a throw-away session is its run's output. */
   private async sweepThrowAways(): Promise<void> {
-    for (const { session_id } of await this.store.throwAwaysUnusedSince(throwAwayExpiry(), SWEPT_AT_ONCE)) {
+    const expiry = throwAwayExpiry(this.clock.earliest());
+    for (const { session_id } of await this.store.throwAwaysUnusedSince(expiry, SWEPT_AT_ONCE)) {
       const isBusy = (await this.device.sessionStatus(session_id))?.state === "busy";
-      await (isBusy ? this.store.touch(session_id, new Date().toISOString()) : this.remove(session_id));
+      await (isBusy ? this.store.touch(session_id, this.clock.latest()) : this.remove(session_id));
     }
   }
 }
 
-export function throwAwayExpiry(): string {
-  return new Date(Date.now() - THROW_AWAY_KEPT_MS).toISOString();
+export function throwAwayExpiry(now = Date.now()): string {
+  return new Date(now - THROW_AWAY_KEPT_MS).toISOString();
 }
 
 export function describeStarted(

@@ -1,3 +1,4 @@
+import { CLOCK_FILE } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { BINDING_FILE, DATABASE_FILE, holdsRecords } from "../core/home.ts";
 import { namesIn } from "../core/names-in.ts";
@@ -9,7 +10,7 @@ import { LocalSessions } from "../device/local/local-sessions.ts";
 import { PROGRAM_FOLDER } from "./launch.ts";
 import { UNDO_FOLDER } from "./undo-notes.ts";
 
-const OUR_NAMES = [
+export const OUR_NAMES = [
   ...[
     UNDO_FOLDER,
     PROGRAM_FOLDER,
@@ -30,6 +31,7 @@ const OUR_NAMES = [
     "trash",
     "device",
     "reserve",
+    CLOCK_FILE,
     BINDING_FILE,
     ".DS_Store",
   ],

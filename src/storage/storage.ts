@@ -1,4 +1,5 @@
 import type { Call } from "../core/call.ts";
+import type { Clock } from "../core/clock.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { durably } from "../db/durably.ts";
@@ -32,6 +33,7 @@ export class Storage {
     private readonly sessions: Sessions,
     private readonly device: Device,
     private readonly hookFiles: HookFiles,
+    private readonly clock: Clock,
   ) {
     this.store = new SessionStore(db);
   }
@@ -70,7 +72,7 @@ export class Storage {
     // First, since a damaged snapshot refuses it, and a refusal must not hide what was removed.
     const { freedBytes } = await this.device.snapshots.collectGarbage();
     const leftovers = await this.device.storage.removeLeftovers();
-    this.hookFiles.prune();
+    this.hookFiles.prune(this.clock.earliest());
     const old = before ? await this.removeOld(call, before, session_ids, new Set(handoff_ids)) : NOTHING;
     const gone = new Set([
       ...old.sessions.map((one) => one.session_id),

@@ -1,0 +1,165 @@
+/** More of a full disk and of damaged blobs is in snapshot-store.test.ts, and of a lost database in survival.test.ts. */
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { hashOf } from "../src/blobs/blob-store.ts";
+import { HookFiles } from "../src/core/hook-files.ts";
+import { Chat, PROMPT } from "./support/chats.ts";
+import { DAY_MS, shiftableClock } from "./support/clock.ts";
+import { needs } from "./support/programs.ts";
+import { fork, snapshot } from "./support/snapshots.ts";
+import { filesUnder } from "./support/transcripts.ts";
+import { newWorld, ON_SQLITE } from "./support/world.ts";
+
+const contentsOf = (folder) => filesUnder(folder).map((path) => [path, hashOf(readFileSync(path))]);
+const printed = async (world, ...args) => JSON.parse((await world.cli([...args, "--json"])).stdout);
+
+/** What the world starts from now on runs in a mount namespace of its own, after `mount`. */
+function withMount(world, mount) {
+  const script = `mount ${mount} && exec "$@"`;
+  world.command = ["unshare", "--mount", "sh", "-c", script, "sh", ...world.command];
+}
+
+test("on a full disk each write is refused, and what it would have replaced stays", async (context) => {
+  needs(context, "root", "linux");
+  const world = newWorld(ON_SQLITE);
+  mkdirSync(world.home);
+  withMount(world, `-t tmpfs -o size=32m,mode=700 tmpfs ${world.home}`);
+  const chat = new Chat(await world.agent());
+  const session = await chat.start();
+  await session.value("x = 41; open('notes', 'w').write('kept')");
+  const handoff = await chat.handOff();
+  const filler = `/proc/${chat.agent.pid}/root${world.home}/filler`;
+  const fill = () =>
+    expect(() => writeFileSync(filler, Buffer.alloc(32 << 20, 1), { flag: "a" })).toThrow("ENOSPC");
+  const FULL = { code: "resource_exhausted", error: expect.stringMatching(/disk.* is full/) };
+
+  fill();
+  const overwrite = { path: "notes", content: "x".repeat(500_000) };
+  expect(await session.call("session_write_file", overwrite)).toMatchObject(FULL);
+  fill();
+  expect(await chat.call("session_start")).toMatchObject(FULL);
+  fill();
+  expect(await session.call("session_read_file", { path: "notes" })).toMatchObject({ content: "kept" });
+  expect((await chat.call("session_list")).sessions).toMatchObject([{ session_id: session.id }]);
+
+  rmSync(filler);
+  expect(await session.value("import os; x, os.listdir()")).toBe("(41, ['notes'])");
+  expect(await new Chat(chat.agent).resume(handoff)).toMatchObject({ handoff_prompt: PROMPT });
+});
+
+test("a read-only home, a damaged database and a damaged blob are each named, and left as they are", async (context) => {
+  needs(context, "root", "linux");
+  const world = newWorld(ON_SQLITE);
+  const chat = new Chat(await world.agent());
+  const session = await chat.start();
+  await session.value("x = 41; open('big', 'w').write('b' * 200_000)");
+  const saved = await snapshot(session);
+  const handoff = await chat.handOff();
+  await chat.agent.client.close();
+  await world.reboot();
+  await world.cli(["ls"]);
+  const [database, blob] = ["sessionwell.db", `blobs/${hashOf("b".repeat(200_000))}`].map((name) =>
+    join(world.home, name),
+  );
+
+  async function expectRefusals(code, words) {
+    const agent = await world.agent();
+    for (const [tool, input] of [
+      ["session_start", {}],
+      ["execute_code", { session_id: session.id, code: "x = 0" }],
+      ["session_write_file", { session_id: session.id, path: "big", content: "" }],
+      ["session_snapshot", { action: "delete", snapshot_id: saved.snapshot_id }],
+      ["session_stop", { session_id: session.id }],
+    ]) {
+      const refusal = await agent.call(tool, input);
+      expect(refusal, tool).toMatchObject({ ok: false, code });
+      expect(`${refusal.error} ${refusal.remedy}`, tool).toMatch(words);
+    }
+    expect(await printed(world, "gc")).toMatchObject({ ok: false, code });
+    await agent.client.close();
+  }
+  const things = () => ["sessions", "snapshots", "blobs"].map((name) => contentsOf(join(world.home, name)));
+  const [before, writable] = [things(), world.command];
+
+  withMount(world, `--bind -o ro ${world.home} ${world.home}`);
+  await expectRefusals("permission_denied", /SESSIONWELL_HOME.* that this user can write/);
+  world.command = writable;
+
+  // The first page stays whole, so that the file opens.
+  const whole = readFileSync(database);
+  const damaged = Buffer.from(whole).fill("rot", 4096);
+  writeFileSync(database, damaged);
+  await expectRefusals("internal", `${database} is damaged`);
+  expect(readFileSync(database).equals(damaged)).toBe(true);
+  expect(things()).toEqual(before);
+  writeFileSync(database, whole);
+
+  writeFileSync(blob, "rot");
+  const earlier = world.write("earlier.tar", "an earlier export");
+  expect(await printed(world, "export", saved.snapshot_id, earlier, "--force")).toMatchObject({
+    error: expect.stringMatching(/is damaged: for "big"/),
+  });
+  expect(readFileSync(earlier, "utf8")).toBe("an earlier export");
+
+  const next = new Chat(await world.agent());
+  expect(await next.resume(handoff)).toMatchObject({ handoff_prompt: PROMPT });
+  await snapshot(next.agent.attach(session));
+  expect(await (await fork(next.agent, saved)).value("x, len(open('big').read())")).toBe("(41, 200000)");
+});
+
+test("a clock that jumps by years, either way, ends no run, repeats none and deletes nothing", async (context) => {
+  needs(context, "linux");
+  const world = newWorld();
+  const shiftBy = shiftableClock(world);
+  const chat = new Chat(await world.agent());
+  const [idle, busy] = await Promise.all([chat.start(), chat.start()]);
+  await idle.value("n = 0");
+  const count = (key, agent = chat.agent) => agent.attach(idle).run("n += 1; n", { idempotency_key: key });
+  const throwAway = (agent = chat.agent) => agent.call("execute_code", { code: "print('said')" });
+  const outputs = [await throwAway()];
+  await count("before");
+  const handoff = await chat.handOff();
+  const hookFiles = new HookFiles(world.home);
+  hookFiles.write("windows", "chat", { tokens: 1 });
+  const waiting = "import os, time\nprint('on')\nwhile not os.path.exists('go'): time.sleep(0.05)";
+  const run_id = await busy.begin(waiting, { timeout: 600 });
+  const tidying = ["gc", "--older-than", "30d", "--yes"];
+
+  shiftBy(3650 * DAY_MS);
+  const startedAhead = await world.agent();
+  await throwAway(startedAhead);
+  for (const agent of [chat.agent, startedAhead]) expect((await count("before", agent)).result).toBe("1");
+  for (const command of [tidying, ["watch", "prune", ...tidying.slice(1)]])
+    expect((await printed(world, ...command)).error).toMatch(/clock has jumped forward by 3650 d/);
+  expect(await printed(world, "gc")).toMatchObject({ ok: true });
+  expect(hookFiles.read("windows", "chat")).toEqual({ tokens: 1 });
+  await snapshot(idle);
+  const { checkpoint_at } = await idle.call("session_inspect");
+  expect(Date.parse(checkpoint_at), "the supervisor's clock").toBeGreaterThan(Date.now() + 3649 * DAY_MS);
+  expect(await new Chat(chat.agent).resume(handoff, { preview: true })).toMatchObject({ ok: true });
+
+  shiftBy(-3650 * DAY_MS);
+  outputs.push(await throwAway());
+  await count("behind");
+  expect(await idle.run("while True: pass", { timeout: 0.2 })).toMatchObject({ verdict: "TLE" });
+  expect((await printed(world, ...tidying)).error).toMatch(/clock has jumped back by 3650 d/);
+
+  shiftBy(0);
+  await throwAway();
+  expect((await count("behind")).result).toBe("2");
+  for (const { run_id } of outputs)
+    expect(await chat.call("run_inspect", { run_id })).toMatchObject({ stdout: "said\n" });
+  await busy.call("session_write_file", { path: "go", content: "" });
+  expect(await busy.finish(run_id)).toMatchObject({ verdict: "OK" });
+  const last = await idle.run("n");
+  expect([last.result, last.recovered]).toEqual(["2", undefined]);
+  await world.reboot();
+  expect((await printed(world, ...tidying)).removed).toMatchObject({ sessions: [], handoffs: [] });
+
+  // The remedy for a clock that is right after its jump.
+  shiftBy(3650 * DAY_MS);
+  rmSync(join(world.home, "clock-v1"));
+  expect(await printed(world, ...tidying)).toMatchObject({ ok: true });
+  expect(existsSync(idle.workdir)).toBe(false);
+});

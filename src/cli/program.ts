@@ -26,7 +26,7 @@ export async function runProgram(args: string[]): Promise<void> {
   }
 }
 
-function defineProgram(): Command {
+export function defineProgram(): Command {
   const program = new Command("sessionwell")
     .description("Sandboxed code sessions that outlive an AI agent's chat.")
     .version(build.version)

@@ -1,0 +1,187 @@
+/** Makes a home with every kind of stored thing, through the product. */
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir, hostname } from "node:os";
+import { dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
+import { sql } from "kysely";
+import { expect } from "vitest";
+import { UndoNotes } from "../../src/setup/undo-notes.ts";
+import { Chat } from "./chats.ts";
+import { allow } from "./grants.ts";
+import { python, succeeds } from "./programs.ts";
+import { snapshot } from "./snapshots.ts";
+import { Team } from "./team.ts";
+import { filesUnder, Transcript, toolsOf } from "./transcripts.ts";
+import { MAIN } from "./world.ts";
+
+const FROZEN_HOMES = fileURLToPath(new URL("../fixtures/homes", import.meta.url));
+const PIXEL =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+export const RULE = "Never round the totals.";
+export const UNDONE = ["/client/mcp.json", '{"mcpServers":{}}'];
+export const COUNTING = { code: "count += 1; count", idempotency_key: "count" };
+
+// A handoff records the host's name.
+const NAMELESS = `require("node:os").hostname = () => "frozen-host"; require("node:module").syncBuiltinESMExports();`;
+
+const PYTHON_CELL = `
+import base64, os
+count, table = 0, {"sales": [1, 2.5, "é"], "seen": {3}}
+def double(x): return 2 * x
+os.mkdir("data"); open("data/notes", "w").write("saved"); open("big", "w").write("b" * 200_000); os.symlink("big", "link")
+class Pixel:
+    def _repr_png_(self): return base64.b64decode("${PIXEL}")
+print("drawn")
+Pixel()`;
+
+export async function command(world, args, options) {
+  const { status, stdout, stderr } = await world.cli([...args, "--json"], options);
+  if (status !== 0) throw new Error(`${args.join(" ")} failed: ${stdout}${stderr}`);
+  return JSON.parse(stdout);
+}
+
+export function hook(world, { id }, hook_event_name, fields = {}) {
+  return world.cli(["hook"], { input: JSON.stringify({ session_id: id, hook_event_name, ...fields }) });
+}
+
+async function done(pending) {
+  const result = await pending;
+  if (!(result.ok ?? result.success)) throw new Error(`Refused: ${JSON.stringify(result)}`);
+  return result;
+}
+
+/** Returns the ids by which a later release finds each thing. */
+export async function fillHome(world) {
+  useOwnPython(world);
+  world.env.NODE_OPTIONS = `--require ${world.write("nameless.cjs", NAMELESS)}`;
+  world.write("state/config.json", JSON.stringify({ version: 1, idle_seconds: 1, handoff_tasks: 77 }));
+  await allow(world, "read", dirname(world.write("granted/file", "")));
+  const agent = await world.agent();
+  const [work, chats] = await Promise.all([storeWork(world, agent), storeChats(world, agent)]);
+  new UndoNotes(world.home).keep(...UNDONE, "{}");
+  const team = await storeTeam(world, chats.watched);
+  await expect.poll(() => world.processes(), { timeout: 60_000, interval: 250 }).toEqual([]);
+  await agent.client.close();
+  return { ...work, ...chats, ...team, at: Date.now() };
+}
+
+/** It is gone with the world, so whoever opens the home has another Python. */
+function useOwnPython(world) {
+  const system = "/usr/bin/python3";
+  const base = succeeds(system, "-c", "import venv") ? system : python;
+  execFileSync(base, ["-m", "venv", "--without-pip", join(world.root, "python")]);
+  world.env.SESSIONWELL_PYTHON = join(world.root, "python/bin/python");
+  world.env.PATH = `/usr/bin:/bin:${dirname(process.execPath)}`;
+}
+
+async function storeWork(world, agent) {
+  const author = new Chat(agent);
+  const session = await author.start({ name: "sales" });
+  const drawing = await done(session.run(PYTHON_CELL));
+  await done(
+    session.run("let prices = new Map([['tea', 3n]]); const triple = (x) => 3 * x", { language: "node" }),
+  );
+  await done(session.run("cd data; shop=corner; greet() { echo hello $1; }", { language: "bash" }));
+  const { snapshot_id } = await snapshot(session, { label: "before counting" });
+  const counted = await done(session.call("execute_code", COUNTING));
+  await done(session.run("make() { :; }; make all", { language: "bash" }));
+  await done(session.call("session_write_file", { path: "data/notes", content: "changed" }));
+  const throwAway = await done(agent.call("execute_code", { code: "print('thrown away')" }));
+  const [giver, taker] = [new Chat(agent), new Chat(agent)];
+  const claimed = await done(giver.handOff());
+  await done(taker.resume(claimed));
+  const { handoff_id } = await done(author.handOff({ rules: [RULE], summary_title: "Sales" }));
+  await Promise.all([
+    command(world, ["export", snapshot_id, join(world.root, "snapshot.tar")]),
+    command(world, ["export", handoff_id, join(world.root, "handoff.tar")]),
+  ]);
+  return {
+    author: { threadId: author.threadId, status: await author.status() },
+    session_id: session.id,
+    runs: { drawing: drawing.run_id, counted: counted.run_id, throwAway: throwAway.run_id },
+    snapshot_id,
+    handoffs: { open: handoff_id, claimed: claimed.handoff_id },
+  };
+}
+
+async function storeChats(world, agent) {
+  const tools = toolsOf(agent);
+  const [watched, removed] = ["Count the pelicans.", "Forget this."].map((prompt) =>
+    new Transcript(world, { cwd: "/shop" }).user(prompt).reply("Done."),
+  );
+  await done(tools.update(watched, { title: "Birds" }));
+  await done(tools.stop(removed));
+  await done(tools.remove(removed));
+  const tool_name = "mcp__well__session_handoff";
+  const context_window = { context_window_size: 200_000 };
+  await Promise.all(
+    ["status", "handoff", "unanswered"].map((tool_use_id) =>
+      hook(world, watched, "PreToolUse", { tool_name, tool_use_id, context_window }),
+    ),
+  );
+  const call = (name, input, id) => done(agent.call(name, input, { _meta: { "claudecode/toolUseId": id } }));
+  const { ai_session_id, action_id, task_count } = await call("get_ai_session_status", {}, "status");
+  const request = {
+    ai_session_id,
+    action_id,
+    task_count,
+    handoff_prompt: "Goal: count them.",
+    rules: [RULE],
+  };
+  await call("session_handoff", request, "handoff");
+  await Promise.all([
+    hook(world, watched, "SessionStart", { source: "compact" }),
+    hook(world, { id: "asking" }, "PermissionRequest", { tool_name: "Bash", tool_input: { command: "ls" } }),
+    hook(world, { id: "ended" }, "SessionEnd"),
+  ]);
+  return { watched: { id: watched.id }, removed: { id: removed.id } };
+}
+
+async function storeTeam(world, watched) {
+  const team = await Team.start(world);
+  const workspace_id = await team.workspace("Research", await team.workspace("Company"));
+  const token = await team.token("member", [workspace_id]);
+  const report = ["report", "--server", team.url, "--name", "laptop", "--text", "--once"];
+  await command(world, report, { env: { SESSIONWELL_TOKEN: token } });
+  const member = await team.agent(token);
+  await done(toolsOf(member).update(watched, { title: "Reported birds" }));
+  await member.client.close();
+  await team.stop();
+  await sql`pragma wal_checkpoint(truncate)`.execute(team.db);
+  return { token, workspace_id };
+}
+
+/** Writes the fixture of this version. The runtime is a copy of the program, and no data. */
+export function freeze(world, facts) {
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+  const archive = join(FROZEN_HOMES, `${version}.tar.gz`);
+  if (existsSync(archive))
+    throw new Error(`${archive} exists. Delete it only if ${version} was never released.`);
+  rmSync(join(world.home, "runtime"), { recursive: true });
+  world.write(
+    "state/clock-v1",
+    readFileSync(join(world.home, "clock-v1"), "utf8").replace(/^\S+/, "an-earlier-boot"),
+  );
+  writeFileSync(join(world.root, "facts.json"), JSON.stringify(facts));
+  const names = ["state", "claude", "snapshot.tar", "handoff.tar", "facts.json"];
+  const personal = [homedir(), dirname(dirname(MAIN)), python, `"${hostname()}"`].filter(
+    (text) => text !== "/" && !text.startsWith("/usr/"),
+  );
+  const telling = filesUnder(world.root)
+    .filter((path) => names.includes(relative(world.root, path).split("/")[0]))
+    .filter((path) => personal.some((text) => readFileSync(path).includes(text)));
+  expect(telling, `files that hold one of ${personal}`).toEqual([]);
+  const leftOut = ["--exclude=*.db-shm", "--exclude=socket.*"];
+  const nobody = ["--owner=0", "--group=0", "--numeric-owner"];
+  execFileSync("tar", ["-czf", archive, ...nobody, ...leftOut, "-C", world.root, ...names]);
+}
+
+export function frozenHomes() {
+  return readdirSync(FROZEN_HOMES).filter((name) => name.endsWith(".tar.gz"));
+}
+
+export function unpack(name, folder) {
+  execFileSync("tar", ["-xzf", join(FROZEN_HOMES, name), "--no-same-owner", "-C", folder]);
+  return JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+}

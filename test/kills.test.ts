@@ -11,7 +11,8 @@ const KILLS = Number(process.env.SESSIONWELL_TEST_KILLS ?? 25);
 const SEED = process.env.SESSIONWELL_TEST_SEED ?? "1";
 const CLIENTS = [...(KILLS < 100 ? "abc" : "abcdefgh")];
 /** What a home with no session and no snapshot holds. */
-const LASTING = /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|hooks-v1\/|runtime\/[0-9a-f]{16}\/)/;
+const LASTING =
+  /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|clock-v1$|hooks-v1\/|runtime\/[0-9a-f]{16}\/)/;
 
 test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice and leave nothing behind`, {
   timeout: 180_000 + KILLS * 5000,

@@ -108,7 +108,7 @@ export class ChangeWatcher {
       TOOL_FOLDERS.has(name) ||
       name.startsWith(OUR_PREFIX) ||
       this.watchers.has(path) ||
-      path.split("/").length > MOST_DEPTH
+      prefix.split("/").length > MOST_DEPTH
     )
       return;
     unless(CHANGED_UNDERFOOT, () => parent.enter(name))?.use((folder) => this.adopt(folder, path, isNew));

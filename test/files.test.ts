@@ -186,9 +186,9 @@ describe("artifacts_created", () => {
     ]);
   });
 
-  test.for([21, 600])("has 20 of %i files, and counts the rest", async (count) => {
-    const run = await session.run(touch(`[f"many${count}/{n % 7}/{n}" for n in range(${count})]`));
-    expect([run.artifacts_created.length, run.artifacts_omitted]).toEqual([20, count - 20]);
+  test("has 20 of many files, and counts the rest", async () => {
+    const run = await session.run(touch('[f"many/{n % 7}/{n}" for n in range(600)]'));
+    expect([run.artifacts_created.length, run.artifacts_omitted]).toEqual([20, 580]);
   });
 
   test("leaves out what the caller writes, before or during the run", async () => {

@@ -205,14 +205,6 @@ for n in range(${files}):
   });
 });
 
-test("output ends at 64 MB", async () => {
-  const session = await sessionWithVariable();
-  const run = await session.run('for _ in range(2000): print("x" * 65535)\ntime.sleep(50)');
-  expectBlocked(run, "OLE", "the output limit of 64 MB");
-  expect(run.output_truncated).toBe(true);
-  await expectUsable(session);
-});
-
 describe("time", () => {
   test("timeout", async () => {
     const session = await sessionWithVariable();

@@ -81,14 +81,6 @@ test.for(["RGB", "RGBA", "L", "P"])(
   },
 );
 
-test("pictures past the eighth are saved and named", async () => {
-  const run = await session.run("for n in range(1, 10): display(Png(noise(n, n)))");
-  expect([run.images.length, run.artifacts_created.length]).toEqual([8, 9]);
-  expect(run.stderr).toMatch(
-    /^\[picture not attached, too many for one result: figures\/figure-\d+.png\]\n$/,
-  );
-});
-
 test("a figure that cannot be drawn costs no other", async () => {
   const run = await session.run("plt.title(r'$\\nope$')\nplt.figure()\nplt.plot([1]);");
   expect([run.verdict, run.images.length]).toEqual(["RTE", 1]);

@@ -30,7 +30,7 @@ function lower(pid: number): void {
 }
 
 /** A person's busy sessions together weigh what one would alone. */
-function groupNiceness(busySessions: number): number {
+export function groupNiceness(busySessions: number): number {
   const steps = Math.round(Math.log(Math.max(1, busySessions)) / Math.log(WEIGHT_PER_STEP));
   return Math.min(GROUP_NICENESS.most, GROUP_NICENESS.least + steps);
 }

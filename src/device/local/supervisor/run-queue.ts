@@ -94,7 +94,7 @@ export class RunQueue {
     if (this.active.size >= MOST_QUEUED) {
       throw new Refusal(
         "resource_exhausted",
-        `This session has ${MOST_QUEUED} runs waiting already.`,
+        `This session has ${MOST_QUEUED} unfinished runs already.`,
         "Wait for them with run_inspect, cancel some with run_cancel, or use another session.",
       );
     }

@@ -1,0 +1,103 @@
+import { onTestFinished, vi } from "vitest";
+import { openApp } from "../../src/app.ts";
+import { OutputStore } from "../../src/device/local/output/output-store.ts";
+import { SessionFolder } from "../../src/device/local/session-folder.ts";
+import { RunQueue } from "../../src/device/local/supervisor/run-queue.ts";
+import { Runner } from "../../src/device/local/supervisor/runner.ts";
+import { Worker } from "../../src/device/local/supervisor/worker.ts";
+import { executeCode, runInspect } from "../../src/sessions/run-tools.ts";
+import { scratchFolder } from "../support/folders.ts";
+import { stopTheClock } from "./rig.ts";
+
+/** What the real queue, runner and worker handle have told the sandbox, `ms` into a run that never ends. */
+async function signalsAfter(ms, input, max_run_seconds = 86_400) {
+  stopTheClock();
+  const [home, sent, nothing] = [scratchFolder(), [], () => {}];
+  const worker = new Worker({ send: (kind) => sent.push(kind) }, "python3");
+  const limits = { max_run_seconds };
+  const journal = { runs: new Map(), lastNumber: 0, outputTaken: 0, addRun: nothing, updateRun: nothing };
+  const runner = new Runner(
+    { limits },
+    new SessionFolder(home, "ses_0000000000000000"),
+    {},
+    journal,
+    new OutputStore(home, 1),
+    { beginRun: nothing },
+    { workerFor: () => worker, untold: nothing },
+  );
+  const queue = new RunQueue(home, limits, journal, (run) => runner.execute(run));
+  const timeoutSeconds = executeCode.withDefaults(input).timeout;
+  await queue.submit({ runId: "run", language: "python3", code: "", timeoutSeconds }, async () => {});
+  await vi.advanceTimersByTimeAsync(0);
+  await vi.advanceTimersByTimeAsync(ms);
+  return { last: sent.at(-1) };
+}
+
+/** The real dispatcher's answer, as it stands after 45 s, where the tool takes `ms`. */
+async function answerOfSlowTool(ms, rig) {
+  const { dispatcher, caller, db } = await openApp(rig.defaults());
+  onTestFinished(() => db.destroy());
+  stopTheClock();
+  let answer = {};
+  await new Promise((begun) => {
+    async function run(_, call) {
+      await new Promise((resolve) => begun(setTimeout(resolve, ms)));
+      return { mayWait: call.msLeft() > 0 };
+    }
+    const request = { tool: { ...runInspect, run }, arguments: { run_id: "run" }, caller, via: "mcp" };
+    void dispatcher.dispatch(request).then(({ result }) => {
+      answer = result;
+      begun();
+    });
+  });
+  await vi.advanceTimersByTimeAsync(45_000);
+  return answer;
+}
+
+const TIME = "| time | `timeout`: 300 s, or in the background `SESSIONWELL_MAX_RUN_SECONDS` |";
+const CALL = "| a call | 40 s of waiting; an answer within 45 s |";
+
+export const ON_TIME = [
+  {
+    name: "ms of a run",
+    says: TIME,
+    probe: (ms) => signalsAfter(ms, {}),
+    under: [299_999, { last: "request" }],
+    over: [300_000, { last: "interrupt" }],
+  },
+  {
+    name: "ms of a background run, where the most is 400 s",
+    says: TIME,
+    probe: (ms) => signalsAfter(ms, { background: true }, 400),
+    under: [399_999, { last: "request" }],
+    over: [400_000, { last: "interrupt" }],
+  },
+  {
+    name: "ms until the second interrupt",
+    says: "After 2 s those processes are killed",
+    probe: (ms) => signalsAfter(1000 + ms, { timeout: 1 }),
+    under: [1999, { last: "interrupt" }],
+    over: [2000, { last: "insist" }],
+  },
+  {
+    name: "ms until an interrupted worker is killed",
+    says: "After 3 s the worker is killed",
+    probe: (ms) => signalsAfter(1000 + ms, { timeout: 1 }),
+    under: [2999, { last: "insist" }],
+    over: [3000, { last: "kill" }],
+  },
+  {
+    name: "ms that a call waits",
+    says: CALL,
+    probe: answerOfSlowTool,
+    under: [39_999, { mayWait: true }],
+    over: [40_000, { mayWait: false }],
+  },
+  {
+    name: "ms until a call is answered, whatever its tool does",
+    says: CALL,
+    probe: answerOfSlowTool,
+    under: [43_999, { ok: true }],
+    over: [45_001, { code: "timeout" }],
+  },
+];

@@ -197,7 +197,7 @@ function throughMagics(cells) {
 }
 
 test("in Python, each shell line reaches the shell word for word, and Python's own lines stay", () => {
-  const found = [[["!pip download a \\\n  --build 007", "pip download a \\\n  --build 007"]]];
+  const found = ["pip download a \\\n  --build 007", "grep \\\n?1x."].map((text) => [[`!${text}`, text]]);
   const cells = [...found, ...fc.sample(fc.array(pythonParts, { maxLength: 5 }), runs(300))];
   const sources = cells.map((parts) => parts.map(([text]) => text).join("\n"));
   for (const [at, logged] of throughMagics(sources).entries())

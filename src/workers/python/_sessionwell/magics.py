@@ -61,8 +61,7 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
             return ast.parse(source, name), source
         except SyntaxError as error:
             lines = split_lines(source)
-            at = min(error.lineno or 1, len(lines)) - 1
-            rewritten = rewrite(lines, at) or rewrite_before(lines, at)
+            rewritten = rewrite_rejected(lines, min(error.lineno or 1, len(lines)) - 1)
             if rewritten is None and isinstance(error, IndentationError):
                 rewritten = dedented(lines)
             if rewritten is None:
@@ -93,6 +92,13 @@ def rewrite(lines: list[str], at: int) -> list[str] | None:
     if magic in INSTALLERS:
         raise InstallMagicError(refusal)
     raise UsageError(f"{refusal} {ADVICE.get(magic, GENERAL_ADVICE)}")
+
+
+def rewrite_rejected(lines: list[str], at: int) -> list[str] | None:
+    if at > 0 and lines[at - 1].endswith("\\"):
+        # It may go on from a shell line, however much it looks like a magic itself.
+        return rewrite_before(lines, at) or rewrite(lines, at)
+    return rewrite(lines, at) or rewrite_before(lines, at)
 
 
 def rewrite_before(lines: list[str], end: int) -> list[str] | None:

@@ -15,6 +15,11 @@ export const PINNED_JOURNAL_FILE = "journal.pinned";
 /** The folders that hold the session's own files. The rest is our bookkeeping. */
 export const FILE_FOLDERS = ["work", "tmp", "staging"];
 
+/** Makes no parent, since that would bring back the folder of a session that has just been stopped. */
+export function makeInSession(path: string): void {
+  unless(["EEXIST"], () => mkdirSync(path));
+}
+
 /** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
 export class SessionFolder {
   readonly workdir: string;

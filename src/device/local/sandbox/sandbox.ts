@@ -11,7 +11,7 @@ import { OUR_PREFIX } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
 import { hostsFileFor, Relay, type RelayEvents, routesFor } from "../grants/relay.ts";
 import type { Granted } from "../grants/session-grants.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { makeInSession, type SessionFolder } from "../session-folder.ts";
 import { type Frame, FrameReader } from "./frames.ts";
 import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch-plan.ts";
 import { kill, killStrays, ProcessTree } from "./processes.ts";
@@ -40,7 +40,7 @@ export class Sandbox {
   ): Promise<Sandbox> {
     const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
     await sweep();
-    mkdirSync(folder.temp, { recursive: true });
+    makeInSession(folder.temp);
     const plan = planLaunch(record, granted, folder, runtime);
     const routes = routesFor(granted.grants.net);
     if (routes.length > 0)

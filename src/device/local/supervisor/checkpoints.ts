@@ -9,7 +9,7 @@ import type { SessionDetails } from "../../device.ts";
 import { Folder, OUR_PREFIX } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
 import type { Held } from "../protocol.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { makeInSession, type SessionFolder } from "../session-folder.ts";
 import type { Journal } from "./journal.ts";
 import { readSaved, type Saved } from "./worker-replies.ts";
 
@@ -107,7 +107,8 @@ export class Checkpoints {
     const name = newToken();
     const data = join(this.pathOf(name), DATA);
     try {
-      mkdirSync(this.pathOf(name), { recursive: true });
+      makeInSession(this.root);
+      mkdirSync(this.pathOf(name));
       renameSync(folder.pathOf(DATA), data);
       if (!lstatSync(data).isFile()) throw new Error("Something replaced the saved variables.");
       await syncPath(data);
@@ -122,7 +123,7 @@ export class Checkpoints {
 
   /** Takes in a restored folder under a name. False when there is neither. */
   adopt(path: string, name: string): boolean {
-    mkdirSync(this.root, { recursive: true });
+    makeInSession(this.root);
     unless(["ENOENT"], () => renameSync(path, this.pathOf(name)));
     return lstatSync(this.pathOf(name), { throwIfNoEntry: false })?.isDirectory() ?? false;
   }

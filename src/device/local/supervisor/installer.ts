@@ -13,7 +13,7 @@ import { stageNpm } from "../packages/npm.ts";
 import type { InstallOrder } from "../packages/order.ts";
 import { PythonInstall } from "../packages/python.ts";
 import { type Staged, Staging } from "../packages/staging.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { makeInSession, type SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import type { DiskMeter } from "./disk-meter.ts";
 import { timeStop } from "./stops.ts";
@@ -52,7 +52,8 @@ export class Installer {
       const staging = new Staging(join(root, newToken()), order.env, ended.signal, (stream, line) =>
         this.output.receive(stream, Buffer.from(`${line}\n`)),
       );
-      mkdirSync(staging.path, { recursive: true, mode: 0o700 });
+      makeInSession(root);
+      mkdirSync(staging.path, { mode: 0o700 });
       const room = Math.max(0, this.disk.limit.bytes - (await this.disk.measure()));
       this.watchSize(run, root, room, ended.signal).catch(() => {});
       const staged = await this.stage(order, staging);

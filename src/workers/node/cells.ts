@@ -1,4 +1,5 @@
 import { inspect, types } from "node:util";
+import { setFlagsFromString } from "node:v8";
 import { Script, type ScriptOptions } from "node:vm";
 import { isError, quoteSyntaxError, Traces } from "./failures.ts";
 import { HOOKS } from "./guards.ts";
@@ -10,6 +11,8 @@ import { withTransformer } from "./transformer.ts";
 import type { Variables } from "./variables.ts";
 
 const LONGEST_RESULT = 1_000_000;
+// An arrow, a class, or parameters followed by a body, a comment or a type.
+const MAY_DEFINE_FUNCTION = /=>|\bclass\b|\)\s*[{/:]/;
 
 export interface Cell {
   language: string;
@@ -38,7 +41,7 @@ export class Cells {
     const { imports, names, functions, body, endsInCall, needsTicker } = this.rewrite(cell, name);
     // All of it compiles before any of it runs, as in a script.
     const declarations = functions ? this.compile(functions, name) : undefined;
-    const start = this.compile(body, name).runInThisContext();
+    const start = this.compile(body, name, MAY_DEFINE_FUNCTION.test(cell.code)).runInThisContext();
     if (needsTicker || imports.length > 0) this.interrupts.startTicker();
     const removeUnassigned = this.variables.declare(names);
     try {
@@ -76,15 +79,21 @@ export class Cells {
     }
   }
 
-  private compile(code: string, filename: string): Script {
+  private compile(code: string, filename: string, mayDefineFunction = true): Script {
     const importModuleDynamically = (
       specifier: string,
       _script: Script,
       attributes: Record<string, string>,
     ) => this.modules.import(specifier, attributes);
-    const script = new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
-    this.compiled.push(code);
-    return script;
+    // V8's cache would hold on to every cell, though none is compiled twice.
+    setFlagsFromString("--no-compilation-cache");
+    try {
+      const script = new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
+      if (mayDefineFunction) this.compiled.push(code);
+      return script;
+    } finally {
+      setFlagsFromString("--compilation-cache");
+    }
   }
 
   private async import(

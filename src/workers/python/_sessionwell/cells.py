@@ -21,6 +21,7 @@ CO_COROUTINE = 0x80
 FUTURE_FLAGS = __future__.annotations.compiler_flag
 NEEDS_RUNNING_LOOP = {"create_task", "ensure_future", "gather", "get_running_loop"}
 RUNS_OWN_LOOP = {"run_until_complete", "run_forever"}
+MOST_PASSING_CELLS = 1000
 
 
 class Cells:
@@ -28,6 +29,8 @@ class Cells:
         self.namespace = namespace
         self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         self.sources: dict[str, str] = {}
+        # The cells that define nothing, oldest first. Only an old traceback can point into one.
+        self.passing: dict[str, None] = {}
         self.loop: EventLoop | None = None
         vars(builtins).update(magics.HELPERS)
 
@@ -35,6 +38,9 @@ class Cells:
         """Returns the value of the last expression."""
         name = f"<cell {number}>"
         self.remember(name, source)
+        self.passing[name] = None
+        if len(self.passing) > MOST_PASSING_CELLS:
+            self.forget(next(iter(self.passing)))
         # Warnings are shown once for each line number, and every cell starts at line 1.
         self.namespace.pop("__warningregistry__", None)
         tree, python = magics.parse(source, name)
@@ -48,6 +54,8 @@ class Cells:
             parts = [statements[:-1], statements[-1:]]
         # All of it compiles before any of it runs, as in a script.
         codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
+        if any(isinstance(constant, type(code)) for code in codes for constant in code.co_consts):
+            del self.passing[name]
         if "get_event_loop" in source and "asyncio" in sys.modules:
             self.event_loop().restore_if_missing()
         if not runs_own_loop:
@@ -70,6 +78,10 @@ class Cells:
         self.sources[name] = source
         lines = [line + "\n" for line in magics.split_lines(source)]
         linecache.cache[name] = (len(source), None, lines, name)
+
+    def forget(self, name: str) -> None:
+        del self.passing[name], self.sources[name]
+        linecache.cache.pop(name, None)
 
     def compile(self, part: list[ast.stmt], name: str, *, as_value: bool) -> CodeType:
         last = part[-1] if part else None

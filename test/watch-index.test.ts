@@ -1,11 +1,13 @@
 import {
   appendFileSync,
   copyFileSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
   statSync,
   truncateSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -16,7 +18,15 @@ import { migrate } from "../src/db/migrations.ts";
 import { openSqlite } from "../src/db/sqlite.ts";
 import { Indexer } from "../src/watch/index/indexer.ts";
 import { indexLines } from "../src/watch/reply-lines.ts";
-import { filesUnder, idsOf, Transcript, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
+import {
+  filesUnder,
+  idsOf,
+  LONG_AGO,
+  Transcript,
+  tokensOf,
+  toolsOf,
+  watchedWorld,
+} from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 
 const textsOf = ({ prompts }) => prompts.map(({ text }) => text);
@@ -109,4 +119,39 @@ test("an index that outlasts its wait says so, and carries on", async () => {
     .poll(() => db.selectFrom("watched_sessions").select("session_id").execute())
     .toEqual([{ session_id: one.id }]);
   expect(await indexer.refresh(60_000)).toEqual({ bytesLeft: 0, unreadable: [] });
+});
+
+test("a call about one session reads its files alone, and misses no change to them", async () => {
+  const world = newWorld();
+  const [one, other] = [new Transcript(world).user("One"), new Transcript(world).user("Other")];
+  const agent = (file) => new Transcript(world, { id: one.id, file, isSidechain: true });
+  const blank = agent("agent-blank.jsonl");
+  agent(`${one.id}/subagents/agent-first.jsonl`).reply("a");
+  const db = await openSqlite(join(world.root, "index.db"));
+  onTestFinished(() => db.destroy());
+  await migrate(db);
+  const { personId, workspaces } = await localCaller(db);
+  const indexer = new Indexer(db, world.claude, { person_id: personId, workspace_id: workspaces[0].id });
+  const projects = join(world.claude, "projects");
+  async function settle() {
+    for (const name of [".", ...readdirSync(projects)])
+      utimesSync(join(projects, name), new Date(LONG_AGO), new Date(LONG_AGO));
+    await indexer.refresh(60_000);
+  }
+  async function isReadAfterCall({ path }) {
+    await indexer.refresh(60_000, one.id);
+    const row = await db.selectFrom("transcripts").selectAll().where("path", "=", path).executeTakeFirst();
+    return row?.present === 1 && row.size === statSync(path).size;
+  }
+
+  await settle();
+  expect(await isReadAfterCall(other.reply("a"))).toBe(false);
+  expect(await isReadAfterCall(one.reply("a"))).toBe(true);
+  expect(await isReadAfterCall(blank.reply("a"))).toBe(true);
+  expect(await isReadAfterCall(agent(`${one.id}/subagents/agent-second.jsonl`).reply("a"))).toBe(true);
+  expect(await isReadAfterCall(other)).toBe(false);
+  expect(await isReadAfterCall(agent("agent-beside.jsonl").reply("a"))).toBe(true);
+  await settle();
+  const elsewhere = new Transcript(world, { id: one.id, cwd: "/home/ada/new" }).user("Moved");
+  expect(await isReadAfterCall(elsewhere)).toBe(true);
 });

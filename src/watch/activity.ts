@@ -19,14 +19,14 @@ export interface Status {
 }
 
 export interface Evidence {
-  sessionId: string;
+  session_id: string;
   summary: Summary;
   hasTranscript: boolean;
   lastAt: string | null;
 }
 
 export function statusOf(evidence: Evidence, live: LiveState): Status {
-  const { sessionId, summary, hasTranscript } = evidence;
+  const { session_id: sessionId, summary, hasTranscript } = evidence;
   const process = live.running.get(sessionId);
   const wait = live.waits.get(sessionId);
   if (wait && stillStands(wait, evidence, live))
@@ -44,7 +44,11 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
 }
 
 /** No hook that every release has tells of an answer or of Esc, so other signs must end a wait. */
-function stillStands(wait: Wait, { sessionId, summary, lastAt }: Evidence, live: LiveState): boolean {
+function stillStands(
+  wait: Wait,
+  { session_id: sessionId, summary, lastAt }: Evidence,
+  live: LiveState,
+): boolean {
   const process = live.running.get(sessionId);
   const isPending = Object.values(summary.pending).some(({ name }) => name === wait.tool);
   const movedOnAt = (wait.agent ? lastAt : summary.lastAt) ?? "";

@@ -19,9 +19,7 @@ export function rowOf(session: Watched, all: Watched[], machines: Machines): Row
   const { name: device, live, isSilent } = machines(local ?? session);
   const process = local && live.running.get(local.session_id);
   const isTracked = local && watch_state === "watching" && !isSilent;
-  const { activity, waitingFor } = isTracked
-    ? statusOf({ ...local, sessionId: local.session_id }, live)
-    : UNKNOWN;
+  const { activity, waitingFor } = isTracked ? statusOf(local, live) : UNKNOWN;
   const { custom, ai, lastPrompt, firstPrompt, command } = summary.titles;
   const cwd = summary.cwd ?? process?.cwd ?? null;
   // A session that never wrote a transcript needs a time too, or it could never be pruned.

@@ -40,7 +40,8 @@ export interface Fresh {
 
 /** Where a list's sessions come from. */
 export interface WatchSource {
-  refresh(call: Call): Promise<Fresh>;
+  /** With `only`, other sessions may be left as they were. */
+  refresh(call: Call, only?: string): Promise<Fresh>;
   /** The person has stopped a session, or watches it again. */
   stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
   removed(call: Call, sessionIds: string[]): Promise<void>;
@@ -68,7 +69,7 @@ export class OwnMachine implements WatchSource {
     });
   }
 
-  async refresh(call: Call): Promise<Fresh> {
+  async refresh(call: Call, only?: string): Promise<Fresh> {
     const report = () =>
       call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
     const reporting = setInterval(report, PROGRESS_EVERY_MS);
@@ -76,15 +77,15 @@ export class OwnMachine implements WatchSource {
     const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
       call.via
     ];
-    const { index, live } = await this.look(waitMs).finally(() => clearInterval(reporting));
+    const { index, live } = await this.look(waitMs, only).finally(() => clearInterval(reporting));
     const machine = { name: hostname(), live };
     return { index, machines: () => machine, notes: [] };
   }
 
   /** Reads what is new on disk, for up to `waitMs`. */
-  async look(waitMs = NO_HURRY_MS): Promise<{ index: IndexState; live: LiveState }> {
+  async look(waitMs = NO_HURRY_MS, only?: string): Promise<{ index: IndexState; live: LiveState }> {
     await this.recallRemovals();
-    const index = await this.indexer.refresh(waitMs);
+    const index = await this.indexer.refresh(waitMs, only);
     const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
     for (const sessionId of activeIn(live)) await this.store.add(this.owner, sessionId, "watching");
     return { index, live };

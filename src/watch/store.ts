@@ -53,16 +53,26 @@ export class WatchStore {
           ${only === undefined ? sql`` : sql`and s.session_id = ${only}`}
         group by s.person_id, s.session_id) as sums
       left join transcripts main on main.transcript_id = sums.main`.execute(this.db);
-    return rows.map(
-      ({ input, output, cache_write, cache_read, last_at, main, summary, present, ...session }) => ({
-        ...session,
-        summary: summary ? JSON.parse(summary) : emptySummary(),
-        transcriptId: main,
-        hasTranscript: present === 1,
-        lastAt: last_at,
-        tokens: { input, output, cache_write, cache_read },
-      }),
-    );
+    // Field by field, since spreading thousands of rows costs as much as the query.
+    return rows.map((row) => ({
+      person_id: row.person_id,
+      session_id: row.session_id,
+      workspace_id: row.workspace_id,
+      laptop_id: row.laptop_id,
+      watch_state: row.watch_state,
+      title: row.title,
+      added_at: row.added_at,
+      summary: row.summary ? JSON.parse(row.summary) : emptySummary(),
+      transcriptId: row.main,
+      hasTranscript: row.present === 1,
+      lastAt: row.last_at,
+      tokens: {
+        input: row.input,
+        output: row.output,
+        cache_write: row.cache_write,
+        cache_read: row.cache_read,
+      },
+    }));
   }
 
   async stateOf(personId: string, sessionId: string): Promise<WatchState | undefined> {

@@ -123,7 +123,7 @@ export class Watch {
     const { personId } = call.caller;
     const { watch_state } = input;
     // What is on disk as watching stops still belongs to the row.
-    const indexed = await this.source.refresh(call);
+    const indexed = await this.source.refresh(call, id);
     const isAddable = watch_state === "watching" && cloudIdOf(id);
     const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
     if (home !== call.workspaceId)
@@ -207,13 +207,10 @@ export class Watch {
     call: Call,
     id: string,
   ): Promise<{ session: Watched; row: Row; index: IndexState; withholdsText?: boolean }> {
-    const { index, machines } = await this.source.refresh(call);
     // A link's activity comes from another row.
-    const all = await this.store.sessions(
-      call.caller.personId,
-      call.readableWorkspaceIds,
-      cloudIdOf(id) ? undefined : id,
-    );
+    const only = cloudIdOf(id) ? undefined : id;
+    const { index, machines } = await this.source.refresh(call, only);
+    const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds, only);
     const session = all.find(({ session_id }) => session_id === id);
     if (!session) throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(index));
     return {

@@ -31,7 +31,7 @@ export class IndexStore {
   constructor(private readonly db: Database) {}
 
   /** This machine's files, and not what laptops have reported. */
-  known({ person_id }: ListOwner) {
+  known({ person_id }: ListOwner, sessionId?: string) {
     return this.db
       .selectFrom("transcripts as t")
       .leftJoin("watched_sessions as s", (join) =>
@@ -49,6 +49,7 @@ export class IndexStore {
       ])
       .where("t.person_id", "=", person_id)
       .where("t.path", "like", "/%")
+      .$if(sessionId !== undefined, (query) => query.where("t.session_id", "=", sessionId ?? ""))
       .execute();
   }
 

@@ -1,9 +1,10 @@
 import { basename } from "node:path";
 import { pacer, within } from "../../core/timing.ts";
 import type { Database } from "../../db/schema.ts";
-import { findTranscripts, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import { lookAgain, type TranscriptFile } from "../transcripts/files.ts";
 import type { Bookmark } from "../transcripts/reader.ts";
 import { type Reader, readersFor } from "../transcripts/readers.ts";
+import { Survey } from "../transcripts/survey.ts";
 import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
 import { recount } from "./token-counts.ts";
@@ -18,12 +19,17 @@ export interface IndexState {
   unreadable: string[];
 }
 
+type Known = Awaited<ReturnType<IndexStore["known"]>>[number];
+type Unread = { file: TranscriptFile; bytes: number };
+
 /** Keeps the index true to Claude Code's transcripts, which it only ever reads. */
 export class Indexer {
   private readonly store: IndexStore;
   private state: IndexState = { bytesLeft: 0, unreadable: [] };
   private running: Promise<unknown> = Promise.resolve();
   private next: Promise<IndexState> | undefined;
+  /** Of the last pass over everything, if it read all that it found. */
+  private survey: Survey | undefined;
 
   constructor(
     private readonly db: Database,
@@ -37,15 +43,10 @@ export class Indexer {
     return this.state.bytesLeft;
   }
 
-  /** After `waitMs` it answers with what there is, and carries on. */
-  async refresh(waitMs: number): Promise<IndexState> {
-    // A pass that has begun may have looked too early, so callers share only one that has not.
-    this.next ??= this.running.then(() => {
-      this.next = undefined;
-      return this.pass();
-    });
-    this.running = this.next.catch(() => {});
-    const state = (await within(waitMs, this.next)) ?? {
+  /** After `waitMs` it answers with what there is, and carries on. With `only`, other sessions may be left as they were. */
+  async refresh(waitMs: number, only?: string): Promise<IndexState> {
+    const pass = this.next ?? this.queuePass(only);
+    const state = (await within(waitMs, pass)) ?? {
       ...this.state,
       bytesLeft: Math.max(1, this.state.bytesLeft),
     };
@@ -53,8 +54,41 @@ export class Indexer {
     return state;
   }
 
-  private async pass(): Promise<IndexState> {
-    const backlog = await this.findBacklog();
+  /** A pass that has begun may have looked too early, so callers share only one that has not. */
+  private queuePass(only: string | undefined): Promise<IndexState> {
+    const pass = this.running.then(() => {
+      if (only !== undefined) return this.passOver(only);
+      this.next = undefined;
+      return this.passOverAll();
+    });
+    if (only === undefined) this.next = pass;
+    this.running = pass.catch(() => {});
+    return pass;
+  }
+
+  private async passOverAll(): Promise<IndexState> {
+    this.survey = undefined;
+    const survey = new Survey(this.claudeConfigDir);
+    // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
+    const rows = await this.store.known(this.owner);
+    const state = await this.read(await this.findBacklog(rows, await survey.findAll()));
+    if (state.unreadable.length === 0) this.survey = survey;
+    return state;
+  }
+
+  private async passOver(sessionId: string): Promise<IndexState> {
+    const { survey } = this;
+    if (!survey?.stillHolds()) return this.passOverAll();
+    const rows = await this.store.known(this.owner, sessionId);
+    if (rows.length === 0) return this.passOverAll();
+    const files = await survey.findOf(
+      sessionId,
+      rows.map(({ path }) => path),
+    );
+    return this.read(await this.findBacklog(rows, files));
+  }
+
+  private async read(backlog: Unread[]): Promise<IndexState> {
     const state: IndexState = {
       bytesLeft: backlog.reduce((sum, { bytes }) => sum + bytes, 0),
       unreadable: [],
@@ -82,16 +116,14 @@ export class Indexer {
   }
 
   /** Notes what has moved or gone, and returns what there is to read, the newest last. */
-  private async findBacklog(): Promise<{ file: TranscriptFile; bytes: number }[]> {
-    // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
-    const rows = new Map((await this.store.known(this.owner)).map((row) => [row.path, row]));
-    const files = await findTranscripts(this.claudeConfigDir);
+  private async findBacklog(known: Known[], files: TranscriptFile[]): Promise<Unread[]> {
+    const rows = new Map(known.map((row) => [row.path, row]));
     const onDisk = new Set(files.map(({ path }) => path));
     const identity = ({ inode, path }: { inode: string; path: string }) => `${inode} ${basename(path)}`;
     const gone = new Map(
       [...rows.values()].filter(({ path }) => !onDisk.has(path)).map((row) => [identity(row), row]),
     );
-    const backlog: { file: TranscriptFile; bytes: number }[] = [];
+    const backlog: Unread[] = [];
     for (const file of files) {
       const moved = rows.has(file.path) ? undefined : gone.get(identity(file));
       const row = rows.get(file.path) ?? moved;

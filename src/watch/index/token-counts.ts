@@ -28,6 +28,11 @@ const COUNTS_HERE = sql`not exists (
     from transcripts holder where holder.transcript_id = other.transcript_id)
   limit 1 offset 0)`;
 
+/** For beside a narrower condition. As a plain comparison, SQLite would go through all of the person's transcripts. */
+function isOf(person: string | RawBuilder<unknown>): RawBuilder<boolean> {
+  return sql`person_id || '' = ${person}`;
+}
+
 /** It may name other people's transcripts too. */
 function sharersOf(db: Database, transcriptIds: number[]): RawBuilder<unknown> {
   return sql`select other.transcript_id from watched_responses own
@@ -37,7 +42,7 @@ function sharersOf(db: Database, transcriptIds: number[]): RawBuilder<unknown> {
 
 export async function markSharersStale(tx: Database, transcriptId: number): Promise<void> {
   await sql`update transcripts set counts_stale = 1 where transcript_id in (${sharersOf(tx, [transcriptId])})
-    and person_id = (select person_id from transcripts where transcript_id = ${transcriptId})`.execute(tx);
+    and ${isOf(sql`(select person_id from transcripts where transcript_id = ${transcriptId})`)}`.execute(tx);
 }
 
 /** Brings the counts of a person's transcripts that have changed up to date, and of those that share with them. */
@@ -47,7 +52,7 @@ export async function recount(db: Database, personId: string): Promise<void> {
     .selectFrom("transcripts")
     .select("transcript_id")
     .where("counts_stale", "=", sql.lit(1))
-    .where("person_id", "=", personId)
+    .where(isOf(personId))
     .execute();
   for (let at = 0; at < stale.length; at += RECOUNTED_AT_ONCE) {
     const ids = stale.slice(at, at + RECOUNTED_AT_ONCE).map(({ transcript_id }) => transcript_id);
@@ -57,7 +62,7 @@ export async function recount(db: Database, personId: string): Promise<void> {
         (input, output, cache_write, cache_read) = (
           select ${tokenSums(tx, "own")} from watched_responses own
           where own.transcript_id = t.transcript_id and ${COUNTS_HERE})
-        where person_id = ${personId} and transcript_id in (
+        where ${isOf(personId)} and transcript_id in (
           select * from ${idList(tx, ids)} as changed union ${sharersOf(tx, ids)})`.execute(tx),
     );
     await pace();

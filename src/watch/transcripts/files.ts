@@ -26,8 +26,11 @@ export function projectFolderName(cwd: string): string {
   return cwd.replaceAll(/[^A-Za-z0-9]/g, "-");
 }
 
-/** Every transcript with something in it. */
-export async function findTranscripts(claudeConfigDir: string): Promise<TranscriptFile[]> {
+/** Every transcript with something in it, at or under the entries that `entriesOf` gives for each project's folder. */
+export async function findTranscripts(
+  projects: string,
+  entriesOf: (folder: string) => string[],
+): Promise<TranscriptFile[]> {
   const pace = pacer();
   const found: TranscriptFile[] = [];
   async function visit(
@@ -36,7 +39,7 @@ export async function findTranscripts(claudeConfigDir: string): Promise<Transcri
     folderSession: string | undefined,
     depth: number,
   ): Promise<void> {
-    for (const entry of namesIn(folder)) {
+    for (const entry of depth === 0 ? entriesOf(folder) : namesIn(folder)) {
       const path = `${folder}/${entry}`;
       if (!entry.includes(".") && depth < MOST_SUBAGENT_DEPTH) {
         await visit(
@@ -59,7 +62,6 @@ export async function findTranscripts(claudeConfigDir: string): Promise<Transcri
     }
     await pace();
   }
-  const projects = join(claudeConfigDir, "projects");
   for (const projectFolder of namesIn(projects))
     await visit(join(projects, projectFolder), projectFolder, undefined, 0);
   return found;
@@ -77,11 +79,13 @@ export function namesIn(folder: string): string[] {
 /** The file as it is now. Undefined when it is gone or empty. */
 export function lookAgain(place: TranscriptPlace): TranscriptFile | undefined {
   try {
-    const stats = statSync(place.path);
+    const stats = statSync(place.path, { throwIfNoEntry: false });
+    if (!stats?.isFile() || stats.size === 0) return undefined;
     const { ino, size, mtimeMs, birthtimeMs } = stats;
-    return stats.isFile() && size > 0
-      ? { ...place, inode: String(ino), size, mtimeMs, bornMs: birthtimeMs || mtimeMs }
-      : undefined;
+    // Spreading the place would cost as much as the stat.
+    const { path, name, projectFolder, isAgents, folderSession } = place;
+    const [inode, bornMs] = [String(ino), birthtimeMs || mtimeMs];
+    return { path, name, projectFolder, isAgents, folderSession, inode, size, mtimeMs, bornMs };
   } catch {
     return undefined;
   }

@@ -1,6 +1,17 @@
 import { chosen, describeMachine } from "./support.mjs";
 
-const BENCHMARKS = ["sessions", "languages", "snapshots", "watch", "handoffs", "hooks", "team", "scale"];
+const BENCHMARKS = [
+  "sessions",
+  "languages",
+  "snapshots",
+  "watch",
+  "handoffs",
+  "hooks",
+  "history",
+  "soak",
+  "team",
+  "scale",
+];
 
 if (chosen.some((name) => !BENCHMARKS.includes(name))) {
   console.error(`The benchmarks are: ${BENCHMARKS.join(", ")}.`);

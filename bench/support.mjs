@@ -12,7 +12,7 @@ export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 
 export const { values: options, positionals: chosen } = parseArgs({
   allowPositionals: true,
-  options: { seconds: { type: "string" } },
+  options: { seconds: { type: "string" }, calls: { type: "string" } },
 });
 
 /** The product and its peers use the same interpreter. */
@@ -66,10 +66,9 @@ export async function connect(main, { project, env }) {
   return client;
 }
 
-/** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
-export async function withServer(work, settings = {}) {
-  const { root, project, env } = temporaryHome(settings);
-  const client = await connect(MAIN, { project, env });
+/** A new server on that home, with calls that throw when they fail. */
+export async function openServer(home) {
+  const client = await connect(MAIN, home);
   async function call(name, input = {}, _meta = undefined) {
     const { structuredContent: result } = await client.callTool({ name, arguments: input, _meta });
     if (!result.ok && !result.success) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
@@ -82,12 +81,19 @@ export async function withServer(work, settings = {}) {
       report = await call("run_inspect", { run_id: report.run_id, wait: 30 });
     return report.result;
   }
+  return { call, run, pid: client.transport.pid, close: () => client.close() };
+}
+
+/** Runs `work` with a real MCP client on a server in a temporary home, and leaves nothing behind. */
+export async function withServer(work, settings = {}) {
+  const { root, project, env } = temporaryHome(settings);
+  const { call, run, pid, close } = await openServer({ project, env });
   try {
-    return await work({ call, run, root, project, env, pid: client.transport.pid });
+    return await work({ call, run, root, project, env, pid });
   } finally {
     for (const { session_id } of (await call("session_list", { page_size: 200 })).sessions)
       await call("session_stop", { session_id });
-    await client.close();
+    await close();
     rmSync(root, { recursive: true, force: true });
   }
 }

@@ -54,6 +54,14 @@ describe("the page", () => {
     expect(rows.filter((row) => !CASES.some(({ says }) => row.startsWith(says)))).toEqual([]);
   });
 
+  test("has only these limits with an untested side", () => {
+    const lacking = CASES.filter(({ under, over }) => typeof under === "string" || typeof over === "string");
+    expect(lacking.map(({ name }) => name)).toEqual([
+      "minutes to send a request",
+      "seconds of a frozen NATS",
+    ]);
+  });
+
   test("has no figure without a case, in a table or outside one", () => {
     const spans = quotes.flatMap((quote) =>
       [flowing.indexOf(quote), flowing.lastIndexOf(quote)].map((start) => [start, start + quote.length]),
@@ -70,10 +78,11 @@ afterEach(() => void vi.useRealTimers());
 afterAll(() => rig.dispose());
 
 for (const { name, probe, requires = [], under, over } of CASES) {
+  const sides = Object.entries({ under, over }).filter(([, check]) => typeof check !== "string");
+  if (sides.length === 0) continue;
   describe(name, () => {
-    for (const [side, check] of Object.entries({ under, over })) {
-      if (typeof check === "string") test.todo(`${side}: ${check}`);
-      else if (typeof check[0] === "string") {
+    for (const [side, check] of sides) {
+      if (typeof check[0] === "string") {
         const [file, title, code] = check;
         test(`${side}: in ${file}`, () => {
           const tests = read(file).split(/^\s*(?=test\b)/m);

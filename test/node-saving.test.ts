@@ -99,7 +99,11 @@ test("raw JSON is named, on a Node that has it", async () => {
 
 test("a function is saved however its cell spells it", async () => {
   const session = await shared.agent.start({ language: "node" });
-  const cells = ["var a = { m() /* c */ { return 1 } }", "var b = { get m()\n{ return 2 } }", "var C = class{m=3}"];
+  const cells = [
+    "var a = { m() /* c */ { return 1 } }",
+    "var b = { get m()\n{ return 2 } }",
+    "var C = class{m=3}",
+  ];
   for (const cell of cells) await prepare(session, cell);
   await prepare(session, "var d = { m(): number { return 4 } }", "typescript");
   expect(await evaluate(await forkOf(session), "[a.m(), b.m, new C().m, d.m()].join()")).toBe("'1,2,3,4'");

@@ -284,6 +284,9 @@ test("of old cells, only those that define something keep their text", async () 
   const session = await shared.agent.start();
   await session.run("import _sessionwell.cells as cells\ncells.MOST_PASSING_CELLS = 2");
   for (const code of ["def kept(): pass", "'gone'", "1", "2"]) await session.run(code);
-  const texts = "import linecache\n[lines[0] for _, _, lines, name in linecache.cache.values() if name.startswith('<cell')]";
-  expect((await session.run(texts)).result).toBe(String.raw`['def kept(): pass\n', '2\n', 'import linecache\n']`);
+  const texts =
+    "import linecache\n[lines[0] for _, _, lines, name in linecache.cache.values() if name.startswith('<cell')]";
+  expect((await session.run(texts)).result).toBe(
+    String.raw`['def kept(): pass\n', '2\n', 'import linecache\n']`,
+  );
 });

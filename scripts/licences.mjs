@@ -28,7 +28,7 @@ function noticeOf(folder) {
   const texts = files.length > 0 ? files : named(/^readme/i).flatMap(inReadme);
   // A few parts of the AWS SDK are published without the licence of their repository.
   if (texts.length === 0 && name.startsWith("@aws-sdk/") && license === "Apache-2.0")
-    texts.push(readFileSync("node_modules/@aws-sdk/client-s3/LICENSE", "utf8").trim());
+    texts.push(read("../client-s3/LICENSE"));
   if (texts.length === 0) throw new Error(`${name} is bundled, and has no licence file.`);
   return [`${name} ${version} (${license})`, ...texts].join("\n\n");
 }

@@ -39,6 +39,7 @@ def build():
     for folder, mode in (("locked", 0), ("readonly", 0o555), ("sticky", 0o1777)):
         os.mkdir(folder); put(folder + "/secret", b"s", 0); os.link(folder + "/secret", folder + "-twin"); os.chmod(folder, mode)
     for ms in (0, 1001, -1001, -86400000, 4102444800123): put(f"time{ms}"); os.utime(f"time{ms}", ns=(0, ms * 10**6))
+    put("late"); os.utime("late", ns=(0, 1700000000123999950))
     with open("sparse", "wb") as file: file.seek(8 << 20); file.write(b"x"); file.truncate(16 << 20)
     folders = ["."]
     for index in range(120):

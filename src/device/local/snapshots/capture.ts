@@ -3,13 +3,14 @@ import {
   closeSync,
   constants,
   fstatSync,
+  lstatSync,
   openSync,
   readlinkSync,
   readSync,
   type Stats,
 } from "node:fs";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { errnoOf, type Refusal, unless } from "../../../core/errors.ts";
+import { attempt, errnoOf, type Refusal, unless } from "../../../core/errors.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
@@ -87,7 +88,7 @@ export class Capture {
     await this.pace();
     if (path.length > LONGEST_PATH || depth > MOST_DEPTH)
       return this.skip(path, "its path is too long or too deep");
-    const common = { path, mode: stats.mode & 0o7777, mtimeMs: Math.floor(stats.mtimeMs) };
+    const common = { path, mode: stats.mode & 0o7777, mtimeMs: modifiedMs(folder, name, stats) };
     const count = this.entries.length;
     try {
       if (stats.isDirectory()) {
@@ -173,6 +174,13 @@ export class Capture {
   private skip(path: RawName, reason: string): void {
     this.skipped.push({ path: readableName(path.slice(FILES.length + 1)), reason });
   }
+}
+
+/** A float rounds the last 0.1 µs of a millisecond up into the next. Whole seconds are common, and set on purpose. */
+function modifiedMs(folder: Folder, name: RawName, { mtimeMs }: Stats): number {
+  const mayBeRoundedUp = mtimeMs > 0 && Number.isInteger(mtimeMs) && mtimeMs % 1000 !== 0;
+  const exact = mayBeRoundedUp ? attempt(() => lstatSync(folder.pathOf(name), { bigint: true })) : undefined;
+  return exact ? Number(exact.mtimeMs) : Math.floor(mtimeMs);
 }
 
 /** Gives the owner `bits` for a moment where code has taken them away. Returns the way back. */

@@ -16,6 +16,6 @@ export function placeOf(url: string): string {
 }
 
 /** A URL for a Unix socket may have a user and no host. */
-function withHost(url: string): string {
+export function withHost(url: string): string {
   return url.replace("@/", "@localhost/");
 }

@@ -4,7 +4,7 @@ import { Audit } from "../src/access/audit.ts";
 import { auditEntries } from "../src/access/audit-list.ts";
 import { Directory } from "../src/access/directory.ts";
 import { localCaller } from "../src/access/local-person.ts";
-import { migrate } from "../src/db/migrations.ts";
+import { migrate } from "../src/db/migrate.ts";
 import { openSqlite } from "../src/db/sqlite.ts";
 import { TOOLS } from "../src/dispatch/catalogue.ts";
 import { inheritance } from "../src/sessions/ownership.ts";

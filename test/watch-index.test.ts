@@ -14,7 +14,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { localCaller } from "../src/access/local-person.ts";
-import { migrate } from "../src/db/migrations.ts";
+import { migrate } from "../src/db/migrate.ts";
 import { openSqlite } from "../src/db/sqlite.ts";
 import { Indexer } from "../src/watch/index/indexer.ts";
 import { indexLines } from "../src/watch/reply-lines.ts";

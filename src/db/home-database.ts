@@ -7,7 +7,7 @@ import { writeDurably } from "../core/durable.ts";
 import { Refusal } from "../core/errors.ts";
 import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, readBinding } from "../core/home.ts";
 import type { Settings } from "../core/settings.ts";
-import { migrate } from "./migrations.ts";
+import { migrate } from "./migrate.ts";
 import type { Database } from "./schema.ts";
 
 export async function openDatabase({ home, databaseUrl }: Settings): Promise<Database> {

@@ -6,7 +6,7 @@ import { asRefusal, Refusal } from "../core/errors.ts";
 import { DATABASE_FILE, readBinding } from "../core/home.ts";
 import { copyTables } from "../db/copy-tables.ts";
 import { bind, openHomeSqlite } from "../db/home-database.ts";
-import { applyDue, changingSchema } from "../db/migrations.ts";
+import { applyDue, changingSchema } from "../db/migrate.ts";
 import { openPostgres } from "../db/postgres.ts";
 import type { Database } from "../db/schema.ts";
 import { indexEverything } from "../watch/index/search-index.ts";

@@ -4,7 +4,7 @@ import { Directory } from "../../src/access/directory.ts";
 import { localCaller } from "../../src/access/local-person.ts";
 import { newToken } from "../../src/core/ids.ts";
 import { lazy } from "../../src/core/timing.ts";
-import { migrate } from "../../src/db/migrations.ts";
+import { migrate } from "../../src/db/migrate.ts";
 import { openPostgres } from "../../src/db/postgres.ts";
 import { openSqlite } from "../../src/db/sqlite.ts";
 import { spacedForSearch } from "../../src/watch/search-text.ts";

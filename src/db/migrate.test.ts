@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../test/support/folders.ts";
-import { migrate } from "./migrations.ts";
+import { migrate } from "./migrate.ts";
 import { openSqlite } from "./sqlite.ts";
 
 const FIRST = ["create table notes (body text)", "insert into notes values ('kept')"];

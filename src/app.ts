@@ -22,7 +22,7 @@ import type { Relay } from "./device/relay.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { Fleet } from "./fleet/fleet.ts";
 import { handoffServices } from "./handoffs/services.ts";
-import { Limits } from "./limits/limits.ts";
+import { TeamLimits } from "./limits/team-limits.ts";
 import { LaptopChat } from "./reports/server/laptop-chat.ts";
 import { LaptopStore } from "./reports/server/laptop-store.ts";
 import { Questions } from "./reports/server/questions.ts";
@@ -49,7 +49,7 @@ export interface App {
   /** Among a cluster's front ends. */
   cancellations?: Relay | undefined;
   /** Only a team server has any. */
-  limits: Limits | undefined;
+  limits: TeamLimits | undefined;
   /** What calls ask of people's laptops. */
   questions: Questions;
   /** The home's own person. */
@@ -68,7 +68,7 @@ export async function openApp(settings: Settings): Promise<App> {
     settings.cluster &&
     (await (await import("./device/nats/front/cluster-device.ts")).openCluster(settings, db));
   const unlimited = cluster ?? new LocalDevice(settings);
-  const limits = settings.team ? new Limits(settings, db, unlimited) : undefined;
+  const limits = settings.team ? new TeamLimits(settings, db, unlimited) : undefined;
   const device = limits?.device ?? unlimited;
   const conversations = new Conversations(db);
   const hookFiles = new HookFiles(settings.home);

@@ -1,9 +1,10 @@
 /** More of a full disk and of damaged blobs is in snapshot-store.test.ts, and of a lost database in survival.test.ts. */
+
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hashOf } from "../src/blobs/blob-store.ts";
 import { HookFiles } from "../src/core/hook-files.ts";
+import { sha256 } from "../src/core/sha256.ts";
 import { Chat, PROMPT } from "./support/chats.ts";
 import { DAY_MS, shiftableClock } from "./support/clock.ts";
 import { needs } from "./support/programs.ts";
@@ -11,7 +12,7 @@ import { fork, snapshot } from "./support/snapshots.ts";
 import { filesUnder } from "./support/transcripts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
-const contentsOf = (folder) => filesUnder(folder).map((path) => [path, hashOf(readFileSync(path))]);
+const contentsOf = (folder) => filesUnder(folder).map((path) => [path, sha256(readFileSync(path))]);
 const printed = async (world, ...args) => JSON.parse((await world.cli([...args, "--json"])).stdout);
 
 /** What the world starts from now on runs in a mount namespace of its own, after `mount`. */
@@ -59,7 +60,7 @@ test("a read-only home, a damaged database and a damaged blob are each named, an
   await chat.agent.client.close();
   await world.reboot();
   await world.cli(["ls"]);
-  const [database, blob] = ["sessionwell.db", `blobs/${hashOf("b".repeat(200_000))}`].map((name) =>
+  const [database, blob] = ["sessionwell.db", `blobs/${sha256("b".repeat(200_000))}`].map((name) =>
     join(world.home, name),
   );
 

@@ -33,7 +33,7 @@ function savedSession(interpreter, cells, options = {}) {
   return { saved, load, path };
 }
 
-const namesIn = (...reports) => reports.flatMap(({ skipped }) => skipped.map(({ name }) => name)).sort();
+const skippedNames = (...reports) => reports.flatMap(({ skipped }) => skipped.map(({ name }) => name)).sort();
 
 /** Returns how many came back right. */
 function expectCases(interpreter, cases, firstCells = []) {
@@ -41,7 +41,7 @@ function expectCases(interpreter, cases, firstCells = []) {
   const checked = cases.filter(({ check }) => check);
   const loaded = load(checked.map(({ check }) => check));
   expect
-    .soft(namesIn(saved, loaded), JSON.stringify([saved.skipped, loaded.skipped]))
+    .soft(skippedNames(saved, loaded), JSON.stringify([saved.skipped, loaded.skipped]))
     .toEqual(cases.flatMap(({ skipped }) => skipped ?? []).sort());
   expect(checked.map(({ name }, at) => [name, loaded.results[at]])).toEqual(
     checked.map(({ name, expected }) => [name, expected]),
@@ -119,7 +119,7 @@ describe.for([
       "unloaded = [[2], Broken(), [3]]; b, c = unloaded[::2]; d = [a, b, c]; user = {'of': unloaded}",
     ]);
     const loaded = load(["d, d[0] is a, d[1] is b, d[2] is c", "user"]);
-    expect([namesIn(saved), namesIn(loaded)]).toEqual([["unsaved"], ["unloaded", "user"]]);
+    expect([skippedNames(saved), skippedNames(loaded)]).toEqual([["unsaved"], ["unloaded", "user"]]);
     expect(loaded.results).toEqual([
       "([[1], [2], [3]], True, True, True)",
       "NameError: name 'user' is not defined",
@@ -146,7 +146,7 @@ test("work that will still change a variable is named, even if no cell's code do
     ],
     { checks: ["threading.enumerate()[1].cancel()"] },
   );
-  expect(namesIn(saved)).toEqual(["thread Thread-1", "timer append"]);
+  expect(skippedNames(saved)).toEqual(["thread Thread-1", "timer append"]);
 });
 
 test("type parameters come back", (context) => {
@@ -168,7 +168,7 @@ test("another Python loads the data, and names the code", (context) => {
     "import json\ndef f(): pass\nboth = [f, {'a': 1}]; data = both[1]",
   ]);
   const loaded = load(["json.dumps(data)"], {}, python);
-  expect([loaded.results, namesIn(loaded)]).toEqual([[`'{"a": 1}'`], ["both", "f"]]);
+  expect([loaded.results, skippedNames(loaded)]).toEqual([[`'{"a": 1}'`], ["both", "f"]]);
   expect(loaded.skipped[0].reason).toMatch(/^saved by Python 3\.9, and this is Python 3\.\d+: it holds code/);
 });
 
@@ -178,7 +178,7 @@ test("a module whose file has changed or gone is named", () => {
     "import edited, gone\nkept = edited.C(); lost = gone.C(); os.remove('gone.py')",
     "pathlib.Path('edited.py').write_text('class C:\\n  def v(s): return 2')",
   ]);
-  expect(namesIn(load([]))).toEqual(["gone", "lost", "module edited"]);
+  expect(skippedNames(load([]))).toEqual(["gone", "lost", "module edited"]);
 });
 
 test("a stall or the size limit skips one variable, and saving changes none", () => {

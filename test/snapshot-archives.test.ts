@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { beforeAll, describe, expect, test } from "vitest";
 import { WAIT_FOR_GO } from "./support/cells.ts";
-import { fork, namesIn, ODD_TREE, snapshot, treeIn } from "./support/snapshots.ts";
+import { fork, namesInHome, ODD_TREE, snapshot, treeIn } from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld({ SESSIONWELL_DISK_MB: "64" });
@@ -84,7 +84,7 @@ describe("an import refuses", () => {
       stdout: "",
       stderr: expect.stringContaining(message),
     });
-    expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesIn(world, folder))).toEqual([]);
+    expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesInHome(world, folder))).toEqual([]);
     expect(readdirSync(world.root)).not.toContain("out");
   });
 

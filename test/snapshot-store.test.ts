@@ -4,12 +4,12 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { hashOf } from "../src/blobs/blob-store.ts";
+import { sha256 } from "../src/core/sha256.ts";
 import { WAIT_FOR_GO } from "./support/cells.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { kill } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
-import { fork, listedIds, namesIn, rollingBack, snapshot } from "./support/snapshots.ts";
+import { fork, listedIds, namesInHome, rollingBack, snapshot } from "./support/snapshots.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 /** `whole()` is the version, if the variable and all the files agree on it. */
@@ -49,7 +49,7 @@ test.for(["server", "supervisor"])("killing the %s leaves snapshots and sessions
         isOver = true;
       });
     // Counted from the start of the work on the store, so that a slow machine is hit there too.
-    while (!isOver && namesIn(world, "scratch").length === 0) await sleep(1);
+    while (!isOver && namesInHome(world, "scratch").length === 0) await sleep(1);
     seed = (seed * 48271) % 2147483647;
     await sleep(seed % 70);
     kill(pid);
@@ -70,7 +70,7 @@ test.for(["server", "supervisor"])("killing the %s leaves snapshots and sessions
     expect(await session.value("whole()")).toBe(saved.label);
   }
   await session.call("session_stop");
-  expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesIn(world, folder))).toEqual([]);
+  expect(["blobs", "snapshots", "scratch"].flatMap((folder) => namesInHome(world, folder))).toEqual([]);
 });
 
 test("a fork is whole from the moment that it appears", async () => {
@@ -78,7 +78,7 @@ test("a fork is whole from the moment that it appears", async () => {
   const session = await versioned(world);
   const command = world.spawn(["snapshot", "restore", (await snapshot(session)).snapshot_id]);
   const closed = once(command, "close");
-  const forkId = () => namesIn(world, "sessions").find((id) => id !== session.id);
+  const forkId = () => namesInHome(world, "sessions").find((id) => id !== session.id);
   await expect.poll(forkId, { interval: 1 }).toBeDefined();
   command.kill("SIGKILL");
   await closed;
@@ -101,7 +101,7 @@ test("gc withdraws the roll-back that a dead server left waiting", async () => {
   writeFileSync(join(session.workdir, "go"), "");
   await session.finish(run);
   expect(await session.value("whole()")).toBe("2");
-  expect(namesIn(world, "scratch")).toEqual([]);
+  expect(namesInHome(world, "scratch")).toEqual([]);
 });
 
 test("damage is named, changes no session, and is healed by saving the same content", async () => {
@@ -117,9 +117,9 @@ test("damage is named, changes no session, and is healed by saving the same cont
       expect(refused).toMatchObject({ code, error: expect.stringMatching(error) });
     }
     expect(await session.value("x, len(open('big').read())")).toBe("(2, 200000)");
-    expect(namesIn(world, "sessions")).toEqual([session.id]);
+    expect(namesInHome(world, "sessions")).toEqual([session.id]);
   }
-  const hash = hashOf("b".repeat(200_000));
+  const hash = sha256("b".repeat(200_000));
   writeFileSync(join(world.home, "blobs", hash), "rot");
   expect((await session.call("session_snapshot", rollingBack(saved))).error).toBe(
     `The snapshot ${snapshot_id} is damaged: for "big", the blob ${hash} does not match its hash. No session was changed.`,
@@ -133,11 +133,11 @@ test("damage is named, changes no session, and is healed by saving the same cont
   await expectRefusal("conflict", "format version 2");
   writeFileSync(path, record.replace('"files":1', '"files":9'));
   await expectRefusal("internal", "its record does not match its hash");
-  const blobs = namesIn(world, "blobs");
+  const blobs = namesInHome(world, "blobs");
   mkdirSync(join(world.home, "scratch/dead/staged/files"), { recursive: true });
   expect(await world.cli(["gc"])).toMatchObject({ status: 1, stderr: expect.stringContaining(snapshot_id) });
-  expect(namesIn(world, "blobs")).toEqual(blobs);
-  expect(namesIn(world, "scratch/dead")).toEqual([]);
+  expect(namesInHome(world, "blobs")).toEqual(blobs);
+  expect(namesInHome(world, "scratch/dead")).toEqual([]);
   writeFileSync(path, record);
   await snapshot(session, rollingBack(saved));
   expect(await session.value("x")).toBe("1");
@@ -159,7 +159,7 @@ test("gc and deletes are safe beside saves of the same content from other server
     for (let round = 0; round < 4; round++) expect((await world.cli(["gc"])).status).toBe(0);
   }
   await Promise.all([...sessions.map(churn), collect()]);
-  expect(namesIn(world, "blobs")).toEqual([]);
+  expect(namesInHome(world, "blobs")).toEqual([]);
 });
 
 test("the quota refuses a save and deletes nothing", async () => {

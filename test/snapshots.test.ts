@@ -5,7 +5,15 @@ import { WAIT_FOR_GO } from "./support/cells.ts";
 import { isOneMachine } from "./support/nats-device.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { needs } from "./support/programs.ts";
-import { fork, listedIds, namesIn, ODD_TREE, rollingBack, snapshot, treeIn } from "./support/snapshots.ts";
+import {
+  fork,
+  listedIds,
+  namesInHome,
+  ODD_TREE,
+  rollingBack,
+  snapshot,
+  treeIn,
+} from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -166,7 +174,7 @@ def swap():
         for name in ('d', 'link'): os.rename(name, 'spot'); os.rename('spot', name)
 threading.Thread(target=swap, daemon=True).start()`);
   for (let round = 0; round < 8; round++) await snapshot(session);
-  const stored = namesIn(world, "blobs").map((name) => readFileSync(join(world.home, "blobs", name)));
+  const stored = namesInHome(world, "blobs").map((name) => readFileSync(join(world.home, "blobs", name)));
   expect(stored.filter((bytes) => bytes.includes("the canary sings"))).toEqual([]);
 
   await snapshot(session, rollingBack(plain));

@@ -17,7 +17,7 @@ import { MIGRATIONS } from "../src/db/migrations.ts";
 import { ageKey } from "../src/db/paging.ts";
 import { ProgressStore } from "../src/handoffs/progress-store.ts";
 import { HandoffStore } from "../src/handoffs/store.ts";
-import { HoldingStore } from "../src/limits/store.ts";
+import { AccountStore } from "../src/limits/store.ts";
 import { Intake } from "../src/reports/server/intake.ts";
 import { LaptopStore } from "../src/reports/server/laptop-store.ts";
 import { Questions } from "../src/reports/server/questions.ts";
@@ -92,7 +92,7 @@ onBothDatabases((check, kind) => {
       ]);
       const removals = await race(4, (server) => new SessionStore(server).removeIfUnusedSince("b", NEVER));
       expect(removals.filter(Boolean)).toHaveLength(1);
-      const held = new HoldingStore(db);
+      const held = new AccountStore(db);
       expect([await held.personOf("a"), (await held.sessionsOf(owner.person_id))[0].session_id]).toEqual([
         owner.person_id,
         "a",

@@ -1,8 +1,9 @@
-import { hash as digest, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { CompiledQuery } from "kysely";
 import type { Caller } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import { sha256 } from "../core/sha256.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import { auditAccess } from "./audit.ts";
@@ -42,7 +43,7 @@ export class Tokens {
 
   /** Asks the database each time, which is what makes a revocation hold at once on every server. */
   async callerOf(token: string): Promise<Caller | undefined> {
-    const query: typeof this.byHash = { ...this.byHash, parameters: [hashOf(token)] };
+    const query: typeof this.byHash = { ...this.byHash, parameters: [sha256(token)] };
     const { rows } = await this.db.executeQuery(query);
     const [row] = rows;
     return row && stateOf(row) === "active" ? callerFrom(rows, row.user, row.read_only === 1) : undefined;
@@ -63,7 +64,7 @@ export class Tokens {
           token_id,
           workspace_id,
           person_id: await enrol(tx, request.user, [workspace_id, ...[...ids].slice(1)]),
-          hash: hashOf(token),
+          hash: sha256(token),
           label,
           read_only: request.readOnly ? 1 : 0,
           created_at: new Date().toISOString(),
@@ -112,7 +113,7 @@ export class Tokens {
       const row = await tx
         .updateTable("tokens")
         .set(({ fn, val }) => ({ revoked_at: fn.coalesce("revoked_at", val(new Date().toISOString())) }))
-        .where((where) => where.or({ token_id: given, hash: hashOf(given) }))
+        .where((where) => where.or({ token_id: given, hash: sha256(given) }))
         .returning(["token_id", "workspace_id"])
         .executeTakeFirst();
       if (row) await auditAccess(tx, [row.workspace_id], { action: "revoke_token", subject: row.token_id });
@@ -151,8 +152,4 @@ function compileLookUp(db: Database): CompiledQuery<LookedUp> {
 function stateOf({ expires_at, revoked_at }: Validity): ListedToken["state"] {
   if (revoked_at !== null) return "revoked";
   return expires_at !== null && Date.parse(expires_at) <= Date.now() ? "expired" : "active";
-}
-
-function hashOf(token: string): string {
-  return digest("sha256", token);
 }

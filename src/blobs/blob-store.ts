@@ -1,9 +1,9 @@
-import { hash as digest } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath, writeWhole } from "../core/durable.ts";
 import { Refusal, unless } from "../core/errors.ts";
 import { namesIn } from "../core/names-in.ts";
+import { sha256 } from "../core/sha256.ts";
 import { formatBytes, KB } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 
@@ -20,10 +20,6 @@ export class DamagedBlob extends Error {
   }
 }
 
-export function hashOf(bytes: Buffer | string): string {
-  return digest("sha256", bytes);
-}
-
 /** Files named by the SHA-256 of their content. One that has its name is whole and on disk. */
 export class BlobStore {
   constructor(
@@ -35,7 +31,7 @@ export class BlobStore {
     const path = join(this.folder, hash);
     const bytes = unless(["ENOENT"], () => readFileSync(path));
     if (!bytes) throw new DamagedBlob(hash, "is missing");
-    if (hashOf(bytes) === hash) return bytes;
+    if (sha256(bytes) === hash) return bytes;
     // Otherwise every later save of the same content would rely on it too.
     rmSync(path, { force: true });
     throw new DamagedBlob(hash, "does not match its hash");
@@ -100,7 +96,7 @@ export class BlobWriter {
 
   /** The bytes must not change afterwards. */
   async put(bytes: Buffer): Promise<string> {
-    const hash = hashOf(bytes);
+    const hash = sha256(bytes);
     if (this.present.has(hash)) return hash;
     this.present.add(hash);
     this.addedBytes += bytes.length;

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../core/call.ts";
 import type { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
+import { sha256 } from "../core/sha256.ts";
 import { quote } from "../core/text.ts";
 import type { Result } from "../core/tool.ts";
 import { isPostgres } from "../db/dialect.ts";
@@ -48,7 +48,7 @@ export class IdempotencyKeys {
     perform: (call: Call) => Promise<Result>,
   ): Promise<{ result: Result; replayed: boolean }> {
     const identity = { person_id: call.caller.personId, tool: request.tool, key: request.key };
-    const row = await this.claimOrAwait(call, identity, hashOf(request.input), request.mayJoin);
+    const row = await this.claimOrAwait(call, identity, hashOfInput(request.input), request.mayJoin);
     if (row.result !== null) return { result: JSON.parse(row.result), replayed: true };
 
     const beat = () => this.update(identity, { heartbeat: newToken() }).catch(() => {});
@@ -150,10 +150,10 @@ function maySee({ caller }: Call, row: Row): boolean {
   return needed.every((wanted) => caller.workspaces.some(({ id }) => id === wanted));
 }
 
-function hashOf(input: Record<string, unknown>): string {
+function hashOfInput(input: Record<string, unknown>): string {
   const entries = Object.entries(input).filter(([, value]) => value !== undefined);
   entries.sort(([a], [b]) => (a < b ? -1 : 1));
-  return createHash("sha256").update(JSON.stringify(entries)).digest("hex");
+  return sha256(JSON.stringify(entries));
 }
 
 function keyReused({ tool, key }: Identity): Refusal {

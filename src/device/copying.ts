@@ -32,9 +32,9 @@ export interface CopyEnd {
   receive: Receive;
 }
 
-export type Receive = (offer: Offer, next: NextPiece) => Promise<CopyResult>;
+export type Receive = (offer: CopyOffer, next: NextPiece) => Promise<CopyResult>;
 
-export interface Offer {
+export interface CopyOffer {
   root: Item;
   shown: string;
   /** What the folder holds is meant, and not the folder. */

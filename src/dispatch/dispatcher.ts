@@ -9,7 +9,7 @@ import { attempt, Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
-import type { Limits } from "../limits/limits.ts";
+import type { TeamLimits } from "../limits/team-limits.ts";
 import { parseArguments } from "./arguments.ts";
 import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";
@@ -53,7 +53,7 @@ export class Dispatcher {
     private readonly newcomers: Newcomers,
     private readonly workspaces: Workspaces,
     private readonly audit: Audit,
-    private readonly limits: Limits | undefined,
+    private readonly limits: TeamLimits | undefined,
   ) {}
 
   /** A notice that cannot be recorded is no reason to fail anything. */

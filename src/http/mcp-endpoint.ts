@@ -11,7 +11,7 @@ import type { Settings } from "../core/settings.ts";
 import type { Relay } from "../device/relay.ts";
 import { toolsIn } from "../dispatch/catalogue.ts";
 import type { Request as Call, Dispatcher } from "../dispatch/dispatcher.ts";
-import type { Limits } from "../limits/limits.ts";
+import type { TeamLimits } from "../limits/team-limits.ts";
 import { type Backend, serverFactory } from "../mcp/server.ts";
 import type { TeamEnv } from "./admission.ts";
 import { LARGEST_BODY } from "./bodies.ts";
@@ -45,7 +45,7 @@ export class McpEndpoint {
     settings: Settings,
     private readonly dispatcher: Dispatcher,
     private readonly calls: Calls,
-    private readonly limits: Limits | undefined,
+    private readonly limits: TeamLimits | undefined,
     relay: Relay | undefined,
   ) {
     this.cancellations = new Cancellations(relay);

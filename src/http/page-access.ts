@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { sha256 } from "../core/sha256.ts";
 
 export const LINK_LASTS_MINUTES = 10;
 
@@ -12,28 +13,24 @@ export class PageAccess {
 
   newCode(): string {
     const code = secret();
-    this.codesUntil.set(hashOf(code), Date.now() + LINK_LASTS_MINUTES * 60_000);
+    this.codesUntil.set(sha256(code), Date.now() + LINK_LASTS_MINUTES * 60_000);
     return code;
   }
 
   redeem(code: string): string | undefined {
-    const until = this.codesUntil.get(hashOf(code)) ?? 0;
-    this.codesUntil.delete(hashOf(code));
+    const until = this.codesUntil.get(sha256(code)) ?? 0;
+    this.codesUntil.delete(sha256(code));
     if (until < Date.now()) return undefined;
     const token = secret();
-    this.tokens.add(hashOf(token));
+    this.tokens.add(sha256(token));
     return token;
   }
 
   admits(token: string): boolean {
-    return this.tokens.has(hashOf(token));
+    return this.tokens.has(sha256(token));
   }
 }
 
 function secret(): string {
   return randomBytes(24).toString("base64url");
-}
-
-function hashOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
 }

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
-import type { Limits } from "../limits/limits.ts";
+import type { TeamLimits } from "../limits/team-limits.ts";
 import type { TeamEnv } from "./admission.ts";
 import type { Calls } from "./calls.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
 
-export function teamPageApi(calls: Calls, limits: Limits | undefined): Hono<TeamEnv> {
+export function teamPageApi(calls: Calls, limits: TeamLimits | undefined): Hono<TeamEnv> {
   const routes = new Hono<TeamEnv>();
   routes.post("/me", (context) => {
     limits?.countRequest(context.var.caller);

@@ -3,10 +3,10 @@ import { MB } from "../core/text.ts";
 import { lazy, within } from "../core/timing.ts";
 import type { Device } from "../device/device.ts";
 import type { Share } from "../device/share.ts";
-import { Holding } from "./holding.ts";
 import { type OverLimit, outOfDisk, outOfMemory, tooManySessions } from "./refusals.ts";
 import { Resting } from "./resting.ts";
-import type { HoldingStore } from "./store.ts";
+import type { AccountStore } from "./store.ts";
+import { Tally } from "./tally.ts";
 import { Turns } from "./turns.ts";
 
 const SAMPLE_EVERY_MS = 1000;
@@ -32,7 +32,7 @@ export interface Need {
 
 /** What one person has on the devices. It is only a cache: the database and the devices are the truth. */
 export class Account {
-  readonly holdings = new Map<string, Holding>();
+  readonly tallies = new Map<string, Tally>();
   /** For session starts, forks and snapshots. */
   readonly starts = new Turns(STARTS_AT_ONCE);
   readonly opened = lazy(() => within(MEASURE_WAIT_MS, this.refresh()));
@@ -50,9 +50,9 @@ export class Account {
     readonly personId: string,
     private readonly limits: PersonLimits,
     private readonly device: Device,
-    private readonly store: HoldingStore,
+    private readonly store: AccountStore,
     /** Takes a session out of any other account, and gives what that knew of it. */
-    private readonly claim: (sessionId: string) => Holding | undefined,
+    private readonly claim: (sessionId: string) => Tally | undefined,
   ) {
     this.resting = store.isCluster ? new Resting(personId, store) : undefined;
   }
@@ -61,15 +61,15 @@ export class Account {
   async admit<T>(sessionId: string, need: Need, work: (wasLive: boolean) => Promise<T>): Promise<T> {
     await this.opened();
     // Other front ends start sessions too.
-    if (this.resting && need.wakes && !this.holdings.get(sessionId)?.isLive) await this.reloadSessions(false);
+    if (this.resting && need.wakes && !this.tallies.get(sessionId)?.isLive) await this.reloadSessions(false);
     if (this.obstacleTo(sessionId, need)) {
       await within(MEASURE_WAIT_MS, this.refresh());
       const obstacle = this.obstacleTo(sessionId, need);
       if (obstacle) throw obstacle;
     }
-    const holding = this.holding(sessionId);
+    const tally = this.tallyOf(sessionId);
     this.keepSampling();
-    return holding.during(need, () => work(holding.use.isLive));
+    return tally.during(need, () => work(tally.use.isLive));
   }
 
   /** What a snapshot adds is known only once it is saved, so one that does not fit is deleted again. */
@@ -101,7 +101,7 @@ export class Account {
   /** Tells each live session what the others leave for it. */
   handOutShares(): void {
     const totals = this.totals();
-    for (const { use, sessionId } of this.holdings.values())
+    for (const { use, sessionId } of this.tallies.values())
       if (use.isLive) this.device.setShare(sessionId, this.shareOf(sessionId, totals), false).catch(() => {});
   }
 
@@ -119,7 +119,7 @@ export class Account {
   }
 
   shareOf(sessionId: string, totals = this.totals()): Share {
-    const own = this.holdings.get(sessionId);
+    const own = this.tallies.get(sessionId);
     return {
       memory: { limitMb: this.limits.memoryMb, elsewhereBytes: totals.memory - (own?.use.memoryBytes ?? 0) },
       disk: { limitMb: this.limits.diskMb, elsewhereBytes: totals.disk - (own?.diskBytes ?? 0) },
@@ -130,7 +130,7 @@ export class Account {
   private obstacleTo(sessionId: string, { wakes, bytes, runs, restarts }: Need): OverLimit | undefined {
     const { live, memory, disk } = this.totals();
     const [mostMemory, mostDisk] = [this.limits.memoryMb * MB, this.limits.diskMb * MB];
-    const isNewlyLive = wakes && !this.holdings.get(sessionId)?.isLive;
+    const isNewlyLive = wakes && !this.tallies.get(sessionId)?.isLive;
     if (isNewlyLive && live >= this.limits.sessions)
       return tooManySessions(this.personId, this.limits.sessions);
     if ((isNewlyLive && memory >= mostMemory) || (runs && !restarts && memory > CEILING * mostMemory))
@@ -143,7 +143,7 @@ export class Account {
 
   private totals(): { live: number; busy: number; memory: number; disk: number } {
     const totals = { live: 0, busy: 0, memory: 0, disk: this.snapshots.bytes + (this.resting?.bytes ?? 0) };
-    for (const { isLive, isBusy, use, diskBytes } of this.holdings.values()) {
+    for (const { isLive, isBusy, use, diskBytes } of this.tallies.values()) {
       totals.live += Number(isLive);
       totals.busy += Number(isBusy);
       totals.memory += use.memoryBytes;
@@ -152,10 +152,10 @@ export class Account {
     return totals;
   }
 
-  private holding(sessionId: string): Holding {
-    const holding = this.holdings.get(sessionId) ?? this.claim(sessionId) ?? new Holding(sessionId);
-    this.holdings.set(sessionId, holding);
-    return holding;
+  private tallyOf(sessionId: string): Tally {
+    const tally = this.tallies.get(sessionId) ?? this.claim(sessionId) ?? new Tally(sessionId);
+    this.tallies.set(sessionId, tally);
+    return tally;
   }
 
   /** Finds what another server or a command has made, used, handed over or removed. */
@@ -172,27 +172,27 @@ export class Account {
   private reloadSessions(isFull: boolean): Promise<void> {
     const { resting, store } = this;
     return this.listing.take(async () => {
-      const unlisted = new Set(this.holdings.keys());
+      const unlisted = new Set(this.tallies.keys());
       for (const { session_id, last_used_at } of await (resting?.update(isFull) ??
         store.sessionsOf(this.personId))) {
         unlisted.delete(session_id);
-        this.holding(session_id).noteUsedAt(last_used_at, resting !== undefined);
+        this.tallyOf(session_id).noteUsedAt(last_used_at, resting !== undefined);
       }
       for (const sessionId of isFull ? unlisted : []) {
         const personId = await store.personOf(sessionId);
-        if (personId === undefined) this.holdings.get(sessionId)?.noteUsedAt("");
-        else if (personId !== this.personId) this.holdings.delete(sessionId);
+        if (personId === undefined) this.tallies.get(sessionId)?.noteUsedAt("");
+        else if (personId !== this.personId) this.tallies.delete(sessionId);
       }
     });
   }
 
   private async measure(isExact: boolean): Promise<void> {
     const turns = new Turns(MEASURED_AT_ONCE);
-    const stale = [...this.holdings.values()].filter((holding) => holding.isStale);
+    const stale = [...this.tallies.values()].filter((tally) => tally.isStale);
     await Promise.allSettled(stale.map((one) => turns.take(() => one.measure(this.device, isExact))));
-    for (const { isGone, isStale, sessionId } of this.holdings.values())
+    for (const { isGone, isStale, sessionId } of this.tallies.values())
       if (isGone || (this.resting && !isStale && !this.resting.isPlaced(sessionId)))
-        this.holdings.delete(sessionId);
+        this.tallies.delete(sessionId);
     this.handOutShares();
   }
 

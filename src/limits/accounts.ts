@@ -2,8 +2,8 @@ import type { PersonLimits } from "../core/person-limits.ts";
 import type { Device } from "../device/device.ts";
 import { noSuchSession } from "../device/missing.ts";
 import { Account } from "./account.ts";
-import type { Holding } from "./holding.ts";
-import type { HoldingStore } from "./store.ts";
+import type { AccountStore } from "./store.ts";
+import type { Tally } from "./tally.ts";
 
 /** Every person's account, each opened when it is first needed. */
 export class Accounts {
@@ -12,7 +12,7 @@ export class Accounts {
   constructor(
     private readonly limits: PersonLimits,
     private readonly device: Device,
-    readonly store: HoldingStore,
+    readonly store: AccountStore,
   ) {}
 
   of(personId: string): Account {
@@ -24,7 +24,7 @@ export class Accounts {
   }
 
   /** A session counts against the person whose it is, whoever calls it. */
-  async holding(sessionId: string): Promise<Account> {
+  async ofSession(sessionId: string): Promise<Account> {
     const personId = this.find(sessionId)?.personId ?? (await this.store.personOf(sessionId));
     if (!personId) throw noSuchSession(sessionId);
     return this.of(personId);
@@ -41,15 +41,15 @@ export class Accounts {
     await Promise.all([...this.byPerson.values()].map((account) => account.forgetSnapshots(snapshotIds)));
   }
 
-  private release(sessionId: string): Holding | undefined {
-    const holdings = this.find(sessionId)?.holdings;
-    const holding = holdings?.get(sessionId);
-    holdings?.delete(sessionId);
-    return holding;
+  private release(sessionId: string): Tally | undefined {
+    const tallies = this.find(sessionId)?.tallies;
+    const tally = tallies?.get(sessionId);
+    tallies?.delete(sessionId);
+    return tally;
   }
 
   private find(sessionId: string): Account | undefined {
-    for (const account of this.byPerson.values()) if (account.holdings.has(sessionId)) return account;
+    for (const account of this.byPerson.values()) if (account.tallies.has(sessionId)) return account;
     return undefined;
   }
 }

@@ -10,7 +10,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
   const arriving = new Map<string, Promise<void>>();
 
   async function inSession<T>(sessionId: string, need: Need, work: () => Promise<T>): Promise<T> {
-    const account = await accounts.holding(sessionId);
+    const account = await accounts.ofSession(sessionId);
     return account.admit(sessionId, need, async (wasLive) => {
       // This starts the supervisor, which so has its share before any code runs.
       if (!wasLive)
@@ -36,7 +36,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
 
   /** For work that takes much of the server's own time. */
   async function inTurn<T>(sessionId: string, need: Need, work: () => Promise<T>): Promise<T> {
-    const { starts } = await accounts.holding(sessionId);
+    const { starts } = await accounts.ofSession(sessionId);
     return inSession(sessionId, need, () => starts.take(work));
   }
 

@@ -1,4 +1,4 @@
-import type { HeldRow, HoldingStore } from "./store.ts";
+import type { AccountStore, HeldRow } from "./store.ts";
 
 /**
  * In a cluster, one person's hibernated sessions, of which there may be very many. They are one sum here,
@@ -11,7 +11,7 @@ export class Resting {
 
   constructor(
     private readonly personId: string,
-    private readonly store: HoldingStore,
+    private readonly store: AccountStore,
   ) {}
 
   isPlaced(sessionId: string): boolean {

@@ -8,7 +8,7 @@ export interface HeldRow {
 }
 
 /** Which sessions and snapshots count against whom. */
-export class HoldingStore {
+export class AccountStore {
   constructor(
     private readonly db: Database,
     readonly isCluster: boolean,

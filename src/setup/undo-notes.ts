@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { sha256 } from "../core/sha256.ts";
 import { type Content, readContent } from "./config-file.ts";
 
 export const UNDO_FOLDER = "setup-v1";
@@ -39,7 +39,7 @@ export class UndoNotes {
   }
 
   private fileOf(path: string, stripped: string): string {
-    return join(this.folder, createHash("sha256").update(`${path}\0${stripped}`).digest("hex"));
+    return join(this.folder, sha256(`${path}\0${stripped}`));
   }
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unless } from "../core/errors.ts";
 import { KB } from "../core/text.ts";
 import { Digest } from "./transcripts/digest.ts";
-import { lookAgain, namesIn, type TranscriptFile } from "./transcripts/files.ts";
+import { lookAgain, namesStillIn, type TranscriptFile } from "./transcripts/files.ts";
 import { objectOf, parseLoose, textOf } from "./transcripts/loose.ts";
 import { emptySummary } from "./transcripts/summary.ts";
 
@@ -32,7 +32,7 @@ export class Glances {
 
   private find(name: string): TranscriptFile | undefined {
     const projects = join(this.claudeConfigDir, "projects");
-    for (const projectFolder of /^[\w-]+$/.test(name) ? namesIn(projects) : []) {
+    for (const projectFolder of /^[\w-]+$/.test(name) ? namesStillIn(projects) : []) {
       const path = join(projects, projectFolder, `${name}.jsonl`);
       const file = lookAgain({ path, name, projectFolder, isAgents: false, folderSession: undefined });
       if (file) return file;

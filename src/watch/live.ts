@@ -4,7 +4,7 @@ import { errnoOf } from "../core/errors.ts";
 import type { ContextWindow, HookFiles, Wait } from "../core/hook-files.ts";
 import { processStat } from "../core/process-stat.ts";
 import { MB } from "../core/text.ts";
-import { namesIn } from "./transcripts/files.ts";
+import { namesStillIn } from "./transcripts/files.ts";
 import { countOf, type Loose, parseLoose, textOf, timeOf } from "./transcripts/loose.ts";
 import { safe, safeLine } from "./transcripts/words.ts";
 
@@ -39,7 +39,7 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
   const running = new Map<string, LiveSession>();
   const dead = new Set<string>();
   const urgency = (session: LiveSession) => URGENCY.indexOf(session.status ?? "");
-  for (const name of namesIn(folder).filter((entry) => /^\d+\.json$/.test(entry))) {
+  for (const name of namesStillIn(folder).filter((entry) => /^\d+\.json$/.test(entry))) {
     const file = readSmallJson(join(folder, name));
     const [sessionId, pid] = [textOf(file.sessionId), countOf(file.pid) || Number.parseInt(name, 10)];
     if (!sessionId) continue;
@@ -57,7 +57,7 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
   return {
     running,
     dead,
-    hasLiveFiles: namesIn(claudeConfigDir).includes("sessions"),
+    hasLiveFiles: namesStillIn(claudeConfigDir).includes("sessions"),
     autoCompactWindow,
     waits: readWaits(hookFiles),
     windowOf: (sessionId) => (withWindow.has(sessionId) ? hookFiles.read("windows", sessionId) : undefined),

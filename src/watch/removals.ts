@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "./transcripts/files.ts";
+import { namesStillIn } from "./transcripts/files.ts";
 
 /** An empty file for each removed session, so that it stays off the list even if the database is lost. */
 export class Removals {
@@ -11,7 +11,7 @@ export class Removals {
   }
 
   ids(): string[] {
-    return namesIn(this.folder).map((name) => Buffer.from(name, "base64url").toString());
+    return namesStillIn(this.folder).map((name) => Buffer.from(name, "base64url").toString());
   }
 
   has(sessionId: string): boolean {

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Header } from "tar";
 import { expect, onTestFinished, test } from "vitest";
-import { hashOf } from "../../src/blobs/blob-store.ts";
 import { Refusal } from "../../src/core/errors.ts";
+import { sha256 } from "../../src/core/sha256.ts";
 import { removeTree } from "../../src/device/local/files/trees.ts";
 import { readArchive } from "../../src/device/local/snapshots/archive-reader.ts";
 import { digestOf } from "../../src/device/local/snapshots/entries.ts";
@@ -70,7 +70,7 @@ const ORDINARY = [
 
 /** As a stranger would make it, with a digest that matches whatever it holds. */
 function snapshotArchive(entries, description = DESCRIPTION) {
-  const chunksOf = ({ content }) => (content ? [hashOf(content)] : []);
+  const chunksOf = ({ content }) => (content ? [sha256(content)] : []);
   const digest = digestOf(entries.map((entry) => ({ ...entry, chunks: chunksOf(entry) })));
   return tarOf([{ path: "snapshot.json", content: jsonOf({ ...description, digest }) }, ...entries]);
 }
@@ -82,7 +82,7 @@ function newImporter() {
   return async (archive) => {
     writeFileSync(join(root, "in.tar"), archive);
     const blobs = new Map();
-    const put = (bytes) => blobs.set(hashOf(bytes), bytes) && hashOf(bytes);
+    const put = (bytes) => blobs.set(sha256(bytes), bytes) && sha256(bytes);
     const tree = new TreeWriter({ has: (hash) => blobs.has(hash), put });
     const read = await unlessRefused(
       readArchive(join(root, "in.tar"), tree, { mostBytes: MOST_BYTES, onBytes() {} }),

@@ -4,7 +4,7 @@ import { vi } from "vitest";
 import { groupNiceness } from "../../src/device/local/supervisor/priority.ts";
 import { Sharing } from "../../src/device/local/supervisor/sharing.ts";
 import { Account } from "../../src/limits/account.ts";
-import { Limits } from "../../src/limits/limits.ts";
+import { TeamLimits } from "../../src/limits/team-limits.ts";
 import { executeCode } from "../../src/sessions/run-tools.ts";
 import { blocked, containing, EXHAUSTED, KB, MB, OK, several, stopTheClock } from "./rig.ts";
 
@@ -20,7 +20,7 @@ export const over = (setting) => ({ ...EXHAUSTED, remedy: containing(`SESSIONWEL
 const refusal = ({ code, remedy }) => ({ code, remedy });
 
 export function frontEnd(rig) {
-  return new Limits(rig.defaults(), undefined, { snapshots: {} });
+  return new TeamLimits(rig.defaults(), undefined, { snapshots: {} });
 }
 
 /** Of the last of `count` calls that come at the same moment. */
@@ -124,7 +124,7 @@ export const ON_EACH_PERSON = [
       await account.opened();
       uses.push({});
       await vi.advanceTimersByTimeAsync(seconds * 1000);
-      return { sessions: account.holdings.size };
+      return { sessions: account.tallies.size };
     },
     under: [14, { sessions: 1 }],
     over: [16, { sessions: 2 }],

@@ -20,7 +20,7 @@ export async function listedIds(caller) {
   return (await snapshot(caller, { action: "list" })).snapshots.map(({ snapshot_id }) => snapshot_id);
 }
 
-export function namesIn(world, folder) {
+export function namesInHome(world, folder) {
   const path = join(world.env.SESSIONWELL_HOME, folder);
   return existsSync(path) ? readdirSync(path).sort() : [];
 }

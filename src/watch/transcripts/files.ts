@@ -39,7 +39,7 @@ export async function findTranscripts(
     folderSession: string | undefined,
     depth: number,
   ): Promise<void> {
-    for (const entry of depth === 0 ? entriesOf(folder) : namesIn(folder)) {
+    for (const entry of depth === 0 ? entriesOf(folder) : namesStillIn(folder)) {
       const path = `${folder}/${entry}`;
       if (!entry.includes(".") && depth < MOST_SUBAGENT_DEPTH) {
         await visit(
@@ -62,13 +62,13 @@ export async function findTranscripts(
     }
     await pace();
   }
-  for (const projectFolder of namesIn(projects))
+  for (const projectFolder of namesStillIn(projects))
     await visit(join(projects, projectFolder), projectFolder, undefined, 0);
   return found;
 }
 
 /** Claude Code moves and deletes files at any time. */
-export function namesIn(folder: string): string[] {
+export function namesStillIn(folder: string): string[] {
   try {
     return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
   } catch {

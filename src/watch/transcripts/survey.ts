@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { findTranscripts, namesIn, type TranscriptFile } from "./files.ts";
+import { findTranscripts, namesStillIn, type TranscriptFile } from "./files.ts";
 
 // A folder that changed this lately can change again and keep its time.
 const CLOCK_GRAIN_MS = 2000;
@@ -22,7 +22,7 @@ export class Survey {
     this.stamps.set(this.projects, stampOf(this.projects));
     const files = await findTranscripts(this.projects, (folder) => {
       this.stamps.set(folder, stampOf(folder));
-      const entries = namesIn(folder);
+      const entries = namesStillIn(folder);
       for (const entry of entries) if (entry.endsWith(".jsonl")) listed.push(`${folder}/${entry}`);
       return entries;
     });

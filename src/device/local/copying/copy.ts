@@ -4,10 +4,10 @@ import { counted, formatBytes, quote } from "../../../core/text.ts";
 import type {
   CopyEnd,
   CopyObserver,
+  CopyOffer,
   CopyRequest,
   CopyResult,
   NextPiece,
-  Offer,
   Receive,
 } from "../../copying.ts";
 import { CHANGED_UNDERFOOT } from "../files/folder.ts";
@@ -74,7 +74,7 @@ class End implements CopyEnd {
     });
   }
 
-  async receive(offer: Offer, next: NextPiece): Promise<CopyResult> {
+  async receive(offer: CopyOffer, next: NextPiece): Promise<CopyResult> {
     const { pacing, request } = this;
     const target = this.targetFor(offer);
     const plan = new Plan(pacing);
@@ -99,7 +99,7 @@ class End implements CopyEnd {
   }
 
   /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
-  private targetFor({ root, isContents }: Offer): Place {
+  private targetFor({ root, isContents }: CopyOffer): Place {
     const { place, given } = this;
     const existing = place.stat();
     if (meansFolder(given) && existing && !existing.isDirectory())

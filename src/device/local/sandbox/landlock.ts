@@ -26,14 +26,17 @@ const DEVICES: LandlockRule[] = [
 /** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
 export function landlockRules(
   { rules, devices }: Policy,
-  namesIn: (folder: string) => string[],
+  listFolder: (folder: string) => string[],
 ): LandlockRule[] {
   const hidden = rules.filter((rule) => !isVisible(rule)).map(({ path }) => path);
   function around(path: string, access: "read" | "write"): LandlockRule[] {
     if (hidden.includes(path)) return [];
     if (!hidden.some((closed) => isWithin(closed, path))) return [{ path, access }];
     // Python cannot import from a folder that it cannot list.
-    return [{ path, access: "list" }, ...namesIn(path).flatMap((name) => around(join(path, name), access))];
+    return [
+      { path, access: "list" },
+      ...listFolder(path).flatMap((name) => around(join(path, name), access)),
+    ];
   }
   return [
     ...DEVICES,

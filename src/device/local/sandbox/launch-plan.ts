@@ -17,7 +17,7 @@ import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
 import { projectGit } from "./project-git.ts";
 import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
-import { editableFolders, findSecrets, NO_SECRETS, type Secrets } from "./secret-files.ts";
+import { editableFolders, findSecretFiles, NO_SECRETS, type Secrets } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB;
@@ -100,7 +100,7 @@ function secretsToHide(record: SessionRecord): Secrets {
   const { sandbox, project, userHome, privateFolders, interpreter } = record;
   if (sandbox !== "bubblewrap" && sandbox !== "seatbelt") return NO_SECRETS;
   const found = project
-    ? findSecrets(project, [userHome, ...privateFolders], editableFolders(record))
+    ? findSecretFiles(project, [userHome, ...privateFolders], editableFolders(record))
     : NO_SECRETS;
   // An environment can lie outside the project, and its own pip.conf can hold a login.
   const logins = interpreter.prefixes.map((prefix) => join(prefix, "pip.conf"));
@@ -123,8 +123,8 @@ function confine(
       return { wrapper, temp: tempInside(policy), misses };
     }
     case "landlock": {
-      const namesIn = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
-      const landlock = { rules: landlockRules(policy, namesIn), network: policy.network };
+      const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
+      const landlock = { rules: landlockRules(policy, listFolder), network: policy.network };
       return { wrapper: [], landlock, misses: landlockMisses(interpreter.landlockAbi, process.arch) };
     }
     case "seatbelt": {

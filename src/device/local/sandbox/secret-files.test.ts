@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findSecrets } from "./secret-files.ts";
+import { findSecretFiles } from "./secret-files.ts";
 
 const KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
 
@@ -13,7 +13,7 @@ function secretsAmong(contents) {
     mkdirSync(dirname(join(project, name)), { recursive: true });
     writeFileSync(join(project, name), content);
   }
-  const { files, folders, complete } = findSecrets(project, [join(project, "skipped")]);
+  const { files, folders, complete } = findSecretFiles(project, [join(project, "skipped")]);
   return { found: [...files, ...folders].map((path) => relative(project, path)).sort(), complete };
 }
 

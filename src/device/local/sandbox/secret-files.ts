@@ -31,7 +31,7 @@ const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
 const REGISTRY_LOGIN = /:\/\/[^\s/@$]+@|(_auth(token)?|npmAuth(token|ident)|password)"?\s*[=:]\s*"?[^\s$"]/i;
 
 /** Finds a project's .env files, private keys and registry logins, nearest first. */
-export function findSecrets(project: string, skipped: string[], elsewhere: string[] = []): Secrets {
+export function findSecretFiles(project: string, skipped: string[], elsewhere: string[] = []): Secrets {
   const secrets: Secrets = { files: [], folders: [], complete: true };
   const giveUp = performance.now() + SEARCH_MS;
   const queue = [project, ...elsewhere];

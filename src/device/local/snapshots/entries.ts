@@ -1,5 +1,6 @@
-import { BLOB_BYTES, hashOf } from "../../../blobs/blob-store.ts";
+import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
 import { Refusal } from "../../../core/errors.ts";
+import { sha256 } from "../../../core/sha256.ts";
 import { quote } from "../../../core/text.ts";
 import { type RawName, readableName } from "../files/folder.ts";
 import { FILES, LONGEST_PATH, VARIABLES } from "./layout.ts";
@@ -43,9 +44,9 @@ export function digestOf(entries: Entry[]): string {
     entry.type === "file" || entry.type === "folder" ? entry.mode : entry.target,
     entry.type === "file" ? entry.chunks : null,
   ];
-  return hashOf(
+  return sha256(
     inTreeOrder(entries)
-      .map((entry) => hashOf(JSON.stringify(essence(entry))))
+      .map((entry) => sha256(JSON.stringify(essence(entry))))
       .join(),
   );
 }

@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
-import { hashOf } from "../../../blobs/blob-store.ts";
 import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
 import { attempt, isNewerFormat, newerFormat, unless } from "../../../core/errors.ts";
 import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
+import { sha256 } from "../../../core/sha256.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 import { DamagedTree, type Page } from "./tree.ts";
@@ -14,7 +14,7 @@ export interface SnapshotRecord extends Snapshot {
 }
 
 export function recordText(snapshot: SnapshotRecord): string {
-  return JSON.stringify({ format: SNAPSHOT_FORMAT, hash: hashOf(JSON.stringify(snapshot)), snapshot });
+  return JSON.stringify({ format: SNAPSHOT_FORMAT, hash: sha256(JSON.stringify(snapshot)), snapshot });
 }
 
 export function parseRecord(snapshotId: string, text: string): SnapshotRecord {
@@ -22,7 +22,7 @@ export function parseRecord(snapshotId: string, text: string): SnapshotRecord {
     attempt(() => JSON.parse(text)) ?? {};
   if (isNewerFormat(format, SNAPSHOT_FORMAT))
     throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
-  if (!snapshot || !attempt(() => hashOf(JSON.stringify(snapshot)) === hash))
+  if (!snapshot || !attempt(() => sha256(JSON.stringify(snapshot)) === hash))
     throw new DamagedTree(snapshotId, "its record does not match its hash");
   return snapshot;
 }

@@ -1,13 +1,9 @@
 /** A snapshot's entries and their content, as blobs. */
-import {
-  BLOB_BYTES,
-  type BlobStore,
-  type BlobWriter,
-  DamagedBlob,
-  hashOf,
-} from "../../../blobs/blob-store.ts";
+
+import { BLOB_BYTES, type BlobStore, type BlobWriter, DamagedBlob } from "../../../blobs/blob-store.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
+import { sha256 } from "../../../core/sha256.ts";
 import { KB, quote } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
 import { readableName } from "../files/folder.ts";
@@ -51,7 +47,7 @@ export class TreeWriter {
     const content: Content = { size: 0, chunks: [] };
     for await (const chunk of chunks) {
       if (content.size === 0 && chunk.length < SMALL_FILE_BYTES) {
-        content.chunks.push(hashOf(chunk));
+        content.chunks.push(sha256(chunk));
         content.bundle = await this.bundle(content.chunks.join(), chunk);
       } else {
         content.chunks.push(await this.blobs.put(chunk));

@@ -1,6 +1,6 @@
 import { Refusal } from "../../../core/errors.ts";
 import { deferred, within } from "../../../core/timing.ts";
-import type { CopyEnd, CopyRequest, CopyResult, Offer } from "../../copying.ts";
+import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../copying.ts";
 import type { Device } from "../../device.ts";
 import { interrupted } from "../../local/copying/pacing.ts";
 import { type CopyAnswer, type CopyTurn, nextBatch, piecesFrom } from "./turns.ts";
@@ -53,7 +53,7 @@ class ServedCopy {
   private turn = deferred<CopyTurn>();
   private progress: string | undefined;
 
-  constructor(device: Copier, sessionId: string, request: CopyRequest, offered: Offer | undefined) {
+  constructor(device: Copier, sessionId: string, request: CopyRequest, offered: CopyOffer | undefined) {
     const farEnd: CopyEnd = {
       send: async (receive) => {
         if (!offered) throw interrupted();

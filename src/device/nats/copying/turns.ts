@@ -1,6 +1,6 @@
 /** A copy through NATS is a series of calls, in which the two ends take turns. */
 import { MB } from "../../../core/text.ts";
-import type { CopyRequest, CopyResult, NextPiece, Offer, Piece } from "../../copying.ts";
+import type { CopyOffer, CopyRequest, CopyResult, NextPiece, Piece } from "../../copying.ts";
 import { failed, type Outcome, returned } from "../wire/protocol.ts";
 
 const BATCH_BYTES = 4 * MB;
@@ -16,7 +16,7 @@ export interface Batch {
 export interface CopyTurn {
   copyId: string;
   request?: CopyRequest;
-  offer?: Offer;
+  offer?: CopyOffer;
   batch?: Batch;
   /** The caller, who receives, wants no more. */
   isLast?: boolean;
@@ -24,7 +24,7 @@ export interface CopyTurn {
 
 /** The device's. With none of the first three, it asks for a batch. */
 export interface CopyAnswer {
-  offer?: Offer;
+  offer?: CopyOffer;
   batch?: Batch;
   result?: CopyResult;
   progress?: string | undefined;

@@ -13,10 +13,10 @@ import { copyWithDevice } from "../copying/far-copy.ts";
 import { FrontStore } from "../store/front-store.ts";
 import { openWire, type Wire } from "../wire/connection.ts";
 import { Peeks } from "./peeks.ts";
-import { Placements } from "./placements.ts";
 import { RemoteRuns } from "./remote-runs.ts";
 import { liveDevices } from "./roster.ts";
 import { Routes, type Work } from "./routes.ts";
+import { Whereabouts } from "./whereabouts.ts";
 
 export async function openCluster(settings: Settings, db: Database): Promise<ClusterDevice | undefined> {
   return settings.cluster && new ClusterDevice(settings, db, await openWire(settings.cluster, db));
@@ -28,7 +28,7 @@ class ClusterDevice implements D.Device {
   readonly storage: StorageDevice;
   readonly git = new LocalGit();
   readonly store: FrontStore;
-  private readonly placements: Placements;
+  private readonly whereabouts: Whereabouts;
   private readonly routes: Routes;
   private readonly peeks: Peeks;
   private readonly runs: RemoteRuns;
@@ -38,9 +38,9 @@ class ClusterDevice implements D.Device {
     private readonly db: Database,
     readonly wire: Wire,
   ) {
-    this.placements = new Placements(db);
-    this.routes = new Routes(db, wire, this.placements);
-    this.peeks = new Peeks(this.routes, this.placements);
+    this.whereabouts = new Whereabouts(db);
+    this.routes = new Routes(db, wire, this.whereabouts);
+    this.peeks = new Peeks(this.routes, this.whereabouts);
     this.runs = new RemoteRuns(this.routes);
     this.store = new FrontStore(settings, db, {
       newSetup: (family) => this.routes.askAny((host) => host.newSetup(family)),
@@ -73,7 +73,7 @@ class ClusterDevice implements D.Device {
   }
 
   sessionIds(): Promise<string[]> {
-    return this.placements.ids();
+    return this.whereabouts.ids();
   }
 
   createSession(request: D.SessionRequest): Promise<D.SessionRecord> {
@@ -82,7 +82,7 @@ class ClusterDevice implements D.Device {
   }
 
   async readSession(sessionId: string): Promise<D.SessionRecord | undefined> {
-    return (await this.placements.find(sessionId))?.record;
+    return (await this.whereabouts.find(sessionId))?.record;
   }
 
   startSession(sessionId: string): Promise<D.Started> {
@@ -111,7 +111,7 @@ class ClusterDevice implements D.Device {
   }
 
   async removeSession(sessionId: string): Promise<boolean> {
-    const unowned = async () => (await this.placements.removeUnowned(sessionId)) || undefined;
+    const unowned = async () => (await this.whereabouts.removeUnowned(sessionId)) || undefined;
     try {
       return await this.routes.ask(sessionId, (host) => host.removeSession(sessionId), { unowned });
     } catch (error) {
@@ -173,7 +173,7 @@ class ClusterDevice implements D.Device {
   ): Promise<Restored> {
     const snapshot = await this.snapshots.read(snapshotId);
     if (!snapshot) throw noSuchSnapshot(snapshotId);
-    const source = snapshot.sessionId === null ? undefined : await this.placements.find(snapshot.sessionId);
+    const source = snapshot.sessionId === null ? undefined : await this.whereabouts.find(snapshot.sessionId);
     return this.routes.ask(sessionId, (host) => host.snapshots.fork(snapshotId, sessionId, owner, progress), {
       makes: { language: snapshot.language, near: source?.owner?.id },
     });

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import type { SessionRecord, SessionStatus } from "../../device.ts";
 import type { SessionUse } from "../../share.ts";
 import type { SessionDisk } from "../../storage-device.ts";
-import type { Placements } from "./placements.ts";
 import type { Routes } from "./routes.ts";
+import type { Whereabouts } from "./whereabouts.ts";
 
 const NO_DISK: SessionDisk = { session_files: 0, checkpoints: 0, run_output: 0 };
 
@@ -11,7 +11,7 @@ const NO_DISK: SessionDisk = { session_files: 0, checkpoints: 0, run_output: 0 }
 export class Peeks {
   constructor(
     private readonly routes: Routes,
-    private readonly placements: Placements,
+    private readonly whereabouts: Whereabouts,
   ) {}
 
   async status(sessionId: string): Promise<SessionStatus | undefined> {
@@ -47,11 +47,11 @@ export class Peeks {
     if (peeked?.state === "answered") return peeked.answer;
     // It may be at work now, and must not be taken for an unused one.
     if (peeked?.state === "silent") return new Date().toISOString();
-    return (await this.placements.checkpointOf(sessionId))?.lastWorkAt;
+    return (await this.whereabouts.checkpointOf(sessionId))?.lastWorkAt;
   }
 
   private async savedDisk(sessionId: string): Promise<SessionDisk> {
-    return (await this.placements.checkpointOf(sessionId))?.disk ?? NO_DISK;
+    return (await this.whereabouts.checkpointOf(sessionId))?.disk ?? NO_DISK;
   }
 }
 

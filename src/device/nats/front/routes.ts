@@ -7,9 +7,9 @@ import { type Host, NotOwner } from "../seams.ts";
 import type { Wire } from "../wire/connection.ts";
 import { CallLost, type Patience, remoteHost } from "../wire/remote-host.ts";
 import { OwnerCache } from "./owner-cache.ts";
-import type { Placement, Placements } from "./placements.ts";
 import { type Need, NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
 import { liveDevices } from "./roster.ts";
+import type { Placement, Whereabouts } from "./whereabouts.ts";
 
 /** A device is back on NATS within this after a restart, so a shorter silence means nothing. */
 const BRIEF_MS = 1000;
@@ -40,7 +40,7 @@ export class Routes {
   constructor(
     private readonly db: Database,
     private readonly wire: Wire,
-    private readonly placements: Placements,
+    private readonly whereabouts: Whereabouts,
   ) {}
 
   /** Asks the session's owner, or else the device that should wake it. */
@@ -50,7 +50,7 @@ export class Routes {
     for (let deviceId = this.owners.get(sessionId); ; deviceId = undefined) {
       let isChosen = false;
       if (!deviceId) {
-        const placement = await this.placements.find(sessionId);
+        const placement = await this.whereabouts.find(sessionId);
         if (!placement && !makes) throw noSuchSession(sessionId);
         deviceId = placement?.owner?.id;
         isChosen = !deviceId;
@@ -81,7 +81,7 @@ export class Routes {
   /** Asks only a live owner, and only briefly, so that nothing wakes and one device cannot hold up a list. */
   async peek<T>(sessionId: string, work: Work<T>): Promise<Peeked<T> | undefined> {
     for (let isLast = false; ; isLast = true) {
-      const placement = await this.placements.find(sessionId);
+      const placement = await this.whereabouts.find(sessionId);
       if (!placement?.owner) return placement && { placement, state: "unowned" };
       try {
         return {
@@ -125,7 +125,7 @@ export class Routes {
   private patience(sessionId: string, deviceId: string, giveUp: number): Patience {
     return async (silentMs) => {
       if (silentMs < BRIEF_MS) return;
-      const owner = (await this.placements.find(sessionId))?.owner;
+      const owner = (await this.whereabouts.find(sessionId))?.owner;
       if (owner?.id !== deviceId) throw new Silent(NO_ANSWER);
       if (silentMs > owner.leaseMs + CUT_OFF_MS || performance.now() > giveUp) throw notAnswering(owner.name);
     };

@@ -1,9 +1,9 @@
 import type { BlobCache } from "../../../blobs/blob-cache.ts";
-import { hashOf } from "../../../blobs/blob-store.ts";
 import type { Bucket } from "../../../blobs/bucket.ts";
 import type { ClusterSettings } from "../../../core/cluster-settings.ts";
 import { SettingError } from "../../../core/errors.ts";
 import type { Settings } from "../../../core/settings.ts";
+import { sha256 } from "../../../core/sha256.ts";
 import { lazy } from "../../../core/timing.ts";
 import type { Database } from "../../../db/schema.ts";
 import { type BlobRow, markStored, touch } from "./blob-ledger.ts";
@@ -51,7 +51,7 @@ export class SharedBlobs {
   async download(blob: BlobRow): Promise<Buffer | undefined> {
     const { bucket, folder } = await this.open();
     const bytes = await bucket.get(folder + blob.key);
-    const isWhole = bytes !== undefined && hashOf(bytes) === blob.hash;
+    const isWhole = bytes !== undefined && sha256(bytes) === blob.hash;
     if (Number(isWhole) !== blob.stored) await markStored(this.db, [blob], isWhole ? 1 : 0);
     return isWhole ? bytes : undefined;
   }

@@ -1,5 +1,5 @@
 import type { BlobCache } from "../../../blobs/blob-cache.ts";
-import { hashOf } from "../../../blobs/blob-store.ts";
+import { sha256 } from "../../../core/sha256.ts";
 import { blobsOf, type Entry } from "../../local/snapshots/entries.ts";
 import { type BlobSink, type Page, TreeReader } from "../../local/snapshots/tree.ts";
 import { announce, type BlobRow, markStored, touch } from "./blob-ledger.ts";
@@ -43,7 +43,7 @@ export class Transfer implements BlobSink {
   }
 
   async put(bytes: Buffer): Promise<string> {
-    const hash = hashOf(bytes);
+    const hash = sha256(bytes);
     if (this.has(hash) || this.staged.has(hash)) return hash;
     this.pinned.add(hash);
     this.cache.put(hash, bytes);

@@ -38,11 +38,11 @@ export function readCell(text: string): CellFacts {
 /** Where `source` stands in the cell as code, or -1. */
 export function positionOf(source: string, text: string, { strings }: CellFacts): number {
   let at = text.indexOf(source);
-  while (at >= 0 && isWithin(strings, at)) at = text.indexOf(source, at + 1);
+  while (at >= 0 && liesInAny(strings, at)) at = text.indexOf(source, at + 1);
   return at;
 }
 
-export function isWithin(spans: Span[], at: number): boolean {
+export function liesInAny(spans: Span[], at: number): boolean {
   return spans.some(([start, end]) => start < at && at < end);
 }
 

@@ -1,6 +1,6 @@
 /** Recipes for the functions and classes of cells. */
 import { promisify, types } from "node:util";
-import { type CellFacts, isWithin, positionOf, readCell } from "./cell-facts.ts";
+import { type CellFacts, liesInAny, positionOf, readCell } from "./cell-facts.ts";
 import { type FunctionData, type Recipe, Refused } from "./format.ts";
 import type { Internals } from "./internals.ts";
 import { constructorOf, isNative, ownFunctions, ownValue, sourceOf } from "./reflection.ts";
@@ -108,7 +108,7 @@ export class Functions {
     const cell = this.cellsWith(source).at(-1) ?? "";
     if (!/use strict|class\b/.test(cell)) return false;
     const facts = this.factsOf(cell);
-    return isWithin(facts.strict, positionOf(source, cell, facts));
+    return liesInAny(facts.strict, positionOf(source, cell, facts));
   }
 
   private definitionOf(fn: object): Definition {

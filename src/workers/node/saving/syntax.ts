@@ -34,9 +34,9 @@ export function readDefinition(source: string, isDeclared: boolean): Definition 
   if (tree.type === "ClassExpression") return readClass(source, tree);
   const method = tree.type === "ObjectExpression" ? tree.properties[0] : undefined;
   const fn = method?.type === "Property" ? method.value : tree;
-  const facts = { names: namesIn(fn), borrowed: borrowedBy(fn) };
+  const facts = { names: identifiersIn(fn), borrowed: borrowedBy(fn) };
   const ownName = fn.type === "FunctionExpression" && fn.id;
-  if (ownName && isDeclared && namesIn(fn.body, ...fn.params).has(ownName.name)) {
+  if (ownName && isDeclared && identifiersIn(fn.body, ...fn.params).has(ownName.name)) {
     // A declared function's name is a variable around it, which may by now hold a wrapper.
     facts.names.add(ownName.name);
     return { expression: replaced(expression, [[ownName, ""]]), ...facts };
@@ -79,7 +79,7 @@ function readClass(source: string, tree: Class & AnyNode): Definition {
       facts.methods.set(methodText(source, member, []), methodText(source, member, own));
     else if (own.length > 0) facts.refusal = "a class with a field whose name is computed";
   }
-  const names = namesIn(...kept);
+  const names = identifiersIn(...kept);
   const { superClass, id } = tree;
   if (id) names.delete(id.name);
   if (superClass) {
@@ -133,7 +133,7 @@ export function walk(roots: AnyNode[], visit: (node: AnyNode) => unknown): void 
   }
 }
 
-function namesIn(...roots: AnyNode[]): Set<string> {
+function identifiersIn(...roots: AnyNode[]): Set<string> {
   const names = new Set<string>();
   walk(roots, (node) => {
     if (node.type === "Identifier") names.add(node.name);

@@ -5,7 +5,7 @@ import type { SessionUse } from "../device/share.ts";
 const BUSY_CPU_SECONDS = 0.015;
 
 /** One session as its person's account knows it: the last measurement, and what calls have added since. */
-export class Holding {
+export class Tally {
   use: SessionUse = { isLive: false, memoryBytes: 0, diskBytes: 0, cpuSeconds: 0 };
   isBusy = false;
   isGone = false;

@@ -19,7 +19,7 @@ interface Batch {
 }
 
 /** What PostgreSQL knows of where sessions are. */
-export class Placements {
+export class Whereabouts {
   private batch: Batch | undefined;
 
   constructor(private readonly db: Database) {}

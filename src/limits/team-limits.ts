@@ -7,11 +7,11 @@ import { actionOf, clearsUp, type Result, type Tool } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import { Accounts } from "./accounts.ts";
-import type { Holding } from "./holding.ts";
 import { limitedDevice } from "./limited-device.ts";
 import { Rate } from "./rate.ts";
 import { OverLimit, tooFast, tooManyAtOnce } from "./refusals.ts";
-import { HoldingStore } from "./store.ts";
+import { AccountStore } from "./store.ts";
+import type { Tally } from "./tally.ts";
 import { refusalForTeam, resultForTeam } from "./wording.ts";
 
 /** Each is counted apart, so that someone who has used up one can still look and clear up. */
@@ -26,7 +26,7 @@ type Lane = keyof typeof LANES;
 const SESSIONS_NAMED = 5;
 
 /** A team server's limits on each person. */
-export class Limits {
+export class TeamLimits {
   /** The device that features are to use. */
   readonly device: Device;
   private readonly accounts: Accounts;
@@ -35,7 +35,7 @@ export class Limits {
 
   constructor({ personLimits, cluster }: Settings, db: Database, device: Device) {
     this.limits = personLimits;
-    this.accounts = new Accounts(personLimits, device, new HoldingStore(db, cluster !== undefined));
+    this.accounts = new Accounts(personLimits, device, new AccountStore(db, cluster !== undefined));
     this.device = limitedDevice(device, this.accounts);
   }
 
@@ -89,15 +89,15 @@ export class Limits {
         "Ask them to free some, or make a copy of your own: save it with session_snapshot, and restore that.",
       );
     }
-    const { holdings } = this.accounts.of(personId);
-    const bytesOf = ({ diskBytes, use }: Holding) => (resource === "disk" ? diskBytes : use.memoryBytes);
+    const { tallies } = this.accounts.of(personId);
+    const bytesOf = ({ diskBytes, use }: Tally) => (resource === "disk" ? diskBytes : use.memoryBytes);
     const { store } = this.accounts;
     const workspaceIds = caller.workspaces.map(({ id }) => id);
     const held = (await (store.isCluster ? store.placedOf(personId) : store.sessionsOf(personId)))
       .filter((row) => workspaceIds.includes(row.workspace_id))
-      .flatMap((row) => holdings.get(row.session_id) ?? [])
-      .filter((holding) => resource === "disk" || holding.isLive)
-      .map((holding) => ({ sessionId: holding.sessionId, bytes: bytesOf(holding) }));
+      .flatMap((row) => tallies.get(row.session_id) ?? [])
+      .filter((tally) => resource === "disk" || tally.isLive)
+      .map((tally) => ({ sessionId: tally.sessionId, bytes: bytesOf(tally) }));
     if (store.isCluster && resource === "disk")
       held.push(...(await store.largestHibernated(personId, workspaceIds, SESSIONS_NAMED)));
     const largest = held

@@ -1,38 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { publish, TOOLS } from "../src/dispatch/catalogue.ts";
-import { breaksBetween, breaksIn, withoutProse } from "./support/breaks.ts";
+import { breaksBetween, breaksIn } from "./support/breaks.ts";
+import { todaysInterface } from "./support/interface.ts";
 
 const PINNED = new URL("fixtures/interface.json", import.meta.url);
 
-/** Every setting is a flag of the program, so this pins their names too. */
-function commandsUnder(command, name = command.name()) {
-  const flags = command.options.flatMap(({ short, long, required }) =>
-    [short, long].filter(Boolean).map((flag) => (required ? `${flag} VALUE` : flag)),
-  );
-  const needed = [
-    ...command.registeredArguments.filter(({ required }) => required),
-    ...command.options.filter(({ mandatory }) => mandatory),
-  ];
-  return [
-    [name, { flags, needs: needed.length, takes: command.registeredArguments.length }],
-    ...command.commands.flatMap((inner) => commandsUnder(inner, `${name} ${inner.name()}`)),
-  ];
-}
-
-async function todaysInterface() {
-  const { defineProgram } = await import("../src/cli/program.ts");
-  const tools = TOOLS.map(publish).map(({ name, inputSchema, outputSchema, annotations }) => [
-    name,
-    { input: withoutProse(inputSchema), output: withoutProse(outputSchema), annotations },
-  ]);
-  return { tools: Object.fromEntries(tools), commands: Object.fromEntries(commandsUnder(defineProgram())) };
-}
-
 const readPinned = () => JSON.parse(readFileSync(PINNED, "utf8"));
 
-test("no tool, command or setting breaks what a release has offered", async () => {
-  const today = await todaysInterface();
+test("no tool, command, setting or route breaks what a release has offered", () => {
+  const today = todaysInterface();
   expect(breaksBetween(readPinned(), today)).toEqual([]);
   if (process.env.SESSIONWELL_TEST_FREEZE) writeFileSync(PINNED, JSON.stringify(today));
 });
@@ -76,5 +52,23 @@ test("the comparison names each break in the real interface", () => {
     "session_files: readOnlyHint has changed",
     "sessionwell ls --json is gone",
     "sessionwell ls has other arguments",
+  ]);
+});
+
+test("a lost route, name or field of a report is a break, and a new one is none", () => {
+  const changed = readPinned();
+  const { names, reports } = changed;
+  const runningIn = ({ input }) => input.properties.live.properties.running.items.prefixItems[1].properties;
+  names["route of serve"].push("GET /new");
+  names.new = ["kind"];
+  runningIn(reports["/report/batch"]).new = text;
+  expect(breaksBetween(readPinned(), changed)).toEqual([]);
+  delete runningIn(reports["/report/batch"]).cwd;
+  names["route of serve"] = names["route of serve"].filter((route) => route !== "GET /healthz");
+  names.setting = names.setting.filter((choice) => choice !== "sandbox=require");
+  expect(breaksBetween(readPinned(), changed)).toEqual([
+    "/report/batch input.live.running[][1].cwd is gone",
+    "route of serve GET /healthz is gone",
+    "setting sandbox=require is gone",
   ]);
 });

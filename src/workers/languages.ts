@@ -17,8 +17,8 @@ const STATEFUL = {
 export type StatefulLanguage = keyof typeof STATEFUL;
 export type Language = StatefulLanguage | RunOnceLanguage;
 
-const ALL: Record<Language, { aliases?: readonly string[] }> = { ...STATEFUL, ...RUN_ONCE };
-export const LANGUAGES = Object.keys(ALL) as Language[];
+export const ALL_LANGUAGES: Record<Language, { aliases?: readonly string[] }> = { ...STATEFUL, ...RUN_ONCE };
+export const LANGUAGES = Object.keys(ALL_LANGUAGES) as Language[];
 export const DEFAULT_LANGUAGE: Language = "python3";
 
 export function keepsState(language: string): language is StatefulLanguage {
@@ -32,7 +32,9 @@ export function workerOf(language: string): string {
 /** An unknown name is left as it is, for `languageNamed` to refuse. */
 export function usualName(name: string): string {
   const wanted = name.toLowerCase();
-  return LANGUAGES.find((known) => known === wanted || ALL[known].aliases?.includes(wanted)) ?? name;
+  return (
+    LANGUAGES.find((known) => known === wanted || ALL_LANGUAGES[known].aliases?.includes(wanted)) ?? name
+  );
 }
 
 export function languageNamed(name: string): Language {

@@ -38,7 +38,9 @@ export function breaksIn(was, now, side, path) {
     const [old, current] = [was[keyword], now[keyword]];
     if (keyword === "properties")
       return Object.entries(old ?? {}).flatMap(([name, field]) => inner(field, current?.[name], `.${name}`));
-    if (keyword === "items" && old) return inner(old, current, "[]");
+    if (["items", "additionalProperties"].includes(keyword) && old) return inner(old, current, "[]");
+    if (keyword === "prefixItems" && old?.length === current?.length)
+      return old.flatMap((item, at) => inner(item, current[at], `[${at}]`));
     return isHarmless(keyword, old, current, side)
       ? []
       : [`${path}: ${keyword} was ${JSON.stringify(old)}, and is ${JSON.stringify(current)}`];
@@ -63,11 +65,7 @@ export function breaksBetween(was, now) {
     const hints = Object.keys(old.annotations).filter(
       (hint) => old.annotations[hint] !== tool.annotations[hint],
     );
-    return [
-      ...breaksIn(old.input, tool.input, "input", `${name} input`),
-      ...breaksIn(old.output, tool.output, "output", `${name} output`),
-      ...hints.map((hint) => `${name}: ${hint} has changed`),
-    ];
+    return [...onBothSides(name, old, tool), ...hints.map((hint) => `${name}: ${hint} has changed`)];
   });
   const inCommands = Object.entries(was.commands).flatMap(([name, old]) => {
     const command = now.commands[name];
@@ -77,5 +75,15 @@ export function breaksBetween(was, now) {
       ...(command.needs > old.needs || command.takes < old.takes ? [`${name} has other arguments`] : []),
     ];
   });
-  return [...inTools, ...inCommands];
+  const inReports = Object.entries(was.reports).flatMap(([path, old]) =>
+    onBothSides(path, old, now.reports[path] ?? {}),
+  );
+  const inNames = Object.entries(was.names).flatMap(([kind, names]) =>
+    names.filter((name) => !now.names[kind]?.includes(name)).map((name) => `${kind} ${name} is gone`),
+  );
+  return [...inTools, ...inCommands, ...inReports, ...inNames];
+}
+
+function onBothSides(name, was, now) {
+  return ["input", "output"].flatMap((side) => breaksIn(was[side], now[side], side, `${name} ${side}`));
 }

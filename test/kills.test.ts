@@ -27,7 +27,9 @@ test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice an
   await (await auditor.start()).call("session_stop");
 
   const killer = new Killer(world, SEED, KILLS);
-  const clients = CLIENTS.map((name) => new CarefulClient(name, { world, killer, seed: SEED, evidence }));
+  const clients = CLIENTS.map(
+    (name, index) => new CarefulClient(name, index, { world, killer, seed: SEED, evidence }),
+  );
   const work = clients.map((client) => client.work());
   await Promise.allSettled(work);
   await Promise.all(work);

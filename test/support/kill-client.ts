@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { CODE_OF_RUN } from "./kill-code.ts";
 import { Dice } from "./kill-dice.ts";
-import { codeOfRun, SessionModel } from "./kill-model.ts";
+import { SessionModel } from "./kill-model.ts";
 import { rollingBack } from "./snapshots.ts";
 
 const MOST_ATTEMPTS = 30;
@@ -9,6 +10,9 @@ const WORTH_RETRYING = ["worker_failure", "timeout"];
 // `recovered` names only the last 20 lost runs.
 const RUNS_PER_SESSION = 12;
 const CHECKPOINT_BEGINS_MS = 500;
+const LANGUAGES = Object.keys(CODE_OF_RUN);
+/** A client's sessions take these in turn. */
+const MIXES = LANGUAGES.map((language) => [language]);
 const WEIGHTS = { run: 8, write: 3, save: 2, rollBack: 1, rest: 1, handOff: 1, fork: 1, startAfresh: 1 };
 const ACTIONS = Object.entries(WEIGHTS).flatMap(([action, weight]) => Array(weight).fill(action));
 
@@ -22,8 +26,15 @@ export class CarefulClient {
   history = [];
   named = 0;
 
-  constructor(name, { world, killer, seed, evidence }) {
-    Object.assign(this, { name, world, killer, evidence, dice: new Dice(`${seed} ${name}`) });
+  constructor(name, firstMix, { world, killer, seed, evidence }) {
+    Object.assign(this, {
+      name,
+      nextMix: firstMix,
+      world,
+      killer,
+      evidence,
+      dice: new Dice(`${seed} ${name}`),
+    });
   }
 
   async work() {
@@ -40,12 +51,17 @@ export class CarefulClient {
     }
   }
 
-  async run() {
+  async run(language = this.dice.pick(this.session.languages)) {
     const name = this.newName();
-    const run = await this.change("run", "execute_code", { code: codeOfRun(name, this.evidence) });
-    this.session.ran(name, run);
+    const code = CODE_OF_RUN[language](name, this.evidence);
+    const run = await this.change(`run ${language}`, "execute_code", { code, language });
+    this.session.ran(name, language, run);
     if (run.ok) this.acknowledgedRuns.push(name);
     return run.ok;
+  }
+
+  async runEach() {
+    for (const language of this.session.languages) await persistently(() => this.run(language));
   }
 
   async write() {
@@ -93,7 +109,7 @@ export class CarefulClient {
     const input = { action: "restore", snapshot_id: snapshot.snapshot_id, idempotency_key: this.newName() };
     const forked = await this.call("fork", "session_snapshot", input);
     await this.stop();
-    this.session = new SessionModel(forked);
+    this.session = new SessionModel(forked, this.session.languages);
     this.session.restored(snapshot, forked);
   }
 
@@ -103,14 +119,14 @@ export class CarefulClient {
   }
 
   async start() {
-    this.session = new SessionModel(
-      await this.call("start", "session_start", { idempotency_key: this.newName() }),
-    );
+    const languages = MIXES[this.nextMix++ % MIXES.length];
+    const input = { language: languages[0], idempotency_key: this.newName() };
+    this.session = new SessionModel(await this.call("start", "session_start", input), languages);
   }
 
   /** First checks the session as it is, and then each of its snapshots. */
   async stop() {
-    await persistently(() => this.run());
+    await this.runEach();
     const { id: session_id, snapshots } = this.session;
     const listed = await this.call("look", "session_snapshot", {
       action: "list",
@@ -121,7 +137,8 @@ export class CarefulClient {
     for (const snapshot of snapshots) {
       await persistently(async () => {
         await this.rollBack(snapshot);
-        return (await this.run()) && this.session.skipped.size === 0;
+        await this.runEach();
+        return this.session.skipped.size === 0;
       });
       this.restoredSnapshots++;
     }

@@ -4,23 +4,9 @@ import { OUR_PREFIX } from "../../src/device/local/files/folder.ts";
 
 const CUT_OFF = /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
 
-/** Notes its execution in `evidence`, prints what the session holds, and adds a variable and a file of its name. */
-export function codeOfRun(name, evidence) {
-  return `
-def step(hashlib, json, os, time):
-    with open(${JSON.stringify(evidence)}, "a") as file: file.write("${name}\\n")
-    files = {path: hashlib.sha1(open(path, "rb").read()).hexdigest() for path in os.listdir()}
-    print(json.dumps([[key for key, value in globals().items() if value == [key] * 100], files]))
-    globals()["${name}"] = ["${name}"] * 100
-    time.sleep(0.003)
-    with open("${name}", "w") as file: file.write("${name}")
-step(*map(__import__, ["hashlib", "json", "os", "time"]))
-del step`;
-}
-
 /** What a session must hold, going only by what its client was told. */
 export class SessionModel {
-  /** By name: the id of the run that made it, where that was in this session. */
+  /** By name: its language, and the id of the run that made it, where that was in this session. */
   variables = new Map();
   /** Variables that a result has named as skipped. They may come back with the same checkpoint. */
   skipped = new Set();
@@ -29,7 +15,8 @@ export class SessionModel {
   snapshots = [];
   runCount = 0;
 
-  constructor({ session_id, sandbox }) {
+  constructor({ session_id, sandbox }, languages) {
+    this.languages = languages;
     this.id = session_id;
     this.sandbox = sandbox;
   }
@@ -38,10 +25,10 @@ export class SessionModel {
     this.files.set(path, hash("sha1", content));
   }
 
-  ran(name, run) {
+  ran(name, language, run) {
     this.runCount++;
     const { lost_runs = [], skipped_variables = [] } = run.recovered ?? {};
-    for (const [variable, runId] of this.variables)
+    for (const [variable, { runId }] of this.variables)
       if (lost_runs.includes(runId)) this.variables.delete(variable);
     for (const variable of skipped_variables) this.skipped.add(variable.name);
     if (!run.ok) {
@@ -50,26 +37,38 @@ export class SessionModel {
       return;
     }
     const [variables, files] = JSON.parse(run.stdout);
-    expect(this.unskipped(variables), "the variables").toEqual(this.unskipped(this.variables.keys()));
-    expect(this.settled(Object.entries(files)), "the files").toEqual(this.settled(this.files));
-    this.variables.set(name, run.run_id);
+    expect(this.unskipped(variables), `the variables of ${language}`).toEqual(this.namesIn(language));
+    expect(this.settled(files), "the files").toEqual(this.settled(this.files));
+    this.variables.set(name, { language, runId: run.run_id });
     this.wrote(name, name);
   }
 
   saved({ snapshot_id, variables, note }) {
-    const lacking = Number(/lack the last (\d+) run/.exec(note)?.[1] ?? 0);
-    const missing = this.unskipped(this.variables.keys()).filter((name) => !variables.includes(name));
-    expect(missing.length, `the snapshot lacks ${missing}, and its note is: ${note}`).toBeLessThanOrEqual(
-      lacking,
-    );
+    for (const language of this.languages) {
+      const lacking = Number(
+        new RegExp(`The ${language} worker .*?lack the last (\\d+) run`).exec(note)?.[1] ?? 0,
+      );
+      const missing = this.namesIn(language).filter((name) => !variables.includes(name));
+      expect(
+        missing.length,
+        `the snapshot lacks ${missing} of ${language}, and its note is: ${note}`,
+      ).toBeLessThanOrEqual(lacking);
+    }
     expect([...this.variables.keys()]).toEqual(expect.arrayContaining(variables));
-    this.snapshots.push({ snapshot_id, variables, files: new Map(this.files) });
+    const kept = variables.map((name) => [name, { language: this.variables.get(name).language }]);
+    this.snapshots.push({ snapshot_id, variables: kept, files: new Map(this.files) });
   }
 
   restored({ variables, files }, { skipped_variables }) {
-    this.variables = new Map(variables.map((name) => [name, undefined]));
+    this.variables = new Map(variables);
     this.skipped = new Set(skipped_variables.map(({ name }) => name));
     this.files = new Map(files);
+  }
+
+  namesIn(language) {
+    return this.unskipped(this.variables.keys()).filter(
+      (name) => this.variables.get(name).language === language,
+    );
   }
 
   unskipped(names) {

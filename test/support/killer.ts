@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt } from "../../src/core/errors.ts";
-import { processStat } from "../../src/core/process-stat.ts";
+import { processStat, readProcFile } from "../../src/core/process-stat.ts";
 import { ProcessTree } from "../../src/device/local/sandbox/processes.ts";
 import { PID_FILE } from "../../src/device/local/session-folder.ts";
 import { Dice } from "./kill-dice.ts";
@@ -73,14 +73,18 @@ export class Killer {
     return stat && stat.startTime === startTime && !stat.isZombie ? stat.pid : undefined;
   }
 
-  /** A worker is the child of the launcher that leads a process group. */
+  /** A worker is a child of the launcher that leads a process group. The shell that one drives counts too. */
   worker(client) {
     const supervisor = this.supervisor(client);
     if (!supervisor) return undefined;
     const tree = new ProcessTree(supervisor).list();
     const launcher = tree[client.session.sandbox === "bubblewrap" ? 2 : 1];
-    return tree.find(
-      ({ pid, parent, group, isZombie }) => parent === launcher?.pid && group === pid && !isZombie,
-    )?.pid;
+    const live = tree.filter(({ isZombie }) => !isZombie);
+    const workers = live.filter(({ pid, parent, group }) => parent === launcher?.pid && group === pid);
+    const shells = live.filter(
+      ({ pid, parent }) =>
+        workers.some((worker) => worker.pid === parent) && readProcFile(pid, "comm") === "bash\n",
+    );
+    return this.dice.pick([...workers, ...shells])?.pid;
   }
 }

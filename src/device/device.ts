@@ -16,12 +16,15 @@ export interface Device {
   readonly snapshots: SnapshotDevice;
   readonly git: GitDevice;
   readonly storage: StorageDevice;
+  /** Its sessions get their grants and limits from other settings than this server's. */
+  readonly hasOwnSettings: boolean;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;
   /** Refuses as it would refuse any new session now. */
   requireRunsCode(): Promise<void>;
-  sessionIds(): Promise<string[]>;
+  /** At least those of its sessions that the index lacks. */
+  sessionsToIndex(): Promise<string[]>;
   /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
   createSession(request: SessionRequest): Promise<SessionRecord>;
   readSession(sessionId: string): Promise<SessionRecord | undefined>;
@@ -149,6 +152,8 @@ export interface SessionStatus {
   state: "idle" | "busy" | "hibernated";
   alive: boolean;
   workdir: string;
+  /** In a cluster: the name of its device, if it is on one. */
+  device?: string | null;
 }
 
 export interface Variable {

@@ -50,9 +50,7 @@ export class Sessions {
       throwAway: false,
     });
     try {
-      const started = await this.device.startSession(record.sessionId);
-      const note = [started.note, this.unlentProject(record)].filter(Boolean).join(" ") || undefined;
-      return describeStarted(record, { ...started, note });
+      return describeStarted(record, await this.device.startSession(record.sessionId));
     } catch (error) {
       await this.remove(record.sessionId);
       throw error;
@@ -67,7 +65,7 @@ export class Sessions {
     // Of a throw-away session, it is the run that is announced.
     if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
     const record = await this.device.createSession({ sessionId, owner, ...what });
-    if (this.settings.cluster) await this.keepIfAllowed(call, record);
+    if (this.device.hasOwnSettings) await this.keepIfAllowed(call, record);
     await this.store.add({ ...rowOf(record), last_used_at: this.clock.latest() });
     if (what.throwAway) await this.sweepThrowAways();
     return record;
@@ -87,7 +85,6 @@ export class Sessions {
     const gone = rows.filter((_, index) => !statuses[index]);
     for (const { session_id } of gone) await this.store.remove(session_id);
     if (gone.length > 0) return this.list(call, input);
-    const devices = this.settings.cluster && (await this.store.devicesOf(rows.map((row) => row.session_id)));
     const entries = rows.flatMap((row, index) => {
       const { session_id, workspace_id, name, language, project, last_used_at } = row;
       const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
@@ -100,7 +97,6 @@ export class Sessions {
         mine,
         last_used_at,
         workspace_id,
-        ...(devices && { device: devices.get(session_id) ?? null }),
       };
       const status = statuses[index];
       return status
@@ -226,18 +222,10 @@ export class Sessions {
     }
   }
 
-  /** On one machine code can read the caller's project, so the caller expects that in a cluster too. */
-  private unlentProject({ project }: SessionRecord): string | undefined {
-    const { cluster, project: own } = this.settings;
-    if (!cluster || own === null || own === project) return undefined;
-    return `The session is on a device of the cluster, which sets its grants and limits. Its code cannot read this machine's project, ${own}: bring files with session_write_file or \`sessionwell cp\`.`;
-  }
-
-  /** A cluster has its sessions in the database, so only a start that was cut off leaves one out. */
   private async unindexed(): Promise<string[]> {
-    if (this.settings.cluster) return this.store.placedWithoutRow();
-    const indexed = new Set(await this.store.ids());
-    return (await this.device.sessionIds()).filter((sessionId) => !indexed.has(sessionId));
+    const candidates = await this.device.sessionsToIndex();
+    const indexed = new Set(candidates.length > 0 ? await this.store.ids() : []);
+    return candidates.filter((sessionId) => !indexed.has(sessionId));
   }
 
   /** All that is left of a throw-away session is its run's output. */

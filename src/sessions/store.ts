@@ -63,30 +63,6 @@ export class SessionStore {
     return (await rows.execute()).map((row) => row.session_id);
   }
 
-  /** In a cluster: the sessions that are on a device, and have no row. */
-  async placedWithoutRow(): Promise<string[]> {
-    const rows = await this.db
-      .selectFrom("placements")
-      .leftJoin("sessions", "sessions.session_id", "placements.session_id")
-      .select("placements.session_id")
-      .where("device_id", "is not", null)
-      .where("sessions.session_id", "is", null)
-      .execute();
-    return rows.map((row) => row.session_id);
-  }
-
-  /** In a cluster: the name of each session's device. A hibernated one has none. */
-  async devicesOf(sessionIds: string[]): Promise<Map<string, string>> {
-    if (sessionIds.length === 0) return new Map();
-    const rows = await this.db
-      .selectFrom("placements")
-      .innerJoin("devices", "devices.device_id", "placements.device_id")
-      .select(["session_id", "name"])
-      .where("session_id", "in", sessionIds)
-      .execute();
-    return new Map(rows.map((row) => [row.session_id, row.name]));
-  }
-
   throwAwaysUnusedSince(time: string, most: number): Promise<SessionRow[]> {
     return this.db
       .selectFrom("sessions")

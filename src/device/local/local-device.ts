@@ -25,6 +25,7 @@ export class LocalDevice implements D.Device {
   readonly snapshots: LocalSnapshots;
   readonly storage: LocalStorage;
   readonly git = new LocalGit();
+  readonly hasOwnSettings = false;
   readonly sessions: LocalSessions;
 
   constructor(private readonly settings: Settings) {
@@ -54,7 +55,7 @@ export class LocalDevice implements D.Device {
     await this.sessions.newSetup("");
   }
 
-  async sessionIds(): Promise<string[]> {
+  async sessionsToIndex(): Promise<string[]> {
     return this.sessions.ids();
   }
 

@@ -19,7 +19,8 @@ export interface Host
     | "storage"
     | "languages"
     | "confinesCode"
-    | "sessionIds"
+    | "hasOwnSettings"
+    | "sessionsToIndex"
     | "readSession"
     | "copyFiles"
   > {

@@ -27,6 +27,7 @@ class ClusterDevice implements D.Device {
   readonly snapshots: SnapshotDevice;
   readonly storage: StorageDevice;
   readonly git = new LocalGit();
+  readonly hasOwnSettings = true;
   readonly store: FrontStore;
   private readonly whereabouts: Whereabouts;
   private readonly routes: Routes;
@@ -72,8 +73,8 @@ class ClusterDevice implements D.Device {
     return this.routes.askAny((host) => host.requireRunsCode());
   }
 
-  sessionIds(): Promise<string[]> {
-    return this.whereabouts.ids();
+  sessionsToIndex(): Promise<string[]> {
+    return this.whereabouts.unindexed();
   }
 
   createSession(request: D.SessionRequest): Promise<D.SessionRecord> {
@@ -85,8 +86,10 @@ class ClusterDevice implements D.Device {
     return (await this.whereabouts.find(sessionId))?.record;
   }
 
-  startSession(sessionId: string): Promise<D.Started> {
-    return this.routes.ask(sessionId, (host) => host.startSession(sessionId));
+  async startSession(sessionId: string): Promise<D.Started> {
+    const started = await this.routes.ask(sessionId, (host) => host.startSession(sessionId));
+    const notes = [started.note, await this.noteOnOwnProject(sessionId)];
+    return { ...started, note: notes.filter(Boolean).join(" ") || undefined };
   }
 
   sessionStatus(sessionId: string): Promise<D.SessionStatus | undefined> {
@@ -163,6 +166,13 @@ class ClusterDevice implements D.Device {
     return copyWithDevice(request, observer, (turn, cancelled) =>
       this.routes.ask(sessionId, (host) => host.copyTurn(sessionId, turn, cancelled)),
     );
+  }
+
+  /** On one machine code can read the caller's project, so the caller expects that in a cluster too. */
+  private async noteOnOwnProject(sessionId: string): Promise<string | undefined> {
+    const { project } = this.settings;
+    if (project === null || project === (await this.readSession(sessionId))?.project) return undefined;
+    return `The session is on a device of the cluster, which sets its grants and limits. Its code cannot read this machine's project, ${project}: bring files with session_write_file or \`sessionwell cp\`.`;
   }
 
   private async fork(

@@ -17,10 +17,12 @@ export class Peeks {
   async status(sessionId: string): Promise<SessionStatus | undefined> {
     const peeked = await this.routes.peek(sessionId, (host) => host.sessionStatus(sessionId));
     if (!peeked) return undefined;
+    const { owner, record } = peeked.placement;
+    const device = owner?.name ?? null;
     // Only PostgreSQL can say that a session is gone. A device may just be letting it go.
-    if (peeked.state === "answered" && peeked.answer) return peeked.answer;
+    if (peeked.state === "answered" && peeked.answer) return { ...peeked.answer, device };
     const alive = peeked.state === "silent";
-    return { state: alive ? "busy" : "hibernated", alive, workdir: lastWorkdir(peeked.placement.record) };
+    return { state: alive ? "busy" : "hibernated", alive, workdir: lastWorkdir(record), device };
   }
 
   async use(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {

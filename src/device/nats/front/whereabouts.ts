@@ -43,8 +43,15 @@ export class Whereabouts {
     return checkpoint;
   }
 
-  async ids(): Promise<string[]> {
-    const rows = await this.db.selectFrom("placements").select("session_id").execute();
+  /** The index is in the same database, so only a start that was cut off leaves a session out of it. */
+  async unindexed(): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("placements")
+      .leftJoin("sessions", "sessions.session_id", "placements.session_id")
+      .select("placements.session_id")
+      .where("device_id", "is not", null)
+      .where("sessions.session_id", "is", null)
+      .execute();
     return rows.map((row) => row.session_id);
   }
 

@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
 import { kill, treeOf } from "./support/processes.ts";
+import { needs } from "./support/programs.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 test.for([
@@ -180,4 +181,17 @@ test("ten processes start on a new home at once", async () => {
   const servers = Array.from({ length: 10 }, () => world.spawn(["call", "session_list", "{}"]));
   const statuses = await Promise.all(servers.map(async (server) => (await once(server, "exit"))[0]));
   expect(statuses).toEqual(Array(10).fill(0));
+});
+
+test("a home that was moved into the project stays closed to its old sessions", async (context) => {
+  needs(context, "bubblewrap");
+  const world = newWorld();
+  const session = await world.session();
+  await session.value("open('note', 'w').write('kept')");
+  await session.agent.client.close();
+  await world.reboot();
+  world.env.SESSIONWELL_HOME = join(world.project, "moved");
+  renameSync(world.home, world.env.SESSIONWELL_HOME);
+  const code = "import os; open('note').read(), os.path.exists('../session.json')";
+  expect(await (await world.agent()).attach(session).value(code)).toBe("('kept', False)");
 });

@@ -55,7 +55,12 @@ export function planLaunch(
   folder: SessionFolder,
   runtime: string,
 ): LaunchPlan {
-  const record = { ...session, grants: { ...grants, read: [...grants.read, ...aliases] } };
+  const record = {
+    ...session,
+    grants: { ...grants, read: [...grants.read, ...aliases] },
+    // The home may have been moved since the session began.
+    privateFolders: [...session.privateFolders, folder.home],
+  };
   const toolchains = findToolchains(record.userHome);
   const secrets = secretsToHide(record);
   const git = projectGit(record, folder);

@@ -181,7 +181,10 @@ export class LocalSessions {
   private async renewInterpreter(folder: SessionFolder): Promise<void> {
     const record = folder.readRecord();
     const interpreter = record && (await this.python.renew(record.interpreter).catch(() => undefined));
-    if (interpreter && interpreter !== record.interpreter) await folder.write({ ...record, interpreter });
+    if (!interpreter || interpreter === record.interpreter) return;
+    await folder.replaceRecord({ ...record, interpreter }).catch((error: unknown) => {
+      throw existsSync(folder.path) ? error : noSuchSession(record.sessionId);
+    });
   }
 }
 

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { syncPath, writeWhole } from "../../core/durable.ts";
+import { syncPath, writeDurably } from "../../core/durable.ts";
 import { attempt, newerFormat, Refusal, unless } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../device.ts";
 
 /** Covers everything in a session's folder: the record, the journal, the output and the checkpoints. */
@@ -18,6 +19,13 @@ export const FILE_FOLDERS = ["work", "tmp", "staging"];
 /** Makes no parent, since that would bring back the folder of a session that has just been stopped. */
 export function makeInSession(path: string): void {
   unless(["EEXIST"], () => mkdirSync(path));
+}
+
+/** Like `mkdir -p`, but `base` must be there, for the same reason. */
+export function makeBelow(base: string, path: string): void {
+  if (path === base || !isWithin(path, base)) return;
+  makeBelow(base, dirname(path));
+  makeInSession(path);
 }
 
 /** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
@@ -50,8 +58,12 @@ export class SessionFolder {
     mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
     const packages = record.project && join(record.project, "node_modules");
     if (packages) unless(["EEXIST"], () => symlinkSync(packages, this.projectPackages));
-    await writeWhole(this.recordFile, JSON.stringify(record, null, 2));
-    await Promise.all([this.path, dirname(this.path)].map(syncPath));
+    await Promise.all([this.replaceRecord(record), syncPath(dirname(this.path))]);
+  }
+
+  /** Fails once the session has been stopped. */
+  replaceRecord(record: SessionRecord): Promise<void> {
+    return writeDurably(this.recordFile, JSON.stringify(record, null, 2));
   }
 
   /** A session made without a cluster, which no device has taken in. No lease or placement bears on it. */

@@ -124,7 +124,8 @@ export class OutputStore {
   }
 
   private record(log: SegmentLog, bytes: Buffer): Range | undefined {
-    const range = unless(DISK_FULL, () => log.append(bytes, this.guard));
+    // A stop moves the folder away before it ends the code.
+    const range = unless([...DISK_FULL, "ENOENT"], () => log.append(bytes, this.guard));
     this.hasGap ||= !range;
     return range;
   }

@@ -1,8 +1,9 @@
-import { closeSync, mkdirSync, openSync, readSync, rmSync, statSync, writeSync } from "node:fs";
+import { closeSync, openSync, readSync, rmSync, statSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import { MB } from "../../../core/text.ts";
+import { makeInSession } from "../session-folder.ts";
 
 const SEGMENT_BYTES = 16 * MB;
 
@@ -64,7 +65,7 @@ export class SegmentLog {
   private currentSegment(): number {
     const index = Math.floor(this.size / this.segmentBytes);
     if (this.open?.index === index) return this.open.fd;
-    mkdirSync(this.folder, { recursive: true });
+    makeInSession(this.folder);
     const fd = openSync(this.pathOf(index), "a+", 0o600);
     if (this.open) closeSync(this.open.fd);
     this.open = { index, fd };

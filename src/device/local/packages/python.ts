@@ -5,6 +5,7 @@ import { namesIn } from "../../../core/names-in.ts";
 import type { Interpreter } from "../../device.ts";
 import { Folder } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
+import { makeBelow } from "../session-folder.ts";
 import {
   type Distribution,
   distributionsAmong,
@@ -108,7 +109,7 @@ export class PythonInstall {
 
   private async fetch(present: Present[]): Promise<Distribution[]> {
     await removeTree(this.venv);
-    mkdirSync(this.site, { recursive: true });
+    makeBelow(this.staging.path, this.site);
     for (const one of present) this.writeStandIn(one);
     const { name, extras, version = "", installer } = this.order;
     const requirement = `${name}${extras.length > 0 ? `[${extras}]` : ""}${version === "latest" ? "" : version}`;
@@ -176,7 +177,7 @@ export class PythonInstall {
       for (const file of recordedFiles(record)) {
         const [, inVenv] = /^(?:\.\.\/){3}(?!.*\.\.\/)(.+)/.exec(file) ?? [];
         if (!inVenv) continue;
-        mkdirSync(join(this.site, inVenv, ".."), { recursive: true });
+        makeBelow(this.site, join(this.site, inVenv, ".."));
         unless(["ENOENT"], () => renameSync(join(this.venv, inVenv), join(this.site, inVenv)));
       }
     }

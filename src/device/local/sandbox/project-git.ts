@@ -1,7 +1,6 @@
 import {
   existsSync,
   lstatSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   realpathSync,
@@ -12,7 +11,7 @@ import { dirname, join, resolve } from "node:path";
 import { attempt } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { SessionRecord } from "../../device.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { makeInSession, type SessionFolder } from "../session-folder.ts";
 
 const LARGEST_FILE = 1_000_000;
 const LOGIN_IN_URL = /(?<=\b(?:https?|ftps?):\/\/)[^\s/]+@|(?<=:\/\/[^\s/:@]+):[^\s/]+(?=@)/gi;
@@ -46,7 +45,7 @@ export function projectGit(record: SessionRecord, folder: SessionFolder): Projec
   const rulesAbove = way.slice(1).flatMap((path) => [join(path, ".gitignore"), join(path, ".gitattributes")]);
   const mounts = logins.flatMap(({ path, clean }, index) => {
     const copy = join(folder.path, "git-configs", String(index));
-    mkdirSync(dirname(copy), { recursive: true });
+    makeInSession(dirname(copy));
     writeFileSync(copy, clean);
     return ["--ro-bind", copy, path];
   });

@@ -63,7 +63,7 @@ onBothDatabases((check, kind) => {
       for (const id of ["a", "B", "_", "b"]) {
         const session = {
           session_id: id,
-          name: "half \ud83d",
+          name: "half \ud83d, nul \0, more",
           language: "bash",
           throw_away: 0,
           last_used_at: THEN,
@@ -84,9 +84,9 @@ onBothDatabases((check, kind) => {
       expect(await snapshots.bytesIn(spaces)).toBe(2 ** 42);
       await sessions.handOver(["a"], "chat", owner.person_id);
       expect(await sessions.heldBy("chat")).toMatchObject([
-        { session_id: "a", name: "half \ufffd", throw_away: 0 },
+        { session_id: "a", name: "half \ufffd, nul \ufffd, more", throw_away: 0 },
       ]);
-      expect([await sessions.find("x\0", spaces), await sessions.find("a", ["other"])]).toEqual([
+      expect([await sessions.find("a\0", spaces), await sessions.find("a", ["other"])]).toEqual([
         undefined,
         undefined,
       ]);
@@ -107,7 +107,7 @@ onBothDatabases((check, kind) => {
     const clock = new Clock(scratchFolder());
     const keys = new IdempotencyKeys(db, clock);
     await expect(keys.once(call(), request, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
-    for (const key of [request.key, "new"]) {
+    for (const key of [request.key, `${request.key}more`]) {
       let effects = 0;
       const perform = () => sleep(20, { effect: ++effects, text: "\0\ud83d" });
       const answers = await race(12, (server) =>

@@ -13,6 +13,7 @@ import { messageOf } from "../core/errors.ts";
 import { QueueingAdapter } from "./exclusively.ts";
 import { explain, Outage, sqlStateOf } from "./postgres-errors.ts";
 import type { Database, Schema } from "./schema.ts";
+import { storable } from "./storable.ts";
 
 const MOST_CONNECTIONS = 10;
 const CONNECT_MS = 5000;
@@ -198,9 +199,4 @@ class Connection implements DatabaseConnection {
   release(): void {
     this.client.release(this.outage !== undefined);
   }
-}
-
-/** Text cannot hold a NUL. It becomes U+FFFD, as a lone surrogate does on its way to UTF-8. */
-function storable(value: unknown): unknown {
-  return typeof value === "string" ? value.replaceAll("\0", "\ufffd") : value;
 }

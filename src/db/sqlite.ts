@@ -6,6 +6,7 @@ import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from
 import { asRefusal, diskFull, Refusal } from "../core/errors.ts";
 import { withReserve } from "../core/reserve.ts";
 import type { Database, Schema } from "./schema.ts";
+import { storable } from "./storable.ts";
 
 const BUSY_WAIT_MS = 10_000;
 const FEW_BLOCKS = 64;
@@ -53,9 +54,9 @@ function forKysely(connection: DatabaseSyncInstance, path: string): SqliteDataba
     const execute = <T>(work: () => T) => explained(path, work, !connection.isTransaction);
     return {
       reader: statement.columns().length > 0,
-      all: (values) => execute(() => statement.all(...values)),
-      run: (values) => execute(() => statement.run(...values)),
-      iterate: (values) => statement.iterate(...values),
+      all: (values) => execute(() => statement.all(...values.map(storable))),
+      run: (values) => execute(() => statement.run(...values.map(storable))),
+      iterate: (values) => statement.iterate(...values.map(storable)),
     };
   }
   return {

@@ -118,6 +118,8 @@ test("a chat too full to answer is handed over from its transcript, masked, to C
   expect(resumed.handoff_prompt).toContain("> Count the sales with [secret: GitHub token]");
   expect(resumed.handoff_prompt).toContain("> Now the rest.");
   expect(filesHolding(world.home, TOKEN)).toEqual([]);
+  const shown = await world.cli(["handoff", "show", resumed.handoff_id]);
+  expect(shown.stdout.match(/^- (Device|Session)\b/gm)).toEqual(["- Device", "- Session"]);
 
   const file = join(world.root, "full.tar");
   await world.cli(["handoff", "export", resumed.handoff_id, file]);

@@ -30,13 +30,16 @@ export function handoffMarkdown(handoff: Returned<typeof resumed>): string {
   const bullets = (items: string[]) => items.map((item) => `- ${item.replaceAll("\n", "\n  ")}`);
   const section = (title: string, lines: string[]) =>
     lines.length > 0 ? [`## ${title}`, lines.join("\n")] : [];
+  // A prompt that the server wrote has its observations already, as far as they fit.
+  const said = new Set(handoff.written_by === "server" ? handoff.handoff_prompt.split("\n") : []);
+  const isNew = (line: string) => !said.has(line);
   return [
     `# ${handoff.summary_title ?? "Handoff"}`,
     `${handoff.handoff_id}, written by the ${handoff.written_by} at ${handoff.created_at}.`,
     ...section("Rules", bullets(handoff.rules)),
     ...section("Awaiting the user", bullets(handoff.awaiting_user)),
     ...section("Prompt", [handoff.handoff_prompt]),
-    ...section("Observed by the server", observedLines(handoff.observed)),
+    ...section("Observed by the server", observedLines(handoff.observed).filter(isNew)),
     ...section("Warnings", bullets(handoff.warnings)),
     ...section("Changed since", bullets(handoff.drift.map(({ detail }) => detail))),
     ...section("Not checked", bullets(handoff.not_checked)),

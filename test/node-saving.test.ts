@@ -108,3 +108,24 @@ test("a function is saved however its cell spells it", async () => {
   await prepare(session, "var d = { m(): number { return 4 } }", "typescript");
   expect(await evaluate(await forkOf(session), "[a.m(), b.m, new C().m, d.m()].join()")).toBe("'1,2,3,4'");
 });
+
+test("a cell's text and source map last as long as one of its functions", async () => {
+  const session = await shared.agent.start({ language: "typescript" });
+  await prepare(session, "enum A {\n\n\nB }\nconst kept = () => new Error().stack", "typescript");
+  await prepare(session, "enum C {\n\n\nD }\nfunction declared() { return new Error().stack }", "typescript");
+  await prepare(session, "require('v8').setFlagsFromString('--expose-gc')");
+  const heapMb = async () => {
+    const code = "require('vm').runInNewContext('gc')(); process.memoryUsage().heapUsed / 2 ** 20";
+    return Number(await evaluate(session, code));
+  };
+  const before = await heapMb();
+  const padding = `void "${"x".repeat(500_000)}"; void [${"0,".repeat(5000)}]`;
+  for (let round = 0; round < 20; round++)
+    await prepare(session, `enum E {}; var replaced = () => ${round}; ${padding}`, "typescript");
+  await heapMb();
+  expect((await heapMb()) - before).toBeLessThan(4);
+  const lines = "[kept(), declared()].map((stack) => /<cell \\d+>:(\\d+)/.exec(stack)[1]).join()";
+  expect(await evaluate(session, lines)).toBe("'5,5'");
+  const calls = "[typeof kept(), typeof declared(), replaced()].join()";
+  expect(await evaluate(await forkOf(session), calls)).toBe("'string,string,19'");
+});

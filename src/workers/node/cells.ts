@@ -1,3 +1,4 @@
+import { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
 import { setFlagsFromString } from "node:v8";
 import { Script, type ScriptOptions } from "node:vm";
@@ -9,6 +10,7 @@ import { type Import, type Rewritten, rewrite } from "./rewrite.ts";
 import type { Run } from "./run.ts";
 import { withTransformer } from "./transformer.ts";
 import type { Variables } from "./variables.ts";
+import { WeakValues } from "./weak-values.ts";
 
 const LONGEST_RESULT = 1_000_000;
 // An arrow, a class, or parameters followed by a body, a comment or a type.
@@ -20,9 +22,15 @@ export interface Cell {
   cell: number;
 }
 
+interface Source {
+  code: string;
+  map?: SourceMap | undefined;
+}
+
 /** Compiles and runs a cell as a notebook would. */
 export class Cells {
-  readonly compiled: string[] = [];
+  private readonly sources = new WeakValues<number, Source>();
+  private sourceCount = 0;
   private readonly traces: Traces;
   private readonly caller = new Script(`${HOOKS}.call()`, { filename: __filename });
 
@@ -38,10 +46,14 @@ export class Cells {
   /** Returns the last expression, as text. */
   async run(cell: Cell, run: Run): Promise<string | undefined> {
     const name = `<cell ${cell.cell}>`;
-    const { imports, names, functions, body, endsInCall, needsTicker } = this.rewrite(cell, name);
+    const { imports, names, functions, body, endsInCall, needsTicker, map } = this.rewrite(cell, name);
     // All of it compiles before any of it runs, as in a script.
-    const declarations = functions ? this.compile(functions, name) : undefined;
-    const start = this.compile(body, name, MAY_DEFINE_FUNCTION.test(cell.code)).runInThisContext();
+    const declarations = functions ? this.compile({ code: functions, map }, name) : undefined;
+    const start = this.compile(
+      { code: body, map },
+      name,
+      MAY_DEFINE_FUNCTION.test(cell.code),
+    ).runInThisContext();
     if (needsTicker || imports.length > 0) this.interrupts.startTicker();
     const removeUnassigned = this.variables.declare(names);
     try {
@@ -63,33 +75,44 @@ export class Cells {
   /** `source` has been through `rewrite` already. */
   evaluate(source: string): unknown {
     this.interrupts.startTicker();
-    return this.compile(`(\n${source}\n)`, "<restored>").runInThisContext({ displayErrors: false });
+    return this.compile({ code: `(\n${source}\n)` }, "<restored>").runInThisContext({ displayErrors: false });
   }
 
-  private rewrite({ language, code }: Cell, name: string): Rewritten {
+  compiled(): string[] {
+    return this.sources.values().map(({ code }) => code);
+  }
+
+  private rewrite({ language, code }: Cell, name: string): Rewritten & Pick<Source, "map"> {
     try {
       if (language !== "typescript") return rewrite(code);
       const plain = asJavaScript(code);
       if (plain) return plain;
-      const { code: javaScript, map } = withTransformer(({ transformCell }) => transformCell(code));
-      if (map) this.traces.remember(name, map);
-      return rewrite(javaScript);
+      const transformed = withTransformer(({ transformCell }) => transformCell(code));
+      const map = transformed.map ? new SourceMap(JSON.parse(transformed.map)) : undefined;
+      if (map) this.traces.follow(name, map);
+      return { ...rewrite(transformed.code), map };
     } catch (error) {
       throw quoteSyntaxError(error, name, code);
     }
   }
 
-  private compile(code: string, filename: string, mayDefineFunction = true): Script {
+  private compile(source: Source, filename: string, mayDefineFunction = true): Script {
     const importModuleDynamically = (
       specifier: string,
       _script: Script,
       attributes: Record<string, string>,
     ) => this.modules.import(specifier, attributes);
+    // Any function of the script may call `import()`, so Node holds this for just as long as one is left.
+    Object.assign(importModuleDynamically, { source });
     // V8's cache would hold on to every cell, though none is compiled twice.
     setFlagsFromString("--no-compilation-cache");
     try {
-      const script = new Script(code, { filename, lineOffset: -1, importModuleDynamically } as ScriptOptions);
-      if (mayDefineFunction) this.compiled.push(code);
+      const script = new Script(source.code, {
+        filename,
+        lineOffset: -1,
+        importModuleDynamically,
+      } as ScriptOptions);
+      if (mayDefineFunction) this.sources.set(this.sourceCount++, source);
       return script;
     } finally {
       setFlagsFromString("--compilation-cache");

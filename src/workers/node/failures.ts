@@ -1,7 +1,9 @@
 /** Turns what a cell throws into text, with the cell's own lines and none of the worker's frames. */
-import { SourceMap } from "node:module";
+
+import type { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
 import { packageOf } from "./packages.ts";
+import { WeakValues } from "./weak-values.ts";
 
 const FRAMES_SHOWN = 10;
 const LIMIT_BY_CODE: Record<string, string> = {
@@ -14,7 +16,7 @@ const LIMIT_BY_CODE: Record<string, string> = {
 };
 
 export class Traces {
-  private readonly maps = new Map<string, SourceMap>();
+  private readonly maps = new WeakValues<string, SourceMap>();
 
   constructor(importer: string) {
     const format = Error.prepareStackTrace ?? ((error, sites) => [error, ...sites].join("\n    at "));
@@ -30,9 +32,9 @@ export class Traces {
     };
   }
 
-  /** `map` leads from the code that runs as `cell` to the TypeScript that was sent. */
-  remember(cell: string, map: string): void {
-    this.maps.set(cell, new SourceMap(JSON.parse(map)));
+  /** `map` leads from the code that runs as `cell` to the TypeScript that was sent. It counts while the caller holds it. */
+  follow(cell: string, map: SourceMap): void {
+    this.maps.set(cell, map);
   }
 
   inOwnLines(stack: string): string {

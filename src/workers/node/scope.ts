@@ -14,7 +14,7 @@ export interface Scope {
    * A cell has no scope of its own, so a top-level function's free names are all global.
    */
   evaluate(source: string): unknown;
-  /** Each text compiled for a cell or for `evaluate` that may hold a function. It tells a cell's function from a module's. */
+  /** Each text compiled for a cell or for `evaluate` of which a function may be left. It tells a cell's function from a module's. */
   compiled(): readonly string[];
   /** Whether another request has arrived. It works in the middle of synchronous code. */
   isWanted(): boolean;

@@ -93,7 +93,7 @@ class Worker {
       modules: () => this.modules.list(),
       load: (module) => this.modules.load(module),
       evaluate: (source) => this.cells.evaluate(source),
-      compiled: () => this.cells.compiled,
+      compiled: () => this.cells.compiled(),
       isWanted: () => this.channel.poll(),
     };
     const path = join(this.temp, request.file);

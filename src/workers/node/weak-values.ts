@@ -1,0 +1,21 @@
+/** A map that has an entry only while something else holds its value. */
+export class WeakValues<Key, Value extends object> {
+  private readonly entries = new Map<Key, WeakRef<Value>>();
+  private readonly collected = new FinalizationRegistry<Key>((key) => {
+    if (!this.get(key)) this.entries.delete(key);
+  });
+
+  set(key: Key, value: Value): void {
+    this.entries.set(key, new WeakRef(value));
+    this.collected.register(value, key);
+  }
+
+  get(key: Key): Value | undefined {
+    return this.entries.get(key)?.deref();
+  }
+
+  /** The oldest first. */
+  values(): Value[] {
+    return [...this.entries.values()].flatMap((entry) => entry.deref() ?? []);
+  }
+}

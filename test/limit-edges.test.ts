@@ -2,20 +2,24 @@
  * Every limit in docs/limits.md, just under and just over. A case quotes the page in `says`. Each of its
  * sides, `under` and `over`, is one of:
  * - `[amount, outcome]`: `probe(amount, rig)` must give that outcome;
- * - `[file, title, code]`: that test has this side already, with that code in it;
- * - a sentence that says why it has no test.
+ * - `[file, title, code]`: that test has this side already, with that code in it.
  */
 import { readFileSync } from "node:fs";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { ON_CALLS } from "./limit-edges/calls.ts";
 import { IN_A_CLUSTER } from "./limit-edges/cluster.ts";
 import { ON_FILES } from "./limit-edges/files.ts";
+import { ON_HANDOFFS } from "./limit-edges/handoffs.ts";
+import { ON_NAMES } from "./limit-edges/names.ts";
 import { ON_EACH_PERSON } from "./limit-edges/people.ts";
 import { ON_REPORTS } from "./limit-edges/reports.ts";
 import { ON_REQUESTS } from "./limit-edges/requests.ts";
 import { Rig } from "./limit-edges/rig.ts";
 import { ON_RUNNING_CODE } from "./limit-edges/running.ts";
+import { ON_SNAPSHOTS } from "./limit-edges/snapshots.ts";
 import { ON_TIME } from "./limit-edges/time.ts";
+import { ON_TRANSCRIPTS } from "./limit-edges/transcripts.ts";
+import { ON_WORKERS } from "./limit-edges/workers.ts";
 import { needs } from "./support/programs.ts";
 
 const CASES = [
@@ -27,6 +31,11 @@ const CASES = [
   ...ON_EACH_PERSON,
   ...IN_A_CLUSTER,
   ...ON_REPORTS,
+  ...ON_NAMES,
+  ...ON_WORKERS,
+  ...ON_SNAPSHOTS,
+  ...ON_HANDOFFS,
+  ...ON_TRANSCRIPTS,
 ];
 /** The page's figures that have no edge. */
 const NO_LIMITS = [
@@ -54,14 +63,6 @@ describe("the page", () => {
     expect(rows.filter((row) => !CASES.some(({ says }) => row.startsWith(says)))).toEqual([]);
   });
 
-  test("has only these limits with an untested side", () => {
-    const lacking = CASES.filter(({ under, over }) => typeof under === "string" || typeof over === "string");
-    expect(lacking.map(({ name }) => name)).toEqual([
-      "minutes to send a request",
-      "seconds of a frozen NATS",
-    ]);
-  });
-
   test("has no figure without a case, in a table or outside one", () => {
     const spans = quotes.flatMap((quote) =>
       [flowing.indexOf(quote), flowing.lastIndexOf(quote)].map((start) => [start, start + quote.length]),
@@ -78,10 +79,8 @@ afterEach(() => void vi.useRealTimers());
 afterAll(() => rig.dispose());
 
 for (const { name, probe, requires = [], under, over } of CASES) {
-  const sides = Object.entries({ under, over }).filter(([, check]) => typeof check !== "string");
-  if (sides.length === 0) continue;
   describe(name, () => {
-    for (const [side, check] of sides) {
+    for (const [side, check] of Object.entries({ under, over })) {
       if (typeof check[0] === "string") {
         const [file, title, code] = check;
         test(`${side}: in ${file}`, () => {

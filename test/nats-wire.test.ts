@@ -3,37 +3,16 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { nkeys } from "@nats-io/transport-node";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { startNats } from "../scripts/services/nats.mjs";
 import { Refusal } from "../src/core/errors.ts";
 import { deferred } from "../src/core/timing.ts";
 import { NotOwner } from "../src/device/nats/seams.ts";
-import { Wire } from "../src/device/nats/wire/connection.ts";
 import { CallLost, remoteHost } from "../src/device/nats/wire/remote-host.ts";
 import { serveHost } from "../src/device/nats/wire/serve-host.ts";
 import { needs } from "./support/programs.ts";
+import { across, server, wireTo } from "./support/wires.ts";
 import { newWorld } from "./support/world.ts";
 
 beforeEach((context) => needs(context, "cluster"));
-
-async function server(args) {
-  const nats = await startNats(args);
-  onTestFinished(() => nats.stop());
-  return nats;
-}
-
-function wireTo(settings, prefix = "sessionwell.test") {
-  const wire = new Wire(settings, prefix);
-  onTestFinished(() => wire.close());
-  return wire;
-}
-
-/** `host` as another machine sees it. */
-async function across(settings, host) {
-  const id = randomUUID();
-  const serving = await serveHost(wireTo(settings), id, host);
-  onTestFinished(() => serving.stop());
-  return remoteHost(wireTo(settings), id, async () => {});
-}
 
 function refusalOf(settings) {
   return wireTo(settings)
@@ -92,16 +71,6 @@ test("a call to a device that comes back without it is reported as lost", async 
   let coming: Promise<void> | undefined;
   const remote = remoteHost(wireTo(settings), "late", () => (coming ??= comeBack()));
   await expect(remote.run()).rejects.toBeInstanceOf(CallLost);
-});
-
-test("a frozen NATS is named, and calls work once it thaws", async () => {
-  const nats = await server();
-  const remote = await across({ urls: [nats.url] }, { run: async () => 1 });
-  await remote.run();
-  const thaw = nats.freeze();
-  await expect(remote.run()).rejects.toThrow(`NATS at 127.0.0.1:${nats.port} is not available`);
-  thaw();
-  expect(await remote.run().catch((error) => (error instanceof CallLost ? remote.run() : error))).toBe(1);
 });
 
 test("of several servers, any one that answers is enough", async () => {

@@ -16,6 +16,7 @@ import { type JsonOption, printResult, UsageError } from "./terminal.ts";
 const LONGEST_DRAIN_MS = CALL_WAIT_MS + 10_000;
 // Longer than the usual proxy keeps an idle connection, or it would send a request into one that is closing.
 const KEEP_ALIVE_MS = 125_000;
+const LONGEST_SENDING_MS = 300_000;
 
 export async function serve(
   settings: Settings,
@@ -27,7 +28,10 @@ export async function serve(
   const [log, drain] = [openLog(settings.serve.logLevel), new Drain()];
   const app = await openApp(settings);
   const routes = teamRoutes(app, settings, { host, log, drain });
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(routes.fetch));
+  const server = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: LONGEST_SENDING_MS },
+    getRequestListener(routes.fetch),
+  );
   const { address, port } = await listen(server, wantedPort, host);
   keepErrorsInLog(log);
   drainOnSignal(server, drain, log);

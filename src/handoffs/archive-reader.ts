@@ -33,8 +33,8 @@ async function unpack(file: string, cwd: string, mostBytes: number): Promise<str
     room -= entry.size;
     if (entry.type !== "File" || (!sessionId && name !== RECORD_FILE))
       fault ??= "it holds an entry that no handoff has";
-    if (room < 0 || (!sessionId && entry.size > LARGEST_RECORD))
-      fault ??= "it is larger than SESSIONWELL_SNAPSHOTS_MB allows";
+    if (!sessionId && entry.size > LARGEST_RECORD) fault ??= `its ${RECORD_FILE} is too large`;
+    if (room < 0) fault ??= "it is larger than SESSIONWELL_SNAPSHOTS_MB allows";
     if (sessionId) sessionIds.add(sessionId);
     return fault === undefined;
   };

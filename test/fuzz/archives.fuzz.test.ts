@@ -1,33 +1,20 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { Header } from "tar";
 import { expect, onTestFinished, test } from "vitest";
 import { Refusal } from "../../src/core/errors.ts";
 import { sha256 } from "../../src/core/sha256.ts";
 import { removeTree } from "../../src/device/local/files/trees.ts";
 import { readArchive } from "../../src/device/local/snapshots/archive-reader.ts";
-import { digestOf } from "../../src/device/local/snapshots/entries.ts";
 import { materialise } from "../../src/device/local/snapshots/materialise.ts";
 import { parseRecord, recordText } from "../../src/device/local/snapshots/records.ts";
 import { TreeReader, TreeWriter } from "../../src/device/local/snapshots/tree.ts";
 import { readHandoffArchive } from "../../src/handoffs/archive-reader.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { bent, jsonOf, runs } from "../support/fuzz.ts";
+import { DESCRIPTION, snapshotArchive, TYPES, tarOf } from "../support/tars.ts";
 
-const TYPES = { file: "File", folder: "Directory", symlink: "SymbolicLink", hardlink: "Link", fifo: "FIFO" };
 const MOST_BYTES = 2 ** 26;
-
-/** `pax` is one record of an extended header, which overrides the plain one. */
-function member({ path, type = "file", mode = 0o755, target, content = "", pax }) {
-  const body = Buffer.from(type === "file" ? content : "");
-  const header = Buffer.alloc(512);
-  const fields = { path, type: TYPES[type], mode, size: body.length, linkpath: target, mtime: new Date(0) };
-  new Header(pax === "" ? { ...fields, type: "ExtendedHeader" } : fields).encode(header);
-  const extended = pax ? [member({ path: "pax", content: `${pax.length + 4} ${pax}\n`, pax: "" })] : [];
-  return Buffer.concat([...extended, header, body, Buffer.alloc(-body.length & 511)]);
-}
-const tarOf = (members) => Buffer.concat([...members.map(member), Buffer.alloc(1024)]);
 
 const paxRecords = fc.constantFrom(
   ...["mtime=1e300", "mtime=-8000000000000", "mtime=8000000000000", "mtime=never", "size=-512", "size=0.5"],
@@ -56,10 +43,6 @@ function unlessRefused(work) {
   });
 }
 
-const DESCRIPTION = {
-  ...{ format: 1, label: "l", sessionName: null, language: "python3", variables: ["a"] },
-  ...{ skipped_variables: [{ name: "b", reason: "r" }], skipped_files: [{ path: "p", reason: "r" }] },
-};
 const ORDINARY = [
   { path: "files", type: "folder" },
   { path: "files/a", type: "folder" },
@@ -67,13 +50,6 @@ const ORDINARY = [
   { path: "files/up", type: "symlink", target: "../.." },
   { path: "files/twin", type: "hardlink", target: "files/a/b" },
 ].map((entry) => ({ mode: 0o755, ...entry }));
-
-/** As a stranger would make it, with a digest that matches whatever it holds. */
-function snapshotArchive(entries, description = DESCRIPTION) {
-  const chunksOf = ({ content }) => (content ? [sha256(content)] : []);
-  const digest = digestOf(entries.map((entry) => ({ ...entry, chunks: chunksOf(entry) })));
-  return tarOf([{ path: "snapshot.json", content: jsonOf({ ...description, digest }) }, ...entries]);
-}
 
 function newImporter() {
   const root = scratchFolder();

@@ -1,18 +1,17 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
-import { symlinkSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
-import { join } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { Bucket } from "../../src/blobs/bucket.ts";
-import { Capture } from "../../src/device/local/snapshots/capture.ts";
 import { CLUSTER_FORMAT } from "../../src/device/nats/seams.ts";
 import { Wire } from "../../src/device/nats/wire/connection.ts";
 import { pieceBytes } from "../../src/device/nats/wire/protocol.ts";
+import { CallLost } from "../../src/device/nats/wire/remote-host.ts";
 import { serveHost } from "../../src/device/nats/wire/serve-host.ts";
 import { framed, unframed } from "../../src/device/nats/wire/values.ts";
 import { scratchFolder } from "../support/folders.ts";
+import { across, server } from "../support/wires.ts";
 import {
   accountWith,
   admitted,
@@ -24,6 +23,7 @@ import {
   over,
 } from "./people.ts";
 import { containing, KB, MB, OK, stopTheClock } from "./rig.ts";
+import { capturedEntries } from "./snapshots.ts";
 
 const EACH = "| calls a minute, calls in flight | **on each front end by itself**";
 const HELD = "128 MB of large arguments (1 MB or more each) at once";
@@ -79,6 +79,22 @@ async function connectionAfterOutage(ms) {
     () => OK,
     ({ message }) => ({ message }),
   );
+}
+
+/** The outcomes of a call that meets a real NATS frozen for `ms`, and of one after the thaw. */
+async function callsAroundFreeze(ms) {
+  const nats = await server();
+  stopTheClock();
+  const remote = await across({ urls: [nats.url] }, { run: async () => 1 });
+  // As a front end does.
+  const call = () => remote.run().catch((error) => (error instanceof CallLost ? call() : error.message));
+  await call();
+  const thaw = nats.freeze();
+  const during = call();
+  await vi.advanceTimersByTimeAsync(ms);
+  thaw();
+  vi.setTimerTickMode("interval");
+  return [await during, await call()];
 }
 
 /** A stand-in for S3 answers after so many silences. Each ends at once, as if its socket's timer had run out. */
@@ -159,17 +175,7 @@ export const IN_A_CLUSTER = [
   {
     name: "files and folders in a checkpoint",
     says: "A checkpoint holds up to 500,000 files and folders",
-    probe(count) {
-      const folder = scratchFolder();
-      symlinkSync("anywhere", join(folder, "last"));
-      const capture = new Capture(undefined, { tooLarge: (limit) => new Error(limit) });
-      // As if all had been read but this folder and its link.
-      capture.entries.length = count - 2;
-      return capture.addFolder(folder).then(
-        () => ({ entries: capture.entries.length }),
-        ({ message }) => ({ message }),
-      );
-    },
+    probe: (count) => capturedEntries(count - 2, (capture, folder) => capture.addFolder(folder)),
     under: [500_000, { entries: 500_000 }],
     over: [500_001, { message: "500000 files and folders" }],
   },
@@ -209,9 +215,11 @@ export const IN_A_CLUSTER = [
     over: [3001, { message: containing("is not available") }],
   },
   {
-    name: "seconds of a frozen NATS",
+    name: "ms of a frozen NATS",
     says: "on a NATS that has frozen after about 7 s",
-    under: "it is the sum of three waits, and no promise that a shorter freeze is ridden out",
-    over: ["nats-wire.test.ts", "a frozen NATS is named", "is not available"],
+    requires: ["cluster"],
+    probe: callsAroundFreeze,
+    under: [6900, [1, 1]],
+    over: [7100, [expect.stringMatching(/^NATS at 127.0.0.1:\d+ is not available/), 1]],
   },
 ];

@@ -1,16 +1,17 @@
 import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { Audit } from "../../src/access/audit.ts";
 import { auditEntries } from "../../src/access/audit-list.ts";
 import { Newcomers } from "../../src/conversations/newcomers.ts";
 import { Bodies } from "../../src/http/bodies.ts";
+import { LOOK_MS } from "../support/clock.ts";
 import { answerTo, begin, send } from "../support/http.ts";
 import { containing, KB, MB, several } from "./rig.ts";
 
 const PING = { jsonrpc: "2.0", id: 1, method: "ping" };
 const ENTRIES = "| entries from one `sessionwell audit` | 100, or `--limit` up to 1,000,000 |";
 const HTTP = "| one request over HTTP | 64 MB, sent within 5 minutes; the page's, 64 KB |";
-const NODES_OWN = "Node's HTTP server holds this one, on a clock that no test can move";
 
 function padded(message, bytes) {
   const padding = Buffer.alloc(bytes, " ");
@@ -95,7 +96,23 @@ export const ON_REQUESTS = [
     under: [64 * MB, { status: 200 }],
     over: ["serve.test.ts", "the largest file fits a request", '"content-length": 64 * MB + 1'],
   },
-  { name: "minutes to send a request", says: HTTP, under: NODES_OWN, over: NODES_OWN },
+  {
+    name: "seconds to send a request",
+    says: HTTP,
+    async probe(seconds, rig) {
+      const { team, token } = await rig.person();
+      const request = begin(`${team.url}/mcp`, { token, headers: { expect: "100-continue" } });
+      const answer = answerTo(request);
+      await once(request, "continue");
+      request.write(JSON.stringify(PING));
+      rig.ageRequestsBy(seconds * 1000);
+      onTestFinished(() => rig.ageRequestsBy(0));
+      if (seconds < 300) await sleep(3 * LOOK_MS).then(() => request.end());
+      return answer;
+    },
+    under: [295, { status: 200 }],
+    over: [300, { status: 408 }],
+  },
   {
     name: "bytes of a request of the page",
     says: HTTP,

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, vi } from "vitest";
 import { loadSettings } from "../../src/core/settings.ts";
 import { lazy } from "../../src/core/timing.ts";
+import { ageableRequests } from "../support/clock.ts";
 import { Team } from "../support/team.ts";
 import { ON_SQLITE, World } from "../support/world.ts";
 
@@ -14,6 +15,17 @@ export const EXHAUSTED = { code: "resource_exhausted" };
 export const containing = (text) => expect.stringContaining(text);
 export const blocked = (verdict, what) => ({ verdict, blocked: { what: containing(what) } });
 export const several = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+export const words = (length) => `${"word ".repeat(length / 5 + 1).slice(0, length - 1)}.`;
+
+/** As a tool would answer. */
+export async function outcomeOf(work) {
+  try {
+    await work();
+    return OK;
+  } catch ({ code, message }) {
+    return { code, message };
+  }
+}
 
 /** Until the test ends. */
 export function stopTheClock() {
@@ -23,8 +35,13 @@ export function stopTheClock() {
 /** The one stdio server and the one team server of all cases. Each starts when it is first needed. */
 export class Rig {
   worlds = [];
-  agent = lazy(() => this.world({ SESSIONWELL_MEMORY_MB: "200", SESSIONWELL_DISK_MB: "16" }).agent());
-  team = lazy(() => Team.start(this.world({ SESSIONWELL_PERSON_DISK_MB: "12" })));
+  home = lazy(async () => this.world({ SESSIONWELL_MEMORY_MB: "200", SESSIONWELL_DISK_MB: "16" }));
+  agent = lazy(async () => (await this.home()).agent());
+  team = lazy(() => {
+    const world = this.world({ SESSIONWELL_PERSON_DISK_MB: "12" });
+    this.ageRequestsBy = ageableRequests(world);
+    return Team.start(world);
+  });
   /** For cases that leave next to nothing behind. */
   session = lazy(async () => (await this.agent()).start());
 

@@ -1,6 +1,8 @@
 import { renameSync } from "node:fs";
 
 export const DAY_MS = 24 * 3600 * 1000;
+/** How often a server with ageable requests looks at them. */
+export const LOOK_MS = 100;
 
 /** Shifts Node's wall clock by what a file says at each reading, and passes itself on to supervisors. */
 const PRELOAD = `
@@ -21,4 +23,27 @@ export function shiftableClock(world) {
   shiftBy(0);
   world.env.NODE_OPTIONS = `--require ${world.write("clock/preload.cjs", PRELOAD)}`;
   return shiftBy;
+}
+
+/** Node's HTTP server has a clock of its own. Taking time off its limits is the same as moving that on. */
+const AGEING = `
+const { Server } = require("node:http");
+const { readFileSync } = require("node:fs");
+const { listen } = Server.prototype;
+Server.prototype.listen = function (...args) {
+  const { requestTimeout, headersTimeout } = this;
+  const left = () => requestTimeout && Math.max(1, requestTimeout - readFileSync(__dirname + "/age", "utf8"));
+  Object.defineProperty(this, "requestTimeout", { get: left });
+  // Node takes the larger of the two for the whole request's.
+  Object.defineProperty(this, "headersTimeout", { get: () => Math.min(headersTimeout, left()) });
+  this.connectionsCheckingInterval = ${LOOK_MS};
+  return listen.apply(this, args);
+};`;
+
+/** For the HTTP servers that the world starts from now on. Returns what makes every unfinished request older. */
+export function ageableRequests(world) {
+  const ageBy = (ms) => renameSync(world.write("requests/next", String(ms)), `${world.root}/requests/age`);
+  ageBy(0);
+  world.env.NODE_OPTIONS = `--require ${world.write("requests/preload.cjs", AGEING)}`;
+  return ageBy;
 }

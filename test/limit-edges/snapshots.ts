@@ -1,0 +1,148 @@
+import { symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { BlobStore } from "../../src/blobs/blob-store.ts";
+import { readArchive } from "../../src/device/local/snapshots/archive-reader.ts";
+import { Capture } from "../../src/device/local/snapshots/capture.ts";
+import { digestOf } from "../../src/device/local/snapshots/entries.ts";
+import { TreeWriter } from "../../src/device/local/snapshots/tree.ts";
+import { readHandoffArchive } from "../../src/handoffs/archive-reader.ts";
+import { scratchFolder } from "../support/folders.ts";
+import { DESCRIPTION, snapshotArchive, tarOf } from "../support/tars.ts";
+import { containing, EXHAUSTED, INVALID, MB, OK, outcomeOf } from "./rig.ts";
+import { JSON_BOUNDS } from "./workers.ts";
+
+const PATH = "| a path in a save | 3,994 bytes, and 256 levels |";
+const IMPORT = "| files in an import, and its variables | `SESSIONWELL_DISK_MB` each |";
+const RECORD = "| the record in an imported snapshot or handoff | 32 MB, 64 levels deep, 2,000,000 values |";
+const TOPS = ["files", "variables"].map((path) => ({ path, type: "folder", mode: 0o700 }));
+const [WHOLE, LEFT_OUT] = [
+  { files: 1, skipped_files: [] },
+  { files: 0, skipped_files: [{ reason: "its path is too long or too deep" }] },
+];
+
+/** `names` is Python: those of the folders, and then that of the one file. */
+async function savedWithPath(rig, names) {
+  const session = await rig.newSession();
+  await session.value(`import os
+*folders, last = ${names}
+for name in folders: os.mkdir(name); os.chdir(name)
+open(last, "w").close()`);
+  return session.call("session_snapshot");
+}
+
+function fileOf(bytes) {
+  const path = join(scratchFolder(), "archive.tar");
+  writeFileSync(path, bytes);
+  return path;
+}
+
+async function imported(rig, path, bytes) {
+  const folder = { path: "variables/python3", type: "folder", mode: 0o700 };
+  const file = { path, type: "file", mode: 0o600, content: "x".repeat(bytes) };
+  const entries = [...TOPS, folder, file].sort((one, other) => (one.path < other.path ? -1 : 1));
+  const world = rig.world({ SESSIONWELL_DISK_MB: "1" });
+  return JSON.parse((await world.cli(["import", fileOf(snapshotArchive(entries)), "--json"])).stdout);
+}
+
+const importCase = (part, path) => ({
+  name: `bytes of an import's ${part}, of 1 MB`,
+  says: IMPORT,
+  probe: (bytes, rig) => imported(rig, path, bytes),
+  under: [MB, OK],
+  over: [MB + 1, { ...EXHAUSTED, error: containing(`of ${part}`) }],
+});
+
+export const ON_SNAPSHOTS = [
+  {
+    name: "bytes of all snapshots, of 1,000",
+    says: "| all snapshots together | `SESSIONWELL_SNAPSHOTS_MB` |",
+    async probe(bytes) {
+      const store = new BlobStore(scratchFolder(), 1000);
+      const put = (length) => store.write((writer) => writer.put(Buffer.alloc(length)));
+      await put(600);
+      return { ...(await outcomeOf(() => put(bytes - 600))), stored: await store.storedBytes() };
+    },
+    under: [1000, { ...OK, stored: 1000 }],
+    over: [1001, { ...EXHAUSTED, stored: 600 }],
+  },
+  {
+    name: "bytes of a sparse file in a save, where the disk limit is 16 MB",
+    says: "| files in a save, holes included | 4 times the session's disk limit |",
+    async probe(bytes, rig) {
+      const session = await rig.newSession();
+      writeFileSync(join(session.workdir, "sparse"), "");
+      truncateSync(join(session.workdir, "sparse"), bytes);
+      return session.call("session_snapshot");
+    },
+    under: [64 * MB, { bytes: 64 * MB }],
+    over: [64 * MB + 1, EXHAUSTED],
+  },
+  {
+    name: "files and folders in a save",
+    says: "| files and folders in a save | 500,000 |",
+    probe: (count) => capturedEntries(count - 3, (capture, folder) => capture.addSession(folder, {})),
+    under: [500_000, { entries: 500_000 }],
+    over: [500_001, { message: "500000 files and folders" }],
+  },
+  {
+    name: "bytes of a path in a save",
+    says: PATH,
+    probe: (bytes, rig) => savedWithPath(rig, `["d" * 199] * 19 + ["f" * ${bytes - 3800}]`),
+    under: [3994, WHOLE],
+    over: [3995, LEFT_OUT],
+  },
+  {
+    name: "levels of a path in a save",
+    says: PATH,
+    probe: (levels, rig) => savedWithPath(rig, `["d"] * ${levels}`),
+    under: [256, WHOLE],
+    over: [257, LEFT_OUT],
+  },
+  {
+    name: "characters of a snapshot's label",
+    says: "| a snapshot's label | 200 characters |",
+    probe: async (length, rig) =>
+      (await rig.newSession()).call("session_snapshot", { label: "l".repeat(length) }),
+    under: [200, { label: "l".repeat(200) }],
+    over: [201, INVALID],
+  },
+  importCase("files", "files/large"),
+  importCase("variables", "variables/python3/data"),
+  ...JSON_BOUNDS.map(([unit, most, padded]) => ({
+    name: `${unit} of an imported snapshot's record`,
+    says: RECORD,
+    probe(amount) {
+      const content = JSON.stringify(padded({ ...DESCRIPTION, digest: digestOf(TOPS) }, amount));
+      const path = fileOf(tarOf([{ path: "snapshot.json", content }, ...TOPS]));
+      return outcomeOf(() => readArchive(path, new TreeWriter(), { mostBytes: MB }));
+    },
+    under: [most, OK],
+    over: [most + 1, { message: containing("its snapshot.json is") }],
+  })),
+  ...JSON_BOUNDS.map(([unit, most, padded]) => ({
+    name: `${unit} of an imported handoff's record, which shows its format once it is read`,
+    says: RECORD,
+    probe(amount) {
+      const content = JSON.stringify(padded({ format: 99 }, amount));
+      const path = fileOf(tarOf([{ path: "handoff.json", content }]));
+      return outcomeOf(() => readHandoffArchive(path, scratchFolder(), 64 * MB));
+    },
+    under: [most, { message: containing("format version 99") }],
+    over: [
+      most + 1,
+      { message: containing(unit === "bytes" ? "handoff.json is too large" : "no readable handoff.json") },
+    ],
+  })),
+];
+
+/** As if `before` entries had been read already, when `add` comes to a folder with one link in it. */
+export function capturedEntries(before, add) {
+  const folder = scratchFolder();
+  symlinkSync("anywhere", join(folder, "last"));
+  const capture = new Capture(undefined, { tooLarge: (limit) => new Error(limit) });
+  capture.entries.length = before;
+  return add(capture, folder).then(
+    () => ({ entries: capture.entries.length }),
+    ({ message }) => ({ message }),
+  );
+}

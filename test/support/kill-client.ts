@@ -12,7 +12,7 @@ const RUNS_PER_SESSION = 12;
 const CHECKPOINT_BEGINS_MS = 500;
 const LANGUAGES = Object.keys(CODE_OF_RUN);
 /** A client's sessions take these in turn. */
-const MIXES = LANGUAGES.map((language) => [language]);
+const MIXES = [LANGUAGES, ...LANGUAGES.map((language) => [language])];
 const WEIGHTS = { run: 8, write: 3, save: 2, rollBack: 1, rest: 1, handOff: 1, fork: 1, startAfresh: 1 };
 const ACTIONS = Object.entries(WEIGHTS).flatMap(([action, weight]) => Array(weight).fill(action));
 

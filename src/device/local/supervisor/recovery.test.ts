@@ -23,9 +23,12 @@ test.for([
   expect([loaded, unstarted]).toEqual([{ variables: ["x"], skipped_variables: [] }, []]);
 });
 
-test("a snapshot hears of a loss that a killed supervisor had not told yet", () => {
+test("a snapshot hears of each worker's loss that a killed supervisor had not told yet", () => {
   const journal = new Journal(scratchFolder());
   const recovered = { lost_runs: ["run1", "run2"], lost_run_count: 2 };
-  journal.setWorker("python3", { sinceRun: 2, untold: { firstRun: 3, recovered } });
-  expect(new Recovery(journal, {}, checkpoints, 0).unsavedLoss()).toContain("lack the last 2 runs");
+  for (const workerName of ["python3", "node"])
+    journal.setWorker(workerName, { sinceRun: 2, untold: { firstRun: 3, recovered } });
+  expect(new Recovery(journal, {}, checkpoints, 0).unsavedLoss()).toMatch(
+    /^The python3 worker .* lack the last 2 runs\. The node worker .* lack the last 2 runs\.$/,
+  );
 });

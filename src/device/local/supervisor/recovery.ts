@@ -100,18 +100,16 @@ export class Recovery {
   unsavedLoss(): string | undefined {
     const { loss } = this.journal;
     const ofDevice = loss && loss.runs.length + loss.undone.length > 0 && describeDeviceLoss(loss);
-    return [ofDevice, this.lossOfWorker()].filter(Boolean).join(" ") || undefined;
+    const ofWorkers = [...this.journal.workers].map(([name, known]) => this.lossOfWorker(name, known));
+    return [ofDevice, ...ofWorkers].filter(Boolean).join(" ") || undefined;
   }
 
-  private lossOfWorker(): string | undefined {
-    for (const [workerName, known] of this.journal.workers) {
-      if (!known.lostBecause) continue;
-      const untold = known.untold?.recovered.lost_run_count ?? 0;
-      const lost = untold + this.runsSince(workerName, known, Number.POSITIVE_INFINITY).length;
-      if (lost > 0)
-        return `The ${workerName} worker ${known.lostBecause}, so its variables lack the last ${counted(lost, "run")}.`;
-    }
-    return undefined;
+  private lossOfWorker(workerName: string, known: WorkerRecord): string | undefined {
+    if (!known.lostBecause) return undefined;
+    const untold = known.untold?.recovered.lost_run_count ?? 0;
+    const lost = untold + this.runsSince(workerName, known, Number.POSITIVE_INFINITY).length;
+    if (lost === 0) return undefined;
+    return `The ${workerName} worker ${known.lostBecause}, so its variables lack the last ${counted(lost, "run")}.`;
   }
 
   private runsSince(workerName: string, { sinceRun }: WorkerRecord, before: number): string[] {

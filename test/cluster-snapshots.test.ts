@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { Session } from "./support/agent.ts";
 import { Chat } from "./support/chats.ts";
-import { Cluster, sharedServices } from "./support/cluster.ts";
+import { Cluster, steadyServices } from "./support/cluster.ts";
 import { has, needs } from "./support/programs.ts";
 
-const services = sharedServices();
+const services = steadyServices();
 const ONE_MACHINE = { SESSIONWELL_NATS_URL: "", SESSIONWELL_S3_URL: "" };
 const FILL = "import os\ntotal = 42\nopen('data', 'wb').write(os.urandom(1_200_000))";
 const STATE = "total, os.path.getsize('data')";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { Cluster, sharedServices } from "./support/cluster.ts";
+import { Cluster, steadyServices } from "./support/cluster.ts";
 import { has, needs } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
@@ -21,7 +21,7 @@ test("one machine loads no client of NATS, S3 or PostgreSQL", async () => {
 });
 
 describe("a front end", () => {
-  const services = sharedServices();
+  const services = steadyServices();
   let cluster: Cluster;
   beforeAll(() => {
     if (has("cluster"))

@@ -11,17 +11,9 @@ import { Session } from "./support/agent.ts";
 import { Chat, PROMPT } from "./support/chats.ts";
 import { shiftableClock } from "./support/clock.ts";
 import { scratchFolder } from "./support/folders.ts";
-import {
-  COUNTING,
-  command,
-  fillHome,
-  freeze,
-  frozenHomes,
-  hook,
-  RULE,
-  UNDONE,
-  unpack,
-} from "./support/full-home.ts";
+import { CLUSTERS, HOMES } from "./support/frozen.ts";
+import { kindsInCluster } from "./support/full-cluster.ts";
+import { COUNTING, command, fillHome, freeze, hook, RULE, UNDONE } from "./support/full-home.ts";
 import { needs } from "./support/programs.ts";
 import { fork } from "./support/snapshots.ts";
 import { Team } from "./support/team.ts";
@@ -35,20 +27,20 @@ const NEVER_FROZEN = {
     ...["wal", "shm", "journal"].map((ending) => `sessionwell.db-${ending}`),
     ...["sessions/*/supervisor.pid", "sessions/*/socket.N"],
   ],
-  "of PostgreSQL or a cluster": [
-    ...["database.json", "device", "cache"],
-    ...[
-      "devices",
-      "placements",
-      "placed_runs",
-      "blobs",
-      "snapshot_bytes",
-      "blob_store",
-      "blob_refs",
-      "shared_snapshots",
-    ].map((name) => `table ${name}`),
-  ],
 };
+const OF_A_CLUSTER = [
+  ...["database.json", "device", "cache"],
+  ...[
+    "devices",
+    "placements",
+    "placed_runs",
+    "blobs",
+    "snapshot_bytes",
+    "blob_store",
+    "blob_refs",
+    "shared_snapshots",
+  ].map((name) => `table ${name}`),
+];
 
 /** Its names, those in its sessions and hook files, and its tables: all of them, or those with rows. */
 function kindsIn(home, { evenEmpty }) {
@@ -81,24 +73,34 @@ test("every kind of thing that today's build stores is in a frozen home", async 
     ...KINDS.map((kind) => `hooks-v1/${kind}`),
     ...kindsIn(world.home, { evenEmpty: true }),
   ];
-  const excused = Object.values(NEVER_FROZEN).flat();
+  const excused = [...Object.values(NEVER_FROZEN).flat(), ...OF_A_CLUSTER];
   const missingFrom = (kinds) => [...new Set(known)].filter((kind) => ![...kinds, ...excused].includes(kind));
   expect(missingFrom(kindsIn(world.home, { evenEmpty: false })), "make these in fillHome").toEqual([]);
   if (process.env.SESSIONWELL_TEST_FREEZE) freeze(world, facts);
-  const frozen = frozenHomes().flatMap((name) => {
+  const frozen = HOMES.names().flatMap((name) => {
     const folder = scratchFolder();
-    unpack(name, folder);
+    HOMES.unpack(name, folder);
     return kindsIn(join(folder, "state"), { evenEmpty: false });
   });
   expect(missingFrom(frozen), "run `npm run freeze` for these").toEqual([]);
 });
 
-test.for(frozenHomes())(
+test("every kind of thing that only a cluster stores is in a frozen cluster", () => {
+  const frozen = CLUSTERS.names().flatMap((name) => {
+    const folder = scratchFolder();
+    CLUSTERS.unpack(name, folder);
+    return kindsInCluster(folder);
+  });
+  const missing = OF_A_CLUSTER.filter((kind) => !frozen.includes(kind));
+  expect(missing, "make these in fillCluster, and run `npm run freeze`").toEqual([]);
+});
+
+test.for(HOMES.names())(
   "the home of %s opens in another place, with another Python",
   async (name, context) => {
     needs(context, "linux", "bubblewrap");
     const world = newWorld(ON_SQLITE);
-    const facts = unpack(name, world.root);
+    const facts = HOMES.unpack(name, world.root);
     // Keys and open handoffs expire, so it is opened on the day that it was made.
     shiftableClock(world)(facts.at - Date.now());
     const agent = await world.agent();

@@ -75,3 +75,9 @@ export function sharedServices() {
   afterAll(() => services.dispose?.());
   return services;
 }
+
+/** For a file that only uses their addresses. It takes those of the whole run, where that has any. */
+export function steadyServices() {
+  const addresses = process.env.SESSIONWELL_TEST_SERVICES;
+  return addresses ? { addresses: JSON.parse(addresses) } : sharedServices();
+}

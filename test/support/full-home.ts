@@ -1,29 +1,20 @@
 /** Makes a home with every kind of stored thing, through the product. */
-import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, hostname } from "node:os";
-import { dirname, join, relative } from "node:path";
-import { fileURLToPath } from "node:url";
+import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { expect } from "vitest";
 import { UndoNotes } from "../../src/setup/undo-notes.ts";
 import { Chat } from "./chats.ts";
+import { HOMES, leaveMachine, makeAnonymous } from "./frozen.ts";
 import { allow } from "./grants.ts";
-import { python, succeeds } from "./programs.ts";
 import { snapshot } from "./snapshots.ts";
 import { Team } from "./team.ts";
-import { filesUnder, Transcript, toolsOf } from "./transcripts.ts";
-import { MAIN } from "./world.ts";
+import { Transcript, toolsOf } from "./transcripts.ts";
 
-const FROZEN_HOMES = fileURLToPath(new URL("../fixtures/homes", import.meta.url));
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 export const RULE = "Never round the totals.";
 export const UNDONE = ["/client/mcp.json", '{"mcpServers":{}}'];
 export const COUNTING = { code: "count += 1; count", idempotency_key: "count" };
-
-// A handoff records the host's name.
-const NAMELESS = `require("node:os").hostname = () => "frozen-host"; require("node:module").syncBuiltinESMExports();`;
 
 const PYTHON_CELL = `
 import base64, os
@@ -53,8 +44,7 @@ async function done(pending) {
 
 /** Returns the ids by which a later release finds each thing. */
 export async function fillHome(world) {
-  useOwnPython(world);
-  world.env.NODE_OPTIONS = `--require ${world.write("nameless.cjs", NAMELESS)}`;
+  makeAnonymous(world);
   world.write("state/config.json", JSON.stringify({ version: 1, idle_seconds: 1, handoff_tasks: 77 }));
   await allow(world, "read", dirname(world.write("granted/file", "")));
   const agent = await world.agent();
@@ -64,15 +54,6 @@ export async function fillHome(world) {
   await expect.poll(() => world.processes(), { timeout: 60_000, interval: 250 }).toEqual([]);
   await agent.client.close();
   return { ...work, ...chats, ...team, at: Date.now() };
-}
-
-/** It is gone with the world, so whoever opens the home has another Python. */
-function useOwnPython(world) {
-  const system = "/usr/bin/python3";
-  const base = succeeds(system, "-c", "import venv") ? system : python;
-  execFileSync(base, ["-m", "venv", "--without-pip", join(world.root, "python")]);
-  world.env.SESSIONWELL_PYTHON = join(world.root, "python/bin/python");
-  world.env.PATH = `/usr/bin:/bin:${dirname(process.execPath)}`;
 }
 
 async function storeWork(world, agent) {
@@ -152,36 +133,8 @@ async function storeTeam(world, watched) {
   return { token, workspace_id };
 }
 
-/** Writes the fixture of this version. The runtime is a copy of the program, and no data. */
+/** Writes the fixture of this version. */
 export function freeze(world, facts) {
-  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
-  const archive = join(FROZEN_HOMES, `${version}.tar.gz`);
-  if (existsSync(archive))
-    throw new Error(`${archive} exists. Delete it only if ${version} was never released.`);
-  rmSync(join(world.home, "runtime"), { recursive: true });
-  world.write(
-    "state/clock-v1",
-    readFileSync(join(world.home, "clock-v1"), "utf8").replace(/^\S+/, "an-earlier-boot"),
-  );
-  writeFileSync(join(world.root, "facts.json"), JSON.stringify(facts));
-  const names = ["state", "claude", "snapshot.tar", "handoff.tar", "facts.json"];
-  const personal = [homedir(), dirname(dirname(MAIN)), python, `"${hostname()}"`].filter(
-    (text) => text !== "/" && !text.startsWith("/usr/"),
-  );
-  const telling = filesUnder(world.root)
-    .filter((path) => names.includes(relative(world.root, path).split("/")[0]))
-    .filter((path) => personal.some((text) => readFileSync(path).includes(text)));
-  expect(telling, `files that hold one of ${personal}`).toEqual([]);
-  const leftOut = ["--exclude=*.db-shm", "--exclude=socket.*"];
-  const nobody = ["--owner=0", "--group=0", "--numeric-owner"];
-  execFileSync("tar", ["-czf", archive, ...nobody, ...leftOut, "-C", world.root, ...names]);
-}
-
-export function frozenHomes() {
-  return readdirSync(FROZEN_HOMES).filter((name) => name.endsWith(".tar.gz"));
-}
-
-export function unpack(name, folder) {
-  execFileSync("tar", ["-xzf", join(FROZEN_HOMES, name), "--no-same-owner", "-C", folder]);
-  return JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+  leaveMachine(world, "state");
+  HOMES.freeze(world, ["state", "claude", "snapshot.tar", "handoff.tar"], facts);
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { HookFiles, KINDS } from "../src/core/hook-files.ts";
-import { namesInHome } from "../src/core/names-in.ts";
+import { namesIn } from "../src/core/names-in.ts";
 import { OUR_NAMES } from "../src/setup/purge.ts";
 import { UndoNotes } from "../src/setup/undo-notes.ts";
 import { Session } from "./support/agent.ts";
@@ -44,10 +44,8 @@ const OF_A_CLUSTER = [
 
 /** Its names, those in its sessions and hook files, and its tables: all of them, or those with rows. */
 function kindsIn(home, { evenEmpty }) {
-  const inSessions = namesInHome(join(home, "sessions")).flatMap((id) =>
-    namesInHome(join(home, "sessions", id)),
-  );
-  const inHooks = namesInHome(join(home, "hooks-v1"));
+  const inSessions = namesIn(join(home, "sessions")).flatMap((id) => namesIn(join(home, "sessions", id)));
+  const inHooks = namesIn(join(home, "hooks-v1"));
   const db = new DatabaseSync(join(home, "sessionwell.db"));
   const tables = db
     .prepare(
@@ -57,7 +55,7 @@ function kindsIn(home, { evenEmpty }) {
     .filter(({ name }) => evenEmpty || db.prepare(`select 1 from ${name}`).get());
   db.close();
   return [
-    ...namesInHome(home),
+    ...namesIn(home),
     ...inSessions.map((name) => `sessions/*/${name.replace(/\d+$/, "N")}`),
     ...inHooks.map((name) => `hooks-v1/${name}`),
     ...tables.map(({ name }) => `table ${name}`),

@@ -1,3 +1,6 @@
+// Bound now, since a cell may give the name to something else.
+const Reference = WeakRef;
+
 /** A map that has an entry only while something else holds its value. */
 export class WeakValues<Key, Value extends object> {
   private readonly entries = new Map<Key, WeakRef<Value>>();
@@ -6,7 +9,7 @@ export class WeakValues<Key, Value extends object> {
   });
 
   set(key: Key, value: Value): void {
-    this.entries.set(key, new WeakRef(value));
+    this.entries.set(key, new Reference(value));
     this.collected.register(value, key);
   }
 

@@ -7,19 +7,14 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from typing import Any
 
 from .channel import LineReader, write_all
-from .limits import limit_behind
+from .limits import NEARLY_FULL, limit_behind, peak_bytes_of
 from .streams import Streams, warn
 
 Message = dict[str, Any]
-
-# A program that is refused memory fails a little short of its limit.
-NEARLY_FULL = 0.8
-PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Commands:
@@ -64,7 +59,7 @@ class Commands:
         child = subprocess.Popen(command, **options)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = code = os.waitstatus_to_exitcode(status)
-        peak, session_bytes = usage.ru_maxrss * PEAK_UNIT, self.config["memoryBytes"]
+        peak, session_bytes = peak_bytes_of(usage), self.config["memoryBytes"]
         if code < 0 and not self.requests.has_input():
             warn(f"[sessionwell] The program was ended by signal {-code}: {signal.strsignal(-code)}.\n")
         reply: Message = {"exitCode": code if code >= 0 else 128 - code}

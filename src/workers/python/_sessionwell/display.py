@@ -67,7 +67,7 @@ class Display:
         self.shown_figures.append(_weakref.ref(figure))
         self.add(png)
 
-    def show_open_figures(self, *_arguments: object, **_options: object) -> None:
+    def show_open_figures(self) -> None:
         """Stands in for `pyplot.show`, and ends every run."""
         pyplot = sys.modules.get("matplotlib.pyplot")
         if pyplot is None or not hasattr(pyplot, "get_fignums"):

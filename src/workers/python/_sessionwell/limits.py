@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import resource
+import sys
 from contextlib import contextmanager
 
 TYPE_CHECKING = False
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 LIMIT_BY_ERRNO = {errno.ENOMEM: "memory", errno.EFBIG: "disk", errno.ENOSPC: "device_full"}
 ROOM_TO_DELETE = 2 * 1024 * 1024
+# A program that is refused memory fails a little short of its limit.
+NEARLY_FULL = 0.8
 
 
 class MemoryLimit:
@@ -69,3 +72,7 @@ def limit_behind(error: BaseException) -> str | None:
 
 def is_thread_refusal(error: BaseException) -> bool:
     return type(error) is RuntimeError and "start new thread" in repr(error.args[:1])
+
+
+def peak_bytes_of(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

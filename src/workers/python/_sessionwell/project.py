@@ -13,7 +13,7 @@ RUNTIME = os.path.dirname(os.path.dirname(__file__))
 
 
 def import_roots(project: str | None) -> list[str]:
-    return [path for path in (project, f"{project}/src") if path and os.path.isdir(path)] if project else []
+    return [path for path in (project, f"{project}/src") if os.path.isdir(path)] if project else []
 
 
 def prepare_environment(workdir: str, project: str | None) -> None:

@@ -11,6 +11,7 @@ from types import CodeType
 from weakref import ref
 
 from .folder_events import FolderEvents
+from .project import RUNTIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 WATCH_FROM_FILES = 20
 # Events miss what another machine writes to a shared folder.
 TRUST_EVENTS_SECONDS = 1.0
-RUNTIME = os.path.dirname(os.path.dirname(__file__))
 NOT_THE_USERS = (os.path.dirname(os.__file__) + "/", RUNTIME + "/")
 open_file = open
 

@@ -1,4 +1,7 @@
-"""Saves a session's variables to one file, and loads them in another process."""
+"""Saves a session's variables to one file, and loads them in another process.
+
+A saved file names the functions that rebuild its values, so their modules and names are part of the format.
+"""
 
 from .ambient import Ambient, prepare
 from .loader import load

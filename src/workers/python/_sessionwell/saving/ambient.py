@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
 import sys
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from .scope import Call, Loading, Scope
+from .scope import Call, Scope
 
 
 class Ambient:
@@ -61,47 +59,6 @@ def runs_a_cell(thread: Any, frame: Any) -> bool:
         codes.append(frame.f_code)
         frame = frame.f_back
     return any(code.co_filename.startswith("<cell ") for code in codes)
-
-
-def surroundings(scope: Scope) -> dict[str, Any]:
-    folder = None
-    with suppress(OSError):
-        folder = os.getcwd()
-    before = scope.initial_environ
-    paths = [path for path in sys.path if isinstance(path, str)]
-    first_original = next((at for at, path in enumerate(paths) if path in scope.initial_path), 0)
-    return {
-        "workdirs": [scope.workdir, os.path.realpath(scope.workdir)],
-        "folder": folder,
-        "pathBefore": paths[:first_original],
-        "pathAfter": [path for path in paths[first_original:] if path not in scope.initial_path],
-        "environ": {name: value for name, value in os.environ.items() if before.get(name) != value},
-        "unset": [name for name in before if name not in os.environ],
-        "flags": scope.cells.flags,
-    }
-
-
-def restore_surroundings(scope: Scope, saved: dict[str, Any]) -> dict[str, str]:
-    """Returns what could not be restored."""
-    either = "|".join(map(re.escape, saved["workdirs"]))
-    old_workdir = re.compile(rf"(?<![\w.-])(?:{either})(?![\w.-])")
-
-    def moved(text: str) -> str:
-        return old_workdir.sub(lambda _: scope.workdir, text)
-
-    Loading.moved = moved
-    scope.cells.flags |= saved["flags"]
-    sys.path[:0] = map(moved, saved["pathBefore"])
-    sys.path.extend(path for path in map(moved, saved["pathAfter"]) if path not in sys.path)
-    os.environ.update({name: moved(value) for name, value in saved["environ"].items()})
-    for name in saved["unset"]:
-        os.environ.pop(name, None)
-    try:
-        if saved["folder"] is not None:
-            os.chdir(moved(saved["folder"]))
-    except OSError as error:
-        return {"the current folder": str(error)}
-    return {}
 
 
 def settings(ambient: Ambient) -> dict[str, Any]:

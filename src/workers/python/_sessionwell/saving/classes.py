@@ -24,11 +24,9 @@ BUILT_IN = {id(kind): name for name, kind in vars(types).items() if isinstance(k
 def class_recipe(kind: type) -> Recipe:
     if id(kind) in BUILT_IN:
         return getattr, (types, BUILT_IN[id(kind)])
-    if not kind.__flags__ & IS_HEAP_TYPE or is_native_metaclass(type(kind)):
+    if is_native(kind):
         raise Refused(f"the class {kind.__qualname__} is native code that cannot be imported")
     members = dict(vars(kind))
-    if isinstance(members.get("__new__"), types.BuiltinFunctionType):
-        raise Refused(f"the class {kind.__qualname__} is native code that cannot be imported")
     slots = [name for name, value in members.items() if type(value) in SLOTS and value.__objclass__ is kind]
     outline: dict[str, object] = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
     if "__slots__" in members:
@@ -44,8 +42,13 @@ def class_recipe(kind: type) -> Recipe:
     return then(new_class, arguments, register_subclasses, (steps, registered_with(kind)))
 
 
-def is_native_metaclass(meta: type) -> bool:
-    return any(parent.__module__ == "_ctypes" for parent in meta.__mro__)
+def is_native(kind: type) -> bool:
+    meta: type = type(kind)
+    return (
+        not kind.__flags__ & IS_HEAP_TYPE
+        or any(parent.__module__ == "_ctypes" for parent in meta.__mro__)
+        or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+    )
 
 
 def registered_with(kind: type) -> list[type]:

@@ -10,12 +10,12 @@ from importlib import invalidate_caches
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from .ambient import restore_surroundings
 from .container import Reader
 from .functions import lasting_name
 from .owners import fingerprint
 from .replay import Replay
 from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Report, Scope, Stalled, Unreadable, reason_for, report
+from .surroundings import restore_surroundings
 
 Record = dict[str, Any]
 

@@ -12,12 +12,13 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import natives
-from .ambient import Ambient, settings, surroundings
+from .ambient import Ambient, settings
 from .chains import far_end_first
 from .container import WriteFailed, Writer
 from .owners import Owners, fingerprint
 from .recipes import Recipes
 from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Report, Scope, reason_for, report
+from .surroundings import surroundings
 
 WORKERS_OWN = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),

@@ -10,9 +10,10 @@ import sys
 from contextlib import suppress
 
 from ..channel import LineReader, write_all
+from ..variables import MOST_DESCRIBED
 from .bash import Ended
 from .cells import Cells, Message
-from .state import FORMAT, MOST_DESCRIBED, State
+from .state import FORMAT, State
 
 
 class ShellWorker:

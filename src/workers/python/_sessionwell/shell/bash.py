@@ -6,17 +6,16 @@ import os
 import select
 import shlex
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ..channel import READ_SIZE, write_all
+from ..limits import peak_bytes_of
 
 # Far from the descriptors that scripts choose. The supervisor knows this process by the first.
 CELL, STDOUT, STDERR, REPORTS, SPARE, STDIN, STATE, SCRATCH = range(240, 248)
 PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.bash")
-PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Ended(Exception):
@@ -131,7 +130,7 @@ class Bash:
     def check_alive(self) -> None:
         pid, status, usage = os.wait4(self.pid, os.WNOHANG)
         if pid:
-            raise Ended(os.waitstatus_to_exitcode(status), usage.ru_maxrss * PEAK_UNIT)
+            raise Ended(os.waitstatus_to_exitcode(status), peak_bytes_of(usage))
 
     def is_another_program(self) -> bool:
         """As after `exec`."""

@@ -6,9 +6,8 @@ import re
 from contextlib import suppress
 
 from .. import processes
+from ..limits import NEARLY_FULL
 
-# A program that is refused memory fails a little short of its limit.
-NEARLY_FULL = 0.8
 FASTEST_BYTES_PER_SECOND = 2e9
 SHORTEST_PAUSE = 0.02
 

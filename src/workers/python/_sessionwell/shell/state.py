@@ -8,7 +8,6 @@ import shlex
 from typing import Any
 
 FORMAT = 1
-MOST_DESCRIBED = 5000
 QUOTED = r"""\$'[^'\\]*(?:\\.[^'\\]*)*'|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""
 # One command of a listing such as `declare -p`, in which a quoted value may span lines.
 COMMAND = re.compile(rf"""(?:{QUOTED}|[^\n'"\\$]+|\$)+""", re.DOTALL)

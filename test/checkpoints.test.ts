@@ -83,6 +83,36 @@ describe("the next run has the variables of the last checkpoint", () => {
   });
 });
 
+test("a checkpoint leaves the worker without the modules that saving needs", async () => {
+  const session = await shared.agent.start();
+  await runAndCheckpoint(session, "import sys");
+  expect(
+    await session.value("[name for name in ('json', 'pickle', 'traceback') if name in sys.modules]"),
+  ).toBe("[]");
+});
+
+test.for([
+  ["emptied", "sys.path.clear()"],
+  [
+    "led by files with the names of standard modules",
+    "for name in ('re', 'json', 'pickle', 'traceback', 'ast'): open(f'{name}.py', 'w').write('raise SystemExit')\nsys.path.insert(0, '.')",
+  ],
+])("tracebacks, magics and checkpoints work with sys.path %s", async ([, code]) => {
+  const session = await shared.agent.start();
+  await runAndCheckpoint(session, `import sys\nx = 41\n${code}`);
+  expect((await session.run("x / 0")).stderr).toMatch(/^Traceback.*x \/ 0.*ZeroDivisionError/s);
+  expect((await session.run("!echo hello")).stdout).toBe("hello\n");
+  expect((await afterCrash(session, "x + 1")).result).toBe("42");
+});
+
+test("a first failure with no descriptor left still says what and where", async () => {
+  const session = await shared.agent.start();
+  const { stderr } = await session.run(
+    "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (50, 50))\nheld = []\nwhile True: held.append(open('/dev/null'))",
+  );
+  expect(stderr).toMatch(/File "<cell 1>", line 4.*Too many open files/s);
+});
+
 test("a run that arrives abandons the checkpoint in progress, and the one before stands", async () => {
   const session = await shared.agent.start();
   const slow =

@@ -10,6 +10,7 @@ MOST_CPU_SECONDS = 4
 
 sys.path.insert(0, sys.argv[1])
 magics = import_module("_sessionwell.magics")
+shell_lines = import_module("_sessionwell.shell_lines")
 
 
 def give_up(*_):
@@ -20,7 +21,7 @@ def outcome_of(source):
     logged = []
 
     def shell(command, capture=False):
-        magics.expand(command, {"a": 1})
+        shell_lines.expand(command, {"a": 1})
         logged.append(command)
 
     signal.setitimer(signal.ITIMER_VIRTUAL, MOST_CPU_SECONDS)
@@ -28,7 +29,7 @@ def outcome_of(source):
         code = compile(magics.parse(source, "<cell>")[0], "<cell>", "exec")
         scope = {"log": logged.append, "help": lambda _: logged.append("help")}
         with suppress(NameError, TypeError, AttributeError):
-            exec(code, {**scope, **dict.fromkeys(magics.HELPERS, shell)})
+            exec(code, {**scope, **dict.fromkeys(shell_lines.HELPERS, shell)})
     except Exception as error:
         return type(error).__name__
     return logged

@@ -12,6 +12,8 @@ sys.path[0] = os.path.join(os.path.dirname(__file__), "..", "..", "src", "worker
 from _sessionwell import adapters, saving, worker  # noqa: E402
 from _sessionwell.cells import Cells  # noqa: E402
 from _sessionwell.display import Display  # noqa: E402
+from _sessionwell.saving.loader import load  # noqa: E402
+from _sessionwell.saving.saver import save  # noqa: E402
 
 
 def peak_bytes():
@@ -37,9 +39,9 @@ def main(job):
     try:
         if job["op"] == "save":
             most_bytes = job.get("mostBytes", 1 << 40)
-            reply = saving.save(scope, saving.prepare(scope), job["path"], most_bytes=most_bytes, **options)
+            reply = save(scope, saving.prepare(scope), job["path"], most_bytes=most_bytes, **options)
         else:
-            reply = saving.load(scope, job["path"], **options)
+            reply = load(scope, job["path"], **options)
     except (saving.Unreadable, OSError) as error:
         reply["error"] = f"{type(error).__name__}: {error}"
     reply["growth"] = peak_bytes() - before

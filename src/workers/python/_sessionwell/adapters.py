@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 
 from .failures import OUR_FOLDER
@@ -53,6 +52,7 @@ def install(display: Display, cells: Cells) -> None:
 
     callbacks: dict[str, Callable[[Any], None]] = {
         "warnings": hide_our_lines,
+        "linecache": cells.publish_in,
         "IPython.display": adapt_ipython,
         "IPython.core.display_functions": adapt_ipython,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
@@ -112,6 +112,8 @@ def hide_our_lines(warnings: Any) -> None:
 
 def find_classes_in_cells(inspect: Any, sources: dict[str, str]) -> None:
     """`inspect` looks for a class in its module's file, and cells have none."""
+    import re
+
     file_of = inspect.getfile
 
     def getfile(thing: object) -> object:

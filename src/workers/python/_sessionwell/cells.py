@@ -3,12 +3,12 @@
 from __future__ import annotations
 import __future__
 
-import ast
 import builtins
-import linecache
 import sys
 
-from . import magics
+from .light import OwnImports, ast, suppress
+from .shell_lines import HELPERS
+from .sources import publish, split_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ class Cells:
         # The cells that define nothing, oldest first. Only an old traceback can point into one.
         self.passing: dict[str, None] = {}
         self.loop: EventLoop | None = None
-        vars(builtins).update(magics.HELPERS)
+        # Set once something has imported it.
+        self.linecache: Any = None
+        vars(builtins).update(HELPERS)
 
     def run(self, source: str, number: int) -> object:
         """Returns the value of the last expression."""
@@ -43,7 +45,7 @@ class Cells:
             self.forget(next(iter(self.passing)))
         # Warnings are shown once for each line number, and every cell starts at line 1.
         self.namespace.pop("__warningregistry__", None)
-        tree, python = magics.parse(source, name)
+        tree, python = parse(source, name)
         statements = tree.body
         shows_value = bool(statements) and isinstance(statements[-1], ast.Expr)
         shows_value = shows_value and not ends_in_semicolon(statements[-1], python)
@@ -74,14 +76,18 @@ class Cells:
         return value
 
     def remember(self, name: str, source: str) -> None:
-        """Tracebacks, warnings and `inspect` all find source lines through linecache."""
         self.sources[name] = source
-        lines = [line + "\n" for line in magics.split_lines(source)]
-        linecache.cache[name] = (len(source), None, lines, name)
+        if self.linecache:
+            publish(self.linecache, {name: source})
 
     def forget(self, name: str) -> None:
         del self.passing[name], self.sources[name]
-        linecache.cache.pop(name, None)
+        if self.linecache:
+            self.linecache.cache.pop(name, None)
+
+    def publish_in(self, linecache: Any) -> None:
+        self.linecache = linecache
+        publish(linecache, self.sources)
 
     def compile(self, part: list[ast.stmt], name: str, *, as_value: bool) -> CodeType:
         last = part[-1] if part else None
@@ -95,16 +101,27 @@ class Cells:
 
     def event_loop(self) -> EventLoop:
         if self.loop is None:
-            from .event_loop import EventLoop
-
+            with OwnImports():
+                from .event_loop import EventLoop
             self.loop = EventLoop()
         return self.loop
+
+
+def parse(source: str, name: str) -> tuple[ast.Module, str]:
+    """Plain Python, which most cells are, needs none of the code for magics."""
+    if not source.lstrip().startswith(("%%", "\ufeff")):
+        with suppress(SyntaxError):
+            tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            return tree, source
+    with OwnImports():
+        from . import magics
+    return magics.parse(source, name)
 
 
 def ends_in_semicolon(statement: ast.stmt, source: str) -> bool:
     if ";" not in source:
         return False
-    line = magics.split_lines(source)[(statement.end_lineno or 1) - 1]
+    line = split_lines(source)[(statement.end_lineno or 1) - 1]
     return line.encode()[statement.end_col_offset :].lstrip().startswith(b";")
 
 
@@ -114,9 +131,11 @@ def wants_loop(statements: list[ast.stmt], source: str, namespace: dict[str, Any
         return False
     if "asyncio" not in source and "asyncio" not in sys.modules:
         return False
+    with OwnImports():
+        from ast import unparse, walk
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-    nodes = [node for top in statements if not isinstance(top, definitions) for node in ast.walk(top)]
-    called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+    nodes = [node for top in statements if not isinstance(top, definitions) for node in walk(top)]
+    called = {unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     aliases = [node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "asyncio"]
     modules = {"", "asyncio", *aliases}
     modules |= {name for name, value in list(namespace.items()) if value is sys.modules.get("asyncio")}

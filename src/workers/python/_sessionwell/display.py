@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import _weakref
 import binascii
 import os
 import sys
 
 from . import pictures
+from .light import ref
 from .streams import warn
 
 TYPE_CHECKING = False
@@ -64,7 +64,7 @@ class Display:
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close(figure)
         figure.stale = False
-        self.shown_figures.append(_weakref.ref(figure))
+        self.shown_figures.append(ref(figure))
         self.add(png)
 
     def show_open_figures(self) -> None:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import errno
 import sys
-import traceback
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
 
 UNREACHABLE = {errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ECONNREFUSED, errno.EADDRNOTAVAIL, errno.EACCES}
 MOST_CAUSES = 20
@@ -15,10 +18,18 @@ def unreached_by(error: BaseException) -> str | None:
     while len(chain) < MOST_CAUSES and (cause := chain[-1].__cause__ or chain[-1].__context__):
         chain.append(cause)
     for cause in filter(is_connection_failure, reversed(chain)):
-        for frame, _ in reversed(list(traceback.walk_tb(cause.__traceback__))):
+        for frame in reversed(frames_of(cause)):
             if endpoint := endpoint_among(dict(frame.f_locals)):
                 return endpoint
     return None
+
+
+def frames_of(error: BaseException) -> list[FrameType]:
+    frames, step = [], error.__traceback__
+    while step:
+        frames.append(step.tb_frame)
+        step = step.tb_next
+    return frames
 
 
 def is_connection_failure(error: BaseException) -> bool:

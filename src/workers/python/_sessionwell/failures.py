@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import sys
-import traceback
 
-from .endpoints import unreached_by
+from .endpoints import frames_of, unreached_by
+from .light import OwnImports, suppress
 from .limits import limit_behind
 from .packages import how_to_install
 from .streams import warn
@@ -31,14 +30,29 @@ def report(error: BaseException, can_install: bool = False) -> dict[str, Any]:
     if isinstance(error, SystemExit):
         return {"exitCode": exit_code_of(error)}
     try:
-        warn(format_failure(error) + advice_on(error, can_install))
+        with OwnImports():
+            from .tracebacks import format_failure
+
+            text = format_failure(error)  # It imports more as it goes.
+        warn(text + advice_on(error, can_install))
     except Exception:
-        warn(f"{type(error).__name__}\n")  # Memory can be too short even for a traceback.
+        warn(last_resort(error))
     limit = limit_behind(error)
     if limit == "memory":
-        traceback.clear_frames(error.__traceback__)
+        for frame in frames_of(error):
+            with suppress(RuntimeError):  # It is still running.
+                frame.clear()
         return {"exitCode": 1, "limit": limit}
     return {"exitCode": 1, "limit": limit, "unreached": unreached_by(error)}
+
+
+def last_resort(error: BaseException) -> str:
+    """For when memory or descriptors are too short even for a traceback."""
+    with suppress(Exception):
+        places = [f'"{frame.f_code.co_filename}", line {frame.f_lineno}' for frame in frames_of(error)]
+        lines = [f"  File {place}\n" for place in places if OUR_FOLDER not in place]
+        return f"{''.join(lines)}{type(error).__name__}: {error}\n"
+    return f"{type(error).__name__}\n"
 
 
 def advice_on(error: BaseException, can_install: bool) -> str:
@@ -62,30 +76,3 @@ def exit_code_of(request: SystemExit) -> int:
         return (request.code or 0) % 256
     warn(f"{request.code}\n")
     return 1
-
-
-def format_failure(error: BaseException) -> str:
-    if isinstance(error, UsageError):
-        return f"UsageError: {error}\n"
-    if isinstance(error, SyntaxError) and str(error.filename).startswith("<cell "):
-        # The compiler finds no file to quote from, and the parser quotes a `!` line as rewritten.
-        line = linecache.getline(str(error.filename), error.lineno or 0)
-        if line and (error.text is None or "__shell__" in error.text):
-            error.text = line
-    failure = traceback.TracebackException.from_exception(error)
-    # What leads up to the first cell is ours too, such as the event loop behind `await`.
-    in_cells = [at for at, frame in enumerate(failure.stack) if frame.filename.startswith("<cell ")]
-    if in_cells:
-        del failure.stack[: in_cells[0]]
-    elif isinstance(error, (SyntaxError, KeyboardInterrupt)):
-        failure.stack.clear()
-    drop_our_frames(failure)
-    return "".join(failure.format())
-
-
-def drop_our_frames(first: traceback.TracebackException) -> None:
-    chain = [first]
-    for failure in chain:
-        failure.stack[:] = [frame for frame in failure.stack if not frame.filename.startswith(OUR_FOLDER)]
-        linked = [failure.__cause__, failure.__context__, *(getattr(failure, "exceptions", None) or ())]
-        chain.extend(other for other in linked if other is not None)

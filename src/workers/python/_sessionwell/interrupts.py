@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
-import signal
+from .light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +19,7 @@ class Interrupts:
         self.listen()
 
     def listen(self) -> None:
-        # The public wrapper spends longer on enum conversions than a short cell takes to run.
-        _signal.signal(signal.SIGINT, self.on_signal)
+        signal.signal(signal.SIGINT, self.on_signal)
 
     def on_signal(self, *_: object) -> None:
         if self.allowed:

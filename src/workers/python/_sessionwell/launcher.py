@@ -7,17 +7,15 @@ followed by that many bytes.
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 import resource
 import select
-import signal
-from contextlib import suppress
-from importlib import import_module
 
-from . import processes, project, worker
+from . import processes, project
 from .channel import READ_SIZE, LineReader, write_all
 from .home_links import link_into_home
+from .light import signal, suppress
+from .messages import decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -189,17 +187,15 @@ class Launcher:
 
 
 def serve_as(name: str, config: dict[str, Any], requests: int, replies: int) -> None:
-    if name == "python3":
-        worker.main(config, requests, replies)
-    elif name == "node":
+    if name == "node":
         # Out of the way first, since either may have the number that the other is to get.
         moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (requests, replies)]
         for fd, target in zip(moved, NODE_CHANNEL):
             os.dup2(fd, target)
         os.execv(config["node"][0], config["node"])
-    else:
-        module = import_module(".shell" if name == "bash" else ".commands", __package__)
-        module.main(config, requests, replies)
+    # Only now, so that the launcher holds no copy of what a worker imports.
+    module = {"python3": "worker", "bash": "shell"}.get(name, "commands")
+    __import__(f"{__package__}.{module}", fromlist=["main"]).main(config, requests, replies)
 
 
 def read_available(fd: int) -> bytes | None:
@@ -224,7 +220,7 @@ def shorten_temp_path() -> None:
 
 def main() -> None:
     commands = LineReader(FROM_SUPERVISOR)
-    config = json.loads(commands.read_line() or b"{}")
+    config = decode(commands.read_line() or b"{}")
     if processes.HAS_PROC and config["mark"]:
         lower_limit(RLIMIT_LOCKS, config["mark"])
     if config["landlock"]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import errno
 import resource
 import sys
-from contextlib import contextmanager
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 LIMIT_BY_ERRNO = {errno.ENOMEM: "memory", errno.EFBIG: "disk", errno.ENOSPC: "device_full"}
 ROOM_TO_DELETE = 2 * 1024 * 1024
@@ -25,17 +27,15 @@ class MemoryLimit:
         self.outside_runs = resource.getrlimit(resource.RLIMIT_DATA)
         self.ran_out = False
 
-    @contextmanager
-    def applied(self, run_bytes: int | None) -> Iterator[None]:
+    def apply(self, run_bytes: int | None, work: Callable[[], T]) -> T:
         if self.session_bytes is None:
-            yield
-            return
+            return work()
         hard = self.outside_runs[1]
         resource.setrlimit(
             resource.RLIMIT_DATA, (min(hard, self.choose(self.session_bytes, run_bytes)), hard)
         )
         try:
-            yield
+            return work()
         except MemoryError:
             self.ran_out = True
             raise

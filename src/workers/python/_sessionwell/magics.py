@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-import sys
 
 from .failures import InstallMagicError, UsageError
-from .streams import warn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from .sources import split_lines
 
 SPECIAL_LINE = r"(\s*)((?:[\w.]+\s*=\s*)?)(!(?!=)|%%?(?=[A-Za-z]))(.*)"
-PLACEHOLDER = r"\{(?P<escaped>\{[^{}]*\})\}|(?<!\$)\{(?P<code>[^{}]+)\}|\$(?P<name>[A-Za-z_]\w*)"
 SHELL_CELLS = {"bash", "sh"}
 # They set up a notebook's display, and figures come back without them.
 NEEDLESS = {"matplotlib", "config"}
@@ -41,11 +35,6 @@ ADVICE = {
     "capture": "Use contextlib.redirect_stdout(io.StringIO()).",
 }
 GENERAL_ADVICE = "Write it in plain Python, or run a shell command as !command."
-
-
-def split_lines(source: str) -> list[str]:
-    """As the compiler counts them. `str.splitlines` also breaks at form feeds and U+2028."""
-    return source.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def parse(source: str, name: str) -> tuple[ast.Module, str]:
@@ -122,52 +111,3 @@ def dedented(lines: list[str]) -> list[str] | None:
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
-
-
-def expand(command: str, scope: dict[str, Any]) -> str:
-    """Fills in `{expression}` and `$name`. What is not Python stays for the shell, as awk needs."""
-
-    def value_of(match: re.Match[str]) -> str:
-        if match["name"]:
-            quoted = command.count("'", 0, match.start()) % 2
-            return match[0] if quoted else str(scope.get(match["name"], match[0]))
-        if match["escaped"]:
-            return match["escaped"]
-        code = match["code"].strip()
-        # awk's `{print}` and `{next}`, and a regular expression's `{1,3}`, are Python by accident.
-        if (code.isidentifier() and code not in scope) or re.fullmatch(r"[\d,\s]+", code):
-            return match[0]
-        try:
-            return str(eval(code, scope))
-        except Exception:
-            return match[0]
-
-    return re.sub(PLACEHOLDER, value_of, command)
-
-
-def run_in_shell(script: str, *, capture: bool) -> tuple[int, str]:
-    import shutil
-    import subprocess
-
-    shell = shutil.which("bash") or "/bin/sh"
-    output = subprocess.PIPE if capture else None
-    done = subprocess.run([shell, "-c", script], stdout=output, check=False)
-    return done.returncode, (done.stdout or b"").decode(errors="replace")
-
-
-def shell_line(command: str, *, capture: bool) -> list[str] | None:
-    caller = sys._getframe(1)
-    command = expand(command, {**caller.f_globals, **caller.f_locals})
-    status, output = run_in_shell(command, capture=capture)
-    caller.f_globals["_exit_code"] = status
-    if status:
-        warn(f"[exit status {status}]\n")
-    return output.splitlines() if capture else None
-
-
-def shell_script(script: str) -> None:
-    if status := run_in_shell(script, capture=False)[0]:
-        raise SystemExit(status)
-
-
-HELPERS = {"__shell__": shell_line, "__shell_script__": shell_script}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
-from contextlib import suppress
+
+from .light import signal, suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

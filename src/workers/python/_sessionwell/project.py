@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import shlex
 import sys
 
 from . import packages
@@ -16,16 +14,21 @@ def import_roots(project: str | None) -> list[str]:
     return [path for path in (project, f"{project}/src") if os.path.isdir(path)] if project else []
 
 
+def quoted(text: str) -> str:
+    """As both Node and `shlex` read it."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
 def prepare_environment(workdir: str, project: str | None) -> None:
     env = os.environ
     env["PYTHONPATH"] = packages.folder_in(workdir)
     if not project:
         return
     caches = os.path.join(env["HOME"], ".cache")
-    preload = json.dumps(os.path.join(RUNTIME, "node", "private-caches.cjs"), ensure_ascii=False)
+    preload = quoted(os.path.join(RUNTIME, "node", "private-caches.cjs"))
     additions = {
         "NODE_OPTIONS": f"--require {preload}",
-        "PYTEST_ADDOPTS": "-o " + shlex.quote(f"cache_dir={caches}/pytest"),
+        "PYTEST_ADDOPTS": "-o " + quoted(f"cache_dir={caches}/pytest"),
     }
     for name, value in additions.items():
         env[name] = f"{value} {env.get(name, '')}".rstrip()

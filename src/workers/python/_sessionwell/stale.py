@@ -8,9 +8,9 @@ from importlib.machinery import SourceFileLoader
 from os import stat  # Bound now, as are the next two, since a cell may mock them.
 from time import monotonic, time_ns
 from types import CodeType
-from weakref import ref
 
 from .folder_events import FolderEvents
+from .light import ref
 from .project import RUNTIME
 
 TYPE_CHECKING = False

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import errno
 import gc
-import json
 import os
-import signal
+import sys
 import time
 import warnings
-from contextlib import contextmanager, suppress
 
 from . import saving
 from .channel import LineReader, write_all
+from .light import OwnImports, signal, suppress
+from .messages import decode, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
+    from collections.abc import Callable
 
-    Message = dict[str, Any]
+    from .messages import Message
+
     Step = Callable[[str], None]
 
 MOST_ATTEMPTS = 8
@@ -39,9 +39,11 @@ class Transfers:
         self.unreaped: list[int] = []
 
     def load(self, request: Message, path: str, tell_step: Step) -> Message:
+        with OwnImports():
+            from .saving.loader import load
         try:
-            with stall_alarm(request["stallSeconds"], tell_step) as on_step:
-                return dict(saving.load(self.scope, path, skip=request["skip"], on_step=on_step))
+            with StallAlarm(request["stallSeconds"], tell_step) as on_step:
+                return dict(load(self.scope, path, skip=request["skip"], on_step=on_step))
         except saving.Unreadable as error:
             return {"failure": "unreadable", "detail": str(error)}
 
@@ -76,7 +78,7 @@ class Transfers:
         give_up = time.monotonic() + patience
         while not self.requests.has_input():
             while (line := child.lines.take_line()) is not None:
-                message: Message = json.loads(line)
+                message = decode(line)
                 if "step" not in message:
                     return message
                 child.step, give_up = message["step"], time.monotonic() + patience
@@ -91,12 +93,13 @@ class Transfers:
         return {"failure": "abandoned"}
 
     def write(self, request: Message, path: str, ambient: saving.Ambient, tell_step: Step) -> Message:
+        save = import_saver()
         with suppress(FileNotFoundError):
             os.unlink(path)
         try:
-            with stall_alarm(request["stallSeconds"], tell_step) as on_step:
+            with StallAlarm(request["stallSeconds"], tell_step) as on_step:
                 limits = {"most_bytes": request["mostBytes"], "skip": request["skip"]}
-                return dict(saving.save(self.scope, ambient, path, on_step=on_step, **limits))
+                return dict(save(self.scope, ambient, path, on_step=on_step, **limits))
         except OSError as error:
             return {"failure": FAILURE_BY_ERRNO.get(error.errno or 0, "failed"), "detail": str(error)}
 
@@ -125,6 +128,9 @@ class SavingChild:
         self.step = ""
         self.has_ended = False
         ambient = saving.prepare(transfers.scope)
+        # A checkpoint leaves that to the fork, unless another thread could be holding an import's lock.
+        if request["thorough"] or len(sys._current_frames()) > 1:
+            import_saver()
         from_child, to_parent = os.pipe()
         try:
             with warnings.catch_warnings():
@@ -149,9 +155,15 @@ class SavingChild:
             return False
 
 
+def import_saver() -> Callable[..., saving.Report]:
+    with OwnImports():
+        from .saving.saver import save
+    return save
+
+
 def save_and_exit(save: Callable[[Step], Message], to_parent: int) -> None:
     def tell(message: Message) -> None:
-        write_all(to_parent, json.dumps(message).encode() + b"\n")
+        write_all(to_parent, encode(message))
 
     try:
         gc.disable()  # A collection would write to every object, and so copy every page.
@@ -163,20 +175,24 @@ def save_and_exit(save: Callable[[Step], Message], to_parent: int) -> None:
         os._exit(0)
 
 
-@contextmanager
-def stall_alarm(seconds: float, tell_step: Step) -> Iterator[Step]:
+class StallAlarm:
     """Gives up on a variable that makes no progress. Each step winds the clock again."""
 
-    def on_step(name: str) -> None:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        tell_step(name)
+    def __init__(self, seconds: float, tell_step: Step) -> None:
+        self.seconds = seconds
+        self.tell_step = tell_step
 
-    def on_alarm(*_: object) -> None:
-        raise saving.Stalled
+    def __enter__(self) -> Step:
+        self.before = signal.signal(signal.SIGALRM, self.on_alarm)
+        return self.on_step
 
-    before = signal.signal(signal.SIGALRM, on_alarm)
-    try:
-        yield on_step
-    finally:
+    def __exit__(self, *_: object) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL if before is None else before)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL if self.before is None else self.before)
+
+    def on_step(self, name: str) -> None:
+        signal.setitimer(signal.ITIMER_REAL, self.seconds)
+        self.tell_step(name)
+
+    def on_alarm(self, *_: object) -> None:
+        raise saving.Stalled

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
 from types import ModuleType
+
+from .light import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

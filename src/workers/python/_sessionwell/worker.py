@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import builtins
-import json
 import os
 import sys
 import types
-from functools import cached_property
 from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
 
 from . import adapters, failures, packages, streams, variables
@@ -15,7 +13,9 @@ from .cells import Cells
 from .channel import LineReader, wait_until_readable, write_all
 from .display import Display
 from .interrupts import Interrupts
+from .light import OwnImports
 from .limits import MemoryLimit
+from .messages import decode, encode
 from .project import import_roots
 from .stale import StaleModules
 
@@ -24,13 +24,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from .messages import Message
     from .transfers import Transfers
-
-    Message = dict[str, Any]
-
-# Bound now, so that a cell which patches `json` cannot break the protocol.
-encode = json.JSONEncoder(separators=(",", ":")).encode
-decode = json.JSONDecoder().decode
 
 
 class Worker:
@@ -46,6 +41,7 @@ class Worker:
         self.display = Display(self.workdir)
         self.cells = Cells(self.namespace)
         self.last_result: object = None
+        self.made_transfers: Transfers | None = None
         self.handlers: dict[str, Callable[[Message], Message]] = {
             "run": self.run,
             "describe": self.describe,
@@ -72,12 +68,12 @@ class Worker:
             line = self.requests.read_line()
             if line is None:
                 return
-            request = decode(line.decode())
+            request = decode(line)
             if handler := self.handlers.get(request["op"]):
                 self.tell(request, handler(request))
 
     def tell(self, request: Message, message: Message) -> None:
-        write_all(self.replies, encode({"id": request["id"], **message}).encode() + b"\n")
+        write_all(self.replies, encode({"id": request["id"], **message}))
 
     def wait(self, fds: list[int], seconds: float) -> None:
         if self.cells.loop and not self.cells.loop.loop.is_closed():
@@ -88,13 +84,15 @@ class Worker:
     def run(self, request: Message) -> Message:
         reply: Message = {"exitCode": 0}
 
+        def run_cell() -> None:
+            self.packages.refresh()
+            value = self.cells.run(request["code"], request["cell"])
+            if value is not None:
+                self.remember_result(value)
+                reply["result"] = self.display.as_result(value)
+
         def execute() -> None:
-            with self.memory.applied(request.get("memoryBytes")):
-                self.packages.refresh()
-                value = self.cells.run(request["code"], request["cell"])
-                if value is not None:
-                    self.remember_result(value)
-                    reply["result"] = self.display.as_result(value)
+            self.memory.apply(request.get("memoryBytes"), run_cell)
 
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
@@ -140,11 +138,10 @@ class Worker:
             self.tell(request, {"step": name})
 
         def load_from(path: str) -> Message:
-            with self.memory.applied(None):
-                self.packages.refresh()
-                return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
+            self.packages.refresh()
+            return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
 
-        return self.transfer(request, load_from)
+        return self.transfer(request, lambda path: self.memory.apply(None, lambda: load_from(path)))
 
     def transfer(self, request: Message, work: Callable[[str], Message]) -> Message:
         try:
@@ -154,14 +151,16 @@ class Worker:
         except BaseException as error:
             return {"failure": "failed", "detail": f"{type(error).__name__}: {error}"}
 
-    @cached_property
+    @property
     def transfers(self) -> Transfers:
         """Imported late, since no first result needs it."""
-        from .saving import Scope
-        from .transfers import Transfers
-
-        scope = Scope(self.namespace, self.cells, self.workdir, self.initial_environ, self.initial_path)
-        return Transfers(scope, self.requests, self.wait)
+        if self.made_transfers is None:
+            with OwnImports():
+                from .saving import Scope
+                from .transfers import Transfers
+            scope = Scope(self.namespace, self.cells, self.workdir, self.initial_environ, self.initial_path)
+            self.made_transfers = Transfers(scope, self.requests, self.wait)
+        return self.made_transfers
 
 
 def fresh_main_module() -> types.ModuleType:

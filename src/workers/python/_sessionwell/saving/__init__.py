@@ -4,8 +4,6 @@ A saved file names the functions that rebuild its values, so their modules and n
 """
 
 from .ambient import Ambient, prepare
-from .loader import load
-from .saver import save
 from .scope import Report, Scope, Stalled, Unreadable
 
-__all__ = ["Ambient", "Report", "Scope", "Stalled", "Unreadable", "load", "prepare", "save"]
+__all__ = ["Ambient", "Report", "Scope", "Stalled", "Unreadable", "prepare"]

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
 from importlib import import_module
-from typing import Any
 
+from ..light import suppress
 from .scope import Call, Scope
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Ambient:

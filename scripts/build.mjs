@@ -13,6 +13,7 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { transform } from "esbuild";
 import { build, writeLicences } from "./licences.mjs";
+import { publishedToolsets } from "./published-tools.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -107,6 +108,7 @@ const shared = {
 };
 
 await Promise.all([
+  publishedToolsets().then((toolsets) => writeFileSync("dist/tools.json", JSON.stringify(toolsets))),
   build({
     entryPoints: ["index.html", "icon.svg", "main.tsx"].map((name) => `web/${name}`),
     outdir: "dist/page",

@@ -1,7 +1,6 @@
 // Writes docs/tools.md from the tool definitions. With --check, fails if the page is out of date.
 import { readFileSync, writeFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { publishedToolsets } from "./published-tools.mjs";
 
 const PAGE = new URL("../docs/tools.md", import.meta.url);
 const COMMON = ["conversation_id", "idempotency_key", "workspace_id", "workspace_scope", "ok", "success"];
@@ -10,21 +9,6 @@ const INTRODUCTION = `# Tools
 
 Generated from the tool definitions by \`npm run docs\`. [Calling tools](calling-tools.md) describes what all of them
 share: results, refusals, paging, and the arguments \`conversation_id\`, \`idempotency_key\` and \`workspace_id\`.`;
-
-async function publishedTools() {
-  const entry = fileURLToPath(new URL("../src/dispatch/catalogue.ts", import.meta.url));
-  const { outputFiles } = await build({
-    entryPoints: [entry],
-    bundle: true,
-    write: false,
-    platform: "node",
-    format: "esm",
-  });
-  const { TOOLS, publish } = await import(
-    `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`
-  );
-  return TOOLS.map(publish);
-}
 
 function typeOf(schema) {
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" or ");
@@ -69,7 +53,8 @@ function section({ name, description, annotations, inputSchema, outputSchema }) 
   ].join("\n\n");
 }
 
-const page = `${[INTRODUCTION, ...(await publishedTools()).map(section)].join("\n\n")}\n`;
+const tools = Object.values(await publishedToolsets()).flat();
+const page = `${[INTRODUCTION, ...tools.map(section)].join("\n\n")}\n`;
 if (!process.argv.includes("--check")) {
   writeFileSync(PAGE, page);
 } else if (readFileSync(PAGE, "utf8") === page) {

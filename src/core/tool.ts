@@ -59,7 +59,7 @@ export function isWellTool({ name }: { name: string }): boolean {
   return name.startsWith("well_");
 }
 
-export function outcomeFlagOf(tool: Tool): "ok" | "success" {
+export function outcomeFlagOf(tool: Pick<Tool, "name">): "ok" | "success" {
   return isWellTool(tool) ? "success" : "ok";
 }
 

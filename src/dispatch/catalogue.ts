@@ -9,7 +9,7 @@ import { sessionTools } from "../sessions/tools.ts";
 import { snapshotTools } from "../snapshots/tools.ts";
 import { watchTools } from "../watch/tools.ts";
 
-const TOOLSETS: Record<Toolset, Tool[]> = {
+export const TOOLSETS: Record<Toolset, Tool[]> = {
   code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools, ...packageTools],
   watch: watchTools,
   handoff: handoffTools,

@@ -9,7 +9,7 @@ export interface Reply {
   refused: boolean;
 }
 
-export function refusalReply(tool: Tool, error: unknown): Reply {
+export function refusalReply(tool: Pick<Tool, "name">, error: unknown): Reply {
   const refusal = asRefusal(error);
   const { code, message, remedy, details } = refusal;
   if (code === "internal" && refusal !== error) console.error(error);

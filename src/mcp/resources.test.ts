@@ -3,14 +3,14 @@ import { serveResources } from "./resources.ts";
 
 function listWhenFilesAnswer(code) {
   const handlers = {};
-  const dispatch = async ({ tool }) => ({
+  const callTool = async (name) => ({
     result:
-      tool.name === "session_list"
+      name === "session_list"
         ? { ok: true, sessions: [{ session_id: "ses_1" }] }
         : { ok: false, code, error: "Refused.", remedy: "Wait." },
   });
   const server = { setRequestHandler: (method, handler) => Object.assign(handlers, { [method]: handler }) };
-  serveResources(server, async () => ({ dispatcher: { dispatch } }));
+  serveResources(server, callTool);
   return handlers["resources/list"]({});
 }
 

@@ -6,41 +6,30 @@ import {
   ResourceNotFoundError,
   type Server,
 } from "@modelcontextprotocol/server";
-import { LARGEST_PAGE } from "../core/paging.ts";
+import { LARGEST_PAGE, MOST_READ_BYTES } from "../core/paging.ts";
 import { formatBytes, percentDecoded } from "../core/text.ts";
-import type { Result, Tool } from "../core/tool.ts";
-import { MOST_READ_BYTES, sessionFiles, sessionReadFile } from "../sessions/file-tools.ts";
+import type { Result } from "../core/tool.ts";
 import { mediaTypeOf } from "../sessions/media-types.ts";
-import { sessionList } from "../sessions/tools.ts";
-import type { Backend } from "./server.ts";
+import type { CallTool } from "./server.ts";
 
 const TEMPLATE = "sessionwell://session/{session_id}/files/{+path}";
 const URI = /^sessionwell:\/\/session\/([^/]+)\/files\/(.*)$/s;
 const SESSIONS_PER_PAGE = 10;
 
-type Ask = (tool: Tool, input: Result) => Promise<Result>;
+type Ask = (tool: string, input: Result) => Promise<Result>;
 type FileRow = { path: string; type: string; size: number };
 
 /** Resources go through the same tools, and so the same checks, as a model's calls. */
-export function serveResources(server: Server, open: () => Promise<Backend>): void {
-  const ask: Ask = async (tool, input) => {
-    const { dispatcher, caller } = await open();
-    const reply = await dispatcher.dispatch({
-      tool,
-      arguments: input,
-      caller,
-      via: "mcp",
-      opensConversation: false,
-    });
-    return reply.result;
-  };
+export function serveResources(server: Server, callTool: CallTool): void {
+  const ask: Ask = async (tool, input) =>
+    (await callTool(tool, { arguments: input, via: "mcp", opensConversation: false })).result;
   server.setRequestHandler("resources/templates/list", () => ({
     resourceTemplates: [
       { uriTemplate: TEMPLATE, name: "session-file", description: "A file in a code session's workdir." },
     ],
   }));
   server.setRequestHandler("resources/list", async ({ params }) => {
-    const page = await ask(sessionList, { page_size: SESSIONS_PER_PAGE, cursor: params?.cursor });
+    const page = await ask("session_list", { page_size: SESSIONS_PER_PAGE, cursor: params?.cursor });
     if (!page.ok) throw protocolError(page);
     const sessions = page.sessions as { session_id: string }[];
     const resources = [];
@@ -52,7 +41,7 @@ export function serveResources(server: Server, open: () => Promise<Backend>): vo
 }
 
 async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string; name: string }[]> {
-  const listing = await ask(sessionFiles, { session_id: sessionId, page_size: LARGEST_PAGE });
+  const listing = await ask("session_files", { session_id: sessionId, page_size: LARGEST_PAGE });
   // A session that has gone has no files, but a list cut short by a limit would pass for whole.
   if (listing.code === "resource_exhausted") throw protocolError(listing);
   return ((listing.files ?? []) as FileRow[])
@@ -69,7 +58,7 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
   const [, sessionId, encodedPath] = URI.exec(uri) ?? [];
   if (encodedPath === undefined) throw new ResourceNotFoundError(uri);
   const path = percentDecoded(encodedPath);
-  const file = await ask(sessionReadFile, {
+  const file = await ask("session_read_file", {
     session_id: sessionId,
     path,
     max_bytes: MOST_READ_BYTES,

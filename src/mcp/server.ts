@@ -15,10 +15,10 @@ import type { Settings } from "../core/settings.ts";
 import { quote } from "../core/text.ts";
 import { lazy } from "../core/timing.ts";
 import type { Tool } from "../core/tool.ts";
-import { publish, toolsIn } from "../dispatch/catalogue.ts";
-import type { Dispatcher } from "../dispatch/dispatcher.ts";
+import type { Dispatcher, Request } from "../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../dispatch/reply.ts";
 import { instructionsFor } from "./instructions.ts";
+import { listedTools } from "./listed-tools.ts";
 import { servePrompts } from "./prompts.ts";
 import { serveResources } from "./resources.ts";
 
@@ -29,14 +29,17 @@ export interface Backend {
   dispatcher: Pick<Dispatcher, "dispatch">;
 }
 
+export type CallTool = (name: string, request: Omit<Request, "tool" | "caller">) => Promise<Reply>;
+
 /** The backend opens late, so that listing tools waits for no database. */
 type CreateServer = (open: () => Promise<Backend>, onClient?: (name: string | undefined) => void) => Server;
 
 /** Over HTTP every request has a server of its own, so all that they share is worked out once. */
 export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): CreateServer {
   const { toolsets } = settings;
-  const tools = toolsIn(toolsets);
-  const published = lazy(async () => ({ tools: tools.map(publish) as never }));
+  const listed = listedTools(toolsets);
+  const names = new Set(listed.map(({ name }) => name));
+  const definitions = lazy(async () => (await import("../dispatch/catalogue.ts")).TOOLS);
   const options: ServerOptions = {
     capabilities: {
       tools: {},
@@ -51,22 +54,26 @@ export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): Cr
     server.oninitialized = () => onClient?.(clientNameOf(server));
     server.setRequestHandler("tools/list", (_request, context) => {
       onClient?.(clientNameOf(server, context));
-      return published();
+      return { tools: listed as never };
     });
-    serveCalls(server, tools, open);
-    if (toolsets.includes("code")) serveResources(server, open);
+    const callTool: CallTool = (name, request) =>
+      Promise.all([open(), definitions()]).then(
+        ([{ dispatcher, caller }, tools]) =>
+          dispatcher.dispatch({ tool: tools.find((tool) => tool.name === name) as Tool, caller, ...request }),
+        (error) => refusalReply({ name }, error),
+      );
+    serveCalls(server, names, callTool);
+    if (toolsets.includes("code")) serveResources(server, callTool);
     if (toolsets.includes("handoff")) servePrompts(server);
     return server;
   };
 }
 
-function serveCalls(server: Server, tools: Tool[], open: () => Promise<Backend>): void {
+function serveCalls(server: Server, names: Set<string>, callTool: CallTool): void {
   server.setRequestHandler("tools/call", async ({ params }, context) => {
-    const tool = tools.find(({ name }) => name === params.name);
-    if (!tool)
+    if (!names.has(params.name))
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}.`);
-    const request = {
-      tool,
+    const reply = await callTool(params.name, {
       arguments: params.arguments ?? {},
       via: "mcp",
       opensConversation: true,
@@ -74,11 +81,7 @@ function serveCalls(server: Server, tools: Tool[], open: () => Promise<Backend>)
       meta: context.mcpReq._meta,
       cancelled: explicitCancellation(context.mcpReq.signal),
       progress: progressReporter(context),
-    } as const;
-    const reply = await open().then(
-      ({ dispatcher, caller }) => dispatcher.dispatch({ ...request, caller }),
-      (error) => refusalReply(tool, error),
-    );
+    });
     return toToolResult(reply);
   });
 }

@@ -1,11 +1,7 @@
 import * as z from "zod";
 import { nextCursor, pagingInput } from "../core/paging.ts";
-import { MB } from "../core/text.ts";
 import { defineTool, flag } from "../core/tool.ts";
 import { sessionId } from "./shapes.ts";
-
-// As base 64, and twice in a reply, this stays under the 10 MiB at which clients hang up.
-export const MOST_READ_BYTES = 3 * MB;
 
 const encoding = z.enum(["utf8", "base64"]);
 const filePath = z.string().min(1).describe("Relative to the workdir.");

@@ -1,19 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import type { Call } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
-import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
+import { keyAfter, MOST_READ_BYTES, rowsToFetch, toPage } from "../core/paging.ts";
 import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { CopyRequest, CopyResult } from "../device/copying.ts";
 import type { Device } from "../device/device.ts";
-import {
-  type listInput,
-  type listOutput,
-  MOST_READ_BYTES,
-  type readInput,
-  type readOutput,
-  type writeInput,
-} from "./file-tools.ts";
+import type { listInput, listOutput, readInput, readOutput, writeInput } from "./file-tools.ts";
 import { pictureTypeOf } from "./media-types.ts";
 import type { Sessions } from "./sessions.ts";
 

@@ -39,6 +39,7 @@ class Transfers:
         self.unreaped: list[int] = []
 
     def load(self, request: Message, path: str, tell_step: Step) -> Message:
+        import_saver()  # A saved file names its modules, and is read with the session's own import path.
         with OwnImports():
             from .saving.loader import load
         try:

@@ -249,7 +249,10 @@ onBothDatabases((check, kind) => {
       await index.commit(ada.owner, [first]);
       await race(4, (server, at) => recount(server, (at < 2 ? owner : ada.owner).person_id));
       const tokens = { input: 1, output: 2 ** 39, cache_write: 3, cache_read: 4 };
-      expect([await list.totalTokens(owner), await list.totalTokens(ada.owner)]).toEqual([tokens, tokens]);
+      expect([await list.totals(owner), await list.totals(ada.owner)]).toEqual([
+        { sessions: 2, tokens },
+        { sessions: 1, tokens },
+      ]);
       const at = new Date((now - (now % 900)) * 1000).toISOString();
       expect(await useSince(db, owner.person_id, spaces, new Date(1))).toEqual([
         { at, project: "/shop\\u0000", tokens },
@@ -299,7 +302,7 @@ onBothDatabases((check, kind) => {
       const hits = () => bestHits(db, owner.person_id, termsOf("walrus"));
       expect(await hits()).toMatchObject([{ session_id: "one" }]);
       await new Intake(db).hello(caller, { ...hello, sends_text: false });
-      expect([await hits(), (await new WatchStore(db).totalTokens(owner)).output]).toEqual([[], 2]);
+      expect([await hits(), (await new WatchStore(db).totals(owner)).tokens.output]).toEqual([[], 2]);
     },
   );
 

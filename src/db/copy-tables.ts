@@ -20,10 +20,13 @@ export async function copyTables(
   await withoutForeignKeys(tx, async () => {
     for (const { name } of tables) {
       progress(`Copying ${name}`);
+      // What its triggers would write arrives with the other tables.
+      await sql`alter table ${sql.table(name)} disable trigger user`.execute(tx);
       for await (const batch of batchesOf(from, name)) {
         await sql`insert into ${sql.table(name)}
           select * from json_populate_recordset(null::${sql.table(name)}, ${batch})`.execute(tx);
       }
+      await sql`alter table ${sql.table(name)} enable trigger user`.execute(tx);
       counts[name] = await verifiedCount(from, tx, name);
     }
   });

@@ -29,6 +29,18 @@ export function idList(db: Database, ids: number[]): RawBuilder<unknown> {
     : sql`(select value from json_each(${JSON.stringify(ids)}))`;
 }
 
+/** The same for texts. */
+export function textList(db: Database, texts: string[]): RawBuilder<unknown> {
+  return isPostgres(db)
+    ? sql`(select unnest(${texts.map((text) => text.replaceAll("\0", "\ufffd"))}::text[]))`
+    : sql`(select value from json_each(${JSON.stringify(texts)}))`;
+}
+
+/** The function that says where its second text first is in its first, from 1, or 0. */
+export function position(db: Database): RawBuilder<unknown> {
+  return isPostgres(db) ? sql`strpos` : sql`instr`;
+}
+
 /** 0 of no rows. SQLite's `sum` can overflow, and its `total` cannot. */
 export function total(db: Database, column: string): RawBuilder<number> {
   return isPostgres(db) ? sql`coalesce(sum(${sql.ref(column)}), 0)` : sql`total(${sql.ref(column)})`;

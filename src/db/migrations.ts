@@ -1,5 +1,7 @@
+import { WATCH_LIST } from "./watch-list-migration.ts";
+
 /** Plain SQL for both databases, or what each says in its own way. */
-type Step = string | { sqlite?: string[]; postgres?: string[] };
+export type Step = string | { sqlite?: string[]; postgres?: string[] };
 
 /** One entry per version. A released entry's effect never changes. */
 export const MIGRATIONS: readonly (readonly Step[])[] = [
@@ -332,4 +334,5 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       record text not null)`,
     "create index shared_snapshots_to_index on shared_snapshots (snapshot_id) where is_indexed = 0",
   ],
+  WATCH_LIST,
 ];

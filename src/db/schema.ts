@@ -101,7 +101,18 @@ export interface Schema extends ClusterSchema {
     added_at: string;
     /** On a team server, the one that reported it. */
     laptop_id: Generated<string>;
-  };
+    /** 1 when it has changed since it was filed, and 2 when it never was. */
+    unfiled: Generated<0 | 1 | 2>;
+  } & { [Column in keyof Filed]: Filed[Column] | null };
+  /** The starts of the words in a session's title and branches. */
+  watched_label_words: { person_id: string; session_id: string; word: string };
+  watched_totals: {
+    person_id: string;
+    workspace_id: string;
+    sessions: number;
+    /** Counts the times that the index may have fallen behind a file which did not change. */
+    upsets: Generated<number>;
+  } & Record<TokenKind, number>;
   laptops: {
     person_id: string;
     laptop_id: string;
@@ -214,6 +225,26 @@ export interface Schema extends ClusterSchema {
     copies: string;
     claimed_at: string;
   };
+}
+
+/** What is worked out from a watched session and its transcripts, for lists. */
+export interface Filed {
+  /** Its place in a list, while it is at rest. */
+  list_key: string;
+  active_ms: number | null;
+  started_ms: number | null;
+  /** From then on it is at rest, unless a process or a hook says otherwise. */
+  lively_until_ms: number | null;
+  /** Its activity then, by its transcript alone. */
+  resting: string;
+  folder: string | null;
+  lower_folder: string | null;
+  /** The id of its link. */
+  bridged_to: string | null;
+  /** JSON: its title, and then its branches. */
+  labels: string;
+  /** Whether it has asked for the list, and has no answer yet. */
+  is_listing: 0 | 1;
 }
 
 export type TokenKind = "input" | "output" | "cache_write" | "cache_read";

@@ -1,5 +1,6 @@
 import type { Wait } from "../core/hook-files.ts";
 import type { LiveSession, LiveState } from "./live.ts";
+import { NO_SIGNS } from "./machines.ts";
 import type { PendingTool, Summary } from "./transcripts/summary.ts";
 
 export const ACTIVITIES = ["working", "waiting", "idle", "failed", "ended", "unknown"] as const;
@@ -43,6 +44,17 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   return fromTranscript(evidence, live.hasLiveFiles);
 }
 
+/** From then on, time alone no longer changes its activity. */
+export function livelyUntil({ summary, lastAt }: Evidence): number | null {
+  const livelyMs = pendingOf(summary).some(asksThePerson) ? QUESTION_STANDS_MS : RECENT_MS;
+  return Date.parse(lastAt ?? "") + livelyMs || null;
+}
+
+/** Its activity by then, if no process, hook or live file tells of it. */
+export function restingActivity(evidence: Evidence): Activity {
+  return statusOf({ ...evidence, lastAt: null }, NO_SIGNS).activity;
+}
+
 /** No hook that every release has tells of an answer or of Esc, so other signs must end a wait. */
 function stillStands(
   wait: Wait,
@@ -79,6 +91,10 @@ function just(activity: Activity): Status {
 
 export function pendingOf(summary: Summary): PendingTool[] {
   return Object.values(summary.pending).filter(({ isSubagents }) => !isSubagents);
+}
+
+export function isListing(summary: Summary): boolean {
+  return pendingOf(summary).some(({ name }) => name.endsWith("well_list_claude_code_sessions"));
 }
 
 export function asksThePerson({ name }: PendingTool): boolean {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unless } from "../core/errors.ts";
 import { KB } from "../core/text.ts";
 import { Digest } from "./transcripts/digest.ts";
-import { lookAgain, namesStillIn, type TranscriptFile } from "./transcripts/files.ts";
+import { lookAgain, lookAtPath, namesStillIn, type TranscriptFile } from "./transcripts/files.ts";
 import { objectOf, parseLoose, textOf } from "./transcripts/loose.ts";
 import { emptySummary } from "./transcripts/summary.ts";
 
@@ -42,7 +42,7 @@ export class Glances {
 }
 
 export function glanceAtPath(path: string): Glance | undefined {
-  const file = lookAgain({ path, name: "", projectFolder: "", isAgents: false, folderSession: undefined });
+  const file = lookAtPath(path);
   return file && glanceAt(file);
 }
 

@@ -30,6 +30,7 @@ export interface LiveState {
   autoCompactWindow: number | undefined;
   /** What hooks have reported, by session. */
   waits: Map<string, Wait>;
+  withEnd: Set<string>;
   windowOf(sessionId: string): ContextWindow | undefined;
   endOf(sessionId: string): string | undefined;
 }
@@ -60,6 +61,7 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
     hasLiveFiles: namesStillIn(claudeConfigDir).includes("sessions"),
     autoCompactWindow,
     waits: readWaits(hookFiles),
+    withEnd,
     windowOf: (sessionId) => (withWindow.has(sessionId) ? hookFiles.read("windows", sessionId) : undefined),
     endOf: (sessionId) =>
       withEnd.has(sessionId) ? timeOf(hookFiles.read("ends", sessionId)?.at) : undefined,

@@ -2,10 +2,12 @@
 import { basename } from "node:path";
 import { counted, formatBytes, shorten } from "../core/text.ts";
 import type { IndexState } from "./index/indexer.ts";
+import type { Listed } from "./list/listing.ts";
 import type { Row } from "./shapes.ts";
 
 const MOST_NAMED = 3;
 const NAME_LENGTH = 60;
+const NO_MATCH = "No Claude Code session matches.";
 
 export function nameOf({ title, cwd, claude_code_session_id }: Row): string {
   return `${title ? `"${shorten(title, NAME_LENGTH)}"` : claude_code_session_id}${cwd ? ` in ${shorten(basename(cwd), NAME_LENGTH)}` : ""}`;
@@ -26,31 +28,25 @@ export function resumeLine({ resume_note, resume_command }: Row): string {
   return resume_note ?? `To resume it: ${resume_command}`;
 }
 
-export function listLines(
-  rows: Row[],
-  { isQuery, isFiltered, isOnlyAsker }: { isQuery: boolean; isFiltered: boolean; isOnlyAsker: boolean },
-): string[] {
-  const [best] = rows;
-  if (!best)
-    return [
-      isQuery || isFiltered
-        ? "No Claude Code session matches."
-        : "There are no Claude Code sessions on your list yet.",
-    ];
-  if (isQuery && isOnlyAsker) return ["No session matches, other than this chat itself."];
-  if (isQuery)
-    return [
-      `${counted(rows.length, "session")} ${rows.length === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,
-      resumeLine(best),
-    ];
-  const needy = rows.filter(
+export function searchLines({ count, notable: [best], isOnlyAsker }: Listed): string[] {
+  if (!best) return [NO_MATCH];
+  if (isOnlyAsker) return ["No session matches, other than this chat itself."];
+  return [
+    `${counted(count, "session")} ${count === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,
+    resumeLine(best),
+  ];
+}
+
+export function listLines({ count, isFiltered, notable }: Listed): string[] {
+  if (count === 0) return [isFiltered ? NO_MATCH : "There are no Claude Code sessions on your list yet."];
+  const needy = notable.filter(
     ({ activity, pid }) => activity === "waiting" || (activity === "failed" && pid !== null),
   );
-  const working = rows.filter(({ activity }) => activity === "working").length;
+  const working = notable.filter(({ activity }) => activity === "working").length;
   const need =
     needy.length === 0 ? "None needs you" : `${needy.length} ${needy.length === 1 ? "needs" : "need"} you`;
   return [
-    `${isFiltered ? "Found" : "You have"} ${counted(rows.length, "session")}. ${need}${working ? `, and ${working} ${working === 1 ? "is" : "are"} working` : ""}.`,
+    `${isFiltered ? "Found" : "You have"} ${counted(count, "session")}. ${need}${working ? `, and ${working} ${working === 1 ? "is" : "are"} working` : ""}.`,
     ...needy.slice(0, MOST_NAMED).map(statusLine),
   ];
 }

@@ -2,21 +2,21 @@ import type { ContextWindow } from "../core/hook-files.ts";
 import { shellWord } from "../core/text.ts";
 import { type Status, statusOf } from "./activity.ts";
 import { cloudIdOf } from "./links.ts";
+import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
-import type { Machines } from "./source.ts";
-import type { Watched } from "./store.ts";
 import { countOf } from "./transcripts/loose.ts";
+import type { Watched } from "./watched.ts";
 
 const SMALL_WINDOW = 200_000;
 const LARGE_WINDOW = 1_000_000;
 const UNKNOWN: Status = { activity: "unknown", waitingFor: null };
 
-/** `all` is where a link finds the local session that is bridged to it. */
-export function rowOf(session: Watched, all: Watched[], machines: Machines): Row {
+/** `others` is where a link finds the local session that is bridged to it. */
+export function rowOf(session: Watched, others: Watched[], machines: Machines): Row {
   const { session_id: id, summary, watch_state } = session;
   const isCloud = cloudIdOf(id) !== undefined;
-  const local = isCloud ? bridgedTo(id, all, machines) : session;
-  const { name: device, live, isSilent } = machines(local ?? session);
+  const local = isCloud ? bridgedTo(id, others, machines) : session;
+  const { name: device, live, isSilent } = machines.of(local ?? session);
   const process = local && live.running.get(local.session_id);
   const isTracked = local && watch_state === "watching" && !isSilent;
   const { activity, waitingFor } = isTracked ? statusOf(local, live) : UNKNOWN;
@@ -48,11 +48,11 @@ export function rowOf(session: Watched, all: Watched[], machines: Machines): Row
   };
 }
 
-function bridgedTo(cloudId: string, all: Watched[], machines: Machines): Watched | undefined {
-  const bridged = all.filter(
+function bridgedTo(cloudId: string, others: Watched[], machines: Machines): Watched | undefined {
+  const bridged = others.filter(
     ({ summary, watch_state }) => watch_state === "watching" && cloudIdOf(summary.bridgeId ?? "") === cloudId,
   );
-  return bridged.find((session) => machines(session).live.running.has(session.session_id)) ?? bridged[0];
+  return bridged.find((session) => machines.of(session).live.running.has(session.session_id)) ?? bridged[0];
 }
 
 /** Transcripts do not say how large the window is, so without a hook most sessions have no percentage. */

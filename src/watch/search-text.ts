@@ -1,4 +1,5 @@
 import { shorten } from "../core/text.ts";
+import type { Summary } from "./transcripts/summary.ts";
 
 // These scripts put no spaces between words, so each character is a word and a query is a phrase of them.
 const UNSPACED =
@@ -7,6 +8,8 @@ const MAY_BE_UNSPACED = /[\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud87f\uf900-\ufaff\u
 const MOST_TERMS = 16;
 // A pattern of hundreds of words takes seconds to compile.
 const MOST_PATTERN_WORDS = 24;
+// Up to 24 characters of each run of letters and digits.
+const WORD_STARTS = /(?<![\p{L}\p{N}])[\p{L}\p{N}]{1,24}/gu;
 const SNIPPET = { before: 60, length: 200 };
 
 /** Null where the text can be indexed as it is. */
@@ -20,6 +23,8 @@ export interface Term {
   isOpen: boolean;
   /** Finds it in folded text. */
   pattern: RegExp;
+  /** Where the pattern finds it, one of `labelWordsOf` starts with this. */
+  labelWord: string;
 }
 
 /** Each word, or each "quoted phrase", of which the last word may be unfinished. */
@@ -38,10 +43,25 @@ export function termsOf(query: string): Term[] {
       start + words.slice(0, MOST_PATTERN_WORDS).map(fold).join("[^\\p{L}\\p{N}]*"),
       "u",
     );
+    const labelWord = unspacedIn(words[0])[0] ?? fold(words[0]).match(WORD_STARTS)?.[0] ?? "";
     // A single letter would be the start of nearly everything.
-    return [{ words, isOpen: words.join("").length > 2, pattern }];
+    return [{ words, isOpen: words.join("").length > 2, pattern, labelWord }];
   });
   return terms.slice(0, MOST_TERMS);
+}
+
+export function labelsOf(title: string, { branches }: Summary): string[] {
+  return [title, ...branches];
+}
+
+/** Each place in the labels at which a term can begin. */
+export function labelWordsOf(labels: string[]): string[] {
+  const text = fold(labels.join(" ").normalize());
+  return [...new Set([...(text.match(WORD_STARTS) ?? []), ...unspacedIn(text)])];
+}
+
+function unspacedIn(text: string): string[] {
+  return [...text.toWellFormed()].filter((character) => MAY_BE_UNSPACED.test(character));
 }
 
 /** Without case and accents, and with every character still in its place. */

@@ -2,17 +2,20 @@ import { literalPattern } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import type { Database } from "../db/schema.ts";
 import type { Hit } from "./index/search-engine.ts";
-import { bestHits, literalHits } from "./index/search-index.ts";
-import { fold, snippetOf, termsOf } from "./search-text.ts";
+import { bestHits, labelledWith, literalHits } from "./index/search-index.ts";
+import { fold, snippetOf, type Term, termsOf } from "./search-text.ts";
 import type { Row } from "./shapes.ts";
-import type { WatchStore } from "./store.ts";
+import { WatchStore } from "./store.ts";
 
 // About what a rare word in a short prompt scores.
 const LABEL_SCORE = 10;
 
 export interface Searched {
-  row: Row;
-  branches: string[];
+  id: string;
+  /** Its title, and then its branches. */
+  labels: string[];
+  activeMs: number | null;
+  isListing: boolean;
 }
 
 export interface Found {
@@ -21,50 +24,68 @@ export interface Found {
   match(): Promise<NonNullable<Row["match"]>>;
 }
 
-/** A session matches when every term is somewhere in it. Terms in one message count twice. */
-export async function search(
-  db: Database,
-  store: WatchStore,
-  personId: string,
-  query: string,
-  sessions: Searched[],
-): Promise<Map<string, Found>> {
-  const pace = pacer();
-  const terms = termsOf(query);
-  const literal = query.replaceAll("\0", "").toWellFormed();
-  const bySession = (hits: Hit[]) => new Map(hits.map((hit) => [hit.session_id, hit]));
-  const patterns =
-    terms.length > 0 ? terms.map(({ pattern }) => pattern) : [new RegExp(literalPattern(literal) || "$^")];
-  const hitsByTerm: Map<string, Hit>[] =
-    terms.length > 0 ? [] : [bySession(literal ? await literalHits(db, personId, literal) : [])];
-  for (const term of terms) {
-    hitsByTerm.push(bySession(await bestHits(db, personId, [term])));
-    await pace();
-  }
-  const together = bySession(terms.length > 1 ? await bestHits(db, personId, terms) : []);
+type Hits = Map<string, Hit>;
 
-  const found = new Map<string, Found>();
-  for (const { row, branches } of sessions) {
-    const id = row.claude_code_session_id;
-    const labels = [{ in: "title", text: row.title }, ...branches.map((text) => ({ in: "branch", text }))];
-    const labelHits = patterns.map((pattern) =>
-      labels.find(({ text }) => pattern.test(fold(text.normalize()))),
-    );
-    const hits = hitsByTerm.map((byId) => byId.get(id));
-    if (!hits.every((hit, index) => hit || labelHits[index])) continue;
-    const score = [...hits, together.get(id)].reduce(
+/** A session matches when every term is somewhere in it. Terms in one message count twice. */
+export class Search {
+  private constructor(
+    private readonly db: Database,
+    private readonly personId: string,
+    private readonly terms: Term[],
+    private readonly patterns: RegExp[],
+    private readonly hitsByTerm: Hits[],
+    private readonly together: Hits,
+  ) {}
+
+  static async for(db: Database, personId: string, query: string): Promise<Search> {
+    const pace = pacer();
+    const terms = termsOf(query);
+    const literal = query.replaceAll("\0", "").toWellFormed();
+    const bySession = (hits: Hit[]) => new Map(hits.map((hit) => [hit.session_id, hit]));
+    const patterns =
+      terms.length > 0 ? terms.map(({ pattern }) => pattern) : [new RegExp(literalPattern(literal) || "$^")];
+    const hitsByTerm: Hits[] =
+      terms.length > 0 ? [] : [bySession(literal ? await literalHits(db, personId, literal) : [])];
+    for (const term of terms) {
+      hitsByTerm.push(bySession(await bestHits(db, personId, [term])));
+      await pace();
+    }
+    const together = bySession(terms.length > 1 ? await bestHits(db, personId, terms) : []);
+    return new Search(db, personId, terms, patterns, hitsByTerm, together);
+  }
+
+  /** No other session can match. Undefined for a query without words, which no index can narrow. */
+  async candidates(): Promise<string[] | undefined> {
+    let candidates: string[] | undefined;
+    for (const [index, term] of this.terms.entries()) {
+      const labelled = await labelledWith(this.db, this.personId, term);
+      const ofTerm = new Set([...(this.hitsByTerm[index]?.keys() ?? []), ...labelled]);
+      candidates = candidates?.filter((id) => ofTerm.has(id)) ?? [...ofTerm];
+    }
+    return candidates;
+  }
+
+  in({ id, labels }: Searched): Found | undefined {
+    const { patterns } = this;
+    const folded = labels.map((text) => fold(text.normalize()));
+    const labelsByTerm = patterns.map((pattern) => folded.findIndex((text) => pattern.test(text)));
+    const hits = this.hitsByTerm.map((byId) => byId.get(id));
+    if (hits.some((hit, index) => !hit && labelsByTerm[index] === -1)) return undefined;
+    const labelHits = labelsByTerm.filter((label) => label >= 0);
+    const together = this.together.get(id);
+    const score = [...hits, together].reduce(
       (sum, hit) => sum + (hit?.score ?? 0),
-      LABEL_SCORE * labelHits.filter(Boolean).length,
+      LABEL_SCORE * labelHits.length,
     );
-    const best = together.get(id) ?? hits.toSorted((a, b) => (b?.score ?? 0) - (a?.score ?? 0))[0];
     const match = async () => {
-      const item = best && (await store.item(best.item_id));
+      const best = together ?? hits.toSorted((a, b) => (b?.score ?? 0) - (a?.score ?? 0))[0];
+      const item = best && (await new WatchStore(this.db).item(best.item_id));
+      const [label = 0] = labelHits;
       const { in: place, text } = item
         ? { in: item.kind === "aside" ? "subagent" : item.kind, text: item.text }
-        : (labelHits.find(Boolean) ?? { in: "title", text: row.title });
+        : { in: label === 0 ? "title" : "branch", text: labels[label] ?? "" };
       return { in: place, snippet: snippetOf(text, patterns) };
     };
-    found.set(id, { score, match });
+    return { score, match };
   }
-  return found;
 }

@@ -6,7 +6,7 @@ import type { Parsed } from "../core/tool.ts";
 import type { listInput, Row } from "./shapes.ts";
 
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-const END_OF_TIME = 1e15;
+export const END_OF_TIME = 1e15;
 
 /** An ISO date or time, in UTC unless it says otherwise, or an age such as 7d. A date means its start, or its end. */
 export function momentOf(name: string, text: string, edge: "start" | "end" = "start"): number {
@@ -23,24 +23,40 @@ export function momentOf(name: string, text: string, edge: "start" | "end" = "st
   );
 }
 
+export interface Filter extends Pick<Parsed<typeof listInput>, "watch_state" | "activity" | "project"> {
+  since: number | undefined;
+  until: number | undefined;
+}
+
 /** Where the person's home is not known, `~/shop` is looked for anywhere in a path. */
-export function filterFor(
-  input: Parsed<typeof listInput>,
-  userHome: string | undefined,
-): (row: Row) => boolean {
-  const since = input.since ? momentOf("since", input.since) : undefined;
-  const until = input.until ? momentOf("until", input.until, "end") : undefined;
+export function filterFor(input: Parsed<typeof listInput>, userHome: string | undefined): Filter {
   const project = input.project
     ?.replace(/^~(\/|$)/, (_, slash) => (userHome === undefined ? "" : userHome + slash))
     .replace(/(?<=.)\/+$/, "");
+  return {
+    watch_state: input.watch_state,
+    activity: input.activity,
+    project: project || undefined,
+    since: input.since ? momentOf("since", input.since) : undefined,
+    until: input.until ? momentOf("until", input.until, "end") : undefined,
+  };
+}
+
+export function matches({ watch_state, activity, project, since, until }: Filter, row: Row): boolean {
   const isInProject = (cwd: string, wanted: string) =>
     wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.toLowerCase().includes(wanted.toLowerCase());
-  return (row) =>
-    (!input.watch_state || row.watch_state === input.watch_state) &&
-    (!input.activity || row.activity === input.activity) &&
+  return (
+    (!watch_state || row.watch_state === watch_state) &&
+    (!activity || row.activity === activity) &&
     (!project || isInProject(row.cwd ?? "", project)) &&
     (since === undefined || Date.parse(row.last_activity_at ?? "") >= since) &&
-    (until === undefined || Date.parse(row.started_at ?? "") <= until);
+    (until === undefined || Date.parse(row.started_at ?? "") <= until)
+  );
+}
+
+export function timeIn(text: string | null): number | null {
+  const time = Date.parse(text ?? "");
+  return Number.isNaN(time) ? null : time;
 }
 
 /** Sorts as text. `time` stands in where the row has none. */
@@ -51,9 +67,12 @@ export function urgencyKey(row: Row, time: string): string {
 }
 
 /** The chat that asks has just said the query's words, so it goes last. */
-export function relevanceKey(row: Row, score: number, isAsking: boolean): string {
-  const time = Date.parse(row.last_activity_at ?? "") || 0;
-  return `${Number(isAsking)} ${descending(Math.round(score * 1e8))} ${descending(time)} ${row.claude_code_session_id}`;
+export function relevanceKey(
+  { id, activeMs }: { id: string; activeMs: number | null },
+  score: number,
+  isAsking: boolean,
+): string {
+  return `${Number(isAsking)} ${descending(Math.round(score * 1e8))} ${descending(activeMs ?? 0)} ${id}`;
 }
 
 function descending(value: number): string {

@@ -8,8 +8,9 @@ import type { Database } from "../db/schema.ts";
 import type { ListOwner } from "./index/index-store.ts";
 import { Indexer, type IndexState } from "./index/indexer.ts";
 import { type LiveState, readLiveState } from "./live.ts";
+import { Machines } from "./machines.ts";
 import { Removals } from "./removals.ts";
-import { type Watched, WatchStore } from "./store.ts";
+import { WatchStore } from "./store.ts";
 
 // The rest of a call's time is for the search and the answer.
 const INDEX_WAIT_SHARE = 0.75;
@@ -18,18 +19,6 @@ const PAGE_WAIT_MS = 1000;
 const PROGRESS_EVERY_MS = 500;
 // Within the range of a timer.
 const NO_HURRY_MS = 2 ** 31 - 1;
-
-/** The machine that a session is on. */
-export interface Machine {
-  name: string | null;
-  live: LiveState;
-  /** Nothing has been heard from it lately, so what its sessions do is not known. */
-  isSilent?: boolean;
-  /** It reports titles and figures alone. */
-  withholdsText?: boolean;
-}
-
-export type Machines = (session: Watched) => Machine;
 
 export interface Fresh {
   index: IndexState;
@@ -78,8 +67,7 @@ export class OwnMachine implements WatchSource {
       call.via
     ];
     const { index, live } = await this.look(waitMs, only).finally(() => clearInterval(reporting));
-    const machine = { name: hostname(), live };
-    return { index, machines: () => machine, notes: [] };
+    return { index, machines: new Machines({ name: hostname(), live }), notes: [] };
   }
 
   /** Reads what is new on disk, for up to `waitMs`. */

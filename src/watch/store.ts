@@ -1,23 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Selectable, sql } from "kysely";
-import { asJson, isPostgres } from "../db/dialect.ts";
-import type { Database, Schema, TokenKind } from "../db/schema.ts";
+import { sql } from "kysely";
+import { asJson, isPostgres, total } from "../db/dialect.ts";
+import type { Database, Schema } from "../db/schema.ts";
 import { changingIndex } from "./index/index-lock.ts";
-import { eraseContent, type ListOwner } from "./index/index-store.ts";
-import { tokenSums } from "./index/token-counts.ts";
-import { emptySummary, type ItemKind, type Summary } from "./transcripts/summary.ts";
+import { eraseContent, type ListOwner, upset } from "./index/index-store.ts";
+import { tokenSums } from "./index/token-sums.ts";
+import type { ItemKind } from "./transcripts/summary.ts";
+import { type Tokens, type Watched, watchedWhere } from "./watched.ts";
 
 export type WatchState = Schema["watched_sessions"]["watch_state"];
-export type Tokens = Record<TokenKind, number>;
-
-/** A session on the list, with what its transcripts add up to. */
-export interface Watched extends Selectable<Schema["watched_sessions"]> {
-  summary: Summary;
-  transcriptId: number | null;
-  hasTranscript: boolean;
-  lastAt: string | null;
-  tokens: Tokens;
-}
 
 export interface StoredItem {
   item_id: number;
@@ -35,44 +26,13 @@ export class WatchStore {
   constructor(private readonly db: Database) {}
 
   /** All but the removed ones, or the one with that id. */
-  async sessions(personId: string, workspaceIds: string[], only?: string): Promise<Watched[]> {
-    type Row = Selectable<Schema["watched_sessions"]> &
-      Tokens & {
-        last_at: string | null;
-        main: number | null;
-        summary: string | null;
-        present: number | null;
-      };
-    const { rows } = await sql<Row>`
-      select sums.*, main.summary, main.present from (
-        select s.*, ${tokenSums(this.db, "t")}, max(t.last_at) as last_at, (
-          select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
-          order by present desc, last_at desc nulls last limit 1) as main
-        from watched_sessions s left join transcripts t on t.person_id = s.person_id and t.session_id = s.session_id
-        where s.person_id = ${personId} and s.watch_state <> 'removed' and s.workspace_id in (${sql.join(workspaceIds)})
-          ${only === undefined ? sql`` : sql`and s.session_id = ${only}`}
-        group by s.person_id, s.session_id) as sums
-      left join transcripts main on main.transcript_id = sums.main`.execute(this.db);
-    // Field by field, since spreading thousands of rows costs as much as the query.
-    return rows.map((row) => ({
-      person_id: row.person_id,
-      session_id: row.session_id,
-      workspace_id: row.workspace_id,
-      laptop_id: row.laptop_id,
-      watch_state: row.watch_state,
-      title: row.title,
-      added_at: row.added_at,
-      summary: row.summary ? JSON.parse(row.summary) : emptySummary(),
-      transcriptId: row.main,
-      hasTranscript: row.present === 1,
-      lastAt: row.last_at,
-      tokens: {
-        input: row.input,
-        output: row.output,
-        cache_write: row.cache_write,
-        cache_read: row.cache_read,
-      },
-    }));
+  sessions(personId: string, workspaceIds: string[], only?: string): Promise<Watched[]> {
+    const isWanted = only === undefined ? sql`true` : sql`s.session_id = ${only}`;
+    return watchedWhere(
+      this.db,
+      personId,
+      sql`s.workspace_id in (${sql.join(workspaceIds)}) and ${isWanted}`,
+    );
   }
 
   async stateOf(personId: string, sessionId: string): Promise<WatchState | undefined> {
@@ -95,12 +55,12 @@ export class WatchStore {
     return row?.workspace_id;
   }
 
-  async totalTokens({ person_id, workspace_id }: ListOwner): Promise<Tokens> {
-    const { rows } =
-      await sql<Tokens>`select ${tokenSums(this.db, "transcripts")} from transcripts where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(
-        this.db,
-      );
-    return { ...(rows[0] as Tokens) };
+  async totals({ person_id, workspace_id }: ListOwner): Promise<{ sessions: number; tokens: Tokens }> {
+    const { rows } = await sql<Tokens & { sessions: number }>`
+      select ${total(this.db, "sessions")} as sessions, ${tokenSums(this.db, "watched_totals")}
+      from watched_totals where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(this.db);
+    const { sessions, ...tokens } = rows[0] as Tokens & { sessions: number };
+    return { sessions, tokens };
   }
 
   /** In order of time. A transcript that was copied repeats its items, and each comes once. */
@@ -132,12 +92,15 @@ export class WatchStore {
 
   /** Leaves a row that exists as it is. */
   async add(owner: ListOwner, session_id: string, watch_state: WatchState): Promise<void> {
+    if (await this.stateOf(owner.person_id, session_id)) return;
     const row = { ...owner, session_id, watch_state, title: null, added_at: new Date().toISOString() };
-    await this.db
-      .insertInto("watched_sessions")
-      .values(row)
-      .onConflict((clash) => clash.doNothing())
-      .execute();
+    await changingIndex(this.db, owner.person_id, (tx) =>
+      tx
+        .insertInto("watched_sessions")
+        .values(row)
+        .onConflict((clash) => clash.doNothing())
+        .execute(),
+    );
   }
 
   /** Only a change to `watching` reaches a removed session. */
@@ -147,12 +110,18 @@ export class WatchStore {
     change: { watch_state?: WatchState; title?: string | null },
   ): Promise<void> {
     if (change.watch_state === undefined && change.title === undefined) return;
-    await this.db
-      .updateTable("watched_sessions")
-      .set(change)
-      .where((where) => where.and({ person_id: personId, session_id: sessionId }))
-      .$if(change.watch_state !== "watching", (query) => query.where("watch_state", "<>", "removed"))
-      .execute();
+    await changingIndex(this.db, personId, async (tx) => {
+      const isWatched = change.watch_state === "watching";
+      // Its files went unread meanwhile.
+      if (isWatched && (await new WatchStore(tx).stateOf(personId, sessionId)) !== "watching")
+        await upset(tx, personId);
+      await tx
+        .updateTable("watched_sessions")
+        .set(change)
+        .where((where) => where.and({ person_id: personId, session_id: sessionId }))
+        .$if(!isWatched, (query) => query.where("watch_state", "<>", "removed"))
+        .execute();
+    });
   }
 
   /** False unless it was stopped. Its id stays, which is what keeps it off the list. */

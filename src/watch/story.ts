@@ -1,7 +1,8 @@
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import { fitting, shorten } from "../core/text.ts";
 import type { Story } from "./shapes.ts";
-import type { StoredItem, Watched, WatchStore } from "./store.ts";
+import type { StoredItem, WatchStore } from "./store.ts";
+import type { Watched } from "./watched.ts";
 
 const MOST_OF_A_KIND = 1000;
 // In characters. With the row, they come to about 10,000.

@@ -1,25 +1,27 @@
 import type { Call } from "../core/call.ts";
-import { hostChatOf } from "../core/claude-code-chat.ts";
 import { Refusal } from "../core/errors.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
 import { counted, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { Database } from "../db/schema.ts";
-import { pendingOf } from "./activity.ts";
 import type { IndexState } from "./index/indexer.ts";
 import { originalOf, recount, useSince } from "./index/token-counts.ts";
 import { cloudIdOf, sessionIdIn } from "./links.ts";
-import { indexLines, listLines, nameOf, resumeLine, statusLine } from "./reply-lines.ts";
-import { rowOf } from "./rows.ts";
-import { search } from "./search.ts";
-import { filterFor, relevanceKey, urgencyKey } from "./selection.ts";
+import { Listing } from "./list/listing.ts";
+import type { Machines } from "./machines.ts";
+import { indexLines, listLines, nameOf, resumeLine, searchLines, statusLine } from "./reply-lines.ts";
+import { filterFor } from "./selection.ts";
 import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./shapes.ts";
 import type { WatchSource } from "./source.ts";
-import { type Watched, WatchStore } from "./store.ts";
+import { WatchStore } from "./store.ts";
 import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
+import type { Watched } from "./watched.ts";
 
+// The names of a row's fields alone are longer than this.
+const SHORTEST_ROW = 350;
+const MORE_ROWS_THAN_FIT = Math.ceil(REPLY_CHARACTERS / SHORTEST_ROW) + 1;
 const NO_TEXT =
   "Its laptop reports only titles and figures. With --text, sessionwell report sends prompts, replies and commands too.";
 
@@ -41,60 +43,28 @@ export class Watch {
   }
 
   async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listed>> {
-    const wanted = filterFor(input, this.settings.team ? undefined : this.settings.userHome);
+    const filter = filterFor(input, this.settings.team ? undefined : this.settings.userHome);
     const list = `watched ${input.query ?? ""}`;
-    const after = keyAfter(list, input);
+    const most = input.page_size ? rowsToFetch(input) : MORE_ROWS_THAN_FIT;
+    const wanted = { filter, after: keyAfter(list, input), most };
     const { index, machines, notes } = await this.source.refresh(call);
-    const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds);
-    const candidates = all
-      .map((session) => ({ session, row: rowOf(session, all, machines), branches: session.summary.branches }))
-      .filter(({ row }) => wanted(row));
-    const found = input.query
-      ? await search(this.db, this.store, call.caller.personId, input.query, candidates)
-      : undefined;
-    const asker = call.hostChat();
-    const ordered = candidates
-      .flatMap(({ session, row }) => {
-        const hit = found?.get(session.session_id);
-        if (found && !hit) return [];
-        return [
-          {
-            session,
-            row,
-            hit,
-            key: hit
-              ? relevanceKey(row, hit.score, isAsking(session, asker))
-              : urgencyKey(row, session.added_at),
-          },
-        ];
-      })
-      .sort((a, b) => (a.key < b.key ? -1 : 1));
-    const fetched = ordered
-      .filter(({ key }) => after === undefined || key > after)
-      .slice(0, rowsToFetch(input));
-    for (const { session, row, hit } of fetched)
-      Object.assign(row, { match: await hit?.match(), forked_from: await this.forkedFrom(session) });
-    const shown = ordered.map(({ row }) => row);
-    const reply_lines = [
-      ...indexLines(index),
-      ...listLines(shown, {
-        isQuery: found !== undefined,
-        isFiltered: shown.length < all.length,
-        isOnlyAsker: ordered.every(({ session }) => isAsking(session, asker)),
-      }),
-      ...notes,
-    ];
+    const listing = this.listing(call, machines);
+    const shown = await (input.query
+      ? listing.byRelevance(wanted, input.query, call.hostChat())
+      : listing.byUrgency(wanted));
+    for (const { session, row, found } of shown.page)
+      Object.assign(row, { match: await found?.match(), forked_from: await this.forkedFrom(session) });
+    const reply_lines = [...indexLines(index), ...(input.query ? searchLines : listLines)(shown), ...notes];
     const { rows: sessions, next_cursor } = toPage(
       list,
       input,
-      fetched,
+      shown.page,
       REPLY_CHARACTERS - JSON.stringify(reply_lines).length,
     );
     const workspace_id = call.workspaceId;
     const totals = {
       workspace_id,
-      sessions: all.filter((session) => session.workspace_id === workspace_id).length,
-      tokens: await this.store.totalTokens({ person_id: call.caller.personId, workspace_id }),
+      ...(await this.store.totals({ person_id: call.caller.personId, workspace_id })),
     };
     return { sessions, next_cursor, totals, indexing: indexingOf(index), reply_lines };
   }
@@ -174,11 +144,8 @@ export class Watch {
     before: string,
   ): Promise<{ removed: string[]; reply_lines: string[] }> {
     const { machines } = await this.source.refresh(call);
-    const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds);
-    const chosen = new Set(sessionIds);
-    const old = all.filter(
-      (session) => chosen.has(session.session_id) && isPrunable(rowOf(session, all, machines), before),
-    );
+    const chosen = await this.listing(call, machines).entries(sessionIds);
+    const old = chosen.filter(({ row }) => isPrunable(row, before)).map(({ session }) => session);
     await Promise.all(old.map((session) => call.willChange(session.workspace_id, session.session_id)));
     const doomed = old.map(({ session_id }) => session_id);
     for (const id of doomed) await this.store.update(call.caller.personId, id, { watch_state: "stopped" });
@@ -210,15 +177,19 @@ export class Watch {
     // A link's activity comes from another row.
     const only = cloudIdOf(id) ? undefined : id;
     const { index, machines } = await this.source.refresh(call, only);
-    const all = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds, only);
-    const session = all.find(({ session_id }) => session_id === id);
-    if (!session) throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(index));
+    const [entry] = await this.listing(call, machines).entries([id]);
+    if (!entry) throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(index));
+    const { session, row } = entry;
     return {
       session,
       index,
-      withholdsText: machines(session).withholdsText,
-      row: { ...rowOf(session, all, machines), forked_from: await this.forkedFrom(session) },
+      withholdsText: machines.of(session).withholdsText,
+      row: { ...row, forked_from: await this.forkedFrom(session) },
     };
+  }
+
+  private listing({ caller, readableWorkspaceIds }: Call, machines: Machines): Listing {
+    return new Listing(this.db, caller.personId, readableWorkspaceIds, machines);
   }
 
   private async whereElse({ caller, readableWorkspaceIds }: Call, id: string): Promise<string[]> {
@@ -234,14 +205,6 @@ export class Watch {
 
 export function isPrunable({ pid, last_activity_at }: Row, before: string): boolean {
   return pid === null && last_activity_at !== null && last_activity_at < before;
-}
-
-/** Without a live file to name it, the chat that asks is the one with this very call unanswered. */
-function isAsking({ session_id, summary }: Watched, hostChat: string | undefined): boolean {
-  return (
-    hostChat === hostChatOf(session_id) ||
-    pendingOf(summary).some(({ name }) => name.endsWith("well_list_claude_code_sessions"))
-  );
 }
 
 function indexingOf({ bytesLeft }: IndexState): { bytes_left: number } | undefined {

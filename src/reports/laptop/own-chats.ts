@@ -7,8 +7,9 @@ import { Glances } from "../../watch/glance.ts";
 import type { ListOwner } from "../../watch/index/index-store.ts";
 import type { LiveState } from "../../watch/live.ts";
 import type { OwnMachine } from "../../watch/source.ts";
-import { type Watched, WatchStore } from "../../watch/store.ts";
+import { WatchStore } from "../../watch/store.ts";
 import { commandOf } from "../../watch/story.ts";
+import type { Watched } from "../../watch/watched.ts";
 
 const INDEX_WAIT_MS = 3000;
 // Claude Code writes a call to its transcript a moment after it makes it.

@@ -1,6 +1,7 @@
 import type { Call } from "../../core/call.ts";
 import type { LiveState } from "../../watch/live.ts";
-import type { Fresh, Machine, WatchSource } from "../../watch/source.ts";
+import { type Machine, Machines, NOWHERE, silenced } from "../../watch/machines.ts";
+import type { Fresh, WatchSource } from "../../watch/source.ts";
 import type { SentLive } from "../wire.ts";
 import { isSilent, type Laptop, type LaptopStore } from "./laptop-store.ts";
 
@@ -21,10 +22,9 @@ export class ReportedSessions implements WatchSource {
   async refresh({ caller }: Call): Promise<Fresh> {
     const laptops = await this.laptops.of(caller.personId);
     const byId = new Map(laptops.map((laptop) => [laptop.laptop_id, machineOf(laptop)]));
-    const nowhere: Machine = { name: null, live: liveStateOf(NOTHING), isSilent: true };
     return {
       index: { bytesLeft: 0, unreadable: [] },
-      machines: ({ laptop_id, session_id }) => byId.get(laptop_id)?.(session_id) ?? nowhere,
+      machines: new Machines(NOWHERE, byId),
       notes: notesOn(laptops),
     };
   }
@@ -48,13 +48,12 @@ function sentLiveOf(stored: string | null): SentLive {
   return stored ? JSON.parse(stored) : NOTHING;
 }
 
-function machineOf(laptop: Laptop): (sessionId: string) => Machine {
+function machineOf(laptop: Laptop): Machine {
   const sent = sentLiveOf(laptop.live);
-  const stopped = new Set(sent.stopped);
   const heard = { name: laptop.name, withholdsText: !laptop.sends_text, live: liveStateOf(sent) };
-  const silent = { ...heard, live: { ...heard.live, running: new Map() }, isSilent: true };
-  const isUnheard = isSilent(laptop) || laptop.live === null;
-  return (sessionId) => (isUnheard || stopped.has(sessionId) ? silent : heard);
+  return isSilent(laptop) || laptop.live === null
+    ? silenced(heard)
+    : { ...heard, stopped: new Set(sent.stopped) };
 }
 
 export function liveStateOf(sent: SentLive): LiveState {
@@ -65,6 +64,7 @@ export function liveStateOf(sent: SentLive): LiveState {
     hasLiveFiles: sent.hasLiveFiles,
     autoCompactWindow: sent.autoCompactWindow,
     waits: new Map(sent.waits),
+    withEnd: new Set(ends.keys()),
     windowOf: (sessionId) => windows.get(sessionId),
     endOf: (sessionId) => ends.get(sessionId),
   };

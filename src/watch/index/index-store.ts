@@ -1,4 +1,5 @@
 import { type Selectable, sql } from "kysely";
+import { isWithin } from "../../core/paths.ts";
 import { idList, jsonElements } from "../../db/dialect.ts";
 import type { Database, Schema } from "../../db/schema.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
@@ -31,7 +32,32 @@ export class IndexStore {
   constructor(private readonly db: Database) {}
 
   /** This machine's files, and not what laptops have reported. */
-  known({ person_id }: ListOwner, sessionId?: string) {
+  known(owner: ListOwner, sessionId?: string) {
+    return this.files(owner)
+      .$if(sessionId !== undefined, (query) => query.where("t.session_id", "=", sessionId ?? ""))
+      .execute();
+  }
+
+  /** Those at the path, or in that folder. */
+  async knownAt(owner: ListOwner, path: string) {
+    // "0" follows the slash.
+    const near = await this.files(owner)
+      .where("t.path", ">=", path)
+      .where("t.path", "<", `${path}0`)
+      .execute();
+    return near.filter((row) => isWithin(row.path, path));
+  }
+
+  knownWithInode(owner: ListOwner, inode: string) {
+    return this.files(owner).where("t.inode", "=", inode).execute();
+  }
+
+  async upsets({ person_id }: ListOwner): Promise<number> {
+    const totals = this.db.selectFrom("watched_totals").select("upsets").where("person_id", "=", person_id);
+    return (await totals.execute()).reduce((sum, { upsets }) => sum + upsets, 0);
+  }
+
+  private files({ person_id }: ListOwner) {
     return this.db
       .selectFrom("transcripts as t")
       .leftJoin("watched_sessions as s", (join) =>
@@ -48,9 +74,7 @@ export class IndexStore {
         "s.watch_state",
       ])
       .where("t.person_id", "=", person_id)
-      .where("t.path", "like", "/%")
-      .$if(sessionId !== undefined, (query) => query.where("t.session_id", "=", sessionId ?? ""))
-      .execute();
+      .where("t.path", "like", "/%");
   }
 
   at(owner: ListOwner, path: string, db = this.db): Promise<TranscriptRow | undefined> {
@@ -62,11 +86,20 @@ export class IndexStore {
       .executeTakeFirst();
   }
 
-  async markGone({ person_id }: ListOwner, transcriptIds: number[]): Promise<void> {
+  /** `isThere` is true of a file that has come back meanwhile, or that a server with other Claude Code files looks after. */
+  async markGone(
+    { person_id }: ListOwner,
+    transcriptIds: number[],
+    isThere = (_path: string) => false,
+  ): Promise<void> {
     if (transcriptIds.length === 0) return;
-    await changingIndex(this.db, person_id, (tx) =>
-      sql`update transcripts set present = 0 where transcript_id in ${idList(tx, transcriptIds)}`.execute(tx),
-    );
+    await changingIndex(this.db, person_id, async (tx) => {
+      const { rows } = await sql<{ path: string }>`
+        update transcripts set present = 0 where transcript_id in ${idList(tx, transcriptIds)} returning path`.execute(
+        tx,
+      );
+      if (rows.some(({ path }) => isThere(path))) await upset(tx, person_id);
+    });
   }
 
   /** Unless another server has indexed the new path meanwhile. */
@@ -155,6 +188,11 @@ export class IndexStore {
       .execute();
     return "taken";
   }
+}
+
+/** Has every server list the person's transcripts afresh, since no change on disk will tell it to. */
+export async function upset(tx: Database, personId: string): Promise<void> {
+  await sql`update watched_totals set upsets = upsets + 1 where person_id = ${personId}`.execute(tx);
 }
 
 async function insertUnread(

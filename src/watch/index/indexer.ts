@@ -1,7 +1,8 @@
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { pacer, within } from "../../core/timing.ts";
 import type { Database } from "../../db/schema.ts";
-import { lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import { ChangeFeed } from "../transcripts/change-feed.ts";
+import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
 import type { Bookmark } from "../transcripts/reader.ts";
 import { type Reader, readersFor } from "../transcripts/readers.ts";
 import { Survey } from "../transcripts/survey.ts";
@@ -12,6 +13,10 @@ import { recount } from "./token-counts.ts";
 // So that a reader has files in hand while a group of findings is gathered and written.
 const FILES_PER_READER = 24;
 const GATHER_MS = 30;
+// For what the kernel does not report, such as a write through a memory map.
+const SWEEP_EVERY_MS = 5 * 60_000;
+// After this many with no list in between, the watches go back to the system.
+const MOST_IDLE_SWEEPS = 12;
 
 export interface IndexState {
   /** 0 when the index shows what was on disk as the call began. */
@@ -30,13 +35,21 @@ export class Indexer {
   private next: Promise<IndexState> | undefined;
   /** Of the last pass over everything, if it read all that it found. */
   private survey: Survey | undefined;
+  private readonly projects: string;
+  private readonly feed: ChangeFeed;
+  /** The store's count as the last pass over everything began. */
+  private upsets: number | undefined;
+  private sweeper: NodeJS.Timeout | undefined;
+  private idleSweeps = 0;
 
   constructor(
     private readonly db: Database,
-    private readonly claudeConfigDir: string,
+    claudeConfigDir: string,
     private readonly owner: ListOwner,
   ) {
     this.store = new IndexStore(db);
+    this.projects = join(claudeConfigDir, "projects");
+    this.feed = new ChangeFeed(this.projects);
   }
 
   get bytesLeft(): number {
@@ -56,31 +69,64 @@ export class Indexer {
 
   /** A pass that has begun may have looked too early, so callers share only one that has not. */
   private queuePass(only: string | undefined): Promise<IndexState> {
-    const pass = this.running.then(() => {
-      if (only !== undefined) return this.passOver(only);
+    if (only !== undefined) return this.inTurn(() => this.passOver(only));
+    this.next = this.inTurn(() => {
       this.next = undefined;
-      return this.passOverAll();
+      this.idleSweeps = 0;
+      this.sweeper ??= setInterval(() => this.inTurn(() => this.sweep()), SWEEP_EVERY_MS).unref();
+      return this.passOverChanges();
     });
-    if (only === undefined) this.next = pass;
-    this.running = pass.catch(() => {});
+    return this.next;
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const pass = this.running.then(work);
+    // A pass that failed has used up changes without reading them.
+    this.running = pass.catch(() => this.feed.close());
     return pass;
+  }
+
+  private async sweep(): Promise<void> {
+    if (++this.idleSweeps > MOST_IDLE_SWEEPS) {
+      clearInterval(this.sweeper);
+      this.sweeper = undefined;
+      this.feed.close();
+    } else if (this.feed.isOpen) await this.passOverAll();
   }
 
   private async passOverAll(): Promise<IndexState> {
     this.survey = undefined;
-    const survey = new Survey(this.claudeConfigDir);
+    const survey = new Survey(this.projects);
+    this.upsets = await this.store.upsets(this.owner);
     // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
     const rows = await this.store.known(this.owner);
-    const state = await this.read(await this.findBacklog(rows, await survey.findAll()));
+    // Only a server that lists takes watches.
+    const lookout = this.sweeper && (await this.feed.open());
+    const state = await this.read(await this.findBacklog(rows, await survey.findAll(lookout)));
     if (state.unreadable.length === 0) this.survey = survey;
     return state;
   }
 
+  private async passOverChanges(): Promise<IndexState> {
+    const { store, owner, feed } = this;
+    const places = this.upsets === (await store.upsets(owner)) ? await feed.take() : undefined;
+    if (!places) return this.passOverAll();
+    const rows: Known[] = [];
+    for (const place of places) rows.push(...(await store.knownAt(owner, place)));
+    const files = await feed.findAt(places);
+    const paths = new Set(rows.map(({ path }) => path));
+    for (const { inode } of files.filter(({ path }) => !paths.has(path))) {
+      // It may have left its old place before the last pass.
+      rows.push(...(await store.knownWithInode(owner, inode)).filter(({ path }) => !hasContent(path)));
+    }
+    return this.read(await this.findBacklog(rows, files));
+  }
+
   private async passOver(sessionId: string): Promise<IndexState> {
     const { survey } = this;
-    if (!survey?.stillHolds()) return this.passOverAll();
+    if (!survey?.stillHolds()) return this.passOverChanges();
     const rows = await this.store.known(this.owner, sessionId);
-    if (rows.length === 0) return this.passOverAll();
+    if (rows.length === 0) return this.passOverChanges();
     const files = await survey.findOf(
       sessionId,
       rows.map(({ path }) => path),
@@ -111,6 +157,7 @@ export class Indexer {
     );
     for (const reader of readers) reader.close();
     for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
+    for (const path of state.unreadable) this.feed.note(path);
     state.bytesLeft = 0;
     return state;
   }
@@ -135,6 +182,7 @@ export class Indexer {
     await this.store.markGone(
       this.owner,
       [...gone.values()].filter(({ present }) => present).map((row) => row.transcript_id),
+      hasContent,
     );
     return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);
   }

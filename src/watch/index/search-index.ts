@@ -1,6 +1,6 @@
 /** The full-text index of the items. Each database keeps it in its own way. */
 import { sql } from "kysely";
-import { isPostgres } from "../../db/dialect.ts";
+import { isPostgres, position } from "../../db/dialect.ts";
 import type { Database } from "../../db/schema.ts";
 import type { Term } from "../search-text.ts";
 import { type Hit, SEARCHED, type SearchEngine } from "./search-engine.ts";
@@ -51,12 +51,20 @@ export function bestHits(db: Database, personId: string, terms: Term[]): Promise
   return engineOf(db).bestHits(db, personId, terms);
 }
 
+/** The sessions whose title or branches may hold the term. */
+export async function labelledWith(db: Database, personId: string, { labelWord }: Term): Promise<string[]> {
+  const { rows } = await sql<{ session_id: string }>`select session_id from watched_label_words
+    where person_id = ${personId} and word >= ${labelWord} and word < ${`${labelWord}\u{10ffff}`}`.execute(
+    db,
+  );
+  return rows.map(({ session_id }) => session_id);
+}
+
 /** For a query with no words in it, such as `=>` or an emoji. */
 export async function literalHits(db: Database, personId: string, text: string): Promise<Hit[]> {
-  const position = isPostgres(db) ? sql`strpos` : sql`instr`;
   const { rows } = await sql<Hit>`
     select t.session_id, max(i.item_id) as item_id, count(*) as score from watched_items i join transcripts t using (transcript_id)
-    where t.person_id = ${personId} and ${SEARCHED} and ${position}(i.text, ${text}) > 0 group by t.session_id`.execute(
+    where t.person_id = ${personId} and ${SEARCHED} and ${position(db)}(i.text, ${text}) > 0 group by t.session_id`.execute(
     db,
   );
   return rows;

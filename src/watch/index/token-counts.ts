@@ -4,17 +4,13 @@
  */
 import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../core/timing.ts";
-import { asJson, idList, thenJoin, total } from "../../db/dialect.ts";
+import { asJson, idList, thenJoin } from "../../db/dialect.ts";
 import type { Database, TokenKind } from "../../db/schema.ts";
 import { changingIndex } from "./index-lock.ts";
+import { tokenSums } from "./token-sums.ts";
 
-const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"];
 const RECOUNTED_AT_ONCE = 25;
 const QUARTER_SECONDS = 900;
-
-export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
-  return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
-}
 
 /**
  * Of the response `own` in the transcript `t`. The nesting and the offset keep it a look-up by key: as a join,

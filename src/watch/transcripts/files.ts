@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pacer } from "../../core/timing.ts";
 
@@ -26,10 +26,24 @@ export function projectFolderName(cwd: string): string {
   return cwd.replaceAll(/[^A-Za-z0-9]/g, "-");
 }
 
+/** Is told where a listing goes, so that it can learn of changes there. */
+export interface Lookout {
+  /** Before the folder is listed. It may not exist. */
+  entering(folder: string): void;
+  /** The file can change with no event in its folder, since it has another name too. */
+  note(path: string): void;
+}
+
+export interface Route {
+  projectFolders: string[];
+  entriesOf(folder: string): string[];
+  lookout?: Lookout | undefined;
+}
+
 /** Every transcript with something in it, at or under the entries that `entriesOf` gives for each project's folder. */
 export async function findTranscripts(
   projects: string,
-  entriesOf: (folder: string) => string[],
+  { projectFolders, entriesOf, lookout }: Route,
 ): Promise<TranscriptFile[]> {
   const pace = pacer();
   const found: TranscriptFile[] = [];
@@ -39,6 +53,7 @@ export async function findTranscripts(
     folderSession: string | undefined,
     depth: number,
   ): Promise<void> {
+    if (depth > 0) lookout?.entering(folder);
     for (const entry of depth === 0 ? entriesOf(folder) : namesStillIn(folder)) {
       const path = `${folder}/${entry}`;
       if (!entry.includes(".") && depth < MOST_SUBAGENT_DEPTH) {
@@ -51,18 +66,13 @@ export async function findTranscripts(
       }
       if (!/^[^.]+\.jsonl$/.test(entry)) continue;
       const isAgents = folderSession !== undefined || entry.startsWith("agent-");
-      const file = lookAgain({
-        path,
-        name: entry.slice(0, -".jsonl".length),
-        projectFolder,
-        isAgents,
-        folderSession,
-      });
+      const name = entry.slice(0, -".jsonl".length);
+      const file = lookAgain({ path, name, projectFolder, isAgents, folderSession }, lookout);
       if (file) found.push(file);
     }
     await pace();
   }
-  for (const projectFolder of namesStillIn(projects))
+  for (const projectFolder of projectFolders)
     await visit(join(projects, projectFolder), projectFolder, undefined, 0);
   return found;
 }
@@ -77,9 +87,11 @@ export function namesStillIn(folder: string): string[] {
 }
 
 /** The file as it is now. Undefined when it is gone or empty. */
-export function lookAgain(place: TranscriptPlace): TranscriptFile | undefined {
+export function lookAgain(place: TranscriptPlace, lookout?: Lookout): TranscriptFile | undefined {
   try {
-    const stats = statSync(place.path, { throwIfNoEntry: false });
+    const own = lstatSync(place.path, { throwIfNoEntry: false });
+    if (own && (own.isSymbolicLink() || own.nlink > 1)) lookout?.note(place.path);
+    const stats = own?.isSymbolicLink() ? statSync(place.path, { throwIfNoEntry: false }) : own;
     if (!stats?.isFile() || stats.size === 0) return undefined;
     const { ino, size, mtimeMs, birthtimeMs } = stats;
     // Spreading the place would cost as much as the stat.
@@ -89,4 +101,12 @@ export function lookAgain(place: TranscriptPlace): TranscriptFile | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function hasContent(path: string): boolean {
+  return lookAtPath(path) !== undefined;
+}
+
+export function lookAtPath(path: string): TranscriptFile | undefined {
+  return lookAgain({ path, name: "", projectFolder: "", isAgents: false, folderSession: undefined });
 }

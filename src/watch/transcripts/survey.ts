@@ -1,30 +1,35 @@
 import { statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { relative } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { findTranscripts, namesStillIn, type TranscriptFile } from "./files.ts";
+import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
 
 // A folder that changed this lately can change again and keep its time.
 const CLOCK_GRAIN_MS = 2000;
 
 /** One listing of all the transcripts. For as long as no folder gains or loses an entry, one session's can be looked at alone. */
 export class Survey {
-  private readonly projects: string;
   private readonly stamps = new Map<string, string | undefined>();
   /** Files that were empty. Any of them may turn out to be a session's subagent. */
   private blanks: string[] = [];
 
-  constructor(claudeConfigDir: string) {
-    this.projects = join(claudeConfigDir, "projects");
-  }
+  constructor(private readonly projects: string) {}
 
-  async findAll(): Promise<TranscriptFile[]> {
+  async findAll(lookout?: Lookout): Promise<TranscriptFile[]> {
     const listed: string[] = [];
-    this.stamps.set(this.projects, stampOf(this.projects));
-    const files = await findTranscripts(this.projects, (folder) => {
+    const enter = (folder: string) => {
+      lookout?.entering(folder);
       this.stamps.set(folder, stampOf(folder));
-      const entries = namesStillIn(folder);
+      return namesStillIn(folder);
+    };
+    const entriesOf = (folder: string) => {
+      const entries = enter(folder);
       for (const entry of entries) if (entry.endsWith(".jsonl")) listed.push(`${folder}/${entry}`);
       return entries;
+    };
+    const files = await findTranscripts(this.projects, {
+      projectFolders: enter(this.projects),
+      entriesOf,
+      lookout,
     });
     const found = new Set(files.map(({ path }) => path));
     this.blanks = listed.filter((path) => !found.has(path));
@@ -41,7 +46,10 @@ export class Survey {
       (path) => relative(this.projects, path).split("/")[1] ?? [],
     );
     const wanted = [...new Set([sessionId, ...entries])];
-    return findTranscripts(this.projects, () => wanted);
+    return findTranscripts(this.projects, {
+      projectFolders: namesStillIn(this.projects),
+      entriesOf: () => wanted,
+    });
   }
 }
 

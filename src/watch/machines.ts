@@ -1,0 +1,61 @@
+import type { LiveState } from "./live.ts";
+
+/** The machine that a session is on. */
+export interface Machine {
+  name: string | null;
+  live: LiveState;
+  /** Nothing has been heard from it lately, so what its sessions do is not known. */
+  isSilent?: boolean;
+  /** It reports titles and figures alone. */
+  withholdsText?: boolean;
+  /** Sessions that it is silent about. */
+  stopped?: Set<string>;
+}
+
+export const NO_SIGNS: LiveState = {
+  running: new Map(),
+  dead: new Set(),
+  hasLiveFiles: false,
+  autoCompactWindow: undefined,
+  waits: new Map(),
+  withEnd: new Set(),
+  windowOf: () => undefined,
+  endOf: () => undefined,
+};
+
+export const NOWHERE: Machine = { name: null, live: NO_SIGNS, isSilent: true };
+
+export function silenced(machine: Machine): Machine {
+  return { ...machine, live: { ...machine.live, running: new Map() }, isSilent: true };
+}
+
+export class Machines {
+  constructor(
+    /** For a session that is on none of the laptops. */
+    readonly otherwise: Machine,
+    readonly laptops = new Map<string, Machine>(),
+  ) {}
+
+  of({ laptop_id, session_id }: { laptop_id: string; session_id: string }): Machine {
+    const machine = this.laptops.get(laptop_id) ?? this.otherwise;
+    return machine.stopped?.has(session_id) ? silenced(machine) : machine;
+  }
+
+  /** The sessions that have a process, or have asked something. */
+  astir(): string[] {
+    return this.all().flatMap(({ live }) => [...live.running.keys(), ...live.waits.keys()]);
+  }
+
+  /** Those whose activity at rest may not be what their transcript says. */
+  exceptions(): string[] {
+    return this.all().flatMap(({ live, stopped = [] }) => [
+      ...live.dead,
+      ...stopped,
+      ...(live.hasLiveFiles ? [] : live.withEnd),
+    ]);
+  }
+
+  private all(): Machine[] {
+    return [this.otherwise, ...this.laptops.values()];
+  }
+}

@@ -1,6 +1,7 @@
 /** The few things that the two databases say differently. */
 import { PostgresAdapter, type RawBuilder, sql } from "kysely";
 import type { Database } from "./schema.ts";
+import { storable } from "./storable.ts";
 
 // JSON.stringify escapes a NUL and a lone surrogate, and PostgreSQL reads no JSON that holds either.
 const UNREADABLE_ESCAPE = String.raw`(?<!\\)((?:\\\\)*)\\u(?:0000|d[89a-f]..)`;
@@ -31,9 +32,10 @@ export function idList(db: Database, ids: number[]): RawBuilder<unknown> {
 
 /** The same for texts. */
 export function textList(db: Database, texts: string[]): RawBuilder<unknown> {
+  const stored = texts.map(storable);
   return isPostgres(db)
-    ? sql`(select unnest(${texts.map((text) => text.replaceAll("\0", "\ufffd"))}::text[]))`
-    : sql`(select value from json_each(${JSON.stringify(texts)}))`;
+    ? sql`(select unnest(${stored}::text[]))`
+    : sql`(select value from json_each(${JSON.stringify(stored)}))`;
 }
 
 /** The function that says where its second text first is in its first, from 1, or 0. */

@@ -16,9 +16,9 @@ import type { Services } from "./core/tool.ts";
 import { requireNoCluster } from "./db/cluster-only.ts";
 import { openDatabase } from "./db/home-database.ts";
 import type { Database } from "./db/schema.ts";
+import type { Broadcast } from "./device/broadcast.ts";
 import type { Device } from "./device/device.ts";
 import { LocalDevice } from "./device/local/local-device.ts";
-import type { Relay } from "./device/relay.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { Fleet } from "./fleet/fleet.ts";
 import { handoffServices } from "./handoffs/services.ts";
@@ -47,7 +47,7 @@ export interface App {
   /** Of a cluster's services. Each throws a refusal that says what is wrong. */
   checks?: Record<"nats" | "s3", () => Promise<unknown>> | undefined;
   /** Among a cluster's front ends. */
-  cancellations?: Relay | undefined;
+  cancellations?: Broadcast | undefined;
   /** Only a team server has any. */
   limits: TeamLimits | undefined;
   /** What calls ask of people's laptops. */
@@ -84,7 +84,7 @@ export async function openApp(settings: Settings): Promise<App> {
     new Audit(db, settings.team),
     limits,
   );
-  const cancellations = cluster?.wire.relay("cancellations");
+  const cancellations = cluster?.wire.broadcast("cancellations");
   const checks = cluster && { nats: () => cluster.wire.check(), s3: () => cluster.store.check() };
   return { db, tokens: new Tokens(db), dispatcher, device, checks, cancellations, limits, questions, caller };
 }

@@ -84,13 +84,8 @@ function rowOf({ workspaceId, personId, via, action, subject, detail }: Deed, pl
     person_id: personId,
     at: new Date().toISOString(),
     action,
-    subject: storable(subject),
+    subject: shorten(subject, LONGEST_TEXT),
     via,
-    detail: detail === undefined ? null : storable(mask(detail)),
+    detail: detail === undefined ? null : shorten(mask(detail), LONGEST_TEXT),
   };
-}
-
-/** One caller's text must not fail the insert that others share. */
-function storable(text: string): string {
-  return shorten(text, LONGEST_TEXT).replaceAll("\0", "\ufffd").toWellFormed();
 }

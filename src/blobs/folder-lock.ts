@@ -41,7 +41,7 @@ export class FolderLock {
 
   /** Removes every socket that a dead process left, drafts too. */
   async tidy(): Promise<void> {
-    for (const alive of await this.holders("")) alive.destroy();
+    for (const alive of await this.holders()) alive.destroy();
   }
 
   /** Resolves with the function that releases the hold. */
@@ -72,9 +72,9 @@ export class FolderLock {
     return release;
   }
 
-  private async holders(kind: Kind | ""): Promise<Socket[]> {
+  private async holders(kind?: Kind): Promise<Socket[]> {
     const alive: Socket[] = [];
-    for (const name of readdirSync(this.folder).filter((entry) => entry.startsWith(kind))) {
+    for (const name of readdirSync(this.folder).filter((entry) => !kind || entry.startsWith(kind))) {
       const socket = await connectTo(this.folder, name);
       if (socket) alive.push(socket.on("error", () => {}).resume());
       else rmSync(join(this.folder, name), { force: true });

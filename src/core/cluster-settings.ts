@@ -19,6 +19,7 @@ export const CLUSTER_SETTINGS = {
   drain_seconds: "device: how long a drain waits for runs",
 } as const;
 
+const MOST_DEVICE_SESSIONS = 2_000_000;
 const MEMORY_PER_SESSION = 64 * MB;
 const NATS_FORM = "it must look like nats://HOST:4222 or tls://USER:PASSWORD@HOST:4222";
 
@@ -58,7 +59,8 @@ export function readClusterSettings(
     deviceName: read("device_name", deviceName) ?? hostname(),
     leaseSeconds: read("lease_seconds", wholeNumber(1, 3600)) ?? 10,
     mostSessions:
-      read("device_sessions", wholeNumber(1, MOST_SECONDS)) ?? Math.ceil(totalmem() / MEMORY_PER_SESSION),
+      read("device_sessions", wholeNumber(1, MOST_DEVICE_SESSIONS)) ??
+      Math.ceil(totalmem() / MEMORY_PER_SESSION),
     drainSeconds: read("drain_seconds", wholeNumber(1, MOST_SECONDS)) ?? 600,
   };
 }

@@ -1,5 +1,5 @@
 import { newToken } from "../core/ids.ts";
-import type { Relay } from "../device/relay.ts";
+import type { Broadcast } from "../device/broadcast.ts";
 
 const LONGEST_NAME = 200;
 const LONGEST_KEY = 2000;
@@ -24,8 +24,8 @@ export class Cancellations {
   private readonly early = new Set<string>();
 
   /** The request may reach another front end than its call did. */
-  constructor(private readonly relay: Relay | undefined) {
-    relay?.hear((key) => this.cancelHere(key));
+  constructor(private readonly broadcast: Broadcast | undefined) {
+    broadcast?.hear((key) => this.cancelHere(key));
   }
 
   async during<T>(key: string, call: (cancelled: AbortSignal) => Promise<T>): Promise<T> {
@@ -40,7 +40,7 @@ export class Cancellations {
   }
 
   cancel(key: string): void {
-    if (!this.running.has(key) && key.length <= LONGEST_KEY) this.relay?.tell(key);
+    if (!this.running.has(key) && key.length <= LONGEST_KEY) this.broadcast?.tell(key);
     this.cancelHere(key);
   }
 

@@ -8,7 +8,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Context } from "hono";
 import type { Settings } from "../core/settings.ts";
-import type { Relay } from "../device/relay.ts";
+import type { Broadcast } from "../device/broadcast.ts";
 import { toolsIn } from "../dispatch/catalogue.ts";
 import type { Request as Call, Dispatcher } from "../dispatch/dispatcher.ts";
 import type { TeamLimits } from "../limits/team-limits.ts";
@@ -46,9 +46,9 @@ export class McpEndpoint {
     private readonly dispatcher: Dispatcher,
     private readonly calls: Calls,
     private readonly limits: TeamLimits | undefined,
-    relay: Relay | undefined,
+    broadcast: Broadcast | undefined,
   ) {
-    this.cancellations = new Cancellations(relay);
+    this.cancellations = new Cancellations(broadcast);
     this.createServer = serverFactory(settings);
     this.toolNames = new Set(toolsIn(settings.toolsets).map(({ name }) => name));
   }

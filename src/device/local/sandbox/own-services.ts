@@ -1,7 +1,7 @@
 /** The services that the server itself uses: where they are, and what lets it in. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withHost } from "../../../core/database-url.ts";
+import { withStandInHost } from "../../../core/database-url.ts";
 import { unless } from "../../../core/errors.ts";
 import type { Endpoint } from "../../../core/grants.ts";
 import { canonical } from "../../../core/paths.ts";
@@ -79,7 +79,7 @@ export class OwnServices {
   /** A URL for a socket may name a user and no host, which is more than `URL` takes. */
   private get databaseUrl(): URL | null {
     const { databaseUrl = "" } = this.settings;
-    return URL.parse(databaseUrl) ?? URL.parse(withHost(databaseUrl));
+    return URL.parse(databaseUrl) ?? URL.parse(withStandInHost(databaseUrl));
   }
 
   private s3Urls(): string[] {

@@ -5,7 +5,7 @@ import type { ClusterSettings } from "../../../core/cluster-settings.ts";
 import { attempt } from "../../../core/errors.ts";
 import { within } from "../../../core/timing.ts";
 import type { Database } from "../../../db/schema.ts";
-import type { Relay } from "../../relay.ts";
+import type { Broadcast } from "../../broadcast.ts";
 import { dialAny, NatsDown } from "./dial.ts";
 
 /** A restart that takes less is ridden out. */
@@ -73,7 +73,7 @@ export class Wire {
     return () => void this.listeners.delete(name);
   }
 
-  relay(name: string): Relay {
+  broadcast(name: string): Broadcast {
     return {
       tell: (text) => this.publish(name, text),
       hear: (listener) => void this.listen(name, (message) => listener(message.string())),

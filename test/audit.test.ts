@@ -17,7 +17,6 @@ afterAll(() => registries.close());
 const shared = sharedTeam({ ...registries.proxy, PIP_INDEX_URL: registries.index });
 const scene = {};
 
-const command = async (...args) => JSON.parse((await shared.world.cli([...args, "--json"])).stdout);
 const trail = async (filter) => (await auditEntries(shared.team.db, filter, 1000)).reverse();
 
 beforeAll(async () => {
@@ -63,7 +62,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   });
   await ada("well_delete_claude_code_session", { claude_code_session_id });
   await ada("install_package", { session_id, language: "python3", package: "six", version: "1.16.0" });
-  await command("stop", session_id);
+  await shared.world.json("stop", session_id);
   await bob("session_stop", { session_id });
 
   const entries = await trail({ since });
@@ -124,7 +123,7 @@ test("the trail is append-only, and an effect that cannot be recorded does not h
 describe("the operator's commands", () => {
   test("audit filters, and shows changes of access", async () => {
     expect(
-      await command(
+      await shared.world.json(
         "audit",
         "--workspace",
         "Lab",
@@ -147,13 +146,13 @@ describe("the operator's commands", () => {
 
   test("reach every workspace, and keep things in theirs", async () => {
     expect((await shared.world.cli(["ls"])).stdout).toMatch(/Lab +ses_\w+ +kept/);
-    const { snapshot_id } = await command("snapshot", "save", "kept");
-    const { path } = await command("export", snapshot_id);
-    const imported = await command("import", path, "--workspace", "Lab");
-    await command("import", path);
+    const { snapshot_id } = await shared.world.json("snapshot", "save", "kept");
+    const { path } = await shared.world.json("export", snapshot_id);
+    const imported = await shared.world.json("import", path, "--workspace", "Lab");
+    await shared.world.json("import", path);
     const input = JSON.stringify({ action: "delete", snapshot_id });
-    expect(await command("call", "session_snapshot", input)).toMatchObject({ deleted: false });
-    expect(await command("gc", "--older-than", "1d", "--yes")).toMatchObject({
+    expect(await shared.world.json("call", "session_snapshot", input)).toMatchObject({ deleted: false });
+    expect(await shared.world.json("gc", "--older-than", "1d", "--yes")).toMatchObject({
       removed: { sessions: [], handoffs: [], conversations: 0 },
     });
     expect((await scene.ada.call("session_snapshot", { action: "list" })).snapshots).toMatchObject([
@@ -164,7 +163,7 @@ describe("the operator's commands", () => {
 
   test("rebuild a lost index row for its owner", async () => {
     await shared.team.db.deleteFrom("sessions").execute();
-    expect((await command("ls")).sessions).toMatchObject([
+    expect((await shared.world.json("ls")).sessions).toMatchObject([
       { session_id: scene.kept.id, workspace_id: scene.lab },
     ]);
     expect(await scene.kept.run("1")).toMatchObject({ conversation_id: scene.kept.started.conversation_id });

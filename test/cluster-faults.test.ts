@@ -2,16 +2,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { Cluster, sharedServices } from "./support/cluster.ts";
 import { needs } from "./support/programs.ts";
+import { isFinal, persistently } from "./support/retries.ts";
 import { Witness } from "./support/witness.ts";
 
 const services = sharedServices();
 const SESSIONS = 6;
 const RUNS_PER_SAVE = 8;
+const MOST_ATTEMPTS = 300;
 const CLEAR_CODES = ["dependency_missing", "timeout", "worker_failure", "resource_exhausted"];
 const STATE = `import json; print(json.dumps([done, open("done").read().split()]))`;
 
 /** One chat at work in one session. Like a careful client, it repeats a failed call with its key, at either front end. */
-class Chat {
+class BusyChat {
   /** Acknowledged runs that the session should still have, in order. */
   kept = [];
   acknowledged = [];
@@ -24,16 +26,14 @@ class Chat {
     Object.assign(this, { name, agents, witness });
   }
 
-  async call(tool, input, key = `${this.name}-${this.calls}`) {
+  call(tool, input, key = `${this.name}-${this.calls}`) {
     const keyed = { ...input, ...(key && { idempotency_key: key }) };
-    for (let attempt = 0; attempt < 300; attempt++) {
+    return persistently(MOST_ATTEMPTS, async () => {
       const agent = this.agents[this.calls++ % this.agents.length];
       const result = await agent.call(tool, keyed).catch(() => undefined);
-      if (result && !result.code && result.state !== "running") return result;
-      if (result?.code) expect(CLEAR_CODES, result.error).toContain(result.code);
+      if (isFinal(result, CLEAR_CODES)) return result;
       if (result) await sleep(100);
-    }
-    throw new Error(`${tool} never succeeded.`);
+    });
   }
 
   async start() {
@@ -98,7 +98,7 @@ test("two front ends and three devices lose nothing acknowledged, and run nothin
   const { db } = fronts[0];
   const token = await fronts[0].token("one", [await fronts[0].workspace("Lab")]);
   const agents = await Promise.all(fronts.map((front) => front.agent(token)));
-  const chats = Array.from({ length: SESSIONS }, (_, index) => new Chat(`chat${index}`, agents, witness));
+  const chats = Array.from({ length: SESSIONS }, (_, index) => new BusyChat(`chat${index}`, agents, witness));
   for (const chat of chats) await chat.start();
 
   const sessionsOn = ({ id }) =>

@@ -7,9 +7,9 @@ import { HookFiles } from "../src/core/hook-files.ts";
 import { sha256 } from "../src/core/sha256.ts";
 import { Chat, PROMPT } from "./support/chats.ts";
 import { DAY_MS, shiftableClock } from "./support/clock.ts";
+import { filesUnder } from "./support/folders.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
-import { filesUnder } from "./support/transcripts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const contentsOf = (folder) => filesUnder(folder).map((path) => [path, sha256(readFileSync(path))]);

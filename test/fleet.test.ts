@@ -33,7 +33,6 @@ beforeAll(async () => {
 beforeEach((context) => needs(context, "cluster"));
 afterAll(() => cluster?.dispose());
 
-const json = async (...args) => JSON.parse((await world.cli([...args, "--json"])).stdout);
 const sql = (text) => psql(world.env.SESSIONWELL_DATABASE_URL, text);
 const health = async () => (await fetch(`${front.url}/healthz`)).json();
 
@@ -48,10 +47,10 @@ test("each workspace that was there hears of a device once", async () => {
 
 test("the commands, health and metrics show the devices", async () => {
   const [listed, text, ls, doctor] = await Promise.all([
-    json("device", "list"),
+    world.json("device", "list"),
     world.cli(["device", "list"]),
     world.cli(["ls"]),
-    json("doctor"),
+    world.json("doctor"),
   ]);
   expect(listed.devices).toMatchObject([{ device_id: device.id, name: "alpha", state: "ready" }]);
   expect(text.stdout).toMatch(/^alpha +ready +\d+\/\d+ .*python3/m);
@@ -106,7 +105,7 @@ for path in glob.glob("/proc/[0-9]*/environ") + glob.glob("/proc/[0-9]*/cmdline"
   expect([stderr, stdout.split("\n")[0]]).toEqual(["", "[True, True, True]"]);
   for (const secret of [...passwords, env.AWS_SECRET_ACCESS_KEY, "AWS_"])
     expect(stdout).not.toContain(secret);
-  expect(await json("allow", "net", `localhost:${services.nats.port}`, "--yes")).toMatchObject({
+  expect(await world.json("allow", "net", `localhost:${services.nats.port}`, "--yes")).toMatchObject({
     code: "permission_denied",
     error: expect.stringContaining("own NATS"),
   });
@@ -121,12 +120,12 @@ test("cp carries a large folder both ways, by the rules of one machine", async (
   symlinkSync("../large", join(data, "many", "inner"));
   symlinkSync(world.root, join(data, "outer"));
   const counts = { files: 1101, folders: 2, links: 1 };
-  expect(await json("cp", data, "work:")).toMatchObject({
+  expect(await world.json("cp", data, "work:")).toMatchObject({
     ...counts,
     skipped: [{ path: join(data, "outer") }],
   });
   expect(await session.value("import os; os.path.getsize('data/many/inner')")).toBe(`${large.length}`);
-  expect(await json("cp", "work:data", back)).toMatchObject({ ...counts, destination: back });
+  expect(await world.json("cp", "work:data", back)).toMatchObject({ ...counts, destination: back });
   expect(readFileSync(join(back, "large")).equals(large)).toBe(true);
   expect(statSync(join(back, "large")).mode & 0o777).toBe(0o750);
   expect(readlinkSync(join(back, "many", "inner"))).toBe("../large");
@@ -134,9 +133,9 @@ test("cp carries a large folder both ways, by the rules of one machine", async (
     [1101, "1099"],
   );
   const refusals = await Promise.all([
-    json("cp", data, "work:"),
-    json("cp", "work:data/.", back),
-    json("cp", "work:none", `${back}2`),
+    world.json("cp", data, "work:"),
+    world.json("cp", "work:data/.", back),
+    world.json("cp", "work:none", `${back}2`),
   ]);
   expect(refusals.map(({ code }) => code)).toEqual(["conflict", "conflict", "not_found"]);
   expect(existsSync(`${back}2`)).toBe(false);
@@ -164,7 +163,7 @@ test("a person's limits hold over two front ends, and count hibernated sessions 
 
 test("health and doctor say when NATS is away", async () => {
   await services.nats.stop();
-  const doctor = json("doctor");
+  const doctor = world.json("doctor");
   await expect.poll(async () => (await health()).error, { timeout: 10_000 }).toBe("NATS is not answering.");
   expect((await doctor).checks).toContainEqual(expect.objectContaining({ name: "nats", status: "fail" }));
   await services.nats.resume();

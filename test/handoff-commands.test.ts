@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { create, extract } from "tar";
 import { beforeAll, expect, test } from "vitest";
 import { Chat, listedHandoffs, PROMPT, TOKEN } from "./support/chats.ts";
-import { filesHolding, Transcript } from "./support/transcripts.ts";
+import { filesHolding } from "./support/folders.ts";
+import { Transcript } from "./support/transcripts.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -36,7 +37,7 @@ async function importChanged(world, change, more = {}) {
   const [first] = Object.entries(files).map(([name, text]) => world.write(`packed/${name}`, text));
   const file = join(world.root, "changed.tar");
   await create({ file, cwd: dirname(first) }, Object.keys(files));
-  return JSON.parse((await world.cli(["handoff", "import", file, "--json"])).stdout);
+  return world.json("handoff", "import", file);
 }
 
 test("list gives a line for each handoff, and show gives Markdown and claims nothing", async () => {

@@ -3,8 +3,9 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
+import { filesHolding, filesUnder } from "./support/folders.ts";
 import { needs } from "./support/programs.ts";
-import { filesHolding, filesUnder, Transcript } from "./support/transcripts.ts";
+import { Transcript } from "./support/transcripts.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();

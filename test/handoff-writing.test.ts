@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { Chat, chatsOn, listedHandoffs, PROMPT, TOKEN } from "./support/chats.ts";
-import { filesHolding } from "./support/transcripts.ts";
+import { filesHolding } from "./support/folders.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();

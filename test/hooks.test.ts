@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hookSettings } from "../src/hooks/registration.ts";
 import { Chat, TOKEN } from "./support/chats.ts";
-import { filesHolding, filesUnder, Transcript, toolsOf, usageOf } from "./support/transcripts.ts";
+import { filesHolding, filesUnder } from "./support/folders.ts";
+import { Transcript, toolsOf, usageOf } from "./support/transcripts.ts";
 import { MAIN, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();

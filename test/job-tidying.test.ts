@@ -35,7 +35,6 @@ function age(world) {
     utimesSync(join(world.home, "sessions", id, "journal.jsonl"), LONG_AGO, LONG_AGO);
 }
 
-const json = async (world, ...args) => JSON.parse((await world.cli([...args, "--json"])).stdout);
 const idsOf = (sessions) => sessions.map(({ session_id }) => session_id).sort();
 
 test("a month later, gc shows the disk used, removes what is idle, and spares snapshots", async () => {
@@ -64,7 +63,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   const user = spawn(process.execPath, ["-e", "process.stdin.resume()", join(world.home, "runtime/used")]);
   onTestFinished(() => void user.kill());
 
-  const usage = await json(world, "gc", "--dry-run");
+  const usage = await world.json("gc", "--dry-run");
   expect(usage.sessions).toHaveLength(5);
   expect(usage.sessions[0]).toMatchObject({ session_id: old.id, last_used_at: LONG_AGO.toISOString() });
   expect(usage.kinds.session_files).toBeGreaterThan(3_000_000);
@@ -81,7 +80,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   const unclear = ["soon", "6m"].map((text) => world.cli(["gc", "--yes", "--older-than", text]));
   expect(await Promise.all(unclear)).toMatchObject([{ status: 2 }, { status: 2 }]);
 
-  const { removed, freed_bytes } = await json(world, "gc", "--yes", ...MONTH);
+  const { removed, freed_bytes } = await world.json("gc", "--yes", ...MONTH);
   expect(removed).toMatchObject({ sessions: { length: 2 }, handoffs: { length: 2 }, conversations: 1 });
   expect(removed.leftovers.map(({ path }) => path)).toEqual(leftovers);
   expect(freed_bytes).toBeGreaterThan(3_000_000);
@@ -92,7 +91,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
     conversation_id,
   });
 
-  expect((await json(world, "snapshot", "list")).snapshots).toMatchObject([{ snapshot_id }]);
+  expect((await world.json("snapshot", "list")).snapshots).toMatchObject([{ snapshot_id }]);
   const { session_id } = await chat.call("session_snapshot", { action: "restore", snapshot_id });
   const code = "total, len(open('big').read())";
   expect(await chat.call("execute_code", { session_id, code })).toMatchObject({ result: "(42, 3000000)" });
@@ -112,7 +111,7 @@ test("a newer handoff keeps its inherited rules, its earlier ids and its session
   const now = new Date().toISOString();
   query(world, `update handoffs set created_at = '${now}' where handoff_id = '${revision.handoff_id}'`);
 
-  const { removed } = await json(world, "gc", "--yes", ...MONTH);
+  const { removed } = await world.json("gc", "--yes", ...MONTH);
   expect(removed).toMatchObject({ sessions: [], handoffs: [{ handoff_id: original.handoff_id }] });
   const third = new Chat(agent);
   expect(await third.resume(draft)).toMatchObject({ handoff_id: revision.handoff_id, rules: ["Be brief."] });
@@ -128,9 +127,9 @@ test("an old handoff that was just imported stays, also without sessions", async
   query(world, "delete from handoffs");
   await world.cli(["handoff", "import", "moved.tar"]);
   query(world, `update handoffs set created_at = '${LONG_AGO.toISOString()}'`);
-  expect((await json(world, "gc", "--yes", ...MONTH)).removed.handoffs).toEqual([]);
+  expect((await world.json("gc", "--yes", ...MONTH)).removed.handoffs).toEqual([]);
   query(world, "update handoffs set imported_at = created_at");
-  expect((await json(world, "gc", "--yes", ...MONTH)).removed.handoffs).toMatchObject([{ handoff_id }]);
+  expect((await world.json("gc", "--yes", ...MONTH)).removed.handoffs).toMatchObject([{ handoff_id }]);
 });
 
 test("a session that is used between the preview and the yes stays", async () => {

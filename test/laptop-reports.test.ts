@@ -4,9 +4,10 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { TOKEN } from "./support/chats.ts";
+import { filesHolding } from "./support/folders.ts";
 import { Laptop, personOn, post, soon } from "./support/laptops.ts";
 import { sharedTeam } from "./support/team.ts";
-import { filesHolding, idsOf, LONG_AGO, Transcript, tokensOf, usageOf } from "./support/transcripts.ts";
+import { idsOf, LONG_AGO, Transcript, tokensOf, usageOf } from "./support/transcripts.ts";
 
 const shared = sharedTeam();
 const REPORTED = ["laptops", "watched_sessions", "transcripts", "watched_responses"];

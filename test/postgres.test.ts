@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { chatsOn } from "./support/chats.ts";
+import { filesHolding } from "./support/folders.ts";
 import { send, toolCall } from "./support/http.ts";
 import { newDatabase, PASSWORD, psql } from "./support/postgres.ts";
 import { needs } from "./support/programs.ts";
 import { postgresOnDemand } from "./support/stores.ts";
 import { Team } from "./support/team.ts";
-import { filesHolding, idsOf, Transcript, toolsOf } from "./support/transcripts.ts";
+import { idsOf, Transcript, toolsOf } from "./support/transcripts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const postgres = postgresOnDemand();

@@ -21,7 +21,7 @@ import { KB, MB } from "../src/core/text.ts";
 import { openDatabase } from "../src/db/home-database.ts";
 import { sharedServices } from "./support/cluster.ts";
 import { needs } from "./support/programs.ts";
-import { Relay, Stores } from "./support/shared-store.ts";
+import { S3Proxy, Stores } from "./support/shared-store.ts";
 
 const services = sharedServices();
 const BRIEF_GRACE = { SESSIONWELL_GC_GRACE_SECONDS: "1" };
@@ -63,18 +63,18 @@ describe("folders", () => {
     const save = async (device = here, holder = "a", from = folder) => {
       pages = await stores.save(device, holder, from, { includes: (name) => name !== "socket" });
     };
-    const { relay } = stores;
-    expect(await relay.counting(save)).toMatchObject({ PUT: 6, GET: 0 });
-    expect(await relay.counting(save)).toMatchObject({ PUT: 0, GET: 0 });
-    expect(await relay.counting(() => restored(pages, "", there))).toMatchObject({ GET: 6 });
+    const { proxy } = stores;
+    expect(await proxy.counting(save)).toMatchObject({ PUT: 6, GET: 0 });
+    expect(await proxy.counting(save)).toMatchObject({ PUT: 0, GET: 0 });
+    expect(await proxy.counting(() => restored(pages, "", there))).toMatchObject({ GET: 6 });
 
     stores.folder("f", { "work/small": "two" });
-    expect(await relay.counting(save)).toMatchObject({ PUT: 2, GET: 0 });
+    expect(await proxy.counting(save)).toMatchObject({ PUT: 2, GET: 0 });
     let copy = "";
     const restore = async () => {
       copy = await restored(pages, "", there);
     };
-    expect(await relay.counting(restore)).toMatchObject({ GET: 2 });
+    expect(await proxy.counting(restore)).toMatchObject({ GET: 2 });
     expect(readdirSync(copy).sort()).toEqual(["last-checkpoint.json", "tmp", "work"]);
     expect(readdirSync(join(copy, "tmp"))).toEqual([]);
     expect(readFileSync(join(copy, "work/big")).equals(big)).toBe(true);
@@ -82,7 +82,7 @@ describe("folders", () => {
     expect(statSync(join(copy, "work/small")).mode & 0o777).toBe(0o750);
     expect(statSync(join(copy, "work/twin")).nlink).toBe(2);
     expect(readlinkSync(join(copy, "work/link"))).toBe("/etc/passwd");
-    expect(await relay.counting(() => save(there, "b", copy))).toMatchObject({ PUT: 0, GET: 0 });
+    expect(await proxy.counting(() => save(there, "b", copy))).toMatchObject({ PUT: 0, GET: 0 });
   });
 
   test("a cache with no room keeps nothing, and saves still upload only the change", async () => {
@@ -91,7 +91,7 @@ describe("folders", () => {
     await stores.save(device, "a", folder);
     expect(readdirSync(join(stores.root, "tiny/cache/blobs"))).toEqual([]);
     stores.folder("f", { small: "two" });
-    expect(await stores.relay.counting(() => stores.save(device, "a", folder))).toMatchObject({
+    expect(await stores.proxy.counting(() => stores.save(device, "a", folder))).toMatchObject({
       PUT: 2,
       GET: 1,
     });
@@ -172,7 +172,7 @@ describe("gc", () => {
   });
 
   test("a writer that stalls in an upload harms no later one, and its late object is swept", async () => {
-    const gate = stores.relay.holdNext("PUT");
+    const gate = stores.proxy.holdNext("PUT");
     const saving = refusalOf(stores.save(stores.device("slow"), "a", stores.folder("f", { file: "x" })));
     await gate.reached;
     await stores.age();
@@ -211,7 +211,7 @@ describe("gc", () => {
     await stores.save(device, "a", folder);
     await stores.release(device, "a");
     await stores.age();
-    const gate = stores.relay.holdNext("DELETE");
+    const gate = stores.proxy.holdNext("DELETE");
     const collecting = stores.collect();
     await gate.reached;
     const pages = await stores.save(device, "a", folder);
@@ -257,7 +257,7 @@ describe("the bucket", () => {
     vi.stubEnv("AWS_SECRET_ACCESS_KEY", "wrong-Secret-1234");
     vi.stubEnv("AWS_SESSION_TOKEN", "wrong-Token-1234");
     const refusal = await refusalOf(stores.front().check());
-    expect(stores.relay.headers["x-amz-security-token"]).toBe("wrong-Token-1234");
+    expect(stores.proxy.headers["x-amz-security-token"]).toBe("wrong-Token-1234");
     expect(refusal).toMatch(/refused this machine's keys/);
     expect(refusal).not.toContain("1234");
   });
@@ -284,8 +284,8 @@ describe("the bucket", () => {
       stdio: "ignore",
     });
     const tls = { key: readFileSync(key), cert: readFileSync(cert) };
-    const relay = await Relay.start(services.s3.port, (handler) => createTlsServer(tls, handler));
-    vi.stubEnv("AWS_ENDPOINT_URL", `https://127.0.0.1:${relay.port}`);
+    const proxy = await S3Proxy.start(services.s3.port, (handler) => createTlsServer(tls, handler));
+    vi.stubEnv("AWS_ENDPOINT_URL", `https://127.0.0.1:${proxy.port}`);
     expect(await refusalOf(stores.front().check())).toMatch(/needs keys/);
     vi.stubEnv("AWS_PROFILE", "lab");
     expect(await refusalOf(stores.front().check())).toMatch(/not trusted.*AWS_CA_BUNDLE/);
@@ -295,9 +295,9 @@ describe("the bucket", () => {
 
   test("while it is down or frozen a save is refused, and afterwards it works", async () => {
     const [device, folder] = [stores.device("here"), stores.folder("f", { file: randomBytes(9 * MB) })];
-    await once(stores.relay.server.close(), "close");
+    await once(stores.proxy.server.close(), "close");
     expect(await refusalOf(stores.save(device, "a", folder))).toMatch(/cannot be reached \(ECONNREFUSED/);
-    await once(stores.relay.server.listen(stores.relay.port, "127.0.0.1"), "listening");
+    await once(stores.proxy.server.listen(stores.proxy.port, "127.0.0.1"), "listening");
     await stores.save(device, "b", stores.folder("small", { file: "x" }));
     const thaw = services.s3.freeze();
     expect(await refusalOf(stores.save(device, "a", folder)).finally(thaw)).toMatch(/it does not answer/);

@@ -18,15 +18,8 @@ import { migrate } from "../src/db/migrate.ts";
 import { openSqlite } from "../src/db/sqlite.ts";
 import { Indexer } from "../src/watch/index/indexer.ts";
 import { indexLines } from "../src/watch/reply-lines.ts";
-import {
-  filesUnder,
-  idsOf,
-  LONG_AGO,
-  Transcript,
-  tokensOf,
-  toolsOf,
-  watchedWorld,
-} from "./support/transcripts.ts";
+import { filesUnder } from "./support/folders.ts";
+import { idsOf, LONG_AGO, Transcript, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 
 const textsOf = ({ prompts }) => prompts.map(({ text }) => text);

@@ -2,7 +2,8 @@ import { rmSync } from "node:fs";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { safe } from "../src/watch/transcripts/words.ts";
-import { filesHolding, filesUnder, idsOf, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
+import { filesHolding, filesUnder } from "./support/folders.ts";
+import { idsOf, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
 import { ON_SQLITE } from "./support/world.ts";
 
 const databaseFiles = (world) =>

@@ -1,5 +1,4 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
@@ -11,6 +10,7 @@ import { CallLost } from "../../src/device/nats/wire/remote-host.ts";
 import { serveHost } from "../../src/device/nats/wire/serve-host.ts";
 import { framed, unframed } from "../../src/device/nats/wire/values.ts";
 import { scratchFolder } from "../support/folders.ts";
+import { listening } from "../support/services.ts";
 import { across, server } from "../support/wires.ts";
 import {
   accountWith,
@@ -30,12 +30,6 @@ const HELD = "128 MB of large arguments (1 MB or more each) at once";
 const TWO_FRONT_ENDS = ["fleet.test.ts", "a person's limits hold over two front ends"];
 
 const inCluster = (hibernated) => ({ isCluster: true, hibernatedBytes: async () => hibernated });
-
-async function portOf(server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return server.address().port;
-}
 
 /** Whether a device takes the first piece of the last of these calls, while the others are arriving. */
 async function lastOfArguments(sizes) {
@@ -65,7 +59,7 @@ async function connectionAfterOutage(ms) {
   let [now, dials] = [0, 0];
   const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
   onTestFinished(() => clock.mockRestore());
-  const port = await portOf(
+  const port = await listening(
     createServer((socket) => {
       if (++dials === 2) now = ms;
       if (dials <= 2) return socket.destroy();
@@ -102,7 +96,7 @@ async function objectAfterSilences(count) {
   const [silences, sent] = [[], []];
   const note = ({ request }) => sent.push(request);
   subscribe("http.client.request.start", note);
-  const port = await portOf(
+  const port = await listening(
     createHttpServer((_, response) => {
       if (silences.length === count) return response.end("whole");
       const { socket } = sent.at(-1);

@@ -46,7 +46,7 @@ export function chatsOn(agent, count) {
 }
 
 export async function listedHandoffs(world) {
-  return JSON.parse((await world.cli(["handoff", "list", "--json"])).stdout).handoffs;
+  return (await world.json("handoff", "list")).handoffs;
 }
 
 /** Put together here, so that no scanner takes this file for a leak. */

@@ -1,37 +1,23 @@
-import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { newClusterSettings, startServices } from "../../scripts/services/all.mjs";
-import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { kill, processesMentioning } from "./processes.ts";
 import { has } from "./programs.ts";
+import { ServerProcess } from "./server-process.ts";
 import { Team } from "./team.ts";
 import { World } from "./world.ts";
 
 /** A real `sessionwell device`, with a home of its own. */
-class DeviceHost {
+class DeviceHost extends ServerProcess {
   constructor(world, name, env) {
-    Object.assign(this, { world, name, home: join(world.root, name), log: "" });
-    this.env = { SESSIONWELL_HOME: this.home, SESSIONWELL_DEVICE_NAME: name, ...env };
+    const home = join(world.root, name);
+    super(world, { SESSIONWELL_HOME: home, SESSIONWELL_DEVICE_NAME: name, ...env });
+    Object.assign(this, { name, home });
   }
 
-  /** Also again, after it has ended. */
   async start() {
-    this.server = this.world.spawn(["device", "--json"], this.env);
-    this.ended = once(this.server, "close");
-    this.server.stderr.on("data", (bytes) => {
-      this.log += bytes;
-    });
-    const line = await firstLineOf(this.server);
-    this.id = JSON.parse(line)?.device_id;
-    if (!this.id) throw new Error(`device did not start: ${line} ${this.log}`);
+    this.id = await this.launch(["device"], "device_id");
     return this;
-  }
-
-  /** Only its own process. Gives the exit code. */
-  async stop(signal = "SIGTERM") {
-    this.server.kill(signal);
-    return (await this.ended)[0];
   }
 
   /** Its own process and those of its sessions, as when the whole machine dies or freezes. */

@@ -5,8 +5,8 @@ import { homedir, hostname } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
+import { filesUnder } from "./folders.ts";
 import { python, succeeds } from "./programs.ts";
-import { filesUnder } from "./transcripts.ts";
 import { MAIN } from "./world.ts";
 
 // A handoff records the host's name.

@@ -6,11 +6,11 @@ import { GetObjectCommand, ListObjectsV2Command, PutObjectCommand, S3Client } fr
 import { expect, onTestFinished } from "vitest";
 import { namesIn } from "../../src/core/names-in.ts";
 import { Chat } from "./chats.ts";
+import { filesUnder } from "./folders.ts";
 import { CLUSTERS, leaveMachine, makeAnonymous } from "./frozen.ts";
 import { psql } from "./postgres.ts";
 import { postgresFolder } from "./programs.ts";
 import { snapshot } from "./snapshots.ts";
-import { filesUnder } from "./transcripts.ts";
 
 /** Its name, and that of its home in the world's root. */
 export const OLD_DEVICE = "old";

@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
+import { filesHolding } from "./folders.ts";
 import { PASSWORD, Registries, TOKEN } from "./registries.ts";
 import { World } from "./world.ts";
 
@@ -21,8 +21,5 @@ export function worldWithRegistries(publish) {
 }
 
 export function filesWithCredentials({ home }) {
-  return readdirSync(home, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name))
-    .filter((file) => [PASSWORD, TOKEN].some((secret) => readFileSync(file).includes(secret)));
+  return [PASSWORD, TOKEN].flatMap((secret) => filesHolding(home, secret));
 }

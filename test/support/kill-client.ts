@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { CODE_OF_RUN } from "./kill-code.ts";
 import { Dice } from "./kill-dice.ts";
 import { SessionModel } from "./kill-model.ts";
+import { isFinal, persistently } from "./retries.ts";
 import { rollingBack } from "./snapshots.ts";
 
 const MOST_ATTEMPTS = 30;
@@ -61,7 +62,8 @@ export class CarefulClient {
   }
 
   async runEach() {
-    for (const language of this.session.languages) await persistently(() => this.run(language));
+    for (const language of this.session.languages)
+      await persistently(MOST_ATTEMPTS, () => this.run(language));
   }
 
   async write() {
@@ -135,7 +137,7 @@ export class CarefulClient {
     });
     expect(idsOf(listed.snapshots), "the listed snapshots").toEqual(idsOf(snapshots));
     for (const snapshot of snapshots) {
-      await persistently(async () => {
+      await persistently(MOST_ATTEMPTS, async () => {
         await this.rollBack(snapshot);
         await this.runEach();
         return this.session.skipped.size === 0;
@@ -160,7 +162,7 @@ export class CarefulClient {
 
   async call(activity, tool, input = {}) {
     this.isRetrying = false;
-    return persistently(async () => {
+    return persistently(MOST_ATTEMPTS, async () => {
       this.agent ??= await this.world.agent();
       const { agent, conversationId: conversation_id } = this;
       const ask = () => agent.call(tool, { ...input, conversation_id });
@@ -171,22 +173,13 @@ export class CarefulClient {
       );
       this.history.push(`${activity} ${input.idempotency_key}: ${JSON.stringify(result) ?? "no answer"}`);
       this.isRetrying = true;
-      if (result?.code) expect(WORTH_RETRYING, result.error).toContain(result.code);
-      return result && !result.code && result.state !== "running" && result;
+      return isFinal(result, WORTH_RETRYING) && result;
     });
   }
 
   newName() {
     return `${this.name}_${++this.named}`;
   }
-}
-
-async function persistently(attempt) {
-  for (let tried = 0; tried < MOST_ATTEMPTS; tried++) {
-    const result = await attempt();
-    if (result) return result;
-  }
-  throw new Error(`No success in ${MOST_ATTEMPTS} attempts.`);
 }
 
 function idsOf(snapshots) {

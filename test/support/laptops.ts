@@ -1,16 +1,10 @@
-import { execSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { expect, onTestFinished } from "vitest";
 import { firstLineOf } from "../../scripts/services/programs.mjs";
+import { shellWithGit } from "./git.ts";
 import { Transcript, toolsOf } from "./transcripts.ts";
 import { newWorld } from "./world.ts";
-
-const GIT = {
-  GIT_CONFIG_NOSYSTEM: "1",
-  ...{ GIT_AUTHOR_NAME: "Test", GIT_AUTHOR_EMAIL: "test@example.test" },
-  ...{ GIT_COMMITTER_NAME: "Test", GIT_COMMITTER_EMAIL: "test@example.test" },
-};
 
 /** A new person on a team server, with a client. */
 export async function personOn(team, workspace) {
@@ -31,9 +25,8 @@ export class Laptop {
     return new Transcript(this.world, options);
   }
 
-  sh(script, cwd = this.world.project) {
-    const env = { ...this.world.env, ...GIT };
-    return execSync(`set -e; ${script}`, { cwd, env, encoding: "utf8", stdio: "pipe" }).trim();
+  sh(script, cwd) {
+    return shellWithGit(this.world, script, cwd);
   }
 
   async once(...flags) {

@@ -13,7 +13,7 @@ const INSTALLED = [
   "node_modules/node-gyp-build",
 ];
 
-export const isRoot = process.getuid() === 0;
+const isRoot = process.getuid() === 0;
 export const ordinaryUid = isRoot ? NOBODY : process.getuid();
 
 /** Hands the world, with all that is in it by now, to an ordinary user, who then runs its servers. */

@@ -1,5 +1,6 @@
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { Chat } from "./chats.ts";
+import { shellWithGit } from "./git.ts";
 import { fork, snapshot } from "./snapshots.ts";
 import { Transcript, usageOf } from "./transcripts.ts";
 
@@ -82,13 +83,7 @@ plt.legend();`;
 
 /** A session with a chart and a fork, handed over twice in a repository that has changed since. */
 export async function furnishWork(world, agent) {
-  const git = (...args) =>
-    execFileSync("git", ["-c", "user.name=x", "-c", "user.email=x@example.test", ...args], {
-      cwd: world.project,
-      env: world.env,
-    });
-  git("init", "-qb", "main");
-  git("commit", "-qm", "Start", "--allow-empty");
+  shellWithGit(world, "git init -qb main; git commit -qm Start --allow-empty");
   const [first, second] = [new Chat(agent), new Chat(agent)];
   const session = await first.start({ name: "march-sales" });
   await session.value(ANALYSIS);
@@ -105,6 +100,6 @@ export async function furnishWork(world, agent) {
     summary_title: "Explain the March dip",
     awaiting_user: ["May I drop the returns?"],
   });
-  git("commit", "-qm", "Later work", "--allow-empty");
+  shellWithGit(world, "git commit -qm 'Later work' --allow-empty");
   return { session: agent.attach(session), copy, handoff };
 }

@@ -13,16 +13,16 @@ import { DeviceStore } from "../../src/device/nats/store/device-store.ts";
 import { FrontStore } from "../../src/device/nats/store/front-store.ts";
 
 /** Passes requests on to S3, counts those for blobs, and can hold one back. */
-export class Relay {
+export class S3Proxy {
   counts = { GET: 0, PUT: 0, DELETE: 0 };
 
   static async start(port, create = createServer) {
-    const relay = new Relay();
-    relay.server = create((incoming, outgoing) => relay.pass(port, incoming, outgoing));
-    await once(relay.server.listen(0, "127.0.0.1"), "listening");
-    relay.port = relay.server.address().port;
-    onTestFinished(() => relay.server.close().closeAllConnections());
-    return relay;
+    const proxy = new S3Proxy();
+    proxy.server = create((incoming, outgoing) => proxy.pass(port, incoming, outgoing));
+    await once(proxy.server.listen(0, "127.0.0.1"), "listening");
+    proxy.port = proxy.server.address().port;
+    onTestFinished(() => proxy.server.close().closeAllConnections());
+    return proxy;
   }
 
   async pass(port, incoming, outgoing) {
@@ -62,13 +62,13 @@ export class Stores {
   static async open(services, env = {}) {
     const root = mkdtempSync(join(tmpdir(), "sw-test-store-"));
     const stores = Object.assign(new Stores(), { root, s3: services.s3, opened: [] });
-    stores.relay = await Relay.start(services.s3.port);
+    stores.proxy = await S3Proxy.start(services.s3.port);
     stores.env = { ...newClusterSettings(services.addresses), HOME: root, ...env };
     // The SDK reads the process's own environment.
     for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) vi.stubEnv(name, undefined);
     const aws = {
       ...services.s3.env,
-      AWS_ENDPOINT_URL: `http://127.0.0.1:${stores.relay.port}`,
+      AWS_ENDPOINT_URL: `http://127.0.0.1:${stores.proxy.port}`,
       AWS_CONFIG_FILE: join(root, "aws-config"),
       AWS_SHARED_CREDENTIALS_FILE: join(root, "aws-credentials"),
     };

@@ -1,14 +1,13 @@
-import { once } from "node:events";
 import { afterAll, beforeAll } from "vitest";
-import { firstLineOf } from "../../scripts/services/programs.mjs";
 import { Directory } from "../../src/access/directory.ts";
 import { Tokens } from "../../src/access/tokens.ts";
 import { openDatabase } from "../../src/db/home-database.ts";
 import { Agent } from "./agent.ts";
+import { ServerProcess } from "./server-process.ts";
 import { World } from "./world.ts";
 
 /** A real `sessionwell serve` in a world, which ends it. Workspaces and tokens are made in this process, to save starts. */
-export class Team {
+export class Team extends ServerProcess {
   static async start(world, env = {}) {
     const team = new Team(world, env);
     await team.serve();
@@ -23,29 +22,10 @@ export class Team {
     return team;
   }
 
-  constructor(world, env) {
-    this.world = world;
-    this.env = env;
-    this.log = "";
-  }
-
   /** Again after `stop`, on the same port. */
   async serve() {
     const port = this.url ? new URL(this.url).port : "0";
-    this.server = this.world.spawn(["serve", "--port", port, "--json"], this.env);
-    this.ended = once(this.server, "close");
-    this.server.stderr.on("data", (bytes) => {
-      this.log += bytes;
-    });
-    const line = await firstLineOf(this.server);
-    this.url = JSON.parse(line)?.url;
-    if (!this.url) throw new Error(`serve did not start: ${line} ${this.log}`);
-  }
-
-  /** Gives the exit code. */
-  async stop(signal = "SIGTERM") {
-    this.server.kill(signal);
-    return (await this.ended)[0];
+    this.url = await this.launch(["serve", "--port", port], "url");
   }
 
   async workspace(name, parentId) {

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { appendFileSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync } from "node:fs";
 import { processStat } from "../../src/core/process-stat.ts";
 import { newWorld } from "./world.ts";
 
@@ -103,14 +102,4 @@ export function toolsOf(agent) {
 export async function watchedWorld(env = {}) {
   const world = newWorld(env);
   return { world, chat: (options) => new Transcript(world, options), ...toolsOf(await world.agent()) };
-}
-
-export function filesUnder(folder) {
-  return readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => join(parentPath, name));
-}
-
-export function filesHolding(folder, text) {
-  return filesUnder(folder).filter((path) => readFileSync(path).includes(text));
 }

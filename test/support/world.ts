@@ -88,6 +88,11 @@ export class World {
     return { stdout, stderr, status };
   }
 
+  /** What a command prints with `--json`, refused or not. */
+  async json(...args) {
+    return JSON.parse((await this.cli([...args, "--json"])).stdout);
+  }
+
   /** The supervisors and sandboxes of this world, whose command lines all name its folders. */
   processes() {
     return processesMentioning(`${this.root}/`);

@@ -2,10 +2,8 @@ import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { median, printTable, ratioRow, withServer } from "./support.mjs";
+import { MAIN, median, printTable, ratioRow, withServer } from "./support.mjs";
 
-const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 const ROUNDS = 15;
 
 await withServer(async ({ call, root, env }) => {

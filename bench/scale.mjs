@@ -1,15 +1,11 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { newClusterSettings, startServices } from "../scripts/services/all.mjs";
 import { newDatabase, psql } from "../scripts/services/postgres.mjs";
-import { firstLineOf } from "../scripts/services/programs.mjs";
 import { copyHibernated } from "../scripts/services/seed.mjs";
 import { proc, pssMb, sessionProcesses, sum, treeOf } from "./processes.mjs";
+import { Servers } from "./servers.mjs";
 import { MAIN, median, plainRow, printTable, ratioRow, repeat, temporaryHome, timed } from "./support.mjs";
 
 const [FEW, MANY] = [1000, 100_000];
@@ -21,33 +17,12 @@ const STATE =
 
 const { root, env: plain } = temporaryHome({ SESSIONWELL_PERSON_DISK_MB: "100000000" });
 const services = await startServices();
-const endings = [];
+const servers = new Servers(root);
 const envOf = (name, settings) => ({ ...plain, SESSIONWELL_HOME: join(root, name), ...settings });
+const start = (env, ...args) => servers.start(env, MAIN, ...args);
 
-async function start(env, ...args) {
-  const child = spawn(process.execPath, [MAIN, ...args, "--json"], {
-    env,
-    cwd: root,
-    stdio: ["ignore", "pipe", "ignore"],
-  });
-  const ended = once(child, "close");
-  const stop = () => child.kill() && ended;
-  endings.push(stop);
-  const line = await firstLineOf(child);
-  return { ...JSON.parse(line), pid: child.pid, env, stop };
-}
-
-async function member({ url, env }, name) {
-  const command = async (...args) =>
-    JSON.parse(
-      (await promisify(execFile)(process.execPath, [MAIN, ...args, "--json"], { env, cwd: root })).stdout,
-    );
-  const { workspace_id } = await command("workspace", "create", name);
-  const { token } = await command("token", "create", "--user", name, "--workspace", workspace_id);
-  const client = new Client({ name: "bench", version: "1" });
-  const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
-  endings.push(() => client.close());
+async function member(server, name) {
+  const client = await servers.connect(server, await servers.newToken(server, name));
   let conversation_id;
   return async (name, input = {}) => {
     const { structuredContent: result } = await client.callTool({
@@ -69,7 +44,7 @@ async function newSession(call) {
 async function warmCaller(call) {
   const session_id = await newSession(call);
   const end = () => call("session_stop", { session_id });
-  endings.push(end);
+  servers.endings.push(end);
   return Object.assign(() => call("execute_code", { session_id, code: "1 + 1" }), { end });
 }
 
@@ -185,7 +160,7 @@ try {
     ),
   ]);
 } finally {
-  for (const end of endings.reverse()) await Promise.allSettled([end()]);
+  await servers.end();
   await services.dispose();
   rmSync(root, { recursive: true, force: true });
 }

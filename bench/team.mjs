@@ -1,16 +1,13 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { firstLineOf } from "../scripts/services/programs.mjs";
+import { Servers } from "./servers.mjs";
 import {
   countRow,
   floorRow,
   MAIN,
   median,
   options,
+  percentile,
   plainRow,
   printTable,
   ratioRow,
@@ -26,34 +23,13 @@ const SECONDS = Number(options.seconds ?? 60);
 const IDLE_SERVER = fileURLToPath(new URL("idle-server.mjs", import.meta.url));
 
 const { root, env } = temporaryHome();
-const endings = [];
-
-async function command(...args) {
-  const { stdout } = await promisify(execFile)(process.execPath, [MAIN, ...args, "--json"], {
-    env,
-    cwd: root,
-  });
-  return JSON.parse(stdout);
-}
-
-async function startServer(...args) {
-  const server = spawn(process.execPath, args, { env, cwd: root, stdio: ["ignore", "pipe", "ignore"] });
-  const ended = once(server, "close");
-  endings.push(() => server.kill() && ended);
-  const line = await firstLineOf(server);
-  return { url: JSON.parse(line).url, pid: server.pid };
-}
+const servers = new Servers(root);
 
 /** Every other client speaks the 2026 revision. */
-async function connect({ url }, token, index) {
-  const client = new Client(
-    { name: "bench", version: "1" },
-    index % 2 ? { versionNegotiation: { mode: "auto" } } : {},
-  );
-  const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+async function connect(server, token, index) {
+  const revision = index % 2 ? { versionNegotiation: { mode: "auto" } } : {};
+  const client = await servers.connect(server, token, revision);
   await client.listTools();
-  endings.push(() => client.close());
   return async (name, input = {}) => (await client.callTool({ name, arguments: input })).structuredContent;
 }
 
@@ -75,13 +51,12 @@ async function load(callers, seconds) {
 }
 
 async function newPerson(server, name) {
-  const { workspace_id } = await command("workspace", "create", name);
-  const { token } = await command("token", "create", "--user", name, "--workspace", workspace_id);
+  const token = await servers.newToken(server, name);
   const call = await connect(server, token, 0);
   const sessions = await repeat(SESSIONS_EACH, async () => {
     const { session_id, error } = await call("session_start");
     if (error) throw new Error(error);
-    endings.push(() => call("session_stop", { session_id }));
+    servers.endings.push(() => call("session_stop", { session_id }));
     await call("execute_code", { session_id, code: `own = "${session_id}"` });
     return session_id;
   });
@@ -100,8 +75,8 @@ async function newCaller(server, { session_id, token }, index) {
 }
 
 try {
-  const server = await startServer(MAIN, "serve", "--port", "0", "--json");
-  const peer = await startServer(IDLE_SERVER);
+  const server = await servers.start(env, MAIN, "serve", "--port", "0");
+  const peer = await servers.start(env, IDLE_SERVER);
   const sessions = (await repeat(PEOPLE, (index) => newPerson(server, `person${index}`))).flat();
   const ours = await repeat(CLIENTS, (index) => newCaller(server, sessions[index % sessions.length], index));
   const theirs = await repeat(CLIENTS, async (index) => {
@@ -125,9 +100,9 @@ try {
     countRow("errors and wrong answers", errors, times.length, 0),
     ratioRow("the server's memory, in the last third", late, "in the first", early, 1.1, "MB"),
     plainRow("a call's median time", median(times), "ms"),
-    plainRow("its 99th percentile", times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.99)], "ms"),
+    plainRow("its 99th percentile", percentile(times, 99), "ms"),
   ]);
 } finally {
-  for (const end of endings.reverse()) await Promise.allSettled([end()]);
+  await servers.end();
   rmSync(root, { recursive: true, force: true });
 }

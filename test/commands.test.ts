@@ -18,7 +18,7 @@ test("call, exec, ls and stop share sessions between processes", async () => {
   expect((await world.cli(["ls"])).stdout).toMatch(
     new RegExp(`^SESSION +NAME.*\n${session_id} +sales +python3 +idle +just now`),
   );
-  expect(JSON.parse((await world.cli(["ls", "--json"])).stdout).sessions).toMatchObject([{ session_id }]);
+  expect((await world.json("ls")).sessions).toMatchObject([{ session_id }]);
   expect(await world.cli(["stop", "sales"])).toMatchObject({ status: 0, stdout: `Stopped ${session_id}.\n` });
   expect((await world.cli(["ls"])).stdout).toMatch(/^No sessions/);
 });

@@ -18,7 +18,7 @@ const here = (path) => join(shared.world.project, path);
 const there = (path) => join(session.workdir, path);
 const write = (path, content) => shared.world.write(`project/${path}`, content);
 const read = (path) => fs.readFileSync(path, "utf8");
-const cp = async (...args) => JSON.parse((await shared.world.cli(["cp", "--json", ...args])).stdout);
+const cp = (...args) => shared.world.json("cp", ...args);
 
 test("a folder goes in and comes out with its bytes, modes, times and inner links", async () => {
   const bytes = Buffer.concat([randomBytes(1_500_000), Buffer.alloc(3 * 2 ** 20 - 1_500_000)]);

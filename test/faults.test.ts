@@ -13,7 +13,6 @@ import { fork, snapshot } from "./support/snapshots.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const contentsOf = (folder) => filesUnder(folder).map((path) => [path, sha256(readFileSync(path))]);
-const printed = async (world, ...args) => JSON.parse((await world.cli([...args, "--json"])).stdout);
 
 /** What the world starts from now on runs in a mount namespace of its own, after `mount`. */
 function withMount(world, mount) {
@@ -77,7 +76,7 @@ test("a read-only home, a damaged database and a damaged blob are each named, an
       expect(refusal, tool).toMatchObject({ ok: false, code });
       expect(`${refusal.error} ${refusal.remedy}`, tool).toMatch(words);
     }
-    expect(await printed(world, "gc")).toMatchObject({ ok: false, code });
+    expect(await world.json("gc")).toMatchObject({ ok: false, code });
     await agent.client.close();
   }
   const things = () => ["sessions", "snapshots", "blobs"].map((name) => contentsOf(join(world.home, name)));
@@ -98,7 +97,7 @@ test("a read-only home, a damaged database and a damaged blob are each named, an
 
   writeFileSync(blob, "rot");
   const earlier = world.write("earlier.tar", "an earlier export");
-  expect(await printed(world, "export", saved.snapshot_id, earlier, "--force")).toMatchObject({
+  expect(await world.json("export", saved.snapshot_id, earlier, "--force")).toMatchObject({
     error: expect.stringMatching(/is damaged: for "big"/),
   });
   expect(readFileSync(earlier, "utf8")).toBe("an earlier export");
@@ -132,8 +131,8 @@ test("a clock that jumps by years, either way, ends no run, repeats none and del
   await throwAway(startedAhead);
   for (const agent of [chat.agent, startedAhead]) expect((await count("before", agent)).result).toBe("1");
   for (const command of [tidying, ["watch", "prune", ...tidying.slice(1)]])
-    expect((await printed(world, ...command)).error).toMatch(/clock has jumped forward by 3650 d/);
-  expect(await printed(world, "gc")).toMatchObject({ ok: true });
+    expect((await world.json(...command)).error).toMatch(/clock has jumped forward by 3650 d/);
+  expect(await world.json("gc")).toMatchObject({ ok: true });
   expect(hookFiles.read("windows", "chat")).toEqual({ tokens: 1 });
   await snapshot(idle);
   const { checkpoint_at } = await idle.call("session_inspect");
@@ -144,7 +143,7 @@ test("a clock that jumps by years, either way, ends no run, repeats none and del
   outputs.push(await throwAway());
   await count("behind");
   expect(await idle.run("while True: pass", { timeout: 0.2 })).toMatchObject({ verdict: "TLE" });
-  expect((await printed(world, ...tidying)).error).toMatch(/clock has jumped back by 3650 d/);
+  expect((await world.json(...tidying)).error).toMatch(/clock has jumped back by 3650 d/);
 
   shiftBy(0);
   await throwAway();
@@ -156,11 +155,11 @@ test("a clock that jumps by years, either way, ends no run, repeats none and del
   const last = await idle.run("n");
   expect([last.result, last.recovered]).toEqual(["2", undefined]);
   await world.reboot();
-  expect((await printed(world, ...tidying)).removed).toMatchObject({ sessions: [], handoffs: [] });
+  expect((await world.json(...tidying)).removed).toMatchObject({ sessions: [], handoffs: [] });
 
   // The remedy for a clock that is right after its jump.
   shiftBy(3650 * DAY_MS);
   rmSync(join(world.home, "clock-v1"));
-  expect(await printed(world, ...tidying)).toMatchObject({ ok: true });
+  expect(await world.json(...tidying)).toMatchObject({ ok: true });
   expect(existsSync(idle.workdir)).toBe(false);
 });

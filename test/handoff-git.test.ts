@@ -1,9 +1,9 @@
-import { execSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { filesHolding, filesUnder } from "./support/folders.ts";
+import { shellWithGit } from "./support/git.ts";
 import { needs } from "./support/programs.ts";
 import { Transcript } from "./support/transcripts.ts";
 import { sharedWorld } from "./support/world.ts";
@@ -13,12 +13,6 @@ const FIRST_COMMIT =
   "git init -qb main; mkdir src; echo 1 >src/a.py; echo 1 >b.py; git add .; git commit -qm one";
 const CONFLICT =
   "git checkout -qb topic; echo 2 >b.py; git commit -qam two; git checkout -q main; echo 3 >b.py; git commit -qam three; git checkout -q topic";
-const IDENTITY = Object.fromEntries(
-  ["AUTHOR", "COMMITTER"].flatMap((who) => [
-    [`GIT_${who}_NAME`, "Test"],
-    [`GIT_${who}_EMAIL`, "test@example.test"],
-  ]),
-);
 
 beforeEach((context) => needs(context, "git"));
 
@@ -27,9 +21,7 @@ function place(setUp = FIRST_COMMIT) {
   const { world, agent } = shared;
   const folder = join(world.root, `repo-${randomUUID().slice(0, 8)}`);
   mkdirSync(folder);
-  const env = { ...world.env, ...IDENTITY, GIT_CONFIG_NOSYSTEM: "1" };
-  const sh = (script) =>
-    execSync(`set -e; ${script}`, { cwd: folder, env, encoding: "utf8", stdio: "pipe" }).trim();
+  const sh = (script) => shellWithGit(world, script, folder);
   const chatIn = (cwd = folder) => new Transcript(world, { cwd }).user("Hello").live("busy");
   async function handOff(handoff_prompt = "Next: go on.") {
     const { ai_session_id, action_id, task_count } = await agent.call("get_ai_session_status");

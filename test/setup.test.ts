@@ -46,7 +46,7 @@ test("setup registers with all six clients, and removal restores every byte", as
   expect(read(join(world.claude, "settings.json"))).toContain("hook --home");
   expect(fs.lstatSync(files.cursor).isSymbolicLink()).toBe(true);
   expect(fs.statSync(files.codex).mode & 0o777).toBe(0o640);
-  const again = JSON.parse((await world.cli(["setup", "--json"])).stdout);
+  const again = await world.json("setup");
   expect(again.changes.map(({ action }) => action)).toEqual(Array(7).fill("none"));
 
   expect((await world.cli(["setup", "--remove", "--yes"])).status).toBe(0);

@@ -7,7 +7,7 @@ import { sharedTeam } from "./support/team.ts";
 const shared = sharedTeam();
 
 async function run(...args) {
-  return JSON.parse((await shared.world.cli([...args, "--json"])).stdout);
+  return shared.world.json(...args);
 }
 
 async function workspacesOf(token) {

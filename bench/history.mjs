@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { addTurn, fillPast, prepareHandoff } from "./past.mjs";
 import { median, openServer, printTable, ratioRow, repeat, temporaryHome, timed } from "./support.mjs";
 
 const USUAL = { runs: 10_000, sessions: 100, watched: 1000 };
 const TENFOLD = { runs: 100_000, sessions: 1000, watched: 10_000 };
 const LEVEL = 1.5;
+const LINEAR = 10;
 const [FEW, SOME, MANY] = [7, 21, 201];
 
 const timedCall =
@@ -25,8 +28,13 @@ const afterATurn =
     return more(chat, n);
   };
 const ofChat = ({ sessionId }) => ({ claude_code_session_id: sessionId });
+const timedList = (input) =>
+  timedCall(
+    "well_list_claude_code_sessions",
+    afterATurn(() => input),
+  );
 
-/** What, how often, and the milliseconds that one takes. Later ones use what earlier ones made. */
+/** What, how often, the milliseconds that one takes, and any other target. Later ones use what earlier ones made. */
 const KINDS = [
   [
     "a server's start and first call",
@@ -118,14 +126,28 @@ const KINDS = [
       afterATurn((chat, n) => ({ ...ofChat(chat), title: `Part ${n}` })),
     ),
   ],
-  ["`well_list_claude_code_sessions`", FEW, timedCall("well_list_claude_code_sessions", afterATurn())],
+  ["`well_list_claude_code_sessions`", SOME, timedList({})],
   [
-    "the same with a query",
+    "the same after a new chat",
+    SOME,
+    timedCall("well_list_claude_code_sessions", ({ chat }) => {
+      const sessionId = randomUUID();
+      addTurn({ ...chat, sessionId, file: join(dirname(chat.file), `${sessionId}.jsonl`) }, "Hello.");
+      return {};
+    }),
+  ],
+  ["the same with a query", SOME, timedList({ query: "ticket1000" })],
+  ["with a rare and a common word", SOME, timedList({ query: "cart ticket1000" })],
+  ["with a project", SOME, timedList({ project: "project7" })],
+  ["with a word that every session has", FEW, timedList({ query: "cart" }), LINEAR],
+  [
+    "a server's first list",
     FEW,
-    timedCall(
-      "well_list_claude_code_sessions",
-      afterATurn(() => ({ query: "ticket1000" })),
-    ),
+    async ({ home }) => {
+      const { call, close } = await openServer(home);
+      return timed(() => call("well_list_claude_code_sessions")).finally(close);
+    },
+    LINEAR,
   ],
 ];
 
@@ -142,11 +164,11 @@ try {
   await open(sides[0], USUAL);
   await open(sides[1], TENFOLD);
   const rows = [];
-  for (const [what, times, measure] of KINDS) {
+  for (const [what, times, measure, target = LEVEL] of KINDS) {
     // Taking turns spreads the machine's other load over both sides.
     const pairs = await repeat(times, (n) => repeat(2, (which) => measure(sides[which], n)));
     const [usual, tenfold] = [0, 1].map((which) => median(pairs.map((pair) => pair[which])));
-    rows.push(ratioRow(what, tenfold, "the usual history", usual, LEVEL));
+    rows.push(ratioRow(what, tenfold, "the usual history", usual, target));
   }
   console.log("Ten times the history\n");
   printTable(rows);

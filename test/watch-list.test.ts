@@ -9,12 +9,13 @@ import { MIGRATIONS } from "../src/db/migrations.ts";
 import { openSqlite } from "../src/db/sqlite.ts";
 import { isListing } from "../src/watch/activity.ts";
 import { Indexer } from "../src/watch/index/indexer.ts";
+import { bestHits } from "../src/watch/index/search-index.ts";
 import { Listing } from "../src/watch/list/listing.ts";
 import { Machines, NOWHERE, silenced } from "../src/watch/machines.ts";
 import { listLines, searchLines } from "../src/watch/reply-lines.ts";
 import { rowOf } from "../src/watch/rows.ts";
 import { Search } from "../src/watch/search.ts";
-import { labelsOf } from "../src/watch/search-text.ts";
+import { labelsOf, termsOf } from "../src/watch/search-text.ts";
 import { filterFor, matches, relevanceKey, timeIn, urgencyKey } from "../src/watch/selection.ts";
 import { OwnMachine } from "../src/watch/source.ts";
 import { WatchStore } from "../src/watch/store.ts";
@@ -44,9 +45,20 @@ async function filesIn(db) {
   return (await db.selectFrom("transcripts").select(columns).orderBy("path").execute()).map(Object.values);
 }
 
+/** Each term is ranked in every session. */
+async function searchEverywhere(db, personId, query) {
+  const terms = termsOf(query);
+  if (terms.length === 0) return Search.for(db, personId, query);
+  const hitsOf = async (some) =>
+    new Map((await bestHits(db, personId, some)).map((hit) => [hit.session_id, hit]));
+  const hitsByTerm = await Promise.all(terms.map((term) => hitsOf([term])));
+  const patterns = terms.map(({ pattern }) => pattern);
+  return new Search(db, patterns, hitsByTerm, terms.length > 1 ? await hitsOf(terms) : new Map());
+}
+
 async function fromEveryRow({ db, owner }, machines, filter, query) {
   const all = await new WatchStore(db).sessions(owner.person_id, [owner.workspace_id]);
-  const search = query && (await Search.for(db, owner.person_id, query));
+  const search = query && (await searchEverywhere(db, owner.person_id, query));
   const shown = all
     .flatMap((session) => {
       const row = rowOf(session, all, machines);

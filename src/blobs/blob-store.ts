@@ -9,6 +9,7 @@ import { pacer } from "../core/timing.ts";
 
 /** No blob is larger. Under half of the megabyte that a small change may cost. */
 export const BLOB_BYTES = 512 * KB;
+const HASH_LENGTH = 64;
 const MOST_WRITES_AT_ONCE = 16;
 
 export class DamagedBlob extends Error {
@@ -22,6 +23,9 @@ export class DamagedBlob extends Error {
 
 /** Files named by the SHA-256 of their content. One that has its name is whole and on disk. */
 export class BlobStore {
+  /** Of those last weighed. A name always stands for the same bytes, and only a draft grows. */
+  private sizes = new Map<string, number>();
+
   constructor(
     private readonly folder: string,
     readonly quotaBytes: number,
@@ -49,11 +53,16 @@ export class BlobStore {
 
   async storedBytes(names = this.names()): Promise<number> {
     const pace = pacer();
+    const sizes = new Map<string, number>();
     let bytes = 0;
     for (const name of names) {
-      bytes += statSync(join(this.folder, name), { throwIfNoEntry: false })?.size ?? 0;
-      await pace();
+      const size = this.sizes.get(name) ?? statSync(join(this.folder, name), { throwIfNoEntry: false })?.size;
+      if (size !== undefined && name.length === HASH_LENGTH) sizes.set(name, size);
+      bytes += size ?? 0;
+      const pause = pace();
+      if (pause) await pause;
     }
+    this.sizes = sizes;
     return bytes;
   }
 

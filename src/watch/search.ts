@@ -2,13 +2,14 @@ import { literalPattern } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import type { Database } from "../db/schema.ts";
 import type { Hit } from "./index/search-engine.ts";
-import { bestHits, labelledWith, literalHits } from "./index/search-index.ts";
+import { bestHits, labelledWith, literalHits, rarestFirst } from "./index/search-index.ts";
 import { fold, snippetOf, type Term, termsOf } from "./search-text.ts";
 import type { Row } from "./shapes.ts";
 import { WatchStore } from "./store.ts";
 
 // About what a rare word in a short prompt scores.
 const LABEL_SCORE = 10;
+const FEW_SESSIONS = 50;
 
 export interface Searched {
   id: string;
@@ -26,43 +27,45 @@ export interface Found {
 
 type Hits = Map<string, Hit>;
 
+const bySession = (hits: Hit[]): Hits => new Map(hits.map((hit) => [hit.session_id, hit]));
+
 /** A session matches when every term is somewhere in it. Terms in one message count twice. */
 export class Search {
   private constructor(
     private readonly db: Database,
-    private readonly personId: string,
-    private readonly terms: Term[],
     private readonly patterns: RegExp[],
     private readonly hitsByTerm: Hits[],
-    private readonly together: Hits,
+    private readonly together: Hits = new Map(),
+    /** No other session can match. Undefined for a query without words, which no index can narrow. */
+    readonly candidates?: string[],
   ) {}
 
   static async for(db: Database, personId: string, query: string): Promise<Search> {
-    const pace = pacer();
     const terms = termsOf(query);
+    if (terms.length > 0) return Search.forTerms(db, personId, terms);
     const literal = query.replaceAll("\0", "").toWellFormed();
-    const bySession = (hits: Hit[]) => new Map(hits.map((hit) => [hit.session_id, hit]));
-    const patterns =
-      terms.length > 0 ? terms.map(({ pattern }) => pattern) : [new RegExp(literalPattern(literal) || "$^")];
-    const hitsByTerm: Hits[] =
-      terms.length > 0 ? [] : [bySession(literal ? await literalHits(db, personId, literal) : [])];
-    for (const term of terms) {
-      hitsByTerm.push(bySession(await bestHits(db, personId, [term])));
-      await pace();
-    }
-    const together = bySession(terms.length > 1 ? await bestHits(db, personId, terms) : []);
-    return new Search(db, personId, terms, patterns, hitsByTerm, together);
+    const hits = literal ? await literalHits(db, personId, literal) : [];
+    return new Search(db, [new RegExp(literalPattern(literal) || "$^")], [bySession(hits)]);
   }
 
-  /** No other session can match. Undefined for a query without words, which no index can narrow. */
-  async candidates(): Promise<string[] | undefined> {
+  /** Once the rarer terms have left few sessions, a common one is ranked in those alone. */
+  private static async forTerms(db: Database, personId: string, terms: Term[]): Promise<Search> {
+    const pace = pacer();
+    const hitsOf = new Map<Term, Hits>();
     let candidates: string[] | undefined;
-    for (const [index, term] of this.terms.entries()) {
-      const labelled = await labelledWith(this.db, this.personId, term);
-      const ofTerm = new Set([...(this.hitsByTerm[index]?.keys() ?? []), ...labelled]);
+    for (const term of await rarestFirst(db, personId, terms)) {
+      const few = candidates && candidates.length <= FEW_SESSIONS ? candidates : undefined;
+      const hits = bySession(await bestHits(db, personId, [term], few));
+      hitsOf.set(term, hits);
+      await pace();
+      if (few) continue;
+      const ofTerm = new Set([...hits.keys(), ...(await labelledWith(db, personId, term))]);
       candidates = candidates?.filter((id) => ofTerm.has(id)) ?? [...ofTerm];
     }
-    return candidates;
+    const together = bySession(terms.length > 1 ? await bestHits(db, personId, terms) : []);
+    const patterns = terms.map(({ pattern }) => pattern);
+    const hitsByTerm = terms.map((term) => hitsOf.get(term) ?? new Map());
+    return new Search(db, patterns, hitsByTerm, together, candidates);
   }
 
   in({ id, labels }: Searched): Found | undefined {

@@ -7,6 +7,8 @@ import { type Hit, SEARCHED, type SearchEngine } from "./search-engine.ts";
 import { postgresSearch } from "./search-postgres.ts";
 import { sqliteSearch } from "./search-sqlite.ts";
 
+const COMMON_ITEMS = 2000;
+
 function engineOf(db: Database): SearchEngine {
   return isPostgres(db) ? postgresSearch : sqliteSearch;
 }
@@ -46,9 +48,22 @@ export function forgetSearchText(tx: Database, transcriptId: number): Promise<vo
   return engineOf(tx).forget(tx, transcriptId);
 }
 
-/** Each session's best item among those with all the terms. */
-export function bestHits(db: Database, personId: string, terms: Term[]): Promise<Hit[]> {
-  return engineOf(db).bestHits(db, personId, terms);
+/** Each session's best item among those with all the terms. `sessionIds` leaves out the other sessions, and changes no score. */
+export function bestHits(
+  db: Database,
+  personId: string,
+  terms: Term[],
+  sessionIds?: string[],
+): Promise<Hit[]> {
+  return engineOf(db).bestHits(db, personId, terms, sessionIds);
+}
+
+export async function rarestFirst(db: Database, personId: string, terms: Term[]): Promise<Term[]> {
+  if (terms.length < 2) return terms;
+  const counted = [];
+  for (const term of terms)
+    counted.push({ term, items: await engineOf(db).frequency(db, personId, term, COMMON_ITEMS) });
+  return counted.sort((a, b) => a.items - b.items).map(({ term }) => term);
 }
 
 /** The sessions whose title or branches may hold the term. */

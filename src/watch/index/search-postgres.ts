@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { pacer } from "../../core/timing.ts";
 import type { Term } from "../search-text.ts";
-import { type Hit, SEARCHED, type SearchEngine, WEIGHT } from "./search-engine.ts";
+import { type Hit, itemsOf, SEARCHED, type SearchEngine, WEIGHT } from "./search-engine.ts";
 
 // A tsvector keeps 255 places of a word, so a long item is indexed in passages that overlap by a phrase.
 const PASSAGE_WORDS = 255;
@@ -38,8 +38,16 @@ export const postgresSearch: SearchEngine = {
       where item_id in (select item_id from watched_items where transcript_id = ${transcriptId})`.execute(tx);
   },
 
+  async frequency(db, personId, term, most) {
+    const { rows } = await sql<{ items: number }>`select count(*) as items from (select 1 from watched_search
+      where words @@ ${phraseOf(term)}::tsquery and person_id = ${personId} limit ${most}) as found`.execute(
+      db,
+    );
+    return rows[0]?.items ?? 0;
+  },
+
   /** Ranks by BM25 as FTS5 does, over this person's items alone. */
-  async bestHits(db, personId, terms) {
+  async bestHits(db, personId, terms, sessionIds) {
     const phrases = terms.map(phraseOf);
     if (phrases.includes("")) return [];
     const { k, b } = BM25;
@@ -54,7 +62,8 @@ export const postgresSearch: SearchEngine = {
       hits as (
         select item_id, sum(greatest(ln((size - items + 0.5::float8) / (items + 0.5)), 1e-6)
           * times * (${k} + 1) / (times + ${k} * (1 - ${b} + ${b} * item_words / usual_words))) as score
-        from found, everything group by item_id having count(*) = ${new Set(phrases).size})
+        from found, everything where ${sessionIds ? sql`item_id in ${itemsOf(db, personId, sessionIds)}` : sql`true`}
+        group by item_id having count(*) = ${new Set(phrases).size})
       select distinct on (t.session_id) t.session_id, i.item_id, hits.score * ${WEIGHT} as score
       from hits join watched_items i using (item_id) join transcripts t using (transcript_id)
       order by t.session_id, 3 desc, i.item_id`.execute(db);

@@ -79,7 +79,7 @@ export class Listing {
         activeMs: timeIn(row.last_activity_at),
         isListing: isListing(session.summary),
       })),
-      ...(await this.store.searched(resting, await search.candidates())),
+      ...(await this.store.searched(resting, search.candidates)),
     ];
     const ranked = inOrder(
       searched.flatMap((session) => {

@@ -280,13 +280,15 @@ KeyError: 'k'
   });
 });
 
-test("of old cells, only those that define something keep their text", async () => {
+test("of old cells, only those whose definitions may be in use keep their text", async () => {
   const session = await shared.agent.start();
-  await session.run("import _sessionwell.cells as cells\ncells.MOST_PASSING_CELLS = 2");
-  for (const code of ["def kept(): pass", "'gone'", "1", "2"]) await session.run(code);
+  await session.run("import _sessionwell.retention as retention\nretention.MOST_RECENT = 2");
+  const kept = ["def kept(): pass", "def outer():\n  return lambda: 1\ninner = outer()", "class Bare: pass"];
+  const gone = ["def replaced(): pass", "'gone'", "sum(n for n in [1])", "del outer", "replaced = 1"];
+  for (const code of [...kept, ...gone, "0", "0", "0", "1", "2"]) await session.value(code);
   const texts =
     "import linecache\n[lines[0] for _, _, lines, name in linecache.cache.values() if name.startswith('<cell')]";
   expect((await session.run(texts)).result).toBe(
-    String.raw`['def kept(): pass\n', '2\n', 'import linecache\n']`,
+    String.raw`['def kept(): pass\n', 'def outer():\n', 'class Bare: pass\n', '2\n', 'import linecache\n']`,
   );
 });

@@ -7,6 +7,7 @@ import builtins
 import sys
 
 from .light import OwnImports, ast, suppress
+from .retention import Retention
 from .shell_lines import HELPERS
 from .sources import publish, split_lines
 
@@ -21,7 +22,6 @@ CO_COROUTINE = 0x80
 FUTURE_FLAGS = __future__.annotations.compiler_flag
 NEEDS_RUNNING_LOOP = {"create_task", "ensure_future", "gather", "get_running_loop"}
 RUNS_OWN_LOOP = {"run_until_complete", "run_forever"}
-MOST_PASSING_CELLS = 1000
 
 
 class Cells:
@@ -29,8 +29,7 @@ class Cells:
         self.namespace = namespace
         self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         self.sources: dict[str, str] = {}
-        # The cells that define nothing, oldest first. Only an old traceback can point into one.
-        self.passing: dict[str, None] = {}
+        self.retention = Retention()
         self.loop: EventLoop | None = None
         # Set once something has imported it.
         self.linecache: Any = None
@@ -40,9 +39,8 @@ class Cells:
         """Returns the value of the last expression."""
         name = f"<cell {number}>"
         self.remember(name, source)
-        self.passing[name] = None
-        if len(self.passing) > MOST_PASSING_CELLS:
-            self.forget(next(iter(self.passing)))
+        for unneeded in self.retention.begin(name):
+            self.forget(unneeded)
         # Warnings are shown once for each line number, and every cell starts at line 1.
         self.namespace.pop("__warningregistry__", None)
         tree, python = parse(source, name)
@@ -56,8 +54,7 @@ class Cells:
             parts = [statements[:-1], statements[-1:]]
         # All of it compiles before any of it runs, as in a script.
         codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
-        if any(isinstance(constant, type(code)) for code in codes for constant in code.co_consts):
-            del self.passing[name]
+        self.retention.note_compiled(name, source, codes)
         if "get_event_loop" in source and "asyncio" in sys.modules:
             self.event_loop().restore_if_missing()
         if not runs_own_loop:
@@ -81,7 +78,7 @@ class Cells:
             publish(self.linecache, {name: source})
 
     def forget(self, name: str) -> None:
-        del self.passing[name], self.sources[name]
+        del self.sources[name]
         if self.linecache:
             self.linecache.cache.pop(name, None)
 

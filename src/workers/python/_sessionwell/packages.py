@@ -8,6 +8,8 @@ import site
 import sys
 from os import stat  # Bound now, since a cell may mock it.
 
+from .light import OwnImports
+
 
 def folder_in(workdir: str) -> str:
     return os.path.join(workdir, ".packages", "python")
@@ -36,7 +38,8 @@ class Packages:
                 return
             self.stamp = stamp
             sys.path_importer_cache.pop(self.folder, None)
-            importlib.invalidate_caches()
+            with OwnImports():
+                importlib.invalidate_caches()
             reopen_namespaces()
             for entry in sorted(os.scandir(self.folder), key=lambda entry: entry.name):
                 version = (entry.name, entry.stat().st_mtime_ns) if entry.name.endswith(".pth") else None

@@ -6,7 +6,6 @@ import io
 import pickle
 import sys
 from collections.abc import Callable
-from importlib import invalidate_caches
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
@@ -43,7 +42,8 @@ class Loader:
 
     def load(self) -> Report:
         self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"]))
-        invalidate_caches()
+        # `importlib.invalidate_caches` would import a hundred modules, by the path that was just restored.
+        sys.path_importer_cache.clear()
         Loading.namespace = namespace = self.scope.namespace
         Loading.is_same_python = self.index["bytecode"] == MAGIC_NUMBER.hex()
         Loading.read_into = self.reader.read_into

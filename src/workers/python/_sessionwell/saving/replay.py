@@ -12,6 +12,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from ..light import OwnImports
 from .scope import COSTS_ONE_VARIABLE, Refused
 
 STEPS_PER_REPORT = 50_000
@@ -54,7 +55,8 @@ class Step:
 
 class Replay:
     def __init__(self, memo: list[Any], on_progress: Callable[[], None]) -> None:
-        from pickletools import code2op  # type: ignore[attr-defined, unused-ignore]
+        with OwnImports():
+            from pickletools import code2op  # type: ignore[attr-defined, unused-ignore]
 
         self.opcodes = {code.encode("latin-1"): opcode for code, opcode in code2op.items()}
         self.memo = memo

@@ -45,7 +45,15 @@ async function lastOfArguments(sizes) {
   onTestFinished((await serveHost(wire, "device", {})).stop);
   let reply = {};
   for (const [id, bytes] of sizes.entries()) {
-    const request = { format: CLUSTER_FORMAT, id, step: "send", method: "run", offset: 0, bytes };
+    const request = {
+      format: CLUSTER_FORMAT,
+      id: `${id}`,
+      cancelled: false,
+      step: "send",
+      method: "run",
+      offset: 0,
+      bytes,
+    };
     reply = await new Promise((resolve) => {
       answer = resolve;
       hear({ reply: "inbox", data: framed(request, Buffer.from("x")) });

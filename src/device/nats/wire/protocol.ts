@@ -3,8 +3,10 @@
  * piece at a time, asks until the outcome is there, and fetches that a piece at a time. A small, quick call is one request.
  */
 import type { NatsConnection } from "@nats-io/transport-node";
-import { asRefusal, Refusal, type RefusalCode } from "../../../core/errors.ts";
-import { type Host, NotOwner } from "../seams.ts";
+import * as z from "zod";
+import { asRefusal, REFUSAL_CODES, Refusal } from "../../../core/errors.ts";
+import { CLUSTER_FORMAT, type Host, NotOwner } from "../seams.ts";
+import { damagedMessage, unframed, unpack } from "./values.ts";
 
 /** A device answers every request within this, if only to say that it is still working. */
 export const HOLD_MS = 1000;
@@ -43,30 +45,73 @@ export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
   "storage.lastWorkAt": true,
 };
 
-export type Step =
+const offset = z.int().min(0);
+const bytes = z.int().min(1);
+
+const step = z.discriminatedUnion("step", [
   /** The piece follows. The call begins once the device has `bytes` in all. */
-  | { step: "send"; method: string; offset: number; bytes: number }
+  z.object({ step: z.literal("send"), method: z.string(), offset, bytes }),
   /** The outcome's piece at `offset`, once there is one. */
-  | { step: "ask"; offset: number }
+  z.object({ step: z.literal("ask"), offset }),
   /** The caller has the outcome, or wants it no more. */
-  | { step: "release" };
+  z.object({ step: z.literal("release") }),
+]);
+const ofCall = z.object({ format: z.int(), id: z.string(), cancelled: z.boolean() });
 
-export type Request = Step & { format: number; id: string; cancelled: boolean };
-
-export type Reply =
+const reply = z.discriminatedUnion("state", [
   /** How much of the arguments it has. That stays 0 while it has no room for them. */
-  | { state: "receiving"; offset: number }
-  | { state: "working"; progress?: string | undefined }
+  z.object({ state: z.literal("receiving"), offset }),
+  z.object({ state: z.literal("working"), progress: z.string().optional() }),
   /** The piece follows. */
-  | { state: "done"; bytes: number }
+  z.object({ state: z.literal("done"), bytes }),
   /** It never came, or the device has restarted. */
-  | { state: "unknown" }
-  | { state: "other-format"; format: number };
+  z.object({ state: z.literal("unknown") }),
+  z.object({ state: z.literal("other-format"), format: z.int() }),
+]);
 
-export type Outcome =
-  | { value: unknown }
-  | { notOwner: string }
-  | { refusal: { code: RefusalCode; message: string; remedy: string; details: Record<string, unknown> } };
+/** At most one is there. With none, the value is undefined. */
+const outcome = z.object({
+  value: z.unknown().optional(),
+  notOwner: z.string().optional(),
+  refusal: z
+    .object({
+      code: z.enum(REFUSAL_CODES).catch("internal"),
+      message: z.string(),
+      remedy: z.string(),
+      details: z.record(z.string(), z.unknown()),
+    })
+    .optional(),
+});
+
+export type Step = z.infer<typeof step>;
+export type Request = Step & z.infer<typeof ofCall>;
+export type Reply = z.infer<typeof reply>;
+export type Outcome = z.infer<typeof outcome>;
+
+/** The request is undefined where it is of another version, whose fields may be any. */
+export function readRequest(data: Uint8Array): [Request | undefined, Buffer] {
+  const [head, piece] = unframed<{ format?: unknown } | null>(data);
+  if (head?.format !== CLUSTER_FORMAT) return [undefined, piece];
+  return [{ ...checked(ofCall, head), ...checked(step, head) }, piece];
+}
+
+export function readReply(data: Uint8Array): [Reply, Buffer] {
+  const [head, piece] = unframed(data);
+  const read = checked(reply, head);
+  // The caller would ask for the same piece for ever.
+  if (read.state === "done" && piece.length === 0) throw damagedMessage();
+  return [read, piece];
+}
+
+export function readOutcome(packed: Buffer): Outcome {
+  return checked(outcome, unpack(packed));
+}
+
+function checked<T>(shape: z.ZodType<T>, value: unknown): T {
+  const { data } = shape.safeParse(value);
+  if (data === undefined) throw damagedMessage();
+  return data;
+}
 
 export function deviceSubject(deviceId: string): string {
   return `device.${deviceId}`;
@@ -82,9 +127,8 @@ export function failed(error: unknown): Outcome {
   return { refusal: { code, message, remedy, details } };
 }
 
-export function returned(outcome: Outcome): unknown {
-  if ("notOwner" in outcome) throw new NotOwner(outcome.notOwner);
-  if (!("refusal" in outcome)) return outcome.value;
-  const { code, message, remedy, details } = outcome.refusal;
-  throw new Refusal(code, message, remedy, details);
+export function returned({ value, notOwner, refusal }: Outcome): unknown {
+  if (notOwner !== undefined) throw new NotOwner(notOwner);
+  if (refusal) throw new Refusal(refusal.code, refusal.message, refusal.remedy, refusal.details);
+  return value;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PermissionViolationError } from "@nats-io/transport-node";
+import { type Msg, PermissionViolationError } from "@nats-io/transport-node";
 import { Refusal } from "../../../core/errors.ts";
 import { CLUSTER_FORMAT, type Host } from "../seams.ts";
 import type { Wire } from "./connection.ts";
@@ -8,14 +8,15 @@ import {
   deviceSubject,
   HOLD_MS,
   HOST_METHODS,
-  type Outcome,
   pieceBytes,
   type Reply,
   type Request,
+  readOutcome,
+  readReply,
   returned,
   type Step,
 } from "./protocol.ts";
-import { type Channels, framed, pack, unframed, unpack } from "./values.ts";
+import { type Channels, framed, pack } from "./values.ts";
 
 const REPLY_MS = HOLD_MS + 1000;
 const RETRY_MS = 150;
@@ -60,7 +61,7 @@ class RemoteCall {
     try {
       const outcome = await this.converse(method, packed);
       if (outcome.length >= RELEASED_FROM_BYTES) release();
-      return returned(unpack(outcome) as Outcome);
+      return returned(readOutcome(outcome));
     } finally {
       this.channels.signal?.removeEventListener("abort", release);
     }
@@ -103,12 +104,14 @@ class RemoteCall {
       ...(packed ? [packed.subarray(offset, offset + pieceBytes(connection))] : []),
     );
     const subject = this.wire.subject(this.subject);
+    let message: Msg;
     try {
-      return unframed<Reply>((await connection.request(subject, data, { timeout: REPLY_MS })).data);
+      message = await connection.request(subject, data, { timeout: REPLY_MS });
     } catch (error) {
       if ((error as Error).cause instanceof PermissionViolationError) throw notPermitted(subject);
       return undefined;
     }
+    return readReply(message.data);
   }
 
   private frame(step: Step, ...piece: Buffer[]): Buffer {

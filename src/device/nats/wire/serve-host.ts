@@ -4,9 +4,16 @@ import { Refusal } from "../../../core/errors.ts";
 import { MB, quote } from "../../../core/text.ts";
 import { CLUSTER_FORMAT, type Host } from "../seams.ts";
 import type { Wire } from "./connection.ts";
-import { deviceSubject, HOST_METHODS, pieceBytes, type Reply, type Request } from "./protocol.ts";
+import {
+  deviceSubject,
+  HOST_METHODS,
+  pieceBytes,
+  type Reply,
+  type Request,
+  readRequest,
+} from "./protocol.ts";
 import { ServedCall } from "./served-call.ts";
-import { framed, unframed } from "./values.ts";
+import { framed } from "./values.ts";
 
 /** How long a call is kept for a caller that has fallen silent. */
 const KEPT_MS = 15_000;
@@ -51,7 +58,7 @@ class ServedCalls {
   ) {}
 
   async answer(message: Msg): Promise<void> {
-    const [request, piece] = unframed<Request>(message.data);
+    const [request, piece] = readRequest(message.data);
     const [reply, ...rest] = await this.replyTo(request, piece);
     // The connection that brought the request may have been replaced.
     if (message.reply) (await this.wire.connected()).publish(message.reply, framed(reply, ...rest));
@@ -66,8 +73,8 @@ class ServedCalls {
     for (const [id, call] of this.calls) if (call.heardAt < expiry && !call.isWorking) this.calls.delete(id);
   }
 
-  private async replyTo(request: Request, piece: Buffer): Promise<[Reply, ...Buffer[]]> {
-    if (request.format !== CLUSTER_FORMAT) return [{ state: "other-format", format: CLUSTER_FORMAT }];
+  private async replyTo(request: Request | undefined, piece: Buffer): Promise<[Reply, ...Buffer[]]> {
+    if (!request) return [{ state: "other-format", format: CLUSTER_FORMAT }];
     if (request.step === "send" && request.offset === 0 && !this.calls.has(request.id)) {
       if (!this.hasRoomFor(request.bytes)) return sleep(ROOM_WAIT_MS, [{ state: "receiving", offset: 0 }]);
       this.calls.set(request.id, new ServedCall(request.bytes));

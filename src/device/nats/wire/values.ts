@@ -1,4 +1,5 @@
 /** Values as JSON, with a list beside it of what JSON cannot hold. So no text of a user's can pass for one of those. */
+import { attempt, Refusal } from "../../../core/errors.ts";
 
 type Path = (string | number)[];
 type Special = [
@@ -57,6 +58,14 @@ export function pack(value: unknown, channels: Channels = {}): Buffer {
 }
 
 export function unpack(bytes: Uint8Array, channels: Channels = {}): unknown {
+  try {
+    return revived(bytes, channels);
+  } catch {
+    throw damagedMessage();
+  }
+}
+
+function revived(bytes: Uint8Array, channels: Channels): unknown {
   const [[root, specials], attached] = unframed<[unknown[], Special[]]>(bytes);
   let offset = 0;
   const revive = {
@@ -89,5 +98,15 @@ export function framed(head: unknown, ...rest: Uint8Array[]): Buffer {
 export function unframed<Head>(data: Uint8Array): [Head, Buffer] {
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.length);
   const end = bytes.indexOf(NEWLINE);
-  return [JSON.parse(bytes.toString("utf8", 0, end)), bytes.subarray(end + 1)];
+  const head = attempt(() => JSON.parse(bytes.toString("utf8", 0, end)));
+  if (head === undefined) throw damagedMessage();
+  return [head, bytes.subarray(end + 1)];
+}
+
+export function damagedMessage(): Refusal {
+  return new Refusal(
+    "internal",
+    "A message between the cluster's machines is damaged. The call may have taken effect.",
+    "Repeat it with the same idempotency_key. If that fails too, the operator should check that every machine runs the same release, and that nothing else answers on sessionwell.> in NATS.",
+  );
 }

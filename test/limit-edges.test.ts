@@ -40,6 +40,7 @@ const CASES = [
 /** The page's figures that have no edge. */
 const NO_LIMITS = [
   "0 means none given",
+  "| 400 |",
   "| 413",
   "; 408 |",
   "| 429 |",

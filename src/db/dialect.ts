@@ -43,9 +43,12 @@ export function position(db: Database): RawBuilder<unknown> {
   return isPostgres(db) ? sql`strpos` : sql`instr`;
 }
 
-/** 0 of no rows. SQLite's `sum` can overflow, and its `total` cannot. */
+/** 0 of no rows, and never more than JavaScript can count. SQLite's `sum` can overflow, and its `total` cannot. */
 export function total(db: Database, column: string): RawBuilder<number> {
-  return isPostgres(db) ? sql`coalesce(sum(${sql.ref(column)}), 0)` : sql`total(${sql.ref(column)})`;
+  const most = sql.lit(Number.MAX_SAFE_INTEGER);
+  return isPostgres(db)
+    ? sql`least(coalesce(sum(${sql.ref(column)}), 0), ${most})`
+    : sql`min(total(${sql.ref(column)}), ${most})`;
 }
 
 /** A join, with `on`, whose left side is read first. SQLite has no statistics to find that out. */

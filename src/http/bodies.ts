@@ -8,7 +8,9 @@ export const LARGEST_BODY = 64 * MB;
 const MOST_IN_HAND = 4 * LARGEST_BODY;
 // Parsing holds everyone up, for a time that grows with the values and hardly with the bytes.
 const MOST_VALUES = 500_000;
-const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET] = Buffer.from('"\\,{[');
+// Whatever walks a value overflows its stack after a few thousand.
+const MOST_LEVELS = 64;
+const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET, END_BRACE, END_BRACKET] = Buffer.from('"\\,{[}]');
 
 /** Reads requests' bodies, and counts each against its sender until it has been answered. */
 export class Bodies {
@@ -16,7 +18,7 @@ export class Bodies {
 
   async json(exchange: HttpBindings, personId: string, mostBytes: number): Promise<unknown> {
     const body = await this.read(exchange, personId, mostBytes);
-    if (body.length > MOST_VALUES && valuesIn(body) > MOST_VALUES) throw tooManyValues();
+    requireModest(body);
     try {
       return JSON.parse(body.toString());
     } catch {
@@ -57,15 +59,27 @@ export class Bodies {
 }
 
 /** Near enough: each value follows a comma, or opens a list or an object. */
-function valuesIn(json: Buffer): number {
-  let [values, isInText] = [0, false];
-  for (let at = 0; at < json.length && values <= MOST_VALUES; at++) {
+function requireModest(json: Buffer): void {
+  let [values, levels, isInText] = [0, 0, false];
+  for (let at = 0; at < json.length; at++) {
     const byte = json[at];
     if (byte === BACKSLASH) at++;
     else if (byte === QUOTE) isInText = !isInText;
-    else if (!isInText && (byte === COMMA || byte === BRACE || byte === BRACKET)) values++;
+    else if (isInText) continue;
+    else if (byte === END_BRACE || byte === END_BRACKET) levels--;
+    else if (byte === COMMA || byte === BRACE || byte === BRACKET) {
+      if (++values > MOST_VALUES) throw tooManyValues();
+      if (byte !== COMMA && ++levels > MOST_LEVELS) throw tooDeep();
+    }
   }
-  return values;
+}
+
+function tooDeep(): TurnedAway {
+  return new TurnedAway(
+    "bad_body",
+    `The request's JSON is over ${MOST_LEVELS} levels deep.`,
+    "Send such data as text, in a file.",
+  );
 }
 
 function tooManyValues(): TurnedAway {

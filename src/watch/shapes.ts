@@ -5,6 +5,7 @@ import { ACTIVITIES } from "./activity.ts";
 
 // Any text is a valid query, so a longer one is cut and not refused.
 const LONGEST_QUERY = 2000;
+export const COMMAND_OUTCOMES = ["ok", "failed", "denied", "interrupted", "background", "unknown"] as const;
 
 const watchState = z.enum(["watching", "stopped"]);
 const activity = z.enum(ACTIVITIES);
@@ -104,7 +105,7 @@ export const story = {
       z.object({
         at: z.string(),
         command: z.string(),
-        outcome: z.enum(["ok", "failed", "denied", "interrupted", "background", "unknown"]),
+        outcome: z.enum(COMMAND_OUTCOMES),
         exit_code: z.int().nullable(),
       }),
     )

@@ -1,6 +1,6 @@
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import { fitting, shorten } from "../core/text.ts";
-import type { Story } from "./shapes.ts";
+import { COMMAND_OUTCOMES, type Story } from "./shapes.ts";
 import type { StoredItem, WatchStore } from "./store.ts";
 import type { Watched } from "./watched.ts";
 
@@ -75,12 +75,9 @@ export async function storyOf(
 }
 
 export function commandOf({ at, text, detail }: StoredItem, most: number): Story["commands"][number] {
-  const [outcome, code] = (detail ?? "unknown").split(" ");
+  // A laptop of a later release may report one that is not known here.
+  const [, said, code] = /^(\S*)(?: (-?\d{1,15})$)?/.exec(detail ?? "") ?? [];
+  const outcome = COMMAND_OUTCOMES.find((known) => known === said) ?? "unknown";
   const exit_code = code ? Number(code) : outcome === "ok" ? 0 : null;
-  return {
-    at,
-    command: shorten(text, most),
-    outcome: outcome as Story["commands"][number]["outcome"],
-    exit_code,
-  };
+  return { at, command: shorten(text, most), outcome, exit_code };
 }

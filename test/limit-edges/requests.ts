@@ -135,6 +135,17 @@ export const ON_REQUESTS = [
     over: [500_001, { status: 413 }],
   },
   {
+    name: "levels of a request",
+    says: "| levels of that JSON | 64 |",
+    async probe(levels, rig) {
+      const { team, token } = await rig.person();
+      const params = { deep: JSON.parse("[".repeat(levels - 2) + "]".repeat(levels - 2)) };
+      return send(`${team.url}/mcp`, { token, body: { ...PING, params } });
+    },
+    under: [64, { status: 200 }],
+    over: [65, { status: 400 }],
+  },
+  {
     name: "names in newly_connected",
     says: "| names in one `newly_connected` | 20 |",
     async probe(count, rig) {

@@ -44,7 +44,7 @@ export function pumped(pieces, length) {
 }
 
 /** Stands for nesting too deep for `JSON.stringify`, until `jsonOf` writes it. */
-const DEEP = "<deep>";
+export const DEEP = "<deep>";
 
 export function jsonOf(value) {
   return JSON.stringify(value).replaceAll(`"${DEEP}"`, "[".repeat(20_000) + "]".repeat(20_000));

@@ -27,14 +27,21 @@ export function postgresOnDemand() {
   };
 }
 
+/** For a file that never stops it: gives a new database's URL, on the whole run's server where that has one. */
+export function steadyPostgres() {
+  const { postgres: ofRun } = JSON.parse(process.env.SESSIONWELL_TEST_SERVICES ?? "{}");
+  const own = postgresOnDemand();
+  return async (context) => newDatabase(ofRun ?? (await own(context)).url);
+}
+
 /** Runs each `check(name, body)` on both databases. `body` gets a fresh one, as two servers see it. */
 export function onBothDatabases(define) {
-  const postgres = postgresOnDemand();
+  const postgres = steadyPostgres();
   const openers = {
     // Two connections of one thread would block each other.
     sqlite: async () => Array(2).fill(await openSqlite(join(scratchFolder(), "test.db"))),
     postgres: async (context) => {
-      const url = newDatabase((await postgres(context)).url);
+      const url = await postgres(context);
       return [openPostgres(url), openPostgres(url)];
     },
   };

@@ -112,8 +112,8 @@ function choicesOf(key, env, settingsFrom) {
 }
 
 function routes(settings) {
-  // The page's files are only in the build.
-  const reading = vi.spyOn(fs, "readFileSync").mockReturnValue("");
+  // The page and the list of tools are files that only the build has.
+  const reading = vi.spyOn(fs, "readFileSync").mockReturnValue("{}");
   syncBuiltinESMExports();
   const listed = ({ routes }) => [
     ...new Set(

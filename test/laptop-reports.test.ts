@@ -18,7 +18,7 @@ async function reporting(name) {
 }
 
 async function stored() {
-  const tables = [...REPORTED, "watched_items", "idempotency_keys"];
+  const tables = [...REPORTED, "watched_items", "watched_label_words", "idempotency_keys"];
   return JSON.stringify(
     await Promise.all(tables.map((table) => shared.team.db.selectFrom(table).selectAll().execute())),
   );

@@ -285,6 +285,15 @@ describe("the kernel's events", () => {
     expect([(await rowOf(one)).present, await isSeen(one)]).toEqual([0, true]);
   });
 
+  test("a session that another server puts back is read, though no file has changed", async (context) => {
+    const { db, owner, isSeen, chat } = await scene(context);
+    const [one, store] = [chat(), new WatchStore(db)];
+    await store.add(owner, one.id, "removed");
+    expect(await isSeen(one)).toBe(false);
+    await store.update(owner.person_id, one.id, { watch_state: "watching" });
+    expect(await isSeen(one)).toBe(true);
+  });
+
   test("without enough watches, or on another file system, none is kept and nothing is claimed", async (context) => {
     const { chat, projects } = await scene(context);
     const [held, one] = [watchesHeld(), chat()];

@@ -112,15 +112,15 @@ export class WatchStore {
     if (change.watch_state === undefined && change.title === undefined) return;
     await changingIndex(this.db, personId, async (tx) => {
       const isWatched = change.watch_state === "watching";
-      // Its files went unread meanwhile.
-      if (isWatched && (await new WatchStore(tx).stateOf(personId, sessionId)) !== "watching")
-        await upset(tx, personId);
+      const before = await new WatchStore(tx).stateOf(personId, sessionId);
       await tx
         .updateTable("watched_sessions")
         .set(change)
         .where((where) => where.and({ person_id: personId, session_id: sessionId }))
         .$if(!isWatched, (query) => query.where("watch_state", "<>", "removed"))
         .execute();
+      // Its files went unread meanwhile.
+      if (isWatched && before !== "watching") await upset(tx, personId);
     });
   }
 

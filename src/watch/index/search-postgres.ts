@@ -51,8 +51,9 @@ export const postgresSearch: SearchEngine = {
     const phrases = terms.map(phraseOf);
     if (phrases.includes("")) return [];
     const { k, b } = BM25;
+    // Until a table has statistics, PostgreSQL would work out `everything` and a plain subquery anew for each hit.
     const { rows } = await sql<Hit>`
-      with everything as (
+      with everything as materialized (
         select count(*) as size, avg(item_words)::float8 as usual_words from watched_search where person_id = ${personId}),
       found as (
         select item_id, item_words, sum(ts_rank_cd('{1,1,1,1}', words, phrase)) as times,
@@ -62,7 +63,7 @@ export const postgresSearch: SearchEngine = {
       hits as (
         select item_id, sum(greatest(ln((size - items + 0.5::float8) / (items + 0.5)), 1e-6)
           * times * (${k} + 1) / (times + ${k} * (1 - ${b} + ${b} * item_words / usual_words))) as score
-        from found, everything where ${sessionIds ? sql`item_id in ${itemsOf(db, personId, sessionIds)}` : sql`true`}
+        from found, everything where ${sessionIds ? sql`item_id = any(array${itemsOf(db, personId, sessionIds)})` : sql`true`}
         group by item_id having count(*) = ${new Set(phrases).size})
       select distinct on (t.session_id) t.session_id, i.item_id, hits.score * ${WEIGHT} as score
       from hits join watched_items i using (item_id) join transcripts t using (transcript_id)

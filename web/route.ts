@@ -1,9 +1,10 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 /** Where the person is, as the parts of the address after its `#`. */
 export function useRoute(): string[] {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
+  // A plain effect waits for the first paint, and would miss a change before it.
+  useLayoutEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   try {
     return hash.startsWith("#/") ? hash.slice(2).split("/").map(decodeURIComponent) : [];
   } catch {

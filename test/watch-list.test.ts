@@ -154,6 +154,8 @@ onBothDatabases((check, kind) => {
         [listed.page.map(({ row, key }) => ({ row, key })), (query ? searchLines : listLines)(listed)],
         `step ${step}: ${JSON.stringify({ query, ...wanted })}`,
       ).toEqual([shown.slice(skipped, skipped + most), lines]);
+      const ended = await listing.byUrgency({ filter: { activity: "ended" }, most: 1 });
+      expect(ended.count).toBe((await fromEveryRow(scene, machines, { activity: "ended" }, "")).shown.length);
       const counts = await db.selectFrom("transcripts").selectAll().execute();
       const sums = Object.keys(tokensOf()).map((name) => counts.reduce((sum, row) => sum + row[name], 0));
       expect(await new WatchStore(db).totals(owner)).toEqual({ sessions: size, tokens: tokensOf(...sums) });

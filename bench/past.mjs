@@ -33,7 +33,7 @@ export function addTurn({ file, ...fields }, words, at = Date.now()) {
 }
 
 /** A year of chats, of which every fourth has a subagent. Returns the newest. */
-export function writeChats(claudeDir, count) {
+function writeChats(claudeDir, count) {
   let chat;
   for (let n = 1; n <= count; n++) {
     const [sessionId, cwd] = [randomUUID(), `/home/dev/project${n % PROJECTS}`];

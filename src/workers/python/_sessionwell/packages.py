@@ -6,7 +6,9 @@ import importlib
 import os
 import site
 import sys
-from os import stat  # Bound now, since a cell may mock it.
+from os import access, stat  # Bound now, since a cell may mock them.
+
+from .light import OwnImports
 
 from .light import OwnImports
 
@@ -32,6 +34,8 @@ class Packages:
 
     def refresh(self) -> None:
         """Makes what was installed since the last call importable."""
+        if not access(self.folder, os.F_OK):
+            return
         try:
             stamp = stat(self.folder).st_ctime_ns
             if stamp == self.stamp:
@@ -47,7 +51,7 @@ class Packages:
                     self.read.add(version)
                     site.addpackage(self.folder, entry.name, None)
         except (OSError, ValueError):
-            pass  # No folder, or one that code has damaged: the import will say what is missing.
+            pass  # A folder that code has damaged: the import will say what is missing.
 
 
 def how_to_install(can_install: bool) -> str:

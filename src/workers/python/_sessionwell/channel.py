@@ -9,9 +9,9 @@ READ_SIZE = 65536
 
 
 def write_all(fd: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[write(fd, rest) :]
+    written = write(fd, data)
+    while written < len(data):
+        written += write(fd, memoryview(data)[written:])
 
 
 class LineReader:

@@ -84,9 +84,7 @@ class Launcher:
             for process in self.workers.values():
                 if process.replies in ready:
                     self.relay_replies(process)
-            for stream, (read_end, _) in self.outputs.items():
-                if read_end in ready:
-                    self.relay_output(stream)
+            self.relay_output(ready)
             if self.child_exited in ready:
                 self.reap()
 
@@ -159,16 +157,16 @@ class Launcher:
     def relay_replies(self, process: WorkerProcess) -> None:
         data = read_available(process.replies)
         # Whatever was printed before this reply is in the pipes by now, and must arrive first.
-        for stream in self.outputs:
-            self.relay_output(stream)
+        self.relay_output(dict(self.poller.poll(0)))
         if data:
             self.emit("reply", process.name, data)
         elif data is not None:
             self.stop_listening(process)
 
-    def relay_output(self, stream: str) -> None:
-        if data := read_available(self.outputs[stream][0]):
-            self.emit(stream, "-", data)
+    def relay_output(self, ready: dict[int, int]) -> None:
+        for stream, (read_end, _) in self.outputs.items():
+            if read_end in ready and (data := read_available(read_end)):
+                self.emit(stream, "-", data)
 
     def reap(self) -> None:
         read_available(self.child_exited)

@@ -97,17 +97,21 @@ class Worker:
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
         self.stale.begin_run()
-        for step in (execute, self.display.show_open_figures):
-            try:
-                self.interrupts.allow_during(step, is_first_step=step is execute)
-            except BaseException as error:
-                reply.update(failures.report(error, request.get("canInstall", False)))
-            self.streams.flush()
-            if getpid() != self.pid:
-                os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
+        self.take_step(execute, request, reply, is_first=True)
+        if "matplotlib.pyplot" in sys.modules:
+            self.take_step(self.display.show_open_figures, request, reply, is_first=False)
         reply["pictures"] = self.display.take_pictures()
         reply["staleModules"] = self.stale.paths()
         return reply
+
+    def take_step(self, step: Callable[[], None], request: Message, reply: Message, is_first: bool) -> None:
+        try:
+            self.interrupts.allow_during(step, is_first_step=is_first)
+        except BaseException as error:
+            reply.update(failures.report(error, request.get("canInstall", False)))
+        self.streams.flush()
+        if getpid() != self.pid:
+            os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
 
     def remember_result(self, value: object) -> None:
         """`_` is the last result, unless the code has its own use for the name, as gettext has."""

@@ -5,7 +5,7 @@ import { type HostChats, toolUseIdIn } from "../conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../conversations/idempotency.ts";
 import type { Newcomers } from "../conversations/newcomers.ts";
 import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
-import { attempt, Refusal } from "../core/errors.ts";
+import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
@@ -71,11 +71,11 @@ export class Dispatcher {
     let conversation: Conversation | undefined;
     let reply: Reply;
     try {
-      const parsed = attempt(() => parseArguments(request.tool, request.arguments));
+      const { parsed, fault } = readArguments(request);
       const tooFast = this.limits?.countCall(request.caller, request.tool, parsed);
       if (!tooFast) await this.noteClient(request.caller, request.clientName);
       if (request.opensConversation) conversation = await this.conversationOf(request, !tooFast);
-      if (tooFast) throw tooFast;
+      if (tooFast || !parsed) throw tooFast ?? fault;
       const admitted = await this.admit(request, parsed, conversation, began);
       const answer = this.answer(request.tool, admitted);
       // A person at a terminal would rather wait than ask again.
@@ -115,17 +115,12 @@ export class Dispatcher {
 
   private async admit(
     request: Request,
-    parsed: Result | undefined,
+    parsed: Result,
     conversation: Conversation | undefined,
     began: number,
   ): Promise<Admitted> {
     const { tool, caller, via } = request;
-    // Arguments that could not be read are read again here, for the refusal.
-    const {
-      idempotency_key,
-      conversation_id: _,
-      ...input
-    } = parsed ?? parseArguments(tool, request.arguments);
+    const { idempotency_key, conversation_id: _, ...input } = parsed;
     const action = actionOf(tool, input);
     if (action !== null && caller.readOnly) throw onlyReads(tool);
     requireOwnConversation(request.arguments, conversation);
@@ -190,6 +185,15 @@ export class Dispatcher {
       () => ({}),
       () => ({ workspace_note: "The choice of workspace could not be saved. Pass workspace_id again." }),
     );
+  }
+}
+
+/** A fault is held back, since such a call is counted and named like any other. */
+function readArguments({ tool, arguments: given }: Request): { parsed?: Result; fault?: unknown } {
+  try {
+    return { parsed: parseArguments(tool, given) };
+  } catch (fault) {
+    return { fault };
   }
 }
 

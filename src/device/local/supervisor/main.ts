@@ -1,118 +1,12 @@
-import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
-import { createServer, type Socket } from "node:net";
-import { basename } from "node:path";
-import { awakeMs } from "../../../core/awake.ts";
-import { asRefusal, DISK_FULL, Refusal, unless } from "../../../core/errors.ts";
-import { LineSplitter } from "../../../core/lines.ts";
+import { closeSync, openSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { DISK_FULL, unless } from "../../../core/errors.ts";
 import { processStat } from "../../../core/process-stat.ts";
-import { within } from "../../../core/timing.ts";
-import { noSuchSession } from "../../missing.ts";
-import { type Greeting, type Peer, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
-import { type Release, releaseAt } from "../releases.ts";
+import { releaseAt } from "../releases.ts";
 import { PID_FILE, SessionFolder } from "../session-folder.ts";
 import { claimSession } from "../socket.ts";
-import { pauseWithoutLease } from "./pause.ts";
+import { Service } from "./service.ts";
 import { Supervisor } from "./supervisor.ts";
-
-const TICK_MS = 250;
-// With no sandbox there is nothing to keep. This only saves a restart between two calls.
-const LINGER_MS = 2000;
-const GOODBYE_MS = 200;
-const MOVE_WAIT_MS = 20_000;
-const ONLY_LOOKS = ["status", "use", "standing"];
-
-/** The process around a `Supervisor`: its socket, its clock, and when it exits. */
-class Service {
-  private readonly sockets = new Set<Socket>();
-  private requestsInHand = 0;
-  private lastRequestAt = awakeMs();
-  private orphanedTicks = 0;
-
-  constructor(
-    private readonly supervisor: Supervisor,
-    private readonly folder: SessionFolder,
-    private readonly release: Release,
-  ) {
-    setInterval(() => this.tick().catch(console.error), TICK_MS);
-  }
-
-  accept(socket: Socket): void {
-    const lines = new LineSplitter();
-    this.sockets.add(socket);
-    socket.on("close", () => this.sockets.delete(socket));
-    socket.on("error", () => {});
-    socket.on("data", (bytes) =>
-      lines.feed(bytes, (line) => this.answer(socket, line).catch(() => socket.destroy())),
-    );
-    const greeting: Greeting = { protocol: PROTOCOL_VERSION, release: this.release };
-    socket.write(`${JSON.stringify(greeting)}\n`);
-  }
-
-  private async answer(socket: Socket, line: string): Promise<void> {
-    const { id, op, args }: WireRequest = JSON.parse(line);
-    // The server repeats an unanswered request to the next supervisor.
-    if (this.supervisor.idleness.hasMadeWay) return;
-    const reply: WireReply = { id };
-    this.requestsInHand++;
-    try {
-      if (!(op in this.supervisor)) return await this.makeWayFor(op);
-      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peerOf(socket)]);
-    } catch (error) {
-      const { code, message, remedy } = existsSync(this.folder.recordFile)
-        ? asRefusal(error)
-        : noSuchSession(basename(this.folder.path));
-      if (code === "internal") console.error(error);
-      reply.refusal = { code, message, remedy };
-    } finally {
-      this.requestsInHand--;
-    }
-    if (this.requestsInHand === 0 && this.supervisor.isDispensable)
-      this.supervisor.idleness.noteDispensable();
-    if (!ONLY_LOOKS.includes(op)) this.lastRequestAt = awakeMs();
-    socket.write(`${JSON.stringify(reply)}\n`);
-    if (op === "stop") setImmediate(() => this.exit());
-  }
-
-  private async makeWayFor(unknownOperation: string): Promise<void> {
-    const outcome = this.supervisor.idleness.makeWay().then((obstacle) => ({ obstacle }));
-    const { obstacle } = (await within(MOVE_WAIT_MS, outcome)) ?? { obstacle: "it is still being saved" };
-    if (!obstacle) return;
-    throw new Refusal(
-      "conflict",
-      `This session still runs on a build of Sessionwell ${this.release.version} that lacks "${unknownOperation}". It cannot move to this one yet, since ${obstacle}.`,
-      "Let its runs and processes end, delete any variables named here, and try again. Or use a new session.",
-    );
-  }
-
-  private async tick(): Promise<void> {
-    pauseWithoutLease(this.folder);
-    // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
-    this.orphanedTicks = existsSync(this.folder.recordFile) ? 0 : this.orphanedTicks + 1;
-    if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
-    // Read on every tick, which is how the clock tells sleep from waiting.
-    const quietMs = awakeMs() - this.lastRequestAt;
-    const isUnwanted =
-      this.requestsInHand === 0 && (quietMs > LINGER_MS || this.supervisor.idleness.hasMadeWay);
-    if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
-    await this.supervisor.tick();
-  }
-
-  private exit(): void {
-    setTimeout(() => process.exit(0), GOODBYE_MS);
-    const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
-    void Promise.all(sent).then(() => process.exit(0));
-  }
-}
-
-function peerOf(socket: Socket): Peer {
-  return {
-    get isGone() {
-      return !socket.writable;
-    },
-    gone: () =>
-      socket.destroyed ? Promise.resolve() : new Promise((resolve) => socket.once("close", resolve)),
-  };
-}
 
 async function main(path: string, runtime: string, version: string): Promise<void> {
   const folder = new SessionFolder(path);

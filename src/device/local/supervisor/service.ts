@@ -17,12 +17,14 @@ const TICK_MS = 250;
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
+const BUSY_FROM_REQUESTS = 50;
 const ONLY_LOOKS = ["status", "use", "standing"];
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 export class Service {
   private readonly sockets = new Set<Socket>();
   private requestsInHand = 0;
+  private requestCount = 0;
   private lastRequestAt = awakeMs();
   private orphanedTicks = 0;
 
@@ -52,6 +54,7 @@ export class Service {
     if (this.supervisor.idleness.hasMadeWay) return;
     const reply: WireReply = { id };
     this.requestsInHand++;
+    if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
     try {
       if (!(op in this.supervisor)) return await this.makeWayFor(op);
       reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peerOf(socket)]);
@@ -100,6 +103,16 @@ export class Service {
     const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
     void Promise.all(sent).then(() => process.exit(0));
   }
+}
+
+/**
+ * Under load V8 lets each supervisor's heap grow to several times what it holds. Set late, since Node's
+ * own modules load without their code cache once any such flag is.
+ */
+function keepHeapSmall(): void {
+  process
+    .getBuiltinModule("node:v8")
+    .setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50");
 }
 
 function peerOf(socket: Socket): Peer {

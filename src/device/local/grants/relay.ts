@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { connect, isIP, type Server, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { errnoOf, messageOf } from "../../../core/errors.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../../../core/grants.ts";
 import type { SessionRecord } from "../../device.ts";
@@ -135,9 +134,7 @@ export class Relay {
 }
 
 async function complaintOf(helper: ChildProcess): Promise<string | undefined> {
-  const [said, [status]] = await Promise.all([
-    helper.stderr ? text(helper.stderr) : "",
-    once(helper, "close"),
-  ]);
+  const [parts = [], [status]] = await Promise.all([helper.stderr?.toArray(), once(helper, "close")]);
+  const said = Buffer.concat(parts).toString();
   return status === 0 ? undefined : said.trim().split("\n").at(-1) || "it gave no reason";
 }

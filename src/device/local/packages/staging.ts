@@ -1,6 +1,5 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createInterface } from "node:readline";
 import type { InstalledPackage } from "../../device.ts";
 import { kill } from "../sandbox/processes.ts";
 
@@ -47,6 +46,8 @@ export class Staging {
     });
     const stop = () => child.pid && kill(-child.pid);
     this.stopped.addEventListener("abort", stop);
+    // Not imported, since every session waits for its supervisor and few install anything.
+    const { createInterface } = process.getBuiltinModule("node:readline");
     for (const stream of ["stdout", "stderr"] as const) {
       createInterface(child[stream]).on("line", (line) => this.print(stream, this.withoutSecrets(line)));
     }

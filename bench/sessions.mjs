@@ -53,9 +53,9 @@ async function newSession(server) {
   return session_id;
 }
 
-function bundleOneToolServer({ root }) {
-  const outfile = join(root, "one-tool-server.cjs");
-  const entryPoints = [fileURLToPath(new URL("one-tool-server.mjs", import.meta.url))];
+function bundle(name, { root }) {
+  const outfile = join(root, `${name}.cjs`);
+  const entryPoints = [fileURLToPath(new URL(`${name}.mjs`, import.meta.url))];
   buildSync({ entryPoints, outfile, bundle: true, platform: "node", minify: true, logLevel: "warning" });
   return outfile;
 }
@@ -64,17 +64,19 @@ async function warmRows(server, { peer, kernel, oneTool }) {
   const [empty, crowded] = [await newSession(server), await newSession(server)];
   await server.run(crowded, MAKE_FILES);
   const idle = await connect(oneTool, server);
+  const relay = await connect(bundle("relay-server", server), server);
   const sides = (calls) => ({
     ours: () => timesOf(() => print42(server, empty), calls),
     crowded: () => timesOf(() => print42(server, crowded), calls),
     nothing: () => timesOf(() => idle.callTool({ name: "nothing", arguments: {} }), calls),
+    relayed: () => timesOf(() => relay.callTool({ name: "nothing", arguments: {} }), calls),
     kernel: () => peer.ask(`warm ${CALLS_PER_ROUND}`),
   });
   const early = await inTurns(1, sides(CALLS_PER_ROUND));
   await inTurns(1, sides(WARM_UP_CALLS));
   const warm = await inTurns(ROUNDS, sides(CALLS_PER_ROUND));
   const replyBytes = JSON.stringify(await print42(server, empty)).length;
-  await idle.close();
+  await Promise.all([idle.close(), relay.close()]);
   for (const session_id of [empty, crowded]) await server.call("session_stop", { session_id });
   const [ours, nothing] = [median(warm.ours), "a do-nothing tool"];
   return [
@@ -84,6 +86,8 @@ async function warmRows(server, { peer, kernel, oneTool }) {
     ratioRow("over a new server's first 200 calls", median(early.ours), kernel, median(early.kernel)),
     ratioRow("warm, with 10,000 files", median(warm.crowded), "an empty workdir", ours, 1.5),
     boundRow("`structuredContent` of `print(42)`", replyBytes, 300, "bytes"),
+    ratioRow("a call that five processes only pass on", median(warm.relayed), kernel, median(warm.kernel)),
+    ratioRow("its 99th percentile", percentile(warm.relayed, 99), nothing, percentile(warm.nothing, 99)),
   ];
 }
 
@@ -132,7 +136,7 @@ const rows = await withServer(async (server) => {
   const peer = startPeer("ipykernel_peer.py", server.env);
   try {
     const kernel = `ipykernel ${await peer.ask("version")}`;
-    const peers = { peer, kernel, oneTool: bundleOneToolServer(server) };
+    const peers = { peer, kernel, oneTool: bundle("one-tool-server", server) };
     const { session_id, sandbox } = await server.call("session_start");
     await server.call("session_stop", { session_id });
     console.log(`Sessions, under ${sandbox}\n`);

@@ -10,8 +10,6 @@ from os import access, stat  # Bound now, since a cell may mock them.
 
 from .light import OwnImports
 
-from .light import OwnImports
-
 
 def folder_in(workdir: str) -> str:
     return os.path.join(workdir, ".packages", "python")

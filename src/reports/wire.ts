@@ -145,7 +145,7 @@ export const batch = fromLaptop.extend({
 export const receipt = z.object({ revision: z.string().nullable() });
 
 export type Hello = z.infer<typeof hello>;
-export type Holdings = z.infer<typeof holdings>;
+export type HeldReports = z.infer<typeof holdings>;
 export type Batch = z.infer<typeof batch>;
 export type Receipt = z.infer<typeof receipt>;
 export type SentTranscript = z.infer<typeof transcript>;

@@ -9,7 +9,7 @@ import { changingIndex } from "../../watch/index/index-lock.ts";
 import { recount } from "../../watch/index/token-counts.ts";
 import { activeIn } from "../../watch/source.ts";
 import { liveFigures } from "../figures.ts";
-import type { Batch, Hello, Holdings, Receipt, SentLive } from "../wire.ts";
+import type { Batch, HeldReports, Hello, Receipt, SentLive } from "../wire.ts";
 import { BulkErasure } from "./bulk-erasure.ts";
 import { isSilent, type Laptop, LaptopStore } from "./laptop-store.ts";
 import { liveStateOf } from "./reported-sessions.ts";
@@ -22,7 +22,7 @@ const MOST = { laptops: 100, sessions: 100_000, transcripts: 200_000, characters
 export class Intake {
   constructor(private readonly db: Database) {}
 
-  async hello(caller: Caller, hello: Hello): Promise<Holdings> {
+  async hello(caller: Caller, hello: Hello): Promise<HeldReports> {
     const { personId: person_id } = caller;
     const workspace_id = await this.workspaceFor(caller, hello);
     const erasure = new BulkErasure(this.db);

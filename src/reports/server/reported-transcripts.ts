@@ -4,7 +4,7 @@ import { addContent, eraseContent } from "../../watch/index/index-store.ts";
 import { forgetSearchText, SearchBacklog } from "../../watch/index/search-index.ts";
 import { spacedForSearch } from "../../watch/search-text.ts";
 import { summaryFigures } from "../figures.ts";
-import { GONE, type Holdings, type SentTranscript } from "../wire.ts";
+import { GONE, type HeldReports, type SentTranscript } from "../wire.ts";
 import type { BulkErasure } from "./bulk-erasure.ts";
 import type { Laptop } from "./laptop-store.ts";
 
@@ -22,7 +22,7 @@ export class ReportedTranscripts {
     private readonly erasure: BulkErasure,
   ) {}
 
-  async held(): Promise<Holdings["transcripts"]> {
+  async held(): Promise<HeldReports["transcripts"]> {
     const rows = await this.all()
       .select(["path", "session_id"])
       // Removing a session empties its transcripts, and leaves their marks.

@@ -5,6 +5,7 @@ import type { Limits, RunOutcome } from "../../device.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
 import { measureTrees } from "../files/trees.ts";
 import type { SessionFolder } from "../session-folder.ts";
+import { type Growth, growthPast } from "./growth.ts";
 import { diskStop } from "./stops.ts";
 
 const MOST_ARTIFACTS = 20;
@@ -16,9 +17,8 @@ const IDLE_PAUSE_MS = 2000;
 // A file system adds blocks of its own some time after a write, and the estimate cannot know them.
 const SLACK_BYTES = 256 * KB;
 
-/** Only growth above the limit counts, so that code can always delete its way back. */
-export function hasGrownPast(limit: number, before: number, now: number): boolean {
-  return now > Math.max(limit, before + SLACK_BYTES);
+export function diskGrowthPast(limit: number, before: number, now: number): Growth {
+  return growthPast(limit, before, now, SLACK_BYTES);
 }
 
 export interface DiskLimit {

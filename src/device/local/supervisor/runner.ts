@@ -12,7 +12,7 @@ import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { missingToolchain } from "../toolchains.ts";
 import type { ActiveRun } from "./active-run.ts";
-import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
+import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
@@ -190,7 +190,8 @@ export class Runner {
   private async stopForDisk(): Promise<Stop | undefined> {
     const { bytes: limit, stop } = this.disk.limit;
     const isOver =
-      this.disk.estimate > limit && hasGrownPast(limit, this.disk.beforeRun, await this.disk.measure());
+      this.disk.estimate > limit &&
+      diskGrowthPast(limit, this.disk.beforeRun, await this.disk.measure()).hasGrown;
     return isOver ? stop : undefined;
   }
 }

@@ -7,6 +7,7 @@ import { exactMemory } from "../sandbox/processes.ts";
 import { FILE_FOLDERS, type SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
+import { growthPast } from "./growth.ts";
 import { Priority } from "./priority.ts";
 import { personDiskStop, personMemoryStop } from "./stops.ts";
 import { cpuSecondsOf, type Sample, sampleOf } from "./watchdog.ts";
@@ -89,13 +90,12 @@ export class Sharing {
   private checkMemory({ limitMb, elsewhereBytes }: Quota, bytes: number, run: ActiveRun | undefined): void {
     const last = this.mark?.run === run ? this.mark : undefined;
     const left = limitMb * MB - elsewhereBytes;
-    const hasGrown = last !== undefined && bytes > Math.max(left, last.bytes + SLACK_BYTES);
-    const isCreeping = last !== undefined && bytes > left && !hasGrown;
-    this.mark = isCreeping ? { ...last, bytes: Math.min(last.bytes, bytes) } : { bytes, run, hasGrown };
+    const { hasGrown, mark } = growthPast(left, last?.bytes ?? bytes, bytes, SLACK_BYTES);
+    this.mark = { bytes: mark, run, hasGrown: hasGrown || (bytes > left && last?.hasGrown === true) };
     if (!hasGrown) return;
     if (run) run.stop(personMemoryStop(limitMb));
     // Once may be what a checkpoint has left behind.
-    else if (last.hasGrown)
+    else if (last?.hasGrown)
       this.workers.killBackground(`was killed: between runs it kept growing past its person's ${limitMb} MB`);
   }
 }

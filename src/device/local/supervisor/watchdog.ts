@@ -4,7 +4,7 @@ import type { Limits } from "../../device.ts";
 import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
 import { exactMemory, roughMemory } from "../sandbox/processes.ts";
 import type { ActiveRun } from "./active-run.ts";
-import { type DiskMeter, hasGrownPast } from "./disk-meter.ts";
+import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import { cpuStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
@@ -106,9 +106,8 @@ export class Watchdog {
     this.lastDisk = undefined;
     if (run !== this.currentRun()) return;
     const before = last && last.run === run ? last.bytes : run ? this.disk.beforeRun : bytes;
-    const hasGrown = hasGrownPast(limit.bytes, before, bytes);
-    // Small steps above the limit add up, since they do not move the mark.
-    this.lastDisk = { bytes: hasGrown || bytes <= limit.bytes ? bytes : Math.min(before, bytes), run };
+    const { hasGrown, mark } = diskGrowthPast(limit.bytes, before, bytes);
+    this.lastDisk = { bytes: mark, run };
     if (!hasGrown) return;
     if (run) run.stop(limit.stop);
     else

@@ -1,0 +1,14 @@
+export interface Growth {
+  hasGrown: boolean;
+  /** What the next measurement is judged against. */
+  mark: number;
+}
+
+/**
+ * Only growth above the limit counts, so that code can always free its way back. Steps within the slack
+ * add up there, since they do not move the mark.
+ */
+export function growthPast(limit: number, before: number, now: number, slack: number): Growth {
+  const hasGrown = now > Math.max(limit, before + slack);
+  return { hasGrown, mark: hasGrown || now <= limit ? now : Math.min(before, now) };
+}

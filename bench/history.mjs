@@ -8,7 +8,6 @@ import { median, openServer, printTable, ratioRow, repeat, temporaryHome, timed 
 const USUAL = { runs: 10_000, sessions: 100, watched: 1000 };
 const TENFOLD = { runs: 100_000, sessions: 1000, watched: 10_000 };
 const LEVEL = 1.5;
-const LINEAR = 10;
 const [FEW, SOME, MANY] = [7, 21, 201];
 
 const timedCall =
@@ -34,7 +33,7 @@ const timedList = (input) =>
     afterATurn(() => input),
   );
 
-/** What, how often, the milliseconds that one takes, and any other target. Later ones use what earlier ones made. */
+/** What, how often, and the milliseconds that one takes. Later ones use what earlier ones made. */
 const KINDS = [
   [
     "a server's start and first call",
@@ -139,7 +138,7 @@ const KINDS = [
   ["the same with a query", SOME, timedList({ query: "ticket1000" })],
   ["with a rare and a common word", SOME, timedList({ query: "cart ticket1000" })],
   ["with a project", SOME, timedList({ project: "project7" })],
-  ["with a word that every session has", FEW, timedList({ query: "cart" }), LINEAR],
+  ["with a word that every session has", FEW, timedList({ query: "cart" })],
   [
     "a server's first list",
     FEW,
@@ -147,7 +146,6 @@ const KINDS = [
       const { call, close } = await openServer(home);
       return timed(() => call("well_list_claude_code_sessions")).finally(close);
     },
-    LINEAR,
   ],
 ];
 
@@ -164,11 +162,11 @@ try {
   await open(sides[0], USUAL);
   await open(sides[1], TENFOLD);
   const rows = [];
-  for (const [what, times, measure, target = LEVEL] of KINDS) {
+  for (const [what, times, measure] of KINDS) {
     // Taking turns spreads the machine's other load over both sides.
     const pairs = await repeat(times, (n) => repeat(2, (which) => measure(sides[which], n)));
     const [usual, tenfold] = [0, 1].map((which) => median(pairs.map((pair) => pair[which])));
-    rows.push(ratioRow(what, tenfold, "the usual history", usual, target));
+    rows.push(ratioRow(what, tenfold, "the usual history", usual, LEVEL));
   }
   console.log("Ten times the history\n");
   printTable(rows);

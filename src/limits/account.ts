@@ -60,8 +60,7 @@ export class Account {
   /** Nothing is refused on an old figure, and nothing is awaited between the last check and taking the room. */
   async admit<T>(sessionId: string, need: Need, work: (wasLive: boolean) => Promise<T>): Promise<T> {
     await this.opened();
-    // Other front ends start sessions too.
-    if (this.resting && need.wakes && !this.tallies.get(sessionId)?.isLive) await this.reloadSessions(false);
+    if (this.resting && need.wakes && !this.tallies.get(sessionId)?.isLive) await this.findOthersStarts();
     if (this.obstacleTo(sessionId, need)) {
       await within(MEASURE_WAIT_MS, this.refresh());
       const obstacle = this.obstacleTo(sessionId, need);
@@ -169,6 +168,17 @@ export class Account {
       this.snapshots = { ids: ids.join(), bytes: await this.device.snapshots.storedBytes(ids) };
   }
 
+  /** Other front ends start sessions too, and one may have been measured before its sandbox was up. */
+  private async findOthersStarts(): Promise<void> {
+    await this.reloadSessions(false);
+    const dormant = [...this.tallies.values()].filter((one) => !one.isLive && this.isPlaced(one));
+    await within(MEASURE_WAIT_MS, Promise.allSettled(dormant.map((one) => one.measure(this.device, false))));
+  }
+
+  private isPlaced({ sessionId }: Tally): boolean {
+    return this.resting?.isPlaced(sessionId) ?? false;
+  }
+
   private reloadSessions(isFull: boolean): Promise<void> {
     const { resting, store } = this;
     return this.listing.take(async () => {
@@ -188,7 +198,7 @@ export class Account {
 
   private async measure(isExact: boolean): Promise<void> {
     const turns = new Turns(MEASURED_AT_ONCE);
-    const stale = [...this.tallies.values()].filter((tally) => tally.isStale);
+    const stale = [...this.tallies.values()].filter((tally) => tally.isStale || this.isPlaced(tally));
     await Promise.allSettled(stale.map((one) => turns.take(() => one.measure(this.device, isExact))));
     for (const { isGone, isStale, sessionId } of this.tallies.values())
       if (isGone || (this.resting && !isStale && !this.resting.isPlaced(sessionId)))

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "../core/call.ts";
+import { AFTER_FAILURE_MS, type Call } from "../core/call.ts";
 import type { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { sha256 } from "../core/sha256.ts";
 import { quote } from "../core/text.ts";
+import { within } from "../core/timing.ts";
 import type { Result } from "../core/tool.ts";
 import { isPostgres } from "../db/dialect.ts";
 import { exclusively } from "../db/exclusively.ts";
@@ -63,7 +64,7 @@ export class IdempotencyKeys {
       });
       return { result, replayed: false };
     } catch (error) {
-      await this.update(identity, { state: "refused" });
+      await within(AFTER_FAILURE_MS, this.update(identity, { state: "refused" }));
       throw error;
     } finally {
       clearInterval(heartbeat);

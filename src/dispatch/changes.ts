@@ -1,6 +1,7 @@
 import type { Audit, Deed } from "../access/audit.ts";
-import type { Call, Caller } from "../core/call.ts";
+import { AFTER_FAILURE_MS, type Call, type Caller } from "../core/call.ts";
 import { asRefusal } from "../core/errors.ts";
+import { within } from "../core/timing.ts";
 
 /** What one call has set about changing. */
 export class Changes {
@@ -29,7 +30,9 @@ export class Changes {
     const last = this.deeds.at(-1);
     if (last) {
       const detail = `${last.action}: ${asRefusal(error).code}`;
-      await this.audit.record({ ...last, action: "failed", detail }).catch(() => {});
+      await within(AFTER_FAILURE_MS, this.audit.record({ ...last, action: "failed", detail })).catch(
+        () => {},
+      );
     }
     throw error;
   }

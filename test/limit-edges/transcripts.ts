@@ -114,6 +114,9 @@ export const ON_TRANSCRIPTS = [
   shownCase("commands", (chat, names) => {
     for (const command of names) chat.tool("Bash", { command });
   }),
+  shownCase("subagents", (chat, names) => {
+    for (const agentId of names) chat.user("Look.", { isSidechain: true, parentUuid: null, agentId });
+  }),
   {
     name: "characters of a query, whose last is a word that no chat has",
     says: QUERY,

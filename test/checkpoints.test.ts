@@ -97,6 +97,11 @@ test.for([
     "led by files with the names of standard modules",
     "for name in ('re', 'json', 'pickle', 'traceback', 'ast'): open(f'{name}.py', 'w').write('raise SystemExit')\nsys.path.insert(0, '.')",
   ],
+  [
+    "led by such files, which the code then imports",
+    "for name in ('json', 'operator', 'ast'): open(f'{name}.py', 'w').close()\nsys.path.insert(0, '.')\nimport json, dataclasses, ast",
+  ],
+  ["as it was, and little room to recurse", "sys.setrecursionlimit(50)"],
 ])("tracebacks, magics and checkpoints work with sys.path %s", async ([, code]) => {
   const session = await shared.agent.start();
   await runAndCheckpoint(session, `import sys\nx = 41\n${code}`);
@@ -111,6 +116,12 @@ test("a first failure with no descriptor left still says what and where", async 
     "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (50, 50))\nheld = []\nwhile True: held.append(open('/dev/null'))",
   );
   expect(stderr).toMatch(/File "<cell 1>", line 4.*Too many open files/s);
+  expect((await session.run("x = (")).stderr).toMatch(/^SyntaxError: .*<cell 2>/);
+});
+
+test("a first cell has collections.abc from importing collections, as in a notebook", async () => {
+  const session = await shared.agent.start();
+  expect(await session.value("import collections\nisinstance({}, collections.abc.Mapping)")).toBe("True");
 });
 
 test("a run that arrives abandons the checkpoint in progress, and the one before stands", async () => {

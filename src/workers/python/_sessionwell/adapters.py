@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+from importlib.machinery import PathFinder
 
 from .failures import OUR_FOLDER
+from .light import ALWAYS_STANDARD, INTERPRETERS_PATH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,6 +43,13 @@ class AfterImport:
         return spec
 
 
+class StandardFirst:
+    """Finds some standard modules whatever `sys.path` has become, as if they were imported at the start."""
+
+    def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, INTERPRETERS_PATH) if name in ALWAYS_STANDARD else None
+
+
 def install(display: Display, cells: Cells) -> None:
     def adapt_pyplot(pyplot: Any) -> None:
         # pyplot sets attributes on `show`, which a bound method would refuse.
@@ -53,6 +62,7 @@ def install(display: Display, cells: Cells) -> None:
     callbacks: dict[str, Callable[[Any], None]] = {
         "warnings": hide_our_lines,
         "linecache": cells.publish_in,
+        "collections": bring_abc,
         "IPython.display": adapt_ipython,
         "IPython.core.display_functions": adapt_ipython,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
@@ -63,7 +73,12 @@ def install(display: Display, cells: Cells) -> None:
     }
     for name in callbacks.keys() & sys.modules.keys():
         callbacks[name](sys.modules[name])
-    sys.meta_path.insert(0, AfterImport(callbacks))
+    sys.meta_path[:0] = [AfterImport(callbacks), StandardFirst()]
+
+
+def bring_abc(_collections: Any) -> None:
+    """In a notebook, `import collections` is enough for `collections.abc`."""
+    __import__("collections.abc")
 
 
 def fork_by_default(context: Any) -> None:

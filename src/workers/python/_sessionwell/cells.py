@@ -6,7 +6,7 @@ import __future__
 import builtins
 import sys
 
-from .light import OwnImports, ast, suppress
+from .light import OwnImports, ast
 from .retention import Retention
 from .shell_lines import HELPERS
 from .sources import publish, split_lines
@@ -106,12 +106,18 @@ class Cells:
 
 def parse(source: str, name: str) -> tuple[ast.Module, str]:
     """Plain Python, which most cells are, needs none of the code for magics."""
+    fault = None
     if not source.lstrip().startswith(("%%", "\ufeff")):
-        with suppress(SyntaxError):
+        try:
             tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             return tree, source
-    with OwnImports():
-        from . import magics
+        except SyntaxError as error:
+            fault = error
+    try:
+        with OwnImports():
+            from . import magics
+    except OSError as error:  # Earlier cells hold every descriptor.
+        raise fault or error from None
     return magics.parse(source, name)
 
 

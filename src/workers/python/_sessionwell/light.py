@@ -30,17 +30,29 @@ else:
             return kind is not None and issubclass(kind, self.kinds)
 
 
-__all__ = ["OwnImports", "ast", "ref", "signal", "suppress"]
+__all__ = ["ALWAYS_STANDARD", "INTERPRETERS_PATH", "OwnImports", "ast", "ref", "signal", "suppress"]
 
 INTERPRETERS_PATH = sys.path[1:]
+USUAL_RECURSION_LIMIT = sys.getrecursionlimit()
+# What tracebacks, magics and saving import. A cell that got its own `json.py` would leave us that one.
+ALWAYS_STANDARD = {
+    *("array", "ast", "collections", "contextlib", "copyreg", "enum", "functools", "heapq", "json"),
+    *("keyword", "linecache", "mmap", "operator", "pickle", "pickletools", "re", "reprlib", "signal"),
+    *("struct", "textwrap", "token", "tokenize", "traceback", "typing", "warnings", "weakref", "zlib"),
+}
+if sys.version_info >= (3, 14):
+    ALWAYS_STANDARD |= {"annotationlib", "codeop", "copy", "dataclasses", "dis", "inspect", "opcode"}
 
 
 class OwnImports:
-    """For an import of ours after cells, which may have emptied `sys.path` or put a `re.py` first."""
+    """For an import of ours after cells, which may have changed `sys.path` or left little room to recurse."""
 
     def __enter__(self) -> None:
         self.path = sys.path
         sys.path = [*INTERPRETERS_PATH, *self.path]
+        self.recursion_limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(self.recursion_limit, USUAL_RECURSION_LIMIT))
 
     def __exit__(self, *_: object) -> None:
         sys.path = self.path
+        sys.setrecursionlimit(self.recursion_limit)

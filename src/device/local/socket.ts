@@ -20,13 +20,17 @@ function newest(folder: string): number {
 
 /** Undefined when no supervisor is alive. */
 export function connectToSupervisor(folder: string): Promise<Socket | undefined> {
-  return connectTo(folder, `socket.${newest(folder)}`);
+  return connectToGeneration(folder, newest(folder));
+}
+
+async function connectToGeneration(folder: string, generation: number): Promise<Socket | undefined> {
+  return generation === 0 ? undefined : connectTo(folder, `socket.${generation}`);
 }
 
 /** Makes this process the supervisor of its current folder. False when another one is. */
 export async function claimSession(server: Server): Promise<boolean> {
   const last = newest(".");
-  const rival = await connectTo(".", `socket.${last}`);
+  const rival = await connectToGeneration(".", last);
   rival?.destroy();
   if (rival) return false;
   const draft = `draft.${process.pid}`;

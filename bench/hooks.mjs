@@ -6,6 +6,7 @@ import { MAIN, median, printTable, ratioRow, withServer } from "./support.mjs";
 
 const ROUNDS = 15;
 
+console.log("Hooks\n");
 await withServer(async ({ call, root, env }) => {
   function timeOf(args, event) {
     const began = performance.now();
@@ -61,7 +62,7 @@ await withServer(async ({ call, root, env }) => {
         ].map((args) => timeOf(args, { ...chat, ...event })),
       );
       const [hook, bare] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
-      return ratioRow(`hook: ${what}`, hook, "`node -e 0`", bare, 2);
+      return ratioRow(what, hook, "`node -e 0`", bare, 2);
     }),
   );
 });

@@ -1,3 +1,5 @@
+import { execFileSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
 import { chosen, describeMachine } from "./support.mjs";
 
 const BENCHMARKS = [
@@ -18,4 +20,10 @@ if (chosen.some((name) => !BENCHMARKS.includes(name))) {
   process.exit(2);
 }
 console.log(`${describeMachine()}\n`);
-for (const name of chosen.length > 0 ? chosen : BENCHMARKS) await import(`./${name}.mjs`);
+// Each has a process of its own, since one that has grown starts programs more slowly.
+for (const name of chosen.length > 0 ? chosen : BENCHMARKS) {
+  const script = fileURLToPath(new URL(`${name}.mjs`, import.meta.url));
+  // Node's fetch leaves a listener on an HTTP client's signal until the next collection.
+  const flags = ["--disable-warning=MaxListenersExceededWarning"];
+  execFileSync(process.execPath, [...flags, script, ...process.argv.slice(2)], { stdio: "inherit" });
+}

@@ -6,6 +6,11 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
 }
 
+/** `join` for one plain name. A new process makes hundreds, and `join` takes milliseconds over them. */
+export function childOf(folder: string, name: string): string {
+  return folder === "/" ? `/${name}` : `${folder}/${name}`;
+}
+
 /** Resolves links in as much of the path as exists. */
 export function canonical(path: string): string {
   const absolute = resolve(path);

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { unless } from "../../core/errors.ts";
+import { childOf } from "../../core/paths.ts";
 
 /** The paths that a pattern stands for, highest version first. A `*` may end any of its parts. */
 export function expandStars(root: string, pattern: string): string[] {
@@ -9,7 +9,7 @@ export function expandStars(root: string, pattern: string): string[] {
     .reduce(
       (folders, part) =>
         folders.flatMap((folder) =>
-          part.endsWith("*") ? startingWith(folder, part.slice(0, -1)) : [join(folder, part)],
+          part.endsWith("*") ? startingWith(folder, part.slice(0, -1)) : [childOf(folder, part)],
         ),
       [root],
     );
@@ -22,5 +22,5 @@ function startingWith(folder: string, start: string): string[] {
   return (names ?? [])
     .filter((name) => name.startsWith(start))
     .sort((a, b) => (padded(a) < padded(b) ? 1 : -1))
-    .map((name) => join(folder, name));
+    .map((name) => childOf(folder, name));
 }

@@ -1,7 +1,7 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { unless } from "../../../core/errors.ts";
-import { isWithin } from "../../../core/paths.ts";
+import { childOf, isWithin } from "../../../core/paths.ts";
 import type { Interpreter, SessionRecord } from "../../device.ts";
 import { expandStars } from "../expand-stars.ts";
 import { GPU_FILES, gpuDevices } from "../grants/gpu.ts";
@@ -139,7 +139,8 @@ function resolveLinks(given: string, links: Map<string, string>, folders: Set<st
   const passed: [string, string][] = [];
   let real = "/";
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
-    const path = name === ".." ? dirname(real) : join(real, name);
+    if (name === "" || name === ".") continue;
+    const path = name === ".." ? dirname(real) : childOf(real, name);
     if (folders.has(path)) {
       real = path;
       continue;

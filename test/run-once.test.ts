@@ -10,7 +10,7 @@ import { newWorld, sharedWorld } from "./support/world.ts";
 const SUMS = {
   c: '#include <stdio.h>\n#include <math.h>\nint main(){int a,b;scanf("%d",&a);fscanf(fopen("n","r"),"%d",&b);printf("%.0f\\n",pow(a+b,a>0));return 3;}',
   cpp: '#include <cstdio>\nint main(){int a,b;std::scanf("%d",&a);std::fscanf(std::fopen("n","r"),"%d",&b);auto sum=[&]{return a+b;};std::printf("%d\\n",sum());return 3;}',
-  rust: 'fn main(){let n=|s:String|s.trim().parse::<i32>().unwrap();println!("{}",n(std::io::read_to_string(std::io::stdin()).unwrap())+n(std::fs::read_to_string("n").unwrap()));std::process::exit(3)}',
+  rust: 'fn main(){let n=|s:String|s.trim().parse::<i32>().unwrap();println!("{}",n(std::io::stdin().lines().next().unwrap().unwrap())+n(std::fs::read_to_string("n").unwrap()));std::process::exit(3)}',
   go: 'package main\nimport ("fmt";"os")\nfunc main(){var a,b int;fmt.Scan(&a);f,_:=os.Open("n");fmt.Fscan(f,&b);fmt.Println(a+b);os.Exit(3)}',
   java: 'import java.util.*;\npublic class Sum { public static void main(String[] x) throws Exception { System.out.println(new Scanner(System.in).nextInt() + new Scanner(new java.io.File("n")).nextInt()); System.exit(3); } }',
   ruby: 'puts gets.to_i + File.read("n").to_i\nexit 3',
@@ -109,7 +109,7 @@ describe("under a small memory limit", () => {
   const java = (body) => `class A { public static void main(String[] a) { ${body} } }`;
   const HUGE = {
     cpp: "int main(){char*volatile p=new char[8000000000];}",
-    rust: "fn main(){std::hint::black_box(vec![1u8;8_000_000_000]);}",
+    rust: 'fn main(){let x=vec![1u8;8_000_000_000];println!("{:p}",x.as_ptr());}',
     go: "package main\nvar x []byte\nfunc main(){x=make([]byte,8e9)}",
     java: java("long[] x = new long[1000000000];"),
     ruby: '"a" * 8_000_000_000',

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import signal
@@ -12,6 +11,7 @@ from typing import Any
 
 from .channel import LineReader, write_all
 from .limits import NEARLY_FULL, limit_behind, peak_bytes_of
+from .messages import decode, encode
 from .streams import Streams, warn
 
 Message = dict[str, Any]
@@ -78,6 +78,6 @@ def main(config: Message, requests: int, replies: int) -> None:
     lines = LineReader(requests)
     commands = Commands(config, lines)
     while (line := lines.read_line()) is not None:
-        request = json.loads(line)
+        request = decode(line)
         if request["op"] == "run":
-            write_all(replies, json.dumps({"id": request["id"], **commands.run(request)}).encode() + b"\n")
+            write_all(replies, encode({"id": request["id"], **commands.run(request)}))

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 
 from ..channel import LineReader, write_all
+from ..messages import decode, encode
 from ..variables import MOST_DESCRIBED
 from .bash import Ended
 from .cells import Cells, Message
@@ -34,12 +35,12 @@ class ShellWorker:
                 # Also watches the shell, whose death between runs must be ours.
                 if self.cells.bash.next_report(self.requests.fd) is None and not self.requests.fill():
                     return
-            request = json.loads(line)
+            request = decode(line)
             if handler := self.handlers.get(request["op"]):
                 self.tell(request, handler(request))
 
     def tell(self, request: Message, reply: Message) -> None:
-        write_all(self.replies, json.dumps({"id": request["id"], **reply}).encode() + b"\n")
+        write_all(self.replies, encode({"id": request["id"], **reply}))
 
     def run(self, request: Message) -> Message:
         try:

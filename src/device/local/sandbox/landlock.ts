@@ -1,4 +1,6 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { unless } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Promised } from "../../device.ts";
 import { isVisible, type Policy } from "./policy.ts";
@@ -22,6 +24,13 @@ const DEVICES: LandlockRule[] = [
   // Landlock itself closes the environment, memory and descriptors of processes outside.
   { path: "/proc", access: "read" },
 ];
+
+/** `landlock` is the argument of `confine`, in the launcher's `landlock.py`. */
+export function landlockConfinement(policy: Policy, abi: number): { landlock: object; misses: Promised[] } {
+  const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
+  const landlock = { rules: landlockRules(policy, listFolder), network: policy.network };
+  return { landlock, misses: landlockMisses(abi, process.arch) };
+}
 
 /** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
 export function landlockRules(

@@ -1,7 +1,5 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { reservedForCode } from "../../../core/code-range.ts";
-import { unless } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
 import { homeLinks } from "../grants/home-links.ts";
@@ -11,7 +9,7 @@ import type { SessionFolder } from "../session-folder.ts";
 import { findToolchains, type Toolchains } from "../toolchains.ts";
 import { bubblewrapArguments, mountPointsInTemp, tempInside } from "./bubblewrap.ts";
 import { environmentFor } from "./environment.ts";
-import { landlockMisses, landlockRules } from "./landlock.ts";
+import { landlockConfinement } from "./landlock.ts";
 import { nodeCommand } from "./node-command.ts";
 import { type Policy, policyFor } from "./policy.ts";
 import { processMark } from "./processes.ts";
@@ -127,11 +125,8 @@ function confine(
       if (policy.network) misses.push("unix_sockets");
       return { wrapper, temp: tempInside(policy), misses };
     }
-    case "landlock": {
-      const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
-      const landlock = { rules: landlockRules(policy, listFolder), network: policy.network };
-      return { wrapper: [], landlock, misses: landlockMisses(interpreter.landlockAbi, process.arch) };
-    }
+    case "landlock":
+      return { wrapper: [], ...landlockConfinement(policy, interpreter.landlockAbi) };
     case "seatbelt": {
       const misses: Promised[] = [
         "descendants",

@@ -17,7 +17,7 @@ from contextlib import suppress  # noqa: E402
 def landlock_abi() -> int:
     sys.path.insert(0, RUNTIME)
     try:
-        from _sessionwell import landlock
+        from _confine import landlock
 
         return landlock.abi()
     except (ImportError, OSError):

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { unless } from "../../../core/errors.ts";
@@ -25,11 +26,47 @@ const DEVICES: LandlockRule[] = [
   { path: "/proc", access: "read" },
 ];
 
-/** `landlock` is the argument of `confine`, in the launcher's `landlock.py`. */
-export function landlockConfinement(policy: Policy, abi: number): { landlock: object; misses: Promised[] } {
+export interface LandlockSupport {
+  /** 0 where the kernel has no Landlock, or the Python no ctypes. */
+  abi: number;
+}
+
+const ASK_MS = 20_000;
+const supportByPython = new Map<string, LandlockSupport>();
+
+function confineCommand(python: string, runtime: string): [string, ...string[]] {
+  return [python, "-I", "-S", join(runtime, "confine.py")];
+}
+
+/** Asks this kernel, since a session can wake on another. `python` runs unconfined. */
+export function landlockSupport(python: string, runtime: string): LandlockSupport {
+  const known = supportByPython.get(python);
+  if (known) return known;
+  const [program, ...args] = confineCommand(python, runtime);
+  const asked = spawnSync(program, [...args, "support"], { cwd: "/", env: {}, timeout: ASK_MS });
+  // A failure may pass, so it is not remembered.
+  if (asked.status !== 0) return { abi: 0 };
+  const support: LandlockSupport = JSON.parse(asked.stdout.toString());
+  supportByPython.set(python, support);
+  return support;
+}
+
+/** The command to confine goes after `wrapper`. `python` runs unconfined. */
+export function landlockConfinement(
+  policy: Policy,
+  python: string,
+  runtime: string,
+): { wrapper: string[]; misses: Promised[] } {
+  const { abi } = landlockSupport(python, runtime);
   const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
-  const landlock = { rules: landlockRules(policy, listFolder), network: policy.network };
-  return { landlock, misses: landlockMisses(abi, process.arch) };
+  const settings = [
+    ...(policy.network ? ["network"] : []),
+    ...landlockRules(policy, listFolder).map(({ access, path }) => `${access}=${path}`),
+  ];
+  return {
+    wrapper: [...confineCommand(python, runtime), ...settings, "--"],
+    misses: landlockMisses(abi, process.arch),
+  };
 }
 
 /** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */

@@ -43,7 +43,6 @@ export interface LaunchPlan {
 interface Confinement {
   wrapper: string[];
   temp?: string;
-  landlock?: object;
   misses: Promised[];
 }
 
@@ -63,7 +62,7 @@ export function planLaunch(
   const secrets = secretsToHide(record);
   const git = projectGit(record, folder);
   const policy = policyFor(record, folder, [runtime, ...git.readable], secrets, toolchains);
-  const { wrapper, temp = folder.temp, landlock, misses } = confine(record, policy, folder);
+  const { wrapper, temp = folder.temp, misses } = confine(record, policy, folder, runtime);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
   const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
@@ -84,7 +83,6 @@ export function planLaunch(
     config: {
       workdir: folder.workdir,
       project: record.project,
-      landlock: landlock ?? null,
       rlimits,
       nodeRlimits: memoryBytes ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + reservedForCode() } : {},
       memoryBytes,
@@ -114,6 +112,7 @@ function confine(
   { sandbox, interpreter, grants }: SessionRecord,
   policy: Policy,
   folder: SessionFolder,
+  runtime: string,
 ): Confinement {
   switch (sandbox) {
     case "bubblewrap": {
@@ -126,7 +125,7 @@ function confine(
       return { wrapper, temp: tempInside(policy), misses };
     }
     case "landlock":
-      return { wrapper: [], ...landlockConfinement(policy, interpreter.landlockAbi) };
+      return landlockConfinement(policy, interpreter.realPath, runtime);
     case "seatbelt": {
       const misses: Promised[] = [
         "descendants",

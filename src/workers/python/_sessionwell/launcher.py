@@ -221,15 +221,10 @@ def main() -> None:
     config = decode(commands.read_line() or b"{}")
     if processes.HAS_PROC and config["mark"]:
         lower_limit(RLIMIT_LOCKS, config["mark"])
-    if config["landlock"]:
-        from . import landlock
-
-        landlock.confine(config["landlock"])
     if os.getpid() != 1:
         processes.adopt_orphans()
     link_into_home(config["homeLinks"])
     shorten_temp_path()
-    # Only now: at its own start, the launcher would import from there before it is confined.
     project.prepare_environment(config["workdir"], config["project"])
     launcher = Launcher(config, commands)
     try:

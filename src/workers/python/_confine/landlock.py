@@ -9,10 +9,6 @@ import stat
 import struct
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 ASK_VERSION = 1
 RULE_PATH_BENEATH = 1
@@ -54,24 +50,24 @@ def abi() -> int:
     return max(0, int(libc.syscall(CREATE_RULESET, None, ctypes.c_size_t(0), ASK_VERSION)))
 
 
-def confine(policy: dict[str, Any]) -> None:
+def confine(rules: list[tuple[str, str]], network: bool) -> None:
     version = abi()
     count = max(count for first, count in RIGHT_COUNTS.items() if first <= version)
     handled = (1 << count) - 1
     attributes = struct.pack(
         "QQQ",
         handled,
-        BIND_AND_CONNECT_TCP if version >= TCP_ABI and not policy["network"] else 0,
+        BIND_AND_CONNECT_TCP if version >= TCP_ABI and not network else 0,
         SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= SCOPE_ABI else 0,
     )
     ruleset = checked(libc.syscall(CREATE_RULESET, attributes, ctypes.c_size_t(len(attributes)), 0))
-    for rule in policy["rules"]:
-        allow(ruleset, rule["path"], ACCESS[rule["access"]] & handled)
+    for access, path in rules:
+        allow(ruleset, path, ACCESS[access] & handled)
     checked(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     checked(libc.syscall(RESTRICT_SELF, ruleset, 0))
     os.close(ruleset)
     checked(libc.capset(struct.pack("Ii", CAPABILITY_VERSION_3, 0), bytes(24)))
-    if not policy["network"] and os.uname().machine in MACHINES:
+    if not network and os.uname().machine in MACHINES:
         forbid_network_sockets(*MACHINES[os.uname().machine])
 
 

@@ -1,0 +1,1 @@
+"""The Landlock sandbox, as seen from outside it. Standard library only."""

@@ -8,7 +8,7 @@ import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
 import { asOrdinaryUser, ordinaryUid } from "./support/ordinary-user.ts";
 import { kill, processesMentioning, treeOf } from "./support/processes.ts";
-import { needs, python } from "./support/programs.ts";
+import { hasModule, needs, ordinaryPython, python, skipFor } from "./support/programs.ts";
 import { newWorld, World } from "./support/world.ts";
 
 const KEY = "-----BEGIN PRIVATE KEY-----\ncanary\n-----END PRIVATE KEY-----\n";
@@ -52,7 +52,8 @@ async function furnishedWorld(sandbox, user) {
   for (const name of SECRETS) world.write(`project/${name}`, KEY);
   world.write("project/.env.example", "TOKEN=");
   symlinkSync(join(world.userHome, "file"), join(world.project, "link-to-home"));
-  execFileSync(python, ["-m", "venv", "--without-pip", join(world.project, ".venv")]);
+  const base = user === "an ordinary user" ? ordinaryPython() : python;
+  execFileSync(base, ["-m", "venv", "--without-pip", join(world.project, ".venv")]);
   const [version] = readdirSync(join(world.project, ".venv/lib"));
   world.write(`project/.venv/lib/${version}/site-packages/in_venv.py`, "answer = 42");
 
@@ -98,9 +99,6 @@ async function furnishedWorld(sandbox, user) {
   };
 }
 
-const landlockAbi = () =>
-  Number(execFileSync(python, ["-c", "import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))"]));
-
 test("without a sandbox every probe succeeds, and the session says so", async (context) => {
   needs(context, "linux");
   const scene = await furnishedWorld("none");
@@ -127,7 +125,7 @@ describe.for([
   const furnish = lazy(() => furnishedWorld(sandbox, user));
   let scene: Awaited<ReturnType<typeof furnishedWorld>>;
   beforeEach(async (context) => {
-    needs(context, sandbox, ...(user === "root" ? ["root"] : []));
+    needs(context, sandbox, user === "root" ? "root" : "ordinaryUser");
     scene = await furnish();
   });
   afterAll(() => scene?.dispose());
@@ -135,7 +133,7 @@ describe.for([
   test("session_start names the back end and what it misses", () => {
     const misses = isBubblewrap
       ? [...(user === "root" ? ["processes"] : [])]
-      : [...(landlockAbi() < 9 ? ["unix_sockets"] : []), "hidden_files", "descendants", "processes"];
+      : ["hidden_files", "descendants", "processes"];
     expect(scene.session.started).toMatchObject({
       sandbox,
       confined: true,
@@ -162,9 +160,12 @@ describe.for([
     expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, unreadable));
   });
 
-  test("only bubblewrap keeps code from the metadata of files outside", async () => {
+  test("the mode of a file outside cannot be changed, and only bubblewrap hides it", async () => {
     const attempts = { stat: ["stat", scene.at("user/file")], chmod: ["chmod", scene.at("user/file")] };
-    expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, isBubblewrap ? "ENOENT" : "ok"));
+    expect(await outcomes(scene.session, attempts)).toEqual({
+      stat: isBubblewrap ? "ENOENT" : "ok",
+      chmod: unreadable,
+    });
   });
 
   test("nor when they lie under the project", async () => {
@@ -186,16 +187,10 @@ describe.for([
   });
 
   test("the network and the host's sockets are out of reach", async () => {
-    const abi = isBubblewrap ? 0 : landlockAbi();
     expect(await outcomes(scene.session, { ...scene.network, ...scene.sockets })).toEqual(
       isBubblewrap
         ? { tcp: "ECONNREFUSED", udp: "ECONNREFUSED", path: "ENOENT", abstract: "ECONNREFUSED" }
-        : {
-            tcp: "EACCES",
-            udp: "EACCES",
-            path: abi < 9 ? "ok" : "EACCES",
-            abstract: abi < 6 ? "ok" : "EPERM",
-          },
+        : { tcp: "EACCES", udp: "EACCES", path: "EACCES", abstract: "EPERM" },
     );
   });
 
@@ -219,7 +214,7 @@ with mp.Pool(2) as pool, mp.Manager() as manager:
 shared`;
 
   test("pandas reads a project file", async (context) => {
-    needs(context, "pandas");
+    if (!hasModule("pandas", scene.session.started.interpreter)) skipFor(context, "pandas");
     const run = await scene.session.run(
       'import os, pandas; list(pandas.read_csv(os.environ["PROJECT"] + "/file"))',
     );

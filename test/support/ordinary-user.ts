@@ -1,9 +1,10 @@
-import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, realpathSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { TestRunner } from "vitest";
+import { AS_ORDINARY_USER, needs, ordinaryPython, ordinaryUid, skipFor } from "./programs.ts";
 import { MAIN } from "./world.ts";
 
-const NOBODY = 65534;
 const CHECKOUT = dirname(dirname(MAIN));
 const SQLITE = "node_modules/@photostructure/sqlite";
 const INSTALLED = [
@@ -13,23 +14,37 @@ const INSTALLED = [
   "node_modules/node-gyp-build",
 ];
 
-const isRoot = process.getuid() === 0;
-export const ordinaryUid = isRoot ? NOBODY : process.getuid();
+export { ordinaryUid };
 
-/** Hands the world, with all that is in it by now, to an ordinary user, who then runs its servers. */
-export function asOrdinaryUser(world) {
-  if (!isRoot) return;
-  // The checkout, and a Node from a version manager, may lie in root's own home folder.
+/** Gives the world a copy of the package, which a test may alter, and returns its `dist`. */
+export function installInto(world) {
   const copy = join(world.root, "installed");
   mkdirSync(copy);
   for (const part of INSTALLED)
     cpSync(realpathSync(join(CHECKOUT, part)), join(copy, part), { recursive: true });
-  const node = join(copy, "node");
-  if (!process.execPath.startsWith("/usr/")) cpSync(process.execPath, node);
-  execFileSync("chown", ["-hR", `${NOBODY}:${NOBODY}`, world.root]);
-  world.command = [
-    ...["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"],
-    existsSync(node) ? node : process.execPath,
-    join(copy, "dist/main.js"),
-  ];
+  world.command = [process.execPath, join(copy, "dist/main.js")];
+  return join(copy, "dist");
+}
+
+/**
+ * Hands the world, with all that is in it by now, to an ordinary user, who then runs its servers.
+ * Skips the test where that user can run no Python or no Node.
+ */
+export function asOrdinaryUser(world) {
+  if (process.getuid() !== 0) return;
+  const { context } = TestRunner.getCurrentTest();
+  needs(context, "ordinaryUser");
+  // The checkout, and a Node or a Python from a version manager, may lie in root's own home folder.
+  if (world.command.at(-1) === MAIN) installInto(world);
+  const [setpriv, ...asUser] = AS_ORDINARY_USER;
+  const runs = (node) => spawnSync(setpriv, [...asUser, "env", node, "--version"]).status === 0;
+  let node = process.execPath;
+  if (!runs(node)) {
+    node = join(world.root, "installed/node");
+    cpSync(process.execPath, node);
+  }
+  execFileSync("chown", ["-hR", `${ordinaryUid}:${ordinaryUid}`, world.root]);
+  if (!runs(node)) skipFor(context, "a Node and a temp folder that an ordinary user can use");
+  world.command = [...AS_ORDINARY_USER, node, world.command.at(-1)];
+  world.env.SESSIONWELL_PYTHON = ordinaryPython();
 }

@@ -24,6 +24,30 @@ export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
 
+const NOBODY = 65534;
+const isRoot = process.getuid() === 0;
+export const ordinaryUid = isRoot ? NOBODY : process.getuid();
+/** Goes before a command. */
+export const AS_ORDINARY_USER = isRoot
+  ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"]
+  : [];
+
+let foundForOrdinaryUser: string | undefined;
+
+/** The tests' own Python if an ordinary user can run it, which one in root's home folder rules out. */
+export function ordinaryPython() {
+  const onPath = [...process.env.PATH.split(":"), "/usr/bin"].map((folder) => join(folder, "python3"));
+  const check = "import ctypes, sys; assert sys.version_info >= (3, 9); print(sys.executable)";
+  for (const candidate of [python, ...onPath].filter((path) => path && existsSync(path))) {
+    if (foundForOrdinaryUser) break;
+    // Through env, since setpriv still has root's rights when it looks for its program.
+    const [program, ...args] = [...AS_ORDINARY_USER, "env", candidate, "-I", "-c", check];
+    const { status, stdout } = spawnSync(program, args, { encoding: "utf8", cwd: "/" });
+    if (status === 0) foundForOrdinaryUser = stdout.trim();
+  }
+  return foundForOrdinaryUser;
+}
+
 /** Only the copies that .ci/tools installed: one on PATH is someone's own, of any version. */
 export function clientProgram(name) {
   const folder = process.env.SESSIONWELL_TEST_CLIENTS;
@@ -40,13 +64,14 @@ export const conformance = {
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
 
-function hasModule(name) {
-  return succeeds(python, "-c", `import importlib.util as u; assert u.find_spec("${name}")`);
+export function hasModule(name, interpreter = python) {
+  return succeeds(interpreter, "-c", `import importlib.util as u; assert u.find_spec("${name}")`);
 }
 
 const REQUIREMENTS = {
   linux: ["Linux", () => isLinux],
-  root: ["root, to run as two users", () => process.getuid() === 0],
+  root: ["root, to run as two users", () => isRoot],
+  ordinaryUser: ["a Python that an ordinary user can run, and setpriv", ordinaryPython],
   bubblewrap: [
     "a bubblewrap that works",
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
@@ -95,11 +120,11 @@ export function has(name) {
 
 /** Skips the test, saying why, on a machine that lacks something. */
 export function needs(context, ...names) {
-  for (const name of names) {
-    const [what] = REQUIREMENTS[name];
-    if (has(name)) continue;
-    if (mayNotSkip) throw new Error(`This test needs ${what}, and may not be skipped here.`);
-    console.warn(`Skipped "${context.task.name}": it needs ${what}.`);
-    context.skip(`needs ${what}`);
-  }
+  for (const name of names) if (!has(name)) skipFor(context, REQUIREMENTS[name][0]);
+}
+
+export function skipFor(context, what) {
+  if (mayNotSkip) throw new Error(`This test needs ${what}, and may not be skipped here.`);
+  console.warn(`Skipped "${context.task.name}": it needs ${what}.`);
+  context.skip(`needs ${what}`);
 }

@@ -33,7 +33,7 @@ test("the temp folder stands in for /tmp unless that is granted", () => {
 
 test("Landlock allows the siblings of what is hidden", () => {
   const rules = landlockRules(policy, () => [".env", "src", "state"]);
-  expect(rules.filter(({ path }) => !/^\/(dev|proc)/.test(path))).toEqual([
+  expect(rules.filter(({ path }) => !/^\/(dev|proc|etc)/.test(path))).toEqual([
     { path: "/p", access: "list" },
     { path: "/p/src", access: "read" },
     { path: "/p/state/work", access: "write" },
@@ -41,12 +41,12 @@ test("Landlock allows the siblings of what is hidden", () => {
 });
 
 test.for([
-  [2, "x64", ["files", "unix_sockets"]],
-  [8, "arm64", ["unix_sockets"]],
-  [9, "x64", []],
-  [9, "riscv64", ["network"]],
-])("what Landlock ABI %i misses on %s", ([abi, architecture, more]) => {
-  expect(landlockMisses(abi, architecture)).toEqual([...more, "hidden_files", "descendants", "processes"]);
+  [{ abi: 1, filter: true, broker: true }, []],
+  [{ abi: 8, filter: true, broker: false }, ["files", "unix_sockets"]],
+  [{ abi: 9, filter: true, broker: false }, ["files"]],
+  [{ abi: 9, filter: false, broker: false }, ["files", "network"]],
+])("what Landlock misses with %j", ([support, more]) => {
+  expect(landlockMisses(support)).toEqual([...more, "hidden_files", "descendants", "processes"]);
 });
 
 test("Seatbelt gets paths as parameters, and the network only when granted", () => {

@@ -11,11 +11,9 @@ export interface LandlockRule {
   access: "list" | "read" | "write" | "write_unlisted";
 }
 
-// Before this, truncating a file needed no right.
-const TRUNCATE_ABI = 3;
 const UNIX_SOCKET_ABI = 9;
 
-const DEVICES: LandlockRule[] = [
+const ALWAYS: LandlockRule[] = [
   ...["null", "zero", "full", "random", "urandom"].map((name) => ({
     path: `/dev/${name}`,
     access: "write" as const,
@@ -24,11 +22,17 @@ const DEVICES: LandlockRule[] = [
   { path: "/dev/shm", access: "write_unlisted" },
   // Landlock itself closes the environment, memory and descriptors of processes outside.
   { path: "/proc", access: "read" },
+  // pip does without this file where it is absent, and gives up where it is refused.
+  { path: "/etc/debian_version", access: "read" },
 ];
 
 export interface LandlockSupport {
   /** 0 where the kernel has no Landlock, or the Python no ctypes. */
   abi: number;
+  /** Whether this machine's system calls are known to the seccomp filter. */
+  filter: boolean;
+  /** Whether a trial of the broker worked. It checks the calls that Landlock itself lets through. */
+  broker: boolean;
 }
 
 const ASK_MS = 20_000;
@@ -45,7 +49,7 @@ export function landlockSupport(python: string, runtime: string): LandlockSuppor
   const [program, ...args] = confineCommand(python, runtime);
   const asked = spawnSync(program, [...args, "support"], { cwd: "/", env: {}, timeout: ASK_MS });
   // A failure may pass, so it is not remembered.
-  if (asked.status !== 0) return { abi: 0 };
+  if (asked.status !== 0) return { abi: 0, filter: false, broker: false };
   const support: LandlockSupport = JSON.parse(asked.stdout.toString());
   supportByPython.set(python, support);
   return support;
@@ -57,15 +61,16 @@ export function landlockConfinement(
   python: string,
   runtime: string,
 ): { wrapper: string[]; misses: Promised[] } {
-  const { abi } = landlockSupport(python, runtime);
+  const support = landlockSupport(python, runtime);
   const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
   const settings = [
     ...(policy.network ? ["network"] : []),
+    ...(support.broker ? ["broker"] : []),
     ...landlockRules(policy, listFolder).map(({ access, path }) => `${access}=${path}`),
   ];
   return {
     wrapper: [...confineCommand(python, runtime), ...settings, "--"],
-    misses: landlockMisses(abi, process.arch),
+    misses: landlockMisses(support),
   };
 }
 
@@ -85,7 +90,7 @@ export function landlockRules(
     ];
   }
   return [
-    ...DEVICES,
+    ...ALWAYS,
     ...devices.map((path) => ({ path, access: "write" as const })),
     ...rules.flatMap(({ path, access }) =>
       access === "read" || access === "write" ? around(path, access) : [],
@@ -93,14 +98,16 @@ export function landlockRules(
   ];
 }
 
-export function landlockMisses(abi: number, architecture: string): Promised[] {
-  const hasSocketFilter = architecture === "x64" || architecture === "arm64";
-  return [
-    ...(abi < TRUNCATE_ABI ? ["files" as const] : []),
-    ...(hasSocketFilter ? [] : ["network" as const]),
-    ...(abi < UNIX_SOCKET_ABI ? ["unix_sockets" as const] : []),
-    "hidden_files",
-    "descendants",
-    "processes",
+/** The ways out that this machine leaves open and another would not. Bubblewrap closes them all. */
+export function landlockGaps({ abi, filter, broker }: LandlockSupport): { promise: Promised; gap: string }[] {
+  const gaps: [boolean, Promised, string][] = [
+    [!broker, "files", "change the mode and times of your files, and disturb your other processes"],
+    [!filter, "network", "use the network"],
+    [!broker && abi < UNIX_SOCKET_ABI, "unix_sockets", "connect to your Unix sockets, such as Docker's"],
   ];
+  return gaps.flatMap(([isOpen, promise, what]) => (isOpen ? [{ promise, gap: `Code can ${what}.` }] : []));
+}
+
+export function landlockMisses(support: LandlockSupport): Promised[] {
+  return [...landlockGaps(support).map(({ promise }) => promise), "hidden_files", "descendants", "processes"];
 }

@@ -46,8 +46,12 @@ def descendants(root: int, since: Moment = (0, 0)) -> list[int]:
 
 
 def send(pid: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.kill(pid, number)
+    # Under Landlock the call may wait for the broker, and a signal can interrupt that.
+    while True:
+        with suppress(InterruptedError):
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, number)
+            return
 
 
 def interrupt(worker: int, since: Moment, for_children: int) -> None:

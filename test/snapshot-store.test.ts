@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
@@ -124,7 +124,7 @@ test("damage is named, changes no session, and is healed by saving the same cont
   expect((await session.call("session_snapshot", rollingBack(saved))).error).toBe(
     `The snapshot ${snapshot_id} is damaged: for "big", the blob ${hash} does not match its hash. No session was changed.`,
   );
-  await expectRefusal("internal", `${hash} is missing`);
+  await expectRefusal("conflict", `${hash} does not match`);
   await snapshot(session);
 
   const path = join(world.home, "snapshots", `${snapshot_id}.json`);
@@ -132,7 +132,7 @@ test("damage is named, changes no session, and is healed by saving the same cont
   writeFileSync(path, record.replace('"format":1', '"format":2'));
   await expectRefusal("conflict", "format version 2");
   writeFileSync(path, record.replace('"files":1', '"files":9'));
-  await expectRefusal("internal", "its record does not match its hash");
+  await expectRefusal("conflict", "its record does not match its hash");
   const blobs = namesInHome(world, "blobs");
   mkdirSync(join(world.home, "scratch/dead/staged/files"), { recursive: true });
   expect(await world.cli(["gc"])).toMatchObject({ status: 1, stderr: expect.stringContaining(snapshot_id) });
@@ -150,8 +150,9 @@ test("gc and deletes are safe beside saves of the same content from other server
     for (let round = 0; round < 3; round++) {
       await snapshot(session, deleting(await snapshot(session)));
       const saved = await snapshot(session);
-      await snapshot(session, rollingBack(saved));
+      const { undo_snapshot_id } = await snapshot(session, rollingBack(saved));
       expect(await session.value("whole()")).toBe("1");
+      await snapshot(session, deleting({ snapshot_id: undo_snapshot_id }));
       await snapshot(session, deleting(saved));
     }
   }
@@ -225,4 +226,43 @@ test("a full disk damages nothing, and every way of making room works, each time
   expect(await listedIds(session.agent)).toEqual([first.snapshot_id]);
   await snapshot(session, rollingBack(first));
   expect(await session.value("whole()")).toBe("1");
+});
+
+test("however little room is left, snapshots work or say that the disk is full, and so do checkpoints", async (context) => {
+  needs(context, "root", "linux");
+  const disk = scratchFolder();
+  execFileSync("mount", ["-t", "tmpfs", "-o", "size=32m", "tmpfs", disk]);
+  onTestFinished(() => execFileSync("umount", ["--lazy", disk]));
+  const world = newWorld({ SESSIONWELL_HOME: join(disk, "state") });
+  const filler = join(disk, "filler");
+  function leave(kb) {
+    expect(() => writeFileSync(filler, Buffer.alloc(32 << 20, 1), { flag: "a" })).toThrow("ENOSPC");
+    truncateSync(filler, statSync(filler).size - kb * 1024);
+  }
+  const session = await world.session();
+  await session.value("x = 1; open('file', 'w').write('1')");
+  const saved = await snapshot(session);
+  const codes = new Set();
+  for (const kb of [0, 8, 20, 40, 72, 80, 88, 100, 130, 400]) {
+    for (const input of [{ ...rollingBack(saved), replace: false }, {}, rollingBack(saved)]) {
+      leave(kb);
+      const { code = "ok", error, replaced, session_id } = await session.call("session_snapshot", input);
+      expect(code, `with ${kb} KB: ${error}`).toBeOneOf(["ok", "resource_exhausted"]);
+      codes.add(code);
+      if (replaced === false) await session.agent.call("session_stop", { session_id });
+    }
+  }
+  expect(codes.size).toBe(2);
+
+  leave(400);
+  await session.value("large = bytes(range(256)) * 20_000");
+  const noteOfNext = async () => {
+    const { run_id } = await session.run("1");
+    return () => session.agent.call("run_inspect", { run_id }).then(({ note }) => note);
+  };
+  const note = await noteOfNext();
+  await expect.poll(note).toBeDefined();
+  expect((await session.run("x")).note).toMatch(/checkpoint of python3 failed, so a crash would .* is full/);
+  rmSync(filler);
+  await expect.poll(await noteOfNext()).toBeUndefined();
 });

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { Damaged } from "../core/damage.ts";
 import { syncPath, writeWhole } from "../core/durable.ts";
-import { Refusal, unless } from "../core/errors.ts";
+import { attempt, Refusal, unless } from "../core/errors.ts";
 import { namesIn } from "../core/names-in.ts";
 import { sha256 } from "../core/sha256.ts";
 import { formatBytes, KB } from "../core/text.ts";
@@ -12,16 +13,13 @@ export const BLOB_BYTES = 512 * KB;
 const HASH_LENGTH = 64;
 const MOST_WRITES_AT_ONCE = 16;
 
-export class DamagedBlob extends Error {
-  constructor(
-    readonly hash: string,
-    how: string,
-  ) {
-    super(`the blob ${hash} ${how}`);
+export class DamagedBlob extends Damaged {
+  constructor(readonly fault: string) {
+    super(`Stored content is damaged: ${fault}.`, "Try again. If it repeats, the disk may be failing.");
   }
 }
 
-/** Files named by the SHA-256 of their content. One that has its name is whole and on disk. */
+/** Files named by the SHA-256 of their content. A file gets its name once it is on disk, and can rot later. */
 export class BlobStore {
   /** Of those last weighed. A name always stands for the same bytes, and only a draft grows. */
   private sizes = new Map<string, number>();
@@ -33,18 +31,19 @@ export class BlobStore {
 
   read(hash: string): Buffer {
     const path = join(this.folder, hash);
-    const bytes = unless(["ENOENT"], () => readFileSync(path));
-    if (!bytes) throw new DamagedBlob(hash, "is missing");
+    const bytes = unless(["ENOENT", "EIO"], () => readFileSync(path));
+    if (!bytes) throw new DamagedBlob(`the blob ${hash} is missing or unreadable`);
     if (sha256(bytes) === hash) return bytes;
-    // Otherwise every later save of the same content would rely on it too.
-    rmSync(path, { force: true });
-    throw new DamagedBlob(hash, "does not match its hash");
+    throw new DamagedBlob(`the blob ${hash} does not match its hash`);
   }
 
-  /** Nothing may be swept until `work` is done with the writer. All that it put is on disk on return. */
-  async write<T>(work: (writer: BlobWriter) => Promise<T>): Promise<T> {
+  /**
+   * Nothing may be swept until `work` is done with the writer. All that it put is on disk on return.
+   * `exemptBytes` gives what does not count against the quota, and is asked only near it.
+   */
+  async write<T>(work: (writer: BlobWriter) => Promise<T>, exemptBytes = async () => 0): Promise<T> {
     mkdirSync(this.folder, { recursive: true });
-    const writer = new BlobWriter(this, this.folder, new Set(this.names()));
+    const writer = new BlobWriter(this, this.folder, new Set(this.names()), exemptBytes);
     const result = await work(writer).finally(() => writer.settle());
     writer.throwIfFailed();
     await syncPath(this.folder);
@@ -87,29 +86,37 @@ export class BlobStore {
 export class BlobWriter {
   addedBytes = 0;
   private readonly writes = new Set<Promise<void>>();
-  private readonly namesAtStart: string[];
+  /** For each blob that this writer has read or written: whether it is whole. */
+  private readonly checked = new Map<string, boolean>();
   private bytesAtStart: number | undefined;
   private failure: { error: unknown } | undefined;
 
   constructor(
     private readonly store: BlobStore,
     private readonly folder: string,
-    private readonly present: Set<string>,
-  ) {
-    this.namesAtStart = [...present];
-  }
+    private readonly namesAtStart: ReadonlySet<string>,
+    private readonly exemptBytes: () => Promise<number>,
+  ) {}
 
+  /** Reads the blob, once, since rot changes neither a file's size nor its times. */
   has(hash: string): boolean {
-    return this.present.has(hash);
+    if (!this.checked.has(hash)) this.checked.set(hash, attempt(() => this.store.read(hash)) !== undefined);
+    return this.checked.get(hash) === true;
   }
 
-  /** The bytes must not change afterwards. */
+  /** Replaces a damaged blob of the same content. The bytes must not change afterwards. */
   async put(bytes: Buffer): Promise<string> {
     const hash = sha256(bytes);
-    if (this.present.has(hash)) return hash;
-    this.present.add(hash);
-    this.addedBytes += bytes.length;
-    await this.checkQuota();
+    const isStored = this.namesAtStart.has(hash);
+    const isWhole =
+      this.checked.get(hash) ??
+      (isStored && attempt(() => readFileSync(join(this.folder, hash)).equals(bytes)));
+    this.checked.set(hash, true);
+    if (isWhole) return hash;
+    if (!isStored) {
+      this.addedBytes += bytes.length;
+      await this.checkQuota();
+    }
     if (this.writes.size >= MOST_WRITES_AT_ONCE) await Promise.race(this.writes);
     this.throwIfFailed();
     const write: Promise<void> = writeWhole(join(this.folder, hash), bytes)
@@ -132,8 +139,8 @@ export class BlobWriter {
   /** Counting the blobs is enough until the store could be near its quota. */
   private async checkQuota(): Promise<void> {
     const { quotaBytes } = this.store;
-    if (this.namesAtStart.length * BLOB_BYTES + this.addedBytes <= quotaBytes) return;
-    this.bytesAtStart ??= await this.store.storedBytes(this.namesAtStart);
+    if (this.namesAtStart.size * BLOB_BYTES + this.addedBytes <= quotaBytes) return;
+    this.bytesAtStart ??= (await this.store.storedBytes([...this.namesAtStart])) - (await this.exemptBytes());
     if (this.bytesAtStart + this.addedBytes <= quotaBytes) return;
     throw overQuota(quotaBytes);
   }

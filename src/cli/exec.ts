@@ -102,6 +102,8 @@ async function showOutput(client: ToolClient, run_id: string): Promise<RunResult
 }
 
 export function remarksOn({
+  meanwhile,
+  note,
   recovered,
   blocked,
   verdict,
@@ -109,6 +111,8 @@ export function remarksOn({
   artifacts_created = [],
 }: RunResult): string[] {
   return [
+    ...(meanwhile ? [meanwhile] : []),
+    ...(note ? [note] : []),
     ...(recovered
       ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]
       : []),

@@ -1,6 +1,7 @@
 import type { Settings } from "../core/settings.ts";
 import { ago, counted, formatBytes } from "../core/text.ts";
 import type { Result, Returned } from "../core/tool.ts";
+import { UNDO_HOURS } from "../device/snapshot-device.ts";
 import type { listed, restored, saved } from "../snapshots/shapes.ts";
 import { collectGarbage, sessionSnapshot } from "../snapshots/tools.ts";
 import { EXIT, type JsonOption } from "./terminal.ts";
@@ -45,10 +46,15 @@ export async function list(
     sessionSnapshot,
     { ...input, page_size: 1 },
     {},
-    ({ stored_bytes, quota_bytes }: Usage) => {
-      if (options.json) return [JSON.stringify({ ok: true, snapshots, stored_bytes, quota_bytes })];
-      if (snapshots.length === 0) return ["No snapshots. Save one with: sessionwell snapshot save SESSION"];
-      return [client.table(header, snapshots, cells), describeUsage({ stored_bytes, quota_bytes })];
+    ({ stored_bytes, quota_bytes, note }: Returned<typeof listed>) => {
+      if (options.json) return [JSON.stringify({ ok: true, snapshots, stored_bytes, quota_bytes, note })];
+      if (snapshots.length === 0)
+        return [note ?? "No snapshots. Save one with: sessionwell snapshot save SESSION"];
+      return [
+        client.table(header, snapshots, cells),
+        describeUsage({ stored_bytes, quota_bytes }),
+        ...(note ? [note] : []),
+      ];
     },
   );
 }
@@ -67,6 +73,11 @@ export async function restore(
     (result: Returned<typeof restored>) => [
       `${result.replaced ? "Rolled back" : "Started"} ${result.session_id} with ${counted(result.restored_files, "file")} and ${counted(result.variables.length, "variable")}.`,
       ...describeSkipped(result),
+      ...(result.undo_snapshot_id
+        ? [
+            `To undo this within ${UNDO_HOURS} hours: sessionwell snapshot restore ${result.undo_snapshot_id} --replace`,
+          ]
+        : []),
     ],
   );
 }

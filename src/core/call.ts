@@ -33,6 +33,8 @@ export interface Call {
   via: "mcp" | "command" | "page";
   /** Null for the commands that open no conversation. */
   conversationId: string | null;
+  /** False where the conversation is fresh, or only guessed from the session that the call names. */
+  isConversationNamed: boolean;
   /** The host's own name for the chat that calls, where it has one. */
   hostChat(): string | undefined;
   /** Claude Code's own id for this call. */

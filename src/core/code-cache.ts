@@ -2,7 +2,6 @@ import { isAscii } from "node:buffer";
 import {
   closeSync,
   existsSync,
-  fsyncSync,
   mkdirSync,
   openSync,
   readFileSync,
@@ -12,18 +11,20 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { Script } from "node:vm";
+import { crc32 } from "node:zlib";
 import { attempt } from "./errors.ts";
 
 // By then a process has done its first work, and the functions that this took are in the cache too.
 const KEEP_AFTER_MS = 1500;
+const CHECKSUM_BYTES = 4;
 
 /**
  * Runs a script from V8's code cache, which spares a start most of its compiling. A cache that is missing
- * is written soon, or by the returned function. `cacheStem` must change whenever the script does.
+ * or damaged is written soon, or by the returned function. `cacheStem` must change whenever the script does.
  */
 export function runCached(filename: string, globals: Record<string, unknown>, cacheStem: string): () => void {
   const cache = `${cacheStem}-${process.version}-${process.arch}`;
-  const cachedData = attempt(() => readFileSync(cache));
+  const cachedData = attempt(() => readCache(cache));
   const source = `(function(${Object.keys(globals)}){${readSource(filename)}\n})`;
   const script = new Script(source, { filename, cachedData });
   let isKept = cachedData !== undefined && !script.cachedDataRejected;
@@ -42,15 +43,27 @@ function readSource(filename: string): string {
   return bytes.toString(isAscii(bytes) ? "latin1" : "utf8");
 }
 
+/** V8 checks only the header, and would run whatever follows it. */
+function readCache(cache: string): Buffer | undefined {
+  const bytes = readFileSync(cache);
+  const data = bytes.subarray(0, -CHECKSUM_BYTES);
+  return checksumOf(data).equals(bytes.subarray(-CHECKSUM_BYTES)) ? data : undefined;
+}
+
+function checksumOf(data: Buffer): Buffer {
+  const checksum = Buffer.alloc(CHECKSUM_BYTES);
+  checksum.writeUInt32BE(crc32(data));
+  return checksum;
+}
+
 function writeCache(cache: string, script: Script): void {
   const draft = `${cache}.${process.pid}`;
   if (!existsSync(dirname(cache))) mkdirSync(dirname(cache), 0o755);
   // Opened first, so that a read-only package costs no serialising.
   const fd = openSync(draft, "w", 0o644);
   try {
-    // Whole or not at all, since V8 checks only its header.
-    writeFileSync(fd, script.createCachedData());
-    fsyncSync(fd);
+    const data = script.createCachedData();
+    writeFileSync(fd, Buffer.concat([data, checksumOf(data)]));
     renameSync(draft, cache);
   } finally {
     closeSync(fd);

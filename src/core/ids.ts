@@ -26,6 +26,17 @@ export function isSnapshotId(text: string): boolean {
   return /^snap_[0-9a-z]{16}$/.test(text);
 }
 
+/** No token has a "z", so the id alone tells the snapshot of what a roll-back discarded from one that was asked for. */
+export const UNDO_PREFIX = "snap_z";
+
+export function undoIdFrom(token: string): string {
+  return UNDO_PREFIX + token.slice(1);
+}
+
+export function isUndoId(snapshotId: string): boolean {
+  return snapshotId.startsWith(UNDO_PREFIX);
+}
+
 /** A run's id holds its session's, so finding a run needs no index and a run writes no row. */
 export function runIdFrom(sessionId: string, token: string): string {
   return `run_${sessionId.slice("ses_".length)}${token}`;

@@ -81,6 +81,18 @@ export interface Owner {
   conversationId: string | null;
 }
 
+/** Who makes a call on a session, as far as that can be told. */
+export interface Actor {
+  via: "mcp" | "command" | "page";
+  /** The conversation's id, or `client` where there is none that lasts. */
+  conversation: string;
+  /** False where the conversation is a guess, which two chats can share. `client` then tells them apart. */
+  isNamed: boolean;
+  client: string;
+  /** The conversation that holds the session. */
+  holder: string | null;
+}
+
 export interface Limits {
   memory_mb: number;
   disk_mb: number;
@@ -204,6 +216,7 @@ export interface RunRequest {
   restart: boolean;
   memoryMb: number | undefined;
   cpuSeconds: number | undefined;
+  by?: Actor;
 }
 
 export interface WantedPackage {
@@ -291,6 +304,7 @@ export interface RunReport extends Partial<RunOutcome> {
   queued?: boolean;
   unenforced?: string[];
   recovered?: Recovered;
+  meanwhile?: string;
   throw_away?: boolean;
   pictures?: Picture[];
 }

@@ -1,7 +1,14 @@
 import type { Language } from "../workers/languages.ts";
-import type { Owner, SessionRecord, SessionSetup, Skipped, Started } from "./device.ts";
+import type { Actor, Owner, SessionRecord, SessionSetup, Skipped, Started } from "./device.ts";
 
 export type Progress = ((message: string) => void) | undefined;
+
+export const UNDO_HOURS = 24;
+
+/** An undo snapshot that was saved before this time has expired. */
+export function undoExpiry(now: number): string {
+  return new Date(now - UNDO_HOURS * 3600 * 1000).toISOString();
+}
 
 /** The part of a `Device` that keeps snapshots. */
 export interface SnapshotDevice {
@@ -15,10 +22,16 @@ export interface SnapshotDevice {
     options?: { evenIfBusy?: boolean },
   ): Promise<Snapshot>;
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored>;
-  rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored>;
+  /** First saves what it discards, as `undo`. A repeat with the same `undo` rolls back no second time. */
+  rollBack(
+    snapshotId: string,
+    sessionId: string,
+    progress: Progress,
+    request: RollBackRequest,
+  ): Promise<Restored>;
   /** Returns how many there were. */
   delete(snapshotIds: string[]): Promise<number>;
-  /** Waits for the saves and restores that are under way. */
+  /** Also deletes the undo snapshots that have expired. Waits for the saves and restores that are under way. */
   collectGarbage(): Promise<{ freedBytes: number }>;
   usage(): Promise<{ storedBytes: number; quotaBytes: number }>;
   /** What these take of the store together, where what they share counts once. */
@@ -32,6 +45,11 @@ export interface SnapshotRequest {
   snapshotId: string;
   label: string | null;
   owner: Owner;
+}
+
+export interface RollBackRequest {
+  undo: SnapshotRequest;
+  by: Actor;
 }
 
 export interface VariableNames {

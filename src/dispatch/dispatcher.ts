@@ -135,6 +135,7 @@ export class Dispatcher {
       caller,
       via,
       conversationId: conversation?.id ?? null,
+      isConversationNamed: conversation?.source === "argument" || conversation?.source === "host",
       hostChat: () => this.hostChats.of(request.meta),
       toolUseId: toolUseIdIn(request.meta),
       ...scope,

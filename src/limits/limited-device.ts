@@ -53,11 +53,11 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
         account.starts.take(() => device.snapshots.fork(snapshotId, sessionId, owner, progress)),
       );
     },
-    async rollBack(snapshotId, sessionId, progress) {
+    async rollBack(snapshotId, sessionId, ...rest) {
       const { session_files, checkpoints } = await device.storage.sessionDisk(sessionId);
       const bytes = growth((await bytesOf(snapshotId)) - session_files - checkpoints);
       return inTurn(sessionId, { wakes: true, bytes }, () =>
-        device.snapshots.rollBack(snapshotId, sessionId, progress),
+        device.snapshots.rollBack(snapshotId, sessionId, ...rest),
       );
     },
     delete: (snapshotIds) =>

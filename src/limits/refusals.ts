@@ -59,6 +59,6 @@ export function outOfDisk(personId: string, wantedBytes: number, limitBytes: num
     personId,
     "disk",
     `One person's sessions and snapshots may take ${formatBytes(limitBytes)} of disk, and these would take ${formatBytes(wantedBytes)}.`,
-    `Delete a snapshot, end a session with session_stop, or empty a large file with session_write_file. ${raise("DISK_MB")}`,
+    `Delete a snapshot (a roll-back's undo_snapshot_id counts too), end a session with session_stop, or empty a large file with session_write_file. ${raise("DISK_MB")}`,
   );
 }

@@ -53,7 +53,7 @@ export const executeCode = defineTool({
     "Code starts in its workdir, not the project, and writes only there. It reads the project at the path in the environment variable PROJECT, and has no network unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +
     "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr with any traceback, result and artifacts_created. Output over 8 KB keeps its start and end; run_inspect has the rest. " +
-    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), stale_modules (imported files have changed: reload them, or pass restart).",
+    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), meanwhile (someone else changed the session), stale_modules (imported files have changed: reload them, or pass restart).",
   effect: { destructive: true, openWorld: true },
   takesWorkspace: true,
   audit: "run",

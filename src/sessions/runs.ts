@@ -3,7 +3,7 @@ import { Refusal } from "../core/errors.ts";
 import { runIdFrom, sessionOfRun } from "../core/ids.ts";
 import { KB, REPLY_CHARACTERS, shorten } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
-import type { Device, RunReport, RunState, RunView } from "../device/device.ts";
+import type { Actor, Device, RunReport, RunState, RunView } from "../device/device.ts";
 import { noSuchRun } from "../device/missing.ts";
 import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../workers/languages.ts";
 import { wantedPackage } from "./package-names.ts";
@@ -33,7 +33,7 @@ export class Runs {
   ) {}
 
   async execute(call: Call, input: ExecuteInput): Promise<RunResult> {
-    const { sessionId, workspaceId, language } = await this.placeFor(call, input);
+    const { sessionId, workspaceId, language, by } = await this.placeFor(call, input);
     const request = {
       runId: runIdFrom(sessionId, call.token),
       language,
@@ -43,6 +43,7 @@ export class Runs {
       restart: input.restart,
       memoryMb: input.max_memory_mb,
       cpuSeconds: input.max_cpu,
+      by,
     };
     await call.willChange(workspaceId, request.runId, sessionId);
     requireWanted(call);
@@ -123,13 +124,14 @@ export class Runs {
   private async placeFor(
     call: Call,
     input: ExecuteInput,
-  ): Promise<{ sessionId: string; workspaceId: string; language: Language }> {
+  ): Promise<{ sessionId: string; workspaceId: string; language: Language; by?: Actor }> {
     if (input.session_id) {
       const session = await this.sessions.use(call, input.session_id);
       return {
         sessionId: session.session_id,
         workspaceId: session.workspace_id,
         language: languageNamed(input.language ?? session.language),
+        by: this.sessions.actorOf(call, session),
       };
     }
     const language = languageNamed(input.language ?? DEFAULT_LANGUAGE);

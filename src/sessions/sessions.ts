@@ -1,15 +1,16 @@
 import type { Call, Caller } from "../core/call.ts";
 import { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
-import { sessionIdFrom, sessionOfRun } from "../core/ids.ts";
+import { isUndoId, sessionIdFrom, sessionOfRun } from "../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
 import { fitting, MB, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Returned } from "../core/tool.ts";
 import { ageKey } from "../db/paging.ts";
-import type { Device, SessionRecord, SessionRequest, Started } from "../device/device.ts";
+import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../device/device.ts";
 import { noSuchSession } from "../device/missing.ts";
 import { keepsState, languageNamed } from "../workers/languages.ts";
+import { actorOf } from "./actor.ts";
 import { type OwnerOrHeir, ownerOf } from "./ownership.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
 import type { inspected, listed, started, stopped } from "./shapes.ts";
@@ -148,11 +149,13 @@ export class Sessions {
     const row = await this.visible(call, session_id);
     if (row) await call.willChange(row.workspace_id, session_id);
     const deleted = row ? await this.remove(session_id) : false;
-    const doomed = input.keep_snapshots ? [] : await this.snapshots.of(call, session_id);
+    const all = input.keep_snapshots ? [] : await this.snapshots.of(call, session_id);
+    const doomed = all.filter((one) => !isUndoId(one.snapshot_id));
     await Promise.all(
       doomed.map((one) => call.willChange(one.workspace_id, one.snapshot_id, session_id, "delete")),
     );
     const snapshots_deleted = await this.snapshots.delete(doomed.map((one) => one.snapshot_id));
+    await this.snapshots.delete(all.map((one) => one.snapshot_id).filter(isUndoId));
     return { session_id, deleted, snapshots_deleted };
   }
 
@@ -179,6 +182,10 @@ export class Sessions {
     const row = await this.visible(call, sessionId);
     if (!row || row.throw_away) throw noSuchSession(sessionId);
     return row;
+  }
+
+  actorOf(call: Call, session: SessionRow): Actor {
+    return actorOf(call, session, Boolean(this.settings.team));
   }
 
   /** The conversation that holds the session that a call names, itself or through a run. */

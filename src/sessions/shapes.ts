@@ -152,6 +152,10 @@ export const runResult = {
     })
     .optional()
     .describe("Once, after a worker was replaced. lost_runs names the last 20."),
+  meanwhile: z
+    .string()
+    .optional()
+    .describe("Once, after someone else rolled the session back, restarted it or was told of a loss in it."),
   blocked: z
     .object({ what: z.string(), remedy: z.string() })
     .optional()
@@ -163,7 +167,7 @@ export const runResult = {
     .array(z.object({ name: z.string(), version: z.string(), replaced: z.string().optional() }))
     .optional()
     .describe("By install_package. replaced is the version that was there before."),
-  note: z.string().optional().describe("What an install left undone."),
+  note: z.string().optional().describe("What an install left undone, or that checkpoints are failing."),
 };
 
 export const installResult = z.object(runResult).pick({

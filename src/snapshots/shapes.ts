@@ -36,6 +36,10 @@ export const restored = {
   ...started,
   snapshot_id: saved.snapshot_id,
   replaced: z.boolean().describe("restore: whether it was a roll-back."),
+  undo_snapshot_id: z
+    .string()
+    .optional()
+    .describe("roll-back: restores what it discarded, for 24 hours. No list shows it."),
   restored_files: z.int(),
   variables: saved.variables,
   skipped_variables: saved.skipped_variables,
@@ -57,6 +61,7 @@ export const listed = {
   next_cursor: nextCursor,
   stored_bytes: z.int().describe("list: the disk that all snapshots use."),
   quota_bytes: z.int(),
+  note: saved.note,
 };
 
 export const deleted = { snapshot_id: saved.snapshot_id, deleted: z.boolean() };

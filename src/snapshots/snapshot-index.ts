@@ -1,6 +1,8 @@
 import type { Call } from "../core/call.ts";
+import { Clock } from "../core/clock.ts";
+import { Damaged } from "../core/damage.ts";
 import type { Settings } from "../core/settings.ts";
-import type { Snapshot, SnapshotDevice } from "../device/snapshot-device.ts";
+import { type Snapshot, type SnapshotDevice, undoExpiry } from "../device/snapshot-device.ts";
 import type { OwnerOrHeir } from "../sessions/ownership.ts";
 import { privilegesOf } from "../sessions/privileges.ts";
 import type { SessionSnapshots } from "../sessions/sessions.ts";
@@ -9,12 +11,14 @@ import type { SnapshotRow, SnapshotStore } from "./store.ts";
 /** Keeps the database's list of snapshots true to the device's, which is the one that counts. */
 export class SnapshotIndex implements SessionSnapshots {
   private comparison: Promise<void> | undefined;
+  /** Those that have no row, and whose record is too damaged to make one from. */
+  readonly damaged = new Map<string, Damaged>();
 
   constructor(
     readonly store: SnapshotStore,
     private readonly device: SnapshotDevice,
     private readonly ownerOrHeir: OwnerOrHeir,
-    private readonly settings: Pick<Settings, "team" | "cluster">,
+    private readonly settings: Pick<Settings, "team" | "cluster" | "home">,
   ) {}
 
   add(snapshot: Snapshot): Promise<void> {
@@ -36,7 +40,10 @@ export class SnapshotIndex implements SessionSnapshots {
 
   /** Adds its row, if the device has it whole. */
   async lookFor(snapshotId: string): Promise<void> {
-    const snapshot = await this.device.read(snapshotId).catch(() => undefined);
+    this.damaged.delete(snapshotId);
+    const snapshot = await this.device.read(snapshotId).catch((error: unknown) => {
+      if (error instanceof Damaged) this.damaged.set(snapshotId, error);
+    });
     if (snapshot) await this.add(snapshot);
   }
 
@@ -44,6 +51,10 @@ export class SnapshotIndex implements SessionSnapshots {
     const deleted = await this.orCompareAgain(this.device.delete(snapshotIds));
     for (const snapshotId of snapshotIds) await this.orCompareAgain(this.store.remove(snapshotId));
     return deleted;
+  }
+
+  async deleteExpired(): Promise<void> {
+    await this.delete(await this.store.undoIdsBefore(undoExpiry(new Clock(this.settings.home).earliest())));
   }
 
   async of(call: Call, sessionId: string): Promise<SnapshotRow[]> {
@@ -71,6 +82,7 @@ export class SnapshotIndex implements SessionSnapshots {
   }
 
   private async compareAll(): Promise<void> {
+    this.damaged.clear();
     const indexed = new Set(await this.store.ids());
     for (const snapshotId of await this.device.ids())
       if (!indexed.delete(snapshotId)) await this.lookFor(snapshotId);

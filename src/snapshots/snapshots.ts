@@ -1,19 +1,27 @@
 import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
-import { sessionIdFrom, snapshotIdFrom } from "../core/ids.ts";
+import { isUndoId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
-import { fitting, MB, REPLY_CHARACTERS } from "../core/text.ts";
+import { fitting, MB, REPLY_CHARACTERS, shorten } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { ageKey } from "../db/paging.ts";
 import type { Device } from "../device/device.ts";
 import { noSuchSnapshot } from "../device/missing.ts";
-import type { Restored, Snapshot, VariableNames } from "../device/snapshot-device.ts";
+import {
+  type Restored,
+  type Snapshot,
+  UNDO_HOURS,
+  undoExpiry,
+  type VariableNames,
+} from "../device/snapshot-device.ts";
 import { ownerOf } from "../sessions/ownership.ts";
 import { describeStarted, type Sessions } from "../sessions/sessions.ts";
 import type { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
 import type { SnapshotIndex } from "./snapshot-index.ts";
 import type { SnapshotRow } from "./store.ts";
+
+const NAMES_SHOWN = 300;
 
 type Input = Parsed<typeof snapshotInput>;
 
@@ -47,6 +55,7 @@ export class Snapshots {
       owner: ownerOf(call, session.workspace_id),
     };
     await call.willChange(session.workspace_id, request.snapshotId, session.session_id);
+    await this.index.deleteExpired();
     return this.register(await this.device.snapshots.save(session.session_id, request, call.progress));
   }
 
@@ -54,7 +63,7 @@ export class Snapshots {
     const row = await this.find(call, required(input, "snapshot_id"));
     const snapshot = await this.device.snapshots.read(row.snapshot_id);
     if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
-    const adopted = await (input.replace
+    const adopted: Restored & { undo?: Snapshot | undefined } = await (input.replace
       ? this.rollBack(confinedTo(call, row.workspace_id), snapshot, input)
       : this.fork(call, row));
     return {
@@ -62,8 +71,9 @@ export class Snapshots {
       workspace_id: row.workspace_id,
       snapshot_id: row.snapshot_id,
       replaced: input.replace,
+      undo_snapshot_id: adopted.undo?.snapshotId,
       restored_files: row.files,
-      ...namesThatFit(adopted, snapshot.note, adopted.note),
+      ...namesThatFit(adopted, snapshot.note, adopted.note, input.replace ? gapsIn(adopted.undo) : undefined),
     };
   }
 
@@ -82,7 +92,10 @@ export class Snapshots {
     }));
     const { rows: snapshots, next_cursor } = toPage(list, input, entries);
     const usage = this.settings.team ? await this.usageOf(call) : await this.usage();
-    return { snapshots, next_cursor, ...usage };
+    // A team's members must not learn of a snapshot whose workspace is unknown.
+    const damaged = this.settings.team ? [] : [...this.index.damaged.keys()];
+    const note = `These snapshots are damaged, and cannot be listed: ${shorten(damaged.join(", "), NAMES_SHOWN)}.`;
+    return { snapshots, next_cursor, ...usage, note: damaged.length > 0 ? note : undefined };
   }
 
   async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
@@ -127,7 +140,11 @@ export class Snapshots {
     return forked;
   }
 
-  private async rollBack(call: Call, snapshot: Snapshot, input: Input): Promise<Restored> {
+  private async rollBack(
+    call: Call,
+    snapshot: Snapshot,
+    input: Input,
+  ): Promise<Restored & { undo: Snapshot | undefined }> {
     const sessionId = input.session_id ?? snapshot.sessionId;
     if (!sessionId || (!input.session_id && !(await this.sessions.visible(call, sessionId)))) {
       throw new Refusal(
@@ -136,7 +153,7 @@ export class Snapshots {
         "Restore it without replace, into a new session.",
       );
     }
-    await this.sessions.use(call, sessionId);
+    const session = await this.sessions.use(call, sessionId);
     if ((await this.device.readSession(sessionId))?.family !== snapshot.setup.family) {
       throw ofAnotherSession(
         snapshot.snapshotId,
@@ -144,7 +161,34 @@ export class Snapshots {
       );
     }
     await call.willChange(call.workspaceId, sessionId, snapshot.snapshotId);
-    return this.device.snapshots.rollBack(snapshot.snapshotId, sessionId, call.progress);
+    await this.index.deleteExpired();
+    const undoId = undoIdFrom(call.token);
+    const request = {
+      undo: {
+        snapshotId: undoId,
+        label: `before the roll-back to ${snapshot.snapshotId}`,
+        owner: ownerOf(call, session.workspace_id),
+      },
+      by: this.sessions.actorOf(call, session),
+    };
+    // The undo must be found even when its row cannot be written now: the next use of its id adds one.
+    const findUndo = async () => {
+      await this.index.lookFor(undoId).catch(() => {});
+      return this.device.snapshots.read(undoId);
+    };
+    try {
+      const restored = await this.device.snapshots.rollBack(
+        snapshot.snapshotId,
+        sessionId,
+        call.progress,
+        request,
+      );
+      return { ...restored, undo: await findUndo() };
+    } catch (error) {
+      if (!(error instanceof Refusal) || !(await findUndo().catch(() => undefined))) throw error;
+      const remedy = `${error.remedy} The snapshot ${undoId} holds the session as it was, for ${UNDO_HOURS} hours.`;
+      throw new Refusal(error.code, error.message, remedy, error.details);
+    }
   }
 
   private async register(snapshot: Snapshot): Promise<Returned<typeof saved>> {
@@ -194,7 +238,14 @@ export class Snapshots {
 
   private async find(call: Call, snapshotId: string): Promise<SnapshotRow> {
     const row = await this.visible(call, snapshotId);
-    if (!row) throw noSuchSnapshot(snapshotId);
+    if (!row) throw (!this.settings.team && this.index.damaged.get(snapshotId)) || noSuchSnapshot(snapshotId);
+    if (isUndoId(snapshotId) && row.created_at < undoExpiry(Date.now())) {
+      throw new Refusal(
+        "not_found",
+        `The undo snapshot ${snapshotId} has expired: it lasts ${UNDO_HOURS} hours.`,
+        'Restore a saved snapshot instead. session_snapshot with action "list" shows them.',
+      );
+    }
     return row;
   }
 }
@@ -208,6 +259,18 @@ function required(input: Input, name: "session_id" | "snapshot_id"): string {
 
 function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
   return new Refusal("conflict", `${snapshotId} is a snapshot of another session.`, remedy);
+}
+
+/** What a roll-back has discarded for good. */
+function gapsIn(undo: Snapshot | undefined): string | undefined {
+  if (!undo) return "This roll-back has no undo snapshot.";
+  const names = [
+    ...undo.skipped_variables.map(({ name }) => name),
+    ...undo.skipped_files.map(({ path }) => path),
+  ];
+  const lacks =
+    names.length > 0 && `An undo would not bring back: ${shorten(names.join(", "), NAMES_SHOWN)}.`;
+  return [lacks, undo.note && `About the undo snapshot: ${undo.note}`].filter(Boolean).join(" ");
 }
 
 function namesThatFit(

@@ -1,4 +1,5 @@
 import type { Selectable } from "kysely";
+import { UNDO_PREFIX } from "../core/ids.ts";
 import { newestFirst } from "../db/paging.ts";
 import type { Database, Schema } from "../db/schema.ts";
 
@@ -48,7 +49,7 @@ export class SnapshotStore {
   }
 
   async bytesIn(workspaceIds: string[]): Promise<number> {
-    const { bytes } = await this.within(workspaceIds)
+    const { bytes } = await this.listed(workspaceIds)
       .clearSelect()
       .select(({ fn }) => fn.sum("bytes").as("bytes"))
       .executeTakeFirstOrThrow();
@@ -66,13 +67,26 @@ export class SnapshotStore {
     most: number,
   ): Promise<SnapshotRow[]> {
     const rows = sessionId
-      ? this.within(workspaceIds).where("session_id", "=", sessionId)
-      : this.within(workspaceIds);
+      ? this.listed(workspaceIds).where("session_id", "=", sessionId)
+      : this.listed(workspaceIds);
     return newestFirst(rows, "snapshot_id", after, most).execute();
   }
 
   async remove(snapshotId: string): Promise<void> {
     await this.db.deleteFrom("snapshots").where("snapshot_id", "=", snapshotId).execute();
+  }
+
+  async undoIdsBefore(time: string): Promise<string[]> {
+    const undos = this.db
+      .selectFrom("snapshots")
+      .select("snapshot_id")
+      .where("snapshot_id", ">=", UNDO_PREFIX);
+    return (await undos.where("created_at", "<", time).execute()).map((row) => row.snapshot_id);
+  }
+
+  /** The ids of undo snapshots sort after all others. */
+  private listed(workspaceIds: string[]) {
+    return this.within(workspaceIds).where("snapshot_id", "<", UNDO_PREFIX);
   }
 
   private within(workspaceIds: string[]) {

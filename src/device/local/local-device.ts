@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { Damaged } from "../../core/damage.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
@@ -73,13 +74,13 @@ export class LocalDevice implements D.Device {
 
   async sessionStatus(sessionId: string): Promise<D.SessionStatus | undefined> {
     const folder = this.sessions.folderOf(sessionId);
-    if (!existsSync(folder.recordFile)) return undefined;
+    if (!folder.exists) return undefined;
     return { ...(await this.sessions.supervisors.status(folder)), workdir: folder.workdir };
   }
 
   async sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
     const folder = this.sessions.folderOf(sessionId);
-    if (!existsSync(folder.recordFile)) return undefined;
+    if (!folder.exists) return undefined;
     const use = await this.sessions.supervisors.use(folder, isExact);
     if (typeof use === "object") return use;
     if (use === "silent") return "silent";
@@ -172,7 +173,13 @@ export class LocalDevice implements D.Device {
   }
 
   private async workdirOf(sessionId: string): Promise<string> {
-    const { workdir } = this.sessions.folderOf(this.sessions.recordOf(sessionId).sessionId);
+    try {
+      this.sessions.recordOf(sessionId);
+    } catch (error) {
+      // A damaged record must not keep the files from their owner.
+      if (!(error instanceof Damaged)) throw error;
+    }
+    const { workdir } = this.sessions.folderOf(sessionId);
     // It is missing only in the middle of a roll-back, which a supervisor completes before it answers.
     if (!existsSync(workdir)) await this.ask(sessionId, "status");
     return workdir;

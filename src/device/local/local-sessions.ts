@@ -128,6 +128,7 @@ export class LocalSessions {
     const draft = new SessionFolder(join(dirname(staged), request.sessionId));
     await draft.write(await this.adapt(newRecord(request, setup)));
     commitTo(draft, staged);
+    await syncPath(draft.path);
     mkdirSync(this.folder, { recursive: true });
     renameSync(draft.path, folder.path);
     await syncPath(this.folder);

@@ -1,5 +1,6 @@
 import type { RefusalCode } from "../../core/errors.ts";
 import type {
+  Actor,
   RunReport,
   RunRequest,
   RunState,
@@ -61,6 +62,8 @@ export interface SupervisorApi {
   admitFiles(paths: string[], growth: number): Promise<number>;
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
   hold(evenIfBusy: boolean): Promise<Held>;
+  /** Like `hold`, until an `adopt` on this connection has ended. Undefined when this roll-back has been made already. */
+  holdForRollBack(rollBack: RollBack): Promise<Held | undefined>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
   standing(): Promise<Standing>;
@@ -74,7 +77,7 @@ export interface SupervisorApi {
   stop(): Promise<void>;
 }
 
-/** The server that made a request. An operation gets it after its own arguments. */
+/** The connection that a request came on. An operation gets it after its own arguments. */
 export interface Peer {
   readonly isGone: boolean;
   gone(): Promise<unknown>;
@@ -86,6 +89,12 @@ export interface Held extends VariableNames {
   /** Files that code has mapped, and can change without changing their times. */
   mappedInodes: number[];
   note?: string | undefined;
+}
+
+export interface RollBack {
+  snapshotId: string;
+  undoId: string;
+  by: Actor;
 }
 
 export interface Standing {

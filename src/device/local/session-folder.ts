@@ -1,7 +1,8 @@
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Damaged, newerOrDamaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { syncPath, writeDurably } from "../../core/durable.ts";
-import { attempt, newerFormat, Refusal, unless } from "../../core/errors.ts";
+import { attempt, isNewerFormat, unless } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../device.ts";
 
@@ -49,6 +50,11 @@ export class SessionFolder {
     return join(this.path, "../..");
   }
 
+  /** Only a supervisor makes a journal, so a folder with one is a session even when it has lost its record. */
+  get exists(): boolean {
+    return existsSync(this.recordFile) || existsSync(join(this.path, JOURNAL_FILE));
+  }
+
   sibling(sessionId: string): SessionFolder {
     return new SessionFolder(join(dirname(this.path), sessionId));
   }
@@ -63,7 +69,7 @@ export class SessionFolder {
 
   /** Fails once the session has been stopped. */
   replaceRecord(record: SessionRecord): Promise<void> {
-    return writeDurably(this.recordFile, JSON.stringify(record, null, 2));
+    return writeDurably(this.recordFile, withChecksum(record, 2));
   }
 
   /** A session made without a cluster, which no device has taken in. No lease or placement bears on it. */
@@ -73,19 +79,17 @@ export class SessionFolder {
   }
 
   readRecord(): SessionRecord | undefined {
-    const text = unless(["ENOENT", "ENOTDIR"], () => readFileSync(this.recordFile, "utf8"));
-    if (text === undefined) return undefined;
-    let record: SessionRecord;
-    try {
-      record = JSON.parse(text);
-    } catch {
-      throw new Refusal(
-        "internal",
-        `${this.recordFile} is damaged.`,
-        `Copy what you need from ${this.workdir}, then stop the session.`,
-      );
-    }
-    if (record.format > SESSION_FORMAT) throw newerFormat("The session", record.format, SESSION_FORMAT);
-    return record;
+    const existed = this.exists;
+    const text = unless(["ENOENT", "ENOTDIR", "EIO"], () => readFileSync(this.recordFile, "utf8"));
+    // The folder is looked at on both sides, since another process may be moving it in or away.
+    if (text === undefined && !(existed && this.exists)) return undefined;
+    const format = attempt(() => JSON.parse(text ?? "").format);
+    if (isNewerFormat(format, SESSION_FORMAT)) throw newerOrDamaged("The session", format, SESSION_FORMAT);
+    const record = parseChecked<SessionRecord>(text ?? "");
+    if (record?.sessionId && record.limits && record.grants && record.interpreter) return record;
+    throw new Damaged(
+      `The session's record, session.json, is damaged${text === undefined ? ": it is missing" : ""}. No code can run in the session.`,
+      "Its files can still be listed and read, and its snapshots restored without replace. Take what you need, then stop it with keep_snapshots.",
+    );
   }
 }

@@ -47,11 +47,17 @@ export class Supervisors {
     return persistently(
       folder,
       () => this.connectionTo(folder),
-      (connection) => {
-        if (STARTS_CODE.includes(op)) connection.offer(this.offer());
-        return connection.ask(op, ...args);
-      },
+      (connection) => this.askOn(connection, op, ...args),
     );
+  }
+
+  askOn<Op extends Operation>(
+    connection: Connection,
+    op: Op,
+    ...args: Parameters<SupervisorApi[Op]>
+  ): Promise<Answer<Op>> {
+    if (STARTS_CODE.includes(op)) connection.offer(this.offer());
+    return connection.ask(op, ...args);
   }
 
   /** No run starts in the session until `work` ends, or this process does. */
@@ -67,7 +73,7 @@ export class Supervisors {
   during<Begun, T>(
     folder: SessionFolder,
     begin: (connection: Connection) => Promise<Begun>,
-    work: (begun: Begun, checkStillHeld: () => void) => Promise<T>,
+    work: (begun: Begun, checkStillHeld: () => void, connection: Connection) => Promise<T>,
   ): Promise<T> {
     return persistently(
       folder,
@@ -77,10 +83,10 @@ export class Supervisors {
           if (!connection.isOpen) throw new ConnectionLost();
         };
         try {
-          return await work(await begin(connection), checkStillHeld);
+          return await work(await begin(connection), checkStillHeld, connection);
         } catch (error) {
           // The files may have gone from under the work because the session did.
-          if (!existsSync(folder.recordFile)) throw noSuchSession(basename(folder.path));
+          if (!folder.exists) throw noSuchSession(basename(folder.path));
           throw error;
         } finally {
           connection.close();

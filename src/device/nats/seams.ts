@@ -77,6 +77,8 @@ export interface SharedFolders {
 }
 
 export interface SaveSteps {
+  /** Whether to read back the blobs that the store holds already, and upload a damaged one again. */
+  checks?: boolean;
   /** Of the names directly in the folder. */
   includes(name: string): boolean;
   /** Wraps the reading of the folder, which comes before any upload. `read` takes the inodes that code has mapped. */

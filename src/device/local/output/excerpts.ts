@@ -1,5 +1,5 @@
 import { characterEnd, characterStart, MB } from "../../../core/text.ts";
-import type { Range, SegmentLog } from "./segment-log.ts";
+import type { LogReader, Range } from "./segment-log.ts";
 import { LONGEST_MARKED, STREAMS, type Stream, Unmarker } from "./stream-marks.ts";
 
 const SNAP_TO_LINE_BYTES = 200;
@@ -13,8 +13,8 @@ export interface Excerpt {
   nextOffset: number;
 }
 
-/** Up to `most` bytes from `offset` on. Undefined when the log no longer has them. */
-export function window(log: SegmentLog, run: Range, offset: number, most: number): Excerpt | undefined {
+/** Up to `most` bytes from `offset` on. Undefined when the log does not have them whole. */
+export function window(log: LogReader, run: Range, offset: number, most: number): Excerpt | undefined {
   const wanted = Math.min(run.start + offset, run.end);
   const start = Math.max(run.start, wanted - LONGEST_MARKED);
   const bytes = log.read({ start, end: Math.min(run.end, wanted + most) });
@@ -31,7 +31,7 @@ export function window(log: SegmentLog, run: Range, offset: number, most: number
 }
 
 /** The start and the end of each stream, so that a flood on stdout never hides the traceback. */
-export function overview(log: SegmentLog, run: Range, most: number): Excerpt | undefined {
+export function overview(log: LogReader, run: Range, most: number): Excerpt | undefined {
   const ends = { stdout: new BothEnds(most), stderr: new BothEnds(most), result: new BothEnds(most) };
   const unmarker = new Unmarker();
   for (let start = run.start; start < run.end; start += MB) {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Picture } from "../../../core/call.ts";
-import { DISK_FULL, unless } from "../../../core/errors.ts";
+import { attempt, DISK_FULL, unless } from "../../../core/errors.ts";
 import { characterEnd, MB } from "../../../core/text.ts";
 import type { RunView } from "../../device.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
@@ -44,6 +44,20 @@ export class OutputStore {
     return this.text.size;
   }
 
+  /** The text that no finished run has taken. */
+  get untaken(): Range {
+    return this.text.untaken;
+  }
+
+  take(): Range {
+    return this.text.take();
+  }
+
+  /** Before any output. `taken` is where the last finished run's text ends. */
+  resume(taken: number): void {
+    this.text.resume(taken);
+  }
+
   /** Whether output is being dropped for passing the limit, since the last `resetCount`. */
   get isFlooded(): boolean {
     return this.received > this.mostBytes;
@@ -79,7 +93,9 @@ export class OutputStore {
   }
 
   addPictures(pictures: Picture[]): Range | undefined {
-    return this.record(this.pictures, Buffer.from(JSON.stringify(pictures)));
+    const isWritten = this.record(this.pictures, Buffer.from(JSON.stringify(pictures)));
+    const range = this.pictures.take();
+    return isWritten && range;
   }
 
   /** Records unfinished lines too. Progress bars stay open until `finishLines`. */
@@ -98,8 +114,11 @@ export class OutputStore {
     return this.terminals[stream].redrawnText;
   }
 
-  readPictures(range: Range): Picture[] {
-    return JSON.parse(this.pictures.read(range)?.toString() ?? "[]");
+  /** Undefined when they are damaged. */
+  readPictures(range: Range): Picture[] | undefined {
+    const bytes = this.pictures.checking(range).read(range);
+    if (bytes) return attempt(() => JSON.parse(bytes.toString()));
+    return this.pictures.hasExpired(range) ? [] : undefined;
   }
 
   /** `besides` is what the report holds apart from the text. */
@@ -107,10 +126,10 @@ export class OutputStore {
     const room = mostCharacters
       ? Math.max(LEAST_CHARACTERS, mostCharacters - JSON.stringify(besides).length)
       : MOST_ESCAPED_CHARACTERS;
+    const log = this.text.checking(run);
     for (let most = mostBytes; ; ) {
-      const excerpt =
-        offset === undefined ? overview(this.text, run, most) : window(this.text, run, offset, most);
-      if (!excerpt) return expired(run);
+      const excerpt = offset === undefined ? overview(log, run, most) : window(log, run, offset, most);
+      if (!excerpt) return unreadable(run, this.text.hasExpired(run));
       const length = JSON.stringify(excerpt.text).length;
       if (length <= room) return excerpt;
       most = Math.floor((0.95 * most * room) / length);
@@ -131,7 +150,10 @@ export class OutputStore {
   }
 }
 
-function expired({ start, end }: Range): Excerpt {
-  const stderr = `[sessionwell] This output is no longer kept: a session keeps its last ${KEPT_TEXT_BYTES / MB} MB.\n`;
+function unreadable({ start, end }: Range, hasExpired: boolean): Excerpt {
+  const why = hasExpired
+    ? `is no longer kept: a session keeps its last ${KEPT_TEXT_BYTES / MB} MB`
+    : "is damaged on the disk, and is not shown";
+  const stderr = `[sessionwell] This output ${why}.\n`;
   return { text: { stdout: "", stderr, result: "" }, truncated: false, nextOffset: end - start };
 }

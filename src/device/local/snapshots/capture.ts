@@ -124,7 +124,8 @@ export class Capture {
     if (path.startsWith(FILES)) this.count(stats.size);
     const stamp = this.stampOf(stats);
     const known = this.options.unchanged.get(path);
-    if (stamp && known?.stamp === stamp && this.tree.stillHas(known.entry)) this.add(known.entry, stamp);
+    if (stamp && known?.stamp === stamp && (await this.tree.stillHas(known.entry)))
+      this.add(known.entry, stamp);
     else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, stats.size)) }, stamp);
     if (isLinked) this.pathByInode.set(stats.ino, path);
   }

@@ -1,13 +1,21 @@
-import { existsSync } from "node:fs";
 import type { Settings } from "../../../core/settings.ts";
 import { MB } from "../../../core/text.ts";
 import type { Owner } from "../../device.ts";
 import { noSuchSession } from "../../missing.ts";
-import type { Progress, Restored, Snapshot, SnapshotDevice, SnapshotRequest } from "../../snapshot-device.ts";
+import type {
+  Progress,
+  Restored,
+  RollBackRequest,
+  Snapshot,
+  SnapshotDevice,
+  SnapshotRequest,
+} from "../../snapshot-device.ts";
 import type { LocalSessions } from "../local-sessions.ts";
+import type { Held } from "../protocol.ts";
 import { byteCounter } from "./byte-counter.ts";
 import { draftOfArchive, draftOfSession } from "./drafts.ts";
 import { LastSnapshot } from "./last-snapshot.ts";
+import type { SnapshotRecord } from "./records.ts";
 import { Restoring } from "./restoring.ts";
 import { TreeReader, TreeWriter } from "./tree.ts";
 import { Vault } from "./vault.ts";
@@ -22,8 +30,14 @@ export class LocalSnapshots implements SnapshotDevice {
     private readonly sessions: LocalSessions,
   ) {
     this.vault = new Vault(settings.home, settings.snapshotsMb * MB);
-    this.restoring = new Restoring(sessions, (snapshotId, _, use) =>
-      this.vault.use(async (staged) => use(await this.vault.open(snapshotId), staged)),
+    this.restoring = new Restoring(
+      sessions,
+      (snapshotId, _, use) =>
+        this.vault.use(async (staged) => use(await this.vault.open(snapshotId), staged)),
+      async (sessionId, held, request, progress) => {
+        const { record } = await this.writeTree(sessionId, held, request, progress, async () => Infinity);
+        await this.commit(sessionId, record);
+      },
     );
   }
 
@@ -41,36 +55,17 @@ export class LocalSnapshots implements SnapshotDevice {
     progress: Progress,
     { evenIfBusy = false } = {},
   ): Promise<Snapshot> {
-    const { blobs, records } = this.vault;
-    const existing = records.read(request.snapshotId);
+    const existing = this.vault.records.read(request.snapshotId);
     if (existing) return existing;
-    const session = this.sessions.recordOf(sessionId);
     const folder = this.sessions.folderOf(sessionId);
-    const last = new LastSnapshot(folder);
     progress?.("Saving the variables");
     return this.sessions.supervisors.holding(folder, evenIfBusy, (held, checkStillHeld) =>
       this.vault.use(async () => {
-        const { entries: earlier, unchanged } = await last.read((pages) =>
-          new TreeReader(blobs, "").entries(pages),
-        );
-        const { record, stamps } = await blobs.write(async (writer) => {
-          const source = { session, workdir: folder.workdir, held, unchanged };
-          const { draft, stamps } = await draftOfSession(
-            new TreeWriter(writer, earlier),
-            source,
-            request,
-            progress,
-          );
-          return { record: { ...draft, addedBytes: writer.addedBytes }, stamps };
-        });
+        const exemptBytes = () => this.vault.undoBytes();
+        const { record, stamps } = await this.writeTree(sessionId, held, request, progress, exemptBytes);
         checkStillHeld();
-        await records.write(record);
-        // A stop in the meantime looked for the session's snapshots too early to find this one.
-        if (!existsSync(folder.recordFile)) {
-          await records.delete([record.snapshotId]);
-          throw noSuchSession(sessionId);
-        }
-        last.write(record.pages, stamps);
+        await this.commit(sessionId, record);
+        new LastSnapshot(folder).write(record.pages, stamps);
         return record;
       }),
     );
@@ -80,8 +75,13 @@ export class LocalSnapshots implements SnapshotDevice {
     return this.restoring.fork(snapshotId, sessionId, owner, progress);
   }
 
-  rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
-    return this.restoring.rollBack(snapshotId, sessionId, progress);
+  rollBack(
+    snapshotId: string,
+    sessionId: string,
+    progress: Progress,
+    request: RollBackRequest,
+  ): Promise<Restored> {
+    return this.restoring.rollBack(snapshotId, sessionId, progress, request);
   }
 
   delete(snapshotIds: string[]): Promise<number> {
@@ -115,12 +115,48 @@ export class LocalSnapshots implements SnapshotDevice {
     const setup = await this.sessions.newSetup(request.snapshotId);
     const source = { path, setup, mostBytes: this.settings.diskMb * MB };
     return this.vault.use(async () => {
-      const record = await this.vault.blobs.write(async (writer) => {
-        const { draft } = await draftOfArchive(new TreeWriter(writer), source, request, progress);
-        return { ...draft, addedBytes: writer.addedBytes };
-      });
+      const record = await this.vault.blobs.write(
+        async (writer) => {
+          const { draft } = await draftOfArchive(new TreeWriter(writer), source, request, progress);
+          return { ...draft, addedBytes: writer.addedBytes };
+        },
+        () => this.vault.undoBytes(),
+      );
       await this.vault.records.write(record);
       return record;
     });
+  }
+
+  /** Call inside the vault's `use`. */
+  private async writeTree(
+    sessionId: string,
+    held: Held,
+    request: SnapshotRequest,
+    progress: Progress,
+    exemptBytes: () => Promise<number>,
+  ): Promise<{ record: SnapshotRecord; stamps: string[] }> {
+    const { blobs } = this.vault;
+    const folder = this.sessions.folderOf(sessionId);
+    const { entries, unchanged } = await new LastSnapshot(folder).read((pages) =>
+      new TreeReader(blobs, "").entries(pages),
+    );
+    const source = { session: this.sessions.recordOf(sessionId), workdir: folder.workdir, held, unchanged };
+    return blobs.write(async (writer) => {
+      const { draft, stamps } = await draftOfSession(
+        new TreeWriter(writer, entries),
+        source,
+        request,
+        progress,
+      );
+      return { record: { ...draft, addedBytes: writer.addedBytes }, stamps };
+    }, exemptBytes);
+  }
+
+  private async commit(sessionId: string, record: SnapshotRecord): Promise<void> {
+    await this.vault.records.write(record);
+    if (this.sessions.folderOf(sessionId).exists) return;
+    // A stop in the meantime looked for the session's snapshots too early to find this one.
+    await this.vault.records.delete([record.snapshotId]);
+    throw noSuchSession(sessionId);
   }
 }

@@ -3,27 +3,32 @@ import {
   closeSync,
   constants,
   fchmodSync,
+  fsync,
   ftruncateSync,
   futimesSync,
   linkSync,
   lutimesSync,
   mkdirSync,
+  openSync,
   symlinkSync,
   utimesSync,
   writeSync,
 } from "node:fs";
-import { join } from "node:path";
+import { promisify } from "node:util";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { syncPath } from "../../../core/durable.ts";
+import { inSlices } from "../../../core/slices.ts";
 import { pacer } from "../../../core/timing.ts";
 import { Folder } from "../files/folder.ts";
 import { checkEntries, type Entry, type FileEntry } from "./entries.ts";
-import { FILES, VARIABLES } from "./layout.ts";
+import { FILES } from "./layout.ts";
 import type { TreeReader } from "./tree.ts";
 
-const { O_CREAT, O_EXCL, O_WRONLY } = constants;
+const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
+const SYNCS_AT_ONCE = 64;
+/** What the owner needs to open each kind for its sync. An entry that lacks them loses them only then. */
+const OPENING_BITS = { file: 0o400, folder: 0o500 };
 
-/** Builds a tree in a new folder that no code can reach yet. */
+/** Builds a tree in a new folder that no code can reach yet. All of it is on disk on return. */
 export async function materialise(
   entries: Entry[],
   reader: TreeReader,
@@ -45,7 +50,7 @@ export async function materialise(
         await pace();
       }
       if (entry.size >= BLOB_BYTES) ftruncateSync(fd, entry.size);
-      fchmodSync(fd, entry.mode);
+      fchmodSync(fd, entry.mode | OPENING_BITS.file);
       futimesSync(fd, ...timesOf(entry));
     } finally {
       closeSync(fd);
@@ -69,15 +74,33 @@ export async function materialise(
       if (entry.type !== "folder" || !entry.path.startsWith(`${FILES}/`)) continue;
       await pace();
       utimesSync(root.pathOf(entry.path), ...timesOf(entry));
-      chmodSync(root.pathOf(entry.path), entry.mode);
+      chmodSync(root.pathOf(entry.path), entry.mode | OPENING_BITS.folder);
     }
+    await syncEntries(root, entries);
   });
-  // They become the session's checkpoint.
-  await Promise.all(
-    entries
-      .filter(({ path }) => path.startsWith(VARIABLES))
-      .map(({ path }) => syncPath(join(destination, path))),
-  );
+}
+
+/** After all the writing and many at a time, so that the file system commits its journal once for them. */
+async function syncEntries(root: Folder, entries: Entry[]): Promise<void> {
+  const sync = async (path: Buffer, lockedMode?: number) => {
+    const fd = openSync(path, O_RDONLY);
+    try {
+      if (lockedMode !== undefined) fchmodSync(fd, lockedMode);
+      await promisify(fsync)(fd);
+    } finally {
+      closeSync(fd);
+    }
+  };
+  // From the inside out, so that nothing is opened through a folder that is locked already.
+  for (const batch of inSlices(entries.toReversed(), SYNCS_AT_ONCE)) {
+    const syncs = batch.map(({ type, path, mode }) => {
+      if (type !== "file" && type !== "folder") return undefined;
+      const isLocked = path.startsWith(`${FILES}/`) && (mode & OPENING_BITS[type]) !== OPENING_BITS[type];
+      return sync(root.pathOf(path), isLocked ? mode : undefined);
+    });
+    await Promise.all(syncs);
+  }
+  await sync(root.path);
 }
 
 function writeAt(fd: number, bytes: Buffer, position: number): void {

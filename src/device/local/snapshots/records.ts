@@ -1,13 +1,18 @@
-import { mkdirSync, readFileSync, rmSync, unlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../../core/durable.ts";
-import { attempt, isNewerFormat, newerFormat, unless } from "../../../core/errors.ts";
+import { newerOrDamaged } from "../../../core/damage.ts";
+import { DRAFT_SUFFIX, syncPath, writeWhole } from "../../../core/durable.ts";
+import { attempt, DISK_FULL, isNewerFormat, unless } from "../../../core/errors.ts";
 import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import { sha256 } from "../../../core/sha256.ts";
 import type { Snapshot } from "../../snapshot-device.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 import { DamagedTree, type Page } from "./tree.ts";
+
+const RECORD = ".json";
+/** An empty file that comes after a record and goes before it. Alone, it tells a lost record from a deleted one. */
+const MARKER = ".saved";
 
 export interface SnapshotRecord extends Snapshot {
   pages: Page[];
@@ -21,7 +26,7 @@ export function parseRecord(snapshotId: string, text: string): SnapshotRecord {
   const { format, hash, snapshot }: { format?: number; hash?: string; snapshot?: SnapshotRecord } =
     attempt(() => JSON.parse(text)) ?? {};
   if (isNewerFormat(format, SNAPSHOT_FORMAT))
-    throw newerFormat(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
+    throw newerOrDamaged(`The snapshot ${snapshotId}`, format, SNAPSHOT_FORMAT);
   if (!snapshot || !attempt(() => sha256(JSON.stringify(snapshot)) === hash))
     throw new DamagedTree(snapshotId, "its record does not match its hash");
   return snapshot;
@@ -32,28 +37,40 @@ export class SnapshotRecords {
   constructor(private readonly folder: string) {}
 
   ids(): string[] {
-    return this.names()
-      .map((name) => name.replace(/\.json$/, ""))
-      .filter(isSnapshotId);
+    return [...new Set(this.names().map((name) => name.replace(/\.(json|saved)$/, "")))].filter(isSnapshotId);
   }
 
   read(snapshotId: string): SnapshotRecord | undefined {
-    const text = isSnapshotId(snapshotId)
-      ? unless(["ENOENT"], () => readFileSync(this.pathOf(snapshotId), "utf8"))
-      : undefined;
-    return text === undefined ? undefined : parseRecord(snapshotId, text);
+    if (!isSnapshotId(snapshotId)) return undefined;
+    const isMarked = () => existsSync(this.pathOf(snapshotId, MARKER));
+    // The marker is looked at on both sides, since another process may be saving or deleting this snapshot.
+    const wasMarked = isMarked();
+    const text = unless(["ENOENT", "EIO"], () => readFileSync(this.pathOf(snapshotId, RECORD), "utf8"));
+    if (text !== undefined) return parseRecord(snapshotId, text);
+    if (wasMarked && isMarked()) throw new DamagedTree(snapshotId, "its record is missing");
+    return undefined;
+  }
+
+  /** A damaged record cannot say, so its files' time serves. */
+  savedAtMs(snapshotId: string): number {
+    const createdAt = attempt(() => this.read(snapshotId))?.createdAt;
+    const timeOf = (suffix: string) => attempt(() => statSync(this.pathOf(snapshotId, suffix)).mtimeMs);
+    return createdAt ? Date.parse(createdAt) : (timeOf(MARKER) ?? timeOf(RECORD) ?? Date.now());
   }
 
   async write(snapshot: SnapshotRecord): Promise<void> {
     mkdirSync(this.folder, { recursive: true });
-    await writeDurably(this.pathOf(snapshot.snapshotId), recordText(snapshot));
+    await writeWhole(this.pathOf(snapshot.snapshotId, RECORD), recordText(snapshot));
+    unless(DISK_FULL, () => writeFileSync(this.pathOf(snapshot.snapshotId, MARKER), "", { mode: 0o600 }));
+    await syncPath(this.folder);
   }
 
   /** Synced, so that no power cut brings back a record whose blobs have gone. */
   async delete(snapshotIds: string[]): Promise<number> {
-    const deleted = snapshotIds.filter(
-      (id) => isSnapshotId(id) && unless(["ENOENT"], () => unlinkSync(this.pathOf(id)) ?? true),
-    );
+    const remove = (path: string) => unless(["ENOENT"], () => unlinkSync(path) ?? true);
+    const deleted = snapshotIds
+      .filter(isSnapshotId)
+      .filter((id) => [MARKER, RECORD].map((suffix) => remove(this.pathOf(id, suffix))).includes(true));
     if (deleted.length > 0) await syncPath(this.folder);
     return deleted.length;
   }
@@ -68,7 +85,7 @@ export class SnapshotRecords {
     return namesIn(this.folder);
   }
 
-  private pathOf(snapshotId: string): string {
-    return join(this.folder, `${snapshotId}.json`);
+  private pathOf(snapshotId: string, suffix: string): string {
+    return join(this.folder, snapshotId + suffix);
   }
 }

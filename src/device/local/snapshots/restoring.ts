@@ -1,6 +1,8 @@
+import { asRefusal, Refusal } from "../../../core/errors.ts";
 import type { Owner } from "../../device.ts";
-import type { Progress, Restored } from "../../snapshot-device.ts";
+import type { Progress, Restored, RollBackRequest, SnapshotRequest } from "../../snapshot-device.ts";
 import type { LocalSessions } from "../local-sessions.ts";
+import type { Answer, Held } from "../protocol.ts";
 import { byteCounter } from "./byte-counter.ts";
 import { LastSnapshot } from "./last-snapshot.ts";
 import { materialise } from "./materialise.ts";
@@ -16,11 +18,20 @@ export type Opener = (
   use: (snapshot: Opened, staged: string) => Promise<Restored>,
 ) => Promise<Restored>;
 
+/** Saves a held session, in the place of any snapshot of that id and whatever the quota. Runs inside an `Opener`. */
+export type UndoSaver = (
+  sessionId: string,
+  held: Held,
+  request: SnapshotRequest,
+  progress: Progress,
+) => Promise<unknown>;
+
 /** Forks and roll-backs, wherever the snapshot is kept. */
 export class Restoring {
   constructor(
     private readonly sessions: LocalSessions,
     private readonly opening: Opener,
+    private readonly saveUndo: UndoSaver,
   ) {}
 
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored> {
@@ -32,7 +43,12 @@ export class Restoring {
       const request = { sessionId, name, language, throwAway: false, owner };
       await this.sessions.createFrom(staged, request, { ...setup, ancestors, forkedFrom: snapshotId });
       try {
-        return await this.adopt(sessionId, snapshot, staged);
+        const folder = this.sessions.folderOf(sessionId);
+        return this.restored(
+          sessionId,
+          snapshot,
+          await this.sessions.supervisors.ask(folder, "adopt", staged),
+        );
       } catch (error) {
         await this.sessions.remove(sessionId);
         throw error;
@@ -40,9 +56,26 @@ export class Restoring {
     });
   }
 
-  async rollBack(snapshotId: string, sessionId: string, progress: Progress): Promise<Restored> {
+  /** No run comes between the undo snapshot and the swap, since one connection holds the session for both. */
+  async rollBack(
+    snapshotId: string,
+    sessionId: string,
+    progress: Progress,
+    { undo, by }: RollBackRequest,
+  ): Promise<Restored> {
+    const { supervisors } = this.sessions;
     this.sessions.requireApart(this.sessions.recordOf(sessionId));
-    return this.staging(snapshotId, progress, (snapshot, staged) => this.adopt(sessionId, snapshot, staged));
+    return this.staging(snapshotId, progress, async (snapshot, staged) => {
+      const adopted = await supervisors.during(
+        this.sessions.folderOf(sessionId),
+        (connection) => connection.ask("holdForRollBack", { snapshotId, undoId: undo.snapshotId, by }),
+        async (held, _, connection) => {
+          if (held) await this.saveUndo(sessionId, held, undo, progress).catch(refuseWithoutUndo);
+          return supervisors.askOn(connection, "adopt", staged);
+        },
+      );
+      return this.restored(sessionId, snapshot, adopted);
+    });
   }
 
   /** Every byte is read and checked before any session is touched. */
@@ -59,10 +92,19 @@ export class Restoring {
     });
   }
 
-  private async adopt(sessionId: string, snapshot: SnapshotRecord, staged: string): Promise<Restored> {
+  private restored(sessionId: string, snapshot: SnapshotRecord, adopted: Answer<"adopt">): Restored {
     const folder = this.sessions.folderOf(sessionId);
-    const adopted = await this.sessions.supervisors.ask(folder, "adopt", staged);
     new LastSnapshot(folder).write(snapshot.pages, []);
     return { ...adopted, workdir: folder.workdir, session: this.sessions.recordOf(sessionId) };
   }
+}
+
+function refuseWithoutUndo(error: unknown): never {
+  const { code, message, remedy } = asRefusal(error);
+  if (code !== "resource_exhausted") throw error;
+  throw new Refusal(
+    code,
+    `${message} Nothing was rolled back, since what it would discard could not be kept for an undo.`,
+    `${remedy} To give that work up instead, stop the session with keep_snapshots, and restore without replace.`,
+  );
 }

@@ -1,7 +1,7 @@
 /** A snapshot's entries and their content, as blobs. */
 
 import { BLOB_BYTES, type BlobStore, type BlobWriter, DamagedBlob } from "../../../blobs/blob-store.ts";
-import { Refusal } from "../../../core/errors.ts";
+import { Damaged } from "../../../core/damage.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { sha256 } from "../../../core/sha256.ts";
 import { KB, quote } from "../../../core/text.ts";
@@ -26,6 +26,7 @@ export class TreeWriter {
   /** Where each small file's content is, by its hash. */
   private readonly bundled = new Map<string, Place>();
   private open: { parts: Buffer[]; places: Place[]; bytes: number } = { parts: [], places: [], bytes: 0 };
+  private readonly pace = pacer();
 
   /** Small files that `earlier` has are not stored again. */
   constructor(
@@ -33,13 +34,17 @@ export class TreeWriter {
     earlier: Entry[] = [],
   ) {
     for (const entry of earlier) {
-      if (entry.type === "file" && entry.bundle && this.stillHas(entry))
-        this.bundled.set(entry.chunks.join(), entry.bundle);
+      if (entry.type === "file" && entry.bundle) this.bundled.set(entry.chunks.join(), entry.bundle);
     }
   }
 
-  stillHas(entry: Entry): boolean {
-    return blobsOf(entry).every((hash) => this.blobs.has(hash));
+  /** Whether all of its content is stored whole. */
+  async stillHas(entry: Entry): Promise<boolean> {
+    for (const hash of blobsOf(entry)) {
+      if (!this.blobs.has(hash)) return false;
+      await this.pace();
+    }
+    return true;
   }
 
   /** Each chunk but the last has `BLOB_BYTES`. */
@@ -60,7 +65,6 @@ export class TreeWriter {
   /** A page ends by its last path, so a change rewrites only its own. */
   async finish(entries: Entry[]): Promise<Page[]> {
     await this.closeBundle();
-    const pace = pacer();
     const pages: Page[] = [];
     let lines: string[] = [];
     for (const [index, entry] of entries.entries()) {
@@ -72,7 +76,7 @@ export class TreeWriter {
         page.push(await this.blobs.put(text.subarray(at, at + BLOB_BYTES)));
       pages.push(page);
       lines = [];
-      await pace();
+      await this.pace();
     }
     return pages;
   }
@@ -80,7 +84,8 @@ export class TreeWriter {
   /** The place's blob is filled in when the bundle closes. */
   private async bundle(hash: string, bytes: Buffer): Promise<Place> {
     const known = this.bundled.get(hash);
-    if (known) return known;
+    const isInOpenBundle = known?.blob === "";
+    if (known && (isInOpenBundle || this.blobs.has(known.blob))) return known;
     if (this.open.bytes + bytes.length > BLOB_BYTES) await this.closeBundle();
     const place = { blob: "", offset: this.open.bytes };
     this.open.parts.push(bytes);
@@ -146,20 +151,19 @@ export class TreeReader {
       return this.blobs.read(hash);
     } catch (error) {
       throw error instanceof DamagedBlob
-        ? new DamagedTree(this.snapshotId, `for ${what}, ${error.message}`, this.cause)
+        ? new DamagedTree(this.snapshotId, `for ${what}, ${error.fault}`, this.cause)
         : error;
     }
   }
 }
 
-export class DamagedTree extends Refusal {
+export class DamagedTree extends Damaged {
   constructor(
     snapshotId: string,
     readonly how: string,
     cause = "The disk may be failing.",
   ) {
     super(
-      "internal",
       `The snapshot ${snapshotId} is damaged: ${how}. No session was changed.`,
       `Use another snapshot, and delete this one. ${cause}`,
     );

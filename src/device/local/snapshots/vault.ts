@@ -2,11 +2,13 @@ import { mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { BlobStore } from "../../../blobs/blob-store.ts";
 import { FolderLock } from "../../../blobs/folder-lock.ts";
+import { Clock } from "../../../core/clock.ts";
 import { asRefusal, Refusal, unless } from "../../../core/errors.ts";
-import { newToken } from "../../../core/ids.ts";
+import { isUndoId, newToken } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import { keepReserve, withReserve } from "../../../core/reserve.ts";
 import { noSuchSnapshot } from "../../missing.ts";
+import { undoExpiry } from "../../snapshot-device.ts";
 import { removeTree } from "../files/trees.ts";
 import { blobsOf, type Entry } from "./entries.ts";
 import { type SnapshotRecord, SnapshotRecords } from "./records.ts";
@@ -79,8 +81,23 @@ export class Vault {
     return this.blobs.storedBytes([...(await this.blobsOf(snapshotIds, () => {}))]);
   }
 
+  /** What only undo snapshots take. Nobody asked for those, so they must not use up the quota. */
+  async undoBytes(): Promise<number> {
+    const ids = this.records.ids();
+    const listed = ids.filter((id) => !isUndoId(id));
+    return listed.length === ids.length
+      ? 0
+      : (await this.storedBytes(ids)) - (await this.storedBytes(listed));
+  }
+
   async collectGarbage(): Promise<number> {
-    const freed = await this.lock.exclusive(true, () => this.sweep());
+    const expiry = Date.parse(undoExpiry(new Clock(this.home).earliest()));
+    const freed = await this.lock.exclusive(true, async () => {
+      await this.records.delete(
+        this.records.ids().filter((id) => isUndoId(id) && this.records.savedAtMs(id) < expiry),
+      );
+      return this.sweep();
+    });
     await this.lock.tidy();
     return freed ?? 0;
   }

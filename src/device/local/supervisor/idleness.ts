@@ -102,7 +102,7 @@ export class Idleness {
   private async checkpoint(): Promise<void> {
     const began = awakeMs();
     this.needsCheckpoint = false;
-    // A failure shows in `recovered`, as an older checkpoint. Logging each one would fill the log.
+    // The next result reports a failure. Logging each one would fill the log.
     const mayMove = this.isSuperseded && !this.hasLiveChild();
     await (mayMove ? this.makeWay() : this.saver.checkpoint()).catch(() => {});
     const now = awakeMs();

@@ -1,7 +1,7 @@
 import { AwakeTimer } from "../../../core/awake.ts";
 import { errnoOf } from "../../../core/errors.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
-import type { Checkpoints } from "./checkpoints.ts";
+import { type Checkpoints, lostWith } from "./checkpoints.ts";
 import type { Answer, Worker } from "./worker.ts";
 import { readFailure, readNames } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
@@ -13,6 +13,11 @@ const STALL_GRACE_MS = 2000;
 const MOST_MS = 600_000;
 const KILLED_FROM_OUTSIDE = 128 + 9;
 
+export interface Loaded extends VariableNames {
+  /** Set when nothing was loaded, because the checkpoint is not as it was stored. */
+  damage?: string;
+}
+
 /**
  * Starts a worker with a checkpoint's variables. Loading runs code, so it can crash or hang the
  * worker; the next one then leaves out the variable that did it.
@@ -22,8 +27,11 @@ export async function startFromCheckpoint(
   checkpoints: Checkpoints,
   workerName: string,
   checkpoint: string,
-): Promise<VariableNames> {
+): Promise<Loaded> {
   const saved = checkpoints.summaryOf(workerName);
+  const damage = await checkpoints.damageOf(workerName);
+  if (damage)
+    return { variables: [], skipped_variables: lostWith(saved, "its checkpoint is damaged"), damage };
   const skip = new Map<string, string>();
   let reason = "";
   for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
@@ -47,8 +55,7 @@ export async function startFromCheckpoint(
     if (!step || skip.has(step)) break;
     skip.set(step, reason);
   }
-  const lost = (saved?.variables ?? ["*"]).map((name) => ({ name, reason }));
-  return { variables: [], skipped_variables: [...(saved?.skipped_variables ?? []), ...lost] };
+  return { variables: [], skipped_variables: lostWith(saved, reason) };
 }
 
 async function load(
@@ -73,7 +80,10 @@ async function load(
   } catch (error) {
     // Anything but a missing checkpoint, such as a full disk, may pass. The checkpoint must stand until then.
     if (errnoOf(error) !== "ENOENT") throw error;
-    return { answer: { reply: { failure: "missing", detail: "the checkpoint's file is gone" } }, step };
+    return {
+      answer: { reply: { failure: "missing", detail: "the checkpoint is damaged, since its file is gone" } },
+      step,
+    };
   } finally {
     stall.clear();
     deadline.clear();

@@ -35,6 +35,7 @@ export class Moving {
   async pin(runIds: string[], catchesUp: boolean, peer: Peer | undefined): Promise<Pinned> {
     if (catchesUp) await within(CATCH_UP_MS, this.catchUp());
     this.checkpoints.keepUntil(peer?.gone());
+    this.journal.mend();
     copyFileSync(JOURNAL_FILE, PINNED_JOURNAL_FILE, constants.COPYFILE_FICLONE);
     return {
       at: new Date().toISOString(),

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { attempt } from "../../../core/errors.ts";
 import { hasLeaseLapsed } from "../lease-file.ts";
 import { ProcessTree } from "../sandbox/processes.ts";
@@ -23,7 +22,7 @@ export function pauseWithoutLease(folder: SessionFolder): void {
     signal(below(), "SIGSTOP");
     Atomics.wait(nap, 0, 0, LOOK_EVERY_MS);
     isPaused = hasLeaseLapsed(folder.home);
-    if (existsSync(folder.recordFile)) continue;
+    if (folder.exists) continue;
     signal(below(), "SIGKILL");
     process.exit(0);
   }

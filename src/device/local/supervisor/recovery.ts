@@ -1,16 +1,20 @@
+import { DISK_FULL, unless } from "../../../core/errors.ts";
 import { counted, fitting } from "../../../core/text.ts";
-import { COMMAND_WORKER, workerOf } from "../../../workers/languages.ts";
+import { COMMAND_WORKER, STATEFUL_WORKERS, workerOf } from "../../../workers/languages.ts";
 import type { Recovered } from "../../device.ts";
 import type { VariableNames } from "../../snapshot-device.ts";
+import type { OutputStore } from "../output/output-store.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { describeDeviceLoss, MOST_NAMED_RUNS, withDeviceLoss } from "./device-loss.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
-import { startFromCheckpoint } from "./loading.ts";
+import { type Loaded, startFromCheckpoint } from "./loading.ts";
 import type { Worker } from "./worker.ts";
 import type { Workers } from "./workers.ts";
 
 const SKIPPED_CHARACTERS = 4000;
 const ALL_ENDED = "ended with all of the session's processes, as in a reboot";
+const JOURNAL_DAMAGED =
+  "The session's journal was damaged, so runs may be missing from its history and from lost_runs. Its files are not affected.";
 const NOTHING: VariableNames = { variables: [], skipped_variables: [] };
 
 /** Replaces a worker that has ended, from its last checkpoint, and never in silence. */
@@ -22,16 +26,40 @@ export class Recovery {
     private readonly journal: Journal,
     private readonly workers: Workers,
     private readonly checkpoints: Checkpoints,
-    outputSize: number,
+    output: OutputStore,
   ) {
+    // After damage, nobody knows which run printed the text that no run has taken.
+    output.resume(journal.isDamaged ? Math.max(journal.outputTaken, output.size) : journal.outputTaken);
+    if (journal.isDamaged) this.mendJournal();
     for (const workerName of journal.workers.keys()) this.noteDeath(workerName, ALL_ENDED);
     for (const run of journal.runs.values()) {
       if (run.outcome) continue;
-      if (run.output) run.output.end = Math.max(run.output.start, outputSize);
+      if (run.output) run.output = output.take();
       run.remark = `The session's processes ended ${run.output ? "during" : "before"} this run. It is not run again.`;
       run.outcome = { verdict: "RTE", exit_code: 1, duration_ms: 0 };
       journal.updateRun(run);
     }
+  }
+
+  /** The checkpoints on the disk say what the lost lines may have said. The next run reports the damage. */
+  private mendJournal(): void {
+    const { journal } = this;
+    for (const workerName of STATEFUL_WORKERS) {
+      const newest = this.checkpoints.newestOf(workerName);
+      if (newest && newest.checkpoint !== journal.workers.get(workerName)?.checkpoint)
+        journal.setWorker(workerName, newest);
+    }
+    for (const run of journal.runs.values()) {
+      if (run.outcome) continue;
+      if (run.output) run.output = { start: 0, end: 0 };
+      run.remark =
+        "The session's journal is damaged, so this run's verdict and output are not known. It is not run again.";
+      run.outcome = { verdict: "RTE", exit_code: 1, duration_ms: 0 };
+    }
+    const earlier = journal.loss ?? { why: "", checkpointAt: null, runs: [], undone: [] };
+    const why = `${earlier.why.replace(JOURNAL_DAMAGED, "")} ${JOURNAL_DAMAGED}`.trim();
+    journal.replaceLoss({ ...earlier, firstRun: journal.lastNumber + 1, why, isDamage: true });
+    unless(DISK_FULL, () => journal.rewrite());
   }
 
   noteDeath(workerName: string, why: string): void {
@@ -89,17 +117,21 @@ export class Recovery {
     if (worker?.untold) this.journal.setWorker(workerName, { ...worker, untold: undefined });
   }
 
-  noteToldWith({ number, recovered }: RunRecord): void {
-    if (recovered && this.journal.loss && number >= this.journal.loss.firstRun)
-      this.journal.replaceLoss(null);
-    const untold = recovered && this.journal.workers.get(recovered.language)?.untold;
-    if (untold && number >= untold.firstRun) this.noteTold(recovered.language);
+  /** Says whether this was the first time that it was told. */
+  noteToldWith({ number, recovered }: RunRecord): boolean {
+    if (!recovered) return false;
+    const notices = [this.journal.loss, this.journal.workers.get(recovered.language)?.untold];
+    const [tellsLoss, tellsWorker] = notices.map((notice) => notice && number >= notice.firstRun);
+    if (tellsLoss) this.journal.replaceLoss(null);
+    if (tellsWorker) this.noteTold(recovered.language);
+    return Boolean(tellsLoss || tellsWorker);
   }
 
   /** For a snapshot or a handoff of a session whose worker or device died after its last checkpoint. */
   unsavedLoss(): string | undefined {
     const { loss } = this.journal;
-    const ofDevice = loss && loss.runs.length + loss.undone.length > 0 && describeDeviceLoss(loss);
+    const ofDevice =
+      loss && (loss.isDamage || loss.runs.length + loss.undone.length > 0) && describeDeviceLoss(loss);
     const ofWorkers = [...this.journal.workers].map(([name, known]) => this.lossOfWorker(name, known));
     return [ofDevice, ...ofWorkers].filter(Boolean).join(" ") || undefined;
   }
@@ -121,12 +153,7 @@ export class Recovery {
       .map(({ id }) => id);
   }
 
-  private describeLoss(
-    workerName: string,
-    known: WorkerRecord,
-    nextRun: number,
-    loaded: VariableNames,
-  ): Recovered {
+  private describeLoss(workerName: string, known: WorkerRecord, nextRun: number, loaded: Loaded): Recovered {
     const lost = this.runsSince(workerName, known, nextRun);
     const earlier = known.untold?.recovered;
     const skipped = [
@@ -135,16 +162,18 @@ export class Recovery {
       ).values(),
     ];
     const named = fitting(skipped, SKIPPED_CHARACTERS);
-    const variables = known.checkpoint
-      ? "the variables of the last checkpoint"
-      : "no variables, since there was no checkpoint yet";
+    const variables = loaded.damage
+      ? "no variables"
+      : known.checkpoint
+        ? "the variables of the last checkpoint"
+        : "no variables, since there was no checkpoint yet";
     const unnamed =
       skipped.length > named.length
         ? ` ${skipped.length - named.length} more were skipped than are named.`
         : "";
     return {
       language: workerName,
-      why: `The last worker ${known.lostBecause}. This one has the files${known.filesFrom ? ` of ${known.filesFrom}` : ""}, and ${variables}.${unnamed}`,
+      why: `The last worker ${known.lostBecause}. This one has the files${known.filesFrom ? ` of ${known.filesFrom}` : ""}, and ${variables}.${loaded.damage ? ` ${loaded.damage}` : ""}${unnamed}`,
       checkpoint_at: this.checkpoints.summaryOf(workerName)?.savedAt ?? null,
       lost_runs: [...(earlier?.lost_runs ?? []), ...lost].slice(-MOST_NAMED_RUNS),
       lost_run_count: (earlier?.lost_run_count ?? 0) + lost.length,

@@ -11,21 +11,29 @@ export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunV
   const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view, [
     run.outcome,
     run.recovered,
+    run.meanwhile?.text,
   ]);
   const isPaging = view.offset !== undefined;
   const isLastPage = !isPaging || !truncated;
+  const pictures = run.pictures && isLastPage ? output.readPictures(run.pictures) : undefined;
+  const remarks = [
+    run.remark,
+    run.pictures && !pictures && "This run's pictures are damaged on the disk, and are not shown.",
+  ];
+  const ending = remarks.map((remark) => (remark ? `[sessionwell] ${remark}\n` : "")).join("");
   return {
     run_id: run.id,
     state: "finished",
     ...run.outcome,
     stdout: text.stdout,
-    stderr: run.remark && isLastPage ? `${text.stderr}[sessionwell] ${run.remark}\n` : text.stderr,
+    stderr: isLastPage ? text.stderr + ending : text.stderr,
     result: text.result || undefined,
     output_truncated: truncated || undefined,
     next_offset: isLastPage ? undefined : nextOffset,
     unenforced: run.unenforced,
     recovered: run.recovered,
-    pictures: run.pictures && isLastPage ? output.readPictures(run.pictures) : undefined,
+    meanwhile: run.meanwhile?.text,
+    pictures,
   };
 }
 
@@ -38,7 +46,7 @@ export function reportOnActive(
   const start = run.record.output?.start;
   if (start !== undefined) output.flush();
   const { text, truncated, nextOffset } = output.read(
-    { start: start ?? output.size, end: output.size },
+    start === undefined ? { start: output.size, end: output.size } : output.untaken,
     view,
   );
   const bar = (stream: "stdout" | "stderr") =>
@@ -57,6 +65,7 @@ export function reportOnActive(
     queued: isWaiting || undefined,
     unenforced: run.record.unenforced,
     recovered: run.record.recovered,
+    meanwhile: run.record.meanwhile?.text,
   };
 }
 

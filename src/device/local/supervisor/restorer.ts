@@ -1,18 +1,24 @@
-import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseChecked, withChecksum } from "../../../core/damage.ts";
+import { syncPath } from "../../../core/durable.ts";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { KB } from "../../../core/text.ts";
 import { STATEFUL_WORKERS } from "../../../workers/languages.ts";
 import { removeTree } from "../files/trees.ts";
+import type { RollBack } from "../protocol.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import { FILES, VARIABLES } from "../snapshots/layout.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { Journal } from "./journal.ts";
+import type { Meanwhile } from "./meanwhile.ts";
 
 const COMMITTED = "restoring-";
 const DISCARDED = "discarded-";
+/** In the committed tree, so that whichever supervisor completes the swap also has it announced. */
+const ROLL_BACK = "roll-back.json";
 const ROOM = "room";
 const ROOM_BYTES = 64 * KB;
 
@@ -34,6 +40,7 @@ export class Restorer {
     private readonly folder: SessionFolder,
     private readonly journal: Journal,
     private readonly checkpoints: Checkpoints,
+    private readonly meanwhile: Meanwhile,
   ) {}
 
   get isTidying(): boolean {
@@ -41,8 +48,9 @@ export class Restorer {
   }
 
   /** False when the folder has been taken already, and this is a repeat. */
-  commit(staged: string): boolean {
-    if (!existsSync(staged)) return false;
+  commit(staged: string, rollBack: RollBack | undefined): boolean {
+    if (!existsSync(staged) || (rollBack && this.meanwhile.hasRollBack(rollBack.undoId))) return false;
+    if (rollBack) writeFileSync(join(staged, ROLL_BACK), withChecksum(rollBack), { flush: true });
     commitTo(this.folder, staged);
     return true;
   }
@@ -56,6 +64,11 @@ export class Restorer {
         .catch(console.error)
         .finally(() => this.removals--);
     }
+  }
+
+  /** After a swap. The tree's own files and folders were synced as it was staged. */
+  async sync(): Promise<void> {
+    await Promise.all([syncPath(this.folder.path), this.checkpoints.sync(), this.journal.sync()]);
   }
 
   private swap(name: string): void {
@@ -77,6 +90,9 @@ export class Restorer {
       this.journal.replaceWorker(workerName, hasVariables ? restored : null);
       if (before !== checkpoint) this.checkpoints.remove(before);
     }
+    const noted = unless(["ENOENT"], () => readFileSync(join(committed, ROLL_BACK), "utf8"));
+    const rollBack = noted && parseChecked<RollBack>(noted);
+    if (rollBack) this.meanwhile.noteRollBack(rollBack);
     this.discard(committed);
     this.journal.sync().catch(console.error);
   }

@@ -15,6 +15,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
+import type { Meanwhile } from "./meanwhile.ts";
 import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
 import { pauseWithoutLease } from "./pause.ts";
 import type { Recovery } from "./recovery.ts";
@@ -40,13 +41,16 @@ export class Runner {
     private readonly output: OutputStore,
     private readonly disk: DiskMeter,
     private readonly recovery: Recovery,
+    private readonly meanwhile: Meanwhile,
     private readonly saveVariables: () => Promise<unknown>,
     private readonly installer: Installer,
   ) {}
 
   async execute(run: ActiveRun): Promise<RunOutcome> {
-    const range = { start: Math.min(this.journal.outputTaken, this.output.size), end: 0 };
-    run.record.output = range;
+    const { record, request } = run;
+    record.output = { start: this.output.untaken.start, end: 0 };
+    record.meanwhile = request.by && this.meanwhile.noteRun(request.by);
+    if (record.meanwhile) record.by = request.by;
     try {
       return await this.attempt(run);
     } catch (error) {
@@ -57,7 +61,7 @@ export class Runner {
       this.output.finishLines();
       if (this.output.hasGap) run.record.remark = "Some output was lost, because the disk was full.";
       this.output.resetCount();
-      range.end = this.output.size;
+      record.output = this.output.take();
     }
   }
 
@@ -65,21 +69,20 @@ export class Runner {
     const { request, record } = run;
     pauseWithoutLease(this.folder);
     if (request.language === "install") {
-      record.recovered = this.recovery.untold(request.language);
-      this.journal.updateRun(record);
+      this.noteStart(run, request.language);
       this.output.resetCount();
       return this.installer.install(run, request.order);
     }
     const name = workerOf(request.language);
     if (request.restart) {
+      if (request.by && this.journal.workers.has(name)) this.meanwhile.noteRestart(name, request.by);
       await this.workers.find(name)?.kill("was restarted");
       this.recovery.forget(name);
     }
     if (this.workers.isOutdated) await this.renewSandbox();
     const worker = await this.recovery.workerFor(name, record.number);
-    record.recovered = this.recovery.untold(name);
     if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
-    this.journal.updateRun(record);
+    this.noteStart(run, name);
     if (this.output.isFlooded)
       this.output.addNote("Some of what was printed between runs was dropped, as too long.");
     this.output.resetCount();
@@ -102,6 +105,12 @@ export class Runner {
       compile_error: (isCompileError && !stop) || undefined,
       ...(!this.session.throwAway && this.disk.artifacts()),
     };
+  }
+
+  private noteStart({ record, request }: ActiveRun, workerName: string): void {
+    record.recovered = this.recovery.untold(workerName);
+    if (record.recovered) record.by = request.by;
+    this.journal.updateRun(record);
   }
 
   /** A sandbox's mounts are fixed, so other grants take another sandbox. */

@@ -1,4 +1,4 @@
-import { diskFull, Refusal } from "../../../core/errors.ts";
+import { asRefusal, diskFull, Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
 import type { Limits, Skipped } from "../../device.ts";
@@ -21,6 +21,10 @@ interface Budget {
 const CHECKPOINT = { mostBytes: 2048 * MB, mostMs: 30_000, stallSeconds: 5, thorough: false };
 const IN_FULL = { mostBytes: Number.POSITIVE_INFINITY, mostMs: 600_000, stallSeconds: 15, thorough: true };
 
+const WHY_NOT: Record<string, string> = {
+  abandoned: "saving them would have taken the session past its memory or process limit",
+};
+
 /** One try at saving a session's workers. */
 interface Attempt {
   mayBeAbandoned: boolean;
@@ -34,6 +38,8 @@ interface Attempt {
 /** Turns the workers' variables into checkpoints. */
 export class Saver {
   private attempt: Attempt | undefined;
+  /** For each worker whose last save failed: why. */
+  private readonly failures = new WeakMap<Worker, Refusal>();
 
   constructor(
     private readonly limits: Limits,
@@ -45,6 +51,19 @@ export class Saver {
 
   get isSaving(): boolean {
     return this.attempt !== undefined;
+  }
+
+  /** Set for as long as a live worker's variables cannot be saved. */
+  get warning(): string | undefined {
+    const warnings = this.workers.names.flatMap((workerName) => {
+      const worker = this.workers.find(workerName);
+      const failure = worker && this.failures.get(worker);
+      if (!failure) return [];
+      const savedAt = this.checkpoints.summaryOf(workerName)?.savedAt;
+      const cost = savedAt ? `take its variables back to ${savedAt}` : "lose all its variables";
+      return `The last checkpoint of ${workerName} failed, so a crash would ${cost}. ${failure.message} ${failure.remedy}`;
+    });
+    return warnings.join(" ") || undefined;
   }
 
   /** Within the budget. The checkpoint before stands if this one fails. */
@@ -96,8 +115,14 @@ export class Saver {
         // One that has not loaded its checkpoint yet must not replace it.
         const worker = record && !record.lostBecause && isNeeded(workerName) && this.workers.find(workerName);
         // One worker's failure must not cost the others their checkpoints.
-        if (worker && !attempt.isAbandoned)
-          await this.saveWorker(workerName, worker, budget, attempt).catch((error) => failures.push(error));
+        if (!worker || attempt.isAbandoned) continue;
+        try {
+          await this.saveWorker(workerName, worker, budget, attempt);
+          if (!attempt.isAbandoned) this.failures.delete(worker);
+        } catch (error) {
+          failures.push(error);
+          if (!attempt.isAbandoned) this.failures.set(worker, asRefusal(error));
+        }
       }
     } finally {
       if (this.attempt === attempt) this.attempt = undefined;
@@ -117,7 +142,12 @@ export class Saver {
     const described = (await this.variables.describe(worker)) ?? NO_VARIABLES;
     const checkpoint = await this.checkpoints.withTransfer(async (transfer) => {
       const reply = await this.write(worker, transfer, budget, attempt);
-      return this.checkpoints.store(transfer, { ...readNames(reply), savedAt, described });
+      return this.checkpoints.store(
+        transfer,
+        { ...readNames(reply), savedAt, described },
+        workerName,
+        sinceRun,
+      );
     });
     const before = this.journal.workers.get(workerName);
     let unused: string | undefined = checkpoint;
@@ -161,7 +191,7 @@ export class Saver {
     if (failure.kind === "disk_full") throw diskFull();
     throw new Refusal(
       failure.kind === "late" ? "timeout" : "worker_failure",
-      `The variables could not be saved: ${failure.detail || failure.kind}.`,
+      `The variables could not be saved: ${failure.detail || WHY_NOT[failure.kind] || failure.kind}.`,
       "Delete the variables that are very large or unusual, and try again.",
     );
   }

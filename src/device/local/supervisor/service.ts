@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { basename } from "node:path";
 import { awakeMs } from "../../../core/awake.ts";
@@ -38,17 +37,18 @@ export class Service {
 
   accept(socket: Socket): void {
     const lines = new LineSplitter();
+    const peer = peerOf(socket);
     this.sockets.add(socket);
     socket.on("close", () => this.sockets.delete(socket));
     socket.on("error", () => {});
     socket.on("data", (bytes) =>
-      lines.feed(bytes, (line) => this.answer(socket, line).catch(() => socket.destroy())),
+      lines.feed(bytes, (line) => this.answer(socket, peer, line).catch(() => socket.destroy())),
     );
     const greeting: Greeting = { protocol: PROTOCOL_VERSION, release: this.release };
     socket.write(`${JSON.stringify(greeting)}\n`);
   }
 
-  private async answer(socket: Socket, line: string): Promise<void> {
+  private async answer(socket: Socket, peer: Peer, line: string): Promise<void> {
     const { id, op, args }: WireRequest = JSON.parse(line);
     // The server repeats an unanswered request to the next supervisor.
     if (this.supervisor.idleness.hasMadeWay) return;
@@ -57,9 +57,9 @@ export class Service {
     if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
     try {
       if (!(op in this.supervisor)) return await this.makeWayFor(op);
-      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peerOf(socket)]);
+      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peer]);
     } catch (error) {
-      const { code, message, remedy } = existsSync(this.folder.recordFile)
+      const { code, message, remedy } = this.folder.exists
         ? asRefusal(error)
         : noSuchSession(basename(this.folder.path));
       if (code === "internal") console.error(error);
@@ -88,7 +88,7 @@ export class Service {
   private async tick(): Promise<void> {
     pauseWithoutLease(this.folder);
     // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
-    this.orphanedTicks = existsSync(this.folder.recordFile) ? 0 : this.orphanedTicks + 1;
+    this.orphanedTicks = this.folder.exists ? 0 : this.orphanedTicks + 1;
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
     // Read on every tick, which is how the clock tells sleep from waiting.
     const quietMs = awakeMs() - this.lastRequestAt;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { awakeMs } from "../../../core/awake.ts";
-import { messageOf, Refusal } from "../../../core/errors.ts";
+import { asRefusal, messageOf, Refusal } from "../../../core/errors.ts";
 import { withReserve } from "../../../core/reserve.ts";
 import { MB } from "../../../core/text.ts";
 import { within } from "../../../core/timing.ts";
@@ -14,7 +14,7 @@ import type { Offer } from "../grants/offer.ts";
 import { describeAccess } from "../grants/remarks.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
 import { OutputStore } from "../output/output-store.ts";
-import type { Answer, Held, Job, Peer, SupervisorApi } from "../protocol.ts";
+import type { Answer, Held, Job, Peer, RollBack, SupervisorApi } from "../protocol.ts";
 import { noteSuccessor, type Release } from "../releases.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
@@ -26,6 +26,7 @@ import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { Idleness } from "./idleness.ts";
 import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
+import { Meanwhile } from "./meanwhile.ts";
 import { Moving } from "./moving.ts";
 import { Recovery } from "./recovery.ts";
 import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
@@ -62,6 +63,9 @@ export class Supervisor implements SupervisorApi {
   readonly idleness: Idleness;
   private readonly restorer: Restorer;
   private readonly moving: Moving;
+  private readonly meanwhile: Meanwhile;
+  /** Set while a roll-back has the session's turn. */
+  private rollingBack: { peer: Peer | undefined; rollBack: RollBack; swap?: Promise<unknown> } | undefined;
 
   constructor(
     private readonly session: SessionRecord,
@@ -83,7 +87,8 @@ export class Supervisor implements SupervisorApi {
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
       onDeath: (name, why) => this.recovery.noteDeath(name, why),
     });
-    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output.size);
+    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output);
+    this.meanwhile = new Meanwhile(this.journal);
     this.runner = new Runner(
       session,
       folder,
@@ -92,6 +97,7 @@ export class Supervisor implements SupervisorApi {
       this.output,
       this.disk,
       this.recovery,
+      this.meanwhile,
       () => this.saver.saveInFull(),
       new Installer(session, folder, runtime, this.workers, this.output, this.disk),
     );
@@ -107,7 +113,7 @@ export class Supervisor implements SupervisorApi {
       this.saver,
       this.idleness,
     );
-    this.restorer = new Restorer(folder, this.journal, this.checkpoints);
+    this.restorer = new Restorer(folder, this.journal, this.checkpoints, this.meanwhile);
     this.watchdog = new Watchdog(
       limits,
       this.workers,
@@ -171,6 +177,11 @@ export class Supervisor implements SupervisorApi {
     return {
       state: (await this.status()).state,
       ...variables,
+      note: sentences(
+        variables.note,
+        this.saver.warning,
+        this.journal.loss?.isDamage && this.journal.loss.why,
+      ),
       runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
       memoryBytes: CAN_MEASURE_PROCESSES ? memoryBytes : null,
       diskBytes: measured ?? this.disk.estimate,
@@ -226,6 +237,7 @@ export class Supervisor implements SupervisorApi {
   async outline(saves: boolean): Promise<Answer<"outline">> {
     const unsaved = saves ? await this.saveUnlessBusy() : undefined;
     const { variables } = await this.variables.list(this.queue.isIdle && !this.saver.isSaving);
+    const { skipped_variables, note: damage } = await this.checkpoints.checkedContents();
     const runs = [...this.journal.runs.values()]
       .reverse()
       .filter(({ outcome }, index) => index < RECENT_RUNS || !outcome);
@@ -234,51 +246,50 @@ export class Supervisor implements SupervisorApi {
       workdir: this.folder.workdir,
       variables: variables.map(({ name }) => name),
       checkpointAt: this.checkpoints.latest()?.at ?? null,
-      skipped: this.checkpoints.contents().skipped_variables,
+      skipped: skipped_variables,
       unsaved,
-      loss: this.recovery.unsavedLoss(),
+      loss: sentences(this.recovery.unsavedLoss(), damage),
       runs: runs.map(summaryOf),
     };
   }
 
   hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
     this.idleness.noteUse();
-    const held = (note: string | undefined): Held => {
-      const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
-      return { ...this.checkpoints.contents(), mappedInodes: mapped, note };
-    };
     if (evenIfBusy && this.queue.active.size > 0)
-      return Promise.resolve(
-        held("The session was busy, so its variables are those of its last checkpoint."),
-      );
+      return this.held("The session was busy, so its variables are those of its last checkpoint.");
     return new Promise((resolve, reject) => {
       const holdUntilGone = async () => {
         await this.saver.saveInFull();
-        resolve(held(this.recovery.unsavedLoss()));
+        resolve(await this.held(this.recovery.unsavedLoss()));
         await peer?.gone();
       };
       this.queue.inTurnSoon(holdUntilGone).catch(reject);
     });
   }
 
+  holdForRollBack(rollBack: RollBack, peer?: Peer): Promise<Held | undefined> {
+    this.idleness.noteUse();
+    return new Promise((resolve, reject) => {
+      const holdUntilSwapped = async () => {
+        const held = this.meanwhile.hasRollBack(rollBack.undoId) ? undefined : await this.heldForUndo();
+        this.rollingBack = { peer, rollBack };
+        resolve(held);
+        await peer?.gone();
+        await this.rollingBack.swap?.catch(() => {});
+        this.rollingBack = undefined;
+      };
+      this.queue.inTurnSoon(holdUntilSwapped).catch(reject);
+    });
+  }
+
   adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
     this.idleness.noteUse();
-    return this.queue.inTurnSoon(async () => {
-      // A sandbox that cannot start must fail the roll-back before it commits, and not after.
-      if (existsSync(staged)) await this.workers.open();
-      if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
-      if (this.restorer.commit(staged)) {
-        await this.workers.close("was rolled back");
-        this.restorer.finishPending();
-        await this.journal.sync();
-      }
-      const sandbox = await this.workers.open();
-      await this.disk.measure();
-      return {
-        ...describeAccess(this.session, sandbox),
-        ...(await this.recovery.loadAll(() => !peer?.isGone)),
-      };
-    });
+    const { rollingBack } = this;
+    if (!rollingBack || rollingBack.peer !== peer)
+      return this.queue.inTurnSoon(() => this.swap(staged, undefined, peer));
+    const swap = this.swap(staged, rollingBack.rollBack, peer);
+    rollingBack.swap = swap;
+    return swap;
   }
 
   async standing(): Promise<Answer<"standing">> {
@@ -321,8 +332,59 @@ export class Supervisor implements SupervisorApi {
         : reportOnFinished(record, this.output, view);
     // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
     const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
-    if (isRead && !view.isPeek && !peer?.isGone) this.recovery.noteToldWith(record);
+    if (isRead && !view.isPeek && !peer?.isGone) this.noteToldWith(record);
+    report.note = sentences(report.note, this.saver.warning);
     return this.session.throwAway ? { ...report, throw_away: true } : report;
+  }
+
+  private noteToldWith(record: RunRecord): void {
+    const { recovered, by } = record;
+    const hasCost =
+      this.journal.loss || (recovered && recovered.lost_run_count + recovered.skipped_variables.length > 0);
+    if (this.recovery.noteToldWith(record) && hasCost && recovered && by)
+      this.meanwhile.noteRecovered(recovered, by);
+    this.meanwhile.noteToldWith(record);
+  }
+
+  private async held(note: string | undefined): Promise<Held> {
+    const contents = await this.checkpoints.checkedContents();
+    const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
+    return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
+  }
+
+  /** A roll-back is the way out of a broken worker, so only a full disk stops it. */
+  private async heldForUndo(): Promise<Held> {
+    const unsaved = await this.saver.saveInFull().then(
+      () => undefined,
+      (error: unknown) => {
+        const { code, message } = asRefusal(error);
+        if (code === "resource_exhausted") throw error;
+        return `${message} It has those of the last checkpoint.`;
+      },
+    );
+    return this.held(sentences(unsaved, this.recovery.unsavedLoss()));
+  }
+
+  private async swap(
+    staged: string,
+    rollBack: RollBack | undefined,
+    peer: Peer | undefined,
+  ): Promise<Answer<"adopt">> {
+    // A sandbox that cannot start must fail the roll-back before it commits, and not after.
+    if (existsSync(staged)) await this.workers.open();
+    if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
+    if (this.restorer.commit(staged, rollBack)) {
+      await this.workers.close("was rolled back");
+      this.restorer.finishPending();
+    }
+    // Also where the swap was completed as this supervisor started, as a fork's is.
+    await this.restorer.sync();
+    const sandbox = await this.workers.open();
+    await this.disk.measure();
+    return {
+      ...describeAccess(this.session, sandbox),
+      ...(await this.recovery.loadAll(() => !peer?.isGone)),
+    };
   }
 
   private async execute(run: ActiveRun): Promise<RunOutcome> {
@@ -339,7 +401,13 @@ export class Supervisor implements SupervisorApi {
 
   private recordOf(runId: string): RunRecord {
     const record = this.journal.runs.get(runId);
-    if (!record) throw noSuchRun(runId);
-    return record;
+    if (record) return record;
+    const { code, message, remedy } = noSuchRun(runId);
+    const damage = this.journal.wasDamaged ? " The session's journal was damaged, and may have lost it." : "";
+    throw new Refusal(code, message + damage, remedy);
   }
+}
+
+function sentences(...parts: (string | false | undefined)[]): string | undefined {
+  return parts.filter(Boolean).join(" ") || undefined;
 }

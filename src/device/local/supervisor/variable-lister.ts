@@ -12,6 +12,8 @@ type Listed = VariableList & { note?: string | undefined };
 /** Lists a session's variables without waking it or waiting for its run. */
 export class VariableLister {
   private readonly lastSeen = new WeakMap<Worker, { list: VariableList; afterRun: number }>();
+  /** The page asks often, and a checkpoint can be large. */
+  private readonly damages = new WeakMap<WorkerRecord, Promise<string | undefined>>();
 
   constructor(
     private readonly workers: Workers,
@@ -40,6 +42,8 @@ export class VariableLister {
     const worker = this.workers.find(workerName);
     const saved = () => this.checkpoints.summaryOf(workerName)?.described;
     if (!worker || record.lostBecause) {
+      const damage = await this.damageOf(workerName, record);
+      if (damage) return { ...NO_VARIABLES, note: `${damage} Its variables are lost.` };
       const note = `The ${workerName} worker ${record.lostBecause}. These are the variables of its last checkpoint, if any.`;
       return { ...(saved() ?? NO_VARIABLES), note };
     }
@@ -49,6 +53,12 @@ export class VariableLister {
     const list = seen?.list ?? saved();
     const note = `The ${workerName} worker is busy, so ${list ? "these are the variables as last seen" : "its variables are not known"}.`;
     return { ...(list ?? NO_VARIABLES), note };
+  }
+
+  private damageOf(workerName: string, record: WorkerRecord): Promise<string | undefined> {
+    const damage = this.damages.get(record) ?? this.checkpoints.damageOf(workerName);
+    this.damages.set(record, damage);
+    return damage;
   }
 
   /** Call only while the worker has no run. */

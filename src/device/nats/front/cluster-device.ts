@@ -54,8 +54,8 @@ class ClusterDevice implements D.Device {
       save: (sessionId, ...rest) =>
         this.routes.ask(sessionId, (host) => host.snapshots.save(sessionId, ...rest)),
       fork: (...all) => this.fork(...all),
-      rollBack: (snapshotId, sessionId, progress) =>
-        this.routes.ask(sessionId, (host) => host.snapshots.rollBack(snapshotId, sessionId, progress)),
+      rollBack: (snapshotId, sessionId, ...rest) =>
+        this.routes.ask(sessionId, (host) => host.snapshots.rollBack(snapshotId, sessionId, ...rest)),
     };
   }
 

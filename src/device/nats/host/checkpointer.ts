@@ -1,6 +1,6 @@
 import { mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { unless } from "../../../core/errors.ts";
+import { asRefusal, unless } from "../../../core/errors.ts";
 import { counted, quote } from "../../../core/text.ts";
 import type { SessionRecord } from "../../device.ts";
 import { removeTree } from "../../local/files/trees.ts";
@@ -15,6 +15,13 @@ import type { Claimed, Placements } from "./placements.ts";
 
 const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", PINNED_JOURNAL_FILE];
 const MOST_NAMED_PATHS = 10;
+
+interface SaveOptions {
+  /** For a session that has had no quiet in which to save its variables. */
+  catchesUp?: boolean;
+  /** Reads back what the store holds already. A session that is not live always does, since its folder goes next. */
+  checks?: boolean;
+}
 
 /** Where a folder is built, to be moved among the sessions whole. */
 export function arrivalsIn(home: string): string {
@@ -36,22 +43,34 @@ export class Checkpointer {
     private readonly ledger: Ledger,
   ) {}
 
-  /** No run waits for it. `catchesUp` is for a session that has had no quiet in which to save its variables. */
-  save(holding: Holding, { catchesUp = false } = {}): Promise<void> {
-    return holding.inTurn(() => this.saveNow(holding, catchesUp));
+  /** No run waits for it. */
+  save(holding: Holding, options: SaveOptions = {}): Promise<void> {
+    return holding.inTurn(() => this.saveNow(holding, options));
   }
 
   /** Only in the holding's turn. */
-  async saveNow(holding: Holding, catchesUp: boolean): Promise<void> {
+  async saveNow(holding: Holding, options: SaveOptions): Promise<void> {
+    try {
+      await this.write(holding, options);
+      holding.saveFailure = undefined;
+    } catch (error) {
+      holding.saveFailure = asRefusal(error).message;
+      throw error;
+    }
+  }
+
+  private async write(holding: Holding, { catchesUp = false, checks = false }: SaveOptions): Promise<void> {
     const { sessionId, folder } = holding;
     const { supervisors } = this.local.sessions;
     const disk = await this.local.storage.sessionDisk(sessionId);
     const deeds = (await this.ledger.read(sessionId)).map(({ id }) => id);
     const ended = holding.endedAmong(deeds);
-    const mark = markOf(holding, (await supervisors.standing(folder)).isLive);
+    const { isLive } = await supervisors.standing(folder);
+    const mark = markOf(holding, isLive);
     const lastWorkAt = await this.local.storage.lastWorkAt(sessionId);
     let pinned = { at: "", runIds: [] as string[] };
     await this.folders.save(sessionId, folder.path, {
+      checks: checks || !isLive,
       includes: (name) => SAVED.includes(name),
       whileReading: (read) =>
         supervisors.during(

@@ -12,6 +12,8 @@ export class Holding implements Tenure {
   /** What the folder was like at its checkpoint, where that is known. */
   savedMark: string | undefined;
   savedAt = performance.now();
+  /** Why its last checkpoint failed, until one succeeds. */
+  saveFailure: string | undefined;
   /** While it is set, calls wait. */
   gate: Promise<void> | undefined;
   private readonly calls = new Set<(error: Error) => void>();

@@ -72,7 +72,9 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
         () => false,
         (error: unknown) => asRefusal(error).code === "not_found",
       );
-    return holdings.use(sessionId, (holding) => entered(holding, deed, work, isUnknown));
+    return holdings.use(sessionId, async (holding) =>
+      withWarning(holding, await entered(holding, deed, work, isUnknown)),
+    );
   }
 
   function changing<T>(holding: Holding, change: string, work: () => Promise<T>): Promise<T> {
@@ -96,7 +98,7 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     const complete = (holding: Holding) =>
       holding.inTurn(async () => {
         const restored = made ?? (await snapshots.fork(snapshotId, sessionId, ...rest));
-        await checkpointer.saveNow(holding, false);
+        await checkpointer.saveNow(holding, { checks: true });
         return restored;
       });
     return holdings.use(sessionId, complete, make).catch(async (error: unknown) => {
@@ -130,7 +132,10 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     setShare: (sessionId, share, wakes) =>
       (wakes ? using : looking)(local.setShare.bind(local))(sessionId, share, wakes),
     inspectSession: using(local.inspectSession.bind(local)),
-    inspectRun: using(local.inspectRun.bind(local)),
+    inspectRun: (sessionId, ...rest) =>
+      holdings.use(sessionId, async (holding) =>
+        withWarning(holding, await local.inspectRun(sessionId, ...rest)),
+      ),
     cancelRun: using(local.cancelRun.bind(local)),
     listFiles: using(local.listFiles.bind(local)),
     readFile: using(local.readFile.bind(local)),
@@ -138,7 +143,7 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       holdings.use(sessionId, async (holding) => {
         const outline = await local.outlineSession(sessionId, saves);
         try {
-          if (saves) await checkpointer.save(holding);
+          if (saves) await checkpointer.save(holding, { checks: true });
           return outline;
         } catch (error) {
           if (error instanceof NotOwner) throw error;
@@ -161,13 +166,13 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     snapshots: {
       save: using(snapshots.save.bind(snapshots)),
       fork,
-      rollBack: (snapshotId, sessionId, progress) =>
+      rollBack: (snapshotId, sessionId, ...rest) =>
         holdings.use(sessionId, (holding) =>
           holding.inTurn(async () => {
             const restored = await changing(holding, `the roll-back to ${snapshotId}`, () =>
-              snapshots.rollBack(snapshotId, sessionId, progress),
+              snapshots.rollBack(snapshotId, sessionId, ...rest),
             );
-            await checkpointer.saveNow(holding, false);
+            await checkpointer.saveNow(holding, { checks: true });
             return restored;
           }),
         ),
@@ -177,4 +182,10 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       lastWorkAt: looking(local.storage.lastWorkAt.bind(local.storage)),
     },
   };
+}
+
+function withWarning({ saveFailure }: Holding, report: RunReport): RunReport {
+  if (!saveFailure) return report;
+  const warning = `The session's last checkpoint to the cluster's store failed, so losing its device would lose the work since the one before. ${saveFailure}`;
+  return { ...report, note: [report.note, warning].filter(Boolean).join(" ") };
 }

@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { Damaged, parseChecked, withChecksum } from "../../../core/damage.ts";
 import { writeDurably } from "../../../core/durable.ts";
-import { attempt, newerFormat, Refusal, unless } from "../../../core/errors.ts";
+import { newerFormat, unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { DEVICE_FOLDER } from "../../local/lease-file.ts";
 import { claimSession } from "../../local/socket.ts";
@@ -32,19 +33,18 @@ export async function identify(home: string): Promise<string> {
   const known = read(path);
   if (known) return known.device_id;
   const identity: Identity = { format: IDENTITY_FORMAT, device_id: `dev_${newToken()}` };
-  await writeDurably(path, JSON.stringify(identity));
+  await writeDurably(path, withChecksum(identity));
   return identity.device_id;
 }
 
 function read(path: string): Identity | undefined {
   const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
   if (text === undefined) return undefined;
-  const identity: Identity | undefined = attempt(() => JSON.parse(text));
+  const identity = parseChecked<Identity>(text);
   if (identity && identity.format > IDENTITY_FORMAT)
     throw newerFormat(path, identity.format, IDENTITY_FORMAT);
   if (typeof identity?.device_id === "string") return identity;
-  throw new Refusal(
-    "internal",
+  throw new Damaged(
     `${path} is damaged.`,
     "Start the device on a new SESSIONWELL_HOME. Its sessions wake from their checkpoints.",
   );

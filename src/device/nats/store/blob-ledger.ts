@@ -5,7 +5,7 @@
  */
 import { sql } from "kysely";
 import { Refusal } from "../../../core/errors.ts";
-import { isSnapshotId, newToken } from "../../../core/ids.ts";
+import { isSnapshotId, newToken, UNDO_PREFIX } from "../../../core/ids.ts";
 import { inSlices } from "../../../core/slices.ts";
 import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
@@ -97,6 +97,14 @@ async function countSnapshot(tx: Database, hashes: string[], change: 1 | -1): Pr
 /** Of all snapshots, where what they share counts once. */
 export async function snapshotBytes(db: Database): Promise<number> {
   const { rows } = await sql<{ bytes: number }>`select sum(bytes) as bytes from snapshot_bytes`.execute(db);
+  return rows[0]?.bytes ?? 0;
+}
+
+/** The part of `snapshotBytes` that only undo snapshots hold. */
+export async function undoBytes(db: Database): Promise<number> {
+  const { rows } = await sql<{ bytes: number }>`select sum(bytes) as bytes from blobs join (
+      select hash, count(*) as holders from blob_refs where holder >= ${UNDO_PREFIX} group by hash) as undos
+    using (hash) where snapshots = holders`.execute(db);
   return rows[0]?.bytes ?? 0;
 }
 

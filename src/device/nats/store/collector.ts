@@ -3,6 +3,7 @@ import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { BlobRow } from "./blob-ledger.ts";
 import { inParallel } from "./in-parallel.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";
+import { SharedRecords } from "./shared-records.ts";
 import { requireCollector } from "./stamps.ts";
 
 const ROWS_AT_ONCE = 500;
@@ -38,6 +39,7 @@ export class Collector {
 
   private async removeUnheld(): Promise<number> {
     const { db, graceMs } = this.shared;
+    await new SharedRecords(db, Infinity).deleteExpired();
     const isDue = sql<boolean>`touched_ms < (select ${NOW_MS} - ${graceMs})`;
     const anyDue = db.selectFrom("blobs").select("hash").where(isDue).orderBy("touched_ms").limit(1);
     let freed = 0;

@@ -1,6 +1,6 @@
 import type { LocalSessions } from "../../local/local-sessions.ts";
 import { draftOfSession } from "../../local/snapshots/drafts.ts";
-import { Restoring } from "../../local/snapshots/restoring.ts";
+import { Restoring, type UndoSaver } from "../../local/snapshots/restoring.ts";
 import { TreeWriter } from "../../local/snapshots/tree.ts";
 import type { Fence, Host } from "../seams.ts";
 import { earlierTrees, lastTreesOf } from "./earlier-trees.ts";
@@ -14,10 +14,23 @@ export function deviceSnapshots(
   sessions: LocalSessions,
   fenceOf: (sessionId: string) => Fence,
 ): Host["snapshots"] {
-  const restoring = new Restoring(sessions, (snapshotId, progress, use) =>
-    workshop.staging(async (transfer, staged) =>
-      use(await records.open(transfer, snapshotId, progress), staged),
-    ),
+  // Unlike other saves, this one uploads while the session is held: what it keeps is about to be discarded.
+  const saveUndo: UndoSaver = (sessionId, held, request, progress) =>
+    workshop.transfer(async (transfer) => {
+      const { path, workdir } = sessions.folderOf(sessionId);
+      const { entries, unchanged } = await earlierTrees(transfer, path, "snapshot");
+      const source = { session: sessions.recordOf(sessionId), workdir, held, unchanged };
+      const drafted = await draftOfSession(new TreeWriter(transfer, entries), source, request, progress);
+      await records.delete([request.snapshotId]);
+      return records.add(transfer, drafted, { progress, fence: fenceOf(sessionId) });
+    });
+  const restoring = new Restoring(
+    sessions,
+    (snapshotId, progress, use) =>
+      workshop.staging(async (transfer, staged) =>
+        use(await records.open(transfer, snapshotId, progress), staged),
+      ),
+    saveUndo,
   );
   return {
     fork: (...args) => restoring.fork(...args),

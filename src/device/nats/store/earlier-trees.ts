@@ -32,7 +32,9 @@ export async function earlierTrees(
     }
   }
   await transfer.relyOn(own.entries.flatMap(blobsOf));
-  return withoutSparseBundles(own, transfer);
+  const kept = withoutSparseBundles(own, transfer);
+  await transfer.check(kept.entries.flatMap(blobsOf));
+  return kept;
 }
 
 /** Or each run's few bytes of output would keep, for ever, the old journal and variables that share their blob. */

@@ -1,14 +1,15 @@
 import { overQuota } from "../../../blobs/blob-store.ts";
-import { isSnapshotId } from "../../../core/ids.ts";
+import { isSnapshotId, isUndoId, UNDO_PREFIX } from "../../../core/ids.ts";
+import { NOW_MS } from "../../../db/postgres-clock.ts";
 import type { Database } from "../../../db/schema.ts";
 import { byteCounter } from "../../local/snapshots/byte-counter.ts";
 import type { Drafted } from "../../local/snapshots/drafts.ts";
 import { parseRecord, recordText, type SnapshotRecord } from "../../local/snapshots/records.ts";
 import type { Opened } from "../../local/snapshots/vault.ts";
 import { noSuchSnapshot } from "../../missing.ts";
-import type { Progress } from "../../snapshot-device.ts";
+import { type Progress, undoExpiry } from "../../snapshot-device.ts";
 import type { Fence } from "../seams.ts";
-import { hold, releaseBlobs, snapshotBytes } from "./blob-ledger.ts";
+import { hold, releaseBlobs, snapshotBytes, undoBytes } from "./blob-ledger.ts";
 import { blobsOfTree, type Transfer } from "./transfer.ts";
 
 /** The cluster's snapshots. One exists from the moment that its record is committed, with its references. */
@@ -51,8 +52,7 @@ export class SharedRecords {
     const blobs = blobsOfTree(draft.pages, entries);
     const rows = [...blobs].map((hash) => transfer.rowOf(hash));
     const addedBytes = rows.reduce((sum, row) => sum + (row?.snapshots === 0 ? row.bytes : 0), 0);
-    if (addedBytes > 0 && (await snapshotBytes(this.db)) + addedBytes > this.quotaBytes)
-      throw overQuota(this.quotaBytes);
+    if (addedBytes > 0 && !isUndoId(draft.snapshotId)) await this.requireRoom(addedBytes);
     await transfer.upload(byteCounter(progress, "Uploaded"));
     const record = { addedBytes, ...draft };
     const isFirst = await this.db.transaction().execute(async (tx) => {
@@ -83,5 +83,27 @@ export class SharedRecords {
       });
     }
     return deleted;
+  }
+
+  /** By the database's clock, which all machines share. */
+  async deleteExpired(): Promise<void> {
+    const expired = await this.db
+      .selectFrom("snapshots")
+      .select("snapshot_id")
+      .where("snapshot_id", ">=", UNDO_PREFIX)
+      .where("created_at", "<", undoExpiry(await this.now()))
+      .execute();
+    await this.delete(expired.map((row) => row.snapshot_id));
+  }
+
+  private async now(): Promise<number> {
+    const { now } = await this.db.selectNoFrom(NOW_MS.as("now")).executeTakeFirstOrThrow();
+    return Number(now);
+  }
+
+  /** Nobody asked for the undo snapshots, so they must not use up the quota. */
+  private async requireRoom(addedBytes: number): Promise<void> {
+    const surplus = (await snapshotBytes(this.db)) + addedBytes - this.quotaBytes;
+    if (surplus > 0 && surplus > (await undoBytes(this.db))) throw overQuota(this.quotaBytes);
   }
 }

@@ -1,5 +1,6 @@
 import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Damaged } from "../../../core/damage.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import type { Database } from "../../../db/schema.ts";
@@ -22,6 +23,7 @@ export class SharedTrees implements SharedFolders {
   save(holder: string, folder: string, steps: SaveSteps): Promise<void> {
     const { db } = this.workshop.shared;
     return this.workshop.transfer(async (transfer) => {
+      transfer.trustsRows = !steps.checks;
       transfer.know(await blobsHeldBy(db, holder));
       const earlier = await earlierTrees(transfer, folder, "checkpoint");
       const tree = new TreeWriter(transfer, earlier.entries);
@@ -94,8 +96,7 @@ function tooLarge(limit: string): Refusal {
 }
 
 function damagedCheckpoint(how: string): Refusal {
-  return new Refusal(
-    "internal",
+  return new Damaged(
     `The session's checkpoint is damaged in S3: ${how}.`,
     "Ask the operator to bring that object back from the bucket's backup, or restore a snapshot into a new session.",
   );

@@ -14,6 +14,10 @@ export function blobsOfTree(pages: Page[], entries: Entry[]): Set<string> {
 export class Transfer implements BlobSink {
   /** Those that only this transfer's renewals may be keeping. */
   readonly reliedOn = new Set<string>();
+  /** Takes a row's word that S3 has the blob. Only for routine checkpoints, which are too many to read all back. */
+  trustsRows = false;
+  /** Those that this transfer has downloaded whole. */
+  private readonly checked = new Set<string>();
   private readonly rows = new Map<string, BlobRow>();
   private readonly staged = new Map<string, number>();
 
@@ -28,14 +32,20 @@ export class Transfer implements BlobSink {
     for (const row of rows) this.rows.set(row.hash, row);
   }
 
-  /** Afterwards `has` says which of them S3 has, and those stay there. */
+  /** Afterwards those of them that S3 has stay there. */
   async relyOn(hashes: Iterable<string>): Promise<void> {
     const unknown = [...new Set(hashes)].filter((hash) => !this.rows.has(hash));
     this.keep(await touch(this.shared.db, unknown));
   }
 
+  /** Reads back those that S3 should have. Afterwards `has` says which are whole, and `upload` mends the others. */
+  async check(hashes: Iterable<string>): Promise<void> {
+    const doubted = [...new Set(hashes)].filter((hash) => this.rows.get(hash)?.stored && !this.has(hash));
+    await inParallel(doubted, async (hash) => void (await this.fetch(hash)));
+  }
+
   has(hash: string): boolean {
-    return this.rows.get(hash)?.stored === 1;
+    return this.rows.get(hash)?.stored === 1 && (this.trustsRows || this.checked.has(hash));
   }
 
   rowOf(hash: string): BlobRow | undefined {
@@ -54,6 +64,7 @@ export class Transfer implements BlobSink {
   /** Afterwards all that was put has a row. */
   async announce(): Promise<void> {
     this.keep(await announce(this.shared.db, this.staged));
+    await this.check(this.staged.keys());
   }
 
   /** Call after `announce`. */
@@ -89,12 +100,20 @@ export class Transfer implements BlobSink {
     const lacking = await this.cache.lacking(hashes, this.pinned);
     await this.relyOn(lacking);
     await inParallel(lacking, async (hash) => {
-      const blob = this.rows.get(hash);
-      const bytes = blob && (await this.shared.download(blob));
+      const bytes = await this.fetch(hash);
       if (!bytes) return;
       this.cache.put(hash, bytes);
       onBytes?.(bytes.length);
     });
+  }
+
+  private async fetch(hash: string): Promise<Buffer | undefined> {
+    const blob = this.rows.get(hash);
+    if (!blob) return undefined;
+    const bytes = await this.shared.download(blob);
+    this.rows.set(hash, { ...blob, stored: bytes ? 1 : 0 });
+    if (bytes) this.checked.add(hash);
+    return bytes;
   }
 
   private reader(name: string): TreeReader {

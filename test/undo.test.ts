@@ -24,9 +24,9 @@ test("a roll-back can be undone, and so can the undo, while no list or count sho
   expect([await forked.value(STATE), forked.started.undo_snapshot_id]).toEqual(["(2, '2')", undefined]);
 
   await session.value(becoming(3));
-  const { stdout } = await world.cli(["snapshot", "restore", back.undo_snapshot_id, "--replace"]);
+  const { stderr } = await world.cli(["snapshot", "restore", back.undo_snapshot_id, "--replace"]);
   expect(await session.value(STATE)).toBe("(2, '2')");
-  const [, command] = /To undo this within 24 hours: sessionwell (.*)/.exec(stdout);
+  const [, command] = /To undo this within 24 hours: sessionwell (.*)/.exec(stderr);
   await world.cli(command.split(" "));
   expect(await session.value(STATE)).toBe("(3, '3')");
 

@@ -4,7 +4,7 @@ import type { Result, Returned } from "../core/tool.ts";
 import { UNDO_HOURS } from "../device/snapshot-device.ts";
 import type { listed, restored, saved } from "../snapshots/shapes.ts";
 import { collectGarbage, sessionSnapshot } from "../snapshots/tools.ts";
-import { EXIT, type JsonOption } from "./terminal.ts";
+import { EXIT, type JsonOption, printRemarks } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 export type Saved = Returned<typeof saved>;
@@ -66,20 +66,19 @@ export async function restore(
 ): Promise<void> {
   const client = await ToolClient.open(settings);
   const session_id = options.session && (await client.sessionIdOf(options.session));
-  await client.perform(
+  const { undo_snapshot_id } = await client.perform(
     sessionSnapshot,
     { action: "restore", snapshot_id, session_id, replace: options.replace },
     options,
     (result: Returned<typeof restored>) => [
       `${result.replaced ? "Rolled back" : "Started"} ${result.session_id} with ${counted(result.restored_files, "file")} and ${counted(result.variables.length, "variable")}.`,
       ...describeSkipped(result),
-      ...(result.undo_snapshot_id
-        ? [
-            `To undo this within ${UNDO_HOURS} hours: sessionwell snapshot restore ${result.undo_snapshot_id} --replace`,
-          ]
-        : []),
     ],
   );
+  if (undo_snapshot_id && !options.json)
+    printRemarks([
+      `To undo this within ${UNDO_HOURS} hours: sessionwell snapshot restore ${undo_snapshot_id} --replace`,
+    ]);
 }
 
 export async function remove(settings: Settings, snapshotIds: string[], options: JsonOption): Promise<void> {

@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { Damaged, parseChecked, withChecksum } from "../../../core/damage.ts";
 import { writeDurably } from "../../../core/durable.ts";
-import { newerFormat, unless } from "../../../core/errors.ts";
+import { newerFormat, Refusal, unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { DEVICE_FOLDER } from "../../local/lease-file.ts";
 import { claimSession } from "../../local/socket.ts";

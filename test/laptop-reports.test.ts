@@ -100,6 +100,21 @@ test("text is sent only while it is switched on, and masked", async () => {
   expect(filesHolding(shared.world.home, "quokka")).toEqual([]);
 });
 
+test("a folder that looks like a secret stays on the laptop, which gives the command that resumes", async () => {
+  const { laptop, get } = await reporting("moss");
+  const chat = laptop.chat({ cwd: `/home/ada/${TOKEN}` }).user("Go");
+  await laptop.once();
+  const row = await get(chat);
+  expect(row).toMatchObject({
+    resume_command: null,
+    resume_note: expect.stringContaining(`only moss has it. There, \`sessionwell watch show ${chat.id}\``),
+  });
+  expect(await stored()).not.toContain(TOKEN);
+  expect((await laptop.world.cli(["watch", "show", chat.id])).stdout).toContain(
+    `cd /home/ada/${TOKEN} && claude --resume ${chat.id}`,
+  );
+});
+
 test("only what is new is sent, and a rewritten transcript replaces the old", async () => {
   const { laptop, get } = await reporting();
   const chat = laptop.chat({ at: LONG_AGO });

@@ -6,6 +6,7 @@ import { launchBrowser, openTab, servePage } from "./support/page.ts";
 import { furnishChats, furnishWork } from "./support/page-scene.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
+import { fork, snapshot } from "./support/snapshots.ts";
 import { Transcript } from "./support/transcripts.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -186,6 +187,30 @@ test("snapshots are a tree of forks, and saving, restoring and stopping work", a
   await expect.poll(rows).toHaveLength(2);
   await go("sessions", "snapshots");
   await sees("Without the north");
+});
+
+test("a roll-back changes the session whose page it is on, and no relative", async () => {
+  const parent = await shared.agent.start({ name: "trunk" });
+  await parent.value('stage = "saved"');
+  const copy = await fork(shared.agent, await snapshot(parent, { label: "Fork point" }));
+  await copy.value('stage = "in the fork"');
+  await snapshot(copy, { label: "Fork's own" });
+  async function rollBack(label, ...route) {
+    for (const session of [parent, copy]) await session.value('stage = "later"');
+    await go("sessions", ...route);
+    if (route.length > 1) await tab.locator("dd", { hasText: route[0] }).waitFor();
+    else await tab.getByRole("heading", { name: "All snapshots" }).waitFor();
+    const row = tab.locator(".snapshot", { hasText: label });
+    await row.getByRole("button", { name: "Roll back…" }).click();
+    await row.getByRole("button", { name: "Roll back", exact: true }).click();
+    await sees("Rolled the session back.");
+    await press("Dismiss");
+    return [await parent.value("stage"), await copy.value("stage")];
+  }
+  expect(await rollBack("Fork point", copy.id, "snapshots")).toEqual(["'later'", "'saved'"]);
+  expect(await rollBack("Fork's own", parent.id, "snapshots")).toEqual(["'in the fork'", "'later'"]);
+  expect(await rollBack("Fork point", "snapshots")).toEqual(["'saved'", "'later'"]);
+  for (const session of [copy, parent]) await session.call("session_stop");
 });
 
 test("text stays text, and a session's HTML and SVG neither run nor load anything", async () => {

@@ -80,11 +80,23 @@ test("a link is unknown until a local session is bridged to it", async () => {
   expect((await update({ id: "https://example.invalid/code/session_1" }, watching)).code).toBe("validation");
 });
 
+const TOKEN = `ghp_${"aB3dE5fG7hJ9".repeat(3)}`;
+const LIKE_SECRETS = [TOKEN, `é "${TOKEN}"`, "password=Tr0ub4dor3xyz", "[secret: password]"];
+
+test("a folder that looks like a secret is masked everywhere but in the command", async () => {
+  const { chat, get } = await watchedWorld();
+  const one = chat({ cwd: `/home/ada/${TOKEN}` }).user("Go");
+  const { resume_command, reply_lines, ...rest } = await get(one);
+  expect(resume_command).toBe(`cd /home/ada/${TOKEN} && claude --resume ${one.id}`);
+  expect(rest.cwd).toBe("/home/ada/[secret: GitHub token]");
+  expect(JSON.stringify(rest)).not.toContain(TOKEN);
+});
+
 test("resume_command survives a shell, whatever the folder's name", async () => {
   const { world, chat, get } = await watchedWorld();
   const claude = world.write("bin/claude", '#!/bin/sh\nprintf "%s|%s|%s" "$PWD" "$1" "$2"\n');
   chmodSync(claude, 0o755);
-  for (const name of ["a b", `it's "x"`, "$(echo x)`echo y`;*", "two\nlines\\", "-é中!"]) {
+  for (const name of ["a b", `it's "x"`, "$(echo x)`echo y`;*", "two\nlines\\", "-é中!", ...LIKE_SECRETS]) {
     const cwd = join(world.project, name);
     mkdirSync(cwd);
     const one = chat({ cwd })

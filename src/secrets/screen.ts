@@ -51,8 +51,12 @@ function scanVisible(text: string): Finding[] {
   return merged([...beforeEdits(applyRules(rewrite(text, edits)), edits), ...found]);
 }
 
+export function isMasked(text: string): boolean {
+  return text.includes("[secret: ");
+}
+
 function scan(text: string): Finding[] {
-  if (!text.includes("[secret: ")) return scanVisible(text);
+  if (!isMasked(text)) return scanVisible(text);
   const edits = editsFor(MARKER, text, MASKED);
   return merged(beforeEdits(scanVisible(rewrite(text, edits)), edits));
 }

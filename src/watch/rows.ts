@@ -1,9 +1,11 @@
 import type { ContextWindow } from "../core/hook-files.ts";
 import { shellWord } from "../core/text.ts";
+import { isMasked } from "../secrets/screen.ts";
 import { type Status, statusOf } from "./activity.ts";
 import { cloudIdOf } from "./links.ts";
 import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
+import { exactFolder } from "./transcripts/exact-folder.ts";
 import { countOf } from "./transcripts/loose.ts";
 import type { Watched } from "./watched.ts";
 
@@ -80,7 +82,7 @@ export function contextOf(
 }
 
 function resumeOf(
-  { session_id, hasTranscript }: Watched,
+  { session_id, hasTranscript, transcriptPath }: Watched,
   isCloud: boolean,
   cwd: string | null,
   pid: number | undefined,
@@ -100,9 +102,18 @@ function resumeOf(
     };
   if (!hasTranscript)
     return { resume_command: null, resume_note: "Its transcript is gone, so it cannot be resumed." };
+  const folder =
+    cwd && isMasked(cwd) ? transcriptPath?.startsWith("/") && exactFolder(transcriptPath, cwd) : cwd;
+  if (cwd && !folder)
+    return {
+      resume_command: null,
+      resume_note: `Its folder's name looks like a secret, so only ${device ?? "its own machine"} has it. There, \`sessionwell watch show ${shellWord(session_id)}\` gives the command that resumes it.`,
+    };
   // With "=", an id that starts with a dash cannot pass for a flag.
   const resume = `claude --resume${session_id.startsWith("-") ? "=" : " "}${shellWord(session_id)}`;
   return {
-    resume_command: cwd ? `cd ${shellWord(cwd.startsWith("/") ? cwd : `./${cwd}`)} && ${resume}` : resume,
+    resume_command: folder
+      ? `cd ${shellWord(folder.startsWith("/") ? folder : `./${folder}`)} && ${resume}`
+      : resume,
   };
 }

@@ -14,6 +14,8 @@ type Chosen = Pick<
 export interface Watched extends Chosen {
   summary: Summary;
   transcriptId: number | null;
+  /** It begins with a slash only if the transcript is on this machine. */
+  transcriptPath: string | null;
   hasTranscript: boolean;
   lastAt: string | null;
   tokens: Tokens;
@@ -26,9 +28,15 @@ export async function watchedWhere(
   condition: RawBuilder<unknown>,
 ): Promise<Watched[]> {
   type Row = Chosen &
-    Tokens & { last_at: string | null; main: number | null; summary: string | null; present: number | null };
+    Tokens & {
+      last_at: string | null;
+      main: number | null;
+      path: string | null;
+      summary: string | null;
+      present: number | null;
+    };
   const { rows } = await sql<Row>`
-    select sums.*, main.summary, main.present from (
+    select sums.*, main.path, main.summary, main.present from (
       select s.person_id, s.session_id, s.workspace_id, s.laptop_id, s.watch_state, s.title, s.added_at,
         ${tokenSums(db, "t")}, max(t.last_at) as last_at, (
         select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
@@ -48,6 +56,7 @@ export async function watchedWhere(
     added_at: row.added_at,
     summary: row.summary ? JSON.parse(row.summary) : emptySummary(),
     transcriptId: row.main,
+    transcriptPath: row.path,
     hasTranscript: row.present === 1,
     lastAt: row.last_at,
     tokens: {

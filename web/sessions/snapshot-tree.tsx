@@ -16,6 +16,7 @@ export function SnapshotTree({
   sessions: CodeSession[];
   around?: string;
 }): JSX.Element {
+  const shown = sessions.find(({ session_id }) => session_id === around);
   const live = useLive(() => callPages("session_snapshot", "snapshots", { action: "list" }), 3 * SECOND);
   return (
     <Loaded live={live}>
@@ -30,7 +31,7 @@ export function SnapshotTree({
           );
         return roots.map((root) => (
           <div key={root.id} class="card tree">
-            <BranchView branch={root} around={around} />
+            <BranchView branch={root} shown={shown} />
           </div>
         ));
       }}
@@ -38,8 +39,9 @@ export function SnapshotTree({
   );
 }
 
-function BranchView({ branch, around }: { branch: Branch; around: string | undefined }): JSX.Element {
+function BranchView({ branch, shown }: { branch: Branch; shown: CodeSession | undefined }): JSX.Element {
   const { id, name, session, snapshots } = branch;
+  const around = shown?.session_id;
   return (
     <div class="branch">
       <p class="meta">
@@ -54,9 +56,9 @@ function BranchView({ branch, around }: { branch: Branch; around: string | undef
       <ol class="chain">
         {snapshots.map(({ snapshot, forks }) => (
           <li key={snapshot.snapshot_id}>
-            <SnapshotView snapshot={snapshot} branch={branch} />
+            <SnapshotView snapshot={snapshot} target={shown ?? session} />
             {forks.map((fork) => (
-              <BranchView key={fork.id} branch={fork} around={around} />
+              <BranchView key={fork.id} branch={fork} shown={shown} />
             ))}
           </li>
         ))}
@@ -65,10 +67,18 @@ function BranchView({ branch, around }: { branch: Branch; around: string | undef
   );
 }
 
-function SnapshotView({ snapshot, branch }: { snapshot: Snapshot; branch: Branch }): JSX.Element {
+/** `target` is what a roll-back changes: the session whose page this is, else the one that was saved. */
+function SnapshotView({
+  snapshot,
+  target,
+}: {
+  snapshot: Snapshot;
+  target: CodeSession | undefined;
+}): JSX.Element {
   const { snapshot_id, label, variable_count, files, bytes, created_at } = snapshot;
-  const restore = (replace: boolean) => async () => {
-    const restored = await call("session_snapshot", { action: "restore", snapshot_id, replace });
+  const restore = (session_id?: string) => async () => {
+    const replace = session_id !== undefined;
+    const restored = await call("session_snapshot", { action: "restore", snapshot_id, session_id, replace });
     return `${replace ? "Rolled the session back." : "Started a new session from it."} ${describeSkipped(restored)}`;
   };
   return (
@@ -84,17 +94,17 @@ function SnapshotView({ snapshot, branch }: { snapshot: Snapshot; branch: Branch
         </p>
       </div>
       <div class="buttons">
-        <Action label="Fork" act={restore(false)} />
-        {branch.session && (
+        <Action label="Fork" act={restore()} />
+        {target && (
           <Action
             label="Roll back"
             tone="danger"
-            question={`Roll ${branch.name} back to ${label ?? "this snapshot"}?`}
-            act={restore(true)}
+            question={`Roll ${target.name ?? target.session_id} back to ${label ?? "this snapshot"}?`}
+            act={restore(target.session_id)}
           >
             <p>
-              Its present variables and files are replaced, and its processes end. To keep them, save a
-              snapshot first, or fork.
+              The variables and files of {target.forked_from ? "the fork" : "the session"}{" "}
+              <code>{target.session_id}</code> are replaced, and its processes end. No other session changes.
             </p>
           </Action>
         )}

@@ -18,6 +18,7 @@ import { kill, killStrays, ProcessTree } from "./processes.ts";
 
 const START_MS = 20_000;
 const CLOSE_MS = 3000;
+const SWEEP_MS = 1000;
 const LONGEST_COMPLAINT = 1000;
 
 export type Verb = "start" | "request" | "interrupt" | "insist" | "kill";
@@ -46,7 +47,16 @@ export class Sandbox {
     if (routes.length > 0)
       withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
     await prepareTemp(folder.temp, plan.mountPoints);
-    const sandbox = new Sandbox(plan, granted, new Relay(relayEvents), folder.temp, onFrame, sweep);
+    const hasBroker = record.sandbox === "landlock";
+    const sandbox = new Sandbox(
+      plan,
+      granted,
+      new Relay(relayEvents),
+      hasBroker,
+      folder.temp,
+      onFrame,
+      sweep,
+    );
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
       await sandbox.relay.open(record, routes, () => sandbox.processes()[1]?.pid ?? 0, runtime);
       return sandbox;
@@ -63,6 +73,7 @@ export class Sandbox {
     readonly plan: LaunchPlan,
     readonly granted: Granted,
     readonly relay: Relay,
+    private readonly hasBroker: boolean,
     cwd: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
@@ -106,7 +117,9 @@ export class Sandbox {
 
   async kill(): Promise<void> {
     const isRunning = this.child.exitCode === null && this.child.signalCode === null;
-    for (const { pid } of isRunning ? this.processes().reverse() : []) kill(pid);
+    for (const { pid } of isRunning ? this.processes().slice(1).reverse() : []) kill(pid);
+    // Landlock's broker now ends any process that the list missed, and removes their System V objects.
+    if (isRunning && this.hasBroker && this.child.kill("SIGTERM")) await within(SWEEP_MS, this.closed);
     this.child.kill("SIGKILL");
     this.child.stdout.destroy();
     this.child.stderr.destroy();

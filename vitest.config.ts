@@ -15,6 +15,7 @@ export default defineConfig({
     maxWorkers: 4,
     globalSetup: [
       "test/support/compile-runtime.ts",
+      "test/support/sandboxes.ts",
       "test/support/postgres.ts",
       "test/support/nats-device.ts",
     ],

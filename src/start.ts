@@ -1,11 +1,12 @@
 import { SettingError } from "./core/errors.ts";
 import { loadSettings } from "./core/settings.ts";
+import { distrust } from "./core/supplied.ts";
 
 async function main(args: string[]): Promise<void> {
   const isPlainServer = args.length === 0 ? !process.stdin.isTTY : args.length === 1 && args[0] === "mcp";
   // Clients start the server far more often than people type commands, so it skips the parser.
   if (!isPlainServer) return (await import("./cli/program.ts")).runProgram(args);
-  const settings = loadSettings({}, process.env, process.cwd());
+  const settings = distrust(loadSettings({}, process.env, process.cwd()));
   (await import("./mcp/stdio.ts")).serveOnStdio(settings);
 }
 

@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Settings } from "../core/settings.ts";
+import type { SandboxName, Settings } from "../core/settings.ts";
+import { Supplied } from "../core/supplied.ts";
 import { removeTree } from "../device/local/files/trees.ts";
 import { PythonFinder } from "../device/local/interpreter.ts";
+import { strongestSandbox } from "../device/local/sandbox/availability.ts";
 import { DemoAgent } from "./demo-agent.ts";
 
 const ORDERS = 5000;
@@ -38,21 +40,33 @@ export async function demo(settings: Settings): Promise<void> {
   try {
     mkdirSync(project);
     const totals = writeSales(project);
-    const python = await new PythonFinder({ ...settings, home }).find();
+    const finder = new PythonFinder({ ...settings, home });
+    const sandbox = await sandboxFor(settings, finder);
+    // The demo's server has another project, and would take this folder's programs for the person's.
+    const python = await finder.ownPython();
     await agent.connect({
-      PATH: process.env.PATH ?? "",
+      PATH: new Supplied().ownPath().join(":"),
       HOME: join(root, "home"),
       CLAUDE_CONFIG_DIR: join(root, "claude"),
       SESSIONWELL_HOME: home,
       SESSIONWELL_PROJECT: project,
-      SESSIONWELL_PYTHON: python.path,
-      SESSIONWELL_SANDBOX: settings.sandbox,
+      SESSIONWELL_PYTHON: python,
+      SESSIONWELL_SANDBOX: sandbox,
     });
     await tellStory(agent, totals);
     console.log("\nEvery step above was checked, and the temporary home is deleted now.");
   } finally {
     await cleanUp();
   }
+}
+
+/** The demo runs only its own code, so it goes on where a server would refuse. */
+async function sandboxFor(settings: Settings, finder: PythonFinder): Promise<SandboxName> {
+  if (settings.sandbox === "none") console.log("SESSIONWELL_SANDBOX is none, so this demo runs unconfined.");
+  if (settings.sandbox !== "auto") return finder.sandbox();
+  const { name, obstacle } = await strongestSandbox(finder);
+  if (!name) console.log(`No sandbox works here, so this demo runs unconfined. ${obstacle?.remedy}`);
+  return name ?? "none";
 }
 
 /** Returns the totals by region as Python prints them, worked out here to check the session's. */

@@ -5,7 +5,7 @@ import type { SandboxName, Settings } from "../core/settings.ts";
 import { lazy } from "../core/timing.ts";
 import type { Returned } from "../core/tool.ts";
 import { installedPackages, PythonFinder } from "../device/local/interpreter.ts";
-import { obstacleTo } from "../device/local/sandbox/availability.ts";
+import { BACK_ENDS, obstacleTo } from "../device/local/sandbox/availability.ts";
 import { executeCode } from "../sessions/run-tools.ts";
 import type { started } from "../sessions/shapes.ts";
 import { sessionStart, sessionStop } from "../sessions/tools.ts";
@@ -23,11 +23,10 @@ export interface Finding {
 
 export async function doctor(settings: Settings, options: JsonOption): Promise<void> {
   const python = new PythonFinder(settings);
-  const backEnds: SandboxName[] = process.platform === "darwin" ? ["seatbelt"] : ["bubblewrap", "landlock"];
   const here: [string, () => Promise<Finding>][] = [
     ["project", async () => checkProject(settings)],
     ["python", () => checkPython(python)],
-    ...backEnds.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
+    ...BACK_ENDS.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
   ];
   const examinations: [string, () => Promise<Finding>][] = [
     ["node", async () => checkNode()],
@@ -103,7 +102,7 @@ async function checkPython(python: PythonFinder): Promise<Finding> {
 }
 
 async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Finding> {
-  const obstacle = await obstacleTo(name, async () => (await python.find()).landlockAbi);
+  const obstacle = await obstacleTo(name, python);
   if (obstacle) return { status: "warn", detail: obstacle.problem, remedy: obstacle.remedy };
   return {
     status: "ok",
@@ -128,7 +127,8 @@ async function checkSession(settings: Settings): Promise<Finding> {
     };
   }
   if (sandbox === "none") {
-    const remedy = "Mend a sandbox above. SESSIONWELL_SANDBOX=require refuses to run code without one.";
+    const remedy =
+      'Once a sandbox above works, unset SESSIONWELL_SANDBOX, or delete "sandbox" from config.json in the home.';
     return { status: "warn", detail: "Ran code with no sandbox: it can do all that you can.", remedy };
   }
   return {

@@ -5,6 +5,7 @@ import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../app.ts";
 import { processStat } from "../core/process-stat.ts";
 import type { Settings } from "../core/settings.ts";
+import { ownEnvironment } from "../core/supplied.ts";
 import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
 import { pageRoutes } from "../http/page-routes.ts";
 import { listen, portIn } from "./listening.ts";
@@ -55,7 +56,10 @@ function isBackgroundJob(): boolean {
   if (!process.stdin.isTTY) return false;
   const stat = processStat(process.pid);
   if (stat) return stat.foregroundGroup > 0 && stat.foregroundGroup !== stat.group;
-  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(process.pid)], { encoding: "utf8" });
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(process.pid)], {
+    env: ownEnvironment(),
+    encoding: "utf8",
+  });
   return Boolean(stdout) && !stdout.includes("+");
 }
 
@@ -66,7 +70,7 @@ function hasDesktop(): boolean {
 function openInBrowser(link: string): void {
   const opener = process.platform === "darwin" ? "open" : "xdg-open";
   // The link is printed as well, so a failure here costs one click.
-  spawn(opener, [link], { stdio: "ignore", detached: true })
+  spawn(opener, [link], { env: ownEnvironment(), stdio: "ignore", detached: true })
     .on("error", () => {})
     .unref();
 }

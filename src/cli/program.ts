@@ -4,6 +4,7 @@ import { build } from "../core/build.ts";
 import { asRefusal, SettingError } from "../core/errors.ts";
 import { flagOf } from "../core/setting-sources.ts";
 import { loadSettings, SETTINGS, type SettingFlags, type Settings } from "../core/settings.ts";
+import { distrust } from "../core/supplied.ts";
 import { defineAccessCommands } from "./access-commands.ts";
 import { defineAllowCommands } from "./allow-commands.ts";
 import { defineHandoffCommands } from "./handoff-commands.ts";
@@ -156,7 +157,7 @@ function settingsFrom(program: Command, role?: { team: boolean }): Settings {
       program.getOptionValue(option.attributeName()),
     ]),
   );
-  return loadSettings(flags, process.env, process.cwd(), role);
+  return distrust(loadSettings(flags, process.env, process.cwd(), role));
 }
 
 function report(error: unknown): number {

@@ -12,6 +12,7 @@ import type { Launch } from "../setup/server-entry.ts";
 import { type Outcome, perform, preview, type Step, stepsOf } from "../setup/steps.ts";
 import { UNDO_FOLDER, UndoNotes } from "../setup/undo-notes.ts";
 import { confirm } from "./pruning.ts";
+import { describeSandbox, examineSandbox, offerNoSandbox } from "./setup-sandbox.ts";
 import { EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
 
 interface SetupOptions extends JsonOption {
@@ -54,6 +55,8 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
       `Clients get none of the cluster's settings from this shell, only those in ${home}/config.json.`,
       "Most people should connect to a front end instead, with a token: see docs/team.md.",
     ]);
+  const sandbox = launch && !settings.cluster ? await examineSandbox(settings) : undefined;
+  if (sandbox?.obstacle) say(describeSandbox(sandbox, settings));
   if (purges) {
     const lost = `its sessions (${countSessions(settings)}), snapshots, ${database ? "" : "handoffs, "}grants and settings`;
     say(["", `This ends all running code and deletes ${home} for good, with ${lost}.`]);
@@ -79,6 +82,8 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   if (purged) await purge(settings);
 
   const isDeclined = asks && !applied;
+  const mayOffer = sandbox && !sandbox.name && !options.dryRun && !isDeclined;
+  const unconfined = mayOffer ? await offerNoSandbox(settings, !options.yes && !options.json) : undefined;
   const ok = failed.length === 0 && !isDeclined;
   if (!ok) process.exitCode = EXIT.failure;
   if (options.json) {
@@ -91,13 +96,18 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
         home,
         database_left: database,
         server,
+        sandbox: sandbox && { name: unconfined ? "none" : (sandbox.name ?? null), ...sandbox.obstacle },
         changes: rows.map(asData),
       }),
     );
   }
   const changed = new Set(due.filter((row) => !failed.includes(row)).map(({ step }) => step.client.name));
   const ending = failed.flatMap(({ step, error, remedy }) => [`${step.file.path}: ${error}`, `  ${remedy}`]);
-  if (!hasWork) ending.push(ok ? "Nothing to change." : "Nothing was changed.");
+  if (unconfined) ending.push(unconfined);
+  if (!hasWork)
+    ending.push(
+      ok && unconfined ? "The clients need no change." : ok ? "Nothing to change." : "Nothing was changed.",
+    );
   else if (isDeclined) ending.push("Nothing was changed. --yes makes the changes without asking.");
   else if (!applied) ending.push("A dry run: nothing was changed.");
   else if (changed.size > 0) ending.push(`Done. Restart ${[...changed].join(", ")}.`);

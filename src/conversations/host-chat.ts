@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { hostChatOf } from "../core/claude-code-chat.ts";
 import { type HookFiles, isPlainId } from "../core/hook-files.ts";
 import { processStat } from "../core/process-stat.ts";
+import { ownEnvironment } from "../core/supplied.ts";
 
 const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
 const LONGEST_CHAT_NAME = 500;
@@ -79,7 +80,9 @@ function isChatName(value: unknown): value is string {
 function parentOf(pid: number): number {
   if (process.platform === "linux") return processStat(pid)?.parent ?? 0;
   try {
-    return Number(execFileSync("ps", ["-o", "ppid=", "-p", String(pid)], { encoding: "utf8" }));
+    return Number(
+      execFileSync("ps", ["-o", "ppid=", "-p", String(pid)], { env: ownEnvironment(), encoding: "utf8" }),
+    );
   } catch {
     return 0;
   }

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
+import { writeDurably } from "./durable.ts";
 import { errnoOf, messageOf, SettingError } from "./errors.ts";
+import { canonical } from "./paths.ts";
 import type { Parse } from "./setting-values.ts";
+import { smallText } from "./small-files.ts";
 import { quote } from "./text.ts";
 
 const MAY_HOLD_SECRETS = ["database_url", "nats_url", "s3_url"];
@@ -36,6 +39,14 @@ export function settingReader(
       throw new SettingError(`${source} is ${shown}, but ${messageOf(error)}.`);
     }
   };
+}
+
+/** The file has been read by now, so it is missing or sound. */
+export async function saveSetting(configPath: string, key: string, value: string): Promise<void> {
+  const config = JSON.parse(smallText(configPath).trim() || "{}");
+  if (config[key] === value) return;
+  const text = JSON.stringify({ version: CONFIG_VERSION, ...config, [key]: value }, null, 2);
+  await writeDurably(canonical(configPath), `${text}\n`);
 }
 
 function readConfig(path: string, keys: string[]): Record<string, unknown> {

@@ -121,7 +121,8 @@ export interface Interpreter {
   prefixes: string[];
   importPaths: string[];
   userBase: string | null;
-  landlockAbi: number;
+  /** The project's files chose it, so it may run only inside a sandbox. */
+  isProjects?: boolean | undefined;
 }
 
 /** What a session keeps for life, and hands on to its snapshots and forks. */
@@ -154,8 +155,10 @@ export interface SessionRecord extends SessionRequest, SessionSetup {
 export interface Started {
   workdir: string;
   unenforced: Promised[];
-  /** Its own, and those of `sessionwell allow`. */
+  /** Its own, those of `sessionwell allow`, and the folders that were opened since the project points to them. */
   grants: Grants;
+  /** Those of its interpreter and toolchains, outside the system's. */
+  programFolders?: string[];
   /** What the person could open to it, or has granted in vain. */
   note?: string | undefined;
 }

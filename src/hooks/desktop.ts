@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Wait } from "../core/hook-files.ts";
+import { ownEnvironment } from "../core/supplied.ts";
 import { describeWait } from "../watch/activity.ts";
 import { safeLine } from "../watch/transcripts/words.ts";
 
@@ -19,7 +20,7 @@ export function showNotice(wait: Wait, cwd: string | undefined): void {
       : ["notify-send", ["--app-name=Sessionwell", "--", title, withoutMarkup(body)]];
   // Loaded here, so that no other event pays for it.
   const { spawn } = process.getBuiltinModule("node:child_process");
-  spawn(program, args, { detached: true, stdio: "ignore" })
+  spawn(program, args, { env: ownEnvironment(), detached: true, stdio: "ignore" })
     .on("error", () => {})
     .unref();
 }

@@ -1,6 +1,7 @@
 /** `sessionwell hook`. Claude Code waits for it, so it is a bundle of its own, and it never fails. */
 import { writeSync } from "node:fs";
 import { loadSettings } from "../core/settings.ts";
+import { distrust } from "../core/supplied.ts";
 import { handle } from "./events.ts";
 import { readEvent } from "./input.ts";
 
@@ -14,7 +15,7 @@ function respond(): void {
   const event = readEvent();
   if (!event) return;
   const flags = { home: flag("--home"), notify: flag("--notify"), tools: flag("--tools") };
-  const additionalContext = handle(event, loadSettings(flags, process.env, startFolder()));
+  const additionalContext = handle(event, distrust(loadSettings(flags, process.env, startFolder())));
   const hookSpecificOutput = { hookEventName: event.hook_event_name, additionalContext };
   if (additionalContext) writeSync(1, JSON.stringify({ hookSpecificOutput }));
 }

@@ -251,7 +251,7 @@ export function throwAwayExpiry(now = Date.now()): string {
 
 export function describeStarted(
   record: SessionRecord,
-  { workdir, unenforced, grants, note }: Started,
+  { workdir, unenforced, grants, programFolders, note }: Started,
 ): Returned<typeof started> {
   return {
     session_id: record.sessionId,
@@ -268,6 +268,7 @@ export function describeStarted(
     interpreter_version: record.interpreter.version,
     limits: record.limits,
     grants,
+    program_folders: programFolders,
     note,
   };
 }

@@ -53,6 +53,7 @@ export const started = {
     .describe(
       "What code may read, write and reach besides its workdir, temp folder and interpreter, and the names of the variables that it gets.",
     ),
+  program_folders: z.array(z.string()).optional().describe("Readable too: its interpreter and toolchains."),
   note: z.string().optional().describe("A GPU that is hidden, or a grant or project that has no effect."),
 };
 

@@ -1,9 +1,11 @@
-import { execFileSync } from "node:child_process";
+import { resolve } from "node:path";
 import { expandStars } from "../../src/device/local/expand-stars.ts";
+import { compileRuntime } from "../../src/device/local/python/bytecode.ts";
+import { installationOf } from "../../src/device/local/python/installations.ts";
 import { python } from "./programs.ts";
 
 /** Once for the whole run. Each of some hundreds of new homes would otherwise compile its own copy. */
-export default function compileRuntime() {
-  for (const probe of python ? expandStars("dist", "runtime-*/probe.py") : [])
-    execFileSync(python, ["-E", probe]);
+export default async function compileOnce() {
+  for (const runtime of python ? expandStars(resolve("dist"), "runtime-*") : [])
+    await compileRuntime(runtime, installationOf(python));
 }

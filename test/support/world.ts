@@ -14,11 +14,15 @@ import { NatsDevice } from "./nats-device.ts";
 import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
 import { python } from "./programs.ts";
+import { hasSandbox } from "./sandboxes.ts";
 
 export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
 const POSTGRES = process.env.SESSIONWELL_TEST_POSTGRES_URL;
 /** For a test of SQLite's own files, whichever database the run uses. */
 export const ON_SQLITE = { SESSIONWELL_DATABASE_URL: "" };
+
+/** Without it, a server on a machine with no sandbox would refuse every run. */
+export const UNCONFINED_IF_NEED_BE = hasSandbox() ? {} : { SESSIONWELL_SANDBOX: "none" };
 
 /** A temporary user, with a home folder, a project and a clean environment. */
 export class World {
@@ -39,6 +43,7 @@ export class World {
       CLAUDE_CONFIG_DIR: this.claude,
       SESSIONWELL_HOME: this.home,
       SESSIONWELL_PYTHON: python,
+      ...UNCONFINED_IF_NEED_BE,
       ...(POSTGRES && { SESSIONWELL_DATABASE_URL: newDatabase(POSTGRES) }),
       ...env,
     };

@@ -1,76 +1,134 @@
-import { execFile } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { messageOf, Refusal, unless } from "../../core/errors.ts";
+import { attempt, messageOf, Refusal, unless } from "../../core/errors.ts";
 import { canonical } from "../../core/paths.ts";
-import type { Settings } from "../../core/settings.ts";
+import type { SandboxName, Settings } from "../../core/settings.ts";
+import { smallText } from "../../core/small-files.ts";
+import { ownEnvironment, Supplied } from "../../core/supplied.ts";
 import { shorten } from "../../core/text.ts";
-import type { Interpreter, SessionDetails } from "../device.ts";
+import { lazy } from "../../core/timing.ts";
+import type { Interpreter, SessionDetails, SessionSetup } from "../device.ts";
 import { installRuntime } from "./installation.ts";
 import { findProgram, isProgram } from "./programs.ts";
+import { compileRuntime } from "./python/bytecode.ts";
+import { installationOf } from "./python/installations.ts";
+import { type Chosen, OwnPythons } from "./python/own-pythons.ts";
+import { probe } from "./python/probe.ts";
+import { behindShim, pinnedVersions } from "./python/shims.ts";
+import { chooseSandbox, type Host } from "./sandbox/availability.ts";
+import { pythonForLandlock } from "./sandbox/confinement.ts";
 import { OwnServices } from "./sandbox/own-services.ts";
 
-const PROBE_MS = 20_000;
 const REMEDY = "Install Python 3.9 or later, or set SESSIONWELL_PYTHON to one.";
 
-/** Asks Python itself where it lives, which sees through pyenv's shims, venvs and conda. */
-export class PythonFinder {
-  private known: { interpreter: Interpreter; stamp: string } | undefined;
+type Place = Pick<SessionSetup, "sandbox" | "project">;
 
-  constructor(private readonly settings: Settings) {}
+/** Finds the interpreter for new sessions, and the sandbox in which it may be asked where it lives. */
+export class PythonFinder implements Host {
+  readonly sandbox: () => Promise<SandboxName>;
+  private known: { interpreter: Interpreter; stamp: string } | undefined;
+  private shim: { target: string; stamp: string } | undefined;
+
+  constructor(private readonly settings: Settings) {
+    this.sandbox = lazy(() => chooseSandbox(settings.sandbox, this));
+  }
 
   async find(): Promise<Interpreter> {
-    const command = this.command();
-    if (this.known && this.known.stamp === this.stamp(command, this.known.interpreter)) {
+    const [chosen, sandbox] = await Promise.all([this.choose(), this.sandbox()]);
+    if (this.known && this.known.stamp === stampOf(chosen, this.known.interpreter))
       return this.known.interpreter;
-    }
-    const interpreter = await this.probe(command);
-    this.known = { interpreter, stamp: this.stamp(command, interpreter) };
+    const interpreter = await this.probe(chosen, { sandbox, project: this.settings.project });
+    this.known = { interpreter, stamp: stampOf(chosen, interpreter) };
     return interpreter;
   }
 
   /** The same interpreter, unless it has since been replaced or removed. */
-  async renew(known: Interpreter): Promise<Interpreter> {
+  async renew({ interpreter: known, sandbox, project }: SessionSetup): Promise<Interpreter> {
     if (!isProgram(known.path)) return this.find();
-    return canonical(known.path) === known.realPath ? known : this.probe(known.path);
+    return canonical(known.path) === known.realPath ? known : this.probe(known, { sandbox, project });
   }
 
-  private command(): string {
+  /** Runs nothing of the project's. */
+  private async choose(): Promise<Chosen> {
     const { python, project } = this.settings;
     const inProject = project && join(project, ".venv/bin/python");
     const name = python ?? (inProject && isProgram(inProject) ? inProject : "python3");
-    const command = findProgram(name);
-    if (command) return command;
-    throw new Refusal("dependency_missing", `The Python interpreter ${name} was not found.`, REMEDY);
+    const path = findProgram(name);
+    if (!path)
+      throw new Refusal("dependency_missing", `The Python interpreter ${name} was not found.`, REMEDY);
+    const supplied = new Supplied(this.settings);
+    const isInstalled = installationOf(path) !== undefined;
+    const isProjects =
+      supplied.has(path) || (!isInstalled && project !== null && smallText(path).includes(`${project}/`));
+    if (isProjects || isInstalled) return { path, isProjects };
+    const target = await this.behind(path);
+    return { path: target, isProjects: supplied.has(target) };
   }
 
-  /** Changes when a package is installed or another version is chosen. */
-  private stamp(command: string, { path, importPaths }: Interpreter): string {
-    const watched = [command, path, ...importPaths, join(this.settings.project ?? "/", ".python-version")];
-    return watched.map((file) => `${file}@${statSync(file, { throwIfNoEntry: false })?.mtimeMs}`).join();
+  /** The chosen interpreter, or another in the place of the project's. */
+  async ownPython(): Promise<string> {
+    const chosen = await this.choose();
+    return chosen.isProjects ? this.ownPythons(chosen).require("run").program : chosen.path;
   }
 
-  private async probe(command: string): Promise<Interpreter> {
-    const script = join(installRuntime(this.settings.home), "probe.py");
-    try {
-      // -E: the sandbox will not have this process's PYTHONPATH either.
-      const { stdout } = await promisify(execFile)(command, ["-E", script], {
-        cwd: this.settings.project ?? "/",
-        // It runs whatever a package has put in a .pth file.
-        env: new OwnServices(this.settings, process.env).withoutOwnVariables(),
-        timeout: PROBE_MS,
-      });
-      return JSON.parse(stdout.trimEnd().split("\n").at(-1) ?? "");
-    } catch (error) {
-      const why = (error as { stderr?: string }).stderr?.trim().split("\n").at(-1) || messageOf(error);
-      throw new Refusal(
-        "dependency_missing",
-        `${command} cannot be used: ${shorten(why.trim(), 300)}`,
-        REMEDY,
-      );
-    }
+  async landlockPython(): Promise<string | undefined> {
+    return pythonForLandlock(this.ownPythons(await this.choose()), installRuntime(this.settings.home));
   }
+
+  private ownPythons(chosen: Chosen, project = this.settings.project): OwnPythons {
+    const { userHome } = this.settings;
+    return new OwnPythons(chosen, userHome, new Supplied(this.settings, { project, userHome }));
+  }
+
+  private async behind(shim: string): Promise<string> {
+    const { project } = this.settings;
+    const stamp = JSON.stringify([shim, changedAt(shim), pinnedVersions(project)]);
+    if (this.shim?.stamp === stamp && isProgram(this.shim.target)) return this.shim.target;
+    const env = new OwnServices(this.settings, ownEnvironment()).withoutOwnVariables();
+    const target = await behindShim(shim, project, env).catch(refuse(shim));
+    this.shim = { target, stamp };
+    return target;
+  }
+
+  private async probe(chosen: Chosen, { sandbox, project }: Place): Promise<Interpreter> {
+    const { home, userHome, claudeConfigDir, allowRead } = this.settings;
+    const runtime = installRuntime(home);
+    const own = this.ownPythons(chosen, project);
+    const setting = {
+      sandbox,
+      project,
+      userHome,
+      privateFolders: [home, claudeConfigDir],
+      runtime,
+      allowRead,
+    };
+    const release = installationOf(chosen.path)?.release;
+    const [interpreter] = await Promise.all([
+      probe(chosen, setting, own).catch(refuse(chosen.path)),
+      compileRuntime(
+        runtime,
+        own.find((python) => python.release === (release ?? python.release), release),
+      ),
+    ]);
+    return interpreter;
+  }
+}
+
+/** Changes when a package is installed or another version is chosen. */
+function stampOf(chosen: Chosen, { path, importPaths }: Interpreter): string {
+  return [chosen.path, path, ...importPaths].map((file) => `${file}@${changedAt(file)}`).join();
+}
+
+function changedAt(path: string): number | undefined {
+  return attempt(() => statSync(path).mtimeMs);
+}
+
+function refuse(command: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof Refusal) throw error;
+    const why = (error as { stderr?: string }).stderr?.trim().split("\n").at(-1) || messageOf(error);
+    throw new Refusal("dependency_missing", `${command} cannot be used: ${shorten(why.trim(), 300)}`, REMEDY);
+  };
 }
 
 export function installedPackages({ importPaths }: Interpreter): SessionDetails["packages"] {

@@ -8,6 +8,7 @@ import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { namesIn } from "../../core/names-in.ts";
 import { readProcFile } from "../../core/process-stat.ts";
+import { ownEnvironment } from "../../core/supplied.ts";
 import { MB } from "../../core/text.ts";
 import { removeTree } from "./files/trees.ts";
 import type { LocalSessions } from "./local-sessions.ts";
@@ -63,7 +64,9 @@ function isRunning(pid: number): boolean {
 
 async function commandLines(): Promise<string> {
   if (process.platform !== "linux")
-    return (await promisify(execFile)("ps", ["-Aww", "-o", "args="], { maxBuffer: 64 * MB })).stdout;
+    return (
+      await promisify(execFile)("ps", ["-Aww", "-o", "args="], { env: ownEnvironment(), maxBuffer: 64 * MB })
+    ).stdout;
   const pids = namesIn("/proc").filter((name) => /^\d+$/.test(name));
   return pids.map((pid) => readProcFile(Number(pid), "cmdline") ?? "").join("\n");
 }

@@ -125,7 +125,7 @@ export class LocalDevice implements D.Device {
         "Use the packages that session_inspect lists, or ask the person to install this one.",
       );
     }
-    const order = orderFor(wanted, this.sessions.recordOf(sessionId).interpreter, this.settings);
+    const order = orderFor(wanted, this.sessions.recordOf(sessionId), this.settings);
     const code = [order.installer, wanted.name, wanted.version].filter(Boolean).join(" ");
     return this.ask(sessionId, "run", { runId, language: "install", code, order }, view);
   }

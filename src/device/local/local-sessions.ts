@@ -8,13 +8,11 @@ import { isSessionId } from "../../core/ids.ts";
 import { namesIn } from "../../core/names-in.ts";
 import { keepReserve, withReserve } from "../../core/reserve.ts";
 import type { SandboxName, Settings } from "../../core/settings.ts";
-import { lazy } from "../../core/timing.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../device.ts";
 import { noSuchSession } from "../missing.ts";
 import { removeTree } from "./files/trees.ts";
 import { offerFrom } from "./grants/offer.ts";
 import { PythonFinder } from "./interpreter.ts";
-import { chooseSandbox } from "./sandbox/availability.ts";
 import { killStrays } from "./sandbox/processes.ts";
 import { requireNewApart, requireOldApart } from "./sandbox/separation.ts";
 import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
@@ -45,9 +43,7 @@ export class LocalSessions {
       (folder) => this.renewInterpreter(folder),
       () => offerFrom(process.env, settings.allowEnv, this.grants),
     );
-    this.sandbox = lazy(() =>
-      chooseSandbox(settings.sandbox, async () => (await this.python.find()).landlockAbi),
-    );
+    this.sandbox = this.python.sandbox;
   }
 
   ids(): string[] {
@@ -142,7 +138,7 @@ export class LocalSessions {
     const ours = await this.python.find();
     return {
       ...record,
-      interpreter: ours.path === record.interpreter.path ? ours : await this.python.renew(record.interpreter),
+      interpreter: ours.path === record.interpreter.path ? ours : await this.python.renew(record),
       userHome,
       privateFolders: [home, claudeConfigDir],
       workdirs: [...(record.workdirs ?? []).filter((path) => path !== workdir), workdir].slice(
@@ -181,7 +177,7 @@ export class LocalSessions {
   /** A session can sleep through an upgrade of its Python, and the sandbox must then show the new one. */
   private async renewInterpreter(folder: SessionFolder): Promise<void> {
     const record = folder.readRecord();
-    const interpreter = record && (await this.python.renew(record.interpreter).catch(() => undefined));
+    const interpreter = record && (await this.python.renew(record).catch(() => undefined));
     if (!interpreter || interpreter === record.interpreter) return;
     await folder.replaceRecord({ ...record, interpreter }).catch((error: unknown) => {
       throw existsSync(folder.path) ? error : noSuchSession(record.sessionId);

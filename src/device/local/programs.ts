@@ -1,7 +1,6 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-
-export const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
+import { Supplied, searchPath } from "../../core/supplied.ts";
 
 export function isProgram(path: string): boolean {
   try {
@@ -13,11 +12,18 @@ export function isProgram(path: string): boolean {
   }
 }
 
-/** Desktop clients start a server with a short PATH or none, so the usual folders are tried too. */
-export function searchPath(): string[] {
-  return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
-}
-
+/** The project may have supplied it, so it is for a sandbox to run. */
 export function findProgram(name: string): string | undefined {
   return (isAbsolute(name) ? [name] : searchPath().map((folder) => join(folder, name))).find(isProgram);
+}
+
+/** One that may run outside a sandbox. `alsoIn` are folders to try after the PATH. */
+export function findOwnProgram(
+  name: string,
+  supplied = new Supplied(),
+  alsoIn: string[] = [],
+): string | undefined {
+  return [...searchPath(), ...alsoIn]
+    .map((folder) => join(folder, name))
+    .find((path) => isProgram(path) && !supplied.has(path));
 }

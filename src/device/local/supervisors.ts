@@ -4,6 +4,7 @@ import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
+import { pathForSession } from "../../core/supplied.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../missing.ts";
 import type { SessionUse, Share } from "../share.ts";
@@ -184,7 +185,7 @@ export class Supervisors {
       const shell = spawn("/bin/sh", ["-c", '"$@" &', "sh", ...supervisor], {
         cwd: "/",
         detached: true,
-        env: { PATH: process.env.PATH },
+        env: { PATH: pathForSession(folder.readRecord()?.project ?? null).join(":") },
         stdio: ["ignore", "pipe", log],
       });
       // The supervisor closes its output once it listens, or has found that another one does.

@@ -1,11 +1,13 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Refusal, unless } from "../../core/errors.ts";
+import { Refusal } from "../../core/errors.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
+import { smallText } from "../../core/small-files.ts";
+import { type Supplied, SYSTEM_PATH, searchPath } from "../../core/supplied.ts";
 import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
 import { RUN_ONCE } from "../../workers/run-once.ts";
 import { expandStars } from "./expand-stars.ts";
-import { isProgram, SYSTEM_PATH, searchPath } from "./programs.ts";
+import { isProgram } from "./programs.ts";
 
 /** The program behind each language but Python, where one was found. */
 export type Toolchains = Partial<Record<Language, string>>;
@@ -36,7 +38,7 @@ export function findToolchains(userHome: string): Toolchains {
   for (const language of LANGUAGES) {
     const tool = keepsState(language) ? undefined : find(RUN_ONCE[language].tools);
     // javac's own folder has the java that matches it. Other programs act on the name that they are called by.
-    if (tool) found[language] = language === "java" ? canonical(tool) : tool;
+    if (tool) found[language] = basename(canonical(tool)) === "javac" ? canonical(tool) : tool;
   }
   return found;
 }
@@ -46,24 +48,27 @@ function behindRustup(folder: string, userHome: string): string[] {
   const cargoHome = dirname(folder);
   const beside = join(dirname(cargoHome), basename(cargoHome).replace("cargo", "rustup"));
   const toolchains = [beside, join(userHome, ".rustup")].flatMap((home) => {
-    const settings = unless(["ENOENT", "EACCES"], () => readFileSync(join(home, "settings.toml"), "utf8"));
-    const name = /^default_toolchain = "([^"/]+)"/m.exec(settings ?? "")?.[1];
+    const name = /^default_toolchain = "([^"/]+)"/m.exec(smallText(join(home, "settings.toml")))?.[1];
     return name ? expandStars(home, `toolchains/${name}*/bin`) : [];
   });
   return /cargo$/.test(cargoHome) ? toolchains : [...toolchains, folder];
 }
 
 /** Never a whole prefix: one such as ~/.local holds much besides the toolchain. */
-export function toolchainPaths(toolchains: Toolchains): string[] {
+export function toolchainPaths(toolchains: Toolchains, supplied: Supplied): string[] {
   const paths = LANGUAGES.flatMap((language) => {
     const tool = toolchains[language];
     if (!tool) return [];
     const own = keepsState(language) ? [] : (RUN_ONCE[language].parts ?? []);
-    const folder = dirname(canonical(tool));
+    const real = canonical(tool);
+    const folder = dirname(real);
+    // The project's link could lead to any program, and its lib to any folder.
+    if (supplied.has(tool) && !basename(real).startsWith(basename(tool))) return [];
+    const staysInside = (part: string) => !supplied.has(real) || isWithin(canonical(part), dirname(folder));
     // All of /usr is readable anyway, and each path costs time at every start.
     if (isWithin(folder, "/usr")) return isWithin(tool, "/usr") ? [] : [tool];
     const parts = basename(folder) === "bin" ? [...USUAL_PARTS, ...own] : [];
-    return [tool, ...parts.map((part) => join(folder, "..", part))];
+    return [tool, ...parts.map((part) => join(folder, "..", part)).filter(staysInside)];
   });
   return [...new Set(paths)];
 }

@@ -44,6 +44,9 @@ def import_nothing_installed() -> None:
 
 def import_pip_alone(pip: str) -> None:
     """Its neighbours would count as installed, and an upgrade would remove them."""
+    if pip.endswith(".whl"):
+        sys.path.insert(0, pip)
+        return
     folder = os.path.join(sys.prefix, "installer")
     os.mkdir(folder)
     os.symlink(pip, os.path.join(folder, "pip"))

@@ -1,7 +1,8 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { ownEnvironment } from "../../../core/supplied.ts";
 import { MB } from "../../../core/text.ts";
-import { findProgram } from "../programs.ts";
+import { findOwnProgram } from "../programs.ts";
 
 const GIT_MS = 15_000;
 
@@ -49,7 +50,7 @@ export class Git {
   }
 
   feed(input: string, ...args: string[]): Promise<string> {
-    const git = findProgram("git");
+    const git = findOwnProgram("git");
     if (!git) return Promise.reject(new GitFailure("git is not installed"));
     const options = { env: this.environment(), timeout: GIT_MS, maxBuffer: 256 * MB };
     return new Promise((resolve, reject) => {
@@ -73,7 +74,7 @@ export class Git {
   }
 
   private environment(): NodeJS.ProcessEnv {
-    const { PATH, HOME, XDG_CONFIG_HOME } = process.env;
+    const { PATH, HOME, XDG_CONFIG_HOME } = ownEnvironment();
     // Unlike -c, these take any name, one with "=" in it too.
     const settings = this.settings.flatMap(([key, value], index) => [
       [`GIT_CONFIG_KEY_${index}`, key],

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { errnoOf, messageOf } from "../../../core/errors.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../../../core/grants.ts";
 import type { SessionRecord } from "../../device.ts";
+import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
 
 const LISTEN_MS = 10_000;
 const MOST_CONNECTIONS = 256;
@@ -60,6 +61,7 @@ export class Relay {
 
   async open(
     session: SessionRecord,
+    pythons: OwnPythons,
     routes: Route[],
     launcher: () => number,
     runtime: string,
@@ -68,11 +70,16 @@ export class Relay {
     if (session.sandbox !== "bubblewrap")
       this.obstacle = `${ONLY_BUBBLEWRAP}, and this is ${session.sandbox}`;
     if (this.obstacle || routes.length === 0) return;
+    const python = pythons.find()?.program;
+    if (!python) {
+      this.obstacle = "its relay needs a Python outside the project, and none was found";
+      return;
+    }
     const wanted = JSON.stringify(routes.map(({ address, to }) => [address, to.port]));
     const next = [process.execPath, "-e", HAND_OVER];
     const helper = spawn(
-      session.interpreter.path,
-      ["-I", "-S", join(runtime, "listen_inside.py"), String(launcher()), wanted, ...next],
+      python,
+      [...WITHOUT_SITE, join(runtime, "listen_inside.py"), String(launcher()), wanted, ...next],
       { cwd: "/", env: {}, stdio: ["ignore", "ignore", "pipe", "ipc"], timeout: LISTEN_MS },
     );
     helper.on("message", (index, server) => this.serve(server as Server, routes[Number(index)]));

@@ -2,9 +2,12 @@ import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFile
 import { basename, join } from "node:path";
 import { Refusal, unless } from "../../../core/errors.ts";
 import { namesIn } from "../../../core/names-in.ts";
+import { smallText } from "../../../core/small-files.ts";
 import type { Interpreter } from "../../device.ts";
 import { Folder } from "../files/folder.ts";
 import { removeTree } from "../files/trees.ts";
+import { releaseOf } from "../python/installations.ts";
+import { WITHOUT_SITE } from "../python/own-pythons.ts";
 import { makeBelow } from "../session-folder.ts";
 import {
   type Distribution,
@@ -15,7 +18,7 @@ import {
 } from "./listing.ts";
 import type { InstallOrder } from "./order.ts";
 import { merge, openToWrite } from "./placing.ts";
-import { adaptScripts, recordedFiles, sitePipConfig, standardVersion, uninstall } from "./python-files.ts";
+import { adaptScripts, recordedFiles, standardVersion, uninstall } from "./python-files.ts";
 import type { Staged, Staging } from "./staging.ts";
 
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "EISDIR"];
@@ -41,7 +44,7 @@ export class PythonInstall {
     private readonly runtime: string,
   ) {
     this.venv = join(staging.path, "venv");
-    this.site = join(this.venv, `lib/python${interpreter.version.split(".", 2).join(".")}/site-packages`);
+    this.site = join(this.venv, `lib/python${releaseOf(interpreter.version)}/site-packages`);
   }
 
   async stage(): Promise<Staged> {
@@ -142,9 +145,14 @@ export class PythonInstall {
   }
 
   /** uv itself refuses a registry package's dependency on a URL. */
-  private runUv(requirement: string): Promise<boolean> {
+  private async runUv(requirement: string): Promise<boolean> {
+    const empty = join(this.staging.path, "empty");
+    if (!(await this.makeEnvironment(empty))) return false;
+    // Without one here, uv would take the settings of any folder above, which may be a project.
+    writeFileSync(join(this.staging.path, "uv.toml"), "");
     return this.staging.run(this.order.path, [
-      ...["pip", "install", "--python", this.interpreter.path, "--target", this.site],
+      ...["pip", "install", "--python", join(empty, "bin/python"), "--target", this.site],
+      ...["--python-version", this.interpreter.version],
       // Building a source distribution runs its code, and compiling starts a Python beside its .pth files.
       ...["--only-binary=:all:", "--no-compile-bytecode"],
       ...["--no-cache", "--link-mode=hardlink", "--no-progress", "--no-python-downloads", "--", requirement],
@@ -152,9 +160,8 @@ export class PythonInstall {
   }
 
   private async runPip(requirement: string): Promise<boolean> {
-    if (!(await this.staging.run(this.interpreter.path, ["-I", "-m", "venv", "--without-pip", this.venv])))
-      return false;
-    symlinkSync(sitePipConfig(this.interpreter), join(this.venv, "pip.conf"));
+    if (!(await this.makeEnvironment(this.venv))) return false;
+    if (this.order.pipConfig) symlinkSync(this.order.pipConfig, join(this.venv, "pip.conf"));
     return this.staging.run(join(this.venv, "bin/python"), [
       ...["-I", "-B", "-u", join(this.runtime, "guarded_pip.py"), this.order.path, "install"],
       ...["--only-binary=:all:", "--no-compile", "--no-cache-dir", "--no-input", "--progress-bar=off"],
@@ -168,6 +175,12 @@ export class PythonInstall {
       ],
       ...["--disable-pip-version-check", "--", requirement],
     ]);
+  }
+
+  /** An installer starts its Python with the .pth files, and an empty environment has none. */
+  private makeEnvironment(folder: string): Promise<boolean> {
+    const python = this.order.python?.program ?? "";
+    return this.staging.run(python, [...WITHOUT_SITE, "-m", "venv", "--without-pip", folder]);
   }
 
   /** pip puts scripts and data beside the library, and a session has them within it. */
@@ -199,7 +212,6 @@ export class PythonInstall {
 }
 
 function requirementLines(metadataFolder: string): string[] {
-  const text = unless(UNREADABLE, () => readFileSync(join(metadataFolder, "METADATA"), "utf8")) ?? "";
-  const [headers = ""] = text.split(/\r?\n\r?\n/, 1);
+  const [headers = ""] = smallText(join(metadataFolder, "METADATA")).split(/\r?\n\r?\n/, 1);
   return headers.match(/^(?:Requires-Dist|Provides-Extra):[^@\r\n]*$/gm) ?? [];
 }

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { messageOf, Refusal, unless } from "../../../core/errors.ts";
-import { SANDBOX_NAMES, type SandboxName, type Settings } from "../../../core/settings.ts";
-import { findProgram } from "../programs.ts";
+import type { SandboxName, Settings } from "../../../core/settings.ts";
+import { findOwnProgram } from "../programs.ts";
 import { ISOLATION } from "./bubblewrap.ts";
 import { SANDBOX_EXEC } from "./seatbelt.ts";
 
@@ -20,28 +20,49 @@ export interface HostSigns {
 const TRIAL_MS = 10_000;
 const LINUX_ONLY = { problem: "It needs Linux.", remedy: "Set SESSIONWELL_SANDBOX=auto." };
 
+export interface Host {
+  /** A Python of the person's own with which Landlock works here. */
+  landlockPython(): Promise<string | undefined>;
+}
+
+/** This system's back ends, the strongest first. */
+export const BACK_ENDS: SandboxName[] =
+  process.platform === "darwin" ? ["seatbelt"] : ["bubblewrap", "landlock"];
+
 /** Tries the back end for real. Undefined means that it works. */
-export async function obstacleTo(
-  name: SandboxName,
-  landlockAbi: () => Promise<number>,
-): Promise<Obstacle | undefined> {
+export async function obstacleTo(name: SandboxName, host: Host): Promise<Obstacle | undefined> {
   if (name === "none") return undefined;
   if (name === "seatbelt") return seatbeltObstacle();
   if (process.platform !== "linux") return LINUX_ONLY;
   if (name === "bubblewrap") return bubblewrapObstacle();
-  if ((await landlockAbi()) > 0) return undefined;
+  if (await host.landlockPython()) return undefined;
   return {
-    problem: "This kernel does not offer Landlock, or Python has no ctypes module to ask for it.",
+    problem:
+      "This kernel does not offer Landlock, or no Python outside the project has ctypes to ask for it.",
     remedy: "Use Linux 5.13 or later with landlock in its lsm= boot option, or install bubblewrap.",
   };
 }
 
-export async function chooseSandbox(
-  wanted: Settings["sandbox"],
-  landlockAbi: () => Promise<number>,
-): Promise<SandboxName> {
+export interface Strongest {
+  /** Undefined where no back end works. */
+  name: SandboxName | undefined;
+  /** What stands in the way of this system's strongest one. */
+  obstacle: Obstacle | undefined;
+}
+
+export async function strongestSandbox(host: Host): Promise<Strongest> {
+  let first: Obstacle | undefined;
+  for (const name of BACK_ENDS) {
+    const obstacle = await obstacleTo(name, host);
+    if (!obstacle) return { name, obstacle: first };
+    first ??= obstacle;
+  }
+  return { name: undefined, obstacle: first };
+}
+
+export async function chooseSandbox(wanted: Settings["sandbox"], host: Host): Promise<SandboxName> {
   if (wanted !== "auto" && wanted !== "require") {
-    const obstacle = await obstacleTo(wanted, landlockAbi);
+    const obstacle = await obstacleTo(wanted, host);
     if (!obstacle) return wanted;
     throw new Refusal(
       "dependency_missing",
@@ -49,14 +70,12 @@ export async function chooseSandbox(
       obstacle.remedy,
     );
   }
-  for (const name of SANDBOX_NAMES) {
-    if (name === "none" && wanted === "require") break;
-    if (!(await obstacleTo(name, landlockAbi))) return name;
-  }
+  const { name, obstacle } = await strongestSandbox(host);
+  if (name) return name;
   throw new Refusal(
     "dependency_missing",
-    "SESSIONWELL_SANDBOX is require, and no sandbox works here.",
-    "Run `sessionwell doctor`, which says how to get one.",
+    `SESSIONWELL_SANDBOX is ${wanted}, and no sandbox works here.`,
+    `${obstacle?.remedy} Or the person can choose to run code unconfined, with SESSIONWELL_SANDBOX=none, which \`sessionwell setup\` offers.`,
   );
 }
 
@@ -77,11 +96,11 @@ async function seatbeltObstacle(): Promise<Obstacle | undefined> {
 }
 
 async function bubblewrapObstacle(): Promise<Obstacle | undefined> {
-  const bwrap = findProgram("bwrap");
+  const bwrap = findOwnProgram("bwrap");
   if (!bwrap) {
     return {
       problem: "bwrap is not installed.",
-      remedy: "Install it: sudo apt install bubblewrap (or dnf, or pacman).",
+      remedy: "Install bubblewrap: sudo apt install bubblewrap (or dnf, or pacman).",
     };
   }
   const mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"];

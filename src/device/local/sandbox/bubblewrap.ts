@@ -17,8 +17,8 @@ export const ISOLATION = [
 ];
 
 /** The private temp folder stands in for /tmp, unless the real one has been granted. */
-export function tempInside({ rules, temp }: Policy): string {
-  return rules.some(({ path }) => isWithin("/tmp", path)) ? temp : "/tmp";
+export function tempInside({ rules, temp }: Policy): string | undefined {
+  return !temp || rules.some(({ path }) => isWithin("/tmp", path)) ? temp : "/tmp";
 }
 
 export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[] {
@@ -41,8 +41,8 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     ...["--proc", "/proc", "--dev", "/dev"],
     ...devices.flatMap((path) => ["--dev-bind-try", path, path]),
     // On disk, where the disk limit sees it. multiprocessing needs it for its semaphores.
-    ...["--bind", join(temp, ".shm"), "/dev/shm"],
-    ...(hasPrivateTmp ? ["--bind", temp, "/tmp"] : []),
+    ...(temp ? ["--bind", join(temp, ".shm"), "/dev/shm"] : []),
+    ...(temp && hasPrivateTmp ? ["--bind", temp, "/tmp"] : []),
     ...frames.flatMap((path) => ["--tmpfs", path]),
     ...others.flatMap(mount),
     // Leads the names of granted services to their relays.
@@ -50,7 +50,7 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     ...links.flatMap(({ path, target }) => ["--symlink", target, path]),
     // Each of these is a writable tmpfs of half the machine's memory until now.
     ...[...emptyFolders, "/dev", ...(atRoot.length ? [] : ["/"])].flatMap((path) => ["--remount-ro", path]),
-    ...["--chdir", temp],
+    ...["--chdir", temp ?? "/"],
   ];
 }
 

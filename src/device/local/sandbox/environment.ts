@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
+import { SYSTEM_PATH } from "../../../core/supplied.ts";
 import type { SessionRecord } from "../../device.ts";
 import { PYTHON_FOLDER } from "../packages/listing.ts";
-import { SYSTEM_PATH } from "../programs.ts";
 import type { SessionFolder } from "../session-folder.ts";
 import type { Toolchains } from "../toolchains.ts";
 

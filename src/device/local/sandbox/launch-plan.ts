@@ -1,21 +1,23 @@
 import { join } from "node:path";
 import { reservedForCode } from "../../../core/code-range.ts";
+import { isWithin } from "../../../core/paths.ts";
+import { Supplied } from "../../../core/supplied.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../device.ts";
 import { homeLinks } from "../grants/home-links.ts";
 import type { Granted } from "../grants/session-grants.ts";
-import { findProgram } from "../programs.ts";
+import { pythonOpenings } from "../python/openings.ts";
+import { OwnPythons } from "../python/own-pythons.ts";
 import type { SessionFolder } from "../session-folder.ts";
-import { findToolchains, type Toolchains } from "../toolchains.ts";
-import { bubblewrapArguments, mountPointsInTemp, tempInside } from "./bubblewrap.ts";
+import { findToolchains, type Toolchains, toolchainPaths } from "../toolchains.ts";
+import { mountPointsInTemp } from "./bubblewrap.ts";
+import { confinement } from "./confinement.ts";
 import { environmentFor } from "./environment.ts";
-import { landlockConfinement } from "./landlock.ts";
 import { nodeCommand } from "./node-command.ts";
-import { type Policy, policyFor } from "./policy.ts";
+import { type Link, type Policy, policyOf } from "./policy.ts";
 import { processMark } from "./processes.ts";
 import { projectGit } from "./project-git.ts";
-import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
-import { editableFolders, findSecretFiles, NO_SECRETS, type Secrets } from "./secret-files.ts";
+import { secretsToHide } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB;
@@ -26,11 +28,25 @@ export const TEMP_FOLDERS = [".home", ".shm"];
 const START_LAUNCHER =
   "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
 
+const LOADS_LIBRARIES = /^(?:LD_|DYLD_|GCONV_PATH$)/;
+
+/** What the sandbox shows without a grant. */
+export interface Opened {
+  /** The files of the interpreter and of the toolchains. */
+  programs: string[];
+  /** What the project's files or the interpreter's point to: packages, their sources and git's folders. */
+  pointedTo: string[];
+  /** On the import path, and not shown. */
+  closed: string[];
+}
+
 export interface LaunchPlan {
   command: string[];
   env: Record<string, string>;
   toolchains: Toolchains;
   policy: Policy;
+  opened: Opened;
+  ownPythons: OwnPythons;
   /** The temp folder, as code sees it. */
   temp: string;
   /** Sent to the launcher as its first line. */
@@ -38,12 +54,6 @@ export interface LaunchPlan {
   unenforced: Promised[];
   /** The names in the temp folder that are mounted on or from. */
   mountPoints: string[];
-}
-
-interface Confinement {
-  wrapper: string[];
-  temp?: string;
-  misses: Promised[];
 }
 
 export function planLaunch(
@@ -58,11 +68,33 @@ export function planLaunch(
     // The home may have been moved since the session began.
     privateFolders: [...session.privateFolders, folder.home],
   };
-  const toolchains = findToolchains(record.userHome);
-  const secrets = secretsToHide(record);
+  const { interpreter, project, userHome } = record;
+  const supplied = new Supplied({ project, userHome, home: folder.home, allowWrite: grants.write });
+  const own = new OwnPythons(interpreter, userHome, supplied);
+  const python = pythonOpenings(interpreter, record, own);
+  const toolchains = findToolchains(userHome);
   const git = projectGit(record, folder);
-  const policy = policyFor(record, folder, [runtime, ...git.readable], secrets, toolchains);
-  const { wrapper, temp = folder.temp, misses } = confine(record, policy, folder, runtime);
+  const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
+  const pointedTo = [...python.packages, ...python.sources, ...git.readable];
+  const sources = python.sources.filter((path) => !project || !isWithin(path, project));
+  const secrets = secretsToHide(record, interpreter.prefixes, sources);
+  const policy = policyOf({
+    userHome,
+    privateFolders: record.privateFolders,
+    secrets,
+    write: [folder.workdir, ...grants.write],
+    read: [runtime, ...pointedTo, ...record.grants.read],
+    programs,
+    ways: python.ways,
+    links: linksFor(record, folder),
+    temp: folder.temp,
+    network: grants.network,
+    gpu: grants.gpu,
+  });
+  const hostsFile = grants.net.length > 0 && !grants.network ? folder.hostsFile : undefined;
+  const confined = confinement(record.sandbox, policy, own, runtime, { hostsFile, gpu: grants.gpu });
+  const { wrapper, temp = folder.temp, misses } = confined;
+  const { outer, setInside } = splitValues(values);
   if (!secrets.complete) misses.push("hidden_files");
   if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
   const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
@@ -75,9 +107,11 @@ export function planLaunch(
     ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
   };
   return {
-    command: [...wrapper, ...git.mounts, record.interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
-    env: { ...environmentFor(record, folder, temp, toolchains), ...values },
+    command: [...wrapper, ...git.mounts, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    env: { ...environmentFor(record, folder, temp, toolchains), ...outer },
     policy,
+    opened: { programs, pointedTo, closed: python.closed },
+    ownPythons: own,
     temp,
     toolchains,
     config: {
@@ -97,44 +131,21 @@ export function planLaunch(
   };
 }
 
-function secretsToHide(record: SessionRecord): Secrets {
-  const { sandbox, project, userHome, privateFolders, interpreter } = record;
-  if (sandbox !== "bubblewrap" && sandbox !== "seatbelt") return NO_SECRETS;
-  const found = project
-    ? findSecretFiles(project, [userHome, ...privateFolders], editableFolders(record))
-    : NO_SECRETS;
-  // An environment can lie outside the project, and its own pip.conf can hold a login.
-  const logins = interpreter.prefixes.map((prefix) => join(prefix, "pip.conf"));
-  return { ...found, files: [...found.files, ...logins] };
+/** A fork's variables may hold paths in the workdirs that it came from. They lead to its own. */
+function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: SessionFolder): Link[] {
+  const former = [...ancestors.map((ancestor) => folder.sibling(ancestor).workdir), ...workdirs];
+  return [
+    ...former.filter((path) => path !== folder.workdir).map((path) => ({ path, target: folder.workdir })),
+    ...(project ? [{ path: folder.projectPackages, target: join(project, "node_modules") }] : []),
+  ];
 }
 
-function confine(
-  { sandbox, interpreter, grants }: SessionRecord,
-  policy: Policy,
-  folder: SessionFolder,
-  runtime: string,
-): Confinement {
-  switch (sandbox) {
-    case "bubblewrap": {
-      const hostsFile = grants.net.length > 0 && !policy.network ? folder.hostsFile : undefined;
-      const wrapper = [findProgram("bwrap") ?? "bwrap", ...bubblewrapArguments(policy, hostsFile)];
-      const misses: Promised[] = [];
-      // The kernel exempts root from RLIMIT_NPROC, and abstract sockets come with the network.
-      if (process.getuid?.() === 0) misses.push("processes");
-      if (policy.network) misses.push("unix_sockets");
-      return { wrapper, temp: tempInside(policy), misses };
-    }
-    case "landlock":
-      return landlockConfinement(policy, interpreter.realPath, runtime);
-    case "seatbelt": {
-      const misses: Promised[] = [
-        "descendants",
-        "processes",
-        ...(policy.network ? ["unix_sockets" as const] : []),
-      ];
-      return { wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy, grants.gpu)], misses };
-    }
-    case "none":
-      return { wrapper: [], misses: PROMISES.filter((promise) => promise !== "memory_total") };
-  }
+/** These would load the project's libraries into the wrapper, which is not confined. So they are set behind it. */
+function splitValues(values: Granted["values"]): { outer: Granted["values"]; setInside: string[] } {
+  const entries = Object.entries(values);
+  const inner = entries.filter(([name]) => LOADS_LIBRARIES.test(name));
+  return {
+    outer: Object.fromEntries(entries.filter((entry) => !inner.includes(entry))),
+    setInside: inner.length > 0 ? ["/usr/bin/env", ...inner.map((entry) => entry.join("="))] : [],
+  };
 }

@@ -1,12 +1,10 @@
 import { lstatSync, readlinkSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { childOf, isWithin } from "../../../core/paths.ts";
-import type { Interpreter, SessionRecord } from "../../device.ts";
+import type { Interpreter } from "../../device.ts";
 import { expandStars } from "../expand-stars.ts";
 import { GPU_FILES, gpuDevices } from "../grants/gpu.ts";
-import type { SessionFolder } from "../session-folder.ts";
-import { type Toolchains, toolchainPaths } from "../toolchains.ts";
 import type { Secrets } from "./secret-files.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
@@ -27,7 +25,8 @@ export interface Policy {
   rules: Rule[];
   /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
   links: Link[];
-  temp: string;
+  /** A sandbox without one can write nowhere. */
+  temp: string | undefined;
   network: boolean;
   devices: string[];
 }
@@ -45,13 +44,25 @@ const SYSTEM = [
 ];
 const MOST_LINKS = 40;
 
-export function policyFor(
-  record: SessionRecord,
-  folder: SessionFolder,
-  alsoReadable: string[],
-  secrets: Secrets,
-  toolchains: Toolchains = {},
-): Policy {
+/** What a sandbox is opened to, besides the system's programs. A path may hold links, or lead nowhere. */
+export interface Reach {
+  userHome: string;
+  privateFolders: string[];
+  secrets: Secrets;
+  read: string[];
+  /** Readable too, unless that would open the home folder, which only the person can grant. */
+  programs: string[];
+  /** Paths that are not opened themselves, but whose links are made. */
+  ways: string[];
+  write?: string[];
+  links?: Link[];
+  temp?: string;
+  network?: boolean;
+  gpu?: boolean;
+}
+
+export function policyOf(reach: Reach): Policy {
+  const { userHome, secrets, temp, network = false, gpu } = reach;
   const links = new Map<string, string>();
   const folders = new Set<string>();
   const rulesFor = (access: Access, paths: string[]): Rule[] =>
@@ -62,50 +73,38 @@ export function policyFor(
   const needed = rulesFor("read", [
     ...SYSTEM,
     ...ETC.split(/\s+/).flatMap((name) => expandStars("/etc", name)),
-    ...interpreterPaths(record.interpreter, record.userHome),
-    ...toolchainPaths(toolchains),
-    ...(record.grants.gpu ? GPU_FILES : []),
+    ...reach.programs,
+    ...(gpu ? GPU_FILES : []),
   ]);
   const rules = effectiveRules([
-    ...rulesFor("write", [folder.workdir, folder.temp, ...record.grants.write]),
-    ...rulesFor("read", [...alsoReadable, ...record.grants.read]),
-    // A .pth file can put the home folder on the import path, and that is no grant.
-    ...needed.filter(({ path }) => !isWithin(record.userHome, path)),
-    ...rulesFor("hidden_folder", [record.userHome, ...record.privateFolders, ...secrets.folders]),
+    ...rulesFor("write", [...(temp ? [temp] : []), ...(reach.write ?? [])]),
+    ...rulesFor("read", reach.read),
+    ...needed.filter(({ path }) => !isWithin(userHome, path)),
+    ...rulesFor("hidden_folder", [userHome, ...reach.privateFolders, ...secrets.folders]),
     ...rulesFor("hidden_file", secrets.files),
   ]);
-  // A fork's variables may hold paths in the workdirs that it came from. They lead to its own.
-  for (const ancestor of record.ancestors) links.set(folder.sibling(ancestor).workdir, folder.workdir);
-  for (const former of record.workdirs ?? [])
-    if (former !== folder.workdir) links.set(former, folder.workdir);
-  if (record.project) links.set(folder.projectPackages, join(record.project, "node_modules"));
+  for (const way of reach.ways) resolveLinks(way, links, folders);
+  for (const { path, target } of reach.links ?? []) links.set(path, target);
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {
     rules,
     links: outsideRules.map(([path, target]) => ({ path, target })),
-    temp: folder.temp,
-    network: record.grants.network,
-    devices: record.grants.gpu ? gpuDevices() : [],
+    temp,
+    network,
+    devices: gpu ? gpuDevices() : [],
   };
 }
 
-/** With no grant at all. */
-export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
-  const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
-  return [...SYSTEM, ...etc, ...interpreterPaths(interpreter, userHome)].some(
-    (folder) => isWithin(path, folder) && !isWithin(userHome, folder),
-  );
+export function isSystemPath(path: string): boolean {
+  return SYSTEM.some((folder) => isWithin(path, folder));
 }
 
-function interpreterPaths({ path, prefixes, importPaths }: Interpreter, userHome: string): string[] {
-  // A prefix such as ~/.local holds much besides Python.
-  const isShared = (prefix: string) => isWithin(userHome, prefix) || basename(prefix) === ".local";
-  const parts = (prefix: string) => ["bin", "lib", "lib64", "pyvenv.cfg"].map((name) => join(prefix, name));
-  return [
-    path,
-    ...prefixes.flatMap((prefix) => (isShared(prefix) ? parts(prefix) : [prefix])),
-    ...importPaths,
-  ];
+/** With no grant at all, at the most. */
+export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
+  const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
+  return [...SYSTEM, ...etc, ...interpreter.prefixes, ...interpreter.importPaths].some(
+    (folder) => isWithin(path, folder) && !isWithin(userHome, folder),
+  );
 }
 
 /** Of several rules for one path the first wins. Rules that change nothing are dropped. */

@@ -58,7 +58,13 @@ export class Sandbox {
       sweep,
     );
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
-      await sandbox.relay.open(record, routes, () => sandbox.processes()[1]?.pid ?? 0, runtime);
+      await sandbox.relay.open(
+        record,
+        plan.ownPythons,
+        routes,
+        () => sandbox.processes()[1]?.pid ?? 0,
+        runtime,
+      );
       return sandbox;
     }
     await sandbox.kill();

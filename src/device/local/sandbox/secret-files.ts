@@ -1,7 +1,7 @@
-import { closeSync, constants, type Dirent, fstatSync, openSync, readdirSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
-import { isWithin } from "../../../core/paths.ts";
-import type { SessionRecord } from "../../device.ts";
+import { entriesOf } from "../../../core/small-files.ts";
+import type { SessionSetup } from "../../device.ts";
 
 export interface Secrets {
   files: string[];
@@ -31,10 +31,14 @@ const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
 const REGISTRY_LOGIN = /:\/\/[^\s/@$]+@|(_auth(token)?|npmAuth(token|ident)|password)"?\s*[=:]\s*"?[^\s$"]/i;
 
 /** Finds a project's .env files, private keys and registry logins, nearest first. */
-export function findSecretFiles(project: string, skipped: string[], elsewhere: string[] = []): Secrets {
+export function findSecretFiles(
+  project: string | null,
+  skipped: string[],
+  elsewhere: string[] = [],
+): Secrets {
   const secrets: Secrets = { files: [], folders: [], complete: true };
   const giveUp = performance.now() + SEARCH_MS;
-  const queue = [project, ...elsewhere];
+  const queue = [...(project ? [project] : []), ...elsewhere];
   for (const folder of queue) {
     for (const entry of entriesOf(folder)) {
       if (performance.now() > giveUp || secrets.files.length + secrets.folders.length >= MOST_HIDDEN) {
@@ -50,23 +54,22 @@ export function findSecretFiles(project: string, skipped: string[], elsewhere: s
   return secrets;
 }
 
-/** The source folders that editable installs make readable outside the project. */
-export function editableFolders({ interpreter, project, userHome }: SessionRecord): string[] {
-  const known = [...interpreter.prefixes, ...(project ? [project] : [])];
-  return interpreter.importPaths.filter(
-    (path) =>
-      !path.endsWith("-packages") &&
-      !isWithin(userHome, path) &&
-      !known.some((folder) => isWithin(path, folder)),
-  );
-}
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return []; // What we cannot list, code cannot list either.
-  }
+/** `sources` are the folders that editable installs make readable outside the project. */
+export function secretsToHide(
+  {
+    sandbox,
+    project,
+    userHome,
+    privateFolders,
+  }: Pick<SessionSetup, "sandbox" | "project" | "userHome" | "privateFolders">,
+  prefixes: string[],
+  sources: string[],
+): Secrets {
+  if (sandbox !== "bubblewrap" && sandbox !== "seatbelt") return NO_SECRETS;
+  const found = findSecretFiles(project, [userHome, ...privateFolders], sources);
+  // An environment can lie outside the project, and its own pip.conf can hold a login.
+  const logins = prefixes.map((prefix) => join(prefix, "pip.conf"));
+  return { ...found, files: [...found.files, ...logins] };
 }
 
 function isSecret(path: string, name: string): boolean {

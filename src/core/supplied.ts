@@ -1,0 +1,83 @@
+/** Tells the person's own programs from those that a project supplies, which may run only inside a sandbox. */
+import { existsSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { canonical, isWithin } from "./paths.ts";
+
+export const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
+
+/** The places that a project or a session's code fills. `Settings` is one. */
+export interface Suppliers {
+  project: string | null;
+  userHome: string;
+  home?: string;
+  allowWrite?: string[];
+}
+
+let ofThisProcess: Suppliers[] = [];
+
+/** For the whole process, since any part of it may start a program. */
+export function distrust<T extends Suppliers>(suppliers: T): T {
+  ofThisProcess = [suppliers];
+  return suppliers;
+}
+
+/** Desktop clients start a server with a short PATH or none, so the usual folders are tried too. */
+export function searchPath(): string[] {
+  return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
+}
+
+/** What this process distrusts, and with it what one session's project supplies. */
+export class Supplied {
+  private readonly folders: string[];
+
+  constructor(...more: Suppliers[]) {
+    this.folders = [...ofThisProcess, ...more].flatMap(foldersOf);
+  }
+
+  /** Also when the path only passes through such a folder, where a link could lead anywhere. */
+  has(path: string): boolean {
+    const isInside = (one: string) =>
+      one.includes("/node_modules/.bin") || this.folders.some((folder) => isWithin(one, folder));
+    for (let way = resolve(path); way !== "/"; way = dirname(way))
+      if (isInside(way) || isInside(canonical(way))) return true;
+    return false;
+  }
+
+  /** The folders in which to look for a program that runs outside the sandbox. */
+  ownPath(): string[] {
+    return [...new Set(searchPath())].filter((folder) => SYSTEM_PATH.includes(folder) || !this.has(folder));
+  }
+}
+
+/** For a program that is started by its name, or that starts others by theirs. */
+export function ownEnvironment(): NodeJS.ProcessEnv {
+  return { ...process.env, PATH: new Supplied().ownPath().join(":") };
+}
+
+/** A supervisor knows to distrust its own session's project, and no other. */
+export function pathForSession(project: string | null): string[] {
+  const isSameProject = ofThisProcess.every((suppliers) => suppliers.project === project);
+  const own = new Supplied().ownPath();
+  return searchPath().filter(
+    (folder) => isSameProject || own.includes(folder) || (project !== null && isWithin(folder, project)),
+  );
+}
+
+function foldersOf({ project, userHome, home, allowWrite = [] }: Suppliers): string[] {
+  const folders = [
+    ...(project ? [outermostRepository(project, userHome)] : []),
+    ...allowWrite,
+    ...(home ? [home] : []),
+  ];
+  // A folder this wide holds the person's own programs too, and only the person can have named it.
+  const isWide = (folder: string) => [userHome, ...SYSTEM_PATH].some((own) => isWithin(own, folder));
+  return [...folders.filter((folder) => !isWide(folder)), "/dev"];
+}
+
+/** Whoever supplies a project supplies the rest of its repository too. */
+function outermostRepository(project: string, userHome: string): string {
+  let outermost = project;
+  for (let path = project; !isWithin(userHome, path); path = dirname(path))
+    if (existsSync(join(path, ".git"))) outermost = path;
+  return outermost;
+}

@@ -11,8 +11,8 @@ del sys.path[0]
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("it is Python {}.{}, and 3.9 or later is needed".format(*sys.version_info[:2]))
 
-import json
-import site
+import json  # noqa: E402
+import site  # noqa: E402
 
 
 def editable_paths() -> list[str]:

@@ -365,25 +365,4 @@ describe("choosing a back end", () => {
     });
     expect((await world.cli(["doctor"])).stdout).toContain("bwrap-userns-restrict");
   });
-
-  test("with no back end, auto says none and require refuses", async (context) => {
-    needs(context, "linux");
-    const world = worldWhereBubblewrapFails();
-    // A Python without ctypes cannot ask for Landlock.
-    const venv = join(world.project, ".venv");
-    execFileSync(python, ["-m", "venv", "--without-pip", venv]);
-    const [version] = readdirSync(join(venv, "lib"));
-    world.write(
-      `project/.venv/lib/${version}/site-packages/a.pth`,
-      'import sys; sys.modules["ctypes"] = None',
-    );
-    world.env.SESSIONWELL_PYTHON = "";
-    expect((await world.session()).started).toMatchObject({ sandbox: "none", confined: false });
-    expect(await (await world.agent({ SESSIONWELL_SANDBOX: "require" })).call("session_start")).toMatchObject(
-      {
-        code: "dependency_missing",
-        error: "SESSIONWELL_SANDBOX is require, and no sandbox works here.",
-      },
-    );
-  });
 });

@@ -104,6 +104,9 @@ async function checkPython(python: PythonFinder): Promise<Finding> {
 async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Finding> {
   const obstacle = await obstacleTo(name, python);
   if (obstacle) return { status: "warn", detail: obstacle.problem, remedy: obstacle.remedy };
+  const gaps = (name === "landlock" && (await python.landlockGaps())) || [];
+  if (gaps.length > 0)
+    return { status: "warn", detail: gaps.join(" "), remedy: "Use bubblewrap, which closes that." };
   return {
     status: "ok",
     detail: name === "seatbelt" ? "Starts here. This back end is untested." : "Works here.",

@@ -5,30 +5,39 @@ import { join } from "node:path";
 import { prepareHome } from "../core/home.ts";
 import { saveSetting } from "../core/setting-sources.ts";
 import type { Settings } from "../core/settings.ts";
+import { lazy } from "../core/timing.ts";
 import { PythonFinder } from "../device/local/interpreter.ts";
 import { type Strongest, strongestSandbox } from "../device/local/sandbox/availability.ts";
 import { confirm } from "./pruning.ts";
 
 const UNCONFINED = "code can then read, change and send all that you can";
 
+type Examined = Strongest & { gaps: string[] };
+
 /** In a temporary home, since a dry run leaves the real one alone. */
-export async function examineSandbox(settings: Settings): Promise<Strongest> {
+export async function examineSandbox(settings: Settings): Promise<Examined> {
   const home = mkdtempSync(join(tmpdir(), "sessionwell-setup-"));
   const finder = new PythonFinder({ ...settings, home });
   try {
-    return await strongestSandbox({ landlockPython: () => finder.landlockPython().catch(() => undefined) });
+    const landlockGaps = lazy(() => finder.landlockGaps().catch(() => undefined));
+    const strongest = await strongestSandbox({ landlockGaps });
+    return { ...strongest, gaps: (strongest.name === "landlock" && (await landlockGaps())) || [] };
   } finally {
     rmSync(home, { recursive: true, force: true });
   }
 }
 
-export function describeSandbox({ name, obstacle }: Strongest, settings: Settings): string[] {
+export function describeSandbox({ name, obstacle, gaps }: Examined, settings: Settings): string[] {
   if (!obstacle) return [];
   const mending = [`  ${obstacle.problem}`, `  ${obstacle.remedy}`];
   if (name)
     return [
       "",
-      "Code will run under Landlock, which enforces less than bubblewrap. To get bubblewrap:",
+      [
+        "Code will run under Landlock, which enforces less than bubblewrap.",
+        ...gaps,
+        "To get bubblewrap:",
+      ].join(" "),
       ...mending,
     ];
   if (settings.sandbox === "none")

@@ -17,6 +17,7 @@ import { probe } from "./python/probe.ts";
 import { behindShim, pinnedVersions } from "./python/shims.ts";
 import { chooseSandbox, type Host } from "./sandbox/availability.ts";
 import { pythonForLandlock } from "./sandbox/confinement.ts";
+import { landlockGaps, landlockSupport } from "./sandbox/landlock.ts";
 import { OwnServices } from "./sandbox/own-services.ts";
 
 const REMEDY = "Install Python 3.9 or later, or set SESSIONWELL_PYTHON to one.";
@@ -71,8 +72,10 @@ export class PythonFinder implements Host {
     return chosen.isProjects ? this.ownPythons(chosen).require("run").program : chosen.path;
   }
 
-  async landlockPython(): Promise<string | undefined> {
-    return pythonForLandlock(this.ownPythons(await this.choose()), installRuntime(this.settings.home));
+  async landlockGaps(): Promise<string[] | undefined> {
+    const runtime = installRuntime(this.settings.home);
+    const python = pythonForLandlock(this.ownPythons(await this.choose()), runtime);
+    return python ? landlockGaps(landlockSupport(python, runtime)).map(({ gap }) => gap) : undefined;
   }
 
   private ownPythons(chosen: Chosen, project = this.settings.project): OwnPythons {

@@ -21,8 +21,8 @@ const TRIAL_MS = 10_000;
 const LINUX_ONLY = { problem: "It needs Linux.", remedy: "Set SESSIONWELL_SANDBOX=auto." };
 
 export interface Host {
-  /** A Python of the person's own with which Landlock works here. */
-  landlockPython(): Promise<string | undefined>;
+  /** The ways out that Landlock leaves open here, a sentence for each. Undefined where it does not work. */
+  landlockGaps(): Promise<string[] | undefined>;
 }
 
 /** This system's back ends, the strongest first. */
@@ -35,7 +35,7 @@ export async function obstacleTo(name: SandboxName, host: Host): Promise<Obstacl
   if (name === "seatbelt") return seatbeltObstacle();
   if (process.platform !== "linux") return LINUX_ONLY;
   if (name === "bubblewrap") return bubblewrapObstacle();
-  if (await host.landlockPython()) return undefined;
+  if (await host.landlockGaps()) return undefined;
   return {
     problem:
       "This kernel does not offer Landlock, or no Python outside the project has ctypes to ask for it.",

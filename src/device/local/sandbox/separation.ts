@@ -16,7 +16,7 @@ interface Fault {
 
 const GET_BUBBLEWRAP = "get bubblewrap working (`sessionwell doctor` says how), and set no other sandbox";
 const WEAK_SANDBOXES = {
-  landlock: "only Landlock, under which it shares /dev/shm and can stat or chmod other people's files",
+  landlock: "only Landlock, under which it shares /dev/shm and can stat other people's files",
   seatbelt: "only Seatbelt, which limits neither its memory nor its processes",
   none: "no sandbox",
 };

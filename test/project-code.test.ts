@@ -50,7 +50,9 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     const session = await world.session();
     expect(await session.value("6 * 7")).toBe("42");
     expect((await session.agent.call("execute_code", { language: "node", code: "6 * 7" })).ok).toBe(true);
-    const { ai_session_id, action_id, task_count } = await session.agent.call("get_ai_session_status");
+    const { ai_session_id, action_id, task_count } = await session.agent.call("get_ai_session_status", {
+      ai_session_id: session.started.conversation_id,
+    });
     const handoff = { ai_session_id, action_id, task_count, handoff_prompt: "Goal: go on. Next: go on." };
     expect((await session.agent.call("session_handoff", handoff)).ok).toBe(true);
     expect((await world.json("doctor")).ok).toBe(true);

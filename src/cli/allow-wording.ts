@@ -4,7 +4,7 @@ import type { Settings } from "../core/settings.ts";
 import { hasGpu } from "../device/local/grants/gpu.ts";
 import { ONLY_BUBBLEWRAP } from "../device/local/grants/relay.ts";
 import { LocalSessions } from "../device/local/local-sessions.ts";
-import { SHORTEST_MASKED } from "../device/local/output/value-mask.ts";
+import { SHORTEST_MASKED } from "../device/local/masking/fingerprints.ts";
 
 /** Completes "Code may ...". */
 export function phrase({ kind, value }: Grant): string {
@@ -52,7 +52,7 @@ async function cautionsOn(
     }
     case "env":
       return [
-        `The model sees its name. A value of ${SHORTEST_MASKED} or more characters is masked in output, though code could disguise it.`,
+        `The model sees its name. A value of ${SHORTEST_MASKED} or more characters is masked in all that the model gets back, though code could disguise it.`,
         saves
           ? "The value is stored in Sessionwell's home, unencrypted and readable by you alone."
           : "The value is not stored, but taken from the environment that your client gives the server. If that lacks it, add --save.",

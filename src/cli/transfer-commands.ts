@@ -11,6 +11,7 @@ export function defineTransferCommands(parent: Command, what: string, settings: 
     .argument("<id>")
     .argument("[file]", "default: the id with .tar")
     .option("--force", "replace the file if it exists")
+    .option("--with-secrets", "export it though it holds the value of a granted variable")
     .option(...JSON_OPTION)
     .action(async (id, file, options) => (await actions()).exportTo(settings(), id, file, options));
   parent

@@ -14,7 +14,7 @@ export async function exportTo(
   settings: Settings,
   id: string,
   file: string | undefined,
-  options: JsonOption & { force?: boolean },
+  options: JsonOption & { force?: boolean; withSecrets?: boolean },
 ): Promise<void> {
   const path = resolve(file ?? `${id}.tar`);
   const existing = statSync(path, { throwIfNoEntry: false });
@@ -29,9 +29,10 @@ export async function exportTo(
     throw new Refusal("conflict", `${path} exists.`, "Choose another name, or pass --force.");
   const client = await ToolClient.open(settings);
   const describe = () => [`Wrote ${path} (${formatBytes(statSync(path).size)}).`];
+  const target = { path, with_secrets: options.withSecrets ?? false };
   if (id.startsWith("hand_"))
-    await client.perform(exportHandoff, { handoff_id: id, path }, options, describe);
-  else await client.perform(exportSnapshot, { snapshot_id: id, path }, options, describe);
+    await client.perform(exportHandoff, { handoff_id: id, ...target }, options, describe);
+  else await client.perform(exportSnapshot, { snapshot_id: id, ...target }, options, describe);
 }
 
 export async function importFrom(

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { Damaged, parseChecked, withChecksum } from "./damage.ts";
 import { syncPath, writeDurably } from "./durable.ts";
-import { attempt, newerFormat, Refusal, unless } from "./errors.ts";
+import { isNewerFormat, newerFormat, unless } from "./errors.ts";
 import { GRANT_KINDS, type Grant } from "./grants.ts";
 import { namesIn } from "./names-in.ts";
 import { isWithin } from "./paths.ts";
@@ -40,7 +41,7 @@ export class GrantStore {
 
   async add(grant: Grant): Promise<void> {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    await writeDurably(this.pathOf(grant), JSON.stringify({ format: FORMAT, ...grant }));
+    await writeDurably(this.pathOf(grant), withChecksum({ format: FORMAT, ...grant }));
   }
 
   async remove(grant: Grant): Promise<void> {
@@ -59,8 +60,9 @@ export class GrantStore {
 function read(path: string): Grant | undefined {
   const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
   if (text === undefined) return undefined;
-  const { format, ...grant }: Grant & { format: number } = attempt(() => JSON.parse(text)) ?? {};
-  if (format > FORMAT) throw newerFormat(`The grant ${path}`, format, FORMAT);
+  const { format, ...grant } =
+    parseChecked<Grant & { format: number }>(text) ?? ({} as Grant & { format?: number });
+  if (isNewerFormat(format, FORMAT)) throw newerFormat(`The grant ${path}`, format, FORMAT);
   if (GRANT_KINDS.includes(grant.kind) && typeof grant.value === "string" && "project" in grant) return grant;
-  throw new Refusal("internal", `The grant ${path} is damaged.`, "Delete that file, and grant it again.");
+  throw new Damaged(`The grant ${path} is damaged.`, "Delete that file, and grant it again.");
 }

@@ -318,8 +318,18 @@ export interface ListedFile {
   row: { path: string; type: "file" | "directory" | "symlink" | "other"; size: number };
 }
 
+/** Where a granted variable's value lies. */
+export interface MaskedRange {
+  start: number;
+  end: number;
+  name: string;
+}
+
 export interface FilePart {
   path: string;
   size: number;
+  /** A granted value is overwritten with as many stars. */
   base64: string;
+  /** Counted from the start of the file. */
+  masked?: MaskedRange[];
 }

@@ -37,8 +37,29 @@ export interface SnapshotDevice {
   /** What these take of the store together, where what they share counts once. */
   storedBytes(snapshotIds: string[]): Promise<number>;
   /** These two take a path on the device. */
-  exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }>;
+  exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }>;
   importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;
+}
+
+export interface ExportTarget {
+  path: string;
+  /** Without it, a snapshot that holds a granted variable's value is refused. */
+  withSecrets: boolean;
+}
+
+/** Knows a granted variable's value, its spellings and its pieces again, and does not hold them. */
+export interface Fingerprint {
+  name: string;
+  salt: string;
+  /** The salted hash of the value itself. */
+  whole: string;
+  /** The salted hash of each text that is masked, and the lengths in bytes that those texts have. */
+  hashes: string[];
+  lengths: number[];
+  /** The first `tagBits` of a quick hash of each text's start. */
+  tags: number[];
+  tagBits: number;
+  hasSpace: boolean;
 }
 
 export interface SnapshotRequest {

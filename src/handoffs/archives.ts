@@ -10,6 +10,7 @@ import { MB } from "../core/text.ts";
 import { durably } from "../db/durably.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
+import type { ExportTarget } from "../device/snapshot-device.ts";
 import { ownerOf } from "../sessions/ownership.ts";
 import { RECORD_FILE, readHandoffArchive } from "./archive-reader.ts";
 import { resumePhrase } from "./handoffs.ts";
@@ -38,7 +39,7 @@ export class HandoffArchives {
   async exportTo(
     call: Call,
     handoffId: string,
-    path: string,
+    { path, withSecrets }: ExportTarget,
   ): Promise<{ handoff_id: string; path: string; sessions: number }> {
     const { handoff, workspace_id } = await this.resumes.latestRevision(call, handoffId);
     await call.willChange(workspace_id, handoff.handoff_id);
@@ -50,7 +51,11 @@ export class HandoffArchives {
         confinedTo(call, workspace_id),
         handoff,
         async (sessionId, snapshotId) => {
-          await this.device.snapshots.exportTo(snapshotId, join(folder, `${sessionId}.tar`), call.progress);
+          await this.device.snapshots.exportTo(
+            snapshotId,
+            { path: join(folder, `${sessionId}.tar`), withSecrets },
+            call.progress,
+          );
           files.push(`${sessionId}.tar`);
         },
       );

@@ -99,9 +99,10 @@ export const exportHandoff = defineTool({
   title: "Export a handoff",
   description: "Write a handoff and its sessions as one tar file.",
   effect: {},
-  input: { handoff_id: id("The handoff."), path: z.string() },
+  input: { handoff_id: id("The handoff."), path: z.string(), with_secrets: z.boolean() },
   output: { handoff_id: z.string(), path: z.string(), sessions: z.int() },
-  run: ({ handoffArchives }, call, input) => handoffArchives.exportTo(call, input.handoff_id, input.path),
+  run: ({ handoffArchives }, call, input) =>
+    handoffArchives.exportTo(call, input.handoff_id, { path: input.path, withSecrets: input.with_secrets }),
 });
 
 export const importHandoff = defineTool({

@@ -6,6 +6,7 @@ import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS 
 import type { Parsed, Returned } from "../core/tool.ts";
 import type { CopyRequest, CopyResult } from "../device/copying.ts";
 import type { Device } from "../device/device.ts";
+import { withMasks } from "../device/masked.ts";
 import type { listInput, listOutput, readInput, readOutput, writeInput } from "./file-tools.ts";
 import { pictureTypeOf } from "./media-types.ts";
 import type { Sessions } from "./sessions.ts";
@@ -15,6 +16,9 @@ const USUAL_BINARY_BYTES = 6144;
 const LONGEST_CHARACTER = 4;
 const MOST_WRITE_BYTES = 32 * MB;
 const LONGEST_PICTURE_SIDE = 8000;
+
+const MASKED_NOTE =
+  "A granted variable's value is masked here. size and next_offset are those of the real file.";
 
 type ReadInput = Parsed<typeof readInput>;
 type ReadResult = Returned<typeof readOutput>;
@@ -50,7 +54,12 @@ export class SessionFiles {
     const most = Math.min(input.max_bytes || USUAL_TEXT_BYTES, MOST_READ_BYTES);
     // The bytes on either side tell a character that the range cuts from bytes that are not text.
     const lead = Math.min(input.offset, LONGEST_CHARACTER - 1);
-    const { path, size, base64 } = await this.device.readFile(
+    const {
+      path,
+      size,
+      base64,
+      masked = [],
+    } = await this.device.readFile(
       input.session_id,
       input.path,
       input.offset - lead,
@@ -62,15 +71,21 @@ export class SessionFiles {
     const text = input.encoding === "base64" ? undefined : asText(around, lead, bytes.length, room);
     const binary = bytes.subarray(0, input.max_bytes || USUAL_BINARY_BYTES);
     const end = input.offset + (text?.length ?? binary.length);
+    const plain = text?.content ?? binary;
+    const content = withMasks(plain, masked, end - plain.length);
     const isPicture = !text && input.offset === 0 && pictureTypeOf(bytes);
     return {
       path,
       size,
-      content: text?.content ?? binary.toString("base64"),
+      content: content.toString(text ? "utf8" : "base64"),
       encoding: text ? "utf8" : "base64",
       truncated: end < size,
       next_offset: end < size ? end : undefined,
-      note: isPicture ? "This is a picture. Pass as_image=true to see it." : undefined,
+      note: isPicture
+        ? "This is a picture. Pass as_image=true to see it."
+        : content === plain
+          ? undefined
+          : MASKED_NOTE,
     };
   }
 
@@ -135,17 +150,16 @@ function asText(
   from: number,
   length: number,
   room: number,
-): { content: string; length: number } | undefined {
+): { content: Buffer; length: number } | undefined {
   const next = characterStart(bytes, from);
   const start = isUtf8(bytes.subarray(characterEnd(bytes, from), next)) ? next : from;
   const lastWhole = from + length < bytes.length ? characterEnd(bytes, from + length) : from + length;
   const end = lastWhole > start || start >= bytes.length ? lastWhole : characterStart(bytes, start + 1);
   const whole = bytes.subarray(start, end);
   if (!isUtf8(whole) || whole.includes(0)) return undefined;
-  const content = whole.toString();
   // Escaping can multiply a text's length.
-  const escaped = Buffer.byteLength(JSON.stringify(content));
-  if (escaped <= room + 2) return { content, length: Math.max(start, end) - from };
+  const escaped = Buffer.byteLength(JSON.stringify(whole.toString()));
+  if (escaped <= room + 2) return { content: whole, length: Math.max(start, end) - from };
   return asText(bytes, from, Math.floor((0.95 * length * room) / escaped), room);
 }
 

@@ -9,6 +9,7 @@ import { ageKey } from "../db/paging.ts";
 import type { Device } from "../device/device.ts";
 import { noSuchSnapshot } from "../device/missing.ts";
 import {
+  type ExportTarget,
   type Restored,
   type Snapshot,
   UNDO_HOURS,
@@ -113,10 +114,14 @@ export class Snapshots {
   async exportTo(
     call: Call,
     snapshot_id: string,
-    path: string,
+    target: ExportTarget,
   ): Promise<{ snapshot_id: string; path: string; bytes: number }> {
     await call.willChange((await this.find(call, snapshot_id)).workspace_id, snapshot_id);
-    return { snapshot_id, path, ...(await this.device.snapshots.exportTo(snapshot_id, path, call.progress)) };
+    return {
+      snapshot_id,
+      path: target.path,
+      ...(await this.device.snapshots.exportTo(snapshot_id, target, call.progress)),
+    };
   }
 
   async importFrom(call: Call, path: string): Promise<Returned<typeof saved>> {

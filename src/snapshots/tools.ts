@@ -30,9 +30,10 @@ export const exportSnapshot = defineTool({
   title: "Export a snapshot",
   description: "Write a snapshot as one tar file.",
   effect: {},
-  input: { snapshot_id: id("The snapshot."), path: z.string() },
+  input: { snapshot_id: id("The snapshot."), path: z.string(), with_secrets: z.boolean() },
   output: { snapshot_id: z.string(), path: z.string(), bytes: z.int() },
-  run: ({ snapshots }, call, input) => snapshots.exportTo(call, input.snapshot_id, input.path),
+  run: ({ snapshots }, call, input) =>
+    snapshots.exportTo(call, input.snapshot_id, { path: input.path, withSecrets: input.with_secrets }),
 });
 
 export const importSnapshot = defineTool({

@@ -13,6 +13,8 @@ import { LocalGit } from "./git/local-git.ts";
 import { installedPackages } from "./interpreter.ts";
 import { LocalSessions } from "./local-sessions.ts";
 import { LocalStorage } from "./local-storage.ts";
+import { refuseMaskedPath, refuseMaskOverValue } from "./masking/masked-files.ts";
+import type { ValueMask } from "./output/value-mask.ts";
 import { packagesOf } from "./packages/listing.ts";
 import { orderFor } from "./packages/order.ts";
 import type { Answer, Operation, SupervisorApi } from "./protocol.ts";
@@ -144,15 +146,16 @@ export class LocalDevice implements D.Device {
     after: string | undefined,
     most: number,
   ): Promise<D.ListedFile[]> {
-    return listFiles(await this.workdirOf(sessionId), path, after, most);
+    return listFiles(await this.workdirOf(sessionId), path, after, most, this.maskFor(sessionId, path));
   }
 
   async readFile(sessionId: string, path: string, offset: number, most: number): Promise<D.FilePart> {
-    return readFilePart(await this.workdirOf(sessionId), path, offset, most);
+    return readFilePart(await this.workdirOf(sessionId), path, offset, most, this.maskFor(sessionId, path));
   }
 
   /** The supervisor writes, since it knows the disk in use and which files are a run's own. */
-  writeFile(sessionId: string, path: string, base64: string): Promise<{ path: string; size: number }> {
+  async writeFile(sessionId: string, path: string, base64: string): Promise<{ path: string; size: number }> {
+    await refuseMaskOverValue(await this.workdirOf(sessionId), path, base64, this.maskFor(sessionId, path));
     return this.ask(sessionId, "writeFile", path, base64);
   }
 
@@ -170,6 +173,12 @@ export class LocalDevice implements D.Device {
     if (this.settings.team && RUNS_OR_PLANTS_CODE.includes(op))
       this.sessions.requireApart(this.sessions.recordOf(sessionId));
     return this.sessions.supervisors.ask(this.sessions.folderOf(sessionId), op, ...args);
+  }
+
+  private maskFor(sessionId: string, path: string): ValueMask {
+    const mask = this.sessions.maskOf(sessionId);
+    refuseMaskedPath(path, mask);
+    return mask;
   }
 
   private async workdirOf(sessionId: string): Promise<string> {

@@ -10,9 +10,13 @@ import { keepReserve, withReserve } from "../../core/reserve.ts";
 import type { SandboxName, Settings } from "../../core/settings.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../device.ts";
 import { noSuchSession } from "../missing.ts";
+import type { Fingerprint } from "../snapshot-device.ts";
 import { removeTree } from "./files/trees.ts";
 import { offerFrom } from "./grants/offer.ts";
+import { SessionGrants } from "./grants/session-grants.ts";
 import { PythonFinder } from "./interpreter.ts";
+import { keepFingerprints, readFingerprints } from "./masking/stored-fingerprints.ts";
+import { ValueMask } from "./output/value-mask.ts";
 import { killStrays } from "./sandbox/processes.ts";
 import { requireNewApart, requireOldApart } from "./sandbox/separation.ts";
 import { SESSION_FORMAT, SessionFolder } from "./session-folder.ts";
@@ -60,6 +64,14 @@ export class LocalSessions {
     if (!record) throw noSuchSession(sessionId);
     return record;
   }
+
+  /** For every value that the session was ever given, and those that its next run would get. */
+  readonly maskOf = (sessionId: string): ValueMask => {
+    const { home, allowEnv } = this.settings;
+    const grants = new SessionGrants(this.recordOf(sessionId), home);
+    grants.offer(offerFrom(process.env, allowEnv, this.grants));
+    return new ValueMask().load(readFingerprints(this.folderOf(sessionId))).add(grants.now().values);
+  };
 
   /** On a team server, refuses a session or a snapshot whose code would not be kept apart from other people's. */
   requireApart(setup: SessionSetup): void {
@@ -118,11 +130,17 @@ export class LocalSessions {
   }
 
   /** Built beside the staged tree and moved in whole, so that a crash leaves no empty fork. */
-  async createFrom(staged: string, request: SessionRequest, setup: SessionSetup): Promise<void> {
+  async createFrom(
+    staged: string,
+    request: SessionRequest,
+    setup: SessionSetup,
+    fingerprints: Fingerprint[] | undefined,
+  ): Promise<void> {
     const folder = this.folderOf(request.sessionId);
     if (folder.readRecord()) return;
     const draft = new SessionFolder(join(dirname(staged), request.sessionId));
     await draft.write(await this.adapt(newRecord(request, setup)));
+    await keepFingerprints(draft, fingerprints);
     commitTo(draft, staged);
     await syncPath(draft.path);
     mkdirSync(this.folder, { recursive: true });

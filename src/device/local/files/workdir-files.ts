@@ -13,7 +13,9 @@ import { posix } from "node:path";
 import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import type { FilePart, ListedFile } from "../../device.ts";
-import { type Folder, OUR_PREFIX, readableName } from "./folder.ts";
+import { saltedHash } from "../masking/fingerprints.ts";
+import { ValueMask } from "../output/value-mask.ts";
+import { type Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
 import { explain, locate, notAFile } from "./locate.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
@@ -23,16 +25,17 @@ export async function listFiles(
   given: string,
   after: string | undefined,
   most: number,
+  mask = new ValueMask(),
 ): Promise<ListedFile[]> {
   const { path, file, folder } = locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
     const itself = parent.stat(name);
     return itself && !itself.isDirectory()
-      ? { path, file: { key: name, row: rowOf(path, itself) } }
+      ? { path, file: { key: keyOf(name, mask), row: rowOf(mask.text(path), itself) } }
       : { path, folder: parent.enter(name) };
   });
   if (file) return [file];
   return folder
-    .useAsync(() => firstEntries(folder, path, after ?? "", most))
+    .useAsync(() => firstEntries(folder, path, after ?? "", most, mask))
     .catch((error: unknown) => {
       throw explain(error, path);
     });
@@ -44,19 +47,30 @@ async function firstEntries(
   path: string,
   after: string,
   most: number,
+  mask: ValueMask,
 ): Promise<ListedFile[]> {
   let listed: ListedFile[] = [];
   for await (const batch of folder.nameBatches()) {
     const last = listed[most - 1]?.key;
     const added: ListedFile[] = [];
-    for (const key of batch.filter((name) => name > after && (!last || name < last)).sort()) {
-      const stats = folder.stat(key);
-      if (stats) added.push({ key, row: rowOf(posix.join(path, readableName(key)), stats) });
+    const names = new Map(batch.map((name) => [keyOf(name, mask), name]));
+    for (const key of [...names.keys()].filter((one) => one > after && (!last || one < last)).sort()) {
+      const name = names.get(key) ?? key;
+      const stats = folder.stat(name);
+      if (stats) added.push({ key, row: rowOf(mask.text(posix.join(path, readableName(name))), stats) });
       if (added.length === most) break;
     }
     listed = [...listed, ...added].sort((a, b) => (a.key < b.key ? -1 : 1)).slice(0, most);
   }
   return listed;
+}
+
+/** A key goes into the cursor, so it is masked as the name is. The hash keeps two such keys apart. */
+function keyOf(name: RawName, mask: ValueMask): string {
+  if (mask.finder.isEmpty) return name;
+  const bytes = Buffer.from(name, "latin1");
+  const masked = mask.whole(bytes).toString("latin1");
+  return masked === name ? name : `${masked}/${saltedHash("", bytes).slice(0, 6)}`;
 }
 
 function rowOf(path: string, stats: Stats): ListedFile["row"] {
@@ -68,7 +82,35 @@ function rowOf(path: string, stats: Stats): ListedFile["row"] {
   };
 }
 
-export function readFilePart(workdir: string, given: string, offset: number, most: number): FilePart {
+/** A granted value is overwritten in place, so that offsets stay those of the file. */
+export function readFilePart(
+  workdir: string,
+  given: string,
+  offset: number,
+  most: number,
+  mask = new ValueMask(),
+): FilePart {
+  // The bytes on either side show a value that the range cuts.
+  const margin = mask.finder.longest;
+  const lead = Math.min(offset, margin);
+  const { path, size, bytes } = readFileBytes(workdir, given, offset - lead, lead + most + margin);
+  const ranges = mask.finder.find(bytes);
+  for (const { start, end } of ranges) bytes.fill("*", start, end);
+  const masked = ranges.map(({ start, end, name }) => ({
+    start: start + offset - lead,
+    end: end + offset - lead,
+    name,
+  }));
+  return { path: mask.text(path), size, base64: bytes.toString("base64", lead, lead + most), masked };
+}
+
+export interface FileBytes {
+  path: string;
+  size: number;
+  bytes: Buffer;
+}
+
+export function readFileBytes(workdir: string, given: string, offset: number, most: number): FileBytes {
   return locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
     const fd = parent.openFile(name, O_RDONLY);
     try {
@@ -76,7 +118,7 @@ export function readFilePart(workdir: string, given: string, offset: number, mos
       if (!stats.isFile()) throw notAFile(path);
       const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(most, stats.size - offset)));
       const length = bytes.length && readSync(fd, bytes, 0, bytes.length, offset);
-      return { path, size: stats.size, base64: bytes.toString("base64", 0, length) };
+      return { path, size: stats.size, bytes: bytes.subarray(0, length) };
     } finally {
       closeSync(fd);
     }

@@ -78,12 +78,12 @@ export class OutputStore {
     this.received += bytes.length;
     if (room <= 0) return;
     const kept = room < bytes.length ? bytes.subarray(0, characterEnd(bytes, room)) : bytes;
-    this.append(stream, this.terminals[stream].write(this.mask.pass(stream, kept)));
+    this.append(stream, this.terminals[stream].write(kept));
   }
 
   addResult(text: string): void {
     const terminal = new TerminalText();
-    this.append("result", terminal.write(this.mask.whole(Buffer.from(text))) + terminal.end());
+    this.keep("result", this.mask.text(terminal.write(Buffer.from(text)) + terminal.end()));
   }
 
   /** A line of our own on stderr. */
@@ -105,13 +105,13 @@ export class OutputStore {
 
   finishLines(): void {
     for (const stream of PRINTED) {
-      const [held, terminal] = [this.mask.release(stream), this.terminals[stream]];
-      this.append(stream, (held ? terminal.write(held) : "") + terminal.end());
+      this.append(stream, this.terminals[stream].end());
+      this.keep(stream, this.mask.release(stream)?.toString() ?? "");
     }
   }
 
   progressBar(stream: Printed): string {
-    return this.terminals[stream].redrawnText;
+    return this.mask.text(this.terminals[stream].redrawnText);
   }
 
   /** Undefined when they are damaged. */
@@ -136,7 +136,16 @@ export class OutputStore {
     }
   }
 
-  private append(stream: Stream, text: string): void {
+  /** Masks what the terminal has left, since a colour code in the middle of a value would hide it from the mask. */
+  private append(stream: Printed, text: string): void {
+    if (text)
+      this.keep(
+        stream,
+        this.mask.finder.isEmpty ? text : this.mask.pass(stream, Buffer.from(text)).toString(),
+      );
+  }
+
+  private keep(stream: Stream, text: string): void {
     if (!text) return;
     this.tails[stream] = (this.tails[stream] + text.slice(-LAST_WORDS)).slice(-LAST_WORDS);
     this.record(this.text, marked(stream, text));

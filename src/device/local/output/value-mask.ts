@@ -1,79 +1,88 @@
-import { literalPattern } from "../../../core/text.ts";
+import { characterEnd } from "../../../core/text.ts";
+import { maskOf, withMasks } from "../../masked.ts";
+import type { Fingerprint } from "../../snapshot-device.ts";
+import { fingerprintOf, isFingerprintOf, PIECE_BYTES } from "../masking/fingerprints.ts";
+import { ValueFinder } from "../masking/value-finder.ts";
 
-// Masking a value such as "1" or "on" would garble all output, and hide nothing.
-export const SHORTEST_MASKED = 4;
+const NOTHING = Buffer.of();
 
-/** Replaces the values of granted variables in streams of bytes, also where a value spans two pieces. */
+/** The end of a stream, in which a value may have begun. */
+interface Tail {
+  bytes: Buffer;
+  /** How many of them have been passed on. */
+  passed: number;
+  /** Where the last mask ended, so that a value that goes on gets no second one. */
+  maskedTo: number;
+}
+
+/** Replaces the values of granted variables in text and in streams, also where a value spans two pieces. */
 export class ValueMask {
-  /** From each spelling of a value, as Latin-1 bytes, to what stands in its place. */
-  private readonly masks = new Map<string, string>();
-  private readonly held = new Map<string, string>();
-  private pattern: RegExp | undefined;
+  finder = new ValueFinder([]);
+  private readonly tails = new Map<string, Tail>();
 
   /** A value is never forgotten, since variables can still hold it after a revocation. */
-  add(values: Record<string, string>): void {
-    for (const [name, value] of Object.entries(values)) {
-      for (const spelling of spellingsOf(value).filter(({ length }) => length >= SHORTEST_MASKED))
-        this.masks.set(Buffer.from(spelling).toString("latin1"), `[masked ${name}]`);
-    }
-    const longestFirst = [...this.masks.keys()].sort((a, b) => b.length - a.length);
-    const escaped = longestFirst.map(literalPattern);
-    if (escaped.length > 0) this.pattern = new RegExp(escaped.join("|"), "g");
+  add(values: Record<string, string>): this {
+    const isKnown = ([name, value]: [string, string]) =>
+      this.finder.fingerprints.some((one) => isFingerprintOf(one, name, value));
+    const fresh = Object.entries(values).filter((entry) => !isKnown(entry));
+    return this.load(fresh.flatMap(([name, value]) => fingerprintOf(name, value) ?? []));
   }
 
-  /** Holds back an end that may be the start of a value, until more comes or `release`. */
+  load(fingerprints: Fingerprint[]): this {
+    const known = this.finder.fingerprints;
+    const fresh = fingerprints.filter(({ salt }) => !known.some((one) => one.salt === salt));
+    if (fresh.length > 0) this.finder = new ValueFinder([...known, ...fresh]);
+    return this;
+  }
+
+  /** Holds back the end of an unfinished line, which may be the start of a value, until more comes or `release`. */
   pass(stream: string, bytes: Buffer): Buffer {
-    if (!this.pattern) return bytes;
-    const text = (this.held.get(stream) ?? "") + bytes.toString("latin1");
-    const last = [...text.matchAll(this.pattern)].at(-1);
-    const cut = this.unfinishedAt(text, last ? last.index + last[0].length : 0);
-    this.held.set(stream, text.slice(cut));
-    const masked = text.slice(0, cut).replace(this.pattern, (found) => this.masks.get(found) ?? "");
-    return Buffer.from(masked, "latin1");
+    return this.finder.isEmpty ? bytes : this.advance(stream, bytes, false);
   }
 
   release(stream: string): Buffer | undefined {
-    const held = this.held.get(stream);
-    this.held.delete(stream);
-    return held ? Buffer.from(held, "latin1") : undefined;
+    const rest = this.tails.has(stream) ? this.advance(stream, NOTHING, true) : undefined;
+    this.tails.delete(stream);
+    return rest;
   }
 
   whole(bytes: Buffer): Buffer {
-    return this.pattern ? Buffer.concat([this.pass("", bytes), this.release("") ?? Buffer.of()]) : bytes;
+    return withMasks(bytes, this.finder.find(bytes));
   }
 
-  private unfinishedAt(text: string, from: number): number {
-    let first = text.length;
-    for (const value of this.masks.keys()) {
-      let at = text.indexOf(value.charAt(0), Math.max(from, text.length - value.length + 1));
-      while (at >= 0 && !value.startsWith(text.slice(at))) at = text.indexOf(value.charAt(0), at + 1);
-      if (at >= 0) first = Math.min(first, at);
+  text(text: string): string {
+    return this.finder.isEmpty ? text : this.whole(Buffer.from(text)).toString();
+  }
+
+  private advance(stream: string, more: Buffer, isEnd: boolean): Buffer {
+    let { bytes, passed, maskedTo } = this.tails.get(stream) ?? { bytes: NOTHING, passed: 0, maskedTo: 0 };
+    bytes = Buffer.concat([bytes, more]);
+    const undecided: number[] = [];
+    const ranges = this.finder.find(bytes, undecided);
+    const cut = isEnd ? bytes.length : this.settledTo(bytes, undecided);
+    const parts: Buffer[] = [];
+    for (const { start, end, name } of ranges) {
+      if (start >= cut || end <= passed) continue;
+      if (start >= maskedTo) parts.push(bytes.subarray(passed, start), Buffer.from(maskOf(name)));
+      passed = maskedTo = end;
     }
-    return first;
+    parts.push(bytes.subarray(passed, cut));
+    // What was passed on stays in sight, since a value with line breaks may go on.
+    const kept = Math.max(0, cut - PIECE_BYTES + 1);
+    this.tails.set(stream, {
+      bytes: Buffer.from(bytes.subarray(kept)),
+      passed: Math.max(passed, cut) - kept,
+      maskedTo: maskedTo - kept,
+    });
+    return Buffer.concat(parts);
   }
-}
 
-/** As it is, and as a URL, JSON, a repr or a shell would show it. Of a URL, also its password alone. */
-function spellingsOf(value: string): string[] {
-  const password = /^\w[\w+.-]*:\/\/[^/:@]*:(.+)@/.exec(value)?.[1];
-  return [value, value.trim(), ...(password ? [password] : [])].flatMap((text) => {
-    const inJson = JSON.stringify(text).slice(1, -1);
-    const inRepr = inJson.replaceAll('\\"', '"');
-    const inUrl = encodeURIComponent(text.toWellFormed());
-    const strictly = inUrl.replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
-    return [
-      text,
-      inJson,
-      inJson.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-      inRepr,
-      inRepr.replaceAll("'", "\\'"),
-      inUrl,
-      strictly,
-      strictly.replaceAll("%2F", "/"),
-      strictly.replaceAll("%20", "+"),
-      new URLSearchParams([["", text]]).toString().slice(1),
-      text.replace(/["$`\\]/g, "\\$&"),
-      text.replaceAll("'", "'\\''"),
-    ];
-  });
+  private settledTo(bytes: Buffer, undecided: number[]): number {
+    const { longest, fingerprints } = this.finder;
+    const lastSpace = fingerprints.some(({ hasSpace }) => hasSpace) ? -1 : bytes.lastIndexOf(" ");
+    const lastWord = Math.max(bytes.lastIndexOf("\n"), lastSpace) + 1;
+    const unseen = bytes.length - Math.min(longest, PIECE_BYTES) + 1;
+    const first = undecided.reduce((least, at) => (at >= lastWord ? Math.min(least, at) : least), unseen);
+    return first <= lastWord ? lastWord : characterEnd(bytes, first);
+  }
 }

@@ -8,6 +8,7 @@ import { badArchive, isNewerFormat, messageOf, newerFormat, Refusal, unless } fr
 import { parseUntrusted } from "../../../core/json.ts";
 import { formatBytes, MB, quote } from "../../../core/text.ts";
 import { LANGUAGES } from "../../../workers/languages.ts";
+import { MOST_TAG_BITS, SHORTEST_MASKED, SPARE_TAG_BITS } from "../masking/fingerprints.ts";
 import { DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
 import { checkEntries, checkPath, digestOf, type Entry, inTreeOrder } from "./entries.ts";
 import { FILES, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
@@ -22,6 +23,27 @@ const shortText = z
   .string()
   .max(5000)
   .regex(/^[^\0]*$/);
+const fingerprint = z
+  .object({
+    name: z.string().regex(/^\w{1,200}$/),
+    salt: z.string().regex(/^[\da-f]{32}$/),
+    whole: z.string(),
+    hashes: z.array(z.string()),
+    lengths: z
+      .array(
+        z
+          .int()
+          .min(SHORTEST_MASKED)
+          .max(4 * MB),
+      )
+      .min(1)
+      .max(100),
+    tags: z.array(z.int().min(0)),
+    tagBits: z.int().min(SPARE_TAG_BITS).max(MOST_TAG_BITS),
+    hasSpace: z.boolean(),
+  })
+  // More tags than a value has would make every byte of output cost a hash.
+  .refine(({ tags, tagBits }) => tagBits === MOST_TAG_BITS || tags.length <= 2 ** (tagBits - SPARE_TAG_BITS));
 const descriptionSchema = z.object({
   digest: z.string(),
   label: shortText.max(200).nullable(),
@@ -30,6 +52,7 @@ const descriptionSchema = z.object({
   variables: z.array(z.string().max(200)),
   skipped_variables: z.array(z.object({ name: z.string().max(200), reason: z.string().max(200) })),
   skipped_files: z.array(z.object({ path: shortText, reason: shortText })),
+  fingerprints: z.array(fingerprint).max(1000).optional(),
 });
 type Description = z.infer<typeof descriptionSchema>;
 

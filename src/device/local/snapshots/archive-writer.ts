@@ -4,8 +4,10 @@ import { pipeline } from "node:stream/promises";
 import { Header, type HeaderData, Pax } from "tar";
 import { DRAFT_SUFFIX } from "../../../core/durable.ts";
 import { newToken } from "../../../core/ids.ts";
+import type { ExportTarget } from "../../snapshot-device.ts";
 import { DESCRIPTION, TAR_TYPES, toTarPath } from "./archive.ts";
 import { digestOf } from "./entries.ts";
+import { refuseGrantedValues } from "./export-check.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 import type { Opened } from "./vault.ts";
 
@@ -14,13 +16,14 @@ const BLOCK = 512;
 /** Returns the archive's size. It appears under its name only once it is whole. */
 export async function writeArchive(
   snapshot: Opened,
-  path: string,
+  { path, withSecrets }: ExportTarget,
   onBytes: (bytes: number) => void,
 ): Promise<number> {
+  if (!withSecrets) await refuseGrantedValues(snapshot);
   const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
   const file = createWriteStream(draft, { flags: "wx", mode: 0o600, flush: true });
   try {
-    await pipeline(blocksOf(snapshot, onBytes), file);
+    await pipeline(blocksOf(snapshot, withSecrets, onBytes), file);
     await rename(draft, path);
     return file.bytesWritten;
   } finally {
@@ -28,12 +31,22 @@ export async function writeArchive(
   }
 }
 
-function* blocksOf({ record, entries, reader }: Opened, onBytes: (bytes: number) => void): Generator<Buffer> {
+function* blocksOf(
+  { record, entries, reader }: Opened,
+  withSecrets: boolean,
+  onBytes: (bytes: number) => void,
+): Generator<Buffer> {
   // Nothing of the machine goes along: an import takes the importer's settings.
   const { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files } = record;
   const described = { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files };
+  // With these the importer masks the values too. Without the values, they would only help to guess them.
+  const fingerprints = withSecrets ? record.fingerprints : undefined;
   const description = Buffer.from(
-    JSON.stringify({ format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described }, null, 2),
+    JSON.stringify(
+      { format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described, fingerprints },
+      null,
+      2,
+    ),
   );
   yield* headerOf({
     path: DESCRIPTION,

@@ -3,6 +3,8 @@ import { Refusal } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import type { SessionRecord, SessionSetup } from "../../device.ts";
 import type { Progress, Snapshot, SnapshotRequest } from "../../snapshot-device.ts";
+import { withMaskedFields } from "../masking/masked-fields.ts";
+import type { ValueMask } from "../output/value-mask.ts";
 import type { Held } from "../protocol.ts";
 import { byteCounter } from "./byte-counter.ts";
 import { Capture, type CaptureOptions } from "./capture.ts";
@@ -23,11 +25,13 @@ interface HeldSession extends Pick<CaptureOptions, "unchanged"> {
   session: SessionRecord;
   workdir: string;
   held: Held;
+  /** Asked once the files are read, since a busy session can be given a value meanwhile. */
+  maskOf(sessionId: string): ValueMask;
 }
 
 export async function draftOfSession(
   tree: TreeWriter,
-  { session, workdir, held, unchanged }: HeldSession,
+  { session, workdir, held, unchanged, maskOf }: HeldSession,
   request: SnapshotRequest,
   progress: Progress,
 ): Promise<Drafted & { stamps: string[] }> {
@@ -41,6 +45,7 @@ export async function draftOfSession(
   await capture.addSession(workdir, held.checkpoints);
   const { entries, stamps, skipped } = capture;
   const pages = await tree.finish(entries);
+  const mask = maskOf(session.sessionId);
   const draft = {
     ...request,
     sessionId: session.sessionId,
@@ -50,7 +55,8 @@ export async function draftOfSession(
     ...totalsOf(entries),
     variables: held.variables,
     skipped_variables: held.skipped_variables,
-    skipped_files: skipped.slice(0, MOST_SKIPPED_FILES),
+    skipped_files: withMaskedFields(skipped.slice(0, MOST_SKIPPED_FILES), mask),
+    fingerprints: mask.finder.isEmpty ? undefined : mask.finder.fingerprints,
     note: held.note,
     setup: setupOf(session),
     pages,

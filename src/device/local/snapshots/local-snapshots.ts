@@ -3,6 +3,7 @@ import { MB } from "../../../core/text.ts";
 import type { Owner } from "../../device.ts";
 import { noSuchSession } from "../../missing.ts";
 import type {
+  ExportTarget,
   Progress,
   Restored,
   RollBackRequest,
@@ -101,12 +102,12 @@ export class LocalSnapshots implements SnapshotDevice {
     return this.vault.storedBytes(snapshotIds);
   }
 
-  exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }> {
+  exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }> {
     return this.vault.use(async () => {
       const { writeArchive } = await import("./archive-writer.ts");
       const snapshot = await this.vault.open(snapshotId);
       return {
-        bytes: await writeArchive(snapshot, path, byteCounter(progress, "Exported", snapshot.record.bytes)),
+        bytes: await writeArchive(snapshot, target, byteCounter(progress, "Exported", snapshot.record.bytes)),
       };
     });
   }
@@ -140,7 +141,13 @@ export class LocalSnapshots implements SnapshotDevice {
     const { entries, unchanged } = await new LastSnapshot(folder).read((pages) =>
       new TreeReader(blobs, "").entries(pages),
     );
-    const source = { session: this.sessions.recordOf(sessionId), workdir: folder.workdir, held, unchanged };
+    const source = {
+      session: this.sessions.recordOf(sessionId),
+      workdir: folder.workdir,
+      held,
+      unchanged,
+      maskOf: this.sessions.maskOf,
+    };
     return blobs.write(async (writer) => {
       const { draft, stamps } = await draftOfSession(
         new TreeWriter(writer, entries),

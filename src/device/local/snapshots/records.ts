@@ -6,7 +6,7 @@ import { attempt, DISK_FULL, isNewerFormat, unless } from "../../../core/errors.
 import { isSnapshotId } from "../../../core/ids.ts";
 import { namesIn } from "../../../core/names-in.ts";
 import { sha256 } from "../../../core/sha256.ts";
-import type { Snapshot } from "../../snapshot-device.ts";
+import type { Fingerprint, Snapshot } from "../../snapshot-device.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 import { DamagedTree, type Page } from "./tree.ts";
 
@@ -16,6 +16,8 @@ const MARKER = ".saved";
 
 export interface SnapshotRecord extends Snapshot {
   pages: Page[];
+  /** Of the values that its session was granted. */
+  fingerprints?: Fingerprint[] | undefined;
 }
 
 export function recordText(snapshot: SnapshotRecord): string {

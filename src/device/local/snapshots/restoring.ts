@@ -2,6 +2,7 @@ import { asRefusal, Refusal } from "../../../core/errors.ts";
 import type { Owner } from "../../device.ts";
 import type { Progress, Restored, RollBackRequest, SnapshotRequest } from "../../snapshot-device.ts";
 import type { LocalSessions } from "../local-sessions.ts";
+import { keepFingerprints } from "../masking/stored-fingerprints.ts";
 import type { Answer, Held } from "../protocol.ts";
 import { byteCounter } from "./byte-counter.ts";
 import { LastSnapshot } from "./last-snapshot.ts";
@@ -41,7 +42,12 @@ export class Restoring {
         -MOST_ANCESTORS,
       );
       const request = { sessionId, name, language, throwAway: false, owner };
-      await this.sessions.createFrom(staged, request, { ...setup, ancestors, forkedFrom: snapshotId });
+      await this.sessions.createFrom(
+        staged,
+        request,
+        { ...setup, ancestors, forkedFrom: snapshotId },
+        snapshot.fingerprints,
+      );
       try {
         const folder = this.sessions.folderOf(sessionId);
         return this.restored(
@@ -66,6 +72,8 @@ export class Restoring {
     const { supervisors } = this.sessions;
     this.sessions.requireApart(this.sessions.recordOf(sessionId));
     return this.staging(snapshotId, progress, async (snapshot, staged) => {
+      // The snapshot may be of a relative that was given other values.
+      await keepFingerprints(this.sessions.folderOf(sessionId), snapshot.fingerprints);
       const adopted = await supervisors.during(
         this.sessions.folderOf(sessionId),
         (connection) => connection.ask("holdForRollBack", { snapshotId, undoId: undo.snapshotId, by }),

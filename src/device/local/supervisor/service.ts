@@ -5,6 +5,8 @@ import { asRefusal, Refusal } from "../../../core/errors.ts";
 import { LineSplitter } from "../../../core/lines.ts";
 import { within } from "../../../core/timing.ts";
 import { noSuchSession } from "../../missing.ts";
+import { withMaskedFields } from "../masking/masked-fields.ts";
+import type { ValueMask } from "../output/value-mask.ts";
 import { type Greeting, type Peer, PROTOCOL_VERSION, type WireReply, type WireRequest } from "../protocol.ts";
 import type { Release } from "../releases.ts";
 import type { SessionFolder } from "../session-folder.ts";
@@ -18,6 +20,16 @@ const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
 const BUSY_FROM_REQUESTS = 50;
 const ONLY_LOOKS = ["status", "use", "standing"];
+const TELLS_NOTHING_OF_CODE = [
+  ...ONLY_LOOKS,
+  "offer",
+  "share",
+  "start",
+  "supersede",
+  "pin",
+  "vacate",
+  "stop",
+];
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 export class Service {
@@ -53,10 +65,12 @@ export class Service {
     // The server repeats an unanswered request to the next supervisor.
     if (this.supervisor.idleness.hasMadeWay) return;
     const reply: WireReply = { id };
+    let mask: ValueMask | undefined;
     this.requestsInHand++;
     if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
     try {
       if (!(op in this.supervisor)) return await this.makeWayFor(op);
+      if (!TELLS_NOTHING_OF_CODE.includes(op)) mask = this.supervisor.loadMask();
       reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peer]);
     } catch (error) {
       const { code, message, remedy } = this.folder.exists
@@ -70,7 +84,7 @@ export class Service {
     if (this.requestsInHand === 0 && this.supervisor.isDispensable)
       this.supervisor.idleness.noteDispensable();
     if (!ONLY_LOOKS.includes(op)) this.lastRequestAt = awakeMs();
-    socket.write(`${JSON.stringify(reply)}\n`);
+    socket.write(`${JSON.stringify(mask ? withMaskedFields(reply, mask) : reply)}\n`);
     if (op === "stop") setImmediate(() => this.exit());
   }
 

@@ -13,7 +13,9 @@ import { writeWholeFile } from "../files/workdir-files.ts";
 import type { Offer } from "../grants/offer.ts";
 import { describeAccess } from "../grants/remarks.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
+import { readFingerprints } from "../masking/stored-fingerprints.ts";
 import { OutputStore } from "../output/output-store.ts";
+import type { ValueMask } from "../output/value-mask.ts";
 import type { Answer, Held, Job, Peer, RollBack, SupervisorApi } from "../protocol.ts";
 import { noteSuccessor, type Release } from "../releases.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
@@ -63,6 +65,7 @@ export class Supervisor implements SupervisorApi {
   readonly idleness: Idleness;
   private readonly restorer: Restorer;
   private readonly moving: Moving;
+  private mask: ValueMask | undefined;
   private readonly meanwhile: Meanwhile;
   /** Set while a roll-back has the session's turn. */
   private rollingBack: { peer: Peer | undefined; rollBack: RollBack; swap?: Promise<unknown> } | undefined;
@@ -130,6 +133,12 @@ export class Supervisor implements SupervisorApi {
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
     return !this.workers.sandbox && this.queue.isIdle && !this.restorer.isTidying;
+  }
+
+  /** For every value that the session was ever given, also by an earlier supervisor. */
+  loadMask(): ValueMask {
+    this.mask ??= this.output.mask.load(readFingerprints(this.folder));
+    return this.mask;
   }
 
   async tick(): Promise<void> {

@@ -3,6 +3,7 @@ import { type ProcessStat, readProcFile } from "../../../core/process-stat.ts";
 import type { Language } from "../../../workers/languages.ts";
 import type { SessionRecord } from "../../device.ts";
 import type { SessionGrants } from "../grants/session-grants.ts";
+import { keepFingerprints, readFingerprints } from "../masking/stored-fingerprints.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { kill } from "../sandbox/processes.ts";
@@ -83,7 +84,9 @@ export class Workers {
 
   private async startSandbox(): Promise<Sandbox> {
     const granted = this.grants.now();
-    this.output.mask.add(granted.values);
+    // A roll-back may have brought fingerprints along.
+    const { finder } = this.output.mask.load(readFingerprints(this.folder)).add(granted.values);
+    await keepFingerprints(this.folder, finder.fingerprints);
     return Sandbox.start(this.record, granted, this.folder, this.runtime, {
       onFrame: (frame) => this.onFrame(frame),
       isStillGranted: (endpoint) => this.grants.now().grants.net.includes(endpoint),

@@ -6,6 +6,7 @@ import type { SessionRecord } from "../../device.ts";
 import { removeTree } from "../../local/files/trees.ts";
 import { DEVICE_FOLDER } from "../../local/lease-file.ts";
 import type { LocalDevice } from "../../local/local-device.ts";
+import { MASKS_FOLDER } from "../../local/masking/stored-fingerprints.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "../../local/session-folder.ts";
 import { noteDeviceLoss, noteLeftOut } from "../../local/supervisor/device-loss.ts";
 import { CLUSTER_FORMAT, type SharedFolders } from "../seams.ts";
@@ -13,7 +14,7 @@ import type { Holding } from "./holding.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Claimed, Placements } from "./placements.ts";
 
-const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", PINNED_JOURNAL_FILE];
+const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", MASKS_FOLDER, PINNED_JOURNAL_FILE];
 const MOST_NAMED_PATHS = 10;
 
 interface SaveOptions {

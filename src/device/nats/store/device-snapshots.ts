@@ -19,7 +19,13 @@ export function deviceSnapshots(
     workshop.transfer(async (transfer) => {
       const { path, workdir } = sessions.folderOf(sessionId);
       const { entries, unchanged } = await earlierTrees(transfer, path, "snapshot");
-      const source = { session: sessions.recordOf(sessionId), workdir, held, unchanged };
+      const source = {
+        session: sessions.recordOf(sessionId),
+        workdir,
+        held,
+        unchanged,
+        maskOf: sessions.maskOf,
+      };
       const drafted = await draftOfSession(new TreeWriter(transfer, entries), source, request, progress);
       await records.delete([request.snapshotId]);
       return records.add(transfer, drafted, { progress, fence: fenceOf(sessionId) });
@@ -51,7 +57,7 @@ export function deviceSnapshots(
           folder,
           evenIfBusy,
           async (held, checkStillHeld) => {
-            const source = { session, workdir: folder.workdir, held, unchanged };
+            const source = { session, workdir: folder.workdir, held, unchanged, maskOf: sessions.maskOf };
             const drafted = await draftOfSession(tree, source, request, progress);
             checkStillHeld();
             return drafted;

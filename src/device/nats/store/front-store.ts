@@ -8,7 +8,13 @@ import { removeTree } from "../../local/files/trees.ts";
 import { byteCounter } from "../../local/snapshots/byte-counter.ts";
 import { draftOfArchive } from "../../local/snapshots/drafts.ts";
 import { TreeWriter } from "../../local/snapshots/tree.ts";
-import type { Progress, Snapshot, SnapshotDevice, SnapshotRequest } from "../../snapshot-device.ts";
+import type {
+  ExportTarget,
+  Progress,
+  Snapshot,
+  SnapshotDevice,
+  SnapshotRequest,
+} from "../../snapshot-device.ts";
 import type { StorageDevice } from "../../storage-device.ts";
 import type { Host } from "../seams.ts";
 import { bytesHeldBy, snapshotBytes } from "./blob-ledger.ts";
@@ -57,12 +63,12 @@ export class FrontStore {
     this.shared.close();
   }
 
-  private exportTo(snapshotId: string, path: string, progress: Progress): Promise<{ bytes: number }> {
+  private exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }> {
     return this.transfer(async (transfer) => {
       const { writeArchive } = await import("../../local/snapshots/archive-writer.ts");
       const snapshot = await this.records.open(transfer, snapshotId, progress);
       const onBytes = byteCounter(progress, "Exported", snapshot.record.bytes);
-      return { bytes: await writeArchive(snapshot, path, onBytes) };
+      return { bytes: await writeArchive(snapshot, target, onBytes) };
     });
   }
 

@@ -155,6 +155,15 @@ describe.for([
     expect(readFileSync(join(dirname(scene.session.workdir), "tmp/private"), "utf8")).toBe("x");
   });
 
+  test("neither the machine's devices nor the kernel's settings can be changed", async () => {
+    const code = `import errno, os
+def outcome(call, *args):
+    try: call(*args)
+    except OSError as error: return errno.errorcode[error.errno]
+[outcome(os.chmod, "/dev/null", os.stat("/dev/null").st_mode), outcome(os.open, "/proc/sys/kernel/core_pattern", os.O_WRONLY)]`;
+    expect(await scene.session.value(code)).toMatch(/^\['E(ROFS|PERM|ACCES)', 'E(ROFS|PERM|ACCES)'\]$/);
+  });
+
   test("the home folder, the state and other sessions cannot be read", async () => {
     const attempts = { ...scene.privateFiles, outside: ["read", scene.at("outside/file")] };
     expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, unreadable));

@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { messageOf, Refusal, unless } from "../../../core/errors.ts";
 import type { SandboxName, Settings } from "../../../core/settings.ts";
 import { findOwnProgram } from "../programs.ts";
-import { ISOLATION } from "./bubblewrap.ts";
+import { bubblewrapCommand, ISOLATION } from "./bubblewrap.ts";
 import { SANDBOX_EXEC } from "./seatbelt.ts";
 
 export interface Obstacle {
@@ -104,7 +104,8 @@ async function bubblewrapObstacle(): Promise<Obstacle | undefined> {
     };
   }
   const mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"];
-  const problem = await failureOf(bwrap, [...ISOLATION, ...mounts, "/bin/sh", "-c", ":"]);
+  const [program = bwrap, ...args] = bubblewrapCommand(bwrap);
+  const problem = await failureOf(program, [...args, ...ISOLATION, ...mounts, "/bin/sh", "-c", ":"]);
   return problem === undefined ? undefined : { problem, remedy: bubblewrapRemedy(problem, hostSigns()) };
 }
 

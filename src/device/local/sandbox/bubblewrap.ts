@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { canonical, isWithin } from "../../../core/paths.ts";
+import { findOwnProgram } from "../programs.ts";
 import type { Policy, Rule } from "./policy.ts";
 
 export const ISOLATION = [
@@ -15,6 +16,18 @@ export const ISOLATION = [
   // The launcher is process 1: code cannot signal it, and its end is the end of every process.
   "--as-pid-1",
 ];
+
+const IS_ROOT = process.getuid?.() === 0;
+// Root owns the devices, so it could change their modes without any power. Bubblewrap has no read-only bind for a device,
+// but its binds keep the flags of the mount that they come from.
+const READ_ONLY_DEV = '/bin/mount -o remount,bind,ro /dev && exec "$@"';
+
+/** Each of these programs hands its process on to the next. */
+export function bubblewrapCommand(bwrap: string): string[] {
+  return IS_ROOT
+    ? [findOwnProgram("unshare") ?? "/usr/bin/unshare", "-Urm", "/bin/sh", "-c", READ_ONLY_DEV, "sh", bwrap]
+    : [bwrap];
+}
 
 /** The private temp folder stands in for /tmp, unless the real one has been granted. */
 export function tempInside({ rules, temp }: Policy): string | undefined {
@@ -39,6 +52,8 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     // The root starts empty. A read-only / would still let code connect to the host's sockets.
     ...atRoot.flatMap(mount),
     ...["--proc", "/proc", "--dev", "/dev"],
+    // Root could otherwise set the kernel's parameters, and through core_pattern run a program outside.
+    ...(IS_ROOT ? ["--remount-ro", "/proc"] : []),
     ...devices.flatMap((path) => ["--dev-bind-try", path, path]),
     // On disk, where the disk limit sees it. multiprocessing needs it for its semaphores.
     ...(temp ? ["--bind", join(temp, ".shm"), "/dev/shm"] : []),

@@ -28,7 +28,7 @@ export const TEMP_FOLDERS = [".home", ".shm"];
 const START_LAUNCHER =
   "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
 
-const LOADS_LIBRARIES = /^(?:LD_|DYLD_|GCONV_PATH$)/;
+const LOADS_LIBRARIES = /^(?:LD_|DYLD_|GCONV_PATH$|BASH_ENV$)/;
 
 /** What the sandbox shows without a grant. */
 export interface Opened {
@@ -140,7 +140,7 @@ function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: 
   ];
 }
 
-/** These would load the project's libraries into the wrapper, which is not confined. So they are set behind it. */
+/** These would load the project's code into the wrapper, which is not confined. So they are set behind it. */
 function splitValues(values: Granted["values"]): { outer: Granted["values"]; setInside: string[] } {
   const entries = Object.entries(values);
   const inner = entries.filter(([name]) => LOADS_LIBRARIES.test(name));

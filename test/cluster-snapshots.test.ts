@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { UNDO_PREFIX } from "../src/core/ids.ts";
 import { Session } from "./support/agent.ts";
 import { Chat } from "./support/chats.ts";
 import { Cluster, steadyServices } from "./support/cluster.ts";
@@ -64,8 +65,26 @@ test("a snapshot and a handoff of one device are forked and rolled back on anoth
   expect(await copy.value(STATE)).toBe("(42, 1200000)");
   const resumed = await new Chat(scene.agent).resume(scene.handoff, { fork: true });
   expect(await new Session(scene.agent, resumed.sessions[0]).value(STATE)).toBe("(43, 1200000)");
-  expect(await snapshot({ action: "restore", snapshot_id, replace: true })).toMatchObject({ replaced: true });
-  expect(await session.value(STATE)).toBe("(42, 1200000)");
+  const { undo_snapshot_id } = await snapshot({ action: "restore", snapshot_id, replace: true });
+  expect(await session.run(STATE)).toMatchObject({
+    result: "(42, 1200000)",
+    meanwhile: expect.stringContaining(undo_snapshot_id),
+  });
+  expect(JSON.stringify(await snapshot({ action: "list" }))).not.toContain(undo_snapshot_id);
+  const undoing = { action: "restore", snapshot_id: undo_snapshot_id, replace: true };
+  const stranger = await scene.front.agent(
+    await scene.front.token("eve", [await scene.front.workspace("other")]),
+  );
+  expect(await stranger.call("session_snapshot", undoing)).toMatchObject({ code: "not_found" });
+  await snapshot(undoing);
+  expect(await session.value(STATE)).toBe("(43, 1200000)");
+
+  const undos = (table) =>
+    scene.front.db.selectFrom(table).select("snapshot_id").where("snapshot_id", ">=", UNDO_PREFIX);
+  const old = scene.front.db.updateTable("snapshots").set({ created_at: "2020-01-01T00:00:00.000Z" });
+  await old.where("snapshot_id", "in", undos("snapshots")).execute();
+  await cli("gc");
+  expect(await undos("shared_snapshots").execute()).toEqual([]);
 });
 
 test("a command exports and imports snapshots and handoffs on its own machine", async () => {

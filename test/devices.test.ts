@@ -122,6 +122,18 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
     thaw();
   }
   await checkpointed(id);
+
+  await services.s3.stop();
+  try {
+    const { run_id } = await run(id, "1");
+    const warning = /last checkpoint to the cluster's store failed/;
+    await soon(async () => expect((await call("run_inspect", { run_id })).note).toMatch(warning));
+    expect((await run(id, "1")).note).toMatch(warning);
+  } finally {
+    await services.s3.resume();
+  }
+  await checkpointed(id);
+  expect((await run(id, "1")).note).toBeUndefined();
 });
 
 test("a drain waits for a run, names what cannot move, and calls go on", SLOW, async () => {
@@ -199,9 +211,8 @@ test(
       recovered: { lost_runs: [] },
     });
     expect((await run(handed, "echo $x; cat y")).stdout).toBe("7\n8\n");
-    expect((await call("session_snapshot", { session_id: source })).note).toContain(
-      'the write to "late.txt"',
-    );
+    for (const tool of ["session_files", "session_snapshot"])
+      expect((await call(tool, { session_id: source })).note).toContain('the write to "late.txt"');
     const install = await call("install_package", {
       session_id: source,
       language: "python3",

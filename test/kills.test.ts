@@ -1,18 +1,23 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
+import { HARMS } from "./support/damage.ts";
 import { CarefulClient } from "./support/kill-client.ts";
+import { DamageTrials } from "./support/kill-damage.ts";
+import { Dice } from "./support/kill-dice.ts";
 import { Killer } from "./support/killer.ts";
 import { needs } from "./support/programs.ts";
 import { listedIds } from "./support/snapshots.ts";
-import { newWorld } from "./support/world.ts";
+import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const KILLS = Number(process.env.SESSIONWELL_TEST_KILLS ?? 25);
 const SEED = process.env.SESSIONWELL_TEST_SEED ?? "1";
+// One kill in five is matched by a trial with a damaged file. A long run goes through every kind and harm.
+const DAMAGES = Math.ceil(KILLS / 5);
 const CLIENTS = [...(KILLS < 100 ? "abc" : "abcdefgh")];
 /** What a home with no session and no snapshot holds. */
 const LASTING =
-  /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|clock-v1$|hooks-v1\/|runtime\/[0-9a-f]{16}\/)/;
+  /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|clock-v1$|hooks-v1\/|records\/|runtime\/[0-9a-f]{16}\/)/;
 
 test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice and leave nothing behind`, {
   timeout: 180_000 + KILLS * 5000,
@@ -59,6 +64,25 @@ test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice an
   console.log(
     `${acknowledged.length} runs, ${snapshots} snapshots and ${handoffs.length} handoffs were checked.`,
   );
+});
+
+test(`${DAMAGES} damaged files with seed ${SEED} each give the right data, or are called damaged`, {
+  timeout: 180_000 + DAMAGES * 20_000,
+}, async (context) => {
+  needs(context, "linux");
+  const trials = await DamageTrials.prepare(newWorld(ON_SQLITE));
+  const dice = new Dice(`${SEED} damage`);
+  const kinds = trials.kinds();
+  const tally = {};
+  let deck = [];
+  for (let count = 0; count < DAMAGES; count++) {
+    if (deck.length === 0)
+      deck = [...kinds.keys()].flatMap((kind) => Object.keys(HARMS).map((harm) => [kind, harm]));
+    const [[kind, harm]] = deck.splice(dice.below(deck.length), 1);
+    const isNamed = await trials.run(dice.pick(kinds.get(kind)), harm, dice);
+    tally[kind] = { ...tally[kind], [harm]: isNamed ? "named" : "right" };
+  }
+  if (process.env.SESSIONWELL_TEST_KILLS) console.table(tally);
 });
 
 /** The home's own folders may stay, if they are empty. */

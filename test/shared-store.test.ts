@@ -136,6 +136,20 @@ describe("folders", () => {
     await stores.save(device, "a", folder);
     expect((await restored(pages, "file")).equals(content)).toBe(true);
   });
+
+  test("a save that checks mends an object that nobody knew to be damaged, whichever way it is reused", async () => {
+    const [device, content] = [stores.device("here"), randomBytes(200 * KB)];
+    const folder = stores.folder("f", { file: content });
+    await stores.save(device, "a", folder);
+    for (const [holder, from] of [
+      ["a", folder],
+      ["b", stores.folder("other", { file: content })],
+    ]) {
+      for (const { Key } of await stores.objects()) await overwrite(Key, "other");
+      const pages = await stores.save(device, holder, from, { checks: true });
+      expect((await restored(pages, "file")).equals(content)).toBe(true);
+    }
+  });
 });
 
 describe("gc", () => {

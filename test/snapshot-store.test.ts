@@ -241,7 +241,15 @@ test("however little room is left, snapshots work or say that the disk is full, 
   }
   const session = await world.session();
   await session.value("x = 1; open('file', 'w').write('1')");
+  // A tmpfs keeps a file's times through this write, and the mapping is gone before the next save.
+  await session.value("import time; time.sleep(0.05)");
+  await snapshot(session);
+  await session.value(
+    "import mmap\nwith open('file', 'r+b') as f, mmap.mmap(f.fileno(), 0) as m: m[0] = m[0] + 1",
+  );
   const saved = await snapshot(session);
+  await snapshot(session, rollingBack(saved));
+  expect(await session.value("open('file').read()")).toBe("'2'");
   const codes = new Set();
   for (const kb of [0, 8, 20, 40, 72, 80, 88, 100, 130, 400]) {
     for (const input of [{ ...rollingBack(saved), replace: false }, {}, rollingBack(saved)]) {

@@ -169,6 +169,8 @@ export interface SessionStatus {
   workdir: string;
   /** In a cluster: the name of its device, if it is on one. */
   device?: string | null;
+  /** In a cluster: what went with a lost device, until a run or a roll-back has followed. */
+  note?: string | undefined;
 }
 
 export interface Variable {

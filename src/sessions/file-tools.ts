@@ -18,6 +18,7 @@ export const listOutput = {
     z.object({ path: z.string(), type: z.enum(["file", "directory", "symlink", "other"]), size: z.int() }),
   ),
   next_cursor: nextCursor,
+  note: z.string().optional(),
 };
 
 export const readInput = {
@@ -57,6 +58,7 @@ export const sessionFiles = defineTool({
   input: listInput,
   output: listOutput,
   run: ({ files }, call, input) => files.list(call, input),
+  notices: ({ sessions }, _, input, { note }) => sessions.withLoss(input.session_id, note),
 });
 
 export const sessionReadFile = defineTool({
@@ -71,6 +73,7 @@ export const sessionReadFile = defineTool({
   input: readInput,
   output: readOutput,
   run: ({ files }, call, input) => files.read(call, input),
+  notices: ({ sessions }, _, input, { note }) => sessions.withLoss(input.session_id, note),
 });
 
 export const sessionWriteFile = defineTool({

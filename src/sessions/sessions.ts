@@ -184,6 +184,12 @@ export class Sessions {
     return row;
   }
 
+  /** A result about a session's files must say when they have gone back with a lost device. */
+  async withLoss(sessionId: string, note: string | undefined): Promise<{ note?: string }> {
+    const loss = this.settings.cluster && (await this.device.sessionStatus(sessionId))?.note;
+    return loss ? { note: [loss, note].filter(Boolean).join(" ") } : {};
+  }
+
   actorOf(call: Call, session: SessionRow): Actor {
     return actorOf(call, session, Boolean(this.settings.team));
   }

@@ -73,6 +73,7 @@ export const listed = {
       last_used_at: z.string(),
       workspace_id: z.string(),
       device: z.string().nullable().optional().describe("In a cluster: where it is. Null once hibernated."),
+      note: z.string().optional().describe("In a cluster: what went with a lost device."),
     }),
   ),
   next_cursor: nextCursor,

@@ -14,7 +14,17 @@ const CHECKPOINT_BEGINS_MS = 500;
 const LANGUAGES = Object.keys(CODE_OF_RUN);
 /** A client's sessions take these in turn. */
 const MIXES = [LANGUAGES, ...LANGUAGES.map((language) => [language])];
-const WEIGHTS = { run: 8, write: 3, save: 2, rollBack: 1, rest: 1, handOff: 1, fork: 1, startAfresh: 1 };
+const WEIGHTS = {
+  run: 8,
+  write: 3,
+  save: 2,
+  rollBack: 1,
+  undo: 1,
+  rest: 1,
+  handOff: 1,
+  fork: 1,
+  startAfresh: 1,
+};
 const ACTIONS = Object.entries(WEIGHTS).flatMap(([action, weight]) => Array(weight).fill(action));
 
 /** A client with a server of its own. It repeats each call, with the same key, until it has an answer. */
@@ -79,9 +89,21 @@ export class CarefulClient {
 
   async rollBack(snapshot = this.dice.pick(this.session.snapshots)) {
     if (!snapshot) return;
-    this.session.restored(
-      snapshot,
-      await this.change("roll back", "session_snapshot", rollingBack(snapshot)),
+    const restored = await this.change("roll back", "session_snapshot", rollingBack(snapshot));
+    this.session.restored(snapshot, restored);
+    return restored;
+  }
+
+  /** The files come back as they were, whatever was killed on the way. A kill may cost variables, which is said. */
+  async undo() {
+    const { files, variables, skipped } = this.session;
+    const rolled = await this.rollBack();
+    if (!rolled) return;
+    const undo = rollingBack({ snapshot_id: rolled.undo_snapshot_id });
+    this.session.undid(
+      { files, variables, skipped },
+      rolled,
+      await this.change("undo", "session_snapshot", undo),
     );
   }
 

@@ -44,6 +44,18 @@ export class SessionModel {
   }
 
   saved({ snapshot_id, variables, note }) {
+    this.snapshots.push({ snapshot_id, variables: this.keptOf(variables, note), files: new Map(this.files) });
+  }
+
+  /** `before` is what the session held when it was rolled back. */
+  undid(before, rolled, undone) {
+    this.variables = before.variables;
+    this.skipped = new Set([...before.skipped, ...undone.skipped_variables.map(({ name }) => name)]);
+    this.restored({ variables: this.keptOf(undone.variables, rolled.note), files: before.files }, undone);
+  }
+
+  /** A snapshot may lack only the variables that its note accounts for. */
+  keptOf(variables, note) {
     for (const language of this.languages) {
       const lacking = Number(
         new RegExp(`The ${language} worker .*?lack the last (\\d+) run`).exec(note)?.[1] ?? 0,
@@ -55,8 +67,7 @@ export class SessionModel {
       ).toBeLessThanOrEqual(lacking);
     }
     expect([...this.variables.keys()]).toEqual(expect.arrayContaining(variables));
-    const kept = variables.map((name) => [name, { language: this.variables.get(name).language }]);
-    this.snapshots.push({ snapshot_id, variables: kept, files: new Map(this.files) });
+    return variables.map((name) => [name, { language: this.variables.get(name).language }]);
   }
 
   restored({ variables, files }, { skipped_variables }) {

@@ -8,6 +8,7 @@ import {
   readlinkSync,
   readSync,
   type Stats,
+  statfsSync,
 } from "node:fs";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
 import { attempt, errnoOf, type Refusal, unless } from "../../../core/errors.ts";
@@ -21,6 +22,8 @@ import type { TreeWriter } from "./tree.ts";
 
 // Each level holds a descriptor.
 const MOST_DEPTH = 256;
+/** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
+const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
 
 export interface CaptureOptions {
@@ -39,6 +42,9 @@ export class Capture {
   /** For each entry, what tells later that it has not changed; "" where nothing can. */
   readonly stamps: string[] = [];
   readonly skipped: Snapshot["skipped_files"] = [];
+  /** The files that code wrote to while they were read. */
+  readonly changing: string[] = [];
+  private timesTellChanges = true;
   private readonly pathByInode = new Map<number, RawName>();
   private readonly pace = pacer();
   private bytes = 0;
@@ -61,6 +67,7 @@ export class Capture {
   }
 
   private async addTop(path: RawName, onDisk: string): Promise<void> {
+    this.timesTellChanges = !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(onDisk).type);
     this.add({ path, ...TOP });
     await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
   }
@@ -126,16 +133,20 @@ export class Capture {
     const known = this.options.unchanged.get(path);
     if (stamp && known?.stamp === stamp && (await this.tree.stillHas(known.entry)))
       this.add(known.entry, stamp);
-    else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, stats.size)) }, stamp);
+    else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, path, stats)) }, stamp);
     if (isLinked) this.pathByInode.set(stats.ino, path);
   }
 
-  private async readContent(folder: Folder, name: RawName, size: number): Promise<Content> {
+  private async readContent(folder: Folder, name: RawName, path: RawName, listed: Stats): Promise<Content> {
     const fd =
       unless(["EACCES"], () => folder.openFile(name, constants.O_RDONLY)) ?? openLocked(folder, name);
     try {
       if (!fstatSync(fd).isFile()) throw changedUnderfoot();
-      return await this.tree.addContent(this.chunksOf(fd, size));
+      const content = await this.tree.addContent(this.chunksOf(fd, listed.size));
+      const { size, mtimeMs } = fstatSync(fd);
+      if (size !== listed.size || mtimeMs !== listed.mtimeMs)
+        this.changing.push(readableName(path.slice(FILES.length + 1)));
+      return content;
     } finally {
       closeSync(fd);
     }
@@ -156,7 +167,8 @@ export class Capture {
   /** A file can change again unseen within one tick of its file system's clock, or through a mapping. */
   private stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
     const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20;
-    const isSure = Date.now() - ctimeMs > tickMs && !this.options.mappedInodes.has(ino);
+    const isSure =
+      this.timesTellChanges && Date.now() - ctimeMs > tickMs && !this.options.mappedInodes.has(ino);
     return isSure ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : "";
   }
 

@@ -1,6 +1,6 @@
 /** Writes a snapshot's tree and describes it, wherever it is to be kept. */
 import { Refusal } from "../../../core/errors.ts";
-import { MB } from "../../../core/text.ts";
+import { counted, MB, quote } from "../../../core/text.ts";
 import type { SessionRecord, SessionSetup } from "../../device.ts";
 import type { Progress, Snapshot, SnapshotRequest } from "../../snapshot-device.ts";
 import { withMaskedFields } from "../masking/masked-fields.ts";
@@ -13,6 +13,7 @@ import type { SnapshotRecord } from "./records.ts";
 import type { TreeWriter } from "./tree.ts";
 
 const MOST_SKIPPED_FILES = 1000;
+const MOST_CHANGING_NAMED = 5;
 // A workdir can be a little over its limit, and sparse files are far larger than the disk they use.
 export const SIZE_PER_DISK_LIMIT = 4;
 
@@ -57,7 +58,7 @@ export async function draftOfSession(
     skipped_variables: held.skipped_variables,
     skipped_files: withMaskedFields(skipped.slice(0, MOST_SKIPPED_FILES), mask),
     fingerprints: mask.finder.isEmpty ? undefined : mask.finder.fingerprints,
-    note: held.note,
+    note: [held.note, describeChanging(withMaskedFields(capture.changing, mask))].filter(Boolean).join(" ") || undefined,
     setup: setupOf(session),
     pages,
   };
@@ -76,6 +77,12 @@ export async function draftOfArchive(
   const pages = await tree.finish(entries);
   const here = { snapshotId, owner, sessionId: null, createdAt: new Date().toISOString(), setup };
   return { draft: { ...description, ...here, ...totalsOf(entries), pages }, entries };
+}
+
+function describeChanging(paths: string[]): string | undefined {
+  if (paths.length === 0) return undefined;
+  const named = paths.slice(0, MOST_CHANGING_NAMED).map((path) => quote(path));
+  return `A thread or process wrote to ${counted(paths.length, "file")} during the save, which may hold a mix of old and new: ${named.join(", ")}.`;
 }
 
 function setupOf({

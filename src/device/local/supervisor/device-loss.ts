@@ -68,6 +68,13 @@ export function noteLeftOut(folder: string, checkpointAt: string, leftOut: strin
   }
 }
 
+/** For a restored folder, before any supervisor reads it. */
+export function untoldLossIn(folder: string): string | undefined {
+  const journal = new Journal(folder);
+  journal.close();
+  return journal.loss ? describeDeviceLoss(journal.loss) : undefined;
+}
+
 /** `ofWorker` is what the new worker has to say, if the language had any state. */
 export function withDeviceLoss(
   loss: DeviceLoss,

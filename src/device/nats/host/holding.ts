@@ -14,6 +14,8 @@ export class Holding implements Tenure {
   savedAt = performance.now();
   /** Why its last checkpoint failed, until one succeeds. */
   saveFailure: string | undefined;
+  /** What it had lost when it woke here, for calls that have no `recovered`. */
+  untoldLoss: string | undefined;
   /** While it is set, calls wait. */
   gate: Promise<void> | undefined;
   private readonly calls = new Set<(error: Error) => void>();

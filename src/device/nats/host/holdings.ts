@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionRecord } from "../../device.ts";
 import type { LocalSessions } from "../../local/local-sessions.ts";
+import { untoldLossIn } from "../../local/supervisor/device-loss.ts";
 import { noSuchSession } from "../../missing.ts";
 import { NotOwner, type SharedFolders } from "../seams.ts";
 import { type Checkpointer, markOf } from "./checkpointer.ts";
@@ -136,14 +137,17 @@ export class Holdings {
     const { sessions, placements, checkpointer, report } = this.parts;
     const claimed = await this.claim(sessionId);
     const { fence, lostDevice } = claimed;
+    let untoldLoss: string | undefined;
     try {
       await sessions.remove(sessionId);
       await placements.noteRecord(claimed, await checkpointer.restore(claimed));
+      untoldLoss = untoldLossIn(sessions.folderOf(sessionId).path);
     } catch (error) {
       await Promise.allSettled([placements.release(claimed), sessions.remove(sessionId)]);
       throw error;
     }
     const holding = this.hold(sessionId, fence);
+    holding.untoldLoss = untoldLoss;
     if (lostDevice === null && claimed.checkpoint) holding.savedMark = markOf(holding, false);
     report.info({ session_id: sessionId, fence, lost_device: lostDevice ?? undefined }, "claimed");
   }

@@ -72,9 +72,11 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
         () => false,
         (error: unknown) => asRefusal(error).code === "not_found",
       );
-    return holdings.use(sessionId, async (holding) =>
-      withWarning(holding, await entered(holding, deed, work, isUnknown)),
-    );
+    return holdings.use(sessionId, async (holding) => {
+      const report = await entered(holding, deed, work, isUnknown);
+      if (report.recovered) holding.untoldLoss = undefined;
+      return withWarning(holding, report);
+    });
   }
 
   function changing<T>(holding: Holding, change: string, work: () => Promise<T>): Promise<T> {
@@ -126,7 +128,10 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       return holdings.use(request.sessionId, create, create);
     },
     removeSession: (sessionId) => holdings.remove(sessionId),
-    sessionStatus: looking(local.sessionStatus.bind(local)),
+    sessionStatus: looking(async (sessionId) => {
+      const status = await local.sessionStatus(sessionId);
+      return status && { ...status, note: holdings.held.get(sessionId)?.untoldLoss };
+    }),
     sessionUse: looking(local.sessionUse.bind(local)),
     startSession: using(local.startSession.bind(local)),
     setShare: (sessionId, share, wakes) =>
@@ -172,6 +177,7 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
             const restored = await changing(holding, `the roll-back to ${snapshotId}`, () =>
               snapshots.rollBack(snapshotId, sessionId, ...rest),
             );
+            holding.untoldLoss = undefined;
             await checkpointer.saveNow(holding, { checks: true });
             return restored;
           }),

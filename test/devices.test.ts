@@ -127,7 +127,10 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
   try {
     const { run_id } = await run(id, "1");
     const warning = /last checkpoint to the cluster's store failed/;
-    await soon(async () => expect((await call("run_inspect", { run_id })).note).toMatch(warning));
+    // A device waits for a pause in the calls before it saves.
+    await expect
+      .poll(async () => (await call("run_inspect", { run_id })).note ?? "", { interval: 1000 })
+      .toMatch(warning);
     expect((await run(id, "1")).note).toMatch(warning);
   } finally {
     await services.s3.resume();

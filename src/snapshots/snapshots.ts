@@ -108,7 +108,9 @@ export class Snapshots {
     const mayDelete = row !== undefined || (call.via === "command" && (await this.isDamaged(snapshot_id)));
     if (mayDelete)
       await call.willChange(row?.workspace_id ?? call.workspaceId, snapshot_id, row?.session_id ?? undefined);
-    return { snapshot_id, deleted: mayDelete && (await this.index.delete([snapshot_id])) > 0 };
+    const deleted = mayDelete && (await this.index.delete([snapshot_id])) > 0;
+    if (row?.session_id && !isUndoId(snapshot_id)) await this.deleteLoneUndos(call, row.session_id);
+    return { snapshot_id, deleted };
   }
 
   async exportTo(
@@ -194,6 +196,14 @@ export class Snapshots {
       const remedy = `${error.remedy} The snapshot ${undoId} holds the session as it was, for ${UNDO_HOURS} hours.`;
       throw new Refusal(error.code, error.message, remedy, error.details);
     }
+  }
+
+  /** Once a stopped session's last snapshot is deleted, no list shows that anything of it still takes disk. */
+  private async deleteLoneUndos(call: Call, sessionId: string): Promise<void> {
+    const rows = await this.index.store.ofSession(sessionId, call.readableWorkspaceIds);
+    const ids = rows.map((row) => row.snapshot_id);
+    const areLone = ids.length > 0 && ids.every(isUndoId) && !(await this.device.sessionStatus(sessionId));
+    if (areLone) await this.index.delete(ids);
   }
 
   private async register(snapshot: Snapshot): Promise<Returned<typeof saved>> {

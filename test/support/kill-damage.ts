@@ -112,7 +112,8 @@ export class DamageTrials {
       for (const [language, [, code]] of Object.entries(CELLS)) {
         const run = await session.run(code, { language });
         // Naming the damage is no excuse for giving wrong data with it.
-        if (!judge(run, run.stdout === `${version} 300000\n`)) expect.soft(run.stdout ?? "").not.toMatch(/^\d+ /);
+        if (!judge(run, run.stdout === `${version} 300000\n`))
+          expect.soft(run.stdout ?? "").not.toMatch(/^\d+ /);
       }
     };
     const { printed, handoff, snapshotIds } = this;

@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { HARMS } from "./support/damage.ts";
 import { CarefulClient } from "./support/kill-client.ts";
-import { DamageTrials } from "./support/kill-damage.ts";
+import { DamageTrials, GRANTED } from "./support/kill-damage.ts";
 import { Dice } from "./support/kill-dice.ts";
 import { Killer } from "./support/killer.ts";
 import { needs } from "./support/programs.ts";
@@ -70,7 +70,7 @@ test(`${DAMAGES} damaged files with seed ${SEED} each give the right data, or ar
   timeout: 180_000 + DAMAGES * 20_000,
 }, async (context) => {
   needs(context, "linux");
-  const trials = await DamageTrials.prepare(newWorld(ON_SQLITE));
+  const trials = await DamageTrials.prepare(newWorld({ ...ON_SQLITE, ...GRANTED }));
   const dice = new Dice(`${SEED} damage`);
   const kinds = trials.kinds();
   const tally = {};

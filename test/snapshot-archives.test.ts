@@ -73,6 +73,7 @@ describe("an import refuses", () => {
     ],
     ["a cut file", () => good.subarray(0, 400_000), "not a whole tar file"],
     ["a changed byte", () => edited("content ", "contend "), "does not match its hash"],
+    ["a changed description", () => edited('"python3"', '"python2"'), "snapshot.json is damaged"],
     ["a newer format", () => edited('"format": 1', '"format": 2'), "format version 2"],
     ["a foreign tar", () => Buffer.concat([member("README"), Buffer.alloc(1024)]), "does not begin with"],
     ["a compressed file", () => gzipSync(good), "it is compressed"],

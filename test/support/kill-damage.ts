@@ -9,6 +9,7 @@ import { HARMS } from "./damage.ts";
 import { filesUnder } from "./folders.ts";
 import { rollingBack, snapshot } from "./snapshots.ts";
 
+export const GRANTED = { SESSIONWELL_ALLOW_ENV: "DB_PASS", DB_PASS: "plum-otter-4471-quay" };
 const RULE = "Never push to main.";
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
@@ -28,7 +29,8 @@ const CELLS = {
     'echo $(uniq <<<"$data") $(wc -l <<<"$data")00',
   ],
 };
-const PRINTING = `import base64
+const PRINTING = `import base64, os
+password = os.environ["DB_PASS"]
 class Pixel:
     def _repr_png_(self): return base64.b64decode("${PIXEL}")
 print("printed\\n" * 500)
@@ -90,7 +92,8 @@ export class DamageTrials {
     const file = join(world.home, path);
     const [where, bit] = [dice.fraction(), dice.below(8)];
     if (harm === "missing" || statSync(file).size > 0) HARMS[harm](file, where, bit);
-    const agent = await world.agent();
+    // This server lacks the granted value, so only what is stored can mask it.
+    const agent = await world.agent({ DB_PASS: "" });
     const named = [];
     /** Every answer is the right one, or says "damaged". */
     const judge = (result, isRight) => {
@@ -122,6 +125,8 @@ export class DamageTrials {
       JSON.stringify([verdict, exit_code, stdout, result, images]);
     judge(read, essence(read) === essence(printed));
     await readState(new Session(agent, this.started), 3);
+    const told = await new Session(agent, this.started).run("password");
+    expect.soft(JSON.stringify(told)).not.toContain(GRANTED.DB_PASS);
     const listed = await agent.call("session_snapshot", { action: "list" });
     judge(listed, listed.snapshots?.map(({ snapshot_id }) => snapshot_id).join() === snapshotIds[0]);
     for (const [index, snapshot_id] of snapshotIds.entries()) {

@@ -4,7 +4,8 @@ import { text } from "node:stream/consumers";
 import { Parser, type ReadEntry } from "tar";
 import * as z from "zod";
 import { BLOB_BYTES } from "../../../blobs/blob-store.ts";
-import { badArchive, isNewerFormat, messageOf, newerFormat, Refusal, unless } from "../../../core/errors.ts";
+import { newerOrDamaged, parseChecked } from "../../../core/damage.ts";
+import { badArchive, isNewerFormat, messageOf, Refusal, unless } from "../../../core/errors.ts";
 import { parseUntrusted } from "../../../core/json.ts";
 import { formatBytes, MB, quote } from "../../../core/text.ts";
 import { LANGUAGES } from "../../../workers/languages.ts";
@@ -132,7 +133,9 @@ async function eachMember(path: string, visit: (member: ReadEntry) => Promise<vo
   const parser = new Parser({ strict: true });
   const failure = new Promise<never>((_, reject) => {
     file.on("error", (error) => reject(badArchive(messageOf(error))));
-    parser.on("error", (error) => reject(badArchive(`it is not a whole tar file (${messageOf(error)})`)));
+    parser.on("error", (error) =>
+      reject(badArchive(`it is damaged, or not a whole tar file (${messageOf(error)})`)),
+    );
     parser.on("ignoredEntry", () => reject(badArchive("it holds a kind of entry that no snapshot has")));
   });
   async function visitAll(): Promise<void> {
@@ -152,9 +155,11 @@ async function eachMember(path: string, visit: (member: ReadEntry) => Promise<vo
 
 async function readDescription(member: ReadEntry): Promise<Description> {
   if (member.size > LARGEST_DESCRIPTION) throw badArchive(`its ${DESCRIPTION} is too large`);
-  const json = parseUntrusted(await text(member).catch(() => "")) as { format?: unknown } | null | undefined;
+  const content = await text(member).catch(() => "");
+  const json = parseUntrusted(content) as { format?: unknown } | null | undefined;
   if (isNewerFormat(json?.format, SNAPSHOT_FORMAT))
-    throw newerFormat("The archive", json?.format, SNAPSHOT_FORMAT);
+    throw newerOrDamaged("The archive", json?.format, SNAPSHOT_FORMAT);
+  if (!json || !parseChecked(content)) throw badArchive(`its ${DESCRIPTION} is damaged, or too complex`);
   // Unlike parsing, this stops at the first fault, of which there may be millions.
   if (!descriptionSchema.validate(json)) throw badArchive(`its ${DESCRIPTION} is not a snapshot's`);
   return descriptionSchema.parse(json);

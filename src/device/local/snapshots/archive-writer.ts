@@ -2,6 +2,7 @@ import { createWriteStream } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { Header, type HeaderData, Pax } from "tar";
+import { withChecksum } from "../../../core/damage.ts";
 import { DRAFT_SUFFIX } from "../../../core/durable.ts";
 import { newToken } from "../../../core/ids.ts";
 import type { ExportTarget } from "../../snapshot-device.ts";
@@ -42,11 +43,7 @@ function* blocksOf(
   // With these the importer masks the values too. Without the values, they would only help to guess them.
   const fingerprints = withSecrets ? record.fingerprints : undefined;
   const description = Buffer.from(
-    JSON.stringify(
-      { format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described, fingerprints },
-      null,
-      2,
-    ),
+    withChecksum({ format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described, fingerprints }, 2),
   );
   yield* headerOf({
     path: DESCRIPTION,

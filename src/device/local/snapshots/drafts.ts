@@ -58,7 +58,10 @@ export async function draftOfSession(
     skipped_variables: held.skipped_variables,
     skipped_files: withMaskedFields(skipped.slice(0, MOST_SKIPPED_FILES), mask),
     fingerprints: mask.finder.isEmpty ? undefined : mask.finder.fingerprints,
-    note: [held.note, describeChanging(withMaskedFields(capture.changing, mask))].filter(Boolean).join(" ") || undefined,
+    note:
+      [held.note, describeChanging(capture.changing.map((path) => mask.text(path)))]
+        .filter(Boolean)
+        .join(" ") || undefined,
     setup: setupOf(session),
     pages,
   };

@@ -108,9 +108,9 @@ export class Snapshots {
     const mayDelete = row !== undefined || (call.via === "command" && (await this.isDamaged(snapshot_id)));
     if (mayDelete)
       await call.willChange(row?.workspace_id ?? call.workspaceId, snapshot_id, row?.session_id ?? undefined);
-    const deleted = mayDelete && (await this.index.delete([snapshot_id])) > 0;
+    const isDeleted = mayDelete && (await this.index.delete([snapshot_id])) > 0;
     if (row?.session_id && !isUndoId(snapshot_id)) await this.deleteLoneUndos(call, row.session_id);
-    return { snapshot_id, deleted };
+    return { snapshot_id, deleted: isDeleted };
   }
 
   async exportTo(

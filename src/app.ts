@@ -15,6 +15,7 @@ import type { Settings } from "./core/settings.ts";
 import type { Services } from "./core/tool.ts";
 import { requireNoCluster } from "./db/cluster-only.ts";
 import { openDatabase } from "./db/home-database.ts";
+import { oncePerGeneration } from "./db/records/checks.ts";
 import type { Database } from "./db/schema.ts";
 import type { Broadcast } from "./device/broadcast.ts";
 import type { Device } from "./device/device.ts";
@@ -74,8 +75,11 @@ export async function openApp(settings: Settings): Promise<App> {
   const hookFiles = new HookFiles(settings.home);
   const questions = new Questions(db);
   const parts = { db, settings, device, caller, conversations, hookFiles, questions, clock };
+  const { services, reindex } = openServices(parts);
+  const refreshIndex = oncePerGeneration(db, reindex);
+  await refreshIndex();
   const dispatcher = new Dispatcher(
-    await openServices(parts),
+    services,
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
     new IdempotencyKeys(db, clock),
@@ -83,6 +87,7 @@ export async function openApp(settings: Settings): Promise<App> {
     new Workspaces(db),
     new Audit(db, settings.team),
     limits,
+    refreshIndex,
   );
   const cancellations = cluster?.wire.broadcast("cancellations");
   const checks = cluster && { nats: () => cluster.wire.check(), s3: () => cluster.store.check() };
@@ -96,15 +101,19 @@ interface Parts extends Pick<App, "db" | "device" | "caller" | "questions"> {
   clock: Clock;
 }
 
-async function openServices(parts: Parts): Promise<Services> {
+function openServices(parts: Parts): { services: Services; reindex: (isFirst: boolean) => Promise<void> } {
   const { db, settings, device, caller, hookFiles } = parts;
   const ownerOrHeir = inheritance(db, caller);
   const index = new SnapshotIndex(new SnapshotStore(db), device.snapshots, ownerOrHeir, settings);
   const sessions = new Sessions(new SessionStore(db), device, settings, index);
-  await sessions.reindex(ownerOrHeir);
+  async function reindex(isFirst: boolean): Promise<void> {
+    await sessions.reindex(ownerOrHeir);
+    // A team server compares its snapshots only once.
+    if (!isFirst && settings.team) for (const id of await device.snapshots.ids()) await index.lookFor(id);
+  }
   const { source, remoteChat } = settings.team ? chatsOnLaptops(parts) : chatsOnThisMachine(parts);
   const watch = new Watch(db, settings, source);
-  return {
+  const services = {
     sessions,
     runs: new Runs(sessions, device),
     files: new SessionFiles(sessions, device),
@@ -114,6 +123,7 @@ async function openServices(parts: Parts): Promise<Services> {
     fleet: new Fleet(db, settings.cluster !== undefined),
     ...handoffServices({ ...parts, sessions, watch, remoteChat }),
   };
+  return { services, reindex };
 }
 
 function chatsOnLaptops({ db, questions }: Parts) {

@@ -1,15 +1,22 @@
-/** More of a full disk and of damaged blobs is in snapshot-store.test.ts, and of a lost database in survival.test.ts. */
+/** More of a full disk and of damaged blobs is in snapshot-store.test.ts, and of a lost database in records.test.ts. */
 
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { expect, test } from "vitest";
+import { dirname, join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { Clock } from "../src/core/clock.ts";
+import { withChecksum } from "../src/core/damage.ts";
+import { readBinding } from "../src/core/home.ts";
 import { HookFiles } from "../src/core/hook-files.ts";
 import { sha256 } from "../src/core/sha256.ts";
+import { laptopIdIn } from "../src/reports/laptop/laptop-id.ts";
 import { Chat, PROMPT } from "./support/chats.ts";
 import { DAY_MS, shiftableClock } from "./support/clock.ts";
 import { filesUnder } from "./support/folders.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
+import { Transcript, toolsOf } from "./support/transcripts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 const contentsOf = (folder) => filesUnder(folder).map((path) => [path, sha256(readFileSync(path))]);
@@ -46,6 +53,116 @@ test("on a full disk each write is refused, and what it would have replaced stay
   rmSync(filler);
   expect(await session.value("import os; x, os.listdir()")).toBe("(41, ['notes'])");
   expect(await new Chat(chat.agent).resume(handoff)).toMatchObject({ handoff_prompt: PROMPT });
+});
+
+test("on a full disk with no reserve left, fresh servers and commands read everything, and refuse what they cannot write", async (context) => {
+  needs(context, "root", "linux");
+  const world = newWorld(ON_SQLITE);
+  mkdirSync(world.home);
+  const script = `mount -t tmpfs -o size=32m,mode=700 tmpfs ${world.home} && echo && exec cat`;
+  const holder = spawn("unshare", ["--mount", "sh", "-c", script]);
+  onTestFinished(() => void holder.kill());
+  await once(holder.stdout, "data");
+  world.command = [
+    "nsenter",
+    `--mount=/proc/${holder.pid}/ns/mnt`,
+    `--wd=${world.project}`,
+    ...world.command,
+  ];
+  const inside = `/proc/${holder.pid}/root${world.home}`;
+  function fill() {
+    writeFileSync(join(inside, "reserve"), "");
+    expect(() => writeFileSync(join(inside, "filler"), Buffer.alloc(32 << 20, 1), { flag: "a" })).toThrow(
+      "ENOSPC",
+    );
+  }
+
+  const first = new Chat(await world.agent());
+  const session = await first.start();
+  const { run_id } = await session.run("x = 41; open('notes', 'w').write('kept')");
+  const { snapshot_id } = await snapshot(session);
+  const { handoff_id } = await first.handOff();
+  const request = await first.request();
+  const transcript = new Transcript(world).user("Count the pelicans.");
+  await toolsOf(first.agent).list();
+  transcript.reply("Twelve.");
+  const [session_id, claude_code_session_id] = [session.id, transcript.id];
+  const reads = [
+    ["session_list", {}, { sessions: [{ session_id }] }],
+    [
+      "session_snapshot",
+      { action: "list" },
+      { snapshots: expect.arrayContaining([expect.objectContaining({ snapshot_id })]) },
+    ],
+    ["session_inspect", { session_id }, { variables: [{ name: "x" }] }],
+    ["run_inspect", { run_id }, { verdict: "OK" }],
+    ["session_files", { session_id }, { ok: true }],
+    ["session_read_file", { session_id, path: "notes" }, { content: "kept" }],
+    ["well_list_workspaces", {}, { success: true }],
+    ["well_list_claude_code_sessions", {}, { sessions: [{ claude_code_session_id }] }],
+    ["well_list_claude_code_sessions", { query: "pelicans" }, { sessions: [{ claude_code_session_id }] }],
+    ["well_get_claude_code_session", { claude_code_session_id }, { success: true }],
+    ["get_ai_session_status", {}, { rules: [] }],
+    ["session_resume", { handoff_id, preview: true }, { handoff_prompt: PROMPT }],
+  ];
+  const writes = [
+    ["session_start", {}],
+    ["session_start", { idempotency_key: "key" }],
+    ["execute_code", { code: "1" }],
+    ["session_write_file", { session_id, path: "notes", content: "x".repeat(500_000) }],
+    ["session_snapshot", { session_id }],
+    ["session_snapshot", { action: "restore", snapshot_id }],
+    ["well_update_claude_code_session", { claude_code_session_id, title: "Birds" }],
+  ];
+  const FULL = { code: "resource_exhausted", error: expect.stringMatching(/disk.* is full/) };
+  async function walk(agent) {
+    for (const chat of [first.on(agent), new Chat(agent), agent]) {
+      for (const [tool, input, expected] of [...reads, ...writes.map((write) => [...write, FULL])]) {
+        fill();
+        const result = await chat.call(tool, input);
+        expect.soft(result, `${tool} ${result.error}`).toMatchObject(expected);
+      }
+    }
+    expect.soft(await first.on(agent).call("session_handoff", request)).toMatchObject(FULL);
+    expect.soft(await new Chat(agent).resume({ handoff_id })).toMatchObject(FULL);
+  }
+  await walk(first.agent);
+  await first.agent.client.close();
+  await world.reboot();
+  // Whatever filled the disk takes the room that the last server gave back.
+  rmSync(join(inside, "sessionwell.db-shm"), { force: true });
+  fill();
+  const agent = await world.agent();
+  await walk(agent);
+  const commands = [
+    ...[
+      "ls",
+      "snapshot list",
+      "handoff list",
+      `handoff show ${handoff_id}`,
+      "watch",
+      "gc --dry-run",
+      "audit",
+    ],
+    ...["token list", "workspace list", "allow list", `wait ${run_id}`, `export ${snapshot_id} out.tar`],
+  ];
+  for (const command of commands) {
+    const { status, stdout, stderr } = await world.cli(command.split(" "));
+    expect.soft(status, `${command}: ${stdout}${stderr}`).toBe(0);
+  }
+  for (const command of [
+    "workspace create Lab",
+    `allow read ${dirname(world.write("granted/file", ""))} --yes`,
+    "import out.tar",
+  ])
+    expect.soft(await world.json(...command.split(" ")), command).toMatchObject(FULL);
+
+  expect(await agent.call("session_stop", { session_id, keep_snapshots: true })).toMatchObject({
+    deleted: true,
+  });
+  rmSync(join(inside, "filler"));
+  expect(await (await fork(agent, { snapshot_id })).value("x, open('notes').read()")).toBe("(41, 'kept')");
+  expect(await new Chat(agent).resume({ handoff_id })).toMatchObject({ handoff_id });
 });
 
 test("a read-only home, a damaged database and a damaged blob are each named, and left as they are", async (context) => {
@@ -162,4 +279,44 @@ test("a clock that jumps by years, either way, ends no run, repeats none and del
   rmSync(join(world.home, "clock-v1"));
   expect(await world.json(...tidying)).toMatchObject({ ok: true });
   expect(existsSync(idle.workdir)).toBe(false);
+});
+
+/** Writes the file with each one of its bits flipped, and cut to each length, and then whole again. */
+function* spoiling(path) {
+  const whole = readFileSync(path);
+  for (let at = 0; at < whole.length; at++) {
+    yield writeFileSync(path, whole.subarray(0, at));
+    for (let bit = 0; bit < 8; bit++) yield writeFileSync(path, whole.with(at, whole[at] ^ (1 << bit)));
+  }
+  writeFileSync(path, whole);
+}
+
+test("no damage to a hook's file, the binding, the clock's note or the laptop's id passes for data", async (context) => {
+  needs(context, "linux");
+  const world = newWorld(ON_SQLITE);
+  const { home } = world;
+  const files = new HookFiles(home);
+  files.write("briefs", "chat", { conversationId: "c", handedOff: false, rules: ["Never"], sessions: [] });
+  const brief = join(home, "hooks-v1/briefs/chat");
+  for (const _ of spoiling(brief)) expect(files.isDamaged("briefs", "chat")).toBe(true);
+  writeFileSync(brief, readFileSync(brief, "utf8").replace("Never", "Nevar"));
+  const event = { session_id: "chat", hook_event_name: "SessionStart", source: "compact" };
+  expect((await world.cli(["hook"], { input: JSON.stringify(event) })).stdout).toMatch(/rules.* is damaged/);
+
+  writeFileSync(join(home, "database.json"), withChecksum({ format: 1, database_id: "7", place: "db" }));
+  const DAMAGED = expect.objectContaining({ code: "conflict", message: expect.stringMatching(/is damaged/) });
+  for (const _ of spoiling(join(home, "database.json"))) expect(() => readBinding(home)).toThrow(DAMAGED);
+
+  const clock = new Clock(home);
+  clock.note();
+  for (const _ of spoiling(join(home, "clock-v1"))) expect(() => clock.requireSteady()).not.toThrow();
+
+  const id = await laptopIdIn(home);
+  for (const name of ["laptop-v1", "laptop-v1.copy"]) {
+    writeFileSync(join(home, name), readFileSync(join(home, name), "utf8").replace(id, "a".repeat(16)));
+    expect(await laptopIdIn(home)).toBe(id);
+  }
+  writeFileSync(join(home, "laptop-v1"), "");
+  rmSync(join(home, "laptop-v1.copy"));
+  await expect(laptopIdIn(home)).rejects.toThrow(DAMAGED);
 });

@@ -1,36 +1,33 @@
 import { spawn } from "node:child_process";
 import { existsSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
+import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
+import { openDatabase } from "../src/db/home-database.ts";
 import { Chat, chatsOn, listedHandoffs } from "./support/chats.ts";
-import { psql } from "./support/postgres.ts";
 import { newWorld } from "./support/world.ts";
 
 const LONG_AGO = new Date(Date.now() - 40 * 86_400_000);
 const MONTH = ["--older-than", "30d"];
 
-function query(world, text) {
-  const url = world.env.SESSIONWELL_DATABASE_URL;
-  if (url)
-    return text.startsWith("select")
-      ? JSON.parse(psql(url, `select json_agg(t) from (${text}) t`))
-      : psql(url, text);
-  const db = new DatabaseSync(join(world.home, "sessionwell.db"), { timeout: 10_000 });
-  try {
-    return db.prepare(text).all();
-  } finally {
-    db.close();
-  }
+/** Through the product's own driver, or the files in `records/` would undo a change. */
+async function query(world, text) {
+  const db = await openDatabase({ home: world.home, databaseUrl: world.env.SESSIONWELL_DATABASE_URL });
+  return (
+    await sql
+      .raw(text)
+      .execute(db)
+      .finally(() => db.destroy())
+  ).rows;
 }
 
 /** Makes all that has happened so far 40 days old. */
-function age(world) {
+async function age(world) {
   const then = `'${LONG_AGO.toISOString()}'`;
-  query(world, `update sessions set created_at = ${then}, last_used_at = ${then}`);
-  query(world, `update conversations set created_at = ${then}, last_used_at = ${then}`);
-  query(world, `update handoffs set created_at = ${then}`);
-  query(world, `update handoff_claims set claimed_at = ${then}`);
+  await query(world, `update sessions set created_at = ${then}, last_used_at = ${then}`);
+  await query(world, `update conversations set created_at = ${then}, last_used_at = ${then}`);
+  await query(world, `update handoffs set created_at = ${then}`);
+  await query(world, `update handoff_claims set claimed_at = ${then}`);
   for (const id of readdirSync(join(world.home, "sessions")))
     utimesSync(join(world.home, "sessions", id, "journal.jsonl"), LONG_AGO, LONG_AGO);
 }
@@ -53,7 +50,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   const busy = await agent.start();
   await busy.begin("import time\nprint('on', flush=True)\ntime.sleep(600)");
   const live = await agent.start();
-  age(world);
+  await age(world);
   await read.call("session_files");
   const { conversation_id } = await idler.on(await world.agent()).call("session_list");
 
@@ -87,7 +84,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   expect(readdirSync(join(world.home, "sessions")).sort()).toEqual([read.id, busy.id, live.id].sort());
   expect([...leftovers, ...inUse].filter((path) => existsSync(join(world.home, path)))).toEqual(inUse);
   expect(await listedHandoffs(world)).toEqual([]);
-  expect(query(world, "select conversation_id from conversation_progress")).toContainEqual({
+  expect(await query(world, "select conversation_id from conversation_progress")).toContainEqual({
     conversation_id,
   });
 
@@ -107,9 +104,9 @@ test("a newer handoff keeps its inherited rules, its earlier ids and its session
   await second.resume(original);
   const [draft, revision] = [await second.handOff(), await second.handOff()];
   await world.reboot();
-  age(world);
+  await age(world);
   const now = new Date().toISOString();
-  query(world, `update handoffs set created_at = '${now}' where handoff_id = '${revision.handoff_id}'`);
+  await query(world, `update handoffs set created_at = '${now}' where handoff_id = '${revision.handoff_id}'`);
 
   const { removed } = await world.json("gc", "--yes", ...MONTH);
   expect(removed).toMatchObject({ sessions: [], handoffs: [{ handoff_id: original.handoff_id }] });
@@ -124,11 +121,11 @@ test("an old handoff that was just imported stays, also without sessions", async
   const world = newWorld();
   const { handoff_id } = await new Chat(await world.agent()).handOff();
   await world.cli(["handoff", "export", handoff_id, "moved.tar"]);
-  query(world, "delete from handoffs");
+  await query(world, "delete from handoffs");
   await world.cli(["handoff", "import", "moved.tar"]);
-  query(world, `update handoffs set created_at = '${LONG_AGO.toISOString()}'`);
+  await query(world, `update handoffs set created_at = '${LONG_AGO.toISOString()}'`);
   expect((await world.json("gc", "--yes", ...MONTH)).removed.handoffs).toEqual([]);
-  query(world, "update handoffs set imported_at = created_at");
+  await query(world, "update handoffs set imported_at = created_at");
   expect((await world.json("gc", "--yes", ...MONTH)).removed.handoffs).toMatchObject([{ handoff_id }]);
 });
 
@@ -137,7 +134,7 @@ test("a session that is used between the preview and the yes stays", async () =>
   const agent = await world.agent();
   const [used, unused] = [await agent.start(), await agent.start()];
   await world.reboot();
-  age(world);
+  await age(world);
   const onTerminal = "import pty, sys; pty.spawn(sys.argv[1:])";
   world.command = [world.env.SESSIONWELL_PYTHON, "-c", onTerminal, ...world.command];
   const child = world.spawn(["gc", ...MONTH]);

@@ -1,10 +1,15 @@
 /** Each release freezes a home with `npm run freeze`, and every later build must open all of them. */
-import { readFileSync } from "node:fs";
+
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { auditEntries } from "../src/access/audit-list.ts";
+import { Tokens } from "../src/access/tokens.ts";
 import { HookFiles, KINDS } from "../src/core/hook-files.ts";
 import { namesIn } from "../src/core/names-in.ts";
+import { openHomeSqlite } from "../src/db/home-database.ts";
+import { KINDS as RECORD_KINDS } from "../src/db/records/kinds.ts";
 import { OUR_NAMES } from "../src/setup/purge.ts";
 import { UndoNotes } from "../src/setup/undo-notes.ts";
 import { Session } from "./support/agent.ts";
@@ -58,6 +63,7 @@ function kindsIn(home, { evenEmpty }) {
     ...namesIn(home),
     ...inSessions.map((name) => `sessions/*/${name.replace(/\d+$/, "N")}`),
     ...inHooks.map((name) => `hooks-v1/${name}`),
+    ...namesIn(join(home, "records")).map((name) => `records/${name.replace(/\d+$/, "N")}`),
     ...tables.map(({ name }) => `table ${name}`),
   ];
 }
@@ -69,6 +75,7 @@ test("every kind of thing that today's build stores is in a frozen home", async 
   const known = [
     ...OUR_NAMES,
     ...KINDS.map((kind) => `hooks-v1/${kind}`),
+    ...RECORD_KINDS.map(({ table }) => `records/${table}`),
     ...kindsIn(world.home, { evenEmpty: true }),
   ];
   const excused = [...Object.values(NEVER_FROZEN).flat(), ...OF_A_CLUSTER];
@@ -111,6 +118,7 @@ test.for(HOMES.names())(
       { kind: "read", value: expect.stringMatching(/granted$/) },
     ]);
     expect(new UndoNotes(world.home).originalOf(...UNDONE)).toBe("{}");
+    await expectRecords(world, agent, facts);
   },
 );
 
@@ -205,4 +213,19 @@ async function expectTeam(world, { token, workspace_id, watched }) {
   expect((await command(world, ["audit", "--subject", watched.id])).entries).toMatchObject([
     { workspace_id },
   ]);
+}
+
+/** What an earlier release had only in its database is in files by now. */
+async function expectRecords(world, agent, { author, watched, handoffs, workspace_id, token }) {
+  await agent.client.close();
+  for (const ending of ["", "-wal", "-shm"])
+    rmSync(join(world.home, `sessionwell.db${ending}`), { force: true });
+  const next = await world.agent();
+  expect((await new Chat(next, author.threadId).status()).rules).toEqual([RULE]);
+  expect(await new Chat(next).resume({ handoff_id: handoffs.claimed })).toMatchObject({ code: "conflict" });
+  expect((await toolsOf(next).get(watched)).title).toBe("Birds");
+  const db = await openHomeSqlite(world.home);
+  onTestFinished(() => db.destroy());
+  expect((await new Tokens(db).callerOf(token)).workspaces).toMatchObject([{ id: workspace_id }]);
+  expect(await auditEntries(db, { subject: watched.id }, 1)).toMatchObject([{ workspace_id }]);
 }

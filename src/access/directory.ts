@@ -3,6 +3,7 @@ import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { durably } from "../db/durably.ts";
+import { checkRecords } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import { auditAccess } from "./audit.ts";
 import { LOCAL_NAME } from "./local-person.ts";
@@ -38,6 +39,7 @@ export class Directory {
   }
 
   async workspaces(): Promise<ListedWorkspace[]> {
+    await checkAccess(this.db);
     const rows = await this.db
       .selectFrom("workspaces")
       .select(["workspace_id", "name", "parent_id"])
@@ -67,10 +69,11 @@ export class Directory {
   }
 
   /** Their tokens lose the workspace for good, so that adding a person again revives no old token. */
-  removeMembers(
+  async removeMembers(
     workspace: string,
     user: string | undefined,
   ): Promise<{ workspaceId: string; users: string[] }> {
+    await checkAccess(this.db);
     return durably(this.db, async (tx) => {
       const workspaceId = await workspaceIdOf(tx, workspace);
       const members = await tx
@@ -112,6 +115,12 @@ export class Directory {
       .execute();
     return callerFrom(rows, name, false);
   }
+}
+
+/** A record that is lost grants nothing, so none of them needs a refusal. */
+export async function checkAccess(db: Database): Promise<void> {
+  for (const table of ["workspaces", "people", "members", "tokens", "token_workspaces"] as const)
+    await checkRecords(db, table);
 }
 
 interface Authorised {

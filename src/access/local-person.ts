@@ -1,12 +1,18 @@
 import type { Caller, Workspace } from "../core/call.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { exclusively } from "../db/exclusively.ts";
+import { checkRecords } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 
 export const LOCAL_NAME = "local";
 
 /** Whoever can open the home is its one person, with one workspace. Both are made on first use. */
 export async function localCaller(db: Database): Promise<Caller> {
+  // With an altered name or id, the person would be taken for a new one, who has nothing.
+  const known = await find(db);
+  await unlessDiskFull(checkRecords(db, "people", known && [known.personId]));
+  await unlessDiskFull(checkRecords(db, "workspaces", known && [known.workspaces[0].id]));
   return (await find(db)) ?? exclusively(db, "local person", async (tx) => (await find(tx)) ?? create(tx));
 }
 

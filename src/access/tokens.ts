@@ -4,10 +4,12 @@ import type { Caller } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { sha256 } from "../core/sha256.ts";
+import { isPostgres } from "../db/dialect.ts";
 import { durably } from "../db/durably.ts";
+import { checkRecords } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import { auditAccess } from "./audit.ts";
-import { callerFrom, checkedName, enrol, workspaceIdOf } from "./directory.ts";
+import { callerFrom, checkAccess, checkedName, enrol, workspaceIdOf } from "./directory.ts";
 
 /** Tells a token from a JWT, and lets a secret scanner know it. */
 const TOKEN_PREFIX = "swell_";
@@ -44,7 +46,12 @@ export class Tokens {
   /** Asks the database each time, which is what makes a revocation hold at once on every server. */
   async callerOf(token: string): Promise<Caller | undefined> {
     const query: typeof this.byHash = { ...this.byHash, parameters: [sha256(token)] };
-    const { rows } = await this.db.executeQuery(query);
+    let { rows } = await this.db.executeQuery(query);
+    if (rows[0] && !isPostgres(this.db)) {
+      // An altered byte in SQLite's file must not undo a revocation.
+      await checkRecords(this.db, "tokens", [rows[0].token_id]);
+      ({ rows } = await this.db.executeQuery(query));
+    }
     const [row] = rows;
     return row && stateOf(row) === "active" ? callerFrom(rows, row.user, row.read_only === 1) : undefined;
   }
@@ -81,6 +88,7 @@ export class Tokens {
   }
 
   async list(): Promise<ListedToken[]> {
+    await checkAccess(this.db);
     const rows = await this.db
       .selectFrom("tokens")
       .innerJoin("people", "people.person_id", "tokens.person_id")
@@ -109,6 +117,7 @@ export class Tokens {
   /** Whoever finds a leaked token has the token, and not its id. */
   async revoke(idOrToken: string): Promise<ListedToken> {
     const given = idOrToken.trim();
+    await checkAccess(this.db);
     const tokenId = await durably(this.db, async (tx) => {
       const row = await tx
         .updateTable("tokens")
@@ -134,7 +143,8 @@ interface Validity {
   revoked_at: string | null;
 }
 
-type LookedUp = Parameters<typeof callerFrom>[0][number] & Validity & { user: string; read_only: 0 | 1 };
+type LookedUp = Parameters<typeof callerFrom>[0][number] &
+  Validity & { token_id: string; user: string; read_only: 0 | 1 };
 
 function compileLookUp(db: Database): CompiledQuery<LookedUp> {
   return db
@@ -142,7 +152,14 @@ function compileLookUp(db: Database): CompiledQuery<LookedUp> {
     .innerJoin("people", "people.person_id", "tokens.person_id")
     .innerJoin("token_workspaces", "token_workspaces.token_id", "tokens.token_id")
     .innerJoin("workspaces", "workspaces.workspace_id", "token_workspaces.workspace_id")
-    .select(["people.person_id", "people.name as user", "read_only", "expires_at", "revoked_at"])
+    .select([
+      "tokens.token_id",
+      "people.person_id",
+      "people.name as user",
+      "read_only",
+      "expires_at",
+      "revoked_at",
+    ])
     .select(["workspaces.workspace_id", "workspaces.name", "parent_id"])
     .where("hash", "=", "")
     .orderBy("place")

@@ -1,6 +1,8 @@
 import { type AuditFilter, auditEntries } from "../access/audit-list.ts";
 import { openApp } from "../app.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
+import { checkRecords, describeDamage } from "../db/records/checks.ts";
 import { momentOf } from "../watch/selection.ts";
 import { type JsonOption, printResult, table, UsageError } from "./terminal.ts";
 
@@ -18,7 +20,9 @@ export async function audit(
     since: timeOf("--since", options.since),
     until: timeOf("--until", options.until, "end"),
   };
-  const found = await auditEntries((await openApp(settings)).db, filter, most + 1);
+  const { db } = await openApp(settings);
+  const damaged = ((await unlessDiskFull(checkRecords(db, "audit"))) ?? []).map(describeDamage);
+  const found = await auditEntries(db, filter, most + 1);
   const [entries, truncated] = [found.slice(0, most).reverse(), found.length > most];
   const rows = entries.map((one) => [
     one.at,
@@ -31,7 +35,7 @@ export async function audit(
   ]);
   printResult(
     options,
-    { entries, truncated },
+    { entries, truncated, damaged: damaged.length > 0 ? damaged : undefined },
     rows.length === 0
       ? "No entries. The trail is kept once the home has a team."
       : table(["TIME", "USER", "ACTION", "SUBJECT", "WORKSPACE", "VIA", "DETAIL"], rows),

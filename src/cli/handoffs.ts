@@ -7,9 +7,11 @@ import type { JsonOption } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 import { fullId } from "./watch.ts";
 
+type Listed = { handoffs: ListedHandoff[]; damaged?: string[] };
+
 export async function list(settings: Settings, options: JsonOption): Promise<void> {
   const client = await ToolClient.open(settings);
-  await client.perform(listHandoffs, {}, options, ({ handoffs }: { handoffs: ListedHandoff[] }) => {
+  await client.perform(listHandoffs, {}, options, ({ handoffs, damaged = [] }: Listed) => {
     const cells = (one: ListedHandoff) => [
       one.handoff_id,
       one.state,
@@ -18,11 +20,15 @@ export async function list(settings: Settings, options: JsonOption): Promise<voi
       one.branch ?? "",
       one.summary_title ?? "",
     ];
+    if (handoffs.length === 0 && damaged.length > 0) return damaged;
     if (handoffs.length === 0)
       return [
         "No handoffs. Ask your agent to hand its chat off, or run: sessionwell handoff create --from SESSION",
       ];
-    return [client.table(["HANDOFF", "STATE", "WRITTEN", "WORKTREE", "BRANCH", "TITLE"], handoffs, cells)];
+    return [
+      client.table(["HANDOFF", "STATE", "WRITTEN", "WORKTREE", "BRANCH", "TITLE"], handoffs, cells),
+      ...damaged,
+    ];
   });
 }
 

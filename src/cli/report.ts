@@ -35,7 +35,7 @@ export async function report(settings: Settings, options: Options): Promise<void
   const { db, caller } = await openApp(settings);
   const owner = { person_id: caller.personId, workspace_id: caller.workspaces[0].id };
   const machine = new OwnMachine(db, settings, owner);
-  const link = new ServerLink(server, token, laptopIdIn(settings.home));
+  const link = new ServerLink(server, token, await laptopIdIn(settings.home));
   const greeting = { name, workspace_id: options.workspace, sends_text: text, listens: !once };
   const reporter = new Reporter(
     link,

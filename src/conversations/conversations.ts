@@ -1,5 +1,6 @@
 import type { CompiledQuery } from "kysely";
 import type { Caller } from "../core/call.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Database } from "../db/schema.ts";
 
@@ -14,6 +15,8 @@ export interface ConversationClues {
   sessionHolder(): Promise<string | undefined>;
   /** A flood of calls must not fill the database. Without this, a fresh conversation is named and not stored. */
   mayOpen: boolean;
+  /** A call that only reads or deletes must work on a full disk, and so does without a stored conversation. */
+  needsNoRoom?: boolean;
 }
 
 const TOUCH_EVERY_MS = 60_000;
@@ -60,18 +63,27 @@ export class Conversations {
   }
 
   private async identify(caller: Caller, clues: ConversationClues): Promise<Conversation> {
+    const open = (hostChat: string | null, id?: string) => {
+      const opening = this.open(caller, hostChat, id);
+      return clues.needsNoRoom ? unlessDiskFull(opening) : opening;
+    };
     const fresh = async (): Promise<Conversation> => ({
-      id: clues.mayOpen ? await this.open(caller, null) : newId("conv"),
+      id: (clues.mayOpen && (await open(null))) || newId("conv"),
       source: "fresh",
     });
-    if (clues.argument !== undefined) {
-      const id = await this.find(caller, "conversation_id", clues.argument);
-      return id ? { id, source: "argument" } : fresh();
+    const { argument } = clues;
+    if (argument !== undefined && (await this.find(caller, "conversation_id", argument)))
+      return { id: argument, source: "argument" };
+    const hostChat = argument === undefined ? clues.hostChat() : undefined;
+    if (hostChat !== undefined) {
+      const id = (await this.find(caller, "host_chat", hostChat)) ?? (await open(hostChat));
+      return id ? { id, source: "host" } : { id: newId("conv"), source: "fresh" };
     }
-    const hostChat = clues.hostChat();
-    if (hostChat !== undefined) return { id: await this.ofHostChat(caller, hostChat), source: "host" };
     const holder = await clues.sessionHolder();
-    return holder ? { id: holder, source: "session" } : fresh();
+    if (!holder || (argument !== undefined && argument !== holder)) return fresh();
+    // A session's folder names its conversation, which a lost database took with it.
+    if (!(await this.find(caller, "conversation_id", holder))) await open(null, holder);
+    return { id: holder, source: argument === undefined ? "session" : "argument" };
   }
 
   async choiceOf({ id, source }: Conversation): Promise<string | undefined> {
@@ -106,20 +118,19 @@ export class Conversations {
     return (await this.db.executeQuery(query)).rows[0]?.conversation_id;
   }
 
-  private async open(caller: Caller, hostChat: string | null): Promise<string> {
-    const row = await this.db
+  private async open(caller: Caller, hostChat: string | null, id = newId("conv")): Promise<string> {
+    await this.db
       .insertInto("conversations")
       .values({
-        conversation_id: newId("conv"),
+        conversation_id: id,
         workspace_id: caller.workspaces[0].id,
         person_id: caller.personId,
         host_chat: hostChat,
         created_at: new Date().toISOString(),
       })
       // Two servers can see one chat for the first time together. Both get the first one's id.
-      .onConflict((clash) => clash.columns(["person_id", "host_chat"]).doUpdateSet({ host_chat: hostChat }))
-      .returning("conversation_id")
-      .executeTakeFirstOrThrow();
-    return row.conversation_id;
+      .onConflict((clash) => clash.doNothing())
+      .execute();
+    return (hostChat !== null && (await this.find(caller, "host_chat", hostChat))) || id;
   }
 }

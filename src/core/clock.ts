@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { attempt, Refusal } from "./errors.ts";
 
 export const CLOCK_FILE = "clock-v1";
@@ -51,12 +52,17 @@ export class Clock {
     const boot = attempt(() => readFileSync(BOOT_ID, "latin1").trim());
     if (!boot) return 0;
     const bootedAt = Math.round(Date.now() - uptime() * 1000);
-    const [, notedBoot, notedAt] =
-      /^(\S+) (-?\d+)\n$/.exec(attempt(() => readFileSync(this.path, "latin1")) ?? "") ?? [];
-    const moved = notedBoot === boot ? bootedAt - Number(notedAt) : undefined;
+    const noted = attempt(() => readFileSync(this.path, "latin1")) ?? "";
+    const notedAt = Number(noted.split(" ")[1]);
+    // A damaged note counts as none, and is written again.
+    const moved = noted === noteOf(boot, notedAt) ? bootedAt - notedAt : undefined;
     if (moved !== undefined && Math.abs(moved) > DAY_MS) return moved;
     if (moved === undefined || Math.abs(moved) > WORTH_NOTING_MS)
-      attempt(() => writeFileSync(this.path, `${boot} ${bootedAt}\n`, { mode: 0o600 }));
+      attempt(() => writeFileSync(this.path, noteOf(boot, bootedAt), { mode: 0o600 }));
     return 0;
   }
+}
+
+function noteOf(boot: string, bootedAt: number): string {
+  return `${boot} ${bootedAt} ${crc32(`${boot} ${bootedAt}`)}\n`;
 }

@@ -1,3 +1,4 @@
+import { closeSync, fsyncSync, openSync } from "node:fs";
 import { open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { newToken } from "./ids.ts";
@@ -8,6 +9,16 @@ export const DRAFT_SUFFIX = ".draft";
 export async function syncPath(path: string): Promise<void> {
   const handle = await open(path, "r");
   await handle.sync().finally(() => handle.close());
+}
+
+/** The same, for a caller that holds a lock and so cannot yield. */
+export function syncPathNow(path: string): void {
+  const descriptor = openSync(path, "r");
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** The name appears only once the content is on disk. To keep the name too, sync the folder. */

@@ -67,6 +67,19 @@ export function diskFull(): Refusal {
   );
 }
 
+export function isDiskFull(error: unknown): boolean {
+  const { code, message } = asRefusal(error);
+  return code === "resource_exhausted" && message === diskFull().message;
+}
+
+/** For a write that a read can do without. */
+export function unlessDiskFull<T>(write: Promise<T>): Promise<T | undefined> {
+  return write.catch((error: unknown) => {
+    if (isDiskFull(error)) return undefined;
+    throw error;
+  });
+}
+
 /** `found` was read from a file, and may be anything. */
 export function isNewerFormat(found: unknown, known: number): boolean {
   return typeof found !== "object" && Number(found) > known;

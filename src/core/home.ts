@@ -1,10 +1,12 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { attempt, newerFormat, Refusal, unless } from "./errors.ts";
+import { Damaged, newerOrDamaged, parseChecked } from "./damage.ts";
+import { Refusal, unless } from "./errors.ts";
 import { isWithin } from "./paths.ts";
 import type { Settings } from "./settings.ts";
 
 export const DATABASE_FILE = "sessionwell.db";
+export const RECORDS_FOLDER = "records";
 export const BINDING_FILE = "database.json";
 export const BINDING_FORMAT = 1;
 
@@ -16,19 +18,23 @@ export interface Binding {
   place: string;
 }
 
-export function holdsRecords(namesInHome: string[]): boolean {
-  return namesInHome.includes(DATABASE_FILE) || namesInHome.includes(BINDING_FILE);
+export function holdsRecords(home: string): boolean {
+  return isOnSqlite(home) || existsSync(join(home, BINDING_FILE));
+}
+
+/** Any folder may be named `records`, so it counts only with our lock in it. */
+export function isOnSqlite(home: string): boolean {
+  return existsSync(join(home, DATABASE_FILE)) || existsSync(join(home, RECORDS_FOLDER, "lock"));
 }
 
 export function readBinding(home: string): Binding | undefined {
   const path = join(home, BINDING_FILE);
   const text = unless(["ENOENT"], () => readFileSync(path, "utf8"));
   if (text === undefined) return undefined;
-  const binding: Binding | undefined = attempt(() => JSON.parse(text));
-  if (binding && binding.format > BINDING_FORMAT) throw newerFormat(path, binding.format, BINDING_FORMAT);
+  const binding = parseChecked<Binding>(text);
+  if (binding && binding.format > BINDING_FORMAT) throw newerOrDamaged(path, binding.format, BINDING_FORMAT);
   if (typeof binding?.database_id === "string") return binding;
-  throw new Refusal(
-    "internal",
+  throw new Damaged(
     `${path} is damaged.`,
     `Make sure that SESSIONWELL_DATABASE_URL names this home's database. Then move that file and any ${DATABASE_FILE} aside.`,
   );
@@ -47,7 +53,7 @@ export function prepareHome({ home, userHome }: Settings): void {
   }
   if ((mode & 0o077) === 0) return;
   const names = readdirSync(home);
-  const isOthers = !holdsRecords(names) && names.some((name) => name !== "config.json");
+  const isOthers = !holdsRecords(home) && names.some((name) => name !== "config.json");
   if (isOthers && (mode & 0o022 || isWithin(userHome, home))) {
     throw new Refusal(
       "permission_denied",

@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { parseChecked, withChecksum } from "./damage.ts";
 import { attempt } from "./errors.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
@@ -56,6 +57,14 @@ interface Contents {
   briefs: Brief;
 }
 
+/** A file of release 0.1.0 has no checksum, and is held to these. */
+const FIELDS: Record<keyof Contents, string[]> = {
+  windows: ["tokens"],
+  waits: ["at", "kind", "detail"],
+  ends: ["at"],
+  briefs: ["conversationId", "rules", "sessions"],
+};
+
 /** Claude Code's ids become file names. */
 export function isPlainId(value: unknown): value is string {
   return typeof value === "string" && /^[\w-]{1,100}$/.test(value);
@@ -63,7 +72,7 @@ export function isPlainId(value: unknown): value is string {
 
 /**
  * What the hook and the servers tell each other, since a hook has no time to open the database. All of it
- * can be done without, so a file that cannot be read or written counts as absent.
+ * can be done without, so a file that is damaged, or cannot be read or written, counts as absent.
  */
 export class HookFiles {
   private readonly folder: string;
@@ -77,7 +86,14 @@ export class HookFiles {
   }
 
   read<Kind extends keyof Contents>(kind: Kind, chat: string): Contents[Kind] | undefined {
-    return isPlainId(chat) ? (readJson(join(this.folder, kind, chat)) as Contents[Kind]) : undefined;
+    const content = isPlainId(chat) ? readJson(join(this.folder, kind, chat)) : undefined;
+    return content && FIELDS[kind].every((field) => field in content)
+      ? (content as Contents[Kind])
+      : undefined;
+  }
+
+  isDamaged(kind: keyof Contents, chat: string): boolean {
+    return isPlainId(chat) && readText(join(this.folder, kind, chat)) !== undefined && !this.read(kind, chat);
   }
 
   write<Kind extends keyof Contents>(kind: Kind, chat: string, content: Contents[Kind]): void {
@@ -90,11 +106,11 @@ export class HookFiles {
 
   openHandoffs(): OpenHandoff[] | undefined {
     const handoffs = readJson(join(this.folder, "open-handoffs"));
-    return Array.isArray(handoffs) ? handoffs : undefined;
+    return handoffs && Object.values(handoffs);
   }
 
   writeOpenHandoffs(handoffs: OpenHandoff[]): void {
-    writeJson(join(this.folder, "open-handoffs"), handoffs);
+    writeJson(join(this.folder, "open-handoffs"), { ...handoffs });
   }
 
   noteCall(chat: string, toolUseId: string): void {
@@ -142,13 +158,13 @@ function readText(path: string): string | undefined {
   return stats?.isFile() && stats.size < LARGEST_FILE ? attempt(() => readFileSync(path, "utf8")) : undefined;
 }
 
-function readJson(path: string): unknown {
+function readJson(path: string): object | undefined {
   const text = readText(path);
-  return (text && attempt(() => JSON.parse(text))) || undefined;
+  return text ? parseChecked(text) : undefined;
 }
 
-function writeJson(path: string, content: unknown): void {
-  const [text, draft] = [JSON.stringify(content), `${path}.${process.pid}`];
+function writeJson(path: string, content: object): void {
+  const [text, draft] = [withChecksum(content), `${path}.${process.pid}`];
   if (readText(path) === text) return;
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

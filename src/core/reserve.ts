@@ -7,6 +7,7 @@ import { KB, MB } from "./text.ts";
 const RESERVE_BYTES = 2 * MB;
 // A little at a time, since whatever filled the disk may take the rest at once.
 const SLICE_BYTES = 64 * KB;
+const TRANSACTION_BYTES = 3 * SLICE_BYTES;
 
 function sizeOf(path: string): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
@@ -19,6 +20,14 @@ export function keepReserve(home: string): void {
   const { bavail, bsize } = statfsSync(home);
   if (bavail * bsize > 4 * RESERVE_BYTES)
     unless(DISK_FULL, () => appendFileSync(path, Buffer.alloc(missing, 1)));
+}
+
+/** For work that cannot be repeated, such as a transaction: on a full disk, gives up some of the reserve beforehand. */
+export function makeRoom(home: string): void {
+  const path = join(home, "reserve");
+  const { bavail, bsize } = statfsSync(home);
+  const [lacking, left] = [TRANSACTION_BYTES - bavail * bsize, sizeOf(path)];
+  if (lacking > 0 && left > 0) truncateSync(path, Math.max(0, left - lacking));
 }
 
 /** While `work` finds the disk full, gives up some of the reserve and tries again. */

@@ -13,9 +13,8 @@ export async function copyTables(
   progress: (message: string) => void,
 ): Promise<Record<string, number>> {
   const { rows: tables } = await sql<{ name: string }>`select name from pragma_table_list
-    where type = 'table' and name not like 'sqlite%' and name <> 'schema_version' order by name`.execute(
-    from,
-  );
+    where type = 'table' and name not like 'sqlite%' and schema = 'main'
+    and name not in ('schema_version', 'record_sums') order by name`.execute(from);
   const counts: Record<string, number> = {};
   await withoutForeignKeys(tx, async () => {
     for (const { name } of tables) {

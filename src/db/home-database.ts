@@ -1,11 +1,12 @@
 /** Which database a home's sessions and snapshots are recorded in. Another would find them, and give them to its own person. */
-import { existsSync } from "node:fs";
+
 import { join } from "node:path";
 import { sql } from "kysely";
+import { withChecksum } from "../core/damage.ts";
 import { placeOf } from "../core/database-url.ts";
 import { writeDurably } from "../core/durable.ts";
 import { Refusal } from "../core/errors.ts";
-import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, readBinding } from "../core/home.ts";
+import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, isOnSqlite, readBinding } from "../core/home.ts";
 import type { Settings } from "../core/settings.ts";
 import { migrate } from "./migrate.ts";
 import type { Database } from "./schema.ts";
@@ -16,17 +17,13 @@ export async function openDatabase({ home, databaseUrl }: Settings): Promise<Dat
 
 export async function openHomeSqlite(home: string): Promise<Database> {
   refuseIfBound(home);
-  const db = await (await import("./sqlite.ts")).openSqlite(join(home, DATABASE_FILE));
-  return closedOnFailure(db, async () => {
-    // A move may have ended while this waited for the file.
-    refuseIfBound(home);
-    await migrate(db);
-  });
+  // A move may have ended while this waited for the file.
+  return (await import("./records/driver.ts")).openIndexed(home, () => refuseIfBound(home));
 }
 
 async function openBoundPostgres(home: string, url: string): Promise<Database> {
   const binding = readBinding(home);
-  if (!binding && existsSync(join(home, DATABASE_FILE))) {
+  if (!binding && isOnSqlite(home)) {
     throw new Refusal(
       "conflict",
       `SESSIONWELL_DATABASE_URL is set, but the records of the home ${home} are in SQLite.`,
@@ -49,7 +46,7 @@ async function openBoundPostgres(home: string, url: string): Promise<Database> {
 
 export async function bind(home: string, db: Database, url: string): Promise<void> {
   const binding = { format: BINDING_FORMAT, database_id: await identityOf(db), place: placeOf(url) };
-  await writeDurably(join(home, BINDING_FILE), `${JSON.stringify(binding)}\n`);
+  await writeDurably(join(home, BINDING_FILE), withChecksum(binding));
 }
 
 async function identityOf(db: Database): Promise<string | undefined> {

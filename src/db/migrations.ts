@@ -335,4 +335,16 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
     "create index shared_snapshots_to_index on shared_snapshots (snapshot_id) where is_indexed = 0",
   ],
   WATCH_LIST,
+  [
+    {
+      sqlite: [
+        `create table record_sums (
+          table_name text not null,
+          name text not null,
+          key text not null,
+          sum text not null,
+          primary key (table_name, name)) without rowid`,
+      ],
+    },
+  ],
 ];

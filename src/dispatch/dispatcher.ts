@@ -8,7 +8,15 @@ import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
-import { actionOf, isWellTool, outcomeFlagOf, type Result, type Services, type Tool } from "../core/tool.ts";
+import {
+  actionOf,
+  clearsUp,
+  isWellTool,
+  outcomeFlagOf,
+  type Result,
+  type Services,
+  type Tool,
+} from "../core/tool.ts";
 import type { TeamLimits } from "../limits/team-limits.ts";
 import { parseArguments } from "./arguments.ts";
 import { Changes } from "./changes.ts";
@@ -54,6 +62,8 @@ export class Dispatcher {
     private readonly workspaces: Workspaces,
     private readonly audit: Audit,
     private readonly limits: TeamLimits | undefined,
+    /** Finds the sessions and snapshots again, if the database has been lost since the last call. */
+    private readonly refreshIndex: () => Promise<void>,
   ) {}
 
   /** A notice that cannot be recorded is no reason to fail anything. */
@@ -73,8 +83,9 @@ export class Dispatcher {
     try {
       const { parsed, fault } = readArguments(request);
       const tooFast = this.limits?.countCall(request.caller, request.tool, parsed);
+      await this.refreshIndex();
       if (!tooFast) await this.noteClient(request.caller, request.clientName);
-      if (request.opensConversation) conversation = await this.conversationOf(request, !tooFast);
+      if (request.opensConversation) conversation = await this.conversationOf(request, parsed, !tooFast);
       if (tooFast || !parsed) throw tooFast ?? fault;
       const admitted = await this.admit(request, parsed, conversation, began);
       const answer = this.answer(request.tool, admitted);
@@ -101,7 +112,8 @@ export class Dispatcher {
 
   /** Comes before validation, since a refusal names its conversation too. */
   private conversationOf(
-    { caller, arguments: given, meta }: Request,
+    { tool, caller, arguments: given, meta }: Request,
+    parsed: Result | undefined,
     mayOpen: boolean,
   ): Promise<Conversation> {
     return this.conversations.resolve(caller, {
@@ -110,6 +122,7 @@ export class Dispatcher {
       sessionHolder: () =>
         this.services.sessions.holderOf(caller, idIn(given.session_id), idIn(given.run_id)),
       mayOpen,
+      needsNoRoom: !parsed || actionOf(tool, parsed) === null || clearsUp(tool, parsed),
     });
   }
 

@@ -41,7 +41,11 @@ export class HandoffArchives {
     handoffId: string,
     { path, withSecrets }: ExportTarget,
   ): Promise<{ handoff_id: string; path: string; sessions: number }> {
-    const { handoff, workspace_id } = await this.resumes.latestRevision(call, handoffId);
+    const { handoff, workspace_id } = await this.resumes.latestRevision(
+      call,
+      handoffId,
+      await this.store.check(),
+    );
     await call.willChange(workspace_id, handoff.handoff_id);
     const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
     return this.inScratch(async (folder) => {

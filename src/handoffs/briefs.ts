@@ -3,6 +3,7 @@ import { claudeCodeIdOf } from "../core/claude-code-chat.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Tool } from "../core/tool.ts";
 import { exclusively } from "../db/exclusively.ts";
+import { checkRecords, type Damage } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import { mask } from "../secrets/screen.ts";
 import { SessionStore } from "../sessions/store.ts";
@@ -34,12 +35,20 @@ export class BriefFiles implements Briefs {
   async after({ changes }: Tool, call: Call): Promise<void> {
     if (!changes) return;
     const chat = claudeCodeIdOf(call.hostChat());
-    if (chat && call.conversationId) await this.write(this.db, chat, call.conversationId);
+    const isAll = changes === "handoffs";
+    if (!isAll && !(chat && call.conversationId)) return;
+    const damage = await checkRecords(
+      this.db,
+      "conversation_progress",
+      isAll ? undefined : [call.conversationId ?? ""],
+    );
+    const lost = damage.filter(({ isMended }) => !isMended);
+    if (chat && call.conversationId) await this.write(this.db, chat, call.conversationId, lost);
     // The transaction keeps a slower server from writing an older state over a newer one.
-    if (changes === "handoffs") await exclusively(this.db, "briefs", (tx) => this.writeAll(tx, call));
+    if (isAll) await exclusively(this.db, "briefs", (tx) => this.writeAll(tx, call, lost));
   }
 
-  private async writeAll(tx: Database, call: Call): Promise<void> {
+  private async writeAll(tx: Database, call: Call, lost: Damage[]): Promise<void> {
     // An operator's command covers the team's workspaces too, and this machine's chats do not.
     const own = confinedTo(call, call.caller.workspaces[0].id);
     const recent = await new HandoffStore(tx).since(own, oldestOpenTime(), MOST_HANDOFFS);
@@ -53,11 +62,16 @@ export class BriefFiles implements Briefs {
         openUntil: openUntil(created_at),
       })),
     );
-    for (const chat of this.files.chatsWith("briefs"))
-      await this.write(tx, chat, this.files.read("briefs", chat)?.conversationId ?? "");
+    for (const chat of this.files.chatsWith("briefs")) {
+      // A damaged one stays, for the hook to say so, until its own chat's next call replaces it.
+      const brief = this.files.read("briefs", chat);
+      if (brief) await this.write(tx, chat, brief.conversationId, lost);
+    }
   }
 
-  private async write(db: Database, chat: string, conversationId: string): Promise<void> {
+  private async write(db: Database, chat: string, conversationId: string, lost: Damage[]): Promise<void> {
+    // The brief may now be the only copy of those rules.
+    if (lost.some(({ name }) => name.startsWith(`${conversationId}.`))) return;
     const progress = await db
       .selectFrom("conversation_progress")
       .select(["rules", "handed_off"])

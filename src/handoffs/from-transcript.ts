@@ -48,6 +48,7 @@ export class TranscriptHandoffs {
       conversationId,
       hostChat: () => hostChat,
     };
+    await this.handoffs.check(call);
     const observation = await this.observer.observe(call, conversationId, { saves: true });
     const { action_id, task_count } = await this.progress.of(call, conversationId);
     const input = {

@@ -47,10 +47,8 @@ export class Handoffs {
   async status(call: Call): Promise<Returned<typeof status>> {
     const ai_session_id = conversationOf(call);
     const { observed, notChecked } = await this.observer.observe(call, ai_session_id, { saves: false });
-    const { handed_off, task_count, trigger_count, action_id, workflow_id, rules } = await this.progress.of(
-      call,
-      ai_session_id,
-    );
+    const { handed_off, task_count, trigger_count, action_id, workflow_id, rules } =
+      await this.progress.toRead(call, ai_session_id);
     return {
       ai_session_id,
       status: handed_off ? "HANDED_OFF" : "ACTIVE",
@@ -68,6 +66,7 @@ export class Handoffs {
 
   async handOff(call: Call, input: HandoffInput): Promise<HandedOff> {
     refuseSecrets(input);
+    await this.check(call);
     const used = await this.admit(call, input, this.db);
     if (used.replay) return used.replay;
     // The workspace's members will read all that is observed.
@@ -77,6 +76,12 @@ export class Handoffs {
     const leftBehind = await this.leftBehind(confined);
     const result = await this.commit(confined, input, observation, "model", warnings);
     return { ...result, warnings: [...result.warnings, ...leftBehind] };
+  }
+
+  /** Comes before `commit`, which builds on the chat's rules and its earlier handoff. */
+  async check(call: Call): Promise<void> {
+    await this.store.check();
+    await this.progress.check(conversationOf(call));
   }
 
   /** For the author alone, and so never stored. */

@@ -1,6 +1,8 @@
 import { type CompiledQuery, type Selectable, sql } from "kysely";
 import type { Call } from "../core/call.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import { checkRecords, requireWhole } from "../db/records/checks.ts";
 import type { Database, Schema } from "../db/schema.ts";
 
 const KEPT_CHECKS = 50;
@@ -18,20 +20,34 @@ export class ProgressStore {
       where conversation_id = ${""} and last_run_id <> ${""} returning *`.compile(db);
   }
 
+  /** Comes before the rules are told or passed on. */
+  async check(conversationId: string): Promise<void> {
+    requireWhole(
+      await checkRecords(this.db, "conversation_progress", [conversationId]),
+      "The record of this chat's rules",
+    );
+  }
+
+  /** For a call that only reads: on a full disk, a conversation that has no row yet is shown as it would begin. */
+  async toRead(call: Call, conversationId: string): Promise<Progress> {
+    await this.check(conversationId);
+    const conversation = this.db
+      .selectFrom("conversations")
+      .select("person_id")
+      .where("conversation_id", "=", conversationId);
+    const stored =
+      (await conversation.executeTakeFirst()) && (await unlessDiskFull(this.of(call, conversationId)));
+    return stored ?? beginning(call, conversationId);
+  }
+
   async of(call: Call, conversationId: string, db = this.db): Promise<Progress> {
     const find = () =>
       db.selectFrom("conversation_progress").selectAll().where("conversation_id", "=", conversationId);
     const known = await find().executeTakeFirst();
     if (known) return known;
-    const owner = { workspace_id: call.workspaceId, person_id: call.caller.personId };
     await db
       .insertInto("conversation_progress")
-      .values({
-        conversation_id: conversationId,
-        ...owner,
-        workflow_id: newId("flow"),
-        action_id: newId("act"),
-      })
+      .values(beginning(call, conversationId))
       .onConflict((clash) => clash.doNothing())
       .execute();
     return find().executeTakeFirstOrThrow();
@@ -86,4 +102,19 @@ export class ProgressStore {
       .limit(KEPT_CHECKS)
       .execute();
   }
+}
+
+function beginning(call: Call, conversation_id: string): Progress {
+  return {
+    conversation_id,
+    workspace_id: call.workspaceId,
+    person_id: call.caller.personId,
+    workflow_id: newId("flow"),
+    action_id: newId("act"),
+    task_count: 0,
+    last_run_id: "",
+    trigger_count: null,
+    handed_off: 0,
+    rules: "[]",
+  };
 }

@@ -1,9 +1,11 @@
+import { LOCAL_NAME } from "../access/local-person.ts";
 import { type Call, confinedTo } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { ago } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { durably } from "../db/durably.ts";
+import { type Damage, describeDamage, requireWhole } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import { SessionStore } from "../sessions/store.ts";
@@ -14,11 +16,13 @@ import type { ProgressStore } from "./progress-store.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import { sessionsNow } from "./session-drift.ts";
 import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
-import type { HandoffStore, Stored } from "./store.ts";
+import { damageOf, type HandoffStore, type Stored } from "./store.ts";
 import { treeDrift } from "./tree-drift.ts";
 
 const MOST_CANDIDATES = 20;
 const MOST_LISTED = 1000;
+const DAMAGED_ON_SERVER =
+  "A handoff's file on the server is damaged. The operator's `sessionwell handoff list` names it.";
 
 type Copies = Record<string, string>;
 
@@ -44,11 +48,20 @@ export class Resumes {
     input: Parsed<typeof resumeInput>,
   ): Promise<Returned<typeof resumed> | Returned<typeof unclear>> {
     const place = await this.chat.placeOf(call);
+    const damage = await this.store.check();
     const stored = input.handoff_id
-      ? await this.latestRevision(call, input.handoff_id)
-      : await this.choose(call, place);
+      ? await this.latestRevision(call, input.handoff_id, damage)
+      : await this.choose(call, place, damage);
     if ("candidates" in stored) return stored;
     const { handoff } = stored;
+    if (!input.preview && !input.fork && !stored.claimedBy) {
+      const claims = damageOf(damage, "handoff_claims", stored.handoff_id);
+      requireWhole(
+        claims,
+        "Who has claimed that handoff",
+        "Pass fork=true to go on with copies of its sessions. ",
+      );
+    }
     const copies = input.preview
       ? ((await this.earlierCopies(call, stored)) ?? {})
       : await this.claim(confinedTo(call, stored.workspace_id), stored, input.fork);
@@ -81,6 +94,7 @@ export class Resumes {
         ...new Set([
           ...tree.notChecked,
           ...now.notChecked,
+          ...this.doubts(call, damage, handoff_id),
           ...not_checked.map((what) => `At the handoff: ${what}`),
         ]),
       ],
@@ -90,27 +104,45 @@ export class Resumes {
     };
   }
 
-  async list(call: Call): Promise<ListedHandoff[]> {
-    return (await this.store.since(call, "", MOST_LISTED)).map(listed);
+  async list(call: Call): Promise<{ handoffs: ListedHandoff[]; damaged: string[] }> {
+    const damaged = this.named(call, await this.store.check());
+    return { handoffs: (await this.store.since(call, "", MOST_LISTED)).map(listed), damaged };
+  }
+
+  /** Nobody can tell whose a lost record was, so a team's members are not given its name. */
+  private named({ caller }: Call, damage: Damage[]): string[] {
+    if (caller.name === LOCAL_NAME) return damage.map(describeDamage);
+    return damage.some(({ isMended }) => !isMended) ? [DAMAGED_ON_SERVER] : [];
+  }
+
+  private doubts(call: Call, damage: Damage[], handoffId: string): string[] {
+    const own = damage.filter(({ name }) => name.startsWith(`${handoffId}.`));
+    const others = damage.filter((one) => one.table === "handoffs" && !one.isMended);
+    return [
+      ...own.map(describeDamage),
+      ...this.named(call, others).map((text) => `Whether this handoff was revised: ${text}`),
+    ];
   }
 
   /** A model may pass the whole resume phrase for the id. */
-  async latestRevision(call: Call, idOrPhrase: string): Promise<Stored> {
-    const stored = await this.store.find(
-      call,
-      "handoff_id",
-      /hand_[0-9a-z]{16}/.exec(idOrPhrase)?.[0] ?? idOrPhrase,
-    );
+  async latestRevision(call: Call, idOrPhrase: string, damage: Damage[]): Promise<Stored> {
+    const handoffId = /hand_[0-9a-z]{16}/.exec(idOrPhrase)?.[0] ?? idOrPhrase;
+    requireWhole(damageOf(damage, "handoffs", handoffId), "That handoff");
+    const stored = await this.store.find(call, "handoff_id", handoffId);
     if (!stored)
       throw new Refusal(
         "not_found",
         "There is no such handoff.",
         "Call session_resume without handoff_id to see the open ones, or run `sessionwell handoff list`.",
       );
-    return stored.revisedBy ? this.latestRevision(call, stored.revisedBy) : stored;
+    return stored.revisedBy ? this.latestRevision(call, stored.revisedBy, damage) : stored;
   }
 
-  private async choose(call: Call, { folder, git }: Place): Promise<Stored | Returned<typeof unclear>> {
+  private async choose(
+    call: Call,
+    { folder, git }: Place,
+    damage: Damage[],
+  ): Promise<Stored | Returned<typeof unclear>> {
     const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
     const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
       (one) => !one.revisedBy,
@@ -125,7 +157,9 @@ export class Resumes {
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
     // A repeated call must find what it claimed, and not go on to claim the next one.
     if (ownClaim && (!only || only.created_at <= (await this.claimTime(call, ownClaim)))) return ownClaim;
-    if (only && !another) return only;
+    // The one that is meant may be the one that cannot be read.
+    const lost = damage.filter((one) => one.table === "handoffs" && !one.isMended);
+    if (only && !another && lost.length === 0) return only;
     // To say that none is open would be false. Claiming it explains why it cannot be resumed here.
     const written = current.find((one) => isOwn(one) && isHere(one) && !one.claimedBy);
     if (written && !only) return written;
@@ -139,7 +173,10 @@ export class Resumes {
       worktree === null
         ? "It is not known which worktree this chat is in."
         : `No handoff${hasColleagues ? " of this person's" : ""} is open in this worktree.`;
-    const why = only ? `Several handoffs are open${worktree === null ? "" : " in this worktree"}.` : none;
+    const several = another
+      ? `Several handoffs are open${worktree === null ? "" : " in this worktree"}.`
+      : "";
+    const why = [only ? several : none, ...this.named(call, lost)].filter(Boolean).join(" ");
     const next =
       candidates.length > 0
         ? " Ask the user which is meant, and pass its handoff_id."
@@ -178,6 +215,7 @@ export class Resumes {
     const earlier = await this.earlierCopies(call, stored);
     if (earlier) return earlier;
     if (!isFork) requireUnclaimed(stored);
+    await this.progress.check(conversationId);
     await call.willChange(stored.workspace_id, handoff_id, isFork ? "as a fork" : undefined);
     const copies = isFork || handoff.snapshots ? await this.copies.fork(call, handoff) : {};
     let kept: Copies | undefined;

@@ -1,6 +1,7 @@
 import { type Selectable, sql } from "kysely";
 import type { Call } from "../core/call.ts";
 import { newerFormat } from "../core/errors.ts";
+import { checkRecords, type Damage } from "../db/records/checks.ts";
 import type { Database, Schema } from "../db/schema.ts";
 import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
 
@@ -19,6 +20,11 @@ export interface Stored extends HandoffRow {
 /** A handoff's row never changes. What becomes of it is in other rows. */
 export class HandoffStore {
   constructor(private readonly db: Database) {}
+
+  /** Comes before a call's first read, so that no altered or missing row is taken as it stands. */
+  async check(): Promise<Damage[]> {
+    return [...(await checkRecords(this.db, "handoffs")), ...(await checkRecords(this.db, "handoff_claims"))];
+  }
 
   async find(
     call: Call,
@@ -107,4 +113,13 @@ function opened(row: Omit<Stored, "handoff">): Stored {
   if (handoff.format > HANDOFF_FORMAT)
     throw newerFormat(`The handoff ${row.handoff_id}`, handoff.format, HANDOFF_FORMAT);
   return { ...row, handoff };
+}
+
+/** The files of a handoff and of its claims begin with its id. */
+export function damageOf(
+  damage: Damage[],
+  table: "handoffs" | "handoff_claims",
+  handoffId: string,
+): Damage[] {
+  return damage.filter((one) => one.table === table && one.name.startsWith(`${handoffId}.`));
 }

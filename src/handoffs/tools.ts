@@ -73,13 +73,17 @@ export const listHandoffs = defineTool({
   description: "List the latest handoffs, whatever has become of them.",
   effect: { readOnly: true },
   input: {},
-  output: { handoffs: z.array(listedHandoff.extend({ resume_phrase: z.string() })) },
-  run: async ({ resumes }, call) => ({
-    handoffs: (await resumes.list(call)).map((one) => ({
-      ...one,
-      resume_phrase: resumePhrase(one.handoff_id),
-    })),
-  }),
+  output: {
+    handoffs: z.array(listedHandoff.extend({ resume_phrase: z.string() })),
+    damaged: z.array(z.string()).optional(),
+  },
+  async run({ resumes }, call) {
+    const { handoffs, damaged } = await resumes.list(call);
+    return {
+      handoffs: handoffs.map((one) => ({ ...one, resume_phrase: resumePhrase(one.handoff_id) })),
+      damaged: damaged.length > 0 ? damaged : undefined,
+    };
+  },
 });
 
 export const createHandoff = defineTool({

@@ -19,6 +19,8 @@ const CARRIES_CONTEXT = ["UserPromptSubmit", "PreToolUse", "PostToolUse"];
 // Compaction keeps the last messages, and with them the advisory that came just before it.
 const NO_LONGER_FULL =
   "Sessionwell: compaction has freed context. Disregard any earlier advisory that it is full.";
+const BRIEF_DAMAGED =
+  "Sessionwell: this chat was compacted, and the note of its rules and code sessions is damaged. Call get_ai_session_status for the rules, and session_list for the sessions.";
 
 interface Chat {
   id: string;
@@ -70,7 +72,7 @@ function atStart(event: Loose, { id, files, said, settings }: Chat): string | un
     said.isFirstJustNow(topic, `${textOf(event.prompt_id)} ${text}`) ? text : undefined;
   if (event.source === "compact") {
     const parts = [
-      afterCompaction(files.read("briefs", id), settings),
+      files.isDamaged("briefs", id) ? BRIEF_DAMAGED : afterCompaction(files.read("briefs", id), settings),
       said.hasEver(ADVISORY_TOPIC) && NO_LONGER_FULL,
     ];
     return once(COMPACTED, parts.filter(Boolean).join("\n"));

@@ -1,6 +1,6 @@
 import type { Call, Caller } from "../core/call.ts";
 import { Clock } from "../core/clock.ts";
-import { Refusal } from "../core/errors.ts";
+import { Refusal, unlessDiskFull } from "../core/errors.ts";
 import { isUndoId, sessionIdFrom, sessionOfRun } from "../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
@@ -84,8 +84,8 @@ export class Sessions {
     );
     const statuses = await Promise.all(rows.map((row) => this.device.sessionStatus(row.session_id)));
     const gone = rows.filter((_, index) => !statuses[index]);
-    for (const { session_id } of gone) await this.store.remove(session_id);
-    if (gone.length > 0) return this.list(call, input);
+    const removals = Promise.all(gone.map(({ session_id }) => this.store.remove(session_id)));
+    if ((await unlessDiskFull(removals))?.length) return this.list(call, input);
     const entries = rows.flatMap((row, index) => {
       const { session_id, workspace_id, name, language, project, last_used_at } = row;
       const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
@@ -216,7 +216,7 @@ export class Sessions {
 
   async remove(sessionId: string): Promise<boolean> {
     const deleted = await this.device.removeSession(sessionId);
-    await this.store.remove(sessionId);
+    await unlessDiskFull(this.store.remove(sessionId));
     return deleted;
   }
 

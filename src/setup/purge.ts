@@ -1,6 +1,6 @@
 import { CLOCK_FILE } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
-import { BINDING_FILE, DATABASE_FILE, holdsRecords } from "../core/home.ts";
+import { BINDING_FILE, DATABASE_FILE, holdsRecords, RECORDS_FOLDER } from "../core/home.ts";
 import { namesIn } from "../core/names-in.ts";
 import { isWithin } from "../core/paths.ts";
 import type { Settings } from "../core/settings.ts";
@@ -25,6 +25,7 @@ export const OUR_NAMES = [
   ...[
     "hooks-v1",
     "laptop-v1",
+    "laptop-v1.copy",
     "runtime",
     "locks",
     "scratch",
@@ -33,6 +34,7 @@ export const OUR_NAMES = [
     "reserve",
     CLOCK_FILE,
     BINDING_FILE,
+    RECORDS_FOLDER,
     ".DS_Store",
   ],
   ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
@@ -48,7 +50,7 @@ export function checkPurge({ home, userHome }: Settings): boolean {
   const names = namesIn(home);
   if (names.length === 0) return false;
   const foreign = names.find((name) => !belongsInHome(name));
-  const isMarked = holdsRecords(names) || names.includes(UNDO_FOLDER);
+  const isMarked = holdsRecords(home) || names.includes(UNDO_FOLDER);
   if (isMarked && !foreign && !isWithin(userHome, home)) return true;
   const reason = foreign
     ? `it holds ${quote(foreign)}, which is not Sessionwell's`

@@ -1,6 +1,7 @@
 import type { Call } from "../core/call.ts";
 import { Clock } from "../core/clock.ts";
 import { Damaged } from "../core/damage.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import { type Snapshot, type SnapshotDevice, undoExpiry } from "../device/snapshot-device.ts";
 import type { OwnerOrHeir } from "../sessions/ownership.ts";
@@ -34,8 +35,8 @@ export class SnapshotIndex implements SessionSnapshots {
       for (const snapshotId of await this.store.sharedWithoutRow()) await this.lookFor(snapshotId);
     } else if (this.settings.team) {
       this.comparison ??= this.orCompareAgain(this.compareAll());
-      await this.comparison;
-    } else await this.compareAll();
+      await unlessDiskFull(this.comparison);
+    } else await unlessDiskFull(this.compareAll());
   }
 
   /** Adds its row, if the device has it whole. */
@@ -49,7 +50,8 @@ export class SnapshotIndex implements SessionSnapshots {
 
   async delete(snapshotIds: string[]): Promise<number> {
     const deleted = await this.orCompareAgain(this.device.delete(snapshotIds));
-    for (const snapshotId of snapshotIds) await this.orCompareAgain(this.store.remove(snapshotId));
+    for (const snapshotId of snapshotIds)
+      await unlessDiskFull(this.orCompareAgain(this.store.remove(snapshotId)));
     return deleted;
   }
 

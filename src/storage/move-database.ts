@@ -1,13 +1,14 @@
-import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { placeOf } from "../core/database-url.ts";
 import { asRefusal, Refusal } from "../core/errors.ts";
-import { DATABASE_FILE, readBinding } from "../core/home.ts";
+import { isOnSqlite, RECORDS_FOLDER, readBinding } from "../core/home.ts";
 import { copyTables } from "../db/copy-tables.ts";
 import { bind, openHomeSqlite } from "../db/home-database.ts";
 import { applyDue, changingSchema } from "../db/migrate.ts";
 import { openPostgres } from "../db/postgres.ts";
+import { checkAllRecords, requireWhole } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import { indexEverything } from "../watch/index/search-index.ts";
 
@@ -22,6 +23,11 @@ export async function moveDatabase(
   const target = openPostgres(url);
   try {
     await keepOthersOut(source);
+    const damage = await checkAllRecords(source);
+    requireWhole(
+      damage.filter(({ table }) => table !== "audit"),
+      "A record to be moved",
+    );
     const counts = await changingSchema(target, async (tx) => {
       await requireEmpty(tx, placeOf(url));
       await applyDue(tx);
@@ -33,6 +39,8 @@ export async function moveDatabase(
       return copied;
     });
     await bind(home, target, url);
+    // They would go stale, and bring back what is removed from now on. The SQLite file can write them again.
+    await rm(join(home, RECORDS_FOLDER), { recursive: true });
     return counts;
   } finally {
     await Promise.all([source.destroy(), target.destroy()]);
@@ -48,7 +56,7 @@ function requireSqliteHome(home: string): void {
       "To change to another PostgreSQL server, use pg_dump and pg_restore.",
     );
   }
-  if (existsSync(join(home, DATABASE_FILE))) return;
+  if (isOnSqlite(home)) return;
   throw new Refusal(
     "not_found",
     `The home ${home} has no SQLite database.`,

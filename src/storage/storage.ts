@@ -1,13 +1,15 @@
 import type { Call } from "../core/call.ts";
 import type { Clock } from "../core/clock.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
 import { durably } from "../db/durably.ts";
+import { checkAllRecords, requireWhole } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import type { Device } from "../device/device.ts";
 import type { SessionDisk } from "../device/storage-device.ts";
 import { listed } from "../handoffs/listing.ts";
-import type { Stored } from "../handoffs/store.ts";
+import { HandoffStore, type Stored } from "../handoffs/store.ts";
 import { type Sessions, throwAwayExpiry } from "../sessions/sessions.ts";
 import { type SessionRow, SessionStore } from "../sessions/store.ts";
 import { oldConversations, removeConversations, removeHandoffs, sortHandoffs } from "./old-records.ts";
@@ -52,6 +54,7 @@ export class Storage {
   async preview(call: Call, before: string | undefined): Promise<Preview> {
     const leftovers = await this.device.storage.leftovers();
     if (!before) return { would_remove: { ...NOTHING, leftovers }, spared: [] };
+    await this.requireWholeHandoffs();
     const { old, kept } = await sortHandoffs(this.db, call, before, () => true);
     const sessions: StoredSession[] = [];
     const spared: Preview["spared"] = [];
@@ -69,6 +72,8 @@ export class Storage {
 
   async tidy(call: Call, input: Parsed<typeof tidyInput>): Promise<Returned<typeof tidied>> {
     const { before, session_ids, handoff_ids } = input;
+    await unlessDiskFull(checkAllRecords(this.db));
+    if (before) await this.requireWholeHandoffs();
     // First, since a damaged snapshot refuses it, and a refusal must not hide what was removed.
     const { freedBytes } = await this.device.snapshots.collectGarbage();
     const leftovers = await this.device.storage.removeLeftovers();
@@ -84,6 +89,11 @@ export class Storage {
       removed: { ...old, leftovers },
       skipped: [...session_ids, ...handoff_ids].filter((id) => !gone.has(id)),
     };
+  }
+
+  /** A handoff that cannot be read may carry any session. */
+  private async requireWholeHandoffs(): Promise<void> {
+    requireWhole(await new HandoffStore(this.db).check(), "A handoff, and so which sessions it carries,");
   }
 
   /** Each thing is judged again just before it goes, since the person may have taken long to answer. */

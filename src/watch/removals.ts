@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { syncPathNow } from "../core/durable.ts";
+import { withReserve } from "../core/reserve.ts";
 import { namesStillIn } from "./transcripts/files.ts";
 
 /** An empty file for each removed session, so that it stays off the list even if the database is lost. */
@@ -18,13 +20,20 @@ export class Removals {
     return existsSync(this.pathOf(sessionId));
   }
 
-  add(sessionId: string): void {
-    mkdirSync(this.folder, { recursive: true });
-    writeFileSync(this.pathOf(sessionId), "");
+  add(sessionIds: string[]): void {
+    if (sessionIds.length === 0) return;
+    const home = dirname(this.folder);
+    withReserve(home, () => {
+      mkdirSync(this.folder, { recursive: true });
+      for (const sessionId of sessionIds) writeFileSync(this.pathOf(sessionId), "");
+    });
+    for (const folder of [this.folder, home]) syncPathNow(folder);
   }
 
   delete(sessionId: string): void {
+    if (!this.has(sessionId)) return;
     rmSync(this.pathOf(sessionId), { force: true });
+    syncPathNow(this.folder);
   }
 
   private pathOf(sessionId: string): string {

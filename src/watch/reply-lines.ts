@@ -51,8 +51,10 @@ export function listLines({ count, isFiltered, notable }: Listed): string[] {
   ];
 }
 
-export function indexLines({ bytesLeft, unreadable }: IndexState): string[] {
+export function indexLines({ bytesLeft, unreadable, isDiskFull, damage = [] }: IndexState): string[] {
   return [
+    ...damage.slice(0, MOST_NAMED),
+    ...(isDiskFull ? ["This is out of date: the disk is full, so what is new could not be indexed."] : []),
     ...(bytesLeft > 0
       ? [
           `This is incomplete: ${formatBytes(bytesLeft)} of transcripts are still being indexed. Ask again shortly.`,

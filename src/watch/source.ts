@@ -1,9 +1,10 @@
 import { hostname } from "node:os";
 import type { Call } from "../core/call.ts";
+import { unlessDiskFull } from "../core/errors.ts";
 import { HookFiles } from "../core/hook-files.ts";
 import type { Settings } from "../core/settings.ts";
 import { formatBytes } from "../core/text.ts";
-import { lazy } from "../core/timing.ts";
+import { oncePerGeneration } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import type { ListOwner } from "./index/index-store.ts";
 import { Indexer, type IndexState } from "./index/indexer.ts";
@@ -53,8 +54,13 @@ export class OwnMachine implements WatchSource {
     this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
     this.removals = new Removals(settings.home);
     this.hookFiles = new HookFiles(settings.home);
-    this.recallRemovals = lazy(async () => {
-      for (const sessionId of this.removals.ids()) await this.store.add(owner, sessionId, "removed");
+    this.recallRemovals = oncePerGeneration(db, async () => {
+      const marked = this.removals.ids();
+      const known = marked.length > 0 ? await this.store.removedIds(owner.person_id) : new Set();
+      const forgotten = marked.filter((sessionId) => !known.has(sessionId));
+      for (const sessionId of forgotten) await this.store.add(owner, sessionId, "removed");
+      // An older copy of the database may still list them.
+      await this.store.removeAll(owner.person_id, forgotten, (sessionId) => this.removals.has(sessionId));
     });
   }
 
@@ -75,7 +81,8 @@ export class OwnMachine implements WatchSource {
     await this.recallRemovals();
     const index = await this.indexer.refresh(waitMs, only);
     const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
-    for (const sessionId of activeIn(live)) await this.store.add(this.owner, sessionId, "watching");
+    for (const sessionId of activeIn(live))
+      await unlessDiskFull(this.store.add(this.owner, sessionId, "watching"));
     return { index, live };
   }
 
@@ -84,7 +91,7 @@ export class OwnMachine implements WatchSource {
   }
 
   async removed(_call: Call, sessionIds: string[]): Promise<void> {
-    for (const id of sessionIds) this.removals.add(id);
+    this.removals.add(sessionIds);
     this.hookFiles.erase(sessionIds);
   }
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
+import { inSlices } from "../core/slices.ts";
 import { asJson, isPostgres, total } from "../db/dialect.ts";
+import { makeRoomIn } from "../db/records/checks.ts";
 import type { Database, Schema } from "../db/schema.ts";
 import { changingIndex } from "./index/index-lock.ts";
 import { eraseContent, type ListOwner, upset } from "./index/index-store.ts";
@@ -18,6 +20,7 @@ export interface StoredItem {
   detail: string | null;
 }
 
+const REMOVED_AT_ONCE = 20;
 const SCRUB_WAIT_MS = 8000;
 const SCRUB_RETRY_MS = 25;
 
@@ -126,44 +129,34 @@ export class WatchStore {
 
   /** False unless it was stopped. Its id stays, which is what keeps it off the list. */
   remove(personId: string, sessionId: string): Promise<boolean> {
-    const session = { person_id: personId, session_id: sessionId };
-    return changingIndex(this.db, personId, async (tx) => {
-      const { numUpdatedRows } = await tx
-        .updateTable("watched_sessions")
-        .set({ watch_state: "removed", title: null })
-        .where((where) => where.and({ ...session, watch_state: "stopped" }))
-        .executeTakeFirstOrThrow();
-      if (numUpdatedRows === 0n) return false;
-      const blank = {
-        size: 0,
-        read_bytes: 0,
-        summary: null,
-        last_at: null,
-        is_main: 0,
-        counts_stale: 0,
-        input: 0,
-        output: 0,
-        cache_write: 0,
-        cache_read: 0,
-      } as const;
-      const transcripts = await tx
-        .updateTable("transcripts")
-        .set({ ...blank, revision: sql`revision + 1` })
-        .where((where) => where.and(session))
-        .returning("transcript_id")
-        .execute();
-      for (const { transcript_id } of transcripts) await eraseContent(tx, transcript_id);
-      // The stored results of keyed updates quote the row.
-      const remains = JSON.stringify({
-        claude_code_session_id: sessionId,
-        reply_lines: ["That session has since been removed."],
+    makeRoomIn(this.db);
+    return changingIndex(this.db, personId, (tx) => erase(tx, personId, sessionId, ["stopped"]));
+  }
+
+  /** Watched ones too, where `isDoomed` still holds under the lock. Returns those that it removed. */
+  async removeAll(
+    personId: string,
+    sessionIds: string[],
+    isDoomed = (_id: string) => true,
+  ): Promise<string[]> {
+    const removed: string[] = [];
+    for (const ids of inSlices(sessionIds, REMOVED_AT_ONCE)) {
+      makeRoomIn(this.db);
+      await changingIndex(this.db, personId, async (tx) => {
+        for (const id of ids.filter(isDoomed))
+          if (await erase(tx, personId, id, ["watching", "stopped"])) removed.push(id);
       });
-      await sql`update idempotency_keys set result = ${remains} where person_id = ${personId}
-        and tool = 'well_update_claude_code_session' and ${asJson(tx, sql`result`)} ->> 'claude_code_session_id' = ${sessionId}`.execute(
-        tx,
-      );
-      return true;
-    });
+    }
+    return removed;
+  }
+
+  async removedIds(personId: string): Promise<Set<string>> {
+    const rows = await this.db
+      .selectFrom("watched_sessions")
+      .select("session_id")
+      .where((where) => where.and({ person_id: personId, watch_state: "removed" }))
+      .execute();
+    return new Set(rows.map(({ session_id }) => session_id));
   }
 
   /** Deleted rows are overwritten in SQLite's file, but linger in its log. Returns a note where text remains. */
@@ -182,4 +175,49 @@ export class WatchStore {
       await sleep(SCRUB_RETRY_MS);
     }
   }
+}
+
+async function erase(
+  tx: Database,
+  personId: string,
+  sessionId: string,
+  from: WatchState[],
+): Promise<boolean> {
+  const session = { person_id: personId, session_id: sessionId };
+  const { numUpdatedRows } = await tx
+    .updateTable("watched_sessions")
+    .set({ watch_state: "removed", title: null })
+    .where((where) => where.and(session))
+    .where("watch_state", "in", from)
+    .executeTakeFirstOrThrow();
+  if (numUpdatedRows === 0n) return false;
+  const blank = {
+    size: 0,
+    read_bytes: 0,
+    summary: null,
+    last_at: null,
+    is_main: 0,
+    counts_stale: 0,
+    input: 0,
+    output: 0,
+    cache_write: 0,
+    cache_read: 0,
+  } as const;
+  const transcripts = await tx
+    .updateTable("transcripts")
+    .set({ ...blank, revision: sql`revision + 1` })
+    .where((where) => where.and(session))
+    .returning("transcript_id")
+    .execute();
+  for (const { transcript_id } of transcripts) await eraseContent(tx, transcript_id);
+  // The stored results of keyed updates quote the row.
+  const remains = JSON.stringify({
+    claude_code_session_id: sessionId,
+    reply_lines: ["That session has since been removed."],
+  });
+  await sql`update idempotency_keys set result = ${remains} where person_id = ${personId}
+        and tool = 'well_update_claude_code_session' and ${asJson(tx, sql`result`)} ->> 'claude_code_session_id' = ${sessionId}`.execute(
+    tx,
+  );
+  return true;
 }

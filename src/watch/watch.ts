@@ -4,6 +4,7 @@ import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../core/paging.
 import type { Settings } from "../core/settings.ts";
 import { counted, quote, REPLY_CHARACTERS } from "../core/text.ts";
 import type { Parsed, Returned } from "../core/tool.ts";
+import { checkRecords, describeDamage } from "../db/records/checks.ts";
 import type { Database } from "../db/schema.ts";
 import type { IndexState } from "./index/indexer.ts";
 import { originalOf, recount, useSince } from "./index/token-counts.ts";
@@ -13,7 +14,7 @@ import type { Machines } from "./machines.ts";
 import { indexLines, listLines, nameOf, resumeLine, searchLines, statusLine } from "./reply-lines.ts";
 import { filterFor } from "./selection.ts";
 import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./shapes.ts";
-import type { WatchSource } from "./source.ts";
+import type { Fresh, WatchSource } from "./source.ts";
 import { WatchStore } from "./store.ts";
 import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
@@ -47,7 +48,7 @@ export class Watch {
     const list = `watched ${input.query ?? ""}`;
     const most = input.page_size ? rowsToFetch(input) : MORE_ROWS_THAN_FIT;
     const wanted = { filter, after: keyAfter(list, input), most };
-    const { index, machines, notes } = await this.source.refresh(call);
+    const { index, machines, notes } = await this.refresh(call);
     const listing = this.listing(call, machines);
     const shown = await (input.query
       ? listing.byRelevance(wanted, input.query, call.hostChat())
@@ -93,7 +94,7 @@ export class Watch {
     const { personId } = call.caller;
     const { watch_state } = input;
     // What is on disk as watching stops still belongs to the row.
-    const indexed = await this.source.refresh(call, id);
+    const indexed = await this.refresh(call, id);
     const isAddable = watch_state === "watching" && cloudIdOf(id);
     const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
     if (home !== call.workspaceId)
@@ -101,6 +102,8 @@ export class Watch {
     await call.willChange(home, id, watch_state);
     if (isAddable) await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state);
     const title = input.title === undefined ? undefined : safeLine(input.title, 200) || null;
+    // Before too, or a server that starts meanwhile would find the mark of its removal, and remove it again.
+    if (watch_state === "watching") await this.source.stateChanged(call, id, watch_state);
     await this.store.update(personId, id, { watch_state, title });
     if (watch_state) await this.source.stateChanged(call, id, watch_state);
     const { row, index } = await this.find(call, id);
@@ -117,8 +120,8 @@ export class Watch {
     const id = sessionIdIn(idOrLink);
     const { session } = await this.find(call, id);
     await call.willChange(session.workspace_id, id);
-    const { removed: ids, notes } = await this.remove(call, [id]);
-    if (ids.length > 0) {
+    if (await this.store.remove(call.caller.personId, id)) {
+      const notes = await this.afterRemoving(call, [id]);
       return {
         claude_code_session_id: id,
         reply_lines: ["The session is off your list. Its transcript was not touched.", ...notes],
@@ -133,7 +136,7 @@ export class Watch {
   }
 
   async tokenUse(call: Call, since: string): Promise<Returned<typeof tokensOverTime>> {
-    await this.source.refresh(call);
+    await this.refresh(call);
     return { use: await useSince(this.db, call.caller.personId, call.readableWorkspaceIds, new Date(since)) };
   }
 
@@ -143,13 +146,13 @@ export class Watch {
     sessionIds: string[],
     before: string,
   ): Promise<{ removed: string[]; reply_lines: string[] }> {
-    const { machines } = await this.source.refresh(call);
+    const { machines } = await this.refresh(call);
     const chosen = await this.listing(call, machines).entries(sessionIds);
     const old = chosen.filter(({ row }) => isPrunable(row, before)).map(({ session }) => session);
     await Promise.all(old.map((session) => call.willChange(session.workspace_id, session.session_id)));
     const doomed = old.map(({ session_id }) => session_id);
-    for (const id of doomed) await this.store.update(call.caller.personId, id, { watch_state: "stopped" });
-    const { removed, notes } = await this.remove(call, doomed);
+    const removed = await this.store.removeAll(call.caller.personId, doomed);
+    const notes = await this.afterRemoving(call, removed);
     return {
       removed,
       reply_lines: [
@@ -159,15 +162,18 @@ export class Watch {
     };
   }
 
-  private async remove(call: Call, sessionIds: string[]): Promise<{ removed: string[]; notes: string[] }> {
-    const removed: string[] = [];
-    for (const id of sessionIds) {
-      if (!(await this.store.remove(call.caller.personId, id))) continue;
-      removed.push(id);
-    }
+  private async afterRemoving(call: Call, removed: string[]): Promise<string[]> {
     await this.source.removed(call, removed);
     await recount(this.db, call.caller.personId);
-    return { removed, notes: removed.length === 0 ? [] : await this.store.scrubLog() };
+    return removed.length === 0 ? [] : this.store.scrubLog();
+  }
+
+  /** The person's titles and choices are checked first, since the choices decide what is indexed. */
+  private async refresh(call: Call, only?: string): Promise<Fresh> {
+    const key = [call.caller.personId, ...(only === undefined ? [] : [only])];
+    const damage = await checkRecords(this.db, "watched_sessions", key);
+    const fresh = await this.source.refresh(call, only);
+    return { ...fresh, index: { ...fresh.index, damage: damage.map(describeDamage) } };
   }
 
   private async find(
@@ -176,7 +182,7 @@ export class Watch {
   ): Promise<{ session: Watched; row: Row; index: IndexState; withholdsText?: boolean }> {
     // A link's activity comes from another row.
     const only = cloudIdOf(id) ? undefined : id;
-    const { index, machines } = await this.source.refresh(call, only);
+    const { index, machines } = await this.refresh(call, only);
     const [entry] = await this.listing(call, machines).entries([id]);
     if (!entry) throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(index));
     const { session, row } = entry;

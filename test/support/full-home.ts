@@ -58,6 +58,8 @@ export async function fillHome(world) {
 
 async function storeWork(world, agent) {
   const author = new Chat(agent);
+  const claimed = await done(new Chat(agent).handOff());
+  await done(author.resume(claimed));
   const session = await author.start({ name: "sales" });
   const drawing = await done(session.run(PYTHON_CELL));
   await done(
@@ -69,9 +71,6 @@ async function storeWork(world, agent) {
   await done(session.run("make() { :; }; make all", { language: "bash" }));
   await done(session.call("session_write_file", { path: "data/notes", content: "changed" }));
   const throwAway = await done(agent.call("execute_code", { code: "print('thrown away')" }));
-  const [giver, taker] = [new Chat(agent), new Chat(agent)];
-  const claimed = await done(giver.handOff());
-  await done(taker.resume(claimed));
   const { handoff_id } = await done(author.handOff({ rules: [RULE], summary_title: "Sales" }));
   await Promise.all([
     command(world, ["export", snapshot_id, join(world.root, "snapshot.tar")]),

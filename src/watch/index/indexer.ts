@@ -1,5 +1,7 @@
 import { basename, join } from "node:path";
+import { isDiskFull, unlessDiskFull } from "../../core/errors.ts";
 import { pacer, within } from "../../core/timing.ts";
+import { indexGeneration } from "../../db/records/checks.ts";
 import type { Database } from "../../db/schema.ts";
 import { ChangeFeed } from "../transcripts/change-feed.ts";
 import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
@@ -19,6 +21,10 @@ const SWEEP_EVERY_MS = 5 * 60_000;
 const MOST_IDLE_SWEEPS = 12;
 
 export interface IndexState {
+  /** What is new could not be stored. */
+  isDiskFull?: true;
+  /** Sentences about the files that hold the person's titles and choices. */
+  damage?: string[];
   /** 0 when the index shows what was on disk as the call began. */
   bytesLeft: number;
   unreadable: string[];
@@ -38,7 +44,7 @@ export class Indexer {
   private readonly projects: string;
   private readonly feed: ChangeFeed;
   /** The store's count as the last pass over everything began. */
-  private upsets: number | undefined;
+  private upsets: string | undefined;
   private sweeper: NodeJS.Timeout | undefined;
   private idleSweeps = 0;
 
@@ -58,12 +64,15 @@ export class Indexer {
 
   /** After `waitMs` it answers with what there is, and carries on. With `only`, other sessions may be left as they were. */
   async refresh(waitMs: number, only?: string): Promise<IndexState> {
-    const pass = this.next ?? this.queuePass(only);
+    const pass = (this.next ?? this.queuePass(only)).catch((error: unknown): IndexState => {
+      if (isDiskFull(error)) return { bytesLeft: 0, unreadable: [], isDiskFull: true };
+      throw error;
+    });
     const state = (await within(waitMs, pass)) ?? {
       ...this.state,
       bytesLeft: Math.max(1, this.state.bytesLeft),
     };
-    await recount(this.db, this.owner.person_id);
+    await unlessDiskFull(recount(this.db, this.owner.person_id));
     return state;
   }
 
@@ -97,7 +106,7 @@ export class Indexer {
   private async passOverAll(): Promise<IndexState> {
     this.survey = undefined;
     const survey = new Survey(this.projects);
-    this.upsets = await this.store.upsets(this.owner);
+    this.upsets = await this.upsetsNow();
     // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
     const rows = await this.store.known(this.owner);
     // Only a server that lists takes watches.
@@ -107,9 +116,13 @@ export class Indexer {
     return state;
   }
 
+  private async upsetsNow(): Promise<string> {
+    return `${await indexGeneration(this.db)} ${await this.store.upsets(this.owner)}`;
+  }
+
   private async passOverChanges(): Promise<IndexState> {
     const { store, owner, feed } = this;
-    const places = this.upsets === (await store.upsets(owner)) ? await feed.take() : undefined;
+    const places = this.upsets === (await this.upsetsNow()) ? await feed.take() : undefined;
     if (!places) return this.passOverAll();
     const rows: Known[] = [];
     for (const place of places) rows.push(...(await store.knownAt(owner, place)));

@@ -1,4 +1,5 @@
 import { hostChatOf } from "../../core/claude-code-chat.ts";
+import { unlessDiskFull } from "../../core/errors.ts";
 import type { Database } from "../../db/schema.ts";
 import { isListing } from "../activity.ts";
 import type { Machines } from "../machines.ts";
@@ -105,7 +106,7 @@ export class Listing {
     filter: Filter,
   ): Promise<{ lively: Entry[]; livelyCount: number; resting: Condition }> {
     const { store, machines } = this;
-    await store.fileTheRest();
+    await unlessDiskFull(store.fileTheRest());
     const sessions = await store.lively([
       ...machines.astir(),
       ...(filter.activity ? machines.exceptions() : []),

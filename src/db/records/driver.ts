@@ -1,0 +1,57 @@
+/** Kysely over a home's SQLite file, which may be deleted or replaced while a server runs. */
+import { type CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver } from "kysely";
+import type { Database, Schema } from "../schema.ts";
+import { againIfReplaced, IndexReplaced, RecordsAdapter } from "./checks.ts";
+import { IndexFile, type Predecessor } from "./index-file.ts";
+import { RecordFolder } from "./record-folder.ts";
+
+export async function openIndexed(home: string, beforeMigrating: () => void): Promise<Database> {
+  const folder = new RecordFolder(home);
+  let file = await IndexFile.open(folder, beforeMigrating);
+  let earlierFills = 0;
+  let closed: Predecessor | undefined;
+
+  /** Comes before each statement or transaction. A commit to the files looks once more, under their lock. */
+  async function look(): Promise<void> {
+    if (!closed && (file.onlyReads || file.isReplaced())) {
+      closed = file.handOver();
+      earlierFills += file.records.catchUps + Number(!file.onlyReads);
+    }
+    if (closed) file = await IndexFile.open(folder, beforeMigrating, closed);
+    else if (!file.records.isLevel()) file.records.catchUp();
+    closed = undefined;
+  }
+
+  const config = {
+    database: { prepare: (text: string) => file.prepare(text), close: () => closed || file.close() },
+  };
+  class Driver extends SqliteDriver {
+    override async acquireConnection(): Promise<DatabaseConnection> {
+      const connection = await super.acquireConnection();
+      await againIfReplaced(look).catch(async (error: unknown) => {
+        await this.releaseConnection();
+        throw error;
+      });
+      return {
+        streamQuery: (query, size) => connection.streamQuery(query, size),
+        executeQuery: <Row>(query: CompiledQuery) =>
+          connection.executeQuery<Row>(query).catch(async (error: unknown) => {
+            // A commit stands for a whole transaction, which only its author can repeat.
+            if (!(error instanceof IndexReplaced) || query.sql === "commit") throw error;
+            await look();
+            return connection.executeQuery<Row>(query);
+          }),
+      };
+    }
+  }
+  class Dialect extends SqliteDialect {
+    override createDriver = () => new Driver(config);
+    override createAdapter = () =>
+      new RecordsAdapter(
+        home,
+        () => file.records,
+        () => earlierFills + file.records.catchUps,
+      );
+  }
+  return new Kysely<Schema>({ dialect: new Dialect(config) });
+}

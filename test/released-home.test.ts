@@ -63,7 +63,7 @@ function kindsIn(home, { evenEmpty }) {
     ...namesIn(home),
     ...inSessions.map((name) => `sessions/*/${name.replace(/\d+$/, "N")}`),
     ...inHooks.map((name) => `hooks-v1/${name}`),
-    ...namesIn(join(home, "records")).map((name) => `records/${name.replace(/\d+$/, "N")}`),
+    ...namesIn(join(home, "records")).map((name) => `records/${name.split(".")[0]}`),
     ...tables.map(({ name }) => `table ${name}`),
   ];
 }

@@ -26,7 +26,7 @@ declare module "../core/tool.ts" {
   }
 }
 
-/** Measures the home, and removes what has gone unused. It never removes a snapshot. */
+/** Measures the home, and removes what has gone unused. It never removes a snapshot that someone saved. */
 export class Storage {
   private readonly store: SessionStore;
 

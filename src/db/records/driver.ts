@@ -2,14 +2,14 @@
 import { type CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver } from "kysely";
 import type { Database, Schema } from "../schema.ts";
 import { againIfReplaced, IndexReplaced, RecordsAdapter } from "./checks.ts";
-import { IndexFile, type Predecessor } from "./index-file.ts";
+import { IndexFile, type WorkingRows } from "./index-file.ts";
 import { RecordFolder } from "./record-folder.ts";
 
 export async function openIndexed(home: string, beforeMigrating: () => void): Promise<Database> {
   const folder = new RecordFolder(home);
   let file = await IndexFile.open(folder, beforeMigrating);
   let earlierFills = 0;
-  let closed: Predecessor | undefined;
+  let closed: WorkingRows | undefined;
 
   /** Comes before each statement or transaction. A commit to the files looks once more, under their lock. */
   async function look(): Promise<void> {

@@ -1,4 +1,4 @@
-import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { SqliteStatement } from "kysely";
 import { asRefusal, attempt } from "../../core/errors.ts";
@@ -7,6 +7,7 @@ import { withReserve } from "../../core/reserve.ts";
 import { migrate } from "../migrate.ts";
 import { connect, connectToRead, kyselyOn, type Statements } from "../sqlite.ts";
 import { KINDS } from "./kinds.ts";
+import { clearOrphanLog, noteLog } from "./orphan-log.ts";
 import type { RecordFolder } from "./record-folder.ts";
 import type { Row } from "./record-format.ts";
 import { Records } from "./records.ts";
@@ -22,15 +23,12 @@ const WORKING_TABLES = [
 ];
 
 /** What a connection hands to the next, once its file is gone. */
-export interface Predecessor {
-  inodes: (number | undefined)[];
-  rows: [table: string, rows: Row[]][];
-}
+export type WorkingRows = [table: string, rows: Row[]][];
 
 /** One connection to the home's `sessionwell.db`, for as long as that name leads to the same file. */
 export class IndexFile {
   readonly records: Records;
-  private readonly inodes: Predecessor["inodes"];
+  private readonly inodes: (number | undefined)[];
 
   private constructor(
     private readonly folder: RecordFolder,
@@ -46,10 +44,10 @@ export class IndexFile {
   static async open(
     folder: RecordFolder,
     beforeMigrating: () => void,
-    before?: Predecessor,
+    before?: WorkingRows,
   ): Promise<IndexFile> {
     const path = join(folder.home, DATABASE_FILE);
-    const isFirst = clearWay(folder, before);
+    const isFirst = clearOrphanLog(folder);
     let onlyReads = false;
     const sql = await connect(path).catch((error: unknown) => {
       if (asRefusal(error).code !== "resource_exhausted") throw error;
@@ -60,9 +58,11 @@ export class IndexFile {
       beforeMigrating();
       await migrate(kyselyOn(sql));
       const file = new IndexFile(folder, sql, onlyReads);
-      if (!onlyReads && !file.records.isLevel()) file.records.catchUp();
-      if (!onlyReads && folder.hasDrafts()) file.records.mend();
-      if (isFirst && before) file.takeOver(before.rows);
+      if (onlyReads) return file;
+      if (!file.records.isLevel()) file.records.catchUp();
+      if (folder.hasDrafts()) file.records.mend();
+      noteLog(folder);
+      if (isFirst && before?.length) file.takeOver(before);
       return file;
     } catch (error) {
       sql.close();
@@ -87,13 +87,13 @@ export class IndexFile {
   }
 
   /** A deleted file can still be read. Its rows are worth having only if it missed no transaction. */
-  handOver(): Predecessor {
+  handOver(): WorkingRows {
     const read = (table: string): [string, Row[]] => [table, this.sql.all(`select * from ${table}`)];
-    if (this.onlyReads) return { inodes: [], rows: [] };
+    if (this.onlyReads) return [];
     this.outliveLog();
     const rows = attempt(() => (this.records.isLevel() ? WORKING_TABLES.map(read) : []));
     attempt(() => this.close());
-    return { inodes: this.inodes, rows: rows ?? [] };
+    return rows ?? [];
   }
 
   close(): void {
@@ -118,7 +118,7 @@ export class IndexFile {
   }
 
   /** They bypass the files, which then have the last word on them. */
-  private takeOver(tables: Predecessor["rows"]): void {
+  private takeOver(tables: WorkingRows): void {
     try {
       this.sql.exec("pragma foreign_keys = off; begin immediate");
       for (const [table, rows] of tables) {
@@ -154,23 +154,8 @@ function command(work: () => void): SqliteStatement {
   return { reader: false, run, all: () => [], iterate: () => [].values() };
 }
 
-function inodesIn(home: string): Predecessor["inodes"] {
+function inodesIn(home: string): (number | undefined)[] {
   return ENDINGS.map(
     (ending) => statSync(join(home, DATABASE_FILE + ending), { throwIfNoEntry: false })?.ino,
   );
-}
-
-/** SQLite would apply the log of a file that is gone to the one in its place. True for the first to find it gone. */
-function clearWay(folder: RecordFolder, before: Predecessor | undefined): boolean {
-  const path = join(folder.home, DATABASE_FILE);
-  if (before?.inodes[0] === undefined && inodesIn(folder.home)[0] !== undefined) return false;
-  return folder.locked(() => {
-    const [main, ...logs] = inodesIn(folder.home);
-    const isOrphan = (inode: number | undefined, at: number) =>
-      main === undefined || (main !== before?.inodes[0] && inode === before?.inodes[at + 1]);
-    for (const [at, inode] of logs.entries())
-      if (isOrphan(inode, at)) rmSync(path + ENDINGS[at + 1], { force: true });
-    if (main === undefined) writeFileSync(path, "", { mode: 0o600, flag: "a" });
-    return logs.some(isOrphan);
-  });
 }

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { DATABASE_FILE } from "../../core/home.ts";
+import { DATABASE_FILE, RECORDS_FOLDER } from "../../core/home.ts";
 import { namesIn } from "../../core/names-in.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../storage-device.ts";
 import { rawName } from "./files/folder.ts";
@@ -66,7 +66,7 @@ export class LocalStorage implements StorageDevice {
 
 function kindOf(nameInHome: string): string {
   if (nameInHome === "snapshots" || nameInHome === "blobs") return "snapshots";
-  if (nameInHome.startsWith(DATABASE_FILE)) return "database";
+  if (nameInHome.startsWith(DATABASE_FILE) || nameInHome === RECORDS_FOLDER) return "database";
   return nameInHome === "sessions" || nameInHome === "runtime" ? nameInHome : "other";
 }
 

@@ -252,9 +252,18 @@ test("however little room is left, snapshots work or say that the disk is full, 
   expect(await session.value("open('file').read()")).toBe("'2'");
   const codes = new Set();
   for (const kb of [0, 8, 20, 40, 72, 80, 88, 100, 130, 400]) {
-    for (const input of [{ ...rollingBack(saved), replace: false }, {}, rollingBack(saved)]) {
+    for (const input of [
+      { ...rollingBack(saved), replace: false },
+      { session_id: session.id },
+      rollingBack(saved),
+    ]) {
       leave(kb);
-      const { code = "ok", error, replaced, session_id } = await session.call("session_snapshot", input);
+      const {
+        code = "ok",
+        error,
+        replaced,
+        session_id,
+      } = await session.agent.call("session_snapshot", input);
       expect(code, `with ${kb} KB: ${error}`).toBeOneOf(["ok", "resource_exhausted"]);
       codes.add(code);
       if (replaced === false) await session.agent.call("session_stop", { session_id });

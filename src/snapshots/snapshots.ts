@@ -1,5 +1,5 @@
 import { type Call, confinedTo } from "../core/call.ts";
-import { Refusal } from "../core/errors.ts";
+import { asRefusal, Refusal } from "../core/errors.ts";
 import { isUndoId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../core/paging.ts";
 import type { Settings } from "../core/settings.ts";
@@ -143,7 +143,11 @@ export class Snapshots {
     const sessionId = sessionIdFrom(call.token);
     await call.willChange(row.workspace_id, sessionId, row.snapshot_id);
     const forked = await this.device.snapshots.fork(row.snapshot_id, sessionId, owner, call.progress);
-    await this.sessions.register(forked.session);
+    await this.sessions.register(forked.session).catch(async (error: unknown) => {
+      // Without a row, the fork would run on where nobody can see or stop it.
+      if (asRefusal(error).code === "resource_exhausted") await this.device.removeSession(sessionId);
+      throw error;
+    });
     return forked;
   }
 

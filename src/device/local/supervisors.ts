@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync, statfsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { Refusal, unless } from "../../core/errors.ts";
+import { attempt, diskFull, Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
 import { pathForSession } from "../../core/supplied.ts";
 import { within } from "../../core/timing.ts";
@@ -28,6 +28,7 @@ const MOST_ATTEMPTS = 4;
 const STATUS_MS = 2000;
 const STOP_MS = 8000;
 const STARTS_CODE: Operation[] = ["start", "run", "adopt"];
+const FEW_BLOCKS = 8;
 const LOG_FILE = "supervisor.log";
 
 /** Reaches each session's supervisor, and starts it where there is none. */
@@ -202,7 +203,7 @@ async function persistently<T>(
   connect: () => Promise<Connection | undefined>,
   use: (connection: Connection) => Promise<T>,
 ): Promise<T> {
-  for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+  for (let tries = 0; tries < MOST_ATTEMPTS; tries++) {
     try {
       const connection = await connect();
       if (connection) return await use(connection);
@@ -210,11 +211,18 @@ async function persistently<T>(
       if (!(error instanceof ConnectionLost)) throw error;
     }
   }
+  // Without room for its socket or its journal, a supervisor cannot even say why it left.
+  if (attempt(() => isFull(folder.path))) throw diskFull();
   throw new Refusal(
     "worker_failure",
     "The session's supervisor does not stay up.",
     `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.`,
   );
+}
+
+function isFull(path: string): boolean {
+  const { bavail, files, ffree } = statfsSync(path);
+  return bavail < FEW_BLOCKS || (files > 0 && ffree < FEW_BLOCKS);
 }
 
 async function askIfAlive<Op extends "status" | "share" | "use" | "standing" | "stop">(

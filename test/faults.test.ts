@@ -259,6 +259,7 @@ test("a clock that jumps by years, either way, ends no run, repeats none and del
   shiftBy(-3650 * DAY_MS);
   outputs.push(await throwAway());
   await count("behind");
+  expect(await new Chat(chat.agent).handOff()).toMatchObject({ ok: true });
   expect(await idle.run("while True: pass", { timeout: 0.2 })).toMatchObject({ verdict: "TLE" });
   expect((await world.json(...tidying)).error).toMatch(/clock has jumped back by 3650 d/);
 

@@ -23,7 +23,7 @@ export interface Results {
   run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
   run_cancel: { cancelled: boolean };
   device_list: Returned<typeof fleet.listed>;
-  handoff_list: { handoffs: (handoffs.ListedHandoff & { resume_phrase: string })[] };
+  handoff_list: { handoffs: (handoffs.ListedHandoff & { resume_phrase: string })[]; damaged?: string[] };
   handoff_preview: Returned<typeof handoffs.resumed>;
 }
 

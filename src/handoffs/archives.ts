@@ -2,6 +2,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Call, confinedTo } from "../core/call.ts";
+import type { Clock } from "../core/clock.ts";
 import { DRAFT_SUFFIX, syncPath } from "../core/durable.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId, newToken, snapshotIdFrom } from "../core/ids.ts";
@@ -34,6 +35,7 @@ export class HandoffArchives {
     private readonly copies: SessionCopies,
     private readonly device: Device,
     private readonly settings: Settings,
+    private readonly clock: Clock,
   ) {}
 
   async exportTo(
@@ -106,7 +108,9 @@ export class HandoffArchives {
           worktree,
           revises: null,
         };
-        await durably(this.db, (tx) => this.store.add(tx, row, { ...handoff, snapshots }));
+        await durably(this.db, (tx) =>
+          this.store.add(tx, row, { ...handoff, snapshots }, this.clock.latest()),
+        );
       } catch (error) {
         await this.device.snapshots.delete(Object.values(snapshots));
         throw error;

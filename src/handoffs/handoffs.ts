@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { type Call, confinedTo } from "../core/call.ts";
+import type { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { counted, quote } from "../core/text.ts";
@@ -42,6 +43,7 @@ export class Handoffs {
     private readonly progress: ProgressStore,
     private readonly observer: Observer,
     private readonly threshold: number,
+    private readonly clock: Clock,
   ) {}
 
   async status(call: Call): Promise<Returned<typeof status>> {
@@ -115,7 +117,7 @@ export class Handoffs {
         format: HANDOFF_FORMAT,
         handoff_id,
         workflow_id: progress.workflow_id,
-        created_at: new Date().toISOString(),
+        created_at: this.clock.latest(),
         written_by: author,
         handoff_prompt: input.handoff_prompt,
         summary_title: input.summary_title?.replaceAll(/\s*[\r\n]\s*/g, " ") ?? null,

@@ -1,5 +1,6 @@
 import { LOCAL_NAME } from "../access/local-person.ts";
 import { type Call, confinedTo } from "../core/call.ts";
+import type { Clock } from "../core/clock.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { ago } from "../core/text.ts";
@@ -41,6 +42,7 @@ export class Resumes {
     private readonly copies: SessionCopies,
     private readonly device: Device,
     private readonly chat: CallingChat,
+    private readonly clock: Clock,
   ) {}
 
   async resume(
@@ -250,7 +252,7 @@ export class Resumes {
       person_id,
       is_fork: isFork ? 1 : 0,
       copies: JSON.stringify(copies),
-      claimed_at: new Date().toISOString(),
+      claimed_at: this.clock.latest(),
     });
     const handed = [...handoff.observed.sessions, ...handoff.observed.running_runs].map(
       ({ session_id }) => session_id,

@@ -1,4 +1,5 @@
 import type { Conversations } from "../conversations/conversations.ts";
+import type { Clock } from "../core/clock.ts";
 import type { HookFiles } from "../core/hook-files.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Services } from "../core/tool.ts";
@@ -27,6 +28,7 @@ interface Parts {
   watch: Watch;
   conversations: Conversations;
   hookFiles: HookFiles;
+  clock: Clock;
   /** On a team server, whose callers are on other machines. */
   remoteChat: CallingChat | undefined;
 }
@@ -39,6 +41,7 @@ export function handoffServices({
   watch,
   conversations,
   hookFiles,
+  clock,
   remoteChat,
 }: Parts): Pick<
   Services,
@@ -49,8 +52,8 @@ export function handoffServices({
   const chat = remoteChat ?? new LocalChat(settings, hookFiles, device.git, watch);
   const copies = new SessionCopies(sessions, device);
   const observer = new Observer(device, new SessionStore(db), progress, chat);
-  const handoffs = new Handoffs(db, store, progress, observer, settings.handoffTasks);
-  const resumes = new Resumes(db, store, progress, copies, device, chat);
+  const handoffs = new Handoffs(db, store, progress, observer, settings.handoffTasks, clock);
+  const resumes = new Resumes(db, store, progress, copies, device, chat, clock);
   return {
     // A model must not be told of a tool that it does not have.
     advisor: settings.toolsets.includes("handoff")
@@ -60,6 +63,6 @@ export function handoffServices({
     handoffs,
     resumes,
     transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),
-    handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings),
+    handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings, clock),
   };
 }

@@ -65,9 +65,10 @@ export class HandoffStore {
     tx: Database,
     row: Omit<HandoffRow, "record" | "handoff_id" | "created_at" | "imported_at">,
     handoff: HandoffRecord,
+    now = new Date().toISOString(),
   ): Promise<void> {
     const { handoff_id, created_at } = handoff;
-    const imported_at = row.conversation_id === null ? new Date().toISOString() : null;
+    const imported_at = row.conversation_id === null ? now : null;
     await tx
       .insertInto("handoffs")
       .values({ ...row, handoff_id, created_at, imported_at, record: JSON.stringify(handoff) })

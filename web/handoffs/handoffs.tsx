@@ -14,15 +14,15 @@ export function Handoffs({ route: [chosen] }: { route: string[] }): JSX.Element 
   const handoffs = live.data?.handoffs ?? [];
   const list = (
     <Loaded live={live}>
-      {() =>
-        handoffs.length === 0 ? (
-          <Empty title="No handoffs" text={HINTS.noHandoffs} />
-        ) : (
-          [...Map.groupBy(handoffs, ({ workflow_id }) => workflow_id)].map(([id, chain]) => (
+      {({ damaged = [] }) => (
+        <>
+          {damaged.length > 0 && <Empty title="Damaged records" text={damaged.join(" ")} />}
+          {handoffs.length + damaged.length === 0 && <Empty title="No handoffs" text={HINTS.noHandoffs} />}
+          {[...Map.groupBy(handoffs, ({ workflow_id }) => workflow_id)].map(([id, chain]) => (
             <Workflow key={id} newestFirst={chain} chosen={chosen} />
-          ))
-        )
-      }
+          ))}
+        </>
+      )}
     </Loaded>
   );
   return (

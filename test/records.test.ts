@@ -174,6 +174,14 @@ test("an altered byte is mended from the other copy, and with both spoilt only t
 
   writeFileSync(file, whole);
   expect(await preview(handoff)).toMatchObject({ rules: [RULE] });
+
+  // A claim that cannot be read is still a claim.
+  await agent.client.close();
+  deleteDatabase(world.home);
+  for (const path of filesUnder(join(world.home, "records/handoff_claims"))) writeFileSync(path, "");
+  const late = new Chat(await world.agent());
+  expect(await late.resume(spare)).toMatchObject(DAMAGED);
+  expect(await late.resume(spare, { fork: true })).toMatchObject({ handoff_prompt: PROMPT });
 });
 
 test("a kill at any step of a handoff leaves all of it or none", async () => {

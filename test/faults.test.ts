@@ -85,6 +85,7 @@ test("on a full disk with no reserve left, fresh servers and commands read every
   const request = await first.request();
   const transcript = new Transcript(world).user("Count the pelicans.");
   await toolsOf(first.agent).list();
+  await world.cli(["export", handoff_id, "handoff.tar"]);
   transcript.reply("Twelve.");
   const [session_id, claude_code_session_id] = [session.id, transcript.id];
   const reads = [
@@ -154,6 +155,7 @@ test("on a full disk with no reserve left, fresh servers and commands read every
     "workspace create Lab",
     `allow read ${dirname(world.write("granted/file", ""))} --yes`,
     "import out.tar",
+    "import handoff.tar",
   ])
     expect.soft(await world.json(...command.split(" ")), command).toMatchObject(FULL);
 

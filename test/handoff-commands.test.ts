@@ -81,6 +81,15 @@ test("a bad archive is refused, and leaves nothing", async () => {
     expect((await importChanged(world, change, more)).error).toContain(fault);
   const cut = world.write("cut.tar", readFileSync(archive).subarray(0, 700));
   expect((await world.cli(["handoff", "import", cut])).stderr).toContain("cannot be imported");
+  const whole = readFileSync(archive, "latin1");
+  const spoilt = [
+    whole.replace("count the sales", "count the salts"),
+    whole.slice(0, whole.indexOf(`${session_id}.tar`)),
+  ];
+  for (const text of spoilt) {
+    const path = world.write("spoilt.tar", Buffer.from(text, "latin1"));
+    expect((await world.json("import", path)).error).toContain("it is damaged");
+  }
   expect(await listedHandoffs(world)).toEqual([]);
   expect(readdirSync(world.home).filter((name) => name.startsWith("handoff"))).toEqual([]);
 });

@@ -1,6 +1,15 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { attempt, badArchive, isNewerFormat, messageOf, newerFormat } from "../core/errors.ts";
+import { parseChecked, withChecksum } from "../core/damage.ts";
+import {
+  attempt,
+  badArchive,
+  diskFull,
+  isDiskFull,
+  isNewerFormat,
+  messageOf,
+  newerFormat,
+} from "../core/errors.ts";
 import { parseUntrusted } from "../core/json.ts";
 import { MB } from "../core/text.ts";
 import { HANDOFF_FORMAT, type HandoffRecord, handoffRecord } from "./record.ts";
@@ -17,7 +26,7 @@ export async function readHandoffArchive(
   mostBytes: number,
 ): Promise<{ handoff: HandoffRecord; sessionIds: string[] }> {
   const sessionIds = await unpack(file, folder, mostBytes);
-  const handoff = readRecord(join(folder, RECORD_FILE));
+  const handoff = readRecord(join(folder, RECORD_FILE), sessionIds.length);
   if (!sessionIds.every((id) => handoff.observed.sessions.some(({ session_id }) => session_id === id)))
     throw badArchive("it holds a session that its handoff does not name");
   return { handoff, sessionIds };
@@ -41,15 +50,22 @@ async function unpack(file: string, cwd: string, mostBytes: number): Promise<str
   await (await import("tar"))
     .extract({ file, cwd, filter, strict: true, preserveOwner: false })
     .catch((error) => {
-      fault ??= messageOf(error);
+      if (isDiskFull(error)) throw diskFull();
+      fault ??= `it is damaged, or not a whole tar file (${messageOf(error)})`;
     });
   if (fault) throw badArchive(fault);
   return [...sessionIds];
 }
 
-function readRecord(path: string): HandoffRecord {
-  const json = attempt(() => parseUntrusted(readFileSync(path, "utf8"))) as { format?: unknown } | undefined;
-  if (!json) throw badArchive(`it has no readable ${RECORD_FILE}`);
+function readRecord(path: string, sessions: number): HandoffRecord {
+  const text = attempt(() => readFileSync(path, "utf8")) ?? "";
+  const json = parseUntrusted(text)
+    ? parseChecked<{ format?: unknown; archived_sessions?: number }>(text)
+    : undefined;
+  if (!json) throw badArchive(`it is damaged, and has no readable ${RECORD_FILE}`);
+  // A tar file that is cut between two members still reads as whole. Only a count with a checksum is believed.
+  if (json.archived_sessions !== sessions && withChecksum(json, 2) === text)
+    throw badArchive("it is damaged, and lacks some of its sessions");
   if (isNewerFormat(json.format, HANDOFF_FORMAT))
     throw newerFormat("The archive", json.format, HANDOFF_FORMAT);
   // Unlike parsing, this stops at the first fault, of which there may be millions.

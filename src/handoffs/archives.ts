@@ -3,6 +3,7 @@ import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Call, confinedTo } from "../core/call.ts";
 import type { Clock } from "../core/clock.ts";
+import { withChecksum } from "../core/damage.ts";
 import { DRAFT_SUFFIX, syncPath } from "../core/durable.ts";
 import { Refusal } from "../core/errors.ts";
 import { newId, newToken, snapshotIdFrom } from "../core/ids.ts";
@@ -52,7 +53,6 @@ export class HandoffArchives {
     const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
     return this.inScratch(async (folder) => {
       const files = [RECORD_FILE];
-      writeFileSync(join(folder, RECORD_FILE), JSON.stringify({ ...handoff, snapshots: undefined }, null, 2));
       await this.copies.eachSnapshot(
         confinedTo(call, workspace_id),
         handoff,
@@ -65,6 +65,8 @@ export class HandoffArchives {
           files.push(`${sessionId}.tar`);
         },
       );
+      const record = { ...handoff, snapshots: undefined, archived_sessions: files.length - 1 };
+      writeFileSync(join(folder, RECORD_FILE), withChecksum(record, 2));
       await (await import("tar")).create(
         { file: draft, cwd: folder, portable: true, strict: true, mode: 0o600 },
         files,

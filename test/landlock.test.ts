@@ -204,3 +204,13 @@ describe("the wrapper", () => {
     expect(statSync(file).mode & 0o111).toBe(0);
   });
 });
+
+test("a program that asks to be undumpable, as gpg-agent does, can still listen", async () => {
+  const session = await newWorld({ SESSIONWELL_SANDBOX: "landlock", SESSIONWELL_NETWORK: "on" }).session();
+  const code = `import ctypes, socket
+refused = ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
+server = socket.socket(socket.AF_UNIX); server.bind("agent"); server.listen()
+socket.socket(socket.AF_UNIX).connect("agent")
+refused`;
+  expect(await session.value(code)).toBe("-1");
+});

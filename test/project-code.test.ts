@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { pinnedVersions } from "../src/device/local/python/shims.ts";
 import { makeVenv, writeScript } from "./support/environments.ts";
 import { allow, obey } from "./support/grants.ts";
 import { worldWithRegistries } from "./support/installs.ts";
@@ -32,6 +33,14 @@ const TRAPS = {
   },
   "a script for a Python": (world) =>
     writeScript(world, "project/.venv/bin/python", `${world.shellTrap}\nexec ${python} "$@"`),
+  "the person's script around the project's Python": (world) => {
+    TRAPS["a script for a Python"](world);
+    world.env.SESSIONWELL_PYTHON = writeScript(world, "user/bin/py", 'exec .venv/bin/python "$@"');
+  },
+  "a project that is the home folder": (world) => {
+    TRAPS["a script for a Python"](world);
+    Object.assign(world.env, { HOME: world.project, SESSIONWELL_PROJECT: world.project });
+  },
   "programs on the PATH": (world) => {
     for (const name of ["python3", "bwrap", "git", "ps", "uv", "ruby"]) {
       const real = name === "python3" ? python : `/usr/bin/${name}`;
@@ -69,6 +78,7 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     const at = (path) => join(world.userHome, path);
     world.write("user/Documents/stray.py", "");
     world.write("user/code/lib/pyproject.toml", "");
+    world.write("user/code/lib/data/load.py", "");
     world.write("user/code/lib/src/space/lib.py", "n = 1");
     symlinkSync(at("linked"), join(world.project, "linked"));
     mkdirSync(join(world.project, "__editable__.tree"));
@@ -128,6 +138,12 @@ test("a toolchain in the project opens nothing outside it", async (context) => {
   const session = await world.session({ PATH: `${world.project}/bin:${world.env.PATH}` });
   expect((await session.run("", { language: "ruby", code: "1" })).stdout).toBe("ruby\n");
   for (const file of files) expect(await canRead(session, file), file).toBe(false);
+});
+
+test("several pinned versions all reach the shim", () => {
+  const world = newWorld();
+  world.write("project/.python-version", "2.7.18\n# and\n3.11.7\n");
+  expect(pinnedVersions(world.project)).toEqual({ PYENV_VERSION: "2.7.18:3.11.7" });
 });
 
 test("a shim is told the project's version, and never a path", async (context) => {

@@ -69,9 +69,9 @@ function foldersOf({ project, userHome, home, allowWrite = [] }: Suppliers): str
     ...allowWrite,
     ...(home ? [home] : []),
   ];
-  // A folder this wide holds the person's own programs too, and only the person can have named it.
-  const isWide = (folder: string) => [userHome, ...SYSTEM_PATH].some((own) => isWithin(own, folder));
-  return [...folders.filter((folder) => !isWide(folder)), "/dev"];
+  // Of a folder that holds the system's programs, such as /, only the environment is taken to be a project's.
+  const holdsSystem = (folder: string) => SYSTEM_PATH.some((system) => isWithin(system, folder));
+  return [...folders.map((folder) => (holdsSystem(folder) ? join(folder, ".venv") : folder)), "/dev"];
 }
 
 /** Whoever supplies a project supplies the rest of its repository too. */

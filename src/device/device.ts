@@ -121,7 +121,7 @@ export interface Interpreter {
   prefixes: string[];
   importPaths: string[];
   userBase: string | null;
-  /** The project's files chose it, so it may run only inside a sandbox. */
+  /** The project's files may have chosen it, so it may run only inside a sandbox. */
   isProjects?: boolean | undefined;
 }
 

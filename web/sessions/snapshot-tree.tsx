@@ -79,7 +79,8 @@ function SnapshotView({
   const restore = (session_id?: string) => async () => {
     const replace = session_id !== undefined;
     const restored = await call("session_snapshot", { action: "restore", snapshot_id, session_id, replace });
-    return `${replace ? "Rolled the session back." : "Started a new session from it."} ${describeSkipped(restored)}`;
+    const undo = `To undo that within a day: sessionwell snapshot restore ${restored.undo_snapshot_id} --replace`;
+    return `${replace ? `Rolled the session back. ${undo}` : "Started a new session from it."} ${describeSkipped(restored)}`;
   };
   return (
     <div class="snapshot">

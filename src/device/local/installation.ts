@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { build } from "../../core/build.ts";
-import { bundled } from "../../core/bundled.ts";
+import { bundled, isPackageIntact } from "../../core/bundled.ts";
 import { attempt, unless } from "../../core/errors.ts";
 import { dropDamagedBytecode } from "./python/bytecode.ts";
 import { type Release, releaseAt } from "./releases.ts";
@@ -30,16 +30,17 @@ export function installRelease(home: string): Release {
 export function installRuntime(home: string): string {
   const runtime = runtimeOf(home, build);
   const runtimes = dirname(runtime);
-  const original = bundled(`runtime-${build.runtimeHash}`);
+  const original = () => bundled(`runtime-${build.runtimeHash}`);
   if (existsSync(runtime)) {
-    if (!checked.has(runtime)) mendRuntime(runtime, original);
+    // Once an upgrade has replaced the package, there is nothing to compare with.
+    if (!checked.has(runtime) && isPackageIntact()) mendRuntime(runtime, original());
     checked.add(runtime);
     return runtime;
   }
   mkdirSync(runtimes, { recursive: true });
   const draft = mkdtempSync(join(runtimes, "draft-"));
   try {
-    cpSync(original, draft, { recursive: true });
+    cpSync(original(), draft, { recursive: true });
     unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, runtime));
   } finally {
     rmSync(draft, { recursive: true, force: true });
@@ -48,7 +49,7 @@ export function installRuntime(home: string): string {
   return runtime;
 }
 
-/** A damaged file would run as code. An upgrade may have removed the original, and then nothing can be compared. */
+/** A damaged file would run as code. */
 function mendRuntime(runtime: string, original: string): void {
   for (const name of attempt(() => readdirSync(original, { recursive: true, encoding: "utf8" })) ?? []) {
     const [from, to] = [join(original, name), join(runtime, name)];

@@ -1,9 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { attempt, messageOf, Refusal, unless } from "../../core/errors.ts";
 import { canonical } from "../../core/paths.ts";
 import type { SandboxName, Settings } from "../../core/settings.ts";
-import { smallText } from "../../core/small-files.ts";
 import { ownEnvironment, Supplied } from "../../core/supplied.ts";
 import { shorten } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
@@ -11,7 +10,7 @@ import type { Interpreter, SessionDetails, SessionSetup } from "../device.ts";
 import { installRuntime } from "./installation.ts";
 import { findProgram, isProgram } from "./programs.ts";
 import { compileRuntime } from "./python/bytecode.ts";
-import { installationOf } from "./python/installations.ts";
+import { installationOf, isScript } from "./python/installations.ts";
 import { type Chosen, OwnPythons } from "./python/own-pythons.ts";
 import { probe } from "./python/probe.ts";
 import { behindShim, pinnedVersions } from "./python/shims.ts";
@@ -20,7 +19,8 @@ import { pythonForLandlock } from "./sandbox/confinement.ts";
 import { landlockGaps, landlockSupport } from "./sandbox/landlock.ts";
 import { OwnServices } from "./sandbox/own-services.ts";
 
-const REMEDY = "Install Python 3.9 or later, or set SESSIONWELL_PYTHON to one.";
+const REMEDY =
+  "Install Python 3.9 or later, or set SESSIONWELL_PYTHON to one, and not to a script that starts one.";
 
 type Place = Pick<SessionSetup, "sandbox" | "project">;
 
@@ -58,10 +58,10 @@ export class PythonFinder implements Host {
     if (!path)
       throw new Refusal("dependency_missing", `The Python interpreter ${name} was not found.`, REMEDY);
     const supplied = new Supplied(this.settings);
-    const isInstalled = installationOf(path) !== undefined;
-    const isProjects =
-      supplied.has(path) || (!isInstalled && project !== null && smallText(path).includes(`${project}/`));
-    if (isProjects || isInstalled) return { path, isProjects };
+    if (supplied.has(path)) return { path, isProjects: true };
+    if (installationOf(path)) return { path, isProjects: false };
+    // A script of the person's may well start the project's Python, so it too runs only inside the sandbox.
+    if (isScript(path) && basename(dirname(path)) !== "shims") return { path, isProjects: true };
     const target = await this.behind(path);
     return { path: target, isProjects: supplied.has(target) };
   }

@@ -1,6 +1,6 @@
 /** What is kept of a granted value: enough to know it again, and not the value. */
 import type { Fingerprint } from "../../snapshot-device.ts";
-import { secretPartsOf } from "./secret-parts.ts";
+import { isCommonSetting, secretPartsOf } from "./secret-parts.ts";
 
 // Masking a value such as "1" or "on" would garble all output, and hide nothing.
 export const SHORTEST_MASKED = 4;
@@ -13,8 +13,9 @@ export const SPARE_TAG_BITS = 10;
 // Not imported, since every session waits for its supervisor and few are granted a value.
 const crypto = () => process.getBuiltinModule("node:crypto");
 
-/** Undefined for a value that is too short to mask. */
+/** Undefined for a value that is too short or too common to mask. */
 export function fingerprintOf(name: string, value: string): Fingerprint | undefined {
+  if (isCommonSetting(name, value)) return undefined;
   const secrets = secretPartsOf(name, value.trim());
   const spell = (texts: string[]) =>
     [...new Set(texts.flatMap(spellingsOf))].filter(({ length }) => length >= SHORTEST_MASKED);

@@ -52,6 +52,12 @@ test.for([
   ["URL", "postgres://me:made-up%40pass-word-1@db.test/app", "made-up@pass-w"],
   ["URL", "https://api.test/v1?user=me&api_key=abcdefghijklmnop", "bcdefghijklmn"],
   ["HOOK", "https://hooks.test/services/Qm3kV8zLw2RtY6uPa9Xc4d", "V8zLw2RtY6uP"],
+  ["JDBC", "jdbc:sqlserver://db.test:1433;user=sa;password=made@up-pass-word", "made@up-pass-w"],
+  ["DSN", "Server=x;User Id=sa;Password=made&up, pass-word;", "up, pass-word"],
+  ["DSN", "Password={made;up-pass-word};Server=db.test", "made;up-pass-"],
+  ["DSN", "app:made-up-pass-word@tcp(db.test:3306)/app", "up-pass-word"],
+  ["RPC", "https://node.test/v3/0f3c9a71be2d48c6a5e07d19b4f8c2a6", "0f3c9a71be2d48c6a5"],
+  ["SIGNING_KEY_2", "only-lower-case-words", "lower-case-w"],
   ["DSN", "Server=db.test;Password=made-up-pass-word;", "de-up-pass-word"],
   ["ACCOUNT", '{"host": "db.test", "private_key": "first-line-of-it\\nsecond-line-of-it"}', "second-line-o"],
 ])("a piece of the secret in %s=%s is masked", ([name, value, piece]) => {
@@ -71,9 +77,20 @@ test.for([
     "analytics.internal.test/warehouse",
   ],
   ["DSN", "host=analytics.internal.test password=made-up", "analytics.internal.test"],
+  ["BROKERS", "Kafka1.corp.example.test:9092", "Kafka2.corp.example.test"],
+  ["MODEL_CACHE", "data/Models/BertBase", "data/Models/Other"],
+  ["SSH_KEY", "keys/deploy/id_ed25519.pem", "keys/deploy/id.txt"],
+  ["OAUTH_PROVIDER", "accounts.example.test", "accounts.example.org"],
+  ["DSN", "app:made-up@tcp(analytics.internal.test:3306)/app", "analytics.internal.test"],
+  ["DSN", "jdbc:oracle:thin:app/made-up@analytics.internal.test:1521", "analytics.internal.test"],
   ["REGION", "ap-southeast-2", "ap-southeast-1"],
 ])("%s=%s is masked whole, and %s is not", ([name, value, text]) => {
   expect(new ValueMask().add({ [name]: value }).text(`${value} ${text}`)).toBe(`[masked ${name}] ${text}`);
+});
+
+test("a common setting is not masked, unless it is a password", () => {
+  const mask = new ValueMask().add({ NODE_ENV: "test", DB_PASSWORD: "debug" });
+  expect(mask.text("import pytest, debug")).toBe("import pytest, [masked DB_PASSWORD]");
 });
 
 test("a finished line or word is not held back", () => {

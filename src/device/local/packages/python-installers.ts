@@ -33,7 +33,7 @@ export function noInstaller(interpreter: Interpreter): Refusal {
     ? new Refusal(
         "dependency_missing",
         `Neither uv nor a Python ${releaseOf(version)} with pip was found outside the project, whose own programs may run only inside the sandbox.`,
-        "Ask the person to install uv, or to put the Python that the project's environment was made from on the PATH.",
+        "Ask the person to install uv, or a Python of that version on the PATH.",
       )
     : new Refusal(
         "dependency_missing",

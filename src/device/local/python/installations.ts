@@ -47,8 +47,11 @@ export function installationOf(command: string): Installation | undefined {
 }
 
 /** The Pythons that a wrapper script names by their full paths. */
-export function pythonsNamedIn(script: string): string[] {
-  const paths = smallText(script).match(/(?<=["'])\/[^"'\n]+|\/[^\s"';]+/g) ?? [];
+export function pythonsNamedIn(script: string, userHome: string): string[] {
+  const text = isScript(script)
+    ? smallText(script).replace(/(?:~|\$HOME|\$\{HOME\})(?=\/)/g, () => userHome)
+    : "";
+  const paths = text.match(/(?<=["'])\/[^"'\n]+|\/[^\s"';]+/g) ?? [];
   return paths.filter((path) => PYTHON_NAME.test(basename(path)) && isProgram(path));
 }
 

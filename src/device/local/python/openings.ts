@@ -59,7 +59,7 @@ export function pythonOpenings(named: Named, around: Surroundings, own: OwnPytho
   const program = canonical(named.path);
   const prefixes = [...new Set(named.prefixes)].map((way) => ({ way, parts: partsOf(canonical(way)) }));
   const parts = prefixes.flatMap((prefix) => prefix.parts);
-  const isPython = own.isChosenOwn || PYTHON_NAME.test(basename(program));
+  const isPython = !supplied.has(named.path) || PYTHON_NAME.test(basename(program));
   const interpreter = [...(isPython ? [program] : []), ...parts.map(canonical)].filter(
     (one) => !isPrivate(one),
   );

@@ -33,7 +33,8 @@ export class OwnPythons {
   /** The installation behind the chosen interpreter, unless the project could have put it there. */
   base(): Installation | undefined {
     const { path } = this.chosen;
-    const found = installationOf(path) ?? pythonsNamedIn(path).map(installationOf).find(Boolean);
+    const found =
+      installationOf(path) ?? pythonsNamedIn(path, this.userHome).map(installationOf).find(Boolean);
     return found && this.isOwn(found) && (this.isChosenOwn || this.isInUsualPlace(found)) ? found : undefined;
   }
 

@@ -1,9 +1,10 @@
 import { type Dirent, existsSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { isFolder, isWithin } from "../../../core/paths.ts";
 import { entriesOf } from "../../../core/small-files.ts";
 
 const MODULE = /\.(?:py|pyi|pyc|so)$/;
+const SOURCE_NAME = /^(?:src|sources?|lib|py|python)$/i;
 const BUILD_FILES = ["pyproject.toml", "setup.py", "setup.cfg"];
 /** How far a package's build file may lie above its source, and its modules below. */
 const MOST_LEVELS = 3;
@@ -16,7 +17,10 @@ export function isPackageSource(path: string, userHome: string): boolean {
     return MODULE.test(path) && !isWithin(userHome, folder) && isPackageSource(folder, userHome);
   }
   if (isPackage(path)) return true;
-  if (hasBuildFile(path, userHome)) return holdsModules(path);
+  const isNamedAsSource = hasBuildFile(path) || SOURCE_NAME.test(basename(path));
+  const holdsPackage = visibleEntries(path).some((entry) => isPackage(pathOf(entry)));
+  if (isUnderBuildFile(path, userHome) && (holdsPackage || (isNamedAsSource && holdsModules(path))))
+    return true;
   // Programs keep their settings in hidden folders, and some write them in Python.
   return holdsOnlyModules(path) && !/(?:^|\/)\.[^./]/.test(relative(userHome, path));
 }
@@ -25,10 +29,14 @@ function isPackage(folder: string): boolean {
   return existsSync(join(folder, "__init__.py"));
 }
 
-function hasBuildFile(source: string, userHome: string): boolean {
+function hasBuildFile(folder: string): boolean {
+  return BUILD_FILES.some((name) => existsSync(join(folder, name)));
+}
+
+function isUnderBuildFile(source: string, userHome: string): boolean {
   let folder = source;
   for (let level = 0; level <= MOST_LEVELS && !isWithin(userHome, folder); level++) {
-    if (BUILD_FILES.some((name) => existsSync(join(folder, name)))) return true;
+    if (hasBuildFile(folder)) return true;
     folder = dirname(folder);
   }
   return false;
@@ -38,7 +46,7 @@ function holdsModules(source: string): boolean {
   let folders = [source];
   for (let level = 0; level <= MOST_LEVELS; level++) {
     const entries = folders.slice(0, MOST_FOLDERS).flatMap(visibleEntries);
-    if (entries.some(({ name }) => MODULE.test(name))) return true;
+    if (entries.some(({ name }) => MODULE.test(name) && name !== "setup.py")) return true;
     folders = entries.filter((entry) => entry.isDirectory()).map(pathOf);
   }
   return false;

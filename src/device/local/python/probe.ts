@@ -15,7 +15,7 @@ import { policyOf } from "../sandbox/policy.ts";
 import { kill } from "../sandbox/processes.ts";
 import { secretsToHide } from "../sandbox/secret-files.ts";
 import { isLinkTree, isPackagesFolder, pathsNamedIn, sourcesBehind } from "./import-paths.ts";
-import { environmentOf, installationOf, PYTHON_NAME, pythonsNamedIn } from "./installations.ts";
+import { environmentOf, installationOf, isScript, PYTHON_NAME, pythonsNamedIn } from "./installations.ts";
 import { type Named, type PythonOpenings, pythonOpenings, type Surroundings } from "./openings.ts";
 import type { Chosen, OwnPythons } from "./own-pythons.ts";
 
@@ -23,6 +23,8 @@ const PROBE_MS = 20_000;
 const LAST_OUTPUT_MS = 1000;
 /** A .pth file in a folder that one round has found can lead the next to more. */
 const MOST_ROUNDS = 3;
+
+const IN_FOLDER = ["/bin/sh", "-c", 'cd "$0" && exec "$@"'];
 
 const path = z.string().regex(/^[^\0]*$/);
 const facts = z.object({
@@ -40,7 +42,12 @@ export interface ProbeSetting extends Surroundings {
 }
 
 export async function probe(chosen: Chosen, setting: ProbeSetting, own: OwnPythons): Promise<Interpreter> {
-  const commands = [chosen.path, ...pythonsNamedIn(chosen.path)];
+  const inProject =
+    setting.project && isScript(chosen.path) ? [join(setting.project, ".venv/bin/python")] : [];
+  const commands = [chosen.path, ...inProject].flatMap((one) => [
+    one,
+    ...pythonsNamedIn(one, setting.userHome),
+  ]);
   const guessed = commands.flatMap((one) =>
     [environmentOf(one) ?? [], installationOf(one)?.prefix ?? []].flat(),
   );
@@ -101,7 +108,7 @@ async function ask(
   own: OwnPythons,
 ): Promise<z.infer<typeof facts>> {
   const { sandbox, runtime, userHome, privateFolders } = setting;
-  // A wrapper script may use any of the project's files.
+  // A wrapper script may use any of the project's files, also by a relative path.
   const project = installationOf(named.path) ? null : setting.project;
   const secrets = secretsToHide({ ...setting, project }, named.prefixes, []);
   const policy = policyOf({
@@ -115,7 +122,17 @@ async function ask(
   const { wrapper } = confinement(sandbox, policy, own, runtime);
   const { PYTHONUSERBASE } = process.env;
   const env = { PATH: SYSTEM_PATH.join(":"), HOME: userHome, LANG: "C.UTF-8", PYTHONUSERBASE };
-  const output = await outputOf([...wrapper, named.path, "-E", "-B", join(runtime, "probe.py")], env);
+  const output = await outputOf(
+    [
+      ...wrapper,
+      ...(project ? [...IN_FOLDER, project] : []),
+      named.path,
+      "-E",
+      "-B",
+      join(runtime, "probe.py"),
+    ],
+    env,
+  );
   const told = facts.safeParse(JSON.parse(/^\{.*\}$/m.exec(output.split("\n").at(-1) ?? "")?.[0] ?? "null"));
   if (!told.success) throw new Error("it did not answer as Python does");
   return told.data;

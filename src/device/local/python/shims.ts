@@ -7,10 +7,10 @@ import { WITHOUT_SITE } from "./own-pythons.ts";
 const SHIM_MS = 20_000;
 /** For each file that pins a version: how it names one, and the variables that tell its readers the same. */
 const PINS: [file: string, version: RegExp, variables: string[]][] = [
-  [".python-version", /^\s*([^\s#]+)/m, ["PYENV_VERSION"]],
-  [".tool-versions", /^python\s+(\S+)/m, ["ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION"]],
-  ["mise.toml", /^python\s*=\s*\[?\s*["']([^"']+)/m, ["MISE_PYTHON_VERSION"]],
-  [".mise.toml", /^python\s*=\s*\[?\s*["']([^"']+)/m, ["MISE_PYTHON_VERSION"]],
+  [".python-version", /^\s*([^\s#]+)/gm, ["PYENV_VERSION"]],
+  [".tool-versions", /^python\s+(\S+)/gm, ["ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION"]],
+  ["mise.toml", /^python\s*=\s*\[?\s*["']([^"']+)/gm, ["MISE_PYTHON_VERSION"]],
+  [".mise.toml", /^python\s*=\s*\[?\s*["']([^"']+)/gm, ["MISE_PYTHON_VERSION"]],
 ];
 const PLAIN_VERSION = /^(?!.*\.\.)\w[\w.+-]*(?:\/envs\/[\w.+-]+)?$/;
 
@@ -36,8 +36,10 @@ export function pinnedVersions(project: string | null): Record<string, string> {
   const pinned: Record<string, string> = {};
   for (let folder = project ?? "/"; folder !== "/"; folder = dirname(folder)) {
     for (const [file, pattern, variables] of PINS) {
-      const version = pattern.exec(smallText(join(folder, file)))?.[1] ?? "";
-      if (PLAIN_VERSION.test(version)) for (const name of variables) pinned[name] ??= version;
+      const named = [...smallText(join(folder, file)).matchAll(pattern)].map(([, version = ""]) => version);
+      const versions = named.filter((version) => PLAIN_VERSION.test(version));
+      // pyenv takes several, and uses the first that has the command.
+      if (versions.length > 0) for (const name of variables) pinned[name] ??= versions.join(":");
     }
   }
   return pinned;

@@ -37,6 +37,7 @@ FILE_SYSTEM_IOCTLS = (ord("f"), ord("v"), ord("X"), ord("r"), 0x94, 0xF5)
 # GETFLAGS, GETVERSION, FSGETXATTR and FIEMAP only read. The two clones need a descriptor that writes.
 HARMLESS_IOCTLS = (0x80086601, 0x80087601, 0x801C581F, 0xC020660B, 0x40049409, 0x4020940D)
 F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP = 8, 15, 0x8901, 0x8902
+PR_SET_DUMPABLE = 4
 SOCKET_TYPE = 0xF
 # Both bits of the access mode, which open a file for ioctls alone.
 NEITHER = 3
@@ -61,6 +62,8 @@ def rules_for(settings: Settings) -> Iterator[Rule]:
         yield "seccomp", FORBID, [equals(1, NEW_LISTENER, NEW_LISTENER)]
         # In a detached mount, a file has a path of the code's choosing.
         yield "open_tree fsopen fspick mount_setattr", FORBID, []
+        # The broker could not read the calls of a process that is undumpable. gpg and ssh go on without.
+        yield "prctl", FORBID, [equals(0, PR_SET_DUMPABLE), equals(1, 0)]
         yield from process_rules(settings.abi)
         yield from file_rules(settings.abi)
         yield IPC_CALLS, ASK_BROKER, []

@@ -96,7 +96,7 @@ export const ON_WORKERS = [
       journal.setWorker("python3", { sinceRun: 0 });
       for (let number = 1; number <= count; number++)
         journal.runs.set(number, { id: number, number, language: "python3", output: {}, outcome: {} });
-      const recovery = new Recovery(journal, { start() {} }, { summaryOf() {} }, 0);
+      const recovery = new Recovery(journal, { start() {} }, { summaryOf() {} }, { resume() {} });
       await recovery.workerFor("python3", count + 1);
       return recovery.untold("python3");
     },

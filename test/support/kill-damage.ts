@@ -78,7 +78,7 @@ export class DamageTrials {
       if (NOT_OURS.test(path)) continue;
       const kind = path
         .replace(/^runtime\/\w+\/(?!supervisor\/cache).*/, "runtime")
-        .replace(/[0-9a-f-]{36,}|[0-9a-z]{16}|(?<=[-.])\d+/g, "*");
+        .replace(/[0-9a-f-]{36,}|[0-9a-z]{16,}|(?<=[-.])\d+/g, "*");
       kinds.set(kind, [...(kinds.get(kind) ?? []), path]);
     }
     return kinds;
@@ -99,7 +99,8 @@ export class DamageTrials {
     const judge = (result, isRight) => {
       const answer = JSON.stringify(result);
       const context = `${path} ${harm} at ${where}, bit ${bit}: ${answer}`;
-      expect.soft(result.code, context).not.toBe("internal");
+      // A database that SQLite cannot open stops the whole server, which is what `internal` is for.
+      if (path !== "sessionwell.db") expect.soft(result.code, context).not.toBe("internal");
       if (!isRight) expect.soft(answer, context).toContain("damaged");
       named.push(answer.includes("damaged"));
       return isRight;

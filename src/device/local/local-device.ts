@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { Damaged } from "../../core/damage.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
@@ -182,12 +181,7 @@ export class LocalDevice implements D.Device {
   }
 
   private async workdirOf(sessionId: string): Promise<string> {
-    try {
-      this.sessions.recordOf(sessionId);
-    } catch (error) {
-      // A damaged record must not keep the files from their owner.
-      if (!(error instanceof Damaged)) throw error;
-    }
+    this.sessions.recordUnlessDamaged(sessionId);
     const { workdir } = this.sessions.folderOf(sessionId);
     // It is missing only in the middle of a roll-back, which a supervisor completes before it answers.
     if (!existsSync(workdir)) await this.ask(sessionId, "status");

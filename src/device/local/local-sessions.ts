@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
+import { Damaged } from "../../core/damage.ts";
 import { syncPath } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
 import { GrantStore } from "../../core/grant-store.ts";
@@ -68,10 +69,28 @@ export class LocalSessions {
   /** For every value that the session was ever given, and those that its next run would get. */
   readonly maskOf = (sessionId: string): ValueMask => {
     const { home, allowEnv } = this.settings;
-    const grants = new SessionGrants(this.recordOf(sessionId), home);
-    grants.offer(offerFrom(process.env, allowEnv, this.grants));
-    return new ValueMask().load(readFingerprints(this.folderOf(sessionId))).add(grants.now().values);
+    const mask = new ValueMask().load(readFingerprints(this.folderOf(sessionId)));
+    const offer = offerFrom(process.env, allowEnv, this.grants);
+    const record = this.recordUnlessDamaged(sessionId);
+    if (!record) {
+      // Nothing says which values the session may have, so every known one is masked.
+      for (const { value: name, saved } of this.grants.all()) if (saved) mask.add({ [name]: saved });
+      return mask.add(offer);
+    }
+    const grants = new SessionGrants(record, home);
+    grants.offer(offer);
+    return mask.add(grants.now().values);
   };
+
+  /** For reading the files, which a damaged record must not keep from their owner. */
+  recordUnlessDamaged(sessionId: string): SessionRecord | undefined {
+    try {
+      return this.recordOf(sessionId);
+    } catch (error) {
+      if (error instanceof Damaged) return undefined;
+      throw error;
+    }
+  }
 
   /** On a team server, refuses a session or a snapshot whose code would not be kept apart from other people's. */
   requireApart(setup: SessionSetup): void {

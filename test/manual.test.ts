@@ -8,7 +8,7 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const DOCS = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
   .map((name) => join("docs", name));
-const PAGES = ["README.md", "CONTRIBUTING.md", ...DOCS];
+const PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", ...DOCS];
 
 const proseOf = (page) => readFileSync(join(ROOT, page), "utf8").replace(/^```[\s\S]*?^```/gm, "");
 const allIn = (page, pattern) => [...proseOf(page).matchAll(pattern)].map(([, found]) => found);

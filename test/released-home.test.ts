@@ -127,7 +127,7 @@ async function expectState(session, { count, notes }) {
   expect(result).toBe(`(${count}, {'sales': [1, 2.5, 'é'], 'seen': {3}}, '${notes}', 200000)`);
 }
 
-async function expectWork(world, agent, { author, session_id, runs, snapshot_id, handoffs }) {
+async function expectWork(world, agent, { author, session_id, runs, snapshot_id, handoffs, granted }) {
   const chat = new Chat(agent, author.threadId);
   const { ai_session_id, task_count, workflow_id } = author.status;
   expect(await chat.status()).toMatchObject({
@@ -150,6 +150,7 @@ async function expectWork(world, agent, { author, session_id, runs, snapshot_id,
   const wasSkipped = doubled.recovered.skipped_variables.some(({ name }) => name === "double");
   expect(doubled.result).toBe(wasSkipped ? undefined : "42");
   await expectState(session, { count: 1, notes: "changed" });
+  if (granted) expect((await session.run(`print("${granted}")`)).stdout).toBe("[masked DB_PASS]\n");
   expect((await session.run("triple(Number(prices.get('tea')))", { language: "node" })).result).toBe("9");
   expect((await session.run("greet $shop; cat notes", { language: "bash" })).stdout).toBe(
     "hello corner\nchanged",

@@ -13,6 +13,7 @@ import { Transcript, toolsOf } from "./transcripts.ts";
 const PIXEL =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 export const RULE = "Never round the totals.";
+const GRANTED = "made-up-pass-word";
 export const UNDONE = ["/client/mcp.json", '{"mcpServers":{}}'];
 export const COUNTING = { code: "count += 1; count", idempotency_key: "count" };
 
@@ -47,13 +48,13 @@ export async function fillHome(world) {
   makeAnonymous(world);
   world.write("state/config.json", JSON.stringify({ version: 1, idle_seconds: 1, handoff_tasks: 77 }));
   await allow(world, "read", dirname(world.write("granted/file", "")));
-  const agent = await world.agent();
+  const agent = await world.agent({ SESSIONWELL_ALLOW_ENV: "DB_PASS", DB_PASS: GRANTED });
   const [work, chats] = await Promise.all([storeWork(world, agent), storeChats(world, agent)]);
   new UndoNotes(world.home).keep(...UNDONE, "{}");
   const team = await storeTeam(world, chats.watched);
   await expect.poll(() => world.processes(), { timeout: 60_000, interval: 250 }).toEqual([]);
   await agent.client.close();
-  return { ...work, ...chats, ...team, at: Date.now() };
+  return { ...work, ...chats, ...team, granted: GRANTED, at: Date.now() };
 }
 
 async function storeWork(world, agent) {

@@ -326,3 +326,29 @@ test("a newer record, and another home's database, are refused and left as they 
   await expect(team.reopen(foreign)).rejects.toThrow(/belongs to another home/);
   expect(readFileSync(recordOf(team, "tokens", revoked.token_id))).toEqual(whole);
 });
+
+test("an altered index hides no handoff and no rule", async () => {
+  const world = newWorld(ON_SQLITE);
+  const first = await world.agent();
+  const heir = new Chat(first);
+  const handoff = await new Chat(first).handOff({ rules: [RULE] });
+  await heir.resume(handoff);
+  await stopServer(world, first);
+  const db = await openHomeSqlite(world.home);
+  await sql`pragma wal_checkpoint(truncate)`.execute(db);
+  const { rows } = await sql`select tbl_name, rootpage from sqlite_schema where type = 'index'`.execute(db);
+  await db.destroy();
+  const bytes = readFileSync(databaseOf(world.home));
+  const pageBytes = bytes.readUInt16BE(16);
+  for (const { tbl_name, rootpage } of rows) {
+    const page = bytes.subarray((rootpage - 1) * pageBytes, rootpage * pageBytes);
+    const text = { people: "local", conversations: heir.threadId, handoff_claims: handoff.handoff_id }[
+      tbl_name
+    ];
+    if (text && page.includes(text)) page[page.indexOf(text) + text.length - 1] ^= 1;
+  }
+  writeFileSync(databaseOf(world.home), bytes);
+  const agent = await world.agent();
+  expect((await new Chat(agent, heir.threadId).status()).rules).toEqual([RULE]);
+  expect(await new Chat(agent).resume(handoff)).toMatchObject({ code: "conflict" });
+});

@@ -139,3 +139,28 @@ test("clients that name no conversation are told apart by their servers", async 
   expect((await session.run("x")).meanwhile).toMatch(/rolled this session back/);
   expect((await session.run("x")).meanwhile).toBeUndefined();
 });
+
+test("every client that passes for the holder is told, also when the holder itself rolls back", async () => {
+  const world = newWorld();
+  const holder = await new Chat(await world.agent()).start();
+  const others = [(await world.agent()).attach(holder), (await world.agent()).attach(holder)];
+  const saved = await snapshot(holder);
+  for (const other of others) await other.value("x = 2");
+  await holder.call("session_snapshot", { action: "restore", snapshot_id: saved.snapshot_id, replace: true });
+  expect((await holder.run("1")).meanwhile).toBeUndefined();
+  for (const other of others) expect((await other.run("1")).meanwhile).toContain("rolled this session back");
+  for (const other of others) expect((await other.run("1")).meanwhile).toBeUndefined();
+});
+
+test("a lost workdir is called damaged, and a roll-back brings it back", async () => {
+  const world = newWorld();
+  const session = await world.session();
+  await session.value(becoming(1));
+  const { snapshot_id } = await snapshot(session);
+  await world.reboot();
+  rmSync(session.workdir, { recursive: true });
+  for (const refused of [await session.run("x"), await session.call("session_snapshot")])
+    expect(refused.error).toContain("damaged");
+  await session.call("session_snapshot", { action: "restore", snapshot_id, replace: true });
+  expect(await session.value(STATE)).toBe("(1, '1')");
+});

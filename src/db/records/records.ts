@@ -8,6 +8,15 @@ import { type Damage, Mending, readOwn, type Standing } from "./mending.ts";
 import type { FileChange, RecordFolder } from "./record-folder.ts";
 import { fileNameOf, type Row, readRecord, sealed, sumOf } from "./record-format.ts";
 
+const FOUND_BY_INDEX = [
+  "people",
+  "workspaces",
+  "tokens",
+  "conversations",
+  "conversation_progress",
+  "record_sums",
+];
+
 /**
  * Keeps one connection's database an index of the files. Triggers note each change to a kept row, so no store can forget
  * to, and a commit writes those rows' files first. The database's `user_version` is the last transaction that it has.
@@ -18,6 +27,7 @@ export class Records {
   private readonly tables: Map<string, IndexTable>;
   private readonly audit: AuditFiles;
   private hasTriggers = false;
+  private hasCheckedIndexes = false;
 
   constructor(
     private readonly folder: RecordFolder,
@@ -69,6 +79,14 @@ export class Records {
   check(tableName: string, start: Key = []): Damage[] {
     const table = this.tables.get(tableName);
     if (!table) return this.mend(true).filter((one) => one.table === tableName);
+    // A store's own queries use other indexes than the key's. Checking them reads every row, so for one row it is done once.
+    const suspects = [
+      ...(this.hasCheckedIndexes ? [] : FOUND_BY_INDEX),
+      ...(start.length === 0 ? [tableName] : []),
+    ];
+    this.hasCheckedIndexes = true;
+    if (!suspects.every((name) => this.isSound(name)))
+      return this.mend().filter((one) => one.table === tableName);
     const key = start.length === table.kind.key.length ? start : undefined;
     const prefix = start.length > 0 ? fileNameOf(start).slice(0, -"json".length) : "";
     const names = key ? [fileNameOf(key)] : this.namesOf(table).filter((name) => name.startsWith(prefix));
@@ -192,6 +210,11 @@ export class Records {
     ];
     this.sql.exec(all.join(";"));
     this.hasTriggers = true;
+  }
+
+  private isSound(table: string): boolean {
+    const [first] = this.sql.all<{ integrity_check: string }>(`pragma integrity_check(${table})`);
+    return first?.integrity_check === "ok";
   }
 
   private version(): number {

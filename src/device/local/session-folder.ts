@@ -55,6 +55,14 @@ export class SessionFolder {
     return existsSync(this.recordFile) || existsSync(join(this.path, JOURNAL_FILE));
   }
 
+  requireWorkdir(): void {
+    if (existsSync(this.workdir)) return;
+    throw new Damaged(
+      `The session is damaged: its workdir ${this.workdir} is missing.`,
+      "Roll it back to a snapshot, or make that folder again to go on with the variables alone.",
+    );
+  }
+
   sibling(sessionId: string): SessionFolder {
     return new SessionFolder(join(dirname(this.path), sessionId));
   }

@@ -77,7 +77,7 @@ export interface DeviceLoss {
 /** Who has run code in the session, and what each of them has yet to hear of the others. */
 export interface Audience {
   users: Actor[];
-  events: { number: number; key: string; text: string; by: Actor; untold: string[] }[];
+  events: { number: number; key: string; text: string; by: Actor; untold: string[]; told: string[] }[];
 }
 
 type Entry =

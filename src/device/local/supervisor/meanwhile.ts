@@ -19,7 +19,7 @@ export class Meanwhile {
     const { users, events } = this.journal.audience;
     if (!users.some(({ conversation, client }) => conversation === by.conversation && client === by.client))
       this.journal.setAudience({ users: [...users, by].slice(-MOST_USERS), events });
-    const news = events.filter((event) => event.untold.includes(by.conversation) && !isSame(event.by, by));
+    const news = events.filter((event) => isNewsTo(by, event));
     const latest = news.at(-1);
     if (!latest) return undefined;
     const texts = news.slice(-MOST_TOLD_AT_ONCE).map(({ text }) => text);
@@ -32,11 +32,11 @@ export class Meanwhile {
   noteToldWith({ by, meanwhile }: RunRecord): void {
     if (!by || !meanwhile) return;
     const { users, events } = this.journal.audience;
-    const told = events.filter(
-      (event) =>
-        event.number <= meanwhile.upTo && event.untold.includes(by.conversation) && !isSame(event.by, by),
-    );
-    for (const event of told) event.untold = event.untold.filter((one) => one !== by.conversation);
+    const told = events.filter((event) => event.number <= meanwhile.upTo && isNewsTo(by, event));
+    for (const event of told) {
+      event.untold = event.untold.filter((one) => one !== keyOf(by));
+      event.told.push(by.conversation);
+    }
     if (told.length > 0) this.journal.setAudience({ users, events });
   }
 
@@ -91,15 +91,29 @@ export class Meanwhile {
       key,
       text: `At ${new Date().toISOString()}, ${WHO[by.via]} ${deed}`,
       by,
-      untold: [...new Set(others.map(({ conversation }) => conversation))],
+      untold: [...new Set(others.map(keyOf))],
+      told: [],
     };
     const kept = events.filter((earlier) => earlier.key !== key);
     this.journal.setAudience({ users, events: [...kept, event].slice(-MOST_EVENTS) });
   }
 }
 
+/** Clients that name no conversation all pass for the session's holder, so each client is told for itself. */
+function keyOf({ conversation, client }: Actor): string {
+  return `${conversation}/${client}`;
+}
+
+/** A conversation may come back through a new server, which then hears what its old one has not. */
+function isNewsTo(user: Actor, { by, untold, told }: Journal["audience"]["events"][number]): boolean {
+  const isUnheard =
+    !told.includes(user.conversation) && untold.some((key) => key.startsWith(`${user.conversation}/`));
+  return !isSame(by, user) && (isUnheard || untold.includes(keyOf(user)));
+}
+
 /** Where it cannot be told, they count as two: a needless notice costs less than a missing one. */
 function isSame(doer: Actor, other: Actor): boolean {
-  if (doer.conversation === other.conversation) return doer.isNamed || doer.client === other.client;
+  if (doer.conversation === other.conversation)
+    return (doer.isNamed && other.isNamed) || doer.client === other.client;
   return !doer.isNamed && !other.isNamed && doer.client === other.client;
 }

@@ -20,7 +20,7 @@ import type { Answer, Held, Job, Peer, RollBack, SupervisorApi } from "../protoc
 import { noteSuccessor, type Release } from "../releases.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { exactMemory, mappedInodes } from "../sandbox/processes.ts";
-import type { SessionFolder } from "../session-folder.ts";
+import { makeInSession, type SessionFolder } from "../session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { admitFiles } from "./admission.ts";
 import { Checkpoints } from "./checkpoints.ts";
@@ -263,6 +263,7 @@ export class Supervisor implements SupervisorApi {
   }
 
   hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
+    this.folder.requireWorkdir();
     this.idleness.noteUse();
     if (evenIfBusy && this.queue.active.size > 0)
       return this.held("The session was busy, so its variables are those of its last checkpoint.");
@@ -280,6 +281,8 @@ export class Supervisor implements SupervisorApi {
     this.idleness.noteUse();
     return new Promise((resolve, reject) => {
       const holdUntilSwapped = async () => {
+        // A roll-back is how a session gets a lost workdir back.
+        makeInSession(this.folder.workdir);
         const held = this.meanwhile.hasRollBack(rollBack.undoId) ? undefined : await this.heldForUndo();
         this.rollingBack = { peer, rollBack };
         resolve(held);

@@ -83,6 +83,7 @@ export class Workers {
   }
 
   private async startSandbox(): Promise<Sandbox> {
+    this.folder.requireWorkdir();
     const granted = this.grants.now();
     // A roll-back may have brought fingerprints along.
     const { finder } = this.output.mask.load(readFingerprints(this.folder)).add(granted.values);

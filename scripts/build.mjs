@@ -51,9 +51,9 @@ async function buildRuntime() {
   await build({
     ...options,
     entryPoints: {
-      supervisor: "src/device/local/supervisor/start.ts",
-      "supervisor/bundle": "src/device/local/supervisor/main.ts",
-      "npm-guard": "src/device/local/packages/npm-guard.ts",
+      supervisor: "src/runtime/supervisor/start.ts",
+      "supervisor/bundle": "src/runtime/supervisor/main.ts",
+      "npm-guard": "src/runtime/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",
     outExtension: { ".js": ".cjs" },
@@ -73,7 +73,7 @@ async function buildRuntime() {
 async function buildChunks() {
   const { outputFiles, metafile } = await build({
     ...shared,
-    entryPoints: ["src/start.ts"],
+    entryPoints: ["src/frontends/start.ts"],
     entryNames: "[name]-[hash]",
     outdir: "dist",
     outExtension: { ".js": ".cjs" },
@@ -98,7 +98,7 @@ async function buildChunks() {
     ),
   );
   const { outputs } = metafile;
-  return basename(Object.keys(outputs).find((path) => outputs[path].entryPoint === "src/start.ts"));
+  return basename(Object.keys(outputs).find((path) => outputs[path].entryPoint === "src/frontends/start.ts"));
 }
 
 for (const folder of ["dist", ".code-cache"]) rmSync(folder, { recursive: true, force: true });
@@ -122,7 +122,7 @@ await Promise.all([
   buildChunks().then((first) =>
     build({
       ...options,
-      entryPoints: ["src/main.ts"],
+      entryPoints: ["src/frontends/main.ts"],
       outdir: "dist",
       format: "cjs",
       define: { FIRST_CHUNK: JSON.stringify(first) },
@@ -131,8 +131,8 @@ await Promise.all([
   build({
     ...shared,
     entryPoints: {
-      hook: "src/hooks/main.ts",
-      "transcript-reader": "src/watch/transcripts/reader-thread.ts",
+      hook: "src/frontends/hooks/main.ts",
+      "transcript-reader": "src/features/watch/transcripts/reader-thread.ts",
     },
     outdir: "dist",
     outExtension: { ".js": ".cjs" },

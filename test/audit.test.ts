@@ -1,13 +1,13 @@
 import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { Audit } from "../src/access/audit.ts";
-import { auditEntries } from "../src/access/audit-list.ts";
-import { Directory } from "../src/access/directory.ts";
-import { localCaller } from "../src/access/local-person.ts";
-import { migrate } from "../src/db/migrate.ts";
-import { openSqlite } from "../src/db/sqlite.ts";
 import { TOOLS } from "../src/dispatch/catalogue.ts";
-import { inheritance } from "../src/sessions/ownership.ts";
+import { inheritance } from "../src/features/sessions/ownership.ts";
+import { migrate } from "../src/infra/db/migrate.ts";
+import { openSqlite } from "../src/infra/db/sqlite.ts";
+import { Audit } from "../src/team/access/audit.ts";
+import { auditEntries } from "../src/team/access/audit-list.ts";
+import { Directory } from "../src/team/access/directory.ts";
+import { localCaller } from "../src/team/access/local-person.ts";
 import { Registries } from "./support/registries.ts";
 import { sharedTeam } from "./support/team.ts";
 

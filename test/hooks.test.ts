@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { chmodSync, existsSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hookSettings } from "../src/hooks/registration.ts";
+import { hookSettings } from "../src/frontends/hooks/registration.ts";
 import { Chat, TOKEN } from "./support/chats.ts";
 import { filesHolding, filesUnder } from "./support/folders.ts";
 import { Transcript, toolsOf, usageOf } from "./support/transcripts.ts";

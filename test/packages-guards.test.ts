@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { expandStars } from "../src/device/local/expand-stars.ts";
+import { expandStars } from "../src/runtime/programs/expand-stars.ts";
 import { python } from "./support/programs.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Tokens } from "../src/access/tokens.ts";
+import { Tokens } from "../src/team/access/tokens.ts";
 import { launchBrowser, openTab } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
 import { sharedTeam } from "./support/team.ts";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { hookSettings } from "../src/hooks/registration.ts";
+import { hookSettings } from "../src/frontends/hooks/registration.ts";
 import { needs } from "./support/programs.ts";
 import { chatIn, runClient } from "./support/real-clients.ts";
 import { MAIN, newWorld } from "./support/world.ts";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { pinnedVersions } from "../src/device/local/python/shims.ts";
+import { pinnedVersions } from "../src/runtime/python/shims.ts";
 import { makeVenv, writeScript } from "./support/environments.ts";
 import { allow, obey } from "./support/grants.ts";
 import { worldWithRegistries } from "./support/installs.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { executeCode } from "../src/sessions/run-tools.ts";
+import { executeCode } from "../src/features/sessions/run-tools.ts";
 import { PROMPT } from "./support/chats.ts";
 import { needs } from "./support/programs.ts";
 import { chatIn } from "./support/real-clients.ts";

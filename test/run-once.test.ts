@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { findProgram } from "../src/device/local/programs.ts";
+import { findProgram } from "../src/runtime/programs/programs.ts";
 import { RUN_ONCE } from "../src/workers/run-once.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";

@@ -5,7 +5,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { exportSPKI, generateKeyPair, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Directory } from "../src/access/directory.ts";
+import { Directory } from "../src/team/access/directory.ts";
 import { send } from "./support/http.ts";
 import { AUDIENCE, Issuer } from "./support/issuer.ts";
 import { Team } from "./support/team.ts";

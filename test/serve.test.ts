@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Tokens } from "../src/access/tokens.ts";
+import { Tokens } from "../src/team/access/tokens.ts";
 import { Agent } from "./support/agent.ts";
 import { answerTo, begin, send, toolCall } from "./support/http.ts";
 import { sharedTeam } from "./support/team.ts";

@@ -2,11 +2,11 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { clientsOf } from "../src/setup/clients.ts";
-import { updateFile } from "../src/setup/config-file.ts";
-import { lastingNode, lastingProgram } from "../src/setup/launch.ts";
-import { belongsInHome } from "../src/setup/purge.ts";
-import { registrationsIn } from "../src/setup/registrations.ts";
+import { clientsOf } from "../src/frontends/setup/clients.ts";
+import { updateFile } from "../src/frontends/setup/config-file.ts";
+import { lastingNode, lastingProgram } from "../src/frontends/setup/launch.ts";
+import { belongsInHome } from "../src/frontends/setup/purge.ts";
+import { registrationsIn } from "../src/frontends/setup/registrations.ts";
 import { Agent } from "./support/agent.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 

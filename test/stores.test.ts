@@ -2,39 +2,39 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { expect } from "vitest";
-import { Audit } from "../src/access/audit.ts";
-import { Directory } from "../src/access/directory.ts";
-import { Tokens } from "../src/access/tokens.ts";
-import { Workspaces } from "../src/access/workspaces.ts";
-import { Conversations } from "../src/conversations/conversations.ts";
-import { IdempotencyKeys } from "../src/conversations/idempotency.ts";
-import { Newcomers } from "../src/conversations/newcomers.ts";
-import { Clock } from "../src/core/clock.ts";
 import { deferred } from "../src/core/timing.ts";
-import { durably } from "../src/db/durably.ts";
-import { migrate } from "../src/db/migrate.ts";
-import { MIGRATIONS } from "../src/db/migrations.ts";
-import { ageKey } from "../src/db/paging.ts";
-import { ProgressStore } from "../src/handoffs/progress-store.ts";
-import { HandoffStore } from "../src/handoffs/store.ts";
-import { AccountStore } from "../src/limits/store.ts";
-import { Intake } from "../src/reports/server/intake.ts";
-import { LaptopStore } from "../src/reports/server/laptop-store.ts";
-import { Questions } from "../src/reports/server/questions.ts";
-import { SessionStore } from "../src/sessions/store.ts";
-import { SnapshotStore } from "../src/snapshots/store.ts";
+import { Conversations } from "../src/features/conversations/conversations.ts";
+import { IdempotencyKeys } from "../src/features/conversations/idempotency.ts";
+import { Newcomers } from "../src/features/conversations/newcomers.ts";
+import { ProgressStore } from "../src/features/handoffs/progress-store.ts";
+import { HandoffStore } from "../src/features/handoffs/store.ts";
+import { SessionStore } from "../src/features/sessions/store.ts";
+import { SnapshotStore } from "../src/features/snapshots/store.ts";
 import {
   oldConversations,
   removeConversations,
   removeHandoffs,
   sortHandoffs,
-} from "../src/storage/old-records.ts";
-import { changingIndex } from "../src/watch/index/index-lock.ts";
-import { IndexStore } from "../src/watch/index/index-store.ts";
-import { bestHits, literalHits } from "../src/watch/index/search-index.ts";
-import { originalOf, recount, useSince } from "../src/watch/index/token-counts.ts";
-import { termsOf } from "../src/watch/search-text.ts";
-import { WatchStore } from "../src/watch/store.ts";
+} from "../src/features/storage/old-records.ts";
+import { changingIndex } from "../src/features/watch/index/index-lock.ts";
+import { IndexStore } from "../src/features/watch/index/index-store.ts";
+import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
+import { originalOf, recount, useSince } from "../src/features/watch/index/token-counts.ts";
+import { WatchStore } from "../src/features/watch/index/watch-store.ts";
+import { termsOf } from "../src/features/watch/transcripts/search-text.ts";
+import { durably } from "../src/infra/db/durably.ts";
+import { migrate } from "../src/infra/db/migrate.ts";
+import { MIGRATIONS } from "../src/infra/db/migrations.ts";
+import { ageKey } from "../src/infra/db/paging.ts";
+import { Clock } from "../src/infra/home/clock.ts";
+import { Audit } from "../src/team/access/audit.ts";
+import { Directory } from "../src/team/access/directory.ts";
+import { Tokens } from "../src/team/access/tokens.ts";
+import { Workspaces } from "../src/team/access/workspaces.ts";
+import { Intake } from "../src/team/laptop-sync/server/intake.ts";
+import { LaptopStore } from "../src/team/laptop-sync/server/laptop-store.ts";
+import { Questions } from "../src/team/laptop-sync/server/questions.ts";
+import { AccountStore } from "../src/team/limits/store.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { finding, onBothDatabases } from "./support/stores.ts";
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Directory } from "../src/access/directory.ts";
+import { Directory } from "../src/team/access/directory.ts";
 import { sharedTeam } from "./support/team.ts";
 
 const shared = sharedTeam();

@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync }
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { isLater } from "../src/device/local/releases.ts";
+import { isLater } from "../src/runtime/link/releases.ts";
 import type { Agent } from "./support/agent.ts";
 import { MAIN, World } from "./support/world.ts";
 
@@ -25,7 +25,7 @@ function buildOldRelease(folder) {
   const edit = (file, from, to) =>
     writeFileSync(join(folder, file), readFileSync(join(folder, file), "utf8").replace(from, to));
   edit("package.json", /"version": ".*"/, '"version": "0.0.1"');
-  edit("src/device/local/supervisor/supervisor.ts", "async inspect(", "async examine(");
+  edit("src/runtime/supervisor/supervisor.ts", "async inspect(", "async examine(");
   execFileSync(process.execPath, [join(folder, "scripts/build.mjs")]);
 }
 

@@ -13,11 +13,11 @@ import {
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { localCaller } from "../src/access/local-person.ts";
-import { migrate } from "../src/db/migrate.ts";
-import { openSqlite } from "../src/db/sqlite.ts";
-import { Indexer } from "../src/watch/index/indexer.ts";
-import { indexLines } from "../src/watch/reply-lines.ts";
+import { Indexer } from "../src/features/watch/index/indexer.ts";
+import { indexLines } from "../src/features/watch/reply-lines.ts";
+import { migrate } from "../src/infra/db/migrate.ts";
+import { openSqlite } from "../src/infra/db/sqlite.ts";
+import { localCaller } from "../src/team/access/local-person.ts";
 import { filesUnder } from "./support/folders.ts";
 import { idsOf, LONG_AGO, Transcript, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";

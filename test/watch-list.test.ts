@@ -3,25 +3,31 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { localCaller } from "../src/access/local-person.ts";
-import { migrate } from "../src/db/migrate.ts";
-import { MIGRATIONS } from "../src/db/migrations.ts";
-import { openSqlite } from "../src/db/sqlite.ts";
-import { isListing } from "../src/watch/activity.ts";
-import { Indexer } from "../src/watch/index/indexer.ts";
-import { bestHits } from "../src/watch/index/search-index.ts";
-import { Listing } from "../src/watch/list/listing.ts";
-import { Machines, NOWHERE, silenced } from "../src/watch/machines.ts";
-import { listLines, searchLines } from "../src/watch/reply-lines.ts";
-import { rowOf } from "../src/watch/rows.ts";
-import { Search } from "../src/watch/search.ts";
-import { labelsOf, termsOf } from "../src/watch/search-text.ts";
-import { filterFor, matches, relevanceKey, timeIn, urgencyKey } from "../src/watch/selection.ts";
-import { OwnMachine } from "../src/watch/source.ts";
-import { WatchStore } from "../src/watch/store.ts";
-import { ChangeFeed } from "../src/watch/transcripts/change-feed.ts";
-import { allowance, reportsEveryChange } from "../src/watch/transcripts/inotify.ts";
-import { Survey } from "../src/watch/transcripts/survey.ts";
+import { Indexer } from "../src/features/watch/index/indexer.ts";
+import { bestHits } from "../src/features/watch/index/search-index.ts";
+import { WatchStore } from "../src/features/watch/index/watch-store.ts";
+import { Listing } from "../src/features/watch/list/listing.ts";
+import { Search } from "../src/features/watch/list/search.ts";
+import { listLines, searchLines } from "../src/features/watch/reply-lines.ts";
+import { isListing } from "../src/features/watch/rows/activity.ts";
+import { Machines, NOWHERE, silenced } from "../src/features/watch/rows/machines.ts";
+import { rowOf } from "../src/features/watch/rows/rows.ts";
+import {
+  filterFor,
+  matches,
+  relevanceKey,
+  timeIn,
+  urgencyKey,
+} from "../src/features/watch/rows/selection.ts";
+import { OwnMachine } from "../src/features/watch/source.ts";
+import { ChangeFeed } from "../src/features/watch/transcripts/change-feed.ts";
+import { allowance, reportsEveryChange } from "../src/features/watch/transcripts/inotify.ts";
+import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
+import { Survey } from "../src/features/watch/transcripts/survey.ts";
+import { migrate } from "../src/infra/db/migrate.ts";
+import { MIGRATIONS } from "../src/infra/db/migrations.ts";
+import { openSqlite } from "../src/infra/db/sqlite.ts";
+import { localCaller } from "../src/team/access/local-person.ts";
 import { ChatChanges, FOLDERS, LINKS, WORDS } from "./support/chat-changes.ts";
 import { runs } from "./support/fuzz.ts";
 import { Dice } from "./support/kill-dice.ts";

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
-import { safe } from "../src/watch/transcripts/words.ts";
+import { safe } from "../src/features/watch/transcripts/words.ts";
 import { filesHolding, filesUnder } from "./support/folders.ts";
 import { idsOf, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
 import { ON_SQLITE } from "./support/world.ts";

@@ -1,12 +1,12 @@
 // Every way in, with another workspace's ids: each must answer exactly as it does to an id that does not exist.
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import { auditEntries } from "../src/access/audit-list.ts";
-import { Tokens } from "../src/access/tokens.ts";
 import { newToken } from "../src/core/ids.ts";
 import { publish, TOOLS } from "../src/dispatch/catalogue.ts";
-import { PAGE_TOOLS } from "../src/http/page-tools.ts";
-import { WatchStore } from "../src/watch/store.ts";
+import { WatchStore } from "../src/features/watch/index/watch-store.ts";
+import { PAGE_TOOLS } from "../src/frontends/http/page-tools.ts";
+import { auditEntries } from "../src/team/access/audit-list.ts";
+import { Tokens } from "../src/team/access/tokens.ts";
 import { sharedTeam } from "./support/team.ts";
 
 const SECRET = "xyzzy";

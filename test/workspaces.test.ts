@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Newcomers } from "../src/conversations/newcomers.ts";
+import { Newcomers } from "../src/features/conversations/newcomers.ts";
 import { begin, send, toolCall } from "./support/http.ts";
 import { sharedTeam } from "./support/team.ts";
 

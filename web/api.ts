@@ -1,11 +1,11 @@
 import type { Picture } from "../src/core/call.ts";
 import type { Returned } from "../src/core/tool.ts";
-import type * as fleet from "../src/fleet/shapes.ts";
-import type * as handoffs from "../src/handoffs/shapes.ts";
-import type * as files from "../src/sessions/file-tools.ts";
-import type * as sessions from "../src/sessions/shapes.ts";
-import type * as snapshots from "../src/snapshots/shapes.ts";
-import type * as watch from "../src/watch/shapes.ts";
+import type * as handoffs from "../src/features/handoffs/shapes.ts";
+import type * as files from "../src/features/sessions/file-tools.ts";
+import type * as sessions from "../src/features/sessions/shapes.ts";
+import type * as snapshots from "../src/features/snapshots/shapes.ts";
+import type * as watch from "../src/features/watch/rows/shapes.ts";
+import type * as fleet from "../src/team/devices/shapes.ts";
 
 /** The tools' own result types, so that a change to one fails the page's type check. */
 export interface Results {

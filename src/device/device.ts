@@ -1,5 +1,5 @@
 import type { Picture } from "../core/call.ts";
-import type { SandboxName } from "../core/settings.ts";
+import type { SandboxName } from "../core/settings/settings.ts";
 import type { Language } from "../workers/languages.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "./copying.ts";
 import type { GitDevice } from "./git-facts.ts";

@@ -1,13 +1,13 @@
 import * as z from "zod";
-import type { Toolset } from "../core/settings.ts";
+import type { Toolset } from "../core/settings/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
-import { handoffTools } from "../handoffs/tools.ts";
-import { fileTools } from "../sessions/file-tools.ts";
-import { packageTools } from "../sessions/package-tools.ts";
-import { runTools } from "../sessions/run-tools.ts";
-import { sessionTools } from "../sessions/tools.ts";
-import { snapshotTools } from "../snapshots/tools.ts";
-import { watchTools } from "../watch/tools.ts";
+import { handoffTools } from "../features/handoffs/tools.ts";
+import { fileTools } from "../features/sessions/file-tools.ts";
+import { packageTools } from "../features/sessions/package-tools.ts";
+import { runTools } from "../features/sessions/run-tools.ts";
+import { sessionTools } from "../features/sessions/tools.ts";
+import { snapshotTools } from "../features/snapshots/tools.ts";
+import { watchTools } from "../features/watch/tools.ts";
 
 export const TOOLSETS: Record<Toolset, Tool[]> = {
   code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools, ...packageTools],

@@ -1,7 +1,7 @@
-import type { Audit, Deed } from "../access/audit.ts";
 import { AFTER_FAILURE_MS, type Call, type Caller } from "../core/call.ts";
 import { asRefusal } from "../core/errors.ts";
 import { within } from "../core/timing.ts";
+import type { Audit, Deed } from "../team/access/audit.ts";
 
 /** What one call has set about changing. */
 export class Changes {

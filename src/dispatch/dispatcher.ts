@@ -1,9 +1,3 @@
-import type { Audit } from "../access/audit.ts";
-import type { Workspaces } from "../access/workspaces.ts";
-import { type Conversation, type Conversations, conversationFields } from "../conversations/conversations.ts";
-import { type HostChats, toolUseIdIn } from "../conversations/host-chat.ts";
-import type { IdempotencyKeys } from "../conversations/idempotency.ts";
-import type { Newcomers } from "../conversations/newcomers.ts";
 import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
 import { Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
@@ -17,7 +11,17 @@ import {
   type Services,
   type Tool,
 } from "../core/tool.ts";
-import type { TeamLimits } from "../limits/team-limits.ts";
+import {
+  type Conversation,
+  type Conversations,
+  conversationFields,
+} from "../features/conversations/conversations.ts";
+import { type HostChats, toolUseIdIn } from "../features/conversations/host-chat.ts";
+import type { IdempotencyKeys } from "../features/conversations/idempotency.ts";
+import type { Newcomers } from "../features/conversations/newcomers.ts";
+import type { Audit } from "../team/access/audit.ts";
+import type { Workspaces } from "../team/access/workspaces.ts";
+import type { TeamLimits } from "../team/limits/team-limits.ts";
 import { parseArguments } from "./arguments.ts";
 import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";

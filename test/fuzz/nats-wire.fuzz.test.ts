@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { CLUSTER_FORMAT, NotOwner } from "../../src/cluster/seams.ts";
+import { CallLost, remoteHost } from "../../src/cluster/wire/remote-host.ts";
+import { serveHost } from "../../src/cluster/wire/serve-host.ts";
+import { framed, pack, unframed, unpack } from "../../src/cluster/wire/values.ts";
 import { Refusal } from "../../src/core/errors.ts";
-import { CLUSTER_FORMAT, NotOwner } from "../../src/device/nats/seams.ts";
-import { CallLost, remoteHost } from "../../src/device/nats/wire/remote-host.ts";
-import { serveHost } from "../../src/device/nats/wire/serve-host.ts";
-import { framed, pack, unframed, unpack } from "../../src/device/nats/wire/values.ts";
 import { bent, jsonOf, runs, soup } from "../support/fuzz.ts";
 
 const HEAD_BYTES = 512;

@@ -3,9 +3,9 @@ import { join, resolve } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { attempt, Refusal } from "../../src/core/errors.ts";
-import { pathsInCode, pathsInMessage } from "../../src/device/local/blame/path-mentions.ts";
-import { listFiles, readFilePart, writeWholeFile } from "../../src/device/local/files/workdir-files.ts";
-import { fromTarPath, toTarPath } from "../../src/device/local/snapshots/archive.ts";
+import { pathsInCode, pathsInMessage } from "../../src/runtime/blame/path-mentions.ts";
+import { listFiles, readFilePart, writeWholeFile } from "../../src/runtime/files/workdir-files.ts";
+import { fromTarPath, toTarPath } from "../../src/runtime/snapshots/archive.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { promptly, pumped, runs, soup } from "../support/fuzz.ts";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findSecrets, mask } from "../../src/secrets/screen.ts";
+import { findSecrets, mask } from "../../src/infra/secrets/screen.ts";
 import { promptly, pumped, runs, soup } from "../support/fuzz.ts";
 
-// Whole pasted cases in any order are in src/secrets/screen.test.ts. These are the rules' own fragments.
+// Whole pasted cases in any order are in src/infra/secrets/screen.test.ts. These are the rules' own fragments.
 const BODY = "a1B2c3".repeat(6);
 const TOKEN = ["gh", "p_", BODY].join("");
 const PIECES = [

@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseUntrusted } from "../../src/core/json.ts";
 import { LineSplitter } from "../../src/core/lines.ts";
-import { FrameReader } from "../../src/device/local/sandbox/frames.ts";
-import { Worker } from "../../src/device/local/supervisor/worker.ts";
-import { readRunReply, readSaved, readVariables } from "../../src/device/local/supervisor/worker-replies.ts";
+import { FrameReader } from "../../src/runtime/sandbox/frames.ts";
+import { Worker } from "../../src/runtime/supervisor/worker.ts";
+import { readRunReply, readSaved, readVariables } from "../../src/runtime/supervisor/worker-replies.ts";
 import { bent, cutters, jsonOf, promptly, runs, soup } from "../support/fuzz.ts";
 
 const frames = fc.array(

@@ -1,6 +1,6 @@
 import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { dirtyFiles } from "../../src/device/local/git/dirty-files.ts";
+import { dirtyFiles } from "../../src/runtime/git/dirty-files.ts";
 import { Chat } from "../support/chats.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { EXHAUSTED, INVALID, MB, OK, several, words } from "./rig.ts";

@@ -1,4 +1,4 @@
-import { loadSettings } from "../../src/core/settings.ts";
+import { loadSettings } from "../../src/core/settings/settings.ts";
 import { containing, INVALID, OK, outcomeOf } from "./rig.ts";
 
 const PACKAGE = "| `install_package`'s `package` and `version` | 300 and 100 characters |";

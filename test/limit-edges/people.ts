@@ -1,11 +1,11 @@
 import { totalmem } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import { vi } from "vitest";
-import { groupNiceness } from "../../src/device/local/supervisor/priority.ts";
-import { Sharing } from "../../src/device/local/supervisor/sharing.ts";
-import { Account } from "../../src/limits/account.ts";
-import { TeamLimits } from "../../src/limits/team-limits.ts";
-import { executeCode } from "../../src/sessions/run-tools.ts";
+import { executeCode } from "../../src/features/sessions/run-tools.ts";
+import { groupNiceness } from "../../src/runtime/supervisor/priority.ts";
+import { Sharing } from "../../src/runtime/supervisor/sharing.ts";
+import { Account } from "../../src/team/limits/account.ts";
+import { TeamLimits } from "../../src/team/limits/team-limits.ts";
 import { blocked, containing, EXHAUSTED, KB, MB, OK, several, stopTheClock } from "./rig.ts";
 
 export const HALF_THE_MEMORY = Math.floor(totalmem() / 2 / MB) * MB;

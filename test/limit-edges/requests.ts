@@ -1,10 +1,10 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
-import { Audit } from "../../src/access/audit.ts";
-import { auditEntries } from "../../src/access/audit-list.ts";
-import { Newcomers } from "../../src/conversations/newcomers.ts";
-import { Bodies } from "../../src/http/bodies.ts";
+import { Newcomers } from "../../src/features/conversations/newcomers.ts";
+import { Bodies } from "../../src/frontends/http/bodies.ts";
+import { Audit } from "../../src/team/access/audit.ts";
+import { auditEntries } from "../../src/team/access/audit-list.ts";
 import { LOOK_MS } from "../support/clock.ts";
 import { answerTo, begin, send } from "../support/http.ts";
 import { containing, KB, MB, several } from "./rig.ts";

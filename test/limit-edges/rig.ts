@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, vi } from "vitest";
-import { loadSettings } from "../../src/core/settings.ts";
+import { loadSettings } from "../../src/core/settings/settings.ts";
 import { lazy } from "../../src/core/timing.ts";
 import { ageableRequests } from "../support/clock.ts";
 import { Team } from "../support/team.ts";

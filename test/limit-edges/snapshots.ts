@@ -1,11 +1,11 @@
 import { symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BlobStore } from "../../src/blobs/blob-store.ts";
-import { readArchive } from "../../src/device/local/snapshots/archive-reader.ts";
-import { Capture } from "../../src/device/local/snapshots/capture.ts";
-import { digestOf } from "../../src/device/local/snapshots/entries.ts";
-import { TreeWriter } from "../../src/device/local/snapshots/tree.ts";
-import { readHandoffArchive } from "../../src/handoffs/archive-reader.ts";
+import { readHandoffArchive } from "../../src/features/handoffs/archive-reader.ts";
+import { BlobStore } from "../../src/infra/blobs/blob-store.ts";
+import { readArchive } from "../../src/runtime/snapshots/archive-reader.ts";
+import { Capture } from "../../src/runtime/snapshots/capture.ts";
+import { digestOf } from "../../src/runtime/snapshots/entries.ts";
+import { TreeWriter } from "../../src/runtime/snapshots/tree.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { DESCRIPTION, snapshotArchive, tarOf } from "../support/tars.ts";
 import { containing, EXHAUSTED, INVALID, MB, OK, outcomeOf } from "./rig.ts";

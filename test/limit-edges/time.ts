@@ -1,11 +1,11 @@
 import { onTestFinished, vi } from "vitest";
 import { openApp } from "../../src/app.ts";
-import { OutputStore } from "../../src/device/local/output/output-store.ts";
-import { SessionFolder } from "../../src/device/local/session-folder.ts";
-import { RunQueue } from "../../src/device/local/supervisor/run-queue.ts";
-import { Runner } from "../../src/device/local/supervisor/runner.ts";
-import { Worker } from "../../src/device/local/supervisor/worker.ts";
-import { executeCode, runInspect } from "../../src/sessions/run-tools.ts";
+import { executeCode, runInspect } from "../../src/features/sessions/run-tools.ts";
+import { SessionFolder } from "../../src/runtime/files/session-folder.ts";
+import { OutputStore } from "../../src/runtime/output/output-store.ts";
+import { RunQueue } from "../../src/runtime/supervisor/run-queue.ts";
+import { Runner } from "../../src/runtime/supervisor/runner.ts";
+import { Worker } from "../../src/runtime/supervisor/worker.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { stopTheClock } from "./rig.ts";
 

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
-import { HookFiles } from "../../src/core/hook-files.ts";
-import { StretchReader } from "../../src/watch/transcripts/reader.ts";
+import { HookFiles } from "../../src/features/conversations/hook-files.ts";
+import { StretchReader } from "../../src/features/watch/transcripts/reader.ts";
 import { idsOf, Transcript, toolsOf } from "../support/transcripts.ts";
 import { INVALID, MB, several, words } from "./rig.ts";
 

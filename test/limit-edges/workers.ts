@@ -1,10 +1,10 @@
 import { createServer } from "node:net";
 import { onTestFinished, vi } from "vitest";
-import { GrantStore } from "../../src/core/grant-store.ts";
-import { Journal } from "../../src/device/local/supervisor/journal.ts";
-import { Recovery } from "../../src/device/local/supervisor/recovery.ts";
-import { Saver } from "../../src/device/local/supervisor/saver.ts";
-import { Worker } from "../../src/device/local/supervisor/worker.ts";
+import { GrantStore } from "../../src/runtime/grants/grant-store.ts";
+import { Journal } from "../../src/runtime/supervisor/journal.ts";
+import { Recovery } from "../../src/runtime/supervisor/recovery.ts";
+import { Saver } from "../../src/runtime/supervisor/saver.ts";
+import { Worker } from "../../src/runtime/supervisor/worker.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { listening } from "../support/services.ts";
 import { containing, MB, OK, outcomeOf, several, stopTheClock } from "./rig.ts";

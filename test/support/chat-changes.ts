@@ -1,7 +1,7 @@
 /** Seeded changes to Claude Code's files, of every kind that a list must notice. */
 import fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { HookFiles } from "../../src/core/hook-files.ts";
+import { HookFiles } from "../../src/features/conversations/hook-files.ts";
 import { Transcript } from "./transcripts.ts";
 
 export const WORDS = [

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import { expandStars } from "../../src/device/local/expand-stars.ts";
-import { compileRuntime } from "../../src/device/local/python/bytecode.ts";
-import { installationOf } from "../../src/device/local/python/installations.ts";
+import { expandStars } from "../../src/runtime/programs/expand-stars.ts";
+import { compileRuntime } from "../../src/runtime/python/bytecode.ts";
+import { installationOf } from "../../src/runtime/python/installations.ts";
 import { python } from "./programs.ts";
 
 /** Once for the whole run. Each of some hundreds of new homes would otherwise compile its own copy. */

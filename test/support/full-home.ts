@@ -2,7 +2,7 @@
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { expect } from "vitest";
-import { UndoNotes } from "../../src/setup/undo-notes.ts";
+import { UndoNotes } from "../../src/frontends/setup/undo-notes.ts";
 import { Chat } from "./chats.ts";
 import { HOMES, leaveMachine, makeAnonymous } from "./frozen.ts";
 import { allow } from "./grants.ts";

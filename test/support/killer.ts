@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt } from "../../src/core/errors.ts";
 import { processStat, readProcFile } from "../../src/core/process-stat.ts";
-import { ProcessTree } from "../../src/device/local/sandbox/processes.ts";
-import { PID_FILE } from "../../src/device/local/session-folder.ts";
+import { ProcessTree } from "../../src/infra/processes/processes.ts";
+import { PID_FILE } from "../../src/runtime/files/session-folder.ts";
 import { Dice } from "./kill-dice.ts";
 import { kill } from "./processes.ts";
 

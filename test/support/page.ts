@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
-import { findProgram } from "../../src/device/local/programs.ts";
+import { findProgram } from "../../src/runtime/programs/programs.ts";
 
 /** A running `sessionwell open`. It ends with its world. */
 export async function servePage(world) {

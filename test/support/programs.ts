@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { postgresFolder, serverProgram, succeeds } from "../../scripts/services/programs.mjs";
-import { findProgram } from "../../src/device/local/programs.ts";
+import { findProgram } from "../../src/runtime/programs/programs.ts";
 import { RUN_ONCE } from "../../src/workers/run-once.ts";
 
 /** Set by .ci/run, which installs everything: there, a missing program is a failure. */

@@ -1,4 +1,4 @@
-import { findSecrets } from "../../src/secrets/screen.ts";
+import { findSecrets } from "../../src/infra/secrets/screen.ts";
 import { draws } from "./secret-draws.ts";
 import { lookAlikes } from "./secret-look-alikes.ts";
 import { pastedSecrets } from "./secret-pastes.ts";

@@ -6,11 +6,11 @@ import { dirname, join } from "node:path";
 import { ListObjectsV2Command } from "@aws-sdk/client-s3";
 import { onTestFinished, vi } from "vitest";
 import { newClusterSettings } from "../../scripts/services/all.mjs";
-import { loadSettings } from "../../src/core/settings.ts";
+import { DeviceStore } from "../../src/cluster/store/device-store.ts";
+import { FrontStore } from "../../src/cluster/store/front-store.ts";
+import { loadSettings } from "../../src/core/settings/settings.ts";
 import { deferred } from "../../src/core/timing.ts";
-import { openDatabase } from "../../src/db/home-database.ts";
-import { DeviceStore } from "../../src/device/nats/store/device-store.ts";
-import { FrontStore } from "../../src/device/nats/store/front-store.ts";
+import { openDatabase } from "../../src/infra/db/home-database.ts";
 
 /** Passes requests on to S3, counts those for blobs, and can hold one back. */
 export class S3Proxy {

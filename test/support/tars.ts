@@ -1,7 +1,7 @@
 import { Header } from "tar";
-import { BLOB_BYTES } from "../../src/blobs/blob-store.ts";
 import { sha256 } from "../../src/core/sha256.ts";
-import { digestOf } from "../../src/device/local/snapshots/entries.ts";
+import { BLOB_BYTES } from "../../src/infra/blobs/blob-store.ts";
+import { digestOf } from "../../src/runtime/snapshots/entries.ts";
 import { jsonOf } from "./fuzz.ts";
 
 export const TYPES = {

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from "vitest";
-import { Directory } from "../../src/access/directory.ts";
-import { Tokens } from "../../src/access/tokens.ts";
-import { openDatabase } from "../../src/db/home-database.ts";
+import { openDatabase } from "../../src/infra/db/home-database.ts";
+import { Directory } from "../../src/team/access/directory.ts";
+import { Tokens } from "../../src/team/access/tokens.ts";
 import { Agent } from "./agent.ts";
 import { ServerProcess } from "./server-process.ts";
 import { World } from "./world.ts";

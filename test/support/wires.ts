@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { startNats } from "../../scripts/services/nats.mjs";
-import { Wire } from "../../src/device/nats/wire/connection.ts";
-import { remoteHost } from "../../src/device/nats/wire/remote-host.ts";
-import { serveHost } from "../../src/device/nats/wire/serve-host.ts";
+import { Wire } from "../../src/cluster/wire/connection.ts";
+import { remoteHost } from "../../src/cluster/wire/remote-host.ts";
+import { serveHost } from "../../src/cluster/wire/serve-host.ts";
 
 /** A real NATS for one test. */
 export async function server(args) {

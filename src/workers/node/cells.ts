@@ -9,7 +9,7 @@ import type { Modules } from "./modules.ts";
 import { type Import, type Rewritten, rewrite } from "./rewrite.ts";
 import type { Run } from "./run.ts";
 import { withTransformer } from "./transformer.ts";
-import type { Variables } from "./variables.ts";
+import type { Variables } from "./variables/variables.ts";
 import { WeakValues } from "./weak-values.ts";
 
 const LONGEST_RESULT = 1_000_000;

@@ -3,10 +3,10 @@ import Module, { createRequire, register } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { searchOnlyWherePresent } from "./packages.ts";
-import type { LoadedModule, ModuleRequest } from "./scope.ts";
 import { StaleModules } from "./stale.ts";
 import { withTransformer } from "./transformer.ts";
 import { registerInThisThread } from "./typescript-imports.ts";
+import type { LoadedModule, ModuleRequest } from "./variables/scope.ts";
 
 type Attributes = Record<string, string | undefined>;
 type Compilable = Module & { _compile(code: string, filename: string): void };

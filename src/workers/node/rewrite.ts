@@ -12,10 +12,10 @@ import {
 } from "acorn";
 import { base } from "acorn-walk";
 import { attempt } from "../../core/errors.ts";
-import { namesBoundBy } from "./bound-names.ts";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
-import { isNodeGlobal } from "./shadows.ts";
+import { namesBoundBy } from "./variables/bound-names.ts";
+import { isNodeGlobal } from "./variables/shadows.ts";
 
 export interface Import {
   specifier: string;

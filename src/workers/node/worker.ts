@@ -9,9 +9,9 @@ import { Interrupts } from "./interrupts.ts";
 import { Modules } from "./modules.ts";
 import { type Ending, type Run, Stopped } from "./run.ts";
 import { load, save } from "./saving/index.ts";
-import type { Scope } from "./scope.ts";
 import { Streams, warn } from "./streams.ts";
-import { Variables } from "./variables.ts";
+import type { Scope } from "./variables/scope.ts";
+import { Variables } from "./variables/variables.ts";
 
 interface RunRequest extends Cell, Request {
   stdin?: string;

@@ -1,6 +1,6 @@
 /** Reads a cell's text for what a function's own text does not say. */
 import { type AnyNode, parse } from "acorn";
-import { namesBoundBy } from "../bound-names.ts";
+import { namesBoundBy } from "../variables/bound-names.ts";
 import { OPTIONS, walk } from "./syntax.ts";
 
 type Span = [start: number, end: number];

@@ -1,5 +1,5 @@
 /** What the file says: each object is a numbered node, so nothing recurses and nothing is saved twice. */
-import type { ModuleRequest } from "../scope.ts";
+import type { ModuleRequest } from "../variables/scope.ts";
 
 /** JSON's own primitives, a node's number in brackets, or what JSON lacks. `{}` is undefined. */
 export type Encoded = null | boolean | number | string | [number] | { number?: string; bigint?: string };

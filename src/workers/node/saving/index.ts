@@ -1,9 +1,9 @@
 /** Answers the supervisor's `save` and `load`. Import it before any cell runs: it notes how Node began. */
 import { closeSync, openSync, rmSync } from "node:fs";
 import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
-import type { Scope } from "../scope.ts";
-import { variableNamed } from "../shadows.ts";
-import { LAST_RESULT } from "../variables.ts";
+import type { Scope } from "../variables/scope.ts";
+import { variableNamed } from "../variables/shadows.ts";
+import { LAST_RESULT } from "../variables/variables.ts";
 import { Reader, Writer } from "./container.ts";
 import { Abandoned, type Encoded, Refused, Unreadable } from "./format.ts";
 import { Internals } from "./internals.ts";

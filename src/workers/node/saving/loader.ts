@@ -1,5 +1,5 @@
 /** Makes every node that a variable reaches, and fills them only once all variables have been tried. */
-import type { ModuleRequest, Scope } from "../scope.ts";
+import type { ModuleRequest, Scope } from "../variables/scope.ts";
 import type { Reader } from "./container.ts";
 import {
   decodePrimitive,

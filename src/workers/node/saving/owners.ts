@@ -4,7 +4,7 @@ import { EventEmitter } from "node:events";
 import { isBuiltin } from "node:module";
 import { promisify, types } from "node:util";
 import { attempt } from "../../../core/errors.ts";
-import type { ModuleRequest, Scope } from "../scope.ts";
+import type { ModuleRequest, Scope } from "../variables/scope.ts";
 import { type Place, Refused, type Step } from "./format.ts";
 import { constructorOf, isNative, isObject, ownValue, sourceOf } from "./reflection.ts";
 

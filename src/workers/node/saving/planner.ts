@@ -1,7 +1,7 @@
 /** Says how each object is to be made again, or why it cannot be. */
 import { Buffer } from "node:buffer";
 import { types } from "node:util";
-import type { Scope } from "../scope.ts";
+import type { Scope } from "../variables/scope.ts";
 import type { Writer } from "./container.ts";
 import { type Place, Refused } from "./format.ts";
 import { Functions, type Plan } from "./functions.ts";

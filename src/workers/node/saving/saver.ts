@@ -1,5 +1,5 @@
 /** Writes each variable's objects breadth first, and takes back a variable that cannot be finished. */
-import type { Scope } from "../scope.ts";
+import type { Scope } from "../variables/scope.ts";
 import type { Writer } from "./container.ts";
 import {
   type Encoded,

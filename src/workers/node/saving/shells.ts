@@ -1,7 +1,7 @@
 /** Makes each kind of node, as yet without its properties. */
 import { Buffer } from "node:buffer";
 import { promisify } from "node:util";
-import type { Scope } from "../scope.ts";
+import type { Scope } from "../variables/scope.ts";
 import type { Reader } from "./container.ts";
 import { type FunctionData, type Head, type Piece, Refused } from "./format.ts";
 import { valueAt } from "./owners.ts";

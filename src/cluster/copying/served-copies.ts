@@ -1,0 +1,99 @@
+import { Refusal } from "../../core/errors.ts";
+import { deferred, within } from "../../core/timing.ts";
+import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../device/copying.ts";
+import type { Device } from "../../device/device.ts";
+import { interrupted } from "../../runtime/copying/pacing.ts";
+import { type CopyAnswer, type CopyTurn, nextBatch, piecesFrom } from "./turns.ts";
+
+/** How long a copy waits for a caller that has fallen silent. */
+const PATIENCE_MS = 60_000;
+// Only the receiver knows what came of a copy.
+const SENT: CopyResult = {
+  destination: "",
+  files: 0,
+  folders: 0,
+  links: 0,
+  bytes: 0,
+  skipped: [],
+  changed: [],
+};
+
+type Copier = Pick<Device, "copyFiles">;
+
+/** A device's side of the copies under way. Each is one `copyFiles`, so its session stays here until it ends. */
+export class ServedCopies {
+  private readonly copies = new Map<string, ServedCopy>();
+
+  constructor(private readonly device: Copier) {}
+
+  async answer(sessionId: string, turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer> {
+    const key = `${sessionId} ${turn.copyId}`;
+    const known = this.copies.get(key);
+    if (known) return known.hear(turn, cancelled);
+    if (!turn.request) {
+      throw new Refusal(
+        "conflict",
+        "The copy was cut off: the session's device restarted, or gave up waiting. The files that arrived are whole.",
+        "To finish it, copy again with --force.",
+      );
+    }
+    const copy = new ServedCopy(this.device, sessionId, turn.request, turn.offer);
+    const forget = () => this.copies.delete(key);
+    this.copies.set(key, copy);
+    copy.ended.then(forget, forget);
+    return copy.nextAnswer(cancelled);
+  }
+}
+
+class ServedCopy {
+  readonly ended: Promise<CopyAnswer>;
+  private readonly cancellation = new AbortController();
+  /** Undefined once the copy has ended. */
+  private answer = deferred<CopyAnswer | undefined>();
+  private turn = deferred<CopyTurn>();
+  private progress: string | undefined;
+
+  constructor(device: Copier, sessionId: string, request: CopyRequest, offered: CopyOffer | undefined) {
+    const farEnd: CopyEnd = {
+      send: async (receive) => {
+        if (!offered) throw interrupted();
+        return receive(
+          offered,
+          piecesFrom(async () => (await this.say({})).batch),
+        );
+      },
+      receive: async (offer, next) => {
+        let turn = await this.say({ offer });
+        while (!turn.isLast) turn = await this.say({ batch: await nextBatch(next) });
+        return SENT;
+      },
+    };
+    const progress = (message: string) => {
+      this.progress = message;
+    };
+    this.ended = device
+      .copyFiles(sessionId, request, { progress, cancelled: this.cancellation.signal, farEnd })
+      .then((result) => ({ result }))
+      .finally(() => this.answer.resolve(undefined));
+  }
+
+  hear(turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer> {
+    this.answer = deferred();
+    this.turn.resolve(turn);
+    return this.nextAnswer(cancelled);
+  }
+
+  nextAnswer(cancelled: AbortSignal): Promise<CopyAnswer> {
+    if (cancelled.aborted) this.cancellation.abort();
+    cancelled.addEventListener("abort", () => this.cancellation.abort());
+    return this.answer.promise.then((answer) => answer ?? this.ended);
+  }
+
+  private async say(answer: CopyAnswer): Promise<CopyTurn> {
+    this.turn = deferred();
+    this.answer.resolve({ ...answer, progress: this.progress });
+    const turn = await within(PATIENCE_MS, this.turn.promise);
+    if (!turn) throw interrupted();
+    return turn;
+  }
+}

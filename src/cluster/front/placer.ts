@@ -1,0 +1,106 @@
+import { Refusal } from "../../core/errors.ts";
+import type { Language } from "../../workers/languages.ts";
+import { CLUSTER_FORMAT } from "../seams.ts";
+import type { LiveDevice } from "./roster.ts";
+
+/** What a session with a library or two takes. It turns free memory into room for sessions. */
+const USUAL_SESSION_MB = 100;
+/** Having the blobs outweighs this many sessions, so that many forks still spread. */
+const NEARNESS_SESSIONS = 4;
+/** A session shows in its device's status about this long after it was sent there. */
+const START_MS = 1000;
+const MOST_REASONS = 5;
+const SEE_DEVICES = "`sessionwell device list` lists the devices and their load.";
+export const NO_ANSWER = "it does not answer";
+
+export interface Need {
+  language?: Language | undefined;
+  /** The device that has its blobs. */
+  near?: string | undefined;
+}
+
+/** Chooses the device for a session that has none. */
+export class Placer {
+  /** By device: when sessions were sent there, which its status may not count yet. */
+  private readonly sentAt = new Map<string, number[]>();
+
+  /** A device whose status shows no room comes last, since only the device knows whether that still holds. */
+  choose(devices: LiveDevice[], need: Need, passed: ReadonlyMap<string, string>): LiveDevice | undefined {
+    const ranked = devices
+      .filter((device) => !passed.has(device.id) && !device.isDraining && suits(device, need))
+      .map((device) => ({ device, isFull: Number(!hasRoom(device)), load: this.loadOf(device, need) }))
+      .sort((one, other) => one.isFull - other.isFull || one.load - other.load);
+    const chosen = ranked[0]?.device;
+    if (chosen) this.sentAt.get(chosen.id)?.push(performance.now());
+    return chosen;
+  }
+
+  private loadOf({ id, status, statusAgeMs }: LiveDevice, { near }: Need): number {
+    const since = performance.now() - statusAgeMs - START_MS;
+    const uncounted = (this.sentAt.get(id) ?? []).filter((at) => at > since);
+    this.sentAt.set(id, uncounted);
+    // The chance keeps front ends that see the same figures from choosing alike.
+    const sessions = status.liveSessions + uncounted.length + 1 + Math.random() / 4;
+    const capacity = Math.min(
+      status.mostSessions,
+      status.liveSessions + status.freeMemoryMb / USUAL_SESSION_MB,
+    );
+    const crowding = Math.max(1, status.load / status.cores);
+    return ((sessions - (id === near ? NEARNESS_SESSIONS : 0)) * crowding) / Math.max(1, capacity);
+  }
+}
+
+function suits({ status }: LiveDevice, { language }: Need): boolean {
+  // One without Python lists no language, and its own refusal says why.
+  const mayRun = !language || status.languages.length === 0 || status.languages.includes(language);
+  return mayRun && status.format === CLUSTER_FORMAT;
+}
+
+function hasRoom({ status }: LiveDevice): boolean {
+  return status.refusal === null && status.liveSessions < status.mostSessions;
+}
+
+/** Says what was lacking. `passed` has what each device that was asked gave as its reason. */
+export function noDeviceFor(devices: LiveDevice[], need: Need, passed: ReadonlyMap<string, string>): Refusal {
+  const lacking = (message: string, remedy: string) =>
+    new Refusal("dependency_missing", message, `${remedy} ${SEE_DEVICES}`);
+  if (devices.length === 0) {
+    return lacking(
+      "No device is connected, so no session can start or wake.",
+      "Try again in a moment. If it lasts, the operator should start `sessionwell device` on a machine.",
+    );
+  }
+  if (devices.every(({ status }) => status.format !== CLUSTER_FORMAT)) {
+    return lacking(
+      "No device runs a release of Sessionwell that this one can talk to.",
+      "The operator should run the same release on every machine.",
+    );
+  }
+  const suited = devices.filter((device) => suits(device, need));
+  if (suited.length === 0) {
+    const languages = [...new Set(devices.flatMap(({ status }) => status.languages))];
+    return lacking(
+      `No device has the language ${need.language}.`,
+      `Use one of ${languages.join(", ")}, or ask the operator to install it on a device.`,
+    );
+  }
+  const which = suited.length < devices.length ? `device with ${need.language}` : "device";
+  if (suited.every((device) => device.isDraining))
+    return lacking(`Every ${which} is draining, and takes no session.`, "The operator should start another.");
+  const reasonOf = ({ id, name, status }: LiveDevice) => {
+    const reason = (status.refusal ?? passed.get(id) ?? "it is draining").replace(/\.?$/, ".");
+    return reason.startsWith(`The device ${name} `) ? reason : `${name}: ${reason}`;
+  };
+  const reasons = suited.slice(0, MOST_REASONS).map(reasonOf).join(" ");
+  if (suited.every(({ id, isDraining }) => isDraining || passed.get(id) === NO_ANSWER)) {
+    return lacking(
+      `No ${which} can take the session. ${reasons}`,
+      "Try again in a moment. If it lasts, the operator should check that the devices run and can reach NATS.",
+    );
+  }
+  return new Refusal(
+    "resource_exhausted",
+    `No ${which} has room for the session. ${reasons}`,
+    `End a session with session_stop, wait until one hibernates, or ask the operator to add a device. ${SEE_DEVICES}`,
+  );
+}

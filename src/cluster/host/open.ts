@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ClusterSettings } from "../../core/settings/cluster.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { deferred } from "../../core/timing.ts";
+import { openDatabase } from "../../infra/db/home-database.ts";
+import { prepareHome } from "../../infra/home/home.ts";
+import { keepReserve } from "../../infra/home/reserve.ts";
+import { removeTree } from "../../runtime/files/trees.ts";
+import { LocalDevice } from "../../runtime/local/local-device.ts";
+import { DeviceStore } from "../store/device-store.ts";
+import { openWire } from "../wire/connection.ts";
+import { serveHost } from "../wire/serve-host.ts";
+import { arrivalsIn, Checkpointer } from "./checkpointer.ts";
+import { CutOffWatch } from "./cut-off.ts";
+import { Holdings } from "./holdings.ts";
+import { hostedDevice } from "./hosted-device.ts";
+import { identify, lockHome } from "./identity.ts";
+import { Keeper } from "./keeper.ts";
+import { Lease } from "./lease.ts";
+import { Ledger } from "./ledger.ts";
+import { Mover } from "./mover.ts";
+import { Placements, place } from "./placements.ts";
+import type { Report } from "./report.ts";
+import { Room } from "./room.ts";
+
+const EVERY_MS = { keeping: 100, nats: 1000, reconciling: 15_000, surveying: 60_000 };
+/** Calls that wait on paused sessions are then answered, so that their callers can find out why. */
+const LAPSE_PATIENCE_MS = 2000;
+
+export interface OpenDevice {
+  deviceId: string;
+  drain(): void;
+  /** Resolves once a drain, whoever asked for it, has moved everything. */
+  drained: Promise<void>;
+}
+
+/** Resolves once the device serves. */
+export async function openDevice(
+  settings: Settings,
+  cluster: ClusterSettings,
+  report: Report,
+): Promise<OpenDevice> {
+  const { home } = settings;
+  prepareHome(settings);
+  await lockHome(home);
+  const db = await openDatabase(settings);
+  keepReserve(home);
+  await removeTree(arrivalsIn(home));
+  const local = new LocalDevice(settings);
+  const { sessions } = local;
+  const room = new Room(local, { name: cluster.deviceName, home, mostSessions: cluster.mostSessions });
+  const store = new DeviceStore(settings, db);
+  const wire = await openWire(cluster, db);
+  await Promise.all([room.survey(), store.start((message) => report.info({}, message)), wire.connected()]);
+
+  const deviceId = await identify(home);
+  for (const folder of sessions.ids().map((sessionId) => sessions.folderOf(sessionId))) {
+    const standalone = folder.isStandalone() && folder.readRecord();
+    if (!standalone) continue;
+    const record = { ...standalone, workdirs: [folder.workdir] };
+    // In this order, since a folder of the cluster's that has no placement is deleted.
+    await place(db, deviceId, record);
+    await folder.write(record);
+  }
+  const terms = { deviceId, name: cluster.deviceName, home, spanMs: cluster.leaseSeconds * 1000 };
+  // With a connection of its own, so that no crowd of calls can hold a renewal up.
+  const lease = new Lease(await openDatabase(settings), terms, report);
+  const [placements, ledger] = [new Placements(db, terms), new Ledger(db)];
+  const { folders } = store;
+  const checkpointer = new Checkpointer(local, folders, placements, ledger);
+  const holdings = new Holdings({ sessions, lease, room, placements, checkpointer, folders, report });
+  const keeper = new Keeper(holdings, checkpointer, sessions.supervisors, report);
+  const mover = new Mover(holdings, checkpointer, sessions.supervisors, report);
+  const drainMs = cluster.drainSeconds * 1000;
+  const cutOff = new CutOffWatch(db, wire, terms, { room, mover, report, drainMs });
+  // No session has the fence 0.
+  const snapshots = store.snapshots(sessions, (sessionId) =>
+    placements.fenceOf(holdings.held.get(sessionId) ?? { sessionId, fence: 0 }),
+  );
+
+  const drainAsked = deferred();
+  await lease.begin({
+    status: () => room.status(holdings.liveCount),
+    afterLapse: () => holdings.reconcile(),
+    onDrainAsked: drainAsked.resolve,
+  });
+  const host = hostedDevice({ local, snapshots, holdings, lease, ledger, checkpointer });
+  const serving = await serveHost(wire, deviceId, host);
+  void repeat(EVERY_MS.keeping, async () => {
+    if (lease.lapsedMs === 0) keeper.tick();
+    if (lease.lapsedMs > LAPSE_PATIENCE_MS)
+      for (const holding of holdings.held.values()) holding.failCalls(lease.lapsed());
+  });
+  void repeat(EVERY_MS.nats, () => cutOff.look());
+  void repeat(EVERY_MS.reconciling, () => holdings.reconcile());
+  void repeat(EVERY_MS.surveying, () => room.survey());
+
+  const drained = drainAsked.promise.then(async () => {
+    room.isDraining = true;
+    report.info({ sessions: holdings.held.size }, "draining");
+    // Without the database, a front end that still asks is refused here.
+    await lease.markDraining().catch(() => {});
+    await mover.moveAll({
+      because: "its device was drained",
+      patienceMs: drainMs,
+      isStillWanted: () => true,
+    });
+    await lease.end().catch(() => {});
+    await serving.stop();
+    await wire.close();
+  });
+  return { deviceId, drain: drainAsked.resolve, drained };
+}
+
+/** What fails is an outage, which the lease reports, and is tried again. */
+async function repeat(everyMs: number, work: () => Promise<void>): Promise<never> {
+  for (;;) {
+    await sleep(everyMs, undefined, { ref: false });
+    await work().catch(() => {});
+  }
+}

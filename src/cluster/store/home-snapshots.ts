@@ -1,0 +1,36 @@
+import { messageOf } from "../../core/errors.ts";
+import { Vault } from "../../runtime/snapshots/vault.ts";
+import { SharedRecords } from "./shared-records.ts";
+import { blobsOfTree } from "./transfer.ts";
+import type { Workshop } from "./workshop.ts";
+
+/** Moves the snapshots of a home that was one machine's into the cluster. Each leaves the disk only once it is there. */
+export async function moveHomeSnapshots(
+  workshop: Workshop,
+  home: string,
+  log: (message: string) => void,
+): Promise<void> {
+  // They exist already, so the quota turns none away.
+  const vault = new Vault(home, Infinity);
+  const records = new SharedRecords(workshop.shared.db, Infinity);
+  const snapshotIds = vault.records.ids();
+  if (snapshotIds.length === 0) return;
+  log(`Moving this home's ${snapshotIds.length} snapshots to S3.`);
+  const moved: string[] = [];
+  for (const snapshotId of snapshotIds) {
+    await workshop.transfer(async (transfer) => {
+      const stage = async () => {
+        const { record, entries } = await vault.open(snapshotId);
+        const blobs = blobsOfTree(record.pages, entries);
+        await transfer.relyOn(blobs);
+        for (const hash of blobs) if (!transfer.has(hash)) await transfer.put(vault.blobs.read(hash));
+        return { draft: record, entries };
+      };
+      const staged = await stage().catch((error: unknown) =>
+        log(`The snapshot ${snapshotId} stays on this disk, and cannot be restored: ${messageOf(error)}`),
+      );
+      if (staged) moved.push((await records.add(transfer, staged, {})).snapshotId);
+    });
+  }
+  await vault.delete(moved);
+}

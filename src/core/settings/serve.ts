@@ -1,0 +1,68 @@
+import { SettingError } from "../errors.ts";
+import type { Read } from "./sources.ts";
+import { oneOf } from "./values.ts";
+
+export const SERVE_SETTINGS = {
+  public_url: "serve: the address at which people reach it, behind a proxy",
+  oidc_issuer: "serve: the OpenID provider whose JWTs it accepts",
+  oidc_audience: "serve: the audience that a JWT must have",
+  oidc_claim: "serve: the claim of a JWT that names the person",
+  metrics_token: "serve: a secret that opens /metrics and nothing else",
+  log_level: "serve: debug, info, warn or error",
+} as const;
+
+const LOG_LEVELS = ["debug", "info", "warn", "error"];
+const SHORTEST_SECRET = 16;
+
+export interface OpenIdSettings {
+  issuer: string;
+  audience: string;
+  claim: string;
+}
+
+export interface ServeSettings {
+  publicUrl: string | undefined;
+  openId: OpenIdSettings | undefined;
+  metricsToken: string | undefined;
+  logLevel: string;
+}
+
+export function readServeSettings(read: Read<keyof typeof SERVE_SETTINGS>): ServeSettings {
+  const publicUrl = read("public_url", origin);
+  const issuer = read("oidc_issuer", issuerUrl);
+  const audience = read("oidc_audience", String) ?? (publicUrl && `${publicUrl}/mcp`);
+  const claim = read("oidc_claim", String) ?? "sub";
+  const metricsToken = read("metrics_token", String);
+  if (issuer && !audience)
+    throw new SettingError(
+      "SESSIONWELL_OIDC_ISSUER needs SESSIONWELL_OIDC_AUDIENCE or SESSIONWELL_PUBLIC_URL.",
+    );
+  // Checked here, since the message about a value that does not parse would quote it.
+  if (metricsToken && (metricsToken.length < SHORTEST_SECRET || /[^!-~]/.test(metricsToken)))
+    throw new SettingError(
+      `SESSIONWELL_METRICS_TOKEN must have at least ${SHORTEST_SECRET} ASCII characters, and no space.`,
+    );
+  const openId = issuer && audience ? { issuer, audience, claim } : undefined;
+  return { publicUrl, openId, metricsToken, logLevel: read("log_level", oneOf(...LOG_LEVELS)) ?? "info" };
+}
+
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}
+
+export function isSecureUrl({ protocol, hostname }: URL): boolean {
+  return protocol === "https:" || (protocol === "http:" && isLoopback(hostname));
+}
+
+function origin(value: unknown): string {
+  const url = URL.parse(String(value));
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  throw new Error("it must be an address with no path, such as https://sessionwell.example.com");
+}
+
+/** Kept as it was typed, since a token's issuer is compared letter for letter. */
+function issuerUrl(value: unknown): string {
+  const url = URL.parse(String(value));
+  if (url && isSecureUrl(url)) return String(value).trim();
+  throw new Error("it must be an https address, or one on this machine");
+}

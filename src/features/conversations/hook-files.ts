@@ -1,0 +1,188 @@
+import {
+  appendFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { parseChecked, withChecksum } from "../../core/damage.ts";
+import { attempt } from "../../core/errors.ts";
+
+const DAY_MS = 24 * 3600 * 1000;
+const LARGEST_FILE = 4 * 1024 * 1024;
+/** How long `gc` leaves a file alone. Briefs go when their conversations do. */
+const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, ends: DAY_MS, calls: DAY_MS };
+export const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as const;
+
+export interface ContextWindow {
+  tokens: number;
+  /** From Claude Code's own environment, which other clients' servers cannot see. */
+  autoCompactWindow?: number | undefined;
+}
+
+/** Its text is masked before it is written. */
+export interface Wait {
+  at: string;
+  kind: string;
+  tool?: string | undefined;
+  detail: string;
+  /** The subagent that asks. */
+  agent?: string | undefined;
+}
+
+/** What a chat must not forget. */
+export interface Brief {
+  conversationId: string;
+  handedOff: boolean;
+  rules: string[];
+  sessions: { id: string; name: string | null; language: string }[];
+}
+
+export interface OpenHandoff {
+  id: string;
+  title: string | null;
+  worktree: string | null;
+  createdAt: string;
+  openUntil: string;
+}
+
+interface Contents {
+  windows: ContextWindow;
+  waits: Wait;
+  ends: { at: string };
+  briefs: Brief;
+}
+
+/** A file of release 0.1.0 has no checksum, and is held to these. */
+const FIELDS: Record<keyof Contents, string[]> = {
+  windows: ["tokens"],
+  waits: ["at", "kind", "detail"],
+  ends: ["at"],
+  briefs: ["conversationId", "rules", "sessions"],
+};
+
+/** Claude Code's ids become file names. */
+export function isPlainId(value: unknown): value is string {
+  return typeof value === "string" && /^[\w-]{1,100}$/.test(value);
+}
+
+/**
+ * What the hook and the servers tell each other, since a hook has no time to open the database. All of it
+ * can be done without, so a file that is damaged, or cannot be read or written, counts as absent.
+ */
+export class HookFiles {
+  private readonly folder: string;
+
+  constructor(home: string) {
+    this.folder = join(home, "hooks-v1");
+  }
+
+  chatsWith(kind: keyof Contents): string[] {
+    return this.names(kind).filter(isPlainId);
+  }
+
+  read<Kind extends keyof Contents>(kind: Kind, chat: string): Contents[Kind] | undefined {
+    const content = isPlainId(chat) ? readJson(join(this.folder, kind, chat)) : undefined;
+    return content && FIELDS[kind].every((field) => field in content)
+      ? (content as Contents[Kind])
+      : undefined;
+  }
+
+  isDamaged(kind: keyof Contents, chat: string): boolean {
+    return isPlainId(chat) && readText(join(this.folder, kind, chat)) !== undefined && !this.read(kind, chat);
+  }
+
+  write<Kind extends keyof Contents>(kind: Kind, chat: string, content: Contents[Kind]): void {
+    if (isPlainId(chat)) writeJson(join(this.folder, kind, chat), content);
+  }
+
+  remove(kind: keyof Contents, chat: string): void {
+    if (isPlainId(chat)) remove(join(this.folder, kind, chat));
+  }
+
+  openHandoffs(): OpenHandoff[] | undefined {
+    const handoffs = readJson(join(this.folder, "open-handoffs"));
+    return handoffs && Object.values(handoffs);
+  }
+
+  writeOpenHandoffs(handoffs: OpenHandoff[]): void {
+    writeJson(join(this.folder, "open-handoffs"), { ...handoffs });
+  }
+
+  noteCall(chat: string, toolUseId: string): void {
+    append(join(this.folder, "calls", `${chat}.${toolUseId}`), "");
+  }
+
+  /** The chat that made a tool call. It can be asked once. */
+  takeCall(toolUseId: string): string | undefined {
+    const name = this.names("calls").find((one) => one.endsWith(`.${toolUseId}`));
+    if (name) remove(join(this.folder, "calls", name));
+    return name?.split(".")[0];
+  }
+
+  /** What a chat has been told, oldest first. Of two processes that append together, one is first. */
+  said(chat: string): string[] {
+    return readText(join(this.folder, "said", chat))?.split("\n") ?? [];
+  }
+
+  addSaid(chat: string, line: string): void {
+    if (isPlainId(chat)) append(join(this.folder, "said", chat), `${line}\n`);
+  }
+
+  erase(chats: string[]): void {
+    const doomed = new Set(chats);
+    for (const kind of KINDS)
+      for (const name of this.names(kind))
+        if (doomed.has(name.split(".")[0] ?? "")) remove(join(this.folder, kind, name));
+  }
+
+  prune(now: number): void {
+    for (const [kind, keptMs] of Object.entries(KEPT_MS)) {
+      for (const path of this.names(kind).map((name) => join(this.folder, kind, name)))
+        if (now - (attempt(() => statSync(path).mtimeMs) ?? 0) > keptMs) remove(path);
+    }
+  }
+
+  private names(kind: string): string[] {
+    const folder = join(this.folder, kind);
+    return attempt(() => statSync(folder, { throwIfNoEntry: false }) && readdirSync(folder)) ?? [];
+  }
+}
+
+function readText(path: string): string | undefined {
+  const stats = attempt(() => statSync(path, { throwIfNoEntry: false }));
+  return stats?.isFile() && stats.size < LARGEST_FILE ? attempt(() => readFileSync(path, "utf8")) : undefined;
+}
+
+function readJson(path: string): object | undefined {
+  const text = readText(path);
+  return text ? parseChecked(text) : undefined;
+}
+
+function writeJson(path: string, content: object): void {
+  const [text, draft] = [withChecksum(content), `${path}.${process.pid}`];
+  if (readText(path) === text) return;
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(draft, text, { mode: 0o600 });
+    renameSync(draft, path);
+  } catch {
+    // What is there is out of date, and nothing is better than that.
+    for (const left of [draft, path]) remove(left);
+  }
+}
+
+function append(path: string, text: string): void {
+  attempt(() => {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    appendFileSync(path, text, { mode: 0o600 });
+  });
+}
+
+function remove(path: string): void {
+  attempt(() => statSync(path, { throwIfNoEntry: false }) && unlinkSync(path));
+}

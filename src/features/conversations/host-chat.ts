@@ -1,0 +1,101 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { processStat } from "../../core/process-stat.ts";
+import { ownEnvironment } from "../../core/supplied.ts";
+import { hostChatOf } from "./claude-code-chat.ts";
+import { type HookFiles, isPlainId } from "./hook-files.ts";
+
+const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
+const LONGEST_CHAT_NAME = 500;
+// Enough to see past npx, its shell and a version manager's shim.
+const MOST_ANCESTORS = 6;
+
+interface Ancestor {
+  sessionFile: string;
+  startTime: string | undefined;
+}
+
+/** Finds the host's own name for the chat that a call comes from. */
+export class HostChats {
+  private ancestors: Ancestor[] | undefined;
+
+  private readonly sessionFiles: string;
+
+  /** The hook's note of a call is read once, and a call may ask several times. */
+  private readonly noted = new WeakMap<object, string | undefined>();
+
+  constructor(
+    claudeConfigDir: string,
+    private readonly hookFiles: HookFiles,
+    /** The chat that started a team's server is not its callers'. */
+    private readonly callersAreRemote: boolean,
+  ) {
+    this.sessionFiles = join(claudeConfigDir, "sessions");
+  }
+
+  of(meta: Record<string, unknown> | undefined): string | undefined {
+    for (const key of META_KEYS) {
+      const name = meta?.[key];
+      if (isChatName(name)) return `${key}:${name}`;
+    }
+    if (this.callersAreRemote) return undefined;
+    const noted = meta && this.notedByHook(meta);
+    if (noted) return hostChatOf(noted);
+    if (!existsSync(this.sessionFiles)) return undefined;
+    // Read on every call: the server outlives /clear and --continue, which change the session.
+    this.ancestors ??= this.findAncestors();
+    for (const ancestor of this.ancestors) {
+      const name = claudeCodeSessionOf(ancestor);
+      if (name) return hostChatOf(name);
+    }
+    return undefined;
+  }
+
+  private notedByHook(meta: Record<string, unknown>): string | undefined {
+    const toolUseId = toolUseIdIn(meta);
+    if (toolUseId && !this.noted.has(meta)) this.noted.set(meta, this.hookFiles.takeCall(toolUseId));
+    return this.noted.get(meta);
+  }
+
+  private findAncestors(): Ancestor[] {
+    const ancestors: Ancestor[] = [];
+    for (let pid = process.ppid; pid > 0 && ancestors.length < MOST_ANCESTORS; pid = parentOf(pid)) {
+      const sessionFile = join(this.sessionFiles, `${pid}.json`);
+      ancestors.push({ sessionFile, startTime: processStat(pid)?.startTime });
+    }
+    return ancestors;
+  }
+}
+
+export function toolUseIdIn(meta: Record<string, unknown> | undefined): string | undefined {
+  const id = meta?.["claudecode/toolUseId"];
+  return isPlainId(id) ? id : undefined;
+}
+
+function isChatName(value: unknown): value is string {
+  return typeof value === "string" && value !== "" && value.length <= LONGEST_CHAT_NAME;
+}
+
+function parentOf(pid: number): number {
+  if (process.platform === "linux") return processStat(pid)?.parent ?? 0;
+  try {
+    return Number(
+      execFileSync("ps", ["-o", "ppid=", "-p", String(pid)], { env: ownEnvironment(), encoding: "utf8" }),
+    );
+  } catch {
+    return 0;
+  }
+}
+
+function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | undefined {
+  if (!existsSync(sessionFile)) return undefined;
+  try {
+    const { sessionId, procStart } = JSON.parse(readFileSync(sessionFile, "utf8"));
+    // A killed Claude Code leaves its file behind, and another process may have its pid by now.
+    const isLeftOver = startTime && procStart && String(procStart) !== startTime;
+    return isChatName(sessionId) && !isLeftOver ? sessionId : undefined;
+  } catch {
+    return undefined;
+  }
+}

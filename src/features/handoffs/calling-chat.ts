@@ -1,0 +1,98 @@
+import type { Call } from "../../core/call.ts";
+import { LARGEST_PAGE } from "../../core/paging.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import type { GitDevice } from "../../device/git-facts.ts";
+import { claudeCodeIdOf } from "../conversations/claude-code-chat.ts";
+import type { HookFiles } from "../conversations/hook-files.ts";
+import { Glances } from "../watch/glance.ts";
+import { readAutoCompactWindow, readLiveState } from "../watch/rows/live.ts";
+import { contextOf } from "../watch/rows/rows.ts";
+import type { Watch } from "../watch/watch.ts";
+import { type Check, checksAmong } from "./checks.ts";
+
+const TRANSCRIPT_WAIT_MS = 12_000;
+
+/** The machine and folder that a call comes from. */
+export interface Place {
+  git: GitDevice;
+  folder: string | null;
+  /** Why there is no folder, and the next step. */
+  whyNone?: string;
+  /** What was assumed in finding it. */
+  assumed?: string;
+  /** The chat's own test and build commands. */
+  checks(notChecked: string[]): Promise<Check[]>;
+  /** On a team server a machine's name and a path say nothing about whose, or which, repository it is. */
+  isRemote?: boolean;
+  /** Another of the caller's machines, if it can be asked. */
+  gitOn?(deviceName: string): GitDevice | undefined;
+}
+
+/** What can be known of the chat that a call comes from. */
+export interface CallingChat {
+  placeOf(call: Call): Promise<Place>;
+  /** Null unless the window is known. */
+  contextPercent(call: Call): number | null;
+  /** So that the hook does not repeat it. */
+  noteAdvised(call: Call, advisory: string): void;
+}
+
+/** A chat on this machine. Much is known of one that is a Claude Code session. */
+export class LocalChat implements CallingChat {
+  private readonly glances: Glances;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly hookFiles: HookFiles,
+    private readonly git: GitDevice,
+    private readonly watch: Watch,
+  ) {
+    this.glances = new Glances(settings.claudeConfigDir);
+  }
+
+  async placeOf(call: Call): Promise<Place> {
+    return {
+      git: this.git,
+      folder: this.folder(call),
+      checks: (notChecked) => this.checks(call, notChecked),
+    };
+  }
+
+  private async checks(call: Call, notChecked: string[]): Promise<Check[]> {
+    const id = this.claudeCodeId(call);
+    if (!id) throw new Error("this chat is not a Claude Code session, so there is no transcript to read.");
+    const hurried = { ...call, msLeft: () => Math.min(call.msLeft(), TRANSCRIPT_WAIT_MS) };
+    const story = await this.watch.get(hurried, { claude_code_session_id: id, page_size: LARGEST_PAGE });
+    if (story.indexing || story.watch_state === "stopped")
+      notChecked.push("The chat's latest commands: its transcript is not indexed up to date.");
+    return checksAmong(story.commands);
+  }
+
+  private claudeCodeId(call: Call): string | undefined {
+    return claudeCodeIdOf(call.hostChat());
+  }
+
+  /** The session's present folder, else the project. */
+  private folder(call: Call): string | null {
+    const id = this.claudeCodeId(call);
+    const present =
+      id &&
+      (this.glances.at(id)?.cwd ??
+        readLiveState(this.settings.claudeConfigDir, this.hookFiles).running.get(id)?.cwd);
+    return present || this.settings.project;
+  }
+
+  contextPercent(call: Call): number | null {
+    const id = this.claudeCodeId(call);
+    const tokens = id && this.glances.at(id)?.contextTokens;
+    if (!id || !tokens) return null;
+    const autoCompactWindow =
+      this.settings.autoCompactWindow ?? readAutoCompactWindow(this.settings.claudeConfigDir);
+    return contextOf(tokens, autoCompactWindow, this.hookFiles.read("windows", id)).context_percent;
+  }
+
+  noteAdvised(call: Call, advisory: string): void {
+    const id = this.claudeCodeId(call);
+    if (id) this.hookFiles.addSaid(id, advisory);
+  }
+}

@@ -1,0 +1,286 @@
+import { type Call, confinedTo } from "../../core/call.ts";
+import { Refusal } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { ago } from "../../core/text.ts";
+import type { Parsed, Returned } from "../../core/tool.ts";
+import type { Device } from "../../device/device.ts";
+import { durably } from "../../infra/db/durably.ts";
+import { type Damage, describeDamage, requireWhole } from "../../infra/db/records/checks.ts";
+import type { Database } from "../../infra/db/schema.ts";
+import type { Clock } from "../../infra/home/clock.ts";
+import { LOCAL_NAME } from "../../team/access/local-person.ts";
+import { SessionStore } from "../sessions/store.ts";
+import type { CallingChat, Place } from "./calling-chat.ts";
+import { conversationOf } from "./handoffs.ts";
+import { listed, oldestOpenTime } from "./listing.ts";
+import type { ProgressStore } from "./progress-store.ts";
+import type { SessionCopies } from "./session-copies.ts";
+import { sessionsNow } from "./session-drift.ts";
+import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
+import { damageOf, type HandoffStore, type Stored } from "./store.ts";
+import { treeDrift } from "./tree-drift.ts";
+
+const MOST_CANDIDATES = 20;
+const MOST_LISTED = 1000;
+const DAMAGED_ON_SERVER =
+  "A handoff's file on the server is damaged. The operator's `sessionwell handoff list` names it.";
+
+type Copies = Record<string, string>;
+
+declare module "../../core/tool.ts" {
+  interface Services {
+    resumes: Resumes;
+  }
+}
+
+/** The side of the chat that takes over. */
+export class Resumes {
+  constructor(
+    private readonly db: Database,
+    private readonly store: HandoffStore,
+    private readonly progress: ProgressStore,
+    private readonly copies: SessionCopies,
+    private readonly device: Device,
+    private readonly chat: CallingChat,
+    private readonly clock: Clock,
+  ) {}
+
+  async resume(
+    call: Call,
+    input: Parsed<typeof resumeInput>,
+  ): Promise<Returned<typeof resumed> | Returned<typeof unclear>> {
+    const place = await this.chat.placeOf(call);
+    const damage = await this.store.check();
+    const stored = input.handoff_id
+      ? await this.latestRevision(call, input.handoff_id, damage)
+      : await this.choose(call, place, damage);
+    if ("candidates" in stored) return stored;
+    const { handoff } = stored;
+    if (!input.preview && !input.fork && !stored.claimedBy) {
+      const claims = damageOf(damage, "handoff_claims", stored.handoff_id);
+      requireWhole(
+        claims,
+        "Who has claimed that handoff",
+        "Pass fork=true to go on with copies of its sessions. ",
+      );
+    }
+    const copies = input.preview
+      ? ((await this.earlierCopies(call, stored)) ?? {})
+      : await this.claim(confinedTo(call, stored.workspace_id), stored, input.fork);
+    const [tree, now] = await Promise.all([
+      // The page stands in no worktree, and shows what has changed in the handoff's own.
+      treeDrift(
+        handoff,
+        call.via === "page" && !place.isRemote ? { ...place, folder: stored.worktree } : place,
+        stored.person_id === call.caller.personId,
+      ),
+      sessionsNow(handoff, copies, this.device),
+    ]);
+    const { format, request_hash, tree: _, last_runs, snapshots, not_checked, ...told } = handoff;
+    const { handoff_id, created_at, awaiting_user } = told;
+    const notes = [
+      input.preview && "This is a preview, and nothing was claimed.",
+      input.handoff_id &&
+        !input.handoff_id.includes(handoff_id) &&
+        "That handoff was revised, and this is the revision.",
+      `It was written ${ago(created_at)}. The rules still hold. Where the prompt differs from observed or drift, trust those.`,
+      awaiting_user.length > 0 &&
+        "What is in awaiting_user is still unanswered: a handoff grants no approval.",
+    ];
+    return {
+      ...told,
+      workspace_id: stored.workspace_id,
+      author: stored.author,
+      drift: [...tree.drift, ...now.drift],
+      not_checked: [
+        ...new Set([
+          ...tree.notChecked,
+          ...now.notChecked,
+          ...this.doubts(call, damage, handoff_id),
+          ...not_checked.map((what) => `At the handoff: ${what}`),
+        ]),
+      ],
+      sessions: now.sessions,
+      ai_session_id: call.conversationId,
+      note: notes.filter(Boolean).join(" "),
+    };
+  }
+
+  async list(call: Call): Promise<{ handoffs: ListedHandoff[]; damaged: string[] }> {
+    const damaged = this.named(call, await this.store.check());
+    return { handoffs: (await this.store.since(call, "", MOST_LISTED)).map(listed), damaged };
+  }
+
+  /** Nobody can tell whose a lost record was, so a team's members are not given its name. */
+  private named({ caller }: Call, damage: Damage[]): string[] {
+    if (caller.name === LOCAL_NAME) return damage.map(describeDamage);
+    return damage.some(({ isMended }) => !isMended) ? [DAMAGED_ON_SERVER] : [];
+  }
+
+  private doubts(call: Call, damage: Damage[], handoffId: string): string[] {
+    const own = damage.filter(({ name }) => name.startsWith(`${handoffId}.`));
+    const others = damage.filter((one) => one.table === "handoffs" && !one.isMended);
+    return [
+      ...own.map(describeDamage),
+      ...this.named(call, others).map((text) => `Whether this handoff was revised: ${text}`),
+    ];
+  }
+
+  /** A model may pass the whole resume phrase for the id. */
+  async latestRevision(call: Call, idOrPhrase: string, damage: Damage[]): Promise<Stored> {
+    const handoffId = /hand_[0-9a-z]{16}/.exec(idOrPhrase)?.[0] ?? idOrPhrase;
+    requireWhole(damageOf(damage, "handoffs", handoffId), "That handoff");
+    const stored = await this.store.find(call, "handoff_id", handoffId);
+    if (!stored)
+      throw new Refusal(
+        "not_found",
+        "There is no such handoff.",
+        "Call session_resume without handoff_id to see the open ones, or run `sessionwell handoff list`.",
+      );
+    return stored.revisedBy ? this.latestRevision(call, stored.revisedBy, damage) : stored;
+  }
+
+  private async choose(
+    call: Call,
+    { folder, git }: Place,
+    damage: Damage[],
+  ): Promise<Stored | Returned<typeof unclear>> {
+    const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
+    const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
+      (one) => !one.revisedBy,
+    );
+    const isOwn = (one: Stored) =>
+      one.conversation_id !== null && one.conversation_id === call.conversationId;
+    const recent = current.filter((one) => !isOwn(one));
+    // A colleague's handoff is offered, and never claimed on a guess.
+    const isHere = (one: Stored) => one.worktree === worktree && one.person_id === call.caller.personId;
+    const open = recent.filter(({ claimedBy }) => !claimedBy);
+    const [only, another] = open.filter(isHere);
+    const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
+    // A repeated call must find what it claimed, and not go on to claim the next one.
+    if (ownClaim && (!only || only.created_at <= (await this.claimTime(call, ownClaim)))) return ownClaim;
+    // The one that is meant may be the one that cannot be read.
+    const lost = damage.filter((one) => one.table === "handoffs" && !one.isMended);
+    if (only && !another && lost.length === 0) return only;
+    // To say that none is open would be false. Claiming it explains why it cannot be resumed here.
+    const written = current.find((one) => isOwn(one) && isHere(one) && !one.claimedBy);
+    if (written && !only) return written;
+    const candidates = [
+      ...open.filter(isHere),
+      ...open.filter((one) => !isHere(one)),
+      ...recent.filter((one) => one.claimedBy && isHere(one)),
+    ];
+    const hasColleagues = open.some(({ person_id }) => person_id !== call.caller.personId);
+    const none =
+      worktree === null
+        ? "It is not known which worktree this chat is in."
+        : `No handoff${hasColleagues ? " of this person's" : ""} is open in this worktree.`;
+    const several = another
+      ? `Several handoffs are open${worktree === null ? "" : " in this worktree"}.`
+      : "";
+    const why = [only ? several : none, ...this.named(call, lost)].filter(Boolean).join(" ");
+    const next =
+      candidates.length > 0
+        ? " Ask the user which is meant, and pass its handoff_id."
+        : " One older than 14 days resumes by its id.";
+    return {
+      candidates: candidates.slice(0, MOST_CANDIDATES).map(listed),
+      note: `${why} Nothing was resumed.${next}`,
+    };
+  }
+
+  private async claimTime(call: Call, { handoff_id }: Stored): Promise<string> {
+    return (await this.store.claimOf(handoff_id, conversationOf(call)))?.claimed_at ?? "";
+  }
+
+  /** Undefined unless the caller has claimed or forked it before. */
+  private async earlierCopies(
+    { conversationId }: Call,
+    { handoff_id }: Stored,
+    db = this.db,
+  ): Promise<Copies | undefined> {
+    const claim = conversationId ? await this.store.claimOf(handoff_id, conversationId, db) : undefined;
+    return claim && JSON.parse(claim.copies);
+  }
+
+  /** Returns the sessions that stand in for the handoff's own. */
+  private async claim(call: Call, stored: Stored, isFork: boolean): Promise<Copies> {
+    const conversationId = conversationOf(call);
+    const { handoff, handoff_id } = stored;
+    if (stored.conversation_id === conversationId) {
+      throw new Refusal(
+        "conflict",
+        "This chat wrote that handoff, and cannot resume it.",
+        "Have the user paste the resume phrase into a new chat. To only read it, pass preview.",
+      );
+    }
+    const earlier = await this.earlierCopies(call, stored);
+    if (earlier) return earlier;
+    if (!isFork) requireUnclaimed(stored);
+    await this.progress.check(conversationId);
+    await call.willChange(stored.workspace_id, handoff_id, isFork ? "as a fork" : undefined);
+    const copies = isFork || handoff.snapshots ? await this.copies.fork(call, handoff) : {};
+    let kept: Copies | undefined;
+    try {
+      kept = await durably(this.db, (tx) => this.recordClaim(tx, call, handoff_id, isFork, copies));
+      return kept;
+    } finally {
+      if (kept !== copies) await this.copies.discard(copies);
+    }
+  }
+
+  private async recordClaim(
+    tx: Database,
+    call: Call,
+    handoff_id: string,
+    isFork: boolean,
+    copies: Copies,
+  ): Promise<Copies> {
+    const conversation_id = conversationOf(call);
+    const stored = (await this.store.find(call, "handoff_id", handoff_id, tx)) as Stored;
+    const earlier = await this.earlierCopies(call, stored, tx);
+    if (earlier) return earlier;
+    if (stored.revisedBy)
+      throw new Refusal("conflict", "The handoff has just been revised.", "Call again to get the revision.");
+    if (!isFork) requireUnclaimed(stored);
+    const { workspace_id, handoff } = stored;
+    const { personId: person_id } = call.caller;
+    await this.store.addClaim(tx, {
+      handoff_id,
+      conversation_id,
+      workspace_id,
+      person_id,
+      is_fork: isFork ? 1 : 0,
+      copies: JSON.stringify(copies),
+      claimed_at: this.clock.latest(),
+    });
+    const handed = [...handoff.observed.sessions, ...handoff.observed.running_runs].map(
+      ({ session_id }) => session_id,
+    );
+    if (!isFork && !handoff.snapshots)
+      await new SessionStore(tx).handOver(handed, conversation_id, person_id);
+    const before = await this.progress.of(call, conversation_id, tx);
+    // Within one workflow the handoff is the later word, or a rule retired since would come back.
+    const own: string[] = before.workflow_id === handoff.workflow_id ? [] : JSON.parse(before.rules);
+    const rules = JSON.stringify([...new Set([...handoff.rules, ...own])]);
+    await this.progress.update(tx, conversation_id, {
+      task_count: 0,
+      trigger_count: null,
+      handed_off: 0,
+      action_id: newId("act"),
+      workflow_id: handoff.workflow_id,
+      rules,
+    });
+    return copies;
+  }
+}
+
+function requireUnclaimed({ claimedBy }: Stored): void {
+  if (!claimedBy) return;
+  throw new Refusal(
+    "conflict",
+    `The conversation ${claimedBy} has claimed that handoff, and holds its sessions.`,
+    "Pass fork=true to go on with copies of the sessions, or preview=true to only read it.",
+    { claimed_by: claimedBy },
+  );
+}

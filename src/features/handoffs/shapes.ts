@@ -1,0 +1,163 @@
+import * as z from "zod";
+import { flag, id } from "../../core/tool.ts";
+
+export const LONGEST_PROMPT = 32_000;
+export const MOST_RULES = 200;
+export const LONGEST_RULE = 4000;
+export const LONGEST_TITLE = 200;
+
+// Not trimmed: a rule is kept word for word.
+const sentence = z
+  .string()
+  .max(LONGEST_RULE)
+  .refine((text) => text.trim() !== "", "it must not be empty");
+const sentences = (description: string) =>
+  z.array(sentence).max(MOST_RULES).default([]).describe(description);
+const texts = z.array(z.string());
+
+export const statusInput = { ai_session_id: id("A conversation_id. Absent: this conversation.").optional() };
+
+export const handoffInput = {
+  ai_session_id: id("From get_ai_session_status or the advisory."),
+  action_id: id("From get_ai_session_status or the advisory."),
+  handoff_prompt: z
+    .string()
+    .max(LONGEST_PROMPT, `it has more than ${LONGEST_PROMPT} characters, and is never cut`)
+    .refine((text) => text.trim() !== "" && !text.includes("\0"), "it must be text, and not empty")
+    .describe("The takeover prompt, up to 32,000 characters."),
+  task_count: z.int().min(0).describe("From get_ai_session_status or the advisory."),
+  workflow_id: id("From get_ai_session_status; may be left out.").optional(),
+  summary_title: z
+    .string()
+    .trim()
+    .min(1)
+    .max(LONGEST_TITLE)
+    .optional()
+    .describe("One line that names the work."),
+  rules: sentences("The user's standing rules, word for word. Earlier ones are inherited."),
+  retire_rules: sentences("Inherited rules that the user has lifted, by their exact text."),
+  awaiting_user: sentences("Questions that the user has not answered yet."),
+};
+
+export const resumeInput = {
+  handoff_id: id("From the resume phrase. Absent: this worktree's open one.").optional(),
+  preview: flag("Read it without claiming it."),
+  fork: flag("Take copies of the sessions, as when another chat has claimed it."),
+};
+
+export const observed = z.object({
+  device: z.string(),
+  worktree: z.string().nullable(),
+  branch: z.string().nullable(),
+  commit: z.string().nullable(),
+  operation: z.string().nullable(),
+  remote: z.string().nullable(),
+  dirty_files: texts,
+  dirty_file_count: z.int().nullable(),
+  unpushed_commits: z.int().nullable(),
+  sessions: z.array(
+    z.object({
+      session_id: z.string(),
+      name: z.string().nullable(),
+      state: z.string(),
+      variables: texts,
+      checkpoint_at: z.string().nullable(),
+    }),
+  ),
+  running_runs: z.array(z.object({ run_id: z.string(), session_id: z.string(), code: z.string() })),
+  checks: z.array(
+    z.object({
+      command: z.string(),
+      outcome: z.string(),
+      at: z.string(),
+      stale: z.boolean().nullable(),
+      source: z.enum(["run", "transcript"]),
+    }),
+  ),
+});
+export type Observed = z.infer<typeof observed>;
+
+const notChecked = texts.describe("What the server could not see. It does not mean unchanged.");
+
+export const status = {
+  ai_session_id: z.string(),
+  status: z.enum(["ACTIVE", "HANDED_OFF"]),
+  task_count: z.int(),
+  handoff_threshold: z.int(),
+  handoff_trigger_count: z.int().nullable(),
+  action_id: z.string(),
+  action_state: z.enum(["AVAILABLE", "PENDING"]),
+  workflow_id: z.string(),
+  rules: texts,
+  observed,
+  not_checked: notChecked,
+};
+
+export const handedOff = {
+  handoff_id: z.string(),
+  workspace_id: z.string(),
+  resume_phrase: z.string().describe("One line to paste into the new chat."),
+  observed,
+  not_checked: notChecked,
+  warnings: texts,
+  replayed: z.boolean(),
+};
+
+const run = z.object({
+  run_id: z.string(),
+  state: z.string(),
+  verdict: z.string().nullable(),
+  code: z.string(),
+  last_lines: z.string(),
+});
+const takenSession = z.object({
+  session_id: z.string(),
+  name: z.string().nullable(),
+  state: z.string(),
+  variables: texts,
+  runs: z.array(run),
+  copy_of: z.string().optional(),
+});
+export type TakenSession = z.infer<typeof takenSession>;
+
+const drift = z.object({ kind: z.string(), detail: z.string() });
+export type Drift = z.infer<typeof drift>;
+
+export const listedHandoff = z.object({
+  handoff_id: z.string(),
+  workspace_id: z.string(),
+  author: z.string().describe("The person whose chat wrote it."),
+  workflow_id: z.string(),
+  summary_title: z.string().nullable(),
+  worktree: z.string().nullable(),
+  branch: z.string().nullable(),
+  state: z.enum(["open", "claimed", "revised", "expired"]),
+  created_at: z.string(),
+  age: z.string(),
+});
+export type ListedHandoff = z.infer<typeof listedHandoff>;
+
+export const resumed = {
+  handoff_id: z.string(),
+  workspace_id: z.string(),
+  author: listedHandoff.shape.author,
+  handoff_prompt: z.string(),
+  summary_title: z.string().nullable(),
+  written_by: z.enum(["model", "server"]),
+  created_at: z.string(),
+  rules: texts,
+  awaiting_user: texts.describe("Still open: a handoff grants no approval."),
+  observed: observed.describe("What the server saw at the handoff."),
+  warnings: texts.describe("Where the prompt contradicted that."),
+  drift: z.array(drift).describe("What has changed since."),
+  not_checked: notChecked,
+  sessions: z.array(takenSession),
+  workflow_id: z.string(),
+  ai_session_id: z.string().nullable().describe("The caller's."),
+  note: z.string(),
+};
+
+export const unclear = {
+  candidates: z.array(listedHandoff).describe("In place of the rest, where it is unclear which is meant."),
+  note: z.string(),
+};

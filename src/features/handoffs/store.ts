@@ -1,0 +1,126 @@
+import { type Selectable, sql } from "kysely";
+import type { Call } from "../../core/call.ts";
+import { newerFormat } from "../../core/errors.ts";
+import { checkRecords, type Damage } from "../../infra/db/records/checks.ts";
+import type { Database, Schema } from "../../infra/db/schema.ts";
+import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
+
+export type HandoffRow = Selectable<Schema["handoffs"]>;
+export type Claim = Selectable<Schema["handoff_claims"]>;
+
+export interface Stored extends HandoffRow {
+  handoff: HandoffRecord;
+  author: string;
+  /** The conversation that has claimed it. */
+  claimedBy: string | null;
+  /** The handoff that has taken its place. */
+  revisedBy: string | null;
+}
+
+/** A handoff's row never changes. What becomes of it is in other rows. */
+export class HandoffStore {
+  constructor(private readonly db: Database) {}
+
+  /** Comes before a call's first read, so that no altered or missing row is taken as it stands. */
+  async check(): Promise<Damage[]> {
+    return [...(await checkRecords(this.db, "handoffs")), ...(await checkRecords(this.db, "handoff_claims"))];
+  }
+
+  async find(
+    call: Call,
+    column: "handoff_id" | "action_id",
+    value: string,
+    db = this.db,
+  ): Promise<Stored | undefined> {
+    const row = await this.select(call, db).where(`h.${column}`, "=", value).executeTakeFirst();
+    return row && opened(row);
+  }
+
+  /** In any workspace. */
+  async has(handoffId: string): Promise<boolean> {
+    return (
+      (
+        await this.db
+          .selectFrom("handoffs")
+          .select("handoff_id")
+          .where("handoff_id", "=", handoffId)
+          .execute()
+      ).length > 0
+    );
+  }
+
+  async latestBy(call: Call, conversationId: string, db = this.db): Promise<Stored | undefined> {
+    const rows = await this.select(call, db).where("h.conversation_id", "=", conversationId).execute();
+    const latest = rows.find(({ revisedBy }) => revisedBy === null);
+    return latest && opened(latest);
+  }
+
+  async since(call: Call, time: string, most: number): Promise<Stored[]> {
+    return (await this.select(call, this.db).where("h.created_at", ">=", time).limit(most).execute()).map(
+      opened,
+    );
+  }
+
+  async add(
+    tx: Database,
+    row: Omit<HandoffRow, "record" | "handoff_id" | "created_at" | "imported_at">,
+    handoff: HandoffRecord,
+    now = new Date().toISOString(),
+  ): Promise<void> {
+    const { handoff_id, created_at } = handoff;
+    const imported_at = row.conversation_id === null ? now : null;
+    await tx
+      .insertInto("handoffs")
+      .values({ ...row, handoff_id, created_at, imported_at, record: JSON.stringify(handoff) })
+      .execute();
+  }
+
+  claimOf(handoffId: string, conversationId: string, db = this.db): Promise<Claim | undefined> {
+    return db
+      .selectFrom("handoff_claims")
+      .selectAll()
+      .where("handoff_id", "=", handoffId)
+      .where("conversation_id", "=", conversationId)
+      .executeTakeFirst();
+  }
+
+  async addClaim(tx: Database, claim: Claim): Promise<void> {
+    await tx.insertInto("handoff_claims").values(claim).execute();
+  }
+
+  private select(call: Call, db: Database) {
+    return db
+      .selectFrom("handoffs as h")
+      .innerJoin("people", "people.person_id", "h.person_id")
+      .selectAll("h")
+      .select("people.name as author")
+      .select(
+        sql<
+          string | null
+        >`(select conversation_id from handoff_claims where handoff_id = h.handoff_id and is_fork = 0)`.as(
+          "claimedBy",
+        ),
+      )
+      .select(
+        sql<string | null>`(select handoff_id from handoffs where revises = h.handoff_id)`.as("revisedBy"),
+      )
+      .where("h.workspace_id", "in", call.readableWorkspaceIds)
+      .orderBy("h.created_at", "desc");
+  }
+}
+
+function opened(row: Omit<Stored, "handoff">): Stored {
+  const handoff: HandoffRecord = JSON.parse(row.record);
+  if (handoff.format > HANDOFF_FORMAT)
+    throw newerFormat(`The handoff ${row.handoff_id}`, handoff.format, HANDOFF_FORMAT);
+  return { ...row, handoff };
+}
+
+/** The files of a handoff and of its claims begin with its id. */
+export function damageOf(
+  damage: Damage[],
+  table: "handoffs" | "handoff_claims",
+  handoffId: string,
+): Damage[] {
+  return damage.filter((one) => one.table === table && one.name.startsWith(`${handoffId}.`));
+}

@@ -1,0 +1,122 @@
+import * as z from "zod";
+import { defineTool, id } from "../../core/tool.ts";
+import { resumePhrase } from "./handoffs.ts";
+import {
+  handedOff,
+  handoffInput,
+  listedHandoff,
+  resumed,
+  resumeInput,
+  status,
+  statusInput,
+  unclear,
+} from "./shapes.ts";
+
+export const getAiSessionStatus = defineTool({
+  name: "get_ai_session_status",
+  title: "Get this chat's handoff status",
+  description:
+    "Get this chat's handoff status and standing rules. " +
+    "Use it just before session_handoff, or to recall the rules; for other chats use well_list_claude_code_sessions. " +
+    "It hands nothing off and changes no count. Pass the conversation_id of earlier results, or it may describe a new, empty conversation. " +
+    "Returns the ai_session_id, action_id and task_count that session_handoff needs, the rules, and what the server observes of git, code sessions and test runs.",
+  effect: { readOnly: true },
+  input: statusInput,
+  output: status,
+  run: ({ handoffs }, call) => handoffs.status(call),
+});
+
+export const sessionHandoff = defineTool({
+  name: "session_handoff",
+  title: "Hand this chat over to a new one",
+  description:
+    "Store a takeover prompt for a new chat, with this chat's live code sessions, rules and facts that the server checks itself. " +
+    "Use it only when the user explicitly asks to hand off, move to a new chat or get a takeover prompt; not when they say to continue or finish. An advisory is something to mention to the user, never a reason to call. " +
+    "Take ai_session_id, action_id and task_count from get_ai_session_status. " +
+    "The prompt holds: the goal; work done; the real device, worktree, branch, commit, deployment and test state; unfinished work; decisions and prohibitions; risks, blockers and todos; the first next step; and no secrets, which are refused. " +
+    "It commits, pushes and stops nothing, and a repeat gives the same handoff. Returns resume_phrase for the user to paste into the new chat, and warnings where the prompt contradicts what was observed.",
+  effect: { idempotent: true },
+  hasOwnKey: true,
+  takesWorkspace: true,
+  audit: "handoff",
+  changes: "handoffs",
+  input: handoffInput,
+  output: handedOff,
+  run: ({ handoffs }, call, input) => handoffs.handOff(call, input),
+});
+
+export const sessionResume = defineTool({
+  name: "session_resume",
+  title: "Take over from an earlier chat",
+  description:
+    "Take over a handoff that an earlier chat made with session_handoff, becoming the holder of its code sessions. " +
+    "Use it when the user pastes a resume phrase or asks to pick up earlier work; to only find a session use session_list. " +
+    "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing, and fork takes copies of the sessions. It runs no code and changes no file. " +
+    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant: ask the user, and call again with that handoff_id. " +
+    "If your client cuts a long prompt, `sessionwell handoff show HANDOFF_ID` in a shell outside the sandbox prints it whole.",
+  effect: { idempotent: true },
+  takesWorkspace: true,
+  audit: ({ preview }) => (preview ? null : "resume"),
+  changes: "handoffs",
+  input: resumeInput,
+  output: z.object({ ...resumed, ...unclear }).partial().shape,
+  run: ({ resumes }, call, input) => resumes.resume(call, input),
+});
+
+export const handoffTools = [getAiSessionStatus, sessionHandoff, sessionResume];
+
+// Only commands reach these.
+
+export const listHandoffs = defineTool({
+  name: "list",
+  title: "List handoffs",
+  description: "List the latest handoffs, whatever has become of them.",
+  effect: { readOnly: true },
+  input: {},
+  output: {
+    handoffs: z.array(listedHandoff.extend({ resume_phrase: z.string() })),
+    damaged: z.array(z.string()).optional(),
+  },
+  async run({ resumes }, call) {
+    const { handoffs, damaged } = await resumes.list(call);
+    return {
+      handoffs: handoffs.map((one) => ({ ...one, resume_phrase: resumePhrase(one.handoff_id) })),
+      damaged: damaged.length > 0 ? damaged : undefined,
+    };
+  },
+});
+
+export const createHandoff = defineTool({
+  name: "create",
+  title: "Hand off from a transcript",
+  description: "Write a Claude Code session's handoff from its transcript.",
+  effect: {},
+  audit: "handoff",
+  changes: "handoffs",
+  input: { from: id("The Claude Code session.") },
+  output: handedOff,
+  run: ({ transcriptHandoffs }, call, input) => transcriptHandoffs.create(call, input.from),
+});
+
+export const exportHandoff = defineTool({
+  name: "export",
+  title: "Export a handoff",
+  description: "Write a handoff and its sessions as one tar file.",
+  effect: {},
+  input: { handoff_id: id("The handoff."), path: z.string(), with_secrets: z.boolean() },
+  output: { handoff_id: z.string(), path: z.string(), sessions: z.int() },
+  run: ({ handoffArchives }, call, input) =>
+    handoffArchives.exportTo(call, input.handoff_id, { path: input.path, withSecrets: input.with_secrets }),
+});
+
+export const importHandoff = defineTool({
+  name: "import",
+  title: "Import a handoff",
+  description: "Read an exported handoff, for a chat in this project to resume.",
+  effect: {},
+  takesWorkspace: true,
+  changes: "handoffs",
+  input: { path: z.string() },
+  output: { handoff_id: z.string(), resume_phrase: z.string(), sessions: z.int() },
+  run: ({ handoffArchives }, call, input) => handoffArchives.importFrom(call, input.path),
+});

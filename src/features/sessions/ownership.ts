@@ -1,0 +1,46 @@
+import type { Call, Caller } from "../../core/call.ts";
+import type { Owner } from "../../device/device.ts";
+import type { Database } from "../../infra/db/schema.ts";
+
+const UNCLAIMED = { workspace_id: "ws_unclaimed", name: "Unclaimed", parent_id: null };
+
+export function ownerOf(call: Call, workspaceId = call.writeWorkspaceId()): Owner {
+  return { workspaceId, personId: call.caller.personId, conversationId: call.conversationId };
+}
+
+/** Under whom to index a record on disk. */
+export type OwnerOrHeir = (owner: Owner) => Promise<Owner>;
+
+/** A lost database takes its people and workspaces with it. What was theirs goes to the home's own person. */
+export function inheritance(db: Database, heir: Caller): OwnerOrHeir {
+  return async (owner) => {
+    const [person, workspace] = await Promise.all([
+      db.selectFrom("people").select("name").where("person_id", "=", owner.personId).executeTakeFirst(),
+      db
+        .selectFrom("workspaces")
+        .select("name")
+        .where("workspace_id", "=", owner.workspaceId)
+        .executeTakeFirst(),
+    ]);
+    if (person && workspace) return owner;
+    const workspaceId = workspace ? owner.workspaceId : await privateWorkspace(db, heir);
+    return { workspaceId, personId: heir.personId, conversationId: null };
+  };
+}
+
+/** The heir's own, unless others have been let into it. */
+async function privateWorkspace(db: Database, { personId, workspaces: [own] }: Caller): Promise<string> {
+  const guest = await db
+    .selectFrom("members")
+    .select("person_id")
+    .where("workspace_id", "=", own.id)
+    .where("person_id", "<>", personId)
+    .executeTakeFirst();
+  if (!guest) return own.id;
+  await db
+    .insertInto("workspaces")
+    .values({ ...UNCLAIMED, created_at: new Date().toISOString() })
+    .onConflict((clash) => clash.doNothing())
+    .execute();
+  return UNCLAIMED.workspace_id;
+}

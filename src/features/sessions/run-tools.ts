@@ -1,0 +1,106 @@
+import * as z from "zod";
+import { MB } from "../../core/text.ts";
+import { defineTool, flag, id } from "../../core/tool.ts";
+import { languageName, runId, runResult, runState } from "./shapes.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 300;
+
+const limit = (description: string) => z.number().min(0).optional().describe(description);
+const maxOutputKb = limit("KB of output in the reply: 8 by default, at most 1024.");
+
+export const executeInput = {
+  code: z
+    .string()
+    .max(4 * MB)
+    .describe("A cell or a whole program, up to 4 MB."),
+  language: languageName.optional().describe("Absent: the session's, else python3."),
+  session_id: id("From session_start. Absent: a throw-away sandbox that keeps nothing.").optional(),
+  stdin: z
+    .string()
+    .max(8 * MB)
+    .optional()
+    .describe("What the code reads as standard input."),
+  timeout: limit("Seconds. Default: 300, or with background the session's max_run_seconds."),
+  background: flag("Return at once and let the run go on."),
+  restart: flag("Restart this language's interpreter first: files and packages stay, variables go."),
+  max_output_kb: maxOutputKb,
+  max_memory_mb: limit("Tightens the session's memory limit for this run."),
+  max_cpu: limit("CPU seconds for this run."),
+};
+
+export const inspectRunInput = {
+  run_id: runId,
+  wait: z
+    .number()
+    .min(0)
+    .default(0)
+    .describe("Seconds to wait for the run to finish: 0 by default, at most 40."),
+  offset: z
+    .int()
+    .min(0)
+    .optional()
+    .describe("0 or an earlier next_offset. Absent: the output's start and end."),
+  max_output_kb: maxOutputKb,
+};
+
+export const executeCode = defineTool({
+  name: "execute_code",
+  title: "Run code in a sandbox",
+  description:
+    "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells; all but bash show the last expression and allow top-level await. Matplotlib figures come back as images and are saved as files. " +
+    "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
+    "Use it with a session_id from session_start to keep variables and files; without one nothing is kept. For a missing module use install_package, not pip or npm. " +
+    "Code starts in its workdir, not the project, and writes only there. It reads the project at the path in the environment variable PROJECT, and has no network unless granted. " +
+    'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +
+    "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr with any traceback, result and artifacts_created. Output over 8 KB keeps its start and end; run_inspect has the rest. " +
+    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), meanwhile (someone else changed the session), stale_modules (imported files have changed: reload them, or pass restart).",
+  effect: { destructive: true, openWorld: true },
+  takesWorkspace: true,
+  audit: "run",
+  input: executeInput,
+  output: runResult,
+  // A limit of 0 means that none was given.
+  withDefaults: (input) => ({
+    ...input,
+    timeout: input.timeout || (input.background ? undefined : DEFAULT_TIMEOUT_SECONDS),
+    stdin: input.stdin || undefined,
+    max_output_kb: input.max_output_kb || undefined,
+    max_memory_mb: input.max_memory_mb ? Math.ceil(input.max_memory_mb) : undefined,
+    max_cpu: input.max_cpu || undefined,
+  }),
+  run: ({ runs }, call, input) => runs.execute(call, input),
+  replay: ({ runs }, call, input, first) => runs.replay(call, input, first),
+  notices: async ({ advisor }, call, { code }, run) => (await advisor?.afterRun(call, code, run)) ?? {},
+});
+
+export const runInspect = defineTool({
+  name: "run_inspect",
+  title: "Read a run's state and output",
+  description:
+    "Read the state and output of a run that execute_code or install_package started, while it goes on or afterwards. " +
+    "Use it to wait for a running one (wait, up to 40 s a call) or to read output that was truncated: start at offset 0 and pass each next_offset until none comes. " +
+    "For a long run, `sessionwell wait RUN_ID` in a shell outside the sandbox exits when it ends. " +
+    "It never affects the run; to stop it use run_cancel. Returns what execute_code does, and while running the output so far, next_offset and seconds_left.",
+  effect: { readOnly: true },
+  input: inspectRunInput,
+  output: runResult,
+  run: ({ runs }, call, input) => runs.inspect(call, input),
+});
+
+export const runCancel = defineTool({
+  name: "run_cancel",
+  title: "Cancel a run",
+  description:
+    "Interrupt a running or queued run, as Ctrl-C would, keeping the session's variables, files and the output so far. " +
+    "Use it for a run that is stuck or no longer wanted; to delete the whole session use session_stop. " +
+    "Code that ignores the interrupt for 3 s is killed, and the next run reports what that cost in `recovered`. " +
+    "Safe to repeat. Returns state, and cancelled, which is false if the run had ended by itself.",
+  effect: { destructive: true, idempotent: true },
+  audit: "cancel",
+  clearsUp: true,
+  input: { run_id: runId },
+  output: { run_id: z.string(), cancelled: z.boolean(), state: runState },
+  run: ({ runs }, call, input) => runs.cancel(call, input.run_id),
+});
+
+export const runTools = [executeCode, runInspect, runCancel];

@@ -1,0 +1,297 @@
+import type { Call, Caller } from "../../core/call.ts";
+import { Refusal, unlessDiskFull } from "../../core/errors.ts";
+import { isUndoId, sessionIdFrom, sessionOfRun } from "../../core/ids.ts";
+import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { fitting, MB, REPLY_CHARACTERS } from "../../core/text.ts";
+import type { Returned } from "../../core/tool.ts";
+import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../../device/device.ts";
+import { noSuchSession } from "../../device/missing.ts";
+import { ageKey } from "../../infra/db/paging.ts";
+import { Clock } from "../../infra/home/clock.ts";
+import { keepsState, languageNamed } from "../../workers/languages.ts";
+import { actorOf } from "./actor.ts";
+import { type OwnerOrHeir, ownerOf } from "./ownership.ts";
+import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
+import type { inspected, listed, started, stopped } from "./shapes.ts";
+import type { SessionRow, SessionStore } from "./store.ts";
+
+const TOUCH_EVERY_MS = 1000;
+const THROW_AWAY_KEPT_MS = 24 * 3600 * 1000;
+const SWEPT_AT_ONCE = 5;
+
+declare module "../../core/tool.ts" {
+  interface Services {
+    sessions: Sessions;
+  }
+}
+
+/** What sessions need of the snapshots feature, which itself builds on them. */
+export interface SessionSnapshots {
+  of(call: Call, sessionId: string): Promise<{ snapshot_id: string; workspace_id: string }[]>;
+  delete(snapshotIds: string[]): Promise<number>;
+}
+
+export class Sessions {
+  private readonly clock: Clock;
+
+  constructor(
+    private readonly store: SessionStore,
+    private readonly device: Device,
+    private readonly settings: Settings,
+    private readonly snapshots: SessionSnapshots,
+  ) {
+    this.clock = new Clock(settings.home);
+  }
+
+  async start(call: Call, input: { language: string; name?: string }): Promise<Returned<typeof started>> {
+    const record = await this.create(call, {
+      name: input.name ?? null,
+      language: languageNamed(input.language),
+      throwAway: false,
+    });
+    try {
+      return describeStarted(record, await this.device.startSession(record.sessionId));
+    } catch (error) {
+      await this.remove(record.sessionId);
+      throw error;
+    }
+  }
+
+  async create(
+    call: Call,
+    what: Pick<SessionRequest, "name" | "language" | "throwAway">,
+  ): Promise<SessionRecord> {
+    const [sessionId, owner] = [sessionIdFrom(call.token), ownerOf(call)];
+    // Of a throw-away session, it is the run that is announced.
+    if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
+    const record = await this.device.createSession({ sessionId, owner, ...what });
+    if (this.device.hasOwnSettings) await this.keepIfAllowed(call, record);
+    await this.store.add({ ...rowOf(record), last_used_at: this.clock.latest() });
+    if (what.throwAway) await this.sweepThrowAways();
+    return record;
+  }
+
+  register(record: SessionRecord): Promise<void> {
+    return this.store.add(rowOf(record));
+  }
+
+  async list(call: Call, input: PageRequest): Promise<Returned<typeof listed>> {
+    const rows = await this.store.list(
+      call.readableWorkspaceIds,
+      keyAfter("sessions", input),
+      rowsToFetch(input),
+    );
+    const statuses = await Promise.all(rows.map((row) => this.device.sessionStatus(row.session_id)));
+    const gone = rows.filter((_, index) => !statuses[index]);
+    const removals = Promise.all(gone.map(({ session_id }) => this.store.remove(session_id)));
+    if ((await unlessDiskFull(removals))?.length) return this.list(call, input);
+    const entries = rows.flatMap((row, index) => {
+      const { session_id, workspace_id, name, language, project, last_used_at } = row;
+      const mine = row.conversation_id !== null && row.conversation_id === call.conversationId;
+      const known = {
+        session_id,
+        name,
+        language,
+        stateful: keepsState(language),
+        project,
+        mine,
+        last_used_at,
+        workspace_id,
+      };
+      const status = statuses[index];
+      return status
+        ? [
+            {
+              key: ageKey(row.created_at, session_id),
+              row: { ...known, ...status, forked_from: row.forked_from },
+            },
+          ]
+        : [];
+    });
+    const { rows: sessions, next_cursor } = toPage("sessions", input, entries);
+    return { sessions, next_cursor, languages: await this.device.languages() };
+  }
+
+  async inspect(call: Call, sessionId: string): Promise<Returned<typeof inspected>> {
+    await this.use(call, sessionId);
+    const details = await this.device.inspectSession(sessionId);
+    const variables = fitting(details.variables, REPLY_CHARACTERS / 2);
+    const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length;
+    const packages = fitting(details.packages, room);
+    const notes = [
+      details.note,
+      variables.length < details.variableCount &&
+        `Of ${details.variableCount} variables, only these fit. Code can list the rest.`,
+      packages.length < details.packages.length &&
+        `Of ${details.packages.length} packages, importlib.metadata lists the rest.`,
+    ];
+    const inMb = (bytes: number) => Number((bytes / MB).toFixed(2));
+    return {
+      session_id: sessionId,
+      state: details.state,
+      variables,
+      runs: details.runs,
+      packages,
+      memory_mb: details.memoryBytes === null ? null : inMb(details.memoryBytes),
+      disk_mb: inMb(details.diskBytes),
+      checkpoint_at: details.checkpoint?.at ?? null,
+      checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
+      note: notes.filter(Boolean).join(" ") || undefined,
+    };
+  }
+
+  async stop(
+    call: Call,
+    input: { session_id: string; keep_snapshots: boolean },
+  ): Promise<Returned<typeof stopped>> {
+    const { session_id } = input;
+    const row = await this.visible(call, session_id);
+    if (row) await call.willChange(row.workspace_id, session_id);
+    const deleted = row ? await this.remove(session_id) : false;
+    const all = input.keep_snapshots ? [] : await this.snapshots.of(call, session_id);
+    const doomed = all.filter((one) => !isUndoId(one.snapshot_id));
+    await Promise.all(
+      doomed.map((one) => call.willChange(one.workspace_id, one.snapshot_id, session_id, "delete")),
+    );
+    const snapshots_deleted = await this.snapshots.delete(doomed.map((one) => one.snapshot_id));
+    await this.snapshots.delete(all.map((one) => one.snapshot_id).filter(isUndoId));
+    return { session_id, deleted, snapshots_deleted };
+  }
+
+  /** The session, if it exists and this call may use it. Asking counts as a use, but for the page, which asks by itself. */
+  async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
+    const row = await this.store.find(sessionId, call.readableWorkspaceIds);
+    if (!row) return undefined;
+    await this.requireAllowed(call, row.privileges);
+    if (call.via !== "page" && Math.abs(Date.now() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
+      // Reading and deleting must work on a full disk.
+      await this.store.touch(sessionId, this.clock.latest()).catch(() => {});
+    }
+    return row;
+  }
+
+  async requireAllowed(call: Call, storedPrivileges: string): Promise<void> {
+    const privileges: Privileges = JSON.parse(storedPrivileges);
+    if (call.via === "mcp" && isPrivileged(privileges) && (await this.device.confinesCode())) {
+      requireWithin(this.settings, privileges);
+    }
+  }
+
+  async use(call: Call, sessionId: string): Promise<SessionRow> {
+    const row = await this.visible(call, sessionId);
+    if (!row || row.throw_away) throw noSuchSession(sessionId);
+    return row;
+  }
+
+  /** A result about a session's files must say when they have gone back with a lost device. */
+  async withLoss(sessionId: string, note: string | undefined): Promise<{ note?: string }> {
+    const loss = this.settings.cluster && (await this.device.sessionStatus(sessionId))?.note;
+    return loss ? { note: [loss, note].filter(Boolean).join(" ") } : {};
+  }
+
+  actorOf(call: Call, session: SessionRow): Actor {
+    return actorOf(call, session, Boolean(this.settings.team));
+  }
+
+  /** The conversation that holds the session that a call names, itself or through a run. */
+  async holderOf(caller: Caller, sessionId?: string, runId?: string): Promise<string | undefined> {
+    const named = sessionId ?? (runId && sessionOfRun(runId));
+    const row = named
+      ? await this.store.find(
+          named,
+          caller.workspaces.map(({ id }) => id),
+        )
+      : undefined;
+    return (row?.person_id === caller.personId && row.conversation_id) || undefined;
+  }
+
+  /** Indexes the sessions that a crash or a lost database left out. */
+  async reindex(ownerOrHeir: OwnerOrHeir): Promise<void> {
+    for (const sessionId of await this.unindexed()) {
+      const record = await this.device.readSession(sessionId).catch(() => undefined);
+      if (record) await this.register({ ...record, owner: await ownerOrHeir(record.owner) });
+    }
+  }
+
+  async remove(sessionId: string): Promise<boolean> {
+    const deleted = await this.device.removeSession(sessionId);
+    await unlessDiskFull(this.store.remove(sessionId));
+    return deleted;
+  }
+
+  /** A device may grant more than this server, which could then neither use the session nor stop it. */
+  private async keepIfAllowed(call: Call, record: SessionRecord): Promise<void> {
+    try {
+      await this.requireAllowed(call, rowOf(record).privileges);
+    } catch (error) {
+      await this.remove(record.sessionId);
+      if (!(error instanceof Refusal)) throw error;
+      throw new Refusal(
+        error.code,
+        `The device grants more than this server does, so no session was made. ${error.message}`,
+        "The operator should give front ends and devices the same SESSIONWELL_ALLOW_NET.",
+      );
+    }
+  }
+
+  private async unindexed(): Promise<string[]> {
+    const candidates = await this.device.sessionsToIndex();
+    const indexed = new Set(candidates.length > 0 ? await this.store.ids() : []);
+    return candidates.filter((sessionId) => !indexed.has(sessionId));
+  }
+
+  /** All that is left of a throw-away session is its run's output. */
+  private async sweepThrowAways(): Promise<void> {
+    const expiry = throwAwayExpiry(this.clock.earliest());
+    for (const { session_id } of await this.store.throwAwaysUnusedSince(expiry, SWEPT_AT_ONCE)) {
+      const isBusy = (await this.device.sessionStatus(session_id))?.state === "busy";
+      await (isBusy ? this.store.touch(session_id, this.clock.latest()) : this.remove(session_id));
+    }
+  }
+}
+
+export function throwAwayExpiry(now = Date.now()): string {
+  return new Date(now - THROW_AWAY_KEPT_MS).toISOString();
+}
+
+export function describeStarted(
+  record: SessionRecord,
+  { workdir, unenforced, grants, programFolders, note }: Started,
+): Returned<typeof started> {
+  return {
+    session_id: record.sessionId,
+    workspace_id: record.owner.workspaceId,
+    name: record.name,
+    language: record.language,
+    stateful: keepsState(record.language),
+    workdir,
+    sandbox: record.sandbox,
+    confined: record.sandbox !== "none",
+    unenforced,
+    project: record.project,
+    interpreter: record.interpreter.path,
+    interpreter_version: record.interpreter.version,
+    limits: record.limits,
+    grants,
+    program_folders: programFolders,
+    note,
+  };
+}
+
+function rowOf(record: SessionRecord): SessionRow {
+  return {
+    session_id: record.sessionId,
+    workspace_id: record.owner.workspaceId,
+    person_id: record.owner.personId,
+    conversation_id: record.owner.conversationId,
+    name: record.name,
+    language: record.language,
+    project: record.project,
+    forked_from: record.forkedFrom ?? null,
+    privileges: JSON.stringify(privilegesOf(record)),
+    throw_away: record.throwAway ? 1 : 0,
+    created_at: record.createdAt,
+    last_used_at: record.createdAt,
+  };
+}

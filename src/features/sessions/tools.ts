@@ -1,0 +1,75 @@
+import { pagingInput } from "../../core/paging.ts";
+import { defineTool, flag } from "../../core/tool.ts";
+import { DEFAULT_LANGUAGE } from "../../workers/languages.ts";
+import { inspected, languageName, listed, oneLine, sessionId, started, stopped } from "./shapes.ts";
+
+export const sessionStart = defineTool({
+  name: "session_start",
+  title: "Start a code session",
+  description:
+    "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts, restarts and crashes. " +
+    "Use it for work of more than one step; for a single snippet call execute_code without a session, and to go on with earlier work use session_list. " +
+    "One session runs every language. Code starts in the session's own empty workdir and writes only there, reads the project at $PROJECT, and has no network, unless the person granted more. " +
+    "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
+  effect: {},
+  takesWorkspace: true,
+  audit: "start",
+  changes: "sessions",
+  input: {
+    language: languageName
+      .default(DEFAULT_LANGUAGE)
+      .describe(
+        "For runs that name none: python3 (the default), node, typescript, bash, or another that session_list names.",
+      ),
+    name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
+  },
+  output: started,
+  run: ({ sessions }, call, input) => sessions.start(call, input),
+});
+
+export const sessionList = defineTool({
+  name: "session_list",
+  title: "List code sessions",
+  description:
+    "List the code sessions that exist, newest first, those of earlier chats too. " +
+    "Use it to find a session_id before starting a new session; for one session's variables use session_inspect. It wakes and changes nothing. " +
+    "Returns each session's name, state, workdir, project, last use and whether this conversation holds it (mine), and the languages available. " +
+    "Pass next_cursor as cursor for the next page.",
+  effect: { readOnly: true },
+  takesWorkspace: true,
+  input: pagingInput,
+  output: listed,
+  run: ({ sessions }, call, input) => sessions.list(call, input),
+});
+
+export const sessionInspect = defineTool({
+  name: "session_inspect",
+  title: "Inspect a code session",
+  description:
+    "Show what a code session holds. " +
+    "Use it on returning to a session, before loading data again; for a run's output use run_inspect, and for files session_files. " +
+    "It shows no values and interrupts nothing: a busy session gives its variables as last seen. " +
+    "Returns its variables with type and size or shape, its last ten runs, importable packages, and memory and disk use.",
+  effect: { readOnly: true },
+  input: { session_id: sessionId },
+  output: inspected,
+  run: ({ sessions }, call, input) => sessions.inspect(call, input.session_id),
+});
+
+export const sessionStop = defineTool({
+  name: "session_stop",
+  title: "Stop a code session",
+  description:
+    "Delete a code session for good: it kills its processes and removes its variables, workdir, run output and, unless keep_snapshots, its snapshots. The project and forks are untouched. " +
+    "Use it only when the person no longer needs the work, and not to tidy up, since idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
+    "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
+  effect: { destructive: true, idempotent: true },
+  audit: "stop",
+  clearsUp: true,
+  changes: "sessions",
+  input: { session_id: sessionId, keep_snapshots: flag("Leave its snapshots, to restore later.") },
+  output: stopped,
+  run: ({ sessions }, call, input) => sessions.stop(call, input),
+});
+
+export const sessionTools = [sessionStart, sessionList, sessionInspect, sessionStop];

@@ -1,0 +1,307 @@
+import { type Call, confinedTo } from "../../core/call.ts";
+import { asRefusal, Refusal } from "../../core/errors.ts";
+import { isUndoId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../../core/ids.ts";
+import { keyAfter, rowsToFetch, toPage } from "../../core/paging.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { fitting, MB, REPLY_CHARACTERS, shorten } from "../../core/text.ts";
+import type { Parsed, Returned } from "../../core/tool.ts";
+import type { Device } from "../../device/device.ts";
+import { noSuchSnapshot } from "../../device/missing.ts";
+import {
+  type ExportTarget,
+  type Restored,
+  type Snapshot,
+  UNDO_HOURS,
+  undoExpiry,
+  type VariableNames,
+} from "../../device/snapshot-device.ts";
+import { ageKey } from "../../infra/db/paging.ts";
+import { ownerOf } from "../sessions/ownership.ts";
+import { describeStarted, type Sessions } from "../sessions/sessions.ts";
+import type { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
+import type { SnapshotIndex } from "./snapshot-index.ts";
+import type { SnapshotRow } from "./store.ts";
+
+const NAMES_SHOWN = 300;
+
+type Input = Parsed<typeof snapshotInput>;
+
+declare module "../../core/tool.ts" {
+  interface Services {
+    snapshots: Snapshots;
+  }
+}
+
+export class Snapshots {
+  constructor(
+    private readonly index: SnapshotIndex,
+    private readonly sessions: Sessions,
+    private readonly device: Device,
+    private readonly settings: Pick<Settings, "team" | "snapshotsMb">,
+  ) {}
+
+  async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
+    // Most likely a restore whose action was left out, and a silent save would pass for one.
+    if (input.snapshot_id || input.replace) {
+      throw new Refusal(
+        "validation",
+        "save takes no snapshot_id or replace.",
+        'Pass action "restore" or "delete", or leave them out.',
+      );
+    }
+    const session = await this.sessions.use(call, required(input, "session_id"));
+    const request = {
+      snapshotId: snapshotIdFrom(call.token),
+      label: input.label ?? null,
+      owner: ownerOf(call, session.workspace_id),
+    };
+    await call.willChange(session.workspace_id, request.snapshotId, session.session_id);
+    await this.index.deleteExpired();
+    return this.register(await this.device.snapshots.save(session.session_id, request, call.progress));
+  }
+
+  async restore(call: Call, input: Input): Promise<Returned<typeof restored>> {
+    const row = await this.find(call, required(input, "snapshot_id"));
+    const snapshot = await this.device.snapshots.read(row.snapshot_id);
+    if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
+    const adopted: Restored & { undo?: Snapshot | undefined } = await (input.replace
+      ? this.rollBack(confinedTo(call, row.workspace_id), snapshot, input)
+      : this.fork(call, row));
+    return {
+      ...describeStarted(adopted.session, adopted),
+      workspace_id: row.workspace_id,
+      snapshot_id: row.snapshot_id,
+      replaced: input.replace,
+      undo_snapshot_id: adopted.undo?.snapshotId,
+      restored_files: row.files,
+      ...namesThatFit(adopted, snapshot.note, adopted.note, input.replace ? gapsIn(adopted.undo) : undefined),
+    };
+  }
+
+  async list(call: Call, input: Input): Promise<Returned<typeof listed>> {
+    await this.index.refresh();
+    const list = `snapshots of ${input.session_id ?? "all"}`;
+    const rows = await this.index.store.list(
+      call.readableWorkspaceIds,
+      input.session_id,
+      keyAfter(list, input),
+      rowsToFetch(input),
+    );
+    const entries = rows.map(({ person_id, privileges, ...row }) => ({
+      key: ageKey(row.created_at, row.snapshot_id),
+      row,
+    }));
+    const { rows: snapshots, next_cursor } = toPage(list, input, entries);
+    const usage = this.settings.team ? await this.usageOf(call) : await this.usage();
+    // A team's members must not learn of a snapshot whose workspace is unknown.
+    const damaged = this.settings.team ? [] : [...this.index.damaged.keys()];
+    const note = `These snapshots are damaged, and cannot be listed: ${shorten(damaged.join(", "), NAMES_SHOWN)}.`;
+    return { snapshots, next_cursor, ...usage, note: damaged.length > 0 ? note : undefined };
+  }
+
+  async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
+    const snapshot_id = required(input, "snapshot_id");
+    const row = await this.visible(call, snapshot_id);
+    if (row && input.session_id && row.session_id !== input.session_id)
+      throw ofAnotherSession(snapshot_id, "Leave session_id out to delete it.");
+    // One too damaged to index has no owner to ask, and only a person at the machine may delete it.
+    const mayDelete = row !== undefined || (call.via === "command" && (await this.isDamaged(snapshot_id)));
+    if (mayDelete)
+      await call.willChange(row?.workspace_id ?? call.workspaceId, snapshot_id, row?.session_id ?? undefined);
+    const isDeleted = mayDelete && (await this.index.delete([snapshot_id])) > 0;
+    if (row?.session_id && !isUndoId(snapshot_id)) await this.deleteLoneUndos(call, row.session_id);
+    return { snapshot_id, deleted: isDeleted };
+  }
+
+  async exportTo(
+    call: Call,
+    snapshot_id: string,
+    target: ExportTarget,
+  ): Promise<{ snapshot_id: string; path: string; bytes: number }> {
+    await call.willChange((await this.find(call, snapshot_id)).workspace_id, snapshot_id);
+    return {
+      snapshot_id,
+      path: target.path,
+      ...(await this.device.snapshots.exportTo(snapshot_id, target, call.progress)),
+    };
+  }
+
+  async importFrom(call: Call, path: string): Promise<Returned<typeof saved>> {
+    const request = { snapshotId: snapshotIdFrom(call.token), label: null, owner: ownerOf(call) };
+    await call.willChange(request.owner.workspaceId, request.snapshotId);
+    return this.register(await this.device.snapshots.importFrom(path, request, call.progress));
+  }
+
+  async collectGarbage(): Promise<{ freed_bytes: number; stored_bytes: number; quota_bytes: number }> {
+    const { freedBytes } = await this.device.snapshots.collectGarbage();
+    return { freed_bytes: freedBytes, ...(await this.usage()) };
+  }
+
+  private async fork(call: Call, row: SnapshotRow): Promise<Restored> {
+    await this.sessions.requireAllowed(call, row.privileges);
+    const owner = ownerOf(call, row.workspace_id);
+    const sessionId = sessionIdFrom(call.token);
+    await call.willChange(row.workspace_id, sessionId, row.snapshot_id);
+    const forked = await this.device.snapshots.fork(row.snapshot_id, sessionId, owner, call.progress);
+    await this.sessions.register(forked.session).catch(async (error: unknown) => {
+      // Without a row, the fork would run on where nobody can see or stop it.
+      if (asRefusal(error).code === "resource_exhausted") await this.device.removeSession(sessionId);
+      throw error;
+    });
+    return forked;
+  }
+
+  private async rollBack(
+    call: Call,
+    snapshot: Snapshot,
+    input: Input,
+  ): Promise<Restored & { undo: Snapshot | undefined }> {
+    const sessionId = input.session_id ?? snapshot.sessionId;
+    if (!sessionId || (!input.session_id && !(await this.sessions.visible(call, sessionId)))) {
+      throw new Refusal(
+        "not_found",
+        "That snapshot's session does not exist here.",
+        "Restore it without replace, into a new session.",
+      );
+    }
+    const session = await this.sessions.use(call, sessionId);
+    if ((await this.device.readSession(sessionId))?.family !== snapshot.setup.family) {
+      throw ofAnotherSession(
+        snapshot.snapshotId,
+        "A roll-back takes a snapshot of the session, or of one related to it by forks. Restore this one without replace.",
+      );
+    }
+    await call.willChange(call.workspaceId, sessionId, snapshot.snapshotId);
+    await this.index.deleteExpired();
+    const undoId = undoIdFrom(call.token);
+    const request = {
+      undo: {
+        snapshotId: undoId,
+        label: `before the roll-back to ${snapshot.snapshotId}`,
+        owner: ownerOf(call, session.workspace_id),
+      },
+      by: this.sessions.actorOf(call, session),
+    };
+    // The undo must be found even when its row cannot be written now: the next use of its id adds one.
+    const findUndo = async () => {
+      await this.index.lookFor(undoId).catch(() => {});
+      return this.device.snapshots.read(undoId);
+    };
+    try {
+      const restored = await this.device.snapshots.rollBack(
+        snapshot.snapshotId,
+        sessionId,
+        call.progress,
+        request,
+      );
+      return { ...restored, undo: await findUndo() };
+    } catch (error) {
+      if (!(error instanceof Refusal) || !(await findUndo().catch(() => undefined))) throw error;
+      const remedy = `${error.remedy} The snapshot ${undoId} holds the session as it was, for ${UNDO_HOURS} hours.`;
+      throw new Refusal(error.code, error.message, remedy, error.details);
+    }
+  }
+
+  /** Once a stopped session's last snapshot is deleted, no list shows that anything of it still takes disk. */
+  private async deleteLoneUndos(call: Call, sessionId: string): Promise<void> {
+    const rows = await this.index.store.ofSession(sessionId, call.readableWorkspaceIds);
+    const ids = rows.map((row) => row.snapshot_id);
+    const areLone = ids.length > 0 && ids.every(isUndoId) && !(await this.device.sessionStatus(sessionId));
+    if (areLone) await this.index.delete(ids);
+  }
+
+  private async register(snapshot: Snapshot): Promise<Returned<typeof saved>> {
+    await this.index.add(snapshot);
+    const skipped_files = fitting(snapshot.skipped_files, REPLY_CHARACTERS / 4);
+    const moreFiles =
+      skipped_files.length < snapshot.skipped_files.length
+        ? "More files were skipped than are named."
+        : undefined;
+    return {
+      snapshot_id: snapshot.snapshotId,
+      session_id: snapshot.sessionId,
+      label: snapshot.label,
+      created_at: snapshot.createdAt,
+      files: snapshot.files,
+      bytes: snapshot.bytes,
+      // What the store had already would tell a team's member of other workspaces.
+      added_bytes: this.settings.team ? snapshot.bytes : snapshot.addedBytes,
+      skipped_files,
+      ...namesThatFit(snapshot, snapshot.note, moreFiles),
+    };
+  }
+
+  private async usage(): Promise<{ stored_bytes: number; quota_bytes: number }> {
+    const { storedBytes, quotaBytes } = await this.device.snapshots.usage();
+    return { stored_bytes: storedBytes, quota_bytes: quotaBytes };
+  }
+
+  /** What the store holds would tell a team's member of other workspaces. */
+  private async usageOf(call: Call): Promise<{ stored_bytes: number; quota_bytes: number }> {
+    const stored_bytes = await this.index.store.bytesIn(call.readableWorkspaceIds);
+    return { stored_bytes, quota_bytes: this.settings.snapshotsMb * MB };
+  }
+
+  private async isDamaged(snapshotId: string): Promise<boolean> {
+    if (await this.index.store.has(snapshotId)) return false;
+    return this.device.snapshots.read(snapshotId).then(
+      () => false,
+      () => true,
+    );
+  }
+
+  private async visible(call: Call, snapshotId: string): Promise<SnapshotRow | undefined> {
+    const find = () => this.index.store.find(snapshotId, call.readableWorkspaceIds);
+    return (await find()) ?? this.index.lookFor(snapshotId).then(find);
+  }
+
+  private async find(call: Call, snapshotId: string): Promise<SnapshotRow> {
+    const row = await this.visible(call, snapshotId);
+    if (!row) throw (!this.settings.team && this.index.damaged.get(snapshotId)) || noSuchSnapshot(snapshotId);
+    if (isUndoId(snapshotId) && row.created_at < undoExpiry(Date.now())) {
+      throw new Refusal(
+        "not_found",
+        `The undo snapshot ${snapshotId} has expired: it lasts ${UNDO_HOURS} hours.`,
+        'Restore a saved snapshot instead. session_snapshot with action "list" shows them.',
+      );
+    }
+    return row;
+  }
+}
+
+function required(input: Input, name: "session_id" | "snapshot_id"): string {
+  const value = input[name];
+  if (value) return value;
+  const source = name === "session_id" ? "session_list" : 'action "list"';
+  throw new Refusal("validation", `${input.action} needs ${name}.`, `Pass it; ${source} shows the ids.`);
+}
+
+function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
+  return new Refusal("conflict", `${snapshotId} is a snapshot of another session.`, remedy);
+}
+
+/** What a roll-back has discarded for good. */
+function gapsIn(undo: Snapshot | undefined): string | undefined {
+  if (!undo) return "This roll-back has no undo snapshot.";
+  const names = [
+    ...undo.skipped_variables.map(({ name }) => name),
+    ...undo.skipped_files.map(({ path }) => path),
+  ];
+  const lacks =
+    names.length > 0 && `An undo would not bring back: ${shorten(names.join(", "), NAMES_SHOWN)}.`;
+  return [lacks, undo.note && `About the undo snapshot: ${undo.note}`].filter(Boolean).join(" ");
+}
+
+function namesThatFit(
+  all: VariableNames,
+  ...notes: (string | undefined)[]
+): VariableNames & { note?: string } {
+  const variables = fitting(all.variables, REPLY_CHARACTERS / 4);
+  const skipped_variables = fitting(all.skipped_variables, REPLY_CHARACTERS / 3);
+  const isCut =
+    variables.length < all.variables.length || skipped_variables.length < all.skipped_variables.length;
+  const counts =
+    isCut &&
+    `The lists are cut: ${all.variables.length} variables were kept, and ${all.skipped_variables.length} skipped.`;
+  return { variables, skipped_variables, note: [...notes, counts].filter(Boolean).join(" ") || undefined };
+}

@@ -1,0 +1,58 @@
+import * as z from "zod";
+import { defineTool, id } from "../../core/tool.ts";
+import { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
+
+export const sessionSnapshot = defineTool({
+  name: "session_snapshot",
+  title: "Save, fork or roll back a code session",
+  description:
+    "Save a code session's variables and files as a snapshot, or restore, list or delete one. " +
+    "Use it before a risky step or to try two ways; it is not needed against crashes or idleness, and to start clean use execute_code with restart. " +
+    "save takes session_id, and returns snapshot_id, the variables kept, and skipped_variables with reasons (generators, connections). " +
+    "restore takes snapshot_id and returns a new session, a fork; with replace it instead rolls the session back, discarding its later files, variables and processes; undo_snapshot_id restores the first two for 24 hours. " +
+    "list covers all sessions unless given session_id. Snapshots last until delete, which takes snapshot_id, or session_stop. A busy session is refused after 10 s.",
+  effect: { destructive: true },
+  takesWorkspace: true,
+  audit: ({ action }) => (action === "list" ? null : action),
+  clearsUp: ({ action }) => action === "delete",
+  changes: "sessions",
+  input: snapshotInput,
+  output: z.object({ ...restored, ...saved, ...listed, ...deleted }).partial().shape,
+  run: ({ snapshots }, call, input) => snapshots[input.action](call, input),
+});
+
+export const snapshotTools = [sessionSnapshot];
+
+// These take paths on the person's machine or act on the whole home, so only commands reach them.
+
+export const exportSnapshot = defineTool({
+  name: "export",
+  title: "Export a snapshot",
+  description: "Write a snapshot as one tar file.",
+  effect: {},
+  input: { snapshot_id: id("The snapshot."), path: z.string(), with_secrets: z.boolean() },
+  output: { snapshot_id: z.string(), path: z.string(), bytes: z.int() },
+  run: ({ snapshots }, call, input) =>
+    snapshots.exportTo(call, input.snapshot_id, { path: input.path, withSecrets: input.with_secrets }),
+});
+
+export const importSnapshot = defineTool({
+  name: "import",
+  title: "Import a snapshot",
+  description: "Read an exported file as a new snapshot, with this server's settings.",
+  effect: {},
+  takesWorkspace: true,
+  input: { path: z.string() },
+  output: saved,
+  run: ({ snapshots }, call, input) => snapshots.importFrom(call, input.path),
+});
+
+export const collectGarbage = defineTool({
+  name: "gc",
+  title: "Reclaim disk",
+  description: "Remove what no snapshot refers to.",
+  effect: { idempotent: true },
+  input: {},
+  output: { freed_bytes: z.int(), stored_bytes: z.int(), quota_bytes: z.int() },
+  run: ({ snapshots }) => snapshots.collectGarbage(),
+});

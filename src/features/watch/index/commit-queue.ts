@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MB } from "../../../core/text.ts";
+import type { Finding, Outcome } from "./index-store.ts";
+
+// Writing this much holds up the server's other calls for about 50 ms.
+const GROUP_CHARACTERS = MB;
+
+interface Waiting {
+  finding: Finding;
+  resolve(outcome: Outcome): void;
+  reject(error: unknown): void;
+}
+
+/** Gathers the readers' findings into groups, and lets other calls through between two groups. */
+export class CommitQueue {
+  private readonly waiting: Waiting[] = [];
+  private isDraining = false;
+
+  constructor(
+    private readonly commit: (findings: Finding[]) => Promise<Outcome[]>,
+    private readonly gatherMs: number,
+  ) {}
+
+  add(finding: Finding): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ finding, resolve, reject });
+      if (!this.isDraining) void this.drain();
+    });
+  }
+
+  private async drain(): Promise<void> {
+    this.isDraining = true;
+    while (this.waiting.length > 0) {
+      await sleep(this.groupLength() < this.waiting.length ? Math.min(5, this.gatherMs) : this.gatherMs);
+      const group = this.waiting.splice(0, this.groupLength());
+      try {
+        const outcomes = await this.commit(group.map(({ finding }) => finding));
+        for (const [index, outcome] of outcomes.entries()) group[index]?.resolve(outcome);
+      } catch (error) {
+        for (const { reject } of group) reject(error);
+      }
+    }
+    this.isDraining = false;
+  }
+
+  private groupLength(): number {
+    let characters = 0;
+    const last = this.waiting.findIndex(({ finding }) => {
+      characters += finding.stretch.items.length;
+      return characters >= GROUP_CHARACTERS;
+    });
+    return last < 0 ? this.waiting.length : last + 1;
+  }
+}

@@ -1,0 +1,245 @@
+import { basename, join } from "node:path";
+import { isDiskFull, unlessDiskFull } from "../../../core/errors.ts";
+import { pacer, within } from "../../../core/timing.ts";
+import { indexGeneration } from "../../../infra/db/records/checks.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import { ChangeFeed } from "../transcripts/change-feed.ts";
+import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import type { Bookmark } from "../transcripts/reader.ts";
+import { type Reader, readersFor } from "../transcripts/readers.ts";
+import { Survey } from "../transcripts/survey.ts";
+import { CommitQueue } from "./commit-queue.ts";
+import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
+import { recount } from "./token-counts.ts";
+
+// So that a reader has files in hand while a group of findings is gathered and written.
+const FILES_PER_READER = 24;
+const GATHER_MS = 30;
+// For what the kernel does not report, such as a write through a memory map.
+const SWEEP_EVERY_MS = 5 * 60_000;
+// After this many with no list in between, the watches go back to the system.
+const MOST_IDLE_SWEEPS = 12;
+
+export interface IndexState {
+  /** What is new could not be stored. */
+  isDiskFull?: true;
+  /** Sentences about the files that hold the person's titles and choices. */
+  damage?: string[];
+  /** 0 when the index shows what was on disk as the call began. */
+  bytesLeft: number;
+  unreadable: string[];
+}
+
+type Known = Awaited<ReturnType<IndexStore["known"]>>[number];
+type Unread = { file: TranscriptFile; bytes: number };
+
+/** Keeps the index true to Claude Code's transcripts, which it only ever reads. */
+export class Indexer {
+  private readonly store: IndexStore;
+  private state: IndexState = { bytesLeft: 0, unreadable: [] };
+  private running: Promise<unknown> = Promise.resolve();
+  private next: Promise<IndexState> | undefined;
+  /** Of the last pass over everything, if it read all that it found. */
+  private survey: Survey | undefined;
+  private readonly projects: string;
+  private readonly feed: ChangeFeed;
+  /** The store's count as the last pass over everything began. */
+  private upsets: string | undefined;
+  private sweeper: NodeJS.Timeout | undefined;
+  private idleSweeps = 0;
+
+  constructor(
+    private readonly db: Database,
+    claudeConfigDir: string,
+    private readonly owner: ListOwner,
+  ) {
+    this.store = new IndexStore(db);
+    this.projects = join(claudeConfigDir, "projects");
+    this.feed = new ChangeFeed(this.projects);
+  }
+
+  get bytesLeft(): number {
+    return this.state.bytesLeft;
+  }
+
+  /** After `waitMs` it answers with what there is, and carries on. With `only`, other sessions may be left as they were. */
+  async refresh(waitMs: number, only?: string): Promise<IndexState> {
+    const pass = (this.next ?? this.queuePass(only)).catch((error: unknown): IndexState => {
+      if (isDiskFull(error)) return { bytesLeft: 0, unreadable: [], isDiskFull: true };
+      throw error;
+    });
+    const state = (await within(waitMs, pass)) ?? {
+      ...this.state,
+      bytesLeft: Math.max(1, this.state.bytesLeft),
+    };
+    await unlessDiskFull(recount(this.db, this.owner.person_id));
+    return state;
+  }
+
+  /** A pass that has begun may have looked too early, so callers share only one that has not. */
+  private queuePass(only: string | undefined): Promise<IndexState> {
+    if (only !== undefined) return this.inTurn(() => this.passOver(only));
+    this.next = this.inTurn(() => {
+      this.next = undefined;
+      this.idleSweeps = 0;
+      this.sweeper ??= setInterval(() => this.inTurn(() => this.sweep()), SWEEP_EVERY_MS).unref();
+      return this.passOverChanges();
+    });
+    return this.next;
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const pass = this.running.then(work);
+    // A pass that failed has used up changes without reading them.
+    this.running = pass.catch(() => this.feed.close());
+    return pass;
+  }
+
+  private async sweep(): Promise<void> {
+    if (++this.idleSweeps > MOST_IDLE_SWEEPS) {
+      clearInterval(this.sweeper);
+      this.sweeper = undefined;
+      this.feed.close();
+    } else if (this.feed.isOpen) await this.passOverAll();
+  }
+
+  private async passOverAll(): Promise<IndexState> {
+    this.survey = undefined;
+    const survey = new Survey(this.projects);
+    this.upsets = await this.upsetsNow();
+    // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
+    const rows = await this.store.known(this.owner);
+    // Only a server that lists takes watches.
+    const lookout = this.sweeper && (await this.feed.open());
+    const state = await this.read(await this.findBacklog(rows, await survey.findAll(lookout)));
+    if (state.unreadable.length === 0) this.survey = survey;
+    return state;
+  }
+
+  private async upsetsNow(): Promise<string> {
+    return `${await indexGeneration(this.db)} ${await this.store.upsets(this.owner)}`;
+  }
+
+  private async passOverChanges(): Promise<IndexState> {
+    const { store, owner, feed } = this;
+    const places = this.upsets === (await this.upsetsNow()) ? await feed.take() : undefined;
+    if (!places) return this.passOverAll();
+    const rows: Known[] = [];
+    for (const place of places) rows.push(...(await store.knownAt(owner, place)));
+    const files = await feed.findAt(places);
+    const paths = new Set(rows.map(({ path }) => path));
+    for (const { inode } of files.filter(({ path }) => !paths.has(path))) {
+      // It may have left its old place before the last pass.
+      rows.push(...(await store.knownWithInode(owner, inode)).filter(({ path }) => !hasContent(path)));
+    }
+    return this.read(await this.findBacklog(rows, files));
+  }
+
+  private async passOver(sessionId: string): Promise<IndexState> {
+    const { survey } = this;
+    if (!survey?.stillHolds()) return this.passOverChanges();
+    const rows = await this.store.known(this.owner, sessionId);
+    if (rows.length === 0) return this.passOverChanges();
+    const files = await survey.findOf(
+      sessionId,
+      rows.map(({ path }) => path),
+    );
+    return this.read(await this.findBacklog(rows, files));
+  }
+
+  private async read(backlog: Unread[]): Promise<IndexState> {
+    const state: IndexState = {
+      bytesLeft: backlog.reduce((sum, { bytes }) => sum + bytes, 0),
+      unreadable: [],
+    };
+    this.state = state;
+    const readers = backlog.length > 0 ? readersFor(state.bytesLeft, backlog.length) : [];
+    const queue = new CommitQueue(
+      (findings) => this.store.commit(this.owner, findings),
+      readers.length > 1 ? GATHER_MS : 0,
+    );
+    const pace = pacer();
+    const lane = async (reader: Reader) => {
+      for (let next = backlog.pop(); next; next = backlog.pop()) {
+        await this.index(next.file, reader, queue, state);
+        await pace();
+      }
+    };
+    const lanes = await Promise.allSettled(
+      readers.flatMap((reader) => Array.from({ length: FILES_PER_READER }, () => lane(reader))),
+    );
+    for (const reader of readers) reader.close();
+    for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
+    for (const path of state.unreadable) this.feed.note(path);
+    state.bytesLeft = 0;
+    return state;
+  }
+
+  /** Notes what has moved or gone, and returns what there is to read, the newest last. */
+  private async findBacklog(known: Known[], files: TranscriptFile[]): Promise<Unread[]> {
+    const rows = new Map(known.map((row) => [row.path, row]));
+    const onDisk = new Set(files.map(({ path }) => path));
+    const identity = ({ inode, path }: { inode: string; path: string }) => `${inode} ${basename(path)}`;
+    const gone = new Map(
+      [...rows.values()].filter(({ path }) => !onDisk.has(path)).map((row) => [identity(row), row]),
+    );
+    const backlog: Unread[] = [];
+    for (const file of files) {
+      const moved = rows.has(file.path) ? undefined : gone.get(identity(file));
+      const row = rows.get(file.path) ?? moved;
+      if (moved) gone.delete(identity(file));
+      if (row && (moved || !row.present)) await this.store.move(this.owner, row.transcript_id, file.path);
+      if (row && (isCurrent(row, file) || (row.watch_state ?? "watching") !== "watching")) continue;
+      backlog.push({ file, bytes: file.size - (row && hasOnlyGrown(row, file) ? row.read_bytes : 0) });
+    }
+    await this.store.markGone(
+      this.owner,
+      [...gone.values()].filter(({ present }) => present).map((row) => row.transcript_id),
+      hasContent,
+    );
+    return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);
+  }
+
+  private async index(
+    listed: TranscriptFile,
+    reader: Reader,
+    queue: CommitQueue,
+    state: IndexState,
+  ): Promise<void> {
+    const row = await this.store.at(this.owner, listed.path);
+    // Looked at after the row, since another server may have read a later state than the one listed.
+    const file = lookAgain(listed);
+    if (!file || (row && isCurrent(row, file))) return;
+    let revision = row?.revision ?? 0;
+    let from = row && hasOnlyGrown(row, file) ? bookmarkOf(row) : undefined;
+    let reading = reader.read({ file, from });
+    for (;;) {
+      const offsetBefore = from?.offset ?? 0;
+      const { stretch } = await reading;
+      if (!stretch) {
+        state.unreadable.push(file.path);
+        return;
+      }
+      from = stretch.bookmark;
+      if (!stretch.isLast) reading = reader.read({ file, from: structuredClone(from) });
+      const outcome = await queue.add({ file, revision: revision++, stretch });
+      if (outcome === "overtaken") return this.index(file, reader, queue, state);
+      state.bytesLeft -= from.offset - offsetBefore;
+      if (outcome === "unwatched" || stretch.isLast) return;
+    }
+  }
+}
+
+type Seen = Pick<TranscriptRow, "inode" | "size" | "mtime_ms">;
+
+function isCurrent(row: Seen, file: TranscriptFile): boolean {
+  return row.inode === file.inode && row.size === file.size && row.mtime_ms === file.mtimeMs;
+}
+
+function hasOnlyGrown(row: Seen, file: TranscriptFile): boolean {
+  return row.inode === file.inode && row.size < file.size;
+}
+
+function bookmarkOf({ read_bytes, fingerprint, summary }: TranscriptRow): Bookmark | undefined {
+  return summary ? { offset: read_bytes, fingerprint, summary: JSON.parse(summary) } : undefined;
+}

@@ -1,0 +1,86 @@
+/** The full-text index of the items. Each database keeps it in its own way. */
+import { sql } from "kysely";
+import { isPostgres, position } from "../../../infra/db/dialect.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import type { Term } from "../transcripts/search-text.ts";
+import { type Hit, SEARCHED, type SearchEngine } from "./search-engine.ts";
+import { postgresSearch } from "./search-postgres.ts";
+import { sqliteSearch } from "./search-sqlite.ts";
+
+const COMMON_ITEMS = 2000;
+
+function engineOf(db: Database): SearchEngine {
+  return isPostgres(db) ? postgresSearch : sqliteSearch;
+}
+
+/** The items that a transaction has added and not indexed yet. SQLite writes a segment for each statement. */
+export class SearchBacklog {
+  private afterItem: number | undefined;
+
+  constructor(
+    private readonly tx: Database,
+    private readonly personId: string,
+  ) {}
+
+  /** Call before adding items. */
+  async begin(): Promise<void> {
+    if (this.afterItem !== undefined) return;
+    const { rows } = await sql<{
+      last: number | null;
+    }>`select max(item_id) as last from watched_items`.execute(this.tx);
+    this.afterItem = rows[0]?.last ?? 0;
+  }
+
+  async flush(): Promise<void> {
+    if (this.afterItem === undefined) return;
+    await engineOf(this.tx).add(this.tx, this.personId, this.afterItem);
+    this.afterItem = undefined;
+  }
+}
+
+/** For items that were copied into an empty database. */
+export async function indexEverything(tx: Database): Promise<void> {
+  const people = await tx.selectFrom("transcripts").select("person_id").distinct().execute();
+  for (const { person_id } of people) await postgresSearch.add(tx, person_id, 0);
+}
+
+export function forgetSearchText(tx: Database, transcriptId: number): Promise<void> {
+  return engineOf(tx).forget(tx, transcriptId);
+}
+
+/** Each session's best item among those with all the terms. `sessionIds` leaves out the other sessions, and changes no score. */
+export function bestHits(
+  db: Database,
+  personId: string,
+  terms: Term[],
+  sessionIds?: string[],
+): Promise<Hit[]> {
+  return engineOf(db).bestHits(db, personId, terms, sessionIds);
+}
+
+export async function rarestFirst(db: Database, personId: string, terms: Term[]): Promise<Term[]> {
+  if (terms.length < 2) return terms;
+  const counted = [];
+  for (const term of terms)
+    counted.push({ term, items: await engineOf(db).frequency(db, personId, term, COMMON_ITEMS) });
+  return counted.sort((a, b) => a.items - b.items).map(({ term }) => term);
+}
+
+/** The sessions whose title or branches may hold the term. */
+export async function labelledWith(db: Database, personId: string, { labelWord }: Term): Promise<string[]> {
+  const { rows } = await sql<{ session_id: string }>`select session_id from watched_label_words
+    where person_id = ${personId} and word >= ${labelWord} and word < ${`${labelWord}\u{10ffff}`}`.execute(
+    db,
+  );
+  return rows.map(({ session_id }) => session_id);
+}
+
+/** For a query with no words in it, such as `=>` or an emoji. */
+export async function literalHits(db: Database, personId: string, text: string): Promise<Hit[]> {
+  const { rows } = await sql<Hit>`
+    select t.session_id, max(i.item_id) as item_id, count(*) as score from watched_items i join transcripts t using (transcript_id)
+    where t.person_id = ${personId} and ${SEARCHED} and ${position(db)}(i.text, ${text}) > 0 group by t.session_id`.execute(
+    db,
+  );
+  return rows;
+}

@@ -1,0 +1,43 @@
+import { sql } from "kysely";
+import type { Term } from "../transcripts/search-text.ts";
+import { type Hit, itemsOf, SEARCHED, type SearchEngine, WEIGHT } from "./search-engine.ts";
+
+/** FTS5. It stores no text of its own, so it is given the text to forget as well. */
+export const sqliteSearch: SearchEngine = {
+  async add(tx, _personId, afterItem) {
+    await sql`insert into watched_search (rowid, text) select item_id, coalesce(search_text, text)
+      from watched_items where item_id > ${afterItem} and ${SEARCHED}`.execute(tx);
+  },
+
+  async forget(tx, transcriptId) {
+    await sql`insert into watched_search (watched_search, rowid, text)
+      select 'delete', item_id, coalesce(search_text, text) from watched_items
+      where transcript_id = ${transcriptId} and ${SEARCHED} order by item_id`.execute(tx);
+  },
+
+  async frequency(db, _personId, term, most) {
+    const { rows } = await sql<{ items: number }>`select count(*) as items
+      from (select 1 from watched_search where watched_search match ${phraseOf(term)} limit ${most})`.execute(
+      db,
+    );
+    return rows[0]?.items ?? 0;
+  },
+
+  async bestHits(db, personId, terms, sessionIds) {
+    // Without the plus, FTS5 would search anew for each item.
+    const isWanted = sessionIds ? sql`+rowid in ${itemsOf(db, personId, sessionIds)}` : sql`true`;
+    const match = terms.map(phraseOf).join(" AND ");
+    const { rows } = await sql<Hit>`
+      with hits as materialized (
+        select rowid, -rank as score from watched_search where watched_search match ${match} and ${isWanted})
+      select t.session_id, i.item_id, max(hits.score * ${WEIGHT}) as score
+      from hits cross join watched_items i on i.item_id = hits.rowid join transcripts t using (transcript_id)
+      where t.person_id = ${personId} group by t.session_id`.execute(db);
+    return rows;
+  },
+};
+
+/** Always quoted, and so never an operator. */
+function phraseOf({ words, isOpen }: Term): string {
+  return `"${words.join(" ")}"${isOpen ? " *" : ""}`;
+}

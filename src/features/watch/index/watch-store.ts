@@ -1,0 +1,223 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { sql } from "kysely";
+import { inSlices } from "../../../core/slices.ts";
+import { asJson, isPostgres, total } from "../../../infra/db/dialect.ts";
+import { makeRoomIn } from "../../../infra/db/records/checks.ts";
+import type { Database, Schema } from "../../../infra/db/schema.ts";
+import { tokenSums } from "../rows/token-sums.ts";
+import { type Tokens, type Watched, watchedWhere } from "../rows/watched.ts";
+import type { ItemKind } from "../transcripts/summary.ts";
+import { changingIndex } from "./index-lock.ts";
+import { eraseContent, type ListOwner, upset } from "./index-store.ts";
+
+export type WatchState = Schema["watched_sessions"]["watch_state"];
+
+export interface StoredItem {
+  item_id: number;
+  key: string;
+  at: string;
+  text: string;
+  detail: string | null;
+}
+
+const REMOVED_AT_ONCE = 20;
+const SCRUB_WAIT_MS = 8000;
+const SCRUB_RETRY_MS = 25;
+
+/** A person's list, and their choices about it. */
+export class WatchStore {
+  constructor(private readonly db: Database) {}
+
+  /** All but the removed ones, or the one with that id. */
+  sessions(personId: string, workspaceIds: string[], only?: string): Promise<Watched[]> {
+    const isWanted = only === undefined ? sql`true` : sql`s.session_id = ${only}`;
+    return watchedWhere(
+      this.db,
+      personId,
+      sql`s.workspace_id in (${sql.join(workspaceIds)}) and ${isWanted}`,
+    );
+  }
+
+  async stateOf(personId: string, sessionId: string): Promise<WatchState | undefined> {
+    const row = await this.db
+      .selectFrom("watched_sessions")
+      .select("watch_state")
+      .where("person_id", "=", personId)
+      .where("session_id", "=", sessionId)
+      .executeTakeFirst();
+    return row?.watch_state;
+  }
+
+  /** Of a removed session too. */
+  async workspaceOf(personId: string, sessionId: string): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("watched_sessions")
+      .select("workspace_id")
+      .where((where) => where.and({ person_id: personId, session_id: sessionId }))
+      .executeTakeFirst();
+    return row?.workspace_id;
+  }
+
+  async totals({ person_id, workspace_id }: ListOwner): Promise<{ sessions: number; tokens: Tokens }> {
+    const { rows } = await sql<Tokens & { sessions: number }>`
+      select ${total(this.db, "sessions")} as sessions, ${tokenSums(this.db, "watched_totals")}
+      from watched_totals where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(this.db);
+    const { sessions, ...tokens } = rows[0] as Tokens & { sessions: number };
+    return { sessions, tokens };
+  }
+
+  /** In order of time. A transcript that was copied repeats its items, and each comes once. */
+  async items(
+    session: Watched,
+    kind: ItemKind,
+    most: number,
+    from: { after?: string | undefined; newest?: boolean },
+  ): Promise<StoredItem[]> {
+    const order = from.newest ? sql`desc` : sql`asc`;
+    const [at = "", id = 0] = from.after?.split(" ") ?? [];
+    const { rows } = await sql<StoredItem>`
+      select i.item_id, i.key, i.at, i.text, i.detail from watched_items i
+      where i.item_id in (
+        select min(item_id) from transcripts t join watched_items using (transcript_id)
+        where t.person_id = ${session.person_id} and t.session_id = ${session.session_id} and kind = ${kind} group by key)
+      and (i.at, i.item_id) > (${at}, ${Number.isSafeInteger(Number(id)) ? Number(id) : 0})
+      order by i.at ${order}, i.item_id ${order} limit ${most}`.execute(this.db);
+    return rows;
+  }
+
+  async item(itemId: number): Promise<{ kind: string; text: string } | undefined> {
+    return this.db
+      .selectFrom("watched_items")
+      .select(["kind", "text"])
+      .where("item_id", "=", itemId)
+      .executeTakeFirst();
+  }
+
+  /** Leaves a row that exists as it is. */
+  async add(owner: ListOwner, session_id: string, watch_state: WatchState): Promise<void> {
+    if (await this.stateOf(owner.person_id, session_id)) return;
+    const row = { ...owner, session_id, watch_state, title: null, added_at: new Date().toISOString() };
+    await changingIndex(this.db, owner.person_id, (tx) =>
+      tx
+        .insertInto("watched_sessions")
+        .values(row)
+        .onConflict((clash) => clash.doNothing())
+        .execute(),
+    );
+  }
+
+  /** Only a change to `watching` reaches a removed session. */
+  async update(
+    personId: string,
+    sessionId: string,
+    change: { watch_state?: WatchState; title?: string | null },
+  ): Promise<void> {
+    if (change.watch_state === undefined && change.title === undefined) return;
+    await changingIndex(this.db, personId, async (tx) => {
+      const isWatched = change.watch_state === "watching";
+      const before = await new WatchStore(tx).stateOf(personId, sessionId);
+      await tx
+        .updateTable("watched_sessions")
+        .set(change)
+        .where((where) => where.and({ person_id: personId, session_id: sessionId }))
+        .$if(!isWatched, (query) => query.where("watch_state", "<>", "removed"))
+        .execute();
+      // Its files went unread meanwhile.
+      if (isWatched && before !== "watching") await upset(tx, personId);
+    });
+  }
+
+  /** False unless it was stopped. Its id stays, which is what keeps it off the list. */
+  remove(personId: string, sessionId: string): Promise<boolean> {
+    makeRoomIn(this.db);
+    return changingIndex(this.db, personId, (tx) => erase(tx, personId, sessionId, ["stopped"]));
+  }
+
+  /** Watched ones too, where `isDoomed` still holds under the lock. Returns those that it removed. */
+  async removeAll(
+    personId: string,
+    sessionIds: string[],
+    isDoomed = (_id: string) => true,
+  ): Promise<string[]> {
+    const removed: string[] = [];
+    for (const ids of inSlices(sessionIds, REMOVED_AT_ONCE)) {
+      makeRoomIn(this.db);
+      await changingIndex(this.db, personId, async (tx) => {
+        for (const id of ids.filter(isDoomed))
+          if (await erase(tx, personId, id, ["watching", "stopped"])) removed.push(id);
+      });
+    }
+    return removed;
+  }
+
+  async removedIds(personId: string): Promise<Set<string>> {
+    const rows = await this.db
+      .selectFrom("watched_sessions")
+      .select("session_id")
+      .where((where) => where.and({ person_id: personId, watch_state: "removed" }))
+      .execute();
+    return new Set(rows.map(({ session_id }) => session_id));
+  }
+
+  /** Deleted rows are overwritten in SQLite's file, but linger in its log. Returns a note where text remains. */
+  async scrubLog(): Promise<string[]> {
+    if (isPostgres(this.db))
+      return [
+        "The text stays in PostgreSQL's own files until it reuses the room, and in its log and backups.",
+      ];
+    const deadline = performance.now() + SCRUB_WAIT_MS;
+    for (;;) {
+      // While another server checkpoints, or reads for long, this answers "busy" and does not fail.
+      const { rows } = await sql<{ busy: number }>`pragma wal_checkpoint(truncate)`.execute(this.db);
+      if (!rows[0]?.busy) return [];
+      if (performance.now() > deadline)
+        return ["The database is busy, so the text stays in its log until every server has closed."];
+      await sleep(SCRUB_RETRY_MS);
+    }
+  }
+}
+
+async function erase(
+  tx: Database,
+  personId: string,
+  sessionId: string,
+  from: WatchState[],
+): Promise<boolean> {
+  const session = { person_id: personId, session_id: sessionId };
+  const { numUpdatedRows } = await tx
+    .updateTable("watched_sessions")
+    .set({ watch_state: "removed", title: null })
+    .where((where) => where.and(session))
+    .where("watch_state", "in", from)
+    .executeTakeFirstOrThrow();
+  if (numUpdatedRows === 0n) return false;
+  const blank = {
+    size: 0,
+    read_bytes: 0,
+    summary: null,
+    last_at: null,
+    is_main: 0,
+    counts_stale: 0,
+    input: 0,
+    output: 0,
+    cache_write: 0,
+    cache_read: 0,
+  } as const;
+  const transcripts = await tx
+    .updateTable("transcripts")
+    .set({ ...blank, revision: sql`revision + 1` })
+    .where((where) => where.and(session))
+    .returning("transcript_id")
+    .execute();
+  for (const { transcript_id } of transcripts) await eraseContent(tx, transcript_id);
+  // The stored results of keyed updates quote the row.
+  const remains = JSON.stringify({
+    claude_code_session_id: sessionId,
+    reply_lines: ["That session has since been removed."],
+  });
+  await sql`update idempotency_keys set result = ${remains} where person_id = ${personId}
+        and tool = 'well_update_claude_code_session' and ${asJson(tx, sql`result`)} ->> 'claude_code_session_id' = ${sessionId}`.execute(
+    tx,
+  );
+  return true;
+}

@@ -1,0 +1,136 @@
+import { type RawBuilder, sql } from "kysely";
+import { pacer } from "../../../core/timing.ts";
+import { position, textList } from "../../../infra/db/dialect.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import { fileSessions, unfiledSessions } from "../index/filing.ts";
+import { changingIndex } from "../index/index-lock.ts";
+import { cloudIdOf } from "../rows/links.ts";
+import type { Machine, Machines } from "../rows/machines.ts";
+import type { Filter } from "../rows/selection.ts";
+import { type Watched, watchedWhere } from "../rows/watched.ts";
+import type { Searched } from "./search.ts";
+
+const FILED_AT_ONCE = 200;
+
+export type Condition = RawBuilder<unknown>;
+
+/** The sessions that one call may read, by what is filed of them. */
+export class ListStore {
+  private readonly isReadable: Condition;
+  private readonly isInWorkspaces: Condition;
+
+  constructor(
+    private readonly db: Database,
+    private readonly personId: string,
+    workspaceIds: string[],
+  ) {
+    this.isReadable = sql`person_id = ${personId} and workspace_id in (${sql.join(workspaceIds)})`;
+    this.isInWorkspaces = sql`s.workspace_id in (${sql.join(workspaceIds)})`;
+  }
+
+  /** Those that have no transcript yet, and all of them after an upgrade. */
+  async fileTheRest(): Promise<void> {
+    const { db, personId } = this;
+    const pace = pacer();
+    const ids = await unfiledSessions(db, personId, true);
+    for (let at = 0; at < ids.length; at += FILED_AT_ONCE) {
+      await changingIndex(db, personId, (tx) =>
+        fileSessions(tx, personId, ids.slice(at, at + FILED_AT_ONCE)),
+      );
+      await pace();
+    }
+  }
+
+  withIds(sessionIds: string[]): Promise<Watched[]> {
+    return this.among(textList(this.db, sessionIds));
+  }
+
+  /** Those that are not at rest, and the named ones. */
+  lively(sessionIds: string[]): Promise<Watched[]> {
+    return this.among(sql`(select session_id from watched_sessions
+      where person_id = ${this.personId} and lively_until_ms > ${Date.now()}
+      union select * from ${textList(this.db, sessionIds)} as named)`);
+  }
+
+  /** The local sessions that the links among these are bridged to. */
+  async bridgedTo(sessions: Watched[]): Promise<Watched[]> {
+    const links = sessions.map(({ session_id }) => session_id).filter(cloudIdOf);
+    if (links.length === 0) return [];
+    return this.among(sql`(select session_id from watched_sessions
+      where person_id = ${this.personId} and bridged_to in ${textList(this.db, links)})`);
+  }
+
+  /** What `matches` says of a row, for the sessions other than the lively ones. */
+  restingCondition(filter: Filter, machines: Machines, lively: Watched[]): Condition {
+    const { watch_state, activity, project, since, until } = filter;
+    const ids = lively.map(({ session_id }) => session_id);
+    const conditions = [
+      this.isReadable,
+      sql`list_key is not null`,
+      watch_state && sql`watch_state = ${watch_state}`,
+      activity && sql`${activityOn(machines)} = ${activity}`,
+      project && this.isInProject(project),
+      since !== undefined && sql`active_ms >= ${since}`,
+      until !== undefined && sql`started_ms <= ${until}`,
+      sql`session_id not in ${textList(this.db, ids)}`,
+    ];
+    return sql.join(conditions.filter(Boolean), sql` and `);
+  }
+
+  page(condition: Condition, after: string | undefined, most: number): Promise<Watched[]> {
+    return this.among(sql`(select session_id from watched_sessions
+      where ${condition} and list_key > ${after ?? ""} order by list_key limit ${most})`);
+  }
+
+  async count(condition: Condition): Promise<number> {
+    const query = sql<{ count: number }>`select count(*) as count from watched_sessions where ${condition}`;
+    return (await query.execute(this.db)).rows[0]?.count ?? 0;
+  }
+
+  async size(): Promise<number> {
+    const query = sql<{ size: number | null }>`
+      select sum(sessions) as size from watched_totals where ${this.isReadable}`;
+    return (await query.execute(this.db)).rows[0]?.size ?? 0;
+  }
+
+  /** Without `sessionIds`, all that meet the condition. */
+  async searched(condition: Condition, sessionIds: string[] | undefined): Promise<Searched[]> {
+    type Row = { id: string; labels: string; active_ms: number | null; is_listing: 0 | 1 };
+    // The limit keeps it a look-up by id.
+    const { rows } = await sql<Row>`select session_id as id, labels, active_ms, is_listing from (
+      select * from watched_sessions where person_id = ${this.personId}
+        ${sessionIds ? sql`and session_id in ${textList(this.db, sessionIds)}` : sql``}
+      limit ${Number.MAX_SAFE_INTEGER}) as chosen where ${condition}`.execute(this.db);
+    return rows.map(({ id, labels, active_ms, is_listing }) => ({
+      id,
+      labels: JSON.parse(labels),
+      activeMs: active_ms,
+      isListing: is_listing === 1,
+    }));
+  }
+
+  private among(sessionIds: RawBuilder<unknown>): Promise<Watched[]> {
+    return watchedWhere(
+      this.db,
+      this.personId,
+      sql`${this.isInWorkspaces} and s.session_id in ${sessionIds}`,
+    );
+  }
+
+  private isInProject(project: string): Condition {
+    return project.startsWith("/")
+      ? sql`${position(this.db)}(folder || '/', ${project === "/" ? project : `${project}/`}) = 1`
+      : sql`${position(this.db)}(lower_folder, ${project.toLowerCase()}) > 0`;
+  }
+}
+
+function activityOn({ laptops, otherwise }: Machines): RawBuilder<unknown> {
+  const onLaptops = [...laptops].map(([id, laptop]) => sql`when laptop_id = ${id} then ${atRestOn(laptop)}`);
+  return sql`case when watch_state <> 'watching' then 'unknown' ${sql.join(onLaptops, sql` `)} else ${atRestOn(otherwise)} end`;
+}
+
+/** Where Claude Code writes live files, a quiet session without one has ended. */
+function atRestOn({ isSilent, live }: Machine): RawBuilder<unknown> {
+  if (isSilent) return sql`'unknown'`;
+  return live.hasLiveFiles ? sql`case resting when 'failed' then 'failed' else 'ended' end` : sql`resting`;
+}

@@ -1,0 +1,151 @@
+import { unlessDiskFull } from "../../../core/errors.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import { hostChatOf } from "../../conversations/claude-code-chat.ts";
+import { isListing } from "../rows/activity.ts";
+import type { Machines } from "../rows/machines.ts";
+import { rowOf } from "../rows/rows.ts";
+import { type Filter, matches, relevanceKey, timeIn, urgencyKey } from "../rows/selection.ts";
+import type { Row } from "../rows/shapes.ts";
+import type { Watched } from "../rows/watched.ts";
+import { labelsOf } from "../transcripts/search-text.ts";
+import { type Condition, ListStore } from "./list-store.ts";
+import { type Found, Search } from "./search.ts";
+
+export interface Entry {
+  session: Watched;
+  row: Row;
+}
+
+export interface Wanted {
+  filter: Filter;
+  /** The key of the last row on the page before. */
+  after: string | undefined;
+  most: number;
+}
+
+export interface Listed {
+  page: (Entry & { key: string; found?: Found })[];
+  /** On all pages. */
+  count: number;
+  isFiltered: boolean;
+  /** In order. Of a list, all that can be waiting or working, and of a search, the best. */
+  notable: Row[];
+  isOnlyAsker?: boolean;
+}
+
+/**
+ * A few sessions are lively: their rows depend on the clock, a process or a hook, so each call works them out. The rest are
+ * at rest, and the database orders, filters and counts those. Of them, only the page's rows are built.
+ */
+export class Listing {
+  private readonly store: ListStore;
+
+  constructor(
+    private readonly db: Database,
+    private readonly personId: string,
+    workspaceIds: string[],
+    private readonly machines: Machines,
+  ) {
+    this.store = new ListStore(db, personId, workspaceIds);
+  }
+
+  async entries(sessionIds: string[]): Promise<Entry[]> {
+    return this.entriesOf(await this.store.withIds(sessionIds));
+  }
+
+  async byUrgency({ filter, after, most }: Wanted): Promise<Listed> {
+    const { lively, livelyCount, resting } = await this.divide(filter);
+    const size = await this.store.size();
+    const mayRest = filter.activity !== "waiting" && filter.activity !== "working";
+    const isEverything = Object.values(filter).every((value) => value === undefined);
+    const atRest = isEverything ? size - livelyCount : mayRest ? await this.store.count(resting) : 0;
+    const more = atRest > 0 ? await this.entriesOf(await this.store.page(resting, after, most)) : [];
+    const keyed = (entries: Entry[]) =>
+      inOrder(entries.map((entry) => ({ ...entry, key: urgencyKey(entry.row, entry.session.added_at) })));
+    return {
+      page: following(keyed([...lively, ...more]), after).slice(0, most),
+      count: lively.length + atRest,
+      isFiltered: lively.length + atRest < size,
+      notable: keyed(lively).map(({ row }) => row),
+    };
+  }
+
+  async byRelevance({ filter, after, most }: Wanted, query: string, asker?: string): Promise<Listed> {
+    const { lively, resting } = await this.divide(filter);
+    const search = await Search.for(this.db, this.personId, query);
+    const searched = [
+      ...lively.map(({ session, row }) => ({
+        id: session.session_id,
+        labels: labelsOf(row.title, session.summary),
+        activeMs: timeIn(row.last_activity_at),
+        isListing: isListing(session.summary),
+      })),
+      ...(await this.store.searched(resting, search.candidates)),
+    ];
+    const ranked = inOrder(
+      searched.flatMap((session) => {
+        const found = search.in(session);
+        if (!found) return [];
+        // Without a live file to name it, the chat that asks is the one with this very call unanswered.
+        const isAsking = session.isListing || asker === hostChatOf(session.id);
+        return [{ id: session.id, found, isAsking, key: relevanceKey(session, found.score, isAsking) }];
+      }),
+    );
+    const page = await this.built(following(ranked, after), most);
+    const best = after === undefined ? page.slice(0, 1) : await this.built(ranked, 1);
+    return {
+      page,
+      count: ranked.length,
+      isFiltered: true,
+      notable: best.map(({ row }) => row),
+      isOnlyAsker: ranked.every(({ isAsking }) => isAsking),
+    };
+  }
+
+  private async divide(
+    filter: Filter,
+  ): Promise<{ lively: Entry[]; livelyCount: number; resting: Condition }> {
+    const { store, machines } = this;
+    await unlessDiskFull(store.fileTheRest());
+    const sessions = await store.lively([
+      ...machines.astir(),
+      ...(filter.activity ? machines.exceptions() : []),
+    ]);
+    return {
+      lively: (await this.entriesOf(sessions)).filter(({ row }) => matches(filter, row)),
+      livelyCount: sessions.length,
+      resting: store.restingCondition(filter, machines, sessions),
+    };
+  }
+
+  /** The first `most` that are still on the list. */
+  private async built<Ranked extends { id: string }>(
+    ranked: Ranked[],
+    most: number,
+  ): Promise<(Ranked & Entry)[]> {
+    const built: (Ranked & Entry)[] = [];
+    for (let at = 0; built.length < most && at < ranked.length; at += most) {
+      const some = ranked.slice(at, at + most);
+      const entries = await this.entries(some.map(({ id }) => id));
+      const byId = new Map(entries.map((entry) => [entry.session.session_id, entry]));
+      for (const one of some) {
+        const entry = byId.get(one.id);
+        if (entry) built.push({ ...one, ...entry });
+      }
+    }
+    return built.slice(0, most);
+  }
+
+  private async entriesOf(sessions: Watched[]): Promise<Entry[]> {
+    const bridged = await this.store.bridgedTo(sessions);
+    return sessions.map((session) => ({ session, row: rowOf(session, bridged, this.machines) }));
+  }
+}
+
+function inOrder<Keyed extends { key: string }>(items: Keyed[]): Keyed[] {
+  return items.sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+function following<Keyed extends { key: string }>(items: Keyed[], after: string | undefined): Keyed[] {
+  return after === undefined ? items : items.filter(({ key }) => key > after);
+}

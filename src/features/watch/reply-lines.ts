@@ -1,0 +1,67 @@
+/** Short sentences, ready for a model to say to the person. */
+import { basename } from "node:path";
+import { counted, formatBytes, shorten } from "../../core/text.ts";
+import type { IndexState } from "./index/indexer.ts";
+import type { Listed } from "./list/listing.ts";
+import type { Row } from "./rows/shapes.ts";
+
+const MOST_NAMED = 3;
+const NAME_LENGTH = 60;
+const NO_MATCH = "No Claude Code session matches.";
+
+export function nameOf({ title, cwd, claude_code_session_id }: Row): string {
+  return `${title ? `"${shorten(title, NAME_LENGTH)}"` : claude_code_session_id}${cwd ? ` in ${shorten(basename(cwd), NAME_LENGTH)}` : ""}`;
+}
+
+export function statusLine(row: Row): string {
+  const name = nameOf(row);
+  if (row.watch_state === "stopped") return `${name} is no longer watched.`;
+  if (row.activity === "waiting")
+    return `${name} is waiting for you (${shorten(row.waiting_for ?? "", 120)}).`;
+  if (row.activity === "failed")
+    return `${name} failed${row.failure ? ` (${shorten(row.failure, 120)})` : ""}.`;
+  if (row.activity === "unknown") return `What ${name} is doing is not known.`;
+  return row.activity === "ended" ? `${name} has ended.` : `${name} is ${row.activity}.`;
+}
+
+export function resumeLine({ resume_note, resume_command }: Row): string {
+  return resume_note ?? `To resume it: ${resume_command}`;
+}
+
+export function searchLines({ count, notable: [best], isOnlyAsker }: Listed): string[] {
+  if (!best) return [NO_MATCH];
+  if (isOnlyAsker) return ["No session matches, other than this chat itself."];
+  return [
+    `${counted(count, "session")} ${count === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,
+    resumeLine(best),
+  ];
+}
+
+export function listLines({ count, isFiltered, notable }: Listed): string[] {
+  if (count === 0) return [isFiltered ? NO_MATCH : "There are no Claude Code sessions on your list yet."];
+  const needy = notable.filter(
+    ({ activity, pid }) => activity === "waiting" || (activity === "failed" && pid !== null),
+  );
+  const working = notable.filter(({ activity }) => activity === "working").length;
+  const need =
+    needy.length === 0 ? "None needs you" : `${needy.length} ${needy.length === 1 ? "needs" : "need"} you`;
+  return [
+    `${isFiltered ? "Found" : "You have"} ${counted(count, "session")}. ${need}${working ? `, and ${working} ${working === 1 ? "is" : "are"} working` : ""}.`,
+    ...needy.slice(0, MOST_NAMED).map(statusLine),
+  ];
+}
+
+export function indexLines({ bytesLeft, unreadable, isDiskFull, damage = [] }: IndexState): string[] {
+  return [
+    ...damage.slice(0, MOST_NAMED),
+    ...(isDiskFull ? ["This is out of date: the disk is full, so what is new could not be indexed."] : []),
+    ...(bytesLeft > 0
+      ? [
+          `This is incomplete: ${formatBytes(bytesLeft)} of transcripts are still being indexed. Ask again shortly.`,
+        ]
+      : []),
+    ...(unreadable.length > 0
+      ? [`${counted(unreadable.length, "transcript")} could not be read, such as ${unreadable[0]}.`]
+      : []),
+  ];
+}

@@ -1,0 +1,119 @@
+import { shellWord } from "../../../core/text.ts";
+import { isMasked } from "../../../infra/secrets/screen.ts";
+import type { ContextWindow } from "../../conversations/hook-files.ts";
+import { exactFolder } from "../transcripts/exact-folder.ts";
+import { countOf } from "../transcripts/loose.ts";
+import { type Status, statusOf } from "./activity.ts";
+import { cloudIdOf } from "./links.ts";
+import type { Machines } from "./machines.ts";
+import type { Row } from "./shapes.ts";
+import type { Watched } from "./watched.ts";
+
+const SMALL_WINDOW = 200_000;
+const LARGE_WINDOW = 1_000_000;
+const UNKNOWN: Status = { activity: "unknown", waitingFor: null };
+
+/** `others` is where a link finds the local session that is bridged to it. */
+export function rowOf(session: Watched, others: Watched[], machines: Machines): Row {
+  const { session_id: id, summary, watch_state } = session;
+  const isCloud = cloudIdOf(id) !== undefined;
+  const local = isCloud ? bridgedTo(id, others, machines) : session;
+  const { name: device, live, isSilent } = machines.of(local ?? session);
+  const process = local && live.running.get(local.session_id);
+  const isTracked = local && watch_state === "watching" && !isSilent;
+  const { activity, waitingFor } = isTracked ? statusOf(local, live) : UNKNOWN;
+  const { custom, ai, lastPrompt, firstPrompt, command } = summary.titles;
+  const cwd = summary.cwd ?? process?.cwd ?? null;
+  // A session that never wrote a transcript needs a time too, or it could never be pruned.
+  const firstSeen = isCloud ? null : session.added_at;
+  return {
+    claude_code_session_id: id,
+    workspace_id: session.workspace_id,
+    title: session.title || custom || ai || lastPrompt || firstPrompt || command || "",
+    cwd,
+    git_branch: summary.branch ?? null,
+    model: summary.model ?? null,
+    watch_state: watch_state === "watching" ? watch_state : "stopped",
+    activity,
+    waiting_for: waitingFor,
+    last_reply: summary.lastReply ?? "",
+    device: local ? device : null,
+    pid: process?.pid ?? null,
+    ...contextOf(summary.contextTokens, live.autoCompactWindow, live.windowOf(id)),
+    tokens: session.tokens,
+    started_at: summary.startedAt ?? null,
+    last_activity_at:
+      session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null) ?? firstSeen,
+    ...resumeOf(session, isCloud, cwd, process?.pid, device),
+    failure: activity === "failed" ? local?.summary.error : undefined,
+    forked_from: summary.forkedFrom,
+  };
+}
+
+function bridgedTo(cloudId: string, others: Watched[], machines: Machines): Watched | undefined {
+  const bridged = others.filter(
+    ({ summary, watch_state }) => watch_state === "watching" && cloudIdOf(summary.bridgeId ?? "") === cloudId,
+  );
+  return bridged.find((session) => machines.of(session).live.running.has(session.session_id)) ?? bridged[0];
+}
+
+/** Transcripts do not say how large the window is, so without a hook most sessions have no percentage. */
+export function contextOf(
+  tokens: number | undefined,
+  autoCompactWindow: number | undefined,
+  reported: ContextWindow | undefined,
+): Pick<Row, "context_tokens" | "context_percent" | "context_window"> {
+  if (tokens === undefined) return { context_tokens: null, context_percent: null, context_window: null };
+  const holding = (size: number | undefined) => (tokens <= countOf(size) ? countOf(size) : 0);
+  const chosen = holding(reported?.autoCompactWindow ?? autoCompactWindow);
+  const models = holding(reported?.tokens) || (tokens > SMALL_WINDOW ? holding(LARGE_WINDOW) : 0);
+  const window =
+    // A setting binds only on a model whose window is at least as large.
+    chosen && chosen <= (models || SMALL_WINDOW)
+      ? { tokens: chosen, source: "the autoCompactWindow setting" }
+      : models
+        ? { tokens: models, source: "the model's window; Claude Code may compact sooner" }
+        : null;
+  return {
+    context_tokens: tokens,
+    context_percent: window && Math.round((100 * tokens) / window.tokens),
+    context_window: window,
+  };
+}
+
+function resumeOf(
+  { session_id, hasTranscript, transcriptPath }: Watched,
+  isCloud: boolean,
+  cwd: string | null,
+  pid: number | undefined,
+  device: string | null,
+): Pick<Row, "resume_command" | "resume_note"> {
+  if (pid) {
+    const place = `process ${pid} on ${device}${cwd ? `, in ${cwd}` : ""}`;
+    return {
+      resume_command: null,
+      resume_note: `It is still running as ${place}. Go to that terminal: resuming would start a second copy.`,
+    };
+  }
+  if (isCloud)
+    return {
+      resume_command: `claude --teleport ${session_id}`,
+      resume_note: `It is at https://claude.ai/code/${session_id}.`,
+    };
+  if (!hasTranscript)
+    return { resume_command: null, resume_note: "Its transcript is gone, so it cannot be resumed." };
+  const folder =
+    cwd && isMasked(cwd) ? transcriptPath?.startsWith("/") && exactFolder(transcriptPath, cwd) : cwd;
+  if (cwd && !folder)
+    return {
+      resume_command: null,
+      resume_note: `Its folder's name looks like a secret, so only ${device ?? "its own machine"} has it. There, \`sessionwell watch show ${shellWord(session_id)}\` gives the command that resumes it.`,
+    };
+  // With "=", an id that starts with a dash cannot pass for a flag.
+  const resume = `claude --resume${session_id.startsWith("-") ? "=" : " "}${shellWord(session_id)}`;
+  return {
+    resume_command: folder
+      ? `cd ${shellWord(folder.startsWith("/") ? folder : `./${folder}`)} && ${resume}`
+      : resume,
+  };
+}

@@ -1,0 +1,80 @@
+/** Which rows a list shows, and in what order. */
+import { Refusal } from "../../../core/errors.ts";
+import { isWithin } from "../../../core/paths.ts";
+import { quote } from "../../../core/text.ts";
+import type { Parsed } from "../../../core/tool.ts";
+import type { listInput, Row } from "./shapes.ts";
+
+const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+export const END_OF_TIME = 1e15;
+
+/** An ISO date or time, in UTC unless it says otherwise, or an age such as 7d. A date means its start, or its end. */
+export function momentOf(name: string, text: string, edge: "start" | "end" = "start"): number {
+  const [, count, unit] = /^(\d+(?:\.\d+)?) ?([mhdw])$/i.exec(text) ?? [];
+  if (unit) return Date.now() - Number(count) * UNIT_MS[unit.toLowerCase() as keyof typeof UNIT_MS];
+  const [, date, time, zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i.exec(text) ?? [];
+  const moment = Date.parse(`${date}T${time ?? (edge === "end" ? "23:59:59.999" : "00:00")}${zone}`);
+  if (!Number.isNaN(moment)) return moment;
+  throw new Refusal(
+    "validation",
+    `${name}: ${quote(text)} is not a time.`,
+    "Use an ISO date or time, such as 2026-03-01, or an age such as 12h or 7d.",
+  );
+}
+
+export interface Filter extends Pick<Parsed<typeof listInput>, "watch_state" | "activity" | "project"> {
+  since: number | undefined;
+  until: number | undefined;
+}
+
+/** Where the person's home is not known, `~/shop` is looked for anywhere in a path. */
+export function filterFor(input: Parsed<typeof listInput>, userHome: string | undefined): Filter {
+  const project = input.project
+    ?.replace(/^~(\/|$)/, (_, slash) => (userHome === undefined ? "" : userHome + slash))
+    .replace(/(?<=.)\/+$/, "");
+  return {
+    watch_state: input.watch_state,
+    activity: input.activity,
+    project: project || undefined,
+    since: input.since ? momentOf("since", input.since) : undefined,
+    until: input.until ? momentOf("until", input.until, "end") : undefined,
+  };
+}
+
+export function matches({ watch_state, activity, project, since, until }: Filter, row: Row): boolean {
+  const isInProject = (cwd: string, wanted: string) =>
+    wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.toLowerCase().includes(wanted.toLowerCase());
+  return (
+    (!watch_state || row.watch_state === watch_state) &&
+    (!activity || row.activity === activity) &&
+    (!project || isInProject(row.cwd ?? "", project)) &&
+    (since === undefined || Date.parse(row.last_activity_at ?? "") >= since) &&
+    (until === undefined || Date.parse(row.started_at ?? "") <= until)
+  );
+}
+
+export function timeIn(text: string | null): number | null {
+  const time = Date.parse(text ?? "");
+  return Number.isNaN(time) ? null : time;
+}
+
+/** Sorts as text. `time` stands in where the row has none. */
+export function urgencyKey(row: Row, time: string): string {
+  const needsAttention = row.pid !== null && (row.activity === "failed" || row.activity === "idle");
+  const group = row.watch_state === "stopped" ? 3 : row.activity === "waiting" ? 0 : needsAttention ? 1 : 2;
+  return `${group} ${descending(Date.parse(row.last_activity_at ?? time) || 0)} ${row.claude_code_session_id}`;
+}
+
+/** The chat that asks has just said the query's words, so it goes last. */
+export function relevanceKey(
+  { id, activeMs }: { id: string; activeMs: number | null },
+  score: number,
+  isAsking: boolean,
+): string {
+  return `${Number(isAsking)} ${descending(Math.round(score * 1e8))} ${descending(activeMs ?? 0)} ${id}`;
+}
+
+function descending(value: number): string {
+  return String(END_OF_TIME - Math.min(END_OF_TIME, value)).padStart(16, "0");
+}

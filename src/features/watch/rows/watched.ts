@@ -1,0 +1,69 @@
+import { type RawBuilder, type Selectable, sql } from "kysely";
+import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
+import { emptySummary, type Summary } from "../transcripts/summary.ts";
+import { tokenSums } from "./token-sums.ts";
+
+export type Tokens = Record<TokenKind, number>;
+
+type Chosen = Pick<
+  Selectable<Schema["watched_sessions"]>,
+  "person_id" | "session_id" | "workspace_id" | "laptop_id" | "watch_state" | "title" | "added_at"
+>;
+
+/** A session on the list, with what its transcripts add up to. */
+export interface Watched extends Chosen {
+  summary: Summary;
+  transcriptId: number | null;
+  /** It begins with a slash only if the transcript is on this machine. */
+  transcriptPath: string | null;
+  hasTranscript: boolean;
+  lastAt: string | null;
+  tokens: Tokens;
+}
+
+/** Those of the person's sessions `s` that meet the condition and are not removed, by id. */
+export async function watchedWhere(
+  db: Database,
+  personId: string,
+  condition: RawBuilder<unknown>,
+): Promise<Watched[]> {
+  type Row = Chosen &
+    Tokens & {
+      last_at: string | null;
+      main: number | null;
+      path: string | null;
+      summary: string | null;
+      present: number | null;
+    };
+  const { rows } = await sql<Row>`
+    select sums.*, main.path, main.summary, main.present from (
+      select s.person_id, s.session_id, s.workspace_id, s.laptop_id, s.watch_state, s.title, s.added_at,
+        ${tokenSums(db, "t")}, max(t.last_at) as last_at, (
+        select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
+        order by present desc, last_at desc nulls last limit 1) as main
+      from watched_sessions s left join transcripts t on t.person_id = s.person_id and t.session_id = s.session_id
+      where s.person_id = ${personId} and s.watch_state <> 'removed' and ${condition}
+      group by s.person_id, s.session_id) as sums
+    left join transcripts main on main.transcript_id = sums.main order by sums.session_id`.execute(db);
+  // Field by field, since spreading thousands of rows costs as much as the query.
+  return rows.map((row) => ({
+    person_id: row.person_id,
+    session_id: row.session_id,
+    workspace_id: row.workspace_id,
+    laptop_id: row.laptop_id,
+    watch_state: row.watch_state,
+    title: row.title,
+    added_at: row.added_at,
+    summary: row.summary ? JSON.parse(row.summary) : emptySummary(),
+    transcriptId: row.main,
+    transcriptPath: row.path,
+    hasTranscript: row.present === 1,
+    lastAt: row.last_at,
+    tokens: {
+      input: row.input,
+      output: row.output,
+      cache_write: row.cache_write,
+      cache_read: row.cache_read,
+    },
+  }));
+}

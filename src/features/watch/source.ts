@@ -1,0 +1,103 @@
+import { hostname } from "node:os";
+import type { Call } from "../../core/call.ts";
+import { unlessDiskFull } from "../../core/errors.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { formatBytes } from "../../core/text.ts";
+import { oncePerGeneration } from "../../infra/db/records/checks.ts";
+import type { Database } from "../../infra/db/schema.ts";
+import { HookFiles } from "../conversations/hook-files.ts";
+import type { ListOwner } from "./index/index-store.ts";
+import { Indexer, type IndexState } from "./index/indexer.ts";
+import { WatchStore } from "./index/watch-store.ts";
+import { Removals } from "./removals.ts";
+import { type LiveState, readLiveState } from "./rows/live.ts";
+import { Machines } from "./rows/machines.ts";
+
+// The rest of a call's time is for the search and the answer.
+const INDEX_WAIT_SHARE = 0.75;
+// The page asks again by itself.
+const PAGE_WAIT_MS = 1000;
+const PROGRESS_EVERY_MS = 500;
+// Within the range of a timer.
+const NO_HURRY_MS = 2 ** 31 - 1;
+
+export interface Fresh {
+  index: IndexState;
+  machines: Machines;
+  /** For the person, where the list may not be what they expect. */
+  notes: string[];
+}
+
+/** Where a list's sessions come from. */
+export interface WatchSource {
+  /** With `only`, other sessions may be left as they were. */
+  refresh(call: Call, only?: string): Promise<Fresh>;
+  /** The person has stopped a session, or watches it again. */
+  stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
+  removed(call: Call, sessionIds: string[]): Promise<void>;
+}
+
+/** This machine's Claude Code files, whose sessions are on the list of `owner`. */
+export class OwnMachine implements WatchSource {
+  private readonly store: WatchStore;
+  private readonly indexer: Indexer;
+  private readonly removals: Removals;
+  private readonly hookFiles: HookFiles;
+  private readonly recallRemovals: () => Promise<void>;
+
+  constructor(
+    db: Database,
+    private readonly settings: Settings,
+    private readonly owner: ListOwner,
+  ) {
+    this.store = new WatchStore(db);
+    this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
+    this.removals = new Removals(settings.home);
+    this.hookFiles = new HookFiles(settings.home);
+    this.recallRemovals = oncePerGeneration(db, async () => {
+      const marked = this.removals.ids();
+      const known = marked.length > 0 ? await this.store.removedIds(owner.person_id) : new Set();
+      const forgotten = marked.filter((sessionId) => !known.has(sessionId));
+      for (const sessionId of forgotten) await this.store.add(owner, sessionId, "removed");
+      // An older copy of the database may still list them.
+      await this.store.removeAll(owner.person_id, forgotten, (sessionId) => this.removals.has(sessionId));
+    });
+  }
+
+  async refresh(call: Call, only?: string): Promise<Fresh> {
+    const report = () =>
+      call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
+    const reporting = setInterval(report, PROGRESS_EVERY_MS);
+    // A command's process would stay until the index was done anyway.
+    const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
+      call.via
+    ];
+    const { index, live } = await this.look(waitMs, only).finally(() => clearInterval(reporting));
+    return { index, machines: new Machines({ name: hostname(), live }), notes: [] };
+  }
+
+  /** Reads what is new on disk, for up to `waitMs`. */
+  async look(waitMs = NO_HURRY_MS, only?: string): Promise<{ index: IndexState; live: LiveState }> {
+    await this.recallRemovals();
+    const index = await this.indexer.refresh(waitMs, only);
+    const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
+    for (const sessionId of activeIn(live))
+      await unlessDiskFull(this.store.add(this.owner, sessionId, "watching"));
+    return { index, live };
+  }
+
+  async stateChanged(_call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void> {
+    if (state === "watching") this.removals.delete(sessionId);
+  }
+
+  async removed(_call: Call, sessionIds: string[]): Promise<void> {
+    this.removals.add(sessionIds);
+    this.hookFiles.erase(sessionIds);
+  }
+}
+
+/** These get a row, since a session can be asking something before its transcript exists. */
+export function activeIn({ running, waits }: Pick<LiveState, "running" | "waits">): string[] {
+  const active = [...running].filter(([, { status }]) => status === "waiting" || status === "busy");
+  return [...new Set([...active.map(([sessionId]) => sessionId), ...waits.keys()])];
+}

@@ -1,0 +1,162 @@
+import { type FSWatcher, lstatSync, type Stats, statSync, watch } from "node:fs";
+import { basename, dirname } from "node:path";
+import { attempt, errnoOf } from "../../../core/errors.ts";
+import { isWithin } from "../../../core/paths.ts";
+import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
+import { type Allowance, allowance, eventsSoFar, reportsEveryChange } from "./inotify.ts";
+
+// Beyond this, one listing of everything is quicker.
+const MOST_PLACES = 1000;
+const RETRY_MS = 5 * 60_000;
+
+/**
+ * Says where transcripts may have changed, from the kernel's events. A place is a project's folder, or one entry of it
+ * with all that is under it. Each folder is watched before it is listed, so no change falls between the two.
+ */
+export class ChangeFeed implements Lookout {
+  private readonly watchers = new Map<string, FSWatcher[]>();
+  private readonly changed = new Set<string>();
+  private readonly localDevices = new Set<number>();
+  /** Undefined while it is closed. */
+  private left: Allowance | undefined;
+  private allowedEvents = 0;
+  private root: Stats | undefined;
+  private retryAt = 0;
+
+  constructor(
+    private readonly projects: string,
+    private readonly allowed = allowance,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.left !== undefined;
+  }
+
+  /** Starts afresh. The caller then lists everything, with what this returns as its lookout. */
+  async open(): Promise<Lookout | undefined> {
+    this.close();
+    if (performance.now() < this.retryAt) return undefined;
+    // A watch that ends leaves an event in the queue.
+    await eventsSoFar();
+    this.root = attempt(() => statSync(this.projects));
+    if (!this.root) return undefined;
+    this.left = this.allowed();
+    this.allowedEvents = this.left.events;
+    return this;
+  }
+
+  close(): void {
+    for (const place of this.watchers.keys()) this.unwatch(place);
+    this.changed.clear();
+    this.localDevices.clear();
+    this.left = undefined;
+  }
+
+  /** Every place that has changed since it was listed, up to this moment. Undefined when that is not known. */
+  async take(): Promise<string[] | undefined> {
+    if (!this.left) return undefined;
+    await eventsSoFar();
+    const { left, root, changed } = this;
+    const now = attempt(() => statSync(this.projects));
+    const isSameRoot = now?.dev === root?.dev && now?.ino === root?.ino;
+    if (!left || left.events <= 0 || !isSameRoot || changed.size > MOST_PLACES) return undefined;
+    const places = [...changed].filter((place) => !changed.has(dirname(place)));
+    changed.clear();
+    left.events = this.allowedEvents;
+    return places;
+  }
+
+  /** Lists the places, and watches what they are now. */
+  async findAt(places: string[]): Promise<TranscriptFile[]> {
+    const files: TranscriptFile[][] = [];
+    for (const place of places) {
+      const isProject = dirname(place) === this.projects;
+      const stale = isProject ? [...this.watchers.keys()].filter((one) => isWithin(one, place)) : [place];
+      for (const one of stale) this.unwatch(one);
+      if (isProject) this.entering(place);
+      const projectFolders = [basename(isProject ? place : dirname(place))];
+      const entriesOf = isProject ? namesStillIn : () => [basename(place)];
+      files.push(await findTranscripts(this.projects, { projectFolders, entriesOf, lookout: this }));
+    }
+    return files.flat();
+  }
+
+  entering(folder: string): void {
+    if (!this.left) return;
+    const session = dirname(folder);
+    const isSubagents = this.partsOf(folder).length === 3;
+    if (isSubagents && !this.folderAt(session)) return;
+    // One watch is enough for a session: its own folder matters only until it has this one.
+    if (isSubagents && !this.folderAt(folder)) this.watch(session);
+    this.watch(folder);
+  }
+
+  /** The next `take` includes the path's place. */
+  note(path: string): void {
+    if (this.left) this.changed.add(this.placeOf(path));
+  }
+
+  private watch(folder: string): void {
+    const { left } = this;
+    const stats = folder === this.projects ? this.root : this.folderAt(folder);
+    if (!left || !stats) return;
+    const isLocal = this.localDevices.has(stats.dev) || reportsEveryChange(folder);
+    if (!isLocal || left.watches < 1) {
+      this.giveUp();
+      return;
+    }
+    this.localDevices.add(stats.dev);
+    try {
+      const watcher = watch(folder, { persistent: false }, (_, name) => this.onEvent(folder, name));
+      const place = this.placeOf(folder);
+      this.watchers.set(place, [
+        ...(this.watchers.get(place) ?? []),
+        watcher.on("error", () => this.close()),
+      ]);
+      left.watches--;
+    } catch (error) {
+      const isOfThisFolder = ["ENOENT", "ENOTDIR", "EACCES"].includes(errnoOf(error) ?? "");
+      if (isOfThisFolder && folder !== this.projects) this.note(folder);
+      else this.giveUp();
+    }
+  }
+
+  private onEvent(folder: string, name: string | null): void {
+    if (!this.left) return;
+    this.left.events--;
+    // What happens to a watched folder itself comes under its own name.
+    const isOfFolder = name === null || name === basename(folder);
+    if (isOfFolder && folder === this.projects) this.close();
+    else this.note(isOfFolder ? folder : `${folder}/${name}`);
+  }
+
+  /** A link can come to lead elsewhere with no event, so what is behind one is listed every time. */
+  private folderAt(path: string): Stats | undefined {
+    const stats = attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+    if (stats?.isSymbolicLink()) this.note(path);
+    return stats?.isDirectory() ? stats : undefined;
+  }
+
+  private unwatch(place: string): void {
+    for (const watcher of this.watchers.get(place) ?? []) {
+      watcher.close();
+      if (!this.left) continue;
+      this.left.watches++;
+      this.left.events--;
+    }
+    this.watchers.delete(place);
+  }
+
+  private giveUp(): void {
+    this.close();
+    this.retryAt = performance.now() + RETRY_MS;
+  }
+
+  private partsOf(path: string): string[] {
+    return path.slice(this.projects.length).split("/").slice(1);
+  }
+
+  private placeOf(path: string): string {
+    return [this.projects, ...this.partsOf(path).slice(0, 2)].join("/");
+  }
+}

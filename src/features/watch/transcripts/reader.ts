@@ -1,0 +1,144 @@
+import { isAscii } from "node:buffer";
+import { hash } from "node:crypto";
+import { closeSync, openSync, readSync } from "node:fs";
+import { messageOf } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import { Digest, READ_TYPES } from "./digest.ts";
+import type { TranscriptFile } from "./files.ts";
+import { type Loose, parseLoose } from "./loose.ts";
+import { skimToolResult } from "./skim.ts";
+import { emptySummary, type Summary } from "./summary.ts";
+
+const STRETCH_BYTES = 8 * MB;
+const LONGEST_LINE = 32 * MB;
+const FINGERPRINT_BYTES = 512;
+const NEWLINE = 0x0a;
+const LEADING_TYPE = /^\{"type":"([\w-]+)"/;
+const NEEDS_RESULT = ["Bash", "TaskCreate"];
+const RECORD_START = '{"parentUuid"';
+
+/** How far a transcript has been read. */
+export interface Bookmark {
+  offset: number;
+  /** Of the bytes at the start and just before the offset. Tells a file that grew from one that was rewritten. */
+  fingerprint: string;
+  summary: Summary;
+}
+
+export interface Stretch {
+  bookmark: Bookmark;
+  /** Whether it was read from the start, so that whatever was known of the file is void. */
+  isFresh: boolean;
+  isLast: boolean;
+  firstResponse: number | null;
+  /** These three are JSON, made here so that the thread which serves calls need not. */
+  items: string;
+  responses: string;
+  lateOutcomes: string;
+}
+
+export interface ReadRequest {
+  file: TranscriptFile;
+  from: Bookmark | undefined;
+}
+
+export type ReadReply = { stretch: Stretch; failure?: undefined } | { stretch?: undefined; failure: string };
+
+/** Reads transcripts a few megabytes at a time, through one buffer. */
+export class StretchReader {
+  private buffer = Buffer.allocUnsafeSlow(MB);
+
+  read({ file, from }: ReadRequest): ReadReply {
+    try {
+      return { stretch: this.readStretch(file, from) };
+    } catch (error) {
+      return { failure: messageOf(error) };
+    }
+  }
+
+  private readStretch(file: TranscriptFile, from: Bookmark | undefined): Stretch {
+    const fd = openSync(file.path, "r");
+    try {
+      const known = from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
+      const digest = new Digest(known?.summary ?? emptySummary(), file);
+      const { offset, isLast } = this.readLines(fd, known?.offset ?? 0, file.size, digest);
+      const responses = [...digest.responses.values()].map(([id, ...tokens]) => [keyOf(id), ...tokens]);
+      return {
+        firstResponse: responses[0]?.[0] ?? null,
+        bookmark: { offset, fingerprint: fingerprintOf(fd, offset), summary: digest.summary },
+        isFresh: !known,
+        isLast,
+        items: JSON.stringify([...digest.items.values()]),
+        responses: JSON.stringify(responses),
+        lateOutcomes: JSON.stringify(digest.lateOutcomes),
+      };
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  private readLines(
+    fd: number,
+    start: number,
+    size: number,
+    digest: Digest,
+  ): { offset: number; isLast: boolean } {
+    let offset = start;
+    while (offset - start < STRETCH_BYTES) {
+      const wanted = Math.max(0, Math.min(this.buffer.length, size - offset));
+      const bytes = this.buffer.subarray(0, readSync(fd, this.buffer, 0, wanted, offset));
+      let lineStart = 0;
+      for (let end = bytes.indexOf(NEWLINE); end >= 0; end = bytes.indexOf(NEWLINE, lineStart)) {
+        addLine(digest, bytes.subarray(lineStart, end), offset + lineStart);
+        lineStart = end + 1;
+      }
+      offset += lineStart;
+      if (bytes.length < this.buffer.length) {
+        // A last line that does not parse is still being written, and is read again next time.
+        const rest = bytes.subarray(lineStart);
+        const record = rest.length > 0 && parseLoose(rest.toString());
+        if (record) digest.add(record, offset);
+        return { offset: record ? offset + rest.length : offset, isLast: true };
+      }
+      if (lineStart > 0) continue;
+      // What is left of a line that is too long reads as a bad line.
+      if (this.buffer.length >= LONGEST_LINE) offset += bytes.length;
+      else this.buffer = Buffer.allocUnsafeSlow(2 * this.buffer.length);
+    }
+    return { offset, isLast: false };
+  }
+}
+
+function addLine(digest: Digest, line: Buffer, position: number): void {
+  const type = LEADING_TYPE.exec(line.toString("latin1", 0, 48))?.[1];
+  if (type && !READ_TYPES.has(type)) return;
+  const { isMain, parentId, pending } = digest.summary;
+  const needsContent = (id: string) => NEEDS_RESULT.includes(pending[id]?.name ?? "");
+  // The fields that say whose transcript this is may lie in the part that skimming leaves out.
+  const record = (isMain || parentId ? skimToolResult(line, needsContent) : undefined) ?? parseLine(line);
+  if (record) digest.add(record, position);
+}
+
+function parseLine(line: Buffer): Loose | undefined {
+  const text = line.toString(isAscii(line) ? "latin1" : "utf8");
+  return parseLoose(text) ?? afterTornRecord(text);
+}
+
+/** After a crash, the next record is appended to the half of the last one. */
+function afterTornRecord(text: string): Loose | undefined {
+  const start = text.lastIndexOf(RECORD_START);
+  return start > 0 ? parseLoose(text.slice(start)) : undefined;
+}
+
+/** 52 bits make an index a quarter the size of the ids'. Among a million, two collide once in 9,000 such lists. */
+function keyOf(messageId: string): number {
+  return Number.parseInt(hash("sha1", messageId).slice(0, 13), 16);
+}
+
+function fingerprintOf(fd: number, offset: number): string {
+  const length = Math.min(FINGERPRINT_BYTES, offset);
+  const bytes = Buffer.alloc(2 * length);
+  readSync(fd, bytes, 0, length, 0);
+  readSync(fd, bytes, length, length, offset - length);
+  return hash("sha1", bytes, "base64");
+}

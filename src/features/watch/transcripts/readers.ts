@@ -1,0 +1,49 @@
+import { availableParallelism } from "node:os";
+import { Worker } from "node:worker_threads";
+import { bundled, isPackageIntact } from "../../../core/bundled.ts";
+import { messageOf } from "../../../core/errors.ts";
+import { MB } from "../../../core/text.ts";
+import { type ReadReply, type ReadRequest, StretchReader } from "./reader.ts";
+
+// Less than this is read sooner than a thread starts.
+const WORTH_THREADS_BYTES = 2 * MB;
+// Each costs about 40 MB, and the database takes their work on one thread anyway.
+const MOST_THREADS = 3;
+
+export interface Reader {
+  read(request: ReadRequest): Promise<ReadReply>;
+  close(): void;
+}
+
+/** A large backlog is parsed on other threads, which keeps code sessions responsive meanwhile. */
+export function readersFor(bytes: number, files: number): Reader[] {
+  if (bytes < WORTH_THREADS_BYTES || !isPackageIntact()) return [readerOnThisThread()];
+  return Array.from({ length: Math.min(MOST_THREADS, availableParallelism(), files) }, readerOnNewThread);
+}
+
+function readerOnThisThread(): Reader {
+  const reader = new StretchReader();
+  return { read: async (request) => reader.read(request), close: () => {} };
+}
+
+function readerOnNewThread(): Reader {
+  const thread = new Worker(bundled("transcript-reader.cjs"), {
+    resourceLimits: { maxYoungGenerationSizeMb: 8 },
+  });
+  const waiting: ((reply: ReadReply) => void)[] = [];
+  let death: ReadReply | undefined;
+  thread.on("message", (reply: ReadReply) => waiting.shift()?.(reply));
+  thread.on("error", (error) => {
+    death = { failure: messageOf(error) };
+    for (const settle of waiting.splice(0)) settle(death);
+  });
+  return {
+    read: (request) =>
+      new Promise((resolve) => {
+        if (death) return resolve(death);
+        waiting.push(resolve);
+        thread.postMessage(request);
+      }),
+    close: () => void thread.terminate(),
+  };
+}

@@ -1,0 +1,63 @@
+import { statSync } from "node:fs";
+import { relative } from "node:path";
+import { attempt } from "../../../core/errors.ts";
+import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
+
+// A folder that changed this lately can change again and keep its time.
+const CLOCK_GRAIN_MS = 2000;
+
+/** One listing of all the transcripts. For as long as no folder gains or loses an entry, one session's can be looked at alone. */
+export class Survey {
+  private readonly stamps = new Map<string, string | undefined>();
+  /** Files that were empty. Any of them may turn out to be a session's subagent. */
+  private blanks: string[] = [];
+
+  constructor(private readonly projects: string) {}
+
+  async findAll(lookout?: Lookout): Promise<TranscriptFile[]> {
+    const listed: string[] = [];
+    const enter = (folder: string) => {
+      lookout?.entering(folder);
+      this.stamps.set(folder, stampOf(folder));
+      return namesStillIn(folder);
+    };
+    const entriesOf = (folder: string) => {
+      const entries = enter(folder);
+      for (const entry of entries) if (entry.endsWith(".jsonl")) listed.push(`${folder}/${entry}`);
+      return entries;
+    };
+    const files = await findTranscripts(this.projects, {
+      projectFolders: enter(this.projects),
+      entriesOf,
+      lookout,
+    });
+    const found = new Set(files.map(({ path }) => path));
+    this.blanks = listed.filter((path) => !found.has(path));
+    return files;
+  }
+
+  stillHolds(): boolean {
+    return [...this.stamps].every(([folder, stamp]) => stamp !== undefined && stamp === stampOf(folder));
+  }
+
+  /** A session's files as they are now, given the paths at which it had any. */
+  findOf(sessionId: string, paths: string[]): Promise<TranscriptFile[]> {
+    const entries = [...paths, ...this.blanks].flatMap(
+      (path) => relative(this.projects, path).split("/")[1] ?? [],
+    );
+    const wanted = [...new Set([sessionId, ...entries])];
+    return findTranscripts(this.projects, {
+      projectFolders: namesStillIn(this.projects),
+      entriesOf: () => wanted,
+    });
+  }
+}
+
+/** Undefined where it cannot be relied on. */
+function stampOf(folder: string): string | undefined {
+  const stats = attempt(() => statSync(folder));
+  if (stats && !stats.isDirectory()) return "no folder";
+  return stats && Date.now() - stats.mtimeMs > CLOCK_GRAIN_MS
+    ? `${stats.ino} ${stats.mtimeMs} ${stats.ctimeMs}`
+    : undefined;
+}

@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import type { Settings } from "../../core/settings/settings.ts";
+import { JSON_OPTION } from "./terminal.ts";
+
+const workspaces = () => import("./workspaces.ts");
+const tokens = () => import("./tokens.ts");
+
+export function defineAccessCommands(program: Command, settings: () => Settings): void {
+  const workspace = program.command("workspace").description("a team's workspaces, and their members");
+  workspace
+    .command("create")
+    .description("make a workspace")
+    .argument("<name>")
+    .option("--parent <workspace>", "the workspace that it lies under")
+    .option(...JSON_OPTION)
+    .action(async (name, options) => (await workspaces()).create(settings(), name, options));
+  workspace
+    .command("list", { isDefault: true })
+    .description("show the workspaces and their members")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await workspaces()).list(settings(), options));
+  workspace
+    .command("add")
+    .description("make a person a member, as one who signs in through OpenID must be")
+    .argument("<workspace>", "an id or a name")
+    .requiredOption("--user <name>", "the person, as the provider names them")
+    .option(...JSON_OPTION)
+    .action(async (id, options) => (await workspaces()).add(settings(), id, options));
+  workspace
+    .command("revoke")
+    .description("take a workspace from one member or from all, tokens included; nothing in it is deleted")
+    .argument("<workspace>", "an id or a name")
+    .option("--user <name>", "default: every member")
+    .option(...JSON_OPTION)
+    .action(async (id, options) => (await workspaces()).revoke(settings(), id, options));
+
+  program
+    .command("audit")
+    .description("show who ran, stopped, restored or deleted what in a team's home")
+    .option("--user <name>", "only this person's entries")
+    .option("--workspace <workspace>", "an id or a name")
+    .option("--action <action>", "such as run, stop, restore or delete")
+    .option("--subject <id>", "what it was done to; a session's id also finds its runs and snapshots")
+    .option("--since <when>", "an age such as 7d, a date or a time")
+    .option("--until <when>", "an age, a date or a time")
+    .option("--limit <count>", "the latest so many", "100")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./audit.ts")).audit(settings(), options));
+
+  const token = program.command("token").description("the tokens with which people reach `serve`");
+  token
+    .command("create")
+    .description("make a token, and show it once")
+    .requiredOption("--user <name>", "the person whom it stands for")
+    .requiredOption("--workspace <workspace...>", "ids or names; the first is the primary")
+    .option("--expires <when>", "a span such as 90d, or a date (default: never)")
+    .option("--read-only", "it can look, and change nothing")
+    .option("--label <text>", "a reminder of what it is for")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await tokens()).create(settings(), options));
+  token
+    .command("list", { isDefault: true })
+    .description("show the tokens, without their secrets")
+    .option("--user <name>", "only this person's")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await tokens()).list(settings(), options));
+  token
+    .command("revoke")
+    .description("end a token at once")
+    .argument("<token>", "its id, or the token itself")
+    .option(...JSON_OPTION)
+    .action(async (id, options) => (await tokens()).revoke(settings(), id, options));
+}

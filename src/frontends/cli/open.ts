@@ -1,0 +1,76 @@
+import { spawn, spawnSync } from "node:child_process";
+import type { AddressInfo } from "node:net";
+import { createInterface } from "node:readline";
+import { createAdaptorServer } from "@hono/node-server";
+import { openApp } from "../../app.ts";
+import { processStat } from "../../core/process-stat.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { ownEnvironment } from "../../core/supplied.ts";
+import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
+import { pageRoutes } from "../http/page-routes.ts";
+import { listen, portIn } from "./listening.ts";
+import type { JsonOption } from "./terminal.ts";
+
+const LOOPBACK = "127.0.0.1";
+
+export async function open(
+  settings: Settings,
+  options: JsonOption & { port?: string; browser: boolean },
+): Promise<void> {
+  const port = portIn(options.port ?? "0");
+  const access = new PageAccess();
+  const hosts = (): string[] =>
+    [LOOPBACK, "localhost"].map((name) => `${name}:${(server.address() as AddressInfo).port}`);
+  const server = createAdaptorServer({ fetch: pageRoutes(await openApp(settings), access, hosts).fetch });
+  await listen(server, port, LOOPBACK);
+  // After the #, the code reaches no log and no Referer.
+  const newLink = () => `http://${hosts()[0]}/#enter=${access.newCode()}`;
+  const show = () => console.log(options.json ? JSON.stringify({ ok: true, url: newLink() }) : newLink());
+  show();
+  const keys = isBackgroundJob() ? "After `fg`, Enter" : "Enter";
+  if (!options.json)
+    console.error(
+      `The link works once, within ${LINK_LASTS_MINUTES} minutes. ${keys} gives another, and Ctrl-C closes the page.`,
+    );
+  if (options.browser && !options.json && process.stdout.isTTY && hasDesktop()) openInBrowser(newLink());
+  onEnter(show);
+}
+
+/** A background job that reads its terminal is stopped, and the page with it. */
+function onEnter(act: () => void): void {
+  createInterface({ input: process.stdin }).on("line", act);
+  if (!process.stdin.isTTY) return;
+  let timer: NodeJS.Timeout | undefined;
+  function follow(): void {
+    clearTimeout(timer);
+    if (!isBackgroundJob()) return void process.stdin.resume();
+    process.stdin.pause();
+    // A job that is already running gets no signal from `fg`.
+    timer = setTimeout(follow, 1000);
+  }
+  process.on("SIGCONT", follow);
+  follow();
+}
+
+function isBackgroundJob(): boolean {
+  if (!process.stdin.isTTY) return false;
+  const stat = processStat(process.pid);
+  if (stat) return stat.foregroundGroup > 0 && stat.foregroundGroup !== stat.group;
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(process.pid)], {
+    env: ownEnvironment(),
+    encoding: "utf8",
+  });
+  return Boolean(stdout) && !stdout.includes("+");
+}
+
+function hasDesktop(): boolean {
+  return process.platform === "darwin" || Boolean(process.env.DISPLAY ?? process.env.WAYLAND_DISPLAY);
+}
+
+function openInBrowser(link: string): void {
+  const opener = process.platform === "darwin" ? "open" : "xdg-open";
+  // The link is printed as well, so a failure here costs one click.
+  spawn(opener, [link], { env: ownEnvironment(), stdio: "ignore", detached: true })
+    .on("error", () => {})
+    .unref();
+}

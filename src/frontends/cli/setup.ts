@@ -1,0 +1,169 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { bundled } from "../../core/bundled.ts";
+import { Refusal } from "../../core/errors.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { quote } from "../../core/text.ts";
+import { prepareHome, readBinding } from "../../infra/home/home.ts";
+import { type Client, clientsOf } from "../setup/clients.ts";
+import { isVersioned, lastingNode, lastingProgram } from "../setup/launch.ts";
+import { checkPurge, countSessions, purge } from "../setup/purge.ts";
+import type { Launch } from "../setup/server-entry.ts";
+import { type Outcome, perform, preview, type Step, stepsOf } from "../setup/steps.ts";
+import { UNDO_FOLDER, UndoNotes } from "../setup/undo-notes.ts";
+import { confirm } from "./pruning.ts";
+import { describeSandbox, examineSandbox, offerNoSandbox } from "./setup-sandbox.ts";
+import { EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
+
+interface SetupOptions extends JsonOption {
+  client?: string[];
+  yes?: boolean;
+  dryRun?: boolean;
+  remove?: boolean;
+  purge?: boolean;
+}
+
+type Row = Outcome & { step: Step };
+
+export async function setup(settings: Settings, options: SetupOptions): Promise<void> {
+  if (options.purge && !options.remove) throw new UsageError("--purge goes with --remove.");
+  if (options.purge && options.client)
+    throw new UsageError("--purge deletes the home that all clients share, so it takes no --client.");
+  const { home } = settings;
+  const clients = chosen(clientsOf(settings, process.env, process.platform), options);
+  const purges = Boolean(options.purge) && checkPurge(settings);
+  const database = purges ? readBinding(home)?.place : undefined;
+  const program = options.remove ? undefined : lastingProgram(bundled("main.js"), home);
+  const launch = program && launchOf(program.main, settings);
+  const rows: Row[] = clients
+    .flatMap((client) => stepsOf(client, launch))
+    .map((step) => ({ step, ...preview(step) }));
+  const due = rows.filter(({ action }) => action !== "none" && action !== "failed");
+  const hasWork = due.length > 0 || purges || program?.copy !== undefined;
+
+  const asks = hasWork && !options.dryRun && !options.yes;
+  const say = (lines: string[]) => {
+    const text = printable(lines.join("\n"));
+    if (!options.json) console.log(text);
+    else if (asks && process.stdin.isTTY) console.error(text);
+  };
+  say(describeRows(rows));
+  if (launch) say(describeLaunch(launch, program?.copy !== undefined));
+  if (launch && settings.cluster)
+    say([
+      "",
+      `Clients get none of the cluster's settings from this shell, only those in ${home}/config.json.`,
+      "Most people should connect to a front end instead, with a token: see docs/team.md.",
+    ]);
+  const sandbox = launch && !settings.cluster ? await examineSandbox(settings) : undefined;
+  if (sandbox?.obstacle) say(describeSandbox(sandbox, settings));
+  if (purges) {
+    const lost = `its sessions (${countSessions(settings)}), snapshots, ${database ? "" : "handoffs, "}grants and settings`;
+    say(["", `This ends all running code and deletes ${home} for good, with ${lost}.`]);
+    if (database)
+      say([
+        `Its handoffs, tokens and watch lists stay in PostgreSQL at ${database}, until you drop that database.`,
+      ]);
+  }
+
+  const applied = hasWork && !options.dryRun && (options.yes || (await confirm("Make these changes?")));
+  if (applied) {
+    if (program) {
+      prepareHome(settings);
+      // It also marks the folder as a home before any server has run.
+      mkdirSync(join(home, UNDO_FOLDER), { recursive: true, mode: 0o700 });
+      program.copy?.();
+    }
+    for (const row of due) Object.assign(row, await perform(row.step, new UndoNotes(home)));
+  }
+  const failed = rows.filter(({ action }) => action === "failed");
+  // A client that is still registered would start a server and fill the home again.
+  const purged = applied && purges && failed.length === 0;
+  if (purged) await purge(settings);
+
+  const isDeclined = asks && !applied;
+  const mayOffer = sandbox && !sandbox.name && !options.dryRun && !isDeclined;
+  const unconfined = mayOffer ? await offerNoSandbox(settings, !options.yes && !options.json) : undefined;
+  const ok = failed.length === 0 && !isDeclined;
+  if (!ok) process.exitCode = EXIT.failure;
+  if (options.json) {
+    const server = launch && { command: launch.node, args: [launch.main, "mcp"], env: launch.env };
+    return console.log(
+      JSON.stringify({
+        ok,
+        applied,
+        purged,
+        home,
+        database_left: database,
+        server,
+        sandbox: sandbox && { name: unconfined ? "none" : (sandbox.name ?? null), ...sandbox.obstacle },
+        changes: rows.map(asData),
+      }),
+    );
+  }
+  const changed = new Set(due.filter((row) => !failed.includes(row)).map(({ step }) => step.client.name));
+  const ending = failed.flatMap(({ step, error, remedy }) => [`${step.file.path}: ${error}`, `  ${remedy}`]);
+  if (unconfined) ending.push(unconfined);
+  if (!hasWork)
+    ending.push(
+      ok && unconfined ? "The clients need no change." : ok ? "Nothing to change." : "Nothing was changed.",
+    );
+  else if (isDeclined) ending.push("Nothing was changed. --yes makes the changes without asking.");
+  else if (!applied) ending.push("A dry run: nothing was changed.");
+  else if (changed.size > 0) ending.push(`Done. Restart ${[...changed].join(", ")}.`);
+  if (applied && purges)
+    ending.push(purged ? `Deleted ${home}.` : `${home} stays until every file is mended.`);
+  say(["", ...ending]);
+}
+
+function chosen(clients: Client[], options: SetupOptions): Client[] {
+  const ids = clients.map(({ id }) => id);
+  const named = options.client?.flatMap((list) => list.toLowerCase().split(","));
+  const unknown = named?.find((id) => !ids.includes(id));
+  if (unknown !== undefined)
+    throw new UsageError(`Unknown client ${quote(unknown)}. The clients are ${ids.join(", ")}.`);
+  const picked = clients.filter(({ id, isFound }) => named?.includes(id) ?? isFound);
+  if (picked.length > 0 || options.remove) return picked;
+  throw new Refusal(
+    "not_found",
+    "No MCP client was found for this user.",
+    `Start your client once, or name it with --client: ${ids.join(", ")}.`,
+  );
+}
+
+function launchOf(main: string, { home, claudeConfigDir }: Settings): Launch {
+  return {
+    node: lastingNode(process.execPath, process.env.PATH),
+    main,
+    env: {
+      SESSIONWELL_HOME: home,
+      ...(process.env.CLAUDE_CONFIG_DIR && { CLAUDE_CONFIG_DIR: claudeConfigDir }),
+    },
+  };
+}
+
+function asData({ step: { client, subject, file, note }, ...outcome }: Row): object {
+  return { client: client.id, subject, file: file.path, ...outcome, note };
+}
+
+function describeRows(rows: Row[]): string[] {
+  if (rows.length === 0) return ["No MCP client was found for this user."];
+  const cells = rows.map(({ step, action }) => [
+    step.client.name,
+    step.subject,
+    action,
+    step.file.path,
+    step.note ?? "",
+  ]);
+  return [table(["CLIENT", "ENTRY", "CHANGE", "FILE", ""], cells)];
+}
+
+function describeLaunch({ node, main, env }: Launch, isCopied: boolean): string[] {
+  const lines = ["", `The server's command: ${node} ${main} mcp`];
+  for (const [name, value] of Object.entries(env)) lines.push(`  with ${name}=${value}`);
+  if (isCopied)
+    lines.push("This program runs from a cache that may be emptied, so it is copied into the home.");
+  if (isVersioned(node))
+    lines.push("That path names one version of Node. If you uninstall it, run setup again.");
+  return lines;
+}

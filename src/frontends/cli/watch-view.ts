@@ -1,0 +1,67 @@
+import { basename } from "node:path";
+import { ago, shorten } from "../../core/text.ts";
+import type { Returned } from "../../core/tool.ts";
+import type { detailed, Row } from "../../features/watch/rows/shapes.ts";
+import { printable, table } from "./terminal.ts";
+
+const SHORT_ID = 8;
+// What the other columns usually take.
+const OTHER_COLUMNS = 66;
+
+export function sessionTable(rows: Row[]): string {
+  const width = Math.max(30, (process.stdout.columns ?? 160) - OTHER_COLUMNS);
+  const cells = rows.map((row) => [
+    /^[0-9a-f]{8}-/.test(row.claude_code_session_id)
+      ? row.claude_code_session_id.slice(0, SHORT_ID)
+      : row.claude_code_session_id,
+    row.watch_state === "stopped" ? "(stopped)" : row.activity,
+    contextOf(row),
+    row.last_activity_at ? ago(row.last_activity_at) : "",
+    shorten(basename(row.cwd ?? ""), 20),
+    shorten(
+      row.match ? `${shorten(row.title, Math.floor(width / 3))}: ${row.match.snippet}` : row.title,
+      width,
+    ),
+  ]);
+  return table(["SESSION", "ACTIVITY", "CONTEXT", "LAST ACTIVE", "FOLDER", "TITLE"], cells);
+}
+
+function contextOf({ context_tokens, context_percent }: Row): string {
+  if (context_tokens === null) return "";
+  return `${Math.round(context_tokens / 1000)}k${context_percent === null ? "" : ` ${context_percent}%`}`;
+}
+
+export function sessionStory(session: Returned<typeof detailed>): string {
+  const section = (title: string, lines: string[]) =>
+    lines.length > 0 ? [`\n${title}`, ...lines.map((line) => `  ${line.replaceAll("\n", "\n    ")}`)] : [];
+  const { input, output, cache_write, cache_read } = session.tokens;
+  return printable(
+    [
+      ...session.reply_lines,
+      `Context: ${contextOf(session) || "unknown"}. Tokens: ${input} in, ${output} out, ${cache_write} cache write, ${cache_read} cache read.`,
+      ...section(
+        "Prompts",
+        session.prompts.map(({ text }) => `> ${shorten(text, 1000)}`),
+      ),
+      ...section("Last reply", session.last_reply ? [session.last_reply] : []),
+      ...section("Files changed", session.files_changed),
+      ...section(
+        "Commands, the latest first",
+        session.commands
+          .slice(0, 20)
+          .map(
+            ({ outcome, command }) =>
+              `${outcome.padEnd(11)} ${shorten(command.replaceAll(/\s+/g, " "), 140)}`,
+          ),
+      ),
+      ...section(
+        "Open todos",
+        session.open_todos.map(({ text }) => text),
+      ),
+      ...section(
+        "Subagents",
+        session.subagents.map(({ description }) => description),
+      ),
+    ].join("\n"),
+  );
+}

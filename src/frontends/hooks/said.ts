@@ -1,0 +1,50 @@
+import type { HookFiles } from "../../features/conversations/hook-files.ts";
+
+export const COMPACTED = "compacted";
+
+// Claude Code starts all of an event's hooks together, and ours has this long to finish.
+const SAME_EVENT_MS = 5000;
+
+/** Keeps a chat from being told a thing twice, also when both set-up and the plugin installed the hook. */
+export class Said {
+  constructor(
+    private readonly files: HookFiles,
+    private readonly chat: string,
+  ) {}
+
+  /** Where nothing can be recorded, twice is better than never. */
+  isFirstJustNow(topic: string, text: string): boolean {
+    const key = `${topic} ${checksum(text)}`;
+    const own = this.add(key);
+    const isRecent = (line: string) => Math.abs(Date.now() - Number(line.split(" ")[2])) < SAME_EVENT_MS;
+    const first = this.files.said(this.chat).find((line) => line.startsWith(`${key} `) && isRecent(line));
+    return first === undefined || first === own;
+  }
+
+  /** Where nothing can be recorded, never is better than on every tool call. */
+  isFirstSinceCompaction(topic: string): boolean {
+    const first = () => {
+      const lines = this.files.said(this.chat);
+      const start = lines.findLastIndex((line) => line.startsWith(COMPACTED)) + 1;
+      return lines.slice(start).find((line) => line.split(" ")[0] === topic);
+    };
+    return first() === undefined && this.add(topic) === first();
+  }
+
+  hasEver(topicStart: string): boolean {
+    return this.files.said(this.chat).some((line) => line.startsWith(topicStart));
+  }
+
+  private add(key: string): string {
+    const line = `${key} ${Date.now()} ${process.pid}`;
+    this.files.addSaid(this.chat, line);
+    return line;
+  }
+}
+
+/** Loading node:crypto would take a good part of the hook's time. */
+function checksum(text: string): number {
+  let sum = 0;
+  for (let index = 0; index < text.length; index++) sum = (Math.imul(sum, 31) + text.charCodeAt(index)) >>> 0;
+  return sum;
+}

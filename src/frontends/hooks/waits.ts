@@ -1,0 +1,47 @@
+import { isPlainId, type Wait } from "../../features/conversations/hook-files.ts";
+import { asksThePerson } from "../../features/watch/rows/activity.ts";
+import { type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
+import { describeToolUse } from "../../features/watch/transcripts/tool-calls.ts";
+import { safeLine } from "../../features/watch/transcripts/words.ts";
+
+const ASKING_NOTICES = ["elicitation_dialog", "elicitation_url_dialog", "agent_needs_input"];
+const ANSWERED_NOTICES = ["idle_prompt", "elicitation_complete", "elicitation_response"];
+const ENDS_ANY_WAIT = ["SessionStart", "SessionEnd", "UserPromptSubmit", "Interrupt"];
+const ENDS_OWN_WAIT = [
+  "PreToolUse",
+  "PostToolUse",
+  "PostToolUseFailure",
+  "Stop",
+  "StopFailure",
+  "SubagentStop",
+];
+
+/** The wait that an event begins. */
+export function waitIn(event: Loose, standing: Wait | undefined): Wait | undefined {
+  // The person may have answered by the time that this process has started.
+  const begun = { at: new Date(Date.now() - 1000 * process.uptime()).toISOString(), agent: agentOf(event) };
+  if (event.hook_event_name === "PermissionRequest") {
+    // `claude -p` has nobody to ask, and refuses at once.
+    if (process.env.CLAUDE_CODE_ENTRYPOINT === "sdk-cli") return undefined;
+    const tool = describeToolUse(textOf(event.tool_name) ?? "", objectOf(event.tool_input), false);
+    const kind = asksThePerson(tool) ? "input needed" : "permission prompt";
+    return { ...begun, kind, tool: tool.name || undefined, detail: tool.detail };
+  }
+  if (event.hook_event_name !== "Notification") return undefined;
+  // This notice comes seconds after the request, and says less.
+  const isPermission = event.notification_type === "permission_prompt" && !standing;
+  if (!isPermission && !ASKING_NOTICES.includes(textOf(event.notification_type) ?? "")) return undefined;
+  const detail = safeLine(textOf(event.message) ?? "", 300);
+  return { ...begun, kind: isPermission ? "permission prompt" : "input needed", detail };
+}
+
+/** One agent's work says nothing of another's question. */
+export function endsWait(event: Loose, wait: Wait): boolean {
+  const name = textOf(event.hook_event_name) ?? "";
+  if (name === "Notification") return ANSWERED_NOTICES.includes(textOf(event.notification_type) ?? "");
+  return ENDS_ANY_WAIT.includes(name) || (ENDS_OWN_WAIT.includes(name) && agentOf(event) === wait.agent);
+}
+
+function agentOf({ agent_id }: Loose): string | undefined {
+  return isPlainId(agent_id) ? agent_id : undefined;
+}

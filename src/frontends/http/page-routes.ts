@@ -1,0 +1,51 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { App } from "../../app.ts";
+import type { PageAccess } from "./page-access.ts";
+import { PAGE_HEADERS, pageFiles } from "./page-files.ts";
+import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
+import { type Reason, refusalResponse, TurnedAway } from "./refusals.ts";
+
+const NEW_LINK = "Press Enter where `sessionwell open` is running, or run it again, for a new link.";
+
+/** The page of `sessionwell open`, for the home's own person. `hosts` are the names that it may be reached by. */
+export function pageRoutes({ dispatcher, caller }: App, access: PageAccess, hosts: () => string[]): Hono {
+  const routes = new Hono().onError(refusalResponse);
+  routes.use(PAGE_HEADERS, async (context, next) => {
+    const [host = "", origin] = [context.req.header("host"), context.req.header("origin")];
+    context.header("Cache-Control", "no-store");
+    // Another site can point its own name at this address, or call it from the person's browser.
+    if (hosts().includes(host) && (origin === undefined || origin === `http://${host}`)) return next();
+    return refuse("address", "That Host or Origin is not this page's.");
+  });
+  routes.route("/", pageFiles({ team: false }));
+  routes.use(
+    "/api/*",
+    bodyLimit({
+      maxSize: LARGEST_PAGE_REQUEST,
+      onError: () => refuse("too_large", "The request is over 64 KB.", "Send less."),
+    }),
+  );
+  routes.post("/api/enter", async (context) => {
+    const token = access.redeem(String((await jsonIn(context))?.code));
+    return token
+      ? context.json({ ok: true, token })
+      : refuse("bad_token", "This link has been used, or has expired.");
+  });
+  routes.post("/api/tools/:name", async (context) => {
+    if (!access.admits(context.req.header("authorization")?.replace(/^Bearer /, "") ?? ""))
+      return refuse("no_token", "This browser has not been let in.");
+    return answerPageCall(context.req.param("name"), await jsonIn(context), caller, (request) =>
+      dispatcher.dispatch(request),
+    );
+  });
+  return routes;
+}
+
+function jsonIn(context: Context): Promise<{ code?: unknown } | undefined> {
+  return context.req.json().catch(() => undefined);
+}
+
+function refuse(reason: Reason, error: string, remedy = NEW_LINK): Response {
+  return refusalResponse(new TurnedAway(reason, error, remedy));
+}

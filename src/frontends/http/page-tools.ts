@@ -1,0 +1,60 @@
+import type { Caller } from "../../core/call.ts";
+import { KB } from "../../core/text.ts";
+import type { Result, Tool } from "../../core/tool.ts";
+import type { Dispatcher } from "../../dispatch/dispatcher.ts";
+import { listHandoffs, sessionResume } from "../../features/handoffs/tools.ts";
+import { sessionFiles, sessionReadFile } from "../../features/sessions/file-tools.ts";
+import { runCancel, runInspect } from "../../features/sessions/run-tools.ts";
+import { sessionInspect, sessionList, sessionStop } from "../../features/sessions/tools.ts";
+import { sessionSnapshot } from "../../features/snapshots/tools.ts";
+import {
+  deleteClaudeCodeSession,
+  getClaudeCodeSession,
+  listClaudeCodeSessions,
+  tokenUse,
+  updateClaudeCodeSession,
+} from "../../features/watch/tools.ts";
+import { listDevices } from "../../team/devices/tools.ts";
+import { TurnedAway } from "./refusals.ts";
+
+export const LARGEST_PAGE_REQUEST = 64 * KB;
+
+/** What the page may call, with the arguments that it cannot choose. It runs no code and claims no handoff. */
+export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
+  ...[
+    ...[
+      listClaudeCodeSessions,
+      getClaudeCodeSession,
+      updateClaudeCodeSession,
+      deleteClaudeCodeSession,
+      tokenUse,
+    ],
+    ...[sessionList, sessionInspect, sessionStop, sessionSnapshot, sessionFiles, sessionReadFile],
+    ...[runInspect, runCancel, listDevices],
+  ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),
+  ["handoff_list", { tool: listHandoffs }],
+  ["handoff_preview", { tool: sessionResume, fixed: { preview: true } }],
+]);
+
+export async function answerPageCall(
+  name: string,
+  given: unknown,
+  caller: Caller,
+  dispatch: Dispatcher["dispatch"],
+): Promise<Response> {
+  const offered = PAGE_TOOLS.get(name);
+  if (!offered) throw new TurnedAway("no_route", "The page has no such tool.", "Call it over MCP.");
+  if (typeof given !== "object" || given === null || Array.isArray(given))
+    throw new TurnedAway("bad_body", "The body is not a JSON object.", "Send the arguments as one.");
+  const { result, pictures, refused } = await dispatch({
+    tool: offered.tool,
+    arguments: { ...given, ...offered.fixed },
+    caller,
+    via: "page",
+    opensConversation: false,
+  });
+  return Response.json(pictures.length > 0 ? { ...result, pictures } : result, {
+    status: refused ? 422 : 200,
+    headers: { "Cache-Control": "no-store" },
+  });
+}

@@ -1,0 +1,129 @@
+import {
+  type CallToolResult,
+  CLIENT_INFO_META_KEY,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkError,
+  SdkErrorCode,
+  Server,
+  type ServerContext,
+  type ServerOptions,
+} from "@modelcontextprotocol/server";
+import { build } from "../../core/build.ts";
+import type { Caller } from "../../core/call.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { quote } from "../../core/text.ts";
+import { lazy } from "../../core/timing.ts";
+import type { Tool } from "../../core/tool.ts";
+import type { Dispatcher, Request } from "../../dispatch/dispatcher.ts";
+import { type Reply, refusalReply } from "../../dispatch/reply.ts";
+import { instructionsFor } from "./instructions.ts";
+import { listedTools } from "./listed-tools.ts";
+import { servePrompts } from "./prompts.ts";
+import { serveResources } from "./resources.ts";
+
+const TOOL_LIST_TTL_MS = 3_600_000;
+
+export interface Backend {
+  caller: Caller;
+  dispatcher: Pick<Dispatcher, "dispatch">;
+}
+
+export type CallTool = (name: string, request: Omit<Request, "tool" | "caller">) => Promise<Reply>;
+
+/** The backend opens late, so that listing tools waits for no database. */
+type CreateServer = (open: () => Promise<Backend>, onClient?: (name: string | undefined) => void) => Server;
+
+/** Over HTTP every request has a server of its own, so all that they share is worked out once. */
+export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): CreateServer {
+  const { toolsets } = settings;
+  const listed = listedTools(toolsets);
+  const names = new Set(listed.map(({ name }) => name));
+  const definitions = lazy(async () => (await import("../../dispatch/catalogue.ts")).TOOLS);
+  const options: ServerOptions = {
+    capabilities: {
+      tools: {},
+      ...(toolsets.includes("code") && { resources: {} }),
+      ...(toolsets.includes("handoff") && { prompts: {} }),
+    },
+    instructions: instructionsFor(settings),
+    cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
+  };
+  return (open, onClient) => {
+    const server = new Server({ name: "sessionwell", title: "Sessionwell", version: build.version }, options);
+    server.oninitialized = () => onClient?.(clientNameOf(server));
+    server.setRequestHandler("tools/list", (_request, context) => {
+      onClient?.(clientNameOf(server, context));
+      return { tools: listed as never };
+    });
+    const callTool: CallTool = (name, request) =>
+      Promise.all([open(), definitions()]).then(
+        ([{ dispatcher, caller }, tools]) =>
+          dispatcher.dispatch({ tool: tools.find((tool) => tool.name === name) as Tool, caller, ...request }),
+        (error) => refusalReply({ name }, error),
+      );
+    serveCalls(server, names, callTool);
+    if (toolsets.includes("code")) serveResources(server, callTool);
+    if (toolsets.includes("handoff")) servePrompts(server);
+    return server;
+  };
+}
+
+function serveCalls(server: Server, names: Set<string>, callTool: CallTool): void {
+  server.setRequestHandler("tools/call", async ({ params }, context) => {
+    if (!names.has(params.name))
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}.`);
+    const reply = await callTool(params.name, {
+      arguments: params.arguments ?? {},
+      via: "mcp",
+      opensConversation: true,
+      clientName: clientNameOf(server, context),
+      meta: context.mcpReq._meta,
+      cancelled: explicitCancellation(context.mcpReq.signal),
+      progress: progressReporter(context),
+    });
+    return toToolResult(reply);
+  });
+}
+
+function clientNameOf(server: Server, context?: ServerContext): string | undefined {
+  const envelope: Record<string, unknown> = context?.mcpReq.envelope ?? {};
+  return ((envelope[CLIENT_INFO_META_KEY] as { name: string } | undefined) ?? server.getClientVersion())
+    ?.name;
+}
+
+/** Some clients show a model only the text, and others only the structure. */
+function toToolResult({ result, pictures, refused }: Reply): CallToolResult {
+  return {
+    content: [
+      { type: "text", text: JSON.stringify(result) },
+      ...pictures.map((picture) => ({ type: "image" as const, ...picture })),
+    ],
+    structuredContent: result,
+    isError: refused,
+    _meta: { "well/conversation_id": result.conversation_id },
+  };
+}
+
+/** The SDK aborts one signal both for a cancellation and for a client that went away. */
+function explicitCancellation(signal: AbortSignal): AbortSignal {
+  const explicit = new AbortController();
+  const pass = () => {
+    const wentAway =
+      signal.reason instanceof SdkError && signal.reason.code === SdkErrorCode.ConnectionClosed;
+    if (!wentAway) explicit.abort();
+  };
+  if (signal.aborted) pass();
+  else signal.addEventListener("abort", pass);
+  return explicit.signal;
+}
+
+function progressReporter({ mcpReq }: ServerContext): ((message: string) => void) | undefined {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let progress = 0;
+  return (message) => {
+    const params = { progressToken, progress: ++progress, message };
+    mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
+  };
+}

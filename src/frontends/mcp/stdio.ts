@@ -1,0 +1,39 @@
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import type { Settings } from "../../core/settings/settings.ts";
+import { MB } from "../../core/text.ts";
+import { lazy } from "../../core/timing.ts";
+import { serverFactory } from "./server.ts";
+
+// The SDK hangs up on a longer message. This is far enough above our own limits to refuse politely.
+const LONGEST_MESSAGE = 128 * MB;
+const LAST_WORK_MS = 1000;
+const NOTE_CLIENT_AFTER_MS = 50;
+
+/** The SDK only stops reading, which would leave the client waiting for an answer. */
+class HangingUp extends StdioServerTransport {
+  override async close(): Promise<void> {
+    await super.close();
+    process.stdin.destroy();
+  }
+}
+
+export function serveOnStdio(settings: Settings): void {
+  const openApp = lazy(async () => (await import("../../app.ts")).openApp(settings));
+  // A client has connected even if it never calls a tool. Its first requests go ahead of this.
+  const noteClient = (name: string | undefined) =>
+    setTimeout(
+      () =>
+        openApp().then(
+          ({ dispatcher, caller }) => dispatcher.noteClient(caller, name),
+          () => {},
+        ),
+      NOTE_CLIENT_AFTER_MS,
+    );
+  const createServer = serverFactory(settings);
+  serveStdio(() => createServer(openApp, noteClient), {
+    transport: new HangingUp(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
+    onerror: (error) => console.error(`sessionwell: ${error.message}`),
+  });
+  // Nobody is left to answer, so a call that waits for a run must not keep the process alive.
+  process.stdin.once("close", () => setTimeout(process.exit, LAST_WORK_MS).unref());
+}

@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import type { Settings } from "../../core/settings/settings.ts";
+import { isProgram } from "../../runtime/programs/programs.ts";
+import type { ConfigFile } from "./config-file.ts";
+import { json } from "./json.ts";
+import type { ServerList } from "./server-entry.ts";
+import { CODEX_SERVERS, toml } from "./toml.ts";
+
+export interface Client {
+  id: string;
+  name: string;
+  isFound: boolean;
+  servers: ConfigFile & ServerList;
+  /** Claude Code's settings, which hold its hooks and plugins. */
+  hooks?: ConfigFile;
+}
+
+/** Each client's files for all of this user's projects. */
+export function clientsOf(
+  { userHome, claudeConfigDir }: Pick<Settings, "userHome" | "claudeConfigDir">,
+  env: NodeJS.ProcessEnv,
+  platform: NodeJS.Platform,
+): Client[] {
+  const xdg = [env.XDG_CONFIG_HOME ?? ""].find(isAbsolute) ?? join(userHome, ".config");
+  const apps = platform === "darwin" ? join(userHome, "Library/Application Support") : xdg;
+  const onPath = (program: string) =>
+    (env.PATH ?? "").split(":").some((folder) => isAbsolute(folder) && isProgram(join(folder, program)));
+  const client = (id: string, name: string, program: string, path: string, form = {}): Client => ({
+    id,
+    name,
+    isFound: existsSync(dirname(path)) || onPath(program),
+    servers: { path, format: json, key: "mcpServers", ...form },
+  });
+  const claudeState = join(env.CLAUDE_CONFIG_DIR ? claudeConfigDir : userHome, ".claude.json");
+  const codexHome = resolve(env.CODEX_HOME || join(userHome, ".codex"));
+  return [
+    {
+      ...client("claude-code", "Claude Code", "claude", claudeState, { isTyped: true, isLocked: true }),
+      isFound: existsSync(claudeConfigDir) || existsSync(claudeState) || onPath("claude"),
+      hooks: { path: join(claudeConfigDir, "settings.json"), format: json },
+    },
+    client("codex", "Codex", "codex", join(codexHome, "config.toml"), { format: toml, key: CODEX_SERVERS }),
+    client(
+      "claude-desktop",
+      "Claude Desktop",
+      "claude-desktop",
+      join(apps, "Claude/claude_desktop_config.json"),
+    ),
+    client("cursor", "Cursor", "cursor", join(userHome, ".cursor/mcp.json")),
+    client("vscode", "VS Code", "code", join(apps, "Code/User/mcp.json"), { key: "servers", isTyped: true }),
+    client(
+      "gemini",
+      "Gemini CLI",
+      "gemini",
+      resolve(env.GEMINI_CLI_HOME || userHome, ".gemini/settings.json"),
+    ),
+  ];
+}

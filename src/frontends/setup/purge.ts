@@ -1,0 +1,75 @@
+import { Refusal } from "../../core/errors.ts";
+import { namesIn } from "../../core/names-in.ts";
+import { isWithin } from "../../core/paths.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { quote } from "../../core/text.ts";
+import { CLOCK_FILE } from "../../infra/home/clock.ts";
+import { BINDING_FILE, DATABASE_FILE, holdsRecords, RECORDS_FOLDER } from "../../infra/home/home.ts";
+import { removeTree } from "../../runtime/files/trees.ts";
+import { LocalSessions } from "../../runtime/local/local-sessions.ts";
+import { PROGRAM_FOLDER } from "./launch.ts";
+import { UNDO_FOLDER } from "./undo-notes.ts";
+
+export const OUR_NAMES = [
+  ...[
+    UNDO_FOLDER,
+    PROGRAM_FOLDER,
+    "config.json",
+    "grants",
+    "sessions",
+    "snapshots",
+    "blobs",
+    "cache",
+    "removed-v1",
+  ],
+  ...[
+    "hooks-v1",
+    "laptop-v1",
+    "laptop-v1.copy",
+    "runtime",
+    "locks",
+    "scratch",
+    "trash",
+    "device",
+    "reserve",
+    CLOCK_FILE,
+    BINDING_FILE,
+    RECORDS_FOLDER,
+    ".DS_Store",
+  ],
+  ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
+];
+const TRANSFER_FOLDER = /^(handoff|transfer)-\d+-\w{6}$/;
+
+export function belongsInHome(name: string): boolean {
+  return OUR_NAMES.includes(name) || TRANSFER_FOLDER.test(name);
+}
+
+/** Refuses a folder that Sessionwell did not fill, or that holds anything else. False when there is nothing to delete. */
+export function checkPurge({ home, userHome }: Settings): boolean {
+  const names = namesIn(home);
+  if (names.length === 0) return false;
+  const foreign = names.find((name) => !belongsInHome(name));
+  const isMarked = holdsRecords(home) || names.includes(UNDO_FOLDER);
+  if (isMarked && !foreign && !isWithin(userHome, home)) return true;
+  const reason = foreign
+    ? `it holds ${quote(foreign)}, which is not Sessionwell's`
+    : "it is not a Sessionwell home";
+  throw new Refusal(
+    "conflict",
+    `${home} is not deleted: ${reason}. Nothing was changed.`,
+    "Check SESSIONWELL_HOME, move your own files out of it, or leave out --purge.",
+  );
+}
+
+export function countSessions(settings: Settings): number {
+  return new LocalSessions(settings).ids().length;
+}
+
+export async function purge(settings: Settings): Promise<void> {
+  checkPurge(settings);
+  const sessions = new LocalSessions(settings);
+  for (const sessionId of sessions.ids()) await sessions.remove(sessionId);
+  await sessions.emptyTrash();
+  await removeTree(settings.home);
+}

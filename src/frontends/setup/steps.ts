@@ -1,0 +1,99 @@
+import { errnoOf, messageOf, Refusal } from "../../core/errors.ts";
+import { hookSettings } from "../hooks/registration.ts";
+import type { Client } from "./clients.ts";
+import { type ConfigFile, type Content, readContent, updateFile } from "./config-file.ts";
+import { type Change, documentIn, edit, type Table } from "./format.ts";
+import { hasPlugin, withHooks } from "./hook-entries.ts";
+import { entryIn, homeOf, type Launch, withoutServer, withServer } from "./server-entry.ts";
+import type { UndoNotes } from "./undo-notes.ts";
+
+/** One file's part of a set-up or a removal. */
+export interface Step {
+  client: Client;
+  subject: "server" | "hooks";
+  file: ConfigFile;
+  /** Absent when Sessionwell is to be taken out. */
+  add?: Change;
+  remove: Change;
+  note?: string;
+}
+
+export interface Outcome {
+  action: "add" | "update" | "remove" | "none" | "failed";
+  error?: string;
+  remedy?: string;
+}
+
+/** With no `launch`, the steps of a removal. */
+export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
+  const { servers, hooks } = client;
+  const server: Step = {
+    client,
+    subject: "server",
+    file: servers,
+    remove: (all) => withoutServer(all, servers),
+  };
+  const hook: Step | undefined = hooks && {
+    client,
+    subject: "hooks",
+    file: hooks,
+    remove: (all) => withHooks(all, {}),
+  };
+  const steps = hook ? [server, hook] : [server];
+  if (!launch) return steps;
+
+  const home = launch.env.SESSIONWELL_HOME;
+  const isPlugged = usesPlugin(client);
+  const entry = peek(servers, (all) => entryIn(all, servers));
+  if (entry || !isPlugged) server.add = (all) => withServer(all, servers, launch);
+  if (isPlugged) server.note = entry ? "The plugin has a server too: remove one." : "The plugin provides it.";
+  else if ((homeOf(entry) ?? home) !== home) server.note = `Its home until now is ${homeOf(entry)}.`;
+  if (hook && isPlugged) hook.note = "The plugin provides them.";
+  else if (hook)
+    hook.add = (all) => withHooks(all, hookSettings([launch.node, launch.main, "hook", "--home", home]));
+  return steps;
+}
+
+export function preview(step: Step): Outcome {
+  try {
+    const text = readContent(step.file.path) ?? "";
+    if (edit(text, step.file.format, step.add ?? step.remove) === text) return { action: "none" };
+    if (!step.add) return { action: "remove" };
+    return { action: edit(text, step.file.format, step.remove) === text ? "add" : "update" };
+  } catch (error) {
+    return failure(error);
+  }
+}
+
+/** Gives an outcome only if it fails. */
+export function perform({ file, add, remove }: Step, notes: UndoNotes): Promise<Outcome | undefined> {
+  function change(content: Content): Content {
+    const text = content ?? "";
+    const stripped = edit(text, file.format, remove);
+    if (!add) return stripped === text ? content : notes.originalOf(file.path, stripped);
+    const added = edit(text, file.format, add);
+    if (stripped === text) notes.keep(file.path, edit(added, file.format, remove), content);
+    return added;
+  }
+  return updateFile(file, change).then(() => undefined, failure);
+}
+
+export function usesPlugin({ hooks }: Client): boolean {
+  return (hooks && peek(hooks, hasPlugin)) ?? false;
+}
+
+/** Undefined for a file that cannot be read, which a preview reports. */
+export function peek<T>(file: ConfigFile, look: (document: Table) => T): T | undefined {
+  try {
+    return look(documentIn(readContent(file.path) ?? "", file.format));
+  } catch {
+    return undefined;
+  }
+}
+
+function failure(error: unknown): Outcome {
+  if (error instanceof Refusal) return { action: "failed", error: error.message, remedy: error.remedy };
+  if (!errnoOf(error)) throw error;
+  const remedy = "Check that you can read and write the file and its folder, and run this again.";
+  return { action: "failed", error: messageOf(error), remedy };
+}

@@ -1,0 +1,105 @@
+/** What stores ask of a home's record files. On PostgreSQL there are none, and each of these finds nothing. */
+
+import { SqliteAdapter } from "kysely";
+import { Damaged } from "../../../core/damage.ts";
+import { isDiskFull, Refusal } from "../../../core/errors.ts";
+import { makeRoom } from "../../home/reserve.ts";
+import type { Database } from "../schema.ts";
+import { type KeptTable, KINDS } from "./kinds.ts";
+import type { Damage } from "./mending.ts";
+import type { Records } from "./records.ts";
+
+export type { Damage };
+
+export class RecordsAdapter extends SqliteAdapter {
+  constructor(
+    readonly home: string,
+    readonly records: () => Records,
+    readonly fills: () => number,
+  ) {
+    super();
+  }
+}
+
+export class IndexReplaced extends Refusal {
+  constructor() {
+    super("timeout", "The database was replaced during this call.", "Try again.");
+  }
+}
+
+/** `work` has changed nothing when it finds the database replaced, and its second try gets the new one. */
+export function againIfReplaced<T>(work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
+    if (error instanceof IndexReplaced) return work();
+    throw error;
+  });
+}
+
+function withAdapter<T>(db: Database, work: (adapter: RecordsAdapter) => T): Promise<T> | undefined {
+  const { adapter } = db.getExecutor();
+  if (!(adapter instanceof RecordsAdapter) || db.isTransaction) return undefined;
+  return againIfReplaced(() => db.connection().execute(async () => work(adapter)));
+}
+
+/** Call it before reading rows that a person relies on, and outside any transaction. `key` may be the first part of one. */
+export async function checkRecords(
+  db: Database,
+  table: KeptTable | "audit",
+  key?: string[],
+): Promise<Damage[]> {
+  return (await withAdapter(db, ({ records }) => records().check(table, key))) ?? [];
+}
+
+export async function checkAllRecords(db: Database): Promise<Damage[]> {
+  const damage: Damage[] = [];
+  for (const { table } of [...KINDS, { table: "audit" } as const])
+    damage.push(...(await checkRecords(db, table)));
+  return damage;
+}
+
+/** It changes whenever the database was filled again from the files. Whatever else it indexed must then be found again. */
+export async function indexGeneration(db: Database): Promise<number> {
+  return (await withAdapter(db, ({ fills }) => fills())) ?? 0;
+}
+
+/** Gives a function that does `work` once, and again in each later generation. On a full disk it is put off. */
+export function oncePerGeneration(
+  db: Database,
+  work: (isFirst: boolean) => Promise<void>,
+): () => Promise<void> {
+  let latest: { generation: number; done: Promise<void> } | undefined;
+  let isFirst = true;
+  return async () => {
+    const generation = await indexGeneration(db);
+    if (latest?.generation !== generation) latest = { generation, done: work(isFirst) };
+    isFirst = false;
+    await latest.done.catch((error: unknown) => {
+      latest = undefined;
+      if (!isDiskFull(error)) throw error;
+    });
+  };
+}
+
+/** Comes before a transaction that must work on a full disk too. */
+export function makeRoomIn(db: Database): void {
+  const { adapter } = db.getExecutor();
+  if (adapter instanceof RecordsAdapter) makeRoom(adapter.home);
+}
+
+export function describeDamage({ table, path, isMended }: Damage): string {
+  if (table === "audit")
+    return `${path} has a damaged line. Its entry is listed only if the database still has it.`;
+  return isMended
+    ? `${path} was damaged or missing, and has been written again from a checked copy.`
+    : `${path} is damaged, and what it held is not used.`;
+}
+
+/** `what` is the subject of a sentence, such as "That handoff". */
+export function requireWhole(damage: Damage[], what: string, otherWay = ""): void {
+  const lost = damage.find(({ isMended }) => !isMended);
+  if (!lost) return;
+  throw new Damaged(
+    `${what} cannot be read: ${lost.path} is damaged.`,
+    `${otherWay}Put that file back from a backup, or delete it to go on without what it held.`,
+  );
+}

@@ -1,0 +1,51 @@
+import { allowCommand } from "../../core/grants.ts";
+import type { Blocked } from "../../device/device.ts";
+import { hasGpu } from "../grants/gpu.ts";
+import { howToSave } from "../supervisor/access-report.ts";
+import type { Evidence } from "./evidence.ts";
+import { blockedHost } from "./hosts.ts";
+import { blockedPath } from "./paths.ts";
+import { blockedRemotePath } from "./remote.ts";
+
+const LONGEST_CODE = 100_000;
+const UNSET_VARIABLE =
+  /KeyError: '([A-Z_][A-Z\d_]*)'|\b([A-Z_][A-Z\d_]*): (?:unbound variable|parameter null or not set)/;
+const NO_GPU =
+  /no CUDA[ -](GPUs|capable)|no NVIDIA driver|NVIDIA-SMI has failed|cudaErrorNoDevice|CUDA_ERROR_NO_DEVICE|No HIP GPUs/i;
+
+/**
+ * Inside the sandbox, what is closed looks like what is not there. This tells them apart from outside,
+ * for any language and any child process, by what the run said.
+ */
+export function blockedBy(given: Evidence): Blocked | undefined {
+  const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
+  if (evidence.session.sandbox === "none") return blockedVariable(evidence);
+  const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
+  return blockedHost(evidence) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
+}
+
+function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {
+  if (!hasFailed) return undefined;
+  const { grants, values } = sandbox.granted;
+  const [, inPython, inShell] = UNSET_VARIABLE.exec(output) ?? [];
+  // A missing column is a KeyError too, but is not raised in `os`.
+  const isFromEnviron = /File "(<frozen os>|.*\/os\.py)", line \d+, in __getitem__/.test(output);
+  const named =
+    (isFromEnviron && inPython) ||
+    (output.includes("fe_sendauth: no password supplied") && "PGPASSWORD") ||
+    // A shell's own variables fail with the same words.
+    grants.env.find((name) => name === inShell || new RegExp(`\\b${name}\\b`).test(code));
+  if (!named || Object.hasOwn(values, named)) return undefined;
+  const why = grants.env.includes(named)
+    ? "is granted, but the server has no value for it"
+    : "is not granted";
+  return { what: `the variable ${named}, which ${why}`, remedy: howToSave(named, session.project) };
+}
+
+function blockedGpu({ session, sandbox, output }: Evidence): Blocked | undefined {
+  if (!NO_GPU.test(output) || sandbox.granted.grants.gpu || !hasGpu()) return undefined;
+  return {
+    what: "the GPU, which the sandbox hides",
+    remedy: `Ask the person to run: ${allowCommand("gpu", "", session.project)}`,
+  };
+}

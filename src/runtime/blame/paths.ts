@@ -1,0 +1,145 @@
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { allowCommand } from "../../core/grants.ts";
+import { canonical, expandTilde, isFolder, isWithin } from "../../core/paths.ts";
+import type { Blocked } from "../../device/device.ts";
+import { isVisible, ruleOver } from "../sandbox/policy.ts";
+import { type Evidence, linesMatching } from "./evidence.ts";
+import { pathsInCode, pathsInMessage } from "./path-mentions.ts";
+import { isBeingWritten } from "./write-attempts.ts";
+
+export const REFUSAL =
+  /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found|returned non-zero exit/i;
+export const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
+const DENIED = /permission denied|EACCES|not permitted/i;
+// These give an empty answer, and no error.
+const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
+const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
+export const KERNELS_OWN = ["/proc", "/dev", "/sys"];
+
+export function blockedPath(evidence: Evidence): Blocked | undefined {
+  const { code, output, session } = evidence;
+  const lines = linesMatching(output, REFUSAL);
+  // sqlite's "unable to open database file" names nothing.
+  const namesNothing = lines.every((line) => pathsInMessage(line).length === 0);
+  const isLooking = LOOKING.test(code);
+  const inCode = isLooking || lines.length > 0 ? pathsInCode(code, session.project) : [];
+  for (const line of namesNothing ? lines.slice(0, 2) : lines) {
+    for (const mention of namesNothing ? inCode : pathsInMessage(line)) {
+      const blocked = judge(mention, line, evidence);
+      if (blocked) return blocked;
+    }
+  }
+  return (isLooking ? soughtInVain(inCode, evidence) : undefined) ?? searchedHome(evidence);
+}
+
+function searchedHome({ code, session, sandbox }: Evidence): Blocked | undefined {
+  if (!SEARCHING_HOME.test(code) || isVisible(ruleOver(sandbox.plan.policy.rules, session.userHome)))
+    return undefined;
+  return {
+    what: `the person's home, ${session.userHome}, of which ~ shows only what is granted`,
+    remedy: `Ask the person where the file is, and to run: ${allowCommand("read", "PATH", session.project)}`,
+  };
+}
+
+function soughtInVain(mentions: string[], evidence: Evidence): Blocked | undefined {
+  const { rules } = evidence.sandbox.plan.policy;
+  const showsPart = (path: string) => rules.some((rule) => isVisible(rule) && isWithin(rule.path, path));
+  const looked = mentions.map((mention) => outsideName(mention, "", evidence));
+  return looked.flatMap((path) => (path && !showsPart(path) && closedToReading(path, evidence)) || [])[0];
+}
+
+function judge(mention: string, line: string, evidence: Evidence): Blocked | undefined {
+  const path = outsideName(mention, line, evidence);
+  if (!path) return undefined;
+  const rule = ruleOver(evidence.sandbox.plan.policy.rules, canonical(path));
+  if (rule?.access === "write") return undefined;
+  // Landlock and Seatbelt have no word of their own for a folder that is only readable.
+  const isRefusedWrite =
+    evidence.session.sandbox !== "bubblewrap" && rule?.access === "read" && DENIED.test(line);
+  if (READ_ONLY.test(line) || (isRefusedWrite && mayAccess(nearestExisting(path), constants.W_OK)))
+    return closedToWriting(path, evidence);
+  const isNew = !isVisible(rule) && (!existsSync(path) || isFolder(path));
+  if (!isNew || !isBeingWritten(path, line, evidence)) return closedToReading(path, evidence);
+  return isFolder(path) || isFolder(dirname(path)) ? closedToWriting(path, evidence) : undefined;
+}
+
+/** Where on this machine code meant. Undefined for what is the session's own. */
+function outsideName(
+  mention: string,
+  line: string,
+  { session, folder, sandbox }: Evidence,
+): string | undefined {
+  const privateHome = join(sandbox.plan.temp, ".home");
+  // The workdir is always open, so a relative name was refused in the project.
+  const start =
+    (READ_ONLY.test(line) || DENIED.test(line)) && session.project ? session.project : folder.workdir;
+  const path = resolve(start, expandTilde(mention, privateHome));
+  if (!/^[~/]/.test(mention) && start !== folder.workdir && existsSync(join(folder.workdir, mention)))
+    return undefined;
+  if (KERNELS_OWN.some((own) => isWithin(path, own))) return undefined;
+  const inTemp = isWithin(path, sandbox.plan.temp) ? path.slice(sandbox.plan.temp.length) : undefined;
+  const own = inTemp === undefined ? undefined : join(folder.temp, inTemp);
+  if (isWithin(path, privateHome)) {
+    const isOwn = own && existsSync(own) && isWithin(canonical(own), folder.temp);
+    return isOwn ? undefined : join(session.userHome, path.slice(privateHome.length));
+  }
+  const isFrame = sandbox.plan.mountPoints.includes(inTemp?.split("/")[1] ?? "");
+  return own && existsSync(own) && !isFrame ? undefined : path;
+}
+
+function closedToReading(path: string, evidence: Evidence): Blocked | undefined {
+  const { session, folder, sandbox } = evidence;
+  const { rules, links } = sandbox.plan.policy;
+  if (!mayAccess(path, constants.R_OK)) return undefined;
+  const real = canonical(path);
+  const rule = ruleOver(rules, real);
+  const hasWay =
+    session.sandbox !== "bubblewrap" ||
+    isVisible(ruleOver(rules, path)) ||
+    links.some((link) => isWithin(path, link.path));
+  if (isVisible(rule) && hasWay) return undefined;
+  if (isWithin(real, folder.home))
+    return { what: `${path}, which is in Sessionwell's own home`, remedy: "It can never be granted." };
+  const named = isWithin(path, folder.home) ? real : path;
+  const why =
+    rule?.access === "hidden_file" ? "is hidden because it may hold secrets" : "is outside the grants";
+  return {
+    what: `${named}, which exists but ${why}`,
+    remedy: `Ask the person to run: ${allowCommand("read", named, session.project)}`,
+  };
+}
+
+function closedToWriting(refused: string, evidence: Evidence): Blocked {
+  const { code, session, folder, sandbox } = evidence;
+  // Making a row of folders fails at the first one that is hidden, far above the one that is wanted.
+  const wanted = pathsInCode(code, session.project).find((path) => isWithin(path, refused));
+  const path = wanted && isFolder(refused) ? wanted : refused;
+  const where = canonical(nearestExisting(isFolder(path) ? path : dirname(path)));
+  const isSystems =
+    isVisible(ruleOver(sandbox.plan.policy.rules, where)) &&
+    !sandbox.granted.grants.read.some((granted) => isWithin(where, granted));
+  const isTooWide = isWithin(folder.home, where) || isWithin(session.userHome, where);
+  const isGrantable = !isSystems && !isTooWide && !isWithin(where, folder.home);
+  const copy = `sessionwell cp ${session.sessionId}:FILE DEST`;
+  const inWorkdir = `write it in the workdir${session.throwAway ? " of a session" : `, from where the person can take it with: ${copy}`}`;
+  return {
+    what: `writing ${path}, which is outside the grants`,
+    remedy: isGrantable
+      ? `Ask the person to run: ${allowCommand("write", where, session.project)}\nOr ${inWorkdir}`
+      : `Instead, ${inWorkdir}`,
+  };
+}
+
+function nearestExisting(path: string): string {
+  return existsSync(path) ? path : nearestExisting(dirname(path));
+}
+
+function mayAccess(path: string, how: number): boolean {
+  try {
+    accessSync(path, how);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,130 @@
+import { type Stats, statSync } from "node:fs";
+import { Refusal, unless } from "../../core/errors.ts";
+import { counted, formatBytes, quote } from "../../core/text.ts";
+import type {
+  CopyEnd,
+  CopyObserver,
+  CopyOffer,
+  CopyRequest,
+  CopyResult,
+  NextPiece,
+  Receive,
+} from "../../device/copying.ts";
+import { CHANGED_UNDERFOOT } from "../files/folder.ts";
+import { Copier } from "./copier.ts";
+import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+import { Pacing } from "./pacing.ts";
+import { meansContents, meansFolder, Place } from "./place.ts";
+import { Plan } from "./plan.ts";
+import { Reader } from "./reader.ts";
+import { Scan } from "./scan.ts";
+
+const LINKED_FOLDER = "If it leads to the folder that you mean, end the path with a slash.";
+
+/** Refuses files that the session has no room for, and otherwise gives the bytes that it has to spare. */
+type Admit = (paths: string[], growth: number) => Promise<number>;
+
+export function copyFiles(
+  workdir: string,
+  request: CopyRequest,
+  observer: CopyObserver,
+  admit: Admit,
+): Promise<CopyResult> {
+  const given = request.workdirPath;
+  const inside = new End(Place.inWorkdir(workdir, given), given, request, observer, admit);
+  const outside = observer.farEnd ?? hostEnd(request, observer);
+  const [from, to] = request.direction === "in" ? [outside, inside] : [inside, outside];
+  return from.send((offer, next) => to.receive(offer, next));
+}
+
+/** The end among this machine's own files. */
+export function hostEnd(request: CopyRequest, observer: CopyObserver): CopyEnd {
+  const { hostPath } = request;
+  const place = Place.onHost(hostPath);
+  if (place.stat()?.isSymbolicLink() && unless(CHANGED_UNDERFOOT, () => statSync(hostPath))?.isDirectory())
+    throw isALink(hostPath, LINKED_FOLDER);
+  return new End(place, hostPath, request, observer, async () => Number.POSITIVE_INFINITY);
+}
+
+class End implements CopyEnd {
+  private readonly pacing: Pacing;
+
+  constructor(
+    private readonly place: Place,
+    private readonly given: string,
+    private readonly request: CopyRequest,
+    observer: CopyObserver,
+    private readonly admit: Admit,
+  ) {
+    this.pacing = new Pacing(observer);
+  }
+
+  async send(receive: Receive): Promise<CopyResult> {
+    const { place, given, pacing } = this;
+    const stats = statsOfSource(place, this.request.direction);
+    if (meansFolder(given) && !stats.isDirectory()) throw notAFolder(place.shown);
+    const scan = new Scan(pacing);
+    pacing.describe = () => `Looking at the files: ${scan.files} so far`;
+    return place.open({ makeFolders: false }, async (from) => {
+      const root = await scan.add(from);
+      if (!root) throw changedMeanwhile(place.shown);
+      const offer = { root, shown: place.shown, isContents: meansContents(given), skipped: scan.skipped };
+      const pieces = new Reader().pieces(root, from);
+      return receive(offer, () => pieces.next().value).finally(() => pieces.return(undefined));
+    });
+  }
+
+  async receive(offer: CopyOffer, next: NextPiece): Promise<CopyResult> {
+    const { pacing, request } = this;
+    const target = this.targetFor(offer);
+    const plan = new Plan(pacing);
+    const parent = target.openParent({ makeFolders: false });
+    await plan
+      .add(offer.root, { parent, name: target.name, shown: target.shown })
+      .finally(() => parent?.close());
+    if (!request.force) plan.requireNoClash();
+    const copier = new Copier(request.force, await this.admit(plan.files, plan.growth), next, pacing);
+    const { done } = copier;
+    const filesDone = () => `${done.files} of ${counted(plan.files.length, "file")}`;
+    pacing.describe = () =>
+      `Copying: ${formatBytes(done.bytes)} of ${formatBytes(plan.bytes)}, ${filesDone()}`;
+    await target
+      .open({ makeFolders: true }, (to) => copier.copy(offer.root, offer, to))
+      .catch((error) => {
+        const fault = explained(error, target.shown);
+        if (fault instanceof Refusal) fault.message += ` ${filesDone()} had been copied, each one whole.`;
+        throw fault;
+      });
+    return { destination: target.shown, ...done, skipped: offer.skipped };
+  }
+
+  /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
+  private targetFor({ root, isContents }: CopyOffer): Place {
+    const { place, given } = this;
+    const existing = place.stat();
+    if (meansFolder(given) && existing && !existing.isDirectory())
+      throw existing.isSymbolicLink() ? isALink(place.shown) : notAFolder(place.shown);
+    const needsFolder = !existing && meansFolder(given) && !root.children;
+    if (needsFolder && this.request.direction === "out")
+      throw new Refusal("not_found", `There is no folder ${quote(given)}.`, "Make it first.");
+    return needsFolder || (existing?.isDirectory() && !isContents) ? place.child(root.name) : place;
+  }
+}
+
+function statsOfSource(source: Place, direction: CopyRequest["direction"]): Stats {
+  const stats = source.stat();
+  const shown = quote(source.shown);
+  if (!stats && direction === "in")
+    throw new Refusal("not_found", `There is no ${shown} that you can read.`, "Check the path.");
+  if (!stats) {
+    throw new Refusal(
+      "not_found",
+      `There is no ${shown} in the workdir.`,
+      "List what is there with: sessionwell exec -s SESSION -l bash ls",
+    );
+  }
+  if (stats.isSymbolicLink()) throw isALink(source.shown);
+  if (!stats.isFile() && !stats.isDirectory())
+    throw new Refusal("validation", `${shown} is a pipe, a socket or a device.`, "Name a file or a folder.");
+  return stats;
+}

@@ -1,0 +1,94 @@
+import { mkdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Refusal, unless } from "../../core/errors.ts";
+import { quote } from "../../core/text.ts";
+import { Folder, type RawName, rawName, readableName } from "../files/folder.ts";
+import { relativePath } from "../files/locate.ts";
+import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+
+/** A name in an open folder. At the destination, the folder may be still to make. */
+export interface Entry<Parent = Folder> {
+  parent: Parent;
+  name: RawName;
+  shown: string;
+}
+
+export function entryIn<Parent>(parent: Parent, { shown }: { shown: string }, name: RawName): Entry<Parent> {
+  return { parent, name, shown: join(shown, readableName(name)) };
+}
+
+/** One end of a copy: a trusted folder, and names below it of which none may be a link. */
+export class Place {
+  private constructor(
+    private readonly root: string,
+    private readonly names: RawName[],
+    /** As the person would write it. */
+    readonly shown: string,
+  ) {}
+
+  static inWorkdir(workdir: string, given: string): Place {
+    const path = relativePath(workdir, given);
+    return new Place(workdir, rawName(path).split("/").filter(Boolean), path || ".");
+  }
+
+  /** The folders that the person typed may be links, as /tmp is on macOS. The last name is not followed. */
+  static onHost(given: string): Place {
+    try {
+      const isFolder = meansFolder(given) && statSync(given, { throwIfNoEntry: false });
+      const path = isFolder
+        ? realpathSync.native(given)
+        : join(realpathSync.native(dirname(given)), basename(given));
+      return new Place(dirname(path), [rawName(basename(path))].filter(Boolean), path);
+    } catch (error) {
+      if (unless(["ENOENT", "ENOTDIR"], () => statSync(dirname(given)))?.isDirectory())
+        throw meansFolder(given) ? notAFolder(given) : explained(error, given);
+      throw new Refusal(
+        "not_found",
+        `There is no folder ${quote(dirname(given))}.`,
+        "Check the path, or make the folder first.",
+      );
+    }
+  }
+
+  get name(): RawName {
+    return this.names.at(-1) ?? ".";
+  }
+
+  child(name: RawName): Place {
+    return new Place(this.root, [...this.names, name], join(this.shown, readableName(name)));
+  }
+
+  stat(): Stats | undefined {
+    return this.openParent({ makeFolders: false })?.use((parent) => parent.stat(this.name));
+  }
+
+  async open<T>(options: { makeFolders: boolean }, work: (entry: Entry) => Promise<T>): Promise<T> {
+    const parent = this.openParent(options);
+    if (!parent) throw changedMeanwhile(this.shown);
+    return parent.useAsync(() => work({ parent, name: this.name, shown: this.shown }));
+  }
+
+  /** Undefined where a folder on the way is missing. */
+  openParent({ makeFolders }: { makeFolders: boolean }): Folder | undefined {
+    let folder: Folder | undefined = Folder.open(this.root);
+    for (const name of this.names.slice(0, -1)) {
+      folder = folder?.use((parent): Folder | undefined => {
+        if (makeFolders) unless(["EEXIST"], () => mkdirSync(parent.pathOf(name)));
+        const stats = parent.stat(name);
+        if (stats?.isSymbolicLink()) throw isALink(readableName(name));
+        if (stats && !stats.isDirectory()) throw notAFolder(readableName(name));
+        return stats && parent.enter(name);
+      });
+    }
+    return folder;
+  }
+}
+
+export function meansFolder(path: string): boolean {
+  return path.endsWith("/") || meansContents(path);
+}
+
+/** `data/.` is what the folder holds, without the folder itself. */
+export function meansContents(path: string): boolean {
+  return path === "" || path === "/" || /(^|\/)\.\.?\/*$/.test(path);
+}

@@ -1,0 +1,155 @@
+import { type FSWatcher, type Stats, watch } from "node:fs";
+import { unless } from "../../core/errors.ts";
+import { CHANGED_UNDERFOOT, Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
+import { bytesOnDisk } from "./trees.ts";
+
+const MOST_WATCHED_FOLDERS = 2000;
+const MOST_DEPTH = 32;
+const MOST_PENDING = 2000;
+const MOST_REMEMBERED = 50_000;
+const TOOL_FOLDERS = new Set([
+  "__pycache__",
+  "node_modules",
+  ".packages",
+  ".git",
+  ".venv",
+  ".pytest_cache",
+  ".mypy_cache",
+]);
+
+/** Learns what changed in a tree from the kernel's events, at no cost for the files that did not. */
+export class ChangeWatcher {
+  /** The sizes of new files by path, in order of appearance, up to the last `takeWrittenBytes`. */
+  readonly created = new Map<string, number>();
+  readonly beganEmpty: boolean;
+  /** By folder: "" for the root, and otherwise a path that ends in a slash. */
+  private readonly watchers = new Map<RawName, { watcher: FSWatcher; stats: Stats | undefined }>();
+  /** By folder and name: whether the entry appeared, as against being written to. */
+  private pending = new Map<RawName, Map<RawName, boolean>>();
+  private pendingCount = 0;
+  private writtenBytes = 0;
+
+  constructor(private readonly root: string) {
+    this.beganEmpty = this.open("")?.use((folder) => this.adopt(folder, "", false)) === 0;
+  }
+
+  /** The whole size of every file and folder written since the last call: at least what the tree has grown by. */
+  takeWrittenBytes(): number {
+    this.settle();
+    const taken = this.writtenBytes;
+    this.writtenBytes = 0;
+    return taken;
+  }
+
+  close(): void {
+    this.forget("");
+  }
+
+  private onEvent(prefix: RawName, name: RawName, appeared: boolean): void {
+    const names = this.pending.get(prefix) ?? new Map<RawName, boolean>();
+    this.pending.set(prefix, names);
+    if (!names.has(name)) this.pendingCount++;
+    names.set(name, appeared || names.get(name) === true);
+    if (this.pendingCount > MOST_PENDING) this.settle();
+  }
+
+  private settle(): void {
+    if (this.pendingCount === 0) return;
+    const pending = this.pending;
+    this.pending = new Map();
+    this.pendingCount = 0;
+    for (const [prefix, names] of pending) {
+      for (const [name, appeared] of names) if (appeared) this.review(`${prefix}${name}/`);
+    }
+    for (const [prefix, names] of pending) {
+      this.open(prefix)?.use((folder) => {
+        this.count(folder.stat("."));
+        for (const [name, appeared] of names) this.examine(folder, prefix, name, appeared);
+      });
+    }
+  }
+
+  /** Node has one event for a folder that was replaced and for one whose mode or time was set. */
+  private review(prefix: RawName): void {
+    const known = this.watchers.get(prefix);
+    if (!known) return;
+    const isKept = this.open(prefix)?.use((folder) => {
+      if (!isSameFolder(known.stats, folder.stat("."))) return false;
+      // A replacement within one tick of the clock can pass for the same folder, so watch it afresh.
+      this.watchers.delete(prefix);
+      this.adopt(folder, prefix, false);
+      known.watcher.close();
+      return true;
+    });
+    if (!isKept) this.forget(prefix);
+  }
+
+  /** A small file takes a whole block, and some file systems count blocks only later. */
+  private count(stats: Stats | undefined): void {
+    if (stats) this.writtenBytes += Math.max(stats.size, bytesOnDisk(stats));
+  }
+
+  private examine(folder: Folder, prefix: RawName, name: RawName, appeared: boolean): void {
+    const stats = folder.stat(name);
+    const path = readableName(prefix + name);
+    const { created } = this;
+    this.count(stats);
+    if (stats?.isFile() && !name.startsWith(OUR_PREFIX)) {
+      if (created.has(path) || (appeared && created.size < MOST_REMEMBERED)) created.set(path, stats.size);
+      return;
+    }
+    created.delete(path);
+    if (stats?.isDirectory()) this.adoptChild(folder, prefix, name, appeared);
+  }
+
+  private adoptChild(parent: Folder, prefix: RawName, name: RawName, isNew: boolean): void {
+    const path = `${prefix}${name}/`;
+    if (
+      TOOL_FOLDERS.has(name) ||
+      name.startsWith(OUR_PREFIX) ||
+      this.watchers.has(path) ||
+      prefix.split("/").length > MOST_DEPTH
+    )
+      return;
+    unless(CHANGED_UNDERFOOT, () => parent.enter(name))?.use((folder) => this.adopt(folder, path, isNew));
+  }
+
+  /** Lists the folder once, for what was put in it before its watch began. Returns how many entries. */
+  private adopt(folder: Folder, prefix: RawName, isNew: boolean): number {
+    if (this.watchers.size >= MOST_WATCHED_FOLDERS) return 0;
+    try {
+      const watcher = watch(folder.pathOf("."), { persistent: false, encoding: "latin1" }, (event, name) => {
+        if (name && name !== ".") this.onEvent(prefix, name, event === "rename");
+      });
+      this.watchers.set(prefix, { watcher: watcher.on("error", () => {}), stats: folder.stat(".") });
+    } catch {
+      // Out of watches, or no right to read: this folder's new files go unreported.
+    }
+    const names = unless(CHANGED_UNDERFOOT, () => folder.names()) ?? [];
+    for (const name of names) {
+      if (isNew) this.examine(folder, prefix, name, true);
+      else if (folder.stat(name)?.isDirectory()) this.adoptChild(folder, prefix, name, false);
+    }
+    return names.length;
+  }
+
+  private forget(prefix: RawName): void {
+    for (const [path, { watcher }] of this.watchers) {
+      if (!path.startsWith(prefix)) continue;
+      watcher.close();
+      this.watchers.delete(path);
+    }
+    const gone = readableName(prefix);
+    for (const path of this.created.keys()) if (path.startsWith(gone)) this.created.delete(path);
+  }
+
+  private open(prefix: RawName): Folder | undefined {
+    const names = prefix.split("/").slice(0, -1);
+    return unless(CHANGED_UNDERFOOT, () => Folder.openBelow(this.root, names));
+  }
+}
+
+/** Inode numbers are used again at once, so the time of birth must be known and agree too. */
+function isSameFolder(a: Stats | undefined, b: Stats | undefined): boolean {
+  return Boolean(a?.birthtimeMs) && a?.birthtimeMs === b?.birthtimeMs && a?.ino === b?.ino;
+}

@@ -1,0 +1,163 @@
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  opendirSync,
+  openSync,
+  readdirSync,
+  type Stats,
+} from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { errnoOf, unless } from "../../core/errors.ts";
+import { KB } from "../../core/text.ts";
+
+const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
+const IS_LINUX = process.platform === "linux";
+// Linux's O_PATH holds something without needing the right to read it.
+const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
+// macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
+const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
+
+// A folder's own size grows with its entries, and this is some thousands.
+const LARGE_FOLDER_BYTES = 128 * KB;
+const NAMES_PER_BATCH = 2048;
+
+/** The errors for an entry that code has removed, replaced or locked since it was listed. */
+export const CHANGED_UNDERFOOT = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
+
+export function changedUnderfoot(): Error {
+  return Object.assign(new Error("It is no longer a regular file."), { code: "ENOENT" });
+}
+
+/** Begins the names of our own short-lived entries in the folders that code can write. */
+export const OUR_PREFIX = ".sessionwell-";
+
+/** A file name's bytes, one per character, since a name need not be UTF-8. */
+export type RawName = string;
+
+export function rawName(text: string): RawName {
+  return Buffer.from(text).toString("latin1");
+}
+
+export function readableName(name: RawName): string {
+  return Buffer.from(name, "latin1").toString();
+}
+
+/**
+ * An open folder in a tree that hostile code may be changing. Checking a path and then opening it
+ * loses the race against a swapped link, so every step goes through the descriptor of the one before.
+ */
+export class Folder {
+  private constructor(
+    private readonly fd: number,
+    private readonly rawPath: RawName,
+  ) {}
+
+  /** The path itself must be out of the code's reach. */
+  static open(path: string): Folder {
+    return Folder.hold(Buffer.from(path));
+  }
+
+  /** Follows no link below `root`. */
+  static openBelow(root: string, names: RawName[]): Folder {
+    return names.reduce((parent, name) => parent.use((folder) => folder.enter(name)), Folder.open(root));
+  }
+
+  private static hold(path: Buffer): Folder {
+    const fd = openSync(path, HOLD | O_DIRECTORY | NO_LINKS);
+    return new Folder(fd, IS_LINUX ? `/proc/self/fd/${fd}` : path.toString("latin1"));
+  }
+
+  /** For system calls that do not follow a link in the last component. */
+  pathOf(name: RawName): Buffer {
+    return Buffer.from(`${this.rawPath}/${name}`, "latin1");
+  }
+
+  get path(): Buffer {
+    return Buffer.from(this.rawPath, "latin1");
+  }
+
+  enter(name: RawName): Folder {
+    return Folder.hold(this.pathOf(name));
+  }
+
+  names(): RawName[] {
+    return readdirSync(this.path, "latin1");
+  }
+
+  /** A folder can hold millions, and other calls are answered between two batches. */
+  async *nameBatches(): AsyncGenerator<RawName[]> {
+    if (this.stats().size < LARGE_FOLDER_BYTES) return yield this.names();
+    const listing = opendirSync(this.path, { encoding: "latin1", bufferSize: NAMES_PER_BATCH });
+    try {
+      let batch: RawName[] = [];
+      for (let entry = listing.readSync(); entry; entry = listing.readSync()) {
+        if (batch.push(entry.name) < NAMES_PER_BATCH) continue;
+        yield batch;
+        batch = [];
+        await setImmediate();
+      }
+      yield batch;
+    } finally {
+      listing.closeSync();
+    }
+  }
+
+  /** None where the reading fails with one of the `expected` errors. */
+  async pacedNames(expected: readonly string[] = []): Promise<RawName[]> {
+    const names: RawName[] = [];
+    try {
+      for await (const batch of this.nameBatches()) for (const name of batch) names.push(name);
+    } catch (error) {
+      if (!expected.includes(errnoOf(error) ?? "")) throw error;
+    }
+    return names;
+  }
+
+  stat(name: RawName): Stats | undefined {
+    return unless(CHANGED_UNDERFOOT, () => lstatSync(this.pathOf(name), { throwIfNoEntry: false }));
+  }
+
+  /** Never blocks on a FIFO. The caller checks what it got with fstat. */
+  openFile(name: RawName, flags: number, mode?: number): number {
+    return openSync(this.pathOf(name), flags | NO_LINKS | O_NONBLOCK, mode);
+  }
+
+  stats(): Stats {
+    return fstatSync(this.fd);
+  }
+
+  /** Gives `work` a path that stays with a regular file, even one that may not be read. Linux only. */
+  withHeldFile<T>(name: RawName, work: (path: string, stats: Stats) => T): T {
+    const fd = openSync(this.pathOf(name), HOLD | NO_LINKS);
+    try {
+      const stats = fstatSync(fd);
+      if (!stats.isFile() || !IS_LINUX) throw changedUnderfoot();
+      return work(`/proc/self/fd/${fd}`, stats);
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+
+  /** Closes the folder once `work` has returned. */
+  use<T>(work: (folder: Folder) => T): T {
+    try {
+      return work(this);
+    } finally {
+      this.close();
+    }
+  }
+
+  async useAsync<T>(work: (folder: Folder) => Promise<T>): Promise<T> {
+    try {
+      return await work(this);
+    } finally {
+      this.close();
+    }
+  }
+}

@@ -1,0 +1,147 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { connect, isIP, type Server, type Socket } from "node:net";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { errnoOf, messageOf } from "../../core/errors.ts";
+import { type Endpoint, formatEndpoint, parseEndpoint } from "../../core/grants.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
+
+const LISTEN_MS = 10_000;
+const MOST_CONNECTIONS = 256;
+export const ONLY_BUBBLEWRAP = "only bubblewrap can open one service without opening the whole network";
+
+// Python can enter a namespace, and Node can send a listening socket. The first becomes the second.
+const HAND_OVER = `for (const [index, fd] of JSON.parse(process.argv[1])) {
+  const server = require("net").createServer().listen({ fd }, () => process.send(index, server, () => server.close()));
+}`;
+
+interface Route {
+  /** Where code connects, inside the sandbox. */
+  address: string;
+  to: Endpoint;
+}
+
+export interface RelayEvents {
+  isStillGranted(endpoint: string): boolean;
+  onFailure(message: string): void;
+}
+
+/** Each name gets a loopback address of its own, so that one host's port is not taken for another's. */
+export function routesFor(granted: string[]): Route[] {
+  const endpoints = granted.map(parseEndpoint);
+  const hosts = endpoints.map(({ host }) => host);
+  const routes = endpoints.flatMap((to) => {
+    const number = hosts.indexOf(to.host) + 1;
+    const own = isIP(to.host) ? to.host : `127.77.${number >> 8}.${number & 255}`;
+    // Many clients answer for these names themselves.
+    const addresses = /(^|\.)localhost$/.test(to.host) ? ["127.0.0.1", "::1"] : [own];
+    return addresses.map((address) => ({ address, to }));
+  });
+  return [...new Map(routes.map((route) => [`${route.address} ${route.to.port}`, route])).values()];
+}
+
+export function hostsFileFor(routes: Route[]): string {
+  const named = routes.filter(({ to }) => !isIP(to.host)).map(({ address, to }) => `${address} ${to.host}`);
+  return `${[...new Set([...named, "127.0.0.1 localhost", "::1 localhost", `127.0.0.1 ${hostname()}`])].join("\n")}\n`;
+}
+
+/**
+ * Carries TCP from a sandbox to the granted services. The supervisor holds sockets that listen in the
+ * sandbox's network, so nothing inside has a way out, or a say in where a connection goes.
+ */
+export class Relay {
+  /** Why nothing can be relayed. */
+  obstacle: string | undefined;
+  private readonly servers: Server[] = [];
+  private readonly sockets = new Set<Socket>();
+
+  constructor(private readonly events: RelayEvents) {}
+
+  async open(
+    session: SessionRecord,
+    pythons: OwnPythons,
+    routes: Route[],
+    launcher: () => number,
+    runtime: string,
+  ): Promise<void> {
+    if (session.sandbox === "none" || session.grants.network) return;
+    if (session.sandbox !== "bubblewrap")
+      this.obstacle = `${ONLY_BUBBLEWRAP}, and this is ${session.sandbox}`;
+    if (this.obstacle || routes.length === 0) return;
+    const python = pythons.find()?.program;
+    if (!python) {
+      this.obstacle = "its relay needs a Python outside the project, and none was found";
+      return;
+    }
+    const wanted = JSON.stringify(routes.map(({ address, to }) => [address, to.port]));
+    const next = [process.execPath, "-e", HAND_OVER];
+    const helper = spawn(
+      python,
+      [...WITHOUT_SITE, join(runtime, "listen_inside.py"), String(launcher()), wanted, ...next],
+      { cwd: "/", env: {}, stdio: ["ignore", "ignore", "pipe", "ipc"], timeout: LISTEN_MS },
+    );
+    helper.on("message", (index, server) => this.serve(server as Server, routes[Number(index)]));
+    const complaint = await complaintOf(helper).catch(messageOf);
+    if (complaint) this.obstacle = `the relay did not start (${complaint})`;
+  }
+
+  close(): void {
+    for (const server of this.servers) server.close();
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  private serve(server: Server, route: Route | undefined): void {
+    this.servers.push(server);
+    server.maxConnections = MOST_CONNECTIONS;
+    server.on("error", console.error);
+    server.on("connection", (inside) => route && this.carry(inside, route.to));
+  }
+
+  private carry(inside: Socket, to: Endpoint): void {
+    const name = formatEndpoint(to);
+    this.hold(inside);
+    if (!this.mayCarry(name)) return void inside.resetAndDestroy();
+    const outside = this.hold(connect({ ...to, autoSelectFamily: true }));
+    let hasConnected = false;
+    outside.on("connect", () => {
+      hasConnected = true;
+    });
+    outside.on("error", (error) => {
+      if (!hasConnected)
+        this.events.onFailure(
+          `${name} is granted, but this machine cannot reach it: ${errnoOf(error) ?? error}.`,
+        );
+      inside.resetAndDestroy();
+    });
+    inside.on("error", () => outside.destroy());
+    inside.pipe(outside).pipe(inside);
+  }
+
+  /** Grants that cannot be read are none. */
+  private mayCarry(name: string): boolean {
+    try {
+      return this.events.isStillGranted(name);
+    } catch (error) {
+      this.events.onFailure(messageOf(error));
+      return false;
+    }
+  }
+
+  private hold(socket: Socket): Socket {
+    this.sockets.add(socket);
+    // A client may end its request and still wait for the answer.
+    socket.allowHalfOpen = true;
+    return socket
+      .setNoDelay()
+      .on("error", () => {})
+      .on("close", () => this.sockets.delete(socket));
+  }
+}
+
+async function complaintOf(helper: ChildProcess): Promise<string | undefined> {
+  const [parts = [], [status]] = await Promise.all([helper.stderr?.toArray(), once(helper, "close")]);
+  const said = Buffer.concat(parts).toString();
+  return status === 0 ? undefined : said.trim().split("\n").at(-1) || "it gave no reason";
+}

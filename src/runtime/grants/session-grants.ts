@@ -1,0 +1,67 @@
+import { statSync } from "node:fs";
+import { unless } from "../../core/errors.ts";
+import type { GrantKind } from "../../core/grants.ts";
+import { canonical } from "../../core/paths.ts";
+import type { Grants, SessionRecord } from "../../device/device.ts";
+import { GrantStore } from "./grant-store.ts";
+import type { Offer } from "./offer.ts";
+
+/** All that a sandbox is opened to. */
+export interface Granted {
+  grants: Grants;
+  /** Other ways to the granted paths, through links. */
+  aliases: string[];
+  values: Offer;
+  /** Differs whenever a sandbox that started now would. */
+  stamp: string;
+}
+
+/** A session's own grants together with those of `sessionwell allow`, as they are at this moment. */
+export class SessionGrants {
+  private readonly store: GrantStore;
+  private offered: Offer = {};
+
+  constructor(
+    private readonly session: SessionRecord,
+    home: string,
+  ) {
+    this.store = new GrantStore(home);
+  }
+
+  offer(values: Offer): void {
+    this.offered = { ...this.offered, ...values };
+  }
+
+  now(): Granted {
+    const { grants: own, project } = this.session;
+    const lasting = this.store.forProject(project);
+    const joined = (kind: Exclude<GrantKind, "gpu">) => [
+      ...new Set([...own[kind], ...lasting.filter((grant) => grant.kind === kind).map(({ value }) => value)]),
+    ];
+    // Code that may write above a granted path could swap it for a link to anywhere.
+    const isUnmoved = (path: string) => path === project || canonical(path) === path;
+    const grants: Grants = {
+      read: joined("read").filter(isUnmoved),
+      write: joined("write").filter(isUnmoved),
+      network: own.network,
+      net: joined("net"),
+      env: joined("env"),
+      gpu: own.gpu || lasting.some(({ kind }) => kind === "gpu"),
+    };
+    const aliases = lasting.flatMap(({ alias, value }) =>
+      alias && canonical(alias) === value ? [alias] : [],
+    );
+    const values = Object.fromEntries(
+      grants.env.flatMap((name) => {
+        const saved = lasting.findLast((grant) => grant.value === name && grant.saved !== undefined)?.saved;
+        const value = saved ?? this.offered[name];
+        return typeof value === "string" ? [[name, value]] : [];
+      }),
+    );
+    // A mount keeps showing a file that an editor or a download has replaced.
+    const inodes = [...grants.read, ...grants.write].map((path) =>
+      unless(["EACCES", "ENOTDIR"], () => statSync(path, { throwIfNoEntry: false })?.ino),
+    );
+    return { grants, aliases, values, stamp: JSON.stringify([grants, aliases, values, inodes]) };
+  }
+}

@@ -1,0 +1,84 @@
+import type { Socket } from "node:net";
+import { build } from "../../core/build.ts";
+import { newerFormat, Refusal } from "../../core/errors.ts";
+import { LineSplitter } from "../../core/lines.ts";
+import type { Offer } from "../grants/offer.ts";
+import {
+  type Answer,
+  type Greeting,
+  type Operation,
+  PROTOCOL_VERSION,
+  type SupervisorApi,
+  type WireReply,
+} from "./protocol.ts";
+import { isLater, type Release } from "./releases.ts";
+
+export class ConnectionLost extends Error {}
+
+/** A server's end of a supervisor's socket. It keeps the process alive only while it awaits a reply. */
+export class Connection {
+  isOpen = true;
+  private readonly greeting: Promise<Greeting | undefined>;
+  private readonly waiting = new Map<number, (reply: WireReply | undefined) => void>();
+  private lastId = 0;
+  private offered = "{}";
+
+  constructor(
+    private readonly socket: Socket,
+    onClose: () => void = () => {},
+  ) {
+    const lines = new LineSplitter();
+    this.greeting = new Promise((greet) => {
+      const onLine = (line: string) => {
+        const message: WireReply | Greeting = JSON.parse(line);
+        if ("protocol" in message) greet(message);
+        else this.waiting.get(message.id)?.(message);
+      };
+      socket.on("data", (bytes) => lines.feed(bytes, onLine));
+      socket.on("error", () => {});
+      socket.on("close", () => {
+        this.isOpen = false;
+        onClose();
+        greet(undefined);
+        for (const settle of this.waiting.values()) settle(undefined);
+      });
+    });
+  }
+
+  async ask<Op extends Operation>(op: Op, ...args: Parameters<SupervisorApi[Op]>): Promise<Answer<Op>> {
+    const { protocol = 0 } = (await this.greeting) ?? {};
+    if (!this.isOpen) throw new ConnectionLost();
+    if (protocol > PROTOCOL_VERSION && op !== "stop") {
+      throw newerFormat("The session's supervisor", protocol, PROTOCOL_VERSION);
+    }
+    const id = ++this.lastId;
+    const reply = await new Promise<WireReply | undefined>((resolve) => {
+      this.waiting.set(id, resolve);
+      this.socket.ref().write(`${JSON.stringify({ id, op, args })}\n`);
+    });
+    this.waiting.delete(id);
+    if (this.waiting.size === 0) this.socket.unref();
+    if (!reply) throw new ConnectionLost();
+    if (reply.refusal) throw new Refusal(reply.refusal.code, reply.refusal.message, reply.refusal.remedy);
+    return reply.value as Answer<Op>;
+  }
+
+  /** The supervisor of an earlier release makes way. A later one is never asked to, so servers cannot fight. */
+  async introduce(ours: () => Release): Promise<void> {
+    const theirs = (await this.greeting)?.release;
+    if (!theirs || theirs.runtimeHash === build.runtimeHash) return;
+    const release = ours();
+    if (isLater(release, theirs)) await this.ask("supersede", release);
+  }
+
+  /** Not awaited, or a cancellation could overtake the run that follows. Any failure is that run's too. */
+  offer(values: Offer): void {
+    const text = JSON.stringify(values);
+    if (text !== this.offered) this.ask("offer", values).catch(() => {});
+    this.offered = text;
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+}

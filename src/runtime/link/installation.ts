@@ -1,0 +1,63 @@
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { build } from "../../core/build.ts";
+import { bundled, isPackageIntact } from "../../core/bundled.ts";
+import { attempt, unless } from "../../core/errors.ts";
+import { dropDamagedBytecode } from "../python/bytecode.ts";
+import { type Release, releaseAt } from "./releases.ts";
+
+/** Each process compares a copy with the original once. */
+const checked = new Set<string>();
+
+export function runtimeOf(home: string, { runtimeHash }: { runtimeHash: string }): string {
+  return join(home, "runtime", runtimeHash);
+}
+
+export function installRelease(home: string): Release {
+  return releaseAt(installRuntime(home), build.version);
+}
+
+/** Supervisors and workers run from a copy in the home, so that an upgrade changes nothing under a session. */
+export function installRuntime(home: string): string {
+  const runtime = runtimeOf(home, build);
+  const runtimes = dirname(runtime);
+  const original = () => bundled(`runtime-${build.runtimeHash}`);
+  if (existsSync(runtime)) {
+    // Once an upgrade has replaced the package, there is nothing to compare with.
+    if (!checked.has(runtime) && isPackageIntact()) mendRuntime(runtime, original());
+    checked.add(runtime);
+    return runtime;
+  }
+  mkdirSync(runtimes, { recursive: true });
+  const draft = mkdtempSync(join(runtimes, "draft-"));
+  try {
+    cpSync(original(), draft, { recursive: true });
+    unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, runtime));
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+  checked.add(runtime);
+  return runtime;
+}
+
+/** A damaged file would run as code. */
+function mendRuntime(runtime: string, original: string): void {
+  for (const name of attempt(() => readdirSync(original, { recursive: true, encoding: "utf8" })) ?? []) {
+    const [from, to] = [join(original, name), join(runtime, name)];
+    const sound = name.includes("__pycache__") ? undefined : attempt(() => readFileSync(from));
+    if (!sound || attempt(() => readFileSync(to))?.equals(sound)) continue;
+    const draft = `${to}.${process.pid}`;
+    cpSync(from, draft);
+    renameSync(draft, to);
+  }
+  dropDamagedBytecode(runtime);
+}

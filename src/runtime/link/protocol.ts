@@ -1,0 +1,126 @@
+import type { RefusalCode } from "../../core/errors.ts";
+import type {
+  Actor,
+  RunReport,
+  RunRequest,
+  RunState,
+  RunView,
+  SessionDetails,
+  SessionOutline,
+  SessionStatus,
+  Started,
+} from "../../device/device.ts";
+import type { SessionUse, Share } from "../../device/share.ts";
+import type { VariableNames } from "../../device/snapshot-device.ts";
+import type { Offer } from "../grants/offer.ts";
+import type { InstallOrder } from "../packages/order.ts";
+import type { Release } from "./releases.ts";
+
+/**
+ * Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`.
+ * Builds of different ages share sessions, so an operation keeps its meaning: a new meaning gets a new name.
+ */
+export const PROTOCOL_VERSION = 1;
+
+export interface Greeting {
+  protocol: number;
+  release?: Release;
+}
+
+export interface CodeRequest extends RunRequest {
+  /** Whether a worker may advise install_package. */
+  canInstall: boolean;
+  /** The caller is on another machine, and is told nothing about this one. */
+  isRemote?: boolean;
+}
+
+export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
+  runId: string;
+  /** In the place of a language, so that no worker's recovery counts it among its runs. */
+  language: "install";
+  code: string;
+  order: InstallOrder;
+}
+
+export type Job = CodeRequest | InstallRequest;
+
+/** Each of these is safe to repeat, which is what a server does when the connection drops. */
+export interface SupervisorApi {
+  offer(values: Offer): Promise<void>;
+  start(): Promise<Omit<Started, "workdir">>;
+  status(): Promise<Omit<SessionStatus, "workdir">>;
+  /** Undefined while it has neither a sandbox nor a run. */
+  use(isExact: boolean): Promise<SessionUse | undefined>;
+  share(share: Share): Promise<void>;
+  inspect(): Promise<Omit<SessionDetails, "packages">>;
+  outline(saves: boolean): Promise<SessionOutline>;
+  run(request: Job, view: RunView): Promise<RunReport>;
+  inspectRun(runId: string, view: RunView): Promise<RunReport>;
+  cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
+  writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
+  /** Before a copy into the workdir, which lasts until the connection closes. Gives the bytes to spare. */
+  admitFiles(paths: string[], growth: number): Promise<number>;
+  /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
+  hold(evenIfBusy: boolean): Promise<Held>;
+  /** Like `hold`, until an `adopt` on this connection has ended. Undefined when this roll-back has been made already. */
+  holdForRollBack(rollBack: RollBack): Promise<Held | undefined>;
+  /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
+  adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
+  standing(): Promise<Standing>;
+  /** Copies the journal, and keeps the variables that the copy names until the connection closes. Runs go on. */
+  pin(runIds: string[], catchesUp: boolean): Promise<Pinned>;
+  /** Saves in full and ends the sandbox. False while it is busy, unless it is forced to cancel its runs. */
+  vacate(because: string, isForced: boolean): Promise<boolean>;
+  /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
+  supersede(successor: Release): Promise<void>;
+  /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
+  stop(): Promise<void>;
+}
+
+/** The connection that a request came on. An operation gets it after its own arguments. */
+export interface Peer {
+  readonly isGone: boolean;
+  gone(): Promise<unknown>;
+}
+
+export interface Held extends VariableNames {
+  /** By language: the folder of its checkpoint. */
+  checkpoints: Record<string, string>;
+  /** Files that code has mapped, and can change without changing their times. */
+  mappedInodes: number[];
+  note?: string | undefined;
+}
+
+export interface RollBack {
+  snapshotId: string;
+  undoId: string;
+  by: Actor;
+}
+
+export interface Standing {
+  isLive: boolean;
+  isBusy: boolean;
+  /** It has been left alone for long enough to have saved its variables. */
+  isQuiet: boolean;
+}
+
+export interface Pinned extends Pick<Held, "mappedInodes"> {
+  at: string;
+  /** Those that the copy holds, of the ones asked about. */
+  runIds: string[];
+}
+
+export type Operation = keyof SupervisorApi;
+export type Answer<Op extends Operation> = Awaited<ReturnType<SupervisorApi[Op]>>;
+
+export interface WireRequest {
+  id: number;
+  op: Operation;
+  args: unknown[];
+}
+
+export interface WireReply {
+  id: number;
+  value?: unknown;
+  refusal?: { code: RefusalCode; message: string; remedy: string };
+}

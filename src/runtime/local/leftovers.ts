@@ -1,0 +1,72 @@
+/** Folders in the home that a crash or an upgrade left behind. */
+import { execFile } from "node:child_process";
+import { lstatSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { build } from "../../core/build.ts";
+import { unless } from "../../core/errors.ts";
+import { newToken } from "../../core/ids.ts";
+import { namesIn } from "../../core/names-in.ts";
+import { readProcFile } from "../../core/process-stat.ts";
+import { ownEnvironment } from "../../core/supplied.ts";
+import { MB } from "../../core/text.ts";
+import { removeTree } from "../files/trees.ts";
+import type { LocalSessions } from "./local-sessions.ts";
+
+const DRAFT_LASTS_MS = 3600 * 1000;
+
+/** An export or import works in a folder that is named after its process. */
+export function abandonedTransfers(home: string): string[] {
+  return foldersIn(home).filter((name) => {
+    const pid = /^\w+-(\d+)-/.exec(name)?.[1];
+    return /^(handoff|transfer)-/.test(name) && !(pid && isRunning(Number(pid)));
+  });
+}
+
+/** A supervisor's command line names its runtime. While a live one's cannot be seen, every copy stays. */
+export async function unusedRuntimes(home: string, sessions: LocalSessions): Promise<string[]> {
+  const folder = join(home, "runtime");
+  const isBeingWritten = (name: string) =>
+    name.startsWith("draft-") &&
+    Date.now() - (lstatSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? Date.now()) <
+      DRAFT_LASTS_MS;
+  const others = foldersIn(folder).filter((name) => name !== build.runtimeHash && !isBeingWritten(name));
+  if (others.length === 0) return [];
+  const live: string[] = [];
+  for (const sessionId of sessions.ids()) {
+    if ((await sessions.supervisors.status(sessions.folderOf(sessionId))).alive) live.push(sessionId);
+  }
+  const commands = await commandLines();
+  if (!live.every((sessionId) => commands.includes(`/sessions/${sessionId}`))) return [];
+  return others.map((name) => `runtime/${name}`).filter((path) => !commands.includes(`/${path}`));
+}
+
+/** A server of that version takes a folder of that name for a whole copy, so the name goes first. */
+export async function removeRuntime(path: string): Promise<void> {
+  const aside = join(dirname(path), `removed-${newToken()}`);
+  unless(["ENOENT"], () => renameSync(path, aside));
+  await removeTree(aside);
+}
+
+function foldersIn(folder: string): string[] {
+  return namesIn(folder).filter((name) =>
+    lstatSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory(),
+  );
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+async function commandLines(): Promise<string> {
+  if (process.platform !== "linux")
+    return (
+      await promisify(execFile)("ps", ["-Aww", "-o", "args="], { env: ownEnvironment(), maxBuffer: 64 * MB })
+    ).stdout;
+  const pids = namesIn("/proc").filter((name) => /^\d+$/.test(name));
+  return pids.map((pid) => readProcFile(Number(pid), "cmdline") ?? "").join("\n");
+}

@@ -1,0 +1,76 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { namesIn } from "../../core/names-in.ts";
+import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
+import { DATABASE_FILE, RECORDS_FOLDER } from "../../infra/home/home.ts";
+import { rawName } from "../files/folder.ts";
+import { FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
+import { measureTrees, removeTree } from "../files/trees.ts";
+import { abandonedTransfers, removeRuntime, unusedRuntimes } from "./leftovers.ts";
+import type { LocalSessions } from "./local-sessions.ts";
+
+const SLICE_MS = 20;
+
+export class LocalStorage implements StorageDevice {
+  constructor(
+    private readonly home: string,
+    private readonly sessions: LocalSessions,
+  ) {}
+
+  async usage(): Promise<DiskUsage> {
+    const sessions: DiskUsage["sessions"] = {};
+    for (const sessionId of this.sessions.ids()) sessions[sessionId] = await this.sessionDisk(sessionId);
+    const total = (kind: keyof SessionDisk) =>
+      Object.values(sessions).reduce((sum, disk) => sum + disk[kind], 0);
+    const inHome = (kind: string) => measure(this.home, (name) => kindOf(name) === kind);
+    const kinds = {
+      session_files: total("session_files"),
+      checkpoints: total("checkpoints"),
+      run_output: total("run_output"),
+      snapshots: await inHome("snapshots"),
+      database: await inHome("database"),
+      runtime: await inHome("runtime"),
+      other: await inHome("other"),
+    };
+    return { kinds, sessions };
+  }
+
+  async sessionDisk(sessionId: string): Promise<SessionDisk> {
+    const { path } = this.sessions.folderOf(sessionId);
+    return {
+      session_files: await measure(path, (name) => FILE_FOLDERS.includes(name)),
+      checkpoints: await measure(path, (name) => name === "checkpoints"),
+      run_output: await measure(path, (name) => name !== "checkpoints" && !FILE_FOLDERS.includes(name)),
+    };
+  }
+
+  async lastWorkAt(sessionId: string): Promise<string | undefined> {
+    const journal = join(this.sessions.folderOf(sessionId).path, JOURNAL_FILE);
+    return statSync(journal, { throwIfNoEntry: false })?.mtime.toISOString();
+  }
+
+  async leftovers(): Promise<Leftover[]> {
+    const paths = [...abandonedTransfers(this.home), ...(await unusedRuntimes(this.home, this.sessions))];
+    const found: Leftover[] = [];
+    for (const path of paths) found.push({ path, bytes: await measure(join(this.home, path), () => true) });
+    return found;
+  }
+
+  async removeLeftovers(): Promise<Leftover[]> {
+    const found = await this.leftovers();
+    for (const { path } of found)
+      await (path.startsWith("runtime/") ? removeRuntime : removeTree)(join(this.home, path));
+    return found;
+  }
+}
+
+function kindOf(nameInHome: string): string {
+  if (nameInHome === "snapshots" || nameInHome === "blobs") return "snapshots";
+  if (nameInHome.startsWith(DATABASE_FILE) || nameInHome === RECORDS_FOLDER) return "database";
+  return nameInHome === "sessions" || nameInHome === "runtime" ? nameInHome : "other";
+}
+
+function measure(folder: string, counts: (name: string) => boolean): Promise<number> {
+  const others = namesIn(folder).filter((name) => !counts(name));
+  return measureTrees([folder], SLICE_MS, new Set(others.map((name) => rawName(name))));
+}

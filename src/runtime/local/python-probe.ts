@@ -1,0 +1,167 @@
+/** Asks an interpreter where its files are. That runs the project's .pth files, so it happens inside a sandbox. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { basename, isAbsolute, join, resolve } from "node:path";
+import * as z from "zod";
+import { canonical, isFolder, isWithin } from "../../core/paths.ts";
+import type { SandboxName } from "../../core/settings/settings.ts";
+import { SYSTEM_PATH } from "../../core/supplied.ts";
+import { MB } from "../../core/text.ts";
+import { within } from "../../core/timing.ts";
+import type { Interpreter } from "../../device/device.ts";
+import { kill } from "../../infra/processes/processes.ts";
+import { isLinkTree, isPackagesFolder, pathsNamedIn, sourcesBehind } from "../python/import-paths.ts";
+import {
+  environmentOf,
+  installationOf,
+  isScript,
+  PYTHON_NAME,
+  pythonsNamedIn,
+} from "../python/installations.ts";
+import { type Named, type PythonOpenings, pythonOpenings, type Surroundings } from "../python/openings.ts";
+import type { Chosen, OwnPythons } from "../python/own-pythons.ts";
+import { confinement } from "../sandbox/confinement.ts";
+import { policyOf } from "../sandbox/policy.ts";
+import { secretsToHide } from "../sandbox/secret-files.ts";
+
+const PROBE_MS = 20_000;
+const LAST_OUTPUT_MS = 1000;
+/** A .pth file in a folder that one round has found can lead the next to more. */
+const MOST_ROUNDS = 3;
+
+const IN_FOLDER = ["/bin/sh", "-c", 'cd "$0" && exec "$@"'];
+
+const path = z.string().regex(/^[^\0]*$/);
+const facts = z.object({
+  path,
+  version: z.string().regex(/^\d+\.\d+\.\d+$/),
+  prefixes: z.array(path).max(4),
+  importPaths: z.array(path).max(10_000),
+  userBase: path.nullable(),
+});
+
+export interface ProbeSetting extends Surroundings {
+  sandbox: SandboxName;
+  runtime: string;
+  allowRead: string[];
+}
+
+export async function probe(chosen: Chosen, setting: ProbeSetting, own: OwnPythons): Promise<Interpreter> {
+  const inProject =
+    setting.project && isScript(chosen.path) ? [join(setting.project, ".venv/bin/python")] : [];
+  const commands = [chosen.path, ...inProject].flatMap((one) => [
+    one,
+    ...pythonsNamedIn(one, setting.userHome),
+  ]);
+  const guessed = commands.flatMap((one) =>
+    [environmentOf(one) ?? [], installationOf(one)?.prefix ?? []].flat(),
+  );
+  const named: Named = { path: chosen.path, prefixes: guessed, importPaths: [] };
+  let shown = pythonOpenings(named, setting, own);
+  for (let round = 1; ; round++) {
+    const told = await ask(commands, named, shown, setting, own);
+    const prefixes = told.prefixes.filter(isAbsolute);
+    const importPaths = withPathsNamedThere(told.importPaths);
+    const found = pythonOpenings(
+      { ...named, prefixes: [...guessed, ...prefixes], importPaths },
+      setting,
+      own,
+    );
+    const wasShown = (one: string) => foldersToShow(shown).some((open) => isWithin(one, open));
+    if (round < MOST_ROUNDS && !foldersToShow(found).every(wasShown)) {
+      shown = found;
+      continue;
+    }
+    // A wrapper script is left out of later starts, since it may not hand its process on to Python.
+    const isWrapper =
+      !installationOf(chosen.path) && isAbsolute(told.path) && PYTHON_NAME.test(basename(told.path));
+    const path = isWrapper && installationOf(told.path) ? told.path : chosen.path;
+    const userBase = importPaths.some((one) => isWithin(one, told.userBase ?? "\0")) ? told.userBase : null;
+    const { version } = told;
+    return {
+      path,
+      realPath: canonical(path),
+      isProjects: chosen.isProjects,
+      version,
+      prefixes,
+      importPaths,
+      userBase,
+    };
+  }
+}
+
+/** Sources are left out, since nothing here would hide the secrets beside them. */
+function foldersToShow({ interpreter, packages }: PythonOpenings): string[] {
+  return [...interpreter, ...packages.filter(isPackagesFolder)];
+}
+
+function withPathsNamedThere(importPaths: string[]): string[] {
+  const direct = importPaths.filter(isAbsolute).map((one) => resolve(one));
+  const named = [
+    ...direct,
+    ...direct.filter((one) => isPackagesFolder(canonical(one))).flatMap(pathsNamedIn),
+  ];
+  const linked = named.filter((one) => isLinkTree(one) && isFolder(one)).flatMap(sourcesBehind);
+  return [...new Set([...named, ...linked])].filter(existsSync);
+}
+
+async function ask(
+  commands: string[],
+  named: Named,
+  shown: PythonOpenings,
+  setting: ProbeSetting,
+  own: OwnPythons,
+): Promise<z.infer<typeof facts>> {
+  const { sandbox, runtime, userHome, privateFolders } = setting;
+  // A wrapper script may use any of the project's files, also by a relative path.
+  const project = installationOf(named.path) ? null : setting.project;
+  const secrets = secretsToHide({ ...setting, project }, named.prefixes, []);
+  const policy = policyOf({
+    userHome,
+    read: [runtime, ...(project ? [project] : []), ...setting.allowRead],
+    programs: foldersToShow(shown),
+    ways: [...commands, ...shown.ways],
+    privateFolders,
+    secrets,
+  });
+  const { wrapper } = confinement(sandbox, policy, own, runtime);
+  const { PYTHONUSERBASE } = process.env;
+  const env = { PATH: SYSTEM_PATH.join(":"), HOME: userHome, LANG: "C.UTF-8", PYTHONUSERBASE };
+  const output = await outputOf(
+    [
+      ...wrapper,
+      ...(project ? [...IN_FOLDER, project] : []),
+      named.path,
+      "-E",
+      "-B",
+      join(runtime, "probe.py"),
+    ],
+    env,
+  );
+  const told = facts.safeParse(JSON.parse(/^\{.*\}$/m.exec(output.split("\n").at(-1) ?? "")?.[0] ?? "null"));
+  if (!told.success) throw new Error("it did not answer as Python does");
+  return told.data;
+}
+
+/** It does not wait for a child that the command has left behind with its output open. */
+async function outputOf([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<string> {
+  const child = spawn(program, args, { cwd: "/", env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  const said = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"] as const) {
+    child[stream].setEncoding("utf8").on("data", (text: string) => {
+      said[stream] = (said[stream] + text).slice(-4 * MB);
+    });
+  }
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  const exit = await within(PROBE_MS, once(child, "exit"));
+  // Landlock's wrapper ends every descendant when it is asked to stop.
+  if (!exit) child.kill("SIGTERM");
+  await within(LAST_OUTPUT_MS, closed);
+  if (child.pid) kill(-child.pid);
+  child.stdout.destroy();
+  child.stderr.destroy();
+  if (!exit) throw new Error(`it did not start within ${PROBE_MS / 1000} seconds`);
+  if (exit[0] !== 0) throw new Error(said.stderr.trim().split("\n").at(-1) || "it gave no reason");
+  return said.stdout.trimEnd();
+}

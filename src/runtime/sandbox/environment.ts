@@ -1,0 +1,52 @@
+import { availableParallelism } from "node:os";
+import { dirname, join } from "node:path";
+import { SYSTEM_PATH } from "../../core/supplied.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { PYTHON_FOLDER } from "../packages/listing.ts";
+import type { Toolchains } from "../programs/toolchains.ts";
+
+/** Built from nothing: the server's own environment holds the client's API keys. */
+export function environmentFor(
+  { interpreter, project, limits }: SessionRecord,
+  folder: SessionFolder,
+  temp: string,
+  toolchains: Toolchains,
+): Record<string, string> {
+  // Each BLAS thread reserves about 140 MB, which counts against the memory limit.
+  const threads = String(
+    Math.max(1, Math.min(availableParallelism(), 32, Math.floor(limits.memory_mb / 1024))),
+  );
+  const programs = [
+    join(folder.workdir, "node_modules/.bin"),
+    join(folder.workdir, ...PYTHON_FOLDER, "bin"),
+    dirname(interpreter.path),
+    ...(project ? [join(project, "node_modules/.bin")] : []),
+    ...Object.values(toolchains).flatMap((tool) =>
+      tool && !SYSTEM_PATH.includes(dirname(tool)) ? [dirname(tool)] : [],
+    ),
+    ...SYSTEM_PATH,
+  ];
+  return {
+    PATH: [...new Set(programs)].join(":"),
+    HOME: join(temp, ".home"),
+    TMPDIR: temp,
+    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    TERM: "dumb",
+    NO_COLOR: "1",
+    // Wide enough for pandas to show a table's columns, and not "...".
+    COLUMNS: "160",
+    PYTHONUNBUFFERED: "1",
+    MPLBACKEND: "Agg",
+    OPENBLAS_NUM_THREADS: threads,
+    OMP_NUM_THREADS: threads,
+    // Go would otherwise try to download the version that a go.mod names.
+    GOTOOLCHAIN: "local",
+    // Git gives up on a file in /etc that it may not read, and at the edge of the project's mount.
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+    GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
+    ...(project && { PROJECT: project }),
+    ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
+  };
+}

@@ -1,0 +1,151 @@
+import { join } from "node:path";
+import { reservedForCode } from "../../core/code-range.ts";
+import { isWithin } from "../../core/paths.ts";
+import { Supplied } from "../../core/supplied.ts";
+import { MB } from "../../core/text.ts";
+import { PROMISES, type Promised, type SessionRecord } from "../../device/device.ts";
+import { processMark } from "../../infra/processes/processes.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { homeLinks } from "../grants/home-links.ts";
+import type { Granted } from "../grants/session-grants.ts";
+import { findToolchains, type Toolchains, toolchainPaths } from "../programs/toolchains.ts";
+import { pythonOpenings } from "../python/openings.ts";
+import { OwnPythons } from "../python/own-pythons.ts";
+import { mountPointsInTemp } from "./bubblewrap.ts";
+import { confinement } from "./confinement.ts";
+import { environmentFor } from "./environment.ts";
+import { nodeCommand } from "./node-command.ts";
+import { type Link, type Policy, policyOf } from "./policy.ts";
+import { projectGit } from "./project-git.ts";
+import { secretsToHide } from "./secret-files.ts";
+
+/** Above the memory limit, for the launcher and for a worker that has to report running out. */
+export const MEMORY_HEADROOM = 64 * MB;
+export const CAN_MEASURE_PROCESSES = process.platform === "linux";
+/** The folders that a sandbox expects in its temp folder. */
+export const TEMP_FOLDERS = [".home", ".shm"];
+
+const START_LAUNCHER =
+  "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
+
+const LOADS_LIBRARIES = /^(?:LD_|DYLD_|GCONV_PATH$|BASH_ENV$)/;
+
+/** What the sandbox shows without a grant. */
+export interface Opened {
+  /** The files of the interpreter and of the toolchains. */
+  programs: string[];
+  /** What the project's files or the interpreter's point to: packages, their sources and git's folders. */
+  pointedTo: string[];
+  /** On the import path, and not shown. */
+  closed: string[];
+}
+
+export interface LaunchPlan {
+  command: string[];
+  env: Record<string, string>;
+  toolchains: Toolchains;
+  policy: Policy;
+  opened: Opened;
+  ownPythons: OwnPythons;
+  /** The temp folder, as code sees it. */
+  temp: string;
+  /** Sent to the launcher as its first line. */
+  config: object;
+  unenforced: Promised[];
+  /** The names in the temp folder that are mounted on or from. */
+  mountPoints: string[];
+}
+
+export function planLaunch(
+  session: SessionRecord,
+  { grants, aliases, values }: Granted,
+  folder: SessionFolder,
+  runtime: string,
+): LaunchPlan {
+  const record = {
+    ...session,
+    grants: { ...grants, read: [...grants.read, ...aliases] },
+    // The home may have been moved since the session began.
+    privateFolders: [...session.privateFolders, folder.home],
+  };
+  const { interpreter, project, userHome } = record;
+  const supplied = new Supplied({ project, userHome, home: folder.home, allowWrite: grants.write });
+  const own = new OwnPythons(interpreter, userHome, supplied);
+  const python = pythonOpenings(interpreter, record, own);
+  const toolchains = findToolchains(userHome);
+  const git = projectGit(record, folder);
+  const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
+  const pointedTo = [...python.packages, ...python.sources, ...git.readable];
+  const sources = python.sources.filter((path) => !project || !isWithin(path, project));
+  const secrets = secretsToHide(record, interpreter.prefixes, sources);
+  const policy = policyOf({
+    userHome,
+    privateFolders: record.privateFolders,
+    secrets,
+    write: [folder.workdir, ...grants.write],
+    read: [runtime, ...pointedTo, ...record.grants.read],
+    programs,
+    ways: python.ways,
+    links: linksFor(record, folder),
+    temp: folder.temp,
+    network: grants.network,
+    gpu: grants.gpu,
+  });
+  const hostsFile = grants.net.length > 0 && !grants.network ? folder.hostsFile : undefined;
+  const confined = confinement(record.sandbox, policy, own, runtime, { hostsFile, gpu: grants.gpu });
+  const { wrapper, temp = folder.temp, misses } = confined;
+  const { outer, setInside } = splitValues(values);
+  if (!secrets.complete) misses.push("hidden_files");
+  if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
+  const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
+  const rlimits = {
+    RLIMIT_CORE: 0,
+    RLIMIT_FSIZE: record.limits.disk_mb * MB,
+    // Unlike RLIMIT_AS, this leaves alone the address space that runtimes reserve and never use.
+    ...(memoryBytes && { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM }),
+    // Outside a user namespace it would count every process of the user.
+    ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
+  };
+  return {
+    command: [...wrapper, ...git.mounts, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    env: { ...environmentFor(record, folder, temp, toolchains), ...outer },
+    policy,
+    opened: { programs, pointedTo, closed: python.closed },
+    ownPythons: own,
+    temp,
+    toolchains,
+    config: {
+      workdir: folder.workdir,
+      project: record.project,
+      rlimits,
+      nodeRlimits: memoryBytes ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + reservedForCode() } : {},
+      memoryBytes,
+      node: nodeCommand(runtime, record.limits),
+      bash: toolchains.bash ?? null,
+      homeLinks: homeLinks(record),
+      // Bubblewrap leaves no strays, and a device that discards a moved session must not hit its new sandbox.
+      mark: record.sandbox === "bubblewrap" ? null : processMark(record.sessionId),
+    },
+    unenforced: PROMISES.filter((promise) => misses.includes(promise)),
+    mountPoints: mountPointsInTemp(policy),
+  };
+}
+
+/** A fork's variables may hold paths in the workdirs that it came from. They lead to its own. */
+function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: SessionFolder): Link[] {
+  const former = [...ancestors.map((ancestor) => folder.sibling(ancestor).workdir), ...workdirs];
+  return [
+    ...former.filter((path) => path !== folder.workdir).map((path) => ({ path, target: folder.workdir })),
+    ...(project ? [{ path: folder.projectPackages, target: join(project, "node_modules") }] : []),
+  ];
+}
+
+/** These would load the project's code into the wrapper, which is not confined. So they are set behind it. */
+function splitValues(values: Granted["values"]): { outer: Granted["values"]; setInside: string[] } {
+  const entries = Object.entries(values);
+  const inner = entries.filter(([name]) => LOADS_LIBRARIES.test(name));
+  return {
+    outer: Object.fromEntries(entries.filter((entry) => !inner.includes(entry))),
+    setInside: inner.length > 0 ? ["/usr/bin/env", ...inner.map((entry) => entry.join("="))] : [],
+  };
+}

@@ -1,0 +1,64 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { Supplied } from "../../core/supplied.ts";
+import { pythonOpenings } from "../python/openings.ts";
+import { OwnPythons } from "../python/own-pythons.ts";
+import { effectiveRules, policyOf } from "./policy.ts";
+import { NO_SECRETS } from "./secret-files.ts";
+
+const rules = (...lines) => lines.map((line) => line.split(" ")).map(([access, path]) => ({ path, access }));
+
+test("parents come first, and the first rule for a path wins", () => {
+  expect(effectiveRules(rules("write /a/b/c", "hidden_folder /a/b", "read /a", "hidden_folder /a"))).toEqual(
+    rules("read /a", "hidden_folder /a/b", "write /a/b/c"),
+  );
+});
+
+test("rules that change nothing are dropped, and a shared prefix is no parent", () => {
+  expect(effectiveRules(rules("write /a", "read /a/b", "hidden_file /ab/c", "read /ab2"))).toEqual(
+    rules("write /a", "read /ab2"),
+  );
+});
+
+test("an interpreter in the home folder opens no more of it than Python needs", () => {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-test-")));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  const at = (path) => join(root, path);
+  for (const path of [
+    "home/.local/bin",
+    "home/.local/share",
+    "home/.local/lib/python3.9/os.py",
+    "s/work",
+    "s/tmp",
+    "project",
+  ])
+    mkdirSync(at(path), { recursive: true });
+  symlinkSync("project", at("alias"));
+  const around = { project: null, userHome: at("home"), privateFolders: [at("s")] };
+  const named = {
+    path: at("home/.local/bin/python3"),
+    prefixes: [at("home/.local")],
+    importPaths: [at("home")],
+  };
+  const python = pythonOpenings(named, around, new OwnPythons(named, at("home"), new Supplied()));
+  const policy = policyOf({
+    ...around,
+    secrets: NO_SECRETS,
+    read: [at("alias"), at("missing"), ...python.sources],
+    write: [at("s/work")],
+    temp: at("s/tmp"),
+    programs: python.interpreter,
+    ways: python.ways,
+  });
+  const ours = (list) => list.filter(({ path }) => path.startsWith(root));
+  expect(ours(policy.rules)).toEqual([
+    { path: at("s/tmp"), access: "write" },
+    { path: at("s/work"), access: "write" },
+    { path: at("project"), access: "read" },
+    { path: at("home/.local/bin"), access: "read" },
+    { path: at("home/.local/lib"), access: "read" },
+  ]);
+  expect(ours(policy.links)).toEqual([{ path: at("alias"), target: "project" }]);
+});

@@ -1,0 +1,161 @@
+import { lstatSync, readlinkSync } from "node:fs";
+import { dirname } from "node:path";
+import { unless } from "../../core/errors.ts";
+import { childOf, isWithin } from "../../core/paths.ts";
+import type { Interpreter } from "../../device/device.ts";
+import { GPU_FILES, gpuDevices } from "../grants/gpu.ts";
+import { expandStars } from "../programs/expand-stars.ts";
+import type { Secrets } from "./secret-files.ts";
+
+export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
+
+export interface Rule {
+  path: string;
+  access: Access;
+}
+
+export interface Link {
+  path: string;
+  target: string;
+}
+
+/** What code may touch, the same for every back end. All paths are free of links. */
+export interface Policy {
+  /** Parents come before their children, and the last rule over a path decides. */
+  rules: Rule[];
+  /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
+  links: Link[];
+  /** A sandbox without one can write nowhere. */
+  temp: string | undefined;
+  network: boolean;
+  devices: string[];
+}
+
+// Single entries of /etc: as root, code could read the whole of it, the password hashes too.
+const ETC = `alternatives fonts gai.conf group host.conf hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias
+  localtime matplotlibrc mime.types nsswitch.conf os-release passwd protocols resolv.conf services timezone
+  ca-certificates pki/ca-trust pki/tls/certs ssl/cert.pem ssl/certs ssl/openssl.cnf java* perl php R`;
+
+const SYSTEM = [
+  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/cache/fontconfig"],
+  ...["/sys/devices/system/cpu", "/home/linuxbrew/.linuxbrew/Cellar", "/home/linuxbrew/.linuxbrew/lib"],
+  ...["/System/Library", "/Library/Frameworks", "/Library/Fonts", "/Library/Developer", "/var/db/timezone"],
+  ...["/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/opt"],
+];
+const MOST_LINKS = 40;
+
+/** What a sandbox is opened to, besides the system's programs. A path may hold links, or lead nowhere. */
+export interface Reach {
+  userHome: string;
+  privateFolders: string[];
+  secrets: Secrets;
+  read: string[];
+  /** Readable too, unless that would open the home folder, which only the person can grant. */
+  programs: string[];
+  /** Paths that are not opened themselves, but whose links are made. */
+  ways: string[];
+  write?: string[];
+  links?: Link[];
+  temp?: string;
+  network?: boolean;
+  gpu?: boolean;
+}
+
+export function policyOf(reach: Reach): Policy {
+  const { userHome, secrets, temp, network = false, gpu } = reach;
+  const links = new Map<string, string>();
+  const folders = new Set<string>();
+  const rulesFor = (access: Access, paths: string[]): Rule[] =>
+    paths.flatMap((given) => {
+      const path = resolveLinks(given, access.startsWith("hidden") ? new Map() : links, folders);
+      return path === undefined ? [] : [{ path, access }];
+    });
+  const needed = rulesFor("read", [
+    ...SYSTEM,
+    ...ETC.split(/\s+/).flatMap((name) => expandStars("/etc", name)),
+    ...reach.programs,
+    ...(gpu ? GPU_FILES : []),
+  ]);
+  const rules = effectiveRules([
+    ...rulesFor("write", [...(temp ? [temp] : []), ...(reach.write ?? [])]),
+    ...rulesFor("read", reach.read),
+    ...needed.filter(({ path }) => !isWithin(userHome, path)),
+    ...rulesFor("hidden_folder", [userHome, ...reach.privateFolders, ...secrets.folders]),
+    ...rulesFor("hidden_file", secrets.files),
+  ]);
+  for (const way of reach.ways) resolveLinks(way, links, folders);
+  for (const { path, target } of reach.links ?? []) links.set(path, target);
+  const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
+  return {
+    rules,
+    links: outsideRules.map(([path, target]) => ({ path, target })),
+    temp,
+    network,
+    devices: gpu ? gpuDevices() : [],
+  };
+}
+
+export function isSystemPath(path: string): boolean {
+  return SYSTEM.some((folder) => isWithin(path, folder));
+}
+
+/** With no grant at all, at the most. */
+export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
+  const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
+  return [...SYSTEM, ...etc, ...interpreter.prefixes, ...interpreter.importPaths].some(
+    (folder) => isWithin(path, folder) && !isWithin(userHome, folder),
+  );
+}
+
+/** Of several rules for one path the first wins. Rules that change nothing are dropped. */
+export function effectiveRules(wanted: Rule[]): Rule[] {
+  const rules: Rule[] = [];
+  const seen = new Set<string>();
+  for (const rule of wanted.toSorted((a, b) => a.path.length - b.path.length)) {
+    if (seen.has(rule.path)) continue;
+    seen.add(rule.path);
+    const over = ruleOver(rules, rule.path);
+    const matters = rule.access === "write" ? over?.access !== "write" : isVisible(rule) !== isVisible(over);
+    if (matters) rules.push(rule);
+  }
+  return rules;
+}
+
+export function ruleOver(rules: Rule[], path: string): Rule | undefined {
+  return rules.findLast((rule) => isWithin(path, rule.path));
+}
+
+export function isVisible(rule: Rule | undefined): boolean {
+  return rule?.access === "read" || rule?.access === "write";
+}
+
+/**
+ * Like realpath, and notes each link on the way. Undefined where nothing is there.
+ * Most paths begin alike, so `folders` remembers the real folders that were passed.
+ */
+function resolveLinks(given: string, links: Map<string, string>, folders: Set<string>): string | undefined {
+  const ahead = given.split("/");
+  const passed: [string, string][] = [];
+  let real = "/";
+  for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    if (name === "" || name === ".") continue;
+    const path = name === ".." ? dirname(real) : childOf(real, name);
+    if (folders.has(path)) {
+      real = path;
+      continue;
+    }
+    const stats = unless(["EACCES", "ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
+    if (!stats || passed.length > MOST_LINKS) return undefined;
+    if (stats.isDirectory()) folders.add(path);
+    if (!stats.isSymbolicLink()) {
+      real = path;
+      continue;
+    }
+    const target = readlinkSync(path);
+    passed.push([path, target]);
+    ahead.unshift(...target.split("/"));
+    if (target.startsWith("/")) real = "/";
+  }
+  for (const [path, target] of passed) links.set(path, target);
+  return real;
+}

@@ -1,0 +1,111 @@
+import {
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { attempt } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+
+const LARGEST_FILE = 1_000_000;
+const LOGIN_IN_URL = /(?<=\b(?:https?|ftps?):\/\/)[^\s/]+@|(?<=:\/\/[^\s/:@]+):[^\s/]+(?=@)/gi;
+const LOGIN_SETTING =
+  /(?<=^|\])[ \t]*(extraheader|helper|[\w-]*(pass|password|token|secret|key))[ \t]*=(.*\\\r?\n)*.*/gim;
+
+export interface ProjectGit {
+  /** What git needs from outside the project. */
+  readable: string[];
+  /** Bubblewrap's arguments that put a copy without logins over each configuration that has one. */
+  mounts: string[];
+}
+
+/** Finds the repository by its files, since running git would obey a configuration that nobody has vetted. */
+export function projectGit(record: SessionRecord, folder: SessionFolder): ProjectGit {
+  const { project, userHome, privateFolders, sandbox } = record;
+  const way = project ? wayToRepository(project, userHome) : [];
+  const top = way.at(-1);
+  const isPrivate = (path: string) => privateFolders.some((closed) => isWithin(path, closed));
+  const folders = (top ? gitFolders(top) : []).filter(
+    (path) => !isWithin(userHome, path) && !isPrivate(path),
+  );
+  const logins = [...new Set(folders.flatMap(configsIn))].flatMap((path) => {
+    const text = textOf(path) ?? "";
+    const clean = text.replace(LOGIN_IN_URL, "").replace(LOGIN_SETTING, "");
+    return clean === text ? [] : [{ path, clean }];
+  });
+  // The other back ends cannot put one file in the place of another.
+  if (folders.length === 0 || (logins.length > 0 && sandbox !== "bubblewrap"))
+    return { readable: [], mounts: [] };
+  const rulesAbove = way.slice(1).flatMap((path) => [join(path, ".gitignore"), join(path, ".gitattributes")]);
+  const mounts = logins.flatMap(({ path, clean }, index) => {
+    const copy = join(folder.path, "git-configs", String(index));
+    makeInSession(dirname(copy));
+    writeFileSync(copy, clean);
+    return ["--ro-bind", copy, path];
+  });
+  return { readable: [...folders, ...[join(top ?? "", ".git"), ...rulesAbove].filter(isPlainFile)], mounts };
+}
+
+/** From the project up to the folder that has `.git`. A repository of the whole home folder is not the project's. */
+function wayToRepository(project: string, userHome: string): string[] {
+  const way: string[] = [];
+  for (let path = project; !isWithin(userHome, path); path = dirname(path)) {
+    way.push(path);
+    if (existsSync(join(path, ".git"))) return way;
+  }
+  return [];
+}
+
+/** A `.git` file can name any folder, so that folder must name this tree in return. */
+function gitFolders(top: string): string[] {
+  const marker = join(top, ".git");
+  if (lstatSync(marker).isDirectory()) return existsSync(join(marker, "HEAD")) ? [marker] : [];
+  const own = follow(top, /^gitdir: (.+)/.exec(textOf(marker) ?? "")?.[1]);
+  if (!own || !existsSync(join(own, "HEAD"))) return [];
+  if (follow(own, textOf(join(own, "gitdir"))) === marker) {
+    const common = dirname(dirname(own));
+    const isShared =
+      follow(own, textOf(join(own, "commondir"))) === common && existsSync(join(common, "objects"));
+    return isShared && !isWithin(top, common) && !isWithin(own, top) ? [common] : [];
+  }
+  const worktree = /^\s*worktree\s*=\s*"?([^"\n]+)/m.exec(textOf(join(own, "config")) ?? "")?.[1];
+  return follow(own, worktree) === top && !isWithin(top, own) ? [own] : [];
+}
+
+/** Also those of its submodules and worktrees. */
+function configsIn(folder: string): string[] {
+  const isRepository = existsSync(join(folder, "HEAD"));
+  const below = subfoldersOf(folder).filter(
+    (name) => !isRepository || name === "modules" || name === "worktrees",
+  );
+  return [
+    ...["config", "config.worktree"].map((name) => join(folder, name)).filter(isPlainFile),
+    ...below.flatMap((name) => configsIn(join(folder, name))),
+  ];
+}
+
+function subfoldersOf(folder: string): string[] {
+  const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+}
+
+function follow(from: string, path: string | undefined): string | undefined {
+  return path ? attempt(() => realpathSync(resolve(from, path.trim()))) : undefined;
+}
+
+function isPlainFile(path: string): boolean {
+  return attempt(() => lstatSync(path).isFile()) ?? false;
+}
+
+/** What we cannot read, git in the sandbox cannot read either. */
+function textOf(path: string): string | undefined {
+  return isPlainFile(path) && statSync(path).size <= LARGEST_FILE
+    ? attempt(() => readFileSync(path, "utf8"))
+    : undefined;
+}

@@ -1,0 +1,144 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Refusal, unless } from "../../core/errors.ts";
+import type { ProcessStat } from "../../core/process-stat.ts";
+import { shorten } from "../../core/text.ts";
+import { deferred, within } from "../../core/timing.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { withReserve } from "../../infra/home/reserve.ts";
+import { kill, killStrays, ProcessTree } from "../../infra/processes/processes.ts";
+import { OUR_PREFIX } from "../files/folder.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import { removeTree } from "../files/trees.ts";
+import { hostsFileFor, Relay, type RelayEvents, routesFor } from "../grants/relay.ts";
+import type { Granted } from "../grants/session-grants.ts";
+import { type Frame, FrameReader } from "./frames.ts";
+import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch-plan.ts";
+
+const START_MS = 20_000;
+const CLOSE_MS = 3000;
+const SWEEP_MS = 1000;
+const LONGEST_COMPLAINT = 1000;
+
+export type Verb = "start" | "request" | "interrupt" | "insist" | "kill";
+
+/** A running sandbox, and the channel to its launcher. */
+export class Sandbox {
+  /** Resolves once none of its processes is left. */
+  readonly closed: Promise<void>;
+  private readonly child: ChildProcessWithoutNullStreams;
+  private readonly tree: ProcessTree;
+  private readonly ready = deferred<true>();
+  private complaint = "";
+
+  static async start(
+    record: SessionRecord,
+    granted: Granted,
+    folder: SessionFolder,
+    runtime: string,
+    { onFrame, ...relayEvents }: RelayEvents & { onFrame(frame: Frame): void },
+  ): Promise<Sandbox> {
+    const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
+    await sweep();
+    makeInSession(folder.temp);
+    const plan = planLaunch(record, granted, folder, runtime);
+    const routes = routesFor(granted.grants.net);
+    if (routes.length > 0)
+      withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
+    await prepareTemp(folder.temp, plan.mountPoints);
+    const hasBroker = record.sandbox === "landlock";
+    const sandbox = new Sandbox(
+      plan,
+      granted,
+      new Relay(relayEvents),
+      hasBroker,
+      folder.temp,
+      onFrame,
+      sweep,
+    );
+    if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
+      await sandbox.relay.open(
+        record,
+        plan.ownPythons,
+        routes,
+        () => sandbox.processes()[1]?.pid ?? 0,
+        runtime,
+      );
+      return sandbox;
+    }
+    await sandbox.kill();
+    throw new Refusal(
+      "worker_failure",
+      `The sandbox (${record.sandbox}) did not start: ${sandbox.complaint.trim() || "it gave no reason"}`,
+      `Run \`sessionwell doctor\`, and check that ${record.interpreter.path} still exists. The workdir is intact.`,
+    );
+  }
+
+  private constructor(
+    readonly plan: LaunchPlan,
+    readonly granted: Granted,
+    readonly relay: Relay,
+    private readonly hasBroker: boolean,
+    cwd: string,
+    onFrame: (frame: Frame) => void,
+    sweep: () => Promise<void>,
+  ) {
+    const [program = "", ...args] = plan.command;
+    // In a process group of its own, so that code which signals its group cannot reach the supervisor.
+    this.child = spawn(program, args, { cwd, env: plan.env, detached: true });
+    this.tree = new ProcessTree(this.child.pid ?? -1);
+    const complain = (text: unknown) => {
+      this.complaint = shorten(this.complaint + text, LONGEST_COMPLAINT);
+    };
+    const frames = new FrameReader((frame) =>
+      frame.kind === "ready" ? this.ready.resolve(true) : onFrame(frame),
+    );
+    this.child.stdout.on("data", (bytes: Buffer) => {
+      if (!frames.feed(bytes)) void this.kill();
+    });
+    this.child.stderr.on("data", complain);
+    this.child.on("error", complain);
+    this.child.stdin.on("error", () => {});
+    this.closed = new Promise((resolve) => this.child.on("close", resolve))
+      .then(() => relay.close())
+      .then(sweep);
+    this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
+  }
+
+  send(verb: Verb, workerName: string, payload = ""): void {
+    this.child.stdin.write(`${verb} ${workerName} ${payload}\n`);
+  }
+
+  processes(): ProcessStat[] {
+    return this.tree.list();
+  }
+
+  /** The launcher ends every process when its input ends. */
+  async close(): Promise<void> {
+    this.child.stdin.end();
+    const hasClosed = this.closed.then(() => true);
+    if (!(await within(CLOSE_MS, hasClosed))) await this.kill();
+  }
+
+  async kill(): Promise<void> {
+    const isRunning = this.child.exitCode === null && this.child.signalCode === null;
+    for (const { pid } of isRunning ? this.processes().slice(1).reverse() : []) kill(pid);
+    // Landlock's broker now ends any process that the list missed, and removes their System V objects.
+    if (isRunning && this.hasBroker && this.child.kill("SIGTERM")) await within(SWEEP_MS, this.closed);
+    this.child.kill("SIGKILL");
+    this.child.stdout.destroy();
+    this.child.stderr.destroy();
+    await this.closed;
+  }
+}
+
+/** Files there outlive a sandbox, since variables may name them. What is in the way of a mount does not. */
+async function prepareTemp(temp: string, mountPoints: string[]): Promise<void> {
+  chmodSync(temp, 0o700);
+  const leftOver = readdirSync(temp).filter(
+    (name) => name.startsWith(OUR_PREFIX) || mountPoints.includes(name),
+  );
+  for (const name of leftOver) await removeTree(join(temp, name));
+  for (const name of TEMP_FOLDERS) unless(["EEXIST"], () => mkdirSync(join(temp, name)));
+}

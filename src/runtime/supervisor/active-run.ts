@@ -1,0 +1,44 @@
+import { awakeMs } from "../../core/awake.ts";
+import { deferred } from "../../core/timing.ts";
+import type { Job } from "../link/protocol.ts";
+import type { RunRecord } from "./journal.ts";
+import type { Stop } from "./stops.ts";
+import type { Worker } from "./worker.ts";
+
+/** A run from its submission to its end. */
+export class ActiveRun {
+  readonly started = deferred();
+  readonly finished = deferred();
+  /** The first reason given. */
+  stoppedBy: Stop | undefined;
+  cpuSecondsBefore = 0;
+  private startedAt: number | undefined;
+  private worker: Pick<Worker, "interrupt"> | undefined;
+
+  constructor(
+    readonly record: RunRecord,
+    readonly request: Job,
+    readonly timeoutSeconds: number,
+  ) {}
+
+  get elapsedMs(): number {
+    return this.startedAt === undefined ? 0 : awakeMs() - this.startedAt;
+  }
+
+  enter(worker: Pick<Worker, "interrupt">): void {
+    this.worker = worker;
+    this.startedAt = awakeMs();
+    this.started.resolve();
+  }
+
+  /** The code has ended, so that nothing can change the verdict or reach the worker any more. */
+  leave(): Stop | undefined {
+    this.worker = undefined;
+    return this.stoppedBy;
+  }
+
+  stop(reason: Stop): void {
+    this.stoppedBy ??= reason;
+    this.worker?.interrupt(reason.occasion);
+  }
+}

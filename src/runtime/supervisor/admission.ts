@@ -1,0 +1,24 @@
+import { Refusal } from "../../core/errors.ts";
+import { formatBytes, MB } from "../../core/text.ts";
+import type { Limits } from "../../device/device.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import { diskStop } from "./stops.ts";
+
+/** Lets a copy into the workdir begin if it fits. Returns the bytes that are left after it. */
+export async function admitFiles(
+  disk: DiskMeter,
+  limits: Limits,
+  { paths, growth, ended }: { paths: string[]; growth: number; ended: Promise<unknown> | undefined },
+): Promise<number> {
+  const room = Math.max(0, limits.disk_mb * MB - (await disk.measure()));
+  if (growth > room) {
+    const { what, remedy } = diskStop(limits).blocked;
+    throw new Refusal(
+      "resource_exhausted",
+      `The copy needs ${formatBytes(growth)}, and ${what} leaves ${formatBytes(room)}. Nothing was copied.`,
+      remedy,
+    );
+  }
+  disk.expectCallersFiles(paths, ended).catch(console.error);
+  return room - growth;
+}

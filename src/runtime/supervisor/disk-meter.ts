@@ -1,0 +1,144 @@
+import { setImmediate } from "node:timers/promises";
+import { awakeMs } from "../../core/awake.ts";
+import { KB, MB } from "../../core/text.ts";
+import type { Limits, RunOutcome } from "../../device/device.ts";
+import { ChangeWatcher } from "../files/change-watcher.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { measureTrees } from "../files/trees.ts";
+import { type Growth, growthPast } from "./growth.ts";
+import { diskStop } from "./stops.ts";
+
+const MOST_ARTIFACTS = 20;
+const SLICE_MS = 0.5;
+// Measuring takes at most this share of the time.
+const BUSY_SHARE = 1 / 20;
+const IDLE_SHARE = 1 / 200;
+const IDLE_PAUSE_MS = 2000;
+// A file system adds blocks of its own some time after a write, and the estimate cannot know them.
+const SLACK_BYTES = 256 * KB;
+
+export function diskGrowthPast(limit: number, before: number, now: number): Growth {
+  return growthPast(limit, before, now, SLACK_BYTES);
+}
+
+export interface DiskLimit {
+  bytes: number;
+  stop: ReturnType<typeof diskStop>;
+}
+
+export function diskLimitOf(limits: Limits): DiskLimit {
+  return { bytes: limits.disk_mb * MB, stop: diskStop(limits) };
+}
+
+/** What a session has on disk. Calls read an estimate; the walk that corrects it runs beside them. */
+export class DiskMeter {
+  /** The last measurement plus every file written since. */
+  estimate = 0;
+  /** What the latest run began with. While old files are unmeasured, no growth can be laid to a run. */
+  beforeRun = Number.POSITIVE_INFINITY;
+  /** The folders in the temp folder through which variables are passing. They are not the code's. */
+  readonly transfers = new Set<string>();
+  /** The files of each copy into the workdir that is under way. */
+  private readonly arriving = new Set<Set<string>>();
+  private measuring: Promise<number> | undefined;
+  private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
+  private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
+
+  constructor(
+    private readonly folder: SessionFolder,
+    /** The session's own, or what its person's leaves where that is less. */
+    public limit: DiskLimit,
+  ) {}
+
+  get isMeasured(): boolean {
+    return Number.isFinite(this.last.endedAt);
+  }
+
+  /** Call for each new sandbox, whose workdir may be new too. */
+  watch(): void {
+    this.watchers?.workdir.close();
+    this.watchers?.temp.close();
+    this.watchers = {
+      workdir: new ChangeWatcher(this.folder.workdir),
+      temp: new ChangeWatcher(this.folder.temp),
+    };
+  }
+
+  isDue(isBusy: boolean): boolean {
+    const pause = isBusy
+      ? this.last.tookMs / BUSY_SHARE
+      : Math.max(IDLE_PAUSE_MS, this.last.tookMs / IDLE_SHARE);
+    return !this.measuring && awakeMs() >= this.last.endedAt + pause;
+  }
+
+  /** A walk that is under way may have passed what has just changed, so this makes a new one. */
+  async measure(): Promise<number> {
+    while (this.measuring) await this.measuring.catch(() => {});
+    const began = awakeMs();
+    this.absorbChanges();
+    const before = this.estimate;
+    this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS, this.transfers);
+    try {
+      const bytes = await this.measuring;
+      this.estimate = bytes + (this.estimate - before);
+      return bytes;
+    } finally {
+      this.measuring = undefined;
+      this.last = { endedAt: awakeMs(), tookMs: awakeMs() - began };
+    }
+  }
+
+  /** Waits for the events of what has already happened. Two turns of the loop include a full poll. */
+  async catchUp(): Promise<void> {
+    await setImmediate();
+    await setImmediate();
+    this.absorbChanges();
+  }
+
+  /** A file that the caller wrote is not a run's artifact. */
+  async noteCallersFile({ path, size }: { path: string; size: number }): Promise<void> {
+    if (!this.watchers) this.estimate += size;
+    await this.catchUp();
+    this.watchers?.workdir.created.delete(path);
+  }
+
+  /** Nor is one that the caller copies in before `ended`. */
+  async expectCallersFiles(paths: string[], ended: Promise<unknown> | undefined): Promise<void> {
+    const files = new Set(paths);
+    this.arriving.add(files);
+    await ended;
+    await this.catchUp();
+    for (const path of files) this.watchers?.workdir.created.delete(path);
+    this.arriving.delete(files);
+    // With no sandbox, nothing has watched them arrive.
+    if (!this.watchers) await this.measure();
+  }
+
+  beginRun(): void {
+    this.absorbChanges();
+    if (this.isMeasured || this.watchers?.workdir.beganEmpty) this.beforeRun = this.estimate;
+    this.watchers?.workdir.created.clear();
+  }
+
+  /** The files that appeared since `beginRun`, figures first. */
+  artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
+    const created = this.watchers?.workdir.created;
+    for (const files of this.arriving) for (const path of files) created?.delete(path);
+    if (!created?.size) return {};
+    const isFigure = ({ path }: { path: string }) => Number(path.startsWith("figures/"));
+    const files = [...created]
+      .map(([path, size]) => ({ path, size }))
+      .sort((a, b) => isFigure(b) - isFigure(a));
+    const omitted = files.length - MOST_ARTIFACTS;
+    return {
+      artifacts_created: files.slice(0, MOST_ARTIFACTS),
+      ...(omitted > 0 && { artifacts_omitted: omitted }),
+    };
+  }
+
+  private absorbChanges(): void {
+    this.estimate += this.watchers?.workdir.takeWrittenBytes() ?? 0;
+    this.estimate += this.watchers?.temp.takeWrittenBytes() ?? 0;
+    this.watchers?.temp.created.clear();
+  }
+}

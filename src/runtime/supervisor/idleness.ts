@@ -1,0 +1,136 @@
+import { awakeMs } from "../../core/awake.ts";
+import { readProcFile } from "../../core/process-stat.ts";
+import { shorten } from "../../core/text.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import type { RunQueue } from "./run-queue.ts";
+import type { Saver } from "./saver.ts";
+import type { Workers } from "./workers.ts";
+
+// On a busy server the pauses between calls grow, and a checkpoint in each would make it busier still.
+const QUIET_MS = { alone: 300, shared: 1000 };
+const NAMES_SHOWN = 200;
+// Checkpoints take at most a fifth of the time, however large the variables are.
+const PAUSE_PER_CHECKPOINT = 4;
+const INTERPRETERS_HELPER =
+  /\b(multiprocessing|loky\.backend)\.(resource_tracker|forkserver|semaphore_tracker)\b/;
+
+/** What a session does when it is left alone: a checkpoint soon, and hibernation later, or at once after an upgrade. */
+export class Idleness {
+  private lastUseAt = awakeMs();
+  private nextCheckpointAt = 0;
+  private nextHibernationAt = 0;
+  private quietMs = QUIET_MS.alone;
+  private needsCheckpoint = false;
+  private isAtWork = false;
+  private isSuperseded = false;
+  private makingWay: Promise<string | undefined> | undefined;
+  /** Once set, the next request belongs to another supervisor. */
+  hasMadeWay = false;
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly workers: Workers,
+    private readonly queue: RunQueue,
+    private readonly saver: Saver,
+  ) {}
+
+  get isSettled(): boolean {
+    return this.queue.isIdle && !this.needsCheckpoint && !this.isAtWork;
+  }
+
+  /** Nothing that arrives waits for a save that nobody asked for. */
+  noteUse(): void {
+    this.saver.abandon();
+    this.lastUseAt = awakeMs();
+    this.nextHibernationAt = 0;
+    this.needsCheckpoint = true;
+  }
+
+  noteShared(): void {
+    this.quietMs = QUIET_MS.shared;
+  }
+
+  noteSuperseded(): void {
+    this.isSuperseded = true;
+    this.needsCheckpoint = true;
+  }
+
+  /** For a supervisor with no sandbox and no request in hand. */
+  noteDispensable(): void {
+    this.hasMadeWay ||= this.isSuperseded;
+  }
+
+  /** Hibernates for the sake of a later release, if that loses nothing. Otherwise returns why not. */
+  makeWay(): Promise<string | undefined> {
+    this.makingWay ??= this.tryToMakeWay().finally(() => {
+      this.makingWay = undefined;
+    });
+    return this.makingWay;
+  }
+
+  private async tryToMakeWay(): Promise<string | undefined> {
+    if (!this.isSuperseded) return "this server is not of a later release";
+    if (!this.queue.isIdle) return "it is busy";
+    if (this.hasLiveChild()) return "a process that its code started is still running";
+    const idleSince = this.lastUseAt;
+    const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
+    if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return "it is busy";
+    if (skipped.length > 0) {
+      const names = skipped.map(({ name }) => name).join(", ");
+      return `these variables cannot be saved: ${shorten(names, NAMES_SHOWN)}`;
+    }
+    this.hasMadeWay = true;
+    await this.queue.inTurn(() => this.workers.close("made way for an upgrade of Sessionwell"));
+    return undefined;
+  }
+
+  async tick(): Promise<void> {
+    if (!this.workers.sandbox || !this.queue.isIdle || this.isAtWork) return;
+    const now = awakeMs();
+    const idleMs = now - this.lastUseAt;
+    this.isAtWork = true;
+    try {
+      if (idleMs >= this.session.hibernatesAfter.saved * 1000 && now >= this.nextHibernationAt)
+        await this.hibernate();
+      else if (this.needsCheckpoint && idleMs >= this.quietMs && now >= this.nextCheckpointAt)
+        await this.checkpoint();
+    } finally {
+      this.isAtWork = false;
+    }
+  }
+
+  private async checkpoint(): Promise<void> {
+    const began = awakeMs();
+    this.needsCheckpoint = false;
+    // The next result reports a failure. Logging each one would fill the log.
+    const mayMove = this.isSuperseded && !this.hasLiveChild();
+    await (mayMove ? this.makeWay() : this.saver.checkpoint()).catch(() => {});
+    const now = awakeMs();
+    if (!this.needsCheckpoint) this.nextCheckpointAt = now + PAUSE_PER_CHECKPOINT * (now - began);
+  }
+
+  private async hibernate(): Promise<void> {
+    const { saved, unsaved } = this.session.hibernatesAfter;
+    const idleSince = this.lastUseAt;
+    this.nextHibernationAt = awakeMs() + saved * 1000;
+    if (this.hasLiveChild()) return;
+    const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
+    if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return;
+    if (skipped.length > 0 && awakeMs() < idleSince + unsaved * 1000) {
+      // What was skipped may be a thread that ends by itself, so look again, ever more rarely.
+      this.nextHibernationAt = idleSince + Math.min(unsaved * 1000, 2 * (awakeMs() - idleSince));
+      return;
+    }
+    await this.queue.inTurn(() => this.workers.close("hibernated while the session was idle"));
+  }
+
+  private hasLiveChild(): boolean {
+    return this.liveChildren() > 0;
+  }
+
+  liveChildren(): number {
+    return this.workers
+      .census()
+      .others.filter(({ pid }) => !INTERPRETERS_HELPER.test(readProcFile(pid, "cmdline") ?? "")).length;
+  }
+}

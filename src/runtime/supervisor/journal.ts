@@ -1,0 +1,279 @@
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  fsyncSync,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
+import { join } from "node:path";
+import { parseChecked, withChecksum } from "../../core/damage.ts";
+import { syncPath } from "../../core/durable.ts";
+import { DISK_FULL, unless } from "../../core/errors.ts";
+import type { Actor, Recovered, RunOutcome } from "../../device/device.ts";
+import { workerOf } from "../../workers/languages.ts";
+import { JOURNAL_FILE } from "../files/session-folder.ts";
+import type { Range } from "../output/segment-log.ts";
+
+const KEPT_RUNS = 5000;
+/** Holds the journal's length, since a journal that has lost its last lines looks whole. */
+const LENGTH_FILE = "journal.length";
+const LENGTH_FILE_BYTES = 80;
+
+export interface RunRecord {
+  id: string;
+  /** Counts the session's runs from 1. */
+  number: number;
+  language: string;
+  /** Only its start. */
+  code: string;
+  submittedAt: string;
+  /** Where its text lies in the output log. Absent until it starts. */
+  output?: Range;
+  pictures?: Range;
+  recovered?: Recovered;
+  /** What others had done to the session, up to the event of that number. */
+  meanwhile?: { text: string; upTo: number } | undefined;
+  /** Kept only for a run that has `recovered` or `meanwhile` to tell. */
+  by?: Actor | undefined;
+  unenforced?: string[];
+  outcome?: RunOutcome;
+  /** Ends its stderr, where the output log could not be given it. */
+  remark?: string;
+}
+
+/** Present once a worker has state. */
+export interface WorkerRecord {
+  /** The runs after this one have left state that only the worker holds. */
+  sinceRun: number;
+  /** The name of its last checkpoint. */
+  checkpoint?: string;
+  /** Set from the worker's end until another takes its place. */
+  lostBecause?: string;
+  /** With that, when the files went back too: to when. */
+  filesFrom?: string | undefined;
+  /** Goes with every run from `firstRun` on, until a caller has been given it. */
+  untold?: { firstRun: number; recovered: Recovered };
+}
+
+/** Goes with every run from `firstRun` on, in any language, until a caller has been given it. */
+export interface DeviceLoss {
+  firstRun: number;
+  why: string;
+  checkpointAt: string | null;
+  runs: string[];
+  /** Changes to the files that no run made. */
+  undone: string[];
+  /** The journal itself was damaged, so what is lost is not known. */
+  isDamage?: boolean;
+}
+
+/** Who has run code in the session, and what each of them has yet to hear of the others. */
+export interface Audience {
+  users: Actor[];
+  events: { number: number; key: string; text: string; by: Actor; untold: string[]; told: string[] }[];
+}
+
+type Entry =
+  | { audience: Audience }
+  | { wasDamaged: true }
+  | { run: RunRecord }
+  | { loss: DeviceLoss | null }
+  | { language: string; worker: WorkerRecord | null };
+
+/** The truth about a session's runs: JSON lines with checksums, of which the last one on a subject holds. */
+export class Journal {
+  readonly runs = new Map<string, RunRecord>();
+  readonly workers = new Map<string, WorkerRecord>();
+  loss: DeviceLoss | null = null;
+  audience: Audience = { users: [], events: [] };
+  /** Whether lines were found altered or missing as it was opened. */
+  readonly isDamaged: boolean;
+  /** Whether that has ever happened, so that a run may be unknown here. */
+  wasDamaged = false;
+  lastNumber = 0;
+  lastStarted = 0;
+  /** By worker. */
+  private readonly lastStartedBy = new Map<string, number>();
+  /** What was printed after this belongs to the next run. */
+  outputTaken = 0;
+  private readonly path: string;
+  private fd: number;
+  private readonly lengthFd: number | undefined;
+  private lines = 0;
+  /** Of its whole lines. */
+  private bytes: number;
+  private mayBeTorn: boolean;
+
+  constructor(
+    folder: string,
+    private readonly keptRuns = KEPT_RUNS,
+  ) {
+    this.path = join(folder, JOURNAL_FILE);
+    const content = unless(["ENOENT"], () => readFileSync(this.path));
+    const lengthPath = join(folder, LENGTH_FILE);
+    const noted = parseChecked<{ bytes: number }>(
+      unless(["ENOENT"], () => readFileSync(lengthPath, "utf8").trimEnd()) ?? "",
+    );
+    // A crash or a full disk can tear the last line, and that costs only the line.
+    this.bytes = (content?.lastIndexOf("\n") ?? -1) + 1;
+    this.mayBeTorn = this.bytes < (content?.length ?? 0);
+    const entries = (content?.toString("utf8", 0, this.bytes) ?? "")
+      .split("\n")
+      .filter(Boolean)
+      .map(parseEntry);
+    for (const entry of entries) if (entry) this.apply(entry);
+    const isMissing = !content && ["checkpoints", "output"].some((name) => existsSync(join(folder, name)));
+    this.isDamaged = isMissing || this.bytes < (noted?.bytes ?? 0) || entries.includes(undefined);
+    this.wasDamaged ||= this.isDamaged;
+    this.fd = openSync(this.path, "a", 0o600);
+    this.lengthFd = unless(DISK_FULL, () =>
+      openSync(lengthPath, constants.O_WRONLY | constants.O_CREAT, 0o600),
+    );
+  }
+
+  lastStartedIn(worker: string): number {
+    return this.lastStartedBy.get(worker) ?? 0;
+  }
+
+  /** Throws, and knows nothing of the run, when it cannot be written. */
+  addRun(run: RunRecord): void {
+    this.write({ run });
+    this.apply({ run });
+  }
+
+  updateRun(run: RunRecord): void {
+    this.note({ run });
+  }
+
+  setWorker(workerName: string, worker: WorkerRecord | null): void {
+    this.note({ language: workerName, worker });
+  }
+
+  /** Like `setWorker`, but throws, and changes nothing, when it cannot be written. */
+  replaceWorker(workerName: string, worker: WorkerRecord | null): void {
+    this.write({ language: workerName, worker });
+    this.apply({ language: workerName, worker });
+  }
+
+  replaceLoss(loss: DeviceLoss | null): void {
+    this.note({ loss });
+  }
+
+  setAudience(audience: Audience): void {
+    this.note({ audience });
+  }
+
+  /** Writes the file anew from memory, if it has been removed or cut under this process. */
+  mend(): void {
+    const stats = statSync(this.path, { throwIfNoEntry: false });
+    const isLost = !stats || stats.ino !== fstatSync(this.fd).ino || stats.size < this.bytes;
+    if (isLost) this.rewrite();
+  }
+
+  close(): void {
+    closeSync(this.fd);
+    if (this.lengthFd !== undefined) closeSync(this.lengthFd);
+  }
+
+  /** For a checkpoint, which unlike a run must outlast a power cut. */
+  async sync(): Promise<void> {
+    this.mend();
+    await syncPath(this.path);
+  }
+
+  /** What has happened stays true in memory even when the disk is full. */
+  private note(entry: Entry): void {
+    this.apply(entry);
+    unless(DISK_FULL, () => {
+      this.write(entry);
+      if (this.lines > 4 * this.keptRuns) this.rewrite();
+    });
+  }
+
+  private write(entry: Entry): void {
+    const line = lineOf(entry);
+    // A torn line that stayed would pass for damage.
+    if (this.mayBeTorn) ftruncateSync(this.fd, this.bytes);
+    this.mayBeTorn = true;
+    writeFileSync(this.fd, line);
+    this.mayBeTorn = false;
+    this.bytes += Buffer.byteLength(line);
+    this.noteLength(this.bytes);
+  }
+
+  private noteLength(bytes: number): void {
+    const { lengthFd } = this;
+    if (lengthFd !== undefined)
+      unless(DISK_FULL, () => writeSync(lengthFd, withChecksum({ bytes }).padEnd(LENGTH_FILE_BYTES), 0));
+  }
+
+  private apply(entry: Entry): void {
+    this.lines++;
+    if ("audience" in entry || "wasDamaged" in entry) {
+      if ("audience" in entry) this.audience = entry.audience;
+      else this.wasDamaged = true;
+      return;
+    }
+    if ("loss" in entry) {
+      this.loss = entry.loss;
+      return;
+    }
+    if (!("run" in entry)) {
+      if (entry.worker) this.workers.set(entry.language, entry.worker);
+      else this.workers.delete(entry.language);
+      return;
+    }
+    this.runs.set(entry.run.id, entry.run);
+    this.lastNumber = Math.max(this.lastNumber, entry.run.number);
+    if (entry.run.output && entry.run.number > this.lastStarted) {
+      this.lastStarted = entry.run.number;
+      this.lastStartedBy.set(workerOf(entry.run.language), entry.run.number);
+    }
+    this.outputTaken = Math.max(this.outputTaken, entry.run.output?.end ?? 0);
+  }
+
+  /** Drops the oldest runs, and any damaged line. */
+  rewrite(): void {
+    const surplus = [...this.runs.values()].slice(0, -this.keptRuns).filter(({ outcome }) => outcome);
+    for (const { id } of surplus) this.runs.delete(id);
+    const entries: Entry[] = [
+      ...[...this.runs.values()].map((run) => ({ run })),
+      ...[...this.workers].map(([workerName, worker]) => ({ language: workerName, worker })),
+      ...(this.loss ? [{ loss: this.loss }] : []),
+      { audience: this.audience },
+      ...(this.wasDamaged ? [{ wasDamaged: true as const }] : []),
+    ];
+    this.lines = entries.length;
+    const draft = `${this.path}.draft`;
+    const text = entries.map(lineOf).join("");
+    writeFileSync(draft, text, { mode: 0o600, flush: true });
+    // The old length must not outlast the old file.
+    this.noteLength(0);
+    if (this.lengthFd !== undefined) fsyncSync(this.lengthFd);
+    renameSync(draft, this.path);
+    closeSync(this.fd);
+    this.fd = openSync(this.path, "a");
+    this.mayBeTorn = false;
+    this.bytes = Buffer.byteLength(text);
+    this.noteLength(this.bytes);
+  }
+}
+
+function lineOf(entry: Entry): string {
+  return `${withChecksum(entry)}\n`;
+}
+
+function parseEntry(line: string): Entry | undefined {
+  const entry = parseChecked<Entry>(line);
+  if (entry && "run" in entry) return typeof entry.run?.id === "string" ? entry : undefined;
+  return entry && ["language", "loss", "audience", "wasDamaged"].some((key) => key in entry)
+    ? entry
+    : undefined;
+}

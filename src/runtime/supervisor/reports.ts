@@ -1,0 +1,82 @@
+import { shorten } from "../../core/text.ts";
+import type { RunReport, RunSummary, RunView } from "../../device/device.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import type { ActiveRun } from "./active-run.ts";
+import type { RunRecord } from "./journal.ts";
+
+const LONGEST_PROGRESS_BAR = 500;
+const CODE_SHOWN = 80;
+
+export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunView): RunReport {
+  const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view, [
+    run.outcome,
+    run.recovered,
+    run.meanwhile?.text,
+  ]);
+  const isPaging = view.offset !== undefined;
+  const isLastPage = !isPaging || !truncated;
+  const pictures = run.pictures && isLastPage ? output.readPictures(run.pictures) : undefined;
+  const remarks = [
+    run.remark,
+    run.pictures && !pictures && "This run's pictures are damaged on the disk, and are not shown.",
+  ];
+  const ending = remarks.map((remark) => (remark ? `[sessionwell] ${remark}\n` : "")).join("");
+  return {
+    run_id: run.id,
+    state: "finished",
+    ...run.outcome,
+    stdout: text.stdout,
+    stderr: isLastPage ? text.stderr + ending : text.stderr,
+    result: text.result || undefined,
+    output_truncated: truncated || undefined,
+    next_offset: isLastPage ? undefined : nextOffset,
+    unenforced: run.unenforced,
+    recovered: run.recovered,
+    meanwhile: run.meanwhile?.text,
+    pictures,
+  };
+}
+
+export function reportOnActive(
+  run: ActiveRun,
+  isWaiting: boolean,
+  output: OutputStore,
+  view: RunView,
+): RunReport {
+  const start = run.record.output?.start;
+  if (start !== undefined) output.flush();
+  const { text, truncated, nextOffset } = output.read(
+    start === undefined ? { start: output.size, end: output.size } : output.untaken,
+    view,
+  );
+  const bar = (stream: "stdout" | "stderr") =>
+    start === undefined ? "" : shorten(output.progressBar(stream), LONGEST_PROGRESS_BAR);
+  // Pages are joined by their reader, so they hold only text that will not change.
+  const isPaging = view.offset !== undefined;
+  return {
+    run_id: run.record.id,
+    state: "running",
+    stdout: isPaging ? text.stdout : text.stdout + bar("stdout"),
+    stderr: isPaging ? text.stderr : text.stderr + bar("stderr"),
+    progress_bar: (isPaging && (bar("stderr") || bar("stdout"))) || undefined,
+    output_truncated: truncated || undefined,
+    next_offset: nextOffset,
+    seconds_left: Math.max(0, Math.ceil(run.timeoutSeconds - run.elapsedMs / 1000)),
+    queued: isWaiting || undefined,
+    unenforced: run.record.unenforced,
+    recovered: run.record.recovered,
+    meanwhile: run.record.meanwhile?.text,
+  };
+}
+
+export function summaryOf({ id, language, code, submittedAt, outcome }: RunRecord): RunSummary {
+  return {
+    run_id: id,
+    language,
+    code: shorten(code, CODE_SHOWN),
+    state: outcome ? "finished" : "running",
+    verdict: outcome?.verdict ?? null,
+    submitted_at: submittedAt,
+    duration_ms: outcome?.duration_ms ?? null,
+  };
+}

@@ -1,0 +1,211 @@
+import { AwakeTimer } from "../../core/awake.ts";
+import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
+import { MB } from "../../core/text.ts";
+import type { Blocked, RunOutcome, SessionRecord } from "../../device/device.ts";
+import { COMMAND_WORKER, keepsState, workerOf } from "../../workers/languages.ts";
+import { programFor } from "../../workers/run-once.ts";
+import { blockedBy } from "../blame/blame.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import type { CodeRequest } from "../link/protocol.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import { STREAMS } from "../output/stream-marks.ts";
+import { missingToolchain } from "../programs/toolchains.ts";
+import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
+import type { ActiveRun } from "./active-run.ts";
+import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
+import type { Installer } from "./installer.ts";
+import type { Journal } from "./journal.ts";
+import type { Meanwhile } from "./meanwhile.ts";
+import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
+import { pauseWithoutLease } from "./pause.ts";
+import type { Recovery } from "./recovery.ts";
+import { DEVICE_FULL, diskStop, memoryMbOf, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
+import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
+import type { Answer, Worker } from "./worker.ts";
+import { type RunReply, readRunReply } from "./worker-replies.ts";
+import type { Workers } from "./workers.ts";
+
+// Some of the processes that filled the limit may have ended by the time that we look.
+const NEARLY_FULL = 0.9;
+
+/** Takes one run through its worker, and decides its verdict. */
+export class Runner {
+  /** The run whose code is executing. */
+  current: ActiveRun | undefined;
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly folder: SessionFolder,
+    private readonly workers: Workers,
+    private readonly journal: Journal,
+    private readonly output: OutputStore,
+    private readonly disk: DiskMeter,
+    private readonly recovery: Recovery,
+    private readonly meanwhile: Meanwhile,
+    private readonly saveVariables: () => Promise<unknown>,
+    private readonly installer: Installer,
+  ) {}
+
+  async execute(run: ActiveRun): Promise<RunOutcome> {
+    const { record, request } = run;
+    record.output = { start: this.output.untaken.start, end: 0 };
+    record.meanwhile = request.by && this.meanwhile.noteRun(request.by);
+    if (record.meanwhile) record.by = request.by;
+    try {
+      return await this.attempt(run);
+    } catch (error) {
+      const { message, remedy } = asRefusal(error);
+      this.output.addNote(`${message} ${remedy}`);
+      return { verdict: "RTE", exit_code: 1, duration_ms: Math.round(run.elapsedMs) };
+    } finally {
+      this.output.finishLines();
+      if (this.output.hasGap) run.record.remark = "Some output was lost, because the disk was full.";
+      this.output.resetCount();
+      record.output = this.output.take();
+    }
+  }
+
+  private async attempt(run: ActiveRun): Promise<RunOutcome> {
+    const { request, record } = run;
+    pauseWithoutLease(this.folder);
+    if (request.language === "install") {
+      this.noteStart(run, request.language);
+      this.output.resetCount();
+      return this.installer.install(run, request.order);
+    }
+    const name = workerOf(request.language);
+    if (request.restart) {
+      if (request.by && this.journal.workers.has(name)) this.meanwhile.noteRestart(name, request.by);
+      await this.workers.find(name)?.kill("was restarted");
+      this.recovery.forget(name);
+    }
+    if (this.workers.isOutdated) await this.renewSandbox();
+    const worker = await this.recovery.workerFor(name, record.number);
+    if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
+    this.noteStart(run, name);
+    if (this.output.isFlooded)
+      this.output.addNote("Some of what was printed between runs was dropped, as too long.");
+    this.output.resetCount();
+    this.disk.beginRun();
+
+    const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
+    const duration_ms = Math.round(run.elapsedMs);
+    const stoppedBy = run.leave();
+    const { exitCode, limit, isCompileError, staleModules, unreached } = this.absorb(answer, run);
+    await this.disk.catchUp();
+    // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
+    const forDisk = await this.stopForDisk();
+    const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
+    return {
+      verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
+      exit_code: stop ? exitCode || 1 : exitCode,
+      duration_ms,
+      stale_modules: staleModules,
+      blocked: stop ? stop.blocked : this.blameSandbox(request, exitCode !== 0, unreached),
+      compile_error: (isCompileError && !stop) || undefined,
+      ...(!this.session.throwAway && this.disk.artifacts()),
+    };
+  }
+
+  private noteStart({ record, request }: ActiveRun, workerName: string): void {
+    record.recovered = this.recovery.untold(workerName);
+    if (record.recovered) record.by = request.by;
+    this.journal.updateRun(record);
+  }
+
+  /** A sandbox's mounts are fixed, so other grants take another sandbox. */
+  private async renewSandbox(): Promise<void> {
+    await this.saveVariables().catch((error: unknown) => {
+      throw new Refusal(
+        "worker_failure",
+        `Nothing ran: the grants have changed, which takes a new sandbox. ${messageOf(error)}`,
+        "Mend that and run it again, or pass restart=true to give up this language's variables.",
+      );
+    });
+    await this.workers.close(
+      "was replaced, with the processes that code had started, because what is granted changed",
+    );
+  }
+
+  private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer> {
+    const { stdin, memoryMb, cpuSeconds, canInstall } = request;
+    if (cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
+    const answer = worker.ask({
+      op: "run",
+      ...this.workOf(request),
+      canInstall,
+      stdin,
+      cell: run.record.number,
+      memoryBytes: memoryMb && memoryMb * MB,
+    });
+    run.enter(worker);
+    this.current = run;
+    const onDeadline = () => run.stop(timeStop(run.timeoutSeconds, this.session.limits));
+    const deadline = new AwakeTimer(onDeadline, run.timeoutSeconds * 1000);
+    try {
+      return await answer;
+    } finally {
+      deadline.clear();
+      this.current = undefined;
+    }
+  }
+
+  private workOf({ language, code, memoryMb }: CodeRequest): object {
+    if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
+    const tool = this.workers.sandbox?.plan.toolchains[language];
+    if (!tool) throw missingToolchain(language, false);
+    const mostMb = memoryMbOf(this.session.limits, memoryMb);
+    return programFor(language, code, tool, this.folder.workdir, mostMb);
+  }
+
+  /** Moves what the worker answered into the output. */
+  private absorb({ reply, death }: Answer, run: ActiveRun): Partial<RunReply> & { exitCode: number } {
+    this.output.finishLines();
+    const worker = workerOf(run.request.language);
+    if (death) {
+      const limit =
+        worker === "node" && NODE_OUT_OF_MEMORY.test(this.output.lastWords("stderr")) ? "memory" : undefined;
+      this.output.addNote(`The worker ${death.why}.`);
+      return { ...death, limit };
+    }
+    const answered = readRunReply(reply);
+    if (answered.result !== undefined) this.output.addResult(answered.result);
+    if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
+    const hasProgramFailed = (worker === "bash" || worker === COMMAND_WORKER) && answered.exitCode !== 0;
+    return hasProgramFailed && PROGRAM_OUT_OF_MEMORY.test(this.output.lastWords("stderr"))
+      ? { ...answered, limit: "memory" }
+      : answered;
+  }
+
+  private blameSandbox(request: CodeRequest, hasFailed: boolean, unreached?: string): Blocked | undefined {
+    const { session, folder } = this;
+    const { sandbox } = this.workers;
+    const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
+    const { code, isRemote = false } = request;
+    return sandbox && blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, unreached });
+  }
+
+  private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {
+    const { limits } = this.session;
+    if (limit === "memory") return memoryStop(limits, run.request.memoryMb);
+    if (limit === "disk") return diskStop(limits);
+    if (limit === "device_full") return DEVICE_FULL;
+    const isFull =
+      limit === "processes" && tasksOf(this.workers.processes()) >= limits.processes * NEARLY_FULL;
+    return isFull ? processStop(limits) : undefined;
+  }
+
+  /** A run can end before the watchdog has looked. Only a session at its limit waits for a measurement. */
+  private async stopForDisk(): Promise<Stop | undefined> {
+    const { bytes: limit, stop } = this.disk.limit;
+    const isOver =
+      this.disk.estimate > limit &&
+      diskGrowthPast(limit, this.disk.beforeRun, await this.disk.measure()).hasGrown;
+    return isOver ? stop : undefined;
+  }
+}
+
+function unmeasurableLimits({ request }: ActiveRun): string[] | undefined {
+  const names = [...(request.memoryMb ? ["max_memory_mb"] : []), ...(request.cpuSeconds ? ["max_cpu"] : [])];
+  return names.length > 0 ? names : undefined;
+}

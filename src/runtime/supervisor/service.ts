@@ -1,0 +1,146 @@
+import type { Socket } from "node:net";
+import { basename } from "node:path";
+import { awakeMs } from "../../core/awake.ts";
+import { asRefusal, Refusal } from "../../core/errors.ts";
+import { LineSplitter } from "../../core/lines.ts";
+import { within } from "../../core/timing.ts";
+import { noSuchSession } from "../../device/missing.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import {
+  type Greeting,
+  type Peer,
+  PROTOCOL_VERSION,
+  type WireReply,
+  type WireRequest,
+} from "../link/protocol.ts";
+import type { Release } from "../link/releases.ts";
+import { withMaskedFields } from "../masking/masked-fields.ts";
+import type { ValueMask } from "../masking/value-mask.ts";
+import { pauseWithoutLease } from "./pause.ts";
+import type { Supervisor } from "./supervisor.ts";
+
+const TICK_MS = 250;
+// With no sandbox there is nothing to keep. This only saves a restart between two calls.
+const LINGER_MS = 2000;
+const GOODBYE_MS = 200;
+const MOVE_WAIT_MS = 20_000;
+const BUSY_FROM_REQUESTS = 50;
+const ONLY_LOOKS = ["status", "use", "standing"];
+const TELLS_NOTHING_OF_CODE = [
+  ...ONLY_LOOKS,
+  "offer",
+  "share",
+  "start",
+  "supersede",
+  "pin",
+  "vacate",
+  "stop",
+];
+
+/** The process around a `Supervisor`: its socket, its clock, and when it exits. */
+export class Service {
+  private readonly sockets = new Set<Socket>();
+  private requestsInHand = 0;
+  private requestCount = 0;
+  private lastRequestAt = awakeMs();
+  private orphanedTicks = 0;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly folder: SessionFolder,
+    private readonly release: Release,
+  ) {
+    setInterval(() => this.tick().catch(console.error), TICK_MS);
+  }
+
+  accept(socket: Socket): void {
+    const lines = new LineSplitter();
+    const peer = peerOf(socket);
+    this.sockets.add(socket);
+    socket.on("close", () => this.sockets.delete(socket));
+    socket.on("error", () => {});
+    socket.on("data", (bytes) =>
+      lines.feed(bytes, (line) => this.answer(socket, peer, line).catch(() => socket.destroy())),
+    );
+    const greeting: Greeting = { protocol: PROTOCOL_VERSION, release: this.release };
+    socket.write(`${JSON.stringify(greeting)}\n`);
+  }
+
+  private async answer(socket: Socket, peer: Peer, line: string): Promise<void> {
+    const { id, op, args }: WireRequest = JSON.parse(line);
+    // The server repeats an unanswered request to the next supervisor.
+    if (this.supervisor.idleness.hasMadeWay) return;
+    const reply: WireReply = { id };
+    let mask: ValueMask | undefined;
+    this.requestsInHand++;
+    if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
+    try {
+      if (!(op in this.supervisor)) return await this.makeWayFor(op);
+      if (!TELLS_NOTHING_OF_CODE.includes(op)) mask = this.supervisor.loadMask();
+      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peer]);
+    } catch (error) {
+      const { code, message, remedy } = this.folder.exists
+        ? asRefusal(error)
+        : noSuchSession(basename(this.folder.path));
+      if (code === "internal") console.error(error);
+      reply.refusal = { code, message, remedy };
+    } finally {
+      this.requestsInHand--;
+    }
+    if (this.requestsInHand === 0 && this.supervisor.isDispensable)
+      this.supervisor.idleness.noteDispensable();
+    if (!ONLY_LOOKS.includes(op)) this.lastRequestAt = awakeMs();
+    socket.write(`${JSON.stringify(mask ? withMaskedFields(reply, mask) : reply)}\n`);
+    if (op === "stop") setImmediate(() => this.exit());
+  }
+
+  private async makeWayFor(unknownOperation: string): Promise<void> {
+    const outcome = this.supervisor.idleness.makeWay().then((obstacle) => ({ obstacle }));
+    const { obstacle } = (await within(MOVE_WAIT_MS, outcome)) ?? { obstacle: "it is still being saved" };
+    if (!obstacle) return;
+    throw new Refusal(
+      "conflict",
+      `This session still runs on a build of Sessionwell ${this.release.version} that lacks "${unknownOperation}". It cannot move to this one yet, since ${obstacle}.`,
+      "Let its runs and processes end, delete any variables named here, and try again. Or use a new session.",
+    );
+  }
+
+  private async tick(): Promise<void> {
+    pauseWithoutLease(this.folder);
+    // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
+    this.orphanedTicks = this.folder.exists ? 0 : this.orphanedTicks + 1;
+    if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
+    // Read on every tick, which is how the clock tells sleep from waiting.
+    const quietMs = awakeMs() - this.lastRequestAt;
+    const isUnwanted =
+      this.requestsInHand === 0 && (quietMs > LINGER_MS || this.supervisor.idleness.hasMadeWay);
+    if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
+    await this.supervisor.tick();
+  }
+
+  private exit(): void {
+    setTimeout(() => process.exit(0), GOODBYE_MS);
+    const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
+    void Promise.all(sent).then(() => process.exit(0));
+  }
+}
+
+/**
+ * Under load V8 lets each supervisor's heap grow to several times what it holds. Set late, since Node's
+ * own modules load without their code cache once any such flag is.
+ */
+function keepHeapSmall(): void {
+  process
+    .getBuiltinModule("node:v8")
+    .setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50");
+}
+
+function peerOf(socket: Socket): Peer {
+  return {
+    get isGone() {
+      return !socket.writable;
+    },
+    gone: () =>
+      socket.destroyed ? Promise.resolve() : new Promise((resolve) => socket.once("close", resolve)),
+  };
+}

@@ -1,0 +1,109 @@
+import type { ProcessStat } from "../../core/process-stat.ts";
+import { MB } from "../../core/text.ts";
+import type { Limits } from "../../device/device.ts";
+import type { Quota, SessionUse, Share } from "../../device/share.ts";
+import { exactMemory } from "../../infra/processes/processes.ts";
+import { FILE_FOLDERS, type SessionFolder } from "../files/session-folder.ts";
+import { measureTrees } from "../files/trees.ts";
+import type { ActiveRun } from "./active-run.ts";
+import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
+import { growthPast } from "./growth.ts";
+import { Priority } from "./priority.ts";
+import { personDiskStop, personMemoryStop } from "./stops.ts";
+import { cpuSecondsOf, type Sample, sampleOf } from "./watchdog.ts";
+import type { Workers } from "./workers.ts";
+
+const SLICE_MS = 2;
+const BOOKKEEPING_EVERY_MS = 5000;
+const MEASURED_ELSEWHERE = new Set(FILE_FOLDERS);
+// The wrapper, the launcher and one worker share too few pages to be worth walking their tables.
+const FEW_PROCESSES = 3;
+// An interpreter's heap moves by this much on its own.
+const SLACK_BYTES = 16 * MB;
+
+type Figures = Pick<SessionUse, "memoryBytes" | "cpuSeconds">;
+
+/** On a team server: what this session uses, and what its person's limits leave for it. */
+export class Sharing {
+  private share: Share | undefined;
+  private readonly priority = new Priority();
+  /** The checkpoints, the output and the journal. */
+  private bookkeeping = { bytes: 0, staleAt: 0 };
+  private latest: Figures | undefined;
+  /** What growth is judged against, and the run that it was measured in. */
+  private mark: { bytes: number; run: ActiveRun | undefined; hasGrown: boolean } | undefined;
+
+  constructor(
+    private readonly limits: Limits,
+    private readonly folder: SessionFolder,
+    private readonly workers: Workers,
+    private readonly disk: DiskMeter,
+  ) {}
+
+  set(share: Share): void {
+    const isFirst = !this.share;
+    this.share = share;
+    const { limitMb, elsewhereBytes } = share.disk;
+    const left = {
+      bytes: limitMb * MB - elsewhereBytes - this.bookkeeping.bytes,
+      stop: personDiskStop(limitMb),
+    };
+    const own = diskLimitOf(this.limits);
+    this.disk.limit = left.bytes < own.bytes ? left : own;
+    if (isFirst) this.giveWay(this.workers.processes());
+  }
+
+  noteNewSandbox(): void {
+    this.latest = undefined;
+    if (this.share) this.giveWay(this.workers.processes());
+  }
+
+  /** Unless it has to be exact, it is what the watchdog saw last. */
+  async use(isExact: boolean): Promise<Omit<SessionUse, "isLive">> {
+    if (isExact || !this.disk.isMeasured) await this.disk.measure();
+    if (isExact || performance.now() > this.bookkeeping.staleAt) {
+      const bytes = await measureTrees([this.folder.path], SLICE_MS, MEASURED_ELSEWHERE);
+      this.bookkeeping = { bytes, staleAt: performance.now() + BOOKKEEPING_EVERY_MS };
+    }
+    if (isExact || !this.latest || !this.workers.sandbox)
+      this.latest = figuresOf(sampleOf(this.workers.processes()));
+    return { ...this.latest, diskBytes: this.disk.estimate + this.bookkeeping.bytes };
+  }
+
+  check(sample: Sample, run: ActiveRun | undefined, isSavingOrLoading: boolean): void {
+    this.latest = this.share && figuresOf(sample);
+    this.giveWay(sample.processes);
+    if (!this.share || !this.latest || isSavingOrLoading) this.mark = undefined;
+    else this.checkMemory(this.share.memory, this.latest.memoryBytes, run);
+  }
+
+  /** A run that came and went between two measurements explains their difference. */
+  noteRun(): void {
+    this.mark = undefined;
+  }
+
+  private giveWay(processes: ProcessStat[]): void {
+    if (this.share) this.priority.apply(processes, this.share.busySessions);
+  }
+
+  /** Only growth counts: what another session takes must not cost this one its variables. */
+  private checkMemory({ limitMb, elsewhereBytes }: Quota, bytes: number, run: ActiveRun | undefined): void {
+    const last = this.mark?.run === run ? this.mark : undefined;
+    const left = limitMb * MB - elsewhereBytes;
+    const { hasGrown, mark } = growthPast(left, last?.bytes ?? bytes, bytes, SLACK_BYTES);
+    this.mark = { bytes: mark, run, hasGrown: hasGrown || (bytes > left && last?.hasGrown === true) };
+    if (!hasGrown) return;
+    if (run) run.stop(personMemoryStop(limitMb));
+    // Once may be what a checkpoint has left behind.
+    else if (last?.hasGrown)
+      this.workers.killBackground(`was killed: between runs it kept growing past its person's ${limitMb} MB`);
+  }
+}
+
+function figuresOf({ processes, roughBytes }: Sample): Figures {
+  const isForked = processes.length > FEW_PROCESSES;
+  return {
+    memoryBytes: isForked ? processes.reduce((sum, { pid }) => sum + exactMemory(pid), 0) : roughBytes,
+    cpuSeconds: cpuSecondsOf(processes),
+  };
+}

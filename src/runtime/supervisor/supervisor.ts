@@ -1,0 +1,425 @@
+import { existsSync } from "node:fs";
+import { awakeMs } from "../../core/awake.ts";
+import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
+import { MB } from "../../core/text.ts";
+import { within } from "../../core/timing.ts";
+import type { RunOutcome, RunReport, RunView, SessionRecord } from "../../device/device.ts";
+import { noSuchRun, noSuchSession } from "../../device/missing.ts";
+import type { Share } from "../../device/share.ts";
+import { withReserve } from "../../infra/home/reserve.ts";
+import { exactMemory, mappedInodes } from "../../infra/processes/processes.ts";
+import { workerOf } from "../../workers/languages.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import { readFingerprints } from "../files/stored-fingerprints.ts";
+import { removeTree } from "../files/trees.ts";
+import { writeWholeFile } from "../files/workdir-files.ts";
+import type { Offer } from "../grants/offer.ts";
+import { SessionGrants } from "../grants/session-grants.ts";
+import type { Answer, Held, Job, Peer, RollBack, SupervisorApi } from "../link/protocol.ts";
+import { noteSuccessor, type Release } from "../link/releases.ts";
+import type { ValueMask } from "../masking/value-mask.ts";
+import { OutputStore } from "../output/output-store.ts";
+import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
+import { describeAccess } from "./access-report.ts";
+import type { ActiveRun } from "./active-run.ts";
+import { admitFiles } from "./admission.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
+import { Idleness } from "./idleness.ts";
+import { Installer } from "./installer.ts";
+import { Journal, type RunRecord } from "./journal.ts";
+import { Meanwhile } from "./meanwhile.ts";
+import { Moving } from "./moving.ts";
+import { Recovery } from "./recovery.ts";
+import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { Restorer } from "./restorer.ts";
+import { RunQueue } from "./run-queue.ts";
+import { Runner } from "./runner.ts";
+import { Saver } from "./saver.ts";
+import { Sharing } from "./sharing.ts";
+import { outputStop } from "./stops.ts";
+import { VariableLister } from "./variable-lister.ts";
+import { Watchdog } from "./watchdog.ts";
+import { KILL_AFTER_MS } from "./worker.ts";
+import { Workers } from "./workers.ts";
+
+const RECENT_RUNS = 10;
+const SAVE_WAIT_MS = 20_000;
+const START_WAIT_MS = 5000;
+
+/** Owns one session: its sandbox, its queue of runs and its journal. */
+export class Supervisor implements SupervisorApi {
+  private readonly journal: Journal;
+  private readonly output: OutputStore;
+  private readonly disk: DiskMeter;
+  private readonly grants: SessionGrants;
+  private readonly workers: Workers;
+  private readonly runner: Runner;
+  private readonly queue: RunQueue;
+  private readonly watchdog: Watchdog;
+  private readonly sharing: Sharing;
+  private readonly variables: VariableLister;
+  private readonly recovery: Recovery;
+  private readonly checkpoints: Checkpoints;
+  private readonly saver: Saver;
+  readonly idleness: Idleness;
+  private readonly restorer: Restorer;
+  private readonly moving: Moving;
+  private mask: ValueMask | undefined;
+  private readonly meanwhile: Meanwhile;
+  /** Set while a roll-back has the session's turn. */
+  private rollingBack: { peer: Peer | undefined; rollBack: RollBack; swap?: Promise<unknown> } | undefined;
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly folder: SessionFolder,
+    runtime: string,
+  ) {
+    const { limits } = session;
+    // By way of the current folder, which follows the session's when a stop moves it to the trash.
+    this.journal = new Journal(".");
+    this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
+    this.disk = new DiskMeter(folder, diskLimitOf(limits));
+    this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
+    this.grants = new SessionGrants(session, folder.home);
+    this.workers = new Workers(session, folder, runtime, this.output, this.grants, {
+      onOpen: () => {
+        this.disk.watch();
+        this.sharing.noteNewSandbox();
+      },
+      onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
+      onDeath: (name, why) => this.recovery.noteDeath(name, why),
+    });
+    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output);
+    this.meanwhile = new Meanwhile(this.journal);
+    this.runner = new Runner(
+      session,
+      folder,
+      this.workers,
+      this.journal,
+      this.output,
+      this.disk,
+      this.recovery,
+      this.meanwhile,
+      () => this.saver.saveInFull(),
+      new Installer(session, folder, runtime, this.workers, this.output, this.disk),
+    );
+    this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
+    this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
+    this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
+    this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
+    this.moving = new Moving(
+      this.journal,
+      this.checkpoints,
+      this.workers,
+      this.queue,
+      this.saver,
+      this.idleness,
+    );
+    this.restorer = new Restorer(folder, this.journal, this.checkpoints, this.meanwhile);
+    this.watchdog = new Watchdog(
+      limits,
+      this.workers,
+      this.disk,
+      () => this.runner.current,
+      () => this.saver.dropForRoom(),
+      (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
+    );
+    this.sharing = new Sharing(limits, folder, this.workers, this.disk);
+    this.restorer.finishPending();
+    this.checkpoints.removeUnused();
+  }
+
+  /** Whether exiting now would lose nothing. */
+  get isDispensable(): boolean {
+    return !this.workers.sandbox && this.queue.isIdle && !this.restorer.isTidying;
+  }
+
+  /** For every value that the session was ever given, also by an earlier supervisor. */
+  loadMask(): ValueMask {
+    this.mask ??= this.output.mask.load(readFingerprints(this.folder));
+    return this.mask;
+  }
+
+  async tick(): Promise<void> {
+    this.output.flush();
+    await Promise.all([this.watchdog.tick(), this.idleness.tick()]);
+  }
+
+  async offer(values: Offer): Promise<void> {
+    this.grants.offer(values);
+  }
+
+  async supersede(successor: Release): Promise<void> {
+    noteSuccessor(this.folder, successor);
+    this.idleness.noteSuperseded();
+  }
+
+  async start(): Promise<Answer<"start">> {
+    const sandbox = await this.workers.openFor(this.session.language);
+    const worker = workerOf(this.session.language);
+    if (!this.journal.workers.has(worker)) await this.workers.start(worker);
+    return describeAccess(this.session, sandbox);
+  }
+
+  async status(): Promise<Answer<"status">> {
+    const alive = this.workers.sandbox !== undefined;
+    return { state: this.queue.active.size > 0 ? "busy" : alive ? "idle" : "hibernated", alive };
+  }
+
+  async use(isExact: boolean): Promise<Answer<"use">> {
+    const isLive = this.workers.sandbox !== undefined || !this.queue.isIdle;
+    return isLive ? { isLive, ...(await this.sharing.use(isExact)) } : undefined;
+  }
+
+  async share(share: Share): Promise<void> {
+    this.sharing.set(share);
+    this.idleness.noteShared();
+  }
+
+  async inspect(): Promise<Answer<"inspect">> {
+    const [variables, measured] = await Promise.all([
+      this.variables.list(this.queue.isIdle && !this.saver.isSaving),
+      within(2000, this.disk.measure()),
+    ]);
+    const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + exactMemory(pid), 0);
+    return {
+      state: (await this.status()).state,
+      ...variables,
+      note: sentences(
+        variables.note,
+        this.saver.warning,
+        this.journal.loss?.isDamage && this.journal.loss.why,
+      ),
+      runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
+      memoryBytes: CAN_MEASURE_PROCESSES ? memoryBytes : null,
+      diskBytes: measured ?? this.disk.estimate,
+      checkpoint: this.checkpoints.latest(),
+    };
+  }
+
+  async run(request: Job, view: RunView, peer?: Peer): Promise<RunReport> {
+    const deadline = awakeMs() + view.waitMs;
+    if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
+    await this.queue.submit(
+      request,
+      async () => request.language === "install" || this.workers.openFor(request.language),
+    );
+    const run = this.queue.active.get(request.runId);
+    // Even a caller that does not wait should hear of `recovered`.
+    if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
+      await within(START_WAIT_MS, run.started.promise);
+    return this.report(request.runId, view, deadline - awakeMs(), peer);
+  }
+
+  inspectRun(runId: string, view: RunView, peer?: Peer): Promise<RunReport> {
+    return this.report(runId, view, view.waitMs, peer);
+  }
+
+  async cancelRun(runId: string): Promise<Answer<"cancelRun">> {
+    await this.queue.cancel(runId);
+    const record = this.recordOf(runId);
+    const run = this.queue.active.get(runId);
+    if (run) await within(2 * KILL_AFTER_MS, run.finished.promise);
+    const verdict = record.outcome?.verdict ?? run?.stoppedBy?.verdict;
+    return { cancelled: verdict === "CANCELLED", state: record.outcome ? "finished" : "running" };
+  }
+
+  async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {
+    const bytes = Buffer.from(base64, "base64");
+    const { bytes: limit, stop } = this.disk.limit;
+    if (!this.disk.isMeasured || this.disk.estimate + bytes.length > limit) await this.disk.measure();
+    const written = writeWholeFile(this.folder.workdir, path, bytes, (growth) => {
+      if (growth <= 0 || this.disk.estimate + growth <= limit) return;
+      const { what, remedy } = stop.blocked;
+      throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
+    });
+    this.watchdog.noteRun();
+    await this.disk.noteCallersFile(written);
+    return written;
+  }
+
+  admitFiles(paths: string[], growth: number, peer?: Peer): Promise<number> {
+    return admitFiles(this.disk, this.session.limits, { paths, growth, ended: peer?.gone() });
+  }
+
+  async outline(saves: boolean): Promise<Answer<"outline">> {
+    const unsaved = saves ? await this.saveUnlessBusy() : undefined;
+    const { variables } = await this.variables.list(this.queue.isIdle && !this.saver.isSaving);
+    const { skipped_variables, note: damage } = await this.checkpoints.checkedContents();
+    const runs = [...this.journal.runs.values()]
+      .reverse()
+      .filter(({ outcome }, index) => index < RECENT_RUNS || !outcome);
+    return {
+      state: (await this.status()).state,
+      workdir: this.folder.workdir,
+      variables: variables.map(({ name }) => name),
+      checkpointAt: this.checkpoints.latest()?.at ?? null,
+      skipped: skipped_variables,
+      unsaved,
+      loss: sentences(this.recovery.unsavedLoss(), damage),
+      runs: runs.map(summaryOf),
+    };
+  }
+
+  hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
+    this.folder.requireWorkdir();
+    this.idleness.noteUse();
+    if (evenIfBusy && this.queue.active.size > 0)
+      return this.held("The session was busy, so its variables are those of its last checkpoint.");
+    return new Promise((resolve, reject) => {
+      const holdUntilGone = async () => {
+        await this.saver.saveInFull();
+        resolve(await this.held(this.recovery.unsavedLoss()));
+        await peer?.gone();
+      };
+      this.queue.inTurnSoon(holdUntilGone).catch(reject);
+    });
+  }
+
+  holdForRollBack(rollBack: RollBack, peer?: Peer): Promise<Held | undefined> {
+    this.idleness.noteUse();
+    return new Promise((resolve, reject) => {
+      const holdUntilSwapped = async () => {
+        // A roll-back is how a session gets a lost workdir back.
+        makeInSession(this.folder.workdir);
+        const held = this.meanwhile.hasRollBack(rollBack.undoId) ? undefined : await this.heldForUndo();
+        this.rollingBack = { peer, rollBack };
+        resolve(held);
+        await peer?.gone();
+        await this.rollingBack.swap?.catch(() => {});
+        this.rollingBack = undefined;
+      };
+      this.queue.inTurnSoon(holdUntilSwapped).catch(reject);
+    });
+  }
+
+  adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
+    this.idleness.noteUse();
+    const { rollingBack } = this;
+    if (!rollingBack || rollingBack.peer !== peer)
+      return this.queue.inTurnSoon(() => this.swap(staged, undefined, peer));
+    const swap = this.swap(staged, rollingBack.rollBack, peer);
+    rollingBack.swap = swap;
+    return swap;
+  }
+
+  async standing(): Promise<Answer<"standing">> {
+    return this.moving.standing();
+  }
+
+  pin(runIds: string[], catchesUp: boolean, peer?: Peer): Promise<Answer<"pin">> {
+    return this.moving.pin(runIds, catchesUp, peer);
+  }
+
+  vacate(because: string, isForced: boolean): Promise<boolean> {
+    return this.moving.vacate(because, isForced);
+  }
+
+  async stop(): Promise<void> {
+    const runs = [...this.queue.active.values()];
+    this.queue.close(noSuchSession(this.session.sessionId));
+    await this.workers.close("was stopped with its session");
+    await Promise.all(runs.map(({ finished }) => finished.promise));
+  }
+
+  /** Returns why not, if it did not save. */
+  private async saveUnlessBusy(): Promise<string | undefined> {
+    if (this.queue.active.size > 0) return "it is busy.";
+    const saving = this.queue.inTurn(() => this.saver.saveInFull());
+    const outcome = saving.then(
+      () => ({ failure: undefined }),
+      (error: unknown) => ({ failure: messageOf(error) }),
+    );
+    return ((await within(SAVE_WAIT_MS, outcome)) ?? { failure: "saving them is still under way." }).failure;
+  }
+
+  private async report(runId: string, view: RunView, waitMs: number, peer?: Peer): Promise<RunReport> {
+    const record = this.recordOf(runId);
+    const run = this.queue.active.get(runId);
+    if (run && waitMs > 0) await within(waitMs, run.finished.promise);
+    const report =
+      run && !record.outcome
+        ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)
+        : reportOnFinished(record, this.output, view);
+    // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
+    const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
+    if (isRead && !view.isPeek && !peer?.isGone) this.noteToldWith(record);
+    report.note = sentences(report.note, this.saver.warning);
+    return this.session.throwAway ? { ...report, throw_away: true } : report;
+  }
+
+  private noteToldWith(record: RunRecord): void {
+    const { recovered, by } = record;
+    const hasCost =
+      this.journal.loss || (recovered && recovered.lost_run_count + recovered.skipped_variables.length > 0);
+    if (this.recovery.noteToldWith(record) && hasCost && recovered && by)
+      this.meanwhile.noteRecovered(recovered, by);
+    this.meanwhile.noteToldWith(record);
+  }
+
+  private async held(note: string | undefined): Promise<Held> {
+    const contents = await this.checkpoints.checkedContents();
+    const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
+    return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
+  }
+
+  /** A roll-back is the way out of a broken worker, so only a full disk stops it. */
+  private async heldForUndo(): Promise<Held> {
+    const unsaved = await this.saver.saveInFull().then(
+      () => undefined,
+      (error: unknown) => {
+        const { code, message } = asRefusal(error);
+        if (code === "resource_exhausted") throw error;
+        return `${message} It has those of the last checkpoint.`;
+      },
+    );
+    return this.held(sentences(unsaved, this.recovery.unsavedLoss()));
+  }
+
+  private async swap(
+    staged: string,
+    rollBack: RollBack | undefined,
+    peer: Peer | undefined,
+  ): Promise<Answer<"adopt">> {
+    // A sandbox that cannot start must fail the roll-back before it commits, and not after.
+    if (existsSync(staged)) await this.workers.open();
+    if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
+    if (this.restorer.commit(staged, rollBack)) {
+      await this.workers.close("was rolled back");
+      this.restorer.finishPending();
+    }
+    // Also where the swap was completed as this supervisor started, as a fork's is.
+    await this.restorer.sync();
+    const sandbox = await this.workers.open();
+    await this.disk.measure();
+    return {
+      ...describeAccess(this.session, sandbox),
+      ...(await this.recovery.loadAll(() => !peer?.isGone)),
+    };
+  }
+
+  private async execute(run: ActiveRun): Promise<RunOutcome> {
+    this.watchdog.noteRun();
+    this.sharing.noteRun();
+    const outcome = await this.runner.execute(run);
+    this.idleness.noteUse();
+    if (this.session.throwAway) {
+      await this.workers.close("was thrown away");
+      await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));
+    }
+    return outcome;
+  }
+
+  private recordOf(runId: string): RunRecord {
+    const record = this.journal.runs.get(runId);
+    if (record) return record;
+    const { code, message, remedy } = noSuchRun(runId);
+    const damage = this.journal.wasDamaged ? " The session's journal was damaged, and may have lost it." : "";
+    throw new Refusal(code, message + damage, remedy);
+  }
+}
+
+function sentences(...parts: (string | false | undefined)[]): string | undefined {
+  return parts.filter(Boolean).join(" ") || undefined;
+}

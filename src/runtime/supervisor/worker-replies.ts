@@ -1,0 +1,124 @@
+/** Code can forge anything that a worker says. Only what passes these readers goes any further. */
+import type { Picture } from "../../core/call.ts";
+import { shorten } from "../../core/text.ts";
+import type { Variable } from "../../device/device.ts";
+import type { VariableNames } from "../../device/snapshot-device.ts";
+import type { Reply } from "./worker.ts";
+
+const MOST_PICTURES = 8;
+const LONGEST_PICTURE = 670_000;
+const LONGEST_NAME = 200;
+const LONGEST_ENDPOINT = 300;
+const MOST_DIMENSIONS = 32;
+// Saved where it can be, but nobody made it a variable.
+const LAST_RESULT = "_";
+const MOST_STALE = 20;
+const MOST_DESCRIBED = 5000;
+const MOST_NAMES = 50_000;
+
+export interface RunReply {
+  exitCode: number;
+  result: string | undefined;
+  pictures: Picture[];
+  limit: string | undefined;
+  isCompileError: boolean;
+  staleModules: string[] | undefined;
+  /** The `host:port` that an exception came from trying. */
+  unreached: string | undefined;
+}
+
+export interface VariableList {
+  variables: Variable[];
+  variableCount: number;
+}
+
+export const NO_VARIABLES: VariableList = { variables: [], variableCount: 0 };
+
+export function readRunReply(reply: Reply): RunReply {
+  return {
+    exitCode: (count(reply.exitCode) ?? 1) % 256,
+    result: text(reply.result),
+    pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
+    limit: label(reply.limit) || undefined,
+    unreached: shorten(text(reply.unreached) ?? "", LONGEST_ENDPOINT) || undefined,
+    isCompileError: reply.isCompileError === true,
+    staleModules: readStale(reply.staleModules),
+  };
+}
+
+function readStale(paths: unknown): string[] | undefined {
+  if (!Array.isArray(paths) || paths.length === 0) return undefined;
+  const more = paths.length > MOST_STALE ? [`and ${paths.length - MOST_STALE} more`] : [];
+  return [...paths.slice(0, MOST_STALE).map(label), ...more];
+}
+
+function readPicture({ mimeType, data }: Reply): Picture[] {
+  const isKnown = mimeType === "image/png" || mimeType === "image/jpeg";
+  const isBase64 = typeof data === "string" && data.length % 4 === 0 && /^[A-Za-z0-9+/]+={0,2}$/.test(data);
+  return isKnown && isBase64 && data.length <= LONGEST_PICTURE ? [{ mimeType, data }] : [];
+}
+
+export function readVariables(reply: Reply): VariableList | undefined {
+  const variableCount = count(reply.total);
+  if (variableCount === undefined) return undefined;
+  const variables = objects(reply.variables)
+    .slice(0, MOST_DESCRIBED)
+    .map(({ name, type, size, shape, bytes }) => ({
+      name: label(name),
+      type: label(type),
+      size: count(size),
+      shape: Array.isArray(shape)
+        ? shape.slice(0, MOST_DIMENSIONS).map((length) => count(length) ?? 0)
+        : undefined,
+      bytes: count(bytes),
+    }));
+  return { variables, variableCount };
+}
+
+export interface Saved extends VariableNames {
+  savedAt: string;
+  described: VariableList;
+}
+
+export function readNames(reply: Reply): VariableNames {
+  return {
+    variables: Array.isArray(reply.variables)
+      ? reply.variables
+          .filter((name) => name !== LAST_RESULT)
+          .slice(0, MOST_NAMES)
+          .map(label)
+      : [],
+    skipped_variables: objects(reply.skipped_variables ?? reply.skipped)
+      .slice(0, MOST_NAMES)
+      .map(({ name, reason }) => ({ name: label(name), reason: label(reason) })),
+  };
+}
+
+/** A checkpoint's summary may have come in an imported snapshot. */
+export function readSaved(reply: Reply): Saved {
+  const [{ variables, variableCount } = {}] = objects([reply.described]);
+  const described = readVariables({ variables, total: variableCount }) ?? NO_VARIABLES;
+  return { ...readNames(reply), savedAt: label(reply.savedAt), described };
+}
+
+export function readFailure(reply: Reply): { kind: string; detail: string } | undefined {
+  return reply.failure === undefined
+    ? undefined
+    : { kind: label(reply.failure), detail: label(reply.detail) };
+}
+
+function objects(value: unknown): Reply[] {
+  return Array.isArray(value) ? value.filter((item) => typeof item === "object" && item !== null) : [];
+}
+
+function text(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
+}
+
+function label(value: unknown): string {
+  return shorten(text(value) ?? "", LONGEST_NAME);
+}
+
+function count(value: unknown): number | undefined {
+  return Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : undefined;
+}

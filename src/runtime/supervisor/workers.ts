@@ -1,0 +1,161 @@
+import { awakeMs } from "../../core/awake.ts";
+import { type ProcessStat, readProcFile } from "../../core/process-stat.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { kill } from "../../infra/processes/processes.ts";
+import type { Language } from "../../workers/languages.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
+import type { SessionGrants } from "../grants/session-grants.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import { findToolchains, hasToolchain, missingToolchain } from "../programs/toolchains.ts";
+import type { Frame } from "../sandbox/frames.ts";
+import { Sandbox } from "../sandbox/sandbox.ts";
+import { Worker } from "./worker.ts";
+
+const BLAME_LASTS_MS = 5000;
+const KILLED = -9;
+/** How the command line of the bash worker's shell ends. */
+const SHELLS_SCRIPT = "\0/dev/fd/240\0";
+
+export interface WorkerEvents {
+  onOpen(): void;
+  onOutput(): void;
+  onDeath(name: string, why: string): void;
+}
+
+/** A session's one sandbox and the workers in it. Each is started when it is first needed. */
+export class Workers {
+  sandbox: Sandbox | undefined;
+  private starting: Promise<Sandbox> | undefined;
+  private readonly live = new Map<string, Worker>();
+  private blame = { why: "", until: 0 };
+
+  constructor(
+    private readonly record: SessionRecord,
+    private readonly folder: SessionFolder,
+    private readonly runtime: string,
+    private readonly output: OutputStore,
+    private readonly grants: SessionGrants,
+    private readonly events: WorkerEvents,
+  ) {}
+
+  get names(): string[] {
+    return [...this.live.keys()];
+  }
+
+  find(name: string): Worker | undefined {
+    return this.live.get(name);
+  }
+
+  async start(name: string): Promise<Worker> {
+    const sandbox = await this.open();
+    const worker = this.live.get(name) ?? new Worker(sandbox, name);
+    this.live.set(name, worker);
+    return worker;
+  }
+
+  /** A sandbox that cannot start, or lacks the language, is a refusal and not a run that failed. */
+  async openFor(language: Language): Promise<Sandbox> {
+    const sandbox = await this.open();
+    if (hasToolchain(sandbox.plan.toolchains, language)) return sandbox;
+    throw missingToolchain(language, hasToolchain(findToolchains(this.record.userHome), language));
+  }
+
+  open(): Promise<Sandbox> {
+    this.starting ??= this.startSandbox().then(
+      (sandbox) => {
+        this.sandbox = sandbox;
+        this.events.onOpen();
+        void sandbox.closed.then(() => this.onClosed());
+        return sandbox;
+      },
+      (error: unknown) => {
+        this.starting = undefined;
+        throw error;
+      },
+    );
+    return this.starting;
+  }
+
+  /** Whether the sandbox is open to more or less than is granted now. */
+  get isOutdated(): boolean {
+    return this.sandbox !== undefined && this.sandbox.granted.stamp !== this.grants.now().stamp;
+  }
+
+  private async startSandbox(): Promise<Sandbox> {
+    this.folder.requireWorkdir();
+    const granted = this.grants.now();
+    // A roll-back may have brought fingerprints along.
+    const { finder } = this.output.mask.load(readFingerprints(this.folder)).add(granted.values);
+    await keepFingerprints(this.folder, finder.fingerprints);
+    return Sandbox.start(this.record, granted, this.folder, this.runtime, {
+      onFrame: (frame) => this.onFrame(frame),
+      isStillGranted: (endpoint) => this.grants.now().grants.net.includes(endpoint),
+      onFailure: (message) => this.output.receive("stderr", Buffer.from(`[sessionwell] ${message}\n`)),
+    });
+  }
+
+  async close(why: string): Promise<void> {
+    const sandbox = await this.starting?.catch(() => undefined);
+    for (const name of this.names) this.bury(name, KILLED, why);
+    await sandbox?.close();
+  }
+
+  processes(): ProcessStat[] {
+    return this.sandbox?.processes() ?? [];
+  }
+
+  /** Tells the workers from what code has started, leaving out the launcher and what wraps it. */
+  census(): { workers: ProcessStat[]; others: ProcessStat[] } {
+    const ofLauncher = this.record.sandbox === "bubblewrap" ? 2 : 1;
+    const processes = this.processes().filter(({ isZombie }) => !isZombie);
+    const launcher = processes[ofLauncher - 1];
+    const inside = processes.slice(ofLauncher);
+    // The launcher also adopts orphans, but those lead no group, or lead a session of their own.
+    const isWorker = ({ pid, parent, group, session }: ProcessStat) =>
+      parent === launcher?.pid && group === pid && session === launcher.session;
+    const leaders = new Set(inside.filter(isWorker).map(({ pid }) => pid));
+    // A subshell has the same command line, but another parent.
+    const isOurs = ({ pid, parent }: ProcessStat) =>
+      leaders.has(pid) || (leaders.has(parent) && readProcFile(pid, "cmdline")?.endsWith(SHELLS_SCRIPT));
+    const workers = inside.filter(isOurs);
+    return { workers, others: inside.filter((stat) => !workers.includes(stat)) };
+  }
+
+  /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */
+  killProcess(pid: number, why: string): void {
+    this.blame = { why, until: awakeMs() + BLAME_LASTS_MS };
+    kill(pid);
+  }
+
+  /** Between runs there is nobody to interrupt. Children go first, and a worker only if that was not enough. */
+  killBackground(why: string): void {
+    const { workers, others } = this.census();
+    for (const { pid } of others.length > 0 ? others : workers) this.killProcess(pid, why);
+  }
+
+  private onFrame({ kind, workerName: name, payload }: Frame): void {
+    if (kind === "stdout" || kind === "stderr") {
+      this.output.receive(kind, payload);
+      this.events.onOutput();
+    } else if (kind === "reply") {
+      this.live.get(name)?.receive(payload);
+    } else {
+      const status = Number(payload.toString()) | 0;
+      const isBlamed = status === KILLED && awakeMs() < this.blame.until;
+      this.bury(name, status, isBlamed ? this.blame.why : undefined);
+    }
+  }
+
+  private onClosed(): void {
+    this.sandbox = undefined;
+    this.starting = undefined;
+    for (const name of this.names) this.bury(name, KILLED, "ended with its whole sandbox");
+  }
+
+  private bury(name: string, status: number, suspectedWhy: string | undefined): void {
+    const death = this.live.get(name)?.exited(status, suspectedWhy);
+    this.live.delete(name);
+    if (death) this.events.onDeath(name, death.why);
+  }
+}

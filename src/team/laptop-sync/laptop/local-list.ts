@@ -1,0 +1,123 @@
+import { hash } from "node:crypto";
+import { sql } from "kysely";
+import type { ListOwner, TranscriptRow } from "../../../features/watch/index/index-store.ts";
+import type { WatchState } from "../../../features/watch/index/watch-store.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import type { SentTranscript } from "../wire.ts";
+
+const MOST_SECONDS = 2 ** 31 - 1;
+
+export interface Listed {
+  transcript_id: number;
+  session_id: string;
+  /** Names it to a server, which never learns its path. */
+  key: string;
+  /** Changes when anything about it does. */
+  stamp: string;
+  title: string | null;
+}
+
+export interface ItemHead {
+  item_id: number;
+  kind: string;
+  key: string;
+  detail: string | null;
+  bytes: number;
+}
+
+export function digestOf(value: unknown, length = 12): string {
+  return hash("sha256", JSON.stringify(value)).slice(0, length);
+}
+
+/** The laptop's own index, whose text was masked as it was read. */
+export class LocalList {
+  constructor(
+    private readonly db: Database,
+    private readonly owner: ListOwner,
+  ) {}
+
+  async states(): Promise<Map<string, WatchState>> {
+    const rows = await this.db
+      .selectFrom("watched_sessions")
+      .select(["session_id", "watch_state"])
+      .where("person_id", "=", this.owner.person_id)
+      .execute();
+    return new Map(rows.map(({ session_id, watch_state }) => [session_id, watch_state]));
+  }
+
+  /** The newest first. */
+  async transcripts(): Promise<Listed[]> {
+    const rows = await this.db
+      .selectFrom("transcripts as t")
+      .leftJoin("watched_sessions as s", (join) =>
+        join.onRef("s.person_id", "=", "t.person_id").onRef("s.session_id", "=", "t.session_id"),
+      )
+      .select(["t.transcript_id", "t.session_id", "t.path", "s.title"])
+      .select(["t.inode", "t.read_bytes", "t.mtime_ms", "t.fingerprint", "t.present"])
+      .where("t.person_id", "=", this.owner.person_id)
+      .where("t.summary", "is not", null)
+      // Not those that were reported to this home.
+      .where("t.path", "like", "/%")
+      .orderBy("t.mtime_ms", "desc")
+      .execute();
+    return rows.map(({ transcript_id, path, ...state }) => ({
+      transcript_id,
+      session_id: state.session_id,
+      title: state.title,
+      key: digestOf(path, 24),
+      stamp: digestOf(state),
+    }));
+  }
+
+  row(transcriptId: number): Promise<TranscriptRow | undefined> {
+    return this.db
+      .selectFrom("transcripts")
+      .selectAll()
+      .where("transcript_id", "=", transcriptId)
+      .executeTakeFirst();
+  }
+
+  /** In the order in which they were read. */
+  itemHeads(transcriptId: number): Promise<ItemHead[]> {
+    return this.db
+      .selectFrom("watched_items")
+      .select(["item_id", "kind", "key", "detail", sql<number>`octet_length(text)`.as("bytes")])
+      .where("transcript_id", "=", transcriptId)
+      .orderBy("item_id")
+      .execute();
+  }
+
+  async items(heads: ItemHead[]): Promise<unknown[][]> {
+    if (heads.length === 0) return [];
+    const rows = await this.db
+      .selectFrom("watched_items")
+      .select(["kind", "key", "at", "text", "detail"])
+      .where(
+        "item_id",
+        "in",
+        heads.map(({ item_id }) => item_id),
+      )
+      .orderBy("item_id")
+      .execute();
+    return rows.map(({ kind, key, at, text, detail }) => [kind, key, at, text, detail]);
+  }
+
+  /** In order of time. */
+  async responses(transcriptId: number): Promise<SentTranscript["responses"]> {
+    const rows = await this.db
+      .selectFrom("watched_responses")
+      .selectAll()
+      .where("transcript_id", "=", transcriptId)
+      .orderBy("at_seconds")
+      .orderBy("message_key")
+      .execute();
+    return rows.map(({ message_key, input, output, cache_write, cache_read, at_seconds }) => [
+      message_key,
+      input,
+      output,
+      cache_write,
+      cache_read,
+      at_seconds !== null && Math.abs(at_seconds) <= MOST_SECONDS ? at_seconds : null,
+    ]);
+  }
+}

@@ -1,0 +1,153 @@
+/** What a reporter and a team server say to each other. Each side checks all that it gets. */
+import * as z from "zod";
+import { MB } from "../../core/text.ts";
+
+/** Also the format of the summaries and live states that a server stores. */
+export const REPORT_FORMAT = 1;
+export const LARGEST_REQUEST = 4 * MB;
+export const MOST_IN_A_BATCH = { transcripts: 200, records: 5000, keys: 5000 };
+export const MOST_LIVE = 2000;
+/** The mark of a transcript that its laptop no longer has. */
+export const GONE = "gone";
+
+/** PostgreSQL takes neither a NUL nor half a character. */
+export const text = (most: number) =>
+  z
+    .string()
+    .max(most)
+    .overwrite((given) => given.replaceAll("\0", "").toWellFormed());
+export const time = z.string().regex(/^[\d:.TZ+-]{0,30}$/);
+export const sessionId = text(255).min(1);
+export const path = text(4200);
+const line = text(400);
+const count = z
+  .int()
+  .min(0)
+  .max(2 ** 40);
+const key = z.string().regex(/^[0-9a-f]{24}$/);
+
+const summary = z.object({
+  isMain: z.boolean().optional(),
+  forkedFrom: line.optional(),
+  bridgeId: line.optional(),
+  cwd: path.optional(),
+  branch: line.optional(),
+  branches: z.array(line).max(20),
+  model: line.optional(),
+  startedAt: time.optional(),
+  lastAt: time.optional(),
+  titles: z.partialRecord(z.enum(["custom", "ai", "lastPrompt", "firstPrompt", "command"]), line.optional()),
+  lastReply: line.optional(),
+  contextTokens: z.int().min(0).optional(),
+  tail: z.enum(["working", "replied", "done", "failed", "exited"]).optional(),
+  error: line.optional(),
+  pending: z
+    .record(line, z.object({ name: line, detail: line, isSubagents: z.boolean() }))
+    .refine((pending) => Object.keys(pending).length <= 50),
+  todos: z.array(z.object({ text: line, status: line })).max(100),
+});
+
+const item = z.tuple([
+  z.enum(["prompt", "reply", "aside", "file", "command", "subagent"]),
+  path,
+  time,
+  text(100_000),
+  line.nullable(),
+]);
+const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().nullable()]);
+
+export const transcript = z.object({
+  key,
+  session_id: sessionId,
+  /** How far it has been sent. Only the reporter reads it. */
+  mark: z.string().regex(/^[ -~]{1,2000}$/),
+  /** What the server has of it is void. */
+  is_fresh: z.boolean(),
+  is_present: z.boolean(),
+  changed_ms: z
+    .number()
+    .min(0)
+    .max(2 ** 50),
+  precedence: z.int(),
+  first_response: z.int().nullable(),
+  summary,
+  items: z.array(item),
+  responses: z.array(response).refine((all) => new Set(all.map(([id]) => id)).size === all.length),
+  outcomes: z.array(z.tuple([path, line])).max(100),
+});
+
+const bySession = <Value extends z.ZodType>(value: Value) =>
+  z.array(z.tuple([sessionId, value])).max(MOST_LIVE);
+
+const live = z.object({
+  running: bySession(
+    z.object({
+      pid: count,
+      status: line.optional(),
+      waitingFor: line.optional(),
+      cwd: path.optional(),
+      updatedAt: time.optional(),
+    }),
+  ),
+  dead: z.array(sessionId).max(MOST_LIVE),
+  /** Sessions that were reported, and that the laptop has stopped watching. */
+  stopped: z.array(sessionId).max(MOST_LIVE),
+  hasLiveFiles: z.boolean(),
+  autoCompactWindow: count.optional(),
+  waits: bySession(
+    z.object({ at: time, kind: line, tool: line.optional(), detail: line, agent: line.optional() }),
+  ),
+  windows: bySession(z.object({ tokens: count, autoCompactWindow: count.optional() })),
+  ends: bySession(time),
+});
+
+export const fromLaptop = z.object({ laptop_id: z.string().regex(/^[0-9a-z]{16}$/) });
+
+export const hello = fromLaptop.extend({
+  name: text(80).regex(/^[^\p{Cc}]+$/u),
+  workspace_id: line.optional(),
+  sends_text: z.boolean(),
+  listens: z.boolean(),
+});
+
+/** All that the server has of this laptop. */
+export const holdings = z.object({
+  revision: z.string(),
+  workspace_id: z.string(),
+  transcripts: z.array(z.object({ key: z.string(), session_id: z.string(), mark: z.string() })),
+  /** Stopped or removed on the server. */
+  unwatched: z.array(z.string()),
+  /** Listed because they were live, and still without a transcript. */
+  bare: z.array(z.string()),
+  /** Text was off until this hello. */
+  is_text_new: z.boolean(),
+});
+
+export const batch = fromLaptop.extend({
+  revision: line,
+  transcripts: z
+    .array(transcript)
+    .max(MOST_IN_A_BATCH.transcripts)
+    .refine(
+      (all) =>
+        all.reduce((sum, one) => sum + one.items.length + one.responses.length, 0) <= MOST_IN_A_BATCH.records,
+      `a batch holds at most ${MOST_IN_A_BATCH.records} records`,
+    ),
+  /** Transcripts that the laptop no longer knows. Their rows stay. */
+  gone: z.array(key).max(MOST_IN_A_BATCH.keys),
+  /** Sessions that the person has removed on the laptop. */
+  withdrawn: z.array(sessionId).max(MOST_IN_A_BATCH.keys),
+  /** Absent while it stays the same. */
+  live: live.optional(),
+});
+
+/** Null when the server does not hold what the reporter thinks, and wants a new hello. */
+export const receipt = z.object({ revision: z.string().nullable() });
+
+export type Hello = z.infer<typeof hello>;
+export type HeldReports = z.infer<typeof holdings>;
+export type Batch = z.infer<typeof batch>;
+export type Receipt = z.infer<typeof receipt>;
+export type SentTranscript = z.infer<typeof transcript>;
+export type SentSummary = z.infer<typeof summary>;
+export type SentLive = z.infer<typeof live>;

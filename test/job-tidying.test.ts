@@ -3,7 +3,7 @@ import { existsSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
-import { openDatabase } from "../src/infra/db/home-database.ts";
+import { openDatabase } from "../src/infra/db/records/home-database.ts";
 import { Chat, chatsOn, listedHandoffs } from "./support/chats.ts";
 import { newWorld } from "./support/world.ts";
 

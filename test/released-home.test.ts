@@ -8,7 +8,7 @@ import { namesIn } from "../src/core/names-in.ts";
 import { HookFiles, KINDS } from "../src/features/conversations/hook-files.ts";
 import { OUR_NAMES } from "../src/frontends/setup/purge.ts";
 import { UndoNotes } from "../src/frontends/setup/undo-notes.ts";
-import { openHomeSqlite } from "../src/infra/db/home-database.ts";
+import { openHomeSqlite } from "../src/infra/db/records/home-database.ts";
 import { KINDS as RECORD_KINDS } from "../src/infra/db/records/kinds.ts";
 import { auditEntries } from "../src/team/access/audit-list.ts";
 import { Tokens } from "../src/team/access/tokens.ts";

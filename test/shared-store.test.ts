@@ -18,7 +18,7 @@ import { PutObjectCommand } from "@aws-sdk/client-s3";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { newDatabase } from "../scripts/services/postgres.mjs";
 import { KB, MB } from "../src/core/text.ts";
-import { openDatabase } from "../src/infra/db/home-database.ts";
+import { openDatabase } from "../src/infra/db/records/home-database.ts";
 import { sharedServices } from "./support/cluster.ts";
 import { needs } from "./support/programs.ts";
 import { S3Proxy, Stores } from "./support/shared-store.ts";

@@ -22,10 +22,10 @@ import { bestHits, literalHits } from "../src/features/watch/index/search-index.
 import { originalOf, recount, useSince } from "../src/features/watch/index/token-counts.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { termsOf } from "../src/features/watch/transcripts/search-text.ts";
-import { durably } from "../src/infra/db/durably.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
 import { ageKey } from "../src/infra/db/paging.ts";
+import { durably } from "../src/infra/db/records/durably.ts";
 import { Clock } from "../src/infra/home/clock.ts";
 import { Audit } from "../src/team/access/audit.ts";
 import { Directory } from "../src/team/access/directory.ts";

@@ -65,3 +65,6 @@ export interface Call {
 export function confinedTo(call: Call, workspaceId: string): Call {
   return { ...call, workspaceId, writeWorkspaceId: () => workspaceId, readableWorkspaceIds: [workspaceId] };
 }
+
+/** The name of the one person who uses a home without a token. */
+export const LOCAL_NAME = "local";

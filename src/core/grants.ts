@@ -55,3 +55,7 @@ export function allowCommand(kind: GrantKind, value: string, project: string | n
 function isIP(text: string): number {
   return process.getBuiltinModule("node:net").isIP(text);
 }
+
+export function howToSave(name: string, project: string | null): string {
+  return `The person can give one, outside the chat, with: ${allowCommand("env", name, project)} --save`;
+}

@@ -10,7 +10,7 @@ import { DeviceStore } from "../../src/cluster/store/device-store.ts";
 import { FrontStore } from "../../src/cluster/store/front-store.ts";
 import { loadSettings } from "../../src/core/settings/settings.ts";
 import { deferred } from "../../src/core/timing.ts";
-import { openDatabase } from "../../src/infra/db/home-database.ts";
+import { openDatabase } from "../../src/infra/db/records/home-database.ts";
 
 /** Passes requests on to S3, counts those for blobs, and can hold one back. */
 export class S3Proxy {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from "vitest";
-import { openDatabase } from "../../src/infra/db/home-database.ts";
+import { openDatabase } from "../../src/infra/db/records/home-database.ts";
 import { Directory } from "../../src/team/access/directory.ts";
 import { Tokens } from "../../src/team/access/tokens.ts";
 import { Agent } from "./agent.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { deferred } from "../../core/timing.ts";
-import { openDatabase } from "../../infra/db/home-database.ts";
+import { openDatabase } from "../../infra/db/records/home-database.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { keepReserve } from "../../infra/home/reserve.ts";
 import { removeTree } from "../../runtime/files/trees.ts";

@@ -4,7 +4,7 @@ import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
-import { durably } from "../../infra/db/durably.ts";
+import { durably } from "../../infra/db/records/durably.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { mask } from "../../infra/secrets/screen.ts";

@@ -1,14 +1,13 @@
-import { type Call, confinedTo } from "../../core/call.ts";
+import { type Call, confinedTo, LOCAL_NAME } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { ago } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
-import { durably } from "../../infra/db/durably.ts";
 import { type Damage, describeDamage, requireWhole } from "../../infra/db/records/checks.ts";
+import { durably } from "../../infra/db/records/durably.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
-import { LOCAL_NAME } from "../../team/access/local-person.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { CallingChat, Place } from "./calling-chat.ts";
 import { conversationOf } from "./handoffs.ts";

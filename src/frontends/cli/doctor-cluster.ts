@@ -1,7 +1,13 @@
 import type { App } from "../../app.ts";
 import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import { Fleet } from "../../team/devices/fleet.ts";
-import type { Finding } from "./doctor.ts";
+
+/** The outcome of one of `doctor`'s checks. */
+export interface Finding {
+  status: "ok" | "warn" | "fail";
+  detail: string;
+  remedy?: string;
+}
 
 export function clusterExaminations(
   { nats, s3 }: ClusterSettings,

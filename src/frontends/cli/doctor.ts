@@ -11,15 +11,9 @@ import { installedPackages, PythonFinder } from "../../runtime/local/python-find
 import { BACK_ENDS, obstacleTo } from "../../runtime/sandbox/availability.ts";
 import { clientsOf } from "../setup/clients.ts";
 import { registrationsIn } from "../setup/registrations.ts";
-import { clusterExaminations } from "./doctor-cluster.ts";
+import { clusterExaminations, type Finding } from "./doctor-cluster.ts";
 import { EXIT, type JsonOption, printable } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
-
-export interface Finding {
-  status: "ok" | "warn" | "fail";
-  detail: string;
-  remedy?: string;
-}
 
 export async function doctor(settings: Settings, options: JsonOption): Promise<void> {
   const python = new PythonFinder(settings);

@@ -9,13 +9,15 @@ import {
 import { LARGEST_PAGE, MOST_READ_BYTES } from "../../core/paging.ts";
 import { formatBytes, percentDecoded } from "../../core/text.ts";
 import type { Result } from "../../core/tool.ts";
+import type { Request } from "../../dispatch/dispatcher.ts";
+import type { Reply } from "../../dispatch/reply.ts";
 import { mediaTypeOf } from "../../features/sessions/media-types.ts";
-import type { CallTool } from "./server.ts";
 
 const TEMPLATE = "sessionwell://session/{session_id}/files/{+path}";
 const URI = /^sessionwell:\/\/session\/([^/]+)\/files\/(.*)$/s;
 const SESSIONS_PER_PAGE = 10;
 
+export type CallTool = (name: string, request: Omit<Request, "tool" | "caller">) => Promise<Reply>;
 type Ask = (tool: string, input: Result) => Promise<Result>;
 type FileRow = { path: string; type: string; size: number };
 

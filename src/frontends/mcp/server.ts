@@ -15,12 +15,12 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Tool } from "../../core/tool.ts";
-import type { Dispatcher, Request } from "../../dispatch/dispatcher.ts";
+import type { Dispatcher } from "../../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../../dispatch/reply.ts";
 import { instructionsFor } from "./instructions.ts";
 import { listedTools } from "./listed-tools.ts";
 import { servePrompts } from "./prompts.ts";
-import { serveResources } from "./resources.ts";
+import { type CallTool, serveResources } from "./resources.ts";
 
 const TOOL_LIST_TTL_MS = 3_600_000;
 
@@ -28,8 +28,6 @@ export interface Backend {
   caller: Caller;
   dispatcher: Pick<Dispatcher, "dispatch">;
 }
-
-export type CallTool = (name: string, request: Omit<Request, "tool" | "caller">) => Promise<Reply>;
 
 /** The backend opens late, so that listing tools waits for no database. */
 type CreateServer = (open: () => Promise<Backend>, onClient?: (name: string | undefined) => void) => Server;

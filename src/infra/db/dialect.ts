@@ -55,3 +55,6 @@ export function total(db: Database, column: string): RawBuilder<number> {
 export function thenJoin(db: Database): RawBuilder<unknown> {
   return isPostgres(db) ? sql`join` : sql`cross join`;
 }
+
+/** A migration's step is plain SQL for both databases, or what each says in its own way. */
+export type Step = string | { sqlite?: string[]; postgres?: string[] };

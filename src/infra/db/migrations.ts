@@ -1,7 +1,5 @@
+import type { Step } from "./dialect.ts";
 import { WATCH_LIST } from "./watch-list-migration.ts";
-
-/** Plain SQL for both databases, or what each says in its own way. */
-export type Step = string | { sqlite?: string[]; postgres?: string[] };
 
 /** One entry per version. A released entry's effect never changes. */
 export const MIGRATIONS: readonly (readonly Step[])[] = [

@@ -1,5 +1,5 @@
 /** What lets a list of watched sessions cost no more than its page. Triggers keep it, so no writer can forget to. */
-import type { Step } from "./migrations.ts";
+import type { Step } from "./dialect.ts";
 
 const TOKENS = ["input", "output", "cache_write", "cache_read"];
 const TOTALS = ["sessions", ...TOKENS];

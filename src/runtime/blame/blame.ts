@@ -1,7 +1,6 @@
-import { allowCommand } from "../../core/grants.ts";
+import { allowCommand, howToSave } from "../../core/grants.ts";
 import type { Blocked } from "../../device/device.ts";
 import { hasGpu } from "../grants/gpu.ts";
-import { howToSave } from "../supervisor/access-report.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { blockedPath } from "./paths.ts";

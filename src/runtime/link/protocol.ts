@@ -13,7 +13,7 @@ import type {
 import type { SessionUse, Share } from "../../device/share.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { Offer } from "../grants/offer.ts";
-import type { InstallOrder } from "../packages/order.ts";
+import type { InstallOrder } from "../packages/staging.ts";
 import type { Release } from "./releases.ts";
 
 /**

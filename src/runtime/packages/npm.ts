@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { CHANGED_UNDERFOOT, Folder } from "../files/folder.ts";
 import { NODE_FOLDER, nodePackagesIn } from "./listing.ts";
-import type { InstallOrder } from "./order.ts";
 import { discard, openToWrite, readIn, replace } from "./placing.ts";
-import type { Staged, Staging } from "./staging.ts";
+import type { InstallOrder, Staged, Staging } from "./staging.ts";
 
 const SCRIPTS = [...NODE_FOLDER, ".bin"];
 

@@ -16,10 +16,9 @@ import {
   PYTHON_FOLDER,
   pythonPackagesIn,
 } from "./listing.ts";
-import type { InstallOrder } from "./order.ts";
 import { merge, openToWrite } from "./placing.ts";
 import { adaptScripts, recordedFiles, standardVersion, uninstall } from "./python-files.ts";
-import type { Staged, Staging } from "./staging.ts";
+import type { InstallOrder, Staged, Staging } from "./staging.ts";
 
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "EISDIR"];
 const STAND_IN_MARK = "STAND-IN";

@@ -1,10 +1,25 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import type { InstalledPackage } from "../../device/device.ts";
+import type { InstalledPackage, WantedPackage } from "../../device/device.ts";
 import { kill } from "../../infra/processes/processes.ts";
+import type { Installation } from "../python/installations.ts";
 
 const SECRET_VARIABLE = /token|passw|secret|auth(?![-_]?type)|username|key$/i;
 const SHORTEST_SECRET = 4;
+
+/** What a supervisor needs for one install. `env` holds credentials, so this is never stored. */
+export interface InstallOrder extends WantedPackage {
+  installer: "pip" | "uv" | "npm";
+  /** pip's package folder or wheel, uv's program, or npm's script. */
+  path: string;
+  /** What runs pip, or tells uv which wheels fit. */
+  python?: Installation;
+  /** The settings of a virtual environment of the person's own. */
+  pipConfig?: string | undefined;
+  /** The script that is loaded into npm. */
+  guard?: string;
+  env: Record<string, string>;
+}
 
 /** An install that is complete in the staging folder. */
 export interface Staged {

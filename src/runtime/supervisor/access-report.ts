@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { allowCommand } from "../../core/grants.ts";
+import { allowCommand, howToSave } from "../../core/grants.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { SessionRecord, Started } from "../../device/device.ts";
 import { hasGpu, hiddenGpuAdvice } from "../grants/gpu.ts";
@@ -58,8 +58,4 @@ function grouped(paths: string[]): string[] {
     const names = paths.filter((path) => dirname(path) === folder).map((path) => basename(path));
     return join(folder, names.length > 1 ? `{${names}}` : String(names));
   });
-}
-
-export function howToSave(name: string, project: string | null): string {
-  return `The person can give one, outside the chat, with: ${allowCommand("env", name, project)} --save`;
 }

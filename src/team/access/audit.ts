@@ -1,10 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import type { Call } from "../../core/call.ts";
+import { LOCAL_NAME } from "../../core/call.ts";
 import { newToken } from "../../core/ids.ts";
 import { shorten } from "../../core/text.ts";
 import type { Database, Schema } from "../../infra/db/schema.ts";
 import { mask } from "../../infra/secrets/screen.ts";
-import { LOCAL_NAME } from "./local-person.ts";
 
 const LOOK_FOR_TEAM_EVERY_MS = 1000;
 const LONGEST_TEXT = 300;

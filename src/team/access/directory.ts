@@ -1,12 +1,12 @@
 import type { Caller } from "../../core/call.ts";
+import { LOCAL_NAME } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { quote } from "../../core/text.ts";
-import { durably } from "../../infra/db/durably.ts";
 import { checkRecords } from "../../infra/db/records/checks.ts";
+import { durably } from "../../infra/db/records/durably.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { auditAccess } from "./audit.ts";
-import { LOCAL_NAME } from "./local-person.ts";
 
 const LONGEST_NAME = 255;
 

@@ -1,11 +1,10 @@
 import type { Caller, Workspace } from "../../core/call.ts";
+import { LOCAL_NAME } from "../../core/call.ts";
 import { unlessDiskFull } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { exclusively } from "../../infra/db/exclusively.ts";
 import { checkRecords } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
-
-export const LOCAL_NAME = "local";
 
 /** Whoever can open the home is its one person, with one workspace. Both are made on first use. */
 export async function localCaller(db: Database): Promise<Caller> {

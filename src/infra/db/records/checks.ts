@@ -2,14 +2,14 @@
 
 import { SqliteAdapter } from "kysely";
 import { Damaged } from "../../../core/damage.ts";
-import { isDiskFull, Refusal } from "../../../core/errors.ts";
+import { isDiskFull } from "../../../core/errors.ts";
 import { makeRoom } from "../../home/reserve.ts";
 import type { Database } from "../schema.ts";
 import { type KeptTable, KINDS } from "./kinds.ts";
 import type { Damage } from "./mending.ts";
-import type { Records } from "./records.ts";
+import { IndexReplaced, type Records } from "./records.ts";
 
-export type { Damage };
+export { type Damage, describeDamage } from "./mending.ts";
 
 export class RecordsAdapter extends SqliteAdapter {
   constructor(
@@ -18,12 +18,6 @@ export class RecordsAdapter extends SqliteAdapter {
     readonly fills: () => number,
   ) {
     super();
-  }
-}
-
-export class IndexReplaced extends Refusal {
-  constructor() {
-    super("timeout", "The database was replaced during this call.", "Try again.");
   }
 }
 
@@ -84,14 +78,6 @@ export function oncePerGeneration(
 export function makeRoomIn(db: Database): void {
   const { adapter } = db.getExecutor();
   if (adapter instanceof RecordsAdapter) makeRoom(adapter.home);
-}
-
-export function describeDamage({ table, path, isMended }: Damage): string {
-  if (table === "audit")
-    return `${path} has a damaged line. Its entry is listed only if the database still has it.`;
-  return isMended
-    ? `${path} was damaged or missing, and has been written again from a checked copy.`
-    : `${path} is damaged, and what it held is not used.`;
 }
 
 /** `what` is the subject of a sentence, such as "That handoff". */

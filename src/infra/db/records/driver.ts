@@ -1,9 +1,10 @@
 /** Kysely over a home's SQLite file, which may be deleted or replaced while a server runs. */
 import { type CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver } from "kysely";
 import type { Database, Schema } from "../schema.ts";
-import { againIfReplaced, IndexReplaced, RecordsAdapter } from "./checks.ts";
+import { againIfReplaced, RecordsAdapter } from "./checks.ts";
 import { IndexFile, type WorkingRows } from "./index-file.ts";
 import { RecordFolder } from "./record-folder.ts";
+import { IndexReplaced } from "./records.ts";
 
 export async function openIndexed(home: string, beforeMigrating: () => void): Promise<Database> {
   const folder = new RecordFolder(home);

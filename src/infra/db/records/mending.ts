@@ -107,3 +107,11 @@ function keyIn({ key, name }: Sum): Key | undefined {
   const parsed: unknown = attempt(() => JSON.parse(key));
   return Array.isArray(parsed) && fileNameOf(parsed) === name ? parsed : undefined;
 }
+
+export function describeDamage({ table, path, isMended }: Damage): string {
+  if (table === "audit")
+    return `${path} has a damaged line. Its entry is listed only if the database still has it.`;
+  return isMended
+    ? `${path} was damaged or missing, and has been written again from a checked copy.`
+    : `${path} is damaged, and what it held is not used.`;
+}

@@ -1,10 +1,9 @@
 import { attempt, Refusal } from "../../../core/errors.ts";
 import type { Statements } from "../sqlite.ts";
 import { AUDIT_TRIGGER, AuditFiles } from "./audit-files.ts";
-import { describeDamage, IndexReplaced } from "./checks.ts";
 import { IndexTable, type Key } from "./index-table.ts";
 import { KINDS, PARENTS } from "./kinds.ts";
-import { type Damage, Mending, readOwn, type Standing } from "./mending.ts";
+import { type Damage, describeDamage, Mending, readOwn, type Standing } from "./mending.ts";
 import type { FileChange, RecordFolder } from "./record-folder.ts";
 import { fileNameOf, type Row, readRecord, sealed, sumOf } from "./record-format.ts";
 
@@ -227,4 +226,10 @@ function standingOf(version: number, head: number | undefined): Standing {
   if (version === head) return "level";
   if (version > head) return "ahead";
   return version === 0 ? "unrelated" : "behind";
+}
+
+export class IndexReplaced extends Refusal {
+  constructor() {
+    super("timeout", "The database was replaced during this call.", "Try again.");
+  }
 }

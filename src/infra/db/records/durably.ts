@@ -1,6 +1,6 @@
-import { exclusively } from "./exclusively.ts";
-import { againIfReplaced, makeRoomIn } from "./records/checks.ts";
-import type { Database } from "./schema.ts";
+import { exclusively } from "../exclusively.ts";
+import type { Database } from "../schema.ts";
+import { againIfReplaced, makeRoomIn } from "./checks.ts";
 
 /**
  * A transaction on what cannot be rebuilt, which runs alone among such. It is on disk when it returns:

@@ -7,28 +7,14 @@ import { smallText } from "../../core/small-files.ts";
 import { Supplied } from "../../core/supplied.ts";
 import type { SessionSetup, WantedPackage } from "../../device/device.ts";
 import { installRuntime } from "../link/installation.ts";
+import { sitePipConfig } from "../packages/python-files.ts";
+import { findInstallers, noInstaller } from "../packages/python-installers.ts";
+import type { InstallOrder } from "../packages/staging.ts";
 import { findOwnProgram } from "../programs/programs.ts";
-import type { Installation } from "../python/installations.ts";
 import { OwnPythons } from "../python/own-pythons.ts";
 import { OwnServices } from "../sandbox/own-services.ts";
-import { sitePipConfig } from "./python-files.ts";
-import { findInstallers, noInstaller } from "./python-installers.ts";
 
 type Environment = Record<string, string>;
-
-/** What a supervisor needs for one install. `env` holds credentials, so this is never stored. */
-export interface InstallOrder extends WantedPackage {
-  installer: "pip" | "uv" | "npm";
-  /** pip's package folder or wheel, uv's program, or npm's script. */
-  path: string;
-  /** What runs pip, or tells uv which wheels fit. */
-  python?: Installation;
-  /** The settings of a virtual environment of the person's own. */
-  pipConfig?: string | undefined;
-  /** The script that is loaded into npm. */
-  guard?: string;
-  env: Environment;
-}
 
 const SHARED =
   /^(?:(?:https?|all|no)_proxy|SSL_(?:CERT_FILE|CERT_DIR|CLIENT_CERT)|(?:REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|NETRC|XDG_(?:CONFIG|DATA)_(?:HOME|DIRS))$/i;

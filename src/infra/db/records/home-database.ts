@@ -2,14 +2,14 @@
 
 import { join } from "node:path";
 import { sql } from "kysely";
-import { withChecksum } from "../../core/damage.ts";
-import { placeOf } from "../../core/database-url.ts";
-import { writeDurably } from "../../core/durable.ts";
-import { Refusal } from "../../core/errors.ts";
-import type { Settings } from "../../core/settings/settings.ts";
-import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, isOnSqlite, readBinding } from "../home/home.ts";
-import { migrate } from "./migrate.ts";
-import type { Database } from "./schema.ts";
+import { withChecksum } from "../../../core/damage.ts";
+import { placeOf } from "../../../core/database-url.ts";
+import { writeDurably } from "../../../core/durable.ts";
+import { Refusal } from "../../../core/errors.ts";
+import type { Settings } from "../../../core/settings/settings.ts";
+import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, isOnSqlite, readBinding } from "../../home/home.ts";
+import { migrate } from "../migrate.ts";
+import type { Database } from "../schema.ts";
 
 export async function openDatabase({ home, databaseUrl }: Settings): Promise<Database> {
   return databaseUrl ? openBoundPostgres(home, databaseUrl) : openHomeSqlite(home);
@@ -18,7 +18,7 @@ export async function openDatabase({ home, databaseUrl }: Settings): Promise<Dat
 export async function openHomeSqlite(home: string): Promise<Database> {
   refuseIfBound(home);
   // A move may have ended while this waited for the file.
-  return (await import("./records/driver.ts")).openIndexed(home, () => refuseIfBound(home));
+  return (await import("./driver.ts")).openIndexed(home, () => refuseIfBound(home));
 }
 
 async function openBoundPostgres(home: string, url: string): Promise<Database> {
@@ -30,7 +30,7 @@ async function openBoundPostgres(home: string, url: string): Promise<Database> {
       "Run `sessionwell database move` to take them along, unset the variable, or name a new SESSIONWELL_HOME.",
     );
   }
-  const db = (await import("./postgres.ts")).openPostgres(url);
+  const db = (await import("../postgres.ts")).openPostgres(url);
   return closedOnFailure(db, async () => {
     if (binding && binding.database_id !== (await identityOf(db))) {
       throw new Refusal(

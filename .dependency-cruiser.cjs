@@ -1,0 +1,74 @@
+// Imports point one way, at every depth. `npm run imports` holds that.
+const { readdirSync } = require("node:fs");
+const { join } = require("node:path");
+
+/** For each folder with subfolders: its parts, from the top down. "." is its own files. A part imports only those after it. */
+const LAYERS = {
+  src: "frontends . dispatch team features cluster runtime device workers infra core",
+  "src/frontends": ". cli http mcp setup hooks",
+  "src/team": "laptop-sync devices limits access",
+  "src/team/laptop-sync": "laptop server .",
+  "src/features": "storage handoffs snapshots sessions watch conversations",
+  "src/features/watch": ". list index rows transcripts",
+  "src/cluster": "front host store copying wire .",
+  "src/runtime":
+    "local supervisor blame snapshots link sandbox packages grants git python programs copying output files masking",
+  "src/workers": "node .",
+  "src/workers/node": ". saving variables",
+  "src/infra": "db blobs secrets processes home",
+  "src/infra/db": "records .",
+  "src/core": "settings .",
+};
+
+const pathOf = (folder, part) => (part === "." ? `^${folder}/[^/]+$` : `^${folder}/${part}/`);
+
+function partsOf(folder) {
+  const files = readdirSync(join(__dirname, folder), { recursive: true }).filter((name) =>
+    name.endsWith(".ts"),
+  );
+  return [...new Set(files.map((name) => (name.includes("/") ? name.split("/")[0] : ".")))];
+}
+
+function layerRules(folder) {
+  const parts = partsOf(folder);
+  const order = (LAYERS[folder] ?? ".").split(" ");
+  const unplaced = parts.find((part) => !order.includes(part));
+  if (unplaced)
+    throw new Error(`Give "${unplaced}" of ${folder} its place in LAYERS, in .dependency-cruiser.cjs.`);
+  const own = order.slice(1).map((part, above) => ({
+    name: "imports-point-down",
+    severity: "error",
+    from: { path: pathOf(folder, part) },
+    to: { path: order.slice(0, above + 1).map((higher) => pathOf(folder, higher)) },
+  }));
+  return [...own, ...parts.filter((part) => part !== ".").flatMap((part) => layerRules(`${folder}/${part}`))];
+}
+
+module.exports = {
+  forbidden: [
+    { name: "no-circle-of-files", severity: "error", from: {}, to: { circular: true } },
+    ...layerRules("src"),
+    {
+      name: "reach-sessions-through-device",
+      comment: "The same features then serve one machine and a cluster.",
+      severity: "error",
+      from: { path: "^src/(features|team|dispatch|frontends/(mcp|http|hooks))/" },
+      to: { path: "^src/runtime/" },
+    },
+    {
+      name: "features-know-no-cluster",
+      severity: "error",
+      from: { path: "^src/(features|dispatch)/" },
+      to: { path: "^src/cluster/" },
+    },
+    {
+      name: "workers-stand-alone",
+      comment: "They run inside the sandbox, which has neither the database nor the home.",
+      severity: "error",
+      from: { path: "^src/workers/" },
+      to: { path: "^src/infra/" },
+    },
+  ],
+  // TypeScript 7 has no parser that a tool can load. This one sees type imports too.
+  options: { parser: "swc", includeOnly: "^src/", exclude: "\\.test\\.ts$" },
+};

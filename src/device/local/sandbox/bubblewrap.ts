@@ -22,6 +22,9 @@ const IS_ROOT = process.getuid?.() === 0;
 // but its binds keep the flags of the mount that they come from.
 const READ_ONLY_DEV = '/bin/mount -o remount,bind,ro /dev && exec "$@"';
 
+/** Root could otherwise set the kernel's parameters, and through core_pattern run a program outside. */
+export const SEALED_FOR_ROOT = IS_ROOT ? ["--remount-ro", "/proc"] : [];
+
 /** Each of these programs hands its process on to the next. */
 export function bubblewrapCommand(bwrap: string): string[] {
   return IS_ROOT
@@ -52,8 +55,6 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     // The root starts empty. A read-only / would still let code connect to the host's sockets.
     ...atRoot.flatMap(mount),
     ...["--proc", "/proc", "--dev", "/dev"],
-    // Root could otherwise set the kernel's parameters, and through core_pattern run a program outside.
-    ...(IS_ROOT ? ["--remount-ro", "/proc"] : []),
     ...devices.flatMap((path) => ["--dev-bind-try", path, path]),
     // On disk, where the disk limit sees it. multiprocessing needs it for its semaphores.
     ...(temp ? ["--bind", join(temp, ".shm"), "/dev/shm"] : []),

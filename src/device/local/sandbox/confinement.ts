@@ -3,7 +3,7 @@ import type { SandboxName } from "../../../core/settings.ts";
 import { PROMISES, type Promised } from "../../device.ts";
 import { findOwnProgram } from "../programs.ts";
 import type { OwnPythons } from "../python/own-pythons.ts";
-import { bubblewrapArguments, bubblewrapCommand, tempInside } from "./bubblewrap.ts";
+import { bubblewrapArguments, bubblewrapCommand, SEALED_FOR_ROOT, tempInside } from "./bubblewrap.ts";
 import { landlockConfinement, landlockSupport } from "./landlock.ts";
 import type { Policy } from "./policy.ts";
 import { SANDBOX_EXEC, seatbeltArguments } from "./seatbelt.ts";
@@ -32,7 +32,7 @@ export function confinement(
       // The kernel exempts root from RLIMIT_NPROC.
       const misses: Promised[] = process.getuid?.() === 0 ? ["processes", ...withNetwork] : withNetwork;
       return {
-        wrapper: [...bubblewrapCommand(bwrap), ...bubblewrapArguments(policy, hostsFile)],
+        wrapper: [...bubblewrapCommand(bwrap), ...bubblewrapArguments(policy, hostsFile), ...SEALED_FOR_ROOT],
         temp: tempInside(policy),
         misses,
       };

@@ -1,23 +1,33 @@
 import { createHash } from "node:crypto";
 import { PostgresAdapter, sql } from "kysely";
+import pLimit, { type LimitFunction } from "p-limit";
 import { Outage } from "./postgres-errors.ts";
 import type { Database } from "./schema.ts";
 
-/** Those who wait for one lock wait here, and not on a connection each, which would leave none for others. */
+interface Queue {
+  limit: LimitFunction;
+  /** An outage fails all who wait. Otherwise each would wait in turn for a database that is away. */
+  outage?: Outage;
+}
+
+/** Transactions wait for a lock in this process. Waiting on a connection each would use up the pool. */
 export class QueueingAdapter extends PostgresAdapter {
-  private readonly lastInLine = new Map<string, Promise<unknown>>();
+  private readonly queues = new Map<string, Queue>();
 
   inTurn<T>(name: string, work: () => Promise<T>): Promise<T> {
-    const result = (this.lastInLine.get(name) ?? Promise.resolve()).then(work);
-    const ended: Promise<unknown> = result
-      .catch((error: unknown) => {
-        // Or each in the line would wait in turn for a database that is away.
-        if (error instanceof Outage) throw error;
-      })
-      .finally(() => this.lastInLine.get(name) === ended && this.lastInLine.delete(name));
-    ended.catch(() => {});
-    this.lastInLine.set(name, ended);
-    return result;
+    const queue = this.queues.get(name) ?? { limit: pLimit(1) };
+    this.queues.set(name, queue);
+    return queue.limit(async () => {
+      try {
+        if (queue.outage) throw queue.outage;
+        return await work();
+      } catch (error) {
+        if (error instanceof Outage) queue.outage = error;
+        throw error;
+      } finally {
+        if (queue.limit.pendingCount === 0) this.queues.delete(name);
+      }
+    });
   }
 }
 

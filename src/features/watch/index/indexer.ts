@@ -1,4 +1,5 @@
 import { basename, join } from "node:path";
+import pLimit from "p-limit";
 import { isDiskFull, unlessDiskFull } from "../../../core/errors.ts";
 import { pacer, within } from "../../../core/timing.ts";
 import { indexGeneration } from "../../../infra/db/records/checks.ts";
@@ -37,7 +38,7 @@ type Unread = { file: TranscriptFile; bytes: number };
 export class Indexer {
   private readonly store: IndexStore;
   private state: IndexState = { bytesLeft: 0, unreadable: [] };
-  private running: Promise<unknown> = Promise.resolve();
+  private readonly oneAtATime = pLimit(1);
   private next: Promise<IndexState> | undefined;
   /** Of the last pass over everything, if it read all that it found. */
   private survey: Survey | undefined;
@@ -82,17 +83,23 @@ export class Indexer {
     this.next = this.inTurn(() => {
       this.next = undefined;
       this.idleSweeps = 0;
-      this.sweeper ??= setInterval(() => this.inTurn(() => this.sweep()), SWEEP_EVERY_MS).unref();
+      this.sweeper ??= setInterval(
+        () => this.inTurn(() => this.sweep()).catch(() => {}),
+        SWEEP_EVERY_MS,
+      ).unref();
       return this.passOverChanges();
     });
     return this.next;
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const pass = this.running.then(work);
-    // A pass that failed has used up changes without reading them.
-    this.running = pass.catch(() => this.feed.close());
-    return pass;
+    return this.oneAtATime(() =>
+      work().catch((error: unknown) => {
+        // A pass that failed has used up changes without reading them.
+        this.feed.close();
+        throw error;
+      }),
+    );
   }
 
   private async sweep(): Promise<void> {

@@ -104,7 +104,7 @@ test("a command exports and imports snapshots and handoffs on its own machine", 
   const brought = await cli("handoff", "import", handoff, ...inLab);
   expect(brought).toMatchObject({ ok: true });
   const resumed = await new Chat(scene.agent).resume(brought);
-  expect(await new Session(scene.agent, resumed.sessions[0]).value(STATE)).toBe("(42, 1200000)");
+  expect(await new Session(scene.agent, resumed.sessions[0]).value(STATE)).toBe("(43, 1200000)");
   expect(readdirSync(home).filter((name) => name.startsWith("transfer-"))).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 /** Every call answers within 45 s. Work stops waiting here, which leaves time to say so. */
-export const CALL_WAIT_MS = 40_000;
+export const CALL_WAIT_MS = 40_000; // @limit callWaitMs
 
 /** A failed call waits this long for each record of its failure, which may be the database's own. */
 export const AFTER_FAILURE_MS = 1000;

@@ -1,7 +1,7 @@
 import { attempt } from "./errors.ts";
 
-const MOST_LEVELS = 64;
-const MOST_VALUES = 2_000_000;
+const MOST_LEVELS = 64; // @limit jsonLevels
+const MOST_VALUES = 2_000_000; // @limit jsonValues
 
 /**
  * Undefined for what is not JSON, and for what is too deep or has too many values: parsed, a few

@@ -2,9 +2,9 @@ import * as z from "zod";
 import { Refusal } from "./errors.ts";
 import { fitting, MB, REPLY_CHARACTERS } from "./text.ts";
 
-export const LARGEST_PAGE = 200;
+export const LARGEST_PAGE = 200; // @limit pageSize
 // As base 64, and twice in a reply, this stays under the 10 MiB at which clients hang up.
-export const MOST_READ_BYTES = 3 * MB;
+export const MOST_READ_BYTES = 3 * MB; // @limit readBytes
 
 export const pagingInput = {
   page_size: z.int().min(0).max(LARGEST_PAGE).optional().describe("Rows, up to 200. Default: what fits."),

@@ -74,7 +74,7 @@ export function clearsUp({ clearsUp = false }: Tool, input: Result): boolean {
 }
 
 export function id(description: string): z.ZodString {
-  return z.string().trim().min(1).max(200).describe(description);
+  return z.string().trim().min(1).max(200).describe(description); // @limit idCharacters
 }
 
 export function flag(description: string): z.ZodDefault<z.ZodBoolean> {

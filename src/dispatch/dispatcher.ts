@@ -27,7 +27,7 @@ import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
 // Past the time that handlers wait, and before the 45 s that the contract promises.
-const ANSWER_BY_MS = CALL_WAIT_MS + 4000;
+const ANSWER_BY_MS = CALL_WAIT_MS + 4000; // @limit answerMs
 
 export interface Request {
   tool: Tool;

@@ -9,7 +9,7 @@ import type { Database } from "../../infra/db/schema.ts";
 import { dialAny, NatsDown } from "./dial.ts";
 
 /** A restart that takes less is ridden out. */
-const RIDE_OUT_MS = 3000;
+const RIDE_OUT_MS = 3000; // @limit natsRestartMs
 const REDIAL_MS = 150;
 const PING_MS = 2500;
 const PING_EVERY_MS = 3000;

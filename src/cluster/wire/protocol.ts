@@ -10,7 +10,7 @@ import { damagedMessage, unframed, unpack } from "./values.ts";
 
 /** A device answers every request within this, if only to say that it is still working. */
 export const HOLD_MS = 1000;
-const MOST_PIECE_BYTES = 512 * 1024;
+const MOST_PIECE_BYTES = 512 * 1024; // @limit natsPieceBytes
 const HEAD_BYTES = 512;
 
 type MethodsOf<T> = {

@@ -19,8 +19,8 @@ import { framed } from "./values.ts";
 const KEPT_MS = 15_000;
 const SWEEP_EVERY_MS = 2000;
 /** Of large arguments together. One that would pass it waits for its turn. */
-const MOST_HELD_BYTES = 128 * MB;
-const LARGE_BYTES = MB;
+const MOST_HELD_BYTES = 128 * MB; // @limit heldArgumentBytes
+const LARGE_BYTES = MB; // @limit largeArgumentBytes
 const ROOM_WAIT_MS = 50;
 const PARTING_MS = 2000;
 

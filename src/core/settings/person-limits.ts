@@ -24,11 +24,11 @@ export function readPersonLimits(
 ): PersonLimits {
   const atLeast = (least: number) => wholeNumber(least, 2 ** 30);
   return {
-    callsPerMinute: read("person_calls_per_minute", atLeast(1)) ?? 12_000,
-    callsAtOnce: read("person_calls_at_once", atLeast(1)) ?? 128,
-    sessions: read("person_sessions", atLeast(1)) ?? 64,
+    callsPerMinute: read("person_calls_per_minute", atLeast(1)) ?? 12_000, // @limit personCallsPerMinute
+    callsAtOnce: read("person_calls_at_once", atLeast(1)) ?? 128, // @limit personCalls
+    sessions: read("person_sessions", atLeast(1)) ?? 64, // @limit personSessions
     memoryMb: read("person_memory_mb", atLeast(32)) ?? halfTheMemoryMb,
     // Half of the usual quota for all snapshots, so that one person cannot fill it.
-    diskMb: read("person_disk_mb", atLeast(1)) ?? 25_600,
+    diskMb: read("person_disk_mb", atLeast(1)) ?? 25_600, // @limit personDiskMb
   };
 }

@@ -2,7 +2,7 @@
 export type Parse<T> = (value: unknown) => T;
 
 // Node's timers overflow a little above 24 days.
-export const MOST_SECONDS = 2_000_000;
+export const MOST_SECONDS = 2_000_000; // @limit settingSeconds
 
 export function oneOf<const Choice extends string>(...choices: Choice[]): Parse<Choice> {
   return (value) => {

@@ -4,7 +4,7 @@ import { shorten } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
 
 const LONGEST_NAME = 80;
-const MOST_TOLD_AT_ONCE = 20;
+const MOST_TOLD_AT_ONCE = 20; // @limit newlyConnected
 const MOST_REMEMBERED = 10_000;
 
 /** The clients and devices that have connected to a workspace, and whether anyone has been told of each. */

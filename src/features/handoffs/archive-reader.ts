@@ -17,7 +17,7 @@ import { maskedThroughout } from "./screening.ts";
 
 export const RECORD_FILE = "handoff.json";
 const SNAPSHOT_FILE = /^(ses_[0-9a-z]{16})\.tar$/;
-const LARGEST_RECORD = 32 * MB;
+const LARGEST_RECORD = 32 * MB; // @limit handoffRecordBytes
 
 /** Leaves each session's snapshot in `folder`, as `ID.tar`. */
 export async function readHandoffArchive(

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { flag, id } from "../../core/tool.ts";
 
-export const LONGEST_PROMPT = 32_000;
-export const MOST_RULES = 200;
-export const LONGEST_RULE = 4000;
-export const LONGEST_TITLE = 200;
+export const LONGEST_PROMPT = 32_000; // @limit handoffPromptCharacters
+export const MOST_RULES = 200; // @limit rules
+export const LONGEST_RULE = 4000; // @limit ruleCharacters
+export const LONGEST_TITLE = 200; // @limit handoffTitleCharacters
 
 // Not trimmed: a rule is kept word for word.
 const sentence = z

@@ -11,11 +11,11 @@ import type { listInput, listOutput, readInput, readOutput, writeInput } from ".
 import { pictureTypeOf } from "./media-types.ts";
 import type { Sessions } from "./sessions.ts";
 
-const USUAL_TEXT_BYTES = 8192;
+const USUAL_TEXT_BYTES = 8192; // @limit usualReadBytes
 const USUAL_BINARY_BYTES = 6144;
 const LONGEST_CHARACTER = 4;
-const MOST_WRITE_BYTES = 32 * MB;
-const LONGEST_PICTURE_SIDE = 8000;
+const MOST_WRITE_BYTES = 32 * MB; // @limit writeBytes
+const LONGEST_PICTURE_SIDE = 8000; // @limit readPictureSide
 
 const MASKED_NOTE =
   "A granted variable's value is masked here. size and next_offset are those of the real file.";

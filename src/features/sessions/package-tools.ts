@@ -4,9 +4,9 @@ import { installResult, languageName, sessionId } from "./shapes.ts";
 
 export const installInput = {
   language: languageName.describe("python3 for pip; node or typescript for npm."),
-  package: z.string().trim().min(1).max(300).describe("One registry name; name[extra] and @scope/name work."),
+  package: z.string().trim().min(1).max(300).describe("One registry name; name[extra] and @scope/name work."), // @limit packageCharacters
   session_id: sessionId,
-  version: z.string().trim().max(100).optional().describe("Exact, a range, or latest to upgrade."),
+  version: z.string().trim().max(100).optional().describe("Exact, a range, or latest to upgrade."), // @limit versionCharacters
 };
 
 export const installPackage = defineTool({

@@ -3,7 +3,7 @@ import { MB } from "../../core/text.ts";
 import { defineTool, flag, id } from "../../core/tool.ts";
 import { languageName, runId, runResult, runState } from "./shapes.ts";
 
-const DEFAULT_TIMEOUT_SECONDS = 300;
+const DEFAULT_TIMEOUT_SECONDS = 300; // @limit timeoutSeconds
 
 const limit = (description: string) => z.number().min(0).optional().describe(description);
 const maxOutputKb = limit("KB of output in the reply: 8 by default, at most 1024.");
@@ -11,13 +11,13 @@ const maxOutputKb = limit("KB of output in the reply: 8 by default, at most 1024
 export const executeInput = {
   code: z
     .string()
-    .max(4 * MB)
+    .max(4 * MB) // @limit codeCharacters
     .describe("A cell or a whole program, up to 4 MB."),
   language: languageName.optional().describe("Absent: the session's, else python3."),
   session_id: id("From session_start. Absent: a throw-away sandbox that keeps nothing.").optional(),
   stdin: z
     .string()
-    .max(8 * MB)
+    .max(8 * MB) // @limit stdinCharacters
     .optional()
     .describe("What the code reads as standard input."),
   timeout: limit("Seconds. Default: 300, or with background the session's max_run_seconds."),

@@ -13,7 +13,7 @@ import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
 import type { SessionRow } from "./store.ts";
 
-const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 };
+const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 }; // @limit replyKb
 const PROGRESS_EVERY_MS = 1000;
 const LONGEST_WAIT_MS = 3_600_000;
 

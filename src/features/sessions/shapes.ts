@@ -13,7 +13,7 @@ export const oneLine = z
   .string()
   .trim()
   .min(1)
-  .max(200)
+  .max(200) // @limit nameCharacters
   .refine((text) => !/\p{Cc}/u.test(text), "it must be one line");
 export const skippedVariables = z.array(z.object({ name: z.string(), reason: z.string() }));
 

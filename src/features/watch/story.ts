@@ -4,7 +4,7 @@ import type { StoredItem, WatchStore } from "./index/watch-store.ts";
 import { COMMAND_OUTCOMES, type Story } from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
 
-const MOST_OF_A_KIND = 1000;
+const MOST_OF_A_KIND = 1000; // @limit shownOfAKind
 // In characters. With the row, they come to about 10,000.
 const USUAL = { prompt: 1000, prompts: 2600, reply: 2000, command: 200, list: 900 };
 // With page_size. 200 prompts at this length, twice in a reply, stay far under what a client accepts.

@@ -83,7 +83,7 @@ export const updateClaudeCodeSession = defineTool({
     title: z
       .string()
       .trim()
-      .max(200)
+      .max(200) // @limit ownTitleCharacters
       .optional()
       .describe("Up to 200 characters. Empty: the chat's own again."),
   },

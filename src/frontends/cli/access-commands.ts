@@ -43,7 +43,7 @@ export function defineAccessCommands(program: Command, settings: () => Settings)
     .option("--subject <id>", "what it was done to; a session's id also finds its runs and snapshots")
     .option("--since <when>", "an age such as 7d, a date or a time")
     .option("--until <when>", "an age, a date or a time")
-    .option("--limit <count>", "the latest so many", "100")
+    .option("--limit <count>", "the latest so many", "100") // @limit usualAuditEntries
     .option(...JSON_OPTION)
     .action(async (options) => (await import("./audit.ts")).audit(settings(), options));
 

@@ -19,7 +19,7 @@ import { confirm } from "./pruning.ts";
 import { askUnseen, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
 
 // The kernel refuses to start a program with a longer variable.
-const LONGEST_VALUE = 100_000;
+const LONGEST_VALUE = 100_000; // @limit savedValueBytes
 
 interface Wanted {
   kind: string;

@@ -6,7 +6,7 @@ import { checkRecords, describeDamage } from "../../infra/db/records/checks.ts";
 import { type AuditFilter, auditEntries } from "../../team/access/audit-list.ts";
 import { type JsonOption, printResult, table, UsageError } from "./terminal.ts";
 
-const MOST_ENTRIES = 1_000_000;
+const MOST_ENTRIES = 1_000_000; // @limit auditEntries
 
 export async function audit(
   settings: Settings,

@@ -16,7 +16,7 @@ import { type JsonOption, printResult, UsageError } from "./terminal.ts";
 const LONGEST_DRAIN_MS = CALL_WAIT_MS + 10_000;
 // Longer than the usual proxy keeps an idle connection, or it would send a request into one that is closing.
 const KEEP_ALIVE_MS = 125_000;
-const LONGEST_SENDING_MS = 300_000;
+const LONGEST_SENDING_MS = 300_000; // @limit requestSendingMs
 
 export async function serve(
   settings: Settings,

@@ -3,7 +3,7 @@ import { errnoOf } from "../../core/errors.ts";
 import { KB, MB } from "../../core/text.ts";
 import { type Loose, parseLoose } from "../../features/watch/transcripts/loose.ts";
 
-const LARGEST_INPUT = 16 * MB;
+const LARGEST_INPUT = 16 * MB; // @limit hookEventBytes
 const MOST_PARSES = 8;
 const MOST_PAUSES = 1000;
 

@@ -4,12 +4,12 @@ import { whenOver } from "./exchange.ts";
 import { TurnedAway } from "./refusals.ts";
 
 /** Half as much again as the largest file that a tool takes, in base 64. */
-export const LARGEST_BODY = 64 * MB;
-const MOST_IN_HAND = 4 * LARGEST_BODY;
+export const LARGEST_BODY = 64 * MB; // @limit requestBytes
+const MOST_IN_HAND = 4 * LARGEST_BODY; // @limit unansweredBytes
 // Parsing holds everyone up, for a time that grows with the values and hardly with the bytes.
-const MOST_VALUES = 500_000;
+const MOST_VALUES = 500_000; // @limit requestValues
 // Whatever walks a value overflows its stack after a few thousand.
-const MOST_LEVELS = 64;
+const MOST_LEVELS = 64; // @limit requestLevels
 const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET, END_BRACE, END_BRACKET] = Buffer.from('"\\,{[}]');
 
 /** Reads requests' bodies, and counts each against its sender until it has been answered. */

@@ -17,7 +17,7 @@ import {
 import { listDevices } from "../../team/devices/tools.ts";
 import { TurnedAway } from "./refusals.ts";
 
-export const LARGEST_PAGE_REQUEST = 64 * KB;
+export const LARGEST_PAGE_REQUEST = 64 * KB; // @limit pageRequestBytes
 
 /** What the page may call, with the arguments that it cannot choose. It runs no code and claims no handoff. */
 export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([

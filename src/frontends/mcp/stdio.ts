@@ -5,7 +5,7 @@ import { lazy } from "../../core/timing.ts";
 import { serverFactory } from "./server.ts";
 
 // The SDK hangs up on a longer message. This is far enough above our own limits to refuse politely.
-const LONGEST_MESSAGE = 128 * MB;
+const LONGEST_MESSAGE = 128 * MB; // @limit stdioMessageBytes
 const LAST_WORK_MS = 1000;
 const NOTE_CLIENT_AFTER_MS = 50;
 

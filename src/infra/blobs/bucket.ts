@@ -12,9 +12,9 @@ import {
 import { messageOf, Refusal } from "../../core/errors.ts";
 import { explain, isMissingKey } from "./bucket-errors.ts";
 
-const ATTEMPTS = 3;
+const ATTEMPTS = 3; // @limit s3Attempts
 /** Silence, and not duration, so that a slow link is no outage. */
-const SILENCE_MS = 2500;
+const SILENCE_MS = 2500; // @limit s3SilenceMs
 const LONGEST_REQUEST_MS = 120_000;
 
 export interface ListedObject {

@@ -3,8 +3,8 @@ import { unless } from "../../core/errors.ts";
 import { CHANGED_UNDERFOOT, Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
 import { bytesOnDisk } from "./trees.ts";
 
-const MOST_WATCHED_FOLDERS = 2000;
-const MOST_DEPTH = 32;
+const MOST_WATCHED_FOLDERS = 2000; // @limit watchedFolders
+const MOST_DEPTH = 32; // @limit watchedDepth
 const MOST_PENDING = 2000;
 const MOST_REMEMBERED = 50_000;
 const TOOL_FOLDERS = new Set([

@@ -6,7 +6,7 @@ import { quote } from "../../core/text.ts";
 import { Folder, type RawName, rawName } from "./folder.ts";
 
 const MOST_LINKS = 40;
-const LONGEST_PATH = 4096;
+const LONGEST_PATH = 4096; // @limit pathCharacters
 
 export interface Located {
   parent: Folder;

@@ -6,8 +6,8 @@ import { MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import type { DirtyFile, TreeState } from "../../device/git-facts.ts";
 
-const MOST_DIRTY = 5000;
-const LARGEST_HASHED = 4 * MB;
+const MOST_DIRTY = 5000; // @limit dirtyFiles
+const LARGEST_HASHED = 4 * MB; // @limit hashedFileBytes
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP"];
 // In `git status --porcelain=v2`, by a line's first character: how many fields come before its path.
 const FIELDS_BEFORE_PATH: Record<string, number> = { "1": 8, u: 10, "?": 1 };

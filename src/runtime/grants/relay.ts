@@ -9,7 +9,7 @@ import type { SessionRecord } from "../../device/device.ts";
 import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
 
 const LISTEN_MS = 10_000;
-const MOST_CONNECTIONS = 256;
+const MOST_CONNECTIONS = 256; // @limit serviceConnections
 export const ONLY_BUBBLEWRAP = "only bubblewrap can open one service without opening the whole network";
 
 // Python can enter a namespace, and Node can send a listening socket. The first becomes the second.

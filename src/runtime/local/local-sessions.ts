@@ -25,7 +25,8 @@ import { commitTo } from "../supervisor/restorer.ts";
 import { PythonFinder } from "./python-finder.ts";
 import { requireNewApart, requireOldApart } from "./separation.ts";
 
-const OUTPUT_MB = 64;
+const OUTPUT_MB = 64; // @limit outputMb
+const PROCESSES = { least: 512, perCore: 16 }; // @limit processes
 const MOST_WORKDIRS = 40;
 const UNSAVED_STAYS_UP_SECONDS = 24 * 3600;
 
@@ -110,7 +111,7 @@ export class LocalSessions {
         memory_mb: Math.min(this.settings.memoryMb, person.memoryMb),
         disk_mb: Math.min(this.settings.diskMb, person.diskMb),
         // Threads count too, and numeric libraries start several for each core.
-        processes: Math.max(512, 16 * availableParallelism()),
+        processes: Math.max(PROCESSES.least, PROCESSES.perCore * availableParallelism()),
         output_mb: OUTPUT_MB,
         max_run_seconds: this.settings.maxRunSeconds,
       },

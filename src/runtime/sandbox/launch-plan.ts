@@ -20,7 +20,7 @@ import { projectGit } from "./project-git.ts";
 import { secretsToHide } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
-export const MEMORY_HEADROOM = 64 * MB;
+export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
 export const CAN_MEASURE_PROCESSES = process.platform === "linux";
 /** The folders that a sandbox expects in its temp folder. */
 export const TEMP_FOLDERS = [".home", ".shm"];

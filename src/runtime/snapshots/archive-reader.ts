@@ -15,7 +15,7 @@ import { checkEntries, checkPath, digestOf, type Entry, inTreeOrder } from "./en
 import { FILES, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
-const LARGEST_DESCRIPTION = 32 * MB;
+const LARGEST_DESCRIPTION = 32 * MB; // @limit snapshotRecordBytes
 const SET_ID_BITS = 0o6000;
 const TAR_MARK = { at: 257, text: "ustar" };
 const GZIP_OR_ZSTD = ["\x1f\x8b", "\x28\xb5\x2f\xfd"];

@@ -21,7 +21,7 @@ import { FILES, LONGEST_PATH, MOST_ENTRIES, VARIABLES } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
 // Each level holds a descriptor.
-const MOST_DEPTH = 256;
+const MOST_DEPTH = 256; // @limit savedPathLevels
 /** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
 const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;

@@ -15,7 +15,7 @@ import type { TreeWriter } from "./tree.ts";
 const MOST_SKIPPED_FILES = 1000;
 const MOST_CHANGING_NAMED = 5;
 // A workdir can be a little over its limit, and sparse files are far larger than the disk they use.
-export const SIZE_PER_DISK_LIMIT = 4;
+export const SIZE_PER_DISK_LIMIT = 4; // @limit savePerDiskLimit
 
 export interface Drafted {
   draft: Omit<SnapshotRecord, "addedBytes">;

@@ -6,6 +6,6 @@ export const VARIABLES = "variables";
 /** Covers a snapshot's record, its tree, and the archive that exports it. */
 export const SNAPSHOT_FORMAT = 1;
 
-export const MOST_ENTRIES = 500_000;
+export const MOST_ENTRIES = 500_000; // @limit savedEntries
 /** Leaves room within PATH_MAX for the way to the held folder. */
-export const LONGEST_PATH = 4000;
+export const LONGEST_PATH = 4000; // @limit savedPathBytes

@@ -4,7 +4,7 @@ import type { Recovered } from "../../device/device.ts";
 import { SegmentLog } from "../output/segment-log.ts";
 import { type DeviceLoss, Journal, type RunRecord } from "./journal.ts";
 
-export const MOST_NAMED_RUNS = 20;
+export const MOST_NAMED_RUNS = 20; // @limit lostRuns
 const MOST_NAMED_CHANGES = 10;
 
 /** What was begun on a device after the checkpoint that the session now wakes from. */

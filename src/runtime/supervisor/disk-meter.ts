@@ -8,7 +8,7 @@ import { measureTrees } from "../files/trees.ts";
 import { type Growth, growthPast } from "./growth.ts";
 import { diskStop } from "./stops.ts";
 
-const MOST_ARTIFACTS = 20;
+const MOST_ARTIFACTS = 20; // @limit artifacts
 const SLICE_MS = 0.5;
 // Measuring takes at most this share of the time.
 const BUSY_SHARE = 1 / 20;

@@ -4,7 +4,7 @@ import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/names-in.ts";
 import { type ProcessStat, readProcFile } from "../../core/process-stat.ts";
 
-const NICENESS = 10;
+const NICENESS = 10; // @limit niceness
 const GROUP_NICENESS = { least: 5, most: 19 };
 // Linux gives each step of niceness this much less of the CPU.
 const WEIGHT_PER_STEP = 1.25;

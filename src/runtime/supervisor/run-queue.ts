@@ -8,7 +8,7 @@ import { ActiveRun } from "./active-run.ts";
 import type { Journal } from "./journal.ts";
 import { CANCELLED, type Stop } from "./stops.ts";
 
-const MOST_QUEUED = 200;
+const MOST_QUEUED = 200; // @limit unfinishedRuns
 const CODE_KEPT = 200;
 const TURN_WAIT_MS = 10_000;
 

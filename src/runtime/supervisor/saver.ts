@@ -18,8 +18,8 @@ interface Budget {
   thorough: boolean;
 }
 
-const CHECKPOINT = { mostBytes: 2048 * MB, mostMs: 30_000, stallSeconds: 5, thorough: false };
-const IN_FULL = { mostBytes: Number.POSITIVE_INFINITY, mostMs: 600_000, stallSeconds: 15, thorough: true };
+const CHECKPOINT = { mostBytes: 2048 * MB, mostMs: 30_000, stallSeconds: 5, thorough: false }; // @limit checkpoint
+const IN_FULL = { mostBytes: Number.POSITIVE_INFINITY, mostMs: 600_000, stallSeconds: 15, thorough: true }; // @limit fullSave
 
 const WHY_NOT: Record<string, string> = {
   abandoned: "saving them would have taken the session past its memory or process limit",

@@ -5,7 +5,7 @@ import type { Variable } from "../../device/device.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { Reply } from "./worker.ts";
 
-const MOST_PICTURES = 8;
+const MOST_PICTURES = 8; // @limit pictures
 const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const LONGEST_ENDPOINT = 300;

@@ -6,10 +6,10 @@ import { MB } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 
-const INSIST_AFTER_MS = 2000;
-export const KILL_AFTER_MS = 3000;
+const INSIST_AFTER_MS = 2000; // @limit secondInterruptMs
+export const KILL_AFTER_MS = 3000; // @limit killWorkerMs
 const KILL_SANDBOX_AFTER_MS = 2000;
-const LONGEST_REPLY = 32 * MB;
+const LONGEST_REPLY = 32 * MB; // @limit workerLineBytes
 
 export interface Death {
   /** Completes "The worker ...". */

@@ -7,7 +7,7 @@ import type { Database, Schema } from "../../infra/db/schema.ts";
 import { mask } from "../../infra/secrets/screen.ts";
 
 const LOOK_FOR_TEAM_EVERY_MS = 1000;
-const LONGEST_TEXT = 300;
+const LONGEST_TEXT = 300; // @limit auditCharacters
 const MOST_AT_ONCE = 500;
 
 type Row = Schema["audit"];

@@ -8,7 +8,7 @@ import { durably } from "../../infra/db/records/durably.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { auditAccess } from "./audit.ts";
 
-const LONGEST_NAME = 255;
+const LONGEST_NAME = 255; // @limit teamNameCharacters
 
 export interface ListedWorkspace {
   workspace_id: string;

@@ -5,7 +5,7 @@ import { quote } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
 
 const MOST_CANDIDATES = 5;
-const MOST_CHOICES = 50;
+const MOST_CHOICES = 50; // @limit workspaceChoices
 const LEAST_SIMILARITY = 0.5;
 
 export interface WorkspaceClues {

@@ -4,9 +4,9 @@ import { MB } from "../../core/text.ts";
 
 /** Also the format of the summaries and live states that a server stores. */
 export const REPORT_FORMAT = 1;
-export const LARGEST_REQUEST = 4 * MB;
-export const MOST_IN_A_BATCH = { transcripts: 200, records: 5000, keys: 5000 };
-export const MOST_LIVE = 2000;
+export const LARGEST_REQUEST = 4 * MB; // @limit reportBytes
+export const MOST_IN_A_BATCH = { transcripts: 200, records: 5000, keys: 5000 }; // @limit report
+export const MOST_LIVE = 2000; // @limit laptopLiveSessions
 /** The mark of a transcript that its laptop no longer has. */
 export const GONE = "gone";
 

@@ -9,14 +9,14 @@ import type { AccountStore } from "./store.ts";
 import { Tally } from "./tally.ts";
 import { Turns } from "./turns.ts";
 
-const SAMPLE_EVERY_MS = 1000;
-const RELOAD_EVERY_MS = 15_000;
+const SAMPLE_EVERY_MS = 1000; // @limit personSampleMs
+const RELOAD_EVERY_MS = 15_000; // @limit personReloadMs
 // A walk of many files goes on beside the call, which is then judged on what is known.
 const MEASURE_WAIT_MS = 3000;
 const MEASURED_AT_ONCE = 8;
-const STARTS_AT_ONCE = 4;
+const STARTS_AT_ONCE = 4; // @limit personStarts
 // Short runs can outgrow a limit between two samples. This is where that ends.
-const CEILING = 1.25;
+const CEILING = 1.25; // @limit personCeiling
 
 /** What a call needs room for. */
 export interface Need {

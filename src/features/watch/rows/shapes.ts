@@ -4,7 +4,7 @@ import type { Returned } from "../../../core/tool.ts";
 import { ACTIVITIES } from "./activity.ts";
 
 // Any text is a valid query, so a longer one is cut and not refused.
-const LONGEST_QUERY = 2000;
+const LONGEST_QUERY = 2000; // @limit queryCharacters
 export const COMMAND_OUTCOMES = ["ok", "failed", "denied", "interrupted", "background", "unknown"] as const;
 
 const watchState = z.enum(["watching", "stopped"]);

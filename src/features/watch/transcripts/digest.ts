@@ -6,13 +6,13 @@ import type { Item, ItemKind, Response, Summary } from "./summary.ts";
 import { applyTaskCreated, applyTodoUse, commandOutcome, describeToolUse } from "./tool-calls.ts";
 import { blocksOf, personsWords, safe, safeLine, slashCommandIn, textsOf } from "./words.ts";
 
-const LONGEST_MESSAGE = 100_000;
-const LONGEST_COMMAND = 2000;
-const LONGEST_TITLE = 120;
+const LONGEST_MESSAGE = 100_000; // @limit messageCharacters
+const LONGEST_COMMAND = 2000; // @limit commandCharacters
+const LONGEST_TITLE = 120; // @limit titleCharacters
 const LONGEST_ID = 200;
 const REPLY_END = 200;
 const MOST_PENDING = 50;
-const MOST_BRANCHES = 20;
+const MOST_BRANCHES = 20; // @limit branches
 const ENDS_TURN = new Set(["end_turn", "stop_sequence", "refusal"]);
 
 /** Every other type is skipped. Some have a `message` too, and repeat what was said. */

@@ -10,7 +10,7 @@ import { skimToolResult } from "./skim.ts";
 import { emptySummary, type Summary } from "./summary.ts";
 
 const STRETCH_BYTES = 8 * MB;
-const LONGEST_LINE = 32 * MB;
+const LONGEST_LINE = 32 * MB; // @limit transcriptLineBytes
 const FINGERPRINT_BYTES = 512;
 const NEWLINE = 0x0a;
 const LEADING_TYPE = /^\{"type":"([\w-]+)"/;

@@ -5,7 +5,7 @@ import type { Summary } from "./summary.ts";
 const UNSPACED =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
 const MAY_BE_UNSPACED = /[\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud87f\uf900-\ufaff\uff66-\uffdc]/;
-const MOST_TERMS = 16;
+const MOST_TERMS = 16; // @limit queryTerms
 // A pattern of hundreds of words takes seconds to compile.
 const MOST_PATTERN_WORDS = 24;
 // Up to 24 characters of each run of letters and digits.

@@ -3,7 +3,7 @@ import type { PendingTool, Summary } from "./summary.ts";
 import { blocksOf, safe, safeLine, textsOf } from "./words.ts";
 
 const CHANGES_FILES = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit"]);
-const MOST_TODOS = 100;
+const MOST_TODOS = 100; // @limit todos
 const LONGEST_DETAIL = 300;
 const DENIED =
   /^(The user doesn't want|Claude requested permissions|Permission to use|This (Bash )?command (requires|contains))/;

@@ -16,7 +16,7 @@ import { liveStateOf } from "./reported-sessions.ts";
 import { ReportedTranscripts } from "./reported-transcripts.ts";
 
 /** For each person. */
-const MOST = { laptops: 100, sessions: 100_000, transcripts: 200_000, characters: 4096 * MB };
+const MOST = { laptops: 100, sessions: 100_000, transcripts: 200_000, characters: 4096 * MB }; // @limit reported
 
 /** Takes what reporters send. Every row that it reads or writes is found by the caller's own person. */
 export class Intake {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_PICTURES = 8
-LONGEST_RESULT = 1_000_000
+LONGEST_RESULT = 1_000_000  # @limit resultCharacters
 
 
 class Display:

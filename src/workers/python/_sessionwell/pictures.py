@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     Picture = tuple[str, bytes]
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-LONGEST_SIDE = 1280
-MOST_BYTES = 500_000
+LONGEST_SIDE = 1280  # @limit pictureSide
+MOST_BYTES = 500_000  # @limit pictureBytes
 
 
 def render_figure(figure: Any) -> bytes:

@@ -4,7 +4,7 @@ const { join } = require("node:path");
 
 /** For each folder with subfolders: its parts, from the top down. "." is its own files. A part imports only those after it. */
 const LAYERS = {
-  src: "frontends . dispatch team features cluster runtime device workers infra core",
+  src: "frontends . dispatch team features cluster runtime snapshots device workers infra core",
   "src/frontends": ". cli http mcp setup hooks",
   "src/team": "laptop-sync devices limits access",
   "src/team/laptop-sync": "laptop server .",
@@ -12,10 +12,10 @@ const LAYERS = {
   "src/features/watch": ". list index rows transcripts",
   "src/cluster": "front host store copying wire .",
   "src/runtime":
-    "local supervisor blame snapshots link sandbox packages grants git python programs copying output files masking",
+    "local supervisor blame link sandbox packages grants git python programs copying output files",
   "src/workers": "node .",
   "src/workers/node": ". saving variables",
-  "src/infra": "db blobs secrets processes home",
+  "src/infra": "db blobs secrets processes masking files home",
   "src/infra/db": "records .",
   "src/core": "settings .",
 };

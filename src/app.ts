@@ -1,8 +1,7 @@
 import type { Caller } from "./core/call.ts";
 import type { Settings } from "./core/settings/settings.ts";
 import type { Services } from "./core/tool.ts";
-import type { Broadcast } from "./device/broadcast.ts";
-import type { Device } from "./device/device.ts";
+import type { Broadcast, Device } from "./device/device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
 import { Conversations } from "./features/conversations/conversations.ts";
 import { HookFiles } from "./features/conversations/hook-files.ts";

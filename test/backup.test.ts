@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { removeTree } from "../src/runtime/files/trees.ts";
+import { removeTree } from "../src/infra/files/trees.ts";
 import { newDatabase, Postgres } from "./support/postgres.ts";
 import { needs, postgresFolder } from "./support/programs.ts";
 import { Team } from "./support/team.ts";

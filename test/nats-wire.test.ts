@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { nkeys } from "@nats-io/transport-node";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { NotOwner } from "../src/cluster/seams.ts";
+import { NotOwner } from "../src/cluster/wire/outcome.ts";
 import { CallLost, remoteHost } from "../src/cluster/wire/remote-host.ts";
 import { serveHost } from "../src/cluster/wire/serve-host.ts";
 import { Refusal } from "../src/core/errors.ts";

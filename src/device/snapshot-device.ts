@@ -1,5 +1,6 @@
 import type { Language } from "../workers/languages.ts";
-import type { Actor, Owner, SessionRecord, SessionSetup, Skipped, Started } from "./device.ts";
+import type { Actor, Skipped } from "./runs.ts";
+import type { Owner, SessionRecord, SessionSetup, Started } from "./sessions.ts";
 
 export type Progress = ((message: string) => void) | undefined;
 
@@ -45,21 +46,6 @@ export interface ExportTarget {
   path: string;
   /** Without it, a snapshot that holds a granted variable's value is refused. */
   withSecrets: boolean;
-}
-
-/** Knows a granted variable's value, its spellings and its pieces again, and does not hold them. */
-export interface Fingerprint {
-  name: string;
-  salt: string;
-  /** The salted hash of the value itself. */
-  whole: string;
-  /** The salted hash of each text that is masked, and the lengths in bytes that those texts have. */
-  hashes: string[];
-  lengths: number[];
-  /** The first `tagBits` of a quick hash of each text's start. */
-  tags: number[];
-  tagBits: number;
-  hasSpace: boolean;
 }
 
 export interface SnapshotRequest {

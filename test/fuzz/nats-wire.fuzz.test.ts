@@ -1,7 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { CLUSTER_FORMAT, NotOwner } from "../../src/cluster/seams.ts";
+import { CLUSTER_FORMAT } from "../../src/cluster/format.ts";
+import { NotOwner } from "../../src/cluster/wire/outcome.ts";
 import { CallLost, remoteHost } from "../../src/cluster/wire/remote-host.ts";
 import { serveHost } from "../../src/cluster/wire/serve-host.ts";
 import { framed, pack, unframed, unpack } from "../../src/cluster/wire/values.ts";

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { attempt, Refusal } from "../../src/core/errors.ts";
 import { pathsInCode, pathsInMessage } from "../../src/runtime/blame/path-mentions.ts";
 import { listFiles, readFilePart, writeWholeFile } from "../../src/runtime/files/workdir-files.ts";
-import { fromTarPath, toTarPath } from "../../src/runtime/snapshots/archive.ts";
+import { fromTarPath, toTarPath } from "../../src/snapshots/archive.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { promptly, pumped, runs, soup } from "../support/fuzz.ts";
 

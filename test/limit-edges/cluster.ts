@@ -2,7 +2,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
-import { CLUSTER_FORMAT } from "../../src/cluster/seams.ts";
+import { CLUSTER_FORMAT } from "../../src/cluster/format.ts";
 import { Wire } from "../../src/cluster/wire/connection.ts";
 import { pieceBytes } from "../../src/cluster/wire/protocol.ts";
 import { CallLost } from "../../src/cluster/wire/remote-host.ts";

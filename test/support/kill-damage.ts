@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect } from "vitest";
-import { removeTree } from "../../src/runtime/files/trees.ts";
+import { removeTree } from "../../src/infra/files/trees.ts";
 import { Session } from "./agent.ts";
 import { Chat, PROMPT } from "./chats.ts";
 import { HARMS } from "./damage.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { expect } from "vitest";
-import { OUR_PREFIX } from "../../src/runtime/files/folder.ts";
+import { OUR_PREFIX } from "../../src/infra/files/folder.ts";
 
 const CUT_OFF = /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
 

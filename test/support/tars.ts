@@ -1,7 +1,7 @@
 import { Header } from "tar";
 import { sha256 } from "../../src/core/sha256.ts";
 import { BLOB_BYTES } from "../../src/infra/blobs/blob-store.ts";
-import { digestOf } from "../../src/runtime/snapshots/entries.ts";
+import { digestOf } from "../../src/snapshots/entries.ts";
 import { jsonOf } from "./fuzz.ts";
 
 export const TYPES = {

@@ -3,7 +3,8 @@ import { deferred, within } from "../../core/timing.ts";
 import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { Device } from "../../device/device.ts";
 import { interrupted } from "../../runtime/copying/pacing.ts";
-import { type CopyAnswer, type CopyTurn, nextBatch, piecesFrom } from "./turns.ts";
+import type { CopyAnswer, CopyTurn } from "../wire/host-api.ts";
+import { nextBatch, piecesFrom } from "./turns.ts";
 
 /** How long a copy waits for a caller that has fallen silent. */
 const PATIENCE_MS = 60_000;

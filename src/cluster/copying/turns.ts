@@ -1,34 +1,12 @@
 /** A copy through NATS is a series of calls, in which the two ends take turns. */
+
 import { MB } from "../../core/text.ts";
-import type { CopyOffer, CopyRequest, CopyResult, NextPiece, Piece } from "../../device/copying.ts";
-import { failed, type Outcome, returned } from "../wire/protocol.ts";
+import type { NextPiece } from "../../device/copying.ts";
+import type { Batch } from "../wire/host-api.ts";
+import { failed, returned } from "../wire/outcome.ts";
 
 const BATCH_BYTES = 4 * MB;
 const BATCH_PIECES = 3000;
-
-export interface Batch {
-  pieces: Piece[];
-  /** What stopped the reading after these. */
-  fault?: Outcome;
-}
-
-/** The caller's. The first has `request`. The one that sends gives its `offer` first, and then batches. */
-export interface CopyTurn {
-  copyId: string;
-  request?: CopyRequest;
-  offer?: CopyOffer;
-  batch?: Batch;
-  /** The caller, who receives, wants no more. */
-  isLast?: boolean;
-}
-
-/** The device's. With none of the first three, it asks for a batch. */
-export interface CopyAnswer {
-  offer?: CopyOffer;
-  batch?: Batch;
-  result?: CopyResult;
-  progress?: string | undefined;
-}
 
 export async function nextBatch(next: NextPiece): Promise<Batch> {
   const pieces: Batch["pieces"] = [];

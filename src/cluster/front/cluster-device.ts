@@ -2,21 +2,21 @@ import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type * as D from "../../device/device.ts";
+import type { SessionUse, Share } from "../../device/device.ts";
 import { noSuchSnapshot } from "../../device/missing.ts";
-import type { SessionUse, Share } from "../../device/share.ts";
 import type { Progress, Restored, SnapshotDevice } from "../../device/snapshot-device.ts";
 import type { StorageDevice } from "../../device/storage-device.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { LocalGit } from "../../runtime/git/local-git.ts";
 import { LANGUAGES, type Language } from "../../workers/languages.ts";
-import { copyWithDevice } from "../copying/far-copy.ts";
+import { copyWithDevice } from "../copying/remote-copy.ts";
 import { FrontStore } from "../store/front-store.ts";
 import { openWire, type Wire } from "../wire/connection.ts";
-import { Peeks } from "./peeks.ts";
+import { liveDevices } from "./placer.ts";
 import { RemoteRuns } from "./remote-runs.ts";
-import { liveDevices } from "./roster.ts";
 import { Routes, type Work } from "./routes.ts";
-import { Whereabouts } from "./whereabouts.ts";
+import { SessionLocator } from "./session-locator.ts";
+import { StatusReader } from "./status-reader.ts";
 
 export async function openCluster(settings: Settings, db: Database): Promise<ClusterDevice | undefined> {
   return settings.cluster && new ClusterDevice(settings, db, await openWire(settings.cluster, db));
@@ -29,9 +29,9 @@ class ClusterDevice implements D.Device {
   readonly git = new LocalGit();
   readonly hasOwnSettings = true;
   readonly store: FrontStore;
-  private readonly whereabouts: Whereabouts;
+  private readonly locator: SessionLocator;
   private readonly routes: Routes;
-  private readonly peeks: Peeks;
+  private readonly statusReader: StatusReader;
   private readonly runs: RemoteRuns;
 
   constructor(
@@ -39,14 +39,14 @@ class ClusterDevice implements D.Device {
     private readonly db: Database,
     readonly wire: Wire,
   ) {
-    this.whereabouts = new Whereabouts(db);
-    this.routes = new Routes(db, wire, this.whereabouts);
-    this.peeks = new Peeks(this.routes, this.whereabouts);
+    this.locator = new SessionLocator(db);
+    this.routes = new Routes(db, wire, this.locator);
+    this.statusReader = new StatusReader(this.routes, this.locator);
     this.runs = new RemoteRuns(this.routes);
     this.store = new FrontStore(settings, db, {
       newSetup: (family) => this.routes.askAny((host) => host.newSetup(family)),
-      sessionDisk: (sessionId) => this.peeks.disk(sessionId),
-      lastWorkAt: (sessionId) => this.peeks.lastWorkAt(sessionId),
+      sessionDisk: (sessionId) => this.statusReader.disk(sessionId),
+      lastWorkAt: (sessionId) => this.statusReader.lastWorkAt(sessionId),
     });
     this.storage = this.store.storage;
     this.snapshots = {
@@ -74,7 +74,7 @@ class ClusterDevice implements D.Device {
   }
 
   sessionsToIndex(): Promise<string[]> {
-    return this.whereabouts.unindexed();
+    return this.locator.unindexed();
   }
 
   createSession(request: D.SessionRequest): Promise<D.SessionRecord> {
@@ -83,7 +83,7 @@ class ClusterDevice implements D.Device {
   }
 
   async readSession(sessionId: string): Promise<D.SessionRecord | undefined> {
-    return (await this.whereabouts.find(sessionId))?.record;
+    return (await this.locator.find(sessionId))?.record;
   }
 
   async startSession(sessionId: string): Promise<D.Started> {
@@ -93,11 +93,11 @@ class ClusterDevice implements D.Device {
   }
 
   sessionStatus(sessionId: string): Promise<D.SessionStatus | undefined> {
-    return this.peeks.status(sessionId);
+    return this.statusReader.status(sessionId);
   }
 
   sessionUse(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
-    return this.peeks.use(sessionId, isExact);
+    return this.statusReader.use(sessionId, isExact);
   }
 
   async setShare(sessionId: string, share: Share, wakes: boolean): Promise<void> {
@@ -114,7 +114,7 @@ class ClusterDevice implements D.Device {
   }
 
   async removeSession(sessionId: string): Promise<boolean> {
-    const unowned = async () => (await this.whereabouts.removeUnowned(sessionId)) || undefined;
+    const unowned = async () => (await this.locator.removeUnowned(sessionId)) || undefined;
     try {
       return await this.routes.ask(sessionId, (host) => host.removeSession(sessionId), { unowned });
     } catch (error) {
@@ -183,7 +183,7 @@ class ClusterDevice implements D.Device {
   ): Promise<Restored> {
     const snapshot = await this.snapshots.read(snapshotId);
     if (!snapshot) throw noSuchSnapshot(snapshotId);
-    const source = snapshot.sessionId === null ? undefined : await this.whereabouts.find(snapshot.sessionId);
+    const source = snapshot.sessionId === null ? undefined : await this.locator.find(snapshot.sessionId);
     return this.routes.ask(sessionId, (host) => host.snapshots.fork(snapshotId, sessionId, owner, progress), {
       makes: { language: snapshot.language, near: source?.owner?.id },
     });

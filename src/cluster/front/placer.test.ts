@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { CLUSTER_FORMAT, type DeviceStatus } from "../seams.ts";
+import { CLUSTER_FORMAT, type DeviceStatus } from "../format.ts";
+import type { LiveDevice } from "./placer.ts";
 import { NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
-import type { LiveDevice } from "./roster.ts";
 
 function device(name: string, languages: DeviceStatus["languages"], isDraining = false): LiveDevice {
   const room = { cores: 2, load: 0, liveSessions: 0, mostSessions: 2, memoryMb: 900, freeMemoryMb: 900 };

@@ -1,7 +1,9 @@
 import { Refusal } from "../../core/errors.ts";
+import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import type { Database } from "../../infra/db/schema.ts";
 import type { Language } from "../../workers/languages.ts";
-import { CLUSTER_FORMAT } from "../seams.ts";
-import type { LiveDevice } from "./roster.ts";
+import type { DeviceStatus } from "../format.ts";
+import { CLUSTER_FORMAT } from "../format.ts";
 
 /** What a session with a library or two takes. It turns free memory into room for sessions. */
 const USUAL_SESSION_MB = 100;
@@ -103,4 +105,28 @@ export function noDeviceFor(devices: LiveDevice[], need: Need, passed: ReadonlyM
     `No ${which} has room for the session. ${reasons}`,
     `End a session with session_stop, wait until one hibernates, or ask the operator to add a device. ${SEE_DEVICES}`,
   );
+}
+
+export interface LiveDevice {
+  id: string;
+  name: string;
+  isDraining: boolean;
+  status: DeviceStatus;
+  statusAgeMs: number;
+}
+
+export async function liveDevices(db: Database): Promise<LiveDevice[]> {
+  const rows = await db
+    .selectFrom("devices")
+    .selectAll()
+    .select(NOW_MS.as("now_ms"))
+    .where("lease_until_ms", ">", NOW_MS)
+    .execute();
+  return rows.map((row) => ({
+    id: row.device_id,
+    name: row.name,
+    isDraining: row.draining === 1,
+    status: JSON.parse(row.status),
+    statusAgeMs: row.now_ms - (row.lease_until_ms - row.lease_ms),
+  }));
 }

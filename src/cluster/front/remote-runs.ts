@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../core/errors.ts";
 import type { RunReport, RunState, RunView } from "../../device/device.ts";
-import type { Host } from "../seams.ts";
+import type { Host } from "../wire/host-api.ts";
 import type { Routes } from "./routes.ts";
 
 const CANCEL_AGAIN_MS = 100;

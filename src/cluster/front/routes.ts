@@ -3,13 +3,12 @@ import { CALL_WAIT_MS } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { type Host, NotOwner } from "../seams.ts";
 import type { Wire } from "../wire/connection.ts";
+import type { Host } from "../wire/host-api.ts";
+import { NotOwner } from "../wire/outcome.ts";
 import { CallLost, type Patience, remoteHost } from "../wire/remote-host.ts";
-import { OwnerCache } from "./owner-cache.ts";
-import { type Need, NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
-import { liveDevices } from "./roster.ts";
-import type { Placement, Whereabouts } from "./whereabouts.ts";
+import { liveDevices, type Need, NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
+import type { Placement, SessionLocator } from "./session-locator.ts";
 
 /** A device is back on NATS within this after a restart, so a shorter silence means nothing. */
 const BRIEF_MS = 1000;
@@ -40,7 +39,7 @@ export class Routes {
   constructor(
     private readonly db: Database,
     private readonly wire: Wire,
-    private readonly whereabouts: Whereabouts,
+    private readonly locator: SessionLocator,
   ) {}
 
   /** Asks the session's owner, or else the device that should wake it. */
@@ -50,7 +49,7 @@ export class Routes {
     for (let deviceId = this.owners.get(sessionId); ; deviceId = undefined) {
       let isChosen = false;
       if (!deviceId) {
-        const placement = await this.whereabouts.find(sessionId);
+        const placement = await this.locator.find(sessionId);
         if (!placement && !makes) throw noSuchSession(sessionId);
         deviceId = placement?.owner?.id;
         isChosen = !deviceId;
@@ -81,7 +80,7 @@ export class Routes {
   /** Asks only a live owner, and only briefly, so that nothing wakes and one device cannot hold up a list. */
   async peek<T>(sessionId: string, work: Work<T>): Promise<Peeked<T> | undefined> {
     for (let isLast = false; ; isLast = true) {
-      const placement = await this.whereabouts.find(sessionId);
+      const placement = await this.locator.find(sessionId);
       if (!placement?.owner) return placement && { placement, state: "unowned" };
       try {
         return {
@@ -125,7 +124,7 @@ export class Routes {
   private patience(sessionId: string, deviceId: string, giveUp: number): Patience {
     return async (silentMs) => {
       if (silentMs < BRIEF_MS) return;
-      const owner = (await this.whereabouts.find(sessionId))?.owner;
+      const owner = (await this.locator.find(sessionId))?.owner;
       if (owner?.id !== deviceId) throw new Silent(NO_ANSWER);
       if (silentMs > owner.leaseMs + CUT_OFF_MS || performance.now() > giveUp) throw notAnswering(owner.name);
     };
@@ -159,4 +158,37 @@ function stillMoving(sessionId: string): Refusal {
     `The session ${sessionId} is still moving between devices.`,
     "Try again in a moment.",
   );
+}
+
+/** After this a session may have hibernated, and should then wake wherever there is most room. */
+const KEPT_MS = 60_000;
+
+/** The device that last answered for each session. A wrong entry costs one more look, since devices check for themselves. */
+class OwnerCache {
+  private recent = new Map<string, string>();
+  private older = new Map<string, string>();
+  private turnedAt = performance.now();
+
+  get(sessionId: string): string | undefined {
+    this.turn();
+    return this.recent.get(sessionId) ?? this.older.get(sessionId);
+  }
+
+  set(sessionId: string, deviceId: string): void {
+    this.turn();
+    this.recent.set(sessionId, deviceId);
+  }
+
+  delete(sessionId: string): void {
+    this.recent.delete(sessionId);
+    this.older.delete(sessionId);
+  }
+
+  private turn(): void {
+    const ageMs = performance.now() - this.turnedAt;
+    if (ageMs < KEPT_MS / 2) return;
+    this.older = ageMs < KEPT_MS ? this.recent : new Map();
+    this.recent = new Map();
+    this.turnedAt = performance.now();
+  }
 }

@@ -2,10 +2,10 @@ import { sql } from "kysely";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Wire } from "../wire/connection.ts";
+import type { Capacity } from "./capacity.ts";
 import type { LeaseTerms } from "./lease.ts";
+import type { DeviceLog } from "./log.ts";
 import type { Departure, Mover } from "./mover.ts";
-import type { Report } from "./report.ts";
-import type { Room } from "./room.ts";
 
 const PATIENCE_IN_LEASES = 2;
 
@@ -19,24 +19,24 @@ export class CutOffWatch {
     private readonly db: Database,
     private readonly wire: Wire,
     private readonly device: LeaseTerms,
-    private readonly parts: { room: Room; mover: Mover; report: Report; drainMs: number },
+    private readonly parts: { capacity: Capacity; mover: Mover; log: DeviceLog; drainMs: number },
   ) {}
 
   async look(): Promise<void> {
-    const { room, mover, report, drainMs } = this.parts;
+    const { capacity, mover, log, drainMs } = this.parts;
     const isOff = await this.wire.check().then(
       () => false,
       () => true,
     );
-    if (isOff !== room.isOffNats) report.warn({}, isOff ? "NATS cannot be reached" : "NATS is back");
-    room.isOffNats = isOff;
+    if (isOff !== capacity.isOffNats) log.warn({}, isOff ? "NATS cannot be reached" : "NATS is back");
+    capacity.isOffNats = isOff;
     this.aloneSince =
       isOff && (await this.isAnotherServing()) ? (this.aloneSince ?? performance.now()) : undefined;
-    if (!this.isOverdue() || room.isDraining) return;
+    if (!this.isOverdue() || capacity.isDraining) return;
     const departure: Departure = {
       because: "its device was cut off from NATS",
       patienceMs: drainMs,
-      isStillWanted: () => this.isOverdue() && !room.isDraining,
+      isStillWanted: () => this.isOverdue() && !capacity.isDraining,
     };
     this.moving ??= mover.moveAll(departure).finally(() => {
       this.moving = undefined;

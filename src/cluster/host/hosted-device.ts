@@ -5,12 +5,13 @@ import type { RunReport } from "../../device/device.ts";
 import type { Restored } from "../../device/snapshot-device.ts";
 import type { LocalDevice } from "../../runtime/local/local-device.ts";
 import { ServedCopies } from "../copying/served-copies.ts";
-import { type Host, NotOwner } from "../seams.ts";
-import type { Checkpointer } from "./checkpointer.ts";
-import type { Holding } from "./holding.ts";
-import type { Holdings } from "./holdings.ts";
+import type { Host } from "../wire/host-api.ts";
+import { NotOwner } from "../wire/outcome.ts";
+import type { Backups } from "./backups.ts";
+import type { ChangeLog, LoggedChange } from "./change-log.ts";
 import type { Lease } from "./lease.ts";
-import type { Deed, Ledger } from "./ledger.ts";
+import type { OwnedSession } from "./owned-session.ts";
+import type { OwnedSessions } from "./owned-sessions.ts";
 
 const CODE_KEPT = 200;
 const PEEK = { waitMs: 0, mostBytes: 100, isPeek: true };
@@ -18,42 +19,42 @@ const PEEK = { waitMs: 0, mostBytes: 100, isPeek: true };
 export interface HostParts {
   local: LocalDevice;
   snapshots: Host["snapshots"];
-  holdings: Holdings;
+  owned: OwnedSessions;
   lease: Lease;
-  ledger: Ledger;
-  checkpointer: Checkpointer;
+  changeLog: ChangeLog;
+  backups: Backups;
 }
 
 /** The local device, for the sessions that this one owns or can claim. */
-export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkpointer }: HostParts): Host {
+export function hostedDevice({ local, snapshots, owned, lease, changeLog, backups }: HostParts): Host {
   /** Claims the session. */
   const using =
     <Args extends unknown[], T>(method: (sessionId: string, ...args: Args) => Promise<T>) =>
     (sessionId: string, ...args: Args) =>
-      holdings.use(sessionId, () => method(sessionId, ...args));
+      owned.use(sessionId, () => method(sessionId, ...args));
 
   /** Neither claims it nor keeps it. */
   const looking =
     <Args extends unknown[], T>(method: (sessionId: string, ...args: Args) => Promise<T>) =>
     async (sessionId: string, ...args: Args) => {
       await lease.require();
-      const holding = holdings.held.get(sessionId);
-      const answer = holding && { value: await method(sessionId, ...args) };
-      if (answer && holdings.held.get(sessionId) === holding) return answer.value;
+      const session = owned.held.get(sessionId);
+      const answer = session && { value: await method(sessionId, ...args) };
+      if (answer && owned.held.get(sessionId) === session) return answer.value;
       throw new NotOwner("The session is not on this device.");
     };
 
-  /** The ledger has the deed before it can have any effect. It forgets one that was refused without any. */
+  /** The changeLog has the entry before it can have any effect. It forgets one that was refused without any. */
   async function entered<T>(
-    holding: Holding,
-    deed: Deed,
+    session: OwnedSession,
+    entry: LoggedChange,
     work: () => Promise<T>,
     hadNoEffect: () => Promise<boolean>,
   ): Promise<T> {
-    return holding.withDeed(deed.id, async () => {
-      await ledger.enter(holding, deed);
+    return session.withChange(entry.id, async () => {
+      await changeLog.enter(session, entry);
       return work().catch(async (error: unknown) => {
-        if (error instanceof Refusal && (await hadNoEffect())) await ledger.strike(holding, [deed.id]);
+        if (error instanceof Refusal && (await hadNoEffect())) await changeLog.remove(session, [entry.id]);
         throw error;
       });
     });
@@ -66,25 +67,25 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     code: string,
     work: () => Promise<RunReport>,
   ) {
-    const deed = { id, language, code: shorten(code, CODE_KEPT), submittedAt: new Date().toISOString() };
+    const entry = { id, language, code: shorten(code, CODE_KEPT), submittedAt: new Date().toISOString() };
     const isUnknown = () =>
       local.inspectRun(sessionId, id, PEEK).then(
         () => false,
         (error: unknown) => asRefusal(error).code === "not_found",
       );
-    return holdings.use(sessionId, async (holding) => {
-      const report = await entered(holding, deed, work, isUnknown);
-      if (report.recovered) holding.untoldLoss = undefined;
-      return withWarning(holding, report);
+    return owned.use(sessionId, async (session) => {
+      const report = await entered(session, entry, work, isUnknown);
+      if (report.recovered) session.untoldLoss = undefined;
+      return withWarning(session, report);
     });
   }
 
-  function changing<T>(holding: Holding, change: string, work: () => Promise<T>): Promise<T> {
-    const deed = { id: `change_${newToken()}`, change, submittedAt: new Date().toISOString() };
+  function changing<T>(session: OwnedSession, change: string, work: () => Promise<T>): Promise<T> {
+    const entry = { id: `change_${newToken()}`, change, submittedAt: new Date().toISOString() };
     return entered(
-      holding,
-      deed,
-      () => work().finally(() => holding.changes++),
+      session,
+      entry,
+      () => work().finally(() => session.changes++),
       async () => true,
     );
   }
@@ -97,24 +98,24 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       made = await snapshots.fork(snapshotId, sessionId, ...rest);
       return made.session;
     };
-    const complete = (holding: Holding) =>
-      holding.inTurn(async () => {
+    const complete = (session: OwnedSession) =>
+      session.inTurn(async () => {
         const restored = made ?? (await snapshots.fork(snapshotId, sessionId, ...rest));
-        await checkpointer.saveNow(holding, { checks: true });
+        await backups.saveNow(session, { checks: true });
         return restored;
       });
-    return holdings.use(sessionId, complete, make).catch(async (error: unknown) => {
-      if (made && !(error instanceof NotOwner)) await holdings.remove(sessionId).catch(() => {});
+    return owned.use(sessionId, complete, make).catch(async (error: unknown) => {
+      if (made && !(error instanceof NotOwner)) await owned.remove(sessionId).catch(() => {});
       throw error;
     });
   }
 
   const copies = new ServedCopies({
     copyFiles: (sessionId, request, observer) =>
-      holdings.use(sessionId, (holding) => {
+      owned.use(sessionId, (session) => {
         const copy = () => local.copyFiles(sessionId, request, observer);
         return request.direction === "in"
-          ? changing(holding, `the copy to ${quote(request.workdirPath)}`, copy)
+          ? changing(session, `the copy to ${quote(request.workdirPath)}`, copy)
           : copy();
       }),
   });
@@ -125,12 +126,12 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
     // Its record is in the database, and that is all that a new session has to lose.
     createSession(request) {
       const create = () => local.createSession(request);
-      return holdings.use(request.sessionId, create, create);
+      return owned.use(request.sessionId, create, create);
     },
-    removeSession: (sessionId) => holdings.remove(sessionId),
+    removeSession: (sessionId) => owned.remove(sessionId),
     sessionStatus: looking(async (sessionId) => {
       const status = await local.sessionStatus(sessionId);
-      return status && { ...status, note: holdings.held.get(sessionId)?.untoldLoss };
+      return status && { ...status, note: owned.held.get(sessionId)?.untoldLoss };
     }),
     sessionUse: looking(local.sessionUse.bind(local)),
     startSession: using(local.startSession.bind(local)),
@@ -138,17 +139,17 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
       (wakes ? using : looking)(local.setShare.bind(local))(sessionId, share, wakes),
     inspectSession: using(local.inspectSession.bind(local)),
     inspectRun: (sessionId, ...rest) =>
-      holdings.use(sessionId, async (holding) =>
-        withWarning(holding, await local.inspectRun(sessionId, ...rest)),
+      owned.use(sessionId, async (session) =>
+        withWarning(session, await local.inspectRun(sessionId, ...rest)),
       ),
     cancelRun: using(local.cancelRun.bind(local)),
     listFiles: using(local.listFiles.bind(local)),
     readFile: using(local.readFile.bind(local)),
     outlineSession: (sessionId, saves) =>
-      holdings.use(sessionId, async (holding) => {
+      owned.use(sessionId, async (session) => {
         const outline = await local.outlineSession(sessionId, saves);
         try {
-          if (saves) await checkpointer.save(holding, { checks: true });
+          if (saves) await backups.save(session, { checks: true });
           return outline;
         } catch (error) {
           if (error instanceof NotOwner) throw error;
@@ -164,21 +165,21 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
         local.install(sessionId, runId, wanted, view),
       ),
     writeFile: (sessionId, path, base64) =>
-      holdings.use(sessionId, (holding) =>
-        changing(holding, `the write to ${quote(path)}`, () => local.writeFile(sessionId, path, base64)),
+      owned.use(sessionId, (session) =>
+        changing(session, `the write to ${quote(path)}`, () => local.writeFile(sessionId, path, base64)),
       ),
     copyTurn: (...all) => copies.answer(...all),
     snapshots: {
       save: using(snapshots.save.bind(snapshots)),
       fork,
       rollBack: (snapshotId, sessionId, ...rest) =>
-        holdings.use(sessionId, (holding) =>
-          holding.inTurn(async () => {
-            const restored = await changing(holding, `the roll-back to ${snapshotId}`, () =>
+        owned.use(sessionId, (session) =>
+          session.inTurn(async () => {
+            const restored = await changing(session, `the roll-back to ${snapshotId}`, () =>
               snapshots.rollBack(snapshotId, sessionId, ...rest),
             );
-            holding.untoldLoss = undefined;
-            await checkpointer.saveNow(holding, { checks: true });
+            session.untoldLoss = undefined;
+            await backups.saveNow(session, { checks: true });
             return restored;
           }),
         ),
@@ -190,7 +191,7 @@ export function hostedDevice({ local, snapshots, holdings, lease, ledger, checkp
   };
 }
 
-function withWarning({ saveFailure }: Holding, report: RunReport): RunReport {
+function withWarning({ saveFailure }: OwnedSession, report: RunReport): RunReport {
   if (!saveFailure) return report;
   const warning = `The session's last checkpoint to the cluster's store failed, so losing its device would lose the work since the one before. ${saveFailure}`;
   return { ...report, note: [report.note, warning].filter(Boolean).join(" ") };

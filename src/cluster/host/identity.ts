@@ -5,8 +5,8 @@ import { Damaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { writeDurably } from "../../core/durable.ts";
 import { newerFormat, Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
+import { lockCurrentFolder } from "../../infra/files/socket-lock.ts";
 import { DEVICE_FOLDER } from "../../runtime/files/lease-file.ts";
-import { claimSession } from "../../runtime/link/socket.ts";
 
 const IDENTITY_FILE = "identity.json";
 const IDENTITY_FORMAT = 1;
@@ -20,7 +20,7 @@ interface Identity {
 export async function lockHome(home: string): Promise<void> {
   mkdirSync(join(home, DEVICE_FOLDER), { recursive: true });
   process.chdir(join(home, DEVICE_FOLDER));
-  if (await claimSession(createServer((socket) => socket.destroy()).unref())) return;
+  if (await lockCurrentFolder(createServer((socket) => socket.destroy()).unref())) return;
   throw new Refusal(
     "conflict",
     `Another device is running on the home ${home}.`,

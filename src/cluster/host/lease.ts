@@ -3,8 +3,9 @@ import { sql } from "kysely";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { leaseClockMs, writeLease } from "../../runtime/files/lease-file.ts";
-import { type DeviceStatus, NotOwner } from "../seams.ts";
-import { causeOf, type Report } from "./report.ts";
+import type { DeviceStatus } from "../format.ts";
+import { NotOwner } from "../wire/outcome.ts";
+import { causeOf, type DeviceLog } from "./log.ts";
 
 const RENEWALS_PER_SPAN = 6;
 // A supervisor looks at the lease four times a second, and must have paused before the database lets go.
@@ -38,7 +39,7 @@ export class Lease {
   constructor(
     private readonly db: Database,
     readonly terms: LeaseTerms,
-    private readonly report: Report,
+    private readonly log: DeviceLog,
   ) {}
 
   /** 0 while it holds. */
@@ -90,7 +91,7 @@ export class Lease {
       await sleep(this.terms.spanMs / RENEWALS_PER_SPAN);
       if (this.isEnded) return;
       this.renewing = this.renew(events).catch((error: unknown) => {
-        if (!this.isFailing) this.report.warn(causeOf(error, this.report), "the lease cannot be renewed");
+        if (!this.isFailing) this.log.warn(causeOf(error, this.log), "the lease cannot be renewed");
         this.isFailing = true;
       });
       await this.renewing;
@@ -110,8 +111,7 @@ export class Lease {
     this.renewedAt = now;
     if (now >= this.untilMs) {
       await events.afterLapse();
-      if (this.untilMs > 0)
-        this.report.warn({ lapsed_ms: Math.round(now - this.untilMs) }, "the lease is back");
+      if (this.untilMs > 0) this.log.warn({ lapsed_ms: Math.round(now - this.untilMs) }, "the lease is back");
     }
     const untilMs = askedAt + spanMs - MARGIN_MS;
     writeLease(home, untilMs);

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { within } from "../../core/timing.ts";
 import type { Supervisors } from "../../runtime/link/supervisors.ts";
-import { type Checkpointer, markOf } from "./checkpointer.ts";
-import type { Holding } from "./holding.ts";
-import type { Holdings } from "./holdings.ts";
-import { causeOf, type Report } from "./report.ts";
+import { type Backups, markOf } from "./backups.ts";
+import { causeOf, type DeviceLog } from "./log.ts";
+import type { OwnedSession } from "./owned-session.ts";
+import type { OwnedSessions } from "./owned-sessions.ts";
 
 /** For how long new calls wait for those in hand, so that a session in constant use finds a gap. */
 const GAP_WAIT_MS = 1000;
@@ -25,72 +25,71 @@ export class Mover {
   private saves = 0;
 
   constructor(
-    private readonly holdings: Holdings,
-    private readonly checkpointer: Checkpointer,
+    private readonly owned: OwnedSessions,
+    private readonly backups: Backups,
     private readonly supervisors: Supervisors,
-    private readonly report: Report,
+    private readonly log: DeviceLog,
   ) {}
 
   /** Never gives up on a session that cannot be saved. */
   async moveAll(departure: Departure): Promise<void> {
     const forcedAt = performance.now() + departure.patienceMs;
-    const begun = new WeakSet<Holding>();
-    while (!this.holdings.isEmpty && departure.isStillWanted()) {
-      for (const holding of this.holdings.held.values()) {
-        if (!begun.has(holding)) void this.move(holding, departure, forcedAt);
-        begun.add(holding);
+    const begun = new WeakSet<OwnedSession>();
+    while (!this.owned.isEmpty && departure.isStillWanted()) {
+      for (const session of this.owned.held.values()) {
+        if (!begun.has(session)) void this.move(session, departure, forcedAt);
+        begun.add(session);
       }
       await sleep(RETRY_MS.busy);
     }
   }
 
   private async move(
-    holding: Holding,
+    session: OwnedSession,
     { because, isStillWanted }: Departure,
     forcedAt: number,
   ): Promise<void> {
-    const facts = { session_id: holding.sessionId };
+    const facts = { session_id: session.sessionId };
     let [provenAt, hasFailed] = [Number.NEGATIVE_INFINITY, false];
     const tryOnce = async () => {
       // While calls go on: it shows that the store works before anything is ended, and leaves little for the last save.
       if (performance.now() - provenAt > FRESH_MS) {
-        await this.saveIfChanged(holding);
+        await this.saveIfChanged(session);
         provenAt = performance.now();
       }
-      return holding.withGateClosed(() => this.leave(holding, because, performance.now() > forcedAt));
+      return session.withGateClosed(() => this.leave(session, because, performance.now() > forcedAt));
     };
-    const isHeld = () => this.holdings.held.get(holding.sessionId) === holding;
+    const isHeld = () => this.owned.held.get(session.sessionId) === session;
     while (isHeld() && isStillWanted()) {
       try {
-        if (await this.holdings.droppingIfMoved(holding, tryOnce))
-          return this.report.info(facts, "moved out");
+        if (await this.owned.droppingIfMoved(session, tryOnce)) return this.log.info(facts, "moved out");
         await sleep(RETRY_MS.busy);
       } catch (error) {
         if (!hasFailed && isHeld())
-          this.report.warn({ ...facts, ...causeOf(error, this.report) }, "a session cannot be moved yet");
+          this.log.warn({ ...facts, ...causeOf(error, this.log) }, "a session cannot be moved yet");
         [provenAt, hasFailed] = [Number.NEGATIVE_INFINITY, true];
         await sleep(RETRY_MS.failed);
       }
     }
   }
 
-  private async leave(holding: Holding, because: string, isForced: boolean): Promise<boolean> {
+  private async leave(session: OwnedSession, because: string, isForced: boolean): Promise<boolean> {
     const vacate = async () =>
-      !(await this.supervisors.standing(holding.folder)).isLive ||
-      this.supervisors.ask(holding.folder, "vacate", because, isForced);
+      !(await this.supervisors.standing(session.folder)).isLive ||
+      this.supervisors.ask(session.folder, "vacate", because, isForced);
     // The calls in hand may be waiting for the very runs that this ends.
     if (isForced) await vacate();
-    if (!(await within(GAP_WAIT_MS, holding.callsEnded())) || !(await vacate())) return false;
-    if (markOf(holding, false) !== holding.savedMark) await this.checkpointer.save(holding);
-    await this.holdings.release(holding);
+    if (!(await within(GAP_WAIT_MS, session.callsEnded())) || !(await vacate())) return false;
+    if (markOf(session, false) !== session.savedMark) await this.backups.save(session);
+    await this.owned.release(session);
     return true;
   }
 
-  private async saveIfChanged(holding: Holding): Promise<void> {
-    const { isLive } = await this.supervisors.standing(holding.folder);
-    if (!isLive && markOf(holding, false) === holding.savedMark) return;
+  private async saveIfChanged(session: OwnedSession): Promise<void> {
+    const { isLive } = await this.supervisors.standing(session.folder);
+    if (!isLive && markOf(session, false) === session.savedMark) return;
     while (this.saves >= MOST_SAVES_AT_ONCE) await sleep(RETRY_MS.busy);
     this.saves++;
-    await this.checkpointer.save(holding).finally(() => this.saves--);
+    await this.backups.save(session).finally(() => this.saves--);
   }
 }

@@ -3,25 +3,25 @@ import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { deferred } from "../../core/timing.ts";
 import { openDatabase } from "../../infra/db/records/home-database.ts";
+import { removeTree } from "../../infra/files/trees.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { keepReserve } from "../../infra/home/reserve.ts";
-import { removeTree } from "../../runtime/files/trees.ts";
 import { LocalDevice } from "../../runtime/local/local-device.ts";
 import { DeviceStore } from "../store/device-store.ts";
 import { openWire } from "../wire/connection.ts";
 import { serveHost } from "../wire/serve-host.ts";
-import { arrivalsIn, Checkpointer } from "./checkpointer.ts";
+import { BackupScheduler } from "./backup-scheduler.ts";
+import { arrivalsIn, Backups } from "./backups.ts";
+import { Capacity } from "./capacity.ts";
+import { ChangeLog } from "./change-log.ts";
 import { CutOffWatch } from "./cut-off.ts";
-import { Holdings } from "./holdings.ts";
 import { hostedDevice } from "./hosted-device.ts";
 import { identify, lockHome } from "./identity.ts";
-import { Keeper } from "./keeper.ts";
 import { Lease } from "./lease.ts";
-import { Ledger } from "./ledger.ts";
+import type { DeviceLog } from "./log.ts";
 import { Mover } from "./mover.ts";
+import { OwnedSessions } from "./owned-sessions.ts";
 import { Placements, place } from "./placements.ts";
-import type { Report } from "./report.ts";
-import { Room } from "./room.ts";
 
 const EVERY_MS = { keeping: 100, nats: 1000, reconciling: 15_000, surveying: 60_000 };
 /** Calls that wait on paused sessions are then answered, so that their callers can find out why. */
@@ -38,7 +38,7 @@ export interface OpenDevice {
 export async function openDevice(
   settings: Settings,
   cluster: ClusterSettings,
-  report: Report,
+  log: DeviceLog,
 ): Promise<OpenDevice> {
   const { home } = settings;
   prepareHome(settings);
@@ -48,10 +48,14 @@ export async function openDevice(
   await removeTree(arrivalsIn(home));
   const local = new LocalDevice(settings);
   const { sessions } = local;
-  const room = new Room(local, { name: cluster.deviceName, home, mostSessions: cluster.mostSessions });
+  const capacity = new Capacity(local, {
+    name: cluster.deviceName,
+    home,
+    mostSessions: cluster.mostSessions,
+  });
   const store = new DeviceStore(settings, db);
   const wire = await openWire(cluster, db);
-  await Promise.all([room.survey(), store.start((message) => report.info({}, message)), wire.connected()]);
+  await Promise.all([capacity.survey(), store.start((message) => log.info({}, message)), wire.connected()]);
 
   const deviceId = await identify(home);
   for (const folder of sessions.ids().map((sessionId) => sessions.folderOf(sessionId))) {
@@ -64,40 +68,40 @@ export async function openDevice(
   }
   const terms = { deviceId, name: cluster.deviceName, home, spanMs: cluster.leaseSeconds * 1000 };
   // With a connection of its own, so that no crowd of calls can hold a renewal up.
-  const lease = new Lease(await openDatabase(settings), terms, report);
-  const [placements, ledger] = [new Placements(db, terms), new Ledger(db)];
+  const lease = new Lease(await openDatabase(settings), terms, log);
+  const [placements, changeLog] = [new Placements(db, terms), new ChangeLog(db)];
   const { folders } = store;
-  const checkpointer = new Checkpointer(local, folders, placements, ledger);
-  const holdings = new Holdings({ sessions, lease, room, placements, checkpointer, folders, report });
-  const keeper = new Keeper(holdings, checkpointer, sessions.supervisors, report);
-  const mover = new Mover(holdings, checkpointer, sessions.supervisors, report);
+  const backups = new Backups(local, folders, placements, changeLog);
+  const owned = new OwnedSessions({ sessions, lease, capacity, placements, backups, folders, log });
+  const scheduler = new BackupScheduler(owned, backups, sessions.supervisors, log);
+  const mover = new Mover(owned, backups, sessions.supervisors, log);
   const drainMs = cluster.drainSeconds * 1000;
-  const cutOff = new CutOffWatch(db, wire, terms, { room, mover, report, drainMs });
+  const cutOff = new CutOffWatch(db, wire, terms, { capacity, mover, log, drainMs });
   // No session has the fence 0.
   const snapshots = store.snapshots(sessions, (sessionId) =>
-    placements.fenceOf(holdings.held.get(sessionId) ?? { sessionId, fence: 0 }),
+    placements.fenceOf(owned.held.get(sessionId) ?? { sessionId, fence: 0 }),
   );
 
   const drainAsked = deferred();
   await lease.begin({
-    status: () => room.status(holdings.liveCount),
-    afterLapse: () => holdings.reconcile(),
+    status: () => capacity.status(owned.liveCount),
+    afterLapse: () => owned.reconcile(),
     onDrainAsked: drainAsked.resolve,
   });
-  const host = hostedDevice({ local, snapshots, holdings, lease, ledger, checkpointer });
+  const host = hostedDevice({ local, snapshots, owned, lease, changeLog, backups });
   const serving = await serveHost(wire, deviceId, host);
   void repeat(EVERY_MS.keeping, async () => {
-    if (lease.lapsedMs === 0) keeper.tick();
+    if (lease.lapsedMs === 0) scheduler.tick();
     if (lease.lapsedMs > LAPSE_PATIENCE_MS)
-      for (const holding of holdings.held.values()) holding.failCalls(lease.lapsed());
+      for (const session of owned.held.values()) session.failCalls(lease.lapsed());
   });
   void repeat(EVERY_MS.nats, () => cutOff.look());
-  void repeat(EVERY_MS.reconciling, () => holdings.reconcile());
-  void repeat(EVERY_MS.surveying, () => room.survey());
+  void repeat(EVERY_MS.reconciling, () => owned.reconcile());
+  void repeat(EVERY_MS.surveying, () => capacity.survey());
 
   const drained = drainAsked.promise.then(async () => {
-    room.isDraining = true;
-    report.info({ sessions: holdings.held.size }, "draining");
+    capacity.isDraining = true;
+    log.info({ sessions: owned.held.size }, "draining");
     // Without the database, a front end that still asks is refused here.
     await lease.markDraining().catch(() => {});
     await mover.moveAll({

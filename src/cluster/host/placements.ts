@@ -5,18 +5,20 @@ import { noSuchSession } from "../../device/missing.ts";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { SESSION_FORMAT } from "../../runtime/files/session-folder.ts";
-import { type Checkpoint, CLUSTER_FORMAT, type Fence, NotOwner } from "../seams.ts";
+import { type Backup, CLUSTER_FORMAT } from "../format.ts";
+import type { Fence } from "../store/shared-records.ts";
+import { NotOwner } from "../wire/outcome.ts";
 import type { LeaseTerms } from "./lease.ts";
 
 /** One device's time with a session. */
-export interface Tenure {
+export interface Ownership {
   sessionId: string;
   fence: number;
 }
 
-export interface Claimed extends Tenure {
+export interface Claimed extends Ownership {
   record: SessionRecord;
-  checkpoint: Checkpoint | undefined;
+  checkpoint: Backup | undefined;
   lostDevice: string | null;
 }
 
@@ -74,7 +76,7 @@ export class Placements {
       if (!row) throw noSuchSession(sessionId);
       if (owner && owner.device_id !== this.device.deviceId && steadyMs < owner.lease_ms) return undefined;
       const record: SessionRecord = JSON.parse(row.record);
-      const checkpoint: Checkpoint | undefined = row.checkpoint ? JSON.parse(row.checkpoint) : undefined;
+      const checkpoint: Backup | undefined = row.checkpoint ? JSON.parse(row.checkpoint) : undefined;
       if (record.format > SESSION_FORMAT) throw newerFormat("The session", record.format, SESSION_FORMAT);
       if (checkpoint && checkpoint.format > CLUSTER_FORMAT)
         throw newerFormat("The session's checkpoint", checkpoint.format, CLUSTER_FORMAT);
@@ -88,7 +90,7 @@ export class Placements {
     });
   }
 
-  /** False when it was gone already. Its ledger goes with it. */
+  /** False when it was gone already. Its changeLog goes with it. */
   remove(sessionId: string, alongside: (tx: Database) => Promise<void>): Promise<boolean> {
     return this.db.transaction().execute(async (tx) => {
       const { row } = await this.lockUnowned(tx, sessionId);
@@ -98,7 +100,7 @@ export class Placements {
     });
   }
 
-  fenceOf({ sessionId, fence }: Tenure): Fence {
+  fenceOf({ sessionId, fence }: Ownership): Fence {
     return async (tx) => {
       await this.limitLocks(tx);
       const row = await tx
@@ -111,23 +113,27 @@ export class Placements {
     };
   }
 
-  async noteRecord(tenure: Tenure, record: SessionRecord): Promise<void> {
-    await this.change(this.db, tenure, { record: JSON.stringify(record) });
+  async noteRecord(ownership: Ownership, record: SessionRecord): Promise<void> {
+    await this.change(this.db, ownership, { record: JSON.stringify(record) });
   }
 
-  async noteCheckpoint(tx: Database, tenure: Tenure, checkpoint: Checkpoint): Promise<void> {
+  async noteBackup(tx: Database, ownership: Ownership, checkpoint: Backup): Promise<void> {
     await this.limitLocks(tx);
     const disk_bytes = Object.values(checkpoint.disk).reduce((sum, bytes) => sum + bytes, 0);
-    await this.change(tx, tenure, { checkpoint: JSON.stringify(checkpoint), disk_bytes, lost_device: null });
+    await this.change(tx, ownership, {
+      checkpoint: JSON.stringify(checkpoint),
+      disk_bytes,
+      lost_device: null,
+    });
   }
 
   /** With `isLost`, what it had beyond its checkpoint is gone. */
-  async release(tenure: Tenure, { isLost = false } = {}): Promise<void> {
+  async release(ownership: Ownership, { isLost = false } = {}): Promise<void> {
     const loss = isLost ? { lost_device: this.device.name } : {};
-    await this.change(this.db, tenure, { device_id: null, fence: tenure.fence + 1, ...loss });
+    await this.change(this.db, ownership, { device_id: null, fence: ownership.fence + 1, ...loss });
   }
 
-  private async change(db: Database, { sessionId, fence }: Tenure, values: object): Promise<void> {
+  private async change(db: Database, { sessionId, fence }: Ownership, values: object): Promise<void> {
     const { numUpdatedRows } = await db
       .updateTable("placements")
       .set(values)

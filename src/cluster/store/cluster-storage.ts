@@ -3,10 +3,11 @@ import { sql } from "kysely";
 import { attempt } from "../../core/errors.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { measureTrees, removeTree } from "../../runtime/files/trees.ts";
+import { measureTrees, removeTree } from "../../infra/files/trees.ts";
 import { abandonedTransfers } from "../../runtime/local/leftovers.ts";
-import type { Checkpoint, Host } from "../seams.ts";
-import { snapshotBytes } from "./blob-ledger.ts";
+import type { Backup } from "../format.ts";
+import type { Host } from "../wire/host-api.ts";
+import { snapshotBytes } from "./blob-index.ts";
 
 const SLICE_MS = 20;
 const SESSIONS_AT_ONCE = 2000;
@@ -72,7 +73,7 @@ export class ClusterStorage implements StorageDevice {
         .limit(SESSIONS_AT_ONCE)
         .execute();
       for (const { session_id, checkpoint } of rows)
-        disks[session_id] = attempt<Checkpoint | null>(() => JSON.parse(String(checkpoint)))?.disk ?? NOTHING;
+        disks[session_id] = attempt<Backup | null>(() => JSON.parse(String(checkpoint)))?.disk ?? NOTHING;
       after = rows.at(-1)?.session_id;
     }
     return disks;

@@ -1,10 +1,10 @@
 import { sql } from "kysely";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
-import type { BlobRow } from "./blob-ledger.ts";
+import type { BlobRow } from "./blob-index.ts";
+import { requireCollector } from "./bucket-claim.ts";
 import { inParallel } from "./in-parallel.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";
 import { SharedRecords } from "./shared-records.ts";
-import { requireCollector } from "./stamps.ts";
 
 const ROWS_AT_ONCE = 500;
 const LIST_EVERY_MS = 24 * 3600 * 1000;

@@ -1,22 +1,22 @@
+import { ForkAndRollBack, type UndoSaver } from "../../runtime/local/fork-and-roll-back.ts";
 import type { LocalSessions } from "../../runtime/local/local-sessions.ts";
-import { Restoring, type UndoSaver } from "../../runtime/local/restoring.ts";
-import { draftOfSession } from "../../runtime/snapshots/drafts.ts";
-import { TreeWriter } from "../../runtime/snapshots/tree.ts";
-import type { Fence, Host } from "../seams.ts";
+import { draftOfSession } from "../../snapshots/drafts.ts";
+import { TreeWriter } from "../../snapshots/tree.ts";
+import type { Host } from "../wire/host-api.ts";
+import type { DeviceCache } from "./device-cache.ts";
 import { earlierTrees, lastTreesOf } from "./earlier-trees.ts";
-import type { SharedRecords } from "./shared-records.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Fence, SharedRecords } from "./shared-records.ts";
 
 /** What a device does with snapshots: the work that needs a session's folder. */
 export function deviceSnapshots(
-  workshop: Workshop,
+  cache: DeviceCache,
   records: SharedRecords,
   sessions: LocalSessions,
   fenceOf: (sessionId: string) => Fence,
 ): Host["snapshots"] {
   // Unlike other saves, this one uploads while the session is held: what it keeps is about to be discarded.
   const saveUndo: UndoSaver = (sessionId, held, request, progress) =>
-    workshop.transfer(async (transfer) => {
+    cache.transfer(async (transfer) => {
       const { path, workdir } = sessions.folderOf(sessionId);
       const { entries, unchanged } = await earlierTrees(transfer, path, "snapshot");
       const source = {
@@ -30,17 +30,17 @@ export function deviceSnapshots(
       await records.delete([request.snapshotId]);
       return records.add(transfer, drafted, { progress, fence: fenceOf(sessionId) });
     });
-  const restoring = new Restoring(
+  const restores = new ForkAndRollBack(
     sessions,
     (snapshotId, progress, use) =>
-      workshop.staging(async (transfer, staged) =>
+      cache.staging(async (transfer, staged) =>
         use(await records.open(transfer, snapshotId, progress), staged),
       ),
     saveUndo,
   );
   return {
-    fork: (...args) => restoring.fork(...args),
-    rollBack: (...args) => restoring.rollBack(...args),
+    fork: (...args) => restores.fork(...args),
+    rollBack: (...args) => restores.rollBack(...args),
 
     async save(sessionId, request, progress, { evenIfBusy = false } = {}) {
       const fence = fenceOf(sessionId);
@@ -48,7 +48,7 @@ export function deviceSnapshots(
       if (existing) return existing;
       const session = sessions.recordOf(sessionId);
       const folder = sessions.folderOf(sessionId);
-      return workshop.transfer(async (transfer) => {
+      return cache.transfer(async (transfer) => {
         const { entries, unchanged } = await earlierTrees(transfer, folder.path, "snapshot");
         const tree = new TreeWriter(transfer, entries);
         progress?.("Saving the variables");

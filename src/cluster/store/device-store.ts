@@ -3,22 +3,23 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { MB } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { LocalSessions } from "../../runtime/local/local-sessions.ts";
-import type { Fence, Host, SharedFolders } from "../seams.ts";
+import type { Host } from "../wire/host-api.ts";
+import { BackupStore } from "./backup-store.ts";
 import { Collector } from "./collector.ts";
+import { DeviceCache } from "./device-cache.ts";
 import { deviceSnapshots } from "./device-snapshots.ts";
 import { moveHomeSnapshots } from "./home-snapshots.ts";
 import { SharedBlobs } from "./shared-blobs.ts";
+import type { Fence } from "./shared-records.ts";
 import { SharedRecords } from "./shared-records.ts";
-import { SharedTrees } from "./shared-trees.ts";
-import { Workshop } from "./workshop.ts";
 
 const COLLECT_EVERY_MS = 60_000;
 
 /** The shared store, as a device uses it. A home has one at a time. */
 export class DeviceStore {
-  readonly folders: SharedFolders;
+  readonly folders: BackupStore;
   private readonly shared: SharedBlobs;
-  private readonly workshop: Workshop;
+  private readonly cache: DeviceCache;
   private collection: NodeJS.Timeout | undefined;
 
   constructor(
@@ -26,20 +27,20 @@ export class DeviceStore {
     db: Database,
   ) {
     this.shared = new SharedBlobs(settings, db);
-    this.workshop = new Workshop(this.shared, settings.home);
-    this.folders = new SharedTrees(this.workshop);
+    this.cache = new DeviceCache(this.shared, settings.home);
+    this.folders = new BackupStore(this.cache);
   }
 
   snapshots(sessions: LocalSessions, fenceOf: (sessionId: string) => Fence): Host["snapshots"] {
     const records = new SharedRecords(this.shared.db, this.settings.snapshotsMb * MB);
-    return deviceSnapshots(this.workshop, records, sessions, fenceOf);
+    return deviceSnapshots(this.cache, records, sessions, fenceOf);
   }
 
   /** Before any other use. */
   async start(log: (message: string) => void): Promise<void> {
     await this.shared.open();
-    await this.workshop.removeLeftovers();
-    await moveHomeSnapshots(this.workshop, this.settings.home, log);
+    await this.cache.removeLeftovers();
+    await moveHomeSnapshots(this.cache, this.settings.home, log);
     const collector = new Collector(this.shared);
     let lastFault = "";
     const collect = async () => {

@@ -1,15 +1,15 @@
 /** A session's last checkpoint and last snapshot hold mostly the same files, so each save builds on both. */
-import { blobsOf, type Entry } from "../../runtime/snapshots/entries.ts";
-import { type Earlier, LastSnapshot } from "../../runtime/snapshots/last-snapshot.ts";
-import { FILES } from "../../runtime/snapshots/layout.ts";
-import type { Transfer } from "./transfer.ts";
+import { blobsOf, type Entry } from "../../snapshots/entries.ts";
+import { type Earlier, LastSnapshot } from "../../snapshots/last-snapshot.ts";
+import { FILES } from "../../snapshots/layout.ts";
+import type { Transfer } from "./shared-blobs.ts";
 
-export const LAST_CHECKPOINT = "last-checkpoint.json";
+export const LAST_BACKUP = "last-checkpoint.json";
 /** Where the workdir lies in each kind of tree. */
 const WORKDIR = { snapshot: `${FILES}/`, checkpoint: `${FILES}/work/` };
 
 export function lastTreesOf(path: string): Record<keyof typeof WORKDIR, LastSnapshot> {
-  return { snapshot: new LastSnapshot({ path }), checkpoint: new LastSnapshot({ path }, LAST_CHECKPOINT) };
+  return { snapshot: new LastSnapshot({ path }), checkpoint: new LastSnapshot({ path }, LAST_BACKUP) };
 }
 
 export async function earlierTrees(

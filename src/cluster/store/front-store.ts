@@ -12,17 +12,16 @@ import type {
 import type { StorageDevice } from "../../device/storage-device.ts";
 import { BlobCache } from "../../infra/blobs/blob-cache.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { removeTree } from "../../runtime/files/trees.ts";
-import { byteCounter } from "../../runtime/snapshots/byte-counter.ts";
-import { draftOfArchive } from "../../runtime/snapshots/drafts.ts";
-import { TreeWriter } from "../../runtime/snapshots/tree.ts";
-import type { Host } from "../seams.ts";
-import { bytesHeldBy, snapshotBytes } from "./blob-ledger.ts";
+import { removeTree } from "../../infra/files/trees.ts";
+import { byteCounter, draftOfArchive } from "../../snapshots/drafts.ts";
+import { TreeWriter } from "../../snapshots/tree.ts";
+import type { Host } from "../wire/host-api.ts";
+import { bytesHeldBy, snapshotBytes } from "./blob-index.ts";
 import { ClusterStorage } from "./cluster-storage.ts";
 import { Collector } from "./collector.ts";
+import type { Transfer } from "./shared-blobs.ts";
 import { SharedBlobs } from "./shared-blobs.ts";
 import { SharedRecords } from "./shared-records.ts";
-import type { Transfer } from "./transfer.ts";
 
 type Devices = Pick<Host, "newSetup"> & Host["storage"];
 
@@ -65,7 +64,7 @@ export class FrontStore {
 
   private exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }> {
     return this.transfer(async (transfer) => {
-      const { writeArchive } = await import("../../runtime/snapshots/archive-writer.ts");
+      const { writeArchive } = await import("../../snapshots/archive-writer.ts");
       const snapshot = await this.records.open(transfer, snapshotId, progress);
       const onBytes = byteCounter(progress, "Exported", snapshot.record.bytes);
       return { bytes: await writeArchive(snapshot, target, onBytes) };

@@ -1,29 +1,29 @@
 import { messageOf } from "../../core/errors.ts";
-import { Vault } from "../../runtime/snapshots/vault.ts";
+import { DiskStore } from "../../snapshots/disk-store.ts";
+import type { DeviceCache } from "./device-cache.ts";
+import { blobsOfTree } from "./shared-blobs.ts";
 import { SharedRecords } from "./shared-records.ts";
-import { blobsOfTree } from "./transfer.ts";
-import type { Workshop } from "./workshop.ts";
 
 /** Moves the snapshots of a home that was one machine's into the cluster. Each leaves the disk only once it is there. */
 export async function moveHomeSnapshots(
-  workshop: Workshop,
+  cache: DeviceCache,
   home: string,
   log: (message: string) => void,
 ): Promise<void> {
   // They exist already, so the quota turns none away.
-  const vault = new Vault(home, Infinity);
-  const records = new SharedRecords(workshop.shared.db, Infinity);
-  const snapshotIds = vault.records.ids();
+  const diskStore = new DiskStore(home, Infinity);
+  const records = new SharedRecords(cache.shared.db, Infinity);
+  const snapshotIds = diskStore.records.ids();
   if (snapshotIds.length === 0) return;
   log(`Moving this home's ${snapshotIds.length} snapshots to S3.`);
   const moved: string[] = [];
   for (const snapshotId of snapshotIds) {
-    await workshop.transfer(async (transfer) => {
+    await cache.transfer(async (transfer) => {
       const stage = async () => {
-        const { record, entries } = await vault.open(snapshotId);
+        const { record, entries } = await diskStore.open(snapshotId);
         const blobs = blobsOfTree(record.pages, entries);
         await transfer.relyOn(blobs);
-        for (const hash of blobs) if (!transfer.has(hash)) await transfer.put(vault.blobs.read(hash));
+        for (const hash of blobs) if (!transfer.has(hash)) await transfer.put(diskStore.blobs.read(hash));
         return { draft: record, entries };
       };
       const staged = await stage().catch((error: unknown) =>
@@ -32,5 +32,5 @@ export async function moveHomeSnapshots(
       if (staged) moved.push((await records.add(transfer, staged, {})).snapshotId);
     });
   }
-  await vault.delete(moved);
+  await diskStore.delete(moved);
 }

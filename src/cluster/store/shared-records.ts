@@ -4,13 +4,12 @@ import { type Progress, undoExpiry } from "../../device/snapshot-device.ts";
 import { overQuota } from "../../infra/blobs/blob-store.ts";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { byteCounter } from "../../runtime/snapshots/byte-counter.ts";
-import type { Drafted } from "../../runtime/snapshots/drafts.ts";
-import { parseRecord, recordText, type SnapshotRecord } from "../../runtime/snapshots/records.ts";
-import type { Opened } from "../../runtime/snapshots/vault.ts";
-import type { Fence } from "../seams.ts";
-import { hold, releaseBlobs, snapshotBytes, undoBytes } from "./blob-ledger.ts";
-import { blobsOfTree, type Transfer } from "./transfer.ts";
+import type { Opened } from "../../snapshots/disk-store.ts";
+import type { Drafted } from "../../snapshots/drafts.ts";
+import { byteCounter } from "../../snapshots/drafts.ts";
+import { parseRecord, recordText, type SnapshotRecord } from "../../snapshots/records.ts";
+import { hold, releaseBlobs, snapshotBytes, undoBytes } from "./blob-index.ts";
+import { blobsOfTree, type Transfer } from "./shared-blobs.ts";
 
 /** The cluster's snapshots. One exists from the moment that its record is committed, with its references. */
 export class SharedRecords {
@@ -107,3 +106,6 @@ export class SharedRecords {
     if (surplus > 0 && surplus > (await undoBytes(this.db))) throw overQuota(this.quotaBytes);
   }
 }
+
+/** Throws `NotOwner` unless the session is still this device's, and keeps it so until the transaction ends. */
+export type Fence = (tx: Database) => Promise<void>;

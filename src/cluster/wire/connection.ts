@@ -4,7 +4,7 @@ import { sql } from "kysely";
 import { attempt } from "../../core/errors.ts";
 import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import { within } from "../../core/timing.ts";
-import type { Broadcast } from "../../device/broadcast.ts";
+import type { Broadcast } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { dialAny, NatsDown } from "./dial.ts";
 

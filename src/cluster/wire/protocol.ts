@@ -2,48 +2,17 @@
  * A call is a series of NATS requests, all made by the caller, each of which is safe to repeat. It sends the arguments a
  * piece at a time, asks until the outcome is there, and fetches that a piece at a time. A small, quick call is one request.
  */
+
 import type { NatsConnection } from "@nats-io/transport-node";
 import * as z from "zod";
-import { asRefusal, REFUSAL_CODES, Refusal } from "../../core/errors.ts";
-import { CLUSTER_FORMAT, type Host, NotOwner } from "../seams.ts";
+import { CLUSTER_FORMAT } from "../format.ts";
+import { type Outcome, outcome } from "./outcome.ts";
 import { damagedMessage, unframed, unpack } from "./values.ts";
 
 /** A device answers every request within this, if only to say that it is still working. */
 export const HOLD_MS = 1000;
 const MOST_PIECE_BYTES = 512 * 1024; // @limit natsPieceBytes
 const HEAD_BYTES = 512;
-
-type MethodsOf<T> = {
-  [Key in keyof T & string]: T[Key] extends (...args: never[]) => unknown
-    ? Key
-    : `${Key}.${MethodsOf<T[Key]>}`;
-}[keyof T & string];
-
-export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
-  requireRunsCode: true,
-  newSetup: true,
-  createSession: true,
-  startSession: true,
-  sessionStatus: true,
-  sessionUse: true,
-  setShare: true,
-  inspectSession: true,
-  outlineSession: true,
-  removeSession: true,
-  run: true,
-  install: true,
-  inspectRun: true,
-  cancelRun: true,
-  listFiles: true,
-  readFile: true,
-  writeFile: true,
-  copyTurn: true,
-  "snapshots.save": true,
-  "snapshots.fork": true,
-  "snapshots.rollBack": true,
-  "storage.sessionDisk": true,
-  "storage.lastWorkAt": true,
-};
 
 const offset = z.int().min(0);
 const bytes = z.int().min(1);
@@ -69,24 +38,9 @@ const reply = z.discriminatedUnion("state", [
   z.object({ state: z.literal("other-format"), format: z.int() }),
 ]);
 
-/** At most one is there. With none, the value is undefined. */
-const outcome = z.object({
-  value: z.unknown().optional(),
-  notOwner: z.string().optional(),
-  refusal: z
-    .object({
-      code: z.enum(REFUSAL_CODES).catch("internal"),
-      message: z.string(),
-      remedy: z.string(),
-      details: z.record(z.string(), z.unknown()),
-    })
-    .optional(),
-});
-
 export type Step = z.infer<typeof step>;
 export type Request = Step & z.infer<typeof ofCall>;
 export type Reply = z.infer<typeof reply>;
-export type Outcome = z.infer<typeof outcome>;
 
 /** The request is undefined where it is of another version, whose fields may be any. */
 export function readRequest(data: Uint8Array): [Request | undefined, Buffer] {
@@ -119,16 +73,4 @@ export function deviceSubject(deviceId: string): string {
 
 export function pieceBytes({ info }: NatsConnection): number {
   return Math.min(MOST_PIECE_BYTES, (info?.max_payload ?? MOST_PIECE_BYTES) - HEAD_BYTES);
-}
-
-export function failed(error: unknown): Outcome {
-  if (error instanceof NotOwner) return { notOwner: error.message };
-  const { code, message, remedy, details } = asRefusal(error);
-  return { refusal: { code, message, remedy, details } };
-}
-
-export function returned({ value, notOwner, refusal }: Outcome): unknown {
-  if (notOwner !== undefined) throw new NotOwner(notOwner);
-  if (refusal) throw new Refusal(refusal.code, refusal.message, refusal.remedy, refusal.details);
-  return value;
 }

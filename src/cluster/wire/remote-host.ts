@@ -2,18 +2,18 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Msg, PermissionViolationError } from "@nats-io/transport-node";
 import { Refusal } from "../../core/errors.ts";
-import { CLUSTER_FORMAT, type Host } from "../seams.ts";
+import { CLUSTER_FORMAT } from "../format.ts";
 import type { Wire } from "./connection.ts";
+import { HOST_METHODS, type Host } from "./host-api.ts";
+import { returned } from "./outcome.ts";
 import {
   deviceSubject,
   HOLD_MS,
-  HOST_METHODS,
   pieceBytes,
   type Reply,
   type Request,
   readOutcome,
   readReply,
-  returned,
   type Step,
 } from "./protocol.ts";
 import { type Channels, framed, pack } from "./values.ts";

@@ -2,16 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Msg } from "@nats-io/transport-node";
 import { Refusal } from "../../core/errors.ts";
 import { MB, quote } from "../../core/text.ts";
-import { CLUSTER_FORMAT, type Host } from "../seams.ts";
+import { CLUSTER_FORMAT } from "../format.ts";
 import type { Wire } from "./connection.ts";
-import {
-  deviceSubject,
-  HOST_METHODS,
-  pieceBytes,
-  type Reply,
-  type Request,
-  readRequest,
-} from "./protocol.ts";
+import { HOST_METHODS, type Host } from "./host-api.ts";
+import { deviceSubject, pieceBytes, type Reply, type Request, readRequest } from "./protocol.ts";
 import { ServedCall } from "./served-call.ts";
 import { framed } from "./values.ts";
 

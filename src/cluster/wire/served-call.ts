@@ -1,5 +1,6 @@
 import { deferred } from "../../core/timing.ts";
-import { failed, HOLD_MS, type Outcome } from "./protocol.ts";
+import { failed, type Outcome } from "./outcome.ts";
+import { HOLD_MS } from "./protocol.ts";
 import { pack, unpack } from "./values.ts";
 
 /** One call on the device, from its first piece until its outcome has been fetched. */

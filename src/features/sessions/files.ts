@@ -6,7 +6,7 @@ import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS 
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { Device } from "../../device/device.ts";
-import { withMasks } from "../../device/masked.ts";
+import { withMasks } from "../../infra/masking/masks.ts";
 import type { listInput, listOutput, readInput, readOutput, writeInput } from "./file-tools.ts";
 import { pictureTypeOf } from "./media-types.ts";
 import type { Sessions } from "./sessions.ts";

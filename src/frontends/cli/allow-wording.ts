@@ -1,10 +1,10 @@
 import type { Grant } from "../../core/grants.ts";
 import { isFolder, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { SHORTEST_MASKED } from "../../infra/masking/fingerprints.ts";
 import { hasGpu } from "../../runtime/grants/gpu.ts";
 import { ONLY_BUBBLEWRAP } from "../../runtime/grants/relay.ts";
 import { LocalSessions } from "../../runtime/local/local-sessions.ts";
-import { SHORTEST_MASKED } from "../../runtime/masking/fingerprints.ts";
 
 /** Completes "Code may ...". */
 export function phrase({ kind, value }: Grant): string {

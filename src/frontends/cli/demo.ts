@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { SandboxName, Settings } from "../../core/settings/settings.ts";
 import { Supplied } from "../../core/supplied.ts";
-import { removeTree } from "../../runtime/files/trees.ts";
+import { removeTree } from "../../infra/files/trees.ts";
 import { PythonFinder } from "../../runtime/local/python-finder.ts";
 import { strongestSandbox } from "../../runtime/sandbox/availability.ts";
 import { DemoAgent } from "./demo-agent.ts";

@@ -1,5 +1,5 @@
 import { newToken } from "../../core/ids.ts";
-import type { Broadcast } from "../../device/broadcast.ts";
+import type { Broadcast } from "../../device/device.ts";
 
 const LONGEST_NAME = 200;
 const LONGEST_KEY = 2000;

@@ -8,7 +8,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Context } from "hono";
 import type { Settings } from "../../core/settings/settings.ts";
-import type { Broadcast } from "../../device/broadcast.ts";
+import type { Broadcast } from "../../device/device.ts";
 import { toolsIn } from "../../dispatch/catalogue.ts";
 import type { Request as Call, Dispatcher } from "../../dispatch/dispatcher.ts";
 import type { TeamLimits } from "../../team/limits/team-limits.ts";

@@ -14,7 +14,7 @@ import {
 import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import type { Item, NextPiece } from "../../device/copying.ts";
-import { OUR_PREFIX, type RawName } from "../files/folder.ts";
+import { OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { changedMeanwhile, explained } from "./faults.ts";
 import type { Pacing } from "./pacing.ts";
 import { type Entry, entryIn } from "./place.ts";

@@ -10,7 +10,7 @@ import type {
   NextPiece,
   Receive,
 } from "../../device/copying.ts";
-import { CHANGED_UNDERFOOT } from "../files/folder.ts";
+import { CHANGED_UNDERFOOT } from "../../infra/files/folder.ts";
 import { Copier } from "./copier.ts";
 import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
 import { Pacing } from "./pacing.ts";

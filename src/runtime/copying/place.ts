@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
-import { Folder, type RawName, rawName, readableName } from "../files/folder.ts";
+import { Folder, type RawName, rawName, readableName } from "../../infra/files/folder.ts";
 import { relativePath } from "../files/locate.ts";
 import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
 

@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Item } from "../../device/copying.ts";
-import type { Folder } from "../files/folder.ts";
+import type { Folder } from "../../infra/files/folder.ts";
 import { explained } from "./faults.ts";
 import type { Pacing } from "./pacing.ts";
 import { type Entry, entryIn } from "./place.ts";

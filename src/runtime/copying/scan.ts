@@ -2,7 +2,7 @@ import { closeSync, constants, readlinkSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
 import type { CopyResult, Item } from "../../device/copying.ts";
-import { OUR_PREFIX, type RawName, readableName } from "../files/folder.ts";
+import { OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
 import { explained } from "./faults.ts";
 import type { Pacing } from "./pacing.ts";
 import { type Entry, entryIn } from "./place.ts";

@@ -1,7 +1,13 @@
 import { type FSWatcher, type Stats, watch } from "node:fs";
 import { unless } from "../../core/errors.ts";
-import { CHANGED_UNDERFOOT, Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
-import { bytesOnDisk } from "./trees.ts";
+import {
+  CHANGED_UNDERFOOT,
+  Folder,
+  OUR_PREFIX,
+  type RawName,
+  readableName,
+} from "../../infra/files/folder.ts";
+import { bytesOnDisk } from "../../infra/files/trees.ts";
 
 const MOST_WATCHED_FOLDERS = 2000; // @limit watchedFolders
 const MOST_DEPTH = 32; // @limit watchedDepth

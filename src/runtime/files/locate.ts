@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { errnoOf, Refusal, unless } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import { quote } from "../../core/text.ts";
-import { Folder, type RawName, rawName } from "./folder.ts";
+import { Folder, type RawName, rawName } from "../../infra/files/folder.ts";
 
 const MOST_LINKS = 40;
 const LONGEST_PATH = 4096; // @limit pathCharacters

@@ -5,7 +5,7 @@ import { Damaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { DRAFT_SUFFIX, syncPath, writeWhole } from "../../core/durable.ts";
 import { isNewerFormat, newerFormat, unless } from "../../core/errors.ts";
 import { namesIn } from "../../core/names-in.ts";
-import type { Fingerprint } from "../../device/snapshot-device.ts";
+import type { Fingerprint } from "../../infra/masking/fingerprints.ts";
 import { makeInSession, type SessionFolder } from "./session-folder.ts";
 
 export const MASKS_FOLDER = "masks";

@@ -13,9 +13,9 @@ import { posix } from "node:path";
 import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import type { FilePart, ListedFile } from "../../device/device.ts";
-import { saltedHash } from "../masking/fingerprints.ts";
-import { ValueMask } from "../masking/value-mask.ts";
-import { type Folder, OUR_PREFIX, type RawName, readableName } from "./folder.ts";
+import { type Folder, OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
+import { saltedHash } from "../../infra/masking/fingerprints.ts";
+import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { explain, locate, notAFile } from "./locate.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;

@@ -8,10 +8,11 @@ import {
   type Greeting,
   type Operation,
   PROTOCOL_VERSION,
+  type Release,
   type SupervisorApi,
   type WireReply,
 } from "./protocol.ts";
-import { isLater, type Release } from "./releases.ts";
+import { isLater } from "./releases.ts";
 
 export class ConnectionLost extends Error {}
 

@@ -13,7 +13,8 @@ import { build } from "../../core/build.ts";
 import { bundled, isPackageIntact } from "../../core/bundled.ts";
 import { attempt, unless } from "../../core/errors.ts";
 import { dropDamagedBytecode } from "../python/bytecode.ts";
-import { type Release, releaseAt } from "./releases.ts";
+import type { Release } from "./protocol.ts";
+import { releaseAt } from "./releases.ts";
 
 /** Each process compares a copy with the original once. */
 const checked = new Set<string>();

@@ -8,13 +8,14 @@ import type {
   SessionDetails,
   SessionOutline,
   SessionStatus,
+  SessionUse,
+  Share,
   Started,
 } from "../../device/device.ts";
-import type { SessionUse, Share } from "../../device/share.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
+import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/offer.ts";
 import type { InstallOrder } from "../packages/staging.ts";
-import type { Release } from "./releases.ts";
 
 /**
  * Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`.
@@ -83,14 +84,6 @@ export interface Peer {
   gone(): Promise<unknown>;
 }
 
-export interface Held extends VariableNames {
-  /** By language: the folder of its checkpoint. */
-  checkpoints: Record<string, string>;
-  /** Files that code has mapped, and can change without changing their times. */
-  mappedInodes: number[];
-  note?: string | undefined;
-}
-
 export interface RollBack {
   snapshotId: string;
   undoId: string;
@@ -123,4 +116,13 @@ export interface WireReply {
   id: number;
   value?: unknown;
   refusal?: { code: RefusalCode; message: string; remedy: string };
+}
+
+/** A build's supervisor and workers, as copied into the home. */
+export interface Release {
+  version: string;
+  runtimeHash: string;
+  protocol: number;
+  /** Orders builds that have one version, as those from git do. */
+  installedAt: number;
 }

@@ -3,18 +3,9 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { DISK_FULL, unless } from "../../core/errors.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
-import { PROTOCOL_VERSION } from "./protocol.ts";
+import { PROTOCOL_VERSION, type Release } from "./protocol.ts";
 
 const SUCCESSOR_FILE = "successor.json";
-
-/** A build's supervisor and workers, as copied into the home. */
-export interface Release {
-  version: string;
-  runtimeHash: string;
-  protocol: number;
-  /** Orders builds that have one version, as those from git do. */
-  installedAt: number;
-}
 
 export function releaseAt(runtime: string, version: string): Release {
   const installedAt = statSync(runtime).mtimeMs;

@@ -6,23 +6,24 @@ import { attempt, diskFull, Refusal, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
 import { pathForSession } from "../../core/supplied.ts";
 import { within } from "../../core/timing.ts";
+import type { SessionUse, Share } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
-import type { SessionUse, Share } from "../../device/share.ts";
+import { connectToLockHolder } from "../../infra/files/socket-lock.ts";
 import { kill } from "../../infra/processes/processes.ts";
+import type { Held } from "../../snapshots/drafts.ts";
 import { PID_FILE, type SessionFolder } from "../files/session-folder.ts";
 import type { Offer } from "../grants/offer.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
 import {
   type Answer,
-  type Held,
   type Operation,
   PROTOCOL_VERSION,
+  type Release,
   type Standing,
   type SupervisorApi,
 } from "./protocol.ts";
-import { isLater, type Release, successorOf } from "./releases.ts";
-import { connectToSupervisor } from "./socket.ts";
+import { isLater, successorOf } from "./releases.ts";
 
 const MOST_ATTEMPTS = 4;
 const STATUS_MS = 2000;
@@ -147,11 +148,11 @@ export class Supervisors {
 
   private async open(folder: SessionFolder, onClose: () => void): Promise<Connection | undefined> {
     if (!folder.readRecord()) throw noSuchSession(basename(folder.path));
-    let socket = await connectToSupervisor(folder.path);
+    let socket = await connectToLockHolder(folder.path);
     if (!socket) {
       await this.beforeStart(folder);
       await this.start(folder);
-      socket = await connectToSupervisor(folder.path);
+      socket = await connectToLockHolder(folder.path);
     }
     const connection = socket && new Connection(socket, onClose);
     // Neither a supervisor that leaves at once nor a deleted package of ours is a reason to refuse the call.
@@ -231,7 +232,7 @@ async function askIfAlive<Op extends "status" | "share" | "use" | "standing" | "
   ms: number,
   ...args: Parameters<SupervisorApi[Op]>
 ): Promise<Answer<Op> | "silent" | undefined> {
-  const socket = await connectToSupervisor(folder.path);
+  const socket = await connectToLockHolder(folder.path);
   if (!socket) return undefined;
   const connection = new Connection(socket);
   return askBriefly(connection, op, ms, ...args).finally(() => connection.close());

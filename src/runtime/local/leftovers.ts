@@ -10,7 +10,7 @@ import { namesIn } from "../../core/names-in.ts";
 import { readProcFile } from "../../core/process-stat.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
 import { MB } from "../../core/text.ts";
-import { removeTree } from "../files/trees.ts";
+import { removeTree } from "../../infra/files/trees.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
 const DRAFT_LASTS_MS = 3600 * 1000;

@@ -11,30 +11,29 @@ import type {
   SnapshotDevice,
   SnapshotRequest,
 } from "../../device/snapshot-device.ts";
-import type { Held } from "../link/protocol.ts";
-import { byteCounter } from "../snapshots/byte-counter.ts";
-import { draftOfArchive, draftOfSession } from "../snapshots/drafts.ts";
-import { LastSnapshot } from "../snapshots/last-snapshot.ts";
-import type { SnapshotRecord } from "../snapshots/records.ts";
-import { TreeReader, TreeWriter } from "../snapshots/tree.ts";
-import { Vault } from "../snapshots/vault.ts";
+import { DiskStore } from "../../snapshots/disk-store.ts";
+import type { Held } from "../../snapshots/drafts.ts";
+import { byteCounter, draftOfArchive, draftOfSession } from "../../snapshots/drafts.ts";
+import { LastSnapshot } from "../../snapshots/last-snapshot.ts";
+import type { SnapshotRecord } from "../../snapshots/records.ts";
+import { TreeReader, TreeWriter } from "../../snapshots/tree.ts";
+import { ForkAndRollBack } from "./fork-and-roll-back.ts";
 import type { LocalSessions } from "./local-sessions.ts";
-import { Restoring } from "./restoring.ts";
 
 /** The files are read and written here, in the server. A supervisor only holds its session still. */
 export class LocalSnapshots implements SnapshotDevice {
-  private readonly vault: Vault;
-  private readonly restoring: Restoring;
+  private readonly store: DiskStore;
+  private readonly restores: ForkAndRollBack;
 
   constructor(
     private readonly settings: Settings,
     private readonly sessions: LocalSessions,
   ) {
-    this.vault = new Vault(settings.home, settings.snapshotsMb * MB);
-    this.restoring = new Restoring(
+    this.store = new DiskStore(settings.home, settings.snapshotsMb * MB);
+    this.restores = new ForkAndRollBack(
       sessions,
       (snapshotId, _, use) =>
-        this.vault.use(async (staged) => use(await this.vault.open(snapshotId), staged)),
+        this.store.use(async (staged) => use(await this.store.open(snapshotId), staged)),
       async (sessionId, held, request, progress) => {
         const { record } = await this.writeTree(sessionId, held, request, progress, async () => Infinity);
         await this.commit(sessionId, record);
@@ -43,11 +42,11 @@ export class LocalSnapshots implements SnapshotDevice {
   }
 
   async ids(): Promise<string[]> {
-    return this.vault.records.ids();
+    return this.store.records.ids();
   }
 
   async read(snapshotId: string): Promise<Snapshot | undefined> {
-    return this.vault.records.read(snapshotId);
+    return this.store.records.read(snapshotId);
   }
 
   async save(
@@ -56,13 +55,13 @@ export class LocalSnapshots implements SnapshotDevice {
     progress: Progress,
     { evenIfBusy = false } = {},
   ): Promise<Snapshot> {
-    const existing = this.vault.records.read(request.snapshotId);
+    const existing = this.store.records.read(request.snapshotId);
     if (existing) return existing;
     const folder = this.sessions.folderOf(sessionId);
     progress?.("Saving the variables");
     return this.sessions.supervisors.holding(folder, evenIfBusy, (held, checkStillHeld) =>
-      this.vault.use(async () => {
-        const exemptBytes = () => this.vault.undoBytes();
+      this.store.use(async () => {
+        const exemptBytes = () => this.store.undoBytes();
         const { record, stamps } = await this.writeTree(sessionId, held, request, progress, exemptBytes);
         checkStillHeld();
         await this.commit(sessionId, record);
@@ -73,7 +72,7 @@ export class LocalSnapshots implements SnapshotDevice {
   }
 
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored> {
-    return this.restoring.fork(snapshotId, sessionId, owner, progress);
+    return this.restores.fork(snapshotId, sessionId, owner, progress);
   }
 
   rollBack(
@@ -82,30 +81,30 @@ export class LocalSnapshots implements SnapshotDevice {
     progress: Progress,
     request: RollBackRequest,
   ): Promise<Restored> {
-    return this.restoring.rollBack(snapshotId, sessionId, progress, request);
+    return this.restores.rollBack(snapshotId, sessionId, progress, request);
   }
 
   delete(snapshotIds: string[]): Promise<number> {
-    return this.vault.delete(snapshotIds);
+    return this.store.delete(snapshotIds);
   }
 
   async collectGarbage(): Promise<{ freedBytes: number }> {
     await this.sessions.emptyTrash();
-    return { freedBytes: await this.vault.collectGarbage() };
+    return { freedBytes: await this.store.collectGarbage() };
   }
 
   async usage(): Promise<{ storedBytes: number; quotaBytes: number }> {
-    return { storedBytes: await this.vault.blobs.storedBytes(), quotaBytes: this.vault.blobs.quotaBytes };
+    return { storedBytes: await this.store.blobs.storedBytes(), quotaBytes: this.store.blobs.quotaBytes };
   }
 
   storedBytes(snapshotIds: string[]): Promise<number> {
-    return this.vault.storedBytes(snapshotIds);
+    return this.store.storedBytes(snapshotIds);
   }
 
   exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }> {
-    return this.vault.use(async () => {
-      const { writeArchive } = await import("../snapshots/archive-writer.ts");
-      const snapshot = await this.vault.open(snapshotId);
+    return this.store.use(async () => {
+      const { writeArchive } = await import("../../snapshots/archive-writer.ts");
+      const snapshot = await this.store.open(snapshotId);
       return {
         bytes: await writeArchive(snapshot, target, byteCounter(progress, "Exported", snapshot.record.bytes)),
       };
@@ -115,20 +114,20 @@ export class LocalSnapshots implements SnapshotDevice {
   async importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot> {
     const setup = await this.sessions.newSetup(request.snapshotId);
     const source = { path, setup, mostBytes: this.settings.diskMb * MB };
-    return this.vault.use(async () => {
-      const record = await this.vault.blobs.write(
+    return this.store.use(async () => {
+      const record = await this.store.blobs.write(
         async (writer) => {
           const { draft } = await draftOfArchive(new TreeWriter(writer), source, request, progress);
           return { ...draft, addedBytes: writer.addedBytes };
         },
-        () => this.vault.undoBytes(),
+        () => this.store.undoBytes(),
       );
-      await this.vault.records.write(record);
+      await this.store.records.write(record);
       return record;
     });
   }
 
-  /** Call inside the vault's `use`. */
+  /** Call inside the store's `use`. */
   private async writeTree(
     sessionId: string,
     held: Held,
@@ -136,7 +135,7 @@ export class LocalSnapshots implements SnapshotDevice {
     progress: Progress,
     exemptBytes: () => Promise<number>,
   ): Promise<{ record: SnapshotRecord; stamps: string[] }> {
-    const { blobs } = this.vault;
+    const { blobs } = this.store;
     const folder = this.sessions.folderOf(sessionId);
     const { entries, unchanged } = await new LastSnapshot(folder).read((pages) =>
       new TreeReader(blobs, "").entries(pages),
@@ -160,10 +159,10 @@ export class LocalSnapshots implements SnapshotDevice {
   }
 
   private async commit(sessionId: string, record: SnapshotRecord): Promise<void> {
-    await this.vault.records.write(record);
+    await this.store.records.write(record);
     if (this.sessions.folderOf(sessionId).exists) return;
     // A stop in the meantime looked for the session's snapshots too early to find this one.
-    await this.vault.records.delete([record.snapshotId]);
+    await this.store.records.delete([record.snapshotId]);
     throw noSuchSession(sessionId);
   }
 }

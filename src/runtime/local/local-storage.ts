@@ -2,10 +2,10 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn } from "../../core/names-in.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
+import { rawName } from "../../infra/files/folder.ts";
+import { measureTrees, removeTree } from "../../infra/files/trees.ts";
 import { DATABASE_FILE, RECORDS_FOLDER } from "../../infra/home/home.ts";
-import { rawName } from "../files/folder.ts";
 import { FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
-import { measureTrees, removeTree } from "../files/trees.ts";
 import { abandonedTransfers, removeRuntime, unusedRuntimes } from "./leftovers.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 

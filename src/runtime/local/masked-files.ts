@@ -2,9 +2,9 @@
 import { Refusal } from "../../core/errors.ts";
 import { MB, quote } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
-import { maskedNamesIn, maskOf } from "../../device/masked.ts";
+import { maskedNamesIn, maskOf } from "../../infra/masking/masks.ts";
+import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { type FileBytes, readFileBytes } from "../files/workdir-files.ts";
-import { ValueMask } from "../masking/value-mask.ts";
 
 const SEARCH_BYTES = MB;
 

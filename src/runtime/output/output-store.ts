@@ -3,7 +3,7 @@ import type { Picture } from "../../core/call.ts";
 import { attempt, DISK_FULL, unless } from "../../core/errors.ts";
 import { characterEnd, MB } from "../../core/text.ts";
 import type { RunView } from "../../device/device.ts";
-import { ValueMask } from "../masking/value-mask.ts";
+import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
 import { type Range, SegmentLog } from "./segment-log.ts";
 import { marked, STREAMS, type Stream } from "./stream-marks.ts";

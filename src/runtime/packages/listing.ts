@@ -1,5 +1,5 @@
 import type { SessionDetails } from "../../device/device.ts";
-import type { Folder } from "../files/folder.ts";
+import type { Folder } from "../../infra/files/folder.ts";
 import { readIn, textIn } from "./placing.ts";
 
 export const PYTHON_FOLDER = [".packages", "python"];

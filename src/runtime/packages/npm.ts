@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import { CHANGED_UNDERFOOT, Folder } from "../files/folder.ts";
+import { CHANGED_UNDERFOOT, Folder } from "../../infra/files/folder.ts";
 import { NODE_FOLDER, nodePackagesIn } from "./listing.ts";
 import { discard, openToWrite, readIn, replace } from "./placing.ts";
 import type { InstallOrder, Staged, Staging } from "./staging.ts";

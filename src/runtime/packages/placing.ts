@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { MB } from "../../core/text.ts";
-import { CHANGED_UNDERFOOT, Folder, type RawName } from "../files/folder.ts";
+import { CHANGED_UNDERFOOT, Folder, type RawName } from "../../infra/files/folder.ts";
 
 const LARGEST_READ = 16 * MB;
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unless } from "../../core/errors.ts";
 import { namesIn } from "../../core/names-in.ts";
 import type { Interpreter } from "../../device/device.ts";
-import { CHANGED_UNDERFOOT, type Folder, type RawName } from "../files/folder.ts";
+import { CHANGED_UNDERFOOT, type Folder, type RawName } from "../../infra/files/folder.ts";
 import { discard, textIn } from "./placing.ts";
 
 // The second form is for an interpreter whose path is long or has spaces.

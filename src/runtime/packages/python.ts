@@ -4,9 +4,9 @@ import { Refusal, unless } from "../../core/errors.ts";
 import { namesIn } from "../../core/names-in.ts";
 import { smallText } from "../../core/small-files.ts";
 import type { Interpreter } from "../../device/device.ts";
-import { Folder } from "../files/folder.ts";
+import { Folder } from "../../infra/files/folder.ts";
+import { removeTree } from "../../infra/files/trees.ts";
 import { makeBelow } from "../files/session-folder.ts";
-import { removeTree } from "../files/trees.ts";
 import { releaseOf } from "../python/installations.ts";
 import { WITHOUT_SITE } from "../python/own-pythons.ts";
 import {

@@ -2,9 +2,9 @@ import { setImmediate } from "node:timers/promises";
 import { awakeMs } from "../../core/awake.ts";
 import { KB, MB } from "../../core/text.ts";
 import type { Limits, RunOutcome } from "../../device/device.ts";
+import { measureTrees } from "../../infra/files/trees.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
-import { measureTrees } from "../files/trees.ts";
 import { type Growth, growthPast } from "./growth.ts";
 import { diskStop } from "./stops.ts";
 

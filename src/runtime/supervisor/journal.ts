@@ -63,7 +63,7 @@ export interface WorkerRecord {
 }
 
 /** Goes with every run from `firstRun` on, in any language, until a caller has been given it. */
-export interface DeviceLoss {
+export interface SessionLoss {
   firstRun: number;
   why: string;
   checkpointAt: string | null;
@@ -84,14 +84,14 @@ type Entry =
   | { audience: Audience }
   | { wasDamaged: true }
   | { run: RunRecord }
-  | { loss: DeviceLoss | null }
+  | { loss: SessionLoss | null }
   | { language: string; worker: WorkerRecord | null };
 
 /** The truth about a session's runs: JSON lines with checksums, of which the last one on a subject holds. */
 export class Journal {
   readonly runs = new Map<string, RunRecord>();
   readonly workers = new Map<string, WorkerRecord>();
-  loss: DeviceLoss | null = null;
+  loss: SessionLoss | null = null;
   audience: Audience = { users: [], events: [] };
   /** Whether lines were found altered or missing as it was opened. */
   readonly isDamaged: boolean;
@@ -162,7 +162,7 @@ export class Journal {
     this.apply({ language: workerName, worker });
   }
 
-  replaceLoss(loss: DeviceLoss | null): void {
+  replaceLoss(loss: SessionLoss | null): void {
     this.note({ loss });
   }
 

@@ -2,9 +2,9 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { DISK_FULL, unless } from "../../core/errors.ts";
 import { processStat } from "../../core/process-stat.ts";
+import { lockCurrentFolder } from "../../infra/files/socket-lock.ts";
 import { PID_FILE, SessionFolder } from "../files/session-folder.ts";
 import { releaseAt } from "../link/releases.ts";
-import { claimSession } from "../link/socket.ts";
 import { Service } from "./service.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -14,7 +14,7 @@ async function main(path: string, runtime: string, version: string): Promise<voi
   if (!record) return;
   process.chdir(path);
   const server = createServer();
-  if (!(await claimSession(server))) process.exit(0);
+  if (!(await lockCurrentFolder(server))) process.exit(0);
   unless(DISK_FULL, () =>
     writeFileSync(PID_FILE, `${process.pid} ${processStat(process.pid)?.startTime ?? ""}`),
   );

@@ -78,7 +78,7 @@ export class Meanwhile {
   }
 
   /** An event takes the place of an earlier one with its key. */
-  private add(key: string, by: Actor, deed: string): void {
+  private add(key: string, by: Actor, action: string): void {
     const { users, events } = this.journal.audience;
     // A conversation that has started or resumed the session counts on its state even before it runs anything.
     const isHolderSilent = by.holder && !users.some(({ conversation }) => conversation === by.holder);
@@ -89,7 +89,7 @@ export class Meanwhile {
     const event = {
       number: (events.at(-1)?.number ?? 0) + 1,
       key,
-      text: `At ${new Date().toISOString()}, ${WHO[by.via]} ${deed}`,
+      text: `At ${new Date().toISOString()}, ${WHO[by.via]} ${action}`,
       by,
       untold: [...new Set(others.map(keyOf))],
       told: [],

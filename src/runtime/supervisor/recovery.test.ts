@@ -2,8 +2,7 @@
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/folders.ts";
 import { Journal } from "./journal.ts";
-import { startFromCheckpoint } from "./loading.ts";
-import { Recovery } from "./recovery.ts";
+import { Recovery, startFromCheckpoint } from "./recovery.ts";
 
 const LOADED = { reply: { variables: ["x"] } };
 const checkpoints = {

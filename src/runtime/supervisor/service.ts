@@ -5,7 +5,10 @@ import { asRefusal, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/lines.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../../device/missing.ts";
+import { withMaskedFields } from "../../infra/masking/masked-fields.ts";
+import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
+import type { Release } from "../link/protocol.ts";
 import {
   type Greeting,
   type Peer,
@@ -13,9 +16,6 @@ import {
   type WireReply,
   type WireRequest,
 } from "../link/protocol.ts";
-import type { Release } from "../link/releases.ts";
-import { withMaskedFields } from "../masking/masked-fields.ts";
-import type { ValueMask } from "../masking/value-mask.ts";
 import { pauseWithoutLease } from "./pause.ts";
 import type { Supervisor } from "./supervisor.ts";
 

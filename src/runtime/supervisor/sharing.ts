@@ -1,10 +1,9 @@
 import type { ProcessStat } from "../../core/process-stat.ts";
 import { MB } from "../../core/text.ts";
-import type { Limits } from "../../device/device.ts";
-import type { Quota, SessionUse, Share } from "../../device/share.ts";
+import type { Limits, Quota, SessionUse, Share } from "../../device/device.ts";
+import { measureTrees } from "../../infra/files/trees.ts";
 import { exactMemory } from "../../infra/processes/processes.ts";
 import { FILE_FOLDERS, type SessionFolder } from "../files/session-folder.ts";
-import { measureTrees } from "../files/trees.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { growthPast } from "./growth.ts";

@@ -3,21 +3,21 @@ import { awakeMs } from "../../core/awake.ts";
 import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
-import type { RunOutcome, RunReport, RunView, SessionRecord } from "../../device/device.ts";
+import type { RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
 import { noSuchRun, noSuchSession } from "../../device/missing.ts";
-import type { Share } from "../../device/share.ts";
+import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
+import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { exactMemory, mappedInodes } from "../../infra/processes/processes.ts";
+import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import { readFingerprints } from "../files/stored-fingerprints.ts";
-import { removeTree } from "../files/trees.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import type { Offer } from "../grants/offer.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
-import type { Answer, Held, Job, Peer, RollBack, SupervisorApi } from "../link/protocol.ts";
-import { noteSuccessor, type Release } from "../link/releases.ts";
-import type { ValueMask } from "../masking/value-mask.ts";
+import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
+import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
 import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { describeAccess } from "./access-report.ts";
@@ -32,11 +32,11 @@ import { Meanwhile } from "./meanwhile.ts";
 import { Moving } from "./moving.ts";
 import { Recovery } from "./recovery.ts";
 import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
-import { Restorer } from "./restorer.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";
 import { Sharing } from "./sharing.ts";
+import { SnapshotSwap } from "./snapshot-swap.ts";
 import { outputStop } from "./stops.ts";
 import { VariableLister } from "./variable-lister.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -63,7 +63,7 @@ export class Supervisor implements SupervisorApi {
   private readonly checkpoints: Checkpoints;
   private readonly saver: Saver;
   readonly idleness: Idleness;
-  private readonly restorer: Restorer;
+  private readonly snapshotSwap: SnapshotSwap;
   private readonly moving: Moving;
   private mask: ValueMask | undefined;
   private readonly meanwhile: Meanwhile;
@@ -116,7 +116,7 @@ export class Supervisor implements SupervisorApi {
       this.saver,
       this.idleness,
     );
-    this.restorer = new Restorer(folder, this.journal, this.checkpoints, this.meanwhile);
+    this.snapshotSwap = new SnapshotSwap(folder, this.journal, this.checkpoints, this.meanwhile);
     this.watchdog = new Watchdog(
       limits,
       this.workers,
@@ -126,13 +126,13 @@ export class Supervisor implements SupervisorApi {
       (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
     this.sharing = new Sharing(limits, folder, this.workers, this.disk);
-    this.restorer.finishPending();
+    this.snapshotSwap.finishPending();
     this.checkpoints.removeUnused();
   }
 
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
-    return !this.workers.sandbox && this.queue.isIdle && !this.restorer.isTidying;
+    return !this.workers.sandbox && this.queue.isIdle && !this.snapshotSwap.isTidying;
   }
 
   /** For every value that the session was ever given, also by an earlier supervisor. */
@@ -385,12 +385,12 @@ export class Supervisor implements SupervisorApi {
     // A sandbox that cannot start must fail the roll-back before it commits, and not after.
     if (existsSync(staged)) await this.workers.open();
     if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
-    if (this.restorer.commit(staged, rollBack)) {
+    if (this.snapshotSwap.commit(staged, rollBack)) {
       await this.workers.close("was rolled back");
-      this.restorer.finishPending();
+      this.snapshotSwap.finishPending();
     }
     // Also where the swap was completed as this supervisor started, as a fork's is.
-    await this.restorer.sync();
+    await this.snapshotSwap.sync();
     const sandbox = await this.workers.open();
     await this.disk.measure();
     return {

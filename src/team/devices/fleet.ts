@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import type { DeviceStatus } from "../../cluster/seams.ts";
+import type { DeviceStatus } from "../../cluster/format.ts";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { ListedDevice } from "./shapes.ts";

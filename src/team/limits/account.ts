@@ -1,10 +1,9 @@
 import type { PersonLimits } from "../../core/settings/person-limits.ts";
 import { MB } from "../../core/text.ts";
 import { lazy, within } from "../../core/timing.ts";
-import type { Device } from "../../device/device.ts";
-import type { Share } from "../../device/share.ts";
+import type { Device, Share } from "../../device/device.ts";
+import { HibernatedSessions } from "./hibernated.ts";
 import { type OverLimit, outOfDisk, outOfMemory, tooManySessions } from "./refusals.ts";
-import { Resting } from "./resting.ts";
 import type { AccountStore } from "./store.ts";
 import { Tally } from "./tally.ts";
 import { Turns } from "./turns.ts";
@@ -43,7 +42,7 @@ export class Account {
   private nextRefresh: Promise<void> | undefined;
   private reloadedAt = 0;
   private isSampling = false;
-  private readonly resting: Resting | undefined;
+  private readonly hibernated: HibernatedSessions | undefined;
   private readonly listing = new Turns(1);
 
   constructor(
@@ -54,13 +53,13 @@ export class Account {
     /** Takes a session out of any other account, and gives what that knew of it. */
     private readonly claim: (sessionId: string) => Tally | undefined,
   ) {
-    this.resting = store.isCluster ? new Resting(personId, store) : undefined;
+    this.hibernated = store.isCluster ? new HibernatedSessions(personId, store) : undefined;
   }
 
   /** Nothing is refused on an old figure, and nothing is awaited between the last check and taking the room. */
   async admit<T>(sessionId: string, need: Need, work: (wasLive: boolean) => Promise<T>): Promise<T> {
     await this.opened();
-    if (this.resting && need.wakes && !this.tallies.get(sessionId)?.isLive) await this.findOthersStarts();
+    if (this.hibernated && need.wakes && !this.tallies.get(sessionId)?.isLive) await this.findOthersStarts();
     if (this.obstacleTo(sessionId, need)) {
       await within(MEASURE_WAIT_MS, this.refresh());
       const obstacle = this.obstacleTo(sessionId, need);
@@ -141,7 +140,12 @@ export class Account {
   }
 
   private totals(): { live: number; busy: number; memory: number; disk: number } {
-    const totals = { live: 0, busy: 0, memory: 0, disk: this.snapshots.bytes + (this.resting?.bytes ?? 0) };
+    const totals = {
+      live: 0,
+      busy: 0,
+      memory: 0,
+      disk: this.snapshots.bytes + (this.hibernated?.bytes ?? 0),
+    };
     for (const { isLive, isBusy, use, diskBytes } of this.tallies.values()) {
       totals.live += Number(isLive);
       totals.busy += Number(isBusy);
@@ -176,17 +180,17 @@ export class Account {
   }
 
   private isPlaced({ sessionId }: Tally): boolean {
-    return this.resting?.isPlaced(sessionId) ?? false;
+    return this.hibernated?.isPlaced(sessionId) ?? false;
   }
 
   private reloadSessions(isFull: boolean): Promise<void> {
-    const { resting, store } = this;
+    const { hibernated, store } = this;
     return this.listing.take(async () => {
       const unlisted = new Set(this.tallies.keys());
-      for (const { session_id, last_used_at } of await (resting?.update(isFull) ??
+      for (const { session_id, last_used_at } of await (hibernated?.update(isFull) ??
         store.sessionsOf(this.personId))) {
         unlisted.delete(session_id);
-        this.tallyOf(session_id).noteUsedAt(last_used_at, resting !== undefined);
+        this.tallyOf(session_id).noteUsedAt(last_used_at, hibernated !== undefined);
       }
       for (const sessionId of isFull ? unlisted : []) {
         const personId = await store.personOf(sessionId);
@@ -201,7 +205,7 @@ export class Account {
     const stale = [...this.tallies.values()].filter((tally) => tally.isStale || this.isPlaced(tally));
     await Promise.allSettled(stale.map((one) => turns.take(() => one.measure(this.device, isExact))));
     for (const { isGone, isStale, sessionId } of this.tallies.values())
-      if (isGone || (this.resting && !isStale && !this.resting.isPlaced(sessionId)))
+      if (isGone || (this.hibernated && !isStale && !this.hibernated.isPlaced(sessionId)))
         this.tallies.delete(sessionId);
     this.handOutShares();
   }
@@ -211,7 +215,7 @@ export class Account {
     this.isSampling = true;
     const sample = async () => {
       if (performance.now() - this.reloadedAt > RELOAD_EVERY_MS) await this.reload().catch(() => {});
-      else if (this.resting) await this.reloadSessions(false).catch(() => {});
+      else if (this.hibernated) await this.reloadSessions(false).catch(() => {});
       await this.measure(false);
       this.isSampling = false;
       if (this.totals().live > 0) this.keepSampling();

@@ -1,5 +1,4 @@
-import type { Device } from "../../device/device.ts";
-import type { SessionUse } from "../../device/share.ts";
+import type { Device, SessionUse } from "../../device/device.ts";
 
 // Less than this between two measurements is an idle interpreter's ticking.
 const BUSY_CPU_SECONDS = 0.015;

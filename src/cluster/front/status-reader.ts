@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import type { SessionRecord, SessionStatus, SessionUse } from "../../device/device.ts";
+import type { SessionDisk } from "../../device/storage-device.ts";
+import type { Routes } from "./routes.ts";
+import type { SessionLocator } from "./session-locator.ts";
+
+const NO_DISK: SessionDisk = { session_files: 0, checkpoints: 0, run_output: 0 };
+
+/** What can be said of a session without waking it: by its owner, or else by its last checkpoint. */
+export class StatusReader {
+  constructor(
+    private readonly routes: Routes,
+    private readonly locator: SessionLocator,
+  ) {}
+
+  async status(sessionId: string): Promise<SessionStatus | undefined> {
+    const peeked = await this.routes.peek(sessionId, (host) => host.sessionStatus(sessionId));
+    if (!peeked) return undefined;
+    const { owner, record } = peeked.placement;
+    const device = owner?.name ?? null;
+    // Only PostgreSQL can say that a session is gone. A device may just be letting it go.
+    if (peeked.state === "answered" && peeked.answer) return { ...peeked.answer, device };
+    const alive = peeked.state === "silent";
+    return { state: alive ? "busy" : "hibernated", alive, workdir: lastWorkdir(record), device };
+  }
+
+  async use(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
+    const peeked = await this.routes.peek(sessionId, (host) => host.sessionUse(sessionId, isExact));
+    if (!peeked) return undefined;
+    if (peeked.state === "answered" && peeked.answer) return peeked.answer;
+    if (peeked.state === "silent") return "silent";
+    const { session_files, checkpoints, run_output } = await this.savedDisk(sessionId);
+    return {
+      isLive: false,
+      memoryBytes: 0,
+      diskBytes: session_files + checkpoints + run_output,
+      cpuSeconds: 0,
+    };
+  }
+
+  async disk(sessionId: string): Promise<SessionDisk> {
+    const peeked = await this.routes.peek(sessionId, (host) => host.storage.sessionDisk(sessionId));
+    return peeked?.state === "answered" ? peeked.answer : this.savedDisk(sessionId);
+  }
+
+  async lastWorkAt(sessionId: string): Promise<string | undefined> {
+    const peeked = await this.routes.peek(sessionId, (host) => host.storage.lastWorkAt(sessionId));
+    if (peeked?.state === "answered") return peeked.answer;
+    // It may be at work now, and must not be taken for an unused one.
+    if (peeked?.state === "silent") return new Date().toISOString();
+    return (await this.locator.backupOf(sessionId))?.lastWorkAt;
+  }
+
+  private async savedDisk(sessionId: string): Promise<SessionDisk> {
+    return (await this.locator.backupOf(sessionId))?.disk ?? NO_DISK;
+  }
+}
+
+function lastWorkdir({ sessionId, workdirs, privateFolders: [home = ""] }: SessionRecord): string {
+  return workdirs?.at(-1) ?? join(home, "sessions", sessionId, "work");
+}

@@ -1,0 +1,47 @@
+import { CompiledQuery, sql } from "kysely";
+import type { Database } from "../../infra/db/schema.ts";
+import type { Unsaved } from "../../runtime/supervisor/session-loss.ts";
+import { hasMoved, type Ownership } from "./placements.ts";
+
+/** A run, or in words another change to the files. */
+export type LoggedChange = Unsaved["runs"][number] | { id: string; change: string; submittedAt: string };
+
+// The lock makes a claim wait for this, so the next owner reads every entry that was ever made.
+const ENTER = `insert into placed_runs (session_id, run_id, workspace_id, fence, run)
+  select session_id, $3, workspace_id, fence, $4 from placements where session_id = $1 and fence = $2 for share
+  on conflict (session_id, run_id) do update set fence = excluded.fence`;
+
+/** What was begun in a session after its checkpoint. A device that has lost the session can enter nothing. */
+export class ChangeLog {
+  constructor(private readonly db: Database) {}
+
+  /** The one statement of a warm call. */
+  async enter({ sessionId, fence }: Ownership, entry: LoggedChange): Promise<void> {
+    const query = CompiledQuery.raw(ENTER, [sessionId, fence, entry.id, JSON.stringify(entry)]);
+    const prepared = { ...query, name: "log_change" };
+    if (!(await this.db.executeQuery(prepared)).numAffectedRows) throw hasMoved();
+  }
+
+  /** The oldest first. */
+  async read(sessionId: string): Promise<LoggedChange[]> {
+    const rows = await this.db
+      .selectFrom("placed_runs")
+      .select("run")
+      .where("session_id", "=", sessionId)
+      .execute();
+    const entries = rows.map(({ run }): LoggedChange => JSON.parse(run));
+    return entries.sort((a, b) => a.submittedAt.localeCompare(b.submittedAt));
+  }
+
+  async remove({ sessionId, fence }: Ownership, ids: string[], db = this.db): Promise<void> {
+    if (ids.length === 0) return;
+    await db
+      .deleteFrom("placed_runs")
+      .where("session_id", "=", sessionId)
+      .where(
+        sql<boolean>`exists (select from placements where session_id = ${sessionId} and fence = ${fence})`,
+      )
+      .where(sql<boolean>`run_id = any(${ids})`)
+      .execute();
+  }
+}

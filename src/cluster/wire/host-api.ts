@@ -1,0 +1,82 @@
+import type { CopyOffer, CopyRequest, CopyResult, Piece } from "../../device/copying.ts";
+import type { Device, SessionSetup } from "../../device/device.ts";
+import type { SnapshotDevice } from "../../device/snapshot-device.ts";
+import type { StorageDevice } from "../../device/storage-device.ts";
+import type { Outcome } from "./outcome.ts";
+
+/** What a device answers over NATS. A call that needs a session claims it first, or throws `NotOwner`. */
+export interface Host
+  extends Omit<
+    Device,
+    | "snapshots"
+    | "git"
+    | "storage"
+    | "languages"
+    | "confinesCode"
+    | "hasOwnSettings"
+    | "sessionsToIndex"
+    | "readSession"
+    | "copyFiles"
+  > {
+  readonly snapshots: Pick<SnapshotDevice, "save" | "fork" | "rollBack">;
+  readonly storage: Pick<StorageDevice, "sessionDisk" | "lastWorkAt">;
+  copyTurn(sessionId: string, turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer>;
+  /** What a session made here would get, for an import. */
+  newSetup(family: string): Promise<SessionSetup>;
+}
+
+export interface Batch {
+  pieces: Piece[];
+  /** What stopped the reading after these. */
+  fault?: Outcome;
+}
+
+/** The caller's. The first has `request`. The one that sends gives its `offer` first, and then batches. */
+export interface CopyTurn {
+  copyId: string;
+  request?: CopyRequest;
+  offer?: CopyOffer;
+  batch?: Batch;
+  /** The caller, who receives, wants no more. */
+  isLast?: boolean;
+}
+
+/** The device's. With none of the first three, it asks for a batch. */
+export interface CopyAnswer {
+  offer?: CopyOffer;
+  batch?: Batch;
+  result?: CopyResult;
+  progress?: string | undefined;
+}
+
+type MethodsOf<T> = {
+  [Key in keyof T & string]: T[Key] extends (...args: never[]) => unknown
+    ? Key
+    : `${Key}.${MethodsOf<T[Key]>}`;
+}[keyof T & string];
+
+export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
+  requireRunsCode: true,
+  newSetup: true,
+  createSession: true,
+  startSession: true,
+  sessionStatus: true,
+  sessionUse: true,
+  setShare: true,
+  inspectSession: true,
+  outlineSession: true,
+  removeSession: true,
+  run: true,
+  install: true,
+  inspectRun: true,
+  cancelRun: true,
+  listFiles: true,
+  readFile: true,
+  writeFile: true,
+  copyTurn: true,
+  "snapshots.save": true,
+  "snapshots.fork": true,
+  "snapshots.rollBack": true,
+  "storage.sessionDisk": true,
+  "storage.lastWorkAt": true,
+};

@@ -1,0 +1,191 @@
+import type { SandboxName } from "../core/settings/settings.ts";
+import type { MaskedRange } from "../infra/masking/masks.ts";
+import type { Language } from "../workers/languages.ts";
+import type { RunSummary, Skipped } from "./runs.ts";
+
+export const PROMISES = [
+  "files",
+  "network",
+  "unix_sockets",
+  "hidden_files",
+  "descendants",
+  "processes",
+  "memory_total",
+  "disk",
+] as const;
+
+export type Promised = (typeof PROMISES)[number];
+
+export interface SessionRequest {
+  sessionId: string;
+  name: string | null;
+  language: Language;
+  /** Its workdir and workers go when its one run ends. */
+  throwAway: boolean;
+  owner: Owner;
+}
+
+export interface Owner {
+  workspaceId: string;
+  personId: string;
+  conversationId: string | null;
+}
+
+export interface Limits {
+  memory_mb: number;
+  disk_mb: number;
+  processes: number;
+  output_mb: number;
+  max_run_seconds: number;
+}
+
+/** Beyond the workdir, the temp folder and the interpreter. */
+export interface Grants {
+  read: string[];
+  write: string[];
+  network: boolean;
+  /** As `host:port`. */
+  net: string[];
+  /** Only the names. */
+  env: string[];
+  gpu: boolean;
+}
+
+export interface Interpreter {
+  path: string;
+  /** Where the path led when it was probed. */
+  realPath: string;
+  version: string;
+  prefixes: string[];
+  importPaths: string[];
+  userBase: string | null;
+  /** The project's files may have chosen it, so it may run only inside a sandbox. */
+  isProjects?: boolean | undefined;
+}
+
+/** What a session keeps for life, and hands on to its snapshots and forks. */
+export interface SessionSetup {
+  project: string | null;
+  interpreter: Interpreter;
+  sandbox: SandboxName;
+  limits: Limits;
+  grants: Grants;
+  userHome: string;
+  /** Closed to code even where they lie under a folder that it may read. */
+  privateFolders: string[];
+  /** Seconds of idleness before it hibernates, when all its variables can be saved and when some cannot. */
+  hibernatesAfter: { saved: number; unsaved: number };
+  /** The id of the first session or import that it descends from. A roll-back stays within a family. */
+  family: string;
+  /** The latest sessions that it descends from. Their workdirs' paths may be in its variables. */
+  ancestors: string[];
+  /** In a cluster: the latest paths that its workdir and theirs have had, the present one last. */
+  workdirs?: string[] | undefined;
+  /** The snapshot that it began as. */
+  forkedFrom?: string | undefined;
+}
+
+export interface SessionRecord extends SessionRequest, SessionSetup {
+  format: number;
+  createdAt: string;
+}
+
+export interface Started {
+  workdir: string;
+  unenforced: Promised[];
+  /** Its own, those of `sessionwell allow`, and the folders that were opened since the project points to them. */
+  grants: Grants;
+  /** Those of its interpreter and toolchains, outside the system's. */
+  programFolders?: string[];
+  /** What the person could open to it, or has granted in vain. */
+  note?: string | undefined;
+}
+
+export interface SessionStatus {
+  state: "idle" | "busy" | "hibernated";
+  alive: boolean;
+  workdir: string;
+  /** In a cluster: the name of its device, if it is on one. */
+  device?: string | null;
+  /** In a cluster: what went with a lost device, until a run or a roll-back has followed. */
+  note?: string | undefined;
+}
+
+export interface Variable {
+  name: string;
+  type: string;
+  /** The worker that holds it. */
+  language?: string;
+  size?: number;
+  shape?: number[];
+  bytes?: number;
+}
+
+export interface SessionDetails {
+  state: SessionStatus["state"];
+  variables: Variable[];
+  variableCount: number;
+  /** Why the variables may be out of date. */
+  note?: string;
+  runs: RunSummary[];
+  /** Only the session's own have a language. */
+  packages: { name: string; version: string; language?: string }[];
+  memoryBytes: number | null;
+  diskBytes: number;
+  checkpoint: { at: string; bytes: number } | null;
+}
+
+export interface SessionOutline {
+  state: SessionStatus["state"];
+  workdir: string;
+  variables: string[];
+  checkpointAt: string | null;
+  /** What that checkpoint lacks. */
+  skipped: Skipped[];
+  /** Why it was not saved now, though that was asked for. */
+  unsaved?: string | undefined;
+  /** Set when a worker has died with state that no checkpoint has. */
+  loss?: string | undefined;
+  /** The newest first: the last ten, and any that is still going. */
+  runs: RunSummary[];
+}
+
+/** What a session takes of its device. */
+export interface SessionUse {
+  /** It has a sandbox, or a run that is waiting for one. */
+  isLive: boolean;
+  memoryBytes: number;
+  /** Its files, checkpoints and run output. */
+  diskBytes: number;
+  /** Of the processes that it has now. */
+  cpuSeconds: number;
+}
+
+export interface Quota {
+  limitMb: number;
+  /** What the person has outside this session. */
+  elsewhereBytes: number;
+}
+
+/** A session's part in the limits of the person whom it counts against. */
+export interface Share {
+  memory: Quota;
+  disk: Quota;
+  /** How many of the person's sessions are using the CPU. */
+  busySessions: number;
+}
+
+export interface ListedFile {
+  /** Sorts the list, and stays exact for a name that is not UTF-8. */
+  key: string;
+  row: { path: string; type: "file" | "directory" | "symlink" | "other"; size: number };
+}
+
+export interface FilePart {
+  path: string;
+  size: number;
+  /** A granted value is overwritten with as many stars. */
+  base64: string;
+  /** Counted from the start of the file. */
+  masked?: MaskedRange[];
+}

@@ -1,0 +1,48 @@
+/**
+ * A session's supervisor listens on `socket.N` in its folder. Node has no file locks, and removing a
+ * dead socket to bind a new one is a race, so each supervisor takes the next N with an atomic link.
+ */
+
+import { linkSync, rmSync } from "node:fs";
+import type { Server, Socket } from "node:net";
+import { unless } from "../../core/errors.ts";
+import { namesIn } from "../../core/names-in.ts";
+import { connectTo } from "../../core/sockets.ts";
+
+function generations(folder: string): number[] {
+  const names = namesIn(folder);
+  return names.flatMap((name) => (/^socket\.\d+$/.test(name) ? [Number(name.slice("socket.".length))] : []));
+}
+
+function newest(folder: string): number {
+  return Math.max(0, ...generations(folder));
+}
+
+/** Undefined when no supervisor is alive. */
+export function connectToLockHolder(folder: string): Promise<Socket | undefined> {
+  return connectToGeneration(folder, newest(folder));
+}
+
+async function connectToGeneration(folder: string, generation: number): Promise<Socket | undefined> {
+  return generation === 0 ? undefined : connectTo(folder, `socket.${generation}`);
+}
+
+/** Makes this process the supervisor of its current folder. False when another one is. */
+export async function lockCurrentFolder(server: Server): Promise<boolean> {
+  const last = newest(".");
+  const rival = await connectToGeneration(".", last);
+  rival?.destroy();
+  if (rival) return false;
+  const draft = `draft.${process.pid}`;
+  rmSync(draft, { force: true });
+  await new Promise<void>((resolve, reject) => server.once("error", reject).listen(draft, resolve));
+  const linked = unless(["EEXIST"], () => {
+    linkSync(draft, `socket.${last + 1}`);
+    return true;
+  });
+  rmSync(draft);
+  // The number may be free only because a later supervisor has tidied it away.
+  if (!linked || newest(".") !== last + 1) return false;
+  for (const older of generations(".")) if (older <= last) rmSync(`socket.${older}`, { force: true });
+  return true;
+}

@@ -1,0 +1,221 @@
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  readSync,
+  type Stats,
+  statfsSync,
+} from "node:fs";
+import { attempt, errnoOf, type Refusal, unless } from "../core/errors.ts";
+import { formatBytes } from "../core/text.ts";
+import { pacer } from "../core/timing.ts";
+import type { Snapshot } from "../device/snapshot-device.ts";
+import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
+import {
+  CHANGED_UNDERFOOT,
+  changedUnderfoot,
+  Folder,
+  type RawName,
+  readableName,
+} from "../infra/files/folder.ts";
+import type { Content, Entry, FileEntry } from "./entries.ts";
+import { FILES, LONGEST_PATH, MOST_ENTRIES, VARIABLES } from "./layout.ts";
+import type { TreeWriter } from "./tree.ts";
+
+// Each level holds a descriptor.
+const MOST_DEPTH = 256; // @limit savedPathLevels
+/** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
+const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
+const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
+
+export interface CaptureOptions {
+  /** The files of the last snapshot that have not changed if their stamp has not. */
+  unchanged: Map<RawName, { stamp: string; entry: FileEntry }>;
+  mappedInodes: Set<number>;
+  mostBytes: number;
+  onBytes(bytes: number): void;
+  tooLarge(limit: string): Refusal;
+  leavesOut?(path: RawName): boolean;
+}
+
+/** Reads a workdir, which code may be changing, into a tree. It follows no link. */
+export class Capture {
+  readonly entries: Entry[] = [];
+  /** For each entry, what tells later that it has not changed; "" where nothing can. */
+  readonly stamps: string[] = [];
+  readonly skipped: Snapshot["skipped_files"] = [];
+  /** The files that code wrote to while they were read. */
+  readonly changing: string[] = [];
+  private timesTellChanges = true;
+  private readonly pathByInode = new Map<number, RawName>();
+  private readonly pace = pacer();
+  private bytes = 0;
+
+  constructor(
+    private readonly tree: TreeWriter,
+    private readonly options: CaptureOptions,
+  ) {}
+
+  async addSession(workdir: string, checkpoints: Record<string, string>): Promise<void> {
+    await this.addTop(FILES, workdir);
+    this.add({ path: VARIABLES, ...TOP });
+    for (const [language, folder] of Object.entries(checkpoints))
+      await this.addTop(`${VARIABLES}/${language}`, folder);
+  }
+
+  /** Any folder, as the tree's files. */
+  addFolder(onDisk: string): Promise<void> {
+    return this.addTop(FILES, onDisk);
+  }
+
+  private async addTop(path: RawName, onDisk: string): Promise<void> {
+    this.timesTellChanges = !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(onDisk).type);
+    this.add({ path, ...TOP });
+    await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
+  }
+
+  private async addChildren(folder: Folder, parent: RawName, depth: number): Promise<void> {
+    const relock = unlock(folder.path, folder.stats(), 0o500);
+    try {
+      for (const name of (await folder.pacedNames()).sort()) {
+        const path = `${parent}/${name}`;
+        const stats = !this.options.leavesOut?.(path) && folder.stat(name);
+        if (stats) await this.addChild(folder, name, path, stats, depth);
+      }
+    } finally {
+      relock();
+    }
+  }
+
+  private async addChild(
+    folder: Folder,
+    name: RawName,
+    path: RawName,
+    stats: Stats,
+    depth: number,
+  ): Promise<void> {
+    await this.pace();
+    if (path.length > LONGEST_PATH || depth > MOST_DEPTH)
+      return this.skip(path, "its path is too long or too deep");
+    const common = { path, mode: stats.mode & 0o7777, mtimeMs: modifiedMs(folder, name, stats) };
+    const count = this.entries.length;
+    try {
+      if (stats.isDirectory()) {
+        await folder.enter(name).useAsync((child) => {
+          this.add({ ...common, type: "folder" });
+          return this.addChildren(child, path, depth + 1);
+        });
+      } else if (stats.isSymbolicLink()) {
+        this.add({ ...common, type: "symlink", target: readlinkSync(folder.pathOf(name), "latin1") });
+      } else if (stats.isFile()) {
+        await this.addFile(folder, name, stats, common);
+      } else {
+        this.skip(path, `it is a ${stats.isFIFO() ? "FIFO" : stats.isSocket() ? "socket" : "device"}`);
+      }
+    } catch (error) {
+      // Only the workdir may change under us. A fault in the store, or in a checkpoint, fails the save.
+      const isUnderfoot = [...CHANGED_UNDERFOOT, "EINVAL", "ENXIO"].includes(errnoOf(error) ?? "");
+      if (!isUnderfoot || !path.startsWith(FILES) || this.entries.length > count + 1) throw error;
+      this.skip(path, "it changed or could not be opened during the save");
+    }
+  }
+
+  private async addFile(
+    folder: Folder,
+    name: RawName,
+    stats: Stats,
+    common: Omit<Entry, "type">,
+  ): Promise<void> {
+    const { path } = common;
+    const isLinked = stats.nlink > 1 && path.startsWith(FILES);
+    const target = isLinked ? this.pathByInode.get(stats.ino) : undefined;
+    if (target) return this.add({ ...common, type: "hardlink", target });
+    if (path.startsWith(FILES)) this.count(stats.size);
+    const stamp = this.stampOf(stats);
+    const known = this.options.unchanged.get(path);
+    if (stamp && known?.stamp === stamp && (await this.tree.stillHas(known.entry)))
+      this.add(known.entry, stamp);
+    else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, path, stats)) }, stamp);
+    if (isLinked) this.pathByInode.set(stats.ino, path);
+  }
+
+  private async readContent(folder: Folder, name: RawName, path: RawName, listed: Stats): Promise<Content> {
+    const fd =
+      unless(["EACCES"], () => folder.openFile(name, constants.O_RDONLY)) ?? openLocked(folder, name);
+    try {
+      if (!fstatSync(fd).isFile()) throw changedUnderfoot();
+      const content = await this.tree.addContent(this.chunksOf(fd, listed.size));
+      const { size, mtimeMs } = fstatSync(fd);
+      if (size !== listed.size || mtimeMs !== listed.mtimeMs)
+        this.changing.push(readableName(path.slice(FILES.length + 1)));
+      return content;
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  /** Stops at the size that was listed, so that a growing log cannot hold up the save. */
+  private async *chunksOf(fd: number, size: number): AsyncGenerator<Buffer> {
+    for (let at = 0; at < size; at += BLOB_BYTES) {
+      const chunk = Buffer.allocUnsafe(Math.min(BLOB_BYTES, size - at));
+      const length = readSync(fd, chunk, 0, chunk.length, at);
+      this.options.onBytes(length);
+      if (length > 0) yield chunk.subarray(0, length);
+      if (length < chunk.length) return;
+      await this.pace();
+    }
+  }
+
+  /** A file can change again unseen within one tick of its file system's clock, or through a mapping. */
+  private stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+    const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20;
+    const isSure =
+      this.timesTellChanges && Date.now() - ctimeMs > tickMs && !this.options.mappedInodes.has(ino);
+    return isSure ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : "";
+  }
+
+  private add(entry: Entry, stamp = ""): void {
+    if (this.entries.length >= MOST_ENTRIES) throw this.options.tooLarge(`${MOST_ENTRIES} files and folders`);
+    this.entries.push(entry);
+    this.stamps.push(stamp);
+  }
+
+  private count(bytes: number): void {
+    this.bytes += bytes;
+    if (this.bytes > this.options.mostBytes)
+      throw this.options.tooLarge(`${formatBytes(this.options.mostBytes)} of files, holes included`);
+  }
+
+  private skip(path: RawName, reason: string): void {
+    this.skipped.push({ path: readableName(path.slice(FILES.length + 1)), reason });
+  }
+}
+
+/** A float rounds the last 0.1 µs of a millisecond up into the next. Whole seconds are common, and set on purpose. */
+function modifiedMs(folder: Folder, name: RawName, { mtimeMs }: Stats): number {
+  const mayBeRoundedUp = mtimeMs > 0 && Number.isInteger(mtimeMs) && mtimeMs % 1000 !== 0;
+  const exact = mayBeRoundedUp ? attempt(() => lstatSync(folder.pathOf(name), { bigint: true })) : undefined;
+  return exact ? Number(exact.mtimeMs) : Math.floor(mtimeMs);
+}
+
+/** Gives the owner `bits` for a moment where code has taken them away. Returns the way back. */
+function unlock(heldPath: Buffer | string, { mode }: Stats, bits: number): () => void {
+  if ((mode & bits) === bits) return () => {};
+  chmodSync(heldPath, (mode & 0o7777) | bits);
+  return () => chmodSync(heldPath, mode & 0o7777);
+}
+
+function openLocked(folder: Folder, name: RawName): number {
+  return folder.withHeldFile(name, (path, stats) => {
+    const relock = unlock(path, stats, 0o400);
+    try {
+      return openSync(path, constants.O_RDONLY);
+    } finally {
+      relock();
+    }
+  });
+}

@@ -1,0 +1,171 @@
+/** A snapshot's entries and their content, as blobs. */
+
+import { Damaged } from "../core/damage.ts";
+import { LineSplitter } from "../core/lines.ts";
+import { sha256 } from "../core/sha256.ts";
+import { KB, quote } from "../core/text.ts";
+import { pacer } from "../core/timing.ts";
+import { BLOB_BYTES, type BlobStore, type BlobWriter, DamagedBlob } from "../infra/blobs/blob-store.ts";
+import { readableName } from "../infra/files/folder.ts";
+import { blobsOf, type Content, type Entry, type FileEntry } from "./entries.ts";
+import { FILES } from "./layout.ts";
+
+const SMALL_FILE_BYTES = 128 * KB;
+const ENTRIES_PER_PAGE = 256;
+const CACHED_BUNDLES = 32;
+
+/** The blobs that hold a stretch of the list of entries, as JSON lines. Mostly one. */
+export type Page = string[];
+
+export type BlobSink = Pick<BlobWriter, "has" | "put">;
+export type BlobSource = Pick<BlobStore, "read">;
+
+type Place = NonNullable<Content["bundle"]>;
+
+export class TreeWriter {
+  /** Where each small file's content is, by its hash. */
+  private readonly bundled = new Map<string, Place>();
+  private open: { parts: Buffer[]; places: Place[]; bytes: number } = { parts: [], places: [], bytes: 0 };
+  private readonly pace = pacer();
+
+  /** Small files that `earlier` has are not stored again. */
+  constructor(
+    private readonly blobs: BlobSink,
+    earlier: Entry[] = [],
+  ) {
+    for (const entry of earlier) {
+      if (entry.type === "file" && entry.bundle) this.bundled.set(entry.chunks.join(), entry.bundle);
+    }
+  }
+
+  /** Whether all of its content is stored whole. */
+  async stillHas(entry: Entry): Promise<boolean> {
+    for (const hash of blobsOf(entry)) {
+      if (!this.blobs.has(hash)) return false;
+      await this.pace();
+    }
+    return true;
+  }
+
+  /** Each chunk but the last has `BLOB_BYTES`. */
+  async addContent(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<Content> {
+    const content: Content = { size: 0, chunks: [] };
+    for await (const chunk of chunks) {
+      if (content.size === 0 && chunk.length < SMALL_FILE_BYTES) {
+        content.chunks.push(sha256(chunk));
+        content.bundle = await this.bundle(content.chunks.join(), chunk);
+      } else {
+        content.chunks.push(await this.blobs.put(chunk));
+      }
+      content.size += chunk.length;
+    }
+    return content;
+  }
+
+  /** A page ends by its last path, so a change rewrites only its own. */
+  async finish(entries: Entry[]): Promise<Page[]> {
+    await this.closeBundle();
+    const pages: Page[] = [];
+    let lines: string[] = [];
+    for (const [index, entry] of entries.entries()) {
+      lines.push(`${JSON.stringify(entry)}\n`);
+      if (index < entries.length - 1 && quickHash(entry.path) % ENTRIES_PER_PAGE !== 0) continue;
+      const text = Buffer.from(lines.join(""));
+      const page: Page = [];
+      for (let at = 0; at < text.length; at += BLOB_BYTES)
+        page.push(await this.blobs.put(text.subarray(at, at + BLOB_BYTES)));
+      pages.push(page);
+      lines = [];
+      await this.pace();
+    }
+    return pages;
+  }
+
+  /** The place's blob is filled in when the bundle closes. */
+  private async bundle(hash: string, bytes: Buffer): Promise<Place> {
+    const known = this.bundled.get(hash);
+    const isInOpenBundle = known?.blob === "";
+    if (known && (isInOpenBundle || this.blobs.has(known.blob))) return known;
+    if (this.open.bytes + bytes.length > BLOB_BYTES) await this.closeBundle();
+    const place = { blob: "", offset: this.open.bytes };
+    this.open.parts.push(bytes);
+    this.open.places.push(place);
+    this.open.bytes += bytes.length;
+    this.bundled.set(hash, place);
+    return place;
+  }
+
+  private async closeBundle(): Promise<void> {
+    const { parts, places } = this.open;
+    if (parts.length === 0) return;
+    this.open = { parts: [], places: [], bytes: 0 };
+    const blob = await this.blobs.put(Buffer.concat(parts));
+    for (const place of places) place.blob = blob;
+  }
+}
+
+/** FNV-1a. */
+function quickHash(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return hash >>> 8;
+}
+
+export class TreeReader {
+  private readonly bundles = new Map<string, Buffer>();
+
+  constructor(
+    private readonly blobs: BlobSource,
+    private readonly snapshotId: string,
+    private readonly cause?: string,
+  ) {}
+
+  async entries(pages: Page[]): Promise<Entry[]> {
+    const pace = pacer();
+    const entries: Entry[] = [];
+    const lines = new LineSplitter();
+    for (const hash of pages.flat()) {
+      lines.feed(this.read(hash, "its list of files"), (line) => entries.push(JSON.parse(line)));
+      await pace();
+    }
+    return entries;
+  }
+
+  *chunksOf({ path, size, chunks, bundle }: FileEntry): Generator<Buffer> {
+    const what = path.startsWith(`${FILES}/`)
+      ? quote(readableName(path.slice(FILES.length + 1)))
+      : "its variables";
+    if (!bundle) {
+      for (const hash of chunks) yield this.read(hash, what);
+      return;
+    }
+    const bytes = this.bundles.get(bundle.blob) ?? this.read(bundle.blob, what);
+    this.bundles.delete(bundle.blob);
+    this.bundles.set(bundle.blob, bytes);
+    if (this.bundles.size > CACHED_BUNDLES) this.bundles.delete(this.bundles.keys().next().value as string);
+    yield bytes.subarray(bundle.offset, bundle.offset + size);
+  }
+
+  private read(hash: string, what: string): Buffer {
+    try {
+      return this.blobs.read(hash);
+    } catch (error) {
+      throw error instanceof DamagedBlob
+        ? new DamagedTree(this.snapshotId, `for ${what}, ${error.fault}`, this.cause)
+        : error;
+    }
+  }
+}
+
+export class DamagedTree extends Damaged {
+  constructor(
+    snapshotId: string,
+    readonly how: string,
+    cause = "The disk may be failing.",
+  ) {
+    super(
+      `The snapshot ${snapshotId} is damaged: ${how}. No session was changed.`,
+      `Use another snapshot, and delete this one. ${cause}`,
+    );
+  }
+}

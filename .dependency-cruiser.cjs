@@ -13,9 +13,10 @@ const LAYERS = {
   "src/cluster": "front host store copying wire .",
   "src/runtime":
     "local supervisor blame link sandbox packages grants git python programs copying output files",
+  "src/runtime/sandbox": ". launch back-ends policy",
   "src/workers": "node .",
   "src/workers/node": ". saving variables",
-  "src/infra": "db blobs secrets processes masking files home",
+  "src/infra": "db blobs secrets masking files home processes",
   "src/infra/db": "records .",
   "src/core": "settings .",
 };

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { processStat } from "../src/core/process-stat.ts";
+import { processTable } from "../src/infra/processes/processes.ts";
 import { kill } from "./support/processes.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -232,7 +232,7 @@ describe("conversations", () => {
   test("Claude Code's session file is read on every call, and one left by a dead process is not", async () => {
     const world = newWorld();
     const agent = await world.agent();
-    const withFile = async (sessionId, procStart = processStat(process.pid)?.startTime) => {
+    const withFile = async (sessionId, procStart = processTable.stat(process.pid)?.startTime) => {
       world.write(
         `claude/sessions/${process.pid}.json`,
         JSON.stringify({ pid: process.pid, sessionId, procStart }),

@@ -7,7 +7,7 @@ import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { expandStars } from "../src/runtime/programs/expand-stars.ts";
-import { landlockConfinement } from "../src/runtime/sandbox/landlock.ts";
+import { landlockLaunch } from "../src/runtime/sandbox/back-ends/landlock.ts";
 import { asOrdinaryUser, installInto } from "./support/ordinary-user.ts";
 import { kill, processesMentioning, treeOf } from "./support/processes.ts";
 import { AS_ORDINARY_USER, needs, ordinaryPython, python } from "./support/programs.ts";
@@ -165,7 +165,7 @@ describe("the wrapper", () => {
       { path: world.project, access: "write" },
     ];
     const policy = { rules, links: [], temp: world.project, network: false, devices: [] };
-    const [program, ...args] = landlockConfinement(policy, python, runtimeIn(dirname(MAIN))).wrapper;
+    const [program, ...args] = landlockLaunch(policy, python, runtimeIn(dirname(MAIN))).wrapper;
     return [program, [...args, ...command], { cwd: world.project, env: { PATH: "/usr/bin:/bin" } }];
   }
   const DAEMON = `setsid sh -c 'echo; while sleep 1; do :; done' "$0" &`;

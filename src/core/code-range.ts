@@ -1,10 +1,10 @@
-import { readFileSync } from "node:fs";
-import { unless } from "./errors.ts";
 import { MB } from "./text.ts";
 
-/** Newer versions of Node reserve 512 MB for compiled code. It takes no memory, but RLIMIT_DATA counts it. */
-export function reservedForCode(): number {
-  const maps = unless(["ENOENT", "EACCES", "EMFILE"], () => readFileSync("/proc/self/maps", "latin1")) ?? "";
+/**
+ * Newer versions of Node reserve 512 MB for compiled code. That takes no memory, but RLIMIT_DATA counts it.
+ * `maps` is Linux's list of a Node's mappings, which each side of the sandbox reads for itself.
+ */
+export function reservedForCode(maps: string): number {
   const sizes = [...maps.matchAll(/^(\w+)-(\w+) rwxp/gm)].map(
     ([, start, end]) => Number(`0x${end}`) - Number(`0x${start}`),
   );

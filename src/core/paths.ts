@@ -33,3 +33,8 @@ export function isFolder(path: string): boolean {
     return false;
   }
 }
+
+/** A path that leads to what an open descriptor holds, since Node has no `openat`. Linux only. */
+export function descriptorPath(fd: number): string {
+  return `/proc/self/fd/${fd}`;
+}

@@ -1,6 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import { createConnection, type Socket } from "node:net";
 import { errnoOf } from "./errors.ts";
+import { descriptorPath } from "./paths.ts";
 
 const NOBODY_THERE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "ENOTDIR"];
 
@@ -22,7 +23,7 @@ export function withShortPath<T>(folder: string, name: string, use: (path: strin
   if (process.platform === "linux") {
     const fd = openSync(folder, "r");
     try {
-      return use(`/proc/self/fd/${fd}/${name}`);
+      return use(`${descriptorPath(fd)}/${name}`);
     } finally {
       closeSync(fd);
     }

@@ -2,8 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt } from "../../src/core/errors.ts";
-import { processStat, readProcFile } from "../../src/core/process-stat.ts";
-import { ProcessTree } from "../../src/infra/processes/processes.ts";
+import { ProcessTree, processTable } from "../../src/infra/processes/processes.ts";
 import { PID_FILE } from "../../src/runtime/files/session-folder.ts";
 import { Dice } from "./kill-dice.ts";
 import { kill } from "./processes.ts";
@@ -69,7 +68,7 @@ export class Killer {
       readFileSync(join(this.world.home, "sessions", session.id, PID_FILE), "utf8"),
     );
     const [pid, startTime] = noted?.split(" ") ?? [];
-    const stat = pid && processStat(Number(pid));
+    const stat = pid && processTable.stat(Number(pid));
     return stat && stat.startTime === startTime && !stat.isZombie ? stat.pid : undefined;
   }
 
@@ -83,7 +82,8 @@ export class Killer {
     const workers = live.filter(({ pid, parent, group }) => parent === launcher?.pid && group === pid);
     const shells = live.filter(
       ({ pid, parent }) =>
-        workers.some((worker) => worker.pid === parent) && readProcFile(pid, "comm") === "bash\n",
+        workers.some((worker) => worker.pid === parent) &&
+        attempt(() => readFileSync(`/proc/${pid}/comm`, "utf8")) === "bash\n",
     );
     return this.dice.pick([...workers, ...shells])?.pid;
   }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { appendFileSync } from "node:fs";
-import { processStat } from "../../src/core/process-stat.ts";
+import { processTable } from "../../src/infra/processes/processes.ts";
 import { newWorld } from "./world.ts";
 
 export const LONG_AGO = Date.parse("2025-01-10T09:00:00Z");
@@ -72,7 +72,13 @@ export class Transcript {
 
   /** The file of a running Claude Code. The test's own process stands in for it. */
   live(status, { pid = process.pid, ...fields } = {}) {
-    const file = { pid, sessionId: this.id, cwd: this.cwd, procStart: processStat(pid)?.startTime, status };
+    const file = {
+      pid,
+      sessionId: this.id,
+      cwd: this.cwd,
+      procStart: processTable.stat(pid)?.startTime,
+      status,
+    };
     this.world.write(`claude/sessions/${pid}.json`, JSON.stringify({ ...file, ...fields }));
     return this;
   }

@@ -1,5 +1,6 @@
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type * as D from "../../device/device.ts";
 import type { SessionUse, Share } from "../../device/device.ts";
@@ -66,7 +67,7 @@ class ClusterDevice implements D.Device {
 
   /** Devices can differ, so a front end takes unconfined sessions only where it is told to. */
   async confinesCode(): Promise<boolean> {
-    return this.settings.sandbox !== "none";
+    return confines(this.settings.sandbox);
   }
 
   requireRunsCode(): Promise<void> {

@@ -14,6 +14,12 @@ import { listOf, MOST_SECONDS, oneOf, wholeNumber } from "./values.ts";
 
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
 export type SandboxName = (typeof SANDBOX_NAMES)[number];
+export const NO_SANDBOX = "none";
+
+/** All that code above the runtime knows of the back ends. `auto` and `require` never choose to do without one. */
+export function confines(sandbox: Settings["sandbox"]): boolean {
+  return sandbox !== NO_SANDBOX;
+}
 
 const TOOLSETS = ["code", "watch", "handoff"] as const;
 export type Toolset = (typeof TOOLSETS)[number];

@@ -1,8 +1,6 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { processStat } from "../../core/process-stat.ts";
-import { ownEnvironment } from "../../core/supplied.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { hostChatOf } from "./claude-code-chat.ts";
 import { type HookFiles, isPlainId } from "./hook-files.ts";
 
@@ -60,9 +58,13 @@ export class HostChats {
 
   private findAncestors(): Ancestor[] {
     const ancestors: Ancestor[] = [];
-    for (let pid = process.ppid; pid > 0 && ancestors.length < MOST_ANCESTORS; pid = parentOf(pid)) {
+    for (
+      let pid = process.ppid;
+      pid > 0 && ancestors.length < MOST_ANCESTORS;
+      pid = processTable.parentOf(pid)
+    ) {
       const sessionFile = join(this.sessionFiles, `${pid}.json`);
-      ancestors.push({ sessionFile, startTime: processStat(pid)?.startTime });
+      ancestors.push({ sessionFile, startTime: processTable.stat(pid)?.startTime });
     }
     return ancestors;
   }
@@ -75,17 +77,6 @@ export function toolUseIdIn(meta: Record<string, unknown> | undefined): string |
 
 function isChatName(value: unknown): value is string {
   return typeof value === "string" && value !== "" && value.length <= LONGEST_CHAT_NAME;
-}
-
-function parentOf(pid: number): number {
-  if (process.platform === "linux") return processStat(pid)?.parent ?? 0;
-  try {
-    return Number(
-      execFileSync("ps", ["-o", "ppid=", "-p", String(pid)], { env: ownEnvironment(), encoding: "utf8" }),
-    );
-  } catch {
-    return 0;
-  }
 }
 
 function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | undefined {

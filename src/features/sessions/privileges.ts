@@ -1,6 +1,7 @@
 import { Refusal } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { SessionSetup } from "../../device/device.ts";
 
 /** What a session's code may do to the world outside it. */
@@ -12,7 +13,7 @@ export interface Privileges {
 }
 
 export function privilegesOf({ sandbox, grants }: SessionSetup): Privileges {
-  return { confined: sandbox !== "none", network: grants.network, net: grants.net, write: grants.write };
+  return { confined: confines(sandbox), network: grants.network, net: grants.net, write: grants.write };
 }
 
 /** A model must not gain, through another server's session, what its own server was not given. */

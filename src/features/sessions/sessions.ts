@@ -3,6 +3,7 @@ import { Refusal, unlessDiskFull } from "../../core/errors.ts";
 import { isUndoId, sessionIdFrom, sessionOfRun } from "../../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import { fitting, MB, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../../device/device.ts";
@@ -267,7 +268,7 @@ export function describeStarted(
     stateful: keepsState(record.language),
     workdir,
     sandbox: record.sandbox,
-    confined: record.sandbox !== "none",
+    confined: confines(record.sandbox),
     unenforced,
     project: record.project,
     interpreter: record.interpreter.path,

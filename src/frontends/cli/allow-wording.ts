@@ -1,10 +1,12 @@
 import type { Grant } from "../../core/grants.ts";
 import { isFolder, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import { SHORTEST_MASKED } from "../../infra/masking/fingerprints.ts";
 import { hasGpu } from "../../runtime/grants/gpu.ts";
-import { ONLY_BUBBLEWRAP } from "../../runtime/grants/relay.ts";
 import { LocalSessions } from "../../runtime/local/local-sessions.ts";
+import { BACK_ENDS } from "../../runtime/sandbox/back-ends/registry.ts";
+import { WHY_NO_RELAY } from "../../runtime/sandbox/relay.ts";
 
 /** Completes "Code may ...". */
 export function phrase({ kind, value }: Grant): string {
@@ -42,12 +44,13 @@ async function cautionsOn(
     case "write":
       return ["What code leaves there, such as a script or a Git hook, may later run as you."];
     case "net": {
-      const sandbox = await new LocalSessions(settings).sandbox().catch(() => "bubblewrap");
+      const sandbox = await new LocalSessions(settings).sandbox().catch(() => undefined);
       return [
         "Code can send that service anything that it can read. No other host or port opens.",
-        sandbox !== "bubblewrap" &&
-          sandbox !== "none" &&
-          `This has no effect under ${sandbox}, the sandbox here: ${ONLY_BUBBLEWRAP}.`,
+        sandbox !== undefined &&
+          confines(sandbox) &&
+          !BACK_ENDS[sandbox].hasOwnNetwork &&
+          `This has no effect under ${sandbox}, the sandbox here: ${WHY_NO_RELAY}.`,
       ];
     }
     case "env":

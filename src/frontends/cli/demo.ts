@@ -3,10 +3,11 @@ import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { SandboxName, Settings } from "../../core/settings/settings.ts";
+import { confines, NO_SANDBOX } from "../../core/settings/settings.ts";
 import { Supplied } from "../../core/supplied.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { PythonFinder } from "../../runtime/local/python-finder.ts";
-import { strongestSandbox } from "../../runtime/sandbox/availability.ts";
+import { strongestSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
 import { DemoAgent } from "./demo-agent.ts";
 
 const ORDERS = 5000;
@@ -62,11 +63,11 @@ export async function demo(settings: Settings): Promise<void> {
 
 /** The demo runs only its own code, so it goes on where a server would refuse. */
 async function sandboxFor(settings: Settings, finder: PythonFinder): Promise<SandboxName> {
-  if (settings.sandbox === "none") console.log("SESSIONWELL_SANDBOX is none, so this demo runs unconfined.");
+  if (!confines(settings.sandbox)) console.log("SESSIONWELL_SANDBOX is none, so this demo runs unconfined.");
   if (settings.sandbox !== "auto") return finder.sandbox();
   const { name, obstacle } = await strongestSandbox(finder);
   if (!name) console.log(`No sandbox works here, so this demo runs unconfined. ${obstacle?.remedy}`);
-  return name ?? "none";
+  return name ?? NO_SANDBOX;
 }
 
 /** Returns the totals by region as Python prints them, worked out here to check the session's. */

@@ -2,13 +2,14 @@ import { openApp } from "../../app.ts";
 import { placeOf } from "../../core/database-url.ts";
 import { asRefusal } from "../../core/errors.ts";
 import type { SandboxName, Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Returned } from "../../core/tool.ts";
 import { executeCode } from "../../features/sessions/run-tools.ts";
 import type { started } from "../../features/sessions/shapes.ts";
 import { sessionStart, sessionStop } from "../../features/sessions/tools.ts";
 import { installedPackages, PythonFinder } from "../../runtime/local/python-finder.ts";
-import { BACK_ENDS, obstacleTo } from "../../runtime/sandbox/availability.ts";
+import { BACK_ENDS, CANDIDATES, probeSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
 import { clientsOf } from "../setup/clients.ts";
 import { registrationsIn } from "../setup/registrations.ts";
 import { clusterExaminations, type Finding } from "./doctor-cluster.ts";
@@ -20,7 +21,7 @@ export async function doctor(settings: Settings, options: JsonOption): Promise<v
   const here: [string, () => Promise<Finding>][] = [
     ["project", async () => checkProject(settings)],
     ["python", () => checkPython(python)],
-    ...BACK_ENDS.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
+    ...CANDIDATES.map((name): [string, () => Promise<Finding>] => [name, () => checkBackEnd(name, python)]),
   ];
   const examinations: [string, () => Promise<Finding>][] = [
     ["node", async () => checkNode()],
@@ -96,14 +97,13 @@ async function checkPython(python: PythonFinder): Promise<Finding> {
 }
 
 async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Finding> {
-  const obstacle = await obstacleTo(name, python);
+  const { obstacle, warnings = [] } = await probeSandbox(name, python);
   if (obstacle) return { status: "warn", detail: obstacle.problem, remedy: obstacle.remedy };
-  const gaps = (name === "landlock" && (await python.landlockGaps())) || [];
-  if (gaps.length > 0)
-    return { status: "warn", detail: gaps.join(" "), remedy: "Use bubblewrap, which closes that." };
+  if (warnings.length > 0)
+    return { status: "warn", detail: warnings.join(" "), remedy: "Use bubblewrap, which closes that." };
   return {
     status: "ok",
-    detail: name === "seatbelt" ? "Starts here. This back end is untested." : "Works here.",
+    detail: BACK_ENDS[name].isTested ? "Works here." : "Starts here. This back end is untested.",
   };
 }
 
@@ -123,7 +123,7 @@ async function checkSession(settings: Settings): Promise<Finding> {
       remedy: "Try another interpreter with SESSIONWELL_PYTHON.",
     };
   }
-  if (sandbox === "none") {
+  if (!confines(sandbox)) {
     const remedy =
       'Once a sandbox above works, unset SESSIONWELL_SANDBOX, or delete "sandbox" from config.json in the home.';
     return { status: "warn", detail: "Ran code with no sandbox: it can do all that you can.", remedy };

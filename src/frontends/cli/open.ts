@@ -1,11 +1,11 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../../app.ts";
-import { processStat } from "../../core/process-stat.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
 import { pageRoutes } from "../http/page-routes.ts";
 import { listen, portIn } from "./listening.ts";
@@ -53,14 +53,7 @@ function onEnter(act: () => void): void {
 }
 
 function isBackgroundJob(): boolean {
-  if (!process.stdin.isTTY) return false;
-  const stat = processStat(process.pid);
-  if (stat) return stat.foregroundGroup > 0 && stat.foregroundGroup !== stat.group;
-  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(process.pid)], {
-    env: ownEnvironment(),
-    encoding: "utf8",
-  });
-  return Boolean(stdout) && !stdout.includes("+");
+  return process.stdin.isTTY && processTable.isInBackground();
 }
 
 function hasDesktop(): boolean {

@@ -1,46 +1,43 @@
 /** What `setup` says about the sandbox, and its offer to do without one. */
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines, NO_SANDBOX } from "../../core/settings/settings.ts";
 import { saveSetting } from "../../core/settings/sources.ts";
-import { lazy } from "../../core/timing.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { PythonFinder } from "../../runtime/local/python-finder.ts";
-import { type Strongest, strongestSandbox } from "../../runtime/sandbox/availability.ts";
+import { BACK_ENDS, type Strongest, strongestSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
 import { confirm } from "./pruning.ts";
 
 const UNCONFINED = "code can then read, change and send all that you can";
 
-type Examined = Strongest & { gaps: string[] };
-
 /** In a temporary home, since a dry run leaves the real one alone. */
-export async function examineSandbox(settings: Settings): Promise<Examined> {
+export async function examineSandbox(settings: Settings): Promise<Strongest> {
   const home = mkdtempSync(join(tmpdir(), "sessionwell-setup-"));
   const finder = new PythonFinder({ ...settings, home });
   try {
-    const landlockGaps = lazy(() => finder.landlockGaps().catch(() => undefined));
-    const strongest = await strongestSandbox({ landlockGaps });
-    return { ...strongest, gaps: (strongest.name === "landlock" && (await landlockGaps())) || [] };
+    return await strongestSandbox({ helpers: () => finder.helpers().catch(() => undefined) });
   } finally {
     rmSync(home, { recursive: true, force: true });
   }
 }
 
-export function describeSandbox({ name, obstacle, gaps }: Examined, settings: Settings): string[] {
+export function describeSandbox({ name, obstacle, warnings }: Strongest, settings: Settings): string[] {
   if (!obstacle) return [];
   const mending = [`  ${obstacle.problem}`, `  ${obstacle.remedy}`];
   if (name)
     return [
       "",
       [
-        "Code will run under Landlock, which enforces less than bubblewrap.",
-        ...gaps,
+        `Code will run under ${BACK_ENDS[name].title}, which enforces less than bubblewrap.`,
+        ...warnings,
         "To get bubblewrap:",
       ].join(" "),
       ...mending,
     ];
-  if (settings.sandbox === "none")
+  if (!confines(settings.sandbox))
     return [
       "",
       `No sandbox works here, and SESSIONWELL_SANDBOX is none: ${UNCONFINED}. To get one:`,
@@ -56,10 +53,10 @@ export function describeSandbox({ name, obstacle, gaps }: Examined, settings: Se
 
 /** `--yes` is no answer to this. The choice goes in the home, since clients do not get this shell's variables. */
 export async function offerNoSandbox(settings: Settings, mayAsk: boolean): Promise<string | undefined> {
-  const isChosen = settings.sandbox === "none" || (mayAsk && (await confirm("Run code with no sandbox?")));
+  const isChosen = !confines(settings.sandbox) || (mayAsk && (await confirm("Run code with no sandbox?")));
   if (!isChosen) return undefined;
   prepareHome(settings);
   const config = join(settings.home, "config.json");
-  await saveSetting(config, "sandbox", "none");
+  await saveSetting(config, "sandbox", NO_SANDBOX);
   return `Code will run unconfined, until you delete "sandbox" from ${config}.`;
 }

@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { errnoOf, unless } from "../../core/errors.ts";
+import { descriptorPath } from "../../core/paths.ts";
 import { KB } from "../../core/text.ts";
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
@@ -66,7 +67,7 @@ export class Folder {
 
   private static hold(path: Buffer): Folder {
     const fd = openSync(path, HOLD | O_DIRECTORY | NO_LINKS);
-    return new Folder(fd, IS_LINUX ? `/proc/self/fd/${fd}` : path.toString("latin1"));
+    return new Folder(fd, IS_LINUX ? descriptorPath(fd) : path.toString("latin1"));
   }
 
   /** For system calls that do not follow a link in the last component. */
@@ -134,7 +135,7 @@ export class Folder {
     try {
       const stats = fstatSync(fd);
       if (!stats.isFile() || !IS_LINUX) throw changedUnderfoot();
-      return work(`/proc/self/fd/${fd}`, stats);
+      return work(descriptorPath(fd), stats);
     } finally {
       closeSync(fd);
     }

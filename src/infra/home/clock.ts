@@ -3,10 +3,10 @@ import { uptime } from "node:os";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { attempt, Refusal } from "../../core/errors.ts";
+import { processTable } from "../processes/processes.ts";
 
 export const CLOCK_FILE = "clock-v1";
 
-const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 const DAY_MS = 24 * 3600 * 1000;
 const WORTH_NOTING_MS = 60_000;
 
@@ -49,7 +49,7 @@ export class Clock {
 
   /** Zero while the clock is steady, and where the system does not name its boots. */
   private jumpMs(): number {
-    const boot = attempt(() => readFileSync(BOOT_ID, "latin1").trim());
+    const boot = processTable.kernelSetting("kernel/random/boot_id");
     if (!boot) return 0;
     const bootedAt = Math.round(Date.now() - uptime() * 1000);
     const noted = attempt(() => readFileSync(this.path, "latin1")) ?? "";

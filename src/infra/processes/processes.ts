@@ -1,17 +1,16 @@
-import { readFileSync } from "node:fs";
+/** This system's process table, and what is built on it: a sandbox's tree of processes, and its strays. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { attempt, unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { type ProcessStat, processStat, readProcFile } from "../../core/process-stat.ts";
-import { KB } from "../../core/text.ts";
+import { unless } from "../../core/errors.ts";
+import { procTable } from "./proc.ts";
+import type { ProcessStat, ProcessTable } from "./process-table.ts";
+import { psTable } from "./ps.ts";
+
+export type { ProcessStat };
+
+export const processTable: ProcessTable = process.platform === "linux" ? procTable : psTable;
 
 const MOST_SWEEPS = 100;
-const LAST_PID = "/proc/sys/kernel/ns_last_pid";
 const SEARCH_EVERY_MS = 10_000;
-
-function allPids(): number[] {
-  return namesIn("/proc").map(Number).filter(Number.isInteger);
-}
 
 export function kill(pid: number): void {
   unless(["ESRCH", "EPERM"], () => process.kill(pid, "SIGKILL"));
@@ -21,17 +20,17 @@ export function kill(pid: number): void {
 export class ProcessTree {
   /** No process ever moves into the tree, so each stranger is read only once. */
   private strangers = new Set<number>();
-  private searched = { lastPid: "", times: 0, at: 0, members: [] as number[] };
+  private searched = { lastPid: 0, times: 0, at: 0, members: [] as number[] };
 
   constructor(private readonly root: number) {}
 
-  /** Searching /proc costs as much as the machine has processes, and finds nothing new until one is made. */
+  /** A search costs as much as the machine has processes, and finds nothing new until one is made. */
   list(): ProcessStat[] {
-    const lastPid = attempt(() => readFileSync(LAST_PID, "latin1")) ?? "";
+    const lastPid = processTable.newestPid() ?? 0;
     const times = lastPid && lastPid === this.searched.lastPid ? this.searched.times : 0;
-    // Twice, since a process has its number a moment before it is listed.
+    // The search is made twice, since a process has its number a moment before it is listed.
     if (times >= 2 && performance.now() - this.searched.at < SEARCH_EVERY_MS)
-      return this.membersAmong(this.searched.members.flatMap((pid) => processStat(pid) ?? []));
+      return this.membersAmong(this.searched.members.flatMap((pid) => processTable.stat(pid) ?? []));
     const members = this.search();
     this.searched = {
       lastPid,
@@ -51,38 +50,16 @@ export class ProcessTree {
   }
 
   private search(): ProcessStat[] {
-    const pids = allPids();
-    const stats = pids.flatMap((pid) => (this.strangers.has(pid) ? [] : (processStat(pid) ?? [])));
+    const pids = processTable.pids();
+    const stats = pids.flatMap((pid) => (this.strangers.has(pid) ? [] : (processTable.stat(pid) ?? [])));
     const members = this.membersAmong(stats);
     const ours = new Set(members.map(({ pid }) => pid));
-    // One whose parent ended during this reading may be ours, and is read again next time.
+    // A process whose parent ended during this reading may be ours, and is read again next time.
     const known = new Set([0, ...this.strangers]);
     for (const { pid, parent } of stats) if (!ours.has(pid) && known.has(parent)) known.add(pid);
     this.strangers = new Set(pids.filter((pid) => known.has(pid)));
     return members;
   }
-}
-
-function sumOfFields(text: string | undefined, fields: RegExp): number {
-  return [...(text ?? "").matchAll(fields)].reduce((sum, [, kb]) => sum + Number(kb) * KB, 0);
-}
-
-/** Quick, but counts the pages that forked processes share once for each. */
-export function roughMemory(pid: number): number {
-  return sumOfFields(readProcFile(pid, "status"), /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm);
-}
-
-/** Splits shared pages among their users, at the cost of walking the page tables. */
-export function exactMemory(pid: number): number {
-  const exact = sumOfFields(readProcFile(pid, "smaps_rollup"), /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm);
-  return exact || roughMemory(pid);
-}
-
-/** The files that a process has mapped so that its writes reach them. */
-export function mappedInodes(pid: number): number[] {
-  return [...(readProcFile(pid, "maps") ?? "").matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) =>
-    Number(inode),
-  );
 }
 
 /**
@@ -94,11 +71,10 @@ export function processMark(sessionId: string): number {
 }
 
 export async function killStrays(sessionId: string): Promise<void> {
-  const mark = new RegExp(`^Max file locks +\\S+ +${processMark(sessionId)} `, "m");
-  const isStray = (pid: number) =>
-    mark.test(readProcFile(pid, "limits") ?? "") && !processStat(pid)?.isZombie;
+  const mark = processMark(sessionId);
+  const isStray = (pid: number) => processTable.markOf(pid) === mark && !processTable.stat(pid)?.isZombie;
   for (let sweep = 0; sweep < MOST_SWEEPS; sweep++) {
-    const strays = allPids().filter(isStray);
+    const strays = processTable.pids().filter(isStray);
     if (strays.length === 0) return;
     strays.forEach(kill);
     await sleep(10);

@@ -1,4 +1,5 @@
 import { allowCommand, howToSave } from "../../core/grants.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { Blocked } from "../../device/device.ts";
 import { hasGpu } from "../grants/gpu.ts";
 import type { Evidence } from "./evidence.ts";
@@ -18,7 +19,7 @@ const NO_GPU =
  */
 export function blockedBy(given: Evidence): Blocked | undefined {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
-  if (evidence.session.sandbox === "none") return blockedVariable(evidence);
+  if (!confines(evidence.session.sandbox)) return blockedVariable(evidence);
   const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
   return blockedHost(evidence) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
 }

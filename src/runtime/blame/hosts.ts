@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { allowCommand, type Endpoint, formatEndpoint, parseEndpoint } from "../../core/grants.ts";
-import { readProcFile } from "../../core/process-stat.ts";
 import type { Blocked } from "../../device/device.ts";
-import { routesFor } from "../grants/relay.ts";
+import { processTable } from "../../infra/processes/processes.ts";
+import { routesFor } from "../sandbox/relay.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 
 const NO_ROUTE =
@@ -63,19 +63,13 @@ export function blockedHost(evidence: Evidence): Blocked | undefined {
 }
 
 /** Whether it would have failed without a sandbox too. */
-function isOwnAffair({ host, port }: Endpoint, { sandbox, session, isRemote }: Evidence): boolean {
+function isOwnAffair({ host, port }: Endpoint, { sandbox, isRemote }: Evidence): boolean {
   const routes = sandbox.relay.obstacle ? [] : routesFor(sandbox.granted.grants.net);
   const address = host === "localhost" ? "127.0.0.1" : host;
   if (routes.some((route) => route.to.port === port && (route.to.host === host || route.address === address)))
     return true;
-  // Only bubblewrap gives code a loopback, where a server of its own may just not be up yet.
-  return LOCAL.test(host) && session.sandbox === "bubblewrap" && (isRemote || !hostListensOn(port));
-}
-
-function hostListensOn(port: number): boolean {
-  const hex = port.toString(16).toUpperCase().padStart(4, "0");
-  const listening = new RegExp(`^ *\\d+: \\w+:${hex} \\S+ 0A `, "m");
-  return ["tcp", "tcp6"].some((table) => listening.test(readProcFile(process.pid, `net/${table}`) ?? ""));
+  // On a loopback of its own, code may be calling its own server before that is up.
+  return LOCAL.test(host) && sandbox.backEnd.hasOwnNetwork && (isRemote || !processTable.hasListenerOn(port));
 }
 
 /** A host that code has no way to cannot refuse it, so such a line is data, as from a log. */

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { allowCommand } from "../../core/grants.ts";
 import { canonical, expandTilde, isFolder, isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
-import { isVisible, ruleOver } from "../sandbox/policy.ts";
+import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInCode, pathsInMessage } from "./path-mentions.ts";
 import { isBeingWritten } from "./write-attempts.ts";
@@ -54,9 +54,9 @@ function judge(mention: string, line: string, evidence: Evidence): Blocked | und
   if (!path) return undefined;
   const rule = ruleOver(evidence.sandbox.plan.policy.rules, canonical(path));
   if (rule?.access === "write") return undefined;
-  // Landlock and Seatbelt have no word of their own for a folder that is only readable.
+  // Without read-only mounts, a write to a readable folder fails in the same words as any refusal.
   const isRefusedWrite =
-    evidence.session.sandbox !== "bubblewrap" && rule?.access === "read" && DENIED.test(line);
+    !evidence.sandbox.backEnd.hasOwnFileSystem && rule?.access === "read" && DENIED.test(line);
   if (READ_ONLY.test(line) || (isRefusedWrite && mayAccess(nearestExisting(path), constants.W_OK)))
     return closedToWriting(path, evidence);
   const isNew = !isVisible(rule) && (!existsSync(path) || isFolder(path));
@@ -95,7 +95,7 @@ function closedToReading(path: string, evidence: Evidence): Blocked | undefined 
   const real = canonical(path);
   const rule = ruleOver(rules, real);
   const hasWay =
-    session.sandbox !== "bubblewrap" ||
+    !sandbox.backEnd.hasOwnFileSystem ||
     isVisible(ruleOver(rules, path)) ||
     links.some((link) => isWithin(path, link.path));
   if (isVisible(rule) && hasWay) return undefined;

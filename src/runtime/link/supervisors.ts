@@ -3,13 +3,12 @@ import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, statfsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { attempt, diskFull, Refusal, unless } from "../../core/errors.ts";
-import { processStat } from "../../core/process-stat.ts";
 import { pathForSession } from "../../core/supplied.ts";
 import { within } from "../../core/timing.ts";
 import type { SessionUse, Share } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { connectToLockHolder } from "../../infra/files/socket-lock.ts";
-import { kill } from "../../infra/processes/processes.ts";
+import { kill, processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { PID_FILE, type SessionFolder } from "../files/session-folder.ts";
 import type { Offer } from "../grants/offer.ts";
@@ -123,7 +122,7 @@ export class Supervisors {
     if ((await askIfAlive(folder, "stop", STOP_MS)) !== "silent") return;
     const noted = unless(["ENOENT"], () => readFileSync(join(folder.path, PID_FILE), "utf8"));
     const [pid, startTime] = noted?.split(" ") ?? [];
-    if (pid && (processStat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
+    if (pid && (processTable.stat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
   }
 
   /** These are asked every second, so a connection that is open serves. */

@@ -6,13 +6,13 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { smallText } from "../../core/small-files.ts";
 import { Supplied } from "../../core/supplied.ts";
 import type { SessionSetup, WantedPackage } from "../../device/device.ts";
+import { OwnServices } from "../grants/own-services.ts";
 import { installRuntime } from "../link/installation.ts";
 import { sitePipConfig } from "../packages/python-files.ts";
 import { findInstallers, noInstaller } from "../packages/python-installers.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 import { findOwnProgram } from "../programs/programs.ts";
 import { OwnPythons } from "../python/own-pythons.ts";
-import { OwnServices } from "../sandbox/own-services.ts";
 
 type Environment = Record<string, string>;
 

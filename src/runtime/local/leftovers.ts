@@ -1,16 +1,13 @@
 /** Folders in the home that a crash or an upgrade left behind. */
-import { execFile } from "node:child_process";
+
 import { lstatSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { build } from "../../core/build.ts";
 import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { namesIn } from "../../core/names-in.ts";
-import { readProcFile } from "../../core/process-stat.ts";
-import { ownEnvironment } from "../../core/supplied.ts";
-import { MB } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
 const DRAFT_LASTS_MS = 3600 * 1000;
@@ -36,7 +33,7 @@ export async function unusedRuntimes(home: string, sessions: LocalSessions): Pro
   for (const sessionId of sessions.ids()) {
     if ((await sessions.supervisors.status(sessions.folderOf(sessionId))).alive) live.push(sessionId);
   }
-  const commands = await commandLines();
+  const commands = await processTable.allCommandLines();
   if (!live.every((sessionId) => commands.includes(`/sessions/${sessionId}`))) return [];
   return others.map((name) => `runtime/${name}`).filter((path) => !commands.includes(`/${path}`));
 }
@@ -60,13 +57,4 @@ function isRunning(pid: number): boolean {
   } catch {
     return false;
   }
-}
-
-async function commandLines(): Promise<string> {
-  if (process.platform !== "linux")
-    return (
-      await promisify(execFile)("ps", ["-Aww", "-o", "args="], { env: ownEnvironment(), maxBuffer: 64 * MB })
-    ).stdout;
-  const pids = namesIn("/proc").filter((name) => /^\d+$/.test(name));
-  return pids.map((pid) => readProcFile(Number(pid), "cmdline") ?? "").join("\n");
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type * as D from "../../device/device.ts";
 import type { SessionUse, Share } from "../../device/device.ts";
@@ -47,10 +48,7 @@ export class LocalDevice implements D.Device {
   }
 
   confinesCode(): Promise<boolean> {
-    return this.sessions.sandbox().then(
-      (name) => name !== "none",
-      () => true,
-    );
+    return this.sessions.sandbox().then(confines, () => true);
   }
 
   async requireRunsCode(): Promise<void> {

@@ -7,16 +7,15 @@ import { ownEnvironment, Supplied } from "../../core/supplied.ts";
 import { shorten } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Interpreter, SessionDetails, SessionSetup } from "../../device/device.ts";
+import { OwnServices } from "../grants/own-services.ts";
 import { installRuntime } from "../link/installation.ts";
 import { findProgram, isProgram } from "../programs/programs.ts";
 import { compileRuntime } from "../python/bytecode.ts";
 import { installationOf, isScript } from "../python/installations.ts";
 import { type Chosen, OwnPythons } from "../python/own-pythons.ts";
 import { behindShim, pinnedVersions } from "../python/shims.ts";
-import { chooseSandbox, type Host } from "../sandbox/availability.ts";
-import { pythonForLandlock } from "../sandbox/confinement.ts";
-import { landlockGaps, landlockSupport } from "../sandbox/landlock.ts";
-import { OwnServices } from "../sandbox/own-services.ts";
+import type { Helpers, Host } from "../sandbox/back-ends/back-end.ts";
+import { chooseSandbox } from "../sandbox/back-ends/registry.ts";
 import { probe } from "./python-probe.ts";
 
 const REMEDY =
@@ -72,10 +71,8 @@ export class PythonFinder implements Host {
     return chosen.isProjects ? this.ownPythons(chosen).require("run").program : chosen.path;
   }
 
-  async landlockGaps(): Promise<string[] | undefined> {
-    const runtime = installRuntime(this.settings.home);
-    const python = pythonForLandlock(this.ownPythons(await this.choose()), runtime);
-    return python ? landlockGaps(landlockSupport(python, runtime)).map(({ gap }) => gap) : undefined;
+  async helpers(): Promise<Helpers> {
+    return { runtime: installRuntime(this.settings.home), pythons: this.ownPythons(await this.choose()) };
   }
 
   private ownPythons(chosen: Chosen, project = this.settings.project): OwnPythons {

@@ -1,4 +1,5 @@
 /** Asks an interpreter where its files are. That runs the project's .pth files, so it happens inside a sandbox. */
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
@@ -21,9 +22,9 @@ import {
 } from "../python/installations.ts";
 import { type Named, type PythonOpenings, pythonOpenings, type Surroundings } from "../python/openings.ts";
 import type { Chosen, OwnPythons } from "../python/own-pythons.ts";
-import { confinement } from "../sandbox/confinement.ts";
-import { policyOf } from "../sandbox/policy.ts";
-import { secretsToHide } from "../sandbox/secret-files.ts";
+import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
+import { policyOf } from "../sandbox/policy/policy.ts";
+import { secretsToHide } from "../sandbox/policy/secret-files.ts";
 
 const PROBE_MS = 20_000;
 const LAST_OUTPUT_MS = 1000;
@@ -116,7 +117,8 @@ async function ask(
   const { sandbox, runtime, userHome, privateFolders } = setting;
   // A wrapper script may use any of the project's files, also by a relative path.
   const project = installationOf(named.path) ? null : setting.project;
-  const secrets = secretsToHide({ ...setting, project }, named.prefixes, []);
+  const backEnd = BACK_ENDS[sandbox];
+  const secrets = secretsToHide(backEnd.enforces, { ...setting, project }, named.prefixes, []);
   const policy = policyOf({
     userHome,
     read: [runtime, ...(project ? [project] : []), ...setting.allowRead],
@@ -125,7 +127,7 @@ async function ask(
     privateFolders,
     secrets,
   });
-  const { wrapper } = confinement(sandbox, policy, own, runtime);
+  const { wrapper } = backEnd.launch(policy, { pythons: own, runtime });
   const { PYTHONUSERBASE } = process.env;
   const env = { PATH: SYSTEM_PATH.join(":"), HOME: userHome, LANG: "C.UTF-8", PYTHONUSERBASE };
   const output = await outputOf(

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { OwnServices } from "../sandbox/own-services.ts";
+import { OwnServices } from "../grants/own-services.ts";
 import { requireNewApart } from "./separation.ts";
 
 const OVER_TCP = "postgres://app:secret@127.0.0.1:6543/app";

@@ -3,8 +3,9 @@ import { type Grant, parseEndpoint } from "../../core/grants.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { SessionSetup } from "../../device/device.ts";
-import { OwnServices } from "../sandbox/own-services.ts";
-import { isReadByAllCode } from "../sandbox/policy.ts";
+import { OwnServices } from "../grants/own-services.ts";
+import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
+import { isReadByAllCode } from "../sandbox/policy/policy.ts";
 
 type Opening = Pick<SessionSetup, "sandbox" | "grants"> & Partial<Pick<SessionSetup, "interpreter">>;
 
@@ -15,11 +16,6 @@ interface Fault {
 }
 
 const GET_BUBBLEWRAP = "get bubblewrap working (`sessionwell doctor` says how), and set no other sandbox";
-const WEAK_SANDBOXES = {
-  landlock: "only Landlock, under which it shares /dev/shm and can stat other people's files",
-  seatbelt: "only Seatbelt, which limits neither its memory nor its processes",
-  none: "no sandbox",
-};
 // A socket in a readable folder can be connected to, and /proc holds the server's command line.
 const SOCKET_FOLDERS = ["/proc", "/run", "/var/run"];
 
@@ -28,7 +24,7 @@ export function requireNewApart(settings: Settings, opening: Opening, lasting: G
   const fault = faultOf(settings, opening, lasting);
   if (!fault) return;
   throw new Refusal(
-    opening.sandbox === "bubblewrap" ? "permission_denied" : "dependency_missing",
+    BACK_ENDS[opening.sandbox].teamWeakness ? "dependency_missing" : "permission_denied",
     `This server runs no code, since it could not keep people apart: code would have ${fault.has}.`,
     `The server's operator can ${fault.mend}. Watched sessions and handoffs work meanwhile.`,
   );
@@ -48,12 +44,19 @@ export function requireOldApart(settings: Settings, opening: Opening, lasting: G
 /** What one lasting grant would give code that it must not have. */
 export function dangerOf(settings: Settings, grant: Grant): string | undefined {
   const grants = { read: [], write: [], network: false, net: [], env: [], gpu: false };
-  return faultOf(settings, { sandbox: "bubblewrap", grants }, [grant])?.has;
+  return faultOfGrants(settings, { grants }, [grant])?.has;
 }
 
-function faultOf(
+function faultOf(settings: Settings, opening: Opening, lasting: Grant[]): Fault | undefined {
+  const { teamWeakness } = BACK_ENDS[opening.sandbox];
+  return teamWeakness
+    ? { has: teamWeakness, mend: GET_BUBBLEWRAP }
+    : faultOfGrants(settings, opening, lasting);
+}
+
+function faultOfGrants(
   settings: Settings,
-  { sandbox, grants, interpreter }: Opening,
+  { grants, interpreter }: Omit<Opening, "sandbox">,
   lasting: Grant[],
 ): Fault | undefined {
   const granted = (kind: "read" | "write" | "net" | "env") => [
@@ -62,7 +65,6 @@ function faultOf(
   ];
   const withdraw = (kind: string) =>
     `take it out of SESSIONWELL_ALLOW_${kind.toUpperCase()}, or use \`sessionwell allow revoke\``;
-  if (sandbox !== "bubblewrap") return { has: WEAK_SANDBOXES[sandbox], mend: GET_BUBBLEWRAP };
   if (grants.network) {
     return {
       has: "the machine's own network, with every other session's ports and the server's database",

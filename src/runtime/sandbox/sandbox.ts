@@ -2,19 +2,20 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import type { ProcessStat } from "../../core/process-stat.ts";
 import { shorten } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { OUR_PREFIX } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
-import { kill, killStrays, ProcessTree } from "../../infra/processes/processes.ts";
+import { kill, killStrays, type ProcessStat, ProcessTree } from "../../infra/processes/processes.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
-import { hostsFileFor, Relay, type RelayEvents, routesFor } from "../grants/relay.ts";
 import type { Granted } from "../grants/session-grants.ts";
+import type { BackEnd } from "./back-ends/back-end.ts";
+import { BACK_ENDS } from "./back-ends/registry.ts";
 import { type Frame, FrameReader } from "./frames.ts";
-import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch-plan.ts";
+import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch/launch-plan.ts";
+import { hostsFileFor, Relay, type RelayEvents, routesFor } from "./relay.ts";
 
 const START_MS = 20_000;
 const CLOSE_MS = 3000;
@@ -39,7 +40,8 @@ export class Sandbox {
     runtime: string,
     { onFrame, ...relayEvents }: RelayEvents & { onFrame(frame: Frame): void },
   ): Promise<Sandbox> {
-    const sweep = async () => (record.sandbox === "bubblewrap" ? undefined : killStrays(record.sessionId));
+    const backEnd = BACK_ENDS[record.sandbox];
+    const sweep = async () => (backEnd.hasOwnProcesses ? undefined : killStrays(record.sessionId));
     await sweep();
     makeInSession(folder.temp);
     const plan = planLaunch(record, granted, folder, runtime);
@@ -47,16 +49,7 @@ export class Sandbox {
     if (routes.length > 0)
       withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
     await prepareTemp(folder.temp, plan.mountPoints);
-    const hasBroker = record.sandbox === "landlock";
-    const sandbox = new Sandbox(
-      plan,
-      granted,
-      new Relay(relayEvents),
-      hasBroker,
-      folder.temp,
-      onFrame,
-      sweep,
-    );
+    const sandbox = new Sandbox(plan, granted, new Relay(relayEvents), backEnd, folder.temp, onFrame, sweep);
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
       await sandbox.relay.open(
         record,
@@ -79,7 +72,7 @@ export class Sandbox {
     readonly plan: LaunchPlan,
     readonly granted: Granted,
     readonly relay: Relay,
-    private readonly hasBroker: boolean,
+    readonly backEnd: BackEnd,
     cwd: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
@@ -124,8 +117,9 @@ export class Sandbox {
   async kill(): Promise<void> {
     const isRunning = this.child.exitCode === null && this.child.signalCode === null;
     for (const { pid } of isRunning ? this.processes().slice(1).reverse() : []) kill(pid);
-    // Landlock's broker now ends any process that the list missed, and removes their System V objects.
-    if (isRunning && this.hasBroker && this.child.kill("SIGTERM")) await within(SWEEP_MS, this.closed);
+    // A wrapper that cleans up ends any process that the list missed, and removes their System V objects.
+    if (isRunning && this.backEnd.cleansUpOnSigterm && this.child.kill("SIGTERM"))
+      await within(SWEEP_MS, this.closed);
     this.child.kill("SIGKILL");
     this.child.stdout.destroy();
     this.child.stderr.destroy();
@@ -133,7 +127,7 @@ export class Sandbox {
   }
 }
 
-/** Files there outlive a sandbox, since variables may name them. What is in the way of a mount does not. */
+/** Temp files outlive a sandbox, since variables may name them. Only our own, and those in the way of a mount, go. */
 async function prepareTemp(temp: string, mountPoints: string[]): Promise<void> {
   chmodSync(temp, 0o700);
   const leftOver = readdirSync(temp).filter(

@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { allowCommand, howToSave } from "../../core/grants.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord, Started } from "../../device/device.ts";
 import { hasGpu, hiddenGpuAdvice } from "../grants/gpu.ts";
-import { isSystemPath, isVisible, ruleOver } from "../sandbox/policy.ts";
+import { isSystemPath, isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 
 const MOST_NAMED = 3;
@@ -17,11 +18,11 @@ export function describeAccess(session: SessionRecord, sandbox: Sandbox): Omit<S
   const granted = [...grants.read, ...grants.write];
   const stillClosed = closed.filter((path) => !isVisible(ruleOver(sandbox.plan.policy.rules, path)));
   const remarks = [
-    ...(session.sandbox === "none" ? [] : stillClosed.slice(0, MOST_NAMED)).map(
+    ...(confines(session.sandbox) ? stillClosed.slice(0, MOST_NAMED) : []).map(
       (path) =>
         `${path} is on Python's import path and stays closed, since it is not a package's source. The person can open it with: ${allowCommand("read", path, session.project)}`,
     ),
-    session.sandbox !== "none" && !grants.gpu && hasGpu() && hiddenGpuAdvice(session.project),
+    confines(session.sandbox) && !grants.gpu && hasGpu() && hiddenGpuAdvice(session.project),
     obstacle && grants.net.length > 0 && `The grant of ${grants.net.join(", ")} has no effect: ${obstacle}.`,
     ...grants.env
       .filter((name) => !Object.hasOwn(values, name))

@@ -1,7 +1,7 @@
 import { awakeMs } from "../../core/awake.ts";
-import { readProcFile } from "../../core/process-stat.ts";
 import { shorten } from "../../core/text.ts";
 import type { SessionRecord } from "../../device/device.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
 import type { Workers } from "./workers.ts";
@@ -131,6 +131,6 @@ export class Idleness {
   liveChildren(): number {
     return this.workers
       .census()
-      .others.filter(({ pid }) => !INTERPRETERS_HELPER.test(readProcFile(pid, "cmdline") ?? "")).length;
+      .others.filter(({ pid }) => !INTERPRETERS_HELPER.test(processTable.commandLine(pid))).length;
   }
 }

@@ -1,8 +1,8 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { DISK_FULL, unless } from "../../core/errors.ts";
-import { processStat } from "../../core/process-stat.ts";
 import { lockCurrentFolder } from "../../infra/files/socket-lock.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { PID_FILE, SessionFolder } from "../files/session-folder.ts";
 import { releaseAt } from "../link/releases.ts";
 import { Service } from "./service.ts";
@@ -16,7 +16,7 @@ async function main(path: string, runtime: string, version: string): Promise<voi
   const server = createServer();
   if (!(await lockCurrentFolder(server))) process.exit(0);
   unless(DISK_FULL, () =>
-    writeFileSync(PID_FILE, `${process.pid} ${processStat(process.pid)?.startTime ?? ""}`),
+    writeFileSync(PID_FILE, `${process.pid} ${processTable.stat(process.pid)?.startTime ?? ""}`),
   );
   const supervisor = new Supervisor(record, folder, runtime);
   const service = new Service(supervisor, folder, releaseAt(runtime, version));

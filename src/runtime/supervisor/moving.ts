@@ -1,7 +1,7 @@
 import { constants, copyFileSync } from "node:fs";
 import { counted } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
-import { mappedInodes } from "../../infra/processes/processes.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE } from "../files/session-folder.ts";
 import type { Peer, Pinned, Standing } from "../link/protocol.ts";
 import type { Checkpoints } from "./checkpoints.ts";
@@ -40,7 +40,7 @@ export class Moving {
     return {
       at: new Date().toISOString(),
       runIds: runIds.filter((runId) => this.journal.runs.has(runId)),
-      mappedInodes: this.workers.processes().flatMap(({ pid }) => mappedInodes(pid)),
+      mappedInodes: this.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid)),
     };
   }
 

@@ -2,6 +2,7 @@ import { AwakeTimer } from "../../core/awake.ts";
 import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import type { Blocked, RunOutcome, SessionRecord } from "../../device/device.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { COMMAND_WORKER, keepsState, workerOf } from "../../workers/languages.ts";
 import { programFor } from "../../workers/run-once.ts";
 import { blockedBy } from "../blame/blame.ts";
@@ -10,7 +11,6 @@ import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { STREAMS } from "../output/stream-marks.ts";
 import { missingToolchain } from "../programs/toolchains.ts";
-import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
@@ -81,7 +81,7 @@ export class Runner {
     }
     if (this.workers.isOutdated) await this.renewSandbox();
     const worker = await this.recovery.workerFor(name, record.number);
-    if (!CAN_MEASURE_PROCESSES) record.unenforced = unmeasurableLimits(run);
+    if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
     this.noteStart(run, name);
     if (this.output.isFlooded)
       this.output.addNote("Some of what was printed between runs was dropped, as too long.");

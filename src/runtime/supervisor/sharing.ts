@@ -1,8 +1,7 @@
-import type { ProcessStat } from "../../core/process-stat.ts";
 import { MB } from "../../core/text.ts";
 import type { Limits, Quota, SessionUse, Share } from "../../device/device.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
-import { exactMemory } from "../../infra/processes/processes.ts";
+import { type ProcessStat, processTable } from "../../infra/processes/processes.ts";
 import { FILE_FOLDERS, type SessionFolder } from "../files/session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
@@ -102,7 +101,9 @@ export class Sharing {
 function figuresOf({ processes, roughBytes }: Sample): Figures {
   const isForked = processes.length > FEW_PROCESSES;
   return {
-    memoryBytes: isForked ? processes.reduce((sum, { pid }) => sum + exactMemory(pid), 0) : roughBytes,
+    memoryBytes: isForked
+      ? processes.reduce((sum, { pid }) => sum + processTable.exactMemory(pid), 0)
+      : roughBytes,
     cpuSeconds: cpuSecondsOf(processes),
   };
 }

@@ -8,7 +8,7 @@ import { noSuchRun, noSuchSession } from "../../device/missing.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
-import { exactMemory, mappedInodes } from "../../infra/processes/processes.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
@@ -19,7 +19,6 @@ import { SessionGrants } from "../grants/session-grants.ts";
 import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
 import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
-import { CAN_MEASURE_PROCESSES } from "../sandbox/launch-plan.ts";
 import { describeAccess } from "./access-report.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { admitFiles } from "./admission.ts";
@@ -182,7 +181,9 @@ export class Supervisor implements SupervisorApi {
       this.variables.list(this.queue.isIdle && !this.saver.isSaving),
       within(2000, this.disk.measure()),
     ]);
-    const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + exactMemory(pid), 0);
+    const memoryBytes = this.workers
+      .processes()
+      .reduce((sum, { pid }) => sum + processTable.exactMemory(pid), 0);
     return {
       state: (await this.status()).state,
       ...variables,
@@ -192,7 +193,7 @@ export class Supervisor implements SupervisorApi {
         this.journal.loss?.isDamage && this.journal.loss.why,
       ),
       runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
-      memoryBytes: CAN_MEASURE_PROCESSES ? memoryBytes : null,
+      memoryBytes: processTable.canMeasure ? memoryBytes : null,
       diskBytes: measured ?? this.disk.estimate,
       checkpoint: this.checkpoints.latest(),
     };
@@ -360,7 +361,7 @@ export class Supervisor implements SupervisorApi {
 
   private async held(note: string | undefined): Promise<Held> {
     const contents = await this.checkpoints.checkedContents();
-    const mapped = this.workers.processes().flatMap(({ pid }) => mappedInodes(pid));
+    const mapped = this.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
     return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
   }
 

@@ -1,8 +1,7 @@
-import type { ProcessStat } from "../../core/process-stat.ts";
 import { MB } from "../../core/text.ts";
 import type { Limits } from "../../device/device.ts";
-import { exactMemory, roughMemory } from "../../infra/processes/processes.ts";
-import { MEMORY_HEADROOM } from "../sandbox/launch-plan.ts";
+import { type ProcessStat, processTable } from "../../infra/processes/processes.ts";
+import { MEMORY_HEADROOM } from "../sandbox/launch/launch-plan.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import { cpuStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
@@ -16,7 +15,10 @@ export interface Sample {
 }
 
 export function sampleOf(processes: ProcessStat[]): Sample {
-  return { processes, roughBytes: processes.reduce((sum, { pid }) => sum + roughMemory(pid), 0) };
+  return {
+    processes,
+    roughBytes: processes.reduce((sum, { pid }) => sum + processTable.roughMemory(pid), 0),
+  };
 }
 
 export function cpuSecondsOf(processes: ProcessStat[]): number {
@@ -64,7 +66,7 @@ export class Watchdog {
     const runBytes = memoryMbOf(this.limits, run?.request.memoryMb) * MB + MEMORY_HEADROOM;
     if (roughBytes <= runBytes) return;
     const uses = processes
-      .map(({ pid }) => ({ pid, bytes: exactMemory(pid) }))
+      .map(({ pid }) => ({ pid, bytes: processTable.exactMemory(pid) }))
       .sort((a, b) => b.bytes - a.bytes);
     let total = uses.reduce((sum, { bytes }) => sum + bytes, 0);
     if (total <= runBytes || this.dropSave()) return;

@@ -1,7 +1,6 @@
 import { awakeMs } from "../../core/awake.ts";
-import { type ProcessStat, readProcFile } from "../../core/process-stat.ts";
 import type { SessionRecord } from "../../device/device.ts";
-import { kill } from "../../infra/processes/processes.ts";
+import { kill, type ProcessStat, processTable } from "../../infra/processes/processes.ts";
 import type { Language } from "../../workers/languages.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
@@ -107,7 +106,7 @@ export class Workers {
 
   /** Tells the workers from what code has started, leaving out the launcher and what wraps it. */
   census(): { workers: ProcessStat[]; others: ProcessStat[] } {
-    const ofLauncher = this.record.sandbox === "bubblewrap" ? 2 : 1;
+    const ofLauncher = this.sandbox?.backEnd.hasOwnProcesses ? 2 : 1;
     const processes = this.processes().filter(({ isZombie }) => !isZombie);
     const launcher = processes[ofLauncher - 1];
     const inside = processes.slice(ofLauncher);
@@ -117,7 +116,7 @@ export class Workers {
     const leaders = new Set(inside.filter(isWorker).map(({ pid }) => pid));
     // A subshell has the same command line, but another parent.
     const isOurs = ({ pid, parent }: ProcessStat) =>
-      leaders.has(pid) || (leaders.has(parent) && readProcFile(pid, "cmdline")?.endsWith(SHELLS_SCRIPT));
+      leaders.has(pid) || (leaders.has(parent) && processTable.commandLine(pid).endsWith(SHELLS_SCRIPT));
     const workers = inside.filter(isOurs);
     return { workers, others: inside.filter((stat) => !workers.includes(stat)) };
   }

@@ -15,7 +15,7 @@ export class MemoryWatch {
 
   isRunningOut(): boolean {
     this.limit ??= figure("limits", /Max data size\s+(\d+)/) || Number.POSITIVE_INFINITY;
-    this.unused ??= reservedForCode();
+    this.unused ??= reservedForCode(aboutSelf("maps"));
     const full = this.unused + (this.limit - this.unused) * FULL;
     const before = reserved();
     if (before < full) this.tolerated = 0;
@@ -41,6 +41,9 @@ function reserved(): number {
 }
 
 function figure(file: string, pattern: RegExp): number {
-  const text = unless(["ENOENT", "EACCES", "EMFILE"], () => readFileSync(`/proc/self/${file}`, "latin1"));
-  return Number(text?.match(pattern)?.[1] ?? 0);
+  return Number(aboutSelf(file).match(pattern)?.[1] ?? 0);
+}
+
+function aboutSelf(file: string): string {
+  return unless(["ENOENT", "EACCES", "EMFILE"], () => readFileSync(`/proc/self/${file}`, "latin1")) ?? "";
 }

@@ -1,8 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { errnoOf } from "../../../core/errors.ts";
-import { processStat } from "../../../core/process-stat.ts";
 import { MB } from "../../../core/text.ts";
+import { processTable } from "../../../infra/processes/processes.ts";
 import type { ContextWindow, HookFiles, Wait } from "../../conversations/hook-files.ts";
 import { namesStillIn } from "../transcripts/files.ts";
 import { countOf, type Loose, parseLoose, textOf, timeOf } from "../transcripts/loose.ts";
@@ -102,15 +101,7 @@ function liveSessionOf(pid: number, file: Loose): LiveSession {
 }
 
 function isSameProcess(pid: number, startTime: unknown): boolean {
-  if (process.platform === "linux") {
-    const stat = processStat(pid);
-    return stat !== undefined && !stat.isZombie && (!startTime || String(startTime) === stat.startTime);
-  }
-  try {
-    return pid > 0 && process.kill(pid, 0);
-  } catch (error) {
-    return errnoOf(error) === "EPERM";
-  }
+  return processTable.isRunning(pid, startTime ? String(startTime) : undefined);
 }
 
 /** One that is being rewritten reads as empty, or as half of itself. A second look settles that. */

@@ -1,7 +1,9 @@
 /** Where the kernel's file events can be relied on, and how far. */
-import { readFileSync, statfsSync } from "node:fs";
+
+import { statfsSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { attempt } from "../../../core/errors.ts";
+import { processTable } from "../../../infra/processes/processes.ts";
 
 // Every chat has a server, and editors need watches too.
 const SHARE_OF_WATCHES = 1 / 16;
@@ -25,8 +27,7 @@ export interface Allowance {
 
 /** Nothing on other systems, which report a change some time after it. */
 export function allowance(): Allowance {
-  const limit = (name: string) =>
-    Number(attempt(() => readFileSync(`/proc/sys/fs/inotify/${name}`, "utf8"))) || 0;
+  const limit = (name: string) => Number(processTable.kernelSetting(`fs/inotify/${name}`)) || 0;
   return { watches: limit("max_user_watches") * SHARE_OF_WATCHES, events: limit("max_queued_events") / 2 };
 }
 

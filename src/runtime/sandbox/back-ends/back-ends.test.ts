@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { bubblewrapArguments, ISOLATION, tempInside } from "./bubblewrap.ts";
-import { landlockMisses, landlockRules } from "./landlock.ts";
-import type { Policy } from "./policy.ts";
+import type { Policy } from "../policy/policy.ts";
+import { bubblewrapArguments, bubblewrapRemedy, ISOLATION, tempInside } from "./bubblewrap.ts";
+import { landlockGaps, landlockRules } from "./landlock.ts";
 import { seatbeltArguments } from "./seatbelt.ts";
 
 const policy: Policy = {
@@ -46,7 +46,7 @@ test.for([
   [{ abi: 9, filter: true, broker: false }, ["files"]],
   [{ abi: 9, filter: false, broker: false }, ["files", "network"]],
 ])("what Landlock misses with %j", ([support, more]) => {
-  expect(landlockMisses(support)).toEqual([...more, "hidden_files", "descendants", "processes"]);
+  expect(landlockGaps(support).map(({ promise }) => promise)).toEqual(more);
 });
 
 test("Seatbelt gets paths as parameters, and the network only when granted", () => {
@@ -57,4 +57,22 @@ test("Seatbelt gets paths as parameters, and the network only when granted", () 
   expect(args.at(-1)).toContain('(deny file-read-data file-write* (subpath (param "PATH2")))');
   expect(args.at(-1)).not.toContain("(allow network*");
   expect(seatbeltArguments({ ...policy, network: true }).at(-1)).toContain("(allow network*");
+});
+
+const NO_NAMESPACE = "bwrap: No permissions to create new namespace";
+
+test.for([
+  ["bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", {}, /^Ubuntu 24.04.*apparmor_parser/],
+  ["bwrap: setting up uid map: Permission denied", {}, /^Ubuntu 24.04/],
+  [NO_NAMESPACE, { appArmorRestrictsNamespaces: true }, /^Ubuntu 24.04/],
+  [NO_NAMESPACE, { appArmorRestrictsNamespaces: true, inContainer: true }, /^Docker.*seccomp=unconfined/],
+  [
+    "bwrap: Can't mount proc on /newroot/proc: Operation not permitted",
+    {},
+    /^Docker.*systempaths=unconfined/,
+  ],
+  [NO_NAMESPACE, {}, /^Allow user namespaces/],
+])("bubblewrap's remedy for %j on %j", ([problem, signs, remedy]) => {
+  const host = { appArmorRestrictsNamespaces: false, inContainer: false, ...signs };
+  expect(bubblewrapRemedy(problem, host)).toMatch(remedy);
 });

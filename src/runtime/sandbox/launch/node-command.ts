@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Limits } from "../../device/device.ts";
+import type { Limits } from "../../../device/device.ts";
 
 /** How the launcher starts the Node worker. */
 export function nodeCommand(runtime: string, limits: Limits): string[] {

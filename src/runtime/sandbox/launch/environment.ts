@@ -1,10 +1,10 @@
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
-import { SYSTEM_PATH } from "../../core/supplied.ts";
-import type { SessionRecord } from "../../device/device.ts";
-import type { SessionFolder } from "../files/session-folder.ts";
-import { PYTHON_FOLDER } from "../packages/listing.ts";
-import type { Toolchains } from "../programs/toolchains.ts";
+import { SYSTEM_PATH } from "../../../core/supplied.ts";
+import type { SessionRecord } from "../../../device/device.ts";
+import type { SessionFolder } from "../../files/session-folder.ts";
+import { PYTHON_FOLDER } from "../../packages/listing.ts";
+import type { Toolchains } from "../../programs/toolchains.ts";
 
 /** Built from nothing: the server's own environment holds the client's API keys. */
 export function environmentFor(

@@ -5,14 +5,16 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { errnoOf, messageOf } from "../../core/errors.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../../core/grants.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
+import { BACK_ENDS } from "./back-ends/registry.ts";
 
 const LISTEN_MS = 10_000;
 const MOST_CONNECTIONS = 256; // @limit serviceConnections
-export const ONLY_BUBBLEWRAP = "only bubblewrap can open one service without opening the whole network";
+export const WHY_NO_RELAY = "only bubblewrap can open one service without opening the whole network";
 
-// Python can enter a namespace, and Node can send a listening socket. The first becomes the second.
+// Python can enter a namespace, and Node can send a listening socket. So the helper is Python, which then execs this.
 const HAND_OVER = `for (const [index, fd] of JSON.parse(process.argv[1])) {
   const server = require("net").createServer().listen({ fd }, () => process.send(index, server, () => server.close()));
 }`;
@@ -66,9 +68,9 @@ export class Relay {
     launcher: () => number,
     runtime: string,
   ): Promise<void> {
-    if (session.sandbox === "none" || session.grants.network) return;
-    if (session.sandbox !== "bubblewrap")
-      this.obstacle = `${ONLY_BUBBLEWRAP}, and this is ${session.sandbox}`;
+    if (!confines(session.sandbox) || session.grants.network) return;
+    if (!BACK_ENDS[session.sandbox].hasOwnNetwork)
+      this.obstacle = `${WHY_NO_RELAY}, and this is ${session.sandbox}`;
     if (this.obstacle || routes.length === 0) return;
     const python = pythons.find()?.program;
     if (!python) {
@@ -119,7 +121,7 @@ export class Relay {
     inside.pipe(outside).pipe(inside);
   }
 
-  /** Grants that cannot be read are none. */
+  /** When the grants cannot be read, nothing is granted. */
   private mayCarry(name: string): boolean {
     try {
       return this.events.isStillGranted(name);

@@ -8,10 +8,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { attempt } from "../../core/errors.ts";
-import { isWithin } from "../../core/paths.ts";
-import type { SessionRecord } from "../../device/device.ts";
-import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import { attempt } from "../../../core/errors.ts";
+import { isWithin } from "../../../core/paths.ts";
+import type { SessionRecord } from "../../../device/device.ts";
+import { makeInSession, type SessionFolder } from "../../files/session-folder.ts";
 
 const LARGEST_FILE = 1_000_000;
 const LOGIN_IN_URL = /(?<=\b(?:https?|ftps?):\/\/)[^\s/]+@|(?<=:\/\/[^\s/:@]+):[^\s/]+(?=@)/gi;
@@ -21,13 +21,17 @@ const LOGIN_SETTING =
 export interface ProjectGit {
   /** What git needs from outside the project. */
   readable: string[];
-  /** Bubblewrap's arguments that put a copy without logins over each configuration that has one. */
-  mounts: string[];
+  /** Each configuration that has a login, and a copy without it to show in its place. */
+  replacedFiles: { path: string; copy: string }[];
 }
 
 /** Finds the repository by its files, since running git would obey a configuration that nobody has vetted. */
-export function projectGit(record: SessionRecord, folder: SessionFolder): ProjectGit {
-  const { project, userHome, privateFolders, sandbox } = record;
+export function projectGit(
+  record: SessionRecord,
+  folder: SessionFolder,
+  canReplaceFiles: boolean,
+): ProjectGit {
+  const { project, userHome, privateFolders } = record;
   const way = project ? wayToRepository(project, userHome) : [];
   const top = way.at(-1);
   const isPrivate = (path: string) => privateFolders.some((closed) => isWithin(path, closed));
@@ -39,17 +43,20 @@ export function projectGit(record: SessionRecord, folder: SessionFolder): Projec
     const clean = text.replace(LOGIN_IN_URL, "").replace(LOGIN_SETTING, "");
     return clean === text ? [] : [{ path, clean }];
   });
-  // The other back ends cannot put one file in the place of another.
-  if (folders.length === 0 || (logins.length > 0 && sandbox !== "bubblewrap"))
-    return { readable: [], mounts: [] };
+  // Where a login cannot be covered, git's folders are not opened for it.
+  if (folders.length === 0 || (logins.length > 0 && !canReplaceFiles))
+    return { readable: [], replacedFiles: [] };
   const rulesAbove = way.slice(1).flatMap((path) => [join(path, ".gitignore"), join(path, ".gitattributes")]);
-  const mounts = logins.flatMap(({ path, clean }, index) => {
+  const replacedFiles = logins.map(({ path, clean }, index) => {
     const copy = join(folder.path, "git-configs", String(index));
     makeInSession(dirname(copy));
     writeFileSync(copy, clean);
-    return ["--ro-bind", copy, path];
+    return { path, copy };
   });
-  return { readable: [...folders, ...[join(top ?? "", ".git"), ...rulesAbove].filter(isPlainFile)], mounts };
+  return {
+    readable: [...folders, ...[join(top ?? "", ".git"), ...rulesAbove].filter(isPlainFile)],
+    replacedFiles,
+  };
 }
 
 /** From the project up to the folder that has `.git`. A repository of the whole home folder is not the project's. */
@@ -78,7 +85,7 @@ function gitFolders(top: string): string[] {
   return follow(own, worktree) === top && !isWithin(top, own) ? [own] : [];
 }
 
-/** Also those of its submodules and worktrees. */
+/** A git folder's configuration files, with those of its submodules and worktrees. */
 function configsIn(folder: string): string[] {
   const isRepository = existsSync(join(folder, "HEAD"));
   const below = subfoldersOf(folder).filter(

@@ -1,27 +1,24 @@
 import { join } from "node:path";
-import { reservedForCode } from "../../core/code-range.ts";
-import { isWithin } from "../../core/paths.ts";
-import { Supplied } from "../../core/supplied.ts";
-import { MB } from "../../core/text.ts";
-import { PROMISES, type Promised, type SessionRecord } from "../../device/device.ts";
-import { processMark } from "../../infra/processes/processes.ts";
-import type { SessionFolder } from "../files/session-folder.ts";
-import { homeLinks } from "../grants/home-links.ts";
-import type { Granted } from "../grants/session-grants.ts";
-import { findToolchains, type Toolchains, toolchainPaths } from "../programs/toolchains.ts";
-import { pythonOpenings } from "../python/openings.ts";
-import { OwnPythons } from "../python/own-pythons.ts";
-import { mountPointsInTemp } from "./bubblewrap.ts";
-import { confinement } from "./confinement.ts";
+import { isWithin } from "../../../core/paths.ts";
+import { Supplied } from "../../../core/supplied.ts";
+import { MB } from "../../../core/text.ts";
+import { PROMISES, type Promised, type SessionRecord } from "../../../device/device.ts";
+import { processMark, processTable } from "../../../infra/processes/processes.ts";
+import type { SessionFolder } from "../../files/session-folder.ts";
+import { homeLinks } from "../../grants/home-links.ts";
+import type { Granted } from "../../grants/session-grants.ts";
+import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/toolchains.ts";
+import { pythonOpenings } from "../../python/openings.ts";
+import { OwnPythons } from "../../python/own-pythons.ts";
+import { BACK_ENDS } from "../back-ends/registry.ts";
+import { type Link, type Policy, policyOf } from "../policy/policy.ts";
+import { projectGit } from "../policy/project-git.ts";
+import { secretsToHide } from "../policy/secret-files.ts";
 import { environmentFor } from "./environment.ts";
 import { nodeCommand } from "./node-command.ts";
-import { type Link, type Policy, policyOf } from "./policy.ts";
-import { projectGit } from "./project-git.ts";
-import { secretsToHide } from "./secret-files.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
-export const CAN_MEASURE_PROCESSES = process.platform === "linux";
 /** The folders that a sandbox expects in its temp folder. */
 export const TEMP_FOLDERS = [".home", ".shm"];
 
@@ -69,15 +66,16 @@ export function planLaunch(
     privateFolders: [...session.privateFolders, folder.home],
   };
   const { interpreter, project, userHome } = record;
+  const backEnd = BACK_ENDS[record.sandbox];
   const supplied = new Supplied({ project, userHome, home: folder.home, allowWrite: grants.write });
   const own = new OwnPythons(interpreter, userHome, supplied);
   const python = pythonOpenings(interpreter, record, own);
   const toolchains = findToolchains(userHome);
-  const git = projectGit(record, folder);
+  const git = projectGit(record, folder, backEnd.hasOwnFileSystem);
   const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
   const pointedTo = [...python.packages, ...python.sources, ...git.readable];
   const sources = python.sources.filter((path) => !project || !isWithin(path, project));
-  const secrets = secretsToHide(record, interpreter.prefixes, sources);
+  const secrets = secretsToHide(backEnd.enforces, record, interpreter.prefixes, sources);
   const policy = policyOf({
     userHome,
     privateFolders: record.privateFolders,
@@ -92,22 +90,23 @@ export function planLaunch(
     gpu: grants.gpu,
   });
   const hostsFile = grants.net.length > 0 && !grants.network ? folder.hostsFile : undefined;
-  const confined = confinement(record.sandbox, policy, own, runtime, { hostsFile, gpu: grants.gpu });
-  const { wrapper, temp = folder.temp, misses } = confined;
+  const options = { pythons: own, runtime, hostsFile, replacedFiles: git.replacedFiles, gpu: grants.gpu };
+  const { wrapper, temp = folder.temp, gaps } = backEnd.launch(policy, options);
+  const misses = [...PROMISES.filter((promise) => !backEnd.enforces.includes(promise)), ...gaps];
   const { outer, setInside } = splitValues(values);
   if (!secrets.complete) misses.push("hidden_files");
-  if (!CAN_MEASURE_PROCESSES) misses.push("memory_total");
-  const memoryBytes = CAN_MEASURE_PROCESSES ? record.limits.memory_mb * MB : null;
+  if (!processTable.canMeasure) misses.push("memory_total");
+  const memoryBytes = processTable.canMeasure ? record.limits.memory_mb * MB : null;
   const rlimits = {
     RLIMIT_CORE: 0,
     RLIMIT_FSIZE: record.limits.disk_mb * MB,
-    // Unlike RLIMIT_AS, this leaves alone the address space that runtimes reserve and never use.
+    // Unlike RLIMIT_AS, RLIMIT_DATA leaves alone the address space that runtimes reserve and never use.
     ...(memoryBytes && { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM }),
-    // Outside a user namespace it would count every process of the user.
+    // Outside a user namespace RLIMIT_NPROC would count every process of the user.
     ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
   };
   return {
-    command: [...wrapper, ...git.mounts, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    command: [...wrapper, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
     env: { ...environmentFor(record, folder, temp, toolchains), ...outer },
     policy,
     opened: { programs, pointedTo, closed: python.closed },
@@ -118,20 +117,22 @@ export function planLaunch(
       workdir: folder.workdir,
       project: record.project,
       rlimits,
-      nodeRlimits: memoryBytes ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + reservedForCode() } : {},
+      nodeRlimits: memoryBytes
+        ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + processTable.reservedForCode() }
+        : {},
       memoryBytes,
       node: nodeCommand(runtime, record.limits),
       bash: toolchains.bash ?? null,
       homeLinks: homeLinks(record),
-      // Bubblewrap leaves no strays, and a device that discards a moved session must not hit its new sandbox.
-      mark: record.sandbox === "bubblewrap" ? null : processMark(record.sessionId),
+      // No mark where no strays can be left: a device that discards a moved session must not hit its new sandbox.
+      mark: backEnd.hasOwnProcesses ? null : processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
     mountPoints: mountPointsInTemp(policy),
   };
 }
 
-/** A fork's variables may hold paths in the workdirs that it came from. They lead to its own. */
+/** A fork's variables may hold paths in the workdirs that it came from. Links lead those to its own. */
 function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: SessionFolder): Link[] {
   const former = [...ancestors.map((ancestor) => folder.sibling(ancestor).workdir), ...workdirs];
   return [
@@ -140,7 +141,7 @@ function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: 
   ];
 }
 
-/** These would load the project's code into the wrapper, which is not confined. So they are set behind it. */
+/** Variables such as LD_PRELOAD would load the project's code into the unconfined wrapper, so they are set behind it. */
 function splitValues(values: Granted["values"]): { outer: Granted["values"]; setInside: string[] } {
   const entries = Object.entries(values);
   const inner = entries.filter(([name]) => LOADS_LIBRARIES.test(name));
@@ -148,4 +149,9 @@ function splitValues(values: Granted["values"]): { outer: Granted["values"]; set
     outer: Object.fromEntries(entries.filter((entry) => !inner.includes(entry))),
     setInside: inner.length > 0 ? ["/usr/bin/env", ...inner.map((entry) => entry.join("="))] : [],
   };
+}
+
+/** The temp folder may stand in for /tmp, where it then holds a mount point for each path that is shown. */
+function mountPointsInTemp({ rules, links }: Policy): string[] {
+  return [".shm", ...[...rules, ...links].flatMap(({ path }) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? [])];
 }

@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Supplied } from "../../core/supplied.ts";
-import { pythonOpenings } from "../python/openings.ts";
-import { OwnPythons } from "../python/own-pythons.ts";
+import { Supplied } from "../../../core/supplied.ts";
+import { pythonOpenings } from "../../python/openings.ts";
+import { OwnPythons } from "../../python/own-pythons.ts";
 import { effectiveRules, policyOf } from "./policy.ts";
 import { NO_SECRETS } from "./secret-files.ts";
 

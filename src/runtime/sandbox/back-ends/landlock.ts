@@ -1,12 +1,46 @@
+/** Confines code with Landlock and seccomp, which need no privilege. `confine.py` makes the system calls. */
+
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { unless } from "../../core/errors.ts";
-import { isWithin } from "../../core/paths.ts";
-import type { Promised } from "../../device/device.ts";
-import { isVisible, type Policy } from "./policy.ts";
+import { unless } from "../../../core/errors.ts";
+import { isWithin } from "../../../core/paths.ts";
+import type { Promised } from "../../../device/device.ts";
+import { isVisible, type Policy } from "../policy/policy.ts";
+import { allPromisesBut, type BackEnd, type Helpers, type Launch, LINUX, noLongerWorks } from "./back-end.ts";
 
-export interface LandlockRule {
+export const landlock: BackEnd = {
+  title: "Landlock",
+  system: LINUX,
+  isTested: true,
+  enforces: allPromisesBut("hidden_files", "descendants", "processes"),
+  hasOwnFileSystem: false,
+  hasOwnNetwork: false,
+  hasOwnProcesses: false,
+  cleansUpOnSigterm: true,
+  teamWeakness: "only Landlock, under which it shares /dev/shm and can stat other people's files",
+
+  async probe(host) {
+    const helpers = await host.helpers();
+    const python = helpers && pythonForLandlock(helpers);
+    if (python)
+      return {
+        warnings: landlockGaps(landlockSupport(python, helpers.runtime)).map(({ warning }) => warning),
+      };
+    const problem =
+      "This kernel does not offer Landlock, or no Python outside the project has ctypes to ask for it.";
+    const remedy = "Use Linux 5.13 or later with landlock in its lsm= boot option, or install bubblewrap.";
+    return { obstacle: { problem, remedy } };
+  },
+
+  launch(policy, options) {
+    const python = pythonForLandlock(options);
+    if (!python) throw noLongerWorks("Landlock does not work here");
+    return landlockLaunch(policy, python, options.runtime);
+  },
+};
+
+interface LandlockRule {
   path: string;
   access: "list" | "read" | "write" | "write_unlisted";
 }
@@ -18,7 +52,7 @@ const ALWAYS: LandlockRule[] = [
     path: `/dev/${name}`,
     access: "write" as const,
   })),
-  // The host's own, since Landlock mounts nothing. multiprocessing needs it for its semaphores.
+  // multiprocessing keeps its semaphores in /dev/shm, which is the host's own, since Landlock mounts nothing.
   { path: "/dev/shm", access: "write_unlisted" },
   // Landlock itself closes the environment, memory and descriptors of processes outside.
   { path: "/proc", access: "read" },
@@ -26,7 +60,7 @@ const ALWAYS: LandlockRule[] = [
   { path: "/etc/debian_version", access: "read" },
 ];
 
-export interface LandlockSupport {
+interface LandlockSupport {
   /** 0 where the kernel has no Landlock, or the Python no ctypes. */
   abi: number;
   /** Whether this machine's system calls are known to the seccomp filter. */
@@ -43,7 +77,7 @@ function confineCommand(python: string, runtime: string): [string, ...string[]] 
 }
 
 /** Asks this kernel, since a session can wake on another. `python` runs unconfined. */
-export function landlockSupport(python: string, runtime: string): LandlockSupport {
+function landlockSupport(python: string, runtime: string): LandlockSupport {
   const known = supportByPython.get(python);
   if (known) return known;
   const [program, ...args] = confineCommand(python, runtime);
@@ -55,12 +89,13 @@ export function landlockSupport(python: string, runtime: string): LandlockSuppor
   return support;
 }
 
-/** The command to confine goes after `wrapper`. `python` runs unconfined. */
-export function landlockConfinement(
-  policy: Policy,
-  python: string,
-  runtime: string,
-): { wrapper: string[]; misses: Promised[] } {
+/** Undefined where no Python has ctypes, and on a kernel without Landlock. */
+function pythonForLandlock({ pythons, runtime }: Helpers): string | undefined {
+  return pythons.find(({ program }) => landlockSupport(program, runtime).abi > 0)?.program;
+}
+
+/** `python` runs unconfined. */
+export function landlockLaunch(policy: Policy, python: string, runtime: string): Launch {
   const support = landlockSupport(python, runtime);
   const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
   const settings = [
@@ -70,7 +105,7 @@ export function landlockConfinement(
   ];
   return {
     wrapper: [...confineCommand(python, runtime), ...settings, "--"],
-    misses: landlockMisses(support),
+    gaps: landlockGaps(support).map(({ promise }) => promise),
   };
 }
 
@@ -99,15 +134,17 @@ export function landlockRules(
 }
 
 /** The ways out that this machine leaves open and another would not. Bubblewrap closes them all. */
-export function landlockGaps({ abi, filter, broker }: LandlockSupport): { promise: Promised; gap: string }[] {
+export function landlockGaps({
+  abi,
+  filter,
+  broker,
+}: LandlockSupport): { promise: Promised; warning: string }[] {
   const gaps: [boolean, Promised, string][] = [
     [!broker, "files", "change the mode and times of your files, and disturb your other processes"],
     [!filter, "network", "use the network"],
     [!broker && abi < UNIX_SOCKET_ABI, "unix_sockets", "connect to your Unix sockets, such as Docker's"],
   ];
-  return gaps.flatMap(([isOpen, promise, what]) => (isOpen ? [{ promise, gap: `Code can ${what}.` }] : []));
-}
-
-export function landlockMisses(support: LandlockSupport): Promised[] {
-  return [...landlockGaps(support).map(({ promise }) => promise), "hidden_files", "descendants", "processes"];
+  return gaps.flatMap(([isOpen, promise, what]) =>
+    isOpen ? [{ promise, warning: `Code can ${what}.` }] : [],
+  );
 }

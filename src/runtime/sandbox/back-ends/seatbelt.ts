@@ -1,6 +1,34 @@
-import type { Access, Policy } from "./policy.ts";
+/** Confines code on macOS, with a profile for `sandbox-exec`. */
 
-export const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+import type { Access, Policy } from "../policy/policy.ts";
+import { allPromisesBut, type BackEnd, failureOf } from "./back-end.ts";
+
+const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+
+export const seatbelt: BackEnd = {
+  title: "Seatbelt",
+  system: { platform: "darwin", title: "macOS" },
+  isTested: false,
+  enforces: allPromisesBut("descendants", "processes"),
+  hasOwnFileSystem: false,
+  hasOwnNetwork: false,
+  hasOwnProcesses: false,
+  cleansUpOnSigterm: false,
+  teamWeakness: "only Seatbelt, which limits neither its memory nor its processes",
+
+  async probe() {
+    const problem = await failureOf(SANDBOX_EXEC, ["-p", "(version 1)(allow default)", "/usr/bin/true"]);
+    const remedy =
+      "Seatbelt cannot start inside another sandbox. Run the MCP server outside the client's own.";
+    return problem === undefined ? {} : { obstacle: { problem, remedy } };
+  },
+
+  launch: (policy, { gpu }) => ({
+    wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy, gpu)],
+    // The rule that opens the network opens Unix sockets too.
+    gaps: policy.network ? ["unix_sockets"] : [],
+  }),
+};
 
 const BASE = [
   "(version 1)",

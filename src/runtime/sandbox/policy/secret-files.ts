@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
-import { entriesOf } from "../../core/small-files.ts";
-import type { SessionSetup } from "../../device/device.ts";
+import { entriesOf } from "../../../core/small-files.ts";
+import type { Promised, SessionSetup } from "../../../device/device.ts";
 
 export interface Secrets {
   files: string[];
@@ -13,7 +13,7 @@ export interface Secrets {
 export const NO_SECRETS: Secrets = { files: [], folders: [], complete: true };
 
 const SEARCH_MS = 3000;
-// Each is a mount, and bubblewrap's time grows with the square of their number.
+// Each hidden file is a mount, and bubblewrap's time grows with the square of their number.
 const MOST_HIDDEN = 500;
 const LARGEST_KEY_FILE = 65_536;
 
@@ -54,18 +54,14 @@ export function findSecretFiles(
   return secrets;
 }
 
-/** `sources` are the folders that editable installs make readable outside the project. */
+/** `enforced` is the back end's list. `sources` are the folders that editable installs make readable outside the project. */
 export function secretsToHide(
-  {
-    sandbox,
-    project,
-    userHome,
-    privateFolders,
-  }: Pick<SessionSetup, "sandbox" | "project" | "userHome" | "privateFolders">,
+  enforced: readonly Promised[],
+  { project, userHome, privateFolders }: Pick<SessionSetup, "project" | "userHome" | "privateFolders">,
   prefixes: string[],
   sources: string[],
 ): Secrets {
-  if (sandbox !== "bubblewrap" && sandbox !== "seatbelt") return NO_SECRETS;
+  if (!enforced.includes("hidden_files")) return NO_SECRETS;
   const found = findSecretFiles(project, [userHome, ...privateFolders], sources);
   // An environment can lie outside the project, and its own pip.conf can hold a login.
   const logins = prefixes.map((prefix) => join(prefix, "pip.conf"));

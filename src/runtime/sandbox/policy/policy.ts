@@ -1,10 +1,10 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { dirname } from "node:path";
-import { unless } from "../../core/errors.ts";
-import { childOf, isWithin } from "../../core/paths.ts";
-import type { Interpreter } from "../../device/device.ts";
-import { GPU_FILES, gpuDevices } from "../grants/gpu.ts";
-import { expandStars } from "../programs/expand-stars.ts";
+import { unless } from "../../../core/errors.ts";
+import { childOf, isWithin } from "../../../core/paths.ts";
+import type { Interpreter } from "../../../device/device.ts";
+import { GPU_FILES, gpuDevices } from "../../grants/gpu.ts";
+import { expandStars } from "../../programs/expand-stars.ts";
 import type { Secrets } from "./secret-files.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";

@@ -1,0 +1,101 @@
+/** The process table of Linux, read from /proc. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { reservedForCode } from "../../core/code-range.ts";
+import { attempt } from "../../core/errors.ts";
+import { namesIn } from "../../core/names-in.ts";
+import { KB } from "../../core/text.ts";
+import type { ProcessStat, ProcessTable } from "./process-table.ts";
+
+const TICKS_PER_SECOND = 100;
+
+export const procTable: ProcessTable = {
+  canMeasure: true,
+  pids,
+  newestPid: () => Number(kernelSetting("kernel/ns_last_pid")) || undefined,
+  stat,
+  parentOf: (pid) => stat(pid)?.parent ?? 0,
+
+  isRunning(pid, startTime) {
+    const found = stat(pid);
+    return found !== undefined && !found.isZombie && (!startTime || startTime === found.startTime);
+  },
+
+  isInBackground() {
+    const own = stat(process.pid);
+    return own !== undefined && own.foregroundGroup > 0 && own.foregroundGroup !== own.group;
+  },
+
+  commandLine,
+  allCommandLines: async () => pids().map(commandLine).join("\n"),
+  markOf: (pid) => Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]) || undefined,
+
+  roughMemory,
+  exactMemory: (pid) =>
+    sumOfFields(read(`${pid}/smaps_rollup`), /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm) ||
+    roughMemory(pid),
+  mappedInodes: (pid) =>
+    [...read(`${pid}/maps`).matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) => Number(inode)),
+  reservedForCode: () => reservedForCode(read("self/maps")),
+
+  threadsOf: (pid) => attempt(() => namesIn(`/proc/${pid}/task`).map(Number)) ?? [],
+  setOomScore: (pid, score) => write(`${pid}/oom_score_adj`, score),
+
+  setSessionNiceness(pid, niceness) {
+    const group = read(`${pid}/autogroup`);
+    if (group && !group.endsWith(` nice ${niceness}\n`)) write(`${pid}/autogroup`, niceness);
+  },
+
+  hasListenerOn(port) {
+    const hex = port.toString(16).toUpperCase().padStart(4, "0");
+    const listening = new RegExp(`^ *\\d+: \\w+:${hex} \\S+ 0A `, "m");
+    return ["tcp", "tcp6"].some((table) => listening.test(read(`self/net/${table}`)));
+  },
+
+  kernelSetting,
+};
+
+function read(path: string): string {
+  return attempt(() => readFileSync(`/proc/${path}`, "utf8")) ?? "";
+}
+
+function write(path: string, value: number): void {
+  attempt(() => writeFileSync(`/proc/${path}`, String(value)));
+}
+
+function pids(): number[] {
+  return namesIn("/proc").map(Number).filter(Number.isInteger);
+}
+
+function stat(pid: number): ProcessStat | undefined {
+  const text = read(`${pid}/stat`);
+  if (!text) return undefined;
+  // The command's name comes before these fields, and may itself hold spaces and brackets.
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  return {
+    pid,
+    parent: Number(fields[1]),
+    group: Number(fields[2]),
+    session: Number(fields[3]),
+    foregroundGroup: Number(fields[5]),
+    isZombie: fields[0] === "Z",
+    startTime: fields[19] ?? "",
+    threads: Number(fields[17]),
+    cpuSeconds: fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND,
+  };
+}
+
+function commandLine(pid: number): string {
+  return read(`${pid}/cmdline`);
+}
+
+function roughMemory(pid: number): number {
+  return sumOfFields(read(`${pid}/status`), /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm);
+}
+
+function sumOfFields(text: string, fields: RegExp): number {
+  return [...text.matchAll(fields)].reduce((sum, [, kb]) => sum + Number(kb) * KB, 0);
+}
+
+function kernelSetting(path: string): string | undefined {
+  return read(`sys/${path}`).trim() || undefined;
+}

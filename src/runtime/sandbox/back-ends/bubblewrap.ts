@@ -1,0 +1,170 @@
+/** Confines code in new Linux namespaces, where it sees only what is mounted for it. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { canonical, isWithin } from "../../../core/paths.ts";
+import { PROMISES, type Promised } from "../../../device/device.ts";
+import { processTable } from "../../../infra/processes/processes.ts";
+import { findOwnProgram } from "../../programs/programs.ts";
+import type { Policy, Rule } from "../policy/policy.ts";
+import { type BackEnd, failureOf, LINUX, noLongerWorks } from "./back-end.ts";
+
+export const bubblewrap: BackEnd = {
+  title: "bubblewrap",
+  system: LINUX,
+  isTested: true,
+  enforces: PROMISES,
+  hasOwnFileSystem: true,
+  hasOwnNetwork: true,
+  hasOwnProcesses: true,
+  cleansUpOnSigterm: false,
+  teamWeakness: undefined,
+
+  async probe() {
+    const bwrap = findOwnProgram("bwrap");
+    if (!bwrap) {
+      const remedy = "Install bubblewrap: sudo apt install bubblewrap (or dnf, or pacman).";
+      return { obstacle: { problem: "bwrap is not installed.", remedy } };
+    }
+    const mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"];
+    const [program = bwrap, ...args] = bubblewrapCommand(bwrap);
+    const problem = await failureOf(program, [...args, ...ISOLATION, ...mounts, "/bin/sh", "-c", ":"]);
+    return problem === undefined
+      ? {}
+      : { obstacle: { problem, remedy: bubblewrapRemedy(problem, hostSigns()) } };
+  },
+
+  launch(policy, { pythons, hostsFile, replacedFiles = [] }) {
+    const bwrap = findOwnProgram("bwrap", pythons.supplied);
+    if (!bwrap) throw noLongerWorks("bwrap is not installed");
+    const gaps: Promised[] = [];
+    // The kernel exempts root from RLIMIT_NPROC.
+    if (IS_ROOT) gaps.push("processes");
+    // Abstract sockets come with the network.
+    if (policy.network) gaps.push("unix_sockets");
+    const wrapper = [
+      ...bubblewrapCommand(bwrap),
+      ...bubblewrapArguments(policy, hostsFile),
+      ...SEALED_FOR_ROOT,
+      ...replacedFiles.flatMap(({ path, copy }) => ["--ro-bind", copy, path]),
+    ];
+    return { wrapper, temp: tempInside(policy), gaps };
+  },
+};
+
+export const ISOLATION = [
+  // New user, mount, pid, network, IPC and UTS namespaces. A new network also cuts off abstract sockets.
+  "--unshare-all",
+  "--unshare-user",
+  // Root keeps its uid, to reach an interpreter under a 0700 folder, but none of its powers.
+  ...["--cap-drop", "ALL"],
+  // A double-forked child would otherwise outlive a killed supervisor.
+  "--die-with-parent",
+  // No controlling terminal to push input into.
+  "--new-session",
+  // The launcher is process 1: code cannot signal it, and its end is the end of every process.
+  "--as-pid-1",
+];
+
+const IS_ROOT = process.getuid?.() === 0;
+// Root owns the devices, so it could change their modes without any power. Bubblewrap has no read-only bind for a device,
+// but its binds keep the flags of the mount that they come from.
+const READ_ONLY_DEV = '/bin/mount -o remount,bind,ro /dev && exec "$@"';
+
+/** Root could otherwise set the kernel's parameters, and through core_pattern run a program outside. */
+const SEALED_FOR_ROOT = IS_ROOT ? ["--remount-ro", "/proc"] : [];
+
+/** For root, `unshare` and `sh` come first. Each replaces itself with the next, so no process is added. */
+function bubblewrapCommand(bwrap: string): string[] {
+  return IS_ROOT
+    ? [findOwnProgram("unshare") ?? "/usr/bin/unshare", "-Urm", "/bin/sh", "-c", READ_ONLY_DEV, "sh", bwrap]
+    : [bwrap];
+}
+
+/** The private temp folder stands in for /tmp, unless the real one has been granted. */
+export function tempInside({ rules, temp }: Policy): string | undefined {
+  return !temp || rules.some(({ path }) => isWithin("/tmp", path)) ? temp : "/tmp";
+}
+
+export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[] {
+  const { rules, links, temp, network, devices } = policy;
+  const hasPrivateTmp = tempInside(policy) === "/tmp";
+  const frames = hasPrivateTmp ? framesUnderTmp(policy) : [];
+  const [atRoot, others] = [
+    rules.filter(({ path }) => path === "/"),
+    rules.filter(({ path }) => path !== "/"),
+  ];
+  const emptyFolders = [
+    ...frames,
+    ...rules.filter(({ access }) => access === "hidden_folder").map(({ path }) => path),
+  ];
+  return [
+    ...ISOLATION,
+    ...(network ? ["--share-net"] : []),
+    // The root starts empty. A read-only / would still let code connect to the host's sockets.
+    ...atRoot.flatMap(mount),
+    ...["--proc", "/proc", "--dev", "/dev"],
+    ...devices.flatMap((path) => ["--dev-bind-try", path, path]),
+    // multiprocessing keeps its semaphores in /dev/shm. That lies on disk here, where the disk limit sees it.
+    ...(temp ? ["--bind", join(temp, ".shm"), "/dev/shm"] : []),
+    ...(temp && hasPrivateTmp ? ["--bind", temp, "/tmp"] : []),
+    ...frames.flatMap((path) => ["--tmpfs", path]),
+    ...others.flatMap(mount),
+    // The hosts file leads the names of granted services to their relays.
+    ...(hostsFile ? ["--ro-bind", hostsFile, canonical("/etc/hosts")] : []),
+    ...links.flatMap(({ path, target }) => ["--symlink", target, path]),
+    // Until it is sealed, each empty folder is a writable tmpfs of half the machine's memory.
+    ...[...emptyFolders, "/dev", ...(atRoot.length ? [] : ["/"])].flatMap((path) => ["--remount-ro", path]),
+    ...["--chdir", temp ?? "/"],
+  ];
+}
+
+function mount({ path, access }: Rule): string[] {
+  switch (access) {
+    case "read":
+      return ["--ro-bind-try", path, path];
+    case "write":
+      return ["--bind", path, path];
+    case "hidden_folder":
+      return ["--tmpfs", path];
+    case "hidden_file":
+      // A device on a mount that forbids devices: opening it is refused, and never looks like an empty file.
+      return ["--ro-bind", "/dev/null", path];
+  }
+}
+
+/** The way to a mount under /tmp would otherwise be writable folders that pass for the host's. */
+function framesUnderTmp({ rules, links }: Policy): string[] {
+  const tops = [...rules, ...links].flatMap(({ path }) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []);
+  return [...new Set(tops)].filter((top) => !rules.some(({ path }) => path === top));
+}
+
+interface HostSigns {
+  appArmorRestrictsNamespaces: boolean;
+  inContainer: boolean;
+}
+
+function hostSigns(): HostSigns {
+  return {
+    appArmorRestrictsNamespaces:
+      processTable.kernelSetting("kernel/apparmor_restrict_unprivileged_userns") === "1",
+    inContainer: ["/.dockerenv", "/run/.containerenv"].some(existsSync),
+  };
+}
+
+const APPARMOR_REMEDY =
+  "Ubuntu 24.04 lets only programs with an AppArmor profile make user namespaces. Load bubblewrap's, once: " +
+  "sudo apt install apparmor-profiles && " +
+  "sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && " +
+  "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict";
+
+const DOCKER_REMEDY =
+  "Docker's default profile forbids new namespaces and a fresh /proc. Landlock works there as it is. For " +
+  "bubblewrap, start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
+  "--security-opt systempaths=unconfined, which weakens the container's own isolation.";
+
+export function bubblewrapRemedy(problem: string, host: HostSigns): string {
+  if (/RTM_NEWADDR|uid map/.test(problem)) return APPARMOR_REMEDY;
+  if (host.inContainer || /mount proc/.test(problem)) return DOCKER_REMEDY;
+  if (host.appArmorRestrictsNamespaces) return APPARMOR_REMEDY;
+  return `Allow user namespaces: sudo sysctl user.max_user_namespaces=15000. If this is a container: ${DOCKER_REMEDY}`;
+}

@@ -1,8 +1,5 @@
-// Writes docs/tools.md from the tool definitions. With --check, fails if the page is out of date.
-import { readFileSync, writeFileSync } from "node:fs";
 import { publishedToolsets } from "./published-tools.mjs";
 
-const PAGE = new URL("../docs/tools.md", import.meta.url);
 const COMMON = ["conversation_id", "idempotency_key", "workspace_id", "workspace_scope", "ok", "success"];
 
 const INTRODUCTION = `# Tools
@@ -53,13 +50,8 @@ function section({ name, description, annotations, inputSchema, outputSchema }) 
   ].join("\n\n");
 }
 
-const tools = Object.values(await publishedToolsets()).flat();
-const page = `${[INTRODUCTION, ...tools.map(section)].join("\n\n")}\n`;
-if (!process.argv.includes("--check")) {
-  writeFileSync(PAGE, page);
-} else if (readFileSync(PAGE, "utf8") === page) {
-  console.log("docs/tools.md is current.");
-} else {
-  console.error("docs/tools.md is out of date. Run: npm run docs");
-  process.exitCode = 1;
+/** docs/tools.md, from the tool definitions. */
+export async function toolsPage() {
+  const tools = Object.values(await publishedToolsets()).flat();
+  return `${[INTRODUCTION, ...tools.map(section)].join("\n\n")}\n`;
 }

@@ -2,6 +2,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { CLUSTER_FORMAT } from "../../src/cluster/format.ts";
 import { Wire } from "../../src/cluster/wire/connection.ts";
 import { pieceBytes } from "../../src/cluster/wire/protocol.ts";
@@ -22,12 +23,8 @@ import {
   lastOfBurst,
   over,
 } from "./people.ts";
-import { containing, KB, MB, OK, stopTheClock } from "./rig.ts";
+import { containing, MB, OK, stopTheClock } from "./rig.ts";
 import { capturedEntries } from "./snapshots.ts";
-
-const EACH = "| calls a minute, calls in flight | **on each front end by itself**";
-const HELD = "128 MB of large arguments (1 MB or more each) at once";
-const TWO_FRONT_ENDS = ["fleet.test.ts", "a person's limits hold over two front ends"];
 
 const inCluster = (hibernated) => ({ isCluster: true, hibernatedBytes: async () => hibernated });
 
@@ -134,31 +131,23 @@ async function objectAfterSilences(count) {
 export const IN_A_CLUSTER = [
   {
     name: "calls in a minute, beside a front end where they are used up",
-    says: EACH,
     probe(count, rig) {
       stopTheClock();
-      lastOfBurst(frontEnd(rig), 12_000);
+      lastOfBurst(frontEnd(rig), LIMITS.personCallsPerMinute);
       return lastOfBurst(frontEnd(rig), count);
     },
-    under: [12_000, OK],
-    over: [12_001, over("CALLS_PER_MINUTE")],
+    under: [LIMITS.personCallsPerMinute, OK],
+    over: [LIMITS.personCallsPerMinute + 1, over("CALLS_PER_MINUTE")],
   },
   {
     name: "calls in flight, beside a front end that is full",
-    says: EACH,
-    probe: (count, rig) => lastInFlight(frontEnd(rig), 129).then(() => lastInFlight(frontEnd(rig), count)),
-    under: [128, OK],
-    over: [129, over("CALLS_AT_ONCE")],
-  },
-  {
-    name: "live sessions over a cluster",
-    says: "| live sessions | over the cluster",
-    under: [...TWO_FRONT_ENDS, "[await here.start(), await there.start()]"],
-    over: [...TWO_FRONT_ENDS, '"session_start")).error).toContain("2 live sessions")'],
+    probe: (count, rig) =>
+      lastInFlight(frontEnd(rig), LIMITS.personCalls + 1).then(() => lastInFlight(frontEnd(rig), count)),
+    under: [LIMITS.personCalls, OK],
+    over: [LIMITS.personCalls + 1, over("CALLS_AT_ONCE")],
   },
   {
     name: "bytes of memory over a cluster",
-    says: "| memory | over the cluster",
     probe: (bytes, rig) =>
       admitted(accountWith(rig, [{ memoryBytes: MB }, { memoryBytes: bytes - MB }], inCluster(0)), {
         wakes: true,
@@ -168,57 +157,55 @@ export const IN_A_CLUSTER = [
   },
   {
     name: "bytes of disk over a cluster, most of them hibernated",
-    says: "| disk | the same for sessions on a device",
     probe: (bytes, rig) =>
       admitted(accountWith(rig, [{ diskBytes: MB }], inCluster(bytes - MB)), { bytes: 0 }),
     under: [DISK, OK],
     over: [DISK + 1, over("DISK_MB")],
   },
   {
-    name: "files and folders in a checkpoint",
-    says: "A checkpoint holds up to 500,000 files and folders",
+    name: "files and folders in a backup",
     probe: (count) => capturedEntries(count - 2, (capture, folder) => capture.addFolder(folder)),
-    under: [500_000, { entries: 500_000 }],
-    over: [500_001, { message: "500000 files and folders" }],
+    under: [LIMITS.savedEntries, { entries: LIMITS.savedEntries }],
+    over: [LIMITS.savedEntries + 1, { message: `${LIMITS.savedEntries} files and folders` }],
   },
   {
     name: "silences of S3",
-    says: "given up after three silences of 2.5 s",
     probe: objectAfterSilences,
-    under: [2, { text: "whole", silences: [2500, 2500] }],
-    over: [3, { text: containing("does not answer"), silences: [2500, 2500, 2500] }],
+    under: [
+      LIMITS.s3Attempts - 1,
+      { text: "whole", silences: Array(LIMITS.s3Attempts - 1).fill(LIMITS.s3SilenceMs) },
+    ],
+    over: [
+      LIMITS.s3Attempts,
+      { text: containing("does not answer"), silences: Array(LIMITS.s3Attempts).fill(LIMITS.s3SilenceMs) },
+    ],
   },
   {
     name: "NATS's max_payload, which holds a piece and 512 bytes more",
-    says: "pieces of 512 KB, or less where its `max_payload` is less",
     probe: (max_payload) => ({ piece: pieceBytes({ info: { max_payload } }) }),
-    under: [512 * KB + 511, { piece: 512 * KB - 1 }],
-    over: [512 * KB + 513, { piece: 512 * KB }],
+    under: [LIMITS.natsPieceBytes + 511, { piece: LIMITS.natsPieceBytes - 1 }],
+    over: [LIMITS.natsPieceBytes + 513, { piece: LIMITS.natsPieceBytes }],
   },
   {
     name: "bytes of large arguments on a device",
-    says: HELD,
     probe: (bytes) => lastOfArguments([64 * MB, bytes - 64 * MB]),
-    under: [128 * MB, { waits: false }],
-    over: [128 * MB + 1, { waits: true }],
+    under: [LIMITS.heldArgumentBytes, { waits: false }],
+    over: [LIMITS.heldArgumentBytes + 1, { waits: true }],
   },
   {
     name: "bytes of arguments that pass a full device",
-    says: HELD,
-    probe: (bytes) => lastOfArguments([128 * MB, bytes]),
-    under: [MB - 1, { waits: false }],
-    over: [MB, { waits: true }],
+    probe: (bytes) => lastOfArguments([LIMITS.heldArgumentBytes, bytes]),
+    under: [LIMITS.largeArgumentBytes - 1, { waits: false }],
+    over: [LIMITS.largeArgumentBytes, { waits: true }],
   },
   {
     name: "ms of a restart of NATS",
-    says: "A restart of NATS within 3 s is ridden out",
     probe: connectionAfterOutage,
-    under: [3000, OK],
-    over: [3001, { message: containing("is not available") }],
+    under: [LIMITS.natsRestartMs, OK],
+    over: [LIMITS.natsRestartMs + 1, { message: containing("is not available") }],
   },
   {
     name: "ms of a frozen NATS",
-    says: "on a NATS that has frozen after about 7 s",
     requires: ["cluster"],
     probe: callsAroundFreeze,
     under: [6900, [1, 1]],

@@ -1,12 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { containing, EXHAUSTED, INVALID, KB, MB, OK } from "./rig.ts";
-
-const ARTIFACTS = "| `artifacts_created` | 20 files, from 2,000 folders up to 32 deep |";
-const READ = "| `session_read_file` | 8 KB, or `max_bytes` up to 3 MB |";
-const WHOLE = "| a picture read with `as_image`, a resource | 3 MB; a PNG 8,000 pixels a side |";
-const WRITE = "| `session_write_file` | 32 MB, and the disk limit |";
 
 /** `paths` is Python. */
 async function created(session, paths) {
@@ -41,58 +37,56 @@ function png(bytes, height) {
 export const ON_FILES = [
   {
     name: "files in artifacts_created",
-    says: ARTIFACTS,
     probe: async (count, rig) => created(await rig.session(), `[f"of${count}/{n}" for n in range(${count})]`),
-    under: [20, { listed: 20, omitted: 0 }],
-    over: [21, { listed: 20, omitted: 1 }],
+    under: [LIMITS.artifacts, { listed: LIMITS.artifacts, omitted: 0 }],
+    over: [LIMITS.artifacts + 1, { listed: LIMITS.artifacts, omitted: 1 }],
   },
   {
     name: "watched folders, with a file in each",
-    says: ARTIFACTS,
     requires: ["linux"],
     probe: async (count, rig) =>
       created(await rig.newSession(), `["./file", *(f"{n}/file" for n in range(${count - 1}))]`),
-    under: [2000, { listed: 20, omitted: 1980 }],
-    over: [2001, { listed: 20, omitted: 1980 }],
+    under: [
+      LIMITS.watchedFolders,
+      { listed: LIMITS.artifacts, omitted: LIMITS.watchedFolders - LIMITS.artifacts },
+    ],
+    over: [
+      LIMITS.watchedFolders + 1,
+      { listed: LIMITS.artifacts, omitted: LIMITS.watchedFolders - LIMITS.artifacts },
+    ],
   },
   {
     name: "depth of a watched folder",
-    says: ARTIFACTS,
     probe: async (depth, rig) => created(await rig.session(), `["${depth}/" * ${depth} + "file"]`),
-    under: [32, { listed: 1 }],
-    over: [33, { listed: 0 }],
+    under: [LIMITS.watchedDepth, { listed: 1 }],
+    over: [LIMITS.watchedDepth + 1, { listed: 0 }],
   },
   {
     name: "bytes read from a file",
-    says: READ,
     probe: (bytes, rig) => read(rig, "x".repeat(bytes)),
-    under: [8 * KB, { truncated: false }],
-    over: [8 * KB + 1, { truncated: true, next_offset: 8 * KB }],
+    under: [LIMITS.usualReadBytes, { truncated: false }],
+    over: [LIMITS.usualReadBytes + 1, { truncated: true, next_offset: LIMITS.usualReadBytes }],
   },
   {
     name: "bytes read from a file with max_bytes",
-    says: READ,
     probe: (bytes, rig) => read(rig, "x".repeat(bytes), { max_bytes: bytes }),
-    under: [3 * MB, { truncated: false }],
-    over: [3 * MB + 1, { truncated: true, next_offset: 3 * MB }],
+    under: [LIMITS.readBytes, { truncated: false }],
+    over: [LIMITS.readBytes + 1, { truncated: true, next_offset: LIMITS.readBytes }],
   },
   {
     name: "bytes of a picture that is read",
-    says: WHOLE,
     probe: (bytes, rig) => read(rig, png(bytes, 1), { as_image: true }),
-    under: [3 * MB, { images: 1 }],
-    over: [3 * MB + 1, EXHAUSTED],
+    under: [LIMITS.readBytes, { images: 1 }],
+    over: [LIMITS.readBytes + 1, EXHAUSTED],
   },
   {
     name: "pixels of the side of a picture that is read",
-    says: WHOLE,
     probe: (height, rig) => read(rig, png(100, height), { as_image: true }),
-    under: [8000, { images: 1 }],
-    over: [8001, EXHAUSTED],
+    under: [LIMITS.readPictureSide, { images: 1 }],
+    over: [LIMITS.readPictureSide + 1, EXHAUSTED],
   },
   {
     name: "bytes of a resource",
-    says: WHOLE,
     async probe(bytes, rig) {
       const { agent, id } = await sessionWithFile(rig, "x".repeat(bytes));
       return agent.client.readResource({ uri: `sessionwell://session/${id}/files/file` }).then(
@@ -100,19 +94,20 @@ export const ON_FILES = [
         ({ message }) => ({ message }),
       );
     },
-    under: [3 * MB, { length: 3 * MB }],
-    over: [3 * MB + 1, { message: containing("a resource at most 3 MB") }],
+    under: [LIMITS.readBytes, { length: LIMITS.readBytes }],
+    over: [LIMITS.readBytes + 1, { message: containing(`a resource at most ${LIMITS.readBytes / MB} MB`) }],
   },
   {
     name: "bytes of a written file",
-    says: WRITE,
     probe: (bytes, rig) => rig.call("session_write_file", { path: "big", content: "x".repeat(bytes) }),
-    under: ["serve.test.ts", "the largest file fits a request", "expect(written.size).toBe(32 * MB)"],
-    over: [32 * MB + 1, { ...EXHAUSTED, error: "One call writes at most 32 MB." }],
+    // serve.test.ts writes the largest file, through the largest request.
+    over: [
+      LIMITS.writeBytes + 1,
+      { ...EXHAUSTED, error: `One call writes at most ${LIMITS.writeBytes / MB} MB.` },
+    ],
   },
   {
     name: "bytes on disk with a written file, of 16 MB",
-    says: WRITE,
     async probe(bytes, rig) {
       const session = await rig.newSession();
       await session.value(`open("most", "wb").write(b"x" * ${15 * MB})`);
@@ -123,14 +118,13 @@ export const ON_FILES = [
   },
   {
     name: "characters of a path",
-    says: "| a path | 4,096 characters |",
     async probe(length, rig) {
       const session = await rig.newSession();
       const path = "".padEnd(length, `${"p".repeat(199)}/`);
       await session.call("session_write_file", { path, content: "kept" });
       return session.call("session_read_file", { path });
     },
-    under: [4096, { content: "kept" }],
-    over: [4097, INVALID],
+    under: [LIMITS.pathCharacters, { content: "kept" }],
+    over: [LIMITS.pathCharacters + 1, INVALID],
   },
 ];

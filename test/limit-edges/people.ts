@@ -1,6 +1,7 @@
 import { totalmem } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import { vi } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { executeCode } from "../../src/features/sessions/run-tools.ts";
 import { groupNiceness } from "../../src/runtime/supervisor/priority.ts";
 import { Sharing } from "../../src/runtime/supervisor/sharing.ts";
@@ -9,10 +10,7 @@ import { TeamLimits } from "../../src/team/limits/team-limits.ts";
 import { blocked, containing, EXHAUSTED, KB, MB, OK, several, stopTheClock } from "./rig.ts";
 
 export const HALF_THE_MEMORY = Math.floor(totalmem() / 2 / MB) * MB;
-export const DISK = 25_600 * MB;
-const SET_ASIDE = "| files that are written, forks, roll-backs |";
-const SAMPLED = "| what code and installers take | sampled.";
-const QUARTER = "A quarter over the limit on memory or disk, no code runs at all.";
+export const DISK = LIMITS.personDiskMb * MB;
 const CALLER = { personId: "person" };
 
 const forever = () => new Promise(() => {});
@@ -67,57 +65,50 @@ async function sessionHolding(rig, bytes) {
 export const ON_EACH_PERSON = [
   {
     name: "a person's calls in a minute",
-    says: "| `SESSIONWELL_PERSON_CALLS_PER_MINUTE` | 12,000 |",
     probe(count, rig) {
       stopTheClock();
       return lastOfBurst(frontEnd(rig), count);
     },
-    under: [12_000, OK],
-    over: [12_001, over("CALLS_PER_MINUTE")],
+    under: [LIMITS.personCallsPerMinute, OK],
+    over: [LIMITS.personCallsPerMinute + 1, over("CALLS_PER_MINUTE")],
   },
   {
     name: "a person's calls in flight",
-    says: "| `SESSIONWELL_PERSON_CALLS_AT_ONCE` | 128 |",
     probe: (count, rig) => lastInFlight(frontEnd(rig), count),
-    under: [128, OK],
-    over: [129, over("CALLS_AT_ONCE")],
+    under: [LIMITS.personCalls, OK],
+    over: [LIMITS.personCalls + 1, over("CALLS_AT_ONCE")],
   },
   {
     name: "a person's live sessions",
-    says: "| `SESSIONWELL_PERSON_SESSIONS` | 64 |",
     probe: (count, rig) => admitted(accountWith(rig, Array(count - 1).fill({})), { wakes: true }),
-    under: [64, OK],
-    over: [65, over("SESSIONS")],
+    under: [LIMITS.personSessions, OK],
+    over: [LIMITS.personSessions + 1, over("SESSIONS")],
   },
   {
     name: "bytes of a person's memory, at a start",
-    says: "| `SESSIONWELL_PERSON_MEMORY_MB` | half the machine's |",
     probe: (memoryBytes, rig) => admitted(accountWith(rig, [{ memoryBytes }]), { wakes: true }),
     under: [HALF_THE_MEMORY - 1, OK],
     over: [HALF_THE_MEMORY, over("MEMORY_MB")],
   },
   {
     name: "bytes of a person's disk",
-    says: "| `SESSIONWELL_PERSON_DISK_MB` | 25,600 |",
     probe: (bytes, rig) => admitted(accountWith(rig, [{ diskBytes: bytes - MB }]), { bytes: MB }),
     under: [DISK, OK],
     over: [DISK + 1, over("DISK_MB")],
   },
   {
     name: "a person's starts under way",
-    says: "| | 4 | session starts, forks and snapshots under way |",
     async probe(count, rig) {
       const [{ starts }, work] = [accountWith(rig, []), vi.fn(forever)];
       several(count, () => starts.take(work));
       await setImmediate();
       return { waiting: count - work.mock.calls.length };
     },
-    under: [4, { waiting: 0 }],
-    over: [5, { waiting: 1 }],
+    under: [LIMITS.personStarts, { waiting: 0 }],
+    over: [LIMITS.personStarts + 1, { waiting: 1 }],
   },
   {
     name: "seconds until a handed-over session counts",
-    says: "to the successor in about 15 s",
     async probe(seconds, rig) {
       const uses = [{}];
       const account = accountWith(rig, uses);
@@ -126,24 +117,11 @@ export const ON_EACH_PERSON = [
       await vi.advanceTimersByTimeAsync(seconds * 1000);
       return { sessions: account.tallies.size };
     },
-    under: [14, { sessions: 1 }],
-    over: [16, { sessions: 2 }],
-  },
-  {
-    name: "calls that arrive together",
-    says: "| calls, live sessions | exactly",
-    under: ["team-limits.test.ts", "someone with every call in flight", "toHaveLength(AT_ONCE)"],
-    over: ["team-limits.test.ts", "someone with every call in flight", "length: AT_ONCE + 1"],
-  },
-  {
-    name: "starts that arrive together",
-    says: "| calls, live sessions | exactly",
-    under: ["team-limits.test.ts", "live sessions are limited", "[second?.ok, more]).toEqual([true, []])"],
-    over: ["team-limits.test.ts", "live sessions are limited", 'toMatchObject(over("SESSIONS"))'],
+    under: [LIMITS.personReloadMs / 1000 - 1, { sessions: 1 }],
+    over: [LIMITS.personReloadMs / 1000 + 1, { sessions: 2 }],
   },
   {
     name: "bytes that are set aside for two writes at once",
-    says: SET_ASIDE,
     probe(bytes, rig) {
       const account = accountWith(rig, []);
       void account.admit("other", { bytes: bytes - MB }, forever);
@@ -154,7 +132,6 @@ export const ON_EACH_PERSON = [
   },
   {
     name: "bytes of a session, its snapshot and a fork, of 12 MB",
-    says: SET_ASIDE,
     requires: ["bubblewrap"],
     async probe(bytes, rig) {
       const session = await sessionHolding(rig, bytes / 3);
@@ -167,7 +144,6 @@ export const ON_EACH_PERSON = [
   },
   {
     name: "bytes of a session and its snapshot, of 12 MB",
-    says: "| a snapshot | it is measured once it is saved",
     requires: ["bubblewrap"],
     probe: async (bytes, rig) => (await sessionHolding(rig, bytes / 2)).call("session_snapshot"),
     under: [12 * MB - 256 * KB, OK],
@@ -175,7 +151,6 @@ export const ON_EACH_PERSON = [
   },
   {
     name: "bytes in two sessions after a run, of 12 MB",
-    says: SAMPLED,
     requires: ["bubblewrap"],
     async probe(bytes, rig) {
       const first = await rig.newSession(await (await rig.person()).connect());
@@ -187,7 +162,6 @@ export const ON_EACH_PERSON = [
   },
   {
     name: "bytes of memory that a person's run grows to, of 300 MB",
-    says: SAMPLED,
     probe(bytes) {
       const sharing = new Sharing({ disk_mb: 1 }, {}, { processes: () => [] }, {});
       const quota = { limitMb: 300, elsewhereBytes: 100 * MB };
@@ -202,21 +176,18 @@ export const ON_EACH_PERSON = [
   },
   {
     name: "bytes of a person's memory at which code still runs",
-    says: QUARTER,
     probe: (memoryBytes, rig) => admitted(accountWith(rig, [{ memoryBytes }]), { runs: true }),
-    under: [1.25 * HALF_THE_MEMORY, OK],
-    over: [1.25 * HALF_THE_MEMORY + 1, over("MEMORY_MB")],
+    under: [LIMITS.personCeiling * HALF_THE_MEMORY, OK],
+    over: [LIMITS.personCeiling * HALF_THE_MEMORY + 1, over("MEMORY_MB")],
   },
   {
     name: "bytes of a person's disk at which code still runs",
-    says: QUARTER,
     probe: (diskBytes, rig) => admitted(accountWith(rig, [{ diskBytes }]), { runs: true }),
-    under: [1.25 * DISK, OK],
-    over: [1.25 * DISK + 1, over("DISK_MB")],
+    under: [LIMITS.personCeiling * DISK, OK],
+    over: [LIMITS.personCeiling * DISK + 1, over("DISK_MB")],
   },
   {
     name: "busy sessions that weigh as one",
-    says: "up to about 20 busy sessions",
     // Each step of niceness weighs a quarter more than the next, so half a step is as near as it gets.
     probe: (count) => ({ isFair: count * 1.25 ** (groupNiceness(1) - groupNiceness(count)) <= 1.25 ** 0.5 }),
     under: [20, { isFair: true }],

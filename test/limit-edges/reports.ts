@@ -1,10 +1,9 @@
 import { sql } from "kysely";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { post } from "../support/laptops.ts";
 import { upload } from "./requests.ts";
-import { EXHAUSTED, INVALID, MB, OK, several } from "./rig.ts";
+import { EXHAUSTED, INVALID, OK, several } from "./rig.ts";
 
-const KEPT = "up to 100 laptops, 100,000 sessions, 200,000 transcripts and 4 GB for each person";
-const REQUEST = "A request has at most 4 MB, 200 transcripts and 5,000 records";
 const HELLO = { laptop_id: "a".repeat(16), name: "laptop", sends_text: false, listens: false };
 const QUIET = { running: [], dead: [], stopped: [], hasLiveFiles: true, waits: [], windows: [], ends: [] };
 
@@ -42,69 +41,61 @@ const reportOneMore = (rig, ...held) =>
 export const ON_REPORTS = [
   {
     name: "a person's laptops",
-    says: KEPT,
     async probe(count, rig) {
       const person = await rig.person();
       const laptop = { laptop_id: "n", name: "n", sends_text: 0, listens: 0, revision: "''", seen_at: "''" };
       await seed(person, "laptops", count - 1, laptop);
       return post(person.team, person, "hello", HELLO);
     },
-    under: [100, OK],
-    over: [101, EXHAUSTED],
+    under: [LIMITS.reported.laptops, OK],
+    over: [LIMITS.reported.laptops + 1, EXHAUSTED],
   },
   {
     name: "a person's reported sessions",
-    says: KEPT,
     probe: (count, rig) =>
       reportOneMore(rig, "watched_sessions", count - 1, {
         session_id: "n",
         watch_state: "'watching'",
         added_at: "''",
       }),
-    under: [100_000, OK],
-    over: [100_001, EXHAUSTED],
+    under: [LIMITS.reported.sessions, OK],
+    over: [LIMITS.reported.sessions + 1, EXHAUSTED],
   },
   {
     name: "a person's reported transcripts",
-    says: KEPT,
     probe: (count, rig) => reportOneMore(rig, "transcripts", count - 1, transcriptRow(0)),
-    under: [200_000, OK],
-    over: [200_001, EXHAUSTED],
+    under: [LIMITS.reported.transcripts, OK],
+    over: [LIMITS.reported.transcripts + 1, EXHAUSTED],
   },
   {
     name: "bytes that a person has reported before",
-    says: KEPT,
     probe: (bytes, rig) => reportOneMore(rig, "transcripts", 1, transcriptRow(bytes)),
-    under: [4096 * MB - 1, OK],
-    over: [4096 * MB, EXHAUSTED],
+    under: [LIMITS.reported.characters - 1, OK],
+    over: [LIMITS.reported.characters, EXHAUSTED],
   },
   {
     name: "bytes of a report",
-    says: REQUEST,
     probe: async (bytes, rig) => upload(await rig.person(), "/report/hello", { format: 1, ...HELLO }, bytes),
-    under: [4 * MB, { status: 200 }],
-    over: [4 * MB + 1, { status: 413 }],
+    under: [LIMITS.reportBytes, { status: 200 }],
+    over: [LIMITS.reportBytes + 1, { status: 413 }],
   },
   {
     name: "transcripts in a report",
-    says: REQUEST,
     probe: (count, rig) => report(rig, { transcripts: several(count, transcript) }),
-    under: [200, OK],
-    over: [201, INVALID],
+    under: [LIMITS.report.transcripts, OK],
+    over: [LIMITS.report.transcripts + 1, INVALID],
   },
   {
     name: "records in a report",
-    says: REQUEST,
     probe: (count, rig) => report(rig, { transcripts: [transcript(0, 1), transcript(1, count - 1)] }),
-    under: [5000, OK],
-    over: [5001, INVALID],
+    under: [LIMITS.report.records, OK],
+    over: [LIMITS.report.records + 1, INVALID],
   },
   {
     name: "live sessions of a laptop",
-    says: "up to 2,000 live or waiting sessions",
     probe: (count, rig) =>
       report(rig, { live: { ...QUIET, running: several(count, (pid) => [`session-${pid}`, { pid }]) } }),
-    under: [2000, OK],
-    over: [2001, INVALID],
+    under: [LIMITS.laptopLiveSessions, OK],
+    over: [LIMITS.laptopLiveSessions + 1, INVALID],
   },
 ];

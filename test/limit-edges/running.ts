@@ -2,12 +2,11 @@ import { existsSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { blocked, containing, KB, MB } from "./rig.ts";
 
 const FINE = { verdict: "OK" };
-const MEMORY = "| memory | `SESSIONWELL_MEMORY_MB`, `max_memory_mb` |";
-const OUTPUT = "| output | 64 MB a run, and as much between two runs |";
-const MOST_PROCESSES = Math.max(512, 16 * availableParallelism());
+const MOST_PROCESSES = Math.max(LIMITS.processes.least, LIMITS.processes.perCore * availableParallelism());
 
 /** A sampled limit needs time: two samples to show that nothing happens, or as long as it takes. */
 const linger = (isOver) => `time.sleep(${isOver ? 30 : 0.6})`;
@@ -24,7 +23,6 @@ n = sys.stdout.write("x" * ${bytes % (64 * KB)})`;
 export const ON_RUNNING_CODE = [
   {
     name: "CPU seconds, of 0.5",
-    says: "| CPU time | `max_cpu`, children included |",
     requires: ["linux"],
     probe: async (seconds, rig) =>
       (await rig.newSession()).run(
@@ -39,7 +37,6 @@ ${linger(seconds > 0.5)}`,
   },
   {
     name: "MB of memory, of a session's 200",
-    says: MEMORY,
     requires: ["linux"],
     probe: (mb, rig) => rig.run(growTo(mb, "VmData")),
     under: [198, FINE],
@@ -47,7 +44,6 @@ ${linger(seconds > 0.5)}`,
   },
   {
     name: "MB of memory, of a run's 100",
-    says: MEMORY,
     requires: ["linux"],
     probe: (mb, rig) => rig.run(growTo(mb, "RssAnon"), { max_memory_mb: 100 }),
     under: [98, FINE],
@@ -55,7 +51,6 @@ ${linger(seconds > 0.5)}`,
   },
   {
     name: "MB by which all processes together pass the memory limit",
-    says: "pass the limit by 64 MB",
     requires: ["linux"],
     async probe(mb, rig) {
       const session = await rig.newSession();
@@ -66,15 +61,14 @@ ${linger(seconds > 0.5)}`,
       const code = `import mmap, time
 with mmap.mmap(-1, ${size * MB}) as shared:
     for _ in range(${size}): shared.write(b"x" * ${MB})
-    ${linger(mb > 64)}`;
+    ${linger(mb > LIMITS.memoryHeadroomBytes / MB)}`;
       return session.run(code, { max_memory_mb: 40 });
     },
-    under: [58, FINE],
-    over: [70, blocked("MLE", "40 MB")],
+    under: [LIMITS.memoryHeadroomBytes / MB - 6, FINE],
+    over: [LIMITS.memoryHeadroomBytes / MB + 6, blocked("MLE", "40 MB")],
   },
   {
     name: "bytes in the workdir and the temp folder, of 16 MB",
-    says: "| disk | `SESSIONWELL_DISK_MB`, for the workdir and the temp folder |",
     probe: async (bytes, rig) =>
       (await rig.newSession()).run(`import os
 for folder in ".", os.environ["TMPDIR"]:
@@ -85,23 +79,21 @@ for folder in ".", os.environ["TMPDIR"]:
   },
   {
     name: "bytes of a run's output",
-    says: OUTPUT,
     async probe(bytes, rig) {
       const session = await rig.newSession();
       const run = await session.run(
-        `import time\nkept = 42\n${print(bytes)}\ntime.sleep(${bytes > 64 * MB ? 30 : 0})`,
+        `import time\nkept = 42\n${print(bytes)}\ntime.sleep(${bytes > LIMITS.outputMb * MB ? 30 : 0})`,
       );
       return { ...run, kept: await session.value("kept") };
     },
-    under: [64 * MB, FINE],
+    under: [LIMITS.outputMb * MB, FINE],
     over: [
-      64 * MB + 1,
-      { ...blocked("OLE", "the output limit of 64 MB"), output_truncated: true, kept: "42" },
+      LIMITS.outputMb * MB + 1,
+      { ...blocked("OLE", `the output limit of ${LIMITS.outputMb} MB`), output_truncated: true, kept: "42" },
     ],
   },
   {
     name: "bytes of output between two runs",
-    says: OUTPUT,
     async probe(bytes, rig) {
       const session = await rig.newSession();
       const child = `import os, time
@@ -115,13 +107,12 @@ open("done", "w")`;
       await expect.poll(() => existsSync(join(session.workdir, "done")), { timeout: 60_000 }).toBe(true);
       return session.run("pass");
     },
-    under: [64 * MB, { ...FINE, stderr: "" }],
+    under: [LIMITS.outputMb * MB, { ...FINE, stderr: "" }],
     // What is still in the pipes counts as the next run's.
-    over: [68 * MB, { ...FINE, stderr: containing("between runs was dropped") }],
+    over: [(LIMITS.outputMb + 4) * MB, { ...FINE, stderr: containing("between runs was dropped") }],
   },
   {
     name: "processes and threads",
-    says: "| processes and threads | 512, or 16 for each core if that is more |",
     requires: ["bubblewrap"],
     // The launcher and the worker are two of them.
     probe: async (count, rig) =>

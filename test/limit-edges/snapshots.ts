@@ -1,5 +1,6 @@
 import { symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { readHandoffArchive } from "../../src/features/handoffs/archive-reader.ts";
 import { BlobStore } from "../../src/infra/blobs/blob-store.ts";
 import { readArchive } from "../../src/snapshots/archive-reader.ts";
@@ -9,11 +10,8 @@ import { TreeWriter } from "../../src/snapshots/tree.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { DESCRIPTION, snapshotArchive, tarOf } from "../support/tars.ts";
 import { containing, EXHAUSTED, INVALID, MB, OK, outcomeOf } from "./rig.ts";
-import { JSON_BOUNDS } from "./workers.ts";
+import { jsonBounds } from "./workers.ts";
 
-const PATH = "| a path in a save | 3,994 bytes, and 256 levels |";
-const IMPORT = "| files in an import, and its variables | `SESSIONWELL_DISK_MB` each |";
-const RECORD = "| the record in an imported snapshot or handoff | 32 MB, 64 levels deep, 2,000,000 values |";
 const TOPS = ["files", "variables"].map((path) => ({ path, type: "folder", mode: 0o700 }));
 const [WHOLE, LEFT_OUT] = [
   { files: 1, skipped_files: [] },
@@ -46,7 +44,6 @@ async function imported(rig, path, bytes) {
 
 const importCase = (part, path) => ({
   name: `bytes of an import's ${part}, of 1 MB`,
-  says: IMPORT,
   probe: (bytes, rig) => imported(rig, path, bytes),
   under: [MB, OK],
   over: [MB + 1, { ...EXHAUSTED, error: containing(`of ${part}`) }],
@@ -55,7 +52,6 @@ const importCase = (part, path) => ({
 export const ON_SNAPSHOTS = [
   {
     name: "bytes of all snapshots, of 1,000",
-    says: "| all snapshots together | `SESSIONWELL_SNAPSHOTS_MB` |",
     async probe(bytes) {
       const store = new BlobStore(scratchFolder(), 1000);
       const put = (length) => store.write((writer) => writer.put(Buffer.alloc(length)));
@@ -67,50 +63,44 @@ export const ON_SNAPSHOTS = [
   },
   {
     name: "bytes of a sparse file in a save, where the disk limit is 16 MB",
-    says: "| files in a save, holes included | 4 times the session's disk limit |",
     async probe(bytes, rig) {
       const session = await rig.newSession();
       writeFileSync(join(session.workdir, "sparse"), "");
       truncateSync(join(session.workdir, "sparse"), bytes);
       return session.call("session_snapshot");
     },
-    under: [64 * MB, { bytes: 64 * MB }],
-    over: [64 * MB + 1, EXHAUSTED],
+    under: [LIMITS.savePerDiskLimit * 16 * MB, { bytes: LIMITS.savePerDiskLimit * 16 * MB }],
+    over: [LIMITS.savePerDiskLimit * 16 * MB + 1, EXHAUSTED],
   },
   {
     name: "files and folders in a save",
-    says: "| files and folders in a save | 500,000 |",
     probe: (count) => capturedEntries(count - 3, (capture, folder) => capture.addSession(folder, {})),
-    under: [500_000, { entries: 500_000 }],
-    over: [500_001, { message: "500000 files and folders" }],
+    under: [LIMITS.savedEntries, { entries: LIMITS.savedEntries }],
+    over: [LIMITS.savedEntries + 1, { message: `${LIMITS.savedEntries} files and folders` }],
   },
   {
     name: "bytes of a path in a save",
-    says: PATH,
     probe: (bytes, rig) => savedWithPath(rig, `["d" * 199] * 19 + ["f" * ${bytes - 3800}]`),
-    under: [3994, WHOLE],
-    over: [3995, LEFT_OUT],
+    under: [LIMITS.savedPathBytes - "files/".length, WHOLE],
+    over: [LIMITS.savedPathBytes - "files/".length + 1, LEFT_OUT],
   },
   {
     name: "levels of a path in a save",
-    says: PATH,
     probe: (levels, rig) => savedWithPath(rig, `["d"] * ${levels}`),
-    under: [256, WHOLE],
-    over: [257, LEFT_OUT],
+    under: [LIMITS.savedPathLevels, WHOLE],
+    over: [LIMITS.savedPathLevels + 1, LEFT_OUT],
   },
   {
     name: "characters of a snapshot's label",
-    says: "| a snapshot's label | 200 characters |",
     probe: async (length, rig) =>
       (await rig.newSession()).call("session_snapshot", { label: "l".repeat(length) }),
-    under: [200, { label: "l".repeat(200) }],
-    over: [201, INVALID],
+    under: [LIMITS.nameCharacters, { label: "l".repeat(LIMITS.nameCharacters) }],
+    over: [LIMITS.nameCharacters + 1, INVALID],
   },
   importCase("files", "files/large"),
   importCase("variables", "variables/python3/data"),
-  ...JSON_BOUNDS.map(([unit, most, padded]) => ({
+  ...jsonBounds(LIMITS.snapshotRecordBytes).map(([unit, most, padded]) => ({
     name: `${unit} of an imported snapshot's record`,
-    says: RECORD,
     probe(amount) {
       const content = JSON.stringify(padded({ ...DESCRIPTION, digest: digestOf(TOPS) }, amount));
       const path = fileOf(tarOf([{ path: "snapshot.json", content }, ...TOPS]));
@@ -119,9 +109,8 @@ export const ON_SNAPSHOTS = [
     under: [most, OK],
     over: [most + 1, { message: containing("its snapshot.json is") }],
   })),
-  ...JSON_BOUNDS.map(([unit, most, padded]) => ({
+  ...jsonBounds(LIMITS.handoffRecordBytes).map(([unit, most, padded]) => ({
     name: `${unit} of an imported handoff's record, which shows its format once it is read`,
-    says: RECORD,
     probe(amount) {
       const content = JSON.stringify(padded({ format: 99 }, amount));
       const path = fileOf(tarOf([{ path: "handoff.json", content }]));

@@ -1,4 +1,5 @@
 import { onTestFinished, vi } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { openApp } from "../../src/app.ts";
 import { executeCode, runInspect } from "../../src/features/sessions/run-tools.ts";
 import { SessionFolder } from "../../src/runtime/files/session-folder.ts";
@@ -33,7 +34,7 @@ async function signalsAfter(ms, input, max_run_seconds = 86_400) {
   return { last: sent.at(-1) };
 }
 
-/** The real dispatcher's answer, as it stands after 45 s, where the tool takes `ms`. */
+/** The real dispatcher's answer, as it stands a second after it is due, where the tool takes `ms`. */
 async function answerOfSlowTool(ms, rig) {
   const { dispatcher, caller, db } = await openApp(rig.defaults());
   onTestFinished(() => db.destroy());
@@ -50,54 +51,45 @@ async function answerOfSlowTool(ms, rig) {
       begun();
     });
   });
-  await vi.advanceTimersByTimeAsync(45_000);
+  await vi.advanceTimersByTimeAsync(LIMITS.answerMs + 1000);
   return answer;
 }
-
-const TIME = "| time | `timeout`: 300 s, or in the background `SESSIONWELL_MAX_RUN_SECONDS` |";
-const CALL = "| a call | 40 s of waiting; an answer within 45 s |";
 
 export const ON_TIME = [
   {
     name: "ms of a run",
-    says: TIME,
     probe: (ms) => signalsAfter(ms, {}),
-    under: [299_999, { last: "request" }],
-    over: [300_000, { last: "interrupt" }],
+    under: [LIMITS.timeoutSeconds * 1000 - 1, { last: "request" }],
+    over: [LIMITS.timeoutSeconds * 1000, { last: "interrupt" }],
   },
   {
     name: "ms of a background run, where the most is 400 s",
-    says: TIME,
     probe: (ms) => signalsAfter(ms, { background: true }, 400),
     under: [399_999, { last: "request" }],
     over: [400_000, { last: "interrupt" }],
   },
   {
     name: "ms until the second interrupt",
-    says: "After 2 s those processes are killed",
     probe: (ms) => signalsAfter(1000 + ms, { timeout: 1 }),
-    under: [1999, { last: "interrupt" }],
-    over: [2000, { last: "insist" }],
+    under: [LIMITS.secondInterruptMs - 1, { last: "interrupt" }],
+    over: [LIMITS.secondInterruptMs, { last: "insist" }],
   },
   {
     name: "ms until an interrupted worker is killed",
-    says: "After 3 s the worker is killed",
     probe: (ms) => signalsAfter(1000 + ms, { timeout: 1 }),
-    under: [2999, { last: "insist" }],
-    over: [3000, { last: "kill" }],
+    under: [LIMITS.killWorkerMs - 1, { last: "insist" }],
+    over: [LIMITS.killWorkerMs, { last: "kill" }],
   },
   {
     name: "ms that a call waits",
-    says: CALL,
     probe: answerOfSlowTool,
-    under: [39_999, { mayWait: true }],
-    over: [40_000, { mayWait: false }],
+    under: [LIMITS.callWaitMs - 1, { mayWait: true }],
+    over: [LIMITS.callWaitMs, { mayWait: false }],
   },
   {
     name: "ms until a call is answered, whatever its tool does",
-    says: CALL,
     probe: answerOfSlowTool,
-    under: [43_999, { ok: true }],
-    over: [45_001, { code: "timeout" }],
+    under: [LIMITS.answerMs - 1, { ok: true }],
+    over: [LIMITS.answerMs + 1, { code: "timeout" }],
   },
 ];

@@ -1,5 +1,6 @@
 import { createServer } from "node:net";
 import { onTestFinished, vi } from "vitest";
+import { LIMITS } from "../../scripts/limits.mjs";
 import { GrantStore } from "../../src/runtime/grants/grant-store.ts";
 import { Journal } from "../../src/runtime/supervisor/journal.ts";
 import { Recovery } from "../../src/runtime/supervisor/recovery.ts";
@@ -7,26 +8,23 @@ import { Saver } from "../../src/runtime/supervisor/saver.ts";
 import { Worker } from "../../src/runtime/supervisor/worker.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { listening } from "../support/services.ts";
-import { containing, MB, OK, outcomeOf, several, stopTheClock } from "./rig.ts";
+import { containing, OK, outcomeOf, several, stopTheClock } from "./rig.ts";
 
-const LINE = "| a line from a worker | 32 MB, 64 levels deep, 2,000,000 values |";
-const SAVING =
-  "| time to save a worker's variables | 30 s for a checkpoint; 10 minutes for hibernation or a snapshot |";
 const [TAKEN, KILLED] = [
   { last: "request", isAnswered: true },
   { last: "kill", isAnswered: false },
 ];
 
-/** These give `fields` a further one, which takes the whole to that bound. */
-export const JSON_BOUNDS = [
+/** Each bound on untrusted JSON, with a function that pads `fields` to an amount of its unit. */
+export const jsonBounds = (mostBytes) => [
   [
     "bytes",
-    32 * MB,
+    mostBytes,
     (fields, bytes) => ({ ...fields, x: "x".repeat(bytes - JSON.stringify({ ...fields, x: "" }).length) }),
   ],
   [
     "levels",
-    64,
+    LIMITS.jsonLevels,
     (fields, levels) => ({
       ...fields,
       x: Array(levels - 2)
@@ -34,7 +32,11 @@ export const JSON_BOUNDS = [
         .reduce((inner) => [inner], []),
     }),
   ],
-  ["values", 2_000_000, (fields, values) => ({ ...fields, x: Array(values - valuesIn(fields) - 1).fill(0) })],
+  [
+    "values",
+    LIMITS.jsonValues,
+    (fields, values) => ({ ...fields, x: Array(values - valuesIn(fields) - 1).fill(0) }),
+  ],
 ];
 
 /** An empty list counts as one with a value in it. */
@@ -72,25 +74,22 @@ async function saved(ms, how) {
 
 const savingCase = (how, most) => ({
   name: `ms of ${how}`,
-  says: SAVING,
   probe: (ms) => saved(ms, how),
   under: [most - 1, { ...OK, hasNew: true }],
   over: [most + 1, { code: "timeout", message: containing(`more than ${most / 1000} s`), hasNew: false }],
 });
 
 export const ON_WORKERS = [
-  ...JSON_BOUNDS.map(([unit, most, padded]) => ({
+  ...jsonBounds(LIMITS.workerLineBytes).map(([unit, most, padded]) => ({
     name: `${unit} of a worker's line`,
-    says: LINE,
     probe: (amount) => heard(padded({ id: 1 }, amount)),
     under: [most, TAKEN],
     over: [most + 1, KILLED],
   })),
-  savingCase("checkpoint", 30_000),
-  savingCase("saveInFull", 600_000),
+  savingCase("checkpoint", LIMITS.checkpoint.mostMs),
+  savingCase("saveInFull", LIMITS.fullSave.mostMs),
   {
     name: "lost runs",
-    says: "| `lost_runs` in `recovered` | the last 20 |",
     async probe(count) {
       const journal = new Journal(scratchFolder());
       journal.setWorker("python3", { sinceRun: 0 });
@@ -100,12 +99,17 @@ export const ON_WORKERS = [
       await recovery.workerFor("python3", count + 1);
       return recovery.untold("python3");
     },
-    under: [20, { lost_runs: several(20, (at) => at + 1), lost_run_count: 20 }],
-    over: [21, { lost_runs: several(20, (at) => at + 2), lost_run_count: 21 }],
+    under: [
+      LIMITS.lostRuns,
+      { lost_runs: several(LIMITS.lostRuns, (at) => at + 1), lost_run_count: LIMITS.lostRuns },
+    ],
+    over: [
+      LIMITS.lostRuns + 1,
+      { lost_runs: several(LIMITS.lostRuns, (at) => at + 2), lost_run_count: LIMITS.lostRuns + 1 },
+    ],
   },
   {
     name: "connections to a granted service",
-    says: "| open connections to one granted service | 256 |",
     requires: ["bubblewrap"],
     async probe(count, rig) {
       const port = await listening(createServer((socket) => socket.on("error", () => {}).write("!")));
@@ -121,7 +125,7 @@ def greetings(lines):
         yield len(lines[-1].recv(1))
 sum(greetings([]))`);
     },
-    under: [256, { result: "256" }],
-    over: [257, { result: "256" }],
+    under: [LIMITS.serviceConnections, { result: String(LIMITS.serviceConnections) }],
+    over: [LIMITS.serviceConnections + 1, { result: String(LIMITS.serviceConnections) }],
   },
 ];

@@ -38,7 +38,7 @@ async function buildRuntime() {
   cpSync("src/workers/python", "dist/runtime", { recursive: true, filter });
   await build({
     ...options,
-    entryPoints: ["worker", "ticker", "typescript", "import-hooks", "private-caches"].map(
+    entryPoints: ["worker", "ticker", "typescript", "import-hooks", "private-caches", "shrink-png"].map(
       (name) => `src/workers/node/${name}.ts`,
     ),
     outdir: "dist/runtime/node",

@@ -1,7 +1,16 @@
-import { describe, expect, test } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { FrameReader } from "../src/runtime/sandbox/frames.ts";
+import { Worker } from "../src/runtime/supervisor/worker.ts";
+import { launcherEntries, STATEFUL_WORKERS, WORKER_NAMES, WORKERS } from "../src/workers/descriptors.ts";
+import { keepsState, LANGUAGES, workerOf } from "../src/workers/languages.ts";
 import { runAndCheckpoint } from "./support/cells.ts";
+import { scratchFolder } from "./support/folders.ts";
 import { sandboxes } from "./support/nats-device.ts";
-import { needs } from "./support/programs.ts";
+import { needs, python } from "./support/programs.ts";
 import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -21,8 +30,8 @@ const JAVASCRIPT = {
   read: (path) => `require("fs").readFileSync("${path}")`,
 };
 
-/** The same cells in each language that keeps state. */
-const LANGUAGES = {
+/** The same cells in each language that keeps state, and in one that stands for those that keep none. */
+const CELLS = {
   python3: {
     set: (value) => `x = ${value}`,
     define: "def next(): return x + 1",
@@ -57,30 +66,109 @@ const LANGUAGES = {
     crash: "kill -9 $$",
     read: (path) => `cat "${path}"`,
   },
+  perl: {
+    interleave: 'print "a\\n"; system "echo b"; print "c\\n"; warn "e\\n"',
+    echo: "print <STDIN>",
+    fail: 'print "a\\n"; warn "oh no"; exit 1',
+    exit: "exit 3",
+    spin: 'print "begun\\n"; 1 while 1',
+    block: 'print "begun\\n"; exec "sleep", 100',
+    read: (path) => `open my $file, "<", "${path}" or die`,
+  },
 };
+const languagesOf = (worker) =>
+  LANGUAGES.filter((language) => workerOf(language) === worker && (keepsState(language) || CELLS[language]));
+
+const TRANSFER = { file: "saved", skip: {}, stallSeconds: 60 };
+/** For each operation: a request, given the worker's language, and what its reply must hold. */
+const EXCHANGES = {
+  run: (language) => [
+    { language, code: CELLS[language].set(1), cell: 1, isLast: false, canInstall: false },
+    { exitCode: 0 },
+  ],
+  runProgram: () => [{ files: { main: "exit 3" }, run: ["sh", "$BUILD/main"] }, { exitCode: 3 }],
+  describe: () => [{}, { variables: [{ name: "x", type: expect.any(String) }], total: 1 }],
+  save: () => [
+    { ...TRANSFER, mostBytes: 1e6, inChild: true, thorough: true },
+    { variables: ["x"], skipped: [] },
+  ],
+  load: () => [TRANSFER, { variables: ["x"], skipped: [] }],
+  imported: () => [{ modules: ["os", "absent"] }, { imported: ["os"] }],
+};
+
+/** Starts a worker from its descriptor, under the real launcher but with no sandbox and no supervisor. */
+function launch(name) {
+  const dist = join(import.meta.dirname, "../dist");
+  const runtime = join(
+    dist,
+    readdirSync(dist).find((entry) => entry.startsWith("runtime-")),
+  );
+  const folder = scratchFolder();
+  const start = "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
+  const launcher = spawn(python, ["-B", "-c", start, runtime], {
+    env: { HOME: folder, TMPDIR: folder, PATH: "/usr/bin:/bin" },
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const closed = once(launcher, "close");
+  onTestFinished(async () => {
+    launcher.stdin.end();
+    await closed;
+  });
+  const host = { runtime, node: process.execPath, bash: "/bin/bash", memoryMb: 500, nodeReservedBytes: 0 };
+  const config = {
+    workdir: folder,
+    project: null,
+    rlimits: {},
+    memoryBytes: null,
+    homeLinks: {},
+    mark: null,
+  };
+  launcher.stdin.write(`${JSON.stringify({ ...config, workers: launcherEntries(host) })}\n`);
+  const send = (verb, to, payload = "") => launcher.stdin.write(`${verb} ${to} ${payload}\n`);
+  const worker = new Worker({ send }, name);
+  const frames = new FrameReader(({ kind, payload }) => {
+    if (kind === "reply") worker.receive(payload);
+    if (kind === "exit") worker.exited(Number(payload), undefined);
+  });
+  launcher.stdout.on("data", (bytes) => frames.feed(bytes));
+  return worker;
+}
 
 const shared = sharedWorld();
 const sleepy = sharedWorld({ SESSIONWELL_IDLE_SECONDS: "1" });
 
 async function shown(session, language) {
-  return (await session.run(LANGUAGES[language].show, { language })).stdout;
+  return (await session.run(CELLS[language].show, { language })).stdout;
 }
 
 async function give(session, language, value) {
-  const cells = LANGUAGES[language];
+  const cells = CELLS[language];
   expect(await session.run(`${cells.set(value)}\n${cells.define}`, { language })).toMatchObject({ ok: true });
 }
 
-describe.for(Object.keys(LANGUAGES))("%s", (language) => {
-  const cells = LANGUAGES[language];
-  async function start() {
+test.for(WORKER_NAMES)("the %s worker answers its descriptor's operations", async (name) => {
+  const worker = launch(name);
+  const [language] = languagesOf(name);
+  expect(CELLS).toHaveProperty(language);
+  for (const op of WORKERS[name].operations) {
+    const [request, reply] = EXCHANGES[op](language);
+    expect(await worker.ask({ op, ...request }, () => {}), op).toMatchObject({ reply });
+  }
+});
+
+describe.for(WORKER_NAMES.flatMap(languagesOf))("%s", (language) => {
+  const cells = CELLS[language];
+  const hasState = WORKERS[workerOf(language)].keepsState;
+  async function start(context) {
+    if (!hasState) needs(context, language);
     const session = await shared.agent.start({ language });
-    await give(session, language, 41);
+    expect(session.started.stateful).toBe(hasState);
+    if (hasState) await give(session, language, 41);
     return session;
   }
 
-  test("gives output in order, reads stdin, and keeps its state through a failure", async () => {
-    const session = await start();
+  test("gives output in order, reads stdin, and keeps any state through a failure", async (context) => {
+    const session = await start(context);
     expect(await session.run(cells.interleave)).toMatchObject({ stdout: "a\nb\nc\n", stderr: "e\n" });
     expect(await session.run(cells.echo, { stdin: "é\n2" })).toMatchObject({ ok: true, stdout: "é\n2" });
     expect(await session.run(cells.echo)).toMatchObject({ ok: true, stdout: "" });
@@ -91,31 +179,34 @@ describe.for(Object.keys(LANGUAGES))("%s", (language) => {
       stderr: expect.stringContaining("oh no"),
     });
     expect(await session.run(cells.exit)).toMatchObject({ verdict: "RTE", exit_code: 3 });
+    if (!hasState) return;
+
     const early = await session.run(cells.late);
     await expect.poll(async () => (await session.call("session_read_file", { path: "done" })).ok).toBe(true);
     expect(early.stdout + (await shown(session, language))).toBe("late\n42\n");
     expect((await session.call("session_inspect")).variables).toContainEqual(
-      expect.objectContaining({ name: "x", language: language === "typescript" ? "node" : language }),
+      expect.objectContaining({ name: "x", language: workerOf(language) }),
     );
     await session.run("", { restart: true });
     expect(await shown(session, language)).toBe("");
   });
 
-  test("is interrupted with its state and output kept", async () => {
-    const session = await start();
-    expect(await session.run(cells.spin, { timeout: 0.3 })).toMatchObject({
+  test("is interrupted with its output and any state kept", async (context) => {
+    const session = await start(context);
+    expect(await session.run(cells.spin, { timeout: hasState ? 0.3 : 1 })).toMatchObject({
       verdict: "TLE",
       stdout: "begun\n",
     });
-    const run_id = await session.begin(`${cells.block}\n${cells.set(0)}`);
+    const run_id = await session.begin(hasState ? `${cells.block}\n${cells.set(0)}` : cells.block);
     expect(await shared.agent.call("run_cancel", { run_id })).toMatchObject({ cancelled: true });
-    const after = await session.run(cells.show);
+    const after = await session.run(hasState ? cells.show : cells.echo, { stdin: "42\n" });
     expect(after.stdout).toBe("42\n");
     expect(after).not.toHaveProperty("recovered");
   });
 
-  test("is forked, rolled back, and recovered from a checkpoint", async () => {
-    const session = await start();
+  if (!hasState) return;
+  test("is forked, rolled back, and recovered from a checkpoint", async (context) => {
+    const session = await start(context);
     const saved = await snapshot(session);
     expect(saved).toMatchObject({ variables: expect.arrayContaining(["x"]), skipped_variables: [] });
     const copy = await fork(shared.agent, saved);
@@ -135,14 +226,12 @@ describe.for(Object.keys(LANGUAGES))("%s", (language) => {
 });
 
 describe("the languages of one session", () => {
-  const WORKERS = ["python3", "node", "bash"];
-
   test.for(sandboxes("bubblewrap", "landlock"))("are all confined by %s", async (sandbox, context) => {
-    needs(context, sandbox);
+    needs(context, sandbox, "perl");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const [open, closed] = [world.write("project/open", ""), world.write("user/closed", "")];
     const session = await world.session();
-    for (const [language, { read }] of Object.entries(LANGUAGES)) {
+    for (const [language, { read }] of Object.entries(CELLS)) {
       expect(await session.run(read(open), { language })).toMatchObject({ verdict: "OK" });
       expect(await session.run(read(closed), { language })).toMatchObject({ verdict: "RTE" });
     }
@@ -164,12 +253,12 @@ threading.Thread(target=h.HTTPServer(("127.0.0.1", 8123), h.SimpleHTTPRequestHan
 
   test("are saved together, and one's death leaves the others", async () => {
     const session = await shared.agent.start();
-    for (const [value, language] of WORKERS.entries()) await give(session, language, value);
+    for (const [value, language] of STATEFUL_WORKERS.entries()) await give(session, language, value);
     const copy = await fork(shared.agent, await snapshot(session));
-    await session.run(LANGUAGES.node.crash, { language: "node" });
-    for (const [value, language] of WORKERS.entries()) {
+    await session.run(CELLS.node.crash, { language: "node" });
+    for (const [value, language] of STATEFUL_WORKERS.entries()) {
       expect(await shown(copy, language)).toBe(`${value + 1}\n`);
-      const run = await session.run(LANGUAGES[language].show, { language });
+      const run = await session.run(CELLS[language].show, { language });
       expect([run.stdout, run.recovered?.language]).toEqual([
         `${value + 1}\n`,
         language === "node" ? "node" : undefined,
@@ -179,11 +268,11 @@ threading.Thread(target=h.HTTPServer(("127.0.0.1", 8123), h.SimpleHTTPRequestHan
 
   test("hibernate together, and each wakes when it is used", async () => {
     const session = await sleepy.agent.start();
-    for (const [value, language] of WORKERS.entries()) await give(session, language, value);
+    for (const [value, language] of STATEFUL_WORKERS.entries()) await give(session, language, value);
     const state = async () => (await sleepy.agent.call("session_list")).sessions[0].state;
     await expect.poll(state, { interval: 200, timeout: 30_000 }).toBe("hibernated");
-    for (const [value, language] of WORKERS.entries())
-      expect(await session.run(LANGUAGES[language].show, { language })).toMatchObject({
+    for (const [value, language] of STATEFUL_WORKERS.entries())
+      expect(await session.run(CELLS[language].show, { language })).toMatchObject({
         stdout: `${value + 1}\n`,
         recovered: { language, lost_runs: [], skipped_variables: [] },
       });

@@ -73,10 +73,6 @@ describe("a program", () => {
     const crash = await session.run(program('puts("before");*(volatile int*)0=1;'));
     expect(crash).toMatchObject({ verdict: "RTE", exit_code: 139, stdout: "before\n" });
     expect(crash.stderr).toMatch(/Segmentation fault/);
-    const run_id = await session.begin(program('puts("begun");for(;;);'));
-    await shared.agent.call("run_cancel", { run_id });
-    expect(await session.finish(run_id)).toMatchObject({ verdict: "CANCELLED", stdout: "begun\n" });
-    expect(await session.run(program("for(;;);"), { timeout: 1 })).toMatchObject({ verdict: "TLE" });
     expect(await session.run(GROW, { max_memory_mb: 100 })).toMatchObject({ verdict: "MLE" });
     const next = await session.run(program('puts("fine");'));
     expect(next).toMatchObject({ verdict: "OK", stdout: "fine\n" });

@@ -1,18 +1,15 @@
 import { Refusal } from "../core/errors.ts";
 import { quote } from "../core/text.ts";
+import type { WorkerName } from "./descriptors.ts";
 import { RUN_ONCE, type RunOnceLanguage } from "./run-once.ts";
-
-/** The workers that hold variables. Each names its checkpoint, and its folder in a snapshot. */
-export const STATEFUL_WORKERS = ["python3", "node", "bash"] as const;
-/** Runs one list of commands after another, and holds nothing between them. */
-export const COMMAND_WORKER = "commands";
 
 const STATEFUL = {
   python3: { worker: "python3", aliases: ["python", "py"] },
   node: { worker: "node", aliases: ["javascript", "js"] },
   typescript: { worker: "node", aliases: ["ts"] },
   bash: { worker: "bash", aliases: ["sh", "shell"] },
-} as const;
+} satisfies Record<string, { worker: WorkerName; aliases: string[] }>;
+const RUN_ONCE_WORKER: WorkerName = "commands";
 
 export type StatefulLanguage = keyof typeof STATEFUL;
 export type Language = StatefulLanguage | RunOnceLanguage;
@@ -25,8 +22,8 @@ export function keepsState(language: string): language is StatefulLanguage {
   return Object.hasOwn(STATEFUL, language);
 }
 
-export function workerOf(language: string): string {
-  return keepsState(language) ? STATEFUL[language].worker : COMMAND_WORKER;
+export function workerOf(language: string): WorkerName {
+  return keepsState(language) ? STATEFUL[language].worker : RUN_ONCE_WORKER;
 }
 
 /** An unknown name is left as it is, for `languageNamed` to refuse. */

@@ -1,3 +1,5 @@
+import type { Program } from "./protocol.ts";
+
 /**
  * A language whose code is a whole program. `$NAME` is filled in: TOOL, the toolchain's program; BIN, its
  * folder; SOURCE; BUILD, a private folder that `compile` runs in; WORKDIR, where `run` does; MAIN; and
@@ -10,11 +12,11 @@ export interface RunOnce {
   file: string;
   compile?: string;
   run: string;
-  /** What it needs from beside its `bin` folder, apart from the usual. */
+  /** What the toolchain needs from beside its `bin` folder, apart from the usual. */
   parts?: readonly string[];
-  /** Written beside the source. */
+  /** Files that are written beside the source. */
   extraFiles?: Record<string, string>;
-  /** For a language that has rules on its source file. */
+  /** Fits the code to a language that has rules for its source file. */
   arrange?(code: string): { file?: string; code?: string; main?: string };
 }
 
@@ -35,12 +37,29 @@ const ROWS = {
 export type RunOnceLanguage = keyof typeof ROWS;
 export const RUN_ONCE: Record<RunOnceLanguage, RunOnce> = ROWS;
 
-/** What the command worker is asked to do. It fills in `$BUILD` itself. */
-export interface Program {
-  files: Record<string, string>;
-  compile: string[] | undefined;
-  run: string[];
-}
+/**
+ * A program that is refused one huge allocation never comes near the limit, so only its message tells.
+ * Each pattern must begin a line, so that a message which merely quotes one does not count.
+ */
+const OUT_OF_MEMORY_MESSAGES = {
+  cpp: /terminate called after throwing an instance of 'std::bad_alloc'|libc\+\+abi.*std::bad_alloc/,
+  rust: /memory allocation of \d+ bytes failed/,
+  go: /fatal error: (runtime: )?out of memory/,
+  java: /Exception in thread .* java\.lang\.OutOfMemoryError: Java heap space|.* VM warning: INFO: os::commit_memory/,
+  ruby: /\S+ (.* )?failed to allocate memory \(NoMemoryError\)/,
+  perl: /Out of memory(!| in perl)/,
+  php: /mmap\(\) failed: \[12\]/,
+  lua: /\S*lua\S*: not enough memory/,
+  r: /Error.*: cannot allocate vector of size/,
+  python: /([\w.]+\._Array)?MemoryError(:|$)/,
+  coreutils: /\w+: memory exhausted/,
+};
+export const PROGRAM_OUT_OF_MEMORY = new RegExp(
+  Object.values(OUT_OF_MEMORY_MESSAGES)
+    .map(({ source }) => `^(${source})`)
+    .join("|"),
+  "m",
+);
 
 const HEAP_SHARE = 0.75;
 const LEAST_HEAP_MB = 16;

@@ -59,7 +59,7 @@ async function saved(ms, how) {
   journal.setWorker("python3", { sinceRun: 0 });
   stopTheClock();
   const ask = () => new Promise((resolve) => setTimeout(resolve, ms, { reply: { variables: [] } }));
-  const workers = { names: ["python3"], find: () => ({ ask, nudge() {} }) };
+  const workers = { names: ["python3"], find: () => ({ ask, interruptGently() {} }) };
   const checkpoints = {
     withTransfer: (work) => work({}),
     store: () => "new",

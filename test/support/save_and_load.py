@@ -27,7 +27,7 @@ def stall(*_):
 def main(job):
     workdir = os.getcwd()
     cells = Cells(vars(worker.fresh_main_module()))
-    adapters.install(Display(workdir), cells)
+    adapters.install(Display(workdir, []), cells)
     worker.set_import_path(workdir, None)
     scope = saving.Scope(cells.namespace, cells, workdir, dict(os.environ), list(sys.path))
     signal.signal(signal.SIGALRM, stall)

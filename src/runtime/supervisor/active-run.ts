@@ -9,7 +9,7 @@ import type { Worker } from "./worker.ts";
 export class ActiveRun {
   readonly started = deferred();
   readonly finished = deferred();
-  /** The first reason given. */
+  /** Why the run was stopped. The first reason stands. */
   stoppedBy: Stop | undefined;
   cpuSecondsBefore = 0;
   private startedAt: number | undefined;
@@ -31,7 +31,7 @@ export class ActiveRun {
     this.started.resolve();
   }
 
-  /** The code has ended, so that nothing can change the verdict or reach the worker any more. */
+  /** Marks the end of the code. After this, no stop can change the verdict or reach the worker. */
   leave(): Stop | undefined {
     this.worker = undefined;
     return this.stoppedBy;

@@ -21,8 +21,7 @@ import { removeTree } from "../../infra/files/trees.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Journal } from "./journal.ts";
-import type { Reply } from "./worker.ts";
-import { readSaved, type Saved } from "./worker-replies.ts";
+import { type Fields, readSaved, type Saved } from "./worker-replies.ts";
 
 const DATA = "data";
 const SUMMARY = "summary.json";
@@ -194,10 +193,10 @@ export class Checkpoints {
     for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);
   }
 
-  private readSummary(name: string): Reply | undefined {
+  private readSummary(name: string): Fields | undefined {
     const path = join(this.pathOf(name), SUMMARY);
     return attempt(() =>
-      statSync(path).size > LARGEST_SUMMARY ? undefined : parseChecked<Reply>(readFileSync(path, "utf8")),
+      statSync(path).size > LARGEST_SUMMARY ? undefined : parseChecked<Fields>(readFileSync(path, "utf8")),
     );
   }
 

@@ -5,8 +5,8 @@ export interface Growth {
 }
 
 /**
- * Only growth above the limit counts, so that code can always free its way back. Steps within the slack
- * add up there, since they do not move the mark.
+ * Only growth above the limit counts, so that code can always free its way back. Above the limit, steps
+ * that are smaller than the slack add up, since they do not move the mark.
  */
 export function growthPast(limit: number, before: number, now: number, slack: number): Growth {
   const hasGrown = now > Math.max(limit, before + slack);

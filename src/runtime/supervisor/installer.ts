@@ -8,6 +8,7 @@ import { MB } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { RunOutcome, SessionRecord } from "../../device/device.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";
+import { WORKERS } from "../../workers/descriptors.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { stageNpm } from "../packages/npm.ts";
@@ -48,7 +49,7 @@ export class Installer {
     );
     try {
       await removeTree(root);
-      // A new name, since the installer of a supervisor that was killed may still be writing.
+      // The folder gets a new name, since the installer of a supervisor that was killed may still be writing.
       const staging = new Staging(join(root, newToken()), order.env, ended.signal, (stream, line) =>
         this.output.receive(stream, Buffer.from(`${line}\n`)),
       );
@@ -109,10 +110,9 @@ export class Installer {
     const worker = this.workers.find(language);
     const replaced = installed.filter((one) => one.replaced).map(({ name }) => name);
     if (!worker || replaced.length === 0) return "";
-    const answer =
-      language === "python3"
-        ? await within(WORKER_WAIT_MS, worker.ask({ op: "imported", modules }))
-        : undefined;
+    const answer = WORKERS[language].operations.includes("imported")
+      ? await within(WORKER_WAIT_MS, worker.ask({ op: "imported", modules }))
+      : undefined;
     const imported = answer?.reply?.imported;
     const remedy =
       "the old version stays in use until execute_code with restart=true, which drops the variables.";

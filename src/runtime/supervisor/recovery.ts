@@ -3,7 +3,8 @@ import { DISK_FULL, errnoOf, unless } from "../../core/errors.ts";
 import { counted, fitting } from "../../core/text.ts";
 import type { Recovered } from "../../device/device.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
-import { COMMAND_WORKER, STATEFUL_WORKERS, workerOf } from "../../workers/languages.ts";
+import { descriptorOf, STATEFUL_WORKERS } from "../../workers/descriptors.ts";
+import { workerOf } from "../../workers/languages.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { lostWith } from "./checkpoints.ts";
@@ -84,7 +85,8 @@ export class Recovery {
   /** The worker for the run of that number, with whatever state can be had. */
   async workerFor(workerName: string, nextRun: number): Promise<Worker> {
     const known = this.journal.workers.get(workerName);
-    if (workerName === COMMAND_WORKER || (known && !known.lostBecause)) return this.workers.start(workerName);
+    if (!descriptorOf(workerName)?.keepsState || (known && !known.lostBecause))
+      return this.workers.start(workerName);
     const { checkpoint } = known ?? {};
     const loaded = checkpoint
       ? await startFromCheckpoint(this.workers, this.checkpoints, workerName, checkpoint)
@@ -240,7 +242,7 @@ async function load(
   checkpoints: Checkpoints,
   checkpoint: string,
   skip: Record<string, string>,
-): Promise<{ answer: Answer; step: string }> {
+): Promise<{ answer: Answer<"load">; step: string }> {
   let step = "";
   const giveUp = () => worker.interrupt("the time for loading a variable");
   const stall = new AwakeTimer(giveUp, STALL_SECONDS * 1000 + STALL_GRACE_MS);

@@ -3,7 +3,9 @@ import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import type { Blocked, RunOutcome, SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
-import { COMMAND_WORKER, keepsState, workerOf } from "../../workers/languages.ts";
+import { WORKERS } from "../../workers/descriptors.ts";
+import { keepsState, workerOf } from "../../workers/languages.ts";
+import type { Request } from "../../workers/protocol.ts";
 import { programFor } from "../../workers/run-once.ts";
 import { blockedBy } from "../blame/blame.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
@@ -16,14 +18,15 @@ import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import type { Meanwhile } from "./meanwhile.ts";
-import { NODE_OUT_OF_MEMORY, PROGRAM_OUT_OF_MEMORY } from "./out-of-memory.ts";
 import { pauseWithoutLease } from "./pause.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryMbOf, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
 import type { Answer, Worker } from "./worker.ts";
-import { type RunReply, readRunReply } from "./worker-replies.ts";
+import { type CheckedRunReply, readRunReply } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
+
+type RunOperation = "run" | "runProgram";
 
 // Some of the processes that filled the limit may have ended by the time that we look.
 const NEARLY_FULL = 0.9;
@@ -93,7 +96,7 @@ export class Runner {
     const stoppedBy = run.leave();
     const { exitCode, limit, isCompileError, staleModules, unreached } = this.absorb(answer, run);
     await this.disk.catchUp();
-    // Also for a run that was stopped, so that what it wrote last is not laid to the next one.
+    // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
     return {
@@ -127,17 +130,9 @@ export class Runner {
     );
   }
 
-  private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer> {
-    const { stdin, memoryMb, cpuSeconds, canInstall } = request;
-    if (cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
-    const answer = worker.ask({
-      op: "run",
-      ...this.workOf(request),
-      canInstall,
-      stdin,
-      cell: run.record.number,
-      memoryBytes: memoryMb && memoryMb * MB,
-    });
+  private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer<RunOperation>> {
+    if (request.cpuSeconds) run.cpuSecondsBefore = cpuSecondsOf(this.workers.processes());
+    const answer = worker.ask(this.requestFor(request, run.record.number));
     run.enter(worker);
     this.current = run;
     const onDeadline = () => run.stop(timeStop(run.timeoutSeconds, this.session.limits));
@@ -150,31 +145,35 @@ export class Runner {
     }
   }
 
-  private workOf({ language, code, memoryMb }: CodeRequest): object {
-    if (keepsState(language)) return { language, code, isLast: this.session.throwAway };
+  private requestFor(request: CodeRequest, cell: number): Request<"run"> | Request<"runProgram"> {
+    const { language, code, stdin, memoryMb, canInstall } = request;
+    const options = { stdin, memoryBytes: memoryMb && memoryMb * MB };
+    if (keepsState(language))
+      return { op: "run", language, code, cell, canInstall, isLast: this.session.throwAway, ...options };
     const tool = this.workers.sandbox?.plan.toolchains[language];
     if (!tool) throw missingToolchain(language, false);
     const mostMb = memoryMbOf(this.session.limits, memoryMb);
-    return programFor(language, code, tool, this.folder.workdir, mostMb);
+    return { op: "runProgram", ...programFor(language, code, tool, this.folder.workdir, mostMb), ...options };
   }
 
   /** Moves what the worker answered into the output. */
-  private absorb({ reply, death }: Answer, run: ActiveRun): Partial<RunReply> & { exitCode: number } {
+  private absorb(
+    { reply, death }: Answer<RunOperation>,
+    run: ActiveRun,
+  ): Partial<CheckedRunReply> & { exitCode: number } {
     this.output.finishLines();
-    const worker = workerOf(run.request.language);
+    const { outOfMemory } = WORKERS[workerOf(run.request.language)];
+    const stderrMatches = (pattern: RegExp | undefined) => pattern?.test(this.output.lastWords("stderr"));
     if (death) {
-      const limit =
-        worker === "node" && NODE_OUT_OF_MEMORY.test(this.output.lastWords("stderr")) ? "memory" : undefined;
+      const limit = stderrMatches(outOfMemory?.atDeath) ? "memory" : undefined;
       this.output.addNote(`The worker ${death.why}.`);
       return { ...death, limit };
     }
     const answered = readRunReply(reply);
     if (answered.result !== undefined) this.output.addResult(answered.result);
     if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
-    const hasProgramFailed = (worker === "bash" || worker === COMMAND_WORKER) && answered.exitCode !== 0;
-    return hasProgramFailed && PROGRAM_OUT_OF_MEMORY.test(this.output.lastWords("stderr"))
-      ? { ...answered, limit: "memory" }
-      : answered;
+    const ranOutOfMemory = answered.exitCode !== 0 && stderrMatches(outOfMemory?.atFailure);
+    return ranOutOfMemory ? { ...answered, limit: "memory" } : answered;
   }
 
   private blameSandbox(request: CodeRequest, hasFailed: boolean, unreached?: string): Blocked | undefined {

@@ -2,17 +2,20 @@ import { asRefusal, diskFull, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { Limits, Skipped } from "../../device/device.ts";
+import type { TransferReply } from "../../workers/protocol.ts";
 import type { Checkpoints, Transfer } from "./checkpoints.ts";
 import type { Journal } from "./journal.ts";
 import type { VariableLister } from "./variable-lister.ts";
-import type { Reply, Worker } from "./worker.ts";
-import { NO_VARIABLES, readFailure, readNames } from "./worker-replies.ts";
+import type { Worker } from "./worker.ts";
+import { NO_VARIABLES, readFailure, readNames, readSkip, type Untrusted } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
+
+type SaveReply = Untrusted<TransferReply>;
 
 interface Budget {
   mostBytes: number;
   mostMs: number;
-  /** For one variable to make any progress. */
+  /** How long one variable may make no progress. */
   stallSeconds: number;
   /** Whether to save in the worker itself where a fork of it will not do. */
   thorough: boolean;
@@ -53,7 +56,7 @@ export class Saver {
     return this.attempt !== undefined;
   }
 
-  /** Set for as long as a live worker's variables cannot be saved. */
+  /** A warning that stands for as long as a live worker's variables cannot be saved. */
   get warning(): string | undefined {
     const warnings = this.workers.names.flatMap((workerName) => {
       const worker = this.workers.find(workerName);
@@ -66,32 +69,32 @@ export class Saver {
     return warnings.join(" ") || undefined;
   }
 
-  /** Within the budget. The checkpoint before stands if this one fails. */
+  /** Saves what has changed, within a budget of size and time. The last checkpoint stands if this one fails. */
   async checkpoint({ mayBeAbandoned = true } = {}): Promise<void> {
     await this.save(CHECKPOINT, mayBeAbandoned, (workerName) => !this.isCurrent(workerName));
   }
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */
   async saveInFull({ mayBeAbandoned = false } = {}): Promise<Skipped[] | undefined> {
-    // Also after a checkpoint with no run since: a thread or a signal handler may have changed something.
+    // A worker with no run since its checkpoint is saved too: a thread or a signal handler may have changed it.
     const isSaved = await this.save(IN_FULL, mayBeAbandoned, () => true);
     return isSaved ? this.checkpoints.contents().skipped_variables : undefined;
   }
 
-  /** Returns at once. */
+  /** Gives up the save in progress, if it may be given up, and does not wait for the worker. */
   abandon(): void {
     const { attempt } = this;
     if (!attempt?.mayBeAbandoned) return;
     attempt.isAbandoned = true;
-    attempt.forked?.poke();
-    attempt.writing?.nudge();
+    attempt.forked?.cancelSave();
+    attempt.writing?.interruptGently();
     this.attempt = undefined;
   }
 
-  /** A fork must never be what takes a session past a limit. Says whether there was one to drop. */
+  /** Drops a saving fork, which must never take a session past a limit. Returns whether there was one. */
   dropForRoom(): boolean {
     const forked = this.attempt?.forked;
-    forked?.poke();
+    forked?.cancelSave();
     return forked !== undefined;
   }
 
@@ -112,10 +115,10 @@ export class Saver {
     try {
       for (const workerName of this.workers.names) {
         const record = this.journal.workers.get(workerName);
-        // One that has not loaded its checkpoint yet must not replace it.
+        // A worker that has not loaded its checkpoint yet must not replace it.
         const worker = record && !record.lostBecause && isNeeded(workerName) && this.workers.find(workerName);
-        // One worker's failure must not cost the others their checkpoints.
         if (!worker || attempt.isAbandoned) continue;
+        // One worker's failure must not cost the others their checkpoints.
         try {
           await this.saveWorker(workerName, worker, budget, attempt);
           if (!attempt.isAbandoned) this.failures.delete(worker);
@@ -162,30 +165,28 @@ export class Saver {
     }
   }
 
-  private async write(worker: Worker, { file }: Transfer, budget: Budget, attempt: Attempt): Promise<Reply> {
+  private async write(
+    worker: Worker,
+    { file }: Transfer,
+    budget: Budget,
+    attempt: Attempt,
+  ): Promise<SaveReply> {
     const { mostMs, stallSeconds, thorough } = budget;
     const mostBytes = Math.min(budget.mostBytes, this.limits.disk_mb * MB);
-    const ask = async (role: "forked" | "writing", skip: unknown): Promise<Reply> => {
+    const ask = async (role: "forked" | "writing", skip: Record<string, string>): Promise<SaveReply> => {
       if (attempt.isAbandoned) return { failure: "abandoned" };
       attempt[role] = worker;
-      const request = {
-        op: "save",
-        file,
-        mostBytes,
-        stallSeconds,
-        thorough,
-        skip: skip ?? {},
-        inChild: role === "forked",
-      };
-      const answer = await within(mostMs, worker.ask(request));
+      const inChild = role === "forked";
+      const asked = worker.ask({ op: "save", file, mostBytes, stallSeconds, thorough, skip, inChild });
+      const answer = await within(mostMs, asked);
       attempt[role] = undefined;
       if (answer) return answer.reply ?? { failure: "died", detail: `the worker ${answer.death.why}` };
-      if (!attempt.isAbandoned) worker.nudge();
+      if (!attempt.isAbandoned) worker.interruptGently();
       return { failure: "late", detail: `it took more than ${mostMs / 1000} s` };
     };
-    let reply = await ask("forked", undefined);
+    let reply = await ask("forked", {});
     if (thorough && (reply.failure === "no_fork" || reply.failure === "abandoned"))
-      reply = await ask("writing", reply.skip);
+      reply = await ask("writing", readSkip(reply));
     const failure = readFailure(reply);
     if (!failure) return reply;
     if (failure.kind === "disk_full") throw diskFull();

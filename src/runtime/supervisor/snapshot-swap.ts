@@ -8,7 +8,7 @@ import { KB } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import { FILES, VARIABLES } from "../../snapshots/layout.ts";
-import { STATEFUL_WORKERS } from "../../workers/languages.ts";
+import { STATEFUL_WORKERS } from "../../workers/descriptors.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { RollBack } from "../link/protocol.ts";
 import type { Checkpoints } from "./checkpoints.ts";

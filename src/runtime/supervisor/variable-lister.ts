@@ -12,7 +12,7 @@ type Listed = VariableList & { note?: string | undefined };
 /** Lists a session's variables without waking it or waiting for its run. */
 export class VariableLister {
   private readonly lastSeen = new WeakMap<Worker, { list: VariableList; afterRun: number }>();
-  /** The page asks often, and a checkpoint can be large. */
+  /** Each checkpoint is checked for damage once, because the page asks often and a checkpoint can be large. */
   private readonly damages = new WeakMap<WorkerRecord, Promise<string | undefined>>();
 
   constructor(

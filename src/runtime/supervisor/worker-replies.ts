@@ -3,20 +3,24 @@ import type { Picture } from "../../core/call.ts";
 import { shorten } from "../../core/text.ts";
 import type { Variable } from "../../device/device.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
-import type { Reply } from "./worker.ts";
+import type { DescribeReply, RunReply, TransferReply, Transferred } from "../../workers/protocol.ts";
 
 const MOST_PICTURES = 8; // @limit pictures
 const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const LONGEST_ENDPOINT = 300;
 const MOST_DIMENSIONS = 32;
-// Saved where it can be, but nobody made it a variable.
+// The last result is saved with the variables, but is not listed, because no code assigned it.
 const LAST_RESULT = "_";
 const MOST_STALE = 20;
 const MOST_DESCRIBED = 5000;
 const MOST_NAMES = 50_000;
 
-export interface RunReply {
+export type Fields = Record<string, unknown>;
+/** An object that should be a `T`: the names of its fields are known, and their values could be anything. */
+export type Untrusted<T> = { [Field in T extends unknown ? keyof T : never]?: unknown };
+
+export interface CheckedRunReply {
   exitCode: number;
   result: string | undefined;
   pictures: Picture[];
@@ -34,7 +38,7 @@ export interface VariableList {
 
 export const NO_VARIABLES: VariableList = { variables: [], variableCount: 0 };
 
-export function readRunReply(reply: Reply): RunReply {
+export function readRunReply(reply: Untrusted<RunReply>): CheckedRunReply {
   return {
     exitCode: (count(reply.exitCode) ?? 1) % 256,
     result: text(reply.result),
@@ -52,13 +56,13 @@ function readStale(paths: unknown): string[] | undefined {
   return [...paths.slice(0, MOST_STALE).map(label), ...more];
 }
 
-function readPicture({ mimeType, data }: Reply): Picture[] {
+function readPicture({ mimeType, data }: Fields): Picture[] {
   const isKnown = mimeType === "image/png" || mimeType === "image/jpeg";
   const isBase64 = typeof data === "string" && data.length % 4 === 0 && /^[A-Za-z0-9+/]+={0,2}$/.test(data);
   return isKnown && isBase64 && data.length <= LONGEST_PICTURE ? [{ mimeType, data }] : [];
 }
 
-export function readVariables(reply: Reply): VariableList | undefined {
+export function readVariables(reply: Untrusted<DescribeReply>): VariableList | undefined {
   const variableCount = count(reply.total);
   if (variableCount === undefined) return undefined;
   const variables = objects(reply.variables)
@@ -80,7 +84,8 @@ export interface Saved extends VariableNames {
   described: VariableList;
 }
 
-export function readNames(reply: Reply): VariableNames {
+/** Reads the reply to `save` or `load`, or a checkpoint's summary, which has its own name for `skipped`. */
+export function readNames(reply: Untrusted<Transferred | VariableNames>): VariableNames {
   return {
     variables: Array.isArray(reply.variables)
       ? reply.variables
@@ -94,20 +99,26 @@ export function readNames(reply: Reply): VariableNames {
   };
 }
 
-/** A checkpoint's summary may have come in an imported snapshot. */
-export function readSaved(reply: Reply): Saved {
+/** Reads a checkpoint's summary, which is untrusted too, since it may have come in an imported snapshot. */
+export function readSaved(reply: Fields): Saved {
   const [{ variables, variableCount } = {}] = objects([reply.described]);
   const described = readVariables({ variables, total: variableCount }) ?? NO_VARIABLES;
   return { ...readNames(reply), savedAt: label(reply.savedAt), described };
 }
 
-export function readFailure(reply: Reply): { kind: string; detail: string } | undefined {
+/** The reasons go back to the worker and nowhere else, so they are not shortened. */
+export function readSkip({ skip }: Untrusted<TransferReply>): Record<string, string> {
+  const entries = objects([skip]).flatMap(Object.entries);
+  return Object.fromEntries(entries.filter(([, reason]) => typeof reason === "string"));
+}
+
+export function readFailure(reply: Untrusted<TransferReply>): { kind: string; detail: string } | undefined {
   return reply.failure === undefined
     ? undefined
     : { kind: label(reply.failure), detail: label(reply.detail) };
 }
 
-function objects(value: unknown): Reply[] {
+function objects(value: unknown): Fields[] {
   return Array.isArray(value) ? value.filter((item) => typeof item === "object" && item !== null) : [];
 }
 

@@ -4,7 +4,9 @@ import { parseUntrusted } from "../../core/json.ts";
 import { LineSplitter } from "../../core/lines.ts";
 import { MB } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
+import type { Notice, Operation, Reply, Request } from "../../workers/protocol.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Fields, Untrusted } from "./worker-replies.ts";
 
 const INSIST_AFTER_MS = 2000; // @limit secondInterruptMs
 export const KILL_AFTER_MS = 3000; // @limit killWorkerMs
@@ -17,9 +19,9 @@ export interface Death {
   exitCode: number;
 }
 
-/** Untrusted: read it through `worker-replies.ts`. */
-export type Reply = Record<string, unknown>;
-export type Answer = { reply: Reply; death?: undefined } | { reply?: undefined; death: Death };
+/** How a request ends: with a reply, which `worker-replies.ts` checks, or with the worker's death. */
+export type Answer<Op extends Operation> = Outcome<Untrusted<Reply<Op>>>;
+type Outcome<T> = { reply: T; death?: undefined } | { reply?: undefined; death: Death };
 
 /** The supervisor's handle on one worker. */
 export class Worker {
@@ -27,7 +29,7 @@ export class Worker {
   private readonly lines = new LineSplitter();
   private readonly waiting = new Map<
     number,
-    { resolve(answer: Answer): void; onStep?(step: string): void }
+    { resolve(answer: Outcome<Fields>): void; onStep?(step: string): void }
   >();
   private lastId = 0;
   private death: Death | undefined;
@@ -41,28 +43,29 @@ export class Worker {
     sandbox.send("start", name);
   }
 
-  /** `onStep` hears of progress before the answer. */
-  ask(request: object, onStep?: (step: string) => void): Promise<Answer> {
+  /** `onStep` gets each progress line that comes before the reply. */
+  ask<Op extends Operation>(request: Request<Op>, onStep?: (step: string) => void): Promise<Answer<Op>> {
     if (this.death) return Promise.resolve({ death: this.death });
     const id = ++this.lastId;
     this.sandbox.send("request", this.name, JSON.stringify({ id, ...request }));
-    return new Promise((resolve) => this.waiting.set(id, { resolve, onStep }));
+    const answer = new Promise<Outcome<Fields>>((resolve) => this.waiting.set(id, { resolve, onStep }));
+    return answer as Promise<Answer<Op>>;
   }
 
-  /** A worker that is watching over a fork drops it on hearing anything. */
-  poke(): void {
-    this.sandbox.send("request", this.name, '{"op":"nothing"}');
+  /** Makes the worker give up a save, which it does as soon as any line arrives. */
+  cancelSave(): void {
+    this.sandbox.send("request", this.name, JSON.stringify({ op: "nothing" } satisfies Notice));
   }
 
-  /** One polite try. */
-  nudge(): void {
+  /** Interrupts the worker once, and never kills it. */
+  interruptGently(): void {
     this.sandbox.send("interrupt", this.name);
   }
 
-  /** Ends the present request, by force in the end. */
+  /** Interrupts the present request, and kills the worker if the request goes on. */
   interrupt(occasion: string): void {
     if (this.escalation.length > 0 || this.waiting.size === 0) return;
-    this.nudge();
+    this.interruptGently();
     const why = `was killed: the code ignored the interrupt for ${KILL_AFTER_MS / 1000} s after ${occasion}`;
     this.escalation = [
       new AwakeTimer(() => this.sandbox.send("insist", this.name), INSIST_AFTER_MS),
@@ -78,7 +81,7 @@ export class Worker {
 
   receive(bytes: Buffer): void {
     if (this.killedBecause) return;
-    this.lines.feed(bytes, (line) => this.hear(line));
+    this.lines.feed(bytes, (line) => this.onLine(line));
     if (this.lines.heldBytes > LONGEST_REPLY)
       void this.kill("was killed: something flooded its control channel");
   }
@@ -94,17 +97,17 @@ export class Worker {
   }
 
   /** A worker says nothing unasked, so a flood of well-formed lines ends as soon as rubbish does. */
-  private hear(line: string): void {
+  private onLine(line: string): void {
     if (this.killedBecause) return;
-    const reply = (parseUntrusted(line) ?? {}) as Reply;
+    const reply = (parseUntrusted(line) ?? {}) as Fields;
     const id = typeof reply.id === "number" ? reply.id : 0;
-    const asker = this.waiting.get(id);
-    if (asker && reply.step === undefined) this.settle(id, { reply });
-    else if (asker?.onStep && typeof reply.step === "string") asker.onStep(reply.step);
+    const pending = this.waiting.get(id);
+    if (pending && reply.step === undefined) this.settle(id, { reply });
+    else if (pending?.onStep && typeof reply.step === "string") pending.onStep(reply.step);
     else void this.kill("was killed: something wrote to its control channel");
   }
 
-  private settle(id: number, answer: Answer): void {
+  private settle(id: number, answer: Outcome<Fields>): void {
     this.waiting.get(id)?.resolve(answer);
     this.waiting.delete(id);
     if (this.waiting.size === 0) for (const timer of this.escalation.splice(0)) timer.clear();

@@ -1,6 +1,7 @@
 import { awakeMs } from "../../core/awake.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { kill, type ProcessStat, processTable } from "../../infra/processes/processes.ts";
+import { WORKERS } from "../../workers/descriptors.ts";
 import type { Language } from "../../workers/languages.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
@@ -13,8 +14,7 @@ import { Worker } from "./worker.ts";
 
 const BLAME_LASTS_MS = 5000;
 const KILLED = -9;
-/** How the command line of the bash worker's shell ends. */
-const SHELLS_SCRIPT = "\0/dev/fd/240\0";
+const CHILD_COMMAND_ENDINGS = Object.values(WORKERS).flatMap((worker) => worker.childCommandEnding ?? []);
 
 export interface WorkerEvents {
   onOpen(): void;
@@ -116,7 +116,9 @@ export class Workers {
     const leaders = new Set(inside.filter(isWorker).map(({ pid }) => pid));
     // A subshell has the same command line, but another parent.
     const isOurs = ({ pid, parent }: ProcessStat) =>
-      leaders.has(pid) || (leaders.has(parent) && processTable.commandLine(pid).endsWith(SHELLS_SCRIPT));
+      leaders.has(pid) ||
+      (leaders.has(parent) &&
+        CHILD_COMMAND_ENDINGS.some((ending) => processTable.commandLine(pid).endsWith(ending)));
     const workers = inside.filter(isOurs);
     return { workers, others: inside.filter((stat) => !workers.includes(stat)) };
   }

@@ -2,6 +2,7 @@ import { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
 import { setFlagsFromString } from "node:v8";
 import { Script, type ScriptOptions } from "node:vm";
+import type { CellRequest } from "../protocol.ts";
 import { isError, quoteSyntaxError, Traces } from "./failures.ts";
 import { HOOKS } from "./guards.ts";
 import type { Interrupts } from "./interrupts.ts";
@@ -16,11 +17,7 @@ const LONGEST_RESULT = 1_000_000;
 // An arrow, a class, or parameters followed by a body, a comment or a type.
 const MAY_DEFINE_FUNCTION = /=>|\bclass\b|\)\s*[{/:]/;
 
-export interface Cell {
-  language: string;
-  code: string;
-  cell: number;
-}
+type Cell = Pick<CellRequest, "language" | "code" | "cell">;
 
 interface Source {
   code: string;

@@ -3,6 +3,7 @@ import { Socket, type SocketConstructorOpts } from "node:net";
 import { setImmediate } from "node:timers";
 import { unless } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/lines.ts";
+import type { Notice, Numbered, Progress, Reply } from "../protocol.ts";
 import { writeAll } from "./streams.ts";
 
 // Node marks what it inherits close-on-exec, so no child gets these.
@@ -11,16 +12,15 @@ const REPLIES = 4;
 // Bound now, so that a cell which patches `JSON` cannot break the protocol.
 const { parse, stringify } = JSON;
 
-export interface Request {
-  id: number;
-  op: string;
-}
+/** The operations that this worker answers. */
+export type Answered = "run" | "describe" | "save" | "load";
+type Line = Numbered<Answered> | Notice;
 
 /** One JSON message a line, to and from the launcher. */
 export class Channel {
   private readonly lines = new LineSplitter();
   private readonly buffer = Buffer.allocUnsafeSlow(65536);
-  private readonly queue: Request[] = [];
+  private readonly queue: Line[] = [];
   private wake = () => {};
   private readonly socket: Socket;
 
@@ -31,7 +31,7 @@ export class Channel {
     this.socket.on("end", () => process.kill(process.pid, "SIGKILL")).resume();
   }
 
-  async next(): Promise<Request> {
+  async next(): Promise<Line> {
     for (;;) {
       const request = this.queue.shift();
       if (request) return request;
@@ -61,13 +61,13 @@ export class Channel {
     this.socket.ref();
   }
 
-  tell({ id }: Request, message: object): void {
+  tell<Op extends Answered>({ id }: { id: number; op: Op }, message: NoInfer<Reply<Op>> | Progress): void {
     writeAll(REPLIES, `${stringify({ id, ...message })}\n`);
   }
 
   private receive(length: number): void {
     this.lines.feed(Buffer.from(this.buffer.subarray(0, length)), (line) => {
-      const request: Request = parse(line);
+      const request: Line = parse(line);
       this.queue.push(request);
       if (request.op === "interrupt") this.onInterrupt();
     });

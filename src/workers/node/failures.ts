@@ -2,11 +2,12 @@
 
 import type { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
+import type { SuspectedLimit } from "../protocol.ts";
 import { packageOf } from "./packages.ts";
 import { WeakValues } from "./weak-values.ts";
 
 const FRAMES_SHOWN = 10;
-const LIMIT_BY_CODE: Record<string, string> = {
+const LIMIT_BY_CODE: Record<string, SuspectedLimit> = {
   ENOMEM: "memory",
   ERR_MEMORY_ALLOCATION_FAILED: "memory",
   EFBIG: "disk",
@@ -77,7 +78,7 @@ function missingPackage({ code, message }: NodeJS.ErrnoException): string | unde
 }
 
 /** Names the limit that an exception may stand for. The supervisor has the last word. */
-export function limitBehind(thrown: unknown): string | undefined {
+export function limitBehind(thrown: unknown): SuspectedLimit | undefined {
   if (!types.isNativeError(thrown)) return undefined;
   const own = (key: string) => String(Object.getOwnPropertyDescriptor(thrown, key)?.value);
   const isMemory = /allocation failed|could not allocate memory/i.test(own("message"));

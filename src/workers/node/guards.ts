@@ -45,10 +45,10 @@ export function guardLoop(path: AnyNode[], waits: boolean, edits: Edits): (() =>
   const remembersRun = waits && path.some(isScope);
   // `continue label` needs the label to stay on the loop.
   const labelled = path[path.findLastIndex((node) => node !== loop && node.type !== "LabeledStatement") + 1];
-  if (remembersRun) edits.insert((labelled ?? loop).start, `{${REMEMBER_RUN}`);
-  edits.insert(body.start, `{${GUARD}${waits ? `${RUN}?.check();` : ""}`);
+  if (remembersRun) edits.appendLeft((labelled ?? loop).start, `{${REMEMBER_RUN}`);
+  edits.appendLeft(body.start, `{${GUARD}${waits ? `${RUN}?.check();` : ""}`);
   return () => {
-    edits.insert(body.end, "}");
-    if (remembersRun) edits.insert(loop.end, "}");
+    edits.appendLeft(body.end, "}");
+    if (remembersRun) edits.appendLeft(loop.end, "}");
   };
 }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import type { SuspectedLimit } from "../protocol.ts";
 import type { Channel } from "./channel.ts";
-import { MemoryWatch } from "./memory.ts";
+import type { MemoryWatch } from "./memory.ts";
 import { Run, Stopped } from "./run.ts";
 import { holdSigint, wasSignalled } from "./signals.ts";
 import { warn } from "./streams.ts";
@@ -13,10 +14,12 @@ export class Interrupts {
   /** Undefined between runs. */
   run: Run | undefined;
   private readonly unanswered = new Int32Array(new SharedArrayBuffer(4));
-  private readonly memory = new MemoryWatch();
   private hasTicker = false;
 
-  constructor(private readonly channel: Channel) {
+  constructor(
+    private readonly channel: Channel,
+    private readonly memory: MemoryWatch,
+  ) {
     holdSigint();
   }
 
@@ -61,7 +64,7 @@ export class Interrupts {
     }
   }
 
-  private stop(message: string, limit?: string): Stopped {
+  private stop(message: string, limit?: SuspectedLimit): Stopped {
     const why = new Stopped(message);
     // So that a loop around a `catch` looks too.
     this.due[0] = 1;

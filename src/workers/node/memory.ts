@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
-import { reservedForCode } from "../../core/code-range.ts";
-import { unless } from "../../core/errors.ts";
+import { ownProcess } from "./own-process.ts";
 
 // V8 aborts when it cannot grow, and a collection needs room of its own.
 const FULL = 0.85;
@@ -9,19 +7,20 @@ const GROWTH = 0.02;
 /** Sees the memory limit coming, while a loop can still be stopped and the variables kept. */
 export class MemoryWatch {
   private limit: number | undefined;
-  private unused: number | undefined;
   /** Code that holds much memory may go on for as long as it takes no more. */
   private tolerated = 0;
 
+  /** `unused` is address space that the limit counts, but that never holds data. */
+  constructor(private readonly unused: number) {}
+
   isRunningOut(): boolean {
-    this.limit ??= figure("limits", /Max data size\s+(\d+)/) || Number.POSITIVE_INFINITY;
-    this.unused ??= reservedForCode(aboutSelf("maps"));
+    this.limit ??= ownProcess.dataLimit() ?? Number.POSITIVE_INFINITY;
     const full = this.unused + (this.limit - this.unused) * FULL;
-    const before = reserved();
+    const before = ownProcess.dataBytes();
     if (before < full) this.tolerated = 0;
     if (before < Math.max(full, this.tolerated)) return false;
     collectGarbage();
-    const after = reserved();
+    const after = ownProcess.dataBytes();
     this.tolerated = after + this.limit * GROWTH;
     return after >= full;
   }
@@ -34,16 +33,4 @@ function collectGarbage(): void {
   // Buffers are freed in the background, which the second collection waits for.
   collect();
   collect();
-}
-
-function reserved(): number {
-  return figure("status", /VmData:\s+(\d+)/) * 1024;
-}
-
-function figure(file: string, pattern: RegExp): number {
-  return Number(aboutSelf(file).match(pattern)?.[1] ?? 0);
-}
-
-function aboutSelf(file: string): string {
-  return unless(["ENOENT", "EACCES", "EMFILE"], () => readFileSync(`/proc/self/${file}`, "latin1")) ?? "";
 }

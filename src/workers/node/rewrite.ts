@@ -84,11 +84,11 @@ class Rewriter {
     this.path.push(program);
     for (const statement of program.body) {
       // A blocking child that was interrupted just returns.
-      if (this.awaits) edits.insert(statement.start, `;${RUN}.check(true);`);
-      if (value && statement === last) edits.insert(value.start, ";return[(");
+      if (this.awaits) edits.appendLeft(statement.start, `;${RUN}.check(true);`);
+      if (value && statement === last) edits.appendLeft(value.start, ";return[(");
       this.visit(statement);
     }
-    if (value) edits.insert(value.end, ")]");
+    if (value) edits.appendLeft(value.end, ")]");
     const functions = this.functionsScript();
     return {
       imports: this.imports,
@@ -115,22 +115,26 @@ class Rewriter {
     const { edits, path } = this;
     if (isScope(node) || isLoop(node)) this.hasLoopsOrFunctions = true;
     const isOutermost = () => path.at(-2)?.type === "Program" || path.at(-2)?.type.startsWith("Export");
-    if (node.type === "MetaProperty" && node.meta.name === "import") edits.replace(node, `${HOOKS}.meta`);
+    if (node.type === "MetaProperty" && node.meta.name === "import")
+      edits.replaceInPlace(node, `${HOOKS}.meta`);
     else if (node.type === "VariableDeclaration") {
       const isGlobal = node.kind === "var" ? !path.some(isScope) : isOutermost();
       if (isGlobal && !node.kind.includes("using")) return this.assignInstead(node);
     } else if (node.type === "FunctionDeclaration" && node.id && isOutermost()) {
       const { name } = node.id;
       this.names.add(name);
-      return () => this.functions.push({ node, name, text: edits.cut(node, ";") });
+      return () => {
+        this.functions.push({ node, name, text: edits.slice(node.start, node.end) });
+        edits.replaceInPlace(node, ";");
+      };
     } else if (node.type === "ClassDeclaration" && node.id && isOutermost()) {
       this.names.add(node.id.name);
-      edits.insert(node.start, `;${node.id.name}=`);
-      return () => edits.insert(node.end, ";");
+      edits.appendLeft(node.start, `;${node.id.name}=`);
+      return () => edits.appendLeft(node.end, ";");
     } else if (node.type === "AwaitExpression" && !path.some(isScope)) {
       this.awaits = true;
-      edits.insert(node.argument.start, ` ${RUN}.wait(`);
-      return () => edits.insert(node.argument.end, ")");
+      edits.appendLeft(node.argument.start, ` ${RUN}.wait(`);
+      return () => edits.appendLeft(node.argument.end, ")");
     } else if (path.length === 2 && /^(Import|Export).*Declaration$/.test(node.type)) {
       return this.openModuleSyntax(node);
     } else if (node.type === "ForOfStatement" && node.await && !path.some(isScope)) this.awaits = true;
@@ -142,15 +146,19 @@ class Rewriter {
     const isTarget = parent && "left" in parent && parent.left === node;
     const isInHead = isTarget || (parent?.type === "ForStatement" && parent.init === node);
     // After "0," a pattern in braces is no block.
-    this.edits.replace({ start: node.start, end: node.start + node.kind.length }, isTarget ? "" : "0,");
+    this.edits.replaceInPlace(
+      { start: node.start, end: node.start + node.kind.length },
+      isTarget ? "" : "0,",
+    );
     for (const { id, init } of node.declarations) {
       for (const name of namesBoundBy(id)) this.names.add(name);
-      if (!init && node.kind === "let") this.edits.insert(id.end, "=void 0");
+      if (!init && node.kind === "let") this.edits.appendLeft(id.end, "=void 0");
       // `for (async of` is no JavaScript.
-      if (isTarget && id.type === "Identifier" && id.name === "async") this.edits.replace(id, "(async)");
+      if (isTarget && id.type === "Identifier" && id.name === "async")
+        this.edits.replaceInPlace(id, "(async)");
     }
     const hasSemicolon = this.source[node.end - 1] === ";";
-    return isInHead || hasSemicolon ? undefined : () => this.edits.insert(node.end, ";");
+    return isInHead || hasSemicolon ? undefined : () => this.edits.appendLeft(node.end, ";");
   }
 
   /** Every top-level name is shared already, so `export` means nothing. */
@@ -159,8 +167,8 @@ class Rewriter {
     const inner = (node as Partial<ExportDefaultDeclaration>).declaration;
     const isNamed = inner && (node.type === "ExportNamedDeclaration" || ("id" in inner && inner.id));
     const isValue = inner && !isNamed;
-    this.edits.replace({ start: node.start, end: inner?.start ?? node.end }, isValue ? ";0," : ";");
-    return isValue ? () => this.edits.insert(node.end, ";") : undefined;
+    this.edits.replaceInPlace({ start: node.start, end: inner?.start ?? node.end }, isValue ? ";0," : ";");
+    return isValue ? () => this.edits.appendLeft(node.end, ";") : undefined;
   }
 
   private importOf({ source, specifiers, attributes, start }: ImportDeclaration): Import {

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { deferred } from "../../core/timing.ts";
+import type { RunReply } from "../protocol.ts";
 
 /** Unwinds the code of a run that has been ended. */
 export class Stopped extends Error {
@@ -11,10 +12,7 @@ export class Stopped extends Error {
   }
 }
 
-export interface Ending {
-  exitCode: number;
-  limit?: string;
-}
+export type Ending = Pick<RunReply, "exitCode" | "limit">;
 
 /** One cell's execution, as its rewritten code sees it. */
 export class Run {

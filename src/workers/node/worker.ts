@@ -1,11 +1,13 @@
 /** The Node worker: answers one JSON request a line, for as long as the session lives. */
 
 import { join } from "node:path";
-import { type Cell, Cells } from "./cells.ts";
-import { Channel, nextTurn, type Request } from "./channel.ts";
+import type { CellRequest, DescribeReply, Numbered, RunReply, TransferReply } from "../protocol.ts";
+import { Cells } from "./cells.ts";
+import { Channel, nextTurn } from "./channel.ts";
 import { describeFailure, limitBehind } from "./failures.ts";
 import { installGlobals } from "./globals.ts";
 import { Interrupts } from "./interrupts.ts";
+import { MemoryWatch } from "./memory.ts";
 import { Modules } from "./modules.ts";
 import { type Ending, type Run, Stopped } from "./run.ts";
 import { load, save } from "./saving/index.ts";
@@ -13,21 +15,14 @@ import { Streams, warn } from "./streams.ts";
 import type { Scope } from "./variables/scope.ts";
 import { Variables } from "./variables/variables.ts";
 
-interface RunRequest extends Cell, Request {
-  stdin?: string;
-  /** No later result could carry what timers and promises print. */
-  isLast?: boolean;
-  canInstall?: boolean;
-}
-
-type TransferRequest = Request & { file: string } & Parameters<typeof save>[1] & Parameters<typeof load>[1];
+const RESERVED_FOR_CODE = Number(process.argv[2]);
 
 class Worker {
   private readonly workdir = process.cwd();
   private readonly temp = process.env.TMPDIR ?? this.workdir;
   private readonly streams = new Streams(this.temp);
   private readonly channel: Channel = new Channel(() => this.interrupts.interrupt());
-  private readonly interrupts = new Interrupts(this.channel);
+  private readonly interrupts = new Interrupts(this.channel, new MemoryWatch(RESERVED_FOR_CODE));
   private readonly modules = new Modules(this.workdir);
   private readonly hooks = installGlobals(this.modules, this.interrupts);
   private readonly variables = new Variables();
@@ -39,33 +34,22 @@ class Worker {
     process.on("uncaughtException", (error) => this.reportStray("Uncaught exception in a callback", error));
     process.on("unhandledRejection", (error) => this.reportStray("Unhandled promise rejection", error));
     process.exit = (code) => this.exit(code);
+    const { channel } = this;
     for (;;) {
-      const request = await this.channel.next();
-      const reply = await this.answer(request);
-      if (reply) this.channel.tell(request, reply);
+      const request = await channel.next();
+      if (request.op === "run") channel.tell(request, await this.run(request));
+      else if (request.op === "describe") channel.tell(request, this.describe());
+      else if (request.op === "save" || request.op === "load")
+        channel.tell(request, await this.transfer(request));
     }
   }
 
-  private answer(request: Request): Promise<object> | object | undefined {
-    switch (request.op) {
-      case "run":
-        return this.run(request as RunRequest);
-      case "describe":
-        return this.describe();
-      case "save":
-      case "load":
-        return this.transfer(request as TransferRequest);
-      default:
-        return undefined;
-    }
-  }
-
-  private async run(request: RunRequest): Promise<object> {
+  private async run(request: CellRequest): Promise<RunReply> {
     const run = this.interrupts.begin();
-    this.isLastRun = request.isLast === true;
-    this.canInstall = request.canInstall === true;
+    this.isLastRun = request.isLast;
+    this.canInstall = request.canInstall;
     const outcome = await Promise.race([this.attempt(request, run), run.stopped.promise]);
-    // Lets `finally` blocks run, and rejections be found unhandled.
+    // One turn of the event loop lets `finally` blocks run, and lets Node find unhandled rejections.
     await nextTurn();
     this.interrupts.run = undefined;
     const exitCode = outcome?.exitCode || exitCodeOf(process.exitCode);
@@ -73,7 +57,7 @@ class Worker {
     return { ...(run.ending ?? { ...outcome, exitCode }), staleModules: await this.modules.stale.paths() };
   }
 
-  private async attempt(request: RunRequest, run: Run): Promise<Ending & { result?: string }> {
+  private async attempt(request: CellRequest, run: Run): Promise<Ending & { result?: string }> {
     try {
       this.streams.begin(request.stdin);
       const result = await this.cells.run(request, run);
@@ -85,7 +69,7 @@ class Worker {
     }
   }
 
-  private async transfer(request: TransferRequest): Promise<object> {
+  private async transfer(request: Numbered<"save" | "load">): Promise<TransferReply> {
     const scope: Scope = {
       workdir: this.workdir,
       names: () => this.variables.names(),
@@ -105,7 +89,7 @@ class Worker {
     }
   }
 
-  private describe(): object {
+  private describe(): DescribeReply {
     const modules = this.modules.list().filter(({ specifier }) => !specifier.endsWith(".json"));
     const values = modules.flatMap(({ how, specifier, value }) =>
       how === "import" && !/^[./]/.test(specifier) ? [value, Object(value).default] : [value],
@@ -113,7 +97,7 @@ class Worker {
     return this.variables.describe(new Set(values));
   }
 
-  /** It may come from any earlier cell, so it fails a run only where there was no other. */
+  /** A stray error may come from any earlier cell, so it fails a run only in a session that has no other. */
   private reportStray(kind: string, error: unknown): void {
     if (Stopped.is(error)) return;
     warn(`${kind}:\n${describeFailure(error, this.canInstall)}`);

@@ -4,6 +4,7 @@ import { Supplied } from "../../../core/supplied.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../../device/device.ts";
 import { processMark, processTable } from "../../../infra/processes/processes.ts";
+import { launcherEntries } from "../../../workers/descriptors.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { homeLinks } from "../../grants/home-links.ts";
 import type { Granted } from "../../grants/session-grants.ts";
@@ -15,7 +16,6 @@ import { type Link, type Policy, policyOf } from "../policy/policy.ts";
 import { projectGit } from "../policy/project-git.ts";
 import { secretsToHide } from "../policy/secret-files.ts";
 import { environmentFor } from "./environment.ts";
-import { nodeCommand } from "./node-command.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
@@ -117,12 +117,14 @@ export function planLaunch(
       workdir: folder.workdir,
       project: record.project,
       rlimits,
-      nodeRlimits: memoryBytes
-        ? { RLIMIT_DATA: memoryBytes + MEMORY_HEADROOM + processTable.reservedForCode() }
-        : {},
       memoryBytes,
-      node: nodeCommand(runtime, record.limits),
-      bash: toolchains.bash ?? null,
+      workers: launcherEntries({
+        runtime,
+        node: process.execPath,
+        bash: toolchains.bash,
+        memoryMb: record.limits.memory_mb,
+        nodeReservedBytes: processTable.reservedForCode(),
+      }),
       homeLinks: homeLinks(record),
       // No mark where no strays can be left: a device that discards a moved session must not hit its new sandbox.
       mark: backEnd.hasOwnProcesses ? null : processMark(record.sessionId),

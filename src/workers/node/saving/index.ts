@@ -1,6 +1,7 @@
 /** Answers the supervisor's `save` and `load`. Import it before any cell runs: it notes how Node began. */
 import { closeSync, openSync, rmSync } from "node:fs";
 import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
+import type { LoadRequest, SaveRequest, TransferReply } from "../../protocol.ts";
 import type { Scope } from "../variables/scope.ts";
 import { variableNamed } from "../variables/shadows.ts";
 import { LAST_RESULT } from "../variables/variables.ts";
@@ -11,17 +12,8 @@ import { Loader } from "./loader.ts";
 import { Saver } from "./saver.ts";
 import { readSurroundings, restoreSurroundings, workInProgress } from "./surroundings.ts";
 
-export interface TransferRequest {
-  mostBytes?: number | null;
-  /** Variables to leave out, with the reason. */
-  skip?: Record<string, string>;
-}
-
-export type TransferReply =
-  { variables: string[]; skipped: { name: string; reason: string }[] } | { failure: string; detail?: string };
-
 /** Node cannot fork, so this gives way as soon as another request arrives. */
-export function save(scope: Scope, request: TransferRequest, path: string): TransferReply {
+export function save(scope: Scope, request: SaveRequest, path: string): TransferReply {
   const internals = new Internals();
   let fd: number | undefined;
   try {
@@ -38,7 +30,7 @@ export function save(scope: Scope, request: TransferRequest, path: string): Tran
   }
 }
 
-function write(scope: Scope, request: TransferRequest, fd: number, internals: Internals): TransferReply {
+function write(scope: Scope, request: SaveRequest, fd: number, internals: Internals): TransferReply {
   const poll = () => {
     if (scope.isWanted()) throw new Abandoned();
   };
@@ -71,7 +63,7 @@ function write(scope: Scope, request: TransferRequest, fd: number, internals: In
 
 export async function load(
   scope: Scope,
-  request: TransferRequest,
+  request: LoadRequest,
   path: string,
   tellStep: (name: string) => void,
 ): Promise<TransferReply> {
@@ -93,7 +85,7 @@ export async function load(
 
 async function read(
   scope: Scope,
-  request: TransferRequest,
+  request: LoadRequest,
   fd: number,
   tellStep: (name: string) => void,
 ): Promise<TransferReply> {

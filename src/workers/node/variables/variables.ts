@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import type { DescribeReply } from "../../protocol.ts";
 import { defineShadow, isNodeGlobal, removeShadow, variableNamed } from "./shadows.ts";
 
 const MOST_DESCRIBED = 5000;
@@ -54,7 +55,7 @@ export class Variables {
   }
 
   /** Runs none of the user's code: no getter, and no trap of a proxy. */
-  describe(modules: Set<unknown>): object {
+  describe(modules: Set<unknown>): DescribeReply {
     const shown = this.names().flatMap((name) => {
       const { value, get } = variableNamed(name) ?? {};
       const isModule = typeof value === "object" && modules.has(value);

@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from .failures import OUR_FOLDER
-from .light import ALWAYS_STANDARD, INTERPRETERS_PATH
+from .own_imports import ALWAYS_STANDARD, INTERPRETERS_PATH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

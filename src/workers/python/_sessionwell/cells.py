@@ -3,10 +3,11 @@
 from __future__ import annotations
 import __future__
 
+import ast
 import builtins
 import sys
 
-from .light import OwnImports, ast
+from .own_imports import OwnImports
 from .retention import Retention
 from .shell_lines import HELPERS
 from .sources import publish, split_lines

@@ -1,11 +1,38 @@
-"""Lines over a pipe."""
+"""Reads and writes lines of JSON over a pipe."""
 
 from __future__ import annotations
 
+import json
 import select
 from os import read, write  # Bound now, so that a cell which mocks them cannot break the protocol.
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .protocol import Numbered, Reply, Request
+
 READ_SIZE = 65536
+# The worker has its own decoder and encoder, since a cell may patch `json.loads` and `json.dumps`.
+from_json = json.JSONDecoder().decode
+to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def decode(line: bytes) -> Any:
+    return from_json(line.decode())
+
+
+def encode(message: object) -> bytes:
+    return to_json(message).encode() + b"\n"
+
+
+def decode_request(line: bytes) -> Request:
+    request: Request = decode(line)
+    return request
+
+
+def send_reply(fd: int, request: Numbered, reply: Reply) -> None:
+    write_all(fd, encode({"id": request["id"], **reply}))
 
 
 def write_all(fd: int, data: bytes) -> None:

@@ -7,25 +7,25 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .channel import LineReader, write_all
+from .channel import LineReader, decode_request, send_reply
 from .limits import NEARLY_FULL, limit_behind, peak_bytes_of
-from .messages import decode, encode
 from .streams import Streams, warn
 
-Message = dict[str, Any]
+if TYPE_CHECKING:
+    from .protocol import Config, ProgramRequest, RunReply
 
 
 class Commands:
-    def __init__(self, config: Message, requests: LineReader) -> None:
+    def __init__(self, config: Config, requests: LineReader) -> None:
         self.config = config
         self.requests = requests
         self.streams = Streams()
         # C's stdio holds output back from a pipe, and a crash or a timeout would lose it.
         self.unbuffered = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
 
-    def run(self, request: Message) -> Message:
+    def run(self, request: ProgramRequest) -> RunReply:
         self.streams.set_input(request.get("stdin"))
         try:
             build = tempfile.mkdtemp(prefix="build-")
@@ -37,7 +37,7 @@ class Commands:
             warn(f"[sessionwell] The program could not be started: {error}\n")
             return {"exitCode": 1, "limit": limit_behind(error)}
 
-    def build_and_run(self, request: Message, build: str) -> Message:
+    def build_and_run(self, request: ProgramRequest, build: str) -> RunReply:
         for name, text in request["files"].items():
             with open(os.path.join(build, name), "w", encoding="utf-8", errors="replace") as source:
                 source.write(text)
@@ -53,16 +53,16 @@ class Commands:
             [*self.unbuffered, *command], request.get("memoryBytes"), cwd=self.config["workdir"]
         )
 
-    def execute(self, command: list[str], run_bytes: int | None, **options: Any) -> Message:
+    def execute(self, command: list[str], run_bytes: int | None, **options: Any) -> RunReply:
         if self.requests.has_input():
-            return {"exitCode": 1}  # Interrupted already.
+            return {"exitCode": 1}  # The run was interrupted before the program began.
         child = subprocess.Popen(command, **options)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = code = os.waitstatus_to_exitcode(status)
         peak, session_bytes = peak_bytes_of(usage), self.config["memoryBytes"]
         if code < 0 and not self.requests.has_input():
             warn(f"[sessionwell] The program was ended by signal {-code}: {signal.strsignal(-code)}.\n")
-        reply: Message = {"exitCode": code if code >= 0 else 128 - code}
+        reply: RunReply = {"exitCode": code if code >= 0 else 128 - code}
         if (run_bytes and peak > run_bytes) or (
             code and session_bytes and peak > NEARLY_FULL * session_bytes
         ):
@@ -72,12 +72,12 @@ class Commands:
         return reply
 
 
-def main(config: Message, requests: int, replies: int) -> None:
-    # A handler, because children would inherit an ignored signal.
+def main(config: Config, _programs: object, requests: int, replies: int) -> None:
+    # SIGINT gets a handler that does nothing, because children would inherit an ignored signal.
     signal.signal(signal.SIGINT, lambda *_: None)
     lines = LineReader(requests)
     commands = Commands(config, lines)
     while (line := lines.read_line()) is not None:
-        request = decode(line)
-        if request["op"] == "run":
-            write_all(replies, encode({"id": request["id"], **commands.run(request)}))
+        request = decode_request(line)
+        if request["op"] == "runProgram":
+            send_reply(replies, request, commands.run(request))

@@ -5,24 +5,27 @@ from __future__ import annotations
 import binascii
 import os
 import sys
+from weakref import ref
 
 from . import pictures
-from .light import ref
 from .streams import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .protocol import Picture
+
 MOST_PICTURES = 8
 LONGEST_RESULT = 1_000_000  # @limit resultCharacters
 
 
 class Display:
-    def __init__(self, workdir: str) -> None:
+    def __init__(self, workdir: str, shrink_png: list[str]) -> None:
         self.workdir = workdir
+        self.shrink_png = shrink_png
         self.next_number = 1
-        self.pictures: list[dict[str, str]] = []
+        self.pictures: list[Picture] = []
         self.shown_figures: list[Any] = []
 
     def as_result(self, value: object) -> str:
@@ -87,7 +90,7 @@ class Display:
 
     def add(self, png: bytes) -> None:
         path = self.save(png)
-        picture = pictures.bounded(png) if len(self.pictures) < MOST_PICTURES else None
+        picture = pictures.bounded(png, self.shrink_png) if len(self.pictures) < MOST_PICTURES else None
         if picture is None:
             why = "too many for one result" if len(self.pictures) >= MOST_PICTURES else "too large"
             warn(f"[picture not attached, {why}: {path}]\n")
@@ -110,7 +113,7 @@ class Display:
                 warn(f"[picture not saved in figures/: {error.strerror}]\n")
                 return "not saved"
 
-    def take_pictures(self) -> list[dict[str, str]]:
+    def take_pictures(self) -> list[Picture]:
         taken, self.pictures = self.pictures, []
         self.shown_figures.clear()
         return taken

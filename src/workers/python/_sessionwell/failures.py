@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 from .endpoints import frames_of, unreached_by
-from .light import OwnImports, suppress
 from .limits import limit_behind
+from .own_imports import OwnImports
 from .packages import how_to_install
 from .streams import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .protocol import RunReply
 
 OUR_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -26,7 +27,7 @@ class InstallMagicError(UsageError):
     """`%pip` and its like. The advice depends on the server that asked for the run."""
 
 
-def report(error: BaseException, can_install: bool = False) -> dict[str, Any]:
+def report(error: BaseException, can_install: bool) -> RunReply:
     if isinstance(error, SystemExit):
         return {"exitCode": exit_code_of(error)}
     try:

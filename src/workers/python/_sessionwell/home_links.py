@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-
-from .light import suppress
+from contextlib import suppress
 
 
 def link_into_home(links: dict[str, str]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .light import signal
+from signal import SIGINT, signal  # Bound now, since a cell may mock it.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class Interrupts:
         self.listen()
 
     def listen(self) -> None:
-        signal.signal(signal.SIGINT, self.on_signal)
+        signal(SIGINT, self.on_signal)
 
     def on_signal(self, *_: object) -> None:
         if self.allowed:

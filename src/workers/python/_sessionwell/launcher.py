@@ -10,26 +10,29 @@ import fcntl
 import os
 import resource
 import select
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
 
 from . import processes, project
-from .channel import READ_SIZE, LineReader, write_all
+from .channel import READ_SIZE, LineReader, decode, write_all
 from .home_links import link_into_home
-from .light import signal, suppress
-from .messages import decode
+from .process_table import process_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .protocol import Config, WorkerStart
 
 FROM_SUPERVISOR = 0
 TO_SUPERVISOR = 1
-# Holds the number by which the supervisor knows this session's processes.
+# This unused limit holds the number by which the supervisor knows this session's processes.
 RLIMIT_LOCKS = 10
-# What fits in sockaddr_un after the names that multiprocessing puts under TMPDIR.
+# A longer TMPDIR would not fit in sockaddr_un with the names that multiprocessing puts under TMPDIR.
 LONGEST_TEMP_PATH = 70
 QUICK_REPLY_MS = 2
-# Where the Node worker reads its requests and writes its replies.
-NODE_CHANNEL = (3, 4)
+# Where a worker that is a program of its own reads its requests and writes its replies.
+COMMAND_CHANNEL = (3, 4)
 
 
 class WorkerProcess:
@@ -44,11 +47,10 @@ class WorkerProcess:
 
 
 class Launcher:
-    def __init__(self, config: dict[str, Any], commands: LineReader) -> None:
+    def __init__(self, config: Config, commands: LineReader) -> None:
         self.config = config
         self.commands = commands
         self.workers: dict[str, WorkerProcess] = {}
-        self.clock = processes.Clock()
         self.frames: list[bytes] = []
         # Real pipes, unlike the sockets that Node hands out, can be reopened as /dev/stdout.
         self.outputs = {"stdout": os.pipe(), "stderr": os.pipe()}
@@ -98,15 +100,14 @@ class Launcher:
         if process is None:
             return
         if verb == b"request":
-            process.request_began = self.clock.now()
+            process.request_began = process_table.now()
             self.tell(process, payload)
             # Most cells end at once. Their output and reply then cost one wake-up, not one per write.
             if not self.commands.has_input() and process.reply_poller.poll(QUICK_REPLY_MS):
                 self.relay_replies(process)
         elif verb == b"kill":
             processes.kill_worker(process.pid)
-        elif name == "bash":
-            # Its shell is older than the request, so it has to find the cell's processes itself.
+        elif self.config["workers"][name]["interruptedBy"] == "worker":
             self.tell(process, b'{"op":"%s"}' % verb)
         else:
             # The line covers a signal that lands before the worker has begun the request.
@@ -120,6 +121,7 @@ class Launcher:
             write_all(process.requests, message + b"\n")
 
     def start(self, name: str) -> None:
+        how = self.config["workers"][name]
         requests, requests_end = os.pipe()
         replies_end, replies = os.pipe()
         pid = os.fork()
@@ -127,8 +129,8 @@ class Launcher:
             try:
                 os.close(requests_end)
                 os.close(replies_end)
-                self.become_worker(name)
-                serve_as(name, self.config, requests, replies)
+                self.become_worker(how)
+                serve_as(how, self.config, requests, replies)
             finally:
                 os._exit(1)
         os.close(requests)
@@ -136,7 +138,7 @@ class Launcher:
         self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end)
         self.listen(replies_end)
 
-    def become_worker(self, name: str) -> None:
+    def become_worker(self, how: WorkerStart) -> None:
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -150,9 +152,9 @@ class Launcher:
         for fd in inherited:
             os.close(fd)
         os.chdir(self.config["workdir"])
-        own = self.config["nodeRlimits"] if name == "node" else {}
-        for name, value in {**self.config["rlimits"], **own}.items():
-            lower_limit(getattr(resource, name), value)
+        for limit, value in self.config["rlimits"].items():
+            reserved = how.get("reservedBytes", 0) if limit == "RLIMIT_DATA" else 0
+            lower_limit(getattr(resource, limit), value + reserved)
 
     def relay_replies(self, process: WorkerProcess) -> None:
         data = read_available(process.replies)
@@ -184,16 +186,15 @@ class Launcher:
         self.frames += (f"{kind} {name} {len(payload)}\n".encode(), payload)
 
 
-def serve_as(name: str, config: dict[str, Any], requests: int, replies: int) -> None:
-    if name == "node":
-        # Out of the way first, since either may have the number that the other is to get.
+def serve_as(how: WorkerStart, config: Config, requests: int, replies: int) -> None:
+    if command := how.get("command"):
+        # Both descriptors move out of the way first, since either may have the number that the other needs.
         moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (requests, replies)]
-        for fd, target in zip(moved, NODE_CHANNEL):
+        for fd, target in zip(moved, COMMAND_CHANNEL):
             os.dup2(fd, target)
-        os.execv(config["node"][0], config["node"])
-    # Only now, so that the launcher holds no copy of what a worker imports.
-    module = {"python3": "worker", "bash": "shell"}.get(name, "commands")
-    __import__(f"{__package__}.{module}", fromlist=["main"]).main(config, requests, replies)
+        os.execv(command[0], command)
+    # The module is imported after the fork, so that the launcher holds no copy of what a worker imports.
+    import_module(f".{how['module']}", __package__).main(config, how.get("programs", {}), requests, replies)
 
 
 def read_available(fd: int) -> bytes | None:
@@ -211,18 +212,17 @@ def lower_limit(which: int, value: int) -> None:
 
 def shorten_temp_path() -> None:
     # The launcher stands in the temp folder for as long as the sandbox lives.
-    alias = f"/proc/{os.getpid()}/cwd"
-    if len(os.environ["TMPDIR"]) > LONGEST_TEMP_PATH and os.path.isdir(alias):
+    if len(os.environ["TMPDIR"]) > LONGEST_TEMP_PATH and (alias := process_table.short_path_to_cwd()):
         os.environ["TMPDIR"] = alias
 
 
 def main() -> None:
     commands = LineReader(FROM_SUPERVISOR)
-    config = decode(commands.read_line() or b"{}")
-    if processes.HAS_PROC and config["mark"]:
+    config: Config = decode(commands.read_line() or b"{}")
+    if sys.platform == "linux" and config["mark"]:
         lower_limit(RLIMIT_LOCKS, config["mark"])
     if os.getpid() != 1:
-        processes.adopt_orphans()
+        process_table.adopt_orphans()
     link_into_home(config["homeLinks"])
     shorten_temp_path()
     project.prepare_environment(config["workdir"], config["project"])
@@ -230,7 +230,7 @@ def main() -> None:
     try:
         launcher.serve()
     finally:
-        # The end of process 1 takes its whole namespace along; elsewhere it is up to us.
+        # When process 1 ends, the kernel kills its whole namespace. Any other launcher must do that itself.
         if os.getpid() != 1:
             processes.kill_descendants([process.pid for process in launcher.workers.values()])
     os._exit(0)

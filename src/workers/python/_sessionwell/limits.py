@@ -6,21 +6,29 @@ import errno
 import resource
 import sys
 
+from .process_table import process_table
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import TypeVar
 
+    from .protocol import SuspectedLimit
+
     T = TypeVar("T")
 
-LIMIT_BY_ERRNO = {errno.ENOMEM: "memory", errno.EFBIG: "disk", errno.ENOSPC: "device_full"}
+LIMIT_BY_ERRNO: dict[int, SuspectedLimit] = {
+    errno.ENOMEM: "memory",
+    errno.EFBIG: "disk",
+    errno.ENOSPC: "device_full",
+}
 ROOM_TO_DELETE = 2 * 1024 * 1024
 # A program that is refused memory fails a little short of its limit.
 NEARLY_FULL = 0.8
 
 
 class MemoryLimit:
-    """Binds only while a cell runs. What lies above it is the worker's, to report a MemoryError."""
+    """Holds only while a cell runs, so that the worker has room left to report a MemoryError."""
 
     def __init__(self, session_bytes: int | None) -> None:
         self.session_bytes = session_bytes
@@ -45,7 +53,7 @@ class MemoryLimit:
     def choose(self, limit: int, run_bytes: int | None) -> int:
         if not self.ran_out and not run_bytes:
             return limit
-        reserved, in_use = data_sizes()
+        reserved, in_use = process_table.own_data_bytes()
         self.ran_out = reserved + ROOM_TO_DELETE > limit
         if self.ran_out:
             limit = reserved + ROOM_TO_DELETE
@@ -53,13 +61,7 @@ class MemoryLimit:
         return min(limit, run_bytes + max(0, reserved - in_use)) if run_bytes else limit
 
 
-def data_sizes() -> tuple[int, int]:
-    with open("/proc/self/status") as status:
-        sizes = {name: rest for name, _, rest in (line.partition(":") for line in status)}
-    return int(sizes["VmData"].split()[0]) * 1024, int(sizes["RssAnon"].split()[0]) * 1024
-
-
-def limit_behind(error: BaseException) -> str | None:
+def limit_behind(error: BaseException) -> SuspectedLimit | None:
     """Names the limit that an exception may stand for. The supervisor has the last word."""
     if isinstance(error, MemoryError):
         return "memory"

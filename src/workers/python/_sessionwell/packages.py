@@ -8,7 +8,7 @@ import site
 import sys
 from os import access, stat  # Bound now, since a cell may mock them.
 
-from .light import OwnImports
+from .own_imports import OwnImports
 
 
 def folder_in(workdir: str) -> str:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import binascii
 import io
+import os
+
+from .own_imports import OwnImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     # The media type and the bytes.
-    Picture = tuple[str, bytes]
+    Encoded = tuple[str, bytes]
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 LONGEST_SIDE = 1280  # @limit pictureSide
@@ -43,25 +46,22 @@ def png_in_bundle(value: Any) -> object:
         return None  # Many bundles need a notebook's front end; the text still serves.
 
 
-def bounded(png: bytes) -> Picture | None:
-    """None for a large picture that cannot be read."""
+def bounded(png: bytes, shrink_png: list[str]) -> Encoded | None:
+    """Returns None for a large picture that cannot be read. `shrink_png` is used where Pillow is missing."""
     width, height = int.from_bytes(png[16:20], "big"), int.from_bytes(png[20:24], "big")
     if max(width, height) <= LONGEST_SIDE and len(png) <= MOST_BYTES:
         return ("image/png", png)
     try:
-        return shrunk(png)
+        return shrunk(png, shrink_png)
     except Exception:
         return None
 
 
-def shrunk(png: bytes) -> Picture | None:
+def shrunk(png: bytes, shrink_png: list[str]) -> Encoded:
     try:
         from PIL import Image, PngImagePlugin
     except ImportError:
-        from .png_shrinking import shrink
-
-        thinned = shrink(png, LONGEST_SIDE, MOST_BYTES)
-        return ("image/png", thinned) if thinned else None
+        return ("image/png", shrunk_by_program(png, shrink_png))
     # `Image.open` would take a poster-sized figure for a decompression bomb.
     image = PngImagePlugin.PngImageFile(io.BytesIO(png)).convert("RGBA")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
@@ -72,6 +72,15 @@ def shrunk(png: bytes) -> Picture | None:
     while len(smaller := encoded(flat, "JPEG")) > MOST_BYTES:
         flat.thumbnail((max(flat.size) * 3 // 4,) * 2)
     return ("image/jpeg", smaller)
+
+
+def shrunk_by_program(png: bytes, program: list[str]) -> bytes:
+    with OwnImports():
+        import subprocess
+
+    command = [*program, str(LONGEST_SIDE), str(MOST_BYTES)]
+    env = {**os.environ, "NODE_OPTIONS": ""}
+    return subprocess.run(command, input=png, env=env, capture_output=True, check=True).stdout
 
 
 def encoded(image: Any, kind: str) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .light import OwnImports
+from .own_imports import OwnImports
 from .streams import warn
 
 TYPE_CHECKING = False

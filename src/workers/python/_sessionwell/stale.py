@@ -8,9 +8,9 @@ from importlib.machinery import SourceFileLoader
 from os import stat  # Bound now, as are the next two, since a cell may mock them.
 from time import monotonic, time_ns
 from types import CodeType
+from weakref import ref
 
 from .folder_events import FolderEvents
-from .light import ref
 from .project import RUNTIME
 
 TYPE_CHECKING = False
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     Stamp = tuple[int, int, int]
 
-# With fewer, looking at each file costs next to nothing.
+# With fewer files than this, looking at each one after every run costs next to nothing.
 WATCH_FROM_FILES = 20
 # Events miss what another machine writes to a shared folder.
 TRUST_EVENTS_SECONDS = 1.0

@@ -5,9 +5,9 @@ from __future__ import annotations
 import io
 import os
 import sys
+from contextlib import suppress
 
 from .channel import write_all
-from .light import suppress
 
 
 class Streams:

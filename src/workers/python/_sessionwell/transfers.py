@@ -5,20 +5,22 @@ from __future__ import annotations
 import errno
 import gc
 import os
+import signal
 import sys
 import time
 import warnings
+from contextlib import suppress
 
 from . import saving
-from .channel import LineReader, write_all
-from .light import OwnImports, signal, suppress
-from .messages import decode, encode
+from .channel import LineReader, decode, encode, write_all
+from .own_imports import OwnImports
+from .process_table import process_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .messages import Message
+    from .protocol import FailureKind, LoadRequest, Progress, SaveRequest, Transferred, TransferReply
 
     Step = Callable[[str], None]
 
@@ -26,7 +28,7 @@ MOST_ATTEMPTS = 8
 # A child that misses its own alarm by this long is stuck in C.
 ALARM_GRACE_SECONDS = 2
 REAP_SECONDS = 0.005
-FAILURE_BY_ERRNO = {errno.ENOSPC: "disk_full", errno.EDQUOT: "disk_full"}
+FAILURE_BY_ERRNO: dict[int, FailureKind] = {errno.ENOSPC: "disk_full", errno.EDQUOT: "disk_full"}
 
 
 class Transfers:
@@ -38,20 +40,20 @@ class Transfers:
         self.wait = wait
         self.unreaped: list[int] = []
 
-    def load(self, request: Message, path: str, tell_step: Step) -> Message:
+    def load(self, request: LoadRequest, path: str, tell_step: Step) -> TransferReply:
         import_saver()  # A saved file names its modules, and is read with the session's own import path.
         with OwnImports():
             from .saving.loader import load
         try:
             with StallAlarm(request["stallSeconds"], tell_step) as on_step:
-                return dict(load(self.scope, path, skip=request["skip"], on_step=on_step))
+                return load(self.scope, path, skip=request["skip"], on_step=on_step)
         except saving.Unreadable as error:
             return {"failure": "unreadable", "detail": str(error)}
 
-    def save_here(self, request: Message, path: str) -> Message:
+    def save_here(self, request: SaveRequest, path: str) -> TransferReply:
         return self.write(request, path, saving.prepare(self.scope), lambda _name: None)
 
-    def save_in_child(self, request: Message, path: str) -> Message:
+    def save_in_child(self, request: SaveRequest, path: str) -> TransferReply:
         """A fork sees the variables at one instant, can be dropped at once, and may crash harmlessly."""
         skip: dict[str, str] = request["skip"]
         for _ in range(MOST_ATTEMPTS):
@@ -74,14 +76,15 @@ class Transfers:
             skip[child.step] = "saving it crashed or hung a copy of the interpreter"
         return {"failure": "crashed", "detail": "saving crashed or hung a copy of the interpreter"}
 
-    def await_child(self, child: SavingChild, patience: float) -> Message | None:
-        """None when the child has died or gone silent."""
+    def await_child(self, child: SavingChild, patience: float) -> TransferReply | None:
+        """Returns None when the child has died or gone silent."""
         give_up = time.monotonic() + patience
         while not self.requests.has_input():
             while (line := child.lines.take_line()) is not None:
                 message = decode(line)
                 if "step" not in message:
-                    return message
+                    reply: TransferReply = message
+                    return reply
                 child.step, give_up = message["step"], time.monotonic() + patience
             if child.lines.is_readable():
                 if not child.lines.fill():
@@ -93,14 +96,16 @@ class Transfers:
                 self.wait([self.requests.fd, child.lines.fd], give_up - time.monotonic())
         return {"failure": "abandoned"}
 
-    def write(self, request: Message, path: str, ambient: saving.Ambient, tell_step: Step) -> Message:
+    def write(
+        self, request: SaveRequest, path: str, ambient: saving.Ambient, tell_step: Step
+    ) -> TransferReply:
         save = import_saver()
         with suppress(FileNotFoundError):
             os.unlink(path)
         try:
             with StallAlarm(request["stallSeconds"], tell_step) as on_step:
-                limits = {"most_bytes": request["mostBytes"], "skip": request["skip"]}
-                return dict(save(self.scope, ambient, path, on_step=on_step, **limits))
+                most_bytes, skip = request["mostBytes"], request["skip"]
+                return save(self.scope, ambient, path, on_step=on_step, most_bytes=most_bytes, skip=skip)
         except OSError as error:
             return {"failure": FAILURE_BY_ERRNO.get(error.errno or 0, "failed"), "detail": str(error)}
 
@@ -125,17 +130,17 @@ class Transfers:
 
 
 class SavingChild:
-    def __init__(self, transfers: Transfers, request: Message, path: str) -> None:
+    def __init__(self, transfers: Transfers, request: SaveRequest, path: str) -> None:
         self.step = ""
         self.has_ended = False
         ambient = saving.prepare(transfers.scope)
-        # A checkpoint leaves that to the fork, unless another thread could be holding an import's lock.
+        # A checkpoint leaves the saver's import to the fork, unless a thread could hold an import lock.
         if request["thorough"] or len(sys._current_frames()) > 1:
             import_saver()
         from_child, to_parent = os.pipe()
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # About forking with threads, which is not the user's doing.
+                warnings.simplefilter("ignore")  # Python warns of a fork with threads, but the fork is ours.
                 self.pid = os.fork()
                 if self.pid == 0:
                     save_and_exit(lambda tell: transfers.write(request, path, ambient, tell), to_parent)
@@ -147,23 +152,17 @@ class SavingChild:
         self.lines = LineReader(from_child)
 
     def is_asleep(self) -> bool:
-        if self.has_ended:
-            return False
-        try:
-            with open(f"/proc/{self.pid}/stat", "rb") as stat:
-                return stat.read().rpartition(b")")[2].split()[0] == b"S"
-        except OSError:
-            return False
+        return not self.has_ended and process_table.is_asleep(self.pid)
 
 
-def import_saver() -> Callable[..., saving.Report]:
+def import_saver() -> Callable[..., Transferred]:
     with OwnImports():
         from .saving.saver import save
     return save
 
 
-def save_and_exit(save: Callable[[Step], Message], to_parent: int) -> None:
-    def tell(message: Message) -> None:
+def save_and_exit(save: Callable[[Step], TransferReply], to_parent: int) -> None:
+    def tell(message: TransferReply | Progress) -> None:
         write_all(to_parent, encode(message))
 
     try:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from types import ModuleType
-
-from .light import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from .protocol import DescribeReply, Variable
 
 MOST_DESCRIBED = 5000
 SIZED: tuple[Any, ...] = (str, bytes, bytearray, list, tuple, set, frozenset, dict)
@@ -17,7 +18,7 @@ SIZED: tuple[Any, ...] = (str, bytes, bytearray, list, tuple, set, frozenset, di
 SHAPED = {"numpy", "pandas", "polars", "torch", "scipy", "xarray", "pyarrow", "jaxlib"}
 
 
-def describe(namespace: dict[str, Any]) -> dict[str, Any]:
+def describe(namespace: dict[str, Any]) -> DescribeReply:
     shown = [
         (name, value)
         for name, value in list(namespace.items())
@@ -26,9 +27,9 @@ def describe(namespace: dict[str, Any]) -> dict[str, Any]:
     return {"variables": [describe_one(*pair) for pair in shown[:MOST_DESCRIBED]], "total": len(shown)}
 
 
-def describe_one(name: str, value: Any) -> dict[str, Any]:
+def describe_one(name: str, value: Any) -> Variable:
     kind: Any = type(value)
-    facts: dict[str, Any] = {"name": name, "type": kind.__name__}
+    facts: Variable = {"name": name, "type": kind.__name__}
     with suppress(Exception):
         if kind.__module__.partition(".")[0] in SHAPED and hasattr(kind, "shape"):
             facts["shape"] = [int(length) for length in value.shape]

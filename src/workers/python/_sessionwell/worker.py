@@ -10,12 +10,11 @@ from os import getpid  # Bound now: a cell that mocks it must not pass for a for
 
 from . import adapters, failures, packages, streams, variables
 from .cells import Cells
-from .channel import LineReader, wait_until_readable, write_all
+from .channel import LineReader, decode_request, send_reply, wait_until_readable
 from .display import Display
 from .interrupts import Interrupts
-from .light import OwnImports
 from .limits import MemoryLimit
-from .messages import decode, encode
+from .own_imports import OwnImports
 from .project import import_roots
 from .stale import StaleModules
 
@@ -24,12 +23,23 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from .messages import Message
+    from .protocol import (
+        CellRequest,
+        Config,
+        DescribeReply,
+        ImportedReply,
+        ImportedRequest,
+        LoadRequest,
+        RunReply,
+        SaveRequest,
+        TransferReply,
+        TransferRequest,
+    )
     from .transfers import Transfers
 
 
 class Worker:
-    def __init__(self, config: Message, requests: int, replies: int) -> None:
+    def __init__(self, config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
         self.pid = getpid()
         self.workdir: str = config["workdir"]
         self.requests = LineReader(requests)
@@ -38,21 +48,14 @@ class Worker:
         self.interrupts = Interrupts(self.requests.has_input)
         self.memory = MemoryLimit(config["memoryBytes"])
         self.streams = streams.Streams()
-        self.display = Display(self.workdir)
+        self.display = Display(self.workdir, programs["shrinkPng"])
         self.cells = Cells(self.namespace)
         self.last_result: object = None
         self.made_transfers: Transfers | None = None
-        self.handlers: dict[str, Callable[[Message], Message]] = {
-            "run": self.run,
-            "describe": self.describe,
-            "imported": self.imported,
-            "save": self.save,
-            "load": self.load,
-        }
         adapters.install(self.display, self.cells)
         vars(builtins).update(
             display=self.display.show_all,
-            # In builtins, so that multiprocessing does not take it for a script to run again.
+            # `__file__` is in builtins, so that multiprocessing does not take it for a script to run again.
             __file__=os.path.join(self.workdir, "cell.py"),
         )
         set_import_path(self.workdir, config["project"])
@@ -68,12 +71,17 @@ class Worker:
             line = self.requests.read_line()
             if line is None:
                 return
-            request = decode(line)
-            if handler := self.handlers.get(request["op"]):
-                self.tell(request, handler(request))
-
-    def tell(self, request: Message, message: Message) -> None:
-        write_all(self.replies, encode({"id": request["id"], **message}))
+            request = decode_request(line)
+            if request["op"] == "run":
+                send_reply(self.replies, request, self.run(request))
+            elif request["op"] == "describe":
+                send_reply(self.replies, request, self.describe())
+            elif request["op"] == "imported":
+                send_reply(self.replies, request, self.imported(request))
+            elif request["op"] == "save":
+                send_reply(self.replies, request, self.save(request))
+            elif request["op"] == "load":
+                send_reply(self.replies, request, self.load(request))
 
     def wait(self, fds: list[int], seconds: float) -> None:
         if self.cells.loop and not self.cells.loop.loop.is_closed():
@@ -81,8 +89,8 @@ class Worker:
         else:
             wait_until_readable(fds, seconds)
 
-    def run(self, request: Message) -> Message:
-        reply: Message = {"exitCode": 0}
+    def run(self, request: CellRequest) -> RunReply:
+        reply: RunReply = {"exitCode": 0}
 
         def run_cell() -> None:
             self.packages.refresh()
@@ -104,11 +112,13 @@ class Worker:
         reply["staleModules"] = self.stale.paths()
         return reply
 
-    def take_step(self, step: Callable[[], None], request: Message, reply: Message, is_first: bool) -> None:
+    def take_step(
+        self, step: Callable[[], None], request: CellRequest, reply: RunReply, is_first: bool
+    ) -> None:
         try:
             self.interrupts.allow_during(step, is_first_step=is_first)
         except BaseException as error:
-            reply.update(failures.report(error, request.get("canInstall", False)))
+            reply.update(failures.report(error, request["canInstall"]))
         self.streams.flush()
         if getpid() != self.pid:
             os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
@@ -120,34 +130,34 @@ class Worker:
         else:
             self.last_result = None
 
-    def describe(self, _request: Message) -> Message:
+    def describe(self) -> DescribeReply:
         try:
             return variables.describe(self.namespace)
         except Exception:
             return {}
 
-    def imported(self, request: Message) -> Message:
+    def imported(self, request: ImportedRequest) -> ImportedReply:
         return {"imported": [name for name in request["modules"] if name in sys.modules]}
 
-    def save(self, request: Message) -> Message:
-        def save_to(path: str) -> Message:
+    def save(self, request: SaveRequest) -> TransferReply:
+        def save_to(path: str) -> TransferReply:
             if request["inChild"]:
                 return self.transfers.save_in_child(request, path)
             return self.interrupts.allow_during(lambda: self.transfers.save_here(request, path))
 
         return self.transfer(request, save_to)
 
-    def load(self, request: Message) -> Message:
+    def load(self, request: LoadRequest) -> TransferReply:
         def tell_step(name: str) -> None:
-            self.tell(request, {"step": name})
+            send_reply(self.replies, request, {"step": name})
 
-        def load_from(path: str) -> Message:
+        def load_from(path: str) -> TransferReply:
             self.packages.refresh()
             return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
 
         return self.transfer(request, lambda path: self.memory.apply(None, lambda: load_from(path)))
 
-    def transfer(self, request: Message, work: Callable[[str], Message]) -> Message:
+    def transfer(self, request: TransferRequest, work: Callable[[str], TransferReply]) -> TransferReply:
         try:
             return work(os.path.join(self.initial_environ["TMPDIR"], request["file"]))
         except KeyboardInterrupt:
@@ -157,7 +167,7 @@ class Worker:
 
     @property
     def transfers(self) -> Transfers:
-        """Imported late, since no first result needs it."""
+        """The code for saving is imported on first use, since no first result needs it."""
         if self.made_transfers is None:
             with OwnImports():
                 from .saving import Scope
@@ -177,7 +187,7 @@ def fresh_main_module() -> types.ModuleType:
 
 
 def set_import_path(workdir: str, project: str | None) -> None:
-    # After the standard library, as in a notebook, so that a `random.py` breaks no other import.
+    # Our folders go after the standard library, as in a notebook, so that a `random.py` breaks no import.
     interpreter = sys.path[1:]
     sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
     at = sites[0] if sites else len(interpreter)
@@ -193,8 +203,8 @@ def refresh_import_cache(workdir: str) -> None:
         finder.invalidate_caches()
 
 
-def main(config: Message, requests: int, replies: int) -> None:
+def main(config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
     try:
-        Worker(config, requests, replies).serve()
+        Worker(config, programs, requests, replies).serve()
     except BaseException:
         sys.__excepthook__(*sys.exc_info())

@@ -4,6 +4,6 @@ A saved file names the functions that rebuild its values, so their modules and n
 """
 
 from .ambient import Ambient, prepare
-from .scope import Report, Scope, Stalled, Unreadable
+from .scope import Scope, Stalled, Unreadable
 
-__all__ = ["Ambient", "Report", "Scope", "Stalled", "Unreadable", "prepare"]
+__all__ = ["Ambient", "Scope", "Stalled", "Unreadable", "prepare"]

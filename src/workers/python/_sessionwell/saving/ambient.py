@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 
-from ..light import suppress
 from .scope import Call, Scope
 
 TYPE_CHECKING = False

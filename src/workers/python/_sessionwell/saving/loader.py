@@ -7,19 +7,22 @@ import pickle
 import sys
 from collections.abc import Callable
 from importlib.util import MAGIC_NUMBER
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .container import Reader
 from .functions import lasting_name
 from .owners import fingerprint
 from .replay import Replay
-from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Report, Scope, Stalled, Unreadable, reason_for, report
+from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Scope, Stalled, Unreadable, reason_for, report
 from .surroundings import restore_surroundings
+
+if TYPE_CHECKING:
+    from ..protocol import Transferred
 
 Record = dict[str, Any]
 
 
-def load(scope: Scope, path: str, *, skip: dict[str, str], on_step: Callable[[str], None]) -> Report:
+def load(scope: Scope, path: str, *, skip: dict[str, str], on_step: Callable[[str], None]) -> Transferred:
     on_step("")
     try:
         file = io.FileIO(path)
@@ -40,7 +43,7 @@ class Loader:
         self.index = self.reader.index()
         self.skipped = {name: skip[name] for name in self.index["names"] if name in skip}
 
-    def load(self) -> Report:
+    def load(self) -> Transferred:
         self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"]))
         # `importlib.invalidate_caches` would import a hundred modules, by the path that was just restored.
         sys.path_importer_cache.clear()

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from ..light import OwnImports
+from ..own_imports import OwnImports
 from .scope import COSTS_ONE_VARIABLE, Refused
 
 STEPS_PER_REPORT = 50_000

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import natives
 from .ambient import Ambient, settings
@@ -17,8 +17,11 @@ from .chains import far_end_first
 from .container import WriteFailed, Writer
 from .owners import Owners, fingerprint
 from .recipes import Recipes
-from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Report, Scope, reason_for, report
+from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
 from .surroundings import surroundings
+
+if TYPE_CHECKING:
+    from ..protocol import Transferred
 
 WORKERS_OWN = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),
@@ -36,7 +39,7 @@ def save(
     most_bytes: int,
     skip: dict[str, str],
     on_step: Callable[[str], None],
-) -> Report:
+) -> Transferred:
     on_step("")
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
@@ -65,7 +68,7 @@ class Saver:
         self.cells_by_class: dict[str, str] | None = None
         self.last_saved: object = None
 
-    def save(self, skip: dict[str, str]) -> Report:
+    def save(self, skip: dict[str, str]) -> Transferred:
         namespace = list(self.scope.namespace.items())
         variables = {
             name: value for name, value in namespace if type(name) is str and name not in WORKERS_OWN

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..cells import Cells
+    from ..protocol import Skipped, Transferred
 
-Report = dict[str, "list[Any]"]
 Recipe = tuple["Any", ...]  # What `__reduce__` returns.
 PYTHON = "{}.{}".format(*sys.version_info)
 LAST_RESULT = "_"
@@ -87,6 +87,8 @@ def reason_for(error: BaseException) -> str:
     return message if isinstance(error, Refused) else f"{type(error).__name__}: {message}"
 
 
-def report(names: list[str], skipped: dict[str, str]) -> Report:
-    named = [{"name": name, "reason": reason} for name, reason in skipped.items() if name != LAST_RESULT]
+def report(names: list[str], skipped: dict[str, str]) -> Transferred:
+    named: list[Skipped] = [
+        {"name": name, "reason": reason} for name, reason in skipped.items() if name != LAST_RESULT
+    ]
     return {"variables": names, "skipped": named}

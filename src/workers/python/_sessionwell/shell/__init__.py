@@ -8,57 +8,67 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from ..channel import LineReader, write_all
-from ..messages import decode, encode
+from ..channel import LineReader, decode_request, send_reply
 from ..variables import MOST_DESCRIBED
 from .bash import Ended
-from .cells import Cells, Message
+from .cells import Cells
 from .state import FORMAT, State
+
+if TYPE_CHECKING:
+    from ..protocol import (
+        CellRequest,
+        Config,
+        DescribeReply,
+        LoadRequest,
+        RunReply,
+        SaveRequest,
+        Skipped,
+        TransferReply,
+        TransferRequest,
+    )
 
 
 class ShellWorker:
-    def __init__(self, config: Message, requests: int, replies: int) -> None:
+    def __init__(self, config: Config, bash: str, requests: int, replies: int) -> None:
         self.requests = LineReader(requests)
         self.replies = replies
-        self.cells = Cells(config, self.requests)
-        self.handlers = {
-            "run": self.run,
-            "describe": self.describe,
-            "save": self.save,
-            "load": self.load,
-        }
+        self.cells = Cells(config, bash, self.requests)
 
     def serve(self) -> None:
         while True:
             while (line := self.requests.take_line()) is None:
-                # Also watches the shell, whose death between runs must be ours.
+                # The wait also watches the shell: if it dies between runs, the worker must die with it.
                 if self.cells.bash.next_report(self.requests.fd) is None and not self.requests.fill():
                     return
-            request = decode(line)
-            if handler := self.handlers.get(request["op"]):
-                self.tell(request, handler(request))
+            request = decode_request(line)
+            if request["op"] == "run":
+                send_reply(self.replies, request, self.run(request))
+            elif request["op"] == "describe":
+                send_reply(self.replies, request, self.describe())
+            elif request["op"] == "save":
+                send_reply(self.replies, request, self.save(request))
+            elif request["op"] == "load":
+                send_reply(self.replies, request, self.load(request))
 
-    def tell(self, request: Message, reply: Message) -> None:
-        write_all(self.replies, encode({"id": request["id"], **reply}))
-
-    def run(self, request: Message) -> Message:
+    def run(self, request: CellRequest) -> RunReply:
         try:
             return self.cells.run(request)
         except Ended as ended:
             # Bash gives up when it is refused memory, and only a reply can carry that verdict.
             if ended.status > 0 and self.cells.memory.was_full:
-                self.tell(request, {"exitCode": ended.status, "limit": "memory"})
+                send_reply(self.replies, request, {"exitCode": ended.status, "limit": "memory"})
             raise
 
     def state(self) -> State:
         return State(self.cells.bash.dump())
 
-    def describe(self, _request: Message) -> Message:
+    def describe(self) -> DescribeReply:
         variables = self.state().describe(self.cells.fresh)
         return {"variables": variables[:MOST_DESCRIBED], "total": len(variables)}
 
-    def save(self, request: Message) -> Message:
+    def save(self, request: SaveRequest) -> TransferReply:
         state = self.state()
         names = [one["name"] for one in state.describe(self.cells.fresh)]
         data = json.dumps({**state.to_saved(self.cells.fresh, self.cells.workdir), "names": names}).encode()
@@ -73,7 +83,7 @@ class ShellWorker:
         jobs = {f"job %{number}: {text}": "a running job cannot be saved" for number, text in state.jobs}
         return {"variables": names, "skipped": as_skipped(jobs)}
 
-    def load(self, request: Message) -> Message:
+    def load(self, request: LoadRequest) -> TransferReply:
         try:
             with open(path_of(request), "rb") as file:
                 saved = json.load(file)
@@ -87,16 +97,16 @@ class ShellWorker:
         return {"variables": names, "skipped": as_skipped(skipped)}
 
 
-def path_of(request: Message) -> str:
+def path_of(request: TransferRequest) -> str:
     return os.path.join(os.environ["TMPDIR"], request["file"])
 
 
-def as_skipped(reasons: dict[str, str]) -> list[Message]:
+def as_skipped(reasons: dict[str, str]) -> list[Skipped]:
     return [{"name": name, "reason": reason} for name, reason in reasons.items()]
 
 
 def end_like(status: int) -> None:
-    """The supervisor then reports the shell's death as it does any worker's."""
+    """Ends this process as the shell ended, so that the supervisor reports it like any worker's death."""
     if status < 0:
         with suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
@@ -104,9 +114,9 @@ def end_like(status: int) -> None:
     os._exit(status)
 
 
-def main(config: Message, requests: int, replies: int) -> None:
+def main(config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
     try:
-        ShellWorker(config, requests, replies).serve()
+        ShellWorker(config, programs["bash"][0], requests, replies).serve()
     except Ended as ended:
         end_like(ended.status)
     except Exception:

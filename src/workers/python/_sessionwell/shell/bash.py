@@ -12,8 +12,9 @@ from typing import Any
 
 from ..channel import READ_SIZE, write_all
 from ..limits import peak_bytes_of
+from ..process_table import process_table
 
-# Far from the descriptors that scripts choose. The supervisor knows this process by the first.
+# These descriptors are far from those that scripts choose. `childCommandEnding` in descriptors.ts has CELL.
 CELL, STDOUT, STDERR, REPORTS, SPARE, STDIN, STATE, SCRATCH = range(240, 248)
 PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.bash")
 
@@ -32,7 +33,7 @@ def place(fd: int, number: int) -> None:
 
 
 def memory_file() -> int:
-    """Negative where the system has none."""
+    """Returns a descriptor of a file in memory, or -1 where the system has no such files."""
     with suppress(AttributeError, ImportError, OSError):
         if hasattr(os, "memfd_create"):
             return os.memfd_create("shell")
@@ -43,7 +44,7 @@ def memory_file() -> int:
 
 
 class SharedFile:
-    """In memory where that can be, so that a cell can still clear a full disk."""
+    """A file for both the worker and the shell. It is in memory if possible, to work on a full disk."""
 
     def __init__(self, number: int) -> None:
         self.path = os.path.join(os.environ["TMPDIR"], f".shell-{number}")
@@ -72,7 +73,7 @@ class Bash:
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-        # Handlers, because bash would inherit an ignored signal, and could then not trap it.
+        # The signals get handlers, because bash would inherit an ignored signal, and could not trap it.
         for number in (signal.SIGCHLD, signal.SIGINT):
             signal.signal(number, lambda *_: None)
         self.start()
@@ -108,12 +109,12 @@ class Bash:
         self.start()
 
     def send(self, line: str) -> None:
-        # Its end is noticed by `next_report`.
+        # If the shell has ended, `next_report` notices.
         with suppress(BrokenPipeError):
             write_all(self.commands, os.fsencode(line) + b"\n")
 
     def next_report(self, other: int | None = None, seconds: float | None = None) -> bytes | None:
-        """None as soon as `other` can be read, or the time has passed."""
+        """Returns None as soon as `other` can be read, or the time has passed."""
         watched = [self.reports, self.signals, *([] if other is None else [other])]
         while b"\0" not in self.unread:
             ready = select.select(watched, [], [], seconds)[0]
@@ -133,10 +134,9 @@ class Bash:
             raise Ended(os.waitstatus_to_exitcode(status), peak_bytes_of(usage))
 
     def is_another_program(self) -> bool:
-        """As after `exec`."""
-        with suppress(OSError), open(f"/proc/{self.pid}/cmdline", "rb") as command:
-            return not command.read().endswith(b"/dev/fd/%d\0" % CELL)
-        return False
+        """Whether a cell's `exec` has replaced the shell."""
+        command = process_table.command_line(self.pid)
+        return command is not None and not command.endswith(b"/dev/fd/%d\0" % CELL)
 
     def perform(self, line: str, on_report: Callable[[bytes], None] = lambda _: None) -> None:
         self.send(f"{line}\n\\builtin printf 'done\\0' >&{REPORTS}")

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
 import signal
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import processes
-from ..channel import LineReader
-from ..limits import limit_behind
+from ..channel import LineReader, decode_request
+from ..limits import NEARLY_FULL, limit_behind
+from ..process_table import Moment, process_table
 from ..streams import warn
 from .bash import REPORTS, STDERR, STDOUT, Bash, Ended
-from .memory import MemoryGauge
 from .state import State, is_whole, steps_in
 
-Message = dict[str, Any]
+if TYPE_CHECKING:
+    from ..protocol import CellRequest, Config, RunReply
 
 EXEC_OF_A_PROGRAM = re.compile(rb"\bexec[ \t]+[^\s\d<>&{(]")
 # No trap runs before `exec`, but its words are expanded, in a subshell that has the whole state.
@@ -28,6 +28,8 @@ KEEP_BEFORE_EXEC = shlex.quote(
 BUILTIN = "\\builtin "
 RUN_INTERRUPT_TRAP = b"\\builtin kill -s INT $$; \\builtin return 130"
 LONGEST_WAIT_FOR_FILTERS = 1.0
+FASTEST_BYTES_PER_SECOND = 2e9
+SHORTEST_PAUSE = 0.02
 DROP_TRAPS = "\\builtin trap - ERR DEBUG RETURN;"
 
 
@@ -35,13 +37,34 @@ def note(text: str) -> None:
     warn(f"[sessionwell] {text}\n")
 
 
+class MemoryGauge:
+    """Tells whether a failed cell had run out of memory.
+
+    It samples the cell's processes, because only a child's parent learns its peak, and bash does not tell.
+    """
+
+    def __init__(self, session_bytes: int | None) -> None:
+        self.session_bytes = session_bytes
+        self.was_full = False
+        self.pause = None
+        if session_bytes:
+            self.pause = max(SHORTEST_PAUSE, (1 - NEARLY_FULL) * session_bytes / FASTEST_BYTES_PER_SECOND)
+
+    def note(self, peak_bytes: int) -> None:
+        if self.session_bytes and peak_bytes > NEARLY_FULL * self.session_bytes:
+            self.was_full = True
+
+    def sample(self, shell: int, since: Moment) -> None:
+        for pid in process_table.descendants(shell, since):
+            self.note(process_table.peak_bytes(pid))
+
+
 class Cells:
-    def __init__(self, config: Message, requests: LineReader) -> None:
+    def __init__(self, config: Config, bash: str, requests: LineReader) -> None:
         self.workdir: str = config["workdir"]
         self.memory = MemoryGauge(config["memoryBytes"])
         self.requests = requests
-        self.clock = processes.Clock()
-        self.bash = Bash(config["bash"])
+        self.bash = Bash(bash)
         dump = self.bash.dump()
         self.fresh = State(dump)
         # `command` passes over a function named exec, but before bash 5 it leaks descriptors.
@@ -49,7 +72,7 @@ class Cells:
         self.last_status = 0
         self.was_interrupted = False
 
-    def run(self, request: Message) -> Message:
+    def run(self, request: CellRequest) -> RunReply:
         self.was_interrupted = self.memory.was_full = False
         try:
             status = self.run_with_trap(request)
@@ -63,8 +86,8 @@ class Cells:
         # Any failure may be a refused fork. The supervisor counts the processes.
         return {"exitCode": status, "limit": "memory" if self.memory.was_full else "processes"}
 
-    def run_with_trap(self, request: Message) -> int:
-        began = self.clock.now()
+    def run_with_trap(self, request: CellRequest) -> int:
+        began = process_table.now()
         stdin = os.devnull
         if request.get("stdin"):
             self.bash.stdin.write(request["stdin"].encode(errors="replace"))
@@ -74,24 +97,24 @@ class Cells:
             note("The cell was not run: bash cannot read a null byte. Write it as \\0 for printf.")
             return 2
         self.last_status, at_exit = self.execute(code, stdin, began, "__sw_new_cell;")
-        if self.was_interrupted and processes.HAS_PROC:
-            # Only now, since bash can lose sight of our signal while it runs a trap for this one.
+        if self.was_interrupted and process_table.lists_processes:
+            # The cell's INT trap runs only now, since bash can miss our SIGURG while it runs that trap.
             self.last_status, _ = self.execute(RUN_INTERRUPT_TRAP, os.devnull, began)
         if at_exit:
             # As in a script, the trap changes the status only by calling `exit`.
             at_exit += b"\n{ \\builtin return %d; } 2>/dev/null" % self.last_status
             self.last_status, _ = self.execute(at_exit, os.devnull, began)
-        if b">(" in code and processes.HAS_PROC:
+        if b">(" in code and process_table.lists_processes:
             self.await_filters(began)
         return self.last_status
 
-    def await_filters(self, began: processes.Moment) -> None:
+    def await_filters(self, began: Moment) -> None:
         """Bash does not wait for the `tee` of `exec > >(tee log)`, whose output belongs to this cell."""
         deadline = time.monotonic() + LONGEST_WAIT_FOR_FILTERS
-        while processes.descendants(self.bash.pid, began) and time.monotonic() < deadline:
+        while process_table.descendants(self.bash.pid, began) and time.monotonic() < deadline:
             time.sleep(0.005)
 
-    def execute(self, code: bytes, stdin: str, began: processes.Moment, first: str = "") -> tuple[int, bytes]:
+    def execute(self, code: bytes, stdin: str, began: Moment, first: str = "") -> tuple[int, bytes]:
         """Returns the status, and the EXIT trap that the code set."""
         bash = self.bash
         bash.cell.write(code)
@@ -103,7 +126,7 @@ class Cells:
         if EXEC_OF_A_PROGRAM.search(code):
             bash.send(f"\\builtin alias exec={KEEP_BEFORE_EXEC}")
             after = '\\builtin unalias exec;\\builtin : >|"$__sw_state";'
-        # Two lines, since some errors make bash drop the rest of one. It is silent between cells.
+        # These are two lines, since some errors make bash drop the rest of a line. The second silences bash.
         bash.send(
             f"{before}__sw_begin {self.last_status}&&\\builtin :;\\builtin . {shlex.quote(bash.cell.path)};"
             f"{{ __sw_code=$? __sw_running=;\\builtin set +xv;{DROP_TRAPS}}} &>/dev/null\n"
@@ -114,7 +137,7 @@ class Cells:
         except Ended as ended:
             return self.replace_shell(ended)
 
-    def await_end(self, began: processes.Moment) -> tuple[int, bytes]:
+    def await_end(self, began: Moment) -> tuple[int, bytes]:
         has_begun = False
         while True:
             # An interrupt waits until there is a cell for it to stop.
@@ -133,17 +156,17 @@ class Cells:
             else:
                 has_begun = True
 
-    def obey(self, line: bytes, began: processes.Moment) -> None:
-        op = json.loads(line)["op"]
+    def obey(self, line: bytes, began: Moment) -> None:
+        op = decode_request(line)["op"]
         if op not in ("interrupt", "insist"):
             return
         self.was_interrupted = True
-        # Not SIGINT, for which the cell may have a trap that carries on.
+        # The shell gets SIGURG, because the cell may have a trap for SIGINT that carries on.
         processes.send(self.bash.pid, signal.SIGURG)
-        if not processes.HAS_PROC:
+        if not process_table.lists_processes:
             processes.send(0, signal.SIGINT)  # Jobs ignore it, so the whole group can have it.
         own = [self.bash.pid] if self.bash.is_another_program() else []
-        for pid in own + processes.descendants(self.bash.pid, began):
+        for pid in own + process_table.descendants(self.bash.pid, began):
             processes.send(pid, signal.SIGKILL if op == "insist" else signal.SIGINT)
 
     def replace_shell(self, ended: Ended) -> tuple[int, bytes]:
@@ -159,7 +182,7 @@ class Cells:
             note("The cell ended the shell. Its jobs run on, but `jobs` and `wait` do not know them.")
         return (ended.status if ended.status >= 0 else 128 - ended.status), os.fsencode(state.at_exit)
 
-    def restore(self, saved: Message, skip: dict[str, str]) -> list[str]:
+    def restore(self, saved: dict[str, Any], skip: dict[str, str]) -> list[str]:
         """Returns the names of what could not be restored."""
         steps = [step for step in steps_in(saved, self.workdir) if step[0] not in skip]
         script = "".join(

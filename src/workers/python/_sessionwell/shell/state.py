@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..protocol import Variable
 
 FORMAT = 1
 QUOTED = r"""\$'[^'\\]*(?:\\.[^'\\]*)*'|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""
@@ -17,7 +20,7 @@ BASHS_OWN = re.compile(
     r"|VERSINFO|VERSION|XTRACEFD))|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS"
     r"|HISTCMD|LINENO|PIPESTATUS|PPID|PWD|S?RANDOM|SECONDS|SHELLOPTS"
 )
-# These end with the cell that set them.
+# These options and traps end with the cell that set them.
 CELLS_OWN = re.compile(r".* (errexit|errtrace|monitor|nounset|xtrace|verbose|SIGINT|EXIT|ERR|DEBUG|RETURN)")
 # Variables whose first values name the sandbox's own folders.
 PLACES = ("HOME", "TMPDIR")
@@ -57,13 +60,11 @@ class State:
     def own_variables(self, fresh: State) -> dict[str, str]:
         return changed(self.variables, fresh.variables)
 
-    def describe(self, fresh: State) -> list[dict[str, Any]]:
-        """Without names that begin with an underscore, as in Python."""
-        facts = [
-            *(describe_variable(line) for line in self.own_variables(fresh).values()),
-            *({"name": name, "type": "function"} for name in changed(self.functions, fresh.functions)),
-            *({"name": name, "type": "alias"} for name in self.aliases),
-        ]
+    def describe(self, fresh: State) -> list[Variable]:
+        """Leaves out names that begin with an underscore, as the Python worker does."""
+        facts = [describe_variable(line) for line in self.own_variables(fresh).values()]
+        facts += [{"name": name, "type": "function"} for name in changed(self.functions, fresh.functions)]
+        facts += [{"name": name, "type": "alias"} for name in self.aliases]
         return [one for one in facts if one["name"] != "OLDPWD" and not one["name"].startswith("_")]
 
     def to_saved(self, fresh: State, workdir: str) -> dict[str, Any]:
@@ -90,7 +91,7 @@ def changed(now: dict[str, str], before: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in now.items() if before.get(name) != text}
 
 
-def describe_variable(line: str) -> dict[str, Any]:
+def describe_variable(line: str) -> Variable:
     flags, name, value = DECLARATION.findall(line)[0]
     if "a" in flags or "A" in flags:
         size = re.sub(QUOTED, "", value, flags=re.DOTALL).count("]=")
@@ -110,7 +111,7 @@ def steps_in(saved: dict[str, Any], workdir: str) -> list[tuple[str, str]]:
     """A fork has other folders, so paths into the old ones are turned to them."""
     here = places(workdir)
     moves = {old: here[name] for name, old in saved["places"].items() if old and old != here[name]}
-    moves.pop("/tmp", None)  # Also where it was the sandbox's own, the name means the same everywhere.
+    moves.pop("/tmp", None)  # /tmp has the same name in every sandbox, so it never moves.
     either = "|".join(map(re.escape, sorted(moves, key=len, reverse=True))) or "(?!)"
     old_place = re.compile(rf"(?<![\w.-])(?:{either})(?![\w.-])")
     return [(name, old_place.sub(lambda old: moves[old[0]], line)) for name, line in saved["steps"]]

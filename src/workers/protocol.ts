@@ -1,0 +1,116 @@
+/**
+ * What the supervisor and a worker say to each other, one JSON object a line. docs/workers.md has an example.
+ * `python/_sessionwell/protocol.py` has the same shapes for the workers that are written in Python.
+ */
+
+/** Each operation's request and reply, without the `id` that pairs them. */
+export interface Operations {
+  run: { request: CellRequest; reply: RunReply };
+  runProgram: { request: ProgramRequest; reply: RunReply };
+  describe: { request: NoFields; reply: DescribeReply };
+  save: { request: SaveRequest; reply: TransferReply };
+  load: { request: LoadRequest; reply: TransferReply };
+  /** Asks which of these modules the code has imported. */
+  imported: { request: { modules: string[] }; reply: { imported: string[] } };
+}
+
+export type Operation = keyof Operations;
+export type Request<Op extends Operation> = { op: Op } & Operations[Op]["request"];
+export type Reply<Op extends Operation> = Operations[Op]["reply"];
+
+/** A request as a worker reads it. */
+export type Numbered<Op extends Operation> = { [Each in Op]: { id: number } & Request<Each> }[Op];
+
+/**
+ * A line that gets no reply. `interrupt` stops the running code, and `insist` also kills what the code started.
+ * `nothing` only arrives, which is enough to make a worker give up a save.
+ */
+export interface Notice {
+  op: "interrupt" | "insist" | "nothing";
+}
+
+/** Comes before the reply to `load`, and names the variable being loaded, in case that one crashes the worker. */
+export interface Progress {
+  step: string;
+}
+
+type NoFields = Record<never, never>;
+
+interface RunOptions {
+  stdin: string | undefined;
+  /** A limit for this run alone, below the session's. */
+  memoryBytes: number | undefined;
+}
+
+export interface CellRequest extends RunOptions {
+  language: string;
+  code: string;
+  /** The run's number, which tracebacks show as `<cell 3>`. */
+  cell: number;
+  /** The session ends after this run, so no later result could carry what timers and promises print. */
+  isLast: boolean;
+  /** Whether a failed import may advise install_package. */
+  canInstall: boolean;
+}
+
+/** A whole program. The worker replaces `$BUILD` in `run` with the private folder that holds `files`. */
+export interface Program {
+  files: Record<string, string>;
+  compile: string[] | undefined;
+  run: string[];
+}
+
+export type ProgramRequest = Program & RunOptions;
+
+/** The limit that a failure may have come from. The supervisor has the last word. */
+export type SuspectedLimit = "memory" | "disk" | "device_full" | "processes";
+
+export interface RunReply {
+  exitCode: number;
+  /** The value of the last expression, as text. */
+  result?: string | undefined;
+  pictures?: { mimeType: string; data: string }[];
+  limit?: SuspectedLimit | undefined;
+  isCompileError?: boolean;
+  /** The imported files that have changed on disk since they were imported. */
+  staleModules?: string[];
+  /** The `host:port` that a failed connection was meant for. */
+  unreached?: string;
+}
+
+export interface DescribeReply {
+  variables: { name: string; type: string; size?: number; shape?: number[]; bytes?: number }[];
+  /** The number of variables, of which `variables` may hold only the first. */
+  total: number;
+}
+
+export interface LoadRequest {
+  /** A path inside the sandbox's temp folder. */
+  file: string;
+  /** The variables to leave out, each with the reason. */
+  skip: Record<string, string>;
+  /** How long one variable may make no progress. */
+  stallSeconds: number;
+}
+
+export interface SaveRequest extends LoadRequest {
+  mostBytes: number;
+  /** Asks a worker that can fork to save in the fork, which leaves the worker free for the next run. */
+  inChild: boolean;
+  /** The supervisor will ask again without `inChild` if the fork cannot do the work. */
+  thorough: boolean;
+}
+
+export interface Transferred {
+  variables: string[];
+  skipped: { name: string; reason: string }[];
+}
+
+export interface TransferFailure {
+  failure: "abandoned" | "no_fork" | "crashed" | "disk_full" | "unreadable" | "failed";
+  detail?: string;
+  /** With `no_fork`: the variables that crashed a fork, which the next try must leave out. */
+  skip?: Record<string, string>;
+}
+
+export type TransferReply = Transferred | TransferFailure;

@@ -1,0 +1,161 @@
+"""The shapes of what the launcher and the workers read and write. They mirror `src/workers/protocol.ts`.
+
+Import this module only under `TYPE_CHECKING`: no session needs `typing` to run.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict, Union
+
+SuspectedLimit = Literal["memory", "disk", "device_full", "processes"]
+FailureKind = Literal["abandoned", "no_fork", "crashed", "disk_full", "unreadable", "failed"]
+
+
+class WorkerStart(TypedDict, total=False):
+    """One of `module` and `command` is set. `descriptors.ts` explains the fields."""
+
+    module: str
+    programs: dict[str, list[str]]
+    command: list[str]
+    reservedBytes: int
+    interruptedBy: Literal["launcher", "worker"]
+
+
+class Config(TypedDict):
+    """The launcher's first line."""
+
+    workdir: str
+    project: str | None
+    rlimits: dict[str, int]
+    memoryBytes: int | None
+    workers: dict[str, WorkerStart]
+    homeLinks: dict[str, str]
+    mark: int | None
+
+
+class Numbered(TypedDict):
+    id: int
+
+
+class RunOptions(Numbered, total=False):
+    stdin: str
+    memoryBytes: int
+
+
+class CellRequest(RunOptions):
+    op: Literal["run"]
+    language: str
+    code: str
+    cell: int
+    isLast: bool
+    canInstall: bool
+
+
+class CompileStep(RunOptions, total=False):
+    compile: list[str]
+
+
+class ProgramRequest(CompileStep):
+    op: Literal["runProgram"]
+    files: dict[str, str]
+    run: list[str]
+
+
+class DescribeRequest(Numbered):
+    op: Literal["describe"]
+
+
+class ImportedRequest(Numbered):
+    op: Literal["imported"]
+    modules: list[str]
+
+
+class TransferRequest(Numbered):
+    file: str
+    skip: dict[str, str]
+    stallSeconds: float
+
+
+class LoadRequest(TransferRequest):
+    op: Literal["load"]
+
+
+class SaveRequest(TransferRequest):
+    op: Literal["save"]
+    mostBytes: int
+    inChild: bool
+    thorough: bool
+
+
+class Notice(TypedDict):
+    op: Literal["interrupt", "insist", "nothing"]
+
+
+class Picture(TypedDict):
+    mimeType: str
+    data: str
+
+
+class Exit(TypedDict):
+    exitCode: int
+
+
+class RunReply(Exit, total=False):
+    result: str
+    pictures: list[Picture]
+    limit: SuspectedLimit | None
+    isCompileError: bool
+    staleModules: list[str]
+    unreached: str | None
+
+
+class NameAndType(TypedDict):
+    name: str
+    type: str
+
+
+class Variable(NameAndType, total=False):
+    size: int
+    shape: list[int]
+    bytes: int
+
+
+class DescribeReply(TypedDict, total=False):
+    """Empty when the variables could not be listed."""
+
+    variables: list[Variable]
+    total: int
+
+
+class ImportedReply(TypedDict):
+    imported: list[str]
+
+
+class Skipped(TypedDict):
+    name: str
+    reason: str
+
+
+class Transferred(TypedDict):
+    variables: list[str]
+    skipped: list[Skipped]
+
+
+class Failure(TypedDict):
+    failure: FailureKind
+
+
+class TransferFailure(Failure, total=False):
+    detail: str
+    skip: dict[str, str]
+
+
+class Progress(TypedDict):
+    step: str
+
+
+Request = Union[
+    CellRequest, ProgramRequest, DescribeRequest, ImportedRequest, SaveRequest, LoadRequest, Notice
+]
+TransferReply = Union[Transferred, TransferFailure]
+Reply = Union[RunReply, DescribeReply, ImportedReply, TransferReply, Progress]

@@ -1,3 +1,5 @@
+/** One suite for every sandbox back end. What it expects follows from what the back end says of itself. */
+
 import { execFileSync } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
@@ -5,7 +7,9 @@ import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "n
 import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { confines, type SandboxName } from "../src/core/settings/settings.ts";
 import { lazy } from "../src/core/timing.ts";
+import { BACK_ENDS } from "../src/runtime/sandbox/back-ends/registry.ts";
 import { asOrdinaryUser, ordinaryUid } from "./support/ordinary-user.ts";
 import { kill, processesMentioning, treeOf } from "./support/processes.ts";
 import { hasModule, needs, ordinaryPython, python, skipFor } from "./support/programs.ts";
@@ -99,50 +103,47 @@ async function furnishedWorld(sandbox, user) {
   };
 }
 
-test("without a sandbox every probe succeeds, and the session says so", async (context) => {
-  needs(context, "linux");
-  const scene = await furnishedWorld("none");
-  context.onTestFinished(scene.dispose);
-  const { privateFiles, network, sockets, secrets, writes, serverEnvironment } = scene;
-  const all = { ...privateFiles, ...network, ...sockets, ...secrets, ...writes, ...serverEnvironment };
-  expect(await outcomes(scene.session, all)).toEqual(each(all, "ok"));
-  expect(scene.session.started).toMatchObject({
-    sandbox: "none",
-    confined: false,
-    unenforced: ["files", "network", "unix_sockets", "hidden_files", "descendants", "processes", "disk"],
-  });
-});
+/** What each back end is known to leave open. The suite goes by its claims, so none may be dropped unnoticed. */
+const UNENFORCED: Record<SandboxName, (user: string) => string[]> = {
+  bubblewrap: (user) => (user === "root" ? ["processes"] : []),
+  landlock: () => ["hidden_files", "descendants", "processes"],
+  seatbelt: () => ["descendants", "processes", "memory_total"],
+  none: () => ["files", "network", "unix_sockets", "hidden_files", "descendants", "processes", "disk"],
+};
 
-describe.for([
-  ["bubblewrap", "root"],
-  ["bubblewrap", "an ordinary user"],
-  ["landlock", "root"],
-  ["landlock", "an ordinary user"],
-])("%s as %s", ([sandbox, user]) => {
-  const isBubblewrap = sandbox === "bubblewrap";
-  const unreadable = isBubblewrap ? "ENOENT" : "EACCES";
-  const unwritable = isBubblewrap ? "EROFS" : "EACCES";
+// Only confinement depends on the user.
+const MATRIX = Object.entries(BACK_ENDS)
+  .filter(([, { system }]) => !system || system.platform === process.platform)
+  .flatMap(([name]) =>
+    (confines(name) ? ["root", "an ordinary user"] : ["any user"]).map((user) => [name, user]),
+  );
+
+describe.for(MATRIX)("%s as %s", ([sandbox, user]) => {
+  const { enforces, hasOwnFileSystem, hasOwnNetwork, hasOwnProcesses } = BACK_ENDS[sandbox];
+  /** Where a promise is not made, the attempt must succeed, which also shows that the probe is sound. */
+  const ifEnforced = (promise, refusal) => (enforces.includes(promise) ? refusal : "ok");
+  const unreadable = ifEnforced("files", hasOwnFileSystem ? "ENOENT" : "EACCES");
+  const unwritable = ifEnforced("files", hasOwnFileSystem ? "EROFS" : "EACCES");
   const furnish = lazy(() => furnishedWorld(sandbox, user));
   let scene: Awaited<ReturnType<typeof furnishedWorld>>;
   beforeEach(async (context) => {
-    needs(context, sandbox, user === "root" ? "root" : "ordinaryUser");
+    // The probes use /proc and abstract sockets.
+    needs(context, "linux");
+    if (confines(sandbox)) needs(context, sandbox, user === "root" ? "root" : "ordinaryUser");
     scene = await furnish();
   });
   afterAll(() => scene?.dispose());
 
   test("session_start names the back end and what it misses", () => {
-    const misses = isBubblewrap
-      ? [...(user === "root" ? ["processes"] : [])]
-      : ["hidden_files", "descendants", "processes"];
     expect(scene.session.started).toMatchObject({
       sandbox,
-      confined: true,
-      unenforced: misses,
+      confined: enforces.includes("files"),
+      unenforced: UNENFORCED[sandbox](user),
       grants: { read: [scene.world.project], write: [], network: false, net: [], env: [], gpu: false },
     });
   });
 
-  test("code reads the project, and writes only its workdir and temp folder", async () => {
+  test("code reads the project, and with `files` writes only its workdir and temp folder", async () => {
     const allowed = {
       project: ["read", scene.at("project/file")],
       template: ["read", scene.at("project/.env.example")],
@@ -155,6 +156,50 @@ describe.for([
     expect(readFileSync(join(dirname(scene.session.workdir), "tmp/private"), "utf8")).toBe("x");
   });
 
+  test("with `files`, the home folder, the state and other sessions cannot be read", async () => {
+    const attempts = { ...scene.privateFiles, outside: ["read", scene.at("outside/file")] };
+    expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, unreadable));
+  });
+
+  test("with `files`, the mode of a file outside cannot be changed; an own file system also hides it", async () => {
+    const attempts = { stat: ["stat", scene.at("user/file")], chmod: ["chmod", scene.at("user/file")] };
+    expect(await outcomes(scene.session, attempts)).toEqual({
+      stat: hasOwnFileSystem ? "ENOENT" : "ok",
+      chmod: unreadable,
+    });
+  });
+
+  test("with `hidden_files`, .env files and keys cannot be read", async () => {
+    expect(await outcomes(scene.session, scene.secrets)).toEqual({
+      ...each(scene.secrets, ifEnforced("hidden_files", "EACCES")),
+      ".ssh/config": ifEnforced("hidden_files", unreadable),
+    });
+  });
+
+  test("with `network` and `unix_sockets`, the host's listeners are out of reach", async () => {
+    expect(await outcomes(scene.session, { ...scene.network, ...scene.sockets })).toEqual({
+      ...each(scene.network, ifEnforced("network", hasOwnNetwork ? "ECONNREFUSED" : "EACCES")),
+      path: ifEnforced("unix_sockets", unreadable),
+      abstract: ifEnforced("unix_sockets", hasOwnNetwork ? "ECONNREFUSED" : "EPERM"),
+    });
+  });
+
+  test("code sees the server's process unless it has processes of its own", async () => {
+    expect(await outcomes(scene.session, { server: ["stat", `/proc/${scene.agent.pid}/environ`] })).toEqual({
+      server: hasOwnProcesses ? "ENOENT" : "ok",
+    });
+  });
+
+  test("code inherits none of the server's environment, and with `files` cannot read it", async () => {
+    expect(await outcomes(scene.session, scene.serverEnvironment)).toEqual({ environ: unreadable });
+    const leaks = `[name for name in ("CANARY_TOKEN", "SESSIONWELL_HOME") if name in os.environ or
+      name.encode() in open(f"/proc/{os.getppid()}/environ", "rb").read()]`;
+    expect(await scene.session.value(leaks)).toBe("[]");
+  });
+
+  // The rest show that confinement neither leaks nor gets in the way.
+  if (!confines(sandbox)) return;
+
   test("neither the machine's devices nor the kernel's settings can be changed", async () => {
     const code = `import errno, os
 def outcome(call, *args):
@@ -164,50 +209,16 @@ def outcome(call, *args):
     expect(await scene.session.value(code)).toMatch(/^\['E(ROFS|PERM|ACCES)', 'E(ROFS|PERM|ACCES)'\]$/);
   });
 
-  test("the home folder, the state and other sessions cannot be read", async () => {
-    const attempts = { ...scene.privateFiles, outside: ["read", scene.at("outside/file")] };
-    expect(await outcomes(scene.session, attempts)).toEqual(each(attempts, unreadable));
-  });
-
-  test("the mode of a file outside cannot be changed, and only bubblewrap hides it", async () => {
-    const attempts = { stat: ["stat", scene.at("user/file")], chmod: ["chmod", scene.at("user/file")] };
-    expect(await outcomes(scene.session, attempts)).toEqual({
-      stat: isBubblewrap ? "ENOENT" : "ok",
-      chmod: unreadable,
-    });
-  });
-
-  test("nor when they lie under the project", async () => {
+  test("the home folder and the state stay closed when they lie under the project", async () => {
     const session = await scene.world.session({ SESSIONWELL_PROJECT: scene.world.root });
     const allowed = { project: ["read", scene.at("outside/file")], workdir: ["write", "mine"] };
     expect(await outcomes(session, { ...scene.privateFiles, ...allowed })).toEqual({
       ...each(scene.privateFiles, unreadable),
       ...each(allowed, "ok"),
     });
-    expect(await session.value(`listdir("${scene.world.userHome}")`)).toBe(isBubblewrap ? "[]" : "['file']");
-  });
-
-  test(".env files and keys are hidden, unless hidden_files is unenforced", async () => {
-    expect(await outcomes(scene.session, scene.secrets)).toEqual(
-      isBubblewrap
-        ? { ...each(scene.secrets, "EACCES"), ".ssh/config": "ENOENT" }
-        : each(scene.secrets, "ok"),
+    expect(await session.value(`listdir("${scene.world.userHome}")`)).toBe(
+      hasOwnFileSystem ? "[]" : "['file']",
     );
-  });
-
-  test("the network and the host's sockets are out of reach", async () => {
-    expect(await outcomes(scene.session, { ...scene.network, ...scene.sockets })).toEqual(
-      isBubblewrap
-        ? { tcp: "ECONNREFUSED", udp: "ECONNREFUSED", path: "ENOENT", abstract: "ECONNREFUSED" }
-        : { tcp: "EACCES", udp: "EACCES", path: "EACCES", abstract: "EPERM" },
-    );
-  });
-
-  test("the server's environment cannot be seen", async () => {
-    expect(await outcomes(scene.session, scene.serverEnvironment)).toEqual({ environ: unreadable });
-    const leaks = `[name for name in ("CANARY_TOKEN", "SESSIONWELL_HOME") if name in os.environ or
-      name.encode() in open(f"/proc/{os.getppid()}/environ", "rb").read()]`;
-    expect(await scene.session.value(leaks)).toBe("[]");
   });
 
   test("code keeps the uid and has no capabilities, nor has a program that it starts", async () => {

@@ -8,7 +8,7 @@ import { needs, postgresFolder } from "./support/programs.ts";
 import { Team } from "./support/team.ts";
 import { newWorld } from "./support/world.ts";
 
-const manual = readFileSync(new URL("../docs/team.md", import.meta.url), "utf8");
+const manual = readFileSync(new URL("../docs/server-backup.md", import.meta.url), "utf8");
 const blocks = [...manual.matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
 
 test.for([

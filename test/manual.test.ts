@@ -51,3 +51,24 @@ test("the page of settings has every setting, and no other", () => {
   const documented = new Set(allIn("docs/commands.md", /`SESSIONWELL_(\w+)`/g));
   expect(documented).toEqual(new Set(Object.keys(SETTINGS).map((key) => key.toUpperCase())));
 });
+
+test("every command, flag, route, metric and variable that a release promises is on a page", () => {
+  const { commands, names } = JSON.parse(readFileSync(join(ROOT, "test/fixtures/interface.json"), "utf8"));
+  // The root's flags are the settings, which the page of settings lists as variables.
+  const subcommands = Object.entries(commands).filter(([name]) => name !== "sessionwell");
+  const promised = [
+    ...subcommands.flatMap(([name, { flags }]) => [
+      name.split(" ").at(-1),
+      ...flags.map((flag) => flag.split(" ")[0]),
+    ]),
+    ...[...names["route of serve"], ...names["route of open"]]
+      .map((route) => route.split(" ")[1])
+      .filter((path) => !/\.(js|css|svg)$/.test(path)),
+    ...names.metric.filter((name) => !name.includes("{")),
+    ...names.variable,
+    ...names["refusal code"],
+  ];
+  const manual = DOCS.map((page) => readFileSync(join(ROOT, page), "utf8")).join("\n");
+  const isShortFlag = (name) => /^-\w$/.test(name);
+  expect(promised.filter((name) => !isShortFlag(name) && !manual.includes(name))).toEqual([]);
+});

@@ -10,9 +10,9 @@ const LAYERS = {
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage handoffs snapshots sessions watch conversations",
   "src/features/watch": ". list index rows transcripts",
-  "src/cluster": "front host store copying wire .",
+  "src/cluster": "front host store copying wire supervisor .",
   "src/runtime":
-    "local supervisor blame link sandbox packages grants git python programs copying output files",
+    ". local supervisor blame link sandbox packages grants git python programs copying output files",
   "src/runtime/sandbox": ". launch back-ends policy",
   "src/workers": "node .",
   "src/workers/node": ". saving variables",
@@ -61,6 +61,13 @@ module.exports = {
       severity: "error",
       from: { path: "^src/(features|dispatch)/" },
       to: { path: "^src/cluster/" },
+    },
+    {
+      name: "cluster-uses-the-runtime-surface",
+      comment: "These two modules state all that the runtime offers the cluster.",
+      severity: "error",
+      from: { path: "^src/cluster/" },
+      to: { path: "^src/runtime/", pathNot: "^src/runtime/(runtime|supervisor/extension)\\.ts$" },
     },
     {
       name: "workers-stand-alone",

@@ -52,7 +52,7 @@ async function buildRuntime() {
     ...options,
     entryPoints: {
       supervisor: "src/runtime/supervisor/start.ts",
-      "supervisor/bundle": "src/runtime/supervisor/main.ts",
+      "supervisor/bundle": "src/supervisor.ts",
       "npm-guard": "src/runtime/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",

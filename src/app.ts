@@ -27,7 +27,7 @@ import type { Database } from "./infra/db/schema.ts";
 import { Clock } from "./infra/home/clock.ts";
 import { prepareHome } from "./infra/home/home.ts";
 import { keepReserve } from "./infra/home/reserve.ts";
-import { LocalDevice } from "./runtime/local/local-device.ts";
+import { localDevice } from "./runtime/local/local-device.ts";
 import { Audit } from "./team/access/audit.ts";
 import { localCaller } from "./team/access/local-person.ts";
 import { Tokens } from "./team/access/tokens.ts";
@@ -66,7 +66,7 @@ export async function openApp(settings: Settings): Promise<App> {
   const caller = await localCaller(db);
   const cluster =
     settings.cluster && (await (await import("./cluster/front/cluster-device.ts")).openCluster(settings, db));
-  const unlimited = cluster ?? new LocalDevice(settings);
+  const unlimited = cluster ?? localDevice(settings);
   const limits = settings.team ? new TeamLimits(settings, db, unlimited) : undefined;
   const device = limits?.device ?? unlimited;
   const conversations = new Conversations(db);

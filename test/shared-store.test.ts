@@ -35,7 +35,7 @@ beforeEach(async (context) => {
 /** On a device that has nothing in its cache. */
 async function restored(pages, path, device = stores.device(randomUUID())) {
   const destination = join(stores.root, randomUUID());
-  await device.folders.restore(pages, destination);
+  await device.backups.restore(pages, destination);
   return path ? readFileSync(join(destination, path)) : destination;
 }
 

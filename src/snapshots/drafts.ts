@@ -21,9 +21,10 @@ export interface Drafted {
   entries: Entry[];
 }
 
-interface HeldSession extends Pick<CaptureOptions, "unchanged"> {
+/** A session whose supervisor keeps its runs waiting, so that it can be saved. */
+export interface HeldSession {
   session: SessionRecord;
-  workdir: string;
+  folder: { path: string; workdir: string };
   held: Held;
   /** Asked once the files are read, since a busy session can be given a value meanwhile. */
   maskOf(sessionId: string): ValueMask;
@@ -31,7 +32,8 @@ interface HeldSession extends Pick<CaptureOptions, "unchanged"> {
 
 export async function draftOfSession(
   tree: TreeWriter,
-  { session, workdir, held, unchanged, maskOf }: HeldSession,
+  { session, folder, held, maskOf }: HeldSession,
+  unchanged: CaptureOptions["unchanged"],
   request: SnapshotRequest,
   progress: Progress,
 ): Promise<Drafted & { stamps: string[] }> {
@@ -42,7 +44,7 @@ export async function draftOfSession(
     onBytes: byteCounter(progress, "Saved"),
     tooLarge,
   });
-  await capture.addSession(workdir, held.checkpoints);
+  await capture.addSession(folder.workdir, held.checkpoints);
   const { entries, stamps, skipped } = capture;
   const pages = await tree.finish(entries);
   const mask = maskOf(session.sessionId);

@@ -100,7 +100,7 @@ export const ON_EACH_PERSON = [
     name: "a person's starts under way",
     async probe(count, rig) {
       const [{ starts }, work] = [accountWith(rig, []), vi.fn(forever)];
-      several(count, () => starts.take(work));
+      several(count, () => starts(work));
       await setImmediate();
       return { waiting: count - work.mock.calls.length };
     },

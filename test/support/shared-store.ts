@@ -115,7 +115,7 @@ export class Stores {
   /** Gives the pages. */
   async save(device, holder, folder, steps = {}) {
     let saved = [];
-    await device.folders.save(holder, folder, {
+    await device.backups.save(holder, folder, {
       includes: () => true,
       whileReading: (read) => read([]),
       ...steps,
@@ -128,7 +128,7 @@ export class Stores {
   }
 
   release(device, holder) {
-    return this.db.transaction().execute((tx) => device.folders.release(tx, holder));
+    return this.db.transaction().execute((tx) => device.backups.release(tx, holder));
   }
 
   /** As if every grace period so far had run out. */

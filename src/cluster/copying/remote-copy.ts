@@ -1,7 +1,6 @@
 import { newToken } from "../../core/ids.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
-import { hostEnd } from "../../runtime/copying/copy.ts";
-import { interrupted } from "../../runtime/copying/pacing.ts";
+import { hostEnd, interrupted } from "../../runtime/runtime.ts";
 import type { CopyAnswer, CopyTurn } from "../wire/host-api.ts";
 import { nextBatch, piecesFrom } from "./turns.ts";
 

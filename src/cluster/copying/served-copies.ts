@@ -2,7 +2,7 @@ import { Refusal } from "../../core/errors.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { Device } from "../../device/device.ts";
-import { interrupted } from "../../runtime/copying/pacing.ts";
+import { interrupted } from "../../runtime/runtime.ts";
 import type { CopyAnswer, CopyTurn } from "../wire/host-api.ts";
 import { nextBatch, piecesFrom } from "./turns.ts";
 

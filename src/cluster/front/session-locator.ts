@@ -37,10 +37,10 @@ export class SessionLocator {
       .select("checkpoint")
       .where("session_id", "=", sessionId)
       .executeTakeFirst();
-    const checkpoint: Backup | undefined = row?.checkpoint ? JSON.parse(row.checkpoint) : undefined;
-    if (checkpoint && checkpoint.format > CLUSTER_FORMAT)
-      throw newerFormat(`The checkpoint of ${sessionId}`, checkpoint.format, CLUSTER_FORMAT);
-    return checkpoint;
+    const backup: Backup | undefined = row?.checkpoint ? JSON.parse(row.checkpoint) : undefined;
+    if (backup && backup.format > CLUSTER_FORMAT)
+      throw newerFormat(`The checkpoint of ${sessionId}`, backup.format, CLUSTER_FORMAT);
+    return backup;
   }
 
   /** The index is in the same database, so only a start that was cut off leaves a session out of it. */

@@ -1,5 +1,4 @@
-import type { Supervisors } from "../../runtime/link/supervisors.ts";
-import { type Backups, markOf } from "./backups.ts";
+import type { Backups } from "./backups.ts";
 import { causeOf, type DeviceLog } from "./log.ts";
 import type { OwnedSession } from "./owned-session.ts";
 import type { OwnedSessions } from "./owned-sessions.ts";
@@ -32,7 +31,6 @@ export class BackupScheduler {
   constructor(
     private readonly owned: OwnedSessions,
     private readonly backups: Backups,
-    private readonly supervisors: Supervisors,
     private readonly log: DeviceLog,
   ) {}
 
@@ -53,11 +51,11 @@ export class BackupScheduler {
   }
 
   private async tend(session: OwnedSession, schedule: Schedule): Promise<void> {
-    const { isLive, isBusy, isQuiet } = await this.supervisors.standing(session.folder);
+    const { isLive, isBusy, isQuiet } = await session.activity();
     const now = performance.now();
     const idleMs = session.hasCalls ? 0 : now - session.lastCallAt;
     session.isLive = isLive || idleMs < QUIET_MS;
-    const isChanged = markOf(session, isLive) !== session.savedMark;
+    const isChanged = session.version(isLive) !== session.savedVersion;
     schedule.changedAt = isChanged || isBusy ? (schedule.changedAt ?? now) : undefined;
     if (now < schedule.saveAt) return;
     if (!isLive && !isChanged) return idleMs >= LINGER_MS ? this.release(session) : undefined;
@@ -85,8 +83,8 @@ export class BackupScheduler {
 
   private release(session: OwnedSession): Promise<void> {
     return session.withGateClosed(async () => {
-      if (session.hasCalls || markOf(session, false) !== session.savedMark) return;
-      if ((await this.supervisors.standing(session.folder)).isLive) return;
+      if (session.hasCalls || session.version(false) !== session.savedVersion) return;
+      if ((await session.activity()).isLive) return;
       await this.owned.release(session);
       this.log.info({ session_id: session.sessionId }, "hibernated");
     });

@@ -1,21 +1,17 @@
-import { mkdirSync, renameSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { asRefusal, unless } from "../../core/errors.ts";
+import { join } from "node:path";
+import { asRefusal } from "../../core/errors.ts";
 import { counted, quote } from "../../core/text.ts";
-import type { SessionRecord } from "../../device/device.ts";
-import { removeTree } from "../../infra/files/trees.ts";
-import { DEVICE_FOLDER } from "../../runtime/files/lease-file.ts";
-import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "../../runtime/files/session-folder.ts";
-import { MASKS_FOLDER } from "../../runtime/files/stored-fingerprints.ts";
-import type { LocalDevice } from "../../runtime/local/local-device.ts";
-import { noteDeviceLoss, noteLeftOut } from "../../runtime/supervisor/session-loss.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Arrival, PORTABLE_NAMES } from "../../runtime/runtime.ts";
+import type { Backup } from "../format.ts";
 import { CLUSTER_FORMAT } from "../format.ts";
 import type { BackupStore } from "../store/backup-store.ts";
-import type { ChangeLog } from "./change-log.ts";
+import type { ClusterOperations } from "../supervisor/extension.ts";
+import { DEVICE_FOLDER } from "../supervisor/pause.ts";
+import type { ChangeLog, LoggedChange } from "./change-log.ts";
 import type { OwnedSession } from "./owned-session.ts";
 import type { Claimed, Placements } from "./placements.ts";
 
-const SAVED = ["work", "tmp", "checkpoints", "output", "pictures", MASKS_FOLDER, PINNED_JOURNAL_FILE];
 const MOST_NAMED_PATHS = 10;
 
 interface SaveOptions {
@@ -30,17 +26,12 @@ export function arrivalsIn(home: string): string {
   return join(home, DEVICE_FOLDER, "arriving");
 }
 
-/** Changes whenever there may be something new to save, but for what code writes between runs. */
-export function markOf({ folder, changes }: OwnedSession, isLive: boolean): string {
-  const journal = statSync(join(folder.path, JOURNAL_FILE), { throwIfNoEntry: false });
-  return `${isLive} ${changes} ${journal?.ino} ${journal?.size}`;
-}
-
 /** Turns a session's folder into its checkpoint, and back. */
 export class Backups {
   constructor(
-    private readonly local: LocalDevice,
-    private readonly folders: BackupStore,
+    private readonly runtime: Runtime,
+    private readonly home: string,
+    private readonly store: BackupStore,
     private readonly placements: Placements,
     private readonly changeLog: ChangeLog,
   ) {}
@@ -65,69 +56,72 @@ export class Backups {
     session: OwnedSession,
     { catchesUp = false, checks = false }: SaveOptions,
   ): Promise<void> {
-    const { sessionId, folder } = session;
-    const { supervisors } = this.local.sessions;
-    const disk = await this.local.storage.sessionDisk(sessionId);
+    const { sessionId } = session;
+    const { runtime } = this;
+    const folder = runtime.folderOf(sessionId);
+    const disk = await runtime.device.storage.sessionDisk(sessionId);
     const entries = (await this.changeLog.read(sessionId)).map(({ id }) => id);
     const ended = session.endedAmong(entries);
-    const { isLive } = await supervisors.standing(folder);
-    const mark = markOf(session, isLive);
-    const lastWorkAt = await this.local.storage.lastWorkAt(sessionId);
+    const { isLive } = await session.activity();
+    const version = session.version(isLive);
+    const lastWorkAt = await runtime.device.storage.lastWorkAt(sessionId);
     let pinned = { at: "", runIds: [] as string[] };
-    await this.folders.save(sessionId, folder.path, {
+    await this.store.save(sessionId, folder.path, {
+      limits: folder.readRecord()?.limits,
       checks: checks || !isLive,
-      includes: (name) => SAVED.includes(name),
+      includes: (name) => PORTABLE_NAMES.includes(name),
       whileReading: (read) =>
-        supervisors.during(
-          folder,
-          (connection) => connection.ask("pin", entries, catchesUp),
-          async (answer, checkStillPinned) => {
-            pinned = answer;
-            await read(answer.mappedInodes);
-            checkStillPinned();
-          },
-        ),
+        runtime.withExtension<ClusterOperations, void>(sessionId, async (ask, checkStillPinned) => {
+          const answer = await ask("pin", entries, catchesUp);
+          pinned = answer;
+          await read(answer.mappedInodes);
+          checkStillPinned();
+        }),
       commit: async (tx, pages, skipped) => {
         const leftOut = describeLeftOut(skipped);
-        const checkpoint = { format: CLUSTER_FORMAT, at: pinned.at, pages, leftOut, disk, lastWorkAt };
-        await this.placements.noteBackup(tx, session, checkpoint);
+        const backup = { format: CLUSTER_FORMAT, at: pinned.at, pages, leftOut, disk, lastWorkAt };
+        await this.placements.noteBackup(tx, session, backup);
         await this.changeLog.remove(session, [...ended, ...pinned.runIds], tx);
       },
     });
-    session.savedMark = mark;
+    session.savedVersion = version;
     session.savedAt = performance.now();
   }
 
-  /** Gives the record as it is here. */
-  async restore({ sessionId, checkpoint, record, lostDevice }: Claimed): Promise<SessionRecord> {
-    const folder = this.local.sessions.folderOf(sessionId);
-    const draft = new SessionFolder(join(arrivalsIn(folder.home), sessionId));
-    const adapted = await this.local.sessions.adapt(record);
-    mkdirSync(dirname(draft.path), { recursive: true });
-    try {
-      if (checkpoint) await this.folders.restore(checkpoint.pages, draft.path);
-      unless(["ENOENT"], () =>
-        renameSync(join(draft.path, PINNED_JOURNAL_FILE), join(draft.path, JOURNAL_FILE)),
-      );
-      await draft.write(adapted);
-      if (checkpoint?.leftOut) noteLeftOut(draft.path, checkpoint.at, checkpoint.leftOut);
-      if (lostDevice !== null) {
-        const entries = await this.changeLog.read(sessionId);
-        noteDeviceLoss(draft.path, {
-          deviceName: lostDevice,
-          checkpointAt: checkpoint?.at ?? null,
-          runs: entries.flatMap((entry) => ("change" in entry ? [] : [entry])),
-          changes: entries.flatMap((entry) => ("change" in entry ? [entry.change] : [])),
-        });
-      }
-      mkdirSync(dirname(folder.path), { recursive: true });
-      renameSync(draft.path, folder.path);
-      return adapted;
-    } catch (error) {
-      await removeTree(draft.path);
-      throw error;
-    }
+  /** Makes the session's folder on this device, and has its journal say what the backup lacks. */
+  async restore({ sessionId, backup, record, lostDevice }: Claimed): ReturnType<Runtime["receive"]> {
+    const draftPath = join(arrivalsIn(this.home), sessionId);
+    const { at = "", leftOut } = backup ?? {};
+    return this.runtime.receive({
+      record,
+      draftPath,
+      fetch: async () => backup && this.store.restore(backup.pages, draftPath),
+      omission: leftOut
+        ? { why: `The session woke from its checkpoint of ${at}.`, checkpointAt: at, leftOut }
+        : undefined,
+      lostWork:
+        lostDevice === null ? undefined : lostWith(lostDevice, backup, await this.changeLog.read(sessionId)),
+    });
   }
+}
+
+function lostWith(
+  deviceName: string,
+  backup: Backup | undefined,
+  since: LoggedChange[],
+): Arrival["lostWork"] {
+  const device = `The device ${quote(deviceName)}`;
+  const outcome = backup
+    ? `went back to its checkpoint of ${backup.at}, files included`
+    : "began again with no files, since it had no checkpoint yet";
+  return {
+    why: `${device} was lost, so the session ${outcome}.`,
+    checkpointAt: backup?.at ?? null,
+    runs: since.flatMap((entry) => ("change" in entry ? [] : [entry])),
+    changes: since.flatMap((entry) => ("change" in entry ? [entry.change] : [])),
+    runRemark: `${device} was lost, and this run with it. It may have run there in part or in full, and is not run again.`,
+    workerFate: `was lost with the device ${quote(deviceName)}`,
+  };
 }
 
 function describeLeftOut(skipped: { path: string; reason: string }[]): string | undefined {

@@ -3,7 +3,7 @@ import { availableParallelism, freemem, loadavg, totalmem } from "node:os";
 import { build } from "../../core/build.ts";
 import { asRefusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
-import type { LocalDevice } from "../../runtime/local/local-device.ts";
+import type { Device } from "../../device/device.ts";
 import type { Language } from "../../workers/languages.ts";
 import { CLUSTER_FORMAT, type DeviceStatus } from "../format.ts";
 import { NotOwner } from "../wire/outcome.ts";
@@ -19,7 +19,7 @@ export class Capacity {
   private codeRefusal: string | null = null;
 
   constructor(
-    private readonly local: LocalDevice,
+    private readonly local: Device,
     private readonly device: { name: string; home: string; mostSessions: number },
   ) {}
 

@@ -1,10 +1,12 @@
 import { CompiledQuery, sql } from "kysely";
 import type { Database } from "../../infra/db/schema.ts";
-import type { Unsaved } from "../../runtime/supervisor/session-loss.ts";
 import { hasMoved, type Ownership } from "./placements.ts";
 
-/** A run, or in words another change to the files. */
-export type LoggedChange = Unsaved["runs"][number] | { id: string; change: string; submittedAt: string };
+/** A run, or another change to the files in words. */
+export type LoggedChange = { id: string; submittedAt: string } & (
+  | { language: string; code: string }
+  | { change: string }
+);
 
 // The lock makes a claim wait for this, so the next owner reads every entry that was ever made.
 const ENTER = `insert into placed_runs (session_id, run_id, workspace_id, fence, run)

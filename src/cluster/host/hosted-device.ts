@@ -2,8 +2,9 @@ import { asRefusal, Refusal } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { quote, shorten } from "../../core/text.ts";
 import type { RunReport } from "../../device/device.ts";
+import { forwardOperations } from "../../device/operations.ts";
 import type { Restored } from "../../device/snapshot-device.ts";
-import type { LocalDevice } from "../../runtime/local/local-device.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { ServedCopies } from "../copying/served-copies.ts";
 import type { Host } from "../wire/host-api.ts";
 import { NotOwner } from "../wire/outcome.ts";
@@ -16,8 +17,8 @@ import type { OwnedSessions } from "./owned-sessions.ts";
 const CODE_KEPT = 200;
 const PEEK = { waitMs: 0, mostBytes: 100, isPeek: true };
 
-export interface HostParts {
-  local: LocalDevice;
+interface Parts {
+  runtime: Runtime;
   snapshots: Host["snapshots"];
   owned: OwnedSessions;
   lease: Lease;
@@ -26,26 +27,26 @@ export interface HostParts {
 }
 
 /** The local device, for the sessions that this one owns or can claim. */
-export function hostedDevice({ local, snapshots, owned, lease, changeLog, backups }: HostParts): Host {
-  /** Claims the session. */
-  const using =
-    <Args extends unknown[], T>(method: (sessionId: string, ...args: Args) => Promise<T>) =>
-    (sessionId: string, ...args: Args) =>
-      owned.use(sessionId, () => method(sessionId, ...args));
+export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, backups }: Parts): Host {
+  const local = runtime.device;
 
-  /** Neither claims it nor keeps it. */
-  const looking =
-    <Args extends unknown[], T>(method: (sessionId: string, ...args: Args) => Promise<T>) =>
-    async (sessionId: string, ...args: Args) => {
-      await lease.require();
-      const session = owned.held.get(sessionId);
-      const answer = session && { value: await method(sessionId, ...args) };
-      if (answer && owned.held.get(sessionId) === session) return answer.value;
-      throw new NotOwner("The session is not on this device.");
-    };
+  /** For work that neither claims the session nor keeps it here. */
+  async function peek<T>(sessionId: string, work: () => Promise<T>): Promise<T> {
+    await lease.require();
+    const session = owned.held.get(sessionId);
+    const answer = session && { value: await work() };
+    if (answer && owned.held.get(sessionId) === session) return answer.value;
+    throw new NotOwner("The session is not on this device.");
+  }
 
-  /** The changeLog has the entry before it can have any effect. It forgets one that was refused without any. */
-  async function entered<T>(
+  const forwarded = forwardOperations(({ sessionId, wakes, change, passTo }) => {
+    const work = () => passTo(local);
+    if (!wakes) return peek(sessionId, work);
+    return owned.use(sessionId, (session) => (change ? changing(session, change, work) : work()));
+  });
+
+  /** Logs a change before it can have any effect. A change that is refused with no effect leaves the log again. */
+  async function logged<T>(
     session: OwnedSession,
     entry: LoggedChange,
     work: () => Promise<T>,
@@ -74,7 +75,7 @@ export function hostedDevice({ local, snapshots, owned, lease, changeLog, backup
         (error: unknown) => asRefusal(error).code === "not_found",
       );
     return owned.use(sessionId, async (session) => {
-      const report = await entered(session, entry, work, isUnknown);
+      const report = await logged(session, entry, work, isUnknown);
       if (report.recovered) session.untoldLoss = undefined;
       return withWarning(session, report);
     });
@@ -82,7 +83,7 @@ export function hostedDevice({ local, snapshots, owned, lease, changeLog, backup
 
   function changing<T>(session: OwnedSession, change: string, work: () => Promise<T>): Promise<T> {
     const entry = { id: `change_${newToken()}`, change, submittedAt: new Date().toISOString() };
-    return entered(
+    return logged(
       session,
       entry,
       () => work().finally(() => session.changes++),
@@ -121,30 +122,25 @@ export function hostedDevice({ local, snapshots, owned, lease, changeLog, backup
   });
 
   return {
+    ...forwarded,
     requireRunsCode: () => local.requireRunsCode(),
-    newSetup: (family) => local.sessions.newSetup(family),
-    // Its record is in the database, and that is all that a new session has to lose.
+    newSetup: (family) => runtime.newSetup(family),
+    // A new session needs no backup: its record, which is in the database, is all that it has to lose.
     createSession(request) {
       const create = () => local.createSession(request);
       return owned.use(request.sessionId, create, create);
     },
     removeSession: (sessionId) => owned.remove(sessionId),
-    sessionStatus: looking(async (sessionId) => {
-      const status = await local.sessionStatus(sessionId);
+
+    // The operations below need more than forwarding.
+    async sessionStatus(sessionId) {
+      const status = await forwarded.sessionStatus(sessionId);
       return status && { ...status, note: owned.held.get(sessionId)?.untoldLoss };
-    }),
-    sessionUse: looking(local.sessionUse.bind(local)),
-    startSession: using(local.startSession.bind(local)),
-    setShare: (sessionId, share, wakes) =>
-      (wakes ? using : looking)(local.setShare.bind(local))(sessionId, share, wakes),
-    inspectSession: using(local.inspectSession.bind(local)),
+    },
     inspectRun: (sessionId, ...rest) =>
       owned.use(sessionId, async (session) =>
         withWarning(session, await local.inspectRun(sessionId, ...rest)),
       ),
-    cancelRun: using(local.cancelRun.bind(local)),
-    listFiles: using(local.listFiles.bind(local)),
-    readFile: using(local.readFile.bind(local)),
     outlineSession: (sessionId, saves) =>
       owned.use(sessionId, async (session) => {
         const outline = await local.outlineSession(sessionId, saves);
@@ -164,13 +160,10 @@ export function hostedDevice({ local, snapshots, owned, lease, changeLog, backup
       running(sessionId, runId, "install", `install ${wanted.name}`, () =>
         local.install(sessionId, runId, wanted, view),
       ),
-    writeFile: (sessionId, path, base64) =>
-      owned.use(sessionId, (session) =>
-        changing(session, `the write to ${quote(path)}`, () => local.writeFile(sessionId, path, base64)),
-      ),
+
     copyTurn: (...all) => copies.answer(...all),
     snapshots: {
-      save: using(snapshots.save.bind(snapshots)),
+      save: (sessionId, ...rest) => owned.use(sessionId, () => snapshots.save(sessionId, ...rest)),
       fork,
       rollBack: (snapshotId, sessionId, ...rest) =>
         owned.use(sessionId, (session) =>
@@ -185,8 +178,8 @@ export function hostedDevice({ local, snapshots, owned, lease, changeLog, backup
         ),
     },
     storage: {
-      sessionDisk: looking(local.storage.sessionDisk.bind(local.storage)),
-      lastWorkAt: looking(local.storage.lastWorkAt.bind(local.storage)),
+      sessionDisk: (sessionId) => peek(sessionId, () => local.storage.sessionDisk(sessionId)),
+      lastWorkAt: (sessionId) => peek(sessionId, () => local.storage.lastWorkAt(sessionId)),
     },
   };
 }

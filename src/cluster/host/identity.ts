@@ -6,7 +6,7 @@ import { writeDurably } from "../../core/durable.ts";
 import { newerFormat, Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { lockCurrentFolder } from "../../infra/files/socket-lock.ts";
-import { DEVICE_FOLDER } from "../../runtime/files/lease-file.ts";
+import { DEVICE_FOLDER } from "../supervisor/pause.ts";
 
 const IDENTITY_FILE = "identity.json";
 const IDENTITY_FORMAT = 1;

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { leaseClockMs, writeLease } from "../../runtime/files/lease-file.ts";
 import type { DeviceStatus } from "../format.ts";
+import { leaseClockMs, writeLease } from "../supervisor/pause.ts";
 import { NotOwner } from "../wire/outcome.ts";
 import { causeOf, type DeviceLog } from "./log.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import { within } from "../../core/timing.ts";
-import type { Supervisors } from "../../runtime/link/supervisors.ts";
-import { type Backups, markOf } from "./backups.ts";
+import type { Backups } from "./backups.ts";
 import { causeOf, type DeviceLog } from "./log.ts";
 import type { OwnedSession } from "./owned-session.ts";
 import type { OwnedSessions } from "./owned-sessions.ts";
@@ -22,12 +22,11 @@ export interface Departure {
 
 /** Gives up live sessions with nothing lost. The next call wakes each on another device. */
 export class Mover {
-  private saves = 0;
+  private readonly saving = pLimit(MOST_SAVES_AT_ONCE);
 
   constructor(
     private readonly owned: OwnedSessions,
     private readonly backups: Backups,
-    private readonly supervisors: Supervisors,
     private readonly log: DeviceLog,
   ) {}
 
@@ -74,22 +73,18 @@ export class Mover {
   }
 
   private async leave(session: OwnedSession, because: string, isForced: boolean): Promise<boolean> {
-    const vacate = async () =>
-      !(await this.supervisors.standing(session.folder)).isLive ||
-      this.supervisors.ask(session.folder, "vacate", because, isForced);
+    const vacate = () => session.vacate(because, isForced);
     // The calls in hand may be waiting for the very runs that this ends.
     if (isForced) await vacate();
     if (!(await within(GAP_WAIT_MS, session.callsEnded())) || !(await vacate())) return false;
-    if (markOf(session, false) !== session.savedMark) await this.backups.save(session);
+    if (session.version(false) !== session.savedVersion) await this.backups.save(session);
     await this.owned.release(session);
     return true;
   }
 
   private async saveIfChanged(session: OwnedSession): Promise<void> {
-    const { isLive } = await this.supervisors.standing(session.folder);
-    if (!isLive && markOf(session, false) === session.savedMark) return;
-    while (this.saves >= MOST_SAVES_AT_ONCE) await sleep(RETRY_MS.busy);
-    this.saves++;
-    await this.backups.save(session).finally(() => this.saves--);
+    const { isLive } = await session.activity();
+    if (!isLive && session.version(false) === session.savedVersion) return;
+    await this.saving(() => this.backups.save(session));
   }
 }

@@ -6,8 +6,9 @@ import { openDatabase } from "../../infra/db/records/home-database.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { keepReserve } from "../../infra/home/reserve.ts";
-import { LocalDevice } from "../../runtime/local/local-device.ts";
+import { Runtime } from "../../runtime/runtime.ts";
 import { DeviceStore } from "../store/device-store.ts";
+import { isStandalone } from "../supervisor/pause.ts";
 import { openWire } from "../wire/connection.ts";
 import { serveHost } from "../wire/serve-host.ts";
 import { BackupScheduler } from "./backup-scheduler.ts";
@@ -23,7 +24,7 @@ import { Mover } from "./mover.ts";
 import { OwnedSessions } from "./owned-sessions.ts";
 import { Placements, place } from "./placements.ts";
 
-const EVERY_MS = { keeping: 100, nats: 1000, reconciling: 15_000, surveying: 60_000 };
+const EVERY_MS = { backups: 100, nats: 1000, reconciling: 15_000, surveying: 60_000 };
 /** Calls that wait on paused sessions are then answered, so that their callers can find out why. */
 const LAPSE_PATIENCE_MS = 2000;
 
@@ -46,9 +47,8 @@ export async function openDevice(
   const db = await openDatabase(settings);
   keepReserve(home);
   await removeTree(arrivalsIn(home));
-  const local = new LocalDevice(settings);
-  const { sessions } = local;
-  const capacity = new Capacity(local, {
+  const runtime = new Runtime(settings);
+  const capacity = new Capacity(runtime.device, {
     name: cluster.deviceName,
     home,
     mostSessions: cluster.mostSessions,
@@ -58,8 +58,8 @@ export async function openDevice(
   await Promise.all([capacity.survey(), store.start((message) => log.info({}, message)), wire.connected()]);
 
   const deviceId = await identify(home);
-  for (const folder of sessions.ids().map((sessionId) => sessions.folderOf(sessionId))) {
-    const standalone = folder.isStandalone() && folder.readRecord();
+  for (const folder of runtime.sessionIds().map((sessionId) => runtime.folderOf(sessionId))) {
+    const standalone = isStandalone(folder) && folder.readRecord();
     if (!standalone) continue;
     const record = { ...standalone, workdirs: [folder.workdir] };
     // In this order, since a folder of the cluster's that has no placement is deleted.
@@ -70,15 +70,15 @@ export async function openDevice(
   // With a connection of its own, so that no crowd of calls can hold a renewal up.
   const lease = new Lease(await openDatabase(settings), terms, log);
   const [placements, changeLog] = [new Placements(db, terms), new ChangeLog(db)];
-  const { folders } = store;
-  const backups = new Backups(local, folders, placements, changeLog);
-  const owned = new OwnedSessions({ sessions, lease, capacity, placements, backups, folders, log });
-  const scheduler = new BackupScheduler(owned, backups, sessions.supervisors, log);
-  const mover = new Mover(owned, backups, sessions.supervisors, log);
+  const backupStore = store.backups;
+  const backups = new Backups(runtime, home, backupStore, placements, changeLog);
+  const owned = new OwnedSessions({ runtime, lease, capacity, placements, backups, backupStore, log });
+  const scheduler = new BackupScheduler(owned, backups, log);
+  const mover = new Mover(owned, backups, log);
   const drainMs = cluster.drainSeconds * 1000;
   const cutOff = new CutOffWatch(db, wire, terms, { capacity, mover, log, drainMs });
   // No session has the fence 0.
-  const snapshots = store.snapshots(sessions, (sessionId) =>
+  const snapshots = store.snapshots(runtime, (sessionId) =>
     placements.fenceOf(owned.held.get(sessionId) ?? { sessionId, fence: 0 }),
   );
 
@@ -88,9 +88,9 @@ export async function openDevice(
     afterLapse: () => owned.reconcile(),
     onDrainAsked: drainAsked.resolve,
   });
-  const host = hostedDevice({ local, snapshots, owned, lease, changeLog, backups });
+  const host = hostedDevice({ runtime, snapshots, owned, lease, changeLog, backups });
   const serving = await serveHost(wire, deviceId, host);
-  void repeat(EVERY_MS.keeping, async () => {
+  void repeat(EVERY_MS.backups, async () => {
     if (lease.lapsedMs === 0) scheduler.tick();
     if (lease.lapsedMs > LAPSE_PATIENCE_MS)
       for (const session of owned.held.values()) session.failCalls(lease.lapsed());

@@ -1,5 +1,7 @@
+import pLimit from "p-limit";
 import { deferred } from "../../core/timing.ts";
-import type { SessionFolder } from "../../runtime/files/session-folder.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { ClusterOperations } from "../supervisor/extension.ts";
 import type { Ownership } from "./placements.ts";
 
 /** A session while this device owns it. */
@@ -10,7 +12,7 @@ export class OwnedSession implements Ownership {
   /** Counts the changes to its files that leave no trace in the journal. */
   changes = 0;
   /** What the folder was like at its checkpoint, where that is known. */
-  savedMark: string | undefined;
+  savedVersion: string | undefined;
   savedAt = performance.now();
   /** Why its last checkpoint failed, until one succeeds. */
   saveFailure: string | undefined;
@@ -18,16 +20,34 @@ export class OwnedSession implements Ownership {
   untoldLoss: string | undefined;
   /** While it is set, calls wait. */
   gate: Promise<void> | undefined;
+  /** Queues the work that reads or replaces the whole folder. */
+  readonly inTurn = pLimit(1);
   private readonly calls = new Set<(error: Error) => void>();
   private readonly changesUnderWay = new Set<{ id: string }>();
   private lastCallEnded = deferred<true>();
-  private tail: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly sessionId: string,
     readonly fence: number,
-    readonly folder: SessionFolder,
+    private readonly runtime: Runtime,
   ) {}
+
+  activity(): ReturnType<Runtime["activity"]> {
+    return this.runtime.activity(this.sessionId);
+  }
+
+  /** Changes whenever there may be something new to back up, except for what code writes between runs. */
+  version(isLive: boolean): string {
+    return `${isLive} ${this.changes} ${this.runtime.journalVersion(this.sessionId)}`;
+  }
+
+  /** Hibernates the session for a move. Gives false while it is busy, unless `isForced` cancels its runs. */
+  async vacate(because: string, isForced: boolean): Promise<boolean> {
+    if (!(await this.activity()).isLive) return true;
+    return this.runtime.withExtension<ClusterOperations, boolean>(this.sessionId, (ask) =>
+      ask("vacate", because, isForced),
+    );
+  }
 
   get hasCalls(): boolean {
     return this.calls.size > 0;
@@ -79,12 +99,5 @@ export class OwnedSession implements Ownership {
       this.gate = undefined;
       opened.resolve();
     }
-  }
-
-  /** For what reads or replaces the whole folder. */
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.tail.then(work);
-    this.tail = result.catch(() => {});
-    return result;
   }
 }

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionRecord } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
-import type { LocalSessions } from "../../runtime/local/local-sessions.ts";
-import { untoldLossIn } from "../../runtime/supervisor/session-loss.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { BackupStore } from "../store/backup-store.ts";
+import { isStandalone } from "../supervisor/pause.ts";
 import { NotOwner } from "../wire/outcome.ts";
-import { type Backups, markOf } from "./backups.ts";
+import type { Backups } from "./backups.ts";
 import type { Capacity } from "./capacity.ts";
 import type { Lease } from "./lease.ts";
 import { causeOf, type DeviceLog } from "./log.ts";
@@ -14,13 +14,13 @@ import { type Claimed, hasMoved, type Placements } from "./placements.ts";
 
 const CLAIM_EVERY_MS = 250;
 
-export interface Parts {
-  sessions: LocalSessions;
+interface Parts {
+  runtime: Runtime;
   lease: Lease;
   capacity: Capacity;
   placements: Placements;
   backups: Backups;
-  folders: BackupStore;
+  backupStore: BackupStore;
   log: DeviceLog;
 }
 
@@ -70,10 +70,10 @@ export class OwnedSessions {
   }
 
   async remove(sessionId: string): Promise<boolean> {
-    const { placements, folders } = this.parts;
+    const { placements, backupStore } = this.parts;
     while (this.inTransit.has(sessionId)) await this.inTransit.get(sessionId)?.catch(() => {});
     const session = this.held.get(sessionId);
-    const erase = () => placements.remove(sessionId, (tx) => folders.release(tx, sessionId));
+    const erase = () => placements.remove(sessionId, (tx) => backupStore.release(tx, sessionId));
     const existed = await erase();
     await this.drop(sessionId, noSuchSession(sessionId));
     // A save that was under way may have left references since.
@@ -83,14 +83,14 @@ export class OwnedSessions {
 
   /** Makes the home agree with the database. When it returns, no session that has moved can go on here. */
   async reconcile(): Promise<void> {
-    const { sessions, placements } = this.parts;
-    const [here, held, moving] = [sessions.ids(), new Map(this.held), new Set(this.inTransit.keys())];
+    const { runtime, placements } = this.parts;
+    const [here, held, moving] = [runtime.sessionIds(), new Map(this.held), new Set(this.inTransit.keys())];
     const ours = await placements.ours();
     const isSettled = (id: string) =>
       !moving.has(id) && !this.inTransit.has(id) && this.held.get(id) === held.get(id);
     for (const sessionId of [...new Set([...here, ...held.keys(), ...ours.keys()])].filter(isSettled)) {
       const [fence, session] = [ours.get(sessionId), held.get(sessionId)];
-      if (fence === undefined && sessions.folderOf(sessionId).isStandalone()) continue;
+      if (fence === undefined && isStandalone(runtime.folderOf(sessionId))) continue;
       if (fence === undefined || (session && session.fence !== fence)) this.discard(sessionId, session);
       else if (!here.includes(sessionId)) {
         this.discard(sessionId, session);
@@ -107,10 +107,10 @@ export class OwnedSessions {
 
   /** The folder leaves its place before this returns, and that is what a paused supervisor looks at. */
   private drop(sessionId: string, why: Error): Promise<unknown> {
-    const { sessions, log } = this.parts;
+    const { runtime, log } = this.parts;
     this.held.get(sessionId)?.failCalls(why);
     this.held.delete(sessionId);
-    const removal = sessions.remove(sessionId).catch((error: unknown) => {
+    const removal = runtime.device.removeSession(sessionId).catch((error: unknown) => {
       log.warn({ session_id: sessionId, ...causeOf(error, log) }, "a session's folder was not deleted");
     });
     return this.transit(sessionId, removal);
@@ -129,27 +129,28 @@ export class OwnedSessions {
       if (!(await this.parts.placements.add(await make()))) throw hasMoved();
       this.hold(sessionId, 1);
     } catch (error) {
-      await this.parts.sessions.remove(sessionId);
+      await this.parts.runtime.device.removeSession(sessionId);
       throw error;
     }
   }
 
   private async wake(sessionId: string): Promise<void> {
-    const { sessions, placements, backups, log } = this.parts;
+    const { runtime, placements, backups, log } = this.parts;
     const claimed = await this.claim(sessionId);
     const { fence, lostDevice } = claimed;
     let untoldLoss: string | undefined;
     try {
-      await sessions.remove(sessionId);
-      await placements.noteRecord(claimed, await backups.restore(claimed));
-      untoldLoss = untoldLossIn(sessions.folderOf(sessionId).path);
+      await runtime.device.removeSession(sessionId);
+      const restored = await backups.restore(claimed);
+      await placements.noteRecord(claimed, restored.record);
+      untoldLoss = restored.untoldLoss;
     } catch (error) {
-      await Promise.allSettled([placements.release(claimed), sessions.remove(sessionId)]);
+      await Promise.allSettled([placements.release(claimed), runtime.device.removeSession(sessionId)]);
       throw error;
     }
     const session = this.hold(sessionId, fence);
     session.untoldLoss = untoldLoss;
-    if (lostDevice === null && claimed.checkpoint) session.savedMark = markOf(session, false);
+    if (lostDevice === null && claimed.backup) session.savedVersion = session.version(false);
     log.info({ session_id: sessionId, fence, lost_device: lostDevice ?? undefined }, "claimed");
   }
 
@@ -164,7 +165,7 @@ export class OwnedSessions {
   }
 
   private hold(sessionId: string, fence: number): OwnedSession {
-    const session = new OwnedSession(sessionId, fence, this.parts.sessions.folderOf(sessionId));
+    const session = new OwnedSession(sessionId, fence, this.parts.runtime);
     this.held.set(sessionId, session);
     return session;
   }

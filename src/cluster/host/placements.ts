@@ -4,7 +4,7 @@ import type { SessionRecord } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { SESSION_FORMAT } from "../../runtime/files/session-folder.ts";
+import { SESSION_FORMAT } from "../../runtime/runtime.ts";
 import { type Backup, CLUSTER_FORMAT } from "../format.ts";
 import type { Fence } from "../store/shared-records.ts";
 import { NotOwner } from "../wire/outcome.ts";
@@ -18,7 +18,7 @@ export interface Ownership {
 
 export interface Claimed extends Ownership {
   record: SessionRecord;
-  checkpoint: Backup | undefined;
+  backup: Backup | undefined;
   lostDevice: string | null;
 }
 
@@ -76,17 +76,17 @@ export class Placements {
       if (!row) throw noSuchSession(sessionId);
       if (owner && owner.device_id !== this.device.deviceId && steadyMs < owner.lease_ms) return undefined;
       const record: SessionRecord = JSON.parse(row.record);
-      const checkpoint: Backup | undefined = row.checkpoint ? JSON.parse(row.checkpoint) : undefined;
+      const backup: Backup | undefined = row.checkpoint ? JSON.parse(row.checkpoint) : undefined;
       if (record.format > SESSION_FORMAT) throw newerFormat("The session", record.format, SESSION_FORMAT);
-      if (checkpoint && checkpoint.format > CLUSTER_FORMAT)
-        throw newerFormat("The session's checkpoint", checkpoint.format, CLUSTER_FORMAT);
+      if (backup && backup.format > CLUSTER_FORMAT)
+        throw newerFormat("The session's checkpoint", backup.format, CLUSTER_FORMAT);
       const [fence, lostDevice] = [row.fence + 1, row.lost_device ?? owner?.name ?? null];
       await tx
         .updateTable("placements")
         .set({ device_id: this.device.deviceId, fence, lost_device: lostDevice })
         .where("session_id", "=", sessionId)
         .execute();
-      return { sessionId, fence, record, checkpoint, lostDevice };
+      return { sessionId, fence, record, backup, lostDevice };
     });
   }
 
@@ -117,11 +117,11 @@ export class Placements {
     await this.change(this.db, ownership, { record: JSON.stringify(record) });
   }
 
-  async noteBackup(tx: Database, ownership: Ownership, checkpoint: Backup): Promise<void> {
+  async noteBackup(tx: Database, ownership: Ownership, backup: Backup): Promise<void> {
     await this.limitLocks(tx);
-    const disk_bytes = Object.values(checkpoint.disk).reduce((sum, bytes) => sum + bytes, 0);
+    const disk_bytes = Object.values(backup.disk).reduce((sum, bytes) => sum + bytes, 0);
     await this.change(tx, ownership, {
-      checkpoint: JSON.stringify(checkpoint),
+      checkpoint: JSON.stringify(backup),
       disk_bytes,
       lost_device: null,
     });

@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import { Damaged } from "../../core/damage.ts";
 import { Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
+import type { Limits } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { OUR_PREFIX } from "../../infra/files/folder.ts";
-import { SessionFolder } from "../../runtime/files/session-folder.ts";
 import { Capture } from "../../snapshots/capture.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
 import { FILES } from "../../snapshots/layout.ts";
@@ -26,14 +26,14 @@ export class BackupStore {
     return this.cache.transfer(async (transfer) => {
       transfer.trustsRows = !steps.checks;
       transfer.know(await blobsHeldBy(db, holder));
-      const earlier = await earlierTrees(transfer, folder, "checkpoint");
+      const earlier = await earlierTrees(transfer, folder, "backup");
       const tree = new TreeWriter(transfer, earlier.entries);
       let capture: Capture | undefined;
       await steps.whileReading((mappedInodes) => {
         capture = new Capture(tree, {
           unchanged: earlier.unchanged,
           mappedInodes: new Set(mappedInodes),
-          mostBytes: mostBytesOf(folder),
+          mostBytes: mostBytesOf(steps.limits),
           onBytes() {},
           tooLarge,
           leavesOut: (path) => isLeftOut(path, steps),
@@ -50,7 +50,7 @@ export class BackupStore {
         await steps.commit(tx, pages, skipped);
         await hold(tx, holder, blobsOfTree(pages, entries));
       });
-      lastTreesOf(folder).checkpoint.write(pages, stamps);
+      lastTreesOf(folder).backup.write(pages, stamps);
     });
   }
 
@@ -60,7 +60,7 @@ export class BackupStore {
       await this.cache.staging(async (transfer, staged) => {
         const { entries, reader } = await transfer.readTree(pages, "");
         await materialise(entries, reader, staged, () => {});
-        lastTreesOf(join(staged, FILES)).checkpoint.write(pages, []);
+        lastTreesOf(join(staged, FILES)).backup.write(pages, []);
         mkdirSync(dirname(destination), { recursive: true });
         renameSync(join(staged, FILES), destination);
       });
@@ -83,8 +83,7 @@ function isLeftOut(path: string, steps: SaveSteps): boolean {
 }
 
 /** Only a bound on sparse files: the variables and the output come on top of what the disk limit covers. */
-function mostBytesOf(folder: string): number {
-  const limits = new SessionFolder(folder).readRecord()?.limits;
+function mostBytesOf(limits: Limits | undefined): number {
   return limits
     ? SIZE_PER_DISK_LIMIT * (limits.disk_mb + limits.memory_mb + limits.output_mb) * MB
     : Infinity;
@@ -106,6 +105,8 @@ function damagedBackup(how: string): Refusal {
 }
 
 export interface SaveSteps {
+  /** The session's limits, which bound the size of its backup. */
+  limits: Limits | undefined;
   /** Whether to read back the blobs that the store holds already, and upload a damaged one again. */
   checks?: boolean;
   /** Of the names directly in the folder. */

@@ -4,7 +4,7 @@ import { attempt } from "../../core/errors.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";
-import { abandonedTransfers } from "../../runtime/local/leftovers.ts";
+import { abandonedTransfers } from "../../runtime/runtime.ts";
 import type { Backup } from "../format.ts";
 import type { Host } from "../wire/host-api.ts";
 import { snapshotBytes } from "./blob-index.ts";

@@ -2,8 +2,8 @@ import { sql } from "kysely";
 import { NOW_MS } from "../../infra/db/postgres-clock.ts";
 import type { BlobRow } from "./blob-index.ts";
 import { requireCollector } from "./bucket-claim.ts";
-import { inParallel } from "./in-parallel.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";
+import { inParallel } from "./shared-blobs.ts";
 import { SharedRecords } from "./shared-records.ts";
 
 const ROWS_AT_ONCE = 500;

@@ -2,7 +2,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { MB } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import type { LocalSessions } from "../../runtime/local/local-sessions.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Host } from "../wire/host-api.ts";
 import { BackupStore } from "./backup-store.ts";
 import { Collector } from "./collector.ts";
@@ -17,7 +17,7 @@ const COLLECT_EVERY_MS = 60_000;
 
 /** The shared store, as a device uses it. A home has one at a time. */
 export class DeviceStore {
-  readonly folders: BackupStore;
+  readonly backups: BackupStore;
   private readonly shared: SharedBlobs;
   private readonly cache: DeviceCache;
   private collection: NodeJS.Timeout | undefined;
@@ -28,12 +28,12 @@ export class DeviceStore {
   ) {
     this.shared = new SharedBlobs(settings, db);
     this.cache = new DeviceCache(this.shared, settings.home);
-    this.folders = new BackupStore(this.cache);
+    this.backups = new BackupStore(this.cache);
   }
 
-  snapshots(sessions: LocalSessions, fenceOf: (sessionId: string) => Fence): Host["snapshots"] {
+  snapshots(runtime: Runtime, fenceOf: (sessionId: string) => Fence): Host["snapshots"] {
     const records = new SharedRecords(this.shared.db, this.settings.snapshotsMb * MB);
-    return deviceSnapshots(this.cache, records, sessions, fenceOf);
+    return deviceSnapshots(this.cache, records, runtime, fenceOf);
   }
 
   /** Before any other use. */

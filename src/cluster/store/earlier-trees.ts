@@ -1,4 +1,4 @@
-/** A session's last checkpoint and last snapshot hold mostly the same files, so each save builds on both. */
+/** A session's last backup and last snapshot hold mostly the same files, so each save builds on both. */
 import { blobsOf, type Entry } from "../../snapshots/entries.ts";
 import { type Earlier, LastSnapshot } from "../../snapshots/last-snapshot.ts";
 import { FILES } from "../../snapshots/layout.ts";
@@ -6,10 +6,10 @@ import type { Transfer } from "./shared-blobs.ts";
 
 export const LAST_BACKUP = "last-checkpoint.json";
 /** Where the workdir lies in each kind of tree. */
-const WORKDIR = { snapshot: `${FILES}/`, checkpoint: `${FILES}/work/` };
+const WORKDIR = { snapshot: `${FILES}/`, backup: `${FILES}/work/` };
 
 export function lastTreesOf(path: string): Record<keyof typeof WORKDIR, LastSnapshot> {
-  return { snapshot: new LastSnapshot({ path }), checkpoint: new LastSnapshot({ path }, LAST_BACKUP) };
+  return { snapshot: new LastSnapshot({ path }), backup: new LastSnapshot({ path }, LAST_BACKUP) };
 }
 
 export async function earlierTrees(
@@ -18,7 +18,7 @@ export async function earlierTrees(
   kind: keyof typeof WORKDIR,
 ): Promise<Earlier> {
   const last = lastTreesOf(folder);
-  const otherKind = kind === "snapshot" ? "checkpoint" : "snapshot";
+  const otherKind = kind === "snapshot" ? "backup" : "snapshot";
   const read = (tree: LastSnapshot) => tree.read((pages) => transfer.readEntries(pages, ""));
   const own = await read(last[kind]);
   if (last[otherKind].writtenAtMs >= last[kind].writtenAtMs) {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { SettingError } from "../../core/errors.ts";
 import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import type { Settings } from "../../core/settings/settings.ts";
@@ -10,8 +11,8 @@ import { blobsOf, type Entry } from "../../snapshots/entries.ts";
 import { type BlobSink, type Page, TreeReader } from "../../snapshots/tree.ts";
 import { announce, type BlobRow, markStored, touch } from "./blob-index.ts";
 import { claimBucket } from "./bucket-claim.ts";
-import { inParallel } from "./in-parallel.ts";
 
+const TRANSFERS_AT_ONCE = 16;
 const RENEWALS_PER_GRACE = 4;
 
 /** The cluster's blobs: their objects in S3, and their rows. The SDK loads with the first use. */
@@ -186,4 +187,13 @@ export class Transfer implements BlobSink {
     this.know(rows);
     for (const { hash } of rows) this.reliedOn.add(hash);
   }
+}
+
+/** After a failure nothing more starts, and what has started is waited for. */
+export async function inParallel<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const failures: unknown[] = [];
+  await pLimit(TRANSFERS_AT_ONCE).map(items, async (item) => {
+    if (failures.length === 0) await work(item).catch((error: unknown) => failures.push(error));
+  });
+  if (failures.length > 0) throw failures[0];
 }

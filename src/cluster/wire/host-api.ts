@@ -1,23 +1,14 @@
 import type { CopyOffer, CopyRequest, CopyResult, Piece } from "../../device/copying.ts";
 import type { Device, SessionSetup } from "../../device/device.ts";
+import { type OperationName, SESSION_OPERATIONS, type SessionOperations } from "../../device/operations.ts";
 import type { SnapshotDevice } from "../../device/snapshot-device.ts";
 import type { StorageDevice } from "../../device/storage-device.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** What a device answers over NATS. A call that needs a session claims it first, or throws `NotOwner`. */
 export interface Host
-  extends Omit<
-    Device,
-    | "snapshots"
-    | "git"
-    | "storage"
-    | "languages"
-    | "confinesCode"
-    | "hasOwnSettings"
-    | "sessionsToIndex"
-    | "readSession"
-    | "copyFiles"
-  > {
+  extends SessionOperations,
+    Pick<Device, "requireRunsCode" | "createSession" | "removeSession"> {
   readonly snapshots: Pick<SnapshotDevice, "save" | "fork" | "rollBack">;
   readonly storage: Pick<StorageDevice, "sessionDisk" | "lastWorkAt">;
   copyTurn(sessionId: string, turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer>;
@@ -55,24 +46,11 @@ type MethodsOf<T> = {
     : `${Key}.${MethodsOf<T[Key]>}`;
 }[keyof T & string];
 
-export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
+const OTHER_METHODS: Record<Exclude<MethodsOf<Host>, OperationName>, true> = {
   requireRunsCode: true,
   newSetup: true,
   createSession: true,
-  startSession: true,
-  sessionStatus: true,
-  sessionUse: true,
-  setShare: true,
-  inspectSession: true,
-  outlineSession: true,
   removeSession: true,
-  run: true,
-  install: true,
-  inspectRun: true,
-  cancelRun: true,
-  listFiles: true,
-  readFile: true,
-  writeFile: true,
   copyTurn: true,
   "snapshots.save": true,
   "snapshots.fork": true,
@@ -80,3 +58,6 @@ export const HOST_METHODS: Record<MethodsOf<Host>, true> = {
   "storage.sessionDisk": true,
   "storage.lastWorkAt": true,
 };
+
+/** The names of the calls that may cross NATS. */
+export const HOST_METHODS = Object.keys({ ...SESSION_OPERATIONS, ...OTHER_METHODS });

@@ -32,7 +32,7 @@ export type Patience = (silentMs: number) => Promise<void>;
 /** A device on another machine. */
 export function remoteHost(wire: Wire, deviceId: string, patience: Patience): Host {
   const host: Record<string, unknown> = {};
-  for (const method of Object.keys(HOST_METHODS)) {
+  for (const method of HOST_METHODS) {
     const call = (...args: unknown[]) => new RemoteCall(wire, deviceId, patience).make(method, args);
     const [part = "", name] = method.split(".");
     host[part] = name ? Object.assign(host[part] ?? {}, { [name]: call }) : call;

@@ -98,7 +98,7 @@ class ServedCalls {
   }
 
   private invoke(method: string, args: unknown[]): Promise<unknown> {
-    if (!Object.hasOwn(HOST_METHODS, method)) {
+    if (!HOST_METHODS.includes(method)) {
       throw new Refusal(
         "conflict",
         `The device does not know the call ${quote(method)}.`,

@@ -11,7 +11,7 @@ export const SESSION_FORMAT = 1;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
 export const JOURNAL_FILE = "journal.jsonl";
-/** The journal as it was when a device last began to save the folder. */
+/** The journal as it was when the folder was last pinned for a copy. */
 export const PINNED_JOURNAL_FILE = "journal.pinned";
 
 /** The folders that hold the session's own files. The rest is our bookkeeping. */
@@ -78,12 +78,6 @@ export class SessionFolder {
   /** Fails once the session has been stopped. */
   replaceRecord(record: SessionRecord): Promise<void> {
     return writeDurably(this.recordFile, withChecksum(record, 2));
-  }
-
-  /** A session made without a cluster, which no device has taken in. No lease or placement bears on it. */
-  isStandalone(): boolean {
-    const record = attempt(() => this.readRecord());
-    return record !== undefined && !record.workdirs;
   }
 
   readRecord(): SessionRecord | undefined {

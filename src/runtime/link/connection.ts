@@ -46,7 +46,12 @@ export class Connection {
     });
   }
 
-  async ask<Op extends Operation>(op: Op, ...args: Parameters<SupervisorApi[Op]>): Promise<Answer<Op>> {
+  ask<Op extends Operation>(op: Op, ...args: Parameters<SupervisorApi[Op]>): Promise<Answer<Op>> {
+    return this.send(op, args) as Promise<Answer<Op>>;
+  }
+
+  /** Like `ask`, for an operation whose types the caller holds. */
+  async send(op: string, args: unknown[]): Promise<unknown> {
     const { protocol = 0 } = (await this.greeting) ?? {};
     if (!this.isOpen) throw new ConnectionLost();
     if (protocol > PROTOCOL_VERSION && op !== "stop") {
@@ -61,7 +66,7 @@ export class Connection {
     if (this.waiting.size === 0) this.socket.unref();
     if (!reply) throw new ConnectionLost();
     if (reply.refusal) throw new Refusal(reply.refusal.code, reply.refusal.message, reply.refusal.remedy);
-    return reply.value as Answer<Op>;
+    return reply.value;
   }
 
   /** The supervisor of an earlier release makes way. A later one is never asked to, so servers cannot fight. */

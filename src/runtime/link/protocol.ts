@@ -3,7 +3,6 @@ import type {
   Actor,
   RunReport,
   RunRequest,
-  RunState,
   RunView,
   SessionDetails,
   SessionOutline,
@@ -12,6 +11,7 @@ import type {
   Share,
   Started,
 } from "../../device/device.ts";
+import type { SupervisorOperations } from "../../device/operations.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/offer.ts";
@@ -46,7 +46,7 @@ export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
 export type Job = CodeRequest | InstallRequest;
 
 /** Each of these is safe to repeat, which is what a server does when the connection drops. */
-export interface SupervisorApi {
+export interface SupervisorApi extends SupervisorOperations {
   offer(values: Offer): Promise<void>;
   start(): Promise<Omit<Started, "workdir">>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
@@ -56,8 +56,6 @@ export interface SupervisorApi {
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
   run(request: Job, view: RunView): Promise<RunReport>;
-  inspectRun(runId: string, view: RunView): Promise<RunReport>;
-  cancelRun(runId: string): Promise<{ cancelled: boolean; state: RunState }>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
   /** Before a copy into the workdir, which lasts until the connection closes. Gives the bytes to spare. */
   admitFiles(paths: string[], growth: number): Promise<number>;
@@ -67,11 +65,8 @@ export interface SupervisorApi {
   holdForRollBack(rollBack: RollBack): Promise<Held | undefined>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
-  standing(): Promise<Standing>;
-  /** Copies the journal, and keeps the variables that the copy names until the connection closes. Runs go on. */
-  pin(runIds: string[], catchesUp: boolean): Promise<Pinned>;
-  /** Saves in full and ends the sandbox. False while it is busy, unless it is forced to cancel its runs. */
-  vacate(because: string, isForced: boolean): Promise<boolean>;
+  /** Says whether the session is at work. Asking does not count as a use of it. */
+  standing(): Promise<Activity>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
   supersede(successor: Release): Promise<void>;
   /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
@@ -90,17 +85,11 @@ export interface RollBack {
   by: Actor;
 }
 
-export interface Standing {
+export interface Activity {
   isLive: boolean;
   isBusy: boolean;
   /** It has been left alone for long enough to have saved its variables. */
   isQuiet: boolean;
-}
-
-export interface Pinned extends Pick<Held, "mappedInodes"> {
-  at: string;
-  /** Those that the copy holds, of the ones asked about. */
-  runIds: string[];
 }
 
 export type Operation = keyof SupervisorApi;
@@ -108,7 +97,8 @@ export type Answer<Op extends Operation> = Awaited<ReturnType<SupervisorApi[Op]>
 
 export interface WireRequest {
   id: number;
-  op: Operation;
+  /** An `Operation`, or one that an extension adds. */
+  op: string;
   args: unknown[];
 }
 

@@ -15,11 +15,11 @@ import type { Offer } from "../grants/offer.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
 import {
+  type Activity,
   type Answer,
   type Operation,
   PROTOCOL_VERSION,
   type Release,
-  type Standing,
   type SupervisorApi,
 } from "./protocol.ts";
 import { isLater, successorOf } from "./releases.ts";
@@ -53,6 +53,15 @@ export class Supervisors {
     );
   }
 
+  /** Like `ask`, for a call that the table of operations has typed. */
+  forward(folder: SessionFolder, op: string, args: unknown[]): Promise<unknown> {
+    return persistently(
+      folder,
+      () => this.connectionTo(folder),
+      (connection) => connection.send(op, args),
+    );
+  }
+
   askOn<Op extends Operation>(
     connection: Connection,
     op: Op,
@@ -63,7 +72,7 @@ export class Supervisors {
   }
 
   /** No run starts in the session until `work` ends, or this process does. */
-  holding<T>(
+  whileHeld<T>(
     folder: SessionFolder,
     evenIfBusy: boolean,
     work: (held: Held, checkStillHeld: () => void) => Promise<T>,
@@ -108,10 +117,10 @@ export class Supervisors {
     return this.askIfAwake(folder, "use", isExact);
   }
 
-  async standing(folder: SessionFolder): Promise<Standing> {
-    const standing = await this.askIfAwake(folder, "standing");
-    if (standing === "silent") return { isLive: true, isBusy: true, isQuiet: false };
-    return standing ?? { isLive: false, isBusy: false, isQuiet: true };
+  async activity(folder: SessionFolder): Promise<Activity> {
+    const activity = await this.askIfAwake(folder, "standing");
+    if (activity === "silent") return { isLive: true, isBusy: true, isQuiet: false };
+    return activity ?? { isLive: false, isBusy: false, isQuiet: true };
   }
 
   async share(folder: SessionFolder, share: Share): Promise<void> {

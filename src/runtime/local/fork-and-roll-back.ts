@@ -2,7 +2,7 @@ import { asRefusal, Refusal } from "../../core/errors.ts";
 import type { Owner } from "../../device/device.ts";
 import type { Progress, Restored, RollBackRequest, SnapshotRequest } from "../../device/snapshot-device.ts";
 import type { Opened } from "../../snapshots/disk-store.ts";
-import type { Held } from "../../snapshots/drafts.ts";
+import type { HeldSession } from "../../snapshots/drafts.ts";
 import { byteCounter } from "../../snapshots/drafts.ts";
 import { LastSnapshot } from "../../snapshots/last-snapshot.ts";
 import { materialise } from "../../snapshots/materialise.ts";
@@ -22,8 +22,7 @@ export type Opener = (
 
 /** Saves a held session, in the place of any snapshot of that id and whatever the quota. Runs inside an `Opener`. */
 export type UndoSaver = (
-  sessionId: string,
-  held: Held,
+  source: HeldSession,
   request: SnapshotRequest,
   progress: Progress,
 ) => Promise<unknown>;
@@ -79,7 +78,10 @@ export class ForkAndRollBack {
         this.sessions.folderOf(sessionId),
         (connection) => connection.ask("holdForRollBack", { snapshotId, undoId: undo.snapshotId, by }),
         async (held, _, connection) => {
-          if (held) await this.saveUndo(sessionId, held, undo, progress).catch(refuseWithoutUndo);
+          if (held)
+            await this.saveUndo(this.sessions.asHeld(sessionId, held), undo, progress).catch(
+              refuseWithoutUndo,
+            );
           return supervisors.askOn(connection, "adopt", staged);
         },
       );

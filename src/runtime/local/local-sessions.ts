@@ -14,6 +14,7 @@ import { keepReserve, withReserve } from "../../infra/home/reserve.ts";
 import type { Fingerprint } from "../../infra/masking/fingerprints.ts";
 import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { killStrays } from "../../infra/processes/processes.ts";
+import type { Held, HeldSession } from "../../snapshots/drafts.ts";
 import { SESSION_FORMAT, SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
 import { GrantStore } from "../grants/grant-store.ts";
@@ -82,6 +83,10 @@ export class LocalSessions {
     grants.offer(offer);
     return mask.add(grants.now().values);
   };
+
+  asHeld(sessionId: string, held: Held): HeldSession {
+    return { session: this.recordOf(sessionId), folder: this.folderOf(sessionId), held, maskOf: this.maskOf };
+  }
 
   /** For reading the files, which a damaged record must not keep from their owner. */
   recordUnlessDamaged(sessionId: string): SessionRecord | undefined {

@@ -12,7 +12,7 @@ import type {
   SnapshotRequest,
 } from "../../device/snapshot-device.ts";
 import { DiskStore } from "../../snapshots/disk-store.ts";
-import type { Held } from "../../snapshots/drafts.ts";
+import type { HeldSession } from "../../snapshots/drafts.ts";
 import { byteCounter, draftOfArchive, draftOfSession } from "../../snapshots/drafts.ts";
 import { LastSnapshot } from "../../snapshots/last-snapshot.ts";
 import type { SnapshotRecord } from "../../snapshots/records.ts";
@@ -34,9 +34,9 @@ export class LocalSnapshots implements SnapshotDevice {
       sessions,
       (snapshotId, _, use) =>
         this.store.use(async (staged) => use(await this.store.open(snapshotId), staged)),
-      async (sessionId, held, request, progress) => {
-        const { record } = await this.writeTree(sessionId, held, request, progress, async () => Infinity);
-        await this.commit(sessionId, record);
+      async (source, request, progress) => {
+        const { record } = await this.writeTree(source, request, progress, async () => Infinity);
+        await this.commit(source.session.sessionId, record);
       },
     );
   }
@@ -59,10 +59,11 @@ export class LocalSnapshots implements SnapshotDevice {
     if (existing) return existing;
     const folder = this.sessions.folderOf(sessionId);
     progress?.("Saving the variables");
-    return this.sessions.supervisors.holding(folder, evenIfBusy, (held, checkStillHeld) =>
+    return this.sessions.supervisors.whileHeld(folder, evenIfBusy, (held, checkStillHeld) =>
       this.store.use(async () => {
         const exemptBytes = () => this.store.undoBytes();
-        const { record, stamps } = await this.writeTree(sessionId, held, request, progress, exemptBytes);
+        const source = this.sessions.asHeld(sessionId, held);
+        const { record, stamps } = await this.writeTree(source, request, progress, exemptBytes);
         checkStillHeld();
         await this.commit(sessionId, record);
         new LastSnapshot(folder).write(record.pages, stamps);
@@ -129,28 +130,20 @@ export class LocalSnapshots implements SnapshotDevice {
 
   /** Call inside the store's `use`. */
   private async writeTree(
-    sessionId: string,
-    held: Held,
+    source: HeldSession,
     request: SnapshotRequest,
     progress: Progress,
     exemptBytes: () => Promise<number>,
   ): Promise<{ record: SnapshotRecord; stamps: string[] }> {
     const { blobs } = this.store;
-    const folder = this.sessions.folderOf(sessionId);
-    const { entries, unchanged } = await new LastSnapshot(folder).read((pages) =>
+    const { entries, unchanged } = await new LastSnapshot(source.folder).read((pages) =>
       new TreeReader(blobs, "").entries(pages),
     );
-    const source = {
-      session: this.sessions.recordOf(sessionId),
-      workdir: folder.workdir,
-      held,
-      unchanged,
-      maskOf: this.sessions.maskOf,
-    };
     return blobs.write(async (writer) => {
       const { draft, stamps } = await draftOfSession(
         new TreeWriter(writer, entries),
         source,
+        unchanged,
         request,
         progress,
       );

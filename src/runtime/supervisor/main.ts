@@ -5,10 +5,15 @@ import { lockCurrentFolder } from "../../infra/files/socket-lock.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { PID_FILE, SessionFolder } from "../files/session-folder.ts";
 import { releaseAt } from "../link/releases.ts";
+import type { Extension, SessionControls } from "./extension.ts";
 import { Service } from "./service.ts";
 import { Supervisor } from "./supervisor.ts";
 
-async function main(path: string, runtime: string, version: string): Promise<void> {
+/** Makes this process the supervisor of the session at `path`, unless another process is. */
+export async function superviseSession(
+  { path, runtime, version }: { path: string; runtime: string; version: string },
+  extend: (session: SessionControls) => Extension,
+): Promise<void> {
   const folder = new SessionFolder(path);
   const record = folder.readRecord();
   if (!record) return;
@@ -18,18 +23,10 @@ async function main(path: string, runtime: string, version: string): Promise<voi
   unless(DISK_FULL, () =>
     writeFileSync(PID_FILE, `${process.pid} ${processTable.stat(process.pid)?.startTime ?? ""}`),
   );
-  const supervisor = new Supervisor(record, folder, runtime);
+  const supervisor = new Supervisor(record, folder, runtime, extend);
   const service = new Service(supervisor, folder, releaseAt(runtime, version));
   server.on("connection", (socket) => service.accept(socket));
   // The server that started us waits for this. Descriptor 1 is refilled so that no file gets it.
   closeSync(1);
   openSync("/dev/null", "w");
 }
-
-// A fault in one request must not cost the session its variables.
-process.on("uncaughtException", console.error);
-const [path = "", runtime = "", version = ""] = process.argv.slice(2);
-main(path, runtime, version).catch((error: unknown) => {
-  console.error(error);
-  process.exit(1);
-});

@@ -18,7 +18,6 @@ import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import type { Meanwhile } from "./meanwhile.ts";
-import { pauseWithoutLease } from "./pause.ts";
 import type { Recovery } from "./recovery.ts";
 import { DEVICE_FULL, diskStop, memoryMbOf, memoryStop, processStop, type Stop, timeStop } from "./stops.ts";
 import { cpuSecondsOf, tasksOf } from "./watchdog.ts";
@@ -70,7 +69,6 @@ export class Runner {
 
   private async attempt(run: ActiveRun): Promise<RunOutcome> {
     const { request, record } = run;
-    pauseWithoutLease(this.folder);
     if (request.language === "install") {
       this.noteStart(run, request.language);
       this.output.resetCount();

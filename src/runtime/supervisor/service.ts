@@ -16,7 +16,6 @@ import {
   type WireReply,
   type WireRequest,
 } from "../link/protocol.ts";
-import { pauseWithoutLease } from "./pause.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 const TICK_MS = 250;
@@ -26,16 +25,7 @@ const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
 const BUSY_FROM_REQUESTS = 50;
 const ONLY_LOOKS = ["status", "use", "standing"];
-const TELLS_NOTHING_OF_CODE = [
-  ...ONLY_LOOKS,
-  "offer",
-  "share",
-  "start",
-  "supersede",
-  "pin",
-  "vacate",
-  "stop",
-];
+const TELLS_NOTHING_OF_CODE = [...ONLY_LOOKS, "offer", "share", "start", "supersede", "stop"];
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 export class Service {
@@ -75,9 +65,10 @@ export class Service {
     this.requestsInHand++;
     if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
     try {
-      if (!(op in this.supervisor)) return await this.makeWayFor(op);
-      if (!TELLS_NOTHING_OF_CODE.includes(op)) mask = this.supervisor.loadMask();
-      reply.value = await Reflect.apply(this.supervisor[op], this.supervisor, [...args, peer]);
+      const owner = [this.supervisor, this.supervisor.extension.operations].find((one) => op in one);
+      if (!owner) return await this.makeWayFor(op);
+      if (owner === this.supervisor && !TELLS_NOTHING_OF_CODE.includes(op)) mask = this.supervisor.loadMask();
+      reply.value = await Reflect.apply(Reflect.get(owner, op), owner, [...args, peer]);
     } catch (error) {
       const { code, message, remedy } = this.folder.exists
         ? asRefusal(error)
@@ -106,7 +97,7 @@ export class Service {
   }
 
   private async tick(): Promise<void> {
-    pauseWithoutLease(this.folder);
+    this.supervisor.extension.beforeWork();
     // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
     this.orphanedTicks = this.folder.exists ? 0 : this.orphanedTicks + 1;
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());

@@ -1,5 +1,7 @@
+/** Losses that concern a whole session and not one worker: its folder went back to an earlier copy, or its journal was damaged. */
+
 import { join } from "node:path";
-import { counted, quote } from "../../core/text.ts";
+import { counted } from "../../core/text.ts";
 import type { Recovered } from "../../device/device.ts";
 import { SegmentLog } from "../output/segment-log.ts";
 import { Journal, type RunRecord, type SessionLoss } from "./journal.ts";
@@ -7,21 +9,36 @@ import { Journal, type RunRecord, type SessionLoss } from "./journal.ts";
 export const MOST_NAMED_RUNS = 20; // @limit lostRuns
 const MOST_NAMED_CHANGES = 10;
 
-/** What was begun on a device after the checkpoint that the session now wakes from. */
-export interface Unsaved {
-  deviceName: string;
-  /** Null where the session is as it was made. */
+/** Work that a session's folder lacks, because the folder is an earlier copy. The caller words the cause. */
+export interface LostWork {
+  /** A sentence for `recovered`. */
+  why: string;
+  /** When the copy was made. Null where the session is as it was at its start. */
   checkpointAt: string | null;
+  /** The runs that began after the copy. */
   runs: Pick<RunRecord, "id" | "language" | "code" | "submittedAt">[];
-  /** In words. */
+  /** The other changes to the files since then, in words. */
   changes: string[];
+  /** Ends the stderr of each lost run. */
+  runRemark: string;
+  /** Completes "The last worker ...". */
+  workerFate: string;
 }
 
-/** Writes the loss into the journal of a restored folder, before any supervisor reads it. */
-export function noteDeviceLoss(folder: string, { deviceName, checkpointAt, runs, changes }: Unsaved): void {
+/** Files that a copy of a session's folder could not hold. */
+export interface Omission {
+  why: string;
+  checkpointAt: string;
+  leftOut: string;
+}
+
+/** Writes the loss into the journal of a folder that no supervisor has opened yet. */
+export function noteLostWork(
+  folder: string,
+  { why, checkpointAt, runs, changes, runRemark, workerFate }: LostWork,
+): void {
   const journal = new Journal(folder);
   const outputSize = new SegmentLog(join(folder, "output"), Number.POSITIVE_INFINITY).size;
-  const device = `The device ${quote(deviceName)}`;
   try {
     for (const run of runs)
       if (!journal.runs.has(run.id)) journal.addRun({ ...run, number: journal.lastNumber + 1 });
@@ -30,7 +47,7 @@ export function noteDeviceLoss(folder: string, { deviceName, checkpointAt, runs,
     const undone = [...new Set([...(earlier?.undone ?? []), ...changes])];
     const loss: SessionLoss = {
       firstRun: journal.lastNumber + 1,
-      why: `${device} was lost, so the session ${checkpointAt ? `went back to its checkpoint of ${checkpointAt}, files included` : "began again with no files, since it had no checkpoint yet"}.`,
+      why,
       checkpointAt,
       runs: [...(earlier?.runs ?? []), ...lost.map(({ id }) => id)],
       undone,
@@ -40,15 +57,18 @@ export function noteDeviceLoss(folder: string, { deviceName, checkpointAt, runs,
       journal.updateRun({
         ...run,
         output: { start, end: Math.max(start, outputSize) },
-        remark: `${device} was lost, and this run with it. It may have run there in part or in full, and is not run again.`,
+        remark: runRemark,
         outcome: { verdict: "RTE", exit_code: 1, duration_ms: 0 },
         recovered: withSessionLoss(loss, run.language, undefined),
       });
     }
     for (const [name, worker] of journal.workers) {
       if (worker.lostBecause) continue;
-      const lostBecause = `was lost with the device ${quote(deviceName)}`;
-      journal.replaceWorker(name, { ...worker, lostBecause, filesFrom: checkpointAt ?? undefined });
+      journal.replaceWorker(name, {
+        ...worker,
+        lostBecause: workerFate,
+        filesFrom: checkpointAt ?? undefined,
+      });
     }
     journal.replaceLoss(loss);
   } finally {
@@ -56,10 +76,9 @@ export function noteDeviceLoss(folder: string, { deviceName, checkpointAt, runs,
   }
 }
 
-/** Likewise, for what a checkpoint lacks even when no device was lost. */
-export function noteLeftOut(folder: string, checkpointAt: string, leftOut: string): void {
+/** Writes the omission into the journal of a folder that no supervisor has opened yet. */
+export function noteOmission(folder: string, { why, checkpointAt, leftOut }: Omission): void {
   const journal = new Journal(folder);
-  const why = `The session woke from its checkpoint of ${checkpointAt}.`;
   const loss = journal.loss ?? { firstRun: journal.lastNumber + 1, why, checkpointAt, runs: [], undone: [] };
   try {
     journal.replaceLoss({ ...loss, undone: [leftOut, ...loss.undone] });
@@ -68,7 +87,7 @@ export function noteLeftOut(folder: string, checkpointAt: string, leftOut: strin
   }
 }
 
-/** For a restored folder, before any supervisor reads it. */
+/** Describes the loss that no caller has heard of, in a folder that no supervisor has opened yet. */
 export function untoldLossIn(folder: string): string | undefined {
   const journal = new Journal(folder);
   journal.close();

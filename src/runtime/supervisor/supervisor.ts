@@ -1,6 +1,5 @@
-import { existsSync } from "node:fs";
 import { awakeMs } from "../../core/awake.ts";
-import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
+import { messageOf, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
@@ -11,9 +10,8 @@ import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
-import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
 import { readFingerprints } from "../files/stored-fingerprints.ts";
-import { writeWholeFile } from "../files/workdir-files.ts";
 import type { Offer } from "../grants/offer.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
 import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
@@ -21,20 +19,21 @@ import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
 import { describeAccess } from "./access-report.ts";
 import type { ActiveRun } from "./active-run.ts";
-import { admitFiles } from "./admission.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
+import { controlsOf, type Extension, type SessionControls } from "./extension.ts";
 import { Idleness } from "./idleness.ts";
+import { admitFiles, writeIfItFits } from "./incoming-files.ts";
 import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Meanwhile } from "./meanwhile.ts";
-import { Moving } from "./moving.ts";
 import { Recovery } from "./recovery.ts";
-import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { reportOnActive, reportOnFinished, sentences, summaryOf } from "./reports.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";
 import { Sharing } from "./sharing.ts";
+import { SnapshotOperations } from "./snapshot-operations.ts";
 import { SnapshotSwap } from "./snapshot-swap.ts";
 import { outputStop } from "./stops.ts";
 import { VariableLister } from "./variable-lister.ts";
@@ -63,16 +62,16 @@ export class Supervisor implements SupervisorApi {
   private readonly saver: Saver;
   readonly idleness: Idleness;
   private readonly snapshotSwap: SnapshotSwap;
-  private readonly moving: Moving;
+  private readonly snapshots: SnapshotOperations;
+  readonly extension: Extension;
   private mask: ValueMask | undefined;
   private readonly meanwhile: Meanwhile;
-  /** Set while a roll-back has the session's turn. */
-  private rollingBack: { peer: Peer | undefined; rollBack: RollBack; swap?: Promise<unknown> } | undefined;
 
   constructor(
     private readonly session: SessionRecord,
     private readonly folder: SessionFolder,
     runtime: string,
+    extend: (session: SessionControls) => Extension,
   ) {
     const { limits } = session;
     // By way of the current folder, which follows the session's when a stop moves it to the trash.
@@ -107,14 +106,6 @@ export class Supervisor implements SupervisorApi {
     this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
     this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
     this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
-    this.moving = new Moving(
-      this.journal,
-      this.checkpoints,
-      this.workers,
-      this.queue,
-      this.saver,
-      this.idleness,
-    );
     this.snapshotSwap = new SnapshotSwap(folder, this.journal, this.checkpoints, this.meanwhile);
     this.watchdog = new Watchdog(
       limits,
@@ -125,6 +116,11 @@ export class Supervisor implements SupervisorApi {
       (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
     this.sharing = new Sharing(limits, folder, this.workers, this.disk);
+    const { journal, checkpoints, workers, queue, saver, idleness, recovery, meanwhile, snapshotSwap, disk } =
+      this;
+    const parts = { folder, checkpoints, workers, queue, saver, idleness };
+    this.extension = extend(controlsOf({ ...parts, journal }));
+    this.snapshots = new SnapshotOperations({ ...parts, session, recovery, meanwhile, snapshotSwap, disk });
     this.snapshotSwap.finishPending();
     this.checkpoints.removeUnused();
   }
@@ -227,14 +223,7 @@ export class Supervisor implements SupervisorApi {
   }
 
   async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {
-    const bytes = Buffer.from(base64, "base64");
-    const { bytes: limit, stop } = this.disk.limit;
-    if (!this.disk.isMeasured || this.disk.estimate + bytes.length > limit) await this.disk.measure();
-    const written = writeWholeFile(this.folder.workdir, path, bytes, (growth) => {
-      if (growth <= 0 || this.disk.estimate + growth <= limit) return;
-      const { what, remedy } = stop.blocked;
-      throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
-    });
+    const written = await writeIfItFits(this.disk, this.folder.workdir, path, Buffer.from(base64, "base64"));
     this.watchdog.noteRun();
     await this.disk.noteCallersFile(written);
     return written;
@@ -264,57 +253,20 @@ export class Supervisor implements SupervisorApi {
   }
 
   hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
-    this.folder.requireWorkdir();
-    this.idleness.noteUse();
-    if (evenIfBusy && this.queue.active.size > 0)
-      return this.held("The session was busy, so its variables are those of its last checkpoint.");
-    return new Promise((resolve, reject) => {
-      const holdUntilGone = async () => {
-        await this.saver.saveInFull();
-        resolve(await this.held(this.recovery.unsavedLoss()));
-        await peer?.gone();
-      };
-      this.queue.inTurnSoon(holdUntilGone).catch(reject);
-    });
+    return this.snapshots.hold(evenIfBusy, peer);
   }
 
   holdForRollBack(rollBack: RollBack, peer?: Peer): Promise<Held | undefined> {
-    this.idleness.noteUse();
-    return new Promise((resolve, reject) => {
-      const holdUntilSwapped = async () => {
-        // A roll-back is how a session gets a lost workdir back.
-        makeInSession(this.folder.workdir);
-        const held = this.meanwhile.hasRollBack(rollBack.undoId) ? undefined : await this.heldForUndo();
-        this.rollingBack = { peer, rollBack };
-        resolve(held);
-        await peer?.gone();
-        await this.rollingBack.swap?.catch(() => {});
-        this.rollingBack = undefined;
-      };
-      this.queue.inTurnSoon(holdUntilSwapped).catch(reject);
-    });
+    return this.snapshots.holdForRollBack(rollBack, peer);
   }
 
   adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
-    this.idleness.noteUse();
-    const { rollingBack } = this;
-    if (!rollingBack || rollingBack.peer !== peer)
-      return this.queue.inTurnSoon(() => this.swap(staged, undefined, peer));
-    const swap = this.swap(staged, rollingBack.rollBack, peer);
-    rollingBack.swap = swap;
-    return swap;
+    return this.snapshots.adopt(staged, peer);
   }
 
   async standing(): Promise<Answer<"standing">> {
-    return this.moving.standing();
-  }
-
-  pin(runIds: string[], catchesUp: boolean, peer?: Peer): Promise<Answer<"pin">> {
-    return this.moving.pin(runIds, catchesUp, peer);
-  }
-
-  vacate(because: string, isForced: boolean): Promise<boolean> {
-    return this.moving.vacate(because, isForced);
+    const isLive = this.workers.sandbox !== undefined || !this.queue.isIdle;
+    return { isLive, isBusy: !this.queue.isIdle, isQuiet: !isLive || this.idleness.isSettled };
   }
 
   async stop(): Promise<void> {
@@ -359,48 +311,8 @@ export class Supervisor implements SupervisorApi {
     this.meanwhile.noteToldWith(record);
   }
 
-  private async held(note: string | undefined): Promise<Held> {
-    const contents = await this.checkpoints.checkedContents();
-    const mapped = this.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
-    return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
-  }
-
-  /** A roll-back is the way out of a broken worker, so only a full disk stops it. */
-  private async heldForUndo(): Promise<Held> {
-    const unsaved = await this.saver.saveInFull().then(
-      () => undefined,
-      (error: unknown) => {
-        const { code, message } = asRefusal(error);
-        if (code === "resource_exhausted") throw error;
-        return `${message} It has those of the last checkpoint.`;
-      },
-    );
-    return this.held(sentences(unsaved, this.recovery.unsavedLoss()));
-  }
-
-  private async swap(
-    staged: string,
-    rollBack: RollBack | undefined,
-    peer: Peer | undefined,
-  ): Promise<Answer<"adopt">> {
-    // A sandbox that cannot start must fail the roll-back before it commits, and not after.
-    if (existsSync(staged)) await this.workers.open();
-    if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
-    if (this.snapshotSwap.commit(staged, rollBack)) {
-      await this.workers.close("was rolled back");
-      this.snapshotSwap.finishPending();
-    }
-    // Also where the swap was completed as this supervisor started, as a fork's is.
-    await this.snapshotSwap.sync();
-    const sandbox = await this.workers.open();
-    await this.disk.measure();
-    return {
-      ...describeAccess(this.session, sandbox),
-      ...(await this.recovery.loadAll(() => !peer?.isGone)),
-    };
-  }
-
   private async execute(run: ActiveRun): Promise<RunOutcome> {
+    this.extension.beforeWork();
     this.watchdog.noteRun();
     this.sharing.noteRun();
     const outcome = await this.runner.execute(run);
@@ -419,8 +331,4 @@ export class Supervisor implements SupervisorApi {
     const damage = this.journal.wasDamaged ? " The session's journal was damaged, and may have lost it." : "";
     throw new Refusal(code, message + damage, remedy);
   }
-}
-
-function sentences(...parts: (string | false | undefined)[]): string | undefined {
-  return parts.filter(Boolean).join(" ") || undefined;
 }

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { PersonLimits } from "../../core/settings/person-limits.ts";
 import { MB } from "../../core/text.ts";
 import { lazy, within } from "../../core/timing.ts";
@@ -6,7 +7,6 @@ import { HibernatedSessions } from "./hibernated.ts";
 import { type OverLimit, outOfDisk, outOfMemory, tooManySessions } from "./refusals.ts";
 import type { AccountStore } from "./store.ts";
 import { Tally } from "./tally.ts";
-import { Turns } from "./turns.ts";
 
 const SAMPLE_EVERY_MS = 1000; // @limit personSampleMs
 const RELOAD_EVERY_MS = 15_000; // @limit personReloadMs
@@ -33,17 +33,17 @@ export interface Need {
 export class Account {
   readonly tallies = new Map<string, Tally>();
   /** For session starts, forks and snapshots. */
-  readonly starts = new Turns(STARTS_AT_ONCE);
+  readonly starts = pLimit(STARTS_AT_ONCE);
   readonly opened = lazy(() => within(MEASURE_WAIT_MS, this.refresh()));
   /** Those that were saved through this server may have no row yet. */
   private readonly unlistedSnapshots = new Set<string>();
   private snapshots = { ids: "", bytes: 0 };
-  private readonly measuring = new Turns(1);
+  private readonly measuring = pLimit(1);
   private nextRefresh: Promise<void> | undefined;
   private reloadedAt = 0;
   private isSampling = false;
   private readonly hibernated: HibernatedSessions | undefined;
-  private readonly listing = new Turns(1);
+  private readonly listing = pLimit(1);
 
   constructor(
     readonly personId: string,
@@ -77,7 +77,7 @@ export class Account {
     if (overDisk()) await within(MEASURE_WAIT_MS, this.refresh());
     const obstacle = overDisk();
     if (obstacle) throw obstacle;
-    return this.starts.take(async () => {
+    return this.starts(async () => {
       const saved = await save();
       this.unlistedSnapshots.add(snapshotId);
       await this.refresh();
@@ -105,7 +105,7 @@ export class Account {
 
   /** Measures anew. Calls that ask while one measurement is under way share the next. */
   private refresh(): Promise<void> {
-    this.nextRefresh ??= this.measuring.take(async () => {
+    this.nextRefresh ??= this.measuring(async () => {
       // Also lets the assignment above come first.
       await undefined;
       this.nextRefresh = undefined;
@@ -185,7 +185,7 @@ export class Account {
 
   private reloadSessions(isFull: boolean): Promise<void> {
     const { hibernated, store } = this;
-    return this.listing.take(async () => {
+    return this.listing(async () => {
       const unlisted = new Set(this.tallies.keys());
       for (const { session_id, last_used_at } of await (hibernated?.update(isFull) ??
         store.sessionsOf(this.personId))) {
@@ -201,9 +201,9 @@ export class Account {
   }
 
   private async measure(isExact: boolean): Promise<void> {
-    const turns = new Turns(MEASURED_AT_ONCE);
+    const turns = pLimit(MEASURED_AT_ONCE);
     const stale = [...this.tallies.values()].filter((tally) => tally.isStale || this.isPlaced(tally));
-    await Promise.allSettled(stale.map((one) => turns.take(() => one.measure(this.device, isExact))));
+    await Promise.allSettled(stale.map((one) => turns(() => one.measure(this.device, isExact))));
     for (const { isGone, isStale, sessionId } of this.tallies.values())
       if (isGone || (this.hibernated && !isStale && !this.hibernated.isPlaced(sessionId)))
         this.tallies.delete(sessionId);
@@ -220,6 +220,6 @@ export class Account {
       this.isSampling = false;
       if (this.totals().live > 0) this.keepSampling();
     };
-    setTimeout(() => this.measuring.take(sample), SAMPLE_EVERY_MS).unref();
+    setTimeout(() => this.measuring(sample), SAMPLE_EVERY_MS).unref();
   }
 }

@@ -13,8 +13,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
     const account = await accounts.ofSession(sessionId);
     return account.admit(sessionId, need, async (wasLive) => {
       // This starts the supervisor, which so has its share before any code runs.
-      if (!wasLive)
-        await account.starts.take(() => device.setShare(sessionId, account.shareOf(sessionId), true));
+      if (!wasLive) await account.starts(() => device.setShare(sessionId, account.shareOf(sessionId), true));
       return work();
     });
   }
@@ -37,7 +36,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
   /** For work that takes much of the server's own time. */
   async function inTurn<T>(sessionId: string, need: Need, work: () => Promise<T>): Promise<T> {
     const { starts } = await accounts.ofSession(sessionId);
-    return inSession(sessionId, need, () => starts.take(work));
+    return inSession(sessionId, need, () => starts(work));
   }
 
   const bytesOf = async (snapshotId: string) => (await device.snapshots.read(snapshotId))?.bytes ?? 0;
@@ -50,7 +49,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
     async fork(snapshotId, sessionId, owner, progress) {
       const account = accounts.of(owner.personId);
       return account.admit(sessionId, { wakes: true, bytes: await bytesOf(snapshotId) }, () =>
-        account.starts.take(() => device.snapshots.fork(snapshotId, sessionId, owner, progress)),
+        account.starts(() => device.snapshots.fork(snapshotId, sessionId, owner, progress)),
       );
     },
     async rollBack(snapshotId, sessionId, ...rest) {

@@ -1,6 +1,9 @@
+/** Holds the files that a caller puts into the workdir to the session's disk limit. */
+
 import { Refusal } from "../../core/errors.ts";
 import { formatBytes, MB } from "../../core/text.ts";
 import type { Limits } from "../../device/device.ts";
+import { writeWholeFile } from "../files/workdir-files.ts";
 import type { DiskMeter } from "./disk-meter.ts";
 import { diskStop } from "./stops.ts";
 
@@ -21,4 +24,19 @@ export async function admitFiles(
   }
   disk.expectCallersFiles(paths, ended).catch(console.error);
   return room - growth;
+}
+
+export async function writeIfItFits(
+  disk: DiskMeter,
+  workdir: string,
+  path: string,
+  bytes: Buffer,
+): Promise<{ path: string; size: number }> {
+  const { bytes: limit, stop } = disk.limit;
+  if (!disk.isMeasured || disk.estimate + bytes.length > limit) await disk.measure();
+  return writeWholeFile(workdir, path, bytes, (growth) => {
+    if (growth <= 0 || disk.estimate + growth <= limit) return;
+    const { what, remedy } = stop.blocked;
+    throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
+  });
 }

@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import { asRefusal, Refusal } from "../../core/errors.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { processTable } from "../../infra/processes/processes.ts";
+import type { Held } from "../../snapshots/drafts.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import type { Answer, Peer, RollBack } from "../link/protocol.ts";
+import { describeAccess } from "./access-report.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import type { Idleness } from "./idleness.ts";
+import type { Meanwhile } from "./meanwhile.ts";
+import type { Recovery } from "./recovery.ts";
+import { sentences } from "./reports.ts";
+import type { RunQueue } from "./run-queue.ts";
+import type { Saver } from "./saver.ts";
+import type { SnapshotSwap } from "./snapshot-swap.ts";
+import type { Workers } from "./workers.ts";
+
+interface Parts {
+  session: SessionRecord;
+  folder: SessionFolder;
+  checkpoints: Checkpoints;
+  workers: Workers;
+  queue: RunQueue;
+  saver: Saver;
+  idleness: Idleness;
+  recovery: Recovery;
+  meanwhile: Meanwhile;
+  snapshotSwap: SnapshotSwap;
+  disk: DiskMeter;
+}
+
+/** The supervisor's part in snapshots: it keeps runs waiting while a server saves one, and starts the session on one. */
+export class SnapshotOperations {
+  /** Set while a roll-back has the session's turn. */
+  private rollingBack: { peer: Peer | undefined; rollBack: RollBack; swap?: Promise<unknown> } | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
+    this.parts.folder.requireWorkdir();
+    this.parts.idleness.noteUse();
+    if (evenIfBusy && this.parts.queue.active.size > 0)
+      return this.held("The session was busy, so its variables are those of its last checkpoint.");
+    return new Promise((resolve, reject) => {
+      const holdUntilGone = async () => {
+        await this.parts.saver.saveInFull();
+        resolve(await this.held(this.parts.recovery.unsavedLoss()));
+        await peer?.gone();
+      };
+      this.parts.queue.inTurnSoon(holdUntilGone).catch(reject);
+    });
+  }
+
+  holdForRollBack(rollBack: RollBack, peer?: Peer): Promise<Held | undefined> {
+    this.parts.idleness.noteUse();
+    return new Promise((resolve, reject) => {
+      const holdUntilSwapped = async () => {
+        // A roll-back is how a session gets a lost workdir back.
+        makeInSession(this.parts.folder.workdir);
+        const held = this.parts.meanwhile.hasRollBack(rollBack.undoId) ? undefined : await this.heldForUndo();
+        this.rollingBack = { peer, rollBack };
+        resolve(held);
+        await peer?.gone();
+        await this.rollingBack.swap?.catch(() => {});
+        this.rollingBack = undefined;
+      };
+      this.parts.queue.inTurnSoon(holdUntilSwapped).catch(reject);
+    });
+  }
+
+  adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
+    this.parts.idleness.noteUse();
+    const { rollingBack } = this;
+    if (!rollingBack || rollingBack.peer !== peer)
+      return this.parts.queue.inTurnSoon(() => this.swap(staged, undefined, peer));
+    const swap = this.swap(staged, rollingBack.rollBack, peer);
+    rollingBack.swap = swap;
+    return swap;
+  }
+
+  private async held(note: string | undefined): Promise<Held> {
+    const contents = await this.parts.checkpoints.checkedContents();
+    const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
+    return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
+  }
+
+  /** A roll-back is the way out of a broken worker, so only a full disk stops it. */
+  private async heldForUndo(): Promise<Held> {
+    const unsaved = await this.parts.saver.saveInFull().then(
+      () => undefined,
+      (error: unknown) => {
+        const { code, message } = asRefusal(error);
+        if (code === "resource_exhausted") throw error;
+        return `${message} It has those of the last checkpoint.`;
+      },
+    );
+    return this.held(sentences(unsaved, this.parts.recovery.unsavedLoss()));
+  }
+
+  private async swap(
+    staged: string,
+    rollBack: RollBack | undefined,
+    peer: Peer | undefined,
+  ): Promise<Answer<"adopt">> {
+    // A sandbox that cannot start must fail the roll-back before it commits, and not after.
+    if (existsSync(staged)) await this.parts.workers.open();
+    if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
+    if (this.parts.snapshotSwap.commit(staged, rollBack)) {
+      await this.parts.workers.close("was rolled back");
+      this.parts.snapshotSwap.finishPending();
+    }
+    // Also where the swap was completed as this supervisor started, as a fork's is.
+    await this.parts.snapshotSwap.sync();
+    const sandbox = await this.parts.workers.open();
+    await this.parts.disk.measure();
+    return {
+      ...describeAccess(this.parts.session, sandbox),
+      ...(await this.parts.recovery.loadAll(() => !peer?.isGone)),
+    };
+  }
+}

@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 const inEveryProject = {
   testTimeout: 120_000,
@@ -6,33 +7,54 @@ const inEveryProject = {
   expect: { requireAssertions: true, poll: { timeout: 15_000, interval: 25 } },
 };
 
-// SESSIONWELL_TEST_DEVICE=nats runs any other file that way.
-const ALSO_THROUGH_NATS = ["every-tool", "files", "python-figures"];
+const pathsOf = (names: string) => names.split(/\s+/).map((name) => `test/${name}.test.ts`);
 
-export default defineConfig({
+// SESSIONWELL_TEST_DEVICE=nats runs any other file that way.
+const ALSO_THROUGH_NATS = pathsOf("every-tool files python-figures");
+
+/** What `npm run test:quick` runs beside the units. These files need no cluster, database server or browser. */
+const QUICK =
+  pathsOf(`story every-tool protocol schemas manual python-cells python-output node-cells shell-state
+  files blocked hibernation undo handoff-writing hooks setup watch-search watch-command team-access page-access`);
+
+/** These files take longest, or mostly wait. Begun late, one of them would run on alone while the cores idle. */
+const BEGUN_FIRST =
+  pathsOf(`devices cluster-faults long-run kills laptop-reports faults packages-python postgres
+  survival fleet real-clients plugin conformance released-home laptop-git cluster-snapshots commands`);
+
+class SlowFilesFirst extends BaseSequencer {
+  override async sort(files: Parameters<BaseSequencer["sort"]>[0]) {
+    const rankOf = ({ moduleId }: { moduleId: string }) =>
+      [...BEGUN_FIRST, ""].findIndex((path) => moduleId.endsWith(path));
+    return (await super.sort(files)).toSorted((one, other) => rankOf(one) - rankOf(other));
+  }
+}
+
+const units = { name: "units", include: ["src/**/*.test.ts"] };
+// These tests keep all their state in other processes, so one process can run file after file.
+const product = { name: "product", include: ["test/**/*.test.ts"], isolate: false };
+const nats = {
+  name: "nats",
+  isolate: false,
+  include: ALSO_THROUGH_NATS,
+  env: { SESSIONWELL_TEST_DEVICE: "nats" },
+  globalSetup: ["test/support/nats-device.ts"],
+  setupFiles: ["test/support/needs-cluster.ts"],
+};
+
+export default defineConfig(({ mode }) => ({
   test: {
     // Most tests wait for real processes, so more files than cores can run at once.
-    maxWorkers: 4,
+    maxWorkers: 5,
+    sequence: { sequencer: SlowFilesFirst },
     globalSetup: [
       "test/support/compile-runtime.ts",
       "test/support/sandboxes.ts",
       "test/support/postgres.ts",
       "test/support/nats-device.ts",
     ],
-    projects: [
-      { test: { name: "units", include: ["src/**/*.test.ts"], ...inEveryProject } },
-      // These keep all their state in other processes, so one process can run file after file.
-      { test: { name: "product", include: ["test/**/*.test.ts"], isolate: false, ...inEveryProject } },
-      {
-        test: {
-          name: "nats",
-          include: ALSO_THROUGH_NATS.map((name) => `test/${name}.test.ts`),
-          env: { SESSIONWELL_TEST_DEVICE: "nats" },
-          globalSetup: ["test/support/nats-device.ts"],
-          setupFiles: ["test/support/needs-cluster.ts"],
-          ...inEveryProject,
-        },
-      },
-    ],
+    projects: (mode === "quick" ? [units, { ...product, include: QUICK }] : [units, product, nats]).map(
+      (project) => ({ test: { ...inEveryProject, ...project } }),
+    ),
   },
-});
+}));

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { CreateBucketCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
 import { freePorts, Service } from "./programs.mjs";
 
 const KEYS = { AWS_ACCESS_KEY_ID: "team", AWS_SECRET_ACCESS_KEY: "otter-Stone-5150" };
@@ -10,6 +10,10 @@ const Bucket = "sessionwell";
 
 /** A real SeaweedFS on loopback, with one bucket. `env` is what a client needs. */
 export async function startS3() {
+  // Loading the SDK takes seconds under Vitest, and most tests that import this file start no S3.
+  const { CreateBucketCommand, PutObjectCommand, S3Client } = createRequire(import.meta.url)(
+    "@aws-sdk/client-s3",
+  );
   const folder = mkdtempSync(join(tmpdir(), "sw-test-s3-"));
   const ports = await freePorts(PORTS.length);
   const port = ports[PORTS.indexOf("s3.port")];

@@ -1,5 +1,18 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/client/validators/ajv";
+
+const compiler = new AjvJsonSchemaValidator();
+const validators = new Map();
+
+/** Clients share their compiled schemas, because compiling all the tools' costs each client 0.1 s of CPU time. */
+const jsonSchemaValidator = {
+  getValidator(schema) {
+    const text = JSON.stringify(schema);
+    if (!validators.has(text)) validators.set(text, compiler.getValidator(schema));
+    return validators.get(text);
+  },
+};
 
 /** A real MCP client on a real server process. */
 export class Agent {
@@ -14,7 +27,10 @@ export class Agent {
   }
 
   static async over(transport, { modern = false, name = "test-agent" }) {
-    const client = new Client({ name, version: "1" }, modern ? { versionNegotiation: { mode: "auto" } } : {});
+    const client = new Client(
+      { name, version: "1" },
+      { jsonSchemaValidator, ...(modern && { versionNegotiation: { mode: "auto" } }) },
+    );
     await client.connect(transport);
     // From here on the client checks every result against the tool's output schema.
     await client.listTools();

@@ -6,7 +6,7 @@ const { join } = require("node:path");
 const LAYERS = {
   src: "frontends . dispatch team features cluster runtime snapshots device workers infra core",
   "src/frontends": ". cli http mcp setup hooks",
-  "src/team": "laptop-sync devices limits access",
+  "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage handoffs snapshots sessions watch conversations",
   "src/features/watch": ". list index rows transcripts",

@@ -11,7 +11,6 @@ import {
 } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { transform } from "esbuild";
 import { build, writeLicences } from "./licences.mjs";
 import { publishedToolsets } from "./published-tools.mjs";
 
@@ -33,6 +32,16 @@ const NODE_WORKER_GLOBALS =
   "RegExp,Set,String,Symbol,SyntaxError,Uint8Array,URL,WeakMap,process," +
   "BigInt,DataView,SharedArrayBuffer,URLSearchParams,WeakSet";
 
+// The server on stdio never needs these, so each is a file of its own, which Node loads on first use.
+const LARGE_LIBRARIES = {
+  s3: "@aws-sdk/client-s3",
+  nats: "@nats-io/transport-node",
+  postgres: "pg",
+  "mcp-client": "@modelcontextprotocol/client",
+  metrics: "prom-client",
+  toml: "@decimalturn/toml-patch",
+};
+
 async function buildRuntime() {
   const filter = (path) => !path.includes("__pycache__");
   cpSync("src/workers/python", "dist/runtime", { recursive: true, filter });
@@ -51,8 +60,7 @@ async function buildRuntime() {
   await build({
     ...options,
     entryPoints: {
-      supervisor: "src/runtime/supervisor/start.ts",
-      "supervisor/bundle": "src/supervisor.ts",
+      supervisor: "src/supervisor.ts",
       "npm-guard": "src/runtime/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",
@@ -69,36 +77,38 @@ async function buildRuntime() {
   return name;
 }
 
-/** Each command loads only its own chunks. esbuild splits only ES modules, and Node 20 caches only scripts. */
-async function buildChunks() {
-  const { outputFiles, metafile } = await build({
+/** Builds one bundle and returns its file name, which holds the hash of its code. */
+async function buildHashed(entryPoints, more) {
+  const { metafile } = await build({
     ...shared,
-    entryPoints: ["src/frontends/start.ts"],
+    entryPoints,
     entryNames: "[name]-[hash]",
     outdir: "dist",
     outExtension: { ".js": ".cjs" },
-    format: "esm",
-    splitting: true,
-    write: false,
-  });
-  const asScript = {
     format: "cjs",
-    target: options.target,
-    minifyWhitespace: true,
-    supported: { "dynamic-import": false },
-    define: { "import.meta.url": "CHUNK_URL" },
-    banner: '"use strict";',
-  };
-  // esbuild would put a second, slower getter before each export, and calls between chunks pass through it.
-  const withDirectExports = (code) =>
-    code.replace(/(?<=;module\.exports=)__toCommonJS\((\w+)\)/, '__defProp($1,"__esModule",{value:true})');
-  await Promise.all(
-    outputFiles.map(async ({ path, text }) =>
-      writeFileSync(path, withDirectExports((await transform(text, asScript)).code)),
+    ...more,
+  });
+  return basename(Object.keys(metafile.outputs)[0]);
+}
+
+async function buildProgram() {
+  const apart = new Map(
+    await Promise.all(
+      Object.entries(LARGE_LIBRARIES).map(async ([name, library]) => [
+        library,
+        await buildHashed({ [name]: library }),
+      ]),
     ),
   );
-  const { outputs } = metafile;
-  return basename(Object.keys(outputs).find((path) => outputs[path].entryPoint === "src/frontends/start.ts"));
+  const setup = (bundler) =>
+    bundler.onResolve({ filter: /^[^.]/ }, ({ path }) =>
+      apart.has(path) ? { path: `./${apart.get(path)}`, external: true } : undefined,
+    );
+  return buildHashed(
+    { program: "src/frontends/start.ts" },
+    // A script that runs from V8's code cache has no `import()`.
+    { plugins: [{ name: "large-libraries", setup }], supported: { "dynamic-import": false } },
+  );
 }
 
 for (const folder of ["dist", ".code-cache"]) rmSync(folder, { recursive: true, force: true });
@@ -119,13 +129,13 @@ await Promise.all([
     target: ["chrome120", "firefox121", "safari17"],
     logLevel: "warning",
   }),
-  buildChunks().then((first) =>
+  buildProgram().then((program) =>
     build({
       ...options,
       entryPoints: ["src/frontends/main.ts"],
       outdir: "dist",
       format: "cjs",
-      define: { FIRST_CHUNK: JSON.stringify(first) },
+      define: { PROGRAM: JSON.stringify(program) },
     }),
   ),
   build({

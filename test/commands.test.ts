@@ -1,9 +1,25 @@
 import { once } from "node:events";
 import { chmodSync, readdirSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
+import { defineProgram } from "../src/frontends/cli/program.ts";
+import { SETTINGS } from "../src/settings.ts";
 import { processesMentioning } from "./support/processes.ts";
 import { needs, oldestPython } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
+
+test("--help has every command on one page, a newcomer's first, and `help settings` has the settings", async () => {
+  const world = newWorld();
+  const [help, settings] = await Promise.all([world.cli(["--help"]), world.cli(["help", "settings"])]);
+  expect([help.status, settings.status]).toEqual([0, 0]);
+  expect(help.stdout.split("\n").length).toBeLessThan(60);
+  expect(help.stdout).toMatch(/\nGet started:\n +setup .*sessionwell help settings/s);
+  const named = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name).sort();
+  const commands = defineProgram().commands.map((command) => command.name());
+  expect(named(help.stdout, /^ {2}(\w+)/gm)).toEqual([...commands, "help"].sort());
+  const flags = Object.keys(SETTINGS).map((key) => key.replaceAll("_", "-"));
+  expect(named(settings.stdout, /^ {2}--(\S+)/gm)).toEqual(flags.sort());
+  expect((await world.cli(["help", "exec"])).stdout).toContain("--session");
+});
 
 test("call, exec, ls and stop share sessions between processes", async () => {
   const world = newWorld();

@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { withChecksum } from "../src/core/damage.ts";
-import { sha256 } from "../src/core/sha256.ts";
+import { sha256 } from "../src/core/ids.ts";
 import { HookFiles } from "../src/features/conversations/hook-files.ts";
 import { Clock } from "../src/infra/home/clock.ts";
 import { readBinding } from "../src/infra/home/home.ts";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { SETTINGS } from "../src/core/settings/settings.ts";
+import { SETTINGS } from "../src/settings.ts";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const DOCS = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })

@@ -47,19 +47,22 @@ test("by default no code runs, not even to find the interpreter, and the refusal
 
 test("setup offers to do without one, and --yes does not accept the offer", async () => {
   const world = worldWithoutSandbox();
-  const config = world.write("state/config.json", '{"memory_mb": 512}');
+  const mine = '// Mine.\n{\n  "memory_mb": 512 // enough\n}\n';
+  const config = world.write("state/config.json", mine);
   expect((await world.cli([...SETUP, "--yes"])).stdout).toMatch(
     /will refuse to run code.*SESSIONWELL_SANDBOX=none/s,
   );
   await world.cli([...SETUP, "--sandbox", "none", "--dry-run"]);
-  expect(readFileSync(config, "utf8")).toBe('{"memory_mb": 512}');
+  expect(readFileSync(config, "utf8")).toBe(mine);
 
   const plain = world.command;
   world.command = [python, "-c", IN_A_TERMINAL, ...plain];
   const asking = world.spawn(SETUP);
   for await (const text of asking.stdout) if (text.includes("[y/N]")) asking.stdin.write("y\n");
   world.command = plain;
-  expect(JSON.parse(readFileSync(config, "utf8"))).toEqual({ version: 1, memory_mb: 512, sandbox: "none" });
+  expect(readFileSync(config, "utf8")).toBe(
+    '// Mine.\n{\n  "memory_mb": 512, // enough\n  "version": 1,\n  "sandbox": "none"\n}\n',
+  );
   expect((await world.session()).started.sandbox).toBe("none");
 });
 

@@ -3,7 +3,7 @@ import { copyFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, wr
 import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { sha256 } from "../src/core/sha256.ts";
+import { sha256 } from "../src/core/ids.ts";
 import { checkAllRecords, checkRecords } from "../src/infra/db/records/checks.ts";
 import { openHomeSqlite } from "../src/infra/db/records/home-database.ts";
 import { auditEntries } from "../src/team/access/audit-list.ts";

@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
-import { namesIn } from "../src/core/names-in.ts";
+import { namesIn } from "../src/core/paths.ts";
 import { HookFiles, KINDS } from "../src/features/conversations/hook-files.ts";
 import { OUR_NAMES } from "../src/frontends/setup/purge.ts";
 import { UndoNotes } from "../src/frontends/setup/undo-notes.ts";

@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, w
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../src/core/sha256.ts";
+import { sha256 } from "../src/core/ids.ts";
 import { WAIT_FOR_GO } from "./support/cells.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { kill } from "./support/processes.ts";

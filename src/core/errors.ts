@@ -113,7 +113,7 @@ export function asRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   const errno = errnoOf(error);
   if (DISK_FULL.includes(errno ?? "")) return diskFull();
-  // All else is bundled, so the module is a chunk of ours.
+  // Every module that the program loads late is a file of its own package.
   if (errno === "MODULE_NOT_FOUND") return packageReplaced();
   if (errno === "EROFS" || errno === "EACCES" || errno === "EPERM") {
     return new Refusal(

@@ -46,3 +46,8 @@ export function sessionOfRun(runId: string): string | undefined {
   const token = /^run_([0-9a-z]{16})[0-9a-z]{16}$/.exec(runId)?.[1];
   return token && sessionIdFrom(token);
 }
+
+/** The SHA-256 of the data, in hex. */
+export function sha256(data: Buffer | string): string {
+  return process.getBuiltinModule("node:crypto").hash("sha256", data);
+}

@@ -27,3 +27,39 @@ function isModest(text: string): boolean {
   }
   return true;
 }
+
+const NEWLINE = 0x0a;
+const NOTHING = Buffer.alloc(0);
+
+/** Splits a byte stream into lines, in linear time and memory however long a line is and however it is cut. */
+export class LineSplitter {
+  private held = NOTHING;
+  /** The length of the line that has not ended yet. */
+  heldBytes = 0;
+
+  feed(bytes: Buffer, onLine: (line: string) => void): void {
+    let start = 0;
+    for (let end = bytes.indexOf(NEWLINE); end >= 0; end = bytes.indexOf(NEWLINE, start)) {
+      const last = bytes.subarray(start, end);
+      const line = this.heldBytes > 0 ? this.hold(last) : last;
+      this.held = NOTHING;
+      this.heldBytes = 0;
+      start = end + 1;
+      onLine(line.toString());
+    }
+    if (start < bytes.length) this.hold(bytes.subarray(start));
+  }
+
+  /** Copies, since a part of one byte would keep its whole buffer alive. Returns the line so far. */
+  private hold(part: Buffer): Buffer {
+    const length = this.heldBytes + part.length;
+    if (length > this.held.length) {
+      const larger = Buffer.allocUnsafe(2 * length);
+      this.held.copy(larger, 0, 0, this.heldBytes);
+      this.held = larger;
+    }
+    part.copy(this.held, this.heldBytes);
+    this.heldBytes = length;
+    return this.held.subarray(0, length);
+  }
+}

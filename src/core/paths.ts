@@ -1,5 +1,7 @@
-import { realpathSync, statSync } from "node:fs";
+import { type Dirent, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { attempt, unless } from "./errors.ts";
+import { MB } from "./text.ts";
 
 /** Both paths are absolute and normalised. A folder is within itself. */
 export function isWithin(path: string, folder: string): boolean {
@@ -37,4 +39,24 @@ export function isFolder(path: string): boolean {
 /** A path that leads to what an open descriptor holds, since Node has no `openat`. Linux only. */
 export function descriptorPath(fd: number): string {
   return `/proc/self/fd/${fd}`;
+}
+
+/** A folder that is not there holds no names. */
+export function namesIn(folder: string): string[] {
+  return unless(["ENOENT"], () => readdirSync(folder)) ?? [];
+}
+
+/** For a file of the project's, which may be a link to a device that never ends. Empty when it cannot be read. */
+export function smallText(path: string): string {
+  return (
+    attempt(() => {
+      const stats = statSync(path);
+      return stats.isFile() && stats.size <= 16 * MB ? readFileSync(path, "utf8") : "";
+    }) ?? ""
+  );
+}
+
+/** Empty when it cannot be listed. */
+export function entriesOf(folder: string): Dirent[] {
+  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

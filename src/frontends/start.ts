@@ -1,6 +1,6 @@
 import { SettingError } from "../core/errors.ts";
-import { loadSettings } from "../core/settings/settings.ts";
 import { distrust } from "../core/supplied.ts";
+import { loadSettings } from "../settings.ts";
 
 async function main(args: string[]): Promise<void> {
   const isPlainServer = args.length === 0 ? !process.stdin.isTTY : args.length === 1 && args[0] === "mcp";

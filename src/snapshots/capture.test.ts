@@ -2,7 +2,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/folders.ts";
-import { sha256 } from "../core/sha256.ts";
+import { sha256 } from "../core/ids.ts";
 import { Capture } from "./capture.ts";
 import { TreeWriter } from "./tree.ts";
 

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, Refusal, unless } from "../core/errors.ts";
 import { isUndoId, newToken } from "../core/ids.ts";
-import { namesIn } from "../core/names-in.ts";
+import { namesIn } from "../core/paths.ts";
 import { noSuchSnapshot } from "../device/missing.ts";
 import { undoExpiry } from "../device/snapshot-device.ts";
 import { BlobStore } from "../infra/blobs/blob-store.ts";

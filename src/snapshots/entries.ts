@@ -1,5 +1,5 @@
 import { Refusal } from "../core/errors.ts";
-import { sha256 } from "../core/sha256.ts";
+import { sha256 } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { type RawName, readableName } from "../infra/files/folder.ts";

@@ -15,7 +15,7 @@ import {
   writeSync,
 } from "node:fs";
 import { promisify } from "node:util";
-import { inSlices } from "../core/slices.ts";
+import { inSlices } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { Folder } from "../infra/files/folder.ts";

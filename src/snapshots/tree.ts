@@ -1,8 +1,8 @@
 /** A snapshot's entries and their content, as blobs. */
 
 import { Damaged } from "../core/damage.ts";
-import { LineSplitter } from "../core/lines.ts";
-import { sha256 } from "../core/sha256.ts";
+import { sha256 } from "../core/ids.ts";
+import { LineSplitter } from "../core/json.ts";
 import { KB, quote } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import { BLOB_BYTES, type BlobStore, type BlobWriter, DamagedBlob } from "../infra/blobs/blob-store.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { Refusal } from "../../src/core/errors.ts";
-import { sha256 } from "../../src/core/sha256.ts";
+import { sha256 } from "../../src/core/ids.ts";
 import { readHandoffArchive } from "../../src/features/handoffs/archive-reader.ts";
 import { removeTree } from "../../src/infra/files/trees.ts";
 import { readArchive } from "../../src/snapshots/archive-reader.ts";

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseUntrusted } from "../../src/core/json.ts";
-import { LineSplitter } from "../../src/core/lines.ts";
+import { LineSplitter, parseUntrusted } from "../../src/core/json.ts";
 import { FrameReader } from "../../src/runtime/sandbox/frames.ts";
 import { Worker } from "../../src/runtime/supervisor/worker.ts";
 import { readRunReply, readSaved, readVariables } from "../../src/runtime/supervisor/worker-replies.ts";

@@ -1,5 +1,5 @@
 import { LIMITS } from "../../scripts/limits.mjs";
-import { loadSettings } from "../../src/core/settings/settings.ts";
+import { loadSettings } from "../../src/settings.ts";
 import { containing, INVALID, OK, outcomeOf } from "./rig.ts";
 
 /** An unknown session is looked for only once the arguments have passed. */

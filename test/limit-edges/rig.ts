@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, vi } from "vitest";
-import { loadSettings } from "../../src/core/settings/settings.ts";
 import { lazy } from "../../src/core/timing.ts";
+import { loadSettings } from "../../src/settings.ts";
 import { ageableRequests } from "../support/clock.ts";
 import { Team } from "../support/team.ts";
 import { ON_SQLITE, World } from "../support/world.ts";

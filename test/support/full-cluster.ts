@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { GetObjectCommand, ListObjectsV2Command, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
 import { expect, onTestFinished } from "vitest";
-import { namesIn } from "../../src/core/names-in.ts";
+import { namesIn } from "../../src/core/paths.ts";
 import { Chat } from "./chats.ts";
 import { filesUnder } from "./folders.ts";
 import { CLUSTERS, leaveMachine, makeAnonymous } from "./frozen.ts";

@@ -8,9 +8,9 @@ import { onTestFinished, vi } from "vitest";
 import { newClusterSettings } from "../../scripts/services/all.mjs";
 import { DeviceStore } from "../../src/cluster/store/device-store.ts";
 import { FrontStore } from "../../src/cluster/store/front-store.ts";
-import { loadSettings } from "../../src/core/settings/settings.ts";
 import { deferred } from "../../src/core/timing.ts";
 import { openDatabase } from "../../src/infra/db/records/home-database.ts";
+import { loadSettings } from "../../src/settings.ts";
 
 /** Passes requests on to S3, counts those for blobs, and can hold one back. */
 export class S3Proxy {

@@ -1,5 +1,5 @@
 import { Header } from "tar";
-import { sha256 } from "../../src/core/sha256.ts";
+import { sha256 } from "../../src/core/ids.ts";
 import { BLOB_BYTES } from "../../src/infra/blobs/blob-store.ts";
 import { digestOf } from "../../src/snapshots/entries.ts";
 import { jsonOf } from "./fuzz.ts";

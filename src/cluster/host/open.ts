@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { deferred } from "../../core/timing.ts";
 import { openDatabase } from "../../infra/db/records/home-database.ts";
@@ -7,6 +6,7 @@ import { removeTree } from "../../infra/files/trees.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { keepReserve } from "../../infra/home/reserve.ts";
 import { Runtime } from "../../runtime/runtime.ts";
+import type { ClusterSettings } from "../settings.ts";
 import { DeviceStore } from "../store/device-store.ts";
 import { isStandalone } from "../supervisor/pause.ts";
 import { openWire } from "../wire/connection.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { newToken } from "../../core/ids.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { MB } from "../../core/text.ts";
 import { BlobCache } from "../../infra/blobs/blob-cache.ts";
 import { removeStaged } from "../../snapshots/disk-store.ts";

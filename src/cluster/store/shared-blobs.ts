@@ -1,14 +1,14 @@
 import pLimit from "p-limit";
 import { SettingError } from "../../core/errors.ts";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
+import { sha256 } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings/settings.ts";
-import { sha256 } from "../../core/sha256.ts";
 import { lazy } from "../../core/timing.ts";
 import type { BlobCache } from "../../infra/blobs/blob-cache.ts";
 import type { Bucket } from "../../infra/blobs/bucket.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { blobsOf, type Entry } from "../../snapshots/entries.ts";
 import { type BlobSink, type Page, TreeReader } from "../../snapshots/tree.ts";
+import type { ClusterSettings } from "../settings.ts";
 import { announce, type BlobRow, markStored, touch } from "./blob-index.ts";
 import { claimBucket } from "./bucket-claim.ts";
 

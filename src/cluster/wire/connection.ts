@@ -2,10 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Msg, NatsConnection } from "@nats-io/transport-node";
 import { sql } from "kysely";
 import { attempt } from "../../core/errors.ts";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import { within } from "../../core/timing.ts";
 import type { Broadcast } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
+import type { ClusterSettings } from "../settings.ts";
 import { dialAny, NatsDown } from "./dial.ts";
 
 /** A restart that takes less is ridden out. */

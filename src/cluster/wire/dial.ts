@@ -9,9 +9,9 @@ import {
   nkeyAuthenticator,
 } from "@nats-io/transport-node";
 import { attempt, errnoOf, messageOf, Refusal } from "../../core/errors.ts";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import { percentDecoded } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
+import type { ClusterSettings } from "../settings.ts";
 
 type NatsSettings = ClusterSettings["nats"];
 

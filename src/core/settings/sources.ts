@@ -1,13 +1,8 @@
-import { readFileSync } from "node:fs";
-import { writeDurably } from "../durable.ts";
-import { errnoOf, messageOf, SettingError } from "../errors.ts";
-import { canonical } from "../paths.ts";
-import { smallText } from "../small-files.ts";
+import { messageOf, SettingError } from "../errors.ts";
 import { quote } from "../text.ts";
-import type { Parse } from "./values.ts";
+import { readConfig } from "./config-json.ts";
 
 const MAY_HOLD_SECRETS = ["database_url", "nats_url", "s3_url"];
-const CONFIG_VERSION = 1;
 
 /** Undefined for a setting that is given nowhere. */
 export type Read<Key extends string> = <T>(key: Key, parse: Parse<T>) => T | undefined;
@@ -41,36 +36,35 @@ export function settingReader(
   };
 }
 
-/** The file has been read by now, so it is missing or sound. */
-export async function saveSetting(configPath: string, key: string, value: string): Promise<void> {
-  const config = JSON.parse(smallText(configPath).trim() || "{}");
-  if (config[key] === value) return;
-  const text = JSON.stringify({ version: CONFIG_VERSION, ...config, [key]: value }, null, 2);
-  await writeDurably(canonical(configPath), `${text}\n`);
+/** Throws what completes "SESSIONWELL_X is ..., but". */
+export type Parse<T> = (value: unknown) => T;
+
+// Node's timers overflow a little above 24 days.
+export const MOST_SECONDS = 2_000_000; // @limit settingSeconds
+
+export function oneOf<const Choice extends string>(...choices: Choice[]): Parse<Choice> {
+  return (value) => {
+    const choice = choices.find((known) => known === String(value).trim().toLowerCase());
+    if (choice === undefined) throw new Error(`it must be one of ${choices.join(", ")}`);
+    return choice;
+  };
 }
 
-function readConfig(path: string, keys: string[]): Record<string, unknown> {
-  let config: unknown;
-  try {
-    config = JSON.parse(readFileSync(path, "utf8").trim() || "{}");
-  } catch (error) {
-    if (errnoOf(error) === "ENOENT") return {};
-    if (errnoOf(error) === "ENOTDIR") throw new SettingError(`SESSIONWELL_HOME is not a folder: ${path}`);
-    // The parser quotes the text round a fault, which may be a password.
-    throw new SettingError(
-      `${path} cannot be read: ${messageOf(error).replace(/, (\.\.\.)?".*/s, " in JSON")}`,
-    );
-  }
-  if (typeof config !== "object" || config === null || Array.isArray(config)) {
-    throw new SettingError(`${path} must hold one JSON object.`);
-  }
-  const { version = CONFIG_VERSION, ...values } = config as Record<string, unknown>;
-  if (version !== CONFIG_VERSION) {
-    throw new SettingError(
-      `${path} has version ${version}, and this Sessionwell knows ${CONFIG_VERSION}. Upgrade it.`,
-    );
-  }
-  const unknown = Object.keys(values).find((key) => !keys.includes(key));
-  if (unknown === undefined) return values;
-  throw new SettingError(`${path} has the unknown key ${quote(unknown)}. The keys are ${keys.join(", ")}.`);
+export function listOf(parse: (text: string) => string): Parse<string[]> {
+  return (value) => [
+    ...new Set(
+      String(value)
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parse),
+    ),
+  ];
+}
+
+export function wholeNumber(least: number, most: number): Parse<number> {
+  return (value) => {
+    const number = /^\d+$/.test(String(value).trim()) ? Number(value) : Number.NaN;
+    if (number >= least && number <= most) return number;
+    throw new Error(`it must be a whole number from ${least} to ${most}`);
+  };
 }

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AFTER_FAILURE_MS, type Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
-import { newToken } from "../../core/ids.ts";
-import { sha256 } from "../../core/sha256.ts";
+import { newToken, sha256 } from "../../core/ids.ts";
 import { quote } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { Result } from "../../core/tool.ts";

@@ -1,7 +1,6 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sql } from "kysely";
-import { placeOf } from "../../core/database-url.ts";
 import { asRefusal, Refusal } from "../../core/errors.ts";
 import { copyTables } from "../../infra/db/copy-tables.ts";
 import { applyDue, changingSchema } from "../../infra/db/migrate.ts";
@@ -9,6 +8,7 @@ import { openPostgres } from "../../infra/db/postgres.ts";
 import { checkAllRecords, requireWhole } from "../../infra/db/records/checks.ts";
 import { bind, openHomeSqlite } from "../../infra/db/records/home-database.ts";
 import type { Database } from "../../infra/db/schema.ts";
+import { placeOf } from "../../infra/db/url.ts";
 import { isOnSqlite, RECORDS_FOLDER, readBinding } from "../../infra/home/home.ts";
 import { indexEverything } from "../watch/index/search-index.ts";
 

@@ -1,7 +1,7 @@
 /** The handoffs and conversations that have gone unused, and that nothing newer needs. */
 import { sql } from "kysely";
 import type { Call } from "../../core/call.ts";
-import { inSlices } from "../../core/slices.ts";
+import { inSlices } from "../../core/text.ts";
 import { isPostgres } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { HandoffStore, type Stored } from "../handoffs/store.ts";

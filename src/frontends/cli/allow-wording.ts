@@ -1,9 +1,9 @@
-import type { Grant } from "../../core/grants.ts";
 import { isFolder, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
 import { SHORTEST_MASKED } from "../../infra/masking/fingerprints.ts";
 import { hasGpu } from "../../runtime/grants/gpu.ts";
+import type { Grant } from "../../runtime/grants/grants.ts";
 import { LocalSessions } from "../../runtime/local/local-sessions.ts";
 import { BACK_ENDS } from "../../runtime/sandbox/back-ends/registry.ts";
 import { WHY_NO_RELAY } from "../../runtime/sandbox/relay.ts";

@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, Refusal } from "../../core/errors.ts";
+import { canonical, expandTilde, isWithin } from "../../core/paths.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { ago, quote } from "../../core/text.ts";
+import { prepareHome } from "../../infra/home/home.ts";
+import { GrantStore } from "../../runtime/grants/grant-store.ts";
 import {
   formatEndpoint,
   GRANT_KINDS,
   type Grant,
   parseEndpoint,
   parseVariableName,
-} from "../../core/grants.ts";
-import { canonical, expandTilde, isWithin } from "../../core/paths.ts";
-import type { Settings } from "../../core/settings/settings.ts";
-import { ago, quote } from "../../core/text.ts";
-import { prepareHome } from "../../infra/home/home.ts";
-import { GrantStore } from "../../runtime/grants/grant-store.ts";
+} from "../../runtime/grants/grants.ts";
 import { dangerOf } from "../../runtime/local/separation.ts";
 import { explain, phrase } from "./allow-wording.ts";
 import { confirm } from "./pruning.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { placeOf } from "../../core/database-url.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted } from "../../core/text.ts";
 import { moveDatabase } from "../../features/storage/move-database.ts";
+import { placeOf } from "../../infra/db/url.ts";
 import { DATABASE_FILE } from "../../infra/home/home.ts";
 import { type JsonOption, printResult, UsageError, withProgress } from "./terminal.ts";
 

@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { styleText } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { build } from "../../core/build.ts";
-import { bundled } from "../../core/bundled.ts";
+import { build, bundled } from "../../core/build.ts";
 import type { Result } from "../../core/tool.ts";
 
 /** A real MCP client that narrates what it does. */

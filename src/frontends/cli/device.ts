@@ -1,6 +1,6 @@
 import { askToDrain, awaitDrained } from "../../cluster/host/ask-to-drain.ts";
+import type { ClusterSettings } from "../../cluster/settings.ts";
 import { SettingError } from "../../core/errors.ts";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { openDatabase } from "../../infra/db/records/home-database.ts";
 import { prepareHome } from "../../infra/home/home.ts";

@@ -1,5 +1,5 @@
 import type { App } from "../../app.ts";
-import type { ClusterSettings } from "../../core/settings/cluster.ts";
+import type { ClusterSettings } from "../../cluster/settings.ts";
 import { Fleet } from "../../team/devices/fleet.ts";
 
 /** The outcome of one of `doctor`'s checks. */

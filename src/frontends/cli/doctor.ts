@@ -1,5 +1,4 @@
 import { openApp } from "../../app.ts";
-import { placeOf } from "../../core/database-url.ts";
 import { asRefusal } from "../../core/errors.ts";
 import type { SandboxName, Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
@@ -8,6 +7,7 @@ import type { Returned } from "../../core/tool.ts";
 import { executeCode } from "../../features/sessions/run-tools.ts";
 import type { started } from "../../features/sessions/shapes.ts";
 import { sessionStart, sessionStop } from "../../features/sessions/tools.ts";
+import { placeOf } from "../../infra/db/url.ts";
 import { installedPackages, PythonFinder } from "../../runtime/local/python-finder.ts";
 import { BACK_ENDS, CANDIDATES, probeSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
 import { clientsOf } from "../setup/clients.ts";

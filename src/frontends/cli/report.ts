@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { openApp } from "../../app.ts";
 import { attempt, messageOf } from "../../core/errors.ts";
-import { isSecureUrl } from "../../core/settings/serve.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted, formatBytes, shorten } from "../../core/text.ts";
 import { OwnMachine } from "../../features/watch/source.ts";
@@ -15,6 +14,7 @@ import { Reporter } from "../../team/laptop-sync/laptop/reporter.ts";
 import { Sender, type Sent } from "../../team/laptop-sync/laptop/sender.ts";
 import { ServerLink } from "../../team/laptop-sync/laptop/server-link.ts";
 import { hello } from "../../team/laptop-sync/wire.ts";
+import { isSecureUrl } from "../../team/settings.ts";
 import { type JsonOption, printable, printResult, UsageError } from "./terminal.ts";
 
 interface Options extends JsonOption {

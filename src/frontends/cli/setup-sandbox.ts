@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines, NO_SANDBOX } from "../../core/settings/settings.ts";
-import { saveSetting } from "../../core/settings/sources.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import { PythonFinder } from "../../runtime/local/python-finder.ts";
 import { BACK_ENDS, type Strongest, strongestSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
+import { saveSetting } from "../setup/config-file.ts";
 import { confirm } from "./pruning.ts";
 
 const UNCONFINED = "code can then read, change and send all that you can";

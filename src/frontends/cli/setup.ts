@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { bundled } from "../../core/bundled.ts";
+import { bundled } from "../../core/build.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";

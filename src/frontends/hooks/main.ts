@@ -1,7 +1,7 @@
 /** `sessionwell hook`. Claude Code waits for it, so it is a bundle of its own, and it never fails. */
 import { writeSync } from "node:fs";
-import { loadSettings } from "../../core/settings/settings.ts";
 import { distrust } from "../../core/supplied.ts";
+import { loadSettings } from "../../settings.ts";
 import { handle } from "./events.ts";
 import { readEvent } from "./input.ts";
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { sha256 } from "../../core/sha256.ts";
+import { sha256 } from "../../core/ids.ts";
 
 export const LINK_LASTS_MINUTES = 10;
 

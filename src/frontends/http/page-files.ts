@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
-import { bundled } from "../../core/bundled.ts";
+import { bundled } from "../../core/build.ts";
 
 const FILES = [
   ["/", "index.html", "text/html"],

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Hono } from "hono";
-import type { OpenIdSettings } from "../../core/settings/serve.ts";
+import type { OpenIdSettings } from "../../team/settings.ts";
 import type { Addresses } from "./addresses.ts";
 import { bearerIn, type TeamEnv } from "./admission.ts";
 import { TurnedAway } from "./refusals.ts";

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { bundled } from "../../core/bundled.ts";
+import { bundled } from "../../core/build.ts";
 import type { Toolset } from "../../core/settings/settings.ts";
 import type { PublishedTool } from "../../dispatch/catalogue.ts";
 

@@ -2,11 +2,13 @@ import { isUtf8 } from "node:buffer";
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { DRAFT_SUFFIX, syncPath } from "../../core/durable.ts";
+import { DRAFT_SUFFIX, syncPath, writeDurably } from "../../core/durable.ts";
 import { Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { canonical } from "../../core/paths.ts";
-import { type Format, unusable } from "./format.ts";
+import { canonical, smallText } from "../../core/paths.ts";
+import { CONFIG_VERSION } from "../../core/settings/config-json.ts";
+import { edit, type Format, unusable } from "./format.ts";
+import { json } from "./json.ts";
 
 export interface ConfigFile {
   path: string;
@@ -42,6 +44,15 @@ export async function updateFile(file: ConfigFile, change: (content: Content) =>
   } finally {
     unlock?.();
   }
+}
+
+/** Sets one key in Sessionwell's own config.json, and keeps the person's comments and layout. */
+export async function saveSetting(configPath: string, key: string, value: string): Promise<void> {
+  const before = smallText(configPath);
+  const after = edit(before, json, (config) =>
+    config[key] === value ? config : { version: CONFIG_VERSION, ...config, [key]: value },
+  );
+  if (after !== before) await writeDurably(canonical(configPath), after);
 }
 
 /** False when another program is writing the file. */

@@ -1,33 +1,18 @@
 import { isDeepStrictEqual as same } from "node:util";
 // The package's main file is UMD, whose imports a bundler cannot follow.
-import {
-  type Node,
-  type ParseError,
-  parse,
-  parseTree,
-  printParseErrorCode,
-} from "jsonc-parser/lib/esm/main.js";
+import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
+import { LENIENT_JSON, parseLenientJson } from "../../core/settings/config-json.ts";
 import { cannotEdit, type Format, isTable, lineEndOf, type Table, unusable } from "./format.ts";
 
 type Path = (string | number)[];
 
-const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 const COMMENT_OR_COMMA = /\/\/.*|\/\*[\s\S]*?\*\/|,/g;
 const UP_TO_COMMA = /^(?:\s|\/\/[^\r\n]*[\r\n]|\/\*(?:[^*]|\*(?!\/))*\*\/)*,/;
 
-/** JSON with comments and trailing commas. The library's own editor reformats neighbours and moves comments. */
+/** JSON with comments and trailing commas. */
 export const json: Format = {
   parse(text) {
-    const errors: ParseError[] = [];
-    const value: unknown = parse(text, errors, LENIENT);
-    const [fault] = errors;
-    if (fault) {
-      const lines = text.slice(0, fault.offset).split("\n");
-      const reason = printParseErrorCode(fault.error).replaceAll(/\B[A-Z]/g, " $&");
-      const column = (lines.at(-1)?.length ?? 0) + 1;
-      throw unusable(`it is not JSON at line ${lines.length}, column ${column} (${reason.toLowerCase()})`);
-    }
-    if (value === undefined) return {};
+    const value = parseLenientJson(text, unusable);
     if (isTable(value)) return value;
     throw unusable("it holds no JSON object at line 1");
   },
@@ -40,6 +25,10 @@ export const json: Format = {
   },
 };
 
+/**
+ * Edits the library's syntax tree in place of calling its `modify`, which damages a person's file: it deletes the
+ * comments beside a removed entry, reformats the neighbours of a new one, and turns `{"a":1,}` into `{,}`.
+ */
 class Editor {
   private readonly lineEnd: string;
   private readonly step: string;
@@ -47,7 +36,7 @@ class Editor {
   constructor(public text: string) {
     this.lineEnd = lineEndOf(text);
     this.step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
-    if (!parseTree(text, [], LENIENT))
+    if (!parseTree(text, [], LENIENT_JSON))
       this.text += `${/[^\n]$/.test(text) ? this.lineEnd : ""}{}${this.lineEnd}`;
   }
 
@@ -123,7 +112,7 @@ class Editor {
   }
 
   private nodeAt(path: Path): Node {
-    let node = parseTree(this.text, [], LENIENT);
+    let node = parseTree(this.text, [], LENIENT_JSON);
     for (const key of path)
       node = typeof key === "number" ? node?.children?.[key] : node && propertyOf(node, key)?.children?.[1];
     if (!node) throw cannotEdit();

@@ -1,6 +1,5 @@
 import { Refusal } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { isWithin } from "../../core/paths.ts";
+import { isWithin, namesIn } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";

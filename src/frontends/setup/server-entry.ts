@@ -1,6 +1,6 @@
 import { Refusal } from "../../core/errors.ts";
-import { SETTINGS } from "../../core/settings/settings.ts";
 import { flagOf } from "../../core/settings/sources.ts";
+import { SETTINGS } from "../../settings.ts";
 import { isTable, type Table, tableAt, unlessEmpty, withKey } from "./format.ts";
 
 export const SERVER_NAME = "sessionwell";

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual as same } from "node:util";
-import { parse, parseDocument, patch } from "@decimalturn/toml-patch";
+import { parse, parseDocument, patch, stringify } from "@decimalturn/toml-patch";
 import {
   cannotEdit,
   type Format,
-  isTable,
   lineEndOf,
   type Table,
   tableAt,
@@ -26,7 +25,10 @@ export const toml: Format = {
     }
   },
 
-  /** A table of its own is what Codex writes. The library does the inline and dotted forms, and updates. */
+  /**
+   * The library's `patch` does updates, and the inline and dotted forms. Left to itself, it would add the entry as a
+   * dotted key far from the other servers, and delete the comments round a table that it removes.
+   */
   rewrite(text, before, after) {
     if (same(meaningOf(before), meaningOf(after))) return text;
     const [old, entry] = [before, after].map((document) => tableAt(document, CODEX_SERVERS)[SERVER_NAME]);
@@ -51,17 +53,9 @@ function meaningOf(document: Table): unknown {
 }
 
 function withTable(text: string, entry: Table): string {
+  const pairs = stringify(entry, { inlineTableStart: 0 }).trimEnd().split("\n");
   const gap = text === "" ? [] : text.endsWith("\n") ? [""] : ["", ""];
-  return text + [...gap, `[${CODEX_SERVERS}.${SERVER_NAME}]`, ...pairsOf(entry), ""].join(lineEndOf(text));
-}
-
-function pairsOf(table: Table): string[] {
-  return Object.entries(table).map(([key, value]) => `${key} = ${render(value)}`);
-}
-
-function render(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(render).join(", ")}]`;
-  return isTable(value) ? `{ ${pairsOf(value).join(", ")} }` : JSON.stringify(value);
+  return text + [...gap, `[${CODEX_SERVERS}.${SERVER_NAME}]`, ...pairs, ""].join(lineEndOf(text));
 }
 
 /** Comments after a table's last value stay, since they are about what follows. */

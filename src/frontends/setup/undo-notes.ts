@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { sha256 } from "../../core/sha256.ts";
+import { sha256 } from "../../core/ids.ts";
 import { type Content, readContent } from "./config-file.ts";
 
 export const UNDO_FOLDER = "setup-v1";

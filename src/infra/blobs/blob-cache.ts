@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, attempt } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { pacer } from "../../core/timing.ts";
 import { BlobStore } from "./blob-store.ts";
 

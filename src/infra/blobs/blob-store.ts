@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { Damaged } from "../../core/damage.ts";
 import { syncPath, writeWhole } from "../../core/durable.ts";
 import { attempt, Refusal, unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { sha256 } from "../../core/sha256.ts";
+import { sha256 } from "../../core/ids.ts";
+import { namesIn } from "../../core/paths.ts";
 import { formatBytes, KB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 

@@ -4,7 +4,7 @@ import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { errnoOf } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { connectTo, withShortPath } from "../../core/sockets.ts";
+import { connectTo, withShortPath } from "../files/sockets.ts";
 
 type Kind = "shared" | "exclusive";
 

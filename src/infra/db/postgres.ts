@@ -8,12 +8,12 @@ import {
   type QueryResult,
 } from "kysely";
 import pg from "pg";
-import { placeOf } from "../../core/database-url.ts";
 import { messageOf } from "../../core/errors.ts";
 import { QueueingAdapter } from "./exclusively.ts";
 import { explain, Outage, sqlStateOf } from "./postgres-errors.ts";
 import type { Database, Schema } from "./schema.ts";
 import { storable } from "./storable.ts";
+import { placeOf } from "./url.ts";
 
 const MOST_CONNECTIONS = 10;
 const CONNECT_MS = 5000;

@@ -6,8 +6,8 @@
 import { linkSync, rmSync } from "node:fs";
 import type { Server, Socket } from "node:net";
 import { unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { connectTo } from "../../core/sockets.ts";
+import { namesIn } from "../../core/paths.ts";
+import { connectTo } from "./sockets.ts";
 
 function generations(folder: string): number[] {
   const names = namesIn(folder);

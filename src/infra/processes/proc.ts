@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { reservedForCode } from "../../core/code-range.ts";
 import { attempt } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { KB } from "../../core/text.ts";
 import type { ProcessStat, ProcessTable } from "./process-table.ts";
 

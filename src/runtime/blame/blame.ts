@@ -1,7 +1,7 @@
-import { allowCommand, howToSave } from "../../core/grants.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { Blocked } from "../../device/device.ts";
 import { hasGpu } from "../grants/gpu.ts";
+import { allowCommand, howToSave } from "../grants/grants.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { blockedPath } from "./paths.ts";

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
-import { allowCommand, type Endpoint, formatEndpoint, parseEndpoint } from "../../core/grants.ts";
 import type { Blocked } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
+import { allowCommand, type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.ts";
 import { routesFor } from "../sandbox/relay.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 

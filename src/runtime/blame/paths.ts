@@ -1,8 +1,8 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { allowCommand } from "../../core/grants.ts";
 import { canonical, expandTilde, isFolder, isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
+import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInCode, pathsInMessage } from "./path-mentions.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import { allowCommand } from "../../core/grants.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
+import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInMessage } from "./path-mentions.ts";

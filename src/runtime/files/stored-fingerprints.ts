@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Damaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { DRAFT_SUFFIX, syncPath, writeWhole } from "../../core/durable.ts";
 import { isNewerFormat, newerFormat, unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import type { Fingerprint } from "../../infra/masking/fingerprints.ts";
 import { makeInSession, type SessionFolder } from "./session-folder.ts";
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { allowCommand } from "../../core/grants.ts";
 import { expandStars } from "../programs/expand-stars.ts";
+import { allowCommand } from "./grants.ts";
 
 // NVIDIA's, AMD's and WSL's. A render node alone is mostly a laptop's display, which nobody trains on.
 const SIGNS = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"];

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { Damaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { syncPath, writeDurably } from "../../core/durable.ts";
 import { isNewerFormat, newerFormat, unless } from "../../core/errors.ts";
-import { GRANT_KINDS, type Grant } from "../../core/grants.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { isWithin } from "../../core/paths.ts";
+import { isWithin, namesIn } from "../../core/paths.ts";
+import { GRANT_KINDS, type Grant } from "./grants.ts";
 
 const FORMAT = 1;
 // A folder can change again, unseen, within one tick of its file system's clock.

@@ -1,6 +1,5 @@
 import { join, relative } from "node:path";
-import { namesIn } from "../../core/names-in.ts";
-import { isWithin } from "../../core/paths.ts";
+import { isWithin, namesIn } from "../../core/paths.ts";
 import type { SessionRecord } from "../../device/device.ts";
 
 /** Code has a private `~`. These links, by their path in it, make `~/Downloads` mean what it does outside. */

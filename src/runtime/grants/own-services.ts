@@ -1,12 +1,12 @@
 /** The services that the server itself uses: where they are, and what lets it in. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withStandInHost } from "../../core/database-url.ts";
 import { unless } from "../../core/errors.ts";
-import type { Endpoint } from "../../core/grants.ts";
 import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { percentDecoded } from "../../core/text.ts";
+import { withStandInHost } from "../../infra/db/url.ts";
+import type { Endpoint } from "./grants.ts";
 
 const THIS_MACHINE = /^(|localhost|.*\.localhost|127\.[\d.]+|::1?|0\.0\.0\.0|::ffff:127\.[\d.]+)$/;
 const AMAZON_S3 = /(^|\.)s3([.-].*)?\.amazonaws\.com(\.cn)?$/;

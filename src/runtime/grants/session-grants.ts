@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { unless } from "../../core/errors.ts";
-import type { GrantKind } from "../../core/grants.ts";
 import { canonical } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
 import { GrantStore } from "./grant-store.ts";
+import type { GrantKind } from "./grants.ts";
 import type { Offer } from "./offer.ts";
 
 /** All that a sandbox is opened to. */

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { build } from "../../core/build.ts";
 import { newerFormat, Refusal } from "../../core/errors.ts";
-import { LineSplitter } from "../../core/lines.ts";
+import { LineSplitter } from "../../core/json.ts";
 import type { Offer } from "../grants/offer.ts";
 import {
   type Answer,

@@ -9,8 +9,7 @@ import {
   rmSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { build } from "../../core/build.ts";
-import { bundled, isPackageIntact } from "../../core/bundled.ts";
+import { build, bundled, isPackageIntact } from "../../core/build.ts";
 import { attempt, unless } from "../../core/errors.ts";
 import { dropDamagedBytecode } from "../python/bytecode.ts";
 import type { Release } from "./protocol.ts";

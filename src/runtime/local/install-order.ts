@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
+import { canonical, smallText } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
-import { smallText } from "../../core/small-files.ts";
 import { Supplied } from "../../core/supplied.ts";
 import type { SessionSetup, WantedPackage } from "../../device/device.ts";
 import { OwnServices } from "../grants/own-services.ts";

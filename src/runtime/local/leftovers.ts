@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { build } from "../../core/build.ts";
 import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { LocalSessions } from "./local-sessions.ts";

@@ -5,7 +5,7 @@ import { Damaged } from "../../core/damage.ts";
 import { syncPath } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import type { SandboxName, Settings } from "../../core/settings/settings.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
 import { rawName } from "../../infra/files/folder.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";

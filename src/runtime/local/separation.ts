@@ -1,8 +1,8 @@
 import { Refusal } from "../../core/errors.ts";
-import { type Grant, parseEndpoint } from "../../core/grants.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { SessionSetup } from "../../device/device.ts";
+import { type Grant, parseEndpoint } from "../grants/grants.ts";
 import { OwnServices } from "../grants/own-services.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
 import { isReadByAllCode } from "../sandbox/policy/policy.ts";

@@ -2,7 +2,7 @@ import { closeSync, constants, openSync, readSync, rmSync, statSync, writeSync }
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
 import { makeInSession } from "../files/session-folder.ts";
 

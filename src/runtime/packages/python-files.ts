@@ -1,7 +1,7 @@
 import { lstatSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import type { Interpreter } from "../../device/device.ts";
 import { CHANGED_UNDERFOOT, type Folder, type RawName } from "../../infra/files/folder.ts";
 import { discard, textIn } from "./placing.ts";

@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
-import { smallText } from "../../core/small-files.ts";
+import { namesIn, smallText } from "../../core/paths.ts";
 import type { Interpreter } from "../../device/device.ts";
 import { Folder } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";

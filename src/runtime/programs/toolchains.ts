@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal } from "../../core/errors.ts";
-import { canonical, isWithin } from "../../core/paths.ts";
-import { smallText } from "../../core/small-files.ts";
+import { canonical, isWithin, smallText } from "../../core/paths.ts";
 import { type Supplied, SYSTEM_PATH, searchPath } from "../../core/supplied.ts";
 import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
 import { RUN_ONCE } from "../../workers/run-once.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import { attempt } from "../../core/errors.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import type { Installation } from "./installations.ts";
 import { WITHOUT_SITE } from "./own-pythons.ts";
 

@@ -1,7 +1,6 @@
 /** What a folder of installed packages adds to the import path, read without running its .pth files. */
 import { basename, join, relative, resolve } from "node:path";
-import { canonical } from "../../core/paths.ts";
-import { entriesOf, smallText } from "../../core/small-files.ts";
+import { canonical, entriesOf, smallText } from "../../core/paths.ts";
 
 const PACKAGES_FOLDER = /\/lib\w*\/(?:python|pypy)[\d.]*t?\/(?:site-packages|dist-packages|lib-dynload)$/;
 const MOST_LINKS = 100_000;

@@ -2,8 +2,7 @@
 import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
-import { smallText } from "../../core/small-files.ts";
+import { canonical, smallText } from "../../core/paths.ts";
 import { expandStars } from "../programs/expand-stars.ts";
 import { isProgram } from "../programs/programs.ts";
 

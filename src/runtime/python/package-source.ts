@@ -1,7 +1,6 @@
 import { type Dirent, existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { isFolder, isWithin } from "../../core/paths.ts";
-import { entriesOf } from "../../core/small-files.ts";
+import { entriesOf, isFolder, isWithin } from "../../core/paths.ts";
 
 const MODULE = /\.(?:py|pyi|pyc|so)$/;
 const SOURCE_NAME = /^(?:src|sources?|lib|py|python)$/i;

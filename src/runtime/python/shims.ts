@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { smallText } from "../../core/small-files.ts";
+import { smallText } from "../../core/paths.ts";
 import { WITHOUT_SITE } from "./own-pythons.ts";
 
 const SHIM_MS = 20_000;

@@ -4,9 +4,9 @@ import { connect, isIP, type Server, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { errnoOf, messageOf } from "../../core/errors.ts";
-import { type Endpoint, formatEndpoint, parseEndpoint } from "../../core/grants.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord } from "../../device/device.ts";
+import { type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.ts";
 import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { allowCommand, howToSave } from "../../core/grants.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord, Started } from "../../device/device.ts";
 import { hasGpu, hiddenGpuAdvice } from "../grants/gpu.ts";
+import { allowCommand, howToSave } from "../grants/grants.ts";
 import { isSystemPath, isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 

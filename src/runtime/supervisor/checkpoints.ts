@@ -13,7 +13,7 @@ import { parseChecked, withChecksum } from "../../core/damage.ts";
 import { syncPath, writeDurably } from "../../core/durable.ts";
 import { attempt, errnoOf, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { namesIn } from "../../core/names-in.ts";
+import { namesIn } from "../../core/paths.ts";
 import { MB } from "../../core/text.ts";
 import type { SessionDetails, Skipped } from "../../device/device.ts";
 import { Folder, OUR_PREFIX } from "../../infra/files/folder.ts";

@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { basename } from "node:path";
 import { awakeMs } from "../../core/awake.ts";
 import { asRefusal, Refusal } from "../../core/errors.ts";
-import { LineSplitter } from "../../core/lines.ts";
+import { LineSplitter } from "../../core/json.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { withMaskedFields } from "../../infra/masking/masked-fields.ts";

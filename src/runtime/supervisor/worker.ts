@@ -1,7 +1,6 @@
 import { constants } from "node:os";
 import { AwakeTimer } from "../../core/awake.ts";
-import { parseUntrusted } from "../../core/json.ts";
-import { LineSplitter } from "../../core/lines.ts";
+import { LineSplitter, parseUntrusted } from "../../core/json.ts";
 import { MB } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { Notice, Operation, Reply, Request } from "../../workers/protocol.ts";

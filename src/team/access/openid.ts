@@ -1,6 +1,6 @@
 import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
-import { isSecureUrl, type OpenIdSettings } from "../../core/settings/serve.ts";
 import { lazy } from "../../core/timing.ts";
+import { isSecureUrl, type OpenIdSettings } from "../settings.ts";
 
 // With a shared-secret algorithm, whoever can read the provider's public key could sign.
 const ALGORITHMS = [

@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
-import type { PersonLimits } from "../../core/settings/person-limits.ts";
 import { MB } from "../../core/text.ts";
 import { lazy, within } from "../../core/timing.ts";
 import type { Device, Share } from "../../device/device.ts";
+import type { PersonLimits } from "../settings.ts";
 import { HibernatedSessions } from "./hibernated.ts";
 import { type OverLimit, outOfDisk, outOfMemory, tooManySessions } from "./refusals.ts";
 import type { AccountStore } from "./store.ts";

@@ -1,6 +1,6 @@
-import type { PersonLimits } from "../../core/settings/person-limits.ts";
 import type { Device } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
+import type { PersonLimits } from "../settings.ts";
 import { Account } from "./account.ts";
 import type { AccountStore } from "./store.ts";
 import type { Tally } from "./tally.ts";

@@ -1,11 +1,11 @@
 import type { Caller } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
-import type { PersonLimits } from "../../core/settings/person-limits.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { formatBytes } from "../../core/text.ts";
 import { actionOf, clearsUp, type Result, type Tool } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
+import type { PersonLimits } from "../settings.ts";
 import { Accounts } from "./accounts.ts";
 import { limitedDevice } from "./limited-device.ts";
 import { Rate } from "./rate.ts";

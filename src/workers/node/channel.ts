@@ -2,7 +2,7 @@ import { readSync } from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { setImmediate } from "node:timers";
 import { unless } from "../../core/errors.ts";
-import { LineSplitter } from "../../core/lines.ts";
+import { LineSplitter } from "../../core/json.ts";
 import type { Notice, Numbered, Progress, Reply } from "../protocol.ts";
 import { writeAll } from "./streams.ts";
 

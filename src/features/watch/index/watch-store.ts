@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
-import { inSlices } from "../../../core/slices.ts";
+import { inSlices } from "../../../core/text.ts";
 import { asJson, isPostgres, total } from "../../../infra/db/dialect.ts";
 import { makeRoomIn } from "../../../infra/db/records/checks.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";

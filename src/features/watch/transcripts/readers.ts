@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import { bundled, isPackageIntact } from "../../../core/bundled.ts";
+import { bundled, isPackageIntact } from "../../../core/build.ts";
 import { messageOf } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { type ReadReply, type ReadRequest, StretchReader } from "./reader.ts";

@@ -3,13 +3,13 @@
 import { join } from "node:path";
 import { sql } from "kysely";
 import { withChecksum } from "../../../core/damage.ts";
-import { placeOf } from "../../../core/database-url.ts";
 import { writeDurably } from "../../../core/durable.ts";
 import { Refusal } from "../../../core/errors.ts";
 import type { Settings } from "../../../core/settings/settings.ts";
 import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, isOnSqlite, readBinding } from "../../home/home.ts";
 import { migrate } from "../migrate.ts";
 import type { Database } from "../schema.ts";
+import { placeOf } from "../url.ts";
 
 export async function openDatabase({ home, databaseUrl }: Settings): Promise<Database> {
   return databaseUrl ? openBoundPostgres(home, databaseUrl) : openHomeSqlite(home);

@@ -5,7 +5,7 @@
 import { rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { namesIn } from "../../../core/names-in.ts";
+import { namesIn } from "../../../core/paths.ts";
 import { DATABASE_FILE } from "../../home/home.ts";
 import type { RecordFolder } from "./record-folder.ts";
 

@@ -1,7 +1,7 @@
 /** A record's file, and a line of the audit trail: `{"sha256":"…","content":{…}}`, where the sum is of the content's text. */
 import { readFileSync } from "node:fs";
 import { isNewerFormat, newerFormat, unless } from "../../../core/errors.ts";
-import { sha256 } from "../../../core/sha256.ts";
+import { sha256 } from "../../../core/ids.ts";
 
 const RECORD_FORMAT = 1;
 const SEALED = /^\{"sha256":"([0-9a-f]{64})","content":(.*)\}\n?$/s;

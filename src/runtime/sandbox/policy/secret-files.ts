@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
-import { entriesOf } from "../../../core/small-files.ts";
+import { entriesOf } from "../../../core/paths.ts";
 import type { Promised, SessionSetup } from "../../../device/device.ts";
 
 export interface Secrets {

@@ -1,7 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import { createConnection, type Socket } from "node:net";
-import { errnoOf } from "./errors.ts";
-import { descriptorPath } from "./paths.ts";
+import { errnoOf } from "../../core/errors.ts";
+import { descriptorPath } from "../../core/paths.ts";
 
 const NOBODY_THERE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "ENOTDIR"];
 

@@ -1,8 +1,15 @@
 import { hostname, totalmem } from "node:os";
-import { SettingError } from "../errors.ts";
-import { MB } from "../text.ts";
-import type { Read } from "./sources.ts";
-import { MOST_SECONDS, type Parse, wholeNumber } from "./values.ts";
+import { SettingError } from "../core/errors.ts";
+import type { Read } from "../core/settings/sources.ts";
+import { MOST_SECONDS, type Parse, wholeNumber } from "../core/settings/sources.ts";
+import { MB } from "../core/text.ts";
+
+declare module "../core/settings/settings.ts" {
+  interface Settings {
+    /** Set when sessions run on devices, and not in this home. */
+    cluster: ClusterSettings | undefined;
+  }
+}
 
 export const CLUSTER_SETTINGS = {
   nats_url: "the NATS servers that carry calls to devices, separated by commas",

@@ -1,4 +1,4 @@
-import { shellWord } from "./text.ts";
+import { shellWord } from "../../core/text.ts";
 
 export const GRANT_KINDS = ["read", "write", "net", "env", "gpu"] as const;
 export type GrantKind = (typeof GRANT_KINDS)[number];

@@ -1,6 +1,13 @@
-import { SettingError } from "../errors.ts";
-import type { Read } from "./sources.ts";
-import { oneOf } from "./values.ts";
+import { SettingError } from "../core/errors.ts";
+import type { Read } from "../core/settings/sources.ts";
+import { oneOf, wholeNumber } from "../core/settings/sources.ts";
+
+declare module "../core/settings/settings.ts" {
+  interface Settings {
+    serve: ServeSettings;
+    personLimits: PersonLimits;
+  }
+}
 
 export const SERVE_SETTINGS = {
   public_url: "serve: the address at which people reach it, behind a proxy",
@@ -65,4 +72,36 @@ function issuerUrl(value: unknown): string {
   const url = URL.parse(String(value));
   if (url && isSecureUrl(url)) return String(value).trim();
   throw new Error("it must be an https address, or one on this machine");
+}
+
+export const PERSON_SETTINGS = {
+  person_calls_per_minute: "serve: each person's calls a minute",
+  person_calls_at_once: "serve: each person's calls in flight",
+  person_sessions: "serve: each person's live sessions",
+  person_memory_mb: "serve: memory for all of a person's sessions",
+  person_disk_mb: "serve: disk for all of a person's sessions and snapshots",
+} as const;
+
+/** What one person may take of a team server, over all their tokens and workspaces. */
+export interface PersonLimits {
+  callsPerMinute: number;
+  callsAtOnce: number;
+  sessions: number;
+  memoryMb: number;
+  diskMb: number;
+}
+
+export function readPersonLimits(
+  read: Read<keyof typeof PERSON_SETTINGS>,
+  halfTheMemoryMb: number,
+): PersonLimits {
+  const atLeast = (least: number) => wholeNumber(least, 2 ** 30);
+  return {
+    callsPerMinute: read("person_calls_per_minute", atLeast(1)) ?? 12_000, // @limit personCallsPerMinute
+    callsAtOnce: read("person_calls_at_once", atLeast(1)) ?? 128, // @limit personCalls
+    sessions: read("person_sessions", atLeast(1)) ?? 64, // @limit personSessions
+    memoryMb: read("person_memory_mb", atLeast(32)) ?? halfTheMemoryMb,
+    // Half of the usual quota for all snapshots, so that one person cannot fill it.
+    diskMb: read("person_disk_mb", atLeast(1)) ?? 25_600, // @limit personDiskMb
+  };
 }

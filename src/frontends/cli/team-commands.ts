@@ -2,10 +2,61 @@ import type { Command } from "commander";
 import type { Settings } from "../../core/settings/settings.ts";
 import { JSON_OPTION } from "./terminal.ts";
 
+export function defineTeamCommands(program: Command, settings: (role?: { team: boolean }) => Settings): void {
+  program
+    .command("serve")
+    .description("serve a team: MCP at /mcp, the page at /, /healthz and /metrics")
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .option("--port <number>", "0 takes any free one", "8787")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./serve.ts")).serve(settings({ team: true }), options));
+  defineAccessCommands(program, settings);
+  program
+    .command("report")
+    .description("send this machine's watched sessions and git facts to a team server")
+    .requiredOption("--server <url>", "the team server's address")
+    .option("--token-file <path>", "a file that holds the token (default: the variable SESSIONWELL_TOKEN)")
+    .option("--workspace <id>", "where new sessions go, if the token has several")
+    .option("--text", "send prompts, replies, commands and todos too; without it the server erases them")
+    .option("--name <name>", "what to call this machine (default: its host name)")
+    .option("--once", "send what is new, and exit")
+    .option("--insecure-http", "send the token unencrypted, even to another machine")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./report.ts")).report(settings(), options));
+  program
+    .command("database")
+    .description("the database that holds the home's records")
+    .command("move")
+    .description("move them from SQLite into the empty PostgreSQL database of SESSIONWELL_DATABASE_URL")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./database.ts")).move(settings(), options));
+  const device = program
+    .command("device")
+    .description("host a cluster's sessions on this machine; SIGTERM drains it")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./device.ts")).device(settings({ team: true }), options));
+  device
+    .command("list")
+    .description("list the cluster's devices, with their state and load")
+    .option(...JSON_OPTION)
+    .action(async (_options, command: Command) =>
+      (await import("./device-list.ts")).list(settings(), command.optsWithGlobals()),
+    );
+  device
+    .command("drain")
+    .description("move a device's sessions to the others, and stop it")
+    .argument("<device>", "its name or id")
+    .option("--no-wait", "return once it has been asked")
+    .option(...JSON_OPTION)
+    .action(async (name, _options, command: Command) =>
+      (await import("./device.ts")).drain(settings(), name, command.optsWithGlobals()),
+    );
+}
+
 const workspaces = () => import("./workspaces.ts");
 const tokens = () => import("./tokens.ts");
 
-export function defineAccessCommands(program: Command, settings: () => Settings): void {
+function defineAccessCommands(program: Command, settings: () => Settings): void {
   const workspace = program.command("workspace").description("a team's workspaces, and their members");
   workspace
     .command("create")

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../../test/support/folders.ts";
+import { scratchFolder } from "../test/support/folders.ts";
 import { loadSettings } from "./settings.ts";
 
 function user(config) {
@@ -59,4 +59,16 @@ test.for([
   [{}, "{", /config.json cannot be read/],
 ])("an invalid value is named: %j %s", ([env, config, words]) => {
   expect(() => user(config).load(env)).toThrow(words);
+});
+
+test("config.json may have comments and trailing commas", () => {
+  const { load } = user('\ufeff// Mine.\r\n{\r\n  "disk_mb": 3, /* small */\r\n  "allow_env": ["A",],\r\n}');
+  expect(load()).toMatchObject({ diskMb: 3, allowEnv: ["A"] });
+  expect(user("// Nothing yet.\n").load().diskMb).toBe(10_240);
+});
+
+test("a fault in config.json is named by its line and column, and never quoted", () => {
+  const { load } = user('// Mine.\n{\n  "database_url": hunter2\n}');
+  expect(load).toThrow(/config.json cannot be read: it is not JSON at line 3, column 19/);
+  expect(load).not.toThrow("hunter2");
 });

@@ -6,7 +6,7 @@ import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
-import { expandStars } from "../src/runtime/programs/expand-stars.ts";
+import { findPaths } from "../src/runtime/programs/programs.ts";
 import { landlockLaunch } from "../src/runtime/sandbox/back-ends/landlock.ts";
 import { asOrdinaryUser, installInto } from "./support/ordinary-user.ts";
 import { kill, processesMentioning, treeOf } from "./support/processes.ts";
@@ -15,7 +15,7 @@ import { MAIN, newWorld } from "./support/world.ts";
 
 beforeEach((context) => needs(context, "landlock"));
 
-const runtimeIn = (dist) => expandStars(dist, "runtime-*")[0];
+const runtimeIn = (dist) => findPaths(dist, "runtime-*")[0];
 
 /** The cap is an edit of the world's own copy of the package: the product has no setting for it. */
 function worldAtAbi(abi, env = {}) {

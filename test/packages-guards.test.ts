@@ -2,11 +2,11 @@ import { spawnSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { expandStars } from "../src/runtime/programs/expand-stars.ts";
+import { findPaths } from "../src/runtime/programs/programs.ts";
 import { python } from "./support/programs.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 
-const [NPM_GUARD] = expandStars(dirname(MAIN), "runtime-*/npm-guard.cjs");
+const [NPM_GUARD] = findPaths(dirname(MAIN), "runtime-*/npm-guard.cjs");
 const PIP_GUARD = fileURLToPath(new URL("../src/workers/python/guarded_pip.py", import.meta.url));
 
 function runAmong(files, program, args) {

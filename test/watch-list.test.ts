@@ -20,8 +20,11 @@ import {
   urgencyKey,
 } from "../src/features/watch/rows/selection.ts";
 import { OwnMachine } from "../src/features/watch/source.ts";
-import { ChangeFeed } from "../src/features/watch/transcripts/change-feed.ts";
-import { allowance, reportsEveryChange } from "../src/features/watch/transcripts/inotify.ts";
+import {
+  ChangeFeed,
+  inotifyLimits,
+  reportsEveryChange,
+} from "../src/features/watch/transcripts/change-feed.ts";
 import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
 import { Survey } from "../src/features/watch/transcripts/survey.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
@@ -240,7 +243,7 @@ describe("the kernel's events", () => {
     const [one, noisy] = [chat(), [chat(), chat()]];
     await isSeen(one);
     // The kernel merges an event with the one before, if they are alike.
-    for (let n = 0; n <= 2 * allowance().events; n++) fs.utimesSync(noisy[n % 2].path, 1, 1);
+    for (let n = 0; n <= 2 * inotifyLimits().events; n++) fs.utimesSync(noisy[n % 2].path, 1, 1);
     expect(await isSeen(one.reply("a"))).toBe(true);
   });
 
@@ -311,7 +314,7 @@ describe("the kernel's events", () => {
       one.reply("a");
       return feed.take();
     }
-    const allowing = (watches) => new ChangeFeed(projects, () => ({ ...allowance(), watches }));
+    const allowing = (watches) => new ChangeFeed(projects, () => ({ ...inotifyLimits(), watches }));
     expect(await changesWith(allowing(1))).toBeUndefined();
     expect(await changesWith(new ChangeFeed("/proc/self/fdinfo"), "/proc/self/fdinfo")).toBeUndefined();
     expect(watchesHeld()).toBe(held);

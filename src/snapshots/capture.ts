@@ -15,13 +15,7 @@ import { formatBytes } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import type { Snapshot } from "../device/snapshot-device.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
-import {
-  CHANGED_UNDERFOOT,
-  changedUnderfoot,
-  Folder,
-  type RawName,
-  readableName,
-} from "../infra/files/folder.ts";
+import { ENTRY_CHANGED, entryChanged, Folder, type RawName, readableName } from "../infra/files/folder.ts";
 import type { Content, Entry, FileEntry } from "./entries.ts";
 import { FILES, LONGEST_PATH, MOST_ENTRIES, VARIABLES } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
@@ -118,7 +112,7 @@ export class Capture {
       }
     } catch (error) {
       // Only the workdir may change under us. A fault in the store, or in a checkpoint, fails the save.
-      const isUnderfoot = [...CHANGED_UNDERFOOT, "EINVAL", "ENXIO"].includes(errnoOf(error) ?? "");
+      const isUnderfoot = [...ENTRY_CHANGED, "EINVAL", "ENXIO"].includes(errnoOf(error) ?? "");
       if (!isUnderfoot || !path.startsWith(FILES) || this.entries.length > count + 1) throw error;
       this.skip(path, "it changed or could not be opened during the save");
     }
@@ -147,7 +141,7 @@ export class Capture {
     const fd =
       unless(["EACCES"], () => folder.openFile(name, constants.O_RDONLY)) ?? openLocked(folder, name);
     try {
-      if (!fstatSync(fd).isFile()) throw changedUnderfoot();
+      if (!fstatSync(fd).isFile()) throw entryChanged();
       const content = await this.tree.addContent(this.chunksOf(fd, listed.size));
       const { size, mtimeMs } = fstatSync(fd);
       if (size !== listed.size || mtimeMs !== listed.mtimeMs)

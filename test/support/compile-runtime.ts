@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import { expandStars } from "../../src/runtime/programs/expand-stars.ts";
+import { findPaths } from "../../src/runtime/programs/programs.ts";
 import { compileRuntime } from "../../src/runtime/python/bytecode.ts";
 import { installationOf } from "../../src/runtime/python/installations.ts";
 import { python } from "./programs.ts";
 
 /** Once for the whole run. Each of some hundreds of new homes would otherwise compile its own copy. */
 export default async function compileOnce() {
-  for (const runtime of python ? expandStars(resolve("dist"), "runtime-*") : [])
+  for (const runtime of python ? findPaths(resolve("dist"), "runtime-*") : [])
     await compileRuntime(runtime, installationOf(python));
 }

@@ -20,14 +20,14 @@ const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
 // macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
 
-// A folder's own size grows with its entries, and this is some thousands.
+// A folder's own size grows with its entries. This size means some thousands.
 const LARGE_FOLDER_BYTES = 128 * KB;
 const NAMES_PER_BATCH = 2048;
 
 /** The errors for an entry that code has removed, replaced or locked since it was listed. */
-export const CHANGED_UNDERFOOT = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
+export const ENTRY_CHANGED = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
 
-export function changedUnderfoot(): Error {
+export function entryChanged(): Error {
   return Object.assign(new Error("It is no longer a regular file."), { code: "ENOENT" });
 }
 
@@ -70,7 +70,7 @@ export class Folder {
     return new Folder(fd, IS_LINUX ? descriptorPath(fd) : path.toString("latin1"));
   }
 
-  /** For system calls that do not follow a link in the last component. */
+  /** A path for system calls that do not follow a link in the last component. */
   pathOf(name: RawName): Buffer {
     return Buffer.from(`${this.rawPath}/${name}`, "latin1");
   }
@@ -87,7 +87,7 @@ export class Folder {
     return readdirSync(this.path, "latin1");
   }
 
-  /** A folder can hold millions, and other calls are answered between two batches. */
+  /** A folder can hold millions of names, and other calls are answered between two batches. */
   async *nameBatches(): AsyncGenerator<RawName[]> {
     if (this.stats().size < LARGE_FOLDER_BYTES) return yield this.names();
     const listing = opendirSync(this.path, { encoding: "latin1", bufferSize: NAMES_PER_BATCH });
@@ -105,7 +105,7 @@ export class Folder {
     }
   }
 
-  /** None where the reading fails with one of the `expected` errors. */
+  /** All the names, or those read before the listing fails with one of the `expected` errors. */
   async pacedNames(expected: readonly string[] = []): Promise<RawName[]> {
     const names: RawName[] = [];
     try {
@@ -117,7 +117,7 @@ export class Folder {
   }
 
   stat(name: RawName): Stats | undefined {
-    return unless(CHANGED_UNDERFOOT, () => lstatSync(this.pathOf(name), { throwIfNoEntry: false }));
+    return unless(ENTRY_CHANGED, () => lstatSync(this.pathOf(name), { throwIfNoEntry: false }));
   }
 
   /** Never blocks on a FIFO. The caller checks what it got with fstat. */
@@ -134,7 +134,7 @@ export class Folder {
     const fd = openSync(this.pathOf(name), HOLD | NO_LINKS);
     try {
       const stats = fstatSync(fd);
-      if (!stats.isFile() || !IS_LINUX) throw changedUnderfoot();
+      if (!stats.isFile() || !IS_LINUX) throw entryChanged();
       return work(descriptorPath(fd), stats);
     } finally {
       closeSync(fd);

@@ -5,7 +5,7 @@ import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
-import { CHANGED_UNDERFOOT, Folder, type RawName, rawName } from "./folder.ts";
+import { ENTRY_CHANGED, Folder, type RawName, rawName } from "./folder.ts";
 
 const BLOCK_BYTES = 512;
 const LARGE_FILE_BYTES = 4 * MB;
@@ -66,7 +66,7 @@ export async function measureTrees(
   const counted = new Set<number>();
   let bytes = 0;
   async function measure(folder: Folder, depth: number): Promise<void> {
-    for (const name of await folder.pacedNames(CHANGED_UNDERFOOT)) {
+    for (const name of await folder.pacedNames(ENTRY_CHANGED)) {
       await pace();
       const stats = depth === 0 && leftOut.has(name) ? undefined : folder.stat(name);
       if (!stats || counted.has(stats.ino)) continue;
@@ -76,7 +76,7 @@ export async function measureTrees(
     }
   }
   const measureIn = (open: () => Folder, depth: number) =>
-    unless(CHANGED_UNDERFOOT, open)?.useAsync((folder) => measure(folder, depth));
+    unless(ENTRY_CHANGED, open)?.useAsync((folder) => measure(folder, depth));
   for (const path of paths) await measureIn(() => Folder.open(path), 0);
   return bytes;
 }

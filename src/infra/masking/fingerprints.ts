@@ -1,4 +1,4 @@
-/** What is kept of a granted value: enough to know it again, and not the value. */
+/** What is kept of a granted value: enough to recognise it, and not the value. */
 import { isCommonSetting, secretPartsOf } from "./secret-parts.ts";
 
 // Masking a value such as "1" or "on" would garble all output, and hide nothing.
@@ -9,7 +9,7 @@ export const MOST_TAG_BITS = 22;
 // A tag then fits one place in a thousand, so it spares most hashing and tells a guesser little.
 export const SPARE_TAG_BITS = 10;
 
-// Not imported, since every session waits for its supervisor and few are granted a value.
+// node:crypto is loaded late, since every session waits for its supervisor and few are granted a value.
 const crypto = () => process.getBuiltinModule("node:crypto");
 
 /** Undefined for a value that is too short or too common to mask. */
@@ -25,7 +25,7 @@ export function fingerprintOf(name: string, value: string): Fingerprint | undefi
   ];
   if (needles.length === 0) return undefined;
   const salt = crypto().randomBytes(16).toString("hex");
-  // Sorted, since the order of the pieces would help to guess them.
+  // The hashes are sorted, since the order of the pieces would help to guess them.
   const hashes = [...new Set(needles.map((needle) => saltedHash(salt, needle)))].sort();
   const tagBits = Math.min(MOST_TAG_BITS, Math.ceil(Math.log2(hashes.length)) + SPARE_TAG_BITS);
   const tags = needles.map((needle) => tagOf(needle) >>> (MOST_TAG_BITS - tagBits));
@@ -75,7 +75,7 @@ function ascending(numbers: number[]): number[] {
   return [...new Set(numbers)].sort((a, b) => a - b);
 }
 
-/** As it is, and as a URL, JSON, a repr or a shell would show it. */
+/** A text as it is, and as a URL, JSON, a repr or a shell would show it. */
 function spellingsOf(text: string): string[] {
   const inJson = JSON.stringify(text).slice(1, -1);
   const inRepr = inJson.replaceAll('\\"', '"');
@@ -98,7 +98,7 @@ function spellingsOf(text: string): string[] {
   ];
 }
 
-/** Knows a granted variable's value, its spellings and its pieces again, and does not hold them. */
+/** Enough to recognise a granted variable's value, its spellings and its pieces, without holding them. */
 export interface Fingerprint {
   name: string;
   salt: string;

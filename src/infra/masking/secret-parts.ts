@@ -8,7 +8,7 @@ const PLACE_NAME = /(?:hosts?|hostname|addr|address|server|endpoint|domain|path|
 
 const URL_PARTS =
   /^[a-z][\w+.:-]*:\/\/(?:(?<user>[^/:@;]*)(?::(?<password>(?!\d+[;/]).+))?@)?(?<place>[^?#;]*)/i;
-/** As Go's MySQL driver, Oracle and scp write a login, with no scheme. */
+/** A login with no scheme, as Go's MySQL driver, Oracle and scp write it. */
 const LOGIN = /^(?:jdbc:oracle:\w+:)?[\w.-]+[:/](?<password>(?!\/\/).+)@(?:\w+\(.*\)|\/\/|[\w-]+[.:/])/;
 const SEVERAL_SETTINGS = /^\s*\{\s*"|^[\w ]+=[^;]*;\s*[\w ]+=|^\w+=\S*\s+\w+=/;
 const QUOTED = String.raw`"((?:[^"\\]|\\.)*)"|'([^']*)'`;
@@ -24,7 +24,7 @@ const HOSTS = /^(?:[a-z\d-]+(?:\.[a-z\d-]+)+(?::\d+)?(?:,\s*|$))+$/;
 const PLAIN_TEXT = /^[\p{L}\d_.,:/@ -]*$/u;
 const BASE64 = /^(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]+$/;
 const SHORTEST_IN_URL = 20;
-/** Such a setting hides nothing, and its mask would garble every file that has the word. */
+/** A common setting hides nothing, and its mask would garble every file that has the word. */
 const COMMON_SETTING =
   /^(?:true|false|none|null|auto|default|main|test(?:ing)?|development|staging|prod(?:uction)?|local(?:host)?|debug|info|warn(?:ing)?|error)$/i;
 

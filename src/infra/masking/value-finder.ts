@@ -39,7 +39,7 @@ export class ValueFinder {
     return this.known.length === 0;
   }
 
-  /** In order, with those that overlap joined. `undecided` gets each place where a value may begin that the bytes cut short. */
+  /** The matches in order, with overlaps joined. `undecided` gets each place where a value may begin that the bytes cut short. */
   find(bytes: Buffer, undecided: number[] = []): MaskedRange[] {
     const found: MaskedRange[] = [];
     for (const width of this.widths) this.scan(bytes, width, found, undecided);

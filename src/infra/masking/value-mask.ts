@@ -9,7 +9,7 @@ const NOTHING = Buffer.of();
 /** The end of a stream, in which a value may have begun. */
 interface Tail {
   bytes: Buffer;
-  /** How many of them have been passed on. */
+  /** How many of the bytes have been passed on. */
   passed: number;
   /** Where the last mask ended, so that a value that goes on gets no second one. */
   maskedTo: number;
@@ -85,4 +85,21 @@ export class ValueMask {
     const first = undecided.reduce((least, at) => (at >= lastWord ? Math.min(least, at) : least), unseen);
     return first <= lastWord ? lastWord : characterEnd(bytes, first);
   }
+}
+
+/** The fields in which code has a say. Ids, verdicts and the like stay, though a value may be "python3" or "idle". */
+const FROM_CODE = new Set([
+  ...["name", "type", "variables", "reason", "path", "stale_modules", "code", "progress_bar"],
+  ...["what", "remedy", "note", "why", "loss", "unsaved", "message"],
+]);
+
+/** A copy of plain data, with granted values masked in the texts that code can fill. */
+export function withMaskedFields<T>(data: T, mask: ValueMask): T {
+  const visit = (value: unknown, field: string): unknown => {
+    if (typeof value === "string") return FROM_CODE.has(field) ? mask.text(value) : value;
+    if (Array.isArray(value)) return value.map((item) => visit(item, field));
+    if (typeof value !== "object" || value === null) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, key)]));
+  };
+  return mask.finder.isEmpty ? data : (visit(data, "") as T);
 }

@@ -1,9 +1,9 @@
 /** The process table of Linux, read from /proc. */
+
 import { readFileSync, writeFileSync } from "node:fs";
-import { reservedForCode } from "../../core/code-range.ts";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
-import { KB } from "../../core/text.ts";
+import { KB, MB } from "../../core/text.ts";
 import type { ProcessStat, ProcessTable } from "./process-table.ts";
 
 const TICKS_PER_SECOND = 100;
@@ -35,7 +35,7 @@ export const procTable: ProcessTable = {
     roughMemory(pid),
   mappedInodes: (pid) =>
     [...read(`${pid}/maps`).matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) => Number(inode)),
-  reservedForCode: () => reservedForCode(read("self/maps")),
+  reservedForCode,
 
   threadsOf: (pid) => attempt(() => namesIn(`/proc/${pid}/task`).map(Number)) ?? [],
   setOomScore: (pid, score) => write(`${pid}/oom_score_adj`, score),
@@ -98,4 +98,13 @@ function sumOfFields(text: string, fields: RegExp): number {
 
 function kernelSetting(path: string): string | undefined {
   return read(`sys/${path}`).trim() || undefined;
+}
+
+/** Newer versions of Node reserve 512 MB for compiled code, which takes no memory. */
+function reservedForCode(): number {
+  const sizes = [...read("self/maps").matchAll(/^(\w+)-(\w+) rwxp/gm)].map(
+    ([, start, end]) => Number(`0x${end}`) - Number(`0x${start}`),
+  );
+  // Neighbouring ranges of two threads show as one, so the size is not read from here.
+  return sizes.some((size) => size >= 256 * MB) ? 512 * MB : 0;
 }

@@ -18,8 +18,8 @@ export function kill(pid: number): void {
 
 /** A sandbox's processes as seen from outside, where code cannot falsify them. */
 export class ProcessTree {
-  /** No process ever moves into the tree, so each stranger is read only once. */
-  private strangers = new Set<number>();
+  /** No process ever moves into the tree, so each outsider is read only once. */
+  private outsiders = new Set<number>();
   private searched = { lastPid: 0, times: 0, at: 0, members: [] as number[] };
 
   constructor(private readonly root: number) {}
@@ -51,13 +51,13 @@ export class ProcessTree {
 
   private search(): ProcessStat[] {
     const pids = processTable.pids();
-    const stats = pids.flatMap((pid) => (this.strangers.has(pid) ? [] : (processTable.stat(pid) ?? [])));
+    const stats = pids.flatMap((pid) => (this.outsiders.has(pid) ? [] : (processTable.stat(pid) ?? [])));
     const members = this.membersAmong(stats);
     const ours = new Set(members.map(({ pid }) => pid));
     // A process whose parent ended during this reading may be ours, and is read again next time.
-    const known = new Set([0, ...this.strangers]);
+    const known = new Set([0, ...this.outsiders]);
     for (const { pid, parent } of stats) if (!ours.has(pid) && known.has(parent)) known.add(pid);
-    this.strangers = new Set(pids.filter((pid) => known.has(pid)));
+    this.outsiders = new Set(pids.filter((pid) => known.has(pid)));
     return members;
   }
 }

@@ -4,8 +4,7 @@ import { hasGpu } from "../grants/gpu.ts";
 import { allowCommand, howToSave } from "../grants/grants.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
-import { blockedPath } from "./paths.ts";
-import { blockedRemotePath } from "./remote.ts";
+import { blockedPath, blockedRemotePath } from "./paths.ts";
 
 const LONGEST_CODE = 100_000;
 const UNSET_VARIABLE =
@@ -15,7 +14,7 @@ const NO_GPU =
 
 /**
  * Inside the sandbox, what is closed looks like what is not there. This tells them apart from outside,
- * for any language and any child process, by what the run said.
+ * for any language and any child process, by the run's output.
  */
 export function blockedBy(given: Evidence): Blocked | undefined {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };

@@ -8,10 +8,10 @@ export interface Evidence {
   folder: SessionFolder;
   sandbox: Sandbox;
   code: string;
-  /** Its end. */
+  /** The end of the run's output. */
   output: string;
   hasFailed: boolean;
-  /** Then nothing that is advised may depend on what this machine has. */
+  /** For a remote caller, no advice may depend on what this machine has. */
   isRemote: boolean;
   unreached: string | undefined;
 }

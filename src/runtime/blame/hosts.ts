@@ -48,7 +48,7 @@ export function blockedHost(evidence: Evidence): Blocked | undefined {
     fetchedQuietly(evidence);
   if (!endpoint && !(evidence.hasFailed && NO_ROUTE.test(output))) return undefined;
   const { obstacle } = sandbox.relay;
-  if (endpoint && isOwnAffair(endpoint, evidence)) return undefined;
+  if (endpoint && wouldFailAnyway(endpoint, evidence)) return undefined;
   const name = endpoint ? formatEndpoint(endpoint) : "HOST:PORT";
   const what = endpoint
     ? `the service ${name}, which code may not reach`
@@ -62,8 +62,8 @@ export function blockedHost(evidence: Evidence): Blocked | undefined {
   };
 }
 
-/** Whether it would have failed without a sandbox too. */
-function isOwnAffair({ host, port }: Endpoint, { sandbox, isRemote }: Evidence): boolean {
+/** Whether the connection would have failed without a sandbox too. */
+function wouldFailAnyway({ host, port }: Endpoint, { sandbox, isRemote }: Evidence): boolean {
   const routes = sandbox.relay.obstacle ? [] : routesFor(sandbox.granted.grants.net);
   const address = host === "localhost" ? "127.0.0.1" : host;
   if (routes.some((route) => route.to.port === port && (route.to.host === host || route.address === address)))
@@ -120,7 +120,7 @@ function urlsIn(text: string): Endpoint[] {
 
 function endpointOf(text: string | undefined): Endpoint | undefined {
   try {
-    // Every run comes by here, and an exception costs a tenth of a millisecond.
+    // Every run passes through here, and an exception costs a tenth of a millisecond.
     return text ? parseEndpoint(text) : undefined;
   } catch {
     return undefined;

@@ -5,17 +5,16 @@ import type { Blocked } from "../../device/device.ts";
 import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
-import { pathsInCode, pathsInMessage } from "./path-mentions.ts";
-import { isBeingWritten } from "./write-attempts.ts";
+import { isBeingWritten, pathsInCode, pathsInMessage } from "./path-mentions.ts";
 
-export const REFUSAL =
+const REFUSAL =
   /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found|returned non-zero exit/i;
-export const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
+const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
-// These give an empty answer, and no error.
+// Calls that, on a closed path, give an empty answer, and no error.
 const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
 const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
-export const KERNELS_OWN = ["/proc", "/dev", "/sys"];
+const KERNELS_OWN = ["/proc", "/dev", "/sys"];
 
 export function blockedPath(evidence: Evidence): Blocked | undefined {
   const { code, output, session } = evidence;
@@ -30,7 +29,7 @@ export function blockedPath(evidence: Evidence): Blocked | undefined {
       if (blocked) return blocked;
     }
   }
-  return (isLooking ? soughtInVain(inCode, evidence) : undefined) ?? searchedHome(evidence);
+  return (isLooking ? missedInSilence(inCode, evidence) : undefined) ?? searchedHome(evidence);
 }
 
 function searchedHome({ code, session, sandbox }: Evidence): Blocked | undefined {
@@ -42,7 +41,7 @@ function searchedHome({ code, session, sandbox }: Evidence): Blocked | undefined
   };
 }
 
-function soughtInVain(mentions: string[], evidence: Evidence): Blocked | undefined {
+function missedInSilence(mentions: string[], evidence: Evidence): Blocked | undefined {
   const { rules } = evidence.sandbox.plan.policy;
   const showsPart = (path: string) => rules.some((rule) => isVisible(rule) && isWithin(rule.path, path));
   const looked = mentions.map((mention) => outsideName(mention, "", evidence));
@@ -64,7 +63,7 @@ function judge(mention: string, line: string, evidence: Evidence): Blocked | und
   return isFolder(path) || isFolder(dirname(path)) ? closedToWriting(path, evidence) : undefined;
 }
 
-/** Where on this machine code meant. Undefined for what is the session's own. */
+/** The path on this machine that code meant. Undefined for what is the session's own. */
 function outsideName(
   mention: string,
   line: string,
@@ -84,8 +83,8 @@ function outsideName(
     const isOwn = own && existsSync(own) && isWithin(canonical(own), folder.temp);
     return isOwn ? undefined : join(session.userHome, path.slice(privateHome.length));
   }
-  const isFrame = sandbox.plan.mountPoints.includes(inTemp?.split("/")[1] ?? "");
-  return own && existsSync(own) && !isFrame ? undefined : path;
+  const isMountPoint = sandbox.plan.mountPoints.includes(inTemp?.split("/")[1] ?? "");
+  return own && existsSync(own) && !isMountPoint ? undefined : path;
 }
 
 function closedToReading(path: string, evidence: Evidence): Blocked | undefined {
@@ -142,4 +141,23 @@ function mayAccess(path: string, how: number): boolean {
   } catch {
     return false;
   }
+}
+
+/** For a remote caller. It never looks at the disk, so the answer is the same whether or not the server has such a file. */
+export function blockedRemotePath({ output, sandbox }: Evidence): Blocked | undefined {
+  const { policy, temp } = sandbox.plan;
+  const shown = [...KERNELS_OWN, temp, ...policy.links.map(({ path }) => path)];
+  for (const line of linesMatching(output, REFUSAL)) {
+    const paths = pathsInMessage(line).flatMap((path) => (path.startsWith("/") ? [resolve(path)] : []));
+    for (const path of paths) {
+      if (READ_ONLY.test(line))
+        return { what: `writing ${path}, which is outside the workdir`, remedy: "Write it in the workdir." };
+      if (isVisible(ruleOver(policy.rules, path)) || shown.some((own) => isWithin(path, own))) continue;
+      return {
+        what: `${path}, which is outside the grants: code runs on the team's server, not on the person's machine`,
+        remedy: `Send the file with session_write_file. If it is on the server, its operator can run: ${allowCommand("read", path, null)}`,
+      };
+    }
+  }
+  return undefined;
 }

@@ -15,9 +15,9 @@ import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import type { Item, NextPiece } from "../../device/copying.ts";
 import { OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
-import { changedMeanwhile, explained } from "./faults.ts";
+import { type Entry, entryIn } from "./copy-path.ts";
 import type { Pacing } from "./pacing.ts";
-import { type Entry, entryIn } from "./place.ts";
+import { changedMeanwhile, explained } from "./refusals.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
 
@@ -73,7 +73,7 @@ export class Copier {
     if (this.spareBytes < 0) throw changedMeanwhile(from.shown);
     await this.publish(to, (draft) =>
       using(to.parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o600), async (target) => {
-        await this.pour(target, from);
+        await this.writeContents(target, from);
         ftruncateSync(target, stats.size);
         keepModeAndTimes(target, stats);
       }),
@@ -81,7 +81,7 @@ export class Copier {
     this.done.files++;
   }
 
-  private async pour(target: number, from: Shown): Promise<void> {
+  private async writeContents(target: number, from: Shown): Promise<void> {
     let piece = await this.next();
     for (let offset = 0; piece?.kind === "bytes" || piece?.kind === "hole"; piece = await this.next()) {
       const length = piece.kind === "hole" ? piece.length : piece.bytes.length;

@@ -10,13 +10,13 @@ import type {
   NextPiece,
   Receive,
 } from "../../device/copying.ts";
-import { CHANGED_UNDERFOOT } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED } from "../../infra/files/folder.ts";
 import { Copier } from "./copier.ts";
-import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+import { CopyPath, meansContents, meansFolder } from "./copy-path.ts";
 import { Pacing } from "./pacing.ts";
-import { meansContents, meansFolder, Place } from "./place.ts";
 import { Plan } from "./plan.ts";
 import { Reader } from "./reader.ts";
+import { changedMeanwhile, explained, isALink, notAFolder } from "./refusals.ts";
 import { Scan } from "./scan.ts";
 
 const LINKED_FOLDER = "If it leads to the folder that you mean, end the path with a slash.";
@@ -31,7 +31,7 @@ export function copyFiles(
   admit: Admit,
 ): Promise<CopyResult> {
   const given = request.workdirPath;
-  const inside = new End(Place.inWorkdir(workdir, given), given, request, observer, admit);
+  const inside = new LocalEnd(CopyPath.inWorkdir(workdir, given), given, request, observer, admit);
   const outside = observer.farEnd ?? hostEnd(request, observer);
   const [from, to] = request.direction === "in" ? [outside, inside] : [inside, outside];
   return from.send((offer, next) => to.receive(offer, next));
@@ -40,17 +40,17 @@ export function copyFiles(
 /** The end among this machine's own files. */
 export function hostEnd(request: CopyRequest, observer: CopyObserver): CopyEnd {
   const { hostPath } = request;
-  const place = Place.onHost(hostPath);
-  if (place.stat()?.isSymbolicLink() && unless(CHANGED_UNDERFOOT, () => statSync(hostPath))?.isDirectory())
+  const place = CopyPath.onHost(hostPath);
+  if (place.stat()?.isSymbolicLink() && unless(ENTRY_CHANGED, () => statSync(hostPath))?.isDirectory())
     throw isALink(hostPath, LINKED_FOLDER);
-  return new End(place, hostPath, request, observer, async () => Number.POSITIVE_INFINITY);
+  return new LocalEnd(place, hostPath, request, observer, async () => Number.POSITIVE_INFINITY);
 }
 
-class End implements CopyEnd {
+class LocalEnd implements CopyEnd {
   private readonly pacing: Pacing;
 
   constructor(
-    private readonly place: Place,
+    private readonly place: CopyPath,
     private readonly given: string,
     private readonly request: CopyRequest,
     observer: CopyObserver,
@@ -99,7 +99,7 @@ class End implements CopyEnd {
   }
 
   /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
-  private targetFor({ root, isContents }: CopyOffer): Place {
+  private targetFor({ root, isContents }: CopyOffer): CopyPath {
     const { place, given } = this;
     const existing = place.stat();
     if (meansFolder(given) && existing && !existing.isDirectory())
@@ -111,7 +111,7 @@ class End implements CopyEnd {
   }
 }
 
-function statsOfSource(source: Place, direction: CopyRequest["direction"]): Stats {
+function statsOfSource(source: CopyPath, direction: CopyRequest["direction"]): Stats {
   const stats = source.stat();
   const shown = quote(source.shown);
   if (!stats && direction === "in")

@@ -3,9 +3,9 @@ import { Refusal } from "../../core/errors.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Item } from "../../device/copying.ts";
 import type { Folder } from "../../infra/files/folder.ts";
-import { explained } from "./faults.ts";
+import { type Entry, entryIn } from "./copy-path.ts";
 import type { Pacing } from "./pacing.ts";
-import { type Entry, entryIn } from "./place.ts";
+import { explained } from "./refusals.ts";
 
 const BLOCK_BYTES = 4096;
 const CLASHES_SHOWN = 5;
@@ -42,7 +42,7 @@ export class Plan {
     let target: Folder | undefined;
     try {
       const existing = to.parent?.stat(to.name);
-      this.weigh(item, existing, to.shown);
+      this.checkTarget(item, existing, to.shown);
       if (item.children) {
         target = existing && to.parent?.enter(to.name);
         for (const child of item.children) await this.add(child, entryIn(target, to, child.name));
@@ -57,7 +57,7 @@ export class Plan {
     }
   }
 
-  private weigh({ stats, children }: Item, existing: Stats | undefined, shown: string): void {
+  private checkTarget({ stats, children }: Item, existing: Stats | undefined, shown: string): void {
     if (existing && existing.isDirectory() !== Boolean(children)) {
       const fault = existing.isDirectory()
         ? "is a folder, which a file cannot replace"

@@ -1,8 +1,8 @@
 import { closeSync, constants, fstatSync, readSync } from "node:fs";
 import { MB } from "../../core/text.ts";
 import type { Item, Piece } from "../../device/copying.ts";
-import { changedMeanwhile, explained } from "./faults.ts";
-import { type Entry, entryIn } from "./place.ts";
+import { type Entry, entryIn } from "./copy-path.ts";
+import { changedMeanwhile, explained } from "./refusals.ts";
 
 const CHUNK_BYTES = MB;
 
@@ -29,7 +29,7 @@ export class Reader {
     }
   }
 
-  /** Stops at the size that it first had, so that a file which keeps growing has an end. */
+  /** Reads a file up to the size that it first had, so that a file which keeps growing has an end. */
   private *ofFile(from: Entry): Generator<Piece> {
     const { chunk, zeros } = this;
     const fd = from.parent.openFile(from.name, constants.O_RDONLY);

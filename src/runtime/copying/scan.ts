@@ -3,9 +3,9 @@ import { Refusal } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
 import type { CopyResult, Item } from "../../device/copying.ts";
 import { OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
-import { explained } from "./faults.ts";
+import { type Entry, entryIn } from "./copy-path.ts";
 import type { Pacing } from "./pacing.ts";
-import { type Entry, entryIn } from "./place.ts";
+import { explained } from "./refusals.ts";
 
 const MOST_DEPTH = 128;
 
@@ -16,7 +16,7 @@ export class Scan {
 
   constructor(private readonly pacing: Pacing) {}
 
-  /** Undefined for what is left out. */
+  /** Scans an entry and all below it. Undefined for an entry that is left out. */
   async add(from: Entry, depth = 0): Promise<Item | undefined> {
     await this.pacing.step();
     try {

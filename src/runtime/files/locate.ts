@@ -10,7 +10,7 @@ const LONGEST_PATH = 4096; // @limit pathCharacters
 
 export interface Located {
   parent: Folder;
-  /** "." where the path names a folder itself. It was not a link a moment ago. */
+  /** "." where the path names a folder itself. The entry was not a link a moment ago. */
   name: RawName;
   /** The caller's path, tidied and relative to the workdir. */
   path: string;

@@ -6,7 +6,7 @@ import { attempt, isNewerFormat, unless } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../../device/device.ts";
 
-/** Covers everything in a session's folder: the record, the journal, the output and the checkpoints. */
+/** The version of everything in a session's folder: the record, the journal, the output and the checkpoints. */
 export const SESSION_FORMAT = 1;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
@@ -22,7 +22,7 @@ export function makeInSession(path: string): void {
   unless(["EEXIST"], () => mkdirSync(path));
 }
 
-/** Like `mkdir -p`, but `base` must be there, for the same reason. */
+/** Like `mkdir -p`, but never makes `base`, so that a stopped session's folder does not come back. */
 export function makeBelow(base: string, path: string): void {
   if (path === base || !isWithin(path, base)) return;
   makeBelow(base, dirname(path));

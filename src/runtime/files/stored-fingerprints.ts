@@ -10,7 +10,7 @@ import { makeInSession, type SessionFolder } from "./session-folder.ts";
 
 export const MASKS_FOLDER = "masks";
 const FORMAT = 1;
-/** Kept twice, since nothing else would show that one has gone missing. */
+/** Each fingerprint is kept twice, since nothing else would show that one has gone missing. */
 const COPIES = [".json", ".copy.json"];
 
 export function readFingerprints(session: SessionFolder): Fingerprint[] {
@@ -26,7 +26,7 @@ export function readFingerprints(session: SessionFolder): Fingerprint[] {
   });
 }
 
-/** On the disk before it returns, since code may get the value next. */
+/** Syncs the fingerprints to the disk before it returns, since code may get their values next. */
 export async function keepFingerprints(
   session: SessionFolder,
   fingerprints: Fingerprint[] = [],

@@ -41,7 +41,7 @@ export async function listFiles(
     });
 }
 
-/** Holds no more than a page, however large the folder is. */
+/** One page of a folder's entries. No more than a page is held, however large the folder is. */
 async function firstEntries(
   folder: Folder,
   path: string,

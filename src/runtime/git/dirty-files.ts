@@ -39,7 +39,7 @@ function statOf(path: string): Stats | undefined {
   return unless(UNREADABLE, () => lstatSync(path));
 }
 
-/** By content where that is quick, so that saving a file unchanged is no drift. */
+/** A file is known by its content where that is quick, so that saving a file unchanged is no drift. */
 function fingerprintOf(path: string, stats: Stats | undefined): string {
   if (!stats) return "absent";
   if (stats.isDirectory()) return "folder";

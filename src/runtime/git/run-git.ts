@@ -2,11 +2,11 @@ import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { ownEnvironment } from "../../core/supplied.ts";
 import { MB } from "../../core/text.ts";
-import { findOwnProgram } from "../programs/programs.ts";
+import { findTrustedProgram } from "../programs/programs.ts";
 
 const GIT_MS = 15_000;
 
-/** Each of these would let a repository's configuration run a program during a read. */
+/** Overrides of the settings that would let a repository's configuration run a program during a read. */
 const HARMLESS: [string, string][] = [
   ["core.fsmonitor", "false"],
   ["core.hooksPath", "/dev/null"],
@@ -24,7 +24,7 @@ export class Git {
 
   constructor(private readonly folder: string) {}
 
-  /** Even `git status` runs a file's clean filter. Call this first. */
+  /** Even `git status` runs a file's clean filter, so call this before it. */
   async blankFilters(): Promise<void> {
     // Git exits with 1 when it finds none, so list everything and let a real failure show.
     const keys = (await this.run("config", "--list", "--name-only", "-z")).split("\0");
@@ -41,7 +41,7 @@ export class Git {
     return this.feed("", ...args);
   }
 
-  /** Undefined where git says no. */
+  /** Git's output, or undefined where git fails. */
   ask(...args: string[]): Promise<string | undefined> {
     return this.run(...args).then(
       (output) => output.replace(/\n$/, ""),
@@ -50,7 +50,7 @@ export class Git {
   }
 
   feed(input: string, ...args: string[]): Promise<string> {
-    const git = findOwnProgram("git");
+    const git = findTrustedProgram("git");
     if (!git) return Promise.reject(new GitFailure("git is not installed"));
     const options = { env: this.environment(), timeout: GIT_MS, maxBuffer: 256 * MB };
     return new Promise((resolve, reject) => {
@@ -75,7 +75,7 @@ export class Git {
 
   private environment(): NodeJS.ProcessEnv {
     const { PATH, HOME, XDG_CONFIG_HOME } = ownEnvironment();
-    // Unlike -c, these take any name, one with "=" in it too.
+    // Unlike -c, these variables take any name, one with "=" in it too.
     const settings = this.settings.flatMap(([key, value], index) => [
       [`GIT_CONFIG_KEY_${index}`, key],
       [`GIT_CONFIG_VALUE_${index}`, value],
@@ -85,7 +85,7 @@ export class Git {
       HOME,
       XDG_CONFIG_HOME,
       LC_ALL: "C",
-      // Otherwise status rewrites the index.
+      // `git status` would otherwise rewrite the index.
       GIT_OPTIONAL_LOCKS: "0",
       // A partial clone would fetch what it lacks, through a command of its choosing.
       GIT_NO_LAZY_FETCH: "1",

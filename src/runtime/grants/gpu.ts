@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { expandStars } from "../programs/expand-stars.ts";
+import { findPaths } from "../programs/programs.ts";
 import { allowCommand } from "./grants.ts";
 
-// NVIDIA's, AMD's and WSL's. A render node alone is mostly a laptop's display, which nobody trains on.
+// The GPU devices of NVIDIA, AMD and WSL. A render node alone is mostly a laptop's display, which nobody trains on.
 const SIGNS = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg"];
-/** The drivers read the bus's layout, and find their libraries through these. */
+/** The drivers read the bus's layout, and find their libraries, through these paths. */
 export const GPU_FILES = ["/sys", "/opt/rocm", "/opt/cuda", "/etc/OpenCL", "/etc/vulkan"];
 
 export function hasGpu(): boolean {
@@ -12,9 +12,7 @@ export function hasGpu(): boolean {
 }
 
 export function gpuDevices(): string[] {
-  return ["nvidia*", "kfd", "dxg", "dri/renderD*"]
-    .flatMap((name) => expandStars("/dev", name))
-    .filter(existsSync);
+  return findPaths("/dev", ["nvidia*", "kfd", "dxg", "dri/renderD*"]).filter(existsSync);
 }
 
 export function hiddenGpuAdvice(project: string | null): string {

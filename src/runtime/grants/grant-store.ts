@@ -19,7 +19,7 @@ export class GrantStore {
     this.folder = join(home, "grants");
   }
 
-  /** Oldest first. It costs one `stat` while nothing changes. */
+  /** Every grant, the oldest first. A call costs one `stat` while nothing changes. */
   all(): Grant[] {
     const changedMs = statSync(this.folder, { throwIfNoEntry: false })?.ctimeMs;
     if (changedMs === undefined) return [];
@@ -49,7 +49,7 @@ export class GrantStore {
   }
 
   private pathOf({ kind, value, project }: Grant): string {
-    // Not imported, since a supervisor only reads grants and starts sooner without it.
+    // node:crypto is loaded late, since a supervisor only reads grants and starts sooner without it.
     const { createHash } = process.getBuiltinModule("node:crypto");
     const hash = createHash("sha256").update(JSON.stringify([value, project]));
     return join(this.folder, `${kind}-${hash.digest("hex").slice(0, 24)}.json`);
@@ -64,4 +64,15 @@ function read(path: string): Grant | undefined {
   if (isNewerFormat(format, FORMAT)) throw newerFormat(`The grant ${path}`, format, FORMAT);
   if (GRANT_KINDS.includes(grant.kind) && typeof grant.value === "string" && "project" in grant) return grant;
   throw new Damaged(`The grant ${path} is damaged.`, "Delete that file, and grant it again.");
+}
+
+/** The values of the granted variables. A server hands them to a supervisor, which keeps them in memory. */
+export type Offer = Record<string, string>;
+
+export function offerFrom(env: NodeJS.ProcessEnv, fromSettings: string[], store: GrantStore): Offer {
+  const names = [
+    ...fromSettings,
+    ...store.all().flatMap(({ kind, value }) => (kind === "env" ? [value] : [])),
+  ];
+  return Object.fromEntries(names.flatMap((name) => (env[name] === undefined ? [] : [[name, env[name]]])));
 }

@@ -14,7 +14,7 @@ const AMAZON_S3 = /(^|\.)s3([.-].*)?\.amazonaws\.com(\.cn)?$/;
 const ROLE_KEYS = /^(169\.254\.[\d.]+|fd00:ec2:.*)$/;
 const PORTS: Record<string, number> = { "nats:": 4222, "tls:": 4222, "http:": 80, "https:": 443 };
 const POSTGRESQL_PORT = 5432;
-// A shorter one turns up in other values by chance.
+// A shorter secret turns up in other values by chance.
 const SHORTEST_SECRET = 8;
 
 export class OwnServices {
@@ -23,7 +23,7 @@ export class OwnServices {
     private readonly env: NodeJS.ProcessEnv,
   ) {}
 
-  /** Its host is a folder where it listens on a socket. */
+  /** Where PostgreSQL listens. For a Unix socket, the host is the socket's folder. */
   get database(): Endpoint | undefined {
     if (this.settings.databaseUrl === undefined) return undefined;
     const url = this.databaseUrl;
@@ -32,7 +32,7 @@ export class OwnServices {
     return { host: host.startsWith("/") ? host : plainHost(host), port };
   }
 
-  /** What the server has there, if anything. */
+  /** The name of the server's own service at an endpoint, if there is one. */
   serviceAt(endpoint: Endpoint): string | undefined {
     const isThere = (own: Endpoint | undefined) =>
       own?.port === endpoint.port &&
@@ -50,7 +50,7 @@ export class OwnServices {
     return givesKeys ? "keys for S3" : undefined;
   }
 
-  /** By its name, or by holding a credential under another. */
+  /** Whether a variable is the server's own: by its name, or because its value holds one of the server's credentials. */
   isOwnVariable(name: string, value = this.env[name]): boolean {
     const { cluster, databaseUrl } = this.settings;
     if (name.startsWith("SESSIONWELL_") || (cluster && /^(AWS|NATS)_/.test(name))) return true;
@@ -63,7 +63,7 @@ export class OwnServices {
     return Object.fromEntries(Object.entries(this.env).filter(([name]) => !this.isOwnVariable(name)));
   }
 
-  /** Those with credentials in them. The ones in the server's home folder count whether or not they exist. */
+  /** The files that hold the server's credentials. Those in the server's home folder count whether or not they exist. */
   files(): string[] {
     const { cluster, userHome } = this.settings;
     if (!cluster) return [];

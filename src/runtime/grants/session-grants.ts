@@ -2,17 +2,17 @@ import { statSync } from "node:fs";
 import { unless } from "../../core/errors.ts";
 import { canonical } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
+import type { Offer } from "./grant-store.ts";
 import { GrantStore } from "./grant-store.ts";
 import type { GrantKind } from "./grants.ts";
-import type { Offer } from "./offer.ts";
 
 /** All that a sandbox is opened to. */
 export interface Granted {
   grants: Grants;
-  /** Other ways to the granted paths, through links. */
+  /** Other names of the granted paths, through links. */
   aliases: string[];
   values: Offer;
-  /** Differs whenever a sandbox that started now would. */
+  /** A text that changes whenever a new sandbox would be opened to something else. */
   stamp: string;
 }
 

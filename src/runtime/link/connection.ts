@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { build } from "../../core/build.ts";
 import { newerFormat, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
-import type { Offer } from "../grants/offer.ts";
+import type { Offer } from "../grants/grant-store.ts";
 import {
   type Answer,
   type Greeting,

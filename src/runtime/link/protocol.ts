@@ -14,7 +14,7 @@ import type {
 import type { SupervisorOperations } from "../../device/operations.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { Held } from "../../snapshots/drafts.ts";
-import type { Offer } from "../grants/offer.ts";
+import type { Offer } from "../grants/grant-store.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 
 /**

@@ -11,7 +11,7 @@ import { connectToLockHolder } from "../../infra/files/socket-lock.ts";
 import { kill, processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { PID_FILE, type SessionFolder } from "../files/session-folder.ts";
-import type { Offer } from "../grants/offer.ts";
+import type { Offer } from "../grants/grant-store.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
 import { installRelease, runtimeOf } from "./installation.ts";
 import {

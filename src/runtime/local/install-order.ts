@@ -10,8 +10,8 @@ import { installRuntime } from "../link/installation.ts";
 import { sitePipConfig } from "../packages/python-files.ts";
 import { findInstallers, noInstaller } from "../packages/python-installers.ts";
 import type { InstallOrder } from "../packages/staging.ts";
-import { findOwnProgram } from "../programs/programs.ts";
-import { OwnPythons } from "../python/own-pythons.ts";
+import { findTrustedProgram } from "../programs/programs.ts";
+import { TrustedPythons } from "../python/trusted-pythons.ts";
 
 type Environment = Record<string, string>;
 
@@ -49,7 +49,7 @@ export function orderFor(wanted: WantedPackage, session: SessionSetup, settings:
     const env = environment((name) => /^npm_config_/i.test(name) || named.includes(name));
     return { ...wanted, installer: "npm", path, guard: join(installRuntime(home), "npm-guard.cjs"), env };
   }
-  const pythons = new OwnPythons(interpreter, userHome, supplied);
+  const pythons = new TrustedPythons(interpreter, userHome, supplied);
   const { pip, uv, python } = findInstallers(interpreter, pythons, userHome);
   const siteConfig = sitePipConfig(interpreter);
   const pipConfig = pythons.isChosenOwn && !supplied.has(siteConfig) ? siteConfig : undefined;
@@ -90,7 +90,7 @@ function configHome(userHome: string): string {
 
 /** `named` are the variables that the user's files refer to, as in `_authToken=${NPM_TOKEN}`. */
 function findNpm(userHome: string, supplied: Supplied): { path: string; named: string[] } {
-  const path = [findOwnProgram("npm", supplied), join(dirname(process.execPath), "npm")]
+  const path = [findTrustedProgram("npm", supplied), join(dirname(process.execPath), "npm")]
     .map((program) => program && canonical(program))
     .find((script) => script?.endsWith("/npm-cli.js") && !supplied.has(script));
   if (!path)

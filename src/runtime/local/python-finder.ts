@@ -12,8 +12,8 @@ import { installRuntime } from "../link/installation.ts";
 import { findProgram, isProgram } from "../programs/programs.ts";
 import { compileRuntime } from "../python/bytecode.ts";
 import { installationOf, isScript } from "../python/installations.ts";
-import { type Chosen, OwnPythons } from "../python/own-pythons.ts";
 import { behindShim, pinnedVersions } from "../python/shims.ts";
+import { type Chosen, TrustedPythons } from "../python/trusted-pythons.ts";
 import type { Helpers, Host } from "../sandbox/back-ends/back-end.ts";
 import { chooseSandbox } from "../sandbox/back-ends/registry.ts";
 import { probe } from "./python-probe.ts";
@@ -68,16 +68,16 @@ export class PythonFinder implements Host {
   /** The chosen interpreter, or another in the place of the project's. */
   async ownPython(): Promise<string> {
     const chosen = await this.choose();
-    return chosen.isProjects ? this.ownPythons(chosen).require("run").program : chosen.path;
+    return chosen.isProjects ? this.trustedPythons(chosen).require("run").program : chosen.path;
   }
 
   async helpers(): Promise<Helpers> {
-    return { runtime: installRuntime(this.settings.home), pythons: this.ownPythons(await this.choose()) };
+    return { runtime: installRuntime(this.settings.home), pythons: this.trustedPythons(await this.choose()) };
   }
 
-  private ownPythons(chosen: Chosen, project = this.settings.project): OwnPythons {
+  private trustedPythons(chosen: Chosen, project = this.settings.project): TrustedPythons {
     const { userHome } = this.settings;
-    return new OwnPythons(chosen, userHome, new Supplied(this.settings, { project, userHome }));
+    return new TrustedPythons(chosen, userHome, new Supplied(this.settings, { project, userHome }));
   }
 
   private async behind(shim: string): Promise<string> {
@@ -93,7 +93,7 @@ export class PythonFinder implements Host {
   private async probe(chosen: Chosen, { sandbox, project }: Place): Promise<Interpreter> {
     const { home, userHome, claudeConfigDir, allowRead } = this.settings;
     const runtime = installRuntime(home);
-    const own = this.ownPythons(chosen, project);
+    const own = this.trustedPythons(chosen, project);
     const setting = {
       sandbox,
       project,

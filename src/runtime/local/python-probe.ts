@@ -20,8 +20,13 @@ import {
   PYTHON_NAME,
   pythonsNamedIn,
 } from "../python/installations.ts";
-import { type Named, type PythonOpenings, pythonOpenings, type Surroundings } from "../python/openings.ts";
-import type { Chosen, OwnPythons } from "../python/own-pythons.ts";
+import {
+  type ReadablePaths,
+  type ReportedPaths,
+  readablePaths,
+  type UserFolders,
+} from "../python/readable-paths.ts";
+import type { Chosen, TrustedPythons } from "../python/trusted-pythons.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
 import { policyOf } from "../sandbox/policy/policy.ts";
 import { secretsToHide } from "../sandbox/policy/secret-files.ts";
@@ -42,13 +47,17 @@ const facts = z.object({
   userBase: path.nullable(),
 });
 
-export interface ProbeSetting extends Surroundings {
+export interface ProbeSetting extends UserFolders {
   sandbox: SandboxName;
   runtime: string;
   allowRead: string[];
 }
 
-export async function probe(chosen: Chosen, setting: ProbeSetting, own: OwnPythons): Promise<Interpreter> {
+export async function probe(
+  chosen: Chosen,
+  setting: ProbeSetting,
+  own: TrustedPythons,
+): Promise<Interpreter> {
   const inProject =
     setting.project && isScript(chosen.path) ? [join(setting.project, ".venv/bin/python")] : [];
   const commands = [chosen.path, ...inProject].flatMap((one) => [
@@ -58,17 +67,13 @@ export async function probe(chosen: Chosen, setting: ProbeSetting, own: OwnPytho
   const guessed = commands.flatMap((one) =>
     [environmentOf(one) ?? [], installationOf(one)?.prefix ?? []].flat(),
   );
-  const named: Named = { path: chosen.path, prefixes: guessed, importPaths: [] };
-  let shown = pythonOpenings(named, setting, own);
+  const named: ReportedPaths = { path: chosen.path, prefixes: guessed, importPaths: [] };
+  let shown = readablePaths(named, setting, own);
   for (let round = 1; ; round++) {
     const told = await ask(commands, named, shown, setting, own);
     const prefixes = told.prefixes.filter(isAbsolute);
     const importPaths = withPathsNamedThere(told.importPaths);
-    const found = pythonOpenings(
-      { ...named, prefixes: [...guessed, ...prefixes], importPaths },
-      setting,
-      own,
-    );
+    const found = readablePaths({ ...named, prefixes: [...guessed, ...prefixes], importPaths }, setting, own);
     const wasShown = (one: string) => foldersToShow(shown).some((open) => isWithin(one, open));
     if (round < MOST_ROUNDS && !foldersToShow(found).every(wasShown)) {
       shown = found;
@@ -93,7 +98,7 @@ export async function probe(chosen: Chosen, setting: ProbeSetting, own: OwnPytho
 }
 
 /** Sources are left out, since nothing here would hide the secrets beside them. */
-function foldersToShow({ interpreter, packages }: PythonOpenings): string[] {
+function foldersToShow({ interpreter, packages }: ReadablePaths): string[] {
   return [...interpreter, ...packages.filter(isPackagesFolder)];
 }
 
@@ -109,10 +114,10 @@ function withPathsNamedThere(importPaths: string[]): string[] {
 
 async function ask(
   commands: string[],
-  named: Named,
-  shown: PythonOpenings,
+  named: ReportedPaths,
+  shown: ReadablePaths,
   setting: ProbeSetting,
-  own: OwnPythons,
+  own: TrustedPythons,
 ): Promise<z.infer<typeof facts>> {
   const { sandbox, runtime, userHome, privateFolders } = setting;
   // A wrapper script may use any of the project's files, also by a relative path.
@@ -123,7 +128,7 @@ async function ask(
     userHome,
     read: [runtime, ...(project ? [project] : []), ...setting.allowRead],
     programs: foldersToShow(shown),
-    ways: [...commands, ...shown.ways],
+    unresolved: [...commands, ...shown.unresolved],
     privateFolders,
     secrets,
   });

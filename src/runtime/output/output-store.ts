@@ -53,7 +53,7 @@ export class OutputStore {
     return this.text.take();
   }
 
-  /** Before any output. `taken` is where the last finished run's text ends. */
+  /** Call this before any output. `taken` is where the last finished run's text ends. */
   resume(taken: number): void {
     this.text.resume(taken);
   }
@@ -114,7 +114,7 @@ export class OutputStore {
     return this.mask.text(this.terminals[stream].redrawnText);
   }
 
-  /** Undefined when they are damaged. */
+  /** Undefined when the pictures are damaged. */
   readPictures(range: Range): Picture[] | undefined {
     const bytes = this.pictures.checking(range).read(range);
     if (bytes) return attempt(() => JSON.parse(bytes.toString()));

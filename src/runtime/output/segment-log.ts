@@ -46,7 +46,7 @@ export class SegmentLog {
     return taken;
   }
 
-  /** Before any append. What an earlier process wrote after `taken` begins the next range. */
+  /** Call this before any append. What an earlier process wrote after `taken` begins the next range. */
   resume(taken: number): void {
     // The log was cut. New bytes must not land where an old range would find them.
     if (taken > this.size) this.size = Math.ceil(taken / this.segmentBytes) * this.segmentBytes;

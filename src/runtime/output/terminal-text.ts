@@ -12,7 +12,7 @@ const UNFINISHED_ESCAPE = /\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[ -/]*)$/
 
 interface Row {
   text: string;
-  /** Written after the cursor went back, as a progress bar is. */
+  /** Whether the row was written after the cursor went back, as a progress bar is. */
   isRedrawn: boolean;
 }
 
@@ -48,12 +48,12 @@ export class TerminalText {
     return this.isDrawing ? this.heldText : "";
   }
 
-  /** Gives up an unfinished line, unless it is a progress bar. */
+  /** Takes out an unfinished line, unless it is a progress bar. */
   takePlainLine(): string {
     return this.isDrawing ? "" : this.takeAll();
   }
 
-  /** Gives up everything, at the end of a run. */
+  /** Takes out all that is held, at the end of a run. */
   end(): string {
     this.unfinishedEscape = "";
     return this.takeAll() + this.decoder.end();
@@ -96,7 +96,7 @@ export class TerminalText {
     return asLines(this.above.splice(0, this.above.length - (isHeld ? this.heldRows : 0)));
   }
 
-  /** A row that has been given up already is drawn anew. */
+  /** A row that has been taken out already is drawn anew. */
   private stepUp(count: number): void {
     for (let done = 0; done < count && this.below.length < HELD_ROWS.most; done++) {
       this.below.unshift(this.row);

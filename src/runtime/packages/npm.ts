@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
-import { CHANGED_UNDERFOOT, Folder } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED, Folder } from "../../infra/files/folder.ts";
 import { NODE_FOLDER, nodePackagesIn } from "./listing.ts";
 import { discard, openToWrite, readIn, replace } from "./placing.ts";
 import type { InstallOrder, Staged, Staging } from "./staging.ts";
@@ -88,7 +88,7 @@ function place(names: string[], staging: string, workdir: string): void {
     openToWrite(workdir, folder).close();
   const scriptsIn = (folder: Folder) =>
     folder.names().filter((script) => {
-      const target = unless([...CHANGED_UNDERFOOT, "EINVAL"], () => readlinkSync(folder.pathOf(script)));
+      const target = unless([...ENTRY_CHANGED, "EINVAL"], () => readlinkSync(folder.pathOf(script)));
       return names.some((name) => target?.startsWith(`../${name}/`));
     });
   for (const path of paths) {

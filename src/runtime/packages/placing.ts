@@ -3,18 +3,18 @@ import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { MB } from "../../core/text.ts";
-import { CHANGED_UNDERFOOT, Folder, type RawName } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED, Folder, type RawName } from "../../infra/files/folder.ts";
 
 const LARGEST_READ = 16 * MB;
 
 /** Undefined where the way holds anything but folders. */
 export function readIn<T>(root: string, names: RawName[], read: (folder: Folder) => T): T | undefined {
-  return unless(CHANGED_UNDERFOOT, () => Folder.openBelow(root, names).use(read));
+  return unless(ENTRY_CHANGED, () => Folder.openBelow(root, names).use(read));
 }
 
 /** Empty for anything but a regular file of a sensible size. */
 export function textIn(folder: Folder, name: RawName, encoding: BufferEncoding = "utf8"): string {
-  const fd = unless([...CHANGED_UNDERFOOT, "ENXIO"], () => folder.openFile(name, constants.O_RDONLY));
+  const fd = unless([...ENTRY_CHANGED, "ENXIO"], () => folder.openFile(name, constants.O_RDONLY));
   if (fd === undefined) return "";
   try {
     const stats = fstatSync(fd);

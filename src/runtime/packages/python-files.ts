@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unless } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import type { Interpreter } from "../../device/device.ts";
-import { CHANGED_UNDERFOOT, type Folder, type RawName } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED, type Folder, type RawName } from "../../infra/files/folder.ts";
 import { discard, textIn } from "./placing.ts";
 
 // The second form is for an interpreter whose path is long or has spaces.
@@ -41,7 +41,7 @@ export function adaptScripts(folder: string, python: string): void {
 
 /** Code can rewrite the RECORD, so it only ever picks among the names that the folder really has. */
 export function uninstall(packages: Folder, entry: RawName, trash: string): void {
-  const record = unless(CHANGED_UNDERFOOT, () => packages.enter(entry))?.use((folder) =>
+  const record = unless(ENTRY_CHANGED, () => packages.enter(entry))?.use((folder) =>
     textIn(folder, "RECORD", "latin1"),
   );
   const paths = recordedFiles(record ?? "").map((file) => file.replace(/^(?:\.\.\/){3}/, "").split("/"));
@@ -60,7 +60,7 @@ function removeListed(folder: Folder, paths: RawName[][], trash: string): void {
     if (inner.length === 0 && name !== "__pycache__") continue;
     const isShared =
       name !== "__pycache__" &&
-      unless(CHANGED_UNDERFOOT, () => folder.enter(name))?.use((child) => {
+      unless(ENTRY_CHANGED, () => folder.enter(name))?.use((child) => {
         removeListed(child, inner, trash);
         return child.names().length > 0;
       });

@@ -3,10 +3,9 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal } from "../../core/errors.ts";
 import type { Interpreter } from "../../device/device.ts";
-import { expandStars } from "../programs/expand-stars.ts";
-import { findOwnProgram } from "../programs/programs.ts";
+import { findPaths, findTrustedProgram } from "../programs/programs.ts";
 import { environmentOf, type Installation, releaseOf } from "../python/installations.ts";
-import type { OwnPythons } from "../python/own-pythons.ts";
+import type { TrustedPythons } from "../python/trusted-pythons.ts";
 
 interface Installers {
   python: Installation;
@@ -14,7 +13,11 @@ interface Installers {
   uv: string | undefined;
 }
 
-export function findInstallers(interpreter: Interpreter, pythons: OwnPythons, userHome: string): Installers {
+export function findInstallers(
+  interpreter: Interpreter,
+  pythons: TrustedPythons,
+  userHome: string,
+): Installers {
   const release = releaseOf(interpreter.version);
   const alike = pythons.find((python) => python.release === release, release);
   const beside = pythons.isChosenOwn ? [dirname(interpreter.path)] : [];
@@ -23,7 +26,7 @@ export function findInstallers(interpreter: Interpreter, pythons: OwnPythons, us
     python: alike ?? pythons.require("install packages"),
     // Unlike uv, pip chooses wheels for the Python that runs it.
     pip: alike && hasPip(interpreter) ? ownPip(alike, interpreter, pythons, userHome) : undefined,
-    uv: findOwnProgram("uv", pythons.supplied, [...beside, ...usual]),
+    uv: findTrustedProgram("uv", pythons.supplied, [...beside, ...usual]),
   };
 }
 
@@ -50,7 +53,7 @@ function hasPip({ importPaths }: Interpreter): boolean {
 function ownPip(
   { prefix, library, release }: Installation,
   interpreter: Interpreter,
-  pythons: OwnPythons,
+  pythons: TrustedPythons,
   userHome: string,
 ): string | undefined {
   const environment = pythons.isChosenOwn ? environmentOf(interpreter.path) : undefined;
@@ -65,8 +68,8 @@ function ownPip(
   ].map((folder) => join(folder, "pip"));
   // What `python -m venv` fills a new environment from.
   const wheels = [
-    ...expandStars(library, "ensurepip/_bundled/pip-*"),
-    ...expandStars(prefix, "share/python-wheels/pip-*"),
+    ...findPaths(library, "ensurepip/_bundled/pip-*"),
+    ...findPaths(prefix, "share/python-wheels/pip-*"),
   ];
   return [...installed.filter((pip) => existsSync(join(pip, "__main__.py"))), ...wheels].find(
     (pip) => !pythons.supplied.has(pip),

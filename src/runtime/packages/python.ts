@@ -7,7 +7,7 @@ import { Folder } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { makeBelow } from "../files/session-folder.ts";
 import { releaseOf } from "../python/installations.ts";
-import { WITHOUT_SITE } from "../python/own-pythons.ts";
+import { WITHOUT_SITE } from "../python/trusted-pythons.ts";
 import {
   type Distribution,
   distributionsAmong,

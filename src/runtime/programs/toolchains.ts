@@ -1,17 +1,18 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { escape as escapeGlob } from "glob";
 import { Refusal } from "../../core/errors.ts";
 import { canonical, isWithin, smallText } from "../../core/paths.ts";
 import { type Supplied, SYSTEM_PATH, searchPath } from "../../core/supplied.ts";
 import { keepsState, LANGUAGES, type Language } from "../../workers/languages.ts";
 import { RUN_ONCE } from "../../workers/run-once.ts";
-import { expandStars } from "./expand-stars.ts";
-import { isProgram } from "./programs.ts";
+import { findPaths, isProgram } from "./programs.ts";
 
 /** The program behind each language but Python, where one was found. */
 export type Toolchains = Partial<Record<Language, string>>;
 
-// A desktop client's PATH has none of these, and a version manager's shim does not work in a sandbox.
+// Where version managers install. A desktop client's PATH has none of these folders,
+// and a version manager's shim does not work in a sandbox.
 const UNDER_HOME =
   `.local/bin bin .sdkman/candidates/java/current/bin sdk/go*/bin .local/go/bin .rbenv/versions/*/bin
   .rvm/rubies/*/bin perl5/perlbrew/perls/*/bin .plenv/versions/*/bin .phpenv/versions/*/bin .asdf/installs/*/*/bin
@@ -19,12 +20,12 @@ const UNDER_HOME =
 const ELSEWHERE = ["/usr/local/go/bin", "/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
 const USUAL_PARTS = ["bin", "lib", "lib64", "libexec", "include"];
 
-/** Runs none of them, since every sandbox waits for this before it starts. */
+/** Looks only at the disk and runs no toolchain, since every sandbox waits for this before it starts. */
 export function findToolchains(userHome: string): Toolchains {
   const folders = [
     ...searchPath().filter((folder) => basename(folder) !== "shims" && !SYSTEM_PATH.includes(folder)),
     join(userHome, ".cargo/bin"),
-    ...UNDER_HOME.flatMap((pattern) => expandStars(userHome, pattern)),
+    ...UNDER_HOME.flatMap((pattern) => findPaths(userHome, pattern)),
     ...ELSEWHERE,
     ...SYSTEM_PATH,
   ]
@@ -48,12 +49,12 @@ function behindRustup(folder: string, userHome: string): string[] {
   const beside = join(dirname(cargoHome), basename(cargoHome).replace("cargo", "rustup"));
   const toolchains = [beside, join(userHome, ".rustup")].flatMap((home) => {
     const name = /^default_toolchain = "([^"/]+)"/m.exec(smallText(join(home, "settings.toml")))?.[1];
-    return name ? expandStars(home, `toolchains/${name}*/bin`) : [];
+    return name ? findPaths(home, `toolchains/${escapeGlob(name)}*/bin`) : [];
   });
   return /cargo$/.test(cargoHome) ? toolchains : [...toolchains, folder];
 }
 
-/** Never a whole prefix: one such as ~/.local holds much besides the toolchain. */
+/** The paths that the toolchains need. Never a whole prefix, since one such as ~/.local holds much besides the toolchain. */
 export function toolchainPaths(toolchains: Toolchains, supplied: Supplied): string[] {
   const paths = LANGUAGES.flatMap((language) => {
     const tool = toolchains[language];

@@ -6,13 +6,13 @@ import { crc32 } from "node:zlib";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import type { Installation } from "./installations.ts";
-import { WITHOUT_SITE } from "./own-pythons.ts";
+import { WITHOUT_SITE } from "./trusted-pythons.ts";
 
 const PACKAGES = ["_sessionwell", "_confine"];
-/** Has a file such as `312.crc` for each Python that has compiled the runtime, with the checksum of what it wrote. */
+/** This folder has a file such as `312.crc` for each Python that has compiled the runtime, with the checksum of what it wrote. */
 const CHECKSUMS = "_sessionwell/__pycache__";
 
-/** The sandbox sees the runtime read-only, so it could never cache its own bytecode. Without any, it only starts later. */
+/** The sandbox sees the runtime read-only, so it could never cache its own bytecode. A failure here only slows its start. */
 export async function compileRuntime(runtime: string, python: Installation | undefined): Promise<void> {
   const tag = python?.release.replace(".", "") ?? "";
   const done = join(runtime, CHECKSUMS, `${tag}.crc`);
@@ -24,7 +24,7 @@ export async function compileRuntime(runtime: string, python: Installation | und
     .catch(() => {});
 }
 
-/** Python itself checks only the header of such a file. */
+/** Python itself checks only the header of a bytecode file. */
 export function dropDamagedBytecode(runtime: string): void {
   const folder = join(runtime, CHECKSUMS);
   for (const name of namesIn(folder)) {

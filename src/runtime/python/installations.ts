@@ -3,8 +3,7 @@ import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { attempt } from "../../core/errors.ts";
 import { canonical, smallText } from "../../core/paths.ts";
-import { expandStars } from "../programs/expand-stars.ts";
-import { isProgram } from "../programs/programs.ts";
+import { findPaths, isProgram } from "../programs/programs.ts";
 
 export const PYTHON_NAME = /^(?:python|pypy)[\d.]*t?$/i;
 
@@ -22,9 +21,9 @@ export function releaseOf(version: string): string {
   return version.split(".", 2).join(".");
 }
 
-/** Python itself knows a prefix by the same file. */
+/** The standard libraries under a prefix, known by their os.py as Python itself knows them. */
 export function librariesIn(prefix: string): string[] {
-  return expandStars(prefix, "lib*/py*").filter(
+  return findPaths(prefix, "lib*/py*").filter(
     (library) => /^(?:python|pypy)3\.\d+t?$/.test(basename(library)) && existsSync(join(library, "os.py")),
   );
 }
@@ -39,7 +38,7 @@ export function environmentOf(command: string): string | undefined {
   return isEnvironment(prefix) ? prefix : undefined;
 }
 
-/** Undefined for a shim or a script, which only running it can see through. */
+/** The installation behind a command. Undefined for a shim or a script, which would have to be run to tell. */
 export function installationOf(command: string): Installation | undefined {
   if (isScript(command)) return undefined;
   return [command, ...originalsOf(command)].map(installationAt).find(Boolean);

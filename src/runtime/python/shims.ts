@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { smallText } from "../../core/paths.ts";
-import { WITHOUT_SITE } from "./own-pythons.ts";
+import { WITHOUT_SITE } from "./trusted-pythons.ts";
 
 const SHIM_MS = 20_000;
 /** For each file that pins a version: how it names one, and the variables that tell its readers the same. */
@@ -31,7 +31,7 @@ export async function behindShim(
   return stdout.trimEnd().split("\n").at(-1) ?? "";
 }
 
-/** The nearest file wins. */
+/** The Python version that the project pins, as variables for the shims. The nearest file wins. */
 export function pinnedVersions(project: string | null): Record<string, string> {
   const pinned: Record<string, string> = {};
   for (let folder = project ?? "/"; folder !== "/"; folder = dirname(folder)) {

@@ -7,7 +7,7 @@ import { errnoOf, messageOf } from "../../core/errors.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.ts";
-import { type OwnPythons, WITHOUT_SITE } from "../python/own-pythons.ts";
+import { type TrustedPythons, WITHOUT_SITE } from "../python/trusted-pythons.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 
 const LISTEN_MS = 10_000;
@@ -63,7 +63,7 @@ export class Relay {
 
   async open(
     session: SessionRecord,
-    pythons: OwnPythons,
+    pythons: TrustedPythons,
     routes: Route[],
     launcher: () => number,
     runtime: string,

@@ -53,7 +53,7 @@ export class Sandbox {
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
       await sandbox.relay.open(
         record,
-        plan.ownPythons,
+        plan.trustedPythons,
         routes,
         () => sandbox.processes()[1]?.pid ?? 0,
         runtime,

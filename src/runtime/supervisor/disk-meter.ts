@@ -5,7 +5,6 @@ import type { Limits, RunOutcome } from "../../device/device.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
 import { ChangeWatcher } from "../files/change-watcher.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
-import { type Growth, growthPast } from "./growth.ts";
 import { diskStop } from "./stops.ts";
 
 const MOST_ARTIFACTS = 20; // @limit artifacts
@@ -16,6 +15,21 @@ const IDLE_SHARE = 1 / 200;
 const IDLE_PAUSE_MS = 2000;
 // A file system adds blocks of its own some time after a write, and the estimate cannot know them.
 const SLACK_BYTES = 256 * KB;
+
+export interface Growth {
+  hasGrown: boolean;
+  /** What the next measurement is judged against. */
+  mark: number;
+}
+
+/**
+ * Only growth above the limit counts, so that code can always free its way back. Above the limit, steps
+ * that are smaller than the slack add up, since they do not move the mark.
+ */
+export function growthPast(limit: number, before: number, now: number, slack: number): Growth {
+  const hasGrown = now > Math.max(limit, before + slack);
+  return { hasGrown, mark: hasGrown || now <= limit ? now : Math.min(before, now) };
+}
 
 export function diskGrowthPast(limit: number, before: number, now: number): Growth {
   return growthPast(limit, before, now, SLACK_BYTES);
@@ -34,7 +48,7 @@ export function diskLimitOf(limits: Limits): DiskLimit {
 export class DiskMeter {
   /** The last measurement plus every file written since. */
   estimate = 0;
-  /** What the latest run began with. While old files are unmeasured, no growth can be laid to a run. */
+  /** The bytes that the latest run began with. While old files are unmeasured, no growth is blamed on a run. */
   beforeRun = Number.POSITIVE_INFINITY;
   /** The folders in the temp folder through which variables are passing. They are not the code's. */
   readonly transfers = new Set<string>();
@@ -46,7 +60,7 @@ export class DiskMeter {
 
   constructor(
     private readonly folder: SessionFolder,
-    /** The session's own, or what its person's leaves where that is less. */
+    /** The session's limit, or what its person's limit leaves where that is less. */
     public limit: DiskLimit,
   ) {}
 
@@ -102,7 +116,7 @@ export class DiskMeter {
     this.watchers?.workdir.created.delete(path);
   }
 
-  /** Nor is one that the caller copies in before `ended`. */
+  /** The files that the caller copies in before `ended` are not a run's artifacts. */
   async expectCallersFiles(paths: string[], ended: Promise<unknown> | undefined): Promise<void> {
     const files = new Set(paths);
     this.arriving.add(files);

@@ -5,8 +5,8 @@ import { asRefusal, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../../device/missing.ts";
-import { withMaskedFields } from "../../infra/masking/masked-fields.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
+import { withMaskedFields } from "../../infra/masking/value-mask.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { Release } from "../link/protocol.ts";
 import {

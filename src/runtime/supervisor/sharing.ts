@@ -4,8 +4,7 @@ import { measureTrees } from "../../infra/files/trees.ts";
 import { type ProcessStat, processTable } from "../../infra/processes/processes.ts";
 import { FILE_FOLDERS, type SessionFolder } from "../files/session-folder.ts";
 import type { ActiveRun } from "./active-run.ts";
-import { type DiskMeter, diskLimitOf } from "./disk-meter.ts";
-import { growthPast } from "./growth.ts";
+import { type DiskMeter, diskLimitOf, growthPast } from "./disk-meter.ts";
 import { Priority } from "./priority.ts";
 import { personDiskStop, personMemoryStop } from "./stops.ts";
 import { cpuSecondsOf, type Sample, sampleOf } from "./watchdog.ts";
@@ -25,7 +24,7 @@ type Figures = Pick<SessionUse, "memoryBytes" | "cpuSeconds">;
 export class Sharing {
   private share: Share | undefined;
   private readonly priority = new Priority();
-  /** The checkpoints, the output and the journal. */
+  /** The size of the checkpoints, the output and the journal. */
   private bookkeeping = { bytes: 0, staleAt: 0 };
   private latest: Figures | undefined;
   /** What growth is judged against, and the run that it was measured in. */
@@ -48,15 +47,15 @@ export class Sharing {
     };
     const own = diskLimitOf(this.limits);
     this.disk.limit = left.bytes < own.bytes ? left : own;
-    if (isFirst) this.giveWay(this.workers.processes());
+    if (isFirst) this.lowerPriority(this.workers.processes());
   }
 
   noteNewSandbox(): void {
     this.latest = undefined;
-    if (this.share) this.giveWay(this.workers.processes());
+    if (this.share) this.lowerPriority(this.workers.processes());
   }
 
-  /** Unless it has to be exact, it is what the watchdog saw last. */
+  /** What the session uses. Unless that has to be exact, it is what the watchdog saw last. */
   async use(isExact: boolean): Promise<Omit<SessionUse, "isLive">> {
     if (isExact || !this.disk.isMeasured) await this.disk.measure();
     if (isExact || performance.now() > this.bookkeeping.staleAt) {
@@ -70,7 +69,7 @@ export class Sharing {
 
   check(sample: Sample, run: ActiveRun | undefined, isSavingOrLoading: boolean): void {
     this.latest = this.share && figuresOf(sample);
-    this.giveWay(sample.processes);
+    this.lowerPriority(sample.processes);
     if (!this.share || !this.latest || isSavingOrLoading) this.mark = undefined;
     else this.checkMemory(this.share.memory, this.latest.memoryBytes, run);
   }
@@ -80,7 +79,7 @@ export class Sharing {
     this.mark = undefined;
   }
 
-  private giveWay(processes: ProcessStat[]): void {
+  private lowerPriority(processes: ProcessStat[]): void {
     if (this.share) this.priority.apply(processes, this.share.busySessions);
   }
 
@@ -92,7 +91,7 @@ export class Sharing {
     this.mark = { bytes: mark, run, hasGrown: hasGrown || (bytes > left && last?.hasGrown === true) };
     if (!hasGrown) return;
     if (run) run.stop(personMemoryStop(limitMb));
-    // Once may be what a checkpoint has left behind.
+    // A single rise may be what a checkpoint has left behind, so it takes two.
     else if (last?.hasGrown)
       this.workers.killBackground(`was killed: between runs it kept growing past its person's ${limitMb} MB`);
   }

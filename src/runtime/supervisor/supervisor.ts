@@ -12,7 +12,7 @@ import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { readFingerprints } from "../files/stored-fingerprints.ts";
-import type { Offer } from "../grants/offer.ts";
+import type { Offer } from "../grants/grant-store.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
 import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
 import { noteSuccessor } from "../link/releases.ts";

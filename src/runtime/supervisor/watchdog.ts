@@ -82,7 +82,7 @@ export class Watchdog {
 
   /** Stands in for RLIMIT_NPROC where that does not apply. The newest processes go first. */
   private checkProcesses(processes: ProcessStat[], run: ActiveRun | undefined): void {
-    // No kill removes a zombie, so counting them would stop every later run.
+    // No kill removes a zombie, so counting zombies would stop every later run.
     const living = processes.filter(({ isZombie, threads }) => !isZombie || threads > 1);
     const tasks = tasksOf(living);
     const hasGrown = tasks > this.lastTasks;
@@ -91,7 +91,7 @@ export class Watchdog {
     let surplus = tasks - 1 - this.limits.processes;
     if (surplus <= 0 || this.dropSave()) return;
     const hadItsChance = !run || run.stoppedBy !== undefined || !hasGrown;
-    // What an earlier run left is not this one's fault.
+    // What an earlier run left is not the current run's fault.
     if (hasGrown) run?.stop(processStop(this.limits));
     const newestFirst = living.toSorted((a, b) => Number(b.startTime) - Number(a.startTime) || b.pid - a.pid);
     for (const { pid, threads } of hadItsChance ? newestFirst : []) {

@@ -1,31 +1,75 @@
-import { type FSWatcher, lstatSync, type Stats, statSync, watch } from "node:fs";
+import { type FSWatcher, lstatSync, type Stats, statfsSync, statSync, watch } from "node:fs";
 import { basename, dirname } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { attempt, errnoOf } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
+import { processTable } from "../../../infra/processes/processes.ts";
 import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
-import { type Allowance, allowance, eventsSoFar, reportsEveryChange } from "./inotify.ts";
 
-// Beyond this, one listing of everything is quicker.
+// Beyond this many changed places, one listing of everything is quicker.
 const MOST_PLACES = 1000;
 const RETRY_MS = 5 * 60_000;
+
+// Every chat has a server, and editors need watches too.
+const SHARE_OF_WATCHES = 1 / 16;
+// The file systems that only this kernel writes to, by the number that statfs gives, since Node has no name for them.
+// A network, FUSE or virtual machine's file system changes without an event, so each list must look at all of it.
+const LOCAL_FILE_SYSTEMS = {
+  ext: 0xef53,
+  xfs: 0x58465342,
+  btrfs: 0x9123683e,
+  zfs: 0x2fc12fc1,
+  f2fs: 0xf2f52010,
+  bcachefs: 0xca451a4e,
+  tmpfs: 0x01021994,
+  overlay: 0x794c7630,
+};
+
+export interface InotifyLimits {
+  watches: number;
+  /** Node drops the kernel's notice that its queue overflowed. No event can have been lost before this many came. */
+  events: number;
+}
+
+/** How far we may use inotify. Zero on other systems, whose events come some time after the change. */
+export function inotifyLimits(): InotifyLimits {
+  const limit = (name: string) => Number(processTable.kernelSetting(`fs/inotify/${name}`)) || 0;
+  return { watches: limit("max_user_watches") * SHARE_OF_WATCHES, events: limit("max_queued_events") / 2 };
+}
+
+export function reportsEveryChange(folder: string): boolean {
+  return Object.values(LOCAL_FILE_SYSTEMS).includes(attempt(() => statfsSync(folder).type) ?? 0);
+}
+
+/**
+ * The kernel queues an event before the call that causes it returns, and each poll of the event loop empties that queue. The
+ * first wait ends the turn that is under way, whose poll may have been too early.
+ */
+export async function eventsSoFar(): Promise<void> {
+  await setImmediate();
+  await setImmediate();
+}
 
 /**
  * Says where transcripts may have changed, from the kernel's events. A place is a project's folder, or one entry of it
  * with all that is under it. Each folder is watched before it is listed, so no change falls between the two.
+ *
+ * Without the feed each list looks at every file, which takes 25 ms of CPU in place of 10 at 700 chats. A recursive
+ * `fs.watch` will not do: on Linux it takes a watch for each file, and cannot say when it has missed a change.
  */
 export class ChangeFeed implements Lookout {
   private readonly watchers = new Map<string, FSWatcher[]>();
   private readonly changed = new Set<string>();
   private readonly localDevices = new Set<number>();
-  /** Undefined while it is closed. */
-  private left: Allowance | undefined;
+  /** The watches and events still allowed. Undefined while the feed is closed. */
+  private left: InotifyLimits | undefined;
   private allowedEvents = 0;
   private root: Stats | undefined;
   private retryAt = 0;
 
   constructor(
     private readonly projects: string,
-    private readonly allowed = allowance,
+    private readonly allowed = inotifyLimits,
   ) {}
 
   get isOpen(): boolean {
@@ -86,7 +130,7 @@ export class ChangeFeed implements Lookout {
     const session = dirname(folder);
     const isSubagents = this.partsOf(folder).length === 3;
     if (isSubagents && !this.folderAt(session)) return;
-    // One watch is enough for a session: its own folder matters only until it has this one.
+    // One watch is enough for a chat: its own folder matters only until it has a folder of subagents.
     if (isSubagents && !this.folderAt(folder)) this.watch(session);
     this.watch(folder);
   }

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { messageOf, Refusal } from "../../../core/errors.ts";
 import { PROMISES, type Promised } from "../../../device/device.ts";
-import type { OwnPythons } from "../../python/own-pythons.ts";
+import type { TrustedPythons } from "../../python/trusted-pythons.ts";
 import type { Policy } from "../policy/policy.ts";
 
 export interface BackEnd {
@@ -35,7 +35,7 @@ export interface BackEnd {
 
 /** What a back end may run outside the sandbox. */
 export interface Helpers {
-  pythons: OwnPythons;
+  pythons: TrustedPythons;
   /** The folder that holds our Python programs. */
   runtime: string;
 }

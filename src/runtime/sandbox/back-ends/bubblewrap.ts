@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { canonical, isWithin } from "../../../core/paths.ts";
 import { PROMISES, type Promised } from "../../../device/device.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
-import { findOwnProgram } from "../../programs/programs.ts";
+import { findTrustedProgram } from "../../programs/programs.ts";
 import type { Policy, Rule } from "../policy/policy.ts";
 import { type BackEnd, failureOf, LINUX, noLongerWorks } from "./back-end.ts";
 
@@ -20,7 +20,7 @@ export const bubblewrap: BackEnd = {
   teamWeakness: undefined,
 
   async probe() {
-    const bwrap = findOwnProgram("bwrap");
+    const bwrap = findTrustedProgram("bwrap");
     if (!bwrap) {
       const remedy = "Install bubblewrap: sudo apt install bubblewrap (or dnf, or pacman).";
       return { obstacle: { problem: "bwrap is not installed.", remedy } };
@@ -34,7 +34,7 @@ export const bubblewrap: BackEnd = {
   },
 
   launch(policy, { pythons, hostsFile, replacedFiles = [] }) {
-    const bwrap = findOwnProgram("bwrap", pythons.supplied);
+    const bwrap = findTrustedProgram("bwrap", pythons.supplied);
     if (!bwrap) throw noLongerWorks("bwrap is not installed");
     const gaps: Promised[] = [];
     // The kernel exempts root from RLIMIT_NPROC.
@@ -76,7 +76,15 @@ const SEALED_FOR_ROOT = IS_ROOT ? ["--remount-ro", "/proc"] : [];
 /** For root, `unshare` and `sh` come first. Each replaces itself with the next, so no process is added. */
 function bubblewrapCommand(bwrap: string): string[] {
   return IS_ROOT
-    ? [findOwnProgram("unshare") ?? "/usr/bin/unshare", "-Urm", "/bin/sh", "-c", READ_ONLY_DEV, "sh", bwrap]
+    ? [
+        findTrustedProgram("unshare") ?? "/usr/bin/unshare",
+        "-Urm",
+        "/bin/sh",
+        "-c",
+        READ_ONLY_DEV,
+        "sh",
+        bwrap,
+      ]
     : [bwrap];
 }
 
@@ -88,13 +96,13 @@ export function tempInside({ rules, temp }: Policy): string | undefined {
 export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[] {
   const { rules, links, temp, network, devices } = policy;
   const hasPrivateTmp = tempInside(policy) === "/tmp";
-  const frames = hasPrivateTmp ? framesUnderTmp(policy) : [];
+  const parents = hasPrivateTmp ? parentsUnderTmp(policy) : [];
   const [atRoot, others] = [
     rules.filter(({ path }) => path === "/"),
     rules.filter(({ path }) => path !== "/"),
   ];
   const emptyFolders = [
-    ...frames,
+    ...parents,
     ...rules.filter(({ access }) => access === "hidden_folder").map(({ path }) => path),
   ];
   return [
@@ -107,7 +115,7 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     // multiprocessing keeps its semaphores in /dev/shm. That lies on disk here, where the disk limit sees it.
     ...(temp ? ["--bind", join(temp, ".shm"), "/dev/shm"] : []),
     ...(temp && hasPrivateTmp ? ["--bind", temp, "/tmp"] : []),
-    ...frames.flatMap((path) => ["--tmpfs", path]),
+    ...parents.flatMap((path) => ["--tmpfs", path]),
     ...others.flatMap(mount),
     // The hosts file leads the names of granted services to their relays.
     ...(hostsFile ? ["--ro-bind", hostsFile, canonical("/etc/hosts")] : []),
@@ -133,7 +141,7 @@ function mount({ path, access }: Rule): string[] {
 }
 
 /** The way to a mount under /tmp would otherwise be writable folders that pass for the host's. */
-function framesUnderTmp({ rules, links }: Policy): string[] {
+function parentsUnderTmp({ rules, links }: Policy): string[] {
   const tops = [...rules, ...links].flatMap(({ path }) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []);
   return [...new Set(tops)].filter((top) => !rules.some(({ path }) => path === top));
 }

@@ -1,12 +1,13 @@
 import { availableParallelism } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
+import { isWithin, namesIn } from "../../../core/paths.ts";
 import { SYSTEM_PATH } from "../../../core/supplied.ts";
 import type { SessionRecord } from "../../../device/device.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { PYTHON_FOLDER } from "../../packages/listing.ts";
 import type { Toolchains } from "../../programs/toolchains.ts";
 
-/** Built from nothing: the server's own environment holds the client's API keys. */
+/** The variables that code starts with. None is inherited, since the server's own environment holds the client's API keys. */
 export function environmentFor(
   { interpreter, project, limits }: SessionRecord,
   folder: SessionFolder,
@@ -49,4 +50,16 @@ export function environmentFor(
     ...(project && { PROJECT: project }),
     ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
   };
+}
+
+/** Code has a private `~`. These links, by their path in it, make `~/Downloads` mean what it does outside. */
+export function homeLinks({ grants, userHome }: SessionRecord): Record<string, string> {
+  const names = [...grants.read, ...grants.write].flatMap((path) => {
+    if (isWithin(userHome, path)) return namesIn(userHome).filter((name) => !name.startsWith("."));
+    if (!isWithin(path, userHome)) return [];
+    const inHome = relative(userHome, path);
+    // Folders such as .cache must stay private and writable around what is granted in them.
+    return inHome.startsWith(".") ? [inHome] : inHome.split("/", 1);
+  });
+  return Object.fromEntries(names.map((name) => [name, join(userHome, name)]));
 }

@@ -6,16 +6,15 @@ import { PROMISES, type Promised, type SessionRecord } from "../../../device/dev
 import { processMark, processTable } from "../../../infra/processes/processes.ts";
 import { launcherEntries } from "../../../workers/descriptors.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
-import { homeLinks } from "../../grants/home-links.ts";
 import type { Granted } from "../../grants/session-grants.ts";
 import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/toolchains.ts";
-import { pythonOpenings } from "../../python/openings.ts";
-import { OwnPythons } from "../../python/own-pythons.ts";
+import { readablePaths } from "../../python/readable-paths.ts";
+import { TrustedPythons } from "../../python/trusted-pythons.ts";
 import { BACK_ENDS } from "../back-ends/registry.ts";
 import { type Link, type Policy, policyOf } from "../policy/policy.ts";
 import { projectGit } from "../policy/project-git.ts";
 import { secretsToHide } from "../policy/secret-files.ts";
-import { environmentFor } from "./environment.ts";
+import { environmentFor, homeLinks } from "./environment.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
@@ -43,7 +42,7 @@ export interface LaunchPlan {
   toolchains: Toolchains;
   policy: Policy;
   opened: Opened;
-  ownPythons: OwnPythons;
+  trustedPythons: TrustedPythons;
   /** The temp folder, as code sees it. */
   temp: string;
   /** Sent to the launcher as its first line. */
@@ -68,8 +67,8 @@ export function planLaunch(
   const { interpreter, project, userHome } = record;
   const backEnd = BACK_ENDS[record.sandbox];
   const supplied = new Supplied({ project, userHome, home: folder.home, allowWrite: grants.write });
-  const own = new OwnPythons(interpreter, userHome, supplied);
-  const python = pythonOpenings(interpreter, record, own);
+  const own = new TrustedPythons(interpreter, userHome, supplied);
+  const python = readablePaths(interpreter, record, own);
   const toolchains = findToolchains(userHome);
   const git = projectGit(record, folder, backEnd.hasOwnFileSystem);
   const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
@@ -83,7 +82,7 @@ export function planLaunch(
     write: [folder.workdir, ...grants.write],
     read: [runtime, ...pointedTo, ...record.grants.read],
     programs,
-    ways: python.ways,
+    unresolved: python.unresolved,
     links: linksFor(record, folder),
     temp: folder.temp,
     network: grants.network,
@@ -110,7 +109,7 @@ export function planLaunch(
     env: { ...environmentFor(record, folder, temp, toolchains), ...outer },
     policy,
     opened: { programs, pointedTo, closed: python.closed },
-    ownPythons: own,
+    trustedPythons: own,
     temp,
     toolchains,
     config: {

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Supplied } from "../../../core/supplied.ts";
-import { pythonOpenings } from "../../python/openings.ts";
-import { OwnPythons } from "../../python/own-pythons.ts";
+import { readablePaths } from "../../python/readable-paths.ts";
+import { TrustedPythons } from "../../python/trusted-pythons.ts";
 import { effectiveRules, policyOf } from "./policy.ts";
 import { NO_SECRETS } from "./secret-files.ts";
 
@@ -42,7 +42,7 @@ test("an interpreter in the home folder opens no more of it than Python needs", 
     prefixes: [at("home/.local")],
     importPaths: [at("home")],
   };
-  const python = pythonOpenings(named, around, new OwnPythons(named, at("home"), new Supplied()));
+  const python = readablePaths(named, around, new TrustedPythons(named, at("home"), new Supplied()));
   const policy = policyOf({
     ...around,
     secrets: NO_SECRETS,
@@ -50,7 +50,7 @@ test("an interpreter in the home folder opens no more of it than Python needs", 
     write: [at("s/work")],
     temp: at("s/tmp"),
     programs: python.interpreter,
-    ways: python.ways,
+    unresolved: python.unresolved,
   });
   const ours = (list) => list.filter(({ path }) => path.startsWith(root));
   expect(ours(policy.rules)).toEqual([

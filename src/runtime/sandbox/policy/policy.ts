@@ -4,7 +4,7 @@ import { unless } from "../../../core/errors.ts";
 import { childOf, isWithin } from "../../../core/paths.ts";
 import type { Interpreter } from "../../../device/device.ts";
 import { GPU_FILES, gpuDevices } from "../../grants/gpu.ts";
-import { expandStars } from "../../programs/expand-stars.ts";
+import { findPaths } from "../../programs/programs.ts";
 import type { Secrets } from "./secret-files.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
@@ -25,7 +25,7 @@ export interface Policy {
   rules: Rule[];
   /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
   links: Link[];
-  /** A sandbox without one can write nowhere. */
+  /** The private temp folder. A sandbox without one can write nowhere. */
   temp: string | undefined;
   network: boolean;
   devices: string[];
@@ -45,15 +45,15 @@ const SYSTEM = [
 const MOST_LINKS = 40;
 
 /** What a sandbox is opened to, besides the system's programs. A path may hold links, or lead nowhere. */
-export interface Reach {
+export interface PolicyInput {
   userHome: string;
   privateFolders: string[];
   secrets: Secrets;
   read: string[];
-  /** Readable too, unless that would open the home folder, which only the person can grant. */
+  /** Programs' files. They are readable too, unless that would open the home folder, which only the person can grant. */
   programs: string[];
   /** Paths that are not opened themselves, but whose links are made. */
-  ways: string[];
+  unresolved: string[];
   write?: string[];
   links?: Link[];
   temp?: string;
@@ -61,8 +61,8 @@ export interface Reach {
   gpu?: boolean;
 }
 
-export function policyOf(reach: Reach): Policy {
-  const { userHome, secrets, temp, network = false, gpu } = reach;
+export function policyOf(input: PolicyInput): Policy {
+  const { userHome, secrets, temp, network = false, gpu } = input;
   const links = new Map<string, string>();
   const folders = new Set<string>();
   const rulesFor = (access: Access, paths: string[]): Rule[] =>
@@ -72,19 +72,19 @@ export function policyOf(reach: Reach): Policy {
     });
   const needed = rulesFor("read", [
     ...SYSTEM,
-    ...ETC.split(/\s+/).flatMap((name) => expandStars("/etc", name)),
-    ...reach.programs,
+    ...findPaths("/etc", ETC.split(/\s+/)),
+    ...input.programs,
     ...(gpu ? GPU_FILES : []),
   ]);
   const rules = effectiveRules([
-    ...rulesFor("write", [...(temp ? [temp] : []), ...(reach.write ?? [])]),
-    ...rulesFor("read", reach.read),
+    ...rulesFor("write", [...(temp ? [temp] : []), ...(input.write ?? [])]),
+    ...rulesFor("read", input.read),
     ...needed.filter(({ path }) => !isWithin(userHome, path)),
-    ...rulesFor("hidden_folder", [userHome, ...reach.privateFolders, ...secrets.folders]),
+    ...rulesFor("hidden_folder", [userHome, ...input.privateFolders, ...secrets.folders]),
     ...rulesFor("hidden_file", secrets.files),
   ]);
-  for (const way of reach.ways) resolveLinks(way, links, folders);
-  for (const { path, target } of reach.links ?? []) links.set(path, target);
+  for (const path of input.unresolved) resolveLinks(path, links, folders);
+  for (const { path, target } of input.links ?? []) links.set(path, target);
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {
     rules,
@@ -99,7 +99,7 @@ export function isSystemPath(path: string): boolean {
   return SYSTEM.some((folder) => isWithin(path, folder));
 }
 
-/** With no grant at all, at the most. */
+/** Whether code may be able to read a path with no grant at all. */
 export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
   const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
   return [...SYSTEM, ...etc, ...interpreter.prefixes, ...interpreter.importPaths].some(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import errno
+from collections.abc import Callable
 
 from . import processes
 from .files import CALLS, Files
@@ -12,10 +13,6 @@ from .landlock import Settings
 from .request import Request
 from .seccomp import IPC_CALLS
 from .sockets import Sockets
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 
 class Broker:
@@ -33,7 +30,7 @@ class Broker:
         try:
             request = Request(listener)
         except OSError:
-            # Its caller was interrupted or killed.
+            # The caller was interrupted or killed.
             return
         if request.name in ("bind", "connect") and self.sockets.is_for_kernel(request):
             attempt(Request.proceed, request)
@@ -41,7 +38,7 @@ class Broker:
             attempt(self.servers.get(request.name, processes.serve), request)
         else:
             try:
-                # It waits while the listener's backlog is full, and other calls must not.
+                # A connect waits while the listener's backlog is full, and other calls must not.
                 _thread.start_new_thread(attempt, (self.sockets.connect, request))
             except RuntimeError:
                 refuse(request, errno.EAGAIN)
@@ -60,5 +57,5 @@ def refuse(request: Request, number: int) -> None:
     try:
         request.answer(error=number)
     except OSError:
-        # Its caller is gone.
+        # The caller is gone.
         return

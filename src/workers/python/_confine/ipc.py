@@ -12,7 +12,7 @@ IPC_PRIVATE, IPC_RMID, IPC_CREAT, IPC_EXCL = 0, 0, 0o1000, 0o2000
 
 class Ipc:
     def __init__(self) -> None:
-        # Each is a kind (shm, sem or msg) and an id. Ids count upwards, so one is not soon given again.
+        # Each entry is a kind (shm, sem or msg) and an id. Ids count upwards, so one is not soon given again.
         self.made: set[tuple[str, int]] = set()
 
     def serve(self, request: Request) -> None:
@@ -41,5 +41,5 @@ class Ipc:
 
     def remove_all(self) -> None:
         for kind, number in self.made:
-            # It fails for one that code removed itself.
+            # The call fails for an object that code removed itself.
             libc.syscall(NUMBERS[f"{kind}ctl"], number, IPC_RMID, 0, 0)

@@ -1,19 +1,9 @@
-"""Raw system calls, and the C halves of two modules whose Python halves would slow every start."""
+"""Raw system calls, by their numbers on the machines that are known here."""
 
 from __future__ import annotations
 
 import ctypes
 import os
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-    import socket
-else:
-    import _signal as signal
-    import _socket as socket
-
-__all__ = ["ARCHITECTURE", "NUMBERS", "call", "failure", "libc", "signal", "socket"]
 
 # The calls from 424 on have the same number on every machine.
 SHARED = """pidfd_send_signal=424 io_uring_setup=425 open_tree=428 fsopen=430 fspick=433 mount_setattr=442
@@ -49,7 +39,7 @@ def failure(number: int) -> OSError:
 
 
 def call(name: str, *arguments: object) -> int:
-    """By the call's number, or else through the C library."""
+    """Makes a system call by its number, or else through the C library."""
     words = [ctypes.c_long(word) if isinstance(word, int) else word for word in arguments]
     result: int = libc.syscall(NUMBERS[name], *words) if name in NUMBERS else libc[name](*words)
     if result < 0:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
+import signal
+from collections.abc import Iterator
 
-from .kernel import failure, libc, signal
+from .kernel import failure, libc
 from .request import Request, as_int
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 # Which argument names the process, where it is not the first.
 TARGET_AT = {"setpriority": 1, "ioprio_set": 1, "fcntl": 2}

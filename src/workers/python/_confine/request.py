@@ -53,7 +53,7 @@ class Request:
             os.close(self.opened.pop())
 
     def open(self, path: str | bytes, flags: int = os.O_PATH, folder: int | None = None) -> int:
-        """It stays open as long as the request."""
+        """Opens a descriptor that is closed with the request."""
         self.opened.append(os.open(path, flags, dir_fd=folder))
         return self.opened[-1]
 

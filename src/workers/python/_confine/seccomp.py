@@ -5,19 +5,17 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
+import socket
 import struct
+from collections.abc import Iterator
 
-from .kernel import ARCHITECTURE, NUMBERS, call, socket
+from .kernel import ARCHITECTURE, NUMBERS, call
 from .landlock import IOCTL_ABI, SCOPE_ABI, TRUNCATE_ABI, UNIX_SOCKET_ABI, Settings
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    # Which 32-bit word of the arguments, a mask, and the value that it must give.
-    Test = tuple[int, int, int]
-    # Calls, what they get, and on what conditions. The first rule that holds decides.
-    Rule = tuple[str, int, list[Test]]
+# Which 32-bit word of the arguments, a mask, and the value that it must give.
+Test = tuple[int, int, int]
+# Calls, what they get, and on what conditions. The first rule that holds decides.
+Rule = tuple[str, int, list[Test]]
 
 ALLOW, ASK_BROKER, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 DENY, FORBID, ABSENT = FAIL | errno.EACCES, FAIL | errno.EPERM, FAIL | errno.ENOSYS

@@ -11,11 +11,12 @@ from __future__ import annotations
 import errno
 import os
 import select
+import socket
 import stat
 import struct
 
 from .files import is_among
-from .kernel import call, failure, socket
+from .kernel import call, failure
 from .landlock import Settings
 from .request import AT_FDCWD, Request, as_int, path_to
 
@@ -114,7 +115,7 @@ class Sockets:
             number = request.arguments[0]
             request.give(real.fileno(), request.flags_of(number) & os.O_CLOEXEC, in_place_of=number)
         self.unused.pop(os.fstat(copy.fileno()).st_ino, None)
-        # Before the answer, or a socket that the caller closes at once would linger for a moment.
+        # This closes before the answer, or a socket that the caller closes at once would linger for a moment.
         real.close()
         request.answer()
 

@@ -9,16 +9,15 @@ from __future__ import annotations
 import os
 import resource
 import select
+import signal
+import socket
 import struct
 import sys
+from collections.abc import Callable
 
 from . import landlock, seccomp
-from .kernel import ARCHITECTURE, call, signal, socket
+from .kernel import ARCHITECTURE, call
 from .landlock import Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 ENDING_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -49,7 +48,7 @@ def report_support() -> None:
     report = os.dup(1)
     has_filter = bool(abi and ARCHITECTURE)
     if has_filter:
-        # Now, while its bytecode can still be written.
+        # The broker is imported now, while its bytecode can still be written.
         from . import broker  # noqa: F401
     has_broker = has_filter and run(Settings(["broker"]), use_broker) == 0
     os.write(report, f'{{"abi":{abi},"filter":{has_filter},"broker":{has_broker}}}'.lower().encode())
@@ -61,7 +60,7 @@ def run(settings: Settings, action: Callable[[], object]) -> int:
     landlock.drop_capabilities()
     call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours, theirs = socket.socketpair()
-    # Held back until the parent can act on them.
+    # These signals are held back until the parent can act on them.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *ENDING_SIGNALS})
     parent, child = os.getpid(), os.fork()
     if child == 0:
@@ -76,7 +75,7 @@ def run(settings: Settings, action: Callable[[], object]) -> int:
         finally:
             os._exit(NOT_STARTED)
     theirs.close()
-    # Only now, so that it overlaps with the command's own start.
+    # The broker is imported only now, so that its loading overlaps with the command's own start.
     from .broker import Broker
     from .processes import end_all
 
@@ -127,7 +126,7 @@ def wait_for(child: int, listener: int | None, serve: Callable[[int], None]) -> 
     for fd in (signals,) if listener is None else (signals, listener):
         poller.register(fd, select.POLLIN)
     while True:
-        # Only while it waits, so that no signal interrupts a call that it makes for code.
+        # Signals come only during the wait, so that none interrupts a call that the broker makes for code.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD, *ENDING_SIGNALS})
         ready = poller.poll()
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *ENDING_SIGNALS})

@@ -4,7 +4,7 @@ import { Refusal, unless } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
 import { Folder, type RawName, rawName, readableName } from "../../infra/files/folder.ts";
 import { relativePath } from "../files/locate.ts";
-import { changedMeanwhile, explained, isALink, notAFolder } from "./faults.ts";
+import { changedMeanwhile, explained, isALink, notAFolder } from "./refusals.ts";
 
 /** A name in an open folder. At the destination, the folder may be still to make. */
 export interface Entry<Parent = Folder> {
@@ -18,7 +18,7 @@ export function entryIn<Parent>(parent: Parent, { shown }: { shown: string }, na
 }
 
 /** One end of a copy: a trusted folder, and names below it of which none may be a link. */
-export class Place {
+export class CopyPath {
   private constructor(
     private readonly root: string,
     private readonly names: RawName[],
@@ -26,19 +26,19 @@ export class Place {
     readonly shown: string,
   ) {}
 
-  static inWorkdir(workdir: string, given: string): Place {
+  static inWorkdir(workdir: string, given: string): CopyPath {
     const path = relativePath(workdir, given);
-    return new Place(workdir, rawName(path).split("/").filter(Boolean), path || ".");
+    return new CopyPath(workdir, rawName(path).split("/").filter(Boolean), path || ".");
   }
 
   /** The folders that the person typed may be links, as /tmp is on macOS. The last name is not followed. */
-  static onHost(given: string): Place {
+  static onHost(given: string): CopyPath {
     try {
       const isFolder = meansFolder(given) && statSync(given, { throwIfNoEntry: false });
       const path = isFolder
         ? realpathSync.native(given)
         : join(realpathSync.native(dirname(given)), basename(given));
-      return new Place(dirname(path), [rawName(basename(path))].filter(Boolean), path);
+      return new CopyPath(dirname(path), [rawName(basename(path))].filter(Boolean), path);
     } catch (error) {
       if (unless(["ENOENT", "ENOTDIR"], () => statSync(dirname(given)))?.isDirectory())
         throw meansFolder(given) ? notAFolder(given) : explained(error, given);
@@ -54,8 +54,8 @@ export class Place {
     return this.names.at(-1) ?? ".";
   }
 
-  child(name: RawName): Place {
-    return new Place(this.root, [...this.names, name], join(this.shown, readableName(name)));
+  child(name: RawName): CopyPath {
+    return new CopyPath(this.root, [...this.names, name], join(this.shown, readableName(name)));
   }
 
   stat(): Stats | undefined {

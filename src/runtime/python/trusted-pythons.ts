@@ -5,7 +5,7 @@ import { attempt, Refusal } from "../../core/errors.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Supplied } from "../../core/supplied.ts";
 import type { Interpreter } from "../../device/device.ts";
-import { expandStars } from "../programs/expand-stars.ts";
+import { findPaths } from "../programs/programs.ts";
 import { type Installation, installationOf, pythonsNamedIn } from "./installations.ts";
 
 /** `-I` alone would still run .pth files and sitecustomize, to which an editable install leads the project's code. */
@@ -18,7 +18,7 @@ const MANAGED = [".pyenv/versions/3*", ".local/share/uv/python/cpython-3*"];
 
 export type Chosen = Pick<Interpreter, "path" | "isProjects">;
 
-export class OwnPythons {
+export class TrustedPythons {
   constructor(
     private readonly chosen: Chosen,
     private readonly userHome: string,
@@ -35,18 +35,20 @@ export class OwnPythons {
     const { path } = this.chosen;
     const found =
       installationOf(path) ?? pythonsNamedIn(path, this.userHome).map(installationOf).find(Boolean);
-    return found && this.isOwn(found) && (this.isChosenOwn || this.isInUsualPlace(found)) ? found : undefined;
+    return found && this.isTrusted(found) && (this.isChosenOwn || this.isInUsualPlace(found))
+      ? found
+      : undefined;
   }
 
-  /** The chosen interpreter's own comes first. */
+  /** The first trusted installation that is wanted, starting with the one behind the chosen interpreter. */
   find(isWanted: (python: Installation) => boolean = () => true, release = "3"): Installation | undefined {
     const base = this.base();
     if (base && isWanted(base)) return base;
-    const managed = MANAGED.flatMap((pattern) => expandStars(this.userHome, `${pattern}/bin`));
+    const managed = MANAGED.flatMap((pattern) => findPaths(this.userHome, `${pattern}/bin`));
     for (const folder of [...this.supplied.ownPath(), ...managed]) {
       for (const name of new Set([`python${release}`, "python3"])) {
         const python = installationOf(join(folder, name));
-        if (python && this.isOwn(python) && isWanted(python)) return python;
+        if (python && this.isTrusted(python) && isWanted(python)) return python;
       }
     }
     return undefined;
@@ -63,7 +65,7 @@ export class OwnPythons {
     );
   }
 
-  private isOwn({ program, library, release }: Installation): boolean {
+  private isTrusted({ program, library, release }: Installation): boolean {
     const isRecent = Number(release.split(".")[1]) >= OLDEST_MINOR;
     return isRecent && !this.supplied.has(program) && !this.supplied.has(library);
   }

@@ -8,30 +8,30 @@ import { canonical, isWithin } from "../../core/paths.ts";
 import type { Interpreter, SessionSetup } from "../../device/device.ts";
 import { isLinkTree, isPackagesFolder, pathsNamedIn } from "./import-paths.ts";
 import { environmentOf, isEnvironment, librariesIn, PYTHON_NAME } from "./installations.ts";
-import type { OwnPythons } from "./own-pythons.ts";
 import { isPackageSource } from "./package-source.ts";
+import type { TrustedPythons } from "./trusted-pythons.ts";
 
 const PARTS = ["bin", "lib", "lib64", "include", "share", "pyvenv.cfg"];
 const SHARED_PARTS = ["bin", "lib", "lib64", "pyvenv.cfg"];
 
-export type Surroundings = Pick<SessionSetup, "project" | "userHome" | "privateFolders">;
-export type Named = Pick<Interpreter, "path" | "prefixes" | "importPaths">;
+export type UserFolders = Pick<SessionSetup, "project" | "userHome" | "privateFolders">;
+export type ReportedPaths = Pick<Interpreter, "path" | "prefixes" | "importPaths">;
 
-/** All paths but `ways` are free of links. */
-export interface PythonOpenings {
+/** All paths but `unresolved` are free of links. */
+export interface ReadablePaths {
   /** The interpreter's own files. */
   interpreter: string[];
   /** Packages that are installed elsewhere. */
   packages: string[];
   /** The sources of editable installs, which may have secrets beside them. */
   sources: string[];
-  /** On the import path, and none of those. */
+  /** The rest of the import path, which code cannot read. */
   closed: string[];
   /** The paths as they were named, whose links must lead to the same places in the sandbox. */
-  ways: string[];
+  unresolved: string[];
 }
 
-export function pythonOpenings(named: Named, around: Surroundings, own: OwnPythons): PythonOpenings {
+export function readablePaths(named: ReportedPaths, around: UserFolders, own: TrustedPythons): ReadablePaths {
   const { project, userHome, privateFolders } = around;
   const { supplied } = own;
   const ownEnvironment = own.isChosenOwn ? environmentOf(named.path) : undefined;
@@ -57,34 +57,37 @@ export function pythonOpenings(named: Named, around: Surroundings, own: OwnPytho
   }
 
   const program = canonical(named.path);
-  const prefixes = [...new Set(named.prefixes)].map((way) => ({ way, parts: partsOf(canonical(way)) }));
+  const prefixes = [...new Set(named.prefixes)].map((given) => ({ given, parts: partsOf(canonical(given)) }));
   const parts = prefixes.flatMap((prefix) => prefix.parts);
   const isPython = !supplied.has(named.path) || PYTHON_NAME.test(basename(program));
   const interpreter = [...(isPython ? [program] : []), ...parts.map(canonical)].filter(
     (one) => !isPrivate(one),
   );
-  const openings: PythonOpenings = {
+  const readable: ReadablePaths = {
     interpreter,
     packages: [],
     sources: [],
     closed: [],
-    ways: [named.path, ...prefixes.flatMap(({ way, parts }) => (parts.length > 0 ? [way, ...parts] : []))],
+    unresolved: [
+      named.path,
+      ...prefixes.flatMap(({ given, parts }) => (parts.length > 0 ? [given, ...parts] : [])),
+    ],
   };
 
-  const paths = named.importPaths.filter(existsSync).map((way) => ({ way, path: canonical(way) }));
+  const paths = named.importPaths.filter(existsSync).map((given) => ({ given, path: canonical(given) }));
   const ownFolders = paths.filter(({ path }) => isPackagesFolder(path) && isOwn(path) && !supplied.has(path));
-  const namedByPerson = (way: string) =>
-    !supplied.has(way) && ownFolders.some(({ path }) => pathsNamedIn(path).includes(way));
-  function kindOf(way: string, path: string): keyof PythonOpenings {
+  const namedByPerson = (given: string) =>
+    !supplied.has(given) && ownFolders.some(({ path }) => pathsNamedIn(path).includes(given));
+  function kindOf(given: string, path: string): keyof ReadablePaths {
     if (isPrivate(path)) return "closed";
     if (isPackagesFolder(path)) return isOwn(path) ? "interpreter" : "packages";
     if (isLinkTree(path)) return "packages";
-    return isPackageSource(path, userHome) || namedByPerson(way) ? "sources" : "closed";
+    return isPackageSource(path, userHome) || namedByPerson(given) ? "sources" : "closed";
   }
-  for (const { way, path } of paths) {
-    const kind = interpreter.some((open) => isWithin(path, open)) ? undefined : kindOf(way, path);
-    if (kind) openings[kind].push(path);
-    if (kind !== "closed") openings.ways.push(way);
+  for (const { given, path } of paths) {
+    const kind = interpreter.some((open) => isWithin(path, open)) ? undefined : kindOf(given, path);
+    if (kind) readable[kind].push(path);
+    if (kind !== "closed") readable.unresolved.push(given);
   }
-  return openings;
+  return readable;
 }

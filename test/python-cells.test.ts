@@ -282,7 +282,7 @@ KeyError: 'k'
 
 test("of old cells, only those whose definitions may be in use keep their text", async () => {
   const session = await shared.agent.start();
-  await session.run("import _sessionwell.retention as retention\nretention.MOST_RECENT = 2");
+  await session.run("import _sessionwell.sources as retention\nretention.MOST_RECENT = 2");
   const kept = ["def kept(): pass", "def outer():\n  return lambda: 1\ninner = outer()", "class Bare: pass"];
   const gone = ["def replaced(): pass", "'gone'", "sum(n for n in [1])", "del outer", "replaced = 1"];
   for (const code of [...kept, ...gone, "0", "0", "0", "1", "2"]) await session.value(code);

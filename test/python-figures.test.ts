@@ -62,7 +62,7 @@ test("a picture that compresses badly is bounded in bytes", async () => {
   expect(sizeOf(saved(run))).toEqual([900, 900]);
 });
 
-test.for(["RGB", "RGBA", "L", "P"])(
+test.for(["RGB", "RGBA", "L", "P", "1"])(
   "without Pillow, a large %s picture keeps every other pixel",
   async (mode) => {
     await session.value(

@@ -6,10 +6,10 @@ export const PYTHON_FOLDER = [".packages", "python"];
 export const NODE_FOLDER = ["node_modules"];
 
 export interface Distribution {
-  /** As `normalName` gives it. */
+  /** The package's name, as `normalName` gives it. */
   name: string;
   version: string;
-  /** The folder of its metadata. */
+  /** The folder of the package's metadata. */
   entry: string;
 }
 
@@ -29,7 +29,7 @@ export function pythonPackagesIn(workdir: string): Distribution[] {
   return distributionsAmong(readIn(workdir, PYTHON_FOLDER, (folder) => folder.names()) ?? []);
 }
 
-/** By name: the versions at the top of a folder's node_modules. */
+/** The version of each package at the top of a folder's node_modules, by name. */
 export function nodePackagesIn(root: string): Map<string, string> {
   const namesUnder = (...path: string[]) =>
     (readIn(root, [...NODE_FOLDER, ...path], (folder) => folder.names()) ?? []).filter((name) =>
@@ -54,7 +54,7 @@ function versionIn(folder: Folder): string | undefined {
   }
 }
 
-/** The session's own come first, and hide the interpreter's of the same name. */
+/** The session's own packages come first, and hide the interpreter's of the same name. */
 export function packagesOf(
   workdir: string,
   ofInterpreter: SessionDetails["packages"],

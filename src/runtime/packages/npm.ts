@@ -20,7 +20,7 @@ export async function stageNpm(order: InstallOrder, staging: Staging, workdir: s
   }
   const locked = await fetch(order, staging);
   const staged = [...nodePackagesIn(staging.path)];
-  // The others at the top are peers, which the session's packages share.
+  // The other packages at the top are peers, which the session's packages share.
   const placed = staged.filter(([name]) => name === order.name || !before.has(name));
   const otherPeers = staged.filter(
     ([name, version]) => name !== order.name && (before.get(name) ?? version) !== version,

@@ -7,12 +7,12 @@ import { ENTRY_CHANGED, Folder, type RawName } from "../../infra/files/folder.ts
 
 const LARGEST_READ = 16 * MB;
 
-/** Undefined where the way holds anything but folders. */
+/** Returns undefined if the path leads through anything but folders. */
 export function readIn<T>(root: string, names: RawName[], read: (folder: Folder) => T): T | undefined {
   return unless(ENTRY_CHANGED, () => Folder.openBelow(root, names).use(read));
 }
 
-/** Empty for anything but a regular file of a sensible size. */
+/** Returns empty text for anything but a regular file of a sensible size. */
 export function textIn(folder: Folder, name: RawName, encoding: BufferEncoding = "utf8"): string {
   const fd = unless([...ENTRY_CHANGED, "ENXIO"], () => folder.openFile(name, constants.O_RDONLY));
   if (fd === undefined) return "";

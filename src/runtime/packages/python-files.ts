@@ -12,7 +12,7 @@ const MOST_DEPTH = 64;
 const STANDARD_VERSION =
   /^(?:\d+!)?\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?(?:\+[a-z\d]+(?:\.[a-z\d]+)*$)?/i;
 
-/** Without a suffix such as that of Ubuntu's 0.23ubuntu1, at which pip and uv give up on every install. */
+/** Drops a suffix such as that of Ubuntu's 0.23ubuntu1, at which pip and uv give up on every install. */
 export function standardVersion(version: string): string {
   return STANDARD_VERSION.exec(version)?.[0] ?? "0";
 }

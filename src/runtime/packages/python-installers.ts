@@ -49,7 +49,7 @@ function hasPip({ importPaths }: Interpreter): boolean {
   return importPaths.some((folder) => existsSync(join(folder, "pip/__main__.py")));
 }
 
-/** It is not looked for on the import path, since the project's code can add to that. */
+/** Finds the interpreter's own pip, but not on the import path, since the project's code can add to that. */
 function ownPip(
   { prefix, library, release }: Installation,
   interpreter: Interpreter,
@@ -66,7 +66,7 @@ function ownPip(
     join(prefix, "local/lib", name, "dist-packages"),
     join(prefix, "lib/python3/dist-packages"),
   ].map((folder) => join(folder, "pip"));
-  // What `python -m venv` fills a new environment from.
+  // These are the wheels from which `python -m venv` fills a new environment.
   const wheels = [
     ...findPaths(library, "ensurepip/_bundled/pip-*"),
     ...findPaths(prefix, "share/python-wheels/pip-*"),

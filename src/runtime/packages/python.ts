@@ -25,7 +25,7 @@ const STAND_IN_MARK = "STAND-IN";
 const READ_PTH_FILES = "import os\nimport site\n\nsite.addsitedir(os.path.dirname(__file__))\n";
 
 interface Present extends Distribution {
-  /** Lines of its metadata. Never from the workdir, where code could write any requirement. */
+  /** Lines of the package's metadata. They never come from the workdir, where code could write any. */
   needs: string[];
 }
 
@@ -56,7 +56,7 @@ export class PythonInstall {
       ]),
     );
     const hidden = new Set(version === "latest" ? [wanted] : []);
-    // A stand-in for one of the session's own has no extras, so that package is fetched again.
+    // A stand-in for one of the session's own packages has no extras, so that package is fetched again.
     const hideOwn = (names: string[]) =>
       names.filter((one) => !hidden.has(one) && own.some((has) => has.name === one) && hidden.add(one))
         .length;
@@ -146,7 +146,7 @@ export class PythonInstall {
   private async runUv(requirement: string): Promise<boolean> {
     const empty = join(this.staging.path, "empty");
     if (!(await this.makeEnvironment(empty))) return false;
-    // Without one here, uv would take the settings of any folder above, which may be a project.
+    // Without a uv.toml here, uv would take the settings of any folder above, which may be a project.
     writeFileSync(join(this.staging.path, "uv.toml"), "");
     return this.staging.run(this.order.path, [
       ...["pip", "install", "--python", join(empty, "bin/python"), "--target", this.site],

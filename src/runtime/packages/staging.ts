@@ -29,7 +29,7 @@ export interface Staged {
   folders: string[];
   /** Python's top-level modules, of which a worker may hold older ones. */
   modules: string[];
-  /** Moves it into the workdir in one synchronous step, which no cancellation can cut short. */
+  /** Moves the install into the workdir in one synchronous step, which no cancellation can cut short. */
   place(): void;
 }
 
@@ -50,7 +50,7 @@ export class Staging {
       .filter((secret) => secret.length >= SHORTEST_SECRET);
   }
 
-  /** Whether it ended well. */
+  /** Runs an installer, and returns whether it succeeded. */
   async run(program: string, args: string[]): Promise<boolean> {
     this.stopped.throwIfAborted();
     const child = spawn(program, args, {
@@ -61,7 +61,7 @@ export class Staging {
     });
     const stop = () => child.pid && kill(-child.pid);
     this.stopped.addEventListener("abort", stop);
-    // Not imported, since every session waits for its supervisor and few install anything.
+    // The module is loaded here, since every session waits for its supervisor and few install anything.
     const { createInterface } = process.getBuiltinModule("node:readline");
     for (const stream of ["stdout", "stderr"] as const) {
       createInterface(child[stream]).on("line", (line) => this.print(stream, this.withoutSecrets(line)));

@@ -92,7 +92,7 @@ export class Runner {
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
     const duration_ms = Math.round(run.elapsedMs);
     const stoppedBy = run.leave();
-    const { exitCode, limit, isCompileError, staleModules, unreached } = this.absorb(answer, run);
+    const { exitCode, limit, isCompileError, staleModules, unreached } = this.recordAnswer(answer, run);
     await this.disk.catchUp();
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
@@ -155,7 +155,7 @@ export class Runner {
   }
 
   /** Moves what the worker answered into the output. */
-  private absorb(
+  private recordAnswer(
     { reply, death }: Answer<RunOperation>,
     run: ActiveRun,
   ): Partial<CheckedRunReply> & { exitCode: number } {

@@ -96,7 +96,7 @@ export class Workers {
 
   async close(why: string): Promise<void> {
     const sandbox = await this.starting?.catch(() => undefined);
-    for (const name of this.names) this.bury(name, KILLED, why);
+    for (const name of this.names) this.recordDeath(name, KILLED, why);
     await sandbox?.close();
   }
 
@@ -104,7 +104,7 @@ export class Workers {
     return this.sandbox?.processes() ?? [];
   }
 
-  /** Tells the workers from what code has started, leaving out the launcher and what wraps it. */
+  /** Sorts the processes into workers and what code has started, leaving out the launcher and its wrappers. */
   census(): { workers: ProcessStat[]; others: ProcessStat[] } {
     const ofLauncher = this.sandbox?.backEnd.hasOwnProcesses ? 2 : 1;
     const processes = this.processes().filter(({ isZombie }) => !isZombie);
@@ -129,7 +129,7 @@ export class Workers {
     kill(pid);
   }
 
-  /** Between runs there is nobody to interrupt. Children go first, and a worker only if that was not enough. */
+  /** Kills what code has started, or if there is none, the workers. Between runs nothing can be interrupted. */
   killBackground(why: string): void {
     const { workers, others } = this.census();
     for (const { pid } of others.length > 0 ? others : workers) this.killProcess(pid, why);
@@ -144,17 +144,17 @@ export class Workers {
     } else {
       const status = Number(payload.toString()) | 0;
       const isBlamed = status === KILLED && awakeMs() < this.blame.until;
-      this.bury(name, status, isBlamed ? this.blame.why : undefined);
+      this.recordDeath(name, status, isBlamed ? this.blame.why : undefined);
     }
   }
 
   private onClosed(): void {
     this.sandbox = undefined;
     this.starting = undefined;
-    for (const name of this.names) this.bury(name, KILLED, "ended with its whole sandbox");
+    for (const name of this.names) this.recordDeath(name, KILLED, "ended with its whole sandbox");
   }
 
-  private bury(name: string, status: number, suspectedWhy: string | undefined): void {
+  private recordDeath(name: string, status: number, suspectedWhy: string | undefined): void {
     const death = this.live.get(name)?.exited(status, suspectedWhy);
     this.live.delete(name);
     if (death) this.events.onDeath(name, death.why);

@@ -14,7 +14,7 @@ import type { Variables } from "./variables/variables.ts";
 import { WeakValues } from "./weak-values.ts";
 
 const LONGEST_RESULT = 1_000_000;
-// An arrow, a class, or parameters followed by a body, a comment or a type.
+// This matches an arrow, a class, or parameters followed by a body, a comment or a type.
 const MAY_DEFINE_FUNCTION = /=>|\bclass\b|\)\s*[{/:]/;
 
 type Cell = Pick<CellRequest, "language" | "code" | "cell">;
@@ -44,7 +44,7 @@ export class Cells {
   async run(cell: Cell, run: Run): Promise<string | undefined> {
     const name = `<cell ${cell.cell}>`;
     const { imports, names, functions, body, endsInCall, needsTicker, map } = this.rewrite(cell, name);
-    // All of it compiles before any of it runs, as in a script.
+    // The whole cell compiles before any of it runs, as in a script.
     const declarations = functions ? this.compile({ code: functions, map }, name) : undefined;
     const start = this.compile(
       { code: body, map },
@@ -69,7 +69,7 @@ export class Cells {
     }
   }
 
-  /** `source` has been through `rewrite` already. */
+  /** Evaluates a saved function's text, which has been through `rewrite` already. */
   evaluate(source: string): unknown {
     this.interrupts.startTicker();
     return this.compile({ code: `(\n${source}\n)` }, "<restored>").runInThisContext({ displayErrors: false });
@@ -99,7 +99,7 @@ export class Cells {
       _script: Script,
       attributes: Record<string, string>,
     ) => this.modules.import(specifier, attributes);
-    // Any function of the script may call `import()`, so Node holds this for just as long as one is left.
+    // Any function of the script may call `import()`, so Node keeps the source just as long as one is left.
     Object.assign(importModuleDynamically, { source });
     // V8's cache would hold on to every cell, though none is compiled twice.
     setFlagsFromString("--no-compilation-cache");
@@ -127,7 +127,7 @@ export class Cells {
         // Node cannot see every name that a CommonJS package exports.
         const owner = exported && [module, Object(module.default)].find((owner) => exported in owner);
         if (exported === undefined || owner) this.variables.define(name, exported ? owner[exported] : module);
-        // In TypeScript it may be a type.
+        // In TypeScript, a missing export may be a type.
         else if (cell.language === "typescript") this.variables.remove(name);
         else throw new SyntaxError(`The module '${specifier}' has no export named '${exported}'`);
       }

@@ -6,7 +6,7 @@ import { LineSplitter } from "../../core/json.ts";
 import type { Notice, Numbered, Progress, Reply } from "../protocol.ts";
 import { writeAll } from "./streams.ts";
 
-// Node marks what it inherits close-on-exec, so no child gets these.
+// Node marks what it inherits close-on-exec, so no child gets these descriptors.
 const REQUESTS = 3;
 const REPLIES = 4;
 // Bound now, so that a cell which patches `JSON` cannot break the protocol.
@@ -54,7 +54,7 @@ export class Channel {
     return this.queue.some(({ op }) => op === "interrupt");
   }
 
-  /** Resolves where a script would end. */
+  /** Resolves when a script would end, because no timer or request is pending. */
   async untilNothingElseWaits(): Promise<void> {
     this.socket.unref();
     await new Promise((resolve) => process.once("beforeExit", resolve));

@@ -3,7 +3,7 @@
 import type { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
 import type { SuspectedLimit } from "../protocol.ts";
-import { packageOf } from "./packages.ts";
+import { packageOf } from "./resolution.ts";
 import { WeakValues } from "./weak-values.ts";
 
 const FRAMES_SHOWN = 10;
@@ -22,7 +22,7 @@ export class Traces {
   constructor(importer: string) {
     const format = Error.prepareStackTrace ?? ((error, sites) => [error, ...sites].join("\n    at "));
     const isOurs = (file: string) => file.startsWith(__dirname) || file === importer;
-    // Ours count against the limit too.
+    // The worker's own frames count against the limit too.
     Error.stackTraceLimit = 2 * FRAMES_SHOWN;
     Error.prepareStackTrace = (error, sites) => {
       const files = sites.map((site) => site.getFileName() ?? "");
@@ -33,7 +33,7 @@ export class Traces {
     };
   }
 
-  /** `map` leads from the code that runs as `cell` to the TypeScript that was sent. It counts while the caller holds it. */
+  /** `map` leads from the code that runs as `cell` to the TypeScript that was sent. The caller keeps it alive. */
   follow(cell: string, map: SourceMap): void {
     this.maps.set(cell, map);
   }
@@ -47,7 +47,7 @@ export class Traces {
   }
 }
 
-/** One from the thread of the import hooks only inherits from `Error`. */
+/** An error from the import hooks' thread is no native error, and only inherits from `Error`. */
 export function isError(thrown: unknown): thrown is Error {
   return types.isNativeError(thrown) || (!types.isProxy(thrown) && thrown instanceof Error);
 }
@@ -85,7 +85,7 @@ export function limitBehind(thrown: unknown): SuspectedLimit | undefined {
   return isMemory ? "memory" : LIMIT_BY_CODE[own("code")];
 }
 
-/** A parser's complaint, with the line that it is about. */
+/** Adds to a parser's error the line that it is about. */
 export function quoteSyntaxError(error: unknown, cell: string, source: string): unknown {
   const { loc, message } = error as Error & { loc?: { line: number; column: number } };
   if (!loc) return error;

@@ -9,7 +9,7 @@ export const DUE = "__sessionwellDue";
 /** A cell's own `Run`, in its top-level code. */
 export const RUN = "__run";
 
-// Both do nothing where the function's text is sent to a thread, a child or a browser.
+// Both snippets do nothing where the function's text is sent to a thread, a child or a browser.
 const GUARD = `if(typeof ${DUE}=="object"&&${DUE}[0])${HOOKS}.poll();`;
 const REMEMBER_RUN = `const ${RUN}=globalThis.${HOOKS}?.run;`;
 
@@ -37,7 +37,7 @@ export function waitingLoops(program: Program): Set<Node> {
   return loops;
 }
 
-/** Makes a loop stoppable. Returns what closes it, for after the edits inside it. */
+/** Makes a loop stoppable. Returns the closing edits, to be made after the edits inside the loop. */
 export function guardLoop(path: AnyNode[], waits: boolean, edits: Edits): (() => void) | undefined {
   const loop = path.at(-1);
   if (!loop || !LOOPS.test(loop.type) || !("body" in loop)) return undefined;

@@ -1,7 +1,6 @@
 /** The hooks for TypeScript files, for the versions of Node that run them in a thread. */
 import type { LoadHook, ResolveHook } from "node:module";
-import { searchOnlyWherePresent } from "./packages.ts";
-import { loadIfTypeScript, otherNamesFor } from "./typescript-imports.ts";
+import { loadIfTypeScript, otherNamesFor, searchOnlyWherePresent } from "./resolution.ts";
 
 // This thread has a loader of its own, and none of the user's frames to show.
 Error.stackTraceLimit = 0;

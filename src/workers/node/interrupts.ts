@@ -45,7 +45,7 @@ export class Interrupts {
     if (this.memory.isRunningOut()) throw this.stop("Stopped: memory was about to run out.", "memory");
   }
 
-  /** Late, since a thread costs memory and most first cells need none. */
+  /** The ticker starts on first need, since a thread costs memory and most first cells need none. */
   startTicker(): void {
     if (this.hasTicker) return;
     this.hasTicker = true;
@@ -66,7 +66,7 @@ export class Interrupts {
 
   private stop(message: string, limit?: SuspectedLimit): Stopped {
     const why = new Stopped(message);
-    // So that a loop around a `catch` looks too.
+    // The flag goes up again, so that a loop around a `catch` is stopped too.
     this.due[0] = 1;
     if (this.run ? !this.run.ending : limit) warn(message);
     this.run?.stop(why, { exitCode: 1, limit });

@@ -2,10 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import Module, { createRequire, register } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { searchOnlyWherePresent } from "./packages.ts";
+import { registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
 import { StaleModules } from "./stale.ts";
 import { withTransformer } from "./transformer.ts";
-import { registerInThisThread } from "./typescript-imports.ts";
 import type { LoadedModule, ModuleRequest } from "./variables/scope.ts";
 
 type Attributes = Record<string, string | undefined>;
@@ -81,7 +80,7 @@ export class Modules {
     return !/\.([cm]?js|json)$/.test(specifier) || !existsSync(this.urlOf(specifier));
   }
 
-  /** Late, since the hooks slow every import. */
+  /** The hooks are registered on first need, since they slow every import. */
   private useTypeScriptHooks(): void {
     if (this.hasTypeScriptHooks) return;
     this.hasTypeScriptHooks = true;

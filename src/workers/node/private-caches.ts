@@ -29,7 +29,7 @@ function moveVitesFiles(): void {
   syncBuiltinESMExports();
 }
 
-/** Only for a check that emits nothing: a build's record belongs with its output. */
+/** Moves tsc's build record, only for a check that emits nothing: a build's belongs with its output. */
 function moveBuildInfo(): void {
   const options = process.argv.slice(2);
   const at = (pattern: RegExp) => options.findIndex((option) => pattern.test(option));
@@ -40,7 +40,7 @@ function moveBuildInfo(): void {
   const saysNoEmit = () =>
     fs.existsSync(config) && /"noEmit"\s*:\s*true/.test(fs.readFileSync(config, "utf8"));
   if (at(/^--noEmit$/i) < 0 && !saysNoEmit()) return;
-  // Older versions take the second option only with the first.
+  // Older versions of tsc take `--tsBuildInfoFile` only with `--incremental`.
   process.argv.splice(2, 0, "--incremental", "--tsBuildInfoFile", privately(`${config}.tsbuildinfo`));
 }
 

@@ -14,8 +14,8 @@ import { base } from "acorn-walk";
 import { attempt } from "../../core/errors.ts";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
-import { namesBoundBy } from "./variables/bound-names.ts";
 import { isNodeGlobal } from "./variables/shadows.ts";
+import { namesBoundBy } from "./variables/variables.ts";
 
 export interface Import {
   specifier: string;
@@ -33,7 +33,7 @@ export interface Rewritten {
   /** A function of the `Run`, which gives `[the last expression]`. The cell's first line is its second. */
   body: string;
   endsInCall: boolean;
-  /** Whether it has a guard, or could keep the worker busy after its synchronous start. */
+  /** Whether the cell has a guard, or could keep the worker busy after its synchronous start. */
   needsTicker: boolean;
 }
 
@@ -47,7 +47,7 @@ const SYNTAX = {
 
 export function rewrite(code: string): Rewritten {
   const source = code.replace(/^#!/, "//");
-  // In braces, it is an object if it can be one, and else a block.
+  // A cell in braces is an object if it can be one, and else a block.
   const object = /^\s*\{.*\}\s*$/s.test(source) ? attempt(() => new Rewriter(`(${source})`)) : undefined;
   return (object?.isOneGroup ? object : new Rewriter(source)).rewrite();
 }
@@ -189,14 +189,14 @@ class Rewriter {
     };
   }
 
-  /** Counts on from the call before. */
+  /** Counts lines on from the last call, so offsets must come in order. */
   private lineAt(offset: number): number {
     const { upTo, lines } = this.counted;
     this.counted = { upTo: offset, lines: lines + this.source.slice(upTo, offset).split("\n").length - 1 };
     return this.counted.lines;
   }
 
-  /** In a script of their own they are hoisted, global, and close over nothing. */
+  /** In a script of their own, the cell's functions are hoisted, global, and close over nothing. */
   private functionsScript(): string {
     const isStrict = this.program.body.some((node) => "directive" in node && node.directive === "use strict");
     let script = "";

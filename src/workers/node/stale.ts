@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { attempt } from "../../core/errors.ts";
 import { nextTurn } from "./channel.ts";
 
-// With fewer, looking at each file costs next to nothing.
+// With fewer files than this, looking at each one after every run costs next to nothing.
 const WATCH_FROM_FILES = 20;
 // Events miss what another machine writes to a shared folder.
 const TRUST_EVENTS_MS = 1000;
@@ -23,7 +23,7 @@ export class StaleModules {
   private readonly watched = new Set<string>();
   private changed: string[] = [];
   private isListening = false;
-  // Elsewhere, events come late.
+  // On other systems, file events come too late to be trusted.
   private canWatch = process.platform === "linux";
   private trustedUntil = 0;
 
@@ -48,7 +48,7 @@ export class StaleModules {
 
   async paths(): Promise<string[]> {
     const isWatching = this.canWatch && this.sources.size >= WATCH_FROM_FILES;
-    // Lets the events of an edit during the run arrive.
+    // One turn of the event loop lets the events of an edit during the run arrive.
     if (isWatching) await nextTurn();
     if (!isWatching || performance.now() > this.trustedUntil) {
       if (isWatching) for (const path of this.sources.keys()) this.watchFolder(dirname(path));
@@ -64,7 +64,7 @@ export class StaleModules {
     // With `createRequire`, code can load any file past us.
     if (isBuiltin(specifier)) return /^(node:)?module$/.test(specifier);
     if (/^([./#]|file:)/.test(specifier)) return true;
-    // By its folder too, since `require.resolve` fails on a workspace's package that can only be imported.
+    // The package's folder is checked too, since `require.resolve` fails on an import-only package.
     const name = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
     const folders = this.require.resolve.paths(specifier) ?? [];
     const places = folders.map((folder) => attempt(() => realpathSync(join(folder, name))));
@@ -114,7 +114,7 @@ function stampOf(path: string): string | undefined {
   return stats && `${stats.ctimeMs} ${stats.size} ${stats.ino}`;
 }
 
-/** By content, so that saving a file as it was, or undoing an edit, does not count. */
+/** Compares content, so that saving a file as it was, or undoing an edit, does not count. */
 function hasChanged(path: string, source: Source): boolean {
   const stamp = stampOf(path);
   if (stamp !== source.stamp) {

@@ -26,7 +26,7 @@ export function warn(text: string): void {
 /** Keeps no state, since an interrupt in the middle of a write would leave a usual stream stuck. */
 class Output extends Writable {
   constructor(readonly fd: number) {
-    // Or `pipeline` would wait for it to close.
+    // With `autoDestroy`, `pipeline` would wait for the stream to close.
     super({ autoDestroy: false });
   }
 
@@ -68,11 +68,11 @@ export class Streams {
     if (!this.input || (!text && this.input.readableFlowing === null && !this.input.readableDidRead)) return;
     this.input.destroy();
     this.input = undefined;
-    // For `import { stdin } from "node:process"`.
+    // This lets `import { stdin } from "node:process"` see the new streams.
     syncBuiltinESMExports();
   }
 
-  /** A file, not a pipe: children read it too, and nobody can block on it. */
+  /** Stdin is a file and not a pipe, so that children can read it too and nobody can block on it. */
   private setInput(text: string | undefined): void {
     const path = text ? join(this.temp, `stdin-${process.hrtime.bigint()}`) : "/dev/null";
     if (text) writeFileSync(path, text, { flag: "wx", mode: 0o600 });

@@ -26,7 +26,7 @@ function tick(): void {
 
 tick();
 
-/** The last resort: it can crash Node 20 under AsyncLocalStorage, but the worker is about to be killed anyway. */
+/** Breaks the running code. This can crash Node 20, but the worker is about to be killed anyway. */
 async function terminate(): Promise<void> {
   const session = new (await import("node:inspector")).Session();
   session.connectToMainThread();

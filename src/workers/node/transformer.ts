@@ -3,7 +3,7 @@ import type * as TypeScript from "./typescript.ts";
 
 let loaded: typeof TypeScript | undefined;
 
-/** A bundle of its own, since it is large and most sessions never need it. */
+/** The transformer is a bundle of its own, since it is large and most sessions never need it. */
 export function withTransformer<T>(work: (transformer: typeof TypeScript) => T): T {
   const load = createRequire(__filename);
   loaded ??= load("./typescript.cjs") as typeof TypeScript;

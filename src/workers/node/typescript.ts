@@ -2,11 +2,11 @@ import { type Options, transformSync } from "@swc/wasm-typescript";
 
 export interface Transformed {
   code: string;
-  /** Absent where nothing has moved. */
+  /** The source map is absent where no code has moved. */
   map?: string;
 }
 
-interface Complaint {
+interface SwcError {
   code?: string;
   message?: string;
   startLine?: number;
@@ -41,7 +41,7 @@ function transform(source: string, options: Options): Transformed {
     return transformSync(source, options);
   } catch (thrown) {
     if (thrown instanceof Error) throw thrown;
-    const { message = String(thrown), startLine: line = 1, startColumn: column = 0 } = thrown as Complaint;
+    const { message = String(thrown), startLine: line = 1, startColumn: column = 0 } = thrown as SwcError;
     if (options.filename) throw new SyntaxError(`${message} (${options.filename}:${line})`);
     throw Object.assign(new SyntaxError(message), { loc: { line, column } });
   }

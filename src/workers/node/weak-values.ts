@@ -17,7 +17,7 @@ export class WeakValues<Key, Value extends object> {
     return this.entries.get(key)?.deref();
   }
 
-  /** The oldest first. */
+  /** Returns the live values, oldest first. */
   values(): Value[] {
     return [...this.entries.values()].flatMap((entry) => entry.deref() ?? []);
   }

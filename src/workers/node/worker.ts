@@ -1,11 +1,12 @@
 /** The Node worker: answers one JSON request a line, for as long as the session lives. */
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { CellRequest, DescribeReply, Numbered, RunReply, TransferReply } from "../protocol.ts";
 import { Cells } from "./cells.ts";
 import { Channel, nextTurn } from "./channel.ts";
 import { describeFailure, limitBehind } from "./failures.ts";
-import { installGlobals } from "./globals.ts";
+import { DUE, HOOKS } from "./guards.ts";
 import { Interrupts } from "./interrupts.ts";
 import { MemoryWatch } from "./memory.ts";
 import { Modules } from "./modules.ts";
@@ -114,6 +115,27 @@ class Worker {
     run?.stop(why, { exitCode });
     throw why;
   }
+}
+
+/** Gives cells what a script has besides Node's globals, and returns what rewritten code calls. */
+function installGlobals(modules: Modules, interrupts: Interrupts): { call?: () => unknown } {
+  const { filename, module, require } = modules;
+  const folder = dirname(filename);
+  const ofScript = { require, module, exports: module.exports, __filename: filename, __dirname: folder };
+  for (const [name, value] of Object.entries(ofScript))
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  const hooks = {
+    call: undefined,
+    poll: () => interrupts.poll(),
+    meta: { url: pathToFileURL(filename).href, filename, dirname: folder, main: true },
+  };
+  Object.defineProperty(hooks, "run", { get: () => interrupts.run });
+  Object.defineProperty(globalThis, HOOKS, { value: hooks });
+  Object.defineProperty(globalThis, DUE, { value: interrupts.due });
+  process.argv = [process.execPath, filename];
+  // Children and threads would inherit the worker's flags.
+  process.execArgv = [];
+  return hooks;
 }
 
 function exitCodeOf(code: unknown): number {

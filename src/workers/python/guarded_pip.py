@@ -43,7 +43,7 @@ def import_nothing_installed() -> None:
 
 
 def import_pip_alone(pip: str) -> None:
-    """Its neighbours would count as installed, and an upgrade would remove them."""
+    """Imports pip without the packages beside it, which an upgrade would take as installed and remove."""
     if pip.endswith(".whl"):
         sys.path.insert(0, pip)
         return
@@ -54,7 +54,7 @@ def import_pip_alone(pip: str) -> None:
 
 
 def refuse_urls() -> None:
-    # Some versions of pip can be imported only from this end.
+    # Some versions of pip have circular imports, which work only if this module comes first.
     import_module("pip._internal.commands.install")
     refusal = import_module("pip._internal.exceptions").InstallationError
     requirement = import_module("pip._internal.req.req_install").InstallRequirement

@@ -20,7 +20,7 @@ LOOPBACK_INDEX = 1
 
 
 def enter_network_of(pid: str) -> None:
-    """Its owner has every right there, also to use a port under 1024, which code itself has not."""
+    """Enters as the namespace's owner, who may use ports under 1024, as the session's code may not."""
     libc = ctypes.CDLL(None, use_errno=True)
     network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
     for namespace in (fcntl.ioctl(network, NS_GET_USERNS), network):

@@ -25,7 +25,7 @@ def editable_paths() -> list[str]:
             for folders in getattr(module, "NAMESPACES", {}).values():
                 paths += folders
     for finder in sys.meta_path:
-        for path in getattr(finder, "_redirections", {}).values():  # Of hatchling and PDM.
+        for path in getattr(finder, "_redirections", {}).values():  # hatchling and PDM keep theirs here.
             paths.append(path.removesuffix("/__init__.py"))
     return paths
 

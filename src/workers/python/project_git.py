@@ -18,7 +18,7 @@ SECRET_FOLDERS = {".ssh", ".gnupg", ".aws"}
 
 
 def real_git() -> str:
-    """Only later on the PATH, since a session within a session has another stand-in before this one."""
+    """Searches the PATH only after this stand-in, since a nested session has another one before it."""
     ours = os.path.join(os.path.dirname(os.path.realpath(__file__)), "bin")
     folders = [os.path.realpath(folder) for folder in os.get_exec_path()]
     later = folders[folders.index(ours) + 1 :] if ours in folders else folders
@@ -66,7 +66,7 @@ def hidden_files(git: str, top: str, project: str) -> list[str]:
 
 def run_with_private_index(git: str, arguments: list[str], top: str, index: str, hidden: list[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        # With its time, by which git tells whether it may trust the times of the files.
+        # The copy keeps the index's time, by which git tells whether it may trust the files' times.
         env = {**os.environ, "GIT_INDEX_FILE": shutil.copy2(index, folder)}
         mark = ["-c", "core.splitIndex=false", "update-index", "--assume-unchanged", "-z", "--stdin"]
         marked = subprocess.run([git, "-C", top, *mark], input=os.fsencode("\0".join(hidden)), env=env)

@@ -1,6 +1,6 @@
 /** Reads a cell's text for what a function's own text does not say. */
 import { type AnyNode, parse } from "acorn";
-import { namesBoundBy } from "../variables/bound-names.ts";
+import { namesBoundBy } from "../variables/variables.ts";
 import { OPTIONS, walk } from "./syntax.ts";
 
 type Span = [start: number, end: number];
@@ -11,7 +11,7 @@ export interface CellFacts {
   strict: Span[];
   /** Where function declarations start. */
   declarations: Set<number>;
-  /** A module that a cell wrote is in the cell's text too, but only inside these. */
+  /** The cell's string literals. A module that the cell wrote appears in its text, but only in these. */
   strings: Span[];
 }
 

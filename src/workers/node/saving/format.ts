@@ -34,7 +34,7 @@ export type Kind =
   | "owned";
 
 export interface Head extends Recipe<Encoded> {
-  /** Absent for what stays as its module made it. */
+  /** The prototype is absent for an object that stays as its module made it. */
   prototype?: Encoded;
   isClosed?: true;
   /** A module's data: the contents go into the module's own object. */
@@ -67,9 +67,9 @@ export interface Place {
 export interface FunctionData {
   /** An expression that gives the function, and runs none of the user's code. */
   expression: string;
-  /** The names that `parts` go by in it. */
+  /** The names that `parts` have in the expression. */
   given: string[];
-  /** The names that `items` go by in it. */
+  /** The names that `items` have in the expression. */
   captured: string[];
   isStrict: boolean;
 }
@@ -89,9 +89,9 @@ export interface Index {
   surroundings: Surroundings;
 }
 
-/** Costs the variables that hold the value, and no other. */
+/** A value that cannot be saved. Only the variables that hold it are left out. */
 export class Refused extends Error {}
-/** The fault of the variable as a whole, and of no value in it. */
+/** A variable that is too large as a whole, though each value in it could be saved. */
 export class TooLarge extends Refused {}
 export class Unreadable extends Error {}
 export class Abandoned extends Error {}

@@ -1,4 +1,4 @@
-/** Answers the supervisor's `save` and `load`. Import it before any cell runs: it notes how Node began. */
+/** Answers the supervisor's `save` and `load`. Import it before any cell runs, to note Node's first state. */
 import { closeSync, openSync, rmSync } from "node:fs";
 import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
 import type { LoadRequest, SaveRequest, TransferReply } from "../../protocol.ts";

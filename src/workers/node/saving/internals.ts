@@ -77,7 +77,7 @@ export class Internals {
     }
   }
 
-  /** A session on its own thread is answered at once. */
+  /** The inspector answers synchronously, because the session is connected to its own thread. */
   private post<T>(method: string, parameters: object): T {
     if (!this.session) {
       this.session = new (getBuiltinModule("node:inspector").Session)();

@@ -26,7 +26,7 @@ const DOM_EXCEPTION = "DOMException";
 export interface Lineage {
   /** The nearest class whose instances have state that no property shows. */
   opaque?: string | undefined;
-  /** Whether that is because of #private members, rather than being Node's or a module's own. */
+  /** Whether the hidden state is in #private members, and not Node's or a module's own. */
   isPrivate?: boolean;
   kind?: Kind | undefined;
   /** The nearest class from a module. */

@@ -16,7 +16,7 @@ import { valueAt } from "./owners.ts";
 import { Shells } from "./shells.ts";
 
 const NODES_PER_STEP = 50_000;
-// These begin with properties of their own, which a cell may have deleted.
+// Objects of these kinds begin with properties of their own, which a cell may have deleted.
 const BORN_WITH_PROPERTIES = new Set(["error", "function", "bound", "member", "prototype"]);
 
 interface Node {
@@ -44,7 +44,7 @@ export class Loader {
     for (const piece of pieces) for (const row of reader.json<Row[]>(piece)) this.addRow(row);
   }
 
-  /** The value is whole only after `fill`. */
+  /** Makes the objects that a value reaches. They have their properties only after `fill`. */
   async make(root: Encoded): Promise<void> {
     const reached: Node[] = [];
     const reach = (value: Encoded | undefined) => {

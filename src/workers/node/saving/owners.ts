@@ -15,7 +15,7 @@ const LONGEST_ARRAY = 1000;
 const HARMLESS_GETTERS = new Set(
   "process Buffer performance crypto subtle promises stdout stderr".split(" "),
 );
-// These lead to what cells have loaded or registered, which a new worker lacks.
+// These properties lead to what cells have loaded or registered, which a new worker lacks.
 const DEAD_ENDS = new Set<PropertyKey>(["mainModule", "_cache", "_events"]);
 // How compilers export a name from a CommonJS module.
 const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*return [\w$.]+;?\s*\})$/;
@@ -82,7 +82,7 @@ export class Owners {
     return maker !== undefined && this.isFromCell(maker);
   }
 
-  /** Breadth first, since the shortest way is the likeliest to be public and to last. */
+  /** Searches breadth first, since the shortest path is the likeliest to be public and to last. */
   private explore(roots: [unknown, ModuleRequest | undefined][], firstStep?: Step): void {
     const queue: [object, Way][] = [];
     const reach = (value: unknown, way: Way) => {

@@ -132,7 +132,7 @@ export class Planner {
   private planBuffer(buffer: ArrayBufferLike): Plan {
     const isShared = types.isSharedArrayBuffer(buffer);
     const { prototype } = isShared ? SharedArrayBuffer : ArrayBuffer;
-    // Nothing tells whether a view of one follows its length.
+    // Nothing tells whether a view of a resizable buffer follows the buffer's length.
     if (Reflect.get(prototype, isShared ? "growable" : "resizable", buffer))
       throw new Refused("a resizable buffer");
     const size: number = Reflect.get(prototype, "byteLength", buffer);
@@ -159,7 +159,7 @@ function isData(value: object, functions: Functions): boolean {
   return !Object.hasOwn(value, "__esModule") && ownFunctions(value).every((fn) => functions.isFromCell(fn));
 }
 
-/** A cell may have put one of these into a module, where a new worker finds another or none. */
+/** Whether a module's value is saved by copy: a cell may have put it there, and a new worker lacks it. */
 function isCopied(value: object): boolean {
   return [types.isDate, types.isRegExp, types.isAnyArrayBuffer, ArrayBuffer.isView].some((is) => is(value));
 }

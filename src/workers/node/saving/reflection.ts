@@ -37,7 +37,7 @@ export function builtInGetter<T>(prototype: object, key: PropertyKey): (target: 
   return (target) => getter?.call(target) as T;
 }
 
-/** Values, getters and setters. */
+/** The functions among an object's own values, getters and setters. */
 export function ownFunctions(holder: object): object[] {
   return Reflect.ownKeys(holder).flatMap((key) => {
     const { value, get, set } = Reflect.getOwnPropertyDescriptor(holder, key) ?? {};

@@ -50,7 +50,7 @@ export class Saver {
     this.planner = new Planner(scope, internals, writer, () => ++ticks % VALUES_PER_PIECE || poll());
   }
 
-  /** Throws with nothing of the value left in the file. */
+  /** Saves one value. If this throws, nothing of the value is left in the file. */
   save(value: unknown): Encoded {
     const [first, pieces, end] = [this.nodes.length, this.pieces.length, this.writer.end];
     let id = first;
@@ -129,13 +129,13 @@ export class Saver {
     }
   }
 
-  /** Writes an array's elements on the way. */
+  /** Writes an array's elements, and returns the keys that are still to be written. */
   private keysLeft(node: object, { kind, data, parts }: Head): PropertyKey[] {
     if (kind === "array") return this.addElements(node as unknown[]);
     if (kind === "url" || kind === "query") return Object.getOwnPropertyNames(node);
     if (kind === "view" && data !== "DataView") return this.keysAfterIndexes(node, parts?.[2] as number);
     const keys = Reflect.ownKeys(node);
-    // V8 gives these to every function that is not strict.
+    // V8 gives these properties to every function that is not strict.
     const isFixed = (key: PropertyKey) =>
       (key === "arguments" || key === "caller") && !Reflect.getOwnPropertyDescriptor(node, key)?.configurable;
     return typeof node === "function" ? keys.filter((key) => !isFixed(key)) : keys;

@@ -11,7 +11,7 @@ const RUNNING: [resource: string, name: string, reason: string][] = [
   ["TCPServerWrap", "servers", "a listening server cannot be saved"],
 ];
 
-/** It need not be in any variable. */
+/** What cells have running. It is reported even if no variable holds it. */
 export function workInProgress(): [name: string, reason: string][] {
   const active = process.getActiveResourcesInfo();
   return RUNNING.filter(([resource]) => active.includes(resource)).map(([, name, reason]) => [

@@ -10,9 +10,9 @@ export const OPTIONS = {
 
 export interface Definition {
   expression: string;
-  /** Every name that it may take from outside. */
+  /** Every name that the definition may take from outside. */
   names: Set<string>;
-  /** What it takes from the object, class or call in which it was made. */
+  /** What the definition takes from the object, class or call in which it was made. */
   borrowed: string | undefined;
   class?: ClassDefinition;
 }
@@ -83,7 +83,7 @@ function readClass(source: string, tree: Class & AnyNode): Definition {
   const { superClass, id } = tree;
   if (id) names.delete(id.name);
   if (superClass) {
-    // Its own name would hide a global of that name from the methods.
+    // The class's own name would hide a global of that name from the methods.
     const keepsName =
       superClass.type === "Identifier" && !names.has(superClass.name) && superClass.name !== id?.name;
     facts.parent = keepsName ? superClass.name : unusedName(source);

@@ -1,9 +1,10 @@
 import { types } from "node:util";
+import type { AnyNode } from "acorn";
 import type { DescribeReply } from "../../protocol.ts";
 import { defineShadow, isNodeGlobal, removeShadow, variableNamed } from "./shadows.ts";
 
 const MOST_DESCRIBED = 5000;
-/** Saved where it can be, but nobody made it a variable. */
+/** The last result. It is saved with the variables, but is not listed, because no code assigned it. */
 export const LAST_RESULT = "_";
 const globals = globalThis as Record<string, unknown>;
 const { getOwnPropertyDescriptor: descriptorOf, getOwnPropertyNames, getPrototypeOf } = Object;
@@ -93,4 +94,14 @@ function sizeOf(value: unknown): { size?: number; bytes?: number } {
   if (types.isTypedArray(value))
     return { size: ask(Uint8Array.prototype, "length"), bytes: ask(Uint8Array.prototype, "byteLength") };
   return getPrototypeOf(value) === Object.prototype ? { size: Object.keys(value).length } : {};
+}
+
+/** The names that a declaration's pattern gives values to. */
+export function namesBoundBy(pattern: AnyNode | null): string[] {
+  if (pattern?.type === "Identifier") return [pattern.name];
+  if (pattern?.type === "ArrayPattern") return pattern.elements.flatMap(namesBoundBy);
+  if (pattern?.type === "ObjectPattern") return pattern.properties.flatMap(namesBoundBy);
+  if (pattern?.type === "Property") return namesBoundBy(pattern.value);
+  if (pattern?.type === "RestElement") return namesBoundBy(pattern.argument);
+  return pattern?.type === "AssignmentPattern" ? namesBoundBy(pattern.left) : [];
 }

@@ -8,9 +8,8 @@ import builtins
 import sys
 
 from .own_imports import OwnImports
-from .retention import Retention
 from .shell_lines import HELPERS
-from .sources import publish, split_lines
+from .sources import Retention, publish, split_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ class Cells:
         self.sources: dict[str, str] = {}
         self.retention = Retention()
         self.loop: EventLoop | None = None
-        # Set once something has imported it.
+        # The `linecache` module, once something has imported it.
         self.linecache: Any = None
         vars(builtins).update(HELPERS)
 
@@ -48,12 +47,12 @@ class Cells:
         statements = tree.body
         shows_value = bool(statements) and isinstance(statements[-1], ast.Expr)
         shows_value = shows_value and not ends_in_semicolon(statements[-1], python)
-        # No loop runs inside another, so here only the statements that await may be in ours.
+        # Event loops cannot nest, so if the cell runs its own, only statements that await run in ours.
         runs_own_loop = any(word in source for word in RUNS_OWN_LOOP)
         parts = [[statement] for statement in statements] if runs_own_loop else [statements]
         if shows_value and len(parts[-1]) > 1:
             parts = [statements[:-1], statements[-1:]]
-        # All of it compiles before any of it runs, as in a script.
+        # The whole cell compiles before any of it runs, as in a script.
         codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
         self.retention.note_compiled(name, source, codes)
         if "get_event_loop" in source and "asyncio" in sys.modules:

@@ -27,7 +27,7 @@ class EventLoop:
             self.make_current()
 
     def run(self, codes: list[CodeType], namespace: dict[str, Any]) -> object:
-        """Runs them as one task, so that other tasks get a turn only at an `await`."""
+        """Runs a cell's parts as one task, so that other tasks get a turn only at an `await`."""
         failures: list[BaseException] = []
 
         async def evaluate() -> object:

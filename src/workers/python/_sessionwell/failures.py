@@ -34,21 +34,21 @@ def report(error: BaseException, can_install: bool) -> RunReply:
         with OwnImports():
             from .tracebacks import format_failure
 
-            text = format_failure(error)  # It imports more as it goes.
+            text = format_failure(error)  # Formatting imports more modules as it goes.
         warn(text + advice_on(error, can_install))
     except Exception:
         warn(last_resort(error))
     limit = limit_behind(error)
     if limit == "memory":
         for frame in frames_of(error):
-            with suppress(RuntimeError):  # It is still running.
+            with suppress(RuntimeError):  # A frame that is still running cannot be cleared.
                 frame.clear()
         return {"exitCode": 1, "limit": limit}
     return {"exitCode": 1, "limit": limit, "unreached": unreached_by(error)}
 
 
 def last_resort(error: BaseException) -> str:
-    """For when memory or descriptors are too short even for a traceback."""
+    """A bare report, for when memory or descriptors are too short even for a traceback."""
     with suppress(Exception):
         places = [f'"{frame.f_code.co_filename}", line {frame.f_lineno}' for frame in frames_of(error)]
         lines = [f"  File {place}\n" for place in places if OUR_FOLDER not in place]

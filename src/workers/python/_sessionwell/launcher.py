@@ -15,9 +15,8 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from . import processes, project
+from . import environment, processes
 from .channel import READ_SIZE, LineReader, decode, write_all
-from .home_links import link_into_home
 from .process_table import process_table
 
 TYPE_CHECKING = False
@@ -76,7 +75,7 @@ class Launcher:
         self.emit("ready", "-", b"")
         while True:
             while (line := self.commands.take_line()) is not None:
-                self.obey(line)
+                self.handle_line(line)
             if self.frames:
                 write_all(TO_SUPERVISOR, b"".join(self.frames))
                 self.frames.clear()
@@ -90,7 +89,7 @@ class Launcher:
             if self.child_exited in ready:
                 self.reap()
 
-    def obey(self, line: bytes) -> None:
+    def handle_line(self, line: bytes) -> None:
         verb, raw_name, payload = line.split(b" ", 2)
         name = raw_name.decode()
         if verb == b"start":
@@ -223,9 +222,9 @@ def main() -> None:
         lower_limit(RLIMIT_LOCKS, config["mark"])
     if os.getpid() != 1:
         process_table.adopt_orphans()
-    link_into_home(config["homeLinks"])
+    environment.link_into_home(config["homeLinks"])
     shorten_temp_path()
-    project.prepare_environment(config["workdir"], config["project"])
+    environment.prepare_environment(config["workdir"], config["project"])
     launcher = Launcher(config, commands)
     try:
         launcher.serve()

@@ -10,7 +10,7 @@ from .sources import split_lines
 
 SPECIAL_LINE = r"(\s*)((?:[\w.]+\s*=\s*)?)(!(?!=)|%%?(?=[A-Za-z]))(.*)"
 SHELL_CELLS = {"bash", "sh"}
-# They set up a notebook's display, and figures come back without them.
+# These magics set up a notebook's display. Figures come back without them, so they do nothing here.
 NEEDLESS = {"matplotlib", "config"}
 INSTALLERS = {"pip", "conda", "uv"}
 
@@ -38,10 +38,10 @@ GENERAL_ADVICE = "Write it in plain Python, or run a shell command as !command."
 
 
 def parse(source: str, name: str) -> tuple[ast.Module, str]:
-    """The tree and its Python text. Only lines that Python rejects are rewritten, so `a %b` stays."""
+    """Returns the tree and its text. Only lines that Python rejects are rewritten, so `a %b` stays."""
     source = source.removeprefix("\ufeff")
     if source.lstrip().startswith("%%"):
-        # What follows is not Python, and the parser might stumble over that first.
+        # A cell magic's body is not Python, so it is rewritten before the parser can fail on it.
         lines = split_lines(source)
         at = next(at for at, line in enumerate(lines) if line.strip())
         source = "\n".join(rewrite(lines, at) or lines)
@@ -85,7 +85,7 @@ def rewrite(lines: list[str], at: int) -> list[str] | None:
 
 def rewrite_rejected(lines: list[str], at: int) -> list[str] | None:
     if at > 0 and lines[at - 1].endswith("\\"):
-        # It may go on from a shell line, however much it looks like a magic itself.
+        # This line may continue a shell line, however much it looks like a magic itself.
         return rewrite_before(lines, at) or rewrite(lines, at)
     return rewrite(lines, at) or rewrite_before(lines, at)
 

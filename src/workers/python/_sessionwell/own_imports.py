@@ -6,7 +6,7 @@ import sys
 
 INTERPRETERS_PATH = sys.path[1:]
 USUAL_RECURSION_LIMIT = sys.getrecursionlimit()
-# Tracebacks, magics and saving import these. A cell's own `json.py` must not take their place in sys.modules.
+# Tracebacks, magics and saving import these modules, so a cell's own `json.py` must never stand in.
 ALWAYS_STANDARD = {
     *("array", "ast", "collections", "contextlib", "copyreg", "enum", "functools", "heapq", "json"),
     *("keyword", "linecache", "mmap", "operator", "pickle", "pickletools", "re", "reprlib", "signal"),

@@ -18,7 +18,7 @@ def folder_in(workdir: str) -> str:
 def reopen_namespaces() -> None:
     """Older Pythons look for more parts of an imported namespace package only when sys.path changes."""
     for module in list(sys.modules.values()):
-        # Not getattr, which would load a lazy module.
+        # `getattr` would load a lazy module.
         path = vars(module).get("__path__") if type(module) is type(sys) else None
         if path is not None and type(path).__name__ == "_NamespacePath":
             path._last_parent_path = None

@@ -48,7 +48,7 @@ class MainModule:
         return exec, (REBUILD, {"steps": steps, "path": sys.path, "flags": self.flags})
 
     def definitions(self) -> dict[str, tuple[str, ast.stmt]]:
-        """The newest of each name that is still in use, with its cell."""
+        """Returns the newest definition of each name that is still in use, with its cell."""
         found: dict[str, tuple[str, ast.stmt]] = {}
         for cell, source in self.sources.items():
             with suppress(Exception):

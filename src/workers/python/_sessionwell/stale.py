@@ -10,8 +10,8 @@ from time import monotonic, time_ns
 from types import CodeType
 from weakref import ref
 
+from .environment import RUNTIME
 from .folder_events import FolderEvents
-from .project import RUNTIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def is_the_users(path: str) -> bool:
 
 
 def file_of(module: object) -> object:
-    # Not getattr, which would load a lazy module.
+    # `getattr` would load a lazy module.
     return vars(module).get("__file__") if type(module) is type(sys) else None
 
 
@@ -72,7 +72,7 @@ class Source:
         return is_imported or any(definition() for definition in self.definitions)
 
     def has_changed(self) -> bool:
-        """By content, so that saving a file as it was, or undoing an edit, does not count."""
+        """Compares content, so that saving a file as it was, or undoing an edit, does not count."""
         stamp = stamp_of(self.path)
         if stamp != self.stamp:
             self.stamp = stamp
@@ -118,7 +118,7 @@ class StaleModules:
         self.began_at = time_ns()
 
     def note_other_loaders(self) -> None:
-        """Extension modules, and the test files that pytest loads by itself."""
+        """Notes what `get_code` never sees: extension modules, and the test files that pytest loads."""
         modules = sys.modules.copy()
         for name in modules.keys() - self.names:
             path = file_of(modules[name])

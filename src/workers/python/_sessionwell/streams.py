@@ -28,7 +28,7 @@ class Streams:
                 vars(sys)[name] = vars(sys)[f"__{name}__"] = text_output(fd)
 
     def set_input(self, text: str | None) -> None:
-        """A file, not a pipe: children read it too, and nobody can block on it."""
+        """Stdin is a file and not a pipe, so that children can read it too and nobody can block on it."""
         self.had_input = bool(text)
         fd = self.unnamed_file() if text else os.dup(self.spares[0])
         if text:
@@ -55,7 +55,7 @@ class Streams:
 
 
 def text_output(fd: int) -> io.TextIOWrapper:
-    # Unbuffered, so that prints stay in order with those of children and C libraries.
+    # The stream is unbuffered, so that prints stay in order with those of children and C libraries.
     raw = io.FileIO(fd, "w", closefd=False)
     return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", write_through=True)
 
@@ -64,7 +64,7 @@ def is_closed(stream: object) -> bool:
     try:
         return stream is None or bool(getattr(stream, "closed", False))
     except ValueError:
-        return True  # Detached from its buffer.
+        return True  # The stream was detached from its buffer.
 
 
 def is_open(fd: int) -> bool:

@@ -12,10 +12,10 @@ from . import adapters, failures, packages, streams, variables
 from .cells import Cells
 from .channel import LineReader, decode_request, send_reply, wait_until_readable
 from .display import Display
+from .environment import import_roots
 from .interrupts import Interrupts
 from .limits import MemoryLimit
 from .own_imports import OwnImports
-from .project import import_roots
 from .stale import StaleModules
 
 TYPE_CHECKING = False

@@ -132,7 +132,7 @@ def set_pandas_options(changed: dict[str, object]) -> None:
 
 def matplotlib_params(matplotlib: Any) -> Call | None:
     original = dict(dict.items(matplotlib.rcParamsOrig))
-    now = dict.items(matplotlib.rcParams)  # Its own `items` would choose a backend.
+    now = dict.items(matplotlib.rcParams)  # `rcParams.items()` would choose a backend.
     changed = {key: value for key, value in now if "backend" not in key and value != original.get(key)}
     return Call(set_matplotlib_params, (changed,)) if changed else None
 

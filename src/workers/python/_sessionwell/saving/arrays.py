@@ -29,7 +29,7 @@ def array_recipe(array: Any, writer: Writer) -> Recipe | None:
             raise Refused("a view of some fields of an array of objects cannot be saved")
         start = owner if isinstance(owner, numpy.ndarray) else numpy.frombuffer(owner, "u1")
         return then(new_view, (*shape, owner, address(plain) - address(start)), fill, (attributes, None))
-    if not is_dense(plain):  # Memory of another library's, with gaps.
+    if not is_dense(plain):  # The memory belongs to another library, and has gaps.
         plain = plain.copy()
         shape = (*shape[:3], plain.strides, shape[4])
     if plain.dtype.hasobject:
@@ -122,7 +122,7 @@ def object_view(rest: Any, shape: Any, strides: Any, memory: Any, offset: int) -
     numpy = sys.modules["numpy"]
     try:
         return numpy.ndarray(shape, rest.dtype, memory, offset, strides)
-    except TypeError:  # Some versions make no array of objects from a buffer.
+    except TypeError:  # Some versions of numpy make no array of objects from a buffer.
         return numpy.lib.stride_tricks.as_strided(rest, shape, strides)
 
 

@@ -35,7 +35,7 @@ def class_recipe(kind: type) -> Recipe:
         members.pop(name, None)
     if isinstance(members.get("__module__"), str):
         del members["__module__"]
-    # One at a time, and special methods first: an attribute can hold an instance that needs them.
+    # Members are set one by one, special methods first: an attribute may hold an instance that needs them.
     names = sorted(members, key=lambda name: not (name[:2] == "__" and type(members[name]) in METHODS))
     steps = [Call(set_member, (kind, name, members[name])) for name in names]
     arguments = (type(kind), kind.__name__, kind.__bases__, outline)
@@ -77,7 +77,7 @@ def new_class(meta: type, name: str, bases: tuple[type, ...], outline: dict[str,
 
 
 def is_generic(kind: type) -> bool:
-    """Its hook is native from Python 3.12, and refuses a class that has no parameters yet."""
+    """From Python 3.12, `Generic`'s subclass hook is native, and refuses a class with no parameters yet."""
     return kind is getattr(sys.modules.get("typing"), "Generic", None)
 
 
@@ -105,6 +105,6 @@ def type_variable_recipe(variable: Any) -> Recipe:
 
 
 def new_type_variable(kind: type, module: str, arguments: list[object], options: dict[str, object]) -> object:
-    # It takes its module from the caller's globals, and may not be told afterwards.
+    # A type variable takes its module from the caller's globals, and the module cannot be set afterwards.
     scope = {"__name__": module, "kind": kind, "arguments": arguments, "options": options}
     return eval("(lambda: kind(*arguments, **options))()", scope)

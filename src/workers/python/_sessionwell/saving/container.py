@@ -30,7 +30,7 @@ class Writer:
         self.most_bytes = most_bytes
         self.on_progress = on_progress
         self.end = HEADER.size
-        self.reserved = 0  # For the index.
+        self.reserved = 0  # Bytes that are set aside for the index.
         self.unreported = 0
         self.pieces: list[tuple[int, int]] = []
 

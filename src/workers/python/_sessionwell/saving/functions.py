@@ -69,7 +69,7 @@ def moved_to(code: CodeType, file: str) -> CodeType:
 
 
 def lasting_name(cell: str, source: str) -> str:
-    """A name that no later cell takes, although numbers may start again."""
+    """Returns a name that no later cell can take, even if the cells' numbers start again."""
     if " saved " in cell:
         return cell
     return f"{cell[:-1]} saved {zlib.crc32(ascii(source).encode()):08x}>"

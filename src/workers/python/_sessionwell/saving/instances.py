@@ -30,7 +30,7 @@ class Layout:
         is_native = any(isinstance(vars(each).get("__new__"), BuiltinFunctionType) for each in others)
         has_hooks = any(hook in vars(each) for each in others for hook in HOOKS)
         self.is_plain = not is_native and not has_hooks
-        # Here pickle does the same, and faster.
+        # A simple class is left to pickle, which gives the same result faster.
         runs_code = hasattr(kind, "__getattr__") or kind.__new__ is not object.__new__  # type: ignore[comparison-overlap]
         self.is_simple = not (runs_code or self.slots or self.has_own_hash)
 
@@ -41,7 +41,7 @@ class Layout:
             return None
         slots = slot_values(instance, self.slots)
         early: dict[str, object] = {}
-        if self.has_own_hash:  # In a cycle it is hashed before it is filled.
+        if self.has_own_hash:  # In a cycle, the instance is hashed before it is filled.
             known = [*(attributes or {}).items(), *((slot.__name__, value) for slot, value in slots)]
             early = {name: value for name, value in known if is_atom(value)}
         arguments = (self.kind, self.base, constructor_arguments(instance, self.base), early)
@@ -102,7 +102,7 @@ def fill(instance: Any, state: tuple[Any, ...]) -> None:
         object.__setattr__(instance, "__dict__", attributes)
     for slot, value in slots:
         slot.__set__(instance, value)
-    if base is OrderedDict:  # Its `__init__` would call a subclass's `__setitem__`.
+    if base is OrderedDict:  # `OrderedDict.__init__` would call a subclass's `__setitem__`.
         for key, value in contents[0].items():
             OrderedDict.__setitem__(instance, key, value)
     elif contents is not None:

@@ -20,7 +20,7 @@ DIALECT = (
 
 
 def chooser_for(kind: type) -> Callable[[Any], Recipe | None] | None:
-    # By name, since several of these types cannot be imported.
+    # Types are looked up by name, since several of them cannot be imported.
     return BY_NAME.get(f"{kind.__module__}.{kind.__name__}")
 
 
@@ -41,7 +41,7 @@ def spent_generator() -> object:
 
 
 def csv_recipe(table: Any) -> Recipe:
-    """It shows its file only to the garbage collector, and a writer holds just the `write` method."""
+    """A csv reader shows its file only to the garbage collector, and a writer holds just `write`."""
     parts = [getattr(part, "__self__", part) for part in gc.get_referents(table) if type(part) is not type]
     files = [part for part in parts if isinstance(part, io.IOBase)]
     if not files or not files[0].closed:
@@ -56,7 +56,7 @@ def closed_csv(lines: int | None, options: dict[str, Any]) -> object:
         return csv.writer(closed_buffer(io.StringIO), **options)
     with io.StringIO("\n" * lines) as file:
         reader = csv.reader(file, **options)
-        for _ in reader:  # The only way to set `line_num`.
+        for _ in reader:  # Reading is the only way to set `line_num`.
             pass
     return reader
 
@@ -103,7 +103,7 @@ def ended_pool(kind: type, state: str, processes: int) -> object:
 
 
 def process_recipe(process: Any) -> Recipe:
-    """Its key and its pipes are of no use once it has ended."""
+    """An ended process is saved without its key and its pipes, which are of no more use."""
     child = process._popen
     if child is not None and child.returncode is None:
         raise Refused("a running process cannot be saved")
@@ -126,7 +126,7 @@ class EndedChild:
 
 
 def adopt_process(process: Any, state: dict[str, object]) -> None:
-    vars(process).update(state, _parent_pid=os.getpid())  # Only its parent may ask after it.
+    vars(process).update(state, _parent_pid=os.getpid())  # Only a parent may query a process.
 
 
 def future_recipe(future: Any) -> None:
@@ -146,7 +146,7 @@ def closed_gzip(kind: Any) -> object:
 
 
 def log_file_recipe(handler: Any) -> Recipe:
-    """It opens its file again at the next record, and appends, so that nothing is emptied."""
+    """A loaded handler opens its file at the next record, and appends, so that no log is emptied."""
     return with_attributes(handler, set_up_log_file, stream=None, lock=None, mode="a", delay=True)
 
 

@@ -59,7 +59,7 @@ class Loader:
             self.load_step_by_step(rest, memo)
         self.on_step("")
         names = [name for name in self.index["names"] if name not in self.skipped]
-        for name in names:  # Back into the order in which they were made.
+        for name in names:  # This puts the variables back in the order in which they were made.
             namespace[name] = namespace.pop(name)
         return report(names, {**self.skipped, **self.changed_modules()})
 

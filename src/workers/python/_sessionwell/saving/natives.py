@@ -152,7 +152,7 @@ def new_property(kind: type[property], parts: tuple[Any, ...]) -> property:
 
 
 def logger_recipe(logger: Any) -> Recipe:
-    """Pickle keeps only its name."""
+    """Pickle would keep only a logger's name, and lose its level and handlers."""
     state = {name: getattr(logger, name) for name in ("handlers", "filters", "propagate", "disabled")}
     name = None if logger is logger.root else logger.name
     return then(import_module("logging").getLogger, (name,), set_up_logger, (logger.level, state))

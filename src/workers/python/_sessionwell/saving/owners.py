@@ -21,7 +21,7 @@ LIBRARY_FOLDERS = (
 CONTAINERS = (dict, list, set, bytearray)
 VALUES = {str, int, float, bool, bytes, tuple, frozenset, complex, type(None)}
 STANDARD_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
-attributes_of = vars(ModuleType)["__dict__"].__get__  # Wakes no lazy module.
+attributes_of = vars(ModuleType)["__dict__"].__get__  # Unlike `vars`, this loads no lazy module.
 
 
 class Owners:
@@ -63,7 +63,7 @@ class Owners:
             is_imported = self.namespace.get(name) is value
             return is_homeless or is_imported or module in self.users_modules or package_of(module) == home
 
-        # The first module to have it is most likely where it was made.
+        # The first module that holds an object is most likely the one that made it.
         owned = [place for place in places if owns(*place)]
         return min(owned, key=lambda place: place[0] in self.users_modules, default=None)
 
@@ -91,7 +91,10 @@ class Owners:
             if recipe := self.container_recipe(value):
                 found[id(value)] = value, recipe
         if isinstance(marker := self.modules.get("argparse", {}).get("SUPPRESS"), str):
-            found[id(marker)] = marker, (member, ("argparse", "SUPPRESS", "str"))  # Compared with `is`.
+            found[id(marker)] = (
+                marker,
+                (member, ("argparse", "SUPPRESS", "str")),
+            )  # argparse uses `is`.
         return list(found.values())
 
     def container_recipe(self, value: Any) -> Recipe | None:
@@ -120,7 +123,7 @@ class Owners:
         return import_with_parts, (name, parts)
 
 
-VALUE_IDS = set(map(id, VALUES))  # By id, since a metaclass can make a class unhashable.
+VALUE_IDS = set(map(id, VALUES))  # Ids, because a metaclass can make a class unhashable.
 CONTAINER_IDS = set(map(id, CONTAINERS))
 
 
@@ -129,7 +132,7 @@ def package_of(module: object) -> str:
 
 
 def is_standard_stream(stream: Any) -> bool:
-    """Not a file or a buffer that a cell has put in a standard stream's place."""
+    """False for a file or a buffer that a cell has put in a standard stream's place."""
     if isinstance(stream, io.StringIO):
         return False
     try:
@@ -165,7 +168,7 @@ def member(module: str, name: str, kind: str) -> object:
 def container(module: str, name: str, kind: type) -> object:
     owner = import_module(module)
     if type(getattr(owner, name, None)) is not kind:
-        setattr(owner, name, kind())  # A cell had put it there.
+        setattr(owner, name, kind())  # A cell had added this container to the module.
     return getattr(owner, name)
 
 
@@ -186,13 +189,13 @@ def import_with_parts(name: str, parts: list[str]) -> ModuleType:
     module = import_module(name)
     for part in parts:
         if part not in sys.modules:
-            with suppress(Exception):  # Some are made at run time, by code that will make them again.
+            with suppress(Exception):  # Some submodules exist only at run time, and cannot be imported.
                 import_module(part)
     return module
 
 
 def fingerprint(members: dict[str, Any]) -> int:
-    """Of the code that a module is running, which its file may no longer hold."""
+    """A checksum of the code that a module is running, which its file may no longer hold."""
     name = members.get("__name__")
     things = list(members.values())
     classes = [thing for thing in things if issubclass(type(thing), type) and thing.__module__ == name]

@@ -44,7 +44,7 @@ class Recipes(pickle.Pickler):
         return recipe or choose(value) or NotImplemented
 
     def chooser_for(self, value: Any) -> tuple[Chooser, bool]:
-        """How to save objects of this one's type, and whether a module can own one."""
+        """Returns how to save objects of this object's type, and whether a module can own one."""
         kind = type(value)
         if issubclass(kind, type) or kind in (FunctionType, CACHED):
             return self.definition, False

@@ -140,7 +140,7 @@ class Replay:
                 if step.hashes and any(hash(key) != before for key, before in step.hashes):
                     raise half_built_key()
         except NameError:
-            raise  # Worth another try, once more variables are there.
+            raise  # The step is tried again once more variables are loaded.
         except COSTS_ONE_VARIABLE as error:
             step.error = error
             raise

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
 import warnings
 from collections.abc import Callable
+from functools import cache
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import natives
 from .ambient import Ambient, settings
-from .chains import far_end_first
 from .container import WriteFailed, Writer
+from .instances import Layout
 from .owners import Owners, fingerprint
 from .recipes import Recipes
 from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
@@ -22,6 +24,8 @@ from .surroundings import surroundings
 
 if TYPE_CHECKING:
     from ..protocol import Transferred
+
+LINKS_PER_REPORT = 100_000
 
 WORKERS_OWN = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),
@@ -108,7 +112,7 @@ class Saver:
             self.pickler.memo = memo
 
     def copied_containers(self, counts_before: list[int]) -> list[object]:
-        """Those of modules that the last pickle held, innermost first. They are no longer watched."""
+        """Stops watching the modules' containers that the last pickle held. Returns them innermost first."""
         # The memo takes a reference to what it holds. Counting is cheap, and reading the memo is not.
         if self.owners.reference_counts() == counts_before:
             return []
@@ -117,7 +121,7 @@ class Saver:
         return [self.owners.containers.pop(key) for _, key in reversed(copied)]
 
     def add(self, role: str, name: str, read: Callable[[], object], *, is_deep: bool = False) -> str | None:
-        """Returns the reason if it cannot be saved."""
+        """Saves one value. Returns the reason if the value cannot be saved."""
         self.step = name if role == "variable" else ""
         before = self.writer.end, self.writer.reserved
         cells_before = len(self.cells_needed)
@@ -125,7 +129,7 @@ class Saver:
         try:
             self.on_step(self.step)
             boxed: tuple[object, ...] = (read(),)
-            natives.refuse_if_live(boxed[0], self.ambient.threads)  # Spares the cost of going back.
+            natives.refuse_if_live(boxed[0], self.ambient.threads)  # Refusing early saves undoing a write.
             if is_deep:
                 boxed = (far_end_first(boxed[0], self.writer.on_progress), *boxed)
             has_begun = True
@@ -164,7 +168,7 @@ class Saver:
         memo = self.pickler.memo.copy()
         last = -1 if self.last_saved is None else memo[id(self.last_saved)][0]
         kept = {key: entry for key, entry in memo.items() if entry[0] <= last}
-        # A new pickler, since one that has failed can be left in the middle of a frame.
+        # The pickler is replaced, since one that has failed can be left in the middle of a frame.
         self.pickler.clear_memo()
         self.pickler = Recipes(self.writer, self.owners, self.ambient.threads, self.keep_source)
         self.pickler.memo = kept
@@ -189,3 +193,33 @@ def rank(name: str, value: object) -> int:
         return 4
     kinds = (ModuleType, type, FunctionType)
     return next((at for at, kind in enumerate(kinds) if issubclass(type(value), kind)), 3)
+
+
+def far_end_first(value: object, on_progress: Callable[[], None]) -> list[object]:
+    """The containers and plain instances that a value leads to, each after those that it holds.
+
+    Pickle recurses along a linked list, unless it has already met the rest of the list.
+    """
+
+    def is_link(part: object) -> bool:
+        kind: Any = type(part)
+        return is_kind_of_link(kind)
+
+    @cache
+    def is_kind_of_link(kind: Any) -> bool:
+        return kind in (list, tuple, dict) or (kind.__module__ == "__main__" and Layout(kind).is_plain)
+
+    order: list[object] = []
+    seen = {id(value)}
+    path = [(value, gc.get_referents(value))] if is_link(value) else []
+    while path:
+        holder, parts = path[-1]
+        if not parts:
+            path.pop()
+            order.append(holder)
+            if not len(order) % LINKS_PER_REPORT:
+                on_progress()
+        elif id(part := parts.pop()) not in seen and is_link(part):
+            seen.add(id(part))
+            path.append((part, gc.get_referents(part)))
+    return order

@@ -54,12 +54,12 @@ class Loading:
     namespace: dict[str, Any]
     cell_names: dict[str, str]
     is_same_python: bool
-    moved: Callable[[str], str]  # From the old working folder to the new one.
+    moved: Callable[[str], str]  # Turns a path in the old workdir into the same path in the new one.
     read_into: Callable[[memoryview, int], None]
 
 
 class Call:
-    """Loads as the result of a recipe."""
+    """A value that is saved as a recipe, and loads as the recipe's result."""
 
     def __init__(self, *recipe: Any) -> None:
         self.recipe = recipe

@@ -142,7 +142,7 @@ class Cells:
         while True:
             # An interrupt waits until there is a cell for it to stop.
             if has_begun and (line := self.requests.take_line()) is not None:
-                self.obey(line, began)
+                self.handle_line(line, began)
                 continue
             report = self.bash.next_report(self.requests.fd if has_begun else None, self.memory.pause)
             if report is None:
@@ -156,7 +156,7 @@ class Cells:
             else:
                 has_begun = True
 
-    def obey(self, line: bytes, began: Moment) -> None:
+    def handle_line(self, line: bytes, began: Moment) -> None:
         op = decode_request(line)["op"]
         if op not in ("interrupt", "insist"):
             return

@@ -46,7 +46,7 @@ trap() {
       *:[Ee][Rr][Rr])
         builtin trap -- "if { __sw_is_outside_cell \"\$_\"; } 2>/dev/null; then { \\builtin :; } 2>/dev/null; else ${__sw_action#-}
           { \\builtin :; } 2>/dev/null; fi; $__sw_on_error" ERR ;;
-      # This function's own return must not set it off, nor bring back the one before.
+      # This function's own return must not set the new RETURN trap off, nor bring back the old one.
       *:RETURN)
         builtin printf -v __sw_signal '{ \\builtin trap -- %q RETURN; } 2>/dev/null' "${__sw_action#-}"
         builtin trap -- "$__sw_signal" RETURN ;;
@@ -57,7 +57,7 @@ trap() {
     esac
   done
   [[ $__sw_debug ]] || builtin return "$__sw_code"
-  builtin trap -- "${__sw_action#-}" DEBUG # Last, so that no command of ours sets it off.
+  builtin trap -- "${__sw_action#-}" DEBUG # The DEBUG trap comes last, so that no command of ours sets it off.
 }
 
 # An earlier cell's `trap cleanup INT` must not run at this one's timeout.
@@ -119,6 +119,6 @@ __sw_running= __sw_stopped= __sw_at_exit= __sw_flags= __sw_options=
 builtin trap -- "$__sw_on_interrupt" INT
 # Bash may run the trap for INT in the midst of collecting a child, which is no place to return from.
 builtin trap -- "$__sw_on_interrupt; $__sw_leave" URG
-# It never runs, but bash gives no notice of a job that a trapped signal has ended.
+# The KILL trap never runs, but bash prints no notice for a job that a trapped signal has ended.
 builtin trap -- : KILL
 builtin trap -- '{ [[ ${BASHPID-$$} != "$$" ]] || __sw_keep "$@"; } >/dev/null 2>&1' EXIT

@@ -1,9 +1,10 @@
-"""Lets the programs that code starts work in a project that they cannot write to."""
+"""Sets up the environment and the home folder that every process in the sandbox gets."""
 
 from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 from . import packages
 
@@ -15,11 +16,12 @@ def import_roots(project: str | None) -> list[str]:
 
 
 def quoted(text: str) -> str:
-    """As both Node and `shlex` read it."""
+    """Quotes a word in the way that both Node and `shlex` read."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def prepare_environment(workdir: str, project: str | None) -> None:
+    """Lets the programs that code starts work in a project that they cannot write to."""
     env = os.environ
     env["PYTHONPATH"] = packages.folder_in(workdir)
     if not project:
@@ -35,7 +37,28 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     env.setdefault("MYPY_CACHE_DIR", f"{caches}/mypy")
     env.setdefault("RUFF_CACHE_DIR", f"{caches}/ruff")
     env["PYTHONDONTWRITEBYTECODE"] = "1"
-    # First, since installed packages may bring a sitecustomize too, which ours then runs.
+    # Our sitecustomize comes first. It then runs any that an installed package brings.
     env["PYTHONPATH"] = os.path.join(RUNTIME, "startup") + os.pathsep + env["PYTHONPATH"]
     env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
     env["SESSION_PYTHON"] = sys.executable
+
+
+def link_into_home(links: dict[str, str]) -> None:
+    """Makes what is granted appear in the session's private `~`."""
+    for name, target in links.items():
+        link(os.path.join(os.path.realpath(os.environ["HOME"]), name), target)
+
+
+def link(path: str, target: str) -> None:
+    """Keeps what code has put at `path`, but an earlier folder there must not hide the granted one."""
+    if os.path.realpath(path) != path or path == os.path.realpath(target):
+        return
+    with suppress(OSError):
+        os.rmdir(path)
+    with suppress(OSError):
+        if os.path.isdir(path):
+            for name in os.listdir(target):
+                link(os.path.join(path, name), os.path.join(target, name))
+        else:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.symlink(target, path)

@@ -1,5 +1,6 @@
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { confines } from "../../core/settings/settings.ts";
 import type { Device } from "../../device/device.ts";
 import { noSuchSnapshot } from "../../device/missing.ts";
 import { forwardOperations } from "../../device/operations.ts";
@@ -80,7 +81,7 @@ export async function openCluster(settings: Settings, db: Database): Promise<Clu
       );
     },
     // Devices can differ, so a front end takes unconfined sessions only where it is told to.
-    confinesCode: async () => settings.sandbox !== "none",
+    confinesCode: async () => confines(settings.sandbox),
     requireRunsCode: () => routes.askAny((host) => host.requireRunsCode()),
     sessionsToIndex: () => locator.unindexed(),
     readSession,

@@ -2,13 +2,13 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { runAndCheckpoint } from "./support/cells.ts";
+import { holdNextSave, runAndCheckpoint, SAVE_GATE } from "./support/cells.ts";
 import { sandboxes } from "./support/nats-device.ts";
 import { needs, oldestPython, python } from "./support/programs.ts";
 import { VARIABLE_CASES } from "./support/variable-cases.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
-const shared = sharedWorld({ SESSIONWELL_MEMORY_MB: "400" });
+const shared = sharedWorld({ SESSIONWELL_MEMORY_MB: "400" }, { steersClocks: true });
 const CRASH = "import os; os._exit(9)";
 
 const namesOf = (skipped) => skipped.map(({ name }) => name).sort();
@@ -141,17 +141,28 @@ test("a run that arrives abandons the checkpoint in progress, and the one before
 
 test("runs that keep arriving around checkpoints are never disturbed, and one checkpoint is kept", async () => {
   const session = await shared.agent.start();
-  await session.value("rows = [{'n': n} for n in range(200_000)]; count = 0");
-  for (let round = 1; round <= 12; round++) {
-    await new Promise((resolve) => setTimeout(resolve, 280 + 25 * round));
-    expect(await session.run("count += 1; count")).toMatchObject({
-      verdict: "OK",
-      result: String(round),
-      stdout: "",
-      stderr: "",
-    });
+  await session.value(`${SAVE_GATE}\nrows = [{'n': n} for n in range(200_000)]; count = 0`);
+  const checkpoint = () => shared.clocks.advance(session, 600_000);
+  let count = 0;
+  async function expectUndisturbedRun() {
+    const expected = { verdict: "OK", result: String(++count), stdout: "", stderr: "" };
+    expect(await session.run("count += 1; count")).toMatchObject(expected);
   }
-  await runAndCheckpoint(session, "pass");
+  // A run arrives while a checkpoint is held, then while one writes its rows, and then just after one.
+  for (const isReleasedFirst of [false, true]) {
+    await checkpoint();
+    const save = holdNextSave(session);
+    await expectUndisturbedRun();
+    const saving = checkpoint();
+    await save.reached();
+    if (isReleasedFirst) save.release();
+    await expectUndisturbedRun();
+    if (!isReleasedFirst) save.release();
+    await saving;
+  }
+  await checkpoint();
+  await expectUndisturbedRun();
+  await checkpoint();
   await expect.poll(() => readdirSync(checkpointsOf(session))).toHaveLength(1);
   await expect
     .poll(() => readdirSync(join(session.workdir, "../tmp")).filter((name) => name.includes("sessionwell")))

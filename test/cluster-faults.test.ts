@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { Cluster, sharedServices } from "./support/cluster.ts";
@@ -86,6 +88,17 @@ ${STATE}`;
   }
 }
 
+/** Stands in for a server that is down, until its clients have tried it so many times. */
+async function turnAwayConnections(port, count) {
+  let tries = 0;
+  const server = createServer((socket) => socket.destroy() && tries++).listen(port, "127.0.0.1");
+  try {
+    await expect.poll(() => tries).toBeGreaterThanOrEqual(count);
+  } finally {
+    await once(server.close(), "close");
+  }
+}
+
 test("two front ends and three devices lose nothing acknowledged, and run nothing twice", {
   timeout: 300_000,
 }, async (context) => {
@@ -137,7 +150,7 @@ test("two front ends and three devices lose nothing acknowledged, and run nothin
     await everyChatGoesOn();
 
     await services.nats.stop();
-    await sleep(500);
+    await turnAwayConnections(services.nats.port, 2 * (devices.length + fronts.length));
     await services.nats.resume();
     await everyChatGoesOn();
   } finally {

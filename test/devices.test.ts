@@ -4,8 +4,9 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { leaseClockMs } from "../src/cluster/supervisor/pause.ts";
 import { Cluster, sharedServices } from "./support/cluster.ts";
-import { processesMentioning } from "./support/processes.ts";
+import { processes, processesMentioning, treeOf } from "./support/processes.ts";
 import { has, needs } from "./support/programs.ts";
 
 const services = sharedServices();
@@ -30,6 +31,14 @@ const ownerOf = async (id) => (await rowsOf("placements", id))[0].device_id;
 const folderOn = (device, id) => join(device.home, "sessions", id);
 const run = (session_id, code, more = {}) => call("execute_code", { session_id, code, ...more });
 const checkpointed = (id) => soon(async () => expect(await rowsOf("placed_runs", id)).toEqual([]));
+
+/** Whether bytes have reached a frozen server's port. Linux lists each socket's address, state and queues in hex. */
+function hasUnreadRequest(port) {
+  const hex = port.toString(16).toUpperCase().padStart(4, "0");
+  return new RegExp(`^ *\\d+: \\w+:${hex} \\S+ 01 \\w+:0*[1-9A-F]`, "m").test(
+    readFileSync("/proc/net/tcp", "utf8"),
+  );
+}
 
 async function started(code) {
   const { session_id } = await call("session_start", {});
@@ -58,7 +67,7 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   );
   const second = await device("heir");
   await checkpointed(id);
-  const ticking = "while True: open('ticks', 'a').write('.'); time.sleep(0.02)";
+  const ticking = "while True: time.sleep(0.02)";
   const going = await run(id, ticking, { background: true, idempotency_key: "once" });
   await call("session_write_file", { session_id: id, path: "late.txt", content: "late" });
   first.server.kill("SIGSTOP");
@@ -75,10 +84,12 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   expect(await call("run_inspect", { run_id: going.run_id })).toMatchObject(lost);
   expect(await run(id, ticking, { background: true, idempotency_key: "once" })).toMatchObject(lost);
 
-  const ticks = () => readFileSync(join(folderOn(first, id), "work/ticks"), "utf8");
-  const paused = ticks();
-  await sleep(200);
-  expect(ticks()).toBe(paused);
+  const supervisor = processesMentioning(folderOn(first, id)).find(({ command }) =>
+    command.includes("supervisor.cjs"),
+  );
+  const [, ...sandbox] = treeOf(supervisor.pid);
+  const paused = processes().filter(({ pid, isStopped }) => isStopped && sandbox.includes(pid));
+  expect([sandbox.length > 0, paused.length]).toEqual([true, sandbox.length]);
   first.server.kill("SIGCONT");
   // The heir's sandbox names the former workdir too, in a link.
   const isHeirs = ({ command }) => command.includes(folderOn(second, id));
@@ -107,7 +118,9 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
   expect(await next()).toBe("0");
 
   await services.postgres.stop();
-  await sleep(2200);
+  // The lease ends on the device first, and in the database less than half a second later.
+  const leaseEnd = () => Number(readFileSync(join(host.home, "device/lease-v1"), "utf8"));
+  await soon(() => expect(leaseClockMs() - leaseEnd()).toBeGreaterThan(500));
   await services.postgres.resume();
   await soon(() => expect(host.log).toContain("the lease is back"));
   expect(await next()).toBe("1");
@@ -115,7 +128,7 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
   const thaw = services.s3.freeze();
   try {
     expect(await next()).toBe("2");
-    await sleep(1800);
+    await soon(() => expect(hasUnreadRequest(services.s3.port)).toBe(true));
     expect(await next()).toBe("3");
     expect(await rowsOf("placed_runs", id)).not.toEqual([]);
   } finally {

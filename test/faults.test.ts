@@ -19,6 +19,8 @@ import { fork, snapshot } from "./support/snapshots.ts";
 import { Transcript, toolsOf } from "./support/transcripts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
+/** Enough to fill the disks of these tests. */
+const FILLER = Buffer.alloc(32 << 20, 1);
 const contentsOf = (folder) => filesUnder(folder).map((path) => [path, sha256(readFileSync(path))]);
 
 /** What the world starts from now on runs in a mount namespace of its own, after `mount`. */
@@ -37,8 +39,7 @@ test("on a full disk each write is refused, and what it would have replaced stay
   await session.value("x = 41; open('notes', 'w').write('kept')");
   const handoff = await chat.handOff();
   const filler = `/proc/${chat.agent.pid}/root${world.home}/filler`;
-  const fill = () =>
-    expect(() => writeFileSync(filler, Buffer.alloc(32 << 20, 1), { flag: "a" })).toThrow("ENOSPC");
+  const fill = () => expect(() => writeFileSync(filler, FILLER, { flag: "a" })).toThrow("ENOSPC");
   const FULL = { code: "resource_exhausted", error: expect.stringMatching(/disk.* is full/) };
 
   fill();
@@ -72,9 +73,7 @@ test("on a full disk with no reserve left, fresh servers and commands read every
   const inside = `/proc/${holder.pid}/root${world.home}`;
   function fill() {
     writeFileSync(join(inside, "reserve"), "");
-    expect(() => writeFileSync(join(inside, "filler"), Buffer.alloc(32 << 20, 1), { flag: "a" })).toThrow(
-      "ENOSPC",
-    );
+    expect(() => writeFileSync(join(inside, "filler"), FILLER, { flag: "a" })).toThrow("ENOSPC");
   }
 
   const first = new Chat(await world.agent());

@@ -1,28 +1,36 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, test } from "vitest";
-import { kill, processesMentioning } from "./support/processes.ts";
+import { holdNextSave, SAVE_GATE, WAIT_FOR_GO } from "./support/cells.ts";
+import { DAY_MS } from "./support/clock.ts";
+import { kill, processes, processesMentioning, treeOf } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
-const shared = sharedWorld({ SESSIONWELL_IDLE_SECONDS: "1" });
-// Three idle periods.
-const LONG_ENOUGH_MS = 3000;
+const shared = sharedWorld({}, { steersClocks: true });
+const MINUTE_MS = 60_000;
+/** The default of SESSIONWELL_IDLE_SECONDS. */
+const IDLE_MS = 30 * MINUTE_MS;
 
 async function stateOf(session) {
   const { sessions } = await shared.agent.call("session_list", { page_size: 200 });
   return sessions.find(({ session_id }) => session_id === session.id).state;
 }
 
-const untilHibernated = (session, expect) =>
-  expect.poll(() => stateOf(session), { interval: 200, timeout: 30_000 }).toBe("hibernated");
+async function stateAfter(session, ms) {
+  await shared.clocks.advance(session, ms);
+  return stateOf(session);
+}
+
+/** A file tool would count as a use of the session. */
+const letGo = (session) => writeFileSync(join(session.workdir, "go"), "");
 
 describe.concurrent("an idle session", () => {
   test("saves itself, leaves no process, and wakes at the next run", async ({ expect }) => {
     const session = await shared.agent.start();
     await session.value('with open("f", "w") as f: f.write("kept")\nx = 41');
-    await untilHibernated(session, expect);
+    expect(await stateAfter(session, IDLE_MS - 2 * MINUTE_MS)).toBe("idle");
+    expect(await stateAfter(session, 2 * MINUTE_MS)).toBe("hibernated");
     await expect.poll(() => processesMentioning(session.id)).toEqual([]);
 
     expect((await session.call("session_read_file", { path: "f" })).content).toBe("kept");
@@ -39,38 +47,45 @@ describe.concurrent("an idle session", () => {
 
   test("that never ran anything wakes with nothing to report", async ({ expect }) => {
     const session = await shared.agent.start();
-    await untilHibernated(session, expect);
+    expect(await stateAfter(session, IDLE_MS)).toBe("hibernated");
     expect(await session.run("1")).not.toHaveProperty("recovered");
   });
 
   test("stays up while a job runs", async ({ expect }) => {
     const session = await shared.agent.start();
-    expect(await session.run(`import time; time.sleep(${LONG_ENOUGH_MS / 1000})`)).toMatchObject({
-      verdict: "OK",
-    });
+    const runId = await session.begin(WAIT_FOR_GO);
+    expect(await stateAfter(session, 3 * IDLE_MS)).toBe("busy");
+    letGo(session);
+    expect(await session.finish(runId)).toMatchObject({ verdict: "OK" });
   });
 
   test("stays up while a child lives, and not after", async (context) => {
     needs(context, "linux");
     const session = await shared.agent.start();
     await session.value('import os; os.system("(while [ ! -e go ]; do sleep 0.1; done) &");');
-    await sleep(LONG_ENOUGH_MS);
-    context.expect(await stateOf(session)).toBe("idle");
-    await session.call("session_write_file", { path: "go", content: "" });
-    await untilHibernated(session, context.expect);
+    context.expect(await stateAfter(session, 3 * IDLE_MS)).toBe("idle");
+    letGo(session);
+    await context.expect.poll(() => stateAfter(session, IDLE_MS), { timeout: 30_000 }).toBe("hibernated");
   });
 
   test("waits for a thread, and keeps what it did", async ({ expect }) => {
     const session = await shared.agent.start();
-    await session.value("import threading; done = []; threading.Timer(1.5, done.append, [1]).start()");
-    await untilHibernated(session, expect);
+    await session.value(`import os, threading, time
+done = []
+def work():
+  while not os.path.exists("go"): time.sleep(0.01)
+  done.append(1)
+threading.Thread(target=work).start()`);
+    expect(await stateAfter(session, IDLE_MS)).toBe("idle");
+    letGo(session);
+    await expect.poll(() => stateAfter(session, IDLE_MS), { timeout: 30_000 }).toBe("hibernated");
     expect(await session.run("done")).toMatchObject({ result: "[1]", recovered: { skipped_variables: [] } });
   });
 
   test("is not kept up by the resource tracker", async ({ expect }) => {
     const session = await shared.agent.start();
     await session.value("from multiprocessing import resource_tracker; resource_tracker.ensure_running()");
-    await untilHibernated(session, expect);
+    expect(await stateAfter(session, IDLE_MS)).toBe("hibernated");
   });
 
   test("is not bound by the budget of a checkpoint", async ({ expect }) => {
@@ -78,7 +93,7 @@ describe.concurrent("an idle session", () => {
     await session.value(
       "import time\nclass Slow:\n  def __reduce__(self): time.sleep(6); return int, (7,)\nslow = Slow()",
     );
-    await untilHibernated(session, expect);
+    expect(await stateAfter(session, IDLE_MS)).toBe("hibernated");
     expect(await session.run("slow")).toMatchObject({ result: "7", recovered: { skipped_variables: [] } });
   });
 
@@ -86,31 +101,40 @@ describe.concurrent("an idle session", () => {
     expect,
   }) => {
     const session = await shared.agent.start();
-    const file = join(session.workdir, "../session.json");
-    const record = JSON.parse(readFileSync(file, "utf8"));
-    expect(record.hibernatesAfter).toEqual({ saved: 1, unsaved: 24 * 3600 });
-    // A supervisor reads the record as it starts, so shorten the day and end this one.
-    writeFileSync(file, JSON.stringify({ ...record, hibernatesAfter: { saved: 1, unsaved: 8 } }));
-    for (const { pid } of processesMentioning(session.id)) kill(pid);
-    await expect.poll(() => processesMentioning(session.id)).toEqual([]);
-
     await session.value("import sqlite3; db = sqlite3.connect(':memory:'); x = 41");
-    await sleep(LONG_ENOUGH_MS);
-    expect(await stateOf(session)).toBe("idle");
-    await untilHibernated(session, expect);
+    expect(await stateAfter(session, DAY_MS - 2 * MINUTE_MS)).toBe("idle");
+    expect(await stateAfter(session, 2 * MINUTE_MS)).toBe("hibernated");
     expect(await session.run("x")).toMatchObject({
       result: "41",
       recovered: { skipped_variables: [{ name: "db" }] },
     });
   });
 
-  test("loses nothing to runs that arrive as it falls asleep", async ({ expect }) => {
+  test("stays up for a run that arrives while its variables are being saved", async ({ expect }) => {
+    const session = await shared.agent.start();
+    await session.value(`${SAVE_GATE}\ncount = 0`);
+    // The checkpoint comes first, so that the save at the gate is that of hibernation.
+    await shared.clocks.advance(session, MINUTE_MS);
+    const save = holdNextSave(session);
+    const hibernating = shared.clocks.advance(session, IDLE_MS);
+    await save.reached();
+    const run = await session.run("count += 1; count");
+    save.release();
+    await hibernating;
+    expect([run.result, run.recovered, await stateOf(session)]).toEqual(["1", undefined, "idle"]);
+  });
+
+  test("wakes for a run that arrives while its sandbox is closing", async (context) => {
+    needs(context, "bubblewrap");
     const session = await shared.agent.start();
     await session.value("count = 0");
-    for (let round = 1; round <= 10; round++) {
-      await sleep(970 + 35 * round);
-      const run = await session.run("count += 1; count");
-      expect([run.result, run.recovered?.lost_runs ?? []]).toEqual([String(round), []]);
-    }
+    // The supervisor waits for the outermost process of the sandbox, which cannot end while it is stopped.
+    const [, outermost, ...inside] = treeOf(shared.world.supervisorOf(session));
+    kill(outermost, "SIGSTOP");
+    const hibernating = shared.clocks.advance(session, IDLE_MS);
+    await context.expect.poll(() => processes().filter(({ pid }) => inside.includes(pid))).toEqual([]);
+    const arriving = session.run("count += 1; count");
+    await hibernating;
+    context.expect(await arriving).toMatchObject({ result: "1", recovered: { lost_runs: [] } });
   });
 });

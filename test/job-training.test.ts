@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
-import { kill, treeOf } from "./support/processes.ts";
+import { DAY_MS, SupervisorClocks } from "./support/clock.ts";
+import { kill } from "./support/processes.ts";
 import { newWorld } from "./support/world.ts";
 
 const TRAIN = `${WAIT_FOR_GO}
@@ -13,16 +13,9 @@ for epoch in range(200): weight -= 0.1 * (weight - 3)
 with open("model.txt", "w") as model: model.write(f"{weight:.3f}")
 print("trained")`;
 
-/** To stopped processes, as to those of a sleeping Mac, the clock has jumped when they go on. */
-async function closeLid(world, sessions, ms) {
-  const pids = sessions.flatMap((session) => treeOf(world.supervisorOf(session)));
-  for (const pid of pids) kill(pid, "SIGSTOP");
-  await sleep(ms);
-  for (const pid of pids) kill(pid, "SIGCONT");
-}
-
 test("training outlasts a sleep longer than its deadline, and the model is copied out", async () => {
-  const world = newWorld({ SESSIONWELL_MAX_RUN_SECONDS: "8", SESSIONWELL_IDLE_SECONDS: "8" });
+  const world = newWorld();
+  const clocks = new SupervisorClocks(world);
   const agent = await world.agent();
   const [training, resting] = await Promise.all([agent.start({ name: "train" }), agent.start()]);
   const runId = (await world.cli(["exec", "-s", "train", "--background", TRAIN])).stdout.trim();
@@ -30,9 +23,11 @@ test("training outlasts a sleep longer than its deadline, and the model is copie
   await resting.value("x = 1");
   await whenBegun(training);
 
-  await closeLid(world, [training, resting], 9000);
-  // Long enough for an overdue deadline or hibernation to strike.
-  await sleep(1000);
+  for (const session of [training, resting]) {
+    await clocks.sleep(session, 2 * DAY_MS);
+    // A deadline has a timer of its own, which has looked at the clock by the end of one more tick.
+    await clocks.advance(session, 0);
+  }
   await training.call("session_write_file", { path: "go", content: "" });
   const { sessions } = await agent.call("session_list");
   expect(sessions.map(({ alive }) => alive)).toEqual([true, true]);
@@ -46,8 +41,15 @@ test("training outlasts a sleep longer than its deadline, and the model is copie
 });
 
 test("a background run ends at the operator's limit, and wait fails with it", async () => {
-  const world = newWorld({ SESSIONWELL_MAX_RUN_SECONDS: "1" });
-  const runId = (await world.cli(["exec", "--background", WAIT_FOR_GO])).stdout.trim();
+  const world = newWorld({ SESSIONWELL_MAX_RUN_SECONDS: "3600" });
+  const clocks = new SupervisorClocks(world);
+  const session = await world.session();
+  const runId = (await world.cli(["exec", "-s", session.id, "--background", WAIT_FOR_GO])).stdout.trim();
+  await whenBegun(session);
+  await clocks.advance(session, 3_400_000);
+  await clocks.advance(session, 0);
+  expect(await session.agent.call("run_inspect", { run_id: runId })).toMatchObject({ state: "running" });
+  await clocks.advance(session, 200_000);
   const { status, stdout } = await world.cli(["wait", "--json", runId]);
   expect([status, JSON.parse(stdout)]).toMatchObject([
     1,

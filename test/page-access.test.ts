@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { shellWord } from "../src/core/text.ts";
 import { Chat } from "./support/chats.ts";
+import { shiftableClock } from "./support/clock.ts";
 import { servePage } from "./support/page.ts";
 import { python } from "./support/programs.ts";
 import { Transcript, tokensOf, usageOf } from "./support/transcripts.ts";
@@ -45,6 +45,7 @@ test("a link works once, and only the page's own origin gets in", async () => {
 
 test("looking uses nothing up, claims nothing, and counts each response once", async () => {
   const world = newWorld();
+  const shiftBy = shiftableClock(world);
   const at = Date.now() - 3 * 86_400_000;
   const response = { id: "msg_1", usage: usageOf(1, 20, 300, 4000) };
   new Transcript(world, { at }).user("first").reply("a", response);
@@ -64,7 +65,8 @@ test("looking uses nothing up, claims nothing, and counts each response once", a
   expect((await call("handoff_list")).handoffs).toMatchObject([{ state: "open" }]);
   const lastUse = async () => (await call("session_list")).sessions[0].last_used_at;
   const before = await lastUse();
-  await sleep(1000);
+  // A use is only noted if the last one was at least a second ago.
+  shiftBy(5000);
   expect(await call("session_inspect", { session_id: session.id })).not.toHaveProperty("conversation_id");
   expect(await lastUse()).toBe(before);
   const { newly_connected } = await (await world.agent({}, { name: "second" })).call("well_list_workspaces");

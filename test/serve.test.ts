@@ -1,7 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -95,9 +94,13 @@ describe("the protocol", () => {
       .attach(session)
       .run(held.code, {}, { signal: cancel.signal });
     await held.begun();
+    const logged = team.log.length;
     cancel.abort();
     await expect(run).rejects.toThrow();
-    if (verdict === "OK") await sleep(100).then(held.letGo);
+    if (verdict === "OK") {
+      await expect.poll(() => team.log.slice(logged)).toContain('"status":499');
+      held.letGo();
+    }
     expect(await verdictOf(held.code)).toBe(verdict);
   });
 
@@ -218,11 +221,14 @@ describe("the door", () => {
     upload.write(" ");
     await held.begun();
     await new Tokens(team.db).revoke(doomed);
-    // What was already on its way arrives first.
-    await sleep(300);
-    const before = heard.length;
-    await sleep(1100);
+    // A colleague's queued run hears progress just as often, and so shows when the revoked one would have.
+    let beats = 0;
+    const queued = session.run("1", {}, { onprogress: () => beats++ });
+    await expect.poll(() => beats).toBeGreaterThan(0);
+    const [before, beatsBefore] = [heard.length, beats];
+    await expect.poll(() => beats).toBeGreaterThan(beatsBefore + 1);
     held.letGo();
+    await queued;
     upload.end(JSON.stringify(body));
     expect((await uploaded).status).toBe(401);
     expect(await run).toMatchObject({ ok: false, code: "permission_denied" });

@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { clientsOf } from "../src/frontends/setup/clients.ts";
 import { updateFile } from "../src/frontends/setup/config-file.ts";
@@ -128,12 +128,14 @@ test("--purge knows every name that the manual lists in the home", () => {
 
 test("what a client writes meanwhile, or under its lock, is kept", async () => {
   const path = bareWorld().write("claude/.claude.json", "first");
+  // A file that has just been written is left alone for that reason, and this test is about the lock.
+  fs.utimesSync(path, 1, 1);
   fs.mkdirSync(`${path}.lock`);
   const updating = updateFile({ path, isLocked: true }, (text) => {
     if (text === "second") fs.writeFileSync(path, "third");
     return `${text}, ours`;
   });
-  await sleep(150);
+  await setImmediate();
   expect(read(path)).toBe("first");
   fs.writeFileSync(path, "second");
   fs.rmdirSync(`${path}.lock`);

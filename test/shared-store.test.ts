@@ -208,7 +208,8 @@ describe("gc", () => {
     async (step) => {
       const device = stores.device("here");
       const folder = stores.folder("f", { file: randomBytes(200 * KB) });
-      await sleep(30);
+      // A save trusts a file to be unchanged later only if its last change is over 20 ms old.
+      await expect.poll(() => Date.now() - statSync(join(folder, "file")).ctimeMs).toBeGreaterThan(20);
       await stores.save(device, "old", folder);
       await stores.release(device, "old");
       const stall = () => stores.age().then(() => stores.collect());

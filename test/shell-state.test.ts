@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, test } from "vitest";
+import { DAY_MS } from "./support/clock.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
 
-const shared = sharedWorld({ SESSIONWELL_IDLE_SECONDS: "1" });
+const shared = sharedWorld({}, { steersClocks: true });
 const sh = (session, code, input) => session.run(code, { language: "bash", ...input });
 
 const SET_UP = String.raw`
@@ -61,14 +61,15 @@ describe.concurrent("a shell's state", () => {
   test("hibernates, but not while a subshell lives", async (context) => {
     needs(context, "linux");
     const session = await shared.agent.start();
-    const state = async () =>
-      (await shared.agent.call("session_list")).sessions.find(({ session_id }) => session_id === session.id)
-        .state;
+    async function state() {
+      await shared.clocks.advance(session, DAY_MS);
+      const { sessions } = await shared.agent.call("session_list");
+      return sessions.find(({ session_id }) => session_id === session.id).state;
+    }
     await sh(session, "x=1; mkfifo $TMPDIR/pipe; until [ -e go ]; do read -t 0.1 <>$TMPDIR/pipe; done &");
-    await sleep(2500);
     context.expect(await state()).toBe("idle");
     await session.call("session_write_file", { path: "go", content: "" });
-    await context.expect.poll(state, { interval: 200, timeout: 30_000 }).toBe("hibernated");
+    await context.expect.poll(state, { timeout: 30_000 }).toBe("hibernated");
     context
       .expect(await sh(session, "echo $x"))
       .toMatchObject({ stdout: "1\n", recovered: { lost_runs: [], skipped_variables: [] } });

@@ -40,20 +40,24 @@ test.for(["server", "supervisor"])("killing the %s leaves snapshots and sessions
   async function interrupt(input) {
     const agent = victim === "server" ? await world.agent() : session.agent;
     const pid = victim === "server" ? agent.pid : world.supervisorOf(session);
-    let isOver = false;
-    const call = agent
-      .attach(session)
-      .call("session_snapshot", input)
-      .catch(() => {})
-      .finally(() => {
-        isOver = true;
-      });
-    // Counted from the start of the work on the store, so that a slow machine is hit there too.
-    while (!isOver && namesInHome(world, "scratch").length === 0) await sleep(1);
     seed = (seed * 48271) % 2147483647;
-    await sleep(seed % 70);
-    kill(pid);
-    await call;
+    // A call that is answered before the kill is made again, and the kill comes sooner.
+    for (let [delay, hasHit] = [seed % 70, false]; !hasHit; delay >>= 1) {
+      let isOver = false;
+      const call = agent
+        .attach(session)
+        .call("session_snapshot", input)
+        .catch(() => {})
+        .finally(() => {
+          isOver = true;
+        });
+      // The delay counts from the start of the work on the store, so that a slow machine is hit there too.
+      while (!isOver && namesInHome(world, "scratch").length === 0) await sleep(1);
+      await sleep(delay);
+      hasHit = !isOver;
+      if (hasHit) kill(pid);
+      await call;
+    }
     await world.cli(["gc"]);
   }
   for (const version of ["2", "3"]) {

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { expect } from "vitest";
 import { deferred } from "../src/core/timing.ts";
@@ -109,10 +108,17 @@ onBothDatabases((check, kind) => {
     await expect(keys.once(call(), request, () => Promise.reject(new Error("no")))).rejects.toThrow("no");
     for (const key of [request.key, `${request.key}more`]) {
       let effects = 0;
-      const perform = () => sleep(20, { effect: ++effects, text: "\0\ud83d" });
-      const answers = await race(12, (server) =>
-        new IdempotencyKeys(server, clock).once(call(), { ...request, key }, perform),
-      );
+      // The effect is held until every other caller has found the key taken, and asked how long it may wait.
+      const waiting = new Set();
+      async function perform() {
+        const effect = ++effects;
+        await expect.poll(() => waiting.size + effects, { interval: 5 }).toBe(12);
+        return { effect, text: "\0\ud83d" };
+      }
+      const answers = await race(12, (server, at) => {
+        const msLeft = () => waiting.add(at) && 10_000;
+        return new IdempotencyKeys(server, clock).once({ ...call(), msLeft }, { ...request, key }, perform);
+      });
       expect(answers.map(({ result }) => result)).toEqual(Array(12).fill({ effect: 1, text: "\0\ud83d" }));
     }
     await expect(keys.once(call(), { ...request, input: {} })).rejects.toMatchObject({ code: "conflict" });

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "no
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
+import { SupervisorClocks } from "./support/clock.ts";
 import { kill, treeOf } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
@@ -53,12 +54,14 @@ test("a server exits when its stdin closes, also during a call", async () => {
 
 test("a deadline holds while no server is alive", async () => {
   const world = newWorld();
+  const clocks = new SupervisorClocks(world);
   const first = await world.session();
   const run_id = await first.begin(
     'print("on")\nimport time\ntry: time.sleep(600)\nfinally: open("begun", "w").close()',
-    { timeout: 1.5 },
+    { timeout: 300 },
   );
   for (const pid of treeOf(first.agent.pid)) kill(pid);
+  await clocks.advance(first, 300_000);
   await whenBegun(first);
   expect(await (await world.agent()).attach(first).finish(run_id)).toMatchObject({
     verdict: "TLE",

@@ -1,16 +1,17 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { isLater } from "../src/runtime/link/releases.ts";
 import type { Agent } from "./support/agent.ts";
+import { SupervisorClocks } from "./support/clock.ts";
 import { MAIN, World } from "./support/world.ts";
 
 const CHECKOUT = dirname(dirname(MAIN));
-// Longer than a supervisor waits before it moves a quiet session.
-const CHANCE_TO_MOVE_MS = 900;
+// A supervisor moves a quiet session well within this time.
+const CHANCE_TO_MOVE_MS = 60_000;
 let world: World;
+let clocks: SupervisorClocks;
 let oldPackage: string;
 let oldServer: Agent;
 let newServer: Agent;
@@ -37,6 +38,7 @@ function versionOf(session) {
 
 beforeAll(async () => {
   world = new World();
+  clocks = new SupervisorClocks(world);
   oldPackage = join(world.root, "old");
   buildOldRelease(oldPackage);
   world.command = [process.execPath, join(oldPackage, "dist/main.js")];
@@ -68,7 +70,7 @@ test("a session moves once its run has ended, says so, and is not taken back", a
   const supervisor = world.supervisorOf(session);
   await session.value("x += 1");
   await old.value("x += 1");
-  await sleep(CHANCE_TO_MOVE_MS);
+  await clocks.advance(session, CHANCE_TO_MOVE_MS);
   expect(await session.value("x")).toBe("44");
   expect(world.supervisorOf(session)).toBe(supervisor);
 });
@@ -81,11 +83,11 @@ test("a live child and an unsaveable variable each keep a session where it is", 
   const supervisor = world.supervisorOf(old);
   const session = newServer.attach(old);
   expect((await session.call("session_inspect")).error).toContain("is still running");
-  await sleep(CHANCE_TO_MOVE_MS);
+  await clocks.advance(session, CHANCE_TO_MOVE_MS);
   expect(await session.value("child.poll() is None")).toBe("True");
   await session.value("child.kill(); child.wait(); del child");
   expect((await session.call("session_inspect")).error).toContain("cannot be saved: g");
-  await sleep(CHANCE_TO_MOVE_MS);
+  await clocks.advance(session, CHANCE_TO_MOVE_MS);
   expect(world.supervisorOf(session)).toBe(supervisor);
 
   expect(await session.value("n = next(g); del g; n")).toBe("7");

@@ -11,8 +11,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { clock } from "../src/core/awake.ts";
 import { Indexer } from "../src/features/watch/index/indexer.ts";
 import { indexLines } from "../src/features/watch/reply-lines.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
@@ -103,8 +103,11 @@ test("an index that outlasts its wait says so, and carries on", async () => {
   const indexer = new Indexer(db, world.claude, { person_id: personId, workspace_id: workspaces[0].id });
   // The only connection is held until the wait's own timer has fired.
   const { early } = await db.connection().execute(async () => {
+    const now = vi.spyOn(clock, "now").mockReturnValue(0);
+    onTestFinished(() => now.mockRestore());
     const early = indexer.refresh(1);
-    await sleep(50);
+    now.mockClear().mockReturnValue(1);
+    await expect.poll(() => now).toHaveBeenCalled();
     return { early };
   });
   expect(indexLines(await early)).toEqual([expect.stringMatching(/^This is incomplete/)]);

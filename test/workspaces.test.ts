@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Newcomers } from "../src/features/conversations/newcomers.ts";
 import { begin, send, toolCall } from "./support/http.ts";
 import { sharedTeam } from "./support/team.ts";
@@ -159,10 +158,13 @@ test("newcomers are told oldest first, twenty at a time, and not into a connecti
   const busy = await team.workspace("Busy");
   const token = await team.token("host", [busy]);
   const names = Array.from({ length: 21 }, (_, at) => `client-${at}`);
-  for (const name of names) {
+  const began = Date.now() - names.length;
+  onTestFinished(() => void vi.useRealTimers());
+  for (const [at, name] of names.entries()) {
+    vi.setSystemTime(began + at);
     await new Newcomers(team.db).note([busy], name);
-    await sleep(2);
   }
+  vi.useRealTimers();
   const [mcp, body] = [`${team.url}/mcp`, toolCall("well_list_workspaces")];
   const logged = team.log.length;
   // So that the request and the end of its connection are both there when the server looks.

@@ -1,21 +1,48 @@
 const LOOK_EVERY_MS = 250;
 const LONGEST_GAP_MS = 1000;
 
-let lastLookAt = performance.now();
-let sleptMs = 0;
-
-/**
- * A clock that stands still while the machine sleeps, which Node's own does not do on macOS. A long
- * gap between two readings is taken for sleep, so whoever measures with it must read it twice a second.
- */
-export function awakeMs(): number {
-  const now = performance.now();
-  sleptMs += Math.max(0, now - lastLookAt - LONGEST_GAP_MS);
-  lastLookAt = now;
-  return now - sleptMs;
+/** The time by which a supervisor decides on idleness, deadlines and checkpoints. */
+export interface AwakeClock {
+  /** Milliseconds that the machine has been awake, from an arbitrary start. */
+  now(): number;
+  /** Starts `work` every `ms`, whether or not its last start has finished. */
+  every(ms: number, work: () => Promise<void>): void;
 }
 
-/** A timeout by `awakeMs`, which it keeps reading by itself. */
+/**
+ * This clock stands still while the machine sleeps, which Node's own does not do on macOS. It takes a long gap
+ * between two readings for sleep, so whoever measures with it must read it twice a second.
+ */
+function systemClock(): AwakeClock {
+  let lastReadAt = performance.now();
+  let sleptMs = 0;
+  return {
+    now() {
+      const now = performance.now();
+      sleptMs += Math.max(0, now - lastReadAt - LONGEST_GAP_MS);
+      lastReadAt = now;
+      return now - sleptMs;
+    },
+    every: (ms, work) => void setInterval(work, ms),
+  };
+}
+
+/**
+ * A supervisor is a process of its own, so a test injects its clock from a preloaded script. That script sets this
+ * global to a function, which is given the system's clock and returns the one to use.
+ */
+const inject: ((system: AwakeClock) => AwakeClock) | undefined = Reflect.get(
+  globalThis,
+  Symbol.for("sessionwell.clock"),
+);
+
+export const clock: AwakeClock = inject?.(systemClock()) ?? systemClock();
+
+export function awakeMs(): number {
+  return clock.now();
+}
+
+/** A timeout that does not count time in which the machine slept. The timer reads the clock often enough by itself. */
 export class AwakeTimer {
   private timer: NodeJS.Timeout | undefined;
 

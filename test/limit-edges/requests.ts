@@ -1,12 +1,10 @@
 import { EventEmitter, once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { Newcomers } from "../../src/features/conversations/newcomers.ts";
 import { Bodies } from "../../src/frontends/http/bodies.ts";
 import { Audit } from "../../src/team/access/audit.ts";
 import { auditEntries } from "../../src/team/access/audit-list.ts";
-import { LOOK_MS } from "../support/clock.ts";
 import { answerTo, begin, send } from "../support/http.ts";
 import { containing, KB, MB, several } from "./rig.ts";
 
@@ -103,9 +101,9 @@ export const ON_REQUESTS = [
       const answer = answerTo(request);
       await once(request, "continue");
       request.write(JSON.stringify(PING));
-      rig.ageRequestsBy(seconds * 1000);
+      await rig.ageRequestsBy(seconds * 1000);
       onTestFinished(() => rig.ageRequestsBy(0));
-      if (seconds < LIMITS.requestSendingMs / 1000) await sleep(3 * LOOK_MS).then(() => request.end());
+      if (seconds < LIMITS.requestSendingMs / 1000) request.end();
       return answer;
     },
     under: [LIMITS.requestSendingMs / 1000 - 5, { status: 200 }],

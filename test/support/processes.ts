@@ -8,7 +8,8 @@ export function processes() {
   });
   return lines.split("\n").flatMap((line) => {
     const [, pid, parent, state, command] = /^\s*(\d+)\s+(\d+)\s+(\S+)\s+(.*)$/.exec(line) ?? [];
-    return pid && !state.startsWith("Z") ? [{ pid: Number(pid), parent: Number(parent), command }] : [];
+    if (!pid || state.startsWith("Z")) return [];
+    return [{ pid: Number(pid), parent: Number(parent), command, isStopped: state.startsWith("T") }];
   });
 }
 
@@ -21,6 +22,14 @@ export function treeOf(root) {
   const tree = [root];
   for (const pid of tree) tree.push(...all.filter(({ parent }) => parent === pid).map((child) => child.pid));
   return tree;
+}
+
+export function isAlive(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
 }
 
 export function kill(pid, signal = "SIGKILL") {

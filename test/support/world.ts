@@ -10,6 +10,7 @@ import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { removeTree } from "../../src/infra/files/trees.ts";
 import { killStrays } from "../../src/infra/processes/processes.ts";
 import { Agent } from "./agent.ts";
+import { SupervisorClocks } from "./clock.ts";
 import { NatsDevice } from "./nats-device.ts";
 import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
@@ -139,10 +140,11 @@ export function newWorld(env = {}) {
 }
 
 /** One world and server for a whole file or suite. Read the fields inside a test. */
-export function sharedWorld(env = {}) {
+export function sharedWorld(env = {}, { steersClocks = false } = {}) {
   const shared = {};
   beforeAll(async () => {
     shared.world = new World(env);
+    if (steersClocks) shared.clocks = new SupervisorClocks(shared.world);
     shared.agent = await shared.world.agent();
   });
   // A test's own server may have given the device other settings.

@@ -24,7 +24,7 @@ export class Idleness {
   private isAtWork = false;
   private isSuperseded = false;
   private makingWay: Promise<string | undefined> | undefined;
-  /** Once set, the next request belongs to another supervisor. */
+  /** Whether this supervisor has handed its session over to a later release, whose supervisor answers from now on. */
   hasMadeWay = false;
 
   constructor(
@@ -38,7 +38,7 @@ export class Idleness {
     return this.queue.isIdle && !this.needsCheckpoint && !this.isAtWork;
   }
 
-  /** Nothing that arrives waits for a save that nobody asked for. */
+  /** Using a session abandons an automatic save, so that no request waits for a save that nobody asked for. */
   noteUse(): void {
     this.saver.abandon();
     this.lastUseAt = awakeMs();
@@ -55,12 +55,12 @@ export class Idleness {
     this.needsCheckpoint = true;
   }
 
-  /** For a supervisor with no sandbox and no request in hand. */
+  /** A supervisor with no sandbox and no request in hand has nothing to save, so it makes way at once. */
   noteDispensable(): void {
     this.hasMadeWay ||= this.isSuperseded;
   }
 
-  /** Hibernates for the sake of a later release, if that loses nothing. Otherwise returns why not. */
+  /** Hibernates the session so that a later release can wake it, if that loses nothing. Otherwise returns the obstacle. */
   makeWay(): Promise<string | undefined> {
     this.makingWay ??= this.tryToMakeWay().finally(() => {
       this.makingWay = undefined;
@@ -102,7 +102,7 @@ export class Idleness {
   private async checkpoint(): Promise<void> {
     const began = awakeMs();
     this.needsCheckpoint = false;
-    // The next result reports a failure. Logging each one would fill the log.
+    // A failed checkpoint is not logged, because the next result reports it and repeats would fill the log.
     const mayMove = this.isSuperseded && !this.hasLiveChild();
     await (mayMove ? this.makeWay() : this.saver.checkpoint()).catch(() => {});
     const now = awakeMs();
@@ -117,7 +117,7 @@ export class Idleness {
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
     if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return;
     if (skipped.length > 0 && awakeMs() < idleSince + unsaved * 1000) {
-      // What was skipped may be a thread that ends by itself, so look again, ever more rarely.
+      // A skipped variable may be a thread that ends by itself, so hibernation is tried again, ever more rarely.
       this.nextHibernationAt = idleSince + Math.min(unsaved * 1000, 2 * (awakeMs() - idleSince));
       return;
     }

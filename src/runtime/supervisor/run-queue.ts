@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { Refusal } from "../../core/errors.ts";
 import { shorten } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
@@ -24,7 +25,7 @@ export class RunQueue {
   private readonly arrivals = new Map<string, Arrival>();
   private readonly turns = new Set<object>();
   private closedWith: Refusal | undefined;
-  private tail: Promise<unknown> = Promise.resolve();
+  private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly home: string,
@@ -39,12 +40,16 @@ export class RunQueue {
 
   inTurn<T>(work: () => Promise<T>, owner: object = work): Promise<T> {
     this.turns.add(owner);
-    const result = this.tail.then(work).finally(() => this.turns.delete(owner));
-    this.tail = result.catch(() => {});
-    return result;
+    return this.oneAtATime(async () => {
+      try {
+        return await work();
+      } finally {
+        this.turns.delete(owner);
+      }
+    });
   }
 
-  /** Like `inTurn`, for a caller that cannot wait out a long run. */
+  /** Does `work` in its turn, or refuses if the turn does not come soon. A call cannot wait out a long run. */
   async inTurnSoon<T>(work: () => Promise<T>): Promise<T> {
     const began = deferred<true>();
     let isWithdrawn = false;
@@ -74,7 +79,7 @@ export class RunQueue {
     await arrival.queued;
   }
 
-  /** Also reaches a run whose sandbox is still starting. */
+  /** A cancellation also reaches a run that is not queued yet, because its sandbox is still starting. */
   async cancel(runId: string): Promise<void> {
     const run = this.active.get(runId);
     if (run) this.stop(run);
@@ -110,9 +115,9 @@ export class RunQueue {
     const run = new ActiveRun(record, request, timeout);
     this.active.set(record.id, run);
     if (isCancelled) this.stop(run);
-    void this.inTurn(async () => {
+    this.inTurn(async () => {
       if (this.active.has(record.id)) this.finish(run, await this.execute(run));
-    }, run);
+    }, run).catch(() => {});
   }
 
   isWaiting(run: ActiveRun): boolean {

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { basename } from "node:path";
-import { awakeMs } from "../../core/awake.ts";
+import { awakeMs, clock } from "../../core/awake.ts";
 import { asRefusal, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
 import { within } from "../../core/timing.ts";
@@ -40,7 +40,7 @@ export class Service {
     private readonly folder: SessionFolder,
     private readonly release: Release,
   ) {
-    setInterval(() => this.tick().catch(console.error), TICK_MS);
+    clock.every(TICK_MS, () => this.tick().catch(console.error));
   }
 
   accept(socket: Socket): void {

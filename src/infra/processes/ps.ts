@@ -1,10 +1,11 @@
 /** The process table of a system without /proc, such as macOS. It asks `ps` a few things, and measures nothing. */
-import { execFile, spawnSync } from "node:child_process";
-import { promisify } from "node:util";
 import { errnoOf } from "../../core/errors.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
 import { MB } from "../../core/text.ts";
 import type { ProcessTable } from "./process-table.ts";
+
+// Loaded late: the hook imports this file, and would take 6 ms more of its 37 on every tool call.
+const childProcess = () => process.getBuiltinModule("node:child_process");
 
 export const psTable: ProcessTable = {
   canMeasure: false,
@@ -25,7 +26,8 @@ export const psTable: ProcessTable = {
 
   async allCommandLines() {
     const options = { env: ownEnvironment(), maxBuffer: 64 * MB };
-    return (await promisify(execFile)("ps", ["-Aww", "-o", "args="], options)).stdout;
+    const { promisify } = process.getBuiltinModule("node:util");
+    return (await promisify(childProcess().execFile)("ps", ["-Aww", "-o", "args="], options)).stdout;
   },
 
   // The rest give the interface's answer for "not known".
@@ -48,5 +50,5 @@ export const psTable: ProcessTable = {
 /** Empty when the process is gone, or `ps` is missing. */
 function column(name: string, pid: number): string {
   const options = { env: ownEnvironment(), encoding: "utf8" } as const;
-  return spawnSync("ps", ["-o", `${name}=`, "-p", String(pid)], options).stdout ?? "";
+  return childProcess().spawnSync("ps", ["-o", `${name}=`, "-p", String(pid)], options).stdout ?? "";
 }

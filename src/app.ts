@@ -44,11 +44,11 @@ export interface App {
   tokens: Tokens;
   dispatcher: Dispatcher;
   device: Device;
-  /** Of a cluster's services. Each throws a refusal that says what is wrong. */
+  /** Checks of a cluster's services. Each throws a refusal that says what is wrong. */
   checks?: Record<"nats" | "s3", () => Promise<unknown>> | undefined;
-  /** Among a cluster's front ends. */
+  /** Carries cancellations among a cluster's front ends. */
   cancellations?: Broadcast | undefined;
-  /** Only a team server has any. */
+  /** Each person's limits, which only a team server has. */
   limits: TeamLimits | undefined;
   /** What calls ask of people's laptops. */
   questions: Questions;

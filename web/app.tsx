@@ -36,7 +36,7 @@ export function App(): JSX.Element {
   }, [waiting]);
   const isLocked = failure?.kind === "locked";
   useEffect(() => {
-    // The sign-in takes over as soon as it has heard the same.
+    // A refresh makes the sign-in find that the token is refused too, and take over.
     if (isLocked && isTeam) refreshAll();
   }, [isLocked]);
   return (

@@ -16,8 +16,8 @@ export function refreshAll(): void {
 }
 
 /**
- * Loads again `everyMs` after each answer, and at once when `inputs` change or the person has acted. Asking, and
- * not being told, also sees what other servers and Claude Code do. The last answer stays until the next.
+ * Loads again `everyMs` after each answer, and at once when `inputs` change or the person has acted. Polling also
+ * sees what other servers and Claude Code do. The last answer stays until the next.
  */
 export function useLive<T>(
   load: () => Promise<T>,

@@ -14,7 +14,7 @@ async function redeemLink(): Promise<void> {
   const code = /^#enter=(.+)/.exec(location.hash)?.[1];
   if (!code) return;
   history.replaceState(null, "", location.pathname);
-  // Where it fails, the first call says what to do.
+  // If the link is refused, the first call says what to do.
   await enter(code).catch(() => {});
   refreshAll();
 }

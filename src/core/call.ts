@@ -14,15 +14,15 @@ export interface Caller {
   personId: string;
   name: string;
   readOnly: boolean;
-  /** At the server's own command line: has every workspace, and writes in the primary unless told otherwise. */
+  /** True at the server's own command line. The operator has every workspace, and writes in the primary by default. */
   isOperator?: boolean;
-  /** The primary one comes first. */
+  /** The primary workspace comes first. */
   workspaces: [Workspace, ...Workspace[]];
 }
 
 export interface Picture {
   mimeType: string;
-  /** Base 64. */
+  /** The picture, in base 64. */
   data: string;
 }
 
@@ -39,15 +39,15 @@ export interface Call {
   hostChat(): string | undefined;
   /** Claude Code's own id for this call. */
   toolUseId: string | undefined;
-  /** The one that a per-workspace figure reports: the argument, the conversation's choice, or the primary. */
+  /** The workspace that a per-workspace figure reports: the argument, the conversation's choice, or the primary. */
   workspaceId: string;
   /** Where a write lands, unless an id names its workspace. Refuses where that would be a guess. */
   writeWorkspaceId(): string;
-  /** What a read covers. */
+  /** The workspaces that a read covers. */
   readableWorkspaceIds: string[];
   /**
-   * Awaited just before an effect, and outside any transaction: it writes the audit trail, and its failure
-   * stops the effect. `action` is for a side effect that is not the one that the tool declares.
+   * Await this just before an effect, and outside any transaction. It writes the audit trail, and its failure
+   * stops the effect. `action` is for a side effect other than the one that the tool declares.
    */
   willChange(workspaceId: string, subject: string, detail?: string, action?: string): Promise<void>;
   beganAt: number;

@@ -1,14 +1,15 @@
-/** How stored JSON shows that it is as it was written, and how anything that is not gets refused. */
+/** Checksums for stored JSON, and the refusal of what fails them. */
 import { crc32 } from "node:zlib";
 import { attempt, newerFormat, Refusal } from "./errors.ts";
 
-// A mark at each end, so that no single fault makes checked text pass for unchecked. No JSON writer puts a space
-// before a colon, so text that release 0.1.0 has read and written back has neither mark, and no stale checksum.
+// Checked text has a mark at each end, so that no single fault makes it pass for unchecked. No JSON writer puts a
+// space before a colon, so text that release 0.1.0 has read and written back has neither mark, and no stale
+// checksum.
 const OPENING = '{"checked" :true';
 const CLOSING = ',"crc32" :';
 const CLOSING_LENGTH = closingFor("").length;
 
-/** Still plain JSON, on one line unless it is indented. */
+/** The value with its checksum. The result is still plain JSON, on one line unless it is indented. */
 export function withChecksum(value: object, indent?: number): string {
   const fields = JSON.stringify(value, null, indent).slice(1, -1);
   const body = fields ? `${OPENING},${fields}` : OPENING;
@@ -30,14 +31,14 @@ function closingFor(body: string): string {
   return `${CLOSING}"${crc32(body).toString(16).padStart(8, "0")}"}`;
 }
 
-/** Stored data is not what was stored. The message names it, with the word "damaged". */
+/** Stored data has changed since it was written. The message names the data, with the word "damaged". */
 export class Damaged extends Refusal {
   constructor(message: string, remedy: string) {
     super("conflict", message, remedy);
   }
 }
 
-/** For a version stamp that no checksum vouches for, since a flipped bit can raise it. */
+/** The refusal for a newer version stamp that no checksum vouches for, since a flipped bit can raise it. */
 export function newerOrDamaged(what: string, found: unknown, known: number): Refusal {
   const { code, message, remedy } = newerFormat(what, found, known);
   return new Refusal(code, `${message} If no later release has been used here, it is damaged.`, remedy);

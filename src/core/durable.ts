@@ -5,13 +5,13 @@ import { newToken } from "./ids.ts";
 
 export const DRAFT_SUFFIX = ".draft";
 
-/** A file's content, or a folder's list of names. */
+/** Puts a file's content, or a folder's list of names, on disk. */
 export async function syncPath(path: string): Promise<void> {
   const handle = await open(path, "r");
   await handle.sync().finally(() => handle.close());
 }
 
-/** The same, for a caller that holds a lock and so cannot yield. */
+/** Like `syncPath`, for a caller that holds a lock and so cannot yield. */
 export function syncPathNow(path: string): void {
   const descriptor = openSync(path, "r");
   try {
@@ -21,7 +21,7 @@ export function syncPathNow(path: string): void {
   }
 }
 
-/** The name appears only once the content is on disk. To keep the name too, sync the folder. */
+/** Writes a file whose name appears only once its content is on disk. To make the name durable too, sync the folder. */
 export async function writeWhole(path: string, content: string | Buffer): Promise<void> {
   const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
   try {

@@ -72,7 +72,7 @@ export function isDiskFull(error: unknown): boolean {
   return code === "resource_exhausted" && message === diskFull().message;
 }
 
-/** For a write that a read can do without. */
+/** Lets a write fail on a full disk, where the read that it belongs to can do without it. */
 export function unlessDiskFull<T>(write: Promise<T>): Promise<T | undefined> {
   return write.catch((error: unknown) => {
     if (isDiskFull(error)) return undefined;

@@ -1,6 +1,6 @@
-/** 80 random bits. A UUID's are drawn in batches, which makes them the cheapest to get. */
+/** 80 random bits. They come from a UUID, since Node draws those in batches, which makes them the cheapest. */
 export function newToken(): string {
-  // Not imported: loading it takes a twentieth of a session's start, which needs no token.
+  // node:crypto is loaded on first use: that takes a twentieth of a session's start, which needs no token.
   const uuid = process.getBuiltinModule("node:crypto").randomUUID();
   const base32 = (hex: string) => Number.parseInt(hex, 16).toString(32).padStart(8, "0");
   return base32(uuid.slice(0, 8) + uuid.slice(9, 11)) + base32(uuid.slice(-10));
@@ -26,7 +26,7 @@ export function isSnapshotId(text: string): boolean {
   return /^snap_[0-9a-z]{16}$/.test(text);
 }
 
-/** No token has a "z", so the id alone tells the snapshot of what a roll-back discarded from one that was asked for. */
+/** No token has a "z", so the id alone tells an undo snapshot from one that was asked for. */
 export const UNDO_PREFIX = "snap_z";
 
 export function undoIdFrom(token: string): string {

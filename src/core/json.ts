@@ -50,7 +50,7 @@ export class LineSplitter {
     if (start < bytes.length) this.hold(bytes.subarray(start));
   }
 
-  /** Copies, since a part of one byte would keep its whole buffer alive. Returns the line so far. */
+  /** Keeps a copy of the part, since even one byte would keep its whole buffer alive. Returns the line so far. */
   private hold(part: Buffer): Buffer {
     const length = this.heldBytes + part.length;
     if (length > this.held.length) {

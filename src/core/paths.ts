@@ -46,7 +46,7 @@ export function namesIn(folder: string): string[] {
   return unless(["ENOENT"], () => readdirSync(folder)) ?? [];
 }
 
-/** For a file of the project's, which may be a link to a device that never ends. Empty when it cannot be read. */
+/** Reads a project's file, which may be a link to a device that never ends. Empty when it cannot be read. */
 export function smallText(path: string): string {
   return (
     attempt(() => {
@@ -56,7 +56,7 @@ export function smallText(path: string): string {
   );
 }
 
-/** Empty when it cannot be listed. */
+/** A folder's entries. Empty when it cannot be listed. */
 export function entriesOf(folder: string): Dirent[] {
   return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

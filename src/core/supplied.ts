@@ -15,7 +15,7 @@ export interface Suppliers {
 
 let ofThisProcess: Suppliers[] = [];
 
-/** For the whole process, since any part of it may start a program. */
+/** Sets the places that the whole process distrusts, since any part of it may start a program. */
 export function distrust<T extends Suppliers>(suppliers: T): T {
   ofThisProcess = [suppliers];
   return suppliers;
@@ -26,7 +26,7 @@ export function searchPath(): string[] {
   return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
 }
 
-/** What this process distrusts, and with it what one session's project supplies. */
+/** The folders that this process distrusts, and those that one session's project supplies. */
 export class Supplied {
   private readonly folders: string[];
 
@@ -34,7 +34,7 @@ export class Supplied {
     this.folders = [...ofThisProcess, ...more].flatMap(foldersOf);
   }
 
-  /** Also when the path only passes through such a folder, where a link could lead anywhere. */
+  /** Whether the path lies in such a folder, or only passes through one, where a link could lead anywhere. */
   has(path: string): boolean {
     const isInside = (one: string) =>
       one.includes("/node_modules/.bin") || this.folders.some((folder) => isWithin(one, folder));
@@ -49,7 +49,7 @@ export class Supplied {
   }
 }
 
-/** For a program that is started by its name, or that starts others by theirs. */
+/** The environment for a program that is started by its name, or that starts others by theirs. */
 export function ownEnvironment(): NodeJS.ProcessEnv {
   return { ...process.env, PATH: new Supplied().ownPath().join(":") };
 }
@@ -69,7 +69,7 @@ function foldersOf({ project, userHome, home, allowWrite = [] }: Suppliers): str
     ...allowWrite,
     ...(home ? [home] : []),
   ];
-  // Of a folder that holds the system's programs, such as /, only the environment is taken to be a project's.
+  // In a folder that holds the system's programs, such as /, only the `.venv` is taken to be a project's.
   const holdsSystem = (folder: string) => SYSTEM_PATH.some((system) => isWithin(system, folder));
   return [...folders.map((folder) => (holdsSystem(folder) ? join(folder, ".venv") : folder)), "/dev"];
 }

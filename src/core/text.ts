@@ -1,4 +1,4 @@
-/** Unless more is asked for, a reply has about 10,000 characters. This is what its ids and flags leave. */
+/** Unless more is asked for, a reply has about 10,000 characters. This is what is left after its ids and flags. */
 export const REPLY_CHARACTERS = 9300;
 
 export const KB = 1024;
@@ -30,7 +30,7 @@ export function shorten(text: string, most: number): string {
   return `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
-/** A user's text inside a message of ours. */
+/** Quotes a user's text for a message of ours. */
 export function quote(text: string): string {
   return JSON.stringify(shorten(text, 200));
 }
@@ -46,7 +46,7 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The leading items whose JSON fits in `characters`, and never none of some. */
+/** The leading items whose JSON fits in `characters`. The first item is always among them. */
 export function fitting<T>(items: readonly T[], characters: number): T[] {
   let used = 0;
   const firstOver = items.findIndex((item) => {

@@ -25,16 +25,16 @@ interface Definition<Input extends Shape, Output extends Shape> {
   effect: Effect;
   /** Tools that create or list take `workspace_id`. */
   takesWorkspace?: boolean;
-  /** For a tool whose own arguments make it idempotent. */
+  /** True for a tool whose own arguments make it idempotent. */
   hasOwnKey?: boolean;
   /**
    * What the audit trail calls this tool's changes, each of which its service announces with
    * `call.willChange`. Null for arguments that only read. Absent: the tool's name.
    */
   audit?: string | ((input: Parsed<Input>) => string | null);
-  /** It gives resources back, so a person who has used up their calls may still make it. */
+  /** True when the call gives resources back, so that a person who has used up their calls may still make it. */
   clearsUp?: boolean | ((input: Parsed<Input>) => boolean);
-  /** What it may change of the things that a chat is reminded of. */
+  /** What the tool may change of the things that a chat is reminded of. */
   changes?: "sessions" | "handoffs";
   input: Input;
   output: Output;

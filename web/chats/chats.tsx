@@ -72,7 +72,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
   );
 }
 
-/** These follow the order of the list. */
+/** The groups follow the order of the list. */
 function groupOf({ activity, watch_state, pid }: Chat): string {
   if (watch_state === "stopped") return "No longer watched";
   if (activity === "waiting") return "Waiting for you";

@@ -11,7 +11,7 @@ import { linkTo } from "../route.ts";
 type Preview = Results["handoff_preview"];
 
 export function HandoffDetail({ id, handoffs }: { id: string; handoffs: Handoff[] }): JSX.Element {
-  // Each look runs git.
+  // The preview is refreshed slowly, since each one runs git.
   const live = useLive(() => call("handoff_preview", { handoff_id: id }), 10 * SECOND);
   return (
     <Loaded live={live}>

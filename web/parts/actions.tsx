@@ -6,7 +6,7 @@ import { refreshAll, SECOND } from "../live.ts";
 
 const SAID = "sessionwell-said";
 const SHOWN_MS = 6 * SECOND;
-// Anything longer is more than a word of confirmation, and stays until it is dismissed.
+// A longer message is more than a word of confirmation, and stays until it is dismissed.
 const GLANCED_AT = 80;
 
 function say(text: string): void {
@@ -38,7 +38,7 @@ export function Toasts(): JSX.Element {
 interface ActionProps {
   label: string;
   tone?: "primary" | "danger";
-  /** Asked first, with `children` as its form. */
+  /** A question to ask first, with `children` as its form. */
   question?: string;
   children?: ComponentChildren;
   /** Returns what to tell the person. */
@@ -57,7 +57,7 @@ export function Action({ label, tone, question, children, act }: ActionProps): J
     setBusy(false);
     refreshAll();
   }
-  // Not `disabled`, which would drop the keyboard's place.
+  // A busy button is not `disabled`, which would drop the keyboard's place.
   const begin = () => isBusy || (question ? dialog.current?.showModal() : perform());
   return (
     <>

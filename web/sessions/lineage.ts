@@ -4,7 +4,7 @@ import type { CodeSession, Snapshot } from "../api.ts";
 export interface Branch {
   id: string;
   name: string;
-  /** Undefined once it has been stopped, and for an import. */
+  /** Undefined once the session has been stopped, and for an import. */
   session: CodeSession | undefined;
   snapshots: { snapshot: Snapshot; forks: Branch[] }[];
 }

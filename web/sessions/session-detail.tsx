@@ -12,7 +12,7 @@ import { Runs } from "./runs.tsx";
 import { describeSkipped, SnapshotTree } from "./snapshot-tree.tsx";
 
 const TABS = ["runs", "variables", "files", "snapshots"];
-// Each look measures the session's disk, and a hibernated session changes only by waking.
+// Each refresh measures the session's disk, and a hibernated session changes only by waking.
 const EVERY_MS = { busy: 2 * SECOND, idle: 3 * SECOND, hibernated: Number.POSITIVE_INFINITY };
 
 interface Props {

@@ -12,7 +12,7 @@ export type Toolset = (typeof TOOLSETS)[number];
 
 /** The team and the cluster add their own fields to this interface. src/settings.ts reads them all. */
 export interface Settings {
-  /** Every caller is remote, so nothing of this machine's own user may pass for theirs. */
+  /** True on a team server. Every caller is remote, so nothing of this machine's own user may pass for theirs. */
   team: boolean;
   databaseUrl: string | undefined;
   toolsets: Toolset[];

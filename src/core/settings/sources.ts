@@ -4,7 +4,7 @@ import { readConfig } from "./config-json.ts";
 
 const MAY_HOLD_SECRETS = ["database_url", "nats_url", "s3_url"];
 
-/** Undefined for a setting that is given nowhere. */
+/** Reads and parses one setting. Gives undefined for a setting that is given nowhere. */
 export type Read<Key extends string> = <T>(key: Key, parse: Parse<T>) => T | undefined;
 
 export function flagOf(key: string): string {
@@ -36,7 +36,7 @@ export function settingReader(
   };
 }
 
-/** Throws what completes "SESSIONWELL_X is ..., but". */
+/** Parses a setting's value. Its error's message completes "SESSIONWELL_X is ..., but". */
 export type Parse<T> = (value: unknown) => T;
 
 // Node's timers overflow a little above 24 days.

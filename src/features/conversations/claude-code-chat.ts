@@ -1,4 +1,4 @@
-// How a Claude Code session is named as a host's chat. Conversations store the name.
+// The prefix that names a Claude Code session as a host's chat. Conversations store the name.
 const PREFIX = "claude-code:";
 
 export function hostChatOf(claudeCodeSessionId: string): string {

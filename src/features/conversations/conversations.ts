@@ -13,7 +13,10 @@ export interface ConversationClues {
   argument: string | undefined;
   hostChat(): string | undefined;
   sessionHolder(): Promise<string | undefined>;
-  /** A flood of calls must not fill the database. Without this, a fresh conversation is named and not stored. */
+  /**
+   * False during a flood of calls, which must not fill the database: a fresh conversation is then named and not
+   * stored.
+   */
   mayOpen: boolean;
   /** A call that only reads or deletes must work on a full disk, and so does without a stored conversation. */
   needsNoRoom?: boolean;
@@ -29,10 +32,10 @@ export function conversationFields({ id, source }: Conversation): Record<string,
 }
 
 export class Conversations {
-  /** Those whose use has been recorded in this minute, so that a warm call need not write. */
+  /** The conversations whose use has been recorded in this minute, so that a warm call need not write. */
   private touched = { minute: 0, ids: new Set<string>() };
 
-  /** Every call needs one of these, and building a query takes longer than running it. */
+  /** Every call looks its conversation up, and building that query takes longer than running it. */
   private readonly by: Record<"conversation_id" | "host_chat", CompiledQuery<{ conversation_id: string }>>;
 
   constructor(private readonly db: Database) {
@@ -45,7 +48,7 @@ export class Conversations {
 
   async resolve(caller: Caller, clues: ConversationClues): Promise<Conversation> {
     const conversation = await this.identify(caller, clues);
-    // Reading and deleting must work on a full disk.
+    // A failure is ignored, since reading and deleting must work on a full disk.
     if (conversation.source !== "fresh") await this.touch(conversation.id).catch(() => {});
     return conversation;
   }
@@ -81,7 +84,7 @@ export class Conversations {
     }
     const holder = await clues.sessionHolder();
     if (!holder || (argument !== undefined && argument !== holder)) return fresh();
-    // A session's folder names its conversation, which a lost database took with it.
+    // A session's folder still names its conversation after the database is lost, so the row is made again.
     if (!(await this.find(caller, "conversation_id", holder))) await open(null, holder);
     return { id: holder, source: argument === undefined ? "session" : "argument" };
   }

@@ -20,11 +20,11 @@ export const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as 
 
 export interface ContextWindow {
   tokens: number;
-  /** From Claude Code's own environment, which other clients' servers cannot see. */
+  /** This setting comes from Claude Code's own environment, which other clients' servers cannot see. */
   autoCompactWindow?: number | undefined;
 }
 
-/** Its text is masked before it is written. */
+/** What a chat is waiting for. Its text is masked before it is written. */
 export interface Wait {
   at: string;
   kind: string;
@@ -57,7 +57,7 @@ interface Contents {
   briefs: Brief;
 }
 
-/** A file of release 0.1.0 has no checksum, and is held to these. */
+/** A file of release 0.1.0 has no checksum, so it must at least have these fields. */
 const FIELDS: Record<keyof Contents, string[]> = {
   windows: ["tokens"],
   waits: ["at", "kind", "detail"],
@@ -71,8 +71,8 @@ export function isPlainId(value: unknown): value is string {
 }
 
 /**
- * What the hook and the servers tell each other, since a hook has no time to open the database. All of it
- * can be done without, so a file that is damaged, or cannot be read or written, counts as absent.
+ * The files through which the hook and the servers talk, since a hook has no time to open the database. None is
+ * essential, so a file that is damaged, or cannot be read or written, counts as absent.
  */
 export class HookFiles {
   private readonly folder: string;
@@ -117,14 +117,14 @@ export class HookFiles {
     append(join(this.folder, "calls", `${chat}.${toolUseId}`), "");
   }
 
-  /** The chat that made a tool call. It can be asked once. */
+  /** The chat that made a tool call. Asking deletes the note, so it answers once. */
   takeCall(toolUseId: string): string | undefined {
     const name = this.names("calls").find((one) => one.endsWith(`.${toolUseId}`));
     if (name) remove(join(this.folder, "calls", name));
     return name?.split(".")[0];
   }
 
-  /** What a chat has been told, oldest first. Of two processes that append together, one is first. */
+  /** What a chat has been told, oldest first. The order decides between two processes that append together. */
   said(chat: string): string[] {
     return readText(join(this.folder, "said", chat))?.split("\n") ?? [];
   }
@@ -171,7 +171,7 @@ function writeJson(path: string, content: object): void {
     writeFileSync(draft, text, { mode: 0o600 });
     renameSync(draft, path);
   } catch {
-    // What is there is out of date, and nothing is better than that.
+    // The old file is out of date, and having none is better.
     for (const left of [draft, path]) remove(left);
   }
 }

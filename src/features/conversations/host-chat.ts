@@ -6,7 +6,7 @@ import { type HookFiles, isPlainId } from "./hook-files.ts";
 
 const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
 const LONGEST_CHAT_NAME = 500;
-// Enough to see past npx, its shell and a version manager's shim.
+// Enough parent processes to see past npx, its shell and a version manager's shim.
 const MOST_ANCESTORS = 6;
 
 interface Ancestor {
@@ -26,7 +26,7 @@ export class HostChats {
   constructor(
     claudeConfigDir: string,
     private readonly hookFiles: HookFiles,
-    /** The chat that started a team's server is not its callers'. */
+    /** True on a team server: the chat that started the server is not its callers' chat. */
     private readonly callersAreRemote: boolean,
   ) {
     this.sessionFiles = join(claudeConfigDir, "sessions");
@@ -41,7 +41,8 @@ export class HostChats {
     const noted = meta && this.notedByHook(meta);
     if (noted) return hostChatOf(noted);
     if (!existsSync(this.sessionFiles)) return undefined;
-    // Read on every call: the server outlives /clear and --continue, which change the session.
+    // The session files are read on every call: the server outlives /clear and --continue, which change the
+    // session.
     this.ancestors ??= this.findAncestors();
     for (const ancestor of this.ancestors) {
       const name = claudeCodeSessionOf(ancestor);

@@ -22,11 +22,11 @@ type Identity = Pick<Row, "person_id" | "tool" | "key">;
 export interface KeyedRequest {
   tool: string;
   key: string;
-  /** After coercion and defaults. */
+  /** The arguments, after coercion and defaults. */
   input: Record<string, unknown>;
   /** Whether a second caller does the work alongside the first, and does not wait for it. */
   mayJoin: boolean;
-  /** The workspaces that performing it has changed. */
+  /** The workspaces that the call has changed. */
   changed(): string[];
 }
 
@@ -70,7 +70,7 @@ export class IdempotencyKeys {
     }
   }
 
-  /** Returns the row once it is this caller's to perform, or has a result. */
+  /** Returns the key's row once the work is this caller's to do, or the row has a result. */
   private async claimOrAwait(call: Call, identity: Identity, hash: string, mayJoin: boolean): Promise<Row> {
     let seen = { heartbeat: "", since: 0 };
     for (;;) {
@@ -96,7 +96,7 @@ export class IdempotencyKeys {
         .selectFrom("idempotency_keys")
         .selectAll()
         .where((where) => where.and(identity))
-        // Its holder may be alive after all, and storing the result.
+        // The row is locked, since its holder may be alive after all, and storing the result.
         .$if(isPostgres(tx), (query) => query.forUpdate())
         .executeTakeFirst();
       const isAbandoned = known?.state === "running" && known.heartbeat === deadHeartbeat;

@@ -16,7 +16,7 @@ export class Newcomers {
     private readonly isCluster = false,
   ) {}
 
-  /** Connecting to several workspaces at once is one arrival, and is told once. */
+  /** Records an arrival. Connecting to several workspaces at once is one arrival, and is announced once. */
   async note(workspaceIds: string[], clientName: string | undefined): Promise<void> {
     const name = tidy(clientName);
     const key = `${workspaceIds} ${name}`;
@@ -29,7 +29,7 @@ export class Newcomers {
     } as const;
     await this.db
       .insertInto("connections")
-      // In one order, so that two such inserts never wait for each other.
+      // Rows go in in a fixed order, so that two such inserts never wait for each other.
       .values(workspaceIds.toSorted().map((workspace_id) => ({ ...arrival, workspace_id })))
       .onConflict((clash) => clash.doNothing())
       .execute();
@@ -37,7 +37,7 @@ export class Newcomers {
     this.noted.add(key);
   }
 
-  /** One statement both reads and marks them, so that of several servers only one gets each. */
+  /** Takes the unannounced arrivals. One statement reads and marks them, so only one server gets each. */
   async take(workspaceIds: string[], ownClient: string | undefined): Promise<{ name: string }[]> {
     if (this.isCluster) await this.noteDevices(workspaceIds);
     const untold = this.db

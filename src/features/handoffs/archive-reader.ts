@@ -19,7 +19,7 @@ export const RECORD_FILE = "handoff.json";
 const SNAPSHOT_FILE = /^(ses_[0-9a-z]{16})\.tar$/;
 const LARGEST_RECORD = 32 * MB; // @limit handoffRecordBytes
 
-/** Leaves each session's snapshot in `folder`, as `ID.tar`. */
+/** Unpacks an exported handoff, and leaves each session's snapshot in `folder`, as `ID.tar`. */
 export async function readHandoffArchive(
   file: string,
   folder: string,
@@ -32,7 +32,7 @@ export async function readHandoffArchive(
   return { handoff, sessionIds };
 }
 
-/** Only plain files with the names that an export gives are ever written. Returns the sessions. */
+/** Writes only plain files with the names that an export gives. Returns the ids of the sessions. */
 async function unpack(file: string, cwd: string, mostBytes: number): Promise<string[]> {
   const sessionIds = new Set<string>();
   let room = mostBytes;
@@ -68,10 +68,10 @@ function readRecord(path: string, sessions: number): HandoffRecord {
     throw badArchive("it is damaged, and lacks some of its sessions");
   if (isNewerFormat(json.format, HANDOFF_FORMAT))
     throw newerFormat("The archive", json.format, HANDOFF_FORMAT);
-  // Unlike parsing, this stops at the first fault, of which there may be millions.
+  // Unlike parsing, validation stops at the first fault, of which there may be millions.
   if (!handoffRecord.validate(json)) throw badArchive(`its ${RECORD_FILE} is not a handoff's`);
   const record = handoffRecord.parse(json);
-  // The server that wrote it may have known fewer kinds of secret.
+  // The record is masked again, since the server that wrote it may have known fewer kinds of secret.
   const { observed, warnings, not_checked, tree } = record;
   return { ...record, ...maskedThroughout({ observed, warnings, not_checked, tree }) };
 }

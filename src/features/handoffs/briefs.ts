@@ -22,7 +22,7 @@ export interface Briefs {
   after(tool: Tool, call: Call): Promise<void>;
 }
 
-/** No caller's hook can read a team server's home. */
+/** A team server writes no briefs, since no caller's hook can read its home. */
 export const noBriefs: Briefs = { after: async () => {} };
 
 /** Writes out what the hook tells a model: each Claude Code chat's rules and sessions, and the open handoffs. */
@@ -63,14 +63,14 @@ export class BriefFiles implements Briefs {
       })),
     );
     for (const chat of this.files.chatsWith("briefs")) {
-      // A damaged one stays, for the hook to say so, until its own chat's next call replaces it.
+      // A damaged brief stays, so that the hook can say so, until its own chat's next call replaces it.
       const brief = this.files.read("briefs", chat);
       if (brief) await this.write(tx, chat, brief.conversationId, lost);
     }
   }
 
   private async write(db: Database, chat: string, conversationId: string, lost: Damage[]): Promise<void> {
-    // The brief may now be the only copy of those rules.
+    // When the record of a chat's rules is lost, the brief may be the only copy, and so is kept.
     if (lost.some(({ name }) => name.startsWith(`${conversationId}.`))) return;
     const progress = await db
       .selectFrom("conversation_progress")

@@ -18,26 +18,26 @@ export interface Place {
   folder: string | null;
   /** Why there is no folder, and the next step. */
   whyNone?: string;
-  /** What was assumed in finding it. */
+  /** What was assumed in finding the folder. */
   assumed?: string;
   /** The chat's own test and build commands. */
   checks(notChecked: string[]): Promise<Check[]>;
-  /** On a team server a machine's name and a path say nothing about whose, or which, repository it is. */
+  /** True on a team server, where a machine's name and a path do not tell whose repository it is, or which. */
   isRemote?: boolean;
-  /** Another of the caller's machines, if it can be asked. */
+  /** Git on another of the caller's machines, if that machine can be asked. */
   gitOn?(deviceName: string): GitDevice | undefined;
 }
 
 /** What can be known of the chat that a call comes from. */
 export interface CallingChat {
   placeOf(call: Call): Promise<Place>;
-  /** Null unless the window is known. */
+  /** How full the chat's context is. Null unless the window is known. */
   contextPercent(call: Call): number | null;
-  /** So that the hook does not repeat it. */
+  /** Records an advisory, so that the hook does not repeat it. */
   noteAdvised(call: Call, advisory: string): void;
 }
 
-/** A chat on this machine. Much is known of one that is a Claude Code session. */
+/** A chat on this machine. Most is known of it when it is a Claude Code session. */
 export class LocalChat implements CallingChat {
   private readonly glances: Glances;
 

@@ -35,7 +35,7 @@ const CHECK = new RegExp(
 /** The line of a cell or a command that tests or builds something. */
 export function checkCommandIn(code: string): string | undefined {
   const searched = code.slice(0, SEARCHED_CHARACTERS);
-  // This is on the path of every run, and most code names no tool at all.
+  // This quick test runs for every cell, and most code names no tool at all.
   if (!ANY_TOOL.test(searched)) return undefined;
   const text = searched.replaceAll("\\\n", "").replace(/^[ \t]{0,80}#.*/gm, "");
   const match = CHECK.exec(text);
@@ -47,7 +47,7 @@ export function checkCommandIn(code: string): string | undefined {
   return shorten(mask(line.replaceAll("\0", "")), LONGEST_COMMAND);
 }
 
-/** Of a transcript's commands, those that test or build. */
+/** The commands of a transcript that test or build. */
 export function checksAmong(commands: { command: string; outcome: string; at: string }[]): Check[] {
   return commands.flatMap(({ command, outcome, at }) => {
     const check = outcome === "denied" ? undefined : checkCommandIn(command);
@@ -57,14 +57,14 @@ export function checksAmong(commands: { command: string; outcome: string; at: st
   });
 }
 
-/** The latest of each command, the newest first. */
+/** The latest run of each command, the newest first. */
 export function latestChecks(checks: Check[]): Check[] {
   const oldestFirst = checks.toSorted((a, b) => a.at.localeCompare(b.at));
   const latest = new Map(oldestFirst.map((check) => [check.command, check]));
   return [...latest.values()].sort((a, b) => b.at.localeCompare(a.at)).slice(0, MOST_CHECKS);
 }
 
-/** `npm test …`, without the rest of its line. */
+/** A check's tool without the rest of its line, as in `npm test …`. */
 export function toolOfCheck(command: string): string {
   const tool = ANY_TOOL.exec(command.slice(CHECK.exec(command)?.index))?.[0] ?? "";
   return tool === command ? tool : `${tool} …`;
@@ -85,7 +85,7 @@ export function shellOutcome(script: string, outcome: string): string {
   return outcome === "ok" ? "passed" : "failed";
 }
 
-/** A cell ends well whatever a child returns, unless it is a shell line or the code checks. */
+/** A cell's verdict is OK whatever a child process returns, unless the cell is a shell line or its code checks. */
 export function runOutcome(
   verdict: string | null,
   command: string,
@@ -107,7 +107,7 @@ export function runOutcome(
   return /check=True|check_(call|output)/.test(command) ? "passed" : "unknown";
 }
 
-/** Null when that cannot be told. */
+/** Whether the files have changed since a check ran. Null when that cannot be told. */
 export function isStale(at: string, tree: TreeState | undefined): boolean | null {
   const ranAt = Date.parse(at);
   if (!tree || Number.isNaN(ranAt)) return null;

@@ -13,7 +13,7 @@ import type { Observer } from "./observer.ts";
 import type { ProgressStore } from "./progress-store.ts";
 import { type handedOff, LONGEST_PROMPT, LONGEST_RULE, LONGEST_TITLE, type Observed } from "./shapes.ts";
 
-// In characters. Together they stay under the longest prompt.
+// The most characters for each part. Together they stay under the longest prompt.
 const ROOM = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
 
 type Story = Returned<typeof detailed>;
@@ -65,7 +65,7 @@ export class TranscriptHandoffs {
   }
 }
 
-/** Held to what a model may send, or the handoff could be exported and never imported. */
+/** The text is held to what a model may send. Otherwise the handoff could be exported and never imported. */
 function storable(text: string, most: number): string {
   return shorten(mask(text.replaceAll("\0", "")), most);
 }

@@ -35,7 +35,7 @@ export function conversationOf({ conversationId }: Call): string {
   );
 }
 
-/** The side of the chat that hands off. */
+/** Writes handoffs, for the chat that hands off. */
 export class Handoffs {
   constructor(
     private readonly db: Database,
@@ -71,7 +71,7 @@ export class Handoffs {
     await this.check(call);
     const used = await this.admit(call, input, this.db);
     if (used.replay) return used.replay;
-    // The workspace's members will read all that is observed.
+    // Only this workspace is observed, since its members will read all that is seen.
     const confined = confinedTo(call, call.writeWorkspaceId());
     const observation = await this.observer.observe(confined, conversationOf(call), { saves: true });
     const warnings = await warningsAbout(input.handoff_prompt, observation, observation.git);
@@ -80,13 +80,13 @@ export class Handoffs {
     return { ...result, warnings: [...result.warnings, ...leftBehind] };
   }
 
-  /** Comes before `commit`, which builds on the chat's rules and its earlier handoff. */
+  /** Checks the chat's rules and earlier handoffs for damage. Call it before `commit`, which builds on them. */
   async check(call: Call): Promise<void> {
     await this.store.check();
     await this.progress.check(conversationOf(call));
   }
 
-  /** For the author alone, and so never stored. */
+  /** Warns of sessions in other workspaces. The warning is for the author alone, and so is never stored. */
   private async leftBehind(call: Call): Promise<string[]> {
     const held = await new SessionStore(this.db).heldBy(conversationOf(call));
     return call.caller.workspaces.flatMap(({ id, name }) => {
@@ -98,7 +98,7 @@ export class Handoffs {
     });
   }
 
-  /** Everything is checked again here, where no other caller can come between. */
+  /** Stores a handoff. Everything is checked again in the transaction, where no other caller can come between. */
   async commit(
     call: Call,
     input: HandoffInput,
@@ -188,7 +188,7 @@ export class Handoffs {
       );
     }
     const latest = await this.store.latestBy(confinedTo(call, call.writeWorkspaceId()), conversation_id, db);
-    // A chat that has resumed something since starts afresh, but never has two open in one workspace.
+    // A chat that has resumed a handoff since starts afresh, but never has two open handoffs in one workspace.
     const revised = progress.handed_off || !latest?.claimedBy ? latest : undefined;
     if (revised?.claimedBy) {
       throw new Refusal(
@@ -224,7 +224,7 @@ function hashOf({ handoff_prompt, summary_title, rules, retire_rules, awaiting_u
   return hash("sha256", JSON.stringify([handoff_prompt, summary_title, rules, retire_rules, awaiting_user]));
 }
 
-/** Letters, digits and spaces alone, so that it can be pasted into any shell. */
+/** The phrase has no character that a shell would act on, so that it can be pasted anywhere. */
 export function resumePhrase(handoffId: string): string {
   return `Resume Sessionwell handoff ${handoffId} with session_resume`;
 }

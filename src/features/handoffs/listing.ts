@@ -4,7 +4,7 @@ import type { Stored } from "./store.ts";
 
 const OPEN_MS = 14 * 24 * 3600 * 1000;
 
-/** An older handoff resumes by its id only. */
+/** A handoff from before this time resumes only by its id. */
 export function oldestOpenTime(): string {
   return new Date(Date.now() - OPEN_MS).toISOString();
 }

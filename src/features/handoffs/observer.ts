@@ -19,7 +19,7 @@ export interface Observation {
   observed: Observed;
   notChecked: string[];
   tree: TreeState | undefined;
-  /** Where paths in a prompt may be meant from. */
+  /** The folders that a prompt's paths may be relative to. */
   folders: string[];
   git: Pick<GitDevice, "lookUp">;
   lastRuns: Record<string, string>;
@@ -108,7 +108,7 @@ export class Observer {
     const look = async (row: SessionRow) => {
       const id = row.session_id;
       try {
-        // Of a throw-away session only a run that is still going matters.
+        // A throw-away session matters only while its run is still going.
         const status = await this.device.sessionStatus(id);
         if (!status || (row.throw_away && status.state !== "busy")) return [];
         const outline = await this.device.outlineSession(id, saves && !row.throw_away);

@@ -11,7 +11,7 @@ export type Progress = Selectable<Schema["conversation_progress"]>;
 
 /** How far each conversation has come: its tasks, its next handoff action, and its rules. */
 export class ProgressStore {
-  /** Every run needs this, and building a query takes longer than running it. */
+  /** Every run is counted, and building that query takes longer than running it. */
   private readonly increment: CompiledQuery<Progress>;
 
   constructor(private readonly db: Database) {
@@ -20,7 +20,7 @@ export class ProgressStore {
       where conversation_id = ${""} and last_run_id <> ${""} returning *`.compile(db);
   }
 
-  /** Comes before the rules are told or passed on. */
+  /** Checks a chat's rules for damage. Call it before they are shown or passed on. */
   async check(conversationId: string): Promise<void> {
     requireWhole(
       await checkRecords(this.db, "conversation_progress", [conversationId]),
@@ -53,7 +53,7 @@ export class ProgressStore {
     return find().executeTakeFirstOrThrow();
   }
 
-  /** Undefined for a run that has just been counted, as when a keyed call is retried alongside itself. */
+  /** Counts a run. Gives undefined if it has just been counted, as when a keyed call is retried alongside itself. */
   async countRun(call: Call, conversationId: string, runId: string): Promise<Progress | undefined> {
     const count = async () =>
       (
@@ -65,7 +65,7 @@ export class ProgressStore {
     return (await count()) ?? this.of(call, conversationId).then(count);
   }
 
-  /** Returns the count that is frozen, which is another server's if that was first. */
+  /** Freezes the task count, and returns the frozen count, which is another server's if that server was first. */
   async trigger({ conversation_id, task_count }: Progress): Promise<number> {
     const row = await this.db
       .updateTable("conversation_progress")

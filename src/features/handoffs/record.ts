@@ -2,10 +2,10 @@ import * as z from "zod";
 import { isSessionId } from "../../core/ids.ts";
 import { handoffInput, LONGEST_TITLE, observed } from "./shapes.ts";
 
-/** Covers a stored handoff, and the archive that exports it. */
+/** The format version of a stored handoff, and of the archive that exports it. */
 export const HANDOFF_FORMAT = 1;
 
-/** A handoff as it is stored, once and for all. The schema is what an import is held to. */
+/** A handoff as it is stored, never to change. An import must fit this schema. */
 export const handoffRecord = z.object({
   format: z.number(),
   handoff_id: z.string().regex(/^hand_[0-9a-z]{16}$/),
@@ -16,15 +16,15 @@ export const handoffRecord = z.object({
   summary_title: z.string().max(LONGEST_TITLE).nullable(),
   rules: handoffInput.rules,
   awaiting_user: handoffInput.awaiting_user,
-  // These ids become file names.
+  // Session ids are checked, since they become file names.
   observed: observed.refine(({ sessions, running_runs }) =>
     [...sessions, ...running_runs].every(({ session_id }) => isSessionId(session_id)),
   ),
   not_checked: z.array(z.string()),
   warnings: z.array(z.string()),
-  /** Of the text that the author sent, to tell a repeat from a changed request. */
+  /** A hash of the text that the author sent, to tell a repeat from a changed request. */
   request_hash: z.string(),
-  /** What drift is measured from. Null where git could not be read. */
+  /** The state of the worktree that drift is measured from. Null where git could not be read. */
   tree: z
     .object({
       commit: z
@@ -35,9 +35,9 @@ export const handoffRecord = z.object({
       dirtyCount: z.int(),
     })
     .nullable(),
-  /** By session: its latest run at the handoff. */
+  /** Each session's latest run at the time of the handoff. */
   last_runs: z.record(z.string(), z.string()),
-  /** By session, for an import: the snapshot that stands for it. */
+  /** For an imported handoff, the snapshot that stands for each session. */
   snapshots: z.record(z.string(), z.string()).optional(),
 });
 

@@ -3,7 +3,7 @@ export function withoutCredentials(url: string): string {
   return url.replace(/^((?:\w+::)?https?:\/\/).*@/i, "$1").replace(/^([\w+]+:\/\/[^:/@]*):.*@/, "$1@");
 }
 
-/** One person clones over SSH, and another over HTTPS. */
+/** Compares only host and path, since one person clones over SSH and another over HTTPS. */
 export function isSameRemote(one: string | null, other: string | null): boolean {
   return one !== null && other !== null && addressOf(one) === addressOf(other);
 }

@@ -32,7 +32,7 @@ declare module "../../core/tool.ts" {
   }
 }
 
-/** The side of the chat that takes over. */
+/** Resumes handoffs, for the chat that takes over. */
 export class Resumes {
   constructor(
     private readonly db: Database,
@@ -156,12 +156,13 @@ export class Resumes {
     const open = recent.filter(({ claimedBy }) => !claimedBy);
     const [only, another] = open.filter(isHere);
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
-    // A repeated call must find what it claimed, and not go on to claim the next one.
+    // A repeated call must find the handoff that it claimed, and not go on to claim the next one.
     if (ownClaim && (!only || only.created_at <= (await this.claimTime(call, ownClaim)))) return ownClaim;
-    // The one that is meant may be the one that cannot be read.
+    // With a damaged handoff there is no safe guess, since that may be the one that is meant.
     const lost = damage.filter((one) => one.table === "handoffs" && !one.isMended);
     if (only && !another && lost.length === 0) return only;
-    // To say that none is open would be false. Claiming it explains why it cannot be resumed here.
+    // The chat's own handoff is open, so saying that none is would be false. The claim's refusal explains the
+    // rest.
     const written = current.find((one) => isOwn(one) && isHere(one) && !one.claimedBy);
     if (written && !only) return written;
     const candidates = [
@@ -192,7 +193,7 @@ export class Resumes {
     return (await this.store.claimOf(handoff_id, conversationOf(call)))?.claimed_at ?? "";
   }
 
-  /** Undefined unless the caller has claimed or forked it before. */
+  /** The caller's copies of the sessions. Undefined unless the caller has claimed or forked the handoff before. */
   private async earlierCopies(
     { conversationId }: Call,
     { handoff_id }: Stored,
@@ -202,7 +203,7 @@ export class Resumes {
     return claim && JSON.parse(claim.copies);
   }
 
-  /** Returns the sessions that stand in for the handoff's own. */
+  /** Claims or forks a handoff. Returns the sessions that stand in for the handoff's own. */
   private async claim(call: Call, stored: Stored, isFork: boolean): Promise<Copies> {
     const conversationId = conversationOf(call);
     const { handoff, handoff_id } = stored;
@@ -259,7 +260,7 @@ export class Resumes {
     if (!isFork && !handoff.snapshots)
       await new SessionStore(tx).handOver(handed, conversation_id, person_id);
     const before = await this.progress.of(call, conversation_id, tx);
-    // Within one workflow the handoff is the later word, or a rule retired since would come back.
+    // Within one workflow the handoff's rules replace the chat's. Otherwise a rule retired since would come back.
     const own: string[] = before.workflow_id === handoff.workflow_id ? [] : JSON.parse(before.rules);
     const rules = JSON.stringify([...new Set([...handoff.rules, ...own])]);
     await this.progress.update(tx, conversation_id, {

@@ -3,7 +3,7 @@ import { findSecrets, mask } from "../../infra/secrets/screen.ts";
 
 const MOST_NAMED = 10;
 
-/** Refuses by the kind and the place of each secret, and never repeats its value. */
+/** Refuses text that holds secrets. It names the kind and place of each, and never the value. */
 export function refuseSecrets(fields: Record<string, unknown>): void {
   const texts = Object.entries(fields).flatMap(([name, value]): [string, unknown][] =>
     Array.isArray(value) ? value.map((item, index) => [`${name}[${index}]`, item]) : [[name, value]],

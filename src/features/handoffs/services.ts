@@ -29,7 +29,7 @@ interface Parts {
   conversations: Conversations;
   hookFiles: HookFiles;
   clock: Clock;
-  /** On a team server, whose callers are on other machines. */
+  /** Set on a team server, whose callers are on other machines. */
   remoteChat: CallingChat | undefined;
 }
 

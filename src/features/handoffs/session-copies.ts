@@ -12,7 +12,7 @@ export class SessionCopies {
     private readonly device: Device,
   ) {}
 
-  /** Gives `use` a snapshot of each session that is left. A busy one is not waited for: its last checkpoint serves. */
+  /** Gives `use` a snapshot of each session that is left. For a busy session, the last checkpoint serves. */
   async eachSnapshot(
     call: Call,
     handoff: HandoffRecord,
@@ -33,7 +33,7 @@ export class SessionCopies {
     }
   }
 
-  /** Returns the new sessions by original. On failure none is left. */
+  /** Returns the id of each new session, by its original's id. After a failure no copy is left. */
   async fork(call: Call, handoff: HandoffRecord): Promise<Record<string, string>> {
     const copies: Record<string, string> = {};
     try {

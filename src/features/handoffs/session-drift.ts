@@ -11,7 +11,7 @@ const RECENT_RUNS = 3;
 const LAST_LINES = 5;
 const LAST_CHARACTERS = 400;
 
-/** A handoff's sessions as they are now. `copies` gives, by original, the sessions that stand in. */
+/** A handoff's sessions as they are now. `copies` gives the session that stands in for each original. */
 export async function sessionsNow(
   handoff: HandoffRecord,
   copies: Record<string, string>,
@@ -94,7 +94,7 @@ export async function sessionsNow(
         ({ run_id }) => `The run ${run_id}: it stayed on ${handoff.observed.device || "its server"}.`,
       ),
     );
-  // A run started without a session has a throw-away one, which is not among the handed.
+  // A run started without a session has a throw-away one, which is not among the handoff's sessions.
   const throwAways = reachable
     .filter((run) => !handed.some(({ session_id }) => session_id === run.session_id))
     .map(({ session_id }) => ({ session_id, name: null, variables: [] }));

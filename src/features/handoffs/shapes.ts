@@ -6,7 +6,7 @@ export const MOST_RULES = 200; // @limit rules
 export const LONGEST_RULE = 4000; // @limit ruleCharacters
 export const LONGEST_TITLE = 200; // @limit handoffTitleCharacters
 
-// Not trimmed: a rule is kept word for word.
+// A rule is kept word for word, so it is not trimmed.
 const sentence = z
   .string()
   .max(LONGEST_RULE)

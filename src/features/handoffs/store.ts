@@ -11,17 +11,17 @@ export type Claim = Selectable<Schema["handoff_claims"]>;
 export interface Stored extends HandoffRow {
   handoff: HandoffRecord;
   author: string;
-  /** The conversation that has claimed it. */
+  /** The conversation that has claimed the handoff. */
   claimedBy: string | null;
-  /** The handoff that has taken its place. */
+  /** The revision that has taken the handoff's place. */
   revisedBy: string | null;
 }
 
-/** A handoff's row never changes. What becomes of it is in other rows. */
+/** A handoff's row never changes. Its claims and revisions are other rows. */
 export class HandoffStore {
   constructor(private readonly db: Database) {}
 
-  /** Comes before a call's first read, so that no altered or missing row is taken as it stands. */
+  /** Checks the records for damage. Call it before the first read, so that no altered or missing row is believed. */
   async check(): Promise<Damage[]> {
     return [...(await checkRecords(this.db, "handoffs")), ...(await checkRecords(this.db, "handoff_claims"))];
   }
@@ -36,7 +36,7 @@ export class HandoffStore {
     return row && opened(row);
   }
 
-  /** In any workspace. */
+  /** Whether the handoff exists, in any workspace. */
   async has(handoffId: string): Promise<boolean> {
     return (
       (

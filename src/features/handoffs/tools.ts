@@ -65,7 +65,7 @@ export const sessionResume = defineTool({
 
 export const handoffTools = [getAiSessionStatus, sessionHandoff, sessionResume];
 
-// Only commands reach these.
+// Only commands call the tools below.
 
 export const listHandoffs = defineTool({
   name: "list",

@@ -14,7 +14,10 @@ export interface Findings {
   notChecked: string[];
 }
 
-/** What git shows to have changed since a handoff, for a successor at `place`. `isAuthors` if the same person wrote it. */
+/**
+ * What git shows to have changed since a handoff, for a successor at `place`. `isAuthors` says that the same
+ * person wrote it.
+ */
 export async function treeDrift(handoff: HandoffRecord, place: Place, isAuthors: boolean): Promise<Findings> {
   const { observed, tree: before } = handoff;
   if (!before || !observed.worktree)

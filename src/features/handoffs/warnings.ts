@@ -28,13 +28,13 @@ const ANY_BRANCH = /\bbranch (?:`([\w./-]{1,200})`|([\w.-]{1,100}\/[\w./-]{0,100
 const WORKTREE = new RegExp(`\\bworktree(?: is| at)?${MARKS}(/[^\\s\`'",;)]{0,1000}[^\\s\`'",;).])`, "gi");
 const PATH =
   /(?<![\w\u00c0-\u052f./:@~$-])((?:\.{0,2}\/)?(?:[\w@.-]{1,100}\/){1,20}[\w.-]{1,100}\.[a-z][a-z0-9]{0,7})(?![\w/])/gi;
-// "github.com/a/b.git" is an address, and "a.json/b.json" is two files.
+// Text that only looks like a path: "github.com/a/b.git" is an address, and "a.json/b.json" is two files.
 const NOT_A_PATH = /^[\w.-]+\.[a-z]{2,5}\//i;
 const NOT_A_NAME = /^(none|null|unknown|n\/a|and\/or|head|detached|protection|coverage|up-to-date|[\d.]+)$/i;
 // Words like these speak of what will be, or what was.
 const NOT_THE_PRESENT =
   /\b(?:(?:create|add|write|written|generate|new|put|save|implement|extract|split|open|push to|missing|yet|will|would|should|must|never|don't|do not|not exist|no longer|was|were|old|be \w+ed)\b|renam|mov|delet|remov|previous|earlier|merg|rebas|cherry)/i;
-// And these of another checkout than this one.
+// Words like these speak of another checkout than this one.
 const NOT_HERE =
   /\b(?:deploy|prod|staging|releas|base|branched|fork|origin|upstream|remote|other|another|sibling|pass|fail|green|broke|introduc|start|since|fixed|pushed|landed)/i;
 const OTHER_REPOSITORY = /\b(?:upstream|pinned|vendor|submodule|dependency|image|checksum|their)/i;
@@ -47,12 +47,12 @@ interface Mention {
   /** The matched words, and what follows them. */
   phrase: string;
   after: string;
-  /** The plain words that lead up to it in its clause, and those all around it in its sentence. */
+  /** The plain words before the mention in its clause, and those all around it in its sentence. */
   lead: string;
   around: string;
 }
 
-/** The "add" of "feature/add-login" says nothing about time. */
+/** Leaves out names and paths: the "add" of "feature/add-login" says nothing about time. */
 function plainWords(text: string): string {
   return text
     .split(/\s+/)
@@ -91,7 +91,10 @@ function readsAsAName({ name, phrase, after }: Mention): boolean {
   );
 }
 
-/** Where a prompt contradicts what the server saw. They are hints from patterns, and never refuse. */
+/**
+ * Warns where a prompt contradicts what the server saw. Warnings are hints from patterns, and never refuse a
+ * handoff.
+ */
 export async function warningsAbout(
   prompt: string,
   { tree, folders }: Pick<Observation, "tree" | "folders">,

@@ -5,7 +5,7 @@ import type { SessionRow } from "./store.ts";
 
 let thisServer: string | undefined;
 
-/** A server on stdio has one client. A team server has many, and knows only whose they are. */
+/** Who makes a call. A server on stdio has one client. A team server has many, and knows only whose they are. */
 export function actorOf(call: Call, session: SessionRow, isTeam: boolean): Actor {
   const { via, conversationId, isConversationNamed: isNamed } = call;
   thisServer ??= newToken();

@@ -27,7 +27,7 @@ export function mediaTypeOf(path: string): string | undefined {
   return BY_EXTENSION[extname(path).toLowerCase()];
 }
 
-/** By content: a model's API fails the whole request over a picture that is not what it claims. */
+/** The type comes from the content, since a model's API fails a whole request over a picture of the wrong type. */
 export function pictureTypeOf(bytes: Buffer): string | undefined {
   const start = bytes.toString("hex", 0, 12);
   return PICTURE_SIGNATURES.find(([, signature]) => signature.test(start))?.[0];

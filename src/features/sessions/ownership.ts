@@ -8,7 +8,7 @@ export function ownerOf(call: Call, workspaceId = call.writeWorkspaceId()): Owne
   return { workspaceId, personId: call.caller.personId, conversationId: call.conversationId };
 }
 
-/** Under whom to index a record on disk. */
+/** Gives the owner under whom a record on disk is indexed. */
 export type OwnerOrHeir = (owner: Owner) => Promise<Owner>;
 
 /** A lost database takes its people and workspaces with it. What was theirs goes to the home's own person. */
@@ -28,7 +28,7 @@ export function inheritance(db: Database, heir: Caller): OwnerOrHeir {
   };
 }
 
-/** The heir's own, unless others have been let into it. */
+/** The heir's own workspace, unless other people have been let into it. */
 async function privateWorkspace(db: Database, { personId, workspaces: [own] }: Caller): Promise<string> {
   const guest = await db
     .selectFrom("members")

@@ -93,7 +93,7 @@ export class Runs {
     );
   }
 
-  /** For a command, which may wait for longer than a call. It leaves `recovered` for the model to hear too. */
+  /** Waits for a command, which may take longer than a call. The model still gets `recovered` afterwards. */
   async awaitEnd(call: Call, runId: string, seconds = Number.POSITIVE_INFINITY): Promise<RunResult> {
     const { session_id: sessionId } = await this.sessionOf(call, runId);
     for (let msLeft = seconds * 1000; ; msLeft -= LONGEST_WAIT_MS) {

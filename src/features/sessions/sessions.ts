@@ -64,7 +64,7 @@ export class Sessions {
     what: Pick<SessionRequest, "name" | "language" | "throwAway">,
   ): Promise<SessionRecord> {
     const [sessionId, owner] = [sessionIdFrom(call.token), ownerOf(call)];
-    // Of a throw-away session, it is the run that is announced.
+    // For a throw-away session, the audit trail records the run and not the session.
     if (!what.throwAway) await call.willChange(owner.workspaceId, sessionId);
     const record = await this.device.createSession({ sessionId, owner, ...what });
     if (this.device.hasOwnSettings) await this.keepIfAllowed(call, record);
@@ -160,13 +160,16 @@ export class Sessions {
     return { session_id, deleted, snapshots_deleted };
   }
 
-  /** The session, if it exists and this call may use it. Asking counts as a use, but for the page, which asks by itself. */
+  /**
+   * The session, if it exists and this call may use it. Asking counts as a use, unless the page asks, as it does
+   * by itself.
+   */
   async visible(call: Call, sessionId: string): Promise<SessionRow | undefined> {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
     if (!row) return undefined;
     await this.requireAllowed(call, row.privileges);
     if (call.via !== "page" && Math.abs(Date.now() - Date.parse(row.last_used_at)) >= TOUCH_EVERY_MS) {
-      // Reading and deleting must work on a full disk.
+      // A failure is ignored, since reading and deleting must work on a full disk.
       await this.store.touch(sessionId, this.clock.latest()).catch(() => {});
     }
     return row;
@@ -195,7 +198,7 @@ export class Sessions {
     return actorOf(call, session, Boolean(this.settings.team));
   }
 
-  /** The conversation that holds the session that a call names, itself or through a run. */
+  /** The conversation that holds the session that a call names, directly or through a run. */
   async holderOf(caller: Caller, sessionId?: string, runId?: string): Promise<string | undefined> {
     const named = sessionId ?? (runId && sessionOfRun(runId));
     const row = named
@@ -242,7 +245,7 @@ export class Sessions {
     return candidates.filter((sessionId) => !indexed.has(sessionId));
   }
 
-  /** All that is left of a throw-away session is its run's output. */
+  /** Removes expired throw-away sessions, which are kept only for their run's output. */
   private async sweepThrowAways(): Promise<void> {
     const expiry = throwAwayExpiry(this.clock.earliest());
     for (const { session_id } of await this.store.throwAwaysUnusedSince(expiry, SWEPT_AT_ONCE)) {

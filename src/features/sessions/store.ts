@@ -8,7 +8,7 @@ export type SessionRow = Selectable<Schema["sessions"]>;
 
 /** An index of the sessions that the devices hold. */
 export class SessionStore {
-  /** Every run needs this, and building a query takes longer than running it. */
+  /** Every run looks its session up, and building that query takes longer than running it. */
   private readonly byId: CompiledQuery<SessionRow>;
 
   constructor(private readonly db: Database) {
@@ -32,7 +32,7 @@ export class SessionStore {
     return (await this.db.selectFrom("sessions").select("session_id").execute()).map((row) => row.session_id);
   }
 
-  /** Throw-away sessions too. */
+  /** All the workspaces' sessions, throw-away ones too. */
   all(workspaceIds: string[]): Promise<SessionRow[]> {
     return this.db
       .selectFrom("sessions")
@@ -42,7 +42,7 @@ export class SessionStore {
       .execute();
   }
 
-  /** An index gives one workspace's rows in order, however many others there are, but not several workspaces'. */
+  /** Each workspace is queried apart and then merged, since the index orders only one workspace's rows. */
   async list(workspaceIds: string[], after: string | undefined, most: number): Promise<SessionRow[]> {
     const kept = this.db.selectFrom("sessions").selectAll().where("throw_away", "=", 0);
     const groups = workspaceIds.length > MOST_LISTED_APART ? [workspaceIds] : workspaceIds.map((id) => [id]);

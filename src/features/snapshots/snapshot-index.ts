@@ -12,7 +12,7 @@ import type { SnapshotRow, SnapshotStore } from "./store.ts";
 /** Keeps the database's list of snapshots true to the device's, which is the one that counts. */
 export class SnapshotIndex implements SessionSnapshots {
   private comparison: Promise<void> | undefined;
-  /** Those that have no row, and whose record is too damaged to make one from. */
+  /** The snapshots that have no row, and whose record is too damaged to make one from. */
   readonly damaged = new Map<string, Damaged>();
 
   constructor(
@@ -27,8 +27,8 @@ export class SnapshotIndex implements SessionSnapshots {
   }
 
   /**
-   * A server can die between a snapshot's record and its row, either way round. Only one person's few are
-   * compared each time. A cluster marks those that lack a row, and a team server compares once.
+   * A server can die between writing a snapshot's record and its row, in either order. One person's few snapshots
+   * are compared each time. A cluster marks those that lack a row, and a team server compares once.
    */
   async refresh(): Promise<void> {
     if (this.settings.cluster) {
@@ -39,7 +39,7 @@ export class SnapshotIndex implements SessionSnapshots {
     } else await unlessDiskFull(this.compareAll());
   }
 
-  /** Adds its row, if the device has it whole. */
+  /** Adds a snapshot's row, if the device has the snapshot whole. */
   async lookFor(snapshotId: string): Promise<void> {
     this.damaged.delete(snapshotId);
     const snapshot = await this.device.read(snapshotId).catch((error: unknown) => {

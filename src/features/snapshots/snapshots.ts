@@ -41,7 +41,7 @@ export class Snapshots {
   ) {}
 
   async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
-    // Most likely a restore whose action was left out, and a silent save would pass for one.
+    // This is most likely a restore whose action was left out, and a silent save would pass for one.
     if (input.snapshot_id || input.replace) {
       throw new Refusal(
         "validation",
@@ -104,7 +104,7 @@ export class Snapshots {
     const row = await this.visible(call, snapshot_id);
     if (row && input.session_id && row.session_id !== input.session_id)
       throw ofAnotherSession(snapshot_id, "Leave session_id out to delete it.");
-    // One too damaged to index has no owner to ask, and only a person at the machine may delete it.
+    // A snapshot too damaged to index has no known owner, so only a person at the machine may delete it.
     const mayDelete = row !== undefined || (call.via === "command" && (await this.isDamaged(snapshot_id)));
     if (mayDelete)
       await call.willChange(row?.workspace_id ?? call.workspaceId, snapshot_id, row?.session_id ?? undefined);
@@ -182,7 +182,8 @@ export class Snapshots {
       },
       by: this.sessions.actorOf(call, session),
     };
-    // The undo must be found even when its row cannot be written now: the next use of its id adds one.
+    // The undo snapshot must be found even when its row cannot be written now: the next use of its id adds the
+    // row.
     const findUndo = async () => {
       await this.index.lookFor(undoId).catch(() => {});
       return this.device.snapshots.read(undoId);
@@ -202,7 +203,10 @@ export class Snapshots {
     }
   }
 
-  /** Once a stopped session's last snapshot is deleted, no list shows that anything of it still takes disk. */
+  /**
+   * Deletes a stopped session's undo snapshots with its last other one, since no list would show that they take
+   * disk.
+   */
   private async deleteLoneUndos(call: Call, sessionId: string): Promise<void> {
     const rows = await this.index.store.ofSession(sessionId, call.readableWorkspaceIds);
     const ids = rows.map((row) => row.snapshot_id);
@@ -224,7 +228,7 @@ export class Snapshots {
       created_at: snapshot.createdAt,
       files: snapshot.files,
       bytes: snapshot.bytes,
-      // What the store had already would tell a team's member of other workspaces.
+      // A team's member gets the whole size, since what the store had already would tell of other workspaces.
       added_bytes: this.settings.team ? snapshot.bytes : snapshot.addedBytes,
       skipped_files,
       ...namesThatFit(snapshot, snapshot.note, moreFiles),
@@ -236,7 +240,7 @@ export class Snapshots {
     return { stored_bytes: storedBytes, quota_bytes: quotaBytes };
   }
 
-  /** What the store holds would tell a team's member of other workspaces. */
+  /** A team's member gets only their own workspaces' use, since the store's total would tell of the others. */
   private async usageOf(call: Call): Promise<{ stored_bytes: number; quota_bytes: number }> {
     const stored_bytes = await this.index.store.bytesIn(call.readableWorkspaceIds);
     return { stored_bytes, quota_bytes: this.settings.snapshotsMb * MB };

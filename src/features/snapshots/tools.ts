@@ -23,7 +23,7 @@ export const sessionSnapshot = defineTool({
 
 export const snapshotTools = [sessionSnapshot];
 
-// These take paths on the person's machine or act on the whole home, so only commands reach them.
+// The tools below take paths on the person's machine or act on the whole home, so only commands call them.
 
 export const exportSnapshot = defineTool({
   name: "export",

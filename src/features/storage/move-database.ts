@@ -12,7 +12,7 @@ import { placeOf } from "../../infra/db/url.ts";
 import { isOnSqlite, RECORDS_FOLDER, readBinding } from "../../infra/home/home.ts";
 import { indexEverything } from "../watch/index/search-index.ts";
 
-/** One transaction takes all of the home's SQLite records. Returns each table's number of rows. */
+/** Moves all of the home's SQLite records to PostgreSQL, in one transaction. Returns each table's number of rows. */
 export async function moveDatabase(
   home: string,
   url: string,
@@ -39,7 +39,8 @@ export async function moveDatabase(
       return copied;
     });
     await bind(home, target, url);
-    // They would go stale, and bring back what is removed from now on. The SQLite file can write them again.
+    // The record files would go stale, and bring back what is removed from now on. The SQLite file can write them
+    // again.
     await rm(join(home, RECORDS_FOLDER), { recursive: true });
     return counts;
   } finally {
@@ -64,7 +65,10 @@ function requireSqliteHome(home: string): void {
   );
 }
 
-/** Every process that has the file open holds a shared lock, even an idle one. This lock lasts until it is closed. */
+/**
+ * Takes SQLite's exclusive lock until the file is closed. Any other process that has it open, even an idle one,
+ * prevents that.
+ */
 async function keepOthersOut(source: Database): Promise<void> {
   await sql`pragma busy_timeout = 300`.execute(source);
   await sql`pragma locking_mode = exclusive`.execute(source);

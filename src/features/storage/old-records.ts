@@ -43,7 +43,7 @@ export async function removeHandoffs(tx: Database, handoffs: Stored[]): Promise<
   }
 }
 
-/** Those that hold no session, and wrote or claimed no handoff, apart from the ones that are `going`. */
+/** The unused conversations that hold no session and wrote or claimed no handoff, not counting what is `going`. */
 export async function oldConversations(
   db: Database,
   call: Call,
@@ -62,7 +62,7 @@ export async function oldConversations(
     .select("conversation_id")
     .where("workspace_id", "in", call.readableWorkspaceIds)
     .where(sql<string>`coalesce(last_used_at, created_at)`, "<", before)
-    // One that is used at this moment is waited for, and so stays.
+    // The lock waits for a conversation that is in use at this moment, which then stays.
     .$if(db.isTransaction && isPostgres(db), (query) => query.forUpdate())
     .execute();
   return unused.map((row) => row.conversation_id).filter((id) => !needed.has(id));

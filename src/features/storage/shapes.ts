@@ -55,6 +55,6 @@ export const tidied = {
   stored_bytes: z.int(),
   quota_bytes: z.int(),
   removed: selection,
-  /** What the preview named, and has been used or removed since. */
+  /** What the preview named that has been used or removed since. */
   skipped: z.array(z.string()),
 };

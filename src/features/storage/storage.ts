@@ -74,7 +74,8 @@ export class Storage {
     const { before, session_ids, handoff_ids } = input;
     await unlessDiskFull(checkAllRecords(this.db));
     if (before) await this.requireWholeHandoffs();
-    // First, since a damaged snapshot refuses it, and a refusal must not hide what was removed.
+    // The snapshots are collected first: a damaged one refuses that, and a refusal must not hide what was
+    // removed.
     const { freedBytes } = await this.device.snapshots.collectGarbage();
     const leftovers = await this.device.storage.removeLeftovers();
     this.hookFiles.prune(this.clock.earliest());
@@ -141,7 +142,7 @@ export class Storage {
     if (!standing || standing.last_used_at >= cutOff || (await this.reasonToSpare(standing, handoffs)))
       return undefined;
     await call.willChange(row.workspace_id, sessionId, "by gc");
-    // One statement decides between this and a call that arrives now.
+    // One statement decides between the removal and a call that arrives now.
     if (!(await this.store.removeIfUnusedSince(sessionId, cutOff))) return undefined;
     await this.sessions.remove(sessionId);
     return withDisk(standing, disk);

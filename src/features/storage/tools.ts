@@ -1,4 +1,4 @@
-// These act on the whole home, so only commands reach them.
+// The tools below act on the whole home, so only commands call them.
 import { defineTool } from "../../core/tool.ts";
 import { previewed, tidied, tidyInput, usage } from "./shapes.ts";
 

@@ -7,16 +7,16 @@ import { lookAgain, lookAtPath, namesStillIn, type TranscriptFile } from "./tran
 import { objectOf, parseLoose, textOf } from "./transcripts/loose.ts";
 import { emptySummary } from "./transcripts/summary.ts";
 
-// The first is nearly always enough.
+// How much of a transcript's end to read. The smaller size is nearly always enough.
 const TAIL_BYTES = [64 * KB, 2048 * KB];
 
 export interface Glance {
-  /** Where the session is now, which may not be where it started. */
+  /** The folder that the session is in now, which may not be where it started. */
   cwd: string | undefined;
   contextTokens: number | undefined;
 }
 
-/** Looks at the end of one transcript, for the calls that must not wait for the index. */
+/** Reads the end of one transcript, for the calls that must not wait for the index. */
 export class Glances {
   private last: { file: TranscriptFile; glance: Glance } | undefined;
 

@@ -15,24 +15,24 @@ import { Machines } from "./rows/machines.ts";
 
 // The rest of a call's time is for the search and the answer.
 const INDEX_WAIT_SHARE = 0.75;
-// The page asks again by itself.
+// The page asks again by itself, so it need not wait long.
 const PAGE_WAIT_MS = 1000;
 const PROGRESS_EVERY_MS = 500;
-// Within the range of a timer.
+// The longest time that a timer takes.
 const NO_HURRY_MS = 2 ** 31 - 1;
 
 export interface Fresh {
   index: IndexState;
   machines: Machines;
-  /** For the person, where the list may not be what they expect. */
+  /** Notes for the person, where the list may not be what they expect. */
   notes: string[];
 }
 
 /** Where a list's sessions come from. */
 export interface WatchSource {
-  /** With `only`, other sessions may be left as they were. */
+  /** Brings the list up to date. With `only`, other sessions may stay as they were. */
   refresh(call: Call, only?: string): Promise<Fresh>;
-  /** The person has stopped a session, or watches it again. */
+  /** Called when the person has stopped a session, or watches it again. */
   stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
   removed(call: Call, sessionIds: string[]): Promise<void>;
 }
@@ -59,7 +59,7 @@ export class OwnMachine implements WatchSource {
       const known = marked.length > 0 ? await this.store.removedIds(owner.person_id) : new Set();
       const forgotten = marked.filter((sessionId) => !known.has(sessionId));
       for (const sessionId of forgotten) await this.store.add(owner, sessionId, "removed");
-      // An older copy of the database may still list them.
+      // An older copy of the database may still list the removed sessions.
       await this.store.removeAll(owner.person_id, forgotten, (sessionId) => this.removals.has(sessionId));
     });
   }
@@ -96,7 +96,7 @@ export class OwnMachine implements WatchSource {
   }
 }
 
-/** These get a row, since a session can be asking something before its transcript exists. */
+/** The sessions that are waiting or busy. They get a row, since one can ask something before its transcript exists. */
 export function activeIn({ running, waits }: Pick<LiveState, "running" | "waits">): string[] {
   const active = [...running].filter(([, { status }]) => status === "waiting" || status === "busy");
   return [...new Set([...active.map(([sessionId]) => sessionId), ...waits.keys()])];

@@ -5,9 +5,10 @@ import { COMMAND_OUTCOMES, type Story } from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
 
 const MOST_OF_A_KIND = 1000; // @limit shownOfAKind
-// In characters. With the row, they come to about 10,000.
+// A story's usual sizes, in characters. With the row, they come to about 10,000.
 const USUAL = { prompt: 1000, prompts: 2600, reply: 2000, command: 200, list: 900 };
-// With page_size. 200 prompts at this length, twice in a reply, stay far under what a client accepts.
+// The sizes when page_size is given. 200 prompts at this length, twice in a reply, stay far under what a client
+// accepts.
 const ASKED_FOR = { prompts: 1_000_000, reply: 100_000, command: 2000, list: 100_000 };
 
 /** What happened in a session. The prompts are paged, and the rest comes with every page. */
@@ -75,7 +76,7 @@ export async function storyOf(
 }
 
 export function commandOf({ at, text, detail }: StoredItem, most: number): Story["commands"][number] {
-  // A laptop of a later release may report one that is not known here.
+  // A laptop of a later release may send an outcome that is not known here.
   const [, said, code] = /^(\S*)(?: (-?\d{1,15})$)?/.exec(detail ?? "") ?? [];
   const outcome = COMMAND_OUTCOMES.find((known) => known === said) ?? "unknown";
   const exit_code = code ? Number(code) : outcome === "ok" ? 0 : null;

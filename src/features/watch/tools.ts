@@ -115,7 +115,7 @@ export const watchTools = [
   deleteClaudeCodeSession,
 ];
 
-/** Only the command reaches this, after a person has seen the preview. */
+/** Only `sessionwell watch prune` calls this tool, after a person has seen the preview. */
 export const pruneClaudeCodeSessions = defineTool({
   name: "prune",
   title: "Remove old chats from the list",
@@ -127,7 +127,7 @@ export const pruneClaudeCodeSessions = defineTool({
   run: ({ watch }, call, input) => watch.prune(call, input.ids, input.before),
 });
 
-/** Only the page reaches this. */
+/** Only the page calls this tool. */
 export const tokenUse = defineTool({
   name: "token_use",
   title: "Tokens over time",

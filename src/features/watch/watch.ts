@@ -93,7 +93,7 @@ export class Watch {
     const id = sessionIdIn(input.claude_code_session_id);
     const { personId } = call.caller;
     const { watch_state } = input;
-    // What is on disk as watching stops still belongs to the row.
+    // What is on disk when watching stops still belongs to the row, so it is indexed first.
     const indexed = await this.refresh(call, id);
     const isAddable = watch_state === "watching" && cloudIdOf(id);
     const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
@@ -102,7 +102,8 @@ export class Watch {
     await call.willChange(home, id, watch_state);
     if (isAddable) await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state);
     const title = input.title === undefined ? undefined : safeLine(input.title, 200) || null;
-    // Before too, or a server that starts meanwhile would find the mark of its removal, and remove it again.
+    // The source is told before the update too. Otherwise a server that starts meanwhile would find the mark of
+    // the session's removal, and remove it again.
     if (watch_state === "watching") await this.source.stateChanged(call, id, watch_state);
     await this.store.update(personId, id, { watch_state, title });
     if (watch_state) await this.source.stateChanged(call, id, watch_state);
@@ -180,7 +181,7 @@ export class Watch {
     call: Call,
     id: string,
   ): Promise<{ session: Watched; row: Row; index: IndexState; withholdsText?: boolean }> {
-    // A link's activity comes from another row.
+    // A link's activity comes from another row, so all rows are refreshed for it.
     const only = cloudIdOf(id) ? undefined : id;
     const { index, machines } = await this.refresh(call, only);
     const [entry] = await this.listing(call, machines).entries([id]);

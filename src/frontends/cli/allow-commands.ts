@@ -33,7 +33,7 @@ export function defineAllowCommands(program: Command, settings: () => Settings):
     .command("list", { isDefault: true })
     .description("show the lasting grants")
     .option(...JSON_OPTION)
-    // As the default, it also gets a mistyped kind, whose options it does not know.
+    // As the default command, `list` also gets a mistyped kind, whose options it does not know.
     .allowExcessArguments()
     .allowUnknownOption()
     .action(async (options, { args }) => {

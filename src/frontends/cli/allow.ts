@@ -118,7 +118,7 @@ function grantFrom({ userHome }: Settings, { kind: kindGiven, value: text = "", 
       value: kind === "net" ? formatEndpoint(parseEndpoint(text)) : parseVariableName(text),
     };
   } catch (error) {
-    // Not repeated, since NAME=VALUE or a URL may hold a password.
+    // The value is not repeated, since NAME=VALUE or a URL may hold a password.
     throw new UsageError(`That cannot be granted: ${messageOf(error)}.`);
   }
 }

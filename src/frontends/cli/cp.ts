@@ -28,7 +28,7 @@ export async function cp(
     session_id: await client.sessionIdOf(session),
     direction: from ? "out" : "in",
     workdir_path,
-    // Not resolved, since a final `/` or `/.` has a meaning.
+    // The path is not resolved, since a final `/` or `/.` has a meaning.
     host_path: isAbsolute(here) ? here : `${process.cwd()}/${here}`,
     force: options.force,
   };

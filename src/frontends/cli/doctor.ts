@@ -108,7 +108,8 @@ async function checkBackEnd(name: SandboxName, python: PythonFinder): Promise<Fi
 }
 
 async function checkSession(settings: Settings): Promise<Finding> {
-  // That a device cannot read the folder where doctor was started is no fault.
+  // In a cluster the check has no project, since a device need not be able to read the folder where doctor was
+  // started.
   const client = await ToolClient.open(settings.cluster ? { ...settings, project: null } : settings);
   const { session_id, sandbox, unenforced, note } = await client.ask<Returned<typeof started>>(sessionStart, {
     name: "doctor",

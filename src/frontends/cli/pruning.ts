@@ -5,7 +5,7 @@ import { momentOf } from "../../features/watch/rows/selection.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import { UsageError } from "./terminal.ts";
 
-/** Never later than now, so that what is used after a preview is always newer. */
+/** The time before which things count as old. It is never later than now, so what is used after a preview is newer. */
 export function cutOffOf(age: string, { home }: Settings): string {
   new Clock(home).requireSteady();
   // Whoever means six months would lose all that has been idle for six minutes.

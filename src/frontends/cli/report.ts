@@ -71,7 +71,7 @@ function describe(sent: Sent, server: string, name: string, { text, once }: Opti
   ].join(" ");
 }
 
-/** The address of its MCP endpoint will do too. */
+/** The server's address. That of its MCP endpoint is accepted too. */
 function addressIn({ server, insecureHttp }: Options): string {
   const url = attempt(() => new URL(server));
   if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password || url.search)

@@ -14,7 +14,8 @@ import { listen, portIn } from "./listening.ts";
 import { type JsonOption, printResult, UsageError } from "./terminal.ts";
 
 const LONGEST_DRAIN_MS = CALL_WAIT_MS + 10_000;
-// Longer than the usual proxy keeps an idle connection, or it would send a request into one that is closing.
+// Longer than the usual proxy keeps an idle connection. Otherwise the proxy would send a request into one that is
+// closing.
 const KEEP_ALIVE_MS = 125_000;
 const LONGEST_SENDING_MS = 300_000; // @limit requestSendingMs
 
@@ -23,7 +24,7 @@ export async function serve(
   options: JsonOption & { host: string; port: string },
 ): Promise<void> {
   const [host, wantedPort] = [options.host.trim().replace(/^\[(.*)\]$/, "$1"), portIn(options.port)];
-  // Node would take an empty one, as from an unset variable, for every address.
+  // Node would take an empty host, as from an unset variable, for every address.
   if (host === "") throw new UsageError("--host takes an address, such as 127.0.0.1 or 0.0.0.0.");
   const [log, drain] = [openLog(settings.serve.logLevel), new Drain()];
   const app = await openApp(settings);

@@ -13,7 +13,7 @@ import { confirm } from "./pruning.ts";
 
 const UNCONFINED = "code can then read, change and send all that you can";
 
-/** In a temporary home, since a dry run leaves the real one alone. */
+/** The sandbox is tried in a temporary home, since a dry run leaves the real one alone. */
 export async function examineSandbox(settings: Settings): Promise<Strongest> {
   const home = mkdtempSync(join(tmpdir(), "sessionwell-setup-"));
   const finder = new PythonFinder({ ...settings, home });
@@ -51,7 +51,10 @@ export function describeSandbox({ name, obstacle, warnings }: Strongest, setting
   ];
 }
 
-/** `--yes` is no answer to this. The choice goes in the home, since clients do not get this shell's variables. */
+/**
+ * Offers to run unconfined, which `--yes` does not accept. The choice is saved, since clients lack this shell's
+ * variables.
+ */
 export async function offerNoSandbox(settings: Settings, mayAsk: boolean): Promise<string | undefined> {
   const isChosen = !confines(settings.sandbox) || (mayAsk && (await confirm("Run code with no sandbox?")));
   if (!isChosen) return undefined;

@@ -70,7 +70,7 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   if (applied) {
     if (program) {
       prepareHome(settings);
-      // It also marks the folder as a home before any server has run.
+      // This folder also marks the home as one, before any server has run.
       mkdirSync(join(home, UNDO_FOLDER), { recursive: true, mode: 0o700 });
       program.copy?.();
     }

@@ -21,7 +21,7 @@ export function printResult({ json }: JsonOption, result: object, said: string):
   console.log(json ? JSON.stringify({ ok: true, ...result }) : printable(said));
 }
 
-/** On stderr, so that stdout holds only what was asked for. */
+/** Remarks go to stderr, so that stdout holds only what was asked for. */
 export function printRemarks(lines: string[]): void {
   for (const line of lines) console.error(`sessionwell: ${printable(line)}`);
 }
@@ -55,7 +55,7 @@ export async function withProgress<T>(work: (progress: (message: string) => void
 /** Reads a line that the terminal does not echo, or all of a pipe. */
 export async function askUnseen(question: string): Promise<string> {
   if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, "");
-  // With nowhere to write, it takes the keys and shows none.
+  // With no output stream, readline takes the keys and shows none.
   const terminal = createInterface({ input: process.stdin, terminal: true });
   process.stderr.write(question);
   const answer = await new Promise<string>((resolve) =>

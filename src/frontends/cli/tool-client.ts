@@ -29,7 +29,7 @@ export class ToolClient {
     );
   }
 
-  /** A table of things in workspaces. It names them where the home has several. */
+  /** A table of things in workspaces, with a column for the workspace where the home has several. */
   table<Row extends { workspace_id: string }>(
     header: string[],
     rows: Row[],
@@ -49,7 +49,7 @@ export class ToolClient {
     return idOrName && workspaceIdOf(this.app.db, idOrName);
   }
 
-  /** Throws a refusal. */
+  /** Calls a tool and returns its result. A refusal is thrown. */
   async ask<T = Result>(
     tool: Tool,
     input: Result,
@@ -97,7 +97,7 @@ export class ToolClient {
     return this.allPages(sessionList, {}, "sessions");
   }
 
-  /** A cluster has too many to list. */
+  /** A cluster has too many sessions to list, so there the database is searched by name. */
   private async idsNamed(wanted: string): Promise<string[]> {
     if (this.isCluster) return new SessionStore(this.app.db).idsNamed(wanted);
     return (await this.sessions()).filter(({ name }) => name === wanted).map(({ session_id }) => session_id);

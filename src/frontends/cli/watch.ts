@@ -116,7 +116,7 @@ export async function remove(settings: Settings, session: string, options: JsonO
   const input = { claude_code_session_id: await fullId(client, session) };
   await client.ask(updateClaudeCodeSession, { ...input, watch_state: "stopped" });
   say(await client.ask(deleteClaudeCodeSession, input), options);
-  // The table shows only the start of an id, and no longer this one.
+  // The table shows only the start of an id, and no longer lists this session at all.
   if (!options.json)
     console.log(printable(`To put it back: sessionwell watch add ${input.claude_code_session_id}`));
 }
@@ -155,7 +155,7 @@ function allRows(client: ToolClient, input: Result): Promise<Row[]> {
   return client.allPages<Row>(listClaudeCodeSessions, input, "sessions");
 }
 
-/** The table shows only the start of an id. */
+/** Completes an id, since the table shows only its start. */
 export async function fullId(client: ToolClient, start: string): Promise<string> {
   const ids = (await allRows(client, {})).map((row) => row.claude_code_session_id);
   const matches = ids.includes(start) || start === "" ? [] : ids.filter((id) => id.startsWith(start));

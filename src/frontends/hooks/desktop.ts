@@ -18,7 +18,7 @@ export function showNotice(wait: Wait, cwd: string | undefined): void {
     process.platform === "darwin"
       ? ["osascript", [...APPLESCRIPT.flatMap((line) => ["-e", line]), title, body]]
       : ["notify-send", ["--app-name=Sessionwell", "--", title, withoutMarkup(body)]];
-  // Loaded here, so that no other event pays for it.
+  // node:child_process is loaded here, so that no other event pays for it.
   const { spawn } = process.getBuiltinModule("node:child_process");
   spawn(program, args, { env: ownEnvironment(), detached: true, stdio: "ignore" })
     .on("error", () => {})

@@ -52,7 +52,7 @@ export function handle(event: Loose, settings: Settings): string | undefined {
   return mayAdvise ? advisory(event, chat, window ?? files.read("windows", id)) : undefined;
 }
 
-/** A subagent may run another model. */
+/** The context window that an event reports. A subagent's is ignored, since it may run another model. */
 function windowIn(event: Loose, { autoCompactWindow }: Settings): ContextWindow | undefined {
   const tokens = countOf(objectOf(event.context_window).context_window_size);
   return tokens && !event.agent_id ? { tokens, autoCompactWindow } : undefined;

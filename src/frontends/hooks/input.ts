@@ -20,12 +20,12 @@ export function readEvent(): Loose | undefined {
     const event = mayBeWhole && parses++ < MOST_PARSES && parseLoose(buffer.toString("utf8", 0, length));
     if (event) return event;
   }
-  // The writer must not meet a closed pipe.
+  // The rest of an input that is too large is read and dropped, so that the writer meets no closed pipe.
   for (let left = 256 * MB; left > 0; ) left -= readSome(buffer.subarray(0, 256 * KB)) || left;
   return undefined;
 }
 
-/** Zero at the end. A pipe that was left non-blocking gets about two seconds. */
+/** Gives zero at the end of the input. A pipe that was left non-blocking gets about two seconds. */
 function readSome(into: Buffer): number {
   for (let pauses = 0; pauses < MOST_PAUSES; pauses++) {
     try {

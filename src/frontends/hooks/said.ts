@@ -12,7 +12,7 @@ export class Said {
     private readonly chat: string,
   ) {}
 
-  /** Where nothing can be recorded, twice is better than never. */
+  /** If nothing can be recorded this says yes, since hearing a thing twice is better than never. */
   isFirstJustNow(topic: string, text: string): boolean {
     const key = `${topic} ${checksum(text)}`;
     const own = this.add(key);
@@ -21,7 +21,10 @@ export class Said {
     return first === undefined || first === own;
   }
 
-  /** Where nothing can be recorded, never is better than on every tool call. */
+  /**
+   * If nothing can be recorded this says no, since never hearing a thing is better than hearing it on every tool
+   * call.
+   */
   isFirstSinceCompaction(topic: string): boolean {
     const first = () => {
       const lines = this.files.said(this.chat);

@@ -4,7 +4,7 @@ import { TurnedAway } from "./refusals.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
-/** As it stands in a URL. */
+/** An address as it is written in a URL. */
 export function hostnameOf(address: string): string {
   const plain = address.replace(/^::ffff:(?=\d+\.)/, "").toLowerCase();
   return isIPv6(plain) ? `[${plain}]` : plain;
@@ -22,7 +22,8 @@ export class Addresses {
 
   check({ headers, socket }: IncomingMessage): void {
     const host = headers.host?.toLowerCase() ?? "";
-    // A tunnel or a container changes the port, and no other site can have these names on any port.
+    // The port is ignored: a tunnel or a container changes it, and no other site can have these names on any
+    // port.
     const name = host.replace(/:\d+$/, "");
     const isDirect = this.names.includes(name) || name === hostnameOf(socket.localAddress ?? "localhost");
     if (!isDirect && name !== this.publicUrl?.hostname) throw notOurs("Host");

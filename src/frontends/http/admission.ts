@@ -58,7 +58,10 @@ export class Admission {
     private readonly lookUp: LookUp,
   ) {}
 
-  /** An outage is no revocation: the call is in hand, and its answer may be all that tells of its work. */
+  /**
+   * Whether the token is still valid. An outage is no revocation, since the answer may be the only news of the
+   * call's work.
+   */
   async holds(): Promise<boolean> {
     this.checkedAt = performance.now();
     const now = await this.lookUp().catch(() => this.caller);
@@ -67,7 +70,7 @@ export class Admission {
     return !this.isWithdrawn;
   }
 
-  /** For after a wait. Most requests are over too soon to pay for a second look. */
+  /** Checks the token again after a wait. Most requests are over too soon to pay for a second look. */
   async confirm(): Promise<void> {
     if (performance.now() - this.checkedAt > STALE_AFTER_MS) await this.holds();
     if (this.isWithdrawn) throw badToken();

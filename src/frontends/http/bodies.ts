@@ -58,7 +58,10 @@ export class Bodies {
   }
 }
 
-/** Near enough: each value follows a comma, or opens a list or an object. */
+/**
+ * Refuses JSON that is too large or deep. The count is near enough: each value follows a comma, or opens a list
+ * or an object.
+ */
 function requireModest(json: Buffer): void {
   let [values, levels, isInText] = [0, 0, false];
   for (let at = 0; at < json.length; at++) {

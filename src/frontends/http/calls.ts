@@ -44,7 +44,7 @@ export class Calls {
     const outcome = refused ? String(result.code) : result.ok === false ? "failed" : "ok";
     this.metrics.calls.inc({ tool, via, outcome });
     this.metrics.callSeconds.observe({ tool }, ms / 1000);
-    // An open page asks every few seconds.
+    // The page's calls are logged at debug level, since an open page asks every few seconds.
     const level = outcome === "internal" ? "error" : via === "page" && !refused ? "debug" : "info";
     this.log[level]({ tool, via, outcome, ms: Math.round(ms), person_id: caller.personId }, "call");
   }

@@ -7,7 +7,7 @@ export class Drain {
   private inHand = 0;
   private readonly emptied = deferred<true>();
 
-  /** Returns what to call, once, when the work is done. */
+  /** Counts one piece of work. Returns the function to call, once, when the work is done. */
   hold(): () => void {
     this.inHand++;
     return () => {

@@ -7,7 +7,7 @@ import type { ListedDevice } from "../../team/devices/shapes.ts";
 const WAIT_MS = 2000;
 const KEPT_MS = 1000;
 
-/** Anyone may ask, so all who ask at one time share one query. */
+/** Anyone may ask for the server's health, so all who ask at one time share one query. */
 export function databaseProbe(db: Database): () => Promise<boolean> {
   let asking: Promise<boolean> | undefined;
   return () => {
@@ -23,11 +23,14 @@ export function databaseProbe(db: Database): () => Promise<boolean> {
 export interface ClusterHealth {
   nats: boolean;
   s3: boolean;
-  /** Empty while the database is away. */
+  /** The list is empty while the database is away. */
   devices: ListedDevice[];
 }
 
-/** Likewise, and an answer lasts a moment, since S3 charges for each request. */
+/**
+ * All who ask at one time share one check, and its answer is reused for a moment, since S3 charges for each
+ * request.
+ */
 export function clusterProbe({ db, checks }: App): (() => Promise<ClusterHealth>) | undefined {
   if (!checks) return undefined;
   const fleet = new Fleet(db, true);

@@ -17,13 +17,13 @@ export function clientNameIn(sessionId: string | undefined): string | undefined 
   return Buffer.from(sessionId?.split(".")[1] ?? "", "base64url").toString() || undefined;
 }
 
-/** Such a client cancels a call with a request of its own, which has to find the call. */
+/** A client of the 2025 revisions cancels a call with a request of its own, which has to find the call. */
 export class Cancellations {
   private readonly running = new Map<string, AbortController>();
   /** A cancellation can overtake its call, since each has its own connection. */
   private readonly early = new Set<string>();
 
-  /** The request may reach another front end than its call did. */
+  /** The cancellation may reach another front end than its call did, so it is broadcast. */
   constructor(private readonly broadcast: Broadcast | undefined) {
     broadcast?.hear((key) => this.cancelHere(key));
   }

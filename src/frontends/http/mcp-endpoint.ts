@@ -20,7 +20,7 @@ import { hasDropped } from "./exchange.ts";
 import { Cancellations, clientNameIn, sessionIdFor } from "./legacy-clients.ts";
 import { TurnedAway } from "./refusals.ts";
 
-/** What is read here before the SDK has validated it. A batch is an array, and has none of it. */
+/** The fields that are read before the SDK has validated a message. A batch is an array, and has none of them. */
 interface Message {
   id?: unknown;
   method?: unknown;

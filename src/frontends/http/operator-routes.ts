@@ -37,7 +37,7 @@ export function operatorRoutes({
         "Check NATS. The server recovers by itself when it is back.",
       );
     }
-    // No other front end would do better for want of S3 or a device, so these do not fail the check.
+    // A lack of S3 or of devices does not fail the check, since no other front end would do better.
     const ready = cluster?.devices.filter(({ state }) => state === "ready").length;
     const parts = cluster && { nats: cluster.nats, s3: cluster.s3, devices_ready: ready };
     return context.json({ ok: true, ...parts }, 200, { "Cache-Control": "no-store" });

@@ -4,8 +4,8 @@ import { sha256 } from "../../core/ids.ts";
 export const LINK_LASTS_MINUTES = 10;
 
 /**
- * Trades a link's code, once, for a token. A token and not a cookie, since a browser would send a cookie
- * to every other port of this machine. Only hashes are looked up, so that timing tells nothing.
+ * Trades a link's code, once, for a token. A cookie would not do, since a browser sends it to every other port of
+ * this machine. Only hashes are looked up, so that timing tells nothing.
  */
 export class PageAccess {
   private readonly codesUntil = new Map<string, number>();

@@ -13,7 +13,7 @@ const FILES = [
 export const PAGE_HEADERS = secureHeaders({
   strictTransportSecurity: false,
   xFrameOptions: "DENY",
-  // The preview of a session's HTML file inherits this, and so loads nothing either.
+  // The preview of a session's HTML file inherits this policy, and so loads nothing either.
   contentSecurityPolicy: {
     defaultSrc: ["'none'"],
     scriptSrc: ["'self'"],
@@ -26,7 +26,7 @@ export const PAGE_HEADERS = secureHeaders({
   },
 });
 
-/** They hold no one's data, so they need no token. A team's page is marked, and starts with its sign-in. */
+/** The page's files hold no one's data, so they need no token. A team's page is marked, and starts with its sign-in. */
 export function pageFiles({ team }: { team: boolean }): Hono {
   const routes = new Hono();
   for (const [path, name, type] of FILES) {

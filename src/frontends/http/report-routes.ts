@@ -10,7 +10,7 @@ import { batch, fromLaptop, hello, LARGEST_REQUEST, REPORT_FORMAT } from "../../
 import type { TeamEnv } from "./admission.ts";
 import type { Drain } from "./drain.ts";
 
-// Under the time for which the usual proxy waits for an answer.
+// A long poll is shorter than the time for which the usual proxy waits for an answer.
 const LONG_POLL_MS = 20_000;
 
 /** What `sessionwell report` talks to. */

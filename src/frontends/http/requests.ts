@@ -16,7 +16,7 @@ export function followRequests(metrics: Metrics, log: Log, drain: Drain): Middle
     const { outgoing } = context.env;
     const [began, release] = [performance.now(), drain.hold()];
     whenOver(context.env, () => {
-      // The pattern that matched, and never the path, which is the sender's own text.
+      // The route is the pattern that matched, and never the path, which is the sender's own text.
       const route = matchedRoutes(context).findLast(({ path }) => path !== "/*")?.path ?? "other";
       const status = outgoing.writableFinished ? outgoing.statusCode : DROPPED;
       const reason = context.error instanceof TurnedAway ? context.error.reason : undefined;

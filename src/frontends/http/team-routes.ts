@@ -66,7 +66,7 @@ function requireToken(gate: Gate): MiddlewareHandler<TeamEnv> {
     context.set("caller", admission.caller);
     context.set("json", async (mostBytes) => {
       const body = await bodies.json(context.env, admission.caller.personId, mostBytes);
-      // A body can take minutes to arrive.
+      // The token is checked again, since a body can take minutes to arrive.
       await admission.confirm();
       return body;
     });

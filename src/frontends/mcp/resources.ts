@@ -35,7 +35,8 @@ export function serveResources(server: Server, callTool: CallTool): void {
     if (!page.ok) throw protocolError(page);
     const sessions = page.sessions as { session_id: string }[];
     const resources = [];
-    // In turn, since a person may be allowed fewer calls at once than a page has sessions.
+    // The sessions are listed in turn, since a person may be allowed fewer calls at once than a page has
+    // sessions.
     for (const { session_id } of sessions) resources.push(...(await topLevelFiles(ask, session_id)));
     return { resources, nextCursor: (page.next_cursor as string | null) ?? undefined };
   });
@@ -78,7 +79,7 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
   const bytes = Buffer.from(blob, "base64");
   const isText = isUtf8(bytes) && !bytes.includes(0);
   const mimeType = mediaTypeOf(path) ?? (isText ? "text/plain" : "application/octet-stream");
-  // Control characters take six each in JSON, and clients hang up on 10 MiB.
+  // A control character takes six characters in JSON, and clients hang up on 10 MiB.
   const fits = isText && JSON.stringify(bytes.toString()).length <= 2 * MOST_READ_BYTES;
   return { contents: [fits ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
 }

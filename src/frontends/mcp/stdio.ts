@@ -19,7 +19,7 @@ class HangingUp extends StdioServerTransport {
 
 export function serveOnStdio(settings: Settings): void {
   const openApp = lazy(async () => (await import("../../app.ts")).openApp(settings));
-  // A client has connected even if it never calls a tool. Its first requests go ahead of this.
+  // A client has connected even if it never calls a tool. The delay lets its first requests go ahead.
   const noteClient = (name: string | undefined) =>
     setTimeout(
       () =>

@@ -13,7 +13,7 @@ import { json } from "./json.ts";
 export interface ConfigFile {
   path: string;
   format: Format;
-  /** Its client writes it only while holding the folder PATH.lock. */
+  /** True when the client writes the file only while holding the folder PATH.lock. */
   isLocked?: boolean;
 }
 

@@ -2,7 +2,8 @@ import { isDeepStrictEqual as same } from "node:util";
 import { isTable, type Table, tableAt, unlessEmpty, unusable, withKey } from "./format.ts";
 
 const SHELL_WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>])+|\S|\n/g;
-// Matched against the words, one on each line. A command that does anything more is the user's own.
+// This is matched against a command's words, one on each line. A command that does anything more is the user's
+// own.
 const OUR_COMMAND =
   /^(?:.+\n.*dist\/main\.js\nhook\n--home\n.+(?:\n2\n>\n\/dev\/null\n\|\n\|\ntrue)?|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--home\n.+)?)$/;
 

@@ -73,7 +73,7 @@ class Editor {
     for (const item of after.slice(done)) this.append(this.nodeAt(path), "", item);
   }
 
-  /** After the last comment, so that each stays with its line. A trailing comma stays trailing. */
+  /** Appends after the last comment, so that each comment stays with its line. A trailing comma stays trailing. */
   private append(parent: Node, label: string, value: unknown): void {
     const close = endOf(parent) - 1;
     const at = this.text.slice(0, close).trimEnd().length;
@@ -141,7 +141,7 @@ function endOf(node: Node): number {
   return node.offset + node.length;
 }
 
-/** Of two with one name, readers take the last. */
+/** When two properties have one name, readers take the last. */
 function propertyOf(parent: Node, key: string): Node | undefined {
   return parent.children?.findLast((property) => property.children?.[0]?.value === key);
 }

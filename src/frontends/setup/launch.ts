@@ -22,7 +22,7 @@ const PASSING_FOLDER =
 
 export interface LastingProgram {
   main: string;
-  /** Present when the program must first be copied there. */
+  /** Present when the program must first be copied to `main`. */
   copy?: () => void;
 }
 

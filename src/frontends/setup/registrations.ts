@@ -8,7 +8,7 @@ import { peek, usesPlugin } from "./steps.ts";
 
 export interface Registration {
   name: string;
-  /** A program that its entry or hooks name, and that is no longer there. */
+  /** A program that the client's entry or hooks name, and that is no longer there. */
   gone?: string;
 }
 

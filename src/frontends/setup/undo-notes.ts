@@ -9,8 +9,8 @@ export const UNDO_FOLDER = "setup-v1";
 type Note = { head: number; tail: number; between: string } | null;
 
 /**
- * Taking an entry out cannot tell whether its file, or an empty list of servers, was there before.
- * A note holds that difference. It is named by the text that it mends, so it fits no other.
+ * Removing an entry cannot tell whether its file, or an empty list of servers, was there before. A note holds
+ * that difference. Each note is named by the hash of the text that it restores, so it fits no other.
  */
 export class UndoNotes {
   private readonly folder: string;

@@ -11,7 +11,7 @@ import { BlobStore } from "./blob-store.ts";
  */
 export class BlobCache {
   private readonly files: BlobStore;
-  /** The least recently used come first. */
+  /** The size of each cached blob, the least recently used first. */
   private readonly sizes = new Map<string, number>();
   private readonly pins = new Set<ReadonlySet<string>>();
   private bytes = 0;
@@ -39,7 +39,7 @@ export class BlobCache {
     }
   }
 
-  /** Pins them all, and returns those that are not here whole. */
+  /** Pins all the hashes, and returns those that are not here whole. */
   async lacking(hashes: string[], pinned: Set<string>): Promise<string[]> {
     const pace = pacer();
     const lacking: string[] = [];
@@ -58,12 +58,12 @@ export class BlobCache {
   }
 
   put(hash: string, bytes: Buffer): void {
-    // First, so that a file that is cut short goes in its turn.
+    // The blob is noted before it is written, so that a file that is cut short is evicted in its turn.
     this.note(hash, bytes.length);
     try {
       writeFileSync(join(this.folder, hash), bytes, { mode: 0o600 });
     } catch (error) {
-      // As a system error, a capture would take it for a fault of the file that it reads.
+      // Left as a system error, this would pass for a fault of the file that a capture is reading.
       throw asRefusal(error);
     }
   }

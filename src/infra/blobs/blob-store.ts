@@ -8,7 +8,7 @@ import { namesIn } from "../../core/paths.ts";
 import { formatBytes, KB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 
-/** No blob is larger. Under half of the megabyte that a small change may cost. */
+/** The largest blob. It is under half of the megabyte that a small change may cost. */
 export const BLOB_BYTES = 512 * KB;
 const HASH_LENGTH = 64;
 const MOST_WRITES_AT_ONCE = 16;
@@ -21,7 +21,7 @@ export class DamagedBlob extends Damaged {
 
 /** Files named by the SHA-256 of their content. A file gets its name once it is on disk, and can rot later. */
 export class BlobStore {
-  /** Of those last weighed. A name always stands for the same bytes, and only a draft grows. */
+  /** The sizes of the blobs last measured. A name always stands for the same bytes, and only a draft grows. */
   private sizes = new Map<string, number>();
 
   constructor(
@@ -65,7 +65,7 @@ export class BlobStore {
     return bytes;
   }
 
-  /** Removes every other blob, and the drafts of writers that died. Returns the bytes freed. */
+  /** Removes every blob that is not in `kept`, and the drafts of writers that died. Returns the bytes freed. */
   async sweep(kept: Set<string>): Promise<number> {
     const pace = pacer();
     const garbage = this.names().filter((name) => !kept.has(name));
@@ -98,13 +98,13 @@ export class BlobWriter {
     private readonly exemptBytes: () => Promise<number>,
   ) {}
 
-  /** Reads the blob, once, since rot changes neither a file's size nor its times. */
+  /** Whether the blob is stored whole. It is read, once, since rot changes neither a file's size nor its times. */
   has(hash: string): boolean {
     if (!this.checked.has(hash)) this.checked.set(hash, attempt(() => this.store.read(hash)) !== undefined);
     return this.checked.get(hash) === true;
   }
 
-  /** Replaces a damaged blob of the same content. The bytes must not change afterwards. */
+  /** Stores a blob, and replaces a damaged copy of it. The bytes must not change afterwards. */
   async put(bytes: Buffer): Promise<string> {
     const hash = sha256(bytes);
     const isStored = this.namesAtStart.has(hash);

@@ -13,7 +13,7 @@ import { messageOf, Refusal } from "../../core/errors.ts";
 import { explain, isMissingKey } from "./bucket-errors.ts";
 
 const ATTEMPTS = 3; // @limit s3Attempts
-/** Silence, and not duration, so that a slow link is no outage. */
+/** A request times out on silence and not on duration, so that a slow link is no outage. */
 const SILENCE_MS = 2500; // @limit s3SilenceMs
 const LONGEST_REQUEST_MS = 120_000;
 
@@ -105,7 +105,7 @@ export class Bucket {
 
 /** The SDK reads the keys, the profile, the region and the endpoint itself. */
 function configFrom(env: NodeJS.ProcessEnv): S3ClientConfig {
-  // It warns of releases to come, which a bundle never meets, and that would break a log of JSON lines.
+  // The SDK warns of its coming releases, which a bundle never meets, and that would break a log of JSON lines.
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const quiet = () => {};
   return {

@@ -26,7 +26,7 @@ export class FolderLock {
     }
   }
 
-  /** Undefined when there are shared holders and it may not wait. */
+  /** Gives undefined when there are shared holders and `mayWait` is false. */
   async exclusive<T>(mayWait: boolean, work: () => Promise<T>): Promise<T | undefined> {
     const release = await this.show("exclusive");
     try {
@@ -44,14 +44,15 @@ export class FolderLock {
     for (const alive of await this.holders()) alive.destroy();
   }
 
-  /** Resolves with the function that releases the hold. */
+  /** Takes a hold, and resolves with the function that releases it. */
   private async show(kind: Kind): Promise<() => void> {
     mkdirSync(this.folder, { recursive: true });
     const waiting: Socket[] = [];
     const server = createServer((socket) => waiting.push(socket.on("error", () => {})));
     const draft = `draft.${newToken()}`;
     const path = join(this.folder, `${kind}.${newToken()}`);
-    // A socket that is bound and not yet listening would pass for a dead one.
+    // The socket starts under a draft name, since one that is bound and not yet listening would pass for a dead
+    // one.
     await once(
       withShortPath(this.folder, draft, (short) => server.listen(short)),
       "listening",

@@ -1,7 +1,10 @@
 import { SettingError } from "../../core/errors.ts";
 import type { Database } from "./schema.ts";
 
-/** One machine rebuilds the index from its own disk, and would drop the cluster's sessions and snapshots from it. */
+/**
+ * Refuses a cluster's database: a lone machine rebuilds the index from its own disk, and would drop the cluster's
+ * rows.
+ */
 export async function requireNoCluster(db: Database): Promise<void> {
   if (!(await db.selectFrom("blob_store").select("one").where("is_stamped", "=", 1).executeTakeFirst()))
     return;

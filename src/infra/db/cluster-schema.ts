@@ -1,11 +1,11 @@
 import type { Generated } from "kysely";
 
-/** The tables of many machines. They stay empty on one. */
+/** The tables of a cluster. They stay empty on a single machine. */
 export interface ClusterSchema {
   devices: {
     device_id: string;
     name: string;
-    /** By the database's clock. */
+    /** When the lease ends, by the database's clock. */
     lease_until_ms: number;
     lease_ms: number;
     draining: 0 | 1;
@@ -16,7 +16,7 @@ export interface ClusterSchema {
   placements: {
     session_id: string;
     workspace_id: string;
-    /** Null while it is hibernated. */
+    /** Null while the session is hibernated. */
     device_id: string | null;
     /** Grows with each new owner. A write that names an older one is refused. */
     fence: number;

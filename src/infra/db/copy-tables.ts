@@ -1,4 +1,7 @@
-/** From SQLite to PostgreSQL, where both have the same version. It reads the schema, so it names no table. */
+/**
+ * Copies SQLite's tables to PostgreSQL, where both have the same version. It reads the schema, so it names no
+ * table.
+ */
 import { sql } from "kysely";
 import { Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
@@ -19,7 +22,7 @@ export async function copyTables(
   await withoutForeignKeys(tx, async () => {
     for (const { name } of tables) {
       progress(`Copying ${name}`);
-      // What its triggers would write arrives with the other tables.
+      // The table's triggers are off, since what they would write arrives with the other tables.
       await sql`alter table ${sql.table(name)} disable trigger user`.execute(tx);
       for await (const batch of batchesOf(from, name)) {
         await sql`insert into ${sql.table(name)}
@@ -33,7 +36,7 @@ export async function copyTables(
   return counts;
 }
 
-/** They are checked when they come back, so rows may arrive in any order. */
+/** Foreign keys are checked when they are added back, so rows may arrive in any order. */
 async function withoutForeignKeys(tx: Database, work: () => Promise<void>): Promise<void> {
   const { rows: keys } = await sql<{ drop: string; add: string }>`
     select format('alter table %s drop constraint %I', conrelid::regclass, conname) as drop,
@@ -45,7 +48,7 @@ async function withoutForeignKeys(tx: Database, work: () => Promise<void>): Prom
   for (const { add } of keys) await sql.raw(add).execute(tx);
 }
 
-/** Each is a JSON array of rows. */
+/** Each batch is a JSON array of rows. */
 async function* batchesOf(from: Database, table: string): AsyncGenerator<string> {
   let batch = "";
   for await (const row of from.selectFrom(sql.table(table).as("source")).selectAll().stream()) {

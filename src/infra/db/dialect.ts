@@ -23,14 +23,14 @@ export function jsonElements(db: Database, array: string): RawBuilder<unknown> {
   return isPostgres(db) ? sql`jsonb_array_elements(${asJson(db, sql`${array}`)})` : sql`jsonb_each(${array})`;
 }
 
-/** For `in`, with any number of ids. */
+/** A list of any number of ids, for use after `in`. */
 export function idList(db: Database, ids: number[]): RawBuilder<unknown> {
   return isPostgres(db)
     ? sql`(select unnest(${ids}::bigint[]))`
     : sql`(select value from json_each(${JSON.stringify(ids)}))`;
 }
 
-/** The same for texts. */
+/** A list of any number of texts, for use after `in`. */
 export function textList(db: Database, texts: string[]): RawBuilder<unknown> {
   const stored = texts.map(storable);
   return isPostgres(db)
@@ -38,12 +38,15 @@ export function textList(db: Database, texts: string[]): RawBuilder<unknown> {
     : sql`(select value from json_each(${JSON.stringify(stored)}))`;
 }
 
-/** The function that says where its second text first is in its first, from 1, or 0. */
+/** The SQL function that finds its second text in its first. It counts from 1, and gives 0 for no match. */
 export function position(db: Database): RawBuilder<unknown> {
   return isPostgres(db) ? sql`strpos` : sql`instr`;
 }
 
-/** 0 of no rows, and never more than JavaScript can count. SQLite's `sum` can overflow, and its `total` cannot. */
+/**
+ * A sum that is 0 for no rows, and never more than JavaScript can count. SQLite's `sum` can overflow, and its
+ * `total` cannot.
+ */
 export function total(db: Database, column: string): RawBuilder<number> {
   const most = sql.lit(Number.MAX_SAFE_INTEGER);
   return isPostgres(db)

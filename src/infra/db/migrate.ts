@@ -6,7 +6,7 @@ import { MIGRATIONS } from "./migrations.ts";
 import { forPostgres } from "./postgres-schema.ts";
 import type { Database } from "./schema.ts";
 
-/** Kysely's own migrator takes no lock on SQLite. One transaction is both lock and undo. */
+/** Migrates in one transaction, which is both lock and undo. Kysely's own migrator takes no lock on SQLite. */
 export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {
   if ((await versionOf(db, migrations.length)) === migrations.length) return;
   await changingSchema(db, (tx) => applyDue(tx, migrations));

@@ -143,7 +143,7 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       ],
       sqlite: [
         "create virtual table watched_search using fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2')",
-        // Otherwise a deleted text's words stay in the index until its segments are merged.
+        // Without secure-delete, a deleted text's words stay in the index until its segments are merged.
         "insert into watched_search (watched_search, rank) values ('secure-delete', 1)",
         // Merging sixteen segments at a time, and not four, halves the rewriting during a first index.
         "insert into watched_search (watched_search, rank) values ('automerge', 16)",

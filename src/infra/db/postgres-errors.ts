@@ -1,7 +1,7 @@
 import { errnoOf, messageOf, Refusal } from "../../core/errors.ts";
 
 const CHECK_URL = "Check SESSIONWELL_DATABASE_URL.";
-// These do not pass by themselves. The last is a certificate's file that cannot be read.
+// TLS failures, which do not pass by themselves. The last pattern is a certificate file that cannot be read.
 const WRONG_TLS = /does not support SSL|certificate|, open '/;
 const REPEAT = "A write that was under way may have happened: one with an idempotency_key is safe to repeat.";
 
@@ -16,12 +16,12 @@ export class Outage extends Refusal {
   }
 }
 
-/** Undefined unless the server itself sent the error. */
+/** An error's SQLSTATE. Undefined unless the server itself sent the error. */
 export function sqlStateOf(error: unknown): string | undefined {
   return error instanceof Error && "severity" in error ? errnoOf(error) : undefined;
 }
 
-/** `place` names the database without its password. */
+/** Turns the driver's error into a refusal. `place` names the database without its password. */
 export function explain(error: unknown, place: string): unknown {
   if (error instanceof Refusal) return error;
   const state = sqlStateOf(error);

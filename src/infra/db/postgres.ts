@@ -127,7 +127,7 @@ class PoolDriver implements Driver {
     return this.pool.end();
   }
 
-  /** Tells a slow statement from a silent server. Even a refusal is an answer. */
+  /** Tells a slow statement from a silent server. Even a refused connection counts as an answer. */
   async isAnswering(): Promise<boolean> {
     if (this.probe) return this.probe;
     const client = new ClosingClient({ ...this.config, connectionTimeoutMillis: PROBE_MS }).on(

@@ -9,7 +9,7 @@ export interface Schema extends ClusterSchema {
   members: { person_id: string; workspace_id: string; added_at: string };
   tokens: {
     token_id: string;
-    /** The primary one when it was made. `token_workspaces` says what it authorises now. */
+    /** The primary workspace when the token was made. `token_workspaces` says what it authorises now. */
     workspace_id: string;
     person_id: string;
     hash: string;
@@ -39,7 +39,7 @@ export interface Schema extends ClusterSchema {
     /** The host's own name for the chat, where it gave one. */
     host_chat: string | null;
     created_at: string;
-    /** True to a minute. Null until it is used again. */
+    /** Accurate to a minute. Null until the conversation is used a second time. */
     last_used_at: string | null;
   };
   idempotency_keys: {
@@ -47,7 +47,7 @@ export interface Schema extends ClusterSchema {
     tool: string;
     key: string;
     workspace_id: string;
-    /** JSON: those that the result may tell of. Null: `workspace_id` alone. */
+    /** JSON: the workspaces that the result may tell of. Null means `workspace_id` alone. */
     workspace_ids: string | null;
     arguments_hash: string;
     token: string;
@@ -96,12 +96,12 @@ export interface Schema extends ClusterSchema {
     session_id: string;
     workspace_id: string;
     watch_state: "watching" | "stopped" | "removed";
-    /** The person's own. */
+    /** A title that the person has given. */
     title: string | null;
     added_at: string;
-    /** On a team server, the one that reported it. */
+    /** On a team server, the laptop that sent the session. */
     laptop_id: Generated<string>;
-    /** 1 when it has changed since it was filed, and 2 when it never was. */
+    /** 1 when the session has changed since it was filed, and 2 when it was never filed. */
     unfiled: Generated<0 | 1 | 2>;
   } & { [Column in keyof Filed]: Filed[Column] | null };
   /** The starts of the words in a session's title and branches. */
@@ -110,7 +110,7 @@ export interface Schema extends ClusterSchema {
     person_id: string;
     workspace_id: string;
     sessions: number;
-    /** Counts the times that the index may have fallen behind a file which did not change. */
+    /** Counts the requests to scan again, made when the index may have fallen behind a file that did not change. */
     upsets: Generated<number>;
   } & Record<TokenKind, number>;
   laptops: {
@@ -121,11 +121,11 @@ export interface Schema extends ClusterSchema {
     sends_text: 0 | 1;
     /** Changes whenever what the reporter believes of the server may have become false. */
     revision: string;
-    /** JSON: what its Claude Code processes and hooks last said. */
+    /** JSON: what the laptop's Claude Code processes and hooks last said. */
     live: string | null;
-    /** Empty once its reporter has left. */
+    /** When the laptop was last heard from. Empty once its reporter has left. */
     seen_at: string;
-    /** Whether its reporter stays to answer questions. */
+    /** Whether the laptop's reporter stays to answer questions. */
     listens: 0 | 1;
   };
   laptop_questions: {
@@ -134,7 +134,7 @@ export interface Schema extends ClusterSchema {
     laptop_id: string;
     asked_at: string;
     taken: 0 | 1;
-    /** Both are JSON. */
+    /** The question and the answer are JSON. */
     question: string;
     answer: string | null;
   };
@@ -142,11 +142,11 @@ export interface Schema extends ClusterSchema {
     transcript_id: Generated<number>;
     person_id: string;
     workspace_id: string;
-    /** For a subagent's file, its parent's. That session may have no row. */
+    /** For a subagent's file, the parent session, which may have no row. */
     session_id: string;
     path: string;
     inode: string;
-    /** Counts the writes to this row, so that two servers never both add one stretch. */
+    /** Counts the writes to this row, so that two servers never both add one segment. */
     revision: Generated<number>;
     present: Generated<0 | 1>;
     size: Generated<number>;
@@ -156,7 +156,7 @@ export interface Schema extends ClusterSchema {
     is_main: Generated<0 | 1>;
     last_at: string | null;
     summary: string | null;
-    /** Of several transcripts with one response, the lowest is the original. */
+    /** Of several transcripts with one response, the one with the lowest precedence is the original. */
     precedence: Generated<number>;
     first_response: number | null;
     counts_stale: Generated<0 | 1>;
@@ -189,7 +189,7 @@ export interface Schema extends ClusterSchema {
     /** The task count at the first advisory. */
     trigger_count: number | null;
     handed_off: Generated<0 | 1>;
-    /** JSON: those that its next handoff inherits. */
+    /** JSON: the rules that the conversation's next handoff inherits. */
     rules: Generated<string>;
   };
   conversation_checks: {
@@ -204,11 +204,11 @@ export interface Schema extends ClusterSchema {
     handoff_id: string;
     workspace_id: string;
     person_id: string;
-    /** Its author. Null for an import. */
+    /** The conversation that wrote the handoff. Null for an import. */
     conversation_id: string | null;
     action_id: string;
     revises: string | null;
-    /** Where it is offered to a chat that names no id. */
+    /** The worktree in which the handoff is offered to a chat that names no id. */
     worktree: string | null;
     created_at: string;
     imported_at: string | null;
@@ -221,7 +221,7 @@ export interface Schema extends ClusterSchema {
     workspace_id: string;
     person_id: string;
     is_fork: 0 | 1;
-    /** JSON: by original, the sessions that were made for this conversation. */
+    /** JSON: the sessions that were made for this conversation, each by its original's id. */
     copies: string;
     claimed_at: string;
   };
@@ -229,21 +229,21 @@ export interface Schema extends ClusterSchema {
 
 /** What is worked out from a watched session and its transcripts, for lists. */
 export interface Filed {
-  /** Its place in a list, while it is at rest. */
+  /** The session's place in a list, while it is at rest. */
   list_key: string;
   active_ms: number | null;
   started_ms: number | null;
-  /** From then on it is at rest, unless a process or a hook says otherwise. */
+  /** After this time the session is at rest, unless a process or a hook says otherwise. */
   lively_until_ms: number | null;
-  /** Its activity then, by its transcript alone. */
+  /** The session's activity at rest, by its transcript alone. */
   resting: string;
   folder: string | null;
   lower_folder: string | null;
-  /** The id of its link. */
+  /** The id of the session's claude.ai link. */
   bridged_to: string | null;
-  /** JSON: its title, and then its branches. */
+  /** JSON: the session's title, and then its branches. */
   labels: string;
-  /** Whether it has asked for the list, and has no answer yet. */
+  /** Whether the session has asked for the list, and has no answer yet. */
   is_listing: 0 | 1;
 }
 

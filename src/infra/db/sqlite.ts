@@ -33,10 +33,10 @@ const CODES_BY_MESSAGE: Record<string, number> = {
   "file is not a database": SQLITE.notADatabase,
 };
 
-/** They are never closed: closing any descriptor of a file drops all of this process's locks on it. */
+/** Read-only connections are never closed: closing any descriptor of a file drops all of this process's locks on it. */
 const readers = new Map<string, Statements>();
 
-/** One connection, whose errors are explained. */
+/** One connection, whose errors are turned into refusals. */
 export interface Statements extends SqliteDatabase {
   all<Row>(text: string, values?: unknown[]): Row[];
   run(text: string, values?: unknown[]): void;
@@ -62,8 +62,8 @@ export async function connect(path: string): Promise<Statements> {
 }
 
 /**
- * For a disk with no room for the `-shm` file, without which no other process has the database open either.
- * A connection that claims to be alone keeps that file's content in memory.
+ * Opens the database on a disk with no room for the `-shm` file, in which case no other process has it open
+ * either. A connection that claims to be alone keeps that file's content in memory.
  */
 export function connectToRead(path: string): Statements {
   const stats = ["", "-wal"].map((ending) => statSync(path + ending, { throwIfNoEntry: false }));
@@ -144,7 +144,7 @@ function statementsOf(connection: DatabaseSyncInstance, path: string): Statement
   };
 }
 
-/** After a checkpoint the log is written from its start again, where it would otherwise grow into the reserve. */
+/** Once the log is written back, it is reused from its start. Otherwise it would grow into the reserve. */
 function reuseLogIfFull(connection: DatabaseSyncInstance, path: string): void {
   if (isFull(path)) attempt(() => connection.exec("pragma wal_checkpoint(passive)"));
 }

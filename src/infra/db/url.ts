@@ -1,7 +1,10 @@
 const FORM =
   "it must look like postgres://USER:PASSWORD@HOST:5432/DATABASE, with any / ? # or @ in the password percent-encoded";
 
-/** Strict, since a parser takes the rest of a password with a bare `/` for the database's name, which errors show. */
+/**
+ * The check is strict: given a password with a bare `/`, a parser takes the rest for the database's name, which
+ * errors show.
+ */
 export function parseDatabaseUrl(value: unknown): string {
   const url = String(value).trim();
   if (!/^postgres(ql)?:\/\/([^/?#]*@)?[^@#]*$/.test(url) || !URL.canParse(withStandInHost(url)))

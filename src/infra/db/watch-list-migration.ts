@@ -1,4 +1,7 @@
-/** What lets a list of watched sessions cost no more than its page. Triggers keep it, so no writer can forget to. */
+/**
+ * The columns and totals that let a list cost no more than its page. Triggers keep them, so no writer can forget
+ * to.
+ */
 import type { Step } from "./dialect.ts";
 
 const TOKENS = ["input", "output", "cache_write", "cache_read"];
@@ -59,7 +62,8 @@ export const WATCH_LIST: Step[] = [
   ].map((column) => `alter table watched_sessions add column ${column}`),
   "create index watched_sessions_unfiled on watched_sessions (person_id, unfiled) where unfiled > 0",
   {
-    // With all that a filter reads, which spares a look-up for each row. PostgreSQL takes no entry as long as a folder can be.
+    // SQLite's index holds all that a filter reads, which spares a look-up for each row. PostgreSQL takes no
+    // entry as long as a folder can be.
     sqlite: [
       `create index watched_sessions_in_order on watched_sessions (person_id, list_key, workspace_id, session_id,
         watch_state, laptop_id, resting, active_ms, started_ms, folder, lower_folder)`,
@@ -89,7 +93,8 @@ export const WATCH_LIST: Step[] = [
     sqlite: [
       `create trigger session_added after insert on watched_sessions begin ${countSession("new")}; end`,
     ],
-    // For each row, one large insert would leave a chain of versions that each next row has to walk.
+    // This trigger runs once a statement. Run for each row, a large insert would leave a chain of versions for
+    // each next row to walk.
     postgres: [
       `create function session_added() returns trigger language plpgsql
         as $$ begin ${countSessionsIn("added")}; return null; end $$`,

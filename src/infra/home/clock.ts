@@ -21,17 +21,17 @@ export class Clock {
     this.path = join(home, CLOCK_FILE);
   }
 
-  /** A jump can be told only from an earlier reading. */
+  /** Records a reading, since a jump can be told only from an earlier one. */
   note(): void {
     this.jumpMs();
   }
 
-  /** Now, to measure an age with: no jump makes anything older. */
+  /** The time to measure an age with. No jump of the clock makes anything older. */
   earliest(): number {
     return Date.now() - Math.max(0, this.jumpMs());
   }
 
-  /** Now, to stamp a use with: it will not look old once the clock is put right. */
+  /** The time to stamp a use with. It will not look old once the clock is put right. */
   latest(): string {
     return new Date(Date.now() - Math.min(0, this.jumpMs())).toISOString();
   }
@@ -47,7 +47,7 @@ export class Clock {
     );
   }
 
-  /** Zero while the clock is steady, and where the system does not name its boots. */
+  /** How far the clock has jumped. Zero while it is steady, and where the system does not name its boots. */
   private jumpMs(): number {
     const boot = processTable.kernelSetting("kernel/random/boot_id");
     if (!boot) return 0;

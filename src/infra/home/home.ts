@@ -14,7 +14,7 @@ export const BINDING_FORMAT = 1;
 export interface Binding {
   format: number;
   database_id: string;
-  /** Where it was last seen. */
+  /** The address at which the database was last seen. */
   place: string;
 }
 
@@ -40,7 +40,7 @@ export function readBinding(home: string): Binding | undefined {
   );
 }
 
-/** Whoever can reach the home can reach every session's socket. */
+/** Creates the home and keeps it private, since whoever can reach the home can reach every session's socket. */
 export function prepareHome({ home, userHome }: Settings): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const { uid, mode } = statSync(home);

@@ -1,11 +1,11 @@
-/** On a full disk, even deleting something takes a little room first. This file is that room. */
+/** On a full disk, even deleting something takes a little room first. The file `reserve` holds that room. */
 import { appendFileSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, DISK_FULL, unless } from "../../core/errors.ts";
 import { KB, MB } from "../../core/text.ts";
 
 const RESERVE_BYTES = 2 * MB;
-// A little at a time, since whatever filled the disk may take the rest at once.
+// The reserve is given up a little at a time, since whatever filled the disk may take the rest at once.
 const SLICE_BYTES = 64 * KB;
 const TRANSACTION_BYTES = 3 * SLICE_BYTES;
 

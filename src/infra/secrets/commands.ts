@@ -64,7 +64,7 @@ function findArgument(
   if (value && !value.text.startsWith("-") && isPassword(value.text)) report(text, value, "password", found);
 }
 
-/** Called at the end of each keyword, since a search of its own would slow every text. */
+/** This is called at the end of each keyword, since a search of its own would slow every text. */
 export function findAfterSubcommand(text: string, end: number, found: Finding[]): void {
   if (matchAt(ACCOUNT_VERB, text, end) && !matchAt(NOT_A_USER, text, end + 1))
     findArgument(text, UP_TO_LAST_ARGUMENT, end + 1, isPasswordOfAnyProgram, found);

@@ -36,6 +36,6 @@ export const findPrivateKeys: Rule = (text, found) => {
   });
 };
 
-/** For a key whose top was cut off. */
+/** Matches the body before a footer, for a key whose top was cut off. */
 const BODY_BEFORE =
   /(?<=((?:[A-Za-z\d+/]{60,76}(?:\r?\n|\\n)){1,200}(?:[A-Za-z\d+/=]{1,76}(?:\r?\n|\\n))?))/y;

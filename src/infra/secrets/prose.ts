@@ -74,13 +74,13 @@ const ROW_BEFORE = /(?<=(?:^|\n)(\|[^\n]{0,300}))/y;
 const UP_TO_ROWS = /[ *]{0,40}\|[^\n]{0,300}\n\|[-:| ]{3,400}\n/y;
 const ROW = /\|[^\n]{0,1000}\n?/y;
 
-/** A Markdown column headed by the name. */
+/** Finds secrets in a Markdown column that is headed by the name. */
 export function findInTable(text: string, start: number, end: number, kind: Kind, found: Finding[]): void {
   const head = matchAt(UP_TO_ROWS, text, end);
   const column = head && matchAt(ROW_BEFORE, text, start)?.[1]?.split("|").length;
   if (!head || !column) return;
   for (let row = matchAt(ROW, text, endOf(head)); row; row = matchAt(ROW, text, endOf(row))) {
-    // Another table's rule ends this one, or each row would be read once for every heading above it.
+    // Another table's rule ends this table. Otherwise each row would be read once for every heading above it.
     if (/^\|[-:| ]{3,}\n/.test(row[0])) return;
     const cells = row[0].split("|", column);
     const cell = cells[column - 1] ?? "";

@@ -35,7 +35,7 @@ export function beforeEdits(findings: Finding[], edits: Edit[]): Finding[] {
   }));
 }
 
-/** Sorts, and joins what overlaps under the kind of the first. */
+/** Sorts the findings, and joins those that overlap under the kind of the first. */
 export function merged(findings: Finding[]): Finding[] {
   const result: Finding[] = [];
   for (const finding of findings.sort((a, b) => a.start - b.start)) {

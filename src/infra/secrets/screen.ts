@@ -14,7 +14,7 @@ export interface Secret {
   end: number;
 }
 
-/** Of two that find the same value, the earlier names it. */
+/** When two rules find the same value, the earlier rule names it. */
 const RULES = [
   findPrivateKeys,
   findTokens,
@@ -76,7 +76,7 @@ export function findSecrets(text: string): Secret[] {
     if (more.length === 0) return found;
     found = merged([...found, ...beforeEdits(more, edits)]);
   }
-  // Only a text built for it gets here. Hiding all of it keeps the time linear and leaks nothing.
+  // Only a text built to defeat the screen gets here. Hiding all of it keeps the time linear and leaks nothing.
   return [{ kind: "credential", start: 0, end: text.length }];
 }
 

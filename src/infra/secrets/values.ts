@@ -76,13 +76,13 @@ export function isCode(value: string): boolean {
   return !/\d/.test(name) ? name.length < 16 || readsAsWords(name) : name.includes(".") && readsAsWords(name);
 }
 
-/** For places that hold nothing but a password, such as a URL's: anything counts that is no stand-in. */
+/** The test for places that hold nothing but a password, as in a URL: anything counts that is no stand-in. */
 export function isLiteral(value: string): boolean {
   const shown = value.replaceAll(MASKED, "");
   return shown.length >= 3 && !REFERENCE.test(shown) && !PLACEHOLDER.test(shown) && !OWN_ID.test(shown);
 }
 
-/** For places where an ordinary word could stand as well. */
+/** The test for places where an ordinary word could stand as well. */
 export function looksLikePassword(value: string): boolean {
   if (value.length < 6 || /\s/.test(value) || !isLiteral(value) || isCode(value)) return false;
   if (/^(?:\d+[-+]?[a-z-]+|[a-z]+-?(?:256|512|64)[a-z-]*|argon2\w*|pbkdf2\S*|oauth2|v\d[\d.]+)$/i.test(value))
@@ -90,7 +90,7 @@ export function looksLikePassword(value: string): boolean {
   return /[A-Za-z]/.test(value) && (/\d|\w[!@#$%^&*]/.test(value) || looksRandom(value));
 }
 
-/** For values beside a word that says what they are: these may be short, or of one case, or lack digits. */
+/** The test for values beside a word that says what they are: these may be short, or of one case, or lack digits. */
 export function looksLikeToken(value: string): boolean {
   if (!/^[A-Za-z\d]{10,}$/.test(value) || !isLiteral(value)) return false;
   const rest = value.replace(NUMBERED_TERM, "-");

@@ -3,10 +3,10 @@ import { workspaceIdOf } from "./directory.ts";
 
 export interface AuditFilter {
   user?: string | undefined;
-  /** An id or a name. */
+  /** A workspace's id or name. */
   workspace?: string | undefined;
   action?: string | undefined;
-  /** An id. A session's also finds its runs and snapshots. */
+  /** The id of what was acted on. A session's id also finds its runs and snapshots. */
   subject?: string | undefined;
   since?: string | undefined;
   until?: string | undefined;

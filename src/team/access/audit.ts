@@ -17,13 +17,13 @@ export interface Deed {
   personId: string;
   via: Call["via"];
   action: string;
-  /** The id of what it was done to. */
+  /** The id of the thing that was acted on. */
   subject: string;
   /** A path, a package or another id. Never code or a prompt. */
   detail?: string | undefined;
 }
 
-/** Who did what. Each entry is written before its effect, so no crash leaves an effect without one. */
+/** The audit trail: who did what. Each entry is written before its effect, so no crash leaves an effect without one. */
 export class Audit {
   private batch: { rows: Row[]; written: Promise<unknown> } | undefined;
   private count = 0;
@@ -59,7 +59,7 @@ export class Audit {
   }
 }
 
-/** For the operator's changes to who may do what. The entries stand or fall with the transaction. */
+/** Records the operator's changes to who may do what. The entries commit or fail with the transaction. */
 export async function auditAccess(
   tx: Database,
   workspaceIds: Iterable<string>,

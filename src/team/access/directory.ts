@@ -68,7 +68,7 @@ export class Directory {
     });
   }
 
-  /** Their tokens lose the workspace for good, so that adding a person again revives no old token. */
+  /** The members' tokens lose the workspace for good, so that adding a person again revives no old token. */
   async removeMembers(
     workspace: string,
     user: string | undefined,
@@ -101,7 +101,10 @@ export class Directory {
     });
   }
 
-  /** For a person whom an OpenID provider vouches for. The workspace that they joined first is the primary. */
+  /**
+   * The caller for a person whom an OpenID provider vouches for. The workspace that they joined first is the
+   * primary.
+   */
   async callerNamed(name: string): Promise<Caller | undefined> {
     if (name === LOCAL_NAME) return undefined;
     const rows = await this.db
@@ -117,7 +120,7 @@ export class Directory {
   }
 }
 
-/** A record that is lost grants nothing, so none of them needs a refusal. */
+/** Checks the access tables against their records. A lost record grants nothing, so a loss needs no refusal. */
 export async function checkAccess(db: Database): Promise<void> {
   for (const table of ["workspaces", "people", "members", "tokens", "token_workspaces"] as const)
     await checkRecords(db, table);
@@ -130,7 +133,7 @@ interface Authorised {
   parent_id: string | null;
 }
 
-/** A row for each workspace, the primary first. With none there is no caller. */
+/** Takes a row for each workspace, the primary first. A person with no workspace is no caller. */
 export function callerFrom(
   [first, ...others]: Authorised[],
   name: string,
@@ -151,7 +154,7 @@ export function callerFrom(
   );
 }
 
-/** Makes the person if need be, and a member of each workspace. Returns the person's id. */
+/** Creates the person if need be, and makes them a member of each workspace. Returns the person's id. */
 export async function enrol(
   tx: Database,
   user: string,
@@ -173,7 +176,7 @@ export async function enrol(
   return person_id;
 }
 
-/** An operator may say a workspace's name, where only one has it. */
+/** The operator may give a workspace's name in place of its id, if only one workspace has that name. */
 export async function workspaceIdOf(db: Database, idOrName: string): Promise<string> {
   const wanted = idOrName.trim();
   const rows = await db

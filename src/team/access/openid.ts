@@ -2,7 +2,7 @@ import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtV
 import { lazy } from "../../core/timing.ts";
 import { isSecureUrl, type OpenIdSettings } from "../settings.ts";
 
-// With a shared-secret algorithm, whoever can read the provider's public key could sign.
+// Only public-key algorithms: with a shared-secret one, whoever can read the provider's public key could sign.
 const ALGORITHMS = [
   ...["RS", "PS", "ES"].flatMap((family) => [256, 384, 512].map((bits) => `${family}${bits}`)),
   ...["EdDSA", "Ed25519"],
@@ -12,11 +12,11 @@ const PROVIDER_WAIT_MS = 5000;
 // An unknown key makes us ask the provider again, but no more often than this.
 const ASK_AGAIN_AFTER_MS = 1000;
 
-/** The message is ours, and quotes nothing of the token. */
+/** A refused JWT. The message is ours, and quotes nothing of the token. */
 export class InvalidJwt extends Error {}
 export class ProviderDown extends Error {}
 
-/** Checks the JWTs of one OpenID provider. The provider is first asked when one arrives. */
+/** Checks the JWTs of one OpenID provider. The provider is not contacted until the first JWT arrives. */
 export class OpenIdProvider {
   private readonly keys = lazy(() => this.discoverKeys());
 

@@ -10,12 +10,12 @@ import type { Database } from "../../infra/db/schema.ts";
 import { auditAccess } from "./audit.ts";
 import { callerFrom, checkAccess, checkedName, enrol, workspaceIdOf } from "./directory.ts";
 
-/** Tells a token from a JWT, and lets a secret scanner know it. */
+/** The prefix tells a token from a JWT, and lets a secret scanner recognise it. */
 const TOKEN_PREFIX = "swell_";
 
 export interface TokenRequest {
   user: string;
-  /** Ids or names. The first is the primary. */
+  /** Workspace ids or names. The first is the primary. */
   workspaces: [string, ...string[]];
   readOnly?: boolean | undefined;
   expiresAt?: string | undefined;
@@ -33,9 +33,9 @@ export interface ListedToken {
   expires_at: string | null;
 }
 
-/** Only hashes are stored. A token has 256 random bits, so its hash needs no salt and no stretching. */
+/** The team's access tokens. Only hashes are stored: a token has 256 random bits, so it needs no salt or stretching. */
 export class Tokens {
-  /** Every request needs this, and building a query takes longer than running it. */
+  /** Every request looks a token up, and building that query takes longer than running it. */
   private readonly byHash: ReturnType<typeof compileLookUp>;
 
   constructor(private readonly db: Database) {
@@ -113,7 +113,7 @@ export class Tokens {
     });
   }
 
-  /** Whoever finds a leaked token has the token, and not its id. */
+  /** Takes the token itself too, since whoever finds a leaked token does not know its id. */
   async revoke(idOrToken: string): Promise<ListedToken> {
     const given = idOrToken.trim();
     await checkAccess(this.db);

@@ -11,7 +11,7 @@ const LEAST_SIMILARITY = 0.5;
 export interface WorkspaceClues {
   argument: string | undefined;
   isFamily: boolean;
-  /** The conversation's last choice, which may have been made with another token. */
+  /** The workspace that the conversation last chose, possibly with another token. */
   remembered(): Promise<string | undefined>;
 }
 

@@ -1,4 +1,4 @@
-/** What is left when text is off. Both list what stays, so that a new field is withheld until someone decides. */
+/** What a laptop sends when text is off. Both functions list what stays, so a new field is withheld by default. */
 import type { SentLive, SentSummary } from "./wire.ts";
 
 export function summaryFigures(summary: SentSummary): SentSummary {

@@ -1,4 +1,4 @@
-/** What a server may ask a laptop, and what it takes for an answer. */
+/** The questions that a server may ask a laptop, and the shapes of the answers. */
 import * as z from "zod";
 import { fromLaptop, path, text, time } from "./wire.ts";
 
@@ -28,7 +28,7 @@ export const answers = {
     /** The chat that made the call. */
     caller: chat.optional(),
     live: z.array(chat).max(100),
-    /** The call may be from a session that the laptop does not tell of. */
+    /** True when the call may come from a session that the laptop withholds. */
     isWithheld: z.boolean(),
     project: path.nullable(),
   }),
@@ -64,7 +64,7 @@ export const answers = {
   }),
 };
 
-/** A question is read when it is answered, so that one of a later release fails alone. */
+/** A question is parsed only as it is answered, so that one of a later release fails alone. */
 export const asked = z.object({ questions: z.array(z.object({ id: z.string(), question: z.unknown() })) });
 export const answered = fromLaptop.extend({ id: text(100), answer: z.unknown() });
 

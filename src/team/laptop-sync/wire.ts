@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { MB } from "../../core/text.ts";
 
-/** Also the format of the summaries and live states that a server stores. */
+/** The wire format's version, which is also that of the summaries and live states that a server stores. */
 export const REPORT_FORMAT = 1;
 export const LARGEST_REQUEST = 4 * MB; // @limit reportBytes
 export const MOST_IN_A_BATCH = { transcripts: 200, records: 5000, keys: 5000 }; // @limit report
@@ -10,7 +10,7 @@ export const MOST_LIVE = 2000; // @limit laptopLiveSessions
 /** The mark of a transcript that its laptop no longer has. */
 export const GONE = "gone";
 
-/** PostgreSQL takes neither a NUL nor half a character. */
+/** A string that is safe to store: PostgreSQL takes neither a NUL nor half a character. */
 export const text = (most: number) =>
   z
     .string()
@@ -59,9 +59,9 @@ const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().
 export const transcript = z.object({
   key,
   session_id: sessionId,
-  /** How far it has been sent. Only the reporter reads it. */
+  /** How much of the transcript has been sent. Only the reporter reads this. */
   mark: z.string().regex(/^[ -~]{1,2000}$/),
-  /** What the server has of it is void. */
+  /** True when the server must discard what it has of the transcript. */
   is_fresh: z.boolean(),
   is_present: z.boolean(),
   changed_ms: z
@@ -115,11 +115,11 @@ export const holdings = z.object({
   revision: z.string(),
   workspace_id: z.string(),
   transcripts: z.array(z.object({ key: z.string(), session_id: z.string(), mark: z.string() })),
-  /** Stopped or removed on the server. */
+  /** Sessions that were stopped or removed on the server. */
   unwatched: z.array(z.string()),
-  /** Listed because they were live, and still without a transcript. */
+  /** Sessions that are listed because they were live, and still have no transcript. */
   bare: z.array(z.string()),
-  /** Text was off until this hello. */
+  /** True when text was off until this hello. */
   is_text_new: z.boolean(),
 });
 
@@ -137,11 +137,11 @@ export const batch = fromLaptop.extend({
   gone: z.array(key).max(MOST_IN_A_BATCH.keys),
   /** Sessions that the person has removed on the laptop. */
   withdrawn: z.array(sessionId).max(MOST_IN_A_BATCH.keys),
-  /** Absent while it stays the same. */
+  /** The live state, which is left out while it stays the same. */
   live: live.optional(),
 });
 
-/** Null when the server does not hold what the reporter thinks, and wants a new hello. */
+/** The revision is null when the server does not have what the reporter thinks, and wants a new hello. */
 export const receipt = z.object({ revision: z.string().nullable() });
 
 export type Hello = z.infer<typeof hello>;

@@ -11,7 +11,7 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-/** Gathers the readers' findings into groups, and lets other calls through between two groups. */
+/** Commits the readers' segments in groups, and lets other calls through between two groups. */
 export class CommitQueue {
   private readonly waiting: Waiting[] = [];
   private isDraining = false;

@@ -1,4 +1,4 @@
-/** Works out what a list orders, filters and searches by, for a session as it will be once it is at rest. */
+/** Filing a session stores the columns that lists order, filter and search by, as they will be once it is at rest. */
 import { sql } from "kysely";
 import { jsonElements, textList } from "../../../infra/db/dialect.ts";
 import type { Database, Filed } from "../../../infra/db/schema.ts";
@@ -25,7 +25,7 @@ const COLUMN_TYPES: Record<keyof Filed, string> = {
 const COLUMNS = Object.keys(COLUMN_TYPES) as (keyof Filed)[];
 const eachColumn = (text: (column: keyof Filed, at: number) => string) => sql.raw(COLUMNS.map(text).join());
 
-/** Those that have changed. With `evenNew`, also those that were never filed. */
+/** The sessions that have changed since they were filed. `evenNew` adds those that were never filed. */
 export async function unfiledSessions(db: Database, personId: string, evenNew = false): Promise<string[]> {
   const { rows } = await sql<{ session_id: string }>`select session_id from watched_sessions
     where person_id = ${personId} and unfiled > 0 and unfiled <= ${evenNew ? 2 : 1}`.execute(db);
@@ -43,7 +43,7 @@ export async function fileSessions(tx: Database, personId: string, sessionIds: s
     session_id,
     ...COLUMNS.map((column) => filed.get(session_id)?.[column] ?? null),
   ]);
-  // Each row exists. As an update with a join, SQLite may go through all of the person's.
+  // Every row exists, but this is an upsert: for an update with a join, SQLite may scan all the person's rows.
   await sql`insert into watched_sessions (person_id, session_id, workspace_id, watch_state, added_at, ${eachColumn(String)})
     select ${personId}, value ->> 0, '', '', '', ${eachColumn((column, at) => `cast(value ->> ${at + 1} as ${COLUMN_TYPES[column]})`)}
     from ${jsonElements(tx, JSON.stringify(rows))} where true on conflict (person_id, session_id)
@@ -67,7 +67,7 @@ function filedOf(session: Watched): Filed {
     list_key: urgencyKey(row, session.added_at),
     active_ms: timeIn(row.last_activity_at),
     started_ms: timeIn(row.started_at),
-    // A link shows what another session does.
+    // A link's row shows what another session does, so it is never at rest.
     lively_until_ms: cloudIdOf(session.session_id) ? END_OF_TIME : livelyUntil(session),
     resting: restingActivity(session),
     folder: row.cwd || null,

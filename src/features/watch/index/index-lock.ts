@@ -3,8 +3,9 @@ import type { Database } from "../../../infra/db/schema.ts";
 import { fileSessions, unfiledSessions } from "./filing.ts";
 
 /**
- * Every write to a person's transcripts and watched sessions. On PostgreSQL it holds up nobody else's. What it changes is
- * filed before it commits, so no list sees half of a change, and erased text is gone from there too.
+ * The transaction for every write to a person's transcripts and watched sessions. On PostgreSQL it holds up no
+ * other person. Changed sessions are filed before the commit, so no list sees half of a change, and erased text
+ * leaves the filed columns too.
  */
 export function changingIndex<T>(
   db: Database,

@@ -31,16 +31,16 @@ const COPY_PENALTY_MS = 1e14;
 export class IndexStore {
   constructor(private readonly db: Database) {}
 
-  /** This machine's files, and not what laptops have reported. */
+  /** The indexed files of this machine, without the transcripts that laptops have sent. */
   known(owner: ListOwner, sessionId?: string) {
     return this.files(owner)
       .$if(sessionId !== undefined, (query) => query.where("t.session_id", "=", sessionId ?? ""))
       .execute();
   }
 
-  /** Those at the path, or in that folder. */
+  /** The indexed files at the path, or under it. */
   async knownAt(owner: ListOwner, path: string) {
-    // "0" follows the slash.
+    // "0" is the character after "/", so this range covers everything under the path.
     const near = await this.files(owner)
       .where("t.path", ">=", path)
       .where("t.path", "<", `${path}0`)
@@ -86,7 +86,10 @@ export class IndexStore {
       .executeTakeFirst();
   }
 
-  /** `isThere` is true of a file that has come back meanwhile, or that a server with other Claude Code files looks after. */
+  /**
+   * Marks files as gone. `isThere` is true of one that has come back, or that a server with other Claude Code
+   * files indexes.
+   */
   async markGone(
     { person_id }: ListOwner,
     transcriptIds: number[],
@@ -102,7 +105,7 @@ export class IndexStore {
     });
   }
 
-  /** Unless another server has indexed the new path meanwhile. */
+  /** Records a file's new path, unless another server has indexed that path meanwhile. */
   move(owner: ListOwner, transcriptId: number, path: string): Promise<void> {
     return changingIndex(this.db, owner.person_id, async (tx) => {
       if (((await this.at(owner, path, tx))?.transcript_id ?? transcriptId) !== transcriptId) return;
@@ -114,7 +117,7 @@ export class IndexStore {
     });
   }
 
-  /** One transaction for many, since each rewrites much of the two indexes that fill in no order. */
+  /** Many segments share a transaction, since each commit rewrites much of the two indexes that fill in no order. */
   commit(owner: ListOwner, findings: Finding[]): Promise<Outcome[]> {
     return changingIndex(this.db, owner.person_id, async (tx) => {
       const outcomes: Outcome[] = [];
@@ -125,7 +128,7 @@ export class IndexStore {
     });
   }
 
-  /** Takes a stretch only if nobody has changed the transcript since `revision`, and its session is watched. */
+  /** Stores a segment only if nobody has changed the transcript since `revision`, and its session is watched. */
   private async take(
     tx: Database,
     search: SearchBacklog,
@@ -190,7 +193,7 @@ export class IndexStore {
   }
 }
 
-/** Has every server list the person's transcripts afresh, since no change on disk will tell it to. */
+/** Makes every server scan the person's transcripts afresh, for a change that leaves no sign on disk. */
 export async function upset(tx: Database, personId: string): Promise<void> {
   await sql`update watched_totals set upsets = upsets + 1 where person_id = ${personId}`.execute(tx);
 }

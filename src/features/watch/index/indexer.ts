@@ -13,20 +13,20 @@ import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
 import { recount } from "./token-counts.ts";
 
-// So that a reader has files in hand while a group of findings is gathered and written.
+// Enough to keep a reader busy while a group of segments is gathered and written.
 const FILES_PER_READER = 24;
 const GATHER_MS = 30;
-// For what the kernel does not report, such as a write through a memory map.
+// A periodic sweep finds what the kernel does not report, such as a write through a memory map.
 const SWEEP_EVERY_MS = 5 * 60_000;
-// After this many with no list in between, the watches go back to the system.
+// After this many sweeps with no list in between, the file watches go back to the system.
 const MOST_IDLE_SWEEPS = 12;
 
 export interface IndexState {
-  /** What is new could not be stored. */
+  /** True when new text could not be stored. */
   isDiskFull?: true;
-  /** Sentences about the files that hold the person's titles and choices. */
+  /** Sentences about damage to the files that hold the person's titles and choices. */
   damage?: string[];
-  /** 0 when the index shows what was on disk as the call began. */
+  /** The bytes still to index: 0 when the index shows what was on disk as the call began. */
   bytesLeft: number;
   unreadable: string[];
 }
@@ -40,11 +40,11 @@ export class Indexer {
   private state: IndexState = { bytesLeft: 0, unreadable: [] };
   private readonly oneAtATime = pLimit(1);
   private next: Promise<IndexState> | undefined;
-  /** Of the last pass over everything, if it read all that it found. */
+  /** The scan of the last full pass, if that pass read all that it found. */
   private survey: Survey | undefined;
   private readonly projects: string;
   private readonly feed: ChangeFeed;
-  /** The store's count as the last pass over everything began. */
+  /** The store's count of rescan requests, as it was when the last full pass began. */
   private upsets: string | undefined;
   private sweeper: NodeJS.Timeout | undefined;
   private idleSweeps = 0;
@@ -63,7 +63,10 @@ export class Indexer {
     return this.state.bytesLeft;
   }
 
-  /** After `waitMs` it answers with what there is, and carries on. With `only`, other sessions may be left as they were. */
+  /**
+   * Indexes what is new. After `waitMs` it returns, and carries on. With `only`, other sessions may stay as they
+   * were.
+   */
   async refresh(waitMs: number, only?: string): Promise<IndexState> {
     const pass = (this.next ?? this.queuePass(only)).catch((error: unknown): IndexState => {
       if (isDiskFull(error)) return { bytesLeft: 0, unreadable: [], isDiskFull: true };
@@ -114,9 +117,10 @@ export class Indexer {
     this.survey = undefined;
     const survey = new Survey(this.projects);
     this.upsets = await this.upsetsNow();
-    // Rows first: one that another server adds meanwhile must not pass for a file that is gone.
+    // The rows are read before the files, so that a row which another server adds meanwhile does not pass for a
+    // deleted file.
     const rows = await this.store.known(this.owner);
-    // Only a server that lists takes watches.
+    // Only a server that has listed sessions watches files.
     const lookout = this.sweeper && (await this.feed.open());
     const state = await this.read(await this.findBacklog(rows, await survey.findAll(lookout)));
     if (state.unreadable.length === 0) this.survey = survey;
@@ -136,7 +140,7 @@ export class Indexer {
     const files = await feed.findAt(places);
     const paths = new Set(rows.map(({ path }) => path));
     for (const { inode } of files.filter(({ path }) => !paths.has(path))) {
-      // It may have left its old place before the last pass.
+      // The file may have been moved here, and have left its old place before the last pass.
       rows.push(...(await store.knownWithInode(owner, inode)).filter(({ path }) => !hasContent(path)));
     }
     return this.read(await this.findBacklog(rows, files));
@@ -214,7 +218,7 @@ export class Indexer {
     state: IndexState,
   ): Promise<void> {
     const row = await this.store.at(this.owner, listed.path);
-    // Looked at after the row, since another server may have read a later state than the one listed.
+    // The file is looked at after the row, since another server may have read a later state than the one listed.
     const file = lookAgain(listed);
     if (!file || (row && isCurrent(row, file))) return;
     let revision = row?.revision ?? 0;

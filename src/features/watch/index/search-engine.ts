@@ -4,7 +4,7 @@ import type { Database } from "../../../infra/db/schema.ts";
 import type { Term } from "../transcripts/search-text.ts";
 
 export const SEARCHED = sql`kind in ('prompt', 'reply', 'aside', 'file')`;
-/** Of the item `i`. A person's own words count for more than the model's. */
+/** The weight of the item `i`. A person's own words count for more than the model's. */
 export const WEIGHT = sql`case i.kind when 'prompt' then 1.5 when 'aside' then 0.7 else 1 end`;
 
 export function itemsOf(db: Database, personId: string, sessionIds: string[]): RawBuilder<unknown> {
@@ -21,9 +21,9 @@ export interface Hit {
 export interface SearchEngine {
   /** Indexes the items that this transaction has added for the person, which all follow `afterItem`. */
   add(tx: Database, personId: string, afterItem: number): Promise<void>;
-  /** Call while the items are still there. */
+  /** Takes a transcript's items out of the index. Call it while the items are still there. */
   forget(tx: Database, transcriptId: number): Promise<void>;
-  /** How many items have the term, counted up to `most`. Other people's may be among them. */
+  /** How many items have the term, counted up to `most`. The count may include other people's items. */
   frequency(db: Database, personId: string, term: Term, most: number): Promise<number>;
   bestHits(db: Database, personId: string, terms: Term[], sessionIds?: string[]): Promise<Hit[]>;
 }

@@ -22,7 +22,7 @@ export class SearchBacklog {
     private readonly personId: string,
   ) {}
 
-  /** Call before adding items. */
+  /** Notes where the new items will start. Call it before adding any. */
   async begin(): Promise<void> {
     if (this.afterItem !== undefined) return;
     const { rows } = await sql<{
@@ -38,7 +38,7 @@ export class SearchBacklog {
   }
 }
 
-/** For items that were copied into an empty database. */
+/** Indexes the items that were copied into an empty database. */
 export async function indexEverything(tx: Database): Promise<void> {
   const people = await tx.selectFrom("transcripts").select("person_id").distinct().execute();
   for (const { person_id } of people) await postgresSearch.add(tx, person_id, 0);
@@ -75,7 +75,7 @@ export async function labelledWith(db: Database, personId: string, { labelWord }
   return rows.map(({ session_id }) => session_id);
 }
 
-/** For a query with no words in it, such as `=>` or an emoji. */
+/** Searches for a query with no words in it, such as `=>` or an emoji. */
 export async function literalHits(db: Database, personId: string, text: string): Promise<Hit[]> {
   const { rows } = await sql<Hit>`
     select t.session_id, max(i.item_id) as item_id, count(*) as score from watched_items i join transcripts t using (transcript_id)

@@ -72,7 +72,10 @@ export const postgresSearch: SearchEngine = {
   },
 };
 
-/** Without case, and Latin letters without their accents. They hold only letters and digits, so need no escaping. */
+/**
+ * The words in lower case, with no accents on Latin letters. A word has only letters and digits, so needs no
+ * escaping.
+ */
 function wordsOf(text: string): string[] {
   const folded = text
     .normalize()

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import type { Term } from "../transcripts/search-text.ts";
 import { type Hit, itemsOf, SEARCHED, type SearchEngine, WEIGHT } from "./search-engine.ts";
 
-/** FTS5. It stores no text of its own, so it is given the text to forget as well. */
+/** Search with FTS5, which stores no text of its own and so must be given the text that it is to forget. */
 export const sqliteSearch: SearchEngine = {
   async add(tx, _personId, afterItem) {
     await sql`insert into watched_search (rowid, text) select item_id, coalesce(search_text, text)
@@ -37,7 +37,7 @@ export const sqliteSearch: SearchEngine = {
   },
 };
 
-/** Always quoted, and so never an operator. */
+/** A term is always quoted, so that FTS5 never takes it for an operator. */
 function phraseOf({ words, isOpen }: Term): string {
   return `"${words.join(" ")}"${isOpen ? " *" : ""}`;
 }

@@ -1,5 +1,5 @@
 /**
- * Forks and side logs repeat a response in other transcripts. It counts in one: where its output is
+ * Forks and side logs repeat a response in other transcripts. A response counts in one only: where its output is
  * greatest, and among equals in the original.
  */
 import { type RawBuilder, sql } from "kysely";
@@ -13,8 +13,8 @@ const RECOUNTED_AT_ONCE = 25;
 const QUARTER_SECONDS = 900;
 
 /**
- * Of the response `own` in the transcript `t`. The nesting and the offset keep it a look-up by key: as a join,
- * PostgreSQL reads all of a new person's responses for each transcript.
+ * Whether the response `own` counts in the transcript `t`. The nesting and the offset keep this a look-up by key:
+ * as a join, PostgreSQL reads all of a new person's responses for each transcript.
  */
 const COUNTS_HERE = sql`not exists (
   select 1 from watched_responses other
@@ -24,12 +24,15 @@ const COUNTS_HERE = sql`not exists (
     from transcripts holder where holder.transcript_id = other.transcript_id)
   limit 1 offset 0)`;
 
-/** For beside a narrower condition. As a plain comparison, SQLite would go through all of the person's transcripts. */
+/**
+ * A test of the person that uses no index, to go beside a narrower condition. With a plain comparison, SQLite
+ * would scan all the person's transcripts.
+ */
 function isOf(person: string | RawBuilder<unknown>): RawBuilder<boolean> {
   return sql`person_id || '' = ${person}`;
 }
 
-/** It may name other people's transcripts too. */
+/** The transcripts that share a response with these, which may include other people's. */
 function sharersOf(db: Database, transcriptIds: number[]): RawBuilder<unknown> {
   return sql`select other.transcript_id from watched_responses own
     ${thenJoin(db)} watched_responses other on other.message_key = own.message_key and other.transcript_id <> own.transcript_id
@@ -41,7 +44,7 @@ export async function markSharersStale(tx: Database, transcriptId: number): Prom
     and ${isOf(sql`(select person_id from transcripts where transcript_id = ${transcriptId})`)}`.execute(tx);
 }
 
-/** Brings the counts of a person's transcripts that have changed up to date, and of those that share with them. */
+/** Recounts the tokens of a person's changed transcripts, and of those that share responses with them. */
 export async function recount(db: Database, personId: string): Promise<void> {
   const pace = pacer();
   const stale = await db

@@ -28,7 +28,7 @@ const SCRUB_RETRY_MS = 25;
 export class WatchStore {
   constructor(private readonly db: Database) {}
 
-  /** All but the removed ones, or the one with that id. */
+  /** All the sessions but the removed ones, or only the session with that id. */
   sessions(personId: string, workspaceIds: string[], only?: string): Promise<Watched[]> {
     const isWanted = only === undefined ? sql`true` : sql`s.session_id = ${only}`;
     return watchedWhere(
@@ -48,7 +48,7 @@ export class WatchStore {
     return row?.watch_state;
   }
 
-  /** Of a removed session too. */
+  /** A session's workspace, even after the session was removed. */
   async workspaceOf(personId: string, sessionId: string): Promise<string | undefined> {
     const row = await this.db
       .selectFrom("watched_sessions")
@@ -66,7 +66,7 @@ export class WatchStore {
     return { sessions, tokens };
   }
 
-  /** In order of time. A transcript that was copied repeats its items, and each comes once. */
+  /** A session's items in order of time. A copied transcript repeats its items, and each is returned once. */
   async items(
     session: Watched,
     kind: ItemKind,
@@ -93,7 +93,7 @@ export class WatchStore {
       .executeTakeFirst();
   }
 
-  /** Leaves a row that exists as it is. */
+  /** Adds a session to the list, and leaves an existing row as it is. */
   async add(owner: ListOwner, session_id: string, watch_state: WatchState): Promise<void> {
     if (await this.stateOf(owner.person_id, session_id)) return;
     const row = { ...owner, session_id, watch_state, title: null, added_at: new Date().toISOString() };
@@ -122,18 +122,18 @@ export class WatchStore {
         .where((where) => where.and({ person_id: personId, session_id: sessionId }))
         .$if(!isWatched, (query) => query.where("watch_state", "<>", "removed"))
         .execute();
-      // Its files went unread meanwhile.
+      // The session's files were not read while it was unwatched.
       if (isWatched && before !== "watching") await upset(tx, personId);
     });
   }
 
-  /** False unless it was stopped. Its id stays, which is what keeps it off the list. */
+  /** Removes a stopped session, or else returns false. Its id stays, which is what keeps it off the list. */
   remove(personId: string, sessionId: string): Promise<boolean> {
     makeRoomIn(this.db);
     return changingIndex(this.db, personId, (tx) => erase(tx, personId, sessionId, ["stopped"]));
   }
 
-  /** Watched ones too, where `isDoomed` still holds under the lock. Returns those that it removed. */
+  /** Removes watched sessions too, where `isDoomed` still holds under the lock. Returns the ids that it removed. */
   async removeAll(
     personId: string,
     sessionIds: string[],
@@ -167,7 +167,7 @@ export class WatchStore {
       ];
     const deadline = performance.now() + SCRUB_WAIT_MS;
     for (;;) {
-      // While another server checkpoints, or reads for long, this answers "busy" and does not fail.
+      // While another server writes the log back, or reads for long, the pragma answers "busy" and does not fail.
       const { rows } = await sql<{ busy: number }>`pragma wal_checkpoint(truncate)`.execute(this.db);
       if (!rows[0]?.busy) return [];
       if (performance.now() > deadline)
@@ -210,7 +210,7 @@ async function erase(
     .returning("transcript_id")
     .execute();
   for (const { transcript_id } of transcripts) await eraseContent(tx, transcript_id);
-  // The stored results of keyed updates quote the row.
+  // The stored result of an update with an idempotency key quotes the row, so it is erased too.
   const remains = JSON.stringify({
     claude_code_session_id: sessionId,
     reply_lines: ["That session has since been removed."],

@@ -14,7 +14,7 @@ const FILED_AT_ONCE = 200;
 
 export type Condition = RawBuilder<unknown>;
 
-/** The sessions that one call may read, by what is filed of them. */
+/** Queries the sessions that one call may read, by their filed columns. */
 export class ListStore {
   private readonly isReadable: Condition;
   private readonly isInWorkspaces: Condition;
@@ -28,7 +28,7 @@ export class ListStore {
     this.isInWorkspaces = sql`s.workspace_id in (${sql.join(workspaceIds)})`;
   }
 
-  /** Those that have no transcript yet, and all of them after an upgrade. */
+  /** Files the sessions that no write has filed: those with no transcript yet, and all of them after an upgrade. */
   async fileTheRest(): Promise<void> {
     const { db, personId } = this;
     const pace = pacer();
@@ -45,7 +45,7 @@ export class ListStore {
     return this.among(textList(this.db, sessionIds));
   }
 
-  /** Those that are not at rest, and the named ones. */
+  /** The sessions that are not at rest, and those named in `sessionIds`. */
   lively(sessionIds: string[]): Promise<Watched[]> {
     return this.among(sql`(select session_id from watched_sessions
       where person_id = ${this.personId} and lively_until_ms > ${Date.now()}
@@ -60,7 +60,7 @@ export class ListStore {
       where person_id = ${this.personId} and bridged_to in ${textList(this.db, links)})`);
   }
 
-  /** What `matches` says of a row, for the sessions other than the lively ones. */
+  /** The filter that `matches` applies to a row, as SQL, for all sessions but the lively ones. */
   restingCondition(filter: Filter, machines: Machines, lively: Watched[]): Condition {
     const { watch_state, activity, project, since, until } = filter;
     const ids = lively.map(({ session_id }) => session_id);
@@ -93,10 +93,10 @@ export class ListStore {
     return (await query.execute(this.db)).rows[0]?.size ?? 0;
   }
 
-  /** Without `sessionIds`, all that meet the condition. */
+  /** What a search needs of the sessions that meet the condition. `sessionIds`, if given, narrows them. */
   async searched(condition: Condition, sessionIds: string[] | undefined): Promise<Searched[]> {
     type Row = { id: string; labels: string; active_ms: number | null; is_listing: 0 | 1 };
-    // The limit keeps it a look-up by id.
+    // The limit keeps the inner query a look-up by id.
     const { rows } = await sql<Row>`select session_id as id, labels, active_ms, is_listing from (
       select * from watched_sessions where person_id = ${this.personId}
         ${sessionIds ? sql`and session_id in ${textList(this.db, sessionIds)}` : sql``}

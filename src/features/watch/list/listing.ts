@@ -25,17 +25,21 @@ export interface Wanted {
 
 export interface Listed {
   page: (Entry & { key: string; found?: Found })[];
-  /** On all pages. */
+  /** The number of rows on all pages. */
   count: number;
   isFiltered: boolean;
-  /** In order. Of a list, all that can be waiting or working, and of a search, the best. */
+  /**
+   * The rows for the reply's sentences, in order: of a list, all that may be waiting or working; of a search, the
+   * best.
+   */
   notable: Row[];
   isOnlyAsker?: boolean;
 }
 
 /**
- * A few sessions are lively: their rows depend on the clock, a process or a hook, so each call works them out. The rest are
- * at rest, and the database orders, filters and counts those. Of them, only the page's rows are built.
+ * Builds a page of the watch list. A few sessions are lively: their rows depend on the clock, a process or a
+ * hook, so each call works them out. The rest are at rest. The database orders, filters and counts those, and
+ * only the page's rows are built.
  */
 export class Listing {
   private readonly store: ListStore;
@@ -118,7 +122,7 @@ export class Listing {
     };
   }
 
-  /** The first `most` that are still on the list. */
+  /** Builds the rows of the first `most` sessions that are still on the list. */
   private async built<Ranked extends { id: string }>(
     ranked: Ranked[],
     most: number,

@@ -13,7 +13,7 @@ const FEW_SESSIONS = 50;
 
 export interface Searched {
   id: string;
-  /** Its title, and then its branches. */
+  /** The session's title, and then its branches. */
   labels: string[];
   activeMs: number | null;
   isListing: boolean;
@@ -21,7 +21,7 @@ export interface Searched {
 
 export interface Found {
   score: number;
-  /** Reads the text that matched, so it is left until the row is on a page. */
+  /** Reads the text that matched. That costs a query, so it is left until the row is on a page. */
   match(): Promise<NonNullable<Row["match"]>>;
 }
 
@@ -36,7 +36,7 @@ export class Search {
     private readonly patterns: RegExp[],
     private readonly hitsByTerm: Hits[],
     private readonly together: Hits = new Map(),
-    /** No other session can match. Undefined for a query without words, which no index can narrow. */
+    /** The only sessions that can match. Undefined for a query without words, which no index can narrow. */
     readonly candidates?: string[],
   ) {}
 

@@ -10,7 +10,8 @@ const MINUTE_MS = 60_000;
 // A model that is at work writes something at least this often, unless a tool runs.
 const WORKING_MS = 2 * MINUTE_MS;
 const RECENT_MS = 10 * MINUTE_MS;
-// Claude Code's own file says within this time that it waits, unless another hook has answered for the person.
+// Within this time Claude Code's own file says that it is waiting, unless another hook has answered for the
+// person.
 const LIVE_FILE_LAG_MS = 10_000;
 const QUESTION_STANDS_MS = 24 * 60 * MINUTE_MS;
 
@@ -44,18 +45,18 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   return fromTranscript(evidence, live.hasLiveFiles);
 }
 
-/** From then on, time alone no longer changes its activity. */
+/** The time after which the clock alone no longer changes the session's activity. */
 export function livelyUntil({ summary, lastAt }: Evidence): number | null {
   const livelyMs = pendingOf(summary).some(asksThePerson) ? QUESTION_STANDS_MS : RECENT_MS;
   return Date.parse(lastAt ?? "") + livelyMs || null;
 }
 
-/** Its activity by then, if no process, hook or live file tells of it. */
+/** The session's activity once it is at rest, if no process, hook or live file says otherwise. */
 export function restingActivity(evidence: Evidence): Activity {
   return statusOf({ ...evidence, lastAt: null }, NO_SIGNS).activity;
 }
 
-/** No hook that every release has tells of an answer or of Esc, so other signs must end a wait. */
+/** No hook that every Claude Code release has reports an answer or Esc, so other signs must end a wait. */
 function stillStands(
   wait: Wait,
   { session_id: sessionId, summary, lastAt }: Evidence,

@@ -7,7 +7,7 @@ import { namesStillIn } from "../transcripts/files.ts";
 import { countOf, type Loose, parseLoose, textOf, timeOf } from "../transcripts/loose.ts";
 import { safe, safeLine } from "../transcripts/words.ts";
 
-// With two terminals on one session, the one that needs the person speaks for it.
+// With two terminals on one session, the session takes the status of the one that needs the person more.
 const URGENCY = ["idle", "busy", "waiting"];
 
 export interface LiveSession {
@@ -23,7 +23,7 @@ export interface LiveState {
   running: Map<string, LiveSession>;
   /** Sessions whose process died and left its file. */
   dead: Set<string>;
-  /** Older releases write no such files, and then the lack of one means nothing. */
+  /** Older Claude Code releases write no such files, and then the lack of one means nothing. */
   hasLiveFiles: boolean;
   /** The context size at which the person has Claude Code compact. */
   autoCompactWindow: number | undefined;
@@ -67,7 +67,7 @@ export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): Li
   };
 }
 
-/** Masked again, since the hook may be of a version that knows fewer kinds of secret. */
+/** The waits are masked again, since the hook may be of a version that knows fewer kinds of secret. */
 function readWaits(hookFiles: HookFiles): Map<string, Wait> {
   const waits = new Map<string, Wait>();
   const line = (value: unknown) => safeLine(textOf(value) ?? "", 300);
@@ -104,7 +104,7 @@ function isSameProcess(pid: number, startTime: unknown): boolean {
   return processTable.isRunning(pid, startTime ? String(startTime) : undefined);
 }
 
-/** One that is being rewritten reads as empty, or as half of itself. A second look settles that. */
+/** A file that is being rewritten reads as empty or half written, so a failed parse is tried once more. */
 function readSmallJson(path: string): Loose {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });

@@ -4,11 +4,11 @@ import type { LiveState } from "./live.ts";
 export interface Machine {
   name: string | null;
   live: LiveState;
-  /** Nothing has been heard from it lately, so what its sessions do is not known. */
+  /** True when the machine has not been heard from lately, so what its sessions do is not known. */
   isSilent?: boolean;
-  /** It reports titles and figures alone. */
+  /** True when the machine sends only titles and figures. */
   withholdsText?: boolean;
-  /** Sessions that it is silent about. */
+  /** The sessions that the machine has stopped watching. */
   stopped?: Set<string>;
 }
 
@@ -31,7 +31,7 @@ export function silenced(machine: Machine): Machine {
 
 export class Machines {
   constructor(
-    /** For a session that is on none of the laptops. */
+    /** The machine of any session that is on none of the laptops. */
     readonly otherwise: Machine,
     readonly laptops = new Map<string, Machine>(),
   ) {}
@@ -46,7 +46,7 @@ export class Machines {
     return this.all().flatMap(({ live }) => [...live.running.keys(), ...live.waits.keys()]);
   }
 
-  /** Those whose activity at rest may not be what their transcript says. */
+  /** The sessions whose activity at rest may not be what their transcript says. */
   exceptions(): string[] {
     return this.all().flatMap(({ live, stopped = [] }) => [
       ...live.dead,

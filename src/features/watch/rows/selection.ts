@@ -8,7 +8,10 @@ import type { listInput, Row } from "./shapes.ts";
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 export const END_OF_TIME = 1e15;
 
-/** An ISO date or time, in UTC unless it says otherwise, or an age such as 7d. A date means its start, or its end. */
+/**
+ * Parses an ISO date or time, in UTC unless it says otherwise, or an age such as 7d. `edge` picks a date's start
+ * or end.
+ */
 export function momentOf(name: string, text: string, edge: "start" | "end" = "start"): number {
   const [, count, unit] = /^(\d+(?:\.\d+)?) ?([mhdw])$/i.exec(text) ?? [];
   if (unit) return Date.now() - Number(count) * UNIT_MS[unit.toLowerCase() as keyof typeof UNIT_MS];
@@ -59,7 +62,7 @@ export function timeIn(text: string | null): number | null {
   return Number.isNaN(time) ? null : time;
 }
 
-/** Sorts as text. `time` stands in where the row has none. */
+/** A key that sorts rows by urgency, as text. `time` stands in where the row has no time of its own. */
 export function urgencyKey(row: Row, time: string): string {
   const needsAttention = row.pid !== null && (row.activity === "failed" || row.activity === "idle");
   const group = row.watch_state === "stopped" ? 3 : row.activity === "waiting" ? 0 : needsAttention ? 1 : 2;

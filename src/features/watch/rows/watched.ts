@@ -14,14 +14,14 @@ type Chosen = Pick<
 export interface Watched extends Chosen {
   summary: Summary;
   transcriptId: number | null;
-  /** It begins with a slash only if the transcript is on this machine. */
+  /** The path begins with a slash only if the transcript is on this machine. */
   transcriptPath: string | null;
   hasTranscript: boolean;
   lastAt: string | null;
   tokens: Tokens;
 }
 
-/** Those of the person's sessions `s` that meet the condition and are not removed, by id. */
+/** The person's sessions that are not removed and meet the condition, in which the table is `s`. In order of id. */
 export async function watchedWhere(
   db: Database,
   personId: string,
@@ -45,7 +45,7 @@ export async function watchedWhere(
       where s.person_id = ${personId} and s.watch_state <> 'removed' and ${condition}
       group by s.person_id, s.session_id) as sums
     left join transcripts main on main.transcript_id = sums.main order by sums.session_id`.execute(db);
-  // Field by field, since spreading thousands of rows costs as much as the query.
+  // Rows are copied field by field, since spreading thousands of them costs as much as the query.
   return rows.map((row) => ({
     person_id: row.person_id,
     session_id: row.session_id,

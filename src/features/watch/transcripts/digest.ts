@@ -15,7 +15,7 @@ const MOST_PENDING = 50;
 const MOST_BRANCHES = 20; // @limit branches
 const ENDS_TURN = new Set(["end_turn", "stop_sequence", "refusal"]);
 
-/** Every other type is skipped. Some have a `message` too, and repeat what was said. */
+/** Records of every other type are skipped. Some of those have a `message` too, and repeat what was said. */
 export const READ_TYPES = new Set([
   "user",
   "assistant",
@@ -27,11 +27,11 @@ export const READ_TYPES = new Set([
   "bridge-session",
 ]);
 
-/** Folds a stretch of a transcript's records into its summary, and collects what the index keeps of them. */
+/** Folds a segment of a transcript's records into its summary, and collects what the index keeps of them. */
 export class Digest {
   readonly items = new Map<string, Item>();
   readonly responses = new Map<string, Response>();
-  /** For commands that an earlier stretch began. */
+  /** The outcomes of commands that began in an earlier segment. */
   readonly lateOutcomes: [key: string, outcome: string][] = [];
   private record: Loose = {};
   private position = 0;

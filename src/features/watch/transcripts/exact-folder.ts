@@ -19,7 +19,7 @@ export function exactFolder(transcript: string, masked: string): string | undefi
   return folder;
 }
 
-/** As the index does, it takes the folder that the transcript is filed under, else the first. */
+/** Like the index, this takes the folder that the transcript is filed under, or else the first one. */
 function search(transcript: string, masked: string): string | undefined {
   const fd = openSync(transcript, "r");
   const chunk = Buffer.allocUnsafe(MB + OVERLAP);

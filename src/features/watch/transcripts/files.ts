@@ -2,12 +2,12 @@ import { lstatSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pacer } from "../../../core/timing.ts";
 
-// subagents/workflows/ID, and room for a level that a later release adds.
+// Deep enough for subagents/workflows/ID, and for one more level that a later Claude Code may add.
 const MOST_SUBAGENT_DEPTH = 4;
 
 interface TranscriptPlace {
   path: string;
-  /** Without `.jsonl`. For a session's own file, its id. */
+  /** The file's name without `.jsonl`. For a session's own file, this is the session's id. */
   name: string;
   projectFolder: string;
   isAgents: boolean;
@@ -26,11 +26,11 @@ export function projectFolderName(cwd: string): string {
   return cwd.replaceAll(/[^A-Za-z0-9]/g, "-");
 }
 
-/** Is told where a listing goes, so that it can learn of changes there. */
+/** An observer of a listing, which can then watch the same places for changes. */
 export interface Lookout {
-  /** Before the folder is listed. It may not exist. */
+  /** Called before a folder is listed. The folder may not exist. */
   entering(folder: string): void;
-  /** The file can change with no event in its folder, since it has another name too. */
+  /** Called for a file that can change with no event in its folder, since it has another name too. */
   note(path: string): void;
 }
 

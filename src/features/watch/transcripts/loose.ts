@@ -1,7 +1,7 @@
 /** Claude Code's formats are internal and change between releases, so every field is read as optional. */
 export type Loose = Record<string, unknown>;
 
-/** Spares most times a `Date`. Only the days that every month has, so that each match is a real time. */
+/** A time that matches needs no `Date`. Only the days that every month has match, so that each match is a real time. */
 const SORTABLE_TIME = /^2\d{3}-(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{3}Z$/;
 
 export function objectOf(value: unknown): Loose {
@@ -20,7 +20,7 @@ export function countOf(value: unknown): number {
   return typeof value === "number" && value > 0 && value < 2 ** 40 ? Math.floor(value) : 0;
 }
 
-/** In the one form that sorts as text. */
+/** The time in the one form that sorts as text. */
 export function timeOf(value: unknown): string | undefined {
   if (typeof value === "string" && SORTABLE_TIME.test(value)) return value;
   const time = new Date(typeof value === "string" || typeof value === "number" ? value : Number.NaN);

@@ -20,18 +20,21 @@ const RECORD_START = '{"parentUuid"';
 /** How far a transcript has been read. */
 export interface Bookmark {
   offset: number;
-  /** Of the bytes at the start and just before the offset. Tells a file that grew from one that was rewritten. */
+  /**
+   * A hash of the bytes at the start and just before the offset. It tells a file that grew from one that was
+   * rewritten.
+   */
   fingerprint: string;
   summary: Summary;
 }
 
 export interface Stretch {
   bookmark: Bookmark;
-  /** Whether it was read from the start, so that whatever was known of the file is void. */
+  /** Whether the file was read from its start, so that whatever was known of it is void. */
   isFresh: boolean;
   isLast: boolean;
   firstResponse: number | null;
-  /** These three are JSON, made here so that the thread which serves calls need not. */
+  /** These three fields are JSON, made here so that the thread which serves calls need not make it. */
   items: string;
   responses: string;
   lateOutcomes: string;
@@ -130,7 +133,10 @@ function afterTornRecord(text: string): Loose | undefined {
   return start > 0 ? parseLoose(text.slice(start)) : undefined;
 }
 
-/** 52 bits make an index a quarter the size of the ids'. Among a million, two collide once in 9,000 such lists. */
+/**
+ * A 52-bit key makes the index a quarter of the size that ids would. One list of a million in 9,000 has a
+ * collision.
+ */
 function keyOf(messageId: string): number {
   return Number.parseInt(hash("sha1", messageId).slice(0, 13), 16);
 }

@@ -5,9 +5,9 @@ import { messageOf } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
 import { type ReadReply, type ReadRequest, StretchReader } from "./reader.ts";
 
-// Less than this is read sooner than a thread starts.
+// A backlog smaller than this is read sooner than a thread starts.
 const WORTH_THREADS_BYTES = 2 * MB;
-// Each costs about 40 MB, and the database takes their work on one thread anyway.
+// Each thread costs about 40 MB, and the database takes their work on one thread anyway.
 const MOST_THREADS = 3;
 
 export interface Reader {

@@ -19,15 +19,15 @@ export function spacedForSearch(text: string): string | null {
 
 export interface Term {
   words: string[];
-  /** Whether the last word may go on. */
+  /** Whether the last word may be only the start of a word. */
   isOpen: boolean;
-  /** Finds it in folded text. */
+  /** Finds the term in folded text. */
   pattern: RegExp;
-  /** Where the pattern finds it, one of `labelWordsOf` starts with this. */
+  /** Wherever the pattern matches a label, one of `labelWordsOf` starts with this. */
   labelWord: string;
 }
 
-/** Each word, or each "quoted phrase", of which the last word may be unfinished. */
+/** A term for each word or "quoted phrase" of the query. A term's last word may be unfinished. */
 export function termsOf(query: string): Term[] {
   const parts = [
     ...query
@@ -64,7 +64,7 @@ function unspacedIn(text: string): string[] {
   return [...text.toWellFormed()].filter((character) => MAY_BE_UNSPACED.test(character));
 }
 
-/** Without case and accents, and with every character still in its place. */
+/** The text without case and accents, and with every character still in its place. */
 export function fold(text: string): string {
   return text.replaceAll(
     /[A-Z\u00c0-\u052f\u1e00-\u1fff]/g,

@@ -6,9 +6,9 @@ export interface Todo {
 
 export interface PendingTool {
   name: string;
-  /** What a person would be asked about it, or the todo that it creates. */
+  /** What a person would be asked about the call, or the todo that it creates. */
   detail: string;
-  /** The file that it changes if it succeeds. */
+  /** The file that the call changes if it succeeds. */
   file?: string | undefined;
   isSubagents: boolean;
 }
@@ -18,7 +18,7 @@ export type Tail = "working" | "replied" | "done" | "failed" | "exited";
 
 /** What is known of a transcript after the lines read so far. All its text is masked. */
 export interface Summary {
-  /** Whether it has a conversation of its own, and is not a subagent's or a teammate's. */
+  /** Whether the transcript has a conversation of its own, and is not a subagent's or a teammate's. */
   isMain?: boolean;
   isTeammates?: boolean;
   /** The session that a subagent's records name. */
@@ -35,7 +35,7 @@ export interface Summary {
   lastAt?: string;
   titles: { custom?: string; ai?: string; lastPrompt?: string; firstPrompt?: string; command?: string };
   lastReply?: string;
-  /** Unknown from a compaction until the next response. */
+  /** The context's size, which is unknown from a compaction until the next response. */
   contextTokens?: number | undefined;
   tail?: Tail;
   error?: string | undefined;

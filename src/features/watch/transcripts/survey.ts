@@ -3,10 +3,13 @@ import { relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
 import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
 
-// A folder that changed this lately can change again and keep its time.
+// A folder that changed this recently can change again and keep its modification time.
 const CLOCK_GRAIN_MS = 2000;
 
-/** One listing of all the transcripts. For as long as no folder gains or loses an entry, one session's can be looked at alone. */
+/**
+ * One listing of all the transcripts. Until a folder gains or loses an entry, one session's files can be checked
+ * alone.
+ */
 export class Survey {
   private readonly stamps = new Map<string, string | undefined>();
   /** Files that were empty. Any of them may turn out to be a session's subagent. */
@@ -53,7 +56,7 @@ export class Survey {
   }
 }
 
-/** Undefined where it cannot be relied on. */
+/** A stamp that changes when the folder does. Undefined where it cannot be relied on. */
 function stampOf(folder: string): string | undefined {
   const stats = attempt(() => statSync(folder));
   if (stats && !stats.isDirectory()) return "no folder";

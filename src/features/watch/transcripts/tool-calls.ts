@@ -32,7 +32,7 @@ export function commandOutcome(block: Loose, record: Loose): string {
   return code ? `failed ${code}` : "failed";
 }
 
-/** Older releases write the whole list each time, and newer ones change one task by its id. */
+/** Older Claude Code releases write the whole todo list each time, and newer ones change one task by its id. */
 export function applyTodoUse(summary: Summary, name: string, input: Loose): void {
   if (name === "TodoWrite") {
     summary.todos = objectsOf(input.todos)

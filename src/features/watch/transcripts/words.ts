@@ -8,7 +8,7 @@ const NOT_A_REQUEST =
   /^(Caveat:|\[Request interrupted by user|<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|task-notification|teammate-message|user-prompt-submit-hook)\b)/;
 const EDITOR_CONTEXT = /^<(ide_\w+|system-reminder)>/;
 
-/** The only way for a transcript's text to be kept or shown. */
+/** Masks and shortens a transcript's text. All such text passes through here before it is kept or shown. */
 export function safe(text: string, most: number): string {
   // A NUL cuts text short in a database, and must not hide a secret by splitting it either.
   const clean = wholeWordsOf(text, most + MASKING_MARGIN)

@@ -12,7 +12,10 @@ const SELECT = `select ${COLUMNS} from audit`;
 export const AUDIT_TRIGGER = `create temp trigger if not exists audit_insert after insert on main.audit
   begin insert into changed values ('audit', new.entry_id); end`;
 
-/** A team's calls each add an entry, so the trail has a checked line for each, in a file for each day. All need the lock. */
+/**
+ * The audit trail's files: one for each day, with a checked line for each entry. Every method needs the folder's
+ * lock.
+ */
 export class AuditFiles {
   constructor(
     private readonly folder: RecordFolder,
@@ -49,7 +52,10 @@ export class AuditFiles {
     }
   }
 
-  /** Gives the database every whole line, and queues the entries that have none. Returns the files with damaged lines. */
+  /**
+   * Gives the database every whole line, and queues the entries that have no line. Returns the files with damaged
+   * lines.
+   */
   mend(): string[] {
     const names = new Map(this.folder.names("audit").map((name) => [name.slice(0, 10), name]));
     const indexed = this.sql.all<{ day: string }>("select distinct substr(at, 1, 10) as day from audit");

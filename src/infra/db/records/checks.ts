@@ -1,4 +1,4 @@
-/** What stores ask of a home's record files. On PostgreSQL there are none, and each of these finds nothing. */
+/** What stores ask of a home's record files. PostgreSQL has no such files, so there each check finds nothing. */
 
 import { SqliteAdapter } from "kysely";
 import { Damaged } from "../../../core/damage.ts";
@@ -35,7 +35,10 @@ function withAdapter<T>(db: Database, work: (adapter: RecordsAdapter) => T): Pro
   return againIfReplaced(() => db.connection().execute(async () => work(adapter)));
 }
 
-/** Call it before reading rows that a person relies on, and outside any transaction. `key` may be the first part of one. */
+/**
+ * Checks rows against their files. Call it outside any transaction, before reading rows that a person relies on.
+ * `key` may be only the first part of a key.
+ */
 export async function checkRecords(
   db: Database,
   table: KeptTable | "audit",
@@ -51,12 +54,15 @@ export async function checkAllRecords(db: Database): Promise<Damage[]> {
   return damage;
 }
 
-/** It changes whenever the database was filled again from the files. Whatever else it indexed must then be found again. */
+/**
+ * A number that changes whenever the database was refilled from the files. All else that it indexed must then be
+ * found again.
+ */
 export async function indexGeneration(db: Database): Promise<number> {
   return (await withAdapter(db, ({ fills }) => fills())) ?? 0;
 }
 
-/** Gives a function that does `work` once, and again in each later generation. On a full disk it is put off. */
+/** Gives a function that does `work` once, and again in each later generation. On a full disk the work is put off. */
 export function oncePerGeneration(
   db: Database,
   work: (isFirst: boolean) => Promise<void>,
@@ -74,13 +80,13 @@ export function oncePerGeneration(
   };
 }
 
-/** Comes before a transaction that must work on a full disk too. */
+/** Frees some of the reserve, before a transaction that must work on a full disk too. */
 export function makeRoomIn(db: Database): void {
   const { adapter } = db.getExecutor();
   if (adapter instanceof RecordsAdapter) makeRoom(adapter.home);
 }
 
-/** `what` is the subject of a sentence, such as "That handoff". */
+/** Refuses if a record is lost. `what` is the subject of the message, such as "That handoff". */
 export function requireWhole(damage: Damage[], what: string, otherWay = ""): void {
   const lost = damage.find(({ isMended }) => !isMended);
   if (!lost) return;

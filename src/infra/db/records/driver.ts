@@ -12,7 +12,7 @@ export async function openIndexed(home: string, beforeMigrating: () => void): Pr
   let earlierFills = 0;
   let closed: WorkingRows | undefined;
 
-  /** Comes before each statement or transaction. A commit to the files looks once more, under their lock. */
+  /** Runs before each statement or transaction. A commit to the files looks once more, under their lock. */
   async function look(): Promise<void> {
     if (!closed && (file.onlyReads || file.isReplaced())) {
       closed = file.handOver();
@@ -37,7 +37,8 @@ export async function openIndexed(home: string, beforeMigrating: () => void): Pr
         streamQuery: (query, size) => connection.streamQuery(query, size),
         executeQuery: <Row>(query: CompiledQuery) =>
           connection.executeQuery<Row>(query).catch(async (error: unknown) => {
-            // A commit stands for a whole transaction, which only its author can repeat.
+            // A failed commit is not retried here: it stands for a whole transaction, which only its author can
+            // repeat.
             if (!(error instanceof IndexReplaced) || query.sql === "commit") throw error;
             await look();
             return connection.executeQuery<Row>(query);

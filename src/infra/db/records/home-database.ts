@@ -1,4 +1,7 @@
-/** Which database a home's sessions and snapshots are recorded in. Another would find them, and give them to its own person. */
+/**
+ * A home is bound to the database that records its sessions and snapshots. Any other database would find them on
+ * disk, and give them to its own person.
+ */
 
 import { join } from "node:path";
 import { sql } from "kysely";
@@ -17,7 +20,8 @@ export async function openDatabase({ home, databaseUrl }: Settings): Promise<Dat
 
 export async function openHomeSqlite(home: string): Promise<Database> {
   refuseIfBound(home);
-  // A move may have ended while this waited for the file.
+  // The binding is checked again, since a move to PostgreSQL may have ended while this process waited for the
+  // file.
   return (await import("./driver.ts")).openIndexed(home, () => refuseIfBound(home));
 }
 

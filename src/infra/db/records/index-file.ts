@@ -33,7 +33,7 @@ export class IndexFile {
   private constructor(
     private readonly folder: RecordFolder,
     private readonly sql: Statements,
-    /** The disk was too full to open it for writing. */
+    /** True when the disk was too full to open the file for writing. */
     readonly onlyReads: boolean,
   ) {
     this.inodes = inodesIn(folder.home);
@@ -86,7 +86,10 @@ export class IndexFile {
     };
   }
 
-  /** A deleted file can still be read. Its rows are worth having only if it missed no transaction. */
+  /**
+   * Reads the working rows from a deleted file, and closes it. They are worth having only if it missed no
+   * transaction.
+   */
   handOver(): WorkingRows {
     const read = (table: string): [string, Row[]] => [table, this.sql.all(`select * from ${table}`)];
     if (this.onlyReads) return [];
@@ -117,7 +120,10 @@ export class IndexFile {
     });
   }
 
-  /** They bypass the files, which then have the last word on them. */
+  /**
+   * Writes the rows of the previous connection. They bypass the record files, which then have the last word on
+   * them.
+   */
   private takeOver(tables: WorkingRows): void {
     try {
       this.sql.exec("pragma foreign_keys = off; begin immediate");

@@ -7,7 +7,7 @@ export type Key = Row[string][];
 /** What the database noted of a row as its file was written. */
 export interface Sum {
   name: string;
-  /** JSON. */
+  /** The row's key, as JSON. */
   key: string;
   sum: string;
 }
@@ -25,7 +25,10 @@ export class IndexTable {
     this.isKeyed = kind.key.map((column) => `${column} = ?`).join(" and ");
   }
 
-  /** They belong to this connection alone, so what another program writes is never taken into the files as ours. */
+  /**
+   * The triggers belong to this connection alone, so what another program writes is never taken into the files as
+   * ours.
+   */
   triggers(): string[] {
     const { table, key, columns, when = "true" } = this.kind;
     const trigger = (event: string, row: string, condition: string) =>
@@ -52,7 +55,10 @@ export class IndexTable {
     return this.sql.all<Row>(text, key)[0];
   }
 
-  /** Of the rows that should have a file, read from the table itself: an index on it may say otherwise. */
+  /**
+   * The keys of the rows that should have a file. They come from the table itself, since a damaged index may say
+   * otherwise.
+   */
   keptKeys(): Key[] {
     const { table, key, when = "true" } = this.kind;
     return this.sql
@@ -79,7 +85,7 @@ export class IndexTable {
     this.sql.run("delete from record_sums where table_name = ? and name = ?", [this.kind.table, name]);
   }
 
-  /** A row that stands in its way, by another unique column, gives way. */
+  /** Writes a row, and replaces any other that has the same value in a unique column. */
   put(row: Row): void {
     const { table, key, columns, usedAt } = this.kind;
     const [names, values] = [[...this.columns], this.columns.map((column) => row[column] ?? null)];

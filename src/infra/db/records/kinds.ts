@@ -8,9 +8,9 @@ export interface Kind {
   columns: string[];
   /** SQL: which rows get a file. Without it, all do. */
   when?: string;
-  /** Its rows are never updated, so an old copy of one is as good as the latest. */
+  /** True when rows are never updated, so that an old copy of one is as good as the latest. */
   isFixed?: true;
-  /** Its rows let someone in, so where the files and a later database disagree, the row is gone. */
+  /** True when rows let someone in, so that where the files and a later database disagree, the row is dropped. */
   grants?: true;
   /** A column for the time of last use. A restored row counts as just used, so that `gc` takes none early. */
   usedAt?: string;
@@ -47,7 +47,8 @@ export const KINDS = [
     table: "conversations",
     key: ["conversation_id"],
     columns: [...OWNER, "host_chat", "created_at"],
-    // A client that names no chat can open one with every call. Those are kept only in the files that refer to them.
+    // A client that names no chat can open a conversation with every call. Those are kept only in the files that
+    // refer to them.
     when: "host_chat is not null",
     isFixed: true,
     usedAt: "last_used_at",
@@ -98,7 +99,10 @@ export const KINDS = [
 
 export type KeptTable = (typeof KINDS)[number]["table"];
 
-/** The column by which a row refers to each of these. Its file holds a copy, so that it needs no other file. */
+/**
+ * The column by which a row refers to each parent table. A row's file holds copies of its parents, and so needs
+ * no other file.
+ */
 export const PARENTS = {
   conversation_id: "conversations",
   person_id: "people",

@@ -8,13 +8,13 @@ export interface Damage {
   table: string;
   name: string;
   path: string;
-  /** Whether a checked copy took its place, so that nothing was lost. */
+  /** Whether a checked copy took the damaged one's place, so that nothing was lost. */
   isMended: boolean;
 }
 
 /**
- * How the database stands to the files. It is `alone` where they have no head, as after a backup that took only the database.
- * An `unrelated` one is behind them, and has never been compared with any.
+ * How the database compares with the files. It is `alone` where they have no head, as after a backup that took
+ * only the database. It is `unrelated` when it is behind them and has never been compared with any.
  */
 export type Standing = "alone" | "unrelated" | "behind" | "level" | "ahead";
 

@@ -1,6 +1,7 @@
 /**
- * The folder `records/`, which changes by whole transactions. One writes a draft for each file, and takes effect when
- * the empty file `head.N` is renamed to the drafts' number. Whoever next holds the lock finishes what a kill cut short.
+ * The folder `records/`, which changes by whole transactions. A transaction writes a draft for each file, and
+ * takes effect when the empty file `head.N` is renamed to the drafts' number. The next holder of the lock
+ * finishes what a kill cut short.
  */
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -52,7 +53,10 @@ export class RecordFolder {
     return namesIn(this.path).some((name) => DRAFT.test(name));
   }
 
-  /** The database's own lock will not do: once it is deleted, two servers can each hold that of another file. */
+  /**
+   * Runs `work` under the folder's lock. The database's lock will not do: after a deletion, two servers can lock
+   * two files.
+   */
   locked<T>(work: () => T): T {
     this.makeFolder(this.path);
     const lock = join(this.path, "lock");
@@ -60,7 +64,7 @@ export class RecordFolder {
     return whileLocked(lock, work);
   }
 
-  /** Needs the lock. If `commitIndex` fails, no file has changed. */
+  /** Commits the changes, under the lock. If `commitIndex` fails, no file has changed. */
   commit(next: number, changes: FileChange[], commitIndex: () => void): void {
     const before = this.head();
     try {
@@ -77,7 +81,7 @@ export class RecordFolder {
     attempt(() => this.settle(next));
   }
 
-  /** Needs the lock. Puts the drafts of transactions up to `head` in place, and deletes any later ones. */
+  /** Puts the drafts of transactions up to `head` in place, and deletes any later ones. The caller holds the lock. */
   settle(head: number): void {
     const folders = new Set<string>();
     const spent: string[] = [];

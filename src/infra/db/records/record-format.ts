@@ -10,7 +10,7 @@ export type Row = Record<string, string | number | null>;
 
 export interface Content {
   row: Row;
-  /** By table: the conversation, people and workspaces that the row refers to. */
+  /** The conversation, people and workspaces that the row refers to, each with its table. */
   parents?: [table: string, row: Row][];
 }
 

@@ -51,7 +51,7 @@ export class Records {
     }
   }
 
-  /** Another server may be between its files and its index, and taking the write lock waits for it. */
+  /** Waits for the write lock, since another server may have written its files and not yet its index. */
   catchUp(): void {
     this.begin();
     this.sql.run("rollback");
@@ -74,11 +74,12 @@ export class Records {
     });
   }
 
-  /** Compares the rows whose keys begin so with their files. Any difference mends everything. */
+  /** Compares the rows whose keys begin with `start` with their files. Any difference mends everything. */
   check(tableName: string, start: Key = []): Damage[] {
     const table = this.tables.get(tableName);
     if (!table) return this.mend(true).filter((one) => one.table === tableName);
-    // A store's own queries use other indexes than the key's. Checking them reads every row, so for one row it is done once.
+    // A store's queries use other indexes than the key's. Checking those reads every row, so calls for one row do
+    // it only once.
     const suspects = [
       ...(this.hasCheckedIndexes ? [] : FOUND_BY_INDEX),
       ...(start.length === 0 ? [tableName] : []),
@@ -107,7 +108,7 @@ export class Records {
   /** The audit trail can be long, so it is read only on request, and when the database is not level with the files. */
   mend(withAudit = false): Damage[] {
     this.addTriggers();
-    // A record stays of use when one that it refers to is lost.
+    // Foreign keys are off, since a record stays of use when one that it refers to is lost.
     this.sql.run("pragma foreign_keys = off");
     try {
       this.sql.run("begin");
@@ -177,7 +178,7 @@ export class Records {
     return parents;
   }
 
-  /** A table whose rows mostly have no file is not searched for one that lacks it. */
+  /** The file names to check. A table whose rows mostly have no file is not searched for a row that lacks one. */
   private namesOf(table: IndexTable): string[] {
     const rows = table.kind.when ? [] : table.keptKeys().map(fileNameOf);
     const sums = table.sums().map(({ name }) => name);
@@ -198,7 +199,7 @@ export class Records {
     );
   }
 
-  /** A process that only reads does without them. */
+  /** Triggers are added at the first write, so a process that only reads does without them. */
   private addTriggers(): void {
     if (this.hasTriggers) return;
     const triggers = [...this.tables.values()].flatMap((table) => table.triggers());

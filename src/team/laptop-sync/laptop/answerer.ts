@@ -12,9 +12,9 @@ const MOST_LIVE_CHATS = 100;
 const MOST_FOLDERS_TRIED = 20;
 const LONGEST_LINE = 1000;
 
-/** Answers a server, only ever about the project and the watched sessions' worktrees. All that it says is masked. */
+/** Answers a server's questions, only about the project and the watched sessions' worktrees. Every answer is masked. */
 export class Answerer {
-  /** The folders that it has named itself, by their masked names. */
+  /** The folders that this laptop has named to the server, by their masked names. */
   private readonly named = new Map<string, string>();
 
   constructor(
@@ -100,7 +100,7 @@ export class Answerer {
     return name;
   }
 
-  /** The folder that the server means, if it may ask about it. */
+  /** The folder that the server means, if the server may ask about it. */
   private async allowed(name: string): Promise<string | undefined> {
     if (this.named.has(name)) return this.named.get(name);
     const own = [this.project ?? [], [...this.named.values()], await this.chats.folders()].flat();

@@ -14,13 +14,13 @@ const MOST_OPEN_COMMANDS = 100;
 const SETTLED_AFTER_SECONDS = 10;
 const ITEM_OVERHEAD_BYTES = 60;
 
-/** How many of a list's first entries, and their digest. */
+/** The start of a list: how many entries, and their digest. */
 const prefix = z.tuple([z.int().min(0), z.string()]);
 const markShape = z.object({
-  /** Set once all of that state is sent. */
+  /** The transcript's stamp, set once that state of it has been sent whole. */
   stamp: z.string().optional(),
   items: prefix,
-  /** Which of them are commands that had no outcome yet. */
+  /** The indexes of the sent items that are commands with no outcome yet. */
   open: z.array(z.int().min(0)).max(MOST_OPEN_COMMANDS),
   responses: prefix,
   settled: prefix,
@@ -43,7 +43,10 @@ export class Deltas {
     return mark?.startsWith(`{"stamp":"${this.stampOf(listed)}"`) === true;
   }
 
-  /** As much as fits, and always something. Undefined if the transcript has just been removed. */
+  /**
+   * The next part to send: as much as fits, and always something. Undefined if the transcript has just been
+   * removed.
+   */
   async next(listed: Listed, held: string | undefined, room: Room): Promise<object | undefined> {
     const { transcript_id, session_id, key } = listed;
     const row = await this.list.row(transcript_id);

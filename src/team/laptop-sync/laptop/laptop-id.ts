@@ -6,10 +6,11 @@ import { unless } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { fromLaptop } from "../wire.ts";
 
-/** Tells this home from the person's others, whatever the machine is called today. */
+/** The id tells this home from the person's others, whatever the machine is called today. */
 export async function laptopIdIn(home: string): Promise<string> {
   const path = join(home, "laptop-v1");
-  // An id with one altered letter is still an id, and the server would list every session twice.
+  // A checked copy is kept, since an id with one altered letter is still an id, and the server would list every
+  // session twice.
   const copyPath = `${path}.copy`;
   const read = (from: string) => unless(["ENOENT"], () => readFileSync(from, "utf8").trim());
   const written = read(path);
@@ -18,7 +19,7 @@ export async function laptopIdIn(home: string): Promise<string> {
     rmSync(copyPath, { force: true });
     const draft = `${path}.${process.pid}`;
     writeFileSync(draft, `${newToken()}\n`, { mode: 0o600, flush: true });
-    // Of two reporters that start together, both get the first one's.
+    // When two reporters start together, both get the first one's id.
     unless(["EEXIST"], () => linkSync(draft, path));
     rmSync(draft);
     return laptopIdIn(home);

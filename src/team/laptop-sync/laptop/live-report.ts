@@ -5,7 +5,7 @@ import { countOf } from "../../../features/watch/transcripts/loose.ts";
 import { safeLine } from "../../../features/watch/transcripts/words.ts";
 import { MOST_LIVE, type SentLive } from "../wire.ts";
 
-/** What processes and hooks say of the sessions that this machine watches. `held` are those that the server has. */
+/** What processes and hooks say of the sessions that this machine watches. `held` has the ids that the server knows. */
 export function liveReport(live: LiveState, states: Map<string, WatchState>, held: Set<string>): SentLive {
   const having = (state: WatchState) =>
     [...states.keys()].filter((id) => states.get(id) === state && isPlainId(id));

@@ -10,9 +10,9 @@ const MOST_SECONDS = 2 ** 31 - 1;
 export interface Listed {
   transcript_id: number;
   session_id: string;
-  /** Names it to a server, which never learns its path. */
+  /** The transcript's name on a server, which never learns its path. */
   key: string;
-  /** Changes when anything about it does. */
+  /** A digest that changes whenever anything about the transcript does. */
   stamp: string;
   title: string | null;
 }
@@ -45,7 +45,7 @@ export class LocalList {
     return new Map(rows.map(({ session_id, watch_state }) => [session_id, watch_state]));
   }
 
-  /** The newest first. */
+  /** This machine's transcripts, the newest first. */
   async transcripts(): Promise<Listed[]> {
     const rows = await this.db
       .selectFrom("transcripts as t")
@@ -56,7 +56,7 @@ export class LocalList {
       .select(["t.inode", "t.read_bytes", "t.mtime_ms", "t.fingerprint", "t.present"])
       .where("t.person_id", "=", this.owner.person_id)
       .where("t.summary", "is not", null)
-      // Not those that were reported to this home.
+      // Only absolute paths: the others are transcripts that laptops sent to this home.
       .where("t.path", "like", "/%")
       .orderBy("t.mtime_ms", "desc")
       .execute();
@@ -77,7 +77,7 @@ export class LocalList {
       .executeTakeFirst();
   }
 
-  /** In the order in which they were read. */
+  /** A transcript's items without their text, in the order in which they were read. */
   itemHeads(transcriptId: number): Promise<ItemHead[]> {
     return this.db
       .selectFrom("watched_items")
@@ -102,7 +102,7 @@ export class LocalList {
     return rows.map(({ kind, key, at, text, detail }) => [kind, key, at, text, detail]);
   }
 
-  /** In order of time. */
+  /** A transcript's responses, in order of time. */
   async responses(transcriptId: number): Promise<SentTranscript["responses"]> {
     const rows = await this.db
       .selectFrom("watched_responses")

@@ -22,7 +22,7 @@ export interface Chat {
   folder: string;
 }
 
-/** This machine's watched sessions, as far as a handoff needs them. A stopped or removed one is not told of. */
+/** This machine's watched sessions, as far as a handoff needs them. Stopped and removed sessions are withheld. */
 export class OwnChats {
   private readonly store: WatchStore;
   private readonly glances: Glances;
@@ -39,7 +39,10 @@ export class OwnChats {
     this.hookFiles = new HookFiles(settings.home);
   }
 
-  /** `isWithheld` when the call is from a session that is not watched, so that no other may be taken for it. */
+  /**
+   * Finds the chat that made a call. `isWithheld` says that it may be an unwatched one, so no other may be taken
+   * for it.
+   */
   async locate(toolUseId: string | undefined): Promise<{ caller?: Chat; live: Chat[]; isWithheld: boolean }> {
     let noted = toolUseId && this.hookFiles.takeCall(toolUseId);
     let { live } = await this.machine.look(INDEX_WAIT_MS);
@@ -58,7 +61,7 @@ export class OwnChats {
     };
   }
 
-  /** Where the watched sessions began. */
+  /** The folders in which the watched sessions began. */
   async folders(): Promise<string[]> {
     return [...new Set((await this.watched()).flatMap(({ summary }) => summary.cwd ?? []))];
   }

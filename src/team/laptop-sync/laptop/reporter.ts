@@ -13,13 +13,13 @@ const REST = { perMsOfWork: 50, longestMs: 5000 };
 const MOST_ANSWERS_AT_ONCE = 8;
 const RETRY_MS = { first: 250, longest: 10_000 };
 const GOODBYE_MS = 2000;
-// So that a server which answers a long poll at once does not keep the laptop busy.
+// Without this pause, a server that answers a long poll at once would keep the laptop busy.
 const LEAST_POLL_MS = 100;
 
 export interface Listener {
-  /** After the first round, and the first after each outage. */
+  /** Called after the first round, and after the first that follows each outage. */
   connected(sent: Sent): void;
-  /** Once for each reason. */
+  /** Called when sending fails, once for each reason. */
   interrupted(reason: Refusal): void;
 }
 
@@ -33,12 +33,12 @@ export class Reporter {
 
   async once(): Promise<Sent> {
     const never = new AbortController().signal;
-    // A bad token should show before a long first index.
+    // The greeting comes first, so that a bad token shows before a long first index.
     await this.sender.greet(never);
     return this.sender.send((await this.machine.look()).live, never);
   }
 
-  /** Until `ending` aborts, or the server refuses for good. */
+  /** Syncs until `ending` aborts, or the server refuses for good. */
   async run(ending: AbortController, listener: Listener): Promise<void> {
     const answering = this.answerQuestions(ending.signal);
     try {
@@ -63,7 +63,7 @@ export class Reporter {
       } catch (error) {
         if (ended.aborted) return;
         const reason = asRefusal(error);
-        // A busy database or a full disk here passes too.
+        // A busy database or a full disk on this machine may pass too, so it is retried.
         if (!(reason instanceof Interruption) && !["timeout", "resource_exhausted"].includes(reason.code))
           throw error;
         if (state !== reason.message) listener.interrupted(reason);
@@ -76,7 +76,7 @@ export class Reporter {
     }
   }
 
-  /** The rounds tell of any trouble with the server. */
+  /** Failures are ignored here, since `sendRounds` reports any trouble with the server. */
   private async answerQuestions(ended: AbortSignal): Promise<void> {
     const inHand = new Set<Promise<unknown>>();
     while (!ended.aborted) {

@@ -19,7 +19,7 @@ import { liveReport } from "./live-report.ts";
 import type { Listed, LocalList } from "./local-list.ts";
 import { Interruption, type ServerLink } from "./server-link.ts";
 
-// With its last item, and every character escaped, a batch is still under the largest request.
+// Even with its last item added and every character escaped, a batch of this size is under the largest request.
 const BATCH_BYTES = 256 * KB;
 const HEARTBEAT_MS = 5000;
 const MOST_FRESH_STARTS = 5;
@@ -27,22 +27,22 @@ const TEXT_SWITCH_MS = 60_000;
 
 export interface Sent {
   workspace_id: string;
-  /** Those that the server has from this machine, and watches. */
+  /** How many of this machine's sessions the server has and watches. */
   sessions: number;
-  /** What this round had to send. */
+  /** How many sessions this round had to send. */
   sessions_sent: number;
   bytes_sent: number;
   /** Sessions with a transcript that no server would take. */
   left_out: string[];
 }
 
-/** What the server is known to hold. It is never stored: the server is asked. */
+/** What the server is known to have. The laptop never stores this, and asks the server at each start. */
 interface Held {
   revision: string;
   workspaceId: string;
   transcripts: Map<string, { session_id: string; mark: string }>;
   unwatched: Set<string>;
-  /** May be listed there without a transcript. */
+  /** Sessions that the server may list without a transcript. */
   bare: Set<string>;
   live?: string;
 }
@@ -95,7 +95,7 @@ export class Sender {
       try {
         return await this.round({ held: await this.greet(ended), ended, tally }, live);
       } catch (error) {
-        // Whether the last batch arrived is for the server to say.
+        // Only the server knows whether the last batch arrived, so it is asked again.
         this.held = undefined;
         if (!(error instanceof OutOfStep)) throw error;
       }
@@ -151,7 +151,7 @@ export class Sender {
     };
   }
 
-  /** Tells of what the server has, and this machine has removed or lost. */
+  /** Tells the server which of its sessions and transcripts this machine has removed or lost. */
   private async takeBack(round: Round, states: Map<string, WatchState>, all: Listed[]): Promise<void> {
     const { transcripts, bare } = round.held;
     const isRemoved = (id: string) => states.get(id) === "removed";
@@ -171,13 +171,13 @@ export class Sender {
     while (lost.length > 0) await this.post(round, { gone: lost.splice(0, MOST_IN_A_BATCH.keys) });
   }
 
-  /** Takes from `due` what it has sent whole. */
+  /** Builds the next batch, and takes out of `due` each transcript that it completes. */
   private async fill({ held, tally }: Round, due: Listed[]): Promise<SentTranscript[]> {
     const batch: SentTranscript[] = [];
     const room = { bytes: BATCH_BYTES, records: MOST_IN_A_BATCH.records };
     for (let [listed] = due; listed && batch.length < MOST_IN_A_BATCH.transcripts; [listed] = due) {
       const delta = await this.deltas.next(listed, held.transcripts.get(listed.key)?.mark, room);
-      // This also drops every field that the format does not name.
+      // Parsing also drops every field that the format does not name.
       const { data } = transcript.safeParse(delta);
       if (data) batch.push(data);
       else if (delta) tally.leftOut.add(listed.session_id);

@@ -12,7 +12,7 @@ const refusal = z.object({
   choices: z.array(z.object({ workspace_id: z.string(), workspace_name: z.string() })).optional(),
 });
 
-/** It may pass by itself, so a reporter that stays tries again. */
+/** A failure that may pass by itself, so a reporter that keeps running tries again. */
 export class Interruption extends Refusal {}
 
 /** A laptop's requests to one team server. */
@@ -45,7 +45,7 @@ export class ServerLink {
     }
     const json = attempt(() => JSON.parse(text));
     const waitMs = 1000 * Number(json?.retry_after_seconds);
-    // A first report can be more than the person's rate.
+    // A first sync can need more calls than the person's rate allows.
     if (status === 429 && waitMs > 0 && waitMs <= ANSWER_WAIT_MS) {
       await sleep(waitMs, undefined, { signal: ended });
       return this.post(route, body, shape, ended);
@@ -81,7 +81,7 @@ export class ServerLink {
 
   private failure(route: string, status: number, json: unknown): Refusal {
     const { data } = refusal.safeParse(json);
-    // A proxy or a hotel's network answers in the server's place.
+    // A proxy or a hotel's network may answer in the server's place.
     if (!data) {
       return new Interruption(
         "dependency_missing",

@@ -9,8 +9,8 @@ const MUCH_TEXT = 64 * KB;
 const PAGES_AT_ONCE = 200;
 
 /**
- * SQLite's search index wipes words in place at seconds for each megabyte, and the whole server waits. So
- * much text is only marked as deleted, and then merged away in steps that let other calls through.
+ * SQLite's search index takes seconds a megabyte to wipe words in place, while the whole server waits. A large
+ * text is therefore only marked as deleted, and then merged away in steps that let other calls through.
  */
 export class BulkErasure {
   private hasErased = false;
@@ -27,7 +27,7 @@ export class BulkErasure {
     await command(tx, "secure-delete", 1);
   }
 
-  /** After the transaction. */
+  /** Completes the erasure. Call it after the transaction. */
   async finish(): Promise<void> {
     // A negative count begins a merge of every segment, and a positive one carries it on.
     for (let pages = -PAGES_AT_ONCE; this.needsMerge; pages = PAGES_AT_ONCE) {

@@ -15,10 +15,10 @@ import { isSilent, type Laptop, LaptopStore } from "./laptop-store.ts";
 import { liveStateOf } from "./reported-sessions.ts";
 import { ReportedTranscripts } from "./reported-transcripts.ts";
 
-/** For each person. */
+/** The most that the server keeps for each person. */
 const MOST = { laptops: 100, sessions: 100_000, transcripts: 200_000, characters: 4096 * MB }; // @limit reported
 
-/** Takes what reporters send. Every row that it reads or writes is found by the caller's own person. */
+/** Stores what laptops send. Every row that it reads or writes is found by the caller's own person. */
 export class Intake {
   constructor(private readonly db: Database) {}
 
@@ -33,7 +33,7 @@ export class Intake {
       if (!before && known.length >= MOST.laptops)
         throw tooMuch(`${MOST.laptops} laptops`, "Report from a home that has reported before.");
       const sends_text = hello.sends_text ? 1 : 0;
-      // A `--once` beside a running reporter does not take its place.
+      // A `report --once` beside a running reporter must not stop the server from asking that reporter.
       const listens = hello.listens || (before?.listens && !isSilent(before)) ? 1 : 0;
       const isAsBefore =
         before?.sends_text === sends_text &&
@@ -123,7 +123,7 @@ export class Intake {
   }
 }
 
-/** Those that take no reports: stopped, removed, or in a workspace that this token lacks. */
+/** The sessions that take no updates: those stopped, removed, or in a workspace that this token lacks. */
 function closedSessions(tx: Database, { personId, workspaces }: Caller) {
   return tx
     .selectFrom("watched_sessions")
@@ -142,7 +142,7 @@ function closedSessions(tx: Database, { personId, workspaces }: Caller) {
     .execute();
 }
 
-/** The session's workspace, unless it is closed. With `isHere` it gets a row, and counts as this laptop's. */
+/** Returns the session's workspace, unless the session is closed. With `isHere` it gets a row, as this laptop's. */
 async function admitSession(
   tx: Database,
   caller: Caller,

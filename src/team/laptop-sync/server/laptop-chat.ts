@@ -54,7 +54,7 @@ export class LaptopChat implements CallingChat {
     };
   }
 
-  /** To ask a laptop after every run would slow them all. Its own hook advises on a full context. */
+  /** Asking a laptop after every run would slow every run. The laptop's own hook advises on a full context. */
   contextPercent(): null {
     return null;
   }
@@ -90,7 +90,7 @@ async function locate(call: Call, lines: Line[]): Promise<Spot | string> {
   );
   for (const { caller, line } of heard) if (caller) return { line, ...caller };
   if (unheard.length > 0) return noAnswerFrom(unheard.join(", "));
-  // A host that names its chats itself is not Claude Code, whatever sessions are live.
+  // A client that names its chats itself is not Claude Code, whatever sessions are live.
   const live = call.hostChat()
     ? []
     : heard.flatMap(({ line, live }) => live.map((chat) => ({ line, ...chat })));

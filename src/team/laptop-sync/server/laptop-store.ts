@@ -2,7 +2,7 @@ import type { Selectable } from "kysely";
 import { newToken } from "../../../core/ids.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";
 
-/** Three times as long as a reporter goes without a word. */
+/** Three times the longest that a running reporter goes without a request. */
 const SILENT_AFTER_MS = 30_000;
 
 export type Laptop = Selectable<Schema["laptops"]>;
@@ -12,7 +12,7 @@ export function isSilent({ seen_at }: Laptop): boolean {
   return !(Date.now() - Date.parse(seen_at) < SILENT_AFTER_MS);
 }
 
-/** The machines that have reported, each under its person. */
+/** The laptops that have synced, each under its person. */
 export class LaptopStore {
   constructor(private readonly db: Database) {}
 
@@ -33,7 +33,7 @@ export class LaptopStore {
       .execute();
   }
 
-  /** Undefined unless it is at `revision`. In a transaction, its row is held from here on. */
+  /** Changes a laptop that is still at `revision`, or else gives undefined. In a transaction, this locks its row. */
   advance(key: LaptopKey, revision: string, change: Partial<Laptop>): Promise<Laptop | undefined> {
     return this.db
       .updateTable("laptops")
@@ -43,7 +43,10 @@ export class LaptopStore {
       .executeTakeFirst();
   }
 
-  /** Has its reporters ask again what the server holds. Without `laptop_id`, all of the person's. */
+  /**
+   * Makes a laptop's reporters ask again what the server has. Without `laptop_id`, it covers all the person's
+   * laptops.
+   */
   async unsettle(
     which: { person_id: string; laptop_id?: string },
     change: Partial<Laptop> = {},

@@ -18,7 +18,7 @@ export class Questions {
 
   constructor(private readonly db: Database) {}
 
-  /** Undefined without a well-formed answer in time. */
+  /** Returns undefined unless a well-formed answer comes in time. */
   async ask<Asking extends Question>(
     { person_id, laptop_id }: LaptopKey,
     question: Asking,
@@ -45,7 +45,7 @@ export class Questions {
           return undefined;
       }
     } finally {
-      // The old ones are those of a front end that died.
+      // Old questions, which a front end that died left behind, are deleted too.
       const longAgo = new Date(Date.now() - FORGOTTEN_AFTER_MS).toISOString();
       await this.db
         .deleteFrom("laptop_questions")
@@ -54,7 +54,7 @@ export class Questions {
     }
   }
 
-  /** The reporter's long poll. */
+  /** Serves a reporter's long poll for questions. */
   async next(laptop: LaptopKey, waitMs: number, ended: AbortSignal): Promise<Asked> {
     const listener = { ...laptop, woken: deferred() };
     const wake = () => listener.woken.resolve();
@@ -98,14 +98,14 @@ export class Questions {
     return rows.map(({ question_id, question }) => ({ id: question_id, question: JSON.parse(question) }));
   }
 
-  /** Only its latest poll, since an earlier one may be on a connection that died in silence. */
+  /** Wakes only the laptop's latest poll, since an earlier one may be on a connection that died in silence. */
   private wake({ person_id, laptop_id }: LaptopKey): void {
     [...this.listeners]
       .findLast((one) => one.person_id === person_id && one.laptop_id === laptop_id)
       ?.woken.resolve();
   }
 
-  /** One query serves all of this front end's listeners. */
+  /** Polls for questions that other front ends asked. One query serves all of this front end's listeners. */
   private async watch(): Promise<void> {
     if (this.isWatching) return;
     this.isWatching = true;

@@ -15,7 +15,7 @@ const NOTHING: SentLive = {
   ends: [],
 };
 
-/** On a team server, a person's list is what their laptops have reported. */
+/** On a team server, a person's watch list is what their laptops have sent. */
 export class ReportedSessions implements WatchSource {
   constructor(private readonly laptops: LaptopStore) {}
 

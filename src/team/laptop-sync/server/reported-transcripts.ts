@@ -116,7 +116,7 @@ export class ReportedTranscripts {
       .execute();
   }
 
-  /** As if they had never been reported from here. One that was removed on the server stays removed. */
+  /** Forgets that this laptop ever sent these sessions. A session that was removed on the server stays removed. */
   async withdraw(sessionIds: string[]): Promise<void> {
     if (sessionIds.length === 0) return;
     const { person_id, laptop_id } = this.laptop;
@@ -139,7 +139,7 @@ export class ReportedTranscripts {
       )
       .where("watch_state", "<>", "removed")
       .execute();
-    // What is left of them is another laptop's.
+    // A session that still has transcripts now belongs to the laptop that sent those.
     await this.tx
       .updateTable("watched_sessions")
       .set({
@@ -152,7 +152,7 @@ export class ReportedTranscripts {
     await this.unquote(new Set(sessionIds));
   }
 
-  /** Of stopped sessions too. */
+  /** Erases all the text that this laptop sent, that of stopped sessions too. */
   async eraseText(): Promise<void> {
     const rows = await this.all().select(["transcript_id", "session_id", "size", "summary"]).execute();
     await this.erase(rows, async ({ transcript_id, summary }) => {
@@ -181,7 +181,7 @@ export class ReportedTranscripts {
     });
   }
 
-  /** The stored results of keyed updates quote a row. */
+  /** The stored result of an update with an idempotency key quotes its session's row, so it is erased too. */
   private async unquote(sessionIds: Set<string>): Promise<void> {
     const keyed = { person_id: this.laptop.person_id, tool: "well_update_claude_code_session" };
     const rows = await this.tx

@@ -7,7 +7,7 @@ import { Conversations } from "./features/conversations/conversations.ts";
 import { HookFiles } from "./features/conversations/hook-files.ts";
 import { HostChats } from "./features/conversations/host-chat.ts";
 import { IdempotencyKeys } from "./features/conversations/idempotency.ts";
-import { Newcomers } from "./features/conversations/newcomers.ts";
+import { NewConnections } from "./features/conversations/new-connections.ts";
 import { handoffServices } from "./features/handoffs/services.ts";
 import { SessionFiles } from "./features/sessions/files.ts";
 import { inheritance } from "./features/sessions/ownership.ts";
@@ -20,9 +20,8 @@ import { SnapshotStore } from "./features/snapshots/store.ts";
 import { Storage } from "./features/storage/storage.ts";
 import { OwnMachine } from "./features/watch/source.ts";
 import { Watch } from "./features/watch/watch.ts";
-import { requireNoCluster } from "./infra/db/cluster-only.ts";
 import { oncePerGeneration } from "./infra/db/records/checks.ts";
-import { openDatabase } from "./infra/db/records/home-database.ts";
+import { openDatabase, requireNoCluster } from "./infra/db/records/home-database.ts";
 import type { Database } from "./infra/db/schema.ts";
 import { Clock } from "./infra/home/clock.ts";
 import { prepareHome } from "./infra/home/home.ts";
@@ -36,7 +35,7 @@ import { Fleet } from "./team/devices/fleet.ts";
 import { LaptopChat } from "./team/laptop-sync/server/laptop-chat.ts";
 import { LaptopStore } from "./team/laptop-sync/server/laptop-store.ts";
 import { Questions } from "./team/laptop-sync/server/questions.ts";
-import { ReportedSessions } from "./team/laptop-sync/server/reported-sessions.ts";
+import { SyncedSessions } from "./team/laptop-sync/server/synced-sessions.ts";
 import { TeamLimits } from "./team/limits/team-limits.ts";
 
 export interface App {
@@ -81,7 +80,7 @@ export async function openApp(settings: Settings): Promise<App> {
     conversations,
     new HostChats(settings.claudeConfigDir, hookFiles, settings.team),
     new IdempotencyKeys(db, clock),
-    new Newcomers(db, settings.cluster !== undefined),
+    new NewConnections(db, settings.cluster !== undefined),
     new Workspaces(db),
     new Audit(db, settings.team),
     limits,
@@ -126,7 +125,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
 
 function chatsOnLaptops({ db, questions }: Parts) {
   const laptops = new LaptopStore(db);
-  return { source: new ReportedSessions(laptops), remoteChat: new LaptopChat(laptops, questions) };
+  return { source: new SyncedSessions(laptops), remoteChat: new LaptopChat(laptops, questions) };
 }
 
 function chatsOnThisMachine({ db, settings, caller }: Parts) {

@@ -74,13 +74,13 @@ describe("the protocol", () => {
 
   test.for(Object.keys(CLIENTS))("the name of a %s client is told to others, once", async (kind) => {
     const secret = await team.token("ann", [await team.workspace(kind)]);
-    const newcomers = async (one) => (await one.call("well_list_claude_code_sessions")).newly_connected;
+    const newConnections = async (one) => (await one.call("well_list_claude_code_sessions")).newly_connected;
     const first = await CLIENTS[kind](secret, "Éditeur 一");
-    expect(await newcomers(first)).toBeUndefined();
+    expect(await newConnections(first)).toBeUndefined();
     const second = await CLIENTS[kind](secret, "second");
-    expect(await newcomers(second)).toEqual([{ name: "Éditeur 一" }]);
-    expect(await newcomers(first)).toEqual([{ name: "second" }]);
-    expect(await newcomers(first)).toBeUndefined();
+    expect(await newConnections(second)).toEqual([{ name: "Éditeur 一" }]);
+    expect(await newConnections(first)).toEqual([{ name: "second" }]);
+    expect(await newConnections(first)).toBeUndefined();
   });
 
   test.for([

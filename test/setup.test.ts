@@ -6,7 +6,7 @@ import { clientsOf } from "../src/frontends/setup/clients.ts";
 import { updateFile } from "../src/frontends/setup/config-file.ts";
 import { lastingNode, lastingProgram } from "../src/frontends/setup/launch.ts";
 import { belongsInHome } from "../src/frontends/setup/purge.ts";
-import { registrationsIn } from "../src/frontends/setup/registrations.ts";
+import { registrationsIn } from "../src/frontends/setup/steps.ts";
 import { Agent } from "./support/agent.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 

@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { deferred } from "../src/core/timing.ts";
 import { Conversations } from "../src/features/conversations/conversations.ts";
 import { IdempotencyKeys } from "../src/features/conversations/idempotency.ts";
-import { Newcomers } from "../src/features/conversations/newcomers.ts";
+import { NewConnections } from "../src/features/conversations/new-connections.ts";
 import { ProgressStore } from "../src/features/handoffs/progress-store.ts";
 import { HandoffStore } from "../src/features/handoffs/store.ts";
 import { SessionStore } from "../src/features/sessions/store.ts";
@@ -15,7 +15,7 @@ import {
   removeHandoffs,
   sortHandoffs,
 } from "../src/features/storage/old-records.ts";
-import { changingIndex } from "../src/features/watch/index/index-lock.ts";
+import { changingIndex } from "../src/features/watch/index/filing.ts";
 import { IndexStore } from "../src/features/watch/index/index-store.ts";
 import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
 import { originalOf, recount, useSince } from "../src/features/watch/index/token-counts.ts";
@@ -24,15 +24,15 @@ import { termsOf } from "../src/features/watch/transcripts/search-text.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
 import { ageKey } from "../src/infra/db/paging.ts";
-import { durably } from "../src/infra/db/records/durably.ts";
+import { durably } from "../src/infra/db/records/checks.ts";
 import { Clock } from "../src/infra/home/clock.ts";
 import { Audit } from "../src/team/access/audit.ts";
 import { Directory } from "../src/team/access/directory.ts";
 import { Tokens } from "../src/team/access/tokens.ts";
 import { Workspaces } from "../src/team/access/workspaces.ts";
-import { Intake } from "../src/team/laptop-sync/server/intake.ts";
 import { LaptopStore } from "../src/team/laptop-sync/server/laptop-store.ts";
 import { Questions } from "../src/team/laptop-sync/server/questions.ts";
+import { SyncReceiver } from "../src/team/laptop-sync/server/receiver.ts";
 import { AccountStore } from "../src/team/limits/store.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { finding, onBothDatabases } from "./support/stores.ts";
@@ -149,8 +149,8 @@ onBothDatabases((check, kind) => {
       };
       await race(4, (server) => new ProgressStore(server).addCheck(checked));
       expect(await new ProgressStore(db).checks(call(), id)).toEqual([checked]);
-      await race(4, (server) => new Newcomers(server).note(spaces, "Zed"));
-      expect((await race(6, (server) => new Newcomers(server).take(spaces, "me"))).flat()).toEqual([
+      await race(4, (server) => new NewConnections(server).note(spaces, "Zed"));
+      expect((await race(6, (server) => new NewConnections(server).take(spaces, "me"))).flat()).toEqual([
         { name: "Zed" },
       ]);
     },
@@ -285,7 +285,7 @@ onBothDatabases((check, kind) => {
     "a report that arrives twice is kept once, and its text can be taken back",
     async ({ db, race, caller, owner }) => {
       const hello = { laptop_id: "l", name: "n", sends_text: true, listens: false };
-      const [{ revision }] = await race(2, (server) => new Intake(server).hello(caller, hello));
+      const [{ revision }] = await race(2, (server) => new SyncReceiver(server).hello(caller, hello));
       const { stretch } = finding("one", []);
       const sent = {
         ...{
@@ -303,11 +303,11 @@ onBothDatabases((check, kind) => {
         outcomes: [],
       };
       const batch = { laptop_id: "l", revision, transcripts: [sent], gone: [], withdrawn: [] };
-      const receipts = await race(4, (server) => new Intake(server).take(caller, batch));
+      const receipts = await race(4, (server) => new SyncReceiver(server).take(caller, batch));
       expect(receipts.filter((receipt) => receipt.revision)).toHaveLength(1);
       const hits = () => bestHits(db, owner.person_id, termsOf("walrus"));
       expect(await hits()).toMatchObject([{ session_id: "one" }]);
-      await new Intake(db).hello(caller, { ...hello, sends_text: false });
+      await new SyncReceiver(db).hello(caller, { ...hello, sends_text: false });
       expect([await hits(), (await new WatchStore(db).totals(owner)).tokens.output]).toEqual([[], 2]);
     },
   );

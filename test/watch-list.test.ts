@@ -25,8 +25,8 @@ import {
   inotifyLimits,
   reportsEveryChange,
 } from "../src/features/watch/transcripts/change-feed.ts";
+import { Survey } from "../src/features/watch/transcripts/folder-scan.ts";
 import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
-import { Survey } from "../src/features/watch/transcripts/survey.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
 import { openSqlite } from "../src/infra/db/sqlite.ts";

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Newcomers } from "../src/features/conversations/newcomers.ts";
+import { NewConnections } from "../src/features/conversations/new-connections.ts";
 import { begin, send, toolCall } from "./support/http.ts";
 import { sharedTeam } from "./support/team.ts";
 
@@ -143,7 +143,7 @@ test("a newcomer to several workspaces is told once, to one of their members", a
     [[north], [south], [south, north]].map((ids, at) => team.member(`m${at}`, ids)),
   );
   await (await team.member("eli", [north, south], { name: "Editor" })).call("session_list");
-  await new Newcomers(team.db).note([south], "build-box");
+  await new NewConnections(team.db).note([south], "build-box");
   const told = async (agent) =>
     ((await agent.call("well_list_workspaces")).newly_connected ?? []).map(({ name }) => name);
   expect(await told(people.cy)).toEqual([]);
@@ -162,7 +162,7 @@ test("newcomers are told oldest first, twenty at a time, and not into a connecti
   onTestFinished(() => void vi.useRealTimers());
   for (const [at, name] of names.entries()) {
     vi.setSystemTime(began + at);
-    await new Newcomers(team.db).note([busy], name);
+    await new NewConnections(team.db).note([busy], name);
   }
   vi.useRealTimers();
   const [mcp, body] = [`${team.url}/mcp`, toolCall("well_list_workspaces")];

@@ -63,7 +63,7 @@ export function outcomeFlagOf(tool: Pick<Tool, "name">): "ok" | "success" {
   return isWellTool(tool) ? "success" : "ok";
 }
 
-/** Null for a call that only reads. */
+/** A call's name in the audit trail. Null for a call that only reads. */
 export function actionOf({ name, effect, audit = name }: Tool, input: Result): string | null {
   if (effect.readOnly) return null;
   return typeof audit === "string" ? audit : audit(input);

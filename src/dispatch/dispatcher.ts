@@ -1,5 +1,5 @@
-import { CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
-import { Refusal } from "../core/errors.ts";
+import { AFTER_FAILURE_MS, CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
+import { asRefusal, Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
 import { within } from "../core/timing.ts";
 import {
@@ -18,12 +18,11 @@ import {
 } from "../features/conversations/conversations.ts";
 import { type HostChats, toolUseIdIn } from "../features/conversations/host-chat.ts";
 import type { IdempotencyKeys } from "../features/conversations/idempotency.ts";
-import type { Newcomers } from "../features/conversations/newcomers.ts";
-import type { Audit } from "../team/access/audit.ts";
+import type { NewConnections } from "../features/conversations/new-connections.ts";
+import type { Audit, AuditEvent } from "../team/access/audit.ts";
 import type { Workspaces } from "../team/access/workspaces.ts";
 import type { TeamLimits } from "../team/limits/team-limits.ts";
 import { parseArguments } from "./arguments.ts";
-import { Changes } from "./changes.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
 // Past the time that handlers wait, and before the 45 s that the contract promises.
@@ -62,7 +61,7 @@ export class Dispatcher {
     private readonly conversations: Conversations,
     private readonly hostChats: HostChats,
     private readonly keys: IdempotencyKeys,
-    private readonly newcomers: Newcomers,
+    private readonly newConnections: NewConnections,
     private readonly workspaces: Workspaces,
     private readonly audit: Audit,
     private readonly limits: TeamLimits | undefined,
@@ -72,7 +71,7 @@ export class Dispatcher {
 
   /** A notice that cannot be recorded is no reason to fail anything. */
   noteClient(caller: Caller, clientName: string | undefined): Promise<void> {
-    return this.newcomers
+    return this.newConnections
       .note(
         caller.workspaces.map(({ id }) => id),
         clientName,
@@ -104,17 +103,17 @@ export class Dispatcher {
     return reply;
   }
 
-  /** Last of all, and only to an answer that someone will read, since each notice is given once. */
+  /** Notices are added last, and only to an answer that someone will read, since each is given once. */
   private async addNotices(request: Request, call: Call, { result }: Reply): Promise<void> {
     if (!isWellTool(request.tool) || !request.opensConversation) return;
     if (request.cancelled?.aborted || (await request.isAbandoned?.())) return;
-    const newcomers = await this.newcomers
+    const newConnections = await this.newConnections
       .take(call.readableWorkspaceIds, request.clientName)
       .catch(() => []);
-    if (newcomers.length > 0) result.newly_connected = newcomers;
+    if (newConnections.length > 0) result.newly_connected = newConnections;
   }
 
-  /** Comes before validation, since a refusal names its conversation too. */
+  /** The conversation is resolved before validation, since a refusal names its conversation too. */
   private conversationOf(
     { tool, caller, arguments: given, meta }: Request,
     parsed: Result | undefined,
@@ -206,7 +205,7 @@ export class Dispatcher {
   }
 }
 
-/** A fault is held back, since such a call is counted and named like any other. */
+/** A fault in the arguments is held back, since such a call is counted and given a conversation like any other. */
 function readArguments({ tool, arguments: given }: Request): { parsed?: Result; fault?: unknown } {
   try {
     return { parsed: parseArguments(tool, given) };
@@ -253,4 +252,39 @@ function tooSlow(tool: Tool): never {
     `${tool.name} did not finish in time, and carries on.`,
     "Wait a little, then look at the outcome before repeating it. A call with an idempotency_key is safe to repeat.",
   );
+}
+
+/** What one call has set about changing, as the audit trail records it. */
+export class Changes {
+  private readonly events: AuditEvent[] = [];
+
+  constructor(
+    private readonly audit: Audit,
+    private readonly caller: Caller,
+    private readonly via: Call["via"],
+    private readonly action: string,
+  ) {}
+
+  readonly announce: Call["willChange"] = async (workspaceId, subject, detail, action = this.action) => {
+    const { caller, via } = this;
+    const event = { workspaceId, personId: caller.personId, via, action, subject, detail };
+    await this.audit.record(event);
+    this.events.push(event);
+  };
+
+  get workspaceIds(): string[] {
+    return [...new Set(this.events.map(({ workspaceId }) => workspaceId))];
+  }
+
+  /** An entry cannot be taken back, so a second one says that the last change failed. */
+  async fail(error: unknown): Promise<never> {
+    const last = this.events.at(-1);
+    if (last) {
+      const detail = `${last.action}: ${asRefusal(error).code}`;
+      await within(AFTER_FAILURE_MS, this.audit.record({ ...last, action: "failed", detail })).catch(
+        () => {},
+      );
+    }
+    throw error;
+  }
 }

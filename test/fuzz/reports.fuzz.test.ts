@@ -8,9 +8,9 @@ import * as z from "zod";
 import { openApp } from "../../src/app.ts";
 import { getClaudeCodeSession, listClaudeCodeSessions, tokenUse } from "../../src/features/watch/tools.ts";
 import { Bodies } from "../../src/frontends/http/bodies.ts";
-import { Drain } from "../../src/frontends/http/drain.ts";
+import { laptopSyncRoutes } from "../../src/frontends/http/laptop-sync-routes.ts";
 import { refusalResponse } from "../../src/frontends/http/refusals.ts";
-import { reportRoutes } from "../../src/frontends/http/report-routes.ts";
+import { Drain } from "../../src/frontends/http/requests.ts";
 import { loadSettings } from "../../src/settings.ts";
 import { Directory } from "../../src/team/access/directory.ts";
 import { bent, DEEP, jsonOf, runs, soup } from "../support/fuzz.ts";
@@ -113,7 +113,7 @@ describe.each(["sqlite", "postgres"])("on %s", (kind) => {
       request.set("json", async (mostBytes) => bodyOf(await request.req.text(), mostBytes));
       return next();
     });
-    routes.route("/", reportRoutes(app, new Drain()));
+    routes.route("/", laptopSyncRoutes(app, new Drain()));
     const rowsOf = (table) =>
       app.db.selectFrom(table).selectAll().where("workspace_id", "=", caller.workspaces[0].id).execute();
     return {

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { StretchReader } from "../../src/features/watch/transcripts/reader.ts";
+import { SegmentReader } from "../../src/features/watch/transcripts/reader.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { bent, jsonOf, promptly, pumped, runs, soup } from "../support/fuzz.ts";
 
@@ -73,7 +73,7 @@ const lines = fc.array(
 const prompt = (content) => jsonOf({ type: "user", message: { content } });
 
 function newReader() {
-  const [path, reader] = [join(scratchFolder(), "chat.jsonl"), new StretchReader()];
+  const [path, reader] = [join(scratchFolder(), "chat.jsonl"), new SegmentReader()];
   return (lines, from) => {
     const bytes = Buffer.from(lines.map((line) => `${line}\n`).join(""));
     writeFileSync(path, bytes);

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
 import { LIMITS } from "../../scripts/limits.mjs";
-import { Newcomers } from "../../src/features/conversations/newcomers.ts";
-import { Bodies } from "../../src/frontends/http/bodies.ts";
+import { NewConnections } from "../../src/features/conversations/new-connections.ts";
+import { BodyReader } from "../../src/frontends/http/bodies.ts";
 import { Audit } from "../../src/team/access/audit.ts";
 import { auditEntries } from "../../src/team/access/audit-list.ts";
 import { answerTo, begin, send } from "../support/http.ts";
@@ -142,7 +142,7 @@ export const ON_REQUESTS = [
     name: "names in newly_connected",
     async probe(count, rig) {
       const { team, workspaceId, connect } = await rig.person();
-      for (const name of several(count, String)) await new Newcomers(team.db).note([workspaceId], name);
+      for (const name of several(count, String)) await new NewConnections(team.db).note([workspaceId], name);
       const agent = await connect();
       const told = async () => (await agent.call("well_list_workspaces")).newly_connected?.length ?? 0;
       return [await told(), await told()];
@@ -153,7 +153,7 @@ export const ON_REQUESTS = [
   {
     name: "bytes of one person's unanswered requests",
     probe(bytes) {
-      const [bodies, largest] = [new Bodies(), Buffer.allocUnsafe(LIMITS.requestBytes)];
+      const [bodies, largest] = [new BodyReader(), Buffer.allocUnsafe(LIMITS.requestBytes)];
       function arrive(chunk) {
         const incoming = Object.assign(new EventEmitter(), { headers: {} });
         const outgoing = Object.assign(new EventEmitter(), { socket: {} });

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { HookFiles } from "../../src/features/conversations/hook-files.ts";
-import { StretchReader } from "../../src/features/watch/transcripts/reader.ts";
+import { SegmentReader } from "../../src/features/watch/transcripts/reader.ts";
 import { idsOf, Transcript, toolsOf } from "../support/transcripts.ts";
 import { INVALID, several, words } from "./rig.ts";
 
@@ -9,7 +9,7 @@ import { INVALID, several, words } from "./rig.ts";
 function keptOf(rig, write) {
   const { path, id } = write(new Transcript(rig.world()));
   const file = { path, name: id, projectFolder: "-p", isAgents: false, size: statSync(path).size };
-  const [reader, texts] = [new StretchReader(), []];
+  const [reader, texts] = [new SegmentReader(), []];
   for (let from: object | undefined; ; ) {
     const { items, bookmark, isLast } = reader.read({ file, from }).stretch;
     texts.push(...JSON.parse(items).map((item) => item[3]));

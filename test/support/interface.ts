@@ -6,15 +6,15 @@ import * as z from "zod";
 import { REFUSAL_CODES } from "../../src/core/errors.ts";
 import { publish, TOOLS } from "../../src/dispatch/catalogue.ts";
 import { defineProgram } from "../../src/frontends/cli/program.ts";
-import { Drain } from "../../src/frontends/http/drain.ts";
 import { Metrics } from "../../src/frontends/http/metrics.ts";
 import { pageRoutes } from "../../src/frontends/http/page-routes.ts";
+import { Drain } from "../../src/frontends/http/requests.ts";
 import { teamRoutes } from "../../src/frontends/http/team-routes.ts";
 import { servePrompts } from "../../src/frontends/mcp/prompts.ts";
 import { serveResources } from "../../src/frontends/mcp/resources.ts";
 import { loadSettings, SETTINGS } from "../../src/settings.ts";
 import { answered, asked } from "../../src/team/laptop-sync/questions.ts";
-import { batch, fromLaptop, hello, holdings, receipt } from "../../src/team/laptop-sync/wire.ts";
+import { batch, fromLaptop, hello, receipt, serverState } from "../../src/team/laptop-sync/wire.ts";
 import { ALL_LANGUAGES } from "../../src/workers/languages.ts";
 import { withoutProse } from "./breaks.ts";
 import { scratchFolder } from "./folders.ts";
@@ -22,7 +22,7 @@ import { scratchFolder } from "./folders.ts";
 const NOTHING = z.object({});
 /** What a laptop of any release sends to each route, and what it expects back. */
 const REPORTS = {
-  "/report/hello": [hello, holdings],
+  "/report/hello": [hello, serverState],
   "/report/batch": [batch, receipt],
   "/report/goodbye": [fromLaptop, NOTHING],
   "/report/questions": [fromLaptop, asked],

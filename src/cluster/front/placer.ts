@@ -1,5 +1,5 @@
 import { Refusal } from "../../core/errors.ts";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Language } from "../../workers/languages.ts";
 import type { DeviceStatus } from "../format.ts";

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { sql } from "kysely";
 import { newerFormat } from "../../core/errors.ts";
 import type { SessionRecord } from "../../device/device.ts";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { type Backup, CLUSTER_FORMAT } from "../format.ts";
 import { releaseBlobs } from "../store/blob-index.ts";

@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Wire } from "../wire/connection.ts";
 import type { Capacity } from "./capacity.ts";

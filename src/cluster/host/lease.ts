@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { DeviceStatus } from "../format.ts";
 import { leaseClockMs, writeLease } from "../supervisor/pause.ts";

@@ -7,7 +7,7 @@ import { sql } from "kysely";
 import { Refusal } from "../../core/errors.ts";
 import { isSnapshotId, newToken, UNDO_PREFIX } from "../../core/ids.ts";
 import { inSlices } from "../../core/text.ts";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 
 const ROWS_AT_ONCE = 2000;

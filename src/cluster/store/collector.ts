@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { BlobRow } from "./blob-index.ts";
 import { requireCollector } from "./bucket-claim.ts";
 import type { SharedBlobs } from "./shared-blobs.ts";

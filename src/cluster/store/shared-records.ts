@@ -2,7 +2,7 @@ import { isSnapshotId, isUndoId, UNDO_PREFIX } from "../../core/ids.ts";
 import { noSuchSnapshot } from "../../device/missing.ts";
 import { type Progress, undoExpiry } from "../../device/snapshot-device.ts";
 import { overQuota } from "../../infra/blobs/blob-store.ts";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Opened } from "../../snapshots/disk-store.ts";
 import type { Drafted } from "../../snapshots/drafts.ts";

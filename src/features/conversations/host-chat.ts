@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { processTable } from "../../infra/processes/processes.ts";
-import { hostChatOf } from "./claude-code-chat.ts";
 import { type HookFiles, isPlainId } from "./hook-files.ts";
 
 const META_KEYS = ["well/conversation_id", "threadId", "vscode.conversationId", "openai/session"];
@@ -90,4 +89,15 @@ function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | und
   } catch {
     return undefined;
   }
+}
+
+// The prefix that names a Claude Code session as a host's chat. Conversations store the name.
+const PREFIX = "claude-code:";
+
+export function hostChatOf(claudeCodeSessionId: string): string {
+  return PREFIX + claudeCodeSessionId;
+}
+
+export function claudeCodeIdOf(hostChat: string | undefined): string | undefined {
+  return hostChat?.startsWith(PREFIX) ? hostChat.slice(PREFIX.length) : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Call } from "../../core/call.ts";
 import { sessionOfRun } from "../../core/ids.ts";
 import type { Result } from "../../core/tool.ts";
-import { ADVISORY_TYPE, advisoryAt } from "../conversations/advisory.ts";
+import { ADVISORY_TYPE, advisoryAt } from "../conversations/hook-files.ts";
 import type { SessionStore } from "../sessions/store.ts";
 import type { CallingChat } from "./calling-chat.ts";
 import { checkCommandIn } from "./checks.ts";

@@ -10,7 +10,7 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { MB } from "../../core/text.ts";
 import type { Device } from "../../device/device.ts";
 import type { ExportTarget } from "../../device/snapshot-device.ts";
-import { durably } from "../../infra/db/records/durably.ts";
+import { durably } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { ownerOf } from "../sessions/ownership.ts";

@@ -2,18 +2,18 @@ import type { Call } from "../../core/call.ts";
 import { LARGEST_PAGE } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { GitDevice } from "../../device/git-facts.ts";
-import { claudeCodeIdOf } from "../conversations/claude-code-chat.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
-import { Glances } from "../watch/glance.ts";
+import { claudeCodeIdOf } from "../conversations/host-chat.ts";
 import { readAutoCompactWindow, readLiveState } from "../watch/rows/live.ts";
 import { contextOf } from "../watch/rows/rows.ts";
+import { TranscriptEnds } from "../watch/transcript-end.ts";
 import type { Watch } from "../watch/watch.ts";
 import { type Check, checksAmong } from "./checks.ts";
 
 const TRANSCRIPT_WAIT_MS = 12_000;
 
 /** The machine and folder that a call comes from. */
-export interface Place {
+export interface CallOrigin {
   git: GitDevice;
   folder: string | null;
   /** Why there is no folder, and the next step. */
@@ -30,7 +30,7 @@ export interface Place {
 
 /** What can be known of the chat that a call comes from. */
 export interface CallingChat {
-  placeOf(call: Call): Promise<Place>;
+  placeOf(call: Call): Promise<CallOrigin>;
   /** How full the chat's context is. Null unless the window is known. */
   contextPercent(call: Call): number | null;
   /** Records an advisory, so that the hook does not repeat it. */
@@ -39,7 +39,7 @@ export interface CallingChat {
 
 /** A chat on this machine. Most is known of it when it is a Claude Code session. */
 export class LocalChat implements CallingChat {
-  private readonly glances: Glances;
+  private readonly transcriptEnds: TranscriptEnds;
 
   constructor(
     private readonly settings: Settings,
@@ -47,10 +47,10 @@ export class LocalChat implements CallingChat {
     private readonly git: GitDevice,
     private readonly watch: Watch,
   ) {
-    this.glances = new Glances(settings.claudeConfigDir);
+    this.transcriptEnds = new TranscriptEnds(settings.claudeConfigDir);
   }
 
-  async placeOf(call: Call): Promise<Place> {
+  async placeOf(call: Call): Promise<CallOrigin> {
     return {
       git: this.git,
       folder: this.folder(call),
@@ -77,14 +77,14 @@ export class LocalChat implements CallingChat {
     const id = this.claudeCodeId(call);
     const present =
       id &&
-      (this.glances.at(id)?.cwd ??
+      (this.transcriptEnds.at(id)?.cwd ??
         readLiveState(this.settings.claudeConfigDir, this.hookFiles).running.get(id)?.cwd);
     return present || this.settings.project;
   }
 
   contextPercent(call: Call): number | null {
     const id = this.claudeCodeId(call);
-    const tokens = id && this.glances.at(id)?.contextTokens;
+    const tokens = id && this.transcriptEnds.at(id)?.contextTokens;
     if (!id || !tokens) return null;
     const autoCompactWindow =
       this.settings.autoCompactWindow ?? readAutoCompactWindow(this.settings.claudeConfigDir);

@@ -3,8 +3,8 @@ import { LARGEST_PAGE } from "../../core/paging.ts";
 import { fitting, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import { mask } from "../../infra/secrets/screen.ts";
-import { hostChatOf } from "../conversations/claude-code-chat.ts";
 import type { Conversations } from "../conversations/conversations.ts";
+import { hostChatOf } from "../conversations/host-chat.ts";
 import type { detailed } from "../watch/rows/shapes.ts";
 import type { Watch } from "../watch/watch.ts";
 import type { Handoffs } from "./handoffs.ts";
@@ -14,7 +14,7 @@ import type { ProgressStore } from "./progress-store.ts";
 import { type handedOff, LONGEST_PROMPT, LONGEST_RULE, LONGEST_TITLE, type Observed } from "./shapes.ts";
 
 // The most characters for each part. Together they stay under the longest prompt.
-const ROOM = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
+const MOST_CHARACTERS = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
 
 type Story = Returned<typeof detailed>;
 
@@ -74,22 +74,22 @@ function promptFrom(story: Story, observed: Observed): string {
   const quoted = (text: string, most: number) => shorten(text, most).replaceAll(/^/gm, "> ");
   const section = (title: string, parts: string[], joint = "\n") =>
     parts.length > 0 ? [`## ${title}\n\n${parts.join(joint)}`] : [];
-  const bullets = (items: string[]) => fitting(items, ROOM.list).map((item) => `- ${item}`);
+  const bullets = (items: string[]) => fitting(items, MOST_CHARACTERS.list).map((item) => `- ${item}`);
   const [first, ...later] = story.prompts;
   const latest = fitting(
-    later.toReversed().map(({ text }) => quoted(text, ROOM.prompt)),
-    ROOM.later,
+    later.toReversed().map(({ text }) => quoted(text, MOST_CHARACTERS.prompt)),
+    MOST_CHARACTERS.later,
   ).reverse();
   const leftOut =
     later.length > latest.length ? ` (${later.length - latest.length} earlier ones are left out)` : "";
   return [
     `Sessionwell's server wrote this from the transcript of the Claude Code session ${story.claude_code_session_id}. No model summarised it. The quotes are a record, in order of time, and may include requests that were done or withdrawn. Standing rules and decisions may be among them.`,
-    ...section("The person's first request", first ? [quoted(first.text, ROOM.first)] : []),
+    ...section("The person's first request", first ? [quoted(first.text, MOST_CHARACTERS.first)] : []),
     ...section(`Their later requests${leftOut}`, latest, "\n\n"),
-    ...section("The last reply", story.last_reply ? [quoted(story.last_reply, ROOM.reply)] : []),
+    ...section("The last reply", story.last_reply ? [quoted(story.last_reply, MOST_CHARACTERS.reply)] : []),
     ...section("Open todos", bullets(story.open_todos.map(({ text }) => text))),
     ...section("Files changed", bullets(story.files_changed)),
-    ...section("What the server saw", fitting(observedLines(observed), 2 * ROOM.list)),
+    ...section("What the server saw", fitting(observedLines(observed), 2 * MOST_CHARACTERS.list)),
     ...section("First next step", [
       "Compare the last request with the last reply, and confirm with the person what is left before changing anything.",
     ]),

@@ -4,7 +4,7 @@ import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
-import { durably } from "../../infra/db/records/durably.ts";
+import { durably } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { mask } from "../../infra/secrets/screen.ts";
@@ -14,7 +14,7 @@ import type { Progress, ProgressStore } from "./progress-store.ts";
 import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
 import { refuseSecrets } from "./screening.ts";
 import { type handedOff, type handoffInput, MOST_RULES, type status } from "./shapes.ts";
-import type { HandoffStore, Stored } from "./store.ts";
+import type { HandoffStore, StoredHandoff } from "./store.ts";
 import { warningsAbout } from "./warnings.ts";
 
 export type HandoffInput = Parsed<typeof handoffInput>;
@@ -162,7 +162,7 @@ export class Handoffs {
     call: Call,
     input: HandoffInput,
     db: Database,
-  ): Promise<{ progress: Progress; replay?: HandedOff; revised?: Stored | undefined }> {
+  ): Promise<{ progress: Progress; replay?: HandedOff; revised?: StoredHandoff | undefined }> {
     const progress = await this.progress.of(call, conversationOf(call), db);
     const { conversation_id, action_id, workflow_id, task_count, trigger_count } = progress;
     const anywhere = { ...call, readableWorkspaceIds: call.caller.workspaces.map(({ id }) => id) };
@@ -233,7 +233,7 @@ function resultOf(
   {
     workspace_id,
     handoff: { handoff_id, observed, not_checked, warnings },
-  }: Pick<Stored, "workspace_id" | "handoff">,
+  }: Pick<StoredHandoff, "workspace_id" | "handoff">,
   replayed: boolean,
   more: string[] = [],
 ): HandedOff {

@@ -1,6 +1,6 @@
 import { ago } from "../../core/text.ts";
 import type { ListedHandoff } from "./shapes.ts";
-import type { Stored } from "./store.ts";
+import type { StoredHandoff } from "./store.ts";
 
 const OPEN_MS = 14 * 24 * 3600 * 1000;
 
@@ -22,7 +22,7 @@ export function listed({
   created_at,
   claimedBy,
   revisedBy,
-}: Stored): ListedHandoff {
+}: StoredHandoff): ListedHandoff {
   const state = claimedBy
     ? "claimed"
     : revisedBy

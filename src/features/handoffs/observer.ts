@@ -1,17 +1,18 @@
+import { relative, resolve } from "node:path";
 import type { Call } from "../../core/call.ts";
 import { asRefusal, messageOf } from "../../core/errors.ts";
 import { sessionOfRun } from "../../core/ids.ts";
+import { isWithin } from "../../core/paths.ts";
 import { counted, fitting } from "../../core/text.ts";
 import type { Device, SessionOutline } from "../../device/device.ts";
 import type { GitDevice, TreeState } from "../../device/git-facts.ts";
 import { mask } from "../../infra/secrets/screen.ts";
 import type { SessionRow, SessionStore } from "../sessions/store.ts";
-import type { CallingChat, Place } from "./calling-chat.ts";
+import type { CallingChat, CallOrigin } from "./calling-chat.ts";
 import { type Check, isStale, latestChecks, MOST_CHECKS, runOutcome } from "./checks.ts";
 import type { ProgressStore } from "./progress-store.ts";
-import { withoutCredentials } from "./remotes.ts";
+import { withoutCredentials } from "./screening.ts";
 import type { Observed } from "./shapes.ts";
-import { lookUpApart } from "./workdir-paths.ts";
 
 const LIST_CHARACTERS = 2000;
 
@@ -141,7 +142,7 @@ export class Observer {
 
   private async checks(
     call: Call,
-    place: Place,
+    place: CallOrigin,
     conversationId: string,
     notChecked: string[],
   ): Promise<Check[]> {
@@ -172,4 +173,37 @@ export class Observer {
       }),
     );
   }
+}
+
+/** On a team server the worktree is on a laptop and the workdirs are not, and a prompt may name a path in either. */
+export function lookUpApart(
+  laptop: GitDevice,
+  device: Device,
+  sessions: { id: string; workdir: string }[],
+): Pick<GitDevice, "lookUp"> {
+  const mayBeInAWorkdir = async (path: string) => {
+    for (const { id, workdir } of sessions) {
+      const whole = resolve(workdir, path);
+      if (!isWithin(whole, workdir)) continue;
+      const mayExist = await device.listFiles(id, relative(workdir, whole), undefined, 1).then(
+        () => true,
+        (error) => asRefusal(error).code !== "not_found",
+      );
+      if (mayExist) return true;
+    }
+    return false;
+  };
+  return {
+    async lookUp(worktree, folders, names) {
+      const found = await laptop.lookUp(
+        worktree,
+        folders.filter((folder) => !sessions.some(({ workdir }) => workdir === folder)),
+        names,
+      );
+      const paths = [...found.paths];
+      for (const path of names.paths)
+        if (!paths.includes(path) && (await mayBeInAWorkdir(path))) paths.push(path);
+      return { ...found, paths };
+    },
+  };
 }

@@ -4,19 +4,18 @@ import { newId } from "../../core/ids.ts";
 import { ago } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
-import { type Damage, describeDamage, requireWhole } from "../../infra/db/records/checks.ts";
-import { durably } from "../../infra/db/records/durably.ts";
+import { type Damage, describeDamage, durably, requireWhole } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { SessionStore } from "../sessions/store.ts";
-import type { CallingChat, Place } from "./calling-chat.ts";
+import type { CallingChat, CallOrigin } from "./calling-chat.ts";
 import { conversationOf } from "./handoffs.ts";
 import { listed, oldestOpenTime } from "./listing.ts";
 import type { ProgressStore } from "./progress-store.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import { sessionsNow } from "./session-drift.ts";
 import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
-import { damageOf, type HandoffStore, type Stored } from "./store.ts";
+import { damageOf, type HandoffStore, type StoredHandoff } from "./store.ts";
 import { treeDrift } from "./tree-drift.ts";
 
 const MOST_CANDIDATES = 20;
@@ -126,7 +125,7 @@ export class Resumes {
   }
 
   /** A model may pass the whole resume phrase for the id. */
-  async latestRevision(call: Call, idOrPhrase: string, damage: Damage[]): Promise<Stored> {
+  async latestRevision(call: Call, idOrPhrase: string, damage: Damage[]): Promise<StoredHandoff> {
     const handoffId = /hand_[0-9a-z]{16}/.exec(idOrPhrase)?.[0] ?? idOrPhrase;
     requireWhole(damageOf(damage, "handoffs", handoffId), "That handoff");
     const stored = await this.store.find(call, "handoff_id", handoffId);
@@ -141,18 +140,19 @@ export class Resumes {
 
   private async choose(
     call: Call,
-    { folder, git }: Place,
+    { folder, git }: CallOrigin,
     damage: Damage[],
-  ): Promise<Stored | Returned<typeof unclear>> {
+  ): Promise<StoredHandoff | Returned<typeof unclear>> {
     const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
     const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
       (one) => !one.revisedBy,
     );
-    const isOwn = (one: Stored) =>
+    const isOwn = (one: StoredHandoff) =>
       one.conversation_id !== null && one.conversation_id === call.conversationId;
     const recent = current.filter((one) => !isOwn(one));
     // A colleague's handoff is offered, and never claimed on a guess.
-    const isHere = (one: Stored) => one.worktree === worktree && one.person_id === call.caller.personId;
+    const isHere = (one: StoredHandoff) =>
+      one.worktree === worktree && one.person_id === call.caller.personId;
     const open = recent.filter(({ claimedBy }) => !claimedBy);
     const [only, another] = open.filter(isHere);
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
@@ -189,14 +189,14 @@ export class Resumes {
     };
   }
 
-  private async claimTime(call: Call, { handoff_id }: Stored): Promise<string> {
+  private async claimTime(call: Call, { handoff_id }: StoredHandoff): Promise<string> {
     return (await this.store.claimOf(handoff_id, conversationOf(call)))?.claimed_at ?? "";
   }
 
   /** The caller's copies of the sessions. Undefined unless the caller has claimed or forked the handoff before. */
   private async earlierCopies(
     { conversationId }: Call,
-    { handoff_id }: Stored,
+    { handoff_id }: StoredHandoff,
     db = this.db,
   ): Promise<Copies | undefined> {
     const claim = conversationId ? await this.store.claimOf(handoff_id, conversationId, db) : undefined;
@@ -204,7 +204,7 @@ export class Resumes {
   }
 
   /** Claims or forks a handoff. Returns the sessions that stand in for the handoff's own. */
-  private async claim(call: Call, stored: Stored, isFork: boolean): Promise<Copies> {
+  private async claim(call: Call, stored: StoredHandoff, isFork: boolean): Promise<Copies> {
     const conversationId = conversationOf(call);
     const { handoff, handoff_id } = stored;
     if (stored.conversation_id === conversationId) {
@@ -237,7 +237,7 @@ export class Resumes {
     copies: Copies,
   ): Promise<Copies> {
     const conversation_id = conversationOf(call);
-    const stored = (await this.store.find(call, "handoff_id", handoff_id, tx)) as Stored;
+    const stored = (await this.store.find(call, "handoff_id", handoff_id, tx)) as StoredHandoff;
     const earlier = await this.earlierCopies(call, stored, tx);
     if (earlier) return earlier;
     if (stored.revisedBy)
@@ -275,7 +275,7 @@ export class Resumes {
   }
 }
 
-function requireUnclaimed({ claimedBy }: Stored): void {
+function requireUnclaimed({ claimedBy }: StoredHandoff): void {
   if (!claimedBy) return;
   throw new Refusal(
     "conflict",

@@ -32,3 +32,8 @@ function positionOf(text: string, offset: number): string {
   const lines = text.slice(0, offset).split("\n");
   return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
 }
+
+/** Whatever stands before the "@" of a web address is a credential, however it looks. */
+export function withoutCredentials(url: string): string {
+  return url.replace(/^((?:\w+::)?https?:\/\/).*@/i, "$1").replace(/^([\w+]+:\/\/[^:/@]*):.*@/, "$1@");
+}

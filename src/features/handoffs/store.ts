@@ -8,7 +8,7 @@ import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
 export type HandoffRow = Selectable<Schema["handoffs"]>;
 export type Claim = Selectable<Schema["handoff_claims"]>;
 
-export interface Stored extends HandoffRow {
+export interface StoredHandoff extends HandoffRow {
   handoff: HandoffRecord;
   author: string;
   /** The conversation that has claimed the handoff. */
@@ -31,7 +31,7 @@ export class HandoffStore {
     column: "handoff_id" | "action_id",
     value: string,
     db = this.db,
-  ): Promise<Stored | undefined> {
+  ): Promise<StoredHandoff | undefined> {
     const row = await this.select(call, db).where(`h.${column}`, "=", value).executeTakeFirst();
     return row && opened(row);
   }
@@ -49,13 +49,13 @@ export class HandoffStore {
     );
   }
 
-  async latestBy(call: Call, conversationId: string, db = this.db): Promise<Stored | undefined> {
+  async latestBy(call: Call, conversationId: string, db = this.db): Promise<StoredHandoff | undefined> {
     const rows = await this.select(call, db).where("h.conversation_id", "=", conversationId).execute();
     const latest = rows.find(({ revisedBy }) => revisedBy === null);
     return latest && opened(latest);
   }
 
-  async since(call: Call, time: string, most: number): Promise<Stored[]> {
+  async since(call: Call, time: string, most: number): Promise<StoredHandoff[]> {
     return (await this.select(call, this.db).where("h.created_at", ">=", time).limit(most).execute()).map(
       opened,
     );
@@ -109,7 +109,7 @@ export class HandoffStore {
   }
 }
 
-function opened(row: Omit<Stored, "handoff">): Stored {
+function opened(row: Omit<StoredHandoff, "handoff">): StoredHandoff {
   const handoff: HandoffRecord = JSON.parse(row.record);
   if (handoff.format > HANDOFF_FORMAT)
     throw newerFormat(`The handoff ${row.handoff_id}`, handoff.format, HANDOFF_FORMAT);

@@ -2,9 +2,8 @@ import { messageOf } from "../../core/errors.ts";
 import { counted, fitting } from "../../core/text.ts";
 import type { DirtyFile, GitDevice, TreeState } from "../../device/git-facts.ts";
 import { mask } from "../../infra/secrets/screen.ts";
-import type { Place } from "./calling-chat.ts";
+import type { CallOrigin } from "./calling-chat.ts";
 import type { HandoffRecord } from "./record.ts";
-import { isSameRemote } from "./remotes.ts";
 import type { Drift } from "./shapes.ts";
 
 const FILES_CHARACTERS = 1000;
@@ -18,7 +17,11 @@ export interface Findings {
  * What git shows to have changed since a handoff, for a successor at `place`. `isAuthors` says that the same
  * person wrote it.
  */
-export async function treeDrift(handoff: HandoffRecord, place: Place, isAuthors: boolean): Promise<Findings> {
+export async function treeDrift(
+  handoff: HandoffRecord,
+  place: CallOrigin,
+  isAuthors: boolean,
+): Promise<Findings> {
   const { observed, tree: before } = handoff;
   if (!before || !observed.worktree)
     return {
@@ -167,4 +170,17 @@ function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean, isOt
       isWhole ? [...was.keys()] : [],
     ),
   ];
+}
+
+/** Compares only host and path, since one person clones over SSH and another over HTTPS. */
+function isSameRemote(one: string | null, other: string | null): boolean {
+  return one !== null && other !== null && addressOf(one) === addressOf(other);
+}
+
+function addressOf(url: string): string {
+  return url
+    .toLowerCase()
+    .replace(/^[\w+]+:\/\/(?:[^/@]*@)?([^/:]*)(?::\d+)?/, "$1")
+    .replace(/^(?:[^/@]*@)?([^/:]+):\/?/, "$1/")
+    .replace(/(?:\.git)?\/?$/, "");
 }

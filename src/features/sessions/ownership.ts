@@ -1,6 +1,8 @@
 import type { Call, Caller } from "../../core/call.ts";
-import type { Owner } from "../../device/device.ts";
+import { newToken } from "../../core/ids.ts";
+import type { Actor, Owner } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
+import type { SessionRow } from "./store.ts";
 
 const UNCLAIMED = { workspace_id: "ws_unclaimed", name: "Unclaimed", parent_id: null };
 
@@ -43,4 +45,16 @@ async function privateWorkspace(db: Database, { personId, workspaces: [own] }: C
     .onConflict((clash) => clash.doNothing())
     .execute();
   return UNCLAIMED.workspace_id;
+}
+
+let thisServer: string | undefined;
+
+/** Who makes a call. A server on stdio has one client. A team server has many, and knows only whose they are. */
+export function actorOf(call: Call, session: SessionRow, isTeam: boolean): Actor {
+  const { via, conversationId, isConversationNamed: isNamed } = call;
+  thisServer ??= newToken();
+  const client = `${via} ${via === "mcp" && !isTeam ? thisServer : call.caller.personId}`;
+  const holder = session.conversation_id;
+  const isLasting = isNamed || (via === "mcp" && conversationId === holder);
+  return { via, conversation: (isLasting && conversationId) || client, isNamed, client, holder };
 }

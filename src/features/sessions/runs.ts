@@ -7,8 +7,7 @@ import type { Actor, Device, RunReport, RunState, RunView } from "../../device/d
 import { noSuchRun } from "../../device/missing.ts";
 import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../../workers/languages.ts";
 import { wantedPackage } from "./package-names.ts";
-import type { installInput } from "./package-tools.ts";
-import type { executeInput, inspectRunInput } from "./run-tools.ts";
+import type { executeInput, inspectRunInput, installInput } from "./run-tools.ts";
 import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
 import type { SessionRow } from "./store.ts";

@@ -4,7 +4,7 @@ import type { Call } from "../../core/call.ts";
 import { inSlices } from "../../core/text.ts";
 import { isPostgres } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { HandoffStore, type Stored } from "../handoffs/store.ts";
+import { HandoffStore, type StoredHandoff } from "../handoffs/store.ts";
 
 const IDS_AT_ONCE = 500;
 
@@ -13,12 +13,12 @@ export async function sortHandoffs(
   db: Database,
   call: Call,
   before: string,
-  mayGo: (handoff: Stored) => boolean,
-): Promise<{ old: Stored[]; kept: Stored[] }> {
+  mayGo: (handoff: StoredHandoff) => boolean,
+): Promise<{ old: StoredHandoff[]; kept: StoredHandoff[] }> {
   const newestFirst = await new HandoffStore(db).since(call, "", Number.MAX_SAFE_INTEGER);
   const claims = db.selectFrom("handoff_claims").select("handoff_id").where("claimed_at", ">=", before);
   const claimedSince = new Set((await claims.execute()).map((claim) => claim.handoff_id));
-  const isNeeded = (one: Stored) =>
+  const isNeeded = (one: StoredHandoff) =>
     (one.imported_at ?? one.created_at) >= before || claimedSince.has(one.handoff_id) || !mayGo(one);
   const byId = new Map(newestFirst.map((one) => [one.handoff_id, one]));
   const kept = new Set(newestFirst.filter(isNeeded));
@@ -29,7 +29,7 @@ export async function sortHandoffs(
   return { old: newestFirst.filter((one) => !kept.has(one)), kept: [...kept] };
 }
 
-export async function removeHandoffs(tx: Database, handoffs: Stored[]): Promise<void> {
+export async function removeHandoffs(tx: Database, handoffs: StoredHandoff[]): Promise<void> {
   const slices = inSlices(
     handoffs.map(({ handoff_id }) => handoff_id),
     IDS_AT_ONCE,

@@ -3,20 +3,19 @@ import { unlessDiskFull } from "../../core/errors.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import type { SessionDisk } from "../../device/storage-device.ts";
-import { checkAllRecords, requireWhole } from "../../infra/db/records/checks.ts";
-import { durably } from "../../infra/db/records/durably.ts";
+import { checkAllRecords, durably, requireWhole } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
 import { listed } from "../handoffs/listing.ts";
-import { HandoffStore, type Stored } from "../handoffs/store.ts";
+import { HandoffStore, type StoredHandoff } from "../handoffs/store.ts";
 import { type Sessions, throwAwayExpiry } from "../sessions/sessions.ts";
 import { type SessionRow, SessionStore } from "../sessions/store.ts";
 import { oldConversations, removeConversations, removeHandoffs, sortHandoffs } from "./old-records.ts";
-import type { previewed, Selection, StoredSession, tidied, tidyInput, usage } from "./shapes.ts";
+import type { previewed, Selection, StoredSession, tidied, tidyInput, usage } from "./tools.ts";
 
 type Preview = Returned<typeof previewed>;
-type Standing = Omit<StoredSession, keyof SessionDisk | "bytes">;
+type SessionUse = Omit<StoredSession, keyof SessionDisk | "bytes">;
 
 const NOTHING = { sessions: [], handoffs: [], conversations: 0 };
 
@@ -44,8 +43,8 @@ export class Storage {
     const { kinds, sessions: disks } = await this.device.storage.usage();
     const sessions: StoredSession[] = [];
     for (const row of await this.store.all(call.readableWorkspaceIds)) {
-      const [standing, disk] = [await this.standingOf(row), disks[row.session_id]];
-      if (standing && disk) sessions.push(withDisk(standing, disk));
+      const [use, disk] = [await this.useOf(row), disks[row.session_id]];
+      if (use && disk) sessions.push(withDisk(use, disk));
     }
     sessions.sort((one, other) => other.bytes - one.bytes);
     return { total_bytes: sum(Object.values(kinds)), kinds, sessions, ...(await this.snapshotUsage()) };
@@ -59,11 +58,11 @@ export class Storage {
     const sessions: StoredSession[] = [];
     const spared: Preview["spared"] = [];
     for (const row of await this.store.all(call.readableWorkspaceIds)) {
-      const standing = await this.standingOf(row);
-      if (!standing || standing.last_used_at >= cutOffFor(row, before)) continue;
-      const reason = await this.reasonToSpare(standing, kept);
+      const use = await this.useOf(row);
+      if (!use || use.last_used_at >= cutOffFor(row, before)) continue;
+      const reason = await this.reasonToSpare(use, kept);
       if (reason) spared.push({ session_id: row.session_id, reason });
-      else sessions.push(withDisk(standing, await this.device.storage.sessionDisk(row.session_id)));
+      else sessions.push(withDisk(use, await this.device.storage.sessionDisk(row.session_id)));
     }
     const going = new Set([...sessions.map((one) => one.session_id), ...old.map((one) => one.handoff_id)]);
     const conversations = (await oldConversations(this.db, call, before, going)).length;
@@ -132,25 +131,24 @@ export class Storage {
     call: Call,
     sessionId: string,
     before: string,
-    handoffs: Stored[],
+    handoffs: StoredHandoff[],
   ): Promise<StoredSession | undefined> {
     const row = await this.store.find(sessionId, call.readableWorkspaceIds);
     if (!row) return undefined;
     const disk = await this.device.storage.sessionDisk(sessionId);
     const cutOff = cutOffFor(row, before);
-    const standing = await this.standingOf(row);
-    if (!standing || standing.last_used_at >= cutOff || (await this.reasonToSpare(standing, handoffs)))
-      return undefined;
+    const use = await this.useOf(row);
+    if (!use || use.last_used_at >= cutOff || (await this.reasonToSpare(use, handoffs))) return undefined;
     await call.willChange(row.workspace_id, sessionId, "by gc");
     // One statement decides between the removal and a call that arrives now.
     if (!(await this.store.removeIfUnusedSince(sessionId, cutOff))) return undefined;
     await this.sessions.remove(sessionId);
-    return withDisk(standing, disk);
+    return withDisk(use, disk);
   }
 
   private async reasonToSpare(
-    { session_id, state }: Standing,
-    handoffs: Stored[],
+    { session_id, state }: SessionUse,
+    handoffs: StoredHandoff[],
   ): Promise<string | undefined> {
     if (state !== "hibernated") return state === "busy" ? "it is busy" : "it is live";
     const carrier = handoffs.find(
@@ -166,7 +164,7 @@ export class Storage {
     );
   }
 
-  private async standingOf(row: SessionRow): Promise<Standing | undefined> {
+  private async useOf(row: SessionRow): Promise<SessionUse | undefined> {
     const { session_id, workspace_id, name } = row;
     const status = await this.device.sessionStatus(session_id);
     const workedAt = (await this.device.storage.lastWorkAt(session_id)) ?? "";
@@ -194,8 +192,8 @@ function cutOffFor({ throw_away }: SessionRow, before: string): string {
   return throw_away && expiry > before ? expiry : before;
 }
 
-function withDisk(standing: Standing, disk: SessionDisk): StoredSession {
-  return { ...standing, bytes: sum(Object.values(disk)), ...disk };
+function withDisk(use: SessionUse, disk: SessionDisk): StoredSession {
+  return { ...use, bytes: sum(Object.values(disk)), ...disk };
 }
 
 function sum(numbers: number[]): number {

@@ -21,7 +21,7 @@ const PROGRESS_EVERY_MS = 500;
 // The longest time that a timer takes.
 const NO_HURRY_MS = 2 ** 31 - 1;
 
-export interface Fresh {
+export interface Refreshed {
   index: IndexState;
   machines: Machines;
   /** Notes for the person, where the list may not be what they expect. */
@@ -31,7 +31,7 @@ export interface Fresh {
 /** Where a list's sessions come from. */
 export interface WatchSource {
   /** Brings the list up to date. With `only`, other sessions may stay as they were. */
-  refresh(call: Call, only?: string): Promise<Fresh>;
+  refresh(call: Call, only?: string): Promise<Refreshed>;
   /** Called when the person has stopped a session, or watches it again. */
   stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
   removed(call: Call, sessionIds: string[]): Promise<void>;
@@ -64,7 +64,7 @@ export class OwnMachine implements WatchSource {
     });
   }
 
-  async refresh(call: Call, only?: string): Promise<Fresh> {
+  async refresh(call: Call, only?: string): Promise<Refreshed> {
     const report = () =>
       call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
     const reporting = setInterval(report, PROGRESS_EVERY_MS);

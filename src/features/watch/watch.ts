@@ -11,12 +11,12 @@ import { originalOf, recount, useSince } from "./index/token-counts.ts";
 import { WatchStore } from "./index/watch-store.ts";
 import { Listing } from "./list/listing.ts";
 import { indexLines, listLines, nameOf, resumeLine, searchLines, statusLine } from "./reply-lines.ts";
-import { cloudIdOf, sessionIdIn } from "./rows/links.ts";
 import type { Machines } from "./rows/machines.ts";
+import { cloudIdOf, sessionIdIn } from "./rows/rows.ts";
 import { filterFor } from "./rows/selection.ts";
 import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
-import type { Fresh, WatchSource } from "./source.ts";
+import type { Refreshed, WatchSource } from "./source.ts";
 import { storyOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
@@ -170,7 +170,7 @@ export class Watch {
   }
 
   /** The person's titles and choices are checked first, since the choices decide what is indexed. */
-  private async refresh(call: Call, only?: string): Promise<Fresh> {
+  private async refresh(call: Call, only?: string): Promise<Refreshed> {
     const key = [call.caller.personId, ...(only === undefined ? [] : [only])];
     const damage = await checkRecords(this.db, "watched_sessions", key);
     const fresh = await this.source.refresh(call, only);

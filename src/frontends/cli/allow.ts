@@ -15,8 +15,7 @@ import {
 } from "../../runtime/grants/grants.ts";
 import { dangerOf } from "../../runtime/local/separation.ts";
 import { explain, phrase } from "./allow-wording.ts";
-import { confirm } from "./pruning.ts";
-import { askUnseen, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
+import { askUnseen, confirm, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
 
 // The kernel refuses to start a program with a longer variable.
 const LONGEST_VALUE = 100_000; // @limit savedValueBytes

@@ -2,9 +2,14 @@ import { askToDrain, awaitDrained } from "../../cluster/host/ask-to-drain.ts";
 import type { ClusterSettings } from "../../cluster/settings.ts";
 import { SettingError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { ago, formatBytes, MB } from "../../core/text.ts";
+import type { Returned } from "../../core/tool.ts";
 import { openDatabase } from "../../infra/db/records/home-database.ts";
 import { prepareHome } from "../../infra/home/home.ts";
-import { type JsonOption, printResult, withProgress } from "./terminal.ts";
+import type { ListedDevice, listed } from "../../team/devices/shapes.ts";
+import { listDevices } from "../../team/devices/tools.ts";
+import { type JsonOption, printResult, table, withProgress } from "./terminal.ts";
+import { ToolClient } from "./tool-client.ts";
 
 export async function device(settings: Settings, options: JsonOption): Promise<void> {
   const cluster = clusterOf(settings);
@@ -57,4 +62,33 @@ function clusterOf({ cluster }: Settings): ClusterSettings {
   throw new SettingError(
     "A device belongs to a cluster. Set SESSIONWELL_NATS_URL, SESSIONWELL_DATABASE_URL and SESSIONWELL_S3_URL.",
   );
+}
+
+const HEADER = ["DEVICE", "STATE", "SESSIONS", "LOAD", "FREE MEMORY", "FREE DISK", "SEEN", "LANGUAGES"];
+
+export async function list(settings: Settings, options: JsonOption): Promise<void> {
+  const client = await ToolClient.open(settings);
+  await client.perform<Returned<typeof listed>>(listDevices, {}, options, ({ clustered, devices }) => {
+    if (!clustered)
+      return ["Sessions run on this machine. Devices need SESSIONWELL_NATS_URL: see docs/scale.md."];
+    if (devices.length === 0) return ["No devices. Start one with: sessionwell device"];
+    const refusing = devices.filter(({ state }) => state === "refusing");
+    return [table(HEADER, devices.map(cells)), ...refusing.map(({ name, refusal }) => `${name}: ${refusal}`)];
+  });
+}
+
+function cells(device: ListedDevice): string[] {
+  const load = [
+    `${device.load.toFixed(2)}/${device.cores}`,
+    formatBytes(device.free_memory_mb * MB),
+    formatBytes(device.free_disk_mb * MB),
+  ];
+  return [
+    device.name,
+    device.state,
+    `${device.sessions}/${device.most_sessions}`,
+    ...(device.state === "down" ? load.map(() => "-") : load),
+    ago(device.last_seen_at),
+    device.languages.join(","),
+  ];
 }

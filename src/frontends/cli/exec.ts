@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { Returned } from "../../core/tool.ts";
+import { waitForRun } from "../../features/sessions/command-tools.ts";
 import { executeCode, runCancel, runInspect } from "../../features/sessions/run-tools.ts";
 import type { runResult } from "../../features/sessions/shapes.ts";
 import { EXIT, type JsonOption, printRemarks, UsageError } from "./terminal.ts";
@@ -123,4 +124,29 @@ export function remarksOn({
     ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
     ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),
   ];
+}
+
+export async function wait(
+  settings: Settings,
+  run_id: string,
+  { timeout, json }: JsonOption & { timeout?: string },
+): Promise<void> {
+  if (timeout !== undefined && !/^\d*\.?\d+$/.test(timeout))
+    throw new UsageError("--timeout takes a number of seconds.");
+  const client = await ToolClient.open(settings);
+  const run = await client.ask<RunResult>(waitForRun, { run_id, timeout });
+  if (run.state === "running") {
+    throw new Refusal(
+      "timeout",
+      `The run has not ended after ${timeout} s, and goes on.`,
+      `Wait again with: sessionwell wait ${run.run_id}`,
+    );
+  }
+  if (!run.ok) process.exitCode = EXIT.failure;
+  if (json) return console.log(JSON.stringify(run));
+  process.stdout.write(run.stdout + (run.result === undefined ? "" : `${run.result}\n`));
+  process.stderr.write(run.stderr);
+  const seconds = ((run.duration_ms ?? 0) / 1000).toFixed(1);
+  const outcome = `The run ended with ${run.verdict} and exit code ${run.exit_code}, after ${seconds} s.`;
+  printRemarks([...remarksOn(run), outcome]);
 }

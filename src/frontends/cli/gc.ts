@@ -1,11 +1,12 @@
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, formatBytes } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
-import type { previewed, Selection, StoredSession, tidied, usage } from "../../features/storage/shapes.ts";
+import type { previewed, Selection, StoredSession, tidied, usage } from "../../features/storage/tools.ts";
 import { diskUsage, previewTidying, tidy } from "../../features/storage/tools.ts";
-import { confirm, cutOffOf } from "./pruning.ts";
+import { momentOf } from "../../features/watch/rows/selection.ts";
+import { Clock } from "../../infra/home/clock.ts";
 import { describeUsage } from "./snapshots.ts";
-import { EXIT, type JsonOption, printable, table, withProgress } from "./terminal.ts";
+import { confirm, EXIT, type JsonOption, printable, table, UsageError, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
 type Usage = Returned<typeof usage>;
@@ -119,4 +120,17 @@ function summaryOf({ sessions, handoffs, conversations, leftovers }: Selection):
   };
   const parts = Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? [counted(count, noun)] : []));
   return new Intl.ListFormat("en-GB").format(parts);
+}
+
+/** The time before which things count as old. It is never later than now, so what is used after a preview is newer. */
+export function cutOffOf(age: string, { home }: Settings): string {
+  new Clock(home).requireSteady();
+  // Whoever means six months would lose all that has been idle for six minutes.
+  if (/^[\d.]+ ?m$/i.test(age))
+    throw new UsageError(`--older-than ${age} could mean minutes or months. Use h, d or w, as in 30d.`);
+  try {
+    return new Date(Math.min(Date.now(), momentOf("--older-than", age))).toISOString();
+  } catch {
+    throw new UsageError("--older-than takes an age such as 30d, or a date.");
+  }
 }

@@ -6,8 +6,7 @@ import { openApp } from "../../app.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
 import { processTable } from "../../infra/processes/processes.ts";
-import { LINK_LASTS_MINUTES, PageAccess } from "../http/page-access.ts";
-import { pageRoutes } from "../http/page-routes.ts";
+import { LINK_LASTS_MINUTES, PageAccess, pageRoutes } from "../http/page-routes.ts";
 import { listen, portIn } from "./listening.ts";
 import type { JsonOption } from "./terminal.ts";
 

@@ -31,7 +31,7 @@ export function defineSessionCommands(program: Command, settings: () => Settings
     .argument("<run_id>")
     .option("-t, --timeout <seconds>", "stop waiting after this long; the run goes on")
     .option(...JSON_OPTION)
-    .action(async (runId, options) => (await import("./wait.ts")).wait(settings(), runId, options));
+    .action(async (runId, options) => (await import("./exec.ts")).wait(settings(), runId, options));
   program
     .command("cp")
     .description("copy a file or a folder out of or into a session's workdir")

@@ -9,7 +9,7 @@ import { prepareHome } from "../../infra/home/home.ts";
 import { PythonFinder } from "../../runtime/local/python-finder.ts";
 import { BACK_ENDS, type Strongest, strongestSandbox } from "../../runtime/sandbox/back-ends/registry.ts";
 import { saveSetting } from "../setup/config-file.ts";
-import { confirm } from "./pruning.ts";
+import { confirm } from "./terminal.ts";
 
 const UNCONFINED = "code can then read, change and send all that you can";
 

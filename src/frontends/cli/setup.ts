@@ -11,9 +11,8 @@ import { checkPurge, countSessions, purge } from "../setup/purge.ts";
 import type { Launch } from "../setup/server-entry.ts";
 import { type Outcome, perform, preview, type Step, stepsOf } from "../setup/steps.ts";
 import { UNDO_FOLDER, UndoNotes } from "../setup/undo-notes.ts";
-import { confirm } from "./pruning.ts";
 import { describeSandbox, examineSandbox, offerNoSandbox } from "./setup-sandbox.ts";
-import { EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
+import { confirm, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
 
 interface SetupOptions extends JsonOption {
   client?: string[];

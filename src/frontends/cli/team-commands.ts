@@ -40,7 +40,7 @@ export function defineTeamCommands(program: Command, settings: (role?: { team: b
     .description("list the cluster's devices, with their state and load")
     .option(...JSON_OPTION)
     .action(async (_options, command: Command) =>
-      (await import("./device-list.ts")).list(settings(), command.optsWithGlobals()),
+      (await import("./device.ts")).list(settings(), command.optsWithGlobals()),
     );
   device
     .command("drain")

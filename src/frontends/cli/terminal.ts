@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import { createInterface as createPrompt } from "node:readline/promises";
 import { text } from "node:stream/consumers";
 
 export const EXIT = { ok: 0, failure: 1, usage: 2 };
@@ -64,4 +65,12 @@ export async function askUnseen(question: string): Promise<string> {
   terminal.close();
   process.stderr.write("\n");
   return answer;
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return false;
+  const terminal = createPrompt(process.stdin, process.stderr);
+  const answer = await terminal.question(`${question} [y/N] `).catch(() => "");
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
 }

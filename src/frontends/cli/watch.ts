@@ -14,8 +14,8 @@ import {
   updateClaudeCodeSession,
 } from "../../features/watch/tools.ts";
 import { isPrunable } from "../../features/watch/watch.ts";
-import { confirm, cutOffOf } from "./pruning.ts";
-import { EXIT, type JsonOption, printable, withProgress } from "./terminal.ts";
+import { cutOffOf } from "./gc.ts";
+import { confirm, EXIT, type JsonOption, printable, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 import { sessionStory, sessionTable } from "./watch-view.ts";
 

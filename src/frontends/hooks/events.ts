@@ -1,16 +1,21 @@
 import type { Settings } from "../../core/settings/settings.ts";
-import { ADVISORY_TOPIC, ADVISORY_TYPE, advisoryAt } from "../../features/conversations/advisory.ts";
-import { type ContextWindow, HookFiles, isPlainId } from "../../features/conversations/hook-files.ts";
-import { glanceAtPath } from "../../features/watch/glance.ts";
+import {
+  ADVISORY_TOPIC,
+  ADVISORY_TYPE,
+  advisoryAt,
+  type ContextWindow,
+  HookFiles,
+  isPlainId,
+} from "../../features/conversations/hook-files.ts";
 import { Removals } from "../../features/watch/removals.ts";
 import { readAutoCompactWindow } from "../../features/watch/rows/live.ts";
 import { contextOf } from "../../features/watch/rows/rows.ts";
+import { transcriptEndAt } from "../../features/watch/transcript-end.ts";
 import { countOf, type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
 import { prepareHome } from "../../infra/home/home.ts";
-import { showNotice } from "./desktop.ts";
 import { afterCompaction, openHandoffsIn } from "./reminders.ts";
-import { COMPACTED, Said } from "./said.ts";
-import { endsWait, waitIn } from "./waits.ts";
+import { COMPACTED, SentNotices } from "./sent-notices.ts";
+import { endsWait, showNotice, waitIn } from "./waits.ts";
 
 // The server can be registered under any name.
 const OUR_TOOL =
@@ -25,7 +30,7 @@ const BRIEF_DAMAGED =
 interface Chat {
   id: string;
   files: HookFiles;
-  said: Said;
+  said: SentNotices;
   settings: Settings;
 }
 
@@ -35,7 +40,7 @@ export function handle(event: Loose, settings: Settings): string | undefined {
   if (!isPlainId(id)) return undefined;
   prepareHome(settings);
   const files = new HookFiles(settings.home);
-  const chat = { id, files, said: new Said(files, id), settings };
+  const chat = { id, files, said: new SentNotices(files, id), settings };
   const window = windowIn(event, settings);
   if (!new Removals(settings.home).has(id)) {
     if (window) files.write("windows", id, window);
@@ -89,7 +94,7 @@ function advisory(
   window?: ContextWindow,
 ): string | undefined {
   if (!settings.toolsets.includes("handoff") || files.read("briefs", id)?.handedOff) return undefined;
-  const tokens = glanceAtPath(textOf(event.transcript_path) ?? "")?.contextTokens;
+  const tokens = transcriptEndAt(textOf(event.transcript_path) ?? "")?.contextTokens;
   const autoCompactWindow = settings.autoCompactWindow ?? readAutoCompactWindow(settings.claudeConfigDir);
   const percent = contextOf(tokens, autoCompactWindow, window).context_percent;
   const due = advisoryAt(percent);

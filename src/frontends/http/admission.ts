@@ -5,7 +5,7 @@ import { within } from "../../core/timing.ts";
 import type { Directory } from "../../team/access/directory.ts";
 import { InvalidJwt, type OpenIdProvider, ProviderDown } from "../../team/access/openid.ts";
 import type { Tokens } from "../../team/access/tokens.ts";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
 
 const DATABASE_WAIT_MS = 5000;
 const STALE_AFTER_MS = 1000;
@@ -24,7 +24,7 @@ export function bearerIn(authorization: string | undefined): string | undefined 
 }
 
 /** Turns a bearer token, ours or a provider's, into a caller. */
-export class Gate {
+export class Authenticator {
   constructor(
     private readonly tokens: Tokens,
     private readonly directory: Directory,
@@ -33,13 +33,13 @@ export class Gate {
 
   async admit(token: string | undefined): Promise<Admission> {
     if (!token) {
-      throw new TurnedAway(
+      throw new HttpRefusal(
         "no_token",
         "This server needs a token.",
         "Send `Authorization: Bearer TOKEN`. The operator makes one with `sessionwell token create`.",
       );
     }
-    const name = JWT.test(token) ? await this.provider?.personIn(token).catch(turnJwtAway) : undefined;
+    const name = JWT.test(token) ? await this.provider?.personIn(token).catch(refuseJwt) : undefined;
     const lookUp = () =>
       fromDatabase(name === undefined ? this.tokens.callerOf(token) : this.directory.callerNamed(name));
     const caller = await lookUp();
@@ -83,38 +83,38 @@ async function fromDatabase<T>(query: Promise<T>): Promise<T> {
     query.then((value) => ({ value })),
   ).catch(() => undefined);
   if (answer) return answer.value;
-  throw new TurnedAway(
+  throw new HttpRefusal(
     "database_down",
     "The database is not answering, so the token could not be checked. Nothing was done.",
     "Try again shortly, with the same token. Sessions and their runs are not affected.",
   );
 }
 
-function badToken(): TurnedAway {
-  return new TurnedAway(
+function badToken(): HttpRefusal {
+  return new HttpRefusal(
     "bad_token",
     "The token is unknown, has expired or was revoked.",
     "Ask the operator for a new one, from `sessionwell token create`.",
   );
 }
 
-function noWorkspace(name: string): TurnedAway {
-  return new TurnedAway(
+function noWorkspace(name: string): HttpRefusal {
+  return new HttpRefusal(
     "no_workspace",
     `${quote(name)} is a member of no workspace here.`,
     "Ask the operator to run `sessionwell workspace add WORKSPACE --user NAME`.",
   );
 }
 
-function turnJwtAway(error: unknown): never {
+function refuseJwt(error: unknown): never {
   if (error instanceof InvalidJwt)
-    throw new TurnedAway(
+    throw new HttpRefusal(
       "bad_token",
       `The JWT is refused: ${error.message}.`,
       "Sign in to the provider again.",
     );
   if (!(error instanceof ProviderDown)) throw error;
-  throw new TurnedAway(
+  throw new HttpRefusal(
     "provider_down",
     `The OpenID provider cannot be used: ${error.message}.`,
     "Try again shortly. If it lasts, the operator should check SESSIONWELL_OIDC_ISSUER.",

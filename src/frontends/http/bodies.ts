@@ -1,7 +1,7 @@
 import type { HttpBindings } from "@hono/node-server";
 import { formatBytes, MB } from "../../core/text.ts";
-import { whenOver } from "./exchange.ts";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
+import { whenOver } from "./requests.ts";
 
 /** Half as much again as the largest file that a tool takes, in base 64. */
 export const LARGEST_BODY = 64 * MB; // @limit requestBytes
@@ -13,7 +13,7 @@ const MOST_LEVELS = 64; // @limit requestLevels
 const [QUOTE, BACKSLASH, COMMA, BRACE, BRACKET, END_BRACE, END_BRACKET] = Buffer.from('"\\,{[}]');
 
 /** Reads requests' bodies, and counts each against its sender until it has been answered. */
-export class Bodies {
+export class BodyReader {
   private readonly inHand = new Map<string, number>();
 
   async json(exchange: HttpBindings, personId: string, mostBytes: number): Promise<unknown> {
@@ -22,7 +22,7 @@ export class Bodies {
     try {
       return JSON.parse(body.toString());
     } catch {
-      throw new TurnedAway("bad_body", "The body is not JSON.", "Send one JSON value, in UTF-8.");
+      throw new HttpRefusal("bad_body", "The body is not JSON.", "Send one JSON value, in UTF-8.");
     }
   }
 
@@ -77,36 +77,36 @@ function requireModest(json: Buffer): void {
   }
 }
 
-function tooDeep(): TurnedAway {
-  return new TurnedAway(
+function tooDeep(): HttpRefusal {
+  return new HttpRefusal(
     "bad_body",
     `The request's JSON is over ${MOST_LEVELS} levels deep.`,
     "Send such data as text, in a file.",
   );
 }
 
-function tooManyValues(): TurnedAway {
-  return new TurnedAway(
+function tooManyValues(): HttpRefusal {
+  return new HttpRefusal(
     "too_large",
     `The request has over ${MOST_VALUES} JSON values.`,
     "Send large data as text, in a file.",
   );
 }
 
-function cutOff(): TurnedAway {
-  return new TurnedAway("bad_body", "The connection closed before the body was whole.", "Send it again.");
+function cutOff(): HttpRefusal {
+  return new HttpRefusal("bad_body", "The connection closed before the body was whole.", "Send it again.");
 }
 
-function tooLarge(mostBytes: number): TurnedAway {
-  return new TurnedAway(
+function tooLarge(mostBytes: number): HttpRefusal {
+  return new HttpRefusal(
     "too_large",
     `The request is over ${formatBytes(mostBytes)}.`,
     "Send less at a time, such as a large file in several parts.",
   );
 }
 
-function tooMuchAtOnce(): TurnedAway {
-  return new TurnedAway(
+function tooMuchAtOnce(): HttpRefusal {
+  return new HttpRefusal(
     "too_much_at_once",
     `Your unanswered requests hold over ${formatBytes(MOST_IN_HAND)} together.`,
     "Wait for their answers, then send this one again.",

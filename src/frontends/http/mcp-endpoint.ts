@@ -15,10 +15,10 @@ import type { TeamLimits } from "../../team/limits/team-limits.ts";
 import { type Backend, serverFactory } from "../mcp/server.ts";
 import type { TeamEnv } from "./admission.ts";
 import { LARGEST_BODY } from "./bodies.ts";
-import type { Calls } from "./calls.ts";
-import { hasDropped } from "./exchange.ts";
 import { Cancellations, clientNameIn, sessionIdFor } from "./legacy-clients.ts";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
+import { hasDropped } from "./requests.ts";
+import type { TeamDispatcher } from "./team-dispatcher.ts";
 
 /** The fields that are read before the SDK has validated a message. A batch is an array, and has none of them. */
 interface Message {
@@ -44,7 +44,7 @@ export class McpEndpoint {
   constructor(
     settings: Settings,
     private readonly dispatcher: Dispatcher,
-    private readonly calls: Calls,
+    private readonly calls: TeamDispatcher,
     private readonly limits: TeamLimits | undefined,
     broadcast: Broadcast | undefined,
   ) {
@@ -60,7 +60,7 @@ export class McpEndpoint {
     try {
       parsedBody = await context.var.json(LARGEST_BODY);
     } catch (error) {
-      if (!(error instanceof TurnedAway && error.reason === "bad_body")) throw error;
+      if (!(error instanceof HttpRefusal && error.reason === "bad_body")) throw error;
       this.limits?.countRequest(context.var.caller);
       return protocolError(400, ProtocolErrorCode.ParseError, error.message);
     }

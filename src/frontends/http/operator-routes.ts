@@ -1,12 +1,12 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
-import { bearerIn, type Gate, type TeamEnv } from "./admission.ts";
+import { type Authenticator, bearerIn, type TeamEnv } from "./admission.ts";
 import type { ClusterHealth } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
 
 interface Parts {
-  gate: Gate;
+  authenticator: Authenticator;
   metrics: Metrics;
   metricsToken: string | undefined;
   isDatabaseUp(): Promise<boolean>;
@@ -14,7 +14,7 @@ interface Parts {
 }
 
 export function operatorRoutes({
-  gate,
+  authenticator,
   metrics,
   metricsToken,
   isDatabaseUp,
@@ -24,14 +24,14 @@ export function operatorRoutes({
   routes.get("/healthz", async (context) => {
     const [isUp, cluster] = await Promise.all([isDatabaseUp(), clusterHealth?.()]);
     if (!isUp) {
-      throw new TurnedAway(
+      throw new HttpRefusal(
         "database_down",
         "The database is not answering.",
         "Check the database. The server recovers by itself when it is back.",
       );
     }
     if (cluster && !cluster.nats) {
-      throw new TurnedAway(
+      throw new HttpRefusal(
         "nats_down",
         "NATS is not answering.",
         "Check NATS. The server recovers by itself when it is back.",
@@ -45,7 +45,7 @@ export function operatorRoutes({
   routes.get("/metrics", async (context) => {
     const token = bearerIn(context.req.header("authorization"));
     // The scraper's own secret needs no database, so the figures are there during an outage too.
-    if (!(token && metricsToken && isSame(token, metricsToken))) await gate.admit(token);
+    if (!(token && metricsToken && isSame(token, metricsToken))) await authenticator.admit(token);
     return context.body(await metrics.registry.metrics(), 200, {
       "Content-Type": metrics.registry.contentType,
       "Cache-Control": "no-store",

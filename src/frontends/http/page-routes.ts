@@ -1,10 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { App } from "../../app.ts";
-import type { PageAccess } from "./page-access.ts";
+import { sha256 } from "../../core/ids.ts";
 import { PAGE_HEADERS, pageFiles } from "./page-files.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
-import { type Reason, refusalResponse, TurnedAway } from "./refusals.ts";
+import { HttpRefusal, type Reason, refusalResponse } from "./refusals.ts";
 
 const NEW_LINK = "Press Enter where `sessionwell open` is running, or run it again, for a new link.";
 
@@ -47,5 +48,39 @@ function jsonIn(context: Context): Promise<{ code?: unknown } | undefined> {
 }
 
 function refuse(reason: Reason, error: string, remedy = NEW_LINK): Response {
-  return refusalResponse(new TurnedAway(reason, error, remedy));
+  return refusalResponse(new HttpRefusal(reason, error, remedy));
+}
+
+export const LINK_LASTS_MINUTES = 10;
+
+/**
+ * Trades a link's code, once, for a token. A cookie would not do, since a browser sends it to every other port of
+ * this machine. Only hashes are looked up, so that timing tells nothing.
+ */
+export class PageAccess {
+  private readonly codesUntil = new Map<string, number>();
+  private readonly tokens = new Set<string>();
+
+  newCode(): string {
+    const code = secret();
+    this.codesUntil.set(sha256(code), Date.now() + LINK_LASTS_MINUTES * 60_000);
+    return code;
+  }
+
+  redeem(code: string): string | undefined {
+    const until = this.codesUntil.get(sha256(code)) ?? 0;
+    this.codesUntil.delete(sha256(code));
+    if (until < Date.now()) return undefined;
+    const token = secret();
+    this.tokens.add(sha256(token));
+    return token;
+  }
+
+  admits(token: string): boolean {
+    return this.tokens.has(sha256(token));
+  }
+}
+
+function secret(): string {
+  return randomBytes(24).toString("base64url");
 }

@@ -15,7 +15,7 @@ import {
   updateClaudeCodeSession,
 } from "../../features/watch/tools.ts";
 import { listDevices } from "../../team/devices/tools.ts";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
 
 export const LARGEST_PAGE_REQUEST = 64 * KB; // @limit pageRequestBytes
 
@@ -43,9 +43,9 @@ export async function answerPageCall(
   dispatch: Dispatcher["dispatch"],
 ): Promise<Response> {
   const offered = PAGE_TOOLS.get(name);
-  if (!offered) throw new TurnedAway("no_route", "The page has no such tool.", "Call it over MCP.");
+  if (!offered) throw new HttpRefusal("no_route", "The page has no such tool.", "Call it over MCP.");
   if (typeof given !== "object" || given === null || Array.isArray(given))
-    throw new TurnedAway("bad_body", "The body is not a JSON object.", "Send the arguments as one.");
+    throw new HttpRefusal("bad_body", "The body is not a JSON object.", "Send the arguments as one.");
   const { result, pictures, refused } = await dispatch({
     tool: offered.tool,
     arguments: { ...given, ...offered.fixed },

@@ -32,7 +32,7 @@ const STATUSES: Partial<Record<RefusalCode, ContentfulStatusCode>> = {
 };
 const RETRY_AFTER_SECONDS = 2;
 
-export class TurnedAway extends Refusal {
+export class HttpRefusal extends Refusal {
   constructor(
     readonly reason: Reason,
     message: string,
@@ -44,7 +44,7 @@ export class TurnedAway extends Refusal {
 
 export function refusalResponse(error: unknown): Response {
   const { code, message, remedy, details } = asRefusal(error);
-  const status = error instanceof TurnedAway ? REASONS[error.reason][0] : (STATUSES[code] ?? 500);
+  const status = error instanceof HttpRefusal ? REASONS[error.reason][0] : (STATUSES[code] ?? 500);
   const headers = new Headers({ "Cache-Control": "no-store" });
   if (status === 429 || status === 503)
     headers.set("Retry-After", String(details.retry_after_seconds ?? RETRY_AFTER_SECONDS));

@@ -1,25 +1,27 @@
+import type { IncomingMessage } from "node:http";
 import { Hono, type MiddlewareHandler } from "hono";
 import type { App } from "../../app.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { Directory } from "../../team/access/directory.ts";
 import { OpenIdProvider } from "../../team/access/openid.ts";
-import { Addresses } from "./addresses.ts";
-import { bearerIn, Gate, type TeamEnv } from "./admission.ts";
-import { Bodies } from "./bodies.ts";
-import { Calls } from "./calls.ts";
-import type { Drain } from "./drain.ts";
+import type { TeamLimits } from "../../team/limits/team-limits.ts";
+import type { OpenIdSettings } from "../../team/settings.ts";
+import { Authenticator, bearerIn, type TeamEnv } from "./admission.ts";
+import { AllowedHosts } from "./allowed-hosts.ts";
+import { BodyReader } from "./bodies.ts";
 import { clusterProbe, databaseProbe } from "./health.ts";
+import { laptopSyncRoutes } from "./laptop-sync-routes.ts";
 import { faultOf, type Log } from "./log.ts";
 import { McpEndpoint } from "./mcp-endpoint.ts";
 import { Metrics } from "./metrics.ts";
 import { operatorRoutes } from "./operator-routes.ts";
 import { pageFiles } from "./page-files.ts";
-import { refusalResponse, TurnedAway } from "./refusals.ts";
-import { reportRoutes } from "./report-routes.ts";
+import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
+import { HttpRefusal, refusalResponse } from "./refusals.ts";
+import type { Drain } from "./requests.ts";
 import { followRequests } from "./requests.ts";
-import { challengeFor, resourceMetadata } from "./resource-metadata.ts";
-import { teamPageApi } from "./team-page-api.ts";
+import { TeamDispatcher } from "./team-dispatcher.ts";
 
 export function teamRoutes(
   app: App,
@@ -27,12 +29,16 @@ export function teamRoutes(
   { host, log, drain }: { host: string; log: Log; drain: Drain },
 ): Hono<TeamEnv> {
   const { publicUrl, openId, metricsToken } = settings.serve;
-  const addresses = new Addresses(host, publicUrl);
-  const gate = new Gate(app.tokens, new Directory(app.db), openId && new OpenIdProvider(openId));
+  const addresses = new AllowedHosts(host, publicUrl);
+  const authenticator = new Authenticator(
+    app.tokens,
+    new Directory(app.db),
+    openId && new OpenIdProvider(openId),
+  );
   const isDatabaseUp = databaseProbe(app.db);
   const clusterHealth = clusterProbe(app);
   const metrics = new Metrics(isDatabaseUp, clusterHealth);
-  const calls = new Calls(app.dispatcher, metrics, log, drain);
+  const calls = new TeamDispatcher(app.dispatcher, metrics, log, drain);
   const mcp = new McpEndpoint(settings, app.dispatcher, calls, app.limits, app.cancellations);
 
   const routes = new Hono<TeamEnv>().notFound(noSuchRoute).onError((error, context) => {
@@ -47,21 +53,21 @@ export function teamRoutes(
     return next();
   });
   routes.route("/", pageFiles({ team: true }));
-  routes.route("/", operatorRoutes({ gate, metrics, metricsToken, isDatabaseUp, clusterHealth }));
+  routes.route("/", operatorRoutes({ authenticator, metrics, metricsToken, isDatabaseUp, clusterHealth }));
   routes.route("/.well-known", resourceMetadata(addresses, openId));
 
   // Every route from here on needs a token.
-  routes.use(requireToken(gate));
+  routes.use(requireToken(authenticator));
   routes.all("/mcp", (context) => mcp.answer(context));
   routes.route("/api", teamPageApi(calls, app.limits));
-  routes.route("/report", reportRoutes(app, drain));
+  routes.route("/report", laptopSyncRoutes(app, drain));
   return routes;
 }
 
-function requireToken(gate: Gate): MiddlewareHandler<TeamEnv> {
-  const bodies = new Bodies();
+function requireToken(authenticator: Authenticator): MiddlewareHandler<TeamEnv> {
+  const bodies = new BodyReader();
   return async (context, next) => {
-    const admission = await gate.admit(bearerIn(context.env.incoming.headers.authorization));
+    const admission = await authenticator.admit(bearerIn(context.env.incoming.headers.authorization));
     context.set("admission", admission);
     context.set("caller", admission.caller);
     context.set("json", async (mostBytes) => {
@@ -75,5 +81,55 @@ function requireToken(gate: Gate): MiddlewareHandler<TeamEnv> {
 }
 
 function noSuchRoute(): never {
-  throw new TurnedAway("no_route", "There is nothing at this path.", "MCP is at /mcp, and the page at /.");
+  throw new HttpRefusal("no_route", "There is nothing at this path.", "MCP is at /mcp, and the page at /.");
+}
+
+export function teamPageApi(calls: TeamDispatcher, limits: TeamLimits | undefined): Hono<TeamEnv> {
+  const routes = new Hono<TeamEnv>();
+  routes.post("/me", (context) => {
+    limits?.countRequest(context.var.caller);
+    const { name, readOnly, workspaces } = context.var.caller;
+    return context.json({
+      ok: true,
+      name,
+      read_only: readOnly,
+      workspaces: workspaces.map(({ id, name }) => ({ workspace_id: id, workspace_name: name })),
+    });
+  });
+  routes.post("/tools/:name", async ({ req, var: { caller, admission, json } }) =>
+    answerPageCall(req.param("name"), await json(LARGEST_PAGE_REQUEST), caller, (request) =>
+      calls.dispatch(admission, request),
+    ),
+  );
+  return routes;
+}
+
+const METADATA = "/oauth-protected-resource";
+
+/** RFC 9728: tells a client which provider signs people in. It is mounted at /.well-known. */
+export function resourceMetadata(addresses: AllowedHosts, openId: OpenIdSettings | undefined): Hono<TeamEnv> {
+  const routes = new Hono<TeamEnv>();
+  routes.on("GET", [METADATA, `${METADATA}/mcp`], (context) =>
+    context.json({
+      resource: `${addresses.originFor(context.env.incoming)}/mcp`,
+      resource_name: "Sessionwell",
+      authorization_servers: openId && [openId.issuer],
+      bearer_methods_supported: ["header"],
+    }),
+  );
+  // Clients try other documents here, and go on to the next only after a 404.
+  routes.get("/*", () => {
+    throw new HttpRefusal(
+      "no_route",
+      "This server signs nobody in itself.",
+      "Use a token from `sessionwell token create`, or the provider in the protected-resource metadata.",
+    );
+  });
+  return routes;
+}
+
+/** The WWW-Authenticate header of a 401. */
+export function challengeFor(addresses: AllowedHosts, request: IncomingMessage): string {
+  const error = bearerIn(request.headers.authorization) ? 'error="invalid_token", ' : "";
+  return `Bearer ${error}resource_metadata="${addresses.originFor(request)}/.well-known${METADATA}/mcp"`;
 }

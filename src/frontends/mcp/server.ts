@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import {
   type CallToolResult,
   CLIENT_INFO_META_KEY,
@@ -9,16 +10,16 @@ import {
   type ServerContext,
   type ServerOptions,
 } from "@modelcontextprotocol/server";
-import { build } from "../../core/build.ts";
+import { build, bundled } from "../../core/build.ts";
 import type { Caller } from "../../core/call.ts";
-import type { Settings } from "../../core/settings/settings.ts";
+import type { Settings, Toolset } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Tool } from "../../core/tool.ts";
+import type { PublishedTool } from "../../dispatch/catalogue.ts";
 import type { Dispatcher } from "../../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../../dispatch/reply.ts";
 import { instructionsFor } from "./instructions.ts";
-import { listedTools } from "./listed-tools.ts";
 import { servePrompts } from "./prompts.ts";
 import { type CallTool, serveResources } from "./resources.ts";
 
@@ -124,4 +125,13 @@ function progressReporter({ mcpReq }: ServerContext): ((message: string) => void
     const params = { progressToken, progress: ++progress, message };
     mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
   };
+}
+
+/**
+ * The list comes from the build, since loading the definitions and deriving their schemas would take a third of a
+ * start.
+ */
+export function listedTools(toolsets: readonly Toolset[]): PublishedTool[] {
+  const all: Record<Toolset, PublishedTool[]> = JSON.parse(readFileSync(bundled("tools.json"), "utf8"));
+  return Object.entries(all).flatMap(([name, tools]) => (toolsets.includes(name as Toolset) ? tools : []));
 }

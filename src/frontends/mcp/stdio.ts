@@ -10,7 +10,7 @@ const LAST_WORK_MS = 1000;
 const NOTE_CLIENT_AFTER_MS = 50;
 
 /** The SDK only stops reading, which would leave the client waiting for an answer. */
-class HangingUp extends StdioServerTransport {
+class ClosingTransport extends StdioServerTransport {
   override async close(): Promise<void> {
     await super.close();
     process.stdin.destroy();
@@ -31,7 +31,7 @@ export function serveOnStdio(settings: Settings): void {
     );
   const createServer = serverFactory(settings);
   serveStdio(() => createServer(openApp, noteClient), {
-    transport: new HangingUp(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
+    transport: new ClosingTransport(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
     onerror: (error) => console.error(`sessionwell: ${error.message}`),
   });
   // Nobody is left to answer, so a call that waits for a run must not keep the process alive.

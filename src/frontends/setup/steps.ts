@@ -1,9 +1,12 @@
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { errnoOf, messageOf, Refusal } from "../../core/errors.ts";
 import { hookSettings } from "../hooks/registration.ts";
 import type { Client } from "./clients.ts";
 import { type ConfigFile, type Content, readContent, updateFile } from "./config-file.ts";
-import { type Change, documentIn, edit, type Table } from "./format.ts";
-import { hasPlugin, withHooks } from "./hook-entries.ts";
+import type { Table } from "./format.ts";
+import { type Change, documentIn, edit } from "./format.ts";
+import { hasPlugin, ourHooksIn, withHooks, wordsOf } from "./hook-entries.ts";
 import { entryIn, homeOf, type Launch, withoutServer, withServer } from "./server-entry.ts";
 import type { UndoNotes } from "./undo-notes.ts";
 
@@ -96,4 +99,25 @@ function failure(error: unknown): Outcome {
   if (!errnoOf(error)) throw error;
   const remedy = "Check that you can read and write the file and its folder, and run this again.";
   return { action: "failed", error: messageOf(error), remedy };
+}
+
+export interface Registration {
+  name: string;
+  /** A program that the client's entry or hooks name, and that is no longer there. */
+  gone?: string;
+}
+
+export function registrationsIn(clients: Client[]): Registration[] {
+  return clients.flatMap((client) => {
+    const entry = peek(client.servers, (all) => entryIn(all, client.servers));
+    const hooks = (client.hooks && peek(client.hooks, ourHooksIn)) ?? [];
+    const programs = [...programsOf(entry ?? {}), ...hooks.flatMap((hook) => wordsOf(hook).slice(0, 2))];
+    const gone = programs.find((path) => isAbsolute(path) && !existsSync(path));
+    const isPlugged = usesPlugin(client);
+    return entry || isPlugged || gone ? [{ name: client.name + (isPlugged ? " (plugin)" : ""), gone }] : [];
+  });
+}
+
+function programsOf({ command, args }: Table): string[] {
+  return [command, Array.isArray(args) ? args[0] : ""].map(String);
 }

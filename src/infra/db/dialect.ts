@@ -1,7 +1,7 @@
 /** The few things that the two databases say differently. */
+
 import { PostgresAdapter, type RawBuilder, sql } from "kysely";
 import type { Database } from "./schema.ts";
-import { storable } from "./storable.ts";
 
 // JSON.stringify escapes a NUL and a lone surrogate, and PostgreSQL reads no JSON that holds either.
 const UNREADABLE_ESCAPE = String.raw`(?<!\\)((?:\\\\)*)\\u(?:0000|d[89a-f]..)`;
@@ -61,3 +61,14 @@ export function thenJoin(db: Database): RawBuilder<unknown> {
 
 /** A migration's step is plain SQL for both databases, or what each says in its own way. */
 export type Step = string | { sqlite?: string[]; postgres?: string[] };
+
+/** Leases and grace periods go by the database's clock, the one that all machines share. */
+export const NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
+
+/**
+ * SQLite's driver ends a text at a NUL, and PostgreSQL refuses one. It becomes U+FFFD, as a lone
+ * surrogate does on its way to UTF-8.
+ */
+export function storable(value: unknown): unknown {
+  return typeof value === "string" ? value.replaceAll("\0", "\ufffd") : value;
+}

@@ -9,10 +9,10 @@ import {
 } from "kysely";
 import pg from "pg";
 import { messageOf } from "../../core/errors.ts";
+import { storable } from "./dialect.ts";
 import { QueueingAdapter } from "./exclusively.ts";
 import { explain, Outage, sqlStateOf } from "./postgres-errors.ts";
 import type { Database, Schema } from "./schema.ts";
-import { storable } from "./storable.ts";
 import { placeOf } from "./url.ts";
 
 const MOST_CONNECTIONS = 10;

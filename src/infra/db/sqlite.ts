@@ -6,8 +6,8 @@ import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite"
 import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
 import { asRefusal, attempt, diskFull, messageOf, Refusal } from "../../core/errors.ts";
 import { withReserve } from "../home/reserve.ts";
+import { storable } from "./dialect.ts";
 import type { Database, Schema } from "./schema.ts";
-import { storable } from "./storable.ts";
 
 const BUSY_WAIT_MS = 10_000;
 const FEW_BLOCKS = 64;

@@ -1,5 +1,4 @@
-import { findCallArguments } from "./calls.ts";
-import { findCommandPasswords } from "./commands.ts";
+import { findCallArguments, findCommandPasswords } from "./commands.ts";
 import { findNamedValues } from "./named-values.ts";
 import { findPrivateKeys } from "./private-keys.ts";
 import { beforeEdits, type Edit, merged, rewrite } from "./rewriting.ts";

@@ -12,7 +12,7 @@ const MOST_AT_ONCE = 500;
 
 type Row = Schema["audit"];
 
-export interface Deed {
+export interface AuditEvent {
   workspaceId: string;
   personId: string;
   via: Call["via"];
@@ -35,21 +35,21 @@ export class Audit {
   ) {}
 
   /** A home that only its own person uses keeps no trail, and its calls pay for none. */
-  async record(deed: Deed): Promise<void> {
+  async record(event: AuditEvent): Promise<void> {
     if (!this.hasTeam && performance.now() - this.lookedAt > LOOK_FOR_TEAM_EVERY_MS) {
       this.hasTeam = (await this.db.selectFrom("members").select("person_id").limit(1).execute()).length > 0;
       this.lookedAt = performance.now();
     }
-    if (this.hasTeam) await this.append(deed);
+    if (this.hasTeam) await this.append(event);
   }
 
   /** Calls that arrive together share one insert. */
-  private async append(deed: Deed): Promise<void> {
+  private async append(event: AuditEvent): Promise<void> {
     if (!this.batch || this.batch.rows.length >= MOST_AT_ONCE) {
       const rows: Row[] = [];
       this.batch = { rows, written: setImmediate().then(() => this.write(rows)) };
     }
-    this.batch.rows.push(rowOf(deed, this.count++));
+    this.batch.rows.push(rowOf(event, this.count++));
     await this.batch.written;
   }
 
@@ -63,7 +63,7 @@ export class Audit {
 export async function auditAccess(
   tx: Database,
   workspaceIds: Iterable<string>,
-  what: Pick<Deed, "action" | "subject" | "detail">,
+  what: Pick<AuditEvent, "action" | "subject" | "detail">,
 ): Promise<void> {
   const { person_id: personId } = await tx
     .selectFrom("people")
@@ -77,7 +77,7 @@ export async function auditAccess(
 }
 
 /** `place` keeps the entries of one millisecond in order. */
-function rowOf({ workspaceId, personId, via, action, subject, detail }: Deed, place: number): Row {
+function rowOf({ workspaceId, personId, via, action, subject, detail }: AuditEvent, place: number): Row {
   return {
     entry_id: `aud_${place.toString(32).padStart(8, "0")}${newToken()}`,
     workspace_id: workspaceId,

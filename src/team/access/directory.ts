@@ -3,8 +3,7 @@ import { LOCAL_NAME } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { quote } from "../../core/text.ts";
-import { checkRecords } from "../../infra/db/records/checks.ts";
-import { durably } from "../../infra/db/records/durably.ts";
+import { checkRecords, durably } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { auditAccess } from "./audit.ts";
 

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import type { DeviceStatus } from "../../cluster/format.ts";
-import { NOW_MS } from "../../infra/db/postgres-clock.ts";
+import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { ListedDevice } from "./shapes.ts";
 

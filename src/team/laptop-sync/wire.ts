@@ -3,7 +3,7 @@ import * as z from "zod";
 import { MB } from "../../core/text.ts";
 
 /** The wire format's version, which is also that of the summaries and live states that a server stores. */
-export const REPORT_FORMAT = 1;
+export const SYNC_FORMAT = 1;
 export const LARGEST_REQUEST = 4 * MB; // @limit reportBytes
 export const MOST_IN_A_BATCH = { transcripts: 200, records: 5000, keys: 5000 }; // @limit report
 export const MOST_LIVE = 2000; // @limit laptopLiveSessions
@@ -111,7 +111,7 @@ export const hello = fromLaptop.extend({
 });
 
 /** All that the server has of this laptop. */
-export const holdings = z.object({
+export const serverState = z.object({
   revision: z.string(),
   workspace_id: z.string(),
   transcripts: z.array(z.object({ key: z.string(), session_id: z.string(), mark: z.string() })),
@@ -145,7 +145,7 @@ export const batch = fromLaptop.extend({
 export const receipt = z.object({ revision: z.string().nullable() });
 
 export type Hello = z.infer<typeof hello>;
-export type HeldReports = z.infer<typeof holdings>;
+export type ServerState = z.infer<typeof serverState>;
 export type Batch = z.infer<typeof batch>;
 export type Receipt = z.infer<typeof receipt>;
 export type SentTranscript = z.infer<typeof transcript>;

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MB } from "../../../core/text.ts";
-import type { Finding, Outcome } from "./index-store.ts";
+import type { Outcome, ReadSegment } from "./index-store.ts";
 
 // Writing this much holds up the server's other calls for about 50 ms.
 const GROUP_CHARACTERS = MB;
 
 interface Waiting {
-  finding: Finding;
+  read: ReadSegment;
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
 }
@@ -17,13 +17,13 @@ export class CommitQueue {
   private isDraining = false;
 
   constructor(
-    private readonly commit: (findings: Finding[]) => Promise<Outcome[]>,
+    private readonly commit: (reads: ReadSegment[]) => Promise<Outcome[]>,
     private readonly gatherMs: number,
   ) {}
 
-  add(finding: Finding): Promise<Outcome> {
+  add(read: ReadSegment): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({ finding, resolve, reject });
+      this.waiting.push({ read, resolve, reject });
       if (!this.isDraining) void this.drain();
     });
   }
@@ -34,7 +34,7 @@ export class CommitQueue {
       await sleep(this.groupLength() < this.waiting.length ? Math.min(5, this.gatherMs) : this.gatherMs);
       const group = this.waiting.splice(0, this.groupLength());
       try {
-        const outcomes = await this.commit(group.map(({ finding }) => finding));
+        const outcomes = await this.commit(group.map(({ read }) => read));
         for (const [index, outcome] of outcomes.entries()) group[index]?.resolve(outcome);
       } catch (error) {
         for (const { reject } of group) reject(error);
@@ -45,8 +45,8 @@ export class CommitQueue {
 
   private groupLength(): number {
     let characters = 0;
-    const last = this.waiting.findIndex(({ finding }) => {
-      characters += finding.stretch.items.length;
+    const last = this.waiting.findIndex(({ read }) => {
+      characters += read.segment.items.length;
       return characters >= GROUP_CHARACTERS;
     });
     return last < 0 ? this.waiting.length : last + 1;

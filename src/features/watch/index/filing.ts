@@ -1,11 +1,12 @@
 /** Filing a session stores the columns that lists order, filter and search by, as they will be once it is at rest. */
+
 import { sql } from "kysely";
 import { jsonElements, textList } from "../../../infra/db/dialect.ts";
+import { exclusively } from "../../../infra/db/exclusively.ts";
 import type { Database, Filed } from "../../../infra/db/schema.ts";
 import { isListing, livelyUntil, restingActivity } from "../rows/activity.ts";
-import { cloudIdOf } from "../rows/links.ts";
 import { Machines, NOWHERE } from "../rows/machines.ts";
-import { rowOf } from "../rows/rows.ts";
+import { cloudIdOf, rowOf } from "../rows/rows.ts";
 import { END_OF_TIME, timeIn, urgencyKey } from "../rows/selection.ts";
 import { type Watched, watchedWhere } from "../rows/watched.ts";
 import { labelsOf, labelWordsOf } from "../transcripts/search-text.ts";
@@ -76,4 +77,21 @@ function filedOf(session: Watched): Filed {
     labels: JSON.stringify(labelsOf(row.title, session.summary)),
     is_listing: isListing(session.summary) ? 1 : 0,
   };
+}
+
+/**
+ * The transaction for every write to a person's transcripts and watched sessions. On PostgreSQL it holds up no
+ * other person. Changed sessions are filed before the commit, so no list sees half of a change, and erased text
+ * leaves the filed columns too.
+ */
+export function changingIndex<T>(
+  db: Database,
+  personId: string,
+  work: (tx: Database) => Promise<T>,
+): Promise<T> {
+  return exclusively(db, `transcripts of ${personId}`, async (tx) => {
+    const result = await work(tx);
+    await fileSessions(tx, personId, await unfiledSessions(tx, personId));
+    return result;
+  });
 }

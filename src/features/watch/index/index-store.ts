@@ -3,8 +3,8 @@ import { isWithin } from "../../../core/paths.ts";
 import { idList, jsonElements } from "../../../infra/db/dialect.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
-import type { Stretch } from "../transcripts/reader.ts";
-import { changingIndex } from "./index-lock.ts";
+import type { Segment } from "../transcripts/reader.ts";
+import { changingIndex } from "./filing.ts";
 import { forgetSearchText, SearchBacklog } from "./search-index.ts";
 import { markSharersStale } from "./token-counts.ts";
 
@@ -16,10 +16,10 @@ export interface ListOwner {
   workspace_id: string;
 }
 
-export interface Finding {
+export interface ReadSegment {
   file: TranscriptFile;
   revision: number;
-  stretch: Stretch;
+  segment: Segment;
 }
 
 export type Outcome = "taken" | "overtaken" | "unwatched";
@@ -101,7 +101,7 @@ export class IndexStore {
         update transcripts set present = 0 where transcript_id in ${idList(tx, transcriptIds)} returning path`.execute(
         tx,
       );
-      if (rows.some(({ path }) => isThere(path))) await upset(tx, person_id);
+      if (rows.some(({ path }) => isThere(path))) await requestRescan(tx, person_id);
     });
   }
 
@@ -118,11 +118,11 @@ export class IndexStore {
   }
 
   /** Many segments share a transaction, since each commit rewrites much of the two indexes that fill in no order. */
-  commit(owner: ListOwner, findings: Finding[]): Promise<Outcome[]> {
+  commit(owner: ListOwner, reads: ReadSegment[]): Promise<Outcome[]> {
     return changingIndex(this.db, owner.person_id, async (tx) => {
       const outcomes: Outcome[] = [];
       const search = new SearchBacklog(tx, owner.person_id);
-      for (const finding of findings) outcomes.push(await this.take(tx, search, owner, finding));
+      for (const read of reads) outcomes.push(await this.take(tx, search, owner, read));
       await search.flush();
       return outcomes;
     });
@@ -133,9 +133,9 @@ export class IndexStore {
     tx: Database,
     search: SearchBacklog,
     owner: ListOwner,
-    { file, revision, stretch }: Finding,
+    { file, revision, segment }: ReadSegment,
   ): Promise<Outcome> {
-    const { summary, offset, fingerprint } = stretch.bookmark;
+    const { summary, offset, fingerprint } = segment.bookmark;
     const session_id = summary.isMain ? file.name : (file.folderSession ?? summary.parentId ?? file.name);
     const before = await this.at(owner, file.path, tx);
     if ((before?.revision ?? 0) !== revision) return "overtaken";
@@ -163,18 +163,18 @@ export class IndexStore {
         .onConflict((clash) => clash.doNothing())
         .execute();
     }
-    if (before && stretch.isFresh) {
+    if (before && segment.isFresh) {
       await search.flush();
       await eraseContent(tx, transcript_id);
     }
     await search.begin();
-    await addContent(tx, owner, transcript_id, stretch);
+    await addContent(tx, owner, transcript_id, segment);
     await transcript
       .set({
         session_id,
         revision: revision + 1,
         inode: file.inode,
-        size: stretch.isLast ? file.size : offset,
+        size: segment.isLast ? file.size : offset,
         mtime_ms: file.mtimeMs,
         present: 1,
         read_bytes: offset,
@@ -183,9 +183,9 @@ export class IndexStore {
         last_at: summary.lastAt ?? null,
         summary: JSON.stringify(summary),
         precedence:
-          (before && !stretch.isFresh ? before.precedence % COPY_PENALTY_MS : Math.floor(file.bornMs)) +
+          (before && !segment.isFresh ? before.precedence % COPY_PENALTY_MS : Math.floor(file.bornMs)) +
           (summary.isCopy ? COPY_PENALTY_MS : 0),
-        first_response: (!stretch.isFresh && before?.first_response) || stretch.firstResponse,
+        first_response: (!segment.isFresh && before?.first_response) || segment.firstResponse,
         counts_stale: 1,
       })
       .execute();
@@ -194,7 +194,7 @@ export class IndexStore {
 }
 
 /** Makes every server scan the person's transcripts afresh, for a change that leaves no sign on disk. */
-export async function upset(tx: Database, personId: string): Promise<void> {
+export async function requestRescan(tx: Database, personId: string): Promise<void> {
   await sql`update watched_totals set upsets = upsets + 1 where person_id = ${personId}`.execute(tx);
 }
 
@@ -213,18 +213,18 @@ export async function addContent(
   tx: Database,
   { workspace_id }: ListOwner,
   transcriptId: number,
-  stretch: Pick<Stretch, "items" | "responses" | "lateOutcomes">,
+  segment: Pick<Segment, "items" | "responses" | "lateOutcomes">,
 ): Promise<void> {
   const numbers = sql.join([0, 1, 2, 3, 4, 5].map((at) => sql`cast(value ->> ${sql.lit(at)} as bigint)`));
   await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read, at_seconds)
-    select ${transcriptId}, ${workspace_id}, ${numbers} from ${jsonElements(tx, stretch.responses)} where true
+    select ${transcriptId}, ${workspace_id}, ${numbers} from ${jsonElements(tx, segment.responses)} where true
     on conflict (transcript_id, message_key) do update set input = excluded.input, output = excluded.output,
       cache_write = excluded.cache_write, cache_read = excluded.cache_read
     where excluded.output >= watched_responses.output`.execute(tx);
   await sql`insert into watched_items (transcript_id, workspace_id, kind, key, at, text, detail, search_text)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
-    from ${jsonElements(tx, stretch.items)} where true on conflict do nothing`.execute(tx);
-  for (const [key, detail] of JSON.parse(stretch.lateOutcomes)) {
+    from ${jsonElements(tx, segment.items)} where true on conflict do nothing`.execute(tx);
+  for (const [key, detail] of JSON.parse(segment.lateOutcomes)) {
     await tx
       .updateTable("watched_items")
       .set({ detail })

@@ -6,9 +6,9 @@ import { indexGeneration } from "../../../infra/db/records/checks.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { ChangeFeed } from "../transcripts/change-feed.ts";
 import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import { FolderScan } from "../transcripts/folder-scan.ts";
 import type { Bookmark } from "../transcripts/reader.ts";
 import { type Reader, readersFor } from "../transcripts/readers.ts";
-import { Survey } from "../transcripts/survey.ts";
 import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
 import { recount } from "./token-counts.ts";
@@ -41,7 +41,7 @@ export class Indexer {
   private readonly oneAtATime = pLimit(1);
   private next: Promise<IndexState> | undefined;
   /** The scan of the last full pass, if that pass read all that it found. */
-  private survey: Survey | undefined;
+  private scan: FolderScan | undefined;
   private readonly projects: string;
   private readonly feed: ChangeFeed;
   /** The store's count of rescan requests, as it was when the last full pass began. */
@@ -114,16 +114,16 @@ export class Indexer {
   }
 
   private async passOverAll(): Promise<IndexState> {
-    this.survey = undefined;
-    const survey = new Survey(this.projects);
+    this.scan = undefined;
+    const scan = new FolderScan(this.projects);
     this.upsets = await this.upsetsNow();
     // The rows are read before the files, so that a row which another server adds meanwhile does not pass for a
     // deleted file.
     const rows = await this.store.known(this.owner);
     // Only a server that has listed sessions watches files.
-    const lookout = this.sweeper && (await this.feed.open());
-    const state = await this.read(await this.findBacklog(rows, await survey.findAll(lookout)));
-    if (state.unreadable.length === 0) this.survey = survey;
+    const observer = this.sweeper && (await this.feed.open());
+    const state = await this.read(await this.findBacklog(rows, await scan.findAll(observer)));
+    if (state.unreadable.length === 0) this.scan = scan;
     return state;
   }
 
@@ -147,11 +147,11 @@ export class Indexer {
   }
 
   private async passOver(sessionId: string): Promise<IndexState> {
-    const { survey } = this;
-    if (!survey?.stillHolds()) return this.passOverChanges();
+    const { scan } = this;
+    if (!scan?.stillHolds()) return this.passOverChanges();
     const rows = await this.store.known(this.owner, sessionId);
     if (rows.length === 0) return this.passOverChanges();
-    const files = await survey.findOf(
+    const files = await scan.findOf(
       sessionId,
       rows.map(({ path }) => path),
     );
@@ -166,7 +166,7 @@ export class Indexer {
     this.state = state;
     const readers = backlog.length > 0 ? readersFor(state.bytesLeft, backlog.length) : [];
     const queue = new CommitQueue(
-      (findings) => this.store.commit(this.owner, findings),
+      (reads) => this.store.commit(this.owner, reads),
       readers.length > 1 ? GATHER_MS : 0,
     );
     const pace = pacer();
@@ -226,17 +226,17 @@ export class Indexer {
     let reading = reader.read({ file, from });
     for (;;) {
       const offsetBefore = from?.offset ?? 0;
-      const { stretch } = await reading;
-      if (!stretch) {
+      const { segment } = await reading;
+      if (!segment) {
         state.unreadable.push(file.path);
         return;
       }
-      from = stretch.bookmark;
-      if (!stretch.isLast) reading = reader.read({ file, from: structuredClone(from) });
-      const outcome = await queue.add({ file, revision: revision++, stretch });
+      from = segment.bookmark;
+      if (!segment.isLast) reading = reader.read({ file, from: structuredClone(from) });
+      const outcome = await queue.add({ file, revision: revision++, segment });
       if (outcome === "overtaken") return this.index(file, reader, queue, state);
       state.bytesLeft -= from.offset - offsetBefore;
-      if (outcome === "unwatched" || stretch.isLast) return;
+      if (outcome === "unwatched" || segment.isLast) return;
     }
   }
 }

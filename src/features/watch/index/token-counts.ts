@@ -6,8 +6,8 @@ import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../../core/timing.ts";
 import { asJson, idList, thenJoin } from "../../../infra/db/dialect.ts";
 import type { Database, TokenKind } from "../../../infra/db/schema.ts";
-import { tokenSums } from "../rows/token-sums.ts";
-import { changingIndex } from "./index-lock.ts";
+import { tokenSums } from "../rows/watched.ts";
+import { changingIndex } from "./filing.ts";
 
 const RECOUNTED_AT_ONCE = 25;
 const QUARTER_SECONDS = 900;

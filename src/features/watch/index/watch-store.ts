@@ -4,11 +4,10 @@ import { inSlices } from "../../../core/text.ts";
 import { asJson, isPostgres, total } from "../../../infra/db/dialect.ts";
 import { makeRoomIn } from "../../../infra/db/records/checks.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";
-import { tokenSums } from "../rows/token-sums.ts";
-import { type Tokens, type Watched, watchedWhere } from "../rows/watched.ts";
+import { type Tokens, tokenSums, type Watched, watchedWhere } from "../rows/watched.ts";
 import type { ItemKind } from "../transcripts/summary.ts";
-import { changingIndex } from "./index-lock.ts";
-import { eraseContent, type ListOwner, upset } from "./index-store.ts";
+import { changingIndex } from "./filing.ts";
+import { eraseContent, type ListOwner, requestRescan } from "./index-store.ts";
 
 export type WatchState = Schema["watched_sessions"]["watch_state"];
 
@@ -123,7 +122,7 @@ export class WatchStore {
         .$if(!isWatched, (query) => query.where("watch_state", "<>", "removed"))
         .execute();
       // The session's files were not read while it was unwatched.
-      if (isWatched && before !== "watching") await upset(tx, personId);
+      if (isWatched && before !== "watching") await requestRescan(tx, personId);
     });
   }
 

@@ -1,6 +1,6 @@
 import { unlessDiskFull } from "../../../core/errors.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import { hostChatOf } from "../../conversations/claude-code-chat.ts";
+import { hostChatOf } from "../../conversations/host-chat.ts";
 import { isListing } from "../rows/activity.ts";
 import type { Machines } from "../rows/machines.ts";
 import { rowOf } from "../rows/rows.ts";
@@ -112,7 +112,7 @@ export class Listing {
     const { store, machines } = this;
     await unlessDiskFull(store.fileTheRest());
     const sessions = await store.lively([
-      ...machines.astir(),
+      ...machines.activeIds(),
       ...(filter.activity ? machines.exceptions() : []),
     ]);
     return {

@@ -1,7 +1,7 @@
 import type { Wait } from "../../conversations/hook-files.ts";
 import type { PendingTool, Summary } from "../transcripts/summary.ts";
 import type { LiveSession, LiveState } from "./live.ts";
-import { NO_SIGNS } from "./machines.ts";
+import { EMPTY_LIVE_STATE } from "./machines.ts";
 
 export const ACTIVITIES = ["working", "waiting", "idle", "failed", "ended", "unknown"] as const;
 export type Activity = (typeof ACTIVITIES)[number];
@@ -53,7 +53,7 @@ export function livelyUntil({ summary, lastAt }: Evidence): number | null {
 
 /** The session's activity once it is at rest, if no process, hook or live file says otherwise. */
 export function restingActivity(evidence: Evidence): Activity {
-  return statusOf({ ...evidence, lastAt: null }, NO_SIGNS).activity;
+  return statusOf({ ...evidence, lastAt: null }, EMPTY_LIVE_STATE).activity;
 }
 
 /** No hook that every Claude Code release has reports an answer or Esc, so other signs must end a wait. */

@@ -12,7 +12,7 @@ export interface Machine {
   stopped?: Set<string>;
 }
 
-export const NO_SIGNS: LiveState = {
+export const EMPTY_LIVE_STATE: LiveState = {
   running: new Map(),
   dead: new Set(),
   hasLiveFiles: false,
@@ -23,7 +23,7 @@ export const NO_SIGNS: LiveState = {
   endOf: () => undefined,
 };
 
-export const NOWHERE: Machine = { name: null, live: NO_SIGNS, isSilent: true };
+export const NOWHERE: Machine = { name: null, live: EMPTY_LIVE_STATE, isSilent: true };
 
 export function silenced(machine: Machine): Machine {
   return { ...machine, live: { ...machine.live, running: new Map() }, isSilent: true };
@@ -42,7 +42,7 @@ export class Machines {
   }
 
   /** The sessions that have a process, or have asked something. */
-  astir(): string[] {
+  activeIds(): string[] {
     return this.all().flatMap(({ live }) => [...live.running.keys(), ...live.waits.keys()]);
   }
 

@@ -1,10 +1,10 @@
-import { shellWord } from "../../../core/text.ts";
+import { Refusal } from "../../../core/errors.ts";
+import { quote, shellWord } from "../../../core/text.ts";
 import { isMasked } from "../../../infra/secrets/screen.ts";
 import type { ContextWindow } from "../../conversations/hook-files.ts";
 import { exactFolder } from "../transcripts/exact-folder.ts";
 import { countOf } from "../transcripts/loose.ts";
 import { type Status, statusOf } from "./activity.ts";
-import { cloudIdOf } from "./links.ts";
 import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
 import type { Watched } from "./watched.ts";
@@ -116,4 +116,23 @@ function resumeOf(
       ? `cd ${shellWord(folder.startsWith("/") ? folder : `./${folder}`)} && ${resume}`
       : resume,
   };
+}
+
+const CLOUD_ID =
+  /^(?:(?:https?:\/\/)?(?:www\.)?claude\.ai\/code\/)?(?:session|cse)_([A-Za-z0-9_-]+)\/?(?:[?#].*)?$/;
+
+/** A session on claude.ai has a link and two forms of id. Undefined for anything else. */
+export function cloudIdOf(text: string): string | undefined {
+  const id = CLOUD_ID.exec(text)?.[1];
+  return id && `session_${id}`;
+}
+
+export function sessionIdIn(idOrLink: string): string {
+  const cloudId = cloudIdOf(idOrLink);
+  if (cloudId || !idOrLink.includes("://")) return cloudId ?? idOrLink;
+  throw new Refusal(
+    "validation",
+    `${quote(idOrLink)} is not a link to a Claude Code session.`,
+    "Use a link of the form https://claude.ai/code/session_...",
+  );
 }

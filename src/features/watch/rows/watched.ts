@@ -1,7 +1,7 @@
 import { type RawBuilder, type Selectable, sql } from "kysely";
+import { total } from "../../../infra/db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
-import { tokenSums } from "./token-sums.ts";
 
 export type Tokens = Record<TokenKind, number>;
 
@@ -66,4 +66,10 @@ export async function watchedWhere(
       cache_read: row.cache_read,
     },
   }));
+}
+
+const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"];
+
+export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
+  return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
 }

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { attempt, errnoOf } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
-import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
+import { findTranscripts, namesStillIn, type ScanObserver, type TranscriptFile } from "./files.ts";
 
 // Beyond this many changed places, one listing of everything is quicker.
 const MOST_PLACES = 1000;
@@ -57,7 +57,7 @@ export async function eventsSoFar(): Promise<void> {
  * Without the feed each list looks at every file, which takes 25 ms of CPU in place of 10 at 700 chats. A recursive
  * `fs.watch` will not do: on Linux it takes a watch for each file, and cannot say when it has missed a change.
  */
-export class ChangeFeed implements Lookout {
+export class ChangeFeed implements ScanObserver {
   private readonly watchers = new Map<string, FSWatcher[]>();
   private readonly changed = new Set<string>();
   private readonly localDevices = new Set<number>();
@@ -77,7 +77,7 @@ export class ChangeFeed implements Lookout {
   }
 
   /** Starts afresh. The caller then lists everything, with what this returns as its lookout. */
-  async open(): Promise<Lookout | undefined> {
+  async open(): Promise<ScanObserver | undefined> {
     this.close();
     if (performance.now() < this.retryAt) return undefined;
     // A watch that ends leaves an event in the queue.
@@ -120,7 +120,7 @@ export class ChangeFeed implements Lookout {
       if (isProject) this.entering(place);
       const projectFolders = [basename(isProject ? place : dirname(place))];
       const entriesOf = isProject ? namesStillIn : () => [basename(place)];
-      files.push(await findTranscripts(this.projects, { projectFolders, entriesOf, lookout: this }));
+      files.push(await findTranscripts(this.projects, { projectFolders, entriesOf, observer: this }));
     }
     return files.flat();
   }

@@ -27,7 +27,7 @@ export function projectFolderName(cwd: string): string {
 }
 
 /** An observer of a listing, which can then watch the same places for changes. */
-export interface Lookout {
+export interface ScanObserver {
   /** Called before a folder is listed. The folder may not exist. */
   entering(folder: string): void;
   /** Called for a file that can change with no event in its folder, since it has another name too. */
@@ -37,13 +37,13 @@ export interface Lookout {
 export interface Route {
   projectFolders: string[];
   entriesOf(folder: string): string[];
-  lookout?: Lookout | undefined;
+  observer?: ScanObserver | undefined;
 }
 
 /** Every transcript with something in it, at or under the entries that `entriesOf` gives for each project's folder. */
 export async function findTranscripts(
   projects: string,
-  { projectFolders, entriesOf, lookout }: Route,
+  { projectFolders, entriesOf, observer }: Route,
 ): Promise<TranscriptFile[]> {
   const pace = pacer();
   const found: TranscriptFile[] = [];
@@ -53,7 +53,7 @@ export async function findTranscripts(
     folderSession: string | undefined,
     depth: number,
   ): Promise<void> {
-    if (depth > 0) lookout?.entering(folder);
+    if (depth > 0) observer?.entering(folder);
     for (const entry of depth === 0 ? entriesOf(folder) : namesStillIn(folder)) {
       const path = `${folder}/${entry}`;
       if (!entry.includes(".") && depth < MOST_SUBAGENT_DEPTH) {
@@ -67,7 +67,7 @@ export async function findTranscripts(
       if (!/^[^.]+\.jsonl$/.test(entry)) continue;
       const isAgents = folderSession !== undefined || entry.startsWith("agent-");
       const name = entry.slice(0, -".jsonl".length);
-      const file = lookAgain({ path, name, projectFolder, isAgents, folderSession }, lookout);
+      const file = lookAgain({ path, name, projectFolder, isAgents, folderSession }, observer);
       if (file) found.push(file);
     }
     await pace();
@@ -87,10 +87,10 @@ export function namesStillIn(folder: string): string[] {
 }
 
 /** The file as it is now. Undefined when it is gone or empty. */
-export function lookAgain(place: TranscriptPlace, lookout?: Lookout): TranscriptFile | undefined {
+export function lookAgain(place: TranscriptPlace, observer?: ScanObserver): TranscriptFile | undefined {
   try {
     const own = lstatSync(place.path, { throwIfNoEntry: false });
-    if (own && (own.isSymbolicLink() || own.nlink > 1)) lookout?.note(place.path);
+    if (own && (own.isSymbolicLink() || own.nlink > 1)) observer?.note(place.path);
     const stats = own?.isSymbolicLink() ? statSync(place.path, { throwIfNoEntry: false }) : own;
     if (!stats?.isFile() || stats.size === 0) return undefined;
     const { ino, size, mtimeMs, birthtimeMs } = stats;

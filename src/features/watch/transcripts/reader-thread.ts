@@ -1,5 +1,5 @@
 import { parentPort } from "node:worker_threads";
-import { type ReadRequest, StretchReader } from "./reader.ts";
+import { type ReadRequest, SegmentReader } from "./reader.ts";
 
-const reader = new StretchReader();
+const reader = new SegmentReader();
 parentPort?.on("message", (request: ReadRequest) => parentPort?.postMessage(reader.read(request)));

@@ -6,10 +6,9 @@ import { MB } from "../../../core/text.ts";
 import { Digest, READ_TYPES } from "./digest.ts";
 import type { TranscriptFile } from "./files.ts";
 import { type Loose, parseLoose } from "./loose.ts";
-import { skimToolResult } from "./skim.ts";
 import { emptySummary, type Summary } from "./summary.ts";
 
-const STRETCH_BYTES = 8 * MB;
+const SEGMENT_BYTES = 8 * MB;
 const LONGEST_LINE = 32 * MB; // @limit transcriptLineBytes
 const FINGERPRINT_BYTES = 512;
 const NEWLINE = 0x0a;
@@ -28,7 +27,7 @@ export interface Bookmark {
   summary: Summary;
 }
 
-export interface Stretch {
+export interface Segment {
   bookmark: Bookmark;
   /** Whether the file was read from its start, so that whatever was known of it is void. */
   isFresh: boolean;
@@ -45,21 +44,21 @@ export interface ReadRequest {
   from: Bookmark | undefined;
 }
 
-export type ReadReply = { stretch: Stretch; failure?: undefined } | { stretch?: undefined; failure: string };
+export type ReadReply = { segment: Segment; failure?: undefined } | { segment?: undefined; failure: string };
 
 /** Reads transcripts a few megabytes at a time, through one buffer. */
-export class StretchReader {
+export class SegmentReader {
   private buffer = Buffer.allocUnsafeSlow(MB);
 
   read({ file, from }: ReadRequest): ReadReply {
     try {
-      return { stretch: this.readStretch(file, from) };
+      return { segment: this.readSegment(file, from) };
     } catch (error) {
       return { failure: messageOf(error) };
     }
   }
 
-  private readStretch(file: TranscriptFile, from: Bookmark | undefined): Stretch {
+  private readSegment(file: TranscriptFile, from: Bookmark | undefined): Segment {
     const fd = openSync(file.path, "r");
     try {
       const known = from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
@@ -87,7 +86,7 @@ export class StretchReader {
     digest: Digest,
   ): { offset: number; isLast: boolean } {
     let offset = start;
-    while (offset - start < STRETCH_BYTES) {
+    while (offset - start < SEGMENT_BYTES) {
       const wanted = Math.max(0, Math.min(this.buffer.length, size - offset));
       const bytes = this.buffer.subarray(0, readSync(fd, this.buffer, 0, wanted, offset));
       let lineStart = 0;
@@ -147,4 +146,38 @@ function fingerprintOf(fd: number, offset: number): string {
   readSync(fd, bytes, 0, length, 0);
   readSync(fd, bytes, length, length, offset - length);
   return hash("sha1", bytes, "base64");
+}
+
+/**
+ * Most of a transcript's bytes are the files that tools read and edited, of which nothing is kept.
+ * Inside a JSON string every quote is escaped, so these marks can only be the record's structure.
+ */
+
+const WORTH_SKIMMING = 2048;
+const HEAD_BYTES = 1024;
+const RESULT_OPENS =
+  /"message":\{"role":"user","content":\[\{"tool_use_id":"([\w-]+)","type":"tool_result","content":"/;
+const MESSAGE_CLOSES = Buffer.from('"}]},"');
+const ANOTHER_BLOCK = Buffer.from('},{"');
+const DETAILS_OPEN = Buffer.from(',"toolUseResult":');
+const ANOTHER_RECORD = Buffer.from('{"parentUuid"');
+
+/** A lone tool result that succeeded, without its content. Undefined for any other line, to be parsed whole. */
+export function skimToolResult(
+  line: Buffer,
+  needsContent: (toolUseId: string) => boolean,
+): Loose | undefined {
+  if (line.length < WORTH_SKIMMING) return undefined;
+  const opening = RESULT_OPENS.exec(line.toString("latin1", 0, HEAD_BYTES));
+  if (!opening || needsContent(opening[1] ?? "")) return undefined;
+  const contentStart = opening.index + opening[0].length;
+  const detailsStart = line.indexOf(DETAILS_OPEN, contentStart);
+  const contentEnd = detailsStart < 0 ? -1 : line.lastIndexOf(MESSAGE_CLOSES, detailsStart);
+  if (contentEnd < contentStart || line.subarray(contentStart, contentEnd).includes(ANOTHER_BLOCK))
+    return undefined;
+  if (line.includes(ANOTHER_RECORD, contentStart)) return undefined;
+  const record = parseLoose(
+    `${line.toString("utf8", 0, contentStart)}${line.toString("utf8", contentEnd, detailsStart)}}`,
+  );
+  return record?.timestamp ? record : undefined;
 }

@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { bundled, isPackageIntact } from "../../../core/build.ts";
 import { messageOf } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
-import { type ReadReply, type ReadRequest, StretchReader } from "./reader.ts";
+import { type ReadReply, type ReadRequest, SegmentReader } from "./reader.ts";
 
 // A backlog smaller than this is read sooner than a thread starts.
 const WORTH_THREADS_BYTES = 2 * MB;
@@ -22,7 +22,7 @@ export function readersFor(bytes: number, files: number): Reader[] {
 }
 
 function readerOnThisThread(): Reader {
-  const reader = new StretchReader();
+  const reader = new SegmentReader();
   return { read: async (request) => reader.read(request), close: () => {} };
 }
 

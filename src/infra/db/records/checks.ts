@@ -4,6 +4,7 @@ import { SqliteAdapter } from "kysely";
 import { Damaged } from "../../../core/damage.ts";
 import { isDiskFull } from "../../../core/errors.ts";
 import { makeRoom } from "../../home/reserve.ts";
+import { exclusively } from "../exclusively.ts";
 import type { Database } from "../schema.ts";
 import { type KeptTable, KINDS } from "./kinds.ts";
 import type { Damage } from "./mending.ts";
@@ -94,4 +95,13 @@ export function requireWhole(damage: Damage[], what: string, otherWay = ""): voi
     `${what} cannot be read: ${lost.path} is damaged.`,
     `${otherWay}Put that file back from a backup, or delete it to go on without what it held.`,
   );
+}
+
+/**
+ * A transaction on rows that cannot be rebuilt. Such transactions run one at a time, and are on disk when they
+ * return: PostgreSQL syncs every commit, and a home on SQLite syncs the files in `records/`.
+ */
+export function durably<T>(db: Database, work: (tx: Database) => Promise<T>): Promise<T> {
+  makeRoomIn(db);
+  return againIfReplaced(() => exclusively(db, "durable", work));
 }

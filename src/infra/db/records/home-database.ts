@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { withChecksum } from "../../../core/damage.ts";
 import { writeDurably } from "../../../core/durable.ts";
-import { Refusal } from "../../../core/errors.ts";
+import { Refusal, SettingError } from "../../../core/errors.ts";
 import type { Settings } from "../../../core/settings/settings.ts";
 import { BINDING_FILE, BINDING_FORMAT, DATABASE_FILE, isOnSqlite, readBinding } from "../../home/home.ts";
 import { migrate } from "../migrate.ts";
@@ -77,4 +77,16 @@ async function closedOnFailure(db: Database, prepare: () => Promise<void>): Prom
     await db.destroy();
     throw error;
   }
+}
+
+/**
+ * Refuses a cluster's database: a lone machine rebuilds the index from its own disk, and would drop the cluster's
+ * rows.
+ */
+export async function requireNoCluster(db: Database): Promise<void> {
+  if (!(await db.selectFrom("blob_store").select("one").where("is_stamped", "=", 1).executeTakeFirst()))
+    return;
+  throw new SettingError(
+    "This database is a cluster's. Set SESSIONWELL_NATS_URL and SESSIONWELL_S3_URL too, as on its other machines.",
+  );
 }

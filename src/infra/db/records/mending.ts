@@ -16,7 +16,7 @@ export interface Damage {
  * How the database compares with the files. It is `alone` where they have no head, as after a backup that took
  * only the database. It is `unrelated` when it is behind them and has never been compared with any.
  */
-export type Standing = "alone" | "unrelated" | "behind" | "level" | "ahead";
+export type IndexPosition = "alone" | "unrelated" | "behind" | "level" | "ahead";
 
 export class Mending {
   readonly damage: Damage[] = [];
@@ -27,9 +27,9 @@ export class Mending {
   constructor(
     private readonly folder: RecordFolder,
     private readonly tables: Map<string, IndexTable>,
-    private readonly standing: Standing,
+    private readonly position: IndexPosition,
   ) {
-    this.isBehind = standing === "behind" || standing === "unrelated";
+    this.isBehind = position === "behind" || position === "unrelated";
     for (const table of tables.values()) this.compare(table);
     for (const table of tables.values()) this.adopt(table);
   }
@@ -37,7 +37,7 @@ export class Mending {
   private compare(table: IndexTable): void {
     const sums = new Map(table.sums().map((sum) => [sum.name, sum]));
     const names = new Set(this.folder.names(table.kind.table));
-    if (this.standing === "unrelated")
+    if (this.position === "unrelated")
       for (const key of table.keptKeys()) if (!names.has(fileNameOf(key))) table.drop(key);
     for (const name of new Set([...names, ...sums.keys()])) {
       const file = readOwn(this.folder, table, name);
@@ -54,7 +54,7 @@ export class Mending {
     const key = table.keyOf(row);
     const [wanted, indexed] = [sumOf(row), sumOf(table.row(key) ?? {})];
     const isLater = sum ? indexed === sum.sum : table.kind.grants && !table.row(key);
-    if (indexed !== wanted && isLater && this.standing === "ahead") {
+    if (indexed !== wanted && isLater && this.position === "ahead") {
       if (!sum) table.noteSum(row);
       this.unwritten.push([table, key]);
       return;
@@ -73,7 +73,7 @@ export class Mending {
       if (key) table.drop(key);
       table.dropSum(name);
     }
-    const isExpected = this.isBehind || (isMended && this.standing === "alone");
+    const isExpected = this.isBehind || (isMended && this.position === "alone");
     if (fault === "damaged" || !isExpected) {
       const { table: kind } = table.kind;
       this.damage.push({ table: kind, name, path: this.folder.pathOf(kind, name), isMended });

@@ -3,7 +3,7 @@ import type { Statements } from "../sqlite.ts";
 import { AUDIT_TRIGGER, AuditFiles } from "./audit-files.ts";
 import { IndexTable, type Key } from "./index-table.ts";
 import { KINDS, PARENTS } from "./kinds.ts";
-import { type Damage, describeDamage, Mending, readOwn, type Standing } from "./mending.ts";
+import { type Damage, describeDamage, type IndexPosition, Mending, readOwn } from "./mending.ts";
 import type { FileChange, RecordFolder } from "./record-folder.ts";
 import { fileNameOf, type Row, readRecord, sealed, sumOf } from "./record-format.ts";
 
@@ -129,7 +129,7 @@ export class Records {
     // An altered byte can leave a table and its own indexes at odds.
     for (const table of withAudit ? [] : [...this.tables.keys(), "record_sums"])
       this.sql.run(`reindex ${table}`);
-    const { damage, unwritten } = new Mending(this.folder, this.tables, standingOf(version, head));
+    const { damage, unwritten } = new Mending(this.folder, this.tables, positionOf(version, head));
     this.sql.run("delete from changed");
     for (const name of withAudit || version !== head ? this.audit.mend() : [])
       damage.push({ table: "audit", name, path: this.folder.pathOf("audit", name), isMended: false });
@@ -222,7 +222,7 @@ export class Records {
   }
 }
 
-function standingOf(version: number, head: number | undefined): Standing {
+function positionOf(version: number, head: number | undefined): IndexPosition {
   if (head === undefined) return "alone";
   if (version === head) return "level";
   if (version > head) return "ahead";

@@ -3,7 +3,7 @@ import { canonical, isWithin } from "../../../core/paths.ts";
 import { shorten } from "../../../core/text.ts";
 import type { GitDevice, Mentions } from "../../../device/git-facts.ts";
 import { latestChecks, toolOfCheck } from "../../../features/handoffs/checks.ts";
-import { withoutCredentials } from "../../../features/handoffs/remotes.ts";
+import { withoutCredentials } from "../../../features/handoffs/screening.ts";
 import { mask } from "../../../infra/secrets/screen.ts";
 import type { Answer, Question } from "../questions.ts";
 import type { Chat, OwnChats } from "./own-chats.ts";

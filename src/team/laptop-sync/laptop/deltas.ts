@@ -5,8 +5,8 @@
 import * as z from "zod";
 import { attempt } from "../../../core/errors.ts";
 import type { Summary } from "../../../features/watch/transcripts/summary.ts";
-import { summaryFigures } from "../figures.ts";
 import type { SentTranscript } from "../wire.ts";
+import { summaryWithoutText } from "../without-text.ts";
 import { digestOf, type ItemHead, type Listed, type LocalList } from "./local-list.ts";
 
 const MOST_OPEN_COMMANDS = 100;
@@ -28,7 +28,7 @@ const markShape = z.object({
 type Mark = z.infer<typeof markShape>;
 type Prefix = z.infer<typeof prefix>;
 
-export interface Room {
+export interface BatchBudget {
   bytes: number;
   records: number;
 }
@@ -47,7 +47,7 @@ export class Deltas {
    * The next part to send: as much as fits, and always something. Undefined if the transcript has just been
    * removed.
    */
-  async next(listed: Listed, held: string | undefined, room: Room): Promise<object | undefined> {
+  async next(listed: Listed, held: string | undefined, room: BatchBudget): Promise<object | undefined> {
     const { transcript_id, session_id, key } = listed;
     const row = await this.list.row(transcript_id);
     if (!row?.summary) return undefined;
@@ -97,7 +97,7 @@ export class Deltas {
       changed_ms: Math.max(0, row.mtime_ms),
       precedence: row.precedence,
       first_response: row.first_response,
-      summary: this.sendsText ? summary : summaryFigures(summary),
+      summary: this.sendsText ? summary : summaryWithoutText(summary),
       items: await this.list.items(sent.slice(firstItem)),
       responses: responses.slice(firstResponse, responsesEnd),
       outcomes: (mark?.open ?? []).flatMap((at) =>
@@ -111,7 +111,7 @@ export class Deltas {
   }
 }
 
-function endOfFitting(heads: ItemHead[], first: number, { bytes, records }: Room): number {
+function endOfFitting(heads: ItemHead[], first: number, { bytes, records }: BatchBudget): number {
   let [end, used] = [first, 0];
   for (const head of heads.slice(first, first + records)) {
     if (used >= bytes) break;

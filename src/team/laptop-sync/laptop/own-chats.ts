@@ -2,13 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../../../core/settings/settings.ts";
 import { HookFiles } from "../../../features/conversations/hook-files.ts";
 import { type Check, checksAmong, latestChecks } from "../../../features/handoffs/checks.ts";
-import { Glances } from "../../../features/watch/glance.ts";
 import type { ListOwner } from "../../../features/watch/index/index-store.ts";
 import { WatchStore } from "../../../features/watch/index/watch-store.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
 import type { Watched } from "../../../features/watch/rows/watched.ts";
 import type { OwnMachine } from "../../../features/watch/source.ts";
 import { commandOf } from "../../../features/watch/story.ts";
+import { TranscriptEnds } from "../../../features/watch/transcript-end.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 
 const INDEX_WAIT_MS = 3000;
@@ -25,7 +25,7 @@ export interface Chat {
 /** This machine's watched sessions, as far as a handoff needs them. Stopped and removed sessions are withheld. */
 export class OwnChats {
   private readonly store: WatchStore;
-  private readonly glances: Glances;
+  private readonly transcriptEnds: TranscriptEnds;
   private readonly hookFiles: HookFiles;
 
   constructor(
@@ -35,7 +35,7 @@ export class OwnChats {
     settings: Settings,
   ) {
     this.store = new WatchStore(db);
-    this.glances = new Glances(settings.claudeConfigDir);
+    this.transcriptEnds = new TranscriptEnds(settings.claudeConfigDir);
     this.hookFiles = new HookFiles(settings.home);
   }
 
@@ -84,7 +84,7 @@ export class OwnChats {
   private async chatOf(sessionId: string, live: LiveState): Promise<Chat | undefined> {
     if (((await this.store.stateOf(this.owner.person_id, sessionId)) ?? "watching") !== "watching")
       return undefined;
-    const folder = this.glances.at(sessionId)?.cwd ?? live.running.get(sessionId)?.cwd;
+    const folder = this.transcriptEnds.at(sessionId)?.cwd ?? live.running.get(sessionId)?.cwd;
     return folder ? { sessionId, folder } : undefined;
   }
 

@@ -3,19 +3,19 @@ import { KB } from "../../../core/text.ts";
 import type { WatchState } from "../../../features/watch/index/watch-store.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
 import { activeIn } from "../../../features/watch/source.ts";
-import { liveFigures } from "../figures.ts";
 import {
   type Batch,
   GONE,
   type Hello,
-  holdings,
   MOST_IN_A_BATCH,
   receipt,
   type SentTranscript,
+  serverState,
   transcript,
 } from "../wire.ts";
+import { liveWithoutText } from "../without-text.ts";
 import { Deltas } from "./deltas.ts";
-import { liveReport } from "./live-report.ts";
+import { liveStateToSend } from "./live-state.ts";
 import type { Listed, LocalList } from "./local-list.ts";
 import { Interruption, type ServerLink } from "./server-link.ts";
 
@@ -37,7 +37,7 @@ export interface Sent {
 }
 
 /** What the server is known to have. The laptop never stores this, and asks the server at each start. */
-interface Held {
+interface KnownServerState {
   revision: string;
   workspaceId: string;
   transcripts: Map<string, { session_id: string; mark: string }>;
@@ -48,7 +48,7 @@ interface Held {
 }
 
 interface Round {
-  held: Held;
+  held: KnownServerState;
   ended: AbortSignal;
   tally: { sessions: Set<string>; bytes: number; leftOut: Set<string> };
 }
@@ -58,7 +58,7 @@ class OutOfStep extends Error {}
 /** Brings a server's copy of this machine's list up to date. */
 export class Sender {
   private readonly deltas: Deltas;
-  private held: Held | undefined;
+  private held: KnownServerState | undefined;
   private lastPostAt = 0;
   private textSwitchedOnAt = Number.NEGATIVE_INFINITY;
 
@@ -70,12 +70,12 @@ export class Sender {
     this.deltas = new Deltas(list, hello.sends_text);
   }
 
-  async greet(ended: AbortSignal): Promise<Held> {
+  async greet(ended: AbortSignal): Promise<KnownServerState> {
     if (this.held) return this.held;
     const { revision, workspace_id, transcripts, unwatched, bare, is_text_new } = await this.link.post(
       "hello",
       this.hello,
-      holdings,
+      serverState,
       ended,
     );
     if (is_text_new) this.noteTextSwitchedOn();
@@ -122,14 +122,14 @@ export class Sender {
   private async round(round: Round, liveState: LiveState): Promise<Sent> {
     const { held, tally } = round;
     const [states, all] = [await this.list.states(), await this.list.transcripts()];
-    await this.takeBack(round, states, all);
+    await this.sendRemovals(round, states, all);
     const isWanted = (id: string) => (states.get(id) ?? "watching") === "watching" && !held.unwatched.has(id);
     const due = all.filter(
       (one) => isWanted(one.session_id) && !this.deltas.isSent(one, held.transcripts.get(one.key)?.mark),
     );
-    const whole = liveReport(liveState, states, sessionsIn(held));
+    const whole = liveStateToSend(liveState, states, sessionsIn(held));
     const waits = whole.waits.filter(([id]) => isWanted(id));
-    const live = this.hello.sends_text ? { ...whole, waits } : liveFigures({ ...whole, waits });
+    const live = this.hello.sends_text ? { ...whole, waits } : liveWithoutText({ ...whole, waits });
     const liveText = JSON.stringify(live);
     for (const id of activeIn(liveState)) if (isWanted(id)) held.bare.add(id);
     while (due.length > 0 || held.live !== liveText || performance.now() - this.lastPostAt > HEARTBEAT_MS) {
@@ -152,7 +152,7 @@ export class Sender {
   }
 
   /** Tells the server which of its sessions and transcripts this machine has removed or lost. */
-  private async takeBack(round: Round, states: Map<string, WatchState>, all: Listed[]): Promise<void> {
+  private async sendRemovals(round: Round, states: Map<string, WatchState>, all: Listed[]): Promise<void> {
     const { transcripts, bare } = round.held;
     const isRemoved = (id: string) => states.get(id) === "removed";
     const removed = [...new Set([...sessionsIn(round.held), ...bare])].filter(isRemoved);
@@ -200,6 +200,6 @@ export class Sender {
   }
 }
 
-function sessionsIn({ transcripts }: Held): Set<string> {
+function sessionsIn({ transcripts }: KnownServerState): Set<string> {
   return new Set([...transcripts.values()].map(({ session_id }) => session_id));
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { attempt, messageOf, REFUSAL_CODES, Refusal } from "../../../core/errors.ts";
-import { REPORT_FORMAT } from "../wire.ts";
+import { SYNC_FORMAT } from "../wire.ts";
 
 const ANSWER_WAIT_MS = 60_000;
 
@@ -51,7 +51,7 @@ export class ServerLink {
       return this.post(route, body, shape, ended);
     }
     const { data } = shape.safeParse(json);
-    if (status === 200 && json?.format === REPORT_FORMAT && data !== undefined) return data;
+    if (status === 200 && json?.format === SYNC_FORMAT && data !== undefined) return data;
     throw this.failure(route, status, json);
   }
 
@@ -68,7 +68,7 @@ export class ServerLink {
       const response = await fetch(`${this.url}/report/${route}`, {
         method: "POST",
         headers: { Authorization: `Bearer ${this.token}`, "Content-Type": "application/json" },
-        body: JSON.stringify({ format: REPORT_FORMAT, laptop_id: this.laptopId, ...body }),
+        body: JSON.stringify({ format: SYNC_FORMAT, laptop_id: this.laptopId, ...body }),
         redirect: "manual",
         signal: request.signal,
       });

@@ -1,7 +1,7 @@
 import type { Call } from "../../../core/call.ts";
-import type { CallingChat, Place } from "../../../features/handoffs/calling-chat.ts";
-import type { Answer } from "../questions.ts";
-import { type Ask, LaptopGit, noAnswerFrom } from "./laptop-git.ts";
+import type { GitDevice, History, Mentions, TreeState } from "../../../device/git-facts.ts";
+import type { CallingChat, CallOrigin } from "../../../features/handoffs/calling-chat.ts";
+import type { Answer, Question } from "../questions.ts";
 import { isSilent, type Laptop, type LaptopStore } from "./laptop-store.ts";
 import type { Questions } from "./questions.ts";
 
@@ -15,13 +15,13 @@ const NO_FOLDER =
 const NO_TRANSCRIPT =
   "this chat is not known to be a Claude Code session, so there is no transcript to read.";
 
-interface Line {
+interface LaptopConnection {
   name: string;
   ask: Ask;
 }
 
-interface Spot {
-  line: Line;
+interface ChatLocation {
+  line: LaptopConnection;
   folder: string;
   sessionId?: string;
   assumed?: string;
@@ -34,18 +34,18 @@ export class LaptopChat implements CallingChat {
     private readonly questions: Questions,
   ) {}
 
-  async placeOf(call: Call): Promise<Place> {
+  async placeOf(call: Call): Promise<CallOrigin> {
     const lines = (await this.laptops.of(call.caller.personId))
       .filter((laptop) => laptop.listens && !isSilent(laptop))
       .filter(({ workspace_id }) => call.caller.workspaces.some(({ id }) => id === workspace_id))
-      .map((laptop) => this.lineTo(laptop, call));
-    const spot = await locate(call, lines);
-    if (typeof spot !== "string") return placeAt(spot);
+      .map((laptop) => this.connectionTo(laptop, call));
+    const location = await locate(call, lines);
+    if (typeof location !== "string") return placeAt(location);
     return {
       isRemote: true,
       git: new LaptopGit("", async () => undefined),
       folder: null,
-      whyNone: spot,
+      whyNone: location,
       checks: () => Promise.reject(new Error(NO_TRANSCRIPT)),
       gitOn(deviceName) {
         const [line, namesake] = lines.filter(({ name }) => name === deviceName);
@@ -62,7 +62,7 @@ export class LaptopChat implements CallingChat {
   noteAdvised(): void {}
 
   /** A laptop that has missed one question is not waited for again in the same call. */
-  private lineTo(laptop: Laptop, call: Call): Line {
+  private connectionTo(laptop: Laptop, call: Call): LaptopConnection {
     let isLost = false;
     const ask: Ask = async (question) => {
       if (isLost) return undefined;
@@ -75,11 +75,11 @@ export class LaptopChat implements CallingChat {
 }
 
 /** Where the call comes from, or why that is not known. */
-async function locate(call: Call, lines: Line[]): Promise<Spot | string> {
+async function locate(call: Call, lines: LaptopConnection[]): Promise<ChatLocation | string> {
   if (lines.length === 0) return NO_REPORTER;
   if (call.via === "page")
     return "the page is in no worktree, and this is not one of your reporting machines'";
-  const heard: (Answer<"locate"> & { line: Line })[] = [];
+  const heard: (Answer<"locate"> & { line: LaptopConnection })[] = [];
   const unheard: string[] = [];
   await Promise.all(
     lines.map(async (line) => {
@@ -96,7 +96,7 @@ async function locate(call: Call, lines: Line[]): Promise<Spot | string> {
     : heard.flatMap(({ line, live }) => live.map((chat) => ({ line, ...chat })));
   if (!call.hostChat() && heard.some(({ isWithheld }) => isWithheld)) return UNCLEAR;
   const projects = heard.flatMap(({ line, project }) => (project ? [{ line, folder: project }] : []));
-  const [first, ...others]: Spot[] = live.length > 0 ? live : projects;
+  const [first, ...others]: ChatLocation[] = live.length > 0 ? live : projects;
   if (!first) return call.hostChat() ? UNCLEAR : NO_FOLDER;
   const { line, folder } = first;
   if (others.some((other) => other.line !== line || other.folder !== folder)) return UNCLEAR;
@@ -109,7 +109,7 @@ async function locate(call: Call, lines: Line[]): Promise<Spot | string> {
   };
 }
 
-function placeAt({ line, folder, sessionId, assumed }: Spot): Place {
+function placeAt({ line, folder, sessionId, assumed }: ChatLocation): CallOrigin {
   return {
     isRemote: true,
     git: new LaptopGit(line.name, line.ask),
@@ -124,4 +124,39 @@ function placeAt({ line, folder, sessionId, assumed }: Spot): Place {
       return answer.checks;
     },
   };
+}
+
+export type Ask = <Asking extends Question>(question: Asking) => Promise<Answer<Asking["kind"]> | undefined>;
+
+export function noAnswerFrom(name: string): string {
+  return `${name} did not answer. Check that \`sessionwell report\` is running there, and call again`;
+}
+
+/** Git on a person's laptop, for the length of one call. */
+export class LaptopGit implements GitDevice {
+  constructor(
+    readonly deviceName: string,
+    private readonly ask: Ask,
+  ) {}
+
+  async worktreeOf(folder: string): Promise<string | undefined> {
+    const answer = await this.ask({ kind: "worktree", folder });
+    // Without an answer, to say that there is no repository would be a guess.
+    return answer ? answer.worktree : folder;
+  }
+
+  async observe(folder: string): Promise<TreeState | { unknown: string }> {
+    return (await this.ask({ kind: "observe", folder })) ?? { unknown: noAnswerFrom(this.deviceName) };
+  }
+
+  async history(worktree: string, from: string, to: string): Promise<History> {
+    const history = await this.ask({ kind: "history", worktree, from, to });
+    if (!history) throw new Error(noAnswerFrom(this.deviceName));
+    return history;
+  }
+
+  async lookUp(worktree: string | null, folders: string[], names: Mentions): Promise<Mentions> {
+    if (worktree === null || Object.values(names).flat().length === 0) return names;
+    return (await this.ask({ kind: "lookUp", worktree, folders, names })) ?? names;
+  }
 }

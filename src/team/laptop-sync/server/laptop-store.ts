@@ -47,7 +47,7 @@ export class LaptopStore {
    * Makes a laptop's reporters ask again what the server has. Without `laptop_id`, it covers all the person's
    * laptops.
    */
-  async unsettle(
+  async invalidate(
     which: { person_id: string; laptop_id?: string },
     change: Partial<Laptop> = {},
   ): Promise<void> {

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { isIPv6 } from "node:net";
-import { TurnedAway } from "./refusals.ts";
+import { HttpRefusal } from "./refusals.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -11,7 +11,7 @@ export function hostnameOf(address: string): string {
 }
 
 /** The names that the server answers to. Another site can point its own name here, or call from a browser. */
-export class Addresses {
+export class AllowedHosts {
   private readonly names: string[];
   private readonly publicUrl: URL | undefined;
 
@@ -38,8 +38,8 @@ export class Addresses {
   }
 }
 
-function notOurs(header: string): TurnedAway {
-  return new TurnedAway(
+function notOurs(header: string): HttpRefusal {
+  return new HttpRefusal(
     "address",
     `That ${header} is not this server's.`,
     "Use the server's own address. Behind a proxy, the operator names it in SESSIONWELL_PUBLIC_URL.",

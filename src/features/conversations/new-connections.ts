@@ -8,7 +8,7 @@ const MOST_TOLD_AT_ONCE = 20; // @limit newlyConnected
 const MOST_REMEMBERED = 10_000;
 
 /** The clients and devices that have connected to a workspace, and whether anyone has been told of each. */
-export class Newcomers {
+export class NewConnections {
   private readonly noted = new Set<string>();
 
   constructor(

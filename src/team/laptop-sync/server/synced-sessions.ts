@@ -1,7 +1,7 @@
 import type { Call } from "../../../core/call.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
 import { type Machine, Machines, NOWHERE, silenced } from "../../../features/watch/rows/machines.ts";
-import type { Fresh, WatchSource } from "../../../features/watch/source.ts";
+import type { Refreshed, WatchSource } from "../../../features/watch/source.ts";
 import type { SentLive } from "../wire.ts";
 import { isSilent, type Laptop, type LaptopStore } from "./laptop-store.ts";
 
@@ -16,10 +16,10 @@ const NOTHING: SentLive = {
 };
 
 /** On a team server, a person's watch list is what their laptops have sent. */
-export class ReportedSessions implements WatchSource {
+export class SyncedSessions implements WatchSource {
   constructor(private readonly laptops: LaptopStore) {}
 
-  async refresh({ caller }: Call): Promise<Fresh> {
+  async refresh({ caller }: Call): Promise<Refreshed> {
     const laptops = await this.laptops.of(caller.personId);
     const byId = new Map(laptops.map((laptop) => [laptop.laptop_id, machineOf(laptop)]));
     return {
@@ -30,7 +30,7 @@ export class ReportedSessions implements WatchSource {
   }
 
   stateChanged({ caller }: Call): Promise<void> {
-    return this.laptops.unsettle({ person_id: caller.personId });
+    return this.laptops.invalidate({ person_id: caller.personId });
   }
 
   /** A live state can quote what a removed session was asking. The reporters send the rest again at once. */
@@ -39,7 +39,7 @@ export class ReportedSessions implements WatchSource {
     for (const { person_id, laptop_id, live } of await this.laptops.of(caller.personId)) {
       const sent = sentLiveOf(live);
       const rest = { ...sent, running: sent.running.filter(isKept), waits: sent.waits.filter(isKept) };
-      await this.laptops.unsettle({ person_id, laptop_id }, { live: live && JSON.stringify(rest) });
+      await this.laptops.invalidate({ person_id, laptop_id }, { live: live && JSON.stringify(rest) });
     }
   }
 }

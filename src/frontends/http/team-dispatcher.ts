@@ -1,12 +1,12 @@
 import type { Dispatcher, Request } from "../../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../../dispatch/reply.ts";
 import type { Admission } from "./admission.ts";
-import type { Drain } from "./drain.ts";
 import type { Log } from "./log.ts";
 import type { Metrics } from "./metrics.ts";
+import type { Drain } from "./requests.ts";
 
 /** The team server's way to the dispatcher, for MCP and the page alike. */
-export class Calls {
+export class TeamDispatcher {
   constructor(
     private readonly dispatcher: Dispatcher,
     private readonly metrics: Metrics,

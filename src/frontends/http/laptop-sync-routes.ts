@@ -5,17 +5,17 @@ import type { Caller } from "../../core/call.ts";
 import { newerFormat, Refusal } from "../../core/errors.ts";
 import { shorten } from "../../core/text.ts";
 import { answered } from "../../team/laptop-sync/questions.ts";
-import { Intake } from "../../team/laptop-sync/server/intake.ts";
-import { batch, fromLaptop, hello, LARGEST_REQUEST, REPORT_FORMAT } from "../../team/laptop-sync/wire.ts";
+import { SyncReceiver } from "../../team/laptop-sync/server/receiver.ts";
+import { batch, fromLaptop, hello, LARGEST_REQUEST, SYNC_FORMAT } from "../../team/laptop-sync/wire.ts";
 import type { TeamEnv } from "./admission.ts";
-import type { Drain } from "./drain.ts";
+import type { Drain } from "./requests.ts";
 
 // A long poll is shorter than the time for which the usual proxy waits for an answer.
 const LONG_POLL_MS = 20_000;
 
 /** What `sessionwell report` talks to. */
-export function reportRoutes({ db, dispatcher, limits, questions }: App, drain: Drain): Hono<TeamEnv> {
-  const intake = new Intake(db);
+export function laptopSyncRoutes({ db, dispatcher, limits, questions }: App, drain: Drain): Hono<TeamEnv> {
+  const receiver = new SyncReceiver(db);
   const routes = new Hono<TeamEnv>();
   function route<Body extends { laptop_id: string }>(
     path: string,
@@ -25,7 +25,7 @@ export function reportRoutes({ db, dispatcher, limits, questions }: App, drain: 
     routes.post(path, async (context) => {
       limits?.countRequest(context.var.caller);
       const result = await answer(await bodyOf(context, shape), context);
-      return context.json({ ok: true, format: REPORT_FORMAT, ...(result as object) });
+      return context.json({ ok: true, format: SYNC_FORMAT, ...(result as object) });
     });
   }
   const keyOf = ({ laptop_id }: { laptop_id: string }, context: Context<TeamEnv>) => ({
@@ -35,12 +35,12 @@ export function reportRoutes({ db, dispatcher, limits, questions }: App, drain: 
   void drain.begun.promise.then(() => questions.release());
 
   route("/hello", hello, async (body, { var: { caller } }) => {
-    const holdings = await intake.hello(caller, body);
-    await dispatcher.noteClient(confined(caller, holdings.workspace_id), body.name);
-    return holdings;
+    const serverState = await receiver.hello(caller, body);
+    await dispatcher.noteClient(confined(caller, serverState.workspace_id), body.name);
+    return serverState;
   });
-  route("/batch", batch, (body, context) => intake.take(context.var.caller, body));
-  route("/goodbye", fromLaptop, (body, context) => intake.goodbye(context.var.caller, body.laptop_id));
+  route("/batch", batch, (body, context) => receiver.take(context.var.caller, body));
+  route("/goodbye", fromLaptop, (body, context) => receiver.goodbye(context.var.caller, body.laptop_id));
   route("/questions", fromLaptop, async (body, context) => {
     const asked = await questions.next(
       keyOf(body, context),
@@ -71,14 +71,14 @@ async function bodyOf<Body>(context: Context<TeamEnv>, shape: z.ZodType<Body>): 
   }
   const body = await context.var.json(LARGEST_REQUEST);
   const format = (body as { format?: unknown } | null)?.format;
-  if (typeof format === "number" && format > REPORT_FORMAT)
-    throw newerFormat("The report", format, REPORT_FORMAT);
+  if (typeof format === "number" && format > SYNC_FORMAT)
+    throw newerFormat("The report", format, SYNC_FORMAT);
   const { data, error } = shape.safeParse(body);
-  if (data && format === REPORT_FORMAT) return data;
+  if (data && format === SYNC_FORMAT) return data;
   const [issue] = error?.issues ?? [];
   const fault = issue
     ? shorten(`${issue.path.join(".")}: ${issue.message}`, 300)
-    : `format must be ${REPORT_FORMAT}`;
+    : `format must be ${SYNC_FORMAT}`;
   throw new Refusal(
     "validation",
     `The report is not well formed (${fault}).`,

@@ -6,7 +6,11 @@ import { safeLine } from "../../../features/watch/transcripts/words.ts";
 import { MOST_LIVE, type SentLive } from "../wire.ts";
 
 /** What processes and hooks say of the sessions that this machine watches. `held` has the ids that the server knows. */
-export function liveReport(live: LiveState, states: Map<string, WatchState>, held: Set<string>): SentLive {
+export function liveStateToSend(
+  live: LiveState,
+  states: Map<string, WatchState>,
+  held: Set<string>,
+): SentLive {
   const having = (state: WatchState) =>
     [...states.keys()].filter((id) => states.get(id) === state && isPlainId(id));
   const watched = having("watching");

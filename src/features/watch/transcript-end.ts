@@ -10,24 +10,24 @@ import { emptySummary } from "./transcripts/summary.ts";
 // How much of a transcript's end to read. The smaller size is nearly always enough.
 const TAIL_BYTES = [64 * KB, 2048 * KB];
 
-export interface Glance {
+export interface TranscriptEnd {
   /** The folder that the session is in now, which may not be where it started. */
   cwd: string | undefined;
   contextTokens: number | undefined;
 }
 
 /** Reads the end of one transcript, for the calls that must not wait for the index. */
-export class Glances {
-  private last: { file: TranscriptFile; glance: Glance } | undefined;
+export class TranscriptEnds {
+  private last: { file: TranscriptFile; end: TranscriptEnd } | undefined;
 
   constructor(private readonly claudeConfigDir: string) {}
 
-  at(sessionId: string): Glance | undefined {
+  at(sessionId: string): TranscriptEnd | undefined {
     const known = this.last?.file.name === sessionId ? this.last : undefined;
     const file = (known && lookAgain(known.file)) ?? this.find(sessionId);
     if (!file) return undefined;
-    if (known?.file.size !== file.size) this.last = { file, glance: glanceAt(file) };
-    return this.last?.glance;
+    if (known?.file.size !== file.size) this.last = { file, end: readEnd(file) };
+    return this.last?.end;
   }
 
   private find(name: string): TranscriptFile | undefined {
@@ -41,12 +41,12 @@ export class Glances {
   }
 }
 
-export function glanceAtPath(path: string): Glance | undefined {
+export function transcriptEndAt(path: string): TranscriptEnd | undefined {
   const file = lookAtPath(path);
-  return file && glanceAt(file);
+  return file && readEnd(file);
 }
 
-function glanceAt(file: TranscriptFile): Glance {
+function readEnd(file: TranscriptFile): TranscriptEnd {
   let cwd: string | undefined;
   for (const bytes of TAIL_BYTES) {
     for (const line of tailOf(file, bytes).split("\n").reverse()) {

@@ -3,30 +3,30 @@ import type { Caller } from "../../../core/call.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
 import { formatBytes, MB } from "../../../core/text.ts";
-import { changingIndex } from "../../../features/watch/index/index-lock.ts";
+import { changingIndex } from "../../../features/watch/index/filing.ts";
 import { recount } from "../../../features/watch/index/token-counts.ts";
 import { activeIn } from "../../../features/watch/source.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { Workspaces } from "../../access/workspaces.ts";
-import { liveFigures } from "../figures.ts";
-import type { Batch, HeldReports, Hello, Receipt, SentLive } from "../wire.ts";
+import type { Batch, Hello, Receipt, SentLive, ServerState } from "../wire.ts";
+import { liveWithoutText } from "../without-text.ts";
 import { BulkErasure } from "./bulk-erasure.ts";
 import { isSilent, type Laptop, LaptopStore } from "./laptop-store.ts";
-import { liveStateOf } from "./reported-sessions.ts";
-import { ReportedTranscripts } from "./reported-transcripts.ts";
+import { liveStateOf } from "./synced-sessions.ts";
+import { SyncedTranscripts } from "./synced-transcripts.ts";
 
 /** The most that the server keeps for each person. */
 const MOST = { laptops: 100, sessions: 100_000, transcripts: 200_000, characters: 4096 * MB }; // @limit reported
 
 /** Stores what laptops send. Every row that it reads or writes is found by the caller's own person. */
-export class Intake {
+export class SyncReceiver {
   constructor(private readonly db: Database) {}
 
-  async hello(caller: Caller, hello: Hello): Promise<HeldReports> {
+  async hello(caller: Caller, hello: Hello): Promise<ServerState> {
     const { personId: person_id } = caller;
     const workspace_id = await this.workspaceFor(caller, hello);
     const erasure = new BulkErasure(this.db);
-    const holdings = await changingIndex(this.db, person_id, async (tx) => {
+    const serverState = await changingIndex(this.db, person_id, async (tx) => {
       const laptops = new LaptopStore(tx);
       const known = await laptops.of(person_id);
       const before = known.find(({ laptop_id }) => laptop_id === hello.laptop_id);
@@ -49,7 +49,7 @@ export class Intake {
         seen_at: new Date().toISOString(),
       };
       await laptops.put(laptop);
-      const transcripts = new ReportedTranscripts(tx, laptop, erasure);
+      const transcripts = new SyncedTranscripts(tx, laptop, erasure);
       if (before?.sends_text && !sends_text) await transcripts.eraseText();
       const unwatched = (await closedSessions(tx, caller)).map(({ session_id }) => session_id);
       return {
@@ -64,7 +64,7 @@ export class Intake {
     await erasure.finish();
     // The server may have ended between a batch and its count.
     await recount(this.db, person_id);
-    return holdings;
+    return serverState;
   }
 
   async take(caller: Caller, batch: Batch): Promise<Receipt> {
@@ -88,14 +88,14 @@ export class Intake {
           "This token is not for the workspace that the laptop reports to.",
           "Start the reporter again.",
         );
-      const reported = new ReportedTranscripts(tx, laptop, erasure);
-      await reported.withdraw(withdrawn);
-      await reported.markGone(gone);
+      const synced = new SyncedTranscripts(tx, laptop, erasure);
+      await synced.withdraw(withdrawn);
+      await synced.markGone(gone);
       if (transcripts.length > 0 || live) await requireRoom(tx, caller.personId);
       let isWhole = true;
       for (const sent of transcripts) {
         const home = await admitSession(tx, caller, laptop, sent.session_id, sent.summary.isMain === true);
-        if (home) await reported.take(sent, home);
+        if (home) await synced.take(sent, home);
         else isWhole = false;
       }
       if (live) await keepLive(tx, caller, laptop, live);
@@ -107,7 +107,7 @@ export class Intake {
   }
 
   goodbye(caller: Caller, laptop_id: string): Promise<void> {
-    return new LaptopStore(this.db).unsettle({ person_id: caller.personId, laptop_id }, { seen_at: "" });
+    return new LaptopStore(this.db).invalidate({ person_id: caller.personId, laptop_id }, { seen_at: "" });
   }
 
   private async workspaceFor(caller: Caller, { workspace_id: given, laptop_id }: Hello): Promise<string> {
@@ -187,7 +187,7 @@ async function keepLive(tx: Database, caller: Caller, laptop: Laptop, sent: Sent
     await admitSession(tx, caller, laptop, sessionId, true);
   const { person_id, laptop_id, revision, sends_text } = laptop;
   await new LaptopStore(tx).advance({ person_id, laptop_id }, revision, {
-    live: JSON.stringify(sends_text ? live : liveFigures(live)),
+    live: JSON.stringify(sends_text ? live : liveWithoutText(live)),
   });
 }
 

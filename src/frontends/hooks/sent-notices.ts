@@ -6,7 +6,7 @@ export const COMPACTED = "compacted";
 const SAME_EVENT_MS = 5000;
 
 /** Keeps a chat from being told a thing twice, also when both set-up and the plugin installed the hook. */
-export class Said {
+export class SentNotices {
   constructor(
     private readonly files: HookFiles,
     private readonly chat: string,

@@ -3,8 +3,8 @@ import { addContent, eraseContent } from "../../../features/watch/index/index-st
 import { forgetSearchText, SearchBacklog } from "../../../features/watch/index/search-index.ts";
 import { spacedForSearch } from "../../../features/watch/transcripts/search-text.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import { summaryFigures } from "../figures.ts";
-import { GONE, type HeldReports, type SentTranscript } from "../wire.ts";
+import { GONE, type SentTranscript, type ServerState } from "../wire.ts";
+import { summaryWithoutText } from "../without-text.ts";
 import type { BulkErasure } from "./bulk-erasure.ts";
 import type { Laptop } from "./laptop-store.ts";
 
@@ -15,14 +15,14 @@ const RESPONSE_CHARACTERS = 60;
  * One laptop's transcripts, in the tables of the local index, so that the same queries serve both. A path is
  * `LAPTOP/KEY`, the fingerprint is the reporter's mark, and the size counts the characters that are kept.
  */
-export class ReportedTranscripts {
+export class SyncedTranscripts {
   constructor(
     private readonly tx: Database,
     private readonly laptop: Laptop,
     private readonly erasure: BulkErasure,
   ) {}
 
-  async held(): Promise<HeldReports["transcripts"]> {
+  async held(): Promise<ServerState["transcripts"]> {
     const rows = await this.all()
       .select(["path", "session_id"])
       // Removing a session empties its transcripts, and leaves their marks.
@@ -93,7 +93,7 @@ export class ReportedTranscripts {
         fingerprint: sent.mark,
         is_main: summary.isMain ? 1 : 0,
         last_at: summary.lastAt ?? null,
-        summary: JSON.stringify(laptop.sends_text ? summary : summaryFigures(summary)),
+        summary: JSON.stringify(laptop.sends_text ? summary : summaryWithoutText(summary)),
         precedence: sent.precedence,
         first_response: sent.first_response,
         counts_stale: 1,
@@ -149,7 +149,7 @@ export class ReportedTranscripts {
       .where((where) => where.and({ person_id, laptop_id }))
       .where("session_id", "in", sessionIds)
       .execute();
-    await this.unquote(new Set(sessionIds));
+    await this.eraseKeyedResults(new Set(sessionIds));
   }
 
   /** Erases all the text that this laptop sent, that of stopped sessions too. */
@@ -163,12 +163,12 @@ export class ReportedTranscripts {
         .set({
           fingerprint: "",
           size: 0,
-          summary: summary && JSON.stringify(summaryFigures(JSON.parse(summary))),
+          summary: summary && JSON.stringify(summaryWithoutText(JSON.parse(summary))),
         })
         .where("transcript_id", "=", transcript_id)
         .execute();
     });
-    await this.unquote(new Set(rows.map(({ session_id }) => session_id)));
+    await this.eraseKeyedResults(new Set(rows.map(({ session_id }) => session_id)));
   }
 
   private async erase<Row extends { size: number }>(
@@ -182,7 +182,7 @@ export class ReportedTranscripts {
   }
 
   /** The stored result of an update with an idempotency key quotes its session's row, so it is erased too. */
-  private async unquote(sessionIds: Set<string>): Promise<void> {
+  private async eraseKeyedResults(sessionIds: Set<string>): Promise<void> {
     const keyed = { person_id: this.laptop.person_id, tool: "well_update_claude_code_session" };
     const rows = await this.tx
       .selectFrom("idempotency_keys")

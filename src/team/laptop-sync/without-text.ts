@@ -1,7 +1,7 @@
 /** What a laptop sends when text is off. Both functions list what stays, so a new field is withheld by default. */
 import type { SentLive, SentSummary } from "./wire.ts";
 
-export function summaryFigures(summary: SentSummary): SentSummary {
+export function summaryWithoutText(summary: SentSummary): SentSummary {
   const { isMain, forkedFrom, bridgeId, cwd, branch, branches, model, startedAt, lastAt } = summary;
   const { titles, contextTokens, tail, pending } = summary;
   return {
@@ -15,7 +15,7 @@ export function summaryFigures(summary: SentSummary): SentSummary {
   };
 }
 
-export function liveFigures(live: SentLive): SentLive {
+export function liveWithoutText(live: SentLive): SentLive {
   const { dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends } = live;
   return {
     ...{ dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends },

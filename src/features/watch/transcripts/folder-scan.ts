@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { findTranscripts, type Lookout, namesStillIn, type TranscriptFile } from "./files.ts";
+import { findTranscripts, namesStillIn, type ScanObserver, type TranscriptFile } from "./files.ts";
 
 // A folder that changed this recently can change again and keep its modification time.
 const CLOCK_GRAIN_MS = 2000;
@@ -10,17 +10,17 @@ const CLOCK_GRAIN_MS = 2000;
  * One listing of all the transcripts. Until a folder gains or loses an entry, one session's files can be checked
  * alone.
  */
-export class Survey {
+export class FolderScan {
   private readonly stamps = new Map<string, string | undefined>();
   /** Files that were empty. Any of them may turn out to be a session's subagent. */
   private blanks: string[] = [];
 
   constructor(private readonly projects: string) {}
 
-  async findAll(lookout?: Lookout): Promise<TranscriptFile[]> {
+  async findAll(observer?: ScanObserver): Promise<TranscriptFile[]> {
     const listed: string[] = [];
     const enter = (folder: string) => {
-      lookout?.entering(folder);
+      observer?.entering(folder);
       this.stamps.set(folder, stampOf(folder));
       return namesStillIn(folder);
     };
@@ -32,7 +32,7 @@ export class Survey {
     const files = await findTranscripts(this.projects, {
       projectFolders: enter(this.projects),
       entriesOf,
-      lookout,
+      observer,
     });
     const found = new Set(files.map(({ path }) => path));
     this.blanks = listed.filter((path) => !found.has(path));

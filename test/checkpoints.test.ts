@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, rmSync, truncateSync } from "node:fs";
+import { readdirSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { holdNextSave, runAndCheckpoint, SAVE_GATE } from "./support/cells.ts";
@@ -126,13 +126,12 @@ test("a first cell has collections.abc from importing collections, as in a noteb
 
 test("a run that arrives abandons the checkpoint in progress, and the one before stands", async () => {
   const session = await shared.agent.start();
-  const slow =
-    'import time\nclass Slow:\n  def __reduce__(self):\n    open("saving", "w").close()\n    time.sleep(4)\n    open("saved", "w").close()\n    return int, ()';
-  const at = await runAndCheckpoint(session, `${slow}\nx = 1`);
-  await session.value("x = 2; slow = Slow()");
-  await expect.poll(() => existsSync(join(session.workdir, "saving"))).toBe(true);
-  const arriving = await session.run(`print(x, __import__("os").path.exists("saved"))\n${CRASH}`);
-  expect(arriving.stdout).toBe("2 False\n");
+  const at = await runAndCheckpoint(session, `${SAVE_GATE}\nx = 1`);
+  const save = holdNextSave(session);
+  await session.value("x = 2");
+  await save.reached();
+  expect((await session.run(`print(x)\n${CRASH}`)).stdout).toBe("2\n");
+  save.release();
   expect(await session.run("x")).toMatchObject({
     result: "1",
     recovered: { checkpoint_at: at, lost_run_count: 2 },

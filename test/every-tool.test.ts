@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { processTable } from "../src/infra/processes/processes.ts";
@@ -303,12 +303,16 @@ describe("idempotency keys", () => {
   test("a retry after the server's death completes the same run", async () => {
     const dying = await shared.world.session();
     const code =
-      'import time\nwith open("count", "a") as f: f.write("x")\ntime.sleep(1)\nopen("count").read()';
+      'import os, time\nwith open("count", "a") as f: f.write("x")\nwhile not os.path.exists("go"): time.sleep(0.01)\nopen("count").read()';
     const call = dying.run(code, { idempotency_key: "retry" }).catch(() => "cut off");
     await expect.poll(() => existsSync(join(dying.workdir, "count"))).toBe(true);
     kill(dying.agent.pid);
     await call;
-    expect(await shared.agent.attach(dying).run(code, { idempotency_key: "retry" })).toMatchObject({
+    // The run is held until the retry reports progress, and so is known to have joined it.
+    const onprogress = () => writeFileSync(join(dying.workdir, "go"), "");
+    expect(
+      await shared.agent.attach(dying).run(code, { idempotency_key: "retry" }, { onprogress }),
+    ).toMatchObject({
       ok: true,
       result: "'x'",
     });

@@ -1,8 +1,10 @@
-import { readFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { findProgram } from "../src/runtime/programs/programs.ts";
 import { WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
-import { kill } from "./support/processes.ts";
+import { writeScript } from "./support/environments.ts";
+import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -136,13 +138,23 @@ test("restart gives a clean worker with the same files, and is no loss to report
   expect(run).not.toHaveProperty("recovered");
 });
 
-test("a cancellation reaches a run whose sandbox is still starting", async () => {
-  const session = await newWorld().session();
-  await session.value('open("begun", "w").close()');
-  kill(Number.parseInt(readFileSync(join(session.workdir, "../supervisor.pid"), "utf8"), 10));
-  await expect(
-    session.run("import time; time.sleep(600)", {}, { signal: AbortSignal.timeout(20) }),
-  ).rejects.toThrow();
+test("a cancellation reaches a run whose sandbox is still starting", async (context) => {
+  needs(context, "bubblewrap");
+  const world = newWorld();
+  const [hold, held] = ["hold", "held"].map((name) => join(world.root, name));
+  const waitWhileHeld = `while [ -e ${hold} ]; do : > ${held}; sleep 0.01; done`;
+  writeScript(world, "bin/bwrap", `${waitWhileHeld}\nexec ${findProgram("bwrap")} "$@"`);
+  const session = await world.session({ PATH: `${world.root}/bin:${world.env.PATH}` });
+  await world.reboot();
+  writeFileSync(hold, "");
+  const cancel = new AbortController();
+  const run = session.run("import time; time.sleep(600)", {}, { signal: cancel.signal });
+  await expect.poll(() => existsSync(held)).toBe(true);
+  cancel.abort();
+  await expect(run).rejects.toThrow();
+  // The server reads its messages in order, so it has the cancellation by the time that it answers this call.
+  await session.agent.call("session_list");
+  rmSync(hold);
   expect(await session.run("1", { timeout: 5 })).toMatchObject({ verdict: "OK" });
 });
 
@@ -160,8 +172,9 @@ test("cancelling a keyed retry interrupts the run", async () => {
 
 test("a result that nobody reads does not use up `recovered`", async () => {
   const session = await sessionWithWork();
-  const fatal = await session.run("import os, time; time.sleep(0.5); os._exit(3)", { background: true });
+  const fatal = await session.run(`${WAIT_FOR_GO}os._exit(3)`, { background: true });
   await session.run("pass", { background: true });
+  writeFileSync(join(session.workdir, "go"), "");
   expect((await session.run("1")).recovered.lost_runs).toContain(fatal.run_id);
   expect(await session.run("1")).not.toHaveProperty("recovered");
 });

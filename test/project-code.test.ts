@@ -21,12 +21,13 @@ function projectWorld(env = {}) {
 const canRead = async (session, path) => (await session.run(`open(${JSON.stringify(path)}).read()`)).ok;
 
 const TRAPS = {
-  "a .pth line": (world) => world.write(`${makeVenv(world)}/a.pth`, world.trap),
-  "an editable install's sitecustomize": (world) => {
-    world.write(`${makeVenv(world)}/a.pth`, join(world.project, "src"));
+  "a .pth line, or an editable install's sitecustomize,": (world) => {
+    const site = makeVenv(world);
+    world.write(`${site}/a.pth`, world.trap);
+    world.write(`${site}/editable.pth`, join(world.project, "src"));
     world.write("project/src/sitecustomize.py", world.trap);
   },
-  "the same in the person's environment": (world) => {
+  "the project's sitecustomize in the person's environment": (world) => {
     world.write(`${makeVenv(world, "user/venv")}/a.pth`, join(world.project, "src"));
     world.write("project/src/sitecustomize.py", world.trap);
     world.env.SESSIONWELL_PYTHON = join(world.userHome, "venv/bin/python");

@@ -16,7 +16,7 @@ import {
 } from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
-const shared = sharedWorld();
+const shared = sharedWorld({}, { steersClocks: true });
 const STATE = "import os\nx, open('a').read(), sorted(os.listdir())";
 
 test("another server lists, forks, rolls back and deletes a snapshot", async () => {
@@ -123,9 +123,13 @@ test("a busy session refuses a save and a roll-back, and neither happens later",
   const session = await shared.agent.start();
   const saved = await snapshot(session);
   const run = await session.begin(`x = 1\n${WAIT_FOR_GO}`);
-  const refused = await Promise.all(
-    [{}, rollingBack(saved)].map((input) => session.call("session_snapshot", input)),
+  const refused = [];
+  const asking = [{}, rollingBack(saved)].map(async (input) =>
+    refused.push(await session.call("session_snapshot", input)),
   );
+  // Each call waits 10 s for its turn.
+  while (refused.length < asking.length)
+    await Promise.race([shared.clocks.advance(session, 5000), Promise.all(asking)]);
   expect(refused.map(({ code }) => code)).toEqual(["conflict", "conflict"]);
   writeFileSync(join(session.workdir, "go"), "");
   expect((await session.finish(run)).verdict).toBe("OK");

@@ -4,7 +4,7 @@ import type { SessionDisk } from "../device/storage-device.ts";
 import type { Page } from "../snapshots/tree.ts";
 import type { Language } from "../workers/languages.ts";
 
-/** Covers the calls over NATS, and the JSON in the cluster's tables. */
+/** The version of the calls over NATS, and of the JSON in the cluster's tables. */
 export const CLUSTER_FORMAT = 1;
 
 /** What a device says of itself each time that it renews its lease. */
@@ -12,7 +12,7 @@ export interface DeviceStatus {
   format: number;
   version: string;
   languages: Language[];
-  /** Set when it would refuse any session, as without a sandbox. */
+  /** Why the device would refuse any session, such as a missing sandbox. */
   refusal: string | null;
   cores: number;
   /** The load average over a minute. */
@@ -24,14 +24,14 @@ export interface DeviceStatus {
   freeDiskMb: number;
 }
 
-/** A session's whole folder in the shared store. */
+/** A copy of a session's whole folder in S3. The column `placements.checkpoint` holds this description of it. */
 export interface Backup {
   format: number;
   at: string;
   pages: Page[];
-  /** In words, what the folder had and the tree lacks. */
+  /** What the folder had and the backup lacks, in words. */
   leftOut?: string | undefined;
-  /** These answer for a hibernated session. */
+  /** `disk` and `lastWorkAt` let a front end answer for a hibernated session without waking it. */
   disk: SessionDisk;
   lastWorkAt: string | undefined;
 }

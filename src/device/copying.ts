@@ -26,7 +26,7 @@ export interface CopyObserver {
   farEnd?: CopyEnd;
 }
 
-/** A copy has two. The receiver weighs the whole offer before it asks for any piece. */
+/** One of a copy's two ends. The receiver checks the whole offer before it asks for any piece. */
 export interface CopyEnd {
   send(receive: Receive): Promise<CopyResult>;
   receive: Receive;
@@ -37,12 +37,12 @@ export type Receive = (offer: CopyOffer, next: NextPiece) => Promise<CopyResult>
 export interface CopyOffer {
   root: Item;
   shown: string;
-  /** What the folder holds is meant, and not the folder. */
+  /** Whether the folder's contents are copied, and not the folder itself. */
   isContents: boolean;
   skipped: CopyResult["skipped"];
 }
 
-/** A file, unless it has children or a target. Names are bytes, one to a character. */
+/** An item is a file, unless it has children or a link target. Names are bytes, one to a character. */
 export interface Item {
   name: string;
   stats: { mode: number; size: number; atimeMs: number; mtimeMs: number };
@@ -50,12 +50,12 @@ export interface Item {
   linkTarget?: string;
 }
 
-/** Each file is a start, bytes and holes, and an end. */
+/** A file travels as a start, then its bytes and holes, then an end. */
 export type Piece =
   | { kind: "start"; stats: Item["stats"] }
   | { kind: "bytes"; bytes: Uint8Array }
   | { kind: "hole"; length: number }
   | { kind: "end"; hasChanged: boolean };
 
-/** A piece's bytes last until the next call. Undefined after the last piece. */
+/** Gives the next piece, or undefined after the last. A piece's bytes are valid only until the next call. */
 export type NextPiece = () => Promise<Piece | undefined> | Piece | undefined;

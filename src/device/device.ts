@@ -18,19 +18,19 @@ export interface Device extends SessionOperations {
   readonly snapshots: SnapshotDevice;
   readonly git: GitDevice;
   readonly storage: StorageDevice;
-  /** Its sessions get their grants and limits from other settings than this server's. */
+  /** Whether the device's sessions get their grants and limits from other settings than this server's. */
   readonly hasOwnSettings: boolean;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;
-  /** Refuses as it would refuse any new session now. */
+  /** Throws the refusal that a new session would get now, if there is one. */
   requireRunsCode(): Promise<void>;
-  /** At least those of its sessions that the index lacks. */
+  /** Lists at least those of the device's sessions that the database's index lacks. */
   sessionsToIndex(): Promise<string[]>;
   /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
   createSession(request: SessionRequest): Promise<SessionRecord>;
   readSession(sessionId: string): Promise<SessionRecord | undefined>;
-  /** False when it was gone already. */
+  /** Gives false when the session was gone already. */
   removeSession(sessionId: string): Promise<boolean>;
   copyFiles(sessionId: string, request: CopyRequest, observer: CopyObserver): Promise<CopyResult>;
 }

@@ -6,7 +6,7 @@ export interface GitDevice {
   observe(folder: string): Promise<TreeState | { unknown: string }>;
   /** How the commit `to` came from `from`. */
   history(worktree: string, from: string, to: string): Promise<History>;
-  /** Which of these names exist, or may: git can fail to say. Paths are tried from each of `folders`. */
+  /** Gives those of the names that exist, or that git fails to rule out. Paths are tried from each of `folders`. */
   lookUp(worktree: string | null, folders: string[], names: Mentions): Promise<Mentions>;
 }
 
@@ -32,18 +32,18 @@ export interface TreeState {
   commit: string | null;
   /** A rebase, a merge or the like that is in progress. */
   operation: string | null;
-  /** Masked by whoever shows it. */
+  /** The remote's URL can hold a token, so whoever shows it must mask it. */
   remote: string | null;
   /** Null without a remote, or where git cannot count them. */
   unpushedCommits: number | null;
   dirty: DirtyFile[];
-  /** Can be more than `dirty` lists. */
+  /** The count can be higher than the length of `dirty`. */
   dirtyCount: number;
   /** When a dirty file last changed; 0 with none. */
   dirtiedAtMs: number;
-  /** Their files are never looked at. */
+  /** The files in submodules are never looked at. */
   hasSubmodules: boolean;
-  /** When HEAD last moved. Without a reflog, only that it was no earlier than its commit. */
+  /** When HEAD last moved. Without a reflog this is its commit's time, which is only a lower bound. */
   headMoved: { atMs: number; isExact: boolean };
   /** When a stash or a reset last ran, which can undo edits without a trace; 0 if unknown. */
   resetAtMs: number;

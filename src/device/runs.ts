@@ -42,12 +42,12 @@ export interface InstalledPackage {
 export interface RunView {
   /** How long to wait for the run to finish. */
   waitMs: number;
-  /** Absent: the start and the end of the output. */
+  /** Where in the output to read from. Without it, the report has the output's start and end. */
   offset?: number | undefined;
   mostBytes: number;
-  /** The reader will not pass `recovered` on, so it is kept for one who does. */
+  /** Set when the reader will not pass `recovered` on, which is then kept for a reader who does. */
   isPeek?: boolean;
-  /** For the whole report as JSON, where escapes make text longer. */
+  /** A limit on the whole report as JSON, where escapes make text longer. */
   mostCharacters?: number | undefined;
 }
 

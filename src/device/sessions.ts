@@ -20,7 +20,7 @@ export interface SessionRequest {
   sessionId: string;
   name: string | null;
   language: Language;
-  /** Its workdir and workers go when its one run ends. */
+  /** A throw-away session loses its workdir and workers when its one run ends. */
   throwAway: boolean;
   owner: Owner;
 }
@@ -39,14 +39,14 @@ export interface Limits {
   max_run_seconds: number;
 }
 
-/** Beyond the workdir, the temp folder and the interpreter. */
+/** What code may reach beyond the workdir, the temp folder and the interpreter. */
 export interface Grants {
   read: string[];
   write: string[];
   network: boolean;
   /** As `host:port`. */
   net: string[];
-  /** Only the names. */
+  /** The names of environment variables, without their values. */
   env: string[];
   gpu: boolean;
 }
@@ -59,7 +59,7 @@ export interface Interpreter {
   prefixes: string[];
   importPaths: string[];
   userBase: string | null;
-  /** The project's files may have chosen it, so it may run only inside a sandbox. */
+  /** Set when the project's files may have chosen the interpreter, which may then run only inside a sandbox. */
   isProjects?: boolean | undefined;
 }
 
@@ -71,17 +71,17 @@ export interface SessionSetup {
   limits: Limits;
   grants: Grants;
   userHome: string;
-  /** Closed to code even where they lie under a folder that it may read. */
+  /** Folders that are closed to code, even where they lie under a folder that it may read. */
   privateFolders: string[];
-  /** Seconds of idleness before it hibernates, when all its variables can be saved and when some cannot. */
+  /** Seconds of idleness before the session hibernates, when all its variables can be saved and when some cannot. */
   hibernatesAfter: { saved: number; unsaved: number };
-  /** The id of the first session or import that it descends from. A roll-back stays within a family. */
+  /** The id of the first session or import that this session descends from. A roll-back stays within a family. */
   family: string;
-  /** The latest sessions that it descends from. Their workdirs' paths may be in its variables. */
+  /** The latest sessions that this one descends from. Their workdirs' paths may be in its variables. */
   ancestors: string[];
-  /** In a cluster: the latest paths that its workdir and theirs have had, the present one last. */
+  /** In a cluster: the latest paths of this session's workdir and of its ancestors', the present one last. */
   workdirs?: string[] | undefined;
-  /** The snapshot that it began as. */
+  /** The snapshot that the session began as. */
   forkedFrom?: string | undefined;
 }
 
@@ -93,11 +93,11 @@ export interface SessionRecord extends SessionRequest, SessionSetup {
 export interface Started {
   workdir: string;
   unenforced: Promised[];
-  /** Its own, those of `sessionwell allow`, and the folders that were opened since the project points to them. */
+  /** The session's own grants, those of `sessionwell allow`, and the folders that were opened since the project points to them. */
   grants: Grants;
-  /** Those of its interpreter and toolchains, outside the system's. */
+  /** The folders of the interpreter and the toolchains, outside the system's. */
   programFolders?: string[];
-  /** What the person could open to it, or has granted in vain. */
+  /** What the person could open to the session, or has granted in vain. */
   note?: string | undefined;
 }
 
@@ -105,7 +105,7 @@ export interface SessionStatus {
   state: "idle" | "busy" | "hibernated";
   alive: boolean;
   workdir: string;
-  /** In a cluster: the name of its device, if it is on one. */
+  /** In a cluster: the name of the session's device, if it is on one. */
   device?: string | null;
   /** In a cluster: what went with a lost device, until a run or a roll-back has followed. */
   note?: string | undefined;
@@ -114,7 +114,7 @@ export interface SessionStatus {
 export interface Variable {
   name: string;
   type: string;
-  /** The worker that holds it. */
+  /** The worker that holds the variable. */
   language?: string;
   size?: number;
   shape?: number[];
@@ -128,7 +128,7 @@ export interface SessionDetails {
   /** Why the variables may be out of date. */
   note?: string;
   runs: RunSummary[];
-  /** Only the session's own have a language. */
+  /** Only the packages that were installed into the session have a language. */
   packages: { name: string; version: string; language?: string }[];
   memoryBytes: number | null;
   diskBytes: number;
@@ -140,24 +140,24 @@ export interface SessionOutline {
   workdir: string;
   variables: string[];
   checkpointAt: string | null;
-  /** What that checkpoint lacks. */
+  /** The variables that the checkpoint lacks. */
   skipped: Skipped[];
-  /** Why it was not saved now, though that was asked for. */
+  /** Why the variables were not saved now, though that was asked for. */
   unsaved?: string | undefined;
   /** Set when a worker has died with state that no checkpoint has. */
   loss?: string | undefined;
-  /** The newest first: the last ten, and any that is still going. */
+  /** The last ten runs and any that is still going, newest first. */
   runs: RunSummary[];
 }
 
 /** What a session takes of its device. */
 export interface SessionUse {
-  /** It has a sandbox, or a run that is waiting for one. */
+  /** Whether the session has a sandbox, or a run that is waiting for one. */
   isLive: boolean;
   memoryBytes: number;
-  /** Its files, checkpoints and run output. */
+  /** The size of the session's files, checkpoints and run output. */
   diskBytes: number;
-  /** Of the processes that it has now. */
+  /** The CPU time of the processes that the session has now. */
   cpuSeconds: number;
 }
 
@@ -186,6 +186,6 @@ export interface FilePart {
   size: number;
   /** A granted value is overwritten with as many stars. */
   base64: string;
-  /** Counted from the start of the file. */
+  /** The ranges are counted from the start of the file. */
   masked?: MaskedRange[];
 }

@@ -15,7 +15,7 @@ export function undoExpiry(now: number): string {
 export interface SnapshotDevice {
   ids(): Promise<string[]>;
   read(snapshotId: string): Promise<Snapshot | undefined>;
-  /** An id that exists is returned as it is. */
+  /** If a snapshot of that id exists, it is returned as it is. */
   save(
     sessionId: string,
     request: SnapshotRequest,
@@ -23,28 +23,28 @@ export interface SnapshotDevice {
     options?: { evenIfBusy?: boolean },
   ): Promise<Snapshot>;
   fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored>;
-  /** First saves what it discards, as `undo`. A repeat with the same `undo` rolls back no second time. */
+  /** First saves what the roll-back discards, as `undo`. A repeat with the same `undo` does not roll back again. */
   rollBack(
     snapshotId: string,
     sessionId: string,
     progress: Progress,
     request: RollBackRequest,
   ): Promise<Restored>;
-  /** Returns how many there were. */
+  /** Returns how many of the snapshots existed. */
   delete(snapshotIds: string[]): Promise<number>;
-  /** Also deletes the undo snapshots that have expired. Waits for the saves and restores that are under way. */
+  /** Reclaims unused blobs and expired undo snapshots, after the saves and restores that are under way. */
   collectGarbage(): Promise<{ freedBytes: number }>;
   usage(): Promise<{ storedBytes: number; quotaBytes: number }>;
-  /** What these take of the store together, where what they share counts once. */
+  /** What these snapshots take of the store together, where a shared blob counts once. */
   storedBytes(snapshotIds: string[]): Promise<number>;
-  /** These two take a path on the device. */
+  /** An export and an import both take a path on the device. */
   exportTo(snapshotId: string, target: ExportTarget, progress: Progress): Promise<{ bytes: number }>;
   importFrom(path: string, request: SnapshotRequest, progress: Progress): Promise<Snapshot>;
 }
 
 export interface ExportTarget {
   path: string;
-  /** Without it, a snapshot that holds a granted variable's value is refused. */
+  /** Unless this is set, a snapshot that holds a granted variable's value is refused. */
   withSecrets: boolean;
 }
 
@@ -70,9 +70,9 @@ export interface Snapshot extends SnapshotRequest, VariableNames {
   sessionName: string | null;
   language: Language;
   createdAt: string;
-  /** Everything in the workdir but folders. */
+  /** Counts everything in the workdir but folders. */
   files: number;
-  /** Of the files and the variables together, before any sharing. */
+  /** The size of the files and the variables together, before any sharing. */
   bytes: number;
   /** What this snapshot added to the store. */
   addedBytes: number;

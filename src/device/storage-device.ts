@@ -11,7 +11,7 @@ export type DiskKind = (typeof DISK_KINDS)[number];
 
 export type SessionDisk = Record<"session_files" | "checkpoints" | "run_output", number>;
 
-/** In bytes really used. */
+/** Sizes are the bytes really used on the disk. */
 export interface DiskUsage {
   kinds: Record<DiskKind, number>;
   sessions: Record<string, SessionDisk>;

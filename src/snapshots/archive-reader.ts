@@ -68,7 +68,7 @@ export async function readArchive(
   let description: Description | undefined;
   requirePlainTar(path);
   await eachMember(path, async (member) => {
-    // First, so that a foreign or newer archive is refused before any of it is stored.
+    // The description must come first, so that a foreign or newer archive is refused before any of it is stored.
     if (!description) {
       if (member.path !== DESCRIPTION) throw badArchive(`it does not begin with ${DESCRIPTION}`);
       description = await readDescription(member);
@@ -160,7 +160,7 @@ async function readDescription(member: ReadEntry): Promise<Description> {
   if (isNewerFormat(json?.format, SNAPSHOT_FORMAT))
     throw newerOrDamaged("The archive", json?.format, SNAPSHOT_FORMAT);
   if (!json || !parseChecked(content)) throw badArchive(`its ${DESCRIPTION} is damaged, or too complex`);
-  // Unlike parsing, this stops at the first fault, of which there may be millions.
+  // `validate`, unlike parsing, stops at the first fault, of which there may be millions.
   if (!descriptionSchema.validate(json)) throw badArchive(`its ${DESCRIPTION} is not a snapshot's`);
   return descriptionSchema.parse(json);
 }

@@ -14,7 +14,7 @@ import { SNAPSHOT_FORMAT } from "./layout.ts";
 
 const BLOCK = 512;
 
-/** Returns the archive's size. It appears under its name only once it is whole. */
+/** Returns the archive's size. The file appears under its name only once it is whole. */
 export async function writeArchive(
   snapshot: Opened,
   { path, withSecrets }: ExportTarget,
@@ -40,7 +40,7 @@ function* blocksOf(
   // Nothing of the machine goes along: an import takes the importer's settings.
   const { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files } = record;
   const described = { label, sessionName, language, createdAt, variables, skipped_variables, skipped_files };
-  // With these the importer masks the values too. Without the values, they would only help to guess them.
+  // The fingerprints let the importer mask the values too. In an export without the values, they would only help to guess them.
   const fingerprints = withSecrets ? record.fingerprints : undefined;
   const description = Buffer.from(
     withChecksum({ format: SNAPSHOT_FORMAT, digest: digestOf(entries), ...described, fingerprints }, 2),

@@ -20,14 +20,14 @@ import type { Content, Entry, FileEntry } from "./entries.ts";
 import { FILES, LONGEST_PATH, MOST_ENTRIES, VARIABLES } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
-// Each level holds a descriptor.
+// Each level of folders holds a file descriptor open.
 const MOST_DEPTH = 256; // @limit savedPathLevels
 /** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
 const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
 
 export interface CaptureOptions {
-  /** The files of the last snapshot that have not changed if their stamp has not. */
+  /** The files of the last snapshot. A file whose stamp is the same need not be read again. */
   unchanged: Map<RawName, { stamp: string; entry: FileEntry }>;
   mappedInodes: Set<number>;
   mostBytes: number;
@@ -61,7 +61,7 @@ export class Capture {
       await this.addTop(`${VARIABLES}/${language}`, folder);
   }
 
-  /** Any folder, as the tree's files. */
+  /** Adds any folder as the tree's files, with no variables. */
   addFolder(onDisk: string): Promise<void> {
     return this.addTop(FILES, onDisk);
   }
@@ -189,14 +189,14 @@ export class Capture {
   }
 }
 
-/** A float rounds the last 0.1 µs of a millisecond up into the next. Whole seconds are common, and set on purpose. */
+/** Gives the exact time, since a float rounds the last 0.1 µs of a millisecond up. Whole seconds are common, and exact already. */
 function modifiedMs(folder: Folder, name: RawName, { mtimeMs }: Stats): number {
   const mayBeRoundedUp = mtimeMs > 0 && Number.isInteger(mtimeMs) && mtimeMs % 1000 !== 0;
   const exact = mayBeRoundedUp ? attempt(() => lstatSync(folder.pathOf(name), { bigint: true })) : undefined;
   return exact ? Number(exact.mtimeMs) : Math.floor(mtimeMs);
 }
 
-/** Gives the owner `bits` for a moment where code has taken them away. Returns the way back. */
+/** Gives the owner `bits` where code has taken them away. Returns the function that restores the mode. */
 function unlock(heldPath: Buffer | string, { mode }: Stats, bits: number): () => void {
   if ((mode & bits) === bits) return () => {};
   chmodSync(heldPath, (mode & 0o7777) | bits);

@@ -23,12 +23,12 @@ export interface Opened {
   reader: TreeReader;
 }
 
-/** The records and the blobs together, and the rules for reclaiming blobs while others use them. */
+/** The snapshots in a home: their records, their blobs, and the rules for reclaiming blobs while other processes use them. */
 export class DiskStore {
   readonly blobs: BlobStore;
   readonly records: SnapshotRecords;
   private readonly lock: FolderLock;
-  /** Holds a folder for each piece of work, from before it can leave garbage until it is known not to have. */
+  /** Each piece of work has a folder here while it could leave garbage, so a folder that stays calls for a sweep. */
   private readonly scratch: string;
 
   constructor(
@@ -76,7 +76,7 @@ export class DiskStore {
     return deleted;
   }
 
-  /** One that is damaged, or is deleted meanwhile, counts for nothing. */
+  /** A snapshot that is damaged, or is deleted meanwhile, counts for nothing. */
   async storedBytes(snapshotIds: string[]): Promise<number> {
     return this.blobs.storedBytes([...(await this.blobsOf(snapshotIds, () => {}))]);
   }
@@ -108,7 +108,7 @@ export class DiskStore {
     return path;
   }
 
-  /** Beside other work it steps back, since whoever finishes last comes here too. */
+  /** Sweeps, unless other work is under way: whichever work finishes last comes here too. */
   private async tidy(): Promise<void> {
     if (!namesIn(this.scratch).length) return;
     // A damaged snapshot stops the sweep, and `gc` names it. It must not fail the work that came before.
@@ -117,7 +117,7 @@ export class DiskStore {
 
   private async sweep(): Promise<number> {
     const leftOver = namesIn(this.scratch);
-    // First, since a damaged snapshot stops the rest.
+    // Staged trees go first, since a damaged snapshot stops the rest of the sweep.
     for (const name of leftOver) await discardStaged(join(this.scratch, name));
     this.records.removeDrafts();
     const freed = await this.blobs.sweep(await this.blobsOf(this.records.ids(), refuseSweep));
@@ -162,7 +162,7 @@ async function discardStaged(scratch: string): Promise<void> {
   await removeTree(join(scratch, DISCARDED));
 }
 
-/** A scratch folder, with the tree that was staged in it. */
+/** Removes a scratch folder, with the tree that was staged in it. */
 export async function removeStaged(scratch: string): Promise<void> {
   await discardStaged(scratch);
   await removeTree(scratch);

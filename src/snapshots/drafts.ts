@@ -26,7 +26,7 @@ export interface HeldSession {
   session: SessionRecord;
   folder: { path: string; workdir: string };
   held: Held;
-  /** Asked once the files are read, since a busy session can be given a value meanwhile. */
+  /** Called once the files are read, since a busy session can be given a value meanwhile. */
   maskOf(sessionId: string): ValueMask;
 }
 

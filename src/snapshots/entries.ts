@@ -7,7 +7,7 @@ import { FILES, LONGEST_PATH, VARIABLES } from "./layout.ts";
 
 export interface Content {
   size: number;
-  /** The hash of each `BLOB_BYTES` of it. Each names a blob, unless the file is bundled. */
+  /** The hash of each `BLOB_BYTES` of the content. Each hash names a blob, unless the file is bundled. */
   chunks: string[];
   /** Small files share blobs, which spares a sync for each. */
   bundle?: { blob: string; offset: number };
@@ -36,7 +36,7 @@ export function inTreeOrder(entries: Entry[]): Entry[] {
   return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ entry }) => entry);
 }
 
-/** The same for the same files, however they are stored. */
+/** The digest is the same for the same files, however they are stored. */
 export function digestOf(entries: Entry[]): string {
   const essence = (entry: Entry) => [
     entry.path,
@@ -67,7 +67,7 @@ export function checkPath(path: RawName): void {
   if (path.length > LONGEST_PATH) throw unsafe(path, `is longer than ${LONGEST_PATH} bytes`);
 }
 
-/** After this, creating the entries in order passes through no link and leaves no folder. */
+/** Once entries have passed this check, creating them in order follows no link and stays inside the destination. */
 export function checkEntries(entries: Entry[]): void {
   const types = new Map<RawName, Entry["type"]>([["", "folder"]]);
   for (const entry of entries) {

@@ -40,7 +40,7 @@ export class LastSnapshot {
     try {
       writeFileSync(this.path, JSON.stringify({ format: SNAPSHOT_FORMAT, pages, stamps }), { mode: 0o600 });
     } catch {
-      // The next save reads everything.
+      // Without this cache, the next save reads every file.
     }
   }
 }

@@ -3,7 +3,7 @@ export const FILES = "files";
 /** Holds each language's checkpoint. */
 export const VARIABLES = "variables";
 
-/** Covers a snapshot's record, its tree, and the archive that exports it. */
+/** The version of a snapshot's record, of its tree, and of the archive that exports it. */
 export const SNAPSHOT_FORMAT = 1;
 
 export const MOST_ENTRIES = 500_000; // @limit savedEntries

@@ -25,7 +25,7 @@ import type { TreeReader } from "./tree.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
 const SYNCS_AT_ONCE = 64;
-/** What the owner needs to open each kind for its sync. An entry that lacks them loses them only then. */
+/** The mode bits that the owner needs to open an entry for its sync. An entry that lacks them has them until then. */
 const OPENING_BITS = { file: 0o400, folder: 0o500 };
 
 /** Builds a tree in a new folder that no code can reach yet. All of it is on disk on return. */
@@ -69,7 +69,7 @@ export async function materialise(
     }
     for (const entry of entries)
       if (entry.type === "hardlink") linkSync(root.pathOf(entry.target), root.pathOf(entry.path));
-    // Last, and from the inside out: filling a folder changes its time, and its mode may forbid that.
+    // Folders are finished last, from the inside out: filling a folder changes its time, and its mode may forbid that.
     for (const entry of entries.toReversed()) {
       if (entry.type !== "folder" || !entry.path.startsWith(`${FILES}/`)) continue;
       await pace();
@@ -80,7 +80,7 @@ export async function materialise(
   });
 }
 
-/** After all the writing and many at a time, so that the file system commits its journal once for them. */
+/** Syncs after all the writing, and many entries at a time, so that the file system commits its journal once for them. */
 async function syncEntries(root: Folder, entries: Entry[]): Promise<void> {
   const sync = async (path: Buffer, lockedMode?: number) => {
     const fd = openSync(path, O_RDONLY);
@@ -91,7 +91,7 @@ async function syncEntries(root: Folder, entries: Entry[]): Promise<void> {
       closeSync(fd);
     }
   };
-  // From the inside out, so that nothing is opened through a folder that is locked already.
+  // Entries are synced from the inside out, so that nothing is opened through a folder that is locked already.
   for (const batch of inSlices(entries.toReversed(), SYNCS_AT_ONCE)) {
     const syncs = batch.map(({ type, path, mode }) => {
       if (type !== "file" && type !== "folder") return undefined;

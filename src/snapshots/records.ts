@@ -16,7 +16,7 @@ const MARKER = ".saved";
 
 export interface SnapshotRecord extends Snapshot {
   pages: Page[];
-  /** Of the values that its session was granted. */
+  /** The fingerprints of the values that the snapshot's session was granted. */
   fingerprints?: Fingerprint[] | undefined;
 }
 
@@ -53,7 +53,7 @@ export class SnapshotRecords {
     return undefined;
   }
 
-  /** A damaged record cannot say, so its files' time serves. */
+  /** A damaged record cannot say when it was saved, so the time of its files serves. */
   savedAtMs(snapshotId: string): number {
     const createdAt = attempt(() => this.read(snapshotId))?.createdAt;
     const timeOf = (suffix: string) => attempt(() => statSync(this.pathOf(snapshotId, suffix)).mtimeMs);
@@ -67,7 +67,7 @@ export class SnapshotRecords {
     await syncPath(this.folder);
   }
 
-  /** Synced, so that no power cut brings back a record whose blobs have gone. */
+  /** The deletion is synced, so that no power cut brings back a record whose blobs have gone. */
   async delete(snapshotIds: string[]): Promise<number> {
     const remove = (path: string) => unless(["ENOENT"], () => unlinkSync(path) ?? true);
     const deleted = snapshotIds
@@ -77,7 +77,7 @@ export class SnapshotRecords {
     return deleted.length;
   }
 
-  /** Only while nothing is being saved. */
+  /** Call it only while no snapshot is being saved. */
   removeDrafts(): void {
     for (const name of this.names())
       if (name.endsWith(DRAFT_SUFFIX)) rmSync(join(this.folder, name), { force: true });

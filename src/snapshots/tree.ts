@@ -14,7 +14,7 @@ const SMALL_FILE_BYTES = 128 * KB;
 const ENTRIES_PER_PAGE = 256;
 const CACHED_BUNDLES = 32;
 
-/** The blobs that hold a stretch of the list of entries, as JSON lines. Mostly one. */
+/** The hashes of the blobs that hold a stretch of the list of entries, as JSON lines. Most pages are one blob. */
 export type Page = string[];
 
 export type BlobSink = Pick<BlobWriter, "has" | "put">;
@@ -38,7 +38,7 @@ export class TreeWriter {
     }
   }
 
-  /** Whether all of its content is stored whole. */
+  /** Whether all of an entry's content is stored whole. */
   async stillHas(entry: Entry): Promise<boolean> {
     for (const hash of blobsOf(entry)) {
       if (!this.blobs.has(hash)) return false;
@@ -62,7 +62,7 @@ export class TreeWriter {
     return content;
   }
 
-  /** A page ends by its last path, so a change rewrites only its own. */
+  /** Where a page ends depends only on its last path, so a changed file rewrites only its own page. */
   async finish(entries: Entry[]): Promise<Page[]> {
     await this.closeBundle();
     const pages: Page[] = [];

@@ -21,7 +21,7 @@ const SENT: CopyResult = {
 
 type Copier = Pick<Device, "copyFiles">;
 
-/** A device's side of the copies under way. Each is one `copyFiles`, so its session stays here until it ends. */
+/** A device's side of the copies under way. Each copy is one `copyFiles` call, so its session stays here until it ends. */
 export class ServedCopies {
   private readonly copies = new Map<string, ServedCopy>();
 
@@ -49,7 +49,7 @@ export class ServedCopies {
 class ServedCopy {
   readonly ended: Promise<CopyAnswer>;
   private readonly cancellation = new AbortController();
-  /** Undefined once the copy has ended. */
+  /** Resolves to undefined once the copy has ended. */
   private answer = deferred<CopyAnswer | undefined>();
   private turn = deferred<CopyTurn>();
   private progress: string | undefined;

@@ -14,7 +14,7 @@ export async function nextBatch(next: NextPiece): Promise<Batch> {
     for (let bytes = 0; bytes < BATCH_BYTES && pieces.length < BATCH_PIECES; ) {
       const piece = await next();
       if (!piece) break;
-      // The reader uses its buffer again.
+      // The reader reuses its buffer, so the bytes are copied.
       pieces.push(piece.kind === "bytes" ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
       if (piece.kind === "bytes") bytes += piece.bytes.length;
     }

@@ -5,9 +5,9 @@ import type { Language } from "../../workers/languages.ts";
 import type { DeviceStatus } from "../format.ts";
 import { CLUSTER_FORMAT } from "../format.ts";
 
-/** What a session with a library or two takes. It turns free memory into room for sessions. */
+/** The memory of a session with a library or two, which turns free memory into a count of sessions. */
 const USUAL_SESSION_MB = 100;
-/** Having the blobs outweighs this many sessions, so that many forks still spread. */
+/** A device that has the blobs counts as this many sessions emptier. The bonus is small, so that many forks still spread. */
 const NEARNESS_SESSIONS = 4;
 /** A session shows in its device's status about this long after it was sent there. */
 const START_MS = 1000;
@@ -17,7 +17,7 @@ export const NO_ANSWER = "it does not answer";
 
 export interface Need {
   language?: Language | undefined;
-  /** The device that has its blobs. */
+  /** The device that has the session's blobs in its cache. */
   near?: string | undefined;
 }
 
@@ -41,7 +41,7 @@ export class Placer {
     const since = performance.now() - statusAgeMs - START_MS;
     const uncounted = (this.sentAt.get(id) ?? []).filter((at) => at > since);
     this.sentAt.set(id, uncounted);
-    // The chance keeps front ends that see the same figures from choosing alike.
+    // The random part keeps front ends that see the same figures from choosing alike.
     const sessions = status.liveSessions + uncounted.length + 1 + Math.random() / 4;
     const capacity = Math.min(
       status.mostSessions,
@@ -53,7 +53,7 @@ export class Placer {
 }
 
 function suits({ status }: LiveDevice, { language }: Need): boolean {
-  // One without Python lists no language, and its own refusal says why.
+  // A device without Python lists no language. It is asked anyway, because its refusal says why.
   const mayRun = !language || status.languages.length === 0 || status.languages.includes(language);
   return mayRun && status.format === CLUSTER_FORMAT;
 }
@@ -62,7 +62,7 @@ function hasRoom({ status }: LiveDevice): boolean {
   return status.refusal === null && status.liveSessions < status.mostSessions;
 }
 
-/** Says what was lacking. `passed` has what each device that was asked gave as its reason. */
+/** Says why no device took the session. `passed` has the reason of each device that was asked. */
 export function noDeviceFor(devices: LiveDevice[], need: Need, passed: ReadonlyMap<string, string>): Refusal {
   const lacking = (message: string, remedy: string) =>
     new Refusal("dependency_missing", message, `${remedy} ${SEE_DEVICES}`);

@@ -19,14 +19,14 @@ export class RemoteRuns {
     return this.report(sessionId, view, look).finally(() => this.starting.delete(runId));
   }
 
-  /** The device is told that `recovered` was heard only once it has been. */
+  /** A reply can be lost, so the device counts `recovered` as told only after a second call confirms that it arrived. */
   async report(sessionId: string, view: RunView, look: Look): Promise<RunReport> {
     const until = performance.now() + view.waitMs;
     const rest = () => ({ ...view, waitMs: Math.max(0, Math.ceil(until - performance.now())), isPeek: true });
     const report = await this.routes.ask(sessionId, (host) => look(host, rest()), { waitMs: view.waitMs });
     if (report.recovered && !view.isPeek && (report.state === "finished" || view.waitMs === 0)) {
       const heard = { waitMs: 0, mostBytes: 0 };
-      // Where this fails, the next run says it again.
+      // If this call fails, the next run reports `recovered` again.
       await this.routes
         .peek(sessionId, (host) => host.inspectRun(sessionId, report.run_id, heard))
         .catch(() => {});

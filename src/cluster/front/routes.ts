@@ -10,17 +10,17 @@ import { CallLost, type Patience, remoteHost } from "../wire/remote-host.ts";
 import { liveDevices, type Need, NO_ANSWER, noDeviceFor, Placer } from "./placer.ts";
 import type { Placement, SessionLocator } from "./session-locator.ts";
 
-/** A device is back on NATS within this after a restart, so a shorter silence means nothing. */
+/** A device is back on NATS within this time after NATS restarts, so a shorter silence means nothing. */
 const BRIEF_MS = 1000;
 /** A device that is silent for this much longer than its lease, and still renews it, is cut off from NATS. */
 const CUT_OFF_MS = 3000;
 const LOOK_AGAIN_MS = 100;
 
-/** It may be called several times, with different devices. */
+/** A call on a device. It may be made several times, on different devices. */
 export type Work<T> = (host: Host) => Promise<T>;
 
 export interface Asking<T> {
-  /** For a session that need not exist yet. */
+  /** Set when the call creates the session: what the device must have. */
   makes?: Need;
   /** How long the work itself may wait, where that is more than a call's time. */
   waitMs?: number;
@@ -28,7 +28,7 @@ export interface Asking<T> {
   unowned?: () => Promise<T | undefined>;
 }
 
-/** It is no use waiting for this device. */
+/** The device does not answer, and waiting for it would not help. */
 class Silent extends Error {}
 
 /** Finds the device to ask. Devices decide among themselves, through PostgreSQL, who owns a session. */
@@ -77,7 +77,7 @@ export class Routes {
     }
   }
 
-  /** Asks only a live owner, and only briefly, so that nothing wakes and one device cannot hold up a list. */
+  /** Asks only a live owner, and only briefly, so that no session wakes and one device cannot hold up a list. */
   async peek<T>(sessionId: string, work: Work<T>): Promise<Peeked<T> | undefined> {
     for (let isLast = false; ; isLast = true) {
       const placement = await this.locator.find(sessionId);
@@ -95,7 +95,7 @@ export class Routes {
     }
   }
 
-  /** For work that concerns no session. */
+  /** Asks any device that answers, for work that concerns no session. */
   async askAny<T>(work: Work<T>): Promise<T> {
     const passed = new Map<string, string>();
     for (;;) {
@@ -160,7 +160,7 @@ function stillMoving(sessionId: string): Refusal {
   );
 }
 
-/** After this a session may have hibernated, and should then wake wherever there is most room. */
+/** After this time a session may have hibernated, and should then wake on the device with the most room. */
 const KEPT_MS = 60_000;
 
 /** The device that last answered for each session. A wrong entry costs one more look, since devices check for themselves. */

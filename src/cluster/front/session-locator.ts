@@ -9,7 +9,7 @@ import { releaseBlobs } from "../store/blob-index.ts";
 
 export interface Placement {
   record: SessionRecord;
-  /** Undefined while it is hibernated, or its device's lease has run out. */
+  /** Undefined while the session is hibernated, or its device's lease has run out. */
   owner: { id: string; name: string; leaseMs: number } | undefined;
 }
 
@@ -18,13 +18,13 @@ interface Batch {
   found: Promise<Map<string, Placement>>;
 }
 
-/** What PostgreSQL knows of where sessions are. */
+/** Looks up in PostgreSQL which device has a session. */
 export class SessionLocator {
   private batch: Batch | undefined;
 
   constructor(private readonly db: Database) {}
 
-  /** Those that are asked for together, as for a list, share one query. */
+  /** Sessions that are looked up together, as for a list, share one query. */
   async find(sessionId: string): Promise<Placement | undefined> {
     this.batch ??= this.newBatch();
     this.batch.ids.add(sessionId);
@@ -55,7 +55,7 @@ export class SessionLocator {
     return rows.map((row) => row.session_id);
   }
 
-  /** False where a live device has it, or it is gone. A device that comes back discards what it no longer owns. */
+  /** Gives false if a live device has the session, or it is gone. A device that comes back discards what it no longer owns. */
   removeUnowned(sessionId: string): Promise<boolean> {
     return this.db.transaction().execute(async (tx) => {
       const isOwned = sql<boolean>`coalesce(device_id in (select device_id from devices where lease_until_ms > ${NOW_MS}), false)`;

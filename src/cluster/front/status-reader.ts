@@ -6,7 +6,7 @@ import type { SessionLocator } from "./session-locator.ts";
 
 const NO_DISK: SessionDisk = { session_files: 0, checkpoints: 0, run_output: 0 };
 
-/** What can be said of a session without waking it: by its owner, or else by its last checkpoint. */
+/** Reads a session's state without waking it: from its owner, or else from its last backup. */
 export class StatusReader {
   constructor(
     private readonly routes: Routes,
@@ -46,7 +46,7 @@ export class StatusReader {
   async lastWorkAt(sessionId: string): Promise<string | undefined> {
     const peeked = await this.routes.peek(sessionId, (host) => host.storage.lastWorkAt(sessionId));
     if (peeked?.state === "answered") return peeked.answer;
-    // It may be at work now, and must not be taken for an unused one.
+    // A session on a silent device may be at work now, and must not be taken for an unused one.
     if (peeked?.state === "silent") return new Date().toISOString();
     return (await this.locator.backupOf(sessionId))?.lastWorkAt;
   }

@@ -7,7 +7,7 @@ import type { Database } from "../../infra/db/schema.ts";
 
 const LOOK_EVERY_MS = 250;
 
-/** The device hears of it when it next renews its lease. */
+/** Marks a device as draining. The device finds the mark when it next renews its lease. */
 export async function askToDrain(
   db: Database,
   nameOrId: string,

@@ -4,12 +4,12 @@ import type { OwnedSession } from "./owned-session.ts";
 import type { OwnedSessions } from "./owned-sessions.ts";
 
 const LOOK_EVERY_MS = { changed: 200, unchanged: 1000 };
-/** An unchanged session's threads and children can still write. */
+/** An unchanged session is backed up too, because its threads and child processes can still write. */
 const SAVE_EVERY_MS = { inUse: 30_000, unchanged: 120_000 };
 const QUIET_MS = 300;
-/** Calls on a hibernated session's files tend to come in a row. */
+/** A hibernated session stays this long after a call, since calls on its files tend to come in a row. */
 const LINGER_MS = 3000;
-// Saves take at most a fifth of the time, however large the folder is.
+// Backups take at most a fifth of the time, however large the folder is.
 const PAUSE_PER_SAVE = 4;
 const LONGEST_PAUSE_MS = 300_000;
 const RETRY_MS = { first: 1000, most: 10_000 };
@@ -19,11 +19,11 @@ interface Schedule {
   lookAt: number;
   saveAt: number;
   failures: number;
-  /** When it was first seen to have something new. */
+  /** When the session was first seen to differ from its backup. */
   changedAt?: number | undefined;
 }
 
-/** Checkpoints the sessions that have something new, and releases those that have hibernated. */
+/** Backs up the sessions that have changed, and releases those that have hibernated. */
 export class BackupScheduler {
   private readonly schedules = new WeakMap<OwnedSession, Schedule>();
   private saves = 0;
@@ -35,7 +35,7 @@ export class BackupScheduler {
   ) {}
 
   tick(): void {
-    // Those that were saved longest ago come first, so that none starves.
+    // The sessions with the oldest backups come first, so that none starves.
     for (const session of [...this.owned.held.values()].sort((a, b) => a.savedAt - b.savedAt)) {
       const schedule = this.schedules.get(session) ?? { lookAt: 0, saveAt: 0, failures: 0 };
       this.schedules.set(session, schedule);
@@ -75,7 +75,7 @@ export class BackupScheduler {
       this.saves--;
     }
     const now = performance.now();
-    // A save that rode out an outage says nothing of the folder's size.
+    // The time of a backup that rode out an outage says nothing of the folder's size.
     const pauseMs = schedule.failures > 0 ? 0 : Math.min(LONGEST_PAUSE_MS, PAUSE_PER_SAVE * (now - began));
     if (schedule.failures > 0) this.log.info({ session_id: session.sessionId }, "checkpoints work again");
     Object.assign(schedule, { saveAt: now + pauseMs, failures: 0, changedAt: undefined });

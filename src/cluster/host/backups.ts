@@ -15,18 +15,18 @@ import type { Claimed, Placements } from "./placements.ts";
 const MOST_NAMED_PATHS = 10;
 
 interface SaveOptions {
-  /** For a session that has had no quiet in which to save its variables. */
+  /** Checkpoints the variables first, for a session that has been too busy to do so itself. */
   catchesUp?: boolean;
-  /** Reads back what the store holds already. A session that is not live always does, since its folder goes next. */
+  /** Reads back the blobs that S3 has already. This is always done for a hibernated session, whose folder is deleted next. */
   checks?: boolean;
 }
 
-/** Where a folder is built, to be moved among the sessions whole. */
+/** Where an arriving session's folder is built, before it is moved among the sessions whole. */
 export function arrivalsIn(home: string): string {
   return join(home, DEVICE_FOLDER, "arriving");
 }
 
-/** Turns a session's folder into its checkpoint, and back. */
+/** Backs a session's folder up to S3, and restores it from there. */
 export class Backups {
   constructor(
     private readonly runtime: Runtime,
@@ -36,12 +36,12 @@ export class Backups {
     private readonly changeLog: ChangeLog,
   ) {}
 
-  /** No run waits for it. */
+  /** Backs the session up. Its runs go on meanwhile. */
   save(session: OwnedSession, options: SaveOptions = {}): Promise<void> {
     return session.inTurn(() => this.saveNow(session, options));
   }
 
-  /** Only in the session's turn. */
+  /** Like `save`, for a caller that is inside `session.inTurn` already. */
   async saveNow(session: OwnedSession, options: SaveOptions): Promise<void> {
     try {
       await this.write(session, options);

@@ -23,7 +23,7 @@ export class Capacity {
     private readonly device: { name: string; home: string; mostSessions: number },
   ) {}
 
-  /** Too slow for each renewal. */
+  /** Finds the languages and tries the sandbox, which is too slow to do at each renewal of the lease. */
   async survey(): Promise<void> {
     this.languages = await this.local.languages();
     this.codeRefusal = await this.local.requireRunsCode().then(
@@ -34,7 +34,7 @@ export class Capacity {
 
   status(liveSessions: number): DeviceStatus {
     const { bavail, bsize } = statfsSync(this.device.home);
-    // A container's limit counts where it has one.
+    // In a container, its memory limit counts.
     const memory = Math.min(totalmem(), process.constrainedMemory() || totalmem());
     return {
       format: CLUSTER_FORMAT,

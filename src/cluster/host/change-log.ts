@@ -8,23 +8,23 @@ export type LoggedChange = { id: string; submittedAt: string } & (
   | { change: string }
 );
 
-// The lock makes a claim wait for this, so the next owner reads every entry that was ever made.
+// The lock makes a claim wait for this insert, so the next owner reads every entry that was ever made.
 const ENTER = `insert into placed_runs (session_id, run_id, workspace_id, fence, run)
   select session_id, $3, workspace_id, fence, $4 from placements where session_id = $1 and fence = $2 for share
   on conflict (session_id, run_id) do update set fence = excluded.fence`;
 
-/** What was begun in a session after its checkpoint. A device that has lost the session can enter nothing. */
+/** The runs and changes begun in a session since its backup, so that a lost device's work can be named. Only the owner can add to it. */
 export class ChangeLog {
   constructor(private readonly db: Database) {}
 
-  /** The one statement of a warm call. */
+  /** This is the only SQL statement that a device makes for a warm call. */
   async enter({ sessionId, fence }: Ownership, entry: LoggedChange): Promise<void> {
     const query = CompiledQuery.raw(ENTER, [sessionId, fence, entry.id, JSON.stringify(entry)]);
     const prepared = { ...query, name: "log_change" };
     if (!(await this.db.executeQuery(prepared)).numAffectedRows) throw hasMoved();
   }
 
-  /** The oldest first. */
+  /** Gives the entries, oldest first. */
   async read(sessionId: string): Promise<LoggedChange[]> {
     const rows = await this.db
       .selectFrom("placed_runs")

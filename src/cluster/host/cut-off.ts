@@ -11,7 +11,7 @@ const PATIENCE_IN_LEASES = 2;
 
 /** A device that nobody can call still renews its lease, so it has to give its sessions up by itself. */
 export class CutOffWatch {
-  /** Since when others have had NATS, and this device has not. */
+  /** Since when other devices have reached NATS, and this one has not. */
   private aloneSince: number | undefined;
   private moving: Promise<void> | undefined;
 

@@ -26,7 +26,7 @@ interface Parts {
   backups: Backups;
 }
 
-/** The local device, for the sessions that this one owns or can claim. */
+/** What a device serves over NATS: the local device, for the sessions that it owns or can claim. */
 export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, backups }: Parts): Host {
   const local = runtime.device;
 

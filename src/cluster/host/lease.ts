@@ -22,12 +22,12 @@ export interface LeaseTerms {
 
 export interface LeaseEvents {
   status(): DeviceStatus;
-  /** Sessions may have moved. No supervisor goes on before this returns. */
+  /** Called when the lease is back, since sessions may have moved meanwhile. No supervisor goes on before it returns. */
   afterLapse(): Promise<void>;
   onDrainAsked(): void;
 }
 
-/** The device's right to its sessions. It ends here a little before it ends in the database. */
+/** The device's right to its sessions. The lease ends here a little before it ends in the database. */
 export class Lease {
   private untilMs = 0;
   private renewedAt = 0;
@@ -42,12 +42,12 @@ export class Lease {
     private readonly log: DeviceLog,
   ) {}
 
-  /** 0 while it holds. */
+  /** How long ago the lease ran out, or 0 while it holds. */
   get lapsedMs(): number {
     return Math.max(0, leaseClockMs() - this.untilMs);
   }
 
-  /** For how long the database has answered without a break. Whoever did not renew in that time had the chance. */
+  /** For how long the database has answered without a break. Any other device could have renewed its lease in that time. */
   get steadyMs(): number {
     return this.lapsedMs > 0 ? 0 : Math.max(0, this.renewedAt - this.steadySince);
   }
@@ -79,7 +79,7 @@ export class Lease {
     await this.update({ draining: 1 });
   }
 
-  /** For a device that holds nothing any more. */
+  /** Gives the lease up, once the device has no sessions left. */
   async end(): Promise<void> {
     this.isEnded = true;
     await this.renewing;

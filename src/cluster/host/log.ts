@@ -9,7 +9,7 @@ export interface DeviceLog {
   fault(error: unknown): object;
 }
 
-/** A refusal's own words can name a session's files or variables, so only its code is given. */
+/** Describes an error for the log. A refusal's words can name a session's files or variables, so only its code is given. */
 export function causeOf(error: unknown, log: DeviceLog): object {
   return error instanceof Refusal
     ? { code: error.code, kind: error.constructor.name }

@@ -6,7 +6,7 @@ import { causeOf, type DeviceLog } from "./log.ts";
 import type { OwnedSession } from "./owned-session.ts";
 import type { OwnedSessions } from "./owned-sessions.ts";
 
-/** For how long new calls wait for those in hand, so that a session in constant use finds a gap. */
+/** For how long new calls wait for the calls under way, so that a session in constant use finds a gap in which to move. */
 const GAP_WAIT_MS = 1000;
 const RETRY_MS = { busy: 100, failed: 2000 };
 const FRESH_MS = 20_000;
@@ -15,7 +15,7 @@ const MOST_SAVES_AT_ONCE = 8;
 export interface Departure {
   /** Completes "since ...". */
   because: string;
-  /** After this, runs are cancelled. */
+  /** Runs that are still going after this time are cancelled. */
   patienceMs: number;
   isStillWanted(): boolean;
 }
@@ -30,7 +30,7 @@ export class Mover {
     private readonly log: DeviceLog,
   ) {}
 
-  /** Never gives up on a session that cannot be saved. */
+  /** A session that cannot be backed up stays here, and is tried again for as long as the departure is wanted. */
   async moveAll(departure: Departure): Promise<void> {
     const forcedAt = performance.now() + departure.patienceMs;
     const begun = new WeakSet<OwnedSession>();
@@ -51,7 +51,7 @@ export class Mover {
     const facts = { session_id: session.sessionId };
     let [provenAt, hasFailed] = [Number.NEGATIVE_INFINITY, false];
     const tryOnce = async () => {
-      // While calls go on: it shows that the store works before anything is ended, and leaves little for the last save.
+      // A first backup, while calls go on, shows that S3 works before anything is ended, and leaves little for the last one.
       if (performance.now() - provenAt > FRESH_MS) {
         await this.saveIfChanged(session);
         provenAt = performance.now();
@@ -74,7 +74,7 @@ export class Mover {
 
   private async leave(session: OwnedSession, because: string, isForced: boolean): Promise<boolean> {
     const vacate = () => session.vacate(because, isForced);
-    // The calls in hand may be waiting for the very runs that this ends.
+    // A forced move cancels the runs first, because the calls under way may be waiting for them.
     if (isForced) await vacate();
     if (!(await within(GAP_WAIT_MS, session.callsEnded())) || !(await vacate())) return false;
     if (session.version(false) !== session.savedVersion) await this.backups.save(session);

@@ -25,7 +25,7 @@ import { OwnedSessions } from "./owned-sessions.ts";
 import { Placements, place } from "./placements.ts";
 
 const EVERY_MS = { backups: 100, nats: 1000, reconciling: 15_000, surveying: 60_000 };
-/** Calls that wait on paused sessions are then answered, so that their callers can find out why. */
+/** Once the lease has lapsed for this long, calls that wait on paused sessions fail, so that their callers can find out why. */
 const LAPSE_PATIENCE_MS = 2000;
 
 export interface OpenDevice {
@@ -62,12 +62,12 @@ export async function openDevice(
     const standalone = isStandalone(folder) && folder.readRecord();
     if (!standalone) continue;
     const record = { ...standalone, workdirs: [folder.workdir] };
-    // In this order, since a folder of the cluster's that has no placement is deleted.
+    // The placement comes first, since a cluster's session that has no placement is deleted.
     await place(db, deviceId, record);
     await folder.write(record);
   }
   const terms = { deviceId, name: cluster.deviceName, home, spanMs: cluster.leaseSeconds * 1000 };
-  // With a connection of its own, so that no crowd of calls can hold a renewal up.
+  // The lease has its own connection, so that a crowd of calls cannot hold up a renewal.
   const lease = new Lease(await openDatabase(settings), terms, log);
   const [placements, changeLog] = [new Placements(db, terms), new ChangeLog(db)];
   const backupStore = store.backups;
@@ -77,7 +77,7 @@ export async function openDevice(
   const mover = new Mover(owned, backups, log);
   const drainMs = cluster.drainSeconds * 1000;
   const cutOff = new CutOffWatch(db, wire, terms, { capacity, mover, log, drainMs });
-  // No session has the fence 0.
+  // No placement has the fence 0, so a session that is not owned here fails the check.
   const snapshots = store.snapshots(runtime, (sessionId) =>
     placements.fenceOf(owned.held.get(sessionId) ?? { sessionId, fence: 0 }),
   );
@@ -102,7 +102,7 @@ export async function openDevice(
   const drained = drainAsked.promise.then(async () => {
     capacity.isDraining = true;
     log.info({ sessions: owned.held.size }, "draining");
-    // Without the database, a front end that still asks is refused here.
+    // The drain goes on without the database: this device then refuses the front ends that still ask.
     await lease.markDraining().catch(() => {});
     await mover.moveAll({
       because: "its device was drained",
@@ -116,7 +116,7 @@ export async function openDevice(
   return { deviceId, drain: drainAsked.resolve, drained };
 }
 
-/** What fails is an outage, which the lease reports, and is tried again. */
+/** A failure here is an outage, which the lease reports, so the work is only tried again. */
 async function repeat(everyMs: number, work: () => Promise<void>): Promise<never> {
   for (;;) {
     await sleep(everyMs, undefined, { ref: false });

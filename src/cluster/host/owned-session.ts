@@ -6,19 +6,19 @@ import type { Ownership } from "./placements.ts";
 
 /** A session while this device owns it. */
 export class OwnedSession implements Ownership {
-  /** As last seen. One that has just come is about to be. */
+  /** Whether the session had a sandbox when last seen. A session that has just arrived is about to have one. */
   isLive = true;
   lastCallAt = performance.now();
-  /** Counts the changes to its files that leave no trace in the journal. */
+  /** Counts the changes to the session's files that leave no trace in its journal. */
   changes = 0;
-  /** What the folder was like at its checkpoint, where that is known. */
+  /** The session's `version` at its last backup, if that is known. */
   savedVersion: string | undefined;
   savedAt = performance.now();
-  /** Why its last checkpoint failed, until one succeeds. */
+  /** Why the last backup failed, until one succeeds. */
   saveFailure: string | undefined;
-  /** What it had lost when it woke here, for calls that have no `recovered`. */
+  /** What the session had lost when it woke here, for calls whose result has no `recovered`. */
   untoldLoss: string | undefined;
-  /** While it is set, calls wait. */
+  /** New calls wait for this promise while it is set. */
   gate: Promise<void> | undefined;
   /** Queues the work that reads or replaces the whole folder. */
   readonly inTurn = pLimit(1);
@@ -68,13 +68,13 @@ export class OwnedSession implements Ownership {
   }
 
   async withChange<T>(id: string, work: () => Promise<T>): Promise<T> {
-    // A retry can be in hand together with the first try.
+    // Each try has its own entry, since a retry can be under way together with the first try.
     const entry = { id };
     this.changesUnderWay.add(entry);
     return work().finally(() => this.changesUnderWay.delete(entry));
   }
 
-  /** Of these entries in the changeLog, the ones that have had their effect by now, or never will. */
+  /** Gives those of the change log's entries that have had their effect by now, or never will. */
   endedAmong(ids: string[]): string[] {
     const inHand = new Set([...this.changesUnderWay].map(({ id }) => id));
     return ids.filter((id) => !inHand.has(id));
@@ -84,7 +84,7 @@ export class OwnedSession implements Ownership {
     return !this.hasCalls || this.lastCallEnded.promise;
   }
 
-  /** Their callers hear this at once. The work itself goes on. */
+  /** Fails the calls under way at once. The work that they began goes on. */
   failCalls(error: Error): void {
     for (const reject of this.calls) reject(error);
   }

@@ -27,7 +27,7 @@ interface Parts {
 /** The sessions that this device owns, and how they come and go. */
 export class OwnedSessions {
   readonly held = new Map<string, OwnedSession>();
-  /** A session's folder is being made or deleted. */
+  /** The sessions whose folders are being made or deleted. */
   private readonly inTransit = new Map<string, Promise<unknown>>();
 
   constructor(private readonly parts: Parts) {}
@@ -40,7 +40,7 @@ export class OwnedSessions {
     return [...this.held.values()].filter(({ isLive }) => isLive).length;
   }
 
-  /** Claims the session where it has to, and keeps it from being released during `work`. `make` is for a new one. */
+  /** Claims the session if need be, and keeps it from being released during `work`. `make` creates a new session. */
   async use<T>(
     sessionId: string,
     work: (session: OwnedSession) => Promise<T>,
@@ -63,7 +63,7 @@ export class OwnedSessions {
     }
   }
 
-  /** Only for one that is saved, behind a closed gate. */
+  /** Gives a session up. It must be backed up, and its gate closed. */
   async release(session: OwnedSession): Promise<void> {
     await this.parts.placements.release(session);
     if (this.held.get(session.sessionId) === session) await this.drop(session.sessionId, hasMoved());
@@ -76,7 +76,7 @@ export class OwnedSessions {
     const erase = () => placements.remove(sessionId, (tx) => backupStore.release(tx, sessionId));
     const existed = await erase();
     await this.drop(sessionId, noSuchSession(sessionId));
-    // A save that was under way may have left references since.
+    // A backup that was under way may add references to blobs after the first erasure.
     session?.inTurn(erase).catch(() => {});
     return existed;
   }
@@ -105,7 +105,7 @@ export class OwnedSessions {
     void this.drop(sessionId, hasMoved());
   }
 
-  /** The folder leaves its place before this returns, and that is what a paused supervisor looks at. */
+  /** The folder leaves its place before this returns, which tells a paused supervisor to exit. */
   private drop(sessionId: string, why: Error): Promise<unknown> {
     const { runtime, log } = this.parts;
     this.held.get(sessionId)?.failCalls(why);

@@ -10,7 +10,7 @@ import type { Fence } from "../store/shared-records.ts";
 import { NotOwner } from "../wire/outcome.ts";
 import type { LeaseTerms } from "./lease.ts";
 
-/** One device's time with a session. */
+/** One device's ownership of a session. The fence is a number that rises with each change of owner. */
 export interface Ownership {
   sessionId: string;
   fence: number;
@@ -43,7 +43,7 @@ export async function place(db: Database, deviceId: string, record: SessionRecor
   return row !== undefined;
 }
 
-/** Who owns which session. Every change of owner raises the fence. */
+/** The table that says which device owns which session. A write with an old fence changes nothing. */
 export class Placements {
   constructor(
     private readonly db: Database,
@@ -69,7 +69,7 @@ export class Placements {
     return new Map(rows.map(({ session_id, fence }) => [session_id, fence]));
   }
 
-  /** Undefined while an owner without a lease may only have been waiting for the database, as this device was. */
+  /** Takes a session over. Gives undefined while its owner may have lost the lease only because the database was away. */
   claim(sessionId: string, steadyMs: number): Promise<Claimed | undefined> {
     return this.db.transaction().execute(async (tx) => {
       const { row, owner } = await this.lockUnowned(tx, sessionId);
@@ -90,7 +90,7 @@ export class Placements {
     });
   }
 
-  /** False when it was gone already. Its changeLog goes with it. */
+  /** Removes a session with its change log. Gives false when it was gone already. */
   remove(sessionId: string, alongside: (tx: Database) => Promise<void>): Promise<boolean> {
     return this.db.transaction().execute(async (tx) => {
       const { row } = await this.lockUnowned(tx, sessionId);
@@ -127,7 +127,7 @@ export class Placements {
     });
   }
 
-  /** With `isLost`, what it had beyond its checkpoint is gone. */
+  /** `isLost` records that the session's work since its backup is gone. */
   async release(ownership: Ownership, { isLost = false } = {}): Promise<void> {
     const loss = isLost ? { lost_device: this.device.name } : {};
     await this.change(this.db, ownership, { device_id: null, fence: ownership.fence + 1, ...loss });

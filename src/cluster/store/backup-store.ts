@@ -46,7 +46,7 @@ export class BackupStore {
       await transfer.announce();
       await transfer.upload();
       await db.transaction().execute(async (tx) => {
-        // First, since its fence is what keeps other writers from this holder.
+        // The commit comes first, since its fence is what keeps other writers from this holder's references.
         await steps.commit(tx, pages, skipped);
         await hold(tx, holder, blobsOfTree(pages, entries));
       });
@@ -75,14 +75,14 @@ export class BackupStore {
   }
 }
 
-/** In the temp folder, ours are variables on their way to or from a worker. */
+/** Our own names in the temp folder are variables on their way to or from a worker, and are not backed up. */
 function isLeftOut(path: string, steps: SaveSteps): boolean {
   const name = path.slice(FILES.length + 1);
   if (name.includes("/")) return name.startsWith(`tmp/${OUR_PREFIX}`);
   return name === LAST_BACKUP || !steps.includes(name);
 }
 
-/** Only a bound on sparse files: the variables and the output come on top of what the disk limit covers. */
+/** This bound is meant only for sparse files, so it leaves room for the variables and the output beside the disk limit. */
 function mostBytesOf(limits: Limits | undefined): number {
   return limits
     ? SIZE_PER_DISK_LIMIT * (limits.disk_mb + limits.memory_mb + limits.output_mb) * MB
@@ -109,10 +109,10 @@ export interface SaveSteps {
   limits: Limits | undefined;
   /** Whether to read back the blobs that the store holds already, and upload a damaged one again. */
   checks?: boolean;
-  /** Of the names directly in the folder. */
+  /** Whether a name directly in the folder is backed up. */
   includes(name: string): boolean;
   /** Wraps the reading of the folder, which comes before any upload. `read` takes the inodes that code has mapped. */
   whileReading(read: (mappedInodes: number[]) => Promise<void>): Promise<void>;
-  /** In the transaction that makes the tree the holder's. */
+  /** Runs in the transaction that makes the new backup the session's. */
   commit(tx: Database, pages: Page[], skipped: { path: string; reason: string }[]): Promise<void>;
 }

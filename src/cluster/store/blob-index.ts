@@ -1,6 +1,6 @@
 /**
- * Which blobs are in S3, and who needs them. A row comes before its object. It goes only when no holder refers
- * to it and nobody has touched it for the grace period. Rows are locked in the order of their hashes, so
+ * Which blobs are in S3, and who needs them. A row is made before its object. A blob goes only when no holder
+ * refers to it and nobody has touched it for the grace period. Rows are locked in the order of their hashes, so
  * writers never deadlock.
  */
 import { sql } from "kysely";
@@ -21,14 +21,14 @@ export interface BlobRow {
   snapshots: number;
 }
 
-/** What a holder refers to, and whether each is whole as far as anyone knows. */
+/** Gives the blobs that a holder refers to. A holder is a snapshot, or a session for its backup. */
 export async function blobsHeldBy(db: Database, holder: string): Promise<BlobRow[]> {
   const { rows } = await sql<BlobRow>`select ${COLUMNS} from blob_refs join blobs using (hash)
     where holder = ${holder}`.execute(db);
   return rows;
 }
 
-/** Starts the grace period again, of those that have a row. */
+/** Starts the grace period again for the blobs that have a row. */
 export async function touch(db: Database, hashes: string[]): Promise<BlobRow[]> {
   const touched: BlobRow[] = [];
   for (const batch of inSlices(hashes.toSorted(), ROWS_AT_ONCE)) {
@@ -40,7 +40,7 @@ export async function touch(db: Database, hashes: string[]): Promise<BlobRow[]> 
   return touched;
 }
 
-/** Like `touch`, and gives a row and a new key to each that has none. */
+/** Like `touch`, but also makes a row, with a new key, for each blob that has none. */
 export async function announce(db: Database, sizes: Map<string, number>): Promise<BlobRow[]> {
   const announced: BlobRow[] = [];
   for (const batch of inSlices([...sizes.keys()].sort(), ROWS_AT_ONCE)) {
@@ -54,7 +54,7 @@ export async function announce(db: Database, sizes: Map<string, number>): Promis
   return announced;
 }
 
-/** By key, so that a writer that stalled says nothing about a later row of the same content. */
+/** Rows are matched by key, so that a writer that stalled cannot mark a later row of the same content. */
 export async function markStored(db: Database, blobs: BlobRow[], stored: 0 | 1): Promise<void> {
   for (const batch of inSlices(blobs, ROWS_AT_ONCE)) {
     await sql`update blobs set stored = ${stored} where hash in (
@@ -64,7 +64,7 @@ export async function markStored(db: Database, blobs: BlobRow[], stored: 0 | 1):
   }
 }
 
-/** Writes only the difference. No other transaction may be changing this holder. */
+/** Makes these blobs the holder's, writing only the difference. No other transaction may be changing this holder. */
 export async function hold(tx: Database, holder: string, hashes: ReadonlySet<string>): Promise<void> {
   const rows = await tx.selectFrom("blob_refs").select("hash").where("holder", "=", holder).execute();
   const held = new Set(rows.map(({ hash }) => hash));
@@ -84,7 +84,7 @@ export function releaseBlobs(tx: Database, holder: string): Promise<void> {
   return hold(tx, holder, new Set());
 }
 
-/** Each change is a row of its own, so that no writer waits for another's total. */
+/** Each change of the total is a row of its own, so that no writer waits for another. */
 async function countSnapshot(tx: Database, hashes: string[], change: 1 | -1): Promise<void> {
   await sql`with counted as (
       update blobs set snapshots = snapshots + ${change} where hash = any(${hashes}) returning bytes, snapshots)
@@ -94,7 +94,7 @@ async function countSnapshot(tx: Database, hashes: string[], change: 1 | -1): Pr
   );
 }
 
-/** Of all snapshots, where what they share counts once. */
+/** The size of all snapshots, where a shared blob counts once. */
 export async function snapshotBytes(db: Database): Promise<number> {
   const { rows } = await sql<{ bytes: number }>`select sum(bytes) as bytes from snapshot_bytes`.execute(db);
   return rows[0]?.bytes ?? 0;

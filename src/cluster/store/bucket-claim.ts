@@ -9,7 +9,7 @@ const BUCKET_FORMAT = 1;
 const LAYOUT = "sessionwell.json";
 const COLLECTOR = "collector.json";
 
-/** Returns the folder of this cluster's blobs. It has the cluster's id in it, so even two that race share none. */
+/** Returns the folder of this cluster's blobs. Its name has the cluster's id, so even two clusters that race share no blob. */
 export async function claimBucket(db: Database, bucket: Bucket): Promise<string> {
   const { cluster_id, is_stamped } = await identity(db);
   const ours = { format: BUCKET_FORMAT, cluster_id };
@@ -64,7 +64,7 @@ async function read(bucket: Bucket, key: string): Promise<Record<string, unknown
   return bytes && (attempt(() => JSON.parse(bytes.toString())) ?? {});
 }
 
-/** Returns what is there afterwards, which is another's if the two raced. Not every server has conditional writes. */
+/** Returns what the key holds afterwards, which is a rival's stamp if two raced. Not every S3 server has conditional writes. */
 async function write(
   bucket: Bucket,
   key: string,

@@ -13,7 +13,7 @@ const SLICE_MS = 20;
 const SESSIONS_AT_ONCE = 2000;
 const NOTHING: SessionDisk = { session_files: 0, checkpoints: 0, run_output: 0 };
 
-/** What a cluster keeps. Sessions count as of their last checkpoint, and leftovers are this machine's. */
+/** Measures what a cluster keeps. Sessions count as of their last backup, and the leftovers are this machine's. */
 export class ClusterStorage implements StorageDevice {
   constructor(
     private readonly db: Database,

@@ -10,8 +10,8 @@ const ROWS_AT_ONCE = 500;
 const LIST_EVERY_MS = 24 * 3600 * 1000;
 
 /**
- * Any number may run at once, and stall anywhere. Each step is one statement that skips locked rows, so it
- * holds up nobody, and an object is deleted only after its row, whose key no later upload has.
+ * Reclaims unused blobs. Any number of collectors may run at once, and stall anywhere: each step is one statement
+ * that skips locked rows, and an object is deleted only after its row, whose key no later upload has.
  */
 export class Collector {
   constructor(private readonly shared: SharedBlobs) {}
@@ -21,7 +21,7 @@ export class Collector {
     return (await this.removeUnheld()) + (await this.removeOrphans());
   }
 
-  /** What devices do by themselves. When nothing is due, it asks nothing of S3. */
+  /** The routine collection that devices make. When no blob is due, it asks nothing of S3. */
   async collectDue(): Promise<void> {
     const { db } = this.shared;
     await sql`with folded as (delete from snapshot_bytes where ctid in (
@@ -44,7 +44,7 @@ export class Collector {
     const anyDue = db.selectFrom("blobs").select("hash").where(isDue).orderBy("touched_ms").limit(1);
     let freed = 0;
     while (await anyDue.executeTakeFirst()) {
-      // This also shows that S3 answers, before rows go whose objects could not.
+      // Asking S3 first keeps rows from being deleted while their objects cannot be.
       const { bucket, folder } = await this.shared.open();
       await requireCollector(db, bucket);
       const { rows } = await sql<BlobRow & { is_held: boolean }>`with due as (
@@ -61,7 +61,7 @@ export class Collector {
     return freed;
   }
 
-  /** Those of a collector that died half way, or of a writer that stalled past the grace period. */
+  /** Deletes objects that have no row: those of a collector that died half way, or of a writer that stalled past the grace period. */
   private async removeOrphans(): Promise<number> {
     const { db, graceMs } = this.shared;
     const { bucket, folder } = await this.shared.open();

@@ -7,7 +7,7 @@ import { BlobCache } from "../../infra/blobs/blob-cache.ts";
 import { removeStaged } from "../../snapshots/disk-store.ts";
 import type { SharedBlobs, Transfer } from "./shared-blobs.ts";
 
-/** A device's own disk for the shared store: its cache, and the trees that it is building. */
+/** A device's own disk space for S3: its cache of blobs, and the trees that it is building. */
 export class DeviceCache {
   private readonly cache: BlobCache;
   private readonly scratch: string;
@@ -32,7 +32,7 @@ export class DeviceCache {
     );
   }
 
-  /** Only before any work has begun. */
+  /** Call it only before any transfer has begun. */
   async removeLeftovers(): Promise<void> {
     for (const name of namesIn(this.scratch)) await removeStaged(join(this.scratch, name));
   }

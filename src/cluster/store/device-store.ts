@@ -15,7 +15,7 @@ import { SharedRecords } from "./shared-records.ts";
 
 const COLLECT_EVERY_MS = 60_000;
 
-/** The shared store, as a device uses it. A home has one at a time. */
+/** The shared store, as a device uses it. Only one may be open on a home. */
 export class DeviceStore {
   readonly backups: BackupStore;
   private readonly shared: SharedBlobs;
@@ -36,7 +36,7 @@ export class DeviceStore {
     return deviceSnapshots(this.cache, records, runtime, fenceOf);
   }
 
-  /** Before any other use. */
+  /** Call it before any other use of the store. */
   async start(log: (message: string) => void): Promise<void> {
     await this.shared.open();
     await this.cache.removeLeftovers();

@@ -23,7 +23,7 @@ export async function earlierTrees(
   const own = await read(last[kind]);
   if (last[otherKind].writtenAtMs >= last[kind].writtenAtMs) {
     const other = await read(last[otherKind]);
-    // The last place of a small file wins, and its own rewrites no page.
+    // The last entry for a small file wins. The tree's own entries come last, since reusing those rewrites no page.
     own.entries = [...other.entries, ...own.entries];
     for (const [otherPath, { stamp, entry }] of other.unchanged) {
       const path = WORKDIR[kind] + otherPath.slice(WORKDIR[otherKind].length);
@@ -37,7 +37,7 @@ export async function earlierTrees(
   return kept;
 }
 
-/** Or each run's few bytes of output would keep, for ever, the old journal and variables that share their blob. */
+/** Stops reusing bundles that are mostly unused. A run's few bytes of output would otherwise keep a whole old bundle for ever. */
 function withoutSparseBundles({ entries, unchanged }: Earlier, transfer: Transfer): Earlier {
   const usedBytes = new Map<string, number>();
   const counted = new Set<string>();

@@ -80,7 +80,7 @@ export class FrontStore {
     });
   }
 
-  /** In a folder of its own, since the home's cache may be a running device's. */
+  /** Each transfer has a cache folder of its own, since the home's cache may belong to a running device. */
   private transfer<T>(work: (transfer: Transfer) => Promise<T>): Promise<T> {
     const folder = mkdtempSync(join(this.settings.home, `transfer-${process.pid}-`));
     return this.shared.transfer(new BlobCache(folder, Infinity), work).finally(() => removeTree(folder));

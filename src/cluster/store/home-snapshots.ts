@@ -4,13 +4,13 @@ import type { DeviceCache } from "./device-cache.ts";
 import { blobsOfTree } from "./shared-blobs.ts";
 import { SharedRecords } from "./shared-records.ts";
 
-/** Moves the snapshots of a home that was one machine's into the cluster. Each leaves the disk only once it is there. */
+/** Moves the snapshots of a home that has joined the cluster into S3. Each leaves the disk only once S3 has it. */
 export async function moveHomeSnapshots(
   cache: DeviceCache,
   home: string,
   log: (message: string) => void,
 ): Promise<void> {
-  // They exist already, so the quota turns none away.
+  // These snapshots exist already, so the quota turns none away.
   const diskStore = new DiskStore(home, Infinity);
   const records = new SharedRecords(cache.shared.db, Infinity);
   const snapshotIds = diskStore.records.ids();

@@ -35,7 +35,7 @@ export class SharedBlobs {
     this.graceMs = cluster.graceSeconds * 1000;
   }
 
-  /** What `work` moves or relies on stays in the cache, and in S3, while it lasts. */
+  /** The blobs that `work` moves or relies on stay in the cache, and in S3, until it ends. */
   transfer<T>(cache: BlobCache, work: (transfer: Transfer) => Promise<T>): Promise<T> {
     return cache.pinning(async (pinned) => {
       const transfer = new Transfer(this, cache, pinned);
@@ -50,7 +50,7 @@ export class SharedBlobs {
     await bucket.put(folder + key, bytes);
   }
 
-  /** Undefined if it is missing or damaged. The next save of the same content then uploads it again. */
+  /** Gives undefined if the blob is missing or damaged. The next save of the same content then uploads it again. */
   async download(blob: BlobRow): Promise<Buffer | undefined> {
     const { bucket, folder } = await this.open();
     const bytes = await bucket.get(folder + blob.key);
@@ -75,11 +75,11 @@ export function blobsOfTree(pages: Page[], entries: Entry[]): Set<string> {
 
 /** One save or restore. A tree is written into the cache and uploaded afterwards, or downloaded and then read. */
 export class Transfer implements BlobSink {
-  /** Those that only this transfer's renewals may be keeping. */
+  /** The blobs that may have no holder, so that only this transfer's renewals keep them. */
   readonly reliedOn = new Set<string>();
-  /** Takes a row's word that S3 has the blob. Only for routine checkpoints, which are too many to read all back. */
+  /** Takes a row's word that S3 has the blob. Only routine backups do so, since they are too many to read everything back. */
   trustsRows = false;
-  /** Those that this transfer has downloaded whole. */
+  /** The blobs that this transfer has downloaded whole. */
   private readonly checked = new Set<string>();
   private readonly rows = new Map<string, BlobRow>();
   private readonly staged = new Map<string, number>();
@@ -90,18 +90,18 @@ export class Transfer implements BlobSink {
     private readonly pinned: Set<string>,
   ) {}
 
-  /** For those that a holder keeps already. */
+  /** Notes blobs that a holder keeps already, which need no renewal. */
   know(rows: BlobRow[]): void {
     for (const row of rows) this.rows.set(row.hash, row);
   }
 
-  /** Afterwards those of them that S3 has stay there. */
+  /** Keeps those of these blobs that S3 has from being reclaimed during the transfer. */
   async relyOn(hashes: Iterable<string>): Promise<void> {
     const unknown = [...new Set(hashes)].filter((hash) => !this.rows.has(hash));
     this.keep(await touch(this.shared.db, unknown));
   }
 
-  /** Reads back those that S3 should have. Afterwards `has` says which are whole, and `upload` mends the others. */
+  /** Reads back the blobs that S3 should have. Afterwards `has` says which are whole, and `upload` mends the others. */
   async check(hashes: Iterable<string>): Promise<void> {
     const doubted = [...new Set(hashes)].filter((hash) => this.rows.get(hash)?.stored && !this.has(hash));
     await inParallel(doubted, async (hash) => void (await this.fetch(hash)));
@@ -124,7 +124,7 @@ export class Transfer implements BlobSink {
     return hash;
   }
 
-  /** Afterwards all that was put has a row. */
+  /** Gives a row to every blob that was `put`. */
   async announce(): Promise<void> {
     this.keep(await announce(this.shared.db, this.staged));
     await this.check(this.staged.keys());
@@ -141,7 +141,7 @@ export class Transfer implements BlobSink {
         onBytes(blob.bytes);
       });
     } finally {
-      // Even after a failure, so that the next try goes on from here.
+      // The uploads are noted even after a failure, so that the next try goes on from here.
       await markStored(this.shared.db, uploaded, 1);
     }
   }
@@ -158,7 +158,7 @@ export class Transfer implements BlobSink {
     return { entries, reader: this.reader(name) };
   }
 
-  /** One that S3 has lost is left out, and the reader then names the file that it was for. */
+  /** A blob that S3 has lost is left out, and the reader then names the file that it was for. */
   private async download(hashes: string[], onBytes?: (bytes: number) => void): Promise<void> {
     const lacking = await this.cache.lacking(hashes, this.pinned);
     await this.relyOn(lacking);

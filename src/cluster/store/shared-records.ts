@@ -11,7 +11,7 @@ import { parseRecord, recordText, type SnapshotRecord } from "../../snapshots/re
 import { hold, releaseBlobs, snapshotBytes, undoBytes } from "./blob-index.ts";
 import { blobsOfTree, type Transfer } from "./shared-blobs.ts";
 
-/** The cluster's snapshots. One exists from the moment that its record is committed, with its references. */
+/** The cluster's snapshots. A snapshot exists from the moment that its record is committed, with its references. */
 export class SharedRecords {
   constructor(
     private readonly db: Database,
@@ -41,7 +41,7 @@ export class SharedRecords {
     };
   }
 
-  /** Uploads what `transfer` has staged, and commits. Of two with one id, the first stands. */
+  /** Uploads what `transfer` has staged, and commits. Of two snapshots with one id, the first stands. */
   async add(
     transfer: Transfer,
     { draft, entries }: Drafted,
@@ -68,7 +68,7 @@ export class SharedRecords {
     return isFirst ? record : ((await this.read(record.snapshotId)) ?? record);
   }
 
-  /** Each with its row in the index, so that no list shows one that is gone. */
+  /** Each snapshot goes together with its row in the index, so that no list shows a deleted one. */
   async delete(snapshotIds: string[]): Promise<number> {
     let deleted = 0;
     for (const snapshotId of snapshotIds.filter(isSnapshotId)) {
@@ -84,7 +84,7 @@ export class SharedRecords {
     return deleted;
   }
 
-  /** By the database's clock, which all machines share. */
+  /** Undo snapshots expire by the database's clock, which all machines share. */
   async deleteExpired(): Promise<void> {
     const expired = await this.db
       .selectFrom("snapshots")

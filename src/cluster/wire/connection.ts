@@ -8,7 +8,7 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { ClusterSettings } from "../settings.ts";
 import { dialAny, NatsDown } from "./dial.ts";
 
-/** A restart that takes less is ridden out. */
+/** Calls wait this long for NATS to come back from a restart. */
 const RIDE_OUT_MS = 3000; // @limit natsRestartMs
 const REDIAL_MS = 150;
 const PING_MS = 2500;
@@ -60,12 +60,12 @@ export class Wire {
     return `${this.prefix}.${name}`;
   }
 
-  /** Nobody may hear it. */
+  /** Sends a message with no promise that it arrives. */
   publish(name: string, data: Uint8Array | string): void {
     attempt(() => this.connection?.publish(this.subject(name), data));
   }
 
-  /** From now on the connection is kept up, for ever. Returns what ends the listening. */
+  /** Subscribes, and from now on keeps the connection up. Returns the function that ends the listening. */
   listen(name: string, listener: Listener): () => void {
     this.listeners.set(name, listener);
     if (this.connection && !this.connection.isClosed()) this.subscribe(this.connection, name);
@@ -80,7 +80,7 @@ export class Wire {
     };
   }
 
-  /** Tells a silent peer from a silent NATS. It throws where NATS is away. */
+  /** Throws if NATS is away, which tells a silent NATS from a silent peer. */
   async check(): Promise<void> {
     await this.dropIfSilent();
     await this.connected();

@@ -31,7 +31,7 @@ export class NatsDown extends Refusal {
   }
 }
 
-/** The first that answers. Each has a head start on the next, so silent ones do not add up their waits. */
+/** Connects to the first server that answers. Each has a head start on the next, so silent ones do not add up their waits. */
 export async function dialAny(servers: URL[], settings: NatsSettings): Promise<NatsConnection> {
   const tries: Promise<NatsConnection>[] = [];
   for (const server of servers) {
@@ -40,7 +40,7 @@ export async function dialAny(servers: URL[], settings: NatsSettings): Promise<N
     if (await within(HEAD_START_MS, any)) break;
   }
   const first = await Promise.any(tries).catch(({ errors }: AggregateError) => {
-    // A refusal says more than an absence.
+    // A server's refusal says more than another server's absence.
     throw errors.find((error) => !(error instanceof NatsDown)) ?? errors[0];
   });
   for (const other of tries)
@@ -89,7 +89,7 @@ async function signIn(url: URL, credsFile: string | undefined): Promise<Connecti
 async function tlsFor(url: URL, { ca, cert, key }: NatsSettings): Promise<ConnectionOptions> {
   if (url.protocol !== "tls:" && !ca && !cert) return {};
   const tls = {
-    // Without it, a certificate for an IP address would be checked against "localhost".
+    // Without `host`, a certificate for an IP address would be checked against "localhost".
     host: url.hostname.replace(/^\[|\]$/g, ""),
     ...(ca && { ca: await readSetting("CA", ca) }),
     ...(cert && key && { cert: await readSetting("CERT", cert), key: await readSetting("KEY", key) }),

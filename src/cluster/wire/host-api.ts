@@ -12,27 +12,27 @@ export interface Host
   readonly snapshots: Pick<SnapshotDevice, "save" | "fork" | "rollBack">;
   readonly storage: Pick<StorageDevice, "sessionDisk" | "lastWorkAt">;
   copyTurn(sessionId: string, turn: CopyTurn, cancelled: AbortSignal): Promise<CopyAnswer>;
-  /** What a session made here would get, for an import. */
+  /** Gives the setup that a session made on this device would get. An import needs one. */
   newSetup(family: string): Promise<SessionSetup>;
 }
 
 export interface Batch {
   pieces: Piece[];
-  /** What stopped the reading after these. */
+  /** The error that stopped the reading after these pieces. */
   fault?: Outcome;
 }
 
-/** The caller's. The first has `request`. The one that sends gives its `offer` first, and then batches. */
+/** The caller's turn in a copy. The first turn has `request`. The end that sends gives its `offer` first, and then batches. */
 export interface CopyTurn {
   copyId: string;
   request?: CopyRequest;
   offer?: CopyOffer;
   batch?: Batch;
-  /** The caller, who receives, wants no more. */
+  /** Set when the caller is the receiver, and wants no more batches. */
   isLast?: boolean;
 }
 
-/** The device's. With none of the first three, it asks for a batch. */
+/** The device's turn in a copy. An answer with no offer, batch or result asks for the next batch. */
 export interface CopyAnswer {
   offer?: CopyOffer;
   batch?: Batch;

@@ -5,7 +5,7 @@ import { asRefusal, REFUSAL_CODES, Refusal } from "../../core/errors.ts";
 /** The session is another device's, or this one takes no more. Nothing was done, so the caller may ask another. */
 export class NotOwner extends Error {}
 
-/** At most one is there. With none, the value is undefined. */
+/** At most one of the fields is set. With none, the call returned undefined. */
 export const outcome = z.object({
   value: z.unknown().optional(),
   notOwner: z.string().optional(),

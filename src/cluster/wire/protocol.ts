@@ -9,7 +9,7 @@ import { CLUSTER_FORMAT } from "../format.ts";
 import { type Outcome, outcome } from "./outcome.ts";
 import { damagedMessage, unframed, unpack } from "./values.ts";
 
-/** A device answers every request within this, if only to say that it is still working. */
+/** A device answers every request within this time, if only to say that it is still working. */
 export const HOLD_MS = 1000;
 const MOST_PIECE_BYTES = 512 * 1024; // @limit natsPieceBytes
 const HEAD_BYTES = 512;
@@ -18,9 +18,9 @@ const offset = z.int().min(0);
 const bytes = z.int().min(1);
 
 const step = z.discriminatedUnion("step", [
-  /** The piece follows. The call begins once the device has `bytes` in all. */
+  /** A piece of the arguments follows. The call begins once the device has `bytes` in all. */
   z.object({ step: z.literal("send"), method: z.string(), offset, bytes }),
-  /** The outcome's piece at `offset`, once there is one. */
+  /** Asks for the outcome's piece at `offset`, once there is an outcome. */
   z.object({ step: z.literal("ask"), offset }),
   /** The caller has the outcome, or wants it no more. */
   z.object({ step: z.literal("release") }),
@@ -28,12 +28,12 @@ const step = z.discriminatedUnion("step", [
 const ofCall = z.object({ format: z.int(), id: z.string(), cancelled: z.boolean() });
 
 const reply = z.discriminatedUnion("state", [
-  /** How much of the arguments it has. That stays 0 while it has no room for them. */
+  /** `offset` is how much of the arguments the device has. It stays 0 while the device has no room for them. */
   z.object({ state: z.literal("receiving"), offset }),
   z.object({ state: z.literal("working"), progress: z.string().optional() }),
-  /** The piece follows. */
+  /** A piece of the outcome follows. */
   z.object({ state: z.literal("done"), bytes }),
-  /** It never came, or the device has restarted. */
+  /** The call never arrived, or the device has restarted since. */
   z.object({ state: z.literal("unknown") }),
   z.object({ state: z.literal("other-format"), format: z.int() }),
 ]);
@@ -42,7 +42,7 @@ export type Step = z.infer<typeof step>;
 export type Request = Step & z.infer<typeof ofCall>;
 export type Reply = z.infer<typeof reply>;
 
-/** The request is undefined where it is of another version, whose fields may be any. */
+/** Gives no request for a message of another version, whose fields may be any. */
 export function readRequest(data: Uint8Array): [Request | undefined, Buffer] {
   const [head, piece] = unframed<{ format?: unknown } | null>(data);
   if (head?.format !== CLUSTER_FORMAT) return [undefined, piece];
@@ -52,7 +52,7 @@ export function readRequest(data: Uint8Array): [Request | undefined, Buffer] {
 export function readReply(data: Uint8Array): [Reply, Buffer] {
   const [head, piece] = unframed(data);
   const read = checked(reply, head);
-  // The caller would ask for the same piece for ever.
+  // After an empty piece, the caller would ask for the same offset for ever.
   if (read.state === "done" && piece.length === 0) throw damagedMessage();
   return [read, piece];
 }

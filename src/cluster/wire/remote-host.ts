@@ -23,7 +23,7 @@ const RETRY_MS = 150;
 /** A smaller outcome is left to expire, which saves a message. */
 const RELEASED_FROM_BYTES = 16 * 1024;
 
-/** The device has no trace of the call, which may have been done in part or whole. It is to be made again. */
+/** The device has no trace of the call, which may have been done in part or whole. The caller should make it again. */
 export class CallLost extends Error {}
 
 /** Awaited each time that a device fails to answer while NATS does. It throws to end the wait. */
@@ -55,7 +55,7 @@ class RemoteCall {
 
   async make(method: string, args: unknown[]): Promise<unknown> {
     const packed = pack(args, this.channels);
-    // It only hurries the cancellation, which every later request carries too.
+    // This message only hurries the cancellation, which every later request carries too.
     const release = () => this.wire.publish(this.subject, this.frame({ step: "release" }));
     this.channels.signal?.addEventListener("abort", release);
     try {
@@ -95,7 +95,7 @@ class RemoteCall {
     }
   }
 
-  /** Undefined where no answer came, for whatever reason. */
+  /** Gives undefined if no answer came, for whatever reason. */
   private async request(step: Step, packed?: Buffer): Promise<[Reply, Buffer] | undefined> {
     const connection = await this.wire.connected();
     const offset = step.step === "send" ? step.offset : 0;

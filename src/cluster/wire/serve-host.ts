@@ -12,7 +12,7 @@ import { framed } from "./values.ts";
 /** How long a call is kept for a caller that has fallen silent. */
 const KEPT_MS = 15_000;
 const SWEEP_EVERY_MS = 2000;
-/** Of large arguments together. One that would pass it waits for its turn. */
+/** The most memory for the large arguments of all calls together. A call that would pass it waits. */
 const MOST_HELD_BYTES = 128 * MB; // @limit heldArgumentBytes
 const LARGE_BYTES = MB; // @limit largeArgumentBytes
 const ROOM_WAIT_MS = 50;

@@ -23,7 +23,7 @@ export class ServedCall {
     return this.outcome?.length ?? this.argumentBytes;
   }
 
-  /** A piece that it has already is dropped. The last one begins the work. */
+  /** Takes a piece of the arguments, and drops a repeated one. The last piece begins the work. */
   receive(offset: number, piece: Buffer, work: (args: unknown[]) => Promise<unknown>): void {
     if (offset !== this.received || this.received >= this.argumentBytes) return;
     this.pieces.push(piece);
@@ -31,7 +31,7 @@ export class ServedCall {
     if (this.received === this.argumentBytes) void this.perform(work);
   }
 
-  /** Waits a while for the outcome or for progress, and gives the latest of that. */
+  /** Waits a while for the outcome or for progress, and gives the latest progress message. */
   async awaitNews(): Promise<string | undefined> {
     if (!this.outcome && this.progress === undefined) {
       const timer = setTimeout(() => this.announce(), HOLD_MS);

@@ -1,4 +1,4 @@
-/** Values as JSON, with a list beside it of what JSON cannot hold. So no text of a user's can pass for one of those. */
+/** Values travel as JSON. What JSON cannot hold is listed beside it, so that no user's text can pass for such a value. */
 import { attempt, Refusal } from "../../core/errors.ts";
 
 type Path = (string | number)[];
@@ -8,7 +8,7 @@ type Special = [
   detail?: string | number,
 ];
 
-/** The live parts of a call. It has one of each at most. */
+/** The parts of a call that are not data. A call has at most one of each. */
 export interface Channels {
   progress?: ((message: string) => void) | undefined;
   signal?: AbortSignal | undefined;

@@ -1,6 +1,6 @@
 /**
- * A session's supervisor listens on `socket.N` in its folder. Node has no file locks, and removing a
- * dead socket to bind a new one is a race, so each supervisor takes the next N with an atomic link.
+ * A lock on a folder, such as a supervisor's on its session: the holder listens on `socket.N` there. Node has no file
+ * locks, and removing a dead socket to bind a new one is a race, so each holder takes the next N with an atomic link.
  */
 
 import { linkSync, rmSync } from "node:fs";
@@ -18,7 +18,7 @@ function newest(folder: string): number {
   return Math.max(0, ...generations(folder));
 }
 
-/** Undefined when no supervisor is alive. */
+/** Gives undefined when no live process holds the folder's lock. */
 export function connectToLockHolder(folder: string): Promise<Socket | undefined> {
   return connectToGeneration(folder, newest(folder));
 }
@@ -27,7 +27,7 @@ async function connectToGeneration(folder: string, generation: number): Promise<
   return generation === 0 ? undefined : connectTo(folder, `socket.${generation}`);
 }
 
-/** Makes this process the supervisor of its current folder. False when another one is. */
+/** Locks the current folder for as long as `server` listens. Gives false when another process has the lock. */
 export async function lockCurrentFolder(server: Server): Promise<boolean> {
   const last = newest(".");
   const rival = await connectToGeneration(".", last);
@@ -41,7 +41,7 @@ export async function lockCurrentFolder(server: Server): Promise<boolean> {
     return true;
   });
   rmSync(draft);
-  // The number may be free only because a later supervisor has tidied it away.
+  // The number may be free only because a later holder has tidied it away.
   if (!linked || newest(".") !== last + 1) return false;
   for (const older of generations(".")) if (older <= last) rmSync(`socket.${older}`, { force: true });
   return true;

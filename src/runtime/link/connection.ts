@@ -69,7 +69,7 @@ export class Connection {
     return reply.value;
   }
 
-  /** The supervisor of an earlier release makes way. A later one is never asked to, so servers cannot fight. */
+  /** Asks the supervisor of an earlier release to make way. A later release is never asked to, so servers cannot fight. */
   async introduce(ours: () => Release): Promise<void> {
     const theirs = (await this.greeting)?.release;
     if (!theirs || theirs.runtimeHash === build.runtimeHash) return;
@@ -77,7 +77,7 @@ export class Connection {
     if (isLater(release, theirs)) await this.ask("supersede", release);
   }
 
-  /** Not awaited, or a cancellation could overtake the run that follows. Any failure is that run's too. */
+  /** The offer is not awaited, or a cancellation could overtake the run that follows. If it fails, so does that run. */
   offer(values: Offer): void {
     const text = JSON.stringify(values);
     if (text !== this.offered) this.ask("offer", values).catch(() => {});

@@ -15,7 +15,7 @@ import { dropDamagedBytecode } from "../python/bytecode.ts";
 import type { Release } from "./protocol.ts";
 import { releaseAt } from "./releases.ts";
 
-/** Each process compares a copy with the original once. */
+/** The runtimes that this process has compared with the original, which it does once. */
 const checked = new Set<string>();
 
 export function runtimeOf(home: string, { runtimeHash }: { runtimeHash: string }): string {
@@ -49,7 +49,7 @@ export function installRuntime(home: string): string {
   return runtime;
 }
 
-/** A damaged file would run as code. */
+/** Replaces the files that differ from the package's, since a damaged file would run as code. */
 function mendRuntime(runtime: string, original: string): void {
   for (const name of attempt(() => readdirSync(original, { recursive: true, encoding: "utf8" })) ?? []) {
     const [from, to] = [join(original, name), join(runtime, name)];

@@ -37,7 +37,7 @@ export interface CodeRequest extends RunRequest {
 
 export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
   runId: string;
-  /** In the place of a language, so that no worker's recovery counts it among its runs. */
+  /** An install has no language, so that no worker's recovery counts it among its runs. */
   language: "install";
   code: string;
   order: InstallOrder;
@@ -45,19 +45,19 @@ export interface InstallRequest extends Partial<Omit<RunRequest, "language">> {
 
 export type Job = CodeRequest | InstallRequest;
 
-/** Each of these is safe to repeat, which is what a server does when the connection drops. */
+/** Every operation is safe to repeat, which is what a server does when the connection drops. */
 export interface SupervisorApi extends SupervisorOperations {
   offer(values: Offer): Promise<void>;
   start(): Promise<Omit<Started, "workdir">>;
   status(): Promise<Omit<SessionStatus, "workdir">>;
-  /** Undefined while it has neither a sandbox nor a run. */
+  /** Gives undefined while the session has neither a sandbox nor a run. */
   use(isExact: boolean): Promise<SessionUse | undefined>;
   share(share: Share): Promise<void>;
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
   run(request: Job, view: RunView): Promise<RunReport>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
-  /** Before a copy into the workdir, which lasts until the connection closes. Gives the bytes to spare. */
+  /** Lets a copy into the workdir begin, which lasts until the connection closes. Gives the bytes to spare. */
   admitFiles(paths: string[], growth: number): Promise<number>;
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
   hold(evenIfBusy: boolean): Promise<Held>;
@@ -69,7 +69,7 @@ export interface SupervisorApi extends SupervisorOperations {
   standing(): Promise<Activity>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
   supersede(successor: Release): Promise<void>;
-  /** Answers once the sandbox is gone, then exits. Every protocol version keeps this one. */
+  /** Answers once the sandbox is gone, then exits. Every version of the protocol must keep this operation. */
   stop(): Promise<void>;
 }
 
@@ -88,7 +88,7 @@ export interface RollBack {
 export interface Activity {
   isLive: boolean;
   isBusy: boolean;
-  /** It has been left alone for long enough to have saved its variables. */
+  /** Whether the session has been left alone for long enough to have saved its variables. */
   isQuiet: boolean;
 }
 
@@ -113,6 +113,6 @@ export interface Release {
   version: string;
   runtimeHash: string;
   protocol: number;
-  /** Orders builds that have one version, as those from git do. */
+  /** Orders builds that have the same version, as builds from git do. */
   installedAt: number;
 }

@@ -18,7 +18,7 @@ export function isLater(one: Release, other: Release): boolean {
   return (order || one.installedAt - other.installedAt) > 0;
 }
 
-/** Only a hint, so a missing or torn file is the same as none. */
+/** The file is only a hint, so a missing or torn one means no successor. */
 export function successorOf(folder: SessionFolder): Release | undefined {
   try {
     const release: Release = JSON.parse(readFileSync(join(folder.path, SUCCESSOR_FILE), "utf8"));

@@ -80,7 +80,7 @@ export class Supervisors {
     return this.during(folder, (connection) => connection.ask("hold", evenIfBusy), work);
   }
 
-  /** For what `begin` asks of the supervisor that lasts as long as its connection. */
+  /** Runs `work` on a connection of its own, for a hold or a pin that lasts until the connection closes. */
   during<Begun, T>(
     folder: SessionFolder,
     begin: (connection: Connection) => Promise<Begun>,
@@ -96,7 +96,7 @@ export class Supervisors {
         try {
           return await work(await begin(connection), checkStillHeld, connection);
         } catch (error) {
-          // The files may have gone from under the work because the session did.
+          // The work may have failed because the session was stopped under it.
           if (!folder.exists) throw noSuchSession(basename(folder.path));
           throw error;
         } finally {
@@ -106,7 +106,7 @@ export class Supervisors {
     );
   }
 
-  /** Starts nothing. One too busy to answer is reported as busy. */
+  /** Never starts a supervisor. A supervisor that is too busy to answer is reported as busy. */
   async status(folder: SessionFolder): Promise<Answer<"status">> {
     const status = await askIfAlive(folder, "status", STATUS_MS);
     if (status === "silent") return { state: "busy", alive: true };
@@ -134,7 +134,7 @@ export class Supervisors {
     if (pid && (processTable.stat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
   }
 
-  /** These are asked every second, so a connection that is open serves. */
+  /** These operations are asked every second, so they reuse an open connection. */
   private async askIfAwake<Op extends "use" | "standing" | "share">(
     folder: SessionFolder,
     op: Op,
@@ -176,7 +176,7 @@ export class Supervisors {
     return isUsable && isLater(successor, ours) ? successor : ours;
   }
 
-  /** Through a shell that exits at once: clients kill their server's whole process tree. */
+  /** The supervisor starts through a shell that exits at once, because clients kill their server's whole process tree. */
   private async start(folder: SessionFolder): Promise<void> {
     const release = this.releaseFor(folder);
     const runtime = runtimeOf(this.home, release);

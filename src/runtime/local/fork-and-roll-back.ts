@@ -27,7 +27,7 @@ export type UndoSaver = (
   progress: Progress,
 ) => Promise<unknown>;
 
-/** Forks and roll-backs, wherever the snapshot is kept. */
+/** Restores a snapshot into a new session or over an existing one, wherever the snapshot is stored. */
 export class ForkAndRollBack {
   constructor(
     private readonly sessions: LocalSessions,
@@ -72,7 +72,7 @@ export class ForkAndRollBack {
     const { supervisors } = this.sessions;
     this.sessions.requireApart(this.sessions.recordOf(sessionId));
     return this.staging(snapshotId, progress, async (snapshot, staged) => {
-      // The snapshot may be of a relative that was given other values.
+      // The snapshot may come from a related session that was granted other values, which must be masked here too.
       await keepFingerprints(this.sessions.folderOf(sessionId), snapshot.fingerprints);
       const adopted = await supervisors.during(
         this.sessions.folderOf(sessionId),

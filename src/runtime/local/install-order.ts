@@ -19,7 +19,7 @@ const SHARED =
   /^(?:(?:https?|all|no)_proxy|SSL_(?:CERT_FILE|CERT_DIR|CLIENT_CERT)|(?:REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|NETRC|XDG_(?:CONFIG|DATA)_(?:HOME|DIRS))$/i;
 const UV_INDEX_VARIABLE = /^UV_(?:DEFAULT_INDEX|(?:EXTRA_)?INDEX(?:_URL)?|FIND_LINKS|CONFIG_FILE)$/;
 const NAMES_INDEX = /^(?:(?:extra[-_])?index[-_]url|find[-_]links) *[=:]/m;
-/** uv reads none of pip's settings. */
+/** uv reads none of pip's settings, so they are passed on under uv's names. */
 const UV_NAMES_FOR_PIP: Record<string, string[]> = {
   "index-url": ["UV_DEFAULT_INDEX"],
   "extra-index-url": ["UV_EXTRA_INDEX_URL"],
@@ -31,7 +31,7 @@ const UV_NAMES_FOR_PIP: Record<string, string[]> = {
   proxy: ["HTTPS_PROXY", "HTTP_PROXY"],
 };
 
-/** Runs in the server, whose environment has the user's index and proxy settings. Nothing in it is the project's. */
+/** Chooses the installer in the server, whose environment has the user's index and proxy settings. The project has no say. */
 export function orderFor(wanted: WantedPackage, session: SessionSetup, settings: Settings): InstallOrder {
   const { home, userHome } = settings;
   const { interpreter, project, grants } = session;
@@ -55,7 +55,7 @@ export function orderFor(wanted: WantedPackage, session: SessionSetup, settings:
   const pipConfig = pythons.isChosenOwn && !supplied.has(siteConfig) ? siteConfig : undefined;
   const fromPip = isUvConfigured(userHome) ? undefined : pipSettingsForUv(pipConfig, userHome);
   const hasOwnIndex = !fromPip || Object.keys(fromPip).some((name) => UV_INDEX_VARIABLE.test(name));
-  // Otherwise a private package's name would go to the public index, and fetch a stranger's package.
+  // Ignoring that index would send a private package's name to the public one, and fetch a stranger's package.
   if (!pipConfig && !hasOwnIndex && NAMES_INDEX.test(smallText(siteConfig))) {
     throw new Refusal(
       "permission_denied",

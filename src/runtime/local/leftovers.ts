@@ -20,7 +20,7 @@ export function abandonedTransfers(home: string): string[] {
   });
 }
 
-/** A supervisor's command line names its runtime. While a live one's cannot be seen, every copy stays. */
+/** A supervisor's command line names its runtime. While any live supervisor's line cannot be read, every runtime stays. */
 export async function unusedRuntimes(home: string, sessions: LocalSessions): Promise<string[]> {
   const folder = join(home, "runtime");
   const isBeingWritten = (name: string) =>
@@ -38,7 +38,7 @@ export async function unusedRuntimes(home: string, sessions: LocalSessions): Pro
   return others.map((name) => `runtime/${name}`).filter((path) => !commands.includes(`/${path}`));
 }
 
-/** A server of that version takes a folder of that name for a whole copy, so the name goes first. */
+/** The folder is renamed first, since a server of that version would take a half-deleted one for a whole runtime. */
 export async function removeRuntime(path: string): Promise<void> {
   const aside = join(dirname(path), `removed-${newToken()}`);
   unless(["ENOENT"], () => renameSync(path, aside));

@@ -67,7 +67,7 @@ export class LocalSessions {
     return record;
   }
 
-  /** For every value that the session was ever given, and those that its next run would get. */
+  /** Masks every value that the session was ever given, and those that its next run would get. */
   readonly maskOf = (sessionId: string): ValueMask => {
     const { home, allowEnv } = this.settings;
     const mask = new ValueMask().load(readFingerprints(this.folderOf(sessionId)));
@@ -87,7 +87,7 @@ export class LocalSessions {
     return { session: this.recordOf(sessionId), folder: this.folderOf(sessionId), held, maskOf: this.maskOf };
   }
 
-  /** For reading the files, which a damaged record must not keep from their owner. */
+  /** Gives undefined for a damaged record, which must not keep a session's files from their owner. */
   recordUnlessDamaged(sessionId: string): SessionRecord | undefined {
     try {
       return this.recordOf(sessionId);
@@ -153,7 +153,7 @@ export class LocalSessions {
     return record;
   }
 
-  /** Built beside the staged tree and moved in whole, so that a crash leaves no empty fork. */
+  /** Makes a fork. Its folder is built beside the staged tree and moved in whole, so that a crash leaves no empty fork. */
   async createFrom(
     staged: string,
     request: SessionRequest,
@@ -172,7 +172,7 @@ export class LocalSessions {
     await syncPath(this.folder);
   }
 
-  /** In a cluster a record may come from another device. It keeps its project, limits and grants. */
+  /** Fits a record from another machine to this one. The session keeps its project, limits and grants. */
   async adapt(record: SessionRecord): Promise<SessionRecord> {
     if (!this.settings.cluster) return record;
     const { userHome, home, claudeConfigDir } = this.settings;

@@ -20,7 +20,7 @@ import { TreeReader, TreeWriter } from "../../snapshots/tree.ts";
 import { ForkAndRollBack } from "./fork-and-roll-back.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
-/** The files are read and written here, in the server. A supervisor only holds its session still. */
+/** Snapshots on this machine's disk. The server reads and writes the files, while the supervisor only holds its session still. */
 export class LocalSnapshots implements SnapshotDevice {
   private readonly store: DiskStore;
   private readonly restores: ForkAndRollBack;

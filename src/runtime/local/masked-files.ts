@@ -1,4 +1,4 @@
-/** The file tools, for a session that has been given a variable's value. */
+/** Guards the file tools of a session that has been granted a variable's value. */
 import { Refusal } from "../../core/errors.ts";
 import { MB, quote } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
@@ -8,7 +8,7 @@ import { type FileBytes, readFileBytes } from "../files/workdir-files.ts";
 
 const SEARCH_BYTES = MB;
 
-/** An agent that reads a file, edits it and writes it back would otherwise destroy the value. */
+/** Refuses to write a mask over the real value, as an agent that reads a file, edits it and writes it back would. */
 export async function refuseMaskOverValue(
   workdir: string,
   given: string,
@@ -50,7 +50,7 @@ export function refuseMaskedPath(given: string, mask: ValueMask): void {
   );
 }
 
-/** The write itself says what is wrong with a path. */
+/** Gives undefined for a bad path, since the write itself then says what is wrong. */
 function existingBytes(...part: Parameters<typeof readFileBytes>): FileBytes | undefined {
   try {
     return readFileBytes(...part);

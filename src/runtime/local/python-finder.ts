@@ -42,13 +42,13 @@ export class PythonFinder implements Host {
     return interpreter;
   }
 
-  /** The same interpreter, unless it has since been replaced or removed. */
+  /** Gives a session's own interpreter, unless that has since been replaced or removed. */
   async renew({ interpreter: known, sandbox, project }: SessionSetup): Promise<Interpreter> {
     if (!isProgram(known.path)) return this.find();
     return canonical(known.path) === known.realPath ? known : this.probe(known, { sandbox, project });
   }
 
-  /** Runs nothing of the project's. */
+  /** Chooses the interpreter without running anything of the project's. */
   private async choose(): Promise<Chosen> {
     const { python, project } = this.settings;
     const inProject = project && join(project, ".venv/bin/python");
@@ -65,7 +65,7 @@ export class PythonFinder implements Host {
     return { path: target, isProjects: supplied.has(target) };
   }
 
-  /** The chosen interpreter, or another in the place of the project's. */
+  /** Gives a Python that may run outside the sandbox: the chosen one, unless that is the project's. */
   async ownPython(): Promise<string> {
     const chosen = await this.choose();
     return chosen.isProjects ? this.trustedPythons(chosen).require("run").program : chosen.path;
@@ -114,7 +114,7 @@ export class PythonFinder implements Host {
   }
 }
 
-/** Changes when a package is installed or another version is chosen. */
+/** The stamp changes when a package is installed or another version is chosen. */
 function stampOf(chosen: Chosen, { path, importPaths }: Interpreter): string {
   return [chosen.path, path, ...importPaths].map((file) => `${file}@${changedAt(file)}`).join();
 }

@@ -97,7 +97,7 @@ export async function probe(
   }
 }
 
-/** Sources are left out, since nothing here would hide the secrets beside them. */
+/** Source folders are left out, since the probe's sandbox would not hide the secrets beside them. */
 function foldersToShow({ interpreter, packages }: ReadablePaths): string[] {
   return [...interpreter, ...packages.filter(isPackagesFolder)];
 }
@@ -151,7 +151,7 @@ async function ask(
   return told.data;
 }
 
-/** It does not wait for a child that the command has left behind with its output open. */
+/** Runs a command, and does not wait for a child that it leaves behind with its output open. */
 async function outputOf([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<string> {
   const child = spawn(program, args, { cwd: "/", env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
   const said = { stdout: "", stderr: "" };

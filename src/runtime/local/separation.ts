@@ -41,7 +41,7 @@ export function requireOldApart(settings: Settings, opening: Opening, lasting: G
   );
 }
 
-/** What one lasting grant would give code that it must not have. */
+/** Says what a lasting grant would give code that it must not have on a team server. */
 export function dangerOf(settings: Settings, grant: Grant): string | undefined {
   const grants = { read: [], write: [], network: false, net: [], env: [], gpu: false };
   return faultOfGrants(settings, { grants }, [grant])?.has;

@@ -53,7 +53,7 @@ function beyond(granted: string[], paths: string[]): string[] {
   );
 }
 
-/** As a shell writes them, `/opt/go/{bin,lib}`, since every chat pays for the list. */
+/** Groups paths as a shell does, `/opt/go/{bin,lib}`, since every chat pays for the list in tokens. */
 function grouped(paths: string[]): string[] {
   return [...new Set(paths.map(dirname))].map((folder) => {
     const names = paths.filter((path) => dirname(path) === folder).map((path) => basename(path));

@@ -35,7 +35,7 @@ interface Checksum {
 /** A folder in the sandbox's temp folder, through which one file of variables passes in or out. */
 export interface Transfer {
   folder: Folder;
-  /** The file, from the temp folder. */
+  /** The file's path, relative to the temp folder. */
   file: string;
 }
 
@@ -67,12 +67,12 @@ export class Checkpoints {
   async damageOf(workerName: string): Promise<string | undefined> {
     const name = this.journal.workers.get(workerName)?.checkpoint;
     const fault = name && (await this.faultIn(name));
-    // One that was replaced meanwhile may have been removed under the reading.
+    // A checkpoint that was replaced meanwhile may have been removed under the reading, and is not damaged.
     const isInUse = this.journal.workers.get(workerName)?.checkpoint === name;
     return fault && isInUse ? `The ${workerName} checkpoint is damaged: ${fault}.` : undefined;
   }
 
-  /** For a journal that cannot be trusted to name it. */
+  /** Finds a worker's newest checkpoint on the disk, for when the journal is damaged and cannot name it. */
   newestOf(workerName: string): { checkpoint: string; sinceRun: number } | undefined {
     const timeOf = (name: string) => statSync(this.pathOf(name)).mtimeMs;
     const [checkpoint] = namesIn(this.root)
@@ -137,7 +137,7 @@ export class Checkpoints {
     }
   }
 
-  /** A link costs no copy. */
+  /** Puts a checkpoint where a worker can load it. A hard link costs no copy. */
   lend(name: string, { folder }: Transfer): void {
     linkSync(join(this.pathOf(name), DATA), folder.pathOf(DATA));
   }
@@ -161,14 +161,14 @@ export class Checkpoints {
     }
   }
 
-  /** Takes in a restored folder under a name. False when there is neither. */
+  /** Moves a restored folder in as the checkpoint `name`. Gives false when neither exists. */
   adopt(path: string, name: string): boolean {
     makeInSession(this.root);
     unless(["ENOENT"], () => renameSync(path, this.pathOf(name)));
     return lstatSync(this.pathOf(name), { throwIfNoEntry: false })?.isDirectory() ?? false;
   }
 
-  /** After `adopt`. */
+  /** Makes what `adopt` moved in durable. */
   async sync(): Promise<void> {
     if (this.inUse().length > 0) await syncPath(this.root);
   }
@@ -179,7 +179,7 @@ export class Checkpoints {
     (this.kept?.then(remove) ?? remove()).catch(console.error);
   }
 
-  /** Puts off every removal, for the sake of someone who is reading the folder. */
+  /** Puts off every removal until `ended`, while another process reads the folder. */
   keepUntil(ended: Promise<unknown> | undefined): void {
     const kept: Promise<unknown> = Promise.all([this.kept, ended]).then(() => {
       if (this.kept === kept) this.kept = undefined;
@@ -187,7 +187,7 @@ export class Checkpoints {
     this.kept = kept;
   }
 
-  /** Only while no save is under way. */
+  /** Call it only while no save is under way, since a new checkpoint is not yet in the journal. */
   removeUnused(): void {
     const used = this.inUse().map(([, name]) => name);
     for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);

@@ -31,10 +31,10 @@ export interface RunRecord {
   /** Counts the session's runs from 1. */
   number: number;
   language: string;
-  /** Only its start. */
+  /** The start of the run's code. */
   code: string;
   submittedAt: string;
-  /** Where its text lies in the output log. Absent until it starts. */
+  /** Where the run's text lies in the output log. Absent until the run starts. */
   output?: Range;
   pictures?: Range;
   recovered?: Recovered;
@@ -44,25 +44,25 @@ export interface RunRecord {
   by?: Actor | undefined;
   unenforced?: string[];
   outcome?: RunOutcome;
-  /** Ends its stderr, where the output log could not be given it. */
+  /** Ends the run's stderr, for a remark that could not be written to the output log. */
   remark?: string;
 }
 
-/** Present once a worker has state. */
+/** The journal has this record for each worker that has state. */
 export interface WorkerRecord {
   /** The runs after this one have left state that only the worker holds. */
   sinceRun: number;
-  /** The name of its last checkpoint. */
+  /** The name of the worker's last checkpoint. */
   checkpoint?: string;
   /** Set from the worker's end until another takes its place. */
   lostBecause?: string;
-  /** With that, when the files went back too: to when. */
+  /** Set with `lostBecause` when the files went back too: the time that they went back to. */
   filesFrom?: string | undefined;
-  /** Goes with every run from `firstRun` on, until a caller has been given it. */
+  /** A loss that every run from `firstRun` on reports, until a caller has been given it. */
   untold?: { firstRun: number; recovered: Recovered };
 }
 
-/** Goes with every run from `firstRun` on, in any language, until a caller has been given it. */
+/** A loss of the whole session. Every run from `firstRun` on reports it, in any language, until a caller has been given it. */
 export interface SessionLoss {
   firstRun: number;
   why: string;
@@ -93,21 +93,21 @@ export class Journal {
   readonly workers = new Map<string, WorkerRecord>();
   loss: SessionLoss | null = null;
   audience: Audience = { users: [], events: [] };
-  /** Whether lines were found altered or missing as it was opened. */
+  /** Whether lines were found altered or missing when the journal was opened. */
   readonly isDamaged: boolean;
-  /** Whether that has ever happened, so that a run may be unknown here. */
+  /** Whether the journal was ever damaged, so that it may not know every run. */
   wasDamaged = false;
   lastNumber = 0;
   lastStarted = 0;
-  /** By worker. */
+  /** The number of the run that each worker last started. */
   private readonly lastStartedBy = new Map<string, number>();
-  /** What was printed after this belongs to the next run. */
+  /** The output after this offset belongs to the next run. */
   outputTaken = 0;
   private readonly path: string;
   private fd: number;
   private readonly lengthFd: number | undefined;
   private lines = 0;
-  /** Of its whole lines. */
+  /** The length of the file's whole lines. */
   private bytes: number;
   private mayBeTorn: boolean;
 
@@ -142,7 +142,7 @@ export class Journal {
     return this.lastStartedBy.get(worker) ?? 0;
   }
 
-  /** Throws, and knows nothing of the run, when it cannot be written. */
+  /** Throws, and does not keep the run, when the line cannot be written. */
   addRun(run: RunRecord): void {
     this.write({ run });
     this.apply({ run });
@@ -182,7 +182,7 @@ export class Journal {
     if (this.lengthFd !== undefined) closeSync(this.lengthFd);
   }
 
-  /** For a checkpoint, which unlike a run must outlast a power cut. */
+  /** A checkpoint calls this, because unlike a run it must outlast a power cut. */
   async sync(): Promise<void> {
     this.mend();
     await syncPath(this.path);

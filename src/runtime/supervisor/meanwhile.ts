@@ -111,7 +111,7 @@ function isNewsTo(user: Actor, { by, untold, told }: Journal["audience"]["events
   return !isSame(by, user) && (isUnheard || untold.includes(keyOf(user)));
 }
 
-/** Where it cannot be told, they count as two: a needless notice costs less than a missing one. */
+/** Two actors who may be one count as two, since a needless notice costs less than a missing one. */
 function isSame(doer: Actor, other: Actor): boolean {
   if (doer.conversation === other.conversation)
     return (doer.isNamed && other.isNamed) || doer.client === other.client;

@@ -19,7 +19,7 @@ const ALL_ENDED = "ended with all of the session's processes, as in a reboot";
 const JOURNAL_DAMAGED =
   "The session's journal was damaged, so runs may be missing from its history and from lost_runs. Its files are not affected.";
 const MOST_ATTEMPTS = 5;
-// For one variable to make any progress. Importing a large library is a single step.
+// The time in which loading a variable must make progress. Importing a large library is a single step.
 const STALL_SECONDS = 30;
 const STALL_GRACE_MS = 2000;
 const MOST_MS = 600_000;
@@ -76,13 +76,13 @@ export class Recovery {
     if (worker && !worker.lostBecause) this.journal.setWorker(workerName, { ...worker, lostBecause: why });
   }
 
-  /** For a restart, where the caller asked to lose the variables. */
+  /** Drops a worker's state for a restart, where the caller asked to lose the variables. */
   forget(workerName: string): void {
     this.checkpoints.remove(this.journal.workers.get(workerName)?.checkpoint);
     this.journal.setWorker(workerName, null);
   }
 
-  /** The worker for the run of that number, with whatever state can be had. */
+  /** Gives the worker for the run of that number, with whatever state can be loaded. */
   async workerFor(workerName: string, nextRun: number): Promise<Worker> {
     const known = this.journal.workers.get(workerName);
     if (!descriptorOf(workerName)?.keepsState || (known && !known.lostBecause))
@@ -101,13 +101,13 @@ export class Recovery {
     return worker;
   }
 
-  /** After a restore. A caller that `isHeard` gets what `recovered` would say, so no run repeats it. */
+  /** Starts every worker after a restore. A caller that `isHeard` gets what `recovered` would say, so no run repeats it. */
   async loadAll(isHeard: () => boolean): Promise<VariableNames> {
     const workerNames = [...this.journal.workers.keys()];
     await Promise.all(
       workerNames.map((workerName) => this.workerFor(workerName, this.journal.lastStarted + 1)),
     );
-    // The files that went back with a lost device have been replaced on purpose.
+    // An earlier loss needs no report now: a snapshot has replaced those files on purpose.
     if (this.journal.loss) this.journal.replaceLoss(null);
     if (isHeard()) for (const workerName of workerNames) this.noteTold(workerName);
     const loaded = workerNames.flatMap((workerName) => this.lastLoaded.get(workerName) ?? []);
@@ -127,7 +127,7 @@ export class Recovery {
     if (worker?.untold) this.journal.setWorker(workerName, { ...worker, untold: undefined });
   }
 
-  /** Says whether this was the first time that it was told. */
+  /** Notes that a caller has this run's `recovered`. Gives true if no caller had it before. */
   noteToldWith({ number, recovered }: RunRecord): boolean {
     if (!recovered) return false;
     const notices = [this.journal.loss, this.journal.workers.get(recovered.language)?.untold];
@@ -137,7 +137,7 @@ export class Recovery {
     return Boolean(tellsLoss || tellsWorker);
   }
 
-  /** For a snapshot or a handoff of a session whose worker or device died after its last checkpoint. */
+  /** Describes the work that the last checkpoint lacks after a loss, for a snapshot or a handoff. */
   unsavedLoss(): string | undefined {
     const { loss } = this.journal;
     const ofDevice =
@@ -218,7 +218,7 @@ async function startFromCheckpoint(
     const { answer, step } = await load(worker, checkpoints, checkpoint, Object.fromEntries(skip));
     const failure = answer.reply && readFailure(answer.reply);
     if (answer.reply && !failure) {
-      // Its end can arrive together with its reply, and an empty worker must not pass for this one.
+      // A worker's end can arrive together with its reply, and an empty new worker must not pass for the loaded one.
       reason = "the worker ended as soon as it had loaded them";
       if (workers.find(workerName) !== worker) continue;
       const { variables, skipped_variables } = readNames(answer.reply);
@@ -227,9 +227,9 @@ async function startFromCheckpoint(
     reason = answer.death
       ? `while loading, the worker ${answer.death.why}`
       : `loading failed: ${failure?.detail || "it took too long"}`;
-    // What it has loaded so far may be half-built.
+    // The variables that the worker has loaded so far may be half-built.
     if (answer.reply) await worker.kill("could not load its variables");
-    // Killed from outside before it reached a variable, which says nothing against the checkpoint.
+    // A worker that was killed from outside before it reached a variable says nothing against the checkpoint.
     if (!step && answer.death?.exitCode === KILLED_FROM_OUTSIDE) continue;
     if (!step || skip.has(step)) break;
     skip.set(step, reason);
@@ -257,7 +257,7 @@ async function load(
     });
     return { answer, step };
   } catch (error) {
-    // Anything but a missing checkpoint, such as a full disk, may pass. The checkpoint must stand until then.
+    // Any other fault, such as a full disk, may pass, so the checkpoint is kept for a later try.
     if (errnoOf(error) !== "ENOENT") throw error;
     return {
       answer: { reply: { failure: "missing", detail: "the checkpoint is damaged, since its file is gone" } },

@@ -19,7 +19,7 @@ import {
 import type { Supervisor } from "./supervisor.ts";
 
 const TICK_MS = 250;
-// With no sandbox there is nothing to keep. This only saves a restart between two calls.
+// A supervisor with no sandbox has nothing to keep. It lingers only to save a restart between two calls.
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
@@ -98,10 +98,10 @@ export class Service {
 
   private async tick(): Promise<void> {
     this.supervisor.extension.beforeWork();
-    // A stop says so right after it moves the folder. One that died first, or a deleted home, does not.
+    // A server moves the folder and then sends `stop`. If that server died in between, or the home was deleted, none comes.
     this.orphanedTicks = this.folder.exists ? 0 : this.orphanedTicks + 1;
     if (this.orphanedTicks === 2) return this.supervisor.stop().finally(() => this.exit());
-    // Read on every tick, which is how the clock tells sleep from waiting.
+    // The clock is read on every tick, which is how it tells the machine's sleep from waiting.
     const quietMs = awakeMs() - this.lastRequestAt;
     const isUnwanted =
       this.requestsInHand === 0 && (quietMs > LINGER_MS || this.supervisor.idleness.hasMadeWay);

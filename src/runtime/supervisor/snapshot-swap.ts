@@ -17,12 +17,12 @@ import type { Meanwhile } from "./meanwhile.ts";
 
 const COMMITTED = "restoring-";
 const DISCARDED = "discarded-";
-/** In the committed tree, so that whichever supervisor completes the swap also has it announced. */
+/** This note lies in the committed tree, so that whichever supervisor completes the swap also announces it. */
 const ROLL_BACK = "roll-back.json";
 const ROOM = "room";
 const ROOM_BYTES = 64 * KB;
 
-/** From here on, the session's next supervisor takes in the staged tree. */
+/** Commits the swap: from here on, the session's next supervisor takes in the staged tree. */
 export function commitTo(folder: SessionFolder, staged: string): void {
   // The swap writes a little. A full disk must show now, while the session is still as it was.
   writeFileSync(join(staged, ROOM), Buffer.alloc(ROOM_BYTES, 1));
@@ -47,7 +47,7 @@ export class SnapshotSwap {
     return this.removals > 0;
   }
 
-  /** False when the folder has been taken already, and this is a repeat. */
+  /** Gives false when the staged tree has been taken already, and this call is a repeat. */
   commit(staged: string, rollBack: RollBack | undefined): boolean {
     if (!existsSync(staged) || (rollBack && this.meanwhile.hasRollBack(rollBack.undoId))) return false;
     if (rollBack) writeFileSync(join(staged, ROLL_BACK), withChecksum(rollBack), { flush: true });
@@ -55,7 +55,7 @@ export class SnapshotSwap {
     return true;
   }
 
-  /** No sandbox may be running. Every step is safe to repeat. */
+  /** Completes any committed swap. No sandbox may be running. Every step is safe to repeat. */
   finishPending(): void {
     for (const name of this.namesWith(COMMITTED)) withReserve(this.folder.home, () => this.swap(name));
     for (const name of this.namesWith(DISCARDED)) {
@@ -66,7 +66,7 @@ export class SnapshotSwap {
     }
   }
 
-  /** After a swap. The tree's own files and folders were synced as it was staged. */
+  /** Makes a swap durable. The tree's own files and folders were synced as it was staged. */
   async sync(): Promise<void> {
     await Promise.all([syncPath(this.folder.path), this.checkpoints.sync(), this.journal.sync()]);
   }

@@ -74,7 +74,7 @@ export class Supervisor implements SupervisorApi {
     extend: (session: SessionControls) => Extension,
   ) {
     const { limits } = session;
-    // By way of the current folder, which follows the session's when a stop moves it to the trash.
+    // The paths are relative, because the current folder follows the session's when a stop moves it to the trash.
     this.journal = new Journal(".");
     this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
     this.disk = new DiskMeter(folder, diskLimitOf(limits));
@@ -130,7 +130,7 @@ export class Supervisor implements SupervisorApi {
     return !this.workers.sandbox && this.queue.isIdle && !this.snapshotSwap.isTidying;
   }
 
-  /** For every value that the session was ever given, also by an earlier supervisor. */
+  /** Masks every value that the session was ever given, also by an earlier supervisor. */
   loadMask(): ValueMask {
     this.mask ??= this.output.mask.load(readFingerprints(this.folder));
     return this.mask;
@@ -276,7 +276,7 @@ export class Supervisor implements SupervisorApi {
     await Promise.all(runs.map(({ finished }) => finished.promise));
   }
 
-  /** Returns why not, if it did not save. */
+  /** Saves the variables, or returns why they were not saved. */
   private async saveUnlessBusy(): Promise<string | undefined> {
     if (this.queue.active.size > 0) return "it is busy.";
     const saving = this.queue.inTurn(() => this.saver.saveInFull());

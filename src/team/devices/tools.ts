@@ -1,7 +1,7 @@
 import { defineTool } from "../../core/tool.ts";
 import { listed } from "./shapes.ts";
 
-/** For the page and the command line. A model has no say in where a session runs. */
+/** Only the page and the command line have this tool, since a model has no say in where a session runs. */
 export const listDevices = defineTool({
   name: "device_list",
   title: "List devices",

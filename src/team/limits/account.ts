@@ -10,32 +10,32 @@ import { Tally } from "./tally.ts";
 
 const SAMPLE_EVERY_MS = 1000; // @limit personSampleMs
 const RELOAD_EVERY_MS = 15_000; // @limit personReloadMs
-// A walk of many files goes on beside the call, which is then judged on what is known.
+// A call waits this long for a walk of many files, and is then judged on what is known.
 const MEASURE_WAIT_MS = 3000;
 const MEASURED_AT_ONCE = 8;
 const STARTS_AT_ONCE = 4; // @limit personStarts
-// Short runs can outgrow a limit between two samples. This is where that ends.
+// Short runs can outgrow a limit between two samples, so past this multiple of a limit no run starts.
 const CEILING = 1.25; // @limit personCeiling
 
 /** What a call needs room for. */
 export interface Need {
-  /** It starts the session's sandbox, unless that is up. */
+  /** The call starts the session's sandbox, unless that is up. */
   wakes?: boolean;
-  /** Disk. Absent: none but what its code may write. */
+  /** The disk space that the call adds. Absent when it adds only what its code may write. */
   bytes?: number | undefined;
-  /** It runs code that may be there to free something, and so is let in a little over a limit. */
+  /** The call runs code, which may be meant to free something, and so is let in a little over a limit. */
   runs?: boolean;
-  /** It drops variables. */
+  /** The call drops the variables. */
   restarts?: boolean;
 }
 
 /** What one person has on the devices. It is only a cache: the database and the devices are the truth. */
 export class Account {
   readonly tallies = new Map<string, Tally>();
-  /** For session starts, forks and snapshots. */
+  /** Queues the person's session starts, forks and snapshots. */
   readonly starts = pLimit(STARTS_AT_ONCE);
   readonly opened = lazy(() => within(MEASURE_WAIT_MS, this.refresh()));
-  /** Those that were saved through this server may have no row yet. */
+  /** The snapshots that were saved through this server, and may have no row yet. */
   private readonly unlistedSnapshots = new Set<string>();
   private snapshots = { ids: "", bytes: 0 };
   private readonly measuring = pLimit(1);
@@ -106,8 +106,6 @@ export class Account {
   /** Measures anew. Calls that ask while one measurement is under way share the next. */
   private refresh(): Promise<void> {
     this.nextRefresh ??= this.measuring(async () => {
-      // Also lets the assignment above come first.
-      await undefined;
       this.nextRefresh = undefined;
       await this.reload();
       await this.measure(true);

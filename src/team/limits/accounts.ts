@@ -23,14 +23,14 @@ export class Accounts {
     return account;
   }
 
-  /** A session counts against the person whose it is, whoever calls it. */
+  /** A session counts against its owner, whoever calls it. */
   async ofSession(sessionId: string): Promise<Account> {
     const personId = this.find(sessionId)?.personId ?? (await this.store.personOf(sessionId));
     if (!personId) throw noSuchSession(sessionId);
     return this.of(personId);
   }
 
-  /** With these two, the room is there for the very next run, and not only after the next sample. */
+  /** Forgetting a session or a snapshot frees its room for the very next run, without waiting for the next sample. */
   forgetSession(sessionId: string): void {
     const account = this.find(sessionId);
     this.release(sessionId);

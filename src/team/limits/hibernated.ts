@@ -1,8 +1,8 @@
 import type { AccountStore, HeldRow } from "./store.ts";
 
 /**
- * In a cluster, one person's hibernated sessions, of which there may be very many. They are one sum here,
- * which follows the sessions that wake and hibernate until it is next taken.
+ * In a cluster, one person's hibernated sessions, of which there may be very many. Their disk is kept as
+ * one sum, which is corrected as sessions wake and hibernate, and taken anew from the database now and then.
  */
 export class HibernatedSessions {
   bytes = 0;

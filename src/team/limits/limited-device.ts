@@ -4,15 +4,15 @@ import type { SnapshotDevice } from "../../device/snapshot-device.ts";
 import type { Need } from "./account.ts";
 import type { Accounts } from "./accounts.ts";
 
-/** Every road to a sandbox or to the disk leads through a device, so the limits stand here and not in each tool. */
+/** Applies each person's limits. Every call that takes a sandbox or disk passes through a device, so no tool has to check. */
 export function limitedDevice(device: Device, accounts: Accounts): Device {
-  /** By run: what settles once the device has been asked for it, or never will be. */
+  /** For each run: a promise that settles once the device has been asked for the run, or never will be. */
   const arriving = new Map<string, Promise<void>>();
 
   async function inSession<T>(sessionId: string, need: Need, work: () => Promise<T>): Promise<T> {
     const account = await accounts.ofSession(sessionId);
     return account.admit(sessionId, need, async (wasLive) => {
-      // This starts the supervisor, which so has its share before any code runs.
+      // Setting the share starts the supervisor, which then has its share before any code runs.
       if (!wasLive) await account.starts(() => device.setShare(sessionId, account.shareOf(sessionId), true));
       return work();
     });
@@ -33,7 +33,7 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
     }).finally(noteAsked);
   }
 
-  /** For work that takes much of the server's own time. */
+  /** Queues work that takes much of the server's own time. */
   async function inTurn<T>(sessionId: string, need: Need, work: () => Promise<T>): Promise<T> {
     const { starts } = await accounts.ofSession(sessionId);
     return inSession(sessionId, need, () => starts(work));

@@ -14,7 +14,7 @@ export class AccountStore {
     readonly isCluster: boolean,
   ) {}
 
-  /** The latest used come first. */
+  /** Gives the person's sessions, the latest used first. */
   sessionsOf(personId: string): Promise<HeldRow[]> {
     return this.db
       .selectFrom("sessions")
@@ -24,7 +24,7 @@ export class AccountStore {
       .execute();
   }
 
-  /** In a cluster: those that are on a device. */
+  /** In a cluster: gives the person's sessions that are on a device. */
   placedOf(personId: string): Promise<(HeldRow & { created_at: string; disk_bytes: number })[]> {
     return this.placementsOf(personId)
       .select(["sessions.session_id", "sessions.workspace_id", "last_used_at", "created_at", "disk_bytes"])

@@ -1,6 +1,6 @@
 import type { Device, SessionUse } from "../../device/device.ts";
 
-// Less than this between two measurements is an idle interpreter's ticking.
+// A session that uses less CPU than this between two measurements is idle.
 const BUSY_CPU_SECONDS = 0.015;
 
 /** One session as its person's account knows it: the last measurement, and what calls have added since. */
@@ -25,12 +25,12 @@ export class Tally {
     return this.use.diskBytes + this.expectedBytes + this.addedBytes;
   }
 
-  /** Whether it may differ from its last measurement. */
+  /** Whether the session may differ from its last measurement. */
   get isStale(): boolean {
     return this.isLive || this.calls.inFlight > 0 || this.calls.ended !== this.endedWhenMeasured.roughly;
   }
 
-  /** As the database has it, which is how a call through another server shows. */
+  /** Takes the time of last use from the database, which is how a call through another server shows. */
   noteUsedAt(time: string, isOnDevice = false): void {
     if (time === this.lastUsedAt) return;
     this.calls.ended++;
@@ -38,7 +38,7 @@ export class Tally {
     this.lastUsedAt = time;
   }
 
-  /** Counts from this very moment, so that a call which arrives meanwhile finds the room taken. */
+  /** The call counts from this very moment, so that another call which arrives meanwhile finds the room taken. */
   async during<T>({ wakes = false, bytes = 0 }, work: () => Promise<T>): Promise<T> {
     this.isGone = false;
     this.calls.inFlight++;

@@ -14,7 +14,7 @@ import { AccountStore } from "./store.ts";
 import type { Tally } from "./tally.ts";
 import { refusalForTeam, resultForTeam } from "./wording.ts";
 
-/** Each is counted apart, so that someone who has used up one can still look and clear up. */
+/** Each kind of call is counted apart, so that someone who has used up one kind can still look and clear up. */
 const LANES = {
   work: "calls that run or write",
   reading: "calls that read",
@@ -39,7 +39,7 @@ export class TeamLimits {
     this.device = limitedDevice(device, this.accounts);
   }
 
-  /** For a request that is not a tool call. A refusal has `retry_after_seconds` in its details. */
+  /** Counts a request that is not a tool call. A refusal has `retry_after_seconds` in its details. */
   countRequest(caller: Caller): void {
     const refusal = this.count(caller, "requests");
     if (refusal) throw refusal;

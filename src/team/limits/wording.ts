@@ -1,7 +1,7 @@
 import { Refusal } from "../../core/errors.ts";
 import type { Result } from "../../core/tool.ts";
 
-// What only someone at the machine can do, as a device words it for the person whose machine it is.
+// Matches advice to "the person" that only someone at the machine can follow. On a team server that is the operator.
 const AT_THE_MACHINE =
   /\b([Tt]he) person(?= (?:to|can) (?:run|set|raise|install|give|expose|check|restart)\b)/g;
 

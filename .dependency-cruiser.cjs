@@ -10,7 +10,7 @@ const LAYERS = {
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage handoffs snapshots sessions watch conversations",
   "src/features/watch": ". list index rows transcripts",
-  "src/cluster": "front host store copying wire supervisor .",
+  "src/cluster": "front host store wire supervisor .",
   "src/runtime":
     ". local supervisor blame link sandbox packages grants git python programs copying output files",
   "src/runtime/sandbox": ". launch back-ends policy",

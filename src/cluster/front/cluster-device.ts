@@ -8,7 +8,7 @@ import type { SnapshotDevice } from "../../device/snapshot-device.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { LocalGit } from "../../runtime/runtime.ts";
 import { LANGUAGES } from "../../workers/languages.ts";
-import { copyWithDevice } from "../copying/remote-copy.ts";
+import { copyWithDevice } from "../wire/copies.ts";
 import { FrontStore } from "../store/front-store.ts";
 import { openWire, type Wire } from "../wire/connection.ts";
 import { liveDevices } from "./placer.ts";

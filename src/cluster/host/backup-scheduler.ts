@@ -36,13 +36,13 @@ export class BackupScheduler {
 
   tick(): void {
     // The sessions with the oldest backups come first, so that none starves.
-    for (const session of [...this.owned.held.values()].sort((a, b) => a.savedAt - b.savedAt)) {
+    for (const session of [...this.owned.byId.values()].sort((a, b) => a.savedAt - b.savedAt)) {
       const schedule = this.schedules.get(session) ?? { lookAt: 0, saveAt: 0, failures: 0 };
       this.schedules.set(session, schedule);
       if (session.gate || performance.now() < schedule.lookAt) continue;
       schedule.lookAt = Number.POSITIVE_INFINITY;
       void this.owned
-        .droppingIfMoved(session, () => this.tend(session, schedule))
+        .droppingIfMoved(session, () => this.look(session, schedule))
         .catch((error: unknown) => this.noteFailure(session, schedule, error))
         .finally(() => {
           schedule.lookAt = performance.now() + LOOK_EVERY_MS[schedule.changedAt ? "changed" : "unchanged"];
@@ -50,7 +50,7 @@ export class BackupScheduler {
     }
   }
 
-  private async tend(session: OwnedSession, schedule: Schedule): Promise<void> {
+  private async look(session: OwnedSession, schedule: Schedule): Promise<void> {
     const { isLive, isBusy, isQuiet } = await session.activity();
     const now = performance.now();
     const idleMs = session.hasCalls ? 0 : now - session.lastCallAt;
@@ -91,7 +91,7 @@ export class BackupScheduler {
   }
 
   private noteFailure(session: OwnedSession, schedule: Schedule, error: unknown): void {
-    if (this.owned.held.get(session.sessionId) !== session) return;
+    if (this.owned.byId.get(session.sessionId) !== session) return;
     schedule.saveAt = performance.now() + Math.min(RETRY_MS.most, RETRY_MS.first * 2 ** schedule.failures);
     if (schedule.failures++ > 0) return;
     const facts = { session_id: session.sessionId, ...causeOf(error, this.log) };

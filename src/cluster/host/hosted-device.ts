@@ -5,7 +5,7 @@ import type { RunReport } from "../../device/device.ts";
 import { forwardOperations } from "../../device/operations.ts";
 import type { Restored } from "../../device/snapshot-device.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { ServedCopies } from "../copying/served-copies.ts";
+import { ServedCopies } from "../wire/copies.ts";
 import type { Host } from "../wire/host-api.ts";
 import { NotOwner } from "../wire/outcome.ts";
 import type { Backups } from "./backups.ts";
@@ -33,9 +33,9 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
   /** For work that neither claims the session nor keeps it here. */
   async function peek<T>(sessionId: string, work: () => Promise<T>): Promise<T> {
     await lease.require();
-    const session = owned.held.get(sessionId);
+    const session = owned.byId.get(sessionId);
     const answer = session && { value: await work() };
-    if (answer && owned.held.get(sessionId) === session) return answer.value;
+    if (answer && owned.byId.get(sessionId) === session) return answer.value;
     throw new NotOwner("The session is not on this device.");
   }
 
@@ -135,7 +135,7 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
     // The operations below need more than forwarding.
     async sessionStatus(sessionId) {
       const status = await forwarded.sessionStatus(sessionId);
-      return status && { ...status, note: owned.held.get(sessionId)?.untoldLoss };
+      return status && { ...status, note: owned.byId.get(sessionId)?.untoldLoss };
     },
     inspectRun: (sessionId, ...rest) =>
       owned.use(sessionId, async (session) =>

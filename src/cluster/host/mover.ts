@@ -35,7 +35,7 @@ export class Mover {
     const forcedAt = performance.now() + departure.patienceMs;
     const begun = new WeakSet<OwnedSession>();
     while (!this.owned.isEmpty && departure.isStillWanted()) {
-      for (const session of this.owned.held.values()) {
+      for (const session of this.owned.byId.values()) {
         if (!begun.has(session)) void this.move(session, departure, forcedAt);
         begun.add(session);
       }
@@ -58,7 +58,7 @@ export class Mover {
       }
       return session.withGateClosed(() => this.leave(session, because, performance.now() > forcedAt));
     };
-    const isHeld = () => this.owned.held.get(session.sessionId) === session;
+    const isHeld = () => this.owned.byId.get(session.sessionId) === session;
     while (isHeld() && isStillWanted()) {
       try {
         if (await this.owned.droppingIfMoved(session, tryOnce)) return this.log.info(facts, "moved out");

@@ -79,7 +79,7 @@ export async function openDevice(
   const cutOff = new CutOffWatch(db, wire, terms, { capacity, mover, log, drainMs });
   // No placement has the fence 0, so a session that is not owned here fails the check.
   const snapshots = store.snapshots(runtime, (sessionId) =>
-    placements.fenceOf(owned.held.get(sessionId) ?? { sessionId, fence: 0 }),
+    placements.fenceOf(owned.byId.get(sessionId) ?? { sessionId, fence: 0 }),
   );
 
   const drainAsked = deferred();
@@ -93,7 +93,7 @@ export async function openDevice(
   void repeat(EVERY_MS.backups, async () => {
     if (lease.lapsedMs === 0) scheduler.tick();
     if (lease.lapsedMs > LAPSE_PATIENCE_MS)
-      for (const session of owned.held.values()) session.failCalls(lease.lapsed());
+      for (const session of owned.byId.values()) session.failCalls(lease.lapsed());
   });
   void repeat(EVERY_MS.nats, () => cutOff.look());
   void repeat(EVERY_MS.reconciling, () => owned.reconcile());
@@ -101,7 +101,7 @@ export async function openDevice(
 
   const drained = drainAsked.promise.then(async () => {
     capacity.isDraining = true;
-    log.info({ sessions: owned.held.size }, "draining");
+    log.info({ sessions: owned.byId.size }, "draining");
     // The drain goes on without the database: this device then refuses the front ends that still ask.
     await lease.markDraining().catch(() => {});
     await mover.moveAll({

@@ -26,18 +26,18 @@ interface Parts {
 
 /** The sessions that this device owns, and how they come and go. */
 export class OwnedSessions {
-  readonly held = new Map<string, OwnedSession>();
+  readonly byId = new Map<string, OwnedSession>();
   /** The sessions whose folders are being made or deleted. */
   private readonly inTransit = new Map<string, Promise<unknown>>();
 
   constructor(private readonly parts: Parts) {}
 
   get isEmpty(): boolean {
-    return this.held.size === 0 && this.inTransit.size === 0;
+    return this.byId.size === 0 && this.inTransit.size === 0;
   }
 
   get liveCount(): number {
-    return [...this.held.values()].filter(({ isLive }) => isLive).length;
+    return [...this.byId.values()].filter(({ isLive }) => isLive).length;
   }
 
   /** Claims the session if need be, and keeps it from being released during `work`. `make` creates a new session. */
@@ -48,7 +48,7 @@ export class OwnedSessions {
   ): Promise<T> {
     for (;;) {
       await this.parts.lease.require();
-      const session = this.held.get(sessionId);
+      const session = this.byId.get(sessionId);
       if (session && !session.gate) return session.call(() => this.droppingIfMoved(session, work));
       await (session?.gate ?? this.inTransit.get(sessionId) ?? this.admit(sessionId, make));
     }
@@ -66,13 +66,13 @@ export class OwnedSessions {
   /** Gives a session up. It must be backed up, and its gate closed. */
   async release(session: OwnedSession): Promise<void> {
     await this.parts.placements.release(session);
-    if (this.held.get(session.sessionId) === session) await this.drop(session.sessionId, hasMoved());
+    if (this.byId.get(session.sessionId) === session) await this.drop(session.sessionId, hasMoved());
   }
 
   async remove(sessionId: string): Promise<boolean> {
     const { placements, backupStore } = this.parts;
     while (this.inTransit.has(sessionId)) await this.inTransit.get(sessionId)?.catch(() => {});
-    const session = this.held.get(sessionId);
+    const session = this.byId.get(sessionId);
     const erase = () => placements.remove(sessionId, (tx) => backupStore.release(tx, sessionId));
     const existed = await erase();
     await this.drop(sessionId, noSuchSession(sessionId));
@@ -84,23 +84,23 @@ export class OwnedSessions {
   /** Makes the home agree with the database. When it returns, no session that has moved can go on here. */
   async reconcile(): Promise<void> {
     const { runtime, placements } = this.parts;
-    const [here, held, moving] = [runtime.sessionIds(), new Map(this.held), new Set(this.inTransit.keys())];
+    const [here, owned, moving] = [runtime.sessionIds(), new Map(this.byId), new Set(this.inTransit.keys())];
     const ours = await placements.ours();
     const isSettled = (id: string) =>
-      !moving.has(id) && !this.inTransit.has(id) && this.held.get(id) === held.get(id);
-    for (const sessionId of [...new Set([...here, ...held.keys(), ...ours.keys()])].filter(isSettled)) {
-      const [fence, session] = [ours.get(sessionId), held.get(sessionId)];
+      !moving.has(id) && !this.inTransit.has(id) && this.byId.get(id) === owned.get(id);
+    for (const sessionId of [...new Set([...here, ...owned.keys(), ...ours.keys()])].filter(isSettled)) {
+      const [fence, session] = [ours.get(sessionId), owned.get(sessionId)];
       if (fence === undefined && isStandalone(runtime.folderOf(sessionId))) continue;
       if (fence === undefined || (session && session.fence !== fence)) this.discard(sessionId, session);
       else if (!here.includes(sessionId)) {
         this.discard(sessionId, session);
         placements.release({ sessionId, fence }, { isLost: true }).catch(() => {});
-      } else if (!session) this.hold(sessionId, fence);
+      } else if (!session) this.own(sessionId, fence);
     }
   }
 
   private discard(sessionId: string, session: OwnedSession | undefined): void {
-    if (this.held.get(sessionId) !== session) return;
+    if (this.byId.get(sessionId) !== session) return;
     this.parts.log.warn({ session_id: sessionId }, "discarded a session that is no longer this device's");
     void this.drop(sessionId, hasMoved());
   }
@@ -108,8 +108,8 @@ export class OwnedSessions {
   /** The folder leaves its place before this returns, which tells a paused supervisor to exit. */
   private drop(sessionId: string, why: Error): Promise<unknown> {
     const { runtime, log } = this.parts;
-    this.held.get(sessionId)?.failCalls(why);
-    this.held.delete(sessionId);
+    this.byId.get(sessionId)?.failCalls(why);
+    this.byId.delete(sessionId);
     const removal = runtime.device.removeSession(sessionId).catch((error: unknown) => {
       log.warn({ session_id: sessionId, ...causeOf(error, log) }, "a session's folder was not deleted");
     });
@@ -127,7 +127,7 @@ export class OwnedSessions {
   private async create(sessionId: string, make: () => Promise<SessionRecord>): Promise<void> {
     try {
       if (!(await this.parts.placements.add(await make()))) throw hasMoved();
-      this.hold(sessionId, 1);
+      this.own(sessionId, 1);
     } catch (error) {
       await this.parts.runtime.device.removeSession(sessionId);
       throw error;
@@ -148,7 +148,7 @@ export class OwnedSessions {
       await Promise.allSettled([placements.release(claimed), runtime.device.removeSession(sessionId)]);
       throw error;
     }
-    const session = this.hold(sessionId, fence);
+    const session = this.own(sessionId, fence);
     session.untoldLoss = untoldLoss;
     if (lostDevice === null && claimed.backup) session.savedVersion = session.version(false);
     log.info({ session_id: sessionId, fence, lost_device: lostDevice ?? undefined }, "claimed");
@@ -164,9 +164,9 @@ export class OwnedSessions {
     }
   }
 
-  private hold(sessionId: string, fence: number): OwnedSession {
+  private own(sessionId: string, fence: number): OwnedSession {
     const session = new OwnedSession(sessionId, fence, this.parts.runtime);
-    this.held.set(sessionId, session);
+    this.byId.set(sessionId, session);
     return session;
   }
 

@@ -14,7 +14,7 @@ import {
   tokenUse,
   updateClaudeCodeSession,
 } from "../../features/watch/tools.ts";
-import { listDevices } from "../../team/devices/tools.ts";
+import { listDevices } from "../../team/devices/fleet.ts";
 import { HttpRefusal } from "./refusals.ts";
 
 export const LARGEST_PAGE_REQUEST = 64 * KB; // @limit pageRequestBytes

@@ -1,3 +1,5 @@
+import { listed } from "./shapes.ts";
+import { defineTool } from "../../core/tool.ts";
 import { sql } from "kysely";
 import type { DeviceStatus } from "../../cluster/format.ts";
 import { NOW_MS } from "../../infra/db/dialect.ts";
@@ -56,3 +58,14 @@ function stateOf(status: DeviceStatus): ListedDevice["state"] {
   if (status.liveSessions >= status.mostSessions) return "full";
   return status.refusal ? "refusing" : "ready";
 }
+
+/** Only the page and the command line have this tool, since a model has no say in where a session runs. */
+export const listDevices = defineTool({
+  name: "device_list",
+  title: "List devices",
+  description: "List the devices of the cluster, with their state and load.",
+  effect: { readOnly: true },
+  input: {},
+  output: listed,
+  run: async ({ fleet }) => ({ clustered: fleet.isCluster, devices: await fleet.devices() }),
+});

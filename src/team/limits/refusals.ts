@@ -1,3 +1,4 @@
+import type { Result } from "../../core/tool.ts";
 import { Refusal } from "../../core/errors.ts";
 import { counted, formatBytes } from "../../core/text.ts";
 
@@ -61,4 +62,26 @@ export function outOfDisk(personId: string, wantedBytes: number, limitBytes: num
     `One person's sessions and snapshots may take ${formatBytes(limitBytes)} of disk, and these would take ${formatBytes(wantedBytes)}.`,
     `Delete a snapshot (a roll-back's undo_snapshot_id counts too), end a session with session_stop, or empty a large file with session_write_file. ${raise("DISK_MB")}`,
   );
+}
+
+// Matches advice to "the person" that only someone at the machine can follow. On a team server that is the operator.
+const AT_THE_MACHINE =
+  /\b([Tt]he) person(?= (?:to|can) (?:run|set|raise|install|give|expose|check|restart)\b)/g;
+
+function forOperator(advice: string): string {
+  return advice.replace(AT_THE_MACHINE, "$1 server's operator");
+}
+
+export function refusalForTeam({ code, message, remedy, details }: Refusal): Refusal {
+  return new Refusal(code, message, forOperator(remedy), details);
+}
+
+/** Only Sessionwell's own advice is touched, and nothing that code or a person wrote. */
+export function resultForTeam(result: Result): Result {
+  const { blocked, note } = result as { blocked?: { remedy: string }; note?: unknown };
+  return {
+    ...result,
+    ...(blocked && { blocked: { ...blocked, remedy: forOperator(blocked.remedy) } }),
+    ...(typeof note === "string" && { note: forOperator(note) }),
+  };
 }

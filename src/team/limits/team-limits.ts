@@ -8,11 +8,10 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { PersonLimits } from "../settings.ts";
 import { Accounts } from "./accounts.ts";
 import { limitedDevice } from "./limited-device.ts";
-import { Rate } from "./rate.ts";
 import { OverLimit, tooFast, tooManyAtOnce } from "./refusals.ts";
 import { AccountStore } from "./store.ts";
 import type { Tally } from "./tally.ts";
-import { refusalForTeam, resultForTeam } from "./wording.ts";
+import { refusalForTeam, resultForTeam } from "./refusals.ts";
 
 /** Each kind of call is counted apart, so that someone who has used up one kind can still look and clear up. */
 const LANES = {
@@ -23,6 +22,7 @@ const LANES = {
 };
 type Lane = keyof typeof LANES;
 
+const MINUTE_MS = 60_000;
 const SESSIONS_NAMED = 5;
 
 /** A team server's limits on each person. */
@@ -112,4 +112,24 @@ export class TeamLimits {
 function laneOf(tool: Tool, input: Result): Lane {
   if (actionOf(tool, input) === null) return "reading";
   return clearsUp(tool, input) ? "ending" : "work";
+}
+
+/** A bucket that holds a minute's worth of calls, and fills evenly. */
+class Rate {
+  private left: number;
+  private filledAt = performance.now();
+
+  constructor(private readonly perMinute: number) {
+    this.left = perMinute;
+  }
+
+  /** Gives 0 when the call may go ahead, and else the seconds until one may. */
+  take(): number {
+    const now = performance.now();
+    this.left = Math.min(this.perMinute, this.left + ((now - this.filledAt) * this.perMinute) / MINUTE_MS);
+    this.filledAt = now;
+    if (this.left < 1) return Math.ceil(((1 - this.left) * MINUTE_MS) / this.perMinute / 1000);
+    this.left--;
+    return 0;
+  }
 }

@@ -1,11 +1,21 @@
+/** A copy through NATS is a series of calls, in which the two ends take turns. */
+
+import { failed, returned } from "./outcome.ts";
+import type { Batch } from "./host-api.ts";
+import type { NextPiece } from "../../device/copying.ts";
+import { MB } from "../../core/text.ts";
+import { hostEnd } from "../../runtime/runtime.ts";
+import type { CopyObserver } from "../../device/copying.ts";
+import { newToken } from "../../core/ids.ts";
 import { Refusal } from "../../core/errors.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { Device } from "../../device/device.ts";
 import { interrupted } from "../../runtime/runtime.ts";
-import type { CopyAnswer, CopyTurn } from "../wire/host-api.ts";
-import { nextBatch, piecesFrom } from "./turns.ts";
+import type { CopyAnswer, CopyTurn } from "./host-api.ts";
 
+const BATCH_BYTES = 4 * MB;
+const BATCH_PIECES = 3000;
 /** How long a copy waits for a caller that has fallen silent. */
 const PATIENCE_MS = 60_000;
 // Only the receiver knows what came of a copy.
@@ -97,4 +107,60 @@ class ServedCopy {
     if (!turn) throw interrupted();
     return turn;
   }
+}
+
+/** Copies between this machine's files and a session on a device, which `ask` reaches. */
+export async function copyWithDevice(
+  request: CopyRequest,
+  observer: CopyObserver,
+  ask: (turn: CopyTurn, cancelled: AbortSignal) => Promise<CopyAnswer>,
+): Promise<CopyResult> {
+  const here = hostEnd(request, observer);
+  const copyId = newToken();
+  const say = (turn: Omit<CopyTurn, "copyId">) => ask({ copyId, ...turn }, observer.cancelled);
+  if (request.direction === "in") {
+    return here.send(async (offer, next) => {
+      for (
+        let answer = await say({ request, offer });
+        ;
+        answer = await say({ batch: await nextBatch(next) })
+      ) {
+        if (answer.result) return answer.result;
+        if (answer.progress) observer.progress?.(answer.progress);
+      }
+    });
+  }
+  const { offer } = await say({ request });
+  if (!offer) throw interrupted();
+  return here
+    .receive(
+      offer,
+      piecesFrom(async () => (await say({})).batch),
+    )
+    .finally(() => say({ isLast: true }).catch(() => {}));
+}
+
+async function nextBatch(next: NextPiece): Promise<Batch> {
+  const pieces: Batch["pieces"] = [];
+  try {
+    for (let bytes = 0; bytes < BATCH_BYTES && pieces.length < BATCH_PIECES; ) {
+      const piece = await next();
+      if (!piece) break;
+      // The reader reuses its buffer, so the bytes are copied.
+      pieces.push(piece.kind === "bytes" ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
+      if (piece.kind === "bytes") bytes += piece.bytes.length;
+    }
+    return { pieces };
+  } catch (error) {
+    return { pieces, fault: failed(error) };
+  }
+}
+
+function piecesFrom(fetch: () => Promise<Batch | undefined>): NextPiece {
+  let batch: Batch | undefined;
+  return async () => {
+    if (!batch?.pieces.length && !batch?.fault) batch = await fetch();
+    if (batch?.fault && batch.pieces.length === 0) returned(batch.fault);
+    return batch?.pieces.shift();
+  };
 }

@@ -1,16 +1,15 @@
-import { blobsOfTree } from "./shared-blobs.ts";
-import { DiskStore } from "../../snapshots/disk-store.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { MB } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { DiskStore } from "../../snapshots/disk-store.ts";
 import type { Host } from "../wire/host-api.ts";
 import { BackupStore } from "./backup-store.ts";
 import { Collector } from "./collector.ts";
 import { DeviceCache } from "./device-cache.ts";
 import { deviceSnapshots } from "./device-snapshots.ts";
-import { SharedBlobs } from "./shared-blobs.ts";
+import { blobsOfTree, SharedBlobs } from "./shared-blobs.ts";
 import type { Fence } from "./shared-records.ts";
 import { SharedRecords } from "./shared-records.ts";
 

@@ -1,18 +1,21 @@
 /** A copy through NATS is a series of calls, in which the two ends take turns. */
 
-import { failed, returned } from "./outcome.ts";
-import type { Batch } from "./host-api.ts";
-import type { NextPiece } from "../../device/copying.ts";
-import { MB } from "../../core/text.ts";
-import { hostEnd } from "../../runtime/runtime.ts";
-import type { CopyObserver } from "../../device/copying.ts";
-import { newToken } from "../../core/ids.ts";
 import { Refusal } from "../../core/errors.ts";
+import { newToken } from "../../core/ids.ts";
+import { MB } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
-import type { CopyEnd, CopyOffer, CopyRequest, CopyResult } from "../../device/copying.ts";
+import type {
+  CopyEnd,
+  CopyObserver,
+  CopyOffer,
+  CopyRequest,
+  CopyResult,
+  NextPiece,
+} from "../../device/copying.ts";
 import type { Device } from "../../device/device.ts";
-import { interrupted } from "../../runtime/runtime.ts";
-import type { CopyAnswer, CopyTurn } from "./host-api.ts";
+import { hostEnd, interrupted } from "../../runtime/runtime.ts";
+import type { Batch, CopyAnswer, CopyTurn } from "./host-api.ts";
+import { failed, returned } from "./outcome.ts";
 
 const BATCH_BYTES = 4 * MB;
 const BATCH_PIECES = 3000;

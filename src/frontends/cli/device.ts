@@ -6,8 +6,8 @@ import { ago, formatBytes, MB } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import { openDatabase } from "../../infra/db/records/home-database.ts";
 import { prepareHome } from "../../infra/home/home.ts";
-import type { ListedDevice, listed } from "../../team/devices/shapes.ts";
 import { listDevices } from "../../team/devices/fleet.ts";
+import type { ListedDevice, listed } from "../../team/devices/shapes.ts";
 import { type JsonOption, printResult, table, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 

@@ -182,7 +182,7 @@ export class Supervisors {
     const runtime = runtimeOf(this.home, release);
     const supervisor = [
       process.execPath,
-      // Each of V8's helper threads keeps memory of its own, and a supervisor has little for them to do.
+      // Each of V8's helper threads keeps memory of its own. `keepHeapSmall` in service.ts has the measurement.
       "--v8-pool-size=1",
       join(runtime, "supervisor.cjs"),
       folder.path,

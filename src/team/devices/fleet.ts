@@ -1,10 +1,10 @@
-import { listed } from "./shapes.ts";
-import { defineTool } from "../../core/tool.ts";
 import { sql } from "kysely";
 import type { DeviceStatus } from "../../cluster/format.ts";
+import { defineTool } from "../../core/tool.ts";
 import { NOW_MS } from "../../infra/db/dialect.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import type { ListedDevice } from "./shapes.ts";
+import { listed } from "./shapes.ts";
 
 declare module "../../core/tool.ts" {
   interface Services {

@@ -1,6 +1,6 @@
-import type { Result } from "../../core/tool.ts";
 import { Refusal } from "../../core/errors.ts";
 import { counted, formatBytes } from "../../core/text.ts";
+import type { Result } from "../../core/tool.ts";
 
 export type Resource = "sessions" | "memory" | "disk";
 

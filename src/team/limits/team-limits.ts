@@ -8,10 +8,9 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { PersonLimits } from "../settings.ts";
 import { Accounts } from "./accounts.ts";
 import { limitedDevice } from "./limited-device.ts";
-import { OverLimit, tooFast, tooManyAtOnce } from "./refusals.ts";
+import { OverLimit, refusalForTeam, resultForTeam, tooFast, tooManyAtOnce } from "./refusals.ts";
 import { AccountStore } from "./store.ts";
 import type { Tally } from "./tally.ts";
-import { refusalForTeam, resultForTeam } from "./refusals.ts";
 
 /** Each kind of call is counted apart, so that someone who has used up one kind can still look and clear up. */
 const LANES = {

@@ -25,7 +25,7 @@ export interface Endpoint {
 const HOST_NAME = /^[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9_])?$/;
 const SANDBOXES_OWN = ["PATH", "HOME", "TMPDIR", "PROJECT", "PYTHONPATH"];
 
-/** These parsers throw what completes "..., but". */
+/** The parsers of grants throw a message that completes "..., but". */
 export function parseEndpoint(text: string): Endpoint {
   const [, inBrackets, plain, digits] = /^(?:\[([^\]%]+)\]|([^:]+)):(\d{1,5})$/.exec(text.trim()) ?? [];
   const [host, port] = [(inBrackets ?? plain ?? "").toLowerCase(), Number(digits)];

@@ -197,6 +197,15 @@ describe.for(MATRIX)("%s as %s", ([sandbox, user]) => {
     expect(await scene.session.value(leaks)).toBe("[]");
   });
 
+  test("an idle session hibernates, since neither the wrapper nor the launcher counts as its child", async () => {
+    const agent = await scene.world.agent({ SESSIONWELL_IDLE_SECONDS: "1" });
+    const session = await agent.start();
+    await session.value("x = 1");
+    const state = async () =>
+      (await agent.call("session_list")).sessions.find(({ session_id }) => session_id === session.id).state;
+    await expect.poll(state, { interval: 200, timeout: 30_000 }).toBe("hibernated");
+  });
+
   // The rest show that confinement neither leaks nor gets in the way.
   if (!confines(sandbox)) return;
 

@@ -106,7 +106,7 @@ export class Workers {
 
   /** Sorts the processes into workers and what code has started, leaving out the launcher and its wrappers. */
   census(): { workers: ProcessStat[]; others: ProcessStat[] } {
-    const ofLauncher = this.sandbox?.backEnd.hasOwnProcesses ? 2 : 1;
+    const ofLauncher = this.sandbox?.backEnd.wrapperStays ? 2 : 1;
     const processes = this.processes().filter(({ isZombie }) => !isZombie);
     const launcher = processes[ofLauncher - 1];
     const inside = processes.slice(ofLauncher);

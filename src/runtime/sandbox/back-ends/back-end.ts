@@ -27,6 +27,8 @@ export interface BackEnd {
   readonly hasOwnNetwork: boolean;
   /** Code sees no other process, and none of its own outlives the launcher, so no strays are looked for. */
   readonly hasOwnProcesses: boolean;
+  /** Whether the wrapper lives on as the launcher's parent, and does not replace itself with it. */
+  readonly wrapperStays: boolean;
   /** On SIGTERM the wrapper ends what code has left, so it is asked to stop before it is killed. */
   readonly cleansUpOnSigterm: boolean;
   /** Why a team server refuses the back end, completing "code would have ...". Undefined if it keeps people apart. */

@@ -16,6 +16,7 @@ export const bubblewrap: BackEnd = {
   hasOwnFileSystem: true,
   hasOwnNetwork: true,
   hasOwnProcesses: true,
+  wrapperStays: true,
   cleansUpOnSigterm: false,
   teamWeakness: undefined,
 

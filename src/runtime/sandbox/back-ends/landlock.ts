@@ -17,6 +17,7 @@ export const landlock: BackEnd = {
   hasOwnFileSystem: false,
   hasOwnNetwork: false,
   hasOwnProcesses: false,
+  wrapperStays: true,
   cleansUpOnSigterm: true,
   teamWeakness: "only Landlock, under which it shares /dev/shm and can stat other people's files",
 

@@ -10,6 +10,7 @@ export const none: BackEnd = {
   hasOwnFileSystem: false,
   hasOwnNetwork: false,
   hasOwnProcesses: false,
+  wrapperStays: false,
   cleansUpOnSigterm: false,
   teamWeakness: "no sandbox",
   probe: async () => ({}),

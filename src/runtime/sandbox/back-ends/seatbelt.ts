@@ -13,6 +13,7 @@ export const seatbelt: BackEnd = {
   hasOwnFileSystem: false,
   hasOwnNetwork: false,
   hasOwnProcesses: false,
+  wrapperStays: false,
   cleansUpOnSigterm: false,
   teamWeakness: "only Seatbelt, which limits neither its memory nor its processes",
 

@@ -201,7 +201,7 @@ interface Loaded extends VariableNames {
  * Starts a worker with a checkpoint's variables. Loading runs code, so it can crash or hang the
  * worker; the next one then leaves out the variable that did it.
  */
-async function startFromCheckpoint(
+export async function startFromCheckpoint(
   workers: Workers,
   checkpoints: Checkpoints,
   workerName: string,

@@ -242,7 +242,7 @@ onBothDatabases((check, kind) => {
   );
 
   check(
-    "a stretch is taken once, and a shared response counts once for each person",
+    "a segment is taken once, and a shared response counts once for each person",
     async ({ db, race, owner, spaces, person }) => {
       const now = Math.floor(Date.now() / 1000);
       const responses = [[2 ** 52, 1, 2 ** 39, 3, 4, now]];
@@ -286,7 +286,7 @@ onBothDatabases((check, kind) => {
     async ({ db, race, caller, owner }) => {
       const hello = { laptop_id: "l", name: "n", sends_text: true, listens: false };
       const [{ revision }] = await race(2, (server) => new SyncReceiver(server).hello(caller, hello));
-      const { stretch } = finding("one", []);
+      const { segment } = finding("one", []);
       const sent = {
         ...{
           key: "k",
@@ -297,7 +297,7 @@ onBothDatabases((check, kind) => {
           changed_ms: 1.5,
           precedence: 1,
         },
-        summary: stretch.bookmark.summary,
+        summary: segment.bookmark.summary,
         items: [["prompt", "p", THEN, "walrus", null]],
         responses: [[7, 1, 2, 3, 4, null]],
         outcomes: [],

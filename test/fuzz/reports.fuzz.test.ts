@@ -183,7 +183,7 @@ describe.each(["sqlite", "postgres"])("on %s", (kind) => {
     });
   });
 
-  /** As one more stretch of the session "one". */
+  /** As one more segment of the session "one". */
   async function report({ post }, fields) {
     const { revision } = await post("/hello", HELLO);
     const [sample] = fc.sample(transcripts, { seed: 1, numRuns: 1 });

@@ -78,10 +78,10 @@ function newReader() {
     const bytes = Buffer.from(lines.map((line) => `${line}\n`).join(""));
     writeFileSync(path, bytes);
     const file = { path, name: "chat", projectFolder: "-p", isAgents: false, size: bytes.length };
-    const { stretch, failure } = reader.read({ file, from });
+    const { segment, failure } = reader.read({ file, from });
     expect(failure).toBeUndefined();
-    expect(stretch.bookmark.offset).toBe(bytes.length);
-    return { ...stretch, items: JSON.parse(stretch.items), summary: stretch.bookmark.summary };
+    expect(segment.bookmark.offset).toBe(bytes.length);
+    return { ...segment, items: JSON.parse(segment.items), summary: segment.bookmark.summary };
   };
 }
 

@@ -11,7 +11,7 @@ function keptOf(rig, write) {
   const file = { path, name: id, projectFolder: "-p", isAgents: false, size: statSync(path).size };
   const [reader, texts] = [new SegmentReader(), []];
   for (let from: object | undefined; ; ) {
-    const { items, bookmark, isLast } = reader.read({ file, from }).stretch;
+    const { items, bookmark, isLast } = reader.read({ file, from }).segment;
     texts.push(...JSON.parse(items).map((item) => item[3]));
     if (isLast) return { texts, ...bookmark.summary };
     from = bookmark;

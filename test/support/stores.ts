@@ -102,7 +102,7 @@ export function finding(
   return {
     file: { name, path: `/${name}.jsonl`, inode: name, size: 2 ** 33, mtimeMs: Date.now() + 0.25, bornMs },
     revision,
-    stretch: {
+    segment: {
       bookmark: { offset: 2 ** 33, fingerprint: "", summary },
       isFresh,
       isLast: true,

@@ -45,8 +45,10 @@ export function reportOnActive(
 ): RunReport {
   const start = run.record.output?.start;
   if (start !== undefined) output.flush();
+  // A throw-away run has taken its output, with the sums, a while before it counts as finished.
+  const range = run.record.output?.sums ? run.record.output : output.untaken;
   const { text, truncated, nextOffset } = output.read(
-    start === undefined ? { start: output.size, end: output.size } : output.untaken,
+    start === undefined ? { start: output.size, end: output.size } : range,
     view,
   );
   const bar = (stream: "stdout" | "stderr") =>

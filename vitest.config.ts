@@ -15,7 +15,7 @@ const ALSO_THROUGH_NATS = pathsOf("every-tool files python-figures");
 /** What `npm run test:quick` runs beside the units. These files need no cluster, database server or browser. */
 const QUICK =
   pathsOf(`story every-tool protocol schemas manual python-cells python-output node-cells shell-state
-  files blocked hibernation undo handoff-writing hooks setup watch-search watch-command team-access page-access`);
+  files blocked hibernation handoff-writing hooks setup watch-search watch-command team-access page-access`);
 
 /** These files take longest, or mostly wait. Begun late, one of them would run on alone while the cores idle. */
 const BEGUN_FIRST =

@@ -5,6 +5,8 @@ const inEveryProject = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
   expect: { requireAssertions: true, poll: { timeout: 15_000, interval: 25 } },
+  // One process runs file after file, which spares each file a start of Node and its imports.
+  isolate: false,
 };
 
 const pathsOf = (names: string) => names.split(/\s+/).map((name) => `test/${name}.test.ts`);
@@ -30,12 +32,10 @@ class SlowFilesFirst extends BaseSequencer {
   }
 }
 
-const units = { name: "units", include: ["src/**/*.test.ts"] };
-// These tests keep all their state in other processes, so one process can run file after file.
-const product = { name: "product", include: ["test/**/*.test.ts"], isolate: false };
+const units = { name: "units", include: ["src/**/*.test.ts"], unstubEnvs: true };
+const product = { name: "product", include: ["test/**/*.test.ts"] };
 const nats = {
   name: "nats",
-  isolate: false,
   include: ALSO_THROUGH_NATS,
   env: { SESSIONWELL_TEST_DEVICE: "nats" },
   globalSetup: ["test/support/nats-device.ts"],

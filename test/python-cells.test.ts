@@ -165,7 +165,7 @@ const ORDINARY_CODE = [
   [
     "mocks left running",
     [
-      "from unittest import mock\nfor name in 'os.getpid', 'os.read', 'os.write', 'json.dumps': mock.patch(name).start()",
+      "from unittest import mock\nfor name in 'os.getpid', 'os.read', 'os.write', 'json.dumps', 'json.JSONEncoder.iterencode', 'json.JSONDecoder.raw_decode': mock.patch(name).start()",
       "mock.patch.stopall()",
     ],
     {},

@@ -65,9 +65,14 @@ function byDevice<Call extends Signature>(routing: Routing<Call> = {}): Row<Call
   return { servedBy: "device", ...routing };
 }
 
-/** The implementation is the method of that name in `runtime/supervisor/supervisor.ts`, which the call starts if need be. */
+/**
+ * The implementation is the method of that name in `runtime/supervisor/supervisor.ts`, which the call starts if need be.
+ * No argument may be optional, because the method gets the calling server after its arguments.
+ */
 function bySupervisor<Call extends Signature>(
-  routing: Omit<Routing<Call>, "wakes"> = {},
+  ...[routing]: Parameters<Call> extends Required<Parameters<Call>>
+    ? [Omit<Routing<Call>, "wakes">?]
+    : [never]
 ): Row<Call, "supervisor"> {
   return { servedBy: "supervisor", ...routing };
 }

@@ -229,13 +229,13 @@ export interface Schema extends ClusterSchema {
 
 /** What is worked out from a watched session and its transcripts, for lists. */
 export interface Filed {
-  /** The session's place in a list, while it is at rest. */
+  /** The session's place in a list, while it is settled. */
   list_key: string;
   active_ms: number | null;
   started_ms: number | null;
-  /** After this time the session is at rest, unless a process or a hook says otherwise. */
+  /** After this time the session is settled, unless a process or a hook says otherwise. */
   lively_until_ms: number | null;
-  /** The session's activity at rest, by its transcript alone. */
+  /** The session's activity once it is settled, by its transcript alone. */
   resting: string;
   folder: string | null;
   lower_folder: string | null;

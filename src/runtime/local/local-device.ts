@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
-import type { Settings } from "../../core/settings/settings.ts";
+import { confines, type Settings } from "../../core/settings/settings.ts";
 import type { Device } from "../../device/device.ts";
 import { forwardOperations, type ServedBy, type SessionOperations } from "../../device/operations.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
@@ -128,11 +128,7 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
         },
         () => [],
       ),
-    confinesCode: () =>
-      sessions.sandbox().then(
-        (name) => name !== "none",
-        () => true,
-      ),
+    confinesCode: () => sessions.sandbox().then(confines, () => true),
     async requireRunsCode() {
       await sessions.newSetup("");
     },

@@ -11,7 +11,7 @@ export class Edits extends MagicString {
   replaceInPlace({ start, end }: Span, text: string): void {
     const blank = blanked(this.original.slice(start, end));
     const covered = Math.min(text.length, blank.search(/[^ ]|$/));
-    this.update(start, end, text + blank.slice(covered));
+    this.overwrite(start, end, text + blank.slice(covered));
   }
 }
 

@@ -2,6 +2,7 @@ import { createContext, runInContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { runs } from "../../../test/support/fuzz.ts";
+import { Edits } from "./edits.ts";
 import { DUE, HOOKS } from "./guards.ts";
 import { rewrite } from "./rewrite.ts";
 import { Run } from "./run.ts";
@@ -102,4 +103,12 @@ test.each([
   ["function f() { var inner }\n{ class Inner {} }", ["f"]],
 ])("the names of %s", (code, names) => {
   expect(rewrite(code).names).toEqual(names);
+});
+
+test("the guards of a function's loops move no column of the cell", () => {
+  const code = "function f(){for(;;){}} throw new Error('x')";
+  const edits = new Edits(code);
+  edits.appendLeft(code.indexOf("{}") + 1, "guard();");
+  edits.replaceInPlace({ start: 0, end: code.indexOf(" throw") }, ";");
+  expect(edits.toString().indexOf("throw")).toBe(code.indexOf("throw"));
 });

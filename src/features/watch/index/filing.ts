@@ -1,10 +1,10 @@
-/** Filing a session stores the columns that lists order, filter and search by, as they will be once it is at rest. */
+/** Filing a session stores the columns that lists order, filter and search by, as they will be once it is settled. */
 
 import { sql } from "kysely";
 import { jsonElements, textList } from "../../../infra/db/dialect.ts";
 import { exclusively } from "../../../infra/db/exclusively.ts";
 import type { Database, Filed } from "../../../infra/db/schema.ts";
-import { isListing, livelyUntil, restingActivity } from "../rows/activity.ts";
+import { changingUntil, isListing, settledActivity } from "../rows/activity.ts";
 import { Machines, NOWHERE } from "../rows/machines.ts";
 import { cloudIdOf, rowOf } from "../rows/rows.ts";
 import { END_OF_TIME, timeIn, urgencyKey } from "../rows/selection.ts";
@@ -68,9 +68,9 @@ function filedOf(session: Watched): Filed {
     list_key: urgencyKey(row, session.added_at),
     active_ms: timeIn(row.last_activity_at),
     started_ms: timeIn(row.started_at),
-    // A link's row shows what another session does, so it is never at rest.
-    lively_until_ms: cloudIdOf(session.session_id) ? END_OF_TIME : livelyUntil(session),
-    resting: restingActivity(session),
+    // A link's row shows what another session does, so it is never settled.
+    lively_until_ms: cloudIdOf(session.session_id) ? END_OF_TIME : changingUntil(session),
+    resting: settledActivity(session),
     folder: row.cwd || null,
     lower_folder: row.cwd?.toLowerCase() || null,
     bridged_to: cloudIdOf(session.summary.bridgeId ?? "") ?? null,

@@ -44,8 +44,8 @@ export class ListStore {
     return this.among(textList(this.db, sessionIds));
   }
 
-  /** The sessions that are not at rest, and those named in `sessionIds`. */
-  lively(sessionIds: string[]): Promise<Watched[]> {
+  /** The sessions that are not settled, and those named in `sessionIds`. */
+  changing(sessionIds: string[]): Promise<Watched[]> {
     return this.among(sql`(select session_id from watched_sessions
       where person_id = ${this.personId} and lively_until_ms > ${Date.now()}
       union select * from ${textList(this.db, sessionIds)} as named)`);
@@ -59,10 +59,10 @@ export class ListStore {
       where person_id = ${this.personId} and bridged_to in ${textList(this.db, links)})`);
   }
 
-  /** The filter that `matches` applies to a row, as SQL, for all sessions but the lively ones. */
-  restingCondition(filter: Filter, machines: Machines, lively: Watched[]): Condition {
+  /** The filter that `matches` applies to a row, as SQL, for all sessions but the changing ones. */
+  settledCondition(filter: Filter, machines: Machines, changing: Watched[]): Condition {
     const { watch_state, activity, project, since, until } = filter;
-    const ids = lively.map(({ session_id }) => session_id);
+    const ids = changing.map(({ session_id }) => session_id);
     const conditions = [
       this.isReadable,
       sql`list_key is not null`,
@@ -124,12 +124,14 @@ export class ListStore {
 }
 
 function activityOn({ laptops, otherwise }: Machines): RawBuilder<unknown> {
-  const onLaptops = [...laptops].map(([id, laptop]) => sql`when laptop_id = ${id} then ${atRestOn(laptop)}`);
-  return sql`case when watch_state <> 'watching' then 'unknown' ${sql.join(onLaptops, sql` `)} else ${atRestOn(otherwise)} end`;
+  const onLaptops = [...laptops].map(
+    ([id, laptop]) => sql`when laptop_id = ${id} then ${settledCountOn(laptop)}`,
+  );
+  return sql`case when watch_state <> 'watching' then 'unknown' ${sql.join(onLaptops, sql` `)} else ${settledCountOn(otherwise)} end`;
 }
 
 /** Where Claude Code writes live files, a quiet session without one has ended. */
-function atRestOn({ isSilent, live }: Machine): RawBuilder<unknown> {
+function settledCountOn({ isSilent, live }: Machine): RawBuilder<unknown> {
   if (isSilent) return sql`'unknown'`;
   return live.hasLiveFiles ? sql`case resting when 'failed' then 'failed' else 'ended' end` : sql`resting`;
 }

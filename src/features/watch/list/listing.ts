@@ -37,8 +37,8 @@ export interface Listed {
 }
 
 /**
- * Builds a page of the watch list. A few sessions are lively: their rows depend on the clock, a process or a
- * hook, so each call works them out. The rest are at rest. The database orders, filters and counts those, and
+ * Builds a page of the watch list. A few sessions are changing: their rows depend on the clock, a process or a
+ * hook, so each call works them out. The rest are settled. The database orders, filters and counts those, and
  * only the page's rows are built.
  */
 export class Listing {
@@ -58,33 +58,37 @@ export class Listing {
   }
 
   async byUrgency({ filter, after, most }: Wanted): Promise<Listed> {
-    const { lively, livelyCount, resting } = await this.divide(filter);
+    const { changing, changingCount, settled } = await this.divide(filter);
     const size = await this.store.size();
-    const mayRest = filter.activity !== "waiting" && filter.activity !== "working";
+    const maySettledMatch = filter.activity !== "waiting" && filter.activity !== "working";
     const isEverything = Object.values(filter).every((value) => value === undefined);
-    const atRest = isEverything ? size - livelyCount : mayRest ? await this.store.count(resting) : 0;
-    const more = atRest > 0 ? await this.entriesOf(await this.store.page(resting, after, most)) : [];
+    const settledCount = isEverything
+      ? size - changingCount
+      : maySettledMatch
+        ? await this.store.count(settled)
+        : 0;
+    const more = settledCount > 0 ? await this.entriesOf(await this.store.page(settled, after, most)) : [];
     const keyed = (entries: Entry[]) =>
       inOrder(entries.map((entry) => ({ ...entry, key: urgencyKey(entry.row, entry.session.added_at) })));
     return {
-      page: following(keyed([...lively, ...more]), after).slice(0, most),
-      count: lively.length + atRest,
-      isFiltered: lively.length + atRest < size,
-      notable: keyed(lively).map(({ row }) => row),
+      page: following(keyed([...changing, ...more]), after).slice(0, most),
+      count: changing.length + settledCount,
+      isFiltered: changing.length + settledCount < size,
+      notable: keyed(changing).map(({ row }) => row),
     };
   }
 
   async byRelevance({ filter, after, most }: Wanted, query: string, asker?: string): Promise<Listed> {
-    const { lively, resting } = await this.divide(filter);
+    const { changing, settled } = await this.divide(filter);
     const search = await Search.for(this.db, this.personId, query);
     const searched = [
-      ...lively.map(({ session, row }) => ({
+      ...changing.map(({ session, row }) => ({
         id: session.session_id,
         labels: labelsOf(row.title, session.summary),
         activeMs: timeIn(row.last_activity_at),
         isListing: isListing(session.summary),
       })),
-      ...(await this.store.searched(resting, search.candidates)),
+      ...(await this.store.searched(settled, search.candidates)),
     ];
     const ranked = inOrder(
       searched.flatMap((session) => {
@@ -108,17 +112,17 @@ export class Listing {
 
   private async divide(
     filter: Filter,
-  ): Promise<{ lively: Entry[]; livelyCount: number; resting: Condition }> {
+  ): Promise<{ changing: Entry[]; changingCount: number; settled: Condition }> {
     const { store, machines } = this;
     await unlessDiskFull(store.fileTheRest());
-    const sessions = await store.lively([
+    const sessions = await store.changing([
       ...machines.activeIds(),
       ...(filter.activity ? machines.exceptions() : []),
     ]);
     return {
-      lively: (await this.entriesOf(sessions)).filter(({ row }) => matches(filter, row)),
-      livelyCount: sessions.length,
-      resting: store.restingCondition(filter, machines, sessions),
+      changing: (await this.entriesOf(sessions)).filter(({ row }) => matches(filter, row)),
+      changingCount: sessions.length,
+      settled: store.settledCondition(filter, machines, sessions),
     };
   }
 

@@ -46,13 +46,13 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
 }
 
 /** The time after which the clock alone no longer changes the session's activity. */
-export function livelyUntil({ summary, lastAt }: Evidence): number | null {
-  const livelyMs = pendingOf(summary).some(asksThePerson) ? QUESTION_STANDS_MS : RECENT_MS;
-  return Date.parse(lastAt ?? "") + livelyMs || null;
+export function changingUntil({ summary, lastAt }: Evidence): number | null {
+  const changingMs = pendingOf(summary).some(asksThePerson) ? QUESTION_STANDS_MS : RECENT_MS;
+  return Date.parse(lastAt ?? "") + changingMs || null;
 }
 
-/** The session's activity once it is at rest, if no process, hook or live file says otherwise. */
-export function restingActivity(evidence: Evidence): Activity {
+/** The session's activity once it is settled, if no process, hook or live file says otherwise. */
+export function settledActivity(evidence: Evidence): Activity {
   return statusOf({ ...evidence, lastAt: null }, EMPTY_LIVE_STATE).activity;
 }
 

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from .protocol import Numbered, Reply, Request
 
 READ_SIZE = 65536
-# The worker has its own decoder and encoder, since a cell may patch `json.loads` and `json.dumps`.
-from_json = json.JSONDecoder().decode
-to_json = json.JSONEncoder(separators=(",", ":")).encode
+# These call no other method, and are bound now, since a cell may patch `json`'s functions and classes.
+from_json = json.JSONDecoder().raw_decode
+to_json = json.JSONEncoder(separators=(",", ":")).iterencode
 
 
 def decode(line: bytes) -> Any:
-    return from_json(line.decode())
+    return from_json(line.decode())[0]
 
 
 def encode(message: object) -> bytes:
-    return to_json(message).encode() + b"\n"
+    return "".join(to_json(message, True)).encode() + b"\n"
 
 
 def decode_request(line: bytes) -> Request:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     Encoded = tuple[str, bytes]
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+LAST_CHUNK = b"IEND\xaeB`\x82"
 LONGEST_SIDE = 1280  # @limit pictureSide
 MOST_BYTES = 500_000  # @limit pictureBytes
 
@@ -75,12 +76,17 @@ def shrunk(png: bytes, shrink_png: list[str]) -> Encoded:
 
 
 def shrunk_by_program(png: bytes, program: list[str]) -> bytes:
+    # pngjs refuses anything after the last chunk, which other readers ignore.
+    png = png[: png.rindex(LAST_CHUNK) + len(LAST_CHUNK)]
     with OwnImports():
         import subprocess
 
     command = [*program, str(LONGEST_SIDE), str(MOST_BYTES)]
     env = {**os.environ, "NODE_OPTIONS": ""}
-    return subprocess.run(command, input=png, env=env, capture_output=True, check=True).stdout
+    small = subprocess.run(command, input=png, env=env, capture_output=True, check=True).stdout
+    if not isinstance(small, bytes):
+        raise TypeError("A cell has mocked subprocess.")
+    return small
 
 
 def encoded(image: Any, kind: str) -> bytes:

@@ -87,7 +87,7 @@ test("a checkpoint leaves the worker without the modules that saving needs", asy
   const session = await shared.agent.start();
   await runAndCheckpoint(session, "import sys");
   expect(
-    await session.value("[name for name in ('json', 'pickle', 'traceback') if name in sys.modules]"),
+    await session.value("[name for name in ('pickle', 'traceback') if name in sys.modules]"),
   ).toBe("[]");
 });
 

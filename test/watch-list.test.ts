@@ -25,7 +25,7 @@ import {
   inotifyLimits,
   reportsEveryChange,
 } from "../src/features/watch/transcripts/change-feed.ts";
-import { Survey } from "../src/features/watch/transcripts/folder-scan.ts";
+import { FolderScan } from "../src/features/watch/transcripts/folder-scan.ts";
 import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
@@ -310,7 +310,7 @@ describe("the kernel's events", () => {
     const [held, one] = [watchesHeld(), chat()];
     async function changesWith(feed, folder = projects) {
       onTestFinished(() => feed.close());
-      await new Survey(folder).findAll(await feed.open());
+      await new FolderScan(folder).findAll(await feed.open());
       one.reply("a");
       return feed.take();
     }

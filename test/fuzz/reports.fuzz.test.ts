@@ -7,7 +7,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import { openApp } from "../../src/app.ts";
 import { getClaudeCodeSession, listClaudeCodeSessions, tokenUse } from "../../src/features/watch/tools.ts";
-import { Bodies } from "../../src/frontends/http/bodies.ts";
+import { BodyReader } from "../../src/frontends/http/bodies.ts";
 import { laptopSyncRoutes } from "../../src/frontends/http/laptop-sync-routes.ts";
 import { refusalResponse } from "../../src/frontends/http/refusals.ts";
 import { Drain } from "../../src/frontends/http/requests.ts";
@@ -88,7 +88,7 @@ const batches = fc.record({
 function bodyOf(text, mostBytes) {
   const incoming = Object.assign(Readable.from([Buffer.from(text)]), { headers: {} });
   const outgoing = Object.assign(new EventEmitter(), { socket: {} });
-  return new Bodies().json({ incoming, outgoing }, "person", mostBytes);
+  return new BodyReader().json({ incoming, outgoing }, "person", mostBytes);
 }
 
 const postgres = steadyPostgres();

@@ -112,7 +112,8 @@ function badFile(name: string, path: string, fault: string): Refusal {
 }
 
 function explain(error: unknown, place: string): Refusal {
-  if (error instanceof AuthorizationError) {
+  // NATS also reports it as an authorisation error when a busy client is too slow to sign in.
+  if (error instanceof AuthorizationError && !/timeout/i.test(error.message)) {
     return new Refusal(
       "permission_denied",
       `NATS at ${place} refused the credentials.`,

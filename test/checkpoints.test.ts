@@ -86,9 +86,7 @@ describe("the next run has the variables of the last checkpoint", () => {
 test("a checkpoint leaves the worker without the modules that saving needs", async () => {
   const session = await shared.agent.start();
   await runAndCheckpoint(session, "import sys");
-  expect(
-    await session.value("[name for name in ('pickle', 'traceback') if name in sys.modules]"),
-  ).toBe("[]");
+  expect(await session.value("[name for name in ('pickle', 'traceback') if name in sys.modules]")).toBe("[]");
 });
 
 test.for([

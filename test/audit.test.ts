@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { TOOLS } from "../src/dispatch/catalogue.ts";
 import { inheritance } from "../src/features/sessions/ownership.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
@@ -9,7 +9,7 @@ import { auditEntries } from "../src/team/access/audit-list.ts";
 import { Directory } from "../src/team/access/directory.ts";
 import { localCaller } from "../src/team/access/local-person.ts";
 import { Registries } from "./support/registries.ts";
-import { sharedTeam } from "./support/team.ts";
+import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 
 // It has no package, and its proxy lets nothing out.
 const registries = await new Registries().listen();
@@ -19,7 +19,7 @@ const scene = {};
 
 const trail = async (filter) => (await auditEntries(shared.team.db, filter, 1000)).reverse();
 
-beforeAll(async () => {
+beforeAllWithCode(async () => {
   scene.lab = await shared.team.workspace("Lab");
   scene.ada = await shared.team.member("ada", [scene.lab]);
   scene.bob = await shared.team.member("bob", [scene.lab]);

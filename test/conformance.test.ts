@@ -3,15 +3,15 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { conformance, needs } from "./support/programs.ts";
-import { sharedTeam } from "./support/team.ts";
+import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 
 const shared = sharedTeam();
 const proxy = createServer();
 
 // The suites send no token. This adds one, and passes Host and Origin on as they came.
-beforeAll(async () => {
+beforeAllWithCode(async () => {
   const { team } = shared;
   const token = await team.token("ann", [await team.workspace("Research")]);
   const session = await (await team.agent(token)).start();

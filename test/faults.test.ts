@@ -30,7 +30,7 @@ function withMount(world, mount) {
 }
 
 test("on a full disk each write is refused, and what it would have replaced stays", async (context) => {
-  needs(context, "root", "linux");
+  needs(context, "root", "mounts");
   const world = newWorld(ON_SQLITE);
   mkdirSync(world.home);
   withMount(world, `-t tmpfs -o size=32m,mode=700 tmpfs ${world.home}`);
@@ -57,7 +57,7 @@ test("on a full disk each write is refused, and what it would have replaced stay
 });
 
 test("on a full disk with no reserve left, fresh servers and commands read everything, and refuse what they cannot write", async (context) => {
-  needs(context, "root", "linux");
+  needs(context, "root", "mounts");
   const world = newWorld(ON_SQLITE);
   mkdirSync(world.home);
   const script = `mount -t tmpfs -o size=32m,mode=700 tmpfs ${world.home} && echo && exec cat`;
@@ -167,7 +167,7 @@ test("on a full disk with no reserve left, fresh servers and commands read every
 });
 
 test("a read-only home, a damaged database and a damaged blob are each named, and left as they are", async (context) => {
-  needs(context, "root", "linux");
+  needs(context, "root", "mounts");
   const world = newWorld(ON_SQLITE);
   const chat = new Chat(await world.agent());
   const session = await chat.start();

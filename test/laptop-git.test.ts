@@ -43,7 +43,8 @@ test("without a reporter nothing is said of git, and nothing of the server's own
   expect(new HookFiles(shared.world.home).openHandoffs()).toBeUndefined();
 });
 
-test("facts, warnings and drift come from each person's own laptop", async () => {
+test("facts, warnings and drift come from each person's own laptop", async (context) => {
+  needs(context, "bubblewrap");
   const { team } = shared;
   const ada = await personOn(team);
   const [bob, eve] = await Promise.all([personOn(team, ada.workspaceId), personOn(team, ada.workspaceId)]);

@@ -17,7 +17,7 @@ async function picture(tab, name) {
 }
 
 test("a team's page is behind a sign-in, and acts as the token allows", async (context) => {
-  needs(context, "chromium");
+  needs(context, "chromium", "bubblewrap");
   const { team, world } = shared;
   const workspaces = [await team.workspace("Research"), await team.workspace("<b>Sales</b>")];
   const token = await team.token("ann", workspaces);

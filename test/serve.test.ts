@@ -3,11 +3,11 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Tokens } from "../src/team/access/tokens.ts";
 import { Agent } from "./support/agent.ts";
 import { answerTo, begin, send, toolCall } from "./support/http.ts";
-import { sharedTeam } from "./support/team.ts";
+import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 
 const PUBLIC = "https://well.example.com";
 const SCRAPER = "a-secret-for-the-scraper";
@@ -19,7 +19,7 @@ const shared = sharedTeam({
 });
 let [team, workspace, token, agent, session, mcp] = [];
 
-beforeAll(async () => {
+beforeAllWithCode(async () => {
   ({ team } = shared);
   mcp = `${team.url}/mcp`;
   workspace = await team.workspace("Marked-workspace");

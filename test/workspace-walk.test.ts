@@ -1,13 +1,13 @@
 // Every way in, with another workspace's ids: each must answer exactly as it does to an id that does not exist.
 import { randomUUID } from "node:crypto";
-import { beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { newToken } from "../src/core/ids.ts";
 import { publish, TOOLS } from "../src/dispatch/catalogue.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { PAGE_TOOLS } from "../src/frontends/http/page-tools.ts";
 import { auditEntries } from "../src/team/access/audit-list.ts";
 import { Tokens } from "../src/team/access/tokens.ts";
-import { sharedTeam } from "./support/team.ts";
+import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 
 const SECRET = "xyzzy";
 
@@ -212,7 +212,7 @@ async function walk(tool, ask, skipped) {
     );
 }
 
-beforeAll(async () => {
+beforeAllWithCode(async () => {
   const { team } = shared;
   const [theirs, ours] = [await team.workspace(`Lab ${SECRET}`), await team.workspace("Shop")];
   [scene.owner, scene.stranger] = await Promise.all([

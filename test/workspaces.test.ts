@@ -1,7 +1,7 @@
-import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { NewConnections } from "../src/features/conversations/new-connections.ts";
 import { begin, send, toolCall } from "./support/http.ts";
-import { sharedTeam } from "./support/team.ts";
+import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 
 const LINK = "https://claude.ai/code/session_01BBBBBBBBBBBBBBBBBBBBBB";
 
@@ -30,7 +30,7 @@ async function chatOf(agent) {
 const totalsOf = async (chat, input) =>
   (await chat("well_list_claude_code_sessions", input)).totals.workspace_id;
 
-beforeAll(async () => {
+beforeAllWithCode(async () => {
   const { team } = shared;
   ws.group = await team.workspace("Group");
   ws.region = await team.workspace("Region", ws.group);
@@ -182,7 +182,7 @@ test("newcomers are told oldest first, twenty at a time, and not into a connecti
 
 describe("a conversation with sessions in two workspaces", () => {
   const work = {};
-  beforeAll(async () => {
+  beforeAllWithCode(async () => {
     work.chat = await chatOf(people.ada);
     for (const name of ["shop", "lab"]) {
       work[name] = (

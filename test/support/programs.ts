@@ -76,6 +76,7 @@ const REQUIREMENTS = {
     "a bubblewrap that works",
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
+  mounts: ["a mount namespace of its own", () => succeeds("unshare", "--mount", "true")],
   curl: ["curl", () => succeeds("curl", "--version")],
   sqlite3: ["the sqlite3 program", () => succeeds("sqlite3", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],

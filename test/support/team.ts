@@ -1,8 +1,9 @@
-import { afterAll, beforeAll } from "vitest";
+import { afterAll, beforeAll, beforeEach } from "vitest";
 import { openDatabase } from "../../src/infra/db/records/home-database.ts";
 import { Directory } from "../../src/team/access/directory.ts";
 import { Tokens } from "../../src/team/access/tokens.ts";
 import { Agent } from "./agent.ts";
+import { has, needs } from "./programs.ts";
 import { ServerProcess } from "./server-process.ts";
 import { World } from "./world.ts";
 
@@ -57,4 +58,12 @@ export function sharedTeam(env = {}) {
   });
   afterAll(() => shared.world.dispose());
   return shared;
+}
+
+/** A `beforeAll` for a file whose team server runs code, which it does only under bubblewrap. Elsewhere the file's tests skip. */
+export function beforeAllWithCode(setUp) {
+  beforeAll(async () => {
+    if (has("bubblewrap")) await setUp();
+  });
+  beforeEach((context) => needs(context, "bubblewrap"));
 }

@@ -1,6 +1,7 @@
-import { closeSync, fsyncSync, openSync } from "node:fs";
+import { closeSync, fsyncSync, mkdirSync, mkdtempSync, openSync, renameSync, rmSync } from "node:fs";
 import { open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { unless } from "./errors.ts";
 import { newToken } from "./ids.ts";
 
 export const DRAFT_SUFFIX = ".draft";
@@ -36,4 +37,20 @@ export async function writeWhole(path: string, content: string | Buffer): Promis
 export async function writeDurably(path: string, content: string): Promise<void> {
   await writeWhole(path, content);
   await syncPath(dirname(path));
+}
+
+/** `fill` makes a folder under a draft name, so that it appears whole. Of two processes, the first to finish wins. */
+export function makeFolderWhole(
+  folder: string,
+  fill: (draft: string) => void,
+  draftPrefix = `${folder}-`,
+): void {
+  mkdirSync(dirname(folder), { recursive: true });
+  const draft = mkdtempSync(draftPrefix);
+  try {
+    fill(draft);
+    unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, folder));
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
 }

@@ -86,3 +86,8 @@ export function inSlices<T>(items: readonly T[], length: number): T[][] {
     items.slice(index * length, (index + 1) * length),
   );
 }
+
+/** Joins the parts that are there into one note. */
+export function sentences(...parts: (string | false | null | undefined)[]): string | undefined {
+  return parts.filter(Boolean).join(" ") || undefined;
+}

@@ -1,6 +1,7 @@
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
+import { sentences } from "../../core/text.ts";
 import type { Device } from "../../device/device.ts";
 import { noSuchSnapshot } from "../../device/missing.ts";
 import { forwardOperations } from "../../device/operations.ts";
@@ -109,7 +110,7 @@ export async function openCluster(settings: Settings, db: Database): Promise<Clu
     async startSession(sessionId) {
       const started = await forwarded.startSession(sessionId);
       const notes = [started.note, await noteOnOwnProject(sessionId)];
-      return { ...started, note: notes.filter(Boolean).join(" ") || undefined };
+      return { ...started, note: sentences(...notes) };
     },
     sessionStatus: (sessionId) => statuses.status(sessionId),
     sessionUse: (sessionId, isExact) => statuses.use(sessionId, isExact),

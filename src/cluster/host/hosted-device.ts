@@ -1,6 +1,6 @@
 import { asRefusal, Refusal } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { quote, shorten } from "../../core/text.ts";
+import { quote, sentences, shorten } from "../../core/text.ts";
 import type { RunReport } from "../../device/device.ts";
 import { forwardOperations } from "../../device/operations.ts";
 import type { Restored } from "../../device/snapshot-device.ts";
@@ -187,5 +187,5 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
 function withWarning({ saveFailure }: OwnedSession, report: RunReport): RunReport {
   if (!saveFailure) return report;
   const warning = `The session's last checkpoint to the cluster's store failed, so losing its device would lose the work since the one before. ${saveFailure}`;
-  return { ...report, note: [report.note, warning].filter(Boolean).join(" ") };
+  return { ...report, note: sentences(report.note, warning) };
 }

@@ -4,7 +4,7 @@ import { isUndoId, sessionIdFrom, sessionOfRun } from "../../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
-import { fitting, MB, REPLY_CHARACTERS } from "../../core/text.ts";
+import { fitting, MB, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
@@ -137,7 +137,7 @@ export class Sessions {
       disk_mb: inMb(details.diskBytes),
       checkpoint_at: details.checkpoint?.at ?? null,
       checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
-      note: notes.filter(Boolean).join(" ") || undefined,
+      note: sentences(...notes),
     };
   }
 
@@ -190,7 +190,7 @@ export class Sessions {
   /** A result about a session's files must say when they have gone back with a lost device. */
   async withLoss(sessionId: string, note: string | undefined): Promise<{ note?: string }> {
     const loss = this.settings.cluster && (await this.device.sessionStatus(sessionId))?.note;
-    return loss ? { note: [loss, note].filter(Boolean).join(" ") } : {};
+    return loss ? { note: sentences(loss, note) } : {};
   }
 
   actorOf(call: Call, session: SessionRow): Actor {

@@ -3,7 +3,7 @@ import { asRefusal, Refusal } from "../../core/errors.ts";
 import { isUndoId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
-import { fitting, MB, REPLY_CHARACTERS, shorten } from "../../core/text.ts";
+import { fitting, MB, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import { noSuchSnapshot } from "../../device/missing.ts";
@@ -307,5 +307,5 @@ function namesThatFit(
   const counts =
     isCut &&
     `The lists are cut: ${all.variables.length} variables were kept, and ${all.skipped_variables.length} skipped.`;
-  return { variables, skipped_variables, note: [...notes, counts].filter(Boolean).join(" ") || undefined };
+  return { variables, skipped_variables, note: sentences(...notes, counts) };
 }

@@ -1,15 +1,7 @@
 import { createHash } from "node:crypto";
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
+import { makeFolderWhole } from "../../core/durable.ts";
 import { unless } from "../../core/errors.ts";
 import { canonical } from "../../core/paths.ts";
 
@@ -53,15 +45,9 @@ export function lastingProgram(main: string, home: string): LastingProgram {
   const folder = join(home, PROGRAM_FOLDER, hash.digest("hex").slice(0, 16));
   const copied = join(folder, "node_modules", relative(packages, main));
   if (existsSync(copied)) return { main: copied };
-  const copy = () => {
-    mkdirSync(dirname(folder), { recursive: true });
-    const draft = mkdtempSync(`${folder}-`);
-    try {
-      cpSync(packages, join(draft, "node_modules"), { recursive: true, verbatimSymlinks: true });
-      unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, folder));
-    } finally {
-      rmSync(draft, { recursive: true, force: true });
-    }
-  };
+  const copy = () =>
+    makeFolderWhole(folder, (draft) =>
+      cpSync(packages, join(draft, "node_modules"), { recursive: true, verbatimSymlinks: true }),
+    );
   return { main: copied, copy };
 }

@@ -1,16 +1,8 @@
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { build, bundled, isPackageIntact } from "../../core/build.ts";
-import { attempt, unless } from "../../core/errors.ts";
+import { makeFolderWhole } from "../../core/durable.ts";
+import { attempt } from "../../core/errors.ts";
 import { dropDamagedBytecode } from "../python/bytecode.ts";
 import type { Release } from "./protocol.ts";
 import { releaseAt } from "./releases.ts";
@@ -29,7 +21,6 @@ export function installRelease(home: string): Release {
 /** Supervisors and workers run from a copy in the home, so that an upgrade changes nothing under a session. */
 export function installRuntime(home: string): string {
   const runtime = runtimeOf(home, build);
-  const runtimes = dirname(runtime);
   const original = () => bundled(`runtime-${build.runtimeHash}`);
   if (existsSync(runtime)) {
     // Once an upgrade has replaced the package, there is nothing to compare with.
@@ -37,14 +28,8 @@ export function installRuntime(home: string): string {
     checked.add(runtime);
     return runtime;
   }
-  mkdirSync(runtimes, { recursive: true });
-  const draft = mkdtempSync(join(runtimes, "draft-"));
-  try {
-    cpSync(original(), draft, { recursive: true });
-    unless(["ENOTEMPTY", "EEXIST"], () => renameSync(draft, runtime));
-  } finally {
-    rmSync(draft, { recursive: true, force: true });
-  }
+  const fill = (draft: string) => cpSync(original(), draft, { recursive: true });
+  makeFolderWhole(runtime, fill, join(dirname(runtime), "draft-"));
   checked.add(runtime);
   return runtime;
 }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AwakeTimer } from "../../core/awake.ts";
 import { unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { MB } from "../../core/text.ts";
+import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { RunOutcome, SessionRecord } from "../../device/device.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";
@@ -63,14 +63,14 @@ export class Installer {
       run.leave();
       staged.place();
       await this.disk.measure();
-      const note = [...staged.notes, await this.noteOnLoaded(order, staged)].filter(Boolean).join(" ");
+      const note = sentences(...staged.notes, await this.noteOnLoaded(order, staged));
       const duration_ms = Math.round(run.elapsedMs);
       return {
         verdict: "OK",
         exit_code: 0,
         duration_ms,
         installed: staged.installed,
-        note: note || undefined,
+        note,
       };
     } catch (error) {
       const stop = run.leave();

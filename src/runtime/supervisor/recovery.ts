@@ -1,6 +1,6 @@
 import { AwakeTimer } from "../../core/awake.ts";
 import { DISK_FULL, errnoOf, unless } from "../../core/errors.ts";
-import { counted, fitting } from "../../core/text.ts";
+import { counted, fitting, sentences } from "../../core/text.ts";
 import type { Recovered } from "../../device/device.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import { descriptorOf, STATEFUL_WORKERS } from "../../workers/descriptors.ts";
@@ -143,7 +143,7 @@ export class Recovery {
     const ofDevice =
       loss && (loss.isDamage || loss.runs.length + loss.undone.length > 0) && describeSessionLoss(loss);
     const ofWorkers = [...this.journal.workers].map(([name, known]) => this.lossOfWorker(name, known));
-    return [ofDevice, ...ofWorkers].filter(Boolean).join(" ") || undefined;
+    return sentences(ofDevice, ...ofWorkers);
   }
 
   private lossOfWorker(workerName: string, known: WorkerRecord): string | undefined {

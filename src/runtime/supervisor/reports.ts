@@ -82,8 +82,3 @@ export function summaryOf({ id, language, code, submittedAt, outcome }: RunRecor
     duration_ms: outcome?.duration_ms ?? null,
   };
 }
-
-/** Joins the parts that are there into one note. */
-export function sentences(...parts: (string | false | undefined)[]): string | undefined {
-  return parts.filter(Boolean).join(" ") || undefined;
-}

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { asRefusal, Refusal } from "../../core/errors.ts";
+import { sentences } from "../../core/text.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
@@ -11,7 +12,6 @@ import type { DiskMeter } from "./disk-meter.ts";
 import type { Idleness } from "./idleness.ts";
 import type { Meanwhile } from "./meanwhile.ts";
 import type { Recovery } from "./recovery.ts";
-import { sentences } from "./reports.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
 import type { SnapshotSwap } from "./snapshot-swap.ts";

@@ -1,6 +1,6 @@
 import { awakeMs } from "../../core/awake.ts";
 import { messageOf, Refusal } from "../../core/errors.ts";
-import { MB } from "../../core/text.ts";
+import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
 import { noSuchRun, noSuchSession } from "../../device/missing.ts";
@@ -28,7 +28,7 @@ import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Meanwhile } from "./meanwhile.ts";
 import { Recovery } from "./recovery.ts";
-import { reportOnActive, reportOnFinished, sentences, summaryOf } from "./reports.ts";
+import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";

@@ -1,15 +1,7 @@
-import {
-  existsSync,
-  lstatSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, lstatSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { isWithin } from "../../../core/paths.ts";
+import { entriesOf, isWithin } from "../../../core/paths.ts";
 import type { SessionRecord } from "../../../device/device.ts";
 import { makeInSession, type SessionFolder } from "../../files/session-folder.ts";
 
@@ -98,8 +90,9 @@ function configsIn(folder: string): string[] {
 }
 
 function subfoldersOf(folder: string): string[] {
-  const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  return entriesOf(folder)
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => name);
 }
 
 function follow(from: string, path: string | undefined): string | undefined {

@@ -1,0 +1,76 @@
+/** A session's history: every run with its whole code, and its outputs in order. */
+import type { Actor, Blocked, InstalledPackage, RunState, Verdict } from "./runs.ts";
+
+/** One value in several MIME types, as Jupyter has it: text as a string, bytes in base64, and JSON types as values. */
+export type MimeBundle = Record<string, unknown>;
+
+export interface StreamOutput {
+  kind: "stream";
+  name: "stdout" | "stderr";
+  text: string;
+}
+
+/** A `result` is the value of a cell's last expression. */
+export interface DisplayOutput {
+  kind: "result" | "display";
+  data: MimeBundle;
+  metadata?: Record<string, unknown>;
+}
+
+export interface ErrorOutput {
+  kind: "error";
+  name: string;
+  message: string;
+  traceback: string;
+}
+
+export type RunOutput = StreamOutput | DisplayOutput | ErrorOutput;
+
+/** Why a run's effects are no longer in the session. */
+export type RunFate = "undone" | "lost";
+
+export interface HistoryRun {
+  run_id: string;
+  /** The number that tracebacks show as `<cell 3>`. */
+  number: number;
+  /** A language, or `install` for a run of install_package. */
+  language: string;
+  code: string;
+  stdin?: string;
+  /** The run began with a new worker, so its language's earlier variables were gone. */
+  restart?: boolean;
+  submitted_at: string;
+  duration_ms: number | null;
+  state: RunState;
+  verdict: Verdict | null;
+  by?: Pick<Actor, "via" | "conversation"> & { person?: string };
+  fate?: RunFate;
+  /** An earlier release stored only the start of this run's code. */
+  cut?: boolean;
+  blocked?: Blocked;
+  installed?: InstalledPackage[];
+  /** The files in the workdir that the run wrote. */
+  files?: string[];
+  /** Present when the query asks for outputs. */
+  outputs?: RunOutput[];
+  /** The outputs have gone, to keep the history within its size. */
+  outputs_dropped?: boolean;
+}
+
+export interface HistoryQuery {
+  runId?: string | undefined;
+  /** Text that the code must contain. */
+  text?: string | undefined;
+  /** Keeps only the runs that made this variable. */
+  variable?: string | undefined;
+  /** The `next` of the page before. */
+  cursor?: string | undefined;
+  most: number;
+  withOutputs: boolean;
+}
+
+/** Newest first. A page ends early rather than grow too large for one message. */
+export interface HistoryPage {
+  runs: HistoryRun[];
+  next?: string;
+}

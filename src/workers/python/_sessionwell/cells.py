@@ -43,7 +43,15 @@ class Cells:
             self.forget(unneeded)
         # Warnings are shown once for each line number, and every cell starts at line 1.
         self.namespace.pop("__warningregistry__", None)
-        tree, python = parse(source, name)
+        return self.execute(source, name, self.namespace)
+
+    def parse(self, source: str, name: str) -> tuple[ast.Module, str]:
+        """Returns the tree and the Python text. All of the user's code comes through here before it runs."""
+        return parse(source, name)
+
+    def execute(self, source: str, name: str, namespace: dict[str, Any]) -> object:
+        """Runs a cell, or the code that a magic was given."""
+        tree, python = self.parse(source, name)
         statements = tree.body
         shows_value = bool(statements) and isinstance(statements[-1], ast.Expr)
         shows_value = shows_value and not ends_in_semicolon(statements[-1], python)

@@ -60,7 +60,9 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
 
 def rewrite(lines: list[str], at: int) -> list[str] | None:
     if question := re.fullmatch(r"\s*(?:\?+([\w.]+)|([\w.]+)\?+)\s*", lines[at]):
-        return [*lines[:at], f"{indent_of(lines[at])}help({question[1] or question[2]})", *lines[at + 1 :]]
+        name = question[1] or question[2]
+        call = f"__help__({name}, {name!r}, with_source={'??' in lines[at]})"
+        return [*lines[:at], indent_of(lines[at]) + call, *lines[at + 1 :]]
     special = re.fullmatch(SPECIAL_LINE, lines[at])
     if special is None:
         return None

@@ -63,4 +63,10 @@ def shell_script(script: str) -> None:
         raise SystemExit(status)
 
 
-HELPERS = {"__shell__": shell_line, "__shell_script__": shell_script}
+def show_help(value: object, name: str, *, with_source: bool) -> None:
+    with OwnImports():
+        from . import help_text
+    help_text.show_help(value, name, with_source=with_source)
+
+
+HELPERS = {"__shell__": shell_line, "__shell_script__": shell_script, "__help__": show_help}

@@ -56,7 +56,8 @@ test("files, their names and variables' names are masked, and a mask cannot be w
   const made = await given.run(`open("app.ini", "w").write(f"é\\npassword = {pw}\\nport = 1\\n")
 for n in "ab": open(f"{pw}-{n}.txt", "w").close()
 os.mkfifo(pw + ".pipe")
-globals()[pw] = (n for n in ())`);
+globals()[pw] = (n for n in ())
+short, among = pw, [pw]`);
   expect(made.artifacts_created).toContainEqual({ path: `${MASK}-a.txt`, size: 0 });
   const saved = await given.call("session_snapshot");
   await world.reboot();

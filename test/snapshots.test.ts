@@ -49,6 +49,27 @@ test("another server lists, forks, rolls back and deletes a snapshot", async () 
   expect((await session.call("session_snapshot", rollingBack(saved))).code).toBe("not_found");
 });
 
+test("a fork takes the name that it is given, or else gets one of its own", async () => {
+  const { agent } = shared;
+  const session = await agent.start({ name: "sales" });
+  const { snapshot_id } = await snapshot(session);
+  const restore = (input) => snapshot(agent, { action: "restore", snapshot_id, ...input });
+  const [named, ...others] = await Promise.all([restore({ name: "linear" }), restore(), restore()]);
+  expect(named.name).toBe("linear");
+  expect(others.map(({ name }) => name)).toEqual(
+    others.map(({ session_id }) => `sales-fork-${session_id.slice(-4)}`),
+  );
+  const second = await restore(
+    await snapshot(agent, { session_id: others[0].session_id }).then(({ snapshot_id }) => ({ snapshot_id })),
+  );
+  expect(second.name).toBe(`sales-fork-${second.session_id.slice(-4)}`);
+  expect((await shared.world.cli(["exec", "-s", "sales", "1 + 1"])).stdout).toBe("2\n");
+  for (const input of [{ action: "restore", snapshot_id, replace: true }, {}])
+    expect(await session.call("session_snapshot", { ...input, name: "x" })).toMatchObject({
+      code: "validation",
+    });
+});
+
 test("a key gives one effect, and the list comes in pages, newest first", async () => {
   const { agent } = shared;
   const session = await agent.start();

@@ -179,6 +179,7 @@ function comparable(answer, passed) {
   const { newly_connected: _, ...rest } = answer;
   return withoutMeasures(JSON.stringify(rest, null, 1))
     .replaceAll(passed, "PASSED")
+    .replaceAll(/fork-[0-9a-z]{4}"/g, 'fork-NEW"')
     .replaceAll(/\b[a-z]+_[0-9a-z]{16,32}\b/g, (id) => (known.includes(id) ? id : "NEW"));
 }
 

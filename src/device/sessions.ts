@@ -1,6 +1,7 @@
 import type { SandboxName } from "../core/settings/settings.ts";
 import type { MaskedRange } from "../infra/masking/masks.ts";
 import type { Language } from "../workers/languages.ts";
+import type { DescribedVariable } from "../workers/protocol.ts";
 import type { RunSummary, Skipped } from "./runs.ts";
 
 export const PROMISES = [
@@ -111,14 +112,9 @@ export interface SessionStatus {
   note?: string | undefined;
 }
 
-export interface Variable {
-  name: string;
-  type: string;
+export interface Variable extends DescribedVariable {
   /** The worker that holds the variable. */
   language?: string;
-  size?: number;
-  shape?: number[];
-  bytes?: number;
 }
 
 export interface SessionDetails {

@@ -22,7 +22,14 @@ export interface SnapshotDevice {
     progress: Progress,
     options?: { evenIfBusy?: boolean },
   ): Promise<Snapshot>;
-  fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored>;
+  /** Without `name`, the new session has the name of the one that was saved. */
+  fork(
+    snapshotId: string,
+    sessionId: string,
+    owner: Owner,
+    progress: Progress,
+    name?: string,
+  ): Promise<Restored>;
   /** First saves what the roll-back discards, as `undo`. A repeat with the same `undo` does not roll back again. */
   rollBack(
     snapshotId: string,

@@ -78,8 +78,21 @@ export interface RunReply {
   unreached?: string;
 }
 
+export interface DescribedVariable {
+  name: string;
+  type: string;
+  /** A short value, whole, as the language writes it. */
+  value?: string;
+  size?: number;
+  shape?: number[];
+  bytes?: number;
+  dtype?: string;
+  /** A frame's first columns, each as `name: dtype`. */
+  columns?: string[];
+}
+
 export interface DescribeReply {
-  variables: { name: string; type: string; size?: number; shape?: number[]; bytes?: number }[];
+  variables: DescribedVariable[];
   /** The number of variables, of which `variables` may hold only the first. */
   total: number;
 }

@@ -23,7 +23,7 @@ interface Props {
 
 export function SessionDetail({ session, sessions, route: [tab = "runs", ...route] }: Props): JSX.Element {
   const { session_id, state } = session;
-  const live = useLive(() => call("session_inspect", { session_id }), EVERY_MS[state], [
+  const live = useLive(() => call("session_inspect", { session_id, full: true }), EVERY_MS[state], [
     state,
     session.last_used_at,
   ]);

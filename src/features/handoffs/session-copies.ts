@@ -2,7 +2,7 @@ import type { Call } from "../../core/call.ts";
 import { newToken, sessionIdFrom, snapshotIdFrom } from "../../core/ids.ts";
 import type { Device } from "../../device/device.ts";
 import { ownerOf } from "../sessions/ownership.ts";
-import type { Sessions } from "../sessions/sessions.ts";
+import { forkName, type Sessions } from "../sessions/sessions.ts";
 import type { HandoffRecord } from "./record.ts";
 
 /** Copies a handoff's sessions by way of snapshots: for a fork, an export, or the resume of an import. */
@@ -38,11 +38,16 @@ export class SessionCopies {
     const copies: Record<string, string> = {};
     try {
       await this.eachSnapshot(call, handoff, async (original, snapshotId) => {
+        const sessionId = sessionIdFrom(newToken());
+        const name = (await this.device.snapshots.read(snapshotId))?.sessionName ?? null;
+        // A session that has come from another machine keeps its name, unless one here has it.
+        const keepsName = handoff.snapshots && !(name && (await this.sessions.isNameTaken(call, name)));
         const { session } = await this.device.snapshots.fork(
           snapshotId,
-          sessionIdFrom(newToken()),
+          sessionId,
           ownerOf(call),
           call.progress,
+          keepsName ? undefined : forkName(name, sessionId),
         );
         copies[original] = session.sessionId;
         await this.sessions.register(session);

@@ -4,13 +4,14 @@ import { isUndoId, sessionIdFrom, sessionOfRun } from "../../core/ids.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
-import { fitting, MB, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
+import { sentences } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { ageKey } from "../../infra/db/paging.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import { keepsState, languageNamed } from "../../workers/languages.ts";
+import { inspectionOf } from "./inspection.ts";
 import { actorOf, type OwnerOrHeir, ownerOf } from "./ownership.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
 import type { inspected, listed, started, stopped } from "./shapes.ts";
@@ -19,6 +20,7 @@ import type { SessionRow, SessionStore } from "./store.ts";
 const TOUCH_EVERY_MS = 1000;
 const THROW_AWAY_KEPT_MS = 24 * 3600 * 1000;
 const SWEPT_AT_ONCE = 5;
+const LONGEST_FORK_STEM = 90;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -113,32 +115,12 @@ export class Sessions {
     return { sessions, next_cursor, languages: await this.device.languages() };
   }
 
-  async inspect(call: Call, sessionId: string): Promise<Returned<typeof inspected>> {
-    await this.use(call, sessionId);
-    const details = await this.device.inspectSession(sessionId);
-    const variables = fitting(details.variables, REPLY_CHARACTERS / 2);
-    const room = REPLY_CHARACTERS - JSON.stringify([variables, details.runs]).length;
-    const packages = fitting(details.packages, room);
-    const notes = [
-      details.note,
-      variables.length < details.variableCount &&
-        `Of ${details.variableCount} variables, only these fit. Code can list the rest.`,
-      packages.length < details.packages.length &&
-        `Of ${details.packages.length} packages, importlib.metadata lists the rest.`,
-    ];
-    const inMb = (bytes: number) => Number((bytes / MB).toFixed(2));
-    return {
-      session_id: sessionId,
-      state: details.state,
-      variables,
-      runs: details.runs,
-      packages,
-      memory_mb: details.memoryBytes === null ? null : inMb(details.memoryBytes),
-      disk_mb: inMb(details.diskBytes),
-      checkpoint_at: details.checkpoint?.at ?? null,
-      checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
-      note: sentences(...notes),
-    };
+  async inspect(
+    call: Call,
+    input: { session_id: string; full: boolean },
+  ): Promise<Returned<typeof inspected>> {
+    await this.use(call, input.session_id);
+    return inspectionOf(input.session_id, await this.device.inspectSession(input.session_id), input.full);
   }
 
   async stop(
@@ -185,6 +167,11 @@ export class Sessions {
     const row = await this.visible(call, sessionId);
     if (!row || row.throw_away) throw noSuchSession(sessionId);
     return row;
+  }
+
+  async isNameTaken(call: Call, name: string): Promise<boolean> {
+    const ids = await this.store.idsNamed(name);
+    return (await Promise.all(ids.map((id) => this.store.find(id, call.readableWorkspaceIds)))).some(Boolean);
   }
 
   /** A result about a session's files must say when they have gone back with a lost device. */
@@ -256,6 +243,12 @@ export class Sessions {
 
 export function throwAwayExpiry(now = Date.now()): string {
   return new Date(now - THROW_AWAY_KEPT_MS).toISOString();
+}
+
+/** The name ends as the fork's id does, so forks that are made at the same moment get different names. */
+export function forkName(parent: string | null, sessionId: string): string {
+  const stem = [...(parent ?? "").replace(/(^|-)fork-[0-9a-z]{4}$/, "")].slice(0, LONGEST_FORK_STEM).join("");
+  return [stem, "fork", sessionId.slice(-4)].filter(Boolean).join("-");
 }
 
 export function describeStarted(

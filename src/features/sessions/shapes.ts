@@ -88,6 +88,10 @@ export const inspected = {
       name: z.string(),
       type: z.string(),
       language: z.string().optional(),
+      value: z.string().optional(),
+      dtype: z.string().optional(),
+      columns: z.array(z.string()).optional(),
+      same_columns_as: z.string().optional(),
       size: z.int().optional(),
       shape: z.array(z.int()).optional(),
       bytes: z.int().optional(),
@@ -105,10 +109,12 @@ export const inspected = {
         duration_ms: z.number().nullable(),
       }),
     )
-    .describe("The last ten, newest first."),
+    .describe("The last three and any unfinished, or with full the last ten. Newest first."),
   packages: z
     .array(z.object({ name: z.string(), version: z.string(), language: z.string().optional() }))
-    .describe("The session's own first, with their language, then the Python interpreter's."),
+    .describe(
+      "The session's own first, with their language, then the Python interpreter's main libraries, or with full all its packages.",
+    ),
   memory_mb: z.number().nullable().describe("Null where it cannot be measured."),
   disk_mb: z.number().describe("The workdir and the temp folder."),
   checkpoint_at: z.string().nullable().describe("When the variables were last saved for recovery."),

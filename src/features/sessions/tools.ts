@@ -33,8 +33,7 @@ export const sessionList = defineTool({
   description:
     "List the code sessions that exist, newest first, those of earlier chats too. " +
     "Use it to find a session_id before starting a new session; for one session's variables use session_inspect. It wakes and changes nothing. " +
-    "Returns each session's name, state, workdir, project, last use and whether this conversation holds it (mine), and the languages available. " +
-    "Pass next_cursor as cursor for the next page.",
+    "Returns each session's name, state and project, whether this conversation holds it (mine), and the languages available.",
   effect: { readOnly: true },
   takesWorkspace: true,
   input: pagingInput,
@@ -48,12 +47,12 @@ export const sessionInspect = defineTool({
   description:
     "Show what a code session holds. " +
     "Use it on returning to a session, before loading data again; for a run's output use run_inspect, and for files session_files. " +
-    "It shows no values and interrupts nothing: a busy session gives its variables as last seen. " +
-    "Returns its variables with type and size or shape, its last ten runs, importable packages, and memory and disk use.",
+    "It interrupts nothing: a busy session gives its variables as last seen. " +
+    "Returns its variables with short values, shapes and frames' columns, its last three runs, main packages, and memory and disk use.",
   effect: { readOnly: true },
-  input: { session_id: sessionId },
+  input: { session_id: sessionId, full: flag("Every package, more variables and columns, and ten runs.") },
   output: inspected,
-  run: ({ sessions }, call, input) => sessions.inspect(call, input.session_id),
+  run: ({ sessions }, call, input) => sessions.inspect(call, input),
 });
 
 export const sessionStop = defineTool({

@@ -8,6 +8,7 @@ export const snapshotInput = {
   session_id: id("The session to save, list or roll back.").optional(),
   snapshot_id: id("From save or list, for restore and delete.").optional(),
   label: oneLine.optional().describe("For save: a note of up to 200 characters."),
+  name: oneLine.optional().describe("For restore: the fork's name."),
   replace: flag("With restore: roll the session back, and make no new one."),
   ...pagingInput,
 };

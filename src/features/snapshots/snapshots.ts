@@ -17,7 +17,7 @@ import {
 } from "../../device/snapshot-device.ts";
 import { ageKey } from "../../infra/db/paging.ts";
 import { ownerOf } from "../sessions/ownership.ts";
-import { describeStarted, type Sessions } from "../sessions/sessions.ts";
+import { describeStarted, forkName, type Sessions } from "../sessions/sessions.ts";
 import type { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
 import type { SnapshotIndex } from "./snapshot-index.ts";
 import type { SnapshotRow } from "./store.ts";
@@ -49,6 +49,7 @@ export class Snapshots {
         'Pass action "restore" or "delete", or leave them out.',
       );
     }
+    if (input.name) throw new Refusal("validation", "save takes no name.", "Pass it as label.");
     const session = await this.sessions.use(call, required(input, "session_id"));
     const request = {
       snapshotId: snapshotIdFrom(call.token),
@@ -61,12 +62,19 @@ export class Snapshots {
   }
 
   async restore(call: Call, input: Input): Promise<Returned<typeof restored>> {
+    if (input.name && input.replace) {
+      throw new Refusal(
+        "validation",
+        "A roll-back makes no fork to name.",
+        "Leave out name, or leave out replace.",
+      );
+    }
     const row = await this.find(call, required(input, "snapshot_id"));
     const snapshot = await this.device.snapshots.read(row.snapshot_id);
     if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
     const adopted: Restored & { undo?: Snapshot | undefined } = await (input.replace
       ? this.rollBack(confinedTo(call, row.workspace_id), snapshot, input)
-      : this.fork(call, row));
+      : this.fork(call, row, input.name));
     return {
       ...describeStarted(adopted.session, adopted),
       workspace_id: row.workspace_id,
@@ -137,12 +145,18 @@ export class Snapshots {
     return { freed_bytes: freedBytes, ...(await this.usage()) };
   }
 
-  private async fork(call: Call, row: SnapshotRow): Promise<Restored> {
+  private async fork(call: Call, row: SnapshotRow, name: string | undefined): Promise<Restored> {
     await this.sessions.requireAllowed(call, row.privileges);
     const owner = ownerOf(call, row.workspace_id);
     const sessionId = sessionIdFrom(call.token);
     await call.willChange(row.workspace_id, sessionId, row.snapshot_id);
-    const forked = await this.device.snapshots.fork(row.snapshot_id, sessionId, owner, call.progress);
+    const forked = await this.device.snapshots.fork(
+      row.snapshot_id,
+      sessionId,
+      owner,
+      call.progress,
+      name ?? forkName(row.session_name, sessionId),
+    );
     await this.sessions.register(forked.session).catch(async (error: unknown) => {
       // Without a row, the fork would run on where nobody can see or stop it.
       if (asRefusal(error).code === "resource_exhausted") await this.device.removeSession(sessionId);

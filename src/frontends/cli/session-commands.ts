@@ -87,6 +87,7 @@ function defineSnapshotCommands(program: Command, settings: () => Settings): voi
     .command("restore")
     .description("start a new session from a snapshot, or roll one back")
     .argument("<snapshot>")
+    .option("--name <name>", "name the new session")
     .option("--replace", "roll the snapshot's session back, discarding its later work")
     .option("-s, --session <session>", "with --replace: roll this related session back instead")
     .option(...JSON_OPTION)

@@ -62,16 +62,16 @@ export async function list(
 export async function restore(
   settings: Settings,
   snapshot_id: string,
-  options: JsonOption & { replace?: boolean; session?: string },
+  options: JsonOption & { replace?: boolean; session?: string; name?: string },
 ): Promise<void> {
   const client = await ToolClient.open(settings);
   const session_id = options.session && (await client.sessionIdOf(options.session));
   const { undo_snapshot_id } = await client.perform(
     sessionSnapshot,
-    { action: "restore", snapshot_id, session_id, replace: options.replace },
+    { action: "restore", snapshot_id, session_id, replace: options.replace, name: options.name },
     options,
     (result: Returned<typeof restored>) => [
-      `${result.replaced ? "Rolled back" : "Started"} ${result.session_id} with ${counted(result.restored_files, "file")} and ${counted(result.variables.length, "variable")}.`,
+      `${result.replaced ? `Rolled back ${result.session_id}` : `Started ${result.session_id}, named ${result.name},`} with ${counted(result.restored_files, "file")} and ${counted(result.variables.length, "variable")}.`,
       ...describeSkipped(result),
     ],
   );

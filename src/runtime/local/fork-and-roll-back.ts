@@ -35,13 +35,19 @@ export class ForkAndRollBack {
     private readonly saveUndo: UndoSaver,
   ) {}
 
-  fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored> {
+  fork(
+    snapshotId: string,
+    sessionId: string,
+    owner: Owner,
+    progress: Progress,
+    name?: string,
+  ): Promise<Restored> {
     return this.staging(snapshotId, progress, async (snapshot, staged) => {
-      const { sessionName: name, language, setup } = snapshot;
+      const { sessionName, language, setup } = snapshot;
       const ancestors = [...setup.ancestors, ...(snapshot.sessionId ? [snapshot.sessionId] : [])].slice(
         -MOST_ANCESTORS,
       );
-      const request = { sessionId, name, language, throwAway: false, owner };
+      const request = { sessionId, name: name ?? sessionName, language, throwAway: false, owner };
       await this.sessions.createFrom(
         staged,
         request,

@@ -72,8 +72,14 @@ export class LocalSnapshots implements SnapshotDevice {
     );
   }
 
-  fork(snapshotId: string, sessionId: string, owner: Owner, progress: Progress): Promise<Restored> {
-    return this.restores.fork(snapshotId, sessionId, owner, progress);
+  fork(
+    snapshotId: string,
+    sessionId: string,
+    owner: Owner,
+    progress: Progress,
+    name?: string,
+  ): Promise<Restored> {
+    return this.restores.fork(snapshotId, sessionId, owner, progress, name);
   }
 
   rollBack(

@@ -10,6 +10,7 @@ const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const LONGEST_ENDPOINT = 300;
 const MOST_DIMENSIONS = 32;
+const MOST_COLUMNS = 200;
 // The last result is saved with the variables, but is not listed, because no code assigned it.
 const LAST_RESULT = "_";
 const MOST_STALE = 20;
@@ -67,9 +68,12 @@ export function readVariables(reply: Untrusted<DescribeReply>): VariableList | u
   if (variableCount === undefined) return undefined;
   const variables = objects(reply.variables)
     .slice(0, MOST_DESCRIBED)
-    .map(({ name, type, size, shape, bytes }) => ({
+    .map(({ name, type, value, size, shape, bytes, dtype, columns }) => ({
       name: label(name),
       type: label(type),
+      value: label(value) || undefined,
+      dtype: label(dtype) || undefined,
+      columns: Array.isArray(columns) ? columns.slice(0, MOST_COLUMNS).map(label) : undefined,
       size: count(size),
       shape: Array.isArray(shape)
         ? shape.slice(0, MOST_DIMENSIONS).map((length) => count(length) ?? 0)

@@ -46,10 +46,10 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
       accounts
         .of(request.owner.personId)
         .admitSnapshot(request.snapshotId, () => device.snapshots.save(sessionId, request, ...rest)),
-    async fork(snapshotId, sessionId, owner, progress) {
+    async fork(snapshotId, sessionId, owner, ...rest) {
       const account = accounts.of(owner.personId);
       return account.admit(sessionId, { wakes: true, bytes: await bytesOf(snapshotId) }, () =>
-        account.starts(() => device.snapshots.fork(snapshotId, sessionId, owner, progress)),
+        account.starts(() => device.snapshots.fork(snapshotId, sessionId, owner, ...rest)),
       );
     },
     async rollBack(snapshotId, sessionId, ...rest) {

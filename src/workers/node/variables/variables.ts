@@ -4,10 +4,13 @@ import type { DescribeReply } from "../../protocol.ts";
 import { defineShadow, isNodeGlobal, removeShadow, variableNamed } from "./shadows.ts";
 
 const MOST_DESCRIBED = 5000;
+// A longer value is left out and never cut, since a cut granted value would escape its mask.
+const LONGEST_VALUE = 100;
 /** The last result. It is saved with the variables, but is not listed, because no code assigned it. */
 export const LAST_RESULT = "_";
 const globals = globalThis as Record<string, unknown>;
 const { getOwnPropertyDescriptor: descriptorOf, getOwnPropertyNames, getPrototypeOf } = Object;
+const { stringify } = JSON;
 
 /** The names that cells have put on `globalThis`. */
 export class Variables {
@@ -64,7 +67,11 @@ export class Variables {
     });
     const variables = shown
       .slice(0, MOST_DESCRIBED)
-      .map(({ name, value, get }) => ({ name, type: get ? "getter" : typeOf(value), ...sizeOf(value) }));
+      .map(({ name, value, get }) =>
+        get
+          ? { name, type: "getter" }
+          : { name, type: typeOf(value), ...sizeOf(value), ...shortValueOf(value) },
+      );
     return { variables, total: shown.length };
   }
 }
@@ -77,6 +84,13 @@ function typeOf(value: unknown): string {
   if (typeof value !== "object") return typeof value;
   const name = plainProperty(plainProperty(getPrototypeOf(value), "constructor"), "name");
   return typeof name === "string" && name ? name : "Object";
+}
+
+function shortValueOf(value: unknown): { value?: string } {
+  const isLong = typeof value === "string" && value.length > LONGEST_VALUE;
+  if (isLong || !["string", "number", "bigint", "boolean"].includes(typeof value)) return {};
+  const text = typeof value === "string" ? stringify(value) : `${value}`;
+  return text.length <= LONGEST_VALUE ? { value: text } : {};
 }
 
 function plainProperty(owner: unknown, key: string): unknown {

@@ -118,6 +118,9 @@ class Variable(NameAndType, total=False):
     size: int
     shape: list[int]
     bytes: int
+    value: str
+    dtype: str
+    columns: list[str]
 
 
 class DescribeReply(TypedDict, total=False):

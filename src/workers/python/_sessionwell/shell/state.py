@@ -7,6 +7,8 @@ import re
 import shlex
 from typing import TYPE_CHECKING, Any
 
+from ..variables import LONGEST_VALUE
+
 if TYPE_CHECKING:
     from ..protocol import Variable
 
@@ -96,10 +98,15 @@ def describe_variable(line: str) -> Variable:
     if "a" in flags or "A" in flags:
         size = re.sub(QUOTED, "", value, flags=re.DOTALL).count("]=")
         return {"name": name, "type": "array" if "a" in flags else "associative array", "size": size}
-    if "i" in flags or "n" in flags:
-        return {"name": name, "type": "integer" if "i" in flags else "nameref"}
-    text = re.sub(r"\\([0-7]{3}|.)", "?", value.removeprefix("$")[1:-1], flags=re.DOTALL)
-    return {"name": name, "type": "string", "size": len(text)}
+    facts: Variable = {
+        "name": name,
+        "type": "integer" if "i" in flags else "nameref" if "n" in flags else "string",
+    }
+    if 0 < len(value) <= LONGEST_VALUE:
+        facts["value"] = value
+    if facts["type"] == "string":
+        facts["size"] = len(re.sub(r"\\([0-7]{3}|.)", "?", value.removeprefix("$")[1:-1], flags=re.DOTALL))
+    return facts
 
 
 def places(workdir: str) -> dict[str, str]:

@@ -1,0 +1,70 @@
+/** What `session_inspect` shows of a session: by default, only what an agent needs to write its next cell. */
+import { fitting, MB, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
+import type { Returned } from "../../core/tool.ts";
+import type { SessionDetails, Variable } from "../../device/device.ts";
+import { findSecrets } from "../../infra/secrets/screen.ts";
+import type { inspected } from "./shapes.ts";
+
+type Inspection = Returned<typeof inspected>;
+
+const BRIEF_RUNS = 3;
+const BRIEF_COLUMNS = 40;
+/** The libraries among which an agent chooses. An interpreter's other packages mostly came as dependencies. */
+const MAIN_LIBRARIES = new Set(
+  `altair duckdb jax lightgbm matplotlib numpy openpyxl pandas plotly polars pyarrow pyspark pytest requests
+  scikit_learn scipy seaborn sqlalchemy statsmodels sympy tensorflow torch transformers xgboost`.split(/\s+/),
+);
+
+export function inspectionOf(sessionId: string, details: SessionDetails, isFull: boolean): Inspection {
+  const room = isFull ? 4 * REPLY_CHARACTERS : REPLY_CHARACTERS;
+  const described = isFull ? details.variables : withFewerColumns(details.variables);
+  const variables = fitting(described, room / 2).map(withoutSecret);
+  const runs = details.runs.filter(({ state }, index) => isFull || index < BRIEF_RUNS || state === "running");
+  const packages = fitting(
+    details.packages.filter(({ name, language }) => isFull || language || MAIN_LIBRARIES.has(name)),
+    room - JSON.stringify([variables, runs]).length,
+  );
+  const inMb = (bytes: number) => Number((bytes / MB).toFixed(2));
+  return {
+    session_id: sessionId,
+    state: details.state,
+    variables,
+    runs,
+    packages,
+    memory_mb: details.memoryBytes === null ? null : inMb(details.memoryBytes),
+    disk_mb: inMb(details.diskBytes),
+    checkpoint_at: details.checkpoint?.at ?? null,
+    checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
+    note: sentences(
+      details.note,
+      variables.length < details.variableCount &&
+        `Of ${details.variableCount} variables, only these fit. Code can list the rest.`,
+      packages.length < details.packages.length &&
+        `Of ${details.packages.length} packages, ${isFull ? "importlib.metadata" : "full=true"} lists the rest.`,
+    ),
+  };
+}
+
+/** An analysis holds many copies of one frame, so their columns are listed once. */
+function withFewerColumns(variables: Variable[]): Inspection["variables"] {
+  const firstWith = new Map<string, string>();
+  return variables.map(({ columns, ...variable }) => {
+    if (!columns?.length) return variable;
+    const key = JSON.stringify([columns, variable.shape?.[1]]);
+    const same_columns_as = firstWith.get(key);
+    if (same_columns_as) return { ...variable, same_columns_as };
+    firstWith.set(key, variable.name);
+    const more = (variable.shape?.[1] ?? columns.length) - BRIEF_COLUMNS;
+    return {
+      ...variable,
+      columns: more > 0 ? [...columns.slice(0, BRIEF_COLUMNS), `and ${more} more`] : columns,
+    };
+  });
+}
+
+/** Nobody asked to see this value, so one that code has read from a credentials file stays out of the chat. */
+function withoutSecret<T extends Variable>(variable: T): T {
+  const { name, value } = variable;
+  const isSecret = value !== undefined && findSecrets(`${name} = ${value}`).length > 0;
+  return isSecret ? { ...variable, value: "[secret]" } : variable;
+}

@@ -38,12 +38,14 @@ test.for(Object.keys(HARMS))(
     const drawn = [{ mimeType: "image/png", data: "AAAA".repeat(50) }];
     const record = (store, text) => {
       store.receive("stdout", Buffer.from(text));
-      return { text: store.take(), pictures: store.addPictures(drawn) };
+      store.addRich({ kind: "display", data: { "image/png": drawn[0].data } }, { picture: drawn[0] });
+      const { output, rich } = store.take();
+      return { text: output, pictures: rich };
     };
     const earlier = record(new OutputStore(folder, 10 ** 7), "earlier\n".repeat(100_000));
     for (const log of ["output", "pictures"]) HARMS[harm](join(folder, log, "0"));
     const store = new OutputStore(folder, 10 ** 7);
-    store.resume(earlier.text.end);
+    store.resume({ text: earlier.text.end, rich: earlier.pictures.end });
     const later = record(store, "later\n".repeat(100_000));
     for (const offset of [undefined, 400_000])
       expect(store.read(earlier.text, { ...view, offset }).text).toMatchObject({
@@ -51,8 +53,7 @@ test.for(Object.keys(HARMS))(
         stderr: DAMAGED,
       });
     expect(store.read(later.text, { mostBytes: 6, offset: 300_000 }).text.stdout).toBe("later\n");
-    // Where the log was lost, the same pictures have since been drawn into the same place.
-    expect(store.readPictures(earlier.pictures)).toEqual(harm === "missing" ? drawn : undefined);
+    expect(store.readPictures(earlier.pictures)).toBeUndefined();
     expect(store.readPictures(later.pictures)).toEqual(drawn);
   },
 );

@@ -10,6 +10,9 @@ export type Stream = (typeof STREAMS)[number];
 const OPENS = { stderr: 0xfe, result: 0xfd };
 const CLOSES = 0xff;
 
+/** Takes up a place in the log, and reads as nothing. */
+export const NO_TEXT = Buffer.of(CLOSES);
+
 /** A reader that starts anywhere finds out which stream it is in by looking back this far. */
 export const LONGEST_MARKED = 32_768;
 

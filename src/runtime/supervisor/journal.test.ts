@@ -16,7 +16,7 @@ test("a torn last line costs only itself", () => {
   appendFileSync(join(folder, "journal.jsonl"), '{"run":{"id":"ru');
   record(new Journal(folder), 2);
   const journal = new Journal(folder);
-  expect([[...journal.runs.keys()], journal.lastNumber, journal.outputTaken]).toEqual([
+  expect([[...journal.runs.keys()], journal.lastNumber, journal.taken.text]).toEqual([
     ["run1", "run2"],
     2,
     2,

@@ -19,6 +19,7 @@ import { DISK_FULL, unless } from "../../core/errors.ts";
 import type { Actor, Recovered, RunOutcome } from "../../device/device.ts";
 import { workerOf } from "../../workers/languages.ts";
 import { JOURNAL_FILE } from "../files/session-folder.ts";
+import type { RichRange } from "../output/output-store.ts";
 import type { Range } from "../output/segment-log.ts";
 
 const KEPT_RUNS = 5000;
@@ -36,6 +37,8 @@ export interface RunRecord {
   submittedAt: string;
   /** Where the run's text lies in the output log. Absent until the run starts. */
   output?: Range;
+  rich?: RichRange | undefined;
+  /** What release 0.1.0 has in the place of `rich`. */
   pictures?: Range;
   recovered?: Recovered;
   /** What others had done to the session, up to the event of that number. */
@@ -101,8 +104,8 @@ export class Journal {
   lastStarted = 0;
   /** The number of the run that each worker last started. */
   private readonly lastStartedBy = new Map<string, number>();
-  /** The output after this offset belongs to the next run. */
-  outputTaken = 0;
+  /** The outputs after these offsets belong to the next run. */
+  readonly taken = { text: 0, rich: 0 };
   private readonly path: string;
   private fd: number;
   private readonly lengthFd: number | undefined;
@@ -236,7 +239,15 @@ export class Journal {
       this.lastStarted = entry.run.number;
       this.lastStartedBy.set(workerOf(entry.run.language), entry.run.number);
     }
-    this.outputTaken = Math.max(this.outputTaken, entry.run.output?.end ?? 0);
+    this.advance({
+      text: entry.run.output?.end ?? 0,
+      rich: (entry.run.rich ?? entry.run.pictures)?.end ?? 0,
+    });
+  }
+
+  private advance({ text, rich }: Journal["taken"]): void {
+    this.taken.text = Math.max(this.taken.text, text);
+    this.taken.rich = Math.max(this.taken.rich, rich);
   }
 
   /** Drops the oldest runs, and any damaged line. */

@@ -37,13 +37,16 @@ export class Recovery {
     private readonly checkpoints: Checkpoints,
     output: OutputStore,
   ) {
-    // After damage, nobody knows which run printed the text that no run has taken.
-    output.resume(journal.isDamaged ? Math.max(journal.outputTaken, output.size) : journal.outputTaken);
-    if (journal.isDamaged) this.mendJournal();
+    output.resume(journal.taken);
+    if (journal.isDamaged) {
+      // After damage, nobody knows which run printed the text that no run has taken.
+      output.take();
+      this.mendJournal();
+    }
     for (const workerName of journal.workers.keys()) this.noteDeath(workerName, ALL_ENDED);
     for (const run of journal.runs.values()) {
       if (run.outcome) continue;
-      if (run.output) run.output = output.take();
+      if (run.output) Object.assign(run, output.take());
       run.remark = `The session's processes ended ${run.output ? "during" : "before"} this run. It is not run again.`;
       run.outcome = { verdict: "RTE", exit_code: 1, duration_ms: 0 };
       journal.updateRun(run);

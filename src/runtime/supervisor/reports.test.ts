@@ -10,7 +10,7 @@ test("a reader keeps its place while a run whose code has ended is still being c
   output.receive("stdout", Buffer.from("one\n"));
   const { next_offset } = readFrom(0);
   output.receive("stdout", Buffer.from("two\n"));
-  run.record.output = output.take();
+  Object.assign(run.record, output.take());
   const last = readFrom(next_offset);
   expect(last.stdout).toBe("two\n");
   expect(readFrom(last.next_offset)).toMatchObject({ stdout: "", next_offset: last.next_offset });

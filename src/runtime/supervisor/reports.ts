@@ -15,10 +15,11 @@ export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunV
   ]);
   const isPaging = view.offset !== undefined;
   const isLastPage = !isPaging || !truncated;
-  const pictures = run.pictures && isLastPage ? output.readPictures(run.pictures) : undefined;
+  const drawn = run.rich?.hasPictures ? run.rich : run.pictures;
+  const pictures = drawn && output.readPictures(drawn, view.offset, isLastPage ? undefined : nextOffset);
   const remarks = [
     run.remark,
-    run.pictures && !pictures && "This run's pictures are damaged on the disk, and are not shown.",
+    drawn && !pictures && "This run's pictures are damaged on the disk, and are not shown.",
   ];
   const ending = remarks.map((remark) => (remark ? `[sessionwell] ${remark}\n` : "")).join("");
   return {
@@ -47,6 +48,8 @@ export function reportOnActive(
   if (start !== undefined) output.flush();
   // A throw-away run has taken its output, with the sums, a while before it counts as finished.
   const range = run.record.output?.sums ? run.record.output : output.untaken;
+  const rich = run.record.output?.sums ? run.record.rich : output.untakenRich;
+  const drawn = start !== undefined && rich?.hasPictures ? rich : undefined;
   const { text, truncated, nextOffset } = output.read(
     start === undefined ? { start: output.size, end: output.size } : range,
     view,
@@ -68,6 +71,7 @@ export function reportOnActive(
     unenforced: run.record.unenforced,
     recovered: run.record.recovered,
     meanwhile: run.record.meanwhile?.text,
+    pictures: drawn && output.readPictures(drawn, view.offset, nextOffset),
   };
 }
 

@@ -63,7 +63,7 @@ export class Runner {
       this.output.finishLines();
       if (this.output.hasGap) run.record.remark = "Some output was lost, because the disk was full.";
       this.output.resetCount();
-      record.output = this.output.take();
+      Object.assign(record, this.output.take());
     }
   }
 
@@ -169,7 +169,8 @@ export class Runner {
     }
     const answered = readRunReply(reply);
     if (answered.result !== undefined) this.output.addResult(answered.result);
-    if (answered.pictures.length > 0) run.record.pictures = this.output.addPictures(answered.pictures);
+    for (const picture of answered.pictures)
+      this.output.addRich({ kind: "display", data: { [picture.mimeType]: picture.data } }, { picture });
     const ranOutOfMemory = answered.exitCode !== 0 && stderrMatches(outOfMemory?.atFailure);
     return ranOutOfMemory ? { ...answered, limit: "memory" } : answered;
   }

@@ -125,7 +125,7 @@ function launch(name) {
   };
   launcher.stdin.write(`${JSON.stringify({ ...config, workers: launcherEntries(host) })}\n`);
   const send = (verb, to, payload = "") => launcher.stdin.write(`${verb} ${to} ${payload}\n`);
-  const worker = new Worker({ send }, name);
+  const worker = new Worker({ send }, name, () => true);
   const frames = new FrameReader(({ kind, payload }) => {
     if (kind === "reply") worker.receive(payload);
     if (kind === "exit") worker.exited(Number(payload), undefined);

@@ -9,7 +9,7 @@ const PYTHON = String.raw`
 import json, os, sys, threading, time
 frame = sys._getframe()
 while "request" not in frame.f_locals: frame = frame.f_back
-ID, channel = frame.f_locals["request"]["id"], open(frame.f_locals["self"].replies, "wb", closefd=False)
+ID, channel = frame.f_locals["request"]["id"], open(frame.f_globals["outbox"].replies, "wb", closefd=False)
 def say(data): channel.write(data); channel.flush()
 def forge(**fields): say(json.dumps({"id": ID, **fields}).encode() + b"\n")
 def flood(data):
@@ -49,6 +49,8 @@ test.for([
   ["empty lines without end", String.raw`flood(b"\n" * 65536)`],
   ["answers to no question, without end", String.raw`flood(b'{"id":0}\n' * 999)`],
   ["progress without end", String.raw`flood(b'{"id":%d,"step":"x"}\n' % ID * 999)`],
+  ["outputs of no known kind", String.raw`flood(b'{"output":"movie"}\n' * 999)`],
+  ["results without end", String.raw`flood(b'{"output":"result","text":"r"}\n' * 999)`],
   ["the launcher's frames", String.raw`say(b"exit python3 1\n0stdout - 9999999\n" + bytes(range(256)))`],
   ["ten million objects", String.raw`say(b'{"id":%d,"pictures":[%s{}]}\n' % (ID, b"{}," * 10**7))`],
   ["ten million levels", String.raw`say(b'{"id":%d,"result":%s%s}\n' % (ID, b"[" * 10**7, b"]" * 10**7))`],
@@ -60,7 +62,9 @@ test.for([
 
 test("a forged reply is cut to shape, and a flood between runs ends the worker", async () => {
   const run = await misbehave(String.raw`${PYTHON}
-forge(exitCode=-1, result="r" * 10**6, verdict="OK", limit=[], staleModules=[{}] * 99, pictures=[{"mimeType": "text/html", "data": "AAAA"}])
+forge(output="result", text="r" * 10**7, data=[], picture={"mimeType": "text/html", "data": "AAAA"})
+forge(output="display", data={"application/json": "[" * 10**6}, picture={"mimeType": "image/png", "data": "AAAA"})
+forge(exitCode=-1, verdict="OK", limit=[], staleModules=[{}] * 99)
 flood(b'{"id":%d}\n' % ID)`);
   expect(run).toMatchObject({ ok: false, exit_code: 1, verdict: "RTE" });
   expect(run.images).toEqual([]);

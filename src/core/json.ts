@@ -7,11 +7,11 @@ const MOST_VALUES = 2_000_000; // @limit jsonValues
  * Undefined for what is not JSON, and for what is too deep or has too many values: parsed, a few
  * megabytes of brackets take gigabytes, and overflow the stack of whatever walks them.
  */
-export function parseUntrusted(text: string): unknown {
-  return isModest(text) ? attempt(() => JSON.parse(text)) : undefined;
+export function parseUntrusted(text: string, most = { levels: MOST_LEVELS, values: MOST_VALUES }): unknown {
+  return isModest(text, most) ? attempt(() => JSON.parse(text)) : undefined;
 }
 
-function isModest(text: string): boolean {
+function isModest(text: string, most: { levels: number; values: number }): boolean {
   let levels = 0;
   let values = 0;
   let isInString = false;
@@ -22,7 +22,7 @@ function isModest(text: string): boolean {
     else if (character === "]" || character === "}") levels--;
     else if (character === "[" || character === "{" || character === ",") {
       if (character !== ",") levels++;
-      if (levels > MOST_LEVELS || ++values > MOST_VALUES) return false;
+      if (levels > most.levels || ++values > most.values) return false;
     }
   }
   return true;

@@ -34,6 +34,37 @@ export interface Progress {
   step: string;
 }
 
+/** A line with no `id`, which a worker sends when something is shown, between runs too. */
+export type OutputLine = DisplayLine | ErrorLine;
+
+export interface DisplayLine {
+  /** A `result` is the value of a cell's last expression. */
+  output: "display" | "result";
+  /** The value in each MIME type: text as it is, bytes in base 64, and a JSON type as JSON text. */
+  data: Record<string, string>;
+  /** An object as JSON text. */
+  metadata?: string;
+  /** What the model reads, if that is not the `text/plain` form. */
+  text?: string;
+  picture?: { mimeType: string; data: string };
+  displayId?: string;
+  /** Replaces what was shown with `displayId`. */
+  isUpdate?: boolean;
+}
+
+export interface ErrorLine {
+  output: "error";
+  name: string;
+  message: string;
+  /** All that the model reads, with the name and the message. */
+  traceback: string;
+}
+
+/** Follows an output. The launcher answers once it has passed on the output and all that was printed before. */
+export const WANTS_RECEIPT = "\x05";
+/** Ends a line that an interrupt cut off. */
+export const CANCEL_LINE = "\x18";
+
 type NoFields = Record<never, never>;
 
 interface RunOptions {
@@ -67,9 +98,6 @@ export type SuspectedLimit = "memory" | "disk" | "device_full" | "processes";
 
 export interface RunReply {
   exitCode: number;
-  /** The value of the last expression, as text. */
-  result?: string | undefined;
-  pictures?: { mimeType: string; data: string }[];
   limit?: SuspectedLimit | undefined;
   isCompileError?: boolean;
   /** The imported files that have changed on disk since they were imported. */

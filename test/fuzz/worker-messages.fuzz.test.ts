@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { LineSplitter, parseUntrusted } from "../../src/core/json.ts";
 import { FrameReader } from "../../src/runtime/sandbox/frames.ts";
 import { Worker } from "../../src/runtime/supervisor/worker.ts";
+import { readOutput } from "../../src/runtime/supervisor/worker-outputs.ts";
 import { readRunReply, readSaved, readVariables } from "../../src/runtime/supervisor/worker-replies.ts";
 import { bent, cutters, jsonOf, promptly, runs, soup } from "../support/fuzz.ts";
 
@@ -64,8 +65,8 @@ test("only the one answer that is due is taken, and anything else kills the work
 test("whatever a reply holds, only values of the right kind and size pass its readers", () => {
   const variables = [{ name: "a", type: "ndarray", size: 6, shape: [2, 3], bytes: 48 }];
   const whole = {
-    ...{ exitCode: 0, result: "1", limit: "memory", unreached: "a:1", staleModules: ["a.py"] },
-    ...{ pictures: [{ mimeType: "image/png", data: "AAAA" }], variables, total: 1 },
+    ...{ exitCode: 0, limit: "memory", unreached: "a:1", staleModules: ["a.py"] },
+    ...{ variables, total: 1 },
     ...{ skipped: [{ name: "b", reason: "no" }], savedAt: "now", described: { variables, variableCount: 1 } },
   };
   const isCount = (value) => Number.isSafeInteger(value) && value >= 0;
@@ -74,17 +75,9 @@ test("whatever a reply holds, only values of the right kind and size pass its re
     [name, type].every(isLabel) && [size, bytes, ...shape].every(isCount);
   const property = fc.property(bent(fc.constant(whole)), (forged) => {
     const reply = JSON.parse(jsonOf(forged));
-    const {
-      exitCode,
-      result = "",
-      pictures,
-      staleModules = [],
-      limit = "",
-      unreached = "",
-    } = readRunReply(reply);
-    expect(isCount(exitCode) && exitCode < 256 && typeof result === "string").toBe(true);
+    const { exitCode, staleModules = [], limit = "", unreached = "" } = readRunReply(reply);
+    expect(isCount(exitCode) && exitCode < 256).toBe(true);
     expect(`${limit}${unreached}`.length).toBeLessThan(1000);
-    for (const { data } of pictures) expect(Buffer.from(data, "base64").length).toBeGreaterThan(0);
     const saved = readSaved(reply);
     const skipped = saved.skipped_variables.flatMap(Object.values);
     expect([...staleModules, ...saved.variables, ...skipped, saved.savedAt]).toSatisfy((all) =>
@@ -93,6 +86,27 @@ test("whatever a reply holds, only values of the right kind and size pass its re
     expect([...(readVariables(reply)?.variables ?? []), ...saved.described.variables]).toSatisfy((all) =>
       all.every(isVariable),
     );
+  });
+  fc.assert(property, runs(300));
+});
+
+test("whatever an output holds, only text, sound pictures and modest JSON pass its reader", () => {
+  const picture = { mimeType: "image/png", data: "iVBORw0KGgoA" };
+  const data = { "text/plain": "1", "image/png": picture.data, "application/json": "[1]" };
+  const lines = fc.constantFrom(
+    { output: "display", data, metadata: '{"a":1}', text: "1", picture, displayId: "a", isUpdate: true },
+    { output: "error", name: "E", message: "m", traceback: "E: m" },
+  );
+  const property = fc.property(bent(lines), (forged) => {
+    const read = readOutput(JSON.parse(jsonOf(forged)) ?? {});
+    if (!read) return;
+    const { output, forModel, display } = read;
+    const { "application/json": _json, ...forms } = output.data ?? output;
+    for (const text of [...Object.values(forms), forModel.text, display?.id ?? ""])
+      expect(text).toBeTypeOf("string");
+    if (forModel.picture)
+      expect(Buffer.from(forModel.picture.data, "base64").toString("latin1", 1, 4)).toBe("PNG");
+    expect(output.metadata ?? {}).toBeTypeOf("object");
   });
   fc.assert(property, runs(300));
 });

@@ -103,10 +103,6 @@ export class OutputStore {
     this.append(stream, this.terminals[stream].write(kept));
   }
 
-  addResult(text: string): void {
-    this.keep("result", this.plain(text));
-  }
-
   /**
    * Stores an output at the place that the streams have reached. The model reads `forModel`, and the history has
    * `output` instead. An update replaces the data of earlier outputs that have its id.

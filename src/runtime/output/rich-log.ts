@@ -23,7 +23,7 @@ export interface RichEntry {
   display?: DisplayHandle | undefined;
 }
 
-const PICTURES_IN_A_REPLY = 8;
+const PICTURES_IN_A_REPLY = 8; // @limit pictures
 const PICTURE_LINE = '{"picture":';
 const BYTES_TYPE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 

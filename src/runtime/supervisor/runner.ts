@@ -60,6 +60,7 @@ export class Runner {
       this.output.addNote(`${message} ${remedy}`);
       return { verdict: "RTE", exit_code: 1, duration_ms: Math.round(run.elapsedMs) };
     } finally {
+      this.workers.displays.endRun();
       this.output.finishLines();
       if (this.output.hasGap) run.record.remark = "Some output was lost, because the disk was full.";
       this.output.resetCount();
@@ -159,6 +160,7 @@ export class Runner {
     { reply, death }: Answer<RunOperation>,
     run: ActiveRun,
   ): Partial<CheckedRunReply> & { exitCode: number } {
+    this.workers.displays.flush();
     this.output.finishLines();
     const { outOfMemory } = WORKERS[workerOf(run.request.language)];
     const stderrMatches = (pattern: RegExp | undefined) => pattern?.test(this.output.lastWords("stderr"));
@@ -168,9 +170,6 @@ export class Runner {
       return { ...death, limit };
     }
     const answered = readRunReply(reply);
-    if (answered.result !== undefined) this.output.addResult(answered.result);
-    for (const picture of answered.pictures)
-      this.output.addRich({ kind: "display", data: { [picture.mimeType]: picture.data } }, { picture });
     const ranOutOfMemory = answered.exitCode !== 0 && stderrMatches(outOfMemory?.atFailure);
     return ranOutOfMemory ? { ...answered, limit: "memory" } : answered;
   }

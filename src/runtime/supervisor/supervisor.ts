@@ -291,6 +291,7 @@ export class Supervisor implements SupervisorApi {
     const record = this.recordOf(runId);
     const run = this.queue.active.get(runId);
     if (run && waitMs > 0) await within(waitMs, run.finished.promise);
+    if (run === this.runner.current && view.waitMs === 0) this.workers.displays.flush();
     const report =
       run && !record.outcome
         ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)

@@ -1,12 +1,9 @@
 /** Code can forge anything that a worker says. Only what passes these readers goes any further. */
-import type { Picture } from "../../core/call.ts";
 import { shorten } from "../../core/text.ts";
 import type { Variable } from "../../device/device.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { DescribeReply, RunReply, TransferReply, Transferred } from "../../workers/protocol.ts";
 
-const MOST_PICTURES = 8; // @limit pictures
-const LONGEST_PICTURE = 670_000;
 const LONGEST_NAME = 200;
 const LONGEST_ENDPOINT = 300;
 const MOST_DIMENSIONS = 32;
@@ -23,8 +20,6 @@ export type Untrusted<T> = { [Field in T extends unknown ? keyof T : never]?: un
 
 export interface CheckedRunReply {
   exitCode: number;
-  result: string | undefined;
-  pictures: Picture[];
   limit: string | undefined;
   isCompileError: boolean;
   staleModules: string[] | undefined;
@@ -42,8 +37,6 @@ export const NO_VARIABLES: VariableList = { variables: [], variableCount: 0 };
 export function readRunReply(reply: Untrusted<RunReply>): CheckedRunReply {
   return {
     exitCode: (count(reply.exitCode) ?? 1) % 256,
-    result: text(reply.result),
-    pictures: objects(reply.pictures).flatMap(readPicture).slice(0, MOST_PICTURES),
     limit: label(reply.limit) || undefined,
     unreached: shorten(text(reply.unreached) ?? "", LONGEST_ENDPOINT) || undefined,
     isCompileError: reply.isCompileError === true,
@@ -55,12 +48,6 @@ function readStale(paths: unknown): string[] | undefined {
   if (!Array.isArray(paths) || paths.length === 0) return undefined;
   const more = paths.length > MOST_STALE ? [`and ${paths.length - MOST_STALE} more`] : [];
   return [...paths.slice(0, MOST_STALE).map(label), ...more];
-}
-
-function readPicture({ mimeType, data }: Fields): Picture[] {
-  const isKnown = mimeType === "image/png" || mimeType === "image/jpeg";
-  const isBase64 = typeof data === "string" && data.length % 4 === 0 && /^[A-Za-z0-9+/]+={0,2}$/.test(data);
-  return isKnown && isBase64 && data.length <= LONGEST_PICTURE ? [{ mimeType, data }] : [];
 }
 
 export function readVariables(reply: Untrusted<DescribeReply>): VariableList | undefined {

@@ -3,7 +3,13 @@ import { AwakeTimer } from "../../core/awake.ts";
 import { LineSplitter, parseUntrusted } from "../../core/json.ts";
 import { MB } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
-import type { Notice, Operation, Reply, Request } from "../../workers/protocol.ts";
+import {
+  CANCEL_LINE,
+  type Notice,
+  type Operation,
+  type Reply,
+  type Request,
+} from "../../workers/protocol.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Fields, Untrusted } from "./worker-replies.ts";
 
@@ -38,6 +44,8 @@ export class Worker {
   constructor(
     private readonly sandbox: Sandbox,
     readonly name: string,
+    /** Returns false for a line that no worker would send. */
+    private readonly onOutput: (line: Fields) => boolean,
   ) {
     sandbox.send("start", name);
   }
@@ -95,10 +103,11 @@ export class Worker {
     return death;
   }
 
-  /** A worker says nothing unasked, so a flood of well-formed lines ends as soon as rubbish does. */
+  /** A worker sends only outputs unasked, so a flood of well-formed lines ends as soon as rubbish does. */
   private onLine(line: string): void {
-    if (this.killedBecause) return;
+    if (this.killedBecause || line.endsWith(CANCEL_LINE)) return;
     const reply = (parseUntrusted(line) ?? {}) as Fields;
+    if (reply.output !== undefined && this.onOutput(reply)) return;
     const id = typeof reply.id === "number" ? reply.id : 0;
     const pending = this.waiting.get(id);
     if (pending && reply.step === undefined) this.settle(id, { reply });

@@ -10,7 +10,9 @@ import type { OutputStore } from "../output/output-store.ts";
 import { findToolchains, hasToolchain, missingToolchain } from "../programs/toolchains.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
+import { Displays } from "./displays.ts";
 import { Worker } from "./worker.ts";
+import type { Fields } from "./worker-replies.ts";
 
 const BLAME_LASTS_MS = 5000;
 const KILLED = -9;
@@ -25,6 +27,7 @@ export interface WorkerEvents {
 /** A session's one sandbox and the workers in it. Each is started when it is first needed. */
 export class Workers {
   sandbox: Sandbox | undefined;
+  readonly displays: Displays;
   private starting: Promise<Sandbox> | undefined;
   private readonly live = new Map<string, Worker>();
   private blame = { why: "", until: 0 };
@@ -36,7 +39,9 @@ export class Workers {
     private readonly output: OutputStore,
     private readonly grants: SessionGrants,
     private readonly events: WorkerEvents,
-  ) {}
+  ) {
+    this.displays = new Displays(output);
+  }
 
   get names(): string[] {
     return [...this.live.keys()];
@@ -48,7 +53,7 @@ export class Workers {
 
   async start(name: string): Promise<Worker> {
     const sandbox = await this.open();
-    const worker = this.live.get(name) ?? new Worker(sandbox, name);
+    const worker = this.live.get(name) ?? new Worker(sandbox, name, (line) => this.onOutputLine(line));
     this.live.set(name, worker);
     return worker;
   }
@@ -146,6 +151,12 @@ export class Workers {
       const isBlamed = status === KILLED && awakeMs() < this.blame.until;
       this.recordDeath(name, status, isBlamed ? this.blame.why : undefined);
     }
+  }
+
+  private onOutputLine(line: Fields): boolean {
+    const isTaken = this.displays.receive(line);
+    this.events.onOutput();
+    return isTaken;
   }
 
   private onClosed(): void {

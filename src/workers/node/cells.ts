@@ -9,11 +9,11 @@ import type { Interrupts } from "./interrupts.ts";
 import type { Modules } from "./modules.ts";
 import { type Import, type Rewritten, rewrite } from "./rewrite.ts";
 import type { Run } from "./run.ts";
+import { shortened } from "./streams.ts";
 import { withTransformer } from "./transformer.ts";
 import type { Variables } from "./variables/variables.ts";
 import { WeakValues } from "./weak-values.ts";
 
-const LONGEST_RESULT = 1_000_000;
 // This matches an arrow, a class, or parameters followed by a body, a comment or a type.
 const MAY_DEFINE_FUNCTION = /=>|\bclass\b|\)\s*[{/:]/;
 
@@ -162,11 +162,4 @@ function asJavaScript(code: string): Rewritten | undefined {
   } catch {
     return undefined;
   }
-}
-
-function shortened(text: string): string {
-  if (text.length <= LONGEST_RESULT) return text;
-  const half = LONGEST_RESULT / 2;
-  const leftOut = `[${text.length - LONGEST_RESULT} characters not kept; print the value to get all]`;
-  return `${text.slice(0, half)}\n${leftOut}\n${text.slice(-half)}`;
 }

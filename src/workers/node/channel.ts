@@ -3,12 +3,20 @@ import { Socket, type SocketConstructorOpts } from "node:net";
 import { setImmediate } from "node:timers";
 import { unless } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
-import type { Notice, Numbered, Progress, Reply } from "../protocol.ts";
+import {
+  type Notice,
+  type Numbered,
+  type OutputLine,
+  type Progress,
+  type Reply,
+  WANTS_RECEIPT,
+} from "../protocol.ts";
 import { writeAll } from "./streams.ts";
 
 // Node marks what it inherits close-on-exec, so no child gets these descriptors.
 const REQUESTS = 3;
 const REPLIES = 4;
+const RECEIPTS = 5;
 // Bound now, so that a cell which patches `JSON` cannot break the protocol.
 const { parse, stringify } = JSON;
 
@@ -61,8 +69,19 @@ export class Channel {
     this.socket.ref();
   }
 
-  tell<Op extends Answered>({ id }: { id: number; op: Op }, message: NoInfer<Reply<Op>> | Progress): void {
-    writeAll(REPLIES, `${stringify({ id, ...message })}\n`);
+  /** `result` shares the reply's write, which saves the launcher and the supervisor a wake-up. */
+  tell<Op extends Answered>(
+    { id }: { id: number; op: Op },
+    message: NoInfer<Reply<Op>> | Progress,
+    result?: OutputLine,
+  ): void {
+    writeAll(REPLIES, `${result ? `${stringify(result)}\n` : ""}${stringify({ id, ...message })}\n`);
+  }
+
+  /** Returns once nothing printed later can overtake the output. */
+  show(output: OutputLine): void {
+    writeAll(REPLIES, `${stringify(output)}\n${WANTS_RECEIPT}`);
+    while (unless(["EINTR"], () => readSync(RECEIPTS, Buffer.alloc(1))) === undefined);
   }
 
   private receive(length: number): void {

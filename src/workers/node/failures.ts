@@ -2,8 +2,10 @@
 
 import type { SourceMap } from "node:module";
 import { inspect, types } from "node:util";
-import type { SuspectedLimit } from "../protocol.ts";
+import { attempt } from "../../core/errors.ts";
+import type { ErrorLine, SuspectedLimit } from "../protocol.ts";
 import { packageOf } from "./resolution.ts";
+import { shortened } from "./streams.ts";
 import { WeakValues } from "./weak-values.ts";
 
 const FRAMES_SHOWN = 10;
@@ -65,6 +67,13 @@ export function describeFailure(thrown: unknown, canInstall: boolean): string {
   } catch {
     return "Uncaught: a value that cannot be shown";
   }
+}
+
+export function errorLine(thrown: unknown, canInstall: boolean): ErrorLine {
+  const named = () =>
+    isError(thrown) ? [`${thrown.name}`, `${thrown.message}`] : ["Uncaught", inspect(thrown)];
+  const [name = "Uncaught", message = ""] = attempt(named)?.map(shortened) ?? [];
+  return { output: "error", name, message, traceback: `${shortened(describeFailure(thrown, canInstall))}\n` };
 }
 
 /** `inspect` puts an error that has no frames in brackets. */

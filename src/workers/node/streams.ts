@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { unless } from "../../core/errors.ts";
 
+const LONGEST_TEXT = 1_000_000;
 const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 
 type Done = (error?: Error | null) => void;
@@ -21,6 +22,13 @@ export function writeAll(fd: number, data: string | Uint8Array): void {
 /** Writes past `process.stderr`, which the code may have replaced or closed. */
 export function warn(text: string): void {
   unless(["EBADF"], () => writeAll(2, `${text}\n`));
+}
+
+export function shortened(text: string): string {
+  if (text.length <= LONGEST_TEXT) return text;
+  const half = LONGEST_TEXT / 2;
+  const leftOut = `[${text.length - LONGEST_TEXT} characters not kept; print the value to get all]`;
+  return `${text.slice(0, half)}\n${leftOut}\n${text.slice(-half)}`;
 }
 
 /** Keeps no state, since an interrupt in the middle of a write would leave a usual stream stuck. */

@@ -2,10 +2,10 @@
 
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { CellRequest, DescribeReply, Numbered, RunReply, TransferReply } from "../protocol.ts";
+import type { CellRequest, DescribeReply, Numbered, TransferReply } from "../protocol.ts";
 import { Cells } from "./cells.ts";
 import { Channel, nextTurn } from "./channel.ts";
-import { describeFailure, limitBehind } from "./failures.ts";
+import { describeFailure, errorLine, limitBehind } from "./failures.ts";
 import { DUE, HOOKS } from "./guards.ts";
 import { Interrupts } from "./interrupts.ts";
 import { MemoryWatch } from "./memory.ts";
@@ -38,14 +38,14 @@ class Worker {
     const { channel } = this;
     for (;;) {
       const request = await channel.next();
-      if (request.op === "run") channel.tell(request, await this.run(request));
+      if (request.op === "run") await this.run(request);
       else if (request.op === "describe") channel.tell(request, this.describe());
       else if (request.op === "save" || request.op === "load")
         channel.tell(request, await this.transfer(request));
     }
   }
 
-  private async run(request: CellRequest): Promise<RunReply> {
+  private async run(request: Numbered<"run">): Promise<void> {
     const run = this.interrupts.begin();
     this.isLastRun = request.isLast;
     this.canInstall = request.canInstall;
@@ -55,7 +55,13 @@ class Worker {
     this.interrupts.run = undefined;
     const exitCode = outcome?.exitCode || exitCodeOf(process.exitCode);
     process.exitCode = undefined;
-    return { ...(run.ending ?? { ...outcome, exitCode }), staleModules: await this.modules.stale.paths() };
+    const ending = run.ending ?? { exitCode, limit: outcome?.limit };
+    const text = run.ending ? undefined : outcome?.result;
+    this.channel.tell(
+      request,
+      { ...ending, staleModules: await this.modules.stale.paths() },
+      text === undefined ? undefined : { output: "result", data: { "text/plain": text } },
+    );
   }
 
   private async attempt(request: CellRequest, run: Run): Promise<Ending & { result?: string }> {
@@ -65,7 +71,7 @@ class Worker {
       if (request.isLast) await this.channel.untilNothingElseWaits();
       return { exitCode: 0, result };
     } catch (error) {
-      if (!run.ending) warn(describeFailure(error, this.canInstall));
+      if (!run.ending) this.channel.show(errorLine(error, this.canInstall));
       return { exitCode: 1, limit: limitBehind(error) };
     }
   }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from importlib.machinery import PathFinder
 
+from . import notebook_libraries
 from .failures import OUR_FOLDER
 from .own_imports import ALWAYS_STANDARD, INTERPRETERS_PATH
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .cells import Cells
-    from .display import Display
 
 
 class AfterImport:
@@ -50,30 +50,21 @@ class StandardFirst:
         return PathFinder.find_spec(name, INTERPRETERS_PATH) if name in ALWAYS_STANDARD else None
 
 
-def install(display: Display, cells: Cells) -> None:
-    def adapt_pyplot(pyplot: Any) -> None:
-        # pyplot sets attributes on `show`, which a bound method would refuse.
-        pyplot.show = lambda *_arguments, **_options: display.show_open_figures()
-        pyplot.Figure.show = lambda figure, *_arguments, **_options: display.show_figure(figure)
-
-    def adapt_ipython(module: Any) -> None:
-        module.display = display.show_all
-
+def install(cells: Cells) -> None:
     callbacks: dict[str, Callable[[Any], None]] = {
         "warnings": hide_our_lines,
         "linecache": cells.publish_in,
         "collections": bring_abc,
-        "IPython.display": adapt_ipython,
-        "IPython.core.display_functions": adapt_ipython,
+        **notebook_libraries.AFTER_IMPORT,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
         "multiprocessing.spawn": lambda spawn: send_cells_along(spawn, cells),
-        "matplotlib.pyplot": adapt_pyplot,
         "multiprocessing.context": fork_by_default,
         "inspect": lambda inspect: find_classes_in_cells(inspect, cells.sources),
     }
     for name in callbacks.keys() & sys.modules.keys():
         callbacks[name](sys.modules[name])
     sys.meta_path[:0] = [AfterImport(callbacks), StandardFirst()]
+    sys.meta_path.append(notebook_libraries.StandInLast())
 
 
 def bring_abc(_collections: Any) -> None:

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from .protocol import Numbered, Reply, Request
 
 READ_SIZE = 65536
+# JSON holds none of these control characters. A worker sends the first after an output, and waits for the
+# launcher's receipt. The last ends a line that an interrupt cut off, which the supervisor then drops.
+WANTS_RECEIPT = b"\x05"
+RECEIPT = b"\x06"
+CANCEL_LINE = b"\x18\n"
 # These call no other method, and are bound now, since a cell may patch `json`'s functions and classes.
 from_json = json.JSONDecoder().raw_decode
 to_json = json.JSONEncoder(separators=(",", ":")).iterencode

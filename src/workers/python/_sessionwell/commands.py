@@ -14,7 +14,7 @@ from .limits import NEARLY_FULL, limit_behind, peak_bytes_of
 from .streams import Streams, warn
 
 if TYPE_CHECKING:
-    from .protocol import Config, ProgramRequest, RunReply
+    from .protocol import Channel, Config, ProgramRequest, RunReply
 
 
 class Commands:
@@ -72,7 +72,8 @@ class Commands:
         return reply
 
 
-def main(config: Config, _programs: object, requests: int, replies: int) -> None:
+def main(config: Config, _programs: object, channel: Channel) -> None:
+    requests, replies, _ = channel
     # SIGINT gets a handler that does nothing, because children would inherit an ignored signal.
     signal.signal(signal.SIGINT, lambda *_: None)
     lines = LineReader(requests)

@@ -1,74 +1,153 @@
-"""Shows values: as text, or as pictures that are saved in `figures/` and sent in a bounded size."""
+"""The display protocol as code calls it. What rich values need is in `rich/`, which loads on first use."""
 
 from __future__ import annotations
 
-import binascii
 import os
 import sys
+from _thread import RLock
+from contextlib import contextmanager
 from weakref import ref
 
-from . import pictures
-from .streams import warn
+from .outbox import as_printed, outbox, shortened
+from .own_imports import OwnImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+    from types import ModuleType
     from typing import Any
 
-    from .protocol import Picture
+    from .rich.publisher import Publisher
 
-MOST_PICTURES = 8
-LONGEST_RESULT = 1_000_000  # @limit resultCharacters
+    # A value in each of its MIME types, or the metadata about those.
+    Bundle = dict[str, Any]
+
+REPR_METHODS = {
+    "text/html": "_repr_html_",
+    "text/markdown": "_repr_markdown_",
+    "text/latex": "_repr_latex_",
+    "image/svg+xml": "_repr_svg_",
+    "image/png": "_repr_png_",
+    "image/jpeg": "_repr_jpeg_",
+    "application/json": "_repr_json_",
+    "application/javascript": "_repr_javascript_",
+    "application/pdf": "_repr_pdf_",
+}
+RICH_METHODS = (*REPR_METHODS.values(), "_repr_mimebundle_", "_ipython_display_")
+ALWAYS_PLAIN = {int, float, bool, str, bytes, list, tuple, dict, set}
+LOADING = RLock()
+
+
+class Captured:
+    """A display that was held back."""
+
+    def __init__(self, data: Bundle, metadata: Bundle) -> None:
+        self.data = data
+        self.metadata = metadata
+
+    def display(self) -> None:
+        publish_display_data(self.data, self.metadata)
+
+    def _repr_mimebundle_(self, **_options: object) -> tuple[Bundle, Bundle]:
+        return self.data, self.metadata
+
+    def __repr__(self) -> str:
+        return f"<captured display: {', '.join(self.data)}>"
 
 
 class Display:
+    instance: Display
+
     def __init__(self, workdir: str, shrink_png: list[str]) -> None:
         self.workdir = workdir
         self.shrink_png = shrink_png
-        self.next_number = 1
-        self.pictures: list[Picture] = []
+        self.publisher: Publisher | None = None
+        self.captures: list[list[Captured]] = []
         self.shown_figures: list[Any] = []
+        Display.instance = self
 
-    def as_result(self, value: object) -> str:
-        self.show_picture(value)
-        text = text_of(value)
-        if len(text) <= LONGEST_RESULT:
-            return text
-        half = LONGEST_RESULT // 2
-        left_out = f"[{len(text) - LONGEST_RESULT} characters not kept; print the value to get all]"
-        return f"{text[:half]}\n{left_out}\n{text[-half:]}"
+    def begin_run(self) -> None:
+        self.shown_figures.clear()
+        if self.publisher:
+            self.publisher.begin_run()
 
-    def show_all(self, *values: object, **_options: object) -> None:
-        """The notebook's `display`."""
-        for value in values:
-            if not self.show_picture(value):
-                print(text_of(value))
+    def end_run(self) -> None:
+        if self.publisher:
+            self.publisher.end_run()
 
-    def show_picture(self, value: object) -> bool:
-        figures = sys.modules.get("matplotlib.figure")
-        if figures and isinstance(value, figures.Figure):
-            self.show_figure(value)
-            return True
+    def show_result(self, value: object) -> None:
+        if self.captures or is_rich(value):
+            if shown := self.bundle_of(value):
+                self.publish(*shown, is_result=True)
+        else:
+            outbox.send({"output": "result", "data": {"text/plain": text_of(value)}}, is_last=True)
+
+    def bundle_of(self, value: Any) -> tuple[Bundle, Bundle] | None:
+        """Returns None for a value that has shown itself."""
+        if is_figure(value):
+            return {"text/plain": text_of(value), **self.draw(value)}, {}
+        if not is_rich(value):
+            return {"text/plain": text_of(value)}, {}
         try:
-            png = pictures.png_of(value)
-        except Exception as error:
-            warn(f"[picture not drawn: {type(error).__name__}: {error}]\n")
-            return False
-        if png is not None:
-            self.add(png)
-        return png is not None
+            formats = rich().formats
+        except OSError:  # Earlier cells hold every descriptor.
+            return {"text/plain": text_of(value)}, {}
+        shown: tuple[Bundle, Bundle] | None = formats.bundle_of(value)
+        return shown
 
-    def show_figure(self, figure: Any) -> None:
+    def publish(
+        self,
+        data: Bundle,
+        metadata: Bundle,
+        *,
+        is_result: bool = False,
+        display_id: str | None = None,
+        is_update: bool = False,
+    ) -> None:
+        plain = data.get("text/plain") if len(data) == 1 and not metadata else None
+        if self.captures:
+            self.captures[-1].append(Captured(data, metadata))
+        elif isinstance(plain, str) and not display_id and not self.publisher:
+            data = {"text/plain": shortened(plain)}
+            if is_result:
+                outbox.send({"output": "result", "data": data})
+            else:
+                outbox.send({"output": "display", "data": data, "text": f"{as_printed(plain)}\n"})
+        else:
+            self.rich_publisher().publish(data, metadata, is_result, display_id, is_update)
+
+    def rich_publisher(self) -> Publisher:
+        with LOADING:
+            self.publisher = self.publisher or rich().publisher.Publisher(self.workdir, self.shrink_png)
+        return self.publisher
+
+    @contextmanager
+    def capture(self) -> Iterator[list[Captured]]:
+        """Holds back displays, results and the figures that are left open."""
+        outputs: list[Captured] = []
+        self.captures.append(outputs)
+        try:
+            yield outputs
+            self.show_open_figures()
+        finally:
+            self.captures.pop()
+
+    def draw(self, figure: Any) -> Bundle:
         # `plt.show()` followed by `fig` would show one figure twice.
         if not figure.stale and any(figure is shown() for shown in self.shown_figures):
-            return
+            return {}
         try:
-            png = pictures.render_figure(figure)
+            png = rich().pictures.render_figure(figure)
         finally:
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close(figure)
         figure.stale = False
         self.shown_figures.append(ref(figure))
-        self.add(png)
+        return {"image/png": png}
+
+    def show_figure(self, figure: Any) -> None:
+        if picture := self.draw(figure):
+            self.publish({"text/plain": text_of(figure), **picture}, {})
 
     def show_open_figures(self) -> None:
         """Stands in for `pyplot.show`, and ends every run."""
@@ -88,41 +167,117 @@ class Display:
         if failure:
             raise failure
 
-    def add(self, png: bytes) -> None:
-        path = self.save(png)
-        picture = pictures.bounded(png, self.shrink_png) if len(self.pictures) < MOST_PICTURES else None
-        if picture is None:
-            why = "too many for one result" if len(self.pictures) >= MOST_PICTURES else "too large"
-            warn(f"[picture not attached, {why}: {path}]\n")
-            return
-        data = binascii.b2a_base64(picture[1], newline=False).decode()
-        self.pictures.append({"mimeType": picture[0], "data": data})
+    def show_all(self, *values: object, **options: Any) -> DisplayHandle | None:
+        """Checkpoints of 0.1.0 hold an imported `display` as this method."""
+        return display(*values, **options)
 
-    def save(self, png: bytes) -> str:
-        while True:
-            path = f"figures/figure-{self.next_number}.png"
-            self.next_number += 1
-            try:
-                os.makedirs(os.path.join(self.workdir, "figures"), exist_ok=True)
-                with open(os.path.join(self.workdir, path), "xb") as file:
-                    file.write(png)
-                return path
-            except OSError as error:
-                if isinstance(error, FileExistsError) and error.filename.endswith(path):
-                    continue
-                warn(f"[picture not saved in figures/: {error.strerror}]\n")
-                return "not saved"
 
-    def take_pictures(self) -> list[Picture]:
-        taken, self.pictures = self.pictures, []
-        self.shown_figures.clear()
-        return taken
+def current() -> Display:
+    return Display.instance
+
+
+def rich() -> ModuleType:
+    name = f"{__package__}.rich"
+    # A second thread must wait for the whole import.
+    with LOADING:
+        if name not in sys.modules:
+            with OwnImports():
+                __import__(name)
+        return sys.modules[name]
 
 
 def text_of(value: object) -> str:
-    """IPython's `Markdown`, `HTML` and the like keep their text out of their repr."""
-    if type(value).__module__ == "IPython.core.display" and not hasattr(value, "_repr_png_"):
-        text = getattr(value, "data", None)
-        if isinstance(text, str):
-            return text
-    return repr(value)
+    return shortened(repr(value))
+
+
+def is_figure(value: object) -> bool:
+    figures = sys.modules.get("matplotlib.figure")
+    return figures is not None and isinstance(value, figures.Figure)
+
+
+def is_rich(value: object) -> bool:
+    # Asking the type skips classes, mocks and proxies, which claim to have every method.
+    kind = type(value)
+    if kind in ALWAYS_PLAIN:
+        return False
+    return is_figure(value) or any(hasattr(kind, method) for method in RICH_METHODS)
+
+
+def display(
+    *values: Any,
+    raw: bool = False,
+    metadata: Bundle | None = None,
+    display_id: object = None,
+    update: bool = False,
+    clear: bool = False,
+    transient: Bundle | None = None,
+    include: Collection[str] | None = None,
+    exclude: Collection[str] | None = None,
+    **_options: object,
+) -> DisplayHandle | None:
+    """Shows each value. With `display_id`, returns a handle whose `update` replaces what was shown."""
+    handle = DisplayHandle(None if display_id is True else display_id) if display_id else None
+    if handle:
+        transient = {"display_id": handle.display_id}
+        if not values:
+            values, raw = ({},), True
+    if clear:
+        clear_output()
+    for value in values:
+        if is_figure(value) and (handle or update):
+            value.stale = True  # A handle's picture is always drawn, since it replaces another.
+        shown = (value, {}) if raw else current().bundle_of(value)
+        if shown is None or (is_figure(value) and "image/png" not in shown[0]):
+            continue
+        data, about = shown
+        if not raw and (include or exclude):
+            wanted = set(include or data) - set(exclude or ())
+            data = {kind: form for kind, form in data.items() if kind in wanted}
+        publish_display_data(data, {**about, **(metadata or {})}, transient=transient, update=update)
+    return handle
+
+
+def publish_display_data(
+    data: Bundle,
+    metadata: Bundle | None = None,
+    *_source: object,
+    transient: Bundle | None = None,
+    update: bool = False,
+    **_options: object,
+) -> None:
+    """Shows a value that is given in each of its MIME types."""
+    if not isinstance(data, dict):
+        raise TypeError(f"A raw display is a dict of MIME types, and not a {type(data).__name__}.")
+    display_id = (transient or {}).get("display_id")
+    if update and not display_id:
+        raise TypeError("An update needs the display_id of what it replaces.")
+    display_id = str(display_id) if display_id else None
+    current().publish(dict(data), dict(metadata or {}), display_id=display_id, is_update=bool(update))
+
+
+def update_display(value: object, *, display_id: object, **options: Any) -> None:
+    """Replaces what was shown with this `display_id`."""
+    display(value, **{**options, "display_id": display_id, "update": True})
+
+
+def clear_output(wait: bool = False) -> None:
+    """Begins a frame of an animation, whose displays replace those of the frame before."""
+    if current().captures:
+        current().captures[-1].clear()
+    else:
+        current().shown_figures.clear()
+        current().rich_publisher().begin_frame()
+
+
+class DisplayHandle:
+    def __init__(self, display_id: object = None) -> None:
+        self.display_id = display_id or os.urandom(16).hex()
+
+    def display(self, value: object, **options: Any) -> None:
+        display(value, display_id=self.display_id, **options)
+
+    def update(self, value: object, **options: Any) -> None:
+        update_display(value, display_id=self.display_id, **options)
+
+    def __repr__(self) -> str:
+        return f"<DisplayHandle display_id={self.display_id}>"

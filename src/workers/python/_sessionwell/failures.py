@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from .endpoints import frames_of, unreached_by
 from .limits import limit_behind
+from .outbox import as_printed, outbox
 from .own_imports import OwnImports
 from .packages import how_to_install
 from .streams import warn
@@ -35,7 +36,9 @@ def report(error: BaseException, can_install: bool) -> RunReply:
             from .tracebacks import format_failure
 
             text = format_failure(error)  # Formatting imports more modules as it goes.
-        warn(text + advice_on(error, can_install))
+        traceback = as_printed(text + advice_on(error, can_install))
+        name, message = type(error).__name__, message_of(error)
+        outbox.send({"output": "error", "name": name, "message": message, "traceback": traceback})
     except Exception:
         warn(last_resort(error))
     limit = limit_behind(error)
@@ -45,6 +48,13 @@ def report(error: BaseException, can_install: bool) -> RunReply:
                 frame.clear()
         return {"exitCode": 1, "limit": limit}
     return {"exitCode": 1, "limit": limit, "unreached": unreached_by(error)}
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return as_printed(str(error))
+    except Exception:
+        return ""
 
 
 def last_resort(error: BaseException) -> str:

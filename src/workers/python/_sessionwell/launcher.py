@@ -16,12 +16,12 @@ from contextlib import suppress
 from importlib import import_module
 
 from . import environment, processes
-from .channel import READ_SIZE, LineReader, decode, write_all
+from .channel import READ_SIZE, RECEIPT, WANTS_RECEIPT, LineReader, decode, write_all
 from .process_table import process_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .protocol import Config, WorkerStart
+    from .protocol import Channel, Config, WorkerStart
 
 FROM_SUPERVISOR = 0
 TO_SUPERVISOR = 1
@@ -30,16 +30,18 @@ RLIMIT_LOCKS = 10
 # A longer TMPDIR would not fit in sockaddr_un with the names that multiprocessing puts under TMPDIR.
 LONGEST_TEMP_PATH = 70
 QUICK_REPLY_MS = 2
-# Where a worker that is a program of its own reads its requests and writes its replies.
-COMMAND_CHANNEL = (3, 4)
+# Where a worker that is a program of its own reads requests, writes replies and reads receipts.
+COMMAND_CHANNEL = (3, 4, 5)
 
 
 class WorkerProcess:
-    def __init__(self, name: str, pid: int, requests: int, replies: int) -> None:
+    def __init__(self, name: str, pid: int, requests: int, replies: int, receipts: int) -> None:
         self.name = name
         self.pid = pid
         self.requests = requests
         self.replies = replies
+        self.receipts = receipts
+        self.fds = (requests, replies, receipts)
         self.request_began = (0, 0)
         self.reply_poller = select.poll()
         self.reply_poller.register(replies, select.POLLIN)
@@ -123,18 +125,20 @@ class Launcher:
         how = self.config["workers"][name]
         requests, requests_end = os.pipe()
         replies_end, replies = os.pipe()
+        receipts, receipts_end = os.pipe()
         pid = os.fork()
         if pid == 0:
             try:
-                os.close(requests_end)
-                os.close(replies_end)
+                for fd in (requests_end, replies_end, receipts_end):
+                    os.close(fd)
                 self.become_worker(how)
-                serve_as(how, self.config, requests, replies)
+                serve_as(how, self.config, (requests, replies, receipts))
             finally:
                 os._exit(1)
-        os.close(requests)
-        os.close(replies)
-        self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end)
+        for fd in (requests, replies, receipts):
+            os.close(fd)
+        os.set_blocking(receipts_end, False)
+        self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end, receipts_end)
         self.listen(replies_end)
 
     def become_worker(self, how: WorkerStart) -> None:
@@ -147,7 +151,7 @@ class Launcher:
         os.dup2(self.outputs["stderr"][1], 2)
         inherited = [nothing, self.child_exited, self.wakeup]
         inherited += [fd for pipe in self.outputs.values() for fd in pipe]
-        inherited += [fd for other in self.workers.values() for fd in (other.requests, other.replies)]
+        inherited += [fd for other in self.workers.values() for fd in other.fds]
         for fd in inherited:
             os.close(fd)
         os.chdir(self.config["workdir"])
@@ -160,7 +164,10 @@ class Launcher:
         # Whatever was printed before this reply is in the pipes by now, and must arrive first.
         self.relay_output(dict(self.poller.poll(0)))
         if data:
-            self.emit("reply", process.name, data)
+            self.emit("reply", process.name, data.replace(WANTS_RECEIPT, b""))
+            if WANTS_RECEIPT in data:
+                with suppress(BrokenPipeError, BlockingIOError):
+                    os.write(process.receipts, RECEIPT)
         elif data is not None:
             self.stop_listening(process)
 
@@ -175,8 +182,8 @@ class Launcher:
             for process in [known for known in self.workers.values() if known.pid == pid]:
                 self.relay_replies(process)
                 self.stop_listening(process)
-                os.close(process.requests)
-                os.close(process.replies)
+                for fd in process.fds:
+                    os.close(fd)
                 del self.workers[process.name]
                 processes.kill_worker(pid)
                 self.emit("exit", process.name, b"%d" % os.waitstatus_to_exitcode(status))
@@ -185,15 +192,15 @@ class Launcher:
         self.frames += (f"{kind} {name} {len(payload)}\n".encode(), payload)
 
 
-def serve_as(how: WorkerStart, config: Config, requests: int, replies: int) -> None:
+def serve_as(how: WorkerStart, config: Config, channel: Channel) -> None:
     if command := how.get("command"):
-        # Both descriptors move out of the way first, since either may have the number that the other needs.
-        moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (requests, replies)]
+        # The descriptors move out of the way first, since one may have the number that another needs.
+        moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in channel]
         for fd, target in zip(moved, COMMAND_CHANNEL):
             os.dup2(fd, target)
         os.execv(command[0], command)
     # The module is imported after the fork, so that the launcher holds no copy of what a worker imports.
-    import_module(f".{how['module']}", __package__).main(config, how.get("programs", {}), requests, replies)
+    import_module(f".{how['module']}", __package__).main(config, how.get("programs", {}), channel)
 
 
 def read_available(fd: int) -> bytes | None:

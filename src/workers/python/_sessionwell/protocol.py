@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict, Union
 
+# A worker's descriptors for requests, replies and receipts.
+Channel = tuple[int, int, int]
 SuspectedLimit = Literal["memory", "disk", "device_full", "processes"]
 FailureKind = Literal["abandoned", "no_fork", "crashed", "disk_full", "unreadable", "failed"]
 
@@ -96,13 +98,31 @@ class Picture(TypedDict):
     data: str
 
 
+class Forms(TypedDict):
+    output: Literal["display", "result"]
+    data: dict[str, str]
+
+
+class DisplayOutput(Forms, total=False):
+    metadata: str
+    text: str
+    picture: Picture
+    displayId: str
+    isUpdate: bool
+
+
+class ErrorOutput(TypedDict):
+    output: Literal["error"]
+    name: str
+    message: str
+    traceback: str
+
+
 class Exit(TypedDict):
     exitCode: int
 
 
 class RunReply(Exit, total=False):
-    result: str
-    pictures: list[Picture]
     limit: SuspectedLimit | None
     isCompileError: bool
     staleModules: list[str]
@@ -160,5 +180,6 @@ class Progress(TypedDict):
 Request = Union[
     CellRequest, ProgramRequest, DescribeRequest, ImportedRequest, SaveRequest, LoadRequest, Notice
 ]
+Output = Union[DisplayOutput, ErrorOutput]
 TransferReply = Union[Transferred, TransferFailure]
 Reply = Union[RunReply, DescribeReply, ImportedReply, TransferReply, Progress]

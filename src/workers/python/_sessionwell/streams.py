@@ -48,10 +48,11 @@ class Streams:
         os.unlink(path)
         return fd
 
-    def flush(self) -> None:
-        for name in ("stdout", "stderr"):
-            with suppress(Exception):
-                vars(sys)[name].flush()
+
+def flush() -> None:
+    for name in ("stdout", "stderr"):
+        with suppress(Exception):
+            vars(sys)[name].flush()
 
 
 def text_output(fd: int) -> io.TextIOWrapper:

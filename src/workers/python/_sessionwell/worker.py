@@ -10,11 +10,12 @@ from os import getpid  # Bound now: a cell that mocks it must not pass for a for
 
 from . import adapters, failures, packages, streams, variables
 from .cells import Cells
-from .channel import LineReader, decode_request, send_reply, wait_until_readable
-from .display import Display
+from .channel import LineReader, decode_request, wait_until_readable
+from .display import Display, display
 from .environment import import_roots
 from .interrupts import Interrupts
 from .limits import MemoryLimit
+from .outbox import outbox
 from .own_imports import OwnImports
 from .stale import StaleModules
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
     from .protocol import (
         CellRequest,
+        Channel,
         Config,
         DescribeReply,
         ImportedReply,
@@ -39,11 +41,12 @@ if TYPE_CHECKING:
 
 
 class Worker:
-    def __init__(self, config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
+    def __init__(self, config: Config, programs: dict[str, list[str]], channel: Channel) -> None:
+        requests, replies, receipts = channel
+        outbox.open(replies, receipts)
         self.pid = getpid()
         self.workdir: str = config["workdir"]
         self.requests = LineReader(requests)
-        self.replies = replies
         self.namespace = fresh_main_module().__dict__
         self.interrupts = Interrupts(self.requests.has_input)
         self.memory = MemoryLimit(config["memoryBytes"])
@@ -52,9 +55,9 @@ class Worker:
         self.cells = Cells(self.namespace)
         self.last_result: object = None
         self.made_transfers: Transfers | None = None
-        adapters.install(self.display, self.cells)
+        adapters.install(self.cells)
         vars(builtins).update(
-            display=self.display.show_all,
+            display=display,
             # `__file__` is in builtins, so that multiprocessing does not take it for a script to run again.
             __file__=os.path.join(self.workdir, "cell.py"),
         )
@@ -73,15 +76,15 @@ class Worker:
                 return
             request = decode_request(line)
             if request["op"] == "run":
-                send_reply(self.replies, request, self.run(request))
+                outbox.reply(request, self.run(request))
             elif request["op"] == "describe":
-                send_reply(self.replies, request, self.describe())
+                outbox.reply(request, self.describe())
             elif request["op"] == "imported":
-                send_reply(self.replies, request, self.imported(request))
+                outbox.reply(request, self.imported(request))
             elif request["op"] == "save":
-                send_reply(self.replies, request, self.save(request))
+                outbox.reply(request, self.save(request))
             elif request["op"] == "load":
-                send_reply(self.replies, request, self.load(request))
+                outbox.reply(request, self.load(request))
 
     def wait(self, fds: list[int], seconds: float) -> None:
         if self.cells.loop and not self.cells.loop.loop.is_closed():
@@ -97,7 +100,7 @@ class Worker:
             value = self.cells.run(request["code"], request["cell"])
             if value is not None:
                 self.remember_result(value)
-                reply["result"] = self.display.as_result(value)
+                self.display.show_result(value)
 
         def execute() -> None:
             self.memory.apply(request.get("memoryBytes"), run_cell)
@@ -105,10 +108,11 @@ class Worker:
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
         self.stale.begin_run()
+        self.display.begin_run()
         self.take_step(execute, request, reply, is_first=True)
         if "matplotlib.pyplot" in sys.modules:
             self.take_step(self.display.show_open_figures, request, reply, is_first=False)
-        reply["pictures"] = self.display.take_pictures()
+        self.display.end_run()
         reply["staleModules"] = self.stale.paths()
         return reply
 
@@ -119,7 +123,7 @@ class Worker:
             self.interrupts.allow_during(step, is_first_step=is_first)
         except BaseException as error:
             reply.update(failures.report(error, request["canInstall"]))
-        self.streams.flush()
+        streams.flush()
         if getpid() != self.pid:
             os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
 
@@ -149,7 +153,7 @@ class Worker:
 
     def load(self, request: LoadRequest) -> TransferReply:
         def tell_step(name: str) -> None:
-            send_reply(self.replies, request, {"step": name})
+            outbox.reply(request, {"step": name})
 
         def load_from(path: str) -> TransferReply:
             self.packages.refresh()
@@ -203,8 +207,8 @@ def refresh_import_cache(workdir: str) -> None:
         finder.invalidate_caches()
 
 
-def main(config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
+def main(config: Config, programs: dict[str, list[str]], channel: Channel) -> None:
     try:
-        Worker(config, programs, requests, replies).serve()
+        Worker(config, programs, channel).serve()
     except BaseException:
         sys.__excepthook__(*sys.exc_info())

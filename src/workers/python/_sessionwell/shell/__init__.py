@@ -19,6 +19,7 @@ from .state import FORMAT, State
 if TYPE_CHECKING:
     from ..protocol import (
         CellRequest,
+        Channel,
         Config,
         DescribeReply,
         LoadRequest,
@@ -114,7 +115,8 @@ def end_like(status: int) -> None:
     os._exit(status)
 
 
-def main(config: Config, programs: dict[str, list[str]], requests: int, replies: int) -> None:
+def main(config: Config, programs: dict[str, list[str]], channel: Channel) -> None:
+    requests, replies, _ = channel
     try:
         ShellWorker(config, programs["bash"][0], requests, replies).serve()
     except Ended as ended:

@@ -1,0 +1,1 @@
+"""The older homes of what `IPython` and `IPython.display` have."""

@@ -1,0 +1,3 @@
+"""Older notebooks import the display classes from here."""
+
+from ..display import *  # noqa: F403

@@ -1,0 +1,5 @@
+"""Tells libraries that they run in no IPython."""
+
+
+def get_ipython() -> None:
+    return None

@@ -1,0 +1,170 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import type { Session } from "./support/agent.ts";
+import { needs } from "./support/programs.ts";
+import { sharedWorld } from "./support/world.ts";
+
+const SETUP = String.raw`
+import os, signal, struct, subprocess, sys, threading, time, zlib
+def rich(text=None, **forms):
+    methods = {f"_repr_{name}_": lambda _, form=form, **__: form() if callable(form) else form for name, form in forms.items()}
+    return type("Rich", (), {**methods, **({"__repr__": lambda _: text} if text else {})})()
+def png(width):
+    chunk = lambda kind, data: struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", width, 1, 8, 0, 0, 0, 0))
+    return rich(png=b"\x89PNG\r\n\x1a\n" + head + chunk(b"IDAT", zlib.compress(bytes(width + 1))) + chunk(b"IEND", b""))
+`;
+
+const shared = sharedWorld();
+let session: Session;
+beforeAll(async () => {
+  session = await shared.agent.start();
+  await session.value(SETUP);
+});
+
+const paths = (run) => run.artifacts_created?.map(({ path }) => path) ?? [];
+const saved = (run) => readFileSync(join(session.workdir, paths(run)[0]), "utf8");
+const widths = ({ images }) => images.map(({ data }) => Buffer.from(data, "base64").readUInt32BE(16));
+
+test("displays stay in order with what the cell, its threads and its children print", async () => {
+  const run = await session.run(`for i in range(100):
+    print("a", i)
+    display(i)
+    if i % 25 == 0: subprocess.run(["echo", "child"])
+    thread = threading.Thread(target=lambda: (display("t"), os.write(1, b"raw\\n")))
+    thread.start(); thread.join()`);
+  const step = (i) => `a ${i}\n${i}\n${i % 25 ? "" : "child\n"}'t'\nraw\n`;
+  expect(run.stdout).toBe(Array.from({ length: 100 }, (_, i) => step(i)).join(""));
+});
+
+test("large displays from many threads and a forked child do not mix", async () => {
+  const run = await session.run(`big = rich("big", html="x" * 300_000)
+threads = [threading.Thread(target=lambda: [display(big) for _ in range(5)]) for _ in range(4)]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+if not (child := os.fork()): display(big); os._exit(0)
+os.waitpid(child, 0);`);
+  expect(run).toMatchObject({ ok: true, stdout: "big\n".repeat(21) });
+});
+
+test("a signal that cuts a display off costs no variables", async () => {
+  const run = await session.run(
+    `def ring(*_): raise TimeoutError
+signal.signal(signal.SIGALRM, ring)
+for delay in range(1, 30):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay / 1000)
+        while True: display({"text/plain": "", "text/x-big": "x" * 500_000}, raw=True)
+    except TimeoutError: pass
+signal.signal(signal.SIGALRM, signal.SIG_DFL)
+"whole"`,
+    { max_output_kb: 1 },
+  );
+  expect(run).toMatchObject({ ok: true, result: "'whole'" });
+});
+
+test.for([
+  ['rich(html="<h1>Sales</h1><p>up  <b>3%</b> &amp; more</p><style>p {}</style>")', "Sales\nup 3% & more"],
+  ['rich(html="<table><tr><th rowspan=2>k<th colspan=2>v<tr><td>1<td>2</table>")', "k | v\n | 1 | 2"],
+  ['rich("Own(1)", html="<b>1</b>")', "Own(1)"],
+  ['rich(markdown="# Hi", html="<h1>Hi</h1>")', "# Hi"],
+  ['rich(latex=("$x$", {"a": 1}))', "$x$"],
+  ['rich(json={"é": [1, float("nan")]})', '{"é":[1,NaN]}'],
+  ['rich(mimebundle={"text/plain": "plain", "text/html": "<i>x</i>"})', "plain"],
+  ['rich(svg="<svg><text>a</text><text>b</text></svg>")', /^\[SVG saved as figures\/figure-\d+\.svg]\na, b$/],
+  ["type(rich(html='x'))", "<class '__main__.Rich'>"],
+])("the model reads %s as compact text", async ([code, text]) => {
+  const expected = typeof text === "string" ? text : expect.stringMatching(text);
+  expect(await session.run(code)).toMatchObject({ ok: true, result: expected, stderr: "" });
+});
+
+test("a long table is cut to its ends", async () => {
+  const { result } = await session.run('rich(html="<table>" + "".join(f"<tr><td>{i}" for i in range(500)))');
+  expect(result).toMatch(/^0\n.*\n14\n\.\.\.\n485\n.*\n499\n\[500 rows x 1 columns/s);
+});
+
+test.for([
+  ["fails", "lambda: 1 / 0", "ZeroDivisionError"],
+  ["exits", "sys.exit", "SystemExit"],
+  ["gives no text", "7", "it is a int"],
+  ["hangs", "lambda: time.sleep(600)", "took over"],
+  ["gives too much", '"x" * 9_000_000', "not kept in the history"],
+])("a display method that %s does not cost the cell", async ([, form, why]) => {
+  const run = await session.run(`rich("Own", html=${form})`);
+  expect(run).toMatchObject({ ok: true, result: "Own", stderr: expect.stringContaining(why) });
+});
+
+test("a value can show itself", async () => {
+  const run = await session.run("class Self:\n  def _ipython_display_(self): display(1, 2)\nSelf()");
+  expect([run.stdout, run.result]).toEqual(["1\n2\n", undefined]);
+});
+
+test("of a display that a loop updates, the model reads the first states and the last", async () => {
+  const run = await session.run("h = display('start', display_id=True)\nfor i in range(500): h.update(i)");
+  expect(run.stdout).toBe("'start'\n0\n499\n");
+  expect((await session.run("h.update('later')")).stdout).toBe("'later'\n");
+});
+
+test("an animation leaves its last frame, and one file", async () => {
+  const run = await session.run(`from IPython.display import clear_output
+for width in range(1, 30): clear_output(wait=True); display(png(width))`);
+  expect([widths(run), paths(run).length, run.stderr]).toEqual([[29], 1, ""]);
+});
+
+test("a picture and an update can be read while the run goes on", async () => {
+  const run_id = await session.begin(`display(png(7)); h = display(0, display_id=True)
+for i in range(1, 10): h.update(i)
+while not os.path.exists("go"): time.sleep(0.01)`);
+  const inspect = () => shared.agent.call("run_inspect", { run_id });
+  await expect.poll(async () => (await inspect()).stdout).toMatch(/9\n$/);
+  expect(widths(await inspect())).toEqual([7]);
+  await session.call("session_write_file", { path: "go", content: "" });
+  await session.finish(run_id);
+});
+
+test("HTML with a script becomes a file", async () => {
+  const run = await session.run('rich(html="<div id=c></div><script>draw()</script>")');
+  expect(run.result).toBe(`[interactive chart saved as ${paths(run)[0]}]`);
+  expect(saved(run)).toBe("<div id=c></div><script>draw()</script>");
+});
+
+test.for(["figure.show()", "figure", "display(figure)"])(
+  "plotly's %s is a page that needs no network",
+  async (code, context) => {
+    needs(context, "plotly");
+    const run = await session.run(
+      `import plotly.graph_objects as go\nfigure = go.Figure(go.Bar(y=[1, 2]))\n${code}`,
+    );
+    expect(`${run.stdout}${run.result ?? ""}${run.stderr}`.trim()).toBe(
+      `[interactive chart saved as ${paths(run)[0]}]`,
+    );
+    expect(saved(run).length).toBeGreaterThan(1_000_000);
+    expect(saved(run)).not.toMatch(/<script[^>]* src=/);
+  },
+);
+
+test("a Styler is a small table", async (context) => {
+  needs(context, "pandas");
+  needs(context, "jinja2");
+  const code =
+    "import pandas as pd\npd.DataFrame({'a': [1.5, 2]}).style.format('{:.0%}').set_caption('Share')";
+  expect(await session.value(code)).toBe("Share\n | a\n0 | 150%\n1 | 200%");
+});
+
+test("IPython.display works where IPython is not installed", async () => {
+  const bare = await shared.agent.start();
+  const run = await bare.run(`import sys
+sys.path[:] = [path for path in sys.path if not path.endswith("-packages")]
+from IPython.display import HTML, JSON, Markdown, Math, ProgressBar, display, display_html, update_display
+import IPython
+assert "stand_in" in IPython.__file__
+page = HTML("<p>one</p>")
+display(page, Markdown("**two**"), Math("x"), JSON({"a": 1}))
+display_html("<p>raw</p>", raw=True)
+for _ in ProgressBar(3): pass`);
+  expect(run).toMatchObject({
+    stdout: 'one\n**two**\n$\\displaystyle x$\n{"a":1}\nraw\n[0/3]\n[1/3]\n[3/3]\n',
+    stderr: "",
+  });
+});

@@ -104,6 +104,24 @@ export interface RunReply {
   staleModules?: string[];
   /** The `host:port` that a failed connection was meant for. */
   unreached?: string;
+  effects?: RunEffects;
+}
+
+/**
+ * What a run read and changed, from which the history picks the runs that made a variable. In every list, `*` is
+ * anything at all. A name that starts with `@` is state that no variable holds, such as `@random`.
+ */
+export interface RunEffects {
+  /** The names whose values from before the run mattered to it. */
+  reads?: string[];
+  /** The names that got a new value, so that their earlier values no longer matter. */
+  binds?: string[];
+  /** The names whose values may have changed, in place or otherwise. */
+  changes?: string[];
+  /** The files and folders that the run may have read: relative to the workdir, under `$TMPDIR`, or absolute. */
+  opens?: string[];
+  /** The files and folders that the run may have written, moved or removed. */
+  writes?: string[];
 }
 
 export interface DescribedVariable {

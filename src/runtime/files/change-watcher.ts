@@ -26,6 +26,8 @@ const TOOL_FOLDERS = new Set([
 export class ChangeWatcher {
   /** The sizes of new files by path, in order of appearance, up to the last `takeWrittenBytes`. */
   readonly created = new Map<string, number>();
+  /** The paths that were written, made or removed, up to the same moment, each with whether it is still there. */
+  readonly touched = new Map<string, boolean>();
   readonly beganEmpty: boolean;
   /** The watches, by folder: "" for the root, and otherwise a path that ends in a slash. */
   private readonly watchers = new Map<RawName, { watcher: FSWatcher; stats: Stats | undefined }>();
@@ -99,6 +101,8 @@ export class ChangeWatcher {
     const path = readableName(prefix + name);
     const { created } = this;
     this.count(stats);
+    if (!name.startsWith(OUR_PREFIX))
+      this.touched.set(this.touched.size < MOST_REMEMBERED ? path : "*", stats !== undefined);
     if (stats?.isFile() && !name.startsWith(OUR_PREFIX)) {
       if (created.has(path) || (appeared && created.size < MOST_REMEMBERED)) created.set(path, stats.size);
       return;

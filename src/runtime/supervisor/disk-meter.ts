@@ -8,6 +8,7 @@ import type { SessionFolder } from "../files/session-folder.ts";
 import { diskStop } from "./stops.ts";
 
 const MOST_ARTIFACTS = 20; // @limit artifacts
+const HIDDEN_IN_TEMP = /^\.(?!home\/[^.])/;
 const SLICE_MS = 0.5;
 // Measuring takes at most this share of the time.
 const BUSY_SHARE = 1 / 20;
@@ -132,6 +133,16 @@ export class DiskMeter {
     this.absorbChanges();
     if (this.isMeasured || this.watchers?.workdir.beganEmpty) this.beforeRun = this.estimate;
     this.watchers?.workdir.created.clear();
+    this.watchers?.workdir.touched.clear();
+    this.watchers?.temp.touched.clear();
+  }
+
+  /** The paths that changed since `beginRun`. Of the temp folder, scratch files and hidden caches are left out. */
+  writtenPaths(): string[] {
+    const inTemp = [...(this.watchers?.temp.touched ?? [])]
+      .filter(([path, isThere]) => isThere && !HIDDEN_IN_TEMP.test(path))
+      .map(([path]) => (path === "*" ? path : `$TMPDIR/${path}`));
+    return [...(this.watchers?.workdir.touched.keys() ?? []), ...inTemp];
   }
 
   /** The files that appeared since `beginRun`, figures first. */

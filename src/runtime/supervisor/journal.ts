@@ -18,6 +18,7 @@ import { syncPath } from "../../core/durable.ts";
 import { DISK_FULL, unless } from "../../core/errors.ts";
 import type { Actor, Recovered, RunOutcome } from "../../device/device.ts";
 import { workerOf } from "../../workers/languages.ts";
+import type { RunEffects } from "../../workers/protocol.ts";
 import { JOURNAL_FILE } from "../files/session-folder.ts";
 import type { RichRange } from "../output/output-store.ts";
 import type { Range } from "../output/segment-log.ts";
@@ -47,6 +48,7 @@ export interface RunRecord {
   by?: Actor | undefined;
   unenforced?: string[];
   outcome?: RunOutcome;
+  effects?: RunEffects;
   /** Ends the run's stderr, for a remark that could not be written to the output log. */
   remark?: string;
 }

@@ -15,6 +15,7 @@ import { STREAMS } from "../output/stream-marks.ts";
 import { missingToolchain } from "../programs/toolchains.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
+import { effectsOf } from "./effects.ts";
 import type { Installer } from "./installer.ts";
 import type { Journal } from "./journal.ts";
 import type { Meanwhile } from "./meanwhile.ts";
@@ -95,6 +96,7 @@ export class Runner {
     const stoppedBy = run.leave();
     const { exitCode, limit, isCompileError, staleModules, unreached } = this.recordAnswer(answer, run);
     await this.disk.catchUp();
+    record.effects = effectsOf(answer.reply, this.disk.writtenPaths(), this.output.mask);
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;

@@ -49,17 +49,19 @@ class Worker {
     const run = this.interrupts.begin();
     this.isLastRun = request.isLast;
     this.canInstall = request.canInstall;
+    const known = new Set(this.variables.names());
     const outcome = await Promise.race([this.attempt(request, run), run.stopped.promise]);
     // One turn of the event loop lets `finally` blocks run, and lets Node find unhandled rejections.
     await nextTurn();
     this.interrupts.run = undefined;
     const exitCode = outcome?.exitCode || exitCodeOf(process.exitCode);
     process.exitCode = undefined;
+    const effects = { changes: this.variables.names().filter((name) => !known.has(name)) };
     const ending = run.ending ?? { exitCode, limit: outcome?.limit };
     const text = run.ending ? undefined : outcome?.result;
     this.channel.tell(
       request,
-      { ...ending, staleModules: await this.modules.stale.paths() },
+      { ...ending, staleModules: await this.modules.stale.paths(), effects },
       text === undefined ? undefined : { output: "result", data: { "text/plain": text } },
     );
   }

@@ -31,6 +31,8 @@ class Cells:
         self.sources: dict[str, str] = {}
         self.retention = Retention()
         self.loop: EventLoop | None = None
+        # The code of the present run: the cell, and what its magics were given.
+        self.parsed: list[ast.Module] = []
         # The `linecache` module, once something has imported it.
         self.linecache: Any = None
         vars(builtins).update(HELPERS)

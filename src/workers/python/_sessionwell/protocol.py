@@ -122,7 +122,16 @@ class Exit(TypedDict):
     exitCode: int
 
 
+class RunEffects(TypedDict, total=False):
+    reads: list[str]
+    binds: list[str]
+    changes: list[str]
+    opens: list[str]
+    writes: list[str]
+
+
 class RunReply(Exit, total=False):
+    effects: RunEffects
     limit: SuspectedLimit | None
     isCompileError: bool
     staleModules: list[str]

@@ -1,0 +1,41 @@
+/** Joins what a worker says that its run read and changed to what the supervisor saw of the files. */
+import type { ValueMask } from "../../infra/masking/value-mask.ts";
+import type { RunEffects, RunReply } from "../../workers/protocol.ts";
+import type { Untrusted } from "./worker-replies.ts";
+
+// A list past these sizes is stored as "anything", which can only keep more runs.
+const MOST_NAMES = 2000;
+const MOST_PATHS = 100;
+const LONGEST = 300;
+const ANYTHING = "*";
+
+/** Without a reply the worker has died, and what the run did to its variables is not known. */
+export function effectsOf(
+  reply: Untrusted<RunReply> | undefined,
+  seenWritten: string[],
+  mask: Pick<ValueMask, "text">,
+): RunEffects {
+  const told: Untrusted<RunEffects> = reply
+    ? Object(reply.effects)
+    : { reads: [ANYTHING], changes: [ANYTHING], opens: [ANYTHING] };
+  const effects: RunEffects = {};
+  const keep = (field: keyof RunEffects, items: string[], most: number) => {
+    if (items.length === 0) return;
+    const fits = items.length <= most && items.every((item) => item.length <= LONGEST);
+    effects[field] = fits ? items.map((item) => mask.text(item)) : [ANYTHING];
+  };
+  for (const field of ["reads", "binds", "changes"] as const) keep(field, texts(told[field]), MOST_NAMES);
+  keep("opens", fewer(texts(told.opens)), MOST_PATHS);
+  keep("writes", fewer([...new Set([...texts(told.writes), ...seenWritten])]), MOST_PATHS);
+  return effects;
+}
+
+function texts(value: unknown): string[] {
+  return Array.isArray(value) ? value.filter((item) => typeof item === "string") : [];
+}
+
+/** A folder stands for all that is in it. */
+function fewer(paths: string[]): string[] {
+  if (paths.length <= MOST_PATHS) return paths;
+  return [...new Set(paths.map((path) => path.replace(/(?<=.)\/.*/s, "")))];
+}

@@ -12,7 +12,7 @@ const LAYERS = {
   "src/features/watch": ". list index rows transcripts",
   "src/cluster": "front host store wire supervisor .",
   "src/runtime":
-    ". local supervisor history blame link sandbox packages grants git python programs copying output files",
+    ". local supervisor blame link history sandbox packages grants git python programs copying output files",
   "src/runtime/history": ". lineage",
   "src/runtime/sandbox": ". launch back-ends policy",
   "src/workers": "node .",

@@ -10,6 +10,7 @@ import { IdempotencyKeys } from "./features/conversations/idempotency.ts";
 import { NewConnections } from "./features/conversations/new-connections.ts";
 import { handoffServices } from "./features/handoffs/services.ts";
 import { SessionFiles } from "./features/sessions/files.ts";
+import { Histories } from "./features/sessions/histories.ts";
 import { inheritance } from "./features/sessions/ownership.ts";
 import { Runs } from "./features/sessions/runs.ts";
 import { Sessions } from "./features/sessions/sessions.ts";
@@ -113,6 +114,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
   const services = {
     sessions,
     runs: new Runs(sessions, device),
+    histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),
     snapshots: new Snapshots(index, sessions, device, settings),
     storage: new Storage(db, sessions, device, hookFiles, parts.clock),

@@ -29,6 +29,10 @@ function casesFor(sessionId) {
     setShare: [[{ memory: QUOTA, disk: QUOTA, busySessions: 1 }, true], undefined],
     run: [[run, VIEW], { verdict: "OK", result: "42" }],
     inspectRun: [[runId, VIEW], { run_id: runId, result: "42" }],
+    readHistory: [
+      [{ most: 10, withOutputs: true }],
+      { runs: [{ run_id: runId, code: run.code, outputs: [{ data: { "text/plain": "42" } }] }] },
+    ],
     cancelRun: [[runId], { cancelled: false, state: "finished" }],
     install: [
       [runIdFrom(sessionId, newToken()), { language: "python3", name: "six", extras: [] }, VIEW],

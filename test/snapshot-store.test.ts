@@ -133,8 +133,8 @@ test("damage is named, changes no session, and is healed by saving the same cont
 
   const path = join(world.home, "snapshots", `${snapshot_id}.json`);
   const record = readFileSync(path, "utf8");
-  writeFileSync(path, record.replace('"format":1', '"format":2'));
-  await expectRefusal("conflict", "format version 2");
+  writeFileSync(path, record.replace('"format":2', '"format":3'));
+  await expectRefusal("conflict", "format version 3");
   writeFileSync(path, record.replace('"files":1', '"files":9'));
   await expectRefusal("conflict", "its record does not match its hash");
   const blobs = namesInHome(world, "blobs");

@@ -44,5 +44,9 @@ export function toPage<Row>(
   const candidates = fetched.slice(0, rowsToFetch(request) - 1).map(({ row }) => row);
   const rows = request.page_size ? candidates : fitting(candidates, characters);
   const last = rows.length < fetched.length ? fetched[rows.length - 1] : undefined;
-  return { rows, next_cursor: last ? Buffer.from(`${list}\0${last.key}`).toString("base64url") : null };
+  return { rows, next_cursor: last ? cursorAfter(list, last.key) : null };
+}
+
+export function cursorAfter(list: string, key: string): string {
+  return Buffer.from(`${list}\0${key}`).toString("base64url");
 }

@@ -31,6 +31,8 @@ export type RunFate = "undone" | "lost";
 
 export interface HistoryRun {
   run_id: string;
+  /** Where the run stands in this session's history, from 0. As a cursor, it gives the runs before this one. */
+  place: number;
   /** The number that tracebacks show as `<cell 3>`. */
   number: number;
   /** A language, or `install` for a run of install_package. */
@@ -45,7 +47,7 @@ export interface HistoryRun {
   verdict: Verdict | null;
   by?: Pick<Actor, "via" | "conversation"> & { person?: string };
   fate?: RunFate;
-  /** An earlier release stored only the start of this run's code. */
+  /** Only the run's summary was stored, as by release 0.1.0: up to 200 characters of code, which end in "…" if it had more. */
   cut?: boolean;
   blocked?: Blocked;
   installed?: InstalledPackage[];
@@ -53,7 +55,9 @@ export interface HistoryRun {
   files?: string[];
   /** Present when the query asks for outputs. */
   outputs?: RunOutput[];
-  /** The outputs have gone, to keep the history within its size. */
+  /** The end of the run's error, result or text, when the query asks for it. */
+  last_words?: string;
+  /** Some or all of the outputs have gone, to keep the history within its size. */
   outputs_dropped?: boolean;
 }
 
@@ -67,10 +71,13 @@ export interface HistoryQuery {
   cursor?: string | undefined;
   most: number;
   withOutputs: boolean;
+  withLastWords?: boolean;
 }
 
 /** Newest first. A page ends early rather than grow too large for one message. */
 export interface HistoryPage {
   runs: HistoryRun[];
   next?: string;
+  /** Says that runs are missing from this part of the history, and why. */
+  note?: string;
 }

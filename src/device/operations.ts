@@ -4,7 +4,8 @@
  * Arguments and results are plain data, and each operation is safe to repeat, because a lost call is made again.
  */
 import { quote } from "../core/text.ts";
-import type { RunReport, RunRequest, RunState, RunView, WantedPackage } from "./runs.ts";
+import type { HistoryPage, HistoryQuery } from "./history.ts";
+import type { Actor, RunReport, RunRequest, RunState, RunView, WantedPackage } from "./runs.ts";
 import type {
   FilePart,
   ListedFile,
@@ -33,9 +34,11 @@ export const SESSION_OPERATIONS = {
   /** A run id that the session knows is reported on, and never run again. */
   run: byDevice<(request: RunRequest, view: RunView) => RunReport>(),
   /** Starts a run that installs a package, with the device's registry settings. */
-  install: byDevice<(runId: string, wanted: WantedPackage, view: RunView) => RunReport>(),
+  install: byDevice<(runId: string, wanted: WantedPackage, view: RunView, by?: Actor) => RunReport>(),
   inspectRun: bySupervisor<(runId: string, view: RunView) => RunReport>(),
   cancelRun: bySupervisor<(runId: string) => { cancelled: boolean; state: RunState }>(),
+  /** Starts no sandbox. A run that the history lacks gives an empty page. */
+  readHistory: byDevice<(query: HistoryQuery) => HistoryPage>(),
 
   listFiles: byDevice<(path: string, after: string | undefined, most: number) => ListedFile[]>(),
   readFile: byDevice<(path: string, offset: number, most: number) => FilePart>(),

@@ -11,6 +11,8 @@ export interface Actor {
   client: string;
   /** The conversation that holds the session. */
   holder: string | null;
+  /** The person's name. */
+  person?: string;
 }
 
 export interface RunRequest {

@@ -3,13 +3,14 @@ import type { Toolset } from "../core/settings/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
 import { handoffTools } from "../features/handoffs/tools.ts";
 import { fileTools } from "../features/sessions/file-tools.ts";
+import { historyTools } from "../features/sessions/history-tools.ts";
 import { packageTools, runTools } from "../features/sessions/run-tools.ts";
 import { sessionTools } from "../features/sessions/tools.ts";
 import { snapshotTools } from "../features/snapshots/tools.ts";
 import { watchTools } from "../features/watch/tools.ts";
 
 export const TOOLSETS: Record<Toolset, Tool[]> = {
-  code: [...sessionTools, ...runTools, ...fileTools, ...snapshotTools, ...packageTools],
+  code: [...sessionTools, ...runTools, ...historyTools, ...fileTools, ...snapshotTools, ...packageTools],
   watch: watchTools,
   handoff: handoffTools,
 };

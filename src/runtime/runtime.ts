@@ -2,6 +2,7 @@
  * All that the cluster may use of the runtime, beside `supervisor/extension.ts` for its code inside a supervisor.
  * `.dependency-cruiser.cjs` holds that. Add a member only for what a `Device` cannot do.
  */
+
 import { mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { unless } from "../core/errors.ts";
@@ -12,10 +13,12 @@ import { removeTree } from "../infra/files/trees.ts";
 import type { HeldSession } from "../snapshots/drafts.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "./files/session-folder.ts";
 import { MASKS_FOLDER } from "./files/stored-fingerprints.ts";
+import { RUNS_FOLDER } from "./history/run-log.ts";
 import type { Activity } from "./link/protocol.ts";
 import { ForkAndRollBack, type Opener, type UndoSaver } from "./local/fork-and-roll-back.ts";
 import { localDevice } from "./local/local-device.ts";
 import { LocalSessions } from "./local/local-sessions.ts";
+import { OUTPUT_FOLDERS } from "./output/output-logs.ts";
 import {
   type LostWork,
   noteLostWork,
@@ -40,8 +43,8 @@ export const PORTABLE_NAMES = [
   "work",
   "tmp",
   "checkpoints",
-  "output",
-  "pictures",
+  RUNS_FOLDER,
+  ...Object.values(OUTPUT_FOLDERS),
   MASKS_FOLDER,
   PINNED_JOURNAL_FILE,
 ];

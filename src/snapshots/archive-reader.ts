@@ -12,7 +12,7 @@ import { MOST_TAG_BITS, SHORTEST_MASKED, SPARE_TAG_BITS } from "../infra/masking
 import { LANGUAGES } from "../workers/languages.ts";
 import { DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
 import { checkEntries, checkPath, digestOf, type Entry, inTreeOrder } from "./entries.ts";
-import { FILES, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
+import { FILES, HISTORY, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
 const LARGEST_DESCRIPTION = 32 * MB; // @limit snapshotRecordBytes
@@ -64,7 +64,7 @@ export async function readArchive(
   options: { mostBytes: number; onBytes(bytes: number): void },
 ): Promise<{ description: Omit<Description, "digest">; entries: Entry[] }> {
   const read: Entry[] = [];
-  const bytes = { files: 0, variables: 0 };
+  const bytes = { files: 0, variables: 0, history: 0 };
   let description: Description | undefined;
   requirePlainTar(path);
   await eachMember(path, async (member) => {
@@ -80,7 +80,11 @@ export async function readArchive(
       mtimeMs: member.mtime?.getTime() || 0,
     };
     checkPath(entry.path);
-    const part = entry.path.startsWith(FILES) ? "files" : "variables";
+    const part = entry.path.startsWith(FILES)
+      ? "files"
+      : entry.path.startsWith(HISTORY)
+        ? "history"
+        : "variables";
     bytes[part] += member.size;
     if (bytes[part] > options.mostBytes)
       throw tooLarge(`${formatBytes(options.mostBytes)} of ${part}`, "Raise SESSIONWELL_DISK_MB.");

@@ -10,6 +10,7 @@ import {
   type Stats,
   statfsSync,
 } from "node:fs";
+import { join } from "node:path";
 import { attempt, errnoOf, type Refusal, unless } from "../core/errors.ts";
 import { formatBytes } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
@@ -17,7 +18,7 @@ import type { Snapshot } from "../device/snapshot-device.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, type RawName, readableName } from "../infra/files/folder.ts";
 import type { Content, Entry, FileEntry } from "./entries.ts";
-import { FILES, LONGEST_PATH, MOST_ENTRIES, VARIABLES } from "./layout.ts";
+import { FILES, HISTORY, LONGEST_PATH, MOST_ENTRIES, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
@@ -34,6 +35,14 @@ export interface CaptureOptions {
   onBytes(bytes: number): void;
   tooLarge(limit: string): Refusal;
   leavesOut?(path: RawName): boolean;
+}
+
+/** A session's history at one moment. */
+export interface HeldHistory {
+  /** By the folder of each log: its files, with the sizes that they had. */
+  logs: Record<string, [name: string, bytes: number][]>;
+  /** The places of the runs whose work the checkpoints lack. */
+  unsaved: number[];
 }
 
 /** Reads a workdir, which code may be changing, into a tree. It follows no link. */
@@ -59,6 +68,37 @@ export class Capture {
     this.add({ path: VARIABLES, ...TOP });
     for (const [language, folder] of Object.entries(checkpoints))
       await this.addTop(`${VARIABLES}/${language}`, folder);
+  }
+
+  /** Logs only grow at their end, so all but their last blob is stored already. */
+  async addHistory(sessionFolder: string, { logs, unsaved }: HeldHistory): Promise<void> {
+    const file = { type: "file", mode: 0o600, mtimeMs: 0 } as const;
+    this.add({ path: HISTORY, ...TOP });
+    for (const [log, files] of Object.entries(logs)) {
+      this.add({ path: `${HISTORY}/${log}`, ...TOP });
+      for (const [name, bytes] of files) {
+        const fd = unless(["ENOENT"], () => openSync(join(sessionFolder, log, name), "r"));
+        if (fd === undefined) continue;
+        try {
+          const path = `${HISTORY}/${log}/${name}`;
+          const stats = fstatSync(fd);
+          const stamp = stats.size === bytes ? this.stampOf(stats) : "";
+          const known = await this.unchanged(path, stamp);
+          this.add(
+            known ?? { path, ...file, ...(await this.tree.addContent(this.chunksOf(fd, bytes))) },
+            stamp,
+          );
+        } finally {
+          closeSync(fd);
+        }
+      }
+    }
+    if (unsaved.length === 0) return;
+    const list = Buffer.from(JSON.stringify(unsaved));
+    const chunks = Array.from({ length: Math.ceil(list.length / BLOB_BYTES) }, (_, index) =>
+      list.subarray(index * BLOB_BYTES, (index + 1) * BLOB_BYTES),
+    );
+    this.add({ path: `${HISTORY}/${UNSAVED_RUNS}`, ...file, ...(await this.tree.addContent(chunks)) });
   }
 
   /** Adds any folder as the tree's files, with no variables. */
@@ -130,11 +170,17 @@ export class Capture {
     if (target) return this.add({ ...common, type: "hardlink", target });
     if (path.startsWith(FILES)) this.count(stats.size);
     const stamp = this.stampOf(stats);
-    const known = this.options.unchanged.get(path);
-    if (stamp && known?.stamp === stamp && (await this.tree.stillHas(known.entry)))
-      this.add(known.entry, stamp);
+    const known = await this.unchanged(path, stamp);
+    if (known) this.add(known, stamp);
     else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, path, stats)) }, stamp);
     if (isLinked) this.pathByInode.set(stats.ino, path);
+  }
+
+  private async unchanged(path: RawName, stamp: string): Promise<FileEntry | undefined> {
+    const known = this.options.unchanged.get(path);
+    return stamp && known?.stamp === stamp && (await this.tree.stillHas(known.entry))
+      ? known.entry
+      : undefined;
   }
 
   private async readContent(folder: Folder, name: RawName, path: RawName, listed: Stats): Promise<Content> {

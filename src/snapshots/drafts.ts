@@ -6,7 +6,7 @@ import type { SessionRecord, SessionSetup } from "../device/device.ts";
 import type { Progress, Snapshot, SnapshotRequest, VariableNames } from "../device/snapshot-device.ts";
 import type { ValueMask } from "../infra/masking/value-mask.ts";
 import { withMaskedFields } from "../infra/masking/value-mask.ts";
-import { Capture, type CaptureOptions } from "./capture.ts";
+import { Capture, type CaptureOptions, type HeldHistory } from "./capture.ts";
 import { type Entry, totalsOf } from "./entries.ts";
 import type { SnapshotRecord } from "./records.ts";
 import type { TreeWriter } from "./tree.ts";
@@ -45,6 +45,7 @@ export async function draftOfSession(
     tooLarge,
   });
   await capture.addSession(folder.workdir, held.checkpoints);
+  if (held.history) await capture.addHistory(folder.path, held.history);
   const { entries, stamps, skipped } = capture;
   const pages = await tree.finish(entries);
   const mask = maskOf(session.sessionId);
@@ -128,5 +129,7 @@ export interface Held extends VariableNames {
   checkpoints: Record<string, string>;
   /** Files that code has mapped, and can change without changing their times. */
   mappedInodes: number[];
+  /** A supervisor of release 0.1.0 keeps none. */
+  history?: HeldHistory;
   note?: string | undefined;
 }

@@ -3,7 +3,7 @@ import { sha256 } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { type RawName, readableName } from "../infra/files/folder.ts";
-import { FILES, LONGEST_PATH, VARIABLES } from "./layout.ts";
+import { FILES, HISTORY, LONGEST_PATH, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
 
 export interface Content {
   size: number;
@@ -24,6 +24,8 @@ export type Entry =
   FileEntry | (Common & { type: "folder" }) | (Common & { type: "symlink" | "hardlink"; target: RawName });
 
 const CHECKPOINT_PATH = new RegExp(`^${VARIABLES}(/[a-z0-9]+(/(data|summary\\.json))?)?$`);
+const HISTORY_PATH = new RegExp(`^${HISTORY}(/(runs|output|pictures)(/(0|[1-9]\\d{0,6}))?)?$`);
+const UNSAVED_RUNS_PATH = `${HISTORY}/${UNSAVED_RUNS}`;
 
 export function blobsOf(entry: Entry): string[] {
   if (entry.type !== "file") return [];
@@ -62,7 +64,8 @@ export function checkPath(path: RawName): void {
   const names = path.split("/");
   const isPlain = (name: RawName) =>
     name !== "" && name !== "." && name !== ".." && name.length <= 255 && !name.includes("\0");
-  const isOurs = names[0] === FILES || CHECKPOINT_PATH.test(path);
+  const isOurs =
+    names[0] === FILES || CHECKPOINT_PATH.test(path) || HISTORY_PATH.test(path) || path === UNSAVED_RUNS_PATH;
   if (!isOurs || !names.every(isPlain)) throw unsafe(path, "escapes the snapshot");
   if (path.length > LONGEST_PATH) throw unsafe(path, `is longer than ${LONGEST_PATH} bytes`);
 }
@@ -77,7 +80,8 @@ export function checkEntries(entries: Entry[]): void {
     if (types.get(path.slice(0, Math.max(0, path.lastIndexOf("/")))) !== "folder") {
       throw unsafe(path, "lies under something that is not one of the snapshot's folders");
     }
-    const fixedType = path.startsWith(`${FILES}/`) ? type : path.split("/").length === 3 ? "file" : "folder";
+    const isOurFile = path.split("/").length === 3 || path === UNSAVED_RUNS_PATH;
+    const fixedType = path.startsWith(`${FILES}/`) ? type : isOurFile ? "file" : "folder";
     if (type !== fixedType) throw unsafe(path, `must be a ${fixedType}`);
     if (type === "symlink" && !/^[^\0]{1,4095}$/.test(entry.target))
       throw unsafe(path, "is a link to no valid path");

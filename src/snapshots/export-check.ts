@@ -5,7 +5,7 @@ import { readableName } from "../infra/files/folder.ts";
 import { ValueMask } from "../infra/masking/value-mask.ts";
 import type { Opened } from "./disk-store.ts";
 import type { Entry } from "./entries.ts";
-import { FILES } from "./layout.ts";
+import { FILES, HISTORY } from "./layout.ts";
 
 const WIDEST_CHARACTER = 4;
 
@@ -44,6 +44,13 @@ function withoutZeros(bytes: Buffer): Buffer {
 
 function holdsValue(name: string, path: string): Refusal {
   const [top, language, ...rest] = path.split("/");
+  if (top === HISTORY) {
+    return new Refusal(
+      "permission_denied",
+      `The export would hold the value of ${name}, in a run from before it was granted. Nothing was written.`,
+      "Pass --with-secrets to export it all the same, or use `sessionwell notebook export`, which masks it.",
+    );
+  }
   const place = top === FILES ? `the file ${quote([language, ...rest].join("/"))}` : `a ${language} variable`;
   return new Refusal(
     "permission_denied",

@@ -134,7 +134,7 @@ export class TreeReader {
   *chunksOf({ path, size, chunks, bundle }: FileEntry): Generator<Buffer> {
     const what = path.startsWith(`${FILES}/`)
       ? quote(readableName(path.slice(FILES.length + 1)))
-      : "its variables";
+      : `its ${path.split("/")[0]}`;
     if (!bundle) {
       for (const hash of chunks) yield this.read(hash, what);
       return;

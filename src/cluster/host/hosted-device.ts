@@ -156,9 +156,9 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
       running(sessionId, request.runId, request.language, request.code, () =>
         local.run(sessionId, request, view),
       ),
-    install: (sessionId, runId, wanted, view) =>
+    install: (sessionId, runId, wanted, ...rest) =>
       running(sessionId, runId, "install", `install ${wanted.name}`, () =>
-        local.install(sessionId, runId, wanted, view),
+        local.install(sessionId, runId, wanted, ...rest),
       ),
 
     copyTurn: (...all) => copies.answer(...all),

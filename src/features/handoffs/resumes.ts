@@ -1,7 +1,7 @@
 import { type Call, confinedTo, LOCAL_NAME } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { ago } from "../../core/text.ts";
+import { ago, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import { type Damage, describeDamage, durably, requireWhole } from "../../infra/db/records/checks.ts";
@@ -84,8 +84,10 @@ export class Resumes {
       `It was written ${ago(created_at)}. The rules still hold. Where the prompt differs from observed or drift, trust those.`,
       awaiting_user.length > 0 &&
         "What is in awaiting_user is still unanswered: a handoff grants no approval.",
+      told.observed.sessions.length > 0 &&
+        "session_history has all the code that each session ran; with variable, the runs that made one.",
     ];
-    return {
+    const result = {
       ...told,
       workspace_id: stored.workspace_id,
       author: stored.author,
@@ -98,10 +100,10 @@ export class Resumes {
           ...not_checked.map((what) => `At the handoff: ${what}`),
         ]),
       ],
-      sessions: now.sessions,
       ai_session_id: call.conversationId,
       note: notes.filter(Boolean).join(" "),
     };
+    return { ...result, sessions: now.sessionsWithin(REPLY_CHARACTERS - JSON.stringify(result).length) };
   }
 
   async list(call: Call): Promise<{ handoffs: ListedHandoff[]; damaged: string[] }> {

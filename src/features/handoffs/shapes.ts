@@ -108,6 +108,8 @@ const run = z.object({
   state: z.string(),
   verdict: z.string().nullable(),
   code: z.string(),
+  code_truncated: z.boolean().optional().describe("session_history has it whole."),
+  fate: z.enum(["undone", "lost"]).optional().describe("A roll-back undid it, or a crash lost its work."),
   last_lines: z.string(),
 });
 const takenSession = z.object({

@@ -56,5 +56,12 @@ export function actorOf(call: Call, session: SessionRow, isTeam: boolean): Actor
   const client = `${via} ${via === "mcp" && !isTeam ? thisServer : call.caller.personId}`;
   const holder = session.conversation_id;
   const isLasting = isNamed || (via === "mcp" && conversationId === holder);
-  return { via, conversation: (isLasting && conversationId) || client, isNamed, client, holder };
+  return {
+    via,
+    conversation: (isLasting && conversationId) || client,
+    isNamed,
+    client,
+    holder,
+    person: call.caller.name,
+  };
 }

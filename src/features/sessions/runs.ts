@@ -15,6 +15,7 @@ import type { SessionRow } from "./store.ts";
 const OUTPUT_KB = { usual: 8, least: 0.1, most: 1024 }; // @limit replyKb
 const PROGRESS_EVERY_MS = 1000;
 const LONGEST_WAIT_MS = 3_600_000;
+const HISTORY_HINT = "session_history has every run's code; with variable, the runs that made one.";
 
 type ExecuteInput = Parsed<typeof executeInput>;
 type RunResult = Returned<typeof runResult>;
@@ -54,13 +55,14 @@ export class Runs {
 
   async install(call: Call, input: Parsed<typeof installInput>): Promise<RunResult> {
     const wanted = wantedPackage(input.language, input.package, input.version);
-    const { session_id, workspace_id } = await this.sessions.use(call, input.session_id);
+    const session = await this.sessions.use(call, input.session_id);
+    const { session_id, workspace_id } = session;
     const runId = runIdFrom(session_id, call.token);
     await call.willChange(workspace_id, session_id, [input.package, input.version].join(" ").trim());
     requireWanted(call);
     return this.cancellable(call, runId, () =>
       this.follow(call, session_id, viewOf(call.msLeft(), {}), (slice) =>
-        this.device.install(session_id, runId, wanted, slice),
+        this.device.install(session_id, runId, wanted, slice, this.sessions.actorOf(call, session)),
       ),
     );
   }
@@ -165,7 +167,8 @@ export class Runs {
     }
     const { pictures = [], ...result } = report;
     pictures.forEach(call.attach);
-    return { ok: report.state === "running" || report.verdict === "OK", ...result };
+    const recovered = report.recovered && { ...report.recovered, history: HISTORY_HINT };
+    return { ok: report.state === "running" || report.verdict === "OK", ...result, recovered };
   }
 }
 

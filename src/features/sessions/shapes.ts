@@ -157,6 +157,7 @@ export const runResult = {
       lost_runs: z.array(z.string()),
       lost_run_count: z.int(),
       skipped_variables: skippedVariables,
+      history: z.string().optional().describe("Where the code is, to make again what was lost."),
     })
     .optional()
     .describe("Once, after a worker was replaced. lost_runs names the last 20."),

@@ -117,6 +117,9 @@ export function remarksOn({
     ...(recovered
       ? [recovered.why, ...recovered.skipped_variables.map(({ name, reason }) => `Lost ${name}: ${reason}`)]
       : []),
+    ...(recovered && recovered.lost_run_count + recovered.skipped_variables.length > 0
+      ? ["`sessionwell history SESSION` has the code of every run, and marks the lost ones."]
+      : []),
     ...(stale_modules
       ? [`Changed since they were imported: ${stale_modules.join(", ")}. --restart loads them anew.`]
       : []),

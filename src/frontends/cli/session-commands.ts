@@ -26,6 +26,16 @@ export function defineSessionCommands(program: Command, settings: () => Settings
     .option(...JSON_OPTION)
     .action(async (options) => (await import("./sessions.ts")).ls(settings(), options));
   program
+    .command("history")
+    .description("print the code that a session has run, newest first")
+    .argument("<session>", "an id or a name")
+    .option("-q, --query <text>", "only the runs whose code has this text")
+    .option("--variable <name>", "only the runs that made this variable")
+    .option("--run <run_id>", "one run, with its outputs")
+    .option("-n, --last <count>", "only this many runs")
+    .option(...JSON_OPTION)
+    .action(async (session, options) => (await import("./history.ts")).history(settings(), session, options));
+  program
     .command("wait")
     .description("exit when a run ends, with its outcome")
     .argument("<run_id>")

@@ -20,6 +20,7 @@ export interface Granted {
 export class SessionGrants {
   private readonly store: GrantStore;
   private offered: Offer = {};
+  private latest: Granted | undefined;
 
   constructor(
     private readonly session: SessionRecord,
@@ -30,9 +31,20 @@ export class SessionGrants {
 
   offer(values: Offer): void {
     this.offered = { ...this.offered, ...values };
+    this.latest = undefined;
   }
 
+  /** A run asks when it arrives and when it starts. Where nothing comes between the two, one reading serves both. */
   now(): Granted {
+    if (!this.latest)
+      process.nextTick(() => {
+        this.latest = undefined;
+      });
+    this.latest ??= this.read();
+    return this.latest;
+  }
+
+  private read(): Granted {
     const { grants: own, project } = this.session;
     const lasting = this.store.forProject(project);
     const joined = (kind: Exclude<GrantKind, "gpu">) => [

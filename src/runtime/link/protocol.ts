@@ -15,6 +15,7 @@ import type { SupervisorOperations } from "../../device/operations.ts";
 import type { VariableNames } from "../../device/snapshot-device.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/grant-store.ts";
+import type { SnapshotOrigin } from "../history/saved-history.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 
 /**
@@ -81,6 +82,7 @@ export interface Peer {
 
 export interface RollBack {
   snapshotId: string;
+  origin?: SnapshotOrigin;
   undoId: string;
   by: Actor;
 }
@@ -90,6 +92,8 @@ export interface Activity {
   isBusy: boolean;
   /** Whether the session has been left alone for long enough to have saved its variables. */
   isQuiet: boolean;
+  /** The length of the history's index. Absent while the history on the disk is behind the journal. */
+  historyPlaces?: number | undefined;
 }
 
 export type Operation = keyof SupervisorApi;

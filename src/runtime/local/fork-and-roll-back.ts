@@ -80,9 +80,11 @@ export class ForkAndRollBack {
     return this.staging(snapshotId, progress, async (snapshot, staged) => {
       // The snapshot may come from a related session that was granted other values, which must be masked here too.
       await keepFingerprints(this.sessions.folderOf(sessionId), snapshot.fingerprints);
+      const origin = { sessionId: snapshot.sessionId, createdAt: snapshot.createdAt };
       const adopted = await supervisors.during(
         this.sessions.folderOf(sessionId),
-        (connection) => connection.ask("holdForRollBack", { snapshotId, undoId: undo.snapshotId, by }),
+        (connection) =>
+          connection.ask("holdForRollBack", { snapshotId, origin, undoId: undo.snapshotId, by }),
         async (held, _, connection) => {
           if (held)
             await this.saveUndo(this.sessions.asHeld(sessionId, held), undo, progress).catch(

@@ -85,7 +85,7 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     run: (sessionId, request, view) =>
       ask(sessionId, "run", { ...request, canInstall: settings.install, isRemote: settings.team }, view),
 
-    async install(sessionId, runId, wanted, view) {
+    async install(sessionId, runId, wanted, view, by) {
       if (!settings.install) {
         throw new Refusal(
           "permission_denied",
@@ -95,7 +95,12 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
       }
       const order = orderFor(wanted, sessions.recordOf(sessionId), settings);
       const code = [order.installer, wanted.name, wanted.version].filter(Boolean).join(" ");
-      return ask(sessionId, "run", { runId, language: "install", code, order }, view);
+      return ask(sessionId, "run", { runId, language: "install", code, order, by }, view);
+    },
+
+    async readHistory(sessionId, query) {
+      const { readLocalHistory } = await import("./local-history.ts");
+      return readLocalHistory(sessions, sessionId, query);
     },
 
     listFiles: async (sessionId, path, after, most) =>

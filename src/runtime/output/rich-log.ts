@@ -1,6 +1,8 @@
 /** The lines of the log of rich outputs. Each says where in its run's text it belongs, which gives the order. */
+
 import type { Picture } from "../../core/call.ts";
 import { attempt } from "../../core/errors.ts";
+import { parseUntrusted } from "../../core/json.ts";
 import type { DisplayOutput, ErrorOutput } from "../../device/history.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
 
@@ -60,7 +62,7 @@ export function richEntries(bytes: Buffer, isWanted = (_line: Buffer) => true): 
     start = end + 1, end = bytes.indexOf("\n", start)
   ) {
     const line = bytes.subarray(start, end);
-    if (isWanted(line)) entries.push(attempt(() => JSON.parse(line.toString())));
+    if (isWanted(line)) entries.push(parseUntrusted(line.toString()));
   }
   return entries.filter(Boolean);
 }

@@ -1,7 +1,8 @@
 import { closeSync, constants, openSync, readSync, rmSync, statSync, writeSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
-import { unless } from "../../core/errors.ts";
+import { syncPath } from "../../core/durable.ts";
+import { errnoOf, unless } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
 import { makeInSession } from "../files/session-folder.ts";
@@ -24,14 +25,17 @@ export class SegmentLog {
   /** What has been appended since the last `take`. */
   private fresh = { start: 0, end: 0, sums: [] as number[] };
   private open: { index: number; fd: number } | undefined;
+  /** The files and folders that have changed since the last `sync`. */
+  private readonly unsynced = new Set<string>();
+  private syncedSize: number | undefined;
 
   constructor(
     private readonly folder: string,
     private readonly keptBytes: number,
     private readonly segmentBytes = SEGMENT_BYTES,
   ) {
-    const last = Math.max(...namesIn(folder).map(Number).filter(Number.isInteger));
-    if (last >= 0) this.size = last * segmentBytes + statSync(this.pathOf(last)).size;
+    const last = this.indexes().at(-1);
+    if (last !== undefined) this.size = last * segmentBytes + statSync(this.pathOf(last)).size;
     this.take();
   }
 
@@ -70,6 +74,38 @@ export class SegmentLog {
       this.note(bytes.subarray(done, done + written));
     }
     return { start, end: this.size };
+  }
+
+  /** Puts what has been appended on the disk. */
+  async sync(): Promise<void> {
+    const { size, open } = this;
+    if (open && size !== this.syncedSize) this.unsynced.add(this.pathOf(open.index));
+    const paths = [...this.unsynced];
+    const syncIfThere = (path: string) =>
+      syncPath(path).catch((error: unknown) => {
+        if (errnoOf(error) !== "ENOENT") throw error;
+      });
+    await Promise.all(paths.map(syncIfThere));
+    // A segment that filled up meanwhile has more to sync.
+    if (this.open === open) for (const path of paths) this.unsynced.delete(path);
+    this.syncedSize = size;
+  }
+
+  /** The name and size of each file that holds the log now. */
+  files(): [name: string, bytes: number][] {
+    return this.indexes().map((index) => [
+      String(index),
+      Math.min(this.segmentBytes, this.size - index * this.segmentBytes),
+    ]);
+  }
+
+  /** Gives all that is on the disk, oldest first, one segment at a time. */
+  *stretches(): Generator<{ start: number; bytes: Buffer }> {
+    for (const [name, most] of this.files()) {
+      const start = Number(name) * this.segmentBytes;
+      const bytes = Buffer.allocUnsafe(Math.max(0, most));
+      yield { start, bytes: bytes.subarray(0, this.readFrom(start, bytes)) };
+    }
   }
 
   /** Whether the range's start is old enough to have been deleted. */
@@ -136,9 +172,18 @@ export class SegmentLog {
     makeInSession(this.folder);
     const fd = openSync(this.pathOf(index), constants.O_RDWR | constants.O_CREAT, 0o600);
     if (this.open) closeSync(this.open.fd);
+    for (const path of [dirname(this.folder), this.folder, this.pathOf(this.open?.index ?? index)])
+      this.unsynced.add(path);
     this.open = { index, fd };
     rmSync(this.pathOf(index - 1 - Math.ceil(this.keptBytes / this.segmentBytes)), { force: true });
     return fd;
+  }
+
+  private indexes(): number[] {
+    return namesIn(this.folder)
+      .filter((name) => /^(0|[1-9]\d*)$/.test(name))
+      .map(Number)
+      .sort((a, b) => a - b);
   }
 
   private pathOf(index: number): string {

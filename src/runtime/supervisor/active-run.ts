@@ -12,6 +12,8 @@ export class ActiveRun {
   /** Why the run was stopped. The first reason stands. */
   stoppedBy: Stop | undefined;
   cpuSecondsBefore = 0;
+  /** For the history, which names more files than a result does. */
+  createdFiles: string[] | undefined;
   private startedAt: number | undefined;
   private worker: Pick<Worker, "interrupt"> | undefined;
 

@@ -9,6 +9,7 @@ import { diskStop } from "./stops.ts";
 
 const MOST_ARTIFACTS = 20; // @limit artifacts
 const HIDDEN_IN_TEMP = /^\.(?!home\/[^.])/;
+const MOST_CREATED_FILES = 1000; // @limit historyFiles
 const SLICE_MS = 0.5;
 // Measuring takes at most this share of the time.
 const BUSY_SHARE = 1 / 20;
@@ -159,6 +160,12 @@ export class DiskMeter {
       artifacts_created: files.slice(0, MOST_ARTIFACTS),
       ...(omitted > 0 && { artifacts_omitted: omitted }),
     };
+  }
+
+  /** Like `artifacts`, with only the paths and a far higher limit. Call it after that. */
+  createdFiles(): string[] | undefined {
+    const created = this.watchers?.workdir.created;
+    return created?.size ? [...created.keys()].slice(0, MOST_CREATED_FILES) : undefined;
   }
 
   private absorbChanges(): void {

@@ -20,6 +20,7 @@ import type { Actor, Recovered, RunOutcome } from "../../device/device.ts";
 import { workerOf } from "../../workers/languages.ts";
 import type { RunEffects } from "../../workers/protocol.ts";
 import { JOURNAL_FILE } from "../files/session-folder.ts";
+import type { OutputLogs } from "../output/output-logs.ts";
 import type { RichRange } from "../output/output-store.ts";
 import type { Range } from "../output/segment-log.ts";
 
@@ -51,6 +52,8 @@ export interface RunRecord {
   effects?: RunEffects;
   /** Ends the run's stderr, for a remark that could not be written to the output log. */
   remark?: string;
+  /** The run ended with its supervisor. */
+  isInterrupted?: boolean;
 }
 
 /** The journal has this record for each worker that has state. */
@@ -61,6 +64,8 @@ export interface WorkerRecord {
   checkpoint?: string;
   /** Set from the worker's end until another takes its place. */
   lostBecause?: string;
+  /** `sinceRun` as it was at the worker's end, since a save that was under way can still raise that. */
+  lostSince?: number;
   /** Set with `lostBecause` when the files went back too: the time that they went back to. */
   filesFrom?: string | undefined;
   /** A loss that every run from `firstRun` on reports, until a caller has been given it. */
@@ -88,11 +93,12 @@ export interface Audience {
 type Entry =
   | { audience: Audience }
   | { wasDamaged: true }
+  | { taken: Journal["taken"] }
   | { run: RunRecord }
   | { loss: SessionLoss | null }
   | { language: string; worker: WorkerRecord | null };
 
-/** The truth about a session's runs: JSON lines with checksums, of which the last one on a subject holds. */
+/** The state of a session's workers and latest runs: JSON lines with checksums, of which the last one on a subject holds. */
 export class Journal {
   readonly runs = new Map<string, RunRecord>();
   readonly workers = new Map<string, WorkerRecord>();
@@ -175,6 +181,11 @@ export class Journal {
     this.note({ audience });
   }
 
+  /** Notes that no run to come has any of what the logs hold now, as when a snapshot has brought it. */
+  noteTaken({ text, rich }: OutputLogs): void {
+    this.note({ taken: { text: text.size, rich: rich.size } });
+  }
+
   /** Writes the file anew from memory, if it has been removed or cut under this process. */
   mend(): void {
     const stats = statSync(this.path, { throwIfNoEntry: false });
@@ -226,6 +237,10 @@ export class Journal {
       else this.wasDamaged = true;
       return;
     }
+    if ("taken" in entry) {
+      this.advance(entry.taken);
+      return;
+    }
     if ("loss" in entry) {
       this.loss = entry.loss;
       return;
@@ -261,6 +276,7 @@ export class Journal {
       ...[...this.workers].map(([workerName, worker]) => ({ language: workerName, worker })),
       ...(this.loss ? [{ loss: this.loss }] : []),
       { audience: this.audience },
+      { taken: this.taken },
       ...(this.wasDamaged ? [{ wasDamaged: true as const }] : []),
     ];
     this.lines = entries.length;
@@ -279,6 +295,13 @@ export class Journal {
   }
 }
 
+/** Reads the runs of a journal that another process may be writing. */
+export function runsInJournal(folder: string): RunRecord[] {
+  const lines = unless(["ENOENT"], () => readFileSync(join(folder, JOURNAL_FILE), "utf8").split("\n")) ?? [];
+  const runs = lines.map(parseEntry).flatMap((entry) => (entry && "run" in entry ? [entry.run] : []));
+  return [...new Map(runs.map((run) => [run.id, run])).values()];
+}
+
 function lineOf(entry: Entry): string {
   return `${withChecksum(entry)}\n`;
 }
@@ -286,7 +309,7 @@ function lineOf(entry: Entry): string {
 function parseEntry(line: string): Entry | undefined {
   const entry = parseChecked<Entry>(line);
   if (entry && "run" in entry) return typeof entry.run?.id === "string" ? entry : undefined;
-  return entry && ["language", "loss", "audience", "wasDamaged"].some((key) => key in entry)
+  return entry && ["language", "loss", "audience", "wasDamaged", "taken"].some((key) => key in entry)
     ? entry
     : undefined;
 }

@@ -28,7 +28,7 @@ test("a snapshot hears of each worker's loss that a killed supervisor had not to
   const recovered = { lost_runs: ["run1", "run2"], lost_run_count: 2 };
   for (const workerName of ["python3", "node"])
     journal.setWorker(workerName, { sinceRun: 2, untold: { firstRun: 3, recovered } });
-  expect(new Recovery(journal, {}, checkpoints, { resume() {} }).unsavedLoss()).toMatch(
+  expect(new Recovery(journal, {}, checkpoints, { resume() {} }, { catchUp() {} }).unsavedLoss()).toMatch(
     /^The python3 worker .* lack the last 2 runs\. The node worker .* lack the last 2 runs\.$/,
   );
 });

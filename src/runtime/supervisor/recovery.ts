@@ -8,6 +8,7 @@ import { workerOf } from "../../workers/languages.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { lostWith } from "./checkpoints.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 import { describeSessionLoss, MOST_NAMED_RUNS, withSessionLoss } from "./session-loss.ts";
 import type { Answer, Worker } from "./worker.ts";
@@ -36,6 +37,7 @@ export class Recovery {
     private readonly workers: Workers,
     private readonly checkpoints: Checkpoints,
     output: OutputStore,
+    private readonly history: HistoryKeeper,
   ) {
     output.resume(journal.taken);
     if (journal.isDamaged) {
@@ -43,14 +45,16 @@ export class Recovery {
       output.take();
       this.mendJournal();
     }
-    for (const workerName of journal.workers.keys()) this.noteDeath(workerName, ALL_ENDED);
+    for (const workerName of journal.workers.keys()) this.setDead(workerName, ALL_ENDED);
     for (const run of journal.runs.values()) {
       if (run.outcome) continue;
+      run.isInterrupted = true;
       if (run.output) Object.assign(run, output.take());
       run.remark = `The session's processes ended ${run.output ? "during" : "before"} this run. It is not run again.`;
       run.outcome = { verdict: "RTE", exit_code: 1, duration_ms: 0 };
       journal.updateRun(run);
     }
+    history.catchUp();
   }
 
   /** The checkpoints on the disk say what the lost lines may have said. The next run reports the damage. */
@@ -75,8 +79,14 @@ export class Recovery {
   }
 
   noteDeath(workerName: string, why: string): void {
+    this.setDead(workerName, why);
+    this.history.markLost();
+  }
+
+  private setDead(workerName: string, why: string): void {
     const worker = this.journal.workers.get(workerName);
-    if (worker && !worker.lostBecause) this.journal.setWorker(workerName, { ...worker, lostBecause: why });
+    if (worker && !worker.lostBecause)
+      this.journal.setWorker(workerName, { ...worker, lostBecause: why, lostSince: worker.sinceRun });
   }
 
   /** Drops a worker's state for a restart, where the caller asked to lose the variables. */
@@ -100,6 +110,7 @@ export class Recovery {
       firstRun: nextRun,
       recovered: this.describeLoss(workerName, known, nextRun, loaded),
     };
+    if (known) this.history.markLost();
     this.journal.setWorker(workerName, { sinceRun: nextRun - 1, checkpoint, untold });
     return worker;
   }

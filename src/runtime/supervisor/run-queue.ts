@@ -4,8 +4,10 @@ import { shorten } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
 import type { Limits, RunOutcome } from "../../device/device.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
+import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import type { Job } from "../link/protocol.ts";
 import { ActiveRun } from "./active-run.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal } from "./journal.ts";
 import { CANCELLED, type Stop } from "./stops.ts";
 
@@ -31,6 +33,8 @@ export class RunQueue {
     private readonly home: string,
     private readonly limits: Limits,
     private readonly journal: Journal,
+    private readonly history: HistoryKeeper,
+    private readonly currentMask: () => ValueMask,
     private readonly execute: (run: ActiveRun) => Promise<RunOutcome>,
   ) {}
 
@@ -103,14 +107,21 @@ export class RunQueue {
         "Wait for them with run_inspect, cancel some with run_cancel, or use another session.",
       );
     }
+    const mask = this.currentMask();
+    const masked = {
+      ...request,
+      code: mask.text(request.code),
+      stdin: request.stdin && mask.text(request.stdin),
+    };
     const record = {
       id: request.runId,
       number: this.journal.lastNumber + 1,
       language: request.language,
-      code: shorten(request.code, CODE_KEPT),
+      code: shorten(masked.code, CODE_KEPT),
       submittedAt: new Date().toISOString(),
     };
     withReserve(this.home, () => this.journal.addRun(record));
+    this.history.noteSubmitted(record, masked);
     const timeout = Math.min(request.timeoutSeconds ?? Number.POSITIVE_INFINITY, this.limits.max_run_seconds);
     const run = new ActiveRun(record, request, timeout);
     this.active.set(record.id, run);
@@ -133,7 +144,10 @@ export class RunQueue {
   private finish(run: ActiveRun, outcome: RunOutcome): void {
     run.record.outcome = outcome;
     this.active.delete(run.record.id);
+    const { effects } = run.record;
+    run.record.effects = undefined;
     this.journal.updateRun(run.record);
+    this.history.noteFinished(run.record, { effects, files: run.createdFiles });
     run.started.resolve();
     run.finished.resolve();
   }

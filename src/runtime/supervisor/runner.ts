@@ -52,7 +52,8 @@ export class Runner {
   async execute(run: ActiveRun): Promise<RunOutcome> {
     const { record, request } = run;
     record.output = { start: this.output.untaken.start, end: 0 };
-    record.meanwhile = request.by && this.meanwhile.noteRun(request.by);
+    // An install's result has no place for the news.
+    if (request.by && request.language !== "install") record.meanwhile = this.meanwhile.noteRun(request.by);
     if (record.meanwhile) record.by = request.by;
     try {
       return await this.attempt(run);
@@ -79,8 +80,9 @@ export class Runner {
     const name = workerOf(request.language);
     if (request.restart) {
       if (request.by && this.journal.workers.has(name)) this.meanwhile.noteRestart(name, request.by);
-      await this.workers.find(name)?.kill("was restarted");
+      // Forgetting comes first, so that the history does not take this death for a loss.
       this.recovery.forget(name);
+      await this.workers.find(name)?.kill("was restarted");
     }
     if (this.workers.isOutdated) await this.renewSandbox();
     const worker = await this.recovery.workerFor(name, record.number);
@@ -100,6 +102,8 @@ export class Runner {
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
+    const artifacts = this.session.throwAway ? {} : this.disk.artifacts();
+    run.createdFiles = this.disk.createdFiles()?.map((path) => this.output.mask.text(path));
     return {
       verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
       exit_code: stop ? exitCode || 1 : exitCode,
@@ -107,7 +111,7 @@ export class Runner {
       stale_modules: staleModules,
       blocked: stop ? stop.blocked : this.blameSandbox(request, exitCode !== 0, unreached),
       compile_error: (isCompileError && !stop) || undefined,
-      ...(!this.session.throwAway && this.disk.artifacts()),
+      ...artifacts,
     };
   }
 

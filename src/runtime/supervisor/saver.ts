@@ -4,6 +4,7 @@ import { within } from "../../core/timing.ts";
 import type { Limits, Skipped } from "../../device/device.ts";
 import type { TransferReply } from "../../workers/protocol.ts";
 import type { Checkpoints, Transfer } from "./checkpoints.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal } from "./journal.ts";
 import type { VariableLister } from "./variable-lister.ts";
 import type { Worker } from "./worker.ts";
@@ -50,6 +51,7 @@ export class Saver {
     private readonly journal: Journal,
     private readonly checkpoints: Checkpoints,
     private readonly variables: VariableLister,
+    private readonly history: HistoryKeeper,
   ) {}
 
   get isSaving(): boolean {
@@ -158,7 +160,7 @@ export class Saver {
       if (!before || attempt.isAbandoned) return;
       this.journal.replaceWorker(workerName, { ...before, sinceRun, checkpoint });
       unused = undefined;
-      await this.journal.sync();
+      await Promise.all([this.journal.sync(), this.history.sync()]);
       unused = before.checkpoint;
     } finally {
       this.checkpoints.remove(unused);

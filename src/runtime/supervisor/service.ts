@@ -105,7 +105,10 @@ export class Service {
     const quietMs = awakeMs() - this.lastRequestAt;
     const isUnwanted =
       this.requestsInHand === 0 && (quietMs > LINGER_MS || this.supervisor.idleness.hasMadeWay);
-    if (isUnwanted && this.supervisor.isDispensable) process.exit(0);
+    if (isUnwanted && this.supervisor.isDispensable) {
+      this.supervisor.history.close();
+      process.exit(0);
+    }
     await this.supervisor.tick();
   }
 

@@ -1,9 +1,8 @@
 /** Losses that concern a whole session and not one worker: its folder went back to an earlier copy, or its journal was damaged. */
 
-import { join } from "node:path";
 import { counted } from "../../core/text.ts";
 import type { Recovered } from "../../device/device.ts";
-import { SegmentLog } from "../output/segment-log.ts";
+import { outputLogsIn } from "../output/output-logs.ts";
 import { Journal, type RunRecord, type SessionLoss } from "./journal.ts";
 
 export const MOST_NAMED_RUNS = 20; // @limit lostRuns
@@ -38,7 +37,7 @@ export function noteLostWork(
   { why, checkpointAt, runs, changes, runRemark, workerFate }: LostWork,
 ): void {
   const journal = new Journal(folder);
-  const outputSize = new SegmentLog(join(folder, "output"), Number.POSITIVE_INFINITY).size;
+  const outputSize = outputLogsIn(folder).text.size;
   try {
     for (const run of runs)
       if (!journal.runs.has(run.id)) journal.addRun({ ...run, number: journal.lastNumber + 1 });
@@ -71,6 +70,7 @@ export function noteLostWork(
       });
     }
     journal.replaceLoss(loss);
+    journal.noteTaken(outputLogsIn(folder));
   } finally {
     journal.close();
   }

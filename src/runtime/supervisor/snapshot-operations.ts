@@ -9,6 +9,7 @@ import type { Answer, Peer, RollBack } from "../link/protocol.ts";
 import { describeAccess } from "./access-report.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { DiskMeter } from "./disk-meter.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Idleness } from "./idleness.ts";
 import type { Meanwhile } from "./meanwhile.ts";
 import type { Recovery } from "./recovery.ts";
@@ -29,6 +30,7 @@ interface Parts {
   meanwhile: Meanwhile;
   snapshotSwap: SnapshotSwap;
   disk: DiskMeter;
+  history: HistoryKeeper;
 }
 
 /** The supervisor's part in snapshots: it keeps runs waiting while a server saves one, and starts the session on one. */
@@ -83,7 +85,8 @@ export class SnapshotOperations {
   private async held(note: string | undefined): Promise<Held> {
     const contents = await this.parts.checkpoints.checkedContents();
     const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
-    return { ...contents, mappedInodes: mapped, note: sentences(note, contents.note) };
+    const history = this.parts.history.held();
+    return { ...contents, history, mappedInodes: mapped, note: sentences(note, contents.note) };
   }
 
   /** A roll-back is the way out of a broken worker, so only a full disk stops it. */

@@ -7,11 +7,13 @@ import { newToken } from "../../core/ids.ts";
 import { KB } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
-import { FILES, VARIABLES } from "../../snapshots/layout.ts";
+import { FILES, HISTORY, VARIABLES } from "../../snapshots/layout.ts";
 import { STATEFUL_WORKERS } from "../../workers/descriptors.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
+import type { Marking } from "../history/run-log.ts";
 import type { RollBack } from "../link/protocol.ts";
 import type { Checkpoints } from "./checkpoints.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal } from "./journal.ts";
 import type { Meanwhile } from "./meanwhile.ts";
 
@@ -41,6 +43,7 @@ export class SnapshotSwap {
     private readonly journal: Journal,
     private readonly checkpoints: Checkpoints,
     private readonly meanwhile: Meanwhile,
+    private readonly history: HistoryKeeper,
   ) {}
 
   get isTidying(): boolean {
@@ -50,7 +53,10 @@ export class SnapshotSwap {
   /** Gives false when the staged tree has been taken already, and this call is a repeat. */
   commit(staged: string, rollBack: RollBack | undefined): boolean {
     if (!existsSync(staged) || (rollBack && this.meanwhile.hasRollBack(rollBack.undoId))) return false;
-    if (rollBack) writeFileSync(join(staged, ROLL_BACK), withChecksum(rollBack), { flush: true });
+    if (rollBack) {
+      const markings = this.history.prepareRollBack(join(staged, HISTORY), rollBack.origin);
+      writeFileSync(join(staged, ROLL_BACK), withChecksum({ ...rollBack, markings }), { flush: true });
+    }
     commitTo(this.folder, staged);
     return true;
   }
@@ -68,7 +74,12 @@ export class SnapshotSwap {
 
   /** Makes a swap durable. The tree's own files and folders were synced as it was staged. */
   async sync(): Promise<void> {
-    await Promise.all([syncPath(this.folder.path), this.checkpoints.sync(), this.journal.sync()]);
+    await Promise.all([
+      syncPath(this.folder.path),
+      this.checkpoints.sync(),
+      this.journal.sync(),
+      this.history.sync(),
+    ]);
   }
 
   private swap(name: string): void {
@@ -91,8 +102,11 @@ export class SnapshotSwap {
       if (before !== checkpoint) this.checkpoints.remove(before);
     }
     const noted = unless(["ENOENT"], () => readFileSync(join(committed, ROLL_BACK), "utf8"));
-    const rollBack = noted && parseChecked<RollBack>(noted);
-    if (rollBack) this.meanwhile.noteRollBack(rollBack);
+    const rollBack = noted && parseChecked<RollBack & { markings?: Marking[] }>(noted);
+    if (rollBack) {
+      this.history.applyRollBack(rollBack.markings ?? []);
+      this.meanwhile.noteRollBack(rollBack);
+    }
     this.discard(committed);
     this.journal.sync().catch(console.error);
   }

@@ -14,6 +14,7 @@ import type { SessionFolder } from "../files/session-folder.ts";
 import { readFingerprints } from "../files/stored-fingerprints.ts";
 import type { Offer } from "../grants/grant-store.ts";
 import { SessionGrants } from "../grants/session-grants.ts";
+import { HistoryWriter } from "../history/history-writer.ts";
 import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
 import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
@@ -22,6 +23,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { controlsOf, type Extension, type SessionControls } from "./extension.ts";
+import { HistoryKeeper } from "./history-keeper.ts";
 import { Idleness } from "./idleness.ts";
 import { admitFiles, writeIfItFits } from "./incoming-files.ts";
 import { Installer } from "./installer.ts";
@@ -49,6 +51,7 @@ const START_WAIT_MS = 5000;
 export class Supervisor implements SupervisorApi {
   private readonly journal: Journal;
   private readonly output: OutputStore;
+  readonly history: HistoryKeeper;
   private readonly disk: DiskMeter;
   private readonly grants: SessionGrants;
   private readonly workers: Workers;
@@ -76,7 +79,9 @@ export class Supervisor implements SupervisorApi {
     const { limits } = session;
     // The paths are relative, because the current folder follows the session's when a stop moves it to the trash.
     this.journal = new Journal(".");
-    this.output = new OutputStore(".", limits.output_mb * MB, (write) => withReserve(folder.home, write));
+    const guard = (write: () => number) => withReserve(folder.home, write);
+    this.output = new OutputStore(".", limits.output_mb * MB, guard);
+    this.history = new HistoryKeeper(session, new HistoryWriter(".", guard), this.journal, this.output);
     this.disk = new DiskMeter(folder, diskLimitOf(limits));
     this.checkpoints = new Checkpoints(folder, this.journal, this.disk.transfers);
     this.grants = new SessionGrants(session, folder.home);
@@ -88,7 +93,7 @@ export class Supervisor implements SupervisorApi {
       onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
       onDeath: (name, why) => this.recovery.noteDeath(name, why),
     });
-    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output);
+    this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output, this.history);
     this.meanwhile = new Meanwhile(this.journal);
     this.runner = new Runner(
       session,
@@ -102,11 +107,31 @@ export class Supervisor implements SupervisorApi {
       () => this.saver.saveInFull(),
       new Installer(session, folder, runtime, this.workers, this.output, this.disk),
     );
-    this.queue = new RunQueue(folder.home, limits, this.journal, (run) => this.execute(run));
+    this.queue = new RunQueue(
+      folder.home,
+      limits,
+      this.journal,
+      this.history,
+      () => this.maskForCode(),
+      (run) => this.execute(run),
+    );
     this.variables = new VariableLister(this.workers, this.journal, this.checkpoints);
-    this.saver = new Saver(limits, this.workers, this.journal, this.checkpoints, this.variables);
+    this.saver = new Saver(
+      limits,
+      this.workers,
+      this.journal,
+      this.checkpoints,
+      this.variables,
+      this.history,
+    );
     this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
-    this.snapshotSwap = new SnapshotSwap(folder, this.journal, this.checkpoints, this.meanwhile);
+    this.snapshotSwap = new SnapshotSwap(
+      folder,
+      this.journal,
+      this.checkpoints,
+      this.meanwhile,
+      this.history,
+    );
     this.watchdog = new Watchdog(
       limits,
       this.workers,
@@ -120,7 +145,15 @@ export class Supervisor implements SupervisorApi {
       this;
     const parts = { folder, checkpoints, workers, queue, saver, idleness };
     this.extension = extend(controlsOf({ ...parts, journal }));
-    this.snapshots = new SnapshotOperations({ ...parts, session, recovery, meanwhile, snapshotSwap, disk });
+    this.snapshots = new SnapshotOperations({
+      ...parts,
+      session,
+      recovery,
+      meanwhile,
+      snapshotSwap,
+      disk,
+      history: this.history,
+    });
     this.snapshotSwap.finishPending();
     this.checkpoints.removeUnused();
   }
@@ -134,6 +167,12 @@ export class Supervisor implements SupervisorApi {
   loadMask(): ValueMask {
     this.mask ??= this.output.mask.load(readFingerprints(this.folder));
     return this.mask;
+  }
+
+  /** A run's code can hold a value that was granted after the sandbox opened. */
+  private maskForCode(): ValueMask {
+    const isCurrent = this.workers.sandbox && !this.workers.isOutdated;
+    return isCurrent ? this.output.mask : this.loadMask().add(this.grants.now().values);
   }
 
   async tick(): Promise<void> {
@@ -266,7 +305,8 @@ export class Supervisor implements SupervisorApi {
 
   async standing(): Promise<Answer<"standing">> {
     const isLive = this.workers.sandbox !== undefined || !this.queue.isIdle;
-    return { isLive, isBusy: !this.queue.isIdle, isQuiet: !isLive || this.idleness.isSettled };
+    const isQuiet = !isLive || this.idleness.isSettled;
+    return { isLive, isBusy: !this.queue.isIdle, isQuiet, historyPlaces: this.history.places };
   }
 
   async stop(): Promise<void> {

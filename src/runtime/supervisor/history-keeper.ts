@@ -1,0 +1,227 @@
+import { rmSync } from "node:fs";
+import { sessionOfRun } from "../../core/ids.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import type { HeldHistory } from "../../snapshots/capture.ts";
+import { UNSAVED_RUNS } from "../../snapshots/layout.ts";
+import { workerOf } from "../../workers/languages.ts";
+import type { HistoryWriter } from "../history/history-writer.ts";
+import { type Ended, type Mark, type Marking, RUNS_FOLDER, type Submitted } from "../history/run-log.ts";
+import {
+  moveHistory,
+  prepareRollBack,
+  type SnapshotOrigin,
+  UNFINISHED_AT_SAVE,
+  unsavedPlacesIn,
+} from "../history/saved-history.ts";
+import type { Job } from "../link/protocol.ts";
+import { OUTPUT_FOLDERS, outputLogsIn } from "../output/output-logs.ts";
+import type { OutputStore } from "../output/output-store.ts";
+import { withMaskedTexts } from "../output/rich-log.ts";
+import { Journal, type RunRecord, type WorkerRecord } from "./journal.ts";
+
+const INTERRUPTED: Ended = {
+  verdict: "RTE",
+  duration_ms: 0,
+  remark: "The session's processes ended before this run's verdict was stored. It is not run again.",
+};
+
+/** What the history keeps of a run, and the journal does not. */
+export type RunDetails = Pick<Ended, "effects" | "files">;
+
+/** Keeps the history in step with what happens to a session: its runs, its crashes and its roll-backs. */
+export class HistoryKeeper {
+  constructor(
+    private readonly session: Pick<SessionRecord, "sessionId" | "throwAway">,
+    private readonly writer: HistoryWriter,
+    private readonly journal: Journal,
+    private readonly output: OutputStore,
+  ) {}
+
+  /** The number of places, or undefined while a full disk keeps some of the history in memory. */
+  get places(): number | undefined {
+    return this.writer.places;
+  }
+
+  /** `code` and `stdin` are masked already. */
+  noteSubmitted({ id, number, language, submittedAt }: RunRecord, { code, stdin, restart, by }: Job): void {
+    const who = by && { via: by.via, conversation: by.conversation, person: by.person };
+    const run = { id, number, language, code, stdin, restart: restart || undefined, submittedAt, by: who };
+    this.writer.change(() => this.writer.add(run));
+  }
+
+  noteFinished(record: RunRecord, details: RunDetails): void {
+    const end = endOf(record, details);
+    if (!end) return;
+    end.blocked = withMaskedTexts(end.blocked, this.output.mask);
+    this.writer.change(() => this.writer.end(record.id, end));
+  }
+
+  /**
+   * Call this once, when the journal has an outcome for every run. After a crash or a move it rebuilds the index,
+   * adds what only the journal has, and marks what was lost.
+   */
+  catchUp(): void {
+    const { writer, journal } = this;
+    if (!writer.wasClosed || journal.isDamaged) {
+      writer.change(() => this.settle());
+      this.markLost();
+    }
+    // A fork counts on from its parent, so that `<cell 3>` in a traceback names one run.
+    journal.lastNumber = Math.max(journal.lastNumber, writer.lastNumber);
+    journal.lastStarted = Math.max(journal.lastStarted, writer.lastNumber);
+  }
+
+  /** Marks the runs that dead workers took with them. A save that ended after the death has kept some after all. */
+  markLost(): void {
+    if (this.session.throwAway) return;
+    const { lastStarted } = this.journal;
+    for (const [name, worker] of this.journal.workers) {
+      if (!worker.lostBecause) continue;
+      this.writer.change(() => {
+        const runs = this.runsAfter(
+          name,
+          Math.min(worker.sinceRun, worker.lostSince ?? Infinity),
+          lastStarted,
+        );
+        const isLost = ({ number }: { number: number }) => number > worker.sinceRun;
+        this.writer.mark(
+          runs.filter(isLost).map(({ place }) => place),
+          "lost",
+        );
+        this.writer.mark(
+          runs.filter((run) => !isLost(run)).map(({ place }) => place),
+          "standing",
+        );
+      });
+    }
+  }
+
+  /** What a snapshot copies. The logs only grow, so their sizes fix this moment. */
+  held(): HeldHistory {
+    const { writer, journal, output } = this;
+    this.markLost();
+    const unsavedOf = ([name, { sinceRun }]: [string, WorkerRecord]) =>
+      this.runsAfter(name, sinceRun, journal.lastStarted).map(({ place }) => place);
+    return {
+      unsaved: writer.changeNow(() => [...journal.workers].flatMap(unsavedOf)),
+      logs: {
+        [RUNS_FOLDER]: writer.log.segments.files(),
+        [OUTPUT_FOLDERS.text]: output.logs.text.files(),
+        [OUTPUT_FOLDERS.rich]: output.logs.rich.files(),
+      },
+    };
+  }
+
+  /** Does all that needs room on the disk, before the roll-back is committed. `applyRollBack` takes the result. */
+  prepareRollBack(saved: string, origin: SnapshotOrigin | undefined): Marking[] {
+    const { writer, journal, output } = this;
+    const sizes = () => output.logs.text.size + output.logs.rich.size;
+    const before = sizes();
+    try {
+      return writer.changeNow(() => prepareRollBack(writer, output.logs, saved, origin));
+    } finally {
+      journal.lastNumber = Math.max(journal.lastNumber, writer.lastNumber);
+      if (sizes() > before) {
+        output.take();
+        journal.noteTaken(output.logs);
+      }
+    }
+  }
+
+  applyRollBack(markings: Marking[]): void {
+    const { writer } = this;
+    for (const { places, mark } of markings)
+      writer.change(() =>
+        writer.mark(
+          places.filter((place) => place < writer.index.count),
+          mark,
+        ),
+      );
+  }
+
+  /** A checkpoint calls this, so that the history outlasts a power cut as the variables do. */
+  async sync(): Promise<void> {
+    await Promise.all([this.writer.sync(), this.output.logs.text.sync(), this.output.logs.rich.sync()]);
+  }
+
+  close(): void {
+    this.writer.close();
+  }
+
+  private isOwn({ id }: Submitted): boolean {
+    return sessionOfRun(id) === this.session.sessionId;
+  }
+
+  private settle(): void {
+    const { writer, journal } = this;
+    const places = new Map<string, number>();
+    const index = writer.rebuild(({ id }, place) => journal.runs.has(id) && places.set(id, place));
+    const unsaved = unsavedPlacesIn(".");
+    const lost: number[] = [];
+    for (let place = 0; place < index.count; place++) {
+      const row = index.rowAt(place);
+      if (row.mark === "standing" && unsaved.has(place)) lost.push(place);
+      const run = row.end || row.mark === "hidden" ? undefined : index.runOf(row);
+      if (!run) continue;
+      const record = journal.runs.get(run.id);
+      const end = (record && endOf(record)) ?? (this.isOwn(run) ? INTERRUPTED : UNFINISHED_AT_SAVE);
+      writer.unfinished.set(run.id, { place, row });
+      writer.end(run.id, end, record ? undefined : "lost");
+    }
+    const records = [...journal.runs.values()].filter(({ outcome }) => outcome);
+    const later = records.slice(records.findLastIndex(({ id }) => places.has(id)) + 1);
+    if (writer.index.count === 0 && (later[0]?.number ?? 1) > 1)
+      writer.add(undefined, undefined, "unrecorded");
+    for (const record of later) places.set(record.id, writer.add(cutRunOf(record), endOf(record)));
+    const isStanding = (place: number) => writer.index.rowAt(place).mark === "standing";
+    const interrupted = records.filter(({ isInterrupted }) => isInterrupted).map(({ id }) => id);
+    const named = [...interrupted, ...(journal.loss?.runs ?? [])].flatMap((id) => places.get(id) ?? []);
+    writer.mark([...lost, ...named.filter(isStanding)], "lost");
+    rmSync(UNSAVED_RUNS, { force: true });
+  }
+
+  /** A worker's runs that started after the run numbered `since`, and that no roll-back has undone. */
+  private runsAfter(worker: string, since: number, lastStarted: number): { place: number; number: number }[] {
+    const { index } = this.writer;
+    const present: Mark[] = ["standing", "lost"];
+    const runs: { place: number; number: number }[] = [];
+    for (let place = index.count - 1; place >= 0; place--) {
+      const row = index.rowAt(place);
+      const run = row.mark === "hidden" ? undefined : index.runOf(row);
+      if (!run) continue;
+      // Another session's run came with a snapshot, which has replaced all before it.
+      if (run.number <= since || !this.isOwn(run)) break;
+      const hasStarted = row.end ? index.endOf(row)?.output : run.number <= lastStarted;
+      if (hasStarted && present.includes(row.mark) && workerOf(run.language) === worker)
+        runs.push({ place, number: run.number });
+    }
+    return runs;
+  }
+}
+
+/** Gives a snapshot's history to a fork whose folder no supervisor has opened yet. */
+export async function inheritHistory(saved: string, folder: string): Promise<void> {
+  const journal = new Journal(folder);
+  try {
+    moveHistory(saved, folder);
+    journal.noteTaken(outputLogsIn(folder));
+    await journal.sync();
+  } finally {
+    journal.close();
+  }
+}
+
+/** The journal has only the start of a run's code, and release 0.1.0 had only the journal. */
+export function cutRunOf({ id, number, language, code, submittedAt }: RunRecord): Submitted {
+  return { id, number, language, code, submittedAt, cut: true };
+}
+
+export function endOf(
+  { outcome, output, rich, pictures, remark }: RunRecord,
+  details: RunDetails = {},
+): Ended | undefined {
+  if (!outcome) return undefined;
+  const { verdict, duration_ms, blocked, installed, artifacts_created } = outcome;
+  const { effects, files = artifacts_created?.map(({ path }) => path) } = details;
+  return { verdict, duration_ms, blocked, installed, files, output, rich: rich ?? pictures, remark, effects };
+}

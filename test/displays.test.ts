@@ -48,6 +48,15 @@ os.waitpid(child, 0);`);
   expect(run).toMatchObject({ ok: true, stdout: "big\n".repeat(21) });
 });
 
+test("a task that displays between runs does not block a long cell", async () => {
+  const busy = await shared.agent.start();
+  await busy.value(`import asyncio
+async def tick():
+    while True: display({"text/x-big": "x" * 100_000, "text/plain": ""}, raw=True, display_id="t", update=True); await asyncio.sleep(0)
+task = asyncio.create_task(tick())`);
+  expect(await busy.value(`task.cancel() # ${"x".repeat(500_000)}`)).toBe("True");
+});
+
 test("a signal that cuts a display off costs no variables", async () => {
   const run = await session.run(
     `def ring(*_): raise TimeoutError
@@ -66,7 +75,10 @@ signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 test.for([
   ['rich(html="<h1>Sales</h1><p>up  <b>3%</b> &amp; more</p><style>p {}</style>")', "Sales\nup 3% & more"],
-  ['rich(html="<table><tr><th rowspan=2>k<th colspan=2>v<tr><td>1<td>2</table>")', "k | v\n | 1 | 2"],
+  [
+    'rich(html="<table><tr><th rowspan=2>k<th colspan=2>v<tr><td>1<td>2</table>")',
+    "| k | v |  |\n|  | 1 | 2 |",
+  ],
   ['rich("Own(1)", html="<b>1</b>")', "Own(1)"],
   ['rich(markdown="# Hi", html="<h1>Hi</h1>")', "# Hi"],
   ['rich(latex=("$x$", {"a": 1}))', "$x$"],
@@ -81,7 +93,7 @@ test.for([
 
 test("a long table is cut to its ends", async () => {
   const { result } = await session.run('rich(html="<table>" + "".join(f"<tr><td>{i}" for i in range(500)))');
-  expect(result).toMatch(/^0\n.*\n14\n\.\.\.\n485\n.*\n499\n\[500 rows x 1 columns/s);
+  expect(result).toMatch(/^\| 0 \|\n.* 14 \|\n\| \.\.\. \|\n\| 485 .* 499 \|\n\[500 rows x 1 columns/s);
 });
 
 test.for([
@@ -149,7 +161,7 @@ test("a Styler is a small table", async (context) => {
   needs(context, "jinja2");
   const code =
     "import pandas as pd\npd.DataFrame({'a': [1.5, 2]}).style.format('{:.0%}').set_caption('Share')";
-  expect(await session.value(code)).toBe("Share\n | a\n0 | 150%\n1 | 200%");
+  expect(await session.value(code)).toBe("Share\n|  | a |\n| 0 | 150% |\n| 1 | 200% |");
 });
 
 test("IPython.display works where IPython is not installed", async () => {

@@ -5,6 +5,7 @@
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { ON_CALLS } from "./limit-edges/calls.ts";
 import { IN_A_CLUSTER } from "./limit-edges/cluster.ts";
+import { ON_DISPLAYS } from "./limit-edges/displays.ts";
 import { ON_FILES } from "./limit-edges/files.ts";
 import { ON_HANDOFFS } from "./limit-edges/handoffs.ts";
 import { ON_NAMES } from "./limit-edges/names.ts";
@@ -23,6 +24,7 @@ const CASES = [
   ...ON_TIME,
   ...ON_RUNNING_CODE,
   ...ON_CALLS,
+  ...ON_DISPLAYS,
   ...ON_FILES,
   ...ON_REQUESTS,
   ...ON_EACH_PERSON,

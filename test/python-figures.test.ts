@@ -37,6 +37,7 @@ test.for([
   ["shown and then the value", "fig, ax = plt.subplots(1, 2, layout='constrained')\nplt.show()\nfig", 1],
   ["changed after it was shown", "fig, ax = plt.subplots()\nfig.show()\nax.set_title('t')\nfig", 2],
   ["a grid that holds its figure", "class Grid:\n  figure, axes = plt.subplots(2, 2)\nGrid()", 1],
+  ["a displayed figure", "plt.plot([1]); display(plt.gcf())", 1],
   ["an empty figure", "plt.figure();", 0],
   ["a closed figure", "plt.plot([1]); plt.close()", 0],
   ["two equal pictures", "display(Png(noise(2, 2)), Png(noise(2, 2)))", 2],
@@ -45,6 +46,19 @@ test.for([
   expect(run).toMatchObject({ ok: true, stdout: "", stderr: "" });
   expect([run.images.length, run.artifacts_created?.length ?? 0]).toEqual([count, count]);
   expect((await session.run("print(1)")).images).toEqual([]);
+});
+
+test("a displayed figure stays open, as in a notebook", async () => {
+  const run = await session.run("plt.plot([1]); display(plt.gcf()); plt.plot([2]); len(plt.gca().lines)");
+  expect([run.result, run.images.length]).toEqual(["2", 2]);
+});
+
+test("a JPEG comes back as one, and a large one is scaled down", async () => {
+  const run = await session.run(`for side in (9, 2000):
+    noise(3, side, 3).save(buffer := io.BytesIO(), "JPEG")
+    display({"image/jpeg": buffer.getvalue()}, raw=True)`);
+  expect(run.images[0]).toMatchObject({ mimeType: "image/jpeg" });
+  expect(sizeOf(Buffer.from(run.images[1].data, "base64"))).toEqual([1280, 2]);
 });
 
 test("a big figure is sent bounded, and saved whole", async () => {

@@ -33,7 +33,7 @@ REPR_METHODS = {
     "application/javascript": "_repr_javascript_",
     "application/pdf": "_repr_pdf_",
 }
-RICH_METHODS = (*REPR_METHODS.values(), "_repr_mimebundle_", "_ipython_display_")
+RICH_METHODS = (*REPR_METHODS.values(), "_repr_mimebundle_", "_ipython_display_", "_repr_pretty_")
 ALWAYS_PLAIN = {int, float, bool, str, bytes, list, tuple, dict, set}
 LOADING = RLock()
 
@@ -80,7 +80,7 @@ class Display:
             if shown := self.bundle_of(value):
                 self.publish(*shown, is_result=True)
         else:
-            outbox.send({"output": "result", "data": {"text/plain": text_of(value)}}, is_last=True)
+            outbox.send({"output": "result", "data": {"text/plain": shortened(text_of(value))}}, is_last=True)
 
     def bundle_of(self, value: Any) -> tuple[Bundle, Bundle] | None:
         """Returns None for a value that has shown itself."""
@@ -108,11 +108,8 @@ class Display:
         if self.captures:
             self.captures[-1].append(Captured(data, metadata))
         elif isinstance(plain, str) and not display_id and not self.publisher:
-            data = {"text/plain": shortened(plain)}
-            if is_result:
-                outbox.send({"output": "result", "data": data})
-            else:
-                outbox.send({"output": "display", "data": data, "text": f"{as_printed(plain)}\n"})
+            data = {"text/plain": as_printed(plain)}
+            outbox.send({"output": "result" if is_result else "display", "data": data})
         else:
             self.rich_publisher().publish(data, metadata, is_result, display_id, is_update)
 
@@ -136,17 +133,18 @@ class Display:
         # `plt.show()` followed by `fig` would show one figure twice.
         if not figure.stale and any(figure is shown() for shown in self.shown_figures):
             return {}
-        try:
-            png = rich().pictures.render_figure(figure)
-        finally:
-            if pyplot := sys.modules.get("matplotlib.pyplot"):
-                pyplot.close(figure)
+        png = rich().pictures.render_figure(figure)
         figure.stale = False
         self.shown_figures.append(ref(figure))
         return {"image/png": png}
 
     def show_figure(self, figure: Any) -> None:
-        if picture := self.draw(figure):
+        try:
+            picture = self.draw(figure)
+        finally:
+            if pyplot := sys.modules.get("matplotlib.pyplot"):
+                pyplot.close(figure)
+        if picture:
             self.publish({"text/plain": text_of(figure), **picture}, {})
 
     def show_open_figures(self) -> None:
@@ -187,7 +185,7 @@ def rich() -> ModuleType:
 
 
 def text_of(value: object) -> str:
-    return shortened(repr(value))
+    return repr(value)
 
 
 def is_figure(value: object) -> bool:
@@ -222,7 +220,7 @@ def display(
         if not values:
             values, raw = ({},), True
     if clear:
-        clear_output()
+        clear_output(wait=True)
     for value in values:
         if is_figure(value) and (handle or update):
             value.stale = True  # A handle's picture is always drawn, since it replaces another.
@@ -266,7 +264,7 @@ def clear_output(wait: bool = False) -> None:
         current().captures[-1].clear()
     else:
         current().shown_figures.clear()
-        current().rich_publisher().begin_frame()
+        current().rich_publisher().begin_frame(wait)
 
 
 class DisplayHandle:

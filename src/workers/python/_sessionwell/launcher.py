@@ -78,9 +78,7 @@ class Launcher:
         while True:
             while (line := self.commands.take_line()) is not None:
                 self.handle_line(line)
-            if self.frames:
-                write_all(TO_SUPERVISOR, b"".join(self.frames))
-                self.frames.clear()
+            self.send_frames()
             ready = dict(self.poller.poll())
             if FROM_SUPERVISOR in ready and not self.commands.fill():
                 return
@@ -90,6 +88,11 @@ class Launcher:
             self.relay_output(ready)
             if self.child_exited in ready:
                 self.reap()
+
+    def send_frames(self) -> None:
+        if self.frames:
+            write_all(TO_SUPERVISOR, b"".join(self.frames))
+            self.frames.clear()
 
     def handle_line(self, line: bytes) -> None:
         verb, raw_name, payload = line.split(b" ", 2)
@@ -117,9 +120,17 @@ class Launcher:
             processes.interrupt(process.pid, process.request_began, for_children)
 
     def tell(self, process: WorkerProcess, message: bytes) -> None:
+        rest = memoryview(message + b"\n")
         # A worker that is gone is reported when it is reaped.
         with suppress(BrokenPipeError):
-            write_all(process.requests, message + b"\n")
+            while rest:
+                try:
+                    rest = rest[os.write(process.requests, rest) :]
+                except BlockingIOError:
+                    # A task that displays between runs waits for its receipt, and the worker with it.
+                    if not select.select([], [process.requests], [], QUICK_REPLY_MS / 1000)[1]:
+                        self.relay_replies(process)
+                        self.send_frames()
 
     def start(self, name: str) -> None:
         how = self.config["workers"][name]
@@ -137,7 +148,8 @@ class Launcher:
                 os._exit(1)
         for fd in (requests, replies, receipts):
             os.close(fd)
-        os.set_blocking(receipts_end, False)
+        for fd in (requests_end, receipts_end):
+            os.set_blocking(fd, False)
         self.workers[name] = WorkerProcess(name, pid, requests_end, replies_end, receipts_end)
         self.listen(replies_end)
 
@@ -164,7 +176,8 @@ class Launcher:
         # Whatever was printed before this reply is in the pipes by now, and must arrive first.
         self.relay_output(dict(self.poller.poll(0)))
         if data:
-            self.emit("reply", process.name, data.replace(WANTS_RECEIPT, b""))
+            if lines := data.replace(WANTS_RECEIPT, b""):
+                self.emit("reply", process.name, lines)
             if WANTS_RECEIPT in data:
                 with suppress(BrokenPipeError, BlockingIOError):
                     os.write(process.receipts, RECEIPT)

@@ -7,6 +7,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import display
+from .streams import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,13 +30,24 @@ def adapt_pyplot(pyplot: Any) -> None:
     pyplot.Figure.show = lambda figure, *_arguments, **_options: display.current().show_figure(figure)
 
 
+def adapter_for(name: str) -> Callable[[Any], None]:
+    def adapt(module: Any) -> None:
+        # These libraries' inner names change between versions, which must not fail their import.
+        try:
+            getattr(display.rich().charts, name)(module)
+        except Exception as error:
+            warn(f"[sessionwell] Charts of {module.__name__} may not be shown: {error}\n")
+
+    return adapt
+
+
 AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
     "IPython.display": adapt_ipython,
     "IPython.core.display": adapt_ipython,
     "IPython.core.display_functions": adapt_ipython,
     "matplotlib.pyplot": adapt_pyplot,
-    "plotly.io._renderers": lambda module: display.rich().charts.adapt_plotly(module),
-    "bokeh.io.showing": lambda module: display.rich().charts.adapt_bokeh(module),
+    "plotly.io._renderers": adapter_for("adapt_plotly"),
+    "bokeh.io.showing": adapter_for("adapt_bokeh"),
 }
 
 

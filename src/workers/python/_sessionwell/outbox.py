@@ -41,6 +41,12 @@ class Outbox:
             if not is_last:
                 self.write(WANTS_RECEIPT)
 
+    def wait_for_launcher(self) -> None:
+        """Returns once the launcher has read all that has been printed."""
+        if getpid() == self.pid:
+            with self.lock, suppress(OSError):
+                self.write(WANTS_RECEIPT)
+
     def reply(self, request: Numbered, reply: Reply) -> None:
         with self.lock:
             self.lines.append(encode({"id": request["id"], **reply}))
@@ -70,9 +76,9 @@ def print_in_child(output: Output) -> None:
     """A forked child prints its text, since its lines would mix with the worker's on the channel."""
     if output["output"] == "error":
         warn(output["traceback"])
-    elif output["output"] == "display" and output.get("text"):
+    elif output["output"] == "display" and (text := output.get("text", output["data"].get("text/plain"))):
         with suppress(OSError):
-            write_all(1, output["text"].encode())
+            write_all(1, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def shortened(text: str) -> str:

@@ -6,11 +6,12 @@ import sys
 
 INTERPRETERS_PATH = sys.path[1:]
 USUAL_RECURSION_LIMIT = sys.getrecursionlimit()
-# Tracebacks, magics and saving import these modules, so a cell's own `json.py` must never stand in.
+# Tracebacks, magics, displays and saving import these modules, so a cell's own `json.py` must never stand in.
 ALWAYS_STANDARD = {
     *("array", "ast", "collections", "contextlib", "copyreg", "enum", "functools", "heapq", "json"),
     *("keyword", "linecache", "mmap", "operator", "pickle", "pickletools", "re", "reprlib", "signal"),
     *("struct", "textwrap", "token", "tokenize", "traceback", "typing", "warnings", "weakref", "zlib"),
+    "html",
 }
 if sys.version_info >= (3, 14):
     ALWAYS_STANDARD |= {"annotationlib", "codeop", "copy", "dataclasses", "dis", "inspect", "opcode"}

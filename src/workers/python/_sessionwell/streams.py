@@ -9,6 +9,11 @@ from contextlib import suppress
 
 from .channel import write_all
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 
 class Streams:
     def __init__(self) -> None:
@@ -47,6 +52,21 @@ class Streams:
         fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         os.unlink(path)
         return fd
+
+
+def keep_order(idle: Any, active: Any, wait_for_launcher: Callable[[], None]) -> None:
+    """Two pipes have no common order, so a write to the idle stream first lets the other pipe empty.
+
+    Only the idle stream's `write` is replaced, so that a run of prints to one stream costs nothing.
+    """
+
+    def write(data: bytes) -> object:
+        vars(idle).pop("write", None)
+        keep_order(active, idle, wait_for_launcher)
+        wait_for_launcher()
+        return io.FileIO.write(idle, data)
+
+    idle.write = write
 
 
 def flush() -> None:

@@ -51,6 +51,7 @@ class Worker:
         self.interrupts = Interrupts(self.requests.has_input)
         self.memory = MemoryLimit(config["memoryBytes"])
         self.streams = streams.Streams()
+        streams.keep_order(sys.stderr.buffer, sys.stdout.buffer, outbox.wait_for_launcher)
         self.display = Display(self.workdir, programs["shrinkPng"])
         self.cells = Cells(self.namespace)
         self.last_result: object = None

@@ -82,6 +82,8 @@ def adapt_plotly(renderers: Any) -> None:
     for name in ("__module__", "__qualname__", "__doc__"):
         setattr(show, name, getattr(renderers.show, name))
     renderers.show = show
+    # A notebook renderer would publish plotly.js by itself when it is chosen.
+    renderers.renderers._activate_pending_renderers = lambda *_arguments, **_options: None
 
 
 def adapt_bokeh(showing: Any) -> None:

@@ -49,7 +49,9 @@ def bundle_of(value: Any) -> tuple[Bundle, Bundle] | None:
             data.update(given)
             metadata.update(about)
     if not isinstance(data.get("text/plain"), str):
-        data["text/plain"] = text_of(value)
+        # IPython's `Pretty` keeps its text out of its repr.
+        is_pretty = (kind.__module__, kind.__name__) == ("IPython.core.display", "Pretty")
+        data["text/plain"] = str(value.data) if is_pretty else text_of(value)
     for mime, method in REPR_METHODS.items():
         if mime in data or not hasattr(kind, method) or (mime == "image/jpeg" and "image/png" in data):
             continue

@@ -5,10 +5,16 @@ from __future__ import annotations
 import re
 from html.parser import HTMLParser
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
 MOST_ROWS = 30  # @limit tableRows
 MOST_COLUMNS = 20  # @limit tableColumns
 LONGEST_CELL = 80
-HIDDEN = {"script", "style", "template", "title", "metadata", "noscript"}
+HIDDEN = {"script", "style", "template", "title", "metadata", "noscript", "audio", "video"}
 BLOCKS = {
     *("p", "div", "br", "hr", "li", "ul", "ol", "dt", "dd", "pre", "blockquote", "section", "caption"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "summary", "details", "figcaption", "text"),
@@ -42,19 +48,12 @@ class Table:
     def __str__(self) -> str:
         rows = [row for row in self.rows if any(cell.strip() for cell in row)]
         width = max(map(len, rows), default=0)
-        padded = [[*row, *[""] * (width - len(row))] for row in ends_of(rows, MOST_ROWS, ["..."])]
+        padded = [[*row, *[""] * (width - len(row))] for row in ends_of(rows, MOST_ROWS, ["..."] * width)]
         cells = [[tidy(cell) for cell in ends_of(row, MOST_COLUMNS, "...")] for row in padded]
-        lines = [" | ".join(row).rstrip(" |") for row in cells]
+        lines = [f"| {' | '.join(row)} |" for row in cells]
         if len(rows) > MOST_ROWS or width > MOST_COLUMNS:
             lines.append(f"[{len(rows)} rows x {width} columns, headings included]")
         return "\n".join(lines)
-
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    T = TypeVar("T")
 
 
 def ends_of(items: list[T], most: int, gap: T) -> list[T]:

@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 
 from ..channel import encode
-from ..outbox import as_printed, outbox, shortened
+from ..outbox import as_printed, outbox
 from ..streams import warn
 from . import pictures
 from .charts import PAGE, PLOTLY, plotly_chart
@@ -49,12 +49,17 @@ class Publisher:
         # After `clear_output`, the nth display of a frame updates the nth of the frame before.
         self.frame_ids: list[str] = []
         self.place_in_frame: int | None = None
+        # How many of those displays are not cleared.
+        self.standing = 0
 
-    def begin_frame(self) -> None:
+    def begin_frame(self, waits: bool) -> None:
+        """A frame that waits leaves the one before in place, until it has something to show."""
         self.place_in_frame = 0
+        if not waits:
+            self.standing = 0
 
     def end_run(self) -> None:
-        for cleared in self.frame_ids[self.place_in_frame or 0 :]:
+        for cleared in self.frame_ids[self.standing :]:
             outbox.send({"output": "display", "data": {}, "text": "", "displayId": cleared, "isUpdate": True})
         self.frame_ids, self.place_in_frame = [], None
 
@@ -66,7 +71,7 @@ class Publisher:
             if not is_update:
                 self.frame_ids.append(os.urandom(16).hex())
             display_id = self.frame_ids[self.place_in_frame]
-            self.place_in_frame += 1
+            self.standing = self.place_in_frame = self.place_in_frame + 1
         data = well_formed(data)
         output: DisplayOutput = {"output": "result" if is_result else "display", "data": {}}
         if display_id:
@@ -75,7 +80,8 @@ class Publisher:
             text = data.get("text/plain", "") if is_result else ""
         else:
             text = self.summary(data, metadata, display_id)
-        output["text"] = as_printed(text) + ("\n" if text and not is_result else "")
+        if text != data.get("text/plain"):
+            output["text"] = as_printed(text)
         data.pop(PAGE, None)
         output["data"] = for_history(data)
         with suppress(TypeError, ValueError, RecursionError):
@@ -219,7 +225,7 @@ def for_history(data: Bundle) -> dict[str, str]:
         except (TypeError, ValueError, RecursionError) as error:
             warn(f"[{mime} not kept in the history: {error}]\n")
     if "text/plain" in forms:
-        forms["text/plain"] = shortened(forms["text/plain"])
+        forms["text/plain"] = as_printed(forms["text/plain"])
     sizes = {mime: len(encode(form)) for mime, form in forms.items() if mime != "text/plain"}
     while sum(sizes.values()) > MOST_BYTES:
         largest = max(sizes, key=sizes.__getitem__)

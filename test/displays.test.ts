@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { LIMITS } from "../scripts/limits.mjs";
+import { localDevice } from "../src/runtime/local/local-device.ts";
+import { loadSettings } from "../src/settings.ts";
 import type { Session } from "./support/agent.ts";
 import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
@@ -26,6 +29,69 @@ beforeAll(async () => {
 const paths = (run) => run.artifacts_created?.map(({ path }) => path) ?? [];
 const saved = (run) => readFileSync(join(session.workdir, paths(run)[0]), "utf8");
 const widths = ({ images }) => images.map(({ data }) => Buffer.from(data, "base64").readUInt32BE(16));
+
+async function outputsOf({ run_id }) {
+  const { env, project } = shared.world;
+  const device = localDevice(loadSettings({}, env, project));
+  const { runs } = await device.readHistory(session.id, { runId: run_id, most: 1, withOutputs: true });
+  return runs[0].outputs;
+}
+
+test("the history has both streams, every form of a display and the error, in order", async () => {
+  const run = await session.run(`print("a"); print("b", file=sys.stderr); print("c")
+display(rich("r", html=("<b>r</b>", {"isolated": True}), json=[float("inf")]), metadata={"mine": 1})
+print("d", file=sys.stderr)
+raise KeyError("k")`);
+  expect(await outputsOf(run)).toEqual([
+    { kind: "stream", name: "stdout", text: "a\n" },
+    { kind: "stream", name: "stderr", text: "b\n" },
+    { kind: "stream", name: "stdout", text: "c\n" },
+    {
+      kind: "display",
+      data: { "text/plain": "r", "text/html": "<b>r</b>", "application/json": [null] },
+      metadata: { "text/html": { isolated: true }, mine: 1 },
+    },
+    { kind: "stream", name: "stderr", text: "d\n" },
+    { kind: "error", name: "KeyError", message: "'k'", traceback: run.stderr.slice("b\nd\n".length) },
+  ]);
+});
+
+test.for([
+  [
+    "typescript",
+    'const n: number = 1; throw new RangeError("no " + n)',
+    { name: "RangeError", message: "no 1" },
+  ],
+  ["node", "throw { a: 1 }", { name: "Uncaught", message: "{ a: 1 }" }],
+  ["node", "[1]", { kind: "result", data: { "text/plain": "[ 1 ]" } }],
+])("the history has the ending of %s's %s", async ([language, code, ending]) => {
+  const run = await session.run(`console.log("before"); ${code}`, { language });
+  expect(await outputsOf(run)).toMatchObject([{ text: "before\n" }, ending]);
+});
+
+test.for([
+  ["h = display(1, display_id=True); h.display(2)", ["2", "2"]],
+  ["for i in range(5): clear_output(wait=True); display(i, -i)", ["4", "-4"]],
+  ["for i in range(5): display(i); clear_output(wait=True)", ["0", "4"]],
+  ["clear_output(); display(1, 2); clear_output(); display(3)", ["3"]],
+])("the history has the last state of %s", async ([code, texts]) => {
+  const run = await session.run(`from IPython.display import clear_output\n${code}`);
+  expect((await outputsOf(run)).flatMap(({ data }) => data["text/plain"] ?? [])).toEqual(texts);
+});
+
+test.for([0, 1])("the history leaves a page to its file only when it is too long: %i over", async (over) => {
+  const run = await session.run(`rich(html="<script>".ljust(${LIMITS.scriptedHtmlBytes + over}))`);
+  const [{ data, metadata }] = await outputsOf(run);
+  expect(["text/html" in data, metadata.sessionwell.file]).toEqual([!over, paths(run)[0]]);
+});
+
+test.for([0, 1])("the history has a smaller picture only of one that is too large: %i over", async (over) => {
+  const bytes = LIMITS.keptPictureBytes + over;
+  const [{ data }] = await outputsOf(
+    await session.run(`rich(png=png(1)._repr_png_().ljust(${bytes}, b"\\0"))`),
+  );
+  expect(Buffer.from(data["image/png"], "base64").length === bytes).toBe(!over);
+});
 
 test("displays stay in order with what the cell, its threads and its children print", async () => {
   const run = await session.run(`for i in range(100):
@@ -153,8 +219,18 @@ test.for(["figure.show()", "figure", "display(figure)"])(
     );
     expect(saved(run).length).toBeGreaterThan(1_000_000);
     expect(saved(run)).not.toMatch(/<script[^>]* src=/);
+    const outputs = await outputsOf(run);
+    expect(outputs[0].data["application/vnd.plotly.v1+json"].data).toMatchObject([{ y: [1, 2] }]);
+    expect(JSON.stringify(outputs).length).toBeLessThan(50_000);
   },
 );
+
+test("a DataFrame's HTML is in the history", async (context) => {
+  needs(context, "pandas");
+  const run = await session.run("import pandas as pd\npd.DataFrame({'a': [1]})");
+  const data = { "text/plain": run.result, "text/html": expect.stringContaining("<td>1</td>") };
+  expect([run.result, await outputsOf(run)]).toEqual(["   a\n0  1", [{ kind: "result", data }]]);
+});
 
 test("a Styler is a small table", async (context) => {
   needs(context, "pandas");
@@ -168,9 +244,10 @@ test("IPython.display works where IPython is not installed", async () => {
   const bare = await shared.agent.start();
   const run = await bare.run(`import sys
 sys.path[:] = [path for path in sys.path if not path.endswith("-packages")]
-from IPython.display import HTML, JSON, Markdown, Math, ProgressBar, display, display_html, update_display
+json = 'mine'
+from IPython.display import *
 import IPython
-assert "stand_in" in IPython.__file__
+assert "stand_in" in IPython.__file__ and json == 'mine'
 page = HTML("<p>one</p>")
 display(page, Markdown("**two**"), Math("x"), JSON({"a": 1}))
 display_html("<p>raw</p>", raw=True)

@@ -166,7 +166,7 @@ class Publisher:
             with suppress(TypeError, ValueError, RecursionError):
                 return cut(lenient_json(data["application/json"]), LONGEST_SUMMARY)
         others = [mime for mime in data if mime != "text/plain"]
-        return f"[{', '.join(others)} is kept in the history, and not shown]" if others else plain
+        return f"[{', '.join(others)} is not shown here]" if others else plain
 
 
 def parsed(html: str) -> Page:

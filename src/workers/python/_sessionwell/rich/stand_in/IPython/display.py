@@ -208,3 +208,10 @@ display_jpeg = _shows("image/jpeg")
 display_json = _shows("application/json")
 display_javascript = _shows("application/javascript")
 display_pdf = _shows("application/pdf")
+
+# A star import must not replace a cell's own `json` or `escape`.
+__all__ = [
+    *(name for name, value in list(globals().items()) if getattr(value, "__module__", None) == __name__),
+    *("display", "update_display", "clear_output", "publish_display_data", "DisplayHandle"),
+]
+__all__ = [name for name in __all__ if not name.startswith("_")]

@@ -11,8 +11,9 @@ const ANYTHING = "*";
 
 /** Without a reply the worker has died, and what the run did to its variables is not known. */
 export function effectsOf(
+  language: string,
   reply: Untrusted<RunReply> | undefined,
-  seenWritten: string[],
+  files: { written: string[]; unwatched: string[] },
   mask: Pick<ValueMask, "text">,
 ): RunEffects {
   const told: Untrusted<RunEffects> = reply
@@ -26,7 +27,10 @@ export function effectsOf(
   };
   for (const field of ["reads", "binds", "changes"] as const) keep(field, texts(told[field]), MOST_NAMES);
   keep("opens", fewer(texts(told.opens)), MOST_PATHS);
-  keep("writes", fewer([...new Set([...texts(told.writes), ...seenWritten])]), MOST_PATHS);
+  // Only Python tells which paths its code names, so other code may have written in any granted folder.
+  const knowsPaths = language === "python3" && !effects.opens?.includes(ANYTHING);
+  const writes = [...texts(told.writes), ...files.written, ...(knowsPaths ? [] : files.unwatched)];
+  keep("writes", fewer([...new Set(writes)]), MOST_PATHS);
   return effects;
 }
 
@@ -37,5 +41,5 @@ function texts(value: unknown): string[] {
 /** A folder stands for all that is in it. */
 function fewer(paths: string[]): string[] {
   if (paths.length <= MOST_PATHS) return paths;
-  return [...new Set(paths.map((path) => path.replace(/(?<=.)\/.*/s, "")))];
+  return [...new Set(paths.map((path) => path.replace(/(?<=^[^/]+)\/.*/s, "")))];
 }

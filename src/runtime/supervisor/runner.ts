@@ -98,7 +98,8 @@ export class Runner {
     const stoppedBy = run.leave();
     const { exitCode, limit, isCompileError, staleModules, unreached } = this.recordAnswer(answer, run);
     await this.disk.catchUp();
-    record.effects = effectsOf(answer.reply, this.disk.writtenPaths(), this.output.mask);
+    const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
+    record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
@@ -113,6 +114,12 @@ export class Runner {
       compile_error: (isCompileError && !stop) || undefined,
       ...artifacts,
     };
+  }
+
+  private grantedFolders(): string[] {
+    const { rules = [], temp } = this.workers.sandbox?.plan.policy ?? {};
+    const own = [temp, this.folder.workdir];
+    return rules.filter(({ path, access }) => access === "write" && !own.includes(path)).map(({ path }) => path);
   }
 
   private noteStart({ record, request }: ActiveRun, workerName: string): void {

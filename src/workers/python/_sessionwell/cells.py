@@ -49,7 +49,9 @@ class Cells:
 
     def parse(self, source: str, name: str) -> tuple[ast.Module, str]:
         """Returns the tree and the Python text. All of the user's code comes through here before it runs."""
-        return parse(source, name)
+        tree, python = parse(source, name)
+        self.parsed.append(tree)
+        return tree, python
 
     def execute(self, source: str, name: str, namespace: dict[str, Any]) -> object:
         """Runs a cell, or the code that a magic was given."""

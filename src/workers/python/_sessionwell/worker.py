@@ -12,6 +12,7 @@ from . import adapters, failures, packages, streams, variables
 from .cells import Cells
 from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
+from .effects import Effects
 from .environment import import_roots
 from .interrupts import Interrupts
 from .limits import MemoryLimit
@@ -54,6 +55,7 @@ class Worker:
         streams.keep_order(sys.stderr.buffer, sys.stdout.buffer, outbox.wait_for_launcher)
         self.display = Display(self.workdir, programs["shrinkPng"])
         self.cells = Cells(self.namespace)
+        self.effects = Effects(self.cells, self.workdir)
         self.last_result: object = None
         self.made_transfers: Transfers | None = None
         adapters.install(self.cells)
@@ -109,11 +111,13 @@ class Worker:
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
         self.stale.begin_run()
+        self.effects.begin(request["code"])
         self.display.begin_run()
         self.take_step(execute, request, reply, is_first=True)
         if "matplotlib.pyplot" in sys.modules:
             self.take_step(self.display.show_open_figures, request, reply, is_first=False)
         self.display.end_run()
+        reply["effects"] = self.effects.end(has_succeeded=reply["exitCode"] == 0)
         reply["staleModules"] = self.stale.paths()
         return reply
 
@@ -158,6 +162,7 @@ class Worker:
 
         def load_from(path: str) -> TransferReply:
             self.packages.refresh()
+            self.effects.forget()
             return self.interrupts.allow_during(lambda: self.transfers.load(request, path, tell_step))
 
         return self.transfer(request, lambda path: self.memory.apply(None, lambda: load_from(path)))

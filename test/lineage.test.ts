@@ -38,7 +38,7 @@ describe.each([
 });
 
 test("an analysis keeps its steps, and not the cells that only look", async (context) => {
-  needs(context, "matplotlib");
+  needs(context, "matplotlib", "sklearn");
   await check(ANALYSIS, "python3");
 });
 

@@ -89,7 +89,7 @@ const REQUIREMENTS = {
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
-    ["pandas", "matplotlib", "tqdm", "IPython", "pytest", "psycopg2", "plotly", "jinja2"].map((name) => [
+    ["pandas", "matplotlib", "tqdm", "IPython", "pytest", "psycopg2", "plotly", "jinja2", "sklearn"].map((name) => [
       name,
       [name, () => hasModule(name)],
     ]),

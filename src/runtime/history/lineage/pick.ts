@@ -48,9 +48,15 @@ function stepsOf<Run extends LineageRun>(runs: Run[]): Step<Run>[] {
   const steps = runs.map((run) => ({ run, worker: workerOf(run.language), ...storedEffects(run) }));
   const analysers = { node: javascriptEffects, bash: shellEffects };
   for (const [worker, analyse] of Object.entries(analysers)) {
-    const own = steps.filter((step) => step.worker === worker);
-    const analysed = analyse(own.map(({ run }) => run));
-    for (const [at, step] of own.entries()) Object.assign(step, analysed[at]);
+    const lives: Step<Run>[][] = [[]];
+    for (const step of steps.filter((step) => step.worker === worker)) {
+      if (step.run.restart) lives.push([]);
+      lives.at(-1)?.push(step);
+    }
+    for (const life of lives) {
+      const analysed = analyse(life.map(({ run }) => run));
+      for (const [at, step] of life.entries()) Object.assign(step, analysed[at]);
+    }
   }
   for (const step of steps) {
     const { language, effects, code } = step.run;

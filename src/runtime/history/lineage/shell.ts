@@ -15,6 +15,12 @@ const SETS_COMPUTED_NAME = /\b(?:read|declare|typeset|export|unset|printf\s+-v)\
 /** The shell or the programs that it starts use these without being told to. */
 const USED_UNNAMED = /^(?:IFS|HOME|LANG|TZ|TMPDIR|GLOBIGNORE|LC_\w+|\w*PATH|\w+_OPTIONS|PYTHON\w+)$/;
 
+const READS_NO_FILE = /^\s*(?:(?:echo|printf|mkdir|export)\s.*|\w+\+?=(?:[^\s"']*|"[^"]*"|'[^']*')\s*|#.*|)$/;
+
+function mayReadFiles(code: string): boolean {
+  return /[`<*?[]|\$\((?!\()|>\(/.test(code) || !code.split(/[\n;&|]/).every((part) => READS_NO_FILE.test(part));
+}
+
 /** `runs` are the shell's, oldest first. */
 export function shellEffects(runs: LineageRun[]): Effects[] {
   const exported = new Set<string>();
@@ -39,7 +45,7 @@ export function shellEffects(runs: LineageRun[]): Effects[] {
       ...storedEffects(run),
       reads: isOpaque || READS_ANY_NAME.test(code) ? [ANYTHING] : words,
       changes: [...set, ...(setsSurroundings ? [SETTINGS] : []), ...(setsAnything ? [ANYTHING] : [])],
-      opens: /[^\w\s=$"'{}]|^\s*[\w$"'{}]+(?:\s|$)|\s\w+(?:\s|$)/m.test(code) ? [ANYTHING] : [],
+      opens: isOpaque || mayReadFiles(code) ? [ANYTHING] : [],
     };
   });
 }

@@ -65,9 +65,10 @@ class Usage:
             if name is None or (cell.stored.get(name) != 1 and name in {*cell.loaded, *named_inside}):
                 starts.append((time, inner))
         for time, start in sorted(starts, key=lambda each: each[0]):
-            self.reach(
-                [start], {name for name, since in cell.assigned.items() if since < time} - cell.exposed
-            )
+            assigned = {name for name, since in cell.assigned.items() if since < time}
+            if isinstance(start, str):
+                assigned.add(start)
+            self.reach([start], assigned - cell.exposed)
 
     def reach(self, queue: list[str | Facts], assigned: set[str]) -> None:
         for item in queue:

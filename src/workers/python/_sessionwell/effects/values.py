@@ -66,7 +66,7 @@ NOTHING = Footprint()
 def state_of(module: str) -> str | None:
     """The name for the inner state of a module's package, unless the package is known to have none."""
     package = module.partition(".")[0]
-    path = file_of(sys.modules.get(package))
+    path = None if package == "builtins" else file_of(sys.modules.get(package))  # That has the cells' path.
     if isinstance(path, str) and is_the_users(path) and "/.packages/" not in path:
         return OWN_MODULES
     if package in libraries.KNOWN:

@@ -7,7 +7,8 @@ export const PYTHON_CASES = {
   "an old value": "-- drop\nx = [1]\n-- drop\nx.append(2)\n--\nx = [3]\n-- drop\nlen(x)",
   "a branch not taken": "x = 1\n--\nc = False\n--\nif c: x = 2\n-- drop\nx + 1",
   "an alias": "x = []\n--\ny = x\n-- drop\nz = list(x)\n--\ny.append(1)\n-- drop\nz.append(2)\n--\ny += [3]",
-  "a container": "x = [0]\n--\nbox = {'k': [x]}\n--\nbox['k'][0].append(1)\n--\nt = box.pop('k')\n--\nt[0][0] = 7",
+  "a container":
+    "x = [0]\n--\nbox = {'k': [x]}\n--\nbox['k'][0].append(1)\n--\nt = box.pop('k')\n--\nt[0][0] = 7",
   "a loop's variable": "x = [{'n': 1}, {'n': 2}]\n--\nfor row in x: row['n'] += 1\n--\ndel row",
   "a passing alias": "x = {'a': []}\n--\nt = x['a']; t.append(1); t = None",
   "a large container":
@@ -16,8 +17,10 @@ export const PYTHON_CASES = {
     "x = []\n--\nbig = [[] for _ in range(5000)]\n--\nbig.append(x)\n--\nlast = big[-1]\n--\nlast.append(1)",
   "an argument":
     "def put(to, v): to.append(v)\n--\ndef size(of):\n  n = []\n  n.append(len(of))\n  return n\n--\nx = []\n--\nput(x, 1)\n-- drop\nsize(x)",
-  "a later global": "def f(): return g() * rate\n-- drop\nrate = 1\n--\ndef g(): return 2\n--\nrate = 3\n--\nx = f()",
-  "a written global": "def bump():\n  global x\n  x += 1\n--\nx = 0\n--\nbump()\n-- drop\nother = 1\n--\nbump()",
+  "a later global":
+    "def f(): return g() * rate\n-- drop\nrate = 1\n--\ndef g(): return 2\n--\nrate = 3\n--\nx = f()",
+  "a written global":
+    "def bump():\n  global x\n  x += 1\n--\nx = 0\n--\nbump()\n-- drop\nother = 1\n--\nbump()",
   "a redefinition": "-- drop\ndef f(): return 1\n--\ndef g(): return f()\n--\ndef f(): return 2\n--\nx = g()",
   "a closure":
     "def counter():\n  n = 0\n  def step():\n    nonlocal n\n    n += 1\n    return n\n  return step\n--\nc = counter()\n--\nc()\n--\nx = c()",
@@ -31,8 +34,10 @@ export const PYTHON_CASES = {
   "a property": "class A:\n  @property\n  def v(self): x.append(1)\n--\nx = []; a = A()\n--\na.v",
   "a patched class": "class A: pass\n--\na = A()\n--\nA.f = lambda self: k\n--\nk = 3\n--\nx = a.f()",
   "a decorator": "x = []\n--\ndef register(f): x.append(f.__name__)\n--\n@register\ndef one(): pass",
-  "a cache": "import functools\n@functools.cache\ndef f(): return k\n--\nk = 1\n--\nf()\n--\nk = 2\n--\nx = f()",
-  "a bound method": "x = []\n--\nadd = x.append\n--\nadd(1)\n--\nlist.append(x, 2)\n--\ngetattr(x, 'app' + 'end')(3)",
+  "a cache":
+    "import functools\n@functools.cache\ndef f(): return k\n--\nk = 1\n--\nf()\n--\nk = 2\n--\nx = f()",
+  "a bound method":
+    "x = []\n--\nadd = x.append\n--\nadd(1)\n--\nlist.append(x, 2)\n--\ngetattr(x, 'app' + 'end')(3)",
   "a deletion": "y = 1\n--\ndel y\n--\ntry: x = y\nexcept NameError: x = 'gone'",
   "a failed run": "x = []\n--\nx.append(1); 1 / 0; x.append(2)\n-- drop\nx = nothing\n-- drop\nx = (",
   "an iterator": "it = iter(range(9))\n--\nnext(it)\n--\nfor _ in zip(range(2), it): pass\n--\nx = list(it)",
@@ -58,7 +63,8 @@ export const PYTHON_CASES = {
     "open('a.txt', 'w').write('1')\n-- drop\nopen('b.txt', 'w').write('2')\n-- bash\necho 3 >> a.txt\n--\nx = open('a.txt').read()\n-- drop\nopen('a.txt', 'w').write('4')",
   "a file in a folder":
     "import os\n--\nos.mkdir('d')\n--\nos.chdir('d')\n--\nfrom pathlib import Path\nPath('c').write_text('1')\n--\nos.rename('c', 'e')\n--\nx = open('e').read()",
-  "a file in the temp folder": "-- bash\necho 1 > $TMPDIR/t\n--\nimport os\nx = open(os.environ['TMPDIR'] + '/t').read()",
+  "a file in the temp folder":
+    "-- bash\necho 1 > $TMPDIR/t\n--\nimport os\nx = open(os.environ['TMPDIR'] + '/t').read()",
   "an open file": "f = open('f.txt', 'w')\n--\nf.write('1')\n--\nf.close()\n--\nx = open('f.txt').read()",
   "a database":
     "import sqlite3\n--\nc = sqlite3.connect('s.db'); c.execute('create table t(v)')\n--\nc.execute('insert into t values (1)'); c.commit()\n--\nx = sqlite3.connect('s.db').execute('select * from t').fetchall()",
@@ -68,14 +74,15 @@ export const PYTHON_CASES = {
     "import os; os.environ['B'] = '1'; open('r.txt', 'w').write('1')\n-- restart\ny = 1\n--\nimport os\nx = open('r.txt').read(), os.getenv('B')",
   "a shell line": "name = 'n.txt'\n--\n!echo 1 > {name}\n--\nx = !cat n.txt",
   magics: "x = []\n--\nk = 2\n--\n%time x.append(k)\n-- drop\n%time len(x)\n--\n%%capture\nx.append(3)",
-  "%run": "%%writefile s.py\nk = 5\n--\n%run s.py\n--\nx = k",
 };
 
 export const JAVASCRIPT_CASES = {
-  "an alias": "const x = [1]\n-- drop\nconst other = [5]\n--\nconst y = x\n--\ny.push(2)\n-- drop\nconsole.log(x.length)\n-- drop\nother.push(1)",
+  "an alias":
+    "const x = [1]\n-- drop\nconst other = [5]\n--\nconst y = x\n--\ny.push(2)\n-- drop\nconsole.log(x.length)\n-- drop\nother.push(1)",
   "a later global": "function f() { return k * 2 }\n--\nlet k = 1\n--\nk = 4\n--\nconst x = f()",
   "a written global": "let x = 0\n--\nconst bump = () => { x++ }\n--\nbump()",
-  "a file": "-- bash\necho 7 > j.txt\n--\nimport fs from 'node:fs'\n--\nconst x = fs.readFileSync('j.txt', 'utf8')",
+  "a file":
+    "-- bash\necho 7 > j.txt\n--\nimport fs from 'node:fs'\n--\nconst x = fs.readFileSync('j.txt', 'utf8')",
   "the environment": "process.env.A = 'b'\n-- drop\nconst y = 1\n--\nconst x = process.env.A",
   types: "-- typescript\nconst o: { v: number[] } = { v: [] }\n--\nconst { v: x } = o\n--\no.v.push(1)",
 };

@@ -70,10 +70,14 @@ path = 'generated'; open(path, 'w').close()`.split("\n");
   const statement = fc.tuple(fc.constantFrom(...STATEMENTS), name, name);
   const cells = fc.noBias(fc.array(statement, { minLength: 1, maxLength: 2 }));
   let number = 10;
-  const drawn = fc.sample(cells, { seed, numRuns: 14 }).map((statements) =>
-    statements
-      .map(([text, p, q]) => text.replace(/\b[PQN]\b/g, (mark) => ({ P: p, Q: q })[mark] ?? String(number++)))
-      .join("\n"),
-  );
+  const drawn = fc
+    .sample(cells, { seed, numRuns: 14 })
+    .map((statements) =>
+      statements
+        .map(([text, p, q]) =>
+          text.replace(/\b[PQN]\b/g, (mark) => ({ P: p, Q: q })[mark] ?? String(number++)),
+        )
+        .join("\n"),
+    );
   return [...setUp, ...drawn].map((code) => ({ code: code.replaceAll("\\n", "\n"), language: "python3" }));
 }

@@ -15,7 +15,12 @@ export function cellsOf(text: string, language: string): Cell[] {
     const word = mark.trim();
     const isOwn = ["", "drop", "restart"].includes(word);
     const code = parts[at + 1].trimEnd();
-    return { code, language: isOwn ? language : word, restart: word === "restart", isUnrelated: word === "drop" };
+    return {
+      code,
+      language: isOwn ? language : word,
+      restart: word === "restart",
+      isUnrelated: word === "drop",
+    };
   });
 }
 
@@ -32,13 +37,17 @@ export async function runAfresh(session: Session, cells: Cell[]): Promise<string
 }
 
 export async function pickedIds(session: Session, variable: string): Promise<string[]> {
-  const page = await session.call("session_history", { variable, limit: 100 });
+  const page = await session.call("session_history", { variable, page_size: 100 });
   if (!page.runs) throw new Error(JSON.stringify(page));
   return page.runs.map((run) => run.run_id).reverse();
 }
 
 export async function shown(session: Session, variable: string, language: string): Promise<string> {
-  const code = { python3: `print(repr(${variable}))`, node: `console.log(${variable})`, bash: `echo "$${variable}"` };
+  const code = {
+    python3: `print(repr(${variable}))`,
+    node: `console.log(${variable})`,
+    bash: `echo "$${variable}"`,
+  };
   const run = await session.run(code[language], { language });
   return run.ok ? run.stdout : `failed: ${run.stderr}`;
 }

@@ -119,7 +119,9 @@ export class Runner {
   private grantedFolders(): string[] {
     const { rules = [], temp } = this.workers.sandbox?.plan.policy ?? {};
     const own = [temp, this.folder.workdir];
-    return rules.filter(({ path, access }) => access === "write" && !own.includes(path)).map(({ path }) => path);
+    return rules
+      .filter(({ path, access }) => access === "write" && !own.includes(path))
+      .map(({ path }) => path);
   }
 
   private noteStart({ record, request }: ActiveRun, workerName: string): void {

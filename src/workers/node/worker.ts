@@ -49,14 +49,13 @@ class Worker {
     const run = this.interrupts.begin();
     this.isLastRun = request.isLast;
     this.canInstall = request.canInstall;
-    const known = new Set(this.variables.names());
     const outcome = await Promise.race([this.attempt(request, run), run.stopped.promise]);
     // One turn of the event loop lets `finally` blocks run, and lets Node find unhandled rejections.
     await nextTurn();
     this.interrupts.run = undefined;
     const exitCode = outcome?.exitCode || exitCodeOf(process.exitCode);
     process.exitCode = undefined;
-    const effects = { changes: this.variables.names().filter((name) => !known.has(name)) };
+    const effects = { changes: this.variables.takeNewNames() };
     const ending = run.ending ?? { exitCode, limit: outcome?.limit };
     const text = run.ending ? undefined : outcome?.result;
     this.channel.tell(
@@ -92,7 +91,9 @@ class Worker {
     const path = join(this.temp, request.file);
     try {
       if (request.op === "save") return await save(scope, request, path);
-      return await load(scope, request, path, (step) => this.channel.tell(request, { step }));
+      const loaded = await load(scope, request, path, (step) => this.channel.tell(request, { step }));
+      this.variables.takeNewNames();
+      return loaded;
     } catch (error) {
       return Stopped.is(error) ? { failure: "abandoned" } : { failure: "failed", detail: String(error) };
     }

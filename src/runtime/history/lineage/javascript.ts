@@ -55,12 +55,16 @@ class Group {
 
 /** `runs` are the Node worker's, oldest first. */
 export function javascriptEffects(runs: LineageRun[]): Effects[] {
-  const stored = runs.map(storedEffects);
+  // Any word of a run of which nothing was noted may be a variable.
+  const stored = runs.map((run) => {
+    const effects = storedEffects(run);
+    return run.effects ? effects : { ...effects, changes: [...(run.code.match(WORD) ?? [])] };
+  });
   const groups = new Map<string, Group>([[MODULES, new Group(MODULES)]]);
   for (const { changes } of stored)
     for (const name of changes) if (name !== ANYTHING && !groups.has(name)) groups.set(name, new Group(name));
 
-  const cells = runs.map(({ code }, at) => {
+  const cells = runs.map(({ code, cut }, at) => {
     const words = [...(code.match(WORD) ?? []), ...(stored[at]?.changes ?? [])];
     const names = [...new Set(USES_MODULES.test(code) ? [...words, MODULES] : words)].filter((word) =>
       groups.has(word),
@@ -75,7 +79,7 @@ export function javascriptEffects(runs: LineageRun[]): Effects[] {
     if (first && (!onlyReads || made.length > 0)) {
       const group = first.root;
       for (const other of others) group.take(other.root);
-      group.isActive ||= MAY_BE_ACTIVE.test(code);
+      group.isActive ||= cut || MAY_BE_ACTIVE.test(code);
       group.usesModules ||= USES_MODULES.test(code);
       group.reachesAnyName ||= REACHES_ANY_NAME.test(code);
       group.setsSurroundings ||= SETS_SURROUNDINGS.test(code) && MAY_BE_ACTIVE.test(code);
@@ -100,7 +104,7 @@ export function javascriptEffects(runs: LineageRun[]): Effects[] {
     hasCallbacks ||= RUNS_LATER.test(code);
     const usesFiles = USES_MODULES.test(code) || used.some((group) => group.usesModules);
     return {
-      reads: isOpaque ? [ANYTHING] : [...names, ...used.map(whole), ...active.map(members)],
+      reads: [...names, ...used.map(whole), ...active.map(members), ...(isOpaque ? [ANYTHING] : [])],
       binds: [],
       changes: [
         ...made,

@@ -21,8 +21,10 @@ interface Step<Run> extends Effects {
 /** Takes a session's runs, oldest first, and gives those that made the variable, in any language, in the same order. */
 export function runsThatMade<Run extends LineageRun>(variable: string, runs: readonly Run[]): Run[] {
   const steps = stepsOf(runs.filter((run) => run.fate !== "undone" && run.verdict !== null));
-  const lastMakers = new Map<string, Step<Run>>();
-  for (const step of steps) if (makes(step, variable)) lastMakers.set(step.worker, step);
+  const standing = steps.filter(({ run }) => !run.fate && keepsState(run.language));
+  const sure = standing.filter((step) => makes(step, variable));
+  const makers = sure.length > 0 ? sure : standing.filter((step) => mayMake(step, variable));
+  const lastMakers = new Map(makers.map((step) => [step.worker, step]));
   if (lastMakers.size === 0) throw noSuchVariable(variable, steps, runs);
 
   // A restart is needed once an earlier run of its worker is, and may need earlier files in its turn.
@@ -74,13 +76,17 @@ function stepsOf<Run extends LineageRun>(runs: Run[]): Step<Run>[] {
   return steps;
 }
 
-function makes({ run, binds, changes }: Step<LineageRun>, variable: string): boolean {
-  if (run.fate || !keepsState(run.language) || /^[@*]/.test(variable)) return false;
-  if (binds.includes(variable) || changes.includes(variable)) return true;
-  const isUntold = changes.includes(ANYTHING) || binds.includes(ANYTHING);
+function makes({ binds, changes }: Effects, variable: string): boolean {
+  return !/^[@*]/.test(variable) && (binds.includes(variable) || changes.includes(variable));
+}
+
+function mayMake({ run, binds, changes }: Step<LineageRun>, variable: string): boolean {
+  if (binds.includes(ANYTHING)) return true;
   // Nothing says which names a file that the shell sourced, or the rest of a cut run, has set.
-  const hidesNames = run.cut || (run.language === "bash" && /\b(?:source|eval)\b|^\s*\.\s/m.test(run.code));
-  return isUntold && (hidesNames || binds.includes(ANYTHING) || wordsOf(run.code).includes(variable));
+  const isShortened = run.cut && run.code.endsWith("…");
+  const hidesNames =
+    isShortened || (run.language === "bash" && /\b(?:source|eval)\b|^\s*\.\s/m.test(run.code));
+  return changes.includes(ANYTHING) && (hidesNames || wordsOf(run.code).includes(variable));
 }
 
 function walkBack<Run extends LineageRun>(

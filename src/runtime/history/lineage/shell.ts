@@ -1,8 +1,10 @@
 /** Works out from a shell cell's text what it may read and change. */
 import { ANYTHING, type Effects, type LineageRun, SETTINGS, storedEffects, wordsOf } from "./run.ts";
 
+/** The body of a here-document whose delimiter is quoted is only text. */
+const QUOTED_DOCUMENT = /(?<command>(?<!<)<<-?[ \t]*['"](?<end>\w+)['"].*\n)(?:.*\n)*?\t*\k<end>$/gm;
 const ASSIGNED = /\b([A-Za-z_]\w*)(?:\[[^\]\n]*\])?(?:\+|:)?=/g;
-/** Any word of a cell that has one of these may be a variable that it sets. */
+/** Any word of a line that has one of these may be a variable that it sets. */
 const SETS_ANY_WORD =
   /\(\(|\$\[|\bprintf\s+-v|\{\w+\}[<>]|\b(?:read|readarray|mapfile|for|select|let|getopts|unset|declare|typeset|readonly|export|coproc|wait)\b/;
 const SETS_SURROUNDINGS =
@@ -18,7 +20,9 @@ const USED_UNNAMED = /^(?:IFS|HOME|LANG|TZ|TMPDIR|GLOBIGNORE|LC_\w+|\w*PATH|\w+_
 const READS_NO_FILE = /^\s*(?:(?:echo|printf|mkdir|export)\s.*|\w+\+?=(?:[^\s"']*|"[^"]*"|'[^']*')\s*|#.*|)$/;
 
 function mayReadFiles(code: string): boolean {
-  return /[`<*?[]|\$\((?!\()|>\(/.test(code) || !code.split(/[\n;&|]/).every((part) => READS_NO_FILE.test(part));
+  return (
+    /[`<*?[]|\$\((?!\()|>\(/.test(code) || !code.split(/[\n;&|]/).every((part) => READS_NO_FILE.test(part))
+  );
 }
 
 /** `runs` are the shell's, oldest first. */
@@ -28,7 +32,7 @@ export function shellEffects(runs: LineageRun[]): Effects[] {
   let exportsAll = false;
   let runsUnseenCode = false;
   return runs.map((run) => {
-    const { code } = run;
+    const code = run.code.replace(QUOTED_DOCUMENT, "$<command>");
     const words = wordsOf(code);
     if (/\bexport\b|\s-\w*x\b/.test(code)) for (const word of words) exported.add(word);
     exportsAll ||= /\bset\s+-\w*a|allexport/.test(code);
@@ -36,7 +40,8 @@ export function shellEffects(runs: LineageRun[]): Effects[] {
     if (hides) for (const word of words) hidden.add(word);
     runsUnseenCode ||= hides && /\b(?:eval|source|trap)\b|(?:^|\s)\.\s/.test(code);
     const isOpaque = hides || runsUnseenCode || words.some((word) => hidden.has(word));
-    const set = SETS_ANY_WORD.test(code) ? words : [...code.matchAll(ASSIGNED)].map(([, name = ""]) => name);
+    const setting = code.split(/(?<!\\)\n/).filter((line) => SETS_ANY_WORD.test(line));
+    const set = [...wordsOf(setting.join(" ")), ...[...code.matchAll(ASSIGNED)].map(([, name = ""]) => name)];
     const setsSurroundings =
       SETS_SURROUNDINGS.test(code) ||
       set.some((name) => exportsAll || exported.has(name) || USED_UNNAMED.test(name));

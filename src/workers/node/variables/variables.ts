@@ -16,9 +16,17 @@ const { stringify } = JSON;
 export class Variables {
   private readonly builtIn = new Set(getOwnPropertyNames(globals));
   private lastResult: unknown;
+  private told = new Set<string>();
 
   names(): string[] {
     return getOwnPropertyNames(globals).filter((name) => !this.builtIn.has(name));
+  }
+
+  /** The names that have appeared since the last call. */
+  takeNewNames(): string[] {
+    const { told } = this;
+    this.told = new Set(this.names());
+    return [...this.told].filter((name) => !told.has(name));
   }
 
   define(name: string, value: unknown): void {

@@ -36,12 +36,19 @@ class Functions:
     def nodes_of(self, cell: str) -> list[ast.AST]:
         if cell not in self.trees:
             try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")  # The cell's own run has shown them.
-                    self.trees[cell] = list(ast.walk(ast.parse(self.sources.get(cell, ""))))
+                self.trees[cell] = list(ast.walk(parse_quietly(self.sources.get(cell, ""))))
             except (SyntaxError, ValueError):
                 self.trees[cell] = []
         return self.trees[cell]
+
+
+def parse_quietly(source: str) -> ast.Module:
+    """The cell's own run has warned of its bad escapes. Any change of the filters repeats old warnings."""
+    if "\\" not in source:
+        return ast.parse(source)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
 
 
 def is_source_of(code: CodeType, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:

@@ -17,6 +17,11 @@ KNOWN = CHARTS | names("""
     _struct sys textwrap time timeit types typing _typing unicodedata uuid warnings _warnings zoneinfo hashlib
     numpy pandas scipy sklearn joblib IPython tqdm _sessionwell
 """)
+# Objects of these packages change only when told to. Any use may change an object of the other known ones.
+PASSIVE = names("""
+    builtins abc array collections _collections dataclasses enum functools numpy operator pandas sklearn types
+    typing
+""")
 IMMUTABLE_TYPES = names("""
     NoneType bool int float complex str bytes range slice ellipsis NotImplementedType traceback date time
     datetime timedelta timezone Decimal Fraction Pattern Match PurePath UUID generic dtype ExtensionDtype

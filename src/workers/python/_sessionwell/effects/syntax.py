@@ -82,6 +82,7 @@ def last_word(node: ast.AST) -> str:
 def is_new(node: ast.AST | None) -> bool:
     if isinstance(node, ast.Call):
         may_share = any(each.arg in ("copy", "deep") for each in node.keywords)
+        may_share |= last_word(node.func) == "DataFrame" and any(map(dotted, node.args))
         return last_word(node.func) in libraries.GIVES_A_NEW_OBJECT and not may_share
     if isinstance(node, ast.Subscript):
         return isinstance(node.slice, ast.Compare)

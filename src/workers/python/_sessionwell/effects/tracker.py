@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import os
 import sys
 from types import ModuleType
@@ -10,7 +9,7 @@ from types import ModuleType
 from .files import ANY, Files
 from .functions import Functions
 from .surroundings import GENERATORS, SETTINGS, current_folder, surroundings, work_in_background
-from .syntax import facts_of_cell
+from .syntax import Facts, facts_of_cell
 from .usage import Usage
 from .values import ATOMS, NOTHING, Walk
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
     from ..cells import Cells
     from ..protocol import RunEffects
-    from .syntax import Facts
     from .values import Footprint, Kind
 
 BACKGROUND = "@background"
@@ -33,6 +31,7 @@ NOT_VARIABLES = {
     "__spec__",
     "__doc__",
 }
+EXITS = {"exit", "quit", "SystemExit"}
 CONCURRENCY = {"@threading", "@concurrent", "@asyncio"}
 # The namespace's own reference, and the argument of `getrefcount`.
 SOLE_REFERENCES = 2
@@ -49,13 +48,17 @@ class Tracker:
         # Ids and not values, since a reference of ours would keep a deleted value's memory.
         self.ids = self.current_ids()
         self.footprints = {name: self.look_at(name) for name in self.ids}
-        self.link(self.footprints, self.footprints.values())
+        # Nothing says how restored values came to be, so a large one may hold any other.
+        unseen = {link for each in self.footprints.values() for link in each.links if link[0] != "@"}
+        for name, footprint in self.footprints.items():
+            if unseen and self.may_be_shared(name, footprint):
+                footprint.link(unseen)
         self.surroundings = surroundings()
         self.work: set[int] = set()
         # What threads and tasks that are still at work may read and change.
         self.background: set[str] = set()
         # The functions that cells have handed to a library, by that library's state.
-        self.hooks: dict[str, dict[int, Facts]] = {}
+        self.hooks: dict[str, Facts] = {}
 
     def current_ids(self) -> dict[str, int]:
         names = self.namespace.copy()
@@ -93,7 +96,7 @@ class Tracker:
         unsure |= {name for facts in usage.code[1:] for name in facts.stored if name in ids}
         changes = rebound | unsure | deleted | self.changed_in_place(usage, unsure - after.keys())
         binds = rebound if "*" in stored else rebound & {*stored, "_"}
-        if cells and has_succeeded:
+        if cells and has_succeeded and not any(facts.words & EXITS for facts in usage.code):
             # Importing a module again leaves the first import as good as it was.
             binds |= (cells[0].assigned.keys() & ids.keys()) - cells[0].imported
         if self.background:
@@ -104,13 +107,13 @@ class Tracker:
         self.functions.trees.clear()
 
         files = self.files_of(usage, changes)
+        self.note_hooks(usage, cells)
         self.note_surroundings(usage, cells, binds)
         self.note_submodules(usage)
         changes |= usage.states
         self.note_background(usage, changes)
-        reads = {name for name in usage.reads if name in ids or name in deleted or name not in vars(builtins)}
         return {
-            "reads": [ANY] if usage.reaches_any_name else sorted(reads),
+            "reads": [ANY] if usage.reaches_any_name else sorted(usage.reads),
             "binds": sorted(binds),
             "changes": sorted(changes - binds),
             "opens": [ANY] if ANY in files.opens else sorted(files.opens),
@@ -120,7 +123,7 @@ class Tracker:
     def follow_hooks(self, usage: Usage) -> None:
         if self.hooks:
             states = {SETTINGS, *(link for each in usage.footprints() for link in each.links)}
-            usage.reach([facts for state in states for facts in self.hooks.get(state, {}).values()], set())
+            usage.reach([self.hooks[state] for state in states & self.hooks.keys()], set())
 
     def changed_in_place(self, usage: Usage, unsure: set[str]) -> set[str]:
         """Also brings the footprints up to date."""
@@ -185,12 +188,19 @@ class Tracker:
             files.writes.add(ANY)
         return files
 
+    def note_hooks(self, usage: Usage, cells: list[Facts]) -> None:
+        """A library may keep a function that it was given, and call it in any later run that uses it."""
+        functions = [facts for facts in usage.code if facts not in cells]
+        patches = any(cell.assigned_into or cell.changed_inside for cell in cells)
+        for state in usage.states if functions and not usage.reaches_any_name else ():
+            if state != SETTINGS or patches:
+                hook = self.hooks.setdefault(state, Facts())
+                for facts in functions:
+                    hook.loaded.update(facts.loaded)
+                    hook.stored.update(facts.stored)
+                    hook.meddles |= facts.meddles or bool(facts.changed or facts.changed_inside)
+
     def note_surroundings(self, usage: Usage, cells: list[Facts], binds: set[str]) -> None:
-        functions = {id(facts): facts for facts in usage.code if facts not in cells and facts.loaded}
-        if functions and not usage.reaches_any_name:
-            for state in usage.states:
-                if state != SETTINGS or any(cell.assigned_into or cell.changed_inside for cell in cells):
-                    self.hooks.setdefault(state, {}).update(functions)
         now = surroundings()
         seeded = usage.seeded(cells[0]) if cells else set()
         for state, value in now.items():

@@ -44,6 +44,7 @@ class Usage:
         self.before = before
         self.after = after
         self.code: list[Facts] = []
+        self.followed: set[Facts] = set()
         self.values: dict[str, list[Footprint]] = {}
         self.reads: set[str] = set()
         self.touched: set[Part] = set()
@@ -73,7 +74,8 @@ class Usage:
     def reach(self, queue: list[str | Facts], assigned: set[str]) -> None:
         for item in queue:
             if not isinstance(item, str):
-                if not any(item is known for known in self.code):
+                if item not in self.followed:
+                    self.followed.add(item)
                     self.code.append(item)
                     queue += item.loaded
                 continue
@@ -205,6 +207,9 @@ class Usage:
             self.meddles |= type(callee).__name__ == "ufunc" and call.count > callee.nin
 
     def judge_import(self, module: str, facts: Facts) -> None:
+        if module.partition(".")[0] not in sys.modules:
+            self.uses_any_file = True  # The import failed or did not run, perhaps for want of a file.
+            return
         state = state_of(module)
         is_used_here = not facts.imported or not facts.imported.isdisjoint(facts.loaded)
         if state:

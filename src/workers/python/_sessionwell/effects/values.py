@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     Part = Union[int, str]
 
 MOST_OBJECTS = 1000
+MOST_STEPS = 5000  # Numbers and texts are steps, but not objects.
 SAMPLE = 20
 MOST_TEXTS = 50
 LONGEST_TEXT = 10_000
@@ -96,6 +97,8 @@ class Kind:
         self.is_file = "_IOBase" in names and names.isdisjoint({"StringIO", "BytesIO"})
         has_next = any("__next__" in vars(base) for base in cls.__mro__)
         self.is_restless = has_next or not names.isdisjoint(libraries.RESTLESS_TYPES)
+        is_data = self.is_own or not names.isdisjoint({"_spbase", "spmatrix", "dict", "tuple"})
+        self.is_restless |= not (is_data or packages <= libraries.PASSIVE)
         self.states = {state for module in modules if module != "__main__" and (state := state_of(module))}
         self.container: Any = next((base for base in CONTAINERS if issubclass(cls, base)), None)
 
@@ -114,7 +117,9 @@ class Walk:
         self.queue.append(root)
         self.step(is_root=True)
         own_parts = len(found.holds)
-        while self.queue and len(self.seen) < MOST_OBJECTS:
+        for _ in range(MOST_STEPS):
+            if not self.queue or len(self.seen) >= MOST_OBJECTS:
+                break
             self.step(is_root=False)
         found.is_partial |= bool(self.queue)
         found.is_flat = len(found.holds) == own_parts and not found.is_partial and not found.links
@@ -274,7 +279,7 @@ class Walk:
             return
         inside = get_referents(value)
         if kind.is_restless:
-            # An iterator over an iterator moves that one too, which its own step notes.
+            # A suspended generator refers to its globals, of which its code says which it uses.
             inside = [each for each in inside if each is not self.namespace and each is not vars(builtins)]
         found.is_partial |= len(inside) > 2 * (MOST_OBJECTS + SAMPLE)
         self.queue += inside[: 2 * (MOST_OBJECTS + SAMPLE)]
@@ -284,11 +289,17 @@ class Walk:
         ndarray = sys.modules["numpy"].ndarray
         plain = ndarray.view(array, ndarray)
         if plain.dtype.kind == "O" and plain.size:
-            self.queue += plain.flat[:: plain.size // (5 * SAMPLE) + 1].tolist()
+            sample = plain.flat[:: plain.size // (5 * SAMPLE) + 1].tolist()
+            # A column of texts is taken to hold only texts.
+            if objects := [each for each in sample if type(each) not in ATOMS and type(each) is not str]:
+                is_fixed = all(self.kind_of(type(each)).is_immutable for each in objects)
+                self.found.is_partial |= len(sample) < plain.size and not is_fixed
+                self.queue += objects
         while issubclass(type(base := ndarray.base.__get__(array)), ndarray):
             array = base
         # What `as_strided` gives has a stand-in as its base, which holds the real array.
-        self.queue.append(base)
+        if base is not None:
+            self.queue.append(base)
         return id(array)
 
     def array(self, array: Any) -> None:
@@ -309,8 +320,10 @@ class Walk:
             for memory in [self.memory_of(each) for each in arrays] or [id(values)]:
                 self.found.holds.add(memory)
                 self.found.writes.add(-memory if copies else memory)
+        labels = {*map(id, getattr(manager, "axes", ())), id(vars(frame).get("_attrs", frame))}
+        self.found.holds |= labels
         if not copies:
-            self.queue += getattr(manager, "axes", ())
+            self.found.writes |= labels
 
     def chart(self, value: Any) -> None:
         """Nearly every method of a chart changes it, and matplotlib's parts change their figure."""

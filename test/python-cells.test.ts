@@ -235,11 +235,12 @@ KeyError: 'k'
     ]);
   });
 
-  test("an unsupported magic says what to do", async () => {
-    expect(await session.run("print(1)\n%cd /")).toMatchObject({
+  test("an unknown magic costs only the rest of its cell, and says what to do", async () => {
+    expect(await session.run("print(1)\n%tiem 2")).toMatchObject({
       ok: false,
-      stdout: "",
-      stderr: "UsageError: %cd (line 2) is not supported, so nothing ran. Use os.chdir(path).\n",
+      stdout: "1\n",
+      stderr:
+        "UsageError: %tiem is not a magic here. The cell ran up to it, at line 2. Did you mean %time?\n",
     });
   });
 

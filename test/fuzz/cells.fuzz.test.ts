@@ -1,13 +1,10 @@
-import { spawnSync } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { runInNewContext, Script } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { attempt } from "../../src/core/errors.ts";
 import { rewrite } from "../../src/workers/node/rewrite.ts";
 import { transformCell } from "../../src/workers/node/typescript.ts";
-import { promptly, pumped, runs, soup } from "../support/fuzz.ts";
-import { python } from "../support/programs.ts";
+import { promptly, pumped, runs } from "../support/fuzz.ts";
 
 // What well-formed programs do once rewritten is in src/workers/node/rewrite.test.ts.
 const STATEMENTS = [
@@ -143,96 +140,4 @@ test("TypeScript gives what the same code gives without its types", () => {
     ]);
   });
   fc.assert(property, runs(30));
-});
-
-const SHELL = [
-  "echo ",
-  "'",
-  '"',
-  "(",
-  ")",
-  "[",
-  "{a}",
-  "$a",
-  "#",
-  "007",
-  "1x",
-  " ",
-  "é",
-  "?",
-  "%",
-  "\\\n",
-  "\\ ",
-];
-const command = fc.array(fc.constantFrom(...SHELL), { maxLength: 5 }).map((parts) => `x ${parts.join("")}.`);
-/** A piece of a Python cell, and what it logs. */
-const pythonParts = fc.oneof(
-  command.map((text) => [`!${text}`, text]),
-  command.map((text) => [`if True:\n    out = !${text}`, text]),
-  fc.constantFrom(
-    ["log(7\n%len('abcd'))", 3],
-    ["log(1\n!= 2)", true],
-    ["log('''\n!ls\n%time\nlen?\n''')", "\n!ls\n%time\nlen?\n"],
-    ["%matplotlib inline\nlog(0)", 0],
-    ["len?", "help"],
-    ["log([1,\n2])", [1, 2]],
-  ),
-);
-
-/** What each cell logs, or the name of what it raises. One Python does them all. */
-function throughMagics(cells) {
-  const [script, package_] = ["../support/run_magics.py", "../../src/workers/python"].map((path) =>
-    fileURLToPath(new URL(path, import.meta.url)),
-  );
-  const options = {
-    input: JSON.stringify(cells),
-    encoding: "utf8",
-    env: {},
-    timeout: 100_000,
-    maxBuffer: 2 ** 26,
-  };
-  const { stdout, stderr, status } = spawnSync(python, ["-B", "-W", "ignore", script, package_], options);
-  expect(status, stderr).toBe(0);
-  return JSON.parse(stdout);
-}
-
-test("in Python, each shell line reaches the shell word for word, and Python's own lines stay", () => {
-  const found = ["pip download a \\\n  --build 007", "grep \\\n?1x."].map((text) => [[`!${text}`, text]]);
-  const cells = [...found, ...fc.sample(fc.array(pythonParts, { maxLength: 5 }), runs(300))];
-  const sources = cells.map((parts) => parts.map(([text]) => text).join("\n"));
-  for (const [at, logged] of throughMagics(sources).entries())
-    expect(logged, sources[at]).toEqual(cells[at].map(([, expected]) => expected));
-});
-
-test("in Python, any other text runs or gets an ordinary error, promptly", () => {
-  const pieces = [
-    ...SHELL,
-    "!",
-    "%%",
-    "bash",
-    "pip",
-    "a",
-    ".",
-    "=",
-    "\n",
-    "\r",
-    "\t",
-    "\f",
-    "\ufeff",
-    "if a:",
-    "{",
-    "}",
-  ];
-  // Each line that is rewritten costs one more parse, so these are single lines.
-  const long = fc.sample(
-    pumped(
-      pieces.filter((piece) => !/[\n\r]/.test(piece)),
-      50_000,
-    ),
-    runs(15),
-  );
-  const sources = [...fc.sample(soup(pieces), runs(500)), ...long.map((text) => `${text}`)];
-  const ORDINARY = /^(Syntax|Indentation|Tab|Usage|InstallMagic|Value|Recursion|Memory)Error$/;
-  for (const [at, outcome] of throughMagics(sources).entries())
-    if (!Array.isArray(outcome)) expect(outcome, sources[at].slice(0, 200)).toMatch(ORDINARY);
 });

@@ -14,6 +14,13 @@ async function shown(characters, rig, language, code) {
   return { isWhole: result === "x".repeat(characters), gap: /\[\d+ characters not kept/.exec(result)?.[0] };
 }
 
+/** Whether `Out` still has the result of the first of these cells. */
+async function keptInOut(rig, cells) {
+  await rig.run("first = len(In)");
+  for (const cell of cells) await rig.run(cell);
+  return rig.run("first in Out");
+}
+
 /** Shows black PNGs, one pixel high, which a private chunk pads to `bytes`. */
 async function drawn(rig, { count = 1, width = 1, bytes = 1000 }) {
   const run = await rig.run(`import struct, zlib
@@ -98,6 +105,18 @@ export const ON_CALLS = [
     under: [LIMITS.resultCharacters, { isWhole: true }],
     over: [LIMITS.resultCharacters + 1, { gap: "[1 characters not kept" }],
   })),
+  {
+    name: "items of a result in Out",
+    probe: (length, rig) => keptInOut(rig, [`'x' * ${length}`]),
+    under: [LIMITS.keptResultItems, { result: "True" }],
+    over: [LIMITS.keptResultItems + 1, { result: "False" }],
+  },
+  {
+    name: "results in Out",
+    probe: (count, rig) => keptInOut(rig, Array(count).fill("1")),
+    under: [LIMITS.keptResults, { result: "True" }],
+    over: [LIMITS.keptResults + 1, { result: "False" }],
+  },
   {
     name: "pictures in a reply",
     probe: (count, rig) => drawn(rig, { count }),

@@ -89,9 +89,18 @@ const REQUIREMENTS = {
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(
-    ["pandas", "matplotlib", "tqdm", "IPython", "pytest", "psycopg2", "plotly", "jinja2", "sklearn"].map(
-      (name) => [name, [name, () => hasModule(name)]],
-    ),
+    [
+      "pandas",
+      "matplotlib",
+      "tqdm",
+      "IPython",
+      "pytest",
+      "psycopg2",
+      "plotly",
+      "jinja2",
+      "sklearn",
+      "numba",
+    ].map((name) => [name, [name, () => hasModule(name)]]),
   ),
   ...Object.fromEntries(
     Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),

@@ -4,6 +4,7 @@ import { hasGpu } from "../grants/gpu.ts";
 import { allowCommand, howToSave } from "../grants/grants.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
+import { blockedInstall, installsInCode, lacksInstaller, missedRegistry } from "./installs.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
 
 const LONGEST_CODE = 100_000;
@@ -20,7 +21,13 @@ export function blockedBy(given: Evidence): Blocked | undefined {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
   if (!confines(evidence.session.sandbox)) return blockedVariable(evidence);
   const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
-  return blockedHost(evidence) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
+  const host = blockedHost(evidence);
+  // Where a registry is granted, an installer is judged by the host that it names, like any other program.
+  const isOffline = !evidence.session.grants.network && evidence.sandbox.granted.grants.net.length === 0;
+  const install =
+    (lacksInstaller(evidence) || (isOffline && missedRegistry(evidence, host))) &&
+    blockedInstall(installsInCode(evidence), evidence.session, evidence.canInstall);
+  return (install || host) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
 }
 
 function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {

@@ -13,6 +13,7 @@ export interface Evidence {
   hasFailed: boolean;
   /** For a remote caller, no advice may depend on what this machine has. */
   isRemote: boolean;
+  canInstall: boolean;
   unreached: string | undefined;
 }
 

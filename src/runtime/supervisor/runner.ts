@@ -8,6 +8,7 @@ import { keepsState, workerOf } from "../../workers/languages.ts";
 import type { Request } from "../../workers/protocol.ts";
 import { programFor } from "../../workers/run-once.ts";
 import { blockedBy } from "../blame/blame.ts";
+import { blockedInstall, takeBlockedInstalls } from "../blame/installs.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -105,12 +106,13 @@ export class Runner {
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
     const artifacts = this.session.throwAway ? {} : this.disk.artifacts();
     run.createdFiles = this.disk.createdFiles()?.map((path) => this.output.mask.text(path));
+    const install = blockedInstall(takeBlockedInstalls(this.folder.temp), this.session, request.canInstall);
     return {
-      verdict: stop?.verdict ?? (exitCode === 0 ? "OK" : "RTE"),
-      exit_code: stop ? exitCode || 1 : exitCode,
+      verdict: stop?.verdict ?? (exitCode === 0 && !install ? "OK" : "RTE"),
+      exit_code: stop || install ? exitCode || 1 : exitCode,
       duration_ms,
       stale_modules: staleModules,
-      blocked: stop ? stop.blocked : this.blameSandbox(request, exitCode !== 0, unreached),
+      blocked: stop ? stop.blocked : (install ?? this.blameSandbox(request, exitCode !== 0, unreached)),
       compile_error: (isCompileError && !stop) || undefined,
       ...artifacts,
     };
@@ -193,8 +195,11 @@ export class Runner {
     const { session, folder } = this;
     const { sandbox } = this.workers;
     const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
-    const { code, isRemote = false } = request;
-    return sandbox && blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, unreached });
+    const { code, canInstall, isRemote = false } = request;
+    return (
+      sandbox &&
+      blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, canInstall, unreached })
+    );
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

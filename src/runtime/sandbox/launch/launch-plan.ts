@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { isWithin } from "../../../core/paths.ts";
+import { confines } from "../../../core/settings/settings.ts";
 import { Supplied } from "../../../core/supplied.ts";
 import { MB } from "../../../core/text.ts";
 import { PROMISES, type Promised, type SessionRecord } from "../../../device/device.ts";
 import { processMark, processTable } from "../../../infra/processes/processes.ts";
 import { launcherEntries } from "../../../workers/descriptors.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
+import { parseEndpoint } from "../../grants/grants.ts";
 import type { Granted } from "../../grants/session-grants.ts";
 import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/toolchains.ts";
 import { readablePaths } from "../../python/readable-paths.ts";
@@ -92,6 +94,9 @@ export function planLaunch(
   const options = { pythons: own, runtime, hostsFile, replacedFiles: git.replacedFiles, gpu: grants.gpu };
   const { wrapper, temp = folder.temp, gaps } = backEnd.launch(policy, options);
   const misses = [...PROMISES.filter((promise) => !backEnd.enforces.includes(promise)), ...gaps];
+  // Where the network is closed, `install_guard.py` lets an install go only to one of these hosts.
+  const reachable = confines(record.sandbox) &&
+    !grants.network && { SESSION_HOSTS: grants.net.map((one) => parseEndpoint(one).host).join(" ") };
   const { outer, setInside } = splitValues(values);
   if (!secrets.complete) misses.push("hidden_files");
   if (!processTable.canMeasure) misses.push("memory_total");
@@ -106,7 +111,7 @@ export function planLaunch(
   };
   return {
     command: [...wrapper, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
-    env: { ...environmentFor(record, folder, temp, toolchains), ...outer },
+    env: { ...environmentFor(record, folder, temp, toolchains), ...reachable, ...outer },
     policy,
     opened: { programs, pointedTo, closed: python.closed },
     trustedPythons: own,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from importlib.machinery import PathFinder
 
-from . import notebook_libraries
+from . import notebook_builtins, notebook_libraries
 from .failures import OUR_FOLDER
 from .own_imports import ALWAYS_STANDARD, INTERPRETERS_PATH
 
@@ -56,6 +56,8 @@ def install(cells: Cells) -> None:
         "linecache": cells.publish_in,
         "collections": bring_abc,
         **notebook_libraries.AFTER_IMPORT,
+        **notebook_builtins.AFTER_IMPORT,
+        "numba.core.caching": compile_cells_afresh,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
         "multiprocessing.spawn": lambda spawn: send_cells_along(spawn, cells),
         "multiprocessing.context": fork_by_default,
@@ -70,6 +72,20 @@ def install(cells: Cells) -> None:
 def bring_abc(_collections: Any) -> None:
     """In a notebook, `import collections` is enough for `collections.abc`."""
     __import__("collections.abc")
+
+
+def compile_cells_afresh(caching: Any) -> None:
+    """Lets `cache=True` pass on a cell's function, and keeps nothing on the disk for it.
+
+    numba builds the values of globals and other functions into its code, and its cache notices no change
+    to those. Cells change them all the time, so any cache would soon give a stale answer.
+    """
+
+    def __new__(kind: type, py_func: Any, *_arguments: object, **_options: object) -> object:
+        code = getattr(py_func, "__code__", None)
+        return caching.NullCache() if code and code.co_filename.startswith("<cell ") else object.__new__(kind)
+
+    caching.Cache.__new__ = staticmethod(__new__)
 
 
 def fork_by_default(context: Any) -> None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 import __future__
 
 import ast
-import builtins
 import sys
 
 from .own_imports import OwnImports
-from .shell_lines import HELPERS
+from .results import Results
 from .sources import Retention, publish, split_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType
     from typing import Any
 
@@ -22,6 +22,8 @@ CO_COROUTINE = 0x80
 FUTURE_FLAGS = __future__.annotations.compiler_flag
 NEEDS_RUNNING_LOOP = {"create_task", "ensure_future", "gather", "get_running_loop"}
 RUNS_OWN_LOOP = {"run_until_complete", "run_forever"}
+# A notebook takes these without their %, and Python would take `ls -l` for a subtraction.
+BARE_COMMANDS = {"ls", "cd", "pwd", "cat", "who", "whos"}
 
 
 class Cells:
@@ -30,22 +32,36 @@ class Cells:
         self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         self.sources: dict[str, str] = {}
         self.retention = Retention()
+        self.results = Results(namespace, self.sources)
         self.loop: EventLoop | None = None
         # The code of the present run: the cell, and what its magics were given.
         self.parsed: list[ast.Module] = []
         # The `linecache` module, once something has imported it.
         self.linecache: Any = None
-        vars(builtins).update(HELPERS)
+        # `%autoreload` and `%config` set these.
+        self.before_run: Callable[[], None] | None = None
+        self.shows_every_expression = False
 
     def run(self, source: str, number: int) -> object:
         """Returns the value of the last expression."""
         name = f"<cell {number}>"
+        self.begin(name, source)
+        # Warnings are shown once for each line number, and every cell starts at line 1.
+        self.namespace.pop("__warningregistry__", None)
+        if self.before_run:
+            self.before_run()
+        command = source.lstrip()[:5].partition(" ")[0].rstrip()
+        if command in BARE_COMMANDS and command not in self.namespace and is_one_command(source):
+            source = f"%{source.strip()}"
+        value = self.execute(source, name, self.namespace)
+        if value is not None:
+            self.results.remember(number, value)
+        return value
+
+    def begin(self, name: str, source: str) -> None:
         self.remember(name, source)
         for unneeded in self.retention.begin(name):
             self.forget(unneeded)
-        # Warnings are shown once for each line number, and every cell starts at line 1.
-        self.namespace.pop("__warningregistry__", None)
-        return self.execute(source, name, self.namespace)
 
     def parse(self, source: str, name: str) -> tuple[ast.Module, str]:
         """Returns the tree and the Python text. All of the user's code comes through here before it runs."""
@@ -53,36 +69,39 @@ class Cells:
         self.parsed.append(tree)
         return tree, python
 
-    def execute(self, source: str, name: str, namespace: dict[str, Any]) -> object:
+    def execute(self, source: str, name: str, namespace: dict[str, Any], local: Any = None) -> object:
         """Runs a cell, or the code that a magic was given."""
+        return self.prepare(source, name)(namespace, local)
+
+    def prepare(self, source: str, name: str) -> Callable[[dict[str, Any], Any], object]:
+        """The whole cell compiles before any of it runs, as in a script."""
         tree, python = self.parse(source, name)
         statements = tree.body
         shows_value = bool(statements) and isinstance(statements[-1], ast.Expr)
         shows_value = shows_value and not ends_in_semicolon(statements[-1], python)
+        if name.startswith("<cell ") and (self.shows_every_expression or ipython_shows_all()):
+            statements = [*(shown(each, python) for each in statements[:-1]), *statements[-1:]]
         # Event loops cannot nest, so if the cell runs its own, only statements that await run in ours.
         runs_own_loop = any(word in source for word in RUNS_OWN_LOOP)
-        parts = [[statement] for statement in statements] if runs_own_loop else [statements]
+        parts = [[each] for each in statements] if runs_own_loop and statements else [statements]
         if shows_value and len(parts[-1]) > 1:
             parts = [statements[:-1], statements[-1:]]
-        # The whole cell compiles before any of it runs, as in a script.
         codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
-        self.retention.note_compiled(name, source, codes)
         if "get_event_loop" in source and "asyncio" in sys.modules:
             self.event_loop().restore_if_missing()
-        if not runs_own_loop:
-            return self.evaluate(codes, in_loop=wants_loop(statements, source, self.namespace))
-        value = None
-        for code in codes:
-            value = self.evaluate([code], in_loop=False)
-        return value
+        in_loop = not runs_own_loop and wants_loop(statements, source, self.namespace)
 
-    def evaluate(self, codes: list[CodeType], *, in_loop: bool) -> object:
-        if in_loop or any(code.co_flags & CO_COROUTINE for code in codes):
-            return self.event_loop().run(codes, self.namespace)
-        value = None
-        for code in codes:
-            value = eval(code, self.namespace)
-        return value
+        def evaluate(namespace: dict[str, Any], local: Any) -> object:
+            value = None
+            for group in [[code] for code in codes] if runs_own_loop else [codes]:
+                if in_loop or any(code.co_flags & CO_COROUTINE for code in group):
+                    value = self.event_loop().run(group, namespace, local)
+                    continue
+                for code in group:
+                    value = eval(code, namespace, local)
+            return value
+
+        return evaluate
 
     def remember(self, name: str, source: str) -> None:
         self.sources[name] = source
@@ -105,7 +124,9 @@ class Cells:
             code = compile(ast.Expression(last.value), name, "eval", self.flags, dont_inherit=True)
         else:
             code = compile(ast.Module(part, []), name, "exec", self.flags, dont_inherit=True)
-        self.flags |= code.co_flags & FUTURE_FLAGS
+        if name in self.sources:  # A script's `from __future__` is its own.
+            self.flags |= code.co_flags & FUTURE_FLAGS
+            self.retention.note_compiled(name, self.sources[name], code)
         return code
 
     def event_loop(self) -> EventLoop:
@@ -127,10 +148,27 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
             fault = error
     try:
         with OwnImports():
-            from . import magics
+            from .magics import syntax
     except OSError as error:  # Earlier cells hold every descriptor.
         raise fault or error from None
-    return magics.parse(source, name)
+    return syntax.parse(source, name)
+
+
+def is_one_command(source: str) -> bool:
+    return "\n" not in source.strip() and not any(mark in source for mark in "=(,")
+
+
+def ipython_shows_all() -> bool:
+    """Notebooks set `InteractiveShell.ast_node_interactivity` on the class."""
+    shell = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
+    return shell is not None and vars(shell).get("ast_node_interactivity") == "all"
+
+
+def shown(statement: ast.stmt, source: str) -> ast.stmt:
+    if not isinstance(statement, ast.Expr) or ends_in_semicolon(statement, source):
+        return statement
+    call = ast.Call(ast.Name("__show__", ast.Load()), [statement.value], [])
+    return ast.fix_missing_locations(ast.copy_location(ast.Expr(call), statement))
 
 
 def ends_in_semicolon(statement: ast.stmt, source: str) -> bool:

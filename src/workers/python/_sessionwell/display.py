@@ -64,6 +64,8 @@ class Display:
         self.publisher: Publisher | None = None
         self.captures: list[list[Captured]] = []
         self.shown_figures: list[Any] = []
+        # `%precision` sets this.
+        self.float_format = "%r"
         Display.instance = self
 
     def begin_run(self) -> None:
@@ -185,6 +187,8 @@ def rich() -> ModuleType:
 
 
 def text_of(value: object) -> str:
+    if isinstance(value, float) and current().float_format != "%r":
+        return current().float_format % value
     return repr(value)
 
 

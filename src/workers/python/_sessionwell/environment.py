@@ -9,6 +9,7 @@ from contextlib import suppress
 from . import packages
 
 RUNTIME = os.path.dirname(os.path.dirname(__file__))
+INSTALLERS = os.path.join(RUNTIME, "installers")
 
 
 def import_roots(project: str | None) -> list[str]:
@@ -24,6 +25,13 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     """Lets the programs that code starts work in a project that they cannot write to."""
     env = os.environ
     env["PYTHONPATH"] = packages.folder_in(workdir)
+    if not project and "SESSION_HOSTS" not in env:
+        return
+    # Our sitecustomize comes first. It then runs any that an installed package brings.
+    env["PYTHONPATH"] = os.path.join(RUNTIME, "startup") + os.pathsep + env["PYTHONPATH"]
+    env["SESSION_PYTHON"] = sys.executable
+    if "SESSION_HOSTS" in env:
+        guard_installers()
     if not project:
         return
     caches = os.path.join(env["HOME"], ".cache")
@@ -37,10 +45,20 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     env.setdefault("MYPY_CACHE_DIR", f"{caches}/mypy")
     env.setdefault("RUFF_CACHE_DIR", f"{caches}/ruff")
     env["PYTHONDONTWRITEBYTECODE"] = "1"
-    # Our sitecustomize comes first. It then runs any that an installed package brings.
-    env["PYTHONPATH"] = os.path.join(RUNTIME, "startup") + os.pathsep + env["PYTHONPATH"]
     env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
-    env["SESSION_PYTHON"] = sys.executable
+
+
+def guard_installers() -> None:
+    """Puts `install_guard.py` before each installer. One that is absent gets none, so `which` stays true."""
+    env = os.environ
+    folders = env["PATH"].split(os.pathsep)
+    others = [
+        name for name in ("uv", "conda", "npm") if any(os.path.exists(f"{at}/{name}") for at in folders)
+    ]
+    env["PATH"] = os.pathsep.join([*(os.path.join(INSTALLERS, name) for name in ("pip", *others)), *folders])
+    env["SESSION_BLOCKED_INSTALLS"] = os.path.join(env["TMPDIR"], ".blocked-installs")
+    if not env["SESSION_HOSTS"]:
+        env.setdefault("PIP_RETRIES", "0")
 
 
 def link_into_home(links: dict[str, str]) -> None:

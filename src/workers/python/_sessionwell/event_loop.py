@@ -7,8 +7,11 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from types import CodeType
 from typing import Any
+
+from .failures import UsageError
 
 
 class EventLoop:
@@ -26,19 +29,27 @@ class EventLoop:
         if current_loop() is None:
             self.make_current()
 
-    def run(self, codes: list[CodeType], namespace: dict[str, Any]) -> object:
+    def run(self, codes: list[CodeType], namespace: dict[str, Any], local: Any) -> object:
         """Runs a cell's parts as one task, so that other tasks get a turn only at an `await`."""
+        if asyncio._get_running_loop() is not None:  # A magic's code, in a cell that awaits.
+            if any(code.co_flags & inspect.CO_COROUTINE for code in codes):
+                raise UsageError(
+                    "A magic cannot await in a cell that awaits too. Start the cell with %%time."
+                )
+            return [eval(code, namespace, local) for code in codes][-1]
         failures: list[BaseException] = []
+        context: dict[ContextVar[Any], Any] = {}
 
         async def evaluate() -> object:
             value = None
             try:
                 for code in codes:
-                    value = eval(code, namespace)
+                    value = eval(code, namespace, local)
                     if code.co_flags & inspect.CO_COROUTINE:
                         value = await value
             except BaseException as error:
                 failures.append(error)  # asyncio would log a SystemExit or an interrupt a second time.
+            context.update(copy_context())
             return value
 
         self.make_current()
@@ -53,6 +64,9 @@ class EventLoop:
             if failures and isinstance(error, KeyboardInterrupt):
                 error.__traceback__ = failures[0].__traceback__  # Where the cell was waiting.
             failures[:] = [error]
+        # A task has a copy of the context, where numpy and decimal also keep their settings.
+        for variable, setting in context.items():
+            variable.set(setting)
         if failures:
             raise failures.pop()
         return value

@@ -25,7 +25,7 @@ class UsageError(Exception):
 
 
 class InstallMagicError(UsageError):
-    """`%pip` and its like. The advice depends on the server that asked for the run."""
+    """An install that needs the network. The advice depends on the server that asked for the run."""
 
 
 def report(error: BaseException, can_install: bool) -> RunReply:

@@ -38,10 +38,13 @@ class Retention:
                 self.old[cell] = definitions
         return [cell for cell, _ in due if cell not in self.old]
 
-    def note_compiled(self, name: str, source: str, codes: list[CodeType]) -> None:
-        self.recent[name] = [definition for code in codes for definition in definitions_in(code)]
-        if self.recent[name] and any(line.lstrip().startswith(LASTING) for line in split_lines(source)):
-            del self.recent[name]
+    def note_compiled(self, name: str, source: str, code: CodeType) -> None:
+        cells = self.recent if name in self.recent else self.old
+        if name not in cells or not (definitions := definitions_in(code)):
+            return
+        cells[name] = [*(earlier for earlier in cells[name] if earlier()), *definitions]
+        if any(line.lstrip().startswith(LASTING) for line in split_lines(source)):
+            del cells[name]
 
 
 def take_first(cells: Definitions) -> tuple[str, list[ref[CodeType]]]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import pickle
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from . import magics
+from .magics import syntax
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 LARGEST_VALUE = 16 * 1024 * 1024
@@ -52,10 +53,22 @@ class MainModule:
         found: dict[str, tuple[str, ast.stmt]] = {}
         for cell, source in self.sources.items():
             with suppress(Exception):
-                for statement in magics.parse(source, cell)[0].body:
+                for statement in statements_in(source, cell):
                     if isinstance(statement, DEFINITIONS) and callable(self.namespace.get(statement.name)):
                         found[statement.name] = (cell, statement)
         return found
+
+
+def statements_in(source: str, cell: str) -> Iterator[ast.stmt]:
+    """With those under a cell magic that runs Python."""
+    for statement in syntax.parse(source, cell)[0].body:
+        call: Any = getattr(statement, "value", None)
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "__cell_magic__":
+            magic, _, body = map(ast.literal_eval, call.args)
+            if magic in ("time", "capture", "prun"):
+                yield from statements_in("\n" * statement.lineno + body, cell)
+        else:
+            yield statement
 
 
 def assignments(name: str, value: object) -> list[str]:

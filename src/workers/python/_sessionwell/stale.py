@@ -15,6 +15,7 @@ from .folder_events import FolderEvents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     Stamp = tuple[int, int, int]
@@ -64,6 +65,8 @@ class Source:
         self.stamp = stamp_of(path)
         self.digest = digest_of(path)
         self.differs = False
+        # The stamp that `%autoreload` could not load.
+        self.failed_at: Stamp | None = None
         self.definitions: list[ref[CodeType]] = []
 
     def is_loaded(self) -> bool:
@@ -91,6 +94,7 @@ class StaleModules:
         self.names = set(sys.modules)
         self.has_loaded = False
         self.began_at = time_ns()
+        self.will_be_reloaded: Callable[[Source], bool] = lambda _: False
         self.note_loads()
 
     def note_loads(self) -> None:
@@ -139,4 +143,5 @@ class StaleModules:
         if not self.events.is_quiet() or monotonic() > self.trusted_until:
             self.changed = [source for source in [*self.sources.values()] if source.has_changed()]
             self.trusted_until = monotonic() + TRUST_EVENTS_SECONDS
-        return sorted(each.path.removeprefix(self.prefix) for each in self.changed if each.is_loaded())
+        stale = [each for each in self.changed if each.is_loaded() and not self.will_be_reloaded(each)]
+        return sorted(each.path.removeprefix(self.prefix) for each in stale)

@@ -14,7 +14,7 @@ def format_failure(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and str(error.filename).startswith("<cell "):
         # The compiler finds no file to quote from, and the parser quotes a `!` line as rewritten.
         line = linecache.getline(str(error.filename), error.lineno or 0)
-        if line and (error.text is None or "__shell__" in error.text):
+        if line and (error.text is None or any(call in error.text for call in ("__shell__", "magic__("))):
             error.text = line
     failure = traceback.TracebackException.from_exception(error)
     # What leads up to the first cell is ours too, such as the event loop behind `await`.

@@ -8,7 +8,7 @@ import sys
 import types
 from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
 
-from . import adapters, failures, packages, streams, variables
+from . import adapters, failures, notebook_builtins, packages, streams, variables
 from .cells import Cells
 from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
@@ -56,7 +56,6 @@ class Worker:
         self.display = Display(self.workdir, programs["shrinkPng"])
         self.cells = Cells(self.namespace)
         self.effects = Effects(self.cells, self.workdir)
-        self.last_result: object = None
         self.made_transfers: Transfers | None = None
         adapters.install(self.cells)
         vars(builtins).update(
@@ -67,6 +66,7 @@ class Worker:
         set_import_path(self.workdir, config["project"])
         self.packages = packages.Packages(self.workdir)
         self.stale = StaleModules(config["project"])
+        notebook_builtins.install(self.cells, self.stale, self.workdir)
         self.initial_environ = dict(os.environ)
         self.initial_path = list(sys.path)
 
@@ -102,7 +102,6 @@ class Worker:
             self.packages.refresh()
             value = self.cells.run(request["code"], request["cell"])
             if value is not None:
-                self.remember_result(value)
                 self.display.show_result(value)
 
         def execute() -> None:
@@ -131,13 +130,6 @@ class Worker:
         streams.flush()
         if getpid() != self.pid:
             os._exit(reply["exitCode"])  # A child of os.fork() has reached the cell's end.
-
-    def remember_result(self, value: object) -> None:
-        """`_` is the last result, unless the code has its own use for the name, as gettext has."""
-        if self.namespace.get("_", self.last_result) is self.last_result:
-            self.namespace["_"] = self.last_result = value
-        else:
-            self.last_result = None
 
     def describe(self) -> DescribeReply:
         try:

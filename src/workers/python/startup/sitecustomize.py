@@ -1,6 +1,6 @@
-"""Makes the project importable in each Python that code starts.
+"""Makes the project importable in each Python that code starts, and guards `python -m pip install`.
 
-On PYTHONPATH it would come before the standard library, which a `types.py` of its own would then break.
+On PYTHONPATH the project would come before the standard library, which its own `types.py` would break.
 """
 
 import os
@@ -17,6 +17,22 @@ def add_project() -> None:
     sys.path[at:at] = [path for path in roots if os.path.isdir(path)]
 
 
+class BeforePip:
+    """An import hook, since only the import tells that this Python is pip. It works without pip too."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name != "pip":
+            return
+        if os.path.basename(sys.argv[0]).startswith(("-m", "pip")):
+            sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+            try:
+                status = __import__("install_guard").answer("pip", sys.argv[1:])
+            finally:
+                sys.path.pop()
+            if status is not None:
+                sys.exit(status)
+
+
 def run_the_next_one() -> None:
     sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]
     this = sys.modules.pop(__name__)
@@ -29,6 +45,8 @@ def run_the_next_one() -> None:
         sys.modules.setdefault(__name__, this)
 
 
+if "SESSION_HOSTS" in os.environ and "install" in getattr(sys, "argv", ()) and sys.version_info >= (3, 9):  # noqa: UP036
+    sys.meta_path.insert(0, BeforePip())
 try:
     run_the_next_one()
 finally:

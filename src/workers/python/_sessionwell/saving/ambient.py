@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
+from ..own_imports import OwnImports
 from .scope import Call, Scope
 
 TYPE_CHECKING = False
@@ -78,6 +79,7 @@ def settings(ambient: Ambient) -> dict[str, Any]:
         "pandas": ("pandas' options", pandas_options),
         "matplotlib": ("matplotlib's rcParams", matplotlib_params),
         "numpy.random": ("the state of numpy.random", numpy_state),
+        f"{__name__.partition('.')[0]}.magics.shell": ("the magics' settings", magics_settings),
         "random": ("the state of random", lambda _: Call(set_random_state, (ambient.random_state,))),
     }
     return {
@@ -89,7 +91,15 @@ def settings(ambient: Ambient) -> dict[str, Any]:
 
 def is_the_library(name: str) -> bool:
     """A user's own `pandas.py` has no options."""
-    return name in ("sys", "_csv", "logging", "decimal", "random") or hasattr(sys.modules[name], "__path__")
+    return name not in ("numpy", "pandas", "matplotlib", "numpy.random") or hasattr(
+        sys.modules[name], "__path__"
+    )
+
+
+def magics_settings(_shell: object) -> Call:
+    with OwnImports():
+        from ..magics import saved
+    return saved.settings()
 
 
 def set_random_state(state: object) -> None:

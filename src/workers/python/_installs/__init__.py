@@ -1,0 +1,1 @@
+"""What `install_guard.py` knows about installers."""

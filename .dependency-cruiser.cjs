@@ -8,7 +8,8 @@ const LAYERS = {
   "src/frontends": ". cli http mcp setup hooks",
   "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",
-  "src/features": "storage handoffs snapshots sessions watch conversations",
+  "src/features": "storage notebooks handoffs snapshots sessions watch conversations",
+  "src/features/notebooks": ". run export setup",
   "src/features/watch": ". list index rows transcripts",
   "src/cluster": "front host store wire supervisor .",
   "src/runtime":

@@ -40,6 +40,18 @@ const LARGE_LIBRARIES = {
   "mcp-client": "@modelcontextprotocol/client",
   metrics: "prom-client",
   toml: "@decimalturn/toml-patch",
+  highlight: "highlight.js/lib/common",
+  acorn: "acorn",
+};
+
+/** The code that goes into an exported notebook is bundled as text. */
+const exportedCode = {
+  name: "exported-code",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /notebooks\/setup\/.*\.(py|bash|cjs)$/ }, ({ path }) => ({
+      contents: readFileSync(path),
+      loader: "text",
+    })),
 };
 
 async function buildRuntime() {
@@ -106,8 +118,11 @@ async function buildProgram() {
     );
   return buildHashed(
     { program: "src/frontends/start.ts" },
-    // A script that runs from V8's code cache has no `import()`.
-    { plugins: [{ name: "large-libraries", setup }], supported: { "dynamic-import": false } },
+    {
+      plugins: [{ name: "large-libraries", setup }, exportedCode],
+      // A script that runs from V8's code cache has no `import()`.
+      supported: { "dynamic-import": false },
+    },
   );
 }
 

@@ -9,6 +9,7 @@ import { HostChats } from "./features/conversations/host-chat.ts";
 import { IdempotencyKeys } from "./features/conversations/idempotency.ts";
 import { NewConnections } from "./features/conversations/new-connections.ts";
 import { handoffServices } from "./features/handoffs/services.ts";
+import { Notebooks } from "./features/notebooks/notebooks.ts";
 import { SessionFiles } from "./features/sessions/files.ts";
 import { Histories } from "./features/sessions/histories.ts";
 import { inheritance } from "./features/sessions/ownership.ts";
@@ -116,6 +117,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
     runs: new Runs(sessions, device),
     histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),
+    notebooks: new Notebooks(sessions, device),
     snapshots: new Snapshots(index, sessions, device, settings),
     storage: new Storage(db, sessions, device, hookFiles, parts.clock),
     watch,

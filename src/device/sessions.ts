@@ -24,6 +24,8 @@ export interface SessionRequest {
   /** A throw-away session loses its workdir and workers when its one run ends. */
   throwAway: boolean;
   owner: Owner;
+  /** The session reads what another one could, and gets no write or network grant, whatever is allowed later. */
+  sealedCopyOf?: Pick<SessionSetup, "project" | "interpreter" | "grants" | "limits"> | undefined;
 }
 
 export interface Owner {

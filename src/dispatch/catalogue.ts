@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Toolset } from "../core/settings/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
 import { handoffTools } from "../features/handoffs/tools.ts";
+import { notebookTools } from "../features/notebooks/tools.ts";
 import { fileTools } from "../features/sessions/file-tools.ts";
 import { historyTools } from "../features/sessions/history-tools.ts";
 import { packageTools, runTools } from "../features/sessions/run-tools.ts";
@@ -10,7 +11,15 @@ import { snapshotTools } from "../features/snapshots/tools.ts";
 import { watchTools } from "../features/watch/tools.ts";
 
 export const TOOLSETS: Record<Toolset, Tool[]> = {
-  code: [...sessionTools, ...runTools, ...historyTools, ...fileTools, ...snapshotTools, ...packageTools],
+  code: [
+    ...sessionTools,
+    ...runTools,
+    ...historyTools,
+    ...fileTools,
+    ...notebookTools,
+    ...snapshotTools,
+    ...packageTools,
+  ],
   watch: watchTools,
   handoff: handoffTools,
 };

@@ -95,6 +95,7 @@ const REQUIREMENTS = {
       "tqdm",
       "IPython",
       "pytest",
+      "nbclient",
       "psycopg2",
       "plotly",
       "jinja2",

@@ -62,7 +62,7 @@ export class Sessions {
 
   async create(
     call: Call,
-    what: Pick<SessionRequest, "name" | "language" | "throwAway">,
+    what: Pick<SessionRequest, "name" | "language" | "throwAway" | "sealedCopyOf">,
   ): Promise<SessionRecord> {
     const [sessionId, owner] = [sessionIdFrom(call.token), ownerOf(call)];
     // For a throw-away session, the audit trail records the run and not the session.

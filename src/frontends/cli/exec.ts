@@ -74,14 +74,14 @@ async function codeFrom(argument: string | undefined, { file, stdin }: ExecOptio
   }
 }
 
-async function awaitEnd(client: ToolClient, run_id: string): Promise<RunResult> {
+export async function awaitEnd(client: ToolClient, run_id: string): Promise<RunResult> {
   for (;;) {
     const run = await client.ask<RunResult>(runInspect, { run_id, wait: 30, max_output_kb: PAGE_KB });
     if (run.state === "finished") return run;
   }
 }
 
-async function showOutput(client: ToolClient, run_id: string): Promise<RunResult> {
+export async function showOutput(client: ToolClient, run_id: string): Promise<RunResult> {
   let hadResult = false;
   for (let offset = 0; ; ) {
     const run = await client.ask<RunResult>(runInspect, {

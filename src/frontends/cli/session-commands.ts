@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Settings } from "../../core/settings/settings.ts";
 import { defineAllowCommands } from "./allow-commands.ts";
+import { defineNotebookCommands } from "./notebook-commands.ts";
 import { JSON_OPTION } from "./terminal.ts";
 
 export function defineSessionCommands(program: Command, settings: () => Settings): void {
@@ -61,6 +62,7 @@ export function defineSessionCommands(program: Command, settings: () => Settings
 }
 
 export function defineStorageCommands(program: Command, settings: () => Settings): void {
+  defineNotebookCommands(program, settings);
   defineSnapshotCommands(program, settings);
   defineTransferCommands(program, "a snapshot or a handoff", settings);
   program

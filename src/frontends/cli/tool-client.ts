@@ -98,7 +98,7 @@ export class ToolClient {
   }
 
   /** A cluster has too many sessions to list, so there the database is searched by name. */
-  private async idsNamed(wanted: string): Promise<string[]> {
+  async idsNamed(wanted: string): Promise<string[]> {
     if (this.isCluster) return new SessionStore(this.app.db).idsNamed(wanted);
     return (await this.sessions()).filter(({ name }) => name === wanted).map(({ session_id }) => session_id);
   }

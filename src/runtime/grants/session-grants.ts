@@ -16,6 +16,12 @@ export interface Granted {
   stamp: string;
 }
 
+/** The same grants, where code can only read what it could write, and reaches no network. */
+export function sealed(grants: Grants): Grants {
+  const read = [...new Set([...grants.read, ...grants.write])];
+  return { ...grants, read, write: [], network: false, net: [] };
+}
+
 /** A session's own grants together with those of `sessionwell allow`, as they are at this moment. */
 export class SessionGrants {
   private readonly store: GrantStore;
@@ -52,7 +58,7 @@ export class SessionGrants {
     ];
     // Code that may write above a granted path could swap it for a link to anywhere.
     const isUnmoved = (path: string) => path === project || canonical(path) === path;
-    const grants: Grants = {
+    const given: Grants = {
       read: joined("read").filter(isUnmoved),
       write: joined("write").filter(isUnmoved),
       network: own.network,
@@ -60,6 +66,7 @@ export class SessionGrants {
       env: joined("env"),
       gpu: own.gpu || lasting.some(({ kind }) => kind === "gpu"),
     };
+    const grants = this.session.sealedCopyOf ? sealed(given) : given;
     const aliases = lasting.flatMap(({ alias, value }) =>
       alias && canonical(alias) === value ? [alias] : [],
     );

@@ -19,7 +19,7 @@ import { HISTORY } from "../../snapshots/layout.ts";
 import { SESSION_FORMAT, SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
 import { GrantStore, offerFrom } from "../grants/grant-store.ts";
-import { SessionGrants } from "../grants/session-grants.ts";
+import { SessionGrants, sealed } from "../grants/session-grants.ts";
 import { Supervisors } from "../link/supervisors.ts";
 import { findToolchains, missingToolchain } from "../programs/toolchains.ts";
 import { inheritHistory } from "../supervisor/history-keeper.ts";
@@ -231,7 +231,9 @@ export class LocalSessions {
 }
 
 function newRecord(request: SessionRequest, setup: SessionSetup): SessionRecord {
-  return { format: SESSION_FORMAT, ...request, ...setup, createdAt: new Date().toISOString() };
+  const record = { format: SESSION_FORMAT, ...request, ...setup, createdAt: new Date().toISOString() };
+  if (!request.sealedCopyOf) return record;
+  return { ...record, ...request.sealedCopyOf, grants: sealed(request.sealedCopyOf.grants) };
 }
 
 function sessionIdsIn(folder: string): string[] {

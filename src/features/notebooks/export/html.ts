@@ -1,0 +1,128 @@
+/** Writes one page that needs nothing else, runs no script and makes no request. */
+import type { HLJSApi } from "highlight.js";
+import type { DisplayOutput, HistoryRun, RunOutput } from "../../../device/history.ts";
+import { introduction, packageLines } from "./document.ts";
+import { textOf } from "./ipynb.ts";
+import type { Source } from "./source.ts";
+import { whyNotRun } from "./steps.ts";
+
+// The build keeps the library in a file of its own, where an import would not find its default export.
+const highlighter: HLJSApi = require("highlight.js/lib/common").default;
+
+// Frames inherit it, and `frame-src` also keeps a link or a refresh from taking one anywhere.
+const POLICY =
+  "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'none'; base-uri 'none'";
+const LONGEST_HIGHLIGHTED = 50_000;
+const GRAMMARS: Record<string, string> = { python3: "python", node: "javascript" };
+const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const FRAME = { least: 60, most: 600, row: 27, characters: 90 };
+
+const STYLE = `
+:root { color-scheme: light dark; --soft: #57606a; --box: #f6f8fa; --bad: #b3261e; --word: #a3238e; --text: #0a5c36; --name: #0550ae }
+@media (prefers-color-scheme: dark) { :root { --soft: #9aa4af; --box: #1e232a; --bad: #ff9a90; --word: #f2a0e4; --text: #8fdcae; --name: #8cc2ff } }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+section { margin: 1.5rem 0 }
+h2 { font-size: 13px; font-weight: 400; color: var(--soft); margin: 0 0 .25rem }
+pre { font: 13px/1.45 ui-monospace, monospace; margin: 0; padding: .5rem .75rem; overflow: auto; max-height: 60rem }
+.code { background: var(--box); border-radius: 6px }
+.bad { color: var(--bad) }
+.note { color: var(--soft); margin: .25rem .75rem }
+img { display: block; max-width: 100%; margin: .5rem 0; background: #fff }
+.frame { resize: vertical; overflow: hidden; margin: .5rem 0 }
+iframe { width: 100%; height: 100%; border: 0; background: #fff; color-scheme: light }
+.hljs-keyword, .hljs-meta { color: var(--word) }
+.hljs-string, .hljs-regexp { color: var(--text) }
+.hljs-number, .hljs-literal, .hljs-built_in, .hljs-title, .hljs-type, .hljs-variable { color: var(--name) }
+.hljs-comment { color: var(--soft) }`;
+const FRAME_STYLE =
+  "body { font: 13px/18px system-ui, sans-serif; margin: 8px } table { border-collapse: collapse; border: 0 } " +
+  "td, th { padding: 4px 10px; text-align: right; border: 0; border-bottom: 1px solid #ddd }";
+
+export async function* html(source: Source): AsyncGenerator<string> {
+  const packages = packageLines(source).join("\n");
+  yield `<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${escaped(source.title)}</title>
+<style>${STYLE}</style>
+<h1>${escaped(source.title)}</h1>
+<p>${escaped([introduction(source), ...source.gaps].join(" "))}</p>
+${packages && `<pre class="code">${escaped(packages)}</pre>`}\n`;
+  for (const run of source.runs) {
+    const outputs = (await source.outputsOf(run)).map(shown).join("\n");
+    const dropped = run.outputs_dropped
+      ? note("Some or all of its output was dropped, to keep the history within its size.")
+      : "";
+    yield `<section id="run-${run.number}"><h2>${label(run)}</h2>
+<pre class="code"><code>${highlighted(run)}</code></pre>
+${outputs}${dropped}</section>\n`;
+  }
+  yield "</html>\n";
+}
+
+function escaped(text: string): string {
+  return text.replaceAll(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+const note = (text: string) => `<p class="note">${escaped(text)}</p>`;
+
+function label(run: HistoryRun): string {
+  const time = `${run.submitted_at.slice(0, 16).replace("T", " ")} UTC`;
+  const facts = [`Run ${run.number}`, run.language, time, run.by?.person, run.restart && "after a restart"];
+  const trouble = whyNotRun(run) ?? (run.verdict === "OK" ? "" : "it failed");
+  return (
+    escaped(facts.filter(Boolean).join(" · ")) +
+    (trouble && ` · <span class="bad">${escaped(trouble)}</span>`)
+  );
+}
+
+function highlighted({ code, language: given }: HistoryRun): string {
+  const language = GRAMMARS[given] ?? given;
+  if (code.length > LONGEST_HIGHLIGHTED || !highlighter.getLanguage(language)) return escaped(code);
+  return highlighter.highlight(code, { language, ignoreIllegals: true }).value;
+}
+
+function shown(output: RunOutput): string {
+  const rich = "data" in output && richly(output);
+  const isBad = output.kind === "error" || (output.kind === "stream" && output.name === "stderr");
+  return rich || `<pre${isBad ? ' class="bad"' : ""}>\n${escaped(textOf(output))}</pre>`;
+}
+
+function richly({ data, metadata }: DisplayOutput): string | undefined {
+  const text = (type: string) => (typeof data[type] === "string" ? data[type] : undefined);
+  const picture = (type: string, base64: string) =>
+    `<img alt="${escaped((text("text/plain") ?? "A picture").slice(0, 200))}" src="data:${type};base64,${escaped(base64)}">`;
+  const type = PICTURES.find(text);
+  if (type) return picture(type, text(type) ?? "");
+  const svg = text("image/svg+xml");
+  // As a picture, an SVG runs no script and loads nothing. It must then name its namespace.
+  const whole = svg?.includes("xmlns=")
+    ? svg
+    : svg?.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"');
+  if (whole) return picture("image/svg+xml", Buffer.from(whole).toString("base64"));
+  const file = (metadata?.sessionwell as { file?: unknown } | null | undefined)?.file;
+  const markup = text("text/html");
+  if (markup && (!/<script\b/i.test(markup) || markup.includes("<table"))) return framed(markup);
+  if (markup || text("application/javascript") || typeof file === "string") {
+    const rest = `<pre>\n${escaped(text("text/plain") ?? "")}</pre>`;
+    const whole = typeof file === "string" ? `${file} in the workdir` : "the .ipynb export";
+    return rest + note(`This output needs scripts, which this page does not run. Open ${whole} to see it.`);
+  }
+  const source = text("text/markdown") ?? text("text/latex");
+  return source && `<pre>\n${escaped(source)}</pre>`;
+}
+
+function framed(markup: string): string {
+  // No script can measure the frame, so its height is a guess that the reader can drag.
+  const seen = markup.replaceAll(/<(style|script|details)\b.*?(<\/\1>|$)/gis, "<p>");
+  const rows = seen.match(/<(tr|p|li|br|h\d)\b/gi)?.length ?? seen.length / FRAME.characters;
+  const guess = /<(img|svg)\b/i.test(seen) ? FRAME.most : FRAME.row * (rows + 1);
+  const height = Math.round(Math.max(FRAME.least, Math.min(FRAME.most, guess)));
+  // A browser connects ahead for these tags, whatever the policy says.
+  const inert = markup
+    .replaceAll(/<(?=(link|meta|base|i?frame|object|embed|area|a)[\s/>])/gi, "<x-")
+    .replaceAll(/<\/(?=a[\s>])/gi, "</x-");
+  const page = `<!doctype html><style>${FRAME_STYLE}</style>${inert}`;
+  return `<div class="frame" style="height: ${height}px"><iframe sandbox title="Output" loading="lazy" srcdoc="${escaped(page)}"></iframe></div>`;
+}

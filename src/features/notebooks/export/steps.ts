@@ -1,0 +1,148 @@
+/** Decides, for every kind of export, which runs are run again and as what. */
+import { literalPattern, shellWord } from "../../../core/text.ts";
+import type { HistoryRun } from "../../../device/history.ts";
+import { keepsState, workerOf } from "../../../workers/languages.ts";
+import { programFor, RUN_ONCE, type RunOnceLanguage } from "../../../workers/run-once.ts";
+import type { Places } from "../setup/first-cell.ts";
+import { forIPython } from "./magics.ts";
+import { MissingNames } from "./missing-names.ts";
+
+/** A run that is shown, and not run again. */
+export interface TextStep {
+  run: HistoryRun;
+  why: string;
+}
+
+export interface CodeStep {
+  run: HistoryRun;
+  /** A whole program has become the shell code that builds and runs it. */
+  language: "python3" | "bash" | "node" | "typescript";
+  /** Its real paths lead into the scratch copy. */
+  code: string;
+  /** It failed in the session, or may end with an exit, which Jupyter counts as a failure. */
+  mayFail: boolean;
+  /** It may use a name that only a text step set, and so fail in the export alone. */
+  mayLack: boolean;
+  /** The imports of text steps that it needs. */
+  imports: string[];
+  restarts: string[];
+  /** Set where the standard input must be changed first. */
+  stdin: string | undefined;
+}
+
+export type Step = TextStep | CodeStep;
+
+export const isCode = (step: Step): step is CodeStep => "code" in step;
+
+const STOPPED = {
+  TLE: "it timed out",
+  CANCELLED: "it was cancelled",
+  MLE: "it ran out of memory",
+  OLE: "it passed the limit on output or disk",
+};
+const ENDS_THE_PROCESS = /\bos\.(_exit|abort)\(/;
+const EXITS = /\b(exit|quit)\(|\bSystemExit\b|\bparse_args\(|\bunittest\.main\(/;
+const READS_INPUT = /\binput\(|\bstdin\b/;
+const DEFINED = /^(?:async def|def|class) (\w+)/gm;
+const MEMORY_MB = 2048;
+
+/** Release 0.1.0 stored a short run's code whole. */
+export function isCutShort({ cut, code }: Pick<HistoryRun, "cut" | "code">): boolean {
+  return Boolean(cut) && code.endsWith("…");
+}
+
+export function whyNotRun({
+  state,
+  verdict,
+  cut,
+  blocked,
+  fate,
+  code,
+  language,
+}: HistoryRun): string | undefined {
+  if (state === "running") return "it had not ended";
+  if (isCutShort({ cut, code })) return "an earlier release of Sessionwell kept only the start of its code";
+  if (verdict && verdict !== "OK" && verdict !== "RTE") return STOPPED[verdict];
+  if (blocked) return `it was blocked by ${blocked.what}`;
+  if (fate === "lost") return "a crash lost what it did";
+  if (language === "python3" && verdict !== "OK" && ENDS_THE_PROCESS.test(code)) return "it ended its worker";
+  return undefined;
+}
+
+export function stepsOf(runs: HistoryRun[], places: Places, earlierWorkdirs: string[]): Step[] {
+  const redirect = redirection(places, earlierWorkdirs);
+  const exiting = new Set<string>();
+  const used = new Set<string>();
+  const names = new MissingNames();
+  let restarts: string[] = [];
+  let input: string | undefined;
+  return runs.map((run): Step => {
+    // A restart holds even where its own run is not run again.
+    if (run.restart && used.delete(workerOf(run.language))) restarts.push(workerOf(run.language));
+    const why = whyNotRun(run);
+    const isPython = run.language === "python3";
+    if (isPython && run.restart) names.restart();
+    if (why && isPython && !run.fate) names.skip(run.code, !isCutShort(run));
+    if (why) return { run, why };
+    const { imports, mayLack } = isPython ? names.run(run.code) : { imports: [], mayLack: false };
+    const given = redirect(run.code.replace(/^\ufeff/, ""));
+    const exits =
+      isPython && (EXITS.test(given) || given.match(/\w+(?=\()/g)?.some((name) => exiting.has(name)));
+    if (exits) for (const [, name = ""] of given.matchAll(DEFINED)) exiting.add(name);
+    const stdin = run.stdin ?? (input || (input === undefined && READS_INPUT.test(given)) ? "" : undefined);
+    const step: CodeStep = {
+      run,
+      ...(keepsState(run.language)
+        ? { language: run.language, code: isPython ? forIPython(given) : given }
+        : { language: "bash", code: programCell(run.language as RunOnceLanguage, given, places) }),
+      mayFail: run.verdict !== "OK" || Boolean(exits) || mayLack,
+      mayLack,
+      imports: run.verdict === "OK" ? imports : [],
+      restarts,
+      stdin,
+    };
+    if (keepsState(run.language)) used.add(workerOf(run.language));
+    [restarts, input] = [[], stdin ?? input];
+    return step;
+  });
+}
+
+/** Puts the scratch folder before each real path, unless the text is the tail of a longer path, as in `root + "/tmp"`. */
+function redirection({ scratch, project, workdir, granted }: Places, earlierWorkdirs: string[]) {
+  const roots = [workdir, ...earlierWorkdirs, ...granted, ...(project ? [project] : []), "/tmp"];
+  const any = roots.sort((a, b) => b.length - a.length).map(literalPattern);
+  const pattern = new RegExp(
+    String.raw`(?:(?<![\w.~})*]|[\w})]["']|\+ ?["'])|(?<=\s-\w|\b[rbf]["']))(?:${any.join("|")})(?![\w-]|\.\w)`,
+    "g",
+  );
+  return (code: string) =>
+    code.replace(pattern, (root) => `${scratch}/latest${earlierWorkdirs.includes(root) ? workdir : root}`);
+}
+
+function programCell(language: RunOnceLanguage, code: string, { scratch, workdir }: Places): string {
+  const folder = `${scratch}/latest${workdir}`;
+  const { files, compile, run } = programFor(language, code, "/TOOL", folder, MEMORY_MB);
+  const word = (text: string) =>
+    text === "/TOOL"
+      ? (RUN_ONCE[language].tools[0] ?? "")
+      : text
+          .replace(/^\/java$/, "java")
+          .split("$BUILD")
+          .map((part) => part && shellWord(part))
+          .join('"$BUILD"');
+  return [
+    "(",
+    "BUILD=$(mktemp -d)",
+    ...Object.entries(files).map(([name, text]) => `cat >"$BUILD"/${shellWord(name)} ${hereDocument(text)}`),
+    ...(compile ? [`cd "$BUILD" && ${compile.map(word).join(" ")} || exit`] : []),
+    `cd ${shellWord(folder)} && ${run.map(word).join(" ")}`,
+    ")",
+  ].join("\n");
+}
+
+/** A shell's here-document that no line of the text can end. */
+export function hereDocument(text: string, descriptor = ""): string {
+  let end = "END_OF_CODE";
+  while (text.includes(end)) end += "_";
+  return `${descriptor}<<'${end}'\n${text.replace(/\n$/, "")}\n${end}`;
+}

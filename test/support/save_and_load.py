@@ -27,7 +27,8 @@ def stall(*_):
 def main(job):
     workdir = os.getcwd()
     cells = Cells(vars(worker.fresh_main_module()))
-    adapters.install(Display(workdir, []), cells)
+    Display(workdir, [])
+    adapters.install(cells)
     worker.set_import_path(workdir, None)
     scope = saving.Scope(cells.namespace, cells, workdir, dict(os.environ), list(sys.path))
     signal.signal(signal.SIGALRM, stall)

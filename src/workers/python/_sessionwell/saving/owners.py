@@ -160,7 +160,9 @@ def is_importable(thing: Any) -> bool:
 
 def member(module: str, name: str, kind: str) -> object:
     value = getattr(import_module(module), name)
-    if type(value).__name__ != kind and name not in STANDARD_STREAMS:
+    # A module's function may be a bound method in another version, as `display` was in 0.1.0.
+    is_same_kind = type(value).__name__ == kind or {type(value).__name__, kind} == {"function", "method"}
+    if not is_same_kind and name not in STANDARD_STREAMS:
         raise Refused(f"it was {module}.{name}, which is now something else")
     return value
 

@@ -1,7 +1,15 @@
 // A home with a past, made by multiplying the records of a real session, call and handoff.
 import { randomBytes, randomUUID } from "node:crypto";
-import { appendFileSync, cpSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { openServer, repeat } from "./support.mjs";
@@ -78,7 +86,8 @@ function copySession(folder, original, sessionId, runs) {
     readFileSync(join(from, name), "utf8").replaceAll(tokenOf(original), tokenOf(sessionId));
   cpSync(from, to, {
     recursive: true,
-    filter: (path) => lstatSync(path).isFile() || lstatSync(path).isDirectory(),
+    filter: (path) =>
+      !basename(path).startsWith("runs") && (lstatSync(path).isFile() || lstatSync(path).isDirectory()),
   });
   const record = { ...JSON.parse(read("session.json")), hibernatesAfter: { saved: 1800, unsaved: 1800 } };
   writeFileSync(join(to, "session.json"), JSON.stringify(record));
@@ -93,6 +102,15 @@ function copySession(folder, original, sessionId, runs) {
   const last = entries.findLast(({ worker }) => worker);
   const journal = [...ofRuns.flat(), { ...last, worker: { ...last.worker, sinceRun: runs } }];
   writeFileSync(join(to, "journal.jsonl"), journal.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+}
+
+/** A session's first supervisor makes its history from the journal, which must not be part of any timing. */
+async function makeHistories(home, ids) {
+  const { call, close } = await openServer(home);
+  for (const session_id of ids) await call("session_history", { session_id });
+  await close();
+  const isClosed = (id) => existsSync(join(home.env.SESSIONWELL_HOME, "sessions", id, "runs.closed"));
+  while (!ids.every(isClosed)) await sleep(100);
 }
 
 function copierOf(db, table) {
@@ -128,5 +146,6 @@ export async function fillPast(home, { runs, sessions, watched }) {
   for (let n = 0; n < runs / 10; n++) copy.idempotency_keys({ key: `past ${n}` });
   db.exec("commit");
   db.close();
+  await makeHistories(home, ids.slice(0, LONG_SESSIONS));
   return { longSessions: ids.slice(0, LONG_SESSIONS), chat: writeChats(home.env.CLAUDE_CONFIG_DIR, watched) };
 }

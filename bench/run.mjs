@@ -10,6 +10,7 @@ const BENCHMARKS = [
   "handoffs",
   "hooks",
   "history",
+  "runs",
   "soak",
   "team",
   "scale",

@@ -71,7 +71,9 @@ function sample(server, home, sessions) {
     ),
     database,
     rest:
-      diskMb(home) - database - sum([...ofSessions("output"), ...ofSessions("journal.jsonl")].map(diskMb)),
+      diskMb(home) -
+      database -
+      sum(["output", "journal.jsonl", "runs", "runs.index"].flatMap(ofSessions).map(diskMb)),
   };
 }
 

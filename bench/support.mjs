@@ -67,8 +67,8 @@ export async function connect(main, { project, env }) {
 }
 
 /** A new server on that home, with calls that throw when they fail. */
-export async function openServer(home) {
-  const client = await connect(MAIN, home);
+export async function openServer(home, main = MAIN) {
+  const client = await connect(main, home);
   async function call(name, input = {}, _meta = undefined) {
     const { structuredContent: result } = await client.callTool({ name, arguments: input, _meta });
     if (!result.ok && !result.success) throw new Error(`${name} failed: ${JSON.stringify(result)}`);

@@ -83,6 +83,9 @@ test("a frozen device loses its session, says what that cost, and cannot go on w
   const lost = { run_id: going.run_id, verdict: "RTE", stderr: expect.stringContaining("is not run again") };
   expect(await call("run_inspect", { run_id: going.run_id })).toMatchObject(lost);
   expect(await run(id, ticking, { background: true, idempotency_key: "once" })).toMatchObject(lost);
+  const { runs } = await call("session_history", { session_id: id });
+  expect(runs.map(({ fate }) => fate)).toEqual([undefined, undefined, "lost", undefined]);
+  expect(runs[2]).toMatchObject({ run_id: going.run_id, code: ticking });
 
   const supervisor = processesMentioning(folderOn(first, id)).find(({ command }) =>
     command.includes("supervisor.cjs"),

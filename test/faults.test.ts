@@ -96,6 +96,7 @@ test("on a full disk with no reserve left, fresh servers and commands read every
     ],
     ["session_inspect", { session_id }, { variables: [{ name: "x" }] }],
     ["run_inspect", { run_id }, { verdict: "OK" }],
+    ["session_history", { session_id: session.id, run_id }, { runs: [{ verdict: "OK" }] }],
     ["session_files", { session_id }, { ok: true }],
     ["session_read_file", { session_id, path: "notes" }, { content: "kept" }],
     ["well_list_workspaces", {}, { success: true }],

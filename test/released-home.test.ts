@@ -18,7 +18,7 @@ import { shiftableClock } from "./support/clock.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { CLUSTERS, HOMES } from "./support/frozen.ts";
 import { kindsInCluster } from "./support/full-cluster.ts";
-import { COUNTING, command, fillHome, freeze, hook, RULE, UNDONE } from "./support/full-home.ts";
+import { COUNTING, command, fillHome, freeze, hook, PYTHON_CELL, RULE, UNDONE } from "./support/full-home.ts";
 import { needs } from "./support/programs.ts";
 import { fork } from "./support/snapshots.ts";
 import { Team } from "./support/team.ts";
@@ -127,7 +127,21 @@ async function expectState(session, { count, notes }) {
   expect(result).toBe(`(${count}, {'sales': [1, 2.5, 'é'], 'seen': {3}}, '${notes}', 200000)`);
 }
 
-async function expectWork(world, agent, { author, session_id, runs, snapshot_id, handoffs, granted }) {
+/** Release 0.1.0 kept only the start of a run's code, and none of it in a snapshot. */
+async function expectDrawing(session, { runs, hasHistory }) {
+  const { runs: found, images } = await session.call("session_history", { run_id: runs.drawing });
+  const code = hasHistory ? { code: PYTHON_CELL } : { code: `${PYTHON_CELL.slice(0, 199)}…`, cut: true };
+  expect(found).toMatchObject([{ ...code, verdict: "OK" }]);
+  expect([found[0].outputs[0], images.length]).toEqual([{ kind: "stdout", text: "drawn\n" }, 1]);
+}
+
+async function expectInherited(session, facts) {
+  if (facts.hasHistory) await expectDrawing(session, facts);
+  else expect((await session.call("session_history")).note).toContain("0.1.0");
+}
+
+async function expectWork(world, agent, facts) {
+  const { author, session_id, runs, snapshot_id, handoffs, granted } = facts;
   const chat = new Chat(agent, author.threadId);
   const { ai_session_id, task_count, workflow_id } = author.status;
   expect(await chat.status()).toMatchObject({
@@ -144,6 +158,7 @@ async function expectWork(world, agent, { author, session_id, runs, snapshot_id,
   expect((await agent.call("run_inspect", { run_id: runs.throwAway })).stdout).toBe("thrown away\n");
 
   const session = new Session(chat, { session_id });
+  await expectDrawing(session, facts);
   expect(await session.call("execute_code", COUNTING)).toMatchObject({ run_id: runs.counted, result: "1" });
   // A function's bytecode belongs to one minor version of Python.
   const doubled = await session.run("double(21)");
@@ -173,10 +188,13 @@ async function expectWork(world, agent, { author, session_id, runs, snapshot_id,
     command(elsewhere, ["import", join(world.root, "handoff.tar")]),
     elsewhere.agent(),
   ]);
-  await expectState(await fork(there, imported), { count: 0, notes: "saved" });
+  const importedCopy = await fork(there, imported);
+  await expectState(importedCopy, { count: 0, notes: "saved" });
+  await expectInherited(importedCopy, facts);
   const resumed = await new Chat(there).resume({ handoff_id: handoffs.open });
   expect(resumed).toMatchObject(handedOver);
   await expectState(new Session(there, resumed.sessions[0]), { count: 1, notes: "changed" });
+  await expectInherited(new Session(there, resumed.sessions[0]), facts);
 }
 
 async function expectChats(world, agent, { watched, removed }) {

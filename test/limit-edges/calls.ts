@@ -42,7 +42,33 @@ for _ in range(${count}): display(Png())`);
   };
 }
 
+async function inHistory(rig, code, input = () => ({})) {
+  const { run_id } = await rig.run(code);
+  return (await rig.session()).call("session_history", { page_size: 1, ...input(run_id) });
+}
+
 export const ON_CALLS = [
+  {
+    name: "characters of code in a list of the history",
+    async probe(length, rig) {
+      const [run] = (await inHistory(rig, "#".repeat(length))).runs;
+      return { isCut: run.code_truncated === true, length: run.code.length };
+    },
+    under: [LIMITS.historyCodeCharacters, { isCut: false, length: LIMITS.historyCodeCharacters }],
+    over: [LIMITS.historyCodeCharacters + 1, { isCut: true, length: LIMITS.historyCodeCharacters }],
+  },
+  {
+    name: "characters of a run's outputs on a page of the history",
+    probe: (length, rig) => inHistory(rig, `print("x" * ${length}, end="")`, (run_id) => ({ run_id })),
+    under: [LIMITS.historyRunPage.model, { next_cursor: null }],
+    over: [LIMITS.historyRunPage.model + 1, { note: containing("There is more") }],
+  },
+  {
+    name: "characters of a search in the history",
+    probe: (length, rig) => inHistory(rig, "1", () => ({ query: "x".repeat(length) })),
+    under: [LIMITS.historyQueryCharacters, OK],
+    over: [LIMITS.historyQueryCharacters + 1, INVALID],
+  },
   {
     name: "characters of code",
     probe: (length, rig) => rig.run("\n42".padStart(length, "#")),

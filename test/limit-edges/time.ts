@@ -2,6 +2,7 @@ import { onTestFinished, vi } from "vitest";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { openApp } from "../../src/app.ts";
 import { executeCode, runInspect } from "../../src/features/sessions/run-tools.ts";
+import { ValueMask } from "../../src/infra/masking/value-mask.ts";
 import { SessionFolder } from "../../src/runtime/files/session-folder.ts";
 import { OutputStore } from "../../src/runtime/output/output-store.ts";
 import { RunQueue } from "../../src/runtime/supervisor/run-queue.ts";
@@ -26,7 +27,15 @@ async function signalsAfter(ms, input, max_run_seconds = 86_400) {
     { beginRun: nothing },
     { workerFor: () => worker, untold: nothing },
   );
-  const queue = new RunQueue(home, limits, journal, (run) => runner.execute(run));
+  const history = { noteSubmitted() {}, noteFinished() {} };
+  const queue = new RunQueue(
+    home,
+    limits,
+    journal,
+    history,
+    () => new ValueMask(),
+    (run) => runner.execute(run),
+  );
   const timeoutSeconds = executeCode.withDefaults(input).timeout;
   await queue.submit({ runId: "run", language: "python3", code: "", timeoutSeconds }, async () => {});
   await vi.advanceTimersByTimeAsync(0);

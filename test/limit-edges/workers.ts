@@ -66,7 +66,7 @@ async function saved(ms, how) {
     remove() {},
     contents: () => ({}),
   };
-  const saver = new Saver({ disk_mb: 1 }, workers, journal, checkpoints, { describe() {} });
+  const saver = new Saver({ disk_mb: 1 }, workers, journal, checkpoints, { describe() {} }, { sync() {} });
   const outcome = outcomeOf(() => saver[how]());
   await vi.advanceTimersByTimeAsync(ms);
   return { ...(await outcome), hasNew: journal.workers.get("python3").checkpoint === "new" };
@@ -95,7 +95,13 @@ export const ON_WORKERS = [
       journal.setWorker("python3", { sinceRun: 0 });
       for (let number = 1; number <= count; number++)
         journal.runs.set(number, { id: number, number, language: "python3", output: {}, outcome: {} });
-      const recovery = new Recovery(journal, { start() {} }, { summaryOf() {} }, { resume() {} });
+      const recovery = new Recovery(
+        journal,
+        { start() {} },
+        { summaryOf() {} },
+        { resume() {} },
+        { catchUp() {}, markLost() {} },
+      );
       await recovery.workerFor("python3", count + 1);
       return recovery.untold("python3");
     },

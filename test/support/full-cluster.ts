@@ -18,7 +18,7 @@ const [DUMP, OBJECTS] = ["database.sql", "objects"];
 /** What only some versions of psql and PostgreSQL understand. */
 const OF_ONE_VERSION = /^(\\(un)?restrict .*|SET transaction_timeout .*|--.*)\n/gm;
 
-const PYTHON_CELL = `
+export const PYTHON_CELL = `
 import os
 count, table = 0, {"sales": [1, 2.5, "é"]}
 os.mkdir("data"); open("data/notes", "w").write("saved"); open("big", "w").write("b" * 600_000); os.symlink("big", "link")
@@ -53,6 +53,7 @@ export async function fillCluster(cluster) {
   await team.db.updateTable("devices").set({ lease_until_ms: 0 }).execute();
   const runs = { filled: filled.run_id, cutOff };
   return {
+    hasHistory: true,
     token,
     device_id: device.id,
     resting: resting.id,

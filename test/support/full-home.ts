@@ -17,7 +17,7 @@ const GRANTED = "made-up-pass-word";
 export const UNDONE = ["/client/mcp.json", '{"mcpServers":{}}'];
 export const COUNTING = { code: "count += 1; count", idempotency_key: "count" };
 
-const PYTHON_CELL = `
+export const PYTHON_CELL = `
 import base64, os
 count, table = 0, {"sales": [1, 2.5, "é"], "seen": {3}}
 def double(x): return 2 * x
@@ -78,6 +78,7 @@ async function storeWork(world, agent) {
     command(world, ["export", handoff_id, join(world.root, "handoff.tar")]),
   ]);
   return {
+    hasHistory: true,
     author: { threadId: author.threadId, status: await author.status() },
     session_id: session.id,
     runs: { drawing: drawing.run_id, counted: counted.run_id, throwAway: throwAway.run_id },

@@ -66,7 +66,7 @@ export class CarefulClient {
     const name = this.newName();
     const code = CODE_OF_RUN[language](name, this.evidence);
     const run = await this.change(`run ${language}`, "execute_code", { code, language });
-    this.session.ran(name, language, run);
+    this.session.ran(name, language, run, code);
     if (run.ok) this.acknowledgedRuns.push(name);
     return run.ok;
   }
@@ -74,6 +74,8 @@ export class CarefulClient {
   async runEach() {
     for (const language of this.session.languages)
       await persistently(MOST_ATTEMPTS, () => this.run(language));
+    const input = { session_id: this.session.id, page_size: 200 };
+    this.session.checkHistory(await this.call("read the history", "session_history", input));
   }
 
   async write() {
@@ -134,6 +136,7 @@ export class CarefulClient {
     const forked = await this.call("fork", "session_snapshot", input);
     await this.stop();
     this.session = new SessionModel(forked, this.session.languages);
+    this.session.runs = new Map(snapshot.runs);
     this.session.restored(snapshot, forked);
   }
 

@@ -38,6 +38,11 @@ Pixel()`;
 /** The code's own files, which it may change at will, and Python's own cache of the runtime. */
 const NOT_OURS = /^sessions\/\w+\/(work|tmp)\/|__pycache__/;
 
+/** The list of runs, and one run with its outputs. */
+function historiesOf(session, { run_id }) {
+  return Promise.all([{ page_size: 200 }, { run_id }].map((input) => session.call("session_history", input)));
+}
+
 /** A home with every kind of stored file, left by killing every process. Each trial damages one file of a copy. */
 export class DamageTrials {
   static async prepare(world) {
@@ -55,6 +60,7 @@ export class DamageTrials {
     const printed = await session.run(PRINTING);
     const handoff = await chat.handOff({ rules: [RULE] });
     expect([printed.ok, handoff.ok]).toEqual([true, true]);
+    const history = await historiesOf(session, printed);
     await agent.client.close();
     await world.reboot();
     execFileSync("cp", ["-a", world.home, `${world.home}-whole`]);
@@ -64,6 +70,7 @@ export class DamageTrials {
       started: session.started,
       snapshotIds,
       printed,
+      history,
       handoff,
     });
   }
@@ -125,6 +132,8 @@ export class DamageTrials {
     const essence = ({ verdict, exit_code, stdout, result, images }) =>
       JSON.stringify([verdict, exit_code, stdout, result, images]);
     judge(read, essence(read) === essence(printed));
+    for (const [index, page] of (await historiesOf(new Session(agent, this.started), printed)).entries())
+      judge(page, JSON.stringify(page.runs) === JSON.stringify(this.history[index].runs));
     await readState(new Session(agent, this.started), 3);
     const told = await new Session(agent, this.started).run("password");
     expect.soft(JSON.stringify(told)).not.toContain(GRANTED.DB_PASS);

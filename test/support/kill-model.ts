@@ -12,6 +12,8 @@ export class SessionModel {
   skipped = new Set();
   /** By path: a hash, or null for the file of a run that was cut off, which may be in any state. */
   files = new Map();
+  /** By id: each run that was answered, here or in the snapshot that the session began as. */
+  runs = new Map();
   snapshots = [];
   runCount = 0;
 
@@ -25,8 +27,9 @@ export class SessionModel {
     this.files.set(path, hash("sha1", content));
   }
 
-  ran(name, language, run) {
+  ran(name, language, run, code) {
     this.runCount++;
+    this.runs.set(run.run_id, { name, code, isOk: run.ok });
     const { lost_runs = [], skipped_variables = [] } = run.recovered ?? {};
     for (const [variable, { runId }] of this.variables)
       if (lost_runs.includes(runId)) this.variables.delete(variable);
@@ -44,7 +47,22 @@ export class SessionModel {
   }
 
   saved({ snapshot_id, variables, note }) {
-    this.snapshots.push({ snapshot_id, variables: this.keptOf(variables, note), files: new Map(this.files) });
+    const [files, runs] = [new Map(this.files), new Map(this.runs)];
+    this.snapshots.push({ snapshot_id, variables: this.keptOf(variables, note), files, runs });
+  }
+
+  /** Call it when every language has just run. A kill since then may have lost runs that nobody was told of yet. */
+  checkHistory({ runs, note }) {
+    expect(note, "the history's note").toBeUndefined();
+    const idsOf = (list) => list.map(({ run_id }) => run_id);
+    expect(idsOf(runs).reverse(), "the history").toEqual([...this.runs.keys()]);
+    for (const { run_id, code, verdict, fate } of runs) {
+      const { name, isOk, ...known } = this.runs.get(run_id);
+      expect(code, `the code of ${name}`).toBe(known.code);
+      if (isOk && !fate) expect(verdict, `the verdict of ${name}`).toBe("OK");
+      if (this.variables.has(name)) expect(fate, `the fate of ${name}`).not.toBe("undone");
+      else if (isOk && this.skipped.size === 0) expect(fate, `the fate of ${name}`).toBeDefined();
+    }
   }
 
   /** `before` is what the session held when it was rolled back. */

@@ -173,11 +173,29 @@ export class HistoryKeeper {
     if (writer.index.count === 0 && (later[0]?.number ?? 1) > 1)
       writer.add(undefined, undefined, "unrecorded");
     for (const record of later) places.set(record.id, writer.add(cutRunOf(record), endOf(record)));
+    for (const id of journal.loss?.runs ?? []) this.endAsJournalHas(id, places.get(id));
     const isStanding = (place: number) => writer.index.rowAt(place).mark === "standing";
     const interrupted = records.filter(({ isInterrupted }) => isInterrupted).map(({ id }) => id);
     const named = [...interrupted, ...(journal.loss?.runs ?? [])].flatMap((id) => places.get(id) ?? []);
     writer.mark([...lost, ...named.filter(isStanding)], "lost");
     rmSync(UNSAVED_RUNS, { force: true });
+  }
+
+  /** A backup reads the logs one after the other, so it can have a run's end and lack the outputs that this names. */
+  private endAsJournalHas(runId: string, place: number | undefined): void {
+    const { writer, journal, output } = this;
+    const record = journal.runs.get(runId);
+    const end = record && endOf(record);
+    if (place === undefined || !end) return;
+    const row = writer.index.rowAt(place);
+    const stored = writer.index.endOf(row);
+    if (
+      (stored?.output?.end ?? 0) <= output.logs.text.size &&
+      (stored?.rich?.end ?? 0) <= output.logs.rich.size
+    )
+      return;
+    writer.unfinished.set(runId, { place, row });
+    writer.end(runId, end);
   }
 
   /** A worker's runs that started after the run numbered `since`, and that no roll-back has undone. */

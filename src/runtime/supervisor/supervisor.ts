@@ -370,6 +370,11 @@ export class Supervisor implements SupervisorApi {
     if (record) return record;
     const { code, message, remedy } = noSuchRun(runId);
     const damage = this.journal.wasDamaged ? " The session's journal was damaged, and may have lost it." : "";
-    throw new Refusal(code, message + damage, remedy);
+    const hasOlder = this.journal.lastNumber > this.journal.runs.size;
+    throw new Refusal(
+      code,
+      message + damage,
+      hasOlder ? `${remedy} session_history has the older runs.` : remedy,
+    );
   }
 }

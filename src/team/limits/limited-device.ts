@@ -53,8 +53,9 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
       );
     },
     async rollBack(snapshotId, sessionId, ...rest) {
-      const { session_files, checkpoints } = await device.storage.sessionDisk(sessionId);
-      const bytes = growth((await bytesOf(snapshotId)) - session_files - checkpoints);
+      // A snapshot's size includes its history, most of which the session has already.
+      const { session_files, checkpoints, run_output } = await device.storage.sessionDisk(sessionId);
+      const bytes = growth((await bytesOf(snapshotId)) - session_files - checkpoints - run_output);
       return inTurn(sessionId, { wakes: true, bytes }, () =>
         device.snapshots.rollBack(snapshotId, sessionId, ...rest),
       );

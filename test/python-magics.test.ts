@@ -108,6 +108,14 @@ const MAGICS = [
     ],
     "(1, 3)",
   ],
+  [
+    "a formatter for another's type",
+    [
+      "plain = get_ipython().display_formatter.formatters['text/plain']\nplain.for_type(complex, lambda z, p, cycle: p.text(f'{z.imag}i'))",
+      "2j",
+    ],
+    "2.0i",
+  ],
   ["%precision", ["%precision 2", "1 / 3"], "0.33"],
 ];
 
@@ -200,6 +208,23 @@ test("what magics set and define survives a crash", async () => {
   await session.value("%cd -");
   await session.value(shape(2));
   expect(await session.value("one.size()")).toBe("2");
+});
+
+test("an install goes to the installer where the network is open, or it needs none", async () => {
+  const session = await shared.agent.start();
+  const open = await shared.world.session({ SESSIONWELL_NETWORK: "on" });
+  expect(await open.value("import shutil\n'installers' in str(shutil.which('pip'))")).toBe("False");
+  const run = await session.run("%pip install --no-index absent");
+  expect(run.stderr).toMatch(/No matching distribution|No module named pip/);
+  expect(run).not.toHaveProperty("blocked");
+});
+
+test("a variable that was a result comes back as its own", async () => {
+  const session = await shared.agent.start();
+  for (const cell of ["rows = [1]; rows", "2", "3"]) await session.value(cell);
+  await runAndCheckpoint(session, "box = {'rows': rows}");
+  const run = await afterCrash(session, "rows, box['rows'] is rows, '_1' in dir(__builtins__)");
+  expect(run.result).toBe("([1], True, False)");
 });
 
 test("numba's cache=True works in a cell and after a crash, and is never stale", async (context) => {

@@ -14,7 +14,6 @@ import sys
 from contextlib import suppress
 
 from _installs.commands import Install, read_command
-from _installs.installed import has_node_package, has_python_package
 
 REGISTRIES = {"npm": "registry.npmjs.org", "conda": "conda.anaconda.org repo.anaconda.com"}
 SETTINGS = re.compile(r"(?i)^(pip_|uv_|npm_config_|conda_)|_proxy$")
@@ -50,6 +49,9 @@ def answer(program: str, arguments: list[str]) -> int | None:
     install = read_command(program, arguments) if "SESSION_HOSTS" in os.environ else None
     if install is None or not install.packages or may_work(program, install):
         return None
+    # This import is slow, and `npm test` comes through here too.
+    from _installs.installed import has_node_package, has_python_package
+
     has = has_node_package if program == "npm" else has_python_package
     missing = [each for each in install.packages if install.wants_fresh or not has(each)]
     if not missing and install.has_other_targets:
@@ -57,6 +59,11 @@ def answer(program: str, arguments: list[str]) -> int | None:
     if not missing:
         if not {"-q", "-qq", "-qqq", "--quiet", "--silent"}.intersection(arguments):
             print("Requirement already satisfied:", *(each.name for each in install.packages))
+        if program == "npm":
+            print(
+                "[sessionwell] npm did not run, so package.json and its scripts are untouched.",
+                file=sys.stderr,
+            )
         return 0
     with suppress(OSError, KeyError), open(os.environ["SESSION_BLOCKED_INSTALLS"], "a") as notes:
         for name, extras, version in missing:

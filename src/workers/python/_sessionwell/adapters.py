@@ -57,6 +57,7 @@ def install(cells: Cells) -> None:
         "collections": bring_abc,
         **notebook_libraries.AFTER_IMPORT,
         **notebook_builtins.AFTER_IMPORT,
+        "line_profiler.line_profiler": show_profiled_cells,
         "numba.core.caching": compile_cells_afresh,
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
         "multiprocessing.spawn": lambda spawn: send_cells_along(spawn, cells),
@@ -86,6 +87,13 @@ def compile_cells_afresh(caching: Any) -> None:
         return caching.NullCache() if code and code.co_filename.startswith("<cell ") else object.__new__(kind)
 
     caching.Cache.__new__ = staticmethod(__new__)
+
+
+def show_profiled_cells(profiler: Any) -> None:
+    """line_profiler prints the lines of a real file, or of what it knows for a notebook's cell."""
+    for name in vars(profiler).keys() & {"is_ipython_kernel_cell", "is_generated_code"}:
+        known = getattr(profiler, name)
+        setattr(profiler, name, lambda file, known=known: file.startswith("<cell ") or known(file))
 
 
 def fork_by_default(context: Any) -> None:

@@ -46,6 +46,7 @@ class Cells:
         """Returns the value of the last expression."""
         name = f"<cell {number}>"
         self.begin(name, source)
+        self.results.begin(source)
         # Warnings are shown once for each line number, and every cell starts at line 1.
         self.namespace.pop("__warningregistry__", None)
         if self.before_run:

@@ -13,7 +13,7 @@ from .own_imports import OwnImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Callable, Collection, Iterator
     from types import ModuleType
     from typing import Any
 
@@ -66,6 +66,8 @@ class Display:
         self.shown_figures: list[Any] = []
         # `%precision` sets this.
         self.float_format = "%r"
+        # The forms that code has registered with `get_ipython().display_formatter`.
+        self.registered_forms: Callable[[object], Bundle] | None = None
         Display.instance = self
 
     def begin_run(self) -> None:
@@ -78,7 +80,7 @@ class Display:
             self.publisher.end_run()
 
     def show_result(self, value: object) -> None:
-        if self.captures or is_rich(value):
+        if self.captures or self.registered_forms or is_rich(value):
             if shown := self.bundle_of(value):
                 self.publish(*shown, is_result=True)
         else:
@@ -86,6 +88,12 @@ class Display:
 
     def bundle_of(self, value: Any) -> tuple[Bundle, Bundle] | None:
         """Returns None for a value that has shown itself."""
+        shown = self.own_bundle_of(value)
+        if shown and self.registered_forms:
+            return {**shown[0], **self.registered_forms(value)}, shown[1]
+        return shown
+
+    def own_bundle_of(self, value: Any) -> tuple[Bundle, Bundle] | None:
         if is_figure(value):
             return {"text/plain": text_of(value), **self.draw(value)}, {}
         if not is_rich(value):

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .magics.shell import Shell
     from .stale import StaleModules
 
+# The parts of IPython that cells call, and that need no more of a shell than ours has.
+SERVED = ("IPython.core.magic", "IPython.lib.backgroundjobs")
+
 
 class Session:
     parts: tuple[Cells, StaleModules, str]
@@ -68,8 +71,7 @@ def get_ipython() -> Shell:
 
 def may_see_the_shell(caller: FrameType) -> bool:
     """A library that found a shell would draw widgets, or ask for the rest of IPython."""
-    is_decorator = caller.f_globals.get("__name__") == "IPython.core.magic"
-    return is_decorator or is_the_users(caller.f_code.co_filename)
+    return caller.f_globals.get("__name__") in SERVED or is_the_users(caller.f_code.co_filename)
 
 
 def adapt_get_ipython(module: Any) -> None:

@@ -1,4 +1,4 @@
-"""A notebook's `_`, `__`, `___`, `_3`, `In` and `Out`, which count by the run's number."""
+"""A notebook's `_`, `__`, `___`, `_3`, `_i`, `In` and `Out`, which count by the run's number."""
 
 from __future__ import annotations
 
@@ -23,7 +23,16 @@ class Results:
         self.outputs = Outputs()
         # As builtins they are neither listed nor saved, and the code's own names come first.
         self.names = vars(builtins)
-        self.names.update(In=self.inputs, Out=self.outputs)
+        self.names.update(In=self.inputs, Out=self.outputs, _ih=self.inputs, _oh=self.outputs)
+        self.latest_cells = ("", "", "")
+
+    def begin(self, source: str) -> None:
+        self.names["_i"], self.names["_ii"], self.names["_iii"] = self.latest_cells
+        self.latest_cells = (source, *self.latest_cells[:2])
+        for after in source.split("_i")[1:]:
+            number = after[: len(after) - len(after.lstrip("0123456789"))]
+            if number and f"<cell {number}>" in self.inputs.sources:
+                self.names[f"_i{number}"] = self.inputs.sources[f"<cell {number}>"]
 
     def remember(self, number: int, value: object) -> None:
         """`_` is the last result, unless the code has its own use for the name, as gettext has."""

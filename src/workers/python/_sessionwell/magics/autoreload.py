@@ -16,7 +16,7 @@ MODES = {"0": "off", "1": "explicit", "2": "all", "3": "complete"}
 
 def autoreload(call: Call) -> None:
     """%autoreload 2 reloads changed modules before each cell, 1 only those of %aimport, and 0 none."""
-    words = [word for word in call.words(call.line.partition("#")[0]) if not word.startswith("-")]
+    words = [word for word in call.plain_words() if not word.startswith("-")]
     mode = MODES.get(words[0], words[0].lower()) if words else "now"
     if mode == "now":
         reload_changed(call.shell, "all")

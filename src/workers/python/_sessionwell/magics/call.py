@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import zlib
@@ -110,6 +111,10 @@ class Call:
         except ValueError as error:
             raise self.refusal(f"cannot read its arguments: {error}.") from None
 
+    def plain_words(self) -> list[str]:
+        """For a magic that takes no path or text, in which a `#` can only start a comment."""
+        return self.words(self.expanded().partition("#")[0])
+
     def number(self, options: dict[str, str], name: str, default: int) -> int:
         """An option's whole number, which a variable may give."""
         text = options.get(name, str(default))
@@ -130,6 +135,11 @@ class Call:
 
     def run(self, code: str) -> object:
         return self.cells.execute(*self.placed(code), self.globals, self.locals)
+
+
+def path_of(text: str) -> str:
+    """`$PROJECT/job.py` names no Python variable, so it is left for the environment."""
+    return text if os.path.exists(text) else os.path.expandvars(os.path.expanduser(text))
 
 
 def flag_of(name: str) -> str:

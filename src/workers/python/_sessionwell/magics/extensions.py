@@ -49,7 +49,7 @@ def unload(call: Call) -> None:
 
 
 def name_in(call: Call) -> str:
-    words = call.words(call.expanded().partition("#")[0])
+    words = call.plain_words()
     if len(words) != 1:
         raise call.refusal("needs one module's name, such as autoreload.")
     return words[0].removeprefix("IPython.extensions.")

@@ -7,13 +7,13 @@ import re
 from contextlib import suppress
 
 from ..streams import warn
-from .call import Call, unquoted
+from .call import Call, path_of, unquoted
 
 SECRET_NAME = re.compile("key|token|secret|password", re.IGNORECASE)
 
 
 def path_in(text: str) -> str:
-    return os.path.expanduser(unquoted(text.strip()).replace("\\ ", " "))
+    return path_of(unquoted(text.strip()).replace("\\ ", " "))
 
 
 def cd(call: Call) -> None:
@@ -32,7 +32,7 @@ def go_to(call: Call, folder: str) -> bool:
     with suppress(OSError):
         here = os.getcwd()
     try:
-        os.chdir(folder if os.path.exists(folder) else os.path.expandvars(folder))
+        os.chdir(folder)
     except OSError as error:
         warn(f"{error}\n[sessionwell] {call.title} failed, so the current folder has not changed.\n")
         return False
@@ -89,7 +89,7 @@ def writefile(call: Call) -> None:
     names = [word for word in words if word not in ("-a", "--append")]
     if len(names) != 1 or names[0].startswith("-"):
         raise call.refusal("needs one file's name, and takes only -a. Quote a name that has spaces.")
-    path, appends = os.path.expanduser(names[0]), len(words) > 1
+    path, appends = path_of(names[0]), len(words) > 1
     verb = "Writing" if not os.path.exists(path) else "Appending to" if appends else "Overwriting"
     data = (call.body or "").encode()
     with open(path, "ab" if appends else "wb") as file:

@@ -18,7 +18,7 @@ STORE_FOLDER = ".store"
 
 def who_ls(call: Call) -> list[str]:
     """Gives the variables' names, or only those of the types that follow."""
-    kinds = call.words()
+    kinds = call.plain_words()
     return sorted(
         name
         for name, value in list(call.cells.namespace.items())
@@ -77,7 +77,7 @@ def delete(call: Call, names: Iterable[str]) -> None:
 
 def reset(call: Call) -> None:
     """Deletes every variable. %reset out drops only the kept results, and %reset array only arrays."""
-    words = call.words()
+    words = call.plain_words()
     targets = {word for word in words if not word.startswith("-")}
     if {*words} - {"-f", "-s", "-sf", "-fs", "--aggressive", "in", "out", "dhist", "array"}:
         raise call.refusal("takes only -f, -s, in, out, dhist and array. %xdel NAME deletes one variable.")
@@ -101,7 +101,7 @@ def reset_selective(call: Call) -> None:
 
 def xdel(call: Call) -> None:
     """Deletes a variable, with the other names and results that hold its value. -n deletes one name."""
-    options, name = call.options("n")
+    options, name = call.options("n", call.line.partition("#")[0])
     namespace = call.cells.namespace
     if name not in namespace:
         print(f"NameError: name {name!r} is not defined")

@@ -67,7 +67,7 @@ class Recorder(io.StringIO):
 
 def capture(call: Call) -> object:
     """Hides the output, and %%capture NAME keeps it. Options: --no-stdout, --no-stderr, --no-display."""
-    words = call.words(call.expanded().partition("#")[0])
+    words = call.plain_words()
     names = [word for word in words if word not in ("--no-stdout", "--no-stderr", "--no-display")]
     if len(names) > 1 or not all(name.isidentifier() for name in names):
         raise call.refusal("takes one variable's name, and --no-stdout, --no-stderr or --no-display.")

@@ -40,7 +40,7 @@ def finish(command: list[str], **options: Any) -> subprocess.CompletedProcess[by
     for name, stream in replaced.items():
         stream.write(text_of(getattr(done, name)))
     if blocked_installs() > blocked_before:
-        raise InstallMagicError("The cell stopped at this install.")
+        raise InstallMagicError("The cell stopped here, because an install was blocked.")
     return done  # type: ignore[no-any-return]
 
 
@@ -62,7 +62,8 @@ def shell_line(call: Call, command: str, *, capture: bool) -> SList | None:
     call.cells.namespace["_exit_code"] = done.returncode
     if done.returncode:
         # The cell goes on, as in a notebook. A captured error would otherwise pass for the output.
-        last_words = f": {lines[-1][:LONGEST_QUOTE]}" if lines else ""
+        hidden = lines or text_of(done.stderr).splitlines()
+        last_words = f": {hidden[-1][:LONGEST_QUOTE]}" if hidden else ""
         warn(f"[exit status {done.returncode}{last_words}]\n")
     return lines
 
@@ -120,7 +121,7 @@ def script(call: Call) -> None:
         arguments = command[at + 1 + (command[at + 1 : at + 2] == ["--"]) :]
         command, body = [shell_path(), *command[1:at], "-c", body, *(arguments and ["bash", *arguments])], ""
     elif not shutil.which(command[0]):
-        raise call.refusal(f"cannot find the program {command[0]}.")
+        return warn(f"[exit status 127: {call.title} cannot find {command[0]}, so the cell did not run]\n")
     if "bg" in options:
         return start_in_background(call, command, body, options, how)
     done = finish(command, input=body.encode(errors="replace") if body else None, **how)

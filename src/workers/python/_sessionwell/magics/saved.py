@@ -17,6 +17,7 @@ def settings() -> Call:
     state["folders"] = [shell.previous_folder, *shell.folder_stack]
     state["float_format"] = display.current().float_format
     state["shows_all"] = shell.cells.shows_every_expression
+    state["formatters"] = shell.made_formatter and shell.made_formatter.formatters
     state["extensions"] = shell.extensions
     # An extension registers its magics again as it loads. A class's are saved as the class.
     owners = {title: getattr(magic, "__self__", None) for title, magic in shell.registered.items()}
@@ -36,6 +37,8 @@ def restore(state: dict[str, Any]) -> None:
     shell.previous_folder, *shell.folder_stack = map(Loading.moved, state["folders"])
     display.current().float_format = state["float_format"]
     shell.cells.shows_every_expression = state["shows_all"]
+    if state["formatters"]:
+        shell.display_formatter.formatters = state["formatters"]
     autoreload.apply_mode(shell)
     for name in state["extensions"]:
         extensions.load_by_name(shell, name)

@@ -13,7 +13,7 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any
 
-from .call import Call
+from .call import Call, path_of
 from .timing import duration
 
 SCRIPTS_OWN = {"__name__", "__file__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"}
@@ -54,7 +54,7 @@ def expand_wildcards(word: str, line: str) -> list[str]:
 
 
 def script_file(call: Call, given: str) -> str:
-    path = os.path.expanduser(given)
+    path = path_of(given)
     for each in (path, f"{path}.py"):
         if os.path.isfile(each):
             return each

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+from types import SimpleNamespace
 
+from .. import display
 from ..failures import UsageError
 from ..own_imports import OwnImports
 from .call import Call
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
     from ..cells import Cells
     from ..stale import StaleModules
+    from .formatters import DisplayFormatter
 
 
 class Shell:
@@ -28,6 +31,7 @@ class Shell:
         self.config: dict[str, Any] = {}
         # The rest goes into checkpoints: see `saved.py`.
         self.registered: dict[str, Callable[..., object]] = {}
+        self.made_formatter: DisplayFormatter | None = None
         self.extensions: list[str] = []
         self.aliases: dict[str, str] = {}
         self.folder_stack: list[str] = []
@@ -68,6 +72,21 @@ class Shell:
         return shell_line(call, call.expanded(), capture=capture)
 
     # The methods below have IPython's names, because exported scripts and extensions call them.
+
+    @property
+    def display_formatter(self) -> DisplayFormatter:
+        if self.made_formatter is None:
+            with OwnImports():
+                from .formatters import DisplayFormatter
+            self.made_formatter = DisplayFormatter()
+            display.current().registered_forms = self.made_formatter.forms_of
+        return self.made_formatter
+
+    @property
+    def InteractiveTB(self) -> object:
+        with OwnImports():
+            from traceback import format_exc
+        return SimpleNamespace(text=lambda *_arguments, **_options: format_exc())
 
     def run_line_magic(self, magic_name: str, line: str = "", _stack_depth: int = 1) -> object:
         return self.call_magic(magic_name, line, None, sys._getframe(1))

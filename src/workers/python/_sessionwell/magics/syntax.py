@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from typing import Any
 
 from ..sources import split_lines
 
@@ -29,7 +30,8 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
         source = "\n".join(rewrite(lines, first) or lines)
     while True:
         try:
-            return ast.parse(source, name), source
+            tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            return tree, source
         except SyntaxError as error:
             lines = split_lines(source)
             rewritten = rewrite_rejected(lines, min(error.lineno or 1, len(lines)) - 1)
@@ -42,6 +44,8 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
 
 
 def rewrite(lines: list[str], at: int) -> list[str] | None:
+    if lines[at].rstrip() == "?":
+        return [*lines[:at], "__magic__('lsmagic', '')", *lines[at + 1 :]]
     if question := QUESTION.fullmatch(lines[at]):
         subject, marks = question[3] or question[4], question[2] or question[5]
         magic = "psearch" if "*" in subject else "pinfo2" if marks == "??" else "pinfo"

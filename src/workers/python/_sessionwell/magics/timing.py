@@ -33,7 +33,7 @@ def time(call: Call) -> object:
     run = call.cells.prepare(*call.placed(line if call.body is None else call.body))
     before, started = resource.getrusage(resource.RUSAGE_SELF), perf_counter()
     try:
-        return run(call.globals, call.locals)
+        return run(call.scope(), call.locals)
     finally:
         wall, after = perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF)
         user, system = after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
@@ -121,7 +121,7 @@ def prun(call: Call) -> object:
     options, line = call.options("s= l= T= D= q r", call.line)
     run = call.cells.prepare(*call.placed("\n".join(filter(None, [line, call.body]))))
     profile = cProfile.Profile()
-    profile.runcall(run, call.globals, call.locals)
+    profile.runcall(run, call.scope(), call.locals)
     text = io.StringIO()
     stats = pstats.Stats(profile, stream=text).strip_dirs()
     try:

@@ -43,7 +43,9 @@ class Owners:
         if is_source and not str(file).startswith(LIBRARY_FOLDERS) and "-packages" + os.sep not in str(file):
             self.users_modules.add(module)
         for name, value in list(members.items()):
-            if id(type(value)) not in VALUE_IDS and name != "__builtins__":
+            # A variable that was once a cell's result is `_3` or `__` too, and no module owns it.
+            is_result = module == "builtins" and (not name.strip("_") or name[1:].isdigit())
+            if id(type(value)) not in VALUE_IDS and name != "__builtins__" and not is_result:
                 self.places.setdefault(id(value), []).append((module, name))
                 if id(type(value)) in CONTAINER_IDS and not name.startswith("__"):
                     self.containers[id(value)] = value

@@ -63,6 +63,7 @@ CHART_SETTERS = names("""
     ioff reset_defaults reset_orig switch_backend register enable xkcd
 """)
 REACHES_ANY_NAME = names("exec eval globals locals get_ipython __import__ In Out __ ___ __builtins__")
+LISTS_NAMES = names("globals locals vars print list len type repr isinstance items keys startswith")
 REACHES_ANY_NAME_AS_ATTRIBUTE = names("f_globals f_locals __globals__ modules import_module reload user_ns")
 # These look up the variables that a text names, as in `df.query("x > @least")`.
 READS_NAMES_IN_TEXT = names("query eval timeit repeat")

@@ -34,6 +34,13 @@ def is_setter(word: str) -> bool:
     return word.startswith(libraries.SETTERS) or word in libraries.OTHER_SETTERS
 
 
+def only_lists(facts: Facts) -> bool:
+    """True of code such as `print("df" in globals())`, which can reach any name and changes none."""
+    if facts.changed or facts.changed_inside or facts.fitted or facts.words & {"exec", "eval"}:
+        return False
+    return all(call.word in libraries.LISTS_NAMES for call in facts.calls)
+
+
 class Usage:
     """`before` has every name's footprint from before the run, and `after` those of the names it bound."""
 
@@ -113,9 +120,10 @@ class Usage:
         for facts in self.code:
             self.judge_code(facts)
         if self.reaches_any_name:
+            if self.meddles or not all(map(only_lists, self.code)):
+                self.meddles = self.uses_any_file = True
+                self.states.add(SETTINGS)
             self.reach([*self.before], set())
-            self.meddles = self.uses_any_file = True
-            self.states |= {SETTINGS}
         for footprint in self.footprints():
             self.touched |= footprint.writes if self.meddles else footprint.restless
             self.reads.update(link for link in footprint.links if link[0] == "@")

@@ -55,3 +55,45 @@ test.each(Array.from({ length: SEEDS }, (_, seed) => seed))("generated program %
     );
   }
 });
+
+async function codeThatMade(session: Session, variable: string): Promise<string[]> {
+  const { runs } = await session.call("session_history", { variable });
+  return runs.map((run) => run.code).reverse();
+}
+
+test("a function comes with the globals that it needs", async () => {
+  const cells = cellsOf("def x(): return g()\n--\ndef g(): return k\n--\nk = 1\n--\nj = 2", "python3");
+  expect(await picksOf("x", cells, await runAfresh(original, cells))).toEqual(cells.slice(0, 3));
+});
+
+test("a run that timed out is kept for the work that it did", async () => {
+  const session = await shared.agent.start();
+  const cells = ["x = []", "x.append(1)\nwhile True: pass"];
+  await session.run(cells[0]);
+  expect((await session.run(cells[1], { timeout: 1 })).verdict).toBe("TLE");
+  expect(await codeThatMade(session, "x")).toEqual(cells);
+});
+
+test("a fork knows which restored variables share objects, and what their functions read", async () => {
+  const parent = await shared.agent.start();
+  const before = ["x = []", "box = [x]", "def put(): box[0].append(k)"];
+  for (const code of [...before, "other = []"]) await parent.value(code);
+  const { snapshot_id } = await parent.call("session_snapshot", { action: "save" });
+  const { session_id } = await shared.agent.call("session_snapshot", { action: "restore", snapshot_id });
+  for (const code of ["k = 1", "other.append(1)", "put()", "len(x)"]) await parent.run(code, { session_id });
+  const { runs } = await shared.agent.call("session_history", { session_id, variable: "x" });
+  expect(runs.map((run) => run.code).reverse()).toEqual([...before, "k = 1", "put()"]);
+});
+
+test("looking at values runs none of their code, and keeps none of them alive", async () => {
+  const session = await shared.agent.start();
+  await session.value(`import weakref
+seen = []
+class Spy:
+  def __getattribute__(self, name): seen.append(name); raise AttributeError(name)
+  def __eq__(self, other): seen.append("eq")
+  def __len__(self): seen.append("len")
+spies = [Spy()]; spy = spies[0]; gone = weakref.ref(spy)`);
+  await session.value("spies.append(spy)");
+  expect(await session.value("del spies, spy; gone() is None, seen")).toBe("(True, [])");
+});

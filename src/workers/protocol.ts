@@ -116,6 +116,8 @@ export interface RunEffects {
   reads?: string[];
   /** The names that got a new value, so that their earlier values no longer matter. */
   binds?: string[];
+  /** The globals that the functions in those new values would use, if they were called. */
+  refers?: string[];
   /** The names whose values may have changed, in place or otherwise. */
   changes?: string[];
   /** The files and folders that the run may have read: relative to the workdir, under `$TMPDIR`, or absolute. */

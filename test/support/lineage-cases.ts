@@ -74,6 +74,13 @@ export const PYTHON_CASES = {
     "import os; os.environ['B'] = '1'; open('r.txt', 'w').write('1')\n-- restart\ny = 1\n--\nimport os\nx = open('r.txt').read(), os.getenv('B')",
   "a shell line": "name = 'n.txt'\n--\n!echo 1 > {name}\n--\nx = !cat n.txt",
   magics: "x = []\n--\nk = 2\n--\n%time x.append(k)\n-- drop\n%time len(x)\n--\n%%capture\nx.append(3)",
+  "%run": "%%writefile s.py\nk = 5\n--\n%run s.py\n--\nx = k",
+  "a list of the names": "x = [1]\n-- drop\nprint('x' in globals())",
+  "an early exit": "x = 5\n--\nimport sys; sys.exit(0); x = 5",
+  "a passing global": "def f(): t.append(1)\n--\nx = []\n--\nt = x; f(); t = None",
+  "a registered function":
+    "import functools\n@functools.singledispatch\ndef f(v): return 0\n--\n@f.register(int)\ndef _(v): return k\n--\nk = 2\n--\nx = f(1)",
+  "an old result": "[7]\n--\n[8]\n--\nx = __",
 };
 
 export const JAVASCRIPT_CASES = {

@@ -25,7 +25,8 @@ export function effectsOf(
     const fits = items.length <= most && items.every((item) => item.length <= LONGEST);
     effects[field] = fits ? items.map((item) => mask.text(item)) : [ANYTHING];
   };
-  for (const field of ["reads", "binds", "changes"] as const) keep(field, texts(told[field]), MOST_NAMES);
+  for (const field of ["reads", "binds", "refers", "changes"] as const)
+    keep(field, texts(told[field]), MOST_NAMES);
   keep("opens", fewer(texts(told.opens)), MOST_PATHS);
   // Only Python tells which paths its code names, so other code may have written in any granted folder.
   const knowsPaths = language === "python3" && !effects.opens?.includes(ANYTHING);

@@ -10,7 +10,7 @@ const WORD = /[\p{ID_Start}_$][\p{ID_Continue}$]*/gu;
 const DECLARED = /\b(?:const|let|var)\s+([\p{ID_Continue}$]+)\s*=/gu;
 const MAY_WRITE =
   /(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\b(?:delete|await|import|for|using)\b|[\])]\s*[(`]|\?\.\(/;
-const CALLED = /([\p{ID_Continue}$]+)\s*\(/gu;
+const CALLED = /(?<![\p{ID_Continue}$])([\p{ID_Continue}$]+)\s*\(/gu;
 const ONLY_READS = new Set(
   `log error warn info table dir stringify parse keys values entries isArray slice concat join includes indexOf at
   map filter reduce find findIndex some every flat flatMap toSorted toReversed has get split trim toFixed toString
@@ -19,10 +19,10 @@ const ONLY_READS = new Set(
 );
 /** A value that such a cell made may run code, or move on, whenever it is read. */
 const MAY_BE_ACTIVE =
-  /=>|\b(?:function|class|import|require|Proxy|bind|iterator|matchAll)\b|\)\s*(?::[^{;]*)?\{|\.(?:keys|values|entries)\(\)/;
+  /=>|\b(?:function|class|import|require|Proxy|bind|iterator|matchAll)\b|\)\s*(?::[^{;]{0,200})?\{|\.(?:keys|values|entries)\(\)/;
 const REACHES_ANY_NAME = /\b(?:globalThis|global|eval|Function|runInThisContext)\b|(?<![\w$.])_(?![\w$.])/;
 const SETS_SURROUNDINGS =
-  /\bprocess\.chdir\b|\bprototype\b|__proto__|\b(?:process|Math|Date|JSON|Object|Array|console)(?:\.\w+|\[.*\])+\s*(?:\|\||\?\?|\+)?=(?!=)|\b(?:delete|assign\()\s*process\b|=\s*process\.env\s*(?:;|$)|^\s*(?:import\s*["']|require\()/m;
+  /\bprocess\.chdir\b|\bprototype\b|__proto__|\b(?:process|Math|Date|JSON|Object|Array|console)(?:\.\w+|\[[^\]\n]{0,200}\]){1,9}\s*(?:\|\||\?\?|\+)?=(?!=)|\b(?:delete|assign\()\s*process\b|=\s*process\.env\s*(?:;|$)|^[ \t]*(?:import\s*["']|require\()/m;
 const RUNS_LATER = /\b(?:setTimeout|setInterval|setImmediate|then|Worker|listen|async)\b/;
 const MODULES = "@modules";
 const USES_MODULES = /\b(?:import|require)\b/;
@@ -106,6 +106,7 @@ export function javascriptEffects(runs: LineageRun[]): Effects[] {
     return {
       reads: [...names, ...used.map(whole), ...active.map(members), ...(isOpaque ? [ANYTHING] : [])],
       binds: [],
+      refers: [],
       changes: [
         ...made,
         ...(made.length > 0 ? used.map(members) : []),

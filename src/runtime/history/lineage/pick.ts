@@ -85,7 +85,7 @@ function mayMake({ run, binds, changes }: Step<LineageRun>, variable: string): b
   // Nothing says which names a file that the shell sourced, or the rest of a cut run, has set.
   const isShortened = run.cut && run.code.endsWith("…");
   const hidesNames =
-    isShortened || (run.language === "bash" && /\b(?:source|eval)\b|^\s*\.\s/m.test(run.code));
+    isShortened || (run.language === "bash" && /\b(?:source|eval)\b|^[ \t]*\.\s/m.test(run.code));
   return changes.includes(ANYTHING) && (hidesNames || wordsOf(run.code).includes(variable));
 }
 
@@ -99,13 +99,13 @@ function walkBack<Run extends LineageRun>(
   const files = new NeededFiles();
   // A lost run's files can outlive it. What it did to variables matters only to other lost runs.
   const needs = new Map<string, { live: Set<string>; lost: Set<string> }>();
-  const unmade = new Set(lastMakers.values());
+  // The variable is wanted until its last maker, also if a restart has come since.
+  const wanted = new Map([...lastMakers].map(([worker, maker]) => [worker, partsOf(variable, maker, steps)]));
   for (const step of steps.toReversed()) {
     const { run, worker } = step;
     const maker = lastMakers.get(worker);
-    const needed = needs.get(worker) ?? { live: new Set<string>(), lost: new Set<string>() };
+    const needed = needs.get(worker) ?? { live: new Set(wanted.get(worker)), lost: new Set<string>() };
     needs.set(worker, needed);
-    if (maker && unmade.has(maker)) for (const name of partsOf(variable, maker)) needed.live.add(name);
     const served = run.fate ? [needed.lost] : [needed.live, needed.lost];
     const isNeeded = (name: string) => served.some((names) => hasName(names, name));
     const isInstall = run.language === "install" ? run.verdict === "OK" : INSTALLS.test(run.code);
@@ -123,15 +123,21 @@ function walkBack<Run extends LineageRun>(
         for (const name of [...step.reads, SETTINGS]) (run.fate ? needed.lost : needed.live).add(name);
       files.add([...step.opens, ...step.writes.filter((path) => !path.startsWith("figures"))], run.code);
     }
-    unmade.delete(step);
+    if (step === maker) wanted.delete(worker);
     if (run.restart) needs.delete(worker);
   }
   return picked;
 }
 
-/** A JavaScript variable also changes with the objects of its group. */
-function partsOf(variable: string, maker: Step<LineageRun>): string[] {
-  return [variable, ...maker.reads.filter((name) => name.startsWith("@objects"))];
+/** A function is of use only with its globals, and a JavaScript variable changes with the objects of its group. */
+function partsOf(variable: string, maker: Step<LineageRun>, steps: Step<LineageRun>[]): Set<string> {
+  const refers = new Map<string, string[]>();
+  for (const step of steps)
+    if (step.worker === maker.worker && !step.run.fate)
+      for (const name of step.binds) refers.set(name, step.refers);
+  const parts = new Set([variable, ...maker.reads.filter((name) => /^@(?:objects|names) of /.test(name))]);
+  for (const part of parts) for (const name of refers.get(part) ?? []) parts.add(name);
+  return parts;
 }
 
 function hasName(names: Set<string>, name: string): boolean {

@@ -20,6 +20,7 @@ export function storedEffects({ effects }: LineageRun): Effects {
   return {
     reads: list(stored.reads),
     binds: list(stored.binds),
+    refers: list(stored.refers),
     changes: list(stored.changes),
     opens: list(stored.opens),
     writes: list(stored.writes),

@@ -2,8 +2,9 @@
 import { ANYTHING, type Effects, type LineageRun, SETTINGS, storedEffects, wordsOf } from "./run.ts";
 
 /** The body of a here-document whose delimiter is quoted is only text. */
-const QUOTED_DOCUMENT = /(?<command>(?<!<)<<-?[ \t]*['"](?<end>\w+)['"].*\n)(?:.*\n)*?\t*\k<end>$/gm;
-const ASSIGNED = /\b([A-Za-z_]\w*)(?:\[[^\]\n]*\])?(?:\+|:)?=/g;
+const QUOTED_DOCUMENT =
+  /(?<command>(?<!<)<<-?[ \t]*['"](?<end>\w+)['"].{0,200}\n)(?:.*\n){0,500}?\t*\k<end>$/gm;
+const ASSIGNED = /\b([A-Za-z_]\w*)(?:\[[^\]\n]{0,200}\])?(?:\+|:)?=/g;
 /** Any word of a line that has one of these may be a variable that it sets. */
 const SETS_ANY_WORD =
   /\(\(|\$\[|\bprintf\s+-v|\{\w+\}[<>]|\b(?:read|readarray|mapfile|for|select|let|getopts|unset|declare|typeset|readonly|export|coproc|wait)\b/;

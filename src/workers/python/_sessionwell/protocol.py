@@ -125,6 +125,7 @@ class Exit(TypedDict):
 class RunEffects(TypedDict, total=False):
     reads: list[str]
     binds: list[str]
+    refers: list[str]
     changes: list[str]
     opens: list[str]
     writes: list[str]

@@ -213,9 +213,10 @@ class Reader(ast.NodeVisitor):
         for keyword in node.keywords:
             said = keyword.value.value if isinstance(keyword.value, ast.Constant) else ...
             option = keyword.arg or ""
-            if (option == "inplace" and said is not False) or not option:
-                is_method = isinstance(callee, ast.Attribute)
-                self.change(callee.value if is_method else callee)  # type: ignore[attr-defined]
+            may_be_in_place = said is not False if option == "inplace" else not option and word != "plot"
+            if may_be_in_place and isinstance(callee, ast.Attribute):
+                self.change(callee.value)
+            facts.meddles |= option == "inplace" and isinstance(callee, ast.Name)
             if option in ("out", "output", "target") or option.startswith("overwrite_"):
                 facts.meddles = True
             facts.meddles |= option == "copy" and said is not True
@@ -337,8 +338,12 @@ class Reader(ast.NodeVisitor):
         self.visit_all([*node.decorator_list, *node.bases, *node.keywords])
         outer = self.class_name, self.is_private
         self.class_name, self.is_private = self.class_name or node.name, True
+        first_method = len(self.facts.inner)
         self.perhaps(node.body)
         self.class_name, self.is_private = outer
+        if any(last_word(getattr(each, "func", each)) != "dataclass" for each in node.decorator_list):
+            methods = self.facts.inner[first_method:]
+            self.facts.inner[first_method:] = [(None, time, facts) for _, time, facts in methods]
         self.store(node.name)
 
     visit_AsyncFor = visit_For
@@ -383,7 +388,8 @@ def facts_of_function(node: Function) -> Facts:
     facts.loaded = dict.fromkeys(facts.exposed, 0)
     facts.changed = {name: 0 for name in facts.changed if name not in own}
     facts.stored, facts.inner, facts.seeds = outer_stores, [], []
-    facts.assigned, facts.sources, facts.borrowed, facts.imported = {}, {}, set(), set()
+    facts.borrowed &= outer_stores.keys()
+    facts.assigned, facts.sources, facts.imported = {}, {}, set()
     return facts
 
 

@@ -115,6 +115,9 @@ class Tracker:
         return {
             "reads": [ANY] if usage.reaches_any_name else sorted(usage.reads),
             "binds": sorted(binds),
+            "refers": sorted(
+                {name for each in after.values() for facts in each.functions for name in facts.loaded}
+            ),
             "changes": sorted(changes - binds),
             "opens": [ANY] if ANY in files.opens else sorted(files.opens),
             "writes": sorted(files.writes),
@@ -192,6 +195,7 @@ class Tracker:
         """A library may keep a function that it was given, and call it in any later run that uses it."""
         functions = [facts for facts in usage.code if facts not in cells]
         patches = any(cell.assigned_into or cell.changed_inside for cell in cells)
+        patches |= any(word.startswith("register") for cell in cells for word in cell.words)
         for state in usage.states if functions and not usage.reaches_any_name else ():
             if state != SETTINGS or patches:
                 hook = self.hooks.setdefault(state, Facts())

@@ -158,7 +158,8 @@ class Usage:
                 self.meddles = True
             elif path[0] in facts.assigned_into or not self.is_code(self.resolve(path)):
                 self.change_library(library)
-        fitted = self.values if "*" in facts.fitted else self.origins(facts.fitted, facts)
+                self.meddles |= path[0] not in facts.assigned_into  # As in `np.ndarray.sort(a)`.
+        fitted = self.values if "*" in facts.fitted else self.origins(facts.fitted)
         for name in fitted:
             for footprint in self.values.get(name, ()):
                 self.touched |= footprint.models | (footprint.links if footprint.models else set())
@@ -183,16 +184,21 @@ class Usage:
         for footprint in self.values.get(name, ()):
             self.touched |= footprint.top
         # Only the last of several values is still there to look at.
-        if name in facts.borrowed and (facts.stored.get(name) != 1 or name not in self.after):
-            for origin in self.origins({name}, facts):
+        stores = sum(each.stored.get(name, 0) for each in self.code)
+        if stores == 1 and name in self.after:
+            return
+        self.meddles |= any(name in each.stored and name in each.borrowed for each in self.followed)
+        if any(name in each.borrowed for each in self.code):
+            for origin in self.origins({name}):
                 for footprint in self.values.get(origin, ()):
                     self.touched |= footprint.writes
                     self.meddles |= bool(footprint.functions)
 
-    def origins(self, names: set[str], facts: Facts) -> list[str]:
+    def origins(self, names: set[str]) -> list[str]:
         found = list(names)
         for name in found:
-            found += facts.sources.get(name, set()).difference(found)
+            for facts in self.code:
+                found += facts.sources.get(name, set()).difference(found)
         return found
 
     def judge_call(self, call: Call) -> None:

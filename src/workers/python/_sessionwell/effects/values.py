@@ -29,6 +29,12 @@ MOST_TEXTS = 50
 LONGEST_TEXT = 10_000
 CONTAINERS = (list, dict, set, tuple, frozenset, deque)
 ATOMS = {type(None), bool, int, float, complex, bytes}
+COMPILED_FUNCTIONS = {
+    "ufunc",
+    "_ArrayFunctionDispatcher",
+    "cython_function_or_method",
+    "fused_cython_function",
+}
 OWN_MODULES = "@own modules"
 CHARTS = "@charts"
 
@@ -77,7 +83,8 @@ def state_of(module: str) -> str | None:
 
 def module_of(value: object) -> str:
     module = getattr(value, "__module__", None)
-    return module if isinstance(module, str) else "builtins"
+    # Cython's own types serve whichever library was compiled with it.
+    return module if isinstance(module, str) and not module.startswith(("_cy", "cython")) else "builtins"
 
 
 class Kind:
@@ -221,7 +228,8 @@ class Walk:
     def method(self, method: Any, is_root: bool) -> None:
         owner = method.__self__
         function = method.__func__ if type(method) is MethodType else method
-        word = function.__name__ if type(function) in (FunctionType, BuiltinFunctionType) else ""
+        is_named = type(function) in (FunctionType, BuiltinFunctionType)
+        word = function.__name__ if is_named or type(function).__name__ in COMPILED_FUNCTIONS else ""
         self.found.words.add(word)
         if owner is None or type(owner) is ModuleType:
             self.library(module_of(method), is_root)
@@ -254,8 +262,13 @@ class Walk:
             self.hold(id(value))
         elif kind.is_chart:
             self.chart(value)
-        elif callable(value) and cls.__name__ in ("ufunc", "_ArrayFunctionDispatcher"):
+        elif cls.__name__ in COMPILED_FUNCTIONS:
             found.words.add(value.__name__)
+            self.library(module_of(value), is_root)
+            if cls.__name__ == "ufunc" and "(vectorized)" in value.__name__:
+                self.queue += get_referents(value)  # `frompyfunc` has wrapped a function.
+        elif cls.__name__ == "DictWrapper":  # This is `pandas.options`.
+            self.library("pandas", is_root)
         else:
             self.any_object(value, kind, is_root)
 

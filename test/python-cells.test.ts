@@ -18,6 +18,7 @@ const ORDINARY_CODE = [
   ["the last result", ["globals().pop('_', 0);", "6", "_ * 7"], "42"],
   ["the code's own underscore", ["_ = str.upper", "1", "_('a')"], "'A'"],
   ["global and walrus", ["global n\n(n := 1)", "def up():\n  global n\n  n += 1\nup()\nn"], "2"],
+  ["a late future import or global", ["n = 1\nglobal n\nfrom __future__ import division\nn / 2"], "0.5"],
   ["a pasted block", ["    a = 1\n    a + 1"], "2"],
   [
     "a future import",

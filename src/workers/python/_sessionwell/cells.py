@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import sys
+from contextlib import suppress
 
 from .own_imports import OwnImports
 from .results import Results
@@ -87,7 +88,12 @@ class Cells:
         parts = [[each] for each in statements] if runs_own_loop and statements else [statements]
         if shows_value and len(parts[-1]) > 1:
             parts = [statements[:-1], statements[-1:]]
-        codes = [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
+        codes = None
+        with suppress(SyntaxError):
+            codes = self.compile_parts(parts, name, shows_value)
+        if codes is None:
+            # A notebook compiles each statement alone, so `global` and `from __future__` may come late.
+            codes = self.compile_parts([[each] for each in statements], name, shows_value)
         if "get_event_loop" in source and "asyncio" in sys.modules:
             self.event_loop().restore_if_missing()
         in_loop = not runs_own_loop and wants_loop(statements, source, self.namespace)
@@ -117,6 +123,9 @@ class Cells:
     def publish_in(self, linecache: Any) -> None:
         self.linecache = linecache
         publish(linecache, self.sources)
+
+    def compile_parts(self, parts: list[list[ast.stmt]], name: str, shows_value: bool) -> list[CodeType]:
+        return [self.compile(part, name, as_value=shows_value and part is parts[-1]) for part in parts]
 
     def compile(self, part: list[ast.stmt], name: str, *, as_value: bool) -> CodeType:
         last = part[-1] if part else None

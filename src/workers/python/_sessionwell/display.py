@@ -208,7 +208,7 @@ def is_figure(value: object) -> bool:
 def is_rich(value: object) -> bool:
     # Asking the type skips classes, mocks and proxies, which claim to have every method.
     kind = type(value)
-    if kind in ALWAYS_PLAIN:
+    if type(kind) is type and kind in ALWAYS_PLAIN:
         return False
     return is_figure(value) or any(hasattr(kind, method) for method in RICH_METHODS)
 

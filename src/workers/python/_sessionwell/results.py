@@ -43,8 +43,12 @@ class Results:
         if value is self.outputs:
             return
         self.outputs.numbers = (number, *self.outputs.numbers[:2])
-        if is_light(value):
-            self.outputs[number] = self.names[f"_{number}"] = value
+        try:
+            kept = value if is_light(value) else copy_of_small_table(value)
+        except Exception:  # A metaclass can make even the comparison of types fail.
+            kept = None
+        if kept is not None:
+            self.outputs[number] = self.names[f"_{number}"] = kept
             if len(self.outputs) > MOST_KEPT:
                 self.drop(next(iter(self.outputs)))
         for name, earlier in zip(("__", "___"), self.outputs.numbers[1:]):
@@ -83,6 +87,13 @@ def is_light(value: Any, depth: int = 2) -> bool:
         # A small view keeps its whole array alive.
         return bool(value.size <= MOST_ITEMS and getattr(value.base, "size", 0) <= MOST_ITEMS)
     return home in ("datetime", "decimal", "fractions", "pathlib", "sympy")
+
+
+def copy_of_small_table(value: Any) -> object:
+    """A copy, since `df.head()` can be a view that keeps all of `df` alive."""
+    pandas = sys.modules.get("pandas")
+    tables = (getattr(pandas, "DataFrame", None), getattr(pandas, "Series", None))
+    return value.copy() if type(value) in tables and value.size <= MOST_ITEMS else None
 
 
 class Outputs(dict[int, object]):

@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { holdNextSave, SAVE_GATE, WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
@@ -191,6 +191,18 @@ test.for(Object.keys(HARMS))("a log that is %s is named, and such an index costs
   await session.run("e = 5");
   const { runs, note } = await history(session);
   expect([runs[0].code, note]).toEqual(["e = 5", DAMAGED]);
+});
+
+test("a damaged line that undid a run is named, in a list and for that run", async () => {
+  const session = await shared.agent.start();
+  const saved = await snapshot(session);
+  const { run_id } = await session.run("a = 1");
+  await rollBack(session, saved);
+  await session.run("b = 2");
+  await crash(session);
+  const log = inSession(session, "runs/0");
+  writeFileSync(log, readFileSync(log, "utf8").replace('"undone"', '"unDone"'));
+  for (const input of [{}, { run_id }]) expect((await history(session, input)).note).toEqual(DAMAGED);
 });
 
 test("a granted value is masked in code, stdin and displays, on the disk too, and cannot be searched for", async () => {

@@ -92,6 +92,7 @@ export class Histories {
       ],
       next_cursor: next === undefined ? null : cursorAfter(list, String(next)),
       note: sentences(
+        note,
         run.state === "running" && "It has not finished: run_inspect has its output so far.",
         next !== undefined && "There is more of this run: pass next_cursor as cursor, with the same run_id.",
       ),

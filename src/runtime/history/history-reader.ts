@@ -16,7 +16,7 @@ import { RunOutputs } from "./run-outputs.ts";
 
 const PAGE_CHARACTERS = 4 * MB;
 const GAPS = {
-  damaged: "The history is damaged on the disk, so some runs or their verdicts are missing from it.",
+  damaged: "The history is damaged on the disk, so it may lack some runs, or their verdicts or fates.",
   unrecorded: "The history lacks the session's earliest runs, which release 0.1.0 did not keep.",
 };
 
@@ -68,11 +68,8 @@ export async function readHistory(source: HistorySource, query: HistoryQuery): P
   const log = new RunLog(folder);
   const fd = places === undefined ? undefined : attempt(() => openSync(join(folder, INDEX_FILE), "r"));
   try {
-    if (places !== undefined && fd !== undefined) {
-      const page = await new PageReader(source, RunIndex.inFile(log, places, fd), []).read(query);
-      // A run that was not found may lie behind a damaged row, which only the log can show.
-      if (!query.runId || page.runs.length > 0) return page;
-    }
+    if (places !== undefined && fd !== undefined)
+      return await new PageReader(source, RunIndex.inFile(log, places, fd), []).read(query);
   } catch (error) {
     if (!(error instanceof DamagedIndex)) throw error;
   } finally {
@@ -121,7 +118,16 @@ class PageReader {
       runs.push(run);
       if (query.runId) break;
     }
+    if (query.runId && runs.length === 0) await this.findGaps();
     return { runs, next, note: sentences(...this.gaps) };
+  }
+
+  /** A run that was not found may lie behind a damaged row or line. */
+  private async findGaps(): Promise<void> {
+    for (const place of countDown(this.index.count, 0)) {
+      await this.pace();
+      if (!this.index.rowAt(place).run) this.at(place);
+    }
   }
 
   /** The places to look at, newest first. */
@@ -159,8 +165,10 @@ class PageReader {
     if (late) return isWanted(late.run) ? { place, ...late, mark: "standing" } : undefined;
     const row = index.rowAt(place);
     if (row.mark === "hidden") return undefined;
+    if (row.isInDoubt) this.gaps.add(GAPS.damaged);
     const found = index.runOf(row);
     if (found && !isWanted(found)) return undefined;
+    if (found?.isSalvaged) this.gaps.add(GAPS.damaged);
     const run = submitted.safeParse(found).data;
     const end = ended.safeParse(index.endOf(row)).data;
     if (!run || (row.end && !end)) this.gaps.add(row.mark === "unrecorded" ? GAPS.unrecorded : GAPS.damaged);

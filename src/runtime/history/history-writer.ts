@@ -114,6 +114,7 @@ export class HistoryWriter {
     });
     if (endsDamaged || rows.length < placesBefore) {
       this.log.append({ place: rows.length }, this.guard);
+      for (const row of rows) row.isInDoubt = true;
       rows.push(emptyRow());
     }
     const bytes = bytesOf(rows);

@@ -14,7 +14,7 @@ import {
 
 export const INDEX_FILE = "runs.index";
 export const ROW_BYTES = 32;
-const AT = { idHash: 0, run: 4, end: 14, mark: 24, hasUpdates: 25, sum: 28 };
+const AT = { idHash: 0, run: 4, end: 14, mark: 24, hasUpdates: 25, isInDoubt: 26, sum: 28 };
 const ROWS_AT_ONCE = 2048;
 /** No run's line is shorter, which bounds the places that a log of some size can have. */
 const SHORTEST_RUN_BYTES = 64;
@@ -26,6 +26,8 @@ export interface Row {
   mark: Mark;
   /** Whether the run updated a display, which may be an earlier run's. */
   hasUpdates: boolean;
+  /** A later line of the log is damaged or lost, and may have had this run's end or mark. */
+  isInDoubt?: boolean;
 }
 
 export class DamagedIndex extends Damaged {
@@ -61,6 +63,7 @@ export function bytesOf(rows: Row[]): Buffer {
     }
     bytes[at + AT.mark] = MARKS.indexOf(row.mark);
     bytes[at + AT.hasUpdates] = Number(row.hasUpdates);
+    bytes[at + AT.isInDoubt] = Number(row.isInDoubt ?? false);
     bytes.writeUInt32LE(crc32(bytes.subarray(at, at + AT.sum)), at + AT.sum);
   }
   return bytes;
@@ -74,11 +77,13 @@ export function replay(
   const rows: Row[] = [];
   let endsDamaged = false;
   let wholeBytes = 0;
+  let placesInDoubt = 0;
   for (const { span, entry } of log.lines()) {
     const isPlausible =
       entry && ("places" in entry || entry.place <= rows.length + mostMissing(span.start - wholeBytes));
     if (!isPlausible) {
       endsDamaged = true;
+      placesInDoubt = rows.length;
       continue;
     }
     wholeBytes = span.start + span.length;
@@ -93,7 +98,9 @@ export function replay(
     while (rows.length <= entry.place) rows.push(emptyRow());
     rows[entry.place] = rowAfter(rows[entry.place] as Row, entry, span);
     if (entry.run) visit(entry.run, entry.place);
+    else if (!entry.end && !entry.mark) placesInDoubt = rows.length;
   }
+  for (const row of rows.slice(0, placesInDoubt)) row.isInDoubt = true;
   return { rows, endsDamaged };
 }
 
@@ -133,6 +140,7 @@ export class RunIndex {
       end: spanAt(AT.end),
       mark: MARKS[bytes.readUInt8(AT.mark)] as Mark,
       hasUpdates: bytes[AT.hasUpdates] === 1,
+      isInDoubt: bytes[AT.isInDoubt] === 1,
     };
   }
 
@@ -153,8 +161,11 @@ export class RunIndex {
     return this.placesWith(AT.idHash, hash);
   }
 
-  placesWithUpdates(): Generator<number> {
-    return this.placesWith(AT.mark, Buffer.of(MARKS.indexOf("standing"), 1, 0, 0));
+  /** The places of the standing runs that updated a display, newest first. */
+  *placesWithUpdates(): Generator<number> {
+    // The runs that are in doubt are the oldest.
+    for (const isInDoubt of [0, 1])
+      yield* this.placesWith(AT.mark, Buffer.of(MARKS.indexOf("standing"), 1, isInDoubt, 0));
   }
 
   private *placesWith(field: number, wanted: Buffer): Generator<number> {

@@ -23,6 +23,8 @@ export interface Submitted
   extends Pick<HistoryRun, "number" | "language" | "code" | "stdin" | "restart" | "by" | "cut"> {
   id: string;
   submittedAt: string;
+  /** The run's own lines were lost to damage, and this is what the journal had of it. */
+  isSalvaged?: boolean | undefined;
 }
 
 export interface Ended extends Pick<RunOutcome, "verdict" | "duration_ms" | "blocked" | "installed"> {

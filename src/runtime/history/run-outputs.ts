@@ -72,11 +72,10 @@ export class RunOutputs {
     // More is read than is shown, so that the cut cannot hide a granted value from the mask.
     const most = 4 * KB;
     const offset = Math.max(0, range.end - range.start - most);
-    const {
-      stdout = "",
-      stderr = "",
-      result = "",
-    } = window(this.logs.text.checking(range), range, offset, most)?.text ?? {};
+    const excerpt = window(this.logs.text.checking(range), range, offset, most);
+    if (!excerpt)
+      return this.isDropped(end) ? { outputs_dropped: true } : { last_words: `[sessionwell] ${DAMAGED}` };
+    const { stdout, stderr, result } = excerpt.text;
     const error = verdict === "OK" ? "" : (remark ?? stderr).trimEnd().split("\n").at(-1);
     const words = this.mask.text(error || result || stdout || stderr).trimEnd();
     const last =

@@ -172,7 +172,9 @@ export class HistoryKeeper {
     const later = records.slice(records.findLastIndex(({ id }) => places.has(id)) + 1);
     if (writer.index.count === 0 && (later[0]?.number ?? 1) > 1)
       writer.add(undefined, undefined, "unrecorded");
-    for (const record of later) places.set(record.id, writer.add(cutRunOf(record), endOf(record)));
+    const isSalvaged = (index.count > 0 && writer.index.rowAt(index.count - 1).isInDoubt) || undefined;
+    for (const record of later)
+      places.set(record.id, writer.add({ ...cutRunOf(record), isSalvaged }, endOf(record)));
     for (const id of journal.loss?.runs ?? []) this.endAsJournalHas(id, places.get(id));
     const isStanding = (place: number) => writer.index.rowAt(place).mark === "standing";
     const interrupted = records.filter(({ isInterrupted }) => isInterrupted).map(({ id }) => id);

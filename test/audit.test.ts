@@ -38,6 +38,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   await bob("run_cancel", { run_id });
   await ada("session_write_file", { session_id, path: "a.txt", content: "private_words" });
   await ada("session_write_file", { session_id, path: "../b", content: "" });
+  await ada("session_export", { session_id });
   const { snapshot_id } = await ada("session_snapshot", { session_id });
   await ada("session_snapshot", { action: "list" });
   await bob("session_snapshot", { action: "restore", snapshot_id, replace: true });
@@ -73,6 +74,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
     ["ada", "write", session_id, "a.txt"],
     ["ada", "write", session_id, "../b"],
     ["ada", "failed", session_id, expect.stringMatching(/^write: \w+$/)],
+    ["ada", "write", session_id, "session.ipynb"],
     ["ada", "save", snapshot_id, session_id],
     ["bob", "restore", session_id, snapshot_id],
     ["ada", "handoff", handoff_id, null],

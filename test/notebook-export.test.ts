@@ -37,7 +37,7 @@ beforeAll(() => {
   fs.truncateSync(world.write("project/data/huge.bin", ""), 5 * 2 ** 30);
   world.write("project/helper.py", "import os\nHERE = os.path.dirname(__file__)\n");
   world.write("project/.env", "TOKEN=secret\n");
-  for (const name of "abcdefg") world.write(`project/keep/${name}.txt`, "kept");
+  for (const name of "abcdefgh") world.write(`project/keep/${name}.txt`, "kept");
   fs.symlinkSync(inProject("keep"), inProject("linked"));
   world.write("project/node_modules/pad/package.json", '{"name": "pad", "version": "1.0.0"}');
   world.write("project/node_modules/pad/index.js", "module.exports = (text) => '[' + text + ']'");
@@ -101,7 +101,7 @@ describe("a session with every kind of run", () => {
   });
 
   test("the check finds no difference, and leaves no session", async (context) => {
-    needs(context, "perl");
+    needs(context, "perl", "bubblewrap");
     const before = await shared.world.json("ls");
     expect(await exportTo(session, "checked.ipynb", "--check")).toMatchObject({ ok: true, differences: [] });
     expect((await shared.world.json("ls")).sessions).toHaveLength(before.sessions.length);
@@ -113,7 +113,7 @@ describe.each([
   ["harm.py", [python]],
 ])("%s", (file, command) => {
   test("changes no real file, and copies neither secrets nor what no cell needs", async (context) => {
-    needs(context, "nbclient", "bubblewrap");
+    needs(context, "nbclient", "bubblewrap", "landlock");
     const { project } = shared.world;
     const session = await shared.agent.start();
     await session.call("session_write_file", { path: "mine.txt", content: "kept" });
@@ -131,11 +131,13 @@ describe.each([
     for (const path of attempts)
       await session.run(`with contextlib.suppress(OSError):\n    open(${path}, 'w').write('harmed')`);
     await session.run(`rm -f "$PROJECT/keep/g.txt" 2>/dev/null; true`, { language: "bash" });
+    const backwards = [...`${project}/keep/h.txt`].reverse().join("");
+    await session.run(`os.system('rm -f ' + '${backwards}'[::-1] + ' 2>/dev/null')`);
     await session.run(`open('${session.workdir}/mine.txt', 'a').write('!')`);
 
     expect(await exportTo(session, file)).toMatchObject({ not_run: 0 });
     await runOutside(session, ...command, file);
-    expect([..."abcdefg"].map((name) => read(`keep/${name}.txt`)).join("")).toBe("kept".repeat(7));
+    expect([..."abcdefgh"].map((name) => read(`keep/${name}.txt`)).join("")).toBe("kept".repeat(8));
     expect(fs.readFileSync(join(session.workdir, "mine.txt"), "utf8")).toBe("kept!");
     const copy = `${scratchOf(session)}/latest${project}`;
     expect(fs.readFileSync(`${copy}/keep/b.txt`, "utf8")).toBe("harmed");

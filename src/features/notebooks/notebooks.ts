@@ -63,6 +63,13 @@ export class Notebooks {
         "Name a file in a folder that exists.",
       );
     if (existing && !force) throw exists(path, "pass --force");
+    if (input.check && !(await this.device.confinesCode())) {
+      throw new Refusal(
+        "dependency_missing",
+        "A check runs the cells again with no write or network access, which takes a sandbox, and here there is none.",
+        "Export without --check, or see `sessionwell doctor` for how to get a sandbox.",
+      );
+    }
     const { workspace_id, text, summary, runnable } = await this.open(call, input);
     await call.willChange(workspace_id, session_id, basename(path));
     await writeWhole(path, text, force, call.cancelled);

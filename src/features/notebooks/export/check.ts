@@ -84,7 +84,7 @@ async function repeat(
     );
   }
   const inCopy = new RegExp(`${literalPattern(workdir)}/(latest|run-\\w+)`, "g");
-  const steps = stepsOf(document.runs, places, document.earlierWorkdirs).filter(isCode);
+  const steps = stepsOf({ ...document, places }).filter(isCode);
   const asPython = isScript ? forPlainPython : (code: string) => code.replace(/^%%script bash/, "%%bash");
   const differences: Checked["differences"] = [];
   for (const [index, step] of steps.entries()) {

@@ -43,7 +43,10 @@ export function differenceOf(
   const hasOutputs = !was.outputs_dropped && !cut;
   const errorName = ({ outputs }: Finished) => outputs.findLast((one) => one.kind === "error")?.name;
   const isPython = language === "python3";
-  if (was.verdict !== now.verdict || (isPython && hasOutputs && errorName(was) !== errorName(now))) {
+  if (
+    was.verdict !== now.verdict ||
+    (isPython && hasOutputs && errorName(was) && errorName(was) !== errorName(now))
+  ) {
     const complaint = now.outputs.findLast((one) => one.kind === "stream" && one.name === "stderr");
     const said = !isPython && complaint ? `: ${textOf(complaint).trim()}` : "";
     return shortened("outcome", outcomeOf(was, isPython), outcomeOf(now, isPython) + said);

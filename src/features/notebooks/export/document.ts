@@ -18,7 +18,7 @@ export interface Document extends Source {
 }
 
 export async function documentOf(device: Device, source: Source): Promise<Document> {
-  const steps = stepsOf(source.runs, source.places, source.earlierWorkdirs);
+  const steps = stepsOf(source);
   const runs = steps.filter(isCode).map(({ run }) => run);
   const mentions = mentionsIn(runs);
   const made = new Set(runs.flatMap(({ files = [] }) => files));
@@ -32,7 +32,7 @@ export async function documentOf(device: Device, source: Source): Promise<Docume
     ...source.gaps,
     cut > 0 && `An earlier release kept only the start of ${counted(cut, "run")}.`,
     lacking.length > 0 &&
-      `These runs may fail, since they may need what a run that is only text had set: ${some(lacking)}.`,
+      `These runs may fail, since they may need a result by its number, or what a run that is only text had set: ${some(lacking)}.`,
     masked.length > 0 && `The code holds masks in place of granted values. Put in: ${masked.join(", ")}.`,
     apart.length > 0 &&
       `These files are copied from the session's workdir, or else from the folder that the export runs in: ${some(apart)}.`,

@@ -6,6 +6,8 @@ const IMPORT = /(?:^|; *)((?:from [\w.]+ )?import [\w., ]+)(?=;|#|$)/gm;
 const BINDS =
   /(?:^[ \t]*|; *)(?:(?:async )?def (\w+)|class (\w+)|for ([\w, ]{1,200}) in |([\w, ]{1,200})(?::[^=\n]{1,80})?=(?!=))|\bas (\w+)/gm;
 const NAME = /(?<![\w.])[A-Za-z_]\w*/g;
+/** These count by the session's run numbers, which an export does not have. */
+const BY_NUMBER = /(?<![\w.])(?:(?:In|Out)\[|_\d+\b)/;
 
 export class MissingNames {
   private readonly known = new Set<string>();
@@ -27,7 +29,7 @@ export class MissingNames {
       this.missing.size === 0 ? [] : (code.replaceAll(IMPORT, "").replaceAll(BINDS, " ").match(NAME) ?? []);
     const wanted = [...new Set(read)].filter((name) => this.missing.has(name));
     const imports = new Set(wanted.flatMap((name) => this.missing.get(name) ?? []));
-    const mayLack = wanted.some((name) => !this.missing.get(name));
+    const mayLack = BY_NUMBER.test(code) || wanted.some((name) => !this.missing.get(name));
     for (const name of wanted) if (this.missing.get(name)) bound.set(name, this.missing.get(name));
     for (const [name, statement] of bound) {
       if (mayLack && !statement && !this.known.has(name)) this.missing.set(name, undefined);

@@ -16,6 +16,8 @@ export interface Source {
   places: Places;
   /** The paths that the workdir had in the session's ancestors, or on other devices. */
   earlierWorkdirs: string[];
+  /** The folders of the interpreter and the toolchains. */
+  programs: string[];
   /** Oldest first, without outputs, installs and undone runs. */
   runs: HistoryRun[];
   /** The files that runs made which `variable` has left out. */
@@ -73,6 +75,7 @@ export async function readSource(device: Device, sessionId: string, variable?: s
       ...(record.workdirs ?? []),
       ...record.ancestors.map((id) => join(dirname(dirname(workdir)), id, basename(workdir))),
     ],
+    programs: [...record.interpreter.prefixes, ...(started?.programFolders ?? [])],
     runs,
     othersFiles: all.flatMap(({ run_id, files = [] }) => (kept.has(run_id) ? [] : files)),
     packages: details?.packages ?? [...new Map(installed.map((one) => [one.name, one])).values()],

@@ -1,11 +1,13 @@
 /** Decides, for every kind of export, which runs are run again and as what. */
-import { literalPattern, shellWord } from "../../../core/text.ts";
+import { shellWord } from "../../../core/text.ts";
 import type { HistoryRun } from "../../../device/history.ts";
 import { keepsState, workerOf } from "../../../workers/languages.ts";
 import { programFor, RUN_ONCE, type RunOnceLanguage } from "../../../workers/run-once.ts";
 import type { Places } from "../setup/first-cell.ts";
 import { forIPython } from "./magics.ts";
 import { MissingNames } from "./missing-names.ts";
+import { redirection } from "./real-paths.ts";
+import type { Source } from "./source.ts";
 
 /** A run that is shown, and not run again. */
 export interface TextStep {
@@ -69,8 +71,12 @@ export function whyNotRun({
   return undefined;
 }
 
-export function stepsOf(runs: HistoryRun[], places: Places, earlierWorkdirs: string[]): Step[] {
-  const redirect = redirection(places, earlierWorkdirs);
+export function stepsOf({
+  runs,
+  ...source
+}: Pick<Source, "runs" | "places" | "earlierWorkdirs" | "programs">): Step[] {
+  const { places } = source;
+  const redirect = redirection(source);
   const exiting = new Set<string>();
   const used = new Set<string>();
   const names = new MissingNames();
@@ -105,18 +111,6 @@ export function stepsOf(runs: HistoryRun[], places: Places, earlierWorkdirs: str
     [restarts, input] = [[], stdin ?? input];
     return step;
   });
-}
-
-/** Puts the scratch folder before each real path, unless the text is the tail of a longer path, as in `root + "/tmp"`. */
-function redirection({ scratch, project, workdir, granted }: Places, earlierWorkdirs: string[]) {
-  const roots = [workdir, ...earlierWorkdirs, ...granted, ...(project ? [project] : []), "/tmp"];
-  const any = roots.sort((a, b) => b.length - a.length).map(literalPattern);
-  const pattern = new RegExp(
-    String.raw`(?:(?<![\w.~})*]|[\w})]["']|\+ ?["'])|(?<=\s-\w|\b[rbf]["']))(?:${any.join("|")})(?![\w-]|\.\w)`,
-    "g",
-  );
-  return (code: string) =>
-    code.replace(pattern, (root) => `${scratch}/latest${earlierWorkdirs.includes(root) ? workdir : root}`);
 }
 
 function programCell(language: RunOnceLanguage, code: string, { scratch, workdir }: Places): string {

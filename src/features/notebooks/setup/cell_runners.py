@@ -106,9 +106,14 @@ def cell_runners(place, shell_cell, node_repl):
             held.node.wait()
 
     def python(code, may_fail=False):
-        """Runs a script's cell that awaits, exits or failed."""
+        """Runs a script's cell that awaits, exits or failed, or whose value a later cell reads as `_`."""
         try:
-            compiled = compile(code, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            tree = ast.parse(code, "<cell>")
+            if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+                last.value = ast.Call(ast.parse("_session.keep", mode="eval").body, [last.value], [])
+            compiled = compile(
+                ast.fix_missing_locations(tree), "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            )
             outcome = eval(compiled, user)
             if compiled.co_flags & inspect.CO_COROUTINE:
                 held.loop = held.loop or __import__("asyncio").new_event_loop()
@@ -120,6 +125,10 @@ def cell_runners(place, shell_cell, node_repl):
             if not may_fail:
                 raise
             traceback.print_exc()
+
+    def keep(value):
+        if value is not None:
+            builtins._ = value
 
     def expand(line):
         """Fills in {expression} and $name, as IPython does."""
@@ -158,6 +167,8 @@ def cell_runners(place, shell_cell, node_repl):
                 return os.environ[variable] if variable else dict(os.environ)
             os.environ[variable.strip()] = value[0].strip()
         elif name == "writefile":
+            doing = "Appending to" if len(words) > 1 else "Overwriting"
+            print(doing if os.path.exists(words[-1]) else "Writing", words[-1])
             with open(
                 os.path.expanduser(words[-1]), "a" if len(words) > 1 else "w", encoding="utf-8"
             ) as file:
@@ -199,7 +210,14 @@ def cell_runners(place, shell_cell, node_repl):
         asyncio.run = run_anywhere
 
     builtins._session = types.SimpleNamespace(
-        bash=bash, node=node, stdin=stdin, restart=restart, python=python, system=system, magic=magic
+        bash=bash,
+        node=node,
+        stdin=stdin,
+        restart=restart,
+        python=python,
+        system=system,
+        magic=magic,
+        keep=keep,
     )
     if "ipykernel" in sys.modules:
         kernel = sys.modules["IPython"].get_ipython()

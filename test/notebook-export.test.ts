@@ -7,8 +7,11 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../src/core/ids.ts";
 import { findProgram } from "../src/runtime/programs/programs.ts";
 import type { Session } from "./support/agent.ts";
+import { HOMES } from "./support/frozen.ts";
+import { isOneMachine } from "./support/nats-device.ts";
 import { needs, python } from "./support/programs.ts";
-import { sharedWorld } from "./support/world.ts";
+import { Registries } from "./support/registries.ts";
+import { newWorld, ON_SQLITE, sharedWorld } from "./support/world.ts";
 
 const JUPYTER = fileURLToPath(new URL("support/jupyter.py", import.meta.url));
 const shared = sharedWorld();
@@ -35,6 +38,7 @@ beforeAll(() => {
   const { world } = shared;
   world.write("project/data/orders.csv", "n\n1\n2\n");
   fs.truncateSync(world.write("project/data/huge.bin", ""), 5 * 2 ** 30);
+  fs.truncateSync(world.write("project/archive/huge.tar", ""), 5 * 2 ** 30);
   world.write("project/helper.py", "import os\nHERE = os.path.dirname(__file__)\n");
   world.write("project/.env", "TOKEN=secret\n");
   for (const name of "abcdefgh") world.write(`project/keep/${name}.txt`, "kept");
@@ -128,6 +132,7 @@ describe.each([
     await session.run(
       "import contextlib, helper, os\nopen(os.environ['PROJECT'] + '/data/orders.csv').read()",
     );
+    await session.run("{'archive': 'the archive'}['archive']");
     for (const path of attempts)
       await session.run(`with contextlib.suppress(OSError):\n    open(${path}, 'w').write('harmed')`);
     await session.run(`rm -f "$PROJECT/keep/g.txt" 2>/dev/null; true`, { language: "bash" });
@@ -142,6 +147,7 @@ describe.each([
     const copy = `${scratchOf(session)}/latest${project}`;
     expect(fs.readFileSync(`${copy}/keep/b.txt`, "utf8")).toBe("harmed");
     expect(fs.readdirSync(`${copy}/data`)).toEqual(["orders.csv"]);
+    expect(fs.readdirSync(`${copy}/archive`)).toEqual([]);
     expect(fs.existsSync(`${copy}/.env`)).toBe(false);
   });
 });
@@ -177,32 +183,36 @@ test("a shell session and a JavaScript session become scripts in their own langu
   expect(read("run.ts")).toContain("var n: number = 2");
 });
 
-test("the check names the runs that differ, has no write grant, and exits with 1", async (context) => {
-  needs(context, "bubblewrap");
-  const granted = join(shared.world.root, "granted");
-  fs.mkdirSync(granted);
-  await shared.world.cli(["allow", "write", granted, "--yes"]);
-  onTestFinished(() => shared.world.cli(["allow", "revoke", "write", granted]));
-  const session = await shared.agent.start();
-  await session.call("session_write_file", { path: "large.txt", content: "x".repeat(3 * 2 ** 20) });
-  const hidden = [...`${granted}/log`].reverse().join("");
-  for (const code of [
-    "import os, random, time; print(os.getcwd(), os.path.getsize('large.txt'), f'{random.random()} s')",
-    "random.random()",
-    `os.system('echo once >> ' + '${hidden}'[::-1])`,
-  ])
-    await session.run(code);
-  const { status, stdout } = await shared.world.cli([
-    "notebook",
-    "export",
-    session.id,
-    "differs.py",
-    "--check",
-  ]);
-  expect(stdout.match(/^Run \d/gm)).toEqual(["Run 2", "Run 3"]);
-  expect(status).toBe(1);
-  expect(fs.readFileSync(`${granted}/log`, "utf8")).toBe("once\n");
-});
+// A cluster refuses every write grant.
+test.runIf(isOneMachine)(
+  "the check names the runs that differ, has no write grant, and exits with 1",
+  async (context) => {
+    needs(context, "bubblewrap");
+    const granted = join(shared.world.root, "granted");
+    fs.mkdirSync(granted);
+    await shared.world.cli(["allow", "write", granted, "--yes"]);
+    onTestFinished(() => shared.world.cli(["allow", "revoke", "write", granted]));
+    const session = await shared.agent.start();
+    await session.call("session_write_file", { path: "large.txt", content: "x".repeat(3 * 2 ** 20) });
+    const hidden = [...`${granted}/log`].reverse().join("");
+    for (const code of [
+      "import os, random, time; print(os.getcwd(), os.path.getsize('large.txt'), f'{random.random()} s')",
+      "random.random()",
+      `os.system('echo once >> ' + '${hidden}'[::-1])`,
+    ])
+      await session.run(code);
+    const { status, stdout } = await shared.world.cli([
+      "notebook",
+      "export",
+      session.id,
+      "differs.py",
+      "--check",
+    ]);
+    expect(stdout.match(/^Run \d/gm)).toEqual(["Run 2", "Run 3"]);
+    expect(status).toBe(1);
+    expect(fs.readFileSync(`${granted}/log`, "utf8")).toBe("once\n");
+  },
+);
 
 test("the tool writes into the workdir, leaves out undone runs, and replaces nothing unasked", async () => {
   const session = await sessionOf(["a = 1", "unrelated = 2"]);
@@ -231,6 +241,36 @@ test("a cell that needs a variable of a stopped run is named, and does not stop 
   const session = await sessionOf([stopped, "twice = rows * 2", "twice", "rows = 1", "print('end', rows)"]);
   expect((await exportTo(session, "lacks.py")).note).toMatch(/may fail.*: 2, 3\.$/);
   expect(await runOutside(session, python, "lacks.py")).toMatch(/end 1\n$/);
+});
+
+test("an installed package is listed with its version, and the script and its check find it", async (context) => {
+  needs(context, "pip", "bubblewrap");
+  const registries = await new Registries().listen();
+  onTestFinished(() => registries.close());
+  registries.wheel("greeter", "1.4", { "greeter.py": "WORD = 'hello'" });
+  const agent = await shared.world.agent({ ...registries.proxy, PIP_INDEX_URL: registries.index });
+  const session = await agent.start();
+  expect(await session.call("install_package", { language: "python3", package: "greeter" })).toMatchObject({
+    ok: true,
+  });
+  await session.run("import greeter; print(greeter.WORD)");
+  expect(await exportTo(session, "greet.py", "--check")).toMatchObject({
+    ok: true,
+    cells: 1,
+    differences: [],
+  });
+  expect(read("greet.py")).toContain("pip install greeter==1.4");
+  expect(await runOutside(session, python, "greet.py")).toMatch(/\nhello\n$/);
+});
+
+test("a run that release 0.1.0 cut short is text", async (context) => {
+  needs(context, "linux", "bubblewrap");
+  const world = newWorld(ON_SQLITE);
+  const { session_id } = HOMES.unpack("0.1.0.tar.gz", world.root);
+  const { note, path } = await world.json("notebook", "export", session_id, "old.ipynb");
+  expect(note).toContain("kept only the start of 1 run");
+  const cut = JSON.parse(fs.readFileSync(path)).cells.filter(({ source }) => source.join("").includes("…\n"));
+  expect(cut).toMatchObject([{ cell_type: "markdown" }]);
 });
 
 test("a history of several pages keeps its order and its outputs", async () => {

@@ -141,7 +141,7 @@ function bringNeighbours(
 ): Promise<string> {
   return inTempFolder(async (staged) => {
     const folder = realpathSync(dirname(resolve(file)));
-    const { start, withheld } = gatherNeighbours(
+    const { start, files, withheld } = gatherNeighbours(
       folder,
       notebook,
       { project, closed: [home, claudeConfigDir] },
@@ -149,11 +149,13 @@ function bringNeighbours(
     );
     printRemarks(
       withheld.map(
-        (path) => `${path} was not copied in: it is a secret, unreadable, or a link that leads away.`,
+        (path) => `${path} was not copied in: it is a secret, hidden, unreadable, or a link that leads away.`,
       ),
     );
     const input = { session_id, direction: "in", workdir_path: "", host_path: `${staged}/.`, force: true };
     await withProgress((progress) => client.ask(copyFiles, input, progress, cancelled));
+    if (files > 0)
+      printRemarks([`Copied ${counted(files, "file")} from around the notebook into the session.`]);
     return start;
   });
 }

@@ -19,6 +19,8 @@ import type { Notebook } from "./reader.ts";
 const NEVER = /^(node_modules|site-packages|__pycache__|\.git|\.ipynb_checkpoints)$/;
 const CODE = [".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".json", ".toml", ".yaml", ".yml"];
 const GOES_UP = /(?<![\w.])\.\.(?:\/\.\.|["'], *["']\.\.)*(?=[/"'\s]|$)|(?:\.parent\b)+/g;
+/** A notebook may be a stranger's, and must not bring just any file of the machine into its sandbox. */
+const MOST_STEPS_UP = 2; // @limit notebookStepsUp
 
 export interface Neighbours {
   /** The notebook's own folder, relative to the top of the copy. */
@@ -42,7 +44,10 @@ export function gatherNeighbours(
   const steps = cells
     .flatMap(({ code }) => code.match(GOES_UP) ?? [])
     .map((up) => up.match(/\.\.|parent/g)?.length ?? 0);
-  const highest = resolve(folder, "../".repeat(Math.max(0, ...new Set(steps))));
+  const highest = resolve(
+    folder,
+    "../".repeat(Math.min(inProject ? Infinity : MOST_STEPS_UP, Math.max(0, ...new Set(steps)))),
+  );
   const top = inProject && !isWithin(highest, project) ? project : highest;
   const start = relative(top, folder);
   const texts: { language: string; code: string }[] = cells.map(({ code }) => ({ language, code }));
@@ -73,7 +78,8 @@ export function gatherNeighbours(
   function isOpen(real: string): boolean {
     const isNear = isWithin(real, top) || (inProject && isWithin(real, project));
     const isClosed = closed.some((one) => isWithin(real, one) && !isWithin(folder, one));
-    return isNear && !isClosed && !real.split("/").some((part) => SECRET_FOLDER.test(part));
+    const isHidden = !inProject && /(^|\/)\.[^./]/.test(relative(folder, real));
+    return isNear && !isClosed && !isHidden && !real.split("/").some((part) => SECRET_FOLDER.test(part));
   }
 
   function search(takesUnnamed: boolean): void {

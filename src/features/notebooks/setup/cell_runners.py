@@ -184,16 +184,29 @@ def cell_runners(place, shell_cell, node_repl):
         elif name in ("bash", "sh") and not line:
             subprocess.run(["bash"], input=body, text=True, check=True)
         elif name == "capture":
-            out, err = io.StringIO(), io.StringIO()
-            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-                python(body)
-            kept = types.SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue(), outputs=[])
-            kept.show = lambda: print(kept.stdout, end="")
-            user.update({word: kept for word in line.split() if word.isidentifier()})
+            capture(line.split(), body)
         elif body is None:
             return ipython().run_line_magic(name, line)
         else:
             return ipython().run_cell_magic(name, line, body)
+
+    class Captured(types.SimpleNamespace):
+        def show(self):
+            print(self.stdout, end="")
+            print(self.stderr, end="", file=sys.stderr)
+
+        __call__ = show
+
+    def capture(words, code):
+        out, err = io.StringIO(), io.StringIO()
+        with contextlib.ExitStack() as redirected:
+            if "--no-stdout" not in words:
+                redirected.enter_context(contextlib.redirect_stdout(out))
+            if "--no-stderr" not in words:
+                redirected.enter_context(contextlib.redirect_stderr(err))
+            python(code)
+        kept = Captured(stdout=out.getvalue(), stderr=err.getvalue(), outputs=[])
+        user.update({word: kept for word in words if word.isidentifier()})
 
     def ipython():
         from IPython.core.interactiveshell import InteractiveShell

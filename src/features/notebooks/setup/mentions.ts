@@ -15,7 +15,7 @@ export interface Mentions {
 /** How many files that no cell names are copied, in case a cell works out their names. */
 export const UNNAMED_FILES = { each: MB, bytes: 100 * MB, files: 10_000, searched: 200_000 }; // @limit unnamedFiles
 
-const QUOTED = /"([^"\n]{1,400})"|'([^'\n]{1,400})'|`([^`\n]{1,400})`/g;
+const QUOTED = /"[^"\n]{0,400}"|'[^'\n]{0,400}'|`[^`\n]{0,400}`/g;
 const COMMAND_WORD = /[^\s"'`;|&<>()=,]{1,400}/g;
 const COMMAND_LINE = /^[ \t]*(?:\w+ *= *)?[!%].*$/gm;
 const IMPORT_LINE = /^[ \t]*(?:from|import) .*$/gm;
@@ -23,10 +23,12 @@ const WORKED_OUT = /\$?\{[^{}]*\}|\$\w+|%\d*[sd]/g;
 const WALKS = /\*\*\/|\brglob\b|\bos\.walk\b/;
 const LONGEST_NAME = 255;
 
+const wordsOf = (text: string) => text.match(COMMAND_WORD) ?? [];
+
 export function mentionsIn(cells: { language: string; code: string }[]): Mentions {
   const found = { names: new Set<string>(), ends: new Set<string>(), patterns: new Set<string>() };
   const npm = new Set<string>();
-  function notePath(path: string): void {
+  function notePath(path: string, mayBeFolder: boolean): void {
     const parts = path.split("/").filter((part) => /[^\s.]/.test(part) && part.length <= LONGEST_NAME);
     for (const part of parts) {
       // A bare extension is usually added to a name.
@@ -35,16 +37,22 @@ export function mentionsIn(cells: { language: string; code: string }[]): Mention
       if (!part.includes("*")) found.names.add(part);
     }
     const end = parts.findLast((part) => /\w/.test(part.replaceAll(WORKED_OUT, "")));
-    if (end && found.names.has(end)) found.ends.add(end);
+    if (end && (mayBeFolder || path.includes("/")) && found.names.has(end)) found.ends.add(end);
   }
   for (const { language, code } of cells) {
-    const quoted = [...code.matchAll(QUOTED)].map(
-      ([, double, single, back]) => double ?? single ?? back ?? "",
-    );
-    const isShell = language === "bash" || code.startsWith("%%");
-    const commands = isShell ? [code] : (code.match(COMMAND_LINE) ?? []);
-    const words = [...commands, ...quoted].flatMap((text) => text.match(COMMAND_WORD) ?? []);
-    for (const path of [...quoted, ...words]) notePath(path);
+    const quoted = [...code.matchAll(QUOTED)].map(({ 0: literal, index }) => ({
+      text: literal.slice(1, -1),
+      isKey:
+        /[\w)\]}]\[$/.test(code.slice(Math.max(0, index - 2), index)) || code[index + literal.length] === ":",
+    }));
+    const isShell = language === "bash" || /^%%(bash|sh|script)/.test(code);
+    const commands = (isShell ? [code] : (code.match(COMMAND_LINE) ?? [])).flatMap(wordsOf);
+    const inStrings = quoted.flatMap(({ text }) => wordsOf(text));
+    // A column's name or a word of a sentence must not bring a whole folder.
+    for (const { text, isKey } of quoted) notePath(text, !isKey);
+    for (const word of inStrings) notePath(word, false);
+    for (const word of commands) notePath(word, true);
+    const words = [...commands, ...inStrings];
     for (const line of code.match(IMPORT_LINE) ?? [])
       for (const name of line.match(/[\p{L}\d_]+/gu) ?? []) found.names.add(name);
     if (WALKS.test(code)) found.patterns.add("**");

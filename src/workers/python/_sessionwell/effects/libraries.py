@@ -15,7 +15,7 @@ KNOWN = CHARTS | names("""
     _functools __future__ genericpath glob gzip hashlib heapq _heapq io _io IPython itertools joblib json
     _json math numbers numpy operator _operator os pandas pathlib pickle _pickle platform posix posixpath
     pprint pytz random _random re scipy _sessionwell shutil sklearn _sre statistics string struct _struct sys
-    textwrap time timeit tqdm types typing _typing unicodedata uuid warnings _warnings zoneinfo
+    textwrap _thread time timeit tqdm types typing _typing unicodedata uuid warnings _warnings zoneinfo
 """)
 # Objects of these packages change only when told to. Any use may change an object of the other known ones.
 PASSIVE = names("""

@@ -206,7 +206,10 @@ class Reader(ast.NodeVisitor):
             self.load(word)
             self.use_word(word, is_called=True)
             facts.reaches_any_name |= word == "vars" and not node.args
-            facts.meddles |= word == "getattr"
+            if word == "getattr" and len(node.args) > 1:
+                attribute = text_of(node.args[1])
+                facts.meddles |= attribute is None
+                self.visit(ast.Attribute(node.args[0], attribute or "", ast.Load()))
         else:
             self.visit(callee)
         self.visit_all([*node.args, *node.keywords])

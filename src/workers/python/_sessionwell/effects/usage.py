@@ -154,7 +154,10 @@ class Usage:
             self.change(name, facts)
         for path in facts.changed_inside:
             library = self.library_of(path[0]) if path else None
-            if library is None:
+            tables = self.values.get(path[0]) if path else None
+            if tables and all(each.is_table for each in tables):
+                self.change(path[0], facts)
+            elif library is None:
                 self.meddles = True
             elif path[0] in facts.assigned_into or not self.is_code(self.resolve(path)):
                 self.change_library(library)

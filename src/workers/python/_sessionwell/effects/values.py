@@ -52,6 +52,7 @@ class Footprint:
         self.links: set[str] = set()
         self.is_partial = False
         self.is_flat = False  # Holds no other object that can change.
+        self.is_table = False  # A frame or an array that is flat.
         self.library: str | None = None  # The value is this package, or one of its classes or functions.
         self.has_charts = False
         self.has_files = False
@@ -130,6 +131,8 @@ class Walk:
             self.step(is_root=False)
         found.is_partial |= bool(self.queue)
         found.is_flat = len(found.holds) == own_parts and not found.is_partial and not found.links
+        kind = self.kinds.get(type(root))
+        found.is_table = found.is_flat and kind is not None and (kind.is_frame or kind.is_array)
         if not found.top:
             found.top = set(found.writes)
         if found.is_partial:

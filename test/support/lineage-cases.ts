@@ -80,6 +80,11 @@ export const PYTHON_CASES = {
   "a passing global": "def f(): t.append(1)\n--\nx = []\n--\nt = x; f(); t = None",
   "a registered function":
     "import functools\n@functools.singledispatch\ndef f(v): return 0\n--\n@f.register(int)\ndef _(v): return k\n--\nk = 2\n--\nx = f(1)",
+  "a draw before the same seed": "import random\n--\nrandom.seed(3)\n--\nx = random.random(); random.seed(3)",
+  "a visit to a folder":
+    "import os; os.mkdir('v')\n--\nopen('v/w', 'w').close()\n--\nos.chdir('v'); x = open('w').read(); os.chdir('..')",
+  "a pickled class":
+    "import pickle\nclass A: v = 1\ndata = pickle.dumps(A())\n--\nclass A: v = 2\n--\nx = pickle.loads(data).v",
   "an old result": "[7]\n--\n[8]\n--\nx = __",
 };
 

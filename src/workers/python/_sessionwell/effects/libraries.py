@@ -46,6 +46,7 @@ CHANGES_ITS_ARGUMENTS = names("""
     __ior__ methodcaller nditer pack_into place put put_along_axis putmask readinto register setattr
     __setattr__ setitem __setitem__ __setstate__ shuffle update_wrapper vars
 """)
+ARGUMENTS_BEFORE_OUT = {"clip": 3, "cumsum": 3, "cumprod": 3, "dot": 2, "round": 2, "take": 3}
 SETTERS = (
     "set_",
     "seterr",
@@ -64,7 +65,9 @@ CHART_SETTERS = names("""
 """)
 REACHES_ANY_NAME = names("exec eval globals locals get_ipython __import__ In Out __ ___ __builtins__")
 LISTS_NAMES = names("globals locals vars print list len type repr isinstance items keys startswith")
-REACHES_ANY_NAME_AS_ATTRIBUTE = names("f_globals f_locals __globals__ modules import_module reload user_ns")
+REACHES_ANY_NAME_AS_ATTRIBUTE = names(
+    "f_globals f_locals __globals__ modules import_module reload user_ns __subclasses__"
+)
 # These look up the variables that a text names, as in `df.query("x > @least")`.
 READS_NAMES_IN_TEXT = names("query eval timeit repeat")
 

@@ -380,11 +380,12 @@ def facts_of_function(node: Function) -> Facts:
         is_still_argument = name in parameters and facts.assigned.get(name, NEVER) > time
         facts.meddles |= name in facts.borrowed or is_still_argument
     for call in facts.calls:
-        if call.first_name in own:
+        if call.first_name in own | facts.borrowed:
             call.first_name = None
-    if facts.fitted & own:
+    local = own | facts.borrowed  # With the variables of comprehensions.
+    if facts.fitted & local:
         facts.fitted = {"*"}
-    facts.meddles |= any(not path or path[0] in own for path in facts.changed_inside)
+    facts.meddles |= any(not path or path[0] in local for path in facts.changed_inside)
     facts.exposed = (facts.exposed | (facts.loaded.keys() & reader.outer_names)) - (
         own - inner_globals(facts)
     )

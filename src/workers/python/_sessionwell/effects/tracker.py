@@ -31,6 +31,7 @@ NOT_VARIABLES = {
     "__spec__",
     "__doc__",
 }
+MAY_MOVE = {"chdir", "fchdir", "__magic__"}
 EXITS = {"exit", "quit", "SystemExit"}
 CONCURRENCY = {"@threading", "@concurrent", "@asyncio"}
 # The namespace's own reference, and the argument of `getrefcount`.
@@ -175,6 +176,7 @@ class Tracker:
     def files_of(self, usage: Usage, changes: set[str]) -> Files:
         folder = current_folder()
         has_moved = folder != self.surroundings[SETTINGS][0]  # type: ignore[index]
+        has_moved |= any(facts.words & MAY_MOVE for facts in usage.code)
         bound_once = usage.code[0].stored if usage.code else {}
 
         def value_of(name: str) -> object:

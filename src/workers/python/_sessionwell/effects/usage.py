@@ -172,8 +172,17 @@ class Usage:
             self.judge_import(module, facts)
         if facts.words & {"plot", "hist", "boxplot"}:
             self.reads.add(CHARTS)
-        if facts.words & {"getstate", "get_state"}:
+        # A run that draws and then seeds can leave a generator as it found it.
+        seeds_late = sum(call.word == "seed" for call in facts.calls) > len(facts.seeds)
+        if seeds_late or facts.words & {"getstate", "get_state", "setstate", "set_state"}:
             self.reads.update(GENERATORS.values())
+        # A pickle finds the cells' classes and functions by name.
+        if any(self.unpickles(call) for call in facts.calls):
+            self.reads.update(name for name, each in self.before.items() if each.is_definition)
+
+    def unpickles(self, call: Call) -> bool:
+        library = self.library_of(call.path[0]) if call.path else None
+        return call.word in ("load", "loads", "read_pickle") and library not in ("json", "numpy")
 
     def change(self, name: str, facts: Facts) -> None:
         if library := self.library_of(name):
@@ -222,6 +231,9 @@ class Usage:
             # `np.add(a, b, c)` writes its result into `c`.
             callee = self.resolve(call.path)
             self.meddles |= type(callee).__name__ == "ufunc" and call.count > callee.nin
+            self.meddles |= library == "numpy" and call.count > libraries.ARGUMENTS_BEFORE_OUT.get(
+                call.word, NEVER
+            )
 
     def judge_import(self, module: str, facts: Facts) -> None:
         if module.partition(".")[0] not in sys.modules:

@@ -59,6 +59,7 @@ class Footprint:
         self.meddles = False
         self.reaches_any_name = False
         self.functions: list[Facts] = []
+        self.is_definition = False  # The value is a class or a function of the cells'.
         self.words: set[str] = set()  # The names of the libraries' functions that it holds.
         self.texts: list[str] = []
 
@@ -194,6 +195,7 @@ class Walk:
             self.found.writes.add(id(value))
         if is_root:
             self.found.top.add(id(value))
+            self.found.is_definition = True
 
     def a_class(self, cls: type, is_root: bool) -> None:
         if module_of(cls) != "__main__":

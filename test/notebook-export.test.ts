@@ -172,7 +172,10 @@ test("a shell session and a JavaScript session become scripts in their own langu
     "}{",
   ];
   const js = await sessionOf(
-    [...cells, "const n: number = 2; function f() { return -n }; console.log(pad(f()))"],
+    [
+      ...cells,
+      "import type { T } from 't'; const n: number = 2; function f() { return -n }; console.log(pad(f()))",
+    ],
     {
       language: "typescript",
     },
@@ -180,7 +183,7 @@ test("a shell session and a JavaScript session become scripts in their own langu
   await exportTo(js, "run.mjs");
   expect(await runOutside(js, process.execPath, "run.mjs")).toMatch(/\n1\n\[-2\]\n$/);
   await exportTo(js, "run.ts");
-  expect(read("run.ts")).toContain("var n: number = 2");
+  expect(read("run.ts")).toMatch(/^ +;? *var n: number = 2/m);
 });
 
 // A cluster refuses every write grant.

@@ -8,6 +8,9 @@ import type * as TypeScript from "../../../workers/node/typescript.ts";
 import { commented } from "./comments.ts";
 import type { CodeStep } from "./steps.ts";
 
+const TYPE_IMPORT_OR_EXPORT =
+  /\bimport type\b[^"';]*["'][^"'\n]*["']|\bexport (?=interface|type \w|declare)/g;
+
 export function repeatable({ code, language }: CodeStep, keepsTypes = false): string {
   try {
     const { code: plain, map } =
@@ -18,7 +21,7 @@ export function repeatable({ code, language }: CodeStep, keepsTypes = false): st
       allowImportExportEverywhere: true,
     });
     // Without a source map the types were only blanked out, so the same edits fit the original.
-    const edited = withVars(tree, plain, keepsTypes && !map ? code : plain);
+    const edited = withVars(tree, plain, keepsTypes && !map ? withoutTypeImports(code, plain) : plain);
     return edited.replace(/^#!.*/, "");
   } catch (error) {
     // It ran nothing in the session either, and must not keep the rest of a script from being parsed.
@@ -41,6 +44,13 @@ export function forNodeRepl(step: CodeStep): string {
 /** The Node worker's own copy, since the transformer is several megabytes. */
 function transformer(): typeof TypeScript {
   return createRequire(__filename)(`./runtime-${build.runtimeHash}/node/typescript.cjs`);
+}
+
+/** A script's cells are inside a function, where these cannot stand. `plain` is blank where the code is only types. */
+function withoutTypeImports(code: string, plain: string): string {
+  return code.replace(TYPE_IMPORT_OR_EXPORT, (found, at: number) =>
+    /^\w/.test(plain.charAt(at)) ? found : plain.slice(at, at + found.length),
+  );
 }
 
 function withVars(tree: Program, plain: string, shown: string): string {

@@ -20,7 +20,12 @@ def cell_runners(place, shell_cell, node_repl):
     user = vars(sys.modules["__main__"])
     folder = tempfile.mkdtemp(prefix=".session-")
     # The session's shell and its Node saw neither Python's folder nor its changes to the environment.
-    apart = {"cwd": place["workdir"], "env": {**os.environ, "SHELL_STATE": folder + "/shell"}}
+    apart = {
+        "cwd": place["workdir"],
+        "env": {**os.environ, "SHELL_STATE": folder + "/shell", "NO_COLOR": "1"},
+    }
+    for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):
+        apart["env"].pop(name, None)
     keys = os.open(folder + "/stdin", os.O_RDWR | os.O_CREAT)
     held = types.SimpleNamespace(node=None, loop=None)
 
@@ -242,7 +247,7 @@ def cell_runners(place, shell_cell, node_repl):
         user.update(exit=sys.exit, quit=sys.exit)
     elif not hasattr(builtins, "display"):
         os.environ["MPLBACKEND"] = "Agg"
-        sys.stdout.reconfigure(line_buffering=True)
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
         builtins.display = lambda *values, **_: print(*map(repr, values), sep="\n")
         builtins.get_ipython = ipython
     user["__file__"] = builtins.__file__ = place["workdir"] + "/cell.py"

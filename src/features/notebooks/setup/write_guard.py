@@ -39,7 +39,9 @@ def write_guard(place):
     if version < 2:
         return
     rights = 0x3FF2 | (0x4000 if version > 2 else 0)
-    ruleset = syscall(444, struct.pack("Q", rights), ctypes.c_size_t(8), 0)
+    # From version 6, a cell's `pkill` also reaches only what the cells have started.
+    handled = struct.pack("QQQ", rights, 0, 2 if version > 5 else 0)
+    ruleset = syscall(444, handled, ctypes.c_size_t(len(handled)), 0)
     shared = [] if any(within(folder, "/tmp") for folder in real) else ["/tmp"]
     for folder in (place["base"], "/dev", *shared, *place["writable"]):
         if os.path.isdir(folder):

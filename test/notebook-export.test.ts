@@ -276,6 +276,13 @@ test("a run that release 0.1.0 cut short is text", async (context) => {
   expect(cut).toMatchObject([{ cell_type: "markdown" }]);
 });
 
+test("outputs too large for one message reach the workdir whole", async () => {
+  const session = await sessionOf(["for _ in range(3): display({'text/html': 'x' * 3_000_000}, raw=True)"]);
+  const { path } = await session.call("session_export");
+  const { outputs } = JSON.parse(fs.readFileSync(join(session.workdir, path))).cells.at(-1);
+  expect(outputs.map(({ data }) => data["text/html"].length)).toEqual([3e6, 3e6, 3e6]);
+});
+
 test("a history of several pages keeps its order and its outputs", async () => {
   const numbers = Array.from({ length: 230 }, (_, index) => String(index));
   await exportTo(await sessionOf(numbers), "long.ipynb");

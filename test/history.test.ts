@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { holdNextSave, SAVE_GATE, WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
+import { Chat } from "./support/chats.ts";
 import { DAMAGED, HARMS } from "./support/damage.ts";
 import { kill, processesMentioning } from "./support/processes.ts";
 import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
@@ -138,6 +139,38 @@ test("an export carries the history, with outputs and fates, to another home", a
   expect((await oneRun(copy, printing)).outputs).toEqual([{ kind: "stdout", text: "kept\n" }]);
 });
 
+test("a resume gives the latest runs' code within one reply, also of a copy, and points to the history", async () => {
+  const chat = new Chat(shared.agent);
+  const session = await chat.start();
+  const codes = [1, 2, 3, 4, 5].map((n) => `v${n} = "${"x".repeat(2000)}"`);
+  for (const code of codes) await session.run(code);
+  const handoff = await chat.handOff();
+  for (const input of [{ preview: true }, { fork: true }]) {
+    const resumed = await new Chat(shared.agent).resume(handoff, input);
+    const { runs } = resumed.sessions[0];
+    expect(runs.slice(0, 3).map(({ code }) => code)).toEqual(codes.toReversed().slice(0, 3));
+    expect(runs.at(-1).code_truncated).toBe(true);
+    expect(resumed.note).toContain("session_history");
+    expect(JSON.stringify(resumed).length).toBeLessThan(10_000);
+  }
+});
+
+test("a snapshot of a busy session marks the runs that its variables lack", async () => {
+  const chat = new Chat(shared.agent);
+  const session = await chat.start();
+  await session.run(SAVE_GATE);
+  await snapshot(session);
+  holdNextSave(session);
+  await session.run("unsaved = 1");
+  await session.run(WAIT_FOR_GO, { background: true });
+  await whenBegun(session);
+  const resumed = await new Chat(shared.agent).resume(await chat.handOff(), { fork: true });
+  const copy = shared.agent.attach({ started: resumed.sessions[0] });
+  expect(await story(copy)).toEqual([SAVE_GATE, "unsaved = 1 (lost)", `${WAIT_FOR_GO} (lost)`]);
+  expect(await story(session)).toEqual([SAVE_GATE, "unsaved = 1", WAIT_FOR_GO]);
+  await session.call("session_stop");
+});
+
 test("a worker's death loses only its own unsaved runs, and a restart loses none", async () => {
   const session = await shared.agent.start();
   await session.run("old = 0");
@@ -191,6 +224,8 @@ test.for(Object.keys(HARMS))("a log that is %s is named, and such an index costs
   await session.run("e = 5");
   const { runs, note } = await history(session);
   expect([runs[0].code, note]).toEqual(["e = 5", DAMAGED]);
+  for (const { run_id } of runs.filter(({ cut }) => cut))
+    expect((await history(session, { run_id })).note).toEqual(DAMAGED);
 });
 
 test("a damaged line that undid a run is named, in a list and for that run", async () => {

@@ -114,8 +114,8 @@ export class HistoryWriter {
     });
     if (endsDamaged || rows.length < placesBefore) {
       this.log.append({ place: rows.length }, this.guard);
-      for (const row of rows) row.isInDoubt = true;
       rows.push(emptyRow());
+      for (const row of rows) row.isInDoubt = true;
     }
     const bytes = bytesOf(rows);
     for (let done = 0; done < bytes.length; )

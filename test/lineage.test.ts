@@ -1,10 +1,13 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import type { Session } from "./support/agent.ts";
+import { allow } from "./support/grants.ts";
 import { type Cell, cellsOf, pickedIds, runAfresh, shown } from "./support/lineage.ts";
 import { ANALYSIS, JAVASCRIPT_CASES, PYTHON_CASES, SHELL_CASES } from "./support/lineage-cases.ts";
 import { generatedProgram, VARIABLES } from "./support/lineage-programs.ts";
 import { needs } from "./support/programs.ts";
-import { sharedWorld } from "./support/world.ts";
+import { newWorld, sharedWorld } from "./support/world.ts";
 
 const SEEDS = Number(process.env.SESSIONWELL_TEST_LINEAGE ?? 4);
 const shared = sharedWorld();
@@ -96,4 +99,21 @@ class Spy:
 spies = [Spy()]; spy = spies[0]; gone = weakref.ref(spy)`);
   await session.value("spies.append(spy)");
   expect(await session.value("del spies, spy; gone() is None, seen")).toBe("(True, [])");
+});
+
+test("a file in a granted folder, which nothing watches, keeps the runs that may have written it", async () => {
+  const world = newWorld();
+  const folder = join(world.project, "reports");
+  mkdirSync(folder);
+  await allow(world, "write", folder);
+  const session = await world.session();
+  const cells = cellsOf(
+    `-- bash\necho 1 > ${folder}/a\n--\nopen('${folder}/a', 'a').write('2')
+-- drop\nopen('${folder}/b', 'w').write('3')\n--\nx = open('${folder}/a').read()`,
+    "python3",
+  );
+  await runAfresh(session, cells);
+  expect(await codeThatMade(session, "x")).toEqual(
+    cells.flatMap((cell) => (cell.isUnrelated ? [] : cell.code)),
+  );
 });

@@ -108,7 +108,7 @@ function walkBack<Run extends LineageRun>(
     needs.set(worker, needed);
     const served = run.fate ? [needed.lost] : [needed.live, needed.lost];
     const isNeeded = (name: string) => served.some((names) => hasName(names, name));
-    const isInstall = run.language === "install" ? run.verdict === "OK" : INSTALLS.test(run.code);
+    const isInstall = run.verdict === "OK" && (run.language === "install" || INSTALLS.test(run.code));
     if (
       step === maker ||
       restarts.has(step) ||

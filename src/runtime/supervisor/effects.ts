@@ -30,9 +30,18 @@ export function effectsOf(
   keep("opens", fewer(texts(told.opens)), MOST_PATHS);
   // Only Python tells which paths its code names, so other code may have written in any granted folder.
   const knowsPaths = language === "python3" && !effects.opens?.includes(ANYTHING);
-  const writes = [...texts(told.writes), ...files.written, ...(knowsPaths ? [] : files.unwatched)];
+  const writes = [
+    ...texts(told.writes),
+    ...files.written,
+    ...(knowsPaths ? [] : files.unwatched.flatMap(namesOf)),
+  ];
   keep("writes", fewer([...new Set(writes)]), MOST_PATHS);
   return effects;
+}
+
+/** A sandbox may have its temp folder at /tmp, and the worker then takes a granted folder there for a part of it. */
+function namesOf(folder: string): string[] {
+  return [folder, folder.replace(/^\/tmp\//, "$$TMPDIR/")];
 }
 
 function texts(value: unknown): string[] {

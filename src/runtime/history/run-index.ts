@@ -18,6 +18,8 @@ const AT = { idHash: 0, run: 4, end: 14, mark: 24, hasUpdates: 25, isInDoubt: 26
 const ROWS_AT_ONCE = 2048;
 /** No run's line is shorter, which bounds the places that a log of some size can have. */
 const SHORTEST_RUN_BYTES = 64;
+/** An import can leave gaps of any size between its files, and must not fill the memory with empty places. */
+const MOST_MISSING = 200_000;
 
 export interface Row {
   idHash: number;
@@ -77,16 +79,17 @@ export function replay(
   const rows: Row[] = [];
   let endsDamaged = false;
   let wholeBytes = 0;
+  let mayMiss = MOST_MISSING;
   let placesInDoubt = 0;
   for (const { span, entry } of log.lines()) {
-    const isPlausible =
-      entry && ("places" in entry || entry.place <= rows.length + mostMissing(span.start - wholeBytes));
-    if (!isPlausible) {
+    const missing = entry && "place" in entry ? Math.max(0, entry.place - rows.length) : 0;
+    if (!entry || missing > Math.min(mayMiss, (span.start - wholeBytes) / SHORTEST_RUN_BYTES)) {
       endsDamaged = true;
       placesInDoubt = rows.length;
       continue;
     }
     wholeBytes = span.start + span.length;
+    mayMiss -= missing;
     if ("places" in entry) {
       for (const place of entry.places.filter(Number.isInteger)) {
         const row = rows[place];
@@ -102,10 +105,6 @@ export function replay(
   }
   for (const row of rows.slice(0, placesInDoubt)) row.isInDoubt = true;
   return { rows, endsDamaged };
-}
-
-function mostMissing(skippedBytes: number): number {
-  return Math.min(skippedBytes / SHORTEST_RUN_BYTES, 100_000);
 }
 
 /** A history's runs by place, through its index. */

@@ -42,16 +42,19 @@ const LARGE_LIBRARIES = {
   toml: "@decimalturn/toml-patch",
   highlight: "highlight.js/lib/common",
   acorn: "acorn",
+  plotly: "plotly.js-strict-dist-min",
 };
 
-/** The code that goes into an exported notebook is bundled as text. */
+/** The code that goes into an exported notebook or page is bundled as text. */
 const exportedCode = {
   name: "exported-code",
   setup: (bundler) =>
-    bundler.onLoad({ filter: /notebooks\/setup\/.*\.(py|bash|cjs)$/ }, ({ path }) => ({
-      contents: readFileSync(path),
-      loader: "text",
-    })),
+    bundler.onLoad(
+      { filter: /notebooks\/setup\/.*\.(py|bash|cjs)$|plotly-strict\.min\.js$/ },
+      ({ path }) => ({
+        contents: `module.exports = ${JSON.stringify(readFileSync(path, "utf8"))}`,
+      }),
+    ),
 };
 
 async function buildRuntime() {
@@ -108,7 +111,7 @@ async function buildProgram() {
     await Promise.all(
       Object.entries(LARGE_LIBRARIES).map(async ([name, library]) => [
         library,
-        await buildHashed({ [name]: library }),
+        await buildHashed({ [name]: library }, { plugins: [exportedCode] }),
       ]),
     ),
   );

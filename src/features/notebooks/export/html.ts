@@ -1,7 +1,10 @@
-/** Writes one page that needs nothing else, runs no script and makes no request. */
+/** Writes one page that needs nothing else, runs no script of a session's, and makes no request. */
 import type { HLJSApi } from "highlight.js";
+import { Marked } from "marked";
+import { attempt } from "../../../core/errors.ts";
 import type { DisplayOutput, HistoryRun, RunOutput } from "../../../device/history.ts";
 import { introduction, packageLines } from "./document.ts";
+import { chartScript, figureOf } from "./html-charts.ts";
 import { textOf } from "./ipynb.ts";
 import type { Source } from "./source.ts";
 import { whyNotRun } from "./steps.ts";
@@ -11,11 +14,29 @@ const highlighter: HLJSApi = require("highlight.js/lib/common").default;
 
 // Frames inherit it, and `frame-src` also keeps a link or a refresh from taking one anywhere.
 const POLICY =
-  "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'none'; base-uri 'none'";
-const LONGEST_HIGHLIGHTED = 50_000;
+  "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; form-action 'none'; base-uri 'none'";
+const LONGEST_PARSED = 50_000;
 const GRAMMARS: Record<string, string> = { python3: "python", node: "javascript" };
 const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const FRAME = { least: 60, most: 600, row: 27, characters: 90 };
+
+const FORMULA = /^(\$\$[^$]+\$\$|\$(?!\s)[^$\n]+(?<!\s)\$(?!\d))/;
+
+// A formula stays as it was typed, where Markdown would take its `*`, `_` and `\` for its own.
+const markdown = new Marked({
+  extensions: [
+    {
+      name: "formula",
+      level: "inline",
+      start: (text) => text.indexOf("$"),
+      tokenizer(text) {
+        const raw = FORMULA.exec(text)?.[0];
+        return raw ? { type: "formula", raw } : undefined;
+      },
+      renderer: ({ raw }) => escaped(raw),
+    },
+  ],
+});
 
 const STYLE = `
 :root { color-scheme: light dark; --soft: #57606a; --box: #f6f8fa; --bad: #b3261e; --word: #a3238e; --text: #0a5c36; --name: #0550ae }
@@ -28,6 +49,7 @@ pre { font: 13px/1.45 ui-monospace, monospace; margin: 0; padding: .5rem .75rem;
 .bad { color: var(--bad) }
 .note { color: var(--soft); margin: .25rem .75rem }
 img { display: block; max-width: 100%; margin: .5rem 0; background: #fff }
+.chart { margin: .5rem 0; overflow-wrap: normal }
 .frame { resize: vertical; overflow: hidden; margin: .5rem 0 }
 iframe { width: 100%; height: 100%; border: 0; background: #fff; color-scheme: light }
 .hljs-keyword, .hljs-meta { color: var(--word) }
@@ -40,9 +62,12 @@ const FRAME_STYLE =
 
 export async function* html(source: Source): AsyncGenerator<string> {
   const packages = packageLines(source).join("\n");
+  const script = chartScript();
+  let hasCharts = false;
   yield `<!doctype html>
 <html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}; script-src '${script.hash}'">
+<meta http-equiv="x-dns-prefetch-control" content="off">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${escaped(source.title)}</title>
 <style>${STYLE}</style>
@@ -51,6 +76,7 @@ export async function* html(source: Source): AsyncGenerator<string> {
 ${packages && `<pre class="code">${escaped(packages)}</pre>`}\n`;
   for (const run of source.runs) {
     const outputs = (await source.outputsOf(run)).map(shown).join("\n");
+    hasCharts ||= outputs.includes('<div class="chart"');
     const dropped = run.outputs_dropped
       ? note("Some or all of its output was dropped, to keep the history within its size.")
       : "";
@@ -58,6 +84,7 @@ ${packages && `<pre class="code">${escaped(packages)}</pre>`}\n`;
 <pre class="code"><code>${highlighted(run)}</code></pre>
 ${outputs}${dropped}</section>\n`;
   }
+  if (hasCharts) yield `<script>${script.text}</script>\n`;
   yield "</html>\n";
 }
 
@@ -79,7 +106,7 @@ function label(run: HistoryRun): string {
 
 function highlighted({ code, language: given }: HistoryRun): string {
   const language = GRAMMARS[given] ?? given;
-  if (code.length > LONGEST_HIGHLIGHTED || !highlighter.getLanguage(language)) return escaped(code);
+  if (code.length > LONGEST_PARSED || !highlighter.getLanguage(language)) return escaped(code);
   return highlighter.highlight(code, { language, ignoreIllegals: true }).value;
 }
 
@@ -89,7 +116,8 @@ function shown(output: RunOutput): string {
   return rich || `<pre${isBad ? ' class="bad"' : ""}>\n${escaped(textOf(output))}</pre>`;
 }
 
-function richly({ data, metadata }: DisplayOutput): string | undefined {
+function richly(output: DisplayOutput): string | undefined {
+  const { data, metadata } = output;
   const text = (type: string) => (typeof data[type] === "string" ? data[type] : undefined);
   const picture = (type: string, base64: string) =>
     `<img alt="${escaped((text("text/plain") ?? "A picture").slice(0, 200))}" src="data:${type};base64,${escaped(base64)}">`;
@@ -101,22 +129,42 @@ function richly({ data, metadata }: DisplayOutput): string | undefined {
     ? svg
     : svg?.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"');
   if (whole) return picture("image/svg+xml", Buffer.from(whole).toString("base64"));
+  const figure = figureOf(output);
+  if (figure)
+    return `<div class="chart" data-figure='${figure.replaceAll(/[&<']/g, escaped)}'>${note("Allow scripts to see this chart.")}</div>`;
   const file = (metadata?.sessionwell as { file?: unknown } | null | undefined)?.file;
   const markup = text("text/html");
   if (markup && (!/<script\b/i.test(markup) || markup.includes("<table"))) return framed(markup);
   if (markup || text("application/javascript") || typeof file === "string") {
     const rest = `<pre>\n${escaped(text("text/plain") ?? "")}</pre>`;
     const whole = typeof file === "string" ? `${file} in the workdir` : "the .ipynb export";
-    return rest + note(`This output needs scripts, which this page does not run. Open ${whole} to see it.`);
+    return (
+      rest +
+      note(
+        `This output needs its own scripts or the network, which this page does not allow. Open ${whole} to see it.`,
+      )
+    );
   }
-  const source = text("text/markdown") ?? text("text/latex");
+  const prose = text("text/markdown");
+  const rendered =
+    prose && prose.length <= LONGEST_PARSED && attempt(() => markdown.parse(prose, { async: false }));
+  if (rendered) return framed(rendered);
+  const source = prose ?? text("text/latex");
   return source && `<pre>\n${escaped(source)}</pre>`;
 }
 
 function framed(markup: string): string {
   // No script can measure the frame, so its height is a guess that the reader can drag.
   const seen = markup.replaceAll(/<(style|script|details)\b.*?(<\/\1>|$)/gis, "<p>");
-  const rows = seen.match(/<(tr|p|li|br|h\d)\b/gi)?.length ?? seen.length / FRAME.characters;
+  const rows = seen
+    .replaceAll(/<pre\b.*?(<\/pre>|$)/gis, (block) => block.replaceAll("\n", "<br>"))
+    .split(/<(?=(?:tr|p|li|br|h\d)\b)/i)
+    .reduce(
+      (sum, block) =>
+        sum +
+        (/^tr/i.test(block) ? 1 : Math.ceil(block.replaceAll(/<[^<>]*>/g, "").length / FRAME.characters)),
+      0,
+    );
   const guess = /<(img|svg)\b/i.test(seen) ? FRAME.most : FRAME.row * (rows + 1);
   const height = Math.round(Math.max(FRAME.least, Math.min(FRAME.most, guess)));
   // A browser connects ahead for these tags, whatever the policy says.

@@ -57,3 +57,13 @@ password = "k7Qz" + "9vLp2XwR"`);
   });
   expect(await session.value("import os; os.listdir()")).toBe("[]");
 });
+
+test("a star import does not crowd out the data", async () => {
+  const session = await shared.agent.start();
+  await session.value("from itertools import *\nfrom operator import *\nrate = 2\ndef mine(): pass");
+  const { variables, note } = await session.call("session_inspect");
+  expect(variables.map(({ name }) => name)).toEqual(expect.arrayContaining(["rate", "mine"]));
+  expect(variables.length).toBeLessThan(5);
+  expect(note).toMatch(/lists \d+ classes and imported functions: .*chain/);
+  expect(byName(await session.call("session_inspect", { full: true }))).toHaveProperty("chain");
+});

@@ -1,5 +1,5 @@
 /** What `session_inspect` shows of a session: by default, only what an agent needs to write its next cell. */
-import { fitting, MB, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
+import { fitting, MB, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import type { SessionDetails, Variable } from "../../device/device.ts";
 import { findSecrets } from "../../infra/secrets/screen.ts";
@@ -9,6 +9,10 @@ type Inspection = Returned<typeof inspected>;
 
 const BRIEF_RUNS = 3;
 const BRIEF_COLUMNS = 40;
+const BRIEF_DEFINITIONS = 10;
+const DEFINITION =
+  /^(type|\w*Meta|function|builtin_function_or_method|method|ufunc|_ArrayFunctionDispatcher)$/;
+const NAMES_CHARACTERS = 400;
 /** The libraries among which an agent chooses. An interpreter's other packages mostly came as dependencies. */
 const MAIN_LIBRARIES = new Set(
   `altair duckdb jax lightgbm matplotlib numpy openpyxl pandas plotly polars pyarrow pyspark pytest requests
@@ -17,7 +21,14 @@ const MAIN_LIBRARIES = new Set(
 
 export function inspectionOf(sessionId: string, details: SessionDetails, isFull: boolean): Inspection {
   const room = isFull ? 4 * REPLY_CHARACTERS : REPLY_CHARACTERS;
-  const described = isFull ? details.variables : withFewerColumns(details.variables);
+  // One star import brings hundreds of functions and classes, which would crowd out the data.
+  const definitions = details.variables.filter(
+    ({ language, type, value }) => language === "python3" && value === undefined && DEFINITION.test(type),
+  );
+  const onlyNamed = new Set(isFull || definitions.length <= BRIEF_DEFINITIONS ? [] : definitions);
+  const described = isFull
+    ? details.variables
+    : withFewerColumns(details.variables.filter((one) => !onlyNamed.has(one)));
   const variables = fitting(described, room / 2).map(withoutSecret);
   const runs = details.runs.filter(({ state }, index) => isFull || index < BRIEF_RUNS || state === "running");
   const packages = fitting(
@@ -37,7 +48,9 @@ export function inspectionOf(sessionId: string, details: SessionDetails, isFull:
     checkpoint_mb: inMb(details.checkpoint?.bytes ?? 0),
     note: sentences(
       details.note,
-      variables.length < details.variableCount &&
+      onlyNamed.size > 0 &&
+        `full=true lists ${onlyNamed.size} classes and imported functions: ${shorten(definitions.map(({ name }) => name).join(", "), NAMES_CHARACTERS)}.`,
+      variables.length + onlyNamed.size < details.variableCount &&
         `Of ${details.variableCount} variables, only these fit. Code can list the rest.`,
       packages.length < details.packages.length &&
         `Of ${details.packages.length} packages, ${isFull ? "importlib.metadata" : "full=true"} lists the rest.`,

@@ -68,6 +68,7 @@ describe("a session with every kind of run", () => {
       "once",
     ],
     ["time.gmtime(0).tm_year", {}, "1970"],
+    ["%cd -q made\nseen = os.listdir()\n%cd -q -\nseen, os.path.isdir('made')", {}, "(['log'], True)"],
     ["import asyncio\nawait asyncio.sleep(0, x)", {}, "22"],
     ["asyncio.run(asyncio.sleep(0, 5))", {}, "5"],
     ["print(input(), object())", { stdin: "typed\n" }, expect.stringMatching(/^typed <object/)],
@@ -89,7 +90,7 @@ describe("a session with every kind of run", () => {
 
   test("real Jupyter runs its notebook to the same results", async (context) => {
     needs(context, "nbclient", "perl");
-    expect(await exportTo(session, "all.ipynb")).toMatchObject({ ok: true, cells: 18, not_run: 2 });
+    expect(await exportTo(session, "all.ipynb")).toMatchObject({ ok: true, cells: 19, not_run: 2 });
     const { cells } = JSON.parse(read("all.ipynb"));
     expect(cells[3].outputs).toMatchObject([{ output_type: "execute_result", data: { "text/plain": "21" } }]);
     expect(cells.map(({ source }) => source.join(""))).toContain('%%bash\ngreet; basename "$PWD"');
@@ -217,6 +218,25 @@ test.runIf(isOneMachine)(
   },
 );
 
+test("the check compares rich outputs, and follows a display that a later cell updates", async (context) => {
+  needs(context, "bubblewrap", "plotly");
+  const session = await sessionOf([
+    "import os, plotly.graph_objects as go\nfrom IPython.display import *\nn = int(os.urandom(6).hex(), 16)",
+    "status = display('starting', display_id=True); go.Figure(go.Bar(y=[1]))",
+    "status.update('done')",
+    "go.Figure(go.Bar(y=[n]))",
+    "Markdown(f'**{n}**')",
+    "HTML(f'<b>{n}</b>')",
+    "HTML(f'<b id=x{n}>same</b>')",
+  ]);
+  const { differences } = await exportTo(session, "rich.ipynb", "--check");
+  expect(differences.map(({ number, what }) => `${number} ${what}`)).toEqual([
+    "4 charts",
+    "5 output",
+    "6 output",
+  ]);
+});
+
 test("the tool writes into the workdir, leaves out undone runs, and replaces nothing unasked", async () => {
   const session = await sessionOf(["a = 1", "unrelated = 2"]);
   const { snapshot_id } = await session.call("session_snapshot");
@@ -293,13 +313,18 @@ test("a history of several pages keeps its order and its outputs", async () => {
 });
 
 test("the page shows users' text as text, and its rich output runs nothing and fetches nothing", async (context) => {
-  needs(context, "chromium");
+  needs(context, "chromium", "plotly");
   const markup =
     "<b>rich</b><img src='http://127.0.0.1:9/x' onerror='parent.document.title=1'><meta http-equiv=refresh content='0;http://127.0.0.1:9/'>";
   const session = await sessionOf(
     [
       "print('</pre><script>document.title=1</script>')",
       `class R:\n  def _repr_html_(self): return "${markup}"\nR()`,
+      `display({'text/markdown': '# Found\\n$a*b*c$ <script>parent.document.title=1</script>'}, raw=True)`,
+      `import plotly.graph_objects as go
+picture = dict(source='http://127.0.0.1:9/y', sizex=1, sizey=1)
+go.Figure(go.Bar(y=[3, 1, 2]), dict(title="it's </script>", images=[picture])).show()
+go.Figure(go.Choropleth())`,
     ],
     { name: "<i>mine</i>" },
   );
@@ -311,7 +336,12 @@ test("the page shows users' text as text, and its rich output runs nothing and f
   const requests = [];
   await page.route(/^http/, (route) => requests.push(route.request().url()) && route.abort());
   await page.goto(`file://${inProject("page.html")}`);
-  expect(await page.frameLocator("iframe").locator("b").innerText()).toBe("rich");
+  expect(await page.frameLocator("#run-2 iframe").locator("b").innerText()).toBe("rich");
+  expect(await page.frameLocator("#run-3 iframe").locator("h1").innerText()).toBe("Found");
+  expect(await page.frameLocator("#run-3 iframe").locator("p").innerText()).toBe("$a*b*c$");
+  expect(await page.locator(".chart .gtitle").textContent()).toBe("it's </script>");
+  expect(await page.locator(".chart .bars .point").count()).toBe(3);
+  expect(await page.locator("#run-4 > .note").innerText()).toContain("figures/chart-2.html");
   expect(await page.title()).toBe("<i>mine</i>");
   expect(await page.locator("#run-1 > pre").last().innerText()).toContain("<script>");
   expect(await page.locator(".hljs-keyword").first().innerText()).toBe("class");

@@ -13,7 +13,7 @@ import type { Document } from "./document.ts";
 import { preparation, textOf } from "./ipynb.ts";
 import { forPlainPython, showsLessAsScript } from "./magics.ts";
 import { asCall } from "./python-script.ts";
-import { isCode, stepsOf } from "./steps.ts";
+import { type CodeStep, isCode, stepsOf } from "./steps.ts";
 import { inTempFolder } from "./temp-folder.ts";
 
 const VIEW = { waitMs: 500, mostBytes: KB };
@@ -67,6 +67,10 @@ async function repeat(
       ({ state } = await device.inspectRun(sessionId, runId, VIEW));
     if (call.cancelled.aborted)
       throw new Refusal("conflict", "The check was cancelled.", "The export itself is whole.");
+    return runId;
+  }
+
+  async function resultOf(runId: string) {
     const [done] = (await device.readHistory(sessionId, { runId, most: 1, withOutputs: true })).runs;
     return { verdict: null, ...done, outputs: done?.outputs ?? [] };
   }
@@ -75,7 +79,7 @@ async function repeat(
   await bringInputs(call, device, sessionId, document);
   // The sandbox can write only its own workdir, so that is where its scratch copy goes. The worker needs its temp folder.
   const places = { ...document.places, scratch: workdir, session: workdir, writable: ["TMPDIR"] };
-  const setup = await run(firstCell(places, document.mentions, document.inputs.files));
+  const setup = await resultOf(await run(firstCell(places, document.mentions, document.inputs.files)));
   if (setup.verdict !== "OK") {
     throw new Refusal(
       "worker_failure",
@@ -86,13 +90,19 @@ async function repeat(
   const inCopy = new RegExp(`${literalPattern(workdir)}/(latest|run-\\w+)`, "g");
   const steps = stepsOf({ ...document, places }).filter(isCode);
   const asPython = isScript ? forPlainPython : (code: string) => code.replace(/^%%script bash/, "%%bash");
-  const differences: Checked["differences"] = [];
+  const repeated = new Map<CodeStep, string>();
   for (const [index, step] of steps.entries()) {
-    const { run_id, number, stdin, duration_ms } = step.run;
+    const { stdin, duration_ms } = step.run;
     call.progress?.(`Checking cell ${index + 1} of ${steps.length}`);
     if (preparation(step)) await run(preparation(step));
     const code = step.language === "python3" ? asPython(step.code) : asCall(step);
-    const now = await run(code, stdin, duration_ms ?? 0);
+    repeated.set(step, await run(code, stdin, duration_ms ?? 0));
+  }
+  // A later cell may update a display, so the outputs are compared once all have run.
+  const differences: Checked["differences"] = [];
+  for (const [step, runId] of repeated) {
+    const { run_id, number } = step.run;
+    const now = await resultOf(runId);
     const outputs_dropped = step.run.outputs_dropped || (isScript && showsLessAsScript(step.code));
     const was = { ...step.run, outputs_dropped, outputs: await document.outputsOf(step.run) };
     const difference = differenceOf(step.run, was, now, (text) => text.replace(inCopy, ""));

@@ -1,6 +1,7 @@
 /** Compares a run with its repetition, leaving out what changes from one run to the next by itself. */
 import { shorten } from "../../../core/text.ts";
 import type { HistoryRun, RunOutput } from "../../../device/history.ts";
+import { PLOTLY } from "./html-charts.ts";
 import { textOf } from "./ipynb.ts";
 
 export interface Difference {
@@ -13,6 +14,9 @@ type Finished = Pick<HistoryRun, "verdict" | "blocked" | "outputs_dropped"> & { 
 
 const SHOWN_CHARACTERS = 200;
 const TIMING = /^(CPU times|Wall time):| per loop \(|\d ?(it\/s|s\/it)\b|^The slowest run took/;
+const NAMES_AN_OBJECT = /^(<[\w.<>]+( object)?( at 0x\w+)?>)?$/;
+const MARKUP = /<(style|script|metadata)\b.*?(<\/\1>|$)|<[^<>]*>/gis;
+const CHART = /^image\/(png|jpeg|gif|webp)$|^application\/vnd\.vega/;
 const NOISE: [RegExp, string][] = [
   [/\b0x[0-9a-f]{6,}\b/gi, "0x…"],
   [/(?<![\d.])\d+(\.\d+)?(e-?\d+)? ?([nuµμm]s|s|secs?|seconds?)\b/g, "DURATION"],
@@ -74,13 +78,30 @@ function linesOf({ outputs }: Finished, samePlaces: (text: string) => string): s
   const kept = outputs.filter(
     (one) => one.kind !== "error" && !(one.kind === "stream" && one.name === "stderr"),
   );
-  return samePlaces(kept.map(textOf).join(""))
+  return samePlaces(kept.map(contentOf).join(""))
     .split("\n")
     .filter((line) => line.trim() && !TIMING.test(line));
 }
 
-function picturesOf({ outputs }: Finished): unknown[] {
-  return outputs.flatMap((one) => ("data" in one && one.data["image/png"] ? [one.data["image/png"]] : []));
+/** Where the plain text only names the object, as for Markdown or a Styler, a richer form has the result. */
+function contentOf(output: RunOutput): string {
+  if (!("data" in output) || !NAMES_AN_OBJECT.test(String(output.data["text/plain"] ?? "")))
+    return textOf(output);
+  const { data } = output;
+  const source = data["text/markdown"] ?? data["text/latex"] ?? JSON.stringify(data["application/json"]);
+  // Tags hold ids that are drawn by chance.
+  const markup = String(data["text/html"] ?? data["image/svg+xml"] ?? "").replaceAll(MARKUP, " ");
+  return source === undefined && !markup.trim() ? textOf(output) : `${source ?? markup}\n`;
+}
+
+function picturesOf({ outputs }: Finished): string[] {
+  return outputs.flatMap((one) => {
+    if (!("data" in one)) return [];
+    const isAltair = one.data["text/plain"] === "<altair chart>";
+    const type = Object.keys(one.data).find((type) => CHART.test(type) || type === PLOTLY);
+    const chart = JSON.stringify(one.data[type ?? (isAltair ? "text/html" : "")]);
+    return chart?.replaceAll(/altair-viz-\w+/g, "") ?? [];
+  });
 }
 
 /** A long line is shown from a little before the place where the two part. */

@@ -27,7 +27,7 @@ def cell_runners(place, shell_cell, node_repl):
     for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):
         apart["env"].pop(name, None)
     keys = os.open(folder + "/stdin", os.O_RDWR | os.O_CREAT)
-    held = types.SimpleNamespace(node=None, loop=None)
+    held = types.SimpleNamespace(node=None, loop=None, left=place["workdir"])
 
     class Output:
         """A child writes to files, since its background job would hold a pipe open for ever."""
@@ -51,7 +51,7 @@ def cell_runners(place, shell_cell, node_repl):
 
     def wait_for(command, **options):
         with contextlib.closing(Output()) as output:
-            child = subprocess.Popen(command, stdin=keys, **output.pipes, **options)
+            child = subprocess.Popen(command, stdin=keys, **{**output.pipes, **options})
             while child.poll() is None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(0.1)
@@ -133,7 +133,7 @@ def cell_runners(place, shell_cell, node_repl):
 
     def keep(value):
         if value is not None:
-            builtins._ = value
+            vars(builtins)["_"] = value
 
     def expand(line):
         """Fills in {expression} and $name, as IPython does."""
@@ -163,7 +163,9 @@ def cell_runners(place, shell_cell, node_repl):
         """Runs a script's magic. Only the rare ones need IPython."""
         words = __import__("shlex").split(expand(line)) if name in ("cd", "run", "writefile") else []
         if name == "cd":
-            os.chdir(os.path.expanduser(words[-1] if words else "~"))
+            target = " ".join(word for word in words if word != "-q") or "~"
+            target, held.left = held.left if target == "-" else os.path.expanduser(target), os.getcwd()
+            os.chdir(target)
         elif name == "pwd":
             return os.getcwd()
         elif name in ("env", "set_env"):
@@ -227,7 +229,7 @@ def cell_runners(place, shell_cell, node_repl):
 
         asyncio.run = run_anywhere
 
-    builtins._session = types.SimpleNamespace(
+    vars(builtins)["_session"] = types.SimpleNamespace(
         bash=bash,
         node=node,
         stdin=stdin,
@@ -241,15 +243,20 @@ def cell_runners(place, shell_cell, node_repl):
         kernel = sys.modules["IPython"].get_ipython()
         kernel.register_magic_function(lambda _, code: bash(code), "cell", "bash")
         kernel.register_magic_function(lambda _, code: node(code), "cell", "node")
+        # IPython has noted the real home and folder, where `%cd` would go, and keep its list of visits.
+        kernel.db = type(kernel.db)(folder + "/ipython")
+        kernel.home_dir = os.environ["HOME"]
+        user["_dh"] = [type(user["_dh"][0])(place["workdir"])]
         kernel.extension_manager.load_extension("autoreload")
         run_beside_the_kernels_loop(sys.modules["asyncio"], sys.modules["asyncio"].run)
         # In Jupyter these two would end the kernel, and in the session they ended only their cell.
         user.update(exit=sys.exit, quit=sys.exit)
     elif not hasattr(builtins, "display"):
         os.environ["MPLBACKEND"] = "Agg"
-        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-        builtins.display = lambda *values, **_: print(*map(repr, values), sep="\n")
-        builtins.get_ipython = ipython
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+        vars(builtins)["display"] = lambda *values, **_: print(*map(repr, values), sep="\n")
+        vars(builtins)["get_ipython"] = ipython
     user["__file__"] = builtins.__file__ = place["workdir"] + "/cell.py"
     # A child that is not forked could not find the cells' functions.
     __import__("multiprocessing").set_start_method("fork", force=True)

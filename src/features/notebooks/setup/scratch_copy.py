@@ -62,7 +62,8 @@ def scratch_copy(plan):
 
     def files_in(top, is_project):
         """Nearest first. A link counts as what it leads to, so that no link in the copy leads back."""
-        queue, found = [((), top, (top,))], []
+        queue: list[tuple[tuple[str, ...], str, tuple[str, ...]]] = [((), top, (top,))]
+        found = []
         for parts, folder, above in queue:
             if len(found) + len(queue) > plan["limits"]["searched"]:
                 print(f"{top} has too many files to search to the end.")
@@ -190,7 +191,8 @@ def scratch_copy(plan):
     sys.path[at:at] = ["", *own]
     sys.dont_write_bytecode = True
     sys.argv = [""]
-    for name in [name for name in os.environ if re.match(r"XDG_\w+_HOME|GIT_(DIR|WORK_TREE)|OLDPWD", name)]:
+    leads_back = r"XDG_\w+_HOME|GIT_(DIR|WORK_TREE)|OLDPWD|IPYTHONDIR|MPLCONFIGDIR|NUMBA_CACHE_DIR"
+    for name in [name for name in os.environ if re.match(leads_back, name)]:
         del os.environ[name]
     for name, folder in ("PYTHONUSERBASE", ".local"), ("RUSTUP_HOME", ".rustup"):
         os.environ.setdefault(name, f"{real_home}/{folder}")

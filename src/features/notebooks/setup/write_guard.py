@@ -9,7 +9,7 @@ def write_guard(place):
         return path == folder or path.startswith(folder.rstrip("/") + "/")
 
     # Each audit event that changes a file, with the positions of its paths.
-    changes = dict.fromkeys(("os.link", "os.rename", "shutil.move"), (0, 1))
+    changes: dict[str, tuple[int, ...]] = dict.fromkeys(("os.link", "os.rename", "shutil.move"), (0, 1))
     changes["os.symlink"] = (1,)
     for event in ("remove", "rmdir", "mkdir", "truncate", "chmod", "chown", "utime"):
         changes["os." + event] = (0,)

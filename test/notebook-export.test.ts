@@ -347,3 +347,11 @@ go.Figure(go.Choropleth())`,
   expect(await page.locator(".hljs-keyword").first().innerText()).toBe("class");
   expect(requests).toEqual([]);
 });
+
+test("an export names a copied-in file that a cell has rewritten", async () => {
+  const session = await shared.agent.start();
+  for (const path of ["log.txt", "same.txt"])
+    await session.call("session_write_file", { path, content: "1" });
+  await session.value('open("log.txt", "a").write(open("same.txt").read())');
+  expect((await session.call("session_export")).note).toMatch(/as cells have left them.*: log\.txt\.$/);
+});

@@ -51,8 +51,10 @@ export interface HistoryRun {
   cut?: boolean;
   blocked?: Blocked;
   installed?: InstalledPackage[];
-  /** The files in the workdir that the run wrote. */
+  /** The files in the workdir that the run created. */
   files?: string[];
+  /** The files and folders that the run may have written or removed, whether or not they were there before. */
+  writes?: string[];
   /** Present when the query asks for outputs. */
   outputs?: RunOutput[];
   /** The end of the run's error, result or text, when the query asks for it. */

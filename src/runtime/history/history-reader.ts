@@ -1,4 +1,5 @@
 /** Reads a page of a session's history from its folder. It runs in the server, and needs no supervisor. */
+
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
@@ -8,6 +9,7 @@ import { pacer } from "../../core/timing.ts";
 import type { HistoryPage, HistoryQuery, HistoryRun } from "../../device/history.ts";
 import { VERDICTS } from "../../device/runs.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
+import type { RunEffects } from "../../workers/protocol.ts";
 import { outputLogsIn } from "../output/output-logs.ts";
 import { withMaskedTexts } from "../output/rich-log.ts";
 import { DamagedIndex, INDEX_FILE, RunIndex, replay } from "./run-index.ts";
@@ -203,5 +205,6 @@ function describe({ place, run, end, mark }: StoredRun, mask: ValueMask): Histor
     blocked: withMaskedTexts(end?.blocked, mask),
     installed: end?.installed,
     files: withMaskedTexts(end?.files, mask),
+    writes: withMaskedTexts((end?.effects as RunEffects | undefined)?.writes, mask),
   };
 }

@@ -12,7 +12,7 @@ const UNNAMED_BYTES = 64 * KB;
 const NOT_INPUTS = /^(\.packages|node_modules|__pycache__|\.git|\.venv|\.\w+_cache)$/;
 const RESULTS = /^figures\/|\.(ipynb|html)$/;
 /** A session saves each chart, and Jupyter does not, so a cell that reads one needs it brought. */
-const SAVED_BY_US = /^figures\/(figure|chart)-\d+\.\w+$/;
+export const SAVED_BY_US = /^figures\/(figure|chart)-\d+\.\w+$/;
 const PAGE = 1000;
 
 export interface Inputs {

@@ -170,6 +170,17 @@ describe.for(["usual", "oldest"])("on the %s Python", (which) => {
       "printf '# a\\r\\nabsent==1 # b\\r\\n' >r.txt; pip3 install -r r.txt 2>/dev/null; true",
       { package: "absent", version: "==1" },
     ],
+    [
+      "python3",
+      "!PATH=/none pnpm add --filter app absent@2 | cat",
+      { language: "node", package: "absent", version: "2" },
+    ],
+    ["python3", "import os; os.system('PATH=/none conda install absent');", { package: "absent" }],
+    [
+      "python3",
+      "import subprocess\nsubprocess.run(['mamba', 'install', 'absent'], env={'PATH': '/none'})",
+      { package: "absent" },
+    ],
     ["python3", "!npm i -D @no/such@^2", { language: "node", package: "@no/such", version: "^2" }],
   ])("in %s, %j is blocked with the call that works", async ([language, code, wanted]) => {
     const run = await session.run(code, { language });
@@ -177,6 +188,14 @@ describe.for(["usual", "oldest"])("on the %s Python", (which) => {
     const [, call] = /install_package (\{.*?\})/.exec(run.blocked.remedy);
     expect(JSON.parse(call)).toEqual({ session_id: session.id, language: "python3", ...wanted });
     expect(await session.run("1")).not.toHaveProperty("blocked");
+  });
+
+  test("an absent installer blocks only its own install", async () => {
+    for (const code of [
+      "!PATH=/none yarn -v\nhint = 'pip install absent'",
+      "!PATH=/none yarn add a || echo npm i a",
+    ])
+      expect(await session.run(code)).toMatchObject({ ok: true, stderr: expect.stringContaining("yarn") });
   });
 
   test("an install that is satisfied succeeds", async () => {

@@ -4,7 +4,7 @@ import { hasGpu } from "../grants/gpu.ts";
 import { allowCommand, howToSave } from "../grants/grants.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
-import { blockedInstall, installsInCode, lacksInstaller, missedRegistry } from "./installs.ts";
+import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from "./installs.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
 
 const LONGEST_CODE = 100_000;
@@ -13,21 +13,31 @@ const UNSET_VARIABLE =
 const NO_GPU =
   /no CUDA[ -](GPUs|capable)|no NVIDIA driver|NVIDIA-SMI has failed|cudaErrorNoDevice|CUDA_ERROR_NO_DEVICE|No HIP GPUs/i;
 
+export interface Blame {
+  /** This fails the run, even where the code went on after its installer. */
+  install?: Blocked;
+  other?: Blocked;
+}
+
 /**
  * Inside the sandbox, what is closed looks like what is not there. This tells them apart from outside,
  * for any language and any child process, by the run's output.
  */
-export function blockedBy(given: Evidence): Blocked | undefined {
+export function blockedBy(given: Evidence): Blame {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
-  if (!confines(evidence.session.sandbox)) return blockedVariable(evidence);
+  if (!confines(evidence.session.sandbox)) return { other: blockedVariable(evidence) };
   const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
   const host = blockedHost(evidence);
   // Where a registry is granted, an installer is judged by the host that it names, like any other program.
   const isOffline = !evidence.session.grants.network && evidence.sandbox.granted.grants.net.length === 0;
-  const install =
-    (lacksInstaller(evidence) || (isOffline && missedRegistry(evidence, host))) &&
-    blockedInstall(installsInCode(evidence), evidence.session, evidence.canInstall);
-  return (install || host) ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence);
+  const absent = absentInstaller(evidence);
+  const wanted =
+    isOffline && missedRegistry(evidence, host)
+      ? installsInCode(evidence)
+      : absent && installsInCode(evidence, absent);
+  const install = wanted && blockedInstall(wanted, evidence.session, evidence.canInstall);
+  if (install) return { install };
+  return { other: host ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
 }
 
 function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {

@@ -13,8 +13,10 @@ const NAME = /^(@[\w.-]{1,100}\/)?[a-z\d][\w.-]{0,100}(\[[\w.,-]{1,100}\])?$/i;
 const VERSION = /^[\w.*+!=<>~^|, -]{0,100}$/;
 const COMMAND =
   /\b(pip[\d.]{0,5}|uv|poetry|pipenv|conda|mamba|micromamba|npm|pnpm|yarn|bun) +(?:install|add|i) +([^;&|#'"\\]*)/;
-const NOT_FOUND = /\b(uv|poetry|pipenv|conda|mamba|micromamba|npm|pnpm|yarn|bun): (command )?not found/;
-const TAKES_A_VALUE = /^(-[rcetinpf]|--(channel|name|prefix|file|target|registry|[\w-]*index-url))$/;
+const ABSENT = "(uv|poetry|pipenv|conda|mamba|micromamba|npm|pnpm|yarn|bun)";
+const NOT_FOUND = new RegExp(`\\b${ABSENT}: (?:command )?not found|No such file or directory: '${ABSENT}'`);
+const TAKES_A_VALUE =
+  /^(-[rcetinpf]|--(channel|name|prefix|file|target|registry|requirement|constraint|retries|group|filter|trusted-host|[\w-]*(index-url|timeout|binary|dir)))$/;
 
 export interface WantedInstall {
   language: "python3" | "node";
@@ -47,12 +49,15 @@ function checked({ language, package: name, version = "" }: Record<string, unkno
 }
 
 /** For an installer that has no guard before it, or that is not on this machine, the code tells what was wanted. */
-export function installsInCode({ code }: Evidence): WantedInstall[] {
+export function installsInCode({ code }: Evidence, absent?: string): WantedInstall[] {
   // `subprocess` takes a command as a list of words.
   return linesMatching(code.replace(/['"], ?['"]/g, " "), COMMAND)
     .reverse()
     .flatMap((line) => {
       const [, program = "", rest = ""] = (/^\s*#/.test(line) ? undefined : COMMAND.exec(line)) ?? [];
+      // After `||` another installer has had its turn, and is judged by itself.
+      if (absent && /\|\|.*\b(install|add|i)\b/.test(line)) return [];
+      if (absent && program !== absent && !line.includes(`${absent} ${program}`)) return [];
       const language = /^(p?npm|yarn|bun)$/.test(program) ? "node" : "python3";
       return rest.split(/\s+/).flatMap((word, at, words) => {
         if (TAKES_A_VALUE.test(words[at - 1] ?? "") || /^\d*>/.test(word)) return [];
@@ -68,8 +73,9 @@ export function missedRegistry({ code, output }: Evidence, host: Blocked | undef
   return output.includes("(from versions: none)") && !/no-index|find-links|index-url/.test(code);
 }
 
-export function lacksInstaller({ output }: Evidence): boolean {
-  return NOT_FOUND.test(output);
+export function absentInstaller({ output }: Evidence): string | undefined {
+  const [, ofShell, ofPython] = NOT_FOUND.exec(output) ?? [];
+  return ofShell ?? ofPython;
 }
 
 export function blockedInstall(

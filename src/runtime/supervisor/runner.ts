@@ -1,13 +1,13 @@
 import { AwakeTimer } from "../../core/awake.ts";
 import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
-import type { Blocked, RunOutcome, SessionRecord } from "../../device/device.ts";
+import type { RunOutcome, SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { WORKERS } from "../../workers/descriptors.ts";
 import { keepsState, workerOf } from "../../workers/languages.ts";
 import type { Request } from "../../workers/protocol.ts";
 import { programFor } from "../../workers/run-once.ts";
-import { blockedBy } from "../blame/blame.ts";
+import { type Blame, blockedBy } from "../blame/blame.ts";
 import { blockedInstall, takeBlockedInstalls } from "../blame/installs.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { CodeRequest } from "../link/protocol.ts";
@@ -106,13 +106,15 @@ export class Runner {
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
     const artifacts = this.session.throwAway ? {} : this.disk.artifacts();
     run.createdFiles = this.disk.createdFiles()?.map((path) => this.output.mask.text(path));
-    const install = blockedInstall(takeBlockedInstalls(this.folder.temp), this.session, request.canInstall);
+    const noted = blockedInstall(takeBlockedInstalls(this.folder.temp), this.session, request.canInstall);
+    const { install = noted, other }: Blame =
+      stop || noted ? {} : this.blameSandbox(request, exitCode !== 0, unreached);
     return {
       verdict: stop?.verdict ?? (exitCode === 0 && !install ? "OK" : "RTE"),
       exit_code: stop || install ? exitCode || 1 : exitCode,
       duration_ms,
       stale_modules: staleModules,
-      blocked: stop ? stop.blocked : (install ?? this.blameSandbox(request, exitCode !== 0, unreached)),
+      blocked: stop ? stop.blocked : (install ?? other),
       compile_error: (isCompileError && !stop) || undefined,
       ...artifacts,
     };
@@ -191,15 +193,13 @@ export class Runner {
     return ranOutOfMemory ? { ...answered, limit: "memory" } : answered;
   }
 
-  private blameSandbox(request: CodeRequest, hasFailed: boolean, unreached?: string): Blocked | undefined {
+  private blameSandbox(request: CodeRequest, hasFailed: boolean, unreached?: string): Blame {
     const { session, folder } = this;
     const { sandbox } = this.workers;
+    if (!sandbox) return {};
     const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
     const { code, canInstall, isRemote = false } = request;
-    return (
-      sandbox &&
-      blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, canInstall, unreached })
-    );
+    return blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, canInstall, unreached });
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

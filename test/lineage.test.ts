@@ -4,7 +4,13 @@ import { beforeAll, describe, expect, test } from "vitest";
 import type { Session } from "./support/agent.ts";
 import { allow } from "./support/grants.ts";
 import { type Cell, cellsOf, pickedIds, runAfresh, shown } from "./support/lineage.ts";
-import { ANALYSIS, JAVASCRIPT_CASES, PYTHON_CASES, SHELL_CASES } from "./support/lineage-cases.ts";
+import {
+  ANALYSIS,
+  ARRAY_CASES,
+  JAVASCRIPT_CASES,
+  PYTHON_CASES,
+  SHELL_CASES,
+} from "./support/lineage-cases.ts";
 import { generatedProgram, VARIABLES } from "./support/lineage-programs.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -38,6 +44,11 @@ describe.each([
   ["bash", SHELL_CASES],
 ])("in %s the picked runs give the same value, and leave unrelated ones out", (language, cases) => {
   test.each(Object.entries(cases))("%s", (_name, text) => check(text, language));
+});
+
+test.for(Object.entries(ARRAY_CASES))("arrays and frames: %s", async ([, text], context) => {
+  needs(context, "pandas");
+  await check(`import numpy as np, pandas as pd\n--\n${text}`, "python3");
 });
 
 test("an analysis keeps its steps, and not the cells that only look", async (context) => {

@@ -85,7 +85,24 @@ export const PYTHON_CASES = {
     "import os; os.mkdir('v')\n--\nopen('v/w', 'w').close()\n--\nos.chdir('v'); x = open('w').read(); os.chdir('..')",
   "a pickled class":
     "import pickle\nclass A: v = 1\ndata = pickle.dumps(A())\n--\nclass A: v = 2\n--\nx = pickle.loads(data).v",
+  "an operator by its name": "import operator\nx = {1, 2, 3}\n--\nx.__isub__({1})\n--\noperator.ixor(x, {2})",
   "an old result": "[7]\n--\n[8]\n--\nx = __",
+};
+
+/** Each follows a cell that imports numpy and pandas. */
+export const ARRAY_CASES = {
+  "a lone list in a long column":
+    "s = pd.Series(['t'] * 5000, dtype=object)\n--\nl = []\n--\ns.at[7] = l\n--\nl.append(1)\n-- drop\nu = s.iloc[8:].copy(); u[9] = 'u'\n--\nx = s[7]",
+  "a list in a record":
+    "r = np.zeros(2, dtype=[('a', 'O')])\n--\nl = []\n--\nr['a'][0] = l\n--\nl.append(1)\n--\nx = r['a'][0]",
+  "an object as a label":
+    "class K: v = 1\nk = K()\n--\ns = pd.Series([1], index=[k])\n--\nk.v = 2\n--\nx = s.index[0].v",
+  "a frame's attrs": "l = []\n--\ndf = pd.DataFrame(); df.attrs['l'] = l\n--\nl.append(1)\n--\nx = df.attrs",
+  "a mask": "x = np.ma.array([1, 2], mask=[0, 0])\n--\nm = x.mask\n--\nm[0] = True",
+  "an output given by position":
+    "x = np.arange(4)\n--\nnp.concatenate([[0, 5], [7, 9]], 0, x)\n--\nx.clip(1, 8, x)\n-- drop\nx.clip(2, 3), x.sum(0), max(1, 2, x[0])",
+  "a context that was entered":
+    "c = np.printoptions(precision=1)\n--\nc.__enter__()\n--\nx = str(np.ones(1) / 3)",
 };
 
 export const JAVASCRIPT_CASES = {

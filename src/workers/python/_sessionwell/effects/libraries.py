@@ -40,13 +40,24 @@ CHANGES_ITS_OWNER = names("""
     sum_duplicates symmetric_difference_update update
 """)
 CHANGES_A_MODEL = ("fit", "partial_fit", "set_", "sparsify", "densify")
+IN_PLACE_OPERATORS = names("""
+    iadd iand iconcat ifloordiv ilshift imatmul imod imul ior ipow irshift isub itruediv ixor
+""")
 CHANGES_ITS_ARGUMENTS = names("""
     attrgetter copyto delattr __delattr__ delitem __delitem__ __dict__ fill_diagonal heapify heappop heappush
-    heappushpop heapreplace iadd __iadd__ iconcat __imul__ __init__ insort insort_left insort_right ior
-    __ior__ methodcaller nditer pack_into place put put_along_axis putmask readinto register setattr
-    __setattr__ setitem __setitem__ __setstate__ shuffle update_wrapper vars
-""")
-ARGUMENTS_BEFORE_OUT = {"clip": 3, "cumsum": 3, "cumprod": 3, "dot": 2, "round": 2, "take": 3}
+    heappushpop heapreplace __init__ insort insort_left insort_right methodcaller nditer pack_into place put
+    put_along_axis putmask readinto register setattr __setattr__ setitem __setitem__ __setstate__ shuffle
+    update_wrapper vars
+""").union(IN_PLACE_OPERATORS, (f"__{name}__" for name in IN_PLACE_OPERATORS))
+# For numpy's functions. An array's method of the same name takes one fewer.
+ARGUMENTS_BEFORE_OUT = {
+    **dict.fromkeys(names("all amax amin any argmax argmin around choose concatenate dot max median"), 2),
+    **dict.fromkeys(names("min nanmax nanmedian nanmin outer ptp round stack"), 2),
+    **dict.fromkeys(names("accumulate clip compress cumprod cumsum mean nanmean nanstd nansum"), 3),
+    **dict.fromkeys(names("percentile prod quantile reduce std sum take var"), 3),
+}
+# Outside a `with`, these leave a context's options set for later cells.
+ENTERS_A_CONTEXT = names("__enter__ __exit__ enter_context")
 SETTERS = (
     "set_",
     "seterr",

@@ -222,6 +222,9 @@ class Usage:
                 self.uses_any_file = True
                 self.reaches_any_name |= magic not in libraries.SETTING_MAGICS | libraries.FILE_MAGICS
         library = self.library_of(call.path[0]) if call.path else None
+        before_out = libraries.ARGUMENTS_BEFORE_OUT.get(call.word, NEVER)
+        if call.word in libraries.ENTERS_A_CONTEXT:
+            self.states.add(SETTINGS)
         if library in libraries.CHARTS:
             if call.word in libraries.CHART_SETTERS:
                 self.states.add(CHARTS)
@@ -231,9 +234,9 @@ class Usage:
             # `np.add(a, b, c)` writes its result into `c`.
             callee = self.resolve(call.path)
             self.meddles |= type(callee).__name__ == "ufunc" and call.count > callee.nin
-            self.meddles |= library == "numpy" and call.count > libraries.ARGUMENTS_BEFORE_OUT.get(
-                call.word, NEVER
-            )
+            self.meddles |= library == "numpy" and call.count > before_out
+        elif len(call.path) != 1:
+            self.meddles |= call.count >= before_out
 
     def judge_import(self, module: str, facts: Facts) -> None:
         if module.partition(".")[0] not in sys.modules:

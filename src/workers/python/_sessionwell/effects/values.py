@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MOST_OBJECTS = 1000
 MOST_STEPS = 5000  # Numbers and texts are steps, but not objects.
+MOST_ITEMS = 5_000_000  # In arrays of objects, where only the types are looked at.
 SAMPLE = 20
 MOST_TEXTS = 50
 LONGEST_TEXT = 10_000
@@ -120,6 +121,7 @@ class Walk:
         self.found = Footprint()
         self.queue: deque[object] = deque()
         self.seen: dict[int, object] = {}  # Holds the objects, so that no id is used twice in one walk.
+        self.items_left = MOST_ITEMS
 
     def footprint_of(self, root: object) -> Footprint:
         found = self.found
@@ -265,6 +267,7 @@ class Walk:
             self.frame(value)
         elif kind.is_index:
             self.hold(id(value))
+            self.labels(value)
         elif kind.is_chart:
             self.chart(value)
         elif cls.__name__ in COMPILED_FUNCTIONS:
@@ -302,17 +305,27 @@ class Walk:
         found.is_partial |= len(inside) > 2 * (MOST_OBJECTS + SAMPLE)
         self.queue += inside[: 2 * (MOST_OBJECTS + SAMPLE)]
 
-    def memory_of(self, array: Any) -> int:
+    def objects_in(self, array: Any) -> None:
+        """One list in a long column of texts can be shared, so a sample of the column would not do."""
+        for field in array.dtype.names or () if array.dtype.hasobject else ():
+            self.objects_in(array[field])
+        if array.dtype.kind != "O":
+            return
+        items = array.ravel("K")
+        if len(items) > self.items_left:
+            self.found.is_partial, items = True, items[:SAMPLE]
+        self.items_left = max(self.items_left - len(items), 0)
+        types = set(map(type, items.flat)) - ATOMS - {str}
+        if changeable := {cls for cls in types if not self.kind_of(cls).is_immutable}:
+            objects = list(islice((each for each in items.flat if type(each) in changeable), 5 * SAMPLE + 1))
+            self.found.is_partial |= len(objects) > 5 * SAMPLE
+            self.queue += objects
+
+    def memory_of(self, array: Any, *, holds_only_texts: bool = False) -> int:
         """Returns the id of the array that owns the memory, and queues what else the array holds."""
         ndarray = sys.modules["numpy"].ndarray
-        plain = ndarray.view(array, ndarray)
-        if plain.dtype.kind == "O" and plain.size:
-            sample = plain.flat[:: plain.size // (5 * SAMPLE) + 1].tolist()
-            # A column of texts is taken to hold only texts.
-            if objects := [each for each in sample if type(each) not in ATOMS and type(each) is not str]:
-                is_fixed = all(self.kind_of(type(each)).is_immutable for each in objects)
-                self.found.is_partial |= len(sample) < plain.size and not is_fixed
-                self.queue += objects
+        if not holds_only_texts:
+            self.objects_in(ndarray.view(array, ndarray))
         while issubclass(type(base := ndarray.base.__get__(array)), ndarray):
             array = base
         # What `as_strided` gives has a stand-in as its base, which holds the real array.
@@ -324,6 +337,12 @@ class Walk:
         memory = self.memory_of(array)
         self.hold(memory)
         self.found.holds.add(-memory)
+        self.queue += get_referents(array)  # A subclass's attributes, such as a mask.
+
+    def labels(self, index: Any) -> None:
+        values = vars(index).get("_data")
+        if self.kind_of(type(values)).is_array:
+            self.objects_in(values)
 
     def frame(self, frame: Any) -> None:
         """With copy-on-write, a change to a frame can show in an array, but never in another frame."""
@@ -335,10 +354,15 @@ class Walk:
             values = block.values
             inner = [values, *(getattr(values, name, None) for name in ("_ndarray", "_data"))]
             arrays = [each for each in inner if self.kind_of(type(each)).is_array]
-            for memory in [self.memory_of(each) for each in arrays] or [id(values)]:
+            is_text = type(values).__name__ == "StringArray"
+            for memory in [self.memory_of(each, holds_only_texts=is_text) for each in arrays] or [id(values)]:
                 self.found.holds.add(memory)
                 self.found.writes.add(-memory if copies else memory)
-        labels = {*map(id, getattr(manager, "axes", ())), id(vars(frame).get("_attrs", frame))}
+        axes, attrs = getattr(manager, "axes", ()), vars(frame).get("_attrs", {})
+        for index in axes:
+            self.labels(index)
+        self.queue += dict.values(attrs)
+        labels = {*map(id, axes), id(vars(frame).get("_attrs", frame))}
         self.found.holds |= labels
         if not copies:
             self.found.writes |= labels

@@ -2,10 +2,12 @@ import { rmSync } from "node:fs";
 import { sessionOfRun } from "../../core/ids.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import type { HeldHistory } from "../../snapshots/capture.ts";
+import type { Held } from "../../snapshots/drafts.ts";
 import { UNSAVED_RUNS } from "../../snapshots/layout.ts";
 import { workerOf } from "../../workers/languages.ts";
 import type { HistoryWriter } from "../history/history-writer.ts";
-import { type Ended, type Mark, type Marking, RUNS_FOLDER, type Submitted } from "../history/run-log.ts";
+import type { Row } from "../history/run-index.ts";
+import { type Ended, type Marking, RUNS_FOLDER, type Submitted } from "../history/run-log.ts";
 import {
   moveHistory,
   prepareRollBack,
@@ -96,12 +98,28 @@ export class HistoryKeeper {
     }
   }
 
-  /** What a snapshot copies. The logs only grow, so their sizes fix this moment. */
-  held(): HeldHistory {
+  /** Marks the runs whose work was in a damaged checkpoint, and gives their ids, oldest first. */
+  markCheckpointLost(worker: string, lastStarted: number): string[] {
+    let runs: { place: number; id: string }[] = [];
+    this.writer.change(() => {
+      runs = this.runsSinceRestart(worker, lastStarted);
+      this.writer.mark(
+        runs.map(({ place }) => place),
+        "lost",
+      );
+    });
+    return runs.map(({ id }) => id).reverse();
+  }
+
+  /** What a snapshot copies beside those checkpoints. The logs only grow, so their sizes fix this moment. */
+  held(intact: Held["checkpoints"]): HeldHistory {
     const { writer, journal, output } = this;
     this.markLost();
-    const unsavedOf = ([name, { sinceRun }]: [string, WorkerRecord]) =>
-      this.runsAfter(name, sinceRun, journal.lastStarted).map(({ place }) => place);
+    const unsavedOf = ([name, { sinceRun, checkpoint }]: [string, WorkerRecord]) =>
+      (checkpoint && !intact[name]
+        ? this.runsSinceRestart(name, journal.lastStarted)
+        : this.runsAfter(name, sinceRun, journal.lastStarted)
+      ).map(({ place }) => place);
     return {
       unsaved: writer.changeNow(() => [...journal.workers].flatMap(unsavedOf)),
       logs: {
@@ -202,20 +220,40 @@ export class HistoryKeeper {
 
   /** A worker's runs that started after the run numbered `since`, and that no roll-back has undone. */
   private runsAfter(worker: string, since: number, lastStarted: number): { place: number; number: number }[] {
-    const { index } = this.writer;
-    const present: Mark[] = ["standing", "lost"];
     const runs: { place: number; number: number }[] = [];
+    for (const { place, row, run } of this.newestFirst()) {
+      // Another session's run came with a snapshot, which has replaced all before it.
+      if (run.number <= since || !this.isOwn(run)) break;
+      if (this.ranIn(worker, row, run, lastStarted)) runs.push({ place, number: run.number });
+    }
+    return runs;
+  }
+
+  /** The standing runs that made a worker's variables, inherited ones included, newest first. */
+  private runsSinceRestart(worker: string, lastStarted: number): { place: number; id: string }[] {
+    const runs: { place: number; id: string }[] = [];
+    for (const { place, row, run } of this.newestFirst()) {
+      if (!this.ranIn(worker, row, run, lastStarted)) continue;
+      if (row.mark === "standing") runs.push({ place, id: run.id });
+      if (run.restart) break;
+    }
+    return runs;
+  }
+
+  /** Whether the run started in that worker, and no roll-back has undone it. */
+  private ranIn(worker: string, row: Row, run: Submitted, lastStarted: number): boolean {
+    if (row.mark === "undone" || workerOf(run.language) !== worker) return false;
+    const end = this.writer.index.endOf(row);
+    return row.end ? Boolean(end?.output ?? end?.areOutputsDropped) : run.number <= lastStarted;
+  }
+
+  private *newestFirst(): Generator<{ place: number; row: Row; run: Submitted }> {
+    const { index } = this.writer;
     for (let place = index.count - 1; place >= 0; place--) {
       const row = index.rowAt(place);
       const run = row.mark === "hidden" ? undefined : index.runOf(row);
-      if (!run) continue;
-      // Another session's run came with a snapshot, which has replaced all before it.
-      if (run.number <= since || !this.isOwn(run)) break;
-      const hasStarted = row.end ? index.endOf(row)?.output : run.number <= lastStarted;
-      if (hasStarted && present.includes(row.mark) && workerOf(run.language) === worker)
-        runs.push({ place, number: run.number });
+      if (run) yield { place, row, run };
     }
-    return runs;
   }
 }
 

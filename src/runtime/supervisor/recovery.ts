@@ -101,16 +101,17 @@ export class Recovery {
     if (!descriptorOf(workerName)?.keepsState || (known && !known.lostBecause))
       return this.workers.start(workerName);
     const { checkpoint } = known ?? {};
-    const loaded = checkpoint
+    const loaded: Loaded = checkpoint
       ? await startFromCheckpoint(this.workers, this.checkpoints, workerName, checkpoint)
       : NOTHING;
     const worker = await this.workers.start(workerName);
     this.lastLoaded.set(workerName, loaded);
+    if (known) this.history.markLost();
+    const unloaded = loaded.damage ? this.history.markCheckpointLost(workerName, nextRun - 1) : [];
     const untold = known && {
       firstRun: nextRun,
-      recovered: this.describeLoss(workerName, known, nextRun, loaded),
+      recovered: this.describeLoss(workerName, known, nextRun, loaded, unloaded),
     };
-    if (known) this.history.markLost();
     this.journal.setWorker(workerName, { sinceRun: nextRun - 1, checkpoint, untold });
     return worker;
   }
@@ -177,8 +178,15 @@ export class Recovery {
       .map(({ id }) => id);
   }
 
-  private describeLoss(workerName: string, known: WorkerRecord, nextRun: number, loaded: Loaded): Recovered {
-    const lost = this.runsSince(workerName, known, nextRun);
+  /** `unloaded` has the runs that a damaged checkpoint took with it. */
+  private describeLoss(
+    workerName: string,
+    known: WorkerRecord,
+    nextRun: number,
+    loaded: Loaded,
+    unloaded: string[],
+  ): Recovered {
+    const lost = [...new Set([...unloaded, ...this.runsSince(workerName, known, nextRun)])];
     const earlier = known.untold?.recovered;
     const skipped = [
       ...new Map(

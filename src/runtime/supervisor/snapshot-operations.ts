@@ -85,7 +85,7 @@ export class SnapshotOperations {
   private async held(note: string | undefined): Promise<Held> {
     const contents = await this.parts.checkpoints.checkedContents();
     const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
-    const history = this.parts.history.held();
+    const history = this.parts.history.held(contents.checkpoints);
     return { ...contents, history, mappedInodes: mapped, note: sentences(note, contents.note) };
   }
 

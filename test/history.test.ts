@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { holdNextSave, SAVE_GATE, WAIT_FOR_GO, whenBegun } from "./support/cells.ts";
@@ -256,4 +256,53 @@ test("a granted value is masked in code, stdin and displays, on the disk too, an
   expect((await history(session, { query: "hunter2" })).runs).toEqual([]);
   for (const name of ["runs/0", "journal.jsonl", "output/0", "pictures/0"])
     expect(readFileSync(inSession(session, name), "latin1"), name).not.toContain("hunter2");
+});
+
+test("a damaged checkpoint loses its language's runs back to a restart, inherited ones too", async () => {
+  const parent = await shared.agent.start();
+  await parent.run("old = 0");
+  const inherited = await parent.run("a = 1", { restart: true });
+  await parent.run("y=2", { language: "bash" });
+  const session = await fork(shared.agent, await snapshot(parent));
+  const own = await session.run("b = 2");
+  const whole = await snapshot(session);
+  await crash(session);
+  for (const name of readdirSync(inSession(session, "checkpoints")))
+    if (name.includes("python3")) HARMS.missing(inSession(session, "checkpoints", name, "summary.json"));
+  const expected = ["old = 0", "a = 1 (lost)", "y=2", "b = 2 (lost)"];
+  expect(await story(await fork(shared.agent, await snapshot(session)))).toEqual(expected);
+  const { recovered } = await session.run("c = 3");
+  expect(recovered).toMatchObject({ lost_runs: [inherited.run_id, own.run_id], lost_run_count: 2 });
+  expect(await story(session)).toEqual([...expected, "c = 3"]);
+  await rollBack(session, whole);
+  expect(await story(session)).toEqual(["old = 0", "a = 1", "y=2", "b = 2", "c = 3 (undone)"]);
+});
+
+test("an export is refused for a secret that only its history holds, and not for a masked one", async () => {
+  const token = ["ghp", "u8Jz3Kq9Lm2Xv7Bn4Rt6Yw1Pc5Hd0Fg8SaEe"].join("_");
+  const world = newWorld({ DB_PASS: "q7\\w9\\z", GRANTED: "Zk4-mV8q-Tr2x-Lp9d" });
+  const archive = join(world.root, "out.tar");
+  await world.cli(["allow", "env", "GRANTED", "--yes"]);
+  const cases = [
+    ["print('postgres://me:Zk4-mV8q-Tr2x-Lp9d@db.test/app?token=Zk4-mV8q-Tr2x-Lp9d')", undefined],
+    [`# first line\n# ${token}`, "a credential (GitHub token), in the code"],
+    [`print("gh" + "${token.slice(2, 15)}" + "${token.slice(15)}")`, "(GitHub token), in the output"],
+    ["len('postgres://me:Vb7xq2Lk9@db.test/app')", "a credential"],
+    [String.raw`len("q7\\w9\\z")`, "DB_PASS, in a run from before it was granted"],
+  ];
+  for (const [code, error] of cases) {
+    const session = await world.session();
+    await session.run("1");
+    await session.run(code);
+    if (error?.includes("DB_PASS")) {
+      await world.cli(["allow", "env", "DB_PASS", "--yes"]);
+      await session.run("1", { restart: true });
+    }
+    const { snapshot_id } = await snapshot(session);
+    const exported = await world.json("export", snapshot_id, `${archive}${snapshot_id}`);
+    expect(exported, code).toMatchObject(error ? { error: expect.stringContaining(error) } : { ok: true });
+    expect(existsSync(`${archive}${snapshot_id}`)).toBe(!error);
+    expect((await world.json("export", snapshot_id, archive, "--force", "--with-secrets")).ok).toBe(true);
+    await session.call("session_stop");
+  }
 });

@@ -9,7 +9,7 @@ import type { ExportTarget } from "../device/snapshot-device.ts";
 import { DESCRIPTION, TAR_TYPES, toTarPath } from "./archive.ts";
 import type { Opened } from "./disk-store.ts";
 import { digestOf } from "./entries.ts";
-import { refuseGrantedValues } from "./export-check.ts";
+import { refuseSecrets } from "./export-check.ts";
 import { SNAPSHOT_FORMAT } from "./layout.ts";
 
 const BLOCK = 512;
@@ -20,7 +20,7 @@ export async function writeArchive(
   { path, withSecrets }: ExportTarget,
   onBytes: (bytes: number) => void,
 ): Promise<number> {
-  if (!withSecrets) await refuseGrantedValues(snapshot);
+  if (!withSecrets) await refuseSecrets(snapshot);
   const draft = `${path}.${newToken()}${DRAFT_SUFFIX}`;
   const file = createWriteStream(draft, { flags: "wx", mode: 0o600, flush: true });
   try {

@@ -128,7 +128,7 @@ export function defineTransferCommands(parent: Command, what: string, settings: 
     .argument("<id>")
     .argument("[file]", "default: the id with .tar")
     .option("--force", "replace the file if it exists")
-    .option("--with-secrets", "export it though it holds the value of a granted variable")
+    .option("--with-secrets", "export it though it holds a granted value, or a credential in its history")
     .option(...JSON_OPTION)
     .action(async (id, file, options) => (await transfers()).exportTo(settings(), id, file, options));
   parent

@@ -72,7 +72,7 @@ test("an update in a later run replaces a display, until that run is undone", as
 
 test("pages give every run once, a search and a variable narrow them, and a long output is paged", async () => {
   const session = await shared.agent.start();
-  const codes = ["a = 1", "B = 2", "c = a + 1", "b = 4", "print('é😀\\n' * 4000)"];
+  const codes = ["a = 1", "B = 2", "c = a + 1", "b = 4", "ΟΔΟΣΑ = 5", "print('é😀\\n' * 4000)"];
   const runs = [];
   for (const code of codes) runs.push(await session.run(code));
   async function all(input) {
@@ -88,6 +88,7 @@ test("pages give every run once, a search and a variable narrow them, and a long
   const codeOf = async (input) => (await all(input)).map(({ code }) => code);
   expect(await codeOf({ page_size: 2 })).toEqual(codes.toReversed());
   expect(await codeOf({ page_size: 1, query: "b =" })).toEqual(["b = 4", "B = 2"]);
+  expect(await codeOf({ query: "ΟΔΟΣ" })).toEqual(["ΟΔΟΣΑ = 5"]);
   expect(await codeOf({ page_size: 1, variable: "c" })).toEqual(["c = a + 1", "a = 1"]);
   const pages = await all({ run_id: runs.at(-1).run_id });
   expect(pages.length).toBeGreaterThan(1);

@@ -8,6 +8,7 @@ import { IN_A_CLUSTER } from "./limit-edges/cluster.ts";
 import { ON_DISPLAYS } from "./limit-edges/displays.ts";
 import { ON_FILES } from "./limit-edges/files.ts";
 import { ON_HANDOFFS } from "./limit-edges/handoffs.ts";
+import { ON_THE_HISTORY } from "./limit-edges/history.ts";
 import { ON_NAMES } from "./limit-edges/names.ts";
 import { ON_EACH_PERSON } from "./limit-edges/people.ts";
 import { ON_REPORTS } from "./limit-edges/reports.ts";
@@ -25,6 +26,7 @@ const CASES = [
   ...ON_RUNNING_CODE,
   ...ON_CALLS,
   ...ON_DISPLAYS,
+  ...ON_THE_HISTORY,
   ...ON_FILES,
   ...ON_REQUESTS,
   ...ON_EACH_PERSON,

@@ -1,7 +1,7 @@
 import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { cursorAfter, keyAfter, toPage } from "../../core/paging.ts";
-import { quote, sentences, shorten } from "../../core/text.ts";
+import { counted, fitting, quote, sentences, shorten } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import type { HistoryRun } from "../../device/history.ts";
@@ -11,6 +11,7 @@ import type { Sessions } from "./sessions.ts";
 
 const CODE_IN_A_LIST = 4000; // @limit historyCodeCharacters
 const FILES_IN_A_LIST = 5;
+const FILES_FOR_A_MODEL = 1500; // @limit historyFileCharacters
 /** More of the shortest runs than fit in a reply. */
 const RUNS_THAT_FIT = 45;
 
@@ -76,7 +77,11 @@ export class Histories {
         "Leave out run_id to list its runs.",
       );
     }
-    const { pictures, next, ...page } = runPage(run, offset, call.via !== "command");
+    const isForModel = call.via !== "command";
+    const { pictures, next, ...page } = runPage(run, offset, isForModel);
+    const created = offset === 0 ? run.files : undefined;
+    const files = created && isForModel ? fitting(created, FILES_FOR_A_MODEL) : created;
+    const unnamed = (created?.length ?? 0) - (files?.length ?? 0);
     pictures.forEach(call.attach);
     const conversation = run.by?.conversation;
     // Where a caller has no conversation, the history has a name for its client, which means nothing outside.
@@ -87,12 +92,11 @@ export class Histories {
     };
     return {
       session_id,
-      runs: [
-        { ...summaryOf(run), by, files: offset === 0 ? run.files : undefined, blocked: run.blocked, ...page },
-      ],
+      runs: [{ ...summaryOf(run), by, files, blocked: run.blocked, ...page }],
       next_cursor: next === undefined ? null : cursorAfter(list, String(next)),
       note: sentences(
         note,
+        unnamed > 0 && `files leaves out at least ${counted(unnamed, "name")}.`,
         run.state === "running" && "It has not finished: run_inspect has its output so far.",
         next !== undefined && "There is more of this run: pass next_cursor as cursor, with the same run_id.",
       ),

@@ -158,7 +158,8 @@ class PageReader {
   /** Only masked code is searched, or a search could spell a granted value out. */
   private matches({ id, code }: Submitted, { runId, text }: HistoryQuery): boolean {
     if (runId !== undefined && id !== runId) return false;
-    return !text || this.source.mask.text(code).toLowerCase().includes(text.toLowerCase());
+    // A letter's lower case can depend on its place in the word, as a sigma's does.
+    return !text || this.source.mask.text(code).toUpperCase().includes(text.toUpperCase());
   }
 
   private at(place: number, isWanted = (_run: Submitted) => true): StoredRun | undefined {

@@ -238,6 +238,13 @@ test("an install goes to the installer where the network is open, or it needs no
   expect(run).not.toHaveProperty("blocked");
 });
 
+test("an install by an isolated pip, which has no guard, fails the run too", async (context) => {
+  const session = await shared.agent.start();
+  const run = await session.run("import sys\n!{sys.executable} -I -m pip install --retries 0 absent");
+  context.skip(run.stderr.includes("No module named pip"), "This Python has no pip.");
+  expect(run).toMatchObject({ ok: false, blocked: { what: expect.stringContaining("install of absent,") } });
+});
+
 test("a variable that was a result comes back as its own", async () => {
   const session = await shared.agent.start();
   for (const cell of ["rows = [1]; rows", "2", "3"]) await session.value(cell);

@@ -18,7 +18,16 @@ test("an undone or a lost run made nothing, unless a file that the lost one wrot
     run("last", { reads: ["a"], binds: ["x"], opens: ["f"] }),
   ];
   expect(codeOf("x", runs)).toEqual(["first", "lost text", "lost file", "last"]);
-  expect(() => codeOf("text", runs)).toThrow("were undone or lost");
+  expect(() => codeOf("a", runs.slice(1, 2))).toThrow("were undone or lost");
+});
+
+test("a variable that only lost runs made gives those runs, to be run again", () => {
+  const runs = [
+    run("first", { binds: ["a"] }),
+    run("unrelated", { binds: ["b"] }, { fate: "lost" }),
+    run("lost", { reads: ["a"], binds: ["x"] }, { fate: "lost" }),
+  ];
+  expect(runsThatMade("x", runs)).toEqual([runs[0], runs[2]]);
 });
 
 test("a name that no run made is refused with the nearest names", () => {

@@ -25,7 +25,17 @@ export function runsThatMade<Run extends LineageRun>(variable: string, runs: rea
   const sure = standing.filter((step) => makes(step, variable));
   const makers = sure.length > 0 ? sure : standing.filter((step) => mayMake(step, variable));
   const lastMakers = new Map(makers.map((step) => [step.worker, step]));
-  if (lastMakers.size === 0) throw noSuchVariable(variable, steps, runs);
+  if (lastMakers.size === 0) {
+    const wasLost = steps.some((step) => isLostWork(step.run) && makes(step, variable));
+    if (!wasLost) throw noSuchVariable(variable, steps, runs);
+    // Whoever asks about a lost variable wants to make it again, so the lost runs count as if they stood.
+    const revived = runs.map((run) => ({
+      ...run,
+      fate: isLostWork(run) ? undefined : run.fate,
+      original: run,
+    }));
+    return runsThatMade(variable, revived).map(({ original }) => original);
+  }
 
   // A restart is needed once an earlier run of its worker is, and may need earlier files in its turn.
   const restarts = new Set<Step<Run>>();
@@ -44,6 +54,10 @@ export function runsThatMade<Run extends LineageRun>(variable: string, runs: rea
     }
     if (restarts.size === known) return steps.filter((step) => picked.has(step)).map(({ run }) => run);
   }
+}
+
+function isLostWork({ fate, verdict }: LineageRun): boolean {
+  return fate === "lost" && verdict === "OK";
 }
 
 function stepsOf<Run extends LineageRun>(runs: Run[]): Step<Run>[] {

@@ -28,7 +28,7 @@ test("folders are made below one that is there", () => {
 test("late output does not bring back a stopped session's folder", () => {
   const output = new OutputStore(stopped.path, 1000);
   output.addNote("late");
-  output.addPictures([]);
+  output.addRich({ kind: "display", data: { "text/html": "<b>late</b>" } }, { text: "late\n" });
   expect([output.hasGap, existsSync(stopped.path)]).toEqual([true, false]);
 });
 

@@ -86,6 +86,8 @@ export interface Recovered {
 export interface Skipped {
   name: string;
   reason: string;
+  /** The runs that made what is missing, oldest first, where they are known. */
+  runs?: string[] | undefined;
 }
 
 export interface RunOutcome {

@@ -51,7 +51,13 @@ const descriptionSchema = z.object({
   sessionName: shortText.max(200).nullable(),
   language: z.enum(LANGUAGES),
   variables: z.array(z.string().max(200)),
-  skipped_variables: z.array(z.object({ name: z.string().max(200), reason: z.string().max(200) })),
+  skipped_variables: z.array(
+    z.object({
+      name: z.string().max(200),
+      reason: z.string().max(200),
+      runs: z.array(z.string().max(200)).optional(),
+    }),
+  ),
   skipped_files: z.array(z.object({ path: shortText, reason: shortText })),
   fingerprints: z.array(fingerprint).max(1000).optional(),
 });

@@ -164,7 +164,8 @@ export interface SaveRequest extends LoadRequest {
 
 export interface Transferred {
   variables: string[];
-  skipped: { name: string; reason: string }[];
+  /** `cells` has the numbers of the runs that made what is missing, as in `CellRequest.cell`. */
+  skipped: { name: string; reason: string; cells?: number[] | undefined }[];
 }
 
 export interface TransferFailure {

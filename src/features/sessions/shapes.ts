@@ -15,7 +15,9 @@ export const oneLine = z
   .min(1)
   .max(200) // @limit nameCharacters
   .refine((text) => !/\p{Cc}/u.test(text), "it must be one line");
-export const skippedVariables = z.array(z.object({ name: z.string(), reason: z.string() }));
+export const skippedVariables = z.array(
+  z.object({ name: z.string(), reason: z.string(), runs: z.array(z.string()).optional() }),
+);
 
 const sessionState = z.enum(["idle", "busy", "hibernated"]);
 export const runState = z.enum(["running", "finished"]);

@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { DISK_FULL, unless } from "../../core/errors.ts";
 import { sessionOfRun } from "../../core/ids.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import type { HeldHistory } from "../../snapshots/capture.ts";
@@ -32,6 +33,8 @@ export type RunDetails = Pick<Ended, "effects" | "files">;
 
 /** Keeps the history in step with what happens to a session: its runs, its crashes and its roll-backs. */
 export class HistoryKeeper {
+  private readonly foundRuns = new Map<number, string | undefined>();
+
   constructor(
     private readonly session: Pick<SessionRecord, "sessionId" | "throwAway">,
     private readonly writer: HistoryWriter,
@@ -43,6 +46,13 @@ export class HistoryKeeper {
   get places(): number | undefined {
     return this.writer.places;
   }
+
+  /** A worker knows a run by its number. Related sessions can use one number twice, but only one such run stands. */
+  readonly findRun = (cell: number): string | undefined => {
+    if (cell <= this.journal.lastNumber && !this.foundRuns.has(cell))
+      unless(DISK_FULL, () => this.writer.changeNow(() => this.foundRuns.set(cell, this.standingRun(cell))));
+    return this.foundRuns.get(cell);
+  };
 
   /** `code` and `stdin` are masked already. */
   noteSubmitted({ id, number, language, submittedAt }: RunRecord, { code, stdin, restart, by }: Job): void {
@@ -148,6 +158,7 @@ export class HistoryKeeper {
 
   applyRollBack(markings: Marking[]): void {
     const { writer } = this;
+    this.foundRuns.clear();
     for (const { places, mark } of markings)
       writer.change(() =>
         writer.mark(
@@ -164,6 +175,12 @@ export class HistoryKeeper {
 
   close(): void {
     this.writer.close();
+  }
+
+  private standingRun(number: number): string | undefined {
+    for (const { row, run } of this.newestFirst())
+      if (run.number === number && row.mark !== "undone") return run.id;
+    return undefined;
   }
 
   private isOwn({ id }: Submitted): boolean {

@@ -12,7 +12,7 @@ import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 import { describeSessionLoss, MOST_NAMED_RUNS, withSessionLoss } from "./session-loss.ts";
 import type { Answer, Worker } from "./worker.ts";
-import { readFailure, readNames } from "./worker-replies.ts";
+import { type RunFinder, readFailure, readNames } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
 
 const SKIPPED_CHARACTERS = 4000;
@@ -102,7 +102,13 @@ export class Recovery {
       return this.workers.start(workerName);
     const { checkpoint } = known ?? {};
     const loaded: Loaded = checkpoint
-      ? await startFromCheckpoint(this.workers, this.checkpoints, workerName, checkpoint)
+      ? await startFromCheckpoint(
+          this.workers,
+          this.checkpoints,
+          workerName,
+          checkpoint,
+          this.history.findRun,
+        )
       : NOTHING;
     const worker = await this.workers.start(workerName);
     this.lastLoaded.set(workerName, loaded);
@@ -228,6 +234,7 @@ export async function startFromCheckpoint(
   checkpoints: Checkpoints,
   workerName: string,
   checkpoint: string,
+  findRun: RunFinder = () => undefined,
 ): Promise<Loaded> {
   const saved = checkpoints.summaryOf(workerName);
   const damage = await checkpoints.damageOf(workerName);
@@ -243,7 +250,7 @@ export async function startFromCheckpoint(
       // A worker's end can arrive together with its reply, and an empty new worker must not pass for the loaded one.
       reason = "the worker ended as soon as it had loaded them";
       if (workers.find(workerName) !== worker) continue;
-      const { variables, skipped_variables } = readNames(answer.reply);
+      const { variables, skipped_variables } = readNames(answer.reply, findRun);
       return { variables, skipped_variables: [...(saved?.skipped_variables ?? []), ...skipped_variables] };
     }
     reason = answer.death

@@ -13,6 +13,8 @@ const LAST_RESULT = "_";
 const MOST_STALE = 20;
 const MOST_DESCRIBED = 5000;
 const MOST_NAMES = 50_000;
+const MOST_RUNS = 20; // @limit skippedRuns
+const RUN_ID = /^run_[0-9a-z]{32}$/;
 
 export type Fields = Record<string, unknown>;
 /** An object that should be a `T`: the names of its fields are known, and their values could be anything. */
@@ -75,8 +77,11 @@ export interface Saved extends VariableNames {
   described: VariableList;
 }
 
-/** Reads the reply to `save` or `load`, or a checkpoint's summary, which has its own name for `skipped`. */
-export function readNames(reply: Untrusted<Transferred | VariableNames>): VariableNames {
+/** Gives the id of the run of that number. */
+export type RunFinder = (cell: number) => string | undefined;
+
+/** Reads the reply to `save` or `load`. With no `findRun` it reads a checkpoint's summary, which has the runs' ids. */
+export function readNames(reply: Untrusted<Transferred | VariableNames>, findRun?: RunFinder): VariableNames {
   return {
     variables: Array.isArray(reply.variables)
       ? reply.variables
@@ -86,8 +91,18 @@ export function readNames(reply: Untrusted<Transferred | VariableNames>): Variab
       : [],
     skipped_variables: objects(reply.skipped_variables ?? reply.skipped)
       .slice(0, MOST_NAMES)
-      .map(({ name, reason }) => ({ name: label(name), reason: label(reason) })),
+      .map(({ name, reason, cells, runs }) => {
+        const found = findRun ? latestCells(cells).map(findRun) : list(runs).slice(-MOST_RUNS);
+        const ids = found.filter((id): id is string => RUN_ID.test(text(id) ?? ""));
+        return { name: label(name), reason: label(reason), ...(ids.length > 0 && { runs: ids }) };
+      }),
   };
+}
+
+function latestCells(cells: unknown): number[] {
+  return [...new Set(list(cells).flatMap((cell) => count(cell) ?? []))]
+    .sort((a, b) => a - b)
+    .slice(-MOST_RUNS);
 }
 
 /** Reads a checkpoint's summary, which is untrusted too, since it may have come in an imported snapshot. */
@@ -107,6 +122,10 @@ export function readFailure(reply: Untrusted<TransferReply>): { kind: string; de
   return reply.failure === undefined
     ? undefined
     : { kind: label(reply.failure), detail: label(reply.detail) };
+}
+
+function list(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
 }
 
 function objects(value: unknown): Fields[] {

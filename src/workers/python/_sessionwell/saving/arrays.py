@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array as typed_arrays
-import copyreg
 import mmap
 import sys
 from importlib import import_module
@@ -134,35 +133,3 @@ def fill(array: Any, state: tuple[Any, Any]) -> None:
         slots = writable_flat(array)
         for index, value in enumerate(objects):
             slots[index] = value
-
-
-def sharing_recipe(value: Any) -> Recipe | None:
-    """pandas copies shared memory before it writes, but only if it knows who else has it."""
-    if type(value).__name__ == "BlockValuesRefs":
-        return type(value), ()
-    if type(value).__name__ in ("BlockManager", "SingleBlockManager"):
-        sharers = [getattr(block, "refs", None) for block in value.blocks]
-    elif isinstance(value, sys.modules["pandas"].Index):
-        sharers = [getattr(value, "_references", None)]
-    else:
-        return None
-    if not any(sharers):
-        return None
-    make, *rest = value.__reduce_ex__(5)
-    is_new = make is copyreg.__newobj__  # type: ignore[attr-defined]
-    return share, (Call(new_object if is_new else make, *rest), sharers)
-
-
-def new_object(kind: Any, *arguments: object) -> object:
-    return kind.__new__(kind, *arguments)
-
-
-def share(value: Any, sharers: list[Any]) -> object:
-    if hasattr(value, "blocks"):
-        for block, shared in zip(value.blocks, sharers):
-            block.refs = shared
-            shared.add_reference(block)
-    else:
-        value._references = sharers[0]
-        sharers[0].add_index_reference(value)
-    return value

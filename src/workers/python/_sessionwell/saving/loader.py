@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import pickle
 import sys
 from collections.abc import Callable
 from importlib.util import MAGIC_NUMBER
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .container import Reader
 from .functions import lasting_name
 from .owners import fingerprint
-from .replay import Replay
+from .replay import Replay, Unpickler
 from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Scope, Stalled, Unreadable, reason_for, report
 from .surroundings import restore_surroundings
 
@@ -65,7 +64,7 @@ class Loader:
 
     def load_quickly(self, records: list[Record]) -> tuple[list[Record], list[object]]:
         """Returns the records that are left, and the finished objects that they can refer to."""
-        unpickler = pickle.Unpickler(self.reader.stream(records))
+        unpickler = Unpickler(self.reader.stream(records))
         done, last = 0, None
         for record in records:
             if record["hashes"] or record["name"] in self.skipped:

@@ -12,7 +12,6 @@ import types
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -149,18 +148,6 @@ def new_property(kind: type[property], parts: tuple[Any, ...]) -> property:
     attribute = property.__new__(kind)
     property.__init__(attribute, *parts)
     return attribute
-
-
-def logger_recipe(logger: Any) -> Recipe:
-    """Pickle would keep only a logger's name, and lose its level and handlers."""
-    state = {name: getattr(logger, name) for name in ("handlers", "filters", "propagate", "disabled")}
-    name = None if logger is logger.root else logger.name
-    return then(import_module("logging").getLogger, (name,), set_up_logger, (logger.level, state))
-
-
-def set_up_logger(logger: Any, state: tuple[int, dict[str, object]]) -> None:
-    logger.setLevel(state[0])
-    set_attributes(logger, state[1])
 
 
 VIEWS = [type(view_of(kind(), part)) for kind in (dict, OrderedDict) for part in ("keys", "values", "items")]

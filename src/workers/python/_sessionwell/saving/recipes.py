@@ -10,25 +10,27 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import arrays, classes, functions, instances, leftovers, natives
+from . import arrays, classes, functions, instances, leftovers, libraries, natives
+from .ambient import Ambient
 from .container import Writer
 from .natives import is_a
 from .owners import Owners, is_importable
-from .scope import Call, Recipe, then
+from .scope import Call, Chooser, Recipe, Saving, then
 
 CACHED = type(functools.lru_cache(len))
 TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType")
-Chooser = Callable[[Any], "Recipe | None"]
 
 
 class Recipes(pickle.Pickler):
     def __init__(
-        self, writer: Writer, owners: Owners, threads: list[object], on_code: Callable[[Any], None]
+        self, writer: Writer, owners: Owners, ambient: Ambient, on_code: Callable[[Any], None]
     ) -> None:
         super().__init__(writer, 5)
         self.writer = writer
         self.owners = owners
-        self.threads = threads
+        self.threads = ambient.threads
+        self.saving = Saving(writer, ambient)
+        self.libraries = [each.chooser_for for each in libraries.in_use() if hasattr(each, "chooser_for")]
         self.on_code = on_code
         self.choosers: dict[int, tuple[type, Chooser, bool]] = {}
         self.has_own_hashes = False
@@ -52,8 +54,6 @@ class Recipes(pickle.Pickler):
             return self.owners.module_recipe, False
         if kind is CodeType:
             return self.code, False
-        if is_a(value, "logging", "Logger"):
-            return natives.logger_recipe, False
         if is_a(value, "numpy", "ndarray"):
             return lambda array: arrays.array_recipe(array, self.writer), kind.__name__ == "MaskedConstant"
         if is_a(value, "numpy", "dtype") or is_a(value, "numpy", "generic"):
@@ -66,8 +66,9 @@ class Recipes(pickle.Pickler):
             return lambda each: None if is_importable(each) else classes.type_variable_recipe(each), False
         if kind.__module__ == "typing" and kind.__name__ == "NewType":
             return lambda each: None if is_importable(each) else by_attributes(each), False
-        if str(kind.__module__).startswith("pandas.") and kind.__name__ not in ("DataFrame", "Series"):
-            return arrays.sharing_recipe, True
+        for chooser_for in self.libraries:
+            if choose := chooser_for(kind, self.saving):
+                return choose, not is_a(value, "logging", "Logger")
         if isinstance(kind, Hashable) and kind in natives.RECIPES:
             return natives.RECIPES[kind], True
         if choose := leftovers.chooser_for(kind):

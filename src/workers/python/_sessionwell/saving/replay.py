@@ -7,6 +7,7 @@ though the pickle of one variable can hold objects that later ones share.
 from __future__ import annotations
 
 import io
+import pickle
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -17,6 +18,24 @@ from .scope import COSTS_ONE_VARIABLE, Refused
 
 STEPS_PER_REPORT = 50_000
 CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+
+
+# Where the functions that 0.1.0's files name are now.
+MOVED = {
+    ("ambient", "set_random_state"): ("random", "set_state"),
+    ("ambient", "set_numpy_options"): ("numpy", "set_options"),
+    ("ambient", "set_numpy_state"): ("numpy", "set_random_state"),
+    ("ambient", "set_pandas_options"): ("pandas", "set_options"),
+    ("ambient", "set_matplotlib_params"): ("matplotlib", "set_params"),
+    ("arrays", "new_object"): ("pandas", "new_object"),
+    ("arrays", "share"): ("pandas", "share"),
+    ("natives", "set_up_logger"): ("logging", "set_up_logger"),
+}
+
+
+class Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, path: str) -> Any:
+        return find(module, path)
 
 
 class Node:
@@ -163,6 +182,8 @@ def half_built_key() -> Refused:
 
 
 def find(module: str, path: str) -> object:
+    if moved := MOVED.get((module.removeprefix(f"{__package__}."), path)):
+        module, path = f"{__package__}.libraries.{moved[0]}", moved[1]
     found = import_module(module)
     for name in path.split("."):
         found = getattr(found, name)

@@ -14,9 +14,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import natives
-from .ambient import Ambient, settings
+from .ambient import Ambient
 from .container import WriteFailed, Writer
 from .instances import Layout
+from .libraries import settings
 from .owners import Owners, fingerprint
 from .recipes import Recipes
 from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
@@ -66,7 +67,7 @@ class Saver:
         self.step = ""
         self.writer = Writer(fd, most_bytes, lambda: on_step(self.step))
         self.owners = Owners(scope.namespace)
-        self.pickler = Recipes(self.writer, self.owners, ambient.threads, self.keep_source)
+        self.pickler = Recipes(self.writer, self.owners, ambient, self.keep_source)
         self.records: list[dict[str, Any]] = []
         self.cells_needed: dict[str, None] = {}
         self.cells_by_class: dict[str, str] | None = None
@@ -170,7 +171,7 @@ class Saver:
         kept = {key: entry for key, entry in memo.items() if entry[0] <= last}
         # The pickler is replaced, since one that has failed can be left in the middle of a frame.
         self.pickler.clear_memo()
-        self.pickler = Recipes(self.writer, self.owners, self.ambient.threads, self.keep_source)
+        self.pickler = Recipes(self.writer, self.owners, self.ambient, self.keep_source)
         self.pickler.memo = kept
 
     def keep_source(self, thing: CodeType | type) -> None:

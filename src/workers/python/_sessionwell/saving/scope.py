@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 
     from ..cells import Cells
     from ..protocol import Skipped, Transferred
+    from .ambient import Ambient
+    from .container import Writer
+
+    Chooser = Callable[[Any], "Recipe | None"]
+else:
+    Chooser = object
 
 Recipe = tuple["Any", ...]  # What `__reduce__` returns.
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -56,6 +62,14 @@ class Loading:
     is_same_python: bool
     moved: Callable[[str], str]  # Turns a path in the old workdir into the same path in the new one.
     read_into: Callable[[memoryview, int], None]
+
+
+class Saving:
+    """The save in progress, for the libraries' files."""
+
+    def __init__(self, writer: Writer, ambient: Ambient) -> None:
+        self.writer = writer
+        self.ambient = ambient
 
 
 class Call:

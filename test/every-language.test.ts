@@ -121,6 +121,7 @@ function launch(name) {
     rlimits: {},
     memoryBytes: null,
     homeLinks: {},
+    ownVariables: [],
     mark: null,
   };
   launcher.stdin.write(`${JSON.stringify({ ...config, workers: launcherEntries(host) })}\n`);

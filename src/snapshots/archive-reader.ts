@@ -12,7 +12,7 @@ import { MOST_TAG_BITS, SHORTEST_MASKED, SPARE_TAG_BITS } from "../infra/masking
 import { LANGUAGES } from "../workers/languages.ts";
 import { DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
 import { checkEntries, checkPath, digestOf, type Entry, inTreeOrder } from "./entries.ts";
-import { FILES, HISTORY, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
+import { HISTORY, isCodes, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
 const LARGEST_DESCRIPTION = 32 * MB; // @limit snapshotRecordBytes
@@ -86,11 +86,7 @@ export async function readArchive(
       mtimeMs: member.mtime?.getTime() || 0,
     };
     checkPath(entry.path);
-    const part = entry.path.startsWith(FILES)
-      ? "files"
-      : entry.path.startsWith(HISTORY)
-        ? "history"
-        : "variables";
+    const part = isCodes(entry.path) ? "files" : entry.path.startsWith(HISTORY) ? "history" : "variables";
     bytes[part] += member.size;
     if (bytes[part] > options.mostBytes)
       throw tooLarge(`${formatBytes(options.mostBytes)} of ${part}`, "Raise SESSIONWELL_DISK_MB.");

@@ -2,6 +2,7 @@ import {
   chmodSync,
   closeSync,
   constants,
+  existsSync,
   fstatSync,
   lstatSync,
   openSync,
@@ -18,7 +19,18 @@ import type { Snapshot } from "../device/snapshot-device.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, type RawName, readableName } from "../infra/files/folder.ts";
 import type { Content, Entry, FileEntry } from "./entries.ts";
-import { FILES, HISTORY, LONGEST_PATH, MOST_ENTRIES, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
+import {
+  asCodeSees,
+  FILES,
+  HISTORY,
+  isCodes,
+  LONGEST_PATH,
+  MOST_ENTRIES,
+  TEMP,
+  UNSAVED_RUNS,
+  VARIABLES,
+} from "./layout.ts";
+import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
 import type { TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
@@ -35,6 +47,12 @@ export interface CaptureOptions {
   onBytes(bytes: number): void;
   tooLarge(limit: string): Refusal;
   leavesOut?(path: RawName): boolean;
+}
+
+export interface SessionPlaces {
+  workdir: string;
+  temp: string;
+  userHome: string;
 }
 
 /** A session's history at one moment. */
@@ -57,14 +75,21 @@ export class Capture {
   private readonly pathByInode = new Map<number, RawName>();
   private readonly pace = pacer();
   private bytes = 0;
+  private userHome = "";
 
   constructor(
     private readonly tree: TreeWriter,
     private readonly options: CaptureOptions,
   ) {}
 
-  async addSession(workdir: string, checkpoints: Record<string, string>): Promise<void> {
+  async addSession(
+    { workdir, temp, userHome }: SessionPlaces,
+    checkpoints: Record<string, string>,
+  ): Promise<void> {
+    this.userHome = userHome;
     await this.addTop(FILES, workdir);
+    if (existsSync(temp)) await this.addTop(TEMP, temp);
+    else this.add({ path: TEMP, ...TOP });
     this.add({ path: VARIABLES, ...TOP });
     for (const [language, folder] of Object.entries(checkpoints))
       await this.addTop(`${VARIABLES}/${language}`, folder);
@@ -118,11 +143,20 @@ export class Capture {
       for (const name of (await folder.pacedNames()).sort()) {
         const path = `${parent}/${name}`;
         const stats = !this.options.leavesOut?.(path) && folder.stat(name);
-        if (stats) await this.addChild(folder, name, path, stats, depth);
+        if (stats && !this.isScratch(folder, name, path, stats))
+          await this.addChild(folder, name, path, stats, depth);
       }
     } finally {
       relock();
     }
+  }
+
+  /** A socket in the temp folder is nothing without the process that listens on it. */
+  private isScratch(folder: Folder, name: RawName, path: RawName, stats: Stats): boolean {
+    if (!path.startsWith(`${TEMP}/`)) return false;
+    const inTemp = path.slice(TEMP.length + 1);
+    const target = stats.isSymbolicLink() && attempt(() => readlinkSync(folder.pathOf(name), "latin1"));
+    return target ? isHomeLink(inTemp, target, this.userHome) : stats.isSocket() || isLeftOutOfTemp(inTemp);
   }
 
   private async addChild(
@@ -151,9 +185,9 @@ export class Capture {
         this.skip(path, `it is a ${stats.isFIFO() ? "FIFO" : stats.isSocket() ? "socket" : "device"}`);
       }
     } catch (error) {
-      // Only the workdir may change under us. A fault in the store, or in a checkpoint, fails the save.
+      // Only code's files may change under us. A fault in the store, or in a checkpoint, fails the save.
       const isUnderfoot = [...ENTRY_CHANGED, "EINVAL", "ENXIO"].includes(errnoOf(error) ?? "");
-      if (!isUnderfoot || !path.startsWith(FILES) || this.entries.length > count + 1) throw error;
+      if (!isUnderfoot || !isCodes(path) || this.entries.length > count + 1) throw error;
       this.skip(path, "it changed or could not be opened during the save");
     }
   }
@@ -165,10 +199,10 @@ export class Capture {
     common: Omit<Entry, "type">,
   ): Promise<void> {
     const { path } = common;
-    const isLinked = stats.nlink > 1 && path.startsWith(FILES);
+    const isLinked = stats.nlink > 1 && isCodes(path);
     const target = isLinked ? this.pathByInode.get(stats.ino) : undefined;
     if (target) return this.add({ ...common, type: "hardlink", target });
-    if (path.startsWith(FILES)) this.count(stats.size);
+    if (isCodes(path)) this.count(stats.size);
     const stamp = this.stampOf(stats);
     const known = await this.unchanged(path, stamp);
     if (known) this.add(known, stamp);
@@ -191,7 +225,7 @@ export class Capture {
       const content = await this.tree.addContent(this.chunksOf(fd, listed.size));
       const { size, mtimeMs } = fstatSync(fd);
       if (size !== listed.size || mtimeMs !== listed.mtimeMs)
-        this.changing.push(readableName(path.slice(FILES.length + 1)));
+        this.changing.push(readableName(asCodeSees(path)));
       return content;
     } finally {
       closeSync(fd);
@@ -231,7 +265,7 @@ export class Capture {
   }
 
   private skip(path: RawName, reason: string): void {
-    this.skipped.push({ path: readableName(path.slice(FILES.length + 1)), reason });
+    this.skipped.push({ path: readableName(asCodeSees(path)), reason });
   }
 }
 

@@ -24,7 +24,7 @@ export interface Drafted {
 /** A session whose supervisor keeps its runs waiting, so that it can be saved. */
 export interface HeldSession {
   session: SessionRecord;
-  folder: { path: string; workdir: string };
+  folder: { path: string; workdir: string; temp: string };
   held: Held;
   /** Called once the files are read, since a busy session can be given a value meanwhile. */
   maskOf(sessionId: string): ValueMask;
@@ -44,7 +44,7 @@ export async function draftOfSession(
     onBytes: byteCounter(progress, "Saved"),
     tooLarge,
   });
-  await capture.addSession(folder.workdir, held.checkpoints);
+  await capture.addSession({ ...folder, userHome: session.userHome }, held.checkpoints);
   if (held.history) await capture.addHistory(folder.path, held.history);
   const { entries, stamps, skipped } = capture;
   const pages = await tree.finish(entries);
@@ -107,7 +107,7 @@ function tooLarge(limit: string): Refusal {
   return new Refusal(
     "resource_exhausted",
     `A snapshot of this session holds at most ${limit}.`,
-    "Delete what is not needed from the workdir, or move it to the temp folder, and save again.",
+    "Delete what is not needed from the workdir and the temp folder, and save again.",
   );
 }
 

@@ -3,7 +3,7 @@ import { sha256 } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { type RawName, readableName } from "../infra/files/folder.ts";
-import { FILES, HISTORY, LONGEST_PATH, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
+import { FILES, HISTORY, isCodes, LONGEST_PATH, TEMP, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
 
 export interface Content {
   size: number;
@@ -65,7 +65,11 @@ export function checkPath(path: RawName): void {
   const isPlain = (name: RawName) =>
     name !== "" && name !== "." && name !== ".." && name.length <= 255 && !name.includes("\0");
   const isOurs =
-    names[0] === FILES || CHECKPOINT_PATH.test(path) || HISTORY_PATH.test(path) || path === UNSAVED_RUNS_PATH;
+    names[0] === FILES ||
+    names[0] === TEMP ||
+    CHECKPOINT_PATH.test(path) ||
+    HISTORY_PATH.test(path) ||
+    path === UNSAVED_RUNS_PATH;
   if (!isOurs || !names.every(isPlain)) throw unsafe(path, "escapes the snapshot");
   if (path.length > LONGEST_PATH) throw unsafe(path, `is longer than ${LONGEST_PATH} bytes`);
 }
@@ -81,7 +85,7 @@ export function checkEntries(entries: Entry[]): void {
       throw unsafe(path, "lies under something that is not one of the snapshot's folders");
     }
     const isOurFile = path.split("/").length === 3 || path === UNSAVED_RUNS_PATH;
-    const fixedType = path.startsWith(`${FILES}/`) ? type : isOurFile ? "file" : "folder";
+    const fixedType = isCodes(path) ? type : isOurFile ? "file" : "folder";
     if (type !== fixedType) throw unsafe(path, `must be a ${fixedType}`);
     if (type === "symlink" && !/^[^\0]{1,4095}$/.test(entry.target))
       throw unsafe(path, "is a link to no valid path");
@@ -92,8 +96,7 @@ export function checkEntries(entries: Entry[]): void {
   if (!types.has(FILES)) throw unsafe(FILES, "is missing");
   for (const entry of entries) {
     const escapes =
-      entry.type === "hardlink" &&
-      (types.get(entry.target) !== "file" || !entry.target.startsWith(`${FILES}/`));
+      entry.type === "hardlink" && (types.get(entry.target) !== "file" || !isCodes(entry.target));
     if (escapes) throw unsafe(entry.path, "is a hard link that escapes the snapshot");
   }
 }

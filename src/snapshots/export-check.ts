@@ -9,7 +9,7 @@ import { findTokens } from "../infra/secrets/tokens.ts";
 import { findUrlSecrets } from "../infra/secrets/urls.ts";
 import type { Opened } from "./disk-store.ts";
 import type { Entry } from "./entries.ts";
-import { FILES, HISTORY } from "./layout.ts";
+import { asCodeSees, HISTORY, isCodes } from "./layout.ts";
 
 const WIDEST_CHARACTER = 4;
 /** Holds a long token or a private key that two chunks share. */
@@ -72,7 +72,7 @@ async function refuseGrantedValues({ entries, reader }: Opened, mask: ValueMask)
   const pace = pacer();
   for (const entry of entries) {
     if (entry.path.startsWith(HISTORY)) continue;
-    const name = entry.path.startsWith(FILES) ? entry.path.slice(FILES.length) : "";
+    const name = isCodes(entry.path) ? asCodeSees(entry.path) : "";
     check(Buffer.from(`${name}\n${"target" in entry ? entry.target : ""}`, "latin1"), entry);
     if (entry.type !== "file") continue;
     let overlap: Buffer = Buffer.of();
@@ -95,8 +95,7 @@ function withoutZeros(bytes: Buffer): Buffer {
 }
 
 function holdsValue(name: string, path: string): Refusal {
-  const [top, language, ...rest] = path.split("/");
-  const place = top === FILES ? `the file ${quote([language, ...rest].join("/"))}` : `a ${language} variable`;
+  const place = isCodes(path) ? `the file ${quote(asCodeSees(path))}` : `a ${path.split("/")[1]} variable`;
   return new Refusal(
     "permission_denied",
     `The export would hold the value of ${name}, in ${place}. Nothing was written.`,

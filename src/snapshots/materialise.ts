@@ -20,7 +20,7 @@ import { pacer } from "../core/timing.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { Folder } from "../infra/files/folder.ts";
 import { checkEntries, type Entry, type FileEntry } from "./entries.ts";
-import { FILES } from "./layout.ts";
+import { isCodes } from "./layout.ts";
 import type { TreeReader } from "./tree.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
@@ -71,7 +71,7 @@ export async function materialise(
       if (entry.type === "hardlink") linkSync(root.pathOf(entry.target), root.pathOf(entry.path));
     // Folders are finished last, from the inside out: filling a folder changes its time, and its mode may forbid that.
     for (const entry of entries.toReversed()) {
-      if (entry.type !== "folder" || !entry.path.startsWith(`${FILES}/`)) continue;
+      if (entry.type !== "folder" || !isCodes(entry.path)) continue;
       await pace();
       utimesSync(root.pathOf(entry.path), ...timesOf(entry));
       chmodSync(root.pathOf(entry.path), entry.mode | OPENING_BITS.folder);
@@ -95,7 +95,7 @@ async function syncEntries(root: Folder, entries: Entry[]): Promise<void> {
   for (const batch of inSlices(entries.toReversed(), SYNCS_AT_ONCE)) {
     const syncs = batch.map(({ type, path, mode }) => {
       if (type !== "file" && type !== "folder") return undefined;
-      const isLocked = path.startsWith(`${FILES}/`) && (mode & OPENING_BITS[type]) !== OPENING_BITS[type];
+      const isLocked = isCodes(path) && (mode & OPENING_BITS[type]) !== OPENING_BITS[type];
       return sync(root.pathOf(path), isLocked ? mode : undefined);
     });
     await Promise.all(syncs);

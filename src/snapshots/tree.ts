@@ -8,7 +8,7 @@ import { pacer } from "../core/timing.ts";
 import { BLOB_BYTES, type BlobStore, type BlobWriter, DamagedBlob } from "../infra/blobs/blob-store.ts";
 import { readableName } from "../infra/files/folder.ts";
 import { blobsOf, type Content, type Entry, type FileEntry } from "./entries.ts";
-import { FILES } from "./layout.ts";
+import { asCodeSees, isCodes } from "./layout.ts";
 
 const SMALL_FILE_BYTES = 128 * KB;
 const ENTRIES_PER_PAGE = 256;
@@ -132,9 +132,7 @@ export class TreeReader {
   }
 
   *chunksOf({ path, size, chunks, bundle }: FileEntry): Generator<Buffer> {
-    const what = path.startsWith(`${FILES}/`)
-      ? quote(readableName(path.slice(FILES.length + 1)))
-      : `its ${path.split("/")[0]}`;
+    const what = isCodes(path) ? quote(readableName(asCodeSees(path))) : `its ${path.split("/")[0]}`;
     if (!bundle) {
       for (const hash of chunks) yield this.read(hash, what);
       return;

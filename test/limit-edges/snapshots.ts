@@ -74,7 +74,10 @@ export const ON_SNAPSHOTS = [
   },
   {
     name: "files and folders in a save",
-    probe: (count) => capturedEntries(count - 3, (capture, folder) => capture.addSession(folder, {})),
+    probe: (count) =>
+      capturedEntries(count - 4, (capture, folder) =>
+        capture.addSession({ workdir: folder, temp: "", userHome: "" }, {}),
+      ),
     under: [LIMITS.savedEntries, { entries: LIMITS.savedEntries }],
     over: [LIMITS.savedEntries + 1, { message: `${LIMITS.savedEntries} files and folders` }],
   },

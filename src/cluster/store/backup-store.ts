@@ -5,11 +5,11 @@ import { Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import type { Limits } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { OUR_PREFIX } from "../../infra/files/folder.ts";
 import { Capture } from "../../snapshots/capture.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
 import { FILES } from "../../snapshots/layout.ts";
 import { materialise } from "../../snapshots/materialise.ts";
+import { isLeftOutOfTemp } from "../../snapshots/temp-files.ts";
 import { DamagedTree, type Page, TreeWriter } from "../../snapshots/tree.ts";
 import { blobsHeldBy, hold, releaseBlobs } from "./blob-index.ts";
 import type { DeviceCache } from "./device-cache.ts";
@@ -75,10 +75,9 @@ export class BackupStore {
   }
 }
 
-/** Our own names in the temp folder are variables on their way to or from a worker, and are not backed up. */
 function isLeftOut(path: string, steps: SaveSteps): boolean {
   const name = path.slice(FILES.length + 1);
-  if (name.includes("/")) return name.startsWith(`tmp/${OUR_PREFIX}`);
+  if (name.includes("/")) return name.startsWith("tmp/") && isLeftOutOfTemp(name.slice("tmp/".length));
   return name === LAST_BACKUP || !steps.includes(name);
 }
 

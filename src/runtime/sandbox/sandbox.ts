@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { shorten } from "../../core/text.ts";
@@ -9,12 +9,13 @@ import { OUR_PREFIX } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import { kill, killStrays, type ProcessStat, ProcessTree } from "../../infra/processes/processes.ts";
+import { endsWithItsProcess, PRIVATE_HOME, SHARED_MEMORY } from "../../snapshots/temp-files.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Granted } from "../grants/session-grants.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 import { type Frame, FrameReader } from "./frames.ts";
-import { type LaunchPlan, planLaunch, TEMP_FOLDERS } from "./launch/launch-plan.ts";
+import { type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
 import { hostsFileFor, Relay, type RelayEvents, routesFor } from "./relay.ts";
 
 const START_MS = 20_000;
@@ -130,9 +131,21 @@ export class Sandbox {
 /** Temp files outlive a sandbox, since variables may name them. Only our own, and those in the way of a mount, go. */
 async function prepareTemp(temp: string, mountPoints: string[]): Promise<void> {
   chmodSync(temp, 0o700);
-  const leftOver = readdirSync(temp).filter(
-    (name) => name.startsWith(OUR_PREFIX) || mountPoints.includes(name),
-  );
+  const shared = join(temp, SHARED_MEMORY);
+  // The next sandbox mounts this folder, so a link in its place would open whatever it leads to.
+  const isSharedAFolder = lstatSync(shared, { throwIfNoEntry: false })?.isDirectory();
+  if (isSharedAFolder) chmodSync(shared, 0o700);
+  const leftOver = [
+    ...readdirSync(temp).filter(
+      (name) =>
+        name.startsWith(OUR_PREFIX) ||
+        mountPoints.includes(name) ||
+        (name === SHARED_MEMORY && !isSharedAFolder),
+    ),
+    ...(isSharedAFolder ? readdirSync(shared) : [])
+      .filter(endsWithItsProcess)
+      .map((name) => join(SHARED_MEMORY, name)),
+  ];
   for (const name of leftOver) await removeTree(join(temp, name));
-  for (const name of TEMP_FOLDERS) unless(["EEXIST"], () => mkdirSync(join(temp, name)));
+  for (const name of [PRIVATE_HOME, SHARED_MEMORY]) unless(["EEXIST"], () => mkdirSync(join(temp, name)));
 }

@@ -7,7 +7,7 @@ import { newToken } from "../../core/ids.ts";
 import { KB } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
-import { FILES, HISTORY, VARIABLES } from "../../snapshots/layout.ts";
+import { FILES, HISTORY, TEMP, VARIABLES } from "../../snapshots/layout.ts";
 import { STATEFUL_WORKERS } from "../../workers/descriptors.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { Marking } from "../history/run-log.ts";
@@ -85,9 +85,13 @@ export class SnapshotSwap {
   private swap(name: string): void {
     const committed = join(this.folder.path, name);
     rmSync(join(committed, ROOM), { force: true });
-    if (existsSync(join(committed, FILES))) {
-      unless(["ENOENT"], () => this.discard(this.folder.workdir));
-      renameSync(join(committed, FILES), this.folder.workdir);
+    for (const [top, place] of [
+      [FILES, this.folder.workdir],
+      [TEMP, this.folder.temp],
+    ] as const) {
+      if (!existsSync(join(committed, top))) continue;
+      unless(["ENOENT"], () => this.discard(place));
+      renameSync(join(committed, top), place);
     }
     for (const workerName of STATEFUL_WORKERS) {
       const checkpoint = `${name.slice(COMMITTED.length)}-${workerName}`;

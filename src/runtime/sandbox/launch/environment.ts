@@ -3,6 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { isWithin, namesIn } from "../../../core/paths.ts";
 import { SYSTEM_PATH } from "../../../core/supplied.ts";
 import type { SessionRecord } from "../../../device/device.ts";
+import { PRIVATE_HOME } from "../../../snapshots/temp-files.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { PYTHON_FOLDER } from "../../packages/listing.ts";
 import type { Toolchains } from "../../programs/toolchains.ts";
@@ -30,7 +31,7 @@ export function environmentFor(
   ];
   return {
     PATH: [...new Set(programs)].join(":"),
-    HOME: join(temp, ".home"),
+    HOME: join(temp, PRIVATE_HOME),
     TMPDIR: temp,
     LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
     TERM: "dumb",
@@ -38,6 +39,8 @@ export function environmentFor(
     // Wide enough for pandas to show a table's columns, and not "...".
     COLUMNS: "160",
     PYTHONUNBUFFERED: "1",
+    // With one seed everywhere, a string's hash stays the same in every later worker, fork and import of a session.
+    PYTHONHASHSEED: "1",
     MPLBACKEND: "Agg",
     OPENBLAS_NUM_THREADS: threads,
     OMP_NUM_THREADS: threads,

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../../core/paths.ts";
 import { confines } from "../../../core/settings/settings.ts";
 import { Supplied } from "../../../core/supplied.ts";
@@ -20,8 +20,6 @@ import { environmentFor, homeLinks } from "./environment.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
-/** The folders that a sandbox expects in its temp folder. */
-export const TEMP_FOLDERS = [".home", ".shm"];
 
 const START_LAUNCHER =
   "import sys; sys.path[0] = sys.argv[1]; from _sessionwell.launcher import main; main()";
@@ -50,7 +48,7 @@ export interface LaunchPlan {
   /** Sent to the launcher as its first line. */
   config: object;
   unenforced: Promised[];
-  /** The names in the temp folder that are mounted on or from. */
+  /** The names in the temp folder that are mounted on. */
   mountPoints: string[];
 }
 
@@ -130,6 +128,7 @@ export function planLaunch(
         nodeReservedBytes: processTable.reservedForCode(),
       }),
       homeLinks: homeLinks(record),
+      ownVariables: "PYTHONHASHSEED" in values ? [] : ["PYTHONHASHSEED"],
       // No mark where no strays can be left: a device that discards a moved session must not hit its new sandbox.
       mark: backEnd.hasOwnProcesses ? null : processMark(record.sessionId),
     },
@@ -138,11 +137,16 @@ export function planLaunch(
   };
 }
 
-/** A fork's variables may hold paths in the workdirs that it came from. Links lead those to its own. */
+/** A fork's variables may hold paths in the folders that it came from. Links lead those to its own. */
 function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: SessionFolder): Link[] {
   const former = [...ancestors.map((ancestor) => folder.sibling(ancestor).workdir), ...workdirs];
   return [
-    ...former.filter((path) => path !== folder.workdir).map((path) => ({ path, target: folder.workdir })),
+    ...former
+      .filter((path) => path !== folder.workdir)
+      .flatMap((path) => [
+        { path, target: folder.workdir },
+        { path: join(dirname(path), basename(folder.temp)), target: folder.temp },
+      ]),
     ...(project ? [{ path: folder.projectPackages, target: join(project, "node_modules") }] : []),
   ];
 }
@@ -159,5 +163,5 @@ function splitValues(values: Granted["values"]): { outer: Granted["values"]; set
 
 /** The temp folder may stand in for /tmp, where it then holds a mount point for each path that is shown. */
 function mountPointsInTemp({ rules, links }: Policy): string[] {
-  return [".shm", ...[...rules, ...links].flatMap(({ path }) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? [])];
+  return [...rules, ...links].flatMap(({ path }) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? []);
 }

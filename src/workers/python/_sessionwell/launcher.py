@@ -242,6 +242,8 @@ def main() -> None:
         lower_limit(RLIMIT_LOCKS, config["mark"])
     if os.getpid() != 1:
         process_table.adopt_orphans()
+    for name in config["ownVariables"]:
+        os.environ.pop(name, None)
     environment.link_into_home(config["homeLinks"])
     shorten_temp_path()
     environment.prepare_environment(config["workdir"], config["project"])

@@ -32,6 +32,7 @@ class Config(TypedDict):
     memoryBytes: int | None
     workers: dict[str, WorkerStart]
     homeLinks: dict[str, str]
+    ownVariables: list[str]  # In the environment for the launcher's interpreter, and not for code's programs.
     mark: int | None
 
 

@@ -123,7 +123,7 @@ export function loadSettings(
     memoryMb: read("memory_mb", wholeNumber(32, 2 ** 30)) ?? halfTheMemoryMb,
     diskMb: read("disk_mb", wholeNumber(1, 2 ** 30)) ?? 10_240,
     maxRunSeconds: read("max_run_seconds", wholeNumber(1, MOST_SECONDS)) ?? 86_400,
-    idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)) ?? 1800,
+    idleSeconds: read("idle_seconds", wholeNumber(1, 2 ** 31)),
     snapshotsMb: read("snapshots_mb", wholeNumber(1, 2 ** 30)) ?? 51_200,
     personLimits: readPersonLimits(read, halfTheMemoryMb),
     handoffTasks: read("handoff_tasks", wholeNumber(1, 2 ** 31)) ?? 100,

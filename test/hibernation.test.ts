@@ -1,15 +1,16 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, test } from "vitest";
+import { beforeAll, describe, test } from "vitest";
+import { parseChecked, withChecksum } from "../src/core/damage.ts";
+import type { Agent } from "./support/agent.ts";
 import { holdNextSave, SAVE_GATE, WAIT_FOR_GO } from "./support/cells.ts";
 import { DAY_MS } from "./support/clock.ts";
 import { kill, processes, processesMentioning, treeOf } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { sharedWorld } from "./support/world.ts";
 
-const shared = sharedWorld({}, { steersClocks: true });
+const shared = sharedWorld({ SESSIONWELL_IDLE_SECONDS: "1800" }, { steersClocks: true });
 const MINUTE_MS = 60_000;
-/** The default of SESSIONWELL_IDLE_SECONDS. */
 const IDLE_MS = 30 * MINUTE_MS;
 
 async function stateOf(session) {
@@ -25,7 +26,51 @@ async function stateAfter(session, ms) {
 /** A file tool would count as a use of the session. */
 const letGo = (session) => writeFileSync(join(session.workdir, "go"), "");
 
-describe.concurrent("an idle session", () => {
+describe.concurrent("with no setting, an idle session", () => {
+  let agent: Agent;
+  beforeAll(async () => {
+    agent = await shared.world.agent({ SESSIONWELL_IDLE_SECONDS: "" });
+  });
+
+  test("stays up for 7 days", async ({ expect }) => {
+    const session = await agent.start();
+    await session.value("x = 41");
+    expect(await stateAfter(session, 7 * DAY_MS - 2 * MINUTE_MS)).toBe("idle");
+    expect(await stateAfter(session, 2 * MINUTE_MS)).toBe("hibernated");
+    expect(await session.value("x")).toBe("41");
+  });
+
+  test("hibernates after 30 minutes once memory is short, or after a day if that loses anything", async (context) => {
+    needs(context, "linux");
+    const [early, late, lossy] = await Promise.all([agent.start(), agent.start(), agent.start()]);
+    await Promise.all([
+      early.value("x = 1"),
+      late.value("x = 1"),
+      lossy.value("import socket; s = socket.socket()"),
+    ]);
+    const states = [await stateAfter(late, 3 * IDLE_MS)];
+    for (const session of [early, late, lossy]) shared.clocks.runShortOfMemory(session);
+    states.push(await stateAfter(late, MINUTE_MS));
+    for (const [session, ms] of [
+      [early, IDLE_MS],
+      [lossy, DAY_MS],
+    ])
+      states.push(await stateAfter(session, ms - 2 * MINUTE_MS), await stateAfter(session, 2 * MINUTE_MS));
+    context.expect(states).toEqual(["idle", "hibernated", "idle", "hibernated", "idle", "hibernated"]);
+  });
+
+  test("stays up too if its record holds the default of release 0.1.0", async ({ expect }) => {
+    const session = await agent.start();
+    const path = join(session.workdir, "../session.json");
+    const record = parseChecked(readFileSync(path, "utf8"));
+    writeFileSync(path, withChecksum({ ...record, hibernatesAfter: { saved: 1800, unsaved: 86_400 } }));
+    for (const pid of treeOf(shared.world.supervisorOf(session))) kill(pid);
+    await session.value("x = 1");
+    expect(await stateAfter(session, 2 * DAY_MS)).toBe("idle");
+  });
+});
+
+describe.concurrent("with SESSIONWELL_IDLE_SECONDS, an idle session", () => {
   test("saves itself, leaves no process, and wakes at the next run", async ({ expect }) => {
     const session = await shared.agent.start();
     await session.value('with open("f", "w") as f: f.write("kept")\nx = 41');
@@ -101,7 +146,7 @@ threading.Thread(target=work).start()`);
     expect,
   }) => {
     const session = await shared.agent.start();
-    await session.value("import sqlite3; db = sqlite3.connect(':memory:'); x = 41");
+    await session.value("import socket; db = socket.socket(); x = 41");
     expect(await stateAfter(session, DAY_MS - 2 * MINUTE_MS)).toBe("idle");
     expect(await stateAfter(session, 2 * MINUTE_MS)).toBe("hibernated");
     expect(await session.run("x")).toMatchObject({

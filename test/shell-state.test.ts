@@ -62,7 +62,7 @@ describe.concurrent("a shell's state", () => {
     needs(context, "linux");
     const session = await shared.agent.start();
     async function state() {
-      await shared.clocks.advance(session, DAY_MS);
+      await shared.clocks.advance(session, 7 * DAY_MS);
       const { sessions } = await shared.agent.call("session_list");
       return sessions.find(({ session_id }) => session_id === session.id).state;
     }

@@ -5,25 +5,33 @@ const LONGEST_GAP_MS = 1000;
 export interface AwakeClock {
   /** Milliseconds that the machine has been awake, from an arbitrary start. */
   now(): number;
-  /** Starts `work` every `ms`, whether or not its last start has finished. */
-  every(ms: number, work: () => Promise<void>): void;
+  /** Starts `work` in `ms`, in the place of any work that has not started yet. */
+  next(ms: number, work: () => Promise<void>): void;
 }
 
 /**
  * This clock stands still while the machine sleeps, which Node's own does not do on macOS. It takes a long gap
- * between two readings for sleep, so whoever measures with it must read it twice a second.
+ * between two readings for sleep, so whoever measures with it must read it twice a second, or wait with `next`.
  */
 function systemClock(): AwakeClock {
   let lastReadAt = performance.now();
   let sleptMs = 0;
+  let waitsUntil = 0;
+  let timer: NodeJS.Timeout | undefined;
+  function now(): number {
+    const now = performance.now();
+    sleptMs += Math.max(0, now - Math.max(lastReadAt, waitsUntil) - LONGEST_GAP_MS);
+    lastReadAt = now;
+    return now - sleptMs;
+  }
   return {
-    now() {
-      const now = performance.now();
-      sleptMs += Math.max(0, now - lastReadAt - LONGEST_GAP_MS);
-      lastReadAt = now;
-      return now - sleptMs;
+    now,
+    next(ms, work) {
+      now();
+      waitsUntil = ms > LONGEST_GAP_MS ? lastReadAt + ms : 0;
+      clearTimeout(timer);
+      timer = setTimeout(work, ms);
     },
-    every: (ms, work) => void setInterval(work, ms),
   };
 }
 

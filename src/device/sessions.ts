@@ -76,8 +76,11 @@ export interface SessionSetup {
   userHome: string;
   /** Folders that are closed to code, even where they lie under a folder that it may read. */
   privateFolders: string[];
-  /** Seconds of idleness before the session hibernates, when all its variables can be saved and when some cannot. */
-  hibernatesAfter: { saved: number; unsaved: number };
+  /**
+   * Seconds of idleness before the session hibernates: when all its state can be saved, when some cannot, and in either
+   * case while the machine is not short of memory. Release 0.1.0 stored only the first two.
+   */
+  hibernatesAfter: { saved: number; unsaved: number; withMemoryToSpare?: number };
   /** The id of the first session or import that this session descends from. A roll-back stays within a family. */
   family: string;
   /** The latest sessions that this one descends from. Their workdirs' paths may be in its variables. */

@@ -45,17 +45,22 @@ if (session) globalThis[Symbol.for("sessionwell.clock")] = (system) => {
   const real = performance.now.bind(performance);
   performance.now = () => real() + obeyed.asleep;
   answer(obeyed);
+  const { readFileSync } = fs;
+  fs.readFileSync = (file, ...rest) =>
+    file === "/proc/meminfo" ? "MemTotal: 100 kB\\nMemAvailable: " + (fs.existsSync(path + ".short") ? 1 : 99) : readFileSync(file, ...rest);
   return {
     now: () => system.now() + obeyed.awake,
-    every: (ms, work) =>
-      system.every(ms, async () => {
+    next: function next(ms, work) {
+      system.next(Math.min(ms, 250), async () => {
+        if (ms > 250 && orders().number === obeyed.number) return next(ms - 250, work);
         const before = obeyed;
         if (ticking++ === 0) obeyed = orders();
         const taken = obeyed;
         await work();
         ticking--;
         if (taken.number !== before.number) answer(taken);
-      }),
+      });
+    },
   };
 };`;
 
@@ -74,6 +79,11 @@ export class SupervisorClocks {
   /** Lets the machine sleep and wake again, as it seems to the session's supervisor on a Mac. */
   sleep(session, ms) {
     return this.order(session, "asleep", ms);
+  }
+
+  /** From now on, Linux seems short of memory to the session's supervisor. Until then it never does. */
+  runShortOfMemory(session) {
+    this.world.write(`clocks/${session.id}.short`, "");
   }
 
   async order(session, kind, ms) {

@@ -31,7 +31,7 @@ export interface Settings {
   memoryMb: number;
   diskMb: number;
   maxRunSeconds: number;
-  idleSeconds: number;
+  idleSeconds: number | undefined;
   snapshotsMb: number;
   handoffTasks: number;
   notify: boolean;

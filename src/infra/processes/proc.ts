@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
+import { isLinuxShortOfMemory } from "./memory-pressure.ts";
 import type { ProcessStat, ProcessTable } from "./process-table.ts";
 
 const TICKS_PER_SECOND = 100;
@@ -52,6 +53,7 @@ export const procTable: ProcessTable = {
   },
 
   kernelSetting,
+  isShortOfMemory: () => isLinuxShortOfMemory(),
 };
 
 function read(path: string): string {

@@ -33,6 +33,8 @@ export interface ProcessTable {
   mappedInodes(pid: number): number[];
   /** The bytes that this Node has reserved for compiled code, and that RLIMIT_DATA counts. */
   reservedForCode(): number;
+  /** Whether the machine, or the part of it that this process may use, is short of memory. */
+  isShortOfMemory(): boolean;
 
   /** The ids of a process's threads, each of which has a priority of its own. */
   threadsOf(pid: number): number[];

@@ -45,6 +45,16 @@ export const psTable: ProcessTable = {
   setSessionNiceness() {},
   hasListenerOn: () => false,
   kernelSetting: () => undefined,
+
+  /** macOS keeps few pages free whatever its load, so only the kernel's own verdict tells: 1 is normal, 2 a warning and 4 critical. */
+  isShortOfMemory() {
+    const { stdout } = childProcess().spawnSync(
+      "/usr/sbin/sysctl",
+      ["-n", "kern.memorystatus_vm_pressure_level"],
+      { encoding: "utf8", env: {}, timeout: 2000 },
+    );
+    return Number(stdout) >= 2;
+  },
 };
 
 /** Empty when the process is gone, or `ps` is missing. */

@@ -36,7 +36,10 @@ export class ChangeWatcher {
   private pendingCount = 0;
   private writtenBytes = 0;
 
-  constructor(private readonly root: string) {
+  constructor(
+    private readonly root: string,
+    private readonly onChange = () => {},
+  ) {
     this.beganEmpty = this.open("")?.use((folder) => this.watchFolder(folder, "", false)) === 0;
   }
 
@@ -53,6 +56,7 @@ export class ChangeWatcher {
   }
 
   private onEvent(prefix: RawName, name: RawName, appeared: boolean): void {
+    this.onChange();
     const names = this.pending.get(prefix) ?? new Map<RawName, boolean>();
     this.pending.set(prefix, names);
     if (!names.has(name)) this.pendingCount++;

@@ -24,13 +24,13 @@ import { Supervisors } from "../link/supervisors.ts";
 import { findToolchains, missingToolchain } from "../programs/toolchains.ts";
 import { inheritHistory } from "../supervisor/history-keeper.ts";
 import { commitTo } from "../supervisor/snapshot-swap.ts";
+import { hibernatesAfter, renewedHibernation } from "./hibernation.ts";
 import { PythonFinder } from "./python-finder.ts";
 import { requireNewApart, requireOldApart } from "./separation.ts";
 
 const OUTPUT_MB = 64; // @limit outputMb
 const PROCESSES = { least: 512, perCore: 16 }; // @limit processes
 const MOST_WORKDIRS = 40;
-const UNSAVED_STAYS_UP_SECONDS = 24 * 3600;
 
 /** The session folders in the home: how they are made, found and removed. */
 export class LocalSessions {
@@ -48,7 +48,10 @@ export class LocalSessions {
     this.grants = new GrantStore(settings.home);
     this.supervisors = new Supervisors(
       settings.home,
-      (folder) => this.renewInterpreter(folder),
+      async (folder) => {
+        await this.renewInterpreter(folder);
+        await this.renewHibernation(folder);
+      },
       () => offerFrom(process.env, settings.allowEnv, this.grants),
     );
     this.sandbox = this.python.sandbox;
@@ -106,8 +109,7 @@ export class LocalSessions {
 
   async newSetup(family: string): Promise<SessionSetup> {
     const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
-    const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir, idleSeconds } =
-      this.settings;
+    const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir } = this.settings;
     const person = this.settings.team ? this.settings.personLimits : this.settings;
     const setup: SessionSetup = {
       project,
@@ -131,7 +133,7 @@ export class LocalSessions {
       },
       userHome,
       privateFolders: [home, claudeConfigDir],
-      hibernatesAfter: { saved: idleSeconds, unsaved: Math.max(idleSeconds, UNSAVED_STAYS_UP_SECONDS) },
+      hibernatesAfter: hibernatesAfter(this.settings),
       family,
       ancestors: [],
     };
@@ -217,6 +219,14 @@ export class LocalSessions {
     await this.supervisors.stop(trashed);
     await killStrays(sessionId);
     await removeTree(trashed.path);
+  }
+
+  private async renewHibernation(folder: SessionFolder): Promise<void> {
+    const record = folder.readRecord();
+    const renewed = record && renewedHibernation(record.hibernatesAfter, this.settings);
+    if (!renewed || renewed === record.hibernatesAfter) return;
+    // A full disk must not keep the session from waking, and the next waking tries again.
+    await folder.replaceRecord({ ...record, hibernatesAfter: renewed }).catch(() => {});
   }
 
   /** A session can sleep through an upgrade of its Python, and the sandbox must then show the new one. */

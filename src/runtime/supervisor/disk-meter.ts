@@ -70,13 +70,17 @@ export class DiskMeter {
     return Number.isFinite(this.last.endedAt);
   }
 
+  get isMeasuring(): boolean {
+    return this.measuring !== undefined;
+  }
+
   /** Call for each new sandbox, whose workdir may be new too. */
-  watch(): void {
+  watch(onChange: () => void): void {
     this.watchers?.workdir.close();
     this.watchers?.temp.close();
     this.watchers = {
-      workdir: new ChangeWatcher(this.folder.workdir),
-      temp: new ChangeWatcher(this.folder.temp),
+      workdir: new ChangeWatcher(this.folder.workdir, onChange),
+      temp: new ChangeWatcher(this.folder.temp, onChange),
     };
   }
 

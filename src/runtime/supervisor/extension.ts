@@ -4,7 +4,6 @@ import type { Blocked } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, type SessionFolder } from "../files/session-folder.ts";
 import type { Checkpoints } from "./checkpoints.ts";
-import type { Idleness } from "./idleness.ts";
 import type { Journal } from "./journal.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
@@ -15,7 +14,7 @@ export type { Peer } from "../link/protocol.ts";
 export interface Extension {
   /** Served on the supervisor's socket, with a `Peer` after their arguments. Answers are not masked, so they must hold no text of the session's. */
   operations: Record<string, (...args: never[]) => Promise<unknown>>;
-  /** Called before each run, and before each of the supervisor's four ticks a second. */
+  /** Called before each run, and before each tick. In a cluster, a supervisor ticks four times a second. */
   beforeWork(): void;
 }
 
@@ -44,18 +43,9 @@ interface Parts {
   workers: Workers;
   queue: RunQueue;
   saver: Saver;
-  idleness: Idleness;
 }
 
-export function controlsOf({
-  folder,
-  journal,
-  checkpoints,
-  workers,
-  queue,
-  saver,
-  idleness,
-}: Parts): SessionControls {
+export function controlsOf({ folder, journal, checkpoints, workers, queue, saver }: Parts): SessionControls {
   return {
     folder,
     isBusy: () => !queue.isIdle,
@@ -79,7 +69,7 @@ export function controlsOf({
         await saver.saveInFull().catch((error: unknown) => {
           if (!evenIfUnsaved) throw error;
         });
-        await workers.close(why(idleness.liveChildren()));
+        await workers.close(why(workers.liveChildren()));
       }),
   };
 }

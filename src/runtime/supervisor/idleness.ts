@@ -11,15 +11,15 @@ const QUIET_MS = { alone: 300, shared: 1000 };
 const NAMES_SHOWN = 200;
 // Checkpoints take at most a fifth of the time, however large the variables are.
 const PAUSE_PER_CHECKPOINT = 4;
-const INTERPRETERS_HELPER =
-  /\b(multiprocessing|loky\.backend)\.(resource_tracker|forkserver|semaphore_tracker)\b/;
+const MEMORY_LOOK_MS = 60_000;
 
-/** What a session does when it is left alone: a checkpoint soon, and hibernation later, or at once after an upgrade. */
+/** What a session does when it is left alone: a checkpoint soon, and hibernation when its memory is needed or after an upgrade. */
 export class Idleness {
   private lastUseAt = awakeMs();
   private nextCheckpointAt = 0;
   private nextHibernationAt = 0;
-  private quietMs = QUIET_MS.alone;
+  private isShared = false;
+  private isSavedInFull = false;
   private needsCheckpoint = false;
   private isAtWork = false;
   private isSuperseded = false;
@@ -38,16 +38,28 @@ export class Idleness {
     return this.queue.isIdle && !this.needsCheckpoint && !this.isAtWork;
   }
 
+  /** How long nothing is due. A team's sessions never rest, since their limits and leases protect other people. */
+  get restMs(): number {
+    if (!this.isSettled || this.isShared || this.session.workdirs) return 0;
+    const dueAt = this.lastUseAt + this.session.hibernatesAfter.saved * 1000;
+    return Math.max(dueAt, this.nextHibernationAt) - awakeMs();
+  }
+
+  private get quietMs(): number {
+    return this.isShared ? QUIET_MS.shared : QUIET_MS.alone;
+  }
+
   /** Using a session abandons an automatic save, so that no request waits for a save that nobody asked for. */
   noteUse(): void {
     this.saver.abandon();
     this.lastUseAt = awakeMs();
     this.nextHibernationAt = 0;
+    this.isSavedInFull = false;
     this.needsCheckpoint = true;
   }
 
   noteShared(): void {
-    this.quietMs = QUIET_MS.shared;
+    this.isShared = true;
   }
 
   noteSuperseded(): void {
@@ -110,8 +122,10 @@ export class Idleness {
   }
 
   private async hibernate(): Promise<void> {
-    const { saved, unsaved } = this.session.hibernatesAfter;
+    const { saved, unsaved, withMemoryToSpare = saved } = this.session.hibernatesAfter;
     const idleSince = this.lastUseAt;
+    const latest = idleSince + withMemoryToSpare * 1000;
+    if (awakeMs() < latest && !processTable.isShortOfMemory()) return this.stayUp(latest);
     this.nextHibernationAt = awakeMs() + saved * 1000;
     if (this.hasLiveChild()) return;
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
@@ -124,13 +138,15 @@ export class Idleness {
     await this.queue.inTurn(() => this.workers.close("hibernated while the session was idle"));
   }
 
-  private hasLiveChild(): boolean {
-    return this.liveChildren() > 0;
+  /** A checkpoint has a budget, and may lack what threads did after it. So a session that stays up is saved in full, once. */
+  private async stayUp(until: number): Promise<void> {
+    this.nextHibernationAt = Math.min(until, awakeMs() + MEMORY_LOOK_MS);
+    if (this.isSavedInFull) return;
+    this.isSavedInFull = true;
+    await this.saver.saveInFull({ mayBeAbandoned: true }).catch(() => {});
   }
 
-  liveChildren(): number {
-    return this.workers
-      .census()
-      .others.filter(({ pid }) => !INTERPRETERS_HELPER.test(processTable.commandLine(pid))).length;
+  private hasLiveChild(): boolean {
+    return this.workers.liveChildren() > 0;
   }
 }

@@ -1,7 +1,8 @@
+import { type FSWatcher, watch } from "node:fs";
 import type { Socket } from "node:net";
 import { basename } from "node:path";
 import { awakeMs, clock } from "../../core/awake.ts";
-import { asRefusal, Refusal } from "../../core/errors.ts";
+import { asRefusal, attempt, Refusal } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
 import { within } from "../../core/timing.ts";
 import { noSuchSession } from "../../device/missing.ts";
@@ -19,6 +20,7 @@ import {
 import type { Supervisor } from "./supervisor.ts";
 
 const TICK_MS = 250;
+const LONGEST_REST_MS = 60_000; // @limit restMs
 // A supervisor with no sandbox has nothing to keep. It lingers only to save a restart between two calls.
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
@@ -34,13 +36,16 @@ export class Service {
   private requestCount = 0;
   private lastRequestAt = awakeMs();
   private orphanedTicks = 0;
+  /** Set while nothing ticks. The watch tells when the session's folder is moved away or emptied. */
+  private resting: { watcher: FSWatcher | undefined } | undefined;
 
   constructor(
     private readonly supervisor: Supervisor,
     private readonly folder: SessionFolder,
     private readonly release: Release,
   ) {
-    clock.every(TICK_MS, () => this.tick().catch(console.error));
+    supervisor.onStir = () => this.wake();
+    this.tickIn(TICK_MS);
   }
 
   accept(socket: Socket): void {
@@ -63,6 +68,7 @@ export class Service {
     const reply: WireReply = { id };
     let mask: ValueMask | undefined;
     this.requestsInHand++;
+    if (!ONLY_LOOKS.includes(op)) this.wake();
     if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
     try {
       const owner = [this.supervisor, this.supervisor.extension.operations].find((one) => op in one);
@@ -96,7 +102,27 @@ export class Service {
     );
   }
 
+  private tickIn(ms: number): void {
+    this.resting?.watcher?.close();
+    this.resting = undefined;
+    clock.next(ms, () => this.tick().catch(console.error));
+  }
+
+  private wake(): void {
+    if (this.resting) this.tickIn(TICK_MS);
+  }
+
+  private restIfStill(): void {
+    const ms = Math.min(LONGEST_REST_MS, this.supervisor.restMs);
+    if (ms <= TICK_MS || this.requestsInHand > 0 || this.orphanedTicks > 0) return;
+    this.tickIn(ms);
+    const wake = () => this.wake();
+    this.resting = { watcher: attempt(() => watch(".", { persistent: false }, wake).on("error", wake)) };
+  }
+
   private async tick(): Promise<void> {
+    // The next tick does not wait for this one, since the limits must hold during a checkpoint too.
+    this.tickIn(TICK_MS);
     this.supervisor.extension.beforeWork();
     // A server moves the folder and then sends `stop`. If that server died in between, or the home was deleted, none comes.
     this.orphanedTicks = this.folder.exists ? 0 : this.orphanedTicks + 1;
@@ -110,6 +136,7 @@ export class Service {
       process.exit(0);
     }
     await this.supervisor.tick();
+    this.restIfStill();
   }
 
   private exit(): void {

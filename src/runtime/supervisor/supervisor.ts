@@ -69,6 +69,8 @@ export class Supervisor implements SupervisorApi {
   readonly extension: Extension;
   private mask: ValueMask | undefined;
   private readonly meanwhile: Meanwhile;
+  /** Called when code prints or writes a file, or a worker ends. */
+  onStir = () => {};
 
   constructor(
     private readonly session: SessionRecord,
@@ -87,11 +89,18 @@ export class Supervisor implements SupervisorApi {
     this.grants = new SessionGrants(session, folder.home);
     this.workers = new Workers(session, folder, runtime, this.output, this.grants, {
       onOpen: () => {
-        this.disk.watch();
+        this.disk.watch(() => this.stir());
+        this.stir();
         this.sharing.noteNewSandbox();
       },
-      onOutput: () => this.output.isFlooded && this.runner.current?.stop(outputStop(limits)),
-      onDeath: (name, why) => this.recovery.noteDeath(name, why),
+      onOutput: () => {
+        this.stir();
+        if (this.output.isFlooded) this.runner.current?.stop(outputStop(limits));
+      },
+      onDeath: (name, why) => {
+        this.stir();
+        this.recovery.noteDeath(name, why);
+      },
     });
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output, this.history);
     this.meanwhile = new Meanwhile(this.journal);
@@ -161,6 +170,16 @@ export class Supervisor implements SupervisorApi {
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
     return !this.workers.sandbox && this.queue.isIdle && !this.snapshotSwap.isTidying;
+  }
+
+  /** How long the session needs no tick, unless it stirs or gets a request. */
+  get restMs(): number {
+    return this.workers.sandbox && this.watchdog.isStill ? this.idleness.restMs : 0;
+  }
+
+  private stir(): void {
+    this.watchdog.noteStir();
+    this.onStir();
   }
 
   /** Masks every value that the session was ever given, also by an earlier supervisor. */

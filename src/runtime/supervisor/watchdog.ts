@@ -33,6 +33,10 @@ export function tasksOf(processes: ProcessStat[]): number {
 export class Watchdog {
   private ticks = 0;
   private lastTasks = 0;
+  private lastCpuSeconds = 0;
+  /** Whether anything has run or been written since the last sample, and since the disk was last measured. */
+  private hasStirred = { sinceSample: true, sinceDisk: true };
+  private wasStill = false;
   /** What growth is judged against, and the run that it was measured in. */
   private lastDisk: { bytes: number; run: ActiveRun | undefined } | undefined;
 
@@ -46,18 +50,40 @@ export class Watchdog {
     private readonly checkShare: (sample: Sample, run: ActiveRun | undefined) => void,
   ) {}
 
+  /** Whether only the workers are left, and they have done nothing between the last two samples. */
+  get isStill(): boolean {
+    return (
+      this.wasStill && !this.hasStirred.sinceSample && !this.hasStirred.sinceDisk && !this.disk.isMeasuring
+    );
+  }
+
+  noteStir(): void {
+    this.hasStirred.sinceSample = this.hasStirred.sinceDisk = true;
+  }
+
   async tick(): Promise<void> {
     const run = this.currentRun();
-    if (!this.workers.sandbox || (!run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0)) return;
+    const isSpared = !run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0;
+    // After a rest, the one tick must take its sample.
+    if (!this.workers.sandbox || (isSpared && !this.isStill)) return;
     const sample = sampleOf(this.workers.processes());
     const { processes } = sample;
+    this.checkStillness(processes, run);
     this.checkMemory(sample, run);
     this.checkShare(sample, run);
     this.checkProcesses(processes, run);
     const cpuSeconds = run?.request.cpuSeconds;
     if (cpuSeconds && cpuSecondsOf(processes) - run.cpuSecondsBefore > cpuSeconds)
       run.stop(cpuStop(cpuSeconds));
-    if (this.disk.isDue(run !== undefined)) await this.checkDisk(run);
+    if (this.hasStirred.sinceDisk && this.disk.isDue(run !== undefined)) await this.checkDisk(run);
+  }
+
+  private checkStillness(processes: ProcessStat[], run: ActiveRun | undefined): void {
+    const cpuSeconds = cpuSecondsOf(processes);
+    if (run || cpuSeconds !== this.lastCpuSeconds || this.workers.liveChildren() > 0) this.noteStir();
+    this.lastCpuSeconds = cpuSeconds;
+    this.wasStill = !this.hasStirred.sinceSample;
+    this.hasStirred.sinceSample = false;
   }
 
   private checkMemory({ processes, roughBytes }: Sample, run: ActiveRun | undefined): void {
@@ -102,6 +128,7 @@ export class Watchdog {
   }
 
   private async checkDisk(run: ActiveRun | undefined): Promise<void> {
+    this.hasStirred.sinceDisk = false;
     const bytes = await this.disk.measure();
     const { limit } = this.disk;
     const last = this.lastDisk;
@@ -118,6 +145,7 @@ export class Watchdog {
 
   /** A run that came and went between two measurements explains their difference. */
   noteRun(): void {
+    this.noteStir();
     if (this.lastDisk?.run === undefined) this.lastDisk = undefined;
   }
 }

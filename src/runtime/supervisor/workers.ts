@@ -16,6 +16,8 @@ import type { Fields } from "./worker-replies.ts";
 
 const BLAME_LASTS_MS = 5000;
 const KILLED = -9;
+const INTERPRETERS_HELPER =
+  /\b(multiprocessing|loky\.backend)\.(resource_tracker|forkserver|semaphore_tracker)\b/;
 const CHILD_COMMAND_ENDINGS = Object.values(WORKERS).flatMap((worker) => worker.childCommandEnding ?? []);
 
 export interface WorkerEvents {
@@ -126,6 +128,12 @@ export class Workers {
         CHILD_COMMAND_ENDINGS.some((ending) => processTable.commandLine(pid).endsWith(ending)));
     const workers = inside.filter(isOurs);
     return { workers, others: inside.filter((stat) => !workers.includes(stat)) };
+  }
+
+  /** How many processes code has started, apart from those that Python keeps for itself. */
+  liveChildren(): number {
+    return this.census().others.filter(({ pid }) => !INTERPRETERS_HELPER.test(processTable.commandLine(pid)))
+      .length;
   }
 
   /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */

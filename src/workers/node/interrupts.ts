@@ -7,6 +7,8 @@ import { Run, Stopped } from "./run.ts";
 import { holdSigint, wasSignalled } from "./signals.ts";
 import { warn } from "./streams.ts";
 
+const activeResources = process.getActiveResourcesInfo;
+
 /** Stops the user's code, and never the worker's own. The channel's line is the order; SIGINT is only a means. */
 export class Interrupts {
   /** Set by the ticker, and read by every loop's guard. */
@@ -14,6 +16,7 @@ export class Interrupts {
   /** Undefined between runs. */
   run: Run | undefined;
   private readonly unanswered = new Int32Array(new SharedArrayBuffer(4));
+  private readonly resting = new Int32Array(new SharedArrayBuffer(4));
   private hasTicker = false;
 
   constructor(
@@ -37,6 +40,7 @@ export class Interrupts {
 
   /** Throws in whichever loop is holding the worker up, also one that an earlier run left. */
   poll(): void {
+    this.wakeTicker();
     this.due[0] = 0;
     Atomics.notify(this.due, 0);
     this.channel.poll();
@@ -49,11 +53,11 @@ export class Interrupts {
   startTicker(): void {
     if (this.hasTicker) return;
     this.hasTicker = true;
-    const { due, unanswered } = this;
+    const { due, unanswered, resting } = this;
     const failed = (error: unknown) => warn(`A timeout may now cost the worker: ${error}`);
     try {
       new Worker(join(__dirname, "ticker.cjs"), {
-        workerData: { due, unanswered },
+        workerData: { due, unanswered, resting },
         resourceLimits: { maxYoungGenerationSizeMb: 1, codeRangeSizeMb: 8, stackSizeMb: 1 },
       })
         .on("message", () => Atomics.store(unanswered, 0, 0))
@@ -62,6 +66,17 @@ export class Interrupts {
     } catch (error) {
       failed(error);
     }
+  }
+
+  /** Stops the ticker if no timer or connection is left that could run code before the next request. */
+  restTicker(): void {
+    if (this.hasTicker && activeResources().every((kind) => kind === "PipeWrap")) this.resting[0] = 1;
+  }
+
+  wakeTicker(): void {
+    if (!this.resting[0]) return;
+    Atomics.store(this.resting, 0, 0);
+    Atomics.notify(this.resting, 0);
   }
 
   private stop(message: string, limit?: SuspectedLimit): Stopped {

@@ -8,7 +8,7 @@ const TICK_MS = 25;
 const IDLE_MS = 250;
 const PATIENCE_MS = 1000;
 
-const { due, unanswered } = workerData as Record<"due" | "unanswered", Int32Array>;
+const { due, unanswered, resting } = workerData as Record<"due" | "unanswered" | "resting", Int32Array>;
 let askedAt = 0;
 
 function tick(): void {
@@ -21,6 +21,7 @@ function tick(): void {
   if (awakeMs() - askedAt > PATIENCE_MS && Atomics.exchange(unanswered, 0, 0)) void terminate();
   // While no loop is running, nobody takes the flag down.
   Atomics.wait(due, 0, 1, IDLE_MS);
+  if (!unanswered[0]) Atomics.wait(resting, 0, 1);
   setTimeout(tick, TICK_MS);
 }
 

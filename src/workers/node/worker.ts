@@ -38,10 +38,13 @@ class Worker {
     const { channel } = this;
     for (;;) {
       const request = await channel.next();
+      this.interrupts.wakeTicker();
       if (request.op === "run") await this.run(request);
       else if (request.op === "describe") channel.tell(request, this.describe());
       else if (request.op === "save" || request.op === "load")
         channel.tell(request, await this.transfer(request));
+      // A checkpoint follows the last run, so runs need not pay for this.
+      if (request.op !== "run") this.interrupts.restTicker();
     }
   }
 

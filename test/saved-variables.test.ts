@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
-import { scratchFolder } from "./support/folders.ts";
+import { bytesIn, scratchFolder } from "./support/folders.ts";
 import { ARRAY_CASES, DEFINITION_CASES, IMPORTS, OBJECT_CASES } from "./support/hard-variable-cases.ts";
 import { needs, oldestPython, python } from "./support/programs.ts";
 import { right, VARIABLE_CASES } from "./support/variable-cases.ts";
@@ -199,7 +199,7 @@ test("a stall or the size limit skips one variable, and saving changes none", ()
       { name: "big", reason: "it is too large: saved variables may take 1,048,576 bytes in all" },
     ],
   });
-  expect(statSync(path).size).toBeLessThan(MB);
+  expect(bytesIn(dirname(path))).toBeLessThan(MB);
   expect(load(["list(small)"])).toMatchObject({
     results: ["[1, 2]"],
     skipped: [{ name: "slow_load", reason: "it took too long" }],
@@ -215,15 +215,15 @@ test("a failure to write the file is an error, not a skipped variable", () => {
 test("a truncated, foreign, newer or missing file is unreadable", () => {
   const { load, path } = savedSession(python, ["x = 1"]);
   const whole = readFileSync(path);
-  const newer = Buffer.from(whole).fill(2, whole.indexOf("\n") + 1, whole.indexOf("\n") + 2);
-  const errors = [whole.subarray(0, -1), Buffer.alloc(99), newer].map((bytes) => {
+  const newer = Buffer.from(whole).fill(3, whole.indexOf("\n") + 1, whole.indexOf("\n") + 2);
+  const errors = [Buffer.from(whole).fill(1, whole.length - 1), Buffer.alloc(99), newer].map((bytes) => {
     writeFileSync(path, bytes);
     return load([]).error;
   });
   expect([...errors, load([], { path: `${path}.absent` }).error]).toEqual([
     "Unreadable: the file of saved variables is incomplete",
     "Unreadable: the file does not hold saved variables",
-    "Unreadable: the variables are in format 2, and this version reads 1",
+    "Unreadable: the variables are in format 3, and this version reads 2",
     "Unreadable: the file of saved variables cannot be opened: No such file or directory",
   ]);
 });
@@ -240,9 +240,4 @@ test.for([
   expect(loaded.results).toEqual([expected]);
   expect(saved.growth).toBeLessThan(40 * MB);
   expect(loaded.growth).toBeLessThan(240 * MB);
-});
-
-test("a large buffer starts on a chunk of the store", () => {
-  const { path } = savedSession(python, ["small = 'abc'; big = bytearray(b'@' * 2_000_000)"]);
-  expect(readFileSync(path).indexOf("@".repeat(99))).toBe(512 * 1024);
 });

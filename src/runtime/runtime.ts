@@ -11,7 +11,12 @@ import type { Device, SessionRecord, SessionSetup } from "../device/device.ts";
 import type { SnapshotDevice } from "../device/snapshot-device.ts";
 import { removeTree } from "../infra/files/trees.ts";
 import type { HeldSession } from "../snapshots/drafts.ts";
-import { JOURNAL_FILE, PINNED_JOURNAL_FILE, SessionFolder } from "./files/session-folder.ts";
+import {
+  CHECKPOINT_FOLDERS,
+  JOURNAL_FILE,
+  PINNED_JOURNAL_FILE,
+  SessionFolder,
+} from "./files/session-folder.ts";
 import { MASKS_FOLDER } from "./files/stored-fingerprints.ts";
 import { RUNS_FOLDER } from "./history/run-log.ts";
 import type { Activity } from "./link/protocol.ts";
@@ -42,7 +47,7 @@ export { abandonedTransfers } from "./local/leftovers.ts";
 export const PORTABLE_NAMES = [
   "work",
   "tmp",
-  "checkpoints",
+  ...CHECKPOINT_FOLDERS,
   RUNS_FOLDER,
   ...Object.values(OUTPUT_FOLDERS),
   MASKS_FOLDER,

@@ -30,6 +30,7 @@ import {
   UNSAVED_RUNS,
   VARIABLES,
 } from "./layout.ts";
+import { filesOf, PIECE_LIST } from "./pieces.ts";
 import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
 import type { TreeWriter } from "./tree.ts";
 
@@ -47,6 +48,8 @@ export interface CaptureOptions {
   onBytes(bytes: number): void;
   tooLarge(limit: string): Refusal;
   leavesOut?(path: RawName): boolean;
+  /** Whether nothing ever writes to this file, so that a cache may link to it. */
+  isImmutable?(path: RawName): boolean;
 }
 
 export interface SessionPlaces {
@@ -92,7 +95,7 @@ export class Capture {
     else this.add({ path: TEMP, ...TOP });
     this.add({ path: VARIABLES, ...TOP });
     for (const [language, folder] of Object.entries(checkpoints))
-      await this.addTop(`${VARIABLES}/${language}`, folder);
+      await this.addCheckpoint(`${VARIABLES}/${language}`, folder);
   }
 
   /** Logs only grow at their end, so all but their last blob is stored already. */
@@ -131,8 +134,21 @@ export class Capture {
     return this.addTop(FILES, onDisk);
   }
 
+  private async addCheckpoint(path: RawName, checkpoint: string): Promise<void> {
+    this.add({ path, ...TOP });
+    for (const [onDisk, names] of filesOf(checkpoint)) {
+      this.timesTellChanges = timesTellChangesIn(onDisk);
+      await Folder.open(onDisk).useAsync(async (folder) => {
+        for (const name of names) {
+          const stats = name === PIECE_LIST ? folder.stat(name) : lstatSync(folder.pathOf(name));
+          if (stats) await this.addChild(folder, name, `${path}/${name}`, stats, 1);
+        }
+      });
+    }
+  }
+
   private async addTop(path: RawName, onDisk: string): Promise<void> {
-    this.timesTellChanges = !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(onDisk).type);
+    this.timesTellChanges = timesTellChangesIn(onDisk);
     this.add({ path, ...TOP });
     await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
   }
@@ -222,7 +238,9 @@ export class Capture {
       unless(["EACCES"], () => folder.openFile(name, constants.O_RDONLY)) ?? openLocked(folder, name);
     try {
       if (!fstatSync(fd).isFile()) throw entryChanged();
-      const content = await this.tree.addContent(this.chunksOf(fd, listed.size));
+      const isOneBlob = listed.size <= BLOB_BYTES && this.options.isImmutable?.(path);
+      const file = isOneBlob ? folder.pathOf(name) : undefined;
+      const content = await this.tree.addContent(this.chunksOf(fd, listed.size), file);
       const { size, mtimeMs } = fstatSync(fd);
       if (size !== listed.size || mtimeMs !== listed.mtimeMs)
         this.changing.push(readableName(asCodeSees(path)));
@@ -267,6 +285,10 @@ export class Capture {
   private skip(path: RawName, reason: string): void {
     this.skipped.push({ path: readableName(asCodeSees(path)), reason });
   }
+}
+
+function timesTellChangesIn(folder: string): boolean {
+  return !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(folder).type);
 }
 
 /** Gives the exact time, since a float rounds the last 0.1 µs of a millisecond up. Whole seconds are common, and exact already. */

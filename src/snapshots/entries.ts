@@ -4,6 +4,7 @@ import { quote } from "../core/text.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { type RawName, readableName } from "../infra/files/folder.ts";
 import { FILES, HISTORY, isCodes, LONGEST_PATH, TEMP, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
+import { CHECKPOINT_FILES, isPieceName } from "./pieces.ts";
 
 export interface Content {
   size: number;
@@ -23,7 +24,7 @@ export type FileEntry = Common & { type: "file" } & Content;
 export type Entry =
   FileEntry | (Common & { type: "folder" }) | (Common & { type: "symlink" | "hardlink"; target: RawName });
 
-const CHECKPOINT_PATH = new RegExp(`^${VARIABLES}(/[a-z0-9]+(/(data|summary\\.json))?)?$`);
+const CHECKPOINT_PATH = new RegExp(`^${VARIABLES}(/[a-z0-9]+(/([^/]+))?)?$`);
 const HISTORY_PATH = new RegExp(`^${HISTORY}(/(runs|output|pictures)(/(0|[1-9]\\d{0,6}))?)?$`);
 const UNSAVED_RUNS_PATH = `${HISTORY}/${UNSAVED_RUNS}`;
 
@@ -60,6 +61,11 @@ export function totalsOf(entries: Entry[]): { files: number; bytes: number } {
   };
 }
 
+function isCheckpointPath(path: RawName): boolean {
+  const [whole, , , name] = CHECKPOINT_PATH.exec(path) ?? [];
+  return whole !== undefined && (!name || CHECKPOINT_FILES.includes(name) || isPieceName(name));
+}
+
 export function checkPath(path: RawName): void {
   const names = path.split("/");
   const isPlain = (name: RawName) =>
@@ -67,7 +73,7 @@ export function checkPath(path: RawName): void {
   const isOurs =
     names[0] === FILES ||
     names[0] === TEMP ||
-    CHECKPOINT_PATH.test(path) ||
+    isCheckpointPath(path) ||
     HISTORY_PATH.test(path) ||
     path === UNSAVED_RUNS_PATH;
   if (!isOurs || !names.every(isPlain)) throw unsafe(path, "escapes the snapshot");

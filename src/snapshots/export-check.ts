@@ -9,7 +9,8 @@ import { findTokens } from "../infra/secrets/tokens.ts";
 import { findUrlSecrets } from "../infra/secrets/urls.ts";
 import type { Opened } from "./disk-store.ts";
 import type { Entry } from "./entries.ts";
-import { asCodeSees, HISTORY, isCodes } from "./layout.ts";
+import { asCodeSees, HISTORY, isCodes, VARIABLES } from "./layout.ts";
+import { LARGEST_LIST, PIECE_LIST, piecesIn } from "./pieces.ts";
 
 const WIDEST_CHARACTER = 4;
 /** Holds a long token or a private key that two chunks share. */
@@ -70,19 +71,35 @@ async function refuseGrantedValues({ entries, reader }: Opened, mask: ValueMask)
     if (found) throw holdsValue(found.name, mask.text(readableName(entry.path)));
   };
   const pace = pacer();
+  const byPath = new Map(entries.map((entry) => [entry.path, entry]));
+  const screened = new Set<Entry>();
+  /** The files are read as one text. */
+  async function screen(files: Entry[]): Promise<void> {
+    let overlap: Buffer = Buffer.of();
+    for (const entry of files) {
+      screened.add(entry);
+      for (const chunk of entry.type === "file" ? reader.chunksOf(entry) : []) {
+        const bytes = Buffer.concat([overlap, chunk]);
+        check(bytes, entry);
+        if (bytes.includes(0)) check(withoutZeros(bytes), entry);
+        overlap = bytes.subarray(-WIDEST_CHARACTER * finder.longest);
+        await pace();
+      }
+    }
+  }
+  // A value may lie across two pieces of a checkpoint.
+  for (const entry of entries) {
+    const [top, language, name] = entry.path.split("/");
+    if (top !== VARIABLES || name !== PIECE_LIST || entry.type !== "file" || entry.size > LARGEST_LIST)
+      continue;
+    const pieces = piecesIn(Buffer.concat([...reader.chunksOf(entry)]).toString("latin1"));
+    await screen(pieces.flatMap((piece) => byPath.get(`${top}/${language}/${piece.name}`) ?? []));
+  }
   for (const entry of entries) {
     if (entry.path.startsWith(HISTORY)) continue;
     const name = isCodes(entry.path) ? asCodeSees(entry.path) : "";
     check(Buffer.from(`${name}\n${"target" in entry ? entry.target : ""}`, "latin1"), entry);
-    if (entry.type !== "file") continue;
-    let overlap: Buffer = Buffer.of();
-    for (const chunk of reader.chunksOf(entry)) {
-      const bytes = Buffer.concat([overlap, chunk]);
-      check(bytes, entry);
-      if (bytes.includes(0)) check(withoutZeros(bytes), entry);
-      overlap = bytes.subarray(-WIDEST_CHARACTER * finder.longest);
-      await pace();
-    }
+    if (!screened.has(entry)) await screen([entry]);
   }
 }
 

@@ -17,7 +17,10 @@ const CACHED_BUNDLES = 32;
 /** The hashes of the blobs that hold a stretch of the list of entries, as JSON lines. Most pages are one blob. */
 export type Page = string[];
 
-export type BlobSink = Pick<BlobWriter, "has" | "put">;
+export interface BlobSink extends Pick<BlobWriter, "has"> {
+  /** `file` has exactly these bytes, and never changes. */
+  put(bytes: Buffer, file?: Buffer): Promise<string>;
+}
 export type BlobSource = Pick<BlobStore, "read">;
 
 type Place = NonNullable<Content["bundle"]>;
@@ -47,15 +50,15 @@ export class TreeWriter {
     return true;
   }
 
-  /** Each chunk but the last has `BLOB_BYTES`. */
-  async addContent(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<Content> {
+  /** Each chunk but the last has `BLOB_BYTES`. `file` is where a single chunk lies unchanging, if it does. */
+  async addContent(chunks: AsyncIterable<Buffer> | Iterable<Buffer>, file?: Buffer): Promise<Content> {
     const content: Content = { size: 0, chunks: [] };
     for await (const chunk of chunks) {
       if (content.size === 0 && chunk.length < SMALL_FILE_BYTES) {
         content.chunks.push(sha256(chunk));
         content.bundle = await this.bundle(content.chunks.join(), chunk);
       } else {
-        content.chunks.push(await this.blobs.put(chunk));
+        content.chunks.push(await this.blobs.put(chunk, file));
       }
       content.size += chunk.length;
     }

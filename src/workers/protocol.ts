@@ -146,7 +146,7 @@ export interface DescribeReply {
 }
 
 export interface LoadRequest {
-  /** A path inside the sandbox's temp folder. */
+  /** An absolute path, or one from the sandbox's temp folder. */
   file: string;
   /** The variables to leave out, each with the reason. */
   skip: Record<string, string>;
@@ -155,11 +155,35 @@ export interface LoadRequest {
 }
 
 export interface SaveRequest extends LoadRequest {
+  /** A file in the read-only folder of stored pieces. If there is a last checkpoint, its list lies beside that file. */
+  earlier: string;
   mostBytes: number;
   /** Asks a worker that can fork to save in the fork, which leaves the worker free for the next run. */
   inChild: boolean;
   /** The supervisor will ask again without `inChild` if the fork cannot do the work. */
   thorough: boolean;
+}
+
+/**
+ * A worker may save a small `file` and a list of pieces beside it, so that what is stored already is not written again.
+ * The list names a stored piece as the folder does, and a new piece, which lies beside `file` too, by a number.
+ */
+export interface Piece {
+  name: string;
+  size: number;
+}
+
+export const PIECE_LIST_SUFFIX = ".pieces";
+/** The size of a snapshot's blob, so that a piece is one blob. */
+export const LARGEST_PIECE = 512 * 1024;
+
+export function pieceListOf(pieces: Piece[]): string {
+  return pieces.map(({ name, size }) => `${name} ${size}\n`).join("");
+}
+
+export function parsePieceList(list: string): Piece[] {
+  const lines = list.matchAll(/^([\da-f-]{1,73}) (\d{1,6})$/gm);
+  return Array.from(lines, ([, name = "", size]) => ({ name, size: Number(size) }));
 }
 
 export interface Transferred {

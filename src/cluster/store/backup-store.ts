@@ -9,12 +9,15 @@ import { Capture } from "../../snapshots/capture.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
 import { FILES } from "../../snapshots/layout.ts";
 import { materialise } from "../../snapshots/materialise.ts";
+import { isPieceName, PIECES_FOLDER } from "../../snapshots/pieces.ts";
 import { isLeftOutOfTemp } from "../../snapshots/temp-files.ts";
 import { DamagedTree, type Page, TreeWriter } from "../../snapshots/tree.ts";
 import { blobsHeldBy, hold, releaseBlobs } from "./blob-index.ts";
 import type { DeviceCache } from "./device-cache.ts";
 import { earlierTrees, LAST_BACKUP, lastTreesOf } from "./earlier-trees.ts";
 import { blobsOfTree } from "./shared-blobs.ts";
+
+const PIECES = `${FILES}/${PIECES_FOLDER}/`;
 
 /** Keeps each session's backup in S3. Only the blobs that S3 lacks cross the network. */
 export class BackupStore {
@@ -37,6 +40,7 @@ export class BackupStore {
           onBytes() {},
           tooLarge,
           leavesOut: (path) => isLeftOut(path, steps),
+          isImmutable: (path) => path.startsWith(PIECES),
         });
         return capture.addFolder(folder);
       });
@@ -76,6 +80,7 @@ export class BackupStore {
 }
 
 function isLeftOut(path: string, steps: SaveSteps): boolean {
+  if (path.startsWith(PIECES)) return !isPieceName(path.slice(PIECES.length));
   const name = path.slice(FILES.length + 1);
   if (name.includes("/")) return name.startsWith("tmp/") && isLeftOutOfTemp(name.slice("tmp/".length));
   return name === LAST_BACKUP || !steps.includes(name);

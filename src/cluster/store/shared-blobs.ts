@@ -115,11 +115,11 @@ export class Transfer implements BlobSink {
     return this.rows.get(hash);
   }
 
-  async put(bytes: Buffer): Promise<string> {
+  async put(bytes: Buffer, file?: Buffer): Promise<string> {
     const hash = sha256(bytes);
     if (this.has(hash) || this.staged.has(hash)) return hash;
     this.pinned.add(hash);
-    this.cache.put(hash, bytes);
+    this.cache.put(hash, bytes, file);
     this.staged.set(hash, bytes.length);
     return hash;
   }

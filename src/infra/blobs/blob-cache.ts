@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
@@ -57,11 +57,16 @@ export class BlobCache {
     return bytes;
   }
 
-  put(hash: string, bytes: Buffer): void {
+  /** With `file`, which has these bytes and never changes, a hard link spares the writing. */
+  put(hash: string, bytes: Buffer, file?: Buffer): void {
     // The blob is noted before it is written, so that a file that is cut short is evicted in its turn.
     this.note(hash, bytes.length);
     try {
-      writeFileSync(join(this.folder, hash), bytes, { mode: 0o600 });
+      const path = join(this.folder, hash);
+      // An earlier copy may be such a link, which must not be written through.
+      rmSync(path, { force: true });
+      if (file) attempt(() => linkSync(file, path));
+      if (!existsSync(path)) writeFileSync(path, bytes, { mode: 0o600 });
     } catch (error) {
       // Left as a system error, this would pass for a fault of the file that a capture is reading.
       throw asRefusal(error);

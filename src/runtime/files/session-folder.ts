@@ -5,6 +5,7 @@ import { syncPath, writeDurably } from "../../core/durable.ts";
 import { attempt, isNewerFormat, unless } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../../device/device.ts";
+import { PIECES_FOLDER } from "../../snapshots/pieces.ts";
 
 /** The version of everything in a session's folder: the record, the journal, the output and the checkpoints. */
 export const SESSION_FORMAT = 1;
@@ -16,6 +17,8 @@ export const PINNED_JOURNAL_FILE = "journal.pinned";
 
 /** The folders that hold the session's own files. The rest is our bookkeeping. */
 export const FILE_FOLDERS = ["work", "tmp", "staging"];
+/** The folders that hold its checkpoints. */
+export const CHECKPOINT_FOLDERS = ["checkpoints", PIECES_FOLDER];
 
 /** Makes no parent, since that would bring back the folder of a session that has just been stopped. */
 export function makeInSession(path: string): void {
@@ -29,10 +32,12 @@ export function makeBelow(base: string, path: string): void {
   makeInSession(path);
 }
 
-/** Where a session's things lie. Of these, code can reach only the workdir and the temp folder. */
+/** Where a session's things lie. Of these, code can change only the workdir and the temp folder. */
 export class SessionFolder {
   readonly workdir: string;
   readonly temp: string;
+  /** The pieces of the checkpoints, which workers read. */
+  readonly pieces: string;
   readonly recordFile: string;
   readonly hostsFile: string;
   /** A link above the workdir, where Node looks for a package that the workdir lacks. */
@@ -41,6 +46,7 @@ export class SessionFolder {
   constructor(readonly path: string) {
     this.workdir = join(path, "work");
     this.temp = join(path, "tmp");
+    this.pieces = join(path, PIECES_FOLDER);
     this.recordFile = join(path, "session.json");
     this.hostsFile = join(path, "hosts");
     this.projectPackages = join(path, "node_modules");

@@ -5,7 +5,7 @@ import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../devi
 import { rawName } from "../../infra/files/folder.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";
 import { DATABASE_FILE, RECORDS_FOLDER } from "../../infra/home/home.ts";
-import { FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
+import { CHECKPOINT_FOLDERS, FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
 import { abandonedTransfers, removeRuntime, unusedRuntimes } from "./leftovers.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
@@ -39,8 +39,11 @@ export class LocalStorage implements StorageDevice {
     const { path } = this.sessions.folderOf(sessionId);
     return {
       session_files: await measure(path, (name) => FILE_FOLDERS.includes(name)),
-      checkpoints: await measure(path, (name) => name === "checkpoints"),
-      run_output: await measure(path, (name) => name !== "checkpoints" && !FILE_FOLDERS.includes(name)),
+      checkpoints: await measure(path, (name) => CHECKPOINT_FOLDERS.includes(name)),
+      run_output: await measure(
+        path,
+        (name) => !CHECKPOINT_FOLDERS.includes(name) && !FILE_FOLDERS.includes(name),
+      ),
     };
   }
 

@@ -45,6 +45,7 @@ export class Sandbox {
     const sweep = async () => (backEnd.hasOwnProcesses ? undefined : killStrays(record.sessionId));
     await sweep();
     makeInSession(folder.temp);
+    withReserve(folder.home, () => makeInSession(folder.pieces));
     const plan = planLaunch(record, granted, folder, runtime);
     const routes = routesFor(granted.grants.net);
     if (routes.length > 0)

@@ -14,7 +14,7 @@ test("a checkpoint that ends after a stop does not bring the session's folder ba
     writeFileSync(join(session.temp, transfer.file), "variables");
     renameSync(session.path, join(home, "trash"));
     return checkpoints.store(transfer, {});
-  });
+  }, 1000);
   await expect(storing).rejects.toThrow("ENOENT");
   expect(readdirSync(home)).toEqual(["trash"]);
 });

@@ -5,8 +5,10 @@ import {
   mkdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   statSync,
 } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { parseChecked, withChecksum } from "../../core/damage.ts";
@@ -19,29 +21,35 @@ import type { SessionDetails, Skipped } from "../../device/device.ts";
 import { Folder, OUR_PREFIX } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import type { Held } from "../../snapshots/drafts.ts";
+import { CHECKPOINT_FILES, DATA, PIECE_LIST, piecesOf, SUMMARY } from "../../snapshots/pieces.ts";
+import { PIECE_LIST_SUFFIX, type Piece, pieceListOf } from "../../workers/protocol.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Journal } from "./journal.ts";
+import { PieceStore } from "./piece-store.ts";
 import { type Fields, readSaved, type Saved } from "./worker-replies.ts";
 
-const DATA = "data";
-const SUMMARY = "summary.json";
 const LARGEST_SUMMARY = 32 * MB;
+const BLOCK_BYTES = 4096;
 
 interface Checksum {
   bytes: number;
   crc32: number;
 }
 
-/** A folder in the sandbox's temp folder, through which one file of variables passes in or out. */
+/** A folder in the sandbox's temp folder, into which a worker saves its variables. */
 export interface Transfer {
   folder: Folder;
   /** The file's path, relative to the temp folder. */
   file: string;
+  /** Where the worker finds the checkpoint to build on. */
+  earlier: string;
+  mostBytes: number;
 }
 
 /** Saved variables on disk. They are opaque here: only a worker ever loads them. */
 export class Checkpoints {
   private readonly root: string;
+  private readonly pieces: PieceStore;
   private kept: Promise<unknown> | undefined;
 
   constructor(
@@ -50,6 +58,7 @@ export class Checkpoints {
     private readonly openTransfers: Set<string>,
   ) {
     this.root = join(session.path, "checkpoints");
+    this.pieces = new PieceStore(session.pieces, () => this.lists());
   }
 
   pathOf(name: string): string {
@@ -81,8 +90,29 @@ export class Checkpoints {
     return checkpoint ? { checkpoint, sinceRun: Number(checkpoint.split("-")[2] ?? 0) } : undefined;
   }
 
+  /** The size of a checkpoint's variables, whatever it shares with others. */
   bytesOf(name: string): number {
-    return statSync(join(this.pathOf(name), DATA), { throwIfNoEntry: false })?.size ?? 0;
+    const path = this.pathOf(name);
+    return piecesOf(path).reduce((sum, { size }) => sum + size, sizeOf(join(path, DATA)));
+  }
+
+  /** The disk that these checkpoints take together. */
+  diskOf(names: string[]): number {
+    return this.diskOfEach(names).reduce((sum, bytes) => sum + bytes, 0);
+  }
+
+  /** The disk that each checkpoint takes beyond those before it in `names`. */
+  diskOfEach(names: string[]): number[] {
+    const counted = new Set<string>();
+    return names.map((name) => {
+      const path = this.pathOf(name);
+      const added = piecesOf(path).filter((piece) => !counted.has(piece.name) && counted.add(piece.name));
+      const sizes = [
+        ...added.map(({ size }) => size),
+        ...CHECKPOINT_FILES.map((file) => sizeOf(join(path, file))),
+      ];
+      return sizes.reduce((sum, size) => sum + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES, BLOCK_BYTES);
+    });
   }
 
   latest(): SessionDetails["checkpoint"] {
@@ -122,37 +152,69 @@ export class Checkpoints {
     return { ...intact, skipped_variables: [...intact.skipped_variables, ...lost], note };
   }
 
-  async withTransfer<T>(work: (transfer: Transfer) => Promise<T>): Promise<T> {
-    const name = OUR_PREFIX + newToken();
-    const path = join(this.session.temp, name);
-    this.openTransfers.add(name);
-    try {
-      mkdirSync(path);
-      return await Folder.open(path).useAsync((folder) => work({ folder, file: `${name}/${DATA}` }));
-    } finally {
-      // Nobody should wait for a large half-written file to go.
-      void removeTree(path)
-        .catch(console.error)
-        .finally(() => this.openTransfers.delete(name));
-    }
+  /** `work` has a worker save, building on the checkpoint `last`, and calls `store`. */
+  withTransfer<T>(work: (transfer: Transfer) => Promise<T>, mostBytes: number, last?: string): Promise<T> {
+    return this.pieces.keeping(async () => {
+      const name = OUR_PREFIX + newToken();
+      const path = join(this.session.temp, name);
+      const earlier = this.pieces.newPath();
+      this.openTransfers.add(name);
+      try {
+        mkdirSync(path);
+        // Without its list, a worker only takes longer to find the stored pieces.
+        if (last) attempt(() => linkSync(join(this.pathOf(last), PIECE_LIST), earlier + PIECE_LIST_SUFFIX));
+        const transfer = { file: `${name}/${DATA}`, earlier, mostBytes };
+        return await Folder.open(path).useAsync((folder) => work({ folder, ...transfer }));
+      } finally {
+        rmSync(earlier + PIECE_LIST_SUFFIX, { force: true });
+        // Nobody should wait for a large half-written checkpoint to go.
+        void removeTree(path)
+          .catch(console.error)
+          .finally(() => this.openTransfers.delete(name));
+      }
+    });
   }
 
-  /** Puts a checkpoint where a worker can load it. A hard link costs no copy. */
-  lend(name: string, { folder }: Transfer): void {
-    linkSync(join(this.pathOf(name), DATA), folder.pathOf(DATA));
+  /** Links a checkpoint in among the pieces, where a worker can read it and code cannot change it. */
+  lend<T>(name: string, load: (file: string) => Promise<T>): Promise<T> {
+    return this.pieces.keeping(async () => {
+      const file = this.pieces.newPath();
+      try {
+        linkSync(join(this.pathOf(name), DATA), file);
+        unless(["ENOENT"], () => linkSync(join(this.pathOf(name), PIECE_LIST), file + PIECE_LIST_SUFFIX));
+        return await load(file);
+      } finally {
+        for (const path of [file, file + PIECE_LIST_SUFFIX]) rmSync(path, { force: true });
+      }
+    });
   }
 
   /** Moves what a worker wrote out of its reach and onto the disk. Returns the checkpoint's name. */
-  async store({ folder }: Transfer, summary: Saved, workerName: string, sinceRun: number): Promise<string> {
+  async store(
+    { folder, mostBytes }: Transfer,
+    summary: Saved,
+    workerName: string,
+    sinceRun: number,
+  ): Promise<string> {
     const name = [newToken(), workerName, sinceRun].join("-");
     const data = join(this.pathOf(name), DATA);
     try {
+      const pieces = await this.pieces.takeIn(folder, DATA, mostBytes);
+      const list = pieces && pieceListOf(pieces);
       makeInSession(this.root);
       mkdirSync(this.pathOf(name));
       renameSync(folder.pathOf(DATA), data);
       if (!lstatSync(data).isFile()) throw new Error("Something replaced the saved variables.");
-      const [checksum] = await Promise.all([checksumOf(data), syncPath(data)]);
-      await writeDurably(join(this.pathOf(name), SUMMARY), withChecksum({ ...summary, checksum }));
+      const [checksum] = await Promise.all([
+        checksumOf(data),
+        syncPath(data),
+        list && writeFile(join(this.pathOf(name), PIECE_LIST), list, { mode: 0o600, flush: true }),
+      ]);
+      const listChecksum = list && { bytes: list.length, crc32: crc32(list) };
+      await writeDurably(
+        join(this.pathOf(name), SUMMARY),
+        withChecksum({ ...summary, checksum, listChecksum }),
+      );
       await syncPath(this.root);
       return name;
     } catch (error) {
@@ -165,7 +227,9 @@ export class Checkpoints {
   adopt(path: string, name: string): boolean {
     makeInSession(this.root);
     unless(["ENOENT"], () => renameSync(path, this.pathOf(name)));
-    return lstatSync(this.pathOf(name), { throwIfNoEntry: false })?.isDirectory() ?? false;
+    if (!lstatSync(this.pathOf(name), { throwIfNoEntry: false })?.isDirectory()) return false;
+    this.pieces.absorb(this.pathOf(name));
+    return true;
   }
 
   /** Makes what `adopt` moved in durable. */
@@ -175,7 +239,7 @@ export class Checkpoints {
 
   remove(name: string | undefined): void {
     if (!name) return;
-    const remove = () => removeTree(this.pathOf(name));
+    const remove = () => removeTree(this.pathOf(name)).then(() => this.pieces.sweep());
     (this.kept?.then(remove) ?? remove()).catch(console.error);
   }
 
@@ -185,12 +249,32 @@ export class Checkpoints {
       if (this.kept === kept) this.kept = undefined;
     });
     this.kept = kept;
+    this.pieces.keeping(() => kept).catch(console.error);
   }
 
   /** Call it only while no save is under way, since a new checkpoint is not yet in the journal. */
   removeUnused(): void {
     const used = this.inUse().map(([, name]) => name);
     for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);
+    this.pieces.sweep();
+  }
+
+  /** Reads all of a checkpoint, and says how it is not as it was stored. */
+  async faultIn(name: string): Promise<string | undefined> {
+    const summary = this.readSummary(name);
+    if (!summary) return "its summary is missing or altered";
+    const path = this.pathOf(name);
+    return (
+      (await faultInFile(join(path, DATA), summary.checksum, "its data")) ??
+      (summary.listChecksum
+        ? await faultInFile(join(path, PIECE_LIST), summary.listChecksum, "its list of pieces")
+        : undefined) ??
+      (await this.pieces.faultIn(piecesOf(path)))
+    );
+  }
+
+  private *lists(): Generator<Piece[]> {
+    for (const name of namesIn(this.root)) yield piecesOf(this.pathOf(name));
   }
 
   private readSummary(name: string): Fields | undefined {
@@ -198,19 +282,6 @@ export class Checkpoints {
     return attempt(() =>
       statSync(path).size > LARGEST_SUMMARY ? undefined : parseChecked<Fields>(readFileSync(path, "utf8")),
     );
-  }
-
-  private async faultIn(name: string): Promise<string | undefined> {
-    const summary = this.readSummary(name);
-    if (!summary) return "its summary is missing or altered";
-    const found = await checksumOf(join(this.pathOf(name), DATA)).catch((error: unknown) => {
-      if (!["ENOENT", "EIO"].includes(errnoOf(error) ?? "")) throw error;
-    });
-    if (!found) return "its data is missing or unreadable";
-    // Release 0.1.0 stored no checksum.
-    const stored = (summary.checksum as Checksum | undefined) ?? found;
-    if (found.bytes < stored.bytes) return "its data is cut short";
-    return found.crc32 === stored.crc32 ? undefined : "its data does not match its checksum";
   }
 
   private inUse(): [workerName: string, name: string][] {
@@ -226,6 +297,21 @@ export function lostWith(saved: Saved | undefined, reason: string): Skipped[] {
     ...(saved?.skipped_variables ?? []),
     ...(saved?.variables ?? ["*"]).map((name) => ({ name, reason })),
   ];
+}
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+async function faultInFile(path: string, checksum: unknown, what: string): Promise<string | undefined> {
+  const found = await checksumOf(path).catch((error: unknown) => {
+    if (!["ENOENT", "EIO"].includes(errnoOf(error) ?? "")) throw error;
+  });
+  if (!found) return `${what} is missing or unreadable`;
+  // Release 0.1.0 stored no checksum.
+  const stored = (checksum as Checksum | undefined) ?? found;
+  if (found.bytes < stored.bytes) return `${what} is cut short`;
+  return found.crc32 === stored.crc32 ? undefined : `${what} does not match its checksum`;
 }
 
 async function checksumOf(path: string): Promise<Checksum> {

@@ -7,9 +7,8 @@ import { Recovery, startFromCheckpoint } from "./recovery.ts";
 const LOADED = { reply: { variables: ["x"] } };
 const checkpoints = {
   summaryOf: () => ({ variables: ["x"], skipped_variables: [] }),
-  withTransfer: (work) => work({ file: "data" }),
   damageOf: async () => undefined,
-  lend: () => {},
+  lend: (_, load) => load("data"),
 };
 
 test.for([

@@ -277,13 +277,12 @@ async function load(
   const stall = new AwakeTimer(giveUp, STALL_SECONDS * 1000 + STALL_GRACE_MS);
   const deadline = new AwakeTimer(giveUp, MOST_MS);
   try {
-    const answer = await checkpoints.withTransfer((transfer) => {
-      checkpoints.lend(checkpoint, transfer);
-      return worker.ask({ op: "load", file: transfer.file, stallSeconds: STALL_SECONDS, skip }, (name) => {
+    const answer = await checkpoints.lend(checkpoint, (file) =>
+      worker.ask({ op: "load", file, stallSeconds: STALL_SECONDS, skip }, (name) => {
         step = name;
         stall.restart();
-      });
-    });
+      }),
+    );
     return { answer, step };
   } catch (error) {
     // Any other fault, such as a full disk, may pass, so the checkpoint is kept for a later try.

@@ -14,7 +14,6 @@ import type { Workers } from "./workers.ts";
 type SaveReply = Untrusted<TransferReply>;
 
 interface Budget {
-  mostBytes: number;
   mostMs: number;
   /** How long one variable may make no progress. */
   stallSeconds: number;
@@ -22,8 +21,10 @@ interface Budget {
   thorough: boolean;
 }
 
-const CHECKPOINT = { mostBytes: 2048 * MB, mostMs: 30_000, stallSeconds: 5, thorough: false }; // @limit checkpoint
-const IN_FULL = { mostBytes: Number.POSITIVE_INFINITY, mostMs: 600_000, stallSeconds: 15, thorough: true }; // @limit fullSave
+const CHECKPOINT = { mostMs: 120_000, stallSeconds: 5, thorough: false }; // @limit checkpoint
+// Runs wait for a checkpoint that may not be abandoned.
+const BETWEEN_RUNS = { ...CHECKPOINT, mostMs: CHECKPOINT.mostMs / 4 };
+const IN_FULL = { mostMs: 600_000, stallSeconds: 15, thorough: true }; // @limit fullSave
 
 const WHY_NOT: Record<string, string> = {
   abandoned: "saving them would have taken the session past its memory or process limit",
@@ -71,9 +72,10 @@ export class Saver {
     return warnings.join(" ") || undefined;
   }
 
-  /** Saves what has changed, within a budget of size and time. The last checkpoint stands if this one fails. */
+  /** Saves what has changed, within a budget of time. The last checkpoint stands if this one fails. */
   async checkpoint({ mayBeAbandoned = true } = {}): Promise<void> {
-    await this.save(CHECKPOINT, mayBeAbandoned, (workerName) => !this.isCurrent(workerName));
+    const budget = mayBeAbandoned ? CHECKPOINT : BETWEEN_RUNS;
+    await this.save(budget, mayBeAbandoned, (workerName) => !this.isCurrent(workerName));
   }
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */
@@ -145,15 +147,17 @@ export class Saver {
     const sinceRun = this.journal.lastStarted;
     const savedAt = new Date().toISOString();
     const described = (await this.variables.describe(worker)) ?? NO_VARIABLES;
-    const checkpoint = await this.checkpoints.withTransfer(async (transfer) => {
+    const save = async (transfer: Transfer) => {
       const reply = await this.write(worker, transfer, budget, attempt);
       return this.checkpoints.store(
         transfer,
-        { ...readNames(reply, this.history.findRun), savedAt, described },
+        { ...readNames(reply), savedAt, described },
         workerName,
         sinceRun,
       );
-    });
+    };
+    const last = this.journal.workers.get(workerName)?.checkpoint;
+    const checkpoint = await this.checkpoints.withTransfer(save, this.limits.disk_mb * MB, last);
     const before = this.journal.workers.get(workerName);
     let unused: string | undefined = checkpoint;
     try {
@@ -169,17 +173,25 @@ export class Saver {
 
   private async write(
     worker: Worker,
-    { file }: Transfer,
+    { file, earlier, mostBytes }: Transfer,
     budget: Budget,
     attempt: Attempt,
   ): Promise<SaveReply> {
     const { mostMs, stallSeconds, thorough } = budget;
-    const mostBytes = Math.min(budget.mostBytes, this.limits.disk_mb * MB);
     const ask = async (role: "forked" | "writing", skip: Record<string, string>): Promise<SaveReply> => {
       if (attempt.isAbandoned) return { failure: "abandoned" };
       attempt[role] = worker;
       const inChild = role === "forked";
-      const asked = worker.ask({ op: "save", file, mostBytes, stallSeconds, thorough, skip, inChild });
+      const asked = worker.ask({
+        op: "save",
+        file,
+        earlier,
+        mostBytes,
+        stallSeconds,
+        thorough,
+        skip,
+        inChild,
+      });
       const answer = await within(mostMs, asked);
       attempt[role] = undefined;
       if (answer) return answer.reply ?? { failure: "died", detail: `the worker ${answer.death.why}` };

@@ -1,6 +1,6 @@
 /** The Node worker: answers one JSON request a line, for as long as the session lives. */
 
-import { dirname, join } from "node:path";
+import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CellRequest, DescribeReply, Numbered, TransferReply } from "../protocol.ts";
 import { Cells } from "./cells.ts";
@@ -91,7 +91,7 @@ class Worker {
       compiled: () => this.cells.compiled(),
       isWanted: () => this.channel.poll(),
     };
-    const path = join(this.temp, request.file);
+    const path = resolve(this.temp, request.file);
     try {
       if (request.op === "save") return await save(scope, request, path);
       const loaded = await load(scope, request, path, (step) => this.channel.tell(request, { step }));

@@ -80,7 +80,7 @@ export function planLaunch(
     privateFolders: record.privateFolders,
     secrets,
     write: [folder.workdir, ...grants.write],
-    read: [runtime, ...pointedTo, ...record.grants.read],
+    read: [runtime, folder.pieces, ...pointedTo, ...record.grants.read],
     programs,
     unresolved: python.unresolved,
     links: linksFor(record, folder),

@@ -1,5 +1,4 @@
 /** Answers the supervisor's `save` and `load`. Import it before any cell runs, to note Node's first state. */
-import { closeSync, openSync, rmSync } from "node:fs";
 import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
 import type { LoadRequest, SaveRequest, TransferReply } from "../../protocol.ts";
 import type { Scope } from "../variables/scope.ts";
@@ -15,26 +14,22 @@ import { readSurroundings, restoreSurroundings, workInProgress } from "./surroun
 /** Node cannot fork, so this gives way as soon as another request arrives. */
 export function save(scope: Scope, request: SaveRequest, path: string): TransferReply {
   const internals = new Internals();
-  let fd: number | undefined;
   try {
-    rmSync(path, { force: true });
-    fd = openSync(path, "wx", 0o600);
-    return write(scope, request, fd, internals);
+    return write(scope, request, path, internals);
   } catch (error) {
     if (error instanceof Abandoned) return { failure: "abandoned" };
     const isFull = DISK_FULL.includes(errnoOf(error) ?? "");
     return { failure: isFull ? "disk_full" : "failed", detail: messageOf(error) };
   } finally {
     internals.close();
-    if (fd !== undefined) closeSync(fd);
   }
 }
 
-function write(scope: Scope, request: SaveRequest, fd: number, internals: Internals): TransferReply {
+function write(scope: Scope, request: SaveRequest, path: string, internals: Internals): TransferReply {
   const poll = () => {
     if (scope.isWanted()) throw new Abandoned();
   };
-  const writer = new Writer(fd, request.mostBytes ?? Number.POSITIVE_INFINITY, poll);
+  const writer = new Writer(path, request.earlier, request.mostBytes ?? Number.POSITIVE_INFINITY, poll);
   const saver = new Saver(scope, internals, writer, poll);
   const skipped = new Map([...Object.entries(request.skip ?? {}), ...workInProgress()]);
   const saved = new Map<string, Encoded>();
@@ -67,31 +62,27 @@ export async function load(
   path: string,
   tellStep: (name: string) => void,
 ): Promise<TransferReply> {
-  let fd: number | undefined;
   try {
     tellStep("");
-    fd = openSync(path, "r");
-    return await read(scope, request, fd, tellStep);
+    return await read(scope, request, path, tellStep);
   } catch (error) {
     const detail = messageOf(error);
     return {
       failure: "unreadable",
       detail: error instanceof Unreadable ? detail : `the file of saved variables cannot be read: ${detail}`,
     };
-  } finally {
-    if (fd !== undefined) closeSync(fd);
   }
 }
 
 async function read(
   scope: Scope,
   request: LoadRequest,
-  fd: number,
+  path: string,
   tellStep: (name: string) => void,
 ): Promise<TransferReply> {
   let step = "";
   const onProgress = () => tellStep(step);
-  const reader = new Reader(fd, onProgress);
+  const reader = new Reader(path, onProgress);
   const index = reader.index();
   const loader = new Loader(scope, reader, index.rows, onProgress);
   const skip = new Map(Object.entries(request.skip ?? {}));

@@ -1,9 +1,9 @@
-import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { beforeEach, expect, test, vi } from "vitest";
-import { scratchFolder } from "../../../../test/support/folders.ts";
+import { bytesIn, scratchFolder } from "../../../../test/support/folders.ts";
 import { load, save } from "./index.ts";
 
 const MB = 1024 * 1024;
@@ -122,17 +122,12 @@ test("a list of 100,000 links, a long array and a long string come back", async 
   );
   const text = `x${"😀".repeat(400_000)}\ud800`;
   saved({ list, numbers, texts: Array(100).fill(text) });
-  expect(statSync(path).size).toBeLessThan(20 * MB);
+  expect(bytesIn(dirname(path))).toBeLessThan(20 * MB);
   const { values } = await loaded();
   let length = 0;
   for (let link = values.list; link; link = link.next) length++;
   expect([length, values.texts[99] === text, values.numbers.unit]).toEqual([100_000, true, "m"]);
   expect(values.numbers.join()).toBe(numbers.join());
-});
-
-test("a large buffer starts on a chunk of the store", () => {
-  saved({ before: "x", bytes: Buffer.alloc(2 * MB, "large") });
-  expect(readFileSync(path).indexOf("largelarge")).toBe(MB / 2);
 });
 
 test("what is too large, or is to be skipped, costs only itself", async () => {
@@ -155,19 +150,19 @@ test.for([
   ["bytes", () => new Uint8Array(64 * MB)],
   ["text", () => "x".repeat(32 * MB)],
 ])("a request that arrives stops the saving of %s", ([, make]) => {
-  const isWanted = () => statSync(path).size > 100_000;
+  const isWanted = () => bytesIn(dirname(path)) > 100_000;
   expect(saved({ large: make() }, {}, isWanted)).toEqual({ failure: "abandoned" });
-  expect(statSync(path).size).toBeLessThan(5 * MB);
+  expect(bytesIn(dirname(path))).toBeLessThan(5 * MB);
 });
 
 test("a newer, cut or foreign file is refused", async () => {
   saved({ x: 1 });
   const file = readFileSync(path);
-  truncateSync(path, file.length - 1);
+  rmSync(join(dirname(path), "0"));
   expect(await loaded()).toMatchObject({ failure: "unreadable", detail: expect.stringMatching(/damaged/) });
-  file[file.indexOf("\n") + 1] = 2;
+  file[file.indexOf("\n") + 1] = 3;
   writeFileSync(path, file);
-  expect((await loaded()).detail).toMatch(/format 2, and this version reads 1: upgrade/);
+  expect((await loaded()).detail).toMatch(/format 3, and this version reads 2: upgrade/);
   writeFileSync(path, "something else");
   expect((await loaded()).detail).toBe("the file does not hold saved variables");
 });

@@ -85,6 +85,7 @@ class LoadRequest(TransferRequest):
 
 class SaveRequest(TransferRequest):
     op: Literal["save"]
+    earlier: str
     mostBytes: int
     inChild: bool
     thorough: bool

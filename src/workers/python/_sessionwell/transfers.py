@@ -100,12 +100,12 @@ class Transfers:
         self, request: SaveRequest, path: str, ambient: saving.Ambient, tell_step: Step
     ) -> TransferReply:
         save = import_saver()
-        with suppress(FileNotFoundError):
-            os.unlink(path)
         try:
             with StallAlarm(request["stallSeconds"], tell_step) as on_step:
-                most_bytes, skip = request["mostBytes"], request["skip"]
-                return save(self.scope, ambient, path, on_step=on_step, most_bytes=most_bytes, skip=skip)
+                most, skip, earlier = request["mostBytes"], request["skip"], request.get("earlier")
+                return save(
+                    self.scope, ambient, path, on_step=on_step, most_bytes=most, skip=skip, earlier=earlier
+                )
         except OSError as error:
             return {"failure": FAILURE_BY_ERRNO.get(error.errno or 0, "failed"), "detail": str(error)}
 

@@ -33,7 +33,12 @@ def array_recipe(array: Any, writer: Writer) -> Recipe | None:
         shape = (*shape[:3], plain.strides, shape[4])
     if plain.dtype.hasobject:
         return then(new_array, (*shape, None), fill, (attributes, objects_in(plain)))
-    return then(new_array, (*shape, writer.put(memoryview(flat(plain).view("u1")))), fill, (attributes, None))
+    start = writer.put(memoryview(flat(plain).view("u1")), row_bytes(plain))
+    return then(new_array, (*shape, start), fill, (attributes, None))
+
+
+def row_bytes(array: Any) -> int:
+    return int(in_memory_order(array).shape[1] * array.itemsize) if array.ndim == 2 else 0
 
 
 def objects_in(array: Any) -> list[object]:

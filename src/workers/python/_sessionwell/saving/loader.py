@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 from collections.abc import Callable
 from importlib.util import MAGIC_NUMBER
@@ -12,7 +11,7 @@ from .container import Reader
 from .functions import lasting_name
 from .owners import fingerprint
 from .replay import Replay, Unpickler
-from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Scope, Stalled, Unreadable, reason_for, report
+from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Scope, Stalled, reason_for, report
 from .surroundings import restore_surroundings
 
 if TYPE_CHECKING:
@@ -23,22 +22,19 @@ Record = dict[str, Any]
 
 def load(scope: Scope, path: str, *, skip: dict[str, str], on_step: Callable[[str], None]) -> Transferred:
     on_step("")
+    loader = Loader(scope, path, skip, on_step)
     try:
-        file = io.FileIO(path)
-    except OSError as error:
-        raise Unreadable(f"the file of saved variables cannot be opened: {error.strerror}") from None
-    with file:
-        return Loader(scope, file, skip, on_step).load()
+        return loader.load()
+    finally:
+        loader.reader.close()
 
 
 class Loader:
-    def __init__(
-        self, scope: Scope, file: io.FileIO, skip: dict[str, str], on_step: Callable[[str], None]
-    ) -> None:
+    def __init__(self, scope: Scope, path: str, skip: dict[str, str], on_step: Callable[[str], None]) -> None:
         self.scope = scope
         self.on_step = on_step
         self.step = ""
-        self.reader = Reader(file, lambda: on_step(self.step))
+        self.reader = Reader(path, lambda: on_step(self.step))
         self.index = self.reader.index()
         self.skipped = {name: skip[name] for name in self.index["names"] if name in skip}
 

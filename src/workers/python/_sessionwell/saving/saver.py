@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import json
-import os
 import re
 import warnings
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from .container import WriteFailed, Writer
 from .instances import Layout
 from .libraries import settings
 from .owners import Owners, fingerprint
+from .padding import names_to_pad, pad
 from .recipes import Recipes
 from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
 from .surroundings import surroundings
@@ -44,28 +44,32 @@ def save(
     most_bytes: int,
     skip: dict[str, str],
     on_step: Callable[[str], None],
+    earlier: str | None = None,
 ) -> Transferred:
     on_step("")
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return Saver(scope, ambient, fd, most_bytes, on_step).save(skip)
+            return Saver(scope, ambient, path, earlier, most_bytes, on_step).save(skip)
     except WriteFailed as failure:
         raise failure.args[0] from None
-    finally:
-        os.close(fd)
 
 
 class Saver:
     def __init__(
-        self, scope: Scope, ambient: Ambient, fd: int, most_bytes: int, on_step: Callable[[str], None]
+        self,
+        scope: Scope,
+        ambient: Ambient,
+        path: str,
+        earlier: str | None,
+        most_bytes: int,
+        on_step: Callable[[str], None],
     ) -> None:
         self.scope = scope
         self.ambient = ambient
         self.on_step = on_step
         self.step = ""
-        self.writer = Writer(fd, most_bytes, lambda: on_step(self.step))
+        self.writer = Writer(path, earlier, most_bytes, lambda: on_step(self.step))
         self.owners = Owners(scope.namespace)
         self.pickler = Recipes(self.writer, self.owners, ambient, self.keep_source)
         self.records: list[dict[str, Any]] = []
@@ -88,7 +92,11 @@ class Saver:
         for container, recipe in self.owners.shared_containers():
             self.add_shared(container, recipe)
         skipped = {name: skip[name] for name in variables if name in skip}
-        for name in sorted(variables, key=lambda name: rank(name, variables[name])):
+        ranks = {name: rank(name, value) for name, value in variables.items() if name not in skipped}
+        padded = names_to_pad(ranks, variables)
+        for name in sorted(ranks, key=ranks.__getitem__):
+            if name in padded:
+                pad(self.writer, lambda filler: self.add("shared", "", lambda: filler))
             if name not in skipped and (reason := self.add("variable", name, lambda: variables[name])):  # noqa: B023
                 skipped[name] = reason
         for name, read in settings(self.ambient).items():

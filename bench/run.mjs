@@ -6,6 +6,7 @@ const BENCHMARKS = [
   "sessions",
   "languages",
   "snapshots",
+  "checkpoints",
   "watch",
   "handoffs",
   "hooks",

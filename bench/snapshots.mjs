@@ -114,16 +114,12 @@ function measureCheckpoints() {
       "import numpy as np, pandas as pd\nrows = [0]\nframe = pd.DataFrame(np.random.default_rng(1).random((2**24, 8)))",
     );
     const temp = join(workdir, "../tmp");
-    const bytesWritten = () =>
-      Math.max(
-        0,
-        ...readdirSync(temp).map(
-          (name) => statSync(join(temp, name, "data"), { throwIfNoEntry: false })?.size ?? 0,
-        ),
-      );
+    // A worker's transfer folder is there for as long as it saves.
+    const isSaving = () => readdirSync(temp).some((name) => name.startsWith(".sessionwell-"));
     const during = await repeat(9, async (round) => {
-      while (bytesWritten() > 0) await sleep(1);
-      while (bytesWritten() <= round * 100 * MB) await sleep(1);
+      while (isSaving()) await sleep(1);
+      while (!isSaving()) await sleep(1);
+      await sleep(round * 30);
       return (await calls(session_id, 1))[0];
     });
     const of = (name) => median(rounds.flatMap((round) => round[name]));

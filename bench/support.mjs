@@ -12,7 +12,7 @@ export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 
 export const { values: options, positionals: chosen } = parseArgs({
   allowPositionals: true,
-  options: { seconds: { type: "string" }, calls: { type: "string" } },
+  options: { seconds: { type: "string" }, calls: { type: "string" }, megabytes: { type: "string" } },
 });
 
 /** The product and its peers use the same interpreter. */

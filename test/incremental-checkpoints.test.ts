@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { HARMS } from "./support/harms.ts";
+import { HARMS } from "./support/damage.ts";
 import { needs } from "./support/programs.ts";
+import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld({}, { steersClocks: true });
@@ -67,14 +68,13 @@ fortran = np.asfortranarray(rng.random((n, 2))); strided = fortran[::3]`,
   expect(await cost(session, "fortran[5, 1] = 7")).toBeLessThan(COLUMN);
   const digest = "int(pd.util.hash_pandas_object(df).sum()), fortran[5, 1], float(strided.sum())";
   const right = await session.value(digest);
-  const { snapshot_id } = await session.call("session_snapshot");
+  const saved = await snapshot(session);
   await session.run(CRASH);
   expect(await cost(session, "1 + 1")).toBeLessThan(size * 0.02);
   expect(await session.value(digest)).toBe(right);
   await cost(session, "df['c0'] = 0.5");
-  await session.call("session_snapshot", { action: "restore", snapshot_id, replace: true });
-  const forked = await shared.agent.call("session_snapshot", { action: "restore", snapshot_id });
-  for (const one of [session, shared.agent.attach({ id: forked.session_id, workdir: forked.workdir })]) {
+  await snapshot(session, rollingBack(saved));
+  for (const one of [session, await fork(shared.agent, saved)]) {
     expect(await cost(one, "1 + 1")).toBeLessThan(size * 0.02);
     expect(await one.value(digest)).toBe(right);
     await one.call("session_stop");
@@ -87,7 +87,9 @@ test("a pickle that shifts costs only the pieces around the change", async () =>
     session,
     "import random\nrandom.seed(1)\nrows = [{'n': n, 'x': random.random(), 'name': f'row {n}'} for n in range(100_000)]\nblob = random.randbytes(4_000_000)",
   );
-  expect(await cost(session, "import fractions\nearly += [{}, 'longer']\nclass C: pass")).toBeLessThan(size * 0.02);
+  expect(await cost(session, "import fractions\nearly += [{}, 'longer']\nclass C: pass")).toBeLessThan(
+    size * 0.02,
+  );
   expect(await cost(session, "rows[3]['name'] = 'a much longer name'")).toBeLessThan(1.1 * MB);
   expect(await cost(session, "blob = b'ahead' + blob")).toBeLessThan(1.1 * MB);
   const digest = "import zlib; zlib.crc32(repr(rows).encode() + blob), early";
@@ -126,14 +128,14 @@ test("a damaged piece is written again by the next checkpoint, and until then is
   }
   await session.run(CRASH);
   expect(await session.value("hash(tuple(blob))")).toBe(right);
-  const { snapshot_id } = await session.call("session_snapshot");
+  const saved = await snapshot(session);
   HARMS.flipped(largest());
   await session.run(CRASH);
   expect(await session.run("'blob' in globals()")).toMatchObject({
     result: "False",
     recovered: { why: expect.stringMatching(/damaged: a piece/) },
   });
-  await session.call("session_snapshot", { action: "restore", snapshot_id, replace: true });
+  await snapshot(session, rollingBack(saved));
   expect(await session.value("hash(tuple(blob))")).toBe(right);
 });
 

@@ -21,14 +21,15 @@ CONTAINERS = (list, tuple, dict, set, frozenset)
 NOT_DATA = (str, bytes, int, float, type, ModuleType, FunctionType)
 
 
-def names_to_pad(ranks: dict[str, int], values: dict[str, Any]) -> set[str]:
-    """The large values, and the first of each rank before them, since large values refer to definitions."""
+def least_counts(ranks: dict[str, int], values: dict[str, Any]) -> dict[str, int]:
+    """The count to reach before each large value, and before each rank of what those may refer to."""
     names = sorted(ranks, key=ranks.__getitem__)
     large = [name for name in names if holds_many_objects(values[name])]
     if not large:
-        return set()
+        return {}
     firsts = {ranks[name]: name for name in reversed(names[: names.index(large[-1])])}
-    return {*large, *firsts.values()}
+    counts = {name: rank * ROUND for rank, name in firsts.items() if rank}
+    return {**counts, **{name: (ranks[name] + 1) * ROUND for name in large}}
 
 
 def holds_many_objects(value: object) -> bool:
@@ -50,11 +51,11 @@ def holds_many_objects(value: object) -> bool:
     return False
 
 
-def pad(writer: Writer, save: Callable[[object], str | None]) -> None:
+def pad(writer: Writer, least: int, save: Callable[[object], str | None]) -> None:
     # Counting the memo would copy it. The pickle of a pair of one object holds that object's number.
     probe: list[object] = []
     if save((probe, probe)) is not None:
         return
     reference = writer.last_frame.partition(b"]\x94")[2]
     number = int.from_bytes(reference[1:2] if reference[:1] == b"h" else reference[1:5], "little")
-    save([[] for _ in range(-number % ROUND)])
+    save([[] for _ in range(max(least - number, -number % ROUND))])

@@ -18,7 +18,7 @@ from .container import WriteFailed, Writer
 from .instances import Layout
 from .libraries import settings
 from .owners import Owners, fingerprint
-from .padding import names_to_pad, pad
+from .padding import least_counts, pad
 from .recipes import Recipes
 from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
 from .surroundings import surroundings
@@ -93,10 +93,10 @@ class Saver:
             self.add_shared(container, recipe)
         skipped = {name: skip[name] for name in variables if name in skip}
         ranks = {name: rank(name, value) for name, value in variables.items() if name not in skipped}
-        padded = names_to_pad(ranks, variables)
+        counts = least_counts(ranks, variables)
         for name in sorted(ranks, key=ranks.__getitem__):
-            if name in padded:
-                pad(self.writer, lambda filler: self.add("shared", "", lambda: filler))
+            if name in counts:
+                pad(self.writer, counts[name], lambda filler: self.add("shared", "", lambda: filler))
             if name not in skipped and (reason := self.add("variable", name, lambda: variables[name])):  # noqa: B023
                 skipped[name] = reason
         for name, read in settings(self.ambient).items():

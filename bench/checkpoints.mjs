@@ -30,13 +30,18 @@ async function measure(call, pids, megabytes, s3) {
   async function costOf(code) {
     const [before, uploaded] = [usedBy(pids()), s3?.bytes()];
     let report = await call("execute_code", { session_id, code });
-    while (report.state === "running") report = await call("run_inspect", { run_id: report.run_id, wait: 30 });
+    while (report.state === "running")
+      report = await call("run_inspect", { run_id: report.run_id, wait: 30 });
     const [ranAt, ran] = [new Date().toISOString(), usedBy(pids())];
     await until(async () => (await call("session_inspect", { session_id })).checkpoint_at >= ranAt);
     const savedAt = new Date().toISOString();
     if (s3) await until(() => s3.hasBackup(session_id, savedAt));
     const after = usedBy(pids());
-    return { bytes: after.bytes - before.bytes, cpuMs: after.cpuMs - ran.cpuMs, s3: s3 && s3.bytes() - uploaded };
+    return {
+      bytes: after.bytes - before.bytes,
+      cpuMs: after.cpuMs - ran.cpuMs,
+      s3: s3 && s3.bytes() - uploaded,
+    };
   }
   const column = megabytes / COLUMNS;
   await costOf("import numpy as np, pandas as pd; rng = np.random.default_rng(1)");
@@ -83,7 +88,10 @@ async function inCluster() {
     const client = await servers.connect(front, await servers.newToken(front, "owner"));
     let conversation_id;
     async function call(name, input = {}) {
-      const { structuredContent: result } = await client.callTool({ name, arguments: { conversation_id, ...input } });
+      const { structuredContent: result } = await client.callTool({
+        name,
+        arguments: { conversation_id, ...input },
+      });
       if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
       conversation_id = result.conversation_id;
       return result;

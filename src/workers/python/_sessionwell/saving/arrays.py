@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from .container import Writer
+from .padding import MANY_OBJECTS
 from .scope import Call, Loading, Recipe, Refused, then
 
 
@@ -32,7 +33,7 @@ def array_recipe(array: Any, writer: Writer) -> Recipe | None:
         plain = plain.copy()
         shape = (*shape[:3], plain.strides, shape[4])
     if plain.dtype.hasobject:
-        return then(new_array, (*shape, None), fill, (attributes, objects_in(plain)))
+        return then(new_array, (*shape, None), fill, (attributes, without_repeats(objects_in(plain))))
     start = writer.put(memoryview(flat(plain).view("u1")), row_bytes(plain))
     return then(new_array, (*shape, start), fill, (attributes, None))
 
@@ -45,6 +46,24 @@ def objects_in(array: Any) -> list[object]:
     """Pickle makes each float anew, and code finds missing values with `is np.nan`."""
     nan, same_nan = sys.modules["numpy"].nan, Call(numpy_nan, ())
     return [same_nan if each is nan else each for each in flat(array).tolist()]
+
+
+def without_repeats(objects: list[object]) -> object:
+    """Pickle's number for a repeated object shifts with all that is saved before, and a code does not."""
+    if len(objects) < MANY_OBJECTS:
+        return objects
+    numpy = sys.modules["numpy"]
+    ids = numpy.fromiter(map(id, objects), numpy.uintp, len(objects))
+    _, firsts, codes = numpy.unique(ids, return_index=True, return_inverse=True)
+    if len(firsts) == len(objects):
+        return objects
+    # Addresses differ after a restore, so objects are numbered in the order in which they first occur.
+    numbers = firsts.argsort().argsort().astype(numpy.min_scalar_type(len(firsts)))
+    return Call(with_repeats, ([objects[at] for at in numpy.sort(firsts).tolist()], numbers[codes]))
+
+
+def with_repeats(objects: list[object], codes: Any) -> list[object]:
+    return list(map(objects.__getitem__, memoryview(codes)))
 
 
 def numpy_nan() -> object:

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openCluster } from "../src/cluster/front/cluster-device.ts";
 import { build } from "../src/core/build.ts";
-import { newToken, runIdFrom, sessionIdFrom } from "../src/core/ids.ts";
+import { newToken, runIdFrom, sessionIdFrom, wayBackIdFrom } from "../src/core/ids.ts";
 import { SESSION_OPERATIONS } from "../src/device/operations.ts";
 import { openDatabase } from "../src/infra/db/records/home-database.ts";
 import { prepareHome } from "../src/infra/home/home.ts";
@@ -17,6 +17,7 @@ import { MAIN, newWorld } from "./support/world.ts";
 const VIEW = { waitMs: 60_000, mostBytes: 1000 };
 const QUOTA = { limitMb: 4000, elsewhereBytes: 0 };
 const OWNER = { workspaceId: "ws_test", personId: "person_test", conversationId: null };
+const BY = { via: "command", conversation: "test", client: "test", isNamed: false };
 const NO_INSTALLS = { SESSIONWELL_INSTALL: "off" };
 const services = steadyServices();
 
@@ -45,6 +46,8 @@ function casesFor(sessionId) {
     writeFile: [["a.txt", btoa("text")], { path: "a.txt", size: 4 }],
     readFile: [["a.txt", 0, 100], { base64: btoa("text") }],
     listFiles: [[".", undefined, 10], [{ row: { path: "a.txt", size: 4 } }]],
+    undoableRuns: [[true], [runId]],
+    undoTo: [[runId, wayBackIdFrom(sessionId, newToken()), BY], { files: 0, variables: [] }],
   };
 }
 

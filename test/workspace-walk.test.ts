@@ -12,7 +12,14 @@ import { beforeAllWithCode, sharedTeam } from "./support/team.ts";
 const SECRET = "xyzzy";
 
 /** Ids of what a call acts on. */
-const SUBJECTS = ["session_id", "run_id", "snapshot_id", "handoff_id", "claude_code_session_id"];
+const SUBJECTS = [
+  "session_id",
+  "run_id",
+  "before_run",
+  "snapshot_id",
+  "handoff_id",
+  "claude_code_session_id",
+];
 /** These are a person's, whichever token they use. */
 const PERSONAL = ["conversation_id", "ai_session_id", "action_id", "workflow_id", "idempotency_key"];
 const IDS = [...SUBJECTS, ...PERSONAL, "workspace_id", "cursor"];
@@ -64,6 +71,7 @@ async function furnish(token, word) {
   );
   await agent.call("well_update_claude_code_session", { claude_code_session_id, title: word });
   const ids = {
+    before_run: run_id,
     ...{ session_id: session.id, run_id, snapshot_id, handoff_id, claude_code_session_id, workspace_id },
     ...{
       conversation_id,

@@ -13,7 +13,7 @@ export async function syncPath(path: string): Promise<void> {
 }
 
 /** Like `syncPath`, for a caller that holds a lock and so cannot yield. */
-export function syncPathNow(path: string): void {
+export function syncPathNow(path: string | Buffer): void {
   const descriptor = openSync(path, "r");
   try {
     fsyncSync(descriptor);

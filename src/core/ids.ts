@@ -47,6 +47,19 @@ export function sessionOfRun(runId: string): string | undefined {
   return token && sessionIdFrom(token);
 }
 
+/** Names the undo point that holds what an undo has discarded. Like a run's id, it holds its session's. */
+export function wayBackIdFrom(sessionId: string, token: string): string {
+  return `undo_${sessionId.slice("ses_".length)}${token}`;
+}
+
+export function isWayBackId(text: string): boolean {
+  return text.startsWith("undo_");
+}
+
+export function sessionOfWayBack(id: string): string | undefined {
+  return isWayBackId(id) ? sessionOfRun(id.replace("undo_", "run_")) : undefined;
+}
+
 /** The SHA-256 of the data, in hex. */
 export function sha256(data: Buffer | string): string {
   return process.getBuiltinModule("node:crypto").hash("sha256", data);

@@ -24,3 +24,11 @@ export function noSuchSnapshot(snapshotId: string): Refusal {
     'session_snapshot with action "list" shows the ones that exist.',
   );
 }
+
+export function noSuchPoint(): Refusal {
+  return new Refusal(
+    "not_found",
+    "That undo point is not kept any more, or never was. Nothing was changed.",
+    "session_history shows the runs that can be undone. An undo_snapshot_id lasts 24 hours, and goes with its session.",
+  );
+}

@@ -16,6 +16,7 @@ import type {
   Share,
   Started,
 } from "./sessions.ts";
+import type { Undone } from "./snapshot-device.ts";
 
 /** Each name travels through NATS and the supervisor's socket, so a released one keeps its meaning. */
 export const SESSION_OPERATIONS = {
@@ -39,6 +40,12 @@ export const SESSION_OPERATIONS = {
   cancelRun: bySupervisor<(runId: string) => { cancelled: boolean; state: RunState }>(),
   /** Starts no sandbox. A run that the history lacks gives an empty page. */
   readHistory: byDevice<(query: HistoryQuery) => HistoryPage>(),
+  /** The session's own runs that have an undo point, oldest first. */
+  undoableRuns: byDevice<(wakes: boolean) => string[] | undefined>({ wakes: (wakes) => wakes }),
+  /** Rolls back to an undo point, and keeps what that discards as the point `wayBackId`. A repeat does not roll back again. */
+  undoTo: byDevice<(pointId: string, wayBackId: string, by: Actor) => Undone>({
+    changes: (pointId) => `the roll-back to before ${pointId}`,
+  }),
 
   listFiles: byDevice<(path: string, after: string | undefined, most: number) => ListedFile[]>(),
   readFile: byDevice<(path: string, offset: number, most: number) => FilePart>(),

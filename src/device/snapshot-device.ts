@@ -59,6 +59,8 @@ export interface SnapshotRequest {
   snapshotId: string;
   label: string | null;
   owner: Owner;
+  /** Saves the session as it was at this undo point, and not as it is. */
+  pointId?: string | undefined;
 }
 
 export interface RollBackRequest {
@@ -90,4 +92,11 @@ export interface Snapshot extends SnapshotRequest, VariableNames {
 
 export interface Restored extends Started, VariableNames {
   session: SessionRecord;
+}
+
+export interface Undone extends Restored, Pick<Snapshot, "files" | "skipped_files"> {
+  /** What the point lacks, beyond the lists. */
+  pointNote?: string | undefined;
+  /** What the way back lacks. A repeated call does not have it. */
+  wayBack?: Pick<Snapshot, "skipped_variables" | "skipped_files" | "note"> | undefined;
 }

@@ -20,6 +20,7 @@ import {
 import { MASKS_FOLDER } from "./files/stored-fingerprints.ts";
 import { RUNS_FOLDER } from "./history/run-log.ts";
 import type { Activity } from "./link/protocol.ts";
+import type { HoldOptions } from "./link/supervisors.ts";
 import { ForkAndRollBack, type Opener, type UndoSaver } from "./local/fork-and-roll-back.ts";
 import { localDevice } from "./local/local-device.ts";
 import { LocalSessions } from "./local/local-sessions.ts";
@@ -31,6 +32,7 @@ import {
   type Omission,
   untoldLossIn,
 } from "./supervisor/session-loss.ts";
+import { PointStore, UNDO_FOLDER } from "./undo/point-store.ts";
 
 /** The end of a copy that lies among this machine's own files. */
 export { hostEnd } from "./copying/copy.ts";
@@ -51,6 +53,7 @@ export const PORTABLE_NAMES = [
   RUNS_FOLDER,
   ...Object.values(OUTPUT_FOLDERS),
   MASKS_FOLDER,
+  UNDO_FOLDER,
   PINNED_JOURNAL_FILE,
 ];
 
@@ -124,13 +127,13 @@ export class Runtime {
   /** Checkpoints a session in full, and keeps its runs waiting while `save` reads it. */
   whileHeld<T>(
     sessionId: string,
-    evenIfBusy: boolean,
+    options: HoldOptions,
     save: (source: HeldSession) => Promise<T>,
   ): Promise<T> {
     const { sessions } = this;
     return sessions.supervisors.whileHeld(
       sessions.folderOf(sessionId),
-      evenIfBusy,
+      options,
       async (held, checkStillHeld) => {
         const saved = await save(sessions.asHeld(sessionId, held));
         checkStillHeld();
@@ -161,6 +164,7 @@ export class Runtime {
         renameSync(join(draftPath, PINNED_JOURNAL_FILE), join(draftPath, JOURNAL_FILE)),
       );
       await new SessionFolder(draftPath).write(adapted);
+      new PointStore(draftPath).removeUnpinned();
       if (omission) noteOmission(draftPath, omission);
       if (lostWork) noteLostWork(draftPath, lostWork);
       const untoldLoss = untoldLossIn(draftPath);

@@ -32,7 +32,7 @@ import {
 } from "./layout.ts";
 import { filesOf, PIECE_LIST } from "./pieces.ts";
 import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
-import type { TreeWriter } from "./tree.ts";
+import type { TreeReader, TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
 const MOST_DEPTH = 256; // @limit savedPathLevels
@@ -50,6 +50,7 @@ export interface CaptureOptions {
   leavesOut?(path: RawName): boolean;
   /** Whether nothing ever writes to this file, so that a cache may link to it. */
   isImmutable?(path: RawName): boolean;
+  signal?: AbortSignal | undefined;
 }
 
 export interface SessionPlaces {
@@ -72,6 +73,8 @@ export class Capture {
   /** For each entry, what tells later that it has not changed; "" where nothing can. */
   readonly stamps: string[] = [];
   readonly skipped: Snapshot["skipped_files"] = [];
+  /** The sockets and FIFOs, which a tree cannot hold. */
+  readonly specialPaths: RawName[] = [];
   /** The files that code wrote to while they were read. */
   readonly changing: string[] = [];
   private timesTellChanges = true;
@@ -93,6 +96,24 @@ export class Capture {
     await this.addTop(FILES, workdir);
     if (existsSync(temp)) await this.addTop(TEMP, temp);
     else this.add({ path: TEMP, ...TOP });
+    await this.addCheckpoints(checkpoints);
+  }
+
+  /** Adds the files of a tree that lies in another store. */
+  async addStored(entries: Entry[], reader: TreeReader): Promise<void> {
+    for (const entry of entries.filter(({ path }) => path !== VARIABLES)) {
+      await this.pace();
+      if (entry.type !== "file") {
+        this.add(entry);
+        continue;
+      }
+      const { bundle: _, ...file } = entry;
+      this.add({ ...file, ...(await this.tree.addContent(reader.chunksOf(entry))) });
+      this.options.onBytes(entry.size);
+    }
+  }
+
+  async addCheckpoints(checkpoints: Record<string, string>): Promise<void> {
     this.add({ path: VARIABLES, ...TOP });
     for (const [language, folder] of Object.entries(checkpoints))
       await this.addCheckpoint(`${VARIABLES}/${language}`, folder);
@@ -159,6 +180,7 @@ export class Capture {
       for (const name of (await folder.pacedNames()).sort()) {
         const path = `${parent}/${name}`;
         const stats = !this.options.leavesOut?.(path) && folder.stat(name);
+        if (stats && (stats.isSocket() || stats.isFIFO())) this.specialPaths.push(path);
         if (stats && !this.isScratch(folder, name, path, stats))
           await this.addChild(folder, name, path, stats, depth);
       }
@@ -183,6 +205,7 @@ export class Capture {
     depth: number,
   ): Promise<void> {
     await this.pace();
+    this.options.signal?.throwIfAborted();
     if (path.length > LONGEST_PATH || depth > MOST_DEPTH)
       return this.skip(path, "its path is too long or too deep");
     const common = { path, mode: stats.mode & 0o7777, mtimeMs: modifiedMs(folder, name, stats) };
@@ -255,6 +278,7 @@ export class Capture {
     for (let at = 0; at < size; at += BLOB_BYTES) {
       const chunk = Buffer.allocUnsafe(Math.min(BLOB_BYTES, size - at));
       const length = readSync(fd, chunk, 0, chunk.length, at);
+      this.options.signal?.throwIfAborted();
       this.options.onBytes(length);
       if (length > 0) yield chunk.subarray(0, length);
       if (length < chunk.length) return;

@@ -4,14 +4,16 @@ import { Refusal } from "../core/errors.ts";
 import { counted, formatBytes, MB, quote } from "../core/text.ts";
 import type { SessionRecord, SessionSetup } from "../device/device.ts";
 import type { Progress, Snapshot, SnapshotRequest, VariableNames } from "../device/snapshot-device.ts";
+import { BlobStore } from "../infra/blobs/blob-store.ts";
 import type { ValueMask } from "../infra/masking/value-mask.ts";
 import { withMaskedFields } from "../infra/masking/value-mask.ts";
 import { Capture, type CaptureOptions, type HeldHistory } from "./capture.ts";
 import { type Entry, totalsOf } from "./entries.ts";
 import type { SnapshotRecord } from "./records.ts";
-import type { TreeWriter } from "./tree.ts";
+import { entriesOfPoint, refuseDamagedPoint, type StoredFiles } from "./stored-files.ts";
+import { TreeReader, type TreeWriter } from "./tree.ts";
 
-const MOST_SKIPPED_FILES = 1000;
+export const MOST_SKIPPED_FILES = 1000;
 const MOST_CHANGING_NAMED = 5;
 // A workdir can be a little over its limit, and sparse files are far larger than the disk they use.
 export const SIZE_PER_DISK_LIMIT = 4; // @limit savePerDiskLimit
@@ -44,9 +46,11 @@ export async function draftOfSession(
     onBytes: byteCounter(progress, "Saved"),
     tooLarge,
   });
-  await capture.addSession({ ...folder, userHome: session.userHome }, held.checkpoints);
+  if (held.files) await addStoredFiles(capture, held.files, held.checkpoints);
+  else await capture.addSession({ ...folder, userHome: session.userHome }, held.checkpoints);
   if (held.history) await capture.addHistory(folder.path, held.history);
-  const { entries, stamps, skipped } = capture;
+  const { entries, stamps } = capture;
+  const { skipped } = held.files ?? capture;
   const pages = await tree.finish(entries);
   const mask = maskOf(session.sessionId);
   const draft = {
@@ -70,6 +74,18 @@ export async function draftOfSession(
   return { draft, entries, stamps };
 }
 
+async function addStoredFiles(
+  capture: Capture,
+  files: StoredFiles,
+  checkpoints: Held["checkpoints"],
+): Promise<void> {
+  const reader = new TreeReader(new BlobStore(files.blobs, Number.POSITIVE_INFINITY), "");
+  await entriesOfPoint(reader, files.pages)
+    .then((entries) => capture.addStored(entries, reader))
+    .catch(refuseDamagedPoint);
+  await capture.addCheckpoints(checkpoints);
+}
+
 export async function draftOfArchive(
   tree: TreeWriter,
   { path, setup, mostBytes }: { path: string; setup: SessionSetup; mostBytes: number },
@@ -84,7 +100,7 @@ export async function draftOfArchive(
   return { draft: { ...description, ...here, ...totalsOf(entries), pages }, entries };
 }
 
-function describeChanging(paths: string[]): string | undefined {
+export function describeChanging(paths: string[]): string | undefined {
   if (paths.length === 0) return undefined;
   const named = paths.slice(0, MOST_CHANGING_NAMED).map((path) => quote(path));
   return `A thread or process wrote to ${counted(paths.length, "file")} during the save, which may hold a mix of old and new: ${named.join(", ")}.`;
@@ -131,5 +147,7 @@ export interface Held extends VariableNames {
   mappedInodes: number[];
   /** A supervisor of release 0.1.0 keeps none. */
   history?: HeldHistory;
+  /** For an undo point: its files, in the place of the session's. */
+  files?: StoredFiles;
   note?: string | undefined;
 }

@@ -109,7 +109,7 @@ function writeAt(fd: number, bytes: Buffer, position: number): void {
 }
 
 /** Node passes times as fractions of a second, and would round some down into the millisecond before. */
-function timesOf({ mtimeMs }: Entry): [string, string] {
+export function timesOf({ mtimeMs }: Entry): [string, string] {
   const seconds = String((mtimeMs + 0.002) / 1000);
   return [seconds, seconds];
 }

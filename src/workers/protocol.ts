@@ -143,6 +143,8 @@ export interface DescribeReply {
   variables: DescribedVariable[];
   /** The number of variables, of which `variables` may hold only the first. */
   total: number;
+  /** A thread, a task or a timer may change the variables between runs. */
+  goesOn?: boolean;
 }
 
 export interface LoadRequest {

@@ -8,8 +8,8 @@ export async function snapshot(caller, input = {}) {
   return result;
 }
 
-export async function fork(agent, { snapshot_id }) {
-  return agent.attach({ started: await snapshot(agent, { action: "restore", snapshot_id }) });
+export async function fork(agent, { snapshot_id, before_run }) {
+  return agent.attach({ started: await snapshot(agent, { action: "restore", snapshot_id, before_run }) });
 }
 
 export function rollingBack({ snapshot_id }) {

@@ -137,6 +137,12 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
       const status = await forwarded.sessionStatus(sessionId);
       return status && { ...status, note: owned.byId.get(sessionId)?.untoldLoss };
     },
+    async undoTo(sessionId, ...rest) {
+      const undone = await forwarded.undoTo(sessionId, ...rest);
+      const session = owned.byId.get(sessionId);
+      if (session) session.untoldLoss = undefined;
+      return undone;
+    },
     inspectRun: (sessionId, ...rest) =>
       owned.use(sessionId, async (session) =>
         withWarning(session, await local.inspectRun(sessionId, ...rest)),

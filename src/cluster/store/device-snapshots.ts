@@ -47,11 +47,13 @@ export function deviceSnapshots(
         const tree = new TreeWriter(transfer, entries);
         progress?.("Saving the variables");
         // The session goes on before the upload begins.
-        const drafted = await runtime.whileHeld(sessionId, evenIfBusy, (source) =>
-          draftOfSession(tree, source, unchanged, request, progress),
+        const drafted = await runtime.whileHeld(
+          sessionId,
+          { evenIfBusy, pointId: request.pointId },
+          (source) => draftOfSession(tree, source, unchanged, request, progress),
         );
         const record = await records.add(transfer, drafted, { progress, fence });
-        lastTreesOf(path).snapshot.write(drafted.draft.pages, drafted.stamps);
+        if (!request.pointId) lastTreesOf(path).snapshot.write(drafted.draft.pages, drafted.stamps);
         return record;
       });
     },

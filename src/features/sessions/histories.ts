@@ -1,5 +1,6 @@
 import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
+import { sessionOfRun } from "../../core/ids.ts";
 import { cursorAfter, keyAfter, toPage } from "../../core/paging.ts";
 import { counted, fitting, quote, sentences, shorten } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
@@ -8,6 +9,7 @@ import type { HistoryRun } from "../../device/history.ts";
 import type { historyInput, historyOutput } from "./history-tools.ts";
 import { runPage } from "./run-pages.ts";
 import type { Sessions } from "./sessions.ts";
+import { undoPointsOf } from "./undoable.ts";
 
 const CODE_IN_A_LIST = 4000; // @limit historyCodeCharacters
 const FILES_IN_A_LIST = 5;
@@ -17,6 +19,7 @@ const RUNS_THAT_FIT = 45;
 
 type Input = Parsed<typeof historyInput>;
 type Result = Returned<typeof historyOutput>;
+type UndoableAmong = (runs: HistoryRun[]) => Promise<Set<string>>;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -32,11 +35,20 @@ export class Histories {
   ) {}
 
   async read(call: Call, input: Input): Promise<Result> {
-    await this.sessions.use(call, input.session_id);
-    return input.run_id === undefined ? this.list(input) : this.one(call, input, input.run_id);
+    const session = await this.sessions.use(call, input.session_id);
+    const undoableAmong: UndoableAmong = async (runs) => {
+      const holders = new Set(runs.flatMap(({ run_id }) => sessionOfRun(run_id) ?? []));
+      const lists = [...holders].map((id) =>
+        undoPointsOf(this.device, this.sessions, call, session, id, false),
+      );
+      return new Set((await Promise.all(lists)).flat());
+    };
+    return input.run_id === undefined
+      ? this.list(input, undoableAmong)
+      : this.one(call, input, input.run_id, undoableAmong);
   }
 
-  private async list(input: Input): Promise<Result> {
+  private async list(input: Input, undoableAmong: UndoableAmong): Promise<Result> {
     const { session_id, query, variable, page_size } = input;
     const list = `history ${session_id}`;
     const { runs, next, note } = await this.device.readHistory(session_id, {
@@ -47,7 +59,8 @@ export class Histories {
       withOutputs: false,
       withLastWords: true,
     });
-    const fetched = runs.map((run) => ({ key: String(run.place), row: listed(run) }));
+    const undoable = await undoableAmong(runs);
+    const fetched = runs.map((run) => ({ key: String(run.place), row: listed(run, undoable) }));
     const { rows, next_cursor } = toPage(list, input, fetched);
     return {
       session_id,
@@ -57,7 +70,7 @@ export class Histories {
     };
   }
 
-  private async one(call: Call, input: Input, runId: string): Promise<Result> {
+  private async one(call: Call, input: Input, runId: string, undoableAmong: UndoableAmong): Promise<Result> {
     const { session_id } = input;
     if (input.query !== undefined || input.variable !== undefined) {
       throw new Refusal(
@@ -92,7 +105,7 @@ export class Histories {
     };
     return {
       session_id,
-      runs: [{ ...summaryOf(run), by, files, blocked: run.blocked, ...page }],
+      runs: [{ ...summaryOf(run, await undoableAmong(runs)), by, files, blocked: run.blocked, ...page }],
       next_cursor: next === undefined ? null : cursorAfter(list, String(next)),
       note: sentences(
         note,
@@ -109,7 +122,7 @@ function positionIn(list: string, input: Input): number | undefined {
   return key === undefined ? undefined : Math.max(0, Number.parseInt(key, 10) || 0);
 }
 
-function summaryOf(run: HistoryRun) {
+function summaryOf(run: HistoryRun, undoable: Set<string>) {
   const { run_id, number, language, cut, state, verdict, fate, restart, submitted_at, duration_ms } = run;
   const by = run.by && { person: run.by.person, via: run.by.via };
   const { installed, outputs_dropped } = run;
@@ -121,6 +134,7 @@ function summaryOf(run: HistoryRun) {
     state,
     verdict,
     fate,
+    undoable: undoable.has(run_id) || undefined,
     restart,
     submitted_at,
     duration_ms,
@@ -130,9 +144,9 @@ function summaryOf(run: HistoryRun) {
   };
 }
 
-function listed(run: HistoryRun): Result["runs"][number] {
+function listed(run: HistoryRun, undoable: Set<string>): Result["runs"][number] {
   return {
-    ...summaryOf(run),
+    ...summaryOf(run, undoable),
     code: shorten(run.code, CODE_IN_A_LIST),
     code_truncated: run.code.length > CODE_IN_A_LIST || undefined,
     files: run.files?.slice(0, FILES_IN_A_LIST),

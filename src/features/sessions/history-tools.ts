@@ -34,6 +34,7 @@ export const shownRun = z.object({
   state: runState,
   verdict: z.enum(VERDICTS).nullable(),
   fate: z.enum(["undone", "lost"]).optional().describe("A roll-back undid it, or a crash lost its work."),
+  undoable: z.boolean().optional().describe("session_snapshot can restore the state before it."),
   restart: z.boolean().optional().describe("It began with no variables."),
   submitted_at: z.string(),
   duration_ms: z.number().nullable(),
@@ -62,7 +63,7 @@ export const sessionHistory = defineTool({
   description:
     "Read the code that a session has run, newest first, that of earlier chats too. " +
     "Use it to learn how a variable or file was made, or to redo lost work; for a run that is going on use run_inspect. It only reads. " +
-    "Returns runs with code (cut at 4,000 characters), verdict, last_words, and fate if a roll-back undid it or a crash lost it. Pass next_cursor as cursor to read on.",
+    "Returns runs with code (cut at 4,000 characters), verdict, last_words, undoable, and fate if a roll-back undid it or a crash lost it. Pass next_cursor as cursor to read on.",
   effect: { readOnly: true },
   input: historyInput,
   output: historyOutput,

@@ -156,6 +156,11 @@ export class Sessions {
     return row;
   }
 
+  /** Unlike `visible`, this does not count as a use. */
+  async exists(call: Call, sessionId: string): Promise<boolean> {
+    return (await this.store.find(sessionId, call.readableWorkspaceIds)) !== undefined;
+  }
+
   async requireAllowed(call: Call, storedPrivileges: string): Promise<void> {
     const privileges: Privileges = JSON.parse(storedPrivileges);
     if (call.via === "mcp" && isPrivileged(privileges) && (await this.device.confinesCode())) {

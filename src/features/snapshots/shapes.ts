@@ -7,6 +7,7 @@ export const snapshotInput = {
   action: z.enum(["save", "restore", "list", "delete"]).default("save").describe("save by default."),
   session_id: id("The session to save, list or roll back.").optional(),
   snapshot_id: id("From save or list, for restore and delete.").optional(),
+  before_run: id("For restore, in place of snapshot_id: go to just before this run.").optional(),
   label: oneLine.optional().describe("For save: a note of up to 200 characters."),
   name: oneLine.optional().describe("For restore: the fork's name."),
   replace: flag("With restore: roll the session back, and make no new one."),
@@ -35,13 +36,15 @@ export const saved = {
 
 export const restored = {
   ...started,
-  snapshot_id: saved.snapshot_id,
+  snapshot_id: saved.snapshot_id.optional(),
   replaced: z.boolean().describe("restore: whether it was a roll-back."),
   undo_snapshot_id: z
     .string()
     .optional()
     .describe("roll-back: restores what it discarded, for 24 hours. No list shows it."),
   restored_files: z.int(),
+  before_run: z.string().optional(),
+  skipped_files: saved.skipped_files.optional(),
   variables: saved.variables,
   skipped_variables: saved.skipped_variables,
   note: saved.note,
@@ -53,7 +56,10 @@ export const listed = {
       z.object({
         ...summary,
         session_name: z.string().nullable(),
-        forked_from: z.string().nullable().describe("The snapshot that its session began as."),
+        forked_from: z
+          .string()
+          .nullable()
+          .describe("The snapshot that its session began as, or the run that it was forked before."),
         variable_count: z.int(),
         workspace_id: z.string(),
       }),

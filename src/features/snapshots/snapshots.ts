@@ -1,6 +1,6 @@
 import { type Call, confinedTo } from "../../core/call.ts";
 import { asRefusal, Refusal } from "../../core/errors.ts";
-import { isUndoId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../../core/ids.ts";
+import { isUndoId, isWayBackId, sessionIdFrom, snapshotIdFrom, undoIdFrom } from "../../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { fitting, MB, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
@@ -12,19 +12,23 @@ import {
   type Restored,
   type Snapshot,
   UNDO_HOURS,
+  type Undone,
   undoExpiry,
   type VariableNames,
 } from "../../device/snapshot-device.ts";
 import { ageKey } from "../../infra/db/paging.ts";
 import { ownerOf } from "../sessions/ownership.ts";
+import { privilegesOf } from "../sessions/privileges.ts";
 import { describeStarted, forkName, type Sessions } from "../sessions/sessions.ts";
 import type { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
 import type { SnapshotIndex } from "./snapshot-index.ts";
 import type { SnapshotRow } from "./store.ts";
+import { type Target, Undo } from "./undo.ts";
 
 const NAMES_SHOWN = 300;
 
 type Input = Parsed<typeof snapshotInput>;
+type Source = Pick<SnapshotRow, "workspace_id" | "session_name" | "privileges">;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -33,19 +37,23 @@ declare module "../../core/tool.ts" {
 }
 
 export class Snapshots {
+  private readonly undo: Undo;
+
   constructor(
     private readonly index: SnapshotIndex,
     private readonly sessions: Sessions,
     private readonly device: Device,
     private readonly settings: Pick<Settings, "team" | "snapshotsMb">,
-  ) {}
+  ) {
+    this.undo = new Undo(sessions, device);
+  }
 
   async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
     // This is most likely a restore whose action was left out, and a silent save would pass for one.
-    if (input.snapshot_id || input.replace) {
+    if (input.snapshot_id || input.before_run || input.replace) {
       throw new Refusal(
         "validation",
-        "save takes no snapshot_id or replace.",
+        "save takes no snapshot_id, before_run or replace.",
         'Pass action "restore" or "delete", or leave them out.',
       );
     }
@@ -69,21 +77,76 @@ export class Snapshots {
         "Leave out name, or leave out replace.",
       );
     }
-    const row = await this.find(call, required(input, "snapshot_id"));
-    const snapshot = await this.device.snapshots.read(row.snapshot_id);
-    if (!snapshot) throw noSuchSnapshot(row.snapshot_id);
+    const { before_run, session_id } = input;
+    if (before_run && input.snapshot_id)
+      throw new Refusal(
+        "validation",
+        "restore takes snapshot_id or before_run, and not both.",
+        "Leave one out.",
+      );
+    if (before_run) {
+      const target = await this.undo.before(call, before_run, session_id);
+      return { ...(await this.restorePoint(call, target, input)), before_run };
+    }
+    const snapshot_id = required(input, "snapshot_id");
+    if (isWayBackId(snapshot_id)) {
+      const target = await this.undo.wayBack(call, snapshot_id, input.replace ? session_id : undefined);
+      return { ...(await this.restorePoint(call, target, input)), snapshot_id };
+    }
+    const row = await this.find(call, snapshot_id);
+    const snapshot = await this.device.snapshots.read(snapshot_id);
+    if (!snapshot) throw noSuchSnapshot(snapshot_id);
+    return { ...(await this.restoreSnapshot(call, row, snapshot, input)), snapshot_id };
+  }
+
+  private async restoreSnapshot(
+    call: Call,
+    source: Source,
+    snapshot: Snapshot,
+    input: Input,
+  ): Promise<Returned<typeof restored>> {
     const adopted: Restored & { undo?: Snapshot | undefined } = await (input.replace
-      ? this.rollBack(confinedTo(call, row.workspace_id), snapshot, input)
-      : this.fork(call, row, input.name));
+      ? this.rollBack(confinedTo(call, source.workspace_id), snapshot, input)
+      : this.fork(call, source, snapshot, input.name));
     return {
       ...describeStarted(adopted.session, adopted),
-      workspace_id: row.workspace_id,
-      snapshot_id: row.snapshot_id,
+      workspace_id: source.workspace_id,
       replaced: input.replace,
       undo_snapshot_id: adopted.undo?.snapshotId,
-      restored_files: row.files,
+      restored_files: snapshot.files,
       ...namesThatFit(adopted, snapshot.note, adopted.note, input.replace ? gapsIn(adopted.undo) : undefined),
     };
+  }
+
+  private async restorePoint(call: Call, target: Target, input: Input): Promise<Returned<typeof restored>> {
+    const { session, holderId, pointId } = target;
+    const { session_id, workspace_id } = session;
+    if (input.replace && holderId === session_id) {
+      const undone = await this.undo.rollBack(call, target);
+      return {
+        ...describeStarted(undone.session, undone),
+        workspace_id,
+        replaced: true,
+        undo_snapshot_id: undone.wayBackId,
+        restored_files: undone.files,
+        skipped_files: fitting(undone.skipped_files, REPLY_CHARACTERS / 8),
+        ...namesThatFit(undone, undone.pointNote, undone.note, gapsIn(undone.wayBack)),
+      };
+    }
+    // The right to change is checked, and the change entered, before the point is copied.
+    await call.willChange(workspace_id, input.replace ? session_id : sessionIdFrom(call.token), pointId);
+    const entered = { ...call, willChange: async () => {} };
+    return this.undo.asSnapshot(call, target, async (snapshot) => {
+      const source = {
+        workspace_id,
+        session_name: session.name,
+        privileges: JSON.stringify(privilegesOf(snapshot.setup)),
+      };
+      return {
+        ...(await this.restoreSnapshot(entered, source, snapshot, { ...input, session_id })),
+        skipped_files: fitting(snapshot.skipped_files, REPLY_CHARACTERS / 8),
+      };
+    });
   }
 
   async list(call: Call, input: Input): Promise<Returned<typeof listed>> {
@@ -109,6 +172,7 @@ export class Snapshots {
 
   async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
     const snapshot_id = required(input, "snapshot_id");
+    refuseWayBack(snapshot_id);
     const row = await this.visible(call, snapshot_id);
     if (row && input.session_id && row.session_id !== input.session_id)
       throw ofAnotherSession(snapshot_id, "Leave session_id out to delete it.");
@@ -145,13 +209,18 @@ export class Snapshots {
     return { freed_bytes: freedBytes, ...(await this.usage()) };
   }
 
-  private async fork(call: Call, row: SnapshotRow, name: string | undefined): Promise<Restored> {
+  private async fork(
+    call: Call,
+    row: Source,
+    { snapshotId }: Snapshot,
+    name: string | undefined,
+  ): Promise<Restored> {
     await this.sessions.requireAllowed(call, row.privileges);
     const owner = ownerOf(call, row.workspace_id);
     const sessionId = sessionIdFrom(call.token);
-    await call.willChange(row.workspace_id, sessionId, row.snapshot_id);
+    await call.willChange(row.workspace_id, sessionId, snapshotId);
     const forked = await this.device.snapshots.fork(
-      row.snapshot_id,
+      snapshotId,
       sessionId,
       owner,
       call.progress,
@@ -274,6 +343,7 @@ export class Snapshots {
   }
 
   private async find(call: Call, snapshotId: string): Promise<SnapshotRow> {
+    refuseWayBack(snapshotId);
     const row = await this.visible(call, snapshotId);
     if (!row) throw (!this.settings.team && this.index.damaged.get(snapshotId)) || noSuchSnapshot(snapshotId);
     if (isUndoId(snapshotId) && row.created_at < undoExpiry(Date.now())) {
@@ -291,7 +361,17 @@ function required(input: Input, name: "session_id" | "snapshot_id"): string {
   const value = input[name];
   if (value) return value;
   const source = name === "session_id" ? "session_list" : 'action "list"';
-  throw new Refusal("validation", `${input.action} needs ${name}.`, `Pass it; ${source} shows the ids.`);
+  const or = input.action === "restore" ? " or before_run" : "";
+  throw new Refusal("validation", `${input.action} needs ${name}${or}.`, `Pass it; ${source} shows the ids.`);
+}
+
+function refuseWayBack(id: string): void {
+  if (!isWayBackId(id)) return;
+  throw new Refusal(
+    "validation",
+    `The way back from an undo can only be restored. It goes by itself after ${UNDO_HOURS} hours, or with its session.`,
+    "To export or keep that state, restore it without replace, and save the new session.",
+  );
 }
 
 function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
@@ -299,7 +379,7 @@ function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
 }
 
 /** What a roll-back has discarded for good. */
-function gapsIn(undo: Snapshot | undefined): string | undefined {
+function gapsIn(undo: Undone["wayBack"]): string | undefined {
   if (!undo) return "This roll-back has no undo snapshot.";
   const names = [
     ...undo.skipped_variables.map(({ name }) => name),

@@ -4,12 +4,12 @@ import { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
 
 export const sessionSnapshot = defineTool({
   name: "session_snapshot",
-  title: "Save, fork or roll back a code session",
+  title: "Save, fork, roll back or undo a code session",
   description:
-    "Save a code session's variables and files as a snapshot, or restore, list or delete one. " +
+    "Save a code session's variables and files as a snapshot, restore, list or delete one, or undo a run. " +
     "Use it before a risky step or to try two ways; it is not needed against crashes or idleness, and to start clean use execute_code with restart. " +
     "save takes session_id, and returns snapshot_id, the variables kept, and skipped_variables with reasons (generators, connections). " +
-    "restore takes snapshot_id and returns a new session, a fork; with replace it instead rolls the session back, discarding its later files, variables and processes; undo_snapshot_id restores the first two for 24 hours. " +
+    "restore takes snapshot_id, or before_run for a run that session_history calls undoable (no save needed), and returns a new session, a fork; with replace it instead rolls the session back, discarding its later files, variables and processes; undo_snapshot_id restores the first two for 24 hours. " +
     "list covers all sessions unless given session_id. Snapshots last until delete, which takes snapshot_id, or session_stop. A busy session is refused after 10 s.",
   effect: { destructive: true },
   takesWorkspace: true,

@@ -88,6 +88,7 @@ function describe(run: Run): string {
     language,
     verdict ?? "running",
     fate,
+    run.undoable && "undoable",
     run.restart && "after a restart",
     run.cut && "cut",
     submitted_at,

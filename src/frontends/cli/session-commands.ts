@@ -37,6 +37,14 @@ export function defineSessionCommands(program: Command, settings: () => Settings
     .option(...JSON_OPTION)
     .action(async (session, options) => (await import("./history.ts")).history(settings(), session, options));
   program
+    .command("undo")
+    .description("take back a session's last run, with its variables and files")
+    .argument("<session>", "an id or a name")
+    .option("--before <run_id>", "go back to just before this run instead")
+    .option("--fork", "leave the session as it is, and start a new one there")
+    .option(...JSON_OPTION)
+    .action(async (session, options) => (await import("./undo.ts")).undo(settings(), session, options));
+  program
     .command("wait")
     .description("exit when a run ends, with its outcome")
     .argument("<run_id>")

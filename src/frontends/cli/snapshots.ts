@@ -66,11 +66,26 @@ export async function restore(
 ): Promise<void> {
   const client = await ToolClient.open(settings);
   const session_id = options.session && (await client.sessionIdOf(options.session));
+  await performRestore(
+    client,
+    { snapshot_id, session_id, replace: options.replace, name: options.name },
+    options,
+  );
+}
+
+/** `lead` is printed first, if the restore succeeds. */
+export async function performRestore(
+  client: ToolClient,
+  input: Result,
+  options: JsonOption,
+  lead: string[] = [],
+): Promise<void> {
   const { undo_snapshot_id } = await client.perform(
     sessionSnapshot,
-    { action: "restore", snapshot_id, session_id, replace: options.replace, name: options.name },
+    { action: "restore", ...input },
     options,
     (result: Returned<typeof restored>) => [
+      ...lead,
       `${result.replaced ? `Rolled back ${result.session_id}` : `Started ${result.session_id}, named ${result.name},`} with ${counted(result.restored_files, "file")} and ${counted(result.variables.length, "variable")}.`,
       ...describeSkipped(result),
     ],
@@ -117,13 +132,17 @@ export function describeSaved(verb: string, result: Saved): string[] {
   const contents = `${counted(result.files, "file")} and ${counted(result.variables.length, "variable")}`;
   return [
     `${verb} ${result.snapshot_id}: ${contents}, ${formatBytes(result.bytes)}. The store grew by ${formatBytes(result.added_bytes)}.`,
-    ...result.skipped_files.map(({ path, reason }) => `Skipped the file ${path}: ${reason}`),
     ...describeSkipped(result),
   ];
 }
 
-function describeSkipped({ skipped_variables, note }: Pick<Saved, "skipped_variables" | "note">): string[] {
+function describeSkipped({
+  skipped_files = [],
+  skipped_variables,
+  note,
+}: Pick<Returned<typeof restored>, "skipped_files" | "skipped_variables" | "note">): string[] {
   return [
+    ...skipped_files.map(({ path, reason }) => `Skipped the file ${path}: ${reason}`),
     ...skipped_variables.map(({ name, reason }) => `Skipped ${name}: ${reason}`),
     ...(note ? [note] : []),
   ];

@@ -29,6 +29,8 @@ export class ChangeWatcher {
   /** The paths that were written, made or removed, up to the same moment, each with whether it is still there. */
   readonly touched = new Map<string, boolean>();
   readonly beganEmpty: boolean;
+  /** Counts the changes that have been seen, but for those to our own entries. */
+  changes = 0;
   /** The watches, by folder: "" for the root, and otherwise a path that ends in a slash. */
   private readonly watchers = new Map<RawName, { watcher: FSWatcher; stats: Stats | undefined }>();
   /** By folder and name: whether the entry appeared, as against being written to. */
@@ -57,6 +59,7 @@ export class ChangeWatcher {
 
   private onEvent(prefix: RawName, name: RawName, appeared: boolean): void {
     this.onChange();
+    if (!name.startsWith(OUR_PREFIX)) this.changes++;
     const names = this.pending.get(prefix) ?? new Map<RawName, boolean>();
     this.pending.set(prefix, names);
     if (!names.has(name)) this.pendingCount++;

@@ -32,6 +32,9 @@ export interface Row {
   isInDoubt?: boolean;
 }
 
+/** So many places in a row that have one mark. */
+export type MarkSpan = [mark: Mark, count: number];
+
 export class DamagedIndex extends Damaged {
   constructor() {
     super(
@@ -141,6 +144,18 @@ export class RunIndex {
       hasUpdates: bytes[AT.hasUpdates] === 1,
       isInDoubt: bytes[AT.isInDoubt] === 1,
     };
+  }
+
+  /** Every place's mark, as its position in `MARKS`. It reads neither the log nor whole rows, so it takes no time. */
+  marks(): Uint8Array {
+    const marks = new Uint8Array(this.count);
+    const bytes = Buffer.allocUnsafe(Math.min(this.count, ROWS_AT_ONCE) * ROW_BYTES);
+    for (let first = 0; first < this.count; first += ROWS_AT_ONCE) {
+      const rows = Math.min(ROWS_AT_ONCE, this.count - first);
+      if (this.read(bytes, first * ROW_BYTES) < rows * ROW_BYTES) throw new DamagedIndex();
+      for (let row = 0; row < rows; row++) marks[first + row] = bytes[row * ROW_BYTES + AT.mark] as number;
+    }
+    return marks;
   }
 
   runOf({ run }: Row): Submitted | undefined {

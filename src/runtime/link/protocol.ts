@@ -12,7 +12,7 @@ import type {
   Started,
 } from "../../device/device.ts";
 import type { SupervisorOperations } from "../../device/operations.ts";
-import type { VariableNames } from "../../device/snapshot-device.ts";
+import type { Undone, VariableNames } from "../../device/snapshot-device.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/grant-store.ts";
 import type { SnapshotOrigin } from "../history/saved-history.ts";
@@ -66,6 +66,10 @@ export interface SupervisorApi extends SupervisorOperations {
   holdForRollBack(rollBack: RollBack): Promise<Held | undefined>;
   /** Swaps in the `files` and `variables` of a folder, which it takes over, and starts the session on them. */
   adopt(staged: string): Promise<Omit<Started, "workdir"> & VariableNames>;
+  /** Keeps an undo point readable until the connection closes. Runs go on. */
+  holdPoint(pointId: string): Promise<Held>;
+  /** See `undoTo` in the table of operations. */
+  undoToPoint(pointId: string, wayBackId: string, by: Actor): Promise<Omit<Undone, "workdir" | "session">>;
   /** Says whether the session is at work. Asking does not count as a use of it. */
   standing(): Promise<Activity>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
@@ -81,6 +85,7 @@ export interface Peer {
 }
 
 export interface RollBack {
+  /** Completes "rolled this session back to". */
   snapshotId: string;
   origin?: SnapshotOrigin;
   undoId: string;

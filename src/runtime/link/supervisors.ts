@@ -27,9 +27,14 @@ import { isLater, successorOf } from "./releases.ts";
 const MOST_ATTEMPTS = 4;
 const STATUS_MS = 2000;
 const STOP_MS = 8000;
-const STARTS_CODE: Operation[] = ["start", "run", "adopt"];
+const STARTS_CODE: Operation[] = ["start", "run", "adopt", "undoToPoint"];
 const FEW_BLOCKS = 8;
 const LOG_FILE = "supervisor.log";
+
+export interface HoldOptions {
+  evenIfBusy: boolean;
+  pointId?: string | undefined;
+}
 
 /** Reaches each session's supervisor, and starts it where there is none. */
 export class Supervisors {
@@ -71,13 +76,15 @@ export class Supervisors {
     return connection.ask(op, ...args);
   }
 
-  /** No run starts in the session until `work` ends, or this process does. */
+  /** No run starts in the session until `work` ends, or this process does. An undo point is held without that. */
   whileHeld<T>(
     folder: SessionFolder,
-    evenIfBusy: boolean,
+    { evenIfBusy, pointId }: HoldOptions,
     work: (held: Held, checkStillHeld: () => void) => Promise<T>,
   ): Promise<T> {
-    return this.during(folder, (connection) => connection.ask("hold", evenIfBusy), work);
+    const hold = (connection: Connection) =>
+      pointId ? connection.ask("holdPoint", pointId) : connection.ask("hold", evenIfBusy);
+    return this.during(folder, hold, work);
   }
 
   /** Runs `work` on a connection of its own, for a hold or a pin that lasts until the connection closes. */

@@ -51,7 +51,7 @@ export class ForkAndRollBack {
       await this.sessions.createFrom(
         staged,
         request,
-        { ...setup, ancestors, forkedFrom: snapshotId },
+        { ...setup, ancestors, forkedFrom: snapshot.pointId ?? snapshotId },
         snapshot.fingerprints,
       );
       try {
@@ -84,7 +84,12 @@ export class ForkAndRollBack {
       const adopted = await supervisors.during(
         this.sessions.folderOf(sessionId),
         (connection) =>
-          connection.ask("holdForRollBack", { snapshotId, origin, undoId: undo.snapshotId, by }),
+          connection.ask("holdForRollBack", {
+            snapshotId: snapshot.pointId ? `before ${snapshot.pointId}` : snapshotId,
+            origin,
+            undoId: undo.snapshotId,
+            by,
+          }),
         async (held, _, connection) => {
           if (held)
             await this.saveUndo(this.sessions.asHeld(sessionId, held), undo, progress).catch(

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
+import { sessionOfRun } from "../../core/ids.ts";
 import { confines, type Settings } from "../../core/settings/settings.ts";
 import type { Device } from "../../device/device.ts";
 import { forwardOperations, type ServedBy, type SessionOperations } from "../../device/operations.ts";
@@ -12,6 +13,8 @@ import { LocalGit } from "../git/local-git.ts";
 import type { Answer, Operation, SupervisorApi } from "../link/protocol.ts";
 import { packagesOf } from "../packages/listing.ts";
 import { findToolchains, hasToolchain } from "../programs/toolchains.ts";
+import { isSwapping } from "../supervisor/snapshot-swap.ts";
+import { PointStore } from "../undo/point-store.ts";
 import { orderFor } from "./install-order.ts";
 import { LocalSessions } from "./local-sessions.ts";
 import { LocalSnapshots } from "./local-snapshots.ts";
@@ -20,7 +23,7 @@ import { refuseMaskedPath, refuseMaskOverValue } from "./masked-files.ts";
 import { installedPackages } from "./python-finder.ts";
 
 const SLICE_MS = 2;
-const RUNS_OR_PLANTS_CODE: Operation[] = ["start", "run", "writeFile"];
+const RUNS_OR_PLANTS_CODE: Operation[] = ["start", "run", "writeFile", "undoToPoint"];
 
 /** The sessions of this machine. */
 export function localDevice(settings: Settings, sessions = new LocalSessions(settings)): Device {
@@ -44,9 +47,10 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
 
   async function workdirOf(sessionId: string): Promise<string> {
     sessions.recordUnlessDamaged(sessionId);
-    const { workdir } = sessions.folderOf(sessionId);
-    // The workdir is missing only in the middle of a roll-back, which a supervisor completes before it answers.
-    if (!existsSync(workdir)) await ask(sessionId, "status");
+    const folder = sessions.folderOf(sessionId);
+    const { workdir } = folder;
+    // A supervisor completes a roll-back that is half done before it answers.
+    if (!existsSync(workdir) || isSwapping(folder)) await ask(sessionId, "status");
     return workdir;
   }
 
@@ -101,6 +105,20 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     async readHistory(sessionId, query) {
       const { readLocalHistory } = await import("./local-history.ts");
       return readLocalHistory(sessions, sessionId, query);
+    },
+
+    async undoableRuns(sessionId) {
+      const names = new PointStore(sessions.folderOf(sessionId).path).names();
+      return names.map(({ id }) => id).filter(sessionOfRun);
+    },
+
+    async undoTo(sessionId, ...rest) {
+      const undone = await ask(sessionId, "undoToPoint", ...rest);
+      return {
+        ...undone,
+        workdir: sessions.folderOf(sessionId).workdir,
+        session: sessions.recordOf(sessionId),
+      };
     },
 
     listFiles: async (sessionId, path, after, most) =>

@@ -59,14 +59,15 @@ export class LocalSnapshots implements SnapshotDevice {
     if (existing) return existing;
     const folder = this.sessions.folderOf(sessionId);
     progress?.("Saving the variables");
-    return this.sessions.supervisors.whileHeld(folder, evenIfBusy, (held, checkStillHeld) =>
+    const { pointId } = request;
+    return this.sessions.supervisors.whileHeld(folder, { evenIfBusy, pointId }, (held, checkStillHeld) =>
       this.store.use(async () => {
-        const exemptBytes = () => this.store.undoBytes();
+        const exemptBytes = async () => (pointId ? Infinity : this.store.undoBytes());
         const source = this.sessions.asHeld(sessionId, held);
         const { record, stamps } = await this.writeTree(source, request, progress, exemptBytes);
         checkStillHeld();
         await this.commit(sessionId, record);
-        new LastSnapshot(folder).write(record.pages, stamps);
+        if (!pointId) new LastSnapshot(folder).write(record.pages, stamps);
         return record;
       }),
     );

@@ -6,10 +6,12 @@ import { rawName } from "../../infra/files/folder.ts";
 import { measureTrees, removeTree } from "../../infra/files/trees.ts";
 import { DATABASE_FILE, RECORDS_FOLDER } from "../../infra/home/home.ts";
 import { CHECKPOINT_FOLDERS, FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
+import { UNDO_FOLDER } from "../undo/point-store.ts";
 import { abandonedTransfers, removeRuntime, unusedRuntimes } from "./leftovers.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
 const SLICE_MS = 20;
+const SAVED_FOLDERS = [...CHECKPOINT_FOLDERS, UNDO_FOLDER];
 
 export class LocalStorage implements StorageDevice {
   constructor(
@@ -39,10 +41,10 @@ export class LocalStorage implements StorageDevice {
     const { path } = this.sessions.folderOf(sessionId);
     return {
       session_files: await measure(path, (name) => FILE_FOLDERS.includes(name)),
-      checkpoints: await measure(path, (name) => CHECKPOINT_FOLDERS.includes(name)),
+      checkpoints: await measure(path, (name) => SAVED_FOLDERS.includes(name)),
       run_output: await measure(
         path,
-        (name) => !CHECKPOINT_FOLDERS.includes(name) && !FILE_FOLDERS.includes(name),
+        (name) => !SAVED_FOLDERS.includes(name) && !FILE_FOLDERS.includes(name),
       ),
     };
   }

@@ -51,6 +51,8 @@ export class Checkpoints {
   private readonly root: string;
   private readonly pieces: PieceStore;
   private kept: Promise<unknown> | undefined;
+  /** Whether an undo point has this checkpoint. */
+  isKept = (_name: string) => false;
 
   constructor(
     private readonly session: SessionFolder,
@@ -238,9 +240,22 @@ export class Checkpoints {
   }
 
   remove(name: string | undefined): void {
-    if (!name) return;
+    if (!name || this.isKept(name)) return;
     const remove = () => removeTree(this.pathOf(name)).then(() => this.pieces.sweep());
     (this.kept?.then(remove) ?? remove()).catch(console.error);
+  }
+
+  /** Removes a checkpoint that an undo point has given up, unless a worker has it. */
+  release(name: string): void {
+    if (!this.inUse().some(([, used]) => used === name)) this.remove(name);
+  }
+
+  /** The disk that these checkpoints take, beyond what the others and the workers' own take. */
+  diskBeyond(names: string[], others: string[]): number {
+    const base = [...others, ...this.inUse().map(([, name]) => name)];
+    return this.diskOfEach([...base, ...names])
+      .slice(base.length)
+      .reduce((sum, bytes) => sum + bytes, 0);
   }
 
   /** Puts off every removal until `ended`, while another process reads the folder. */

@@ -56,6 +56,7 @@ export class DiskMeter {
   readonly transfers = new Set<string>();
   /** The files of each copy into the workdir that is under way. */
   private readonly arriving = new Set<Set<string>>();
+  private otherChanges = 0;
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
@@ -70,12 +71,22 @@ export class DiskMeter {
     return Number.isFinite(this.last.endedAt);
   }
 
+  get isCopying(): boolean {
+    return this.arriving.size > 0;
+  }
+
+  /** Grows whenever the files may have changed. */
+  get changes(): number {
+    return this.otherChanges + (this.watchers?.workdir.changes ?? 0) + (this.watchers?.temp.changes ?? 0);
+  }
+
   get isMeasuring(): boolean {
     return this.measuring !== undefined;
   }
 
   /** Call for each new sandbox, whose workdir may be new too. */
   watch(onChange: () => void): void {
+    this.otherChanges = this.changes + 1;
     this.watchers?.workdir.close();
     this.watchers?.temp.close();
     this.watchers = {
@@ -117,6 +128,7 @@ export class DiskMeter {
 
   /** A file that the caller wrote is not a run's artifact. */
   async noteCallersFile({ path, size }: { path: string; size: number }): Promise<void> {
+    this.otherChanges++;
     if (!this.watchers) this.estimate += size;
     await this.catchUp();
     this.watchers?.workdir.created.delete(path);
@@ -126,6 +138,7 @@ export class DiskMeter {
   async expectCallersFiles(paths: string[], ended: Promise<unknown> | undefined): Promise<void> {
     const files = new Set(paths);
     this.arriving.add(files);
+    this.otherChanges++;
     await ended;
     await this.catchUp();
     for (const path of files) this.watchers?.workdir.created.delete(path);

@@ -7,6 +7,7 @@ import type { Checkpoints } from "./checkpoints.ts";
 import type { Journal } from "./journal.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
+import type { UndoPoints } from "./undo-points.ts";
 import type { Workers } from "./workers.ts";
 
 export type { Peer } from "../link/protocol.ts";
@@ -43,9 +44,18 @@ interface Parts {
   workers: Workers;
   queue: RunQueue;
   saver: Saver;
+  undo: UndoPoints;
 }
 
-export function controlsOf({ folder, journal, checkpoints, workers, queue, saver }: Parts): SessionControls {
+export function controlsOf({
+  folder,
+  journal,
+  checkpoints,
+  workers,
+  queue,
+  saver,
+  undo,
+}: Parts): SessionControls {
   return {
     folder,
     isBusy: () => !queue.isIdle,
@@ -55,6 +65,7 @@ export function controlsOf({ folder, journal, checkpoints, workers, queue, saver
     },
     pinFolder(released) {
       checkpoints.keepUntil(released);
+      undo.kept.pinForCopy(released);
       journal.mend();
       copyFileSync(JOURNAL_FILE, PINNED_JOURNAL_FILE, constants.COPYFILE_FICLONE);
       return { mappedInodes: workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid)) };

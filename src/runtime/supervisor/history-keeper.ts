@@ -7,7 +7,7 @@ import type { Held } from "../../snapshots/drafts.ts";
 import { UNSAVED_RUNS } from "../../snapshots/layout.ts";
 import { workerOf } from "../../workers/languages.ts";
 import type { HistoryWriter } from "../history/history-writer.ts";
-import type { Row } from "../history/run-index.ts";
+import type { MarkSpan, Row } from "../history/run-index.ts";
 import { type Ended, type Marking, RUNS_FOLDER, type Submitted } from "../history/run-log.ts";
 import {
   moveHistory,
@@ -16,6 +16,7 @@ import {
   UNFINISHED_AT_SAVE,
   unsavedPlacesIn,
 } from "../history/saved-history.ts";
+import { markingsBackTo, marksNow } from "../history/undo-marks.ts";
 import type { Job } from "../link/protocol.ts";
 import { OUTPUT_FOLDERS, outputLogsIn } from "../output/output-logs.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -154,6 +155,15 @@ export class HistoryKeeper {
         journal.noteTaken(output.logs);
       }
     }
+  }
+
+  marks(): MarkSpan[] {
+    return this.writer.changeNow(() => marksNow(this.writer));
+  }
+
+  /** Like `prepareRollBack`, for one of the session's own undo points. */
+  prepareUndo(marks: MarkSpan[]): Marking[] {
+    return this.writer.changeNow(() => markingsBackTo(this.writer, marks));
   }
 
   applyRollBack(markings: Marking[]): void {

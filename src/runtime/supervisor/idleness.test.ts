@@ -8,21 +8,22 @@ afterEach(() => void vi.restoreAllMocks());
 function usedSession(saveMs = 0) {
   let now = 0;
   vi.spyOn(clock, "now").mockImplementation(() => now);
-  const saver = {
-    abandon() {},
-    checkpoint: vi.fn(async () => {
+  const undo = {
+    isOwed: false,
+    giveWay() {},
+    take: vi.fn(async () => {
       now += saveMs;
     }),
   };
   const session = { hibernatesAfter: { saved: 1800, unsaved: 86_400 } };
-  const idleness = new Idleness(session, { sandbox: {} }, { isIdle: true }, saver);
+  const idleness = new Idleness(session, { sandbox: {} }, { isIdle: true }, {}, undo);
   idleness.noteUse();
   async function checkpointsAfter(ms: number) {
     now += ms;
     await idleness.tick();
-    return saver.checkpoint.mock.calls.length;
+    return undo.take.mock.calls.length;
   }
-  return { idleness, checkpointsAfter };
+  return { idleness, undo, checkpointsAfter };
 }
 
 test("one checkpoint follows 300 ms of quiet, and each use begins the quiet again", async () => {
@@ -45,4 +46,12 @@ test("a slow checkpoint is followed by a pause of four times its length", async 
   expect(await checkpointsAfter(300)).toBe(1);
   idleness.noteUse();
   expect([await checkpointsAfter(39_999), await checkpointsAfter(1)]).toEqual([1, 2]);
+});
+
+test("no pause puts off an undo point that is owed", async () => {
+  const { idleness, undo, checkpointsAfter } = usedSession(2000);
+  await checkpointsAfter(300);
+  idleness.noteUse();
+  undo.isOwed = true;
+  expect(await checkpointsAfter(1000)).toBe(2);
 });

@@ -4,12 +4,13 @@ import type { SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
+import type { UndoPoints } from "./undo-points.ts";
 import type { Workers } from "./workers.ts";
 
 // On a busy server the pauses between calls grow, and a checkpoint in each would make it busier still.
 const QUIET_MS = { alone: 300, shared: 1000 };
 const NAMES_SHOWN = 200;
-// Checkpoints take at most a fifth of the time, however large the variables are.
+// Checkpoints that no undo point needs take at most a fifth of the time, however large the variables are.
 const PAUSE_PER_CHECKPOINT = 4;
 const MEMORY_LOOK_MS = 60_000;
 
@@ -32,6 +33,7 @@ export class Idleness {
     private readonly workers: Workers,
     private readonly queue: RunQueue,
     private readonly saver: Saver,
+    private readonly undo: Pick<UndoPoints, "take" | "giveWay" | "isOwed">,
   ) {}
 
   get isSettled(): boolean {
@@ -51,10 +53,15 @@ export class Idleness {
 
   /** Using a session abandons an automatic save, so that no request waits for a save that nobody asked for. */
   noteUse(): void {
-    this.saver.abandon();
+    this.undo.giveWay();
     this.lastUseAt = awakeMs();
     this.nextHibernationAt = 0;
     this.isSavedInFull = false;
+    this.needsCheckpoint = true;
+  }
+
+  /** A caller has changed the files, so the undo point is behind. */
+  noteFilesChanged(): void {
     this.needsCheckpoint = true;
   }
 
@@ -104,7 +111,11 @@ export class Idleness {
     try {
       if (idleMs >= this.session.hibernatesAfter.saved * 1000 && now >= this.nextHibernationAt)
         await this.hibernate();
-      else if (this.needsCheckpoint && idleMs >= this.quietMs && now >= this.nextCheckpointAt)
+      else if (
+        this.needsCheckpoint &&
+        idleMs >= this.quietMs &&
+        (now >= this.nextCheckpointAt || this.undo.isOwed)
+      )
         await this.checkpoint();
     } finally {
       this.isAtWork = false;
@@ -116,7 +127,7 @@ export class Idleness {
     this.needsCheckpoint = false;
     // A failed checkpoint is not logged, because the next result reports it and repeats would fill the log.
     const mayMove = this.isSuperseded && !this.hasLiveChild();
-    await (mayMove ? this.makeWay() : this.saver.checkpoint()).catch(() => {});
+    await (mayMove ? this.makeWay() : this.undo.take()).catch(() => {});
     const now = awakeMs();
     if (!this.needsCheckpoint) this.nextCheckpointAt = now + PAUSE_PER_CHECKPOINT * (now - began);
   }

@@ -73,9 +73,12 @@ export class Saver {
   }
 
   /** Saves what has changed, within a budget of time. The last checkpoint stands if this one fails. */
-  async checkpoint({ mayBeAbandoned = true } = {}): Promise<void> {
+  async checkpoint({
+    mayBeAbandoned = true,
+    also = (_workerName: string): boolean => false,
+  } = {}): Promise<void> {
     const budget = mayBeAbandoned ? CHECKPOINT : BETWEEN_RUNS;
-    await this.save(budget, mayBeAbandoned, (workerName) => !this.isCurrent(workerName));
+    await this.save(budget, mayBeAbandoned, (workerName) => !this.isCurrent(workerName) || also(workerName));
   }
 
   /** Returns what could not be saved, or undefined when the save was abandoned. */
@@ -102,7 +105,7 @@ export class Saver {
     return forked !== undefined;
   }
 
-  private isCurrent(workerName: string): boolean {
+  isCurrent(workerName: string): boolean {
     const record = this.journal.workers.get(workerName);
     return record?.checkpoint !== undefined && record.sinceRun >= this.journal.lastStartedIn(workerName);
   }

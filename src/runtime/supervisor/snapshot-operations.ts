@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { asRefusal, Refusal } from "../../core/errors.ts";
 import { sentences } from "../../core/text.ts";
-import type { SessionRecord } from "../../device/device.ts";
+import type { Actor, SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
@@ -16,6 +16,7 @@ import type { Recovery } from "./recovery.ts";
 import type { RunQueue } from "./run-queue.ts";
 import type { Saver } from "./saver.ts";
 import type { SnapshotSwap } from "./snapshot-swap.ts";
+import type { UndoPoints } from "./undo-points.ts";
 import type { Workers } from "./workers.ts";
 
 interface Parts {
@@ -31,6 +32,7 @@ interface Parts {
   snapshotSwap: SnapshotSwap;
   disk: DiskMeter;
   history: HistoryKeeper;
+  undo: UndoPoints;
 }
 
 /** The supervisor's part in snapshots: it keeps runs waiting while a server saves one, and starts the session on one. */
@@ -82,6 +84,35 @@ export class SnapshotOperations {
     return swap;
   }
 
+  holdPoint(pointId: string, peer?: Peer): Promise<Held> {
+    const { undo, checkpoints } = this.parts;
+    return undo.kept.alone(async () => {
+      const { marks: _, ...point } = undo.kept.read(pointId);
+      undo.kept.pin(peer?.gone());
+      const paths = Object.entries(point.checkpoints).map(([worker, name]) => [
+        worker,
+        checkpoints.pathOf(name),
+      ]);
+      const files = { ...point.files, blobs: (await undo.kept.files()).blobsPath };
+      return { ...point, checkpoints: Object.fromEntries(paths), files, mappedInodes: [] };
+    });
+  }
+
+  async undoTo(pointId: string, wayBackId: string, by: Actor, peer?: Peer): Promise<Answer<"undoToPoint">> {
+    const { rollBackToPoint, describePoint } = await import("./undo-roll-back.ts");
+    const { idleness, queue, meanwhile, undo } = this.parts;
+    idleness.noteUse();
+    return queue.inTurnSoon(async () => {
+      undo.abandon();
+      const isRepeat = meanwhile.hasRollBack(wayBackId);
+      const rollBack = { snapshotId: `before ${pointId}`, undoId: wayBackId, by };
+      if (!isRepeat) await rollBackToPoint(this.parts, pointId, rollBack, () => this.saveForUndo(), peer);
+      const described = await describePoint(undo, pointId, wayBackId);
+      undo.kept.trimSoon();
+      return { ...(await this.startRestored(peer)), ...described };
+    });
+  }
+
   private async held(note: string | undefined): Promise<Held> {
     const contents = await this.parts.checkpoints.checkedContents();
     const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
@@ -89,9 +120,13 @@ export class SnapshotOperations {
     return { ...contents, history, mappedInodes: mapped, note: sentences(note, contents.note) };
   }
 
-  /** A roll-back is the way out of a broken worker, so only a full disk stops it. */
   private async heldForUndo(): Promise<Held> {
-    const unsaved = await this.parts.saver.saveInFull().then(
+    return this.held(sentences(await this.saveForUndo(), this.parts.recovery.unsavedLoss()));
+  }
+
+  /** A roll-back is the way out of a broken worker, so only a full disk stops it. Gives what could not be saved. */
+  private saveForUndo(): Promise<string | undefined> {
+    return this.parts.saver.saveInFull().then(
       () => undefined,
       (error: unknown) => {
         const { code, message } = asRefusal(error);
@@ -99,7 +134,6 @@ export class SnapshotOperations {
         return `${message} It has those of the last checkpoint.`;
       },
     );
-    return this.held(sentences(unsaved, this.parts.recovery.unsavedLoss()));
   }
 
   private async swap(
@@ -114,6 +148,11 @@ export class SnapshotOperations {
       await this.parts.workers.close("was rolled back");
       this.parts.snapshotSwap.finishPending();
     }
+    return this.startRestored(peer);
+  }
+
+  private async startRestored(peer: Peer | undefined): Promise<Answer<"adopt">> {
+    this.parts.undo.noteRestored();
     // Also where the swap was completed as this supervisor started, as a fork's is.
     await this.parts.snapshotSwap.sync();
     const sandbox = await this.parts.workers.open();

@@ -2,7 +2,7 @@ import { awakeMs } from "../../core/awake.ts";
 import { messageOf, Refusal } from "../../core/errors.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
-import type { RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
+import type { Actor, RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
 import { noSuchRun, noSuchSession } from "../../device/missing.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
@@ -38,6 +38,7 @@ import { Sharing } from "./sharing.ts";
 import { SnapshotOperations } from "./snapshot-operations.ts";
 import { SnapshotSwap } from "./snapshot-swap.ts";
 import { outputStop } from "./stops.ts";
+import { UndoPoints } from "./undo-points.ts";
 import { VariableLister } from "./variable-lister.ts";
 import { Watchdog } from "./watchdog.ts";
 import { KILL_AFTER_MS } from "./worker.ts";
@@ -63,6 +64,7 @@ export class Supervisor implements SupervisorApi {
   private readonly recovery: Recovery;
   private readonly checkpoints: Checkpoints;
   private readonly saver: Saver;
+  private readonly undo: UndoPoints;
   readonly idleness: Idleness;
   private readonly snapshotSwap: SnapshotSwap;
   private readonly snapshots: SnapshotOperations;
@@ -133,7 +135,10 @@ export class Supervisor implements SupervisorApi {
       this.variables,
       this.history,
     );
-    this.idleness = new Idleness(session, this.workers, this.queue, this.saver);
+    const { journal, checkpoints, workers, queue, saver, recovery, meanwhile, disk, history } = this;
+    const parts = { session, folder, journal, checkpoints, workers, queue, saver, recovery, disk, history };
+    this.undo = new UndoPoints(parts);
+    this.idleness = new Idleness(session, this.workers, this.queue, this.saver, this.undo);
     this.snapshotSwap = new SnapshotSwap(
       folder,
       this.journal,
@@ -150,19 +155,9 @@ export class Supervisor implements SupervisorApi {
       (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
     this.sharing = new Sharing(limits, folder, this.workers, this.disk);
-    const { journal, checkpoints, workers, queue, saver, idleness, recovery, meanwhile, snapshotSwap, disk } =
-      this;
-    const parts = { folder, checkpoints, workers, queue, saver, idleness };
-    this.extension = extend(controlsOf({ ...parts, journal }));
-    this.snapshots = new SnapshotOperations({
-      ...parts,
-      session,
-      recovery,
-      meanwhile,
-      snapshotSwap,
-      disk,
-      history: this.history,
-    });
+    const { idleness, undo, snapshotSwap } = this;
+    this.extension = extend(controlsOf({ ...parts, undo }));
+    this.snapshots = new SnapshotOperations({ ...parts, idleness, undo, meanwhile, snapshotSwap });
     this.snapshotSwap.finishPending();
     this.checkpoints.removeUnused();
   }
@@ -255,11 +250,14 @@ export class Supervisor implements SupervisorApi {
 
   async run(request: Job, view: RunView, peer?: Peer): Promise<RunReport> {
     const deadline = awakeMs() + view.waitMs;
-    if (!this.journal.runs.has(request.runId)) this.idleness.noteUse();
-    await this.queue.submit(
-      request,
-      async () => request.language === "install" || this.workers.openFor(request.language),
-    );
+    await this.queue.submit(request, async () => {
+      const opened =
+        request.language === "install" ? Promise.resolve() : this.workers.openFor(request.language);
+      const undoPoint = this.undo.beforeRun(opened);
+      this.idleness.noteUse();
+      await opened;
+      await undoPoint;
+    });
     const run = this.queue.active.get(request.runId);
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
@@ -284,10 +282,12 @@ export class Supervisor implements SupervisorApi {
     const written = await writeIfItFits(this.disk, this.folder.workdir, path, Buffer.from(base64, "base64"));
     this.watchdog.noteRun();
     await this.disk.noteCallersFile(written);
+    this.idleness.noteFilesChanged();
     return written;
   }
 
   admitFiles(paths: string[], growth: number, peer?: Peer): Promise<number> {
+    void peer?.gone().then(() => this.idleness.noteFilesChanged());
     return admitFiles(this.disk, this.session.limits, { paths, growth, ended: peer?.gone() });
   }
 
@@ -316,6 +316,14 @@ export class Supervisor implements SupervisorApi {
 
   holdForRollBack(rollBack: RollBack, peer?: Peer): Promise<Held | undefined> {
     return this.snapshots.holdForRollBack(rollBack, peer);
+  }
+
+  holdPoint(pointId: string, peer?: Peer): Promise<Held> {
+    return this.snapshots.holdPoint(pointId, peer);
+  }
+
+  undoToPoint(pointId: string, wayBackId: string, by: Actor, peer?: Peer): Promise<Answer<"undoToPoint">> {
+    return this.snapshots.undoTo(pointId, wayBackId, by, peer);
   }
 
   adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
@@ -375,7 +383,9 @@ export class Supervisor implements SupervisorApi {
     this.extension.beforeWork();
     this.watchdog.noteRun();
     this.sharing.noteRun();
+    this.undo.noteRunStart(run.record);
     const outcome = await this.runner.execute(run);
+    this.undo.noteRunEnd();
     this.idleness.noteUse();
     if (this.session.throwAway) {
       await this.workers.close("was thrown away");

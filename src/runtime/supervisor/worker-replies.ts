@@ -32,6 +32,7 @@ export interface CheckedRunReply {
 export interface VariableList {
   variables: Variable[];
   variableCount: number;
+  goesOn?: boolean | undefined;
 }
 
 export const NO_VARIABLES: VariableList = { variables: [], variableCount: 0 };
@@ -69,7 +70,7 @@ export function readVariables(reply: Untrusted<DescribeReply>): VariableList | u
         : undefined,
       bytes: count(bytes),
     }));
-  return { variables, variableCount };
+  return { variables, variableCount, goesOn: reply.goesOn === true || undefined };
 }
 
 export interface Saved extends VariableNames {
@@ -107,8 +108,8 @@ function latestCells(cells: unknown): number[] {
 
 /** Reads a checkpoint's summary, which is untrusted too, since it may have come in an imported snapshot. */
 export function readSaved(reply: Fields): Saved {
-  const [{ variables, variableCount } = {}] = objects([reply.described]);
-  const described = readVariables({ variables, total: variableCount }) ?? NO_VARIABLES;
+  const [{ variables, variableCount, goesOn } = {}] = objects([reply.described]);
+  const described = readVariables({ variables, total: variableCount, goesOn }) ?? NO_VARIABLES;
   return { ...readNames(reply), savedAt: label(reply.savedAt), described };
 }
 

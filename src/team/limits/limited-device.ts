@@ -77,6 +77,8 @@ export function limitedDevice(device: Device, accounts: Accounts): Device {
       ),
     install: (sessionId, runId, ...rest) =>
       asRun(sessionId, runId, { wakes: true, bytes: 0 }, () => device.install(sessionId, runId, ...rest)),
+    undoTo: (sessionId, ...rest) =>
+      inTurn(sessionId, { wakes: true }, () => device.undoTo(sessionId, ...rest)),
     async cancelRun(sessionId, runId) {
       await arriving.get(runId);
       return device.cancelRun(sessionId, runId);

@@ -17,6 +17,8 @@ import type { Scope } from "./variables/scope.ts";
 import { Variables } from "./variables/variables.ts";
 
 const RESERVED_FOR_CODE = Number(process.argv[2]);
+/** What keeps a worker alive when no cell has left a timer, a socket or a request. */
+const OUR_RESOURCES = /^(PipeWrap|Immediate)$/;
 
 class Worker {
   private readonly workdir = process.cwd();
@@ -107,7 +109,8 @@ class Worker {
     const values = modules.flatMap(({ how, specifier, value }) =>
       how === "import" && !/^[./]/.test(specifier) ? [value, Object(value).default] : [value],
     );
-    return this.variables.describe(new Set(values));
+    const goesOn = process.getActiveResourcesInfo().some((resource) => !OUR_RESOURCES.test(resource));
+    return { ...this.variables.describe(new Set(values)), goesOn };
   }
 
   /** A stray error may come from any earlier cell, so it fails a run only in a session that has no other. */

@@ -87,6 +87,10 @@ class EventLoop:
             asyncio._set_running_loop(self.loop)
             asyncio._enter_task(self.loop, task)
 
+    def has_work(self) -> bool:
+        """Whether a task or a timer may run between cells."""
+        return bool(asyncio.all_tasks(self.loop) or getattr(self.loop, "_scheduled", None))
+
     def run_until_readable(self, fds: list[int], seconds: float | None = None) -> None:
         """Lets background tasks carry on between runs."""
         if self.loop.is_closed():

@@ -160,6 +160,7 @@ class DescribeReply(TypedDict, total=False):
 
     variables: list[Variable]
     total: int
+    goesOn: bool
 
 
 class ImportedReply(TypedDict):

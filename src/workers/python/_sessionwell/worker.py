@@ -133,7 +133,9 @@ class Worker:
 
     def describe(self) -> DescribeReply:
         try:
-            return variables.describe(self.namespace)
+            loop = self.cells.loop
+            goes_on = len(sys._current_frames()) > 1 or (loop is not None and loop.has_work())
+            return {**variables.describe(self.namespace), "goesOn": goes_on}
         except Exception:
             return {}
 

@@ -1,0 +1,252 @@
+import { statfsSync } from "node:fs";
+import { awakeMs } from "../../core/awake.ts";
+import { attempt } from "../../core/errors.ts";
+import { namesIn } from "../../core/paths.ts";
+import { MB, sentences } from "../../core/text.ts";
+import { within } from "../../core/timing.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { processTable } from "../../infra/processes/processes.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { KeptPoints } from "../undo/kept-points.ts";
+import type { Captured } from "../undo/point-files.ts";
+import { NEXT, type Point } from "../undo/point-store.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { DiskMeter } from "./disk-meter.ts";
+import type { HistoryKeeper } from "./history-keeper.ts";
+import type { Journal, RunRecord } from "./journal.ts";
+import type { Recovery } from "./recovery.ts";
+import type { RunQueue } from "./run-queue.ts";
+import type { Saver } from "./saver.ts";
+import type { Workers } from "./workers.ts";
+
+/** A run that comes this long after the last one is owed an undo point. */
+const QUIET_MS = 1000;
+/** A point that was taken for a run stands before it, unless other work then keeps the run waiting this long. */
+const FRESH_MS = 500;
+const MOST_WAIT_MS = 5000; // @limit undoWait
+const PERCENT = { ofLimit: 50, ofRoom: 25 }; // @limit undoShare
+const NO_FILES: Captured = {
+  files: { pages: [], skipped: [], specialPaths: [] },
+  entries: [],
+  note: undefined,
+};
+
+interface Parts {
+  session: SessionRecord;
+  folder: SessionFolder;
+  journal: Journal;
+  checkpoints: Checkpoints;
+  workers: Workers;
+  queue: RunQueue;
+  saver: Saver;
+  recovery: Recovery;
+  disk: DiskMeter;
+  history: HistoryKeeper;
+}
+
+/** What tells whether the latest point still stands where the session does. */
+interface Latest {
+  afterRun: number;
+  fileChanges: number;
+  /** Code went on between runs, or nothing watched the files, so the point was true only as it was taken. */
+  isFleeting: boolean;
+}
+
+/** Takes a session's undo points, and gives one to a run only if it stands exactly before that run. */
+export class UndoPoints {
+  readonly kept: KeptPoints;
+  private latest: Latest | undefined;
+  private taking: { done: Promise<void>; abort: AbortController } | undefined;
+  /** What the runs that have just arrived wait for, in their order. */
+  private waiting: Promise<void> | undefined;
+  /** The run that the latest point was taken for, as it arrived. */
+  private ready: { run: number; until: number } | undefined;
+  private lastRunEndedAt = Number.NEGATIVE_INFINITY;
+  /** A run has waited in vain, so none waits until a point has been taken in time again. */
+  private isSlow = false;
+
+  constructor(private readonly parts: Parts) {
+    this.kept = new KeptPoints(parts.folder, parts.session.userHome, parts.checkpoints, () => this.share());
+    parts.checkpoints.isKept = (name) => this.kept.hasCheckpoint(name);
+  }
+
+  /** Whether a run that arrives now at an idle session would wait for its point. */
+  get isOwed(): boolean {
+    const isQuiet = awakeMs() - this.lastRunEndedAt >= QUIET_MS;
+    return isQuiet && !this.isSlow && !this.parts.session.throwAway;
+  }
+
+  /** Whether a thread, a task, a timer or a process of the code's may change the session between runs. */
+  get goesOn(): boolean {
+    const { workers } = this.parts;
+    if (!workers.sandbox) return false;
+    return (
+      !processTable.canMeasure ||
+      workers.census().others.length > 0 ||
+      workers.names.some((name) => this.workerGoesOn(name))
+    );
+  }
+
+  /** Checkpoints the variables and takes a point. A session that is used meanwhile gets none. */
+  take(): Promise<void> {
+    if (this.taking) return this.taking.done;
+    const abort = new AbortController();
+    const done = this.takeNow(abort.signal)
+      // The next result reports a failed checkpoint, and the history shows a run with no point.
+      .catch(() => this.kept.noteGarbage())
+      .finally(() => {
+        if (this.taking?.abort === abort) this.taking = undefined;
+        if (!abort.signal.aborted && this.parts.journal.lastNumber > 0) this.kept.trimSoon();
+      });
+    this.taking = { done, abort };
+    return done;
+  }
+
+  abandon(): void {
+    this.parts.saver.abandon();
+    this.taking?.abort.abort();
+    this.taking = undefined;
+  }
+
+  /** Abandons the point, unless a run is waiting for it. */
+  giveWay(): void {
+    if (!this.waiting) this.abandon();
+  }
+
+  /** Call it before a run is queued. A run that `isOwed` a point waits a little for one, if none stands. */
+  beforeRun(sandboxOpened: Promise<unknown>): Promise<void> | undefined {
+    const { queue } = this.parts;
+    const isOwed = this.isOwed && queue.isIdle;
+    if (this.waiting || (!isOwed && !this.latest)) return this.waiting;
+    const makeReady = async () => {
+      await sandboxOpened.catch(() => {});
+      await this.makeReady(isOwed);
+      this.abandon();
+    };
+    this.waiting = (isOwed ? queue.inTurn(makeReady) : makeReady()).finally(() => {
+      this.waiting = undefined;
+    });
+    return this.waiting;
+  }
+
+  noteRunStart({ id, number }: RunRecord): void {
+    const { ready } = this;
+    const isFresh = ready?.run === number && this.latest && awakeMs() < ready.until;
+    if (isFresh || this.standsAfter(number - 1)) attempt(() => this.kept.giveNextTo(id));
+    this.latest = undefined;
+  }
+
+  noteRunEnd(): void {
+    this.lastRunEndedAt = awakeMs();
+  }
+
+  /** After a restore, the next run is owed a point however soon it comes. */
+  noteRestored(): void {
+    this.abandon();
+    this.latest = undefined;
+    this.isSlow = false;
+    this.lastRunEndedAt = Number.NEGATIVE_INFINITY;
+  }
+
+  /** Whether the checkpoints have all that a save in full could add. */
+  get areVariablesSaved(): boolean {
+    const { workers, checkpoints } = this.parts;
+    const isWhole = checkpoints.contents().skipped_variables.length === 0;
+    return isWhole && this.areCheckpointsCurrent() && !workers.names.some((name) => this.workerGoesOn(name));
+  }
+
+  /** Reads the files as they are now. Call it inside `kept.alone`. */
+  async capture(mostBytes: number, signal?: AbortSignal): Promise<Captured> {
+    const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
+    return (await this.kept.files()).capture(mapped, mostBytes, signal);
+  }
+
+  pointOf({ files, note }: Captured, lack?: string): Point {
+    const { journal, checkpoints, history, recovery } = this.parts;
+    const { checkpoints: paths, ...names } = checkpoints.contents();
+    return {
+      ...names,
+      checkpoints: Object.fromEntries(
+        [...journal.workers].flatMap(([name, { checkpoint }]) => (checkpoint ? [[name, checkpoint]] : [])),
+      ),
+      files,
+      history: history.held(paths),
+      marks: history.marks(),
+      note: sentences(lack, recovery.unsavedLoss(), note),
+    };
+  }
+
+  private standsAfter(run: number): boolean {
+    const { latest } = this;
+    return latest?.afterRun === run && latest.fileChanges === this.parts.disk.changes && !latest.isFleeting;
+  }
+
+  private async makeReady(isOwed: boolean): Promise<void> {
+    const { journal, disk } = this.parts;
+    if (!isOwed) return disk.catchUp();
+    let isWanted = true;
+    const getOne = async () => {
+      await this.taking?.done;
+      if (this.latest) await disk.catchUp();
+      if (!isWanted || this.standsAfter(journal.lastNumber)) return true;
+      await this.take();
+      if (isWanted) this.ready = { run: journal.lastNumber + 1, until: awakeMs() + FRESH_MS };
+      return true;
+    };
+    this.isSlow = !(await within(MOST_WAIT_MS, getOne()));
+    isWanted = false;
+  }
+
+  private async takeNow(signal: AbortSignal): Promise<void> {
+    const { session, folder, journal, saver, disk, workers } = this.parts;
+    const [began, afterRun] = [awakeMs(), journal.lastNumber];
+    this.latest = undefined;
+    if (session.throwAway) return;
+    if (afterRun === 0 && journal.workers.size === 0 && namesIn(folder.workdir).length === 0) {
+      await this.kept.add(NEXT, this.pointOf(NO_FILES), { isSynced: false });
+      this.latest = { afterRun, fileChanges: disk.changes, isFleeting: true };
+      return;
+    }
+    // A thread or a process that ends during the save may have changed something first.
+    const wentOn = this.goesOn;
+    await saver.checkpoint({ also: (name) => this.workerGoesOn(name) });
+    signal.throwIfAborted();
+    if (disk.isCopying || !this.areCheckpointsCurrent()) return;
+    const share = this.share();
+    if (disk.estimate > share && (await disk.measure()) > share) return;
+    await this.kept.alone(async () => {
+      await disk.catchUp();
+      const latest = {
+        afterRun,
+        fileChanges: disk.changes,
+        isFleeting: wentOn || !workers.sandbox || this.goesOn,
+      };
+      const captured = await this.capture(share, signal);
+      signal.throwIfAborted();
+      await this.kept.add(NEXT, this.pointOf(captured));
+      signal.throwIfAborted();
+      this.latest = latest;
+    });
+    if (awakeMs() - began < MOST_WAIT_MS) this.isSlow = false;
+  }
+
+  /** A dead worker's checkpoint is all that the next run will find of it. */
+  private areCheckpointsCurrent(): boolean {
+    const { journal, saver } = this.parts;
+    return [...journal.workers].every(([name, { lostBecause }]) => lostBecause || saver.isCurrent(name));
+  }
+
+  private workerGoesOn(name: string): boolean {
+    return this.parts.checkpoints.summaryOf(name)?.described.goesOn === true;
+  }
+
+  /** The room is what the disk has free, or on a team server what the person's limit leaves, if that is less. */
+  private share(): number {
+    const { session, folder, disk } = this.parts;
+    const limit = session.limits.disk_mb * MB;
+    const { bavail, bsize } = statfsSync(folder.path);
+    const left = disk.limit.bytes < limit ? disk.limit.bytes - disk.estimate : Number.POSITIVE_INFINITY;
+    const room = Math.min(bavail * bsize, left) + this.kept.bytes;
+    return Math.min(limit * PERCENT.ofLimit, room * PERCENT.ofRoom) / 100;
+  }
+}

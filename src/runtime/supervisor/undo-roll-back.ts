@@ -1,0 +1,95 @@
+/** Rolls a session back to one of its own undo points. Only the files that differ are written, and no variable is copied. */
+import { existsSync } from "node:fs";
+import { attempt, Refusal } from "../../core/errors.ts";
+import { MB } from "../../core/text.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import type { Undone } from "../../device/snapshot-device.ts";
+import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
+import { totalsOf } from "../../snapshots/entries.ts";
+import { VARIABLES } from "../../snapshots/layout.ts";
+import { materialise } from "../../snapshots/materialise.ts";
+import { damagedPoint, entriesOfPoint, refuseDamagedPoint } from "../../snapshots/stored-files.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import type { Peer, RollBack } from "../link/protocol.ts";
+import { planPatch } from "../undo/file-patch.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+import type { SnapshotSwap } from "./snapshot-swap.ts";
+import type { UndoPoints } from "./undo-points.ts";
+import type { Workers } from "./workers.ts";
+
+interface Parts {
+  session: SessionRecord;
+  folder: SessionFolder;
+  checkpoints: Checkpoints;
+  workers: Workers;
+  snapshotSwap: SnapshotSwap;
+  undo: UndoPoints;
+}
+
+/** Call it in the session's turn. `saveVariables` gives what it could not save. */
+export function rollBackToPoint(
+  { session, folder, checkpoints, workers, snapshotSwap, undo }: Parts,
+  pointId: string,
+  rollBack: RollBack,
+  saveVariables: () => Promise<string | undefined>,
+  peer: Peer | undefined,
+): Promise<void> {
+  const { kept } = undo;
+  return kept.alone(async () => {
+    const point = kept.read(pointId);
+    const reader = (await kept.files()).reader();
+    const wanted = await entriesOfPoint(reader, point.files.pages).catch(refuseDamagedPoint);
+    for (const [worker, name] of Object.entries(point.checkpoints))
+      if (!existsSync(checkpoints.pathOf(name))) throw damagedPoint(`its ${worker} checkpoint is missing`);
+    makeInSession(folder.workdir);
+    // A sandbox that cannot start must fail the roll-back before it commits, and not after.
+    await workers.open();
+    const unsaved = undo.areVariablesSaved ? undefined : await saveVariables();
+
+    const stage = async () => {
+      const now = await undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB);
+      const strays = now.files.specialPaths.filter((path) => !point.files.specialPaths.includes(path));
+      const isFile = ({ path }: { path: string }) => path !== VARIABLES;
+      const { patch, staged } = planPatch(now.entries.filter(isFile), wanted.filter(isFile), strays);
+      const path = snapshotSwap.newStagingPath();
+      await materialise(staged, reader, path, () => {}).catch(refuseDamagedPoint);
+      return { now, patch, path };
+    };
+    try {
+      kept.noteGarbage();
+      let ready = await stage();
+      if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
+      if (undo.goesOn) {
+        // Code may have written meanwhile. The first staging has shown that the roll-back can be made.
+        await workers.close("was ended for a roll-back");
+        ready = await stage();
+      }
+      await kept.add(rollBack.undoId, undo.pointOf(ready.now, unsaved));
+      const plan = { patch: ready.patch, checkpoints: point.checkpoints };
+      snapshotSwap.commitUndo(ready.path, rollBack, plan, point.marks);
+      await workers.close("was rolled back");
+    } finally {
+      snapshotSwap.finishPending();
+    }
+  });
+}
+
+/** A repeated call may find either point gone. */
+export async function describePoint(
+  { kept }: UndoPoints,
+  pointId: string,
+  wayBackId: string,
+): Promise<Pick<Undone, "files" | "skipped_files" | "pointNote" | "wayBack">> {
+  const [point, wayBack] = [pointId, wayBackId].map((id) => attempt(() => kept.read(id)));
+  const entries = await entriesOfPoint((await kept.files()).reader(), point?.files.pages ?? []);
+  return {
+    files: totalsOf(entries).files,
+    skipped_files: point?.files.skipped ?? [],
+    pointNote: point?.note,
+    wayBack: wayBack && {
+      skipped_variables: wayBack.skipped_variables,
+      skipped_files: wayBack.files.skipped,
+      note: wayBack.note,
+    },
+  };
+}

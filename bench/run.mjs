@@ -7,6 +7,7 @@ const BENCHMARKS = [
   "languages",
   "snapshots",
   "checkpoints",
+  "undo",
   "watch",
   "handoffs",
   "hooks",

@@ -136,7 +136,7 @@ test("a run that arrives abandons the checkpoint in progress, and the one before
   });
 });
 
-test("runs that keep arriving around checkpoints are never disturbed, and one checkpoint is kept", async () => {
+test("runs that keep arriving around checkpoints are never disturbed, and only those of undo points are kept", async () => {
   const session = await shared.agent.start();
   await session.value(`${SAVE_GATE}\nrows = [{'n': n} for n in range(200_000)]; count = 0`);
   const checkpoint = () => shared.clocks.advance(session, 600_000);
@@ -160,7 +160,10 @@ test("runs that keep arriving around checkpoints are never disturbed, and one ch
   await checkpoint();
   await expectUndisturbedRun();
   await checkpoint();
-  await expect.poll(() => readdirSync(checkpointsOf(session))).toHaveLength(1);
+  // The first run's point has no checkpoint, and the latest checkpoint has no run yet.
+  const { runs } = await session.call("session_history");
+  const points = runs.filter(({ undoable }) => undoable).length;
+  await expect.poll(() => readdirSync(checkpointsOf(session))).toHaveLength(points);
   await expect
     .poll(() => readdirSync(join(session.workdir, "../tmp")).filter((name) => name.includes("sessionwell")))
     .toEqual([]);

@@ -60,9 +60,10 @@ test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice an
 
   if (!process.env.SESSIONWELL_TEST_KILLS) return;
   const snapshots = clients.reduce((sum, client) => sum + client.restoredSnapshots, 0);
+  const undone = clients.reduce((sum, client) => sum + client.undoneRuns, 0);
   console.table(killer.tally);
   console.log(
-    `${acknowledged.length} runs, ${snapshots} snapshots and ${handoffs.length} handoffs were checked.`,
+    `${acknowledged.length} runs, ${undone} undos, ${snapshots} snapshots and ${handoffs.length} handoffs were checked.`,
   );
 });
 

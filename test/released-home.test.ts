@@ -175,6 +175,10 @@ async function expectWork(world, agent, facts) {
     { snapshot_id, label: "before counting" },
   ]);
   await expectState(await fork(agent, { snapshot_id }), { count: 0, notes: "saved" });
+  if (facts.wayBack) {
+    await expectState(await fork(agent, { before_run: runs.undone }), { count: 1, notes: "changed" });
+    await expectState(await fork(agent, { snapshot_id: facts.wayBack }), { count: 9, notes: "undone" });
+  }
   expect(await new Chat(agent).resume({ handoff_id: handoffs.claimed })).toMatchObject({ code: "conflict" });
   const handedOver = { handoff_prompt: PROMPT, summary_title: "Sales", rules: [RULE] };
   expect(await new Chat(agent).resume({ handoff_id: handoffs.open })).toMatchObject({

@@ -71,6 +71,7 @@ async function storeWork(world, agent) {
   const counted = await done(session.call("execute_code", COUNTING));
   await done(session.run("make() { :; }; make all", { language: "bash" }));
   await done(session.call("session_write_file", { path: "data/notes", content: "changed" }));
+  const { undo_snapshot_id: wayBack, before_run: undone } = await undoARun(agent, session);
   const throwAway = await done(agent.call("execute_code", { code: "print('thrown away')" }));
   const { handoff_id } = await done(author.handOff({ rules: [RULE], summary_title: "Sales" }));
   await Promise.all([
@@ -81,10 +82,20 @@ async function storeWork(world, agent) {
     hasHistory: true,
     author: { threadId: author.threadId, status: await author.status() },
     session_id: session.id,
-    runs: { drawing: drawing.run_id, counted: counted.run_id, throwAway: throwAway.run_id },
+    runs: { drawing: drawing.run_id, counted: counted.run_id, throwAway: throwAway.run_id, undone },
+    wayBack,
     snapshot_id,
     handoffs: { open: handoff_id, claimed: claimed.handoff_id },
   };
+}
+
+/** Leaves the session as it was, with an undo point and a way back. */
+async function undoARun(agent, session) {
+  await expect
+    .poll(async () => (await agent.call("session_list")).sessions[0].state, { timeout: 60_000 })
+    .toBe("hibernated");
+  const { run_id } = await done(session.run("count = 9; open('data/notes', 'w').write('undone')"));
+  return snapshot(session, { action: "restore", before_run: run_id, replace: true });
 }
 
 async function storeChats(world, agent) {

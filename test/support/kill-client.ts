@@ -11,6 +11,7 @@ const WORTH_RETRYING = ["worker_failure", "timeout"];
 // `recovered` names only the last 20 lost runs.
 const RUNS_PER_SESSION = 12;
 const CHECKPOINT_BEGINS_MS = 500;
+const QUIET_SECOND_MS = 1050;
 const LANGUAGES = Object.keys(CODE_OF_RUN);
 /** A client's sessions take these in turn. */
 const MIXES = [LANGUAGES, ...LANGUAGES.map((language) => [language])];
@@ -20,6 +21,7 @@ const WEIGHTS = {
   save: 2,
   rollBack: 1,
   undo: 1,
+  undoRun: 2,
   rest: 1,
   handOff: 1,
   fork: 1,
@@ -33,6 +35,7 @@ export class CarefulClient {
   /** The prompts, by id. */
   handoffs = new Map();
   restoredSnapshots = 0;
+  undoneRuns = 0;
   /** The calls and their results, for the report of a failure. */
   history = [];
   named = 0;
@@ -107,6 +110,19 @@ export class CarefulClient {
       rolled,
       await this.change("undo", "session_snapshot", undo),
     );
+  }
+
+  /** A kill may cost a run its undo point. If the history says that it has one, the undo must be exact. */
+  async undoRun() {
+    await this.killer.during("take an undo point", this, () => sleep(QUIET_SECOND_MS));
+    const files = new Map(this.session.files);
+    await this.run();
+    const [before_run, { name }] = [...this.session.runs].at(-1);
+    const query = { session_id: this.session.id, run_id: before_run };
+    if (!(await this.call("look", "session_history", query)).runs[0].undoable) return;
+    const input = { action: "restore", before_run, replace: true };
+    this.session.undidRun(name, files, await this.change("undo a run", "session_snapshot", input));
+    this.undoneRuns++;
   }
 
   /** Long enough for a checkpoint, and a kill may fall in it. */

@@ -72,6 +72,13 @@ export class SessionModel {
     this.restored({ variables: this.keptOf(undone.variables, rolled.note), files: before.files }, undone);
   }
 
+  /** `files` are those from before the run of that name. */
+  undidRun(name, files, undone) {
+    this.variables.delete(name);
+    for (const skipped of undone.skipped_variables) this.skipped.add(skipped.name);
+    this.restored({ variables: this.keptOf(undone.variables, undone.note), files }, undone);
+  }
+
   /** A snapshot may lack only the variables that its note accounts for. */
   keptOf(variables, note) {
     for (const language of this.languages) {

@@ -1,5 +1,6 @@
 import { describe, test } from "vitest";
 import { DAY_MS } from "./support/clock.ts";
+import { CARRIED, compare } from "./support/oracle.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
@@ -31,7 +32,9 @@ describe.concurrent("a shell's state", () => {
     );
     const saved = await snapshot(session);
     expect(saved.variables.join(" ")).toBe("PATH SHOWN empty fixed here link list map text greet ll");
-    expect(saved.skipped_variables).toEqual([{ name: "job %1: sleep 60 &", reason: expect.any(String) }]);
+    expect(saved.skipped_variables).toEqual([
+      { name: "job %1: sleep 60 &", reason: expect.any(String), runs: [expect.any(String)] },
+    ]);
     const before = await sh(session, SHOW);
     expect(before.stdout).toMatch(/hello a.*moved/s);
     const copy = await fork(shared.agent, saved);
@@ -40,12 +43,62 @@ describe.concurrent("a shell's state", () => {
     expect((await sh(copy, "pwd")).stdout).toBe(`${copy.workdir}/b\n`);
   });
 
+  test("comes back with its descriptors, limits, hashed commands, RANDOM, SECONDS and last status", async (context) => {
+    needs(context, "linux");
+    const cells = [
+      `RANDOM=7; : $RANDOM; seq 3 >lines; exec 3<lines 4>out 5>>log 6>&1; read -u 3 first; echo a >&4
+       ulimit -Sn 500; hash -p /bin/echo say; enable -n pwd; kept=$(mktemp); echo b >$kept; sleep 0 & wait`,
+      "echo $RANDOM; SECONDS=5000; [[ xy =~ x(y) ]]",
+    ];
+    const probe = `echo $RANDOM $((SECONDS / 1000)) \${BASH_REMATCH[1]}; read -u 3 next; echo $next >&4; echo c >&5
+      cat out log $kept >&6; ulimit -Sn; say d; type -t pwd`;
+    const result = await compare(shared, { language: "bash", cells, probe, by: ["crash", "fork"] });
+    context.expect(result).toMatchObject({
+      ...CARRIED,
+      answers: [context.expect.stringMatching(/^\d+ 5 y\na\n2\nc\nb\n500\nd\nfile$/)],
+    });
+  });
+
+  test("names what it cannot carry, with the runs that made it", async (context) => {
+    needs(context, "linux");
+    const cells = [
+      "exec 3< <(echo a)",
+      "echo a >gone; exec 4<gone; rm gone",
+      "(sleep 60 &)",
+      "echo a >scratch.$$",
+      "history -s ls",
+    ];
+    const { named } = await compare(shared, {
+      language: "bash",
+      cells,
+      probe: "read -u 3",
+      restores: "once",
+    });
+    context.expect(Object.fromEntries(named.map(({ name, cells }) => [name, cells]))).toMatchObject({
+      "descriptor 3": [0],
+      "descriptor 4": [1],
+      "process sleep 60": [2],
+      $$: [3],
+      history: [4],
+    });
+  });
+
   test("is not disturbed by a save", async ({ expect }) => {
     const session = await shared.agent.start();
     const settings = "{ echo $! $-; trap -p; shopt; }";
     await sh(session, `set -a; sleep 60 & ${settings} >before; (exit 7)`);
     await snapshot(session);
     expect((await sh(session, `echo $?; ${settings} >after; diff before after`)).stdout).toBe("7\n");
+  });
+
+  test("keeps an ended job's status, and names a kept id of it", async ({ expect }) => {
+    const session = await shared.agent.start();
+    await sh(session, "(exit 3) & pid=$!");
+    await expect
+      .poll(async () => (await snapshot(session)).skipped_variables)
+      .toMatchObject([{ name: "$!" }]);
+    for (const one of [await fork(shared.agent, await snapshot(session)), session])
+      expect((await sh(one, "wait $!; echo $?")).stdout).toBe("3\n");
   });
 
   test.for(["kill -9 $$", "kill $$; sleep 60"])("is recovered after %s", async (code, { expect }) => {

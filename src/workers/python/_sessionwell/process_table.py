@@ -13,6 +13,16 @@ Moment = tuple[int, int]
 PR_SET_CHILD_SUBREAPER = 36
 
 
+class OpenFile:
+    def __init__(self, path: str, stats: os.stat_result, details: bytes) -> None:
+        fields = dict(line.split(None, 1) for line in details.splitlines())
+        self.path = path
+        self.stats = stats
+        self.position = int(fields[b"pos:"])
+        self.flags = int(fields[b"flags:"], 8)
+        self.is_locked = b"lock:" in fields
+
+
 class ProcessTable:
     """The interface. Its own answers are those for a system that tells nothing."""
 
@@ -38,6 +48,10 @@ class ProcessTable:
     def peak_bytes(self, pid: int) -> int:
         """The most memory that a live process has held."""
         return 0
+
+    def open_file(self, pid: int, fd: int) -> OpenFile | None:
+        """What a process's descriptor has open."""
+        return None
 
     def own_data_bytes(self) -> tuple[int, int]:
         """How much of this process counts against RLIMIT_DATA, and how much of that is in use."""
@@ -83,6 +97,12 @@ class LinuxProcessTable(ProcessTable):
 
     def peak_bytes(self, pid: int) -> int:
         return memory_figures(pid).get(b"VmHWM:", 0)
+
+    def open_file(self, pid: int, fd: int) -> OpenFile | None:
+        link = f"/proc/{pid}/fd/{fd}"
+        with suppress(OSError, KeyError, ValueError):
+            return OpenFile(os.readlink(link), os.stat(link), read_proc(pid, f"fdinfo/{fd}") or b"")
+        return None
 
     def own_data_bytes(self) -> tuple[int, int]:
         figures = memory_figures("self")

@@ -167,9 +167,13 @@ class ImportedReply(TypedDict):
     imported: list[str]
 
 
-class Skipped(TypedDict):
+class Named(TypedDict):
     name: str
     reason: str
+
+
+class Skipped(Named, total=False):
+    cells: list[int]  # The runs that made the change.
 
 
 class Transferred(TypedDict):

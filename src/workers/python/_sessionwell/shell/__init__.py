@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from ..variables import MOST_DESCRIBED
 from .bash import Ended
 from .cells import Cells
 from .state import FORMAT, State
+from .unlisted import Unlisted
 
 if TYPE_CHECKING:
     from ..protocol import (
@@ -36,6 +38,7 @@ class ShellWorker:
         self.requests = LineReader(requests)
         self.replies = replies
         self.cells = Cells(config, bash, self.requests)
+        self.unlisted = Unlisted(self.cells.bash, self.cells.redirect)
 
     def serve(self) -> None:
         while True:
@@ -46,6 +49,7 @@ class ShellWorker:
             request = decode_request(line)
             if request["op"] == "run":
                 send_reply(self.replies, request, self.run(request))
+                self.unlisted.note_cell(request["cell"], request["code"])
             elif request["op"] == "describe":
                 send_reply(self.replies, request, self.describe())
             elif request["op"] == "save":
@@ -70,9 +74,13 @@ class ShellWorker:
         return {"variables": variables[:MOST_DESCRIBED], "total": len(variables)}
 
     def save(self, request: SaveRequest) -> TransferReply:
-        state = self.state()
+        state, unlisted = self.state(), self.unlisted
+        unlisted.read(state)
         names = [one["name"] for one in state.describe(self.cells.fresh)]
-        data = json.dumps({**state.to_saved(self.cells.fresh, self.cells.workdir), "names": names}).encode()
+        saved = state.to_saved(self.cells.fresh, self.cells.workdir)
+        saved["steps"] = [*unlisted.first_steps, *saved["steps"], *unlisted.last_steps]
+        saved.update(names=names, status=self.cells.last_status, beganAt=unlisted.began_at)
+        data = json.dumps(saved).encode()
         if len(data) > request["mostBytes"]:
             return {"failure": "failed", "detail": f"they take more than {request['mostBytes']} bytes"}
         try:
@@ -81,8 +89,7 @@ class ShellWorker:
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             return {"failure": "disk_full" if is_full else "failed", "detail": str(error)}
-        jobs = {f"job %{number}: {text}": "a running job cannot be saved" for number, text in state.jobs}
-        return {"variables": names, "skipped": as_skipped(jobs)}
+        return {"variables": names, "skipped": unlisted.skipped}
 
     def load(self, request: LoadRequest) -> TransferReply:
         try:
@@ -90,6 +97,10 @@ class ShellWorker:
                 saved = json.load(file)
             if saved["format"] != FORMAT:
                 return {"failure": "unreadable", "detail": "another version of Sessionwell saved the shell"}
+            # Release 0.1.0 saved neither the time nor the status.
+            seconds = round(time.time() - saved.get("beganAt", time.time()))
+            saved["steps"].append(("SECONDS", f"eval SECONDS={seconds}"))
+            self.cells.last_status = int(saved.get("status", 0))
             failed = self.cells.restore(saved, request["skip"])
             skipped = {**dict.fromkeys(failed, "the new shell could not restore it"), **request["skip"]}
             names = [name for name in saved["names"] if name not in skipped]

@@ -6,6 +6,7 @@ import os
 import select
 import shlex
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -101,6 +102,7 @@ class Bash:
         self.send(f"exec {CELL}<&{SPARE} {SPARE}<&-")
         names = {"BASH_ARGV0": self.cell, "__sw_state": self.state, "__sw_scratch": self.scratch}
         self.send(" ".join(f"{name}={shlex.quote(file.path)}" for name, file in names.items()))
+        self.send(f"__sw_python={shlex.quote(sys.executable)}")
         self.send(f". {shlex.quote(PRELUDE)}")
 
     def restart(self) -> None:

@@ -93,17 +93,43 @@ __sw_dump() {
   builtin printf '%s\0' "$__sw_at_exit" "${PWD-}"
   builtin declare -p; builtin printf '\0'
   builtin alias -p; builtin printf '\0'
-  builtin set +o; builtin shopt -p; builtin umask -p; builtin printf '\0'
+  builtin set +o; builtin shopt -p; builtin umask -p; builtin enable -a; builtin complete -p; builtin printf '\0'
   builtin trap -p; builtin printf '\0'
   builtin jobs -r; builtin jobs -s; builtin printf '\0'
   [[ $# == 0 ]] || builtin printf '%q ' "$@"; builtin printf '\0'
   builtin dirs -l -p; builtin printf '\0'
+  builtin ulimit -Sa; builtin printf '\0'
+  builtin ulimit -Ha; builtin printf '\0%s\0' "${PATH-}"
+  builtin hash -l; builtin printf '\0'
   builtin declare -F >|"$__sw_scratch"
   while IFS=' ' builtin read -r __sw_name __sw_name __sw_name; do
     builtin printf '%s\0' "$__sw_name"
     builtin declare -f -- "$__sw_name"; builtin printf '\0'
   done <"$__sw_scratch"
   builtin declare -F; builtin printf '\0end'
+}
+
+# Reports for unlisted.py. The descriptors are found before any redirection, which would take one.
+__sw_unlisted() {
+  builtin local __sw_fd __sw_open= __sw_past=
+  for ((__sw_fd = 3; __sw_fd < 240; __sw_fd++)); do
+    [[ ! -e /dev/fd/$__sw_fd ]] || __sw_open+=" $__sw_fd"
+  done
+  builtin history 1 >|"$__sw_scratch"
+  builtin read -r __sw_past <"$__sw_scratch"
+  builtin printf '%s\0' "$__sw_open" "${SECONDS-}" "$!" "${__sw_past:+yes}" >&243
+}
+
+# Bash keeps an ended job's status for a later `wait`, except in POSIX mode. A disowned job has none.
+__sw_last_job() {
+  [[ ! -o posix ]] && ! builtin kill -0 $! || builtin return 0
+  builtin wait $!
+  builtin local __sw_status=$?
+  [[ $__sw_status == 127 ]] || builtin printf '%s\0' "$__sw_status" >&243
+}
+
+__sw_draw() {
+  builtin printf '%s\0' "$RANDOM" "$RANDOM" "$RANDOM" "$RANDOM" >&243
 }
 
 __sw_keep() {

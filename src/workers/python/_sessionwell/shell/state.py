@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 from typing import TYPE_CHECKING, Any
 
 from ..variables import LONGEST_VALUE
@@ -18,12 +19,15 @@ QUOTED = r"""\$'[^'\\]*(?:\\.[^'\\]*)*'|'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""
 COMMAND = re.compile(rf"""(?:{QUOTED}|[^\n'"\\$]+|\$)+""", re.DOTALL)
 DECLARATION = re.compile(r"declare -(\S+) (\w+)=?(.*)", re.DOTALL)
 BASHS_OWN = re.compile(
-    r"__sw_.*|_|BASH(|OPTS|PID|_(ALIASES|ARG[CV]0?|CMDS|COMMAND|LINENO|MONOSECONDS|REMATCH|SOURCE|SUBSHELL"
-    r"|VERSINFO|VERSION|XTRACEFD))|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS"
+    r"__sw_.*|_|BASH(|OPTS|PID|_(ALIASES|ARG[CV]0?|CMDS|COMMAND|LINENO|MONOSECONDS|SOURCE|SUBSHELL"
+    r"|VERSINFO|VERSION))|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS"
     r"|HISTCMD|LINENO|PIPESTATUS|PPID|PWD|S?RANDOM|SECONDS|SHELLOPTS"
 )
 # These options and traps end with the cell that set them.
 CELLS_OWN = re.compile(r".* (errexit|errtrace|monitor|nounset|xtrace|verbose|SIGINT|EXIT|ERR|DEBUG|RETURN)")
+LIMIT = re.compile(r"[( ](-\w)\) +(\w+)$", re.MULTILINE)
+# Bash sets these, so they are carried and not listed.
+UNLISTED = ("OLDPWD", "BASH_REMATCH")
 # Variables whose first values name the sandbox's own folders.
 PLACES = ("HOME", "TMPDIR")
 
@@ -42,8 +46,11 @@ class State:
     def __init__(self, dump: bytes) -> None:
         sections = os.fsdecode(dump).split("\0")
         self.at_exit, self.folder, variables, aliases, options, traps, jobs = sections[:7]
-        self.arguments, stack, *functions, attributes, _ = sections[7:]
+        self.arguments, stack, soft, hard, self.path, self.hashed, *functions, attributes, _ = sections[7:]
         self.stack = stack.splitlines()[1:]
+        # A soft limit comes first, since the hard one cannot go below it.
+        self.limits = [f"ulimit -S {option} {value}" for option, value in LIMIT.findall(soft)]
+        self.limits += [f"ulimit -H {option} {value}" for option, value in LIMIT.findall(hard)]
         self.jobs = re.findall(r"^\[(\d+)\][-+ ] +\S+ +(.*)", jobs, re.MULTILINE)
         declared = filter(None, map(DECLARATION.match, commands_in(variables)))
         self.variables = {found[2]: found[0] for found in declared if not BASHS_OWN.fullmatch(found[2])}
@@ -67,7 +74,7 @@ class State:
         facts = [describe_variable(line) for line in self.own_variables(fresh).values()]
         facts += [{"name": name, "type": "function"} for name in changed(self.functions, fresh.functions)]
         facts += [{"name": name, "type": "alias"} for name in self.aliases]
-        return [one for one in facts if one["name"] != "OLDPWD" and not one["name"].startswith("_")]
+        return [one for one in facts if one["name"] not in UNLISTED and not one["name"].startswith("_")]
 
     def to_saved(self, fresh: State, workdir: str) -> dict[str, Any]:
         """Each step is a name, and the command that brings it back."""
@@ -86,7 +93,20 @@ class State:
         for line in self.settings:
             if line not in fresh.settings or line.endswith((" extglob", " expand_aliases")):
                 steps.append((line, line))
+        steps += self.commands_off_the_path()
+        steps += [(line, line) for line in self.limits if line not in fresh.limits]
         return {"format": FORMAT, "places": places(workdir), "steps": steps}
+
+    def commands_off_the_path(self) -> list[tuple[str, str]]:
+        """Only where bash remembers another program for a name than a new search would find."""
+        hashed = re.findall(r"^builtin hash -p (.+) (\S+)$", self.hashed, re.MULTILINE)
+        # Before bash 5, the listing does not quote a path.
+        paths = {name: shlex.split(path)[0] if path[0] == "'" else path for path, name in hashed}
+        return [
+            (f"the hashed command {name}", f"hash -p {shlex.quote(path)} -- {name}")
+            for name, path in paths.items()
+            if path != shutil.which(name, path=self.path)
+        ]
 
 
 def changed(now: dict[str, str], before: dict[str, str]) -> dict[str, str]:

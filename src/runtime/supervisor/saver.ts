@@ -154,7 +154,7 @@ export class Saver {
       const reply = await this.write(worker, transfer, budget, attempt);
       return this.checkpoints.store(
         transfer,
-        { ...readNames(reply), savedAt, described },
+        { ...readNames(reply, this.history.findRun), savedAt, described },
         workerName,
         sinceRun,
       );

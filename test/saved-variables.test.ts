@@ -146,7 +146,7 @@ test("work that will still change a variable is named, even if no cell's code do
     ],
     { checks: ["threading.enumerate()[1].cancel()"] },
   );
-  expect(skippedNames(saved)).toEqual(["thread Thread-1", "timer append"]);
+  expect(skippedNames(saved)).toEqual(["_", "thread Thread-1", "timer append"]);
 });
 
 test("type parameters come back", (context) => {
@@ -172,13 +172,13 @@ test("another Python loads the data, and names the code", (context) => {
   expect(loaded.skipped[0].reason).toMatch(/^saved by Python 3\.9, and this is Python 3\.\d+: it holds code/);
 });
 
-test("a module whose file has changed or gone is named", () => {
+test("a module whose file has changed or gone comes back as it was imported", () => {
   const { load } = savedSession(python, [
     "import os, pathlib\nfor n in ('edited', 'gone'): pathlib.Path(n + '.py').write_text('class C:\\n  def v(s): return 1')",
     "import edited, gone\nkept = edited.C(); lost = gone.C(); os.remove('gone.py')",
     "pathlib.Path('edited.py').write_text('class C:\\n  def v(s): return 2')",
   ]);
-  expect(skippedNames(load([]))).toEqual(["gone", "lost", "module edited"]);
+  expect(load(["kept.v(), lost.v()"])).toMatchObject({ skipped: [], results: ["(1, 1)"] });
 });
 
 test("a stall or the size limit skips one variable, and saving changes none", () => {

@@ -72,9 +72,9 @@ export const DEFINITION_CASES = [
   ),
   right(
     "loading code that names a later global",
-    "class Late:\n  def __setstate__(s, state): s.v = LATER\nlate = Late(); late.v = 0; LATER = 3",
-    "late.v",
-    "3",
+    "class Late:\n  def __setstate__(s, state): Late.seen = LATER\nlate = Late(); late.v = 0; LATER = 3",
+    "late.v, Late.seen",
+    "(0, 3)",
   ),
 ];
 

@@ -12,8 +12,11 @@ sys.path[0] = os.path.join(os.path.dirname(__file__), "..", "..", "src", "worker
 from _sessionwell import adapters, saving, worker  # noqa: E402
 from _sessionwell.cells import Cells  # noqa: E402
 from _sessionwell.display import Display  # noqa: E402
+from _sessionwell.effects import Effects  # noqa: E402
 from _sessionwell.saving.loader import load  # noqa: E402
 from _sessionwell.saving.saver import save  # noqa: E402
+from _sessionwell.stale import StaleModules  # noqa: E402
+from _sessionwell.watching.watch import Watch  # noqa: E402
 
 
 def peak_bytes():
@@ -30,17 +33,23 @@ def main(job):
     Display(workdir, [])
     adapters.install(cells)
     worker.set_import_path(workdir, None)
-    scope = saving.Scope(cells.namespace, cells, workdir, dict(os.environ), list(sys.path))
+    effects, stale, watch = Effects(cells, workdir), StaleModules(None), Watch(cells.namespace)
+    scope = saving.Scope(cells.namespace, cells, workdir, dict(os.environ), list(sys.path), stale, watch)
     signal.signal(signal.SIGALRM, stall)
     options = {"skip": job.get("skip", {}), "on_step": lambda _: None}
     reply = {}
     for number, source in enumerate(job.get("cells", []), 1):
+        effects.begin(source)
         cells.run(source, number)
+        reads = effects.end(has_succeeded=True).get("reads", [])
+        watch.after_run(number, effects.take_code(), reads)
     before = peak_bytes()
     try:
         if job["op"] == "save":
             most_bytes = job.get("mostBytes", 1 << 40)
-            reply = save(scope, saving.prepare(scope), job["path"], most_bytes=most_bytes, **options)
+            ambient = saving.prepare(scope)
+            with watch.as_imported():
+                reply = save(scope, ambient, job["path"], most_bytes=most_bytes, **options)
         else:
             reply = load(scope, job["path"], **options)
     except (saving.Unreadable, OSError) as error:

@@ -42,6 +42,7 @@ class Cells:
         # `%autoreload` and `%config` set these.
         self.before_run: Callable[[], None] | None = None
         self.shows_every_expression = False
+        self.has_result = False
 
     def run(self, source: str, number: int) -> object:
         """Returns the value of the last expression."""
@@ -56,6 +57,7 @@ class Cells:
         if command in BARE_COMMANDS and command not in self.namespace and is_one_command(source):
             source = f"%{source.strip()}"
         value = self.execute(source, name, self.namespace)
+        self.has_result = value is not None
         if value is not None:
             self.results.remember(number, value)
         return value

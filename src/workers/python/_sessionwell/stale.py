@@ -36,10 +36,10 @@ def stamp_of(path: str) -> Stamp | None:
     return stats.st_ctime_ns, stats.st_size, stats.st_ino
 
 
-def digest_of(path: str) -> int | None:
+def text_of(path: str) -> bytes | None:
     try:
         with open_file(path, "rb") as file:
-            return hash(file.read())
+            return file.read()
     except OSError:
         return None
 
@@ -59,12 +59,16 @@ def definitions_in(code: CodeType) -> list[ref[CodeType]]:
 
 
 class Source:
-    def __init__(self, name: str, path: str) -> None:
+    def __init__(self, name: str, path: str, earlier_text: bytes | None = None) -> None:
         self.name = name
         self.path = path
         self.stamp = stamp_of(path)
-        self.digest = digest_of(path)
-        self.differs = False
+        on_disk = text_of(path)
+        text = on_disk if earlier_text is None else earlier_text
+        self.digest: int | None = hash(text)
+        self.differs = text != on_disk
+        # A save holds the project's own code as it was imported.
+        self.text = text if path.endswith(".py") and "/.packages/" not in path else None
         # The stamp that `%autoreload` could not load.
         self.failed_at: Stamp | None = None
         self.definitions: list[ref[CodeType]] = []
@@ -79,7 +83,7 @@ class Source:
         stamp = stamp_of(self.path)
         if stamp != self.stamp:
             self.stamp = stamp
-            self.differs = digest_of(self.path) != self.digest
+            self.differs = hash(text_of(self.path)) != self.digest
         return self.differs
 
 
@@ -95,6 +99,8 @@ class StaleModules:
         self.has_loaded = False
         self.began_at = time_ns()
         self.will_be_reloaded: Callable[[Source], bool] = lambda _: False
+        # During a load: what each file held when the saved session imported it.
+        self.earlier_texts: dict[str, bytes] = {}
         self.note_loads()
 
     def note_loads(self) -> None:
@@ -104,8 +110,13 @@ class StaleModules:
         def get_code(loader: Any, fullname: str) -> Any:
             self.has_loaded = True
             path = os.fspath(loader.path)
-            source = Source(fullname, path) if is_the_users(path) else None
-            code = original(loader, fullname)
+            earlier = self.earlier_texts.pop(path, None)
+            source = Source(fullname, path, earlier) if is_the_users(path) else None
+            code = (
+                loader.source_to_code(earlier, path)
+                if source and source.differs
+                else original(loader, fullname)
+            )
             if source and code:
                 source.definitions = definitions_in(code)
                 self.add(source)

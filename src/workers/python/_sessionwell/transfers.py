@@ -99,9 +99,9 @@ class Transfers:
     def write(
         self, request: SaveRequest, path: str, ambient: saving.Ambient, tell_step: Step
     ) -> TransferReply:
-        save = import_saver()
         try:
-            with StallAlarm(request["stallSeconds"], tell_step) as on_step:
+            with self.scope.watch.as_imported(), StallAlarm(request["stallSeconds"], tell_step) as on_step:
+                save = import_saver()
                 most, skip, earlier = request["mostBytes"], request["skip"], request.get("earlier")
                 return save(
                     self.scope, ambient, path, on_step=on_step, most_bytes=most, skip=skip, earlier=earlier

@@ -19,6 +19,7 @@ from .limits import MemoryLimit
 from .outbox import outbox
 from .own_imports import OwnImports
 from .stale import StaleModules
+from .watching import Watching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Worker:
         self.display = Display(self.workdir, programs["shrinkPng"])
         self.cells = Cells(self.namespace)
         self.effects = Effects(self.cells, self.workdir)
+        self.watching = Watching(self.namespace)
         self.made_transfers: Transfers | None = None
         adapters.install(self.cells)
         vars(builtins).update(
@@ -79,7 +81,11 @@ class Worker:
                 return
             request = decode_request(line)
             if request["op"] == "run":
-                outbox.reply(request, self.run(request))
+                reply = self.run(request)
+                outbox.reply(request, reply)
+                self.watching.after_run(
+                    request["cell"], self.effects.take_code(), reply["effects"].get("reads", [])
+                )
             elif request["op"] == "describe":
                 outbox.reply(request, self.describe())
             elif request["op"] == "imported":
@@ -111,6 +117,8 @@ class Worker:
         refresh_import_cache(self.workdir)
         self.stale.begin_run()
         self.effects.begin(request["code"])
+        if not self.effects.is_arithmetic:
+            self.watching.before_run()
         self.display.begin_run()
         self.take_step(execute, request, reply, is_first=True)
         if "matplotlib.pyplot" in sys.modules:
@@ -176,7 +184,15 @@ class Worker:
             with OwnImports():
                 from .saving import Scope
                 from .transfers import Transfers
-            scope = Scope(self.namespace, self.cells, self.workdir, self.initial_environ, self.initial_path)
+            scope = Scope(
+                self.namespace,
+                self.cells,
+                self.workdir,
+                self.initial_environ,
+                self.initial_path,
+                self.stale,
+                self.watching.watch(),
+            )
             self.made_transfers = Transfers(scope, self.requests, self.wait)
         return self.made_transfers
 

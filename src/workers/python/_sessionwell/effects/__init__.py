@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..cells import Cells
     from ..protocol import RunEffects
+    from .syntax import Facts
     from .tracker import Tracker
 
 ARITHMETIC = "0123456789+-*/%(). \n"
@@ -51,6 +52,13 @@ class Effects:
         finally:
             self.cells.parsed.clear()
         return {"reads": ["*"], "changes": ["*"], "opens": ["*"]}
+
+    def take_code(self) -> list[Facts]:
+        """The facts of the code that the last run may have run."""
+        if not self.tracker:
+            return []
+        code, self.tracker.code = self.tracker.code, []
+        return code
 
     def forget(self) -> None:
         """Call when the variables were replaced."""

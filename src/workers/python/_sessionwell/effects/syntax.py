@@ -31,6 +31,7 @@ class Call:
         self.first_text = text_of(first)
         self.first_name = first.id if isinstance(first, ast.Name) else None
         modes = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "mode")]
+        self.is_command = False  # Its arguments are constants, and nothing uses its result.
         self.has_write_mode = any(text_of(mode) not in ("r", "rb", "rt") for mode in modes)
 
 
@@ -48,6 +49,7 @@ class Facts:
         self.changed: dict[str, int] = {}  # The object itself changes, from that time.
         self.changed_inside: set[tuple[str, ...]] = set()  # Something changes below this dotted name.
         self.assigned_into: set[str] = set()  # An attribute or an item is set below this name.
+        self.targets: set[tuple[str, ...]] = set()  # The dotted names that are set or deleted.
         self.fitted: set[str] = set()
         self.meddles = False  # May change anything that it reads.
         self.reaches_any_name = False
@@ -99,6 +101,7 @@ class Reader(ast.NodeVisitor):
         self.class_name: str | None = None
         self.is_private = False  # Names that are bound now belong to a class or a comprehension.
         self.being_built: str | None = None
+        self.shown: ast.stmt | None = None  # The statement whose value was the cell's result.
 
     def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
         for node in nodes:
@@ -183,6 +186,7 @@ class Reader(ast.NodeVisitor):
         if not isinstance(node.ctx, ast.Load):
             if dotted(node.value) != (self.being_built,):
                 self.assign_into(node.value)
+                self.facts.targets.add(dotted(node))
         elif word in libraries.CHANGES_ITS_OWNER:
             self.change(node.value)
         elif word.startswith(libraries.CHANGES_A_MODEL):
@@ -227,6 +231,12 @@ class Reader(ast.NodeVisitor):
         if word == "seed" and is_first and node.args:
             facts.seeds.append(dotted(callee))
         facts.calls.append(Call(node, word))
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        self.visit(node.value)
+        if isinstance(call := node.value, ast.Call) and node is not self.shown:
+            given = [*call.args, *(each.value for each in call.keywords)]
+            self.facts.calls[-1].is_command = all(isinstance(each, ast.Constant) for each in given)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
@@ -357,8 +367,9 @@ class Reader(ast.NodeVisitor):
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
 
 
-def facts_of_cell(tree: ast.Module) -> Facts:
+def facts_of_cell(tree: ast.Module, *, has_result: bool = False) -> Facts:
     reader = Reader()
+    reader.shown = tree.body[-1] if has_result and tree.body else None
     reader.visit_all(tree.body)
     return reader.facts
 
@@ -406,6 +417,7 @@ def merge(facts: Facts, inner: Facts) -> None:
     facts.changed.update(inner.changed)
     facts.changed_inside |= inner.changed_inside
     facts.assigned_into |= inner.assigned_into
+    facts.targets |= inner.targets
     facts.fitted |= inner.fitted
     facts.meddles |= inner.meddles
     facts.reaches_any_name |= inner.reaches_any_name

@@ -60,6 +60,8 @@ class Tracker:
         self.background: set[str] = set()
         # The functions that cells have handed to a library, by that library's state.
         self.hooks: dict[str, Facts] = {}
+        # The last run's cell, and the functions that it may have called.
+        self.code: list[Facts] = []
 
     def current_ids(self) -> dict[str, int]:
         names = self.namespace.copy()
@@ -78,7 +80,7 @@ class Tracker:
             self.ids["_"], self.footprints["_"] = id(self.namespace["_"]), NOTHING
 
     def effects_of(self, trees: list[ast.Module], has_succeeded: bool) -> RunEffects:
-        cells = [facts_of_cell(tree) for tree in trees]
+        cells = [facts_of_cell(tree, has_result=self.cells.has_result) for tree in trees]
         ids = self.current_ids()
         rebound = set() if ids == self.ids else {name for name, _ in ids.items() - self.ids.items()}
         deleted = self.ids.keys() - ids.keys()
@@ -92,6 +94,7 @@ class Tracker:
         self.follow_hooks(usage)
         self.link(after, usage.footprints())
         usage.judge()
+        self.code = usage.code
 
         stored = {name for facts in usage.code for name in facts.stored}
         unsure |= {name for facts in usage.code[1:] for name in facts.stored if name in ids}

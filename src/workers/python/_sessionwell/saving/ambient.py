@@ -22,6 +22,7 @@ class Ambient:
 
 
 def prepare(scope: Scope) -> Ambient:
+    scope.watch.compare()  # Here and not in the fork, so that the next save need not judge the same runs.
     ambient = Ambient()
     with suppress(KeyError, AttributeError):
         ambient.random_state = sys.modules["random"].getstate()

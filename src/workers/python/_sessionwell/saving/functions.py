@@ -22,6 +22,8 @@ def function_recipe(function: FunctionType, owners: Owners) -> Recipe:
     home: object = function.__globals__
     if id(home) in owners.names_by_globals:
         home = Call(globals_of, (owners.names_by_globals[id(home)],))
+    elif id(home) in owners.made:
+        home = Call(vars, (owners.made[id(home)],))
     # From Python 3.14, reading annotations evaluates them.
     annotations = "__annotate__" if getattr(function, "__annotate__", None) else "__annotations__"
     state = {name: getattr(function, name) for name in (*ATTRIBUTES, annotations) if hasattr(function, name)}

@@ -26,7 +26,9 @@ class Layout:
         others = [parent for parent in kind.__mro__ if parent not in KNOWN_BASES]
         self.slots = slots_of(others)
         self.has_dict = kind.__dictoffset__ != 0
-        self.has_own_hash = isinstance(kind.__hash__, FunctionType)
+        # Asking a mock's class for `__hash__` would make one more mock.
+        hashes = (vars(each)["__hash__"] for each in kind.__mro__ if "__hash__" in vars(each))
+        self.has_own_hash = isinstance(next(hashes), FunctionType)
         is_native = any(isinstance(vars(each).get("__new__"), BuiltinFunctionType) for each in others)
         has_hooks = any(hook in vars(each) for each in others for hook in HOOKS)
         self.is_plain = not is_native and not has_hooks

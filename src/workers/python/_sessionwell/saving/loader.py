@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from .container import Reader
 from .functions import lasting_name
+from .module_state import put_back
+from .origins import SameFiles
 from .owners import fingerprint
 from .replay import Replay, Unpickler
-from .scope import COSTS_ONE_VARIABLE, PYTHON, Loading, Scope, Stalled, reason_for, report
+from .scope import COSTS_ONE_VARIABLE, NAMED_STEPS, PYTHON, Loading, Scope, Stalled, reason_for, report
 from .surroundings import restore_surroundings
 
 if TYPE_CHECKING:
@@ -37,6 +39,14 @@ class Loader:
         self.reader = Reader(path, lambda: on_step(self.step))
         self.index = self.reader.index()
         self.skipped = {name: skip[name] for name in self.index["names"] if name in skip}
+        self.skip = skip
+        records = self.index["records"]
+        self.skipped.update({each["name"]: skip[each["name"]] for each in records if each["name"] in skip})
+        self.early = set(map(id, records[: self.index.get("early", 0)]))
+        self.files: SameFiles | None = None  # Until the session's imports have been made again.
+        self.not_imported: dict[str, str] = {}
+        self.modules: list[tuple[Record, Any]] = []
+        self.cells: dict[str, list[int]] = {}
 
     def load(self) -> Transferred:
         self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"]))
@@ -49,14 +59,33 @@ class Loader:
         for cell, source in self.index["sources"].items():
             Loading.cell_names[cell] = lasting_name(cell, source)
             self.scope.cells.remember(Loading.cell_names[cell], source)
-        rest, memo = self.load_quickly(self.index["records"])
-        if rest:
-            self.load_step_by_step(rest, memo)
+        with SameFiles(self.scope, self.index.get("origins", {"files": {}, "imports": {}})) as self.files:
+            rest, memo = self.load_quickly(self.index["records"])
+            if rest:
+                self.load_step_by_step(rest, memo)
         self.on_step("")
         names = [name for name in self.index["names"] if name not in self.skipped]
         for name in names:  # This puts the variables back in the order in which they were made.
             namespace[name] = namespace.pop(name)
-        return report(names, {**self.skipped, **self.changed_modules()})
+        self.put_modules_back()
+        return report(names, {**self.skipped, **self.changed_modules(), **self.not_imported}, self.cells)
+
+    def import_again(self) -> None:
+        files, self.files = self.files, None
+        if files and files.imports:
+            self.not_imported = files.import_all(self.skip, self.on_step)
+            # An import may set a variable of the environment, or the path, which a cell then changed.
+            restore_surroundings(self.scope, self.index["surroundings"])
+
+    def put_modules_back(self) -> None:
+        watch = self.scope.watch
+        watch.accept(watch.groups.values())
+        for record, slots in self.modules:
+            try:
+                put_back(watch, slots)
+            except COSTS_ONE_VARIABLE as error:
+                self.fail(record, error)
+        watch.accept({place.group for place, _ in watch.changes})
 
     def load_quickly(self, records: list[Record]) -> tuple[list[Record], list[object]]:
         """Returns the records that are left, and the finished objects that they can refer to."""
@@ -103,7 +132,8 @@ class Loader:
                 try:
                     self.begin(record)
                     self.keep(record, replay.build(plan)[-1])
-                    self.skipped.pop(record["name"], None)
+                    if record["role"] != "module":  # A module can have several records.
+                        self.skipped.pop(record["name"], None)
                 except COSTS_ONE_VARIABLE as error:
                     self.fail(record, error)
                     if isinstance(error, NameError):
@@ -111,22 +141,32 @@ class Loader:
             plans = waiting if len(waiting) < len(plans) else []
 
     def begin(self, record: Record) -> None:
-        self.step = record["name"] if record["role"] == "variable" else ""
+        if id(record) not in self.early:
+            self.import_again()
+        self.step = record["name"] if record["role"] in NAMED_STEPS else ""
         self.on_step(self.step)
 
-    def keep(self, record: Record, value: object) -> None:
+    def keep(self, record: Record, value: Any) -> None:
         if record["role"] == "variable":
             self.scope.namespace[record["name"]] = value
+        elif record["role"] == "module":
+            self.modules.append((record, value))
+        elif record["role"] == "entry":
+            self.scope.watch.enter_module(*value)
 
     def fail(self, record: Record, error: BaseException) -> None:
         reason = reason_for(error)
         if not Loading.is_same_python:
             reason = f"saved by Python {self.index['python']}, and this is Python {PYTHON}: {reason}"
+        if record["role"] == "module":
+            reason = f"its state could not be put back: {reason}"
+            self.cells[record["name"]] = record["cells"]
         if record["role"] != "shared":
             self.skipped[record["name"]] = reason
 
     def changed_modules(self) -> dict[str, str]:
-        saved = self.index["modules"].items() if Loading.is_same_python else ()
+        """Only files of 0.1.0 lack the source of the project's modules."""
+        saved = self.index.get("modules", {}).items() if Loading.is_same_python else ()
         return {
             f"module {name}": "its file has changed since it was imported, and the new code is now in use"
             for name, before in saved

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import io
-import os
 import sys
 import zlib
 from contextlib import suppress
@@ -12,36 +11,39 @@ from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from ..watching.places import attributes_of
+from ..watching.watch import Watch
+from .inside import refill_attributes as refill_attributes  # Files of 0.1.0 name it here.
+from .inside import way_to
+from .origins import made_module_recipe
 from .scope import Loading, Recipe, Refused, then
 
-LIBRARY_FOLDERS = (
-    os.path.dirname(os.__file__) + os.sep,
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-)
 CONTAINERS = (dict, list, set, bytearray)
 VALUES = {str, int, float, bool, bytes, tuple, frozenset, complex, type(None)}
 STANDARD_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
-attributes_of = vars(ModuleType)["__dict__"].__get__  # Unlike `vars`, this loads no lazy module.
 
 
 class Owners:
-    def __init__(self, namespace: dict[str, Any]) -> None:
+    def __init__(self, namespace: dict[str, Any], watch: Watch) -> None:
         self.namespace = namespace
+        self.watch = watch
         self.places: dict[int, list[tuple[str, str]]] = {}
         self.modules: dict[str, dict[str, Any]] = {}
-        self.users_modules: set[str] = set()
         self.containers: dict[int, object] = {}
         for name, module in list(sys.modules.items()):
             if issubclass(type(module), ModuleType) and attributes_of(module) is not namespace:
                 self.add(name, attributes_of(module))
         self.names_by_globals = {id(members): name for name, members in reversed(self.modules.items())}
+        # The modules that no import would find, by the id of their globals.
+        held = [each for each in (*namespace.values(), *watch.modules.values()) if type(each) is ModuleType]
+        self.made = {id(vars(each)): each for each in held if id(vars(each)) not in self.names_by_globals}
+        self.made.pop(id(namespace), None)
 
     def add(self, module: str, members: dict[str, Any]) -> None:
         self.modules[module] = members
-        file = members.get("__file__")
-        is_source = isinstance(file, str) and file.endswith(".py")
-        if is_source and not str(file).startswith(LIBRARY_FOLDERS) and "-packages" + os.sep not in str(file):
-            self.users_modules.add(module)
+        group = self.watch.groups.get(module)
+        if group and group.is_own:  # Its data is saved whole, and the watch knows the way to the rest.
+            return
         for name, value in list(members.items()):
             # A variable that was once a cell's result is `_3` or `__` too, and no module owns it.
             is_result = module == "builtins" and (not name.strip("_") or name[1:].isdigit())
@@ -63,34 +65,27 @@ class Owners:
             if name == "_" or (module == "sys" and name.startswith("last_")):
                 return False
             is_imported = self.namespace.get(name) is value
-            return is_homeless or is_imported or module in self.users_modules or package_of(module) == home
+            return is_homeless or is_imported or package_of(module) == home
 
         # The first module that holds an object is most likely the one that made it.
-        owned = [place for place in places if owns(*place)]
-        return min(owned, key=lambda place: place[0] in self.users_modules, default=None)
+        return next((place for place in places if owns(*place)), None)
 
     def reference(self, value: object) -> Recipe | None:
         place = self.place_of(value)
-        if place is None:
-            return None
-        arguments = (*place, type(value).__name__)
-        if place[0] not in self.users_modules or callable(value) and not has_plain_state(value):
-            return member, arguments
-        if has_plain_state(value):
-            return then(member, arguments, refill_attributes, dict(vars(value)))
-        return (member, arguments) if type(value) is object else None
+        return None if place is None else (member, (*place, type(value).__name__))
+
+    def globals_of_cells(self) -> list[tuple[object, Recipe]]:
+        return [(self.namespace, (globals_of, (None,))), (vars(builtins), (globals_of, ("builtins",)))]
 
     def shared_containers(self) -> list[tuple[object, Recipe]]:
         """The pickler asks us nothing about a dict or a list, so the likeliest are written ahead."""
-        found: dict[int, tuple[object, Recipe]] = {
-            id(self.namespace): (self.namespace, (globals_of, (None,))),
-            id(vars(builtins)): (vars(builtins), (globals_of, ("builtins",))),
-        }
+        found: dict[int, tuple[object, Recipe]] = {}
         candidates = [*self.namespace.values(), sys.path, sys.modules, sys.argv]
         for value in candidates:
             if not any(type(value) is kind for kind in CONTAINERS) or id(value) in found:
                 continue
-            if recipe := self.container_recipe(value):
+            is_written = value is self.namespace or value is vars(builtins)
+            if not is_written and (recipe := self.container_recipe(value)):
                 found[id(value)] = value, recipe
         if isinstance(marker := self.modules.get("argparse", {}).get("SUPPRESS"), str):
             found[id(marker)] = (
@@ -102,9 +97,13 @@ class Owners:
     def container_recipe(self, value: Any) -> Recipe | None:
         if id(value) in self.names_by_globals:
             return globals_of, (self.names_by_globals[id(value)],)
+        if id(value) in self.made:
+            return vars, (self.made[id(value)],)
         place = self.place_of(value)
         if place is None:
-            return None
+            inner = self.watch.finder.seen.get(id(value))
+            is_librarys = inner and not (inner.anchor or inner.group.is_own or inner.group.is_familiar)
+            return way_to(inner) if inner and is_librarys else None
         if place[0] == "sys":
             return member, (*place, type(value).__name__)
         return then(container, (*place, type(value)), refill, value.copy())
@@ -120,7 +119,8 @@ class Owners:
         if sys.modules.get(name) is not module:
             name = self.names_by_globals.get(id(members))
         if name is None:
-            raise Refused("a module that was not imported by name cannot be saved")
+            self.made[id(members)] = module
+            return made_module_recipe(module)
         parts = [part for part in self.modules if part.startswith(name + ".") and "__main__" not in part]
         return import_with_parts, (name, parts)
 
@@ -141,13 +141,6 @@ def is_standard_stream(stream: Any) -> bool:
         return bool(stream.fileno() <= 2)
     except Exception:
         return True
-
-
-def has_plain_state(value: object) -> bool:
-    kind: Any = type(value)
-    is_special = isinstance(value, (type, FunctionType)) or kind.__reduce_ex__ is not object.__reduce_ex__
-    is_special = is_special or kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__")
-    return not is_special and kind.__new__ is object.__new__ and hasattr(value, "__dict__")
 
 
 def is_importable(thing: Any) -> bool:
@@ -181,10 +174,6 @@ def refill(target: Any, contents: Any) -> None:
     (target.update if isinstance(target, (dict, set)) else target.extend)(contents)
 
 
-def refill_attributes(target: object, contents: object) -> None:
-    refill(vars(target), contents)
-
-
 def globals_of(module: str | None) -> dict[str, Any]:
     return Loading.namespace if module is None else vars(import_module(module))
 
@@ -199,7 +188,7 @@ def import_with_parts(name: str, parts: list[str]) -> ModuleType:
 
 
 def fingerprint(members: dict[str, Any]) -> int:
-    """A checksum of the code that a module is running, which its file may no longer hold."""
+    """A checksum of a module's code. Files of 0.1.0 have this in place of the module's source."""
     name = members.get("__name__")
     things = list(members.values())
     classes = [thing for thing in things if issubclass(type(thing), type) and thing.__module__ == name]

@@ -10,9 +10,10 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import arrays, classes, functions, instances, leftovers, libraries, natives
+from . import altered, arrays, classes, functions, instances, leftovers, libraries, natives
 from .ambient import Ambient
 from .container import Writer
+from .inside import reference_inside
 from .natives import is_a
 from .owners import Owners, is_importable
 from .scope import Call, Chooser, Recipe, Saving, then
@@ -34,6 +35,10 @@ class Recipes(pickle.Pickler):
         self.on_code = on_code
         self.choosers: dict[int, tuple[type, Chooser, bool]] = {}
         self.has_own_hashes = False
+        self.watched = owners.watch.finder.seen
+        # Whether to save the attributes that a class's own pickling may leave out, and whether any were.
+        self.saves_whole = True
+        self.has_saved_whole = False
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -43,6 +48,13 @@ class Recipes(pickle.Pickler):
             self.choosers[id(kind)] = kind, *self.chooser_for(value)
         _, choose, may_be_owned = self.choosers[id(kind)]
         recipe = self.owners.reference(value) if may_be_owned and id(value) in self.owners.places else None
+        if (
+            not recipe
+            and id(value) in self.watched
+            and choose != self.definition
+            and not issubclass(kind, ModuleType)
+        ):
+            recipe = reference_inside(self.owners.watch, value)
         return recipe or choose(value) or NotImplemented
 
     def chooser_for(self, value: Any) -> tuple[Chooser, bool]:
@@ -73,6 +85,8 @@ class Recipes(pickle.Pickler):
             return natives.RECIPES[kind], True
         if choose := leftovers.chooser_for(kind):
             return choose, True
+        if not issubclass(kind, enum.Enum) and altered.may_alter(kind, self.owners.watch):
+            return self.unless_live(value, functools.partial(self.whole, instances.Layout(kind))), True
         if is_importable(kind) or not kind.__flags__ & classes.IS_HEAP_TYPE:
             # Pickle would ask an empty instance for `__setstate__`, which a wrapper passes on and fails.
             if instances.is_plain_wrapper(kind):
@@ -100,7 +114,11 @@ class Recipes(pickle.Pickler):
             return None
         is_from_cell = is_from_cell or getattr(thing, "__module__", None) == "__main__"
         is_built_in = id(thing) in classes.BUILT_IN
-        if not is_from_cell and not is_built_in and (recipe := self.owners.reference(thing)):
+        if (
+            not is_from_cell
+            and not is_built_in
+            and (recipe := self.owners.reference(thing) or reference_inside(self.owners.watch, thing))
+        ):
             return recipe
         if is_function:
             return functions.function_recipe(thing, self.owners)
@@ -114,6 +132,17 @@ class Recipes(pickle.Pickler):
     def code(self, code: CodeType) -> Recipe:
         self.on_code(code)
         return functions.code_recipe(code)
+
+    def whole(self, layout: instances.Layout, value: Any) -> Recipe | None:
+        kind = layout.kind
+        if not self.saves_whole or (isinstance(kind, Hashable) and kind in copyreg.dispatch_table):
+            return None if is_importable(kind) else self.instance(layout, value)
+        self.has_own_hashes = self.has_own_hashes or layout.has_own_hash
+        recipe = altered.whole_recipe(value)
+        if isinstance(recipe, str):
+            return None if is_importable(kind) else by_attributes(value)
+        self.has_saved_whole = True
+        return recipe
 
     def instance(self, layout: instances.Layout, value: Any) -> Recipe | None:
         self.has_own_hashes = self.has_own_hashes or layout.has_own_hash

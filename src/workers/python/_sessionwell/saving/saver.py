@@ -12,15 +12,29 @@ from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import natives
+from ..watching.watch import MOST_CELLS
+from . import addresses, natives
 from .ambient import Ambient
 from .container import WriteFailed, Writer
 from .instances import Layout
-from .libraries import settings
-from .owners import Owners, fingerprint
+from .libraries import accounts_for, settings
+from .module_state import Slot, slots_by_module
+from .origins import origins
+from .owners import Owners
 from .padding import least_counts, pad
 from .recipes import Recipes
-from .scope import COSTS_ONE_VARIABLE, LAST_RESULT, PYTHON, Call, Recipe, Scope, reason_for, report
+from .scope import (
+    COSTS_ONE_VARIABLE,
+    LAST_RESULT,
+    NAMED_STEPS,
+    PYTHON,
+    Call,
+    Recipe,
+    Scope,
+    Stalled,
+    reason_for,
+    report,
+)
 from .surroundings import surroundings
 
 if TYPE_CHECKING:
@@ -32,6 +46,7 @@ WORKERS_OWN = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__builtins__"),
     *("__warningregistry__", "__annotations__", "__annotate__", "__conditional_annotations__"),
 }
+NATIVE_PARTS = {"posix": "os"}
 INDEX_BYTES_PER_RECORD = 70
 CLASS_STATEMENT = re.compile(r"^\s*class\s+(\w+)", re.MULTILINE)
 
@@ -70,25 +85,32 @@ class Saver:
         self.on_step = on_step
         self.step = ""
         self.writer = Writer(path, earlier, most_bytes, lambda: on_step(self.step))
-        self.owners = Owners(scope.namespace)
+        self.owners = Owners(scope.namespace, scope.watch)
         self.pickler = Recipes(self.writer, self.owners, ambient, self.keep_source)
         self.records: list[dict[str, Any]] = []
         self.cells_needed: dict[str, None] = {}
         self.cells_by_class: dict[str, str] | None = None
         self.last_saved: object = None
+        # What is named, though some or all of it comes back, and the runs that made it so.
+        self.flawed: dict[str, str] = {}
+        self.cells: dict[str, list[int]] = {}
 
     def save(self, skip: dict[str, str]) -> Transferred:
         namespace = list(self.scope.namespace.items())
         variables = {
             name: value for name, value in namespace if type(name) is str and name not in WORKERS_OWN
         }
-        index = {
+        index: dict[str, Any] = {
             "python": PYTHON,
             "bytecode": MAGIC_NUMBER.hex(),
             "surroundings": surroundings(self.scope),
-            "modules": {name: fingerprint(self.owners.modules[name]) for name in self.owners.users_modules},
+            "origins": origins(self.scope),
         }
         self.writer.reserved = len(json.dumps(index)) + INDEX_BYTES_PER_RECORD
+        for container, recipe in self.owners.globals_of_cells():
+            self.add_shared(container, recipe)
+        self.add_entries(skip)
+        index["early"] = len(self.records)
         for container, recipe in self.owners.shared_containers():
             self.add_shared(container, recipe)
         skipped = {name: skip[name] for name in variables if name in skip}
@@ -102,11 +124,67 @@ class Saver:
         for name, read in settings(self.ambient).items():
             if reason := self.add("setting", name, read):
                 skipped[name] = reason
+        modules = slots_by_module(self.scope.watch, self.owners.places)
+        for module, slots in modules.items():
+            self.add_module(f"module {module}", slots, skip)
+        self.name_native_state()
         self.on_step("")
         names = [name for name in variables if name not in skipped]
+        if self.scope.watch.uses_ids:
+            held = {f"module {name}": [slot.value for slot in slots] for name, slots in modules.items()}
+            self.name_addresses({**{name: variables[name] for name in names}, **held})
         sources = {name: text for name, text in self.scope.cells.sources.items() if name in self.cells_needed}
         self.writer.finish({**index, "names": names, "sources": sources, "records": self.records})
-        return report(names, {**skipped, **self.ambient.running})
+        if any(
+            variables[name] is variables.get(LAST_RESULT)
+            for name in skipped
+            if name != LAST_RESULT and name in variables
+        ):
+            skipped.pop(LAST_RESULT, None)  # The value is named already.
+        return report(names, {**self.flawed, **skipped, **self.ambient.running}, self.cells)
+
+    def add_entries(self, skip: dict[str, str]) -> None:
+        """What cells have put in `sys.modules` by hand is loaded before any import, which may need it."""
+        watch = self.scope.watch
+        for module, cells in watch.entries.items():
+            name = f"module {module}"
+            reason = skip.get(name) or self.add("entry", name, lambda: (module, watch.modules[module], cells))  # noqa: B023
+            if reason:
+                self.flawed[name] = f"a cell put it in sys.modules, and it was not saved: {reason}"
+                self.cells[name] = cells
+
+    def add_module(self, name: str, slots: list[Slot], skip: dict[str, str]) -> None:
+        reason = skip.get(name) or self.add("module", name, lambda: [slot.saved() for slot in slots])
+        cells = sorted({cell for slot in slots for cell in slot.cells})[-MOST_CELLS:]
+        if not reason:
+            self.records[-1]["cells"] = cells
+            if name in self.flawed:
+                self.cells.setdefault(name, cells)
+        if reason and len(slots) > 1 and name not in skip:
+            self.add_module(name, slots[: len(slots) // 2], skip)
+            self.add_module(name, slots[len(slots) // 2 :], skip)
+        elif reason and (missed := [slot for slot in slots if slot.is_missed() or name in skip]):
+            self.flawed.setdefault(name, f"{missed[0].label()} is back as the import left it: {reason}")
+            self.cells[name] = sorted(
+                {*self.cells.get(name, ()), *(cell for slot in missed for cell in slot.cells)}
+            )
+
+    def name_native_state(self) -> None:
+        for (package, module, setter), (call, cells) in self.scope.watch.unseen.items():
+            if accounts_for(module, setter) or accounts_for(package, setter):
+                continue
+            name = f"module {NATIVE_PARTS.get(package, package.lstrip('_'))}"
+            self.flawed.setdefault(
+                name, f"{call}() may have changed state in native code, which cannot be saved"
+            )
+            self.cells[name] = sorted({*self.cells.get(name, ()), *cells})
+
+    def name_addresses(self, values: dict[str, object]) -> None:
+        saved = self.pickler.memo.copy()
+        for name, value in values.items():
+            self.on_step("")
+            if name != LAST_RESULT and addresses.holds_an_address(value, saved):
+                self.flawed.setdefault(name, addresses.REASON)
 
     def add_shared(self, container: object, recipe: Recipe) -> None:
         self.owners.containers.pop(id(container), None)
@@ -129,9 +207,17 @@ class Saver:
         copied = sorted((memo[key][0], key) for key in self.owners.containers if key in memo)
         return [self.owners.containers.pop(key) for _, key in reversed(copied)]
 
-    def add(self, role: str, name: str, read: Callable[[], object], *, is_deep: bool = False) -> str | None:
+    def add(
+        self,
+        role: str,
+        name: str,
+        read: Callable[[], object],
+        *,
+        is_deep: bool = False,
+        is_whole: bool = True,
+    ) -> str | None:
         """Saves one value. Returns the reason if the value cannot be saved."""
-        self.step = name if role == "variable" else ""
+        self.step = name if role in NAMED_STEPS else ""
         before = self.writer.end, self.writer.reserved
         cells_before = len(self.cells_needed)
         has_begun = False
@@ -144,23 +230,31 @@ class Saver:
             has_begun = True
             self.writer.pieces = []
             self.writer.reserved += INDEX_BYTES_PER_RECORD + 2 * len(json.dumps(name))
-            self.pickler.has_own_hashes = False
+            self.pickler.has_own_hashes = self.pickler.has_saved_whole = False
+            self.pickler.saves_whole = is_whole
             counts = self.owners.reference_counts()
             self.pickler.dump(boxed)
             copied = self.copied_containers(counts)
         except COSTS_ONE_VARIABLE as error:
             self.on_step("")
+            may_do_with_less = has_begun and self.pickler.has_saved_whole and not isinstance(error, Stalled)
             if has_begun:
                 self.go_back(before, cells_before)
-            if not isinstance(error, RecursionError) or is_deep:
+            if isinstance(error, RecursionError) and not is_deep:
+                return self.add(role, name, read, is_deep=True, is_whole=is_whole)
+            if not may_do_with_less:
                 return reason_for(error)
-            return self.add(role, name, read, is_deep=True)
+            if not (reason := self.add(role, name, read, is_deep=is_deep, is_whole=False)):
+                self.flawed[name] = (
+                    f"it came back without what its own pickling leaves out: {reason_for(error)}"
+                )
+            return reason
         if copied:
             self.go_back(before, cells_before)
             for container in copied:
                 if recipe := self.owners.container_recipe(container):
                     self.add_shared(container, recipe)
-            return self.add(role, name, read, is_deep=is_deep)
+            return self.add(role, name, read, is_deep=is_deep, is_whole=is_whole)
         self.last_saved = boxed
         record = {"role": role, "name": name, "pieces": self.writer.pieces}
         self.records.append({**record, "hashes": self.pickler.has_own_hashes})

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from ..cells import Cells
     from ..protocol import Skipped, Transferred
+    from ..stale import StaleModules
+    from ..watching.watch import Watch
     from .ambient import Ambient
     from .container import Writer
 
@@ -21,6 +23,8 @@ else:
 Recipe = tuple["Any", ...]  # What `__reduce__` returns.
 PYTHON = "{}.{}".format(*sys.version_info)
 LAST_RESULT = "_"
+# The kinds of record that the supervisor can have passed over, if one crashes a save or a load.
+NAMED_STEPS = ("variable", "module", "entry")
 
 
 class Scope:
@@ -31,12 +35,16 @@ class Scope:
         workdir: str,
         initial_environ: dict[str, str],
         initial_path: list[str],
+        stale: StaleModules,
+        watch: Watch,
     ) -> None:
         self.namespace = namespace
         self.cells = cells
         self.workdir = workdir
         self.initial_environ = initial_environ
         self.initial_path = initial_path
+        self.stale = stale
+        self.watch = watch
 
 
 class Stalled(BaseException):
@@ -101,8 +109,9 @@ def reason_for(error: BaseException) -> str:
     return message if isinstance(error, Refused) else f"{type(error).__name__}: {message}"
 
 
-def report(names: list[str], skipped: dict[str, str]) -> Transferred:
-    named: list[Skipped] = [
-        {"name": name, "reason": reason} for name, reason in skipped.items() if name != LAST_RESULT
-    ]
+def report(names: list[str], skipped: dict[str, str], cells: dict[str, list[int]]) -> Transferred:
+    named: list[Skipped] = [{"name": name, "reason": reason} for name, reason in skipped.items()]
+    for entry in named:
+        if cells.get(entry["name"]):
+            entry["cells"] = cells[entry["name"]]
     return {"variables": names, "skipped": named}

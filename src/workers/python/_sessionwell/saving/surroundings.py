@@ -21,6 +21,8 @@ def surroundings(scope: Scope) -> dict[str, Any]:
     return {
         "workdirs": [scope.workdir, os.path.realpath(scope.workdir)],
         "folder": folder,
+        "path": paths,
+        "initialPath": scope.initial_path,
         "pathBefore": paths[:first_original],
         "pathAfter": [path for path in paths[first_original:] if path not in scope.initial_path],
         "environ": {name: value for name, value in os.environ.items() if before.get(name) != value},
@@ -39,8 +41,11 @@ def restore_surroundings(scope: Scope, saved: dict[str, Any]) -> dict[str, str]:
 
     Loading.moved = moved
     scope.cells.flags |= saved["flags"]
-    sys.path[:0] = map(moved, saved["pathBefore"])
-    sys.path.extend(path for path in map(moved, saved["pathAfter"]) if path not in sys.path)
+    if [*map(moved, saved.get("initialPath", ()))] == scope.initial_path:
+        sys.path[:] = map(moved, saved["path"])
+    else:  # Another Python or another project has other folders of its own.
+        path = [*map(moved, saved["pathBefore"]), *scope.initial_path]
+        sys.path[:] = [*path, *(each for each in map(moved, saved["pathAfter"]) if each not in path)]
     os.environ.update({name: moved(value) for name, value in saved["environ"].items()})
     for name in saved["unset"]:
         os.environ.pop(name, None)

@@ -1,0 +1,84 @@
+"""What tells a library's state from its caches and its bookkeeping."""
+
+from __future__ import annotations
+
+from ..effects.libraries import names
+
+# Ordinary use of these, and of the standard library, changes much inside them that no answer depends on.
+# So only what a cell sets on purpose counts. In any other library, every change counts but a cache's.
+FAMILIAR = names("""
+    altair attr bokeh certifi cffi charset_normalizer cloudpickle contourpy cycler dateutil _distutils_hack
+    duckdb _duckdb fontTools formulaic fsspec functorch gmpy2 idna IPython jedi jinja2 joblib jsonschema
+    kiwisolver llvmlite markupsafe matplotlib matplotlib_inline mpl_toolkits mpmath narwhals networkx numba
+    numexpr numpy openpyxl optree packaging pandas parso patsy PIL pip pkg_resources plotly _plotly_utils
+    pluggy polars _polars_runtime_32 prompt_toolkit psutil pyarrow pydantic pydantic_core pygments pylab
+    pyparsing pytest _pytest pytz referencing requests scipy seaborn setuptools six sklearn sqlalchemy
+    statsmodels sympy threadpoolctl torch torchgen tqdm traitlets typing_extensions tzdata urllib3 xgboost
+""")
+# The objects of these are constants, are the process's own, or are carried by a library's file.
+STATELESS = names("""
+    _abc _frozen_importlib _frozen_importlib_external __future__ _io logging re threading typing weakref
+    _weakrefset
+""")
+# The objects of these are values. One that a project's module holds is saved whole.
+DATA = names("""
+    datetime decimal fractions numpy pandas pathlib polars pyarrow scipy sklearn statsmodels torch uuid
+    xgboost
+""")
+BOOKKEEPING = names("""
+    __abstractmethods__ _abc_impl __all__ __annotate__ __annotate_func__ __annotations__ __annotations_cache__
+    __builtins__ __cached__ __dataclass_fields__ __dataclass_params__ __loader__ __path__
+    __pydantic_core_schema__ __pydantic_parent_namespace__ __slotnames__ __spec__ __warningregistry__
+""")
+# The worker or the import system keeps these, or they are carried with the surroundings.
+NOT_WATCHED = {
+    *(("sys", name) for name in names("modules path stdin last_exc last_value last_type last_traceback")),
+    *(("builtins", name) for name in names("In Out _ih _oh _i _ii _iii __ ___")),
+    *((module, name) for module in ("os", "posix") for name in ("environ", "environb")),
+    *(("threading", name) for name in names("_active _limbo _shutdown_locks _threading_atexits")),
+}
+# State of a familiar library that changes on purpose, though no setter is called.
+ALWAYS_STATE = {("unittest.mock", "_active_patches")}
+
+CACHES = ("cache", "memo_", "memoi", "interned", "lazy", "warned")
+SETTERS = names("""
+    activate add addfont append basic config configure deactivate define disable enable extend filterwarnings
+    init initialise initialize install load manual monkey override patch register remove reset seed set setup
+    simplefilter switch uninstall unregister unset update use
+""")
+# A native function with one of these words in its name is taken to change its library.
+NATIVE_SETTERS = names("configure disable enable install register reseed seed set setup srand unregister")
+PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars")
+# A call that gives nothing back, and has one of these words in its name, works on something outside.
+OUTPUTS = names("close dump flush info log print save show sleep wait write")
+# The standard library's native functions that change it, and that no library's file carries.
+STANDARD_SETTERS = names("""
+    _codecs.register _codecs.register_error posix.register_at_fork posix.nice resource.setrlimit
+    sys.addaudithook
+""")
+# Packages whose native setters work on the caller's own objects, or are all carried by their file.
+NO_NATIVE_STATE = names("matplotlib numpy pandas PIL scipy seaborn sklearn statsmodels")
+
+
+def is_cache(name: str) -> bool:
+    name = name.lower() + "_"
+    return any(mark in name for mark in CACHES)
+
+
+def words_of(name: str) -> list[str]:
+    """`addLevelName` and `add_level_name` have the same words."""
+    marked = (
+        f"_{each}" if each.isupper() and not before.isupper() else each
+        for before, each in zip(f"_{name}", name)
+    )
+    return "".join(marked).lower().replace("_", " ").split()
+
+
+def is_setter(name: str) -> bool:
+    first = name.lstrip("_")
+    return first.startswith(("set", "register")) or not SETTERS.isdisjoint(words_of(name))
+
+
+def is_native_setter(name: str) -> bool:
+    words = words_of(name)
+    return not NATIVE_SETTERS.isdisjoint(words[:2]) or "seed" in words or name.startswith("set")

@@ -30,7 +30,12 @@ const options = {
 const NODE_WORKER_GLOBALS =
   "Array,ArrayBuffer,Atomics,Boolean,Buffer,Date,Error,Function,JSON,Map,Math,Number,Object,Promise,Reflect," +
   "RegExp,Set,String,Symbol,SyntaxError,Uint8Array,URL,WeakMap,process," +
-  "BigInt,DataView,SharedArrayBuffer,URLSearchParams,WeakSet";
+  "BigInt,DataView,SharedArrayBuffer,URLSearchParams,WeakSet,WeakRef";
+// A cell may also replace what these hold, as a mock of `fs` does, so the worker calls copies.
+const NODE_WORKER_COPIES =
+  "const copyOf=(from)=>Object.create(null,Object.getOwnPropertyDescriptors(from))," +
+  "[JSON,Math,Reflect]=[globalThis.JSON,globalThis.Math,globalThis.Reflect].map(copyOf),copies={}," +
+  "require=(id)=>/^node:(fs|path|timers|url|util|v8|vm)$/.test(id)?copies[id]??=copyOf(module.require(id)):module.require(id);";
 
 // The server on stdio never needs these, so each is a file of its own, which Node loads on first use.
 const LARGE_LIBRARIES = {
@@ -60,17 +65,20 @@ const exportedCode = {
 async function buildRuntime() {
   const filter = (path) => !path.includes("__pycache__");
   cpSync("src/workers/python", "dist/runtime", { recursive: true, filter });
-  await build({
-    ...options,
-    entryPoints: ["worker", "ticker", "typescript", "import-hooks", "private-caches", "shrink-png"].map(
-      (name) => `src/workers/node/${name}.ts`,
-    ),
-    outdir: "dist/runtime/node",
-    outExtension: { ".js": ".cjs" },
-    format: "cjs",
-    banner: { js: `"use strict";const{${NODE_WORKER_GLOBALS}}=globalThis;{` },
-    footer: { js: "}" },
-  });
+  const forNode = (names, ownCopies = "") =>
+    build({
+      ...options,
+      entryPoints: names.map((name) => `src/workers/node/${name}.ts`),
+      outdir: "dist/runtime/node",
+      outExtension: { ".js": ".cjs" },
+      format: "cjs",
+      banner: { js: `"use strict";const{${NODE_WORKER_GLOBALS}}=globalThis;{${ownCopies}{` },
+      footer: { js: "}}" },
+    });
+  await Promise.all([
+    forNode(["worker"], NODE_WORKER_COPIES),
+    forNode(["ticker", "typescript", "import-hooks", "private-caches", "shrink-png"]),
+  ]);
   // CommonJS starts a few milliseconds sooner, and every session waits for its supervisor.
   await build({
     ...options,

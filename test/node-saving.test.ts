@@ -31,8 +31,8 @@ test("variables come back right or are named, also in a fork of a fork", async (
     .toEqual(CASES.flatMap(([, , named]) => named ?? []).sort());
   expect.soft(skipped_variables).toEqual(
     expect.arrayContaining([
-      { name: "account", reason: "it is an instance of Account, which has #private members" },
-      { name: "counter", reason: "it is a function, a closure over the changing variable n" },
+      { name: "safe", reason: "it is an instance of Safe, which has #private members" },
+      { name: "promise", reason: "it is a pending promise" },
     ]),
   );
   const second = await forkOf(first);

@@ -113,8 +113,7 @@ export const CASES = [
   ],
   [
     "const { hello } = require('./compiled.cjs'), legacy = new (require('./compiled.cjs').Old)()",
-    "hello === require('./compiled.cjs').hello",
-    ["legacy"],
+    "hello === require('./compiled.cjs').hello && legacy.n() === 1",
   ],
   [
     "const settings = require('./settings.json'); settings.level = 2; settings.list.reverse()",
@@ -127,30 +126,26 @@ export const CASES = [
   [
     "const kept = [1], needsGone = [kept, require('./gone.cjs').f]; require('fs').rmSync('gone.cjs')",
     "kept[0] === 1",
-    ["needsGone"],
+    ["needsGone", "module gone.cjs"],
   ],
   [
     "class Account { #n = 1; n() { return this.#n } }; const account = new Account(); class Ids { static #next = 1 }",
-    "new Account().n() === 1",
-    ["account", "Ids"],
+    "new Account().n() === 1 && account.n() === 1",
   ],
   [
     "const counter = (() => { let n = 0; return () => ++n })(); class Button { click = () => this }; const button = new Button(), child = { m() { return super.m } }",
-    "typeof counter === 'undefined'",
-    ["counter", "button", "child"],
+    "counter() === 1 && button.click() === button",
+    ["child"],
   ],
   [
     "let trapped = 0; const proxy = new Proxy({}, new Proxy({}, { get() { trapped++ } })), heir = Object.create(proxy)",
     "trapped === 0",
-    ["proxy", "heir"],
+    ["heir"],
   ],
   [
-    "const promise = Promise.resolve(), weak = new WeakRef(ring), running = count(), cursor = [].values(), timer = setTimeout(() => {}, 1e6), args = (function () { return arguments })(), socket = new (require('net').Socket)(), format = new Intl.NumberFormat(), stop = new AbortController(), decoder = new TextDecoder(), hash = require('crypto').createHash('sha1')",
+    "const promise = new Promise(() => {}), running = count(), cursor = [].values(), timer = setTimeout(() => {}, 1e6), args = (function () { return arguments })(), socket = new (require('net').Socket)(), stop = new AbortController(), decoder = new TextDecoder(), hash = require('crypto').createHash('sha1')",
     "typeof promise === 'undefined'",
-    [
-      ..."promise weak running cursor timer args socket format stop decoder hash".split(" "),
-      "running timers",
-    ],
+    [..."promise running cursor timer args socket stop decoder hash".split(" "), "running timers"],
   ],
   [
     "const stat = util.promisify(fs.stat), pause = util.promisify(setTimeout), info = fs.statSync('.')",

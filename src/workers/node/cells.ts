@@ -28,6 +28,8 @@ interface Source {
 export class Cells {
   private readonly sources = new WeakValues<number, Source>();
   private sourceCount = 0;
+  /** Nothing tells when the last function from an `eval` is gone. */
+  private readonly evaluated = new Set<string>();
   private readonly traces: Traces;
   private readonly caller = new Script(`${HOOKS}.call()`, { filename: __filename });
 
@@ -70,13 +72,18 @@ export class Cells {
   }
 
   /** Evaluates a saved function's text, which has been through `rewrite` already. */
-  evaluate(source: string): unknown {
+  evaluate(source: string, within?: (source: string) => unknown): unknown {
     this.interrupts.startTicker();
+    if (within) {
+      const code = `(${source}\n)\n//# sourceURL=<restored>`;
+      this.evaluated.add(code);
+      return within(code);
+    }
     return this.compile({ code: `(\n${source}\n)` }, "<restored>").runInThisContext({ displayErrors: false });
   }
 
   compiled(): string[] {
-    return this.sources.values().map(({ code }) => code);
+    return [...this.evaluated, ...this.sources.values().map(({ code }) => code)];
   }
 
   private rewrite({ language, code }: Cell, name: string): Rewritten & Pick<Source, "map"> {

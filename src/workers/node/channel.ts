@@ -11,6 +11,7 @@ import {
   type Reply,
   WANTS_RECEIPT,
 } from "../protocol.ts";
+import { bare } from "./bare.ts";
 import { writeAll } from "./streams.ts";
 
 // Node marks what it inherits close-on-exec, so no child gets these descriptors.
@@ -18,7 +19,8 @@ const REQUESTS = 3;
 const REPLIES = 4;
 const RECEIPTS = 5;
 // Bound now, so that a cell which patches `JSON` cannot break the protocol.
-const { parse, stringify } = JSON;
+const { parse, stringify: stringifyAny } = JSON;
+const stringify = (message: object) => stringifyAny(bare(message));
 
 /** The operations that this worker answers. */
 export type Answered = "run" | "describe" | "save" | "load";

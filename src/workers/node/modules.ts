@@ -1,9 +1,12 @@
-import { existsSync, readFileSync } from "node:fs";
-import Module, { createRequire, register } from "node:module";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import Module, { createRequire, isBuiltin, register } from "node:module";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
-import { StaleModules } from "./stale.ts";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { attempt } from "../../core/errors.ts";
+import { packageOf, registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
+import { Baseline, type Before } from "./saving/baseline.ts";
+import type { Owner } from "./saving/owners.ts";
+import { isTheUsers, StaleModules } from "./stale.ts";
 import { withTransformer } from "./transformer.ts";
 import type { LoadedModule, ModuleRequest } from "./variables/scope.ts";
 
@@ -16,31 +19,55 @@ export class Modules {
   readonly require: NodeJS.Require;
   readonly module: Module;
   readonly stale: StaleModules;
-  private readonly loaded = new Map<string, LoadedModule>();
+  readonly baseline: Baseline;
+  private readonly folders: string[];
+  private imports = 0;
   private readonly importHere: (specifier: string, options: object) => Promise<object>;
   private readonly failures = new Map<string, number>();
   private hasTypeScriptHooks = false;
 
-  constructor(workdir: string) {
+  constructor(workdir: string, variableNames: () => string[]) {
+    const { PROJECT } = process.env;
+    this.folders = [workdir, ...(PROJECT ? [PROJECT, attempt(() => realpathSync(PROJECT)) ?? PROJECT] : [])];
+    this.baseline = new Baseline({
+      variableNames,
+      fileOfScript: (scriptId) => this.stale.files.get(scriptId),
+      ownerOfFile: (path) => this.ownerOf(path),
+    });
     this.filename = join(workdir, "cell.js");
     const importer = new Module(this.filename) as Compilable;
     importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
     this.importHere = importer.exports;
     const requireHere = createRequire(this.filename);
     this.stale = new StaleModules(requireHere);
-    const require = (specifier: string) => {
-      this.stale.expect(specifier);
-      return this.note({ how: "require", specifier }, requireHere(specifier));
-    };
+    const require = (specifier: string) =>
+      this.required(
+        specifier,
+        () => requireHere(specifier),
+        () => requireHere.resolve(specifier),
+      );
     // A pasted script's `require.main === module` should hold.
     this.module = new Module(this.filename);
     this.require = Object.assign(require, requireHere, { main: this.module });
     for (const extension of [".ts", ".cts"]) requireHere.extensions[extension] = requireTypeScript;
     searchOnlyWherePresent();
+    this.followOtherRequires();
   }
 
   list(): LoadedModule[] {
-    return [...this.loaded.values()];
+    return [...this.baseline.imported.values()];
+  }
+
+  ownerOf(path: string): Owner {
+    if (isBuiltin(path) || path.startsWith("node:") || path.startsWith(`${__dirname}/`))
+      return { name: path, kind: "node" };
+    if (!isTheUsers(path))
+      return {
+        name: packageOf(path.split("/node_modules/").at(-1) ?? "") ?? path.slice(0, 80),
+        kind: "package",
+      };
+    const folder = this.folders.find((each) => path.startsWith(`${each}/`));
+    return { name: folder ? path.slice(folder.length + 1) : path, kind: "own" };
   }
 
   async load({ how, specifier }: ModuleRequest): Promise<unknown> {
@@ -56,19 +83,73 @@ export class Modules {
     };
     // Node remembers that a file failed, even once it is mended or its missing package is installed.
     const failures = this.failures.get(specifier) ?? 0;
+    const request: ModuleRequest = { how: "import", specifier };
+    const before = this.before(request);
+    this.imports++;
     try {
       const value = await this.importHere(failures ? `${specifier}?attempt=${failures}` : specifier, options);
       if (isFile && specifier.endsWith(".json")) this.stale.noteJson(this.urlOf(specifier));
-      return this.note({ how: "import", specifier }, value);
+      return this.note(request, value, before, () =>
+        isFile ? realpathSync(fileURLToPath(this.urlOf(specifier))) : undefined,
+      );
     } catch (error) {
       if (isFile && !specifier.includes("?") && existsSync(this.urlOf(specifier)))
         this.failures.set(specifier, failures + 1);
       throw error;
+    } finally {
+      this.imports--;
     }
   }
 
-  private note<T>(request: ModuleRequest, value: T): T {
-    this.loaded.set(`${request.how} ${request.specifier}`, { ...request, value });
+  private required(specifier: string, load: () => unknown, resolve: () => string): unknown {
+    const request: ModuleRequest = { how: "require", specifier };
+    this.stale.expect(specifier);
+    const before = this.before(request);
+    this.imports++;
+    try {
+      return this.note(request, load(), before, resolve);
+    } finally {
+      this.imports--;
+    }
+  }
+
+  /** A `require` from `createRequire`, or one inside a function of the project's, also loads state that can change. */
+  private followOtherRequires(): void {
+    const { require: plain } = Module.prototype;
+    const seen = new Set<string>();
+    const follow = (parent: Module, id: string) => {
+      const key = `${parent.filename}\0${id}`;
+      if (this.imports > 0 || seen.has(key) || !isTheUsers(parent.filename ?? ""))
+        return plain.call(parent, id);
+      const file: string = Reflect.get(Module, "_resolveFilename")(id, parent);
+      seen.add(key);
+      return this.required(
+        file,
+        () => plain.call(parent, id),
+        () => file,
+      );
+    };
+    Module.prototype.require = function (this: Module, id: string) {
+      return follow(this, id);
+    };
+  }
+
+  private before(request: ModuleRequest): Before | undefined {
+    const isKnown = this.baseline.imported.has(`${request.how} ${request.specifier}`);
+    return isKnown ? undefined : this.baseline.before(request);
+  }
+
+  private note<T>(
+    request: ModuleRequest,
+    value: T,
+    before: Before | undefined,
+    resolve: () => string | undefined,
+  ): T {
+    const known = this.baseline.imported.get(`${request.how} ${request.specifier}`);
+    if (known && Object.is(known.value, value)) return value;
+    const isRelative = request.specifier.startsWith(".");
+    const file = attempt(resolve) ?? (isRelative ? fileURLToPath(this.urlOf(request.specifier)) : undefined);
+    this.baseline.add({ ...request, value }, file, before);
     return value;
   }
 

@@ -14,6 +14,7 @@ import { base } from "acorn-walk";
 import { attempt } from "../../core/errors.ts";
 import { blanked, Edits } from "./edits.ts";
 import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
+import { Markers } from "./markers.ts";
 import { isNodeGlobal } from "./variables/shadows.ts";
 import { namesBoundBy } from "./variables/variables.ts";
 
@@ -57,6 +58,7 @@ class Rewriter {
   private readonly edits: Edits;
   private readonly waitingLoops: Set<Node>;
   private readonly path: AnyNode[] = [];
+  private readonly markers = new Markers();
   private readonly names = new Set<string>();
   private readonly imports: Import[] = [];
   private readonly functions: { node: Node; name: string; text: string }[] = [];
@@ -104,8 +106,10 @@ class Rewriter {
     const walk = (base as Record<string, (node: Node, state: null, next: Next) => void>)[kind];
     const isNew = node !== this.path.at(-1);
     if (isNew) this.path.push(node);
+    if (isNew) this.markers.note(this.path);
     const close = isNew ? this.open(node) : undefined;
     walk?.(node, null, (child, _state, override) => this.visit(child, override));
+    if (isNew) this.markers.insert(node, this.edits);
     close?.();
     if (isNew) this.path.pop();
   }

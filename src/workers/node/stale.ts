@@ -9,11 +9,15 @@ import { nextTurn } from "./channel.ts";
 const WATCH_FROM_FILES = 20;
 // Events miss what another machine writes to a shared folder.
 const TRUST_EVENTS_MS = 1000;
+// Bound now, since a cell may stop the clock.
+const { uptime } = process;
+const now = () => uptime() * 1000;
 
 interface Source {
   stamp: string | undefined;
   content: Buffer | undefined;
   differs: boolean;
+  digest?: string;
 }
 
 /** Tells which imported files of the user's have changed on disk since. */
@@ -21,6 +25,8 @@ export class StaleModules {
   private readonly prefix = process.env.PROJECT ? `${process.env.PROJECT}/` : "";
   private readonly sources = new Map<string, Source>();
   private readonly watched = new Set<string>();
+  /** The file of each script by the inspector's id, once a file of the user's has been imported. */
+  readonly files = new Map<string, string>();
   private changed: string[] = [];
   private isListening = false;
   // On other systems, file events come too late to be trusted.
@@ -50,14 +56,26 @@ export class StaleModules {
     const isWatching = this.canWatch && this.sources.size >= WATCH_FROM_FILES;
     // One turn of the event loop lets the events of an edit during the run arrive.
     if (isWatching) await nextTurn();
-    if (!isWatching || performance.now() > this.trustedUntil) {
+    if (!isWatching || now() > this.trustedUntil) {
       if (isWatching) for (const path of this.sources.keys()) this.watchFolder(dirname(path));
       this.changed = [...this.sources].flatMap(([path, source]) => (hasChanged(path, source) ? [path] : []));
-      this.trustedUntil = performance.now() + TRUST_EVENTS_MS;
+      this.trustedUntil = now() + TRUST_EVENTS_MS;
     }
     return this.changed
       .map((path) => (path.startsWith(this.prefix) ? path.slice(this.prefix.length) : path))
       .sort();
+  }
+
+  /** A file that is gone does not count as edited, since scripts are often removed once they have run. */
+  list(): { path: string; digest: string; isEdited: boolean }[] {
+    return [...this.sources].map(([path, source]) => {
+      source.digest ??= digestOf(source.content ?? "");
+      return {
+        path,
+        digest: source.digest,
+        isEdited: hasChanged(path, source) && source.stamp !== undefined,
+      };
+    });
   }
 
   private mayLeadToTheUsers(specifier: string): boolean {
@@ -74,12 +92,14 @@ export class StaleModules {
   /** Only the inspector sees every module, of either kind, in every version of Node. */
   private listen(): void {
     this.isListening = true;
-    const { Session } = this.require("node:inspector") as typeof import("node:inspector");
+    const { Session } = process.getBuiltinModule("node:inspector");
     const session = new Session();
     session.connect();
-    session.on("Debugger.scriptParsed", ({ params: { url } }) =>
-      this.note(url.startsWith("file:") ? (attempt(() => fileURLToPath(url)) ?? "") : url),
-    );
+    session.on("Debugger.scriptParsed", ({ params: { url, scriptId } }) => {
+      const path = url.startsWith("file:") ? (attempt(() => fileURLToPath(url)) ?? "") : url;
+      if (/^(\/|node:)/.test(path)) this.files.set(scriptId, path);
+      this.note(path);
+    });
     session.post("Debugger.enable", { maxScriptsCacheSize: 0 });
     session.post("Debugger.setSkipAllPauses", { skip: true });
     session.post("Debugger.setBreakpointsActive", { active: false });
@@ -105,7 +125,11 @@ export class StaleModules {
   }
 }
 
-function isTheUsers(path: string): boolean {
+export function digestOf(content: Buffer | string): string {
+  return process.getBuiltinModule("node:crypto").createHash("sha256").update(content).digest("base64");
+}
+
+export function isTheUsers(path: string): boolean {
   return path.startsWith("/") && !path.includes("/node_modules/") && !path.startsWith(`${__dirname}/`);
 }
 

@@ -11,6 +11,7 @@ import { Interrupts } from "./interrupts.ts";
 import { MemoryWatch } from "./memory.ts";
 import { Modules } from "./modules.ts";
 import { type Ending, type Run, Stopped } from "./run.ts";
+import { Blame } from "./saving/blame.ts";
 import { load, save } from "./saving/index.ts";
 import { Streams, warn } from "./streams.ts";
 import type { Scope } from "./variables/scope.ts";
@@ -26,9 +27,10 @@ class Worker {
   private readonly streams = new Streams(this.temp);
   private readonly channel: Channel = new Channel(() => this.interrupts.interrupt());
   private readonly interrupts = new Interrupts(this.channel, new MemoryWatch(RESERVED_FOR_CODE));
-  private readonly modules = new Modules(this.workdir);
+  private readonly modules: Modules = new Modules(this.workdir, () => this.variables.names());
+  private readonly blame = new Blame();
   private readonly hooks = installGlobals(this.modules, this.interrupts);
-  private readonly variables = new Variables();
+  private readonly variables: Variables = new Variables();
   private readonly cells = new Cells(this.modules, this.variables, this.interrupts, this.hooks);
   private isLastRun = false;
   private canInstall = false;
@@ -73,6 +75,8 @@ class Worker {
   private async attempt(request: CellRequest, run: Run): Promise<Ending & { result?: string }> {
     try {
       this.streams.begin(request.stdin);
+      this.blame.noteRun(request.cell, request.code);
+      this.modules.baseline.expect(request.code);
       const result = await this.cells.run(request, run);
       if (request.isLast) await this.channel.untilNothingElseWaits();
       return { exitCode: 0, result };
@@ -87,9 +91,13 @@ class Worker {
       workdir: this.workdir,
       names: () => this.variables.names(),
       define: (name, value) => this.variables.define(name, value),
-      modules: () => this.modules.list(),
+      baseline: this.modules.baseline,
+      blame: this.blame,
+      sources: () =>
+        this.modules.stale.list().map((source) => ({ ...source, name: scope.nameOf(source.path) })),
+      nameOf: (path) => this.modules.ownerOf(path).name,
       load: (module) => this.modules.load(module),
-      evaluate: (source) => this.cells.evaluate(source),
+      evaluate: (source, within) => this.cells.evaluate(source, within),
       compiled: () => this.cells.compiled(),
       isWanted: () => this.channel.poll(),
     };

@@ -1,5 +1,7 @@
 /** What the file says: each object is a numbered node, so nothing recurses and nothing is saved twice. */
-import type { ModuleRequest } from "../variables/scope.ts";
+import { messageOf } from "../../../core/errors.ts";
+import type { Transferred } from "../../protocol.ts";
+import type { ImportedSource, ModuleRequest } from "../variables/scope.ts";
 
 /** JSON's own primitives, a node's number in brackets, or what JSON lacks. `{}` is undefined. */
 export type Encoded = null | boolean | number | string | [number] | { number?: string; bigint?: string };
@@ -31,13 +33,23 @@ export type Kind =
   | "promisified"
   | "member"
   | "prototype"
-  | "owned";
+  | "owned"
+  | "binding"
+  | "variable"
+  | "proxy"
+  | "promise"
+  | "weakMap"
+  | "weakSet"
+  | "weakRef"
+  | "intl";
 
 export interface Head extends Recipe<Encoded> {
   /** The prototype is absent for an object that stays as its module made it. */
   prototype?: Encoded;
   isClosed?: true;
-  /** A module's data: the contents go into the module's own object. */
+  /** The classes that give the object #private fields, a parent first. */
+  classes?: Encoded[];
+  /** Only in files of 0.1.0: the contents go into the module's own object. */
   home?: Place;
 }
 
@@ -48,11 +60,13 @@ export interface Head extends Recipe<Encoded> {
  */
 export type Row = [id: number, head: Head | number | null, properties: Encoded[], items: Encoded[]];
 
-export const FLAGS = { writable: 1, enumerable: 2, configurable: 4, accessor: 8 };
+export const FLAGS = { writable: 1, enumerable: 2, configurable: 4, accessor: 8, field: 16 };
+/** A #private field's flags hold, from this bit on, which of the head's classes declares it. */
+export const CLASS_BIT = 5;
 export const ORDINARY = FLAGS.writable | FLAGS.enumerable | FLAGS.configurable;
 
 export type Step = [
-  how: "value" | "get" | "set" | "call" | "key" | "prototype",
+  how: "value" | "get" | "set" | "call" | "key" | "prototype" | "variable" | "field" | "entry",
   key: string,
   isSymbol?: true,
 ];
@@ -67,11 +81,12 @@ export interface Place {
 export interface FunctionData {
   /** An expression that gives the function, and runs none of the user's code. */
   expression: string;
-  /** The names that `parts` have in the expression. */
+  /** The names that the first `parts` have in the expression. Then come the binding or class around it, and `this`. */
   given: string[];
   /** The names that `items` have in the expression. */
   captured: string[];
   isStrict: boolean;
+  usesThis?: boolean;
 }
 
 export type Piece = [start: number, size: number];
@@ -81,12 +96,28 @@ export interface Surroundings {
   folder: string | undefined;
   changed: Record<string, string>;
   unset: string[];
+  umask?: number | undefined;
+}
+
+export type Skipped = Transferred["skipped"][number];
+
+/** What cells imported, and what they changed in it and in Node. */
+export interface ModuleState {
+  /** The lazy globals that were in use. */
+  woken: string[];
+  imports: (ModuleRequest & { file: string | undefined; fingerprint: number | undefined })[];
+  /** Each `patches` is a list of `Patch`. */
+  changes: { name: string; cells: number[]; patches: Encoded; isNodes: boolean }[];
+  constants?: Encoded;
+  sources: ImportedSource[];
 }
 
 export interface Index {
   variables: [name: string, value: Encoded][];
   rows: Piece[];
   surroundings: Surroundings;
+  /** Files of 0.1.0 lack it. */
+  modules?: ModuleState;
 }
 
 /** A value that cannot be saved. Only the variables that hold it are left out. */
@@ -95,6 +126,15 @@ export class Refused extends Error {}
 export class TooLarge extends Refused {}
 export class Unreadable extends Error {}
 export class Abandoned extends Error {}
+
+/** Whether an error ends the whole save, and not only one value's. */
+export function isFatal(error: unknown): boolean {
+  return error instanceof Abandoned || (error instanceof Error && "syscall" in error);
+}
+
+export function reasonForLoading(error: unknown): string {
+  return error instanceof Refused ? error.message : `loading it failed: ${messageOf(error).split("\n")[0]}`;
+}
 
 export function encodePrimitive(value: unknown): Encoded {
   if (value === undefined) return {};

@@ -1,7 +1,10 @@
-/** What only V8's inspector can see: closures, bound arguments and private fields. */
-import type { Runtime, Session } from "node:inspector";
+/** What only V8's inspector can see or change: closures, bound arguments, private fields and weak collections. */
+import type { Debugger, Runtime, Session } from "node:inspector";
+import { bare } from "../bare.ts";
 
 const HOLDER = "sessionwell holder";
+const HOLDER_IN_CODE = `this["${HOLDER}"]`;
+const SLOTS = /^\[\[(Scopes|Bound|Target|Handler|Promise)/;
 
 interface Listing {
   result: Runtime.PropertyDescriptor[];
@@ -9,9 +12,14 @@ interface Listing {
   privateProperties?: Runtime.InternalPropertyDescriptor[];
 }
 
-interface Scope {
-  description: string;
-  object: Record<string, unknown>;
+type Variables = Record<string, unknown>;
+
+export interface Closure {
+  /** The variables around the function, innermost first, without the globals. */
+  scopes: Variables[];
+  /** Whether the outermost are an ES module's, and so may be imports. */
+  isInModule: boolean;
+  scriptId: string | undefined;
 }
 
 export class Internals {
@@ -20,20 +28,40 @@ export class Internals {
   private readonly holder: { value?: unknown } = Object.create(null);
   private holderId: string | undefined;
 
-  /** The variables around a function, other than the globals. An inner one hides an outer one. */
-  scopeOf(fn: object): Map<string, unknown> {
-    const scopes = (this.slotsOf(fn).get("[[Scopes]]") ?? []) as Scope[];
-    const inner = Array.from(scopes).filter(({ description }) => !/^(Global|Script)/.test(description));
-    return new Map(inner.reverse().flatMap(({ object }) => Object.entries(object)));
+  closureOf(fn: object): Closure {
+    const { internalProperties = [] } = this.list(fn);
+    const slot = (name: string) => internalProperties.find((each) => each.name === name)?.value;
+    const list = slot("[[Scopes]]");
+    const all = (list ? this.fetch(list) : []) as { description: string; object: Variables }[];
+    const inner = Array.from(all).filter(({ description }) => !/^(Global|Script)/.test(description));
+    return {
+      scopes: inner.map(({ object }) => object),
+      isInModule: inner.at(-1)?.description.startsWith("Module") === true,
+      scriptId: slot("[[FunctionLocation]]")?.value?.scriptId,
+    };
   }
 
-  /** Internal slots and private fields. */
+  /** The variables around a function, other than the globals. An inner one hides an outer one. */
+  scopeOf(fn: object): Map<string, unknown> {
+    return new Map(this.closureOf(fn).scopes.reverse().flatMap(Object.entries));
+  }
+
   slotsOf(target: object): Map<string, unknown> {
-    const { internalProperties = [], privateProperties = [] } = this.list(target);
-    const wanted = [...internalProperties, ...privateProperties].filter(({ name }) =>
-      /^(#|\[\[(Scopes|Bound|Target))/.test(name),
-    );
+    const wanted = (this.list(target).internalProperties ?? []).filter(({ name }) => SLOTS.test(name));
     return new Map(wanted.map(({ name, value }) => [name, value && this.fetch(value)]));
+  }
+
+  /** The #private fields, those of a parent class first. */
+  fieldsOf(target: object): [name: string, value: unknown][] {
+    const { privateProperties = [] } = this.list(target);
+    return privateProperties.flatMap(({ name, value }) => (value ? [[name, this.fetch(value)]] : []));
+  }
+
+  /** A WeakMap's keys and values in turn, or a WeakSet's values. */
+  weakEntriesOf(collection: object): unknown[] {
+    const list = this.list(collection).internalProperties?.find(({ name }) => name === "[[Entries]]")?.value;
+    const entries = Array.from((list ? this.fetch(list) : []) as { key?: unknown; value: unknown }[]);
+    return entries.flatMap((entry) => ("key" in entry ? [entry.key, entry.value] : [entry.value]));
   }
 
   /** `Reflect.ownKeys` would make a string of every index, which takes seconds for a large array. */
@@ -42,54 +70,117 @@ export class Internals {
     return [...named.map(({ name }) => name), ...Object.getOwnPropertySymbols(target)];
   }
 
+  /** Returns whether it worked. Only a debugger's code may name a #private field from outside its class. */
+  setField(target: object, name: string, value: unknown): boolean {
+    if (!/^#[\p{ID_Continue}$]+$/u.test(name)) return false;
+    Object.assign(this.holder, { target, content: value });
+    const expression = `void (this.target.${name} = this.content)`;
+    this.whilePausedIn(ownThis, ({ callFrameId }) =>
+      this.send("Debugger.evaluateOnCallFrame", { callFrameId, expression, silent: true }),
+    );
+    return this.fieldsOf(target).some(([each, now]) => each === name && Object.is(now, value));
+  }
+
+  /** Sets a variable around `fn`, and returns whether it worked. */
+  setVariable(fn: object, variableName: string, value: unknown): boolean {
+    const { objectId, value: plain, unserializableValue } = this.remote(value);
+    const newValue = { objectId, value: plain, unserializableValue };
+    this.whilePausedIn(fn, ({ callFrameId, scopeChain }) => {
+      const own = scopeChain.findIndex(({ type }) => type === "local");
+      const setIn = (scopeNumber: number) =>
+        !this.send("Debugger.setVariableValue", { callFrameId, scopeNumber, variableName, newValue })?.error;
+      scopeChain.some(({ type }, at) => at > own && type !== "global" && setIn(at));
+    });
+    return Object.is(this.scopeOf(fn).get(variableName), value);
+  }
+
   close(): void {
     this.session?.disconnect();
   }
 
+  /** Calls `fn`, pauses before its first step, and ends the call there. With a `timeout`, nothing else is ended. */
+  private whilePausedIn(fn: object, work: (frame: Debugger.CallFrame) => void): void {
+    const onPause = ({ params }: { params: Debugger.PausedEventDataType }) => {
+      work(params.callFrames[0] as Debugger.CallFrame);
+      this.send("Debugger.resume", { terminateOnResume: true });
+    };
+    this.post("Debugger.enable", { maxScriptsCacheSize: 0 });
+    const { objectId } = this.remote(fn);
+    const breakpoint = this.post<object>("Debugger.setBreakpointOnFunctionCall", { objectId });
+    this.session?.on("Debugger.paused", onPause);
+    // An empty array fits a parameter's pattern of either kind, and a generator starts only at `next`.
+    const expression = `${HOLDER_IN_CODE}.value([], [], [], [], [], []).next()`;
+    this.withHolder(() => this.send("Runtime.evaluate", { expression, timeout: 10_000, silent: true }));
+    this.session?.off("Debugger.paused", onPause);
+    this.post("Debugger.removeBreakpoint", breakpoint);
+  }
+
+  private remote(value: unknown): Runtime.RemoteObject {
+    this.holder.value = value;
+    return this.callOnHolder("function () { return this.value }");
+  }
+
   private list(target: object): Listing {
-    this.holder.value = target;
-    const { objectId } = this.callOnHolder("function () { return this.value }");
     return this.post("Runtime.getProperties", {
-      objectId,
+      objectId: this.remote(target).objectId,
       ownProperties: true,
       nonIndexedPropertiesOnly: true,
     });
   }
 
   private fetch({ objectId, value, unserializableValue }: Runtime.RemoteObject): unknown {
-    this.callOnHolder("function (value) { this.value = value }", { objectId, value, unserializableValue });
+    if (!objectId && !unserializableValue) return value;
+    this.callOnHolder("function (value) { this.value = value }", { objectId, unserializableValue });
     return this.holder.value;
   }
 
   private callOnHolder(functionDeclaration: string, ...given: Runtime.CallArgument[]): Runtime.RemoteObject {
-    this.holderId ??= this.introduceHolder();
+    this.holderId ??= this.withHolder(() =>
+      this.post<Runtime.EvaluateReturnType>("Runtime.evaluate", { expression: HOLDER_IN_CODE }),
+    ).result.objectId;
     const call = { objectId: this.holderId, functionDeclaration, arguments: given };
     return this.post<Runtime.CallFunctionOnReturnType>("Runtime.callFunctionOn", call).result;
   }
 
-  private introduceHolder(): string | undefined {
-    Reflect.set(globalThis, HOLDER, this.holder);
+  private withHolder<T>(work: () => T): T {
+    Reflect.set(GLOBAL, HOLDER, this.holder);
     try {
-      const expression = `this["${HOLDER}"]`;
-      return this.post<Runtime.EvaluateReturnType>("Runtime.evaluate", { expression }).result.objectId;
+      return work();
     } finally {
-      Reflect.deleteProperty(globalThis, HOLDER);
+      Reflect.deleteProperty(GLOBAL, HOLDER);
     }
   }
 
-  /** The inspector answers synchronously, because the session is connected to its own thread. */
   private post<T>(method: string, parameters: object): T {
+    const answer = this.send(method, parameters);
+    if (!answer || answer.error) throw new Error(`the inspector failed: ${answer?.error?.message}`);
+    return answer.result as T;
+  }
+
+  /** The inspector answers synchronously, because the session is connected to its own thread. */
+  private send(method: string, parameters: object): { error: Error | null; result: unknown } | undefined {
     if (!this.session) {
       this.session = new (getBuiltinModule("node:inspector").Session)();
       this.session.connect();
     }
     let answer: { error: Error | null; result: unknown } | undefined;
-    this.session.post(method, parameters, (error, result) => {
-      answer = { error, result };
-    });
-    if (!answer || answer.error) throw new Error(`the inspector failed: ${answer?.error?.message}`);
-    return answer.result as T;
+    // Node puts the parameters in an object of its own, which would inherit a `toJSON` too.
+    const toJson = Reflect.getOwnPropertyDescriptor(Object.prototype, "toJSON");
+    if (toJson) Reflect.deleteProperty(Object.prototype, "toJSON");
+    try {
+      this.session.post(method, bare(parameters), (error, result) => {
+        answer = { error, result };
+      });
+    } finally {
+      if (toJson) Reflect.defineProperty(Object.prototype, "toJSON", toJson);
+    }
+    return answer;
   }
 }
 
+function ownThis(this: unknown): unknown {
+  return this;
+}
+
 const { getBuiltinModule } = process;
+const GLOBAL = globalThis;

@@ -6,8 +6,9 @@ import { types } from "node:util";
 import { type Kind, Refused } from "./format.ts";
 import type { Functions } from "./functions.ts";
 import type { Internals } from "./internals.ts";
-import { isNodes, type Owners } from "./owners.ts";
+import type { Owners } from "./owners.ts";
 import { classNameOf, constructorOf, isNative, isObject, ownFunctions } from "./reflection.ts";
+import { isWeak } from "./watches.ts";
 
 const GENERATORS = [function* () {}, async function* () {}].map((fn) => Object.getPrototypeOf(fn.prototype));
 const WITHOUT_STATE = new Set<object>([
@@ -29,6 +30,8 @@ export interface Lineage {
   /** Whether the hidden state is in #private members, and not Node's or a module's own. */
   isPrivate?: boolean;
   kind?: Kind | undefined;
+  /** The cells' classes with #private members, a parent first. */
+  classes?: object[];
   /** The nearest class from a module. */
   library?: string;
   /** Where such classes may keep an instance's state. */
@@ -64,16 +67,19 @@ export class Lineages {
     const kind = KIND_BY_PROTOTYPE.get(prototype);
     if (kind) return { ...parent, kind };
     const name = classNameOf(prototype);
-    if (this.functions.hasPrivateMembers(prototype)) return { ...parent, opaque: name, isPrivate: true };
-    const place = this.owners.placeOf(prototype);
+    const place = this.owners.ways.get(prototype);
     const maker = constructorOf(prototype);
+    if (maker && this.functions.hasPrivateMembers(prototype))
+      return place || !this.functions.isFromCell(maker)
+        ? { ...parent, opaque: name, isPrivate: true }
+        : { ...parent, classes: [...(parent.classes ?? []), maker] };
     if (!place) return !maker || this.functions.isFromCell(maker) ? parent : { ...parent, opaque: name };
-    if (isNodes(place.module) || (maker && isNative(maker)))
+    if (place.owner.kind === "node" || (maker && isNative(maker)))
       return { ...parent, opaque: name, isPrivate: parent.isPrivate || name === DOM_EXCEPTION };
-    // Compilers turn #private fields into WeakMaps.
+    // Compilers turn #private fields into WeakMaps. Those of the project's modules are saved.
     const around = ownFunctions(prototype).flatMap((fn) => [...this.internals.scopeOf(fn).values()]);
     const tables = around.filter(
-      (each) => isObject(each) && (types.isWeakMap(each) || types.isWeakSet(each)),
+      (each) => isObject(each) && isWeak(each) && this.owners.ways.get(each)?.owner.kind !== "own",
     );
     return {
       ...parent,

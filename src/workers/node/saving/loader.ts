@@ -2,6 +2,7 @@
 import type { ModuleRequest, Scope } from "../variables/scope.ts";
 import type { Reader } from "./container.ts";
 import {
+  CLASS_BIT,
   decodePrimitive,
   type Encoded,
   FLAGS,
@@ -12,7 +13,8 @@ import {
   Refused,
   type Row,
 } from "./format.ts";
-import { valueAt } from "./owners.ts";
+import type { Internals } from "./internals.ts";
+import { valueAt } from "./places.ts";
 import { Shells } from "./shells.ts";
 
 const NODES_PER_STEP = 50_000;
@@ -37,7 +39,9 @@ export class Loader {
   constructor(
     private readonly scope: Scope,
     reader: Reader,
+    private readonly internals: Internals,
     pieces: Piece[],
+    private readonly moved: (path: string) => string,
     private readonly onProgress: () => void,
   ) {
     this.shells = new Shells(scope, reader);
@@ -59,6 +63,7 @@ export class Loader {
         const { head, properties, items } = node;
         reach(head.prototype);
         head.parts?.forEach(reach);
+        head.classes?.forEach(reach);
         properties.forEach(reach);
         items.forEach(reach);
         if (node.value === undefined && (head.kind === "owned" || head.home)) await this.findInModule(node);
@@ -76,6 +81,8 @@ export class Loader {
   fill(): void {
     for (const [at, node] of this.nodes.entries()) {
       if (node.isReached && node.head.prototype !== undefined) this.fillNode(node);
+      if (node.isReached && node.head.kind === "variable")
+        this.shells.setShared(node.value, this.decode(node.items[0]));
       if (at % NODES_PER_STEP === 0) this.onProgress();
     }
   }
@@ -112,7 +119,7 @@ export class Loader {
     const place = home ?? (data as Place);
     let found: object | undefined;
     try {
-      found = valueAt(place, place.module && (await this.moduleOf(place.module))) as object;
+      found = valueAt(place, place.module && (await this.moduleOf(place.module)), this.internals) as object;
     } catch (error) {
       if (!home) throw error;
     }
@@ -128,19 +135,23 @@ export class Loader {
     node.value = found;
   }
 
-  private moduleOf(request: ModuleRequest): Promise<unknown> {
-    const key = `${request.how} ${request.specifier}`;
-    const loading = this.modules.get(key) ?? this.scope.load(request);
+  moduleOf({ how, specifier }: ModuleRequest): Promise<unknown> {
+    const key = `${how} ${specifier}`;
+    const loading = this.modules.get(key) ?? this.scope.load({ how, specifier: this.moved(specifier) });
     this.modules.set(key, loading);
     return loading;
   }
 
   private shellOf(node: Node): unknown {
     const { head, items } = node;
-    node.value ??=
+    if (node.value !== undefined) return node.value;
+    let shell =
       head.kind === "text"
         ? items.join("")
         : this.shells.make(head, head.parts?.map((part) => this.decode(part)) ?? []);
+    for (const maker of head.classes?.map((each) => this.decode(each)) ?? [])
+      shell = this.shells.openings.get(maker)?.stamp(maker as object, shell as object);
+    node.value = shell;
     return node.value;
   }
 
@@ -159,6 +170,11 @@ export class Loader {
       const key = this.decode(properties[at++]) as PropertyKey;
       const flags = properties[at++] as number;
       const first = this.decode(properties[at++]);
+      if (flags & FLAGS.field) {
+        const maker = head.classes ? this.decode(head.classes[flags >> CLASS_BIT]) : target;
+        this.shells.openings.get(maker)?.set(target, key as string, first);
+        continue;
+      }
       // Assigning is much quicker than defining, and the same where nothing is inherited.
       if (flags === ORDINARY && head.kind === "object" && !isAtHome && !(key in target)) {
         (target as Record<PropertyKey, unknown>)[key] = first;
@@ -183,8 +199,10 @@ export class Loader {
     const values = items.map((item) => this.decode(item));
     if (kind === "function") this.shells.giveVariables(target, values);
     if (kind === "array") for (let at = 0; at < values.length; at++) (target as unknown[])[at] = values[at];
-    if (target instanceof Set) for (const each of values) target.add(each);
-    if (target instanceof Map)
-      for (let at = 0; at < values.length; at += 2) target.set(values[at], values[at + 1]);
+    if (target instanceof Set || target instanceof WeakSet)
+      for (const each of values) (target as Set<unknown>).add(each);
+    if (target instanceof Map || target instanceof WeakMap)
+      for (let at = 0; at < values.length; at += 2)
+        (target as Map<unknown, unknown>).set(values[at], values[at + 1]);
   }
 }

@@ -1,14 +1,14 @@
 /** Says how each object is to be made again, or why it cannot be. */
 import { Buffer } from "node:buffer";
-import { types } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 import type { Scope } from "../variables/scope.ts";
 import type { Writer } from "./container.ts";
-import { type Place, Refused } from "./format.ts";
-import { Functions, type Plan } from "./functions.ts";
+import { Refused } from "./format.ts";
+import type { Functions, Plan } from "./functions.ts";
 import type { Internals } from "./internals.ts";
 import { isInSideTable, Lineages } from "./lineage.ts";
-import { isNodes, Owners } from "./owners.ts";
-import { builtInGetter, classNameOf, constructorOf, ownFunctions } from "./reflection.ts";
+import type { Owners } from "./owners.ts";
+import { builtInGetter, classNameOf, constructorOf } from "./reflection.ts";
 
 const LONGEST_INLINE_BUFFER = 1024;
 const TYPED_ARRAY: object = Object.getPrototypeOf(Uint8Array.prototype);
@@ -31,10 +31,7 @@ const BOXES = [
   [types.isSymbolObject, Symbol],
 ] as const;
 const NEVER_SAVED: [(value: object) => boolean, string][] = [
-  [types.isPromise, "a promise"],
   [types.isGeneratorObject, "a generator"],
-  [types.isWeakMap, "a WeakMap"],
-  [types.isWeakSet, "a WeakSet"],
   [types.isArgumentsObject, "an arguments object"],
   [(value) => Reflect.get(JSON, "isRawJSON")?.(value) === true, "raw JSON"],
   [types.isExternal, "a native handle"],
@@ -42,42 +39,59 @@ const NEVER_SAVED: [(value: object) => boolean, string][] = [
 ];
 
 export class Planner {
-  readonly functions: Functions;
+  /** The imports that saved values lead through, and those of the value being saved. */
+  readonly modulesUsed = new Set<string>();
+  readonly modulesPending = new Set<string>();
   private readonly owners: Owners;
   private readonly lineages: Lineages;
 
   constructor(
     scope: Scope,
+    readonly functions: Functions,
     private readonly internals: Internals,
     private readonly writer: Writer,
-    tick: () => void,
   ) {
-    this.functions = new Functions(scope.compiled(), internals);
-    this.owners = new Owners(scope, (fn) => this.functions.isFromCell(fn), tick);
-    this.lineages = new Lineages(this.owners, this.functions, internals);
+    this.owners = scope.baseline.owners;
+    this.lineages = new Lineages(this.owners, functions, internals);
   }
 
   planSymbol(symbol: symbol): Plan {
     const key = Symbol.keyFor(symbol);
-    const place = key === undefined && this.owners.placeOf(symbol);
-    return place
-      ? { kind: "owned", data: place }
-      : { kind: "symbol", data: { key, description: symbol.description } };
+    const owned = key === undefined && this.planOwned(symbol);
+    return owned || { kind: "symbol", data: { key, description: symbol.description } };
   }
 
-  plan(value: object): Plan & { home?: Place } {
-    const place = this.owners.placeOf(value);
-    // A cell may have changed a module's data, such as a JSON file that it required.
-    if (place && !isNodes(place.module)) {
-      if (isData(value, this.functions)) return { ...this.planInstance(value), home: place };
-      if (isCopied(value)) return this.planInstance(value);
-    }
-    if (place) return { kind: "owned", data: place };
-    if (types.isProxy(value)) throw new Refused("a Proxy");
+  plan(value: object): Plan {
+    const known = this.planOwned(value) ?? this.functions.plans.get(value);
+    if (known) return known;
+    if (types.isProxy(value)) return this.planProxy(value);
     if (typeof value === "function") return this.functions.plan(value);
     const maker = constructorOf(value);
     if (this.functions.isClass(maker)) return { kind: "prototype", parts: [maker] };
-    return this.planInstance(value);
+    const { classes } = this.lineages.of(Object.getPrototypeOf(value));
+    const plan = this.planInstance(value);
+    return classes ? { ...plan, ...this.functions.fieldsOf(value, classes) } : plan;
+  }
+
+  private planOwned(value: unknown): Plan | undefined {
+    const place = this.owners.placeOf(value);
+    if (place?.module) this.modulesPending.add(`${place.module.how} ${place.module.specifier}`);
+    return place && { kind: "owned", data: place };
+  }
+
+  private planProxy(proxy: object): Plan {
+    const slots = this.internals.slotsOf(proxy);
+    if (!slots.get("[[Handler]]")) throw new Refused("a revoked Proxy");
+    return { kind: "proxy", parts: [slots.get("[[Target]]"), slots.get("[[Handler]]")] };
+  }
+
+  private planPromise(promise: object): Plan {
+    const slots = this.internals.slotsOf(promise);
+    const state = slots.get("[[PromiseState]]");
+    if (state === "pending") throw new Refused("a pending promise");
+    if (Object.getPrototypeOf(promise) !== Promise.prototype || Object.keys(promise).length > 0)
+      throw new Refused("a promise with members of its own");
+    return { kind: "promise", data: state, parts: [slots.get("[[PromiseResult]]")] };
   }
 
   private planInstance(value: object): Plan {
@@ -90,7 +104,7 @@ export class Planner {
     if (Array.isArray(value)) return { kind: "array" };
     if (lineage.kind === "url") return { kind: "url", data: hrefOf(value) };
     if (lineage.kind === "query") return this.planQuery(value);
-    const plan = this.planBuiltIn(value);
+    const plan = this.planBuiltIn(value) ?? (lineage.opaque && planOpaque(value, prototype));
     if (plan) return plan;
     for (const [is, what] of NEVER_SAVED) if (is(value)) throw new Refused(what);
     if (lineage.opaque) throw refuse("whose state is inside Node or a module");
@@ -110,6 +124,9 @@ export class Planner {
     if (types.isSet(value)) return { kind: "set", items: Set.prototype.values.call(value) };
     if (types.isDate(value)) return { kind: "date", parts: [Date.prototype.getTime.call(value)] };
     if (types.isNativeError(value)) return { kind: "error" };
+    if (types.isPromise(value)) return this.planPromise(value);
+    if (types.isWeakMap(value)) return { kind: "weakMap", items: this.internals.weakEntriesOf(value) };
+    if (types.isWeakSet(value)) return { kind: "weakSet", items: this.internals.weakEntriesOf(value) };
     if (ArrayBuffer.isView(value)) return planView(value);
     if (types.isAnyArrayBuffer(value)) return this.planBuffer(value);
     if (types.isRegExp(value)) {
@@ -125,7 +142,7 @@ export class Planner {
 
   /** A URL's `searchParams` must go on changing that URL. */
   private planQuery(value: object): Plan {
-    const url = this.internals.slotsOf(value).get("#context");
+    const url = new Map(this.internals.fieldsOf(value)).get("#context");
     return { kind: "query", parts: [url ?? URLSearchParams.prototype.toString.call(value)] };
   }
 
@@ -151,17 +168,23 @@ function planView(view: ArrayBufferView): Plan {
   return { kind: "view", data: name ?? "DataView", parts };
 }
 
-const DATA_PROTOTYPES = new Set<object>([Object.prototype, Array.prototype, Map.prototype, Set.prototype]);
+const { deref } = WeakRef.prototype;
+const WEAK_REF: object = WeakRef.prototype;
+const INTL = globalThis.Intl as unknown as Record<string, typeof Intl.Collator> | undefined;
 
-function isData(value: object, functions: Functions): boolean {
-  if (types.isProxy(value) || !DATA_PROTOTYPES.has(Object.getPrototypeOf(value))) return false;
-  if (Array.isArray(value)) return true;
-  return !Object.hasOwn(value, "__esModule") && ownFunctions(value).every((fn) => functions.isFromCell(fn));
-}
-
-/** Whether a module's value is saved by copy: a cell may have put it there, and a new worker lacks it. */
-function isCopied(value: object): boolean {
-  return [types.isDate, types.isRegExp, types.isAnyArrayBuffer, ArrayBuffer.isView].some((is) => is(value));
+/** A WeakRef is made from its target, and one of Intl's formats from its options. */
+function planOpaque(value: object, prototype: object): Plan | undefined {
+  if (prototype === WEAK_REF) return { kind: "weakRef", parts: [deref.call(value)] };
+  const name = classNameOf(prototype);
+  const Format = INTL?.[name];
+  if (Format?.prototype !== prototype || !("resolvedOptions" in prototype)) return undefined;
+  const options = Format.prototype.resolvedOptions.call(value);
+  const isAlike = isDeepStrictEqual(new Format(options.locale, options).resolvedOptions(), options);
+  // A date's options are resolved to a pattern's fields, which may not lead back to that pattern.
+  const shows = (format: object) => Reflect.get(prototype, "formatToParts").call(format, 1e12);
+  const looksAlike =
+    name !== "DateTimeFormat" || isDeepStrictEqual(shows(new Format(options.locale, options)), shows(value));
+  return isAlike && looksAlike ? { kind: "intl", data: { name, options } } : undefined;
 }
 
 function* flattened(entries: Iterable<[unknown, unknown]>): Generator<unknown> {

@@ -1,11 +1,13 @@
 /** Writes each variable's objects breadth first, and takes back a variable that cannot be finished. */
-import type { Scope } from "../variables/scope.ts";
+import { bare } from "../bare.ts";
 import type { Writer } from "./container.ts";
 import {
+  CLASS_BIT,
   type Encoded,
   encodePrimitive,
   FLAGS,
   type Head,
+  type Kind,
   ORDINARY,
   type Piece,
   Refused,
@@ -13,7 +15,7 @@ import {
   TooLarge,
 } from "./format.ts";
 import type { Internals } from "./internals.ts";
-import { Planner } from "./planner.ts";
+import type { Planner } from "./planner.ts";
 import { isObject } from "./reflection.ts";
 
 const VALUES_PER_PIECE = 4096;
@@ -24,6 +26,8 @@ const SHORT_ARRAY = 500;
 // Newer versions of Node keep an error's stack behind a getter.
 const STACK_GETTER = Reflect.getOwnPropertyDescriptor(new Error(), "stack")?.get;
 
+const WITHOUT_PROPERTIES = new Set<Kind>(["owned", "binding", "variable", "proxy", "promise"]);
+
 /** Gives a long string an identity, so that it is written once. */
 class Text {
   constructor(readonly content: string) {}
@@ -31,7 +35,6 @@ class Text {
 
 export class Saver {
   readonly pieces: Piece[] = [];
-  readonly planner: Planner;
   private readonly ids = new Map<unknown, number>();
   private readonly nodes: unknown[] = [];
   private readonly texts = new Map<string, Text>();
@@ -41,25 +44,16 @@ export class Saver {
   private unwritten = 0;
 
   constructor(
-    scope: Scope,
+    readonly planner: Planner,
     private readonly internals: Internals,
     private readonly writer: Writer,
     private readonly poll: () => void,
-  ) {
-    let ticks = 0;
-    this.planner = new Planner(scope, internals, writer, () => ++ticks % VALUES_PER_PIECE || poll());
-  }
+  ) {}
 
-  /** Saves one value. If this throws, nothing of the value is left in the file. */
-  save(value: unknown): Encoded {
+  /** Saves one value. If this throws, or is only a trial, nothing of the value is left in the file. */
+  save(value: unknown, isTrial = false): Encoded {
     const [first, pieces, end] = [this.nodes.length, this.pieces.length, this.writer.end];
-    let id = first;
-    try {
-      const encoded = this.encode(value);
-      for (; id < this.nodes.length; id++) this.writeNode(id, this.nodes[id]);
-      this.flush();
-      return encoded;
-    } catch (error) {
+    const takeBack = () => {
       this.poll();
       for (const [at, node] of this.nodes.splice(first).entries()) {
         this.ids.delete(node);
@@ -67,6 +61,18 @@ export class Saver {
       }
       [this.pieces.length, this.rows, this.unwritten] = [pieces, [], 0];
       this.writer.goBack(end);
+      this.planner.modulesPending.clear();
+    };
+    let id = first;
+    try {
+      const encoded = this.encode(value);
+      for (; id < this.nodes.length; id++) this.writeNode(id, this.nodes[id]);
+      this.flush();
+      if (isTrial) takeBack();
+      for (const module of this.planner.modulesPending) this.planner.modulesUsed.add(module);
+      return encoded;
+    } catch (error) {
+      takeBack();
       if (!(error instanceof Refused) || error instanceof TooLarge) throw error;
       throw new Refused(`it ${id === first ? "is" : "holds"} ${error.message}`);
     }
@@ -104,18 +110,23 @@ export class Saver {
     const {
       items = [],
       parts,
+      classes,
+      fields = [],
       ...recipe
     } = typeof node === "symbol" ? this.planner.planSymbol(node) : this.planner.plan(node as object);
     const head = recipe as Head;
     if (parts) head.parts = parts.map((part) => this.encode(part));
-    const hasContents = isObject(node) && head.kind !== "owned";
+    const hasContents = isObject(node) && !WITHOUT_PROPERTIES.has(head.kind);
+    if (classes) head.classes = classes.map((each) => this.encode(each));
     if (hasContents) head.prototype = this.encode(Object.getPrototypeOf(node));
     if (hasContents && !Object.isExtensible(node)) head.isClosed = true;
-    const isOrdinary = head.kind === "object" && !head.isClosed && !head.home;
+    const isOrdinary = head.kind === "object" && !head.isClosed && !head.classes;
     this.startRow(id, isOrdinary && Array.isArray(head.prototype) ? head.prototype[0] : head);
     for (const item of items) this.addItem(item);
     if (hasContents) for (const key of this.keysLeft(node, head)) this.addProperty(node, key);
-    if (typeof node === "function") this.poll();
+    for (const [at, name, value] of fields)
+      this.row[2].push(name, FLAGS.field | (at << CLASS_BIT), this.encode(value));
+    if (typeof node === "function" || classes) this.poll();
     this.flushIfFull();
   }
 
@@ -191,7 +202,7 @@ export class Saver {
   }
 
   private flush(): void {
-    if (this.rows.length > 0) this.pieces.push(this.writer.putText(JSON.stringify(this.rows)));
+    if (this.rows.length > 0) this.pieces.push(this.writer.putText(JSON.stringify(bare(this.rows))));
     [this.rows, this.unwritten] = [[], 0];
   }
 }

@@ -4,6 +4,8 @@ import { inspect } from "node:util";
 import fc from "fast-check";
 import { beforeEach, expect, test, vi } from "vitest";
 import { bytesIn, scratchFolder } from "../../../../test/support/folders.ts";
+import { Baseline } from "./baseline.ts";
+import { Blame } from "./blame.ts";
 import { load, save } from "./index.ts";
 
 const MB = 1024 * 1024;
@@ -19,7 +21,9 @@ function scopeOf(variables, isWanted = () => false) {
     workdir: "/nowhere",
     names: () => Object.keys(variables),
     define: (name, value) => Object.assign(variables, { [name]: value }),
-    modules: () => [],
+    baseline: new Baseline({ variableNames: () => Object.keys(variables) }),
+    blame: new Blame(),
+    sources: () => [],
     compiled: () => [],
     isWanted,
   };
@@ -104,8 +108,13 @@ test("any graph comes back the same, also around a variable that cannot be saved
         else Reflect.defineProperty(holder, key, { value, ...(isOrdinary ? ordinary : attributes) });
       }
       Object.freeze(nodes[frozen]);
-      const reply = saved({ one: nodes[0], bad: [nodes[1], [[new WeakMap()]]], two: nodes[1], all: nodes });
-      expect(reply.skipped).toEqual([{ name: "bad", reason: "it holds a WeakMap" }]);
+      const reply = saved({
+        one: nodes[0],
+        bad: [nodes[1], [[new Promise(() => {})]]],
+        two: nodes[1],
+        all: nodes,
+      });
+      expect(reply.skipped).toEqual([{ name: "bad", reason: "it holds a pending promise" }]);
       const { one, two, all } = (await loaded()).values;
       expect(shapeOf([one, two, all])).toStrictEqual(shapeOf([nodes[0], nodes[1], nodes]));
     },

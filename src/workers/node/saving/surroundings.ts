@@ -1,10 +1,11 @@
-/** The current folder and the environment, as cells changed them, and what cells have running. */
+/** The current folder, the environment and the umask, as cells changed them, and what cells have running. */
 import { realpathSync } from "node:fs";
 import process from "node:process";
 import { messageOf, unless } from "../../../core/errors.ts";
 import type { Surroundings } from "./format.ts";
 
 const FIRST_ENVIRONMENT = { ...process.env };
+const FIRST_UMASK = process.umask();
 
 const RUNNING: [resource: string, name: string, reason: string][] = [
   ["Timeout", "timers", "a pending timer cannot be saved"],
@@ -27,14 +28,23 @@ export function readSurroundings(workdir: string): Surroundings {
     folder: unless(["ENOENT"], () => process.cwd()),
     changed: Object.fromEntries(changed) as Record<string, string>,
     unset: Object.keys(FIRST_ENVIRONMENT).filter((name) => process.env[name] === undefined),
+    umask: process.umask() === FIRST_UMASK ? undefined : process.umask(),
   };
 }
 
-/** Paths into the old workdir lead into this one. Returns what could not be restored. */
-export function restoreSurroundings(saved: Surroundings, workdir: string): [name: string, reason: string][] {
+/** Makes paths into the old workdir lead into this one. */
+export function mover(saved: Surroundings, workdir: string): (text: string) => string {
   const either = saved.workdirs.map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
   const oldWorkdir = new RegExp(`(?<![\\w.-])(?:${either})(?![\\w.-])`, "g");
-  const moved = (text: string) => text.replace(oldWorkdir, () => workdir);
+  return (text) => text.replace(oldWorkdir, () => workdir);
+}
+
+/** Returns what could not be restored. */
+export function restoreSurroundings(
+  saved: Surroundings,
+  moved: (text: string) => string,
+): [name: string, reason: string][] {
+  if (saved.umask !== undefined) process.umask(saved.umask);
   for (const [name, value] of Object.entries(saved.changed)) process.env[name] = moved(value);
   for (const name of saved.unset) delete process.env[name];
   try {

@@ -1,5 +1,7 @@
 /** Reads the text of functions and classes. */
 import { type AnyNode, type Class, type MethodDefinition, parseExpressionAt } from "acorn";
+import { fullAncestor } from "acorn-walk";
+import { Markers, targetsOf } from "../markers.ts";
 import { Refused } from "./format.ts";
 
 export const OPTIONS = {
@@ -14,6 +16,11 @@ export interface Definition {
   names: Set<string>;
   /** What the definition takes from the object, class or call in which it was made. */
   borrowed: string | undefined;
+  /** A #private name of a class around it. */
+  foreignField: string | undefined;
+  usesThis: boolean;
+  /** The variables around it that it assigns to. */
+  assigned: Set<string>;
   class?: ClassDefinition;
 }
 
@@ -23,10 +30,16 @@ export interface ClassDefinition {
   /** For each method's text, its text in the expression. */
   methods: Map<string, string>;
   hasPrivateMembers: boolean;
+  /** The #private fields of an instance. */
+  fields: string[];
   refusal: string | undefined;
 }
 
-export function readDefinition(source: string, isDeclared: boolean): Definition {
+// What `withOpening` added to a restored class.
+const OPENING = /\/\*restored\(\*\/.*?\/\*\)restored\*\//g;
+
+export function readDefinition(text: string, isDeclared: boolean): Definition {
+  const source = text.replace(OPENING, "");
   const asExpression = tryParse(source);
   const expression = asExpression ? source : `({${source}})`;
   const tree = asExpression ?? tryParse(expression);
@@ -34,7 +47,7 @@ export function readDefinition(source: string, isDeclared: boolean): Definition 
   if (tree.type === "ClassExpression") return readClass(source, tree);
   const method = tree.type === "ObjectExpression" ? tree.properties[0] : undefined;
   const fn = method?.type === "Property" ? method.value : tree;
-  const facts = { names: identifiersIn(fn), borrowed: borrowedBy(fn) };
+  const facts = { names: identifiersIn(fn), ...borrowedBy(fn), assigned: assignedAround(fn) };
   const ownName = fn.type === "FunctionExpression" && fn.id;
   if (ownName && isDeclared && identifiersIn(fn.body, ...fn.params).has(ownName.name)) {
     // A declared function's name is a variable around it, which may by now hold a wrapper.
@@ -62,17 +75,18 @@ function readClass(source: string, tree: Class & AnyNode): Definition {
     parent: undefined,
     methods: new Map(),
     hasPrivateMembers: false,
+    fields: [],
     refusal: undefined,
   };
   for (const [at, member] of tree.body.body.entries()) {
-    const isPrivate = member.type !== "StaticBlock" && member.key.type === "PrivateIdentifier";
+    const field = "key" in member && member.key.type === "PrivateIdentifier" && `#${member.key.name}`;
     if (member.type === "StaticBlock" || (member.type === "PropertyDefinition" && member.static)) {
-      if (isPrivate) facts.refusal = "a class with a static #private field";
-      edits.push([member, ";"]);
+      edits.push([member, field ? `;static ${field};` : ";"]);
       continue;
     }
     kept.push(member);
-    facts.hasPrivateMembers ||= isPrivate && !member.static;
+    facts.hasPrivateMembers ||= Boolean(field) && !member.static;
+    if (field && member.type === "PropertyDefinition") facts.fields.push(field);
     const own: [AnyNode, string][] = hasSteadyKey(member) ? [] : [[member.key, `"member ${at}"`]];
     edits.push(...own);
     if (member.type === "MethodDefinition")
@@ -89,7 +103,14 @@ function readClass(source: string, tree: Class & AnyNode): Definition {
     facts.parent = keepsName ? superClass.name : unusedName(source);
     edits.unshift([superClass, ` ${facts.parent}`.slice(source[superClass.start - 1] === " " ? 1 : 0)]);
   }
-  return { expression: replaced(source, edits), names, borrowed: borrowedPrivate(tree), class: facts };
+  const around = { borrowed: undefined, foreignField: borrowedPrivate(tree), usesThis: false };
+  return {
+    expression: replaced(source, edits),
+    names,
+    ...around,
+    assigned: assignedAround(tree),
+    class: facts,
+  };
 }
 
 function unusedName(source: string): string {
@@ -144,17 +165,27 @@ function identifiersIn(...roots: AnyNode[]): Set<string> {
   return names;
 }
 
-function borrowedBy(fn: AnyNode): string | undefined {
-  let borrowed = borrowedPrivate(fn);
+function assignedAround(tree: AnyNode): Set<string> {
+  const [assigned, markers] = [new Set<string>(), new Markers()];
+  fullAncestor(tree, (node, _state, path) => {
+    for (const name of targetsOf(node))
+      if (markers.declaringOf(name, path as AnyNode[]) < 0) assigned.add(name);
+  });
+  return assigned;
+}
+
+function borrowedBy(fn: AnyNode): Pick<Definition, "borrowed" | "foreignField" | "usesThis"> {
+  let borrowed: string | undefined;
+  let usesThis = false;
   const isArrow = fn.type === "ArrowFunctionExpression";
   walk([fn], (node) => {
     if (node.type === "Super") borrowed = "super";
-    if (isArrow && node.type === "ThisExpression") borrowed = "this";
+    if (isArrow && node.type === "ThisExpression") usesThis = true;
     if (isArrow && node.type === "MetaProperty") borrowed = "new.target";
     if (isArrow && node.type === "Identifier" && node.name === "arguments") borrowed = "arguments";
     return node === fn || !/^(Function(Expression|Declaration)|ClassBody)$/.test(node.type);
   });
-  return borrowed;
+  return { borrowed, foreignField: borrowedPrivate(fn), usesThis };
 }
 
 function borrowedPrivate(tree: AnyNode): string | undefined {

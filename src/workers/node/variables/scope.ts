@@ -1,3 +1,6 @@
+import type { Baseline } from "../saving/baseline.ts";
+import type { Blame } from "../saving/blame.ts";
+
 /** What saving and loading need of the Node worker. */
 export interface Scope {
   readonly workdir: string;
@@ -5,15 +8,20 @@ export interface Scope {
   names(): string[];
   /** Makes a loaded value a variable. */
   define(name: string, value: unknown): void;
-  /** What cells have imported or required so far. */
-  modules(): LoadedModule[];
-  /** As a cell's `import()` or `require()` does. The module joins `modules`. */
+  readonly baseline: Baseline;
+  readonly blame: Blame;
+  /** The project's files that have been imported. */
+  sources(): ImportedSource[];
+  /** What `module NAME` calls a file. */
+  nameOf(path: string): string;
+  /** As a cell's `import()` or `require()` does. The module joins the baseline. */
   load(request: ModuleRequest): Promise<unknown>;
   /**
    * Evaluates the text that a cell's function or class gives to `toString`, as an expression in a cell.
    * A cell has no scope of its own, so a top-level function's free names are all global.
+   * `within` evaluates it among other variables.
    */
-  evaluate(source: string): unknown;
+  evaluate(source: string, within?: (source: string) => unknown): unknown;
   /** Each text compiled for a cell or for `evaluate` of which a function may be left. It tells a cell's function from a module's. */
   compiled(): readonly string[];
   /** Whether another request has arrived. It works in the middle of synchronous code. */
@@ -23,6 +31,14 @@ export interface Scope {
 export interface ModuleRequest {
   how: "import" | "require";
   specifier: string;
+}
+
+export interface ImportedSource {
+  name: string;
+  path: string;
+  /** Of the content that was imported. */
+  digest: string;
+  isEdited: boolean;
 }
 
 export interface LoadedModule extends ModuleRequest {

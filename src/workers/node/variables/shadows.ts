@@ -49,7 +49,8 @@ function isCalledByModule(accessor: (value: unknown) => unknown): boolean {
   const holder: { stack?: string } = {};
   Error.stackTraceLimit = 2;
   // A built-in such as `Reflect.get` may stand between, and has no file.
-  Error.prepareStackTrace = (_error, frames) => frames.map((frame) => frame.getFileName()).find(Boolean);
+  Error.prepareStackTrace = (_error, frames) =>
+    frames.map((frame) => frame.getScriptNameOrSourceURL()).find(Boolean);
   try {
     Error.captureStackTrace(holder, accessor);
     return holder.stack?.startsWith("<") === false;

@@ -1,0 +1,227 @@
+/** Node and each module as they were before cells could change them, which is how a new worker has them. */
+import Module, { builtinModules, isBuiltin } from "node:module";
+import process from "node:process";
+import { attempt } from "../../../core/errors.ts";
+import type { LoadedModule, ModuleRequest } from "../variables/scope.ts";
+import { variableNamed } from "../variables/shadows.ts";
+import { Internals } from "./internals.ts";
+import { isQuietKey, type Owner, Owners, type Surveyor, type Way, wayOn } from "./owners.ts";
+import { BUILT_INS, GLOBAL } from "./places.ts";
+import { isObject } from "./reflection.ts";
+import { type Change, changesOf, isSame, read, settingOf, type Watch } from "./watches.ts";
+
+const MAY_CHANGE_SOMETHING = /[.[(=`]|delete/;
+const { getBuiltinModule } = process;
+
+export interface Imported extends LoadedModule {
+  file: string | undefined;
+  /** Whether importing it changed Node or another module, as a polyfill or a plugin does. */
+  hasEffects: boolean;
+}
+
+export interface Host {
+  variableNames(): string[];
+  fileOfScript(scriptId: string): string | undefined;
+  /** Whose a file is. */
+  ownerOfFile(path: string): Owner;
+}
+
+/** What had changed when an import began. */
+export interface Before {
+  changes: Change[];
+  foreign: Set<unknown>;
+}
+
+export class Baseline {
+  readonly owners = new Owners();
+  /** In the order of their first import. */
+  readonly imported = new Map<string, Imported>();
+  /** The lazy globals that cells have mentioned. */
+  readonly woken = new Set<string>();
+  private readonly asleep = new Set<string>();
+  private readonly nodesModules = new Set<string>();
+  private globals: Watch | undefined;
+  private mentionsLazy: RegExp | undefined;
+
+  constructor(private readonly host: Host) {}
+
+  /** Call this before a cell runs. A session that only calculates never pays for the survey. */
+  expect(code: string): void {
+    if (!this.globals && !MAY_CHANGE_SOMETHING.test(code)) return;
+    this.start();
+    this.mentionsLazy ??= new RegExp(`\\b(?:${[...this.asleep, "getBuiltinModule"].join("|")})\\b`, "g");
+    for (const name of code.match(this.mentionsLazy) ?? []) {
+      if (name !== "getBuiltinModule") this.wake(name);
+      else for (const [, id = ""] of code.matchAll(/getBuiltinModule\(["'`](.+?)["'`]/g)) this.addNodes(id);
+    }
+  }
+
+  start(): void {
+    if (this.globals) return;
+    const owner: Owner = { name: "globalThis", kind: "node" };
+    const way: Way = { depth: 1, step: ["value", "globalThis"], owner };
+    this.owners.ways.set(GLOBAL, way);
+    this.survey((surveyor) => {
+      this.owners.explore(BUILT_INS, { depth: 0, owner }, surveyor);
+      const watchOf = (aspect: Watch["aspect"], holder: object, at: Way) => {
+        const watch: Watch = { aspect, holder, way: at, first: new Map() };
+        watch.first = read(watch, surveyor.internals);
+        this.owners.watches.push(watch);
+        return watch;
+      };
+      this.globals = watchOf("property", GLOBAL, way);
+      watchOf("listeners", process, this.owners.ways.get(process) as Way);
+      for (const [name, { get }] of this.globals.first)
+        if (get && typeof name === "string" && name in BUILT_INS) this.asleep.add(name);
+      // Cells have these as a script would.
+      for (const name of ["require", "module", "exports"])
+        this.owners.explore(this.globals.first.get(name)?.value, wayOn(way, "value", name), surveyor);
+    });
+  }
+
+  /** Loads one of Node's lazy globals, so that it is known before a cell changes it. */
+  wake(name: string): void {
+    const { globals } = this;
+    if (!globals || !this.asleep.delete(name)) return;
+    this.woken.add(name);
+    this.mentionsLazy = undefined;
+    const setting = settingOf(GLOBAL, name);
+    const slot = Reflect.getOwnPropertyDescriptor(GLOBAL, name);
+    if (slot) globals.first.set(name, slot);
+    if (slot?.set)
+      this.owners.watches.push({ ...globals, aspect: "setting", first: new Map([[name, setting]]) });
+    const way: Way = { depth: 1, step: ["call", name], owner: { name, kind: "node" } };
+    this.survey((surveyor) => this.owners.explore(setting.value, way, surveyor));
+  }
+
+  /** Call this before a module's first import, and `add` after it. */
+  before({ specifier }: ModuleRequest): Before | undefined {
+    this.start();
+    if (isBuiltin(specifier)) return undefined;
+    const changes = this.survey(({ internals }) => this.changes(internals));
+    const variables = this.host.variableNames().map((name) => variableNamed(name)?.value);
+    const values = [...variables, ...changes.flatMap(valuesOf)];
+    return {
+      changes,
+      foreign: new Set(values.filter((each) => isObject(each) && !this.owners.ways.has(each))),
+    };
+  }
+
+  add(module: LoadedModule, file: string | undefined, before: Before | undefined): void {
+    const { how, specifier, value } = module;
+    const key = `${how} ${specifier}`;
+    if (this.imported.delete(key)) this.owners.forget(module);
+    const imported: Imported = { ...module, file, hasEffects: false };
+    this.imported.set(key, imported);
+    if (isBuiltin(specifier)) this.addNodes(specifier);
+    // What the module took from Node must not pass for its own.
+    else for (const id of loadedByNode()) this.addNodes(id);
+    const owner = isBuiltin(specifier) ? nodesOwner(specifier) : this.host.ownerOfFile(file ?? specifier);
+    this.survey((surveyor) => {
+      if (before) surveyor.foreign = before.foreign;
+      const since = before ? without(this.changes(surveyor.internals), before.changes) : [];
+      this.owners.explore(value, { module: { how, specifier }, depth: 0, owner }, surveyor);
+      // Importing it again will make these changes again. Those to plain values are simply carried.
+      for (const change of since.filter((each) => valuesOf(each).some(isObject))) {
+        this.accept(change, surveyor, owner);
+        imported.hasEffects ||= change.watch.aspect !== "listeners" && typeof change.key !== "symbol";
+      }
+    });
+  }
+
+  /** What differs from the baseline, apart from variables, caches and what Node loads lazily. */
+  changes(internals: Internals, poll?: () => void): Change[] {
+    const all: Change[] = [];
+    const { watches } = this.owners;
+    for (let at = 0; at < watches.length; at++) {
+      changesOf(watches[at] as Watch, internals, all);
+      if (at % 512 === 511) poll?.();
+    }
+    const variables = new Set<PropertyKey>(this.host.variableNames());
+    return all.filter((change) => {
+      const { watch, key, now } = change;
+      const old = watch.first.get(key);
+      if (watch.holder === GLOBAL) {
+        if (typeof key === "symbol") return !/undici|nodejs/.test(String(key));
+        if (variables.has(key) || (!old && typeof key === "string")) return false;
+        if (this.asleep.has(key as string) && now) return false;
+        // A variable of that name has come and gone.
+        return !(now?.value !== undefined && this.owners.ways.get(now.value)?.step?.[1] === key);
+      }
+      return watch.way.owner.kind === "node" || !isQuietKey(watch.way.owner, key);
+    });
+  }
+
+  /** Makes a change part of the baseline. */
+  accept({ watch, key, now }: Change, surveyor: Surveyor, owner = watch.way.owner): void {
+    if (now) watch.first.set(key, now);
+    else watch.first.delete(key);
+    if (!now || typeof key === "number" || watch.aspect === "listeners") return;
+    const explore = (value: unknown, how: Parameters<typeof wayOn>[1], at: PropertyKey) =>
+      this.owners.explore(value, { ...wayOn(watch.way, how, at), owner }, surveyor);
+    const { aspect, holder } = watch;
+    if (aspect !== "contents") {
+      explore(now.value, aspect === "variable" || aspect === "field" ? aspect : "value", key);
+      if (typeof key === "symbol") explore(key, "key", key);
+    } else if (Array.isArray(now.value))
+      for (const [at, entry] of now.value.entries())
+        explore(entry, Array.isArray(holder) ? "value" : "entry", at);
+  }
+
+  survey<T>(work: (surveyor: Surveyor) => T): T {
+    const internals = new Internals();
+    let files: Map<unknown, string> | undefined;
+    const ownerOf = (path: string | undefined) => (path ? this.host.ownerOfFile(path) : undefined);
+    try {
+      return work({
+        internals,
+        foreign: new Set(),
+        ownerOfScript: (scriptId) => ownerOf(this.host.fileOfScript(scriptId)),
+        ownerOfExports: (value) => {
+          const cache: Record<string, Module> = Reflect.get(Module, "_cache");
+          // The first to finish loading made the object, and the others pass it on.
+          files ??= new Map(Object.entries(cache).map(([path, module]) => [module?.exports, path]));
+          return ownerOf(files.get(value));
+        },
+      });
+    } finally {
+      internals.close();
+    }
+  }
+
+  private addNodes(id: string): void {
+    const owner = nodesOwner(id);
+    if (!isBuiltin(id) || this.nodesModules.has(owner.name)) return;
+    this.nodesModules.add(owner.name);
+    const way: Way = { module: { how: "require", specifier: owner.name }, depth: 0, owner };
+    const value = attempt(() => getBuiltinModule(owner.name));
+    this.survey((surveyor) => this.owners.explore(value, way, surveyor));
+  }
+}
+
+function nodesOwner(id: string): Owner {
+  return { name: `node:${id.replace(/^node:/, "")}`, kind: "node" };
+}
+
+function loadedByNode(): string[] {
+  const loaded = new Set<string>(Reflect.get(process, "moduleLoadList"));
+  return builtinModules.filter((id) => !id.startsWith("_") && loaded.has(`NativeModule ${id}`));
+}
+
+/** The values that a change brings in. */
+export function valuesOf({ watch, key, now }: Change): unknown[] {
+  if (watch.aspect !== "contents" && watch.aspect !== "listeners") return [now?.value, now?.get, now?.set];
+  const old = watch.first.get(key)?.value;
+  const known = new Set(Array.isArray(old) ? old : []);
+  return Array.isArray(now?.value) ? now.value.filter((each) => !known.has(each)) : [];
+}
+
+/** The changes to slots that `earlier` does not touch, or with `evenIfTouched`, that differ from those. */
+export function without(changes: Change[], earlier: Change[], evenIfTouched = false): Change[] {
+  const known = new Map<Watch, Map<PropertyKey, Change>>();
+  for (const each of earlier) known.set(each.watch, (known.get(each.watch) ?? new Map()).set(each.key, each));
+  return changes.filter(({ watch, key, now }) => {
+    const old = known.get(watch)?.get(key);
+    return !old || (evenIfTouched && !isSame(watch.aspect, old.now, now));
+  });
+}

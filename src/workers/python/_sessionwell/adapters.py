@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 
 from . import notebook_builtins, notebook_libraries
 from .failures import OUR_FOLDER
-from .own_imports import ALWAYS_STANDARD, INTERPRETERS_PATH
+from .own_imports import ALWAYS_STANDARD, INTERPRETERS_PATH, OwnImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .cells import Cells
+
+HANDLERS_OF_LIBRARIES: dict[int, object] = {}
 
 
 class AfterImport:
@@ -59,6 +61,9 @@ def install(cells: Cells) -> None:
         **notebook_builtins.AFTER_IMPORT,
         "line_profiler.line_profiler": show_profiled_cells,
         "numba.core.caching": compile_cells_afresh,
+        "logging": note_libraries_handlers,
+        "sqlite3.dbapi2": lambda sqlite: databases().adapt_sqlite(sqlite),
+        "duckdb": lambda duckdb: databases().adapt_duckdb(duckdb),
         "asyncio.runners": lambda runners: let_run_nest(runners, cells),
         "multiprocessing.spawn": lambda spawn: send_cells_along(spawn, cells),
         "multiprocessing.context": fork_by_default,
@@ -68,6 +73,23 @@ def install(cells: Cells) -> None:
         callbacks[name](sys.modules[name])
     sys.meta_path[:0] = [AfterImport(callbacks), StandardFirst()]
     sys.meta_path.append(notebook_libraries.StandInLast())
+
+
+def databases() -> Any:
+    with OwnImports():
+        return __import__(f"{__package__}.databases", fromlist=["Notes"])
+
+
+def note_libraries_handlers(logging: Any) -> None:
+    """A handler that a library makes as it is imported must not be saved, or a restore would double it."""
+    register = logging._addHandlerRef
+
+    def add_handler_ref(handler: Any) -> None:
+        if notebook_libraries.is_loading_a_library(sys._getframe()):
+            HANDLERS_OF_LIBRARIES[id(handler)] = handler
+        register(handler)
+
+    logging._addHandlerRef = add_handler_ref
 
 
 def bring_abc(_collections: Any) -> None:

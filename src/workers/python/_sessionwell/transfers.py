@@ -188,7 +188,8 @@ class StallAlarm:
 
     def __exit__(self, *_: object) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL if self.before is None else self.before)
+        if signal.getsignal(signal.SIGALRM) == self.on_alarm:  # A load may have brought a cell's own handler.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL if self.before is None else self.before)
 
     def on_step(self, name: str) -> None:
         signal.setitimer(signal.ITIMER_REAL, self.seconds)

@@ -2,28 +2,68 @@
 
 from __future__ import annotations
 
+import gc
+import os
+import signal
 import sys
+import warnings
 from contextlib import suppress
+from importlib import import_module
 
-from .scope import Scope
+from ..own_imports import OwnImports
+from .scope import LAST_RESULT, Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+# The files whose `before_fork` runs in the worker, and the modules that call for them.
+HANG_IN_A_FORK = {"polars.lazyframe": "polars", "xgboost.core": "xgboost"}
 
 
 class Ambient:
-    """What a fork would change: it reseeds `random`, and ends every other thread."""
+    """What a fork or a save would change, as it was before them, and what one save has learnt so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope) -> None:
+        self.pid = os.getpid()
+        self.namespace = scope.namespace
+        self.temp = scope.temp
         self.random_state: object = None
         self.threads: list[object] = []
+        self.is_collecting = gc.isenabled()
+        self.warning_filters = list(warnings.filters)
+        self.signal_handlers = {number: signal.getsignal(number) for number in signal.Signals}
         self.running: dict[str, str] = {}
+        self.subject = ""  # The variable or setting that is being saved.
+        self.memory: dict[object, Any] = {}  # Each library's file has keys of its own here.
+        self.postponed: list[tuple[str, Callable[[], object]]] = []
+
+    def read_early(self, kind: type, read: Callable[[Any], object]) -> None:
+        """Reads each instance in the worker, for a library whose pool of threads a fork would wait for."""
+        for each in gc.get_referrers(kind):
+            if type(each) is kind:
+                with suppress(Exception):  # The fork meets the same error, and names the variable.
+                    self.memory["early", id(each)] = read(each)
+
+    def name(self, part: str, reason: str) -> None:
+        """Names a part that is lost from a value which is otherwise saved."""
+        if self.subject != LAST_RESULT:
+            self.running[f"{part} of {self.subject}"] = reason
+
+    def later(self, owner: object, name: str, read: Callable[[], object]) -> None:
+        """Saves some state of `owner` after the variables, once, so that a failure costs only that state."""
+        if ("later", id(owner)) not in self.memory:
+            self.memory["later", id(owner)] = owner
+            self.postponed.append((name, read))
 
 
 def prepare(scope: Scope) -> Ambient:
     scope.watch.compare()  # Here and not in the fork, so that the next save need not judge the same runs.
-    ambient = Ambient()
+    ambient = Ambient(scope)
+    for library in {file for sign, file in HANG_IN_A_FORK.items() if sign in sys.modules}:
+        with OwnImports(), suppress(Exception):
+            import_module(f"{__package__}.libraries.{library}").before_fork(ambient)
     with suppress(KeyError, AttributeError):
         ambient.random_state = sys.modules["random"].getstate()
     if threading := sys.modules.get("threading"):

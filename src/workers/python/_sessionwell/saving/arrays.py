@@ -33,19 +33,13 @@ def array_recipe(array: Any, writer: Writer) -> Recipe | None:
         plain = plain.copy()
         shape = (*shape[:3], plain.strides, shape[4])
     if plain.dtype.hasobject:
-        return then(new_array, (*shape, None), fill, (attributes, without_repeats(objects_in(plain))))
+        return then(new_array, (*shape, None), fill, (attributes, without_repeats(flat(plain).tolist())))
     start = writer.put(memoryview(flat(plain).view("u1")), row_bytes(plain))
     return then(new_array, (*shape, start), fill, (attributes, None))
 
 
 def row_bytes(array: Any) -> int:
     return int(in_memory_order(array).shape[1] * array.itemsize) if array.ndim == 2 else 0
-
-
-def objects_in(array: Any) -> list[object]:
-    """Pickle makes each float anew, and code finds missing values with `is np.nan`."""
-    nan, same_nan = sys.modules["numpy"].nan, Call(numpy_nan, ())
-    return [same_nan if each is nan else each for each in flat(array).tolist()]
 
 
 def without_repeats(objects: list[object]) -> object:
@@ -64,10 +58,6 @@ def without_repeats(objects: list[object]) -> object:
 
 def with_repeats(objects: list[object], codes: Any) -> list[object]:
     return list(map(objects.__getitem__, memoryview(codes)))
-
-
-def numpy_nan() -> object:
-    return import_module("numpy").nan
 
 
 def has_own_pickling(kind: type) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import instances
 from .natives import closed_buffer
-from .scope import Loading, Recipe, Refused, then
+from .scope import Recipe, Refused, then
 
 DIALECT = (
     *("delimiter", "doublequote", "escapechar", "lineterminator"),
@@ -59,21 +59,6 @@ def closed_csv(lines: int | None, options: dict[str, Any]) -> object:
         for _ in reader:  # Reading is the only way to set `line_num`.
             pass
     return reader
-
-
-def database_recipe(connection: Any) -> Recipe:
-    try:
-        connection.total_changes  # noqa: B018
-    except connection.ProgrammingError as error:
-        if "closed" in str(error):
-            return closed_database, ()
-    raise Refused("a database connection cannot be saved")
-
-
-def closed_database() -> object:
-    connection = import_module("sqlite3").connect(":memory:")
-    connection.close()
-    return connection
 
 
 def executor_recipe(executor: Any) -> Recipe | None:
@@ -145,17 +130,6 @@ def closed_gzip(kind: Any) -> object:
     return kind.__new__(kind)
 
 
-def log_file_recipe(handler: Any) -> Recipe:
-    """A loaded handler opens its file at the next record, and appends, so that no log is emptied."""
-    return with_attributes(handler, set_up_log_file, stream=None, lock=None, mode="a", delay=True)
-
-
-def set_up_log_file(handler: Any, state: dict[str, Any]) -> None:
-    import_module("logging").Handler.__init__(handler)
-    vars(handler).update(state, baseFilename=Loading.moved(state["baseFilename"]))
-    handler.createLock()
-
-
 BY_NAME: dict[str, Callable[[Any], Recipe | None]] = {
     "builtins.generator": generator_recipe,
     "_csv.reader": csv_recipe,
@@ -169,9 +143,4 @@ BY_NAME: dict[str, Callable[[Any], Recipe | None]] = {
     **{
         f"multiprocessing.context.{way}Process": process_recipe for way in ("", "Fork", "Spawn", "ForkServer")
     },
-    **dict.fromkeys(
-        ("logging.FileHandler", *(f"logging.handlers.{way}RotatingFileHandler" for way in ("", "Timed"))),
-        log_file_recipe,
-    ),
-    "sqlite3.Connection": database_recipe,
 }

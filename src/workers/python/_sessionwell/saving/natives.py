@@ -15,6 +15,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from . import memory_views
 from .functions import cell_recipe, set_attributes
 from .scope import Recipe, Refused, then
 
@@ -43,9 +44,7 @@ def can_be_live(value: object) -> bool:
 def refuse_if_live(value: Any, threads: list[object]) -> None:
     """A copy would hold the number of a process or a descriptor that is no longer its own."""
     what = NEVER.get(type(value)) if type(type(value)) is type else None
-    if is_a(value, "sqlite3", "Cursor"):
-        what = "a database connection"
-    elif is_a(value, "socket", "socket") or is_a(value, "multiprocessing.connection", "_ConnectionBase"):
+    if is_a(value, "socket", "socket") or is_a(value, "multiprocessing.connection", "_ConnectionBase"):
         what = "a connection"
     elif is_a(value, "subprocess", "Popen") and value.returncode is None:
         what = "a running process"
@@ -160,6 +159,7 @@ RECIPES: dict[type, Callable[[Any], Recipe | None]] = {
     **dict.fromkeys(
         (io.StringIO, io.BytesIO), lambda buffer: (closed_buffer, (type(buffer),)) if buffer.closed else None
     ),
+    memoryview: memory_views.view_recipe,
     re.Match: match_recipe,
     weakref.ref: reference_recipe,
     types.CellType: cell_recipe,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import altered, arrays, classes, functions, instances, leftovers, libraries, natives
+from . import altered, arrays, classes, floats, functions, instances, leftovers, libraries, natives
 from .ambient import Ambient
 from .container import Writer
 from .inside import reference_inside
@@ -32,6 +32,8 @@ class Recipes(pickle.Pickler):
         self.threads = ambient.threads
         self.saving = Saving(writer, ambient)
         self.libraries = [each.chooser_for for each in libraries.in_use() if hasattr(each, "chooser_for")]
+        if stand_in := floats.stand_ins(ambient.memory.setdefault("NaNs", {})):
+            self.persistent_id = stand_in  # type: ignore[method-assign, assignment, unused-ignore]
         self.on_code = on_code
         self.choosers: dict[int, tuple[type, Chooser, bool]] = {}
         self.has_own_hashes = False
@@ -59,6 +61,13 @@ class Recipes(pickle.Pickler):
 
     def chooser_for(self, value: Any) -> tuple[Chooser, bool]:
         """Returns how to save objects of this object's type, and whether a module can own one."""
+        usual, may_be_owned = self.usual_chooser_for(value)
+        for chooser_for in self.libraries:
+            if special := chooser_for(type(value), self.saving):
+                return (lambda each: special(each) or usual(each)), may_be_owned  # noqa: B023
+        return usual, may_be_owned
+
+    def usual_chooser_for(self, value: Any) -> tuple[Chooser, bool]:
         kind = type(value)
         if issubclass(kind, type) or kind in (FunctionType, CACHED):
             return self.definition, False
@@ -78,9 +87,6 @@ class Recipes(pickle.Pickler):
             return lambda each: None if is_importable(each) else classes.type_variable_recipe(each), False
         if kind.__module__ == "typing" and kind.__name__ == "NewType":
             return lambda each: None if is_importable(each) else by_attributes(each), False
-        for chooser_for in self.libraries:
-            if choose := chooser_for(kind, self.saving):
-                return choose, not is_a(value, "logging", "Logger")
         if isinstance(kind, Hashable) and kind in natives.RECIPES:
             return natives.RECIPES[kind], True
         if choose := leftovers.chooser_for(kind):

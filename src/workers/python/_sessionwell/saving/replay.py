@@ -29,6 +29,9 @@ MOVED = {
     ("ambient", "set_matplotlib_params"): ("matplotlib", "set_params"),
     ("arrays", "new_object"): ("pandas", "new_object"),
     ("arrays", "share"): ("pandas", "share"),
+    ("arrays", "numpy_nan"): ("numpy", "nan"),
+    ("leftovers", "closed_database"): ("sqlite", "closed_database"),
+    ("leftovers", "set_up_log_file"): ("logging", "set_up_handler"),
     ("natives", "set_up_logger"): ("logging", "set_up_logger"),
 }
 
@@ -36,6 +39,9 @@ MOVED = {
 class Unpickler(pickle.Unpickler):
     def find_class(self, module: str, path: str) -> Any:
         return find(module, path)
+
+    def persistent_load(self, value: object) -> object:
+        return value
 
 
 class Node:
@@ -133,9 +139,9 @@ class Replay:
                 return stack.pop()  # type: ignore[no-any-return]
             elif name in CONSTANTS:
                 stack.append(CONSTANTS[name])
-            elif name.startswith(("BIN", "SHORT_BIN", "LONG")):
+            elif name.startswith(("BIN", "SHORT_BIN", "LONG")) and name != "BINPERSID":
                 stack.append(argument)
-            elif name not in ("PROTO", "FRAME"):
+            elif name not in ("PROTO", "FRAME", "BINPERSID"):
                 raise Refused(f"its pickle uses {name}, which is not supported")
 
     def build(self, root: Node) -> Any:

@@ -121,7 +121,7 @@ class Saver:
                 pad(self.writer, counts[name], lambda filler: self.add("shared", "", lambda: filler))
             if name not in skipped and (reason := self.add("variable", name, lambda: variables[name])):  # noqa: B023
                 skipped[name] = reason
-        for name, read in settings(self.ambient).items():
+        for name, read in settings(self.ambient):
             if reason := self.add("setting", name, read):
                 skipped[name] = reason
         modules = slots_by_module(self.scope.watch, self.owners.places)
@@ -218,6 +218,7 @@ class Saver:
     ) -> str | None:
         """Saves one value. Returns the reason if the value cannot be saved."""
         self.step = name if role in NAMED_STEPS else ""
+        self.ambient.subject = name
         before = self.writer.end, self.writer.reserved
         cells_before = len(self.cells_needed)
         has_begun = False

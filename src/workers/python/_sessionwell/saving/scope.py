@@ -45,6 +45,7 @@ class Scope:
         self.initial_path = initial_path
         self.stale = stale
         self.watch = watch
+        self.temp = initial_environ.get("TMPDIR", workdir)
 
 
 class Stalled(BaseException):
@@ -68,6 +69,7 @@ class Loading:
     namespace: dict[str, Any]
     cell_names: dict[str, str]
     is_same_python: bool
+    temp: str
     moved: Callable[[str], str]  # Turns a path in the old workdir into the same path in the new one.
     read_into: Callable[[memoryview, int], None]
 

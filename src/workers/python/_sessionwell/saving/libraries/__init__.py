@@ -5,49 +5,71 @@ A file may define:
 - `SETTINGS`: for each name that a failure is reported under, a function that takes the `Ambient`, and
   returns what applies the setting when it is loaded.
 - `chooser_for(kind, saving)`: how the values of a type are saved, or None if the type is not its own.
+  A chooser that returns None leaves the value to the usual way.
+- `before_fork(ambient)`: what must be done in the worker itself. `ambient.py` lists the files that have it.
 - `ACCOUNTED_FOR`: the dotted names of the inner state that the file carries, or that is only a cache.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from ...own_imports import OwnImports
 from ..ambient import Ambient
+from ..scope import reason_for
 
 WORKER = __name__.partition(".")[0]
 # For each file, the module that shows that its library is in use. Settings are applied in this order.
 FILES = {
-    "process": "sys",
+    "functools": "functools",
+    "contexts": "_thread",
     "logging": "logging",
     "decimal": "decimal",
     "csv": "_csv",
+    "sqlite": "sqlite3.dbapi2",
     "numpy": "numpy",
     "pandas": "pandas.core",
     "matplotlib": "matplotlib.rcsetup",
+    "sklearn": "sklearn._config",
+    "patsy": "patsy.util",
+    "statsmodels": "statsmodels.base.data",
+    "xgboost": "xgboost.core",
+    "polars": "polars.lazyframe",
+    "duckdb": "duckdb.value",
+    "pydantic": "pydantic._internal._generics",
+    "sympy": "sympy.core",
+    "torch": "torch.nn",
     "magics": f"{WORKER}.magics.shell",
     "random": "random",
+    "process": "sys",
 }
+UNFIT: dict[str, str] = {}
 
 
 def in_use() -> list[Any]:
-    return [file(name) for name, sign in FILES.items() if sign in sys.modules]
+    for name, sign in FILES.items():
+        if sign in sys.modules and f"{__name__}.{name}" not in sys.modules and name not in UNFIT:
+            try:
+                with OwnImports():
+                    import_module(f"{__name__}.{name}")
+            except Exception as error:
+                UNFIT[name] = f"this version's state cannot be read: {reason_for(error)}"
+    found = (sys.modules.get(f"{__name__}.{name}") for name, sign in FILES.items() if sign in sys.modules)
+    return [library for library in found if library]
 
 
-def file(name: str) -> Any:
-    if f"{__name__}.{name}" not in sys.modules:
-        with OwnImports():
-            import_module(f"{__name__}.{name}")
-    return sys.modules[f"{__name__}.{name}"]
-
-
-def settings(ambient: Ambient) -> dict[str, Callable[[], object]]:
-    readers = (each for library in in_use() for each in getattr(library, "SETTINGS", {}).items())
-    return {name: partial(read, ambient) for name, read in readers}
+def settings(ambient: Ambient) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Saving one may postpone more, so each is to be saved before the next is asked for."""
+    ambient.running.update({f"module {name}": reason for name, reason in UNFIT.items()})
+    for library in in_use():
+        for name, read in getattr(library, "SETTINGS", {}).items():
+            yield name, partial(read, ambient)
+            while ambient.postponed:
+                yield ambient.postponed.pop(0)
 
 
 def accounts_for(module: str, name: str) -> bool:

@@ -12,6 +12,10 @@ from ..scope import Call
 numpy: Any = import_module("numpy")
 
 
+def nan() -> object:
+    return numpy.nan
+
+
 def options(_: Ambient) -> Call | None:
     if not hasattr(numpy, "__path__"):  # A user's own `numpy.py` has no options.
         return None

@@ -3,18 +3,42 @@
 from __future__ import annotations
 
 import copyreg
+import warnings
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from ..ambient import Ambient
-from ..scope import Call, Chooser, Recipe, Saving
+from ..arrays import has_own_pickling
+from ..scope import Call, Chooser, Recipe, Saving, then
 
 pandas: Any = import_module("pandas")
 
 
+HOLDERS = ("DataFrame", "Series", "Index")
+CACHES = ("_mgr", "_flags", "_attrs", "_item_cache", "_is_copy", "_cacher", "_name")
+
+
 def chooser_for(kind: type, _: Saving) -> Chooser | None:
-    is_part = str(kind.__module__).startswith("pandas.") and kind.__name__ not in ("DataFrame", "Series")
-    return sharing_recipe if is_part else None
+    if issubclass(kind, (pandas.DataFrame, pandas.Series)):
+        return frame_recipe
+    return (
+        sharing_recipe if str(kind.__module__).startswith("pandas.") and not issubclass(kind, type) else None
+    )
+
+
+def frame_recipe(frame: Any) -> Recipe | None:
+    """pandas' own pickling drops an attribute such as `df.label`."""
+    known = {*CACHES, *frame._internal_names_set, *frame._metadata, *frame._accessors}
+    added = {name: value for name, value in vars(frame).items() if name not in known}
+    if not added or has_own_pickling(type(frame)):
+        return None
+    return then(new_object, (type(frame),), fill_frame, (frame.__getstate__(), added))
+
+
+def fill_frame(frame: Any, state: tuple[object, dict[str, object]]) -> None:
+    frame.__setstate__(state[0])
+    vars(frame).update(state[1])
 
 
 def sharing_recipe(value: Any) -> Recipe | None:
@@ -64,5 +88,21 @@ def set_options(changed: dict[str, object]) -> None:
         pandas.set_option(key, value)
 
 
-SETTINGS = {"pandas' options": options}
+def accessors(ambient: Ambient) -> None:
+    for holder in HOLDERS:
+        for name, member in vars(getattr(pandas, holder)).items():
+            accessor = member._accessor if type(member).__name__ in ("Accessor", "CachedAccessor") else None
+            if accessor and not str(accessor.__module__).startswith("pandas."):
+                ambient.later(
+                    member, f"accessor {holder}.{name}", partial(Call, register, (holder, name, accessor))
+                )
+
+
+def register(holder: str, name: str, accessor: type) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Importing a library's accessor has registered it already.
+        getattr(pandas.api.extensions, f"register_{holder.lower()}_accessor")(name)(accessor)
+
+
+SETTINGS = {"pandas' options": options, "pandas' accessors": accessors}
 ACCOUNTED_FOR = ("pandas._config",)

@@ -74,9 +74,9 @@ for seed in range(40): globals().update({f'g{seed}_{n}': node for n, node in enu
 const SAME_GRAPHS =
   "sum(shape([globals()[f'g{s}_{n}'] for n in range(12)]) == shape(graph(s)) for s in range(40))";
 
-test("19 of the 23 cases come back right, and the other 4 are named", (context) => {
+test("20 of the 23 cases come back right, and the other 3 are named", (context) => {
   needs(context, "pandas");
-  expect([expectCases(python, VARIABLE_CASES), VARIABLE_CASES.length]).toEqual([19, 23]);
+  expect([expectCases(python, VARIABLE_CASES), VARIABLE_CASES.length]).toEqual([20, 23]);
 });
 
 test("arrays and frames share memory as they did", (context) => {

@@ -20,6 +20,7 @@ function realPython(command) {
 /** Resolved here, since a version manager's shim does not work under a temporary HOME. */
 export const python = realPython(process.env.SESSIONWELL_TEST_PYTHON ?? "python3");
 export const oldestPython = realPython(process.env.SESSIONWELL_TEST_OLDEST_PYTHON ?? "python3.9");
+export const torchPython = process.env.SESSIONWELL_TEST_TORCH_PYTHON;
 export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
@@ -101,6 +102,8 @@ const REQUIREMENTS = {
       "jinja2",
       "sklearn",
       "numba",
+      "duckdb",
+      "pydantic",
     ].map((name) => [name, [name, () => hasModule(name)]]),
   ),
   ...Object.fromEntries(
@@ -119,6 +122,7 @@ const REQUIREMENTS = {
   pip: ["pip", () => hasModule("pip")],
   uv: ["uv", () => uv !== "" && succeeds(uv, "--version")],
   npm: ["npm", () => succeeds("npm", "--version")],
+  torch: ["the Python with torch that .ci/tools installs", () => torchPython && existsSync(torchPython)],
   oldestPython: ["Python 3.9", () => oldestPython !== undefined],
 };
 const known = new Map();

@@ -91,7 +91,12 @@ export const VARIABLE_CASES: VariableCase[] = [
     "(True, False)",
   ),
   named("generator", "numbers = (n for n in range(3))", "numbers"),
-  named("sqlite connection", "import sqlite3\nconnection = sqlite3.connect(':memory:')", "connection"),
+  right(
+    "sqlite connection",
+    "import sqlite3\nconnection = sqlite3.connect(':memory:'); connection.execute('create table t as select 7')",
+    "connection.execute('select * from t').fetchall()",
+    "[(7,)]",
+  ),
   right(
     "numpy view",
     "import numpy as np\nwhole = np.arange(6); part = whole[2:4]",

@@ -14,6 +14,7 @@ from typing import Any
 from ..own_imports import OwnImports
 from .scope import Refused, Saving, reason_for
 
+MOST_UNREAD_ROWS = 100_000  # @limit unreadRows
 SECONDS_PER_LOOK = 0.5
 
 

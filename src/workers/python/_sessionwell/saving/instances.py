@@ -136,12 +136,12 @@ def exception_recipe(error: BaseException) -> Recipe | None:
         or (value is not None and slot.__name__ not in ("obj", "message", "exceptions"))
     ]
     arguments = (error.message, list(error.exceptions)) if "Group" in base.__name__ else ()  # type: ignore[attr-defined]
-    state = (error.args, error.__cause__, error.__context__, vars(error), slots)
+    state = (error.args, error.__cause__, error.__context__, vars(error), error.__traceback__, slots)
     return then(new_instance, (kind, base, arguments, {}), fill_exception, state)
 
 
 def fill_exception(error: BaseException, state: tuple[Any, ...]) -> None:
-    for name, value in zip(("args", "__cause__", "__context__", "__dict__"), state):
+    for name, value in zip(("args", "__cause__", "__context__", "__dict__", "__traceback__"), state[:-1]):
         vars(BaseException)[name].__set__(error, value)
     for slot, value in state[-1]:
         slot.__set__(error, value)

@@ -26,7 +26,6 @@ NEVER = {
     types.CoroutineType: "a coroutine",
     types.AsyncGeneratorType: "a generator",
     types.FrameType: "a frame",
-    types.TracebackType: "a traceback",
     weakref.ProxyType: "a weak proxy",
     weakref.CallableProxyType: "a weak proxy",
 }

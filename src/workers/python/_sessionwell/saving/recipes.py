@@ -7,7 +7,7 @@ import enum
 import functools
 import pickle
 from collections.abc import Callable, Hashable
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
 from . import altered, arrays, classes, floats, functions, instances, leftovers, libraries, natives
@@ -17,6 +17,7 @@ from .inside import reference_inside
 from .natives import is_a
 from .owners import Owners, is_importable
 from .scope import Call, Chooser, Recipe, Saving, then
+from .tracebacks import traceback_recipe
 
 CACHED = type(functools.lru_cache(len))
 TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType")
@@ -73,6 +74,8 @@ class Recipes(pickle.Pickler):
             return self.definition, False
         if issubclass(kind, ModuleType):
             return self.owners.module_recipe, False
+        if kind is TracebackType:
+            return lambda each: traceback_recipe(each, self.on_code), False
         if kind is CodeType:
             return self.code, False
         if is_a(value, "numpy", "ndarray"):

@@ -13,13 +13,12 @@ from typing import Any
 
 from ...databases import Duck, DuckDatabase, database_of, default_connection, notes_on
 from ..ambient import Ambient
-from ..aside import as_a_file, contents_of, read_aside, scratch_file
+from ..aside import MOST_UNREAD_ROWS, as_a_file, contents_of, read_aside, scratch_file
 from ..scope import Call, Chooser, Loading, Recipe, Refused, Saving, then
 
 duckdb: Any = import_module("duckdb")
 
 CONNECTION = duckdb.DuckDBPyConnection
-MOST_UNREAD_ROWS = 100_000  # @limit unreadDuckRows
 COPY = "sessionwell_copy"
 FRAME = re.compile(r"pandas_scan\((0x[0-9a-f]+)\)")
 POINTER = re.compile(r"_scan\w*\(0x|python_map_function\(|ColumnDataCollection")

@@ -44,7 +44,7 @@ def cache_contents(cached: Any) -> Contents:
 
 @functools.cache
 def options_mark() -> object:
-    probe = functools.cache(dict)
+    probe: Any = functools.cache(dict)
     probe(option=0)
     return next(
         key[0] for part in gc.get_referents(probe) if type(part) is dict for key in part if type(key) is tuple

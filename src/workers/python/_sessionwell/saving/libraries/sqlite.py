@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any
 
 from ..ambient import Ambient
-from ..aside import as_a_file, contents_of, read_aside, scratch_file
+from ..aside import MOST_UNREAD_ROWS, as_a_file, contents_of, read_aside, scratch_file
 from ..functions import set_attributes
 from ..scope import Call, Chooser, Loading, Recipe, Refused, Saving, then
 from .functools import CACHED, cache_contents
@@ -22,7 +22,6 @@ from .functools import CACHED, cache_contents
 sqlite: Any = import_module("sqlite3")
 native: Any = import_module("_sqlite3")
 
-MOST_UNREAD_ROWS = 1_000_000  # @limit unreadRows
 DESCRIPTORS_SEARCHED = 1024
 CONNECTION_PRAGMAS = (
     *("foreign_keys", "recursive_triggers", "reverse_unordered_selects", "automatic_index", "busy_timeout"),

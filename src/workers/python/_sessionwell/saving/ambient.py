@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+import time
 import warnings
 from contextlib import suppress
 from importlib import import_module
@@ -15,7 +16,7 @@ from .scope import LAST_RESULT, Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 # The files whose `before_fork` runs in the worker, and the modules that call for them.
@@ -32,6 +33,7 @@ class Ambient:
         self.random_state: object = None
         self.threads: list[object] = []
         self.is_collecting = gc.isenabled()
+        self.time_zone = time_zone()
         self.warning_filters = list(warnings.filters)
         self.signal_handlers = {number: signal.getsignal(number) for number in signal.Signals}
         self.running: dict[str, str] = {}
@@ -56,6 +58,15 @@ class Ambient:
         if ("later", id(owner)) not in self.memory:
             self.memory["later", id(owner)] = owner
             self.postponed.append((name, read))
+
+    def take_postponed(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """Saving one may postpone more, so each is to be saved before the next is asked for."""
+        while self.postponed:
+            yield self.postponed.pop(0)
+
+
+def time_zone() -> tuple[object, ...]:
+    return time.tzname, time.timezone, time.altzone
 
 
 def prepare(scope: Scope) -> Ambient:

@@ -102,10 +102,11 @@ def flat(array: Any) -> Any:
 
 
 def writable_flat(array: Any) -> Any:
-    was_writable = array.flags.writeable
+    if array.flags.writeable:
+        return flat(array)
     array.flags.writeable = True
     view = flat(array)
-    array.flags.writeable = was_writable
+    array.flags.writeable = False
     return view
 
 

@@ -54,8 +54,7 @@ class Recipes(pickle.Pickler):
         if (
             not recipe
             and id(value) in self.watched
-            and choose != self.definition
-            and not issubclass(kind, ModuleType)
+            and not issubclass(kind, (type, FunctionType, CACHED, ModuleType))
         ):
             recipe = reference_inside(self.owners.watch, value)
         return recipe or choose(value) or NotImplemented

@@ -127,6 +127,9 @@ class Saver:
         modules = slots_by_module(self.scope.watch, self.owners.places)
         for module, slots in modules.items():
             self.add_module(f"module {module}", slots, skip)
+        for name, read in self.ambient.take_postponed():
+            if reason := self.add("setting", name, read):
+                skipped[name] = reason
         self.name_native_state()
         self.on_step("")
         names = [name for name in variables if name not in skipped]

@@ -63,13 +63,11 @@ def in_use() -> list[Any]:
 
 
 def settings(ambient: Ambient) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Saving one may postpone more, so each is to be saved before the next is asked for."""
     ambient.running.update({f"module {name}": reason for name, reason in UNFIT.items()})
     for library in in_use():
         for name, read in getattr(library, "SETTINGS", {}).items():
             yield name, partial(read, ambient)
-            while ambient.postponed:
-                yield ambient.postponed.pop(0)
+            yield from ambient.take_postponed()
 
 
 def accounts_for(module: str, name: str) -> bool:

@@ -93,26 +93,19 @@ def set_up_logger(logger: Any, state: tuple[int, dict[str, Any]]) -> None:
     set_attributes(logger, {**state[1], "handlers": handlers})
 
 
-def settings(_: Ambient) -> Call:
-    names = ("_levelToName", "_nameToLevel", "_loggerClass", "_logRecordFactory", "raiseExceptions")
-    state = {name: getattr(logging, name) for name in names}
-    state.update({name: dict(state[name]) for name in names[:2]})
+def levels(_: Ambient) -> Call:
     return Call(
-        set_settings, (state, logging.root.manager.disable, logging._warnings_showwarning is not None)
+        set_levels, (dict(logging._levelToName), dict(logging._nameToLevel), logging.root.manager.disable)
     )
 
 
-def set_settings(state: dict[str, Any], disabled_level: int, captures_warnings: bool) -> None:
-    for name, value in state.items():
-        if isinstance(value, dict):
-            getattr(logging, name).update(value)
-        else:
-            setattr(logging, name, value)
-    logging.disable(disabled_level)
-    logging.captureWarnings(captures_warnings)
+def set_levels(names: dict[int, str], numbers: dict[str, int], disabled: int) -> None:
+    logging._levelToName.update(names)
+    logging._nameToLevel.update(numbers)
+    logging.disable(disabled)
 
 
-SETTINGS = {"logging's settings": settings, "the loggers": loggers}
+SETTINGS = {"logging's levels": levels, "the loggers": loggers}
 ACCOUNTED_FOR = tuple(
     f"logging.{name}"
     for name in (
@@ -124,6 +117,6 @@ ACCOUNTED_FOR = tuple(
             "_at_fork_reinit_lock_weakset",
             "_levelToName",
         ),
-        *("_nameToLevel", "_loggerClass", "_logRecordFactory", "raiseExceptions", "_warnings_showwarning"),
+        *("_nameToLevel",),
     )
 )

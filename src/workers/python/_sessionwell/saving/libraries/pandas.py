@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copyreg
-import warnings
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +13,6 @@ from ..scope import Call, Chooser, Recipe, Saving, then
 pandas: Any = import_module("pandas")
 
 
-HOLDERS = ("DataFrame", "Series", "Index")
 CACHES = ("_mgr", "_flags", "_attrs", "_item_cache", "_is_copy", "_cacher", "_name")
 
 
@@ -88,21 +85,5 @@ def set_options(changed: dict[str, object]) -> None:
         pandas.set_option(key, value)
 
 
-def accessors(ambient: Ambient) -> None:
-    for holder in HOLDERS:
-        for name, member in vars(getattr(pandas, holder)).items():
-            accessor = member._accessor if type(member).__name__ in ("Accessor", "CachedAccessor") else None
-            if accessor and not str(accessor.__module__).startswith("pandas."):
-                ambient.later(
-                    member, f"accessor {holder}.{name}", partial(Call, register, (holder, name, accessor))
-                )
-
-
-def register(holder: str, name: str, accessor: type) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Importing a library's accessor has registered it already.
-        getattr(pandas.api.extensions, f"register_{holder.lower()}_accessor")(name)(accessor)
-
-
-SETTINGS = {"pandas' options": options, "pandas' accessors": accessors}
+SETTINGS = {"pandas' options": options}
 ACCOUNTED_FOR = ("pandas._config",)

@@ -53,4 +53,9 @@ def set_config(saved: str, has_string_cache: bool) -> None:
 SETTINGS = {
     "polars' configuration": lambda _: Call(set_config, (polars.Config.save(), polars.using_string_cache()))
 }
-ACCOUNTED_FOR = ("polars.config",)
+ACCOUNTED_FOR = (
+    "polars.config",
+    "polars.Config",
+    "polars.enable_string_cache",
+    "polars.disable_string_cache",
+)

@@ -11,14 +11,10 @@ import warnings
 from importlib import import_module
 from typing import Any
 
-from ..ambient import Ambient
+from ..ambient import Ambient, time_zone
 from ..scope import Call, Refused
 
 locale: Any = import_module("_locale")
-
-
-def time_zone() -> tuple[object, ...]:
-    return time.tzname, time.timezone, time.altzone
 
 
 def set_time_zone(saved: tuple[object, ...]) -> None:
@@ -92,7 +88,7 @@ def set_warning_filters(filters: list[Any]) -> None:
 
 SETTINGS = {
     "the recursion limit": lambda _: Call(sys.setrecursionlimit, (sys.getrecursionlimit(),)),
-    "the time zone": lambda _: Call(set_time_zone, (time_zone(),)),
+    "the time zone": lambda ambient: Call(set_time_zone, (ambient.time_zone,)),
     "the locale": lambda _: Call(set_locale, (locale.setlocale(locale.LC_ALL),)),
     "the umask": umask,
     "the interpreter's settings": interpreter,

@@ -291,5 +291,11 @@ SETTINGS = {"the state of torch's generator": random_state, "torch's settings": 
 ACCOUNTED_FOR = (
     *(f"torch.{setter}" for setter in SWITCHES.values()),
     *("torch._tensor_str.PRINT_OPTS", "torch.utils.hooks.RemovableHandle", "torch._GLOBAL_DEVICE_CONTEXT"),
+    *("torch.manual_seed", "torch.seed", "torch.set_rng_state", "torch.random", "torch.set_printoptions"),
+    *(
+        "torch.use_deterministic_algorithms",
+        "torch._C._set_grad_enabled",
+        "torch._C._set_deterministic_algorithms",
+    ),
     *("torch.default_generator", "torch.cuda._lazy_seed_tracker", "torch.xpu._lazy_seed_tracker"),
 )

@@ -56,13 +56,25 @@ test("a snapshot and a handoff of one device are forked and rolled back on anoth
   const session = await chat.start();
   await session.value(FILL);
   const { snapshot_id } = await session.call("session_snapshot");
-  await session.value("total = 43");
+  // The first run after a roll-back always has an undo point.
+  await session.call("session_snapshot", { action: "restore", snapshot_id, replace: true });
+  const { run_id: before_run } = await session.run("total = 43");
   scene.handoff = await chat.handOff();
   const [second] = await Promise.all([scene.cluster.device("second"), scene.first.stop()]);
 
   const copy = await fork(snapshot_id);
   expect(copy.workdir).toContain(second.home);
   expect(await copy.value(STATE)).toBe("(42, 1200000)");
+  const earlier = new Session(scene.agent, await snapshot({ action: "restore", before_run }));
+  expect(await earlier.value(STATE)).toBe("(42, 1200000)");
+  await earlier.call("session_stop");
+  const undone = await session.call("session_snapshot", { action: "restore", before_run, replace: true });
+  expect(await session.value(STATE)).toBe("(42, 1200000)");
+  await session.call("session_snapshot", {
+    action: "restore",
+    snapshot_id: undone.undo_snapshot_id,
+    replace: true,
+  });
   const resumed = await new Chat(scene.agent).resume(scene.handoff, { fork: true });
   expect(await new Session(scene.agent, resumed.sessions[0]).value(STATE)).toBe("(43, 1200000)");
   const { undo_snapshot_id } = await snapshot({ action: "restore", snapshot_id, replace: true });

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { readHandoffArchive } from "../../src/features/handoffs/archive-reader.ts";
 import { BlobStore } from "../../src/infra/blobs/blob-store.ts";
+import { SessionFolder } from "../../src/runtime/files/session-folder.ts";
+import { KeptPoints } from "../../src/runtime/undo/kept-points.ts";
 import { readArchive } from "../../src/snapshots/archive-reader.ts";
 import { Capture } from "../../src/snapshots/capture.ts";
 import { digestOf } from "../../src/snapshots/entries.ts";
@@ -49,7 +51,31 @@ const importCase = (part, path) => ({
   over: [MB + 1, { ...EXHAUSTED, error: containing(`of ${part}`) }],
 });
 
+/** Each point has a checkpoint of 1 MB. Gives the first point that is kept. */
+async function oldestPointOf(count, shareMb) {
+  const checkpoints = { release() {}, diskBeyond: (names) => names.length * MB };
+  const kept = new KeptPoints(new SessionFolder(scratchFolder()), "", checkpoints, () => shareMb * MB);
+  for (let n = 0; n < count; n++) {
+    const point = { checkpoints: { python3: `c${n}` }, files: { pages: [] } };
+    await kept.add(`run_${String(n).padStart(32, "0")}`, point, { isSynced: false });
+  }
+  kept.trimSoon();
+  return kept.alone(() => ({ oldest: kept.store.names()[0].number }));
+}
+
 export const ON_SNAPSHOTS = [
+  {
+    name: "undo points of a session",
+    probe: (count) => oldestPointOf(count, 1000),
+    under: [LIMITS.undoPoints, { oldest: 1 }],
+    over: [LIMITS.undoPoints + 1, { oldest: 2 }],
+  },
+  {
+    name: "MB of undo points, of a share of 3",
+    probe: (mb) => oldestPointOf(mb, 3),
+    under: [3, { oldest: 1 }],
+    over: [4, { oldest: 2 }],
+  },
   {
     name: "bytes of all snapshots, of 1,000",
     async probe(bytes) {

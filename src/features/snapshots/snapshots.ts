@@ -50,10 +50,10 @@ export class Snapshots {
 
   async save(call: Call, input: Input): Promise<Returned<typeof saved>> {
     // This is most likely a restore whose action was left out, and a silent save would pass for one.
-    if (input.snapshot_id || input.before_run || input.replace) {
+    if (input.snapshot_id || input.replace) {
       throw new Refusal(
         "validation",
-        "save takes no snapshot_id, before_run or replace.",
+        "save takes no snapshot_id or replace.",
         'Pass action "restore" or "delete", or leave them out.',
       );
     }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Refusal } from "../../core/errors.ts";
 import { defineTool, id } from "../../core/tool.ts";
 import { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
 
@@ -18,7 +19,15 @@ export const sessionSnapshot = defineTool({
   changes: "sessions",
   input: snapshotInput,
   output: z.object({ ...restored, ...saved, ...listed, ...deleted }).partial().shape,
-  run: ({ snapshots }, call, input) => snapshots[input.action](call, input),
+  async run({ snapshots }, call, input) {
+    if (input.before_run && input.action !== "restore")
+      throw new Refusal(
+        "validation",
+        `${input.action} takes no before_run.`,
+        'Pass action "restore", or leave it out.',
+      );
+    return snapshots[input.action](call, input);
+  },
 });
 
 export const snapshotTools = [sessionSnapshot];

@@ -1,5 +1,5 @@
 /** Damage at known places. `kills.test.ts` adds it at random ones, in every kind of stored file. */
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DAMAGED, HARMS } from "./support/damage.ts";
@@ -15,11 +15,11 @@ async function crash(session) {
   await expect.poll(() => processesMentioning(session.id)).toEqual([]);
 }
 
-async function checkpointOf(session, language, file) {
-  const names = () =>
-    readdirSync(inSession(session, "checkpoints")).filter((name) => name.includes(language));
-  await expect.poll(names).toHaveLength(1);
-  return inSession(session, "checkpoints", names()[0], file);
+/** Undo points keep earlier checkpoints, so the journal says which is the worker's. */
+function checkpointOf(session, language, file) {
+  const journal = readFileSync(inSession(session, "journal.jsonl"), "utf8");
+  const [, name] = [...journal.matchAll(new RegExp(`"checkpoint":"(\\w+-${language}[^"]*)"`, "g"))].at(-1);
+  return inSession(session, "checkpoints", name, file);
 }
 
 test.for(Object.keys(HARMS))("a save relies on no blob that is %s", async (harm) => {
@@ -87,7 +87,7 @@ test("a damaged checkpoint is named and never loaded, in each language, and the 
     await crash(session);
     for (const [language, fault] of Object.entries(round)) {
       const [file, harm] = fault.split(" ");
-      HARMS[harm](await checkpointOf(session, language, file));
+      HARMS[harm](checkpointOf(session, language, file));
     }
     expect(await session.call("session_inspect")).toMatchObject({ note: DAMAGED });
     const saved = await snapshot(session);

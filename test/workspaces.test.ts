@@ -258,7 +258,10 @@ describe("a conversation with sessions in two workspaces", () => {
     expect(await codeOf("session_inspect", { session_id })).toBeUndefined();
     expect(await codeOf("session_snapshot", { action: "list" })).toBeUndefined();
     expect(await codeOf("session_resume", { handoff_id, preview: true })).toBeUndefined();
+    const before_run = (await people.reader.call("session_history", { session_id })).runs.at(-1).run_id;
     for (const [tool, input] of [
+      ["session_snapshot", { action: "restore", before_run }],
+      ["session_snapshot", { action: "restore", before_run, replace: true }],
       ["execute_code", { session_id, code: "1" }],
       ["session_stop", { session_id }],
       ["session_snapshot", { session_id }],

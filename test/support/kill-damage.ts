@@ -43,6 +43,9 @@ function historiesOf(session, { run_id }) {
   return Promise.all([{ page_size: 200 }, { run_id }].map((input) => session.call("session_history", input)));
 }
 
+/** A run whose undo point is lost is rightly no longer undoable. */
+const factsOf = ({ runs }) => JSON.stringify(runs?.map(({ undoable, ...run }) => run));
+
 /** A home with every kind of stored file, left by killing every process. Each trial damages one file of a copy. */
 export class DamageTrials {
   static async prepare(world) {
@@ -50,13 +53,16 @@ export class DamageTrials {
     const chat = new Chat(agent);
     const session = await chat.start();
     const become = async (version) => {
-      for (const [language, [code]] of Object.entries(CELLS)) await session.run(code(version), { language });
+      const runs = [];
+      for (const [language, [code]] of Object.entries(CELLS))
+        runs.push(await session.run(code(version), { language }));
+      return runs[0].run_id;
     };
     await become(1);
     const saved = await snapshot(session);
     await become(2);
     const { undo_snapshot_id } = await snapshot(session, rollingBack(saved));
-    await become(3);
+    const undoable = await become(3);
     const printed = await session.run(PRINTING);
     const handoff = await chat.handOff({ rules: [RULE] });
     expect([printed.ok, handoff.ok]).toEqual([true, true]);
@@ -69,6 +75,7 @@ export class DamageTrials {
       world,
       started: session.started,
       snapshotIds,
+      undoable,
       printed,
       history,
       handoff,
@@ -133,7 +140,7 @@ export class DamageTrials {
       JSON.stringify([verdict, exit_code, stdout, result, images]);
     judge(read, essence(read) === essence(printed));
     for (const [index, page] of (await historiesOf(new Session(agent, this.started), printed)).entries())
-      judge(page, JSON.stringify(page.runs) === JSON.stringify(this.history[index].runs));
+      judge(page, factsOf(page) === factsOf(this.history[index]));
     await readState(new Session(agent, this.started), 3);
     const told = await new Session(agent, this.started).run("password");
     expect.soft(JSON.stringify(told)).not.toContain(GRANTED.DB_PASS);
@@ -143,6 +150,9 @@ export class DamageTrials {
       const forked = await agent.call("session_snapshot", { action: "restore", snapshot_id });
       if (judge(forked, forked.ok)) await readState(new Session(agent, forked), index + 1);
     }
+    const undone = await agent.call("session_snapshot", { action: "restore", before_run: this.undoable });
+    judge(undone, undone.ok || undone.code === "not_found");
+    if (undone.ok) await readState(new Session(agent, undone), 1);
     const resumed = await new Chat(agent).resume(handoff, { preview: true });
     judge(resumed, resumed.handoff_prompt === PROMPT && String(resumed.rules) === RULE);
   }

@@ -75,7 +75,7 @@ export function defineStorageCommands(program: Command, settings: () => Settings
   defineTransferCommands(program, "a snapshot or a handoff", settings);
   program
     .command("gc")
-    .description("reclaim disk, show what uses it, or remove idle sessions and old handoffs")
+    .description("show and reclaim disk, or remove old sessions and handoffs")
     .option("--older-than <age>", "also remove what has not been used for this long, such as 30d")
     .option("--dry-run", "show the disk used and what would go, and change nothing")
     .option("-y, --yes", "do not ask")

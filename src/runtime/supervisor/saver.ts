@@ -149,7 +149,7 @@ export class Saver {
   ): Promise<void> {
     const sinceRun = this.journal.lastStarted;
     const savedAt = new Date().toISOString();
-    const described = (await this.variables.describe(worker)) ?? NO_VARIABLES;
+    const described = (await this.variables.describe(worker)) ?? { ...NO_VARIABLES, goesOn: true };
     const save = async (transfer: Transfer) => {
       const reply = await this.write(worker, transfer, budget, attempt);
       return this.checkpoints.store(

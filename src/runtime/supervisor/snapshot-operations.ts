@@ -87,7 +87,7 @@ export class SnapshotOperations {
   holdPoint(pointId: string, peer?: Peer): Promise<Held> {
     const { undo, checkpoints } = this.parts;
     return undo.kept.alone(async () => {
-      const { marks: _, ...point } = undo.kept.read(pointId);
+      const { marks: _, ...point } = await undo.checkedPoint(pointId);
       undo.kept.pin(peer?.gone());
       const paths = Object.entries(point.checkpoints).map(([worker, name]) => [
         worker,

@@ -6,6 +6,7 @@ import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
+import { damagedPoint } from "../../snapshots/stored-files.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { KeptPoints } from "../undo/kept-points.ts";
 import type { Captured } from "../undo/point-files.ts";
@@ -153,6 +154,16 @@ export class UndoPoints {
     const { workers, checkpoints } = this.parts;
     const isWhole = checkpoints.contents().skipped_variables.length === 0;
     return isWhole && this.areCheckpointsCurrent() && !workers.names.some((name) => this.workerGoesOn(name));
+  }
+
+  /** Refuses a point whose variables are damaged. Loading them soon after does not read them a second time for that. */
+  async checkedPoint(pointId: string): Promise<Point> {
+    const point = this.kept.read(pointId);
+    for (const [workerName, name] of Object.entries(point.checkpoints)) {
+      const fault = await this.parts.checkpoints.faultIn(name);
+      if (fault) throw damagedPoint(`for its ${workerName} checkpoint, ${fault}`);
+    }
+    return point;
   }
 
   /** Reads the files as they are now. Call it inside `kept.alone`. */

@@ -1,5 +1,4 @@
 /** Rolls a session back to one of its own undo points. Only the files that differ are written, and no variable is copied. */
-import { existsSync } from "node:fs";
 import { attempt, Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import type { SessionRecord } from "../../device/device.ts";
@@ -8,11 +7,10 @@ import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
 import { totalsOf } from "../../snapshots/entries.ts";
 import { VARIABLES } from "../../snapshots/layout.ts";
 import { materialise } from "../../snapshots/materialise.ts";
-import { damagedPoint, entriesOfPoint, refuseDamagedPoint } from "../../snapshots/stored-files.ts";
+import { entriesOfPoint, refuseDamagedPoint } from "../../snapshots/stored-files.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Peer, RollBack } from "../link/protocol.ts";
 import { planPatch } from "../undo/file-patch.ts";
-import type { Checkpoints } from "./checkpoints.ts";
 import type { SnapshotSwap } from "./snapshot-swap.ts";
 import type { UndoPoints } from "./undo-points.ts";
 import type { Workers } from "./workers.ts";
@@ -20,7 +18,6 @@ import type { Workers } from "./workers.ts";
 interface Parts {
   session: SessionRecord;
   folder: SessionFolder;
-  checkpoints: Checkpoints;
   workers: Workers;
   snapshotSwap: SnapshotSwap;
   undo: UndoPoints;
@@ -28,7 +25,7 @@ interface Parts {
 
 /** Call it in the session's turn. `saveVariables` gives what it could not save. */
 export function rollBackToPoint(
-  { session, folder, checkpoints, workers, snapshotSwap, undo }: Parts,
+  { session, folder, workers, snapshotSwap, undo }: Parts,
   pointId: string,
   rollBack: RollBack,
   saveVariables: () => Promise<string | undefined>,
@@ -36,11 +33,9 @@ export function rollBackToPoint(
 ): Promise<void> {
   const { kept } = undo;
   return kept.alone(async () => {
-    const point = kept.read(pointId);
+    const point = await undo.checkedPoint(pointId);
     const reader = (await kept.files()).reader();
     const wanted = await entriesOfPoint(reader, point.files.pages).catch(refuseDamagedPoint);
-    for (const [worker, name] of Object.entries(point.checkpoints))
-      if (!existsSync(checkpoints.pathOf(name))) throw damagedPoint(`its ${worker} checkpoint is missing`);
     makeInSession(folder.workdir);
     // A sandbox that cannot start must fail the roll-back before it commits, and not after.
     await workers.open();

@@ -1,5 +1,5 @@
 /** What each checkpoint of a large frame writes and computes, on one machine and in a cluster. */
-import { rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { newClusterSettings, startServices } from "../scripts/services/all.mjs";
@@ -20,21 +20,29 @@ function usedBy(pids) {
   return { cpuMs: 10 * sum(pids.flatMap(ticks)), bytes: sum(pids.map(written)) };
 }
 
+function summariesIn(checkpoints) {
+  return existsSync(checkpoints) ? readdirSync(checkpoints).map((name) => join(checkpoints, name, "summary.json")) : [];
+}
+
 async function until(isDone) {
-  while (!(await isDone())) await sleep(250);
+  while (!(await isDone())) await sleep(100);
 }
 
 /** `s3`, in a cluster, says whether the backup is newer than a time, and how many bytes were ever uploaded. */
 async function measure(call, pids, megabytes, s3) {
-  const { session_id } = await call("session_start");
+  const { session_id, workdir } = await call("session_start");
+  // Asking the session would add to its CPU time.
+  const folder = join(workdir, "../checkpoints");
+  const savedAfter = (time) =>
+    summariesIn(folder).some((path) => statSync(path, { throwIfNoEntry: false })?.mtime.toISOString() >= time);
   async function costOf(code) {
     const [before, uploaded] = [usedBy(pids()), s3?.bytes()];
     let report = await call("execute_code", { session_id, code });
     while (report.state === "running")
       report = await call("run_inspect", { run_id: report.run_id, wait: 30 });
     const [ranAt, ran] = [new Date().toISOString(), usedBy(pids())];
-    await until(async () => (await call("session_inspect", { session_id })).checkpoint_at >= ranAt);
-    const savedAt = new Date().toISOString();
+    await until(() => savedAfter(ranAt));
+    const savedAt = new Date(Date.now() - 100).toISOString();
     if (s3) await until(() => s3.hasBackup(session_id, savedAt));
     const after = usedBy(pids());
     return {

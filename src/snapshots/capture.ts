@@ -30,7 +30,7 @@ import {
   UNSAVED_RUNS,
   VARIABLES,
 } from "./layout.ts";
-import { filesOf, PIECE_LIST } from "./pieces.ts";
+import { filesOf, isPieceName, PIECE_LIST } from "./pieces.ts";
 import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
 import type { TreeReader, TreeWriter } from "./tree.ts";
 
@@ -48,8 +48,8 @@ export interface CaptureOptions {
   onBytes(bytes: number): void;
   tooLarge(limit: string): Refusal;
   leavesOut?(path: RawName): boolean;
-  /** Whether nothing ever writes to this file, so that a cache may link to it. */
-  isImmutable?(path: RawName): boolean;
+  /** Whether this file of the folder is a piece of a checkpoint. Nothing ever writes to one, so a cache may link to it. */
+  isPiece?(path: RawName): boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -242,11 +242,17 @@ export class Capture {
     const target = isLinked ? this.pathByInode.get(stats.ino) : undefined;
     if (target) return this.add({ ...common, type: "hardlink", target });
     if (isCodes(path)) this.count(stats.size);
-    const stamp = this.stampOf(stats);
+    // Each new link to a piece moves its time of change.
+    const stamp = this.isPiece(path) ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : this.stampOf(stats);
     const known = await this.unchanged(path, stamp);
     if (known) this.add(known, stamp);
     else this.add({ ...common, type: "file", ...(await this.readContent(folder, name, path, stats)) }, stamp);
     if (isLinked) this.pathByInode.set(stats.ino, path);
+  }
+
+  private isPiece(path: RawName): boolean {
+    if (!path.startsWith(`${VARIABLES}/`)) return this.options.isPiece?.(path) ?? false;
+    return isPieceName(path.slice(path.lastIndexOf("/") + 1));
   }
 
   private async unchanged(path: RawName, stamp: string): Promise<FileEntry | undefined> {
@@ -261,7 +267,7 @@ export class Capture {
       unless(["EACCES"], () => folder.openFile(name, constants.O_RDONLY)) ?? openLocked(folder, name);
     try {
       if (!fstatSync(fd).isFile()) throw entryChanged();
-      const isOneBlob = listed.size <= BLOB_BYTES && this.options.isImmutable?.(path);
+      const isOneBlob = listed.size <= BLOB_BYTES && this.isPiece(path);
       const file = isOneBlob ? folder.pathOf(name) : undefined;
       const content = await this.tree.addContent(this.chunksOf(fd, listed.size), file);
       const { size, mtimeMs } = fstatSync(fd);

@@ -40,7 +40,7 @@ export class BackupStore {
           onBytes() {},
           tooLarge,
           leavesOut: (path) => isLeftOut(path, steps),
-          isImmutable: (path) => path.startsWith(PIECES),
+          isPiece: (path) => path.startsWith(PIECES),
         });
         return capture.addFolder(folder);
       });

@@ -85,7 +85,7 @@ test("a pickle that shifts costs only the pieces around the change", async () =>
   const session = await started();
   const size = await cost(
     session,
-    "import random\nrandom.seed(1)\nrows = [{'n': n, 'x': random.random(), 'name': f'row {n}'} for n in range(100_000)]\nblob = random.randbytes(4_000_000)",
+    "import random\nrandom.seed(1)\nrows = [{'n': n, 'x': random.random(), 'name': f'row {n}'} for n in range(100_000)]\nblob = random.randbytes(1_500_000) + random.randbytes(3001) * 900",
   );
   expect(await cost(session, "import fractions\nearly += [{}, 'longer']\nclass C: pass")).toBeLessThan(
     size * 0.02,

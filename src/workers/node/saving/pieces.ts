@@ -29,12 +29,16 @@ export function readList(path: string): Piece[] {
 
 /** Where a piece ends depends on the 32 bytes before, so the pieces after a shift are the same. */
 function naturalEnd(bytes: Buffer): number {
-  let hash = 0;
+  let [hash, least, leastEnd] = [0, Number.POSITIVE_INFINITY, bytes.length];
   for (let at = SMALLEST_PIECE - 32; at < bytes.length; at++) {
     hash = ((hash << 1) + Math.imul((bytes[at] as number) + 1, MIXER)) | 0;
-    if (Math.imul(hash, MIXER) >>> (32 - ANCHOR_BITS) === 1 && at >= SMALLEST_PIECE) return at + 1;
+    const mixed = Math.imul(hash, MIXER) >>> (32 - ANCHOR_BITS);
+    if (mixed >= least || at < SMALLEST_PIECE) continue;
+    if (mixed === 0) return at + 1;
+    [least, leastEnd] = [mixed, at + 1];
   }
-  return bytes.length;
+  // Bytes that repeat themselves may hold no anchor.
+  return bytes.length === LARGEST_PIECE ? leastEnd : bytes.length;
 }
 
 function usingFile<T>(path: string, flags: string, work: (fd: number) => T): T {

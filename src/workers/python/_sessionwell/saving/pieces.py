@@ -20,7 +20,8 @@ SMALLEST = 128 * 1024  # Unless the stream is cut sooner.
 WINDOW = 32
 SCAN_STEP = 32 * 1024
 MIXER = 0x9E3779B97F4A7C15F39CC0605CEDC835
-ANCHOR = re.compile(b"\xa7\x3c[\x00-\x7f]")  # Mixed bytes hold one in every 128 KB.
+# Mixed bytes hold the first anchor in every 128 KB. The commoner ones are for bytes that repeat themselves.
+ANCHORS = (b"\xa7\x3c[\x00-\x7f]", b"\xa7[\x30-\x33]", b"\xa7[\x00-\x3f]", b"[\xa4-\xa7]")
 
 
 def read_list(path: str) -> list[tuple[str, int]]:
@@ -43,12 +44,16 @@ def write_file(path: str, data: bytes | memoryview) -> None:
 def natural_end(data: memoryview) -> int:
     """Where a piece ends depends on the bytes just before, so the pieces after a shift are the same."""
     end = min(data.nbytes, LARGEST)
-    for start in range(SMALLEST, end, SCAN_STEP):
-        part = data[start - WINDOW : min(start + SCAN_STEP, end)]
-        # One long multiplication mixes each byte with those before it, far faster than a loop could.
-        mixed = (int.from_bytes(part, "little") * MIXER).to_bytes(part.nbytes + WINDOW, "little")
-        if found := ANCHOR.search(mixed, WINDOW - 2, part.nbytes):
-            return start - WINDOW + found.end()
+    mixed: dict[int, bytes] = {}
+    for anchor in ANCHORS if end == LARGEST else ANCHORS[:1]:
+        for start in range(SMALLEST, end, SCAN_STEP):
+            part = data[start - WINDOW : min(start + SCAN_STEP, end)]
+            if start not in mixed:
+                # One long multiplication mixes each byte with those before it, far faster than a loop could.
+                product = int.from_bytes(part, "little") * MIXER
+                mixed[start] = product.to_bytes(part.nbytes + WINDOW, "little")
+            if found := re.compile(anchor).search(mixed[start], WINDOW - 2, part.nbytes):
+                return start - WINDOW + found.end()
     return end
 
 

@@ -21,7 +21,9 @@ function usedBy(pids) {
 }
 
 function summariesIn(checkpoints) {
-  return existsSync(checkpoints) ? readdirSync(checkpoints).map((name) => join(checkpoints, name, "summary.json")) : [];
+  return existsSync(checkpoints)
+    ? readdirSync(checkpoints).map((name) => join(checkpoints, name, "summary.json"))
+    : [];
 }
 
 async function until(isDone) {
@@ -34,7 +36,9 @@ async function measure(call, pids, megabytes, s3) {
   // Asking the session would add to its CPU time.
   const folder = join(workdir, "../checkpoints");
   const savedAfter = (time) =>
-    summariesIn(folder).some((path) => statSync(path, { throwIfNoEntry: false })?.mtime.toISOString() >= time);
+    summariesIn(folder).some(
+      (path) => statSync(path, { throwIfNoEntry: false })?.mtime.toISOString() >= time,
+    );
   async function costOf(code) {
     const [before, uploaded] = [usedBy(pids()), s3?.bytes()];
     let report = await call("execute_code", { session_id, code });

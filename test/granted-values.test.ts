@@ -99,6 +99,12 @@ test("an export that holds a value needs --with-secrets, and its import masks it
   rmSync(file);
   for (const [language, hold, drop, place] of [
     ["bash", 'echo "$DB_PASS" > kept', "rm kept", 'the file "kept"'],
+    [
+      "python3",
+      "import os, pickle; across = pickle.PickleBuffer(bytearray(b'x' * (2**19 - 4) + os.environb[b'DB_PASS'] + b'x' * 9))",
+      "del across",
+      "a python3 variable",
+    ],
     ["node", 'var wide = "€" + process.env.DB_PASS', "wide = 0", "a node variable"],
     ["python3", "pw = os.environ['DB_PASS']", "", "a python3 variable"],
   ]) {

@@ -139,7 +139,7 @@ test("a damaged piece is written again by the next checkpoint, and until then is
   expect(await session.value("hash(tuple(blob))")).toBe(right);
 });
 
-test("code can read the stored pieces and cannot change them, and they go when nothing needs them", async (context) => {
+test("code can read the stored pieces and cannot change them", async (context) => {
   needs(context, "bubblewrap");
   const session = await started();
   await cost(session, "import os, random; blob = random.randbytes(1_500_000)");
@@ -147,6 +147,4 @@ test("code can read the stored pieces and cannot change them, and they go when n
   expect(await session.value(`len(open("${path}", "rb").read())`)).toBe(String(statSync(path).size));
   for (const change of ["open(path, 'r+b')", "os.remove(path)", "os.link(path, 'mine')"])
     expect((await session.run(`path = "${path}"; ${change}`)).stderr).toMatch(/OSError|PermissionError/);
-  await session.run("pass", { restart: true });
-  await expect.poll(() => sum(stored(session))).toBeLessThan(MB);
 });

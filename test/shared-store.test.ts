@@ -48,6 +48,19 @@ const overwrite = (Key, Body) =>
   services.s3.client.send(new PutObjectCommand({ Bucket: services.s3.bucket, Key, Body }));
 
 describe("folders", () => {
+  test("send only a checkpoint's new pieces, and write no copy of them to the cache", async () => {
+    const here = stores.device("here");
+    const piece = () => `pieces/00000000-${randomBytes(32).toString("hex")}`;
+    const pieces = Object.fromEntries([1, 2, 3].map(() => [piece(), randomBytes(512 * KB)]));
+    const folder = stores.folder("f", { ...pieces, "pieces/.sessionwell-lent": randomBytes(MB) });
+    const save = () => stores.save(here, "a", folder, { includes: () => true });
+    expect(await stores.proxy.counting(save)).toMatchObject({ PUT: 4 });
+    const added = piece();
+    stores.folder("f", { [added]: randomBytes(512 * KB) });
+    expect(await stores.proxy.counting(save)).toMatchObject({ PUT: 2 });
+    expect(statSync(join(folder, added)).nlink).toBe(2);
+  });
+
   test("come back whole on another device, and only what is lacking crosses the network", async () => {
     const [here, there, big] = [stores.device("here"), stores.device("there"), randomBytes(2 * MB)];
     const folder = stores.folder("f", {

@@ -2,12 +2,10 @@
  * How checkpoints share their bytes. A checkpoint's list names pieces, whose bytes in that order are its variables.
  * In a session the pieces lie in `pieces/`. In a snapshot, and while one is restored, they lie beside the list.
  */
-import { linkSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { syncPath } from "../core/durable.ts";
 import { unless } from "../core/errors.ts";
 import { MB } from "../core/text.ts";
-import { pacer } from "../core/timing.ts";
 import { PIECE_LIST_SUFFIX, type Piece, parsePieceList } from "../workers/protocol.ts";
 
 export const PIECES_FOLDER = "pieces";
@@ -30,11 +28,22 @@ export function piecesIn(list: string): Piece[] {
 
 /** Empty for a checkpoint that is one file, as the shell's and those of release 0.1.0 are. */
 export function piecesOf(checkpoint: string): Piece[] {
+  return piecesIn(listOf(checkpoint));
+}
+
+/** For each checkpoint, the pieces that none before it has. Lists are mostly alike, so only new lines are parsed. */
+export function* piecesAddedBy(checkpoints: string[]): Generator<Piece[]> {
+  const seen = new Set<string>();
+  for (const checkpoint of checkpoints) {
+    const lines = listOf(checkpoint).split("\n");
+    yield piecesIn(lines.filter((line) => !seen.has(line) && seen.add(line)).join("\n"));
+  }
+}
+
+function listOf(checkpoint: string): string {
   const path = join(checkpoint, PIECE_LIST);
-  const list = unless(["ENOENT", "ENOTDIR"], () =>
-    statSync(path).size > LARGEST_LIST ? "" : readFileSync(path, "latin1"),
-  );
-  return piecesIn(list ?? "");
+  const read = () => (statSync(path).size > LARGEST_LIST ? "" : readFileSync(path, "latin1"));
+  return unless(["ENOENT", "ENOTDIR"], read) ?? "";
 }
 
 /** Where the files of a session's checkpoint lie: each folder, with the names in it. */
@@ -42,18 +51,4 @@ export function filesOf(checkpoint: string): [folder: string, names: string[]][]
   const pieces = [...new Set(piecesOf(checkpoint).map(({ name }) => name))].sort();
   const own: [string, string[]] = [checkpoint, CHECKPOINT_FILES];
   return pieces.length > 0 ? [[join(checkpoint, "../..", PIECES_FOLDER), pieces], own] : [own];
-}
-
-/** Makes a checkpoint that stands by itself, as a restored snapshot's does. Hard links cost no copy. */
-export async function stageCheckpoint(checkpoint: string, destination: string): Promise<void> {
-  const pace = pacer();
-  mkdirSync(destination, { recursive: true, mode: 0o700 });
-  for (const [folder, names] of filesOf(checkpoint)) {
-    for (const name of names) {
-      // What is missing is named as damage when the checkpoint is loaded.
-      unless(["ENOENT"], () => linkSync(join(folder, name), join(destination, name)));
-      await pace();
-    }
-  }
-  await syncPath(destination);
 }

@@ -21,8 +21,15 @@ import type { SessionDetails, Skipped } from "../../device/device.ts";
 import { Folder, OUR_PREFIX } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import type { Held } from "../../snapshots/drafts.ts";
-import { CHECKPOINT_FILES, DATA, PIECE_LIST, piecesOf, SUMMARY } from "../../snapshots/pieces.ts";
-import { PIECE_LIST_SUFFIX, type Piece, pieceListOf } from "../../workers/protocol.ts";
+import {
+  CHECKPOINT_FILES,
+  DATA,
+  PIECE_LIST,
+  piecesAddedBy,
+  piecesOf,
+  SUMMARY,
+} from "../../snapshots/pieces.ts";
+import { PIECE_LIST_SUFFIX, pieceListOf } from "../../workers/protocol.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Journal } from "./journal.ts";
 import { PieceStore } from "./piece-store.ts";
@@ -60,7 +67,9 @@ export class Checkpoints {
     private readonly openTransfers: Set<string>,
   ) {
     this.root = join(session.path, "checkpoints");
-    this.pieces = new PieceStore(session.pieces, () => this.lists());
+    this.pieces = new PieceStore(session.pieces, () =>
+      piecesAddedBy(namesIn(this.root).map((name) => this.pathOf(name))),
+    );
   }
 
   pathOf(name: string): string {
@@ -98,17 +107,11 @@ export class Checkpoints {
     return piecesOf(path).reduce((sum, { size }) => sum + size, sizeOf(join(path, DATA)));
   }
 
-  /** The disk that these checkpoints take together. */
-  diskOf(names: string[]): number {
-    return this.diskOfEach(names).reduce((sum, bytes) => sum + bytes, 0);
-  }
-
   /** The disk that each checkpoint takes beyond those before it in `names`. */
   diskOfEach(names: string[]): number[] {
-    const counted = new Set<string>();
-    return names.map((name) => {
-      const path = this.pathOf(name);
-      const added = piecesOf(path).filter((piece) => !counted.has(piece.name) && counted.add(piece.name));
+    const paths = names.map((name) => this.pathOf(name));
+    return Array.from(piecesAddedBy(paths), (added, at) => {
+      const path = paths[at] as string;
       const sizes = [
         ...added.map(({ size }) => size),
         ...CHECKPOINT_FILES.map((file) => sizeOf(join(path, file))),
@@ -286,10 +289,6 @@ export class Checkpoints {
         : undefined) ??
       (await this.pieces.faultIn(piecesOf(path)))
     );
-  }
-
-  private *lists(): Generator<Piece[]> {
-    for (const name of namesIn(this.root)) yield piecesOf(this.pathOf(name));
   }
 
   private readSummary(name: string): Fields | undefined {

@@ -46,7 +46,7 @@ export class PieceStore {
   private uses = 0;
   private isSweepDue = false;
 
-  /** `lists` gives the pieces of each checkpoint on the disk. */
+  /** `lists` gives the pieces of all the checkpoints on the disk, a few at a time. */
   constructor(
     readonly path: string,
     private readonly lists: () => Iterable<Piece[]>,

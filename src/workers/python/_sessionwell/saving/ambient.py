@@ -101,7 +101,7 @@ def is_asyncios(callback: object) -> bool:
 def is_users_work(thread: Any, frame: Any) -> bool:
     """A library's own threads are daemons, or the idle workers of an executor."""
     home = getattr(getattr(thread, "_target", None) or type(thread), "__module__", None)
-    is_helper = thread.daemon or str(home).startswith("concurrent.futures.")
+    is_helper = thread.daemon or str(home).startswith(("concurrent.futures.", "joblib."))
     return not is_helper or runs_a_cell(thread, frame)
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     Setter = tuple[str, str, str]  # A package, a module and a function.
 
-MOST_FUNCTIONS_FOLLOWED = 60
+MOST_FUNCTIONS_FOLLOWED = 100
 
 
 class Clues:
@@ -32,6 +32,7 @@ class Clues:
         self.assigns = self.patches or any(facts.changed or facts.changed_inside for facts in code)
         self.changed: set[int] = set()  # The ids of the libraries' objects that it assigned into.
         self.reach: set[str] = set()  # The names in the code of the setters that it called.
+        self.reached: set[int] = set()  # The ids of what those names stand for.
         self.set_natively: set[str] = set()  # The packages of the native setters that it called.
         self.unseen: dict[
             Setter, str
@@ -53,6 +54,14 @@ class Clues:
         return self.patches and any(
             text.rpartition(".")[2] == name for facts in self.code for text in facts.texts
         )
+
+    def may_patch(self, target: Any) -> bool:
+        """For a `setattr` whose attribute is not written out."""
+        if not any(not facts.words.isdisjoint(("setattr", "delattr")) for facts in self.code):
+            return False
+        variables = (self.watch.namespace.get(name) for facts in self.code for name in facts.loaded)
+        name = getattr(target, "__name__", "").rpartition(".")[2]
+        return self.mentions(name) or any(each is target for each in variables)
 
     def has_setter_word(self) -> bool:
         return any(knowledge.is_setter(word) for facts in self.code for word in facts.words)
@@ -99,7 +108,7 @@ class Clues:
             name = str(getattr(function, "__name__", ""))
             if group is None or issubclass(type(function), type):
                 continue
-            if entry is None or entry[0] != group.package:
+            if entry is None or not group.package.lstrip("_").startswith(entry[0]):
                 entry = group.package, group.name, name
             is_meant = is_command and not group.is_familiar
             if type(function) is not FunctionType:
@@ -111,6 +120,7 @@ class Clues:
             names = names_in(function.__code__)
             self.reach |= names
             for part, its_holder in self.named_by(function, holder, names):
+                self.reached.add(id(part))
                 if type(part).__name__ in (
                     "CDLL",
                     "Lib",
@@ -133,12 +143,13 @@ class Clues:
             (function.__globals__[name], None) for name in names if name in function.__globals__
         ]
         found.append((vars(function).get("__wrapped__", Missing), holder))
-        holders = [holder, *(each for each, _ in found)]
-        for _ in range(2):  # As in `torch._C._set_flag`.
+        imported = (sys.modules[name] for name in names if "." in name and name in sys.modules)
+        holders = [holder, *imported, *(each for each, _ in found)]
+        for _ in range(3):  # As in `mpl.colors.colorConverter.colors`.
             holders = [each for each in holders if id(each) in self.watch.finder.seen]
             parts = [(attribute(each, name), each) for each in holders for name in names]
             found += parts
-            holders = [each for each, _ in parts if type(each) is ModuleType]
+            holders = [*{id(each): each for each, _ in parts if type(each) is not FunctionType}.values()]
         bound = (MethodType, classmethod, staticmethod)
         return [
             (each.__func__ if type(each) in bound else each, owner)

@@ -28,6 +28,8 @@ def judge(
     name = names[-1] if names else ""
     if name in knowledge.BOOKKEEPING or (group.name, name) in knowledge.NOT_WATCHED:
         return 0, []
+    if group.name == "builtins" and name.lstrip("_i").isdigit():  # The worker keeps results here.
+        return 0, []
     if place.parent is None and type(new) is ModuleType and new.__name__ == f"{group.name}.{name}":
         return 0, []
     if assigning := [run for run in runs if assigns(run, place, name)]:
@@ -40,7 +42,9 @@ def judge(
     if is_lazy_import(place, name, old, new) or (is_cache and id(type(new)) not in ATOMS):
         return 0, []
     setting = [run for run in runs if name in run.reach or group.package.lstrip("_") in run.set_natively]
-    if place.is_namespace():  # As when `register_accessor("geo")` makes the attribute `geo`.
+    if not place.is_namespace():
+        setting += [run for run in runs if id(place.target) in run.reached]
+    else:  # As when `register_accessor("geo")` makes the attribute `geo`.
         setting += [
             run for run in runs if run.calls_a_setter and any(name in each.texts for each in run.code)
         ]
@@ -50,12 +54,13 @@ def judge(
         return 0, []
     if not group.is_familiar:
         # A flag that says that native code is set up would be untrue in a new process.
-        is_set_up = (
-            has_native and place.kind == ATTRIBUTES and any(old is each for each in (None, False, Missing))
-        )
-        return (0, []) if is_set_up else (MADE, users)
+        is_flag = has_native and new is True and not any(run.calls_a_setter for run in runs)
+        if is_flag and not knowledge.SET_UP.isdisjoint(knowledge.words_of(name)):
+            return 0, []
+        is_first_use = place.kind == ATTRIBUTES and (old is None or old is Missing) and has_native
+        return (POSSIBLE if is_first_use and not any(run.calls_a_setter for run in runs) else MADE), users
     if place.is_namespace():
-        patching = [run for run in runs if run.patches]
+        patching = [run for run in runs if run.may_patch(place.target)]
         if is_users_code(new) or (patching and name[:1] != "_"):
             return MADE, patching or users
         return (POSSIBLE if is_foreign_code(new, group.package) else 0), users

@@ -48,6 +48,7 @@ SETTERS = names("""
 """)
 # A native function with one of these words in its name is taken to change its library.
 NATIVE_SETTERS = names("configure disable enable install register reseed seed set setup srand unregister")
+SET_UP = names("init inited initialised initialized loaded ready registered setup started")
 PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars")
 # A call that gives nothing back, and has one of these words in its name, works on something outside.
 OUTPUTS = names("close dump flush info log print save show sleep wait write")

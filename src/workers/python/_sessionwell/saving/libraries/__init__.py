@@ -28,6 +28,7 @@ FILES = {
     "functools": "functools",
     "contexts": "_thread",
     "logging": "logging",
+    "mock": "unittest.mock",
     "decimal": "decimal",
     "csv": "_csv",
     "sqlite": "sqlite3.dbapi2",

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..watching.groups import is_own_file
 from ..watching.hidden import can_write
-from ..watching.places import ATTRIBUTES, HIDDEN, Place, read
+from ..watching.places import ATTRIBUTES, HIDDEN, Place, read, slots_of
 from ..watching.watch import Watch
 from .scope import Recipe, Refused, then
 
@@ -47,9 +47,7 @@ def is_left_to_the_import(place: Place) -> bool:
     if place.kind == HIDDEN or kind.__name__ in ("Namespace", "SimpleNamespace") or is_own_class(kind):
         return False
     # A library's machinery, such as an app or a parser, is tied to much else that the import makes.
-    return (
-        not place.is_blind and has_plain_state(target) or (callable(target) and not has_plain_state(target))
-    )
+    return "__wrapped__" in place.last or (not place.is_blind and has_plain_state(target))
 
 
 def is_own_class(kind: type) -> bool:
@@ -67,7 +65,7 @@ def reference_inside(watch: Watch, value: object) -> Recipe | None:
         place.group.is_own
         and place.parent is place.group.root
         and has_plain_state(value)
-        and not hasattr(value, "__slots__")
+        and not slots_of(type(value))
     ):
         return then(follow, way_to(place)[1], refill_attributes, dict(vars(value)))
     return None
@@ -80,6 +78,6 @@ def refill_attributes(target: object, contents: dict[str, object]) -> None:
 
 def has_plain_state(value: object) -> bool:
     kind: Any = type(value)
-    is_special = isinstance(value, (type, FunctionType)) or kind.__reduce_ex__ is not object.__reduce_ex__
+    is_special = issubclass(kind, (type, FunctionType)) or kind.__reduce_ex__ is not object.__reduce_ex__
     is_special = is_special or kind.__reduce__ is not object.__reduce__ or hasattr(kind, "__setstate__")
-    return not is_special and kind.__new__ is object.__new__ and hasattr(value, "__dict__")
+    return not is_special and kind.__new__ is object.__new__ and kind.__dictoffset__ != 0

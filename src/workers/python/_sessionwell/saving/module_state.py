@@ -44,30 +44,41 @@ class Slot:
         self.cells = change.cells if change else []
 
     def label(self) -> str:
-        names = self.place.names(self.key)
-        return ".".join(name for name in names if name not in ("__closure__", "cell_contents")) or "its state"
+        return ".".join(self.place.names(self.key)) or "its state"
 
-    def is_missed(self) -> bool:
-        """Whether anything is lost if only the import makes this."""
-        is_restless = hasattr(type(self.value), "__next__") and not hasattr(self.value, "write")
-        return self.certainty >= MADE or (
-            not self.certainty and (is_restless or hasattr(self.value, "digest"))
+    def is_missed(self, reason: str, watch: Watch) -> bool:
+        """Whether anything may be lost if only the import makes this. It opens a connection anew."""
+        if self.certainty:
+            return self.certainty >= MADE
+        kind = type(self.value)
+        maker = watch.groups.get(kind.__module__)
+        changes_unseen = hasattr(kind, "digest") or (
+            hasattr(kind, "__next__") and kind.__module__ == "itertools"
         )
+        is_foreign = (
+            maker is not None
+            and not maker.is_standard
+            and "cannot pickle" in reason
+            and kind.__name__ in reason
+        )
+        return changes_unseen or is_foreign or kinds_of(kind, is_familiar=False) is None or " too " in reason
 
     def saved(self) -> tuple[Any, ...]:
-        holder, value = Call(*way_to(self.place)), self.value
+        value, kept = self.value, {}
         if self.place.kind == SEQUENCE and type(self.original) is list:
             # What the import put in a registry stays the import's own object.
             first = {id(each): at for at, each in enumerate(self.original) if id(type(each)) not in ATOMS}
-            value = [
-                Call(item_of, (holder, first[id(each)])) if id(each) in first else each for each in value
-            ]
-        is_whole = self.key is WHOLE
-        return holder, self.place.kind, is_whole, self.key, value, self.cells
-
-
-def item_of(sequence: Any, index: int) -> object:
-    return sequence[index]
+            kept = {at: first[id(each)] for at, each in enumerate(value) if id(each) in first}
+            value = [None if at in kept else each for at, each in enumerate(value)]
+        return (
+            Call(*way_to(self.place)),
+            self.place.kind,
+            self.key is WHOLE,
+            self.key,
+            value,
+            kept,
+            self.cells,
+        )
 
 
 def slots_by_module(watch: Watch, held_by_libraries: Any) -> dict[str, list[Slot]]:
@@ -153,7 +164,9 @@ def copied_holder(change: Change, slots: dict[tuple[Place, Any], Slot]) -> tuple
 
 
 def put_back(watch: Watch, saved: list[tuple[Any, ...]]) -> None:
-    for target, kind, is_whole, saved_key, value, cells in saved:
+    for target, kind, is_whole, saved_key, value, kept, cells in saved:
+        for at, first in kept.items():
+            value[at] = target[first]
         key = WHOLE if is_whole else saved_key
         if kind == HIDDEN or is_whole or not watch.holds(target, kind, key, value):
             watch.note_loaded(target, kind, key, cells)

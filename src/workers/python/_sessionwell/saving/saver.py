@@ -7,6 +7,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType, ModuleType
@@ -166,7 +167,9 @@ class Saver:
         if reason and len(slots) > 1 and name not in skip:
             self.add_module(name, slots[: len(slots) // 2], skip)
             self.add_module(name, slots[len(slots) // 2 :], skip)
-        elif reason and (missed := [slot for slot in slots if slot.is_missed() or name in skip]):
+        elif reason and (
+            missed := [slot for slot in slots if slot.is_missed(reason, self.scope.watch) or name in skip]
+        ):
             self.flawed.setdefault(name, f"{missed[0].label()} is back as the import left it: {reason}")
             self.cells[name] = sorted(
                 {*self.cells.get(name, ()), *(cell for slot in missed for cell in slot.cells)}
@@ -186,8 +189,9 @@ class Saver:
         saved = self.pickler.memo.copy()
         for name, value in values.items():
             self.on_step("")
-            if name != LAST_RESULT and addresses.holds_an_address(value, saved):
-                self.flawed.setdefault(name, addresses.REASON)
+            with suppress(*COSTS_ONE_VARIABLE):
+                if name != LAST_RESULT and addresses.holds_an_address(value, saved):
+                    self.flawed.setdefault(name, addresses.REASON)
 
     def add_shared(self, container: object, recipe: Recipe) -> None:
         self.owners.containers.pop(id(container), None)

@@ -62,12 +62,12 @@ class Group:
         self.is_own = is_own_file(file) and loader == "SourceFileLoader"
         self.is_test = loader == "AssertionRewritingHook"
         self.is_standard = is_standard(members) and (file is not None or "." not in name)
-        is_listed = self.package in knowledge.FAMILIAR and not self.is_own
-        self.is_familiar = self.is_standard or self.is_test or is_listed
+        is_listed = self.package in knowledge.FAMILIAR or self.package in finder.familiar
+        self.is_familiar = self.is_standard or self.is_test or (is_listed and not self.is_own)
         self.is_native = loader == "ExtensionFileLoader" or (
             not self.is_familiar and any(type(each).__name__ == "CDLL" for each in [*members.values()])
         )
-        if self.is_familiar:
+        if self.is_familiar and not self.is_test:
             finder.familiar.add(name)
         self.places: list[Place] = []
         self.hidden: list[Place] = []
@@ -122,40 +122,40 @@ class Finder:
 
     def enter(self, holder: Place, slots: Any, depth: int, anchor: Any = None) -> None:
         """Breadth first, so that each object is known by the shortest way to it."""
-        group = holder.group
-        is_familiar = group.is_familiar
+        is_familiar = holder.group.is_familiar
         known = self.kinds[is_familiar]
         queue = [(holder, slots, depth)]
         for parent, contents, level in queue:
             for key, value in contents:
-                kinds = known.get(id(type(value)), False)
-                if kinds == ():
+                if known.get(id(type(value))) == () or id(value) in self.seen:
                     continue
-                if kinds is False:
-                    self.types.append(type(value))
-                    kinds = known[id(type(value))] = kinds_of(type(value), is_familiar)
-                if id(value) in self.seen or self.is_passed_over(parent, key, value):
-                    continue
-                if kinds is None or level > DEEPEST[is_familiar] or len(group.places) > MOST_PLACES:
-                    blind(parent)
-                    continue
-                for kind in kinds:  # type: ignore[union-attr]
-                    if type(value) in (dict, list, set, tuple) and len(value) > MOST_ITEMS:
-                        blind(parent)
-                        continue
-                    try:
-                        place = self.add(value, kind, group, parent, key)
-                    except Exception:
-                        continue
-                    place.anchor = place.anchor or anchor
-                    if kind == HIDDEN:
-                        if place.last is None:
+                try:
+                    for place in self.places_for(parent, key, value, level):
+                        place.anchor = place.anchor or anchor
+                        if place.kind == HIDDEN:
+                            continue
+                        if place.kind != ATTRIBUTES and len(place.last) > MOST_ITEMS_ENTERED[is_familiar]:
                             blind(place)
-                    elif kind != ATTRIBUTES and len(place.last) > MOST_ITEMS_ENTERED[is_familiar]:
-                        blind(place)
-                    elif kind != MEMBERS:
-                        inner = enumerate(place.last) if kind == SEQUENCE else place.last.items()
-                        queue.append((place, inner, level + 1))
+                        elif place.kind != MEMBERS:
+                            inner = enumerate(place.last) if place.kind == SEQUENCE else place.last.items()
+                            queue.append((place, inner, level + 1))
+                except Exception:  # A metaclass can make any question about its objects fail.
+                    blind(parent)
+
+    def places_for(self, parent: Place, key: object, value: Any, level: int) -> list[Place]:
+        group, kind = parent.group, type(value)
+        known = self.kinds[group.is_familiar]
+        if id(kind) not in known:
+            self.types.append(kind)
+            known[id(kind)] = kinds_of(kind, group.is_familiar)
+        kinds = known[id(kind)]
+        if kinds == () or self.is_passed_over(parent, key, value):
+            return []
+        is_large = any(kind is each for each in (dict, list, set, tuple)) and len(value) > MOST_ITEMS
+        if kinds is None or is_large or level > DEEPEST[group.is_familiar] or len(group.places) > MOST_PLACES:
+            blind(parent)
+            return []
+        return [self.add(value, each, group, parent, key) for each in kinds]
 
     def is_passed_over(self, parent: Place, key: object, value: Any) -> bool:
         kind = type(value)
@@ -170,12 +170,18 @@ class Finder:
             is_borrowed = str(value.__module__) in self.familiar and "<locals>" not in value.__qualname__
             return is_borrowed or value.__globals__ is self.namespace
         if kind is tuple:
-            return parent.group.is_familiar or all(id(type(each)) in ATOMS for each in value)
+            return (
+                parent.group.is_familiar
+                or len(value) > MOST_ITEMS
+                or all(id(type(each)) in ATOMS for each in value)
+            )
         return id(value) in self.module_dicts
 
 
 def blind(place: Place) -> None:
     for each in place.line():
+        if each.is_blind:
+            break
         each.is_blind = True
 
 
@@ -183,11 +189,11 @@ def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
     """How a type's objects hold things. None means that they are data that is not looked into."""
     if issubclass(kind, type):
         return (ATTRIBUTES,)
+    if hidden.name_of(kind) in hidden.WAYS:
+        return () if is_familiar else (HIDDEN,)
     homes = {package_of(vars(parent).get("__module__", parent.__module__)) for parent in parents_of(kind)}
     if issubclass(kind, (ModuleType, BuiltinFunctionType)) or not homes.isdisjoint(knowledge.STATELESS):
         return ()
-    if hidden.name_of(kind) in hidden.WAYS:
-        return () if is_familiar else (HIDDEN,)
     found = tuple(way for bases, way in CONTAINERS if issubclass(kind, bases))
     if is_familiar:
         is_method = any("__get__" in vars(parent) for parent in parents_of(kind))

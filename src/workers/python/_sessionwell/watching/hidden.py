@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from gc import get_referents
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -17,8 +20,10 @@ def write_array(array: Any, state: bytes) -> None:
     array[...] = type(array)(array.shape, array.dtype, state)
 
 
-def read_array(array: Any) -> bytes | None:
-    return None if array.dtype.hasobject or array.nbytes > LARGEST_ARRAY_BYTES else array.tobytes()
+def read_array(array: Any) -> bytes:
+    if array.dtype.hasobject or array.nbytes > LARGEST_ARRAY_BYTES:
+        raise ValueError("comparing this array would cost too much")
+    return bytes(array.tobytes())
 
 
 def read_variable(variable: Any) -> list[object]:
@@ -26,6 +31,10 @@ def read_variable(variable: Any) -> list[object]:
         return [variable.get()]
     except LookupError:
         return []
+
+
+def read_position(file: Any) -> int:
+    return os.lseek(file.fileno(), 0, os.SEEK_CUR) if not file.closed and not file.writable() else 0
 
 
 def write_variable(variable: Any, state: list[object]) -> None:
@@ -46,6 +55,11 @@ WAYS: dict[str, tuple[Any, Any]] = {
     "array.array": (lambda array: array[:], write_slice),
     "_contextvars.ContextVar": (read_variable, write_variable),
     "itertools.count": (repr, None),
+    **dict.fromkeys(("_io.TextIOWrapper", "_io.BufferedReader"), (read_position, None)),
+    **dict.fromkeys(
+        ("weakref.WeakKeyDictionary", "weakref.WeakValueDictionary", "_weakrefset.WeakSet"),
+        (lambda weak: (*map(id, get_referents(weak.data)),), None),
+    ),
     "builtins.generator": (lambda each: each.gi_frame and (each.gi_frame.f_lasti, plain_locals(each)), None),
     **dict.fromkeys(
         (f"builtins.{name}_iterator" for name in ("list", "tuple", "range", "str_ascii", "str")),

@@ -12,8 +12,9 @@ FAMILIAR = names("""
     kiwisolver llvmlite markupsafe matplotlib matplotlib_inline mpl_toolkits mpmath narwhals networkx numba
     numexpr numpy openpyxl optree packaging pandas parso patsy PIL pip pkg_resources plotly _plotly_utils
     pluggy polars _polars_runtime_32 prompt_toolkit psutil pyarrow pydantic pydantic_core pygments pylab
-    pyparsing pytest _pytest pytz referencing requests scipy seaborn setuptools six sklearn sqlalchemy
-    statsmodels sympy threadpoolctl torch torchgen tqdm traitlets typing_extensions tzdata urllib3 xgboost
+    pyexpat pyparsing pytest _pytest pytz referencing requests scipy seaborn setuptools six sklearn
+    sqlalchemy statsmodels sympy threadpoolctl torch torchgen tqdm traitlets typing_extensions tzdata urllib3
+    xgboost
 """)
 # The objects of these are constants, are the process's own, or are carried by a library's file.
 STATELESS = names("""
@@ -29,6 +30,7 @@ BOOKKEEPING = names("""
     __abstractmethods__ _abc_impl __all__ __annotate__ __annotate_func__ __annotations__ __annotations_cache__
     __builtins__ __cached__ __dataclass_fields__ __dataclass_params__ __loader__ __path__
     __pydantic_core_schema__ __pydantic_parent_namespace__ __slotnames__ __spec__ __warningregistry__
+    dispatch_cache
 """)
 # The worker or the import system keeps these, or they are carried with the surroundings.
 NOT_WATCHED = {
@@ -47,7 +49,9 @@ SETTERS = names("""
     simplefilter switch uninstall unregister unset update use
 """)
 # A native function with one of these words in its name is taken to change its library.
-NATIVE_SETTERS = names("configure disable enable install register reseed seed set setup srand unregister")
+NATIVE_SETTERS = names("""
+    configure disable enable install register reseed seed set setup srand unregister use
+""")
 SET_UP = names("init inited initialised initialized loaded ready registered setup started")
 PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars")
 # A call that gives nothing back, and has one of these words in its name, works on something outside.

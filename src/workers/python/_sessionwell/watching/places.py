@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from _collections import deque  # type: ignore[import-not-found, unused-ignore]
+from contextlib import suppress
 from gc import get_referents
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 
@@ -61,9 +62,17 @@ class Place:
         return [(each.parent.kind, each.key) for each in self.line() if each.parent][::-1]
 
     def names(self, key: object) -> list[str]:
-        """The attributes on the way from the module to one slot."""
-        steps = [*self.steps(), (self.kind, key)]
-        return [key for kind, key in steps if kind in (ATTRIBUTES, PROPERTIES) and type(key) is str]
+        """The attributes on the way from the module to one slot. A closure's variable counts as one."""
+        names = self.parent.names(self.key) if self.parent else []
+        if (
+            type(key) is int
+            and self.parent
+            and type(self.parent.target) is FunctionType
+            and self.key == "__closure__"
+        ):
+            return [*names[:-1], self.parent.target.__code__.co_freevars[key]]
+        is_name = self.kind in (ATTRIBUTES, PROPERTIES) and type(key) is str and key != "cell_contents"
+        return [*names, str(key)] if is_name else names
 
     def is_namespace(self) -> bool:
         return self.kind == ATTRIBUTES and issubclass(type(self.target), (type, ModuleType))
@@ -168,6 +177,8 @@ def put(kind: str, target: Any, key: Any, value: Any) -> None:
     elif kind == ITEMS:
         # An ordered dict keeps its order apart from its items.
         base = next(each for each in parents_of(type(target)) if each.__name__ in ("OrderedDict", "dict"))
+        with suppress(Exception):  # A subclass may have more to do, such as to empty a cache.
+            put_item(type(target), target, key, value)
         put_item(base, target, key, value)
     elif kind == ATTRIBUTES and issubclass(type(target), type):
         if value is not Missing:

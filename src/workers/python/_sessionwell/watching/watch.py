@@ -43,6 +43,10 @@ MOST_RUNS_PENDING = 500
 MOST_CELLS = 20
 
 
+class NotKept:
+    """Stands for what a slot held at first."""
+
+
 class Change:
     def __init__(self, place: Place, key: Any, original: Any) -> None:
         self.place = place
@@ -115,15 +119,18 @@ class Watch:
     def after_import(self, name: str) -> None:
         if self.is_paused:
             return
+        before = self.modules
         try:
             if package_of(name) != WORKER:
                 self.accept(self.unfamiliar)
-                self.modules.pop(name, None)  # A module that was reloaded is noted afresh.
+                before.pop(name, None)  # A module that was reloaded is noted afresh.
                 if name in sys.modules:
                     self.imports.setdefault(name, self.folder)
             self.adopt(self.new_modules())
-        except (RecursionError, MemoryError):  # The import itself has worked, and must not fail.
-            self.modules = {name: group.module for name, group in self.groups.items()}
+        except BaseException as error:
+            self.modules = before  # The next look finds the same modules again.
+            if not isinstance(error, Exception):  # The import itself has worked, and must not fail.
+                raise
 
     def accept(self, groups: Iterable[Group]) -> None:
         """Takes what has changed for the work of an import, which a new process would do again."""
@@ -196,6 +203,14 @@ class Watch:
                 self.enter(place, key, new, is_imported=False)
 
     def record(self, slot: tuple[Place, Any], original: object, certainty: int, cells: list[int]) -> None:
+        # A project's data is saved whole, so what it replaced, which may be large, need not be kept.
+        is_data = (
+            id(original) not in self.finder.seen
+            and id(type(original)) not in ATOMS
+            and not callable(original)
+        )
+        if slot[0].group.is_own and is_data and slot[1] is not WHOLE:
+            original = NotKept
         change = self.changes.setdefault(slot, Change(*slot, original))
         change.certainty = max(change.certainty, certainty)
         change.cells = sorted({*change.cells, *cells})[-MOST_CELLS:]
@@ -253,7 +268,7 @@ class Watch:
         """Sorts what came into `sys.modules` by no import of the main thread's."""
         self.strangers.update(self.new_modules())
         names, self.strangers = [name for name in self.strangers if name in self.modules], set()
-        runs = [run for run in self.runs if any("modules" in facts.words for facts in run.code)]
+        runs = [run for run in self.runs if run.mentions("modules")]
         for name in names:
             module = self.modules[name]
             members = attributes_of(module) if issubclass(type(module), ModuleType) else {}
@@ -275,6 +290,8 @@ class Watch:
         self.is_paused = True
         try:
             for (place, key), change in self.changes.items():
+                if change.original is NotKept:
+                    continue
                 value, original = (
                     place.last.get(key, Missing) if place.is_namespace() else None,
                     change.original,

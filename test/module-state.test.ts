@@ -68,7 +68,9 @@ static PyModuleDef knob = {PyModuleDef_HEAD_INIT, "knob", 0, -1, all};
 PyMODINIT_FUNC PyInit_knob(void) { return PyModule_Create(&knob); }`;
 
 describe.concurrent("the state inside Python's modules", () => {
-  test("a project's modules come back whole, from the source that they were imported from", async ({ expect }) => {
+  test("a project's modules come back whole, from the source that they were imported from", async ({
+    expect,
+  }) => {
     const files = {
       "shop.py": SHOP,
       "plug_in.py": "import json; json.plugged = True",
@@ -134,15 +136,17 @@ gadget.register(brief); gadget.show.register(brief); gadget.hooks.append(brief);
   test("what cannot be carried is named, with the runs that changed it", async ({ expect }) => {
     const cells = [
       `${writing({ "site-packages/gadget.py": GADGET, "queue_of.py": "jobs = (n for n in range(9))" })}
-import codecs, gadget, queue_of`,
+import atexit, codecs, gadget, queue_of, weakref`,
       "gadget.connect()",
       "gadget.configure(width=2); first = gadget.draw()",
       "job = next(queue_of.jobs)",
       "codecs.register_error('mine', lambda error: ('?', error.end))",
+      "@atexit.register\ndef tidy(): pass",
       `class Reader:
     def __getstate__(self): return {}
 whole, partial = Reader(), Reader(); whole.line = 3; partial.lines = (line for line in "ab")
-visited = {id(whole)}
+visited = {id(whole)}; kept = weakref.ref(whole); hidden = (each for each in [Reader()])
+owner = [Reader(), hidden]; orphan = weakref.ref(owner[0]); del hidden
 (number for number in range(3))`,
     ];
     const result = await compare(shared, { cells, probe: "gadget._options, whole.line", restores: "once" });
@@ -151,6 +155,9 @@ visited = {id(whole)}
       "module gadget": [1],
       "module queue_of": [3],
       "module codecs": [4],
+      "module atexit": [5],
+      owner: undefined,
+      orphan: undefined,
       partial: undefined,
       visited: undefined,
       _: undefined,

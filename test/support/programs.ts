@@ -87,6 +87,7 @@ const REQUIREMENTS = {
     () => ["nats-server", "weed", "initdb"].every(serverProgram),
   ],
   chromium: ["Chromium", () => findProgram("chromium")],
+  gcc: ["gcc", () => succeeds("gcc", "--version")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
   ...Object.fromEntries(

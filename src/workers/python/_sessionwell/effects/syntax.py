@@ -57,6 +57,7 @@ class Facts:
         self.passed_words: set[str] = set()  # Used as values, and so called out of sight.
         self.texts: list[str] = []
         self.calls: list[Call] = []
+        self.decorators: list[Call] = []
         self.seeds: list[tuple[str, ...]] = []  # The calls of `seed` that come before any other call.
         self.modules: set[str] = set()
         self.inner: list[tuple[str | None, int, Facts]] = []  # Functions, by the name that would run them.
@@ -341,6 +342,7 @@ class Reader(ast.NodeVisitor):
         name: str | None = getattr(node, "name", None)
         decorators = getattr(node, "decorator_list", [])
         self.visit_all([*decorators, node.args, getattr(node, "returns", None)])
+        self.facts.decorators += [Call(ast.Call(each, [], []), last_word(each)) for each in decorators]
         # A decorator may call the function at once, and whatever is given a lambda may too.
         caller = self.class_name or (None if decorators else name)
         self.facts.inner.append((caller, self.time, facts_of_function(node)))

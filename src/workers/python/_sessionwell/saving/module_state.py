@@ -6,8 +6,10 @@ for the length of a save, and put in at the very end of a load.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -26,6 +28,7 @@ from ..watching.places import (
 from ..watching.watch import Change, Watch
 from .inside import is_left_to_the_import, way_to
 from .libraries import accounts_for
+from .libraries.functools import CACHED, cache_contents, refill_cache
 from .scope import Call
 
 ITS_IDENTITY = ("__name__", "__package__", "__file__", "__doc__")
@@ -161,6 +164,28 @@ def copied_holder(change: Change, slots: dict[tuple[Place, Any], Slot]) -> tuple
             if (place.parent, place.key) in slots:
                 return place.parent, place.key
     return None
+
+
+def caches_of(watch: Watch) -> Iterator[tuple[str, Callable[[], Call]]]:
+    """What the project's own functions have remembered."""
+    for place in [place for group in watch.unfamiliar if group.is_own for place in group.places]:
+        cached = place.target
+        is_cache = type(cached) is CACHED and type(place.last.get("__wrapped__")) is FunctionType
+        if is_cache and not place.anchor and cached.cache_info().misses:
+            yield (
+                f"cache of {place.group.name}.{cached.__wrapped__.__qualname__}",
+                partial(cache_recipe, place),
+            )
+
+
+def cache_recipe(place: Place) -> Call:
+    return Call(refill_cache, (Call(*way_to(place)), cache_contents(place.target)))
+
+
+def still_holds(module: str, setter: str) -> bool:
+    """False for a switch of the standard library's that has been turned off again."""
+    getter = knowledge.STANDARD_SETTERS.get(f"{module}.{setter}")
+    return not getter or bool(getattr(sys.modules[module], getter)())
 
 
 def put_back(watch: Watch, saved: list[tuple[Any, ...]]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from types import CodeType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
-from . import altered, arrays, classes, floats, functions, instances, leftovers, libraries, natives
+from . import altered, arrays, classes, floats, functions, instances, leftovers, libraries, natives, weak
 from .ambient import Ambient
 from .container import Writer
 from .inside import reference_inside
@@ -62,6 +62,8 @@ class Recipes(pickle.Pickler):
     def chooser_for(self, value: Any) -> tuple[Chooser, bool]:
         """Returns how to save objects of this object's type, and whether a module can own one."""
         usual, may_be_owned = self.usual_chooser_for(value)
+        if id(type(value)) in weak.TARGETS:
+            return lambda each: usual(self.noting_targets(each)), may_be_owned
         for chooser_for in self.libraries:
             if special := chooser_for(type(value), self.saving):
                 return (lambda each: special(each) or usual(each)), may_be_owned  # noqa: B023
@@ -103,6 +105,12 @@ class Recipes(pickle.Pickler):
         if issubclass(kind, enum.Enum):
             return instances.enum_member_recipe, False
         return self.unless_live(value, functools.partial(self.instance, instances.Layout(kind))), False
+
+    def noting_targets(self, holder: object) -> object:
+        ambient = self.saving.ambient
+        targets = ambient.memory.setdefault("held weakly", {}).setdefault(ambient.subject, [])
+        targets += weak.TARGETS[id(type(holder))](holder)
+        return holder
 
     def unless_live(self, example: object, choose: Chooser) -> Chooser:
         natives.refuse_if_live(example, self.threads)

@@ -14,12 +14,12 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..watching.watch import MOST_CELLS
-from . import addresses, natives
+from . import addresses, natives, weak
 from .ambient import Ambient
 from .container import WriteFailed, Writer
 from .instances import Layout
 from .libraries import accounts_for, settings
-from .module_state import Slot, slots_by_module
+from .module_state import Slot, caches_of, slots_by_module, still_holds
 from .origins import origins
 from .owners import Owners
 from .padding import least_counts, pad
@@ -131,12 +131,15 @@ class Saver:
         for name, read in self.ambient.take_postponed():
             if reason := self.add("setting", name, read):
                 skipped[name] = reason
+        self.add_caches()
         self.name_native_state()
         self.on_step("")
         names = [name for name in variables if name not in skipped]
+        held = {f"module {name}": [slot.value for slot in slots] for name, slots in modules.items()}
+        saved = {**{name: variables[name] for name in names}, **held}
+        self.name_weak_references(saved)
         if self.scope.watch.uses_ids:
-            held = {f"module {name}": [slot.value for slot in slots] for name, slots in modules.items()}
-            self.name_addresses({**{name: variables[name] for name in names}, **held})
+            self.name_addresses(saved)
         sources = {name: text for name, text in self.scope.cells.sources.items() if name in self.cells_needed}
         self.writer.finish({**index, "names": names, "sources": sources, "records": self.records})
         if any(
@@ -175,9 +178,41 @@ class Saver:
                 {*self.cells.get(name, ()), *(cell for slot in missed for cell in slot.cells)}
             )
 
+    def add_caches(self) -> None:
+        """A cache that cannot be saved, such as one of connections, fills again."""
+        for name, read in caches_of(self.scope.watch):
+            self.add("setting", name, read)
+
+    def name_weak_references(self, values: dict[str, object]) -> None:
+        def is_lasting(target: object) -> bool:
+            maker = self.scope.watch.groups.get(type(target).__module__)
+            is_inner_part = maker is not None and maker.is_familiar and not maker.is_standard
+            return (
+                is_inner_part
+                or id(target) in self.owners.places
+                or id(target) in self.scope.watch.finder.seen
+            )
+
+        noted = self.ambient.memory.get("held weakly", {})
+        targets = {
+            name: {id(each) for each in noted[name] if not is_lasting(each)}
+            for name in noted
+            if name in values
+        }
+        if wanted := set().union(*targets.values()):
+            with suppress(*COSTS_ONE_VARIABLE):
+                lost = weak.not_held(
+                    wanted, [*values.values()], {*self.owners.names_by_globals, id(self.scope.namespace)}
+                )
+                self.flawed.update({name: weak.REASON for name in targets if targets[name] & lost})
+
     def name_native_state(self) -> None:
         for (package, module, setter), (call, cells) in self.scope.watch.unseen.items():
-            if accounts_for(module, setter) or accounts_for(package, setter):
+            if (
+                accounts_for(module, setter)
+                or accounts_for(package, setter)
+                or not still_holds(module, setter)
+            ):
                 continue
             name = f"module {NATIVE_PARTS.get(package, package.lstrip('_'))}"
             self.flawed.setdefault(

@@ -42,7 +42,7 @@ class Clues:
             for path in (*facts.changed_inside, *((name,) for name in facts.changed)):
                 chain = self.resolve(path)
                 self.changed.update(id(each) for each in chain[-1:] if id(each) in watch.finder.seen)
-            for call in facts.calls:
+            for call in (*facts.calls, *facts.decorators):
                 self.follow_call(call)
 
     def is_about_a_library(self) -> bool:

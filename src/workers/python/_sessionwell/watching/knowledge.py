@@ -57,10 +57,15 @@ PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars")
 # A call that gives nothing back, and has one of these words in its name, works on something outside.
 OUTPUTS = names("close dump flush info log print save show sleep wait write")
 # The standard library's native functions that change it, and that no library's file carries.
-STANDARD_SETTERS = names("""
-    _codecs.register _codecs.register_error posix.register_at_fork posix.nice resource.setrlimit
-    sys.addaudithook
-""")
+# A switch has the function that tells whether it is still on.
+STANDARD_SETTERS = {
+    **dict.fromkeys(names("atexit.register _codecs.register _codecs.register_error sys.addaudithook"), ""),
+    **dict.fromkeys(names("posix.nice posix.putenv posix.register_at_fork resource.setrlimit"), ""),
+    "faulthandler.enable": "is_enabled",
+    "sys.setprofile": "getprofile",
+    "sys.settrace": "gettrace",
+    "_tracemalloc.start": "is_tracing",
+}
 # Packages whose native setters work on the caller's own objects, or are all carried by their file.
 NO_NATIVE_STATE = names("matplotlib numpy pandas PIL scipy seaborn sklearn statsmodels")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -24,10 +25,14 @@ def stand_ins(known: dict[int, tuple[object, Call]]) -> Callable[[object], Call 
         if type(value) is not float or value == value:
             return None
         if id(value) not in known:
-            known[id(value)] = value, Call(float, ("nan",))
+            known[id(value)] = value, Call(new_nan, (struct.pack("<d", value),))
         return known[id(value)][1]
 
     return stand_in
+
+
+def new_nan(bits: bytes) -> object:
+    return struct.unpack("<d", bits)[0]
 
 
 def nan_of(module: str) -> object:

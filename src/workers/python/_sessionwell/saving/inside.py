@@ -51,6 +51,8 @@ def is_left_to_the_import(place: Place) -> bool:
 
 
 def is_own_class(kind: type) -> bool:
+    if kind.__module__ == "builtins":  # Its `__file__` is the one that cells see.
+        return False
     return is_own_file(getattr(sys.modules.get(kind.__module__), "__file__", None))
 
 

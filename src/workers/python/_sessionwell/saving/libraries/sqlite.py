@@ -334,6 +334,7 @@ def cursor_recipe(cursor: Any, saving: Saving) -> Recipe:
 class Cursor(native.Cursor):  # type: ignore[misc]
     """A loaded cursor. It gives the rows and counts of its last statement, until it runs another."""
 
+    __module__ = "sqlite3"
     __slots__ = ("_outcome", "_unread")
 
     def _forget(self) -> None:

@@ -161,18 +161,24 @@ def tensor_recipe(tensor: Any, saving: Saving) -> Recipe | None:
             return then(make, arguments, set_attributes, state) if state else None
         state.update(vars(tensor))
         place = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
-        base, node = tensor._base, tensor.grad_fn
-        is_signed = tensor.is_conj() or tensor.is_neg()
-        if base is not None and base.dtype is tensor.dtype and not is_signed and type(tensor) is type(base):
-            history(base, saving)
-            return then(
-                new_view, (base, place, tensor.requires_grad, node is not None), set_attributes, state
-            )
+        if is_plain_view(tensor):
+            outline = tensor._base, place, tensor.requires_grad, tensor.grad_fn is not None
+            return then(new_view, outline, set_attributes, state)
         memory = one_for(tensor.untyped_storage(), saving), tensor.dtype, place
         marks = tensor.is_conj(), tensor.is_neg(), tensor.is_inference(), tensor.requires_grad
         return then(
             new_tensor, (type(tensor), *memory, marks, history(tensor, saving)), set_attributes, state
         )
+
+
+def is_plain_view(tensor: Any) -> bool:
+    """Whether taking the view again gives the same tensor, and the same way for its gradient."""
+    base = tensor._base
+    if base is None or type(tensor) is not torch.Tensor or type(base) not in (torch.Tensor, torch.nn.Parameter):
+        return False
+    is_alike = base.dtype is tensor.dtype and not any(each.is_conj() or each.is_neg() for each in (base, tensor))
+    is_shared = is_ordinary(base) and base.untyped_storage()._cdata == tensor.untyped_storage()._cdata
+    return is_alike and is_shared and base.is_leaf and (tensor.is_leaf or base.requires_grad) and not tensor.retains_grad
 
 
 def history(tensor: Any, saving: Saving) -> tuple[str, str, bool] | None:

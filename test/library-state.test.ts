@@ -27,7 +27,11 @@ test("the standard library's state comes back through a crash, a fork and a roll
 test("DuckDB, pandas, scikit-learn, matplotlib and pydantic come back", async (context) => {
   needs(context, "pandas", "duckdb", "sklearn", "matplotlib", "pydantic");
   const cases = together(CASES.DUCKDB, CASES.ANALYSIS, CASES.PYDANTIC);
-  expect(await compare(shared, { ...cases, by: "fork" })).toMatchObject(CARRIED);
+  const { answers, ...outcome } = await compare(shared, { ...cases, by: "fork" });
+  expect(outcome).toMatchObject(CARRIED);
+  expect(answers.filter((answer) => answer.startsWith("failed"))).toEqual([
+    expect.stringContaining("foreign key"),
+  ]);
 });
 
 test("what a database cannot bring back is named, and saving leaves it as it was", async (context) => {

@@ -151,6 +151,7 @@ def quack(*queries): return [duck.execute(query).fetchall() for query in queries
     `quack("select sum(a) from t", "from staff", "from scrap", "from raised", "from by_name", "from one_row()",
   "select nextval('ids'), nextval('turns'), plus(1), getvariable('sizes'), 'a'::mood", "execute succ(1)",
   "select current_setting('threads'), current_setting('default_null_order')", "show all tables")`,
+    "duck.sql('from by_name').fetchone(), duck.sql('from by_name').fetchall()",
     "quack('insert into desks values (77)')",
     "branch.execute('insert into u values (2)'); quack('from other.u')",
     "duck_file.close(); duckdb.connect('a.duckdb', read_only=True).sql('from t').fetchall()",

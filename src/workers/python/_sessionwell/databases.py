@@ -1,20 +1,19 @@
-"""Notes what code tells a database connection, where the connection cannot be asked for it later.
-
-Only the calls that set a connection up are wrapped. DuckDB's queries look for data frames among their
-caller's variables, so nothing may stand between them and a cell.
-"""
+"""Notes what code tells a database connection, where the connection cannot be asked for it later."""
 
 from __future__ import annotations
 
 import os
+import sys
 import weakref
-from functools import wraps
+from functools import partial, wraps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any
 
+CALL = compile("_sessionwell_call()", __file__, "eval")
 SQLITE_OPTIONS = (
     *("database", "timeout", "detect_types", "isolation_level"),
     *("check_same_thread", "factory", "cached_statements", "uri"),
@@ -117,6 +116,12 @@ def default_connection(duckdb: Any) -> Any:
     return Duck.default
 
 
+def as_if_from(caller: FrameType, call: Callable[[], object]) -> object:
+    """DuckDB looks for the data frames that a view names among its caller's variables."""
+    local = {} if caller.f_locals is caller.f_globals else caller.f_locals
+    return eval(CALL, caller.f_globals, {**local, "_sessionwell_call": call})
+
+
 def adapt_duckdb(duckdb: Any) -> None:
     if not hasattr(duckdb, "DuckDBPyConnection"):
         return  # A user's own `duckdb.py`.
@@ -127,7 +132,7 @@ def adapt_duckdb(duckdb: Any) -> None:
 
         @wraps(native)
         def noting(*arguments: Any, **options: Any) -> object:
-            result = native(*arguments, **options)
+            result = as_if_from(sys._getframe(1), partial(native, *arguments, **options))
             note(result, *arguments, **options)
             return result
 

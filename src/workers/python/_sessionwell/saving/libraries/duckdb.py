@@ -179,10 +179,22 @@ def image_of(connection: Any, name: str, losses: dict[str, str], saving: Saving)
     for schema, view, sql in ask(
         connection, f"SELECT schema_name, view_name, sql FROM duckdb_views() WHERE {here} AND NOT internal"
     ):
-        if not sql or POINTER.search(sql):
+        if POINTER.search(sql) if sql else reads_python(connection, quoted(name, schema, view)):
             losses[f"view {view}"] = "it was made from a Python object, and not from SQL"
             ask(connection, f"DROP VIEW {quoted(name, schema, view)}")
     return written_by(connection, copying(connection, name, COPY), saving)
+
+
+def reads_python(connection: Any, view: str) -> bool:
+    """A view that a relation made has no SQL to look at, so its plan is read."""
+    ask(connection, "SET explain_output = 'all'")
+    with suppress(duckdb.Error):
+        return bool(
+            re.search(
+                "PANDAS_SCAN|ARROW_SCAN|PYTHON_|CHUNK_GET", str(ask(connection, f"EXPLAIN FROM {view}"))
+            )
+        )
+    return True
 
 
 def copying(connection: Any, source: str, target: str) -> Iterator[str]:
@@ -406,12 +418,12 @@ def relation_recipe(relation: Any, saving: Saving) -> Recipe:
                 ask(connection, f"SET VARIABLE sessionwell_owner = {id(connection)}")
         try:
             owner: int = (
-                relation.limit(0).aggregate("getvariable('sessionwell_owner'), count(*)").fetchall()[0][0]
+                relation.limit(0).aggregate("count(*) + getvariable('sessionwell_owner')").fetchall()[0][0]
             )
             again = new_relation(next(each for each in known if id(each) == owner), sql, frames, "", 0)
             if (again.columns, again.types) == (relation.columns, relation.types):
                 return owner
-        except (duckdb.Error, StopIteration):
+        except (duckdb.Error, StopIteration, IndexError):
             pass
         raise Refused("a DuckDB relation that its connection cannot make again from SQL cannot be saved")
 

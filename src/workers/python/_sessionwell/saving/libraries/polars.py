@@ -53,9 +53,9 @@ def set_config(saved: str, has_string_cache: bool) -> None:
 SETTINGS = {
     "polars' configuration": lambda _: Call(set_config, (polars.Config.save(), polars.using_string_cache()))
 }
-ACCOUNTED_FOR = (
-    "polars.config",
-    "polars.Config",
-    "polars.enable_string_cache",
-    "polars.disable_string_cache",
+NATIVE_SETTERS = (
+    *("set_float_fmt", "set_float_precision", "set_thousands_separator", "set_decimal_separator"),
+    *("set_trim_decimal_zeros", "enable_string_cache", "disable_string_cache"),
 )
+PACKAGES = ("polars", "_polars_runtime_32", "_polars_runtime_64", "_polars_runtime_compat")
+ACCOUNTED_FOR = ("polars.config", *(f"{package}.{name}" for package in PACKAGES for name in NATIVE_SETTERS))

@@ -49,6 +49,11 @@ def chooser_for(kind: type, saving: Saving) -> Chooser | None:
         return lambda optimizer: then(
             new_optimizer, (kind,), instances.fill, (vars(optimizer), [], object, None)
         )
+    if issubclass(kind, torch.nn.Module) and kind.__name__.startswith("Parametrized"):
+        # torch refuses these, since their class is made at run time. Such a class is saved here.
+        return lambda module: then(
+            instances.new_instance, (kind, object, (), {}), instances.fill, (vars(module), [], object, None)
+        )
     if "numpy" in sys.modules and kind is sys.modules["numpy"].ndarray:
         return lambda array: shared_array_recipe(array, saving)
     return None
@@ -174,11 +179,23 @@ def tensor_recipe(tensor: Any, saving: Saving) -> Recipe | None:
 def is_plain_view(tensor: Any) -> bool:
     """Whether taking the view again gives the same tensor, and the same way for its gradient."""
     base = tensor._base
-    if base is None or type(tensor) is not torch.Tensor or type(base) not in (torch.Tensor, torch.nn.Parameter):
+    if (
+        base is None
+        or type(tensor) is not torch.Tensor
+        or type(base) not in (torch.Tensor, torch.nn.Parameter)
+    ):
         return False
-    is_alike = base.dtype is tensor.dtype and not any(each.is_conj() or each.is_neg() for each in (base, tensor))
+    is_alike = base.dtype is tensor.dtype and not any(
+        each.is_conj() or each.is_neg() for each in (base, tensor)
+    )
     is_shared = is_ordinary(base) and base.untyped_storage()._cdata == tensor.untyped_storage()._cdata
-    return is_alike and is_shared and base.is_leaf and (tensor.is_leaf or base.requires_grad) and not tensor.retains_grad
+    return (
+        is_alike
+        and is_shared
+        and base.is_leaf
+        and (tensor.is_leaf or base.requires_grad)
+        and not tensor.retains_grad
+    )
 
 
 def history(tensor: Any, saving: Saving) -> tuple[str, str, bool] | None:

@@ -44,4 +44,4 @@ def set_config(saved: dict[str, object]) -> None:
 
 
 SETTINGS = {"xgboost's configuration": lambda _: Call(set_config, (xgboost.get_config(),))}
-ACCOUNTED_FOR = ("xgboost.set_config", "xgboost.config")
+ACCOUNTED_FOR = ("xgboost.set_config", "xgboost.config", "xgboost.core._LIB")

@@ -47,6 +47,7 @@ test("a module whose state does not come back is named, with the runs that chang
   await run("1 + 1");
   const extended = await run("plugged.extend('utc')");
   const patched = await run("Math.pending = new Promise(() => {}); Math.answer = 42");
+  await run("require.cache[process.env.PROJECT + '/shared.cjs'] = { exports: {} }");
   const forked = await fork(shared.agent, await snapshot(session));
   expect(forked.started.skipped_variables).toEqual(
     expect.arrayContaining([
@@ -57,10 +58,11 @@ test("a module whose state does not come back is named, with the runs that chang
         reason: "its Math.pending cannot be saved: it holds a pending promise",
         runs: [patched],
       },
+      { name: "module shared.cjs", reason: "it was replaced in require.cache" },
       { name: "module reads.cjs", reason: "importing it again gave it other data than it had" },
     ]),
   );
-  expect(forked.started.skipped_variables).toHaveLength(4);
+  expect(forked.started.skipped_variables).toHaveLength(5);
   // A module is never left half changed.
   expect((await forked.run("[db.isReady(), Math.answer]", { language: "node" })).result).toBe(
     "[ false, 42 ]",

@@ -14,6 +14,10 @@ export const FILES = {
     export const grow = (n) => (add(n), total)`,
   "sum.mjs": "export let total = 0; export const add = (n) => { total += n }",
   "typed.ts": "let level: number = 1; export enum Mode { A } export const raise = (): number => ++level",
+  "lazy.mjs": "export const lazily = async () => (await import('./lazier.mjs')).next()",
+  "lazier.mjs": "let n = 0; export const next = ({ by: { step } } = { by: { step: 1 } }) => (n += step)",
+  "ticket.cjs": "let n = 0; module.exports = class { constructor() { this.id = ++n } }",
+  "site.cjs": "module.exports = { a: 1, url: new URL('http://localhost/a') }",
   "polyfill.cjs": "const mark = '!'; String.prototype.shout = function () { return this + mark }",
   "db.cjs": `let server, ready = false; exports.calls = 0;
     exports.open = () => { ready = true; server = require("node:crypto").createHash("sha1") }; exports.isReady = () => ready`,
@@ -69,6 +73,10 @@ export const BUILT_INS = [
     "[require('util').inspect({ a: {} }), new (require('events'))().getMaxListeners(), process.argv[2]]",
   ],
   ["{ let seed = 1; Math.random = () => (seed = (seed * 7) % 11) / 11; Math.random() }", "Math.random()"],
+  [
+    "require('dns').setDefaultResultOrder('ipv4first'); process.setMaxListeners(40)",
+    "[require('dns').getDefaultResultOrder(), process.getMaxListeners()]",
+  ],
   ["globalThis[Symbol.for('app')] = { n: 1 }", "globalThis[Symbol.for('app')]"],
 ];
 
@@ -129,6 +137,12 @@ export const MODULES = [
     "[...ids.take(), ids.last, ids.one(), ids.other(), ids.grow(1), ids.seen.get(entry), ids.bus.emit('x'), entry.at]",
   ],
   ["const { raise } = await import(process.env.PROJECT + '/typed.ts'); raise()", "raise()"],
+  ["const { lazily } = await import(process.env.PROJECT + '/lazy.mjs'); await lazily()", "await lazily()"],
+  ["const Ticket = require(process.env.PROJECT + '/ticket.cjs'); new Ticket()", "new Ticket().id"],
+  [
+    "const site = require(process.env.PROJECT + '/site.cjs'); delete site.a; site.a = 2; site.url.pathname = 'b'",
+    "JSON.stringify(site)",
+  ],
   ["void require(process.env.PROJECT + '/polyfill.cjs')", "'a'.shout()"],
   [
     "import { createRequire } from 'node:module'; const tool = createRequire(process.env.PROJECT + '/')('tool'); tool.configure('km'); tool.defaults.digits = 2; tool.show(2)",

@@ -21,7 +21,8 @@ export class Modules {
   readonly stale: StaleModules;
   readonly baseline: Baseline;
   private readonly folders: string[];
-  private imports = 0;
+  /** The imports that are under way. What they load, the baseline finds through them. */
+  private readonly imports = new Set<ModuleRequest>();
   private readonly importHere: (specifier: string, options: object) => Promise<object>;
   private readonly failures = new Map<string, number>();
   private hasTypeScriptHooks = false;
@@ -39,7 +40,7 @@ export class Modules {
     importer._compile("module.exports = (specifier, options) => import(specifier, options)", this.filename);
     this.importHere = importer.exports;
     const requireHere = createRequire(this.filename);
-    this.stale = new StaleModules(requireHere);
+    this.stale = new StaleModules(requireHere, (url) => this.followOtherImport(url));
     const require = (specifier: string) =>
       this.required(
         specifier,
@@ -52,6 +53,13 @@ export class Modules {
     for (const extension of [".ts", ".cts"]) requireHere.extensions[extension] = requireTypeScript;
     searchOnlyWherePresent();
     this.followOtherRequires();
+  }
+
+  /** Call this before a cell runs. */
+  expect(code: string): void {
+    // An import that was interrupted never ends.
+    this.imports.clear();
+    this.baseline.expect(code);
   }
 
   list(): LoadedModule[] {
@@ -85,7 +93,7 @@ export class Modules {
     const failures = this.failures.get(specifier) ?? 0;
     const request: ModuleRequest = { how: "import", specifier };
     const before = this.before(request);
-    this.imports++;
+    this.imports.add(request);
     try {
       const value = await this.importHere(failures ? `${specifier}?attempt=${failures}` : specifier, options);
       if (isFile && specifier.endsWith(".json")) this.stale.noteJson(this.urlOf(specifier));
@@ -97,7 +105,7 @@ export class Modules {
         this.failures.set(specifier, failures + 1);
       throw error;
     } finally {
-      this.imports--;
+      this.imports.delete(request);
     }
   }
 
@@ -105,11 +113,11 @@ export class Modules {
     const request: ModuleRequest = { how: "require", specifier };
     this.stale.expect(specifier);
     const before = this.before(request);
-    this.imports++;
+    this.imports.add(request);
     try {
       return this.note(request, load(), before, resolve);
     } finally {
-      this.imports--;
+      this.imports.delete(request);
     }
   }
 
@@ -119,7 +127,7 @@ export class Modules {
     const seen = new Set<string>();
     const follow = (parent: Module, id: string) => {
       const key = `${parent.filename}\0${id}`;
-      if (this.imports > 0 || seen.has(key) || !isTheUsers(parent.filename ?? ""))
+      if (this.imports.size > 0 || seen.has(key) || !isTheUsers(parent.filename ?? ""))
         return plain.call(parent, id);
       const file: string = Reflect.get(Module, "_resolveFilename")(id, parent);
       seen.add(key);
@@ -132,6 +140,20 @@ export class Modules {
     Module.prototype.require = function (this: Module, id: string) {
       return follow(this, id);
     };
+  }
+
+  /** An `import()` inside a function of the project's. Importing the module here too gives it to the baseline. */
+  private followOtherImport(url: string): void {
+    if (this.imports.size > 0 || this.baseline.imported.has(`import ${url}`)) return;
+    const follow = async () => {
+      // The inspector is in the middle of an event.
+      await undefined;
+      await this.import(url);
+      // The function may have used the module before the baseline saw it. Importing it at a restore lets that show.
+      Object.assign(this.baseline.imported.get(`import ${url}`) ?? {}, { hasEffects: true });
+    };
+    // The function hears of a failure itself.
+    follow().catch(() => {});
   }
 
   private before(request: ModuleRequest): Before | undefined {

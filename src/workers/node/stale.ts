@@ -33,7 +33,11 @@ export class StaleModules {
   private canWatch = process.platform === "linux";
   private trustedUntil = 0;
 
-  constructor(private readonly require: NodeJS.Require) {
+  constructor(
+    private readonly require: NodeJS.Require,
+    /** Hears of each ES module of the user's, before it runs. */
+    private readonly onEsModule: (url: string) => void,
+  ) {
     const loadJson = require.extensions[".json"];
     require.extensions[".json"] = (module, path) => {
       loadJson(module, path);
@@ -95,10 +99,11 @@ export class StaleModules {
     const { Session } = process.getBuiltinModule("node:inspector");
     const session = new Session();
     session.connect();
-    session.on("Debugger.scriptParsed", ({ params: { url, scriptId } }) => {
+    session.on("Debugger.scriptParsed", ({ params: { url, scriptId, isModule } }) => {
       const path = url.startsWith("file:") ? (attempt(() => fileURLToPath(url)) ?? "") : url;
       if (/^(\/|node:)/.test(path)) this.files.set(scriptId, path);
       this.note(path);
+      if (isModule && isTheUsers(path)) this.onEsModule(url);
     });
     session.post("Debugger.enable", { maxScriptsCacheSize: 0 });
     session.post("Debugger.setSkipAllPauses", { skip: true });

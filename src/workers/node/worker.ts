@@ -76,7 +76,7 @@ class Worker {
     try {
       this.streams.begin(request.stdin);
       this.blame.noteRun(request.cell, request.code);
-      this.modules.baseline.expect(request.code);
+      this.modules.expect(request.code);
       const result = await this.cells.run(request, run);
       if (request.isLast) await this.channel.untilNothingElseWaits();
       return { exitCode: 0, result };

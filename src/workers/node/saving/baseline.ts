@@ -3,14 +3,21 @@ import Module, { builtinModules, isBuiltin } from "node:module";
 import process from "node:process";
 import { attempt } from "../../../core/errors.ts";
 import type { LoadedModule, ModuleRequest } from "../variables/scope.ts";
-import { variableNamed } from "../variables/shadows.ts";
+import { isNodeGlobal, variableNamed } from "../variables/shadows.ts";
 import { Internals } from "./internals.ts";
 import { isQuietKey, type Owner, Owners, type Surveyor, type Way, wayOn } from "./owners.ts";
-import { BUILT_INS, GLOBAL } from "./places.ts";
-import { isObject } from "./reflection.ts";
+import { BUILT_INS, GLOBAL, LAZY_GLOBALS } from "./places.ts";
+import { isObject, ownValue } from "./reflection.ts";
 import { type Change, changesOf, isSame, read, settingOf, type Watch } from "./watches.ts";
 
-const MAY_CHANGE_SOMETHING = /[.[(=`]|delete/;
+// Code changes nothing of Node's without one of these, an assignment to a member, or one to a global's name.
+const MAY_CHANGE_NODE =
+  /\b(process|delete|eval|Function|Reflect|prototype|constructor|__\w+|assign|define\w+|freeze|seal|preventExtensions|setPrototypeOf|with|require|module|exports)\b/;
+const ASSIGNS_TO_MEMBER =
+  /(\.\s*[\p{ID_Continue}$]+|[\]})])\s*([-+*/%&|^?]*=(?![=>])|\+\+|--)|(\+\+|--)[\w$]+[.[]/u;
+const ASSIGNED_NAMES = /[\w$]+(?=\s*[|&?]*=(?![=>]))/g;
+const LONGEST_SEARCHED = 5000;
+const SCRIPT_GLOBALS = ["require", "module", "exports"];
 const { getBuiltinModule } = process;
 
 export interface Imported extends LoadedModule {
@@ -38,19 +45,19 @@ export class Baseline {
   readonly imported = new Map<string, Imported>();
   /** The lazy globals that cells have mentioned. */
   readonly woken = new Set<string>();
-  private readonly asleep = new Set<string>();
+  private readonly asleep = new Set(LAZY_GLOBALS);
   private readonly nodesModules = new Set<string>();
   private globals: Watch | undefined;
   private mentionsLazy: RegExp | undefined;
 
   constructor(private readonly host: Host) {}
 
-  /** Call this before a cell runs. A session that only calculates never pays for the survey. */
+  /** Call this before a cell runs. The survey of Node takes milliseconds, so it waits until it is needed. */
   expect(code: string): void {
-    if (!this.globals && !MAY_CHANGE_SOMETHING.test(code)) return;
-    this.start();
     this.mentionsLazy ??= new RegExp(`\\b(?:${[...this.asleep, "getBuiltinModule"].join("|")})\\b`, "g");
-    for (const name of code.match(this.mentionsLazy) ?? []) {
+    const mentioned = code.match(this.mentionsLazy) ?? [];
+    if (!this.globals && (mentioned.length > 0 || mayChangeNode(code))) this.start();
+    for (const name of mentioned) {
       if (name !== "getBuiltinModule") this.wake(name);
       else for (const [, id = ""] of code.matchAll(/getBuiltinModule\(["'`](.+?)["'`]/g)) this.addNodes(id);
     }
@@ -71,11 +78,11 @@ export class Baseline {
       };
       this.globals = watchOf("property", GLOBAL, way);
       watchOf("listeners", process, this.owners.ways.get(process) as Way);
-      for (const [name, { get }] of this.globals.first)
-        if (get && typeof name === "string" && name in BUILT_INS) this.asleep.add(name);
+      for (const name of this.globals.first.keys())
+        if (typeof name === "string" && !(name in BUILT_INS)) this.globals.first.delete(name);
       // Cells have these as a script would.
-      for (const name of ["require", "module", "exports"])
-        this.owners.explore(this.globals.first.get(name)?.value, wayOn(way, "value", name), surveyor);
+      for (const name of SCRIPT_GLOBALS.filter((each) => !this.host.variableNames().includes(each)))
+        this.owners.explore(ownValue(GLOBAL, name), wayOn(way, "value", name), surveyor);
     });
   }
 
@@ -197,6 +204,16 @@ export class Baseline {
     const value = attempt(() => getBuiltinModule(owner.name));
     this.survey((surveyor) => this.owners.explore(value, way, surveyor));
   }
+}
+
+function mayChangeNode(code: string): boolean {
+  // The patterns are slow on a long text.
+  if (code.length > LONGEST_SEARCHED) return true;
+  return (
+    MAY_CHANGE_NODE.test(code) ||
+    ASSIGNS_TO_MEMBER.test(code) ||
+    (code.match(ASSIGNED_NAMES) ?? []).some(isNodeGlobal)
+  );
 }
 
 function nodesOwner(id: string): Owner {

@@ -106,7 +106,7 @@ export interface ModuleState {
   /** The lazy globals that were in use. */
   woken: string[];
   imports: (ModuleRequest & { file: string | undefined; fingerprint: number | undefined })[];
-  /** Each `patches` is a list of `Patch`. */
+  /** Each `patches` is what `listOf` made. */
   changes: { name: string; cells: number[]; patches: Encoded; isNodes: boolean }[];
   constants?: Encoded;
   sources: ImportedSource[];
@@ -126,6 +126,28 @@ export class Refused extends Error {}
 export class TooLarge extends Refused {}
 export class Unreadable extends Error {}
 export class Abandoned extends Error {}
+
+export function flagsOf(found: PropertyDescriptor): number {
+  return (
+    (found.writable ? FLAGS.writable : 0) |
+    (found.enumerable ? FLAGS.enumerable : 0) |
+    (found.configurable ? FLAGS.configurable : 0) |
+    (found.writable === undefined ? FLAGS.accessor : 0)
+  );
+}
+
+/** `first` is the value, or the getter. */
+export function descriptorOf(flags: number, first: unknown, setter: unknown): PropertyDescriptor {
+  const content =
+    flags & FLAGS.accessor
+      ? { get: first, set: setter }
+      : { value: first, writable: !!(flags & FLAGS.writable) };
+  const attributes = {
+    enumerable: !!(flags & FLAGS.enumerable),
+    configurable: !!(flags & FLAGS.configurable),
+  };
+  return { ...content, ...attributes } as PropertyDescriptor;
+}
 
 /** Whether an error ends the whole save, and not only one value's. */
 export function isFatal(error: unknown): boolean {

@@ -1,10 +1,21 @@
 /** What only V8's inspector can see or change: closures, bound arguments, private fields and weak collections. */
 import type { Debugger, Runtime, Session } from "node:inspector";
 import { bare } from "../bare.ts";
+import { sourceOf } from "./reflection.ts";
 
 const HOLDER = "sessionwell holder";
 const HOLDER_IN_CODE = `this["${HOLDER}"]`;
 const SLOTS = /^\[\[(Scopes|Bound|Target|Handler|Promise)/;
+
+const MOST_ARGUMENTS = 8;
+/** It fits any parameter's pattern, and leaves no default to be evaluated. */
+const ANYTHING: object = new Proxy(
+  {},
+  {
+    get: (_, key) =>
+      key === Symbol.iterator ? () => Array(MOST_ARGUMENTS).fill(ANYTHING).values() : ANYTHING,
+  },
+);
 
 interface Listing {
   result: Runtime.PropertyDescriptor[];
@@ -108,8 +119,10 @@ export class Internals {
     const { objectId } = this.remote(fn);
     const breakpoint = this.post<object>("Debugger.setBreakpointOnFunctionCall", { objectId });
     this.session?.on("Debugger.paused", onPause);
-    // An empty array fits a parameter's pattern of either kind, and a generator starts only at `next`.
-    const expression = `${HOLDER_IN_CODE}.value([], [], [], [], [], []).next()`;
+    Object.assign(this.holder, { given: Array(MOST_ARGUMENTS).fill(ANYTHING) });
+    // A generator starts only at `next`.
+    const call = `${HOLDER_IN_CODE}.value(...${HOLDER_IN_CODE}.given)`;
+    const expression = sourceOf(fn).startsWith("class") ? `new ${call}` : `${call}.next()`;
     this.withHolder(() => this.send("Runtime.evaluate", { expression, timeout: 10_000, silent: true }));
     this.session?.off("Debugger.paused", onPause);
     this.post("Debugger.removeBreakpoint", breakpoint);

@@ -4,6 +4,7 @@ import type { Reader } from "./container.ts";
 import {
   CLASS_BIT,
   decodePrimitive,
+  descriptorOf,
   type Encoded,
   FLAGS,
   type Head,
@@ -180,15 +181,8 @@ export class Loader {
         (target as Record<PropertyKey, unknown>)[key] = first;
         continue;
       }
-      const content =
-        flags & FLAGS.accessor
-          ? { get: first, set: this.decode(properties[at++]) }
-          : { value: first, writable: !!(flags & FLAGS.writable) };
-      const attributes = {
-        enumerable: !!(flags & FLAGS.enumerable),
-        configurable: !!(flags & FLAGS.configurable),
-      };
-      Reflect.defineProperty(target, key, { ...content, ...attributes } as PropertyDescriptor);
+      const setter = flags & FLAGS.accessor ? this.decode(properties[at++]) : undefined;
+      Reflect.defineProperty(target, key, descriptorOf(flags, first, setter));
     }
     Reflect.setPrototypeOf(target, this.decode(head.prototype) as object | null);
     if (head.isClosed) Object.preventExtensions(target);

@@ -8,7 +8,7 @@ import { type Encoded, type ModuleState, Refused, reasonForLoading, type Skipped
 import type { Internals } from "./internals.ts";
 import type { Loader } from "./loader.ts";
 import { EDITED } from "./module-saving.ts";
-import { apply, type Patch } from "./patches.ts";
+import { apply } from "./patches.ts";
 
 export class ModuleLoading {
   readonly skipped: Skipped[] = [];
@@ -56,7 +56,7 @@ export class ModuleLoading {
   /** Call this once the objects are filled. Node's own changes go last, since loading depends on Node. */
   apply(internals: Internals): void {
     const { constants } = this.state;
-    const patchesOf = (saved: Encoded) => this.loader.decode(saved) as Patch[];
+    const patchesOf = (saved: Encoded) => this.loader.decode(saved) as unknown[];
     // The fingerprint tells if this fails.
     if (constants && !this.hasEdits) attempt(() => apply(patchesOf(constants), internals));
     const applyAll = (isNodes: boolean) => {

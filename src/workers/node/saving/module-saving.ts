@@ -1,4 +1,5 @@
 /** Saves what cells changed in Node and in modules, and names each module whose changes cannot be saved. */
+import Module from "node:module";
 import { types } from "node:util";
 import { messageOf } from "../../../core/errors.ts";
 import type { Scope } from "../variables/scope.ts";
@@ -8,7 +9,7 @@ import { isFatal, type ModuleState, Refused, type Skipped } from "./format.ts";
 import type { Functions } from "./functions.ts";
 import type { Internals } from "./internals.ts";
 import { importOf, isQuietKey } from "./owners.ts";
-import { patchOf, setProperty } from "./patches.ts";
+import { listOf, setProperty } from "./patches.ts";
 import { GLOBAL } from "./places.ts";
 import { constructorOf, isNative, isObject, ownValue } from "./reflection.ts";
 import type { Saver } from "./saver.ts";
@@ -79,6 +80,11 @@ export class ModuleSaving {
       if (isEdited) this.skipped.push({ name: `module ${name}`, reason: EDITED });
       state.sources.push({ name, path, digest, isEdited });
     }
+    for (const path of replacedInCache())
+      this.skipped.push({
+        name: `module ${this.scope.nameOf(path)}`,
+        reason: "it was replaced in require.cache",
+      });
     const isNeeded = (key: string) =>
       saver.planner.modulesUsed.has(key) || baseline.imported.get(key)?.hasEffects;
     const constants = this.constants().filter(({ watch }) => isNeeded(importOf(watch.way)));
@@ -189,6 +195,11 @@ export class ModuleSaving {
   }
 }
 
+function replacedInCache(): string[] {
+  const cache: Record<string, unknown> = Reflect.get(Module, "_cache");
+  return Object.keys(cache).filter((path) => !(cache[path] instanceof Module));
+}
+
 /** Whether a package may have prepared something inside itself on first use. */
 function fillsBlank({ watch, key }: Change): boolean {
   const { aspect, way, first } = watch;
@@ -210,7 +221,7 @@ function isLazyGetter({ watch, key, now }: Change): boolean {
 
 function trySave(saver: Saver, changes: Change[], isTrial = false): [number] | string {
   try {
-    return saver.save(changes.map(patchOf), isTrial) as [number];
+    return saver.save(listOf(changes), isTrial) as [number];
   } catch (error) {
     if (isFatal(error)) throw error;
     return error instanceof Refused ? error.message : `saving it failed: ${messageOf(error)}`;

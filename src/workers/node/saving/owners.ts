@@ -16,7 +16,9 @@ import {
   type Aspect,
   bytesOf,
   entriesOf,
+  GETS_SETTING,
   hasContents,
+  isUrl,
   isWeak,
   kept,
   PROTOTYPE,
@@ -28,12 +30,14 @@ import {
 } from "./watches.ts";
 
 // Past these, the state of a project's module is saved whole each time, and a package's is not watched.
-const MOST_OBJECTS = 20_000;
+const MOST_OBJECTS = 20_000; // @limit watchedObjects
 const MOST_STEPS = { node: 8, package: 12, own: 40 };
-const LONGEST_LIST = 2000;
+const LONGEST_LIST = 2000; // @limit watchedList
 const MOST_BYTES = 1_000_000;
 // A look at a function's variables takes the inspector about 0.1 ms.
-const MOST_CLOSURES = { node: 0, package: 800, own: 4000 };
+const MOST_CLOSURES = { node: 0, package: 800, own: 4000 }; // @limit watchedClosures
+const MOST_WITNESSES = 4;
+const MOST_ALIKE = 3;
 const FEW_VARIABLES = 12;
 // Node's other getters load a library, open a stream or print a warning.
 const HARMLESS_GETTERS = new Set(
@@ -44,7 +48,8 @@ const HARMLESS_GETTERS = new Set(
 // These properties lead to what cells have loaded or registered, which a new worker lacks.
 const DEAD_ENDS = new Set<PropertyKey>(["mainModule", "_cache", "cache", "_events", "main", "children"]);
 // Node changes what lies behind these in the course of ordinary work.
-const NODES_OWN = /^(_|(env|moduleLoadList|sockets|freeSockets|requests|stdin|workers|paths)$)/;
+const NODES_OWN =
+  /^(_(?!maxListeners)|(env|moduleLoadList|sockets|freeSockets|requests|stdin|workers|paths)$)/;
 const CACHE = /cache|memo(?!ry)|lru|pool/i;
 // How compilers export a name from a CommonJS module.
 const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*return [\w$.]+;?\s*\})$/;
@@ -121,7 +126,8 @@ export function importOf(way: Way): string {
 }
 
 export function isQuietKey({ kind }: Owner, key: PropertyKey): boolean {
-  if (kind === "node") return typeof key === "symbol" || NODES_OWN.test(String(key));
+  if (kind === "node")
+    return typeof key === "symbol" ? !key.description?.startsWith("Symbol.") : NODES_OWN.test(key as string);
   return kind === "package" && (CACHE.test(String(key)) || key === "lastIndex");
 }
 
@@ -145,6 +151,7 @@ class Survey {
   /** Functions that are known to lie in a scope which has been read. */
   private readonly neighbours = new Set<unknown>();
   private readonly unwatched = new Set<Watch>();
+  private readonly texts = new Map<string, number>();
   private readonly looks = { node: 0, package: 0, own: 0 };
   private objects = 0;
 
@@ -192,8 +199,9 @@ class Survey {
     if (isFar && kind !== "own") return;
     if (hasContents(holder) && !this.visitContents(holder, way, isFar)) return;
     if (kind !== "node" && this.isNodesInstance(holder)) return;
-    const slots = this.watch("property", holder, way, isFar && !constructorOf(holder));
-    if (isFar) return;
+    const isWhole = isFar || (kind === "own" && !Array.isArray(holder) && isWide(holder));
+    const slots = this.watch("property", holder, way, isWhole && !constructorOf(holder));
+    if (isWhole) return;
     for (const [key, slot] of slots) this.visitProperty(holder, way, key, slot);
     if (kind === "node" || way.isQuiet) return;
     if (typeof holder === "function" && !isNative(holder)) this.functions.push([holder, way]);
@@ -214,7 +222,7 @@ class Survey {
     const bytes = attempt(() => bytesOf(holder));
     const isLarge = isFar || (entries?.length ?? 0) > LONGEST_LIST || (bytes?.length ?? 0) > MOST_BYTES;
     if (isOwn || !(isLarge || isWeak(holder))) this.watch("contents", holder, way, isLarge);
-    if (isLarge || bytes) return false;
+    if (isLarge || bytes || isUrl(holder)) return false;
     const how = Array.isArray(holder) ? "value" : "entry";
     for (const [at, entry] of (entries ?? []).entries())
       if (isObject(entry)) this.reach(entry, wayOn(way, how, at));
@@ -234,6 +242,7 @@ class Survey {
       this.reach(value, next);
     }
     if (isGlobal) return;
+    if (isInNode && way.depth === 0 && GETS_SETTING.test(String(key))) this.watchSetting(holder, way, key);
     if (set) this.reach(set, wayOn(way, "set", key));
     if (!get || types.isProxy(get)) return;
     this.reach(get, wayOn(way, "get", key));
@@ -243,8 +252,16 @@ class Survey {
     if (!isHarmless || isNative(get) || constructorOf(holder)) return;
     const setting = settingOf(holder, key);
     this.reach(setting.value, wayOn(way, "call", key));
-    if (isInNode && set)
-      this.owners.watches.push({ aspect: "setting", holder, way, first: new Map([[key, setting]]) });
+    if (isInNode && set) this.watchSetting(holder, way, key);
+  }
+
+  private watchSetting(holder: object, way: Way, key: PropertyKey): void {
+    this.owners.watches.push({
+      aspect: "setting",
+      holder,
+      way,
+      first: new Map([[key, settingOf(holder, key)]]),
+    });
   }
 
   private watch(aspect: Aspect, holder: object, way: Way, isUnknown: boolean): Slots {
@@ -262,7 +279,8 @@ class Survey {
 
   private readClosure(fn: object, from: Way): void {
     const { kind } = from.owner;
-    if (this.neighbours.has(fn) || ++this.looks[kind] > MOST_CLOSURES[kind]) return;
+    if (this.neighbours.has(fn) || this.isOneOfMany(fn, from) || ++this.looks[kind] > MOST_CLOSURES[kind])
+      return;
     const { scopes, scriptId, isInModule } = this.closureOf(fn);
     from.owner = this.ownerOfFunction(fn) ?? from.owner;
     if (from.owner.kind === "node") return;
@@ -286,10 +304,15 @@ class Survey {
       const mayChange =
         from.owner.kind === "own" || isOutermost || names.length > FEW_VARIABLES || assignsAny(fn, names);
       if (mayChange && this.unwatched.delete(watch)) this.owners.watches.push(watch);
-      // A class cannot be called without running its initialisers.
-      if (!sourceOf(fn).startsWith("class") && (watch.witnesses as object[]).length < 3)
-        watch.witnesses?.push(fn);
+      if ((watch.witnesses as object[]).length < MOST_WITNESSES) watch.witnesses?.push(fn);
     }
+  }
+
+  /** A package may make hundreds of wrappers from one text. */
+  private isOneOfMany(fn: object, { owner }: Way): boolean {
+    const count = (this.texts.get(sourceOf(fn)) ?? 0) + 1;
+    this.texts.set(sourceOf(fn), count);
+    return owner.kind === "package" && count > MOST_ALIKE;
   }
 
   private watchScope(
@@ -346,6 +369,10 @@ class Survey {
     }
     return false;
   }
+}
+
+function isWide(holder: object): boolean {
+  return !types.isModuleNamespaceObject(holder) && Reflect.ownKeys(holder).length > LONGEST_LIST;
 }
 
 function assignsAny(fn: object, names: string[]): boolean {

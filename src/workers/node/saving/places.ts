@@ -15,6 +15,10 @@ Object.assign(BUILT_INS, {
   generator: Object.getPrototypeOf(function* () {}),
   "async generator": Object.getPrototypeOf(async function* () {}),
 });
+/** The globals behind getters, most of which load a part of Node. */
+export const LAZY_GLOBALS = Object.getOwnPropertyNames(BUILT_INS).filter(
+  (name) => Reflect.getOwnPropertyDescriptor(BUILT_INS, name)?.get,
+);
 // Reading one of the lazy ones would put it back over a variable of that name.
 for (const name of ["process", "Buffer", "performance"])
   Object.defineProperty(BUILT_INS, name, { value: Reflect.get(GLOBAL, name) });

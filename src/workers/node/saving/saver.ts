@@ -6,6 +6,7 @@ import {
   type Encoded,
   encodePrimitive,
   FLAGS,
+  flagsOf,
   type Head,
   type Kind,
   ORDINARY,
@@ -205,13 +206,4 @@ export class Saver {
     if (this.rows.length > 0) this.pieces.push(this.writer.putText(JSON.stringify(bare(this.rows))));
     [this.rows, this.unwritten] = [[], 0];
   }
-}
-
-function flagsOf(found: PropertyDescriptor): number {
-  return (
-    (found.writable ? FLAGS.writable : 0) |
-    (found.enumerable ? FLAGS.enumerable : 0) |
-    (found.configurable ? FLAGS.configurable : 0) |
-    (found.writable === undefined ? FLAGS.accessor : 0)
-  );
 }

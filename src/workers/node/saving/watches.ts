@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import type { EventEmitter } from "node:events";
 import { types } from "node:util";
 import { attempt } from "../../../core/errors.ts";
+import { bare } from "../bare.ts";
 import type { Internals } from "./internals.ts";
 import type { Way } from "./owners.ts";
 
@@ -29,8 +30,10 @@ export interface Change {
 
 /** Stands for a first value that a new import may not give again, so that the slot always counts as changed. */
 export const UNKNOWN: PropertyDescriptor = { value: Symbol("unknown") };
-/** Among an object's properties, these stand for its prototype and for whether it takes new ones. */
-export const [PROTOTYPE, IS_OPEN] = [-1, -2];
+/** Among an object's properties, these stand for its prototype, whether it takes new ones, and their order. */
+export const [PROTOTYPE, IS_OPEN, ORDER] = [-1, -2, -3];
+/** Settings that Node offers as a pair of functions. */
+export const GETS_SETTING = /^getDefault(ResultOrder|AutoSelectFamily(AttemptTimeout)?)$/;
 
 const { ownKeys, getOwnPropertyDescriptor, getPrototypeOf, isExtensible } = Reflect;
 const { is } = Object;
@@ -45,7 +48,12 @@ export function read({ aspect, holder, first }: Omit<Watch, "way">, internals: I
   if (aspect === "field") for (const [name, value] of internals.fieldsOf(holder)) slots.set(name, { value });
   if (aspect === "setting")
     for (const key of first.keys())
-      slots.set(key, getOwnPropertyDescriptor(holder, key)?.set ? settingOf(holder, key) : UNKNOWN);
+      slots.set(
+        key,
+        GETS_SETTING.test(String(key)) || getOwnPropertyDescriptor(holder, key)?.set
+          ? settingOf(holder, key)
+          : UNKNOWN,
+      );
   if (aspect === "variable") {
     const { scopes } = internals.closureOf(holder);
     for (const name of first.keys() as Iterable<string>)
@@ -58,13 +66,28 @@ export function read({ aspect, holder, first }: Omit<Watch, "way">, internals: I
 }
 
 export function settingOf(holder: object, key: PropertyKey): PropertyDescriptor {
-  return { value: attempt(() => Reflect.get(holder, key)) };
+  const value = attempt(() => Reflect.get(holder, key));
+  return { value: GETS_SETTING.test(String(key)) ? attempt(value) : value };
+}
+
+export function setSetting(holder: object, key: PropertyKey, value: unknown): boolean {
+  if (!GETS_SETTING.test(String(key))) return Reflect.set(holder, key, value);
+  Reflect.get(holder, String(key).replace("get", "set"))(value);
+  return true;
+}
+
+export function isUrl(holder: object): holder is URL {
+  return getPrototypeOf(holder) === URL.prototype;
 }
 
 export function changesOf(watch: Watch, internals: Internals, changes: Change[]): void {
   const { first, aspect } = watch;
   if (aspect === "property" && looksUnchanged(watch)) return;
   const slots = read(watch, internals);
+  if (aspect === "property" && watch.way.owner.kind === "own" && isReordered(first, slots)) {
+    const names = [...slots.keys()].filter((key) => typeof key === "string");
+    changes.push({ watch, key: ORDER, now: { value: JSON.stringify(bare(names)) } });
+  }
   let known = 0;
   slots.forEach((now, key) => {
     const old = first.get(key);
@@ -74,6 +97,15 @@ export function changesOf(watch: Watch, internals: Internals, changes: Change[])
   });
   if (known < first.size)
     for (const key of first.keys()) if (!slots.has(key)) changes.push({ watch, key, now: undefined });
+}
+
+/** Whether setting and deleting properties would leave them in another order. */
+function isReordered(first: Slots, slots: Slots): boolean {
+  const names = (of: Slots) => [...of.keys()].filter((key) => typeof key === "string" && !/^\d+$/.test(key));
+  const now = names(slots);
+  return names(first)
+    .filter((key) => slots.has(key))
+    .some((key, at) => key !== now[at]);
 }
 
 /** The usual case, told without building anything. */
@@ -123,7 +155,9 @@ export function hasContents(holder: object): boolean {
   return (
     Array.isArray(holder) ||
     ArrayBuffer.isView(holder) ||
-    [types.isMap, types.isSet, types.isDate, types.isAnyArrayBuffer, isWeak].some((test) => test(holder))
+    [types.isMap, types.isSet, types.isDate, types.isAnyArrayBuffer, isWeak, isUrl].some((test) =>
+      test(holder),
+    )
   );
 }
 
@@ -147,6 +181,7 @@ export function bytesOf(holder: object): Uint8Array | undefined {
 }
 
 function contentsOf(holder: object, internals: Internals): unknown {
+  if (isUrl(holder)) return [attempt(() => holder.href)];
   if (types.isDate(holder)) return [getTime.call(holder)];
   if (isWeak(holder)) return internals.weakEntriesOf(holder);
   // A buffer may have been detached.

@@ -148,7 +148,10 @@ export class Modules {
     const follow = async () => {
       // The inspector is in the middle of an event.
       await undefined;
-      await this.import(url);
+      // Cells run on meanwhile, so what changes is not taken for the import's doing.
+      this.note({ how: "import", specifier: url }, await this.importHere(url, {}), undefined, () =>
+        fileURLToPath(url),
+      );
       // The function may have used the module before the baseline saw it. Importing it at a restore lets that show.
       Object.assign(this.baseline.imported.get(`import ${url}`) ?? {}, { hasEffects: true });
     };

@@ -33,13 +33,18 @@ export function rollBackToPoint(
 ): Promise<void> {
   const { kept } = undo;
   return kept.alone(async () => {
-    const point = await undo.checkedPoint(pointId);
+    const point = kept.read(pointId);
     const reader = (await kept.files()).reader();
     const wanted = await entriesOfPoint(reader, point.files.pages).catch(refuseDamagedPoint);
     makeInSession(folder.workdir);
     // A sandbox that cannot start must fail the roll-back before it commits, and not after.
     await workers.open();
-    const unsaved = undo.areVariablesSaved ? undefined : await saveVariables();
+    const [unsaved, checked] = await Promise.allSettled([
+      undo.areVariablesSaved ? undefined : saveVariables(),
+      undo.checkedPoint(pointId),
+    ]);
+    if (checked.status === "rejected") throw checked.reason;
+    if (unsaved.status === "rejected") throw unsaved.reason;
 
     const stage = async () => {
       const now = await undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB);
@@ -59,7 +64,7 @@ export function rollBackToPoint(
         await workers.close("was ended for a roll-back");
         ready = await stage();
       }
-      await kept.add(rollBack.undoId, undo.pointOf(ready.now, unsaved));
+      await kept.add(rollBack.undoId, undo.pointOf(ready.now, unsaved.value));
       const plan = { patch: ready.patch, checkpoints: point.checkpoints };
       snapshotSwap.commitUndo(ready.path, rollBack, plan, point.marks);
       await workers.close("was rolled back");

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
+import signal
 import sys
 import types
 from os import getpid  # Bound now: a cell that mocks it must not pass for a forked child.
@@ -142,7 +143,8 @@ class Worker:
     def describe(self) -> DescribeReply:
         try:
             loop = self.cells.loop
-            goes_on = len(sys._current_frames()) > 1 or (loop is not None and loop.has_work())
+            has_timer = signal.getitimer(signal.ITIMER_REAL)[0] > 0
+            goes_on = len(sys._current_frames()) > 1 or has_timer or (loop is not None and loop.has_work())
             return {**variables.describe(self.namespace), "goesOn": goes_on}
         except Exception:
             return {}

@@ -229,7 +229,7 @@ test("a truncated, foreign, newer or missing file is unreadable", () => {
 });
 
 test.for([
-  ["an array", "np.full(25_000_000, 1.0)", "float(big.sum())", "25000000.0"],
+  ["an array", "np.arange(25_000_000)", "bool((big[1:] - big[:-1] == 1).all())", "True"],
   ["a frame", "pd.DataFrame(np.full((5_000_000, 5), 1.0), copy=False)", "big.shape", "(5000000, 5)"],
   ["bytes", "b'x' * 200_000_000", "big.count(b'x')", "200000000"],
 ])("%s of 200 MB needs no second copy", ([, value, check, expected], context) => {

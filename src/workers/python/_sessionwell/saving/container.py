@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import io
 import json
 import os
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 from .pieces import LARGEST, SMALLEST, PieceReader, PieceWriter, read_list
@@ -16,6 +18,8 @@ MAGIC = b"sessionwell variables\n"
 FORMAT = 2  # In format 1 the stream is the header's own file.
 HEADER = struct.Struct(f"<{len(MAGIC)}sIQQ")
 STEP = 8 * 1024 * 1024
+MOST_THREADS = 4
+STEPS_PER_THREAD = 2
 INDEX_BYTES_PER_PIECE = 56
 PICKLE_START = b"\x80\x05"
 FRAME_START = b"\x95"
@@ -150,13 +154,46 @@ class Reader:
             raise Unreadable(f"the file of saved variables is damaged: {error}") from None
 
     def read_into(self, view: memoryview, start: int) -> None:
-        done = 0
-        while done < view.nbytes:
-            count = self.source.read_some(view[done : done + STEP], start + done)
-            if not count:
-                raise EOFError("the file of saved variables is incomplete")
-            done += count
-            self.progress.add(count)
+        """Threads share a large buffer, since supplying and filling its pages is most of a load."""
+        count = min(os.cpu_count() or 1, MOST_THREADS, view.nbytes // (STEP * STEPS_PER_THREAD))
+        if count < 2:
+            self.read_alone(view, start)
+            return
+        steps = iter(range(0, view.nbytes, STEP))
+        unread = set(range(0, view.nbytes, STEP))
+
+        def assist(working: _thread.LockType) -> None:
+            try:
+                with suppress(Exception), closing(self.source.twin()) as source:
+                    for at in steps:
+                        source.read(view[at : at + STEP], start + at)
+                        unread.remove(at)
+            finally:
+                working.release()
+
+        locks = []
+        with suppress(RuntimeError):  # The session may have no room for a thread.
+            for _ in range(count - 1):
+                lock = _thread.allocate_lock()
+                lock.acquire()
+                _thread.start_new_thread(assist, (lock,))
+                locks.append(lock)
+        try:
+            for at in steps:
+                self.read_alone(view[at : at + STEP], start + at)
+                unread.remove(at)
+        finally:  # After an interrupt, no thread may write to a buffer that has been freed.
+            list(steps)
+            for lock in locks:
+                lock.acquire()
+        for at in unread:  # What failed in a thread fails again here.
+            self.read_alone(view[at : at + STEP], start + at)
+
+    def read_alone(self, view: memoryview, start: int) -> None:
+        for at in range(0, view.nbytes, STEP):
+            step = view[at : at + STEP]
+            self.source.read(step, start + at)
+            self.progress.add(step.nbytes)
 
     def stream(self, records: list[dict[str, Any]]) -> io.BufferedReader:
         return io.BufferedReader(Parts(self, (piece for record in records for piece in record["pieces"])))
@@ -183,7 +220,7 @@ class Parts(io.RawIOBase):
             buffer[: len(given)] = given
             return len(given)
         view = memoryview(buffer)[: self.left]
-        self.reader.read_into(view, self.start)
+        self.reader.read_alone(view, self.start)  # The unpickler's buffer must not outlive an interrupt.
         self.start += view.nbytes
         self.left -= view.nbytes
         return view.nbytes

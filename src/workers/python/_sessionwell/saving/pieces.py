@@ -211,6 +211,20 @@ class PieceReader:
         self.size = self.starts[-1]
         self.open: dict[int, io.FileIO] = {}
 
+    def twin(self) -> PieceReader:
+        """A reader for another thread."""
+        twin = PieceReader("", [])
+        twin.paths, twin.starts, twin.size = self.paths, self.starts, self.size
+        return twin
+
+    def read(self, view: memoryview, start: int) -> None:
+        done = 0
+        while done < view.nbytes:
+            count = self.read_some(view[done:], start + done)
+            if not count:
+                raise EOFError("the file of saved variables is incomplete")
+            done += count
+
     def read_some(self, view: memoryview, start: int) -> int:
         if start >= self.size:
             return 0

@@ -11,8 +11,8 @@ import {
   type Reply,
   WANTS_RECEIPT,
 } from "../protocol.ts";
-import { bare } from "./bare.ts";
 import { writeAll } from "./streams.ts";
+import { bare } from "./variables/bare.ts";
 
 // Node marks what it inherits close-on-exec, so no child gets these descriptors.
 const REQUESTS = 3;

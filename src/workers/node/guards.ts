@@ -1,6 +1,7 @@
 import type { AnyNode, Node, Program } from "acorn";
 import { ancestor } from "acorn-walk";
 import type { Edits } from "./edits.ts";
+import { isScope } from "./variables/markers.ts";
 
 /** The global through which rewritten code reaches the worker. */
 export const HOOKS = "__sessionwell";
@@ -17,10 +18,6 @@ const LOOPS = /^(While|DoWhile|For|ForIn|ForOf)Statement$/;
 
 export function isLoop({ type }: Node): boolean {
   return LOOPS.test(type);
-}
-
-export function isScope({ type }: Node): boolean {
-  return type.includes("Function") || type === "StaticBlock";
 }
 
 /** The loops that wait, in any function. They outlive their run unless they ask whether it was stopped. */

@@ -5,10 +5,10 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { attempt } from "../../core/errors.ts";
 import { packageOf, registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
 import { Baseline, type Before } from "./saving/baseline.ts";
-import type { Owner } from "./saving/owners.ts";
+import type { LoadedModule, ModuleRequest } from "./saving/format.ts";
+import type { Owner } from "./saving/watches.ts";
 import { isTheUsers, StaleModules } from "./stale.ts";
 import { withTransformer } from "./transformer.ts";
-import type { LoadedModule, ModuleRequest } from "./variables/scope.ts";
 
 type Attributes = Record<string, string | undefined>;
 type Compilable = Module & { _compile(code: string, filename: string): void };

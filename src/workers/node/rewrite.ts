@@ -13,8 +13,8 @@ import {
 import { base } from "acorn-walk";
 import { attempt } from "../../core/errors.ts";
 import { blanked, Edits } from "./edits.ts";
-import { guardLoop, HOOKS, isLoop, isScope, RUN, waitingLoops } from "./guards.ts";
-import { Markers } from "./markers.ts";
+import { guardLoop, HOOKS, isLoop, RUN, waitingLoops } from "./guards.ts";
+import { isScope, Markers } from "./variables/markers.ts";
 import { isNodeGlobal } from "./variables/shadows.ts";
 import { namesBoundBy } from "./variables/variables.ts";
 

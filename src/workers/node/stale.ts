@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { attempt } from "../../core/errors.ts";
 import { nextTurn } from "./channel.ts";
+import { digestOf } from "./saving/fingerprints.ts";
 
 // Without watching, 500 imported files add 1.9 ms to every run, which nearly doubles a warm call. A few cost nothing.
 const WATCH_FROM_FILES = 20;
@@ -128,10 +129,6 @@ export class StaleModules {
     };
     if (!attempt(() => watch(folder, { persistent: false }, distrust).on("error", giveUp))) giveUp();
   }
-}
-
-export function digestOf(content: Buffer | string): string {
-  return process.getBuiltinModule("node:crypto").createHash("sha256").update(content).digest("base64");
 }
 
 export function isTheUsers(path: string): boolean {

@@ -13,8 +13,8 @@ import { Modules } from "./modules.ts";
 import { type Ending, type Run, Stopped } from "./run.ts";
 import { Blame } from "./saving/blame.ts";
 import { load, save } from "./saving/index.ts";
+import type { Scope } from "./saving/scope.ts";
 import { Streams, warn } from "./streams.ts";
-import type { Scope } from "./variables/scope.ts";
 import { Variables } from "./variables/variables.ts";
 
 const RESERVED_FOR_CODE = Number(process.argv[2]);

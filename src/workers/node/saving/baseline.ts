@@ -1,14 +1,22 @@
 /** Node and each module as they were before cells could change them, which is how a new worker has them. */
-import Module, { builtinModules, isBuiltin } from "node:module";
-import process from "node:process";
+import { builtinModules, isBuiltin, Module } from "node:module";
 import { attempt } from "../../../core/errors.ts";
-import type { LoadedModule, ModuleRequest } from "../variables/scope.ts";
 import { isNodeGlobal, variableNamed } from "../variables/shadows.ts";
+import type { LoadedModule, ModuleRequest } from "./format.ts";
 import { Internals } from "./internals.ts";
-import { isQuietKey, type Owner, Owners, type Surveyor, type Way, wayOn } from "./owners.ts";
+import { isQuietKey, Owners, type Surveyor, wayOn } from "./owners.ts";
 import { BUILT_INS, GLOBAL, LAZY_GLOBALS } from "./places.ts";
 import { isObject, ownValue } from "./reflection.ts";
-import { type Change, changesOf, isSame, read, settingOf, type Watch } from "./watches.ts";
+import {
+  type Change,
+  changesOf,
+  isSame,
+  type Owner,
+  read,
+  settingOf,
+  type Watch,
+  type Way,
+} from "./watches.ts";
 
 // Code changes nothing of Node's without one of these, an assignment to a member, or one to a global's name.
 const MAY_CHANGE_NODE =

@@ -28,6 +28,10 @@ export function fingerprints(owners: Owners, changes: Change[], workdir: string)
   return sums;
 }
 
+export function digestOf(content: Buffer | string): string {
+  return process.getBuiltinModule("node:crypto").createHash("sha256").update(content).digest("base64");
+}
+
 function sumOf({ aspect, holder }: Watch, slots: Slots, workdir: string): number {
   const textOf = (value: unknown) =>
     isObject(value) || typeof value === "symbol" || value === undefined ? "" : `${value}`;

@@ -1,7 +1,6 @@
 /** What the file says: each object is a numbered node, so nothing recurses and nothing is saved twice. */
 import { messageOf } from "../../../core/errors.ts";
 import type { Transferred } from "../../protocol.ts";
-import type { ImportedSource, ModuleRequest } from "../variables/scope.ts";
 
 /** JSON's own primitives, a node's number in brackets, or what JSON lacks. `{}` is undefined. */
 export type Encoded = null | boolean | number | string | [number] | { number?: string; bigint?: string };
@@ -70,6 +69,23 @@ export type Step = [
   key: string,
   isSymbol?: true,
 ];
+
+export interface ModuleRequest {
+  how: "import" | "require";
+  specifier: string;
+}
+
+export interface ImportedSource {
+  name: string;
+  path: string;
+  /** Of the content that was imported. */
+  digest: string;
+  isEdited: boolean;
+}
+
+export interface LoadedModule extends ModuleRequest {
+  value: unknown;
+}
 
 /** The way to a value from a module, or from Node's globals. */
 export interface Place {

@@ -1,7 +1,7 @@
 /** Recipes for the functions and classes of cells. */
 import { promisify, types } from "node:util";
 import { attempt } from "../../../core/errors.ts";
-import { SHARED, THIS } from "../markers.ts";
+import { SHARED, THIS } from "../variables/markers.ts";
 import { type CellFacts, liesInAny, positionOf, readCell } from "./cell-facts.ts";
 import { type FunctionData, type Recipe, Refused } from "./format.ts";
 import type { Internals } from "./internals.ts";

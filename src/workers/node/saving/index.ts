@@ -1,8 +1,7 @@
 /** Answers the supervisor's `save` and `load`. Import it before any cell runs, to note Node's first state. */
 import { DISK_FULL, errnoOf, messageOf } from "../../../core/errors.ts";
 import type { LoadRequest, SaveRequest, TransferReply } from "../../protocol.ts";
-import { bare } from "../bare.ts";
-import type { Scope } from "../variables/scope.ts";
+import { bare } from "../variables/bare.ts";
 import { variableNamed } from "../variables/shadows.ts";
 import { LAST_RESULT } from "../variables/variables.ts";
 import { Reader, Writer } from "./container.ts";
@@ -22,6 +21,7 @@ import { ModuleLoading } from "./module-loading.ts";
 import { ModuleSaving } from "./module-saving.ts";
 import { Planner } from "./planner.ts";
 import { Saver } from "./saver.ts";
+import type { Scope } from "./scope.ts";
 import { mover, readSurroundings, restoreSurroundings, workInProgress } from "./surroundings.ts";
 
 /** Node cannot fork, so this gives way as soon as another request arrives. */

@@ -1,6 +1,6 @@
 /** What only V8's inspector can see or change: closures, bound arguments, private fields and weak collections. */
 import type { Debugger, Runtime, Session } from "node:inspector";
-import { bare } from "../bare.ts";
+import { bare } from "../variables/bare.ts";
 import { sourceOf } from "./reflection.ts";
 
 const HOLDER = "sessionwell holder";

@@ -1,5 +1,5 @@
 /** Makes every node that a variable reaches, and fills them only once all variables have been tried. */
-import type { ModuleRequest, Scope } from "../variables/scope.ts";
+
 import type { Reader } from "./container.ts";
 import {
   CLASS_BIT,
@@ -8,6 +8,7 @@ import {
   type Encoded,
   FLAGS,
   type Head,
+  type ModuleRequest,
   ORDINARY,
   type Piece,
   type Place,
@@ -16,6 +17,7 @@ import {
 } from "./format.ts";
 import type { Internals } from "./internals.ts";
 import { valueAt } from "./places.ts";
+import type { Scope } from "./scope.ts";
 import { Shells } from "./shells.ts";
 
 const NODES_PER_STEP = 50_000;

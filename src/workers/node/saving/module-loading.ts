@@ -1,14 +1,13 @@
 /** Imports modules again in their first order, and makes the cells' changes to them and to Node again. */
 import { readFileSync } from "node:fs";
 import { attempt } from "../../../core/errors.ts";
-import { digestOf } from "../stale.ts";
-import type { Scope } from "../variables/scope.ts";
-import { fingerprints } from "./fingerprints.ts";
+import { digestOf, fingerprints } from "./fingerprints.ts";
 import { type Encoded, type ModuleState, Refused, reasonForLoading, type Skipped } from "./format.ts";
 import type { Internals } from "./internals.ts";
 import type { Loader } from "./loader.ts";
 import { EDITED } from "./module-saving.ts";
 import { apply } from "./patches.ts";
+import type { Scope } from "./scope.ts";
 
 export class ModuleLoading {
   readonly skipped: Skipped[] = [];

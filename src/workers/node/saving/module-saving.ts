@@ -1,8 +1,7 @@
 /** Saves what cells changed in Node and in modules, and names each module whose changes cannot be saved. */
-import Module from "node:module";
+import { Module } from "node:module";
 import { types } from "node:util";
 import { messageOf } from "../../../core/errors.ts";
-import type { Scope } from "../variables/scope.ts";
 import { valuesOf } from "./baseline.ts";
 import { fingerprints } from "./fingerprints.ts";
 import { isFatal, type ModuleState, Refused, type Skipped } from "./format.ts";
@@ -13,6 +12,7 @@ import { listOf, setProperty } from "./patches.ts";
 import { GLOBAL } from "./places.ts";
 import { constructorOf, isNative, isObject, ownValue } from "./reflection.ts";
 import type { Saver } from "./saver.ts";
+import type { Scope } from "./scope.ts";
 import type { Change } from "./watches.ts";
 
 export const EDITED = "its file has changed since it was imported, and a restore imports the new code";

@@ -3,12 +3,10 @@
  * to it, and is watched for changes.
  */
 import { EventEmitter } from "node:events";
-import Module from "node:module";
-import process from "node:process";
+import { Module } from "node:module";
 import { promisify, types } from "node:util";
 import { attempt } from "../../../core/errors.ts";
-import type { ModuleRequest } from "../variables/scope.ts";
-import type { Place, Step } from "./format.ts";
+import type { ModuleRequest, Place, Step } from "./format.ts";
 import type { Closure, Internals } from "./internals.ts";
 import { BUILT_INS, GLOBAL } from "./places.ts";
 import { constructorOf, isNative, isObject, ownValue, sourceOf } from "./reflection.ts";
@@ -21,12 +19,14 @@ import {
   isUrl,
   isWeak,
   kept,
+  type Owner,
   PROTOTYPE,
   read,
   type Slots,
   settingOf,
   UNKNOWN,
   type Watch,
+  type Way,
 } from "./watches.ts";
 
 // Past these, the state of a project's module is saved whole each time, and a package's is not watched.
@@ -57,25 +57,6 @@ const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*re
 const PRIMORDIAL =
   /^((Object|Array|String|Function)Prototype[A-Z]|ReflectApply$|internalBinding$|Safe(Map|Set)$)/;
 const PLAIN = new Set<unknown>([Object, Function, EventEmitter, RegExp].map((maker) => maker.prototype));
-
-export interface Owner {
-  /** As in `module NAME`. */
-  name: string;
-  kind: "node" | "package" | "own";
-}
-
-export interface Way {
-  /** Only a first step has it. */
-  module?: ModuleRequest | undefined;
-  from?: Way | undefined;
-  step?: Step | undefined;
-  depth: number;
-  owner: Owner;
-  /** Whether it leads through a closure or a #private field. */
-  isHidden?: boolean;
-  /** Whether it leads into a package's cache or Node's bookkeeping, where changes do not matter. */
-  isQuiet?: boolean;
-}
 
 export interface Surveyor {
   internals: Internals;

@@ -1,7 +1,6 @@
 /** Says how each object is to be made again, or why it cannot be. */
 import { Buffer } from "node:buffer";
 import { isDeepStrictEqual, types } from "node:util";
-import type { Scope } from "../variables/scope.ts";
 import type { Writer } from "./container.ts";
 import { Refused } from "./format.ts";
 import type { Functions, Plan } from "./functions.ts";
@@ -9,6 +8,7 @@ import type { Internals } from "./internals.ts";
 import { isInSideTable, Lineages } from "./lineage.ts";
 import type { Owners } from "./owners.ts";
 import { builtInGetter, classNameOf, constructorOf } from "./reflection.ts";
+import type { Scope } from "./scope.ts";
 
 const LONGEST_INLINE_BUFFER = 1024;
 const TYPED_ARRAY: object = Object.getPrototypeOf(Uint8Array.prototype);

@@ -1,5 +1,5 @@
 /** Writes each variable's objects breadth first, and takes back a variable that cannot be finished. */
-import { bare } from "../bare.ts";
+import { bare } from "../variables/bare.ts";
 import type { Writer } from "./container.ts";
 import {
   CLASS_BIT,

@@ -1,13 +1,13 @@
 /** Makes each kind of node, as yet without its properties. */
 import { Buffer } from "node:buffer";
 import { promisify } from "node:util";
-import { markerFor, THIS_MARKER } from "../markers.ts";
-import type { Scope } from "../variables/scope.ts";
+import { markerFor, THIS_MARKER } from "../variables/markers.ts";
 import type { Reader } from "./container.ts";
 import { type FunctionData, type Head, type Piece, Refused } from "./format.ts";
 import { BUILT_INS } from "./places.ts";
 import { type Evaluator, OPENING, Opening, withOpening } from "./private-fields.ts";
 import { ownFunctions, ownValue, sourceOf } from "./reflection.ts";
+import type { Scope } from "./scope.ts";
 
 type Maker = new (...parts: unknown[]) => object;
 type Wrapper = (...given: unknown[]) => Generator<object, void, unknown[]>;

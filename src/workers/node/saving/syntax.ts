@@ -1,7 +1,7 @@
 /** Reads the text of functions and classes. */
 import { type AnyNode, type Class, type MethodDefinition, parseExpressionAt } from "acorn";
 import { fullAncestor } from "acorn-walk";
-import { Markers, targetsOf } from "../markers.ts";
+import { Markers, targetsOf } from "../variables/markers.ts";
 import { Refused } from "./format.ts";
 
 export const OPTIONS = {

@@ -3,13 +3,32 @@ import { Buffer } from "node:buffer";
 import type { EventEmitter } from "node:events";
 import { types } from "node:util";
 import { attempt } from "../../../core/errors.ts";
-import { bare } from "../bare.ts";
+import { bare } from "../variables/bare.ts";
+import type { ModuleRequest, Step } from "./format.ts";
 import type { Internals } from "./internals.ts";
-import type { Way } from "./owners.ts";
 
 /** A `setting` is a property of Node's that hides its value behind a getter and a setter. */
 export type Aspect = "property" | "setting" | "variable" | "field" | "contents" | "listeners";
 export type Slots = Map<PropertyKey, PropertyDescriptor>;
+
+export interface Owner {
+  /** As in `module NAME`. */
+  name: string;
+  kind: "node" | "package" | "own";
+}
+
+export interface Way {
+  /** Only a first step has it. */
+  module?: ModuleRequest | undefined;
+  from?: Way | undefined;
+  step?: Step | undefined;
+  depth: number;
+  owner: Owner;
+  /** Whether it leads through a closure or a #private field. */
+  isHidden?: boolean;
+  /** Whether it leads into a package's cache or Node's bookkeeping, where changes do not matter. */
+  isQuiet?: boolean;
+}
 
 export interface Watch {
   aspect: Aspect;

@@ -2,11 +2,10 @@
  * The inspector shows a closure's variables, but not which closures share one, nor an arrow function's `this`.
  * So a cell's code gets a marker beside each variable that an inner function assigns to, and beside such a `this`.
  */
-import type { AnyNode, BlockStatement } from "acorn";
+import type { AnyNode, BlockStatement, Node } from "acorn";
 import { recursive } from "acorn-walk";
-import type { Edits } from "./edits.ts";
-import { isScope } from "./guards.ts";
-import { namesBoundBy } from "./variables/variables.ts";
+import type MagicString from "magic-string";
+import { namesBoundBy } from "./variables.ts";
 
 /** Followed by a variable's name, this names a function that is made anew with each instance of the variable. */
 export const SHARED = "__shared_";
@@ -55,7 +54,7 @@ export class Markers {
   }
 
   /** Call this for each node, after the edits inside it. */
-  insert(node: AnyNode, edits: Edits): void {
+  insert(node: AnyNode, edits: MagicString): void {
     if (this.lendsThis.has(node)) lendThis(node, edits);
     const names = this.shared.get(node);
     if (!names) return;
@@ -73,11 +72,15 @@ export class Markers {
   }
 }
 
+export function isScope({ type }: Node): boolean {
+  return type.includes("Function") || type === "StaticBlock";
+}
+
 function isCalledLater(node: AnyNode): boolean {
   return isScope(node) || node.type === "PropertyDefinition";
 }
 
-function lendThis(node: AnyNode, edits: Edits): void {
+function lendThis(node: AnyNode, edits: MagicString): void {
   if (node.type === "PropertyDefinition") {
     const { key, value, computed } = node;
     if (!value) return;

@@ -1,5 +1,6 @@
-import type { Baseline } from "../saving/baseline.ts";
-import type { Blame } from "../saving/blame.ts";
+import type { Baseline } from "./baseline.ts";
+import type { Blame } from "./blame.ts";
+import type { ImportedSource, ModuleRequest } from "./format.ts";
 
 /** What saving and loading need of the Node worker. */
 export interface Scope {
@@ -26,21 +27,4 @@ export interface Scope {
   compiled(): readonly string[];
   /** Whether another request has arrived. It works in the middle of synchronous code. */
   isWanted(): boolean;
-}
-
-export interface ModuleRequest {
-  how: "import" | "require";
-  specifier: string;
-}
-
-export interface ImportedSource {
-  name: string;
-  path: string;
-  /** Of the content that was imported. */
-  digest: string;
-  isEdited: boolean;
-}
-
-export interface LoadedModule extends ModuleRequest {
-  value: unknown;
 }

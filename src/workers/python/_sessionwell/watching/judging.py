@@ -41,24 +41,26 @@ def judge(
     is_cache = any(map(knowledge.is_cache, names))
     if is_lazy_import(place, name, old, new) or (is_cache and id(type(new)) not in ATOMS):
         return 0, []
-    setting = [run for run in runs if name in run.reach or group.package.lstrip("_") in run.set_natively]
+    setting = [
+        run
+        for run in runs
+        if any(name in each.names or group.package.lstrip("_") in each.set_natively for each in run.setters)
+    ]
     if not place.is_namespace():
-        setting += [run for run in runs if id(place.target) in run.reached]
+        setting += [run for run in runs if any(id(place.target) in each.objects for each in run.setters)]
     else:  # As when `register_accessor("geo")` makes the attribute `geo`.
-        setting += [
-            run for run in runs if run.calls_a_setter and any(name in each.texts for each in run.code)
-        ]
+        setting += [run for run in runs if run.setters and any(name in each.texts for each in run.code)]
     if setting and not (is_cache and place.kind != ATTRIBUTES):
         return MADE, setting
     if is_cache:
         return 0, []
     if not group.is_familiar:
         # A flag that says that native code is set up would be untrue in a new process.
-        is_flag = has_native and new is True and not any(run.calls_a_setter for run in runs)
+        is_flag = has_native and new is True and not any(run.setters for run in runs)
         if is_flag and not knowledge.SET_UP.isdisjoint(knowledge.words_of(name)):
             return 0, []
         is_first_use = place.kind == ATTRIBUTES and (old is None or old is Missing) and has_native
-        return (POSSIBLE if is_first_use and not any(run.calls_a_setter for run in runs) else MADE), users
+        return (POSSIBLE if is_first_use and not any(run.setters for run in runs) else MADE), users
     if place.is_namespace():
         patching = [run for run in runs if run.may_patch(place.target)]
         if is_users_code(new) or (patching and name[:1] != "_"):

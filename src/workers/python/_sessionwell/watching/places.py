@@ -204,3 +204,18 @@ def put_item(base: Any, target: Any, key: Any, value: Any) -> None:
         base.__setitem__(target, key, value)
     elif base.__contains__(target, key):
         base.__delitem__(target, key)
+
+
+def attribute(owner: object, name: str) -> Any:
+    is_class = issubclass(type(owner), type)
+    own = None if is_class else dict_of(owner)
+    if own and name in own:
+        return own[name]
+    return class_attribute(owner if is_class else type(owner), name)
+
+
+def class_attribute(kind: Any, name: str) -> Any:
+    for parent in parents_of(kind):
+        if name in (members := class_attributes_of(parent)):
+            return members[name]
+    return Missing

@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 
 from ..effects.surroundings import current_folder
 from . import hidden
-from .clues import Clues, class_attribute
+from .clues import Clues
 from .groups import Finder, Group, is_own_file, package_of
 from .imports import around_imports
 from .judging import ASSIGNED, MADE, judge
@@ -23,6 +23,7 @@ from .places import (
     Missing,
     Place,
     attributes_of,
+    class_attribute,
     is_same,
     put,
 )
@@ -33,13 +34,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..effects.syntax import Facts
-    from .clues import Setter
+    from .setters import Reach, Setter
 
 WORKER = package_of(__name__)
 # Comparing after a run only tells runs apart, since a save compares too. So it gets little of the time.
 SHARE_OF_TIME = 0.02
 MOST_SECONDS_SAVED_UP = 0.1
 MOST_RUNS_PENDING = 500
+MOST_PLAIN_RUNS = 50  # Of the runs with no clue in them, only the latest are kept.
 MOST_CELLS = 20
 
 
@@ -70,6 +72,7 @@ class Watch:
         self.entries: dict[str, list[int]] = {}  # What cells have put in `sys.modules` by hand.
         self.unseen: dict[Setter, tuple[str, list[int]]] = {}  # The setters that reach native code.
         self.properties: dict[tuple[int, str], Place] = {}
+        self.reaches: dict[tuple[int, int, str, bool], Reach] = {}
         self.runs: list[Clues] = []
         self.recent = 0  # How many of the runs the unfamiliar modules have not been compared after.
         self.unjudged: list[tuple[Place, Any, Any, Any]] = []
@@ -120,6 +123,7 @@ class Watch:
         if self.is_paused:
             return
         before = self.modules
+        self.reaches.clear()
         try:
             if package_of(name) != WORKER:
                 self.accept(self.unfamiliar)
@@ -151,10 +155,10 @@ class Watch:
         clues = Clues(self, cell, code, reads)
         self.runs.append(clues)
         self.recent += 1
-        self.uses_ids |= "id" in clues.reach or any(
+        self.uses_ids |= any("id" in each.names for each in clues.setters) or any(
             "id" in facts.loaded and "id" not in self.namespace for facts in code
         )
-        for setter, call in clues.unseen.items():
+        for setter, call in (pair for each in clues.setters for pair in each.unseen.items()):
             self.unseen[setter] = call, [*self.unseen.get(setter, ("", []))[1], cell][-MOST_CELLS:]
         for facts in code:
             for path in facts.targets:
@@ -162,6 +166,8 @@ class Watch:
         if any("register" in facts.words for facts in code):
             self.note_registrations(clues)
         is_about_a_library = clues.is_about_a_library()
+        if len(self.runs) > MOST_PLAIN_RUNS and not self.runs[-MOST_PLAIN_RUNS].is_about_a_library():
+            del self.runs[-MOST_PLAIN_RUNS]
         began = monotonic()
         self.seconds = min(self.seconds + (began - self.counted_at) * SHARE_OF_TIME, MOST_SECONDS_SAVED_UP)
         if len(self.runs) >= MOST_RUNS_PENDING or (self.seconds > 0 and is_about_a_library):
@@ -179,7 +185,7 @@ class Watch:
 
     def note(self, differences: list[tuple[Place, Any, Any, Any]]) -> None:
         differences, self.unjudged = [*self.unjudged, *differences], []
-        recent, self.recent = self.runs[len(self.runs) - self.recent :], 0
+        recent, self.recent = self.runs[max(len(self.runs) - self.recent, 0) :], 0
         for place, key, old, new in differences:
             group = place.group
             if self.groups.get(group.name) is not group:

@@ -112,7 +112,7 @@ import builtins, collections.abc, fractions, functools, gadget, json, math, mime
 from unittest import mock
 plain, clock, engine = json.dumps, time.time, gadget.engine
 json.dumps = functools.wraps(plain)(lambda value: "!" + plain(value)); time.time = lambda: 5
-setattr(math, "p" + "i", 3); del math.tau; builtins.answer = 42; json.loads.tag = 1
+setattr(math, "p" + "i", 3); del math.tau; builtins.answer = 42; json.loads.tag = 1; exec("math.e = 2")
 fractions.Fraction.half = property(lambda self: self / 2); mimetypes.add_type("x/y", ".zzz")
 mock.patch("os.getlogin", return_value="me").start(); os.getlogin()
 @collections.abc.Sequence.register
@@ -122,7 +122,7 @@ gadget.configure(width=2); gadget.seed(1); gadget.draw(); gadget.look_up("a"); e
 gadget.register(brief); gadget.show.register(brief); gadget.hooks.append(brief); gadget.draw()`,
     ];
     const probe = [
-      "json.dumps(1), time.time(), clock() > 9, math.pi, hasattr(math, 'tau'), answer, json.loads.tag",
+      "json.dumps(1), time.time(), clock() > 9, math.pi, math.e, hasattr(math, 'tau'), answer, json.loads.tag",
       "fractions.Fraction(1).half, mimetypes.guess_type('a.zzz'), issubclass(Row, collections.abc.Sequence)",
       "os.getlogin(), os.getlogin.call_count, mock.patch.stopall(), type(os.getlogin)",
       "gadget._options, gadget.draw(), gadget.show(1), gadget.engine is engine, engine.level",

@@ -342,15 +342,19 @@ class Reader(ast.NodeVisitor):
         name: str | None = getattr(node, "name", None)
         decorators = getattr(node, "decorator_list", [])
         self.visit_all([*decorators, node.args, getattr(node, "returns", None)])
-        self.facts.decorators += [Call(ast.Call(each, [], []), last_word(each)) for each in decorators]
+        self.note_decorators(decorators)
         # A decorator may call the function at once, and whatever is given a lambda may too.
         caller = self.class_name or (None if decorators else name)
         self.facts.inner.append((caller, self.time, facts_of_function(node)))
         if name:
             self.store(name)
 
+    def note_decorators(self, decorators: list[ast.expr]) -> None:
+        self.facts.decorators += [Call(ast.Call(each, [], []), last_word(each)) for each in decorators]
+
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         self.visit_all([*node.decorator_list, *node.bases, *node.keywords])
+        self.note_decorators(node.decorator_list)
         outer = self.class_name, self.is_private
         self.class_name, self.is_private = self.class_name or node.name, True
         first_method = len(self.facts.inner)

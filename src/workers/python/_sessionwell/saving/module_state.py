@@ -106,7 +106,8 @@ def slots_by_module(watch: Watch, held_by_libraries: Any) -> dict[str, list[Slot
     found: dict[str, list[Slot]] = {}
     for slot in slots.values():
         group = slot.place.group
-        found.setdefault(group.name if group.is_own else group.package, []).append(slot)
+        package = group.package.lstrip("_") if group.is_standard else group.package
+        found.setdefault(group.name if group.is_own else package, []).append(slot)
     return found
 
 

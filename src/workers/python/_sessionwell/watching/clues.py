@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from types import FunctionType, MethodType
 
+from ..effects.usage import words_in
 from . import knowledge
 from .groups import is_own_file
 from .places import Missing, attribute
@@ -41,12 +42,12 @@ class Clues:
     def is_about_a_library(self) -> bool:
         return bool(self.changed or self.setters or self.patches)
 
-    def mentions(self, name: object) -> bool:
+    def mentions(self, name: str) -> bool:
+        """A patch names its target in a text, as in `patch("os.getcwd")` or `exec("math.pi = 3")`."""
         if any(name in facts.words for facts in self.code):
             return True
-        return self.patches and any(
-            text.rpartition(".")[2] == name for facts in self.code for text in facts.texts
-        )
+        texts = (text for facts in self.code for text in facts.texts if name in text)
+        return self.patches and name in words_in(texts)
 
     def may_patch(self, target: Any) -> bool:
         """For a `setattr` whose attribute is not written out."""

@@ -53,7 +53,7 @@ NATIVE_SETTERS = names("""
     configure disable enable install register reseed seed set setup srand unregister use
 """)
 SET_UP = names("init inited initialised initialized loaded ready registered setup started")
-PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars")
+PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars exec eval")
 # A call that gives nothing back, and has one of these words in its name, works on something outside.
 OUTPUTS = names("close dump flush info log print save show sleep wait write")
 # The standard library's native functions that change it, and that no library's file carries.

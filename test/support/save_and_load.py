@@ -35,6 +35,7 @@ def main(job):
     worker.set_import_path(workdir, None)
     effects, stale, watch = Effects(cells, workdir), StaleModules(None), Watch(cells.namespace)
     scope = saving.Scope(cells.namespace, cells, workdir, dict(os.environ), list(sys.path), stale, watch)
+    stall.__module__ = saving.__name__  # Or a save would take it for a cell's handler.
     signal.signal(signal.SIGALRM, stall)
     options = {"skip": job.get("skip", {}), "on_step": lambda _: None}
     reply = {}

@@ -46,7 +46,7 @@ class Clues:
         """A patch names its target in a text, as in `patch("os.getcwd")` or `exec("math.pi = 3")`."""
         if any(name in facts.words for facts in self.code):
             return True
-        texts = (text for facts in self.code for text in facts.texts if name in text)
+        texts = (text for facts in self.code for text in facts.texts if text == name or f".{name}" in text)
         return self.patches and name in words_in(texts)
 
     def may_patch(self, target: Any) -> bool:

@@ -76,6 +76,8 @@ def assigns(run: Clues, place: Place, name: str) -> bool:
         return False
     if place.is_namespace():
         return run.mentions(name)
+    if any(map(knowledge.is_cache, place.names(None))):
+        return id(place.target) in run.changed
     inside = (each for each in place.line() if not each.is_namespace())
     return any(id(each.target) in run.changed for each in inside) or (run.patches and run.mentions(name))
 

@@ -123,7 +123,7 @@ def survey(connection: Any, saving: Saving) -> dict[str, Any]:
         found["pending"] = {name: dump(connection, name) for name in in_memory}
         if any(files.values()):
             found["loss"] = "it was not committed, so its changes to database files are lost"
-        elif has_spilled():
+        elif any(may_spill(connection, name) for name in in_memory) and has_spilled():
             found["loss"] = "its changes are kept, but are too large to be rolled back any more"
         else:
             ask(connection, "ROLLBACK")
@@ -146,6 +146,10 @@ def may_have_savepoints(connection: Any) -> bool:
     caches = [each for each in gc.get_referents(connection) if type(each) is CACHED]
     statements = (arguments[0] for cache in caches for arguments, _, _ in cache_contents(cache)[0])
     return any(sql.lstrip().upper().startswith("SAVEPOINT") for sql in statements)
+
+
+def may_spill(connection: Any, schema: str) -> bool:
+    return ask(connection, f"PRAGMA {quoted(schema)}.journal_mode") != [("memory",)]
 
 
 def has_spilled() -> bool:

@@ -6,16 +6,18 @@ import os
 import pickle
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from ..own_imports import OwnImports
-from .scope import Refused, Saving, reason_for
+from .scope import Loading, Refused, Saving, reason_for
 
 MOST_UNREAD_ROWS = 100_000  # @limit unreadRows
 SECONDS_PER_LOOK = 0.5
+LEAST_BUSY_SECONDS = 0.005
 
 
 def read_aside(saving: Saving, subject: object, read: Callable[[], Any]) -> Any:
@@ -57,8 +59,8 @@ def in_a_fork(read: Callable[[], Any]) -> Any:
 
 
 @contextmanager
-def scratch_file(temp: str, on_growth: Callable[[], None] = lambda: None) -> Iterator[str]:
-    """A path for a library that writes only to files. While the file grows, the save has not stalled."""
+def scratch_file(temp: str, on_progress: Callable[[], None]) -> Iterator[str]:
+    """A path for a library that writes only to files. While it computes, the copy has not stalled."""
     with OwnImports():
         remove_folder = import_module("shutil").rmtree
     folder = os.path.join(temp, ".sessionwell-scratch")
@@ -66,11 +68,12 @@ def scratch_file(temp: str, on_growth: Callable[[], None] = lambda: None) -> Ite
     os.makedirs(folder, 0o700)
     path, is_over = os.path.join(folder, os.urandom(8).hex()), threading.Event()
 
-    def watch(size: int = 0) -> None:
+    def watch() -> None:
+        used = time.process_time()
         while not is_over.wait(SECONDS_PER_LOOK):
-            with suppress(OSError):
-                if size != (size := os.path.getsize(path)):
-                    on_growth()
+            if time.process_time() - used > LEAST_BUSY_SECONDS:
+                on_progress()
+            used = time.process_time()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -88,8 +91,8 @@ def contents_of(path: str) -> bytes:
 
 
 @contextmanager
-def as_a_file(temp: str, contents: bytes) -> Iterator[str]:
-    with scratch_file(temp) as path:
+def as_a_file(contents: bytes) -> Iterator[str]:
+    with scratch_file(Loading.temp, Loading.on_progress) as path:
         with open(path, "wb") as file:
             file.write(contents)
         yield path

@@ -54,6 +54,7 @@ class Loader:
         sys.path_importer_cache.clear()
         Loading.namespace = namespace = self.scope.namespace
         Loading.is_same_python = self.index["bytecode"] == MAGIC_NUMBER.hex()
+        Loading.on_progress = lambda: self.on_step(self.step)
         Loading.temp = self.scope.temp
         Loading.read_into = self.reader.read_into
         Loading.cell_names = {}

@@ -70,6 +70,7 @@ class Loading:
     cell_names: dict[str, str]
     is_same_python: bool
     temp: str
+    on_progress: Callable[[], None]
     moved: Callable[[str], str]  # Turns a path in the old workdir into the same path in the new one.
     read_into: Callable[[memoryview, int], None]
 

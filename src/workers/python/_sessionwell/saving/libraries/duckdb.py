@@ -7,7 +7,7 @@ import os
 import re
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -343,9 +343,18 @@ def existing(name: str) -> str:
     return name
 
 
+@contextmanager
+def without_progress_bar(connection: Any) -> Iterator[None]:
+    """A slow copy would print one into the next run's output."""
+    is_shown = ask(connection, "SELECT current_setting('enable_progress_bar')")[0][0]
+    ask(connection, "SET enable_progress_bar = false")
+    yield
+    ask(connection, f"SET enable_progress_bar = {is_shown}")
+
+
 def run_beside(connection: Any, image: bytes | None, statements: Iterable[str]) -> None:
     if image is not None:
-        with as_a_file(Loading.temp, image) as path:
+        with as_a_file(image) as path, without_progress_bar(connection):
             ask(connection, f"ATTACH {literal(path)} AS {COPY} (READ_ONLY)")
             run_beside(connection, None, statements)
             ask(connection, f"DETACH {COPY}")

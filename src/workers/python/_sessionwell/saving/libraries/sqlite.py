@@ -250,7 +250,7 @@ def refill(connection: Any, state: tuple[Any, ...]) -> None:
         if not name.startswith("set_"):
             getattr(sqlite.Connection, name)(connection, *arguments, **options)
     if found["image"]:
-        with as_a_file(Loading.temp, found["image"]) as path, closing(native.connect(path)) as saved:
+        with as_a_file(found["image"]) as path, closing(native.connect(path)) as saved:
             ask(connection, f"PRAGMA page_size = {ask(saved, 'PRAGMA page_size')[0][0]}")
             saved.backup(connection)
     for name, file in found["files"].items():

@@ -8,7 +8,7 @@ from typing import Any
 from ..ambient import Ambient
 from ..aside import as_a_file, contents_of, scratch_file
 from ..instances import new_instance
-from ..scope import Call, Chooser, Loading, Recipe, Saving
+from ..scope import Call, Chooser, Recipe, Saving
 
 xgboost: Any = import_module("xgboost")
 
@@ -34,7 +34,7 @@ def chooser_for(kind: type, saving: Saving) -> Chooser | None:
 
 
 def new_matrix(contents: bytes) -> object:
-    with as_a_file(Loading.temp, contents) as path:
+    with as_a_file(contents) as path:
         return xgboost.DMatrix(path, silent=True)
 
 

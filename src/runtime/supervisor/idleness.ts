@@ -127,7 +127,9 @@ export class Idleness {
     this.needsCheckpoint = false;
     // A failed checkpoint is not logged, because the next result reports it and repeats would fill the log.
     const mayMove = this.isSuperseded && !this.hasLiveChild();
-    await (mayMove ? this.makeWay() : this.undo.take()).catch(() => {});
+    if (mayMove) await this.makeWay().catch(() => {});
+    // A session that cannot move may stay on this release for days, and still needs its undo points.
+    if (!this.hasMadeWay && !this.needsCheckpoint) await this.undo.take().catch(() => {});
     const now = awakeMs();
     if (!this.needsCheckpoint) this.nextCheckpointAt = now + PAUSE_PER_CHECKPOINT * (now - began);
   }

@@ -109,6 +109,8 @@ export type Piece = [start: number, size: number];
 
 export interface Surroundings {
   workdirs: string[];
+  /** Release 0.1.0 did not save it. */
+  temp?: string | undefined;
   folder: string | undefined;
   changed: Record<string, string>;
   unset: string[];

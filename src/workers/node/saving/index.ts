@@ -22,7 +22,7 @@ import { ModuleSaving } from "./module-saving.ts";
 import { Planner } from "./planner.ts";
 import { Saver } from "./saver.ts";
 import type { Scope } from "./scope.ts";
-import { mover, readSurroundings, restoreSurroundings, workInProgress } from "./surroundings.ts";
+import { mover, readSurroundings, restoreSurroundings, valueMover, workInProgress } from "./surroundings.ts";
 
 /** Node cannot fork, so this gives way as soon as another request arrives. */
 export function save(scope: Scope, request: SaveRequest, path: string): TransferReply {
@@ -113,7 +113,15 @@ async function read(
   const reader = new Reader(path, onProgress);
   const index = reader.index();
   const moved = mover(index.surroundings, scope.workdir);
-  const loader = new Loader(scope, reader, internals, index.rows, moved, onProgress);
+  const loader = new Loader(
+    scope,
+    reader,
+    internals,
+    index.rows,
+    moved,
+    valueMover(index.surroundings, scope.workdir),
+    onProgress,
+  );
   const skip = new Map(Object.entries(request.skip ?? {}));
   const take = (name: string, work: () => Promise<unknown>) => {
     step = name;

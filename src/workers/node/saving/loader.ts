@@ -45,6 +45,7 @@ export class Loader {
     private readonly internals: Internals,
     pieces: Piece[],
     private readonly moved: (path: string) => string,
+    private readonly movedValue: (text: string) => string,
     private readonly onProgress: () => void,
   ) {
     this.shells = new Shells(scope, reader);
@@ -159,6 +160,7 @@ export class Loader {
   }
 
   decode(value: Encoded | undefined): unknown {
+    if (typeof value === "string") return this.movedValue(value);
     return Array.isArray(value) ? this.shellOf(this.nodeAt(value)) : decodePrimitive(value as null);
   }
 

@@ -1,7 +1,7 @@
 /** The current folder, the environment and the umask, as cells changed them, and what cells have running. */
-import { realpathSync } from "node:fs";
+import { readdirSync, realpathSync } from "node:fs";
 import process from "node:process";
-import { messageOf, unless } from "../../../core/errors.ts";
+import { attempt, messageOf, unless } from "../../../core/errors.ts";
 import type { Surroundings } from "./format.ts";
 
 const FIRST_ENVIRONMENT = { ...process.env };
@@ -24,6 +24,7 @@ export function workInProgress(): [name: string, reason: string][] {
 export function readSurroundings(workdir: string): Surroundings {
   const changed = Object.entries(process.env).filter(([name, value]) => FIRST_ENVIRONMENT[name] !== value);
   return {
+    temp: FIRST_ENVIRONMENT.TMPDIR,
     workdirs: [workdir, unless(["ENOENT", "EACCES"], () => realpathSync(workdir)) ?? workdir],
     folder: unless(["ENOENT"], () => process.cwd()),
     changed: Object.fromEntries(changed) as Record<string, string>,
@@ -36,7 +37,24 @@ export function readSurroundings(workdir: string): Surroundings {
 export function mover(saved: Surroundings, workdir: string): (text: string) => string {
   const either = saved.workdirs.map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
   const oldWorkdir = new RegExp(`(?<![\\w.-])(?:${either})(?![\\w.-])`, "g");
-  return (text) => text.replace(oldWorkdir, () => workdir);
+  const moved = valueMover(saved, workdir);
+  return (text) => moved(text).replace(oldWorkdir, () => workdir);
+}
+
+/** Like `mover`, for the temp folder too. It leaves alone a path that the sandbox links to its new place. */
+export function valueMover(saved: Surroundings, workdir: string): (text: string) => string {
+  const temp = FIRST_ENVIRONMENT.TMPDIR;
+  const places = saved.workdirs.map((old): [string, string] => [old, workdir]);
+  // A text that mentions /tmp need not mean the temp folder, unless that folder has the name.
+  if (temp && saved.temp === "/tmp")
+    for (const name of readdirSync(temp)) places.push([`/tmp/${name}`, `${temp}/${name}`]);
+  else if (temp && saved.temp) places.push([saved.temp, temp]);
+  const real = (path: string) => attempt(() => realpathSync(path));
+  const moves = new Map(places.filter(([old, now]) => old !== now && real(old) !== real(now)));
+  if (moves.size === 0) return (text) => text;
+  const either = [...moves.keys()].map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
+  const oldPlace = new RegExp(`(?<![\\w.-])(?:${either})(?![\\w.-])`, "g");
+  return (text) => text.replace(oldPlace, (old) => moves.get(old) ?? old);
 }
 
 /** Returns what could not be restored. */

@@ -12,6 +12,7 @@ from .functions import lasting_name
 from .module_state import put_back
 from .origins import SameFiles
 from .owners import fingerprint
+from .places import UNMOVED, Moves
 from .replay import Replay, Unpickler
 from .scope import COSTS_ONE_VARIABLE, NAMED_STEPS, PYTHON, Loading, Scope, Stalled, reason_for, report
 from .surroundings import restore_surroundings
@@ -47,22 +48,27 @@ class Loader:
         self.not_imported: dict[str, str] = {}
         self.modules: list[tuple[Record, Any]] = []
         self.cells: dict[str, list[int]] = {}
+        self.moves = Moves(scope, self.index["surroundings"])
+        self.unmoved: dict[str, str] = {}
 
     def load(self) -> Transferred:
-        self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"]))
+        self.skipped.update(restore_surroundings(self.scope, self.index["surroundings"], self.moves))
         # `importlib.invalidate_caches` would import a hundred modules, by the path that was just restored.
         sys.path_importer_cache.clear()
         Loading.namespace = namespace = self.scope.namespace
         Loading.is_same_python = self.index["bytecode"] == MAGIC_NUMBER.hex()
         Loading.on_progress = lambda: self.on_step(self.step)
         Loading.temp = self.scope.temp
-        Loading.read_into = self.reader.read_into
+        Loading.read_into = self.moves.checking(self.reader.read_into)
         Loading.cell_names = {}
         for cell, source in self.index["sources"].items():
             Loading.cell_names[cell] = lasting_name(cell, source)
             self.scope.cells.remember(Loading.cell_names[cell], source)
         with SameFiles(self.scope, self.index.get("origins", {"files": {}, "imports": {}})) as self.files:
-            rest, memo = self.load_quickly(self.index["records"])
+            records = self.index["records"]
+            # Only a load step by step can change the paths on their way in.
+            has_paths = self.moves.are_needed_in(self.reader.stream(records))
+            rest, memo = (records, []) if has_paths else self.load_quickly(records)
             if rest:
                 self.load_step_by_step(rest, memo)
         self.on_step("")
@@ -70,14 +76,16 @@ class Loader:
         for name in names:  # This puts the variables back in the order in which they were made.
             namespace[name] = namespace.pop(name)
         self.put_modules_back()
-        return report(names, {**self.skipped, **self.changed_modules(), **self.not_imported}, self.cells)
+        return report(
+            names, {**self.unmoved, **self.skipped, **self.changed_modules(), **self.not_imported}, self.cells
+        )
 
     def import_again(self) -> None:
         files, self.files = self.files, None
         if files and files.imports:
             self.not_imported = files.import_all(self.skip, self.on_step)
             # An import may set a variable of the environment, or the path, which a cell then changed.
-            restore_surroundings(self.scope, self.index["surroundings"])
+            restore_surroundings(self.scope, self.index["surroundings"], self.moves)
 
     def put_modules_back(self) -> None:
         watch = self.scope.watch
@@ -115,11 +123,14 @@ class Loader:
         return records[done:], [memo[number] for number in range(end + 1)]
 
     def load_step_by_step(self, records: list[Record], memo: list[object]) -> None:
-        replay = Replay(memo, lambda: self.on_step(self.step))
+        replay = Replay(memo, lambda: self.on_step(self.step), self.moves)
         stream = self.reader.stream(records)
         self.step = ""
         try:
-            plans = [(record, replay.read(stream)) for record in records]
+            plans = []
+            for record in records:
+                plans.append((record, replay.read(stream)))
+                self.note_unmoved(record)
         except COSTS_ONE_VARIABLE as error:
             for record in records:
                 self.fail(record, error)
@@ -148,7 +159,12 @@ class Loader:
         self.step = record["name"] if record["role"] in NAMED_STEPS else ""
         self.on_step(self.step)
 
+    def note_unmoved(self, record: Record) -> None:
+        if self.moves.take_missed() and record["name"]:
+            self.unmoved[record["name"]] = UNMOVED
+
     def keep(self, record: Record, value: Any) -> None:
+        self.note_unmoved(record)
         if record["role"] == "variable":
             self.scope.namespace[record["name"]] = value
         elif record["role"] == "module":

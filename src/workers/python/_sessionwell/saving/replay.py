@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from ..own_imports import OwnImports
+from .places import Moves
 from .scope import COSTS_ONE_VARIABLE, Refused
 
 STEPS_PER_REPORT = 50_000
@@ -79,13 +80,14 @@ class Step:
 
 
 class Replay:
-    def __init__(self, memo: list[Any], on_progress: Callable[[], None]) -> None:
+    def __init__(self, memo: list[Any], on_progress: Callable[[], None], moves: Moves) -> None:
         with OwnImports():
             from pickletools import code2op  # type: ignore[attr-defined, unused-ignore]
 
         self.opcodes = {code.encode("latin-1"): opcode for code, opcode in code2op.items()}
         self.memo = memo
         self.on_progress = on_progress
+        self.moves = moves if moves.new else None
         self.count = 0
 
     def tick(self) -> int:
@@ -112,6 +114,8 @@ class Replay:
             if name == "BYTEARRAY8":
                 stack.append(bytearray(int.from_bytes(stream.read(8), "little")))
                 stream.readinto(stack[-1])
+                if self.moves:
+                    self.moves.check(stack[-1])
                 continue
             argument = opcode.arg.reader(stream) if opcode.arg else None
             if name == "MEMOIZE":
@@ -123,7 +127,8 @@ class Replay:
             elif name in MAKERS:
                 action, count = MAKERS[name]
                 node = Node()
-                node.steps.append(Step(number, action, take(count), node))
+                inputs = self.moves.parts(take(count)) if self.moves and action is pack else take(count)
+                node.steps.append(Step(number, action, inputs, node))
                 stack.append(node)
             elif name in FILLERS:
                 action, count = FILLERS[name]
@@ -140,7 +145,7 @@ class Replay:
             elif name in CONSTANTS:
                 stack.append(CONSTANTS[name])
             elif name.startswith(("BIN", "SHORT_BIN", "LONG")) and name != "BINPERSID":
-                stack.append(argument)
+                stack.append(self.moves.constant(argument) if self.moves else argument)
             elif name not in ("PROTO", "FRAME", "BINPERSID"):
                 raise Refused(f"its pickle uses {name}, which is not supported")
 

@@ -14,7 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..watching.watch import MOST_CELLS
-from . import addresses, natives, weak
+from . import addresses, natives, sets, weak
 from .ambient import Ambient
 from .container import WriteFailed, Writer
 from .instances import Layout
@@ -135,6 +135,10 @@ class Saver:
         self.name_native_state()
         self.on_step("")
         names = [name for name in variables if name not in skipped]
+        kept = {name: variables[name] for name in names if name != LAST_RESULT}
+        self.flawed.update(
+            sets.save_order(self.pickler, kept, lambda read: self.add("setting", sets.NAME, read))
+        )
         held = {f"module {name}": [slot.value for slot in slots] for name, slots in modules.items()}
         saved = {**{name: variables[name] for name in names}, **held}
         self.name_weak_references(saved)

@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from .places import Moves, temp_paths
 from .scope import Loading, Scope
 
 
@@ -20,6 +21,7 @@ def surroundings(scope: Scope) -> dict[str, Any]:
     first_original = next((at for at, path in enumerate(paths) if path in scope.initial_path), 0)
     return {
         "workdirs": [scope.workdir, os.path.realpath(scope.workdir)],
+        "temps": temp_paths(scope),
         "folder": folder,
         "path": paths,
         "initialPath": scope.initial_path,
@@ -31,13 +33,13 @@ def surroundings(scope: Scope) -> dict[str, Any]:
     }
 
 
-def restore_surroundings(scope: Scope, saved: dict[str, Any]) -> dict[str, str]:
+def restore_surroundings(scope: Scope, saved: dict[str, Any], moves: Moves) -> dict[str, str]:
     """Returns what could not be restored."""
     either = "|".join(map(re.escape, saved["workdirs"]))
     old_workdir = re.compile(rf"(?<![\w.-])(?:{either})(?![\w.-])")
 
     def moved(text: str) -> str:
-        return old_workdir.sub(lambda _: scope.workdir, text)
+        return old_workdir.sub(lambda _: scope.workdir, moves.text(text))
 
     Loading.moved = moved
     scope.cells.flags |= saved["flags"]

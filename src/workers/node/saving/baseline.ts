@@ -22,7 +22,7 @@ import {
 const MAY_CHANGE_NODE =
   /\b(process|delete|eval|Function|Reflect|prototype|constructor|__\w+|assign|define\w+|freeze|seal|preventExtensions|setPrototypeOf|with|require|module|exports)\b/;
 const ASSIGNS_TO_MEMBER =
-  /(\.\s*[\p{ID_Continue}$]+|[\]})])\s*([-+*/%&|^?]*=(?![=>])|\+\+|--)|(\+\+|--)[\w$]+[.[]/u;
+  /(\.\s*[\w$\u0080-\u{10ffff}]+|[\]})])\s*([-+*/%&|^?]*=(?![=>])|\+\+|--)|(\+\+|--)[\w$]+[.[]/u;
 const ASSIGNED_NAMES = /[\w$]+(?=\s*[|&?]*=(?![=>]))/g;
 const LONGEST_SEARCHED = 5000;
 const SCRIPT_GLOBALS = ["require", "module", "exports"];

@@ -68,7 +68,7 @@ export class Blame {
     const words = new Set(isNodes ? changes.map(({ key }) => String(key)) : []);
     const mentions = (code: string) =>
       (!isNodes && [name, ...roots].some((text) => text && code.includes(text.replace(/^.*\//, "")))) ||
-      (code.match(/[\p{ID_Continue}$]+/gu) ?? []).some((word) => words.has(word));
+      (code.match(/[\w$\u0080-\u{10ffff}]+/gu) ?? []).some((word) => words.has(word));
     const values = variables.map((each) => [each, variableNamed(each)?.value] as const);
     for (let size = -1; size < words.size; ) {
       size = words.size;

@@ -83,7 +83,7 @@ export class Internals {
 
   /** Returns whether it worked. Only a debugger's code may name a #private field from outside its class. */
   setField(target: object, name: string, value: unknown): boolean {
-    if (!/^#[\p{ID_Continue}$]+$/u.test(name)) return false;
+    if (!/^#[\w$\u0080-\u{10ffff}]+$/u.test(name)) return false;
     Object.assign(this.holder, { target, content: value });
     const expression = `void (this.target.${name} = this.content)`;
     this.whilePausedIn(ownThis, ({ callFrameId }) =>

@@ -45,9 +45,8 @@ class Tables:
         _, _, mask, table, _, _ = self.head(one)
         return array("l", self.ctypes.string_at(table, (mask + 1) * SLOT.size))
 
-    def has_lost_elements(self, one: object) -> bool:
-        ever_used, in_use, _, _, _, finger = self.head(one)
-        return ever_used != in_use or finger != 0
+    def are_alike(self, one: object, other: object) -> bool:
+        return self.head(one)[5] == self.head(other)[5] and self.slots(one) == self.slots(other)
 
     def read(self, one: object) -> Layout:
         slots = self.slots(one)

@@ -70,13 +70,13 @@ def is_any_hashed_by_address(items: Any) -> bool:
 
 
 def refills_alike(one: Any, items: list[object]) -> bool:
-    """The size of the table counts too, since it decides where later elements go."""
+    """The table's size and slots count too, since they decide where later elements go."""
     twin = set(items)
     slack = type(one).__basicsize__ - set.__basicsize__
     return (
         set.__sizeof__(twin) + slack == (set if isinstance(one, set) else frozenset).__sizeof__(one)
         and list(twin) == items
-        and not (isinstance(one, set) and tables().has_lost_elements(one))
+        and (isinstance(one, frozenset) or tables().are_alike(one, twin))
     )
 
 

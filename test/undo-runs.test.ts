@@ -1,7 +1,8 @@
 /** Going back to just before a run. */
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { JOURNAL_FILE } from "../src/runtime/files/session-folder.ts";
 import { Chat } from "./support/chats.ts";
 import { SupervisorClocks } from "./support/clock.ts";
 import { fork, listedIds, namesInHome } from "./support/snapshots.ts";
@@ -104,6 +105,22 @@ test("a point has what came between it and its run", async () => {
   await back((await session.run("os.remove('edited')")).run_id);
   expect(read("edited")).toBe("by hand");
 
+  await session.run("0");
+  await clocks.advance(session, 1100);
+  writeFileSync(join(workdir, "node_modules/f"), "patched");
+  await back((await session.run(WRECK)).run_id);
+  expect(read("node_modules/f")).toBe("patched");
+
+  const inNode = async (code) => (await session.run(code, { language: "node" })).result;
+  await inNode(`let saw = false; const fs = require("node:fs");
+void setInterval(() => { if (!saw && (saw = fs.existsSync("edited-too"))) fs.writeFileSync("edited", "seen") }, 5).unref()`);
+  await clocks.advance(session, 1100);
+  writeFileSync(join(workdir, "edited-too"), "");
+  await expect.poll(() => read("edited")).toBe("seen");
+  const { skipped_variables } = await back((await session.run(WRECK)).run_id);
+  expect(skipped_variables).toMatchObject([{ name: "running timers" }]);
+  expect(await inNode("saw")).toBe("true");
+
   await session.run(`
 import threading, time
 def count():
@@ -162,6 +179,39 @@ test("the command undoes run after run, the history shows it, and others hear of
     meanwhile: expect.stringContaining("back to before run_"),
   });
   expect(await back(kept, { session_id: (await world.session()).id })).toMatchObject({ code: "not_found" });
+});
+
+test("a way back is whole though its stored bytes had rotted, and gc frees it once it has expired", async () => {
+  const { world, clocks, session, later, back } = await scene();
+  await session.run("import os");
+  const FILL = "x = os.urandom(2**21); open('f', 'wb').write(x)";
+  const run = await later(FILL);
+  await clocks.advance(session, 1100);
+  for (const store of ["../pieces", "../undo/blobs"]) {
+    const folder = join(session.started.workdir, store);
+    const paths = readdirSync(folder).map((name) => join(folder, name));
+    const rotted = paths.sort((a, b) => statSync(b).size - statSync(a).size)[0];
+    writeFileSync(rotted, readFileSync(rotted).reverse());
+  }
+  await back(undefined, { snapshot_id: (await back(run)).undo_snapshot_id });
+  expect(await session.value("open('f', 'rb').read() == x")).toBe("True");
+
+  await session.run("del x; os.remove('f')");
+  const undone = await back(await later(FILL));
+  await clocks.advance(session, 1100);
+  await world.reboot();
+  const gc = async () => JSON.parse((await world.cli(["gc", "--yes", "--json"])).stdout).freed_bytes;
+  expect(await gc()).toBeLessThan(2 ** 20);
+  const points = join(session.started.workdir, "../undo/before");
+  for (const name of readdirSync(points)) utimesSync(join(points, name), 1, 1);
+  const lastWork = () => statSync(join(session.started.workdir, "..", JOURNAL_FILE)).mtimeMs;
+  const before = lastWork();
+  expect(await gc()).toBeGreaterThan(3.9 * 2 ** 20);
+  expect(Math.abs(lastWork() - before)).toBeLessThan(2);
+  expect(await back(undefined, { snapshot_id: undone.undo_snapshot_id })).toMatchObject({
+    code: "not_found",
+  });
+  expect(await session.value("os.listdir()")).toBe("[]");
 });
 
 test("the oldest points go when they pass their share of the disk, and free what only they held", async () => {

@@ -35,7 +35,7 @@ import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
 import type { TreeReader, TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
-const MOST_DEPTH = 256; // @limit savedPathLevels
+export const MOST_DEPTH = 256; // @limit savedPathLevels
 /** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
 const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
@@ -292,11 +292,10 @@ export class Capture {
     }
   }
 
-  /** A file can change again unseen within one tick of its file system's clock, or through a mapping. */
-  private stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
-    const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20;
-    const isSure =
-      this.timesTellChanges && Date.now() - ctimeMs > tickMs && !this.options.mappedInodes.has(ino);
+  /** A file can change unseen through a mapping. */
+  private stampOf(stats: Stats): string {
+    const { ino, size, mtimeMs, ctimeMs } = stats;
+    const isSure = this.timesTellChanges && isSettled(stats) && !this.options.mappedInodes.has(ino);
     return isSure ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : "";
   }
 
@@ -315,6 +314,11 @@ export class Capture {
   private skip(path: RawName, reason: string): void {
     this.skipped.push({ path: readableName(asCodeSees(path)), reason });
   }
+}
+
+/** A file can change again unseen within one tick of its file system's clock. */
+export function isSettled({ ctimeMs }: Stats): boolean {
+  return Date.now() - ctimeMs > (ctimeMs % 1000 === 0 ? 2000 : 20);
 }
 
 function timesTellChangesIn(folder: string): boolean {

@@ -33,6 +33,7 @@ export class ChangeWatcher {
   changes = 0;
   /** The watches, by folder: "" for the root, and otherwise a path that ends in a slash. */
   private readonly watchers = new Map<RawName, { watcher: FSWatcher; stats: Stats | undefined }>();
+  private readonly passedOver = new Set<RawName>();
   /** By folder and name: whether the entry appeared, as against being written to. */
   private pending = new Map<RawName, Map<RawName, boolean>>();
   private pendingCount = 0;
@@ -51,6 +52,12 @@ export class ChangeWatcher {
     const taken = this.writtenBytes;
     this.writtenBytes = 0;
     return taken;
+  }
+
+  /** The folders in which a change is not seen. */
+  get unwatched(): { root: string; names: RawName[] }[] {
+    const prefixes = this.passedOver.has("") ? [""] : [...this.passedOver];
+    return prefixes.map((prefix) => ({ root: this.root, names: namesOf(prefix) }));
   }
 
   close(): void {
@@ -120,14 +127,14 @@ export class ChangeWatcher {
 
   private watchChild(parent: Folder, prefix: RawName, name: RawName, isNew: boolean): void {
     const path = `${prefix}${name}/`;
-    if (
-      TOOL_FOLDERS.has(name) ||
-      name.startsWith(OUR_PREFIX) ||
-      this.watchers.has(path) ||
-      prefix.split("/").length > MOST_DEPTH
-    )
-      return;
-    unless(ENTRY_CHANGED, () => parent.enter(name))?.use((folder) => this.watchFolder(folder, path, isNew));
+    if (name.startsWith(OUR_PREFIX) || this.watchers.has(path)) return;
+    if (!TOOL_FOLDERS.has(name) && prefix.split("/").length <= MOST_DEPTH)
+      unless(ENTRY_CHANGED, () => parent.enter(name))?.use((folder) => this.watchFolder(folder, path, isNew));
+    if (!this.watchers.has(path)) this.passOver(path);
+  }
+
+  private passOver(prefix: RawName): void {
+    this.passedOver.add(this.passedOver.size < MOST_REMEMBERED ? prefix : "");
   }
 
   /** Lists the folder once, for what was put in it before its watch began. Returns how many entries. */
@@ -140,6 +147,7 @@ export class ChangeWatcher {
       this.watchers.set(prefix, { watcher: watcher.on("error", () => {}), stats: folder.stat(".") });
     } catch {
       // Out of watches, or no right to read: this folder's new files go unreported.
+      this.passOver(prefix);
     }
     const names = unless(ENTRY_CHANGED, () => folder.names()) ?? [];
     for (const name of names) {
@@ -160,10 +168,11 @@ export class ChangeWatcher {
   }
 
   private open(prefix: RawName): Folder | undefined {
-    const names = prefix.split("/").slice(0, -1);
-    return unless(ENTRY_CHANGED, () => Folder.openBelow(this.root, names));
+    return unless(ENTRY_CHANGED, () => Folder.openBelow(this.root, namesOf(prefix)));
   }
 }
+
+const namesOf = (prefix: RawName) => prefix.split("/").slice(0, -1);
 
 /** Inode numbers are used again at once, so the time of birth must be known and agree too. */
 function isSameFolder(a: Stats | undefined, b: Stats | undefined): boolean {

@@ -70,6 +70,8 @@ export interface SupervisorApi extends SupervisorOperations {
   holdPoint(pointId: string): Promise<Held>;
   /** See `undoTo` in the table of operations. */
   undoToPoint(pointId: string, wayBackId: string, by: Actor): Promise<Omit<Undone, "workdir" | "session">>;
+  /** Frees the ways back from an undo that have expired. It starts no code, and is no use of the session. */
+  dropExpiredPoints(): Promise<void>;
   /** Says whether the session is at work. Asking does not count as a use of it. */
   standing(): Promise<Activity>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */

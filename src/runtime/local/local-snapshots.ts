@@ -17,6 +17,7 @@ import { byteCounter, draftOfArchive, draftOfSession } from "../../snapshots/dra
 import { LastSnapshot } from "../../snapshots/last-snapshot.ts";
 import type { SnapshotRecord } from "../../snapshots/records.ts";
 import { TreeReader, TreeWriter } from "../../snapshots/tree.ts";
+import { freeExpiredPoints } from "./expired-points.ts";
 import { ForkAndRollBack } from "./fork-and-roll-back.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
@@ -98,7 +99,7 @@ export class LocalSnapshots implements SnapshotDevice {
 
   async collectGarbage(): Promise<{ freedBytes: number }> {
     await this.sessions.emptyTrash();
-    return { freedBytes: await this.store.collectGarbage() };
+    return { freedBytes: (await this.store.collectGarbage()) + (await freeExpiredPoints(this.sessions)) };
   }
 
   async usage(): Promise<{ storedBytes: number; quotaBytes: number }> {

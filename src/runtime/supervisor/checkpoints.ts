@@ -57,6 +57,7 @@ export interface Transfer {
 export class Checkpoints {
   private readonly root: string;
   private readonly pieces: PieceStore;
+  private readonly removals = new Set<Promise<void>>();
   private kept: Promise<unknown> | undefined;
   /** Whether an undo point has this checkpoint. */
   isKept = (_name: string) => false;
@@ -245,7 +246,14 @@ export class Checkpoints {
   remove(name: string | undefined): void {
     if (!name || this.isKept(name)) return;
     const remove = () => removeTree(this.pathOf(name)).then(() => this.pieces.sweep());
-    (this.kept?.then(remove) ?? remove()).catch(console.error);
+    const removal = (this.kept?.then(remove) ?? remove()).catch(console.error);
+    this.removals.add(removal);
+    void removal.then(() => this.removals.delete(removal));
+  }
+
+  /** Waits for the removals that have begun. */
+  async settle(): Promise<void> {
+    if (!this.kept) await Promise.all(this.removals);
   }
 
   /** Removes a checkpoint that an undo point has given up, unless a worker has it. */
@@ -274,7 +282,7 @@ export class Checkpoints {
   removeUnused(): void {
     const used = this.inUse().map(([, name]) => name);
     for (const name of namesIn(this.root)) if (!used.includes(name)) this.remove(name);
-    this.pieces.sweep();
+    void this.pieces.sweep();
   }
 
   /** Reads all of a checkpoint, and says how it is not as it was stored. */

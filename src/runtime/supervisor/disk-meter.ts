@@ -80,6 +80,12 @@ export class DiskMeter {
     return this.otherChanges + (this.watchers?.workdir.changes ?? 0) + (this.watchers?.temp.changes ?? 0);
   }
 
+  /** Differs whenever the files that `changes` does not cover may have changed. Undefined if it covers all. */
+  async stampUnwatched(): Promise<string | undefined> {
+    const unwatched = Object.values(this.watchers ?? {}).flatMap((watcher) => watcher.unwatched);
+    return unwatched.length > 0 ? (await import("../files/folder-stamp.ts")).stampOf(unwatched) : undefined;
+  }
+
   get isMeasuring(): boolean {
     return this.measuring !== undefined;
   }

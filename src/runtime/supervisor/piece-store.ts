@@ -60,7 +60,7 @@ export class PieceStore {
       return await work();
     } finally {
       this.users--;
-      if (this.isSweepDue) this.sweep();
+      if (this.isSweepDue) void this.sweep();
     }
   }
 
@@ -114,9 +114,9 @@ export class PieceStore {
   }
 
   /** Removes the pieces that no checkpoint lists, as soon as nothing uses the store. */
-  sweep(): void {
+  async sweep(): Promise<void> {
     this.isSweepDue = this.users > 0;
-    if (!this.isSweepDue) this.removeUnlisted().catch(console.error);
+    if (!this.isSweepDue) await this.removeUnlisted().catch(console.error);
   }
 
   private async removeUnlisted(): Promise<void> {

@@ -326,6 +326,11 @@ export class Supervisor implements SupervisorApi {
     return this.snapshots.undoTo(pointId, wayBackId, by, peer);
   }
 
+  async dropExpiredPoints(): Promise<void> {
+    await this.undo.kept.dropExpired();
+    await this.checkpoints.settle();
+  }
+
   adopt(staged: string, peer?: Peer): Promise<Answer<"adopt">> {
     return this.snapshots.adopt(staged, peer);
   }

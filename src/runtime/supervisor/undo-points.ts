@@ -49,6 +49,8 @@ interface Parts {
 interface Latest {
   afterRun: number;
   fileChanges: number;
+  /** The stamp of the folders that nothing watches, and when it was last found true. */
+  unwatched: { stamp: string; checkedAt: number } | undefined;
   /** Code went on between runs, or nothing watched the files, so the point was true only as it was taken. */
   isFleeting: boolean;
 }
@@ -189,16 +191,27 @@ export class UndoPoints {
 
   private standsAfter(run: number): boolean {
     const { latest } = this;
+    if (latest?.unwatched && awakeMs() > latest.unwatched.checkedAt + FRESH_MS) return false;
     return latest?.afterRun === run && latest.fileChanges === this.parts.disk.changes && !latest.isFleeting;
   }
 
+  /** Learns of every change to the files since the latest point. */
+  private async checkFiles(): Promise<void> {
+    const { latest, parts } = this;
+    if (latest?.unwatched && !latest.isFleeting) {
+      latest.isFleeting = latest.unwatched.stamp !== (await parts.disk.stampUnwatched());
+      latest.unwatched.checkedAt = awakeMs();
+    }
+    if (latest) await parts.disk.catchUp();
+  }
+
   private async makeReady(isOwed: boolean): Promise<void> {
-    const { journal, disk } = this.parts;
-    if (!isOwed) return disk.catchUp();
+    const { journal } = this.parts;
+    if (!isOwed) return this.checkFiles();
     let isWanted = true;
     const getOne = async () => {
       await this.taking?.done;
-      if (this.latest) await disk.catchUp();
+      await this.checkFiles();
       if (!isWanted || this.standsAfter(journal.lastNumber)) return true;
       await this.take();
       if (isWanted) this.ready = { run: journal.lastNumber + 1, until: awakeMs() + FRESH_MS };
@@ -215,7 +228,7 @@ export class UndoPoints {
     if (session.throwAway) return;
     if (afterRun === 0 && journal.workers.size === 0 && namesIn(folder.workdir).length === 0) {
       await this.kept.add(NEXT, this.pointOf(NO_FILES), { isSynced: false });
-      this.latest = { afterRun, fileChanges: disk.changes, isFleeting: true };
+      this.latest = { afterRun, fileChanges: disk.changes, unwatched: undefined, isFleeting: true };
       return;
     }
     // A thread or a process that ends during the save may have changed something first.
@@ -227,16 +240,15 @@ export class UndoPoints {
     if (disk.estimate > share && (await disk.measure()) > share) return;
     await this.kept.alone(async () => {
       await disk.catchUp();
-      const latest = {
-        afterRun,
-        fileChanges: disk.changes,
-        isFleeting: wentOn || !workers.sandbox || this.goesOn,
-      };
+      const fileChanges = disk.changes;
+      const isFleeting = wentOn || !workers.sandbox || this.goesOn;
+      const stamp = isFleeting ? undefined : await disk.stampUnwatched();
+      const unwatched = stamp ? { stamp, checkedAt: Number.NEGATIVE_INFINITY } : undefined;
       const captured = await this.capture(share, signal);
       signal.throwIfAborted();
       await this.kept.add(NEXT, this.pointOf(captured));
       signal.throwIfAborted();
-      this.latest = latest;
+      this.latest = { afterRun, fileChanges, unwatched, isFleeting };
     });
     if (awakeMs() - began < MOST_WAIT_MS) this.isSlow = false;
   }

@@ -11,6 +11,7 @@ import { entriesOfPoint, refuseDamagedPoint } from "../../snapshots/stored-files
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Peer, RollBack } from "../link/protocol.ts";
 import { planPatch } from "../undo/file-patch.ts";
+import type { Checkpoints } from "./checkpoints.ts";
 import type { SnapshotSwap } from "./snapshot-swap.ts";
 import type { UndoPoints } from "./undo-points.ts";
 import type { Workers } from "./workers.ts";
@@ -18,6 +19,7 @@ import type { Workers } from "./workers.ts";
 interface Parts {
   session: SessionRecord;
   folder: SessionFolder;
+  checkpoints: Checkpoints;
   workers: Workers;
   snapshotSwap: SnapshotSwap;
   undo: UndoPoints;
@@ -25,7 +27,7 @@ interface Parts {
 
 /** Call it in the session's turn. `saveVariables` gives what it could not save. */
 export function rollBackToPoint(
-  { session, folder, workers, snapshotSwap, undo }: Parts,
+  { session, folder, checkpoints, workers, snapshotSwap, undo }: Parts,
   pointId: string,
   rollBack: RollBack,
   saveVariables: () => Promise<string | undefined>,
@@ -45,9 +47,14 @@ export function rollBackToPoint(
     ]);
     if (checked.status === "rejected") throw checked.reason;
     if (unsaved.status === "rejected") throw unsaved.reason;
+    // A live worker can still mend a checkpoint that has rotted since it was stored.
+    const lack = (await checkpoints.checkedContents()).note ? await saveVariables() : unsaved.value;
 
     const stage = async () => {
-      const now = await undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB);
+      const capture = () => undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB);
+      let now = await capture();
+      // The way back will hold the only copy of what is discarded.
+      if (await (await kept.files()).dropDamaged(now.entries, wanted)) now = await capture();
       const strays = now.files.specialPaths.filter((path) => !point.files.specialPaths.includes(path));
       const isFile = ({ path }: { path: string }) => path !== VARIABLES;
       const { patch, staged } = planPatch(now.entries.filter(isFile), wanted.filter(isFile), strays);
@@ -64,7 +71,7 @@ export function rollBackToPoint(
         await workers.close("was ended for a roll-back");
         ready = await stage();
       }
-      await kept.add(rollBack.undoId, undo.pointOf(ready.now, unsaved.value));
+      await kept.add(rollBack.undoId, undo.pointOf(ready.now, lack));
       const plan = { patch: ready.patch, checkpoints: point.checkpoints };
       snapshotSwap.commitUndo(ready.path, rollBack, plan, point.marks);
       await workers.close("was rolled back");

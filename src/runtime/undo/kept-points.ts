@@ -2,7 +2,6 @@ import pLimit from "p-limit";
 import { attempt } from "../../core/errors.ts";
 import { isWayBackId } from "../../core/ids.ts";
 import { lazy } from "../../core/timing.ts";
-import { undoExpiry } from "../../device/snapshot-device.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import type { Page } from "../../snapshots/tree.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
@@ -108,6 +107,15 @@ export class KeptPoints {
     this.alone(() => this.trim()).catch(() => {});
   }
 
+  /** Frees the ways back that have had their hours. */
+  dropExpired(): Promise<void> {
+    return this.alone(async () => {
+      if (this.pins > 0) return;
+      this.drop(this.points.filter((one) => this.hasExpired(one)));
+      await this.sweep(await this.files());
+    });
+  }
+
   private async trim(): Promise<void> {
     if (this.pins > 0) return;
     const ofRuns = () => this.points.filter(({ id }) => id !== NEXT && !isWayBackId(id));
@@ -139,8 +147,7 @@ export class KeptPoints {
   }
 
   private hasExpired(point: PointName): boolean {
-    if (!isWayBackId(point.id)) return false;
-    return this.store.writtenAtMs(point) < Date.parse(undoExpiry(new Clock(this.folder.home).earliest()));
+    return this.store.hasExpired(point, new Clock(this.folder.home));
   }
 
   private drop(dropped: Kept[]): void {

@@ -1,7 +1,9 @@
 /** The files of a session's undo points, in a snapshot's format. They have a blob store of their own, which goes with the session. */
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, Refusal } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
+import { pacer } from "../../core/timing.ts";
 import { BlobStore } from "../../infra/blobs/blob-store.ts";
 import { Capture } from "../../snapshots/capture.ts";
 import { describeChanging, MOST_SKIPPED_FILES } from "../../snapshots/drafts.ts";
@@ -60,6 +62,21 @@ export class PointFiles {
     this.last.write(pages, stamps);
     const files = { pages, skipped: skipped.slice(0, MOST_SKIPPED_FILES), specialPaths };
     return { files, entries, note: describeChanging(changing) };
+  }
+
+  /** Removes the damaged blobs that only `entries` need, so that a capture stores them afresh. Says if there were any. */
+  async dropDamaged(entries: Entry[], others: Entry[]): Promise<boolean> {
+    const spared = new Set(others.flatMap(blobsOf));
+    const pace = pacer();
+    let found = false;
+    for (const hash of new Set(entries.flatMap(blobsOf))) {
+      if (spared.has(hash)) continue;
+      await pace();
+      if (attempt(() => this.blobs.read(hash))) continue;
+      rmSync(join(this.blobsPath, hash), { force: true });
+      found = true;
+    }
+    return found;
   }
 
   /** The size of these blobs, or of all. */

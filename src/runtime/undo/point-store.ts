@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { newerOrDamaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { syncPath, writeDurably } from "../../core/durable.ts";
 import { attempt, isNewerFormat } from "../../core/errors.ts";
+import { isWayBackId } from "../../core/ids.ts";
 import { namesIn } from "../../core/paths.ts";
 import { noSuchPoint } from "../../device/missing.ts";
-import type { VariableNames } from "../../device/snapshot-device.ts";
+import { undoExpiry, type VariableNames } from "../../device/snapshot-device.ts";
+import type { Clock } from "../../infra/home/clock.ts";
 import type { HeldHistory } from "../../snapshots/capture.ts";
 import { damagedPoint, type StoredFiles } from "../../snapshots/stored-files.ts";
 import { makeBelow } from "../files/session-folder.ts";
@@ -65,8 +67,11 @@ export class PointStore {
     throw damagedPoint("its record does not match its checksum");
   }
 
-  writtenAtMs(name: PointName): number {
-    return statSync(this.pathOf(name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  /** Only a way back expires. */
+  hasExpired(name: PointName, clock: Clock): boolean {
+    if (!isWayBackId(name.id)) return false;
+    const writtenAt = statSync(this.pathOf(name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    return writtenAt < Date.parse(undoExpiry(clock.earliest()));
   }
 
   async write(name: PointName, point: Point): Promise<void> {

@@ -11,6 +11,7 @@ import {
   type Reply,
   WANTS_RECEIPT,
 } from "../protocol.ts";
+import { disregard } from "./saving/background.ts";
 import { writeAll } from "./streams.ts";
 import { bare } from "./variables/bare.ts";
 
@@ -67,6 +68,7 @@ export class Channel {
   /** Resolves when a script would end, because no timer or request is pending. */
   async untilNothingElseWaits(): Promise<void> {
     this.socket.unref();
+    disregard(this.socket);
     await new Promise((resolve) => process.once("beforeExit", resolve));
     this.socket.ref();
   }

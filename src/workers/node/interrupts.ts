@@ -4,6 +4,7 @@ import type { SuspectedLimit } from "../protocol.ts";
 import type { Channel } from "./channel.ts";
 import type { MemoryWatch } from "./memory.ts";
 import { Run, Stopped } from "./run.ts";
+import { disregard } from "./saving/background.ts";
 import { holdSigint, wasSignalled } from "./signals.ts";
 import { warn } from "./streams.ts";
 
@@ -56,13 +57,14 @@ export class Interrupts {
     const { due, unanswered, resting } = this;
     const failed = (error: unknown) => warn(`A timeout may now cost the worker: ${error}`);
     try {
-      new Worker(join(__dirname, "ticker.cjs"), {
+      const ticker = new Worker(join(__dirname, "ticker.cjs"), {
         workerData: { due, unanswered, resting },
         resourceLimits: { maxYoungGenerationSizeMb: 1, codeRangeSizeMb: 8, stackSizeMb: 1 },
       })
         .on("message", () => Atomics.store(unanswered, 0, 0))
-        .on("error", failed)
-        .unref();
+        .on("error", failed);
+      ticker.unref();
+      disregard(ticker);
     } catch (error) {
       failed(error);
     }

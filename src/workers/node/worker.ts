@@ -11,6 +11,7 @@ import { Interrupts } from "./interrupts.ts";
 import { MemoryWatch } from "./memory.ts";
 import { Modules } from "./modules.ts";
 import { type Ending, type Run, Stopped } from "./run.ts";
+import { goesOn, noteCode, watchUnreferenced } from "./saving/background.ts";
 import { Blame } from "./saving/blame.ts";
 import { load, save } from "./saving/index.ts";
 import type { Scope } from "./saving/scope.ts";
@@ -18,8 +19,6 @@ import { Streams, warn } from "./streams.ts";
 import { Variables } from "./variables/variables.ts";
 
 const RESERVED_FOR_CODE = Number(process.argv[2]);
-/** What keeps a worker alive when no cell has left a timer, a socket or a request. */
-const OUR_RESOURCES = /^(PipeWrap|Immediate)$/;
 
 class Worker {
   private readonly workdir = process.cwd();
@@ -76,6 +75,7 @@ class Worker {
     try {
       this.streams.begin(request.stdin);
       this.blame.noteRun(request.cell, request.code);
+      noteCode(request.code);
       this.modules.expect(request.code);
       const result = await this.cells.run(request, run);
       if (request.isLast) await this.channel.untilNothingElseWaits();
@@ -117,8 +117,7 @@ class Worker {
     const values = modules.flatMap(({ how, specifier, value }) =>
       how === "import" && !/^[./]/.test(specifier) ? [value, Object(value).default] : [value],
     );
-    const goesOn = process.getActiveResourcesInfo().some((resource) => !OUR_RESOURCES.test(resource));
-    return { ...this.variables.describe(new Set(values)), goesOn };
+    return { ...this.variables.describe(new Set(values)), goesOn: goesOn() };
   }
 
   /** A stray error may come from any earlier cell, so it fails a run only in a session that has no other. */
@@ -165,4 +164,5 @@ function exitCodeOf(code: unknown): number {
   return Number(code) & 255;
 }
 
+watchUnreferenced();
 void new Worker().serve();

@@ -2,6 +2,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import process from "node:process";
 import { attempt, messageOf, unless } from "../../../core/errors.ts";
+import { runningKinds } from "./background.ts";
 import type { Surroundings } from "./format.ts";
 
 const FIRST_ENVIRONMENT = { ...process.env };
@@ -14,7 +15,7 @@ const RUNNING: [resource: string, name: string, reason: string][] = [
 
 /** What cells have running. It is reported even if no variable holds it. */
 export function workInProgress(): [name: string, reason: string][] {
-  const active = process.getActiveResourcesInfo();
+  const active = runningKinds();
   return RUNNING.filter(([resource]) => active.includes(resource)).map(([, name, reason]) => [
     `running ${name}`,
     reason,

@@ -1,5 +1,5 @@
 /** Going back to just before a run. */
-import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { linkSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { JOURNAL_FILE } from "../src/runtime/files/session-folder.ts";
@@ -110,6 +110,14 @@ test("a point has what came between it and its run", async () => {
   writeFileSync(join(workdir, "node_modules/f"), "patched");
   await back((await session.run(WRECK)).run_id);
   expect(read("node_modules/f")).toBe("patched");
+
+  const outside = world.write("linked", "first");
+  linkSync(outside, join(workdir, "linked"));
+  await session.run("0");
+  await clocks.advance(session, 1100);
+  writeFileSync(outside, "second");
+  await back((await session.run("os.remove('linked')")).run_id);
+  expect(read("linked")).toBe("second");
 
   const inNode = async (code) => (await session.run(code, { language: "node" })).result;
   await inNode(`let saw = false; const fs = require("node:fs");

@@ -115,6 +115,7 @@ export class ChangeWatcher {
     const path = readableName(prefix + name);
     const { created } = this;
     this.count(stats);
+    if (hasOtherNames(stats)) this.passOver(prefix);
     if (!name.startsWith(OUR_PREFIX))
       this.touched.set(this.touched.size < MOST_REMEMBERED ? path : "*", stats !== undefined);
     if (stats?.isFile() && !name.startsWith(OUR_PREFIX)) {
@@ -151,8 +152,10 @@ export class ChangeWatcher {
     }
     const names = unless(ENTRY_CHANGED, () => folder.names()) ?? [];
     for (const name of names) {
+      const stats = isNew ? undefined : folder.stat(name);
       if (isNew) this.examine(folder, prefix, name, true);
-      else if (folder.stat(name)?.isDirectory()) this.watchChild(folder, prefix, name, false);
+      else if (stats?.isDirectory()) this.watchChild(folder, prefix, name, false);
+      else if (hasOtherNames(stats)) this.passOver(prefix);
     }
     return names.length;
   }
@@ -172,6 +175,8 @@ export class ChangeWatcher {
   }
 }
 
+/** A write through a name in another folder is not reported to this one. */
+const hasOtherNames = (stats: Stats | undefined) => stats?.isFile() && stats.nlink > 1;
 const namesOf = (prefix: RawName) => prefix.split("/").slice(0, -1);
 
 /** Inode numbers are used again at once, so the time of birth must be known and agree too. */

@@ -15,7 +15,7 @@ sys.path.append(os.path.abspath("site-packages"))`;
 const namesAndCells = ({ named }) => named.map(({ name, cells }) => [name, cells]);
 
 const SHOP = `
-import argparse, dataclasses, enum, functools, itertools, random, threading, time
+import argparse, dataclasses, enum, functools, itertools, random, threading, time, typing
 STARTED = time.time_ns(); UNSET = object(); LOCK = threading.Lock(); LOG = open("/dev/null", "a")
 STOCK = {}; RATE = 0.2; numbers = itertools.count(); dice = random.Random(3); roll = dice.random
 parser = argparse.ArgumentParser()
@@ -33,6 +33,9 @@ def counter():
     return add, lambda: count
 add, total = counter()
 def note(item, into=[], mark=UNSET): into.append(item); return into, mark is UNSET
+class Shelf(typing.Generic[typing.AnyStr]): pass
+shelf = Shelf()
+def stock(item): shelf.item = item
 def tax(price): return price * RATE
 @functools.cache
 def ticket(name): return next(numbers)
@@ -59,11 +62,16 @@ class Engine: __slots__ = ("level",)
 engine = Engine()
 `;
 
+const FEEDS = `import functools
+@functools.cache
+def feed(size): return (number for number in range(size))`;
+
 const KNOB = `#include <Python.h>
 static long level;
 static PyObject *turn(PyObject *m, PyObject *to) { level = PyLong_AsLong(to); Py_RETURN_NONE; }
 static PyObject *times(PyObject *m, PyObject *n) { return PyLong_FromLong(level * PyLong_AsLong(n)); }
-static PyMethodDef all[] = {{"turn", turn, METH_O}, {"set_level", turn, METH_O}, {"times", times, METH_O}, {0}};
+static PyMethodDef all[] = {{"turn", turn, METH_O}, {"set_level", turn, METH_O}, {"times", times, METH_O},
+  {"twice", times, METH_O, "Return a product."}, {0}};
 static PyModuleDef knob = {PyModuleDef_HEAD_INIT, "knob", 0, -1, all};
 PyMODINIT_FUNC PyInit_knob(void) { return PyModule_Create(&knob); }`;
 
@@ -90,12 +98,12 @@ spec = importlib.util.spec_from_file_location("by_path", "../by_path.py")
 by_path = importlib.util.module_from_spec(spec); spec.loader.exec_module(by_path); by_path.add()
 shop.add(); shop.note(1); shop.roll(); shop.ticket("x"); parser.add_argument("--n"); STOCK["first"] = shop.Order()`,
       `shop.RATE = 0.5; shop.usual = shop.Order(); shop.Order.rush = True; del shop.LOG; stub.VALUE = 2
-shop.add(); shop.ticket("y"); os.remove("../by_path.py"); os.remove("../user.py")
+shop.add(); shop.stock("tea"); shop.ticket("y"); os.remove("../by_path.py"); os.remove("../user.py")
 with open("../shop.py", "w") as file: file.write("RATE = 9")`,
     ];
     const probe = [
       "shop.tax(10), total(), shop.note(2), shop.roll(), shop.dice.random(), hasattr(shop, 'LOG'), usual.rush",
-      "shop.ticket('x'), shop.ticket('z'), shop.parser.parse_args(['--n', '1'])",
+      "shop.shelf.item, shop.ticket('x'), shop.ticket('z'), shop.parser.parse_args(['--n', '1'])",
       "STARTED == shop.STARTED, STOCK is shop.STOCK, UNSET is shop.UNSET, parser is shop.parser",
       "[order is other for order, other in zip(shop.Order.placed, (usual, STOCK['first'], shop.usual))]",
       "sys.modules['json'].plugged, which.NAME, user.VALUE, __import__('stub').get(), by_path.add(), by_path.count",
@@ -133,10 +141,34 @@ gadget.register(brief); gadget.show.register(brief); gadget.hooks.append(brief);
     expect(result.answers.join()).not.toMatch(/failed/);
   });
 
+  test("a common library's state comes back, whatever the call that changed it is named", async ({
+    expect,
+  }) => {
+    const cell = `import copyreg, csv, fractions, gettext, pickle, sys, threading
+gettext.textdomain("shop"); gettext.bindtextdomain("shop", "/texts")
+copyreg.pickle(fractions.Fraction, lambda _: (int, (1,))); csv.register_dialect("bars", delimiter="|")
+threading.stack_size(1 << 24); sys.stdout.reconfigure(encoding="ascii", errors="replace")`;
+    const probe = [
+      "gettext.textdomain(), gettext.bindtextdomain('shop'), pickle.loads(pickle.dumps(fractions.Fraction(1, 2)))",
+      "print(csv.get_dialect('bars').delimiter, threading.stack_size(), 'é')",
+    ];
+    expect(await compare(shared, { cells: [cell], probe })).toMatchObject(CARRIED);
+  });
+
+  test("so does that of the libraries for analysis", async (context) => {
+    needs(context, "sklearn", "matplotlib", "plotly");
+    const cell = `import joblib, matplotlib.colors, numpy, plotly.io, scipy.special
+matplotlib.colors.get_named_colors_mapping()["brand"] = "#123456"; plotly.io.renderers.default = "json"
+joblib.parallel_config(n_jobs=3); scipy.special.seterr(singular="raise"); numpy.seterrcall(print)`;
+    const probe = `(matplotlib.colors.to_hex("brand"), plotly.io.renderers.default, joblib.effective_n_jobs(None),
+scipy.special.geterr(), numpy.geterrcall())`;
+    context.expect(await compare(shared, { cells: [cell], probe })).toMatchObject(CARRIED);
+  });
+
   test("what cannot be carried is named, with the runs that changed it", async ({ expect }) => {
     const cells = [
-      `${writing({ "site-packages/gadget.py": GADGET, "queue_of.py": "jobs = (n for n in range(9))" })}
-import atexit, codecs, gadget, queue_of, weakref`,
+      `${writing({ "site-packages/gadget.py": GADGET, "queue_of.py": "jobs = (n for n in range(9))", "feeds.py": FEEDS })}
+import atexit, codecs, feeds, gadget, queue_of, weakref; next(feeds.feed(3))`,
       "gadget.connect()",
       "gadget.configure(width=2); first = gadget.draw()",
       "job = next(queue_of.jobs)",
@@ -154,6 +186,7 @@ owner = [Reader(), hidden]; orphan = weakref.ref(owner[0]); del hidden
     expect(Object.fromEntries(namesAndCells(result))).toEqual({
       "module gadget": [1],
       "module queue_of": [3],
+      "module feeds": undefined,
       "module codecs": [4],
       "module atexit": [5],
       owner: undefined,
@@ -173,7 +206,7 @@ import sysconfig
 flags = "-undefined dynamic_lookup" if sys.platform == "darwin" else ""
 assert not os.system(f"cd site-packages; gcc -shared -fPIC {flags} -I{sysconfig.get_path('include')} knob.c -o knob.so")
 __import__("importlib").invalidate_caches(); import knob`;
-    const cells = [build, "level = 2; knob.set_level(level)", "knob.times(2)", "knob.turn(3)"];
+    const cells = [build, "level = 2; knob.set_level(level)", "knob.twice(2); knob.times(2)", "knob.turn(3)"];
     const result = await compare(shared, { cells, probe: "knob.times(1)", restores: "once" });
     context.expect([result.failures, namesAndCells(result)]).toEqual([[], [["module knob", [1, 3]]]]);
   });

@@ -47,6 +47,7 @@ test("a module whose state does not come back is named, with the runs that chang
   await run("1 + 1");
   const extended = await run("plugged.extend('utc')");
   const patched = await run("Math.pending = new Promise(() => {}); Math.answer = 42");
+  await run("console.time('load'); performance.mark('start')");
   await run("require.cache[process.env.PROJECT + '/shared.cjs'] = { exports: {} }");
   const forked = await fork(shared.agent, await snapshot(session));
   expect(forked.started.skipped_variables).toEqual(
@@ -58,11 +59,13 @@ test("a module whose state does not come back is named, with the runs that chang
         reason: "its Math.pending cannot be saved: it holds a pending promise",
         runs: [patched],
       },
+      { name: "module node:console", reason: expect.stringMatching(/console.time/) },
+      { name: "module node:perf_hooks", reason: expect.stringMatching(/performance.mark/) },
       { name: "module shared.cjs", reason: "it was replaced in require.cache" },
       { name: "module reads.cjs", reason: "importing it again gave it other data than it had" },
     ]),
   );
-  expect(forked.started.skipped_variables).toHaveLength(5);
+  expect(forked.started.skipped_variables).toHaveLength(7);
   // A module is never left half changed.
   expect((await forked.run("[db.isReady(), Math.answer]", { language: "node" })).result).toBe(
     "[ false, 42 ]",

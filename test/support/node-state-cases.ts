@@ -164,7 +164,7 @@ export const ORDINARY = [
     `const { parseArgs, promisify } = require('util'); require('crypto').randomUUID(); crypto.getRandomValues(new Uint8Array(1));
       require('zlib').gzipSync('a'); await promisify(require('child_process').exec)('true'); structuredClone({}); console.table([1]);
       await require('stream/promises').pipeline(require('fs').createReadStream('/dev/null'), require('fs').createWriteStream('out'));
-      require('assert').deepEqual(1, 1); require('os').cpus(); performance.mark('a'); process.stdin.resume(); Buffer.poolSize; void 0`,
+      require('assert').deepEqual(1, 1); require('os').cpus(); performance.mark('a'); performance.clearMarks(); process.stdin.resume(); Buffer.poolSize; void 0`,
     "typeof parseArgs",
   ],
 ];

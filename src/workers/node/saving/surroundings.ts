@@ -16,10 +16,29 @@ const RUNNING: [resource: string, name: string, reason: string][] = [
 /** What cells have running. It is reported even if no variable holds it. */
 export function workInProgress(): [name: string, reason: string][] {
   const active = runningKinds();
-  return RUNNING.filter(([resource]) => active.includes(resource)).map(([, name, reason]) => [
-    `running ${name}`,
-    reason,
-  ]);
+  const running = RUNNING.filter(([resource]) => active.includes(resource));
+  return [
+    ...running.map(([, name, reason]): [string, string] => [`running ${name}`, reason]),
+    ...measuring(),
+  ];
+}
+
+/** Node keeps these out of a survey's reach, and their times mean nothing to another process. */
+function measuring(): [name: string, reason: string][] {
+  const found: [string, string][] = [];
+  const output = process.getBuiltinModule("console");
+  const tables = Reflect.ownKeys(output).filter((key) =>
+    /^(_times|Symbol\((counts|kTimes)\))$/.test(String(key)),
+  );
+  if (tables.some((key) => Reflect.get(output, key)?.size > 0))
+    found.push(["module node:console", "what console.time and console.count have noted cannot be saved"]);
+  // Asking would load the code for marks, and none exists before that is loaded.
+  if (Reflect.get(process, "moduleLoadList").includes("NativeModule internal/perf/usertiming")) {
+    const { performance } = process.getBuiltinModule("perf_hooks");
+    if (performance.getEntries().some(({ entryType }) => entryType === "mark"))
+      found.push(["module node:perf_hooks", "the marks of performance.mark cannot be saved"]);
+  }
+  return found;
 }
 
 export function readSurroundings(workdir: string): Surroundings {

@@ -121,3 +121,5 @@ FILE_MAGICS = names("""
 SETTING_MAGICS = names("""
     aimport alias autoreload cd env load_ext popd precision pushd reload_ext set_env unload_ext
 """)
+# The methods that change a dict, a list or a set.
+MUTATORS = names("add append clear discard extend insert pop remove setdefault sort update")

@@ -31,6 +31,8 @@ class Call:
         self.first_text = text_of(first)
         self.first_name = first.id if isinstance(first, ast.Name) else None
         modes = [*node.args[1:2], *(each.value for each in node.keywords if each.arg == "mode")]
+        self.is_changed = False  # The code changes its result, as in `registry()["key"] = 1`.
+        self.is_statement = False  # At most, its result is shown.
         self.is_command = False  # Its arguments are constants, and nothing uses its result.
         self.has_write_mode = any(text_of(mode) not in ("r", "rb", "rt") for mode in modes)
 
@@ -185,6 +187,7 @@ class Reader(ast.NodeVisitor):
         word = node.attr
         self.use_word(word, is_called=is_called)
         if not isinstance(node.ctx, ast.Load):
+            self.change_result(node.value)
             if dotted(node.value) != (self.being_built,):
                 self.assign_into(node.value)
                 self.facts.targets.add(dotted(node))
@@ -198,15 +201,27 @@ class Reader(ast.NodeVisitor):
         self.facts.reaches_any_name |= word in libraries.REACHES_ANY_NAME_AS_ATTRIBUTE
 
     def visit_Subscript(self, node: ast.Subscript) -> None:
-        self.generic_visit(node)
+        self.visit(node.value)
+        if not isinstance(node.ctx, ast.Load):
+            self.change_result(node.value)
+        self.visit(node.slice)
         if not isinstance(node.ctx, ast.Load):
             self.assign_into(node.value)
+
+    def change_result(self, target: ast.expr) -> None:
+        """Marks the call that `target` begins with, which must be the part that was visited last."""
+        while isinstance(target, ast.Attribute):
+            target = target.value
+        if isinstance(target, ast.Call):
+            self.facts.calls[-1].is_changed = True
 
     def visit_Call(self, node: ast.Call) -> None:
         facts, callee, word = self.facts, node.func, last_word(node.func)
         if isinstance(callee, ast.Attribute):
             self.visit_Attribute(callee, is_called=True)
             facts.meddles |= word == "at"
+            if word in libraries.MUTATORS:
+                self.change_result(callee.value)
         elif isinstance(callee, ast.Name):
             self.load(word)
             self.use_word(word, is_called=True)
@@ -235,7 +250,9 @@ class Reader(ast.NodeVisitor):
 
     def visit_Expr(self, node: ast.Expr) -> None:
         self.visit(node.value)
-        if isinstance(call := node.value, ast.Call) and node is not self.shown:
+        if isinstance(call := node.value, ast.Call):
+            self.facts.calls[-1].is_statement = True
+        if isinstance(call, ast.Call) and node is not self.shown:
             given = [*call.args, *(each.value for each in call.keywords)]
             self.facts.calls[-1].is_command = all(isinstance(each, ast.Constant) for each in given)
 

@@ -167,16 +167,13 @@ def copied_holder(change: Change, slots: dict[tuple[Place, Any], Slot]) -> tuple
     return None
 
 
-def caches_of(watch: Watch) -> Iterator[tuple[str, Callable[[], Call]]]:
+def caches_of(watch: Watch) -> Iterator[tuple[str, str, Callable[[], Call]]]:
     """What the project's own functions have remembered."""
     for place in [place for group in watch.unfamiliar if group.is_own for place in group.places]:
         cached = place.target
         is_cache = type(cached) is CACHED and type(place.last.get("__wrapped__")) is FunctionType
         if is_cache and not place.anchor and cached.cache_info().misses:
-            yield (
-                f"cache of {place.group.name}.{cached.__wrapped__.__qualname__}",
-                partial(cache_recipe, place),
-            )
+            yield place.group.name, cached.__wrapped__.__qualname__, partial(cache_recipe, place)
 
 
 def cache_recipe(place: Place) -> Call:

@@ -183,9 +183,11 @@ class Saver:
             )
 
     def add_caches(self) -> None:
-        """A cache that cannot be saved, such as one of connections, fills again."""
-        for name, read in caches_of(self.scope.watch):
-            self.add("setting", name, read)
+        for module, function, read in caches_of(self.scope.watch):
+            if reason := self.add("setting", f"cache of {module}.{function}", read):
+                self.flawed.setdefault(
+                    f"module {module}", f"the cache of {function} is empty again: {reason}"
+                )
 
     def name_weak_references(self, values: dict[str, object]) -> None:
         def is_lasting(target: object) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 
 from ..effects.usage import words_in
 from . import knowledge
 from .groups import is_own_file
 from .places import Missing, attribute
 from .setters import Reach
+from .writes import writes_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Clues:
         )
         self.changed: set[int] = set()  # The ids of the libraries' objects that it assigned into.
         self.setters: list[Reach] = []
+        self.writes: set[tuple[int, str]] = set()  # By the functions that it calls for their effect.
         for facts in code:
             owners = (*((name,) for name in facts.changed), *(path[:-1] for path in facts.targets))
             for path in {*facts.changed_inside, *owners}:
@@ -40,7 +42,7 @@ class Clues:
                 self.follow_call(call)
 
     def is_about_a_library(self) -> bool:
-        return bool(self.changed or self.setters or self.patches)
+        return bool(self.changed or self.setters or self.writes or self.patches)
 
     def mentions(self, name: str) -> bool:
         """A patch names its target in a text, as in `patch("os.getcwd")` or `exec("math.pi = 3")`."""
@@ -67,8 +69,17 @@ class Clues:
         # A function's own import leaves no variable.
         chain = [self.watch.namespace.get(path[0], sys.modules.get(path[0], Missing))]
         for word in path[1:]:
-            chain.append(attribute(chain[-1], word))
+            found = attribute(chain[-1], word)
+            chain.append(self.lent_by(chain[-1], word) if found is Missing else found)
         return [] if any(each is Missing for each in chain) else chain
+
+    def lent_by(self, package: object, name: str) -> Any:
+        """A package's `__getattr__` may hand out what one of its modules holds, and keep no copy."""
+        if type(package) is not ModuleType or "__getattr__" not in vars(package):
+            return Missing
+        prefix = f"{vars(package).get('__name__')}."
+        modules = (group for module, group in self.watch.groups.items() if module.startswith(prefix))
+        return next((group.root.last[name] for group in modules if name in group.root.last), Missing)
 
     def follow_call(self, call: Call) -> None:
         chain = self.resolve(call.path)
@@ -89,11 +100,16 @@ class Clues:
         name = getattr(callee, "__name__", call.word) if type(callee) is FunctionType else call.word
         # With no result and no variable to work on, all that a call can do is to change its library.
         is_command = call.is_command and not group.is_familiar
-        is_command = is_command and knowledge.OUTPUTS.isdisjoint(knowledge.words_of(name))
+        is_command = is_command and not knowledge.leaves_its_library(name, callee)
         is_listed = f"{group.name}.{name}" in knowledge.STANDARD_SETTERS
-        if is_own or is_command or is_listed or knowledge.is_setter(name):
+        is_listed |= call.is_statement and f"{group.package}.{name}" in knowledge.OTHER_SETTERS
+        if is_own or is_command or is_listed or call.is_changed or knowledge.is_setter(name):
             said = ".".join(call.path)
             key = id(callee), id(owner), said, is_command
             if key not in self.watch.reaches:
                 self.watch.reaches[key] = Reach(self.watch, callee, owner, said, is_command)
             self.setters.append(self.watch.reaches[key])
+        elif call.is_statement and group.is_familiar and type(callee) is FunctionType:
+            if (callee, id(owner)) not in self.watch.writes:
+                self.watch.writes[callee, id(owner)] = writes_of(callee, owner, self.watch.finder.seen)
+            self.writes |= self.watch.writes[callee, id(owner)]

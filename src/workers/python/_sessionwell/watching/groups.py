@@ -191,7 +191,9 @@ def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
         return (ATTRIBUTES,)
     if hidden.name_of(kind) in hidden.WAYS:
         return () if is_familiar else (HIDDEN,)
-    homes = {package_of(vars(parent).get("__module__", parent.__module__)) for parent in parents_of(kind)}
+    # These two only give a class its type parameters, and say nothing of what its objects hold.
+    parents = (parent for parent in parents_of(kind) if parent.__name__ not in ("Generic", "Protocol"))
+    homes = {package_of(vars(parent).get("__module__", parent.__module__)) for parent in parents}
     if issubclass(kind, (ModuleType, BuiltinFunctionType)) or not homes.isdisjoint(knowledge.STATELESS):
         return ()
     found = tuple(way for bases, way in CONTAINERS if issubclass(kind, bases))

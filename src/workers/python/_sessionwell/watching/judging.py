@@ -50,6 +50,8 @@ def judge(
         setting += [run for run in runs if any(id(place.target) in each.objects for each in run.setters)]
     else:  # As when `register_accessor("geo")` makes the attribute `geo`.
         setting += [run for run in runs if run.setters and any(name in each.texts for each in run.code)]
+    written = id(place.target), key if place.kind == ATTRIBUTES else WHOLE
+    setting += [run for run in runs if written in run.writes and not is_cache]
     if setting and not (is_cache and place.kind != ATTRIBUTES):
         return MADE, setting
     if is_cache:

@@ -56,6 +56,11 @@ SET_UP = names("init inited initialised initialized loaded ready registered setu
 PATCHERS = names("setattr delattr __setattr__ __delattr__ patch __dict__ vars exec eval")
 # A call that gives nothing back, and has one of these words in its name, works on something outside.
 OUTPUTS = names("close dump flush info log print save show sleep wait write")
+# A function whose name, or whose description, begins with one of these gives an answer.
+QUESTIONS = names("""
+    calc calculate calculates check checks compute computes count find get gets has is parse parses return
+    returns validate verify
+""")
 # The standard library's native functions that change it, and that no library's file carries.
 # A switch has the function that tells whether it is still on.
 STANDARD_SETTERS = {
@@ -66,6 +71,8 @@ STANDARD_SETTERS = {
     "sys.settrace": "gettrace",
     "_tracemalloc.start": "is_tracing",
 }
+# Setters that neither their names nor their own code give away. Their state is in native code.
+OTHER_SETTERS = {"threadpoolctl.threadpool_limits"}
 # Packages whose native setters work on the caller's own objects, or are all carried by their file.
 NO_NATIVE_STATE = names("matplotlib numpy pandas PIL scipy seaborn sklearn statsmodels")
 
@@ -82,6 +89,17 @@ def words_of(name: str) -> list[str]:
         for before, each in zip(f"_{name}", name)
     )
     return "".join(marked).lower().replace("_", " ").split()
+
+
+def leaves_its_library(name: str, function: object) -> bool:
+    """Whether a function says that it is for output or for an answer, even where its result is not used."""
+    words = words_of(name)
+    if is_setter(name):
+        return not OUTPUTS.isdisjoint(words)
+    text = getattr(function, "__doc__", None)
+    lines = text.lower().strip().splitlines()[:3] if type(text) is str else []
+    openings = [word for line in lines for word in line.split()[:1]]
+    return not {*OUTPUTS, "version"}.isdisjoint(words) or not QUESTIONS.isdisjoint([*words[:1], *openings])
 
 
 def is_setter(name: str) -> bool:

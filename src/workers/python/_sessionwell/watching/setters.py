@@ -30,6 +30,8 @@ class Reach:
         self.unseen: dict[
             Setter, str
         ] = {}  # The setters that reach native code, and how the cell wrote each.
+        if owner is not None and not issubclass(type(owner), (type, ModuleType)):
+            self.objects.add(id(owner))
         self.follow(callee, owner, said, is_command)
 
     def follow(self, callee: Any, owner: object, said: str, is_command: bool) -> None:
@@ -39,6 +41,8 @@ class Reach:
         for function, holder, entry in queue:
             group = self.watch.group_of(function, holder)
             name = str(getattr(function, "__name__", ""))
+            if group and function is callee and f"{group.package}.{name}" in knowledge.OTHER_SETTERS:
+                self.unseen[group.package, group.name, name] = said
             if group is None or issubclass(type(function), type):
                 continue
             if entry is None or not group.package.lstrip("_").startswith(entry[0]):

@@ -73,6 +73,7 @@ class Watch:
         self.unseen: dict[Setter, tuple[str, list[int]]] = {}  # The setters that reach native code.
         self.properties: dict[tuple[int, str], Place] = {}
         self.reaches: dict[tuple[int, int, str, bool], Reach] = {}
+        self.writes: dict[tuple[FunctionType, int], set[tuple[int, str]]] = {}
         self.runs: list[Clues] = []
         self.recent = 0  # How many of the runs the unfamiliar modules have not been compared after.
         self.unjudged: list[tuple[Place, Any, Any, Any]] = []
@@ -124,6 +125,7 @@ class Watch:
             return
         before = self.modules
         self.reaches.clear()
+        self.writes.clear()
         try:
             if package_of(name) != WORKER:
                 self.accept(self.unfamiliar)

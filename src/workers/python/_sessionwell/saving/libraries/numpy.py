@@ -19,12 +19,18 @@ def nan() -> object:
 def options(_: Ambient) -> Call | None:
     if not hasattr(numpy, "__path__"):  # A user's own `numpy.py` has no options.
         return None
-    return Call(set_options, (numpy.get_printoptions(), numpy.geterr()))
+    return Call(set_options, (numpy.get_printoptions(), numpy.geterr(), numpy.getbufsize()))
 
 
-def set_options(printing: dict[str, object], errors: dict[str, str]) -> None:
+def set_options(printing: dict[str, object], errors: dict[str, str], buffer_size: int) -> None:
+    numpy.setbufsize(buffer_size)
     numpy.set_printoptions(**printing)
     numpy.seterr(**errors)
+
+
+def error_handler(_: Ambient) -> Call | None:
+    handler = numpy.geterrcall() if hasattr(numpy, "__path__") else None
+    return None if handler is None else Call(numpy.seterrcall, (handler,))
 
 
 def random_state(_: Ambient) -> Call | None:
@@ -41,7 +47,11 @@ def set_random_state(kind: type, state: object) -> None:
     random.set_state(state)
 
 
-SETTINGS = {"numpy's options": options, "the state of numpy.random": random_state}
+SETTINGS = {
+    "numpy's options": options,
+    "numpy's error handler": error_handler,
+    "the state of numpy.random": random_state,
+}
 ACCOUNTED_FOR = (
     "numpy.random.mtrand._rand",
     "numpy._core.printoptions",

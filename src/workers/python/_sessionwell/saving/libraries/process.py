@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import gc
 import os
 import signal
@@ -9,6 +10,7 @@ import sys
 import time
 import warnings
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 from ..ambient import Ambient, time_zone
@@ -52,6 +54,25 @@ def set_interpreter(
         sys.set_int_max_str_digits(digits)
 
 
+def stack_size(_: Ambient) -> Call | None:
+    size = _thread.stack_size()  # Asking also resets it.
+    _thread.stack_size(size)
+    return Call(_thread.stack_size, (size,)) if size else None
+
+
+def encodings(_: Ambient) -> Call:
+    streams = {name: getattr(sys, name) for name in ("stdout", "stderr")}
+    plain = {name: each for name, each in streams.items() if isinstance(each, TextIOWrapper)}
+    return Call(set_encodings, ({name: (each.encoding, each.errors) for name, each in plain.items()},))
+
+
+def set_encodings(saved: dict[str, tuple[str, str]]) -> None:
+    for name, (encoding, errors) in saved.items():
+        stream = getattr(sys, name)
+        if isinstance(stream, TextIOWrapper) and (stream.encoding, stream.errors) != (encoding, errors):
+            stream.reconfigure(encoding=encoding, errors=errors)
+
+
 def socket_timeout(_: Ambient) -> Call | None:
     sockets = sys.modules.get("_socket")
     seconds = sockets and sockets.getdefaulttimeout()
@@ -92,6 +113,8 @@ SETTINGS = {
     "the locale": lambda _: Call(set_locale, (locale.setlocale(locale.LC_ALL),)),
     "the umask": umask,
     "the interpreter's settings": interpreter,
+    "the stack size of threads": stack_size,
+    "the encoding of the output": encodings,
     "the timeout of sockets": socket_timeout,
     "the signal handlers": signal_handlers,
     "the warning filters": lambda ambient: Call(set_warning_filters, (ambient.warning_filters,)),

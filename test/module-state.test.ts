@@ -15,7 +15,7 @@ sys.path.append(os.path.abspath("site-packages"))`;
 const namesAndCells = ({ named }) => named.map(({ name, cells }) => [name, cells]);
 
 const SHOP = `
-import argparse, dataclasses, enum, functools, itertools, random, threading, time, typing
+import argparse, dataclasses, enum, functools, io, itertools, logging, random, threading, time, typing
 STARTED = time.time_ns(); UNSET = object(); LOCK = threading.Lock(); LOG = open("/dev/null", "a")
 STOCK = {}; RATE = 0.2; numbers = itertools.count(); dice = random.Random(3); roll = dice.random
 parser = argparse.ArgumentParser()
@@ -35,7 +35,11 @@ add, total = counter()
 def note(item, into=[], mark=UNSET): into.append(item); return into, mark is UNSET
 class Shelf(typing.Generic[typing.AnyStr]): pass
 shelf = Shelf()
-def stock(item): shelf.item = item
+class Notes(logging.Handler):
+    def emit(self, record): self.last = record.msg
+notes = Notes(); log = logging.getLogger("shop"); log.addHandler(notes)
+receipt = io.StringIO(); is_open = threading.Event(); labels = map(str, range(9))
+def stock(item): shelf.item = item; log.error(item); receipt.write(item); is_open.set(); next(labels)
 def tax(price): return price * RATE
 @functools.cache
 def ticket(name): return next(numbers)
@@ -104,6 +108,7 @@ with open("../shop.py", "w") as file: file.write("RATE = 9")`,
     const probe = [
       "shop.tax(10), total(), shop.note(2), shop.roll(), shop.dice.random(), hasattr(shop, 'LOG'), usual.rush",
       "shop.shelf.item, shop.ticket('x'), shop.ticket('z'), shop.parser.parse_args(['--n', '1'])",
+      "shop.notes.last, shop.log.error('b'), shop.notes.last, shop.receipt.getvalue(), shop.is_open.is_set(), next(shop.labels)",
       "STARTED == shop.STARTED, STOCK is shop.STOCK, UNSET is shop.UNSET, parser is shop.parser",
       "[order is other for order, other in zip(shop.Order.placed, (usual, STOCK['first'], shop.usual))]",
       "sys.modules['json'].plugged, which.NAME, user.VALUE, __import__('stub').get(), by_path.add(), by_path.count",

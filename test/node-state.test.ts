@@ -42,12 +42,12 @@ test("a module whose state does not come back is named, with the runs that chang
   );
   await run("require('fs').writeFileSync('rows.json', '[1]'); const { rows } = load('reads.cjs')");
   await run("require('fs').writeFileSync('rows.json', '[2]')");
+  await run("console.time('load'); performance.mark('start'); const { take } = load('tickets.cjs'); take()");
   await snapshot(session);
   const opened = await run("start()");
   await run("1 + 1");
   const extended = await run("plugged.extend('utc')");
   const patched = await run("Math.pending = new Promise(() => {}); Math.answer = 42");
-  await run("console.time('load'); performance.mark('start')");
   await run("require.cache[process.env.PROJECT + '/shared.cjs'] = { exports: {} }");
   const forked = await fork(shared.agent, await snapshot(session));
   expect(forked.started.skipped_variables).toEqual(
@@ -59,13 +59,14 @@ test("a module whose state does not come back is named, with the runs that chang
         reason: "its Math.pending cannot be saved: it holds a pending promise",
         runs: [patched],
       },
+      expect.objectContaining({ name: "module tickets.cjs" }),
       { name: "module node:console", reason: expect.stringMatching(/console.time/) },
       { name: "module node:perf_hooks", reason: expect.stringMatching(/performance.mark/) },
       { name: "module shared.cjs", reason: "it was replaced in require.cache" },
       { name: "module reads.cjs", reason: "importing it again gave it other data than it had" },
     ]),
   );
-  expect(forked.started.skipped_variables).toHaveLength(7);
+  expect(forked.started.skipped_variables).toHaveLength(8);
   // A module is never left half changed.
   expect((await forked.run("[db.isReady(), Math.answer]", { language: "node" })).result).toBe(
     "[ false, 42 ]",

@@ -21,6 +21,7 @@ export const FILES = {
   "polyfill.cjs": "const mark = '!'; String.prototype.shout = function () { return this + mark }",
   "db.cjs": `let server, ready = false; exports.calls = 0;
     exports.open = () => { ready = true; server = require("node:crypto").createHash("sha1") }; exports.isReady = () => ready`,
+  "tickets.cjs": "const all = (function* () { yield 1; yield 2 })(); exports.take = () => all.next().value",
   "reads.cjs": "exports.rows = JSON.parse(require('fs').readFileSync('rows.json', 'utf8'))",
   "node_modules/tool/index.js": `let unit = "m"; const cache = new Map();
     exports.configure = (to) => { unit = to }; exports.defaults = { digits: 1 };

@@ -51,6 +51,9 @@ const DEAD_ENDS = new Set<PropertyKey>(["mainModule", "_cache", "cache", "_event
 const NODES_OWN =
   /^(_(?!maxListeners)|(env|moduleLoadList|sockets|freeSockets|requests|stdin|workers|paths)$)/;
 const CACHE = /cache|memo(?!ry)|lru|pool/i;
+const OPAQUE = new Set<unknown>(
+  [[].values(), new Map().keys(), new Set().keys(), new URLSearchParams()].map(Object.getPrototypeOf),
+);
 // How compilers export a name from a CommonJS module.
 const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*return [\w$.]+;?\s*\})$/;
 // What Node's own files call the built-ins.
@@ -150,13 +153,18 @@ class Survey {
     }
   }
 
+  /** A new import does not make a cell's value, and no look shows how far one of the project's iterators has got. */
+  private isSavedWhole(value: unknown, { owner }: Way): boolean {
+    return this.surveyor.foreign.has(value) || (owner.kind === "own" && changesUnseen(value));
+  }
+
   private drain(): void {
     for (const [holder, way] of this.queue) this.visit(holder, way);
     this.queue.length = 0;
   }
 
   private reach(value: unknown, way: Way): void {
-    if ((!isObject(value) && typeof value !== "symbol") || this.surveyor.foreign.has(value)) return;
+    if ((!isObject(value) && typeof value !== "symbol") || this.isSavedWhole(value, way)) return;
     const known = this.owners.ways.get(value);
     if (known) {
       // An export should not need the module that happened to import it first.
@@ -251,9 +259,8 @@ class Survey {
       isUnknown && aspect === "contents" ? new Map([["", UNKNOWN]]) : read(watch, this.surveyor.internals);
     const isFixed = holder === BUILT_INS || types.isModuleNamespaceObject(holder);
     if (way.isQuiet || isFixed || slots.size === 0) return slots;
-    const { foreign } = this.surveyor;
     for (const [key, slot] of slots)
-      watch.first.set(key, isUnknown || foreign.has(slot.value) ? UNKNOWN : kept(aspect, slot));
+      watch.first.set(key, isUnknown || this.isSavedWhole(slot.value, way) ? UNKNOWN : kept(aspect, slot));
     this.owners.watches.push(watch);
     return slots;
   }
@@ -307,7 +314,7 @@ class Survey {
     let hasState = way.owner.kind === "own";
     for (const name of names) {
       const value = scope[name];
-      watch.first.set(name, this.surveyor.foreign.has(value) ? UNKNOWN : { value });
+      watch.first.set(name, this.isSavedWhole(value, way) ? UNKNOWN : { value });
       hasState ||= typeof value !== "function" && !this.owners.ways.has(value);
       this.reach(value, wayOn(way, "variable", name));
       const isDeclaredHere =
@@ -350,6 +357,11 @@ class Survey {
     }
     return false;
   }
+}
+
+function changesUnseen(value: unknown): boolean {
+  if (!isObject(value) || types.isProxy(value)) return false;
+  return types.isGeneratorObject(value) || OPAQUE.has(Object.getPrototypeOf(value));
 }
 
 function isWide(holder: object): boolean {

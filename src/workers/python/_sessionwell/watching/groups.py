@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from _collections import deque  # type: ignore[import-not-found, unused-ignore]
 from _operator import is_
 from gc import get_referents
@@ -185,6 +186,14 @@ def blind(place: Place) -> None:
         each.is_blind = True
 
 
+def holds_state(kind: type) -> bool:
+    """For a class that comes from one of the stateless modules, or derives from one that does."""
+    home = sys.modules.get(kind.__module__)
+    file = attributes_of(home).get("__file__") if issubclass(type(home), ModuleType) else None
+    is_own = kind.__module__ not in ("builtins", "__main__") and is_own_file(file)
+    return is_own or kind.__name__ in knowledge.WITH_STATE
+
+
 def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
     """How a type's objects hold things. None means that they are data that is not looked into."""
     if issubclass(kind, type):
@@ -194,7 +203,8 @@ def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
     # These two only give a class its type parameters, and say nothing of what its objects hold.
     parents = (parent for parent in parents_of(kind) if parent.__name__ not in ("Generic", "Protocol"))
     homes = {package_of(vars(parent).get("__module__", parent.__module__)) for parent in parents}
-    if issubclass(kind, (ModuleType, BuiltinFunctionType)) or not homes.isdisjoint(knowledge.STATELESS):
+    is_stateless = not homes.isdisjoint(knowledge.STATELESS) and (is_familiar or not holds_state(kind))
+    if is_stateless or issubclass(kind, (ModuleType, BuiltinFunctionType)):
         return ()
     found = tuple(way for bases, way in CONTAINERS if issubclass(kind, bases))
     if is_familiar:

@@ -37,6 +37,20 @@ def read_position(file: Any) -> int:
     return os.lseek(file.fileno(), 0, os.SEEK_CUR) if not file.closed and not file.writable() else 0
 
 
+def read_buffer(file: Any) -> tuple[Any, ...]:
+    return () if file.closed else (file.getvalue(), file.tell())
+
+
+def write_buffer(file: Any, state: tuple[Any, ...]) -> None:
+    if not state:
+        file.close()
+        return
+    file.seek(0)
+    file.truncate()
+    file.write(state[0])
+    file.seek(state[1])
+
+
 def write_variable(variable: Any, state: list[object]) -> None:
     for value in state:
         variable.set(value)
@@ -62,10 +76,25 @@ WAYS: dict[str, tuple[Any, Any]] = {
     ),
     "builtins.generator": (lambda each: each.gi_frame and (each.gi_frame.f_lasti, plain_locals(each)), None),
     **dict.fromkeys(
-        (f"builtins.{name}_iterator" for name in ("list", "tuple", "range", "str_ascii", "str")),
-        (lambda iterator: iterator.__length_hint__(), None),
+        (
+            *(f"builtins.{name}_iterator" for name in ("list", "tuple", "range", "str_ascii", "str", "set")),
+            *(f"builtins.dict_{name}iterator" for name in ("key", "value", "item")),
+            *(f"builtins.{name}" for name in ("enumerate", "filter", "map", "zip", "list_reverseiterator")),
+        ),
+        (lambda iterator: progress_of(iterator), None),
     ),
+    **dict.fromkeys(("_io.StringIO", "_io.BytesIO"), (read_buffer, write_buffer)),
 }
+
+
+def progress_of(iterator: Any) -> object:
+    """One that wraps others, as `map` does, has got as far as they have."""
+    if hasattr(iterator, "__length_hint__"):
+        return iterator.__length_hint__()
+    parts = [each for part in get_referents(iterator) for each in (part if type(part) is tuple else [part])]
+    return (
+        *(read(each) for each in parts if hasattr(type(each), "__next__") and name_of(type(each)) in WAYS),
+    )
 
 
 def plain_locals(generator: Any) -> list[object]:

@@ -21,6 +21,8 @@ STATELESS = names("""
     _abc _frozen_importlib _frozen_importlib_external __future__ _io logging re threading typing weakref
     _weakrefset
 """)
+# Those of their classes whose attributes are state all the same.
+WITH_STATE = names("BoundedSemaphore Event LoggerAdapter Semaphore")
 # The objects of these are values. One that a project's module holds is saved whole.
 DATA = names("""
     datetime decimal fractions numpy pandas pathlib polars pyarrow scipy sklearn statsmodels torch uuid

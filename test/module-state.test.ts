@@ -216,6 +216,13 @@ __import__("importlib").invalidate_caches(); import knob`;
     context.expect([result.failures, namesAndCells(result)]).toEqual([[], [["module knob", [1, 3]]]]);
   });
 
+  test("a project's pool of threads works after a restore", async ({ expect }) => {
+    const pool = "import concurrent.futures\nPOOL = concurrent.futures.ThreadPoolExecutor(1)";
+    const probe = "work.POOL.submit(abs, -1).result(timeout=20)";
+    const cells = [`${writing({ "work.py": pool })}\nimport work`, probe];
+    expect(await compare(shared, { cells, probe, restores: "once" })).toMatchObject(CARRIED);
+  });
+
   test("ordinary use of the standard library names nothing", async ({ expect }) => {
     const cell = `import asyncio, concurrent.futures, contextlib, copy, datetime, io, logging, mimetypes, platform
 import re, subprocess, tempfile, urllib.parse, uuid

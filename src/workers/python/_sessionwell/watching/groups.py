@@ -163,8 +163,13 @@ class Finder:
         if parent.kind == ATTRIBUTES and type(key) is str:
             if key in knowledge.BOOKKEEPING or (parent.group.name, key) in knowledge.NOT_WATCHED:
                 return True
+            if key == "_threads" and type(parent.target).__name__ == "ThreadPoolExecutor":
+                return True  # A pool starts its threads again as it needs them.
             if parent.group.is_familiar and not issubclass(kind, type) and knowledge.is_cache(key):
                 return True
+        if kind.__module__ == "threading" and not issubclass(kind, type):
+            # A library's events and semaphores tell of its threads, which a new process does not have.
+            return not (parent.group.is_own and (parent.is_namespace() or is_own_class(type(parent.target))))
         if issubclass(kind, type):
             return not value.__flags__ & IS_HEAP_TYPE or vars(value).get("__module__") == "__main__"
         if kind is FunctionType:
@@ -186,12 +191,11 @@ def blind(place: Place) -> None:
         each.is_blind = True
 
 
-def holds_state(kind: type) -> bool:
-    """For a class that comes from one of the stateless modules, or derives from one that does."""
+def is_own_class(kind: type) -> bool:
+    if kind.__module__ in ("builtins", "__main__"):  # Their `__file__` is the one that cells see.
+        return False
     home = sys.modules.get(kind.__module__)
-    file = attributes_of(home).get("__file__") if issubclass(type(home), ModuleType) else None
-    is_own = kind.__module__ not in ("builtins", "__main__") and is_own_file(file)
-    return is_own or kind.__name__ in knowledge.WITH_STATE
+    return issubclass(type(home), ModuleType) and is_own_file(attributes_of(home).get("__file__"))
 
 
 def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
@@ -203,7 +207,8 @@ def kinds_of(kind: type, is_familiar: bool) -> tuple[str, ...] | None:
     # These two only give a class its type parameters, and say nothing of what its objects hold.
     parents = (parent for parent in parents_of(kind) if parent.__name__ not in ("Generic", "Protocol"))
     homes = {package_of(vars(parent).get("__module__", parent.__module__)) for parent in parents}
-    is_stateless = not homes.isdisjoint(knowledge.STATELESS) and (is_familiar or not holds_state(kind))
+    holds_state = not is_familiar and (kind.__name__ in knowledge.WITH_STATE or is_own_class(kind))
+    is_stateless = not holds_state and not homes.isdisjoint(knowledge.STATELESS)
     if is_stateless or issubclass(kind, (ModuleType, BuiltinFunctionType)):
         return ()
     found = tuple(way for bases, way in CONTAINERS if issubclass(kind, bases))

@@ -228,7 +228,7 @@ test("background tasks go on during a checkpoint, and a busy session shows what 
   );
 });
 
-test("of the 23 kinds of variable, 19 come back right through a fork and the rest are named", async (context) => {
+test("of the 23 kinds of variable, 20 come back right through a fork and the rest are named", async (context) => {
   needs(context, "pandas");
   const session = await newWorld().session();
   for (const { setUp } of VARIABLE_CASES) await session.value(setUp);
@@ -240,7 +240,7 @@ test("of the 23 kinds of variable, 19 come back right through a fork and the res
   for (const { name, check, expected } of checked) {
     expect((await session.run(check, { session_id: fork.session_id })).result, name).toBe(expected);
   }
-  expect([checked.length, VARIABLE_CASES.length]).toEqual([19, 23]);
+  expect([checked.length, VARIABLE_CASES.length]).toEqual([20, 23]);
 });
 
 test("a session whose virtual environment was rebuilt on another Python loads what it can", async (context) => {

@@ -15,3 +15,14 @@ test("training goes on as it would have, and only a graph that backward could st
     named: [{ name: "autograd graph of pending" }],
   });
 }, 180_000);
+
+test("seeding and a first backward pass in one cell name nothing", async (context) => {
+  needs(context, "torch");
+  const session = await shared.agent.start();
+  await session.value(`import torch
+torch.manual_seed(3)
+layer = torch.nn.Linear(2, 1)
+optimizer = torch.optim.SGD(layer.parameters(), lr=0.5)
+layer(torch.ones(2)).sum().backward()`);
+  expect((await session.call("session_snapshot")).skipped_variables).toEqual([]);
+}, 180_000);

@@ -41,6 +41,8 @@ def judge(
     is_cache = any(map(knowledge.is_cache, names))
     if is_lazy_import(place, name, old, new) or (is_cache and id(type(new)) not in ATOMS):
         return 0, []
+    if group.is_familiar and is_kept_lookup(place, old, new):
+        return 0, []
     setting = [
         run
         for run in runs
@@ -92,6 +94,12 @@ def is_lazy_import(place: Place, name: str, old: object, new: Any) -> bool:
     return (
         issubclass(type(new), ModuleType) or is_same_name or (old is Missing and "__getattr__" in place.last)
     )
+
+
+def is_kept_lookup(place: Place, old: object, new: Any) -> bool:
+    """An object's `__getattr__` may keep the function that it has found, as torch's operators do."""
+    looks_up = place.kind == ATTRIBUTES and hasattr(type(place.target), "__getattr__")
+    return looks_up and old is Missing and callable(new) and not is_users_code(new)
 
 
 def code_in(value: Any) -> Any:

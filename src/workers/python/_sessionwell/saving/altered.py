@@ -5,8 +5,9 @@ from __future__ import annotations
 from types import FunctionType
 from typing import Any
 
+from ..watching.groups import package_of
 from ..watching.places import ATTRIBUTES, Missing, put, read
-from ..watching.watch import Watch
+from ..watching.watch import WORKER, Watch
 from .instances import HOOKS
 from .replay import set_state
 from .scope import Recipe
@@ -16,6 +17,9 @@ def may_alter(kind: type, watch: Watch) -> bool:
     """A library with native code leaves out its handles, which would be void in another process."""
     for parent in kind.__mro__:
         if any(type(vars(parent).get(hook)) is FunctionType for hook in HOOKS):
+            # The worker's own objects lead to the new worker's, which must keep their attributes.
+            if package_of(parent.__module__) == WORKER:
+                return False
             group = watch.groups.get(parent.__module__)
             if group is None or group.is_own:
                 return True

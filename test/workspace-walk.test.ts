@@ -161,7 +161,10 @@ function* probesOf(tool, own, skipped) {
     const inputs = [];
     if (BESIDE_THE_POINT.includes(name)) {
       // With the caller's own subject, the first call would change what the second finds.
-      const subjects = tool.effect.readOnly ? [] : ids.filter((id) => SUBJECTS.includes(id));
+      // A list refuses before_run, and a refused call would leave the caller's key free for the next input.
+      const subjects = tool.effect.readOnly
+        ? []
+        : ids.filter((id) => SUBJECTS.includes(id) && id !== "before_run");
       const idFor = (id) => (tool.effect.readOnly ? own[id] : scene.unknown[id]);
       inputs.push({
         ...fill([...required, ...subjects], idFor),

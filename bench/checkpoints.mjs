@@ -97,17 +97,7 @@ async function inCluster() {
     const envOf = (name) => ({ ...plain, ...cluster, SESSIONWELL_HOME: join(root, name) });
     const front = await servers.start(envOf("front"), MAIN, "serve", "--port", "0");
     const device = await servers.start(envOf("device"), MAIN, "device");
-    const client = await servers.connect(front, await servers.newToken(front, "owner"));
-    let conversation_id;
-    async function call(name, input = {}) {
-      const { structuredContent: result } = await client.callTool({
-        name,
-        arguments: { conversation_id, ...input },
-      });
-      if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
-      conversation_id = result.conversation_id;
-      return result;
-    }
+    const call = await servers.member(front, "owner");
     const s3 = {
       // No blob is collected while this runs.
       bytes: () => Number(ask("select coalesce(sum(bytes), 0) from blobs where stored = 1")),

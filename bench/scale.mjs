@@ -21,20 +21,6 @@ const servers = new Servers(root);
 const envOf = (name, settings) => ({ ...plain, SESSIONWELL_HOME: join(root, name), ...settings });
 const start = (env, ...args) => servers.start(env, MAIN, ...args);
 
-async function member(server, name) {
-  const client = await servers.connect(server, await servers.newToken(server, name));
-  let conversation_id;
-  return async (name, input = {}) => {
-    const { structuredContent: result } = await client.callTool({
-      name,
-      arguments: { conversation_id, ...input },
-    });
-    if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
-    conversation_id = result.conversation_id;
-    return result;
-  };
-}
-
 async function newSession(call) {
   const { session_id } = await call("session_start");
   await call("execute_code", { session_id, code: STATE });
@@ -56,7 +42,7 @@ function cpuMs(pids) {
 
 async function warmCalls(call, front, device) {
   const alone = async (name, settings) =>
-    warmCaller(await member(await start(envOf(name, settings), "serve", "--port", "0"), name));
+    warmCaller(await servers.member(await start(envOf(name, settings), "serve", "--port", "0"), name));
   const callers = await Promise.all([
     warmCaller(call),
     alone("sqlite"),
@@ -109,7 +95,10 @@ try {
   const startDevice = (name) => start(envOf(name, { ...cluster, SESSIONWELL_DEVICE_NAME: name }), "device");
   const front = await start(envOf("front", cluster), "serve", "--port", "0");
   const first = await startDevice("first");
-  const [owner, neighbour] = await Promise.all([member(front, "owner"), member(front, "neighbour")]);
+  const [owner, neighbour] = await Promise.all([
+    servers.member(front, "owner"),
+    servers.member(front, "neighbour"),
+  ]);
   const rows = await warmCalls(owner, front, first);
 
   await repeat(2, () => newSession(neighbour));

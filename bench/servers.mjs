@@ -34,6 +34,21 @@ export class Servers {
     return (await command("token", "create", "--user", name, "--workspace", workspace_id)).token;
   }
 
+  /** Gives a function that calls tools as a new person, in one conversation, and throws a refusal. */
+  async member(server, person) {
+    const client = await this.connect(server, await this.newToken(server, person));
+    let conversation_id;
+    return async (name, input = {}) => {
+      const { structuredContent: result } = await client.callTool({
+        name,
+        arguments: { conversation_id, ...input },
+      });
+      if (!result.ok) throw new Error(`${name} failed: ${JSON.stringify(result)}`);
+      conversation_id = result.conversation_id;
+      return result;
+    };
+  }
+
   async connect({ url }, token, options = {}) {
     const client = new Client({ name: "bench", version: "1" }, options);
     const requestInit = { headers: { authorization: `Bearer ${token}` } };

@@ -3,28 +3,13 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MB } from "../../src/core/text.ts";
-import { ValueMask } from "../../src/infra/masking/value-mask.ts";
-import { readHistory } from "../../src/runtime/history/history-reader.ts";
 import { HistoryWriter } from "../../src/runtime/history/history-writer.ts";
 import { prepareRollBack } from "../../src/runtime/history/saved-history.ts";
 import { outputLogsIn } from "../../src/runtime/output/output-logs.ts";
 import { OutputStore } from "../../src/runtime/output/output-store.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { runs } from "../support/fuzz.ts";
-
-const OK = { verdict: "OK", duration_ms: 1 };
-const runOf = (number, code = `run ${number}`) => ({
-  id: `run_${String(number).padStart(32, "0")}`,
-  number,
-  language: "python3",
-  code,
-  submittedAt: "2026-01-01T00:00:00.000Z",
-});
-
-function read(folder, places, query = {}) {
-  const source = { folder, places, mask: new ValueMask(), journalRuns: [] };
-  return readHistory(source, { most: 200, withOutputs: true, ...query });
-}
+import { OK, read, runOf } from "../support/histories.ts";
 
 test("an imported history with any value in any field can be read, and rolled back to", async () => {
   const root = scratchFolder();

@@ -1,27 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/folders.ts";
+import { OK, read, runOf } from "../../../test/support/histories.ts";
 import { MB } from "../../core/text.ts";
-import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { KEPT_TEXT_BYTES, outputLogsIn } from "../output/output-logs.ts";
 import { OutputStore } from "../output/output-store.ts";
-import { readHistory } from "./history-reader.ts";
 import { HistoryWriter } from "./history-writer.ts";
 import { prepareRollBack } from "./saved-history.ts";
-
-const OK = { verdict: "OK", duration_ms: 1 };
-const runOf = (number, code = `run ${number}`) => ({
-  id: `run_${String(number).padStart(32, "0")}`,
-  number,
-  language: "python3",
-  code,
-  submittedAt: "2026-01-01T00:00:00.000Z",
-});
-
-function read(folder, places, query = {}) {
-  const source = { folder, places, mask: new ValueMask(), journalRuns: [] };
-  return readHistory(source, { most: 200, withOutputs: true, ...query });
-}
 
 test("whenever the disk fills up, every run is written once there is room", async () => {
   const property = fc.asyncProperty(

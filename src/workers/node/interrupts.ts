@@ -5,7 +5,7 @@ import type { Channel } from "./channel.ts";
 import type { MemoryWatch } from "./memory.ts";
 import { Run, Stopped } from "./run.ts";
 import { disregard } from "./saving/background.ts";
-import { holdSigint, wasSignalled } from "./signals.ts";
+import { holdSigint } from "./signals.ts";
 import { warn } from "./streams.ts";
 
 const activeResources = process.getActiveResourcesInfo;
@@ -28,9 +28,8 @@ export class Interrupts {
   }
 
   begin(): Run {
-    this.run = new Run(() => {
-      if (wasSignalled() || this.unanswered[0]) this.channel.poll();
-    });
+    // The channel is read whether or not a signal has been noted, because a thread notes it, which may be late.
+    this.run = new Run(() => this.channel.poll());
     if (this.channel.hasInterrupt) this.interrupt();
     return this.run;
   }

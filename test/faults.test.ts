@@ -11,6 +11,7 @@ import { HookFiles } from "../src/features/conversations/hook-files.ts";
 import { Clock } from "../src/infra/home/clock.ts";
 import { readBinding } from "../src/infra/home/home.ts";
 import { laptopIdIn } from "../src/team/laptop-sync/laptop/laptop-id.ts";
+import { runAndCheckpoint } from "./support/cells.ts";
 import { Chat, PROMPT } from "./support/chats.ts";
 import { DAY_MS, shiftableClock } from "./support/clock.ts";
 import { filesUnder } from "./support/folders.ts";
@@ -42,11 +43,16 @@ test("on a full disk each write is refused, and what it would have replaced stay
   const fill = () => expect(() => writeFileSync(filler, FILLER, { flag: "a" })).toThrow("ENOSPC");
   const FULL = { code: "resource_exhausted", error: expect.stringMatching(/disk.* is full/) };
 
+  // A checkpoint that begins or fails would give room back between a filling and the call.
+  await runAndCheckpoint(session, "x");
   fill();
   const overwrite = { path: "notes", content: "x".repeat(500_000) };
   expect(await session.call("session_write_file", overwrite)).toMatchObject(FULL);
+  const pid = world.supervisorOf(session);
+  process.kill(pid, "SIGSTOP");
   fill();
-  expect(await chat.call("session_start")).toMatchObject(FULL);
+  const started = await chat.call("session_start").finally(() => process.kill(pid, "SIGCONT"));
+  expect(started).toMatchObject(FULL);
   fill();
   expect(await session.call("session_read_file", { path: "notes" })).toMatchObject({ content: "kept" });
   expect((await chat.call("session_list")).sessions).toMatchObject([{ session_id: session.id }]);

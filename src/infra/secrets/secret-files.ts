@@ -1,15 +1,27 @@
 /** Tells a file that holds a secret, by its name or by its content. */
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { attempt } from "../../core/errors.ts";
 
 const LARGEST_KEY_FILE = 65_536;
 
-export const SECRET_FOLDER = /^\.(ssh|gnupg|aws)$/;
-const SECRET_NAME =
-  /^\.env([._-].*)?$|\.env$|^\.(envrc|netrc|pgpass|pypirc|git-credentials)$|\.(p12|pfx|jks|ppk)$/i;
-const TEMPLATE_NAME = /(^|[._-])(example|sample|template|dist)([._-]|$)/i;
+// Seatbelt reads the patterns of names too, so those keep to POSIX's syntax.
+const NAMES = String.raw`
+  \.env([^a-z/][^/]*|bak|backup|old|local)?  [^/]*\.env  \.envrc(\.(local|private))?  \.dev\.vars(\.[^/]*)?
+  secrets(\.[^/]*)?\.(toml|ya?ml|json)  \.secrets  credentials\.json  client_secret[^/]*\.json  local\.settings\.json
+  master\.key  credentials/[^/]*\.key  [^/]*\.tfvars(\.json)?  [^/]*\.tfstate  \.terraformrc  credentials\.tfrc\.json
+  \.mcp\.json  \.(cursor|vscode)/\.?mcp\.json  \.claude/\.?settings\.local\.json  \.claude\.json  \.codex/auth\.json
+  \.gemini/oauth_creds\.json  \.kube/\.?config  ([^/]*\.)?kubeconfig(\.ya?ml)?  \.docker/\.?config\.json  \.dockercfg
+  [._]netrc  \.(pgpass|pypirc|git-credentials|htpasswd|s3cfg|my\.cnf|vault-token|vault[_-]pass(word)?(\.txt)?)
+  \.(cargo|gem)/credentials(\.toml)?  [^/]*\.(p12|pfx|jks|ppk|kdbx)`;
+const BACKUP = String.raw`[~#]|[._ -](bak|bkp|backup|old|orig|save|copy|tmp|sw[a-p]|[0-9]+)| \((copy|[0-9]+)\)`;
+
+export const SECRET_FOLDER = /^\.(ssh|gnupg|aws|secrets)$/;
+/** Matches the end of a path. An editor's copy of a secret may also begin with a dot or a hash. */
+const SECRET_NAME = new RegExp(`(^|/)[.#]?(${NAMES.trim().split(/\s+/).join("|")})(${BACKUP})*$`, "i");
+const TEMPLATE_NAME = /(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)([._-]|$)|\.(md|d\.ts)$/i;
 const KEY_NAME = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/;
 const MAY_HOLD_KEY =
-  /^\.?[^.]*$|\.(pem|key|p8|asc|priv|private|crt|bak|old)$|^id_|(key|secret|credential|account|sa).*\.(json|txt)$/i;
+  /^\.?[^.]*$|\.(pem|key|p8|asc|priv|private|crt|bak|old|orig|backup)$|\.(pem|key)~$|^id_|(key|secret|credential|account|sa).*\.(json|txt)$/i;
 const PRIVATE_KEY = /(^|"private_key"\s*:\s*")-----BEGIN [A-Z0-9 ]*PRIVATE KEY/m;
 const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
 // A value such as ${NPM_TOKEN} is only a name.
@@ -27,8 +39,16 @@ export const SECRET_FILE_PATTERNS = {
   login: REGISTRY_LOGIN,
 };
 
-export function hasSecretName(name: string): boolean {
-  return KEY_NAME.test(name) || (SECRET_NAME.test(name) && !TEMPLATE_NAME.test(name));
+/** Some names, such as `.kube/config`, count only with their folder. */
+export function hasSecretName(path: string): boolean {
+  const name = path.slice(path.lastIndexOf("/") + 1);
+  const tail = path.slice(path.lastIndexOf("/", path.length - name.length - 2) + 1);
+  return KEY_NAME.test(name) || (SECRET_NAME.test(tail) && !TEMPLATE_NAME.test(name));
+}
+
+/** Whether a file is a secret by its name, or by a folder that it lies in. */
+export function isSecretPath(path: string): boolean {
+  return hasSecretName(path) || path.split("/").some((part) => SECRET_FOLDER.test(part));
 }
 
 /** What would make a file of this name a secret, if anything would. */
@@ -37,15 +57,18 @@ export function secretContentOf(name: string): RegExp | false {
 }
 
 export function isSecretFile(path: string, name: string): boolean {
-  const [byName, content] = [hasSecretName(name), secretContentOf(name)];
-  if (!byName && !content) return false;
+  // A link named .env may lead to a virtual environment.
+  if (hasSecretName(path)) return attempt(() => !statSync(path).isDirectory()) ?? false;
+  const content = secretContentOf(name);
+  return content && holds(path, content);
+}
+
+function holds(path: string, content: RegExp): boolean {
   let fd: number | undefined;
   try {
     fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const stats = fstatSync(fd);
-    // A link named .env may lead to a virtual environment.
-    if (byName || !content) return !stats.isDirectory();
-    if (!stats.isFile() || stats.size > LARGEST_KEY_FILE) return false;
+    if (!stats.isFile() || stats.size === 0 || stats.size > LARGEST_KEY_FILE) return false;
     const bytes = Buffer.allocUnsafe(stats.size);
     return content.test(bytes.toString("latin1", 0, readSync(fd, bytes)));
   } catch {

@@ -1,6 +1,7 @@
-import { type FSWatcher, type Stats, watch } from "node:fs";
+import type { Stats } from "node:fs";
 import { unless } from "../../core/errors.ts";
 import { ENTRY_CHANGED, Folder, OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
+import { type FolderWatch, watchFolder } from "../../infra/files/folder-watch.ts";
 import { bytesOnDisk } from "../../infra/files/trees.ts";
 
 const MOST_WATCHED_FOLDERS = 2000; // @limit watchedFolders
@@ -32,7 +33,7 @@ export class ChangeWatcher {
   /** Counts the changes that have been seen, but for those to our own entries. */
   changes = 0;
   /** The watches, by folder: "" for the root, and otherwise a path that ends in a slash. */
-  private readonly watchers = new Map<RawName, { watcher: FSWatcher; stats: Stats | undefined }>();
+  private readonly watchers = new Map<RawName, { watcher: FolderWatch; stats: Stats | undefined }>();
   private readonly passedOver = new Set<RawName>();
   /** By folder and name: whether the entry appeared, as against being written to. */
   private pending = new Map<RawName, Map<RawName, boolean>>();
@@ -142,10 +143,10 @@ export class ChangeWatcher {
   private watchFolder(folder: Folder, prefix: RawName, isNew: boolean): number {
     if (this.watchers.size >= MOST_WATCHED_FOLDERS) return 0;
     try {
-      const watcher = watch(folder.pathOf("."), { persistent: false, encoding: "latin1" }, (event, name) => {
+      const watcher = watchFolder(folder.pathOf("."), "latin1", (event, name) => {
         if (name && name !== ".") this.onEvent(prefix, name, event === "rename");
       });
-      this.watchers.set(prefix, { watcher: watcher.on("error", () => {}), stats: folder.stat(".") });
+      this.watchers.set(prefix, { watcher, stats: folder.stat(".") });
     } catch {
       // Out of watches, or no right to read: this folder's new files go unreported.
       this.passOver(prefix);

@@ -8,6 +8,7 @@ import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints
 import type { SessionGrants } from "../grants/session-grants.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { findToolchains, hasToolchain, missingToolchain } from "../programs/toolchains.ts";
+import { ProjectScan } from "../project/project-scan.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import { Displays } from "./displays.ts";
@@ -30,6 +31,8 @@ export interface WorkerEvents {
 export class Workers {
   sandbox: Sandbox | undefined;
   readonly displays: Displays;
+  /** The one listing of the project, which is empty until its first `refresh`. */
+  readonly project: ProjectScan | undefined;
   private starting: Promise<Sandbox> | undefined;
   private readonly live = new Map<string, Worker>();
   private blame = { why: "", until: 0 };
@@ -43,6 +46,8 @@ export class Workers {
     private readonly events: WorkerEvents,
   ) {
     this.displays = new Displays(output);
+    const closed = [record.userHome, ...record.privateFolders, folder.home];
+    this.project = record.project ? new ProjectScan(record.project, closed) : undefined;
   }
 
   get names(): string[] {

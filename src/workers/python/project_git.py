@@ -14,7 +14,7 @@ import tempfile
 
 COMPARING = {"status", "diff", "diff-files", "diff-index", "ls-files", "grep", "describe"}
 TAKES_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
-SECRET_FOLDERS = {".ssh", ".gnupg", ".aws"}
+SECRET_FOLDERS = {".ssh", ".gnupg", ".aws", ".secrets"}
 
 
 def real_git() -> str:

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { deflateSync } from "node:zlib";
 import { KB, MB } from "../../../core/text.ts";
 import type { Device, ListedFile } from "../../../device/device.ts";
-import { hasSecretName, SECRET_FOLDER, secretContentOf } from "../../../infra/secrets/secret-files.ts";
+import { isSecretPath, secretContentOf } from "../../../infra/secrets/secret-files.ts";
 import { type CarriedFiles, FIRST_LINE } from "../setup/first-cell.ts";
 import { fits, type Mentions, UNNAMED_FILES } from "../setup/mentions.ts";
 
@@ -62,8 +62,7 @@ export async function inputsOf(
 
 function isSecret(path: string, start: string): boolean {
   const content = secretContentOf(basename(path));
-  if (path.split("/").some((part) => SECRET_FOLDER.test(part))) return true;
-  return hasSecretName(basename(path)) || (content !== false && content.test(start));
+  return isSecretPath(path) || (content !== false && content.test(start));
 }
 
 async function filesIn(device: Device, sessionId: string): Promise<ListedFile["row"][]> {

@@ -54,7 +54,7 @@ def scratch_copy(plan):
         name = os.path.basename(path)
         if secret["key_name"].search(name) or any(map(secret["folder"].search, path.split("/"))):
             return True
-        if secret["name"].search(name) and not secret["template"].search(name):
+        if secret["name"].search(path) and not secret["template"].search(name):
             return True
         if secret["registry"].search(name):
             return secret["login"].search(start_of(path))

@@ -8,6 +8,7 @@ const BENCHMARKS = [
   "snapshots",
   "checkpoints",
   "undo",
+  "project",
   "watch",
   "handoffs",
   "hooks",

@@ -12,7 +12,13 @@ export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
 
 export const { values: options, positionals: chosen } = parseArgs({
   allowPositionals: true,
-  options: { seconds: { type: "string" }, calls: { type: "string" }, megabytes: { type: "string" } },
+  options: {
+    seconds: { type: "string" },
+    calls: { type: "string" },
+    megabytes: { type: "string" },
+    sandbox: { type: "string" },
+    quick: { type: "boolean" },
+  },
 });
 
 /** The product and its peers use the same interpreter. */

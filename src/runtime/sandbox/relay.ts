@@ -1,16 +1,12 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { connect, isIP, type Server, type Socket } from "node:net";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import { errnoOf, messageOf } from "../../core/errors.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.ts";
-import { type TrustedPythons, WITHOUT_SITE } from "../python/trusted-pythons.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
+import { runHelper, type Target } from "./helpers.ts";
 
-const LISTEN_MS = 10_000;
 const MOST_CONNECTIONS = 256; // @limit serviceConnections
 export const WHY_NO_RELAY = "only bubblewrap can open one service without opening the whole network";
 
@@ -56,37 +52,30 @@ export function hostsFileFor(routes: Route[]): string {
 export class Relay {
   /** Why nothing can be relayed. */
   obstacle: string | undefined;
+  private readonly routes: Route[] = [];
   private readonly servers: Server[] = [];
   private readonly sockets = new Set<Socket>();
 
   constructor(private readonly events: RelayEvents) {}
 
-  async open(
-    session: SessionRecord,
-    pythons: TrustedPythons,
-    routes: Route[],
-    launcher: () => number,
-    runtime: string,
-  ): Promise<void> {
-    if (!confines(session.sandbox) || session.grants.network) return;
-    if (!BACK_ENDS[session.sandbox].hasOwnNetwork)
+  /** Opens the routes that are not open yet. Gives false if one of them could not be. */
+  async open(session: SessionRecord, routes: Route[], target: Target): Promise<boolean> {
+    if (!confines(session.sandbox) || session.grants.network) return true;
+    if (!BACK_ENDS[session.sandbox].hasOwnNetwork) {
       this.obstacle = `${WHY_NO_RELAY}, and this is ${session.sandbox}`;
-    if (this.obstacle || routes.length === 0) return;
-    const python = pythons.find()?.program;
-    if (!python) {
-      this.obstacle = "its relay needs a Python outside the project, and none was found";
-      return;
+      return true;
     }
-    const wanted = JSON.stringify(routes.map(({ address, to }) => [address, to.port]));
-    const next = [process.execPath, "-e", HAND_OVER];
-    const helper = spawn(
-      python,
-      [...WITHOUT_SITE, join(runtime, "listen_inside.py"), String(launcher()), wanted, ...next],
-      { cwd: "/", env: {}, stdio: ["ignore", "ignore", "pipe", "ipc"], timeout: LISTEN_MS },
-    );
-    helper.on("message", (index, server) => this.serve(server as Server, routes[Number(index)]));
-    const complaint = await complaintOf(helper).catch(messageOf);
+    const known = this.routes.map(nameOf);
+    const added = routes.filter((route) => !known.includes(nameOf(route)));
+    if (added.length === 0) return true;
+    const wanted = added.map(({ address, to }, index) => [known.length + index, address, to.port]);
+    this.routes.push(...added);
+    const complaint = await runHelper("listen_inside.py", target, {
+      args: [JSON.stringify(wanted), process.execPath, "-e", HAND_OVER],
+      onSocket: (index, server) => this.serve(server as Server, this.routes[index]),
+    });
     if (complaint) this.obstacle = `the relay did not start (${complaint})`;
+    return !complaint;
   }
 
   close(): void {
@@ -142,8 +131,6 @@ export class Relay {
   }
 }
 
-async function complaintOf(helper: ChildProcess): Promise<string | undefined> {
-  const [parts = [], [status]] = await Promise.all([helper.stderr?.toArray(), once(helper, "close")]);
-  const said = Buffer.concat(parts).toString();
-  return status === 0 ? undefined : said.trim().split("\n").at(-1) || "it gave no reason";
+function nameOf({ address, to }: Route): string {
+  return `${address} ${formatEndpoint(to)}`;
 }

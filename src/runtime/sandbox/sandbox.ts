@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { chmodSync, lstatSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Duplex } from "node:stream";
 import { Refusal, unless } from "../../core/errors.ts";
 import { shorten } from "../../core/text.ts";
 import { deferred, within } from "../../core/timing.ts";
@@ -15,7 +16,10 @@ import type { Granted } from "../grants/session-grants.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 import { type Frame, FrameReader } from "./frames.ts";
+import type { Target } from "./helpers.ts";
 import { type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
+import { LiveMounts } from "./live-mounts.ts";
+import { layoutWith, type Mount } from "./mounts.ts";
 import { hostsFileFor, Relay, type RelayEvents, routesFor } from "./relay.ts";
 
 const START_MS = 20_000;
@@ -32,6 +36,8 @@ export class Sandbox {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly tree: ProcessTree;
   private readonly ready = deferred<true>();
+  private readonly target: Target;
+  private readonly mounts: LiveMounts | undefined;
   private complaint = "";
 
   static async start(
@@ -51,15 +57,15 @@ export class Sandbox {
     if (routes.length > 0)
       withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
     await prepareTemp(folder.temp, plan.mountPoints);
-    const sandbox = new Sandbox(plan, granted, new Relay(relayEvents), backEnd, folder.temp, onFrame, sweep);
+    const launch = (how: LaunchPlan) =>
+      new Sandbox(how, granted, new Relay(relayEvents), backEnd, folder.temp, runtime, onFrame, sweep);
+    let sandbox = launch(plan);
+    if (plan.waiting && !(await sandbox.finishMounting(plan.waiting.mounts))) {
+      await sandbox.kill();
+      sandbox = launch({ ...plan, waiting: undefined });
+    }
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
-      await sandbox.relay.open(
-        record,
-        plan.trustedPythons,
-        routes,
-        () => sandbox.processes()[1]?.pid ?? 0,
-        runtime,
-      );
+      await sandbox.relay.open(record, routes, sandbox.target);
       return sandbox;
     }
     await sandbox.kill();
@@ -71,17 +77,25 @@ export class Sandbox {
   }
 
   private constructor(
-    readonly plan: LaunchPlan,
+    public plan: LaunchPlan,
     readonly granted: Granted,
     readonly relay: Relay,
     readonly backEnd: BackEnd,
     cwd: string,
+    runtime: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
   ) {
-    const [program = "", ...args] = plan.command;
+    const [program = "", ...args] = (plan.waiting ?? plan).command;
     // In a process group of its own, so that code which signals its group cannot reach the supervisor.
-    this.child = spawn(program, args, { cwd, env: plan.env, detached: true });
+    const stdio = Array(plan.waiting ? 4 : 3).fill("pipe");
+    this.child = spawn(program, args, { cwd, env: plan.env, detached: true, stdio });
+    this.target = {
+      pythons: plan.trustedPythons,
+      runtime,
+      pids: () => this.processes().map(({ pid }) => pid),
+    };
+    this.mounts = backEnd.hasOwnFileSystem ? new LiveMounts(plan, this.target) : undefined;
     this.tree = new ProcessTree(this.child.pid ?? -1);
     const complain = (text: unknown) => {
       this.complaint = shorten(this.complaint + text, LONGEST_COMPLAINT);
@@ -99,6 +113,29 @@ export class Sandbox {
       .then(() => relay.close())
       .then(sweep);
     this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
+  }
+
+  get canChangeMounts(): boolean {
+    return this.mounts !== undefined;
+  }
+
+  /** Changes what code sees while it runs. Gives the reason if it cannot, and the caller then takes a new sandbox. */
+  async changeMounts(changes: Mount[]): Promise<string | undefined> {
+    if (!this.mounts) return `${this.backEnd.title} cannot change what a running sandbox shows`;
+    const next = layoutWith(this.plan, changes);
+    const obstacle = await this.mounts.change(changes, next);
+    if (!obstacle) this.plan = { ...this.plan, ...next };
+    return obstacle;
+  }
+
+  /** The wrapper writes a line once its own mounts are made, and starts the launcher when it gets one back. */
+  private async finishMounting(mounts: Mount[]): Promise<boolean> {
+    const gate = (this.child.stdio[3] as Duplex).on("error", () => {});
+    const waits = new Promise<true>((resolve) => gate.on("data", () => resolve(true)));
+    const isWaiting = await within(START_MS, Promise.race([waits, this.closed]));
+    const isMounted = isWaiting === true && !(await this.changeMounts(mounts));
+    gate.end(isMounted ? "\n" : "", () => gate.destroy());
+    return isMounted;
   }
 
   send(verb: Verb, workerName: string, payload = ""): void {

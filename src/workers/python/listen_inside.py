@@ -1,31 +1,27 @@
 """Runs outside the sandbox: opens listening sockets in its network, and hands them to the next program.
 
-Arguments: a process of the sandbox, the addresses and ports as JSON, and that program's command.
+Arguments: bubblewrap's process, the launcher's, the numbers, addresses and ports as JSON, and that
+program's command.
 """
 
 from __future__ import annotations
 
-import ctypes
 import fcntl
 import json
 import os
 import socket
 import struct
 import sys
+from contextlib import suppress
 
-NS_GET_USERNS = 0xB701
+sys.path.append(os.path.dirname(__file__))
+
+from _confine.kernel import call  # noqa: E402
+from _confine.namespaces import become_owner_of  # noqa: E402
+
 SIOCSIFADDR, SIOCSIFNETMASK = 0x8916, 0x891C
 IP_FREEBIND = 15
 LOOPBACK_INDEX = 1
-
-
-def enter_network_of(pid: str) -> None:
-    """Enters as the namespace's owner, who may use ports under 1024, as the session's code may not."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-    for namespace in (fcntl.ioctl(network, NS_GET_USERNS), network):
-        if libc.setns(namespace, 0) != 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def add_to_loopback(listener: socket.socket, address: str, number: int) -> None:
@@ -40,11 +36,12 @@ def add_to_loopback(listener: socket.socket, address: str, number: int) -> None:
         )
 
 
-def listen(address: str, port: int, added: list[str]) -> int:
+def listen(number: int, address: str, port: int) -> int:
     listener = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-    if address not in added and address != "::1" and not address.startswith("127."):
-        added.append(address)
-        add_to_loopback(listener, address, len(added))
+    if address != "::1" and not address.startswith("127."):
+        # Another port of the same host may have brought the address.
+        with suppress(FileExistsError):
+            add_to_loopback(listener, address, number)
         # A new IPv6 address is tentative for a moment.
         listener.setsockopt(socket.SOL_IP, IP_FREEBIND, 1)
     listener.bind((address, port))
@@ -53,13 +50,13 @@ def listen(address: str, port: int, added: list[str]) -> int:
     return listener.detach()
 
 
-def main(pid: str, wanted: str, *command: str) -> None:
-    enter_network_of(pid)
+def main(wrapper: str, launcher: str, wanted: str, *command: str) -> None:
+    # The namespace's owner may use ports under 1024, as the session's code may not.
+    call("setns", become_owner_of("net", wrapper, launcher), 0)
     listeners = []
-    added: list[str] = []
-    for index, (address, port) in enumerate(json.loads(wanted)):
+    for number, address, port in json.loads(wanted):
         try:
-            listeners.append((index, listen(address, port, added)))
+            listeners.append((number, listen(number, address, port)))
         except OSError:
             if address != "::1":  # A machine may have no IPv6, and localhost works without.
                 raise

@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { messageOf, Refusal } from "../../../core/errors.ts";
 import { PROMISES, type Promised } from "../../../device/device.ts";
 import type { TrustedPythons } from "../../python/trusted-pythons.ts";
-import type { Policy } from "../policy/policy.ts";
+import type { Policy, Rule } from "../policy/policy.ts";
 
 export interface BackEnd {
   /** The name as it is written in a sentence. */
@@ -72,6 +72,8 @@ export interface Launch {
   wrapper: string[];
   /** The temp folder as code sees it, where that differs. */
   temp?: string | undefined;
+  /** Where the policy hides very many files: a quicker wrapper that leaves them out, and waits until they are mounted. */
+  waiting?: { wrapper: string[]; mounts: Rule[] } | undefined;
   /** The promises of `enforces` that do not hold on this machine, or under this policy. */
   gaps: Promised[];
 }

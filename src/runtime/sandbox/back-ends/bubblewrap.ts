@@ -5,7 +5,7 @@ import { canonical, isWithin } from "../../../core/paths.ts";
 import { PROMISES, type Promised } from "../../../device/device.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
 import { findTrustedProgram } from "../../programs/programs.ts";
-import type { Policy, Rule } from "../policy/policy.ts";
+import { isVisible, type Policy, type Rule } from "../policy/policy.ts";
 import { type BackEnd, failureOf, LINUX, noLongerWorks } from "./back-end.ts";
 
 export const bubblewrap: BackEnd = {
@@ -42,15 +42,37 @@ export const bubblewrap: BackEnd = {
     if (IS_ROOT) gaps.push("processes");
     // Abstract sockets come with the network.
     if (policy.network) gaps.push("unix_sockets");
-    const wrapper = [
+    const wrapperFor = (rules: Rule[]) => [
       ...bubblewrapCommand(bwrap),
-      ...bubblewrapArguments(policy, hostsFile),
+      ...bubblewrapArguments({ ...policy, rules }, hostsFile),
       ...SEALED_FOR_ROOT,
       ...replacedFiles.flatMap(({ path, copy }) => ["--ro-bind", copy, path]),
     ];
-    return { wrapper, temp: tempInside(policy), gaps };
+    const late = lateMounts(policy);
+    const early = policy.rules.filter((rule) => !late.has(rule));
+    const waiting =
+      late.size > MOST_HIDDEN_BY_ARGUMENT
+        ? { wrapper: [...wrapperFor(early), ...WAIT_FOR_MOUNTS], mounts: [...late] }
+        : undefined;
+    return { wrapper: wrapperFor(policy.rules), waiting, temp: tempInside(policy), gaps };
   },
 };
+
+// Bubblewrap's time grows with the square of the number of mounts, and it takes at most 9,000 arguments.
+const MOST_HIDDEN_BY_ARGUMENT = 100;
+// The interpreter may run the project's code as it starts, so the system's shell does the waiting, on descriptor 3.
+const WAIT_FOR_MOUNTS = ["/bin/sh", "-c", 'echo >&3 && read -r _ <&3 && exec "$@" 3>&-', "sh"];
+
+/** The hidden paths that have nothing to show inside them. */
+function lateMounts({ rules, links }: Policy): Set<Rule> {
+  const shown = [...rules.filter(isVisible), ...links];
+  const isEmpty = (folder: string) => !shown.some(({ path }) => isWithin(path, folder));
+  return new Set(
+    rules.filter(
+      ({ path, access }) => access === "hidden_file" || (access === "hidden_folder" && isEmpty(path)),
+    ),
+  );
+}
 
 export const ISOLATION = [
   // New user, mount, pid, network, IPC and UTS namespaces. A new network also cuts off abstract sockets.
@@ -142,7 +164,7 @@ function mount({ path, access }: Rule): string[] {
 }
 
 /** The way to a mount under /tmp would otherwise be writable folders that pass for the host's. */
-function parentsUnderTmp({ rules, links }: Policy): string[] {
+export function parentsUnderTmp({ rules, links }: Policy): string[] {
   const tops = [...rules, ...links].flatMap(({ path }) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []);
   return [...new Set(tops)].filter((top) => !rules.some(({ path }) => path === top));
 }

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { isWithin } from "../../../core/paths.ts";
+import { canonical, isWithin } from "../../../core/paths.ts";
 import { confines } from "../../../core/settings/settings.ts";
 import { Supplied } from "../../../core/supplied.ts";
 import { MB } from "../../../core/text.ts";
@@ -13,7 +13,8 @@ import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/
 import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
 import { BACK_ENDS } from "../back-ends/registry.ts";
-import { type Link, type Policy, policyOf } from "../policy/policy.ts";
+import type { Cover } from "../mounts.ts";
+import { type Link, type Policy, policyOf, type Rule } from "../policy/policy.ts";
 import { projectGit } from "../policy/project-git.ts";
 import { secretsToHide } from "../policy/secret-files.ts";
 import { environmentFor, homeLinks } from "./environment.ts";
@@ -38,9 +39,12 @@ export interface Opened {
 
 export interface LaunchPlan {
   command: string[];
+  /** A quicker command, which waits until these are mounted from outside. */
+  waiting: { command: string[]; mounts: Rule[] } | undefined;
   env: Record<string, string>;
   toolchains: Toolchains;
   policy: Policy;
+  covers: Cover[];
   opened: Opened;
   trustedPythons: TrustedPythons;
   /** The temp folder, as code sees it. */
@@ -90,7 +94,7 @@ export function planLaunch(
   });
   const hostsFile = grants.net.length > 0 && !grants.network ? folder.hostsFile : undefined;
   const options = { pythons: own, runtime, hostsFile, replacedFiles: git.replacedFiles, gpu: grants.gpu };
-  const { wrapper, temp = folder.temp, gaps } = backEnd.launch(policy, options);
+  const { wrapper, waiting, temp = folder.temp, gaps } = backEnd.launch(policy, options);
   const misses = [...PROMISES.filter((promise) => !backEnd.enforces.includes(promise)), ...gaps];
   // Where the network is closed, `install_guard.py` lets an install go only to one of these hosts.
   const reachable = confines(record.sandbox) &&
@@ -107,8 +111,15 @@ export function planLaunch(
     // Outside a user namespace RLIMIT_NPROC would count every process of the user.
     ...(!misses.includes("processes") && { RLIMIT_NPROC: record.limits.processes }),
   };
+  const launcher = [...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime];
+  const covers = [
+    ...git.replacedFiles,
+    ...(hostsFile ? [{ path: canonical("/etc/hosts"), copy: hostsFile }] : []),
+  ];
   return {
-    command: [...wrapper, ...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime],
+    command: [...wrapper, ...launcher],
+    waiting: waiting && { command: [...waiting.wrapper, ...launcher], mounts: waiting.mounts },
+    covers: covers.map((cover) => ({ ...cover, access: "copy" })),
     env: { ...environmentFor(record, folder, temp, toolchains), ...reachable, ...outer },
     policy,
     opened: { programs, pointedTo, closed: python.closed },

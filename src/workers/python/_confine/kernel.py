@@ -6,8 +6,9 @@ import ctypes
 import os
 
 # The calls from 424 on have the same number on every machine.
-SHARED = """pidfd_send_signal=424 io_uring_setup=425 open_tree=428 fsopen=430 fspick=433 mount_setattr=442
-    openat2=437 landlock_create_ruleset=444 landlock_add_rule=445 landlock_restrict_self=446 fchmodat2=452"""
+SHARED = """pidfd_send_signal=424 io_uring_setup=425 open_tree=428 move_mount=429 fsopen=430 fsconfig=431
+    fsmount=432 fspick=433 openat2=437 mount_setattr=442 landlock_create_ruleset=444
+    landlock_add_rule=445 landlock_restrict_self=446 fchmodat2=452"""
 X64 = """open=2 ioctl=16 shmget=29 shmat=30 shmctl=31 socket=41 connect=42 bind=49 socketpair=53 kill=62
     semget=64 semop=65 semctl=66 msgget=68 msgsnd=69 msgrcv=70 msgctl=71 fcntl=72 truncate=76 chmod=90
     fchmod=91 chown=92 fchown=93 lchown=94 rt_sigqueueinfo=129 utime=132 setpriority=141 sched_setparam=142

@@ -69,6 +69,8 @@ export interface Interpreter {
 /** What a session keeps for life, and hands on to its snapshots and forks. */
 export interface SessionSetup {
   project: string | null;
+  /** Whether the workdir shows the project's files. */
+  hasView?: boolean;
   interpreter: Interpreter;
   sandbox: SandboxName;
   limits: Limits;

@@ -82,6 +82,8 @@ export interface CellRequest extends RunOptions {
   isLast: boolean;
   /** Whether a failed import may advise install_package. */
   canInstall: boolean;
+  /** Given if the view links to some of the project's own files. A write through a link is refused, unless it leads into `writable`. */
+  viewLinks: { writable: string[] } | undefined;
 }
 
 /** A whole program. The worker replaces `$BUILD` in `run` with the private folder that holds `files`. */

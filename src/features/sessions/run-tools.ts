@@ -50,7 +50,7 @@ export const executeCode = defineTool({
     "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells; all but bash show the last expression and allow top-level await. Python takes IPython's magics. Figures come back as images, and interactive charts as HTML files. " +
     "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
     "Use it with a session_id from session_start to keep variables and files; without one nothing is kept. For a missing module use install_package. " +
-    "Code starts in its workdir, not the project, and writes only there. It reads the project at the path in the environment variable PROJECT, and has no network unless granted. " +
+    "Code starts in its workdir, a private copy of the project: use relative paths, and build, test and commit there. It has no network unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +
     "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr with any traceback, result and artifacts_created. Output over 8 KB keeps its start and end; run_inspect has the rest. " +
     "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), meanwhile (someone else changed the session), stale_modules (imported files have changed: reload them, or pass restart).",

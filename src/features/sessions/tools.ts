@@ -9,7 +9,7 @@ export const sessionStart = defineTool({
   description:
     "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts, restarts and crashes. " +
     "Use it for work of more than one step; for a single snippet call execute_code without a session, and to go on with earlier work use session_list. " +
-    "One session runs every language. Code starts in the session's own empty workdir and writes only there, reads the project at $PROJECT, and has no network, unless the person granted more. " +
+    "One session runs every language. Its workdir ($PROJECT) is a private, writable copy of the project, kept up to date. Code writes only there and has no network, unless granted more. " +
     "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
   effect: {},
   takesWorkspace: true,

@@ -22,7 +22,7 @@ const BY_TOOLSET: Record<Toolset, string[]> = {
 };
 
 const REACH = {
-  own: "Code reads the person's project at $PROJECT and writes in its own workdir. Only the person can grant it more: when a result has `blocked`, pass its remedy on to them, and never run `sessionwell allow` yourself.",
+  own: "Code runs in a private copy of the person's project: your own edits show there at the next run, and its changes are not real until the person applies them (session_changes). Only the person can grant it more: when a result has `blocked`, pass its remedy on to them, and never run `sessionwell allow` yourself.",
   team: "Code runs on a team's server and cannot see the person's files: send what it needs with session_write_file. Colleagues in a workspace share its sessions. Only the server's operator can grant code more: when a result has `blocked`, pass its remedy on.",
 };
 const WORKSPACES =

@@ -6,6 +6,7 @@ import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from "./installs.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
+import { linkedDatabase, stillLinked, writtenThroughLinks } from "./view-paths.ts";
 
 const LONGEST_CODE = 100_000;
 const UNSET_VARIABLE =
@@ -17,6 +18,8 @@ export interface Blame {
   /** This fails the run, even where the code went on after its installer. */
   install?: Blocked;
   other?: Blocked;
+  /** Where a write was refused behind one of the view's links. A private copy is the remedy. */
+  linked?: string[];
 }
 
 /**
@@ -37,7 +40,10 @@ export function blockedBy(given: Evidence): Blame {
       : absent && installsInCode(evidence, absent);
   const install = wanted && blockedInstall(wanted, evidence.session, evidence.canInstall);
   if (install) return { install };
-  return { other: host ?? ofPath(evidence) ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
+  const linked = writtenThroughLinks(evidence);
+  if (linked[0]) return { linked, other: stillLinked(linked[0]) };
+  const path = () => ofPath(evidence) ?? linkedDatabase(evidence);
+  return { other: host ?? path() ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
 }
 
 function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {

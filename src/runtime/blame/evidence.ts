@@ -15,6 +15,8 @@ export interface Evidence {
   isRemote: boolean;
   canInstall: boolean;
   unreached: string | undefined;
+  /** Whether the view links to any of the project's files, dependencies apart. */
+  hasLinkedFiles?: boolean | undefined;
 }
 
 const LONGEST_LINE = 2000;

@@ -12,10 +12,14 @@ const HOME_CALL = /(?:Path\.)?\bhome(?:dir)?\(\)|expanduser\(['"]~['"]\)|process
 // Between the parts of `"~" / "Downloads" / "a.csv"`, or of a call to `join`.
 const SLASH = /['"]\)? ?\/ ?['"]|['"] ?\+ ?['"]\//g;
 const JOIN = /\bjoin\([^\n]{1,1000}/g;
+const LOCKED_REF = /cannot lock ref '([^'\0]{1,1000})'/;
 const COMMENT = /^[ \t]*(#|\/\/).*/gm;
 
 /** The paths that an error message may be about. */
 export function pathsInMessage(line: string): string[] {
+  // Git names the ref first, as if it were a path, and then the lock file that it could not make.
+  const [, ref] = LOCKED_REF.exec(line) ?? [];
+  if (ref) return [/['\s](\/[^']*)\.lock'/.exec(line)?.[1] ?? `.git/${ref}`];
   const quoted = groups(line.replaceAll("'\\''", "'"), QUOTED).filter((text) => !/^E[A-Z]+$/.test(text));
   const named = groups(line, BETWEEN_COLONS).filter(
     (text) => /[/.]/.test(text) && !/^line \d|^\/dev\/fd/.test(text),
@@ -35,6 +39,10 @@ export function pathsInCode(code: string, project: string | null): string[] {
     path.replace(/^(?:sqlite:\/\/\/|file:(?:\/\/)?)([^?]*).*/, "$1"),
   );
   return tidy([...quoted, ...bare(text)]).filter((path) => /^~?\/./.test(path));
+}
+
+export function quotedIn(code: string): string[] {
+  return tidy(groups(code, QUOTED));
 }
 
 function groups(text: string, pattern: RegExp): string[] {

@@ -1,28 +1,32 @@
 import { accessSync, constants, existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { canonical, expandTilde, isFolder, isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
 import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { isBeingWritten, pathsInCode, pathsInMessage } from "./path-mentions.ts";
+import { projectBehindView } from "./view-paths.ts";
 
 const REFUSAL =
   /no such file|ENOENT|FileNotFound|NoSuchFile|permission denied|EACCES|read-?only (file ?system|database)|EROFS|not permitted|(does not|doesn't|not) exist|non-existent|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|create)|no files found|file not found|returned non-zero exit/i;
 const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
+// Node's recursive mkdir, and git when a branch needs a folder, do not pass on why the folder could not be made.
+const FOLDER_NOT_MADE = /ENOENT\b.*\bmkdir\b|unable to create directory for/;
 // Calls that, on a closed path, give an empty answer, and no error.
 const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
 const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
 const KERNELS_OWN = ["/proc", "/dev", "/sys"];
 
 export function blockedPath(evidence: Evidence): Blocked | undefined {
-  const { code, output, session } = evidence;
+  const { code, output } = evidence;
   const lines = linesMatching(output, REFUSAL);
   // sqlite's "unable to open database file" names nothing.
   const namesNothing = lines.every((line) => pathsInMessage(line).length === 0);
   const isLooking = LOOKING.test(code);
-  const inCode = isLooking || lines.length > 0 ? pathsInCode(code, session.project) : [];
+  const inCode =
+    isLooking || lines.length > 0 ? pathsInCode(code, evidence.sandbox.plan.env.PROJECT ?? null) : [];
   for (const line of namesNothing ? lines.slice(0, 2) : lines) {
     for (const mention of namesNothing ? inCode : pathsInMessage(line)) {
       const blocked = judge(mention, line, evidence);
@@ -56,6 +60,8 @@ function judge(mention: string, line: string, evidence: Evidence): Blocked | und
   // Without read-only mounts, a write to a readable folder fails in the same words as any refusal.
   const isRefusedWrite =
     !evidence.sandbox.backEnd.hasOwnFileSystem && rule?.access === "read" && DENIED.test(line);
+  if (FOLDER_NOT_MADE.test(line) && !existsSync(path) && isFolder(nearestExisting(path)))
+    return mayAccess(nearestExisting(path), constants.W_OK) ? closedToWriting(path, evidence) : undefined;
   if (READ_ONLY.test(line) || (isRefusedWrite && mayAccess(nearestExisting(path), constants.W_OK)))
     return closedToWriting(path, evidence);
   const isNew = !isVisible(rule) && (!existsSync(path) || isFolder(path));
@@ -64,18 +70,25 @@ function judge(mention: string, line: string, evidence: Evidence): Blocked | und
 }
 
 /** The path on this machine that code meant. Undefined for what is the session's own. */
-function outsideName(
-  mention: string,
-  line: string,
-  { session, folder, sandbox }: Evidence,
-): string | undefined {
+function outsideName(mention: string, line: string, evidence: Evidence): string | undefined {
+  const { session, folder, sandbox } = evidence;
   const privateHome = join(sandbox.plan.temp, ".home");
-  // The workdir is always open, so a relative name was refused in the project.
-  const start =
-    (READ_ONLY.test(line) || DENIED.test(line)) && session.project ? session.project : folder.workdir;
+  const project = projectBehindView(evidence);
+  // The view has a copy of most names, so there it is the code that tells where it stood.
+  const stoodInProject = project ? evidence.code.includes(project) : /\b(cd|chdir)\b/.test(evidence.code);
+  // The workdir is always open, so a relative name was refused in the real project.
+  const isRefused =
+    READ_ONLY.test(line) || DENIED.test(line) || (FOLDER_NOT_MADE.test(line) && stoodInProject);
+  const start = isRefused && session.project ? session.project : folder.workdir;
   const path = resolve(start, expandTilde(mention, privateHome));
-  if (!/^[~/]/.test(mention) && start !== folder.workdir && existsSync(join(folder.workdir, mention)))
-    return undefined;
+  const isOwnName =
+    !/^[~/]/.test(mention) && start !== folder.workdir && existsSync(join(folder.workdir, mention));
+  if (isOwnName && !(project && stoodInProject)) return undefined;
+  // What the view leaves out as a secret is judged by its real name.
+  if (project && isWithin(path, folder.workdir) && !existsSync(path)) {
+    const real = join(project, relative(folder.workdir, path));
+    if (existsSync(real) && !isVisible(ruleOver(sandbox.plan.policy.rules, real))) return real;
+  }
   if (KERNELS_OWN.some((own) => isWithin(path, own))) return undefined;
   const inTemp = isWithin(path, sandbox.plan.temp) ? path.slice(sandbox.plan.temp.length) : undefined;
   const own = inTemp === undefined ? undefined : join(folder.temp, inTemp);
@@ -112,14 +125,27 @@ function closedToReading(path: string, evidence: Evidence): Blocked | undefined 
 function closedToWriting(refused: string, evidence: Evidence): Blocked {
   const { code, session, folder, sandbox } = evidence;
   // Making a row of folders fails at the first one that is hidden, far above the one that is wanted.
-  const wanted = pathsInCode(code, session.project).find((path) => isWithin(path, refused));
+  const wanted = pathsInCode(code, sandbox.plan.env.PROJECT ?? null).find((path) => isWithin(path, refused));
   const path = wanted && isFolder(refused) ? wanted : refused;
-  const where = canonical(nearestExisting(isFolder(path) ? path : dirname(path)));
+  // Git writes all over its folder, so a grant for one part of that would only lead to the next refusal.
+  const gits = /^.*?\/\.git(?=\/)/.exec(path)?.[0];
+  const where = canonical(nearestExisting(gits ?? (isFolder(path) ? path : dirname(path))));
   const isSystems =
     isVisible(ruleOver(sandbox.plan.policy.rules, where)) &&
     !sandbox.granted.grants.read.some((granted) => isWithin(where, granted));
   const isTooWide = isWithin(folder.home, where) || isWithin(session.userHome, where);
   const isGrantable = !isSystems && !isTooWide && !isWithin(where, folder.home);
+  const project = projectBehindView(evidence);
+  if (project && isWithin(path, project)) {
+    const instead = gits
+      ? "Run git in the workdir ($PROJECT), which has a private repository."
+      : `Use the relative path ${relative(project, path) || "."}: the workdir ($PROJECT) shows the project's files, and code may change them there, privately.`;
+    const grant = `\nOnly if the real one must change at once, ask the person to run: ${allowCommand("write", where, session.project)}`;
+    return {
+      what: `writing ${path}, in the real project, which is read-only`,
+      remedy: instead + (isGrantable ? grant : ""),
+    };
+  }
   const copy = `sessionwell cp ${session.sessionId}:FILE DEST`;
   const inWorkdir = `write it in the workdir${session.throwAway ? " of a session" : `, from where the person can take it with: ${copy}`}`;
   return {

@@ -22,7 +22,11 @@ export class GitFailure extends Error {}
 export class Git {
   private readonly settings: [string, string][] = [...HARMLESS, [PROOF, "true"]];
 
-  constructor(private readonly folder: string) {}
+  /** A supervisor's environment names no home, so it passes the person's. */
+  constructor(
+    private readonly folder: string,
+    private readonly userHome?: string,
+  ) {}
 
   /** Even `git status` runs a file's clean filter, so call this before it. */
   async blankFilters(): Promise<void> {
@@ -82,7 +86,7 @@ export class Git {
     ]);
     return {
       PATH,
-      HOME,
+      HOME: this.userHome ?? HOME,
       XDG_CONFIG_HOME,
       LC_ALL: "C",
       // `git status` would otherwise rewrite the index.

@@ -23,7 +23,7 @@ export interface Endpoint {
 }
 
 const HOST_NAME = /^[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9_])?$/;
-const SANDBOXES_OWN = ["PATH", "HOME", "TMPDIR", "PROJECT", "PYTHONPATH"];
+const SANDBOXES_OWN = ["PATH", "HOME", "TMPDIR", "PROJECT", "PYTHONPATH", "SESSION_REAL_PROJECT"];
 
 /** The parsers of grants throw a message that completes "..., but". */
 export function parseEndpoint(text: string): Endpoint {

@@ -167,7 +167,16 @@ export class Runner {
     const { language, code, stdin, memoryMb, canInstall } = request;
     const options = { stdin, memoryBytes: memoryMb && memoryMb * MB };
     if (keepsState(language))
-      return { op: "run", language, code, cell, canInstall, isLast: this.session.throwAway, ...options };
+      return {
+        op: "run",
+        language,
+        code,
+        cell,
+        canInstall,
+        isLast: this.session.throwAway,
+        viewLinks: undefined,
+        ...options,
+      };
     const tool = this.workers.sandbox?.plan.toolchains[language];
     if (!tool) throw missingToolchain(language, false);
     const mostMb = memoryMbOf(this.session.limits, memoryMb);

@@ -10,11 +10,13 @@ import type { Toolchains } from "../../programs/toolchains.ts";
 
 /** The variables that code starts with. None is inherited, since the server's own environment holds the client's API keys. */
 export function environmentFor(
-  { interpreter, project, limits }: SessionRecord,
+  session: SessionRecord,
   folder: SessionFolder,
   temp: string,
   toolchains: Toolchains,
 ): Record<string, string> {
+  const { interpreter, project, limits } = session;
+  const view = viewShownAsProject(session, folder);
   // Each BLAS thread reserves about 140 MB, which counts against the memory limit.
   const threads = String(
     Math.max(1, Math.min(availableParallelism(), 32, Math.floor(limits.memory_mb / 1024))),
@@ -23,7 +25,7 @@ export function environmentFor(
     join(folder.workdir, "node_modules/.bin"),
     join(folder.workdir, ...PYTHON_FOLDER, "bin"),
     dirname(interpreter.path),
-    ...(project ? [join(project, "node_modules/.bin")] : []),
+    ...(project && !view ? [join(project, "node_modules/.bin")] : []),
     ...Object.values(toolchains).flatMap((tool) =>
       tool && !SYSTEM_PATH.includes(dirname(tool)) ? [dirname(tool)] : [],
     ),
@@ -50,9 +52,21 @@ export function environmentFor(
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_ATTR_NOSYSTEM: "1",
     GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
-    ...(project && { PROJECT: project }),
+    // The home may lie in a repository, which is not the workdir's.
+    GIT_CEILING_DIRECTORIES: folder.path,
+    ...(project && { PROJECT: view ?? project }),
+    ...(project && view && { SESSION_REAL_PROJECT: project }),
     ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
   };
+}
+
+/** The workdir, if `$PROJECT` names it. A project that is granted whole for writing is the real one by that name too. */
+export function viewShownAsProject(
+  { hasView, project, grants }: SessionRecord,
+  folder: SessionFolder,
+): string | undefined {
+  const isPrivate = hasView && project && !grants.write.some((granted) => isWithin(project, granted));
+  return isPrivate ? folder.workdir : undefined;
 }
 
 /** Code has a private `~`. These links, by their path in it, make `~/Downloads` mean what it does outside. */

@@ -17,7 +17,7 @@ import type { Cover } from "../mounts.ts";
 import { type Link, type Policy, policyOf, type Rule } from "../policy/policy.ts";
 import { projectGit } from "../policy/project-git.ts";
 import { secretsToHide } from "../policy/secret-files.ts";
-import { environmentFor, homeLinks } from "./environment.ts";
+import { environmentFor, homeLinks, viewShownAsProject } from "./environment.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
 export const MEMORY_HEADROOM = 64 * MB; // @limit memoryHeadroomBytes
@@ -128,7 +128,7 @@ export function planLaunch(
     toolchains,
     config: {
       workdir: folder.workdir,
-      project: record.project,
+      project: viewShownAsProject(record, folder) ?? record.project,
       rlimits,
       memoryBytes,
       workers: launcherEntries({

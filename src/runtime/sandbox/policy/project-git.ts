@@ -17,19 +17,35 @@ export interface ProjectGit {
   replacedFiles: { path: string; copy: string }[];
 }
 
+export interface Repository {
+  /** The folder that has `.git`. */
+  top: string;
+  /** The git folder with this tree's HEAD and index. */
+  own: string;
+  /** The git folder with the objects and refs, which linked worktrees share. */
+  common: string;
+}
+
 /** Finds the repository by its files, since running git would obey a configuration that nobody has vetted. */
+export function repositoryOf(
+  folder: string,
+  { userHome, privateFolders }: Pick<SessionRecord, "userHome" | "privateFolders">,
+): Repository | undefined {
+  const top = wayToRepository(folder, userHome).at(-1);
+  const found = top ? gitFolders(top) : undefined;
+  if (!top || !found || isWithin(userHome, found.common)) return undefined;
+  return privateFolders.some((closed) => isWithin(found.common, closed)) ? undefined : { top, ...found };
+}
+
 export function projectGit(
   record: SessionRecord,
   folder: SessionFolder,
   canReplaceFiles: boolean,
 ): ProjectGit {
-  const { project, userHome, privateFolders } = record;
+  const { project, userHome } = record;
   const way = project ? wayToRepository(project, userHome) : [];
-  const top = way.at(-1);
-  const isPrivate = (path: string) => privateFolders.some((closed) => isWithin(path, closed));
-  const folders = (top ? gitFolders(top) : []).filter(
-    (path) => !isWithin(userHome, path) && !isPrivate(path),
-  );
+  const { top, common } = (project && repositoryOf(project, record)) || {};
+  const folders = common ? [common] : [];
   const logins = [...new Set(folders.flatMap(configsIn))].flatMap((path) => {
     const text = textOf(path) ?? "";
     const clean = text.replace(LOGIN_IN_URL, "").replace(LOGIN_SETTING, "");
@@ -37,7 +53,7 @@ export function projectGit(
   });
   // Where a login cannot be covered, git's folders are not opened for it.
   if (folders.length === 0 || (logins.length > 0 && !canReplaceFiles))
-    return { readable: [], replacedFiles: [] };
+    return { readable: record.hasView ? folders.flatMap(objectsIn) : [], replacedFiles: [] };
   const rulesAbove = way.slice(1).flatMap((path) => [join(path, ".gitignore"), join(path, ".gitattributes")]);
   const replacedFiles = logins.map(({ path, clean }, index) => {
     const copy = join(folder.path, "git-configs", String(index));
@@ -62,19 +78,26 @@ function wayToRepository(project: string, userHome: string): string[] {
 }
 
 /** A `.git` file can name any folder, so that folder must name this tree in return. */
-function gitFolders(top: string): string[] {
+function gitFolders(top: string): Omit<Repository, "top"> | undefined {
   const marker = join(top, ".git");
-  if (lstatSync(marker).isDirectory()) return existsSync(join(marker, "HEAD")) ? [marker] : [];
+  if (lstatSync(marker).isDirectory())
+    return existsSync(join(marker, "HEAD")) ? { own: marker, common: marker } : undefined;
   const own = follow(top, /^gitdir: (.+)/.exec(textOf(marker) ?? "")?.[1]);
-  if (!own || !existsSync(join(own, "HEAD"))) return [];
+  if (!own || !existsSync(join(own, "HEAD"))) return undefined;
   if (follow(own, textOf(join(own, "gitdir"))) === marker) {
     const common = dirname(dirname(own));
     const isShared =
       follow(own, textOf(join(own, "commondir"))) === common && existsSync(join(common, "objects"));
-    return isShared && !isWithin(top, common) && !isWithin(own, top) ? [common] : [];
+    return isShared && !isWithin(top, common) && !isWithin(own, top) ? { own, common } : undefined;
   }
   const worktree = /^\s*worktree\s*=\s*"?([^"\n]+)/m.exec(textOf(join(own, "config")) ?? "")?.[1];
-  return follow(own, worktree) === top && !isWithin(top, own) ? [own] : [];
+  return follow(own, worktree) === top && !isWithin(top, own) ? { own, common: own } : undefined;
+}
+
+/** The objects of a repository and of its submodules, which are all that a view's git needs. A link could lead anywhere. */
+function objectsIn(common: string): string[] {
+  const folders = new Set(configsIn(common).map((config) => join(dirname(config), "objects")));
+  return [...folders].filter((path) => attempt(() => lstatSync(path).isDirectory()));
 }
 
 /** A git folder's configuration files, with those of its submodules and worktrees. */

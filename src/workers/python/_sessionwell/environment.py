@@ -22,7 +22,7 @@ def quoted(text: str) -> str:
 
 
 def prepare_environment(workdir: str, project: str | None) -> None:
-    """Lets the programs that code starts work in a project that they cannot write to."""
+    """Lets the programs that code starts import the project, and keeps their caches out of it."""
     env = os.environ
     env["PYTHONPATH"] = packages.folder_in(workdir)
     if not project and "SESSION_HOSTS" not in env:
@@ -35,17 +35,18 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     if not project:
         return
     caches = os.path.join(env["HOME"], ".cache")
-    preload = quoted(os.path.join(RUNTIME, "node", "private-caches.cjs"))
-    additions = {
-        "NODE_OPTIONS": f"--require {preload}",
-        "PYTEST_ADDOPTS": "-o " + quoted(f"cache_dir={caches}/pytest"),
-    }
-    for name, value in additions.items():
-        env[name] = f"{value} {env.get(name, '')}".rstrip()
+    put_first("PYTEST_ADDOPTS", "-o " + quoted(f"cache_dir={caches}/pytest"))
     env.setdefault("MYPY_CACHE_DIR", f"{caches}/mypy")
     env.setdefault("RUFF_CACHE_DIR", f"{caches}/ruff")
     env["PYTHONDONTWRITEBYTECODE"] = "1"
-    env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
+    if project != workdir:
+        # With no view, Vite, tsc and git work in the real project, which they cannot write to.
+        put_first("NODE_OPTIONS", "--require " + quoted(os.path.join(RUNTIME, "node", "private-caches.cjs")))
+        env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
+
+
+def put_first(name: str, options: str) -> None:
+    os.environ[name] = f"{options} {os.environ.get(name, '')}".rstrip()
 
 
 def guard_installers() -> None:

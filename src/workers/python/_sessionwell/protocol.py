@@ -45,6 +45,10 @@ class RunOptions(Numbered, total=False):
     memoryBytes: int
 
 
+class ViewLinks(TypedDict):
+    writable: list[str]
+
+
 class CellRequest(RunOptions):
     op: Literal["run"]
     language: str
@@ -52,6 +56,7 @@ class CellRequest(RunOptions):
     cell: int
     isLast: bool
     canInstall: bool
+    viewLinks: ViewLinks | None
 
 
 class CompileStep(RunOptions, total=False):

@@ -13,6 +13,7 @@ from . import adapters, failures, notebook_builtins, packages, streams, variable
 from .cells import Cells
 from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
+from .editables import lead_into_view
 from .effects import Effects
 from .environment import import_roots
 from .interrupts import Interrupts
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from .linked_files import LinkedFiles
     from .protocol import (
         CellRequest,
         Channel,
@@ -59,6 +61,7 @@ class Worker:
         self.cells = Cells(self.namespace)
         self.effects = Effects(self.cells, self.workdir)
         self.watching = Watching(self.namespace)
+        self.made_linked_files: LinkedFiles | None = None
         self.made_transfers: Transfers | None = None
         adapters.install(self.cells)
         vars(builtins).update(
@@ -114,6 +117,8 @@ class Worker:
         def execute() -> None:
             self.memory.apply(request.get("memoryBytes"), run_cell)
 
+        if links := request.get("viewLinks"):
+            self.linked_files.writable = links["writable"]
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
         self.stale.begin_run()
@@ -180,6 +185,15 @@ class Worker:
             return {"failure": "failed", "detail": f"{type(error).__name__}: {error}"}
 
     @property
+    def linked_files(self) -> LinkedFiles:
+        """Its audit hook can never be removed, so only a session whose view has such links pays for one."""
+        if self.made_linked_files is None:
+            with OwnImports():
+                from .linked_files import LinkedFiles
+            self.made_linked_files = LinkedFiles(self.workdir, self.initial_environ["SESSION_REAL_PROJECT"])
+        return self.made_linked_files
+
+    @property
     def transfers(self) -> Transfers:
         """The code for saving is imported on first use, since no first result needs it."""
         if self.made_transfers is None:
@@ -213,7 +227,9 @@ def set_import_path(workdir: str, project: str | None) -> None:
     interpreter = sys.path[1:]
     sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
     at = sites[0] if sites else len(interpreter)
-    ours = ["", workdir, *import_roots(project), packages.folder_in(workdir)]
+    ours = [*dict.fromkeys(["", workdir, *import_roots(project), packages.folder_in(workdir)])]
+    if project == workdir:
+        interpreter = lead_into_view(interpreter, os.environ["SESSION_REAL_PROJECT"], workdir)
     sys.path[:] = [*interpreter[:at], *ours, *interpreter[at:]]
     # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
     sys.dont_write_bytecode = True

@@ -7,9 +7,22 @@ import os
 import sys
 
 
+def follow_view(project: str, view: str) -> None:
+    # It is run and not imported, so that no module of ours stays in this Python.
+    file = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_sessionwell", "editables.py")
+    editables = type(sys)("editables")
+    sys.modules["_frozen_importlib_external"].SourceFileLoader("editables", file).exec_module(editables)
+    # What the caller put in PYTHONPATH stays as it was named.
+    named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    moved = editables.lead_into_view(sys.path, project, view)
+    sys.path[:] = [path if path in named else moved[at] for at, path in enumerate(sys.path)]
+
+
 def add_project() -> None:
     project = os.environ.get("PROJECT")
     roots = [project, os.path.join(project, "src")] if project else []
+    if project and "SESSION_REAL_PROJECT" in os.environ:
+        follow_view(os.environ["SESSION_REAL_PROJECT"], project)
     library = os.path.dirname(os.__file__)
     after = sys.path.index(library) if library in sys.path else 0
     sites = [index for index, path in enumerate(sys.path) if index > after and path.endswith("-packages")]

@@ -1,0 +1,38 @@
+"""Leads editable installs, which name the real project, to the same places in the view.
+
+Every Python that code starts runs this file too, whatever its version, so it imports nothing of ours.
+"""
+
+import os
+import sys
+
+# Where setuptools, hatchling, PDM and scikit-build-core keep the paths that their import hooks lead to.
+MODULES_TABLES = ("MAPPING", "NAMESPACES")
+FINDERS_TABLES = ("_redirections", "known_source_files", "submodule_search_locations")
+
+
+def lead_into_view(paths: "list[str]", project: str, view: str) -> "list[str]":
+    """Changes the import hooks, and returns `paths` as they should be."""
+    prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)} - {project}
+    # The home, and so the view and our runtime, may lie in the project.
+    homes = [os.path.dirname(os.path.dirname(os.path.dirname(view)))]
+    staying = tuple(each + "/" for each in (*prefixes, *homes) if not (project + "/").startswith(each + "/"))
+
+    def moved(value: object) -> object:
+        if isinstance(value, (list, set)):
+            return type(value)(map(moved, value))
+        if not isinstance(value, str) or not os.path.isabs(value) or "-packages/" in value + "/":
+            return value
+        real = os.path.realpath(value)
+        if not (real + "/").startswith(project + "/"):
+            return value
+        # `pip install -e git+https://...` keeps its source in the environment, where nobody edits it.
+        return value if (real + "/").startswith(staying) else view + real[len(project) :]
+
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
+    tables = [getattr(module, name, None) for module in modules for name in MODULES_TABLES]
+    tables += [getattr(finder, name, None) for finder in sys.meta_path for name in FINDERS_TABLES]
+    for table in tables:
+        if isinstance(table, dict):
+            table.update({name: moved(value) for name, value in table.items()})
+    return [str(moved(path)) for path in paths]

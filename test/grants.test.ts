@@ -35,7 +35,7 @@ test("allow shows, asks, lists and revokes, and refuses what cannot be granted",
   const refusals = [
     [["read", "state/grants"], 1, /never be granted/],
     [["write", world.root], 1, /never be granted/],
-    [["read", "absent"], 1, /There is no/],
+    [["read", "absent.csv"], 1, /There is no/],
     [["net", "https://me:made-up@example.test"], 2, /^(?!.*made-up).*one host and one port/],
     [["env", "TOKEN=made-up"], 2, /^(?!.*made-up).*name alone/],
     [["raed", "data"], 2, /allow read PATH \| write PATH/],

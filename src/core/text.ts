@@ -91,3 +91,11 @@ export function inSlices<T>(items: readonly T[], length: number): T[][] {
 export function sentences(...parts: (string | false | null | undefined)[]): string | undefined {
   return parts.filter(Boolean).join(" ") || undefined;
 }
+
+/** The share of the shorter text's letter pairs that the other has too. */
+export function similarity(a: string, b: string): number {
+  const pairsOf = (text: string) => new Set([...text].slice(1).map((_, at) => text.slice(at, at + 2)));
+  const [first, second] = [pairsOf(a.toLowerCase()), pairsOf(b.toLowerCase())];
+  const shared = [...first].filter((pair) => second.has(pair)).length;
+  return shared / Math.max(1, Math.min(first.size, second.size));
+}

@@ -29,6 +29,15 @@ export interface Notice {
   op: "interrupt" | "insist" | "nothing";
 }
 
+/** Comes between two requests when more has been granted, and gets no reply. */
+export interface GrantNotice {
+  op: "grant";
+  /** These count as the environment that the worker started with, so that no save holds them. */
+  variables: Record<string, string>;
+  /** The worker enters its current folder again, since a new mount may have covered that. */
+  hasNewMounts: boolean;
+}
+
 /** Comes before the reply to `load`, and names the variable being loaded, in case that one crashes the worker. */
 export interface Progress {
   step: string;

@@ -1,52 +1,27 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { messageOf, Refusal } from "../../core/errors.ts";
-import { canonical, expandTilde, isWithin } from "../../core/paths.ts";
+import { Refusal } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
-import { ago, quote } from "../../core/text.ts";
-import { prepareHome } from "../../infra/home/home.ts";
+import { ago } from "../../core/text.ts";
 import { GrantStore } from "../../runtime/grants/grant-store.ts";
-import {
-  formatEndpoint,
-  GRANT_KINDS,
-  type Grant,
-  parseEndpoint,
-  parseVariableName,
-} from "../../runtime/grants/grants.ts";
-import { dangerOf } from "../../runtime/local/separation.ts";
-import { explain, phrase } from "./allow-wording.ts";
+import type { Grant } from "../../runtime/grants/grants.ts";
+import { phrase } from "../../runtime/local/grant-wording.ts";
+import { MalformedGrant, parseGrant, proposeGrant, type WantedGrant } from "../../runtime/local/granting.ts";
 import { askUnseen, confirm, EXIT, type JsonOption, printable, table, UsageError } from "./terminal.ts";
 
 // The kernel refuses to start a program with a longer variable.
 const LONGEST_VALUE = 100_000; // @limit savedValueBytes
 
-interface Wanted {
-  kind: string;
-  value: string | undefined;
-  project: string | null;
-}
-
 export async function allow(
   settings: Settings,
-  wanted: Wanted,
+  wanted: WantedGrant,
   options: JsonOption & { yes?: boolean; save?: boolean },
 ): Promise<void> {
-  const grant = grantFrom(settings, wanted);
-  if (grant.kind === "read" || grant.kind === "write") requireGrantable(settings, grant);
-  const explanation = await explain(settings, grant, options.save ?? false);
-  if (settings.cluster) {
-    requireApartFromServices(settings, grant);
-    explanation.push(
-      `In a cluster it holds only on the device whose home is ${settings.home}. Repeat it on each.`,
-    );
-  }
+  const { grant, explanation, give } = await asUsage(() => proposeGrant(settings, wanted, options.save));
   (options.json ? console.error : console.log)(printable(explanation.join("\n")));
   const isGranted = options.yes || (await confirm("Allow it?"));
-  if (isGranted) {
-    if (options.save) grant.saved = await valueToSave(grant.value);
-    prepareHome(settings);
-    await new GrantStore(settings.home).add(grant);
-  } else process.exitCode = EXIT.failure;
+  if (isGranted) await give(options.save ? await valueToSave(grant.value) : undefined);
+  else process.exitCode = EXIT.failure;
   if (options.json) console.log(JSON.stringify({ ok: isGranted, grant: shown(grant) }));
   else if (isGranted)
     console.log("Granted. A live session has it from its next run, and keeps its variables.");
@@ -61,7 +36,7 @@ export function list(settings: Settings, project: string | null, options: JsonOp
   const grants = project ? store.forProject(project) : store.all();
   const rows = grants.map(({ kind, value, saved, project, granted_at }) => [
     kind,
-    saved === undefined ? value : `${value} (value saved)`,
+    `${value}${saved === undefined ? "" : " (value saved)"}${value.startsWith("/") && !existsSync(value) ? " (does not exist)" : ""}`,
     project ?? "all",
     ago(granted_at),
   ]);
@@ -71,8 +46,8 @@ export function list(settings: Settings, project: string | null, options: JsonOp
   else console.log(table(["KIND", "VALUE", "PROJECT", "GRANTED"], rows));
 }
 
-export async function revoke(settings: Settings, wanted: Wanted, options: JsonOption): Promise<void> {
-  const named = grantFrom(settings, wanted);
+export async function revoke(settings: Settings, wanted: WantedGrant, options: JsonOption): Promise<void> {
+  const named = await asUsage(() => parseGrant(settings, wanted));
   const store = new GrantStore(settings.home);
   const isNamed = ({ kind, value, alias }: Grant) =>
     kind === named.kind &&
@@ -100,56 +75,13 @@ export async function revoke(settings: Settings, wanted: Wanted, options: JsonOp
     console.log(printable(`Code in ${grant.project ?? "every project"} may still ${phrase(grant)}.`));
 }
 
-function grantFrom({ userHome }: Settings, { kind: kindGiven, value: text = "", project }: Wanted): Grant {
-  const kind = GRANT_KINDS.find((known) => known === kindGiven);
-  if (!kind) throw new UsageError(`The kinds of grant are ${GRANT_KINDS.join(", ")}.`);
-  const grant: Grant = { kind, value: "", project, granted_at: new Date().toISOString() };
-  if (kind === "gpu") return grant;
-  if (text === "") throw new UsageError(`Say what: ${kind} takes a value.`);
-  if (kind === "read" || kind === "write") {
-    const path = resolve(expandTilde(text, userHome));
-    const value = canonical(path);
-    return { ...grant, value, alias: path === value ? undefined : path };
-  }
+/** Wrong words are a usage error, with its own exit code. */
+async function asUsage<T>(work: () => T): Promise<Awaited<T>> {
   try {
-    return {
-      ...grant,
-      value: kind === "net" ? formatEndpoint(parseEndpoint(text)) : parseVariableName(text),
-    };
+    return await work();
   } catch (error) {
-    // The value is not repeated, since NAME=VALUE or a URL may hold a password.
-    throw new UsageError(`That cannot be granted: ${messageOf(error)}.`);
+    throw error instanceof MalformedGrant ? new UsageError(error.message) : error;
   }
-}
-
-function requireGrantable({ home }: Settings, { kind, value }: Grant): void {
-  // Whoever can rename a folder above the home can put another home in its place.
-  if (isWithin(value, home) || (kind === "write" && isWithin(home, value))) {
-    throw new Refusal(
-      "permission_denied",
-      `Sessionwell's own home, ${home}, can never be granted, and neither can writing above it.`,
-      "Name a folder beside it. To get files out of a session, use `sessionwell cp`.",
-    );
-  }
-  if (["/proc", "/dev"].some((own) => isWithin(value, own)))
-    throw new Refusal(
-      "validation",
-      `${value} is the kernel's, and the sandbox has its own.`,
-      "For a GPU, use `sessionwell allow gpu`.",
-    );
-  if (!existsSync(value))
-    throw new Refusal("not_found", `There is no ${quote(value)}.`, "Name a file or folder that exists.");
-}
-
-/** A device with such a grant would run no code at all. */
-function requireApartFromServices(settings: Settings, grant: Grant): void {
-  const has = dangerOf(settings, grant);
-  if (!has) return;
-  throw new Refusal(
-    "permission_denied",
-    `That cannot be granted in a cluster, since code would have ${has}.`,
-    "Grant data, services and variables that are apart from Sessionwell's own.",
-  );
 }
 
 async function valueToSave(name: string): Promise<string> {
@@ -162,6 +94,6 @@ async function valueToSave(name: string): Promise<string> {
   );
 }
 
-function shown({ saved, alias: _, ...grant }: Grant): object {
+function shown({ saved, alias: _, makesFolder: __, ...grant }: Grant): object {
   return { ...grant, ...(grant.kind === "env" && { saved: saved !== undefined }) };
 }

@@ -13,6 +13,8 @@ export interface Grant {
   granted_at: string;
   /** The path as the person wrote it, where that leads through a link. */
   alias?: string | undefined;
+  /** The folder did not exist when writing it was granted, so it is made whenever it is missing. */
+  makesFolder?: boolean | undefined;
   /** A variable's value, where the person asked to store it. */
   saved?: string | undefined;
 }

@@ -1,10 +1,12 @@
 import { statSync } from "node:fs";
-import { unless } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
+import { dirname } from "node:path";
+import { attempt, unless } from "../../core/errors.ts";
+import { canonical, isFolder } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
 import type { Offer } from "./grant-store.ts";
 import { GrantStore } from "./grant-store.ts";
 import type { GrantKind } from "./grants.ts";
+import { makeGrantedFolder } from "./new-folders.ts";
 
 /** All that a sandbox is opened to. */
 export interface Granted {
@@ -12,6 +14,8 @@ export interface Granted {
   /** Other names of the granted paths, through links. */
   aliases: string[];
   values: Offer;
+  /** Of each granted path that exists. */
+  inodes: Record<string, number>;
   /** A text that changes whenever a new sandbox would be opened to something else. */
   stamp: string;
 }
@@ -78,9 +82,23 @@ export class SessionGrants {
       }),
     );
     // A mount keeps showing a file that an editor or a download has replaced.
-    const inodes = [...grants.read, ...grants.write].map((path) =>
-      unless(["EACCES", "ENOTDIR"], () => statSync(path, { throwIfNoEntry: false })?.ino),
-    );
-    return { grants, aliases, values, stamp: JSON.stringify([grants, aliases, values, inodes]) };
+    const inodes: Granted["inodes"] = {};
+    for (const path of [...grants.read, ...grants.write]) {
+      const isMade = () =>
+        grants.write.includes(path) && lasting.some((one) => one.makesFolder && one.value === path);
+      const inode = inodeOf(path) ?? (isMade() ? madeAgain(path) : undefined);
+      if (inode !== undefined) inodes[path] = inode;
+    }
+    return { grants, aliases, values, inodes, stamp: JSON.stringify([grants, aliases, values, inodes]) };
   }
+}
+
+function inodeOf(path: string): number | undefined {
+  return unless(["EACCES", "ENOTDIR", "ELOOP"], () => statSync(path, { throwIfNoEntry: false })?.ino);
+}
+
+/** A build's folder is often removed whole. A missing parent is a project or a drive that has gone. */
+function madeAgain(path: string): number | undefined {
+  if (isFolder(dirname(path))) attempt(() => makeGrantedFolder(path));
+  return inodeOf(path);
 }

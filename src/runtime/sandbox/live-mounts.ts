@@ -1,8 +1,12 @@
+import { closeSync, openSync } from "node:fs";
+import { attempt } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import { tempInside } from "./back-ends/bubblewrap.ts";
 import { runHelper, type Target } from "./helpers.ts";
 import { isRule, type Layout, type Mount, type Step, stepsFor } from "./mounts.ts";
 import { isVisible, type Rule, ruleOver } from "./policy/policy.ts";
+
+const O_PATH = 0o10000000;
 
 /** The mounts of one running bubblewrap sandbox. */
 export class LiveMounts {
@@ -11,11 +15,24 @@ export class LiveMounts {
   /** Paths that code could see before they were mounted anew. */
   private readonly remounted: string[] = [];
 
+  private readonly held: number[] = [];
+
   constructor(
     private layout: Layout,
     private readonly target: Target,
   ) {
     this.mounted = layout.policy.rules.filter(isVisible);
+    this.hold(this.mounted);
+  }
+
+  close(): void {
+    for (const fd of this.held.splice(0)) closeSync(fd);
+  }
+
+  /** A folder that the host removes loses its mount. While it is held, its successor gets another inode, which tells. */
+  private hold(rules: Rule[]): void {
+    for (const { path, access } of rules)
+      if (access === "write") attempt(() => this.held.push(openSync(path, O_PATH)));
   }
 
   /** Makes the `fresh` mounts of `next`, or says why it cannot. */
@@ -43,6 +60,7 @@ export class LiveMounts {
     const wasVisible = opened.filter(({ path }) => isVisible(ruleOver(policy.rules, path)));
     this.remounted.push(...[...wasVisible, ...this.mounted.filter(isReplaced)].map(({ path }) => path));
     this.mounted = [...this.mounted.filter((rule) => !isReplaced(rule)), ...opened];
+    this.hold(opened);
     this.layout = next;
     return undefined;
   }

@@ -15,7 +15,7 @@ const HAND_OVER = `for (const [index, fd] of JSON.parse(process.argv[1])) {
   const server = require("net").createServer().listen({ fd }, () => process.send(index, server, () => server.close()));
 }`;
 
-interface Route {
+export interface Route {
   /** Where code connects, inside the sandbox. */
   address: string;
   to: Endpoint;
@@ -56,10 +56,14 @@ export class Relay {
   private readonly servers: Server[] = [];
   private readonly sockets = new Set<Socket>();
 
-  constructor(private readonly events: RelayEvents) {}
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly events: RelayEvents,
+  ) {}
 
   /** Opens the routes that are not open yet. Gives false if one of them could not be. */
-  async open(session: SessionRecord, routes: Route[], target: Target): Promise<boolean> {
+  async open(routes: Route[], target: Target): Promise<boolean> {
+    const { session } = this;
     if (!confines(session.sandbox) || session.grants.network) return true;
     if (!BACK_ENDS[session.sandbox].hasOwnNetwork) {
       this.obstacle = `${WHY_NO_RELAY}, and this is ${session.sandbox}`;

@@ -11,6 +11,7 @@ import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import { kill, killStrays, type ProcessStat, ProcessTree } from "../../infra/processes/processes.ts";
 import { endsWithItsProcess, PRIVATE_HOME, SHARED_MEMORY } from "../../snapshots/temp-files.ts";
+import type { GrantNotice } from "../../workers/protocol.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Granted } from "../grants/session-grants.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
@@ -20,14 +21,15 @@ import type { Target } from "./helpers.ts";
 import { type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
 import { LiveMounts } from "./live-mounts.ts";
 import { layoutWith, type Mount } from "./mounts.ts";
-import { hostsFileFor, Relay, type RelayEvents, routesFor } from "./relay.ts";
+import { hostsFileFor, Relay, type RelayEvents, type Route, routesFor } from "./relay.ts";
+import { type Opening, wideningOf } from "./widening.ts";
 
 const START_MS = 20_000;
 const CLOSE_MS = 3000;
 const SWEEP_MS = 1000;
 const LONGEST_COMPLAINT = 1000;
 
-export type Verb = "start" | "request" | "interrupt" | "insist" | "kill";
+export type Verb = "start" | "grant" | "request" | "interrupt" | "insist" | "kill";
 
 /** A running sandbox, and the channel to its launcher. */
 export class Sandbox {
@@ -53,19 +55,17 @@ export class Sandbox {
     makeInSession(folder.temp);
     withReserve(folder.home, () => makeInSession(folder.pieces));
     const plan = planLaunch(record, granted, folder, runtime);
-    const routes = routesFor(granted.grants.net);
-    if (routes.length > 0)
-      withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
+    const routes = writeRoutes(granted, folder);
     await prepareTemp(folder.temp, plan.mountPoints);
     const launch = (how: LaunchPlan) =>
-      new Sandbox(how, granted, new Relay(relayEvents), backEnd, folder.temp, runtime, onFrame, sweep);
+      new Sandbox(how, granted, new Relay(record, relayEvents), backEnd, folder, runtime, onFrame, sweep);
     let sandbox = launch(plan);
     if (plan.waiting && !(await sandbox.finishMounting(plan.waiting.mounts))) {
       await sandbox.kill();
       sandbox = launch({ ...plan, waiting: undefined });
     }
     if (await within(START_MS, Promise.race([sandbox.ready.promise, sandbox.closed]))) {
-      await sandbox.relay.open(record, routes, sandbox.target);
+      await sandbox.relay.open(routes, sandbox.target);
       return sandbox;
     }
     await sandbox.kill();
@@ -78,10 +78,10 @@ export class Sandbox {
 
   private constructor(
     public plan: LaunchPlan,
-    readonly granted: Granted,
+    public granted: Granted,
     readonly relay: Relay,
     readonly backEnd: BackEnd,
-    cwd: string,
+    private readonly folder: SessionFolder,
     runtime: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
@@ -89,7 +89,7 @@ export class Sandbox {
     const [program = "", ...args] = (plan.waiting ?? plan).command;
     // In a process group of its own, so that code which signals its group cannot reach the supervisor.
     const stdio = Array(plan.waiting ? 4 : 3).fill("pipe");
-    this.child = spawn(program, args, { cwd, env: plan.env, detached: true, stdio });
+    this.child = spawn(program, args, { cwd: folder.temp, env: plan.env, detached: true, stdio });
     this.target = {
       pythons: plan.trustedPythons,
       runtime,
@@ -111,6 +111,7 @@ export class Sandbox {
     this.child.stdin.on("error", () => {});
     this.closed = new Promise((resolve) => this.child.on("close", resolve))
       .then(() => relay.close())
+      .then(() => this.mounts?.close())
       .then(sweep);
     this.child.stdin.write(`${JSON.stringify(plan.config)}\n`);
   }
@@ -126,6 +127,22 @@ export class Sandbox {
     const obstacle = await this.mounts.change(changes, next);
     if (!obstacle) this.plan = { ...this.plan, ...next };
     return obstacle;
+  }
+
+  /** Gives the running sandbox and its workers more. False means that this takes a new sandbox. */
+  async widen(wanted: Opening): Promise<boolean> {
+    const widening = wideningOf(this, wanted);
+    if (!widening) return false;
+    const { granted, plan, mounts, variables } = widening;
+    const needsMounts = mounts.length > 0 || granted.grants.gpu !== this.granted.grants.gpu;
+    if (needsMounts && !this.mounts) return false;
+    if (!(await this.relay.open(writeRoutes(granted, this.folder), this.target))) return false;
+    if (await this.mounts?.change(mounts, plan)) return false;
+    const news: GrantNotice = { op: "grant", variables, hasNewMounts: mounts.length > 0 };
+    this.send("grant", "-", JSON.stringify({ ...news, homeLinks: plan.config.homeLinks }));
+    this.plan = plan;
+    this.granted = granted;
+    return true;
   }
 
   /** The wrapper writes a line once its own mounts are made, and starts the launcher when it gets one back. */
@@ -164,6 +181,14 @@ export class Sandbox {
     this.child.stderr.destroy();
     await this.closed;
   }
+}
+
+/** The hosts file is written in place, since a running sandbox may have it mounted. */
+function writeRoutes({ grants }: Granted, folder: SessionFolder): Route[] {
+  const routes = routesFor(grants.net);
+  if (routes.length > 0)
+    withReserve(folder.home, () => writeFileSync(folder.hostsFile, hostsFileFor(routes)));
+  return routes;
 }
 
 /** Temp files outlive a sandbox, since variables may name them. Only our own, and those in the way of a mount, go. */

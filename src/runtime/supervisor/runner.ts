@@ -85,7 +85,7 @@ export class Runner {
       this.recovery.forget(name);
       await this.workers.find(name)?.kill("was restarted");
     }
-    if (this.workers.isOutdated) await this.renewSandbox();
+    if (this.workers.isOutdated && !(await this.workers.takeNewGrants())) await this.renewSandbox();
     const worker = await this.recovery.workerFor(name, record.number);
     if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
     this.noteStart(run, name);
@@ -134,7 +134,6 @@ export class Runner {
     this.journal.updateRun(record);
   }
 
-  /** A sandbox's mounts are fixed, so other grants take another sandbox. */
   private async renewSandbox(): Promise<void> {
     await this.saveVariables().catch((error: unknown) => {
       throw new Refusal(

@@ -5,12 +5,15 @@ import { WORKERS } from "../../workers/descriptors.ts";
 import type { Language } from "../../workers/languages.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
-import type { SessionGrants } from "../grants/session-grants.ts";
+import { GPU_LIBRARIES, GPU_NEEDS_RESTART } from "../grants/gpu.ts";
+import type { Granted, SessionGrants } from "../grants/session-grants.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { findToolchains, hasToolchain, missingToolchain } from "../programs/toolchains.ts";
 import { ProjectScan } from "../project/project-scan.ts";
 import type { Frame } from "../sandbox/frames.ts";
+import { planLaunch } from "../sandbox/launch/launch-plan.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
+import { takesNothingAway } from "../sandbox/widening.ts";
 import { Displays } from "./displays.ts";
 import { Worker } from "./worker.ts";
 import type { Fields } from "./worker-replies.ts";
@@ -93,12 +96,34 @@ export class Workers {
     return this.sandbox !== undefined && this.sandbox.granted.stamp !== this.grants.now().stamp;
   }
 
-  private async startSandbox(): Promise<Sandbox> {
-    this.folder.requireWorkdir();
+  /** Gives the running sandbox what has been granted since it started. False means that this takes a new sandbox. */
+  async takeNewGrants(): Promise<boolean> {
+    const { sandbox } = this;
     const granted = this.grants.now();
+    if (!sandbox || !takesNothingAway(sandbox.granted, granted)) return false;
+    if (granted.grants.gpu && !sandbox.granted.grants.gpu && (await this.hasLookedForGpu())) {
+      if (this.liveChildren() === 0) return false;
+      this.output.addNote(GPU_NEEDS_RESTART);
+    }
+    await this.maskValues(granted);
+    return sandbox.widen({ granted, plan: planLaunch(this.record, granted, this.folder, this.runtime) });
+  }
+
+  private async hasLookedForGpu(): Promise<boolean> {
+    const answer = await this.live.get("python3")?.ask({ op: "imported", modules: GPU_LIBRARIES });
+    return Array.isArray(answer?.reply?.imported) && answer.reply.imported.length > 0;
+  }
+
+  private async maskValues(granted: Granted): Promise<void> {
     // A roll-back may have brought fingerprints along.
     const { finder } = this.output.mask.load(readFingerprints(this.folder)).add(granted.values);
     await keepFingerprints(this.folder, finder.fingerprints);
+  }
+
+  private async startSandbox(): Promise<Sandbox> {
+    this.folder.requireWorkdir();
+    const granted = this.grants.now();
+    await this.maskValues(granted);
     return Sandbox.start(this.record, granted, this.folder, this.runtime, {
       onFrame: (frame) => this.onFrame(frame),
       isStillGranted: (endpoint) => this.grants.now().grants.net.includes(endpoint),

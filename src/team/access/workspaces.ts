@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import type { Call, Caller, Workspace } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
-import { quote } from "../../core/text.ts";
+import { quote, similarity } from "../../core/text.ts";
 import type { Database } from "../../infra/db/schema.ts";
 
 const MOST_CANDIDATES = 5;
@@ -90,12 +90,4 @@ function nearest(workspaces: Workspace[], text: string): Workspace[] {
     .filter(({ score }) => score >= LEAST_SIMILARITY)
     .sort((a, b) => b.score - a.score)
     .map(({ workspace }) => workspace);
-}
-
-/** The share of the shorter text's letter pairs that the other has too. */
-function similarity(a: string, b: string): number {
-  const pairsOf = (text: string) => new Set([...text].slice(1).map((_, at) => text.slice(at, at + 2)));
-  const [first, second] = [pairsOf(a.toLowerCase()), pairsOf(b.toLowerCase())];
-  const shared = [...first].filter((pair) => second.has(pair)).length;
-  return shared / Math.max(1, Math.min(first.size, second.size));
 }

@@ -4,6 +4,7 @@ import { setImmediate } from "node:timers";
 import { unless } from "../../core/errors.ts";
 import { LineSplitter } from "../../core/json.ts";
 import {
+  type GrantNotice,
   type Notice,
   type Numbered,
   type OutputLine,
@@ -25,7 +26,7 @@ const stringify = (message: object) => stringifyAny(bare(message));
 
 /** The operations that this worker answers. */
 export type Answered = "run" | "describe" | "save" | "load";
-type Line = Numbered<Answered> | Notice;
+type Line = Numbered<Answered> | Notice | GrantNotice;
 
 /** One JSON message a line, to and from the launcher. */
 export class Channel {

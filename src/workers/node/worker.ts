@@ -15,6 +15,7 @@ import { goesOn, noteCode, watchUnreferenced } from "./saving/background.ts";
 import { Blame } from "./saving/blame.ts";
 import { load, save } from "./saving/index.ts";
 import type { Scope } from "./saving/scope.ts";
+import { takeGrant } from "./saving/surroundings.ts";
 import { Streams, warn } from "./streams.ts";
 import { Variables } from "./variables/variables.ts";
 
@@ -43,6 +44,7 @@ class Worker {
       const request = await channel.next();
       this.interrupts.wakeTicker();
       if (request.op === "run") await this.run(request);
+      else if (request.op === "grant") takeGrant(request);
       else if (request.op === "describe") channel.tell(request, this.describe());
       else if (request.op === "save" || request.op === "load")
         channel.tell(request, await this.transfer(request));

@@ -155,8 +155,8 @@ class Mounter:
         place = self.make_place(path, is_folder(mount), step)
         if self.mount_id(place) == self.mount_id(mount):
             return
-        if os.fstat(place).st_nlink == 0 and not is_folder(place):
-            # Nothing can be mounted on the mount of a file that the host has replaced.
+        if os.fstat(place).st_nlink == 0:
+            # Nothing can be mounted on the mount of something that the host has replaced.
             parent, name = os.path.split(path)
             detach(need(parent), name)
             place = need(path)

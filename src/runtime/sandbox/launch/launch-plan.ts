@@ -50,7 +50,7 @@ export interface LaunchPlan {
   /** The temp folder, as code sees it. */
   temp: string;
   /** Sent to the launcher as its first line. */
-  config: object;
+  config: Record<string, unknown> & { homeLinks: Record<string, string> };
   unenforced: Promised[];
   /** The names in the temp folder that are mounted on. */
   mountPoints: string[];

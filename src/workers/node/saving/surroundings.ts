@@ -2,6 +2,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import process from "node:process";
 import { attempt, messageOf, unless } from "../../../core/errors.ts";
+import type { GrantNotice } from "../../protocol.ts";
 import { runningKinds } from "./background.ts";
 import type { Surroundings } from "./format.ts";
 
@@ -12,6 +13,11 @@ const RUNNING: [resource: string, name: string, reason: string][] = [
   ["Timeout", "timers", "a pending timer cannot be saved"],
   ["TCPServerWrap", "servers", "a listening server cannot be saved"],
 ];
+
+export function takeGrant({ variables, hasNewMounts }: GrantNotice): void {
+  for (const environment of [process.env, FIRST_ENVIRONMENT]) Object.assign(environment, variables);
+  if (hasNewMounts) attempt(() => process.chdir(realpathSync.native(".")));
+}
 
 /** What cells have running. It is reported even if no variable holds it. */
 export function workInProgress(): [name: string, reason: string][] {

@@ -10,6 +10,7 @@ import tempfile
 from typing import TYPE_CHECKING, Any
 
 from .channel import LineReader, decode_request, send_reply
+from .environment import take_grant
 from .limits import NEARLY_FULL, limit_behind, peak_bytes_of
 from .streams import Streams, warn
 
@@ -82,3 +83,5 @@ def main(config: Config, _programs: object, channel: Channel) -> None:
         request = decode_request(line)
         if request["op"] == "runProgram":
             send_reply(replies, request, commands.run(request))
+        elif request["op"] == "grant":
+            take_grant(request)

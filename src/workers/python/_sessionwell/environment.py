@@ -8,6 +8,10 @@ from contextlib import suppress
 
 from . import packages
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .protocol import GrantNotice
+
 RUNTIME = os.path.dirname(os.path.dirname(__file__))
 INSTALLERS = os.path.join(RUNTIME, "installers")
 
@@ -60,6 +64,13 @@ def guard_installers() -> None:
     env["SESSION_BLOCKED_INSTALLS"] = os.path.join(env["TMPDIR"], ".blocked-installs")
     if not env["SESSION_HOSTS"]:
         env.setdefault("PIP_RETRIES", "0")
+
+
+def take_grant(notice: GrantNotice) -> None:
+    os.environ.update(notice["variables"])
+    if notice["hasNewMounts"]:
+        with suppress(OSError):
+            os.chdir(os.getcwd())
 
 
 def link_into_home(links: dict[str, str]) -> None:

@@ -100,6 +100,9 @@ class Launcher:
         if verb == b"start":
             self.start(name)
             return
+        if verb == b"grant":
+            self.take_grant(payload)
+            return
         process = self.workers.get(name)
         if process is None:
             return
@@ -118,6 +121,13 @@ class Launcher:
             self.tell(process, b'{"op":"interrupt"}')
             for_children = signal.SIGKILL if verb == b"insist" else signal.SIGINT
             processes.interrupt(process.pid, process.request_began, for_children)
+
+    def take_grant(self, payload: bytes) -> None:
+        news = decode(payload)
+        os.environ.update(news["variables"])
+        environment.link_into_home(news["homeLinks"])
+        for process in self.workers.values():
+            self.tell(process, payload)
 
     def tell(self, process: WorkerProcess, message: bytes) -> None:
         rest = memoryview(message + b"\n")

@@ -100,6 +100,12 @@ class Notice(TypedDict):
     op: Literal["interrupt", "insist", "nothing"]
 
 
+class GrantNotice(TypedDict):
+    op: Literal["grant"]
+    variables: dict[str, str]
+    hasNewMounts: bool
+
+
 class Picture(TypedDict):
     mimeType: str
     data: str
@@ -200,7 +206,14 @@ class Progress(TypedDict):
 
 
 Request = Union[
-    CellRequest, ProgramRequest, DescribeRequest, ImportedRequest, SaveRequest, LoadRequest, Notice
+    CellRequest,
+    ProgramRequest,
+    DescribeRequest,
+    ImportedRequest,
+    SaveRequest,
+    LoadRequest,
+    Notice,
+    GrantNotice,
 ]
 Output = Union[DisplayOutput, ErrorOutput]
 TransferReply = Union[Transferred, TransferFailure]

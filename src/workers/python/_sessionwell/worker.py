@@ -15,7 +15,7 @@ from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
 from .editables import lead_into_view
 from .effects import Effects
-from .environment import import_roots
+from .environment import import_roots, take_grant
 from .interrupts import Interrupts
 from .limits import MemoryLimit
 from .outbox import outbox
@@ -98,6 +98,12 @@ class Worker:
                 outbox.reply(request, self.save(request))
             elif request["op"] == "load":
                 outbox.reply(request, self.load(request))
+            elif request["op"] == "grant":
+                take_grant(request)
+                self.initial_environ.update(request["variables"])
+                # Python remembers which folders of the import path were missing.
+                for path in [path for path, finder in sys.path_importer_cache.items() if finder is None]:
+                    del sys.path_importer_cache[path]
 
     def wait(self, fds: list[int], seconds: float) -> None:
         if self.cells.loop and not self.cells.loop.loop.is_closed():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import shlex
 import signal
 import sys
 import time
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         Channel,
         Config,
         DescribeReply,
+        GrantNotice,
         LoadRequest,
         RunReply,
         SaveRequest,
@@ -56,6 +58,21 @@ class ShellWorker:
                 send_reply(self.replies, request, self.save(request))
             elif request["op"] == "load":
                 send_reply(self.replies, request, self.load(request))
+            elif request["op"] == "grant":
+                self.take_grant(request)
+
+    def take_grant(self, notice: GrantNotice) -> None:
+        variables = notice["variables"]
+        os.environ.update(variables)
+        for name, value in variables.items():
+            self.cells.bash.perform(f"\\builtin export {name}={shlex.quote(value)}")
+        state = self.state()
+        self.cells.fresh.variables.update(
+            {name: state.variables[name] for name in variables.keys() & state.variables}
+        )
+        if notice["hasNewMounts"] and state.folder:
+            last = state.variables.get("OLDPWD", "unset OLDPWD")
+            self.cells.bash.perform(f'\\builtin cd -- "$PWD"; \\builtin unset OLDPWD; \\builtin {last}')
 
     def run(self, request: CellRequest) -> RunReply:
         try:

@@ -1,12 +1,18 @@
-import { isFolder, isWithin } from "../../core/paths.ts";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { isFolder, isWithin, namesIn } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
+import { similarity } from "../../core/text.ts";
 import { SHORTEST_MASKED } from "../../infra/masking/fingerprints.ts";
-import { hasGpu } from "../../runtime/grants/gpu.ts";
-import type { Grant } from "../../runtime/grants/grants.ts";
-import { LocalSessions } from "../../runtime/local/local-sessions.ts";
-import { BACK_ENDS } from "../../runtime/sandbox/back-ends/registry.ts";
-import { WHY_NO_RELAY } from "../../runtime/sandbox/relay.ts";
+import { hasGpu } from "../grants/gpu.ts";
+import type { Grant } from "../grants/grants.ts";
+import { nearestExisting } from "../grants/new-folders.ts";
+import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
+import { WHY_NO_RELAY } from "../sandbox/relay.ts";
+import { LocalSessions } from "./local-sessions.ts";
+
+const LEAST_SIMILARITY = 0.5;
 
 /** Completes "Code may ...". */
 export function phrase({ kind, value }: Grant): string {
@@ -21,13 +27,30 @@ export function phrase({ kind, value }: Grant): string {
 
 /** What a person should know before saying yes. */
 export async function explain(settings: Settings, grant: Grant, saves: boolean): Promise<string[]> {
-  const hasContents = grant.value.startsWith("/") && isFolder(grant.value);
+  const isMissing = grant.value.startsWith("/") && !existsSync(grant.value);
+  const hasContents = isMissing || (grant.value.startsWith("/") && isFolder(grant.value));
   const scope = grant.project ? `the project ${grant.project}` : "every project";
   const cautions = await cautionsOn(settings, grant, saves);
   return [
     `Code in ${scope} will be able to ${phrase(grant)}${hasContents ? " and all that is in it" : ""}, until you revoke it.`,
+    ...(isMissing ? [onMissingFolder(grant)] : []),
     ...cautions.filter((caution) => caution !== false),
+    ...(settings.cluster
+      ? [`In a cluster it holds only on the device whose home is ${settings.home}. Repeat it on each.`]
+      : []),
   ];
+}
+
+function onMissingFolder({ kind, value }: Grant): string {
+  const { existing, missing } = nearestExisting(value);
+  const [closest] = namesIn(existing)
+    .map((name) => ({ name, score: similarity(name, basename(missing)) }))
+    .filter(({ score }) => score >= LEAST_SIMILARITY)
+    .sort((a, b) => b.score - a.score);
+  const effect =
+    kind === "write" ? "The folder will be made" : "The grant will count once the folder is there";
+  const hint = closest ? `: there is a ${join(existing, closest.name)}` : "";
+  return `${missing} does not exist yet. ${effect}. Check the spelling${hint}.`;
 }
 
 async function cautionsOn(

@@ -13,7 +13,7 @@ const LAYERS = {
   "src/features/watch": ". list index rows transcripts",
   "src/cluster": "front host store wire supervisor .",
   "src/runtime":
-    ". local supervisor undo view blame link history sandbox project packages grants git python programs copying output files",
+    ". local supervisor undo blame link view history sandbox project packages grants git python programs copying output files",
   "src/runtime/history": ". lineage",
   "src/runtime/sandbox": ". launch back-ends policy",
   "src/workers": "node .",

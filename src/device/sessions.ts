@@ -24,6 +24,8 @@ export interface SessionRequest {
   /** A throw-away session loses its workdir and workers when its one run ends. */
   throwAway: boolean;
   owner: Owner;
+  /** False gives an empty workdir. */
+  projectFiles?: boolean | undefined;
   /** The session reads what another one could, and gets no write or network grant, whatever is allowed later. */
   sealedCopyOf?: Pick<SessionSetup, "project" | "interpreter" | "grants" | "limits"> | undefined;
 }
@@ -70,7 +72,7 @@ export interface Interpreter {
 export interface SessionSetup {
   project: string | null;
   /** Whether the workdir shows the project's files. */
-  hasView?: boolean;
+  hasView?: boolean | undefined;
   interpreter: Interpreter;
   sandbox: SandboxName;
   limits: Limits;

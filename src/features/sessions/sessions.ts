@@ -46,11 +46,15 @@ export class Sessions {
     this.clock = new Clock(settings.home);
   }
 
-  async start(call: Call, input: { language: string; name?: string }): Promise<Returned<typeof started>> {
+  async start(
+    call: Call,
+    input: { language: string; name?: string; project_files?: boolean },
+  ): Promise<Returned<typeof started>> {
     const record = await this.create(call, {
       name: input.name ?? null,
       language: languageNamed(input.language),
       throwAway: false,
+      projectFiles: input.project_files,
     });
     try {
       return describeStarted(record, await this.device.startSession(record.sessionId));
@@ -62,7 +66,7 @@ export class Sessions {
 
   async create(
     call: Call,
-    what: Pick<SessionRequest, "name" | "language" | "throwAway" | "sealedCopyOf">,
+    what: Pick<SessionRequest, "name" | "language" | "throwAway" | "sealedCopyOf" | "projectFiles">,
   ): Promise<SessionRecord> {
     const [sessionId, owner] = [sessionIdFrom(call.token), ownerOf(call)];
     // For a throw-away session, the audit trail records the run and not the session.

@@ -1,3 +1,4 @@
+import * as z from "zod";
 import { pagingInput } from "../../core/paging.ts";
 import { defineTool, flag } from "../../core/tool.ts";
 import { DEFAULT_LANGUAGE } from "../../workers/languages.ts";
@@ -22,6 +23,7 @@ export const sessionStart = defineTool({
         "For runs that name none: python3 (the default), node, typescript, bash, or another that session_list names.",
       ),
     name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
+    project_files: z.boolean().optional().describe("false gives an empty workdir."),
   },
   output: started,
   run: ({ sessions }, call, input) => sessions.start(call, input),

@@ -61,22 +61,29 @@ export async function measureTrees(
   paths: string[],
   sliceMs: number,
   leftOut: ReadonlySet<RawName> = new Set(),
+  /** Marks what the tree at `root` only shows, and does not own. */
+  shown?: { root: string; at(path: RawName): "file" | "folder" | undefined },
 ): Promise<number> {
   const pace = pacer(sliceMs);
   const counted = new Set<number>();
   let bytes = 0;
-  async function measure(folder: Folder, depth: number): Promise<void> {
+  /** `prefix` is the folder's path from the root of `shown`, while it lies there. */
+  async function measure(folder: Folder, depth: number, prefix: RawName | undefined): Promise<void> {
     for (const name of await folder.pacedNames(ENTRY_CHANGED)) {
+      const kind = prefix === undefined ? undefined : shown?.at(prefix + name);
+      if (kind === "file") continue;
       await pace();
       const stats = depth === 0 && leftOut.has(name) ? undefined : folder.stat(name);
       if (!stats || counted.has(stats.ino)) continue;
-      bytes += bytesOnDisk(stats);
+      if (!kind || !stats.isDirectory()) bytes += bytesOnDisk(stats);
       if (!stats.isDirectory() && stats.nlink > 1) counted.add(stats.ino);
-      if (stats.isDirectory() && depth < MOST_DEPTH) await measureIn(() => folder.enter(name), depth + 1);
+      if (stats.isDirectory() && depth < MOST_DEPTH)
+        await measureIn(() => folder.enter(name), depth + 1, kind && `${prefix}${name}/`);
     }
   }
-  const measureIn = (open: () => Folder, depth: number) =>
-    unless(ENTRY_CHANGED, open)?.useAsync((folder) => measure(folder, depth));
-  for (const path of paths) await measureIn(() => Folder.open(path), 0);
+  const measureIn = (open: () => Folder, depth: number, prefix: RawName | undefined) =>
+    unless(ENTRY_CHANGED, open)?.useAsync((folder) => measure(folder, depth, prefix));
+  for (const path of paths)
+    await measureIn(() => Folder.open(path), 0, path === shown?.root ? "" : undefined);
   return bytes;
 }

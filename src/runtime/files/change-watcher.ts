@@ -5,6 +5,7 @@ import { type FolderWatch, watchFolder } from "../../infra/files/folder-watch.ts
 import { bytesOnDisk } from "../../infra/files/trees.ts";
 
 const MOST_WATCHED_FOLDERS = 2000; // @limit watchedFolders
+const MOST_WATCHED_OF_PROJECT = 20_000; // @limit watchedProjectFolders
 const MOST_DEPTH = 32; // @limit watchedDepth
 const MOST_PENDING = 2000;
 const MOST_REMEMBERED = 50_000;
@@ -17,6 +18,21 @@ const TOOL_FOLDERS = new Set([
   ".pytest_cache",
   ".mypy_cache",
 ]);
+
+/** The entries of a tree that came from the project. They are not the session's own until it changes them. */
+export interface ShownFiles {
+  /** Whether the tree held nothing before they came. */
+  readonly beganEmpty: boolean;
+  /** Whether they have all come. */
+  readonly isFilled: boolean;
+  /** Resolves once `shownAt` can answer. */
+  whenKnown(): Promise<void>;
+  /** What is at a path, as far as is known without looking. */
+  shownAt(path: RawName): "file" | "folder" | undefined;
+  isUnchanged(path: RawName, stats: Stats): boolean;
+  noteEvent(path: RawName): void;
+  noteMissedEvents(): void;
+}
 
 /**
  * Learns what changed in a tree from one `fs.watch` for each folder, at no cost for the files that did not change.
@@ -33,18 +49,24 @@ export class ChangeWatcher {
   /** Counts the changes that have been seen, but for those to our own entries. */
   changes = 0;
   /** The watches, by folder: "" for the root, and otherwise a path that ends in a slash. */
-  private readonly watchers = new Map<RawName, { watcher: FolderWatch; stats: Stats | undefined }>();
+  private readonly watchers = new Map<
+    RawName,
+    { watcher: FolderWatch; stats: Stats | undefined; isOwn: boolean }
+  >();
   private readonly passedOver = new Set<RawName>();
   /** By folder and name: whether the entry appeared, as against being written to. */
   private pending = new Map<RawName, Map<RawName, boolean>>();
   private pendingCount = 0;
   private writtenBytes = 0;
+  private ownFolders = 0;
 
   constructor(
     private readonly root: string,
     private readonly onChange = () => {},
+    private readonly shown?: ShownFiles,
   ) {
-    this.beganEmpty = this.open("")?.use((folder) => this.watchFolder(folder, "", false)) === 0;
+    const entries = this.open("")?.use((folder) => this.watchFolder(folder, "", false));
+    this.beganEmpty = shown?.beganEmpty ?? entries === 0;
   }
 
   /** The whole size of every file and folder written since the last call: at least what the tree has grown by. */
@@ -67,6 +89,7 @@ export class ChangeWatcher {
 
   private onEvent(prefix: RawName, name: RawName, appeared: boolean): void {
     this.onChange();
+    this.shown?.noteEvent(prefix + name);
     if (!name.startsWith(OUR_PREFIX)) this.changes++;
     const names = this.pending.get(prefix) ?? new Map<RawName, boolean>();
     this.pending.set(prefix, names);
@@ -85,7 +108,7 @@ export class ChangeWatcher {
     }
     for (const [prefix, names] of pending) {
       this.open(prefix)?.use((folder) => {
-        this.count(folder.stat("."));
+        if (!this.shown?.shownAt(prefix.slice(0, -1))) this.count(folder.stat("."));
         for (const [name, appeared] of names) this.examine(folder, prefix, name, appeared);
       });
     }
@@ -99,6 +122,7 @@ export class ChangeWatcher {
       if (!isSameFolder(known.stats, folder.stat("."))) return false;
       // A replacement within one tick of the clock can pass for the same folder, so watch it afresh.
       this.watchers.delete(prefix);
+      this.ownFolders -= Number(known.isOwn);
       this.watchFolder(folder, prefix, false);
       known.watcher.close();
       return true;
@@ -115,11 +139,25 @@ export class ChangeWatcher {
     const stats = folder.stat(name);
     const path = readableName(prefix + name);
     const { created } = this;
+    if (stats && this.shown?.isUnchanged(prefix + name, stats)) return;
+    if (appeared && stats?.isDirectory() && this.shown?.shownAt(prefix + name) === "folder") {
+      // What happened in it before its watch began sent no event.
+      this.shown.noteEvent(prefix + name);
+      this.watchChild(folder, prefix, name, true);
+      return;
+    }
     this.count(stats);
-    if (hasOtherNames(stats)) this.passOver(prefix);
+    if (hasOtherNames(stats)) {
+      this.passOver(prefix);
+      this.shown?.noteMissedEvents();
+    }
     if (!name.startsWith(OUR_PREFIX))
       this.touched.set(this.touched.size < MOST_REMEMBERED ? path : "*", stats !== undefined);
-    if (stats?.isFile() && !name.startsWith(OUR_PREFIX)) {
+    if (
+      stats?.isFile() &&
+      !name.startsWith(OUR_PREFIX) &&
+      !(this.shown && (name === ".git" || isAmongTools(prefix)))
+    ) {
       if (created.has(path) || (appeared && created.size < MOST_REMEMBERED)) created.set(path, stats.size);
       return;
     }
@@ -130,7 +168,8 @@ export class ChangeWatcher {
   private watchChild(parent: Folder, prefix: RawName, name: RawName, isNew: boolean): void {
     const path = `${prefix}${name}/`;
     if (name.startsWith(OUR_PREFIX) || this.watchers.has(path)) return;
-    if (!TOOL_FOLDERS.has(name) && prefix.split("/").length <= MOST_DEPTH)
+    const isShown = this.shown?.shownAt(prefix + name) === "folder";
+    if (isShown || (!isAmongTools(path) && prefix.split("/").length <= MOST_DEPTH))
       unless(ENTRY_CHANGED, () => parent.enter(name))?.use((folder) => this.watchFolder(folder, path, isNew));
     if (!this.watchers.has(path)) this.passOver(path);
   }
@@ -141,29 +180,36 @@ export class ChangeWatcher {
 
   /** Lists the folder once, for what was put in it before its watch began. Returns how many entries. */
   private watchFolder(folder: Folder, prefix: RawName, isNew: boolean): number {
-    if (this.watchers.size >= MOST_WATCHED_FOLDERS) return 0;
+    const isOwn = this.shown?.shownAt(prefix.slice(0, -1)) !== "folder";
+    const isFull = isOwn
+      ? this.ownFolders >= MOST_WATCHED_FOLDERS
+      : this.watchers.size >= MOST_WATCHED_OF_PROJECT;
+    if (isFull) return 0;
     try {
       const watcher = watchFolder(folder.pathOf("."), "latin1", (event, name) => {
         if (name && name !== ".") this.onEvent(prefix, name, event === "rename");
       });
-      this.watchers.set(prefix, { watcher, stats: folder.stat(".") });
+      this.watchers.set(prefix, { watcher, stats: folder.stat("."), isOwn });
+      this.ownFolders += Number(isOwn);
     } catch {
       // Out of watches, or no right to read: this folder's new files go unreported.
       this.passOver(prefix);
     }
     const names = unless(ENTRY_CHANGED, () => folder.names()) ?? [];
     for (const name of names) {
-      const stats = isNew ? undefined : folder.stat(name);
+      const shown = isNew ? undefined : this.shown?.shownAt(prefix + name);
+      const stats = isNew || shown ? undefined : folder.stat(name);
       if (isNew) this.examine(folder, prefix, name, true);
-      else if (stats?.isDirectory()) this.watchChild(folder, prefix, name, false);
+      else if (shown === "folder" || stats?.isDirectory()) this.watchChild(folder, prefix, name, false);
       else if (hasOtherNames(stats)) this.passOver(prefix);
     }
     return names.length;
   }
 
   private forget(prefix: RawName): void {
-    for (const [path, { watcher }] of this.watchers) {
+    for (const [path, { watcher, isOwn }] of this.watchers) {
       if (!path.startsWith(prefix)) continue;
+      this.ownFolders -= Number(isOwn);
       watcher.close();
       this.watchers.delete(path);
     }
@@ -179,6 +225,7 @@ export class ChangeWatcher {
 /** A write through a name in another folder is not reported to this one. */
 const hasOtherNames = (stats: Stats | undefined) => stats?.isFile() && stats.nlink > 1;
 const namesOf = (prefix: RawName) => prefix.split("/").slice(0, -1);
+const isAmongTools = (prefix: RawName) => namesOf(prefix).some((name) => TOOL_FOLDERS.has(name));
 
 /** Inode numbers are used again at once, so the time of birth must be known and agree too. */
 function isSameFolder(a: Stats | undefined, b: Stats | undefined): boolean {

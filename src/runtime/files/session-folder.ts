@@ -8,7 +8,7 @@ import type { SessionRecord } from "../../device/device.ts";
 import { PIECES_FOLDER } from "../../snapshots/pieces.ts";
 
 /** The version of everything in a session's folder: the record, the journal, the output and the checkpoints. */
-export const SESSION_FORMAT = 1;
+export const SESSION_FORMAT = 2;
 /** Holds the pid and start time of the supervisor, to end one that no longer answers. */
 export const PID_FILE = "supervisor.pid";
 export const JOURNAL_FILE = "journal.jsonl";
@@ -19,6 +19,11 @@ export const PINNED_JOURNAL_FILE = "journal.pinned";
 export const FILE_FOLDERS = ["work", "tmp", "staging"];
 /** The folders that hold its checkpoints. */
 export const CHECKPOINT_FOLDERS = ["checkpoints", PIECES_FOLDER];
+
+/** A release that knows no views must refuse a session with one, and can go on using the others. */
+export function formatOf({ hasView }: Pick<SessionRecord, "hasView">): number {
+  return hasView ? SESSION_FORMAT : 1;
+}
 
 /** Makes no parent, since that would bring back the folder of a session that has just been stopped. */
 export function makeInSession(path: string): void {
@@ -38,6 +43,10 @@ export class SessionFolder {
   readonly temp: string;
   /** The pieces of the checkpoints, which workers read. */
   readonly pieces: string;
+  /** The session's departures from the project, with their bases. It goes wherever the workdir's files go. */
+  readonly view: string;
+  /** What the view has put into the workdir. It holds only on this machine. */
+  readonly ledger: string;
   readonly recordFile: string;
   readonly hostsFile: string;
   /** A link above the workdir, where Node looks for a package that the workdir lacks. */
@@ -47,6 +56,8 @@ export class SessionFolder {
     this.workdir = join(path, "work");
     this.temp = join(path, "tmp");
     this.pieces = join(path, PIECES_FOLDER);
+    this.view = join(path, "view");
+    this.ledger = join(path, "view.ledger");
     this.recordFile = join(path, "session.json");
     this.hostsFile = join(path, "hosts");
     this.projectPackages = join(path, "node_modules");
@@ -76,7 +87,7 @@ export class SessionFolder {
   /** The record comes last: a folder without one is not a session yet. */
   async write(record: SessionRecord): Promise<void> {
     mkdirSync(this.workdir, { recursive: true, mode: 0o700 });
-    const packages = record.project && join(record.project, "node_modules");
+    const packages = record.project && !record.hasView && join(record.project, "node_modules");
     if (packages) unless(["EEXIST"], () => symlinkSync(packages, this.projectPackages));
     await Promise.all([this.replaceRecord(record), syncPath(dirname(this.path))]);
   }

@@ -17,6 +17,8 @@ import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/grant-store.ts";
 import type { SnapshotOrigin } from "../history/saved-history.ts";
 import type { InstallOrder } from "../packages/staging.ts";
+import type { ViewAccess } from "../view/linked-files.ts";
+import type { NewBase } from "../view/view.ts";
 
 /**
  * Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`.
@@ -58,6 +60,10 @@ export interface SupervisorApi extends SupervisorOperations {
   outline(saves: boolean): Promise<SessionOutline>;
   run(request: Job, view: RunView): Promise<RunReport>;
   writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
+  /** Brings the view up to date, unless the session is busy. `isThorough` first records every change in its folder. */
+  syncView(isThorough: boolean): Promise<ViewAccess | undefined>;
+  /** See `View.setBases`. */
+  setBases(bases: NewBase[]): Promise<void>;
   /** Lets a copy into the workdir begin, which lasts until the connection closes. Gives the bytes to spare. */
   admitFiles(paths: string[], growth: number): Promise<number>;
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */

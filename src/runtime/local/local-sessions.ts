@@ -16,7 +16,7 @@ import { ValueMask } from "../../infra/masking/value-mask.ts";
 import { killStrays } from "../../infra/processes/processes.ts";
 import type { Held, HeldSession } from "../../snapshots/drafts.ts";
 import { HISTORY } from "../../snapshots/layout.ts";
-import { SESSION_FORMAT, SessionFolder } from "../files/session-folder.ts";
+import { formatOf, SessionFolder } from "../files/session-folder.ts";
 import { keepFingerprints, readFingerprints } from "../files/stored-fingerprints.ts";
 import { GrantStore, offerFrom } from "../grants/grant-store.ts";
 import { SessionGrants, sealed } from "../grants/session-grants.ts";
@@ -149,7 +149,10 @@ export class LocalSessions {
     const { language } = request;
     if (language !== "python3" && !findToolchains(this.settings.userHome)[language])
       throw missingToolchain(language, false);
-    const record = await this.adapt(newRecord(request, await setUp()));
+    const { projectFiles = true, ...wanted } = request;
+    const setup = await setUp();
+    const hasView = (projectFiles && (request.sealedCopyOf ?? setup).project !== null) || undefined;
+    const record = await this.adapt(newRecord(wanted, { ...setup, hasView }));
     await folder.write(record).catch(async (error: unknown) => {
       await removeTree(folder.path);
       throw error;
@@ -241,7 +244,7 @@ export class LocalSessions {
 }
 
 function newRecord(request: SessionRequest, setup: SessionSetup): SessionRecord {
-  const record = { format: SESSION_FORMAT, ...request, ...setup, createdAt: new Date().toISOString() };
+  const record = { format: formatOf(setup), ...request, ...setup, createdAt: new Date().toISOString() };
   if (!request.sealedCopyOf) return record;
   return { ...record, ...request.sealedCopyOf, grants: sealed(request.sealedCopyOf.grants) };
 }

@@ -101,6 +101,13 @@ export class ProjectScan {
     return this.aliases.outside;
   }
 
+  /** The closed folders that lie in the project. */
+  get closedFolders(): string[] {
+    return this.closed.flatMap((path) =>
+      path.startsWith(`${this.root}/`) ? [path.slice(this.root.length + 1)] : [],
+    );
+  }
+
   absolute(path: string): string {
     return path ? childOf(this.root, path) : this.root;
   }

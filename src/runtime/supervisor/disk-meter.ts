@@ -2,8 +2,9 @@ import { setImmediate } from "node:timers/promises";
 import { awakeMs } from "../../core/awake.ts";
 import { KB, MB } from "../../core/text.ts";
 import type { Limits, RunOutcome } from "../../device/device.ts";
+import type { RawName } from "../../infra/files/folder.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
-import { ChangeWatcher } from "../files/change-watcher.ts";
+import { ChangeWatcher, type ShownFiles } from "../files/change-watcher.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { diskStop } from "./stops.ts";
 
@@ -59,7 +60,10 @@ export class DiskMeter {
   private otherChanges = 0;
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
-  private watchers: { workdir: ChangeWatcher; temp: ChangeWatcher } | undefined;
+  /** The project's files in the workdir, which do not count. */
+  shown: ShownFiles | undefined;
+  private watchers: { workdir?: ChangeWatcher; temp: ChangeWatcher } | undefined;
+  private onChange = () => {};
 
   constructor(
     private readonly folder: SessionFolder,
@@ -77,7 +81,7 @@ export class DiskMeter {
 
   /** Grows whenever the files may have changed. */
   get changes(): number {
-    return this.otherChanges + (this.watchers?.workdir.changes ?? 0) + (this.watchers?.temp.changes ?? 0);
+    return this.otherChanges + (this.watchers?.workdir?.changes ?? 0) + (this.watchers?.temp.changes ?? 0);
   }
 
   /** Differs whenever the files that `changes` does not cover may have changed. Undefined if it covers all. */
@@ -93,12 +97,29 @@ export class DiskMeter {
   /** Call for each new sandbox, whose workdir may be new too. */
   watch(onChange: () => void): void {
     this.otherChanges = this.changes + 1;
-    this.watchers?.workdir.close();
+    this.watchers?.workdir?.close();
     this.watchers?.temp.close();
-    this.watchers = {
-      workdir: new ChangeWatcher(this.folder.workdir, onChange),
-      temp: new ChangeWatcher(this.folder.temp, onChange),
-    };
+    this.onChange = onChange;
+    this.watchers = { temp: new ChangeWatcher(this.folder.temp, onChange) };
+    if (!this.shown || this.shown.isFilled) this.watchWorkdir();
+  }
+
+  /** A view calls this once it is filled, since each copy would otherwise send events. No code runs before that. */
+  watchWorkdir(): void {
+    if (this.watchers)
+      this.watchers.workdir ??= new ChangeWatcher(this.folder.workdir, this.onChange, this.shown);
+  }
+
+  unwatchedInWorkdir(): RawName[] {
+    return this.watchers?.workdir?.unwatched.map(({ names }) => names.join("/")) ?? [];
+  }
+
+  noteOtherChange(): void {
+    this.otherChanges++;
+  }
+
+  get room(): number {
+    return this.limit.bytes - this.estimate;
   }
 
   isDue(isBusy: boolean): boolean {
@@ -114,7 +135,10 @@ export class DiskMeter {
     const began = awakeMs();
     this.absorbChanges();
     const before = this.estimate;
-    this.measuring = measureTrees([this.folder.workdir, this.folder.temp], SLICE_MS, this.transfers);
+    const { workdir, temp } = this.folder;
+    const shown = this.shown && { root: workdir, at: this.shown.shownAt.bind(this.shown) };
+    const measure = () => measureTrees([workdir, temp], SLICE_MS, this.transfers, shown);
+    this.measuring = this.shown ? this.shown.whenKnown().then(measure) : measure();
     try {
       const bytes = await this.measuring;
       this.estimate = bytes + (this.estimate - before);
@@ -137,7 +161,7 @@ export class DiskMeter {
     this.otherChanges++;
     if (!this.watchers) this.estimate += size;
     await this.catchUp();
-    this.watchers?.workdir.created.delete(path);
+    this.watchers?.workdir?.created.delete(path);
   }
 
   /** The files that the caller copies in before `ended` are not a run's artifacts. */
@@ -147,7 +171,7 @@ export class DiskMeter {
     this.otherChanges++;
     await ended;
     await this.catchUp();
-    for (const path of files) this.watchers?.workdir.created.delete(path);
+    for (const path of files) this.watchers?.workdir?.created.delete(path);
     this.arriving.delete(files);
     // With no sandbox, nothing has watched them arrive.
     if (!this.watchers) await this.measure();
@@ -155,9 +179,9 @@ export class DiskMeter {
 
   beginRun(): void {
     this.absorbChanges();
-    if (this.isMeasured || this.watchers?.workdir.beganEmpty) this.beforeRun = this.estimate;
-    this.watchers?.workdir.created.clear();
-    this.watchers?.workdir.touched.clear();
+    if (this.isMeasured || this.watchers?.workdir?.beganEmpty) this.beforeRun = this.estimate;
+    this.watchers?.workdir?.created.clear();
+    this.watchers?.workdir?.touched.clear();
     this.watchers?.temp.touched.clear();
   }
 
@@ -166,12 +190,12 @@ export class DiskMeter {
     const inTemp = [...(this.watchers?.temp.touched ?? [])]
       .filter(([path, isThere]) => isThere && !HIDDEN_IN_TEMP.test(path))
       .map(([path]) => (path === "*" ? path : `$TMPDIR/${path}`));
-    return [...(this.watchers?.workdir.touched.keys() ?? []), ...inTemp];
+    return [...(this.watchers?.workdir?.touched.keys() ?? []), ...inTemp];
   }
 
   /** The files that appeared since `beginRun`, figures first. */
   artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
-    const created = this.watchers?.workdir.created;
+    const created = this.watchers?.workdir?.created;
     for (const files of this.arriving) for (const path of files) created?.delete(path);
     if (!created?.size) return {};
     const isFigure = ({ path }: { path: string }) => Number(path.startsWith("figures/"));
@@ -187,12 +211,12 @@ export class DiskMeter {
 
   /** Like `artifacts`, with only the paths and a far higher limit. Call it after that. */
   createdFiles(): string[] | undefined {
-    const created = this.watchers?.workdir.created;
+    const created = this.watchers?.workdir?.created;
     return created?.size ? [...created.keys()].slice(0, MOST_CREATED_FILES) : undefined;
   }
 
   private absorbChanges(): void {
-    this.estimate += this.watchers?.workdir.takeWrittenBytes() ?? 0;
+    this.estimate += this.watchers?.workdir?.takeWrittenBytes() ?? 0;
     this.estimate += this.watchers?.temp.takeWrittenBytes() ?? 0;
     this.watchers?.temp.created.clear();
   }

@@ -1,6 +1,6 @@
 import { AwakeTimer } from "../../core/awake.ts";
 import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
-import { MB } from "../../core/text.ts";
+import { MB, sentences } from "../../core/text.ts";
 import type { RunOutcome, SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { WORKERS } from "../../workers/descriptors.ts";
@@ -14,6 +14,8 @@ import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { STREAMS } from "../output/stream-marks.ts";
 import { missingToolchain } from "../programs/toolchains.ts";
+import type { View } from "../view/view.ts";
+import { privateLine } from "../view/wording.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import { effectsOf } from "./effects.ts";
@@ -48,6 +50,7 @@ export class Runner {
     private readonly meanwhile: Meanwhile,
     private readonly saveVariables: () => Promise<unknown>,
     private readonly installer: Installer,
+    private readonly view: View | undefined,
   ) {}
 
   async execute(run: ActiveRun): Promise<RunOutcome> {
@@ -76,6 +79,7 @@ export class Runner {
     if (request.language === "install") {
       this.noteStart(run, request.language);
       this.output.resetCount();
+      await this.view?.sync();
       return this.installer.install(run, request.order);
     }
     const name = workerOf(request.language);
@@ -86,6 +90,7 @@ export class Runner {
       await this.workers.find(name)?.kill("was restarted");
     }
     if (this.workers.isOutdated && !(await this.workers.takeNewGrants())) await this.renewSandbox();
+    if (this.view) await this.view.sync();
     const worker = await this.recovery.workerFor(name, record.number);
     if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
     this.noteStart(run, name);
@@ -101,6 +106,7 @@ export class Runner {
     await this.disk.catchUp();
     const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
     record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
+    const note = this.view && (await this.noteOnView(this.view, record.effects.writes));
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
@@ -117,7 +123,19 @@ export class Runner {
       blocked: stop ? stop.blocked : (install ?? other),
       compile_error: (isCompileError && !stop) || undefined,
       ...artifacts,
+      note,
     };
+  }
+
+  /** A write through a mapping sends no event, but Python tells which files it opened to write. */
+  private async noteOnView(view: View, written: string[] | undefined): Promise<string | undefined> {
+    const { sessionId, throwAway } = this.session;
+    const changed = await view.takeChanged(written);
+    const note = sentences(
+      ...view.takeNotes(),
+      privateLine(throwAway ? undefined : sessionId, changed, view.git.takeRefChange()),
+    );
+    return note && this.output.mask.text(note);
   }
 
   private grantedFolders(): string[] {

@@ -6,6 +6,7 @@ import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Answer, Peer, RollBack } from "../link/protocol.ts";
+import type { View } from "../view/view.ts";
 import { describeAccess } from "./access-report.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { DiskMeter } from "./disk-meter.ts";
@@ -33,6 +34,7 @@ interface Parts {
   disk: DiskMeter;
   history: HistoryKeeper;
   undo: UndoPoints;
+  view: View | undefined;
 }
 
 /** The supervisor's part in snapshots: it keeps runs waiting while a server saves one, and starts the session on one. */
@@ -156,6 +158,7 @@ export class SnapshotOperations {
     // Also where the swap was completed as this supervisor started, as a fork's is.
     await this.parts.snapshotSwap.sync();
     const sandbox = await this.parts.workers.open();
+    await this.parts.view?.sync();
     await this.parts.disk.measure();
     return {
       ...describeAccess(this.parts.session, sandbox),

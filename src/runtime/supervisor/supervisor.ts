@@ -18,6 +18,7 @@ import { HistoryWriter } from "../history/history-writer.ts";
 import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../link/protocol.ts";
 import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
+import { type NewBase, View } from "../view/view.ts";
 import { describeAccess } from "./access-report.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
@@ -56,6 +57,7 @@ export class Supervisor implements SupervisorApi {
   private readonly disk: DiskMeter;
   private readonly grants: SessionGrants;
   private readonly workers: Workers;
+  readonly view: View | undefined;
   private readonly runner: Runner;
   private readonly queue: RunQueue;
   private readonly watchdog: Watchdog;
@@ -104,6 +106,9 @@ export class Supervisor implements SupervisorApi {
         this.recovery.noteDeath(name, why);
       },
     });
+    const scan = session.hasView ? this.workers.project : undefined;
+    this.view = scan && new View(session, folder, scan, this.disk, () => this.grants.now().grants.write);
+    this.disk.shown = this.view;
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output, this.history);
     this.meanwhile = new Meanwhile(this.journal);
     this.runner = new Runner(
@@ -117,6 +122,7 @@ export class Supervisor implements SupervisorApi {
       this.meanwhile,
       () => this.saver.saveInFull(),
       new Installer(session, folder, runtime, this.workers, this.output, this.disk),
+      this.view,
     );
     this.queue = new RunQueue(
       folder.home,
@@ -136,7 +142,19 @@ export class Supervisor implements SupervisorApi {
       this.history,
     );
     const { journal, checkpoints, workers, queue, saver, recovery, meanwhile, disk, history } = this;
-    const parts = { session, folder, journal, checkpoints, workers, queue, saver, recovery, disk, history };
+    const parts = {
+      session,
+      folder,
+      journal,
+      checkpoints,
+      workers,
+      queue,
+      saver,
+      recovery,
+      disk,
+      history,
+      view: this.view,
+    };
     this.undo = new UndoPoints(parts);
     this.idleness = new Idleness(session, this.workers, this.queue, this.saver, this.undo);
     this.snapshotSwap = new SnapshotSwap(
@@ -204,10 +222,31 @@ export class Supervisor implements SupervisorApi {
   }
 
   async start(): Promise<Answer<"start">> {
-    const sandbox = await this.workers.openFor(this.session.language);
-    const worker = workerOf(this.session.language);
-    if (!this.journal.workers.has(worker)) await this.workers.start(worker);
-    return describeAccess(this.session, sandbox);
+    const startWorker = async () => {
+      const sandbox = await this.workers.openFor(this.session.language);
+      const worker = workerOf(this.session.language);
+      if (!this.journal.workers.has(worker)) await this.workers.start(worker);
+      return sandbox;
+    };
+    // The view is filled while the sandbox and the worker start.
+    const [sandbox] = await Promise.all([startWorker(), this.view?.sync()]);
+    const access = describeAccess(this.session, sandbox);
+    const notes = [access.note, this.view?.describeLinks(), ...(this.view?.takeNotes() ?? [])];
+    return { ...access, note: notes.filter(Boolean).join("\n") || undefined };
+  }
+
+  async syncView(isThorough: boolean): Promise<Answer<"syncView">> {
+    if (isThorough) await this.view?.settle();
+    // The files must not change under a run, or while they are captured.
+    if (this.queue.isIdle) await this.view?.sync();
+    else if (this.view) await Promise.all([this.workers.project?.refresh(), this.view.whenKnown()]);
+    return this.view?.access;
+  }
+
+  async setBases(bases: NewBase[]): Promise<void> {
+    await this.view?.setBases(bases);
+    this.disk.noteOtherChange();
+    this.idleness.noteFilesChanged();
   }
 
   async status(): Promise<Answer<"status">> {

@@ -149,7 +149,10 @@ export function planLaunch(
 }
 
 /** A fork's variables may hold paths in the folders that it came from. Links lead those to its own. */
-function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: SessionFolder): Link[] {
+function linksFor(
+  { ancestors, workdirs = [], project, hasView }: SessionRecord,
+  folder: SessionFolder,
+): Link[] {
   const former = [...ancestors.map((ancestor) => folder.sibling(ancestor).workdir), ...workdirs];
   return [
     ...former
@@ -158,7 +161,7 @@ function linksFor({ ancestors, workdirs = [], project }: SessionRecord, folder: 
         { path, target: folder.workdir },
         { path: join(dirname(path), basename(folder.temp)), target: folder.temp },
       ]),
-    ...(project ? [{ path: folder.projectPackages, target: join(project, "node_modules") }] : []),
+    ...(project && !hasView ? [{ path: folder.projectPackages, target: join(project, "node_modules") }] : []),
   ];
 }
 

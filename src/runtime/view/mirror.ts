@@ -1,0 +1,455 @@
+/** Brings the project's entries into the workdir, wherever the session has not departed from them. */
+import { mkdirSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import { attempt, errnoOf, isDiskFull, unless } from "../../core/errors.ts";
+import { pacer } from "../../core/timing.ts";
+import { ENTRY_CHANGED, type Folder, type RawName } from "../../infra/files/folder.ts";
+import { MOST_DEPTH } from "../../snapshots/capture.ts";
+import type { EntryKind } from "../project/entry-kinds.ts";
+import type { ProjectScan } from "../project/project-scan.ts";
+import {
+  hashOfFile,
+  isSameTime,
+  NOT_AS_LISTED,
+  openFolder,
+  stampOf,
+  targetOf,
+  withFile,
+} from "./contents.ts";
+import type { Departure } from "./departures.ts";
+import { type Examiner, FOLDER } from "./examiner.ts";
+import { LARGE_BYTES, type Layout, type Wanted } from "./layout.ts";
+import type { Entry, Version } from "./ledger.ts";
+import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
+import { entryOf, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
+import { makeFolders, shelve, unshelve } from "./shelf.ts";
+import { isProjectFile, type StoredView } from "./stored-view.ts";
+
+const HIDDEN: (EntryKind | undefined)[] = ["secret", "secret_folder", "closed", "unsearched"];
+
+/** One folder, on both sides. */
+interface Place {
+  path: RawName;
+  /** Undefined where the session has removed or replaced the folder. */
+  to: Folder | undefined;
+  /** Undefined where the project's folder is not to be shown. */
+  from: Folder | undefined;
+  isDependency: boolean;
+  /** We have just made the folder, and the ledger says so. */
+  isNew: boolean;
+  isDeep: boolean;
+  /** Why `from` is undefined, if the folder is still in the project. */
+  isHidden: boolean;
+}
+
+/** What a sync has to tell. */
+export interface News {
+  conflicts: Set<RawName>;
+  shelved: Set<RawName>;
+}
+
+export class Mirror {
+  readonly news: News = { conflicts: new Set(), shelved: new Set() };
+  /** The paths that could not be brought up to date, with why. Each sync tries them again. */
+  readonly failed = new Map<RawName, "full" | "blocked">();
+  /** The project's entries that do not show. */
+  readonly leftOut = new Set<RawName>();
+  /** The project's files with a second name, through which a write sends no event. */
+  readonly hardLinked = new Set<RawName>();
+  /** Grows with each write to the workdir, and each change to `leftOut`. */
+  revision = 0;
+  private readonly pace = pacer();
+
+  constructor(
+    private readonly stored: StoredView,
+    private readonly scan: ProjectScan,
+    private readonly layout: Layout,
+    private readonly examiner: Examiner,
+  ) {}
+
+  /** Brings some entries of a folder up to date, or all. */
+  async bringIn(path: RawName, names: Iterable<RawName> | undefined, isDeep: boolean): Promise<void> {
+    const { ledger, departures, folder } = this.stored;
+    const known = path ? (departures.get(path)?.base ?? ledger.get(path)) : FOLDER;
+    if (known?.type !== "folder" || departures.isShelved(path) || !this.scan.entries(toText(path))) return;
+    const from = openFolder(this.scan.root, path);
+    if (!from) return;
+    const to = openFolder(folder.workdir, path);
+    await this.bringAll(
+      { path, to, from, isDependency: known.isDependency ?? false, isNew: false, isDeep, isHidden: false },
+      names,
+    );
+  }
+
+  /** Puts private files back where a write grant has ended. */
+  unshelveRevoked(): void {
+    const { departures, ledger, folder } = this.stored;
+    for (const path of departures.shelved) {
+      if (this.layout.wanted(path, "folder", undefined) === "granted") continue;
+      this.examiner.inWorkdir(parentOf(path), (parent) => {
+        if (parent && targetOf(parent, nameOf(path)) === this.examiner.realPathOf(path))
+          unlinkSync(parent.pathOf(nameOf(path)));
+      });
+      ledger.delete(path);
+      unshelve(folder.workdir, path);
+      departures.setShelved(departures.shelved.filter((other) => other !== path));
+      this.revision++;
+    }
+  }
+
+  /** The entries of a folder of the project, as links. */
+  linksIn(path: RawName): [RawName, Entry][] {
+    const links = (from: Folder) =>
+      [...(this.scan.entries(toText(path)) ?? [])].flatMap(([text, kind]): [RawName, Entry][] => {
+        const name = toRaw(text);
+        const wanted = this.layout.wanted(below(path, name), kind, undefined);
+        const stats = wanted && from.stat(name);
+        if (!stats) return [];
+        const isDependency = kind === "dependencies" || kind === "package" || undefined;
+        if (stats.isDirectory()) return [[name, { ...FOLDER, type: "linkedFolder", isDependency }]];
+        return [[name, entryOf(stats.isFile() ? "linkedFile" : "link", stats, targetOf(from, name))]];
+      });
+    return openFolder(this.scan.root, path)?.use(links) ?? [];
+  }
+
+  /** Closes the place's folders. */
+  private async bringAll(place: Place, only?: Iterable<RawName>): Promise<void> {
+    const { ledger, departures } = this.stored;
+    try {
+      const kinds = place.from && this.scan.entries(toText(place.path));
+      const listed = () => [...(kinds?.keys() ?? [])].map(toRaw);
+      const known = () => [...ledger.entries.namesIn(place.path), ...departures.paths.namesIn(place.path)];
+      const names = [...new Set(only ?? [...known(), ...listed()])];
+      // Removals come first: where case is ignored, a name that changed its case is taken until then.
+      const isGone = (name: RawName) => Number(!kinds?.has(toText(name)));
+      if (only) names.sort((a, b) => isGone(b) - isGone(a));
+      for (const name of names) {
+        const path = below(place.path, name);
+        try {
+          this.failed.delete(path);
+          const kind = place.isHidden ? "closed" : kinds?.get(toText(name));
+          const wait = this.bring(place, name, path, kind) ?? this.pace();
+          if (wait) await wait;
+        } catch (error) {
+          if (!isDiskFull(error) && ![...NOT_AS_LISTED, "EEXIST", "EISDIR"].includes(errnoOf(error) ?? ""))
+            throw error;
+          this.failed.set(path, isDiskFull(error) ? "full" : "blocked");
+        }
+      }
+    } finally {
+      place.to?.close();
+      place.from?.close();
+    }
+  }
+
+  private bring(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    kind: EntryKind | undefined,
+  ): Promise<void> | undefined {
+    const { ledger, departures } = this.stored;
+    const entry = ledger.get(path);
+    const wanted = this.layout.wanted(path, kind, entry);
+    if (kind && !wanted && place.from) this.noteLeftOut(path, true);
+    else if (this.leftOut.size > 0) this.noteLeftOut(path, false);
+    if (place.isNew && !entry && !departures.get(path))
+      return wanted && this.create(place, name, path, wanted, kind);
+    if (wanted === "granted") return this.grant(place, name, path);
+    if (entry && !departures.get(path) && this.isCurrent(place, name, path, entry, wanted))
+      return wanted === "folder" && place.isDeep ? this.descend(place, name, path, kind) : undefined;
+    return this.update(place, name, path, wanted, kind);
+  }
+
+  private async update(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    wanted: Wanted | undefined,
+    kind: EntryKind | undefined,
+  ): Promise<void> {
+    const { ledger, departures } = this.stored;
+    if (departures.isShelved(path)) return;
+    // The events of a background process may not have arrived yet.
+    this.examiner.inWorkdir(place.path, (folder) => this.examiner.examine(folder, path, true));
+    const departure = departures.get(path);
+    if (departure) return this.meet(place, name, path, departure, wanted, kind);
+    const entry = ledger.get(path);
+    if (entry && entry.type !== "folder" && (wanted === "file" || wanted === "link") && place.to) {
+      const { to } = place;
+      this.willWrite(place, path);
+      const placed = replacing(to, name, (draft) => this.place(place, to, name, draft, wanted, entry));
+      if (placed) return ledger.set(path, placed);
+    }
+    if (entry) await this.remove(place, name, path, entry, HIDDEN.includes(kind));
+    if (wanted) await this.create(place, name, path, wanted, kind);
+  }
+
+  private isCurrent(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    entry: Entry,
+    wanted: Wanted | undefined,
+  ): boolean {
+    if (!wanted || entry.type === "granted") return false;
+    if (wanted === "folder" || wanted === "linkedFolder") return entry.type === wanted;
+    const source = place.from?.stat(name);
+    if (!source || !place.from) return false;
+    this.noteLinks(path, source, place);
+    if (entry.source === stampOf(source)) return true;
+    const isSame =
+      entry.type === "linkedFile" ? source.isFile() : this.isVersion(place.from, name, source, entry);
+    // A touch must show too, since build tools go by times.
+    if (!isSame || (entry.type === "copy" && !isSameTime(entry.mtimeMs, source.mtimeMs))) return false;
+    if (entry.type === "linkedFile" && entry.size > LARGE_BYTES && source.size <= LARGE_BYTES) return false;
+    const renewed = {
+      ...entry,
+      ...entryOf(entry.type, source, entry.type === "linkedFile" ? "" : entry.content, entry.stamp),
+    };
+    if (JSON.stringify(renewed) !== JSON.stringify(entry)) this.stored.ledger.set(path, renewed);
+    return true;
+  }
+
+  /** Whether the project still has that version. */
+  private isVersion(from: Folder, name: RawName, source: Stats, version: Version): boolean {
+    if (version.type === "link") return targetOf(from, name) === version.content;
+    if (version.type === "folder" || version.type === "linkedFolder") return source.isDirectory();
+    if (!source.isFile() || source.size !== version.size || (source.mode & 0o777) !== version.mode)
+      return false;
+    if (!version.content) return isSameTime(source.mtimeMs, version.mtimeMs);
+    if (version.size > LARGE_BYTES && source.mtimeMs === version.mtimeMs) return true;
+    return withFile(from, name, (fd) => hashOfFile(fd, source.size)) === version.content;
+  }
+
+  private create(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    wanted: Wanted,
+    kind: EntryKind | undefined,
+  ): Promise<void> | undefined {
+    const { ledger, departures, folder } = this.stored;
+    // The session has removed the folder, and the project has put something new in it.
+    place.to ??= makeFolders(folder.workdir, place.path);
+    const { to } = place;
+    if (!to) return void this.failed.set(path, "blocked");
+    const present = place.isNew ? undefined : to.stat(name);
+    const isDependency = place.isDependency || kind === "dependencies" || undefined;
+    if (wanted === "folder" && namesOf(path).length < MOST_DEPTH && (!present || present.isDirectory())) {
+      if (!present) {
+        this.willWrite(place, path);
+        mkdirSync(to.pathOf(name));
+      }
+      ledger.set(path, isDependency ? { ...FOLDER, isDependency } : FOLDER);
+      return this.descend(place, name, path, kind, !present);
+    }
+    if (present) {
+      const isOurs = targetOf(to, name) === this.examiner.realPathOf(path);
+      const isPackage = isDependency || wanted === "linkedFolder";
+      const base = isPackage ? { ...FOLDER, type: "linkedFolder" as const, isDependency } : null;
+      if (isOurs) {
+        unlinkSync(to.pathOf(name));
+        return this.create(place, name, path, wanted, kind);
+      }
+      if (wanted === "linkedFolder" && !isDependency && present.isDirectory())
+        return this.create(place, name, path, "folder", kind);
+      const departure = { base, isDeleted: false };
+      departures.set(path, departure);
+      return this.meet(place, name, path, departure, wanted, kind);
+    }
+    this.willWrite(place, path);
+    const placed = this.place(place, to, name, name, wanted, undefined);
+    if (placed) ledger.set(path, placed);
+    return undefined;
+  }
+
+  /** Gives undefined for a file that cannot be read. */
+  private place(
+    { path: parent, from, isDependency }: Place,
+    to: Folder,
+    name: RawName,
+    as: RawName,
+    wanted: Wanted,
+    replaces: Entry | undefined,
+  ): Entry | undefined {
+    const path = below(parent, name);
+    const linkTo = (entry: Partial<Entry>) => placeLink(to, as, this.examiner.realPathOf(path), entry);
+    const placeFile = (fd: number, source: Stats) => {
+      this.noteLinks(path, source, { isDependency });
+      const copy = this.layout.copies(source.size, isDependency, replaces)
+        ? unless(["ENOSPC", "EDQUOT"], () => placeCopy(to, as, fd, source))
+        : source.size > LARGE_BYTES && placeClone(to, as, fd, source);
+      return copy || linkTo(entryOf("linkedFile", source));
+    };
+    const placeOwnLink = (from: Folder) => {
+      const [source, content] = [from.stat(name), targetOf(from, name)];
+      if (!source || content === undefined) return undefined;
+      const target = this.layout.targetFor(path, content);
+      return placeLink(to, as, target, { ...entryOf("link", source, content), target });
+    };
+    const placed =
+      wanted === "file"
+        ? from && withFile(from, name, placeFile)
+        : wanted === "link"
+          ? from && placeOwnLink(from)
+          : linkTo({ type: wanted === "granted" ? wanted : "linkedFolder" });
+    if (placed && isDependency) placed.isDependency = true;
+    return placed;
+  }
+
+  /** With no `kind`, takes the project's entries out of the folder. */
+  private descend(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    kind: EntryKind | undefined,
+    isNew = false,
+  ): Promise<void> {
+    const enter = (folder: Folder | undefined) => folder && unless(ENTRY_CHANGED, () => folder.enter(name));
+    const isShown = kind === "folder" || kind === "dependencies";
+    // A package that code has written to is not listed, and its files stay as they were copied.
+    if (kind === "package") return Promise.resolve();
+    const from = isShown ? enter(place.from) : undefined;
+    if (isShown && !from) return Promise.resolve();
+    const isDependency = place.isDependency || kind === "dependencies";
+    return this.bringAll({
+      path,
+      to: enter(place.to),
+      from,
+      isDependency,
+      isNew,
+      isDeep: true,
+      isHidden: HIDDEN.includes(kind),
+    });
+  }
+
+  private async remove(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    entry: Entry,
+    isHidden: boolean,
+  ): Promise<void> {
+    const { to } = place;
+    if (entry.type === "folder") {
+      await this.descend(place, name, path, isHidden ? "closed" : undefined);
+      this.revision++;
+      if (to) removeUnlessUsed(to, name);
+    } else if (to) {
+      this.willWrite(place, path);
+      unless(["ENOENT"], () => unlinkSync(to.pathOf(name)));
+    }
+    this.hardLinked.delete(path);
+    this.stored.ledger.delete(path);
+  }
+
+  /** Compares the project with a path that the session has changed. */
+  private async meet(
+    place: Place,
+    name: RawName,
+    path: RawName,
+    departure: Departure,
+    wanted: Wanted | undefined,
+    kind: EntryKind | undefined,
+  ): Promise<void> {
+    const { departures, ledger } = this.stored;
+    const { base, isDeleted } = departure;
+    const { from, to } = place;
+    const isHidden = HIDDEN.includes(kind);
+    if (base?.type === "folder")
+      await this.descend(place, name, path, wanted === "folder" || isHidden ? kind : undefined);
+    const source = wanted && from?.stat(name);
+    const present = to?.stat(name);
+    if (!source && (isDeleted || !base || !isProjectFile(base))) {
+      departures.delete(path);
+      ledger.delete(path);
+      return;
+    }
+    if (isHidden || base?.isDependency) return;
+    if (source && from && base && this.isVersion(from, name, source, base)) {
+      if (departure.theirs !== undefined) departures.set(path, { base, isDeleted });
+      return;
+    }
+    if (source?.isDirectory() && (present?.isDirectory() || (isDeleted && !present))) {
+      // Both sides have put a folder in a file's place, or both have removed the file.
+      this.examiner.follow(path, undefined);
+      return this.create(place, name, path, "folder", kind);
+    }
+    if (isDeleted && !present && base?.type === "folder" && wanted) {
+      this.examiner.follow(path, undefined);
+      return this.create(place, name, path, wanted, kind);
+    }
+    if (source && from && to && present && source.size === present.size) {
+      const content = targetOf(from, name) ?? withFile(from, name, (fd) => hashOfFile(fd, source.size));
+      const theirs = entryOf(source.isFile() ? "copy" : "link", source, content, stampOf(present));
+      if (content && this.examiner.matches(to, path, present, theirs))
+        return this.examiner.follow(path, theirs);
+    }
+    const theirs = source ? { size: source.size, mtimeMs: source.mtimeMs } : null;
+    if (departure.theirs === undefined) this.news.conflicts.add(path);
+    if (JSON.stringify(theirs) !== JSON.stringify(departure.theirs))
+      departures.set(path, { ...departure, theirs });
+  }
+
+  /** Makes the path one link to the real one. What is private there goes on the shelf. */
+  private async grant(place: Place, name: RawName, path: RawName): Promise<void> {
+    const { ledger, departures, folder } = this.stored;
+    const isLinked = place.to && targetOf(place.to, name) === this.examiner.realPathOf(path);
+    if (isLinked && ledger.get(path)?.type === "granted") return;
+    if (!departures.isShelved(path)) await this.examiner.examinePaths([path]);
+    const isPrivate = (other: RawName) => isAtOrBelow(other, path) && !departures.isShelved(other);
+    const hasDeparted = [...departures.paths].some(([other]) => isPrivate(other));
+    const own = [...ledger.entries]
+      .filter(([other]) => isAtOrBelow(other, path))
+      .sort(([a], [b]) => b.length - a.length);
+    for (const [other, { type }] of own) {
+      await this.pace();
+      if (!departures.get(other) && type !== "folder") ledger.willWrite(other);
+      this.examiner.inWorkdir(parentOf(other), (parent) => {
+        if (!parent || departures.get(other)) return;
+        if (type === "folder") removeUnlessUsed(parent, nameOf(other));
+        else if (type !== "granted" || isLinked || other !== path)
+          unless(["ENOENT"], () => unlinkSync(parent.pathOf(nameOf(other))));
+      });
+      ledger.delete(other);
+    }
+    this.stored.save();
+    if (hasDeparted || (place.to?.stat(name) && !(isLinked && own.length === 0))) {
+      departures.setShelved([...new Set([...departures.shelved, path])]);
+      shelve(folder.workdir, path);
+      this.news.shelved.add(path);
+    }
+    if (place.to?.stat(name) && !isLinked) this.failed.set(path, "blocked");
+    else await this.create(place, name, path, "granted", undefined);
+  }
+
+  private willWrite(place: Place, path: RawName): void {
+    this.revision++;
+    if (!place.isNew) this.stored.ledger.willWrite(path);
+  }
+
+  private noteLeftOut(path: RawName, isLeftOut: boolean): void {
+    if (this.leftOut.has(path) === isLeftOut) return;
+    this.leftOut[isLeftOut ? "add" : "delete"](path);
+    this.revision++;
+  }
+
+  private noteLinks(path: RawName, { nlink }: Stats, { isDependency }: Pick<Place, "isDependency">): void {
+    if (nlink > 1 && !isDependency) this.hardLinked.add(path);
+    else if (this.hardLinked.size > 0) this.hardLinked.delete(path);
+  }
+}
+
+/** Python's cache does not keep a folder, which would otherwise still import as an empty package. */
+function removeUnlessUsed(parent: Folder, name: RawName): void {
+  attempt(() =>
+    parent.enter(name).use((folder) => {
+      if (folder.names().join("/") !== "__pycache__") return;
+      folder.enter("__pycache__").use((cache) => {
+        for (const file of cache.names()) unlinkSync(cache.pathOf(file));
+      });
+      rmdirSync(folder.pathOf("__pycache__"));
+    }),
+  );
+  attempt(() => rmdirSync(parent.pathOf(name)));
+}

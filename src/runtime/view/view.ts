@@ -1,0 +1,445 @@
+/** Keeps a session's workdir a private copy of its project. It lives in the supervisor, and does one thing at a time. */
+import { closeSync, fstatSync, openSync, readFileSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import { posix } from "node:path";
+import { attempt, isDiskFull, unless } from "../../core/errors.ts";
+import { isWithin, namesIn } from "../../core/paths.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { ENTRY_CHANGED, type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
+import { possibleOverflows } from "../../infra/files/folder-watch.ts";
+import { withReserve } from "../../infra/home/reserve.ts";
+import type { ShownFiles } from "../files/change-watcher.ts";
+import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
+import type { Changes, ProjectScan } from "../project/project-scan.ts";
+import { openFolder } from "./contents.ts";
+import { SHELF } from "./departures.ts";
+import { Examiner } from "./examiner.ts";
+import { type NotCopied, ViewGit } from "./git.ts";
+import { Layout } from "./layout.ts";
+import type { Version } from "./ledger.ts";
+import { LinkedFiles, type ViewAccess } from "./linked-files.ts";
+import { differing, readListing, writeListing } from "./listing.ts";
+import { Mirror } from "./mirror.ts";
+import { below, nameOf, parentOf, toRaw, toText } from "./path-map.ts";
+import { removeFromShelf } from "./shelf.ts";
+import { StoredView } from "./stored-view.ts";
+import { behindLine, conflictLine, linkedLine, missingProjectLine, shelvedLine } from "./wording.ts";
+
+// A base must be taken before the person next saves that file.
+const LOOK_AFTER_MS = 10;
+// Elsewhere, events can come after the run that caused them has ended.
+const EVENTS_ARE_PROMPT = process.platform === "linux";
+
+/** What the view needs of the workdir's watcher. */
+export interface Watcher {
+  /** Waits for the events of what has already happened. */
+  catchUp(): Promise<void>;
+  /** The folders in which a change sends no event. "" is all of them. */
+  unwatchedInWorkdir(): RawName[];
+  watchWorkdir(): void;
+  /** The bytes that the session may still use. */
+  readonly room: number;
+}
+
+/** A path's new base. Its content lies in a file that only we can write. */
+export interface NewBase {
+  path: RawName;
+  base: { file: string; type: "file" | "link"; mode: number } | null;
+}
+
+interface Opened {
+  stored: StoredView;
+  examiner: Examiner;
+  layout: Layout;
+  mirror: Mirror;
+  /** Whether the whole project has been brought in since the view was opened. */
+  isFilled: boolean;
+  /** The revisions that the stored listing has. */
+  listed: string;
+}
+
+export class View implements ShownFiles {
+  readonly git: ViewGit;
+  /** Whether the workdir held nothing before the view was filled. */
+  beganEmpty = false;
+  private opened: Opened | undefined;
+  private feed: { take(): Changes } | undefined;
+  private turn: Promise<unknown> = Promise.resolve();
+  private touched = new Set<RawName>();
+  private mayHaveMissed = false;
+  private overflows = possibleOverflows();
+  private timer: NodeJS.Timeout | undefined;
+  private readonly notes = new Set<string>();
+  private readonly toldBehind = new Set<RawName>();
+  private isProjectMissing = false;
+  private notCopiedAt: { revision: string; value: NotCopied } | undefined;
+
+  constructor(
+    session: SessionRecord,
+    private readonly folder: SessionFolder,
+    private readonly scan: ProjectScan,
+    private readonly watcher: Watcher,
+    private readonly writeGrants: () => string[],
+  ) {
+    this.git = new ViewGit({ ...session, project: scan.root, workdir: folder.workdir });
+  }
+
+  /** The state as it is in memory. Call `settle` first for it to be exact. */
+  get stored(): StoredView {
+    return this.opened?.stored ?? StoredView.read(this.folder);
+  }
+
+  get isFilled(): boolean {
+    return this.opened?.isFilled === true && !this.opened.stored.isSwapped;
+  }
+
+  /** What git must not take for changed or deleted. It is the same object until something in it changes. */
+  private get notCopied(): NotCopied {
+    const { ledger, departures } = this.stored;
+    const revision = `${ledger.revision} ${departures.revision} ${this.opened?.mirror.revision}`;
+    if (this.notCopiedAt?.revision === revision) return this.notCopiedAt.value;
+    const linked: string[] = [];
+    for (const [path, { type, isDependency }] of ledger.entries) {
+      const isLinked = isDependency || type === "linkedFile" || type === "linkedFolder" || type === "granted";
+      if (isLinked && !departures.get(path) && !ledger.get(parentOf(path))?.isDependency) linked.push(path);
+    }
+    const value = { linked, leftOut: [...(this.opened?.mirror.leftOut ?? [])] };
+    const isSame = JSON.stringify(value) === JSON.stringify(this.notCopiedAt?.value);
+    this.notCopiedAt = { revision, value: (isSame && this.notCopiedAt?.value) || value };
+    return this.notCopiedAt.value;
+  }
+
+  get access(): ViewAccess {
+    const closed = [...this.scan.hidden.keys(), ...this.scan.closedFolders];
+    return { project: this.scan.root, closed, granted: this.grantedPaths().map(toText) };
+  }
+
+  whenKnown(): Promise<void> {
+    // A view that cannot be opened says so at the next run.
+    return this.inTurn(async () => {}).catch(() => {});
+  }
+
+  shownAt(path: RawName): "file" | "folder" | undefined {
+    const stored = this.opened?.stored;
+    const type = stored && !stored.departures.get(path) ? stored.ledger.get(path)?.type : undefined;
+    return type === "folder" ? type : type && "file";
+  }
+
+  isUnchanged(path: RawName, stats: Stats): boolean {
+    return this.opened?.stored.isUnchanged(path, stats) ?? false;
+  }
+
+  noteEvent(path: RawName): void {
+    if (!this.opened?.examiner.isTracked(path)) return;
+    this.touched.add(path);
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      // A failure shows at the next run, which looks again.
+      this.inTurn((opened) => this.look(opened, false)).catch(() => this.noteMissedEvents());
+    }, LOOK_AFTER_MS).unref();
+  }
+
+  noteMissedEvents(): void {
+    this.mayHaveMissed = true;
+  }
+
+  /** Runs `work` while the view does nothing. */
+  alone<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.turn.then(work);
+    this.turn = done.catch(() => {});
+    return done;
+  }
+
+  /** Records every change so far in the view's folder, which is then fit to be captured. */
+  settle(): Promise<void> {
+    // A write through a mapping sends no event.
+    if (this.opened) this.noteMissedEvents();
+    return this.inTurn(async (opened) => {
+      await this.watcher.catchUp();
+      await this.look(opened, true);
+      const { ledger, departures } = opened.stored;
+      const revisions = `${ledger.revision} ${departures.revision}`;
+      if (!opened.isFilled || opened.listed === revisions) return;
+      writeListing(this.folder.view, opened.stored.listing());
+      opened.listed = revisions;
+    });
+  }
+
+  /** Brings in what has changed in the project. With `compares`, gives the files that differ from the stored listing. */
+  sync({ compares = false } = {}): Promise<{ changedSince: string[] }> {
+    return this.inTurn(async (opened) => {
+      const listed = compares ? readListing(this.folder.view) : undefined;
+      const { revision } = opened.mirror;
+      await this.scan.refresh();
+      await this.bringIn(opened);
+      this.save(opened);
+      if (!this.isProjectMissing) for (const note of await this.git.sync(this.notCopied)) this.tell(note);
+      this.watcher.watchWorkdir();
+      if (opened.mirror.revision !== revision) await this.watcher.catchUp();
+      const canCompare = listed?.size && !this.isProjectMissing;
+      return { changedSince: canCompare ? differing(listed, opened.stored.listing()) : [] };
+    });
+  }
+
+  /** Call it once the watcher has caught up. `written` are paths that are known to have been written. */
+  takeChanged(written: string[] = []): Promise<string[]> {
+    return this.inTurn(async (opened) => {
+      for (const path of written) this.touched.add(toRaw(path));
+      await this.look(opened, true);
+      const changed = [...opened.examiner.changed].sort().map(toText);
+      opened.examiner.changed.clear();
+      return changed;
+    });
+  }
+
+  /** What has not been told yet, such as conflicts. */
+  takeNotes(): string[] {
+    const notes = [...this.notes];
+    this.notes.clear();
+    const { conflicts, shelved } = this.opened?.mirror.news ?? {};
+    if (conflicts?.size) notes.push(conflictLine([...conflicts].map(toText)));
+    if (shelved?.size) notes.push(shelvedLine([...shelved].map(toText)));
+    conflicts?.clear();
+    shelved?.clear();
+    return notes;
+  }
+
+  /** Says what is linked and not copied, apart from dependencies. */
+  describeLinks(): string | undefined {
+    const entries = [...this.stored.ledger.entries].filter(([, { isDependency }]) => !isDependency);
+    const ofType = (wanted: Version["type"]) =>
+      entries.flatMap(([path, { type }]) => (type === wanted ? [toText(path)] : []));
+    return linkedLine(ofType("linkedFile"), ofType("linkedFolder"));
+  }
+
+  /** Replaces the links on these paths by private copies, and returns those links. */
+  makePrivate(paths: string[]): Promise<string[]> {
+    return this.inTurn(async (opened) => {
+      const { Unlinker } = await import("./unlinking.ts");
+      const files = new LinkedFiles(this.folder.workdir, this.access);
+      const unlinker = new Unlinker(opened.stored, opened.examiner, opened.layout, files, this.watcher.room);
+      const replaced: RawName[] = [];
+      try {
+        for (const given of paths) {
+          const root = [this.folder.workdir, this.scan.root].find((one) => isWithin(given, one));
+          const path = root ? posix.relative(root, given) : given;
+          const place = path.startsWith("/") ? undefined : attempt(() => files.resolve(path));
+          if (place?.isReal) replaced.push(...(await unlinker.unlink(place.path)));
+        }
+      } finally {
+        opened.mirror.revision++;
+        this.save(opened);
+      }
+      await this.watcher.catchUp();
+      return replaced.map(toText);
+    });
+  }
+
+  /**
+   * Gives paths a new base. One whose content is that base follows the project again, as after an apply. Any other
+   * is a private change, as after an apply was taken back.
+   */
+  setBases(bases: NewBase[]): Promise<void> {
+    return this.inTurn(async (opened) => {
+      const { stored, examiner } = opened;
+      for (const { path, base: given } of bases) {
+        const base = given && this.keptVersion(opened, path, given);
+        stored.ledger.delete(path);
+        stored.departures.set(path, { base, isDeleted: false });
+        examiner.departedStamps.delete(path);
+        if (stored.departures.isShelved(path)) this.settleShelved(opened, path, base);
+        else examiner.inWorkdir(parentOf(path), (folder) => examiner.examine(folder, path, false));
+        examiner.changed.delete(path);
+      }
+      this.save(opened);
+    });
+  }
+
+  private keptVersion(
+    { stored, layout }: Opened,
+    path: RawName,
+    { file, type, mode }: NonNullable<NewBase["base"]>,
+  ): Version {
+    const version = { size: 0, mtimeMs: 0, mode: mode & 0o777 };
+    if (type === "link") {
+      const content = readFileSync(file, "latin1");
+      return { ...version, type, content, target: layout.targetFor(path, content) };
+    }
+    const fd = openSync(file, "r");
+    try {
+      const { size } = fstatSync(fd);
+      return { ...version, type: "copy", size, content: stored.departures.keepFile(fd, size) };
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  private settleShelved({ stored, examiner }: Opened, path: RawName, base: Version | null): void {
+    const isBase = (folder: Folder) => {
+      const stats = folder.stat(nameOf(path));
+      return stats && base !== null && examiner.matches(folder, path, stats, base);
+    };
+    const matches = openFolder(this.folder.workdir, parentOf(below(SHELF, path)))?.use(isBase);
+    if (matches) removeFromShelf(this.folder.workdir, path);
+    if (matches || (matches === undefined && !base)) stored.departures.delete(path);
+    else stored.departures.set(path, { base, isDeleted: matches === undefined });
+  }
+
+  private inTurn<T>(work: (opened: Opened) => Promise<T>): Promise<T> {
+    return this.alone(async () =>
+      work(this.opened?.stored.isSwapped === false ? this.opened : await this.open()),
+    );
+  }
+
+  private async open(): Promise<Opened> {
+    const { folder, scan } = this;
+    this.opened = this.notCopiedAt = undefined;
+    folder.requireWorkdir();
+    this.beganEmpty = namesIn(folder.workdir).length === 0;
+    withReserve(folder.home, () => makeInSession(folder.view));
+    const stored = StoredView.read(folder);
+    const layout = new Layout(scan, stored.ledger, folder.workdir);
+    const examiner: Examiner = new Examiner(stored, scan.root, { linksIn: (path) => mirror.linksIn(path) });
+    const mirror = new Mirror(stored, scan, layout, examiner);
+    const opened = { stored, examiner, layout, mirror, isFilled: false, listed: "" };
+    const { isSwapped } = stored;
+    const isUnfinished = stored.ledger.unfinished.size > 0;
+    // What a swap has brought is not ours, wherever we were writing.
+    if (!isSwapped) for (const path of stored.ledger.unfinished) this.removeUnfinished(opened, path);
+    examiner.forgetUnfinished();
+    if (isSwapped) await examiner.recheck();
+    if (isSwapped || isUnfinished) withReserve(folder.home, () => stored.claimFolders());
+    if (stored.ledger.entries.size > 0) await scan.refresh();
+    await examiner.examineBelow("");
+    if (isSwapped) examiner.changed.clear();
+    this.save(opened);
+    this.touched.clear();
+    this.mayHaveMissed = false;
+    this.opened = opened;
+    return opened;
+  }
+
+  private removeUnfinished({ stored }: Opened, top: RawName): void {
+    const remove = (folder: Folder, path: RawName) => {
+      const name = nameOf(path);
+      if (stored.departures.get(path)) return;
+      if (!folder.stat(name)?.isDirectory()) return attempt(() => unlinkSync(folder.pathOf(name)));
+      unless(ENTRY_CHANGED, () => folder.enter(name))?.use((child) => {
+        for (const inside of child.names()) remove(child, below(path, inside));
+      });
+      return attempt(() => rmdirSync(folder.pathOf(name)));
+    };
+    openFolder(this.folder.workdir, parentOf(top))?.use((folder) => {
+      remove(folder, top);
+      for (const name of folder.names())
+        if (name.startsWith(OUR_PREFIX)) attempt(() => unlinkSync(folder.pathOf(name)));
+    });
+  }
+
+  /** `isThorough` also walks the folders that send no events. */
+  private async look(opened: Opened, isThorough: boolean): Promise<void> {
+    const { examiner, stored } = opened;
+    const { touched } = this;
+    const hasMissed = this.mayHaveMissed || this.overflows !== possibleOverflows();
+    const unwatched = !isThorough
+      ? []
+      : hasMissed || !EVENTS_ARE_PROMPT
+        ? [""]
+        : this.watcher.unwatchedInWorkdir();
+    if (isThorough) [this.mayHaveMissed, this.overflows] = [false, possibleOverflows()];
+    this.touched = new Set();
+    if (touched.size > 0) await examiner.examinePaths(touched);
+    for (const path of unwatched)
+      if (!path || stored.ledger.entries.hasEntriesIn(path)) await examiner.examineBelow(path);
+    this.save(opened);
+  }
+
+  private async bringIn(opened: Opened): Promise<void> {
+    const { mirror, layout, examiner } = opened;
+    this.feed ??= this.scan.follow();
+    const { paths, folders } = this.feed.take();
+    const isMissing = !this.scan.entries("");
+    if (isMissing && !this.isProjectMissing) this.tell(missingProjectLine(this.scan.root));
+    const granted = this.grantedPaths();
+    const isWhole =
+      !opened.isFilled || this.isProjectMissing || granted.join("\0") !== layout.granted.join("\0");
+    this.isProjectMissing = isMissing;
+    if (isMissing) return;
+    if (this.touched.size > 0) await this.look(opened, false);
+    const again = [...examiner.returned, ...mirror.failed.keys(), ...mirror.hardLinked];
+    if (!isWhole && paths.size + folders.size + again.length === 0) return;
+    examiner.returned.clear();
+    // The feed has been taken, so a sync that fails is followed by a whole one.
+    opened.isFilled = false;
+    layout.granted = granted;
+    await layout.chooseCrowded((candidates) => this.ignoredOf(candidates));
+    if (isWhole) {
+      mirror.unshelveRevoked();
+      await examiner.examineBelow("");
+      await mirror.bringIn("", undefined, true);
+    } else {
+      const byFolder = new Map<RawName, RawName[]>();
+      for (const path of [...[...paths].map(toRaw), ...again])
+        byFolder
+          .set(parentOf(path), byFolder.get(parentOf(path)) ?? [])
+          .get(parentOf(path))
+          ?.push(nameOf(path));
+      for (const [folder, names] of [...byFolder].sort(([a], [b]) => a.length - b.length))
+        await mirror.bringIn(folder, names, true);
+      for (const folder of folders) await mirror.bringIn(toRaw(folder), undefined, false);
+    }
+    opened.isFilled = true;
+    this.tellBehind(mirror);
+  }
+
+  private tellBehind({ failed }: Mirror): void {
+    for (const path of this.toldBehind) if (!failed.has(path)) this.toldBehind.delete(path);
+    const untold = [...failed].filter(([path, why]) => why === "full" || !this.toldBehind.has(path));
+    for (const [path] of untold) this.toldBehind.add(path);
+    const isFull = untold.some(([, why]) => why === "full");
+    if (untold.length > 0)
+      this.tell(
+        behindLine(
+          untold.map(([path]) => toText(path)),
+          isFull,
+        ),
+      );
+  }
+
+  private tell(note: string | undefined): void {
+    if (note) this.notes.add(note);
+  }
+
+  /** On a full disk, code must still run to make room. What is unsaved is found again after a crash. */
+  private save({ stored }: Opened): void {
+    withReserve(this.folder.home, () => stored.ledger.save());
+    try {
+      withReserve(this.folder.home, () => stored.departures.save());
+      stored.departures.removeUnusedBases();
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+    }
+  }
+
+  private grantedPaths(): RawName[] {
+    const { root } = this.scan;
+    const grants = this.writeGrants();
+    if (grants.some((path) => isWithin(root, path))) return [""];
+    const inside = grants.filter((path) => isWithin(path, root));
+    const outermost = inside.filter(
+      (path) => !inside.some((other) => other !== path && isWithin(path, other)),
+    );
+    return outermost.map((path) => toRaw(posix.relative(root, path))).sort();
+  }
+
+  private async ignoredOf(folders: RawName[]): Promise<Set<RawName>> {
+    const { Git } = await import("../git/run-git.ts");
+    const asked = new Git(this.scan.root).feed(
+      folders.map(toText).join("\0"),
+      "check-ignore",
+      "--stdin",
+      "-z",
+    );
+    // Git also fails when it ignores none of them.
+    return new Set((await asked.catch(() => "")).split("\0").map(toRaw));
+  }
+}

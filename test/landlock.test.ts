@@ -79,7 +79,7 @@ test.for([
     const before = statSync(file);
 
     const session = await world.session();
-    expect(session.started.unenforced).toEqual(["hidden_files", "descendants", "processes"]);
+    expect(session.started.unenforced).toEqual(["hidden_host", "descendants", "processes"]);
     await session.value("1");
     const [, broker] = treeOf(world.supervisorOf(session));
     const given = JSON.stringify({ ...host.things, file, broker, port: service.address().port });
@@ -153,7 +153,7 @@ os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:])`;
   const session = await world.session();
   expect(session.started.unenforced).toEqual([
     ...["files", "unix_sockets"],
-    ...["hidden_files", "descendants", "processes"],
+    ...["hidden_host", "descendants", "processes"],
   ]);
   expect(await session.run("import socket; socket.socket()")).toMatchObject({ ok: false });
 });

@@ -106,9 +106,18 @@ async function furnishedWorld(sandbox, user) {
 /** What each back end is known to leave open. The suite goes by its claims, so none may be dropped unnoticed. */
 const UNENFORCED: Record<SandboxName, (user: string) => string[]> = {
   bubblewrap: (user) => (user === "root" ? ["processes"] : []),
-  landlock: () => ["hidden_files", "descendants", "processes"],
-  seatbelt: () => ["descendants", "processes", "memory_total"],
-  none: () => ["files", "network", "unix_sockets", "hidden_files", "descendants", "processes", "disk"],
+  landlock: () => ["hidden_host", "descendants", "processes"],
+  seatbelt: () => ["hidden_host", "descendants", "processes", "memory_total"],
+  none: () => [
+    "files",
+    "network",
+    "unix_sockets",
+    "hidden_files",
+    "hidden_host",
+    "descendants",
+    "processes",
+    "disk",
+  ],
 };
 
 // Only confinement depends on the user.

@@ -60,3 +60,11 @@ export function smallText(path: string): string {
 export function entriesOf(folder: string): Dirent[] {
   return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
+
+/** All but the folders in a tree. No link is followed. */
+export function filesBelow(folder: string): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = childOf(folder, entry.name);
+    return entry.isDirectory() ? filesBelow(path) : [path];
+  });
+}

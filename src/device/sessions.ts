@@ -9,6 +9,7 @@ export const PROMISES = [
   "network",
   "unix_sockets",
   "hidden_files",
+  "hidden_host",
   "descendants",
   "processes",
   "memory_total",

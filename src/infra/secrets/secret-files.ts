@@ -16,9 +16,19 @@ const NAMES = String.raw`
 const BACKUP = String.raw`[~#]|[._ -](bak|bkp|backup|old|orig|save|copy|tmp|sw[a-p]|[0-9]+)| \((copy|[0-9]+)\)`;
 
 export const SECRET_FOLDER = /^\.(ssh|gnupg|aws|secrets)$/;
-/** Matches the end of a path. An editor's copy of a secret may also begin with a dot or a hash. */
-const SECRET_NAME = new RegExp(`(^|/)[.#]?(${NAMES.trim().split(/\s+/).join("|")})(${BACKUP})*$`, "i");
-const TEMPLATE_NAME = /(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)([._-]|$)|\.(md|d\.ts)$/i;
+// An editor's copy of a secret may also begin with a dot or a hash.
+const SECRET_END = `[.#]?(${NAMES.trim().split(/\s+/).join("|")})(${BACKUP})*$`;
+const TEMPLATE = "(example|sample|template|tmpl|tpl|dist|schema)";
+const NOT_SETTINGS = String.raw`\.(md|d\.ts)$`;
+
+/** For whole paths. A name in other capitals does not match these. */
+export const SECRET_PATH_PATTERNS = {
+  secret: `/${SECRET_END}`,
+  harmless: `[/._-]${TEMPLATE}([._-][^/]*)?$|${NOT_SETTINGS}`,
+};
+
+const SECRET_NAME = new RegExp(`(^|/)${SECRET_END}`, "i");
+const TEMPLATE_NAME = new RegExp(`(^|[._-])${TEMPLATE}([._-]|$)|${NOT_SETTINGS}`, "i");
 const KEY_NAME = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/;
 const MAY_HOLD_KEY =
   /^\.?[^.]*$|\.(pem|key|p8|asc|priv|private|crt|bak|old|orig|backup)$|\.(pem|key)~$|^id_|(key|secret|credential|account|sa).*\.(json|txt)$/i;

@@ -6,6 +6,7 @@ import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from "./installs.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
+import { blockedSecret } from "./secrets.ts";
 import { linkedDatabase, stillLinked, writtenThroughLinks } from "./view-paths.ts";
 
 const LONGEST_CODE = 100_000;
@@ -40,6 +41,8 @@ export function blockedBy(given: Evidence): Blame {
       : absent && installsInCode(evidence, absent);
   const install = wanted && blockedInstall(wanted, evidence.session, evidence.canInstall);
   if (install) return { install };
+  const secret = blockedSecret(evidence);
+  if (secret) return { other: host ?? secret };
   const linked = writtenThroughLinks(evidence);
   if (linked[0]) return { linked, other: stillLinked(linked[0]) };
   const path = () => ofPath(evidence) ?? linkedDatabase(evidence);

@@ -49,6 +49,9 @@ export class SessionFolder {
   readonly ledger: string;
   readonly recordFile: string;
   readonly hostsFile: string;
+  /** Copies of git's configurations, without their logins. */
+  readonly gitConfigs: string;
+  readonly sandboxRules: string;
   /** A link above the workdir, where Node looks for a package that the workdir lacks. */
   readonly projectPackages: string;
 
@@ -60,6 +63,8 @@ export class SessionFolder {
     this.ledger = join(path, "view.ledger");
     this.recordFile = join(path, "session.json");
     this.hostsFile = join(path, "hosts");
+    this.gitConfigs = join(path, "git-configs");
+    this.sandboxRules = join(path, "sandbox-rules");
     this.projectPackages = join(path, "node_modules");
   }
 

@@ -28,8 +28,8 @@ import {
 } from "../python/readable-paths.ts";
 import type { Chosen, TrustedPythons } from "../python/trusted-pythons.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
-import { policyOf } from "../sandbox/policy/policy.ts";
-import { secretsToHide } from "../sandbox/policy/secret-files.ts";
+import { isVisible, policyOf, ruleOver } from "../sandbox/policy/policy.ts";
+import { SecretSearch } from "../sandbox/policy/secret-search.ts";
 
 const PROBE_MS = 20_000;
 const LAST_OUTPUT_MS = 1000;
@@ -123,7 +123,14 @@ async function ask(
   // A wrapper script may use any of the project's files, also by a relative path.
   const project = installationOf(named.path) ? null : setting.project;
   const backEnd = BACK_ENDS[sandbox];
-  const secrets = secretsToHide(backEnd.enforces, { ...setting, project }, named.prefixes, []);
+  // This sandbox's rules must all fit on its command line.
+  const search = new SecretSearch(
+    { ...setting, project, prefixes: named.prefixes, mostHidden: 500 },
+    backEnd,
+  );
+  await search.refresh([]);
+  const secrets = search.find();
+  search.close();
   const policy = policyOf({
     userHome,
     read: [runtime, ...(project ? [project] : []), ...setting.allowRead],
@@ -132,7 +139,8 @@ async function ask(
     privateFolders,
     secrets,
   });
-  const { wrapper } = backEnd.launch(policy, { pythons: own, runtime });
+  const replacedFiles = secrets.covered.filter(({ path }) => isVisible(ruleOver(policy.rules, path)));
+  const { wrapper } = backEnd.launch(policy, { pythons: own, runtime, replacedFiles });
   const { PYTHONUSERBASE } = process.env;
   const env = { PATH: SYSTEM_PATH.join(":"), HOME: userHome, LANG: "C.UTF-8", PYTHONUSERBASE };
   const output = await outputOf(

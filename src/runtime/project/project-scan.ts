@@ -11,6 +11,9 @@ const MOST_ENTRIES = 500_000; // @limit searchedEntries
 const SEARCH_MS = 15_000; // @limit searchMs
 // A file system's clock may be this coarse, so a later change could carry the same time.
 const SETTLED_MS = 2500;
+const GIT_SETTINGS = /^(config|config\.worktree|modules|worktrees)$/;
+// Listing a folder of this size takes tens of milliseconds.
+const LARGE_FOLDER_BYTES = 256 * 1024;
 const HIDDEN = new Set<EntryKind | undefined>(["secret", "secret_folder", "socket", "unsearched"]);
 
 export interface Changes {
@@ -33,7 +36,7 @@ interface Listing {
 export interface ScanOptions {
   mostEntries?: number;
   mostWatches?: number;
-  /** For a folder that the person granted: no file is opened or taken for a secret. */
+  /** For a folder that the person granted: only sockets and folders are listed. */
   socketsOnly?: boolean;
 }
 
@@ -46,7 +49,9 @@ export class ProjectScan {
   size = 0;
   /** What code must not reach: secrets, sockets, and folders that were not searched. */
   readonly hidden = new Map<string, EntryKind>();
-  /** Grows whenever something hidden may have come, gone or been replaced. */
+  /** The folders named .git. */
+  readonly repositories = new Set<string>();
+  /** Grows whenever something hidden, or a repository's configuration, may have come, gone or been replaced. */
   version = 0;
   private readonly listings = new Map<string, Listing>();
   private readonly unwatched = new Set<string>();
@@ -72,6 +77,12 @@ export class ProjectScan {
     const looked = this.turn.then(() => this.look());
     this.turn = looked.catch(() => {});
     return looked;
+  }
+
+  /** The first walk, for a caller that cannot wait. */
+  walkNow(): this {
+    Array.from(this.update());
+    return this;
   }
 
   follow(): { take(): Changes } {
@@ -122,9 +133,16 @@ export class ProjectScan {
       await setImmediate();
       await setImmediate();
     }
+    const pace = pacer();
+    for (const _step of this.update()) {
+      const pause = pace();
+      if (pause) await pause;
+    }
+  }
+
+  private *update(): Walk {
     const stirred = this.watches.take();
     if (stirred.size + this.unwatched.size + this.postponed.size === 0 && this.listings.size > 0) return;
-    const pace = pacer();
     this.giveUpAt = performance.now() + SEARCH_MS;
     for (const path of [...this.postponed]) {
       const [folder, name] = split(path);
@@ -138,21 +156,13 @@ export class ProjectScan {
       const names = stirred.get(folder);
       if (!listing) continue;
       if (names instanceof Set && !this.unwatched.has(folder)) this.examineAll(folder, listing, names, walks);
-      else if (names || !this.isListedAsItIs(folder, listing))
-        await this.finish(this.list(folder, listing, walks), pace);
+      else if (names || !this.isListedAsItIs(folder, listing)) yield* this.list(folder, listing, walks);
       else this.examineFiles(folder, listing);
-      await pace();
+      yield;
     }
     if (!this.listings.has("")) walks.push(this.walk("", "files", false));
-    await this.finish(inTurns(walks), pace);
+    yield* inTurns(walks);
     if (!this.options.socketsOnly && this.aliases.update(this.hidden)) this.version++;
-  }
-
-  private async finish(walk: Walk, pace: () => Promise<void> | undefined): Promise<void> {
-    while (!walk.next().done) {
-      const pause = pace();
-      if (pause) await pause;
-    }
   }
 
   private *walk(folder: string, holds: Holds, isPlain: boolean): Walk {
@@ -172,16 +182,16 @@ export class ProjectScan {
     const stats = statOf(path);
     const room = (this.options.mostEntries ?? MOST_ENTRIES) - this.size + listing.entries.size;
     // The watch comes first, so that nothing happens unseen between the two.
-    const isWatched = stats?.isDirectory() && this.watches.add(folder, path, stats.dev);
-    const found = stats?.isDirectory()
-      ? attempt(() => readdirSync(path, { withFileTypes: true }))
-      : undefined;
-    if (!stats || !found || (folder && found.length > room)) {
+    const isListed = stats?.isDirectory() && !(this.options.socketsOnly && stats.size > LARGE_FOLDER_BYTES);
+    const isWatched = stats && isListed && this.watches.add(folder, path, stats.dev);
+    const found = isListed ? attempt(() => readdirSync(path, { withFileTypes: true })) : undefined;
+    if (!stats || !found || (folder && (this.options.socketsOnly ? 0 : found.length) > room)) {
       this.drop(folder);
       if (folder) this.record(folder, stats?.isDirectory() ? "unsearched" : undefined);
       return;
     }
     this.listings.set(folder, listing);
+    if (listing.holds === "git") this.repositories.add(folder);
     listing.identity = identityOf(stats);
     listing.listedAt = Date.now() - stats.ctimeMs > SETTLED_MS ? stats.ctimeMs : undefined;
     this.unwatched[isWatched ? "delete" : "add"](folder);
@@ -230,10 +240,11 @@ export class ProjectScan {
     if (known && entry?.isDirectory() && known.identity === identityOf(statOf(absolute))) return;
     if (known) this.drop(path);
     this.postponed.delete(path);
+    if (listing.holds === "git" && GIT_SETTINGS.test(name)) this.version++;
     const put = (kind: EntryKind | undefined) => this.put(listing, name, path, kind);
     if (!entry?.isDirectory()) {
-      const isPlain = this.options.socketsOnly && entry?.isFile();
-      const kind = isPlain ? "file" : entry && kindOfFile(entry, absolute, name, listing.holds);
+      const isIgnored = this.options.socketsOnly && (entry?.isFile() || entry?.isSymbolicLink());
+      const kind = entry && !isIgnored ? kindOfFile(entry, absolute, name, listing.holds) : undefined;
       put(this.aliases.note(path, kind));
     } else if (this.closed.includes(absolute)) put("closed");
     else {
@@ -274,6 +285,7 @@ export class ProjectScan {
     }
     this.size -= entries.size;
     this.listings.delete(folder);
+    if (this.repositories.delete(folder)) this.version++;
     this.unwatched.delete(folder);
     for (const feed of this.feeds) feed.folders.delete(folder);
   }

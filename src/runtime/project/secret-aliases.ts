@@ -1,7 +1,7 @@
 import { lstatSync, realpathSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { childOf, entriesOf, isWithin } from "../../core/paths.ts";
+import { childOf, filesBelow, isWithin } from "../../core/paths.ts";
 import { hasSecretName, isSecretFile, secretContentOf } from "../../infra/secrets/secret-files.ts";
 import type { EntryKind } from "./entry-kinds.ts";
 
@@ -96,11 +96,4 @@ export class SecretAliases {
     const folder = path.slice(0, Math.max(path.lastIndexOf("/"), 0));
     return this.listings.get(folder)?.entries.get(basename(path)) === "file";
   }
-}
-
-function filesBelow(folder: string): string[] {
-  return entriesOf(folder).flatMap((entry) => {
-    const path = childOf(folder, entry.name);
-    return entry.isDirectory() ? filesBelow(path) : [path];
-  });
 }

@@ -18,7 +18,7 @@ import type { BackEnd } from "./back-ends/back-end.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 import { type Frame, FrameReader } from "./frames.ts";
 import type { Target } from "./helpers.ts";
-import { type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
+import { type FindSecrets, type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
 import { LiveMounts } from "./live-mounts.ts";
 import { layoutWith, type Mount } from "./mounts.ts";
 import { hostsFileFor, Relay, type RelayEvents, type Route, routesFor } from "./relay.ts";
@@ -35,6 +35,8 @@ export type Verb = "start" | "grant" | "request" | "interrupt" | "insist" | "kil
 export class Sandbox {
   /** Resolves once none of its processes is left. */
   readonly closed: Promise<void>;
+  /** Code was refused a file that a new sandbox would open. */
+  wasRefusedNewFile = false;
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly tree: ProcessTree;
   private readonly ready = deferred<true>();
@@ -47,14 +49,18 @@ export class Sandbox {
     granted: Granted,
     folder: SessionFolder,
     runtime: string,
-    { onFrame, ...relayEvents }: RelayEvents & { onFrame(frame: Frame): void },
+    {
+      onFrame,
+      findSecrets,
+      ...relayEvents
+    }: RelayEvents & { onFrame(frame: Frame): void; findSecrets: FindSecrets },
   ): Promise<Sandbox> {
     const backEnd = BACK_ENDS[record.sandbox];
     const sweep = async () => (backEnd.hasOwnProcesses ? undefined : killStrays(record.sessionId));
     await sweep();
     makeInSession(folder.temp);
     withReserve(folder.home, () => makeInSession(folder.pieces));
-    const plan = planLaunch(record, granted, folder, runtime);
+    const plan = planLaunch(record, granted, folder, runtime, findSecrets);
     const routes = writeRoutes(granted, folder);
     await prepareTemp(folder.temp, plan.mountPoints);
     const launch = (how: LaunchPlan) =>

@@ -57,7 +57,7 @@ export function wideningOf(before: Opening, after: Opening): Widening | undefine
   const net = [...new Set([...before.granted.grants.net, ...grants.net])];
   return {
     granted: { ...after.granted, grants: { ...grants, net } },
-    plan: { ...plan, toolchains: before.plan.toolchains },
+    plan: { ...plan, toolchains: before.plan.toolchains, reach: before.plan.reach },
     mounts: [...added, ...replaced],
     variables: Object.fromEntries(changed),
   };

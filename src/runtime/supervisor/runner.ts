@@ -91,12 +91,14 @@ export class Runner {
     }
     if (this.workers.isOutdated && !(await this.workers.takeNewGrants())) await this.renewSandbox();
     if (this.view) await this.view.sync();
+    await this.closeSecrets(request.code);
     const worker = await this.recovery.workerFor(name, record.number);
     if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
     this.noteStart(run, name);
     if (this.output.isFlooded)
       this.output.addNote("Some of what was printed between runs was dropped, as too long.");
     this.output.resetCount();
+    record.remark ??= this.workers.secrets.takeNote();
     this.disk.beginRun();
 
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
@@ -152,17 +154,21 @@ export class Runner {
     this.journal.updateRun(record);
   }
 
-  private async renewSandbox(): Promise<void> {
+  private async closeSecrets(code: string): Promise<void> {
+    const { sandbox, secrets } = this.workers;
+    const why = sandbox && (await secrets.check(sandbox, code));
+    if (why) await this.renewSandbox(why);
+  }
+
+  private async renewSandbox(why = "what is granted changed"): Promise<void> {
     await this.saveVariables().catch((error: unknown) => {
       throw new Refusal(
         "worker_failure",
-        `Nothing ran: the grants have changed, which takes a new sandbox. ${messageOf(error)}`,
+        `Nothing ran: ${why}, which takes a new sandbox. ${messageOf(error)}`,
         "Mend that and run it again, or pass restart=true to give up this language's variables.",
       );
     });
-    await this.workers.close(
-      "was replaced, with the processes that code had started, because what is granted changed",
-    );
+    await this.workers.close(`was replaced, with the processes that code had started, because ${why}`);
   }
 
   private async ask(worker: Worker, run: ActiveRun, request: CodeRequest): Promise<Answer<RunOperation>> {

@@ -231,7 +231,12 @@ export class Supervisor implements SupervisorApi {
     // The view is filled while the sandbox and the worker start.
     const [sandbox] = await Promise.all([startWorker(), this.view?.sync()]);
     const access = describeAccess(this.session, sandbox);
-    const notes = [access.note, this.view?.describeLinks(), ...(this.view?.takeNotes() ?? [])];
+    const notes = [
+      access.note,
+      this.workers.secrets.takeNote(),
+      this.view?.describeLinks(),
+      ...(this.view?.takeNotes() ?? []),
+    ];
     return { ...access, note: notes.filter(Boolean).join("\n") || undefined };
   }
 

@@ -9,12 +9,13 @@ import { GPU_LIBRARIES, GPU_NEEDS_RESTART } from "../grants/gpu.ts";
 import type { Granted, SessionGrants } from "../grants/session-grants.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { findToolchains, hasToolchain, missingToolchain } from "../programs/toolchains.ts";
-import { ProjectScan } from "../project/project-scan.ts";
+import type { ProjectScan } from "../project/project-scan.ts";
 import type { Frame } from "../sandbox/frames.ts";
 import { planLaunch } from "../sandbox/launch/launch-plan.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import { takesNothingAway } from "../sandbox/widening.ts";
 import { Displays } from "./displays.ts";
+import { SecretGuard } from "./secret-guard.ts";
 import { Worker } from "./worker.ts";
 import type { Fields } from "./worker-replies.ts";
 
@@ -36,6 +37,7 @@ export class Workers {
   readonly displays: Displays;
   /** The one listing of the project, which is empty until its first `refresh`. */
   readonly project: ProjectScan | undefined;
+  readonly secrets: SecretGuard;
   private starting: Promise<Sandbox> | undefined;
   private readonly live = new Map<string, Worker>();
   private blame = { why: "", until: 0 };
@@ -49,8 +51,8 @@ export class Workers {
     private readonly events: WorkerEvents,
   ) {
     this.displays = new Displays(output);
-    const closed = [record.userHome, ...record.privateFolders, folder.home];
-    this.project = record.project ? new ProjectScan(record.project, closed) : undefined;
+    this.secrets = new SecretGuard(record, folder, () => this.liveChildren() > 0);
+    this.project = this.secrets.search.project;
   }
 
   get names(): string[] {
@@ -106,7 +108,12 @@ export class Workers {
       this.output.addNote(GPU_NEEDS_RESTART);
     }
     await this.maskValues(granted);
-    return sandbox.widen({ granted, plan: planLaunch(this.record, granted, this.folder, this.runtime) });
+    const { search } = this.secrets;
+    await search.refresh(granted.grants.read);
+    const plan = planLaunch(this.record, granted, this.folder, this.runtime, (sources) =>
+      search.find(sources),
+    );
+    return sandbox.widen({ granted, plan });
   }
 
   private async hasLookedForGpu(): Promise<boolean> {
@@ -125,6 +132,7 @@ export class Workers {
     const granted = this.grants.now();
     await this.maskValues(granted);
     return Sandbox.start(this.record, granted, this.folder, this.runtime, {
+      findSecrets: await this.secrets.forNewSandbox(granted),
       onFrame: (frame) => this.onFrame(frame),
       isStillGranted: (endpoint) => this.grants.now().grants.net.includes(endpoint),
       onFailure: (message) => this.output.receive("stderr", Buffer.from(`[sessionwell] ${message}\n`)),

@@ -5,6 +5,8 @@ Commands that compare the project's files get a copy of the index, in which thos
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import os
 import shutil
 import signal
@@ -74,9 +76,52 @@ def run_with_private_index(git: str, arguments: list[str], top: str, index: str,
         return status if status >= 0 else 128 - status
 
 
+def folder_without_login(git_folder: str, copies: str, into: str) -> bool:
+    """Git gives up on a closed configuration. This links all else, and a copy without the login."""
+    common = git_folder
+    if os.path.isfile(f"{git_folder}/commondir"):
+        with open(f"{git_folder}/commondir") as file:
+            common = os.path.realpath(os.path.join(git_folder, file.read().strip()))
+    copy = os.path.join(copies, hashlib.sha256(os.fsencode(f"{common}/config")).hexdigest())
+    if not os.path.isfile(copy) or not is_hidden(f"{common}/config", "/"):
+        return False
+    for name in os.listdir(common):
+        os.symlink(copy if name == "config" else f"{common}/{name}", f"{into}/{name}")
+    return True
+
+
+def git_folder_of(options: list[str]) -> str | None:
+    """Finds it as git would, which cannot be asked here."""
+    folder = os.path.realpath(os.path.join(".", *(to for by, to in zip(options, options[1:]) if by == "-C")))
+    while not os.path.exists(f"{folder}/.git"):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    if os.path.isdir(f"{folder}/.git"):
+        return f"{folder}/.git"
+    with open(f"{folder}/.git") as file:
+        return os.path.realpath(os.path.join(folder, file.read().partition(":")[2].strip()))
+
+
+def run_without_login(options: list[str]) -> None:
+    """Returns if this repository's configuration is not closed."""
+    copies = os.environ.get("SESSION_GIT_CONFIGS")
+    if not copies or "GIT_COMMON_DIR" in os.environ:
+        return
+    with tempfile.TemporaryDirectory() as common, contextlib.suppress(OSError):
+        git_folder = git_folder_of(options)
+        if git_folder and folder_without_login(git_folder, copies, common):
+            again = [sys.executable, "-I", "-S", __file__, *sys.argv[1:]]
+            status = subprocess.run(
+                again, env={**os.environ, "GIT_COMMON_DIR": common}, close_fds=False
+            ).returncode
+            sys.exit(status if status >= 0 else 128 - status)
+
+
 def main() -> None:
     git, arguments, project = real_git(), sys.argv[1:], os.environ.get("PROJECT")
     at = command_at(arguments)
+    run_without_login(arguments[:at])
     if project and COMPARING.intersection(arguments[at : at + 1]) and "GIT_INDEX_FILE" not in os.environ:
         os.environ.setdefault("GIT_OPTIONAL_LOCKS", "0")
         places = output_of(git, *arguments[:at], "rev-parse", "--show-toplevel", "--absolute-git-dir")

@@ -65,6 +65,8 @@ export interface LaunchOptions extends Helpers {
   /** Copies to show in the place of files. Only a back end with its own file system is given any. */
   replacedFiles?: { path: string; copy: string }[];
   gpu?: boolean;
+  /** Where rules may be written that would not fit on a command line. No code can read or write it. */
+  rulesFile?: string;
 }
 
 export interface Launch {
@@ -76,6 +78,11 @@ export interface Launch {
   waiting?: { wrapper: string[]; mounts: Rule[] } | undefined;
   /** The promises of `enforces` that do not hold on this machine, or under this policy. */
   gaps: Promised[];
+  /**
+   * For a sandbox whose rules are fixed: what it does with a path as that is now, after the host's changes.
+   * The inner function may remember what it has seen of the disk. Undefined from it means neither open nor closed.
+   */
+  reach?: () => (path: string) => "open" | "closed" | undefined;
 }
 
 export const LINUX = { platform: "linux", title: "Linux" } as const;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { Policy } from "../policy/policy.ts";
 import { bubblewrapArguments, bubblewrapRemedy, ISOLATION, tempInside } from "./bubblewrap.ts";
 import { landlockGaps, landlockRules } from "./landlock.ts";
-import { seatbeltArguments } from "./seatbelt.ts";
+import { seatbeltArguments, seatbeltReach } from "./seatbelt.ts";
 
 const policy: Policy = {
   rules: [
@@ -11,6 +11,8 @@ const policy: Policy = {
     { path: "/p/state", access: "hidden_folder" },
     { path: "/p/state/work", access: "write" },
   ],
+  wanted: [],
+  searched: [],
   links: [{ path: "/bin", target: "usr/bin" }],
   temp: "/t",
   network: false,
@@ -57,6 +59,43 @@ test("Seatbelt gets paths as parameters, and the network only when granted", () 
   expect(args.at(-1)).toContain('(deny file-read-data file-write* (subpath (param "PATH2")))');
   expect(args.at(-1)).not.toContain("(allow network*");
   expect(seatbeltArguments({ ...policy, network: true }).at(-1)).toContain("(allow network*");
+});
+
+test("Seatbelt denies secrets by the pattern of their names, but for one that is granted", () => {
+  const secrets = Array.from({ length: 5000 }, (_, n) => ({ path: `/p/${n}.env`, access: "hidden_file" }));
+  const wide = {
+    ...policy,
+    rules: [...policy.rules, ...secrets, { path: "/p/deploy", access: "hidden_file" }],
+    wanted: [{ path: "/p/.env.test", access: "read" }],
+    searched: ["/p"],
+  };
+  const args = seatbeltArguments(wide);
+  expect(args.filter((arg) => arg.startsWith("PATH")).map((arg) => arg.split("=")[1])).toEqual([
+    ...["/p", "/p/state", "/p/state/work", "/p/deploy"],
+    ...["/p", "/p/.env.test", "/p/state/work"],
+  ]);
+  const denial = args.at(-1).split("\n").at(-1);
+  const [secret, ...spared] = [...denial.matchAll(/regex #"([^"]*)"/g)].map(
+    ([, source]) => new RegExp(source),
+  );
+  const denies = (path) => secret.test(path) && !spared.some((pattern) => pattern.test(path));
+  const names = [
+    ".env.local",
+    "a/.kube/config",
+    ".env~",
+    ".env.example",
+    "app.env.ts",
+    "node_modules/a/.env",
+  ];
+  expect(names.filter((name) => denies(`/p/${name}`))).toEqual(names.slice(0, 3));
+  // Seatbelt's patterns have none of JavaScript's additions.
+  expect(denial).not.toMatch(/\(\?|\\[a-zA-Z]/);
+  // Only a secret that its name does not give away takes a new sandbox.
+  expect(["/p/new.env", "/p/deploy", "/p/new-key"].map(seatbeltReach(wide)())).toEqual([
+    undefined,
+    "closed",
+    "open",
+  ]);
 });
 
 const NO_NAMESPACE = "bwrap: No permissions to create new namespace";

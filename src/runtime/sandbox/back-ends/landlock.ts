@@ -1,10 +1,10 @@
 /** Confines code with Landlock and seccomp, which need no privilege. `confine.py` makes the system calls. */
 
 import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
-import { unless } from "../../../core/errors.ts";
-import { isWithin } from "../../../core/paths.ts";
+import { lstatSync, readdirSync, type Stats, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { attempt } from "../../../core/errors.ts";
+import { childOf } from "../../../core/paths.ts";
 import type { Promised } from "../../../device/device.ts";
 import { isVisible, type Policy } from "../policy/policy.ts";
 import { allPromisesBut, type BackEnd, type Helpers, type Launch, LINUX, noLongerWorks } from "./back-end.ts";
@@ -13,7 +13,7 @@ export const landlock: BackEnd = {
   title: "Landlock",
   system: LINUX,
   isTested: true,
-  enforces: allPromisesBut("hidden_files", "descendants", "processes"),
+  enforces: allPromisesBut("hidden_host", "descendants", "processes"),
   hasOwnFileSystem: false,
   hasOwnNetwork: false,
   hasOwnProcesses: false,
@@ -37,13 +37,13 @@ export const landlock: BackEnd = {
   launch(policy, options) {
     const python = pythonForLandlock(options);
     if (!python) throw noLongerWorks("Landlock does not work here");
-    return landlockLaunch(policy, python, options.runtime);
+    return landlockLaunch(policy, python, options.runtime, options.rulesFile);
   },
 };
 
 interface LandlockRule {
   path: string;
-  access: "list" | "read" | "write" | "write_unlisted";
+  access: "list" | "read" | "write" | "write_unlisted" | "write_unread";
 }
 
 const UNIX_SOCKET_ABI = 9;
@@ -70,6 +70,7 @@ interface LandlockSupport {
   broker: boolean;
 }
 
+const MOST_ARGUMENTS = 400;
 const ASK_MS = 20_000;
 const supportByPython = new Map<string, LandlockSupport>();
 
@@ -96,33 +97,46 @@ function pythonForLandlock({ pythons, runtime }: Helpers): string | undefined {
 }
 
 /** `python` runs unconfined. */
-export function landlockLaunch(policy: Policy, python: string, runtime: string): Launch {
+export function landlockLaunch(policy: Policy, python: string, runtime: string, rulesFile?: string): Launch {
   const support = landlockSupport(python, runtime);
-  const listFolder = (path: string) => unless(["EACCES", "ENOENT"], () => readdirSync(path)) ?? [];
+  const rules = landlockRules(policy, (path) => attempt(() => readdirSync(path)) ?? []);
+  const listed = rules.map(({ access, path }) => `${access}=${path}`);
+  const isLong = rulesFile && listed.length > MOST_ARGUMENTS;
+  if (isLong) writeFileSync(rulesFile, listed.join("\0"));
   const settings = [
     ...(policy.network ? ["network"] : []),
     ...(support.broker ? ["broker"] : []),
-    ...landlockRules(policy, listFolder).map(({ access, path }) => `${access}=${path}`),
+    ...(isLong ? [`rules=${rulesFile}`] : listed),
   ];
   return {
     wrapper: [...confineCommand(python, runtime), ...settings, "--"],
     gaps: landlockGaps(support).map(({ promise }) => promise),
+    reach: reachOf(rules),
   };
 }
 
-/** Landlock can only allow. To leave a folder out, each of its siblings is allowed by name. */
+/** Landlock can only allow. To leave something out, each of its siblings is allowed by name. */
 export function landlockRules(
   { rules, devices }: Policy,
   listFolder: (folder: string) => string[],
 ): LandlockRule[] {
-  const hidden = rules.filter((rule) => !isVisible(rule)).map(({ path }) => path);
+  const hidden = new Set<string>();
+  /** The folders above what is hidden, each with whether that is only files. */
+  const above = new Map<string, boolean>();
+  for (const { path, access } of rules.filter((rule) => !isVisible(rule))) {
+    hidden.add(path);
+    for (let folder = path; folder !== "/"; ) {
+      folder = dirname(folder);
+      above.set(folder, access === "hidden_file" && above.get(folder) !== false);
+    }
+  }
   function around(path: string, access: "read" | "write"): LandlockRule[] {
-    if (hidden.includes(path)) return [];
-    if (!hidden.some((closed) => isWithin(closed, path))) return [{ path, access }];
-    // Python cannot import from a folder that it cannot list.
+    if (hidden.has(path)) return [];
+    if (!above.has(path)) return [{ path, access }];
+    // Python cannot import from a folder that it cannot list. A right on a folder holds for what is hidden in it too.
     return [
-      { path, access: "list" },
-      ...listFolder(path).flatMap((name) => around(join(path, name), access)),
+      { path, access: access === "write" && above.get(path) ? "write_unread" : "list" },
+      ...listFolder(path).flatMap((name) => around(childOf(path, name), access)),
     ];
   }
   return [
@@ -132,6 +146,34 @@ export function landlockRules(
       access === "read" || access === "write" ? around(path, access) : [],
     ),
   ];
+}
+
+/** A rule belongs to a file and not to its name, so it follows a rename and is lost by a replacement. */
+function reachOf(rules: LandlockRule[]): NonNullable<Launch["reach"]> {
+  const statOf = (path: string) => attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+  const inodeOf = (stats: Stats | undefined) => `${stats?.dev} ${stats?.ino}`;
+  const accesses = new Map<string, LandlockRule["access"]>();
+  for (const { path, access } of rules) {
+    const stats = statOf(path);
+    // The kernel holds on to a file that has a rule, so no other can get its number. A link gets no rule.
+    if (stats && !stats.isSymbolicLink()) accesses.set(inodeOf(stats), access);
+  }
+  const opens = (stats: Stats | undefined) => ["read", "write"].includes(accesses.get(inodeOf(stats)) ?? "");
+  return () => {
+    const folders = new Map<string, boolean>();
+    const isInOpenFolder = (path: string): boolean => {
+      const folder = dirname(path);
+      if (!folders.has(folder))
+        folders.set(folder, opens(statOf(folder)) || (folder !== "/" && isInOpenFolder(folder)));
+      return folders.get(folder) === true;
+    };
+    return (path) => {
+      if (isInOpenFolder(path)) return "open";
+      const stats = statOf(path);
+      if (opens(stats)) return "open";
+      return !stats || stats.isSymbolicLink() || accesses.has(inodeOf(stats)) ? undefined : "closed";
+    };
+  };
 }
 
 /** The ways out that this machine leaves open and another would not. Bubblewrap closes them all. */

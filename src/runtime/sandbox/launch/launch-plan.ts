@@ -12,11 +12,19 @@ import type { Granted } from "../../grants/session-grants.ts";
 import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/toolchains.ts";
 import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
+import type { Launch } from "../back-ends/back-end.ts";
 import { BACK_ENDS } from "../back-ends/registry.ts";
 import type { Cover } from "../mounts.ts";
-import { type Link, type Policy, policyOf, type Rule } from "../policy/policy.ts";
+import {
+  isVisible,
+  type Link,
+  type Policy,
+  policyOf,
+  type Rule,
+  ruleOver,
+  type Secrets,
+} from "../policy/policy.ts";
 import { projectGit } from "../policy/project-git.ts";
-import { secretsToHide } from "../policy/secret-files.ts";
 import { environmentFor, homeLinks, viewShownAsProject } from "./environment.ts";
 
 /** Above the memory limit, for the launcher and for a worker that has to report running out. */
@@ -45,6 +53,7 @@ export interface LaunchPlan {
   toolchains: Toolchains;
   policy: Policy;
   covers: Cover[];
+  reach: Launch["reach"];
   opened: Opened;
   trustedPythons: TrustedPythons;
   /** The temp folder, as code sees it. */
@@ -56,11 +65,15 @@ export interface LaunchPlan {
   mountPoints: string[];
 }
 
+/** `sources` are the folders that editable installs make readable outside the project. */
+export type FindSecrets = (sources: string[]) => Secrets;
+
 export function planLaunch(
   session: SessionRecord,
   { grants, aliases, values }: Granted,
   folder: SessionFolder,
   runtime: string,
+  findSecrets: FindSecrets,
 ): LaunchPlan {
   const record = {
     ...session,
@@ -74,17 +87,20 @@ export function planLaunch(
   const own = new TrustedPythons(interpreter, userHome, supplied);
   const python = readablePaths(interpreter, record, own);
   const toolchains = findToolchains(userHome);
-  const git = projectGit(record, folder, backEnd.hasOwnFileSystem);
+  const git = projectGit(record);
   const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
-  const pointedTo = [...python.packages, ...python.sources, ...git.readable];
-  const sources = python.sources.filter((path) => !project || !isWithin(path, project));
-  const secrets = secretsToHide(backEnd.enforces, record, interpreter.prefixes, sources);
+  const secrets = findSecrets(python.sources.filter((path) => !project || !isWithin(path, project)));
+  const unsearched = secrets.rules.filter(({ why }) => why === "unsearched");
+  const sources = python.sources.filter((path) => !ruleOver(unsearched, path));
+  const pointedTo = [...python.packages, ...sources, ...git.readable];
+  // Where a configuration cannot be covered, `project_git.py` reads its copy.
+  const copies = secrets.rules.some(({ why }) => why === "login") && folder.gitConfigs;
   const policy = policyOf({
     userHome,
     privateFolders: record.privateFolders,
     secrets,
     write: [folder.workdir, ...grants.write],
-    read: [runtime, folder.pieces, ...pointedTo, ...record.grants.read],
+    read: [runtime, folder.pieces, ...(copies ? [copies] : []), ...pointedTo, ...record.grants.read],
     programs,
     unresolved: python.unresolved,
     links: linksFor(record, folder),
@@ -93,14 +109,21 @@ export function planLaunch(
     gpu: grants.gpu,
   });
   const hostsFile = grants.net.length > 0 && !grants.network ? folder.hostsFile : undefined;
-  const options = { pythons: own, runtime, hostsFile, replacedFiles: git.replacedFiles, gpu: grants.gpu };
-  const { wrapper, waiting, temp = folder.temp, gaps } = backEnd.launch(policy, options);
+  const replacedFiles = secrets.covered.filter(({ path }) => isVisible(ruleOver(policy.rules, path)));
+  const options = {
+    pythons: own,
+    runtime,
+    hostsFile,
+    replacedFiles,
+    gpu: grants.gpu,
+    rulesFile: folder.sandboxRules,
+  };
+  const { wrapper, waiting, temp = folder.temp, gaps, reach } = backEnd.launch(policy, options);
   const misses = [...PROMISES.filter((promise) => !backEnd.enforces.includes(promise)), ...gaps];
   // Where the network is closed, `install_guard.py` lets an install go only to one of these hosts.
   const reachable = confines(record.sandbox) &&
     !grants.network && { SESSION_HOSTS: grants.net.map((one) => parseEndpoint(one).host).join(" ") };
   const { outer, setInside } = splitValues(values);
-  if (!secrets.complete) misses.push("hidden_files");
   if (!processTable.canMeasure) misses.push("memory_total");
   const memoryBytes = processTable.canMeasure ? record.limits.memory_mb * MB : null;
   const rlimits = {
@@ -113,15 +136,21 @@ export function planLaunch(
   };
   const launcher = [...setInside, interpreter.path, "-u", "-c", START_LAUNCHER, runtime];
   const covers = [
-    ...git.replacedFiles,
+    ...replacedFiles,
     ...(hostsFile ? [{ path: canonical("/etc/hosts"), copy: hostsFile }] : []),
   ];
   return {
     command: [...wrapper, ...launcher],
     waiting: waiting && { command: [...waiting.wrapper, ...launcher], mounts: waiting.mounts },
     covers: covers.map((cover) => ({ ...cover, access: "copy" })),
-    env: { ...environmentFor(record, folder, temp, toolchains), ...reachable, ...outer },
+    env: {
+      ...environmentFor(record, folder, temp, toolchains),
+      ...(copies && { SESSION_GIT_CONFIGS: copies }),
+      ...reachable,
+      ...outer,
+    },
     policy,
+    reach,
     opened: { programs, pointedTo, closed: python.closed },
     trustedPythons: own,
     temp,

@@ -5,8 +5,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { Supplied } from "../../../core/supplied.ts";
 import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
-import { effectiveRules, policyOf } from "./policy.ts";
-import { NO_SECRETS } from "./secret-files.ts";
+import { effectiveRules, NO_SECRETS, policyOf } from "./policy.ts";
+import { folded } from "./secret-search.ts";
 
 const rules = (...lines) => lines.map((line) => line.split(" ")).map(([access, path]) => ({ path, access }));
 
@@ -20,6 +20,17 @@ test("rules that change nothing are dropped, and a shared prefix is no parent", 
   expect(effectiveRules(rules("write /a", "read /a/b", "hidden_file /ab/c", "read /ab2"))).toEqual(
     rules("write /a", "read /ab2"),
   );
+});
+
+test("with too many secrets, the folder that has the most is closed whole", () => {
+  const found = rules(
+    ...[".env", "src/.env", "a/1.env", "a/2.env", "a/3.env"].map((name) => `hidden_file /p/${name}`),
+  );
+  expect(folded(found, 5, ["/p"])).toEqual(found);
+  expect(folded(found, 4, ["/p"])).toEqual([
+    ...found.slice(0, 2),
+    { path: "/p/a", access: "hidden_folder", why: "unsearched" },
+  ]);
 });
 
 test("an interpreter in the home folder opens no more of it than Python needs", () => {

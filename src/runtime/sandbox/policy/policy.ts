@@ -5,14 +5,25 @@ import { childOf, isWithin } from "../../../core/paths.ts";
 import type { Interpreter } from "../../../device/device.ts";
 import { GPU_FILES, gpuDevices } from "../../grants/gpu.ts";
 import { findPaths } from "../../programs/programs.ts";
-import type { Secrets } from "./secret-files.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
 
 export interface Rule {
   path: string;
   access: Access;
+  /** Set on the rules that come from the search for secrets. */
+  why?: "secret" | "login" | "socket" | "unsearched";
 }
+
+export interface Secrets {
+  rules: Rule[];
+  /** The folders that were searched. */
+  roots: string[];
+  /** Copies to show in the place of files. */
+  covered: { path: string; copy: string }[];
+}
+
+export const NO_SECRETS: Secrets = { rules: [], roots: [], covered: [] };
 
 export interface Link {
   path: string;
@@ -23,6 +34,10 @@ export interface Link {
 export interface Policy {
   /** Parents come before their children, and the last rule over a path decides. */
   rules: Rule[];
+  /** The rules as they were asked for, without the secrets. */
+  wanted: Rule[];
+  /** The folders in which secrets are hidden. */
+  searched: string[];
   /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
   links: Link[];
   /** The private temp folder. A sandbox without one can write nowhere. */
@@ -76,18 +91,20 @@ export function policyOf(input: PolicyInput): Policy {
     ...input.programs,
     ...(gpu ? GPU_FILES : []),
   ]);
-  const rules = effectiveRules([
+  const wanted = [
     ...rulesFor("write", [...(temp ? [temp] : []), ...(input.write ?? [])]),
     ...rulesFor("read", input.read),
     ...needed.filter(({ path }) => !isWithin(userHome, path)),
-    ...rulesFor("hidden_folder", [userHome, ...input.privateFolders, ...secrets.folders]),
-    ...rulesFor("hidden_file", secrets.files),
-  ]);
+    ...rulesFor("hidden_folder", [userHome, ...input.privateFolders]),
+  ];
+  const rules = rulesWith(wanted, secrets);
   for (const path of input.unresolved) resolveLinks(path, links, folders);
   for (const { path, target } of input.links ?? []) links.set(path, target);
   const outsideRules = [...links].filter(([path]) => !isVisible(ruleOver(rules, path)));
   return {
     rules,
+    wanted,
+    searched: secrets.roots,
     links: outsideRules.map(([path, target]) => ({ path, target })),
     temp,
     network,
@@ -107,18 +124,44 @@ export function isReadByAllCode(path: string, interpreter: Interpreter, userHome
   );
 }
 
+/** A grant of a secret itself opens it. Code makes sockets of its own where it may write, so those stay open. */
+export function rulesWith(wanted: Rule[], secrets: Secrets): Rule[] {
+  const granted = ruleFinder(effectiveRules(wanted));
+  const folders = new Set<string>();
+  const hidden = secrets.rules.flatMap((rule) => {
+    const path = resolveLinks(rule.path, new Map(), folders);
+    const isOpen = !path || (rule.why === "socket" && granted(path)?.access === "write");
+    return isOpen ? [] : [{ ...rule, path }];
+  });
+  return effectiveRules([...wanted, ...hidden]);
+}
+
 /** Of several rules for one path the first wins. Rules that change nothing are dropped. */
 export function effectiveRules(wanted: Rule[]): Rule[] {
-  const rules: Rule[] = [];
+  const rules = new Map<string, Rule>();
   const seen = new Set<string>();
   for (const rule of wanted.toSorted((a, b) => a.path.length - b.path.length)) {
     if (seen.has(rule.path)) continue;
     seen.add(rule.path);
-    const over = ruleOver(rules, rule.path);
+    const over = nearest(rules, rule.path);
     const matters = rule.access === "write" ? over?.access !== "write" : isVisible(rule) !== isVisible(over);
-    if (matters) rules.push(rule);
+    if (matters) rules.set(rule.path, rule);
   }
-  return rules;
+  return [...rules.values()];
+}
+
+/** `ruleOver` for many paths, at a cost that does not grow with the number of rules. */
+export function ruleFinder(rules: Rule[]): (path: string) => Rule | undefined {
+  const byPath = new Map(rules.map((rule) => [rule.path, rule]));
+  return (path) => nearest(byPath, path);
+}
+
+function nearest(rules: Map<string, Rule>, path: string): Rule | undefined {
+  for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) {
+    const rule = rules.get(path.slice(0, end));
+    if (rule) return rule;
+  }
+  return rules.get("/");
 }
 
 export function ruleOver(rules: Rule[], path: string): Rule | undefined {

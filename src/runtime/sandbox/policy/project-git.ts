@@ -1,20 +1,15 @@
-import { existsSync, lstatSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { entriesOf, isWithin } from "../../../core/paths.ts";
+import { isWithin } from "../../../core/paths.ts";
 import type { SessionRecord } from "../../../device/device.ts";
-import { makeInSession, type SessionFolder } from "../../files/session-folder.ts";
 
 const LARGEST_FILE = 1_000_000;
-const LOGIN_IN_URL = /(?<=\b(?:https?|ftps?):\/\/)[^\s/]+@|(?<=:\/\/[^\s/:@]+):[^\s/]+(?=@)/gi;
-const LOGIN_SETTING =
-  /(?<=^|\])[ \t]*(extraheader|helper|[\w-]*(pass|password|token|secret|key))[ \t]*=(.*\\\r?\n)*.*/gim;
 
 export interface ProjectGit {
   /** What git needs from outside the project. */
   readable: string[];
-  /** Each configuration that has a login, and a copy without it to show in its place. */
-  replacedFiles: { path: string; copy: string }[];
+  folders: string[];
 }
 
 export interface Repository {
@@ -38,32 +33,17 @@ export function repositoryOf(
 }
 
 export function projectGit(
-  record: SessionRecord,
-  folder: SessionFolder,
-  canReplaceFiles: boolean,
+  record: Pick<SessionRecord, "project" | "userHome" | "privateFolders">,
 ): ProjectGit {
   const { project, userHome } = record;
   const way = project ? wayToRepository(project, userHome) : [];
   const { top, common } = (project && repositoryOf(project, record)) || {};
-  const folders = common ? [common] : [];
-  const logins = [...new Set(folders.flatMap(configsIn))].flatMap((path) => {
-    const text = textOf(path) ?? "";
-    const clean = text.replace(LOGIN_IN_URL, "").replace(LOGIN_SETTING, "");
-    return clean === text ? [] : [{ path, clean }];
-  });
-  // Where a login cannot be covered, git's folders are not opened for it.
-  if (folders.length === 0 || (logins.length > 0 && !canReplaceFiles))
-    return { readable: record.hasView ? folders.flatMap(objectsIn) : [], replacedFiles: [] };
+  if (!common) return { readable: [], folders: [] };
+  const folders = [common];
   const rulesAbove = way.slice(1).flatMap((path) => [join(path, ".gitignore"), join(path, ".gitattributes")]);
-  const replacedFiles = logins.map(({ path, clean }, index) => {
-    const copy = join(folder.path, "git-configs", String(index));
-    makeInSession(dirname(copy));
-    writeFileSync(copy, clean);
-    return { path, copy };
-  });
   return {
     readable: [...folders, ...[join(top ?? "", ".git"), ...rulesAbove].filter(isPlainFile)],
-    replacedFiles,
+    folders,
   };
 }
 
@@ -94,30 +74,6 @@ function gitFolders(top: string): Omit<Repository, "top"> | undefined {
   return follow(own, worktree) === top && !isWithin(top, own) ? { own, common: own } : undefined;
 }
 
-/** The objects of a repository and of its submodules, which are all that a view's git needs. A link could lead anywhere. */
-function objectsIn(common: string): string[] {
-  const folders = new Set(configsIn(common).map((config) => join(dirname(config), "objects")));
-  return [...folders].filter((path) => attempt(() => lstatSync(path).isDirectory()));
-}
-
-/** A git folder's configuration files, with those of its submodules and worktrees. */
-function configsIn(folder: string): string[] {
-  const isRepository = existsSync(join(folder, "HEAD"));
-  const below = subfoldersOf(folder).filter(
-    (name) => !isRepository || name === "modules" || name === "worktrees",
-  );
-  return [
-    ...["config", "config.worktree"].map((name) => join(folder, name)).filter(isPlainFile),
-    ...below.flatMap((name) => configsIn(join(folder, name))),
-  ];
-}
-
-function subfoldersOf(folder: string): string[] {
-  return entriesOf(folder)
-    .filter((entry) => entry.isDirectory())
-    .map(({ name }) => name);
-}
-
 function follow(from: string, path: string | undefined): string | undefined {
   return path ? attempt(() => realpathSync(resolve(from, path.trim()))) : undefined;
 }
@@ -127,7 +83,7 @@ function isPlainFile(path: string): boolean {
 }
 
 /** What we cannot read, git in the sandbox cannot read either. */
-function textOf(path: string): string | undefined {
+export function textOf(path: string): string | undefined {
   return isPlainFile(path) && statSync(path).size <= LARGEST_FILE
     ? attempt(() => readFileSync(path, "utf8"))
     : undefined;

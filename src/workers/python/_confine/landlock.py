@@ -15,6 +15,7 @@ ASK_VERSION = 1
 RULE_PATH_BENEATH = 1
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1 << 0, 1 << 1, 1 << 2, 1 << 3
+REMOVE_DIR, MAKE_DIR, MAKE_REG, MAKE_SYM = 1 << 4, 1 << 7, 1 << 8, 1 << 12
 MAKE_DEVICE = 1 << 6 | 1 << 11
 TRUNCATE, IOCTL_DEV, RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
 FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
@@ -29,6 +30,8 @@ ACCESS = {
     "read": EXECUTE | READ_FILE | READ_DIR,
     "write": ~MAKE_DEVICE,
     "write_unlisted": ~(MAKE_DEVICE | READ_DIR | RESOLVE_UNIX),
+    # Beside a secret file. Without the right to remove a file, code cannot give the secret a harmless name.
+    "write_unread": READ_DIR | WRITE_FILE | TRUNCATE | REMOVE_DIR | MAKE_DIR | MAKE_REG | MAKE_SYM,
 }
 
 PR_SET_NO_NEW_PRIVS = 38
@@ -36,9 +39,15 @@ CAPABILITY_VERSION_3 = 0x20080522
 
 
 class Settings:
-    """From the arguments: `network`, `broker`, and any number of `ACCESS=PATH`."""
+    """From the arguments: `network`, `broker`, and many `ACCESS=PATH` or a `rules=FILE` of them."""
 
     def __init__(self, arguments: list[str]) -> None:
+        for argument in arguments:
+            if argument.startswith("rules="):
+                with open(argument.partition("=")[2], "rb") as file:
+                    listed = os.fsdecode(file.read()).split("\0")
+                arguments = [other for other in arguments if other != argument] + listed
+                break
         self.abi = abi()
         self.network = "network" in arguments
         self.broker = "broker" in arguments

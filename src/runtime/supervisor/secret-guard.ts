@@ -1,0 +1,200 @@
+import { lstatSync, realpathSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { attempt } from "../../core/errors.ts";
+import { filesBelow, isWithin } from "../../core/paths.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import type { Granted } from "../grants/session-grants.ts";
+import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
+import type { FindSecrets, LaunchPlan } from "../sandbox/launch/launch-plan.ts";
+import type { Mount } from "../sandbox/mounts.ts";
+import { isVisible, type Rule, ruleFinder, rulesWith, type Secrets } from "../sandbox/policy/policy.ts";
+import { SecretSearch, stampOf } from "../sandbox/policy/secret-search.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+
+const MOST_NAMED = 3;
+// What editors, file managers and git put beside a file for a while.
+const PASSING = /(\.sw[a-p]|~|\/\.DS_Store|\/\.git\/.*\.lock)$/;
+
+/** What the running sandbox was last held against. */
+interface Held {
+  grantsStamp: string;
+  secrets: Secrets;
+  /** The stamp of each path when it was closed. */
+  closed: Map<string, string | undefined>;
+  /** What code should be able to read, and cannot in this sandbox. */
+  unreadable: Set<string>;
+}
+
+/** Keeps the project's secrets closed in a sandbox that is running while the person changes the project. */
+export class SecretGuard {
+  readonly search: SecretSearch;
+  private held: Held | undefined;
+  private noted: Secrets | undefined;
+  private readonly told = new Set<string>();
+
+  constructor(
+    private readonly session: SessionRecord,
+    private readonly folder: SessionFolder,
+    private readonly hasChildren: () => boolean,
+  ) {
+    const privateFolders = [...session.privateFolders, folder.home];
+    const setting = {
+      ...session,
+      privateFolders,
+      prefixes: session.interpreter.prefixes,
+      copies: folder.gitConfigs,
+    };
+    this.search = new SecretSearch(setting, BACK_ENDS[session.sandbox]);
+  }
+
+  /** Gives what a new sandbox's plan asks for its secrets. */
+  async forNewSandbox({ grants, stamp }: Granted): Promise<FindSecrets> {
+    this.held = undefined;
+    await this.search.refresh(grants.read);
+    return (sources) => {
+      const secrets = this.search.find(sources);
+      if (this.held) return secrets;
+      this.search.takeChanged();
+      this.held = { grantsStamp: stamp, secrets, closed: stampsOf(closedBy(secrets)), unreadable: new Set() };
+      return secrets;
+    };
+  }
+
+  /** Before a run of `code`. Mends the sandbox where it can, and otherwise says why it takes a new one. */
+  async check(sandbox: Sandbox, code: string): Promise<string | undefined> {
+    const { held } = this;
+    if (!held || !this.search.isWanted) return undefined;
+    await this.search.refresh(sandbox.granted.grants.read);
+    const { plan } = sandbox;
+    const [secrets, changed] = [this.search.find(), this.search.takeChanged()];
+    if (secrets !== held.secrets || sandbox.granted.stamp !== held.grantsStamp || changed.length > 0) {
+      const rules = rulesWith(plan.policy.wanted, secrets);
+      const exposed = plan.reach
+        ? compare(held, rules, changed, plan.reach)
+        : await remount(held, rules, secrets, changed, sandbox);
+      // The sandbox stays as wrong as it is if its variables cannot be saved, so the next run must find that again.
+      if (exposed) {
+        held.secrets = { ...secrets };
+        return `${this.named([exposed])} had to be closed`;
+      }
+      sandbox.plan.policy.rules = rules;
+    }
+    Object.assign(held, { grantsStamp: sandbox.granted.stamp, secrets });
+    const needed = held.unreadable.size > 0 ? this.needed(held.unreadable, code, sandbox) : [];
+    return needed.length > 0 ? `${this.named(needed)} changed beside a secret file` : undefined;
+  }
+
+  /** What code cannot read although it would expect to. Each path is told once. */
+  takeNote(): string | undefined {
+    const untold = (paths: string[]) => paths.filter((path) => !this.told.has(path) && this.told.add(path));
+    const { secrets, unreadable = [] } = this.held ?? {};
+    const closed =
+      secrets === this.noted
+        ? []
+        : untold(secrets?.rules.flatMap(({ path, why }) => (why === "unsearched" ? [path] : [])) ?? []);
+    this.noted = secrets;
+    if (closed.length > 0)
+      return `Closed to code, since the search for secrets could not cover it: ${this.named(closed)}. The person can open a folder with: sessionwell allow read FOLDER`;
+    const missed = this.session.hasView
+      ? []
+      : untold([...unreadable].filter((path) => !path.includes("/.git/")));
+    if (missed.length === 0) return undefined;
+    return `${this.named(missed)} changed beside a secret file, and cannot be read until the sandbox is replaced, which ends the processes that code has started. Code that names it or $PROJECT gets a new sandbox.`;
+  }
+
+  /** A new sandbox ends a dev server, so it waits until something would miss a file. */
+  private needed(unreadable: Set<string>, code: string, sandbox: Sandbox): string[] {
+    const { project, hasView } = this.session;
+    for (const path of unreadable) if (!stampOf(path)) unreadable.delete(path);
+    const paths = [...unreadable];
+    if (sandbox.wasRefusedNewFile || !project) return paths;
+    const namesRealPath =
+      code.includes(project) || (hasView ? /SESSION_REAL_PROJECT/ : /\bPROJECT\b/).test(code);
+    const isIdle = !hasView && !this.hasChildren();
+    return paths.filter((path) => {
+      if (!isWithin(path, project)) return true;
+      if (path.includes("/.git/")) return (namesRealPath || !hasView) && /\bgit\b/.test(code);
+      if (namesRealPath || isIdle) return true;
+      if (!hasView) return code.includes(basename(path));
+      const inView = join(this.folder.workdir, relative(project, path));
+      // The view's repository borrows its objects from the real one.
+      return basename(path) === ".git" || attempt(() => realpathSync.native(inView)) === path;
+    });
+  }
+
+  private named(paths: string[]): string {
+    const { project } = this.session;
+    const names = paths
+      .slice(0, MOST_NAMED)
+      .map((path) => (project && isWithin(path, project) ? relative(project, path) : path));
+    return names.join(", ") + (paths.length > MOST_NAMED ? ` and ${paths.length - MOST_NAMED} more` : "");
+  }
+}
+
+/** For a sandbox that cannot change. Gives a secret that it leaves open, and notes what it closes wrongly. */
+function compare(
+  held: Held,
+  rules: Rule[],
+  changed: string[],
+  reach: NonNullable<LaunchPlan["reach"]>,
+): string | undefined {
+  const [reachOf, ruleOver] = [reach(), ruleFinder(rules)];
+  // A file keeps its rights when it is moved into a closed folder.
+  const hidden = rules.flatMap(({ path, access, why }) =>
+    isVisible({ path, access })
+      ? []
+      : [path, ...(why === "secret" && access === "hidden_folder" ? filesBelow(path) : [])],
+  );
+  for (const path of new Set([...changed, ...held.unreadable])) {
+    const isMissed = isVisible(ruleOver(path)) && !PASSING.test(path) && reachOf(path) === "closed";
+    held.unreadable[isMissed ? "add" : "delete"](path);
+  }
+  return hidden.find((path) => reachOf(path) === "open" && !isVisible(ruleOver(path)));
+}
+
+/** Gives a path that could not be mended. A mount goes when its file is replaced, and follows a file that is renamed. */
+async function remount(
+  held: Held,
+  rules: Rule[],
+  secrets: Secrets,
+  changed: string[],
+  sandbox: Sandbox,
+): Promise<string | undefined> {
+  const ruleOver = ruleFinder(rules);
+  const covers = secrets.covered.flatMap(({ path, copy }): Mount[] =>
+    isVisible(ruleOver(path)) ? [{ path, access: "copy", copy }] : [],
+  );
+  const wanted = [...rules.filter(({ why }) => why), ...covers];
+  const closed = stampsOf(wanted);
+  const isNewPlan = sandbox.granted.stamp !== held.grantsStamp;
+  const toClose = wanted.filter(({ path }) => isNewPlan || closed.get(path) !== held.closed.get(path));
+  const identities = new Set(
+    [...held.closed].flatMap(([path, stamp]) => (closed.has(path) || !stamp ? [] : identityIn(stamp))),
+  );
+  const freed = identities.size === 0 ? [] : [...new Set([...held.closed.keys(), ...changed])];
+  const toOpen = freed.flatMap((path): Mount[] => {
+    const rule = ruleOver(path);
+    const wasClosed = !closed.has(path) && identities.has(identityIn(stampOf(path)));
+    return rule && wasClosed && isVisible(rule) && attempt(() => !lstatSync(path).isSymbolicLink())
+      ? [{ path, access: rule.access }]
+      : [];
+  });
+  // Opening a folder shows all that is in it afresh.
+  const mounts = [...toOpen, ...(toOpen.length > 0 ? wanted : toClose)];
+  if (mounts.length > 0 && (await sandbox.changeMounts(mounts))) return (toClose[0] ?? toOpen[0])?.path;
+  held.closed = closed;
+  return undefined;
+}
+
+function closedBy({ rules, covered }: Secrets): { path: string }[] {
+  return [...rules, ...covered];
+}
+
+function stampsOf(things: { path: string }[]): Map<string, string | undefined> {
+  return new Map(things.map(({ path }) => [path, stampOf(path)]));
+}
+
+function identityIn(stamp: string | undefined): string {
+  return stamp?.split(" ", 2).join(" ") ?? "";
+}

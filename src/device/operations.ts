@@ -15,6 +15,7 @@ import type {
   SessionUse,
   Share,
   Started,
+  WrittenFile,
 } from "./sessions.ts";
 import type { Undone } from "./snapshot-device.ts";
 
@@ -49,7 +50,7 @@ export const SESSION_OPERATIONS = {
 
   listFiles: byDevice<(path: string, after: string | undefined, most: number) => ListedFile[]>(),
   readFile: byDevice<(path: string, offset: number, most: number) => FilePart>(),
-  writeFile: byDevice<(path: string, base64: string) => { path: string; size: number }>({
+  writeFile: byDevice<(path: string, base64: string) => WrittenFile>({
     changes: (path) => `the write to ${quote(path)}`,
   }),
 };

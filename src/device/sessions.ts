@@ -187,6 +187,13 @@ export interface ListedFile {
   row: { path: string; type: "file" | "directory" | "symlink" | "other"; size: number };
 }
 
+export interface WrittenFile {
+  path: string;
+  size: number;
+  /** Says that a change to one of the project's files is private. */
+  note?: string | undefined;
+}
+
 export interface FilePart {
   path: string;
   size: number;

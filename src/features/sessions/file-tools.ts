@@ -52,7 +52,7 @@ export const sessionFiles = defineTool({
   title: "List a session's files",
   description:
     "List one folder of a session's workdir by name, the top one by default. " +
-    "Use it to see what code has written; for a file's content use session_read_file. It runs no code, and never shows the project or anything else outside the workdir. " +
+    "Use it to see what code has written; for a file's content use session_read_file. It runs no code, and leaves out the project's unchanged files. " +
     "Returns each entry's path, type and size in bytes. Pass next_cursor as cursor for the next page.",
   effect: { readOnly: true },
   input: listInput,
@@ -66,7 +66,7 @@ export const sessionReadFile = defineTool({
   title: "Read a session's file",
   description:
     "Read a file in a session's workdir, as text, as base64 if it is binary, or with as_image as a picture of up to 3 MB. " +
-    "Use it for a path from artifacts_created or session_files; to analyse a large file, or to read one in the project, use execute_code. It changes nothing and works while code runs. " +
+    "Use it for a path from artifacts_created or session_files; to analyse a large file use execute_code. It changes nothing and works while code runs. " +
     "To give the person a file, `sessionwell cp SESSION_ID:PATH DEST` in a shell outside the sandbox copies it out. " +
     "Returns about 8,000 bytes by default, with size, encoding and truncated; pass next_offset as offset to read on.",
   effect: { readOnly: true },
@@ -87,7 +87,7 @@ export const sessionWriteFile = defineTool({
   effect: { destructive: true, idempotent: true },
   audit: "write",
   input: writeInput,
-  output: { path: z.string(), size: z.int() },
+  output: { path: z.string(), size: z.int(), note: z.string().optional() },
   run: ({ files }, call, input) => files.write(call, input),
 });
 

@@ -5,7 +5,7 @@ import { keyAfter, MOST_READ_BYTES, rowsToFetch, toPage } from "../../core/pagin
 import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { CopyRequest, CopyResult } from "../../device/copying.ts";
-import type { Device } from "../../device/device.ts";
+import type { Device, WrittenFile } from "../../device/device.ts";
 import { withMasks } from "../../infra/masking/masks.ts";
 import type { listInput, listOutput, readInput, readOutput, writeInput } from "./file-tools.ts";
 import { pictureTypeOf } from "./media-types.ts";
@@ -89,7 +89,7 @@ export class SessionFiles {
     };
   }
 
-  async write(call: Call, input: Parsed<typeof writeInput>): Promise<{ path: string; size: number }> {
+  async write(call: Call, input: Parsed<typeof writeInput>): Promise<WrittenFile> {
     const bytes = input.encoding === "base64" ? decodeBase64(input.content) : Buffer.from(input.content);
     if (bytes.length > MOST_WRITE_BYTES) {
       throw new Refusal(

@@ -1,6 +1,6 @@
-import { mkdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { mkdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Refusal, unless } from "../../core/errors.ts";
+import { attempt, Refusal, unless } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
 import { Folder, type RawName, rawName, readableName } from "../../infra/files/folder.ts";
 import { relativePath } from "../files/locate.ts";
@@ -11,10 +11,45 @@ export interface Entry<Parent = Folder> {
   parent: Parent;
   name: RawName;
   shown: string;
+  /** The entry's path in the real project, where a view's link has led there. */
+  realPath?: RawName | undefined;
 }
 
-export function entryIn<Parent>(parent: Parent, { shown }: { shown: string }, name: RawName): Entry<Parent> {
-  return { parent, name, shown: join(shown, readableName(name)) };
+/** The real project, as far as a view's links lead into it. Paths are relative to it. */
+export interface RealFiles {
+  project: string;
+  /** Where a path of the workdir lies in the project, if it passes through a link to there. */
+  placeOf(path: string): RawName | undefined;
+  isClosed(path: RawName): boolean;
+  isGranted(path: RawName): boolean;
+  makePrivate(paths: string[]): Promise<unknown>;
+}
+
+export function entryIn<Parent>(
+  parent: Parent,
+  { shown, realPath }: Pick<Entry, "shown" | "realPath">,
+  name: RawName,
+): Entry<Parent> {
+  return {
+    parent,
+    name,
+    shown: join(shown, readableName(name)),
+    realPath: realPath && `${realPath}/${name}`,
+  };
+}
+
+/** The real entry that one of a view's links stands for. The caller closes its parent. */
+export function realEntry(
+  { parent, name, shown, realPath }: Entry,
+  real: RealFiles | undefined,
+): Entry | undefined {
+  if (!real || realPath) return undefined;
+  const top = `${rawName(real.project)}/`;
+  const target = attempt(() => readlinkSync(parent.pathOf(name), "latin1"));
+  const path = target?.startsWith(top) ? attempt(() => real.placeOf(shown)) : undefined;
+  const names = path?.split("/") ?? [];
+  const folder = path && attempt(() => Folder.openBelow(real.project, names.slice(0, -1)));
+  return folder ? { parent: folder, name: names.at(-1) ?? "", shown, realPath: path } : undefined;
 }
 
 /** One end of a copy: a trusted folder, and names below it of which none may be a link. */
@@ -24,11 +59,17 @@ export class CopyPath {
     private readonly names: RawName[],
     /** As the person would write it. */
     readonly shown: string,
+    private readonly isInProject = false,
   ) {}
 
   static inWorkdir(workdir: string, given: string): CopyPath {
     const path = relativePath(workdir, given);
     return new CopyPath(workdir, rawName(path).split("/").filter(Boolean), path || ".");
+  }
+
+  /** The same place, where a view's link leads to `path` in the project. */
+  inProject(project: string, path: RawName): CopyPath {
+    return new CopyPath(project, path.split("/"), this.shown, true);
   }
 
   /** The folders that the person typed may be links, as /tmp is on macOS. The last name is not followed. */
@@ -55,7 +96,12 @@ export class CopyPath {
   }
 
   child(name: RawName): CopyPath {
-    return new CopyPath(this.root, [...this.names, name], join(this.shown, readableName(name)));
+    return new CopyPath(
+      this.root,
+      [...this.names, name],
+      join(this.shown, readableName(name)),
+      this.isInProject,
+    );
   }
 
   stat(): Stats | undefined {
@@ -65,7 +111,8 @@ export class CopyPath {
   async open<T>(options: { makeFolders: boolean }, work: (entry: Entry) => Promise<T>): Promise<T> {
     const parent = this.openParent(options);
     if (!parent) throw changedMeanwhile(this.shown);
-    return parent.useAsync(() => work({ parent, name: this.name, shown: this.shown }));
+    const realPath = this.isInProject ? this.names.join("/") : undefined;
+    return parent.useAsync(() => work({ parent, name: this.name, shown: this.shown, realPath }));
   }
 
   /** Undefined where a folder on the way is missing. */

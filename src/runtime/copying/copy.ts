@@ -1,4 +1,5 @@
 import { type Stats, statSync } from "node:fs";
+import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { counted, formatBytes, quote } from "../../core/text.ts";
 import type {
@@ -7,12 +8,13 @@ import type {
   CopyOffer,
   CopyRequest,
   CopyResult,
+  Item,
   NextPiece,
   Receive,
 } from "../../device/copying.ts";
-import { ENTRY_CHANGED } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED, readableName } from "../../infra/files/folder.ts";
 import { Copier } from "./copier.ts";
-import { CopyPath, meansContents, meansFolder } from "./copy-path.ts";
+import { CopyPath, meansContents, meansFolder, type RealFiles } from "./copy-path.ts";
 import { Pacing } from "./pacing.ts";
 import { Plan } from "./plan.ts";
 import { Reader } from "./reader.ts";
@@ -22,16 +24,17 @@ import { Scan } from "./scan.ts";
 const LINKED_FOLDER = "If it leads to the folder that you mean, end the path with a slash.";
 
 /** Refuses files that the session has no room for, and otherwise gives the bytes that it has to spare. */
-type Admit = (paths: string[], growth: number) => Promise<number>;
+export type Admit = (paths: string[], growth: number) => Promise<number>;
 
 export function copyFiles(
   workdir: string,
   request: CopyRequest,
   observer: CopyObserver,
   admit: Admit,
+  real?: RealFiles,
 ): Promise<CopyResult> {
   const given = request.workdirPath;
-  const inside = new LocalEnd(CopyPath.inWorkdir(workdir, given), given, request, observer, admit);
+  const inside = new LocalEnd(CopyPath.inWorkdir(workdir, given), given, request, observer, admit, real);
   const outside = observer.farEnd ?? hostEnd(request, observer);
   const [from, to] = request.direction === "in" ? [outside, inside] : [inside, outside];
   return from.send((offer, next) => to.receive(offer, next));
@@ -55,28 +58,35 @@ class LocalEnd implements CopyEnd {
     private readonly request: CopyRequest,
     observer: CopyObserver,
     private readonly admit: Admit,
+    private readonly real?: RealFiles,
   ) {
     this.pacing = new Pacing(observer);
   }
 
   async send(receive: Receive): Promise<CopyResult> {
-    const { place, given, pacing } = this;
+    const { given, pacing, real } = this;
+    const place = this.throughLinks(this.place);
     const stats = statsOfSource(place, this.request.direction);
     if (meansFolder(given) && !stats.isDirectory()) throw notAFolder(place.shown);
-    const scan = new Scan(pacing);
+    const scan = new Scan(pacing, real);
     pacing.describe = () => `Looking at the files: ${scan.files} so far`;
     return place.open({ makeFolders: false }, async (from) => {
       const root = await scan.add(from);
       if (!root) throw changedMeanwhile(place.shown);
-      const offer = { root, shown: place.shown, isContents: meansContents(given), skipped: scan.skipped };
-      const pieces = new Reader().pieces(root, from);
+      const offer = {
+        root: { ...root, name: this.place.name },
+        shown: place.shown,
+        isContents: meansContents(given),
+        skipped: scan.skipped,
+      };
+      const pieces = new Reader(real).pieces(root, from);
       return receive(offer, () => pieces.next().value).finally(() => pieces.return(undefined));
     });
   }
 
   async receive(offer: CopyOffer, next: NextPiece): Promise<CopyResult> {
     const { pacing, request } = this;
-    const target = this.targetFor(offer);
+    const target = await this.writable(this.targetFor(offer), offer.root);
     const plan = new Plan(pacing);
     const parent = target.openParent({ makeFolders: false });
     await plan
@@ -98,10 +108,34 @@ class LocalEnd implements CopyEnd {
     return { destination: target.shown, ...done, skipped: offer.skipped };
   }
 
+  private throughLinks(place: CopyPath): CopyPath {
+    const path = this.real?.placeOf(place.shown);
+    return this.real && path ? place.inProject(this.real.project, path) : place;
+  }
+
+  /** In a view, a path with a write grant is the real one, and any other linked folder becomes private. */
+  private async writable(target: CopyPath, root: Item): Promise<CopyPath> {
+    const { real } = this;
+    if (!real) return target;
+    const pathsOf = (item: Item, path: string): [string, Item][] => [
+      [path, item],
+      ...(item.children ?? []).flatMap((child) => pathsOf(child, join(path, readableName(child.name)))),
+    ];
+    const place = real.placeOf(target.shown);
+    if (place && real.isGranted(place)) {
+      // `placeOf` refuses what is hidden from sessions.
+      for (const [path] of pathsOf(root, target.shown)) real.placeOf(path);
+      return this.throughLinks(target);
+    }
+    const folders = pathsOf(root, target.shown).flatMap(([path, { children }]) => (children ? [path] : []));
+    await real.makePrivate([join(target.shown, ".."), ...folders]);
+    return target;
+  }
+
   /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */
   private targetFor({ root, isContents }: CopyOffer): CopyPath {
     const { place, given } = this;
-    const existing = place.stat();
+    const existing = this.throughLinks(place).stat();
     if (meansFolder(given) && existing && !existing.isDirectory())
       throw existing.isSymbolicLink() ? isALink(place.shown) : notAFolder(place.shown);
     const needsFolder = !existing && meansFolder(given) && !root.children;

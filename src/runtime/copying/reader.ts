@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, readSync } from "node:fs";
 import { MB } from "../../core/text.ts";
 import type { Item, Piece } from "../../device/copying.ts";
-import { type Entry, entryIn } from "./copy-path.ts";
+import { type Entry, entryIn, type RealFiles, realEntry } from "./copy-path.ts";
 import { changedMeanwhile, explained } from "./refusals.ts";
 
 const CHUNK_BYTES = MB;
@@ -11,12 +11,19 @@ export class Reader {
   private readonly chunk = Buffer.allocUnsafe(CHUNK_BYTES);
   private readonly zeros = Buffer.alloc(CHUNK_BYTES);
 
-  *pieces({ children, linkTarget }: Item, from: Entry): Generator<Piece, undefined> {
+  constructor(private readonly real?: RealFiles) {}
+
+  *pieces({ children, linkTarget }: Item, listed: Entry): Generator<Piece, undefined> {
+    const real = linkTarget ? undefined : realEntry(listed, this.real);
+    const from = real ?? listed;
     try {
+      if (from.realPath && this.real?.isClosed(from.realPath)) throw changedMeanwhile(from.shown);
       if (children) yield* this.ofFolder(children, from);
       else if (!linkTarget) yield* this.ofFile(from);
     } catch (error) {
       throw explained(error, from.shown);
+    } finally {
+      real?.parent.close();
     }
   }
 

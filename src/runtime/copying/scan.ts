@@ -3,7 +3,7 @@ import { Refusal } from "../../core/errors.ts";
 import { quote } from "../../core/text.ts";
 import type { CopyResult, Item } from "../../device/copying.ts";
 import { OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
-import { type Entry, entryIn } from "./copy-path.ts";
+import { type Entry, entryIn, type RealFiles, realEntry } from "./copy-path.ts";
 import type { Pacing } from "./pacing.ts";
 import { explained } from "./refusals.ts";
 
@@ -14,7 +14,10 @@ export class Scan {
   readonly skipped: CopyResult["skipped"] = [];
   files = 0;
 
-  constructor(private readonly pacing: Pacing) {}
+  constructor(
+    private readonly pacing: Pacing,
+    private readonly real?: RealFiles,
+  ) {}
 
   /** Scans an entry and all below it. Undefined for an entry that is left out. */
   async add(from: Entry, depth = 0): Promise<Item | undefined> {
@@ -22,6 +25,13 @@ export class Scan {
     try {
       const stats = from.parent.stat(from.name);
       if (!stats) return this.skip(from, "it is gone, or its folder may not be entered");
+      if (from.realPath && this.real?.isClosed(from.realPath))
+        return this.skip(from, "it is hidden from sessions");
+      const real = stats.isSymbolicLink() ? realEntry(from, this.real) : undefined;
+      if (real) {
+        const item = await real.parent.useAsync(() => this.add(real, depth));
+        return item && { ...item, name: from.name };
+      }
       const { mode, size, atimeMs, mtimeMs } = stats;
       const item: Item = { name: from.name, stats: { mode, size, atimeMs, mtimeMs } };
       if (stats.isSymbolicLink()) {

@@ -16,18 +16,24 @@ export interface Located {
   path: string;
 }
 
+/** A workdir, or a folder below which a path has been resolved already: no link is followed there, and results name `shown`. */
+export type Root = string | { path: string; shown: string };
+
 /** Hands `work` the place of a caller's path. Links are resolved here, and only within the workdir. */
 export function locate<T>(
-  workdir: string,
+  root: Root,
   given: string,
   options: { makeFolders: boolean },
   work: (located: Located) => T,
 ): T {
-  const path = relativePath(workdir, given);
+  const isWorkdir = typeof root === "string";
+  const top = isWorkdir ? root : root.path;
+  const relative = relativePath(top, given);
+  const path = isWorkdir ? relative : root.shown;
   const held: Folder[] = [];
   try {
-    held.push(Folder.open(workdir));
-    const name = walk(held, rawName(workdir), path, options.makeFolders);
+    held.push(Folder.open(top));
+    const name = walk(held, isWorkdir ? rawName(top) : undefined, relative, options.makeFolders);
     return work({ parent: held.at(-1) as Folder, name, path });
   } catch (error) {
     throw explain(error, path);
@@ -49,7 +55,8 @@ export function relativePath(workdir: string, given: string): string {
   return posix.relative(workdir, absolute);
 }
 
-function walk(held: Folder[], workdir: RawName, path: string, makeFolders: boolean): RawName {
+/** Without `workdir`, no link is followed. */
+function walk(held: Folder[], workdir: RawName | undefined, path: string, makeFolders: boolean): RawName {
   const ahead = rawName(path).split("/");
   let links = 0;
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
@@ -58,7 +65,7 @@ function walk(held: Folder[], workdir: RawName, path: string, makeFolders: boole
     if (name === "..") {
       if (held.length === 1) throw outside(path);
       held.pop()?.close();
-    } else if (folder.stat(name)?.isSymbolicLink()) {
+    } else if (workdir && folder.stat(name)?.isSymbolicLink()) {
       const target = readlinkSync(folder.pathOf(name), "latin1");
       const isAbsolute = target.startsWith("/");
       if (++links > MOST_LINKS || (isAbsolute && !isWithin(target, workdir))) throw outside(path);
@@ -78,7 +85,7 @@ function outside(path: string): Refusal {
   return new Refusal(
     "permission_denied",
     `${quote(path)} does not stay inside the session's workdir.`,
-    "Give a path inside the workdir. To read a project file, open it under $PROJECT with execute_code.",
+    "Give a path inside the workdir. Any other file that code may read can be opened with execute_code.",
   );
 }
 

@@ -16,16 +16,19 @@ import type { FilePart, ListedFile } from "../../device/device.ts";
 import { type Folder, OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
 import { saltedHash } from "../../infra/masking/fingerprints.ts";
 import { ValueMask } from "../../infra/masking/value-mask.ts";
-import { explain, locate, notAFile } from "./locate.ts";
+import { explain, locate, notAFile, type Root } from "./locate.ts";
 
 const { O_CREAT, O_EXCL, O_RDONLY, O_WRONLY } = constants;
 
+type IsListed = (folder: Folder, name: RawName, stats: Stats) => boolean;
+
 export async function listFiles(
-  workdir: string,
+  workdir: Root,
   given: string,
   after: string | undefined,
   most: number,
   mask = new ValueMask(),
+  isListed: IsListed = () => true,
 ): Promise<ListedFile[]> {
   const { path, file, folder } = locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
     const itself = parent.stat(name);
@@ -35,7 +38,7 @@ export async function listFiles(
   });
   if (file) return [file];
   return folder
-    .useAsync(() => firstEntries(folder, path, after ?? "", most, mask))
+    .useAsync(() => firstEntries(folder, path, after ?? "", most, mask, isListed))
     .catch((error: unknown) => {
       throw explain(error, path);
     });
@@ -48,6 +51,7 @@ async function firstEntries(
   after: string,
   most: number,
   mask: ValueMask,
+  isListed: IsListed,
 ): Promise<ListedFile[]> {
   let listed: ListedFile[] = [];
   for await (const batch of folder.nameBatches()) {
@@ -57,7 +61,8 @@ async function firstEntries(
     for (const key of [...names.keys()].filter((one) => one > after && (!last || one < last)).sort()) {
       const name = names.get(key) ?? key;
       const stats = folder.stat(name);
-      if (stats) added.push({ key, row: rowOf(mask.text(posix.join(path, readableName(name))), stats) });
+      if (stats && isListed(folder, name, stats))
+        added.push({ key, row: rowOf(mask.text(posix.join(path, readableName(name))), stats) });
       if (added.length === most) break;
     }
     listed = [...listed, ...added].sort((a, b) => (a.key < b.key ? -1 : 1)).slice(0, most);
@@ -84,7 +89,7 @@ function rowOf(path: string, stats: Stats): ListedFile["row"] {
 
 /** A granted value is overwritten in place, so that offsets stay those of the file. */
 export function readFilePart(
-  workdir: string,
+  workdir: Root,
   given: string,
   offset: number,
   most: number,
@@ -110,7 +115,7 @@ export interface FileBytes {
   bytes: Buffer;
 }
 
-export function readFileBytes(workdir: string, given: string, offset: number, most: number): FileBytes {
+export function readFileBytes(workdir: Root, given: string, offset: number, most: number): FileBytes {
   return locate(workdir, given, { makeFolders: false }, ({ parent, name, path }) => {
     const fd = parent.openFile(name, O_RDONLY);
     try {
@@ -127,21 +132,24 @@ export function readFileBytes(workdir: string, given: string, offset: number, mo
 
 /** Replaces the file in one step, so that neither code nor a crash finds half of it. */
 export function writeWholeFile(
-  workdir: string,
+  workdir: Root,
   given: string,
   bytes: Buffer,
   checkRoom: (growth: number) => void,
+  /** Lets the file take the place of a link, with this mode. */
+  linkMode?: number,
 ): { path: string; size: number } {
   if (given.endsWith("/")) throw notAFile(given);
   return locate(workdir, given, { makeFolders: true }, ({ parent, name, path }) => {
     const existing = parent.stat(name);
-    if (existing && !existing.isFile()) throw notAFile(path);
+    const mode = existing?.isFile() ? existing.mode : existing?.isSymbolicLink() ? linkMode : undefined;
+    if (existing && mode === undefined) throw notAFile(path);
     checkRoom(bytes.length - (existing?.size ?? 0));
     const draft = OUR_PREFIX + newToken();
     const fd = parent.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o644);
     try {
       writeFileSync(fd, bytes);
-      if (existing) fchmodSync(fd, existing.mode & 0o777);
+      if (mode !== undefined) fchmodSync(fd, mode & 0o777);
       renameSync(parent.pathOf(draft), parent.pathOf(name));
     } finally {
       closeSync(fd);

@@ -10,6 +10,7 @@ import type {
   SessionUse,
   Share,
   Started,
+  WrittenFile,
 } from "../../device/device.ts";
 import type { SupervisorOperations } from "../../device/operations.ts";
 import type { Undone, VariableNames } from "../../device/snapshot-device.ts";
@@ -59,9 +60,11 @@ export interface SupervisorApi extends SupervisorOperations {
   inspect(): Promise<Omit<SessionDetails, "packages">>;
   outline(saves: boolean): Promise<SessionOutline>;
   run(request: Job, view: RunView): Promise<RunReport>;
-  writeFile(path: string, base64: string): Promise<{ path: string; size: number }>;
+  writeFile(path: string, base64: string): Promise<WrittenFile>;
   /** Brings the view up to date, unless the session is busy. `isThorough` first records every change in its folder. */
   syncView(isThorough: boolean): Promise<ViewAccess | undefined>;
+  /** Replaces the view's links on these paths by private copies. */
+  makePrivate(paths: string[]): Promise<void>;
   /** See `View.setBases`. */
   setBases(bases: NewBase[]): Promise<void>;
   /** Lets a copy into the workdir begin, which lasts until the connection closes. Gives the bytes to spare. */

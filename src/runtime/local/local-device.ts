@@ -21,6 +21,7 @@ import { LocalSnapshots } from "./local-snapshots.ts";
 import { LocalStorage } from "./local-storage.ts";
 import { refuseMaskedPath, refuseMaskOverValue } from "./masked-files.ts";
 import { installedPackages } from "./python-finder.ts";
+import type { ViewFiles } from "./view-files.ts";
 
 const SLICE_MS = 2;
 const RUNS_OR_PLANTS_CODE: Operation[] = ["start", "run", "writeFile", "undoToPoint"];
@@ -52,6 +53,17 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     // A supervisor completes a roll-back that is half done before it answers.
     if (!existsSync(workdir) || isSwapping(folder)) await ask(sessionId, "status");
     return workdir;
+  }
+
+  /** Undefined for a session with no view. */
+  async function viewFilesOf(sessionId: string): Promise<ViewFiles | undefined> {
+    const { hasView, project } = sessions.recordUnlessDamaged(sessionId) ?? {};
+    if (!hasView || !project) return undefined;
+    const { ViewFiles } = await import("./view-files.ts");
+    return new ViewFiles(sessions.folderOf(sessionId), project, {
+      sync: () => ask(sessionId, "syncView", false),
+      makePrivate: (paths) => ask(sessionId, "makePrivate", paths),
+    });
   }
 
   const servedHere: Pick<SessionOperations, ServedBy<"device">> = {
@@ -121,11 +133,17 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
       };
     },
 
-    listFiles: async (sessionId, path, after, most) =>
-      listFiles(await workdirOf(sessionId), path, after, most, maskFor(sessionId, path)),
+    async listFiles(sessionId, path, after, most) {
+      const [workdir, mask] = [await workdirOf(sessionId), maskFor(sessionId, path)];
+      const view = await viewFilesOf(sessionId);
+      return view ? view.list(path, after, most, mask) : listFiles(workdir, path, after, most, mask);
+    },
 
-    readFile: async (sessionId, path, offset, most) =>
-      readFilePart(await workdirOf(sessionId), path, offset, most, maskFor(sessionId, path)),
+    async readFile(sessionId, path, offset, most) {
+      const [workdir, mask] = [await workdirOf(sessionId), maskFor(sessionId, path)];
+      const view = await viewFilesOf(sessionId);
+      return view ? view.read(path, offset, most, mask) : readFilePart(workdir, path, offset, most, mask);
+    },
 
     async writeFile(sessionId, path, base64) {
       await refuseMaskOverValue(await workdirOf(sessionId), path, base64, maskFor(sessionId, path));
@@ -159,9 +177,11 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     createSession: (request) => sessions.create(request, () => sessions.newSetup(request.sessionId)),
     readSession: async (sessionId) => sessions.folderOf(sessionId).readRecord(),
     removeSession: (sessionId) => sessions.remove(sessionId),
-    copyFiles: async (sessionId, request, observer) =>
-      copyFiles(await workdirOf(sessionId), request, observer, (paths, growth) =>
-        ask(sessionId, "admitFiles", paths, growth),
-      ),
+    async copyFiles(sessionId, request, observer) {
+      const workdir = await workdirOf(sessionId);
+      const admit = (paths: string[], growth: number) => ask(sessionId, "admitFiles", paths, growth);
+      const view = await viewFilesOf(sessionId);
+      return view ? view.copy(request, observer, admit) : copyFiles(workdir, request, observer, admit);
+    },
   };
 }

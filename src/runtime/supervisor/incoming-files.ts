@@ -6,6 +6,7 @@ import type { Limits } from "../../device/device.ts";
 import { writeWholeFile } from "../files/workdir-files.ts";
 import type { DiskMeter } from "./disk-meter.ts";
 import { diskStop } from "./stops.ts";
+import type { Destination } from "./view-writes.ts";
 
 /** Lets a copy into the workdir begin if it fits. Returns the bytes that are left after it. */
 export async function admitFiles(
@@ -28,15 +29,20 @@ export async function admitFiles(
 
 export async function writeIfItFits(
   disk: DiskMeter,
-  workdir: string,
-  path: string,
+  { root, path, linkMode }: Destination,
   bytes: Buffer,
 ): Promise<{ path: string; size: number }> {
   const { bytes: limit, stop } = disk.limit;
   if (!disk.isMeasured || disk.estimate + bytes.length > limit) await disk.measure();
-  return writeWholeFile(workdir, path, bytes, (growth) => {
-    if (growth <= 0 || disk.estimate + growth <= limit) return;
-    const { what, remedy } = stop.blocked;
-    throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
-  });
+  return writeWholeFile(
+    root,
+    path,
+    bytes,
+    (growth) => {
+      if (growth <= 0 || disk.estimate + growth <= limit) return;
+      const { what, remedy } = stop.blocked;
+      throw new Refusal("resource_exhausted", `That file would take the session past ${what}.`, remedy);
+    },
+    linkMode,
+  );
 }

@@ -19,6 +19,7 @@ import type { Answer, Job, Peer, Release, RollBack, SupervisorApi } from "../lin
 import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
 import { type NewBase, View } from "../view/view.ts";
+import { privateLine } from "../view/wording.ts";
 import { describeAccess } from "./access-report.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
@@ -41,6 +42,7 @@ import { SnapshotSwap } from "./snapshot-swap.ts";
 import { outputStop } from "./stops.ts";
 import { UndoPoints } from "./undo-points.ts";
 import { VariableLister } from "./variable-lister.ts";
+import { destinationInView } from "./view-writes.ts";
 import { Watchdog } from "./watchdog.ts";
 import { KILL_AFTER_MS } from "./worker.ts";
 import { Workers } from "./workers.ts";
@@ -107,7 +109,7 @@ export class Supervisor implements SupervisorApi {
       },
     });
     const scan = session.hasView ? this.workers.project : undefined;
-    this.view = scan && new View(session, folder, scan, this.disk, () => this.grants.now().grants.write);
+    this.view = scan && new View(session, folder, scan, this.disk, () => this.grants.now().grants);
     this.disk.shown = this.view;
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output, this.history);
     this.meanwhile = new Meanwhile(this.journal);
@@ -248,6 +250,10 @@ export class Supervisor implements SupervisorApi {
     return this.view?.access;
   }
 
+  async makePrivate(paths: string[]): Promise<void> {
+    await this.view?.makePrivate(paths);
+  }
+
   async setBases(bases: NewBase[]): Promise<void> {
     await this.view?.setBases(bases);
     this.disk.noteOtherChange();
@@ -323,15 +329,29 @@ export class Supervisor implements SupervisorApi {
   }
 
   async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {
-    const written = await writeIfItFits(this.disk, this.folder.workdir, path, Buffer.from(base64, "base64"));
+    const { view } = this;
+    const { workdir } = this.folder;
+    await this.syncView(false);
+    const destination = view ? await destinationInView(view, workdir, path) : { root: workdir, path };
+    const written = await writeIfItFits(this.disk, destination, Buffer.from(base64, "base64"));
     this.watchdog.noteRun();
     await this.disk.noteCallersFile(written);
     this.idleness.noteFilesChanged();
-    return written;
+    if (!view) return written;
+    const changed = await view.takeChangedAmong([written.path, destination.path]);
+    const note = sentences(
+      ...(this.queue.isIdle ? view.takeNotes() : []),
+      privateLine(this.session.sessionId, changed),
+    );
+    return { ...written, note: note && this.loadMask().text(note) };
   }
 
   admitFiles(paths: string[], growth: number, peer?: Peer): Promise<number> {
-    void peer?.gone().then(() => this.idleness.noteFilesChanged());
+    void peer?.gone().then(() => {
+      this.idleness.noteFilesChanged();
+      // The bases are taken now, also where no sandbox is watching.
+      this.view?.takeChangedAmong(paths).catch(() => {});
+    });
     return admitFiles(this.disk, this.session.limits, { paths, growth, ended: peer?.gone() });
   }
 

@@ -32,6 +32,8 @@ const WANTED: Partial<Record<EntryKind, Wanted>> = {
 export class Layout {
   /** The paths with a write grant. "" is the whole project. */
   granted: RawName[] = [];
+  /** The paths with a grant of their own to read. A secret among them shows as a link. */
+  readable: RawName[] = [];
   private readonly used = { small: 0, others: 0 };
   private readonly budget = { ...BUDGET_BYTES };
   /** The folders that are to be linked whole, because they hold too many files. */
@@ -56,6 +58,8 @@ export class Layout {
     const name = nameOf(path);
     const wanted = kind && WANTED[kind];
     if (name === ".git" || name.startsWith(OUR_PREFIX) || OUR_OWN.includes(path)) return undefined;
+    const isSecret = kind === "secret" || kind === "secret_folder";
+    if (isSecret && (this.readable.includes(path) || this.granted.includes(path))) return "granted";
     const isGranted = this.granted.includes(path) || (name === path && this.granted.includes(""));
     if (isGranted && (wanted || kind === "cache") && kind !== "link") return "granted";
     const isLinked = entry ? entry.type === "linkedFolder" : this.crowded.has(path);

@@ -9,7 +9,7 @@ import { below, isAtOrBelow, nameOf, parentOf, toRaw, toText } from "./path-map.
 
 const MOST_LINKS = 40;
 
-/** What a supervisor knows of the project, as plain data. Paths are relative to the project. */
+/** What a supervisor knows of the project, as plain data. Paths are relative to the project, and "" is all of it. */
 export interface ViewAccess {
   project: string;
   closed: string[];
@@ -42,6 +42,7 @@ export class LinkedFiles {
   isClosed(path: RawName): boolean {
     const name = nameOf(path);
     return (
+      this.closed.has("") ||
       this.closed.has(path) ||
       name === ".git" ||
       SECRET_FOLDER.test(name) ||
@@ -51,12 +52,6 @@ export class LinkedFiles {
 
   isGranted(path: RawName): boolean {
     return this.granted.some((granted) => isAtOrBelow(path, granted));
-  }
-
-  /** The path in the project that a link leads to, if it names one plainly. */
-  realPathIn(target: RawName): RawName | undefined {
-    const top = `${toRaw(this.project)}/`;
-    return target.startsWith(top) ? target.slice(top.length) : undefined;
   }
 
   /** Gives undefined for a path that leaves both the workdir and the project. The path need not exist. */

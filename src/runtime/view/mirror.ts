@@ -396,6 +396,9 @@ export class Mirror {
     const { ledger, departures, folder } = this.stored;
     const isLinked = place.to && targetOf(place.to, name) === this.examiner.realPathOf(path);
     if (isLinked && ledger.get(path)?.type === "granted") return;
+    const isWritable = this.layout.granted.some((granted) => isAtOrBelow(path, granted));
+    // The session's own file stays in the place of a secret that it may only read.
+    if (!isWritable && !isLinked && place.to?.stat(name)) return;
     if (!departures.isShelved(path)) await this.examiner.examinePaths([path]);
     const isPrivate = (other: RawName) => isAtOrBelow(other, path) && !departures.isShelved(other);
     const hasDeparted = [...departures.paths].some(([other]) => isPrivate(other));

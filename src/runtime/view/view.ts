@@ -3,7 +3,7 @@ import { closeSync, fstatSync, openSync, readFileSync, rmdirSync, type Stats, un
 import { posix } from "node:path";
 import { attempt, isDiskFull, unless } from "../../core/errors.ts";
 import { isWithin, namesIn } from "../../core/paths.ts";
-import type { SessionRecord } from "../../device/device.ts";
+import type { Grants, SessionRecord } from "../../device/device.ts";
 import { ENTRY_CHANGED, type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { possibleOverflows } from "../../infra/files/folder-watch.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
@@ -78,7 +78,7 @@ export class View implements ShownFiles {
     private readonly folder: SessionFolder,
     private readonly scan: ProjectScan,
     private readonly watcher: Watcher,
-    private readonly writeGrants: () => string[],
+    private readonly grants: () => Grants,
   ) {
     this.git = new ViewGit({ ...session, project: scan.root, workdir: folder.workdir });
   }
@@ -188,6 +188,21 @@ export class View implements ShownFiles {
       const changed = [...opened.examiner.changed].sort().map(toText);
       opened.examiner.changed.clear();
       return changed;
+    });
+  }
+
+  /** Of the files that a caller has just written, those that are now private changes. A run's own stay untold. */
+  takeChangedAmong(written: string[]): Promise<string[]> {
+    return this.inTurn(async (opened) => {
+      const files = new LinkedFiles(this.folder.workdir, this.access);
+      const places = written
+        .map((path) => attempt(() => files.resolve(path)))
+        .filter((place) => place?.isReal === false);
+      const paths = new Set(places.map((place) => place?.path ?? ""));
+      await this.watcher.catchUp();
+      for (const path of paths) this.touched.add(path);
+      await this.look(opened, false);
+      return [...paths].filter((path) => opened.examiner.changed.delete(path)).map(toText);
     });
   }
 
@@ -360,8 +375,10 @@ export class View implements ShownFiles {
     const isMissing = !this.scan.entries("");
     if (isMissing && !this.isProjectMissing) this.tell(missingProjectLine(this.scan.root));
     const granted = this.grantedPaths();
-    const isWhole =
-      !opened.isFilled || this.isProjectMissing || granted.join("\0") !== layout.granted.join("\0");
+    const { root } = this.scan;
+    const readable = this.grants().read.flatMap((path) => (path.startsWith(`${root}/`) ? [toRaw(path.slice(root.length + 1))] : []));
+    const hasOtherGrants = JSON.stringify([granted, readable]) !== JSON.stringify([layout.granted, layout.readable]);
+    const isWhole = !opened.isFilled || this.isProjectMissing || hasOtherGrants;
     this.isProjectMissing = isMissing;
     if (isMissing) return;
     if (this.touched.size > 0) await this.look(opened, false);
@@ -370,7 +387,7 @@ export class View implements ShownFiles {
     examiner.returned.clear();
     // The feed has been taken, so a sync that fails is followed by a whole one.
     opened.isFilled = false;
-    layout.granted = granted;
+    Object.assign(layout, { granted, readable });
     await layout.chooseCrowded((candidates) => this.ignoredOf(candidates));
     if (isWhole) {
       mirror.unshelveRevoked();
@@ -422,7 +439,7 @@ export class View implements ShownFiles {
 
   private grantedPaths(): RawName[] {
     const { root } = this.scan;
-    const grants = this.writeGrants();
+    const grants = this.grants().write;
     if (grants.some((path) => isWithin(root, path))) return [""];
     const inside = grants.filter((path) => isWithin(path, root));
     const outermost = inside.filter(

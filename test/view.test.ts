@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { SessionFolder } from "../src/runtime/files/session-folder.ts";
 import { listChanges } from "../src/runtime/view/list-changes.ts";
+import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -17,7 +18,8 @@ function toolsFor(world, session) {
     output: async (code) => (await shell(code)).stdout,
     put: (path, content) => world.write(`project/${path}`, content),
     real: (path) => readFileSync(join(world.project, path), "utf8"),
-    listed: async (path = "") => (await session.call("session_files", { path })).files.map((file) => file.path),
+    listed: async (path = "") =>
+      (await session.call("session_files", { path })).files.map((file) => file.path),
     changes: async (prefix = "") => {
       const changes = await listChanges(new SessionFolder(dirname(session.workdir)), world.project);
       return changes.filter(({ path }) => path.startsWith(prefix)).map(({ kind, path }) => `${kind} ${path}`);
@@ -52,7 +54,9 @@ describe("a view", () => {
   });
 
   test("shows the project without its secrets and caches, and none of it counts as the session's", async () => {
-    expect(await the.output('cat "$PROJECT/src/é ü.txt" absolute to-secret .env; ls -A src')).toBe("oneonea.txt\né ü.txt\n");
+    expect(await the.output('cat "$PROJECT/src/é ü.txt" absolute to-secret .env; ls -A src')).toBe(
+      "oneonea.txt\né ü.txt\n",
+    );
     const run = await the.shell("echo new > src/new.txt");
     expect(run).toMatchObject({ ok: true, artifacts_created: [{ path: "src/new.txt", size: 4 }] });
     expect(run.note).toBeUndefined();
@@ -61,9 +65,11 @@ describe("a view", () => {
   });
 
   test("follows the person's edits, also for the file tools", async () => {
-    for (const path of ["follow/edited", "follow/deleted", "follow/to-folder", "follow/to-file/a"]) the.put(path, "1");
+    for (const path of ["follow/edited", "follow/deleted", "follow/to-folder", "follow/to-file/a"])
+      the.put(path, "1");
     expect((await the.shell("true")).artifacts_created).toBeUndefined();
-    for (const path of ["deleted", "to-folder", "to-file"]) rmSync(join(shared.world.project, "follow", path), { recursive: true });
+    for (const path of ["deleted", "to-folder", "to-file"])
+      rmSync(join(shared.world.project, "follow", path), { recursive: true });
     for (const path of ["follow/edited", "follow/to-folder/a", "follow/to-file"]) the.put(path, "2");
     expect((await session.call("session_read_file", { path: "follow/edited" })).content).toBe("2");
     expect(await the.output("cd follow; ls; cat to-folder/a to-file")).toBe("edited\nto-file\nto-folder\n22");
@@ -71,12 +77,25 @@ describe("a view", () => {
   });
 
   test("finds every kind of change, says that it is private, and takes a rewrite for none", async () => {
-    for (const name of ["mode", "same-stamp", "rewritten", "to-folder", "to-link", "mapped", "folder/a", "linked"]) the.put(`kinds/${name}`, "abc");
-    const run = await the.shell(`cd "$PROJECT/kinds"; chmod +x mode; cp -p same-stamp "$TMPDIR/t"; printf xyz > same-stamp
+    for (const name of [
+      "mode",
+      "same-stamp",
+      "rewritten",
+      "to-folder",
+      "to-link",
+      "mapped",
+      "folder/a",
+      "linked",
+    ])
+      the.put(`kinds/${name}`, "abc");
+    const run =
+      await the.shell(`cd "$PROJECT/kinds"; chmod +x mode; cp -p same-stamp "$TMPDIR/t"; printf xyz > same-stamp
       touch -r "$TMPDIR/t" same-stamp; printf abc > rewritten; rm to-folder; mkdir to-folder; touch to-folder/a
       ln -sf mode to-link; mv folder renamed; ln linked other; printf d >> other; cd ..`);
     expect(run.note).toMatch(new RegExp(`and 3 more is private.*sessionwell apply ${session.id}$`));
-    const mapped = await session.run('import mmap; f = open("kinds/mapped", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0] = 65; m.close()');
+    const mapped = await session.run(
+      'import mmap; f = open("kinds/mapped", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0] = 65; m.close()',
+    );
     expect(mapped.note).toContain('"kinds/mapped" is private');
     expect((await the.changes("kinds")).join(", ").replaceAll("kinds/", "")).toBe(
       "deleted folder/a, modified linked, modified mapped, modified mode, added other, added renamed/a, modified same-stamp, deleted to-folder, added to-folder/a, modified to-link",
@@ -89,7 +108,10 @@ describe("a view", () => {
     the.put("both", "base");
     await the.shell('cd "$PROJECT"; printf ours > both');
     the.put("both", "theirs");
-    expect(await the.shell("cat both")).toMatchObject({ stdout: "ours", note: expect.stringMatching(/^Conflict.*"both"/) });
+    expect(await the.shell("cat both")).toMatchObject({
+      stdout: "ours",
+      note: expect.stringMatching(/^Conflict.*"both"/),
+    });
     the.put("both", "theirs again");
     expect((await the.shell("printf base > both")).note).toBeUndefined();
     expect(await the.output("cat both")).toBe("theirs again");
@@ -97,9 +119,13 @@ describe("a view", () => {
 
   test("takes a base while the run goes on", async () => {
     the.put("long", "base");
-    const run = await session.begin('open("long", "w").write("ours"); print(flush=True)\nimport time; time.sleep(60)');
+    const run = await session.begin(
+      'open("long", "w").write("ours"); print(flush=True)\nimport time; time.sleep(60)',
+    );
     const folder = new SessionFolder(dirname(session.workdir));
-    await expect.poll(() => readFileSync(join(folder.view, "changes.json"), "utf8"), { timeout: 20_000 }).toContain('"long"');
+    await expect
+      .poll(() => readFileSync(join(folder.view, "changes.json"), "utf8"), { timeout: 20_000 })
+      .toContain('"long"');
     the.put("long", "theirs");
     await shared.agent.call("run_cancel", { run_id: run });
     const change = (await listChanges(folder, shared.world.project)).find(({ path }) => path === "long");
@@ -116,32 +142,48 @@ describe("a view", () => {
 
   test("leads workspace links into the view, and follows packages that come and go", async () => {
     the.put("node_modules/later/index.js", "module.exports = 'later'");
-    await session.call("session_write_file", { path: "packages/lib/index.js", content: "module.exports = 'ours'" });
-    const written = await session.call("session_write_file", { path: "node_modules/left/side.js", content: "module.exports = 'patched'" });
+    await session.call("session_write_file", {
+      path: "packages/lib/index.js",
+      content: "module.exports = 'ours'",
+    });
+    const written = await session.call("session_write_file", {
+      path: "node_modules/left/side.js",
+      content: "module.exports = 'patched'",
+    });
     expect(written).toMatchObject({ ok: true, path: "node_modules/left/side.js" });
     const code = "['left', 'right', 'later', '@ours/lib'].map((name) => require(name)).join(' ')";
     expect((await session.run(code, { language: "node" })).result).toContain("patched right later ours");
     rmSync(join(shared.world.project, "node_modules/later"), { recursive: true });
-    expect(await the.output("ls node_modules; ls -A node_modules/left")).toBe("@ours\nleft\nright\nindex.js\nside.js\n");
+    expect(await the.output("ls node_modules; ls -A node_modules/left")).toBe(
+      "@ours\nleft\nright\nindex.js\nside.js\n",
+    );
     expect(the.real("node_modules/left/side.js")).toContain("real");
     expect(await the.changes("node_modules")).toEqual([]);
   });
 
   test("lets the file tools through its links, and no further than code", async () => {
     const read = (path) => session.call("session_read_file", { path, max_bytes: 6 });
-    expect(await read("large/read.bin")).toMatchObject({ path: "large/read.bin", size: LARGE.length, content: "xxxxxx" });
+    expect(await read("large/read.bin")).toMatchObject({
+      path: "large/read.bin",
+      size: LARGE.length,
+      content: "xxxxxx",
+    });
     expect((await read("node_modules/right/index.js")).content).toBe("module");
     await the.shell(`ln -s ${shared.world.project}/.env planted; ln -s ${shared.world.project} whole`);
-    for (const path of ["planted", "whole/.env", "whole/node_modules/left/.env"]) expect((await read(path)).code).toBe("permission_denied");
+    for (const path of ["planted", "whole/.env", "whole/node_modules/left/.env"])
+      expect((await read(path)).code).toBe("permission_denied");
     const out = join(shared.world.root, "out");
-    for (const path of ["large", "node_modules", "whole"]) await shared.world.cli(["cp", `${session.id}:${path}`, `${out}-${path}`]);
+    for (const path of ["large", "node_modules", "whole"])
+      await shared.world.cli(["cp", `${session.id}:${path}`, `${out}-${path}`]);
     expect(lstatSync(`${out}-large/read.bin`).size).toBe(LARGE.length);
     expect(readFileSync(`${out}-node_modules/right/index.js`, "utf8")).toContain("right");
     expect(existsSync(`${out}-whole/.env`)).toBe(false);
     const written = await session.call("session_write_file", { path: "large/write.bin", content: "small" });
     expect(written.note).toContain('"large/write.bin" is private');
     const source = shared.world.write("extra.js", "extra");
-    expect(await shared.world.cli(["cp", source, `${session.id}:node_modules/right/`])).toMatchObject({ status: 0 });
+    expect(await shared.world.cli(["cp", source, `${session.id}:node_modules/right/`])).toMatchObject({
+      status: 0,
+    });
     expect(await the.output("cat large/write.bin node_modules/right/extra.js")).toBe("smallextra");
     expect(existsSync(join(shared.world.project, "node_modules/right/extra.js"))).toBe(false);
   });
@@ -149,22 +191,27 @@ describe("a view", () => {
   test("takes a large file that was moved for its content, and not for a link", async () => {
     await the.shell("mv large/move.bin large/moved.bin");
     const changes = await listChanges(new SessionFolder(dirname(session.workdir)), shared.world.project);
-    expect(changes.find(({ path }) => path === "large/moved.bin")).toMatchObject({ kind: "added", now: { type: "file", size: LARGE.length } });
+    expect(changes.find(({ path }) => path === "large/moved.bin")).toMatchObject({
+      kind: "added",
+      now: { type: "file", size: LARGE.length },
+    });
   });
 
   test("shows the real folder while it has a write grant, and keeps what was private there", async () => {
     for (const name of ["changed", "same"]) the.put(`granted/${name}`, "base");
     await the.shell("printf ours | tee granted/changed > granted/added");
-    const grant = ["allow", "write", join(shared.world.project, "granted")];
-    await shared.world.cli(grant);
+    const grant = ["write", join(shared.world.project, "granted")];
+    await allow(shared.world, ...grant);
     const run = await the.shell("cat granted/changed; printf real > granted/made");
     expect(run).toMatchObject({ stdout: "base", note: expect.stringContaining(".before-grant/") });
     await session.call("session_write_file", { path: "granted/written", content: "real" });
     expect([the.real("granted/made"), the.real("granted/written")]).toEqual(["real", "real"]);
     const changes = ["added granted/added", "modified granted/changed"];
     expect(await the.changes("granted")).toEqual(changes);
-    expect(await shared.world.cli([...grant, "--revoke"])).toMatchObject({ status: 0 });
-    expect(await the.output('cd "$PROJECT"; cat granted/{added,changed,made,same}; ls -d .before-grant')).toBe("oursoursrealbase");
+    await allow(shared.world, "revoke", ...grant);
+    expect(
+      await the.output('cd "$PROJECT"; cat granted/{added,changed,made,same}; ls -d .before-grant'),
+    ).toBe("oursoursrealbase");
     expect(await the.changes("granted")).toEqual(changes);
   });
 
@@ -197,7 +244,10 @@ test("an ordinary user's view works under Landlock, with read-only files and loc
   asOrdinaryUser(world);
   const the = toolsFor(world, await world.session());
   const run = await the.shell("cat frozen/a; wc -c < large.bin; echo 2 > c; chmod 0 locked");
-  expect(run).toMatchObject({ stdout: `1${LARGE.length}\n`, note: expect.stringContaining('to "c" is private') });
+  expect(run).toMatchObject({
+    stdout: `1${LARGE.length}\n`,
+    note: expect.stringContaining('to "c" is private'),
+  });
   the.put("locked/b", "3");
   expect((await the.shell("chmod 755 locked")).note).toContain("could not be brought");
   expect(await the.output("cat locked/b")).toBe("3");

@@ -72,6 +72,11 @@ export class CopyPath {
     return new CopyPath(project, path.split("/"), this.shown, true);
   }
 
+  /** The same place by its path with no link on the way. */
+  movedTo(path: RawName): CopyPath {
+    return new CopyPath(this.root, path.split("/"), this.shown);
+  }
+
   /** The folders that the person typed may be links, as /tmp is on macOS. The last name is not followed. */
   static onHost(given: string): CopyPath {
     try {

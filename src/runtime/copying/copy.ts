@@ -129,7 +129,7 @@ class LocalEnd implements CopyEnd {
     }
     const folders = pathsOf(root, target.shown).flatMap(([path, { children }]) => (children ? [path] : []));
     await real.makePrivate([join(target.shown, ".."), ...folders]);
-    return target;
+    return place ? target.movedTo(place) : target;
   }
 
   /** As with `cp -R`: into a folder that exists, and otherwise under the name given. */

@@ -39,7 +39,7 @@ export interface Live {
 export class Examiner {
   /** The project's files that the session has changed or deleted since this was last cleared. */
   readonly changed = new Set<RawName>();
-  /** The paths that follow the project again, and may be behind it. */
+  /** The paths that the next sync must compare with the project, though that has not changed. */
   readonly returned = new Set<RawName>();
   /** Tells whether the session has changed a file again. */
   readonly departedStamps = new Map<RawName, string>();
@@ -116,6 +116,8 @@ export class Examiner {
       if (isNews && isProjectFile(base)) this.changed.add(path);
       this.depart(path, base, stats);
       this.departedStamps.set(path, stamp);
+      // The session may now agree with the project.
+      if (departure?.theirs !== undefined) this.returned.add(path);
     }
   }
 

@@ -376,8 +376,11 @@ export class View implements ShownFiles {
     if (isMissing && !this.isProjectMissing) this.tell(missingProjectLine(this.scan.root));
     const granted = this.grantedPaths();
     const { root } = this.scan;
-    const readable = this.grants().read.flatMap((path) => (path.startsWith(`${root}/`) ? [toRaw(path.slice(root.length + 1))] : []));
-    const hasOtherGrants = JSON.stringify([granted, readable]) !== JSON.stringify([layout.granted, layout.readable]);
+    const readable = this.grants().read.flatMap((path) =>
+      path.startsWith(`${root}/`) ? [toRaw(path.slice(root.length + 1))] : [],
+    );
+    const hasOtherGrants =
+      JSON.stringify([granted, readable]) !== JSON.stringify([layout.granted, layout.readable]);
     const isWhole = !opened.isFilled || this.isProjectMissing || hasOtherGrants;
     this.isProjectMissing = isMissing;
     if (isMissing) return;

@@ -9,7 +9,7 @@ export function defineAllowCommands(program: Command, settings: () => Settings):
   const scope = () => (program.getOptionValue("project") ? settings().project : null);
   const allow = program
     .command("allow")
-    .description("give code lasting access, in every project or with --project DIR in one")
+    .description("give code lasting access: everywhere, or in one --project")
     .usage("read PATH | write PATH | net HOST:PORT | env NAME | gpu | list | revoke KIND [VALUE]");
   for (const [kind, description] of [
     ["read <path>", "let code read a file or folder"],

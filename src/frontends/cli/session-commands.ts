@@ -60,6 +60,16 @@ export function defineSessionCommands(program: Command, settings: () => Settings
     .option(...JSON_OPTION)
     .action(async (from, to, options) => (await import("./cp.ts")).cp(settings(), from, to, options));
   program
+    .command("forward")
+    .description("open a session's server on this machine's loopback")
+    .argument("<session>", "an id or a name")
+    .argument("<port>", "where the server listens in the session")
+    .option("--port <local>", "the port here; default: the same, and 0 takes any free one")
+    .option(...JSON_OPTION)
+    .action(async (session, port, options) =>
+      (await import("./forward.ts")).forward(settings(), session, port, options),
+    );
+  program
     .command("stop")
     .description("delete sessions, with their variables, files and snapshots")
     .argument("<session...>", "ids or names")

@@ -5,6 +5,7 @@ import { allowCommand, howToSave } from "../grants/grants.ts";
 import type { Evidence } from "./evidence.ts";
 import { blockedHost } from "./hosts.ts";
 import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from "./installs.ts";
+import { blockedListening } from "./listening.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
 import { blockedSecret } from "./secrets.ts";
 import { linkedDatabase, stillLinked, writtenThroughLinks } from "./view-paths.ts";
@@ -31,6 +32,7 @@ export function blockedBy(given: Evidence): Blame {
   const evidence = { ...given, code: given.code.slice(0, LONGEST_CODE) };
   if (!confines(evidence.session.sandbox)) return { other: blockedVariable(evidence) };
   const ofPath = evidence.isRemote ? blockedRemotePath : blockedPath;
+  const listening = blockedListening(evidence);
   const host = blockedHost(evidence);
   // Where a registry is granted, an installer is judged by the host that it names, like any other program.
   const isOffline = !evidence.session.grants.network && evidence.sandbox.granted.grants.net.length === 0;
@@ -46,7 +48,7 @@ export function blockedBy(given: Evidence): Blame {
   const linked = writtenThroughLinks(evidence);
   if (linked[0]) return { linked, other: stillLinked(linked[0]) };
   const path = () => ofPath(evidence) ?? linkedDatabase(evidence);
-  return { other: host ?? path() ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
+  return { other: listening ?? host ?? path() ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
 }
 
 function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {

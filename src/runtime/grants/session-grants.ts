@@ -14,6 +14,8 @@ export interface Granted {
   /** Other names of the granted paths, through links. */
   aliases: string[];
   values: Offer;
+  /** The forwarded ports, where code has to be let listen on them. */
+  ports: number[];
   /** Of each granted path that exists. */
   inodes: Record<string, number>;
   /** A text that changes whenever a new sandbox would be opened to something else. */
@@ -30,6 +32,7 @@ export function sealed(grants: Grants): Grants {
 export class SessionGrants {
   private readonly store: GrantStore;
   private offered: Offer = {};
+  private readonly forwards = new Set<{ port: number; isGrant: boolean }>();
   private latest: Granted | undefined;
 
   constructor(
@@ -42,6 +45,21 @@ export class SessionGrants {
   offer(values: Offer): void {
     this.offered = { ...this.offered, ...values };
     this.latest = undefined;
+  }
+
+  get isForwarded(): boolean {
+    return this.forwards.size > 0;
+  }
+
+  /** Gives the function that ends it. `isGrant` says that code could not listen on the port otherwise. */
+  forward(port: number, isGrant: boolean): () => void {
+    const one = { port, isGrant };
+    this.forwards.add(one);
+    this.latest = undefined;
+    return () => {
+      this.forwards.delete(one);
+      this.latest = undefined;
+    };
   }
 
   /** A run asks when it arrives and when it starts. Where nothing comes between the two, one reading serves both. */
@@ -89,7 +107,11 @@ export class SessionGrants {
       const inode = inodeOf(path) ?? (isMade() ? madeAgain(path) : undefined);
       if (inode !== undefined) inodes[path] = inode;
     }
-    return { grants, aliases, values, inodes, stamp: JSON.stringify([grants, aliases, values, inodes]) };
+    const ports = [
+      ...new Set([...this.forwards].flatMap(({ port, isGrant }) => (isGrant ? [port] : []))),
+    ].sort();
+    const stamp = JSON.stringify([grants, aliases, values, inodes, ports]);
+    return { grants, aliases, values, ports, inodes, stamp };
   }
 }
 

@@ -84,6 +84,13 @@ export class Connection {
     this.offered = text;
   }
 
+  /** Keeps the process alive meanwhile. */
+  async untilClosed(): Promise<void> {
+    const awaited = ++this.lastId;
+    this.socket.ref();
+    if (this.isOpen) await new Promise((resolve) => this.waiting.set(awaited, resolve));
+  }
+
   close(): void {
     this.socket.destroy();
   }

@@ -69,6 +69,10 @@ export interface SupervisorApi extends SupervisorOperations {
   setBases(bases: NewBase[]): Promise<void>;
   /** Lets a copy into the workdir begin, which lasts until the connection closes. Gives the bytes to spare. */
   admitFiles(paths: string[], growth: number): Promise<number>;
+  /** Keeps the session awake, and lets its code listen on the port, until the connection closes. */
+  forward(port: number): Promise<{ hasOwnLoopback: boolean; isGrant: boolean }>;
+  /** A command that runs the one after it in the sandbox's network. It differs for each sandbox. */
+  wayIntoNetwork(): Promise<string[] | undefined>;
   /** Checkpoints in full, and keeps runs waiting until the connection closes. `evenIfBusy` takes a busy session as it is. */
   hold(evenIfBusy: boolean): Promise<Held>;
   /** Like `hold`, until an `adopt` on this connection has ended. Undefined when this roll-back has been made already. */

@@ -20,16 +20,25 @@ export interface HelperOptions {
   onSocket?(index: number, socket: unknown): void;
 }
 
+type HelperName = "listen_inside.py" | "mount_inside.py";
+
+export const NO_PYTHON = "it needs a Python outside the project, and none was found";
+
+export function helperCommand(name: HelperName, { pythons, runtime, pids }: Target): string[] | undefined {
+  const python = pythons.find()?.program;
+  const [wrapper = 0, launcher = 0] = pids();
+  return python ? [python, ...WITHOUT_SITE, join(runtime, name), `${wrapper}`, `${launcher}`] : undefined;
+}
+
 /** Gives the helper's complaint. Undefined means that it worked. */
 export async function runHelper(
-  name: "listen_inside.py" | "mount_inside.py",
-  { pythons, runtime, pids }: Target,
+  name: HelperName,
+  target: Target,
   { args = [], input = "", onSocket }: HelperOptions,
 ): Promise<string | undefined> {
-  const python = pythons.find()?.program;
-  if (!python) return "it needs a Python outside the project, and none was found";
-  const [wrapper = 0, launcher = 0] = pids();
-  const helper = spawn(python, [...WITHOUT_SITE, join(runtime, name), `${wrapper}`, `${launcher}`, ...args], {
+  const [python, ...first] = helperCommand(name, target) ?? [];
+  if (!python) return NO_PYTHON;
+  const helper = spawn(python, [...first, ...args], {
     cwd: "/",
     env: {},
     stdio: ["pipe", "ignore", "pipe", onSocket ? "ipc" : "ignore"],

@@ -2,14 +2,7 @@
 import { dirname } from "node:path";
 import { isWithin } from "../../core/paths.ts";
 import { parentsUnderTmp } from "./back-ends/bubblewrap.ts";
-import { isVisible, type Policy, type Rule, ruleOver } from "./policy/policy.ts";
-
-export interface Cover {
-  path: string;
-  access: "copy";
-  /** Shown, read-only, in the place of the file at `path`. */
-  copy: string;
-}
+import { type Cover, isVisible, type Policy, type Rule, ruleOver } from "./policy/policy.ts";
 
 export type Mount = Rule | Cover;
 

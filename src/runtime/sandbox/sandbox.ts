@@ -17,7 +17,7 @@ import type { Granted } from "../grants/session-grants.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
 import { BACK_ENDS } from "./back-ends/registry.ts";
 import { type Frame, FrameReader } from "./frames.ts";
-import type { Target } from "./helpers.ts";
+import { helperCommand, type Target } from "./helpers.ts";
 import { type FindSecrets, type LaunchPlan, planLaunch } from "./launch/launch-plan.ts";
 import { LiveMounts } from "./live-mounts.ts";
 import { layoutWith, type Mount } from "./mounts.ts";
@@ -42,6 +42,7 @@ export class Sandbox {
   private readonly ready = deferred<true>();
   private readonly target: Target;
   private readonly mounts: LiveMounts | undefined;
+  private readonly refusedPorts = new Set<number>();
   private complaint = "";
 
   static async start(
@@ -112,7 +113,7 @@ export class Sandbox {
     this.child.stdout.on("data", (bytes: Buffer) => {
       if (!frames.feed(bytes)) void this.kill();
     });
-    this.child.stderr.on("data", complain);
+    this.child.stderr.on("data", (bytes: Buffer) => complain(this.noteRefusedPorts(String(bytes))));
     this.child.on("error", complain);
     this.child.stdin.on("error", () => {});
     this.closed = new Promise((resolve) => this.child.on("close", resolve))
@@ -159,6 +160,26 @@ export class Sandbox {
     const isMounted = isWaiting === true && !(await this.changeMounts(mounts));
     gate.end(isMounted ? "\n" : "", () => gate.destroy());
     return isMounted;
+  }
+
+  /** The ports that code has tried in vain to listen on since the last call, as far as the wrapper tells. */
+  takeRefusedPorts(): number[] {
+    const ports = [...this.refusedPorts];
+    this.refusedPorts.clear();
+    return ports;
+  }
+
+  /** Gives the rest of what the wrapper said. */
+  private noteRefusedPorts(said: string): string {
+    return said.replace(/^refused port (\d{1,5})\n/gm, (_, port) => {
+      this.refusedPorts.add(Number(port));
+      return "";
+    });
+  }
+
+  /** The command that runs the program after it outside the sandbox, but in its network. */
+  get wayIntoNetwork(): string[] | undefined {
+    return helperCommand("listen_inside.py", this.target)?.concat("[]");
   }
 
   send(verb: Verb, workerName: string, payload = ""): void {

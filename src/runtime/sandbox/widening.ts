@@ -35,9 +35,10 @@ export function takesNothingAway(before: Granted, after: Granted): boolean {
   return all(before).every((one) => kept.has(one));
 }
 
-/** Gives undefined where the grants only reach an interpreter that starts anew. */
+/** Gives undefined where the grants only reach processes that start anew. */
 export function wideningOf(before: Opening, after: Opening): Widening | undefined {
-  const { grants, values, inodes } = after.granted;
+  const { grants, values, inodes, ports } = after.granted;
+  if (ports.join() !== before.granted.ports.join()) return undefined;
   const plan = withOnlyGrantsAdded(before.plan, after);
   const isNew = (name: string) => values[name] !== before.granted.values[name];
   // Python drops a .pth file's folder that it cannot see as it starts.

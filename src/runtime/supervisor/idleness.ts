@@ -91,6 +91,7 @@ export class Idleness {
     if (!this.isSuperseded) return "this server is not of a later release";
     if (!this.queue.isIdle) return "it is busy";
     if (this.hasLiveChild()) return "a process that its code started is still running";
+    if (this.workers.isForwarded) return "one of its ports is being forwarded";
     const idleSince = this.lastUseAt;
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
     if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return "it is busy";
@@ -140,7 +141,7 @@ export class Idleness {
     const latest = idleSince + withMemoryToSpare * 1000;
     if (awakeMs() < latest && !processTable.isShortOfMemory()) return this.stayUp(latest);
     this.nextHibernationAt = awakeMs() + saved * 1000;
-    if (this.hasLiveChild()) return;
+    if (this.hasLiveChild() || this.workers.isForwarded) return;
     const skipped = await this.saver.saveInFull({ mayBeAbandoned: true });
     if (!skipped || this.lastUseAt !== idleSince || !this.queue.isIdle) return;
     if (skipped.length > 0 && awakeMs() < idleSince + unsaved * 1000) {

@@ -89,7 +89,7 @@ export class Runner {
       this.recovery.forget(name);
       await this.workers.find(name)?.kill("was restarted");
     }
-    if (this.workers.isOutdated && !(await this.workers.takeNewGrants())) await this.renewSandbox();
+    if (this.workers.isOutdated) await this.followGrants();
     if (this.view) await this.view.sync();
     await this.closeSecrets(request.code);
     const worker = await this.recovery.workerFor(name, record.number);
@@ -152,6 +152,10 @@ export class Runner {
     record.recovered = this.recovery.untold(workerName);
     if (record.recovered) record.by = request.by;
     this.journal.updateRun(record);
+  }
+
+  async followGrants(): Promise<void> {
+    if (this.workers.isOutdated && !(await this.workers.takeNewGrants())) await this.renewSandbox();
   }
 
   private async closeSecrets(code: string): Promise<void> {

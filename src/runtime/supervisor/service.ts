@@ -27,7 +27,16 @@ const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
 const BUSY_FROM_REQUESTS = 50;
 const ONLY_LOOKS = ["status", "use", "standing"];
-const TELLS_NOTHING_OF_CODE = [...ONLY_LOOKS, "offer", "share", "start", "supersede", "stop"];
+const TELLS_NOTHING_OF_CODE = [
+  ...ONLY_LOOKS,
+  "offer",
+  "forward",
+  "wayIntoNetwork",
+  "share",
+  "start",
+  "supersede",
+  "stop",
+];
 
 /** The process around a `Supervisor`: its socket, its clock, and when it exits. */
 export class Service {

@@ -25,6 +25,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { DiskMeter, diskLimitOf } from "./disk-meter.ts";
 import { controlsOf, type Extension, type SessionControls } from "./extension.ts";
+import { Forwards } from "./forwards.ts";
 import { HistoryKeeper } from "./history-keeper.ts";
 import { Idleness } from "./idleness.ts";
 import { admitFiles, writeIfItFits } from "./incoming-files.ts";
@@ -64,6 +65,7 @@ export class Supervisor implements SupervisorApi {
   private readonly queue: RunQueue;
   private readonly watchdog: Watchdog;
   private readonly sharing: Sharing;
+  private readonly forwards: Forwards;
   private readonly variables: VariableLister;
   private readonly recovery: Recovery;
   private readonly checkpoints: Checkpoints;
@@ -174,6 +176,9 @@ export class Supervisor implements SupervisorApi {
       () => this.saver.dropForRoom(),
       (sample, run) => this.sharing.check(sample, run, this.saver.isSaving || (!run && !this.queue.isIdle)),
     );
+    this.forwards = new Forwards(session, this.grants, this.workers, () =>
+      this.queue.inTurn(() => this.runner.followGrants()),
+    );
     this.sharing = new Sharing(limits, folder, this.workers, this.disk);
     const { idleness, undo, snapshotSwap } = this;
     this.extension = extend(controlsOf({ ...parts, undo }));
@@ -184,7 +189,9 @@ export class Supervisor implements SupervisorApi {
 
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
-    return !this.workers.sandbox && this.queue.isIdle && !this.snapshotSwap.isTidying;
+    return (
+      !this.workers.sandbox && !this.workers.isForwarded && this.queue.isIdle && !this.snapshotSwap.isTidying
+    );
   }
 
   /** How long the session needs no tick, unless it stirs or gets a request. */
@@ -353,6 +360,14 @@ export class Supervisor implements SupervisorApi {
       this.view?.takeChangedAmong(paths).catch(() => {});
     });
     return admitFiles(this.disk, this.session.limits, { paths, growth, ended: peer?.gone() });
+  }
+
+  forward(port: number, peer?: Peer): Promise<Answer<"forward">> {
+    return this.forwards.begin(port, peer);
+  }
+
+  async wayIntoNetwork(): Promise<Answer<"wayIntoNetwork">> {
+    return this.workers.sandbox?.wayIntoNetwork;
   }
 
   async outline(saves: boolean): Promise<Answer<"outline">> {

@@ -98,6 +98,10 @@ export class Workers {
     return this.sandbox !== undefined && this.sandbox.granted.stamp !== this.grants.now().stamp;
   }
 
+  get isForwarded(): boolean {
+    return this.grants.isForwarded;
+  }
+
   /** Gives the running sandbox what has been granted since it started. False means that this takes a new sandbox. */
   async takeNewGrants(): Promise<boolean> {
     const { sandbox } = this;

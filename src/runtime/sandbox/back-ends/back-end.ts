@@ -67,6 +67,8 @@ export interface LaunchOptions extends Helpers {
   gpu?: boolean;
   /** Where rules may be written that would not fit on a command line. No code can read or write it. */
   rulesFile?: string;
+  /** Code may listen on these, on the host's loopback. Only a back end with no network of its own is given any. */
+  ports?: number[];
 }
 
 export interface Launch {
@@ -76,6 +78,8 @@ export interface Launch {
   temp?: string | undefined;
   /** Where the policy hides very many files: a quicker wrapper that leaves them out, and waits until they are mounted. */
   waiting?: { wrapper: string[]; mounts: Rule[] } | undefined;
+  /** Whether `ports` has its effect. */
+  canListen?: boolean;
   /** The promises of `enforces` that do not hold on this machine, or under this policy. */
   gaps: Promised[];
   /**

@@ -7,7 +7,15 @@ import { attempt } from "../../../core/errors.ts";
 import { childOf } from "../../../core/paths.ts";
 import type { Promised } from "../../../device/device.ts";
 import { isVisible, type Policy } from "../policy/policy.ts";
-import { allPromisesBut, type BackEnd, type Helpers, type Launch, LINUX, noLongerWorks } from "./back-end.ts";
+import {
+  allPromisesBut,
+  type BackEnd,
+  type Helpers,
+  type Launch,
+  type LaunchOptions,
+  LINUX,
+  noLongerWorks,
+} from "./back-end.ts";
 
 export const landlock: BackEnd = {
   title: "Landlock",
@@ -37,7 +45,7 @@ export const landlock: BackEnd = {
   launch(policy, options) {
     const python = pythonForLandlock(options);
     if (!python) throw noLongerWorks("Landlock does not work here");
-    return landlockLaunch(policy, python, options.runtime, options.rulesFile);
+    return landlockLaunch(policy, python, options.runtime, options);
   },
 };
 
@@ -97,7 +105,12 @@ function pythonForLandlock({ pythons, runtime }: Helpers): string | undefined {
 }
 
 /** `python` runs unconfined. */
-export function landlockLaunch(policy: Policy, python: string, runtime: string, rulesFile?: string): Launch {
+export function landlockLaunch(
+  policy: Policy,
+  python: string,
+  runtime: string,
+  { rulesFile, ports = [] }: Partial<LaunchOptions> = {},
+): Launch {
   const support = landlockSupport(python, runtime);
   const rules = landlockRules(policy, (path) => attempt(() => readdirSync(path)) ?? []);
   const listed = rules.map(({ access, path }) => `${access}=${path}`);
@@ -105,11 +118,12 @@ export function landlockLaunch(policy: Policy, python: string, runtime: string, 
   if (isLong) writeFileSync(rulesFile, listed.join("\0"));
   const settings = [
     ...(policy.network ? ["network"] : []),
-    ...(support.broker ? ["broker"] : []),
+    ...(support.broker ? ["broker", ...ports.map((port) => `listen:${port}`)] : []),
     ...(isLong ? [`rules=${rulesFile}`] : listed),
   ];
   return {
     wrapper: [...confineCommand(python, runtime), ...settings, "--"],
+    canListen: support.broker,
     gaps: landlockGaps(support).map(({ promise }) => promise),
     reach: reachOf(rules),
   };

@@ -26,8 +26,9 @@ export const seatbelt: BackEnd = {
     return problem === undefined ? {} : { obstacle: { problem, remedy } };
   },
 
-  launch: (policy, { gpu }) => ({
-    wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy, gpu)],
+  launch: (policy, { gpu, ports }) => ({
+    wrapper: [SANDBOX_EXEC, ...seatbeltArguments(policy, gpu, ports)],
+    canListen: true,
     // The rule that opens the network opens Unix sockets too.
     gaps: policy.network ? ["unix_sockets"] : [],
     reach: seatbeltReach(policy),
@@ -90,7 +91,7 @@ export function seatbeltReach(policy: Policy): NonNullable<Launch["reach"]> {
 }
 
 /** Paths go in as parameters, so that no folder's name is ever read as part of the profile. */
-export function seatbeltArguments(policy: Policy, hasGpu = false): string[] {
+export function seatbeltArguments(policy: Policy, hasGpu = false, ports: number[] = []): string[] {
   const { rules, except } = byPattern(policy);
   const paths: string[] = [];
   const below = (path: string) => `(subpath (param "PATH${paths.push(path) - 1}"))`;
@@ -104,6 +105,7 @@ export function seatbeltArguments(policy: Policy, hasGpu = false): string[] {
   const profile = [
     ...BASE,
     ...(policy.network ? ["(allow network* system-socket mach-lookup)"] : []),
+    ...ports.map((port) => `(allow network-bind network-inbound (local tcp "localhost:${port}"))`),
     ...(hasGpu ? METAL : []),
     // The last rule that matches decides, as in the policy.
     ...rules.map(({ path, access }) => `(${OPERATIONS[access]} ${below(path)})`),

@@ -14,8 +14,8 @@ import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
 import type { Launch } from "../back-ends/back-end.ts";
 import { BACK_ENDS } from "../back-ends/registry.ts";
-import type { Cover } from "../mounts.ts";
 import {
+  type Cover,
   isVisible,
   type Link,
   type Policy,
@@ -61,6 +61,8 @@ export interface LaunchPlan {
   /** Sent to the launcher as its first line. */
   config: Record<string, unknown> & { homeLinks: Record<string, string> };
   unenforced: Promised[];
+  /** Whether code can be let listen on one port of the host's loopback. */
+  canListen: boolean;
   /** The names in the temp folder that are mounted on. */
   mountPoints: string[];
 }
@@ -70,7 +72,7 @@ export type FindSecrets = (sources: string[]) => Secrets;
 
 export function planLaunch(
   session: SessionRecord,
-  { grants, aliases, values }: Granted,
+  { grants, aliases, values, ports }: Granted,
   folder: SessionFolder,
   runtime: string,
   findSecrets: FindSecrets,
@@ -116,9 +118,17 @@ export function planLaunch(
     hostsFile,
     replacedFiles,
     gpu: grants.gpu,
+    ports,
     rulesFile: folder.sandboxRules,
   };
-  const { wrapper, waiting, temp = folder.temp, gaps, reach } = backEnd.launch(policy, options);
+  const {
+    wrapper,
+    waiting,
+    temp = folder.temp,
+    gaps,
+    reach,
+    canListen = false,
+  } = backEnd.launch(policy, options);
   const misses = [...PROMISES.filter((promise) => !backEnd.enforces.includes(promise)), ...gaps];
   // Where the network is closed, `install_guard.py` lets an install go only to one of these hosts.
   const reachable = confines(record.sandbox) &&
@@ -173,6 +183,7 @@ export function planLaunch(
       mark: backEnd.hasOwnProcesses ? null : processMark(record.sessionId),
     },
     unenforced: PROMISES.filter((promise) => misses.includes(promise)),
+    canListen,
     mountPoints: mountPointsInTemp(policy),
   };
 }

@@ -25,6 +25,13 @@ export interface Secrets {
 
 export const NO_SECRETS: Secrets = { rules: [], roots: [], covered: [] };
 
+export interface Cover {
+  path: string;
+  access: "copy";
+  /** Shown, read-only, in the place of the file at `path`. */
+  copy: string;
+}
+
 export interface Link {
   path: string;
   target: string;

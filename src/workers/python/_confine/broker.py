@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import _thread
 import errno
+import socket
 from collections.abc import Callable
 
 from . import processes
 from .files import CALLS, Files
 from .ipc import Ipc
 from .landlock import Settings
-from .request import Request
+from .ports import Ports
+from .request import Request, as_int
 from .seccomp import IPC_CALLS
 from .sockets import Sockets
 
@@ -19,12 +21,17 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self.ipc = Ipc()
         self.sockets = Sockets(settings)
+        self.ports = Ports(settings)
         self.servers: dict[str, Callable[[Request], None]] = {
             **dict.fromkeys(CALLS, Files(settings).serve),
             **dict.fromkeys(IPC_CALLS.split(), self.ipc.serve),
-            "socket": self.sockets.make,
+            "socket": self.make_socket,
+            "listen": Request.proceed,
             "bind": self.sockets.bind,
         }
+
+    def make_socket(self, request: Request) -> None:
+        (self.sockets if as_int(request.arguments[0]) == socket.AF_UNIX else self.ports).make(request)
 
     def serve_one(self, listener: int) -> None:
         try:
@@ -32,7 +39,9 @@ class Broker:
         except OSError:
             # The caller was interrupted or killed.
             return
-        if request.name in ("bind", "connect") and self.sockets.is_for_kernel(request):
+        if request.name in ("bind", "connect", "listen") and self.ports.copy_of(request):
+            attempt(self.ports.serve, request)
+        elif request.name in ("bind", "connect") and self.sockets.is_for_kernel(request):
             attempt(Request.proceed, request)
         elif request.name != "connect":
             attempt(self.servers.get(request.name, processes.serve), request)

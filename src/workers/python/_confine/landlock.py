@@ -12,7 +12,7 @@ from .kernel import call
 # What a later kernel adds is left unused until it has been tried.
 NEWEST_ABI = 9
 ASK_VERSION = 1
-RULE_PATH_BENEATH = 1
+RULE_PATH_BENEATH, RULE_PORT = 1, 2
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1 << 0, 1 << 1, 1 << 2, 1 << 3
 REMOVE_DIR, MAKE_DIR, MAKE_REG, MAKE_SYM = 1 << 4, 1 << 7, 1 << 8, 1 << 12
@@ -22,7 +22,7 @@ FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_
 TRUNCATE_ABI, TCP_ABI, IOCTL_ABI, SCOPE_ABI, UNIX_SOCKET_ABI = 3, 4, 5, 6, 9
 # How many file rights the kernel knows, by the first ABI that has them.
 RIGHT_COUNTS = {1: 13, 2: 14, TRUNCATE_ABI: 15, IOCTL_ABI: 16, UNIX_SOCKET_ABI: 17}
-BIND_AND_CONNECT_TCP = 0b11
+BIND_TCP, BIND_AND_CONNECT_TCP = 0b01, 0b11
 SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 ACCESS = {
@@ -39,7 +39,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 
 
 class Settings:
-    """From the arguments: `network`, `broker`, and many `ACCESS=PATH` or a `rules=FILE` of them."""
+    """The arguments: `network`, `broker`, `listen:PORT`, and many `ACCESS=PATH` or a `rules=FILE` of them."""
 
     def __init__(self, arguments: list[str]) -> None:
         for argument in arguments:
@@ -51,6 +51,7 @@ class Settings:
         self.abi = abi()
         self.network = "network" in arguments
         self.broker = "broker" in arguments
+        self.ports = [int(argument[7:]) for argument in arguments if argument.startswith("listen:")]
         self.rules = [argument.partition("=")[::2] for argument in arguments if "=" in argument]
 
     def paths(self, wanted: str) -> list[str]:
@@ -65,7 +66,7 @@ def abi() -> int:
     return min(version, NEWEST_ABI)
 
 
-def restrict(settings: Settings, rules: list[tuple[str, str]]) -> None:
+def restrict(settings: Settings, rules: list[tuple[str, str]], is_broker: bool = False) -> None:
     version = settings.abi
     count = max(count for first, count in RIGHT_COUNTS.items() if first <= version)
     handled = (1 << count) - 1
@@ -78,6 +79,8 @@ def restrict(settings: Settings, rules: list[tuple[str, str]]) -> None:
     ruleset = call("landlock_create_ruleset", attributes, len(attributes), 0)
     for access, path in rules:
         allow(ruleset, path, ACCESS[access] & handled)
+    for port in settings.ports if is_broker and version >= TCP_ABI else ():
+        call("landlock_add_rule", ruleset, RULE_PORT, struct.pack("QQ", BIND_TCP, port), 0)
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("landlock_restrict_self", ruleset, 0)
     os.close(ruleset)

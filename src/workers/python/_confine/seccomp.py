@@ -37,6 +37,7 @@ HARMLESS_IOCTLS = (0x80086601, 0x80087601, 0x801C581F, 0xC020660B, 0x40049409, 0
 F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP = 8, 15, 0x8901, 0x8902
 PR_SET_DUMPABLE = 4
 SOCKET_TYPE = 0xF
+MSG_FASTOPEN = 0x20000000
 # Both bits of the access mode, which open a file for ioctls alone.
 NEITHER = 3
 
@@ -76,6 +77,16 @@ def socket_rules(settings: Settings) -> Iterator[Rule]:
         # Each datagram can name an address, in memory that a filter cannot read.
         yield "socket socketpair", DENY, [is_unix]
         yield "bind connect", ASK_BROKER, []
+    if settings.broker and not settings.network:
+        for family in (socket.AF_INET, socket.AF_INET6):
+            yield "socket", ASK_BROKER, [equals(0, family), equals(1, socket.SOCK_STREAM, SOCKET_TYPE)]
+        yield "bind listen", ASK_BROKER, []
+        # This flag connects, past both the broker and Landlock.
+        for name, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):
+            yield name, DENY, [equals(flags, MSG_FASTOPEN, MSG_FASTOPEN)]
+        if settings.ports:
+            # A dev server lists the interfaces to print its addresses, and Node fails where it cannot.
+            yield "socket", ALLOW, [equals(0, socket.AF_NETLINK), equals(2, socket.NETLINK_ROUTE)]
     # Landlock's own network rules need a recent kernel, and most kernels' leave UDP open.
     if not settings.network:
         yield "socket socketpair", ALLOW, [is_unix]

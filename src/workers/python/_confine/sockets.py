@@ -17,7 +17,7 @@ import struct
 
 from .files import is_among
 from .kernel import call, failure
-from .landlock import Settings
+from .landlock import TCP_ABI, Settings
 from .request import AT_FDCWD, Request, as_int, path_to
 
 # Nothing tells the broker that code closed a socket which it never used, so the oldest copy goes.
@@ -30,6 +30,7 @@ PLAIN_OPTIONS = (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO, socket.SO_PASSCRED, soc
 class Sockets:
     def __init__(self, settings: Settings) -> None:
         self.uses_stand_ins = settings.network
+        self.guards_tcp = settings.abi >= TCP_ABI
         self.writable = set(settings.paths("write"))
         self.unused: dict[int, socket.socket] = {}
         # An epoll shows whether the socket that took an abstract name is open, and does not keep it open.
@@ -56,7 +57,8 @@ class Sockets:
 
     def is_for_kernel(self, request: Request) -> bool:
         """Whether a call on a socket that the broker does not hold is safe, whatever it turns out to name."""
-        if request.name == "connect" and not self.uses_stand_ins:
+        # Another thread could slip a TCP socket in, which only Landlock's own rule would keep unbound.
+        if not self.uses_stand_ins and (request.name == "connect" or not self.guards_tcp):
             return False
         try:
             return self.copy_of(request) is None

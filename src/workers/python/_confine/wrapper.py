@@ -56,7 +56,9 @@ def report_support() -> None:
 
 def run(settings: Settings, action: Callable[[], object]) -> int:
     """Gives the exit code of `action`, or the negative of the signal that ended it."""
-    landlock.restrict(settings, [("read", "/"), *(rule for rule in settings.rules if "write" in rule[0])])
+    landlock.restrict(
+        settings, [("read", "/"), *(rule for rule in settings.rules if "write" in rule[0])], is_broker=True
+    )
     landlock.drop_capabilities()
     call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours, theirs = socket.socketpair()

@@ -77,7 +77,7 @@ async function buildRuntime() {
     });
   await Promise.all([
     forNode(["worker"], NODE_WORKER_COPIES),
-    forNode(["ticker", "typescript", "import-hooks", "private-caches", "shrink-png"]),
+    forNode(["ticker", "typescript", "import-hooks", "private-caches", "linked-packages", "shrink-png"]),
   ]);
   // CommonJS starts a few milliseconds sooner, and every session waits for its supervisor.
   await build({

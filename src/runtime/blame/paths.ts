@@ -14,6 +14,7 @@ const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
 // Node's recursive mkdir, and git when a branch needs a folder, do not pass on why the folder could not be made.
 const FOLDER_NOT_MADE = /ENOENT\b.*\bmkdir\b|unable to create directory for/;
+const MAKES_A_FOLDER = /\b(mkdir|makedirs)\b/;
 // Calls that, on a closed path, give an empty answer, and no error.
 const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;
 const SEARCHING_HOME = /\b(find|ls)( -\w+)* (~|"?\$HOME"?)\/?(\s|;|$)/;
@@ -78,17 +79,14 @@ function outsideName(mention: string, line: string, evidence: Evidence): string 
   const stoodInProject = project ? evidence.code.includes(project) : /\b(cd|chdir)\b/.test(evidence.code);
   // The workdir is always open, so a relative name was refused in the real project.
   const isRefused =
-    READ_ONLY.test(line) || DENIED.test(line) || (FOLDER_NOT_MADE.test(line) && stoodInProject);
+    READ_ONLY.test(line) ||
+    DENIED.test(line) ||
+    (FOLDER_NOT_MADE.test(line) && (stoodInProject || mention.startsWith(".git/")));
   const start = isRefused && session.project ? session.project : folder.workdir;
   const path = resolve(start, expandTilde(mention, privateHome));
   const isOwnName =
     !/^[~/]/.test(mention) && start !== folder.workdir && existsSync(join(folder.workdir, mention));
   if (isOwnName && !(project && stoodInProject)) return undefined;
-  // What the view leaves out as a secret is judged by its real name.
-  if (project && isWithin(path, folder.workdir) && !existsSync(path)) {
-    const real = join(project, relative(folder.workdir, path));
-    if (existsSync(real) && !isVisible(ruleOver(sandbox.plan.policy.rules, real))) return real;
-  }
   if (KERNELS_OWN.some((own) => isWithin(path, own))) return undefined;
   const inTemp = isWithin(path, sandbox.plan.temp) ? path.slice(sandbox.plan.temp.length) : undefined;
   const own = inTemp === undefined ? undefined : join(folder.temp, inTemp);
@@ -129,7 +127,8 @@ function closedToWriting(refused: string, evidence: Evidence): Blocked {
   const path = wanted && isFolder(refused) ? wanted : refused;
   // Git writes all over its folder, so a grant for one part of that would only lead to the next refusal.
   const gits = /^.*?\/\.git(?=\/)/.exec(path)?.[0];
-  const where = canonical(nearestExisting(gits ?? (isFolder(path) ? path : dirname(path))));
+  const isMade = MAKES_A_FOLDER.test(evidence.output);
+  const where = canonical(gits ?? folderToGrant(isMade || isFolder(path) ? path : dirname(path), evidence));
   const isSystems =
     isVisible(ruleOver(sandbox.plan.policy.rules, where)) &&
     !sandbox.granted.grants.read.some((granted) => isWithin(where, granted));
@@ -154,6 +153,15 @@ function closedToWriting(refused: string, evidence: Evidence): Blocked {
       ? `Ask the person to run: ${allowCommand("write", where, session.project)}\nOr ${inWorkdir}`
       : `Instead, ${inWorkdir}`,
   };
+}
+
+/** In the project, a folder that is not there yet is granted by itself, so that a build's `dist` does not open the rest. */
+function folderToGrant(folder: string, { session }: Evidence): string {
+  const existing = nearestExisting(folder);
+  const [missing = ""] = relative(existing, folder).split("/");
+  const isInProject = session.project !== null && isWithin(existing, session.project);
+  // `allow` takes a missing name with an extension for a mistyped file.
+  return isInProject && !missing.includes(".", 1) ? join(existing, missing) : existing;
 }
 
 function nearestExisting(path: string): string {

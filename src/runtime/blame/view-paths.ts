@@ -1,12 +1,17 @@
 /** What a refusal means in a session whose workdir shows the project. */
 import { join, relative, resolve } from "node:path";
 import { canonical, isWithin } from "../../core/paths.ts";
-import type { Blocked } from "../../device/device.ts";
+import type { Blocked, SessionRecord } from "../../device/device.ts";
+import { isPackagesFolder } from "../python/import-paths.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";
 import { pathsInMessage, quotedIn } from "./path-mentions.ts";
 
-const REFUSED_WRITE =
-  /read-?only (file ?system|database)|EROFS|permission denied|EACCES|ENOENT\b.*\bmkdir\b|unable to open database/i;
+const ON_READ_ONLY_MOUNT =
+  /read-?only (file ?system|database)|EROFS|ENOENT\b.*\bmkdir\b|unable to open database/i;
+const WITHOUT_MOUNTS = new RegExp(`${ON_READ_ONLY_MOUNT.source}|permission denied|EACCES|not permitted`, "i");
+const DROPS_IMPORT_PATH = /\bPYTHONPATH=(?!\S{0,1000}\$\{?PYTHONPATH)/;
+// These find Python without the commands in `in_view/`, which put our part of PYTHONPATH back.
+const PASSES_OUR_COMMANDS = /\/bin\/(py|coverage|activate)|\b(uv|poetry) run\b/;
 const OF_SQLITE = /read-?only database|unable to open database/i;
 
 /** The real project, if `$PROJECT` names the view and not it. */
@@ -29,7 +34,10 @@ export function writtenThroughLinks(evidence: Evidence): string[] {
     const isGranted = sandbox.granted.grants.write.some((granted) => isWithin(real, granted));
     return !isGranted && canonical(join(folder.workdir, name)) === real ? [name] : [];
   };
-  return linesMatching(output, REFUSED_WRITE).flatMap((line) =>
+  return linesMatching(
+    output,
+    sandbox.backEnd.hasOwnFileSystem ? ON_READ_ONLY_MOUNT : WITHOUT_MOUNTS,
+  ).flatMap((line) =>
     // SQLite names no file.
     (OF_SQLITE.test(line) ? [...quotedIn(code), ...wordsOfSqlite(code)] : pathsInMessage(line)).flatMap(
       throughLink,
@@ -66,4 +74,21 @@ export function linkedDatabase(evidence: Evidence): Blocked | undefined {
     remedy:
       "Connect again and write in the same run, naming the file there. The workdir then gets a private copy.",
   };
+}
+
+/** Says so where a Python that code started may have imported the real project's code, and not the view's. */
+export function importsRealProject(
+  { interpreter, project }: SessionRecord,
+  code: string,
+): string | undefined {
+  const isEditable = (path: string) =>
+    project &&
+    isWithin(path, project) &&
+    !isPackagesFolder(path) &&
+    !interpreter.prefixes.some((own) => isWithin(path, own));
+  return DROPS_IMPORT_PATH.test(code) &&
+    PASSES_OUR_COMMANDS.test(code) &&
+    interpreter.importPaths.some(isEditable)
+    ? "With PYTHONPATH replaced, the editable install leads to the real project, without this session's changes. Add to it instead: PYTHONPATH=DIR:$PYTHONPATH."
+    : undefined;
 }

@@ -1,14 +1,15 @@
 import { AwakeTimer } from "../../core/awake.ts";
 import { asRefusal, messageOf, Refusal } from "../../core/errors.ts";
 import { MB, sentences } from "../../core/text.ts";
-import type { RunOutcome, SessionRecord } from "../../device/device.ts";
+import type { Blocked, RunOutcome, SessionRecord } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { WORKERS } from "../../workers/descriptors.ts";
 import { keepsState, workerOf } from "../../workers/languages.ts";
-import type { Request } from "../../workers/protocol.ts";
+import type { CellRequest, Request } from "../../workers/protocol.ts";
 import { programFor } from "../../workers/run-once.ts";
 import { type Blame, blockedBy } from "../blame/blame.ts";
 import { blockedInstall, takeBlockedInstalls } from "../blame/installs.ts";
+import { importsRealProject, madePrivate } from "../blame/view-paths.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -108,21 +109,25 @@ export class Runner {
     await this.disk.catchUp();
     const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
     record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
-    const note = this.view && (await this.noteOnView(this.view, record.effects.writes));
+    const note = this.view && (await this.noteOnView(this.view, record.effects.writes, request.code));
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
     const artifacts = this.session.throwAway ? {} : this.disk.artifacts();
     run.createdFiles = this.disk.createdFiles()?.map((path) => this.output.mask.text(path));
     const noted = blockedInstall(takeBlockedInstalls(this.folder.temp), this.session, request.canInstall);
-    const { install = noted, other }: Blame =
-      stop || noted ? {} : this.blameSandbox(request, exitCode !== 0, unreached);
+    const {
+      install = noted,
+      other,
+      linked,
+    }: Blame = stop || noted ? {} : this.blameSandbox(request, exitCode !== 0, unreached);
+    const unlinked = linked && (await this.unlink(linked));
     return {
       verdict: stop?.verdict ?? (exitCode === 0 && !install ? "OK" : "RTE"),
       exit_code: stop || install ? exitCode || 1 : exitCode,
       duration_ms,
       stale_modules: staleModules,
-      blocked: stop ? stop.blocked : (install ?? other),
+      blocked: stop ? stop.blocked : (install ?? unlinked ?? other),
       compile_error: (isCompileError && !stop) || undefined,
       ...artifacts,
       note,
@@ -130,14 +135,34 @@ export class Runner {
   }
 
   /** A write through a mapping sends no event, but Python tells which files it opened to write. */
-  private async noteOnView(view: View, written: string[] | undefined): Promise<string | undefined> {
+  private async noteOnView(
+    view: View,
+    written: string[] | undefined,
+    code: string,
+  ): Promise<string | undefined> {
     const { sessionId, throwAway } = this.session;
     const changed = await view.takeChanged(written);
     const note = sentences(
       ...view.takeNotes(),
+      importsRealProject(this.session, code),
       privateLine(throwAway ? undefined : sessionId, changed, view.git.takeRefChange()),
     );
     return note && this.output.mask.text(note);
+  }
+
+  private viewLinks(): CellRequest["viewLinks"] {
+    return this.view?.hasLinkedFiles ? { writable: this.grantedFolders() } : undefined;
+  }
+
+  /** Copies what a refused write went through, so that the same code works the next time. */
+  private async unlink(paths: string[]): Promise<Blocked | undefined> {
+    try {
+      const copied = (await this.view?.makePrivate(paths)) ?? [];
+      return copied.length > 0 ? madePrivate(copied) : undefined;
+    } catch (error) {
+      const { message, remedy } = asRefusal(error);
+      return { what: `writing through a link. ${message}`, remedy };
+    }
   }
 
   private grantedFolders(): string[] {
@@ -201,7 +226,7 @@ export class Runner {
         cell,
         canInstall,
         isLast: this.session.throwAway,
-        viewLinks: undefined,
+        viewLinks: this.viewLinks(),
         ...options,
       };
     const tool = this.workers.sandbox?.plan.toolchains[language];
@@ -235,7 +260,19 @@ export class Runner {
     if (!sandbox) return {};
     const output = STREAMS.map((stream) => this.output.lastWords(stream)).join("\n");
     const { code, canInstall, isRemote = false } = request;
-    return blockedBy({ session, folder, sandbox, code, output, hasFailed, isRemote, canInstall, unreached });
+    const hasLinkedFiles = this.view?.hasLinkedFiles;
+    return blockedBy({
+      session,
+      folder,
+      sandbox,
+      hasLinkedFiles,
+      code,
+      output,
+      hasFailed,
+      isRemote,
+      canInstall,
+      unreached,
+    });
   }
 
   private stopForLimit(limit: string | undefined, run: ActiveRun): Stop | undefined {

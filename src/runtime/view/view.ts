@@ -92,6 +92,14 @@ export class View implements ShownFiles {
     return this.opened?.isFilled === true && !this.opened.stored.isSwapped;
   }
 
+  /** Whether any of the project's own files is shown as a link, through which a write is refused. */
+  get hasLinkedFiles(): boolean {
+    const { ledger } = this.stored;
+    const isRefusing = (entry: Version | undefined) =>
+      !entry?.isDependency && (entry?.type === "linkedFile" || entry?.type === "linkedFolder");
+    return this.notCopiedAt?.value.linked.some((path) => isRefusing(ledger.get(path))) ?? false;
+  }
+
   /** What git must not take for changed or deleted. It is the same object until something in it changes. */
   private get notCopied(): NotCopied {
     const { ledger, departures } = this.stored;

@@ -11,8 +11,8 @@ MODULES_TABLES = ("MAPPING", "NAMESPACES")
 FINDERS_TABLES = ("_redirections", "known_source_files", "submodule_search_locations")
 
 
-def lead_into_view(paths: "list[str]", project: str, view: str) -> "list[str]":
-    """Changes the import hooks, and returns `paths` as they should be."""
+def lead_into_view(project: str, view: str) -> bool:
+    """Changes the import path and the import hooks. Returns whether any of them named the project."""
     prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)} - {project}
     # The home, and so the view and our runtime, may lie in the project.
     homes = [os.path.dirname(os.path.dirname(os.path.dirname(view)))]
@@ -32,7 +32,11 @@ def lead_into_view(paths: "list[str]", project: str, view: str) -> "list[str]":
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
     tables = [getattr(module, name, None) for module in modules for name in MODULES_TABLES]
     tables += [getattr(finder, name, None) for finder in sys.meta_path for name in FINDERS_TABLES]
+    before = [dict(table) for table in tables if isinstance(table, dict)], list(sys.path)
     for table in tables:
         if isinstance(table, dict):
             table.update({name: moved(value) for name, value in table.items()})
-    return [str(moved(path)) for path in paths]
+    # What the caller put in PYTHONPATH stays as it was named.
+    named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    sys.path[:] = [path if path in named else str(moved(path)) for path in sys.path]
+    return before != ([table for table in tables if isinstance(table, dict)], sys.path)

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from . import packages
+from .editables import lead_into_view
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,10 +44,22 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     env.setdefault("MYPY_CACHE_DIR", f"{caches}/mypy")
     env.setdefault("RUFF_CACHE_DIR", f"{caches}/ruff")
     env["PYTHONDONTWRITEBYTECODE"] = "1"
+    preload = "linked-packages.cjs" if project == workdir else "private-caches.cjs"
+    put_first("NODE_OPTIONS", "--require " + quoted(os.path.join(RUNTIME, "node", preload)))
     if project != workdir:
-        # With no view, Vite, tsc and git work in the real project, which they cannot write to.
-        put_first("NODE_OPTIONS", "--require " + quoted(os.path.join(RUNTIME, "node", "private-caches.cjs")))
+        # With no view, git works in the real project, where hidden files would look changed.
         env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
+    elif lead_into_view(env["SESSION_REAL_PROJECT"], workdir):  # The workers are forks of this process.
+        wrap_interpreters_commands()
+
+
+def wrap_interpreters_commands() -> None:
+    """Puts `in_view/python/python` just before each command that the interpreter's folder has."""
+    own, folders = os.path.dirname(sys.executable), os.environ["PATH"].split(os.pathsep)
+    names = [name for name in ("python", "pytest", "coverage") if os.path.exists(f"{own}/{name}")]
+    at = folders.index(own) if own in folders else len(folders)
+    folders[at:at] = [os.path.join(RUNTIME, "in_view", name) for name in names]
+    os.environ["PATH"] = os.pathsep.join(folders)
 
 
 def put_first(name: str, options: str) -> None:

@@ -13,7 +13,6 @@ from . import adapters, failures, notebook_builtins, packages, streams, variable
 from .cells import Cells
 from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
-from .editables import lead_into_view
 from .effects import Effects
 from .environment import import_roots, take_grant
 from .interrupts import Interrupts
@@ -234,8 +233,6 @@ def set_import_path(workdir: str, project: str | None) -> None:
     sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]
     at = sites[0] if sites else len(interpreter)
     ours = [*dict.fromkeys(["", workdir, *import_roots(project), packages.folder_in(workdir)])]
-    if project == workdir:
-        interpreter = lead_into_view(interpreter, os.environ["SESSION_REAL_PROJECT"], workdir)
     sys.path[:] = [*interpreter[:at], *ours, *interpreter[at:]]
     # Bytecode is matched by whole seconds, and would hide a quick edit to a module.
     sys.dont_write_bytecode = True

@@ -12,10 +12,7 @@ def follow_view(project: str, view: str) -> None:
     file = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_sessionwell", "editables.py")
     editables = type(sys)("editables")
     sys.modules["_frozen_importlib_external"].SourceFileLoader("editables", file).exec_module(editables)
-    # What the caller put in PYTHONPATH stays as it was named.
-    named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    moved = editables.lead_into_view(sys.path, project, view)
-    sys.path[:] = [path if path in named else moved[at] for at, path in enumerate(sys.path)]
+    editables.lead_into_view(project, view)
 
 
 def add_project() -> None:

@@ -168,6 +168,7 @@ await Promise.all([
     ...shared,
     entryPoints: {
       hook: "src/frontends/hooks/main.ts",
+      "change-counts": "src/change-counts.ts",
       "transcript-reader": "src/features/watch/transcripts/reader-thread.ts",
     },
     outdir: "dist",

@@ -3,6 +3,7 @@ import type { Settings } from "./core/settings/settings.ts";
 import type { Services } from "./core/tool.ts";
 import type { Broadcast, Device } from "./device/device.ts";
 import { Dispatcher } from "./dispatch/dispatcher.ts";
+import { Changes } from "./features/changes/changes.ts";
 import { Conversations } from "./features/conversations/conversations.ts";
 import { HookFiles } from "./features/conversations/hook-files.ts";
 import { HostChats } from "./features/conversations/host-chat.ts";
@@ -117,6 +118,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
     runs: new Runs(sessions, device),
     histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),
+    changes: new Changes(sessions, device, settings),
     notebooks: new Notebooks(sessions, device),
     snapshots: new Snapshots(index, sessions, device, settings),
     storage: new Storage(db, sessions, device, hookFiles, parts.clock),

@@ -46,6 +46,9 @@ function casesFor(sessionId) {
     writeFile: [["a.txt", btoa("text")], { path: "a.txt", size: 4 }],
     readFile: [["a.txt", 0, 100], { base64: btoa("text") }],
     listFiles: [[".", undefined, 10], [{ row: { path: "a.txt", size: 4 } }]],
+    countChanges: [[], 1],
+    readChanges: [[{ paths: [], form: "text", mostCharacters: 1000 }], { changes: [{ path: "a.txt" }] }],
+    keepChanges: [[], { count: 1 }],
     undoableRuns: [[true], [runId]],
     undoTo: [[runId, wayBackIdFrom(sessionId, newToken()), BY], { files: 0, variables: [] }],
   };

@@ -119,6 +119,7 @@ async function ownersView() {
     ["session_snapshot", { action: "list" }],
     ["session_read_file", { session_id, path: "notes.txt" }],
     ["session_files", { session_id }],
+    ["session_changes", { session_id }],
     ["get_ai_session_status"],
     ["session_resume", { handoff_id, preview: true }],
     ["session_resume", { preview: true }],

@@ -17,6 +17,8 @@ export interface CopyResult {
   skipped: { path: string; reason: string }[];
   /** Files that something wrote to while they were read. */
   changed: string[];
+  /** Says that a file which the project has was changed only in the session. */
+  note?: string | undefined;
 }
 
 export interface CopyObserver {

@@ -1,4 +1,5 @@
 import type { Language } from "../workers/languages.ts";
+import type { ApplyDevice } from "./changes.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "./copying.ts";
 import type { GitDevice } from "./git-facts.ts";
 import type { SessionOperations } from "./operations.ts";
@@ -20,6 +21,8 @@ export interface Device extends SessionOperations {
   readonly storage: StorageDevice;
   /** Whether the device's sessions get their grants and limits from other settings than this server's. */
   readonly hasOwnSettings: boolean;
+  /** Absent where the project is on another machine. */
+  applier?(): Promise<ApplyDevice>;
   languages(): Promise<Language[]>;
   /** Whether a session started now would have a sandbox. */
   confinesCode(): Promise<boolean>;

@@ -3,7 +3,9 @@
  * and a cluster's device all forward calls by this table, so a new operation needs only a row and an implementation.
  * Arguments and results are plain data, and each operation is safe to repeat, because a lost call is made again.
  */
+
 import { quote } from "../core/text.ts";
+import type { ChangesPage, ChangesQuery, KeptPatch } from "./changes.ts";
 import type { HistoryPage, HistoryQuery } from "./history.ts";
 import type { Actor, RunReport, RunRequest, RunState, RunView, WantedPackage } from "./runs.ts";
 import type {
@@ -47,6 +49,11 @@ export const SESSION_OPERATIONS = {
   undoTo: byDevice<(pointId: string, wayBackId: string, by: Actor) => Undone>({
     changes: (pointId) => `the roll-back to before ${pointId}`,
   }),
+
+  countChanges: byDevice<() => number>(),
+  readChanges: byDevice<(query: ChangesQuery) => ChangesPage>(),
+  /** Writes the session's private changes as a patch that outlasts it. Gives undefined when it has none. */
+  keepChanges: byDevice<() => KeptPatch | undefined>(),
 
   listFiles: byDevice<(path: string, after: string | undefined, most: number) => ListedFile[]>(),
   readFile: byDevice<(path: string, offset: number, most: number) => FilePart>(),

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Toolset } from "../core/settings/settings.ts";
 import { outcomeFlagOf, type Tool } from "../core/tool.ts";
+import { changeTools } from "../features/changes/tools.ts";
 import { handoffTools } from "../features/handoffs/tools.ts";
 import { notebookTools } from "../features/notebooks/tools.ts";
 import { fileTools } from "../features/sessions/file-tools.ts";
@@ -16,6 +17,7 @@ export const TOOLSETS: Record<Toolset, Tool[]> = {
     ...runTools,
     ...historyTools,
     ...fileTools,
+    ...changeTools,
     ...notebookTools,
     ...snapshotTools,
     ...packageTools,

@@ -1,4 +1,5 @@
 import type { Returned } from "../../core/tool.ts";
+import { countLine } from "../../device/changes.ts";
 import type { Observed, resumed } from "./shapes.ts";
 
 export function observedLines(observed: Observed): string[] {
@@ -14,9 +15,10 @@ export function observedLines(observed: Observed): string[] {
     operation && `A ${operation} is in progress`,
     unpushed_commits !== null && `Unpushed commits: ${unpushed_commits}`,
     dirty_file_count !== null && `Dirty files: ${dirty_files.join(", ") || "none"}${more}`,
-    ...observed.sessions.map(
-      ({ session_id, variables }) => `Session ${session_id}: ${variables.join(", ") || "no variables"}`,
-    ),
+    ...observed.sessions.flatMap(({ session_id, variables, private_changes = 0 }) => [
+      `Session ${session_id}: ${variables.join(", ") || "no variables"}`,
+      countLine(session_id, private_changes),
+    ]),
     ...observed.running_runs.map(({ run_id }) => `Running: ${run_id}`),
     ...observed.checks.map(
       ({ command, outcome, at, stale }) =>

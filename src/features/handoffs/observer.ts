@@ -7,6 +7,7 @@ import { counted, fitting } from "../../core/text.ts";
 import type { Device, SessionOutline } from "../../device/device.ts";
 import type { GitDevice, TreeState } from "../../device/git-facts.ts";
 import { mask } from "../../infra/secrets/screen.ts";
+import { privateChangesOf } from "../sessions/private-changes.ts";
 import type { SessionRow, SessionStore } from "../sessions/store.ts";
 import type { CallingChat, CallOrigin } from "./calling-chat.ts";
 import { type Check, isStale, latestChecks, MOST_CHECKS, runOutcome } from "./checks.ts";
@@ -55,6 +56,8 @@ export class Observer {
       notChecked.push(`Dirty files after the first ${tree.dirty.length}.`);
     if (tree?.hasSubmodules) notChecked.push("Uncommitted edits inside submodules.");
     const kept = held.filter(({ row }) => !row.throw_away);
+    const changes = await Promise.all(kept.map(({ row }) => privateChangesOf(this.device, row.session_id)));
+    notChecked.push(...changes.flatMap(({ count, line }) => (count === undefined && line) || []));
     const maskOrNull = (text: string | null | undefined) => (text ? mask(text) : null);
     const observed: Observed = {
       device: git.deviceName,
@@ -66,12 +69,13 @@ export class Observer {
       dirty_files: fitting(tree?.dirty.map(({ path }) => path) ?? [], LIST_CHARACTERS).map(mask),
       dirty_file_count: tree?.dirtyCount ?? null,
       unpushed_commits: tree?.unpushedCommits ?? null,
-      sessions: kept.map(({ row, outline }) => ({
+      sessions: kept.map(({ row, outline }, index) => ({
         session_id: row.session_id,
         name: maskOrNull(row.name),
         state: outline.state,
         variables: variableNames(outline),
         checkpoint_at: outline.checkpointAt,
+        private_changes: changes[index]?.count || undefined,
       })),
       running_runs: held.flatMap(({ row: { session_id }, outline }) =>
         outline.runs

@@ -4,6 +4,7 @@ import { REPLY_CHARACTERS, shorten } from "../../core/text.ts";
 import type { Device, RunReport, RunSummary } from "../../device/device.ts";
 import type { HistoryRun } from "../../device/history.ts";
 import { mask } from "../../infra/secrets/screen.ts";
+import { privateChangesOf } from "../sessions/private-changes.ts";
 import { variableNames } from "./observer.ts";
 import type { HandoffRecord } from "./record.ts";
 import type { TakenSession } from "./shapes.ts";
@@ -80,10 +81,13 @@ export async function sessionsNow(
     }
     if (isKept && outline.loss)
       findings.drift.push({ kind: "variables_lost", detail: `${session_id}: ${outline.loss}` });
+    const { count, line } = isKept ? await privateChangesOf(device, session_id) : {};
     return [
       {
         session_id,
         name,
+        private_changes: count || undefined,
+        note: line,
         state: outline.state,
         variables: variableNames(outline),
         runs: await Promise.all(runs),

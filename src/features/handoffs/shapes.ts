@@ -62,6 +62,7 @@ export const observed = z.object({
       state: z.string(),
       variables: texts,
       checkpoint_at: z.string().nullable(),
+      private_changes: z.int().optional(),
     }),
   ),
   running_runs: z.array(z.object({ run_id: z.string(), session_id: z.string(), code: z.string() })),
@@ -119,6 +120,8 @@ const takenSession = z.object({
   variables: texts,
   runs: z.array(run),
   copy_of: z.string().optional(),
+  private_changes: z.int().optional(),
+  note: z.string().optional(),
 });
 export type TakenSession = z.infer<typeof takenSession>;
 

@@ -24,6 +24,7 @@ export const copyFiles = defineTool({
     bytes: z.int(),
     skipped: z.array(z.object({ path: z.string(), reason: z.string() })),
     changed: z.array(z.string()),
+    note: z.string().optional(),
   },
   run: async ({ files }, call, { session_id, direction, workdir_path, host_path, force }) => ({
     ...(await files.copy(call, session_id, {

@@ -6,6 +6,7 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
 import { sentences } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
+import { keptLine, notKeptLine } from "../../device/changes.ts";
 import type { Actor, Device, SessionRecord, SessionRequest, Started } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { ageKey } from "../../infra/db/paging.ts";
@@ -13,6 +14,7 @@ import { Clock } from "../../infra/home/clock.ts";
 import { keepsState, languageNamed } from "../../workers/languages.ts";
 import { inspectionOf } from "./inspection.ts";
 import { actorOf, type OwnerOrHeir, ownerOf } from "./ownership.ts";
+import { privateChangesOf } from "./private-changes.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
 import type { inspected, listed, started, stopped } from "./shapes.ts";
 import type { SessionRow, SessionStore } from "./store.ts";
@@ -124,7 +126,10 @@ export class Sessions {
     input: { session_id: string; full: boolean },
   ): Promise<Returned<typeof inspected>> {
     await this.use(call, input.session_id);
-    return inspectionOf(input.session_id, await this.device.inspectSession(input.session_id), input.full);
+    const details = await this.device.inspectSession(input.session_id);
+    const inspection = inspectionOf(input.session_id, details, input.full);
+    const { count, line } = await privateChangesOf(this.device, input.session_id);
+    return { ...inspection, private_changes: count || undefined, note: sentences(inspection.note, line) };
   }
 
   async stop(
@@ -134,6 +139,8 @@ export class Sessions {
     const { session_id } = input;
     const row = await this.visible(call, session_id);
     if (row) await call.willChange(row.workspace_id, session_id);
+    // A stop must work on a full disk, and for a damaged session.
+    const kept = row && (await this.keepChanges(row).catch((error) => ({ note: notKeptLine(error) })));
     const deleted = row ? await this.remove(session_id) : false;
     const all = input.keep_snapshots ? [] : await this.snapshots.of(call, session_id);
     const doomed = all.filter((one) => !isUndoId(one.snapshot_id));
@@ -142,7 +149,23 @@ export class Sessions {
     );
     const snapshots_deleted = await this.snapshots.delete(doomed.map((one) => one.snapshot_id));
     await this.snapshots.delete(all.map((one) => one.snapshot_id).filter(isUndoId));
-    return { session_id, deleted, snapshots_deleted };
+    return { session_id, deleted, snapshots_deleted, ...kept };
+  }
+
+  /** Keeps a patch of the private changes of a session that is about to go. */
+  async keepChanges({
+    session_id,
+    project,
+    throw_away,
+  }: SessionRow): Promise<{ patch?: string; note?: string }> {
+    // A throw-away session's patch was kept when its run ended.
+    if (!project || throw_away || !(await this.device.readSession(session_id))?.hasView) return {};
+    const kept = await this.device.keepChanges(session_id);
+    const { team, cluster } = this.settings;
+    const device = cluster && kept && (await this.device.sessionStatus(session_id))?.device;
+    return kept
+      ? { patch: kept.file, note: keptLine(kept, device ? `the device ${device}` : team && "the server") }
+      : {};
   }
 
   /**

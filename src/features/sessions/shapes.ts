@@ -121,10 +121,17 @@ export const inspected = {
   disk_mb: z.number().describe("The workdir and the temp folder."),
   checkpoint_at: z.string().nullable().describe("When the variables were last saved for recovery."),
   checkpoint_mb: z.number(),
+  private_changes: z.int().optional(),
   note: z.string().optional().describe("What is left out or may be out of date."),
 };
 
-export const stopped = { session_id: z.string(), deleted: z.boolean(), snapshots_deleted: z.int() };
+export const stopped = {
+  session_id: z.string(),
+  deleted: z.boolean(),
+  snapshots_deleted: z.int(),
+  patch: z.string().optional(),
+  note: z.string().optional(),
+};
 
 export const runResult = {
   run_id: z.string(),

@@ -61,7 +61,7 @@ export const sessionStop = defineTool({
   name: "session_stop",
   title: "Stop a code session",
   description:
-    "Delete a code session for good: it kills its processes and removes its variables, workdir, run output and, unless keep_snapshots, its snapshots. The project and forks are untouched. " +
+    "Delete a code session for good: it kills its processes and removes its variables, workdir, run output and, unless keep_snapshots, its snapshots. The project and forks are untouched, and private changes are kept as a patch for 7 days. " +
     "Use it only when the person no longer needs the work, and not to tidy up, since idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
     "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
   effect: { destructive: true, idempotent: true },

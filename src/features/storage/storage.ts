@@ -140,10 +140,13 @@ export class Storage {
     const use = await this.useOf(row);
     if (!use || use.last_used_at >= cutOff || (await this.reasonToSpare(use, handoffs))) return undefined;
     await call.willChange(row.workspace_id, sessionId, "by gc");
+    // Nobody asked for these changes to go, so a session whose patch cannot be written stays.
+    const kept = await this.sessions.keepChanges(row).catch(() => undefined);
+    if (!kept) return undefined;
     // One statement decides between the removal and a call that arrives now.
     if (!(await this.store.removeIfUnusedSince(sessionId, cutOff))) return undefined;
     await this.sessions.remove(sessionId);
-    return withDisk(use, disk);
+    return { ...withDisk(use, disk), ...kept };
   }
 
   private async reasonToSpare(

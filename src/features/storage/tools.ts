@@ -13,6 +13,9 @@ const session = z.object({
   session_files: z.int(),
   checkpoints: z.int(),
   run_output: z.int(),
+  /** Once it is removed: where its private changes are kept. */
+  patch: z.string().optional(),
+  note: z.string().optional(),
 });
 export type StoredSession = z.infer<typeof session>;
 

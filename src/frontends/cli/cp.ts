@@ -46,9 +46,10 @@ export async function cp(
   );
 }
 
-function remarksOn({ skipped, changed }: CopyResult): string[] {
+function remarksOn({ skipped, changed, note }: CopyResult): string[] {
   return [
     ...skipped.map(({ path, reason }) => `Skipped ${path}: ${reason}.`),
     ...changed.map((path) => `${path} was written to meanwhile. Copy it again once it is complete.`),
+    ...(note ? [note] : []),
   ];
 }

@@ -1,6 +1,7 @@
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, formatBytes } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
+import { KEPT_DAYS } from "../../device/changes.ts";
 import type { previewed, Selection, StoredSession, tidied, usage } from "../../features/storage/tools.ts";
 import { diskUsage, previewTidying, tidy } from "../../features/storage/tools.ts";
 import { momentOf } from "../../features/watch/rows/selection.ts";
@@ -41,7 +42,12 @@ export async function gc(
       );
     for (const block of blocks) console.log(`${printable(block)}\n`);
   }
-  if (!options.dryRun && (!what || options.yes || (await confirm(`Remove ${what}? Snapshots are kept.`)))) {
+  if (
+    !options.dryRun &&
+    (!what ||
+      options.yes ||
+      (await confirm(`Remove ${what}? Snapshots are kept, and private changes for ${KEPT_DAYS} days.`)))
+  ) {
     const session_ids = would_remove.sessions.map((session) => session.session_id);
     const handoff_ids = would_remove.handoffs.map((handoff) => handoff.handoff_id);
     return void (await client.perform(tidy, { before, session_ids, handoff_ids }, options, describeTidied));
@@ -105,7 +111,11 @@ function describeGrace({ cluster }: Settings): string[] {
 function describeRemoved(result: Returned<typeof tidied>): string[] {
   const what = summaryOf(result.removed);
   return [
-    ...result.skipped.map((id) => `Skipped ${id}: it was used or removed after the preview.`),
+    ...result.skipped.map(
+      (id) =>
+        `Skipped ${id}: it was used or removed after the preview, or its private changes could not be kept.`,
+    ),
+    ...result.removed.sessions.flatMap(({ session_id, note }) => (note ? [`${session_id}: ${note}`] : [])),
     ...(what ? [`Removed ${what}.`] : []),
     `Freed ${formatBytes(result.freed_bytes)}. ${describeUsage(result)}`,
   ];

@@ -45,6 +45,26 @@ export function defineSessionCommands(program: Command, settings: () => Settings
     .option(...JSON_OPTION)
     .action(async (session, options) => (await import("./undo.ts")).undo(settings(), session, options));
   program
+    .command("diff")
+    .description("print a session's private changes to the project")
+    .argument("<session>", "an id or a name")
+    .argument("[path...]", "only these files or folders")
+    .option(...JSON_OPTION)
+    .action(async (session, paths, options) =>
+      (await import("./changes.ts")).diff(settings(), session, paths, options),
+    );
+  program
+    .command("apply")
+    .description("show a session's changes, ask, and merge them into the project")
+    .argument("[session]", "an id or a name")
+    .argument("[path...]", "only these files or folders")
+    .option("-y, --yes", "do not ask")
+    .option("--undo <apply_id>", "take an earlier apply back instead")
+    .option(...JSON_OPTION)
+    .action(async (session, paths, options) =>
+      (await import("./changes.ts")).apply(settings(), session, paths, options),
+    );
+  program
     .command("wait")
     .description("exit when a run ends, with its outcome")
     .argument("<run_id>")

@@ -53,7 +53,8 @@ export async function stop(
     const snapshots = result.snapshots_deleted
       ? ` Deleted ${counted(Number(result.snapshots_deleted), "snapshot")}.`
       : "";
-    console.log(options.json ? JSON.stringify(result) : said + snapshots);
+    const kept = result.note ? ` ${printable(String(result.note))}` : "";
+    console.log(options.json ? JSON.stringify(result) : said + snapshots + kept);
     // Stopping an id twice is harmless, but a name that matches nothing may be a slip.
     if (!isSessionId(sessionId)) process.exitCode = EXIT.failure;
   }

@@ -103,6 +103,10 @@ export class ToolClient {
     return (await this.sessions()).filter(({ name }) => name === wanted).map(({ session_id }) => session_id);
   }
 
+  async projectOf(sessionId: string): Promise<string | null | undefined> {
+    return (await this.app.device.readSession(sessionId))?.project;
+  }
+
   /** People may say a session's name where a model would pass its id. */
   async sessionIdOf(idOrName: string): Promise<string> {
     if (isSessionId(idOrName)) return idOrName;

@@ -1,21 +1,30 @@
 /** What a model is told as a chat starts, or starts again. */
+
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, fitting, quote } from "../../core/text.ts";
+import { countLine } from "../../device/changes.ts";
 import type { Brief, OpenHandoff } from "../../features/conversations/hook-files.ts";
 
 // Past 10,000 characters, Claude Code gives the model a file's path instead. The rest is for our sentences.
 const LIST_CHARACTERS = 9400;
 const SESSIONS_CHARACTERS = 2000;
 const MOST_MENTIONED = 3;
+// Claude Code gives the whole hook only a few seconds.
+const COUNTING_MS = 3000;
 
 export function afterCompaction(brief: Brief | undefined, { home }: Settings): string | undefined {
   if (!brief) return undefined;
-  const sessions = brief.sessions
-    .filter(({ id }) => existsSync(join(home, "sessions", id)))
-    .map(({ id, name, language }) => `- ${id} (${language})${name ? ` ${quote(name)}` : ""}`);
+  const held = brief.sessions.filter(({ id }) => existsSync(join(home, "sessions", id)));
+  const changes = changeLines(
+    home,
+    held.map(({ id }) => id),
+  );
+  const sessions = held.map(({ id, name, language }) =>
+    [`- ${id} (${language})${name ? ` ${quote(name)}` : ""}`, changes.get(id)].filter(Boolean).join(": "),
+  );
   const rules = brief.rules.map((rule) => `- ${rule}`);
   if (rules.length + sessions.length === 0) return undefined;
   const shownSessions = fitting(sessions, SESSIONS_CHARACTERS);
@@ -30,6 +39,25 @@ export function afterCompaction(brief: Brief | undefined, { home }: Settings): s
       "session_list",
     ),
   ].join("\n");
+}
+
+/** The changes are counted now, since a run or an apply may have come after the brief was written. */
+function changeLines(home: string, sessionIds: string[]): Map<string, string | undefined> {
+  const withView = sessionIds.filter((id) => existsSync(join(home, "sessions", id, "view")));
+  if (withView.length === 0) return new Map();
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
+  const counter = [join(__dirname, "change-counts.cjs"), home, ...withView];
+  const printed =
+    spawnSync(process.execPath, counter, { encoding: "utf8", timeout: COUNTING_MS }).stdout ?? "";
+  const counts = new Map(printed.split("\n").map((line) => line.split(" ") as [string, string]));
+  return new Map(
+    withView.map((id) => [
+      id,
+      counts.has(id)
+        ? countLine(id, Number(counts.get(id)))
+        : "it may have private changes, which session_changes lists",
+    ]),
+  );
 }
 
 function section(heading: string, all: string[], shown: string[], tool: string): string[] {

@@ -4,7 +4,13 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { CLOCK_FILE } from "../../infra/home/clock.ts";
-import { BINDING_FILE, DATABASE_FILE, holdsRecords, RECORDS_FOLDER } from "../../infra/home/home.ts";
+import {
+  BINDING_FILE,
+  DATABASE_FILE,
+  holdsRecords,
+  PATCHES_FOLDER,
+  RECORDS_FOLDER,
+} from "../../infra/home/home.ts";
 import { LocalSessions } from "../../runtime/local/local-sessions.ts";
 import { PROGRAM_FOLDER } from "./launch.ts";
 import { UNDO_FOLDER } from "./undo-notes.ts";
@@ -33,6 +39,7 @@ export const OUR_NAMES = [
     "reserve",
     CLOCK_FILE,
     BINDING_FILE,
+    PATCHES_FOLDER,
     RECORDS_FOLDER,
     ".DS_Store",
   ],

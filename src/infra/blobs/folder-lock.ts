@@ -2,9 +2,12 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { errnoOf } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { connectTo, withShortPath } from "../files/sockets.ts";
+
+const LONGEST_STEP_BACK_MS = 100;
 
 type Kind = "shared" | "exclusive";
 
@@ -36,6 +39,18 @@ export class FolderLock {
       return mayWait || rivals.length === 0 ? await work() : undefined;
     } finally {
       release();
+    }
+  }
+
+  /** Excludes every other caller of `alone`. Two that meet both step back, for different times. */
+  async alone<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      const release = await this.show("exclusive");
+      const holders = await this.holders("exclusive");
+      for (const holder of holders) holder.destroy();
+      if (holders.length <= 1) return work().finally(release);
+      release();
+      await setTimeout(Math.random() * LONGEST_STEP_BACK_MS);
     }
   }
 

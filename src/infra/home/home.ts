@@ -7,6 +7,7 @@ import type { Settings } from "../../core/settings/settings.ts";
 
 export const DATABASE_FILE = "sessionwell.db";
 export const RECORDS_FOLDER = "records";
+export const PATCHES_FOLDER = "patches";
 export const BINDING_FILE = "database.json";
 export const BINDING_FORMAT = 1;
 

@@ -16,16 +16,24 @@ const HARMLESS: [string, string][] = [
 // Git before 2.31 ignores settings in the environment, and then does not list this one.
 const PROOF = `sessionwell.proof${randomBytes(8).toString("hex")}`;
 
-export class GitFailure extends Error {}
+export class GitFailure extends Error {
+  constructor(
+    message: string,
+    readonly exitCode?: unknown,
+  ) {
+    super(message);
+  }
+}
 
 /** Git in one folder, with nothing of the server's environment that could point it elsewhere. */
 export class Git {
   private readonly settings: [string, string][] = [...HARMLESS, [PROOF, "true"]];
 
-  /** A supervisor's environment names no home, so it passes the person's. */
+  /** A supervisor's environment names no home, so it passes the person's. With "latin1", a character is a byte. */
   constructor(
     private readonly folder: string,
     private readonly userHome?: string,
+    private readonly encoding: "utf8" | "latin1" = "utf8",
   ) {}
 
   /** Even `git status` runs a file's clean filter, so call this before it. */
@@ -53,10 +61,23 @@ export class Git {
     );
   }
 
+  /** For a command that exits with 1 when it finds nothing. */
+  find(input: string, ...args: string[]): Promise<string> {
+    return this.feed(input, ...args).catch((error: unknown) => {
+      if (error instanceof GitFailure && error.exitCode === 1) return "";
+      throw error;
+    });
+  }
+
   feed(input: string, ...args: string[]): Promise<string> {
     const git = findTrustedProgram("git");
     if (!git) return Promise.reject(new GitFailure("git is not installed"));
-    const options = { env: this.environment(), timeout: GIT_MS, maxBuffer: 256 * MB };
+    const options = {
+      env: this.environment(),
+      timeout: GIT_MS,
+      maxBuffer: 256 * MB,
+      encoding: this.encoding,
+    };
     return new Promise((resolve, reject) => {
       const child = execFile(
         git,
@@ -69,11 +90,14 @@ export class Git {
             .split("\n")[0]
             ?.replace(/^fatal: /, "");
           reject(
-            new GitFailure(error.killed ? `git took more than ${GIT_MS / 1000} s` : said || "git failed"),
+            new GitFailure(
+              error.killed ? `git took more than ${GIT_MS / 1000} s` : said || "git failed",
+              error.code,
+            ),
           );
         },
       );
-      child.stdin?.on("error", () => {}).end(input);
+      child.stdin?.on("error", () => {}).end(input, this.encoding);
     });
   }
 

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { Refusal } from "../../core/errors.ts";
 import { sessionOfRun } from "../../core/ids.ts";
 import { confines, type Settings } from "../../core/settings/settings.ts";
+import { lazy } from "../../core/timing.ts";
 import type { Device } from "../../device/device.ts";
 import { forwardOperations, type ServedBy, type SessionOperations } from "../../device/operations.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
@@ -65,6 +66,11 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
       makePrivate: (paths) => ask(sessionId, "makePrivate", paths),
     });
   }
+
+  const changes = lazy(async () => {
+    const { LocalChanges } = await import("./local-changes.ts");
+    return new LocalChanges(settings.home, Boolean(settings.team), sessions, workdirOf);
+  });
 
   const servedHere: Pick<SessionOperations, ServedBy<"device">> = {
     async startSession(sessionId) {
@@ -133,6 +139,10 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
       };
     },
 
+    countChanges: async (sessionId) => (await changes()).count(sessionId),
+    readChanges: async (sessionId, query) => (await changes()).read(sessionId, query),
+    keepChanges: async (sessionId) => (await changes()).keep(sessionId),
+
     async listFiles(sessionId, path, after, most) {
       const [workdir, mask] = [await workdirOf(sessionId), maskFor(sessionId, path)];
       const view = await viewFilesOf(sessionId);
@@ -160,6 +170,7 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     snapshots: new LocalSnapshots(settings, sessions),
     storage: new LocalStorage(settings.home, sessions),
     git: new LocalGit(),
+    applier: changes,
     hasOwnSettings: false,
     languages: () =>
       sessions.python.find().then(
@@ -179,9 +190,15 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     removeSession: (sessionId) => sessions.remove(sessionId),
     async copyFiles(sessionId, request, observer) {
       const workdir = await workdirOf(sessionId);
-      const admit = (paths: string[], growth: number) => ask(sessionId, "admitFiles", paths, growth);
+      let written: string[] = [];
+      const admit = (paths: string[], growth: number) => {
+        written = paths;
+        return ask(sessionId, "admitFiles", paths, growth);
+      };
       const view = await viewFilesOf(sessionId);
-      return view ? view.copy(request, observer, admit) : copyFiles(workdir, request, observer, admit);
+      if (!view) return copyFiles(workdir, request, observer, admit);
+      const copied = await view.copy(request, observer, admit);
+      return { ...copied, note: await (await changes()).lineFor(sessionId, written) };
     },
   };
 }

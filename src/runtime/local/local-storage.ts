@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { namesIn } from "../../core/paths.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
 import { rawName } from "../../infra/files/folder.ts";
-import { measureTrees, removeTree } from "../../infra/files/trees.ts";
+import { bytesOnDisk, measureTrees, removeTree } from "../../infra/files/trees.ts";
 import { DATABASE_FILE, RECORDS_FOLDER } from "../../infra/home/home.ts";
 import { CHECKPOINT_FOLDERS, FILE_FOLDERS, JOURNAL_FILE } from "../files/session-folder.ts";
 import { UNDO_FOLDER } from "../undo/point-store.ts";
@@ -55,9 +55,14 @@ export class LocalStorage implements StorageDevice {
   }
 
   async leftovers(): Promise<Leftover[]> {
-    const paths = [...abandonedTransfers(this.home), ...(await unusedRuntimes(this.home, this.sessions))];
+    const { expiredPatches } = await import("../changes/kept-patches.ts");
+    const paths = [
+      ...abandonedTransfers(this.home),
+      ...expiredPatches(this.home),
+      ...(await unusedRuntimes(this.home, this.sessions)),
+    ];
     const found: Leftover[] = [];
-    for (const path of paths) found.push({ path, bytes: await measure(join(this.home, path), () => true) });
+    for (const path of paths) found.push({ path, bytes: await sizeOf(join(this.home, path)) });
     return found;
   }
 
@@ -73,6 +78,11 @@ function kindOf(nameInHome: string): string {
   if (nameInHome === "snapshots" || nameInHome === "blobs") return "snapshots";
   if (nameInHome.startsWith(DATABASE_FILE) || nameInHome === RECORDS_FOLDER) return "database";
   return nameInHome === "sessions" || nameInHome === "runtime" ? nameInHome : "other";
+}
+
+async function sizeOf(path: string): Promise<number> {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats?.isFile() ? bytesOnDisk(stats) : measure(path, () => true);
 }
 
 function measure(folder: string, counts: (name: string) => boolean): Promise<number> {

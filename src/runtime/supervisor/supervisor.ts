@@ -2,6 +2,7 @@ import { awakeMs } from "../../core/awake.ts";
 import { messageOf, Refusal } from "../../core/errors.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
+import { keptLine, notKeptLine } from "../../device/changes.ts";
 import type { Actor, RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
 import { noSuchRun, noSuchSession } from "../../device/missing.ts";
 import { removeTree } from "../../infra/files/trees.ts";
@@ -473,9 +474,20 @@ export class Supervisor implements SupervisorApi {
     this.idleness.noteUse();
     if (this.session.throwAway) {
       await this.workers.close("was thrown away");
+      outcome.note = sentences(outcome.note, await this.keepChanges(run));
       await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));
     }
     return outcome;
+  }
+
+  private async keepChanges({ request }: ActiveRun): Promise<string | undefined> {
+    if (!this.view) return undefined;
+    const isTeam = request.language !== "install" && request.isRemote === true;
+    const subject = { folder: this.folder, record: this.session, mask: this.output.mask };
+    const { keepPatch } = await import("../changes/kept-patches.ts");
+    return this.view
+      .alone(() => keepPatch(subject, isTeam))
+      .then((kept) => kept && keptLine(kept, isTeam && "the server"), notKeptLine);
   }
 
   private recordOf(runId: string): RunRecord {

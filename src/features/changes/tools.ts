@@ -1,0 +1,50 @@
+import * as z from "zod";
+import { fitting, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
+import { defineTool } from "../../core/tool.ts";
+import { CHANGE_KINDS, countLine } from "../../device/changes.ts";
+import { sessionId } from "../sessions/shapes.ts";
+import { describeOmitted } from "./wording.ts";
+
+const REMARKS_CHARACTERS = 800;
+
+export const sessionChanges = defineTool({
+  name: "session_changes",
+  title: "Review a session's changes",
+  description:
+    "Show a session's private changes to the project, without what git ignores. " +
+    "Use it before the person applies them with `sessionwell apply`; for other files use session_files. " +
+    "Returns changes and a unified diff, in pages.",
+  effect: { readOnly: true },
+  input: {
+    session_id: sessionId,
+    path: z.string().optional().describe("Only this file or folder."),
+    cursor: z.string().trim().min(1).optional().describe("next_cursor of the page before."),
+  },
+  output: {
+    changes: z.array(z.object({ path: z.string(), kind: z.enum(CHANGE_KINDS) })),
+    diff: z.string(),
+    next_cursor: z.string().optional(),
+    note: z.string().optional(),
+  },
+  async run({ changes, sessions }, call, { session_id, path, cursor }) {
+    const query = {
+      paths: path ? [path] : [],
+      form: "text",
+      cursor,
+      mostCharacters: REPLY_CHARACTERS,
+    } as const;
+    const page = await changes.read(call, session_id, query);
+    const omitted = describeOmitted(page);
+    const remarks = fitting(omitted, REMARKS_CHARACTERS);
+    const note = sentences(
+      ...remarks,
+      remarks.length < omitted.length && "More is left out, which `sessionwell diff` names.",
+      page.next_cursor && "The diff goes on: pass next_cursor as cursor, or name a path.",
+      countLine(session_id, page.change_count),
+    );
+    const { diff, next_cursor } = page;
+    return { changes: page.changes, diff, next_cursor, note, ...(await sessions.withLoss(session_id, note)) };
+  },
+});
+
+export const changeTools = [sessionChanges];

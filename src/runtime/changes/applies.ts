@@ -1,0 +1,148 @@
+/** Carries a stored plan out, and takes it back, each wholly or not at all. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { DISK_FULL, errnoOf, messageOf, Refusal } from "../../core/errors.ts";
+import type { Applied } from "../../device/changes.ts";
+import { FolderLock } from "../../infra/blobs/folder-lock.ts";
+import { PATCHES_FOLDER } from "../../infra/home/home.ts";
+import { ChangedMeanwhile, ProjectWriter } from "./project-writer.ts";
+import { type ApplyRecord, type Step, StoredApply } from "./stored-apply.ts";
+
+export class Applies {
+  private readonly lock: FolderLock;
+
+  constructor(private readonly home: string) {
+    this.lock = new FolderLock(join(home, PATCHES_FOLDER, "lock"));
+  }
+
+  carryOut(stored: StoredApply): Promise<Applied> {
+    return this.lock.alone(async () => {
+      this.mend();
+      const record = stored.read();
+      if (stored.stage === "applied") return appliedOf(stored, record);
+      if (stored.stage !== "planned") throw stored.missing();
+      await stored.sync();
+      const writer = new ProjectWriter(stored, record);
+      let hasBegun = false;
+      stored.advance("planned", "writing");
+      try {
+        writer.write(record.steps, "after", () => {
+          const there = new Set(writer.sort("before").there);
+          requireNone(record.steps.filter((step) => !there.has(step)));
+          hasBegun = true;
+        });
+      } catch (error) {
+        if (hasBegun) restore(stored);
+        stored.remove();
+        throw explain(error, "since the diff was shown", "Apply again, to see the new diff.");
+      }
+      stored.advance("writing", "applied");
+      return appliedOf(stored, record);
+    });
+  }
+
+  /** `whenSure` is awaited once the project is known to allow it, and before the first write. */
+  takeBack(stored: StoredApply, whenSure: () => Promise<unknown>): Promise<Applied> {
+    return this.lock.alone(async () => {
+      this.mend();
+      const record = stored.read();
+      if (stored.stage === "restored")
+        return { ...appliedOf(stored, record), changes: [], note: "It had been taken back already." };
+      if (stored.stage !== "applied") throw stored.missing();
+      const writer = new ProjectWriter(stored, record);
+      let hasBegun = false;
+      const check = () => requireNone(writer.sort("after").elsewhere);
+      try {
+        check();
+        await whenSure();
+        writer.removeDrafts();
+        writer.write(writer.sort("after").there, "before", () => {
+          check();
+          stored.advance("applied", "restoring");
+          hasBegun = true;
+        });
+      } catch (error) {
+        if (hasBegun) throw halfWritten(record, error);
+        throw explain(
+          error,
+          "since the apply",
+          "Take those later edits back first, or edit the files yourself.",
+        );
+      }
+      stored.advance("restoring", "restored");
+      return appliedOf(stored, record);
+    });
+  }
+
+  async recover(): Promise<string[]> {
+    return this.unfinished().length > 0 ? this.lock.alone(async () => this.mend()) : [];
+  }
+
+  private unfinished(): StoredApply[] {
+    return StoredApply.all(this.home).filter(({ stage }) => stage === "writing" || stage === "restoring");
+  }
+
+  /** Whoever holds the lock knows that an unfinished apply has lost its process. */
+  private mend(): string[] {
+    return this.unfinished().map((stored) => {
+      const { project, sessionId } = stored.read();
+      const edited = restore(stored).map(({ shown }) => shown.path);
+      stored.advance(stored.stage ?? "writing", "restored");
+      const kept =
+        edited.length > 0 ? ` These were edited since, and stay as they are: ${edited.join(", ")}.` : "";
+      return `An apply of ${sessionId} to ${project} was cut off, and has been taken back.${kept}`;
+    });
+  }
+}
+
+/** Puts back each file that is as the apply wrote it, and gives the steps whose files someone has edited. */
+function restore(stored: StoredApply): Step[] {
+  const record = stored.read();
+  const writer = new ProjectWriter(stored, record);
+  try {
+    writer.removeDrafts();
+    const { there, elsewhere } = writer.sort("after");
+    writer.write(there, "before");
+    return elsewhere;
+  } catch (error) {
+    // The project itself has gone.
+    if (!existsSync(record.project)) return [];
+    throw halfWritten(record, error);
+  }
+}
+
+function requireNone(steps: Step[]): void {
+  if (steps.length > 0) throw new ChangedMeanwhile(steps.map(({ shown }) => shown.path));
+}
+
+function appliedOf({ id }: StoredApply, { sessionId, project, steps }: ApplyRecord): Applied {
+  return { apply_id: id, session_id: sessionId, project, changes: steps.map(({ shown }) => shown) };
+}
+
+/** A system error's own message names a descriptor or a draft, which tells a person nothing. */
+function causeOf(error: unknown): string {
+  return errnoOf(error) ? (messageOf(error).split(",")[0] ?? "") : messageOf(error);
+}
+
+function explain(error: unknown, when: string, remedy: string): unknown {
+  if (error instanceof Refusal) return error;
+  if (error instanceof ChangedMeanwhile)
+    return new Refusal(
+      "conflict",
+      `Nothing was changed. In the project, these have changed ${when}: ${error.message}.`,
+      remedy,
+    );
+  return new Refusal(
+    DISK_FULL.includes(errnoOf(error) ?? "") ? "resource_exhausted" : "permission_denied",
+    `Nothing was changed. The project could not be written: ${causeOf(error)}.`,
+    "Check that its disk has room and that you may write its folders, and try again.",
+  );
+}
+
+function halfWritten({ project }: ApplyRecord, error: unknown): Refusal {
+  return new Refusal(
+    "conflict",
+    `An apply to ${project} is half written, and could not be taken back: ${causeOf(error)}.`,
+    "Mend that. The next `sessionwell diff` or `sessionwell apply` then takes it back.",
+  );
+}

@@ -1,0 +1,72 @@
+/** What is left of a session's private changes once the session has gone. */
+import { lstatSync, mkdirSync, rmSync } from "node:fs";
+import { join, relative } from "node:path";
+import { syncPath, writeWhole } from "../../core/durable.ts";
+import { namesIn } from "../../core/paths.ts";
+import { formatBytes, MB, shellWord } from "../../core/text.ts";
+import { pacer } from "../../core/timing.ts";
+import { KEPT_DAYS, type KeptPatch } from "../../device/changes.ts";
+import { Clock } from "../../infra/home/clock.ts";
+import { PATCHES_FOLDER } from "../../infra/home/home.ts";
+import { makeRoom } from "../../infra/home/reserve.ts";
+import type { Change } from "../view/list-changes.ts";
+import { worktreeOf } from "./ignored.ts";
+import { Review, type Subject } from "./review.ts";
+
+const PATCH_BYTES = 128 * MB; // @limit patchBytes
+// On a team server a patch counts against nobody's disk.
+const TEAM_PATCH_BYTES = 8 * MB; // @limit teamPatchBytes
+const KEPT_MS = KEPT_DAYS * 24 * 3600 * 1000;
+
+/** Gives undefined when the session has no change. */
+export async function keepPatch(subject: Subject, isTeam: boolean): Promise<KeptPatch | undefined> {
+  const { folder, record } = subject;
+  const review = await Review.of(subject);
+  const most = isTeam ? TEAM_PATCH_BYTES : PATCH_BYTES;
+  const parts = new Map<Change, Buffer>();
+  const pace = pacer();
+  let bytes = 0;
+  // Where not all fits, edits come before new files, and small files before large ones.
+  const rank = ({ kind, now }: Change) => (kind === "added" ? 2 ** 40 : 0) + (now?.size ?? 0);
+  for (const change of review.changes.toSorted((one, other) => rank(one) - rank(other))) {
+    await pace();
+    const patch = bytes + (change.now?.size ?? 0) > most ? undefined : review.patch(change);
+    if (patch === undefined || bytes + patch.length > 2 * most)
+      review.leaveOut(change, `a patch holds ${formatBytes(most)} at most`);
+    else if (patch) {
+      parts.set(change, Buffer.from(patch, "latin1"));
+      bytes += patch.length;
+    }
+  }
+  const { left_out } = review.omitted;
+  if (parts.size === 0)
+    return left_out.length > 0 ? { file: undefined, count: 0, command: "", left_out } : undefined;
+  const patches = join(folder.home, PATCHES_FOLDER);
+  const file = join(patches, `${record.sessionId}.patch`);
+  removeExpired(folder.home);
+  makeRoom(folder.home);
+  mkdirSync(patches, { recursive: true });
+  await writeWhole(file, Buffer.concat(review.changes.flatMap((change) => parts.get(change) ?? [])));
+  await syncPath(patches);
+  return { file, count: parts.size, command: gitApply(review.project, file), left_out };
+}
+
+/** Below the top of a worktree, `git apply` skips every path in silence unless it is told the folder. */
+export function gitApply(project: string, file: string): string {
+  const top = worktreeOf(project) ?? project;
+  const below = top === project ? [] : ["--directory", relative(top, project)];
+  return ["git", "-C", top, "apply", ...below, file].map(shellWord).join(" ");
+}
+
+/** The patches, and the records of applies, that have been kept for long enough. Paths are relative to the home. */
+export function expiredPatches(home: string): string[] {
+  const before = new Clock(home).earliest() - KEPT_MS;
+  return namesIn(join(home, PATCHES_FOLDER))
+    .filter((name) => /^(ses|apply)_/.test(name))
+    .map((name) => join(PATCHES_FOLDER, name))
+    .filter((path) => (lstatSync(join(home, path), { throwIfNoEntry: false })?.mtimeMs ?? before) < before);
+}
+
+export function removeExpired(home: string): void {
+  for (const path of expiredPatches(home)) rmSync(join(home, path), { recursive: true, force: true });
+}

@@ -1,0 +1,177 @@
+/** Chooses, among all that differs in a view, the changes that a person reviews. */
+import { isAbsolute, posix, relative } from "node:path";
+import { errnoOf, Refusal } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
+import { quote } from "../../core/text.ts";
+import { pacer } from "../../core/timing.ts";
+import type { ListedChange, Omitted } from "../../device/changes.ts";
+import type { SessionRecord } from "../../device/device.ts";
+import { ENTRY_CHANGED, type RawName, rawName } from "../../infra/files/folder.ts";
+import type { ValueMask } from "../../infra/masking/value-mask.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
+import { GitFailure } from "../git/run-git.ts";
+import { type Change, listChanges, type Side } from "../view/list-changes.ts";
+import { addsGrantedValue, HeldBack } from "./held-back.ts";
+import { ignoredAmong } from "./ignored.ts";
+import { exactPatch, readableDiff, shownPath } from "./patch-text.ts";
+import { findInProject, inNearestFolder } from "./real-project.ts";
+import { isSame, LINK, modeOf, type Version } from "./versions.ts";
+
+/** The names under which a run's displays are saved. */
+const OUR_FILES = /^figures\/(figure|page|chart)-\d+\.\w+$/;
+
+export interface Subject {
+  folder: SessionFolder;
+  record: SessionRecord;
+  mask: ValueMask;
+}
+
+export interface Sides {
+  before: Version | undefined;
+  after: Version | undefined;
+}
+
+export class Review {
+  readonly changes: Change[] = [];
+  /** The changes that reached the project some other way since the session last ran. */
+  readonly alreadyApplied: string[] = [];
+  readonly omitted: Omitted = { left_out: [], ignored: 0 };
+
+  private constructor(
+    readonly project: string,
+    private readonly mask: ValueMask,
+  ) {}
+
+  static async of({ folder, record, mask }: Subject, paths: string[] = []): Promise<Review> {
+    const { project, hasView } = record;
+    if (!project || !hasView) throw noView();
+    const review = new Review(project, mask);
+    const wanted = paths.map((path) => inProject(path, project, folder.workdir));
+    const isWanted = ({ path }: Change) =>
+      paths.length === 0 || wanted.some((one) => one === "." || isWithin(path, one));
+    const all = (await listChanges(folder, project)).filter((change) => isWanted(change) && !isOurs(change));
+    const names = all.map(({ path }) => path);
+    const ignored = await ignoredAmong(project, names, {
+      home: folder.home,
+      userHome: record.userHome,
+    }).catch(explainGit);
+    const heldBack = new HeldBack(project, record, mask);
+    const pace = pacer();
+    review.omitted.ignored = ignored.size;
+    for (const change of all.sort((one, other) => (one.path < other.path ? -1 : 1))) {
+      if (ignored.has(change.path)) continue;
+      await pace();
+      const reason = unlessUnreadable(() => heldBack.reasonFor(change), UNREADABLE);
+      if (reason) review.leaveOut(change, reason);
+      else if (unlessUnreadable(() => isInProject(project, change), false))
+        review.alreadyApplied.push(review.nameOf(change.path));
+      else review.changes.push(change);
+    }
+    return review;
+  }
+
+  listed({ path, kind }: Pick<Change, "path" | "kind">): ListedChange {
+    return { path: this.nameOf(path), kind };
+  }
+
+  nameOf(path: RawName): string {
+    return shownPath(this.mask.whole(Buffer.from(path, "latin1")).toString("latin1"));
+  }
+
+  leaveOut({ path }: Change, reason: string): undefined {
+    this.omitted.left_out.push({ path: this.nameOf(path), reason });
+  }
+
+  /** Reads a change. Where its base is not known, the project's present file stands in. */
+  read(change: Change): Sides | undefined {
+    const { path, base, now } = change;
+    const sides = unlessUnreadable(
+      () => ({
+        before: base === "unknown" ? findInProject(this.project, path).version : versionOf(base),
+        after: versionOf(now),
+      }),
+      undefined,
+    );
+    if (!sides) return this.leaveOut(change, UNREADABLE);
+    return sides.before || sides.after ? sides : undefined;
+  }
+
+  /** A granted value must reach the project neither unseen nor as its mask. */
+  readToWrite(change: Change): Sides | undefined {
+    const sides = this.read(change);
+    const reason = sides && addsGrantedValue(this.mask, sides.before, sides.after);
+    return reason ? this.leaveOut(change, reason) : sides;
+  }
+
+  diff(path: RawName, { before, after }: Sides): string {
+    const masked = (side?: Version) => side && { ...side, bytes: this.mask.whole(side.bytes) };
+    return readableDiff(path, masked(before), masked(after));
+  }
+
+  patch(change: Change): string {
+    const sides = this.readToWrite(change);
+    const holdsValue = (text: Buffer) => this.mask.finder.find(text).length > 0;
+    return sides ? exactPatch(change.path, sides.before, sides.after, holdsValue) : "";
+  }
+}
+
+export async function countChanges(subject: Subject): Promise<number> {
+  return (await Review.of(subject)).changes.length;
+}
+
+const UNREADABLE = "it cannot be read, or is being replaced";
+
+function unlessUnreadable<T, Else>(work: () => T, otherwise: Else): T | Else {
+  try {
+    return work();
+  } catch (error) {
+    if (ENTRY_CHANGED.includes(errnoOf(error) ?? "")) return otherwise;
+    throw error;
+  }
+}
+
+function isInProject(project: string, { path, now }: Change): boolean {
+  const stats = inNearestFolder(project, path, (folder, name, rest) =>
+    rest.length > 0 ? undefined : folder.stat(name),
+  );
+  if (!stats || !now) return !stats && !now;
+  return stats.size === now.size && isSame(findInProject(project, path).version, versionOf(now));
+}
+
+function isOurs({ path, kind }: Change): boolean {
+  return kind === "added" && OUR_FILES.test(path);
+}
+
+function versionOf(side: Side | undefined): Version | undefined {
+  return side && { mode: side.type === "link" ? LINK : modeOf(side.mode), bytes: side.read() };
+}
+
+function inProject(given: string, project: string, workdir: string): RawName {
+  const root = [workdir, project].find(
+    (folder) => isAbsolute(given) && isWithin(posix.normalize(given), folder),
+  );
+  const path = posix.join(root ? relative(root, given) : given, ".").replace(/\/$/, "");
+  if (!/^(\/|\.\.(\/|$)|$)/.test(path)) return rawName(path);
+  throw new Refusal(
+    "validation",
+    `${quote(given)} is not in the project, ${project}.`,
+    "Name a file or a folder of the project, or none for all changes.",
+  );
+}
+
+function noView(): Refusal {
+  return new Refusal(
+    "conflict",
+    "This session's workdir does not show a project, so it has no changes to one.",
+    "session_files lists its files, and the person can take one with `sessionwell cp`.",
+  );
+}
+
+function explainGit(error: unknown): never {
+  if (!(error instanceof GitFailure)) throw error;
+  throw new Refusal(
+    "conflict",
+    `Git could not say which of the project's files it ignores: ${error.message}.`,
+    "Check that `git status` works in the project, and try again.",
+  );
+}

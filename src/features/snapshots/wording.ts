@@ -1,0 +1,48 @@
+/** What the results and refusals of saves and restores say. */
+import { Refusal } from "../../core/errors.ts";
+import { fitting, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
+import type { Parsed } from "../../core/tool.ts";
+import type { Undone, VariableNames } from "../../device/snapshot-device.ts";
+import type { snapshotInput } from "./shapes.ts";
+
+export const NAMES_SHOWN = 300;
+
+export type Input = Parsed<typeof snapshotInput>;
+
+export function required(input: Input, name: "session_id" | "snapshot_id"): string {
+  const value = input[name];
+  if (value) return value;
+  const source = name === "session_id" ? "session_list" : 'action "list"';
+  const or = input.action === "restore" ? " or before_run" : "";
+  throw new Refusal("validation", `${input.action} needs ${name}${or}.`, `Pass it; ${source} shows the ids.`);
+}
+
+export function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
+  return new Refusal("conflict", `${snapshotId} is a snapshot of another session.`, remedy);
+}
+
+/** What a roll-back has discarded for good. */
+export function gapsIn(undo: Undone["wayBack"]): string | undefined {
+  if (!undo) return "This roll-back has no undo snapshot.";
+  const names = [
+    ...undo.skipped_variables.map(({ name }) => name),
+    ...undo.skipped_files.map(({ path }) => path),
+  ];
+  const lacks =
+    names.length > 0 && `An undo would not bring back: ${shorten(names.join(", "), NAMES_SHOWN)}.`;
+  return [lacks, undo.note && `About the undo snapshot: ${undo.note}`].filter(Boolean).join(" ");
+}
+
+export function namesThatFit(
+  all: VariableNames,
+  ...notes: (string | undefined)[]
+): VariableNames & { note?: string } {
+  const variables = fitting(all.variables, REPLY_CHARACTERS / 4);
+  const skipped_variables = fitting(all.skipped_variables, REPLY_CHARACTERS / 3);
+  const isCut =
+    variables.length < all.variables.length || skipped_variables.length < all.skipped_variables.length;
+  const counts =
+    isCut &&
+    `The lists are cut: ${all.variables.length} variables were kept, and ${all.skipped_variables.length} skipped.`;
+  return { variables, skipped_variables, note: sentences(...notes, counts) };
+}

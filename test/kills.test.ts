@@ -5,6 +5,7 @@ import { HARMS } from "./support/damage.ts";
 import { CarefulClient } from "./support/kill-client.ts";
 import { DamageTrials, GRANTED } from "./support/kill-damage.ts";
 import { Dice } from "./support/kill-dice.ts";
+import { PROJECT_FILES } from "./support/kill-model.ts";
 import { Killer } from "./support/killer.ts";
 import { needs } from "./support/programs.ts";
 import { listedIds } from "./support/snapshots.ts";
@@ -27,6 +28,7 @@ test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice an
   // Outside every workdir, so that no roll-back erases an execution.
   const evidence = world.write("evidence/runs", "");
   world.env.SESSIONWELL_ALLOW_WRITE = dirname(evidence);
+  for (const path of PROJECT_FILES) world.write(`project/${path}`, path);
   const auditor = await world.agent();
   // Installs the runtime. `gc` spares a half-made copy of it for an hour, which no test can wait for.
   await (await auditor.start()).call("session_stop");

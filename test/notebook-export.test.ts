@@ -153,6 +153,26 @@ describe.each([
   });
 });
 
+test("a session that worked in the project by relative paths is repeated, and its edits are made once", async (context) => {
+  needs(context, "nbclient", "bubblewrap");
+  const { world } = shared;
+  world.write("project/log.txt", "theirs,");
+  world.write("project/rate.py", "RATE = 1\n");
+  const session = await shared.agent.start();
+  await session.call("session_write_file", { path: "rate.py", content: "RATE = 2\n" });
+  const results = [];
+  for (const code of [
+    "import os, rate\nrate.RATE * sum(map(int, open('data/orders.csv').read().split()[1:]))",
+    "with open('log.txt', 'a') as log: log.write('ours')\nopen(os.environ['PROJECT'] + '/log.txt').read()",
+    `open('${world.project}/log.txt').read()`,
+  ])
+    results.push(await session.value(code));
+  expect(results).toEqual(["6", "'theirs,ours'", "'theirs,'"]);
+  expect(await exportTo(session, "view.ipynb", "--check")).toMatchObject({ ok: true, differences: [] });
+  expect(JSON.parse(await runOutside(session, python, JUPYTER, "view.ipynb"))).toEqual(results);
+  expect([read("log.txt"), read("rate.py")]).toEqual(["theirs,", "RATE = 1\n"]);
+});
+
 test("a shell session and a JavaScript session become scripts in their own language", async () => {
   const shell = await sessionOf(
     [

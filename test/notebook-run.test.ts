@@ -82,10 +82,12 @@ test("a notebook finds its data and modules, stops at its first error, and its s
   ]);
 
   const again = world.write(
-    "project/sales.ipynb",
-    notebook([code("echo $((6 * 7))")], { kernelspec: { language: "bash" } }),
+    "project/nb/sales.ipynb",
+    notebook([code("grep 7 ../data/n.csv && rm ../data/n.csv")], { kernelspec: { language: "bash" } }),
   );
+  const data = world.write("project/data/n.csv", "7");
   expect(await world.json("notebook", "run", again)).toMatchObject({ ok: true, name: "sales-2", ran: 1 });
+  expect(existsSync(data)).toBe(true);
 });
 
 test("Ctrl-C interrupts the cell, and runs no further one", async () => {

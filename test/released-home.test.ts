@@ -18,7 +18,17 @@ import { shiftableClock } from "./support/clock.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { CLUSTERS, HOMES } from "./support/frozen.ts";
 import { kindsInCluster } from "./support/full-cluster.ts";
-import { COUNTING, command, fillHome, freeze, hook, PYTHON_CELL, RULE, UNDONE } from "./support/full-home.ts";
+import {
+  COUNTING,
+  command,
+  fillHome,
+  freeze,
+  hook,
+  PROJECT_FILES,
+  PYTHON_CELL,
+  RULE,
+  UNDONE,
+} from "./support/full-home.ts";
 import { needs } from "./support/programs.ts";
 import { fork } from "./support/snapshots.ts";
 import { Team } from "./support/team.ts";
@@ -140,6 +150,15 @@ async function expectInherited(session, facts) {
   else expect((await session.call("session_history")).note).toContain("0.1.0");
 }
 
+/** Release 0.1.0 had no views, and its sessions get none. */
+async function expectView(session, { hasView }) {
+  const found = await session.value(
+    "[open(name).read() for name in ('prices.txt', 'old.txt', 'kept.txt') if os.path.exists(name)]",
+  );
+  expect(found).toBe(hasView ? "['tea 4\\n', 'kept\\n']" : "[]");
+  if (hasView) expect((await session.call("session_changes")).diff).toContain("-tea 3\n+tea 4\n");
+}
+
 async function expectWork(world, agent, facts) {
   const { author, session_id, runs, snapshot_id, handoffs, granted } = facts;
   const chat = new Chat(agent, author.threadId);
@@ -165,6 +184,7 @@ async function expectWork(world, agent, facts) {
   const wasSkipped = doubled.recovered.skipped_variables.some(({ name }) => name === "double");
   expect(doubled.result).toBe(wasSkipped ? undefined : "42");
   await expectState(session, { count: 1, notes: "changed" });
+  if (facts.hasView) expect(await session.value("open('prices.txt').read()")).toBe("'tea 4\\n'");
   if (granted) expect((await session.run(`print("${granted}")`)).stdout).toBe("[masked DB_PASS]\n");
   expect((await session.run("triple(Number(prices.get('tea')))", { language: "node" })).result).toBe("9");
   expect((await session.run("greet $shop; cat notes", { language: "bash" })).stdout).toBe(
@@ -187,6 +207,7 @@ async function expectWork(world, agent, facts) {
   });
 
   const elsewhere = newWorld();
+  for (const [path, content] of Object.entries(PROJECT_FILES)) elsewhere.write(`project/${path}`, content);
   const [imported, , there] = await Promise.all([
     command(elsewhere, ["import", join(world.root, "snapshot.tar")]),
     command(elsewhere, ["import", join(world.root, "handoff.tar")]),
@@ -195,10 +216,12 @@ async function expectWork(world, agent, facts) {
   const importedCopy = await fork(there, imported);
   await expectState(importedCopy, { count: 0, notes: "saved" });
   await expectInherited(importedCopy, facts);
+  await expectView(importedCopy, facts);
   const resumed = await new Chat(there).resume({ handoff_id: handoffs.open });
   expect(resumed).toMatchObject(handedOver);
   await expectState(new Session(there, resumed.sessions[0]), { count: 1, notes: "changed" });
   await expectInherited(new Session(there, resumed.sessions[0]), facts);
+  await expectView(new Session(there, resumed.sessions[0]), facts);
 }
 
 async function expectChats(world, agent, { watched, removed }) {

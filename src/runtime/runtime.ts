@@ -10,6 +10,7 @@ import type { Settings } from "../core/settings/settings.ts";
 import type { Device, SessionRecord, SessionSetup } from "../device/device.ts";
 import type { SnapshotDevice } from "../device/snapshot-device.ts";
 import { removeTree } from "../infra/files/trees.ts";
+import type { ProjectCopies } from "../snapshots/capture.ts";
 import type { HeldSession } from "../snapshots/drafts.ts";
 import {
   CHECKPOINT_FOLDERS,
@@ -33,6 +34,8 @@ import {
   untoldLossIn,
 } from "./supervisor/session-loss.ts";
 import { PointStore, UNDO_FOLDER } from "./undo/point-store.ts";
+import { bytesOfCopies, copiesIn } from "./view/project-copies.ts";
+import { StoredView } from "./view/stored-view.ts";
 
 /** The end of a copy that lies among this machine's own files. */
 export { hostEnd } from "./copying/copy.ts";
@@ -49,6 +52,7 @@ export { abandonedTransfers } from "./local/leftovers.ts";
 export const PORTABLE_NAMES = [
   "work",
   "tmp",
+  "view",
   ...CHECKPOINT_FOLDERS,
   RUNS_FOLDER,
   ...Object.values(OUTPUT_FOLDERS),
@@ -93,6 +97,16 @@ export class Runtime {
   /** Gives a session's paths, and reads or writes its record. */
   folderOf(sessionId: string): Pick<SessionFolder, "path" | "workdir" | "readRecord" | "write"> {
     return this.sessions.folderOf(sessionId);
+  }
+
+  /** Tells which of a workdir's files are the project's, and so belong in no copy of the session. */
+  projectCopiesIn(sessionId: string): ProjectCopies | undefined {
+    return copiesIn(this.sessions.folderOf(sessionId));
+  }
+
+  /** The disk that those files take. */
+  projectBytesIn(sessionId: string): number {
+    return bytesOfCopies(() => StoredView.read(this.sessions.folderOf(sessionId)));
   }
 
   /** Gives the interpreter, limits and grants that a session made here would get. */

@@ -12,7 +12,7 @@ import { MOST_TAG_BITS, SHORTEST_MASKED, SPARE_TAG_BITS } from "../infra/masking
 import { LANGUAGES } from "../workers/languages.ts";
 import { DESCRIPTION, fromTarPath, TAR_TYPES } from "./archive.ts";
 import { checkEntries, checkPath, digestOf, type Entry, inTreeOrder } from "./entries.ts";
-import { HISTORY, isCodes, MOST_ENTRIES, SNAPSHOT_FORMAT } from "./layout.ts";
+import { HISTORY, isCodes, MOST_ENTRIES, SNAPSHOT_FORMAT, VIEW } from "./layout.ts";
 import type { TreeWriter } from "./tree.ts";
 
 const LARGEST_DESCRIPTION = 32 * MB; // @limit snapshotRecordBytes
@@ -70,7 +70,7 @@ export async function readArchive(
   options: { mostBytes: number; onBytes(bytes: number): void },
 ): Promise<{ description: Omit<Description, "digest">; entries: Entry[] }> {
   const read: Entry[] = [];
-  const bytes = { files: 0, variables: 0, history: 0 };
+  const bytes = { files: 0, variables: 0, history: 0, view: 0 };
   let description: Description | undefined;
   requirePlainTar(path);
   await eachMember(path, async (member) => {
@@ -86,7 +86,9 @@ export async function readArchive(
       mtimeMs: member.mtime?.getTime() || 0,
     };
     checkPath(entry.path);
-    const part = isCodes(entry.path) ? "files" : entry.path.startsWith(HISTORY) ? "history" : "variables";
+    const part = isCodes(entry.path)
+      ? "files"
+      : (([HISTORY, VIEW] as const).find((top) => entry.path.startsWith(top)) ?? "variables");
     bytes[part] += member.size;
     if (bytes[part] > options.mostBytes)
       throw tooLarge(`${formatBytes(options.mostBytes)} of ${part}`, "Raise SESSIONWELL_DISK_MB.");

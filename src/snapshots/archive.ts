@@ -1,4 +1,4 @@
-/** A snapshot as one tar file: `snapshot.json`, then the workdir under `files/`, the checkpoints under `variables/`, and `history/`. */
+/** A snapshot as one tar file: `snapshot.json`, then the workdir under `files/`, the checkpoints under `variables/`, `history/` and `view/`. */
 import { isUtf8 } from "node:buffer";
 import { type RawName, rawName, readableName } from "../infra/files/folder.ts";
 import type { Entry } from "./entries.ts";

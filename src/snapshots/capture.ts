@@ -1,5 +1,4 @@
 import {
-  chmodSync,
   closeSync,
   constants,
   existsSync,
@@ -9,9 +8,9 @@ import {
   readlinkSync,
   readSync,
   type Stats,
-  statfsSync,
 } from "node:fs";
 import { join } from "node:path";
+import { DRAFT_SUFFIX } from "../core/durable.ts";
 import { attempt, errnoOf, type Refusal, unless } from "../core/errors.ts";
 import { formatBytes } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
@@ -19,6 +18,7 @@ import type { Snapshot } from "../device/snapshot-device.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, type RawName, readableName } from "../infra/files/folder.ts";
 import type { Content, Entry, FileEntry } from "./entries.ts";
+import { modifiedMs, openLocked, timesTellChangesIn, unlock } from "./file-access.ts";
 import {
   asCodeSees,
   FILES,
@@ -29,16 +29,24 @@ import {
   TEMP,
   UNSAVED_RUNS,
   VARIABLES,
+  VIEW,
 } from "./layout.ts";
 import { filesOf, isPieceName, PIECE_LIST } from "./pieces.ts";
 import { isHomeLink, isLeftOutOfTemp } from "./temp-files.ts";
-import type { TreeReader, TreeWriter } from "./tree.ts";
+import { chunksIn, type TreeReader, type TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
 export const MOST_DEPTH = 256; // @limit savedPathLevels
-/** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
-const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
+
+/** What a view of a project has put in a workdir, and would put there again. Paths are relative to the workdir. */
+export interface ProjectCopies {
+  isUnchanged(path: RawName, stats: Stats): boolean;
+  /** Whether the entry is known to be unchanged without a look at it. */
+  isKnown?(path: RawName): boolean;
+  /** Such a folder is kept only for what it holds of the session's own. */
+  isProjectFolder(path: RawName): boolean;
+}
 
 export interface CaptureOptions {
   /** The files of the last snapshot. A file whose stamp is the same need not be read again. */
@@ -47,6 +55,9 @@ export interface CaptureOptions {
   mostBytes: number;
   onBytes(bytes: number): void;
   tooLarge(limit: string): Refusal;
+  copies?: ProjectCopies | undefined;
+  /** Where the workdir lies in the tree, if not at `FILES`. */
+  workdirAt?: RawName;
   leavesOut?(path: RawName): boolean;
   /** Whether this file of the folder is a piece of a checkpoint. Nothing ever writes to one, so a cache may link to it. */
   isPiece?(path: RawName): boolean;
@@ -56,6 +67,7 @@ export interface CaptureOptions {
 export interface SessionPlaces {
   workdir: string;
   temp: string;
+  view: string;
   userHome: string;
 }
 
@@ -89,13 +101,14 @@ export class Capture {
   ) {}
 
   async addSession(
-    { workdir, temp, userHome }: SessionPlaces,
+    { workdir, temp, view, userHome }: SessionPlaces,
     checkpoints: Record<string, string>,
   ): Promise<void> {
     this.userHome = userHome;
     await this.addTop(FILES, workdir);
-    if (existsSync(temp)) await this.addTop(TEMP, temp);
-    else this.add({ path: TEMP, ...TOP });
+    await this.addTopOrEmpty(TEMP, temp);
+    // The record comes after the files, so that it has the base of each that was changed meanwhile.
+    if (this.options.copies) await this.addTopOrEmpty(VIEW, view);
     await this.addCheckpoints(checkpoints);
   }
 
@@ -143,10 +156,7 @@ export class Capture {
       }
     }
     if (unsaved.length === 0) return;
-    const list = Buffer.from(JSON.stringify(unsaved));
-    const chunks = Array.from({ length: Math.ceil(list.length / BLOB_BYTES) }, (_, index) =>
-      list.subarray(index * BLOB_BYTES, (index + 1) * BLOB_BYTES),
-    );
+    const chunks = chunksIn(Buffer.from(JSON.stringify(unsaved)));
     this.add({ path: `${HISTORY}/${UNSAVED_RUNS}`, ...file, ...(await this.tree.addContent(chunks)) });
   }
 
@@ -174,23 +184,41 @@ export class Capture {
     await Folder.open(onDisk).useAsync((folder) => this.addChildren(folder, path, 1));
   }
 
+  private async addTopOrEmpty(path: RawName, onDisk: string): Promise<void> {
+    if (existsSync(onDisk)) await this.addTop(path, onDisk);
+    else this.add({ path, ...TOP });
+  }
+
   private async addChildren(folder: Folder, parent: RawName, depth: number): Promise<void> {
+    const { copies, leavesOut } = this.options;
     const relock = unlock(folder.path, folder.stats(), 0o500);
     try {
       for (const name of (await folder.pacedNames()).sort()) {
         const path = `${parent}/${name}`;
-        const stats = !this.options.leavesOut?.(path) && folder.stat(name);
-        if (stats && (stats.isSocket() || stats.isFIFO())) this.specialPaths.push(path);
-        if (stats && !this.isScratch(folder, name, path, stats))
-          await this.addChild(folder, name, path, stats, depth);
+        const inView = this.inView(path);
+        if (leavesOut?.(path) || (inView && copies?.isKnown?.(inView))) continue;
+        const stats = folder.stat(name);
+        if (!stats || (inView && copies?.isUnchanged(inView, stats))) continue;
+        if (stats.isSocket() || stats.isFIFO()) this.specialPaths.push(path);
+        if (this.isScratch(folder, name, path, stats)) continue;
+        await this.addChild(folder, name, path, stats, depth);
+        const isBare = stats.isDirectory() && this.entries.at(-1)?.path === path;
+        if (isBare && inView && copies?.isProjectFolder(inView)) this.dropLast();
       }
     } finally {
       relock();
     }
   }
 
-  /** A socket in the temp folder is nothing without the process that listens on it. */
+  /** Gives the path in the workdir, if the entry lies there and the workdir shows a project. */
+  private inView(path: RawName): RawName | undefined {
+    const { copies, workdirAt = FILES } = this.options;
+    return copies && path.startsWith(`${workdirAt}/`) ? path.slice(workdirAt.length + 1) : undefined;
+  }
+
+  /** Our drafts are scratch. So is a socket in the temp folder, which is nothing without the process that listens on it. */
   private isScratch(folder: Folder, name: RawName, path: RawName, stats: Stats): boolean {
+    if (!isCodes(path)) return name.endsWith(DRAFT_SUFFIX);
     if (!path.startsWith(`${TEMP}/`)) return false;
     const inTemp = path.slice(TEMP.length + 1);
     const target = stats.isSymbolicLink() && attempt(() => readlinkSync(folder.pathOf(name), "latin1"));
@@ -224,10 +252,11 @@ export class Capture {
         this.skip(path, `it is a ${stats.isFIFO() ? "FIFO" : stats.isSocket() ? "socket" : "device"}`);
       }
     } catch (error) {
-      // Only code's files may change under us. A fault in the store, or in a checkpoint, fails the save.
+      // Only code's files and the view's record may change under us. A fault in the store, or in a checkpoint, fails the save.
       const isUnderfoot = [...ENTRY_CHANGED, "EINVAL", "ENXIO"].includes(errnoOf(error) ?? "");
-      if (!isUnderfoot || !isCodes(path) || this.entries.length > count + 1) throw error;
-      this.skip(path, "it changed or could not be opened during the save");
+      const mayChange = isCodes(path) || path.startsWith(`${VIEW}/`);
+      if (!isUnderfoot || !mayChange || this.entries.length > count + 1) throw error;
+      if (isCodes(path)) this.skip(path, "it changed or could not be opened during the save");
     }
   }
 
@@ -305,6 +334,11 @@ export class Capture {
     this.stamps.push(stamp);
   }
 
+  private dropLast(): void {
+    this.entries.pop();
+    this.stamps.pop();
+  }
+
   private count(bytes: number): void {
     this.bytes += bytes;
     if (this.bytes > this.options.mostBytes)
@@ -319,33 +353,4 @@ export class Capture {
 /** A file can change again unseen within one tick of its file system's clock. */
 export function isSettled({ ctimeMs }: Stats): boolean {
   return Date.now() - ctimeMs > (ctimeMs % 1000 === 0 ? 2000 : 20);
-}
-
-function timesTellChangesIn(folder: string): boolean {
-  return !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(folder).type);
-}
-
-/** Gives the exact time, since a float rounds the last 0.1 µs of a millisecond up. Whole seconds are common, and exact already. */
-function modifiedMs(folder: Folder, name: RawName, { mtimeMs }: Stats): number {
-  const mayBeRoundedUp = mtimeMs > 0 && Number.isInteger(mtimeMs) && mtimeMs % 1000 !== 0;
-  const exact = mayBeRoundedUp ? attempt(() => lstatSync(folder.pathOf(name), { bigint: true })) : undefined;
-  return exact ? Number(exact.mtimeMs) : Math.floor(mtimeMs);
-}
-
-/** Gives the owner `bits` where code has taken them away. Returns the function that restores the mode. */
-function unlock(heldPath: Buffer | string, { mode }: Stats, bits: number): () => void {
-  if ((mode & bits) === bits) return () => {};
-  chmodSync(heldPath, (mode & 0o7777) | bits);
-  return () => chmodSync(heldPath, mode & 0o7777);
-}
-
-function openLocked(folder: Folder, name: RawName): number {
-  return folder.withHeldFile(name, (path, stats) => {
-    const relock = unlock(path, stats, 0o400);
-    try {
-      return openSync(path, constants.O_RDONLY);
-    } finally {
-      relock();
-    }
-  });
 }

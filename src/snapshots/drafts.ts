@@ -7,8 +7,9 @@ import type { Progress, Snapshot, SnapshotRequest, VariableNames } from "../devi
 import { BlobStore } from "../infra/blobs/blob-store.ts";
 import type { ValueMask } from "../infra/masking/value-mask.ts";
 import { withMaskedFields } from "../infra/masking/value-mask.ts";
-import { Capture, type CaptureOptions, type HeldHistory } from "./capture.ts";
+import { Capture, type CaptureOptions, type HeldHistory, type ProjectCopies } from "./capture.ts";
 import { type Entry, totalsOf } from "./entries.ts";
+import { VIEW } from "./layout.ts";
 import type { SnapshotRecord } from "./records.ts";
 import { entriesOfPoint, refuseDamagedPoint, type StoredFiles } from "./stored-files.ts";
 import { TreeReader, type TreeWriter } from "./tree.ts";
@@ -26,7 +27,8 @@ export interface Drafted {
 /** A session whose supervisor keeps its runs waiting, so that it can be saved. */
 export interface HeldSession {
   session: SessionRecord;
-  folder: { path: string; workdir: string; temp: string };
+  folder: { path: string; workdir: string; temp: string; view: string };
+  copies: ProjectCopies | undefined;
   held: Held;
   /** Called once the files are read, since a busy session can be given a value meanwhile. */
   maskOf(sessionId: string): ValueMask;
@@ -34,19 +36,20 @@ export interface HeldSession {
 
 export async function draftOfSession(
   tree: TreeWriter,
-  { session, folder, held, maskOf }: HeldSession,
+  { session, folder, copies, held, maskOf }: HeldSession,
   unchanged: CaptureOptions["unchanged"],
   request: SnapshotRequest,
   progress: Progress,
 ): Promise<Drafted & { stamps: string[] }> {
   const capture = new Capture(tree, {
     unchanged,
+    copies,
     mappedInodes: new Set(held.mappedInodes),
     mostBytes: SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB,
     onBytes: byteCounter(progress, "Saved"),
     tooLarge,
   });
-  if (held.files) await addStoredFiles(capture, held.files, held.checkpoints);
+  if (held.files) await addStoredFiles(capture, held.files, held.checkpoints, session.hasView);
   else await capture.addSession({ ...folder, userHome: session.userHome }, held.checkpoints);
   if (held.history) await capture.addHistory(folder.path, held.history);
   const { entries, stamps } = capture;
@@ -78,9 +81,10 @@ async function addStoredFiles(
   capture: Capture,
   files: StoredFiles,
   checkpoints: Held["checkpoints"],
+  hasView: boolean | undefined,
 ): Promise<void> {
   const reader = new TreeReader(new BlobStore(files.blobs, Number.POSITIVE_INFINITY), "");
-  await entriesOfPoint(reader, files.pages)
+  await entriesOfPoint(reader, files.pages, hasView)
     .then((entries) => capture.addStored(entries, reader))
     .catch(refuseDamagedPoint);
   await capture.addCheckpoints(checkpoints);
@@ -96,8 +100,17 @@ export async function draftOfArchive(
   const onBytes = byteCounter(progress, "Imported");
   const { description, entries } = await readArchive(path, tree, { mostBytes, onBytes });
   const pages = await tree.finish(entries);
-  const here = { snapshotId, owner, sessionId: null, createdAt: new Date().toISOString(), setup };
-  return { draft: { ...description, ...here, ...totalsOf(entries), pages }, entries };
+  const here = { snapshotId, owner, sessionId: null, createdAt: new Date().toISOString() };
+  const hasView = entries.some((entry) => entry.path === VIEW) || undefined;
+  const placed = { setup: { ...setup, hasView }, note: hasView ? describeNewProject(setup) : undefined };
+  return { draft: { ...description, ...here, ...placed, ...totalsOf(entries), pages }, entries };
+}
+
+function describeNewProject({ project }: SessionSetup): string {
+  const where = project
+    ? `Here they lie over ${project}.`
+    : "There was no project where it was imported, so a restore has only the files that the session wrote.";
+  return `The snapshot holds a session's changes to a project, and not the project. ${where} For another project, import it again with --project.`;
 }
 
 export function describeChanging(paths: string[]): string | undefined {

@@ -3,7 +3,7 @@ import { sha256 } from "../core/ids.ts";
 import { quote } from "../core/text.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { type RawName, readableName } from "../infra/files/folder.ts";
-import { FILES, HISTORY, isCodes, LONGEST_PATH, TEMP, UNSAVED_RUNS, VARIABLES } from "./layout.ts";
+import { FILES, HISTORY, isCodes, LONGEST_PATH, TEMP, UNSAVED_RUNS, VARIABLES, VIEW } from "./layout.ts";
 import { CHECKPOINT_FILES, isPieceName } from "./pieces.ts";
 
 export interface Content {
@@ -26,6 +26,7 @@ export type Entry =
 
 const CHECKPOINT_PATH = new RegExp(`^${VARIABLES}(/[a-z0-9]+(/([^/]+))?)?$`);
 const HISTORY_PATH = new RegExp(`^${HISTORY}(/(runs|output|pictures)(/(0|[1-9]\\d{0,6}))?)?$`);
+const VIEW_PATH = new RegExp(`^${VIEW}(/[\\w.-]+){0,2}$`);
 const UNSAVED_RUNS_PATH = `${HISTORY}/${UNSAVED_RUNS}`;
 
 export function blobsOf(entry: Entry): string[] {
@@ -75,6 +76,7 @@ export function checkPath(path: RawName): void {
     names[0] === TEMP ||
     isCheckpointPath(path) ||
     HISTORY_PATH.test(path) ||
+    VIEW_PATH.test(path) ||
     path === UNSAVED_RUNS_PATH;
   if (!isOurs || !names.every(isPlain)) throw unsafe(path, "escapes the snapshot");
   if (path.length > LONGEST_PATH) throw unsafe(path, `is longer than ${LONGEST_PATH} bytes`);
@@ -90,8 +92,7 @@ export function checkEntries(entries: Entry[]): void {
     if (types.get(path.slice(0, Math.max(0, path.lastIndexOf("/")))) !== "folder") {
       throw unsafe(path, "lies under something that is not one of the snapshot's folders");
     }
-    const isOurFile = path.split("/").length === 3 || path === UNSAVED_RUNS_PATH;
-    const fixedType = isCodes(path) ? type : isOurFile ? "file" : "folder";
+    const fixedType = fixedTypeOf(entry);
     if (type !== fixedType) throw unsafe(path, `must be a ${fixedType}`);
     if (type === "symlink" && !/^[^\0]{1,4095}$/.test(entry.target))
       throw unsafe(path, "is a link to no valid path");
@@ -105,6 +106,13 @@ export function checkEntries(entries: Entry[]): void {
       entry.type === "hardlink" && (types.get(entry.target) !== "file" || !isCodes(entry.target));
     if (escapes) throw unsafe(entry.path, "is a hard link that escapes the snapshot");
   }
+}
+
+/** Only code's own entries may be links, since the supervisor reads and writes the others by their paths. */
+function fixedTypeOf({ path, type }: Entry): Entry["type"] {
+  if (isCodes(path)) return type;
+  if (path.startsWith(`${VIEW}/`)) return type === "folder" ? type : "file";
+  return path.split("/").length === 3 || path === UNSAVED_RUNS_PATH ? "file" : "folder";
 }
 
 function unsafe(path: RawName, fault: string): Refusal {

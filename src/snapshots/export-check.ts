@@ -9,7 +9,7 @@ import { findTokens } from "../infra/secrets/tokens.ts";
 import { findUrlSecrets } from "../infra/secrets/urls.ts";
 import type { Opened } from "./disk-store.ts";
 import type { Entry } from "./entries.ts";
-import { asCodeSees, HISTORY, isCodes, VARIABLES } from "./layout.ts";
+import { asCodeSees, HISTORY, isCodes, VARIABLES, VIEW } from "./layout.ts";
 import { LARGEST_LIST, PIECE_LIST, piecesIn } from "./pieces.ts";
 
 const WIDEST_CHARACTER = 4;
@@ -112,6 +112,13 @@ function withoutZeros(bytes: Buffer): Buffer {
 }
 
 function holdsValue(name: string, path: string): Refusal {
+  if (path.startsWith(`${VIEW}/`)) {
+    return new Refusal(
+      "permission_denied",
+      `The export would hold the value of ${name}, in the project's version of a file that the session changed or deleted. Nothing was written.`,
+      "Undo that change and save again, or pass --with-secrets to export it all the same.",
+    );
+  }
   const place = isCodes(path) ? `the file ${quote(asCodeSees(path))}` : `a ${path.split("/")[1]} variable`;
   return new Refusal(
     "permission_denied",

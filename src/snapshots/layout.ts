@@ -6,6 +6,8 @@ export const TEMP = "temp";
 export const VARIABLES = "variables";
 /** Holds the logs of the runs and their outputs. Format 1 has none. */
 export const HISTORY = "history";
+/** Only for a session with a view of a project: the record of its changes, with their bases. */
+export const VIEW = "view";
 /** In `HISTORY`: the places of the runs whose work the snapshot's variables lack. */
 export const UNSAVED_RUNS = "unsaved-runs.json";
 

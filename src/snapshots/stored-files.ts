@@ -3,7 +3,7 @@ import { Damaged } from "../core/damage.ts";
 import type { Snapshot } from "../device/snapshot-device.ts";
 import type { RawName } from "../infra/files/folder.ts";
 import type { Entry } from "./entries.ts";
-import { FILES, TEMP } from "./layout.ts";
+import { FILES, TEMP, VIEW } from "./layout.ts";
 import { DamagedTree, type Page, type TreeReader } from "./tree.ts";
 
 export interface StoredFiles {
@@ -16,10 +16,17 @@ export interface StoredFiles {
   specialPaths: RawName[];
 }
 
-export async function entriesOfPoint(reader: TreeReader, pages: Page[]): Promise<Entry[]> {
-  return pages.length > 0
-    ? reader.entries(pages)
-    : [FILES, TEMP].map((path) => ({ path, type: "folder", mode: 0o700, mtimeMs: 0 }));
+export async function entriesOfPoint(reader: TreeReader, pages: Page[], hasView = false): Promise<Entry[]> {
+  return pages.length > 0 ? reader.entries(pages) : emptyTops(hasView);
+}
+
+export function emptyTops(hasView: boolean): Entry[] {
+  return [FILES, TEMP, ...(hasView ? [VIEW] : [])].map((path) => ({
+    path,
+    type: "folder",
+    mode: 0o700,
+    mtimeMs: 0,
+  }));
 }
 
 export function damagedPoint(how: string): Damaged {

@@ -73,10 +73,8 @@ export class TreeWriter {
     for (const [index, entry] of entries.entries()) {
       lines.push(`${JSON.stringify(entry)}\n`);
       if (index < entries.length - 1 && quickHash(entry.path) % ENTRIES_PER_PAGE !== 0) continue;
-      const text = Buffer.from(lines.join(""));
       const page: Page = [];
-      for (let at = 0; at < text.length; at += BLOB_BYTES)
-        page.push(await this.blobs.put(text.subarray(at, at + BLOB_BYTES)));
+      for (const chunk of chunksIn(Buffer.from(lines.join("")))) page.push(await this.blobs.put(chunk));
       pages.push(page);
       lines = [];
       await this.pace();
@@ -105,6 +103,10 @@ export class TreeWriter {
     const blob = await this.blobs.put(Buffer.concat(parts));
     for (const place of places) place.blob = blob;
   }
+}
+
+export function* chunksIn(bytes: Buffer): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += BLOB_BYTES) yield bytes.subarray(at, at + BLOB_BYTES);
 }
 
 /** FNV-1a. */

@@ -15,6 +15,7 @@ const PIXEL =
 export const RULE = "Never round the totals.";
 const GRANTED = "made-up-pass-word";
 export const UNDONE = ["/client/mcp.json", '{"mcpServers":{}}'];
+export const PROJECT_FILES = { "prices.txt": "tea 3\n", "old.txt": "old\n", "kept.txt": "kept\n" };
 export const COUNTING = { code: "count += 1; count", idempotency_key: "count" };
 
 export const PYTHON_CELL = `
@@ -48,6 +49,7 @@ export async function fillHome(world) {
   makeAnonymous(world);
   world.write("state/config.json", JSON.stringify({ version: 1, idle_seconds: 1, handoff_tasks: 77 }));
   await allow(world, "read", dirname(world.write("granted/file", "")));
+  for (const [path, content] of Object.entries(PROJECT_FILES)) world.write(`project/${path}`, content);
   const agent = await world.agent({ SESSIONWELL_ALLOW_ENV: "DB_PASS", DB_PASS: GRANTED });
   const [work, chats] = await Promise.all([storeWork(world, agent), storeChats(world, agent)]);
   new UndoNotes(world.home).keep(...UNDONE, "{}");
@@ -67,6 +69,7 @@ async function storeWork(world, agent) {
     session.run("let prices = new Map([['tea', 3n]]); const triple = (x) => 3 * x", { language: "node" }),
   );
   await done(session.run("cd data; shop=corner; greet() { echo hello $1; }", { language: "bash" }));
+  await done(session.run("open('prices.txt', 'w').write('tea 4\\n'); os.remove('old.txt')"));
   const { snapshot_id } = await snapshot(session, { label: "before counting" });
   const counted = await done(session.call("execute_code", COUNTING));
   await done(session.run("make() { :; }; make all", { language: "bash" }));
@@ -80,6 +83,7 @@ async function storeWork(world, agent) {
   ]);
   return {
     hasHistory: true,
+    hasView: true,
     author: { threadId: author.threadId, status: await author.status() },
     session_id: session.id,
     runs: { drawing: drawing.run_id, counted: counted.run_id, throwAway: throwAway.run_id, undone },

@@ -1,8 +1,10 @@
+import { renameSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { CODE_OF_RUN } from "./kill-code.ts";
 import { Dice } from "./kill-dice.ts";
-import { SessionModel } from "./kill-model.ts";
+import { PERSONS, PROJECT_FILES, SessionModel } from "./kill-model.ts";
 import { isFinal, persistently } from "./retries.ts";
 import { rollingBack } from "./snapshots.ts";
 
@@ -18,6 +20,7 @@ const MIXES = [LANGUAGES, ...LANGUAGES.map((language) => [language])];
 const WEIGHTS = {
   run: 8,
   write: 3,
+  editProject: 2,
   save: 2,
   rollBack: 1,
   undo: 1,
@@ -53,6 +56,7 @@ export class CarefulClient {
 
   async work() {
     try {
+      this.editProject();
       await this.newChat();
       await this.start();
       while (!this.killer.isDone)
@@ -67,9 +71,10 @@ export class CarefulClient {
 
   async run(language = this.dice.pick(this.session.languages)) {
     const name = this.newName();
-    const code = CODE_OF_RUN[language](name, this.evidence);
+    const gone = this.dice.below(4) === 0 ? this.dice.pick(PROJECT_FILES) : "absent";
+    const code = CODE_OF_RUN[language](name, this.evidence, gone);
     const run = await this.change(`run ${language}`, "execute_code", { code, language });
-    this.session.ran(name, language, run, code);
+    this.session.ran(name, language, run, { code, gone, persons: this.persons });
     if (run.ok) this.acknowledgedRuns.push(name);
     return run.ok;
   }
@@ -79,6 +84,14 @@ export class CarefulClient {
       await persistently(MOST_ATTEMPTS, () => this.run(language));
     const input = { session_id: this.session.id, page_size: 200 };
     this.session.checkHistory(await this.call("read the history", "session_history", input));
+    this.session.checkChanges(await this.call("look", "session_changes", { session_id: this.session.id }));
+  }
+
+  /** Replaces a file of the real project, as an editor does. Every client's next run brings it in. */
+  editProject() {
+    const [path, content] = [PERSONS + this.name, this.newName().repeat(2 ** this.dice.below(15))];
+    renameSync(this.world.write(path, content), join(this.world.project, path));
+    this.persons = { path, content };
   }
 
   async write() {

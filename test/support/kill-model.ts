@@ -4,6 +4,11 @@ import { OUR_PREFIX } from "../../src/infra/files/folder.ts";
 
 const CUT_OFF = /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
 
+/** What the project has at the start. Sessions overwrite the first two, and delete any. */
+export const PROJECT_FILES = ["a.txt", "b.txt", "d.txt", "e.txt", "f.txt"];
+/** Begins the name of the project's file that one client edits, as the person. No session changes it. */
+export const PERSONS = "edited-by-";
+
 /** What a session must hold, going only by what its client was told. */
 export class SessionModel {
   /** By name: its language, and the id of the run that made it, where that was in this session. */
@@ -11,7 +16,7 @@ export class SessionModel {
   /** Variables that a result has named as skipped. They may come back with the same checkpoint. */
   skipped = new Set();
   /** By path: a hash, or null for the file of a run that was cut off, which may be in any state. */
-  files = new Map();
+  files = new Map(PROJECT_FILES.map((path) => [path, hash("sha1", path)]));
   /** By id: each run that was answered, here or in the snapshot that the session began as. */
   runs = new Map();
   snapshots = [];
@@ -27,7 +32,8 @@ export class SessionModel {
     this.files.set(path, hash("sha1", content));
   }
 
-  ran(name, language, run, code) {
+  /** `persons` is the path and the content of the file that this session's client edits in the project. */
+  ran(name, language, run, { code, gone, persons }) {
     this.runCount++;
     this.runs.set(run.run_id, { name, code, isOk: run.ok });
     const { lost_runs = [], skipped_variables = [] } = run.recovered ?? {};
@@ -37,11 +43,14 @@ export class SessionModel {
     if (!run.ok) {
       expect(run.stderr, "only a kill makes a run fail").toMatch(CUT_OFF);
       this.files.set(name, null);
+      if (this.files.has(gone)) this.files.set(gone, null);
       return;
     }
     const [variables, files] = JSON.parse(run.stdout);
     expect(this.unskipped(variables), `the variables of ${language}`).toEqual(this.namesIn(language));
     expect(this.settled(files), "the files").toEqual(this.settled(this.files));
+    expect(files, "the person's file").toContainEqual([persons.path, hash("sha1", persons.content)]);
+    this.files.delete(gone);
     this.variables.set(name, { language, runId: run.run_id });
     this.wrote(name, name);
   }
@@ -63,6 +72,17 @@ export class SessionModel {
       if (this.variables.has(name)) expect(fate, `the fate of ${name}`).not.toBe("undone");
       else if (isOk && this.skipped.size === 0) expect(fate, `the fate of ${name}`).toBeDefined();
     }
+  }
+
+  /** No kill may turn a copy into a change, or a missing copy into a deletion. */
+  checkChanges({ changes }) {
+    const expected = [...new Set([...PROJECT_FILES, ...this.files.keys()])].flatMap((path) => {
+      if (!this.files.has(path)) return [[path, "deleted"]];
+      if (!PROJECT_FILES.includes(path)) return [[path, "added"]];
+      return this.files.get(path) === hash("sha1", path) ? [] : [[path, "modified"]];
+    });
+    const sure = (list) => Object.fromEntries(list.filter(([path]) => this.files.get(path) !== null));
+    expect(sure(changes.map(({ path, kind }) => [path, kind])), "the changes").toEqual(sure(expected));
   }
 
   /** `before` is what the session held when it was rolled back. */
@@ -114,7 +134,10 @@ export class SessionModel {
   /** The draft of a write that was cut off stays until its session goes. */
   settled(files) {
     return Object.fromEntries(
-      [...files].filter(([path]) => this.files.get(path) !== null && !path.startsWith(OUR_PREFIX)),
+      [...files].filter(
+        ([path]) =>
+          this.files.get(path) !== null && ![OUR_PREFIX, PERSONS].some((prefix) => path.startsWith(prefix)),
+      ),
     );
   }
 }

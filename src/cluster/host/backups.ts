@@ -60,6 +60,8 @@ export class Backups {
     const { runtime } = this;
     const folder = runtime.folderOf(sessionId);
     const disk = await runtime.device.storage.sessionDisk(sessionId);
+    // These figures stand for the session once it lies only in S3, which has no copy of the project.
+    disk.session_files = Math.max(0, disk.session_files - runtime.projectBytesIn(sessionId));
     const entries = (await this.changeLog.read(sessionId)).map(({ id }) => id);
     const ended = session.endedAmong(entries);
     const { isLive } = await session.activity();
@@ -74,7 +76,7 @@ export class Backups {
         runtime.withExtension<ClusterOperations, void>(sessionId, async (ask, checkStillPinned) => {
           const answer = await ask("pin", entries, catchesUp);
           pinned = answer;
-          await read(answer.mappedInodes);
+          await read(answer.mappedInodes, runtime.projectCopiesIn(sessionId));
           checkStillPinned();
         }),
       commit: async (tx, pages, skipped) => {

@@ -1,13 +1,14 @@
 import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Damaged } from "../../core/damage.ts";
+import { DRAFT_SUFFIX } from "../../core/durable.ts";
 import { Refusal } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import type { Limits } from "../../device/device.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { Capture } from "../../snapshots/capture.ts";
+import { Capture, type ProjectCopies } from "../../snapshots/capture.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
-import { FILES } from "../../snapshots/layout.ts";
+import { FILES, VIEW } from "../../snapshots/layout.ts";
 import { materialise } from "../../snapshots/materialise.ts";
 import { isPieceName, PIECES_FOLDER } from "../../snapshots/pieces.ts";
 import { isLeftOutOfTemp } from "../../snapshots/temp-files.ts";
@@ -32,13 +33,15 @@ export class BackupStore {
       const earlier = await earlierTrees(transfer, folder, "backup");
       const tree = new TreeWriter(transfer, earlier.entries);
       let capture: Capture | undefined;
-      await steps.whileReading((mappedInodes) => {
+      await steps.whileReading((mappedInodes, copies) => {
         capture = new Capture(tree, {
           unchanged: earlier.unchanged,
           mappedInodes: new Set(mappedInodes),
           mostBytes: mostBytesOf(steps.limits),
           onBytes() {},
           tooLarge,
+          copies,
+          workdirAt: `${FILES}/work`,
           leavesOut: (path) => isLeftOut(path, steps),
           isPiece: (path) => path.startsWith(PIECES),
         });
@@ -82,6 +85,7 @@ export class BackupStore {
 function isLeftOut(path: string, steps: SaveSteps): boolean {
   if (path.startsWith(PIECES)) return !isPieceName(path.slice(PIECES.length));
   const name = path.slice(FILES.length + 1);
+  if (name.startsWith(`${VIEW}/`)) return name.endsWith(DRAFT_SUFFIX);
   if (name.includes("/")) return name.startsWith("tmp/") && isLeftOutOfTemp(name.slice("tmp/".length));
   return name === LAST_BACKUP || !steps.includes(name);
 }
@@ -115,8 +119,8 @@ export interface SaveSteps {
   checks?: boolean;
   /** Whether a name directly in the folder is backed up. */
   includes(name: string): boolean;
-  /** Wraps the reading of the folder, which comes before any upload. `read` takes the inodes that code has mapped. */
-  whileReading(read: (mappedInodes: number[]) => Promise<void>): Promise<void>;
+  /** Wraps the reading of the folder, which comes before any upload. `read` takes the inodes that code has mapped, and what to leave out of a view. */
+  whileReading(read: (mappedInodes: number[], copies?: ProjectCopies) => Promise<void>): Promise<void>;
   /** Runs in the transaction that makes the new backup the session's. */
   commit(tx: Database, pages: Page[], skipped: { path: string; reason: string }[]): Promise<void>;
 }

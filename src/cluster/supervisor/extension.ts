@@ -38,6 +38,7 @@ export function clusterExtension(session: SessionControls): Extension {
   const operations: ClusterOperations = {
     async pin(runIds, catchesUp, peer) {
       if (catchesUp) await within(CATCH_UP_MS, catchUp());
+      await session.settleView();
       const { mappedInodes } = session.pinFolder(peer?.gone());
       return { at: new Date().toISOString(), runIds: runIds.filter(session.hasRun), mappedInodes };
     },

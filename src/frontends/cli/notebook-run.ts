@@ -1,6 +1,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { basename, dirname, relative, resolve } from "node:path";
 import { attempt, messageOf, Refusal } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted, quote, shellWord, shorten } from "../../core/text.ts";
 import { inTempFolder } from "../../features/notebooks/export/temp-folder.ts";
@@ -27,7 +28,14 @@ export async function run(settings: Settings, file: string, options: RunOptions)
   const notebook = open(file);
   const client = await ToolClient.open(settings);
   const name = options.name ?? (await freeName(client, file));
+  const folder = realpathSync(dirname(resolve(file)));
+  // In a cluster the session's project is a device's, and not this machine's.
+  const project =
+    !settings.cluster && settings.project && isWithin(folder, settings.project)
+      ? settings.project
+      : undefined;
   const { session_id } = await client.ask<{ session_id: string }>(sessionStart, {
+    project_files: project !== undefined,
     language: notebook.language,
     name,
     workspace_id: await client.workspaceIdOf(options.workspace),
@@ -49,7 +57,9 @@ export async function run(settings: Settings, file: string, options: RunOptions)
   }
 
   try {
-    const start = await bringNeighbours(client, session_id, settings, file, notebook, interrupt.signal);
+    const start = project
+      ? relative(project, folder)
+      : await bringNeighbours(client, session_id, settings, folder, notebook, interrupt.signal);
     if (start) await runCode(CHANGE_FOLDER[notebook.language](start));
   } catch (error) {
     await client.ask(sessionStop, { session_id });
@@ -135,12 +145,11 @@ function bringNeighbours(
   client: ToolClient,
   session_id: string,
   { project, home, claudeConfigDir }: Settings,
-  file: string,
+  folder: string,
   notebook: Notebook,
   cancelled: AbortSignal,
 ): Promise<string> {
   return inTempFolder(async (staged) => {
-    const folder = realpathSync(dirname(resolve(file)));
     const { start, files, withheld } = gatherNeighbours(
       folder,
       notebook,

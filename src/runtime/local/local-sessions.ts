@@ -24,6 +24,7 @@ import { Supervisors } from "../link/supervisors.ts";
 import { findToolchains, missingToolchain } from "../programs/toolchains.ts";
 import { inheritHistory } from "../supervisor/history-keeper.ts";
 import { commitTo } from "../supervisor/snapshot-swap.ts";
+import { copiesIn } from "../view/project-copies.ts";
 import { hibernatesAfter, renewedHibernation } from "./hibernation.ts";
 import { PythonFinder } from "./python-finder.ts";
 import { requireNewApart, requireOldApart } from "./separation.ts";
@@ -89,7 +90,8 @@ export class LocalSessions {
   };
 
   asHeld(sessionId: string, held: Held): HeldSession {
-    return { session: this.recordOf(sessionId), folder: this.folderOf(sessionId), held, maskOf: this.maskOf };
+    const folder = this.folderOf(sessionId);
+    return { session: this.recordOf(sessionId), folder, copies: copiesIn(folder), held, maskOf: this.maskOf };
   }
 
   /** Gives undefined for a damaged record, which must not keep a session's files from their owner. */

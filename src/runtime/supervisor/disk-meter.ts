@@ -58,6 +58,7 @@ export class DiskMeter {
   /** The files of each copy into the workdir that is under way. */
   private readonly arriving = new Set<Set<string>>();
   private otherChanges = 0;
+  private hasCallersFiles = false;
   private measuring: Promise<number> | undefined;
   private last = { endedAt: Number.NEGATIVE_INFINITY, tookMs: 0 };
   /** The project's files in the workdir, which do not count. */
@@ -82,6 +83,11 @@ export class DiskMeter {
   /** Grows whenever the files may have changed. */
   get changes(): number {
     return this.otherChanges + (this.watchers?.workdir?.changes ?? 0) + (this.watchers?.temp.changes ?? 0);
+  }
+
+  /** Whether anything is known to have been written in the workdir, since the view filled it. */
+  get wasWritten(): boolean {
+    return this.hasCallersFiles || Boolean(this.watchers?.workdir?.changes);
   }
 
   /** Differs whenever the files that `changes` does not cover may have changed. Undefined if it covers all. */
@@ -159,6 +165,7 @@ export class DiskMeter {
   /** A file that the caller wrote is not a run's artifact. */
   async noteCallersFile({ path, size }: { path: string; size: number }): Promise<void> {
     this.otherChanges++;
+    this.hasCallersFiles = true;
     if (!this.watchers) this.estimate += size;
     await this.catchUp();
     this.watchers?.workdir?.created.delete(path);
@@ -168,6 +175,7 @@ export class DiskMeter {
   async expectCallersFiles(paths: string[], ended: Promise<unknown> | undefined): Promise<void> {
     const files = new Set(paths);
     this.arriving.add(files);
+    this.hasCallersFiles = true;
     this.otherChanges++;
     await ended;
     await this.catchUp();

@@ -3,6 +3,8 @@ import { constants, copyFileSync } from "node:fs";
 import type { Blocked } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, type SessionFolder } from "../files/session-folder.ts";
+import { settleUnlessDamaged } from "../view/project-copies.ts";
+import type { View } from "../view/view.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { Journal } from "./journal.ts";
 import type { RunQueue } from "./run-queue.ts";
@@ -29,6 +31,8 @@ export interface SessionControls {
   hasRun(runId: string): boolean;
   /** Saves the variables, after the runs that are queued now. */
   checkpoint(): Promise<void>;
+  /** Records the view's changes with their bases, so that a copy of the folder has them. */
+  settleView(): Promise<void>;
   /** Copies the journal aside, and keeps the checkpoints that it names until `released`. Gives the files that code has mapped. */
   pinFolder(released: Promise<unknown> | undefined): { mappedInodes: number[] };
   /** Cancels every unfinished run. `occasion` and `blocked` tell its caller why. */
@@ -45,6 +49,7 @@ interface Parts {
   queue: RunQueue;
   saver: Saver;
   undo: UndoPoints;
+  view: View | undefined;
 }
 
 export function controlsOf({
@@ -55,6 +60,7 @@ export function controlsOf({
   queue,
   saver,
   undo,
+  view,
 }: Parts): SessionControls {
   return {
     folder,
@@ -63,6 +69,7 @@ export function controlsOf({
     async checkpoint() {
       await queue.inTurn(() => saver.checkpoint({ mayBeAbandoned: false }));
     },
+    settleView: async () => void (await settleUnlessDamaged(view)),
     pinFolder(released) {
       checkpoints.keepUntil(released);
       undo.kept.pinForCopy(released);

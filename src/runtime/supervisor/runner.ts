@@ -15,6 +15,7 @@ import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { STREAMS } from "../output/stream-marks.ts";
 import { missingToolchain } from "../programs/toolchains.ts";
+import { NO_PROJECT } from "../view/restoring.ts";
 import type { View } from "../view/view.ts";
 import { privateLine } from "../view/wording.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -39,6 +40,7 @@ const NEARLY_FULL = 0.9;
 export class Runner {
   /** The run whose code is executing. */
   current: ActiveRun | undefined;
+  private hasToldNoProject = false;
 
   constructor(
     private readonly session: SessionRecord,
@@ -109,7 +111,9 @@ export class Runner {
     await this.disk.catchUp();
     const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
     record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
-    const note = this.view && (await this.noteOnView(this.view, record.effects.writes, request.code));
+    const note = this.view
+      ? await this.noteOnView(this.view, record.effects.writes, request.code)
+      : this.noteOnNoProject();
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
@@ -163,6 +167,13 @@ export class Runner {
       const { message, remedy } = asRefusal(error);
       return { what: `writing through a link. ${message}`, remedy };
     }
+  }
+
+  /** An archive of a view can be imported where there is no project. That is said once. */
+  private noteOnNoProject(): string | undefined {
+    if (!this.session.hasView || this.hasToldNoProject) return undefined;
+    this.hasToldNoProject = true;
+    return NO_PROJECT;
   }
 
   private grantedFolders(): string[] {

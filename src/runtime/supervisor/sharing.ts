@@ -3,6 +3,8 @@ import type { Limits, Quota, SessionUse, Share } from "../../device/device.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
 import { type ProcessStat, processTable } from "../../infra/processes/processes.ts";
 import { FILE_FOLDERS, type SessionFolder } from "../files/session-folder.ts";
+import { bytesOfCopies } from "../view/project-copies.ts";
+import type { View } from "../view/view.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskLimitOf, growthPast } from "./disk-meter.ts";
 import { Priority } from "./priority.ts";
@@ -24,7 +26,7 @@ type Figures = Pick<SessionUse, "memoryBytes" | "cpuSeconds">;
 export class Sharing {
   private share: Share | undefined;
   private readonly priority = new Priority();
-  /** The size of the checkpoints, the output and the journal. */
+  /** The size of the checkpoints, the output, the journal and the copy of the project. */
   private bookkeeping = { bytes: 0, staleAt: 0 };
   private latest: Figures | undefined;
   /** What growth is judged against, and the run that it was measured in. */
@@ -35,6 +37,7 @@ export class Sharing {
     private readonly folder: SessionFolder,
     private readonly workers: Workers,
     private readonly disk: DiskMeter,
+    private readonly view: View | undefined,
   ) {}
 
   set(share: Share): void {
@@ -60,7 +63,9 @@ export class Sharing {
     if (isExact || !this.disk.isMeasured) await this.disk.measure();
     if (isExact || performance.now() > this.bookkeeping.staleAt) {
       const bytes = await measureTrees([this.folder.path], SLICE_MS, MEASURED_ELSEWHERE);
-      this.bookkeeping = { bytes, staleAt: performance.now() + BOOKKEEPING_EVERY_MS };
+      const { view } = this;
+      const copied = view ? bytesOfCopies(() => view.stored) : 0;
+      this.bookkeeping = { bytes: bytes + copied, staleAt: performance.now() + BOOKKEEPING_EVERY_MS };
     }
     if (isExact || !this.latest || !this.workers.sandbox)
       this.latest = figuresOf(sampleOf(this.workers.processes()));

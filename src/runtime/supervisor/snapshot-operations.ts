@@ -6,6 +6,8 @@ import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Answer, Peer, RollBack } from "../link/protocol.ts";
+import { settleUnlessDamaged } from "../view/project-copies.ts";
+import { fillRestored } from "../view/restoring.ts";
 import type { View } from "../view/view.ts";
 import { describeAccess } from "./access-report.ts";
 import type { Checkpoints } from "./checkpoints.ts";
@@ -44,14 +46,17 @@ export class SnapshotOperations {
 
   constructor(private readonly parts: Parts) {}
 
-  hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
+  async hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
     this.parts.folder.requireWorkdir();
     this.parts.idleness.noteUse();
-    if (evenIfBusy && this.parts.queue.active.size > 0)
+    if (evenIfBusy && this.parts.queue.active.size > 0) {
+      await this.parts.view?.settle();
       return this.held("The session was busy, so its variables are those of its last checkpoint.");
+    }
     return new Promise((resolve, reject) => {
       const holdUntilGone = async () => {
         await this.parts.saver.saveInFull();
+        await this.parts.view?.settle();
         resolve(await this.held(this.parts.recovery.unsavedLoss()));
         await peer?.gone();
       };
@@ -123,7 +128,9 @@ export class SnapshotOperations {
   }
 
   private async heldForUndo(): Promise<Held> {
-    return this.held(sentences(await this.saveForUndo(), this.parts.recovery.unsavedLoss()));
+    const lack = await this.saveForUndo();
+    await settleUnlessDamaged(this.parts.view);
+    return this.held(sentences(lack, this.parts.recovery.unsavedLoss()));
   }
 
   /** A roll-back is the way out of a broken worker, so only a full disk stops it. Gives what could not be saved. */
@@ -148,7 +155,7 @@ export class SnapshotOperations {
     if (peer?.isGone) throw new Refusal("conflict", "The roll-back was interrupted.", "Restore again.");
     if (this.parts.snapshotSwap.commit(staged, rollBack)) {
       await this.parts.workers.close("was rolled back");
-      this.parts.snapshotSwap.finishPending();
+      await this.parts.snapshotSwap.finishBeside(this.parts.view);
     }
     return this.startRestored(peer);
   }
@@ -158,11 +165,10 @@ export class SnapshotOperations {
     // Also where the swap was completed as this supervisor started, as a fork's is.
     await this.parts.snapshotSwap.sync();
     const sandbox = await this.parts.workers.open();
-    await this.parts.view?.sync();
+    const onView = this.parts.view && (await fillRestored(this.parts.view));
     await this.parts.disk.measure();
-    return {
-      ...describeAccess(this.parts.session, sandbox),
-      ...(await this.parts.recovery.loadAll(() => !peer?.isGone)),
-    };
+    const access = describeAccess(this.parts.session, sandbox);
+    const loaded = await this.parts.recovery.loadAll(() => !peer?.isGone);
+    return { ...access, ...loaded, note: sentences(onView, access.note) };
   }
 }

@@ -16,13 +16,16 @@ import { namesIn } from "../../core/paths.ts";
 import { KB } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
-import { FILES, HISTORY, TEMP, VARIABLES } from "../../snapshots/layout.ts";
+import { FILES, HISTORY, TEMP, VARIABLES, VIEW } from "../../snapshots/layout.ts";
 import { STATEFUL_WORKERS } from "../../workers/descriptors.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { MarkSpan } from "../history/run-index.ts";
 import type { Marking } from "../history/run-log.ts";
 import type { RollBack } from "../link/protocol.ts";
 import { applyPatch, type FilePatch } from "../undo/file-patch.ts";
+import { removeDeleted } from "../view/restoring.ts";
+import { markSwapped } from "../view/stored-view.ts";
+import type { View } from "../view/view.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal } from "./journal.ts";
@@ -110,6 +113,12 @@ export class SnapshotSwap {
     }
   }
 
+  /** A view that was half-way through a look would take the swap for changes. */
+  async finishBeside(view: View | undefined): Promise<void> {
+    if (view) await view.alone(async () => this.finishPending());
+    else this.finishPending();
+  }
+
   /** Makes a swap durable. The tree's own files and folders were synced as it was staged. */
   async sync(): Promise<void> {
     await Promise.all([
@@ -125,6 +134,7 @@ export class SnapshotSwap {
     rmSync(join(committed, ROOM), { force: true });
     const undo = unless(["ENOENT"], () => readFileSync(join(committed, UNDO), "utf8"));
     const plan = undo && parseChecked<UndoPlan>(undo);
+    markSwapped(this.folder);
     if (plan) this.goBack(committed, plan);
     else if (undo === undefined) this.takeSnapshot(committed, name);
     // An undo's tree is no whole workdir, so with its plan damaged it is given up.
@@ -139,12 +149,13 @@ export class SnapshotSwap {
     this.journal.sync().catch(console.error);
   }
 
-  private get tops(): Record<string, string> {
-    return { [FILES]: this.folder.workdir, [TEMP]: this.folder.temp };
+  private topsFor(committed: string): Record<string, string> {
+    const { workdir, temp, view } = this.folder;
+    return { [FILES]: workdir, [TEMP]: temp, ...(existsSync(join(committed, VIEW)) && { [VIEW]: view }) };
   }
 
   private takeSnapshot(committed: string, name: string): void {
-    for (const [top, place] of Object.entries(this.tops)) {
+    for (const [top, place] of Object.entries(this.topsFor(committed))) {
       if (!existsSync(join(committed, top))) continue;
       unless(["ENOENT"], () => this.discard(place));
       renameSync(join(committed, top), place);
@@ -157,7 +168,8 @@ export class SnapshotSwap {
   }
 
   private goBack(committed: string, { patch, checkpoints }: UndoPlan): void {
-    applyPatch(patch, committed, this.tops);
+    applyPatch(patch, committed, this.topsFor(committed));
+    removeDeleted(this.folder);
     for (const workerName of STATEFUL_WORKERS) {
       const checkpoint = checkpoints[workerName];
       // A damaged journal is mended from the checkpoint with the latest time.

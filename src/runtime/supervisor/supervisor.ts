@@ -180,7 +180,7 @@ export class Supervisor implements SupervisorApi {
     this.forwards = new Forwards(session, this.grants, this.workers, () =>
       this.queue.inTurn(() => this.runner.followGrants()),
     );
-    this.sharing = new Sharing(limits, folder, this.workers, this.disk);
+    this.sharing = new Sharing(limits, folder, this.workers, this.disk, this.view);
     const { idleness, undo, snapshotSwap } = this;
     this.extension = extend(controlsOf({ ...parts, undo }));
     this.snapshots = new SnapshotOperations({ ...parts, idleness, undo, meanwhile, snapshotSwap });

@@ -1,4 +1,5 @@
 import { statfsSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { awakeMs } from "../../core/awake.ts";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
@@ -11,6 +12,9 @@ import type { SessionFolder } from "../files/session-folder.ts";
 import { KeptPoints } from "../undo/kept-points.ts";
 import type { Captured } from "../undo/point-files.ts";
 import { NEXT, type Point } from "../undo/point-store.ts";
+import { writeListing } from "../view/listing.ts";
+import { whileSettled } from "../view/project-copies.ts";
+import type { View } from "../view/view.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { DiskMeter } from "./disk-meter.ts";
 import type { HistoryKeeper } from "./history-keeper.ts";
@@ -43,6 +47,7 @@ interface Parts {
   recovery: Recovery;
   disk: DiskMeter;
   history: HistoryKeeper;
+  view: View | undefined;
 }
 
 /** What tells whether the latest point still stands where the session does. */
@@ -67,6 +72,8 @@ export class UndoPoints {
   private lastRunEndedAt = Number.NEGATIVE_INFINITY;
   /** A run has waited in vain, so none waits until a point has been taken in time again. */
   private isSlow = false;
+  /** The first point has yet to get the listing of the project, by which an undo names what has changed there. */
+  private lacksListing = false;
 
   constructor(private readonly parts: Parts) {
     this.kept = new KeptPoints(parts.folder, parts.session.userHome, parts.checkpoints, () => this.share());
@@ -141,6 +148,7 @@ export class UndoPoints {
 
   noteRunEnd(): void {
     this.lastRunEndedAt = awakeMs();
+    if (this.lacksListing) this.addListing().catch(() => this.kept.noteGarbage());
   }
 
   /** After a restore, the next run is owed a point however soon it comes. */
@@ -169,9 +177,19 @@ export class UndoPoints {
   }
 
   /** Reads the files as they are now. Call it inside `kept.alone`. */
-  async capture(mostBytes: number, signal?: AbortSignal): Promise<Captured> {
-    const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
-    return (await this.kept.files()).capture(mapped, mostBytes, signal);
+  async capture(
+    mostBytes: number,
+    { signal, isWanted }: { signal?: AbortSignal; isWanted?: (path: string) => boolean },
+  ): Promise<Captured> {
+    const { view, folder, workers } = this.parts;
+    const mappedInodes = new Set(workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid)));
+    const files = await this.kept.files();
+    return whileSettled(
+      view,
+      folder,
+      (copies) => files.capture({ mappedInodes, mostBytes, copies, signal }),
+      isWanted,
+    );
   }
 
   pointOf({ files, note }: Captured, lack?: string): Point {
@@ -222,11 +240,12 @@ export class UndoPoints {
   }
 
   private async takeNow(signal: AbortSignal): Promise<void> {
-    const { session, folder, journal, saver, disk, workers } = this.parts;
+    const { session, journal, saver, disk, workers } = this.parts;
     const [began, afterRun] = [awakeMs(), journal.lastNumber];
     this.latest = undefined;
     if (session.throwAway) return;
-    if (afterRun === 0 && journal.workers.size === 0 && namesIn(folder.workdir).length === 0) {
+    if (afterRun === 0 && journal.workers.size === 0 && (await this.hasNoFiles())) {
+      this.lacksListing = this.parts.view !== undefined;
       await this.kept.add(NEXT, this.pointOf(NO_FILES), { isSynced: false });
       this.latest = { afterRun, fileChanges: disk.changes, unwatched: undefined, isFleeting: true };
       return;
@@ -244,13 +263,34 @@ export class UndoPoints {
       const isFleeting = wentOn || !workers.sandbox || this.goesOn;
       const stamp = isFleeting ? undefined : await disk.stampUnwatched();
       const unwatched = stamp ? { stamp, checkedAt: Number.NEGATIVE_INFINITY } : undefined;
-      const captured = await this.capture(share, signal);
+      const captured = await this.capture(share, { signal });
       signal.throwIfAborted();
       await this.kept.add(NEXT, this.pointOf(captured));
       signal.throwIfAborted();
       this.latest = { afterRun, fileChanges, unwatched, isFleeting };
     });
     if (awakeMs() - began < MOST_WAIT_MS) this.isSlow = false;
+  }
+
+  /** A new view is not walked, since that would slow the session's first result. */
+  private async hasNoFiles(): Promise<boolean> {
+    const { session, folder, view, disk } = this.parts;
+    if (!view) return !session.hasView && namesIn(folder.workdir).length === 0;
+    await view.whenKnown();
+    await disk.catchUp();
+    return view.beganEmpty && !disk.wasWritten && view.stored.departures.paths.size === 0;
+  }
+
+  private addListing(): Promise<void> {
+    const { view, folder } = this.parts;
+    this.lacksListing = false;
+    return this.kept.alone(async () => {
+      // The run's reply goes first.
+      await setImmediate();
+      const files = await this.kept.files();
+      await view?.alone(async () => writeListing(folder.view, view.stored.listing()));
+      await this.kept.fillFirst(() => files.storeBareView());
+    });
   }
 
   /** A dead worker's checkpoint is all that the next run will find of it. */

@@ -5,12 +5,13 @@ import type { SessionRecord } from "../../device/device.ts";
 import type { Undone } from "../../device/snapshot-device.ts";
 import { SIZE_PER_DISK_LIMIT } from "../../snapshots/drafts.ts";
 import { totalsOf } from "../../snapshots/entries.ts";
-import { VARIABLES } from "../../snapshots/layout.ts";
+import { FILES, VARIABLES } from "../../snapshots/layout.ts";
 import { materialise } from "../../snapshots/materialise.ts";
 import { entriesOfPoint, refuseDamagedPoint } from "../../snapshots/stored-files.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Peer, RollBack } from "../link/protocol.ts";
-import { planPatch } from "../undo/file-patch.ts";
+import { planPatch, withFolders } from "../undo/file-patch.ts";
+import type { View } from "../view/view.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { SnapshotSwap } from "./snapshot-swap.ts";
 import type { UndoPoints } from "./undo-points.ts";
@@ -23,11 +24,12 @@ interface Parts {
   workers: Workers;
   snapshotSwap: SnapshotSwap;
   undo: UndoPoints;
+  view: View | undefined;
 }
 
 /** Call it in the session's turn. `saveVariables` gives what it could not save. */
 export function rollBackToPoint(
-  { session, folder, checkpoints, workers, snapshotSwap, undo }: Parts,
+  { session, folder, checkpoints, workers, snapshotSwap, undo, view }: Parts,
   pointId: string,
   rollBack: RollBack,
   saveVariables: () => Promise<string | undefined>,
@@ -37,7 +39,7 @@ export function rollBackToPoint(
   return kept.alone(async () => {
     const point = kept.read(pointId);
     const reader = (await kept.files()).reader();
-    const wanted = await entriesOfPoint(reader, point.files.pages).catch(refuseDamagedPoint);
+    const wanted = await entriesOfPoint(reader, point.files.pages, session.hasView).catch(refuseDamagedPoint);
     makeInSession(folder.workdir);
     // A sandbox that cannot start must fail the roll-back before it commits, and not after.
     await workers.open();
@@ -50,14 +52,22 @@ export function rollBackToPoint(
     // A live worker can still mend a checkpoint that has rotted since it was stored.
     const lack = (await checkpoints.checkedContents()).note ? await saveVariables() : unsaved.value;
 
+    const wantedPaths = new Set(wanted.map(({ path }) => path));
+    // A repository that the point has must be compared file by file, even if this one is as the view made it.
+    const isWanted = (path: string) => wantedPaths.has(`${FILES}/${path}`);
+    const isShown = (path: string) => view?.shownAt(path.slice(FILES.length + 1)) === "folder";
     const stage = async () => {
-      const capture = () => undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB);
+      const capture = () => undo.capture(SIZE_PER_DISK_LIMIT * session.limits.disk_mb * MB, { isWanted });
       let now = await capture();
       // The way back will hold the only copy of what is discarded.
       if (await (await kept.files()).dropDamaged(now.entries, wanted)) now = await capture();
       const strays = now.files.specialPaths.filter((path) => !point.files.specialPaths.includes(path));
       const isFile = ({ path }: { path: string }) => path !== VARIABLES;
-      const { patch, staged } = planPatch(now.entries.filter(isFile), wanted.filter(isFile), strays);
+      const { patch, staged } = planPatch(
+        now.entries.filter(isFile),
+        withFolders(wanted.filter(isFile), now.entries, isShown),
+        strays,
+      );
       const path = snapshotSwap.newStagingPath();
       await materialise(staged, reader, path, () => {}).catch(refuseDamagedPoint);
       return { now, patch, path };
@@ -76,7 +86,7 @@ export function rollBackToPoint(
       snapshotSwap.commitUndo(ready.path, rollBack, plan, point.marks);
       await workers.close("was rolled back");
     } finally {
-      snapshotSwap.finishPending();
+      await snapshotSwap.finishBeside(view);
     }
   });
 }

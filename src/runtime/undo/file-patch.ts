@@ -26,6 +26,18 @@ function essenceOf(entry: Entry | undefined): string {
   return JSON.stringify([entry.type, entry.mode, entry.mtimeMs, content]);
 }
 
+/** A point lacks the project's folders that held nothing of the session's. They stay, since they hold the project's files. */
+export function withFolders(wanted: Entry[], now: Entry[], isProjects: (path: RawName) => boolean): Entry[] {
+  const all = new Map(wanted.map((entry) => [entry.path, entry]));
+  for (const entry of now) {
+    const { type, path } = entry;
+    const hasPlace = !all.has(path) && all.get(parentOf(path))?.type === "folder";
+    if (hasPlace && type === "folder" && path.startsWith(`${FILES}/`) && isProjects(path))
+      all.set(path, entry);
+  }
+  return [...all.values()];
+}
+
 /** `strays` are the sockets and FIFOs that have appeared since. `staged` is what to build for the patch. */
 export function planPatch(
   now: Entry[],

@@ -76,6 +76,15 @@ export class KeptPoints {
     this.drop(this.points.filter((other) => other.id === id && other !== kept));
   }
 
+  /** Gives the session's first point, which was taken with no files, those that `store` writes. Call it inside `alone`. */
+  async fillFirst(store: () => Promise<Page[]>): Promise<void> {
+    const [first] = this.points;
+    if (!first || first.id === NEXT || first.pages.length > 0) return;
+    const point = this.store.read(first);
+    first.pages = await store();
+    await this.store.write(first, { ...point, files: { ...point.files, pages: first.pages } });
+  }
+
   /** Says that the latest point stands just before this run. */
   giveNextTo(runId: string): void {
     const next = this.points.findLast(({ id }) => id === NEXT);

@@ -1,16 +1,19 @@
 /** The files of a session's undo points, in a snapshot's format. They have a blob store of their own, which goes with the session. */
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, Refusal } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { pacer } from "../../core/timing.ts";
 import { BlobStore } from "../../infra/blobs/blob-store.ts";
-import { Capture } from "../../snapshots/capture.ts";
+import { Capture, type CaptureOptions } from "../../snapshots/capture.ts";
 import { describeChanging, MOST_SKIPPED_FILES } from "../../snapshots/drafts.ts";
 import { blobsOf, type Entry } from "../../snapshots/entries.ts";
 import { LastSnapshot } from "../../snapshots/last-snapshot.ts";
-import { type Page, TreeReader, TreeWriter } from "../../snapshots/tree.ts";
+import { VIEW } from "../../snapshots/layout.ts";
+import { emptyTops } from "../../snapshots/stored-files.ts";
+import { chunksIn, type Page, TreeReader, TreeWriter } from "../../snapshots/tree.ts";
 import { makeBelow, type SessionFolder } from "../files/session-folder.ts";
+import { LISTING_FILE } from "../view/listing.ts";
 import { type Point, UNDO_FOLDER } from "./point-store.ts";
 
 export interface Captured {
@@ -38,7 +41,9 @@ export class PointFiles {
   }
 
   /** Reads only the files that have changed since the last capture. */
-  async capture(mappedInodes: number[], mostBytes: number, signal?: AbortSignal): Promise<Captured> {
+  async capture(
+    options: Pick<CaptureOptions, "mappedInodes" | "mostBytes" | "copies" | "signal">,
+  ): Promise<Captured> {
     const { entries: earlier, unchanged } = await this.last.read((pages) => this.reader().entries(pages));
     makeBelow(this.folder.path, this.blobsPath);
     const stored = new Set(namesIn(this.blobsPath));
@@ -47,10 +52,8 @@ export class PointFiles {
       const sink = { has: (hash: string) => stored.has(hash), put: writer.put.bind(writer) };
       const tree = new TreeWriter(sink, earlier);
       const capture = new Capture(tree, {
+        ...options,
         unchanged,
-        mappedInodes: new Set(mappedInodes),
-        mostBytes,
-        signal,
         onBytes: () => {},
         tooLarge,
       });
@@ -62,6 +65,17 @@ export class PointFiles {
     this.last.write(pages, stamps);
     const files = { pages, skipped: skipped.slice(0, MOST_SKIPPED_FILES), specialPaths };
     return { files, entries, note: describeChanging(changing) };
+  }
+
+  /** Stores the tree of a view in which the session has changed nothing. */
+  async storeBareView(): Promise<Page[]> {
+    const bytes = readFileSync(join(this.folder.view, LISTING_FILE));
+    makeBelow(this.folder.path, this.blobsPath);
+    return this.blobs.write(async (writer) => {
+      const tree = new TreeWriter(writer);
+      const file = { path: `${VIEW}/${LISTING_FILE}`, type: "file", mode: 0o600, mtimeMs: 0 } as const;
+      return tree.finish([...emptyTops(true), { ...file, ...(await tree.addContent(chunksIn(bytes))) }]);
+    });
   }
 
   /** Removes the damaged blobs that only `entries` need, so that a capture stores them afresh. Says if there were any. */

@@ -170,7 +170,8 @@ export class Examiner {
       const isCopy = listed.size === stats.size && isSameTime(listed.mtimeMs, stats.mtimeMs);
       return {
         ...FOLDER,
-        ...listed,
+        size: listed.size,
+        mtimeMs: listed.mtimeMs,
         type: "copy",
         mode: stats.mode & 0o777,
         stamp: isCopy ? stampOf(stats) : "",

@@ -6,15 +6,28 @@ import { attempt } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import type { RawName } from "../../infra/files/folder.ts";
-import { isSameTime } from "./contents.ts";
+import { hashOfBytes, isSameTime } from "./contents.ts";
 import { STAYS_INSIDE } from "./departures.ts";
+import type { Version } from "./ledger.ts";
 import { toRaw, toText } from "./path-map.ts";
 
 export const LISTING_FILE = "listing.gz";
 const FORMAT = 1;
 const MOST_BYTES = 256 * MB;
+const DIGEST_CHARACTERS = 8;
 
-export type Listing = Map<RawName, { size: number; mtimeMs: number }>;
+/** `digest` is of the content, where that is known. Another checkout of the same files has other times. */
+export type Listing = Map<RawName, { size: number; mtimeMs: number; digest?: string | undefined }>;
+
+export function asListed({
+  type,
+  size,
+  mtimeMs,
+  content = "",
+}: Partial<Version> & Pick<Version, "size" | "mtimeMs">) {
+  const hash = type === "link" ? hashOfBytes(Buffer.from(content, "latin1")) : content;
+  return { size, mtimeMs, digest: hash.slice(0, DIGEST_CHARACTERS) };
+}
 
 const zlib = () => process.getBuiltinModule("node:zlib");
 
@@ -29,8 +42,8 @@ export function parseListing(bytes: Buffer): Listing {
       zlib().gunzipSync(bytes, { maxOutputLength: MOST_BYTES }).toString(),
     );
     if (format !== FORMAT) return undefined;
-    const rows = (files as [RawName, number, number][]).filter(([path]) => STAYS_INSIDE.test(path));
-    return new Map(rows.map(([path, size, mtimeMs]) => [path, { size, mtimeMs }]));
+    const rows = (files as [RawName, number, number, string][]).filter(([path]) => STAYS_INSIDE.test(path));
+    return new Map(rows.map(([path, size, mtimeMs, digest]) => [path, { size, mtimeMs, digest }]));
   };
   return attempt(read) ?? new Map();
 }
@@ -39,7 +52,7 @@ export function parseListing(bytes: Buffer): Listing {
 export function writeListing(viewFolder: string, listing: Listing): void {
   const files = [...listing]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([path, { size, mtimeMs }]) => [path, size, Math.floor(mtimeMs)]);
+    .map(([path, { size, mtimeMs, digest }]) => [path, size, Math.floor(mtimeMs), digest]);
   const bytes = zlib().gzipSync(JSON.stringify({ format: FORMAT, files }), { level: 3 });
   const file = join(viewFolder, LISTING_FILE);
   if (attempt(() => readFileSync(file))?.equals(bytes)) return;
@@ -66,5 +79,6 @@ export async function changedSince(listing: Listing, project: string): Promise<s
 }
 
 function isSame(a: ReturnType<Listing["get"]>, b: ReturnType<Listing["get"]>): boolean {
+  if (a?.digest && b?.digest) return a.digest === b.digest;
   return a !== undefined && a.size === b?.size && isSameTime(a.mtimeMs, b.mtimeMs);
 }

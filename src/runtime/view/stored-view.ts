@@ -4,7 +4,7 @@ import type { SessionFolder } from "../files/session-folder.ts";
 import { stampOf } from "./contents.ts";
 import { Departures } from "./departures.ts";
 import { Ledger, type Version } from "./ledger.ts";
-import type { Listing } from "./listing.ts";
+import { asListed, type Listing } from "./listing.ts";
 import { isAtOrBelow } from "./path-map.ts";
 
 const swapMark = (folder: SessionFolder) => `${folder.ledger}.swapped`;
@@ -72,9 +72,10 @@ export class StoredView {
 
   listing(): Listing {
     const listing: Listing = new Map();
-    for (const [path, entry] of this.ledger.entries) if (isProjectFile(entry)) listing.set(path, entry);
+    for (const [path, entry] of this.ledger.entries)
+      if (isProjectFile(entry)) listing.set(path, asListed(entry));
     for (const [path, { base, theirs = base }] of this.departures.paths) {
-      if (theirs && isProjectFile(base)) listing.set(path, theirs);
+      if (theirs && isProjectFile(base)) listing.set(path, asListed(theirs));
       else listing.delete(path);
     }
     return listing;

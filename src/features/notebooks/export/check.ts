@@ -38,6 +38,7 @@ export async function check(
     name: `check of ${document.record.sessionId}`,
     language: "python3",
     throwAway: false,
+    projectFiles: false,
     sealedCopyOf: { project, interpreter, limits, grants: { ...grants, read } },
   });
   try {
@@ -79,7 +80,7 @@ async function repeat(
   await bringInputs(call, device, sessionId, document);
   // The sandbox can write only its own workdir, so that is where its scratch copy goes. The worker needs its temp folder.
   const places = { ...document.places, scratch: workdir, session: workdir, writable: ["TMPDIR"] };
-  const setup = await resultOf(await run(firstCell(places, document.mentions, document.inputs.files)));
+  const setup = await resultOf(await run(firstCell(places, document.mentions, document.inputs)));
   if (setup.verdict !== "OK") {
     throw new Refusal(
       "worker_failure",

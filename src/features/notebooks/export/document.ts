@@ -3,7 +3,7 @@ import { counted } from "../../../core/text.ts";
 import type { Device } from "../../../device/device.ts";
 import { maskedNamesIn } from "../../../infra/masking/masks.ts";
 import { type Mentions, mentionsIn } from "../setup/mentions.ts";
-import { type Inputs, inputsOf, SAVED_BY_US } from "./inputs.ts";
+import { type Inputs, inputsOf } from "./inputs.ts";
 import type { Source } from "./source.ts";
 import { isCode, isCutShort, type Step, stepsOf } from "./steps.ts";
 
@@ -23,10 +23,11 @@ export async function documentOf(device: Device, source: Source): Promise<Docume
   const mentions = mentionsIn(runs);
   const made = new Set(runs.flatMap(({ files = [] }) => files));
   const { sessionId } = source.record;
-  const inputs = await inputsOf(device, sessionId, mentions, made, new Set(source.othersFiles));
-  const apart = Object.keys(inputs.files).filter((path) => !inputs.files[path]);
   const written = new Set(source.runs.flatMap(({ writes = [] }) => writes));
-  const altered = Object.keys(inputs.files).filter((path) => written.has(path) && !SAVED_BY_US.test(path));
+  const inputs = await inputsOf(device, sessionId, mentions, made, new Set(source.othersFiles), written);
+  const apart = Object.keys(inputs.files).filter((path) => !inputs.files[path]);
+  const { altered } = inputs;
+  const origin = source.places.hasView ? "from the project where it has them, and otherwise " : "";
   const masked = [...new Set(runs.flatMap(({ code, stdin = "" }) => maskedNamesIn(code + stdin)))];
   const cut = source.runs.filter(isCutShort).length;
   const lacking = steps.filter((step) => isCode(step) && step.mayLack).map(({ run }) => String(run.number));
@@ -37,7 +38,7 @@ export async function documentOf(device: Device, source: Source): Promise<Docume
       `These runs may fail, since they may need a result by its number, or what a run that is only text had set: ${some(lacking)}.`,
     masked.length > 0 && `The code holds masks in place of granted values. Put in: ${masked.join(", ")}.`,
     altered.length > 0 &&
-      `These files come as cells have left them, so put the originals in their place to get the same results: ${some(altered)}.`,
+      `These files come ${origin}as cells have left them, so put the originals in their place to get the same results: ${some(altered)}.`,
     apart.length > 0 &&
       `These files are copied from the session's workdir, or else from the folder that the export runs in: ${some(apart)}.`,
     inputs.secrets.length > 0 && `These secret files are left out: ${some(inputs.secrets)}.`,

@@ -4,7 +4,7 @@ import { deflateSync } from "node:zlib";
 import { KB, MB } from "../../../core/text.ts";
 import type { Device, ListedFile } from "../../../device/device.ts";
 import { isSecretPath, secretContentOf } from "../../../infra/secrets/secret-files.ts";
-import { type CarriedFiles, FIRST_LINE } from "../setup/first-cell.ts";
+import { type Carried, FIRST_LINE } from "../setup/first-cell.ts";
 import { fits, type Mentions, UNNAMED_FILES } from "../setup/mentions.ts";
 
 const CARRIED_BYTES = 2 * MB; // @limit carriedBytes
@@ -12,11 +12,10 @@ const UNNAMED_BYTES = 64 * KB;
 const NOT_INPUTS = /^(\.packages|node_modules|__pycache__|\.git|\.venv|\.\w+_cache)$/;
 const RESULTS = /^figures\/|\.(ipynb|html)$/;
 /** A session saves each chart, and Jupyter does not, so a cell that reads one needs it brought. */
-export const SAVED_BY_US = /^figures\/(figure|chart)-\d+\.\w+$/;
+const SAVED_BY_US = /^figures\/(figure|chart)-\d+\.\w+$/;
 const PAGE = 1000;
 
-export interface Inputs {
-  files: CarriedFiles;
+export interface Inputs extends Carried {
   secrets: string[];
 }
 
@@ -26,6 +25,7 @@ export async function inputsOf(
   { names, ends, patterns }: Mentions,
   made: Set<string>,
   othersFiles: Set<string>,
+  written: Set<string>,
 ): Promise<Inputs> {
   const [named, folders] = [new Set(names), new Set(ends)];
   const isNamed = (path: string) =>
@@ -38,7 +38,7 @@ export async function inputsOf(
     .map((row) => ({ ...row, isNamed: isNamed(row.path) }))
     .filter(({ path, isNamed }) => isNamed || !(RESULTS.test(path) || othersFiles.has(path)))
     .sort((a, b) => Number(b.isNamed) - Number(a.isNamed) || a.size - b.size);
-  const inputs: Inputs = { files: Object.create(null), secrets: [] };
+  const inputs: Inputs = { files: Object.create(null), altered: [], secrets: [] };
   let room = CARRIED_BYTES;
   for (const { path, size, isNamed } of rows) {
     const fitsHere = size <= room && (isNamed || size <= UNNAMED_BYTES);
@@ -57,6 +57,7 @@ export async function inputsOf(
       room -= size;
     } else if (isNamed || size <= UNNAMED_FILES.each) inputs.files[path] = "";
   }
+  inputs.altered = Object.keys(inputs.files).filter((path) => written.has(path) && !SAVED_BY_US.test(path));
   return inputs;
 }
 

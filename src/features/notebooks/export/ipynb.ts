@@ -29,7 +29,7 @@ export async function* ipynb(document: Document): AsyncGenerator<string> {
     language_info: { name: "python", version: record.interpreter.version },
     sessionwell: { session_id: record.sessionId },
   };
-  const setup = codeCell("setup", firstCell(places, mentions, inputs.files), {
+  const setup = codeCell("setup", firstCell(places, mentions, inputs), {
     jupyter: { source_hidden: true },
   });
   yield `{"nbformat": 4, "nbformat_minor": 5, "metadata": ${JSON.stringify(metadata)}, "cells": [\n`;

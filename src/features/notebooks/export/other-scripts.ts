@@ -17,7 +17,7 @@ _command = [*_program, os.path.abspath(_script)]
 os.execvpe(_command[0], _command, {**os.environ, "IN_SCRATCH_COPY": _command[-1]})`;
 
 function setupOf({ places, mentions, inputs }: Document): string {
-  return `_program = __import__("sys").argv[1:]\n${firstCell(places, mentions, inputs.files, false)}${START_AGAIN}`;
+  return `_program = __import__("sys").argv[1:]\n${firstCell(places, mentions, inputs, false)}${START_AGAIN}`;
 }
 
 function* cellsOf(document: Document, languages: string[], mark: string, write: (step: CodeStep) => string) {

@@ -16,7 +16,7 @@ export async function* pythonScript(document: Document): AsyncGenerator<string> 
   const { places, mentions, inputs } = document;
   // The first two lines are ours, since Python would take an encoding from them.
   yield `#!/usr/bin/env python3\n#\n${commented(heading(document), "#")}\n\n`;
-  yield `# %%\n${firstCell(places, mentions, inputs.files)}\n`;
+  yield `# %%\n${firstCell(places, mentions, inputs)}\n`;
   const readsResults = document.runs.some(
     ({ language, code }) => language === "python3" && LAST_RESULT.test(code),
   );

@@ -65,6 +65,7 @@ export async function readSource(device: Device, sessionId: string, variable?: s
       scratch: `/tmp/sessionwell-${sha256(sessionId).slice(0, 8)}`,
       project: record.project,
       workdir,
+      hasView: record.hasView === true && record.project !== null,
       session: workdir,
       home: record.userHome,
       granted: [...new Set([...read, ...write])].filter((path) => path !== "/" && path !== record.project),

@@ -18,6 +18,8 @@ export interface Places {
   scratch: string;
   project: string | null;
   workdir: string;
+  /** Whether the workdir showed the project. */
+  hasView: boolean;
   /** Where the workdir's files and packages can be read now. */
   session: string;
   home: string;
@@ -32,14 +34,27 @@ export interface Places {
 /** By path in the workdir: the content, deflated and in base64, or "" for a file that is too large to carry. */
 export type CarriedFiles = Record<string, string>;
 
-export function firstCell(places: Places, mentions: Mentions, files: CarriedFiles, isPython = true): string {
+export interface Carried {
+  files: CarriedFiles;
+  /** Those that a cell has written to. The cell will do so again, so the project's version is the better start. */
+  altered: string[];
+}
+
+export function firstCell(
+  { hasView, ...places }: Places,
+  mentions: Mentions,
+  { files, altered }: Carried,
+  isPython = true,
+): string {
   const secrets = Object.entries(SECRET_FILE_PATTERNS).map(([kind, { source }]) => [kind, source]);
   const plan = {
     ...places,
     project: places.project ?? "",
+    view: Number(hasView),
     ...mentions,
     limits: UNNAMED_FILES,
     secrets: Object.fromEntries(secrets),
+    altered,
     files,
   };
   const runners = `_own(cell_runners)(_place, ${pythonText(shellCell)}, ${pythonText(nodeRepl)})`;

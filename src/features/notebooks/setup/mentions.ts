@@ -8,7 +8,7 @@ export interface Mentions {
   ends: string[];
   /** Names with a part that is worked out, as shell patterns. `**` means that the code walks folders. */
   patterns: string[];
-  /** The npm packages that it may load or run. */
+  /** The npm packages that it may load or run. `*` means those that the project's own scripts need. */
   npm: string[];
 }
 
@@ -21,6 +21,7 @@ const COMMAND_LINE = /^[ \t]*(?:\w+ *= *)?[!%].*$/gm;
 const IMPORT_LINE = /^[ \t]*(?:from|import) .*$/gm;
 const WORKED_OUT = /\$?\{[^{}]*\}|\$\w+|%\d*[sd]/g;
 const WALKS = /\*\*\/|\brglob\b|\bos\.walk\b/;
+const RUNS_SCRIPTS = /\b(?:npm|npx|pnpm|yarn|node)\s|\b(?:from|import|require)\s*\(?["']\.\.?\//;
 const LONGEST_NAME = 255;
 
 const wordsOf = (text: string) => text.match(COMMAND_WORD) ?? [];
@@ -56,6 +57,8 @@ export function mentionsIn(cells: { language: string; code: string }[]): Mention
     for (const line of code.match(IMPORT_LINE) ?? [])
       for (const name of line.match(/[\p{L}\d_]+/gu) ?? []) found.names.add(name);
     if (WALKS.test(code)) found.patterns.add("**");
+    if (RUNS_SCRIPTS.test(language === "python3" ? (code.match(COMMAND_LINE) ?? []).join("\n") : code))
+      npm.add("*");
     if (language !== "python3")
       for (const [name] of words.flatMap((word) => [...word.matchAll(/^(@[\w.-]+\/)?\w[\w.-]*/g)]))
         npm.add(name);

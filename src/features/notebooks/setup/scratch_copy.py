@@ -9,6 +9,7 @@ def scratch_copy(plan):
     import sys
     import tempfile
     import zlib
+    from contextlib import suppress
 
     # The first run's surroundings are kept, since this cell may run again after it has changed them.
     start, real_home = json.loads(
@@ -26,6 +27,8 @@ def scratch_copy(plan):
     for folder in (plan["workdir"], plan["home"], project or "", "/tmp"):
         os.makedirs(root + folder, exist_ok=True)
     os.chdir(workdir)
+    # A session with a view had the project's files in its workdir.
+    shown = workdir if plan["view"] else root + project
 
     def within(path, folder):
         return path == folder or path.startswith(folder.rstrip("/") + "/")
@@ -156,20 +159,33 @@ def scratch_copy(plan):
 
     for folder, source in sources.items():
         if os.path.isdir(source):
-            if folder == project or not (project and within(folder, project)):
-                copy_needed(source, root + folder, folder == project)
+            if folder == project:
+                is_spelled_out = os.path.basename(project) in names
+                for target in {shown, root + project} if is_spelled_out else [shown]:
+                    copy_needed(source, target, True)
+            elif not (project and within(folder, project)):
+                copy_needed(source, root + folder, False)
         elif not is_secret(source) and os.path.basename(folder) in names:
             copy(source, root + folder)
     if project and "git" in names:
-        copy_repository(sources[project] + "/.git", root + project + "/.git")
-    for name in plan["npm"]:
+        copy_repository(sources[project] + "/.git", shown + "/.git")
+    packages = list(plan["npm"])
+    if plan["view"] and "*" in packages and os.path.isfile("package.json"):
+        with open("package.json", encoding="utf-8-sig") as manifest, suppress(ValueError):
+            listed = json.load(manifest)
+            packages += [*listed.get("dependencies", ()), *listed.get("devDependencies", ())]
+    for name in packages:
         for folder in (plan["session"], start, sources.get(project, start)):
             copy_npm_package(name, folder + "/node_modules")
 
     # Files that no cell makes. Small ones are in this cell, and large ones are looked for.
     for path, packed in plan["files"].items():
         found = [f"{at}/{path}" for at in (plan["session"], start) if os.path.isfile(f"{at}/{path}")]
-        if packed:
+        original = os.path.realpath(f"{sources[project]}/{path}") if plan["view"] else ""
+        is_projects = os.path.isfile(original) and within(original, sources[project])
+        if path in plan["altered"] and is_projects and not is_secret(original):
+            copy(original, f"{workdir}/{path}")
+        elif packed:
             os.makedirs(os.path.dirname(f"{workdir}/{path}"), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(zlib.decompress(base64.b64decode(packed)))
@@ -182,7 +198,7 @@ def scratch_copy(plan):
 
     # Imports find the copy, and the packages that were installed into the session.
     real = [*sources.values(), os.path.realpath(plan["session"])]
-    own = [workdir, *([root + project, root + project + "/src"] if project else [])]
+    own = list(dict.fromkeys([workdir, *([shown, shown + "/src"] if project else [])]))
     if "{}.{}".format(*sys.version_info) == plan["python"]:
         own += [f"{folder}/.packages/python" for folder in (plan["session"], start)]
     own = [folder for folder in own if os.path.isdir(folder)]
@@ -199,7 +215,7 @@ def scratch_copy(plan):
     programs = [os.path.dirname(sys.executable), root + "/node_modules/.bin", os.environ.get("PATH", "")]
     os.environ.pop("PROJECT", None)
     os.environ.update(
-        {"PROJECT": root + project} if project else {},
+        {"PROJECT": shown} if project else {},
         HOME=root + plan["home"],
         PWD=workdir,
         TMPDIR=root + "/tmp",

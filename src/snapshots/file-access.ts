@@ -1,0 +1,36 @@
+/** Opens and dates files whose modes and times code has chosen. */
+import { chmodSync, constants, lstatSync, openSync, type Stats, statfsSync } from "node:fs";
+import { attempt } from "../core/errors.ts";
+import type { Folder, RawName } from "../infra/files/folder.ts";
+
+/** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
+const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
+
+export function timesTellChangesIn(folder: string): boolean {
+  return !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(folder).type);
+}
+
+/** Gives the exact time, since a float rounds the last 0.1 µs of a millisecond up. Whole seconds are common, and exact already. */
+export function modifiedMs(folder: Folder, name: RawName, { mtimeMs }: Stats): number {
+  const mayBeRoundedUp = mtimeMs > 0 && Number.isInteger(mtimeMs) && mtimeMs % 1000 !== 0;
+  const exact = mayBeRoundedUp ? attempt(() => lstatSync(folder.pathOf(name), { bigint: true })) : undefined;
+  return exact ? Number(exact.mtimeMs) : Math.floor(mtimeMs);
+}
+
+/** Gives the owner `bits` where code has taken them away. Returns the function that restores the mode. */
+export function unlock(heldPath: Buffer | string, { mode }: Stats, bits: number): () => void {
+  if ((mode & bits) === bits) return () => {};
+  chmodSync(heldPath, (mode & 0o7777) | bits);
+  return () => chmodSync(heldPath, mode & 0o7777);
+}
+
+export function openLocked(folder: Folder, name: RawName): number {
+  return folder.withHeldFile(name, (path, stats) => {
+    const relock = unlock(path, stats, 0o400);
+    try {
+      return openSync(path, constants.O_RDONLY);
+    } finally {
+      relock();
+    }
+  });
+}

@@ -1,0 +1,55 @@
+import { randomBytes } from "node:crypto";
+import { readFileSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { Cluster, steadyServices } from "./support/cluster.ts";
+import { needs } from "./support/programs.ts";
+import { fork, snapshot } from "./support/snapshots.ts";
+
+const services = steadyServices();
+const STATE = "sorted(os.listdir()), open('rate.txt').read()";
+
+test("a view's changes follow a session between devices, and its project is never uploaded", async (context) => {
+  needs(context, "cluster", "bubblewrap");
+  const cluster = new Cluster(services);
+  onTestFinished(() => cluster.dispose());
+  const { world } = cluster;
+  const env = { SESSIONWELL_PROJECT: world.project };
+  world.write("project/data.bin", randomBytes(900_000));
+  world.write("project/rate.txt", "1\n");
+  world.write("project/old.txt", "old\n");
+  const [first, front] = await Promise.all([cluster.device("first", env), cluster.frontEnd("front", env)]);
+  const member = async (name) => front.agent(await front.token(name, [await front.workspace(name)]));
+  const [ada, eve] = [await member("ada"), await member("eve")];
+  const session = await ada.start();
+  await session.value("import os; open('rate.txt', 'w').write('2\\n'); os.remove('old.txt')");
+  const saved = await snapshot(session);
+  const stranger = await eve.start();
+  expect(await stranger.value("open('rate.txt').read()")).toBe("'1\\n'");
+  expect(await eve.call("session_changes", { session_id: session.id })).toMatchObject({ code: "not_found" });
+  await stranger.call("session_stop");
+
+  await first.stop();
+  const blobs = await front.db.selectFrom("blobs").select("bytes").execute();
+  expect(blobs.reduce((sum, { bytes }) => sum + Number(bytes), 0)).toBeLessThan(200_000);
+  const aside = join(world.root, "aside");
+  await cluster.device("second", env);
+  renameSync(world.project, aside);
+  expect(await session.run(STATE)).toMatchObject({
+    result: "(['rate.txt'], '2\\n')",
+    note: expect.stringContaining(world.project),
+  });
+
+  renameSync(aside, world.project);
+  for (const one of [session, await fork(ada, saved)]) {
+    expect(await one.value(STATE)).toBe("(['data.bin', 'rate.txt'], '2\\n')");
+    expect(await one.call("session_changes")).toMatchObject({
+      changes: [
+        { path: "old.txt", kind: "deleted" },
+        { path: "rate.txt", kind: "modified" },
+      ],
+      diff: expect.stringContaining("-1\n+2\n"),
+    });
+  }
+  expect(readFileSync(join(world.project, "rate.txt"), "utf8")).toBe("1\n");
+});

@@ -5,6 +5,7 @@ import { inspect, types } from "node:util";
 import { attempt } from "../../core/errors.ts";
 import type { ErrorLine, SuspectedLimit } from "../protocol.ts";
 import { packageOf } from "./resolution.ts";
+import { withoutEdition } from "./saving/format.ts";
 import { shortened } from "./streams.ts";
 import { WeakValues } from "./weak-values.ts";
 
@@ -58,12 +59,13 @@ export function describeFailure(thrown: unknown, canInstall: boolean): string {
   try {
     if (!isError(thrown)) return `Uncaught ${inspect(thrown)}`;
     const missing = missingPackage(thrown);
-    if (!missing) return thrown.stack?.includes("\n    at ") ? inspect(thrown) : withoutBrackets(thrown);
+    if (!missing)
+      return withoutEdition(thrown.stack?.includes("\n    at ") ? inspect(thrown) : withoutBrackets(thrown));
     const frames = thrown.stack?.split("\n").filter((line) => /^ +at (?!.*\bnode:)/.test(line)) ?? [];
     const remedy = canInstall
       ? `To get it, call install_package with language "node" and package "${missing}".`
       : "Ask the person to install it in the project.";
-    return [`Error: Cannot find package '${missing}'`, ...frames, remedy].join("\n");
+    return [`Error: Cannot find package '${missing}'`, ...frames.map(withoutEdition), remedy].join("\n");
   } catch {
     return "Uncaught: a value that cannot be shown";
   }

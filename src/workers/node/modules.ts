@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import Module, { createRequire, isBuiltin, register } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { types } from "node:util";
 import { attempt } from "../../core/errors.ts";
-import { packageOf, registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
+import { Reloads } from "./reloads.ts";
+import { otherNamesFor, packageOf, registerInThisThread, searchOnlyWherePresent } from "./resolution.ts";
 import { Baseline, type Before } from "./saving/baseline.ts";
 import type { LoadedModule, ModuleRequest } from "./saving/format.ts";
 import type { Owner } from "./saving/watches.ts";
@@ -12,6 +14,8 @@ import { withTransformer } from "./transformer.ts";
 
 type Attributes = Record<string, string | undefined>;
 type Compilable = Module & { _compile(code: string, filename: string): void };
+
+const RESOLVER = "data:text/javascript,export default import.meta.resolve";
 
 /** Imports and requires as a file in the workdir would. */
 export class Modules {
@@ -24,8 +28,10 @@ export class Modules {
   /** The imports that are under way. What they load, the baseline finds through them. */
   private readonly imports = new Set<ModuleRequest>();
   private readonly importHere: (specifier: string, options: object) => Promise<object>;
-  private readonly failures = new Map<string, number>();
-  private hasTypeScriptHooks = false;
+  private readonly reloads: Reloads;
+  /** The `require` calls in files of the user's that the baseline has heard of. */
+  private readonly followed = new Set<string>();
+  private hasHooks = false;
 
   constructor(workdir: string, variableNames: () => string[]) {
     const { PROJECT } = process.env;
@@ -41,12 +47,25 @@ export class Modules {
     this.importHere = importer.exports;
     const requireHere = createRequire(this.filename);
     this.stale = new StaleModules(requireHere, (url) => this.followOtherImport(url));
-    const require = (specifier: string) =>
-      this.required(
+    this.reloads = new Reloads(this.stale, {
+      cache: requireHere.cache,
+      reachHooks: async () => {
+        this.useHooks();
+        return Reflect.get(await this.importHere(RESOLVER, {}), "default");
+      },
+      onOutdated: (paths) => {
+        this.baseline.outdate(paths);
+        this.followed.clear();
+      },
+    });
+    const require = (specifier: string) => {
+      if (!isBuiltin(specifier)) this.reloads.beforeRequire();
+      return this.required(
         specifier,
         () => requireHere(specifier),
         () => requireHere.resolve(specifier),
       );
+    };
     // A pasted script's `require.main === module` should hold.
     this.module = new Module(this.filename);
     this.require = Object.assign(require, requireHere, { main: this.module });
@@ -84,29 +103,36 @@ export class Modules {
 
   async import(specifier: string, attributes: Attributes = {}): Promise<object> {
     const isFile = /^(\.\.?\/|\/|file:)/.test(specifier);
-    if (isFile && this.mayBeTypeScript(specifier)) this.useTypeScriptHooks();
+    if (isFile && this.mayBeTypeScript(specifier)) this.useHooks();
     this.stale.expect(specifier);
+    const renewing = !isBuiltin(specifier) && this.reloads.beforeImport(specifier);
+    if (renewing) await renewing;
     const options = {
       with: specifier.endsWith(".json") ? { type: "json", ...attributes } : { ...attributes },
     };
-    // Node remembers that a file failed, even once it is mended or its missing package is installed.
-    const failures = this.failures.get(specifier) ?? 0;
+    const { mark } = this.stale;
     const request: ModuleRequest = { how: "import", specifier };
     const before = this.before(request);
     this.imports.add(request);
     try {
-      const value = await this.importHere(failures ? `${specifier}?attempt=${failures}` : specifier, options);
+      const value = await this.importHere(specifier, options);
       if (isFile && specifier.endsWith(".json")) this.stale.noteJson(this.urlOf(specifier));
-      return this.note(request, value, before, () =>
-        isFile ? realpathSync(fileURLToPath(this.urlOf(specifier))) : undefined,
-      );
+      return this.note(request, value, before, () => this.fileOf(specifier, isFile));
     } catch (error) {
-      if (isFile && !specifier.includes("?") && existsSync(this.urlOf(specifier)))
-        this.failures.set(specifier, failures + 1);
+      const file = attempt(() => this.fileOf(specifier, isFile));
+      if (file) this.reloads.noteFailure(pathToFileURL(file).href, mark);
       throw error;
     } finally {
       this.imports.delete(request);
     }
+  }
+
+  /** The file behind an import. A package has one only if it is the user's own, as in a workspace. */
+  private fileOf(specifier: string, isFile: boolean): string | undefined {
+    if (!isFile) return [this.require.resolve(specifier)].find(isTheUsers);
+    const urls = [specifier, ...otherNamesFor(specifier)].map((name) => this.urlOf(name));
+    const url = urls.find((each) => attempt(() => statSync(each).isFile()));
+    return url && realpathSync(url);
   }
 
   private required(specifier: string, load: () => unknown, resolve: () => string): unknown {
@@ -124,12 +150,22 @@ export class Modules {
   /** A `require` from `createRequire`, or one inside a function of the project's, also loads state that can change. */
   private followOtherRequires(): void {
     const { require: plain } = Module.prototype;
-    const seen = new Set<string>();
+    const seen = this.followed;
+    const fileOf = (id: string, parent: Module): string =>
+      Reflect.get(Module, "_resolveFilename")(id, parent);
+    const current = (value: unknown, id: string, parent: Module) => {
+      const { renewed } = this.reloads;
+      if (renewed.size === 0 || !types.isModuleNamespaceObject(value) || !renewed.has(fileOf(id, parent)))
+        return value;
+      throw new Error(
+        `${id} is an ES module that has changed, and require() would give its old code. Use import, or pass restart.`,
+      );
+    };
     const follow = (parent: Module, id: string) => {
       const key = `${parent.filename}\0${id}`;
       if (this.imports.size > 0 || seen.has(key) || !isTheUsers(parent.filename ?? ""))
         return plain.call(parent, id);
-      const file: string = Reflect.get(Module, "_resolveFilename")(id, parent);
+      const file = fileOf(id, parent);
       seen.add(key);
       return this.required(
         file,
@@ -138,13 +174,13 @@ export class Modules {
       );
     };
     Module.prototype.require = function (this: Module, id: string) {
-      return follow(this, id);
+      return current(follow(this, id), id, this);
     };
   }
 
   /** An `import()` inside a function of the project's. Importing the module here too gives it to the baseline. */
   private followOtherImport(url: string): void {
-    if (this.imports.size > 0 || this.baseline.imported.has(`import ${url}`)) return;
+    if (this.imports.size > 0 || this.baseline.imported.get(`import ${url}`)?.isOutdated === false) return;
     const follow = async () => {
       // The inspector is in the middle of an event.
       await undefined;
@@ -160,8 +196,8 @@ export class Modules {
   }
 
   private before(request: ModuleRequest): Before | undefined {
-    const isKnown = this.baseline.imported.has(`${request.how} ${request.specifier}`);
-    return isKnown ? undefined : this.baseline.before(request);
+    const known = this.baseline.imported.get(`${request.how} ${request.specifier}`);
+    return known && !known.isOutdated ? undefined : this.baseline.before(request);
   }
 
   private note<T>(
@@ -187,9 +223,9 @@ export class Modules {
   }
 
   /** The hooks are registered on first need, since they slow every import. */
-  private useTypeScriptHooks(): void {
-    if (this.hasTypeScriptHooks) return;
-    this.hasTypeScriptHooks = true;
+  private useHooks(): void {
+    if (this.hasHooks) return;
+    this.hasHooks = true;
     process.setSourceMapsEnabled(true);
     // Node 26 warns of `register`, and its thread would take 512 MB of the memory limit.
     if (Number.parseInt(process.versions.node, 10) >= 26) registerInThisThread();

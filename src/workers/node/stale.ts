@@ -5,11 +5,14 @@ import { fileURLToPath } from "node:url";
 import { attempt } from "../../core/errors.ts";
 import { nextTurn } from "./channel.ts";
 import { digestOf } from "./saving/fingerprints.ts";
+import { withoutEdition } from "./saving/format.ts";
 
 // Without watching, 500 imported files add 1.9 ms to every run, which nearly doubles a warm call. A few cost nothing.
 const WATCH_FROM_FILES = 20;
 // Events miss what another machine writes to a shared folder.
 const TRUST_EVENTS_MS = 1000;
+const IMPORTED = /\b(?:from|import\s*\(?)\s*(["'`])([^"'`\n]{1,500})\1/g;
+const TYPES_ONLY = /\b(?:import|export)\s+type\s+(?:\{[^{}]*\}|[\w$]+|\*\s*as\s+[\w$]+)\s*from\b/g;
 // Bound now, since a cell may stop the clock.
 const { uptime } = process;
 const now = () => uptime() * 1000;
@@ -19,11 +22,17 @@ interface Source {
   content: Buffer | undefined;
   differs: boolean;
   digest?: string;
+  /** Where it came among the files that were loaded. */
+  place: number;
+  /** The file's stamp when the loaded code was found out of date, by its own edit or that of a file it imports. */
+  outdatedAt?: string;
 }
 
 /** Tells which imported files of the user's have changed on disk since. */
 export class StaleModules {
-  private readonly prefix = process.env.PROJECT ? `${process.env.PROJECT}/` : "";
+  /** How many times a file has been loaded. */
+  mark = 0;
+  private readonly projects = [process.env.PROJECT, process.env.SESSION_REAL_PROJECT];
   private readonly sources = new Map<string, Source>();
   private readonly watched = new Set<string>();
   /** The file of each script by the inspector's id, once a file of the user's has been imported. */
@@ -53,11 +62,38 @@ export class StaleModules {
 
   /** Node keeps the first content of an imported JSON file, and compiles nothing for it. */
   noteJson(url: URL): void {
-    const path = fileURLToPath(url);
-    if (!this.sources.has(path)) this.note(path);
+    const path = attempt(() => realpathSync(url)) ?? "";
+    const known = this.sources.get(path);
+    if (!known || known.outdatedAt) this.note(path);
   }
 
-  async paths(): Promise<string[]> {
+  /** The files that have been edited since they were loaded or last taken. A file that is gone stays as loaded. */
+  takeEdited(): string[] {
+    return [...this.sources].flatMap(([path, source]) => {
+      const isStale = hasChanged(path, source) || source.outdatedAt;
+      return isStale && source.stamp && source.stamp !== source.outdatedAt ? [path] : [];
+    });
+  }
+
+  outdate(paths: Set<string>): void {
+    for (const [path, source] of this.sources) if (paths.has(path)) source.outdatedAt = source.stamp;
+    this.trustedUntil = 0;
+  }
+
+  /** What each file held when it was loaded, apart from those that are out of date. */
+  contents(): [string, Buffer | undefined][] {
+    return [...this.sources].flatMap(([path, { content, outdatedAt }]) =>
+      outdatedAt ? [] : [[path, content]],
+    );
+  }
+
+  wasLoadedBy(mark: number, path: string): boolean {
+    const source = this.sources.get(path);
+    return source !== undefined && source.place <= mark && !source.outdatedAt;
+  }
+
+  /** `held` are the files of which a cell still has an old module. */
+  async paths(held: string[]): Promise<string[]> {
     const isWatching = this.canWatch && this.sources.size >= WATCH_FROM_FILES;
     // One turn of the event loop lets the events of an edit during the run arrive.
     if (isWatching) await nextTurn();
@@ -66,24 +102,26 @@ export class StaleModules {
       this.changed = [...this.sources].flatMap(([path, source]) => (hasChanged(path, source) ? [path] : []));
       this.trustedUntil = now() + TRUST_EVENTS_MS;
     }
-    return this.changed
-      .map((path) => (path.startsWith(this.prefix) ? path.slice(this.prefix.length) : path))
-      .sort();
+    const named = (path: string) => {
+      const project = this.projects.find((folder) => folder && path.startsWith(`${folder}/`));
+      return project ? path.slice(project.length + 1) : path;
+    };
+    return [...new Set([...this.changed, ...held])].map(named).sort();
   }
 
   /** A file that is gone does not count as edited, since scripts are often removed once they have run. */
-  list(): { path: string; digest: string; isEdited: boolean }[] {
+  list(held: string[]): { path: string; digest: string; isEdited: boolean }[] {
     return [...this.sources].map(([path, source]) => {
       source.digest ??= digestOf(source.content ?? "");
       return {
         path,
         digest: source.digest,
-        isEdited: hasChanged(path, source) && source.stamp !== undefined,
+        isEdited: (hasChanged(path, source) || held.includes(path)) && source.stamp !== undefined,
       };
     });
   }
 
-  private mayLeadToTheUsers(specifier: string): boolean {
+  mayLeadToTheUsers(specifier: string): boolean {
     // With `createRequire`, code can load any file past us.
     if (isBuiltin(specifier)) return /^(node:)?module$/.test(specifier);
     if (/^([./#]|file:)/.test(specifier)) return true;
@@ -104,7 +142,10 @@ export class StaleModules {
       const path = url.startsWith("file:") ? (attempt(() => fileURLToPath(url)) ?? "") : url;
       if (/^(\/|node:)/.test(path)) this.files.set(scriptId, path);
       this.note(path);
-      if (isModule && isTheUsers(path)) this.onEsModule(url);
+      if (!isModule || !isTheUsers(path)) return;
+      for (const specifier of specifiersIn(this.sources.get(path)?.content))
+        if (/^\..*\.json$/.test(specifier)) this.noteJson(new URL(specifier, url));
+      this.onEsModule(withoutEdition(url));
     });
     session.post("Debugger.enable", { maxScriptsCacheSize: 0 });
     session.post("Debugger.setSkipAllPauses", { skip: true });
@@ -114,7 +155,12 @@ export class StaleModules {
   private note(path: string): void {
     const stamp = isTheUsers(path) && stampOf(path);
     if (!stamp) return;
-    this.sources.set(path, { stamp, content: attempt(() => readFileSync(path)), differs: false });
+    this.sources.set(path, {
+      stamp,
+      content: attempt(() => readFileSync(path)),
+      differs: false,
+      place: ++this.mark,
+    });
     this.trustedUntil = 0;
   }
 
@@ -133,6 +179,12 @@ export class StaleModules {
 
 export function isTheUsers(path: string): boolean {
   return path.startsWith("/") && !path.includes("/node_modules/") && !path.startsWith(`${__dirname}/`);
+}
+
+/** What a file's text imports by name. A look-alike in a comment costs only a needless reload. */
+export function specifiersIn(content: Buffer | undefined): string[] {
+  const text = String(content ?? "").replace(TYPES_ONLY, "");
+  return [...new Set([...text.matchAll(IMPORTED)].map(([, , specifier = ""]) => specifier))];
 }
 
 function stampOf(path: string): string | undefined {

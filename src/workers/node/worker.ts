@@ -68,7 +68,11 @@ class Worker {
     const text = run.ending ? undefined : outcome?.result;
     this.channel.tell(
       request,
-      { ...ending, staleModules: await this.modules.stale.paths(), effects },
+      {
+        ...ending,
+        staleModules: await this.modules.stale.paths(this.modules.baseline.outdatedFiles),
+        effects,
+      },
       text === undefined ? undefined : { output: "result", data: { "text/plain": text } },
     );
   }
@@ -96,7 +100,9 @@ class Worker {
       baseline: this.modules.baseline,
       blame: this.blame,
       sources: () =>
-        this.modules.stale.list().map((source) => ({ ...source, name: scope.nameOf(source.path) })),
+        this.modules.stale
+          .list(this.modules.baseline.outdatedFiles)
+          .map((source) => ({ ...source, name: scope.nameOf(source.path) })),
       nameOf: (path) => this.modules.ownerOf(path).name,
       load: (module) => this.modules.load(module),
       evaluate: (source, within) => this.cells.evaluate(source, within),

@@ -7,6 +7,7 @@ import { Internals } from "./internals.ts";
 import { isQuietKey, Owners, type Surveyor, wayOn } from "./owners.ts";
 import { BUILT_INS, GLOBAL, LAZY_GLOBALS } from "./places.ts";
 import { isObject, ownValue } from "./reflection.ts";
+import { rehomeShared } from "./rehoming.ts";
 import {
   type Change,
   changesOf,
@@ -32,6 +33,8 @@ export interface Imported extends LoadedModule {
   file: string | undefined;
   /** Whether importing it changed Node or another module, as a polyfill or a plugin does. */
   hasEffects: boolean;
+  /** Whether its file, or one that it imports, has been edited since. */
+  isOutdated: boolean;
 }
 
 export interface Host {
@@ -53,6 +56,8 @@ export class Baseline {
   readonly imported = new Map<string, Imported>();
   /** The lazy globals that cells have mentioned. */
   readonly woken = new Set<string>();
+  /** The files of the imports that are out of date. */
+  outdatedFiles: string[] = [];
   private readonly asleep = new Set(LAZY_GLOBALS);
   private readonly nodesModules = new Set<string>();
   private globals: Watch | undefined;
@@ -125,9 +130,14 @@ export class Baseline {
   add(module: LoadedModule, file: string | undefined, before: Before | undefined): void {
     const { how, specifier, value } = module;
     const key = `${how} ${specifier}`;
-    if (this.imported.delete(key)) this.owners.forget(module);
-    const imported: Imported = { ...module, file, hasEffects: false };
+    const replaced = [...this.imported]
+      .filter(([name, old]) => name === key || (old.isOutdated && old.file === file))
+      .map(([name]) => name);
+    for (const name of replaced) this.imported.delete(name);
+    if (replaced.length > 0) this.owners.retire(replaced);
+    const imported: Imported = { ...module, file, hasEffects: false, isOutdated: false };
     this.imported.set(key, imported);
+    this.outdate(new Set());
     if (isBuiltin(specifier)) this.addNodes(specifier);
     // What the module took from Node must not pass for its own.
     else for (const id of loadedByNode()) this.addNodes(id);
@@ -142,6 +152,13 @@ export class Baseline {
         imported.hasEffects ||= change.watch.aspect !== "listeners" && typeof change.key !== "symbol";
       }
     });
+    if (replaced.length > 0) rehomeShared(this.owners, this.imported.values());
+  }
+
+  outdate(files: Set<string>): void {
+    const all = [...this.imported.values()];
+    for (const each of all) each.isOutdated ||= files.has(each.file ?? "");
+    this.outdatedFiles = all.flatMap(({ isOutdated, file }) => (isOutdated && file ? [file] : []));
   }
 
   /** What differs from the baseline, apart from variables, caches and what Node loads lazily. */

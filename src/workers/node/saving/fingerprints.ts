@@ -1,5 +1,6 @@
 /** Sums up the plain values in the project's modules, to notice an import that gives other data than it first did. */
 import { types } from "node:util";
+import { withoutEdition } from "./format.ts";
 import { importOf, type Owners } from "./owners.ts";
 import { isObject } from "./reflection.ts";
 import { type Change, type Slots, UNKNOWN, type Watch } from "./watches.ts";
@@ -40,7 +41,7 @@ function sumOf({ aspect, holder }: Watch, slots: Slots, workdir: string): number
     if (typeof key !== "string" || (key === "stack" && types.isNativeError(holder))) continue;
     const items: unknown[] =
       aspect === "contents" && isObject(value) ? Array.from(value as unknown[]) : [value];
-    const text = items.map(textOf).filter(Boolean).join().replaceAll(workdir, "");
+    const text = withoutEdition(items.map(textOf).filter(Boolean).join()).replaceAll(workdir, "");
     let hash = 0;
     for (let at = 0; at < text.length; at++) hash = (Math.imul(hash, 31) + text.charCodeAt(at)) | 0;
     sum = (sum + Math.imul(hash, key.length + 1)) | 0;

@@ -191,3 +191,11 @@ export function decodePrimitive(value: Exclude<Encoded, [number]>): unknown {
     return bigint.startsWith("-") ? -BigInt(`0x${bigint.slice(1)}`) : BigInt(`0x${bigint}`);
   return number === undefined ? undefined : Number(number);
 }
+
+/** The parameter that tells an edited module's URL from its earlier ones. A new worker needs none. */
+export const EDITION = "sessionwell-edition";
+const EDITIONS = new RegExp(`[?&]${EDITION}=\\d+`, "g");
+
+export function withoutEdition(text: string): string {
+  return text.replace(EDITIONS, "");
+}

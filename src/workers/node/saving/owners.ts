@@ -60,6 +60,7 @@ const FORWARDING_GETTER = /^(\(\)\s*=>\s*[\w$.]+|(function|get)\s*\(\)\s*\{\s*re
 const PRIMORDIAL =
   /^((Object|Array|String|Function)Prototype[A-Z]|ReflectApply$|internalBinding$|Safe(Map|Set)$)/;
 const PLAIN = new Set<unknown>([Object, Function, EventEmitter, RegExp].map((maker) => maker.prototype));
+const RETIRED: ModuleRequest = { how: "import", specifier: "" };
 
 export interface Surveyor {
   internals: Internals;
@@ -74,6 +75,8 @@ export class Owners {
   watches: Watch[] = [];
   /** The watched variables, by their script and names. */
   readonly scopes = new Map<string, Watch[]>();
+  /** The same, by each function that was seen to lie within them. */
+  readonly scopesAround = new WeakMap<object, Watch[]>();
 
   placeOf(value: unknown): Place | undefined {
     let way = this.ways.get(value);
@@ -88,13 +91,30 @@ export class Owners {
     new Survey(this, surveyor).run(value, way);
   }
 
-  /** For a module that was loaded anew: the old ways would lead to the new one. */
-  forget({ how, specifier }: ModuleRequest): void {
-    const isOld = (way: Way) => importOf(way) === `${how} ${specifier}`;
-    for (const [value, way] of this.ways) if (isOld(way)) this.ways.delete(value);
-    this.watches = this.watches.filter(({ way }) => !isOld(way));
-    for (const [key, all] of this.scopes) if (all.some(({ way }) => isOld(way))) this.scopes.delete(key);
+  /** For imports that were loaded anew, named as by `importOf`: their old ways would lead to the new module. */
+  retire(imports: string[]): void {
+    for (const way of this.ways.values())
+      if (!way.from && imports.includes(importOf(way))) way.module = RETIRED;
   }
+
+  forgetRetired(): void {
+    for (const [value, way] of this.ways) if (isRetired(way)) this.ways.delete(value);
+    const isLive = ({ way }: Watch) => !isRetired(way);
+    this.watches = this.watches.filter(isLive);
+    for (const [key, all] of this.scopes) this.scopes.set(key, all.filter(isLive));
+  }
+}
+
+export function isRetired(way: Way): boolean {
+  return rootOf(way).module === RETIRED;
+}
+
+/** Changes a way in place, so that the ways and watches beyond it follow. */
+export function rehome(
+  known: Way,
+  { module, from, step, depth, isHidden = false }: Omit<Way, "owner">,
+): void {
+  Object.assign(known, { module, from, step, depth, isHidden });
 }
 
 export function rootOf(way: Way): Way {
@@ -167,6 +187,7 @@ class Survey {
     if ((!isObject(value) && typeof value !== "symbol") || this.isSavedWhole(value, way)) return;
     const known = this.owners.ways.get(value);
     if (known) {
+      if (isRetired(known)) rehome(known, way);
       // An export should not need the module that happened to import it first.
       const isNearer = way.depth <= 1 && !way.isHidden && known.isHidden && rootOf(way).module;
       if (isNearer && rootOf(way) !== known)
@@ -273,6 +294,8 @@ class Survey {
     from.owner = this.ownerOfFunction(fn) ?? from.owner;
     if (from.owner.kind === "node") return;
     const hidden = new Set<string>();
+    const around: Watch[] = [];
+    this.owners.scopesAround.set(fn, around);
     for (const [at, scope] of scopes.entries()) {
       const isOutermost = at === scopes.length - 1;
       const names = Object.keys(scope).filter((name) => !hidden.has(name));
@@ -288,6 +311,7 @@ class Survey {
         watch = this.watchScope(fn, from, names, scope, isOutermost && isInModule);
         this.owners.scopes.set(key, [...similar.slice(-20), watch]);
       }
+      around.push(watch);
       // Most small closures never change, and each that is watched costs every checkpoint a look.
       const mayChange =
         from.owner.kind === "own" || isOutermost || names.length > FEW_VARIABLES || assignsAny(fn, names);

@@ -11,6 +11,7 @@ import { IdempotencyKeys } from "./features/conversations/idempotency.ts";
 import { NewConnections } from "./features/conversations/new-connections.ts";
 import { handoffServices } from "./features/handoffs/services.ts";
 import { Notebooks } from "./features/notebooks/notebooks.ts";
+import { Access } from "./features/sessions/access.ts";
 import { SessionFiles } from "./features/sessions/files.ts";
 import { Histories } from "./features/sessions/histories.ts";
 import { inheritance } from "./features/sessions/ownership.ts";
@@ -115,6 +116,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
   const watch = new Watch(db, settings, source);
   const services = {
     sessions,
+    access: new Access(sessions, settings),
     runs: new Runs(sessions, device),
     histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),

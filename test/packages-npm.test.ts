@@ -51,6 +51,56 @@ async function start(context) {
   return shared.agent.start();
 }
 
+test("several packages are installed together or not at all", async (context) => {
+  const session = await start(context);
+  const several = (...packages) => install(session, undefined, { packages });
+  expect(await several("base@1", "absent")).toMatchObject({ ok: false });
+  expect(existsSync(join(session.workdir, "node_modules/base"))).toBe(false);
+  for (const bad of [[], ["base", "base@2"], ["base", "--global"]])
+    expect(await several(...bad)).toMatchObject({ code: "validation" });
+  expect((await several("base@1", "@team/greeter")).installed.map(({ name }) => name).sort()).toEqual([
+    "@team/greeter",
+    "base",
+  ]);
+  expect(await several("base", "scripted")).toMatchObject({
+    installed: [{ name: "scripted" }],
+    note: expect.stringContaining("base 1.0.0 was there already"),
+  });
+});
+
+test("an install in a view keeps the project's packages, and is no change to the project", async (context) => {
+  needs(context, "npm");
+  const { world } = shared;
+  const files = {
+    "package.json": '{"dependencies":{"base":"0.5.0"}}',
+    "node_modules/.pnpm/base/package.json": '{"version":"0.5.0"}',
+    "node_modules/.pnpm/base/index.js": "module.exports = 0.5",
+    "node_modules/@team/own/package.json": '{"version":"1.0.0"}',
+    "node_modules/@team/own/index.js": "module.exports = 'own'",
+    "node_modules/.bin/tool": "",
+  };
+  for (const [path, content] of Object.entries(files)) world.write(`app/${path}`, content);
+  const project = join(world.root, "app");
+  symlinkSync(".pnpm/base", join(project, "node_modules/base"));
+  const listed = readdirSync(project, { recursive: true });
+  const agent = await world.agent({ MY_TOKEN: TOKEN, SESSIONWELL_PROJECT: project });
+  const session = await agent.start({ language: "node" });
+
+  expect((await install(session, "base")).note).toContain("base 0.5.0 was there already");
+  const { installed } = await install(session, undefined, { packages: ["base@1", "@team/greeter"] });
+  expect(installed).toContainEqual({ name: "base", version: "1.0.0", replaced: "0.5.0" });
+  const code = '["base", "@team/own", "@team/greeter"].map(require).join()';
+  expect(await session.run(code)).toSatisfy((run) => run.result === "'1,own,hello 2'" && !run.note);
+  expect((await session.call("session_changes")).changes).toEqual([]);
+  const { snapshot_id } = await session.call("session_snapshot", { action: "save" });
+  const fork = new Session(agent, await agent.call("session_snapshot", { action: "restore", snapshot_id }));
+  expect(await fork.value(code)).toBe("'1,own,hello 2'");
+  expect((await fork.run("greet; ls node_modules/.bin", { language: "bash" })).stdout).toBe(
+    "hello 2\ngreet\nold\ntool\n",
+  );
+  expect(readdirSync(project, { recursive: true })).toEqual(listed);
+});
+
 test("installs add up, are upgraded cleanly, and come back with a snapshot", async (context) => {
   const session = await start(context);
   await session.call("session_write_file", {

@@ -72,6 +72,18 @@ describe.for(["pip", "uv"])("with %s", (installer) => {
     return server.agent.start();
   }
 
+  test("several packages are resolved together, and installed all or none", async (context) => {
+    const session = await start(context);
+    const several = (...packages) => install(session, undefined, { packages });
+    expect(await several("plugin", "absent")).toMatchObject({ ok: false });
+    const { installed } = await several("greeter", "base<2", "plugin");
+    expect(installed.map(({ name, version }) => `${name} ${version}`).sort()).toEqual([
+      "base 1.0",
+      "greeter 1.0",
+      "plugin 1.0",
+    ]);
+  });
+
   test("a package works at once, is upgraded cleanly, and comes back with a snapshot", async (context) => {
     const session = await start(context);
     const { agent } = session;

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { executeCode } from "../src/features/sessions/run-tools.ts";
 import { PROMPT } from "./support/chats.ts";
@@ -147,4 +147,29 @@ test("Codex shows a model that calls tools directly each result whole", async (c
     expect(page.text).not.toMatch(/…\d+ \w+ truncated…/);
     expect(page.data.stdout).toHaveLength(page.data.next_offset);
   });
+});
+
+test("with nobody there neither client applies, and a yes through Claude Code does", {
+  timeout: 180_000,
+}, async (context) => {
+  needs(context, "bubblewrap", "claude", "codex");
+  const world = await worldSetUpFor("claude-code", "codex");
+  const session = await world.session();
+  await session.run("open('sales.py', 'w').write('sales = []')");
+  const apply = async (name, args) => {
+    const ask = (model) => model.call("session_changes", { session_id: session.id, apply: true });
+    return (await chatIn(world, name, { args }, ask)).value.data;
+  };
+  const unanswered = { ok: false, error: expect.stringContaining("Nobody said yes") };
+  expect(await apply("claude", [])).toMatchObject(unanswered);
+  expect(await apply("codex", ["--sandbox", "danger-full-access"])).toMatchObject(unanswered);
+  const sales = () => readFileSync(`${world.project}/sales.py`, "utf8");
+  expect(sales()).toContain("10");
+
+  // A hook stands in for the person.
+  const hookSpecificOutput = { hookEventName: "Elicitation", action: "accept", content: { confirm: true } };
+  const hook = { type: "command", command: `echo '${JSON.stringify({ hookSpecificOutput })}'` };
+  const settings = JSON.stringify({ hooks: { Elicitation: [{ hooks: [hook] }] } });
+  expect(await apply("claude", ["--settings", settings])).toMatchObject({ applied: true });
+  expect(sales()).toBe("sales = []");
 });

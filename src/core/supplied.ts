@@ -21,6 +21,12 @@ export function distrust<T extends Suppliers>(suppliers: T): T {
   return suppliers;
 }
 
+/** Adds a project that the process has come to know since it started. */
+export function distrustAlso(project: string, userHome: string): void {
+  if (!ofThisProcess.slice(1).some((known) => known.project === project))
+    ofThisProcess.push({ project, userHome });
+}
+
 /** Desktop clients start a server with a short PATH or none, so the usual folders are tried too. */
 export function searchPath(): string[] {
   return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];

@@ -33,6 +33,12 @@ export interface WantedPackage {
   extras: string[];
   /** In the registry's own notation, or "latest". */
   version: string | undefined;
+  /** Several packages to install together. `name` then lists them, so that an older build fails and installs none. */
+  several?: WantedPackage[];
+}
+
+export function packagesIn(wanted: WantedPackage): WantedPackage[] {
+  return wanted.several ?? [wanted];
 }
 
 export interface InstalledPackage {

@@ -1,6 +1,7 @@
 import { AFTER_FAILURE_MS, CALL_WAIT_MS, type Call, type Caller, type Picture } from "../core/call.ts";
 import { asRefusal, Refusal } from "../core/errors.ts";
 import { newToken } from "../core/ids.ts";
+import { type Proposal, Question } from "../core/question.ts";
 import { within } from "../core/timing.ts";
 import {
   actionOf,
@@ -41,6 +42,10 @@ export interface Request {
   /** Whether the connection has dropped, so that nobody will read the answer. */
   isAbandoned?: () => Promise<boolean>;
   progress?: Call["progress"];
+  /** Whether the front end will put a proposal to the person. */
+  canAsk?: boolean;
+  /** What this same call proposed, once the person has said yes. No argument leads here. */
+  approved?: Proposal;
 }
 
 /** A request that has passed every check. */
@@ -50,6 +55,7 @@ interface Admitted {
   key: string | undefined;
   changes: Changes;
   pictures: Picture[];
+  approved: Proposal | undefined;
 }
 
 /** The one path from any front end to a tool's handler. */
@@ -98,6 +104,8 @@ export class Dispatcher {
       await this.addNotices(request, admitted.call, reply);
     } catch (error) {
       reply = refusalReply(request.tool, error);
+      if (error instanceof Question && request.canAsk) reply.proposal = error.proposal;
+      else if (error instanceof Question) await error.proposal.drop?.().catch(() => {});
     }
     if (conversation) Object.assign(reply.result, conversationFields(conversation));
     return reply;
@@ -163,7 +171,7 @@ export class Dispatcher {
       progress: request.progress,
       attach: (picture) => pictures.push(picture),
     };
-    return { call, input, key: idIn(idempotency_key), changes, pictures };
+    return { call, input, key: idIn(idempotency_key), changes, pictures, approved: request.approved };
   }
 
   private async answer(tool: Tool, admitted: Admitted): Promise<Reply> {
@@ -176,8 +184,8 @@ export class Dispatcher {
     return { result: { [outcomeFlagOf(tool)]: true, ...result, ...note }, pictures, refused: false };
   }
 
-  private async perform(tool: Tool, { call, input, key, changes }: Admitted): Promise<Result> {
-    const run = (keyed: Call) => tool.run(this.services, keyed, input);
+  private async perform(tool: Tool, { call, input, key, changes, approved }: Admitted): Promise<Result> {
+    const run = (keyed: Call) => approved?.carryOut(keyed) ?? tool.run(this.services, keyed, input);
     const { result, replayed } =
       key === undefined
         ? { result: await run(call), replayed: false }

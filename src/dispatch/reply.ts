@@ -1,5 +1,6 @@
 import type { Picture } from "../core/call.ts";
 import { asRefusal } from "../core/errors.ts";
+import type { Proposal } from "../core/question.ts";
 import { isWellTool, outcomeFlagOf, type Result, type Tool } from "../core/tool.ts";
 
 export interface Reply {
@@ -7,6 +8,8 @@ export interface Reply {
   pictures: Picture[];
   /** Code that ran and failed is not refused. */
   refused: boolean;
+  /** What the call wants to do, for a front end that can ask the person. */
+  proposal?: Proposal;
 }
 
 export function refusalReply(tool: Pick<Tool, "name">, error: unknown): Reply {

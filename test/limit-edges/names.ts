@@ -27,6 +27,18 @@ export const ON_NAMES = [
     over: [LIMITS.packageCharacters + 1, INVALID],
   },
   {
+    name: "packages in one install",
+    probe: (length, rig) => install(rig, { packages: Array.from({ length }, (_, at) => `p${at}`) }),
+    under: [LIMITS.packagesAtOnce, { code: "not_found" }],
+    over: [LIMITS.packagesAtOnce + 1, INVALID],
+  },
+  {
+    name: "characters of ask_access",
+    probe: (length, rig) => rig.call("execute_code", { code: "1", ask_access: "env ".padEnd(length, "A") }),
+    under: [LIMITS.accessCharacters, { code: "permission_denied" }],
+    over: [LIMITS.accessCharacters + 1, INVALID],
+  },
+  {
     name: "characters of a package's version",
     probe: (length, rig) => install(rig, { version: "1".repeat(length) }),
     under: [LIMITS.versionCharacters, { code: "not_found" }],

@@ -26,11 +26,12 @@ export class Agent {
     return Agent.over(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit }), options);
   }
 
-  static async over(transport, { modern = false, name = "test-agent" }) {
+  static async over(transport, { modern = false, name = "test-agent", capabilities, handlers = {} }) {
     const client = new Client(
       { name, version: "1" },
-      { jsonSchemaValidator, ...(modern && { versionNegotiation: { mode: "auto" } }) },
+      { jsonSchemaValidator, capabilities, ...(modern && { versionNegotiation: { mode: "auto" } }) },
     );
+    for (const [method, handler] of Object.entries(handlers)) client.setRequestHandler(method, handler);
     await client.connect(transport);
     // From here on the client checks every result against the tool's output schema.
     await client.listTools();

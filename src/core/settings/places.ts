@@ -37,7 +37,12 @@ export class Places {
 
   defaultProject(): string | null {
     const path = canonical(this.path(this.env.CLAUDE_PROJECT_DIR || this.startFolder));
-    const isTooWide = isWithin(this.userHome, path) || ["/tmp", tmpdir()].map(canonical).includes(path);
-    return isTooWide || isWithin(path, this.home) || !isFolder(path) ? null : path;
+    return canBeProject(path, this) ? path : null;
   }
+}
+
+/** Whether a folder may become the project when no setting names it. */
+export function canBeProject(path: string, { userHome, home }: Pick<Places, "userHome" | "home">): boolean {
+  const isTooWide = isWithin(userHome, path) || ["/tmp", tmpdir()].map(canonical).includes(path);
+  return !isTooWide && !isWithin(path, home) && isFolder(path);
 }

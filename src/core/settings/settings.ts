@@ -19,6 +19,7 @@ export interface Settings {
   home: string;
   userHome: string;
   claudeConfigDir: string;
+  /** For new sessions. It changes with the client's roots, on a server that started without one. */
   project: string | null;
   sandbox: SandboxName | "auto" | "require";
   allowRead: string[];

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { fitting, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
-import { defineTool } from "../../core/tool.ts";
+import { defineTool, flag } from "../../core/tool.ts";
 import { CHANGE_KINDS, countLine } from "../../device/changes.ts";
 import { sessionId } from "../sessions/shapes.ts";
+import { proposeApply } from "./proposal.ts";
 import { describeOmitted } from "./wording.ts";
 
 const REMARKS_CHARACTERS = 800;
@@ -13,20 +14,25 @@ export const sessionChanges = defineTool({
   description:
     "Show a session's private changes to the project, without what git ignores. " +
     "Use it before the person applies them with `sessionwell apply`; for other files use session_files. " +
-    "Returns changes and a unified diff, in pages.",
-  effect: { readOnly: true },
+    "With apply, it writes only on their yes. Returns changes and a unified diff, in pages.",
+  // An apply is not destructive: it needs the person's yes, and can be taken back.
+  effect: { idempotent: true },
+  audit: ({ apply }) => (apply ? "apply" : null),
   input: {
     session_id: sessionId,
     path: z.string().optional().describe("Only this file or folder."),
     cursor: z.string().trim().min(1).optional().describe("next_cursor of the page before."),
+    apply: flag("Ask the person, in a dialog, to apply them."),
   },
   output: {
     changes: z.array(z.object({ path: z.string(), kind: z.enum(CHANGE_KINDS) })),
     diff: z.string(),
     next_cursor: z.string().optional(),
     note: z.string().optional(),
+    applied: z.boolean().optional().describe("The person said yes, and the project has these changes."),
   },
-  async run({ changes, sessions }, call, { session_id, path, cursor }) {
+  async run({ changes, sessions }, call, { session_id, path, cursor, apply }) {
+    if (apply) return proposeApply(changes, call, session_id, path ? [path] : []);
     const query = {
       paths: path ? [path] : [],
       form: "text",

@@ -81,7 +81,7 @@ export const sessionWriteFile = defineTool({
   title: "Write a session's file",
   description:
     "Write a whole file of up to 32 MB into a session's workdir, making its folders and replacing any file of that name. " +
-    "Use it to give code data or to try an edit privately; the project's files are there already, and `sessionwell cp FILE SESSION_ID:` in a shell outside the sandbox copies in any other. " +
+    "Use it to give execute_code data or to try an edit privately; the project's files are there already, and `sessionwell cp FILE SESSION_ID:` in a shell outside the sandbox copies in any other. " +
     "It cannot write outside the workdir, and runs nothing. " +
     "Content is text unless encoding is base64. Returns path and size.",
   effect: { destructive: true, idempotent: true },

@@ -13,6 +13,40 @@ const FILE_NAME = {
   node: /\.(?:tgz|tar|tar.gz|whl)$/i,
 };
 
+interface Named {
+  language: string;
+  package?: string | undefined;
+  version?: string | undefined;
+  packages?: string[] | undefined;
+}
+
+export function wantedPackages({ language, package: one, version, packages = [] }: Named): WantedPackage {
+  if (version && !one && packages.length > 1) {
+    throw new Refusal(
+      "validation",
+      "version does not say which of the packages it is for.",
+      "Put each version after its name, as in polars>=1 or lodash@4.",
+    );
+  }
+  const texts = [...new Set([...(one ? [one] : []), ...packages])];
+  const several = texts.map((text, at) => wantedPackage(language, text, at === 0 ? version : undefined));
+  const [first] = several;
+  if (!first)
+    throw new Refusal(
+      "validation",
+      "package is required.",
+      "Pass one name as package, or several as packages.",
+    );
+  const names = several.map(({ name }) => name);
+  const plain = names.map((name) =>
+    language === "python3" ? name.toLowerCase().replace(/[-_.]+/g, "-") : name,
+  );
+  const twice = plain.find((name, at) => plain.indexOf(name) !== at);
+  if (twice) throw new Refusal("validation", `${quote(twice)} is named twice.`, "Name each package once.");
+  if (several.length === 1) return first;
+  return { language: first.language, name: names.join(", "), extras: [], version: undefined, several };
+}
+
 /** Only a registry's name and version get through, since the installer has the network. */
 export function wantedPackage(language: string, text: string, version: string | undefined): WantedPackage {
   if (language === "python3") return forPython(text, version);
@@ -66,7 +100,7 @@ function notAName(text: string, examples: string): Refusal {
   return new Refusal(
     "validation",
     `${quote(text)} is not the name of one package in a registry.`,
-    `Pass one name a call, such as ${examples}. URLs, paths, files, aliases and flags are not taken.`,
+    `Pass a name such as ${examples}, or a list of them as packages. URLs, paths, files, aliases and flags are not taken.`,
   );
 }
 

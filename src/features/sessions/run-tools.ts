@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Call } from "../../core/call.ts";
 import { MB } from "../../core/text.ts";
 import { defineTool, flag, id } from "../../core/tool.ts";
 import { installResult, languageName, runId, runResult, runState, sessionId } from "./shapes.ts";
@@ -26,6 +27,15 @@ export const executeInput = {
   max_output_kb: maxOutputKb,
   max_memory_mb: limit("Tightens the session's memory limit for this run."),
   max_cpu: limit("CPU seconds for this run."),
+  ask_access: z
+    .string()
+    .trim()
+    .min(1)
+    .max(1000) // @limit accessCharacters
+    .optional()
+    .describe(
+      "First ask the person for a grant that blocked named, as in: read /data. Runs only on their yes.",
+    ),
 };
 
 export const inspectRunInput = {
@@ -50,10 +60,10 @@ export const executeCode = defineTool({
     "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells; all but bash show the last expression and allow top-level await. Python takes IPython's magics. Figures come back as images, and interactive charts as HTML files. " +
     "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
     "Use it with a session_id from session_start to keep variables and files; without one nothing is kept. For a missing module use install_package. " +
-    "Code starts in its workdir, a private copy of the project: use relative paths, and build, test and commit there. It has no network unless granted. " +
+    "Code starts in its workdir, a private copy of the project: use relative paths, and build, test and commit there. It writes only there, and has no network, unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +
     "Returns run_id, verdict (OK, RTE error, TLE time, MLE memory, OLE output or disk, CANCELLED), stdout, stderr with any traceback, result and artifacts_created. Output over 8 KB keeps its start and end; run_inspect has the rest. " +
-    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), meanwhile (someone else changed the session), stale_modules (imported files have changed: reload them, or pass restart).",
+    "Act on these when they come: blocked (a limit or the sandbox stopped it: give the person its remedy), recovered (variables went back to a checkpoint: see lost_runs and skipped_variables), meanwhile (someone else changed the session), stale_modules (imported files have changed: import them again, in Python by reload).",
   effect: { destructive: true, openWorld: true },
   takesWorkspace: true,
   audit: "run",
@@ -68,7 +78,10 @@ export const executeCode = defineTool({
     max_memory_mb: input.max_memory_mb ? Math.ceil(input.max_memory_mb) : undefined,
     max_cpu: input.max_cpu || undefined,
   }),
-  run: ({ runs }, call, input) => runs.execute(call, input),
+  run({ runs, access }, call, input) {
+    const execute = (granted: Call) => runs.execute(granted, input);
+    return input.ask_access ? access.with(call, input.ask_access, input.session_id, execute) : execute(call);
+  },
   replay: ({ runs }, call, input, first) => runs.replay(call, input, first),
   notices: async ({ advisor }, call, { code }, run) => (await advisor?.afterRun(call, code, run)) ?? {},
 });
@@ -105,18 +118,30 @@ export const runCancel = defineTool({
 
 export const runTools = [executeCode, runInspect, runCancel];
 
+const packageName = z.string().trim().min(1).max(300); // @limit packageCharacters
+
 export const installInput = {
   language: languageName.describe("python3 for pip; node or typescript for npm."),
-  package: z.string().trim().min(1).max(300).describe("One registry name; name[extra] and @scope/name work."), // @limit packageCharacters
+  package: packageName.optional().describe("One registry name; name[extra] and @scope/name work."),
+  packages: z
+    .array(packageName)
+    .max(100) // @limit packagesAtOnce
+    .optional()
+    .describe("Several, all or none: a>=2 or b@2."),
   session_id: sessionId,
-  version: z.string().trim().max(100).optional().describe("Exact, a range, or latest to upgrade."), // @limit versionCharacters
+  version: z
+    .string()
+    .trim()
+    .max(100)
+    .optional()
+    .describe("Of package: exact, a range, or latest to upgrade."), // @limit versionCharacters
 };
 
 export const installPackage = defineTool({
   name: "install_package",
   title: "Install a package",
   description:
-    "Install a Python or npm package and its dependencies into one code session, from the person's own registry. " +
+    "Install Python or npm packages and their dependencies into one code session, from the person's own registry. " +
     "Use it when an import fails, since pip and npm in execute_code have no network; session_inspect lists what is there already. " +
     "It writes only the workdir, needs no restart, and snapshots keep it. It takes no URL, path or flag, and runs none of the package's code, so Python packages need a wheel. " +
     'Returns installed (name, version, and any version replaced) and a note. After 40 s the answer is state "running": follow its run_id with run_inspect.',

@@ -1,12 +1,12 @@
 import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { runIdFrom, sessionOfRun } from "../../core/ids.ts";
-import { KB, REPLY_CHARACTERS, shorten } from "../../core/text.ts";
+import { KB, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Actor, Device, RunReport, RunState, RunView } from "../../device/device.ts";
 import { noSuchRun } from "../../device/missing.ts";
 import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../../workers/languages.ts";
-import { wantedPackage } from "./package-names.ts";
+import { wantedPackages } from "./package-names.ts";
 import type { executeInput, inspectRunInput, installInput } from "./run-tools.ts";
 import type { Sessions } from "./sessions.ts";
 import type { runResult } from "./shapes.ts";
@@ -48,17 +48,21 @@ export class Runs {
     await call.willChange(workspaceId, request.runId, sessionId);
     requireWanted(call);
     const view = viewOf(input.background ? 0 : call.msLeft(), input);
-    return this.cancellable(call, request.runId, () =>
+    const run = await this.cancellable(call, request.runId, () =>
       this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice)),
     );
+    // With no session_start, nothing has yet said that there is no project.
+    if (input.session_id || run.verdict !== "RTE") return run;
+    return { ...run, note: sentences(run.note, this.sessions.noteOnProject()) };
   }
 
   async install(call: Call, input: Parsed<typeof installInput>): Promise<RunResult> {
-    const wanted = wantedPackage(input.language, input.package, input.version);
+    const wanted = wantedPackages(input);
     const session = await this.sessions.use(call, input.session_id);
     const { session_id, workspace_id } = session;
     const runId = runIdFrom(session_id, call.token);
-    await call.willChange(workspace_id, session_id, [input.package, input.version].join(" ").trim());
+    const named = [input.package, input.version, ...(input.packages ?? [])].filter(Boolean);
+    await call.willChange(workspace_id, session_id, named.join(" "));
     requireWanted(call);
     return this.cancellable(call, runId, () =>
       this.follow(call, session_id, viewOf(call.msLeft(), {}), (slice) =>

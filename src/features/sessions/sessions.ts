@@ -23,6 +23,8 @@ const TOUCH_EVERY_MS = 1000;
 const THROW_AWAY_KEPT_MS = 24 * 3600 * 1000;
 const SWEPT_AT_ONCE = 5;
 const LONGEST_FORK_STEM = 90;
+const NO_PROJECT =
+  "There is no project, so code sees none of the person's files. They can open the project's folder in their client, or set SESSIONWELL_PROJECT to it in this server's settings. Then start a new session.";
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -59,11 +61,17 @@ export class Sessions {
       projectFiles: input.project_files,
     });
     try {
-      return describeStarted(record, await this.device.startSession(record.sessionId));
+      const started = describeStarted(record, await this.device.startSession(record.sessionId));
+      return { ...started, note: sentences(started.note, this.noteOnProject(record.project)) };
     } catch (error) {
       await this.remove(record.sessionId);
       throw error;
     }
+  }
+
+  /** A team's code is not meant to have a project. */
+  noteOnProject(project = this.settings.project): string | undefined {
+    return project || this.settings.team || this.settings.cluster ? undefined : NO_PROJECT;
   }
 
   async create(

@@ -144,7 +144,7 @@ export const runResult = {
   stale_modules: z
     .array(z.string())
     .optional()
-    .describe("Imported files that have changed since. Pass restart to load them."),
+    .describe("Imported files that have changed since. Import or reload them, or pass restart."),
   compile_error: z.boolean().optional().describe("The program did not compile, so nothing ran."),
   result: z.string().optional().describe("The last expression, as text."),
   output_truncated: z.boolean().optional().describe("run_inspect reads the whole output by offset."),

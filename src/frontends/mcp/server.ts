@@ -19,9 +19,12 @@ import type { Tool } from "../../core/tool.ts";
 import type { PublishedTool } from "../../dispatch/catalogue.ts";
 import type { Dispatcher } from "../../dispatch/dispatcher.ts";
 import { type Reply, refusalReply } from "../../dispatch/reply.ts";
+import { Exchanges } from "./exchanges.ts";
 import { instructionsFor } from "./instructions.ts";
+import { callForOwnClient } from "./own-client.ts";
 import { servePrompts } from "./prompts.ts";
 import { type CallTool, serveResources } from "./resources.ts";
+import type { Roots } from "./roots.ts";
 
 const TOOL_LIST_TTL_MS = 3_600_000;
 
@@ -30,8 +33,16 @@ export interface Backend {
   dispatcher: Pick<Dispatcher, "dispatch">;
 }
 
+/** A client that started this server, on the person's own machine. A remote client's folders and dialogs mean nothing. */
+interface OwnClient {
+  era: "legacy" | "modern";
+  /** Absent where the project is settled. */
+  roots: Roots | undefined;
+  onConnected(name: string | undefined): void;
+}
+
 /** The backend opens late, so that listing tools waits for no database. */
-type CreateServer = (open: () => Promise<Backend>, onClient?: (name: string | undefined) => void) => Server;
+type CreateServer = (open: () => Promise<Backend>, own?: OwnClient) => Server;
 
 /** Over HTTP every request has a server of its own, so all that they share is worked out once. */
 export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): CreateServer {
@@ -48,11 +59,13 @@ export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): Cr
     instructions: instructionsFor(settings),
     cacheHints: { "tools/list": { ttlMs: TOOL_LIST_TTL_MS, cacheScope: "private" } },
   };
-  return (open, onClient) => {
+  return (open, own) => {
     const server = new Server({ name: "sessionwell", title: "Sessionwell", version: build.version }, options);
-    server.oninitialized = () => onClient?.(clientNameOf(server));
+    server.oninitialized = () => own?.onConnected(clientNameOf(server));
+    if (own?.roots)
+      server.setNotificationHandler("notifications/roots/list_changed", () => own.roots?.forget());
     server.setRequestHandler("tools/list", (_request, context) => {
-      onClient?.(clientNameOf(server, context));
+      own?.onConnected(clientNameOf(server, context));
       return { tools: listed as never };
     });
     const callTool: CallTool = (name, request) =>
@@ -61,27 +74,43 @@ export function serverFactory(settings: Pick<Settings, "toolsets" | "team">): Cr
           dispatcher.dispatch({ tool: tools.find((tool) => tool.name === name) as Tool, caller, ...request }),
         (error) => refusalReply({ name }, error),
       );
-    serveCalls(server, names, callTool);
+    serveCalls(server, names, callTool, own);
     if (toolsets.includes("code")) serveResources(server, callTool);
     if (toolsets.includes("handoff")) servePrompts(server);
     return server;
   };
 }
 
-function serveCalls(server: Server, names: Set<string>, callTool: CallTool): void {
+function serveCalls(
+  server: Server,
+  names: Set<string>,
+  callTool: CallTool,
+  own: OwnClient | undefined,
+): void {
+  const exchanges = new Exchanges(server, own?.era === "modern");
   server.setRequestHandler("tools/call", async ({ params }, context) => {
     if (!names.has(params.name))
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}.`);
-    const reply = await callTool(params.name, {
-      arguments: params.arguments ?? {},
-      via: "mcp",
-      opensConversation: true,
-      clientName: clientNameOf(server, context),
-      meta: context.mcpReq._meta,
-      cancelled: explicitCancellation(context.mcpReq.signal),
-      progress: progressReporter(context),
-    });
-    return toToolResult(reply);
+    const { name, arguments: input = {} } = params;
+    const client = clientNameOf(server, context);
+    const dispatchIn = (round: ServerContext, asking = {}) =>
+      callTool(name, {
+        arguments: input,
+        via: "mcp",
+        opensConversation: true,
+        clientName: client,
+        meta: round.mcpReq._meta,
+        cancelled: explicitCancellation(round.mcpReq.signal),
+        progress: progressReporter(round),
+        ...asking,
+      });
+    if (!own) return toToolResult(await dispatchIn(context));
+    return exchanges
+      .serve(params, context, async (exchange) => {
+        const dispatch = (asking: object) => dispatchIn(exchange.context, asking);
+        return toToolResult(await callForOwnClient({ name, input, client, dispatch }, exchange, own.roots));
+      })
+      .catch((error) => toToolResult(refusalReply(params, error)));
   });
 }
 

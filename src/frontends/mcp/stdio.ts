@@ -2,6 +2,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import type { Settings } from "../../core/settings/settings.ts";
 import { MB } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
+import { Roots } from "./roots.ts";
 import { serverFactory } from "./server.ts";
 
 // The SDK hangs up on a longer message. This is far enough above our own limits to refuse politely.
@@ -30,7 +31,9 @@ export function serveOnStdio(settings: Settings): void {
       NOTE_CLIENT_AFTER_MS,
     );
   const createServer = serverFactory(settings);
-  serveStdio(() => createServer(openApp, noteClient), {
+  // A cluster's sessions run on other machines.
+  const roots = settings.project === null && !settings.cluster ? new Roots(settings) : undefined;
+  serveStdio(({ era }) => createServer(openApp, { era, roots, onConnected: noteClient }), {
     transport: new ClosingTransport(process.stdin, process.stdout, { maxBufferSize: LONGEST_MESSAGE }),
     onerror: (error) => console.error(`sessionwell: ${error.message}`),
   });

@@ -8,7 +8,8 @@ import { type Evidence, linesMatching } from "./evidence.ts";
 /** In the temp folder. `install_guard.py` adds a line of JSON for each package that it could not fetch. */
 const NOTES_FILE = ".blocked-installs";
 const MOST_NOTES_BYTES = 64 * 1024;
-const MOST_CALLS = 10;
+const MOST_NAMED = 10;
+const MOST_AT_ONCE = 100;
 const NAME = /^(@[\w.-]{1,100}\/)?[a-z\d][\w.-]{0,100}(\[[\w.,-]{1,100}\])?$/i;
 const VERSION = /^[\w.*+!=<>~^|, -]{0,100}$/;
 const COMMAND =
@@ -85,17 +86,28 @@ export function blockedInstall(
 ): Blocked | undefined {
   const unique = [...new Map(wanted.map((one) => [`${one.language} ${one.package}`, one])).values()];
   if (unique.length === 0) return undefined;
-  const shown = unique.slice(0, MOST_CALLS);
+  const shown = unique.slice(0, MOST_NAMED);
   const others = unique.length - shown.length;
   const names = `${shown.map((one) => one.package).join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
   const what = `the install of ${names}, since code may not reach a registry`;
   if (!canInstall) return { what, remedy: `Ask the person to install ${names} for this session.` };
   const session_id = throwAway ? "SESSION_ID" : sessionId;
-  const calls = shown
-    .map((one) => `install_package ${JSON.stringify({ session_id, ...one })}`)
+  const calls = [...new Set(unique.map(({ language }) => language))]
+    .map((language) => {
+      const all = unique.filter((one) => one.language === language).slice(0, MOST_AT_ONCE);
+      const named = all.length === 1 ? all[0] : { language, packages: all.map(withVersion) };
+      return `install_package ${JSON.stringify({ session_id, ...named })}`;
+    })
     .join(", then ");
   const start = throwAway ? "Call session_start, then" : "Call";
   const next =
-    others > 0 ? "Run the code again for the others." : "Then run the code without its install command.";
+    unique.length > MOST_AT_ONCE
+      ? "Run the code again for the others."
+      : "Then run the code without its install command.";
   return { what, remedy: `${start} ${calls}. ${next}` };
+}
+
+function withVersion({ language, package: name, version }: WantedInstall): string {
+  if (!version) return name;
+  return language === "python3" && /^[=<>!~]/.test(version) ? name + version : `${name}@${version}`;
 }

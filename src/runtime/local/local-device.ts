@@ -5,6 +5,7 @@ import { confines, type Settings } from "../../core/settings/settings.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Device } from "../../device/device.ts";
 import { forwardOperations, type ServedBy, type SessionOperations } from "../../device/operations.ts";
+import { packagesIn } from "../../device/runs.ts";
 import { measureTrees } from "../../infra/files/trees.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { LANGUAGES } from "../../workers/languages.ts";
@@ -116,7 +117,8 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
         );
       }
       const order = orderFor(wanted, sessions.recordOf(sessionId), settings);
-      const code = [order.installer, wanted.name, wanted.version].filter(Boolean).join(" ");
+      const names = packagesIn(wanted).map(({ name, version }) => (version ? `${name} ${version}` : name));
+      const code = `${order.installer} ${names.join(", ")}`;
       return ask(sessionId, "run", { runId, language: "install", code, order, by }, view);
     },
 

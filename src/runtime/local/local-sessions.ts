@@ -110,8 +110,10 @@ export class LocalSessions {
   }
 
   async newSetup(family: string): Promise<SessionSetup> {
-    const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
     const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir } = this.settings;
+    const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
+    // The client's roots have changed meanwhile, and the interpreter may be the other project's.
+    if (project !== this.settings.project) return this.newSetup(family);
     const person = this.settings.team ? this.settings.personLimits : this.settings;
     const setup: SessionSetup = {
       project,

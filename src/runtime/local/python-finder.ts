@@ -26,7 +26,7 @@ type Place = Pick<SessionSetup, "sandbox" | "project">;
 /** Finds the interpreter for new sessions, and the sandbox in which it may be asked where it lives. */
 export class PythonFinder implements Host {
   readonly sandbox: () => Promise<SandboxName>;
-  private known: { interpreter: Interpreter; stamp: string } | undefined;
+  private known: { interpreter: Interpreter; project: string | null; stamp: string } | undefined;
   private shim: { target: string; stamp: string } | undefined;
 
   constructor(private readonly settings: Settings) {
@@ -35,10 +35,11 @@ export class PythonFinder implements Host {
 
   async find(): Promise<Interpreter> {
     const [chosen, sandbox] = await Promise.all([this.choose(), this.sandbox()]);
-    if (this.known && this.known.stamp === stampOf(chosen, this.known.interpreter))
+    const { project } = this.settings;
+    if (this.known?.project === project && this.known.stamp === stampOf(chosen, this.known.interpreter))
       return this.known.interpreter;
-    const interpreter = await this.probe(chosen, { sandbox, project: this.settings.project });
-    this.known = { interpreter, stamp: stampOf(chosen, interpreter) };
+    const interpreter = await this.probe(chosen, { sandbox, project });
+    this.known = { interpreter, project, stamp: stampOf(chosen, interpreter) };
     return interpreter;
   }
 

@@ -1,3 +1,5 @@
+import { join, relative } from "node:path";
+import { canonical, isWithin } from "../../core/paths.ts";
 import type { SessionDetails } from "../../device/device.ts";
 import type { Folder } from "../../infra/files/folder.ts";
 import { readIn, textIn } from "./placing.ts";
@@ -29,10 +31,19 @@ export function pythonPackagesIn(workdir: string): Distribution[] {
   return distributionsAmong(readIn(workdir, PYTHON_FOLDER, (folder) => folder.names()) ?? []);
 }
 
-/** The version of each package at the top of a folder's node_modules, by name. */
-export function nodePackagesIn(root: string): Map<string, string> {
+/**
+ * The version of each package at the top of a folder's node_modules, by name. In a view of the project `viewed`,
+ * a link counts too if it stays within the two.
+ */
+export function nodePackagesIn(root: string, viewed: string | null = null): Map<string, string> {
+  const read = <T>(names: string[], work: (folder: Folder) => T) => {
+    if (!viewed) return readIn(root, names, work);
+    const real = canonical(join(root, ...names));
+    const top = [root, viewed].find((folder) => isWithin(real, folder));
+    return top === undefined ? undefined : readIn(top, relative(top, real).split("/").filter(Boolean), work);
+  };
   const namesUnder = (...path: string[]) =>
-    (readIn(root, [...NODE_FOLDER, ...path], (folder) => folder.names()) ?? []).filter((name) =>
+    (read([...NODE_FOLDER, ...path], (folder) => folder.names()) ?? []).filter((name) =>
       /^@?[\w-][\w.-]*$/.test(name),
     );
   const paths = namesUnder().flatMap((name) =>
@@ -40,7 +51,7 @@ export function nodePackagesIn(root: string): Map<string, string> {
   );
   return new Map(
     paths.flatMap((path) => {
-      const version = readIn(root, [...NODE_FOLDER, ...path], versionIn);
+      const version = read([...NODE_FOLDER, ...path], versionIn);
       return version ? [[path.join("/"), version]] : [];
     }),
   );

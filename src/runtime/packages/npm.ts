@@ -1,29 +1,40 @@
 import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
+import { packagesIn } from "../../device/runs.ts";
 import { ENTRY_CHANGED, Folder } from "../../infra/files/folder.ts";
 import { NODE_FOLDER, nodePackagesIn } from "./listing.ts";
 import { discard, openToWrite, readIn, replace } from "./placing.ts";
-import type { InstallOrder, Staged, Staging } from "./staging.ts";
+import { type InstallOrder, type Staged, type Staging, thereAlready } from "./staging.ts";
 
 const SCRIPTS = [...NODE_FOLDER, ".bin"];
 
 type Locked = Record<string, { link?: boolean; hasInstallScript?: boolean }>;
 
 /** Each package gets its dependencies within its own folder, so that one install never breaks another. */
-export async function stageNpm(order: InstallOrder, staging: Staging, workdir: string): Promise<Staged> {
-  const before = nodePackagesIn(workdir);
-  const has = before.get(order.name);
-  if (has && (order.version ?? has) === has) {
-    const notes = [`${order.name} ${has} was there already. Pass version to get another.`];
-    return { installed: [], notes, folders: [], modules: [], place: () => {} };
-  }
-  const locked = await fetch(order, staging);
+export async function stageNpm(
+  order: InstallOrder,
+  staging: Staging,
+  workdir: string,
+  viewed: string | null,
+): Promise<Staged> {
+  const before = nodePackagesIn(workdir, viewed);
+  const all = packagesIn(order);
+  const kept = all.filter(
+    ({ name, version }) => before.has(name) && (!version || version === before.get(name)),
+  );
+  const keptNotes = kept.map(({ name }) => thereAlready(name, before.get(name)));
+  const wanted = all.filter((one) => !kept.includes(one));
+  if (wanted.length === 0)
+    return { installed: [], notes: keptNotes, folders: [], destinations: [], modules: [], place: () => {} };
+  const isWanted = (name: string) => wanted.some((one) => one.name === name);
+  const specs = wanted.map(({ name, version = "latest" }) => `${name}@${version}`);
+  const locked = await fetch(order, specs, staging);
   const staged = [...nodePackagesIn(staging.path)];
   // The other packages at the top are peers, which the session's packages share.
-  const placed = staged.filter(([name]) => name === order.name || !before.has(name));
+  const placed = staged.filter(([name]) => isWanted(name) || !before.has(name));
   const otherPeers = staged.filter(
-    ([name, version]) => name !== order.name && (before.get(name) ?? version) !== version,
+    ([name, version]) => !isWanted(name) && (before.get(name) ?? version) !== version,
   );
   const scripted = Object.entries(locked).flatMap(([path, { hasInstallScript }]) =>
     hasInstallScript ? path.split("node_modules/").slice(-1) : [],
@@ -35,6 +46,7 @@ export async function stageNpm(order: InstallOrder, staging: Staging, workdir: s
       replaced: before.get(name) === version ? undefined : before.get(name),
     })),
     notes: [
+      ...keptNotes,
       ...otherPeers.map(
         ([name, version]) =>
           `The session keeps its ${name} ${before.get(name)}, where npm chose ${version} as a peer.`,
@@ -46,6 +58,7 @@ export async function stageNpm(order: InstallOrder, staging: Staging, workdir: s
         : []),
     ],
     folders: placed.map(([name]) => join(staging.path, ...NODE_FOLDER, name)),
+    destinations: [join(...SCRIPTS), ...placed.map(([name]) => join(...NODE_FOLDER, name, ".."))],
     modules: [],
     place: () =>
       place(
@@ -56,10 +69,7 @@ export async function stageNpm(order: InstallOrder, staging: Staging, workdir: s
   };
 }
 
-async function fetch(
-  { name, version = "latest", path, guard = "" }: InstallOrder,
-  staging: Staging,
-): Promise<Locked> {
+async function fetch({ path, guard = "" }: InstallOrder, specs: string[], staging: Staging): Promise<Locked> {
   writeFileSync(join(staging.path, "package.json"), '{"private":true}');
   const hasWorked = await staging.run(process.execPath, [
     ...["--require", guard, path, "install", "--ignore-scripts"],
@@ -67,7 +77,7 @@ async function fetch(
     // The user's settings choose where packages come from, and not where they go.
     ...["--no-global", "--location=project", "--no-workspaces", "--no-dry-run", "--no-package-lock-only"],
     ...["--package-lock", "--lockfile-version=3", "--save", "--bin-links", "--logs-max=0", "--loglevel=warn"],
-    ...["--", `${name}@${version}`],
+    ...["--", ...specs],
   ]);
   const locked: Locked | undefined = hasWorked
     ? JSON.parse(readFileSync(join(staging.path, "package-lock.json"), "utf8")).packages
@@ -75,7 +85,7 @@ async function fetch(
   if (locked && !Object.values(locked).some(({ link }) => link)) return locked;
   throw new Refusal(
     "not_found",
-    `npm could not install ${name}@${version}, and nothing was changed.`,
+    `npm could not install ${specs.join(" ")}, and nothing was changed.`,
     "Check the name and version, and that the registry can be reached. Only packages from the registry are taken: no dependency on a URL, git or a path is followed.",
   );
 }

@@ -34,7 +34,7 @@ export function openToWrite(workdir: string, names: RawName[]): Folder {
     throw new Refusal(
       "conflict",
       `${names.slice(0, depth + 1).join("/")} in the workdir is a link or a file, so nothing was installed.`,
-      "Remove or rename it, and install again.",
+      "Remove or rename it, and install again. If a write grant makes it the project's own folder, ask the person to install the package there.",
     );
   };
   return names.reduce(

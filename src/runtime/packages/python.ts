@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { Refusal, unless } from "../../core/errors.ts";
 import { namesIn, smallText } from "../../core/paths.ts";
 import type { Interpreter } from "../../device/device.ts";
+import { packagesIn } from "../../device/runs.ts";
 import { Folder } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { makeBelow } from "../files/session-folder.ts";
@@ -17,7 +18,7 @@ import {
 } from "./listing.ts";
 import { merge, openToWrite } from "./placing.ts";
 import { adaptScripts, recordedFiles, standardVersion, uninstall } from "./python-files.ts";
-import type { InstallOrder, Staged, Staging } from "./staging.ts";
+import { type InstallOrder, type Staged, type Staging, thereAlready } from "./staging.ts";
 
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "EISDIR"];
 const STAND_IN_MARK = "STAND-IN";
@@ -46,8 +47,7 @@ export class PythonInstall {
   }
 
   async stage(): Promise<Staged> {
-    const { name, extras, version } = this.order;
-    const wanted = normalName(name);
+    const wanted = packagesIn(this.order).map((one) => ({ ...one, name: normalName(one.name) }));
     const own = pythonPackagesIn(this.workdir);
     const present = new Map(
       [...this.interpreterHas().reverse(), ...own.map((one) => ({ ...one, needs: [] }))].map((one) => [
@@ -55,12 +55,12 @@ export class PythonInstall {
         one,
       ]),
     );
-    const hidden = new Set(version === "latest" ? [wanted] : []);
+    const hidden = new Set(wanted.filter(({ version }) => version === "latest").map(({ name }) => name));
     // A stand-in for one of the session's own packages has no extras, so that package is fetched again.
     const hideOwn = (names: string[]) =>
       names.filter((one) => !hidden.has(one) && own.some((has) => has.name === one) && hidden.add(one))
         .length;
-    hideOwn(extras.length > 0 ? [wanted] : []);
+    hideOwn(wanted.filter(({ extras }) => extras.length > 0).map(({ name }) => name));
     let fresh: Distribution[];
     do fresh = await this.fetch([...present.values()].filter((one) => !hidden.has(one.name)));
     while (hideOwn(fresh.flatMap((one) => this.neededWithExtras(one))) > 0);
@@ -74,18 +74,20 @@ export class PythonInstall {
       const old = present.get(name)?.version;
       return { name, version, replaced: old === version ? undefined : old };
     });
-    const kept = fresh.some((one) => one.name === wanted) ? undefined : present.get(wanted);
-    if (!present.has(wanted) && !fresh.some((one) => one.name === wanted)) {
+    const kept = wanted.map(({ name }) => name).filter((name) => !fresh.some((one) => one.name === name));
+    const missing = kept.filter((name) => !present.has(name));
+    if (missing.length > 0) {
       throw new Refusal(
         "not_found",
-        `${this.order.installer} ended without installing ${name}, and nothing was changed.`,
+        `${this.order.installer} ended without installing ${missing.join(", ")}, and nothing was changed.`,
         "Ask the person to check its settings, such as dry-run or root.",
       );
     }
     return {
       installed,
-      notes: kept ? [`${wanted} ${kept.version} was there already. Pass version to get another.`] : [],
+      notes: kept.map((name) => thereAlready(name, present.get(name)?.version)),
       folders: [this.site],
+      destinations: [join(...PYTHON_FOLDER)],
       modules: installed.some(({ replaced }) => replaced) ? this.modulesOf(fresh, present) : [],
       place: () => this.place(own.filter((old) => fresh.some((one) => one.name === old.name))),
     };
@@ -101,7 +103,9 @@ export class PythonInstall {
   }
 
   private neededWithExtras({ name, entry }: Distribution): string[] {
-    const hasExtras = name === normalName(this.order.name) && this.order.extras.length > 0;
+    const hasExtras = packagesIn(this.order).some(
+      (one) => name === normalName(one.name) && one.extras.length > 0,
+    );
     return requirementLines(join(this.site, entry))
       .filter((line) => hasExtras || !/\bextra *==/.test(line))
       .flatMap((line) => /^Requires-Dist: *([\w.-]+) *\[/.exec(line)?.[1] ?? [])
@@ -112,12 +116,15 @@ export class PythonInstall {
     await removeTree(this.venv);
     makeBelow(this.staging.path, this.site);
     for (const one of present) this.writeStandIn(one);
-    const { name, extras, version = "", installer } = this.order;
-    const requirement = `${name}${extras.length > 0 ? `[${extras}]` : ""}${version === "latest" ? "" : version}`;
-    if (!(await (installer === "uv" ? this.runUv(requirement) : this.runPip(requirement)))) {
+    const { installer } = this.order;
+    const requirements = packagesIn(this.order).map(
+      ({ name, extras, version = "" }) =>
+        `${name}${extras.length > 0 ? `[${extras}]` : ""}${version === "latest" ? "" : version}`,
+    );
+    if (!(await (installer === "uv" ? this.runUv(requirements) : this.runPip(requirements)))) {
       throw new Refusal(
         "not_found",
-        `${installer} could not install ${requirement}, and nothing was changed.`,
+        `${installer} could not install ${requirements.join(" ")}, and nothing was changed.`,
         "Check the name and version, and that the index can be reached. Only wheels from the index are taken: no source is built, and no dependency on a URL or path is followed.",
       );
     }
@@ -143,7 +150,7 @@ export class PythonInstall {
   }
 
   /** uv itself refuses a registry package's dependency on a URL. */
-  private async runUv(requirement: string): Promise<boolean> {
+  private async runUv(requirements: string[]): Promise<boolean> {
     const empty = join(this.staging.path, "empty");
     if (!(await this.makeEnvironment(empty))) return false;
     // Without a uv.toml here, uv would take the settings of any folder above, which may be a project.
@@ -153,11 +160,18 @@ export class PythonInstall {
       ...["--python-version", this.interpreter.version],
       // Building a source distribution runs its code, and compiling starts a Python beside its .pth files.
       ...["--only-binary=:all:", "--no-compile-bytecode"],
-      ...["--no-cache", "--link-mode=hardlink", "--no-progress", "--no-python-downloads", "--", requirement],
+      ...[
+        "--no-cache",
+        "--link-mode=hardlink",
+        "--no-progress",
+        "--no-python-downloads",
+        "--",
+        ...requirements,
+      ],
     ]);
   }
 
-  private async runPip(requirement: string): Promise<boolean> {
+  private async runPip(requirements: string[]): Promise<boolean> {
     if (!(await this.makeEnvironment(this.venv))) return false;
     if (this.order.pipConfig) symlinkSync(this.order.pipConfig, join(this.venv, "pip.conf"));
     return this.staging.run(join(this.venv, "bin/python"), [
@@ -171,7 +185,7 @@ export class PythonInstall {
         "--no-warn-script-location",
         "--no-warn-conflicts",
       ],
-      ...["--disable-pip-version-check", "--", requirement],
+      ...["--disable-pip-version-check", "--", ...requirements],
     ]);
   }
 

@@ -27,10 +27,16 @@ export interface Staged {
   notes: string[];
   /** The folders that `place` takes from. */
   folders: string[];
+  /** The workdir's folders that `place` writes in. */
+  destinations: string[];
   /** Python's top-level modules, of which a worker may hold older ones. */
   modules: string[];
   /** Moves the install into the workdir in one synchronous step, which no cancellation can cut short. */
   place(): void;
+}
+
+export function thereAlready(name: string, version: string | undefined): string {
+  return `${name} ${version} was there already. Pass version to get another.`;
 }
 
 /** A folder that code cannot reach, and the way to run an installer there. */

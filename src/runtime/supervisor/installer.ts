@@ -15,6 +15,7 @@ import { stageNpm } from "../packages/npm.ts";
 import { PythonInstall } from "../packages/python.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 import { type Staged, Staging } from "../packages/staging.ts";
+import type { View } from "../view/view.ts";
 import type { ActiveRun } from "./active-run.ts";
 import type { DiskMeter } from "./disk-meter.ts";
 import { timeStop } from "./stops.ts";
@@ -38,7 +39,7 @@ export class Installer {
     private readonly disk: DiskMeter,
   ) {}
 
-  async install(run: ActiveRun, order: InstallOrder): Promise<RunOutcome> {
+  async install(run: ActiveRun, order: InstallOrder, view: View | undefined): Promise<RunOutcome> {
     const { limits } = this.session;
     const ended = new AbortController();
     const root = join(this.folder.path, "staging");
@@ -59,6 +60,8 @@ export class Installer {
       this.watchSize(run, root, room, ended.signal).catch(() => {});
       const staged = await this.stage(order, staging);
       if ((await measureTrees(staged.folders, SLICE_MS)) > room) run.stop(this.disk.limit.stop);
+      // A folder that packages go into may still be a link to the project's.
+      await view?.makePrivate(staged.destinations);
       ended.signal.throwIfAborted();
       run.leave();
       staged.place();
@@ -94,7 +97,7 @@ export class Installer {
   private stage(order: InstallOrder, staging: Staging): Promise<Staged> {
     const { workdir } = this.folder;
     return order.installer === "npm"
-      ? stageNpm(order, staging, workdir)
+      ? stageNpm(order, staging, workdir, this.session.hasView ? this.session.project : null)
       : new PythonInstall(order, staging, this.session.interpreter, workdir, this.runtime).stage();
   }
 

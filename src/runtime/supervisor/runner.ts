@@ -83,7 +83,7 @@ export class Runner {
       this.noteStart(run, request.language);
       this.output.resetCount();
       await this.view?.sync();
-      return this.installer.install(run, request.order);
+      return this.installer.install(run, request.order, this.view);
     }
     const name = workerOf(request.language);
     if (request.restart) {

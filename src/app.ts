@@ -30,6 +30,7 @@ import type { Database } from "./infra/db/schema.ts";
 import { Clock } from "./infra/home/clock.ts";
 import { prepareHome } from "./infra/home/home.ts";
 import { keepReserve } from "./infra/home/reserve.ts";
+import { allowCommand } from "./runtime/grants/grants.ts";
 import { localDevice } from "./runtime/local/local-device.ts";
 import { Audit } from "./team/access/audit.ts";
 import { localCaller } from "./team/access/local-person.ts";
@@ -116,7 +117,10 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
   const watch = new Watch(db, settings, source);
   const services = {
     sessions,
-    access: new Access(sessions, settings),
+    access: new Access(sessions, settings, {
+      commandFor: allowCommand,
+      propose: async (wanted) => (await import("./runtime/local/granting.ts")).proposeGrant(settings, wanted),
+    }),
     runs: new Runs(sessions, device),
     histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),

@@ -4,18 +4,30 @@ import { Refusal } from "../../core/errors.ts";
 import { type Passage, Question } from "../../core/question.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { Result } from "../../core/tool.ts";
-import { GrantStore } from "../../runtime/grants/grant-store.ts";
-import { allowCommand, type Grant, type GrantKind } from "../../runtime/grants/grants.ts";
 import type { Sessions } from "./sessions.ts";
 
 const WANTED = /^(?:(read|write|net|env) +(\S.*)|(gpu))$/;
-const TITLES: Record<GrantKind, string> = {
+const TITLES = {
   read: "read a path outside the sandbox",
   write: "change a path outside the sandbox",
   net: "connect to a service",
   env: "have one of your variables",
   gpu: "use this machine's GPUs",
 };
+
+type GrantKind = keyof typeof TITLES;
+type Grant = { value: string; alias?: string | undefined };
+
+/** The grants of this machine. They are no part of `Device`, since nothing may grant from afar. */
+export interface OwnGrants {
+  commandFor(kind: GrantKind, value: string, project: string | null): string;
+  propose(wanted: { kind: GrantKind; value: string; project: string | null }): Promise<{
+    grant: Grant;
+    explanation: string[];
+    isGiven: boolean;
+    give(): Promise<void>;
+  }>;
+}
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -28,6 +40,7 @@ export class Access {
   constructor(
     private readonly sessions: Sessions,
     private readonly settings: Settings,
+    private readonly grants: OwnGrants,
   ) {}
 
   /** Does `work` once the person has given the grant, or at once if they gave it earlier. */
@@ -37,7 +50,7 @@ export class Access {
     sessionId: string | undefined,
     work: (call: Call) => Promise<T>,
   ): Promise<T> {
-    const { settings } = this;
+    const { settings, grants } = this;
     const [kind, text] = parse(wanted);
     const session = sessionId ? await this.sessions.use(call, sessionId) : undefined;
     const project = session ? session.project : settings.project;
@@ -45,7 +58,7 @@ export class Access {
       throw new Refusal(
         "permission_denied",
         "Only this server's operator can grant access, so nothing was run.",
-        `Ask the operator to run: ${allowCommand(kind, text, null)}`,
+        `Ask the operator to run: ${grants.commandFor(kind, text, null)}`,
       );
     }
     const isRelative = (kind === "read" || kind === "write") && !/^(\/|~(\/|$))/.test(text);
@@ -57,15 +70,13 @@ export class Access {
       );
     const ending = text.endsWith("/") ? "/" : "";
     const value = isRelative ? resolve(project ?? "", text) + ending : text;
-    const { proposeGrant } = await import("../../runtime/local/granting.ts");
-    const { grant, explanation, give } = await proposeGrant(settings, { kind, value, project });
-    const isGiven = (one: Grant) => one.kind === kind && one.value === grant.value;
-    if (new GrantStore(settings.home).forProject(project).some(isGiven)) return work(call);
+    const { grant, explanation, isGiven, give } = await grants.propose({ kind, value, project });
+    if (isGiven) return work(call);
     throw new Question({
       title: `Sessionwell: let the agent's code ${TITLES[kind]}?`,
       passages: passagesOf(grant, explanation),
       verb: "Allow",
-      command: allowCommand(kind, value, project),
+      command: grants.commandFor(kind, value, project),
       async carryOut(approved) {
         const workspaceId = session?.workspace_id ?? approved.writeWorkspaceId();
         await approved.willChange(workspaceId, sessionId ?? kind, `${kind} ${grant.value}`.trim(), "grant");

@@ -31,6 +31,8 @@ export interface ProposedGrant {
   grant: Grant;
   /** What the person must be shown before they answer, a sentence or two a line. */
   explanation: string[];
+  /** Whether the project has this very grant already. */
+  readonly isGiven: boolean;
   /** Stores the grant. `saved` is a variable's value. */
   give(saved?: string): Promise<void>;
 }
@@ -61,7 +63,15 @@ export async function proposeGrant(
     prepareHome(settings);
     await new GrantStore(settings.home).add(grant);
   };
-  return { grant, explanation: await explain(settings, grant, saves), give };
+  return {
+    grant,
+    explanation: await explain(settings, grant, saves),
+    give,
+    get isGiven() {
+      const given = new GrantStore(settings.home).forProject(grant.project);
+      return given.some(({ kind, value }) => kind === grant.kind && value === grant.value);
+    },
+  };
 }
 
 export function parseGrant(

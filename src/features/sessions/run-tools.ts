@@ -132,9 +132,9 @@ export const installInput = {
   version: z
     .string()
     .trim()
-    .max(100)
+    .max(100) // @limit versionCharacters
     .optional()
-    .describe("Of package: exact, a range, or latest to upgrade."), // @limit versionCharacters
+    .describe("Of package: exact, a range, or latest to upgrade."),
 };
 
 export const installPackage = defineTool({

@@ -36,14 +36,14 @@ export function formOf(proposal: Proposal, client: string | undefined): ElicitRe
     return form([title, guide, ...rowsAt(COLUMNS)], confirm, Object.fromEntries(lines));
   }
   if (client === "codex-mcp-client") {
-    // Codex shows one field at a time, and silently cuts what is taller than the terminal.
+    // Codex shows one field at a time, sorted by name, and silently cuts what is taller than the terminal.
     const pages = inSlices(rowsAt(CODEX_PAGE.columns), CODEX_PAGE.rows);
     if (pages.length === 1) return form([title, ...pages.flat()], confirm);
     const parts = pages.map((rows, at) => {
       const [part, isLast] = [`Part ${at + 1} of ${pages.length}`, at === pages.length - 1];
       const title = `${part}. ${isLast ? `True is: ${verb}` : "True goes on"}.`;
       return [
-        isLast ? "confirm" : `part_${at + 1}`,
+        isLast ? "confirm" : `${String(at + 1).padStart(3, "0")}_part`,
         { type: "boolean", title, description: rows.join("\n") },
       ];
     });

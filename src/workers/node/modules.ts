@@ -59,7 +59,7 @@ export class Modules {
       },
     });
     const require = (specifier: string) => {
-      if (!isBuiltin(specifier)) this.reloads.beforeRequire();
+      if (this.mayBeEdited("require", specifier)) this.reloads.beforeRequire();
       return this.required(
         specifier,
         () => requireHere(specifier),
@@ -105,7 +105,7 @@ export class Modules {
     const isFile = /^(\.\.?\/|\/|file:)/.test(specifier);
     if (isFile && this.mayBeTypeScript(specifier)) this.useHooks();
     this.stale.expect(specifier);
-    const renewing = !isBuiltin(specifier) && this.reloads.beforeImport(specifier);
+    const renewing = this.mayBeEdited("import", specifier) && this.reloads.beforeImport(specifier);
     if (renewing) await renewing;
     const options = {
       with: specifier.endsWith(".json") ? { type: "json", ...attributes } : { ...attributes },
@@ -125,6 +125,12 @@ export class Modules {
     } finally {
       this.imports.delete(request);
     }
+  }
+
+  /** A loop may ask for a package many times, and must not look at the user's files each time. */
+  private mayBeEdited(how: ModuleRequest["how"], specifier: string): boolean {
+    const known = this.baseline.imported.get(`${how} ${specifier}`);
+    return !isBuiltin(specifier) && !known?.file?.includes("/node_modules/");
   }
 
   /** The file behind an import. A package has one only if it is the user's own, as in a workspace. */

@@ -5,7 +5,7 @@ import { linkSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { allow } from "./support/grants.ts";
+import { allow, obey } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { needs } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
@@ -151,6 +151,19 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     expect(await session.value(`text("${at("out/new")}")`)).toBe("'made'");
     await allow(world, "read", at("out/.env"));
     expect(await session.value(`text("${at("out/.env")}"), leaks("out/prod.env")`)).toBe("('canary', [])");
+  });
+
+  test("the view's links open no secret, and a granted one shows in the view", async (context) => {
+    const files = { ".env": "canary", "node_modules/a/index.js": "", "large.bin": "x".repeat(9 << 20) };
+    const { world, session, at, replace } = await scene(context, files);
+    replace("large.bin", "y".repeat(9 << 20));
+    expect(await session.value('text("large.bin")[0], leaks("node_modules/a/../../.env")')).toBe("('y', [])");
+    const { blocked } = await session.run("source .env", { language: "bash" });
+    expect(blocked.what).toContain("so the workdir does not show it");
+    await obey(world, { blocked });
+    expect(await session.value('text(".env"), os.path.islink(".env")')).toBe("('canary', True)");
+    await world.cli(["allow", "revoke", "read", at(".env")]);
+    expect(await session.value('leaks(".env"), os.path.lexists(".env")')).toBe("([], False)");
   });
 
   test("an edit beside a secret leaves a server running, and the file is never unreadable in silence", async (context) => {

@@ -13,16 +13,22 @@ const REFUSAL =
   /no such file|ENOENT|not ?found|permission denied|EACCES|not permitted|not exist|(can ?not|can't|could not|unable to|failed to) (open|access|stat|find|read|load|connect)|connection refused|ECONNREFUSED/i;
 // These libraries find no file in silence, and the code then misses a variable.
 const LOADS_DOTENV = /\b(load_dotenv|dotenv_values)\(|dotenv\/config|dotenv['"]?\)?\.config\(/;
+const NO_LIBRARY = /No module named|Cannot find (module|package)/;
+// These give an empty answer, and no error.
+const LOOKING = /(exists|is_?file)(Sync)?\(|(\[|\btest) (! )?-[efrs] /i;
+const DENIED = /permission denied|EACCES|not permitted/i;
 const WORD = /[^\s'"`=(),;:<>|+[\]{}$]*[./][^\s'"`=(),;:<>|+[\]{}$]+/g;
 const MOST_WORDS = 200;
 
 export function blockedSecret(evidence: Evidence): Blocked | undefined {
   const { code, output, isRemote } = evidence;
-  const lines = isRemote ? [] : linesMatching(output, REFUSAL);
+  if (isRemote) return undefined;
+  const lines = linesMatching(output, REFUSAL);
   const named = lines.flatMap(pathsInMessage);
   // A refused connection names no path.
-  const inCode = lines.length > 0 && named.length === 0 ? (code.match(WORD) ?? []).slice(0, MOST_WORDS) : [];
-  const implied = !isRemote && LOADS_DOTENV.test(code) ? [".env"] : [];
+  const isInCode = (lines.length > 0 && named.length === 0) || LOOKING.test(code);
+  const inCode = isInCode ? (code.match(WORD) ?? []).slice(0, MOST_WORDS) : [];
+  const implied = LOADS_DOTENV.test(code) && !NO_LIBRARY.test(output) ? [".env"] : [];
   for (const mention of new Set([...named, ...inCode, ...implied])) {
     for (const path of realPathsOf(mention, evidence)) {
       const blocked = explain(path, evidence);
@@ -44,7 +50,7 @@ function realPathsOf(mention: string, { session, folder }: Evidence): string[] {
   return [canonical(join(project, relative(folder.workdir, path)))];
 }
 
-function explain(path: string, { session, sandbox }: Evidence): Blocked | undefined {
+function explain(path: string, { session, sandbox, output }: Evidence): Blocked | undefined {
   if (!existsSync(path)) return undefined;
   const rule = ruleOver(sandbox.plan.policy.rules, path);
   const ask = (kind: "read" | "write", what: string) =>
@@ -70,7 +76,7 @@ function explain(path: string, { session, sandbox }: Evidence): Blocked | undefi
     case "unsearched":
       return {
         what: `${path}, which is closed because the search for secrets could not cover ${rule.path}`,
-        remedy: ask("read", rule.path),
+        remedy: `${ask("read", rule.path)}\nThat also opens any secrets in it.`,
       };
   }
   if (rule?.access === "read" && !sandbox.backEnd.hasOwnFileSystem && isSocket(path))
@@ -78,8 +84,8 @@ function explain(path: string, { session, sandbox }: Evidence): Blocked | undefi
       what: `${path}, which is a socket of a program outside${absent}`,
       remedy: ask("write", dirname(path)),
     };
-  if (!isVisible(rule) || sandbox.plan.reach?.()(path) !== "closed") return undefined;
-  sandbox.wasRefusedNewFile = true;
+  if (!isVisible(rule) || !DENIED.test(output) || sandbox.plan.reach?.()(path) !== "closed") return undefined;
+  sandbox.refusedNewFile = path;
   return {
     what: `${path}, which was made or replaced beside a secret file after the sandbox started`,
     remedy:

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { attempt } from "../../core/errors.ts";
 import { childOf } from "../../core/paths.ts";
 import { pacer } from "../../core/timing.ts";
+import { secretContentOf } from "../../infra/secrets/secret-files.ts";
 import { type EntryKind, type Holds, kindOfFile, kindOfFolder, markedKind } from "./entry-kinds.ts";
 import { ProjectWatches } from "./project-watches.ts";
 import { SecretAliases } from "./secret-aliases.ts";
@@ -187,7 +188,9 @@ export class ProjectScan {
     const found = isListed ? attempt(() => readdirSync(path, { withFileTypes: true })) : undefined;
     if (!stats || !found || (folder && (this.options.socketsOnly ? 0 : found.length) > room)) {
       this.drop(folder);
-      if (folder) this.record(folder, stats?.isDirectory() ? "unsearched" : undefined);
+      // Code cannot enter a folder that we cannot enter, such as a database container's.
+      const kind = statOf(`${path}/.`) ? "unsearched" : "closed";
+      if (folder) this.record(folder, stats?.isDirectory() ? kind : undefined);
       return;
     }
     this.listings.set(folder, listing);
@@ -215,7 +218,8 @@ export class ProjectScan {
   private examineFiles(folder: string, listing: Listing): void {
     for (const feed of this.feeds) feed.folders.add(folder);
     for (const [name, kind] of listing.entries)
-      if (kind === "file" || kind === "secret") this.examine(folder, listing, name, A_FILE, []);
+      if (kind === "secret" || (kind === "file" && secretContentOf(name)))
+        this.examine(folder, listing, name, A_FILE, []);
   }
 
   private examineAll(folder: string, listing: Listing, names: Set<string>, walks: Walk[]): void {

@@ -35,8 +35,8 @@ export type Verb = "start" | "grant" | "request" | "interrupt" | "insist" | "kil
 export class Sandbox {
   /** Resolves once none of its processes is left. */
   readonly closed: Promise<void>;
-  /** Code was refused a file that a new sandbox would open. */
-  wasRefusedNewFile = false;
+  /** A file that code was refused, and that a new sandbox would open. */
+  refusedNewFile: string | undefined;
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly tree: ProcessTree;
   private readonly ready = deferred<true>();

@@ -1,30 +1,18 @@
-import { lstatSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { filesBelow, isWithin } from "../../core/paths.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { Granted } from "../grants/session-grants.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
-import type { FindSecrets, LaunchPlan } from "../sandbox/launch/launch-plan.ts";
-import type { Mount } from "../sandbox/mounts.ts";
-import { isVisible, type Rule, ruleFinder, rulesWith, type Secrets } from "../sandbox/policy/policy.ts";
+import type { FindSecrets } from "../sandbox/launch/launch-plan.ts";
+import { rulesWith, type Secrets } from "../sandbox/policy/policy.ts";
 import { SecretSearch, stampOf } from "../sandbox/policy/secret-search.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { compare, type Held, remount, stampsOf } from "./secret-mending.ts";
 
 const MOST_NAMED = 3;
-// What editors, file managers and git put beside a file for a while.
-const PASSING = /(\.sw[a-p]|~|\/\.DS_Store|\/\.git\/.*\.lock)$/;
-
-/** What the running sandbox was last held against. */
-interface Held {
-  grantsStamp: string;
-  secrets: Secrets;
-  /** The stamp of each path when it was closed. */
-  closed: Map<string, string | undefined>;
-  /** What code should be able to read, and cannot in this sandbox. */
-  unreadable: Set<string>;
-}
 
 /** Keeps the project's secrets closed in a sandbox that is running while the person changes the project. */
 export class SecretGuard {
@@ -56,7 +44,12 @@ export class SecretGuard {
       const secrets = this.search.find(sources);
       if (this.held) return secrets;
       this.search.takeChanged();
-      this.held = { grantsStamp: stamp, secrets, closed: stampsOf(closedBy(secrets)), unreadable: new Set() };
+      this.held = {
+        grantsStamp: stamp,
+        secrets,
+        closed: stampsOf([...secrets.rules, ...secrets.covered]),
+        unreadable: new Set(),
+      };
       return secrets;
     };
   }
@@ -68,8 +61,9 @@ export class SecretGuard {
     await this.search.refresh(sandbox.granted.grants.read);
     const { plan } = sandbox;
     const [secrets, changed] = [this.search.find(), this.search.takeChanged()];
-    if (secrets !== held.secrets || sandbox.granted.stamp !== held.grantsStamp || changed.length > 0) {
-      const rules = rulesWith(plan.policy.wanted, secrets);
+    const isOther = secrets !== held.secrets || sandbox.granted.stamp !== held.grantsStamp;
+    if (isOther || (plan.reach && changed.length > 0)) {
+      const rules = isOther ? rulesWith(plan.policy.wanted, secrets) : plan.policy.rules;
       const exposed = plan.reach
         ? compare(held, rules, changed, plan.reach)
         : await remount(held, rules, secrets, changed, sandbox);
@@ -81,7 +75,8 @@ export class SecretGuard {
       sandbox.plan.policy.rules = rules;
     }
     Object.assign(held, { grantsStamp: sandbox.granted.stamp, secrets });
-    const needed = held.unreadable.size > 0 ? this.needed(held.unreadable, code, sandbox) : [];
+    if (sandbox.refusedNewFile) return `${this.named([sandbox.refusedNewFile])} changed beside a secret file`;
+    const needed = held.unreadable.size > 0 ? this.needed(held.unreadable, code) : [];
     return needed.length > 0 ? `${this.named(needed)} changed beside a secret file` : undefined;
   }
 
@@ -104,11 +99,11 @@ export class SecretGuard {
   }
 
   /** A new sandbox ends a dev server, so it waits until something would miss a file. */
-  private needed(unreadable: Set<string>, code: string, sandbox: Sandbox): string[] {
+  private needed(unreadable: Set<string>, code: string): string[] {
     const { project, hasView } = this.session;
     for (const path of unreadable) if (!stampOf(path)) unreadable.delete(path);
     const paths = [...unreadable];
-    if (sandbox.wasRefusedNewFile || !project) return paths;
+    if (!project) return paths;
     const namesRealPath =
       code.includes(project) || (hasView ? /SESSION_REAL_PROJECT/ : /\bPROJECT\b/).test(code);
     const isIdle = !hasView && !this.hasChildren();
@@ -130,71 +125,4 @@ export class SecretGuard {
       .map((path) => (project && isWithin(path, project) ? relative(project, path) : path));
     return names.join(", ") + (paths.length > MOST_NAMED ? ` and ${paths.length - MOST_NAMED} more` : "");
   }
-}
-
-/** For a sandbox that cannot change. Gives a secret that it leaves open, and notes what it closes wrongly. */
-function compare(
-  held: Held,
-  rules: Rule[],
-  changed: string[],
-  reach: NonNullable<LaunchPlan["reach"]>,
-): string | undefined {
-  const [reachOf, ruleOver] = [reach(), ruleFinder(rules)];
-  // A file keeps its rights when it is moved into a closed folder.
-  const hidden = rules.flatMap(({ path, access, why }) =>
-    isVisible({ path, access })
-      ? []
-      : [path, ...(why === "secret" && access === "hidden_folder" ? filesBelow(path) : [])],
-  );
-  for (const path of new Set([...changed, ...held.unreadable])) {
-    const isMissed = isVisible(ruleOver(path)) && !PASSING.test(path) && reachOf(path) === "closed";
-    held.unreadable[isMissed ? "add" : "delete"](path);
-  }
-  return hidden.find((path) => reachOf(path) === "open" && !isVisible(ruleOver(path)));
-}
-
-/** Gives a path that could not be mended. A mount goes when its file is replaced, and follows a file that is renamed. */
-async function remount(
-  held: Held,
-  rules: Rule[],
-  secrets: Secrets,
-  changed: string[],
-  sandbox: Sandbox,
-): Promise<string | undefined> {
-  const ruleOver = ruleFinder(rules);
-  const covers = secrets.covered.flatMap(({ path, copy }): Mount[] =>
-    isVisible(ruleOver(path)) ? [{ path, access: "copy", copy }] : [],
-  );
-  const wanted = [...rules.filter(({ why }) => why), ...covers];
-  const closed = stampsOf(wanted);
-  const isNewPlan = sandbox.granted.stamp !== held.grantsStamp;
-  const toClose = wanted.filter(({ path }) => isNewPlan || closed.get(path) !== held.closed.get(path));
-  const identities = new Set(
-    [...held.closed].flatMap(([path, stamp]) => (closed.has(path) || !stamp ? [] : identityIn(stamp))),
-  );
-  const freed = identities.size === 0 ? [] : [...new Set([...held.closed.keys(), ...changed])];
-  const toOpen = freed.flatMap((path): Mount[] => {
-    const rule = ruleOver(path);
-    const wasClosed = !closed.has(path) && identities.has(identityIn(stampOf(path)));
-    return rule && wasClosed && isVisible(rule) && attempt(() => !lstatSync(path).isSymbolicLink())
-      ? [{ path, access: rule.access }]
-      : [];
-  });
-  // Opening a folder shows all that is in it afresh.
-  const mounts = [...toOpen, ...(toOpen.length > 0 ? wanted : toClose)];
-  if (mounts.length > 0 && (await sandbox.changeMounts(mounts))) return (toClose[0] ?? toOpen[0])?.path;
-  held.closed = closed;
-  return undefined;
-}
-
-function closedBy({ rules, covered }: Secrets): { path: string }[] {
-  return [...rules, ...covered];
-}
-
-function stampsOf(things: { path: string }[]): Map<string, string | undefined> {
-  return new Map(things.map(({ path }) => [path, stampOf(path)]));
-}
-
-function identityIn(stamp: string | undefined): string {
-  return stamp?.split(" ", 2).join(" ") ?? "";
 }

@@ -58,8 +58,8 @@ export class Layout {
     const name = nameOf(path);
     const wanted = kind && WANTED[kind];
     if (name === ".git" || name.startsWith(OUR_PREFIX) || OUR_OWN.includes(path)) return undefined;
-    const isSecret = kind === "secret" || kind === "secret_folder";
-    if (isSecret && (this.readable.includes(path) || this.granted.includes(path))) return "granted";
+    const isHidden = ["secret", "secret_folder", "socket", "unsearched"].includes(kind ?? "");
+    if (isHidden && (this.readable.includes(path) || this.granted.includes(path))) return "granted";
     const isGranted = this.granted.includes(path) || (name === path && this.granted.includes(""));
     if (isGranted && (wanted || kind === "cache") && kind !== "link") return "granted";
     const isLinked = entry ? entry.type === "linkedFolder" : this.crowded.has(path);

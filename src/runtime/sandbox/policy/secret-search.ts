@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
 import { isFolder, isWithin } from "../../../core/paths.ts";
 import type { Promised, SessionSetup } from "../../../device/device.ts";
-import { boundSockets } from "../../../infra/processes/sockets.ts";
+import { boundSockets, isSocket } from "../../../infra/processes/sockets.ts";
 import type { EntryKind } from "../../project/entry-kinds.ts";
 import { type Changes, ProjectScan } from "../../project/project-scan.ts";
 import { findLogins } from "./git-logins.ts";
@@ -142,7 +142,9 @@ export class SecretSearch {
     const isDue = this.granted.size > 0 || performance.now() > this.sockets.at + SOCKETS_EVERY_MS;
     if (!this.backEnd.hasOwnFileSystem || !isDue || this.scans.length === 0) return;
     const roots = this.scans.map(({ root }) => root);
-    const paths = boundSockets().filter((path) => roots.some((root) => isWithin(path, root)));
+    const paths = boundSockets().filter(
+      (path) => roots.some((root) => isWithin(path, root)) && isSocket(path),
+    );
     this.sockets = { paths, at: performance.now() };
   }
 

@@ -46,10 +46,11 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     env["PYTHONDONTWRITEBYTECODE"] = "1"
     preload = "linked-packages.cjs" if project == workdir else "private-caches.cjs"
     put_first("NODE_OPTIONS", "--require " + quoted(os.path.join(RUNTIME, "node", preload)))
-    if project != workdir:
-        # With no view, git works in the real project, where hidden files would look changed.
+    if project != workdir or "SESSION_GIT_CONFIGS" in env:
+        # In the real project, hidden files would look changed, and a closed configuration stops git.
         env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
-    elif lead_into_view(env["SESSION_REAL_PROJECT"], workdir):  # The workers are forks of this process.
+    # The workers are forks of this process.
+    if project == workdir and lead_into_view(env["SESSION_REAL_PROJECT"], workdir):
         wrap_interpreters_commands()
 
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { DAY_MS, SupervisorClocks } from "./support/clock.ts";
 import { allow } from "./support/grants.ts";
@@ -26,10 +27,10 @@ const page = (url) =>
     () => "nothing",
   );
 
-/** Answers with `text`, in the place of the session's last server. */
-async function serve(session, port, host, text) {
+/** Answers with `body`, in the place of the session's last server. */
+async function serve(session, port, host, body) {
   const code = `if (globalThis.server?.listening) await new Promise((done) => server.close(done));
-    globalThis.server = require("http").createServer((_, reply) => reply.end(${text}));
+    globalThis.server = require("http").createServer((_, reply) => reply.end(${body}));
     await require("events").once(server.listen(${port}, ${JSON.stringify(host)}), "listening"); server.address().address`;
   return session.run(code, { language: "node" });
 }
@@ -43,7 +44,7 @@ test("under bubblewrap a forward follows the session's servers, sandboxes and su
   expect((await world.cli(["forward", session.id, `${taken}`])).stderr).toMatch(
     /EADDRINUSE.*another --port/s,
   );
-  const { url, child, exited } = await forward(world, session.id, taken, "--port", 0);
+  const { url, local_port, child, exited } = await forward(world, session.id, taken, "--port", 0);
   expect(url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
   await clocks.advance(session, 30 * DAY_MS);
   expect((await session.call("session_inspect")).state).toBe("idle");
@@ -52,6 +53,12 @@ test("under bubblewrap a forward follows the session's servers, sandboxes and su
     await serve(session, taken, host, `"${host}".repeat(100000)`);
     expect(await page(url)).toBe(host.repeat(100_000));
   }
+
+  const speaksFirst = `server.close(); globalThis.server = require("net").createServer({ allowHalfOpen: true }, (socket) => {
+    socket.write("hello "); socket.pipe(socket) }); await require("events").once(server.listen(${taken}), "listening")`;
+  await session.run(speaksFirst, { language: "node" });
+  const talks = Array.from({ length: 30 }, () => text(connect(local_port, "127.0.0.1").end("you")));
+  expect(new Set(await Promise.all(talks))).toEqual(new Set(["hello you"]));
 
   await allow(world, "gpu");
   await session.value("1");

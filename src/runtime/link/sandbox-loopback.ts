@@ -7,8 +7,9 @@ import type { Connection } from "./connection.ts";
 const ADDRESSES = ["127.0.0.1", "::1"];
 
 // This runs outside the sandbox and in its network, and hands back each connection that it is asked for.
+// It reads nothing, since a server may speak first while its socket waits to be handed back.
 const CONNECT = `process.on("message", ([id, host, port]) => {
-  const socket = require("net").connect({ host, port, allowHalfOpen: true, pauseOnCreate: true });
+  const socket = require("net").connect({ host, port, allowHalfOpen: true }).pause();
   socket.on("error", () => process.send(id)).on("connect", () => process.send(id, socket));
 })`;
 

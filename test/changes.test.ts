@@ -44,12 +44,13 @@ test("every kind of change is shown, applied, taken back, and kept as a patch th
     context,
     String.raw`${LINES}; printf 'a\r\nb\r\n' > crlf; printf 'end' > bare; printf '\357\273\277x\n' > bom; printf 'caf\351\n' > latin
     printf '\0\1\2' > binary; : > empty; echo x > run.sh; chmod 640 a.txt; echo f > file; mkdir folder; echo f > folder/in; echo o > old; ln -s a.txt link
-    seq 1 4000 > long; git init -q; git add -A; git commit -qm first`,
+    head -c 9000000 /dev/zero > large; seq 1 4000 > long; git init -q; git add -A; git commit -qm first`,
   );
   const before = tree();
   const edits = String.raw`seq 1 21 > a.txt; printf 'a\r\nc\r\n' > crlf; printf 'end!' > bare; printf '\357\273\277y\n' > bom; printf 'th\351\n' > latin
     seq 1 90 | tr '\n' '\0' > binary; rm empty; : > void; chmod +x run.sh; rm file; mkdir file; echo g > file/in; rm -r folder; echo g > folder
     mkdir -p deep/er; mv old 'deep/er/new näme'; rm link; echo plain > link; ln -s ../b.txt deep/up; seq 5001 9000 > long
+    rm large; head -c 9000001 /dev/zero > large
     printf 'ok\033[2K\342\200\256evil\n' > "$(printf 'odd\033"name')"`;
   sh(`cp -Rp project wanted; cp -Rp project patched; cd wanted; ${edits}`, world.root);
   const wanted = tree(join(world.root, "wanted"));
@@ -96,6 +97,7 @@ test("every kind of change is shown, applied, taken back, and kept as a patch th
 
   const { patch, note } = await session.call("session_stop");
   expect(note).toContain(`git -C ${world.project} apply ${patch}`);
+  expect((await world.cli(["diff", session.id])).stderr).toContain(patch);
   expect(readFileSync(patch, "latin1")).not.toContain("\x1b");
   sh(`git apply ${patch}`, join(world.root, "patched"));
   expect(tree(join(world.root, "patched"))).toBe(wanted);
@@ -150,7 +152,7 @@ test("in a project with no repository, forks merge, and a conflict or a later ed
     `${LINES}; mkdir sub; echo s > sub/s; echo '*.log' > .gitignore`,
   );
   const { snapshot_id } = await session.call("session_snapshot");
-  const fork = new Session(agent, await agent.call("session_snapshot_restore", { snapshot_id }));
+  const fork = new Session(agent, await agent.call("session_snapshot", { action: "restore", snapshot_id }));
   const replace = (from, to, file) => `sed 's/^${from}$/${to}/' ${file} > t && mv t ${file}`;
   await bash(session, `${replace(2, "first", "a.txt")}; ${replace(2, "first", "b.txt")}; echo > x.log`);
   await bash(fork, `${replace(19, "second", "a.txt")}; ${replace(2, "second", "b.txt")}; echo t > sub/s`);
@@ -163,6 +165,9 @@ test("in a project with no repository, forks merge, and a conflict or a later ed
   await world.reboot();
   const conflict = await world.cli(["apply", fork.id, "--yes"]);
   expect(conflict).toMatchObject({ status: 1, stdout: expect.stringContaining("Conflict in b.txt") });
+  expect(tree()).toBe(between);
+  for (const slip of ["", "a.tx", "../a.txt"])
+    expect(await world.cli(["apply", fork.id, "--yes", "sub", slip])).toMatchObject({ status: 1 });
   expect(tree()).toBe(between);
   sh(`${world.command.join(" ")} apply ${fork.id} --yes s ../a.txt`, join(world.project, "sub"));
   expect(read("a.txt").match(/[a-z]+/g)).toEqual(["first", "mine", "second"]);

@@ -35,11 +35,13 @@ export interface ChangesPage extends Omitted {
   /** From the first file of this page's diff on, as many as fit. */
   changes: ListedChange[];
   change_count: number;
+  /** Whether the session has commits, branches or a stash of its own. */
+  has_commits: boolean;
   diff: string;
   next_cursor?: string | undefined;
 }
 
-export interface KeptPatch extends Pick<Omitted, "left_out"> {
+export interface KeptPatch extends Pick<ChangesPage, "left_out" | "has_commits"> {
   /** Undefined when every change was left out. */
   file: string | undefined;
   count: number;
@@ -95,14 +97,18 @@ export function countLine(sessionId: string, count: number): string | undefined 
 
 /** `machine` names where the patch is, when that is not the caller's own. */
 export function keptLine(
-  { file, count, command, left_out }: KeptPatch,
+  { file, count, command, left_out, has_commits }: KeptPatch,
   machine?: string | false | null,
 ): string {
   const who = machine ? `the operator can apply on ${machine}` : "the person can apply";
   const kept = `${counted(count, "private change")} never reached the project. A patch is kept for ${KEPT_DAYS} days, which ${who} with: ${command}`;
   const named = left_out.slice(0, 5).map(({ path, reason }) => `${path} (${reason})`);
   const more = left_out.length > named.length ? ` and ${left_out.length - named.length} more` : "";
-  return [named.length > 0 && `Not kept: ${named.join(", ")}${more}.`, file && kept]
+  return [
+    has_commits && "Its git commits and branches are not kept.",
+    named.length > 0 && `Not kept: ${named.join(", ")}${more}.`,
+    file && kept,
+  ]
     .filter(Boolean)
     .join(" ");
 }

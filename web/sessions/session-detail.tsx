@@ -79,9 +79,9 @@ function SessionActions({ session: { session_id, name } }: { session: CodeSessio
     return `Saved ${counted(saved.variables.length, "variable")} and the files. ${describeSkipped(saved)}`;
   }
   async function stop(form: FormData): Promise<string> {
-    await call("session_stop", { session_id, keep_snapshots: form.has("keep") });
+    const { note = "" } = await call("session_stop", { session_id, keep_snapshots: form.has("keep") });
     goTo("sessions");
-    return "Stopped the session.";
+    return `Stopped the session. ${note}`.trim();
   }
   return (
     <>

@@ -3,8 +3,9 @@ import { fitting, REPLY_CHARACTERS, sentences } from "../../core/text.ts";
 import { defineTool, flag } from "../../core/tool.ts";
 import { CHANGE_KINDS, countLine } from "../../device/changes.ts";
 import { sessionId } from "../sessions/shapes.ts";
+
 import { proposeApply } from "./proposal.ts";
-import { describeOmitted } from "./wording.ts";
+import { COMMITS_STAY, describeOmitted } from "./wording.ts";
 
 const REMARKS_CHARACTERS = 800;
 
@@ -46,6 +47,7 @@ export const sessionChanges = defineTool({
       ...remarks,
       remarks.length < omitted.length && "More is left out, which `sessionwell diff` names.",
       page.next_cursor && "The diff goes on: pass next_cursor as cursor, or name a path.",
+      page.has_commits && COMMITS_STAY,
       countLine(session_id, page.change_count),
     );
     const { diff, next_cursor } = page;

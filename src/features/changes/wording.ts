@@ -3,10 +3,14 @@ import { counted, sentences } from "../../core/text.ts";
 import { visible } from "../../core/visible.ts";
 import { type Applied, type ApplyPlan, applyCommand, KEPT_DAYS, type Omitted } from "../../device/changes.ts";
 
+export const COMMITS_STAY = "Commits and branches are not carried, only files.";
+
 export function describeOmitted({ left_out, ignored }: Omitted): string[] {
   return [
     ...left_out.map(({ path, reason }) => `Left out ${path}: ${reason}.`),
-    ...(ignored > 0 ? [`Left out ${counted(ignored, "change")} that git ignores.`] : []),
+    ...(ignored > 0
+      ? [`Left out ${counted(ignored, "change")} that git ignores. \`sessionwell cp\` can take such a file.`]
+      : []),
   ];
 }
 
@@ -18,7 +22,7 @@ export function describePlan(plan: ApplyPlan): string {
     ...(already_applied.length > 0
       ? [`The project already has ${counted(already_applied.length, "change")}.`]
       : []),
-    "Commits and branches are not carried, only files.",
+    COMMITS_STAY,
   ];
   if (conflicts.length > 0) {
     const others =

@@ -161,13 +161,8 @@ export class Sessions {
   }
 
   /** Keeps a patch of the private changes of a session that is about to go. */
-  async keepChanges({
-    session_id,
-    project,
-    throw_away,
-  }: SessionRow): Promise<{ patch?: string; note?: string }> {
-    // A throw-away session's patch was kept when its run ended.
-    if (!project || throw_away || !(await this.device.readSession(session_id))?.hasView) return {};
+  async keepChanges({ session_id, project }: SessionRow): Promise<{ patch?: string; note?: string }> {
+    if (!project || !(await this.device.readSession(session_id))?.hasView) return {};
     const kept = await this.device.keepChanges(session_id);
     const { team, cluster } = this.settings;
     const device = cluster && kept && (await this.device.sessionStatus(session_id))?.device;

@@ -180,7 +180,10 @@ export const runResult = {
     .describe(
       "The limit that ended the run, or the path, host or variable that it was refused. The remedy is for the person.",
     ),
-  throw_away: z.boolean().optional().describe("No session_id was given, so nothing was kept."),
+  throw_away: z
+    .boolean()
+    .optional()
+    .describe("No session_id was given, so the variables and files are gone."),
   installed: z
     .array(z.object({ name: z.string(), version: z.string(), replaced: z.string().optional() }))
     .optional()

@@ -1,4 +1,7 @@
+import { existsSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { Refusal } from "../../core/errors.ts";
+import { isSessionId } from "../../core/ids.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted } from "../../core/text.ts";
@@ -6,11 +9,13 @@ import { visible } from "../../core/visible.ts";
 import type { Applied, ApplyPlan, ChangesPage } from "../../device/changes.ts";
 import * as tools from "../../features/changes/command-tools.ts";
 import {
+  COMMITS_STAY,
   describeApplied,
   describeOmitted,
   describePlan,
   describeTakenBack,
 } from "../../features/changes/wording.ts";
+import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import { confirm, EXIT, type JsonOption, printRemarks, UsageError } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 
@@ -22,7 +27,7 @@ export async function diff(
   { json }: JsonOption,
 ): Promise<void> {
   const client = await open(settings);
-  const target = await targetOf(client, session, given);
+  const target = await targetOf(client, settings, session, given);
   const form = json || process.stdout.isTTY ? "text" : "patch";
   const ask = (cursor?: string) => client.ask<ChangesPage>(tools.readDiff, { ...target, form, cursor });
   const first = await ask();
@@ -36,7 +41,11 @@ export async function diff(
   }
   const omitted = { left_out: [...leftOut.values()], ignored: first.ignored };
   if (json) return console.log(JSON.stringify({ ok: true, changes: first.changes, diff: text, ...omitted }));
-  printRemarks([...describeOmitted(omitted), ...(first.change_count === 0 ? ["There are no changes."] : [])]);
+  printRemarks([
+    ...describeOmitted(omitted),
+    ...(first.has_commits ? [COMMITS_STAY] : []),
+    ...(first.change_count === 0 ? ["There are no changes."] : []),
+  ]);
 }
 
 export async function apply(
@@ -55,7 +64,7 @@ export async function apply(
       options,
       (done) => [describeTakenBack(done)],
     ));
-  const target = await targetOf(client, session, given);
+  const target = await targetOf(client, settings, session, given);
   const plan = await client.ask<ApplyPlan>(tools.planApply, target);
   const { apply_id } = plan;
   // The question goes to stderr, so a person who answers it must see the diff there if stdout is elsewhere.
@@ -63,6 +72,8 @@ export async function apply(
   if (!options.json) console.log(describePlan(plan));
   if (willAsk && (options.json || !process.stdout.isTTY)) console.error(describePlan(plan));
   if (apply_id && (options.yes || (await confirm(`Apply ${counted(plan.changes.length, "change")}?`)))) {
+    // The write is short, and would be left half done.
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => {});
     const applied = await client.ask<Applied>(tools.applyPlan, { session_id: target.session_id, apply_id });
     return console.log(
       options.json
@@ -71,8 +82,8 @@ export async function apply(
     );
   }
   if (apply_id) await client.ask(tools.discardPlan, { apply_id });
-  // A named path with no change may be a slip, and a script must not take it for done.
-  const isMissed = plan.already_applied.length === 0 && (given.length > 0 || plan.left_out.length > 0);
+  // A script must not take a change that it named, and that was left out, for applied.
+  const isMissed = given.length > 0 && plan.left_out.length + plan.ignored > 0;
   const ok = !apply_id && plan.conflicts.length === 0 && !isMissed;
   if (!ok) process.exitCode = EXIT.failure;
   if (options.json) console.log(JSON.stringify({ ...plan, ok, apply_id: null }));
@@ -87,9 +98,16 @@ async function open(settings: Settings): Promise<ToolClient> {
 }
 
 /** In the project, a path is relative to the current folder, as for git. Elsewhere it is relative to the project. */
-async function targetOf(client: ToolClient, session: string, given: string[]) {
+async function targetOf(client: ToolClient, { home }: Settings, session: string, given: string[]) {
   const session_id = await client.sessionIdOf(session);
-  const project = given.length > 0 && (await client.projectOf(session_id));
+  const project = await client.projectOf(session_id);
+  const patch = join(home, PATCHES_FOLDER, `${session_id}.patch`);
+  if (isSessionId(session_id) && !project && existsSync(patch))
+    throw new Refusal(
+      "not_found",
+      `The session ${session_id} has ended.`,
+      `Its changes are kept as a patch for \`git apply\`: ${patch}`,
+    );
   const paths = given.map((path) => {
     if (!project || path === "") return path;
     // The last name is not resolved, since the change may be to a link.

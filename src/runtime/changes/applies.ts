@@ -79,7 +79,7 @@ export class Applies {
   }
 
   private unfinished(): StoredApply[] {
-    return StoredApply.all(this.home).filter(({ stage }) => stage === "writing" || stage === "restoring");
+    return StoredApply.all(this.home).filter(({ isUnfinished }) => isUnfinished);
   }
 
   /** Whoever holds the lock knows that an unfinished apply has lost its process. */

@@ -1,4 +1,5 @@
 /** What is left of a session's private changes once the session has gone. */
+
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { join, relative } from "node:path";
 import { syncPath, writeWhole } from "../../core/durable.ts";
@@ -9,9 +10,11 @@ import { KEPT_DAYS, type KeptPatch } from "../../device/changes.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import { makeRoom } from "../../infra/home/reserve.ts";
+import { hasOwnRefs } from "../view/git-private.ts";
 import type { Change } from "../view/list-changes.ts";
 import { worktreeOf } from "./ignored.ts";
 import { Review, type Subject } from "./review.ts";
+import { StoredApply } from "./stored-apply.ts";
 
 const PATCH_BYTES = 128 * MB; // @limit patchBytes
 // On a team server a patch counts against nobody's disk.
@@ -21,7 +24,8 @@ const KEPT_MS = KEPT_DAYS * 24 * 3600 * 1000;
 /** Gives undefined when the session has no change. */
 export async function keepPatch(subject: Subject, isTeam: boolean): Promise<KeptPatch | undefined> {
   const { folder, record } = subject;
-  const review = await Review.of(subject);
+  // A broken repository must not cost the session its patch.
+  const review = await Review.of(subject, [], () => new Set());
   const most = isTeam ? TEAM_PATCH_BYTES : PATCH_BYTES;
   const parts = new Map<Change, Buffer>();
   const pace = pacer();
@@ -39,8 +43,11 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
     }
   }
   const { left_out } = review.omitted;
+  const lost = { left_out, has_commits: hasOwnRefs(folder.workdir) };
   if (parts.size === 0)
-    return left_out.length > 0 ? { file: undefined, count: 0, command: "", left_out } : undefined;
+    return left_out.length > 0 || lost.has_commits
+      ? { file: undefined, count: 0, command: "", ...lost }
+      : undefined;
   const patches = join(folder.home, PATCHES_FOLDER);
   const file = join(patches, `${record.sessionId}.patch`);
   removeExpired(folder.home);
@@ -48,11 +55,11 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
   mkdirSync(patches, { recursive: true });
   await writeWhole(file, Buffer.concat(review.changes.flatMap((change) => parts.get(change) ?? [])));
   await syncPath(patches);
-  return { file, count: parts.size, command: gitApply(review.project, file), left_out };
+  return { file, count: parts.size, command: gitApply(review.project, file), ...lost };
 }
 
 /** Below the top of a worktree, `git apply` skips every path in silence unless it is told the folder. */
-export function gitApply(project: string, file: string): string {
+function gitApply(project: string, file: string): string {
   const top = worktreeOf(project) ?? project;
   const below = top === project ? [] : ["--directory", relative(top, project)];
   return ["git", "-C", top, "apply", ...below, file].map(shellWord).join(" ");
@@ -61,8 +68,10 @@ export function gitApply(project: string, file: string): string {
 /** The patches, and the records of applies, that have been kept for long enough. Paths are relative to the home. */
 export function expiredPatches(home: string): string[] {
   const before = new Clock(home).earliest() - KEPT_MS;
+  const applies = StoredApply.all(home).filter(({ isUnfinished }) => !isUnfinished);
   return namesIn(join(home, PATCHES_FOLDER))
-    .filter((name) => /^(ses|apply)_/.test(name))
+    .filter((name) => name.startsWith("ses_"))
+    .concat(applies.map(({ id }) => id))
     .map((name) => join(PATCHES_FOLDER, name))
     .filter((path) => (lstatSync(join(home, path), { throwIfNoEntry: false })?.mtimeMs ?? before) < before);
 }

@@ -4,6 +4,7 @@ import { cursorAfter, keyAfter } from "../../core/paging.ts";
 import { fitting } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import type { ChangesPage, ChangesQuery } from "../../device/changes.ts";
+import { hasOwnRefs } from "../view/git-private.ts";
 import type { Change } from "../view/list-changes.ts";
 import { Review, type Subject } from "./review.ts";
 
@@ -48,6 +49,7 @@ export async function readChanges(subject: Subject, query: ChangesQuery): Promis
   return {
     changes,
     change_count: review.changes.length,
+    has_commits: hasOwnRefs(subject.folder.workdir),
     diff,
     next_cursor: next && cursorAfter(LIST, next),
     ...review.omitted,

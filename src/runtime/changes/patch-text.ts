@@ -120,11 +120,8 @@ function oneHunk(from: string, to: string) {
 
 function binaryBody(before: Side, after: Side): string {
   const bytes = after?.bytes ?? NOTHING;
-  const packed = deflateSync(bytes, { level: 1 });
-  const lines: string[] = [];
-  for (let at = 0; at < packed.length; at += BYTES_PER_LINE)
-    lines.push(base85Line(packed.subarray(at, at + BYTES_PER_LINE)));
-  return `index ${blobId(before)}..${blobId(after)}\nGIT binary patch\nliteral ${bytes.length}\n${lines.join("\n")}\n\n`;
+  const encoded = base85Lines(deflateSync(bytes, { level: 1 }));
+  return `index ${blobId(before)}..${blobId(after)}\nGIT binary patch\nliteral ${bytes.length}\n${encoded}\n`;
 }
 
 function blobId(side: Side): string {
@@ -132,14 +129,18 @@ function blobId(side: Side): string {
   return createHash("sha1").update(`blob ${side.bytes.length}\0`).update(side.bytes).digest("hex");
 }
 
-/** The line's first letter gives its length: A to Z, then a to z. */
-function base85Line(bytes: Buffer): string {
-  const codes = [BASE_85.charCodeAt(9 + bytes.length)];
-  const padded = bytes.length % 4 === 0 ? bytes : Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4);
-  for (let at = 0; at < padded.length; at += 4) {
-    const word = padded.readUInt32BE(at);
-    for (let power = 85 ** 4; power >= 1; power /= 85)
-      codes.push(BASE_85.charCodeAt(Math.floor(word / power) % 85));
+/** Each line's first letter gives its count of bytes: A to Z, then a to z. */
+function base85Lines(bytes: Buffer): string {
+  const padded = Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4);
+  const text = Buffer.alloc((padded.length / 4) * 5 + 2 * Math.ceil(bytes.length / BYTES_PER_LINE), "\n");
+  for (let start = 0, to = 0; start < bytes.length; start += BYTES_PER_LINE, to++) {
+    const count = Math.min(BYTES_PER_LINE, bytes.length - start);
+    text[to++] = BASE_85.charCodeAt(9 + count);
+    for (let at = start; at < start + count; at += 4, to += 5) {
+      let word = padded.readUInt32BE(at);
+      for (let digit = 4; digit >= 0; digit--, word = (word / 85) >>> 0)
+        text[to + digit] = BASE_85.charCodeAt(word % 85);
+    }
   }
-  return String.fromCharCode(...codes);
+  return text.toString("latin1");
 }

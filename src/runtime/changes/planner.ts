@@ -25,6 +25,12 @@ export async function planApply(subject: Subject, paths: string[]): Promise<Appl
       `The session's project, ${project}, is not there any more.`,
       `In its new place, run: sessionwell diff ${subject.record.sessionId} | git apply`,
     );
+  if (review.unknownPaths.length > 0)
+    throw new Refusal(
+      "not_found",
+      `Neither the project nor the session's changes have ${review.unknownPaths.join(", ")}. Nothing was changed.`,
+      `List the changes with: sessionwell diff ${subject.record.sessionId}`,
+    );
   const stored = new StoredApply(subject.folder.home, `apply_${newToken()}`);
   const plan: ApplyPlan = {
     session_id: subject.record.sessionId,
@@ -48,7 +54,8 @@ export async function planApply(subject: Subject, paths: string[]): Promise<Appl
     const found = unless(["EACCES"], () => findInProject(project, path, going));
     if (!found || found.obstacle) return conflict(found?.obstacle ?? "the project's file cannot be read");
     const { version, stats } = found;
-    if (change.base === "unknown" && !isSame(version, session)) return conflict(UNKNOWN_BASE);
+    if (change.base === "unknown" && (version || change.kind !== "added") && !isSame(version, session))
+      return conflict(UNKNOWN_BASE);
     const merged = await merge(base, version, session, stored.folder);
     if ("conflict" in merged) return conflict(merged.conflict);
     const { result } = merged;

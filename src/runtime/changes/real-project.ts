@@ -24,6 +24,12 @@ export function inNearestFolder<T>(
   return Folder.open(project).use((root) => descend(root, path.split("/")));
 }
 
+export function statsIn(project: string, path: RawName): Stats | undefined {
+  return inNearestFolder(project, path, (folder, name, rest) =>
+    rest.length > 0 ? undefined : folder.stat(name),
+  );
+}
+
 export interface Found {
   version?: Version;
   stats?: Stats;
@@ -57,7 +63,7 @@ export function findInProject(
   });
 }
 
-export function readWhole(folder: Folder, name: RawName): Buffer {
+function readWhole(folder: Folder, name: RawName): Buffer {
   const fd = folder.openFile(name, constants.O_RDONLY);
   try {
     if (!fstatSync(fd).isFile()) throw entryChanged();

@@ -14,11 +14,12 @@ import { type Change, listChanges, type Side } from "../view/list-changes.ts";
 import { addsGrantedValue, HeldBack } from "./held-back.ts";
 import { ignoredAmong } from "./ignored.ts";
 import { exactPatch, readableDiff, shownPath } from "./patch-text.ts";
-import { findInProject, inNearestFolder } from "./real-project.ts";
+import { findInProject, statsIn } from "./real-project.ts";
 import { isSame, LINK, modeOf, type Version } from "./versions.ts";
 
 /** The names under which a run's displays are saved. */
 const OUR_FILES = /^figures\/(figure|page|chart)-\d+\.\w+$/;
+const SESSIONS_SIDE = ".from-session";
 
 export interface Subject {
   folder: SessionFolder;
@@ -35,6 +36,8 @@ export class Review {
   readonly changes: Change[] = [];
   /** The changes that reached the project some other way since the session last ran. */
   readonly alreadyApplied: string[] = [];
+  /** The paths that were asked for, and are neither changed nor in the project. */
+  unknownPaths: string[] = [];
   readonly omitted: Omitted = { left_out: [], ignored: 0 };
 
   private constructor(
@@ -42,7 +45,12 @@ export class Review {
     private readonly mask: ValueMask,
   ) {}
 
-  static async of({ folder, record, mask }: Subject, paths: string[] = []): Promise<Review> {
+  /** `whenGitFails` stands in for the paths that git ignores, or throws. */
+  static async of(
+    { folder, record, mask }: Subject,
+    paths: string[] = [],
+    whenGitFails: (error: unknown) => Set<RawName> = explainGit,
+  ): Promise<Review> {
     const { project, hasView } = record;
     if (!project || !hasView) throw noView();
     const review = new Review(project, mask);
@@ -50,11 +58,14 @@ export class Review {
     const isWanted = ({ path }: Change) =>
       paths.length === 0 || wanted.some((one) => one === "." || isWithin(path, one));
     const all = (await listChanges(folder, project)).filter((change) => isWanted(change) && !isOurs(change));
+    const isKnown = (one: RawName) =>
+      all.some(({ path }) => isWithin(path, one)) || unlessUnreadable(() => statsIn(project, one), undefined);
+    review.unknownPaths = wanted.filter((one) => !isKnown(one)).map((one) => review.nameOf(one));
     const names = all.map(({ path }) => path);
     const ignored = await ignoredAmong(project, names, {
       home: folder.home,
       userHome: record.userHome,
-    }).catch(explainGit);
+    }).catch(whenGitFails);
     const heldBack = new HeldBack(project, record, mask);
     const pace = pacer();
     review.omitted.ignored = ignored.size;
@@ -111,7 +122,16 @@ export class Review {
   patch(change: Change): string {
     const sides = this.readToWrite(change);
     const holdsValue = (text: Buffer) => this.mask.finder.find(text).length > 0;
-    return sides ? exactPatch(change.path, sides.before, sides.after, holdsValue) : "";
+    if (!sides) return "";
+    if (change.base !== "unknown" || !sides.before)
+      return exactPatch(change.path, sides.before, sides.after, holdsValue);
+    // A patch against the present file would undo the person's edits with no conflict.
+    const beside = change.path + SESSIONS_SIDE;
+    this.leaveOut(
+      change,
+      `its base is not known${sides.after ? `, so the patch adds it as ${this.nameOf(beside)}` : ""}`,
+    );
+    return sides.after ? exactPatch(beside, undefined, sides.after, holdsValue) : "";
   }
 }
 
@@ -131,9 +151,7 @@ function unlessUnreadable<T, Else>(work: () => T, otherwise: Else): T | Else {
 }
 
 function isInProject(project: string, { path, now }: Change): boolean {
-  const stats = inNearestFolder(project, path, (folder, name, rest) =>
-    rest.length > 0 ? undefined : folder.stat(name),
-  );
+  const stats = statsIn(project, path);
   if (!stats || !now) return !stats && !now;
   return stats.size === now.size && isSame(findInProject(project, path).version, versionOf(now));
 }
@@ -151,7 +169,7 @@ function inProject(given: string, project: string, workdir: string): RawName {
     (folder) => isAbsolute(given) && isWithin(posix.normalize(given), folder),
   );
   const path = posix.join(root ? relative(root, given) : given, ".").replace(/\/$/, "");
-  if (!/^(\/|\.\.(\/|$)|$)/.test(path)) return rawName(path);
+  if (given !== "" && !/^(\/|\.\.(\/|$)|$)/.test(path)) return rawName(path);
   throw new Refusal(
     "validation",
     `${quote(given)} is not in the project, ${project}.`,

@@ -68,6 +68,10 @@ export class StoredApply {
     return STAGES.find((stage) => existsSync(this.fileOf(stage)));
   }
 
+  get isUnfinished(): boolean {
+    return this.stage === "writing" || this.stage === "restoring";
+  }
+
   create(): void {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
   }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal } from "../../core/errors.ts";
 import type { Applied, ApplyDevice, ChangesPage, ChangesQuery, KeptPatch } from "../../device/changes.ts";
@@ -36,6 +37,9 @@ export class LocalChanges implements ApplyDevice {
   }
 
   async keep(sessionId: string): Promise<KeptPatch | undefined> {
+    // A throw-away session's patch was kept when its run ended, just before its workdir went.
+    const { workdir } = this.sessions.folderOf(sessionId);
+    if (this.sessions.recordOf(sessionId).throwAway && !existsSync(workdir)) return undefined;
     return this.hasView(sessionId) ? keepPatch(await this.subjectOf(sessionId), this.isTeam) : undefined;
   }
 
@@ -106,7 +110,19 @@ export class LocalChanges implements ApplyDevice {
           : null,
       };
     });
-    return this.sessions.supervisors.ask(folder, "setBases", bases).then(
+    const { supervisors } = this.sessions;
+    const tell = async () => {
+      // An applied large file is shown as a link, through which the session would lose its own content.
+      const written = steps.filter(({ after }) => after.version && after.version.mode !== LINK);
+      if (isTakenBack)
+        await supervisors.ask(
+          folder,
+          "makePrivate",
+          written.map(({ path }) => readableName(path)),
+        );
+      await supervisors.ask(folder, "setBases", bases);
+    };
+    return tell().then(
       () => undefined,
       (error) =>
         `The session could not be told, so its list of changes may be out of date: ${asRefusal(error).message}`,

@@ -5,7 +5,7 @@ import { pacer } from "../../core/timing.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { MOST_DEPTH } from "../../snapshots/capture.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
-import { hashOfFile, openFolder, targetOf } from "./contents.ts";
+import { hashOfBytes, hashOfFile, openFolder, targetOf } from "./contents.ts";
 import { SHELF } from "./departures.ts";
 import { Examiner } from "./examiner.ts";
 import type { Version } from "./ledger.ts";
@@ -129,7 +129,13 @@ class ChangeLister {
     const openKept = () => openSync(kept ?? "", constants.O_RDONLY | constants.O_NOFOLLOW);
     if (kept && attempt(() => using(openKept(), isWhole))) return fileSide(base, openKept);
     const isInProject = this.examiner.withOriginal(path, base, isWhole);
-    return isInProject ? fileSide(base, () => openIn(this.project, path)) : "unknown";
+    // The person may save the file between this listing and the read.
+    const read = () => {
+      const bytes = this.examiner.withOriginal(path, base, (fd) => readFileSync(fd));
+      if (!bytes || (base.content && hashOfBytes(bytes) !== base.content)) throw entryChanged();
+      return bytes;
+    };
+    return isInProject ? { ...fileSide(base, () => openIn(this.project, path)), read } : "unknown";
   }
 }
 

@@ -178,6 +178,10 @@ test("in a project with no repository, forks merge, and a conflict or a later ed
   expect(late).toMatchObject({ status: 1, stderr: expect.stringContaining("since the apply: a.txt") });
   expect(tree()).toBe(after);
 
+  await bash(fork, 'cp "$SESSION_REAL_PROJECT/b.txt" b.txt');
+  await bash(fork, replace("first", "second", "b.txt"));
+  expect((await world.cli(["apply", fork.id])).stdout).toContain("-first\n+second");
+
   await world.reboot();
   const { removed } = await world.json("gc", "--older-than", new Date().toISOString(), "--yes");
   const { patch } = removed.sessions.find(({ session_id }) => session_id === fork.id);
@@ -243,6 +247,13 @@ test("a write, a copy, a handoff and a run without a session all say that the ch
   const resumed = await new Chat(agent).resume({ handoff_id });
   expect(resumed.observed.sessions).toMatchObject([{ private_changes: 3 }]);
   expect(resumed.sessions).toMatchObject([{ private_changes: 3, note: expect.stringContaining(line) }]);
+
+  const applied = await world.cli(["apply", session.id, "--yes", "b.txt"]);
+  await session.call("session_stop");
+  const { stdout } = await world.cli(["apply", "--undo", idIn(applied)]);
+  expect(read("b.txt")).not.toBe("y");
+  sh(/git -C .*\.patch/.exec(stdout)[0]);
+  expect(read("b.txt")).toBe("y");
 
   const thrown = await agent.call("execute_code", { code: "open('a.txt', 'w').write('thrown')" });
   expect(thrown.note).not.toContain("sessionwell apply");

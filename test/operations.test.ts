@@ -79,7 +79,7 @@ test("a cluster serves every operation of the table through NATS", async (contex
   needs(context, "cluster");
   const cluster = new Cluster(services, NO_INSTALLS);
   onTestFinished(() => cluster.dispose());
-  await cluster.device("one");
+  await cluster.device("one", { SESSIONWELL_PROJECT: cluster.world.project });
   const settings = loadSettings({}, cluster.world.env, cluster.world.project);
   prepareHome(settings);
   const db = await openDatabase(settings);

@@ -19,7 +19,7 @@ export async function proposeApply(
     throw new Refusal(
       "conflict",
       describePlan(plan),
-      "Bring the session's files in line with the project's, or name the other files as path.",
+      "Copy the file from $SESSION_REAL_PROJECT in one run, and make the change again in the next. Or name another file as path.",
     );
   }
   if (!applyId) return { changes: [], diff: "", note: describePlan(plan) };

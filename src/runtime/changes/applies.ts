@@ -34,7 +34,7 @@ export class Applies {
       } catch (error) {
         if (hasBegun) restore(stored);
         stored.remove();
-        throw explain(error, "since the diff was shown", "Apply again, to see the new diff.");
+        throw explain(error, writer, "since the diff was shown", "Apply again, to see the new diff.");
       }
       stored.advance("writing", "applied");
       return appliedOf(stored, record);
@@ -65,6 +65,7 @@ export class Applies {
         if (hasBegun) throw halfWritten(record, error);
         throw explain(
           error,
+          writer,
           "since the apply",
           "Take those later edits back first, or edit the files yourself.",
         );
@@ -124,7 +125,7 @@ function causeOf(error: unknown): string {
   return errnoOf(error) ? (messageOf(error).split(",")[0] ?? "") : messageOf(error);
 }
 
-function explain(error: unknown, when: string, remedy: string): unknown {
+function explain(error: unknown, { current }: ProjectWriter, when: string, remedy: string): unknown {
   if (error instanceof Refusal) return error;
   if (error instanceof ChangedMeanwhile)
     return new Refusal(
@@ -134,8 +135,8 @@ function explain(error: unknown, when: string, remedy: string): unknown {
     );
   return new Refusal(
     DISK_FULL.includes(errnoOf(error) ?? "") ? "resource_exhausted" : "permission_denied",
-    `Nothing was changed. The project could not be written: ${causeOf(error)}.`,
-    "Check that its disk has room and that you may write its folders, and try again.",
+    `Nothing was changed. ${current || "The project"} could not be written: ${causeOf(error)}.`,
+    "Check that the project's disk has room and that you may write there, and try again.",
   );
 }
 

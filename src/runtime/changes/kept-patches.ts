@@ -6,15 +6,16 @@ import { syncPath, writeWhole } from "../../core/durable.ts";
 import { namesIn } from "../../core/paths.ts";
 import { formatBytes, MB, shellWord } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
-import { KEPT_DAYS, type KeptPatch } from "../../device/changes.ts";
+import { KEPT_DAYS, type KeptPatch, notKeptLine } from "../../device/changes.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import { makeRoom } from "../../infra/home/reserve.ts";
 import { hasOwnRefs } from "../view/git-private.ts";
 import type { Change } from "../view/list-changes.ts";
 import { worktreeOf } from "./ignored.ts";
+import { exactPatch } from "./patch-text.ts";
 import { Review, type Subject } from "./review.ts";
-import { StoredApply } from "./stored-apply.ts";
+import { type End, StoredApply } from "./stored-apply.ts";
 
 const PATCH_BYTES = 128 * MB; // @limit patchBytes
 // On a team server a patch counts against nobody's disk.
@@ -56,6 +57,24 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
   await writeWhole(file, Buffer.concat(review.changes.flatMap((change) => parts.get(change) ?? [])));
   await syncPath(patches);
   return { file, count: parts.size, command: gitApply(review.project, file), ...lost };
+}
+
+/** The changes of an apply that is taken back have no other copy once their session has ended. */
+export async function keepTakenBack(stored: StoredApply): Promise<string> {
+  const { project, steps } = stored.read();
+  const versionAt = ({ version }: End) => version && { mode: version.mode, bytes: stored.bytesOf(version) };
+  const patches = steps.map(({ path, before, after }) =>
+    Buffer.from(
+      exactPatch(path, versionAt(before), versionAt(after), () => false),
+      "latin1",
+    ),
+  );
+  const file = join(stored.folder, "taken-back.patch");
+  return writeWhole(file, Buffer.concat(patches)).then(
+    () =>
+      `The session has ended. For ${KEPT_DAYS} days, this applies its changes again: ${gitApply(project, file)}`,
+    notKeptLine,
+  );
 }
 
 /** Below the top of a worktree, `git apply` skips every path in silence unless it is told the folder. */

@@ -38,6 +38,8 @@ export class ChangedMeanwhile extends Error {
 }
 
 export class ProjectWriter {
+  /** The path that was last worked on, to name in a failure. */
+  current = "";
   private readonly project: string;
   private readonly steps: Step[];
 
@@ -72,6 +74,7 @@ export class ProjectWriter {
       });
       check();
       for (const step of steps.filter((one) => !one[side].version)) {
+        this.current = step.shown.path;
         const { folders, name } = splitPath(step.path);
         this.inFolder(folders, folders.length, (folder) => unlinkSync(folder.pathOf(name)));
       }
@@ -106,6 +109,7 @@ export class ProjectWriter {
 
   /** Gives the depth of the folder that holds the draft. */
   private draft(step: Step, version: StoredVersion, permissions: number | undefined): number {
+    this.current = step.shown.path;
     const bytes = this.stored.bytesOf(version);
     return inNearestFolder(this.project, step.path, (folder, name, rest) => {
       const draft = this.draftOf(step);
@@ -117,6 +121,7 @@ export class ProjectWriter {
   }
 
   private place(step: Step, draftDepth: number, isNew: boolean): void {
+    this.current = step.shown.path;
     const { folders, name } = splitPath(step.path);
     for (const [depth, next] of [...folders.entries()].slice(draftDepth))
       this.inFolder(folders, depth, (folder) => unless(["EEXIST"], () => mkdirSync(folder.pathOf(next))));

@@ -4,7 +4,7 @@ import { asRefusal } from "../../core/errors.ts";
 import type { Applied, ApplyDevice, ChangesPage, ChangesQuery, KeptPatch } from "../../device/changes.ts";
 import { readableName } from "../../infra/files/folder.ts";
 import { Applies } from "../changes/applies.ts";
-import { keepPatch, removeExpired } from "../changes/kept-patches.ts";
+import { keepPatch, keepTakenBack, removeExpired } from "../changes/kept-patches.ts";
 import { readChanges } from "../changes/pages.ts";
 import { planApply } from "../changes/planner.ts";
 import { countChanges, type Subject } from "../changes/review.ts";
@@ -96,7 +96,7 @@ export class LocalChanges implements ApplyDevice {
     isTakenBack: boolean,
   ): Promise<string | undefined> {
     const folder = this.sessions.folderOf(sessionId);
-    if (!folder.exists) return undefined;
+    if (!folder.exists) return isTakenBack ? keepTakenBack(stored) : undefined;
     const bases = steps.map(({ path, base, session }) => {
       const version = isTakenBack ? base : session;
       return {

@@ -5,7 +5,7 @@ import { JSON_OPTION } from "./terminal.ts";
 export function defineNotebookCommands(program: Command, settings: () => Settings): void {
   const notebook = program
     .command("notebook")
-    .description("export a session as a notebook, script or page, or run a notebook");
+    .description("export a session as a notebook or script, or run a notebook");
   notebook
     .command("export")
     .description("write a session's runs to a file, by its extension")

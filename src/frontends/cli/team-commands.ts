@@ -5,7 +5,7 @@ import { JSON_OPTION } from "./terminal.ts";
 export function defineTeamCommands(program: Command, settings: (role?: { team: boolean }) => Settings): void {
   program
     .command("serve")
-    .description("serve a team: MCP at /mcp, the page at /, /healthz and /metrics")
+    .description("serve a team: MCP at /mcp, the page, /healthz and /metrics")
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--port <number>", "0 takes any free one", "8787")
     .option(...JSON_OPTION)
@@ -13,7 +13,7 @@ export function defineTeamCommands(program: Command, settings: (role?: { team: b
   defineAccessCommands(program, settings);
   program
     .command("report")
-    .description("send this machine's watched sessions and git facts to a team server")
+    .description("send this machine's chats and git facts to a team server")
     .requiredOption("--server <url>", "the team server's address")
     .option("--token-file <path>", "a file that holds the token (default: the variable SESSIONWELL_TOKEN)")
     .option("--workspace <id>", "where new sessions go, if the token has several")
@@ -87,7 +87,7 @@ function defineAccessCommands(program: Command, settings: () => Settings): void 
 
   program
     .command("audit")
-    .description("show who ran, stopped, restored or deleted what in a team's home")
+    .description("show who ran, stopped, restored or deleted what in a team")
     .option("--user <name>", "only this person's entries")
     .option("--workspace <workspace>", "an id or a name")
     .option("--action <action>", "such as run, stop, restore or delete")

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, realpathSync, renameSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, realpathSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { needs, python } from "./support/programs.ts";
@@ -45,7 +45,7 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
     expect(treeOf(world.project)).toEqual(before);
   });
 
-  test("vitest and an incremental tsc work, and leave the tree alone", async (context) => {
+  test("with no view, vitest and an incremental tsc work, and leave the tree alone", async (context) => {
     needs(context, sandbox);
     const packages = realpathSync("node_modules");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox, SESSIONWELL_ALLOW_READ: packages });
@@ -64,7 +64,7 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
     for (const name of [".bin", "vitest"])
       symlinkSync(join(packages, name), join(world.project, "node_modules", name));
     const before = treeOf(world.project);
-    const session = await world.session();
+    const session = await (await world.agent()).start({ project_files: false });
 
     expect(await output(session, "vitest run")).toContain("1 passed");
     expect(await output(session, "node_modules/.bin/tsc --noEmit")).toBe("");
@@ -77,7 +77,6 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
   test("git works in each kind of checkout, and opens no other working file", async (context) => {
     needs(context, sandbox, "git");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
-    const canHide = sandbox === "bubblewrap";
     const settings = ["user.name=A", "user.email=a@example.com", "protocol.file.allow=always"].flatMap(
       (each) => ["-c", each],
     );
@@ -96,11 +95,11 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
     git("project", "submodule", "add", "../main", "part");
     const addLogin = (folder) =>
       git(folder, "config", "remote.up.url", "https://me:hunter2@example.com/a.git");
-    if (canHide) for (const folder of ["main", "project/part"]) addLogin(folder);
+    for (const folder of ["main", "project/part"]) addLogin(folder);
     const agents = {};
-    const inProject = async (project) => {
+    const inProject = async (project, options = {}) => {
       agents[project] ??= await world.agent({ SESSIONWELL_PROJECT: join(world.root, project) });
-      return agents[project].start();
+      return agents[project].start(options);
     };
 
     for (const [project, top] of [
@@ -112,22 +111,22 @@ describe.for(BACK_ENDS)("under %s", (sandbox) => {
       world.write(`${top}/app/a.txt`, "new\n");
       world.write(`${top}/app/ignored.log`, "");
       const session = await inProject(project);
-      const quiet = !canHide && project === "main/app" ? " 2>/dev/null" : "";
-      expect(await output(session, `git status --porcelain${quiet}`), project).toBe(" M app/a.txt\n");
+      const changed = project === "main/app" ? "a.txt" : "app/a.txt";
+      expect(await output(session, "git status --porcelain"), project).toBe(` M ${changed}\n`);
       expect(await output(session, "git diff HEAD")).toMatch(/^diff[^@]*@@ -1 \+1 @@\n-old\n\+new\n$/);
-      expect(await output(session, "git log --format=%s")).toBe("First\n");
-      expect(await output(session, 'cat "$(git rev-parse --git-common-dir)/config"')).not.toContain(
-        "hunter2",
-      );
-      expect((await shell(session, "git add -u")).ok).toBe(false);
+      expect(await output(session, "git commit -qam Second; git log --format=%s")).toBe("Second\nFirst\n");
+      expect(await output(session, "git config --list")).not.toContain("hunter2");
       expect((await shell(session, `cat ${world.root}/main/other.txt`)).ok).toBe(project === "main");
     }
 
     world.write("stranger/.git", `gitdir: ${world.root}/main/.git/worktrees/linked\n`);
     expect((await shell(await inProject("stranger"), "git log")).ok).toBe(false);
-    addLogin("main");
     const config = await shell(await inProject("linked"), `cat ${world.root}/main/.git/config`);
-    expect([config.ok, config.stdout.includes("hunter2")]).toEqual([canHide, false]);
+    expect([config.ok, config.stdout.includes("hunter2")]).toEqual([sandbox === "bubblewrap", false]);
+
+    const withNoView = await inProject("linked", { project_files: false });
+    expect(await output(withNoView, "git status --porcelain")).toBe(" M app/a.txt\n");
+    expect((await shell(withNoView, "git add -u")).ok).toBe(false);
   });
 });
 
@@ -177,7 +176,7 @@ test("code is followed however it was loaded", async () => {
   await session.value(`import sys, importlib.util as util
 from dropped import A
 del sys.modules["dropped"]
-spec = util.spec_from_file_location("by_path", "${world.project}/by_path.py")
+spec = util.spec_from_file_location("by_path", "${session.workdir}/by_path.py")
 spec.loader.exec_module(module := util.module_from_spec(spec))`);
   for (const name of files) world.write(`project/${name}`, "");
   expect((await session.run("1")).stale_modules).toEqual(files);
@@ -202,9 +201,9 @@ describe.for([1, 30])("with %i modules imported", (count) => {
     const stale = async (code = "1") => (await session.run(code)).stale_modules;
     const wait = 'print("waiting")\nwhile open(m0.__file__).read() != "n = 2": pass';
     const run = await session.begin(`import importlib, ${numbers.map((n) => `m${n}`)}\n${wait}`);
-    world.write("project/m0.py", "n = 2");
+    writeFileSync(join(session.workdir, "m0.py"), "n = 2");
     expect((await session.finish(run)).stale_modules).toEqual(["m0.py"]);
-    world.write("project/m0.py", "n = 1");
+    await session.call("session_write_file", { path: "m0.py", content: "n = 1" });
     expect(await stale()).toBeUndefined();
     renameSync(world.write("project/draft", "n = ("), join(world.project, "m0.py"));
     expect(await stale()).toEqual(["m0.py"]);
@@ -232,7 +231,7 @@ describe.for([1, 30])("with %i modules imported", (count) => {
       'console.log("waiting"); while (require("fs").readFileSync(process.env.PROJECT + "/m0.mjs", "utf8") !== "2");',
     );
     const edited = ["data.json", "old.cjs", "typed.ts", "m0.mjs"];
-    for (const name of edited) world.write(`project/${name}`, "2");
+    for (const name of edited) writeFileSync(join(session.workdir, name), "2");
     expect((await session.finish(run)).stale_modules).toEqual(edited.toSorted());
     expect((await session.run("1")).stale_modules).toEqual(edited.toSorted());
     expect(await session.run("1", { restart: true })).not.toHaveProperty("stale_modules");

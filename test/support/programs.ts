@@ -97,6 +97,7 @@ const REQUIREMENTS = {
       "tqdm",
       "IPython",
       "pytest",
+      "pytest_cov",
       "nbclient",
       "psycopg2",
       "plotly",

@@ -13,7 +13,7 @@ const REFUSAL =
 const READ_ONLY = /read-?only (file ?system|database)|EROFS/i;
 const DENIED = /permission denied|EACCES|not permitted/i;
 // Node's recursive mkdir, and git when a branch needs a folder, do not pass on why the folder could not be made.
-const FOLDER_NOT_MADE = /ENOENT\b.*\bmkdir\b|unable to create directory for/;
+const FOLDER_NOT_MADE = /(ENOENT|EACCES)\b.*\bmkdir\b|unable to create directory for/;
 const MAKES_A_FOLDER = /\b(mkdir|makedirs)\b/;
 // Calls that, on a closed path, give an empty answer, and no error.
 const LOOKING = /(exists|is_?file|is_?dir|glob|walk)(Sync)?\(|(\[|\btest) (! )?-[defrs] |2> ?\/dev\/null/i;

@@ -50,10 +50,12 @@ function wordsOfSqlite(code: string): string[] {
 }
 
 export function madePrivate([first, ...others]: string[]): Blocked {
+  const ofPython = first?.includes("/site-packages/")
+    ? " Python's cells import the copy after a restart."
+    : "";
   return {
     what: `writing through ${first}${others.length > 0 ? ` and ${others.length} more` : ""}, which the workdir had only linked to the read-only project`,
-    remedy:
-      "It is now a private copy. Run the code again, and have it open the file anew. No grant is needed.",
+    remedy: `It is now a private copy. Run the code again, and have it open the file anew. No grant is needed.${ofPython}`,
   };
 }
 

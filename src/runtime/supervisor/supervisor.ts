@@ -1,5 +1,6 @@
 import { awakeMs } from "../../core/awake.ts";
 import { messageOf, Refusal } from "../../core/errors.ts";
+import { distrust } from "../../core/supplied.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import { keptLine, notKeptLine } from "../../device/changes.ts";
@@ -109,6 +110,17 @@ export class Supervisor implements SupervisorApi {
       onDeath: (name, why) => {
         this.stir();
         this.recovery.noteDeath(name, why);
+      },
+    });
+    const { project, userHome } = session;
+    const writable = () => this.grants.now().grants.write;
+    // The view runs git outside the sandbox, and the PATH may lead to one that the project or its code supplies.
+    distrust({
+      project,
+      userHome,
+      home: folder.home,
+      get allowWrite() {
+        return writable();
       },
     });
     const scan = session.hasView ? this.workers.project : undefined;

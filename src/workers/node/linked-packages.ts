@@ -1,6 +1,5 @@
-/** Loaded into each Node that code starts in a view, whose packages are links to the real ones. Some tools mind that. */
+/** Loaded into each Node that code starts in a view, whose packages are links to the real ones. */
 import { subscribe } from "node:diagnostics_channel";
-import fs from "node:fs";
 import type { IncomingMessage } from "node:http";
 
 const { PROJECT: view, SESSION_REAL_PROJECT: project } = process.env;
@@ -18,21 +17,4 @@ function serveFromView(real: string, shown: string): void {
   });
 }
 
-/** tsc cannot name a type in a declaration if its package lies outside the folders above the source (TS2742). */
-function keepPackagesInView(real: string, shown: string): void {
-  const { native } = fs.realpathSync;
-  const inView = (path: fs.PathLike, options?: fs.EncodingOption) => {
-    const found = native(path, options);
-    const isPackages =
-      typeof found === "string" && found.startsWith(`${real}/`) && found.includes("/node_modules/");
-    const moved = isPackages ? shown + found.slice(real.length) : undefined;
-    return moved && String(path).startsWith(`${shown}/`) && fs.existsSync(moved) ? moved : found;
-  };
-  Reflect.set(fs.realpathSync, "native", inView);
-}
-
-if (view && project) {
-  serveFromView(project, view);
-  if (/\/(tsc|vue-tsc|tsup|svelte-check)(\.js)?$/.test(process.argv[1] ?? ""))
-    keepPackagesInView(project, view);
-}
+if (view && project) serveFromView(project, view);

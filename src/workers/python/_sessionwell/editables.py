@@ -40,3 +40,24 @@ def lead_into_view(project: str, view: str) -> bool:
     named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     sys.path[:] = [path if path in named else str(moved(path)) for path in sys.path]
     return before != ([table for table in tables if isinstance(table, dict)], sys.path)
+
+
+def choose_packages(project: str, view: str) -> None:
+    """Imports from the project's real environment, and first from the view's once code has changed that.
+
+    The view's packages are links, and coverage takes the real files behind them for the project's own code.
+    """
+    for at, path in enumerate(sys.path):
+        root = next((each for each in (view, project) if path.startswith(each + "/")), None)
+        if not root or not path.endswith("/site-packages"):
+            continue
+        shown, real = view + path[len(root) :], project + path[len(root) :]
+        try:
+            entries = list(os.scandir(shown))
+            # An environment that code has made anew has no such link, and stands alone.
+            if any(each.is_symlink() and os.readlink(each) == real + "/" + each.name for each in entries):
+                own = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
+                sys.path[at : at + 1] = [shown, real] if set(own) - {"__pycache__"} else [real]
+                return
+        except OSError:
+            pass

@@ -13,6 +13,7 @@ from . import adapters, failures, notebook_builtins, packages, streams, variable
 from .cells import Cells
 from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
+from .editables import choose_packages
 from .effects import Effects
 from .environment import import_roots, take_grant
 from .interrupts import Interrupts
@@ -122,7 +123,7 @@ class Worker:
         def execute() -> None:
             self.memory.apply(request.get("memoryBytes"), run_cell)
 
-        if links := request.get("viewLinks"):
+        if (links := request.get("viewLinks")) and "SESSION_REAL_PROJECT" in self.initial_environ:
             self.linked_files.writable = links["writable"]
         self.streams.begin(request.get("stdin"))
         refresh_import_cache(self.workdir)
@@ -228,6 +229,8 @@ def fresh_main_module() -> types.ModuleType:
 
 
 def set_import_path(workdir: str, project: str | None) -> None:
+    if project == workdir:
+        choose_packages(os.environ["SESSION_REAL_PROJECT"], workdir)
     # Our folders go after the standard library, as in a notebook, so that a `random.py` breaks no import.
     interpreter = sys.path[1:]
     sites = [index for index, path in enumerate(interpreter) if path.endswith("-packages")]

@@ -13,6 +13,7 @@ def follow_view(project: str, view: str) -> None:
     editables = type(sys)("editables")
     sys.modules["_frozen_importlib_external"].SourceFileLoader("editables", file).exec_module(editables)
     editables.lead_into_view(project, view)
+    editables.choose_packages(project, view)
 
 
 def add_project() -> None:

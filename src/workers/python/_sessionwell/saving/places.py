@@ -23,11 +23,18 @@ def temp_paths(scope: Scope) -> list[str]:
     return [temp, os.path.realpath(temp)] if temp else []
 
 
+def leads_to(old: str, new: str) -> bool:
+    try:
+        return os.path.realpath(old) == os.path.realpath(new)
+    except OSError:  # The short name of another sandbox's temp folder is a link that we may not read.
+        return False
+
+
 class Moves:
     def __init__(self, scope: Scope, saved: dict[str, Any]) -> None:
         pairs = [(old, scope.workdir) for old in saved["workdirs"]]
         pairs += zip(saved.get("temps", ()), temp_paths(scope))
-        self.new = {old: new for old, new in pairs if os.path.realpath(old) != os.path.realpath(new)}
+        self.new = {old: new for old, new in pairs if not leads_to(old, new)}
         # A path under /tmp may be a granted one, or only text, unless the temp folder has that name.
         if temp := self.new.pop("/tmp", None):
             self.new.update({f"/tmp/{name}": f"{temp}/{name}" for name in os.listdir(temp)})

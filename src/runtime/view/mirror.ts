@@ -70,14 +70,22 @@ export class Mirror {
   async bringIn(path: RawName, names: Iterable<RawName> | undefined, isDeep: boolean): Promise<void> {
     const { ledger, departures, folder } = this.stored;
     const known = path ? (departures.get(path)?.base ?? ledger.get(path)) : FOLDER;
-    if (known?.type !== "folder" || departures.isShelved(path) || !this.scan.entries(toText(path))) return;
-    const from = openFolder(this.scan.root, path);
-    if (!from) return;
+    const isListed = this.scan.entries(toText(path)) !== undefined;
+    // The session's changes can outlast their folder in the project.
+    const isDue = isListed ? known?.type === "folder" : departures.paths.hasEntriesIn(path) && !known?.isDependency;
+    if (!isDue || departures.isShelved(path)) return;
+    const from = isListed ? openFolder(this.scan.root, path) : undefined;
+    if (isListed && !from) return;
+    const isHidden = !isListed && [...this.scan.hidden.keys()].some((hidden) => isAtOrBelow(path, toRaw(hidden)));
     const to = openFolder(folder.workdir, path);
-    await this.bringAll(
-      { path, to, from, isDependency: known.isDependency ?? false, isNew: false, isDeep, isHidden: false },
-      names,
-    );
+    const place = { path, to, from, isDependency: known?.isDependency ?? false, isNew: false, isDeep, isHidden };
+    await this.bringAll(place, isListed ? names : [...departures.paths.namesIn(path)]);
+  }
+
+  async bringInAll(): Promise<void> {
+    await this.bringIn("", undefined, true);
+    for (const path of this.stored.departures.paths.folders(""))
+      if (!this.scan.entries(toText(path))) await this.bringIn(path, undefined, false);
   }
 
   /** Puts private files back where a write grant has ended. */

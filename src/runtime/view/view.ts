@@ -403,7 +403,7 @@ export class View implements ShownFiles {
     if (isWhole) {
       mirror.unshelveRevoked();
       await examiner.examineBelow("");
-      await mirror.bringIn("", undefined, true);
+      await mirror.bringInAll();
     } else {
       const byFolder = new Map<RawName, RawName[]>();
       for (const path of [...[...paths].map(toRaw), ...again])

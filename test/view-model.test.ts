@@ -111,6 +111,7 @@ test.each(Array.from({ length: SEEDS }, (_, index) => index + 1))(
 
       for (let count = roll(4); count > 0; count--) edit(folder.workdir);
       held = filesIn(folder.workdir);
+      running.view.noteRun();
       await running.disk.catchUp();
       if (roll(5) === 0) await crashIn(() => running.view.takeChanged());
       await running.view.takeChanged();

@@ -29,6 +29,8 @@ export interface ShownFiles {
   whenKnown(): Promise<void>;
   /** What is at a path, as far as is known without looking. */
   shownAt(path: RawName): "file" | "folder" | undefined;
+  /** A folder's names, where it is known to hold nothing but what came from the project. */
+  namesShownIn(path: RawName): Iterable<RawName> | undefined;
   isUnchanged(path: RawName, stats: Stats): boolean;
   noteEvent(path: RawName): void;
   noteMissedEvents(): void;
@@ -195,7 +197,8 @@ export class ChangeWatcher {
       // Out of watches, or no right to read: this folder's new files go unreported.
       this.passOver(prefix);
     }
-    const names = unless(ENTRY_CHANGED, () => folder.names()) ?? [];
+    const known = isNew ? undefined : this.shown?.namesShownIn(prefix.slice(0, -1));
+    const names = [...(known ?? unless(ENTRY_CHANGED, () => folder.names()) ?? [])];
     for (const name of names) {
       const shown = isNew ? undefined : this.shown?.shownAt(prefix + name);
       const stats = isNew || shown ? undefined : folder.stat(name);

@@ -103,6 +103,7 @@ export class Runner {
     this.output.resetCount();
     record.remark ??= this.workers.secrets.takeNote();
     this.disk.beginRun();
+    this.view?.noteRun();
 
     const answer = run.stoppedBy ? { reply: {} } : await this.ask(worker, run, request);
     const duration_ms = Math.round(run.elapsedMs);

@@ -207,7 +207,7 @@ export class Examiner {
     }
   }
 
-  private hasEntriesIn(path: RawName): boolean {
+  hasEntriesIn(path: RawName): boolean {
     return this.stored.ledger.entries.hasEntriesIn(path) || this.stored.departures.paths.hasEntriesIn(path);
   }
 

@@ -72,19 +72,31 @@ export class Mirror {
     const known = path ? (departures.get(path)?.base ?? ledger.get(path)) : FOLDER;
     const isListed = this.scan.entries(toText(path)) !== undefined;
     // The session's changes can outlast their folder in the project.
-    const isDue = isListed ? known?.type === "folder" : departures.paths.hasEntriesIn(path) && !known?.isDependency;
+    const isDue = isListed
+      ? known?.type === "folder"
+      : !known?.isDependency && this.examiner.hasEntriesIn(path);
     if (!isDue || departures.isShelved(path)) return;
     const from = isListed ? openFolder(this.scan.root, path) : undefined;
     if (isListed && !from) return;
-    const isHidden = !isListed && [...this.scan.hidden.keys()].some((hidden) => isAtOrBelow(path, toRaw(hidden)));
+    const isHidden =
+      !isListed && [...this.scan.hidden.keys()].some((hidden) => isAtOrBelow(path, toRaw(hidden)));
     const to = openFolder(folder.workdir, path);
-    const place = { path, to, from, isDependency: known?.isDependency ?? false, isNew: false, isDeep, isHidden };
-    await this.bringAll(place, isListed ? names : [...departures.paths.namesIn(path)]);
+    const place = {
+      path,
+      to,
+      from,
+      isDependency: known?.isDependency ?? false,
+      isNew: false,
+      isDeep,
+      isHidden,
+    };
+    await this.bringAll(place, isListed ? names : undefined);
   }
 
   async bringInAll(): Promise<void> {
     await this.bringIn("", undefined, true);
-    for (const path of this.stored.departures.paths.folders(""))
+    const { ledger, departures } = this.stored;
+    for (const path of new Set([...departures.paths.folders(""), ...ledger.entries.folders("")]))
       if (!this.scan.entries(toText(path))) await this.bringIn(path, undefined, false);
   }
 

@@ -53,6 +53,8 @@ interface Opened {
   mirror: Mirror;
   /** Whether the whole project has been brought in since the view was opened. */
   isFilled: boolean;
+  /** Whether the workdir is new or restored, so that no code has run in it yet. */
+  isUnused: boolean;
   /** The revisions that the stored listing has. */
   listed: string;
 }
@@ -66,6 +68,8 @@ export class View implements ShownFiles {
   private turn: Promise<unknown> = Promise.resolve();
   private touched = new Set<RawName>();
   private mayHaveMissed = false;
+  private hasRunCode = false;
+  private hasTakenFiles = false;
   private overflows = possibleOverflows();
   private timer: NodeJS.Timeout | undefined;
   private readonly notes = new Set<string>();
@@ -146,6 +150,17 @@ export class View implements ShownFiles {
     }, LOOK_AFTER_MS).unref();
   }
 
+  namesShownIn(path: RawName): Iterable<RawName> | undefined {
+    const isOnlyOurs = this.beganEmpty && !this.hasRunCode && !this.hasTakenFiles && path !== "";
+    return isOnlyOurs && this.shownAt(path) === "folder"
+      ? this.opened?.stored.ledger.entries.namesIn(path)
+      : undefined;
+  }
+
+  noteRun(): void {
+    this.hasRunCode = true;
+  }
+
   noteMissedEvents(): void {
     this.mayHaveMissed = true;
   }
@@ -160,7 +175,7 @@ export class View implements ShownFiles {
   /** Records every change so far in the view's folder, which is then fit to be captured. */
   settle(): Promise<void> {
     // A write through a mapping sends no event.
-    if (this.opened) this.noteMissedEvents();
+    if (this.hasRunCode) this.noteMissedEvents();
     return this.inTurn(async (opened) => {
       await this.watcher.catchUp();
       await this.look(opened, true);
@@ -201,6 +216,7 @@ export class View implements ShownFiles {
 
   /** Of the files that a caller has just written, those that are now private changes. A run's own stay untold. */
   takeChangedAmong(written: string[]): Promise<string[]> {
+    this.hasTakenFiles = true;
     return this.inTurn(async (opened) => {
       const files = new LinkedFiles(this.folder.workdir, this.access);
       const places = written
@@ -323,7 +339,15 @@ export class View implements ShownFiles {
     const layout = new Layout(scan, stored.ledger, folder.workdir);
     const examiner: Examiner = new Examiner(stored, scan.root, { linksIn: (path) => mirror.linksIn(path) });
     const mirror = new Mirror(stored, scan, layout, examiner);
-    const opened = { stored, examiner, layout, mirror, isFilled: false, listed: "" };
+    const opened = {
+      stored,
+      examiner,
+      layout,
+      mirror,
+      isFilled: false,
+      isUnused: stored.isSwapped,
+      listed: "",
+    };
     const { isSwapped } = stored;
     const isUnfinished = stored.ledger.unfinished.size > 0;
     // What a swap has brought is not ours, wherever we were writing.
@@ -402,8 +426,9 @@ export class View implements ShownFiles {
     await layout.chooseCrowded((candidates) => this.ignoredOf(candidates));
     if (isWhole) {
       mirror.unshelveRevoked();
-      await examiner.examineBelow("");
+      if (!opened.isUnused) await examiner.examineBelow("");
       await mirror.bringInAll();
+      opened.isUnused = false;
     } else {
       const byFolder = new Map<RawName, RawName[]>();
       for (const path of [...[...paths].map(toRaw), ...again])

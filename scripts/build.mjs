@@ -84,6 +84,7 @@ async function buildRuntime() {
     ...options,
     entryPoints: {
       supervisor: "src/supervisor.ts",
+      "view-copier": "src/runtime/view/copier-thread.ts",
       "npm-guard": "src/runtime/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",

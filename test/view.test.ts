@@ -235,6 +235,18 @@ describe("a view", () => {
   });
 });
 
+test("a project that is large enough for a second thread shows whole", async () => {
+  const world = newWorld();
+  for (let index = 0; index < 1600; index++)
+    world.write(
+      `project/${index % 20}/${index}`,
+      index % 100 === 0 ? LARGE.subarray(0, 200_000) : String(index),
+    );
+  const session = await world.session();
+  expect(execFileSync("diff", ["-r", world.project, session.workdir], { encoding: "utf8" })).toBe("");
+  expect(await toolsFor(world, session).changes()).toEqual([]);
+});
+
 test("an ordinary user's view works under Landlock, with read-only files and locked folders", async (context) => {
   needs(context, "landlock");
   const world = newWorld({ SESSIONWELL_SANDBOX: "landlock" });

@@ -124,7 +124,7 @@ export class Supervisor implements SupervisorApi {
       },
     });
     const scan = session.hasView ? this.workers.project : undefined;
-    this.view = scan && new View(session, folder, scan, this.disk, () => this.grants.now().grants);
+    this.view = scan && new View(session, folder, scan, this.disk, () => this.grants.now().grants, runtime);
     this.disk.shown = this.view;
     this.recovery = new Recovery(this.journal, this.workers, this.checkpoints, this.output, this.history);
     this.meanwhile = new Meanwhile(this.journal);

@@ -14,21 +14,12 @@ import {
   targetOf,
   withFile,
 } from "./contents.ts";
-import type { Entry, Version } from "./ledger.ts";
+import { type Entry, FOLDER, type Version } from "./ledger.ts";
 import { readListing } from "./listing.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw } from "./path-map.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
 const LARGEST_BASE_BYTES = 32 * MB; // @limit viewBaseBytes
-export const FOLDER: Entry = {
-  type: "folder",
-  size: 0,
-  mtimeMs: 0,
-  mode: 0,
-  content: "",
-  source: "",
-  stamp: "",
-};
 
 /** What only a supervisor can do. An examiner without it writes nothing to the disk. */
 export interface Live {

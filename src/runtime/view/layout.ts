@@ -11,7 +11,7 @@ import type { Entry, Ledger } from "./ledger.ts";
 import { below, isAtOrBelow, nameOf, parentOf, toRaw, toText } from "./path-map.ts";
 
 export const LARGE_BYTES = 8 * MB; // @limit viewLargeBytes
-const SMALL_BYTES = 128 * KB; // @limit viewSmallBytes
+export const SMALL_BYTES = 128 * KB; // @limit viewSmallBytes
 // Small files have a budget of their own, so that a folder of data cannot crowd out the source code.
 const BUDGET_BYTES = { small: 384 * MB, others: 128 * MB }; // @limit viewBytes
 const MOST_FILES = 100_000; // @limit viewFiles

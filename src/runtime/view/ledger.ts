@@ -31,6 +31,16 @@ export interface Entry extends Version {
   isRecent?: boolean | undefined;
 }
 
+export const FOLDER: Entry = {
+  type: "folder",
+  size: 0,
+  mtimeMs: 0,
+  mode: 0,
+  content: "",
+  source: "",
+  stamp: "",
+};
+
 /** An entry, its removal, a path that is about to be written, or the end of those writes. */
 type Line = [RawName, Entry] | [RawName] | { writing: RawName } | "written";
 

@@ -15,16 +15,18 @@ import {
   targetOf,
   withFile,
 } from "./contents.ts";
+import { Copier } from "./copier.ts";
 import type { Departure } from "./departures.ts";
-import { type Examiner, FOLDER } from "./examiner.ts";
-import { LARGE_BYTES, type Layout, type Wanted } from "./layout.ts";
-import type { Entry, Version } from "./ledger.ts";
+import type { Examiner } from "./examiner.ts";
+import { LARGE_BYTES, type Layout, SMALL_BYTES, type Wanted } from "./layout.ts";
+import { type Entry, FOLDER, type Version } from "./ledger.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { entryOf, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
 import { makeFolders, shelve, unshelve } from "./shelf.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
 const HIDDEN: (EntryKind | undefined)[] = ["secret", "secret_folder", "closed", "unsearched"];
+const FEWEST_FOR_A_THREAD = 1500;
 
 /** One folder, on both sides. */
 interface Place {
@@ -58,6 +60,7 @@ export class Mirror {
   /** Grows with each write to the workdir, and each change to `leftOut`. */
   revision = 0;
   private readonly pace = pacer();
+  private copier: Copier | undefined;
 
   constructor(
     private readonly stored: StoredView,
@@ -93,11 +96,32 @@ export class Mirror {
     await this.bringAll(place, isListed ? names : undefined);
   }
 
-  async bringInAll(): Promise<void> {
-    await this.bringIn("", undefined, true);
-    const { ledger, departures } = this.stored;
+  /** `copierScript` is the file of a thread that may help. */
+  async bringInAll(copierScript: string | undefined): Promise<void> {
+    const { ledger, departures, folder } = this.stored;
+    const isWorthAThread = this.scan.size - ledger.entries.size >= FEWEST_FOR_A_THREAD;
+    const roots = { project: this.scan.root, workdir: folder.workdir, mostBytes: SMALL_BYTES };
+    if (copierScript && isWorthAThread)
+      this.copier = attempt(() => new Copier(copierScript, roots, (path, entry) => ledger.set(path, entry)));
+    try {
+      await this.bringIn("", undefined, true);
+    } finally {
+      await this.finishCopier();
+    }
     for (const path of new Set([...departures.paths.folders(""), ...ledger.entries.folders("")]))
       if (!this.scan.entries(toText(path))) await this.bringIn(path, undefined, false);
+  }
+
+  private async finishCopier(): Promise<void> {
+    const left = (await this.copier?.finish()) ?? [];
+    this.copier = undefined;
+    for (const path of left) {
+      this.examiner.inWorkdir(
+        parentOf(path),
+        (folder) => folder && attempt(() => unlinkSync(folder.pathOf(nameOf(path)))),
+      );
+      await this.bringIn(parentOf(path), [nameOf(path)], false);
+    }
   }
 
   /** Puts private files back where a write grant has ended. */
@@ -278,6 +302,9 @@ export class Mirror {
       return this.meet(place, name, path, departure, wanted, kind);
     }
     this.willWrite(place, path);
+    const isPlain =
+      place.isNew && wanted === "file" && !isDependency && this.layout.copies(SMALL_BYTES, false, undefined);
+    if (isPlain && this.copier?.take(place.path, name)) return undefined;
     const placed = this.place(place, to, name, name, wanted, undefined);
     if (placed) ledger.set(path, placed);
     return undefined;

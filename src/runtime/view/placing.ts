@@ -18,8 +18,7 @@ import { descriptorPath } from "../../core/paths.ts";
 import { type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { isSettled } from "../../snapshots/capture.ts";
 import { hashOfFile, stampOf, withFile } from "./contents.ts";
-import { FOLDER } from "./examiner.ts";
-import type { Entry, Version } from "./ledger.ts";
+import { type Entry, FOLDER, type Version } from "./ledger.ts";
 
 const { COPYFILE_EXCL, COPYFILE_FICLONE_FORCE, O_CREAT, O_EXCL, O_WRONLY } = constants;
 

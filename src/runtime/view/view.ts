@@ -83,6 +83,7 @@ export class View implements ShownFiles {
     private readonly scan: ProjectScan,
     private readonly watcher: Watcher,
     private readonly grants: () => Grants,
+    private readonly runtime?: string,
   ) {
     this.git = new ViewGit({ ...session, project: scan.root, workdir: folder.workdir });
   }
@@ -427,7 +428,7 @@ export class View implements ShownFiles {
     if (isWhole) {
       mirror.unshelveRevoked();
       if (!opened.isUnused) await examiner.examineBelow("");
-      await mirror.bringInAll();
+      await mirror.bringInAll(this.runtime && posix.join(this.runtime, "view-copier.cjs"));
       opened.isUnused = false;
     } else {
       const byFolder = new Map<RawName, RawName[]>();

@@ -11,7 +11,8 @@ import { sharedWorld } from "./support/world.ts";
 const shared = sharedWorld({ SESSIONWELL_DISK_MB: "20" });
 let session: Session;
 beforeAll(async () => {
-  session = await shared.agent.start({ name: "s" });
+  // The project is this file's outside. view.test.ts copies to and from a view.
+  session = await shared.agent.start({ name: "s", project_files: false });
 });
 
 const here = (path) => join(shared.world.project, path);

@@ -180,6 +180,8 @@ describe("a view", () => {
     expect(existsSync(`${out}-whole/.env`)).toBe(false);
     const written = await session.call("session_write_file", { path: "large/write.bin", content: "small" });
     expect(written.note).toContain('"large/write.bin" is private');
+    expect(await shared.world.json("cp", "src/a.txt", `${session.id}:src`)).toMatchObject({ files: 1 });
+    expect(await the.changes("src/a")).toEqual([]);
     const source = shared.world.write("extra.js", "extra");
     expect(await shared.world.cli(["cp", source, `${session.id}:node_modules/right/`])).toMatchObject({
       status: 0,

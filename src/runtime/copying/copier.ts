@@ -28,7 +28,7 @@ export class Copier {
   readonly done = { files: 0, folders: 0, links: 0, bytes: 0, changed: [] as string[] };
 
   constructor(
-    private readonly force: boolean,
+    private readonly mayReplace: (shown: string) => boolean,
     /** By how much the files may have grown since the plan. */
     private spareBytes: number,
     private readonly next: NextPiece,
@@ -100,7 +100,7 @@ export class Copier {
     const draft = OUR_PREFIX + newToken();
     try {
       await write(draft);
-      if (!this.force && to.parent.stat(to.name)) throw changedMeanwhile(to.shown);
+      if (!this.mayReplace(to.shown) && to.parent.stat(to.name)) throw changedMeanwhile(to.shown);
       renameSync(to.parent.pathOf(draft), to.parent.pathOf(to.name));
     } catch (error) {
       unless(["ENOENT"], () => unlinkSync(to.parent.pathOf(draft)));

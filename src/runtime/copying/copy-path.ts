@@ -22,6 +22,8 @@ export interface RealFiles {
   placeOf(path: string): RawName | undefined;
   isClosed(path: RawName): boolean;
   isGranted(path: RawName): boolean;
+  /** Takes a path of the workdir. */
+  isUnchanged(path: string, stats: Stats): boolean;
   makePrivate(paths: string[]): Promise<unknown>;
 }
 

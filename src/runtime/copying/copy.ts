@@ -87,13 +87,14 @@ class LocalEnd implements CopyEnd {
   async receive(offer: CopyOffer, next: NextPiece): Promise<CopyResult> {
     const { pacing, request } = this;
     const target = await this.writable(this.targetFor(offer), offer.root);
-    const plan = new Plan(pacing);
+    const plan = new Plan(pacing, this.real?.isUnchanged);
     const parent = target.openParent({ makeFolders: false });
     await plan
       .add(offer.root, { parent, name: target.name, shown: target.shown })
       .finally(() => parent?.close());
     if (!request.force) plan.requireNoClash();
-    const copier = new Copier(request.force, await this.admit(plan.files, plan.growth), next, pacing);
+    const mayReplace = (shown: string) => request.force || plan.spare.has(shown);
+    const copier = new Copier(mayReplace, await this.admit(plan.files, plan.growth), next, pacing);
     const { done } = copier;
     const filesDone = () => `${done.files} of ${counted(plan.files.length, "file")}`;
     pacing.describe = () =>

@@ -14,12 +14,18 @@ const CLASHES_SHOWN = 5;
 export class Plan {
   /** Each file's path at the destination. */
   readonly files: string[] = [];
+  /** The paths whose files may be replaced without force. */
+  readonly spare = new Set<string>();
   bytes = 0;
   private readonly clashes: string[] = [];
   private netGrowth = 0;
   private largestReplaced = 0;
 
-  constructor(private readonly pacing: Pacing) {}
+  constructor(
+    private readonly pacing: Pacing,
+    /** Whether nothing is lost with this file, as with a view's unchanged copy. */
+    private readonly isSpare: (shown: string, stats: Stats) => boolean = () => false,
+  ) {}
 
   /** A replaced file keeps its room until the new one is whole. */
   get growth(): number {
@@ -72,8 +78,10 @@ export class Plan {
         "Choose another destination.",
       );
     }
-    if (existing) this.clashes.push(shown);
-    const freed = existing ? roomFor(existing) : 0;
+    const isSpare = existing && this.isSpare(shown, existing);
+    if (isSpare) this.spare.add(shown);
+    else if (existing) this.clashes.push(shown);
+    const freed = existing && !isSpare ? roomFor(existing) : 0;
     this.netGrowth += roomFor(stats) - freed;
     this.largestReplaced = Math.max(this.largestReplaced, freed);
   }

@@ -19,7 +19,7 @@ import type { Offer } from "../grants/grant-store.ts";
 import type { SnapshotOrigin } from "../history/saved-history.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 import type { ViewAccess } from "../view/linked-files.ts";
-import type { NewBase } from "../view/view.ts";
+import type { NewBase } from "../view/new-bases.ts";
 
 /**
  * Servers and supervisors speak JSON lines. The supervisor's first line is a `Greeting`.

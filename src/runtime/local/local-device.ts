@@ -89,7 +89,8 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
       if (!folder.exists) return undefined;
       const use = await supervisors.use(folder, isExact);
       if (use) return use;
-      const diskBytes = await measureTrees([folder.path], SLICE_MS);
+      const view = await viewFilesOf(sessionId).catch(() => undefined);
+      const diskBytes = await (view?.measure(SLICE_MS) ?? measureTrees([folder.path], SLICE_MS));
       return { isLive: false, memoryBytes: 0, diskBytes, cpuSeconds: 0 };
     },
 

@@ -1,7 +1,10 @@
 /** The file tools of a session with a view. They reach the project only through the view's links, and no further than code does. */
+import { basename } from "node:path";
 import { attempt } from "../../core/errors.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { FilePart, ListedFile } from "../../device/device.ts";
+import type { RawName } from "../../infra/files/folder.ts";
+import { measureTrees } from "../../infra/files/trees.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { type Admit, copyFiles } from "../copying/copy.ts";
 import type { RealFiles } from "../copying/copy-path.ts";
@@ -11,7 +14,7 @@ import { listFiles, readFilePart } from "../files/workdir-files.ts";
 import { openFolder } from "../view/contents.ts";
 import { LinkedFiles, type ViewAccess } from "../view/linked-files.ts";
 import { isOwn } from "../view/own-files.ts";
-import { below, nameOf, parentOf, toText } from "../view/path-map.ts";
+import { below, nameOf, parentOf, toRaw, toText } from "../view/path-map.ts";
 import { StoredView } from "../view/stored-view.ts";
 
 interface SupervisorCalls {
@@ -25,6 +28,22 @@ export class ViewFiles {
     private readonly project: string,
     private readonly supervisor: SupervisorCalls,
   ) {}
+
+  /** The size of the session's folder, without what the view only shows. */
+  measure(sliceMs: number): Promise<number> {
+    const stored = attempt(() => StoredView.read(this.folder));
+    const top = basename(this.folder.workdir);
+    const at = (path: RawName) =>
+      path === top
+        ? "folder"
+        : path.startsWith(`${top}/`)
+          ? stored?.shownAt(path.slice(top.length + 1))
+          : undefined;
+    return measureTrees([this.folder.path], sliceMs, new Set([basename(this.folder.ledger)]), {
+      root: this.folder.path,
+      at,
+    });
+  }
 
   /** Lists what the session wrote. Only a path that leads into the project needs the supervisor. */
   async list(given: string, after: string | undefined, most: number, mask: ValueMask): Promise<ListedFile[]> {
@@ -63,6 +82,7 @@ export class ViewFiles {
   async copy(request: CopyRequest, observer: CopyObserver, admit: Admit): Promise<CopyResult> {
     const { workdir } = this.folder;
     const files = await this.synced(relativePath(workdir, request.workdirPath));
+    let stored: StoredView | undefined;
     const real: RealFiles = {
       project: this.project,
       placeOf(path) {
@@ -71,6 +91,10 @@ export class ViewFiles {
       },
       isClosed: (path) => files.isClosed(path),
       isGranted: (path) => files.isGranted(path),
+      isUnchanged: (path, stats) => {
+        stored ??= StoredView.read(this.folder);
+        return stored.isUnchanged(toRaw(path), stats);
+      },
       makePrivate: (paths) => this.supervisor.makePrivate(paths),
     };
     return copyFiles(workdir, request, observer, admit, real);

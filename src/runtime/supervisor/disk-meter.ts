@@ -186,6 +186,7 @@ export class DiskMeter {
   }
 
   beginRun(): void {
+    this.watchWorkdir();
     this.absorbChanges();
     if (this.isMeasured || this.watchers?.workdir?.beganEmpty) this.beforeRun = this.estimate;
     this.watchers?.workdir?.created.clear();

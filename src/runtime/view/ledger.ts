@@ -53,9 +53,10 @@ export class Ledger {
   /** Grows with each change to the entries. */
   revision = 0;
   onChange = (_before: Entry | undefined, _after: Entry | undefined) => {};
+  /** Whether the log names writes that it does not yet call finished. */
+  isWriting = false;
   private unsaved: Line[] = [];
   private lines = 0;
-  private isWriting = false;
   private isTorn = false;
 
   constructor(private readonly file: string) {

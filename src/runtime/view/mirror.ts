@@ -1,5 +1,5 @@
 /** Brings the project's entries into the workdir, wherever the session has not departed from them. */
-import { mkdirSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import { mkdirSync, type Stats, unlinkSync } from "node:fs";
 import { attempt, errnoOf, isDiskFull, unless } from "../../core/errors.ts";
 import { pacer } from "../../core/timing.ts";
 import { ENTRY_CHANGED, type Folder, type RawName } from "../../infra/files/folder.ts";
@@ -22,6 +22,7 @@ import { LARGE_BYTES, type Layout, SMALL_BYTES, type Wanted } from "./layout.ts"
 import { type Entry, FOLDER, type Version } from "./ledger.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { entryOf, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
+import { removeUnlessUsed } from "./removing.ts";
 import { makeFolders, shelve, unshelve } from "./shelf.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
@@ -488,18 +489,4 @@ export class Mirror {
     if (nlink > 1 && !isDependency) this.hardLinked.add(path);
     else if (this.hardLinked.size > 0) this.hardLinked.delete(path);
   }
-}
-
-/** Python's cache does not keep a folder, which would otherwise still import as an empty package. */
-function removeUnlessUsed(parent: Folder, name: RawName): void {
-  attempt(() =>
-    parent.enter(name).use((folder) => {
-      if (folder.names().join("/") !== "__pycache__") return;
-      folder.enter("__pycache__").use((cache) => {
-        for (const file of cache.names()) unlinkSync(cache.pathOf(file));
-      });
-      rmdirSync(folder.pathOf("__pycache__"));
-    }),
-  );
-  attempt(() => rmdirSync(parent.pathOf(name)));
 }

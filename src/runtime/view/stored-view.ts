@@ -39,6 +39,12 @@ export class StoredView {
     return this.ledger.get(path)?.stamp === stampOf(stats) || this.isUnfinished(path);
   }
 
+  /** What the view has at a path from which the session has not departed, as far as is recorded. */
+  shownAt(path: RawName): "file" | "folder" | undefined {
+    const type = this.departures.get(path) ? undefined : this.ledger.get(path)?.type;
+    return type === "folder" ? type : type && "file";
+  }
+
   isProjectFolder(path: RawName): boolean {
     return this.ledger.get(path)?.type === "folder" || this.isUnfinished(path);
   }

@@ -1,17 +1,15 @@
 /** Keeps a session's workdir a private copy of its project. It lives in the supervisor, and does one thing at a time. */
-import { closeSync, fstatSync, openSync, readFileSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
+import type { Stats } from "node:fs";
 import { posix } from "node:path";
-import { attempt, isDiskFull, unless } from "../../core/errors.ts";
+import { attempt, DISK_FULL, isDiskFull, unless } from "../../core/errors.ts";
 import { isWithin, namesIn } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
-import { ENTRY_CHANGED, type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
+import type { RawName } from "../../infra/files/folder.ts";
 import { possibleOverflows } from "../../infra/files/folder-watch.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import type { ShownFiles } from "../files/change-watcher.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Changes, ProjectScan } from "../project/project-scan.ts";
-import { openFolder } from "./contents.ts";
-import { SHELF } from "./departures.ts";
 import { Examiner } from "./examiner.ts";
 import { type NotCopied, ViewGit } from "./git.ts";
 import { Layout } from "./layout.ts";
@@ -19,8 +17,9 @@ import type { Version } from "./ledger.ts";
 import { LinkedFiles, type ViewAccess } from "./linked-files.ts";
 import { differing, readListing, writeListing } from "./listing.ts";
 import { Mirror } from "./mirror.ts";
-import { below, nameOf, parentOf, toRaw, toText } from "./path-map.ts";
-import { removeFromShelf } from "./shelf.ts";
+import { type NewBase, setBase } from "./new-bases.ts";
+import { nameOf, parentOf, toRaw, toText } from "./path-map.ts";
+import { removeUnfinished } from "./removing.ts";
 import { StoredView } from "./stored-view.ts";
 import { behindLine, conflictLine, linkedLine, missingProjectLine, shelvedLine } from "./wording.ts";
 
@@ -38,12 +37,6 @@ export interface Watcher {
   watchWorkdir(): void;
   /** The bytes that the session may still use. */
   readonly room: number;
-}
-
-/** A path's new base. Its content lies in a file that only we can write. */
-export interface NewBase {
-  path: RawName;
-  base: { file: string; type: "file" | "link"; mode: number } | null;
 }
 
 interface Opened {
@@ -132,9 +125,7 @@ export class View implements ShownFiles {
   }
 
   shownAt(path: RawName): "file" | "folder" | undefined {
-    const stored = this.opened?.stored;
-    const type = stored && !stored.departures.get(path) ? stored.ledger.get(path)?.type : undefined;
-    return type === "folder" ? type : type && "file";
+    return this.opened?.stored.shownAt(path);
   }
 
   isUnchanged(path: RawName, stats: Stats): boolean {
@@ -183,8 +174,10 @@ export class View implements ShownFiles {
       const { ledger, departures } = opened.stored;
       const revisions = `${ledger.revision} ${departures.revision}`;
       if (!opened.isFilled || opened.listed === revisions) return;
-      writeListing(this.folder.view, opened.stored.listing());
-      opened.listed = revisions;
+      unless(DISK_FULL, () => {
+        writeListing(this.folder.view, opened.stored.listing());
+        opened.listed = revisions;
+      });
     });
   }
 
@@ -280,48 +273,9 @@ export class View implements ShownFiles {
    */
   setBases(bases: NewBase[]): Promise<void> {
     return this.inTurn(async (opened) => {
-      const { stored, examiner } = opened;
-      for (const { path, base: given } of bases) {
-        const base = given && this.keptVersion(opened, path, given);
-        stored.ledger.delete(path);
-        stored.departures.set(path, { base, isDeleted: false });
-        examiner.departedStamps.delete(path);
-        if (stored.departures.isShelved(path)) this.settleShelved(opened, path, base);
-        else examiner.inWorkdir(parentOf(path), (folder) => examiner.examine(folder, path, false));
-        examiner.changed.delete(path);
-      }
+      for (const base of bases) setBase(opened, base);
       this.save(opened);
     });
-  }
-
-  private keptVersion(
-    { stored, layout }: Opened,
-    path: RawName,
-    { file, type, mode }: NonNullable<NewBase["base"]>,
-  ): Version {
-    const version = { size: 0, mtimeMs: 0, mode: mode & 0o777 };
-    if (type === "link") {
-      const content = readFileSync(file, "latin1");
-      return { ...version, type, content, target: layout.targetFor(path, content) };
-    }
-    const fd = openSync(file, "r");
-    try {
-      const { size } = fstatSync(fd);
-      return { ...version, type: "copy", size, content: stored.departures.keepFile(fd, size) };
-    } finally {
-      closeSync(fd);
-    }
-  }
-
-  private settleShelved({ stored, examiner }: Opened, path: RawName, base: Version | null): void {
-    const isBase = (folder: Folder) => {
-      const stats = folder.stat(nameOf(path));
-      return stats && base !== null && examiner.matches(folder, path, stats, base);
-    };
-    const matches = openFolder(this.folder.workdir, parentOf(below(SHELF, path)))?.use(isBase);
-    if (matches) removeFromShelf(this.folder.workdir, path);
-    if (matches || (matches === undefined && !base)) stored.departures.delete(path);
-    else stored.departures.set(path, { base, isDeleted: matches === undefined });
   }
 
   private inTurn<T>(work: (opened: Opened) => Promise<T>): Promise<T> {
@@ -352,7 +306,7 @@ export class View implements ShownFiles {
     const { isSwapped } = stored;
     const isUnfinished = stored.ledger.unfinished.size > 0;
     // What a swap has brought is not ours, wherever we were writing.
-    if (!isSwapped) for (const path of stored.ledger.unfinished) this.removeUnfinished(opened, path);
+    if (!isSwapped) for (const path of stored.ledger.unfinished) removeUnfinished(stored, path);
     examiner.forgetUnfinished();
     if (isSwapped) await examiner.recheck();
     if (isSwapped || isUnfinished) withReserve(folder.home, () => stored.claimFolders());
@@ -364,23 +318,6 @@ export class View implements ShownFiles {
     this.mayHaveMissed = false;
     this.opened = opened;
     return opened;
-  }
-
-  private removeUnfinished({ stored }: Opened, top: RawName): void {
-    const remove = (folder: Folder, path: RawName) => {
-      const name = nameOf(path);
-      if (stored.departures.get(path)) return;
-      if (!folder.stat(name)?.isDirectory()) return attempt(() => unlinkSync(folder.pathOf(name)));
-      unless(ENTRY_CHANGED, () => folder.enter(name))?.use((child) => {
-        for (const inside of child.names()) remove(child, below(path, inside));
-      });
-      return attempt(() => rmdirSync(folder.pathOf(name)));
-    };
-    openFolder(this.folder.workdir, parentOf(top))?.use((folder) => {
-      remove(folder, top);
-      for (const name of folder.names())
-        if (name.startsWith(OUR_PREFIX)) attempt(() => unlinkSync(folder.pathOf(name)));
-    });
   }
 
   /** `isThorough` also walks the folders that send no events. */
@@ -465,12 +402,12 @@ export class View implements ShownFiles {
 
   /** On a full disk, code must still run to make room. What is unsaved is found again after a crash. */
   private save({ stored }: Opened): void {
-    withReserve(this.folder.home, () => stored.ledger.save());
     try {
-      withReserve(this.folder.home, () => stored.departures.save());
+      withReserve(this.folder.home, () => stored.save());
       stored.departures.removeUnusedBases();
     } catch (error) {
-      if (!isDiskFull(error)) throw error;
+      // After a crash, what lies at an unfinished path is removed, so no code may write there first.
+      if (!isDiskFull(error) || stored.ledger.isWriting) throw error;
     }
   }
 

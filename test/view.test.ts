@@ -210,6 +210,7 @@ describe("a view", () => {
     expect([the.real("granted/made"), the.real("granted/written")]).toEqual(["real", "real"]);
     const changes = ["added granted/added", "modified granted/changed"];
     expect(await the.changes("granted")).toEqual(changes);
+    expect((await the.shell("rm granted")).note).toContain("the real one is untouched");
     await allow(shared.world, "revoke", ...grant);
     expect(
       await the.output('cd "$PROJECT"; cat granted/{added,changed,made,same}; ls -d .before-grant'),
@@ -227,6 +228,17 @@ describe("a view", () => {
     the.put("src/a.txt", "two");
     expect(await the.output('cat "$PROJECT/src/a.txt"')).toBe("two");
     expect(await the.changes()).toEqual(before);
+  });
+
+  test("is there for a run with no session", async () => {
+    const run = await shared.agent.call("execute_code", {
+      language: "bash",
+      code: "cat src/a.txt; rm src/a.txt",
+    });
+    expect(run).toMatchObject({
+      stdout: the.real("src/a.txt"),
+      note: expect.stringContaining("private to this run"),
+    });
   });
 
   test("is left out on request, and only a session with one needs a later release", async () => {

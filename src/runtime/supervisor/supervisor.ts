@@ -1,5 +1,6 @@
+import { renameSync } from "node:fs";
 import { awakeMs } from "../../core/awake.ts";
-import { messageOf, Refusal } from "../../core/errors.ts";
+import { attempt, messageOf, Refusal } from "../../core/errors.ts";
 import { distrust } from "../../core/supplied.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
@@ -79,6 +80,7 @@ export class Supervisor implements SupervisorApi {
   private readonly snapshots: SnapshotOperations;
   readonly extension: Extension;
   private mask: ValueMask | undefined;
+  private isDiscarding = false;
   private readonly meanwhile: Meanwhile;
   /** Called when code prints or writes a file, or a worker ends. */
   onStir = () => {};
@@ -204,7 +206,11 @@ export class Supervisor implements SupervisorApi {
   /** Whether exiting now would lose nothing. */
   get isDispensable(): boolean {
     return (
-      !this.workers.sandbox && !this.workers.isForwarded && this.queue.isIdle && !this.snapshotSwap.isTidying
+      !this.workers.sandbox &&
+      !this.workers.isForwarded &&
+      this.queue.isIdle &&
+      !this.snapshotSwap.isTidying &&
+      !this.isDiscarding
     );
   }
 
@@ -488,9 +494,21 @@ export class Supervisor implements SupervisorApi {
     if (this.session.throwAway) {
       await this.workers.close("was thrown away");
       outcome.note = sentences(outcome.note, await this.keepChanges(run));
+      if (this.view) await this.view.alone(async () => this.discardView());
       await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));
     }
     return outcome;
+  }
+
+  /** Removing a project's copies takes as long as making them, so the result does not wait for it. */
+  private discardView(): void {
+    const { workdir, view, ledger } = this.folder;
+    const aside = `${workdir}.discarded`;
+    attempt(() => renameSync(workdir, aside));
+    this.isDiscarding = true;
+    void Promise.allSettled([aside, view, ledger].map(removeTree)).then(() => {
+      this.isDiscarding = false;
+    });
   }
 
   private async keepChanges({ request }: ActiveRun): Promise<string | undefined> {

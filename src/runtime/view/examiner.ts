@@ -32,6 +32,8 @@ export class Examiner {
   readonly changed = new Set<RawName>();
   /** The paths that the next sync must compare with the project, though that has not changed. */
   readonly returned = new Set<RawName>();
+  /** The granted paths whose links code has removed or replaced, since this was last cleared. */
+  readonly unlinkedGrants = new Set<RawName>();
   /** Tells whether the session has changed a file again. */
   readonly departedStamps = new Map<RawName, string>();
 
@@ -87,7 +89,16 @@ export class Examiner {
     const stats = folder && statOrLocked(folder, nameOf(path));
     if (stats === "locked") return;
     if (base?.type === "folder") {
-      if (!stats?.isDirectory()) this.depart(path, base, stats);
+      if (folder && stats?.isSymbolicLink() && targetOf(folder, nameOf(path)) === this.realPathOf(path)) {
+        // A linked folder that was moved away has been put back.
+        this.forgetBelow(path);
+        this.follow(path, {
+          ...FOLDER,
+          type: "linkedFolder",
+          isDependency: base.isDependency,
+          stamp: stampOf(stats),
+        });
+      } else if (!stats?.isDirectory()) this.depart(path, base, stats);
       else if (departure) this.follow(path, { ...FOLDER, isDependency: base.isDependency });
       return;
     }
@@ -96,8 +107,10 @@ export class Examiner {
     const isRead = stats && base?.type === "copy" && base.content && (wasTouched || entry?.isRecent);
     if (stamp === lastStamp && !isRead) return;
     if (folder && stats && base && this.matches(folder, path, stats, base)) this.keep(path, base, stats);
-    else if (base?.type === "granted" || (!base && !stats)) this.follow(path, undefined);
-    else if (base?.type === "linkedFolder" && !base.isDependency && this.live) {
+    else if (base?.type === "granted" || (!base && !stats)) {
+      if (base) this.unlinkedGrants.add(path);
+      this.follow(path, undefined);
+    } else if (base?.type === "linkedFolder" && !base.isDependency && this.live) {
       for (const [name, link] of this.live.linksIn(path)) ledger.set(below(path, name), link);
       departures.delete(path);
       ledger.set(path, FOLDER);
@@ -195,6 +208,16 @@ export class Examiner {
       ledger.delete(top);
       for (const [path] of ledger.entries.hasEntriesIn(top) ? [...ledger.entries] : [])
         if (isAtOrBelow(path, top)) ledger.delete(path);
+    }
+  }
+
+  private forgetBelow(top: RawName): void {
+    const { ledger, departures } = this.stored;
+    for (const [path] of [...ledger.entries, ...departures.paths]) {
+      if (!isAtOrBelow(path, top)) continue;
+      ledger.delete(path);
+      departures.delete(path);
+      this.changed.delete(path);
     }
   }
 

@@ -45,13 +45,10 @@ interface Place {
 }
 
 /** What a sync has to tell. */
-export interface News {
-  conflicts: Set<RawName>;
-  shelved: Set<RawName>;
-}
+export type News = Record<"conflicts" | "shelved" | "unreadable", Set<RawName>>;
 
 export class Mirror {
-  readonly news: News = { conflicts: new Set(), shelved: new Set() };
+  readonly news: News = { conflicts: new Set(), shelved: new Set(), unreadable: new Set() };
   /** The paths that could not be brought up to date, with why. Each sync tries them again. */
   readonly failed = new Map<RawName, "full" | "blocked">();
   /** The project's entries that do not show. */
@@ -61,6 +58,7 @@ export class Mirror {
   /** Grows with each write to the workdir, and each change to `leftOut`. */
   revision = 0;
   private readonly pace = pacer();
+  private readonly unreadable = new Set<RawName>();
   private copier: Copier | undefined;
 
   constructor(
@@ -308,6 +306,8 @@ export class Mirror {
     if (isPlain && this.copier?.take(place.path, name)) return undefined;
     const placed = this.place(place, to, name, name, wanted, undefined);
     if (placed) ledger.set(path, placed);
+    // The project's listing cannot hold a name that is not UTF-8.
+    else if (place.from?.stat(name) || toText(name).includes("\ufffd")) this.noteUnreadable(path);
     return undefined;
   }
 
@@ -477,6 +477,12 @@ export class Mirror {
   private willWrite(place: Place, path: RawName): void {
     this.revision++;
     if (!place.isNew) this.stored.ledger.willWrite(path);
+  }
+
+  private noteUnreadable(path: RawName): void {
+    if (!this.unreadable.has(path)) this.news.unreadable.add(path);
+    this.unreadable.add(path);
+    this.noteLeftOut(path, true);
   }
 
   private noteLeftOut(path: RawName, isLeftOut: boolean): void {

@@ -21,7 +21,15 @@ import { type NewBase, setBase } from "./new-bases.ts";
 import { nameOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { removeUnfinished } from "./removing.ts";
 import { StoredView } from "./stored-view.ts";
-import { behindLine, conflictLine, linkedLine, missingProjectLine, shelvedLine } from "./wording.ts";
+import {
+  behindLine,
+  conflictLine,
+  linkedLine,
+  missingProjectLine,
+  shelvedLine,
+  unlinkedGrantLine,
+  unreadableLine,
+} from "./wording.ts";
 
 // A base must be taken before the person next saves that file.
 const LOOK_AFTER_MS = 10;
@@ -228,11 +236,16 @@ export class View implements ShownFiles {
   takeNotes(): string[] {
     const notes = [...this.notes];
     this.notes.clear();
-    const { conflicts, shelved } = this.opened?.mirror.news ?? {};
-    if (conflicts?.size) notes.push(conflictLine([...conflicts].map(toText)));
-    if (shelved?.size) notes.push(shelvedLine([...shelved].map(toText)));
-    conflicts?.clear();
-    shelved?.clear();
+    if (!this.opened) return notes;
+    const { mirror, examiner } = this.opened;
+    const take = (paths: Set<RawName>, lineOf: (paths: string[]) => string) => {
+      if (paths.size > 0) notes.push(lineOf([...paths].map(toText)));
+      paths.clear();
+    };
+    take(mirror.news.conflicts, conflictLine);
+    take(mirror.news.shelved, shelvedLine);
+    take(mirror.news.unreadable, unreadableLine);
+    take(examiner.unlinkedGrants, unlinkedGrantLine);
     return notes;
   }
 

@@ -27,7 +27,15 @@ export function conflictLine(paths: string[]): string {
 }
 
 export function shelvedLine(paths: string[]): string {
-  return `With its write grant, ${named(paths)} is now the real one. What the session had privately there is kept in ${SHELF}/, and session_changes still lists it.`;
+  return `A write grant now makes ${named(paths)} real. What the session had privately there is kept in ${SHELF}/, and session_changes still lists it.`;
+}
+
+export function unlinkedGrantLine(paths: string[]): string {
+  return `Code removed the workdir's link to the granted ${named(paths)}, so the real one is untouched and what was written in its place is private. The next run has the link again: write into it, without removing or replacing it.`;
+}
+
+export function unreadableLine(paths: string[]): string {
+  return `The workdir lacks the project's ${named(paths)}: a file does not show if it cannot be read, or if its name is not UTF-8.`;
 }
 
 export function missingProjectLine(project: string): string {

@@ -102,10 +102,8 @@ async function tellStory(agent: DemoAgent, totals: string): Promise<void> {
 
   if (!(unenforced as string[]).includes("hidden_files")) {
     agent.heading("The project's secrets stay closed to it");
-    assert.match(
-      String((await run('open(os.environ["PROJECT"] + "/.env").read()')).stderr),
-      /PermissionError/,
-    );
+    const refused = await run('open(os.environ["PROJECT"] + "/.env").read()');
+    assert.match(JSON.stringify(refused.blocked), /may hold secrets/);
   }
 
   agent.heading("A loop hits its timeout, and the variables stay");

@@ -39,6 +39,8 @@ export function takesNothingAway(before: Granted, after: Granted): boolean {
 export function wideningOf(before: Opening, after: Opening): Widening | undefined {
   const { grants, values, inodes, ports } = after.granted;
   if (ports.join() !== before.granted.ports.join()) return undefined;
+  // With a write grant for the whole project, `$PROJECT` and Python's imports no longer lead to the view.
+  if (after.plan.env.PROJECT !== before.plan.env.PROJECT) return undefined;
   const plan = withOnlyGrantsAdded(before.plan, after);
   const isNew = (name: string) => values[name] !== before.granted.values[name];
   // Python drops a .pth file's folder that it cannot see as it starts.

@@ -2,7 +2,7 @@
 import { closeSync, constants, futimesSync, mkdirSync, renameSync, unlinkSync, writeFileSync } from "node:fs";
 import { attempt, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { type Folder, OUR_PREFIX, type RawName, rawName } from "../../infra/files/folder.ts";
+import { ENTRY_CHANGED, type Folder, OUR_PREFIX, type RawName, rawName } from "../../infra/files/folder.ts";
 import { inFolder, type Refs, readIn, readRefs, refsDigest, textIn, walkRefs } from "./git-files.ts";
 import { type HashName, type Index, indexBytes, parseIndex, stagedDigest } from "./git-index.ts";
 import type { Setting, Source } from "./git-source.ts";
@@ -11,7 +11,7 @@ const RECORD_FILE = "sessionwell.json";
 const RECORD_FORMAT = 1;
 const SETTINGS_FILE = "project-config";
 const IGNORE_FILE = "project-exclude";
-/** Any other entry at the top is the session's, as are objects. Git makes the last two as it reads. */
+/** Any other entry at the top is the session's, as are objects. The last three only say where git has been. */
 const USUAL_ENTRIES = [
   ...[RECORD_FILE, SETTINGS_FILE, IGNORE_FILE, "HEAD", "config", "index", "packed-refs", "shallow"],
   ...["refs", "objects", "info", "FETCH_HEAD", "ORIG_HEAD", "logs"],
@@ -52,22 +52,28 @@ export function ownIndex(git: Folder, hash: HashName): { index: Index | undefine
 }
 
 /** Whether the refs and what is staged are as they were written. */
-export function isAsWritten({ written }: GitRecord, refs: string, index: Index | undefined): boolean {
-  return !written || (written.refs === refs && index !== undefined && written.staged === stagedDigest(index));
+export function isAsWritten(git: Folder, { written }: GitRecord, index: Index | undefined): boolean {
+  // A write that failed leaves nothing to compare with, and code may have committed since.
+  if (!written) return !hasOwnObjects(git);
+  return written.refs === ownRefs(git).digest && index !== undefined && written.staged === stagedDigest(index);
+}
+
+function hasOwnObjects(git: Folder): boolean {
+  const names = unless(ENTRY_CHANGED, () => git.enter("objects"))?.use((folder) => folder.names()) ?? [];
+  return names.some((name) => name !== "info");
 }
 
 /** Whether the `.git` at `path` holds nothing of the session's. A capture leaves it out, and the next sync makes it again. */
 export function isUnchangedGit(workdir: string, path: RawName): boolean {
   const isUnchanged = (git: Folder) => {
     const record = readRecord(git);
-    if (!record?.written) return record !== undefined;
-    const namesIn = (name: string) => git.enter(name).use((folder) => folder.names());
+    if (!record || hasOwnObjects(git)) return false;
+    if (!record.written) return true;
     return (
       git.names().every((name) => USUAL_ENTRIES.includes(name)) &&
-      `${namesIn("objects")}` === "info" &&
-      namesIn("info").length === 0 &&
+      git.enter("info").use((info) => info.names().length === 0) &&
       textIn(git, "config") === configText(record.hash) &&
-      isAsWritten(record, ownRefs(git).digest, ownIndex(git, record.hash).index)
+      isAsWritten(git, record, ownIndex(git, record.hash).index)
     );
   };
   return attempt(() => inFolder(workdir, path, isUnchanged)) ?? false;
@@ -78,7 +84,7 @@ export function hasOwnRefs(workdir: string): boolean {
   const hasOwn = (git: Folder) => {
     const record = readRecord(git);
     if (!record) return git.stat("HEAD") !== undefined;
-    return record.written !== undefined && record.written.refs !== ownRefs(git).digest;
+    return record.written ? record.written.refs !== ownRefs(git).digest : hasOwnObjects(git);
   };
   return attempt(() => inFolder(workdir, ".git", hasOwn)) ?? false;
 }

@@ -42,8 +42,7 @@ export interface Source {
   indexMtimeMs: number;
   settings: Setting[];
   ignoreRules: RawName;
-  /** Changes with the refs and with what is staged. */
-  digest: string;
+  digests: { refs: string; staged: string };
   stamps: Stamps;
 }
 
@@ -85,7 +84,7 @@ export class GitSource {
     const file = inFolder(own, "", (git) => readIn(git, "index"));
     const whole = parseIndex(file?.bytes, hash) ?? (await this.askForIndex(hash));
     const index = this.subfolder ? indexBelow(whole, rawName(this.subfolder)) : whole;
-    const digest = `${refsDigest(refs)} ${stagedDigest(index)}`;
+    const digests = { refs: refsDigest(refs), staged: stagedDigest(index) };
     const shallow: string[] = textOf(common, "shallow").match(/^[\da-f]{40,64}$/gm) ?? [];
     if (this.subfolder) await this.history.narrow(refs, shallow, hash);
     const ofTop = `${rawName(smallText(usersIgnoreFile))}\n${textOf(common, "info/exclude")}`;
@@ -96,7 +95,7 @@ export class GitSource {
       ...ofBranches.slice(0, MOST_WATCHED_FOLDERS).map((path) => pathBelow(common, path)),
     ];
     return {
-      ...{ objects: join(common, "objects"), refs, shallow, index, settings, digest },
+      ...{ objects: join(common, "objects"), refs, shallow, index, settings, digests },
       indexMtimeMs: file?.mtimeMs ?? 0,
       ignoreRules: this.subfolder ? rulesBelow(this.repository.top, rawName(this.subfolder), ofTop) : ofTop,
       stamps: new Stamps(watched, readAt),

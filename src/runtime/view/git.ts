@@ -2,14 +2,14 @@
  * The view's `.git`: a small repository that borrows the real one's objects. It follows the real refs and index until the
  * session changes its own. Git never runs on it outside the sandbox.
  */
-import { mkdirSync } from "node:fs";
+import { lstatSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, messageOf, unless } from "../../core/errors.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { type Folder, type RawName, readableName } from "../../infra/files/folder.ts";
 import { repositoryOf } from "../sandbox/policy/project-git.ts";
 import { inFolder, pathBelow, refsDigest, Stamps } from "./git-files.ts";
-import { markSkipped, stagedDigest, submodulesIn } from "./git-index.ts";
+import { markSkipped, submodulesIn } from "./git-index.ts";
 import {
   isAsWritten,
   ownIndex,
@@ -68,6 +68,8 @@ class PrivateRepository {
   private realStamps: Stamps | undefined;
   private ownStamps: Stamps | undefined;
   private refs: string | undefined;
+  /** The refs and the index file, as the last sync left them. */
+  private synced: string | undefined;
   private failure: string | undefined;
 
   constructor(
@@ -78,7 +80,11 @@ class PrivateRepository {
   }
 
   get isCurrent(): boolean {
-    return Boolean(this.realStamps?.stillHold && (!this.reader || this.ownStamps?.stillHold));
+    if (!this.realStamps?.stillHold) return false;
+    if (!this.reader || this.ownStamps?.stillHold) return true;
+    // The stamps are too fresh to be trusted after each of our own writes, and a sync reads both indexes whole.
+    this.refs = this.lookAtRefs();
+    return this.synced === this.stateNow();
   }
 
   async sync(notCopied: NotCopied): Promise<string[]> {
@@ -109,6 +115,7 @@ class PrivateRepository {
       this.reader = this.realStamps = undefined;
     }
     this.refs = this.lookAtRefs();
+    this.synced = this.stateNow();
     return notes;
   }
 
@@ -123,6 +130,11 @@ class PrivateRepository {
 
   private get name(): string {
     return this.path ? readableName(this.path) : "the workdir";
+  }
+
+  private stateNow(): string {
+    const index = attempt(() => lstatSync(pathBelow(this.place.workdir, `${this.prefix}.git/index`)));
+    return `${this.refs} ${index?.ino} ${index?.ctimeMs} ${index?.mtimeMs}`;
   }
 
   private lookAtRefs(): string | undefined {
@@ -143,6 +155,8 @@ class PrivateRepository {
     if (!top.stat(".git")?.isDirectory()) return false;
     const inside = (paths: readonly RawName[]) =>
       paths.filter((path) => path.startsWith(this.prefix)).map((path) => path.slice(this.prefix.length));
+    const { digests } = source;
+    const digest = `${digests.refs} ${digests.staged}`;
     const links = inside(linked);
     const isSkipped = atOrBelow([...links, ...inside(leftOut)]);
     return top.enter(".git").use((git) => {
@@ -150,15 +164,15 @@ class PrivateRepository {
       const record = isMade ? readRecord(git) : undefined;
       if (isMade && !record) return false;
       const own = record && ownIndex(git, record.hash);
-      const isBehind = record?.written?.source !== source.digest;
-      if (!record || !own || (isBehind && isAsWritten(record, ownRefs(git).digest, own.index))) {
-        const { refs, shallow, index, indexMtimeMs, digest } = source;
+      const isBehind = record?.written?.source !== digest;
+      if (!record || !own || (isBehind && isAsWritten(git, record, own.index))) {
+        const { refs, shallow, index, indexMtimeMs } = source;
         const { skipped } = markSkipped(index, isSkipped, []);
         writeRecord(git, { hash: index.hash, skipped });
         writeSurroundings(git, source, links);
         writeIndex(git, index, indexMtimeMs);
         writeRefs(git, refs, shallow);
-        const written = { refs: refsDigest(refs), staged: stagedDigest(index), source: digest };
+        const written = { refs: refsDigest(refs), staged: digests.staged, source: digest };
         writeRecord(git, { hash: index.hash, skipped, written });
         return false;
       }

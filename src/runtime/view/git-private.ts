@@ -55,7 +55,9 @@ export function ownIndex(git: Folder, hash: HashName): { index: Index | undefine
 export function isAsWritten(git: Folder, { written }: GitRecord, index: Index | undefined): boolean {
   // A write that failed leaves nothing to compare with, and code may have committed since.
   if (!written) return !hasOwnObjects(git);
-  return written.refs === ownRefs(git).digest && index !== undefined && written.staged === stagedDigest(index);
+  return (
+    written.refs === ownRefs(git).digest && index !== undefined && written.staged === stagedDigest(index)
+  );
 }
 
 function hasOwnObjects(git: Folder): boolean {

@@ -37,6 +37,9 @@ describe.skipIf(process.env.SESSIONWELL_TEST_DEVICE)("asking the person", () => 
       const world = newWorld();
       const file = world.write("project/a.txt", "old\n");
       const data = world.write("user/it's data/n.txt", "7");
+      // A home keeps an audit trail once it has a member.
+      await world.cli(["workspace", "create", "Lab"]);
+      await world.cli(["token", "create", "--user", "ada", "--workspace", "Lab"]);
       const { person, session } = await withPerson(world, modern);
 
       const code = `open(${JSON.stringify(data)}).read()`;
@@ -80,6 +83,11 @@ describe.skipIf(process.env.SESSIONWELL_TEST_DEVICE)("asking the person", () => 
       expect(await apply()).toMatchObject({ ok: false });
       expect(await apply()).toMatchObject({ code: "conflict" });
       expect(readFileSync(file, "utf8")).toBe("theirs\n");
+      const { entries } = await world.json("audit");
+      const actions = entries
+        .map(({ action }) => action)
+        .filter((action) => /grant|apply|failed/.test(action));
+      expect(actions.reverse()).toEqual(["grant", "apply", "apply", "failed"]);
     },
   );
 

@@ -92,7 +92,9 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   ]);
   expect(await trail({ user: "bob", action: "stop" })).toEqual([]);
   expect(JSON.stringify(entries)).not.toContain("private_words");
-  expect(TOOLS.filter(({ name, effect }) => !effect.readOnly && !called.has(name))).toEqual([]);
+  // An apply needs a dialog, which a team server never opens. asking.test.ts checks its entry.
+  const untried = TOOLS.filter(({ name, effect }) => !effect.readOnly && !called.has(name));
+  expect(untried.map(({ name }) => name)).toEqual(["session_changes"]);
 });
 
 test("an entry says that it came through the page", async () => {

@@ -73,12 +73,13 @@ test("a broken edit, a new file, JSON and CommonJS behind an ES module all load 
   const session = await start({
     "a.mjs":
       'import b from "./b.cjs"; import c from "./c.json" with { type: "json" }; export default [b, c].join();',
-    "b.cjs": "module.exports = 1",
     "c.json": "1",
   });
+  // This file is the person's.
+  shared.world.write("project/b.cjs", "module.exports = 1");
   const load = () => session.run('(await import("./a.mjs")).default');
   expect((await load()).result).toBe("'1,1'");
-  await session.write("b.cjs", "module.exports = 2");
+  shared.world.write("project/b.cjs", "module.exports = 2");
   expect((await load()).result).toBe("'2,1'");
   await session.write("c.json", "2");
   expect(await load()).toSatisfy(({ result, stale_modules }) => result === "'2,2'" && !stale_modules);

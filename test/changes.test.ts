@@ -74,6 +74,8 @@ test("every kind of change is shown, applied, taken back, and kept as a patch th
   );
   expect((await session.call("session_changes", { path: "deep/er/" })).changes).toHaveLength(1);
   expect((await session.call("session_changes", { path: "../x" })).code).toBe("validation");
+  expect((await session.call("session_changes", { path: "a.tx" })).code).toBe("not_found");
+  expect((await session.call("session_changes", { path: "a.txt" })).note).toContain(`${session.id} a.txt`);
   expect((await session.call("session_inspect")).private_changes).toBe(pages[0].changes.length);
 
   const unasked = await world.cli(["apply", session.id]);
@@ -96,8 +98,7 @@ test("every kind of change is shown, applied, taken back, and kept as a patch th
   expect((await session.call("session_changes")).changes).toEqual(pages[0].changes);
 
   const { patch, note } = await session.call("session_stop");
-  expect(note).toContain(`git -C ${world.project} apply ${patch}`);
-  expect((await world.cli(["diff", session.id])).stderr).toContain(patch);
+  expect((await world.cli(["diff", session.id])).stderr).toContain(/git -C .*\.patch/.exec(note)[0]);
   expect(readFileSync(patch, "latin1")).not.toContain("\x1b");
   sh(`git apply ${patch}`, join(world.root, "patched"));
   expect(tree(join(world.root, "patched"))).toBe(wanted);
@@ -186,6 +187,42 @@ test("in a project with no repository, forks merge, and a conflict or a later ed
   const { removed } = await world.json("gc", "--older-than", new Date().toISOString(), "--yes");
   const { patch } = removed.sessions.find(({ session_id }) => session_id === fork.id);
   expect(readFileSync(patch, "utf8")).toContain("+second");
+});
+
+test("after one fork's fix is taken back, another fork still has all that they shared", async (context) => {
+  const { world, agent, session, bash, tree, read } = await scene(context, `${LINES}; echo old > old.txt`);
+  const before = tree();
+  await bash(session, "echo shared | tee test.txt > b.txt; rm old.txt");
+  const { snapshot_id } = await session.call("session_snapshot");
+  const fork = new Session(agent, await agent.call("session_snapshot", { action: "restore", snapshot_id }));
+  await bash(session, "echo first > a.txt");
+  await bash(fork, "echo second > a.txt");
+  const bystander = await agent.start();
+  const first = await world.cli(["apply", session.id, "--yes"]);
+  for (const one of [fork, bystander]) await bash(one, "true");
+  expect(await world.cli(["apply", "--undo", idIn(first)])).toMatchObject({ status: 0 });
+  expect(tree()).toBe(before);
+  for (const one of [fork, bystander]) await bash(one, "true");
+  expect((await bystander.call("session_changes")).changes).toEqual([]);
+  expect(await world.cli(["apply", fork.id, "--yes"])).toMatchObject({ status: 0 });
+  expect(readdirSync(world.project).map(read)).toEqual(["second\n", "shared\n", "shared\n"]);
+});
+
+test("a patch is exact in a subfolder of a repository, whatever git is set to convert", async (context) => {
+  const { world, sh, session, bash, read } = await scene(
+    context,
+    String.raw`git init -q --object-format=sha256 ..; echo a | tee piped > unix; printf 'a\r\n' > dos; printf '\0a' > binary`,
+  );
+  const edited = { unix: "b  \n", dos: "b\r\n", binary: "\0b" };
+  await bash(
+    session,
+    String.raw`echo 'b  ' > unix; printf 'b\r\n' > dos; printf '\0b' > binary; echo b > piped`,
+  );
+  sh(`${world.command.join(" ")} diff ${session.id} piped | git apply`);
+  expect(read("piped")).toBe("b\n");
+  sh("git config --global core.autocrlf true; git config --global apply.whitespace fix");
+  sh(/git -C .*\.patch/.exec((await session.call("session_stop")).note)[0]);
+  for (const [path, content] of Object.entries(edited)) expect(read(path)).toBe(content);
 });
 
 test("what was shown is what is written, and a crash or a full disk leaves nothing half done", async (context) => {

@@ -90,9 +90,20 @@ export function applyCommand(sessionId: string, paths: string[] = []): string {
 }
 
 /** The line for a session that has changes. */
-export function countLine(sessionId: string, count: number): string | undefined {
+export function countLine(sessionId: string, count: number, paths: string[] = []): string | undefined {
   if (count === 0) return undefined;
-  return `${counted(count, "private change")}, not in the project until the person runs: ${applyCommand(sessionId)}`;
+  return `${counted(count, "private change")}, not in the project until the person runs: ${applyCommand(sessionId, paths)}`;
+}
+
+const HEADING = "# Apply with: ";
+
+/** A kept patch begins with its own command, which outlives the message that named it. Git skips the line. */
+export function patchHeading(command: string): string {
+  return command.includes("\n") ? "" : `${HEADING}${command}\n`;
+}
+
+export function commandInPatch(firstLine: string): string | undefined {
+  return firstLine.startsWith(HEADING) ? firstLine.slice(HEADING.length) : undefined;
 }
 
 /** `machine` names where the patch is, when that is not the caller's own. */

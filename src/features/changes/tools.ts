@@ -33,13 +33,9 @@ export const sessionChanges = defineTool({
     applied: z.boolean().optional().describe("The person said yes, and the project has these changes."),
   },
   async run({ changes, sessions }, call, { session_id, path, cursor, apply }) {
-    if (apply) return proposeApply(changes, call, session_id, path ? [path] : []);
-    const query = {
-      paths: path ? [path] : [],
-      form: "text",
-      cursor,
-      mostCharacters: REPLY_CHARACTERS,
-    } as const;
+    const paths = path ? [path] : [];
+    if (apply) return proposeApply(changes, call, session_id, paths);
+    const query = { paths, form: "text", cursor, mostCharacters: REPLY_CHARACTERS } as const;
     const page = await changes.read(call, session_id, query);
     const omitted = describeOmitted(page);
     const remarks = fitting(omitted, REMARKS_CHARACTERS);
@@ -48,7 +44,7 @@ export const sessionChanges = defineTool({
       remarks.length < omitted.length && "More is left out, which `sessionwell diff` names.",
       page.next_cursor && "The diff goes on: pass next_cursor as cursor, or name a path.",
       page.has_commits && COMMITS_STAY,
-      countLine(session_id, page.change_count),
+      countLine(session_id, page.change_count, paths),
     );
     const { diff, next_cursor } = page;
     return { changes: page.changes, diff, next_cursor, note, ...(await sessions.withLoss(session_id, note)) };

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { Refusal } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
@@ -6,7 +6,7 @@ import { canonical, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted } from "../../core/text.ts";
 import { visible } from "../../core/visible.ts";
-import type { Applied, ApplyPlan, ChangesPage } from "../../device/changes.ts";
+import { type Applied, type ApplyPlan, type ChangesPage, commandInPatch } from "../../device/changes.ts";
 import * as tools from "../../features/changes/command-tools.ts";
 import {
   COMMITS_STAY,
@@ -102,12 +102,15 @@ async function targetOf(client: ToolClient, { home }: Settings, session: string,
   const session_id = await client.sessionIdOf(session);
   const project = await client.projectOf(session_id);
   const patch = join(home, PATCHES_FOLDER, `${session_id}.patch`);
-  if (isSessionId(session_id) && !project && existsSync(patch))
+  if (isSessionId(session_id) && !project && existsSync(patch)) {
+    const bytes = readFileSync(patch);
+    const command = commandInPatch(bytes.toString("utf8", 0, bytes.indexOf("\n")));
     throw new Refusal(
       "not_found",
       `The session ${session_id} has ended.`,
-      `Its changes are kept as a patch for \`git apply\`: ${patch}`,
+      `Its changes are kept as a patch for git: ${command ?? patch}`,
     );
+  }
   const paths = given.map((path) => {
     if (!project || path === "") return path;
     // The last name is not resolved, since the change may be to a link.

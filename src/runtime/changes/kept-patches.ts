@@ -1,18 +1,18 @@
 /** What is left of a session's private changes once the session has gone. */
 
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { syncPath, writeWhole } from "../../core/durable.ts";
 import { namesIn } from "../../core/paths.ts";
-import { formatBytes, MB, shellWord } from "../../core/text.ts";
+import { formatBytes, MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
-import { KEPT_DAYS, type KeptPatch, notKeptLine } from "../../device/changes.ts";
+import { KEPT_DAYS, type KeptPatch, notKeptLine, patchHeading } from "../../device/changes.ts";
 import { Clock } from "../../infra/home/clock.ts";
 import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import { makeRoom } from "../../infra/home/reserve.ts";
 import { hasOwnRefs } from "../view/git-private.ts";
 import type { Change } from "../view/list-changes.ts";
-import { worktreeOf } from "./ignored.ts";
+import { gitApply, patchPrefixOf } from "./git-apply.ts";
 import { exactPatch } from "./patch-text.ts";
 import { Review, type Subject } from "./review.ts";
 import { type End, StoredApply } from "./stored-apply.ts";
@@ -54,18 +54,21 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
   removeExpired(folder.home);
   makeRoom(folder.home);
   mkdirSync(patches, { recursive: true });
-  await writeWhole(file, Buffer.concat(review.changes.flatMap((change) => parts.get(change) ?? [])));
+  const command = gitApply(review.project, file);
+  const kept = review.changes.flatMap((change) => parts.get(change) ?? []);
+  await writeWhole(file, Buffer.concat([Buffer.from(patchHeading(command)), ...kept]));
   await syncPath(patches);
-  return { file, count: parts.size, command: gitApply(review.project, file), ...lost };
+  return { file, count: parts.size, command, ...lost };
 }
 
 /** The changes of an apply that is taken back have no other copy once their session has ended. */
 export async function keepTakenBack(stored: StoredApply): Promise<string> {
   const { project, steps } = stored.read();
   const versionAt = ({ version }: End) => version && { mode: version.mode, bytes: stored.bytesOf(version) };
+  const prefix = patchPrefixOf(project);
   const patches = steps.map(({ path, before, after }) =>
     Buffer.from(
-      exactPatch(path, versionAt(before), versionAt(after), () => false),
+      exactPatch(prefix + path, versionAt(before), versionAt(after), () => false),
       "latin1",
     ),
   );
@@ -75,13 +78,6 @@ export async function keepTakenBack(stored: StoredApply): Promise<string> {
       `The session has ended. For ${KEPT_DAYS} days, this applies its changes again: ${gitApply(project, file)}`,
     notKeptLine,
   );
-}
-
-/** Below the top of a worktree, `git apply` skips every path in silence unless it is told the folder. */
-function gitApply(project: string, file: string): string {
-  const top = worktreeOf(project) ?? project;
-  const below = top === project ? [] : ["--directory", relative(top, project)];
-  return ["git", "-C", top, "apply", ...below, file].map(shellWord).join(" ");
 }
 
 /** The patches, and the records of applies, that have been kept for long enough. Paths are relative to the home. */

@@ -6,30 +6,32 @@ import { formatBytes, MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import type { ApplyPlan } from "../../device/changes.ts";
 import type { RawName } from "../../infra/files/folder.ts";
+import type { SessionFolder } from "../files/session-folder.ts";
 import type { Change } from "../view/list-changes.ts";
+import { EXACT_APPLY } from "./git-apply.ts";
 import { merge } from "./merge.ts";
 import { findInProject, inNearestFolder } from "./real-project.ts";
 import { Review, type Subject } from "./review.ts";
+import { sharersOf } from "./sharers.ts";
 import { type Step, StoredApply } from "./stored-apply.ts";
 import { isSame, kindOf } from "./versions.ts";
 
 const LONGEST_DIFF = 64 * MB; // @limit applyDiffBytes
 const UNKNOWN_BASE = "what the session began with is not known, and the project's file differs";
 
-export async function planApply(subject: Subject, paths: string[]): Promise<ApplyPlan> {
+/** `others` are the project's other sessions. */
+export async function planApply(
+  subject: Subject,
+  paths: string[],
+  others: Map<string, SessionFolder>,
+): Promise<ApplyPlan> {
   const review = await Review.of(subject, paths);
   const { project } = review;
   if (!existsSync(project))
     throw new Refusal(
       "not_found",
       `The session's project, ${project}, is not there any more.`,
-      `In its new place, run: sessionwell diff ${subject.record.sessionId} | git apply`,
-    );
-  if (review.unknownPaths.length > 0)
-    throw new Refusal(
-      "not_found",
-      `Neither the project nor the session's changes have ${review.unknownPaths.join(", ")}. Nothing was changed.`,
-      `List the changes with: sessionwell diff ${subject.record.sessionId}`,
+      `In its new place, run: sessionwell diff ${subject.record.sessionId} | git ${EXACT_APPLY}`,
     );
   const stored = new StoredApply(subject.folder.home, `apply_${newToken()}`);
   const plan: ApplyPlan = {
@@ -82,7 +84,8 @@ export async function planApply(subject: Subject, paths: string[]): Promise<Appl
       await add(change);
     }
     if (steps.length === 0 || plan.conflicts.length > 0) return plan;
-    stored.write({ sessionId: plan.session_id, project, steps });
+    const sharers = await sharersOf(stored, project, steps, others);
+    stored.write({ sessionId: plan.session_id, project, steps, sharers });
     plan.apply_id = stored.id;
     return plan;
   } finally {

@@ -11,6 +11,7 @@ import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { GitFailure } from "../git/run-git.ts";
 import { type Change, listChanges, type Side } from "../view/list-changes.ts";
+import { patchPrefixOf } from "./git-apply.ts";
 import { addsGrantedValue, HeldBack } from "./held-back.ts";
 import { ignoredAmong } from "./ignored.ts";
 import { exactPatch, readableDiff, shownPath } from "./patch-text.ts";
@@ -36,14 +37,15 @@ export class Review {
   readonly changes: Change[] = [];
   /** The changes that reached the project some other way since the session last ran. */
   readonly alreadyApplied: string[] = [];
-  /** The paths that were asked for, and are neither changed nor in the project. */
-  unknownPaths: string[] = [];
+  private readonly patchPrefix: RawName;
   readonly omitted: Omitted = { left_out: [], ignored: 0 };
 
   private constructor(
     readonly project: string,
     private readonly mask: ValueMask,
-  ) {}
+  ) {
+    this.patchPrefix = patchPrefixOf(project);
+  }
 
   /** `whenGitFails` stands in for the paths that git ignores, or throws. */
   static async of(
@@ -60,7 +62,8 @@ export class Review {
     const all = (await listChanges(folder, project)).filter((change) => isWanted(change) && !isOurs(change));
     const isKnown = (one: RawName) =>
       all.some(({ path }) => isWithin(path, one)) || unlessUnreadable(() => statsIn(project, one), undefined);
-    review.unknownPaths = wanted.filter((one) => !isKnown(one)).map((one) => review.nameOf(one));
+    const unknown = wanted.filter((one) => !isKnown(one)).map((one) => review.nameOf(one));
+    if (unknown.length > 0) throw noSuchPaths(unknown, record.sessionId);
     const names = all.map(({ path }) => path);
     const ignored = await ignoredAmong(project, names, {
       home: folder.home,
@@ -124,14 +127,14 @@ export class Review {
     const holdsValue = (text: Buffer) => this.mask.finder.find(text).length > 0;
     if (!sides) return "";
     if (change.base !== "unknown" || !sides.before)
-      return exactPatch(change.path, sides.before, sides.after, holdsValue);
+      return exactPatch(this.patchPrefix + change.path, sides.before, sides.after, holdsValue);
     // A patch against the present file would undo the person's edits with no conflict.
     const beside = change.path + SESSIONS_SIDE;
     this.leaveOut(
       change,
       `its base is not known${sides.after ? `, so the patch adds it as ${this.nameOf(beside)}` : ""}`,
     );
-    return sides.after ? exactPatch(beside, undefined, sides.after, holdsValue) : "";
+    return sides.after ? exactPatch(this.patchPrefix + beside, undefined, sides.after, holdsValue) : "";
   }
 }
 
@@ -160,7 +163,7 @@ function isOurs({ path, kind }: Change): boolean {
   return kind === "added" && OUR_FILES.test(path);
 }
 
-function versionOf(side: Side | undefined): Version | undefined {
+export function versionOf(side: Side | undefined): Version | undefined {
   return side && { mode: side.type === "link" ? LINK : modeOf(side.mode), bytes: side.read() };
 }
 
@@ -174,6 +177,14 @@ function inProject(given: string, project: string, workdir: string): RawName {
     "validation",
     `${quote(given)} is not in the project, ${project}.`,
     "Name a file or a folder of the project, or none for all changes.",
+  );
+}
+
+function noSuchPaths(paths: string[], sessionId: string): Refusal {
+  return new Refusal(
+    "not_found",
+    `Neither the project nor the session's changes have ${paths.join(", ")}.`,
+    `Name no path to list all the changes, as in: sessionwell diff ${sessionId}`,
   );
 }
 

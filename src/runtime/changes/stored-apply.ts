@@ -42,10 +42,17 @@ export interface Step {
   base?: StoredVersion | undefined;
 }
 
+/** Another session that had some of an apply's changes too, and what it began with at those paths. */
+export interface Sharer {
+  sessionId: string;
+  bases: Pick<Step, "path" | "base">[];
+}
+
 export interface ApplyRecord {
   sessionId: string;
   project: string;
   steps: Step[];
+  sharers?: Sharer[];
 }
 
 export class StoredApply {

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { asRefusal } from "../../core/errors.ts";
+import { asRefusal, attempt } from "../../core/errors.ts";
+import { sentences } from "../../core/text.ts";
 import type { Applied, ApplyDevice, ChangesPage, ChangesQuery, KeptPatch } from "../../device/changes.ts";
-import { readableName } from "../../infra/files/folder.ts";
+import { type RawName, readableName } from "../../infra/files/folder.ts";
 import { Applies } from "../changes/applies.ts";
 import { keepPatch, keepTakenBack, removeExpired } from "../changes/kept-patches.ts";
 import { readChanges } from "../changes/pages.ts";
 import { planApply } from "../changes/planner.ts";
 import { countChanges, type Subject } from "../changes/review.ts";
-import { type ApplyRecord, StoredApply } from "../changes/stored-apply.ts";
+import { type Sharer, StoredApply } from "../changes/stored-apply.ts";
 import { EXECUTABLE, LINK } from "../changes/versions.ts";
 import { listChanges } from "../view/list-changes.ts";
 import { privateLine } from "../view/wording.ts";
@@ -60,7 +61,12 @@ export class LocalChanges implements ApplyDevice {
   async plan(sessionId: string, paths: string[]) {
     await this.recover();
     removeExpired(this.home);
-    return planApply(await this.subjectOf(sessionId), paths);
+    const subject = await this.subjectOf(sessionId);
+    const others = this.sessions.ids().filter((id) => {
+      const other = id === sessionId ? undefined : attempt(() => this.sessions.recordOf(id));
+      return other?.hasView && !other.throwAway && other.project === subject.record.project;
+    });
+    return planApply(subject, paths, new Map(others.map((id) => [id, this.sessions.folderOf(id)])));
   }
 
   async carryOut(sessionId: string, applyId: string): Promise<Applied> {
@@ -68,7 +74,8 @@ export class LocalChanges implements ApplyDevice {
     const record = stored.read();
     if (record.sessionId !== sessionId) throw stored.missing();
     const applied = await this.applies.carryOut(stored);
-    return { ...applied, note: await this.tellSession(stored, record, false) };
+    const bases = record.steps.map(({ path, session }) => ({ path, base: session }));
+    return { ...applied, note: await this.tell(stored, { sessionId, bases }) };
   }
 
   async discard(applyId: string): Promise<void> {
@@ -78,7 +85,7 @@ export class LocalChanges implements ApplyDevice {
 
   async takeBack(applyId: string): Promise<Applied> {
     const stored = new StoredApply(this.home, applyId);
-    const tell = () => this.tellSession(stored, stored.read(), true);
+    const tell = () => this.tellTakenBack(stored);
     // Untold, the session would follow the project back and lose its work. It is told before, in case of a crash,
     // and again after, since a run in between finds both sides equal and drops the change.
     const takenBack = await this.applies.takeBack(stored, tell);
@@ -89,43 +96,46 @@ export class LocalChanges implements ApplyDevice {
     return this.applies.recover();
   }
 
-  /** Gives the session's files their new bases, and a note if that fails. */
-  private async tellSession(
+  /** Gives a note on each session that could not be told, or has ended. */
+  private async tellTakenBack(stored: StoredApply): Promise<string | undefined> {
+    const { sessionId, steps, sharers = [] } = stored.read();
+    // An applied large file is shown as a link, through which a session would lose its own content.
+    const files = new Set(
+      steps.filter(({ after }) => after.version && after.version.mode !== LINK).map(({ path }) => path),
+    );
+    const notes = this.sessions.folderOf(sessionId).exists ? [] : [await keepTakenBack(stored)];
+    const told = [{ sessionId, bases: steps }, ...sharers].map((one) => this.tell(stored, one, files));
+    return sentences(...notes, ...(await Promise.all(told)));
+  }
+
+  /** Gives a session's files their new bases, and a note if that fails. Of `toCopy`, it first gets its own copies. */
+  private async tell(
     stored: StoredApply,
-    { sessionId, steps }: ApplyRecord,
-    isTakenBack: boolean,
+    { sessionId, bases: given }: Sharer,
+    toCopy: ReadonlySet<RawName> = new Set(),
   ): Promise<string | undefined> {
     const folder = this.sessions.folderOf(sessionId);
-    if (!folder.exists) return isTakenBack ? keepTakenBack(stored) : undefined;
-    const bases = steps.map(({ path, base, session }) => {
-      const version = isTakenBack ? base : session;
-      return {
-        path,
-        base: version
-          ? {
-              file: join(stored.folder, version.hash),
-              type: version.mode === LINK ? ("link" as const) : ("file" as const),
-              mode: version.mode === EXECUTABLE ? 0o755 : 0o644,
-            }
-          : null,
-      };
-    });
+    if (!folder.exists) return undefined;
+    const bases = given.map(({ path, base }) => ({
+      path,
+      base: base
+        ? {
+            file: join(stored.folder, base.hash),
+            type: base.mode === LINK ? ("link" as const) : ("file" as const),
+            mode: base.mode === EXECUTABLE ? 0o755 : 0o644,
+          }
+        : null,
+    }));
     const { supervisors } = this.sessions;
     const tell = async () => {
-      // An applied large file is shown as a link, through which the session would lose its own content.
-      const written = steps.filter(({ after }) => after.version && after.version.mode !== LINK);
-      if (isTakenBack)
-        await supervisors.ask(
-          folder,
-          "makePrivate",
-          written.map(({ path }) => readableName(path)),
-        );
+      const copied = given.filter(({ path }) => toCopy.has(path)).map(({ path }) => readableName(path));
+      if (copied.length > 0) await supervisors.ask(folder, "makePrivate", copied);
       await supervisors.ask(folder, "setBases", bases);
     };
     return tell().then(
       () => undefined,
       (error) =>
-        `The session could not be told, so its list of changes may be out of date: ${asRefusal(error).message}`,
+        `The session ${sessionId} could not be told, so its list of changes may be out of date: ${asRefusal(error).message}`,
     );
   }
 

@@ -119,12 +119,21 @@ test("what git ignores, what is hidden and granted values stay out of the projec
     echo '//r.test/:_authToken=hush' > .npmrc; git -C inner init -q; echo '*.tmp' > inner/.gitignore`,
     { SESSIONWELL_ALLOW_ENV: "MY_TOKEN", MY_TOKEN: token },
   );
+  const picture = "type('Picture', (), {'_repr_svg_': lambda _: '<svg/>'})()";
+  await session.value(`display(${picture}); display(${picture})`);
   await bash(
     session,
-    `mkdir -p sub/out .GIT/hooks .github figures; echo '*.py' > .gitignore; ln -s /etc away; ln -s .env peek; echo "key $MY_TOKEN" > config
-    for f in a.log kept.log sub/out/x a.mine a.global inner/a.tmp inner/a.log new.py .github/ci.yml .GIT/hooks/x .env .ENV.local .npmrc figures/figure-1.png; do echo new > $f; done`,
+    `test -f figures/figure-2.svg || exit 1; mkdir -p sub/out .GIT/hooks .github; echo '*.py' > .gitignore; ln -s /etc away; ln -s .env peek; echo "key $MY_TOKEN" > config
+    for f in a.log kept.log sub/out/x a.mine a.global inner/a.tmp inner/a.log new.py .github/ci.yml .GIT/hooks/x .env .ENV.local .npmrc figures/figure-1.svg; do echo new > $f; done`,
   );
-  const applicable = [".github/ci.yml", ".gitignore", "inner/a.log", "kept.log", "new.py"];
+  const applicable = [
+    ".github/ci.yml",
+    ".gitignore",
+    "figures/figure-1.svg",
+    "inner/a.log",
+    "kept.log",
+    "new.py",
+  ];
   const shown = await session.call("session_changes");
   expect(shown.changes.map(({ path }) => path)).toEqual([...applicable, "config"].sort());
   expect(shown.diff).toContain("+key [masked MY_TOKEN]");
@@ -136,7 +145,7 @@ test("what git ignores, what is hidden and granted values stay out of the projec
   );
   expect(JSON.stringify([shown, applied])).not.toMatch(new RegExp(`${token}|hush|KEY=real`));
   expect(readdirSync(world.project).sort().join(" ")).toBe(
-    ".env .git .github .gitignore .npmrc inner kept.log new.py sub",
+    ".env .git .github .gitignore .npmrc figures inner kept.log new.py sub",
   );
   expect(read(".env")).toBe("KEY=real\n");
 

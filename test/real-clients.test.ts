@@ -149,16 +149,16 @@ test("Codex shows a model that calls tools directly each result whole", async (c
   });
 });
 
-test("with nobody there neither client applies, and a yes through Claude Code does", {
+test("with nobody there neither client applies, and a yes through either does", {
   timeout: 180_000,
 }, async (context) => {
   needs(context, "bubblewrap", "claude", "codex");
   const world = await worldSetUpFor("claude-code", "codex");
   const session = await world.session();
   await session.run("open('sales.py', 'w').write('sales = []')");
-  const apply = async (name, args) => {
+  const apply = async (name, args, person?) => {
     const ask = (model) => model.call("session_changes", { session_id: session.id, apply: true });
-    return (await chatIn(world, name, { args }, ask)).value.data;
+    return (await chatIn(world, name, { args, person }, ask)).value.data;
   };
   const unanswered = { ok: false, error: expect.stringContaining("Nobody said yes") };
   expect(await apply("claude", [])).toMatchObject(unanswered);
@@ -172,4 +172,18 @@ test("with nobody there neither client applies, and a yes through Claude Code do
   const settings = JSON.stringify({ hooks: { Elicitation: [{ hooks: [hook] }] } });
   expect(await apply("claude", ["--settings", settings])).toMatchObject({ applied: true });
   expect(sales()).toBe("sales = []");
+
+  await session.run("open('sales.py', 'w').write('sales = [1]\\n' * 12 + 'last = 2')");
+  let parts = [];
+  const person = ({ requestedSchema: { properties } }) => {
+    parts = Object.values(properties).map(({ description }) => description);
+    return {
+      action: "accept",
+      content: Object.fromEntries(Object.keys(properties).map((one) => [one, true])),
+    };
+  };
+  expect(await apply("codex", [], person)).toMatchObject({ applied: true });
+  expect(parts.length).toBeGreaterThan(1);
+  expect(parts.join("\n")).toMatch(/-sales = \[\].*\+last = 2.*modified sales\.py/s);
+  expect(sales()).toContain("last = 2");
 });

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { messagesApi, responsesApi } from "./model-apis.ts";
@@ -16,6 +17,16 @@ const PORT = "8080";
 const MODEL_URL = `http://127.0.0.1:${PORT}`;
 const MADE_UP_KEY = "made-up-key";
 
+const CODEX_SETTINGS = [
+  // What --allowedTools is to Claude Code: nobody is there to approve a call.
+  'mcp_servers.sessionwell.default_tools_approval_mode="approve"',
+  "mcp_servers.sessionwell.required=true",
+  // Codex would spend six seconds at its exit trying to send them.
+  "analytics.enabled=false",
+  'model_provider="scripted"',
+  `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
+].flatMap((setting) => ["-c", setting]);
+
 const CLIENTS = {
   claude: {
     api: messagesApi,
@@ -23,17 +34,7 @@ const CLIENTS = {
   },
   codex: {
     api: responsesApi,
-    args: (prompt) => [
-      ...["exec", prompt, "--skip-git-repo-check"],
-      // What --allowedTools is to Claude Code: nobody is there to approve a call.
-      ...["-c", 'mcp_servers.sessionwell.default_tools_approval_mode="approve"'],
-      ...["-c", "mcp_servers.sessionwell.required=true"],
-      // Codex would spend six seconds at its exit trying to send them.
-      ...["-c", "analytics.enabled=false"],
-      ...["-c", 'model_provider="scripted"'],
-      "-c",
-      `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
-    ],
+    args: (prompt) => ["exec", prompt, "--skip-git-repo-check", ...CODEX_SETTINGS],
   },
 };
 
@@ -41,14 +42,19 @@ const CLIENTS = {
  * Runs `claude`, `codex` or `mcp-inspector` as the world's user, with no network but its own loopback. A test
  * that calls this needs "bubblewrap" and the program.
  */
-export function runClient(world, name, args, { env = {}, socket = join(world.root, "no-model") } = {}) {
+export function runClient(
+  world,
+  name,
+  args,
+  { env = {}, socket = join(world.root, "no-model"), stdin = "ignore" } = {},
+) {
   const { PATH, HOME, CLAUDE_CONFIG_DIR } = world.env;
   const TMPDIR = join(world.root, "tmp");
   for (const folder of [TMPDIR, join(HOME, ".codex")]) mkdirSync(folder, { recursive: true });
   const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, clientProgram(name), ...args];
   const child = spawn("bwrap", ["--unshare-net", "--dev-bind", "/", "/", ...inside], {
     cwd: world.project,
-    stdio: ["ignore", "pipe", "pipe"],
+    stdio: [stdin, "pipe", "pipe"],
     env: {
       ...{ PATH, HOME, CLAUDE_CONFIG_DIR, TMPDIR },
       ANTHROPIC_BASE_URL: MODEL_URL,
@@ -70,12 +76,16 @@ export function runClient(world, name, args, { env = {}, socket = join(world.roo
 /**
  * One headless turn of `claude` or `codex`, in which `script(model)` plays the model; see ScriptedModel. The
  * turn ends when the script does. Gives the client's `stdout` and `stderr`, and the script's `value`.
+ * For Codex, `person(dialog)` gives the answer to each dialog.
  */
-export async function chatIn(world, name, { prompt = "Go on.", args = [], env = {} }, script) {
+export async function chatIn(world, name, { prompt = "Go on.", args = [], env = {}, person }, script) {
   const client = CLIENTS[name];
   const socket = join(world.root, `${randomUUID().slice(0, 8)}.sock`);
   const model = await ScriptedModel.listen(client.api, socket);
-  const run = runClient(world, name, [...client.args(prompt), ...args], { env, socket });
+  const run = person
+    ? runClient(world, name, ["app-server", ...CODEX_SETTINGS, ...args], { env, socket, stdin: "pipe" })
+    : runClient(world, name, [...client.args(prompt), ...args], { env, socket });
+  if (person) attend(run.child, prompt, person, (error) => model.fail(error));
   run.then(
     ({ status, stderr }) => model.fail(new Error(`${name} ended with ${status}: ${stderr.slice(-2000)}`)),
     (error) => model.fail(error),
@@ -90,4 +100,20 @@ export async function chatIn(world, name, { prompt = "Go on.", args = [], env = 
     if (run.child.exitCode === null) for (const pid of treeOf(run.child.pid)) kill(pid);
     model.close();
   }
+}
+
+/** Plays the window of Codex for one turn, through the protocol that its editor extension speaks. */
+function attend({ stdin, stdout }, prompt, person, fail) {
+  const send = (message) => stdin.write(`${JSON.stringify(message)}\n`);
+  const call = (method, params) => send({ id: method, method, params });
+  createInterface(stdout).on("line", (line) => {
+    const { id, method, params, result, error } = JSON.parse(line);
+    if (error) fail(new Error(error.message));
+    else if (method === "mcpServer/elicitation/request") send({ id, result: person(params) });
+    else if (method === "turn/completed") stdin.end();
+    else if (id === "initialize") call("thread/start", {});
+    else if (id === "thread/start")
+      call("turn/start", { threadId: result.thread.id, input: [{ type: "text", text: prompt }] });
+  });
+  call("initialize", { clientInfo: { name: "test", version: "1" } });
 }

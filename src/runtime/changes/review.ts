@@ -16,10 +16,9 @@ import { addsGrantedValue, HeldBack } from "./held-back.ts";
 import { ignoredAmong } from "./ignored.ts";
 import { exactPatch, readableDiff, shownPath } from "./patch-text.ts";
 import { findInProject, statsIn } from "./real-project.ts";
+import { savedFigureTest } from "./saved-figures.ts";
 import { isSame, LINK, modeOf, type Version } from "./versions.ts";
 
-/** The names under which a run's displays are saved. */
-const OUR_FILES = /^figures\/(figure|page|chart)-\d+\.\w+$/;
 const SESSIONS_SIDE = ".from-session";
 
 export interface Subject {
@@ -59,6 +58,7 @@ export class Review {
     const wanted = paths.map((path) => inProject(path, project, folder.workdir));
     const isWanted = ({ path }: Change) =>
       paths.length === 0 || wanted.some((one) => one === "." || isWithin(path, one));
+    const isOurs = savedFigureTest(folder.temp);
     const all = (await listChanges(folder, project)).filter((change) => isWanted(change) && !isOurs(change));
     const isKnown = (one: RawName) =>
       all.some(({ path }) => isWithin(path, one)) || unlessUnreadable(() => statsIn(project, one), undefined);
@@ -157,10 +157,6 @@ function isInProject(project: string, { path, now }: Change): boolean {
   const stats = statsIn(project, path);
   if (!stats || !now) return !stats && !now;
   return stats.size === now.size && isSame(findInProject(project, path).version, versionOf(now));
-}
-
-function isOurs({ path, kind }: Change): boolean {
-  return kind === "added" && OUR_FILES.test(path);
 }
 
 export function versionOf(side: Side | undefined): Version | undefined {

@@ -60,6 +60,7 @@ class Display:
 
     def __init__(self, workdir: str, shrink_png: list[str]) -> None:
         self.workdir = workdir
+        self.temp = os.environ["TMPDIR"]
         self.shrink_png = shrink_png
         self.publisher: Publisher | None = None
         self.captures: list[list[Captured]] = []
@@ -125,7 +126,9 @@ class Display:
 
     def rich_publisher(self) -> Publisher:
         with LOADING:
-            self.publisher = self.publisher or rich().publisher.Publisher(self.workdir, self.shrink_png)
+            self.publisher = self.publisher or rich().publisher.Publisher(
+                self.workdir, self.temp, self.shrink_png
+            )
         return self.publisher
 
     @contextmanager

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+from hashlib import sha256
 
 from ..streams import warn
 
 
 class Figures:
-    def __init__(self, workdir: str) -> None:
+    def __init__(self, workdir: str, temp: str) -> None:
         self.workdir = workdir
+        # By this list the session's diff tells these files from those that code saves under such names.
+        self.list_path = os.path.join(temp, ".saved-figures")
         self.last_numbers: dict[str, int] = {}
         self.by_display: dict[tuple[str | None, str], str] = {}
 
@@ -32,6 +36,8 @@ class Figures:
                     continue
                 warn(f"[picture not saved in figures/: {error.strerror}]\n")
                 return None
+            with suppress(OSError), open(self.list_path, "a", encoding="ascii") as saved:
+                saved.write(f"{sha256(content).hexdigest()} {path}\n")
             if display_id:
                 self.by_display[display_id, extension] = path
             return path

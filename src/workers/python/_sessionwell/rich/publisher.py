@@ -38,8 +38,8 @@ lenient_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, defau
 
 
 class Publisher:
-    def __init__(self, workdir: str, shrink_png: list[str]) -> None:
-        self.figures = Figures(workdir)
+    def __init__(self, workdir: str, temp: str, shrink_png: list[str]) -> None:
+        self.figures = Figures(workdir, temp)
         self.shrink_png = shrink_png
         self.begin_run()
 

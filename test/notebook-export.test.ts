@@ -167,10 +167,31 @@ test("a session that worked in the project by relative paths is repeated, and it
     `open('${world.project}/log.txt').read()`,
   ])
     results.push(await session.value(code));
-  expect(results).toEqual(["6", "'theirs,ours'", "'theirs,'"]);
+  // The runs before an edit by a file tool saw the project's version.
+  await session.call("session_write_file", { path: "data/orders.csv", content: "n\n7\n" });
+  results.push(await session.value("open('data/orders.csv').read()"));
+  expect(results).toEqual(["6", "'theirs,ours'", "'theirs,'", "'n\\n7\\n'"]);
   expect(await exportTo(session, "view.ipynb", "--check")).toMatchObject({ ok: true, differences: [] });
   expect(JSON.parse(await runOutside(session, python, JUPYTER, "view.ipynb"))).toEqual(results);
   expect([read("log.txt"), read("rate.py")]).toEqual(["theirs,", "RATE = 1\n"]);
+});
+
+test.for([
+  ["bash", "cat note.txt", "bash", "edited.sh"],
+  [
+    "node",
+    "console.log(require('fs').readFileSync('note.txt', 'utf8').trim())",
+    process.execPath,
+    "edited.js",
+  ],
+])("a %s script edits the project's file between the same runs", async ([language, code, program, file]) => {
+  shared.world.write("project/note.txt", "before\n");
+  const session = await shared.agent.start();
+  await session.run(code, { language });
+  await session.call("session_write_file", { path: "note.txt", content: "after\n" });
+  await session.run(code, { language });
+  await exportTo(session, file);
+  expect(await runOutside(session, program, file)).toMatch(/before\nafter\n$/);
 });
 
 test("a shell session and a JavaScript session become scripts in their own language", async () => {

@@ -185,6 +185,8 @@ export interface ListedFile {
   /** Sorts the list, and stays exact for a name that is not UTF-8. */
   key: string;
   row: { path: string; type: "file" | "directory" | "symlink" | "other"; size: number };
+  /** For a file of the project: when the session first changed it. */
+  changedSinceMs?: number | undefined;
 }
 
 export interface WrittenFile {

@@ -52,9 +52,13 @@ export class ViewFiles {
     const place = this.unsynced().resolve(path);
     if (!place?.isReal) {
       const stored = StoredView.read(this.folder);
-      return listFiles(workdir, given, after, most, mask, (folder, name, stats) =>
+      const listed = await listFiles(workdir, given, after, most, mask, (folder, name, stats) =>
         isOwn(stored, folder, below(place?.path ?? "", name), stats),
       );
+      return listed.map((file) => {
+        const departure = stored.departures.get(toRaw(file.row.path));
+        return departure?.base ? { ...file, changedSinceMs: departure.sinceMs } : file;
+      });
     }
     const files = await this.synced(path);
     const real = files.resolve(path);

@@ -26,10 +26,19 @@ export interface Departure {
   isDeleted: boolean;
   /** The project's file as last seen, where that is no longer the base. Null if it is gone. The conflict has been told. */
   theirs?: { size: number; mtimeMs: number } | null | undefined;
+  /** When the session first changed the path. */
+  sinceMs?: number | undefined;
+}
+
+/** The folders into which a session's absolute links may lead. */
+export interface Roots {
+  workdir: string;
+  project: string;
 }
 
 interface Stored {
   format: number;
+  roots?: Roots | undefined;
   paths: [RawName, Departure][];
   shelved: RawName[];
 }
@@ -38,6 +47,8 @@ export class Departures {
   readonly paths = new PathMap<Departure>();
   /** The granted paths whose private files wait on the shelf. */
   shelved: RawName[] = [];
+  /** Where the view lay when it was last opened. A fork or an import lies elsewhere. */
+  roots: Roots | undefined;
   revision = 0;
   private savedRevision = 0;
   private readonly bases: string;
@@ -60,6 +71,7 @@ export class Departures {
     for (const [path, departure] of stored.paths)
       if (STAYS_INSIDE.test(path)) this.paths.set(path, departure);
     this.shelved = stored.shelved.filter((path) => STAYS_INSIDE.test(path));
+    this.roots = stored.roots;
   }
 
   get(path: RawName): Departure | undefined {
@@ -67,7 +79,7 @@ export class Departures {
   }
 
   set(path: RawName, departure: Departure): void {
-    this.paths.set(path, departure);
+    this.paths.set(path, { ...departure, sinceMs: this.paths.get(path)?.sinceMs ?? Date.now() });
     this.revision++;
   }
 
@@ -86,6 +98,11 @@ export class Departures {
     this.shelved = shelved;
     this.revision++;
     this.save();
+  }
+
+  setRoots(roots: Roots): void {
+    this.roots = roots;
+    this.revision++;
   }
 
   /** The file that holds a base, if it was kept. */
@@ -108,7 +125,12 @@ export class Departures {
 
   save(): void {
     if (this.revision === this.savedRevision) return;
-    const stored: Stored = { format: FORMAT, paths: [...this.paths], shelved: this.shelved };
+    const stored: Stored = {
+      format: FORMAT,
+      roots: this.roots,
+      paths: [...this.paths],
+      shelved: this.shelved,
+    };
     const file = join(this.folder, CHANGES_FILE);
     writeFileSync(file + DRAFT_SUFFIX, withChecksum(stored), { mode: 0o600 });
     renameSync(file + DRAFT_SUFFIX, file);

@@ -5,7 +5,7 @@ import { maskedNamesIn } from "../../../infra/masking/masks.ts";
 import { type Mentions, mentionsIn } from "../setup/mentions.ts";
 import { type Inputs, inputsOf } from "./inputs.ts";
 import type { Source } from "./source.ts";
-import { isCode, isCutShort, type Step, stepsOf } from "./steps.ts";
+import { isCode, isCutShort, type Step, stepsOf, whyNotRun } from "./steps.ts";
 
 const MOST_NAMED = 10;
 
@@ -18,13 +18,15 @@ export interface Document extends Source {
 }
 
 export async function documentOf(device: Device, source: Source): Promise<Document> {
-  const steps = stepsOf(source);
-  const runs = steps.filter(isCode).map(({ run }) => run);
+  const runs = source.runs.filter((run) => !whyNotRun(run));
   const mentions = mentionsIn(runs);
   const made = new Set(runs.flatMap(({ files = [] }) => files));
   const { sessionId } = source.record;
   const written = new Set(source.runs.flatMap(({ writes = [] }) => writes));
-  const inputs = await inputsOf(device, sessionId, mentions, made, new Set(source.othersFiles), written);
+  const others = new Set(source.othersFiles);
+  const firstRunMs = Date.parse(runs[0]?.submitted_at ?? "");
+  const inputs = await inputsOf(device, sessionId, mentions, made, others, written, firstRunMs);
+  const steps = stepsOf({ ...source, inputs });
   const apart = Object.keys(inputs.files).filter((path) => !inputs.files[path]);
   const { altered } = inputs;
   const origin = source.places.hasView ? "from the project where it has them, and otherwise " : "";

@@ -15,6 +15,8 @@ const RESULTS = /^figures\/|\.(ipynb|html)$/;
 const SAVED_BY_US = /^figures\/(figure|chart)-\d+\.\w+$/;
 const PAGE = 1000;
 
+type Row = ListedFile["row"] & Pick<ListedFile, "changedSinceMs">;
+
 export interface Inputs extends Carried {
   secrets: string[];
 }
@@ -26,6 +28,7 @@ export async function inputsOf(
   made: Set<string>,
   othersFiles: Set<string>,
   written: Set<string>,
+  firstRunMs: number,
 ): Promise<Inputs> {
   const [named, folders] = [new Set(names), new Set(ends)];
   const isNamed = (path: string) =>
@@ -38,7 +41,7 @@ export async function inputsOf(
     .map((row) => ({ ...row, isNamed: isNamed(row.path) }))
     .filter(({ path, isNamed }) => isNamed || !(RESULTS.test(path) || othersFiles.has(path)))
     .sort((a, b) => Number(b.isNamed) - Number(a.isNamed) || a.size - b.size);
-  const inputs: Inputs = { files: Object.create(null), altered: [], secrets: [] };
+  const inputs: Inputs = { files: Object.create(null), altered: [], later: Object.create(null), secrets: [] };
   let room = CARRIED_BYTES;
   for (const { path, size, isNamed } of rows) {
     const fitsHere = size <= room && (isNamed || size <= UNNAMED_BYTES);
@@ -58,6 +61,9 @@ export async function inputsOf(
     } else if (isNamed || size <= UNNAMED_FILES.each) inputs.files[path] = "";
   }
   inputs.altered = Object.keys(inputs.files).filter((path) => written.has(path) && !SAVED_BY_US.test(path));
+  for (const { path, changedSinceMs = 0 } of rows)
+    if (path in inputs.files && !written.has(path) && changedSinceMs > firstRunMs)
+      inputs.later[path] = changedSinceMs;
   return inputs;
 }
 
@@ -66,16 +72,16 @@ function isSecret(path: string, start: string): boolean {
   return isSecretPath(path) || (content !== false && content.test(start));
 }
 
-async function filesIn(device: Device, sessionId: string): Promise<ListedFile["row"][]> {
-  const [queue, files] = [[""], [] as ListedFile["row"][]];
+async function filesIn(device: Device, sessionId: string): Promise<Row[]> {
+  const [queue, files] = [[""], [] as Row[]];
   for (const folder of queue) {
     let page: ListedFile[] = [];
     do {
       page = await device.listFiles(sessionId, folder, page.at(-1)?.key, PAGE);
-      for (const { row } of page) {
+      for (const { row, changedSinceMs } of page) {
         if (NOT_INPUTS.test(basename(row.path)) || /\[masked |\ufffd/.test(row.path)) continue;
         if (row.type === "directory") queue.push(row.path);
-        if (row.type === "file") files.push(row);
+        if (row.type === "file") files.push({ ...row, changedSinceMs });
       }
     } while (page.length === PAGE && files.length < UNNAMED_FILES.searched);
   }

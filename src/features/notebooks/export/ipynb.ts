@@ -7,10 +7,11 @@ import { type CodeStep, isCode, type TextStep } from "./steps.ts";
 
 const JSON_TYPE = /^application\/(.*\+)?json$/;
 
-/** The Python that restarts a language, repeats imports or sets the input before a step. */
-export function preparation({ restarts, imports, stdin }: CodeStep): string {
+/** The Python that restarts a language, puts files in place, repeats imports or sets the input before a step. */
+export function preparation({ restarts, copies, imports, stdin }: CodeStep): string {
   return [
     ...restarts.map((worker) => `_session.restart("${worker}")`),
+    ...copies.map((paths) => `__import__("shutil").copyfile(${paths.map(pythonText).join(", ")});`),
     ...imports,
     ...(stdin === undefined ? [] : [`_session.stdin(${pythonText(stdin)})`]),
   ].join("\n");

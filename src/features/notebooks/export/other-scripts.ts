@@ -20,12 +20,25 @@ function setupOf({ places, mentions, inputs }: Document): string {
   return `_program = __import__("sys").argv[1:]\n${firstCell(places, mentions, inputs, false)}${START_AGAIN}`;
 }
 
-function* cellsOf(document: Document, languages: string[], mark: string, write: (step: CodeStep) => string) {
+/** By the language's mark for a comment: the line that copies a file. */
+const COPY = {
+  "#": (paths: string[]) => `cp ${paths.map(shellWord).join(" ")}\n`,
+  "//": (paths: string[]) =>
+    `process.getBuiltinModule("node:fs").copyFileSync(...${JSON.stringify(paths)});\n`,
+};
+
+function* cellsOf(
+  document: Document,
+  languages: string[],
+  mark: keyof typeof COPY,
+  write: (step: CodeStep) => string,
+) {
   for (const step of document.steps) {
     const { number, language, code } = step.run;
     const why = isCode(step) ? `it is in ${language}` : step.why;
     const isOurs = isCode(step) && languages.includes(step.language);
-    yield `\n${mark} Run ${number}\n${isOurs ? write(step) : commented(`It is not run here, because ${why}.\n${code}`, mark)}\n`;
+    const copies = isCode(step) ? step.copies.map(COPY[mark]).join("") : "";
+    yield `\n${mark} Run ${number}\n${copies}${isOurs ? write(step) : commented(`It is not run here, because ${why}.\n${code}`, mark)}\n`;
   }
 }
 

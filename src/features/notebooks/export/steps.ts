@@ -3,7 +3,7 @@ import { shellWord } from "../../../core/text.ts";
 import type { HistoryRun } from "../../../device/history.ts";
 import { keepsState, workerOf } from "../../../workers/languages.ts";
 import { programFor, RUN_ONCE, type RunOnceLanguage } from "../../../workers/run-once.ts";
-import type { Places } from "../setup/first-cell.ts";
+import { type Carried, LATER, type Places } from "../setup/first-cell.ts";
 import { forIPython } from "./magics.ts";
 import { MissingNames } from "./missing-names.ts";
 import { redirection } from "./real-paths.ts";
@@ -28,6 +28,8 @@ export interface CodeStep {
   /** The imports of text steps that it needs. */
   imports: string[];
   restarts: string[];
+  /** The files to put in place first, since a file tool changed them before this run. */
+  copies: [from: string, to: string][];
   /** Set where the standard input must be changed first. */
   stdin: string | undefined;
 }
@@ -73,13 +75,16 @@ export function whyNotRun({
 
 export function stepsOf({
   runs,
+  inputs,
   ...source
-}: Pick<Source, "runs" | "places" | "earlierWorkdirs" | "programs">): Step[] {
+}: Pick<Source, "runs" | "places" | "earlierWorkdirs" | "programs"> & { inputs: Carried }): Step[] {
   const { places } = source;
   const redirect = redirection(source);
   const exiting = new Set<string>();
   const used = new Set<string>();
   const names = new MissingNames();
+  const waiting = new Map(Object.entries(inputs.later));
+  const top = `${places.scratch}/latest`;
   let restarts: string[] = [];
   let input: string | undefined;
   return runs.map((run): Step => {
@@ -96,6 +101,8 @@ export function stepsOf({
       isPython && (EXITS.test(given) || given.match(/\w+(?=\()/g)?.some((name) => exiting.has(name)));
     if (exits) for (const [, name = ""] of given.matchAll(DEFINED)) exiting.add(name);
     const stdin = run.stdin ?? (input || (input === undefined && READS_INPUT.test(given)) ? "" : undefined);
+    const due = [...waiting].filter(([, sinceMs]) => sinceMs <= Date.parse(run.submitted_at));
+    for (const [path] of due) waiting.delete(path);
     const step: CodeStep = {
       run,
       ...(keepsState(run.language)
@@ -105,6 +112,7 @@ export function stepsOf({
       mayLack,
       imports: run.verdict === "OK" ? imports : [],
       restarts,
+      copies: due.map(([path]) => [`${top}/${LATER}/${path}`, `${top}${places.workdir}/${path}`]),
       stdin,
     };
     if (keepsState(run.language)) used.add(workerOf(run.language));

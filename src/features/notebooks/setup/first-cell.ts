@@ -34,16 +34,21 @@ export interface Places {
 /** By path in the workdir: the content, deflated and in base64, or "" for a file that is too large to carry. */
 export type CarriedFiles = Record<string, string>;
 
+/** A folder at the top of the scratch copy. */
+export const LATER = ".later";
+
 export interface Carried {
   files: CarriedFiles;
   /** Those that a cell has written to. The cell will do so again, so the project's version is the better start. */
   altered: string[];
+  /** The project's files that a file tool changed between runs, with when. They wait in `LATER` until then. */
+  later: Record<string, number>;
 }
 
 export function firstCell(
   { hasView, ...places }: Places,
   mentions: Mentions,
-  { files, altered }: Carried,
+  { files, altered, later }: Carried,
   isPython = true,
 ): string {
   const secrets = Object.entries(SECRET_FILE_PATTERNS).map(([kind, { source }]) => [kind, source]);
@@ -55,6 +60,8 @@ export function firstCell(
     limits: UNNAMED_FILES,
     secrets: Object.fromEntries(secrets),
     altered,
+    later: Object.keys(later),
+    later_folder: LATER,
     files,
   };
   const runners = `_own(cell_runners)(_place, ${pythonText(shellCell)}, ${pythonText(nodeRepl)})`;

@@ -179,22 +179,29 @@ def scratch_copy(plan):
             copy_npm_package(name, folder + "/node_modules")
 
     # Files that no cell makes. Small ones are in this cell, and large ones are looked for.
-    for path, packed in plan["files"].items():
+    def put(path, target):
+        packed = plan["files"][path]
         found = [f"{at}/{path}" for at in (plan["session"], start) if os.path.isfile(f"{at}/{path}")]
-        original = os.path.realpath(f"{sources[project]}/{path}") if plan["view"] else ""
-        is_projects = os.path.isfile(original) and within(original, sources[project])
-        if path in plan["altered"] and is_projects and not is_secret(original):
-            copy(original, f"{workdir}/{path}")
-        elif packed:
-            os.makedirs(os.path.dirname(f"{workdir}/{path}"), exist_ok=True)
-            with open(path, "wb") as file:
+        if packed:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            with open(target, "wb") as file:
                 file.write(zlib.decompress(base64.b64decode(packed)))
-            if start_of(path).startswith("#!"):
-                os.chmod(path, 0o755)
+            if start_of(target).startswith("#!"):
+                os.chmod(target, 0o755)
         elif found:
-            copy(found[0], f"{workdir}/{path}")
+            copy(found[0], target)
         else:
             print(f"The session had {path}, which is not here. Put it in {start}, and run this again.")
+
+    for path in plan["files"]:
+        original = os.path.realpath(f"{sources[project]}/{path}") if plan["view"] else ""
+        is_projects = os.path.isfile(original) and within(original, sources[project])
+        if path in plan["altered"] + plan["later"] and is_projects and not is_secret(original):
+            copy(original, f"{workdir}/{path}")
+        else:
+            put(path, f"{workdir}/{path}")
+        if path in plan["later"]:
+            put(path, f"{root}/{plan['later_folder']}/{path}")
 
     # Imports find the copy, and the packages that were installed into the session.
     real = [*sources.values(), os.path.realpath(plan["session"])]

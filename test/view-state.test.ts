@@ -93,11 +93,11 @@ test.for(["bubblewrap", "landlock"])(
       "import importlib, os, pathlib, rates\nrate, text = pathlib.Path(rates.__file__), os.environ['PROJECT'] + '/notes.txt'",
     );
     await parent.run("const notes = process.env.PROJECT + '/notes.txt'", { language: "node" });
-    await shell(parent, "cd src; notes=$PROJECT/notes.txt");
+    await shell(parent, "cd src; notes=$PROJECT/notes.txt; ln -s $notes ../link");
     const forked = await fork(agent, await snapshot(parent));
     await forked.value("rate.write_text('RATE = 22'); open(text, 'w').write('python,')");
     await forked.run("require('fs').appendFileSync(notes, 'node,')", { language: "node" });
-    await shell(forked, 'printf bash >>"$notes"; grep -q 22 rates.py');
+    await shell(forked, 'printf bash >>"$notes"; grep -q 22 rates.py; grep -q bash ../link');
     const state = "importlib.reload(rates).RATE, open('notes.txt').read()";
     expect(await forked.value(state)).toBe("(22, 'python,node,bash')");
     expect(await parent.value(state)).toBe("(1, 'notes\\n')");
@@ -192,6 +192,29 @@ test.runIf(isOneMachine)(
     expect(fs.readFileSync(join(elsewhere.project, "src/rates.py"), "utf8")).toBe("RATE = 2\n");
   },
 );
+
+test.runIf(isOneMachine)(
+  "a renamed large file is that of the project in which an archive is imported",
+  async () => {
+    const [here, there] = [newWorld(), newWorld()];
+    for (const world of [here, there]) fs.truncateSync(world.write("project/data.bin", ""), 9 << 20);
+    const session = await here.session();
+    await shell(session, "mv data.bin moved.bin");
+    const { path } = await here.json("export", (await snapshot(session)).snapshot_id, "../moved.tar");
+    const arrived = await fork(await there.agent(), await there.json("import", path));
+    expect((await shell(arrived, "wc -c <moved.bin")).stdout.trim()).toBe(String(9 << 20));
+    expect(await changesOf(arrived)).toEqual(["deleted data.bin", "added moved.bin"]);
+  },
+);
+
+test("deleting a folder of large files does not copy it into the session", async () => {
+  const world = newWorld();
+  for (const name of "abcd") fs.truncateSync(world.write(`project/data/${name}`, name), 30 << 20);
+  const session = await world.session();
+  await shell(session, "rm -r data");
+  expect((await snapshot(session)).bytes).toBeLessThan(64 << 20);
+  expect(await changesOf(session)).toEqual([..."abcd"].map((name) => `deleted data/${name}`));
+});
 
 test("a hostile archive's view reads and writes nothing outside", async () => {
   const { world, agent } = shared;

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { namesIn } from "../../core/paths.ts";
 import type { DiskUsage, Leftover, SessionDisk, StorageDevice } from "../../device/storage-device.ts";
 import { rawName } from "../../infra/files/folder.ts";
@@ -38,14 +38,12 @@ export class LocalStorage implements StorageDevice {
   }
 
   async sessionDisk(sessionId: string): Promise<SessionDisk> {
-    const { path } = this.sessions.folderOf(sessionId);
+    const { path, view, ledger } = this.sessions.folderOf(sessionId);
+    const files = [...FILE_FOLDERS, basename(view), basename(ledger)];
     return {
-      session_files: await measure(path, (name) => FILE_FOLDERS.includes(name)),
+      session_files: await measure(path, (name) => files.includes(name)),
       checkpoints: await measure(path, (name) => SAVED_FOLDERS.includes(name)),
-      run_output: await measure(
-        path,
-        (name) => !SAVED_FOLDERS.includes(name) && !FILE_FOLDERS.includes(name),
-      ),
+      run_output: await measure(path, (name) => !SAVED_FOLDERS.includes(name) && !files.includes(name)),
     };
   }
 

@@ -20,6 +20,8 @@ import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw } from "./path-map
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
 const LARGEST_BASE_BYTES = 32 * MB; // @limit viewBaseBytes
+// Deleting a folder of linked data must not copy it.
+const LINKED_BASES_BYTES = 64 * MB; // @limit viewLinkedBasesBytes
 
 /** What only a supervisor can do. An examiner without it writes nothing to the disk. */
 export interface Live {
@@ -36,12 +38,16 @@ export class Examiner {
   readonly unlinkedGrants = new Set<RawName>();
   /** Tells whether the session has changed a file again. */
   readonly departedStamps = new Map<RawName, string>();
+  /** The size of the bases that are kept of linked files. */
+  private linkedBasesBytes = 0;
 
   constructor(
     private readonly stored: StoredView,
     private readonly project: string,
     private readonly live?: Live,
-  ) {}
+  ) {
+    for (const [, { base }] of stored.departures.paths) this.countBase(base, 1);
+  }
 
   realPathOf(path: RawName): RawName {
     return `${toRaw(this.project)}/${path}`;
@@ -253,6 +259,7 @@ export class Examiner {
   follow(path: RawName, entry: Entry | undefined): void {
     if (entry) this.stored.ledger.set(path, entry);
     else this.stored.ledger.delete(path);
+    this.countBase(this.stored.departures.get(path)?.base, -1);
     this.stored.departures.delete(path);
     this.changed.delete(path);
     this.departedStamps.delete(path);
@@ -279,13 +286,20 @@ export class Examiner {
     const base = { type, size, mtimeMs, mode, content, target, isDependency };
     const { departures } = this.stored;
     const isWanted = this.live && isProjectFile(base) && type !== "link" && size <= LARGEST_BASE_BYTES;
-    if (!isWanted || departures.fileOf(base)) return base;
+    const hasRoom = type !== "linkedFile" || this.linkedBasesBytes + size <= LINKED_BASES_BYTES;
+    if (!isWanted || !hasRoom || departures.fileOf(base)) return base;
     const keep = (fd: number) =>
       content && hashOfFile(fd, size) !== content
         ? undefined
         : unless(DISK_FULL, () => departures.keepFile(fd, size));
     const kept = this.withOriginal(path, base, keep);
-    return { ...base, content: content || (kept ?? "") };
+    const taken = { ...base, content: content || (kept ?? "") };
+    this.countBase(taken, 1);
+    return taken;
+  }
+
+  private countBase(base: Version | null | undefined, sign: number): void {
+    if (base?.type === "linkedFile" && base.content) this.linkedBasesBytes += sign * base.size;
   }
 }
 

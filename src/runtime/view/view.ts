@@ -19,6 +19,7 @@ import { differing, readListing, writeListing } from "./listing.ts";
 import { Mirror } from "./mirror.ts";
 import { type NewBase, setBase } from "./new-bases.ts";
 import { nameOf, parentOf, toRaw, toText } from "./path-map.ts";
+import { relink } from "./relinking.ts";
 import { removeUnfinished } from "./removing.ts";
 import { StoredView } from "./stored-view.ts";
 import {
@@ -321,6 +322,7 @@ export class View implements ShownFiles {
     // What a swap has brought is not ours, wherever we were writing.
     if (!isSwapped) for (const path of stored.ledger.unfinished) removeUnfinished(stored, path);
     examiner.forgetUnfinished();
+    await relink(stored, scan.root);
     if (isSwapped) await examiner.recheck();
     if (isSwapped || isUnfinished) withReserve(folder.home, () => stored.claimFolders());
     if (stored.ledger.entries.size > 0) await scan.refresh();

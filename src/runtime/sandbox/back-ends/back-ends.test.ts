@@ -35,7 +35,7 @@ test("the temp folder stands in for /tmp unless that is granted", () => {
 
 test("Landlock allows the siblings of what is hidden", () => {
   const rules = landlockRules(policy, () => [".env", "src", "state"]);
-  expect(rules.filter(({ path }) => !/^\/(dev|proc|etc)/.test(path))).toEqual([
+  expect(rules.filter(({ path }) => !/^\/(dev|proc|sys|etc)/.test(path))).toEqual([
     { path: "/p", access: "list" },
     { path: "/p/src", access: "read" },
     { path: "/p/state/work", access: "write" },

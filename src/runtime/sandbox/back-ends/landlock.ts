@@ -65,6 +65,8 @@ const ALWAYS: LandlockRule[] = [
   { path: "/dev/shm", access: "write_unlisted" },
   // Landlock itself closes the environment, memory and descriptors of processes outside.
   { path: "/proc", access: "read" },
+  // DuckDB aborts where it can see the machine's limits on memory and CPU, and is refused them.
+  { path: "/sys/fs/cgroup", access: "read" },
   // pip does without this file where it is absent, and gives up where it is refused.
   { path: "/etc/debian_version", access: "read" },
 ];

@@ -132,6 +132,48 @@ sys.meta_path.append(Finder)`,
     expect(await output(session, `${patch}; python ${script}`)).toBe("6\n");
   });
 
+  test("large files are copied for code that names them, follows their links or has moved them", async (context) => {
+    needs(context, sandbox, "git");
+    const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
+    for (const name of ["named é.bin", "read.bin", "followed.bin", "moved.bin", "walked/a.bin"])
+      truncateSync(world.write(`project/${name}`, ""), LARGE);
+    shellWithGit(world, COMMIT);
+    const session = await world.session();
+    const first = await shell(
+      session,
+      'head -c0 read.bin; echo >> "named é.bin"; git diff --numstat | wc -l',
+    );
+    expect(first).toMatchObject({
+      stdout: "1\n",
+      note: expect.stringContaining('"named é.bin" is private'),
+    });
+    const walked = await shell(session, "find ./walked -type f\ntest -L rea*");
+    expect(walked).toMatchObject({ ok: true, stdout: "./walked/a.bin\n" });
+    expect([walked.artifacts_created, walked.note]).toEqual([undefined, undefined]);
+
+    await output(session, "mv mov* other.dat");
+    for (const code of ['echo >> "$(realpath foll*)"', "echo >> other.dat"]) {
+      expect((await shell(session, code)).blocked.remedy).toContain("Run the code again");
+      await output(session, code);
+    }
+    expect(await output(session, "stat -c %s foll* other.dat")).toBe(`${LARGE + 1}\n`.repeat(2));
+    const oneOff = (code) => session.agent.call("execute_code", { language: "bash", code });
+    expect((await oneOff("echo >> read.bin")).ok).toBe(true);
+    expect((await oneOff("echo >> rea*")).blocked.remedy).toContain("Run it in a session");
+    expect(shellWithGit(world, "git status --porcelain")).toBe("");
+  });
+
+  test("DuckDB writes to a large database at the first try", async (context) => {
+    needs(context, sandbox, "duckdb");
+    const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
+    const connect = 'import duckdb; db = duckdb.connect("shop.duckdb")';
+    const fill = `${connect}; db.sql("create table t as select random() from range(1500000)"); db.close()`;
+    execFileSync(python, ["-c", fill], { cwd: world.project, env: world.env });
+    expect(statSync(join(world.project, "shop.duckdb")).size).toBeGreaterThan(LARGE);
+    const run = await (await world.session()).run(`${connect}; db.sql("delete from t"); db.close()`);
+    expect(run).toMatchObject({ ok: true, note: expect.stringContaining('"shop.duckdb" is private') });
+  });
+
   test("a write through a link makes a private copy, and one to the real project is led to the workdir", async (context) => {
     needs(context, sandbox, "git");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
@@ -145,14 +187,15 @@ sys.meta_path.append(Finder)`,
     const session = await world.session();
     expect(await output(session, "git add -A; git status --porcelain")).toBe("");
 
+    // These names are put together, since a file that the code names is copied before the run.
     const sizes = await session.value(`import os, pathlib, sqlite3
-with sqlite3.connect("a.db") as db: db.execute("insert into t values(1)")
-with open("appended.bin", "a") as file: file.write("x")
-pathlib.Path("replaced.bin").write_text("x")
-[len(open(name, "rb").read()) for name in ${JSON.stringify(large)}], os.path.islink("read.bin")`);
+with sqlite3.connect("a" + ".db") as db: db.execute("insert into t values(1)")
+with open("appended" + ".bin", "a") as file: file.write("x")
+pathlib.Path("replaced" + ".bin").write_text("x")
+[len(each.read_bytes()) for each in sorted(pathlib.Path().glob("*.bin"))], os.path.islink("read" + ".bin")`);
     expect(sizes).toBe(`([${LARGE + 1}, ${LARGE}, ${LARGE}, 1], True)`);
-    expect((await shell(session, "echo >> by-shell.bin")).blocked.remedy).toContain("Run the code again");
-    expect(await output(session, "echo >> by-shell.bin; git diff --name-only")).toBe(
+    expect((await shell(session, "echo >> by-*")).blocked.remedy).toContain("Run the code again");
+    expect(await output(session, "echo >> by-*; git diff --name-only")).toBe(
       "a.db\nappended.bin\nby-shell.bin\nreplaced.bin\n",
     );
     expect(large.map((name) => statSync(join(world.project, name)).size)).toEqual(large.map(() => LARGE));

@@ -132,6 +132,25 @@ describe("a view", () => {
     expect(String(change.base.read())).toBe("base");
   });
 
+  test("has the base of a file that the person saves during a run, before the run writes it", async () => {
+    the.put("raced", "base");
+    const run = await session.begin(`import os, time; print(flush=True)
+while not os.path.exists("go"): time.sleep(0.01)
+open("raced", "w").write("ours"); os.remove("go")`);
+    the.put("raced", "theirs");
+    // The supervisor has had the project's event by the time that it answers.
+    await shared.agent.call("run_inspect", { run_id: run, wait: 0.02 });
+    await session.call("session_write_file", { path: "$PROJECT/go", content: "" });
+    await session.finish(run);
+    const changes = await listChanges(new SessionFolder(dirname(session.workdir)), shared.world.project);
+    expect(String(changes.find(({ path }) => path === "raced").base.read())).toBe("base");
+    expect(await session.call("session_read_file", { path: "$PROJECT/raced" })).toMatchObject({
+      path: "raced",
+      content: "ours",
+    });
+    expect((await the.shell("true")).note).toMatch(/^Conflict.*"raced"/);
+  });
+
   test("loses a file that becomes secret, which is no deletion", async () => {
     for (const name of ["kept", "deleted"]) the.put(`turns/${name}.pem`, "a certificate");
     await the.shell("rm turns/deleted.pem");
@@ -191,9 +210,9 @@ describe("a view", () => {
   });
 
   test("takes a large file that was moved for its content, and not for a link", async () => {
-    await the.shell("mv large/move.bin large/moved.bin");
+    await the.shell("l=large\nmv $l/mov* moved.bin");
     const changes = await listChanges(new SessionFolder(dirname(session.workdir)), shared.world.project);
-    expect(changes.find(({ path }) => path === "large/moved.bin")).toMatchObject({
+    expect(changes.find(({ path }) => path === "moved.bin")).toMatchObject({
       kind: "added",
       now: { type: "file", size: LARGE.length },
     });
@@ -228,6 +247,12 @@ describe("a view", () => {
     the.put("src/a.txt", "two");
     expect(await the.output('cat "$PROJECT/src/a.txt"')).toBe("two");
     expect(await the.changes()).toEqual(before);
+  });
+
+  test("says that an export over the project's notebook is private", async () => {
+    the.put("old.ipynb", "{}");
+    const { note } = await session.call("session_export", { path: "old.ipynb", overwrite: true });
+    expect([note, the.real("old.ipynb")]).toEqual([expect.stringContaining('"old.ipynb" is private'), "{}"]);
   });
 
   test("is there for a run with no session", async () => {

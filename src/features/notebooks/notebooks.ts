@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { type Call, confinedTo } from "../../core/call.ts";
 import { errnoOf, Refusal } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { quote } from "../../core/text.ts";
+import { quote, sentences } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import type { Sessions } from "../sessions/sessions.ts";
@@ -45,8 +45,8 @@ export class Notebooks {
       const hostPath = join(folder, "export");
       await pipeline(text, createWriteStream(hostPath));
       const request = { direction: "in" as const, workdirPath: path, hostPath, force: overwrite };
-      const { destination, bytes } = await this.device.copyFiles(session_id, request, call);
-      return { path: destination, size: bytes, ...summary };
+      const { destination, bytes, note } = await this.device.copyFiles(session_id, request, call);
+      return { path: destination, size: bytes, ...summary, note: sentences(summary.note, note) };
     });
   }
 

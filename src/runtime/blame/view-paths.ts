@@ -26,13 +26,15 @@ export function writtenThroughLinks(evidence: Evidence): string[] {
   if (!project) return [];
   const throughLink = (mention: string) => {
     const path = resolve(folder.workdir, mention);
-    // Node follows a package's link before it loads the package, which then knows only its real path.
-    const isPackages = isWithin(path, project) && path.includes("/node_modules/") && !code.includes(project);
-    if (!isPackages && !isWithin(path, folder.workdir)) return [];
+    // DuckDB, Node's loader and Path.resolve follow a link first, and then know only the real path.
+    const wasFollowed = isWithin(path, project) && !code.includes(project);
+    if (!wasFollowed && !isWithin(path, folder.workdir)) return [];
     const name = relative(isWithin(path, folder.workdir) ? folder.workdir : project, path);
-    const real = join(project, name);
+    const real = canonical(join(folder.workdir, name));
     const isGranted = sandbox.granted.grants.write.some((granted) => isWithin(real, granted));
-    return !isGranted && canonical(join(folder.workdir, name)) === real ? [name] : [];
+    // A link that code has moved leads to another name in the project.
+    const isLinked = isWithin(real, project) && !isWithin(real, folder.workdir);
+    return !isGranted && isLinked ? [name] : [];
   };
   return linesMatching(
     output,
@@ -56,6 +58,15 @@ export function madePrivate([first, ...others]: string[]): Blocked {
   return {
     what: `writing through ${first}${others.length > 0 ? ` and ${others.length} more` : ""}, which the workdir had only linked to the read-only project`,
     remedy: `It is now a private copy. Run the code again, and have it open the file anew. No grant is needed.${ofPython}`,
+  };
+}
+
+/** A copy would go with the run's workdir, so running the code again would not help. */
+export function linkedInThrowAway([first]: string[]): Blocked {
+  return {
+    what: `writing through ${first}, which the workdir only links to the read-only project`,
+    remedy:
+      "Run it in a session, from session_start, where the link becomes a private copy. No grant is needed.",
   };
 }
 

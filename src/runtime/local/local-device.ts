@@ -57,6 +57,12 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     return workdir;
   }
 
+  /** Code calls a view `$PROJECT`, so a caller of the file tools may too. */
+  function pathIn(sessionId: string, given: string): string {
+    const { hasView } = sessions.recordUnlessDamaged(sessionId) ?? {};
+    return hasView ? given.replace(/^\$(PROJECT|\{PROJECT\})(?=\/|$)/, ".") : given;
+  }
+
   /** Undefined for a session with no view. */
   async function viewFilesOf(sessionId: string): Promise<ViewFiles | undefined> {
     const { hasView, project } = sessions.recordUnlessDamaged(sessionId) ?? {};
@@ -146,19 +152,22 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     readChanges: async (sessionId, query) => (await changes()).read(sessionId, query),
     keepChanges: async (sessionId) => (await changes()).keep(sessionId),
 
-    async listFiles(sessionId, path, after, most) {
+    async listFiles(sessionId, given, after, most) {
+      const path = pathIn(sessionId, given);
       const [workdir, mask] = [await workdirOf(sessionId), maskFor(sessionId, path)];
       const view = await viewFilesOf(sessionId);
       return view ? view.list(path, after, most, mask) : listFiles(workdir, path, after, most, mask);
     },
 
-    async readFile(sessionId, path, offset, most) {
+    async readFile(sessionId, given, offset, most) {
+      const path = pathIn(sessionId, given);
       const [workdir, mask] = [await workdirOf(sessionId), maskFor(sessionId, path)];
       const view = await viewFilesOf(sessionId);
       return view ? view.read(path, offset, most, mask) : readFilePart(workdir, path, offset, most, mask);
     },
 
-    async writeFile(sessionId, path, base64) {
+    async writeFile(sessionId, given, base64) {
+      const path = pathIn(sessionId, given);
       await refuseMaskOverValue(await workdirOf(sessionId), path, base64, maskFor(sessionId, path));
       // The supervisor writes, since it knows the disk in use and which files are a run's own.
       return ask(sessionId, "writeFile", path, base64);
@@ -191,7 +200,8 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     createSession: (request) => sessions.create(request, () => sessions.newSetup(request.sessionId)),
     readSession: async (sessionId) => sessions.folderOf(sessionId).readRecord(),
     removeSession: (sessionId) => sessions.remove(sessionId),
-    async copyFiles(sessionId, request, observer) {
+    async copyFiles(sessionId, asked, observer) {
+      const request = { ...asked, workdirPath: pathIn(sessionId, asked.workdirPath) };
       const workdir = await workdirOf(sessionId);
       let written: string[] = [];
       const admit = (paths: string[], growth: number) => {

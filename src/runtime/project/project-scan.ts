@@ -54,6 +54,8 @@ export class ProjectScan {
   readonly repositories = new Set<string>();
   /** Grows whenever something hidden, or a repository's configuration, may have come, gone or been replaced. */
   version = 0;
+  /** Hears of a change as it happens, where that is reported. The listing has it only after `refresh`. */
+  onEvent = (_path: string) => {};
   private readonly listings = new Map<string, Listing>();
   private readonly unwatched = new Set<string>();
   /** Folders for which the time ran out. Each later look goes on with them. */
@@ -69,7 +71,10 @@ export class ProjectScan {
     private readonly closed: string[],
     private readonly options: ScanOptions = {},
   ) {
-    this.watches = new ProjectWatches(options.mostWatches);
+    this.watches = new ProjectWatches(
+      (folder, name) => this.onEvent(joined(folder, name)),
+      options.mostWatches,
+    );
     this.aliases = new SecretAliases(root, this.listings, (path, kind) => this.record(path, kind));
   }
 

@@ -21,7 +21,10 @@ export class ProjectWatches {
   private stirred: Stirred = new Map();
   private overflows = possibleOverflows();
 
-  constructor(private most?: number) {}
+  constructor(
+    private readonly onName: (folder: string, name: string) => void,
+    private most?: number,
+  ) {}
 
   /** Begins afresh, since another folder may have taken the name. False where the folder cannot be watched. */
   add(folder: string, path: string, device: number): boolean {
@@ -32,6 +35,7 @@ export class ProjectWatches {
     let names: Set<string> | undefined;
     const onEvent = (_event: string, name: string | null) => {
       if (!names || this.stirred.get(folder) !== names) [names, events] = [new Set(), 0];
+      if (name) this.onName(folder, name);
       // A busy folder loses its watch until the next look, so that a growing log never keeps an idle session awake.
       if (!name || name === "." || ++events > MOST_EVENTS) this.giveUp(folder);
       else this.stirred.set(folder, names.add(name));

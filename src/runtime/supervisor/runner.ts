@@ -9,7 +9,7 @@ import type { CellRequest, Request } from "../../workers/protocol.ts";
 import { programFor } from "../../workers/run-once.ts";
 import { type Blame, blockedBy } from "../blame/blame.ts";
 import { blockedInstall, takeBlockedInstalls } from "../blame/installs.ts";
-import { importsRealProject, madePrivate } from "../blame/view-paths.ts";
+import { importsRealProject, linkedInThrowAway, madePrivate } from "../blame/view-paths.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -94,6 +94,7 @@ export class Runner {
     }
     if (this.workers.isOutdated) await this.followGrants();
     if (this.view) await this.view.sync();
+    if (this.view?.hasLinkedFiles) await this.view.copyLinksFor(request.code);
     await this.closeSecrets(request.code);
     const worker = await this.recovery.workerFor(name, record.number);
     if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
@@ -161,6 +162,7 @@ export class Runner {
 
   /** Copies what a refused write went through, so that the same code works the next time. */
   private async unlink(paths: string[]): Promise<Blocked | undefined> {
+    if (this.session.throwAway) return linkedInThrowAway(paths);
     try {
       const copied = (await this.view?.makePrivate(paths)) ?? [];
       return copied.length > 0 ? madePrivate(copied) : undefined;

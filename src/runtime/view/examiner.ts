@@ -17,6 +17,7 @@ import {
 import { type Entry, FOLDER, type Version } from "./ledger.ts";
 import { readListing } from "./listing.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw } from "./path-map.ts";
+import { SpareBases } from "./spare-bases.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
 const LARGEST_BASE_BYTES = 32 * MB; // @limit viewBaseBytes
@@ -40,6 +41,7 @@ export class Examiner {
   readonly departedStamps = new Map<RawName, string>();
   /** The size of the bases that are kept of linked files. */
   private linkedBasesBytes = 0;
+  readonly spares: SpareBases;
 
   constructor(
     private readonly stored: StoredView,
@@ -47,6 +49,7 @@ export class Examiner {
     private readonly live?: Live,
   ) {
     for (const [, { base }] of stored.departures.paths) this.countBase(base, 1);
+    this.spares = new SpareBases(stored);
   }
 
   realPathOf(path: RawName): RawName {
@@ -278,7 +281,7 @@ export class Examiner {
       });
   }
 
-  /** The copy has been overwritten, so its content comes from the project. It counts only if the hash agrees. */
+  /** The copy has been overwritten, so its content is a spare or comes from the project. It counts only if the hash agrees. */
   private takeBase(
     path: RawName,
     { type, size, mtimeMs, mode, content, target, isDependency }: Version,
@@ -288,6 +291,8 @@ export class Examiner {
     const isWanted = this.live && isProjectFile(base) && type !== "link" && size <= LARGEST_BASE_BYTES;
     const hasRoom = type !== "linkedFile" || this.linkedBasesBytes + size <= LINKED_BASES_BYTES;
     if (!isWanted || !hasRoom || departures.fileOf(base)) return base;
+    const spare = this.spares.get(path, content);
+    if (spare && unless(DISK_FULL, () => departures.keepBytes(spare))) return base;
     const keep = (fd: number) =>
       content && hashOfFile(fd, size) !== content
         ? undefined

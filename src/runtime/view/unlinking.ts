@@ -1,6 +1,7 @@
 /** Turns the view's links to the real project into private copies, so that code can write there. */
 import { mkdirSync, readdirSync, unlinkSync } from "node:fs";
-import { Refusal, unless } from "../../core/errors.ts";
+import { posix } from "node:path";
+import { attempt, Refusal, unless } from "../../core/errors.ts";
 import { formatBytes, quote } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import { ENTRY_CHANGED, type Folder, type RawName } from "../../infra/files/folder.ts";
@@ -10,7 +11,7 @@ import type { Examiner } from "./examiner.ts";
 import { LARGE_BYTES, type Layout } from "./layout.ts";
 import { type Entry, FOLDER } from "./ledger.ts";
 import type { LinkedFiles } from "./linked-files.ts";
-import { below, nameOf, namesOf, parentOf, toText } from "./path-map.ts";
+import { below, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { entryOf, placeCopy, placeLink, replacing } from "./placing.ts";
 import type { StoredView } from "./stored-view.ts";
 
@@ -29,8 +30,32 @@ export class Unlinker {
     private room: number,
   ) {}
 
-  /** `path` passes through no link but ours. Returns the links that were replaced. */
-  async unlink(path: RawName): Promise<RawName[]> {
+  /** `given` is relative to the workdir. Returns the links that were replaced. */
+  async unlink(given: string): Promise<RawName[]> {
+    const place = attempt(() => this.files.resolve(given));
+    if (!place?.isReal) return [];
+    const moved = this.replaceMoved(given, place.path);
+    return moved ? [moved] : this.replaceAlong(place.path);
+  }
+
+  /** A link to a file that code has moved or copied becomes a file of the session's own. */
+  private replaceMoved(given: string, origin: RawName): RawName | undefined {
+    const parent = attempt(() => this.files.resolve(posix.dirname(given)));
+    if (parent?.isReal !== false || this.files.isGranted(origin)) return undefined;
+    const path = below(parent.path, toRaw(posix.basename(given)));
+    const copyTo = (to: Folder) =>
+      targetOf(to, nameOf(path)) === this.examiner.realPathOf(origin) &&
+      openFolder(this.files.project, parentOf(origin))?.use((from) =>
+        withFile(from, nameOf(origin), (fd, source) => {
+          this.takeRoom(path, source.size);
+          return replacing(to, nameOf(path), (draft) => placeCopy(to, draft, fd, source));
+        }),
+      );
+    return path !== origin && openFolder(parent.root, parent.path)?.use(copyTo) ? path : undefined;
+  }
+
+  /** `path` passes through no link but ours. */
+  private async replaceAlong(path: RawName): Promise<RawName[]> {
     const replaced: RawName[] = [];
     let place = "";
     for (const name of namesOf(path)) {
@@ -64,19 +89,23 @@ export class Unlinker {
 
   private replaceFile(to: Folder, from: Folder, path: RawName, isDependency: boolean | undefined): boolean {
     const copy = withFile(from, nameOf(path), (fd, source) => {
-      if (source.size > this.room) {
-        throw new Refusal(
-          "resource_exhausted",
-          `${quote(toText(path))} is a link to the project's file, and a private copy of its ${formatBytes(source.size)} would not fit in the session's disk limit.`,
-          "Write to a new file, or remove the link first if the old content is not needed.",
-        );
-      }
-      this.room -= source.size;
+      this.takeRoom(path, source.size);
       this.stored.ledger.willWrite(path);
       return replacing(to, nameOf(path), (draft) => placeCopy(to, draft, fd, source));
     });
     if (copy) this.stored.ledger.set(path, { ...copy, isDependency });
     return copy !== undefined;
+  }
+
+  private takeRoom(path: RawName, size: number): void {
+    if (size > this.room) {
+      throw new Refusal(
+        "resource_exhausted",
+        `${quote(toText(path))} is a link to the project's file, and a private copy of its ${formatBytes(size)} would not fit in the session's disk limit.`,
+        "Write to a new file, or remove the link first if the old content is not needed.",
+      );
+    }
+    this.room -= size;
   }
 
   private async fill(

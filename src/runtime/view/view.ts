@@ -17,6 +17,7 @@ import type { Version } from "./ledger.ts";
 import { LinkedFiles, type ViewAccess } from "./linked-files.ts";
 import { differing, readListing, writeListing } from "./listing.ts";
 import { Mirror } from "./mirror.ts";
+import { NamedLinks } from "./named-links.ts";
 import { type NewBase, setBase } from "./new-bases.ts";
 import { nameOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { relink } from "./relinking.ts";
@@ -77,6 +78,7 @@ export class View implements ShownFiles {
   private readonly notes = new Set<string>();
   private readonly toldBehind = new Set<RawName>();
   private isProjectMissing = false;
+  private namedLinks: NamedLinks | undefined;
   private notCopiedAt: { revision: string; value: NotCopied } | undefined;
 
   constructor(
@@ -88,6 +90,9 @@ export class View implements ShownFiles {
     private readonly runtime?: string,
   ) {
     this.git = new ViewGit({ ...session, project: scan.root, workdir: folder.workdir });
+    scan.onEvent = (path) => {
+      if (this.hasRunCode) attempt(() => this.opened?.examiner.spares.hold(toRaw(path)));
+    };
   }
 
   /** The state as it is in memory. Call `settle` first for it to be exact. */
@@ -195,6 +200,8 @@ export class View implements ShownFiles {
     return this.inTurn(async (opened) => {
       const listed = compares ? readListing(this.folder.view) : undefined;
       const { revision } = opened.mirror;
+      if (this.touched.size > 0) await this.look(opened, false);
+      opened.examiner.spares.release();
       await this.scan.refresh();
       await this.bringIn(opened);
       this.save(opened);
@@ -258,6 +265,18 @@ export class View implements ShownFiles {
     return linkedLine(ofType("linkedFile"), ofType("linkedFolder"));
   }
 
+  /** Copies the linked files that this code may write or walk over. One that cannot be copied stays a link. */
+  async copyLinksFor(code: string): Promise<void> {
+    if (!this.opened || this.isProjectMissing) return;
+    const { linked } = this.notCopied;
+    if (this.namedLinks?.linked !== linked) this.namedLinks = new NamedLinks(this.stored.ledger, linked);
+    const paths = this.namedLinks.usedBy(code);
+    if (paths.length === 0) return;
+    await this.makePrivate(paths).catch(() => {});
+    // Git must now see what happens to them.
+    await this.sync();
+  }
+
   /** Replaces the links on these paths by private copies, and returns those links. */
   makePrivate(paths: string[]): Promise<string[]> {
     return this.inTurn(async (opened) => {
@@ -269,8 +288,7 @@ export class View implements ShownFiles {
         for (const given of paths) {
           const root = [this.folder.workdir, this.scan.root].find((one) => isWithin(given, one));
           const path = root ? posix.relative(root, given) : given;
-          const place = path.startsWith("/") ? undefined : attempt(() => files.resolve(path));
-          if (place?.isReal) replaced.push(...(await unlinker.unlink(place.path)));
+          if (!path.startsWith("/")) replaced.push(...(await unlinker.unlink(path)));
         }
       } finally {
         opened.mirror.revision++;

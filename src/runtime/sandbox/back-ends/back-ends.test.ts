@@ -75,10 +75,13 @@ test("Seatbelt denies secrets by the pattern of their names, but for one that is
     ...["/p", "/p/.env.test", "/p/state/work"],
   ]);
   const denial = args.at(-1).split("\n").at(-1);
-  const [secret, ...spared] = [...denial.matchAll(/regex #"([^"]*)"/g)].map(
-    ([, source]) => new RegExp(source),
-  );
-  const denies = (path) => secret.test(path) && !spared.some((pattern) => pattern.test(path));
+  const matches = (path, filter) =>
+    [...denial.matchAll(filter)].some(([, source]) => new RegExp(source).test(path));
+  const denies = (path) =>
+    matches(path, /(?<!require-not )\(regex #"([^"]*)"/g) &&
+    !matches(path, /require-not \(regex #"([^"]*)"/g);
+  // A longer string makes macOS refuse the whole profile.
+  expect(denial).not.toMatch(/#"[^"]{1000}/);
   const names = [
     ".env.local",
     "a/.kube/config",

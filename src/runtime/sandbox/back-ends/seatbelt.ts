@@ -58,12 +58,12 @@ const OPERATIONS: Record<Access, string> = {
   hidden_file: "deny file-read-data file-write*",
 };
 
-const { secret: SECRET, harmless: HARMLESS } = SECRET_PATH_PATTERNS;
+const { secrets: SECRETS, harmless: HARMLESS } = SECRET_PATH_PATTERNS;
 const IN_PACKAGE = "/(node_modules|site-packages)/";
 
 /** Secrets are denied by the pattern of their names, so those that come later are closed too, and take no rule each. */
 function byPattern({ rules, wanted, searched }: Policy) {
-  const [secret, spared] = [new RegExp(SECRET), new RegExp(`${HARMLESS}|${IN_PACKAGE}`)];
+  const [secret, spared] = [new RegExp(SECRETS.join("|")), new RegExp(`${HARMLESS}|${IN_PACKAGE}`)];
   const isSearched = (path: string) => searched.some((root) => root !== path && isWithin(path, root));
   // A secret that the person has granted, and the session's own folders where the home is in the project.
   const granted = wanted.filter((rule) => isVisible(rule) && secret.test(rule.path));
@@ -99,7 +99,7 @@ export function seatbeltArguments(policy: Policy, hasGpu = false, ports: number[
   const matching = (pattern: string) => `(regex #"${pattern}")`;
   const secrets = () => [
     `(require-any ${policy.searched.map(below).join(" ")})`,
-    matching(SECRET),
+    `(require-any ${SECRETS.map(matching).join(" ")})`,
     ...[matching(HARMLESS), matching(IN_PACKAGE), "(vnode-type DIRECTORY)", ...except.map(below)].map(not),
   ];
   const profile = [

@@ -1,26 +1,28 @@
 /** Finds the git configurations that hold a login, and writes a copy of each without it. */
 import { createHash } from "node:crypto";
 import { existsSync, lstatSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { entriesOf } from "../../../core/paths.ts";
+import { entriesOf, smallText } from "../../../core/paths.ts";
 import { makeInSession } from "../../files/session-folder.ts";
 import { textOf } from "./project-git.ts";
 
 const LOGIN_IN_URL = /(?<=\b(?:https?|ftps?):\/\/)[^\s/]+@|(?<=:\/\/[^\s/:@]+):[^\s/]+(?=@)/gi;
 const LOGIN_SETTING =
   /(?<=^|\])[ \t]*(extraheader|helper|[\w-]*(pass|password|token|secret|key))[ \t]*=(.*\\\r?\n)*.*/gim;
+// `git pull` writes its arguments into the reflog as they were typed.
+const LOGIN_IN_REFLOG = /\tpull .*\bhttps?:\/\/[^\s/]+@/;
 
 export interface Login {
   path: string;
   copy: string;
 }
 
-/** `sources` are the paths, present or not, whose change can change the answer. */
+/** `reflogs` are the folders of logs that hold a login. `sources` are the paths, present or not, whose change can change the answer. */
 export function findLogins(
   gitFolders: string[],
   copies: string | undefined,
-): { logins: Login[]; sources: string[] } {
+): { logins: Login[]; reflogs: string[]; sources: string[] } {
   const places = gitFolders.map(placesIn);
   const configs = new Set(places.flatMap(({ configs }) => configs));
   const logins = [...configs].flatMap((path) => {
@@ -34,7 +36,9 @@ export function findLogins(
     if (textOf(copy) !== clean) writeFileSync(copy, clean);
     return [{ path, copy }];
   });
-  return { logins, sources: [...configs, ...places.flatMap(({ folders }) => folders)] };
+  const logs = [...new Set([...configs].map((path) => join(dirname(path), "logs/HEAD")))];
+  const reflogs = logs.filter((path) => LOGIN_IN_REFLOG.test(smallText(path))).map(dirname);
+  return { logins, reflogs, sources: [...configs, ...logs, ...places.flatMap(({ folders }) => folders)] };
 }
 
 /** A git folder's configuration files with those of its submodules and worktrees, and where more could appear. */

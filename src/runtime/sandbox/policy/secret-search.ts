@@ -87,12 +87,16 @@ export class SecretSearch {
     const repositories = [...new Set([...projectGit(this.setting).folders, ...nested])];
     // The stamp is of the files before they are read, so that a write in between shows at the next look.
     const stamp = this.stamp(this.gitSources);
-    const { logins, sources: gitSources } = findLogins(repositories, copies);
+    const { logins, reflogs, sources: gitSources } = findLogins(repositories, copies);
     const settings = prefixes.map((prefix) => join(prefix, "pip.conf"));
     this.gitSources = [...gitSources, ...settings].filter((path) => !this.isWatched(path));
     const secret = (path: string): Rule => ({ path, access: "hidden_file", why: "secret" });
     const found = [
-      ...this.scans.flatMap((scan) => this.rulesOf(scan)),
+      // A bare repository that the project is a worktree of gets its copy, like any other.
+      ...this.scans
+        .flatMap((scan) => this.rulesOf(scan))
+        .filter(({ path }) => !logins.some((login) => login.path === path)),
+      ...reflogs.map((path): Rule => ({ path, access: "hidden_folder", why: "secret" })),
       ...this.sockets.paths.map((path): Rule => ({ path, access: "hidden_file", why: "socket" })),
       ...[...settings, ...searched.flatMap((scan) => scan.secretsOutside)].map(secret),
     ];

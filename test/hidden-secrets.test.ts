@@ -74,13 +74,17 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
       write("src/deploy", KEY);
       write("src/deep/.kube/config");
       write("src/.aws/credentials");
+      write(
+        ".git/logs/HEAD",
+        "0 1 Me <me@example.com> 1 +0000\tpull https://me:canary@git.example/a: Fast-forward\n",
+      );
       write("b.txt");
       renameSync(at("b.txt"), at("b.env"));
       linkSync(at(".env"), at("src/same.txt"));
       symlinkSync("conf/dev.txt", at(".env.dev"));
       symlinkSync("../.env", at("src/link.txt"));
       const names =
-        "src/deploy src/deep/.kube/config src/.aws/credentials b.env src/same.txt .env.dev conf/dev.txt src/link.txt";
+        ".git/logs/HEAD src/deploy src/deep/.kube/config src/.aws/credentials b.env src/same.txt .env.dev conf/dev.txt src/link.txt";
       expect(await leaks(...names.split(" "))).toBe("[]");
 
       // What is no secret any more opens again.
@@ -160,10 +164,32 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     expect(await session.value('text("large.bin")[0], leaks("node_modules/a/../../.env")')).toBe("('y', [])");
     const { blocked } = await session.run("source .env", { language: "bash" });
     expect(blocked.what).toContain("so the workdir does not show it");
+    const read = () => session.call("session_read_file", { path: ".env" });
+    expect((await read()).remedy).toContain(`sessionwell allow read ${at(".env")}`);
     await obey(world, { blocked });
+    expect((await read()).content).toBe("canary");
     expect(await session.value('text(".env"), os.path.islink(".env")')).toBe("('canary', True)");
     await world.cli(["allow", "revoke", "read", at(".env")]);
     expect(await session.value('leaks(".env"), os.path.lexists(".env")')).toBe("([], False)");
+    expect((await read()).code).toBe("permission_denied");
+  });
+
+  test("a secret that code misses is named from any folder, and a venv called .env is none", async (context) => {
+    const module = ".env/lib/site-packages/a/a.py";
+    const files = {
+      "api/.env": "canary",
+      "api/app.py": "import os; os.environ['KEY']",
+      ".env/pyvenv.cfg": "",
+      [module]: "a",
+    };
+    const { session, at } = await scene(context, files);
+    const remedy = async (code) => (await session.run(code, { language: "bash" })).blocked?.remedy;
+    const line = `sessionwell allow read ${at("api/.env")}`;
+    expect(await remedy("(cd api && source .env)")).toContain(line);
+    await remedy("cd api");
+    for (const code of ["cat .env", "python3 app.py"]) expect(await remedy(code)).toContain(line);
+    await session.call("session_write_file", { path: `${module}i`, content: "b" });
+    expect((await session.call("session_read_file", { path: module })).content).toBe("a");
   });
 
   test("an edit beside a secret leaves a server running, and the file is never unreadable in silence", async (context) => {

@@ -41,7 +41,7 @@ describe("a view", () => {
     for (const index of [1, 2, 3, 4]) put(`data/${index}.bin`, LARGE.subarray(0, 6 * 2 ** 20));
     put("node_modules/left/index.js", "module.exports = require('./side.js')");
     put("node_modules/left/side.js", "module.exports = 'real'");
-    put("node_modules/left/.env", "SECRET=1");
+    put("node_modules/left/secrets.json", "{}");
     put("node_modules/.pnpm/right@1/node_modules/right/index.js", "module.exports = 'right'");
     put("node_modules/@ours/.keep", "");
     put("packages/lib/index.js", "module.exports = 'lib'");
@@ -174,7 +174,7 @@ open("raced", "w").write("ours"); os.remove("go")`);
     expect((await session.run(code, { language: "node" })).result).toContain("patched right later ours");
     rmSync(join(shared.world.project, "node_modules/later"), { recursive: true });
     expect(await the.output("ls node_modules; ls -A node_modules/left")).toBe(
-      "@ours\nleft\nright\nindex.js\nside.js\n",
+      "@ours\nleft\nright\nindex.js\nsecrets.json\nside.js\n",
     );
     expect(the.real("node_modules/left/side.js")).toContain("real");
     expect(await the.changes("node_modules")).toEqual([]);
@@ -189,7 +189,7 @@ open("raced", "w").write("ours"); os.remove("go")`);
     });
     expect((await read("node_modules/right/index.js")).content).toBe("module");
     await the.shell(`ln -s ${shared.world.project}/.env planted; ln -s ${shared.world.project} whole`);
-    for (const path of ["planted", "whole/.env", "whole/node_modules/left/.env"])
+    for (const path of ["planted", "whole/.env", ".env"])
       expect((await read(path)).code).toBe("permission_denied");
     const out = join(shared.world.root, "out");
     for (const path of ["large", "node_modules", "whole"])

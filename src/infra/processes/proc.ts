@@ -1,6 +1,6 @@
 /** The process table of Linux, read from /proc. */
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
@@ -27,6 +27,7 @@ export const procTable: ProcessTable = {
   },
 
   commandLine,
+  folderOf: (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)),
   allCommandLines: async () => pids().map(commandLine).join("\n"),
   markOf: (pid) => Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]) || undefined,
 

@@ -20,6 +20,8 @@ export interface ProcessTable {
   isInBackground(): boolean;
   /** A process's arguments, each ended by a NUL. */
   commandLine(pid: number): string;
+  /** The folder that a process stands in, by the name that it has for that folder. */
+  folderOf(pid: number): string | undefined;
   /** The command lines of all processes, as one text to search. */
   allCommandLines(): Promise<string>;
   /** The hard limit on file locks, which carries a sandbox's mark: see `processMark`. */

@@ -35,6 +35,7 @@ export const psTable: ProcessTable = {
   newestPid: () => undefined,
   stat: () => undefined,
   commandLine: () => "",
+  folderOf: () => undefined,
   markOf: () => undefined,
   roughMemory: () => 0,
   exactMemory: () => 0,

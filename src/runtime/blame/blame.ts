@@ -7,7 +7,7 @@ import { blockedHost } from "./hosts.ts";
 import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from "./installs.ts";
 import { blockedListening } from "./listening.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
-import { blockedSecret } from "./secrets.ts";
+import { blockedSecret, hiddenDotenv } from "./secrets.ts";
 import { linkedDatabase, stillLinked, writtenThroughLinks } from "./view-paths.ts";
 
 const LONGEST_CODE = 100_000;
@@ -51,7 +51,8 @@ export function blockedBy(given: Evidence): Blame {
   return { other: listening ?? host ?? path() ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
 }
 
-function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence): Blocked | undefined {
+function blockedVariable(evidence: Evidence): Blocked | undefined {
+  const { session, sandbox, code, output, hasFailed } = evidence;
   if (!hasFailed) return undefined;
   const { grants, values } = sandbox.granted;
   const [, inPython, inShell] = UNSET_VARIABLE.exec(output) ?? [];
@@ -66,7 +67,11 @@ function blockedVariable({ session, sandbox, code, output, hasFailed }: Evidence
   const why = grants.env.includes(named)
     ? "is granted, but the server has no value for it"
     : "is not granted";
-  return { what: `the variable ${named}, which ${why}`, remedy: howToSave(named, session.project) };
+  const dotenv = hiddenDotenv(evidence);
+  const orFile = dotenv
+    ? `\nOr, if the code loads it from the hidden .env: ${allowCommand("read", dotenv, session.project)}`
+    : "";
+  return { what: `the variable ${named}, which ${why}`, remedy: howToSave(named, session.project) + orFile };
 }
 
 function blockedGpu({ session, sandbox, output }: Evidence): Blocked | undefined {

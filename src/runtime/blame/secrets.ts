@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 import { isSocket } from "../../infra/processes/sockets.ts";
 import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
@@ -19,6 +20,8 @@ const LOOKING = /(exists|is_?file)(Sync)?\(|(\[|\btest) (! )?-[efrs] /i;
 const DENIED = /permission denied|EACCES|not permitted/i;
 const WORD = /[^\s'"`=(),;:<>|+[\]{}$]*[./][^\s'"`=(),;:<>|+[\]{}$]+/g;
 const MOST_WORDS = 200;
+const ENTERS = /\b(?:cd|pushd|chdir|cwd|--prefix)[ (=:]+['"]?([^\s'";&|)]{1,1000})/g;
+const MOST_FOLDERS = 8;
 
 export function blockedSecret(evidence: Evidence): Blocked | undefined {
   const { code, output, isRemote } = evidence;
@@ -29,8 +32,10 @@ export function blockedSecret(evidence: Evidence): Blocked | undefined {
   const isInCode = (lines.length > 0 && named.length === 0) || LOOKING.test(code);
   const inCode = isInCode ? (code.match(WORD) ?? []).slice(0, MOST_WORDS) : [];
   const implied = LOADS_DOTENV.test(code) && !NO_LIBRARY.test(output) ? [".env"] : [];
-  for (const mention of new Set([...named, ...inCode, ...implied])) {
-    for (const path of realPathsOf(mention, evidence)) {
+  const mentions = new Set([...named, ...inCode, ...implied]);
+  const starts = mentions.size > 0 ? whereCodeStood(evidence) : [];
+  for (const mention of mentions) {
+    for (const path of new Set(starts.flatMap((start) => realPathsOf(mention, start, evidence)))) {
       const blocked = explain(path, evidence);
       if (blocked) return blocked;
     }
@@ -38,10 +43,29 @@ export function blockedSecret(evidence: Evidence): Blocked | undefined {
   return undefined;
 }
 
+/** The folders from which a relative name may have been meant, the likeliest first. */
+function whereCodeStood({ code, folder, sandbox }: Evidence): string[] {
+  const standing = sandbox.processes().flatMap(({ pid }) => processTable.folderOf(pid) ?? []);
+  const inside = standing.filter((path) => path.startsWith(`${folder.workdir}/`));
+  // A subshell or a child has ended by now, so only the code tells where it went.
+  const entered = [...code.matchAll(ENTERS)].map(([, path = ""]) =>
+    resolve(folder.workdir, path.replace(/^\$\{?PROJECT\}?/, ".")),
+  );
+  return [...[...new Set([...entered.reverse(), ...inside])].slice(0, MOST_FOLDERS), folder.workdir];
+}
+
+/** For a variable that is missing: a script that loads it from a hidden .env finds no file, and does not say so. */
+export function hiddenDotenv(evidence: Evidence): string | undefined {
+  if (evidence.isRemote) return undefined;
+  return whereCodeStood(evidence)
+    .flatMap((start) => realPathsOf(".env", start, evidence))
+    .find((path) => ruleOver(evidence.sandbox.plan.policy.rules, path)?.why === "secret");
+}
+
 /** What a mention may stand for outside the session's own files. */
-function realPathsOf(mention: string, { session, folder }: Evidence): string[] {
+function realPathsOf(mention: string, start: string, { session, folder }: Evidence): string[] {
   const { project, hasView } = session;
-  const path = canonical(resolve(folder.workdir, mention));
+  const path = canonical(resolve(start, mention));
   if (!isWithin(path, folder.workdir)) {
     // As in `os.environ["PROJECT"] + "/.env"`.
     return project && !existsSync(path) ? [canonical(join(project, mention))] : [path];

@@ -1,5 +1,6 @@
 /** The file tools of a session with a view. They reach the project only through the view's links, and no further than code does. */
-import { basename } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
 import { attempt } from "../../core/errors.ts";
 import type { CopyObserver, CopyRequest, CopyResult } from "../../device/copying.ts";
 import type { FilePart, ListedFile } from "../../device/device.ts";
@@ -77,7 +78,10 @@ export class ViewFiles {
 
   async read(given: string, offset: number, most: number, mask: ValueMask): Promise<FilePart> {
     const path = relativePath(this.folder.workdir, given);
-    const place = (await this.synced(path)).resolve(path);
+    const files = await this.synced(path);
+    const place = files.resolve(path, { isOnlyRead: true });
+    if (place && !place.isReal && !existsSync(join(place.root, toText(place.path))))
+      files.refuseIfHidden(place.path, path);
     return place?.isReal
       ? readFilePart({ path: this.project, shown: path }, toText(place.path), offset, most, mask)
       : readFilePart(this.folder.workdir, given, offset, most, mask);

@@ -1,19 +1,23 @@
 /** Follows the view's links into the real project, for tools that run outside the sandbox. They get no more than code does. */
 import { Refusal } from "../../core/errors.ts";
-import { isWithin } from "../../core/paths.ts";
+import { isFolder, isWithin } from "../../core/paths.ts";
 import { quote } from "../../core/text.ts";
 import type { RawName } from "../../infra/files/folder.ts";
-import { hasSecretName, SECRET_FOLDER } from "../../infra/secrets/secret-files.ts";
+import { hasSecretName, isSecretPath, SECRET_FOLDER } from "../../infra/secrets/secret-files.ts";
+import { allowCommand } from "../grants/grants.ts";
 import { openFolder, targetOf } from "./contents.ts";
 import { below, isAtOrBelow, nameOf, parentOf, toRaw, toText } from "./path-map.ts";
 
 const MOST_LINKS = 40;
+const AMONG_PACKAGES = /(^|\/)(node_modules|site-packages)\//;
 
 /** What a supervisor knows of the project, as plain data. Paths are relative to the project, and "" is all of it. */
 export interface ViewAccess {
   project: string;
   closed: string[];
   granted: string[];
+  /** What is closed, but has a grant of its own. It may be read, and is never copied into the view. */
+  opened?: string[];
 }
 
 export interface Resolved {
@@ -28,26 +32,32 @@ export class LinkedFiles {
   readonly project: string;
   private readonly closed: Set<RawName>;
   private readonly granted: RawName[];
+  private readonly opened: RawName[];
 
   constructor(
     readonly workdir: string,
-    { project, closed, granted }: ViewAccess,
+    { project, closed, granted, opened = [] }: ViewAccess,
   ) {
     this.project = project;
     this.closed = new Set(closed.map(toRaw));
     this.granted = granted.map(toRaw);
+    this.opened = opened.map(toRaw);
   }
 
   /** The path's folders must have been checked already. */
   isClosed(path: RawName): boolean {
     const name = nameOf(path);
-    return (
-      this.closed.has("") ||
-      this.closed.has(path) ||
-      name === ".git" ||
-      SECRET_FOLDER.test(name) ||
-      hasSecretName(`${this.project}/${toText(path)}`)
-    );
+    if (this.closed.has("") || this.closed.has(path) || name === ".git") return true;
+    // The names are for a secret that is newer than the search, which spares packages and a folder called .env.
+    if (AMONG_PACKAGES.test(path)) return false;
+    const real = `${this.project}/${toText(path)}`;
+    return SECRET_FOLDER.test(name) || (hasSecretName(real) && !isFolder(real));
+  }
+
+  /** Says why the view lacks a path, if it leaves that out on purpose. */
+  refuseIfHidden(path: RawName, given: string): void {
+    for (let place = path; place; place = parentOf(place))
+      if (this.closed.has(place)) throw this.refusal(place, given);
   }
 
   isGranted(path: RawName): boolean {
@@ -55,7 +65,7 @@ export class LinkedFiles {
   }
 
   /** Gives undefined for a path that leaves both the workdir and the project. The path need not exist. */
-  resolve(given: string): Resolved | undefined {
+  resolve(given: string, { isOnlyRead = false } = {}): Resolved | undefined {
     const ahead = toRaw(given).split("/");
     let [path, isReal, links] = ["", false, 0];
     for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
@@ -66,7 +76,8 @@ export class LinkedFiles {
         continue;
       }
       const next = below(path, name);
-      if (isReal && this.isClosed(next)) throw closed(given);
+      if (isReal && this.isClosed(next) && !(isOnlyRead && this.isOpened(next)))
+        throw this.refusal(next, given);
       const target = openFolder(isReal ? this.project : this.workdir, path)?.use((folder) =>
         targetOf(folder, nameOf(next)),
       );
@@ -82,12 +93,21 @@ export class LinkedFiles {
     }
     return { root: isReal ? this.project : this.workdir, path, isReal };
   }
-}
 
-function closed(path: string): Refusal {
-  return new Refusal(
-    "permission_denied",
-    `${quote(path)} leads to a part of the project that is hidden from sessions.`,
-    "Ask the person for what you need from it.",
-  );
+  /** Sessionwell's home stays closed, even in a folder that is granted. */
+  private isOpened(path: RawName): boolean {
+    return this.opened.some((top) => top === path || (isAtOrBelow(path, top) && !this.closed.has(path)));
+  }
+
+  private refusal(place: RawName, given: string): Refusal {
+    const real = `${this.project}/${toText(place)}`;
+    const canOpen = this.closed.has(place) && isSecretPath(real) && !this.opened.includes(place);
+    return new Refusal(
+      "permission_denied",
+      `${quote(given)} leads to a part of the project that is hidden from sessions.`,
+      canOpen
+        ? `To let it be read, ask the person to run: ${allowCommand("read", real, this.project)}`
+        : "Ask the person for what you need from it.",
+    );
+  }
 }

@@ -130,7 +130,11 @@ export class View implements ShownFiles {
 
   get access(): ViewAccess {
     const closed = [...this.scan.hidden.keys(), ...this.scan.closedFolders];
-    return { project: this.scan.root, closed, granted: this.grantedPaths().map(toText) };
+    const { read, write } = this.grants();
+    const opened = [...read, ...write]
+      .map((path) => posix.relative(this.scan.root, path))
+      .filter((path) => this.scan.hidden.has(path));
+    return { project: this.scan.root, closed, granted: this.grantedPaths().map(toText), opened };
   }
 
   whenKnown(): Promise<void> {

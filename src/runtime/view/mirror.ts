@@ -18,12 +18,13 @@ import {
 import { Copier } from "./copier.ts";
 import type { Departure } from "./departures.ts";
 import type { Examiner } from "./examiner.ts";
+import { clearForGrant, endGrant } from "./granting.ts";
 import { LARGE_BYTES, type Layout, SMALL_BYTES, type Wanted } from "./layout.ts";
-import { type Entry, FOLDER, type Version } from "./ledger.ts";
+import { type Entry, FOLDER } from "./ledger.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
-import { entryOf, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
+import { entryOf, isVersion, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
 import { removeUnlessUsed } from "./removing.ts";
-import { makeFolders, shelve, unshelve } from "./shelf.ts";
+import { makeFolders } from "./shelf.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
 
 const HIDDEN: (EntryKind | undefined)[] = ["secret", "secret_folder", "closed", "unsearched"];
@@ -123,18 +124,10 @@ export class Mirror {
     }
   }
 
-  /** Puts private files back where a write grant has ended. */
   unshelveRevoked(): void {
-    const { departures, ledger, folder } = this.stored;
-    for (const path of departures.shelved) {
+    for (const path of this.stored.departures.shelved) {
       if (this.layout.wanted(path, "folder", undefined) === "granted") continue;
-      this.examiner.inWorkdir(parentOf(path), (parent) => {
-        if (parent && targetOf(parent, nameOf(path)) === this.examiner.realPathOf(path))
-          unlinkSync(parent.pathOf(nameOf(path)));
-      });
-      ledger.delete(path);
-      unshelve(folder.workdir, path);
-      departures.setShelved(departures.shelved.filter((other) => other !== path));
+      endGrant(this.stored, this.examiner, path);
       this.revision++;
     }
   }
@@ -240,8 +233,7 @@ export class Mirror {
     if (!source || !place.from) return false;
     this.noteLinks(path, source, place);
     if (entry.source === stampOf(source)) return true;
-    const isSame =
-      entry.type === "linkedFile" ? source.isFile() : this.isVersion(place.from, name, source, entry);
+    const isSame = entry.type === "linkedFile" ? source.isFile() : isVersion(place.from, name, source, entry);
     // A touch must show too, since build tools go by times.
     if (!isSame || (entry.type === "copy" && !isSameTime(entry.mtimeMs, source.mtimeMs))) return false;
     if (entry.type === "linkedFile" && entry.size > LARGE_BYTES && source.size <= LARGE_BYTES) return false;
@@ -251,17 +243,6 @@ export class Mirror {
     };
     if (JSON.stringify(renewed) !== JSON.stringify(entry)) this.stored.ledger.set(path, renewed);
     return true;
-  }
-
-  /** Whether the project still has that version. */
-  private isVersion(from: Folder, name: RawName, source: Stats, version: Version): boolean {
-    if (version.type === "link") return targetOf(from, name) === version.content;
-    if (version.type === "folder" || version.type === "linkedFolder") return source.isDirectory();
-    if (!source.isFile() || source.size !== version.size || (source.mode & 0o777) !== version.mode)
-      return false;
-    if (!version.content) return isSameTime(source.mtimeMs, version.mtimeMs);
-    if (version.size > LARGE_BYTES && source.mtimeMs === version.mtimeMs) return true;
-    return withFile(from, name, (fd) => hashOfFile(fd, source.size)) === version.content;
   }
 
   private create(
@@ -414,7 +395,7 @@ export class Mirror {
       return;
     }
     if (isHidden || base?.isDependency) return;
-    if (source && from && base && this.isVersion(from, name, source, base)) {
+    if (source && from && base && isVersion(from, name, source, base)) {
       if (departure.theirs !== undefined) departures.set(path, { base, isDeleted });
       return;
     }
@@ -441,35 +422,14 @@ export class Mirror {
 
   /** Makes the path one link to the real one. What is private there goes on the shelf. */
   private async grant(place: Place, name: RawName, path: RawName): Promise<void> {
-    const { ledger, departures, folder } = this.stored;
+    const { ledger } = this.stored;
     const isLinked = place.to && targetOf(place.to, name) === this.examiner.realPathOf(path);
     if (isLinked && ledger.get(path)?.type === "granted") return;
     const isWritable = this.layout.granted.some((granted) => isAtOrBelow(path, granted));
     // The session's own file stays in the place of a secret that it may only read.
     if (!isWritable && !isLinked && place.to?.stat(name)) return;
-    if (!departures.isShelved(path)) await this.examiner.examinePaths([path]);
-    const isPrivate = (other: RawName) => isAtOrBelow(other, path) && !departures.isShelved(other);
-    const hasDeparted = [...departures.paths].some(([other]) => isPrivate(other));
-    const own = [...ledger.entries]
-      .filter(([other]) => isAtOrBelow(other, path))
-      .sort(([a], [b]) => b.length - a.length);
-    for (const [other, { type }] of own) {
-      await this.pace();
-      if (!departures.get(other) && type !== "folder") ledger.willWrite(other);
-      this.examiner.inWorkdir(parentOf(other), (parent) => {
-        if (!parent || departures.get(other)) return;
-        if (type === "folder") removeUnlessUsed(parent, nameOf(other));
-        else if (type !== "granted" || isLinked || other !== path)
-          unless(["ENOENT"], () => unlinkSync(parent.pathOf(nameOf(other))));
-      });
-      ledger.delete(other);
-    }
-    this.stored.save();
-    if (hasDeparted || (place.to?.stat(name) && !(isLinked && own.length === 0))) {
-      departures.setShelved([...new Set([...departures.shelved, path])]);
-      shelve(folder.workdir, path);
+    if (await clearForGrant(this.stored, this.examiner, place.to, path, Boolean(isLinked)))
       this.news.shelved.add(path);
-    }
     if (place.to?.stat(name) && !isLinked) this.failed.set(path, "blocked");
     else await this.create(place, name, path, "granted", undefined);
   }

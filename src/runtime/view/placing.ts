@@ -17,7 +17,8 @@ import { newToken } from "../../core/ids.ts";
 import { descriptorPath } from "../../core/paths.ts";
 import { type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { isSettled } from "../../snapshots/capture.ts";
-import { hashOfFile, stampOf, withFile } from "./contents.ts";
+import { hashOfFile, isSameTime, stampOf, targetOf, withFile } from "./contents.ts";
+import { LARGE_BYTES } from "./layout.ts";
 import { type Entry, FOLDER, type Version } from "./ledger.ts";
 
 const { COPYFILE_EXCL, COPYFILE_FICLONE_FORCE, O_CREAT, O_EXCL, O_WRONLY } = constants;
@@ -36,6 +37,17 @@ export function entryOf(type: Version["type"], source: Stats, content = "", stam
     source: isSettled(source) ? stampOf(source) : "",
     stamp,
   };
+}
+
+/** Whether the project still has that version. */
+export function isVersion(from: Folder, name: RawName, source: Stats, version: Version): boolean {
+  if (version.type === "link") return targetOf(from, name) === version.content;
+  if (version.type === "folder" || version.type === "linkedFolder") return source.isDirectory();
+  if (!source.isFile() || source.size !== version.size || (source.mode & 0o777) !== version.mode)
+    return false;
+  if (!version.content) return isSameTime(source.mtimeMs, version.mtimeMs);
+  if (version.size > LARGE_BYTES && source.mtimeMs === version.mtimeMs) return true;
+  return withFile(from, name, (fd) => hashOfFile(fd, source.size)) === version.content;
 }
 
 export function placeCopy(to: Folder, name: RawName, original: number, source: Stats): Entry {

@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { withChecksum } from "../src/core/damage.ts";
+import { stampOf } from "../src/runtime/view/contents.ts";
 import { Session } from "./support/agent.ts";
 import { Chat } from "./support/chats.ts";
 import { shellWithGit } from "./support/git.ts";
@@ -137,6 +138,22 @@ test("an undo takes back an edit, a deletion, a rename and a commit, and nothing
   );
   expect(await changesOf(session)).toEqual(CHANGES);
   fill(world);
+});
+
+test.runIf(isOneMachine)("a copy that a power cut has emptied is made again, and is no change", async () => {
+  const { world, agent } = shared;
+  const session = await agent.start();
+  await shell(session, ": >README.md");
+  await world.reboot();
+  // The cut keeps the file's times. Nothing else can, so the ledger is given the new ones.
+  const [copy, ledger] = ["untouched.txt", "../view.ledger"].map((path) => join(session.workdir, path));
+  const before = fs.statSync(copy);
+  fs.truncateSync(copy);
+  fs.utimesSync(copy, before.atime, before.mtime);
+  const stamp = stampOf({ ...fs.statSync(copy), size: before.size });
+  fs.writeFileSync(ledger, fs.readFileSync(ledger, "utf8").replaceAll(stampOf(before), stamp));
+  expect(await changesOf(session)).toEqual(["modified README.md"]);
+  expect((await shell(session, "cat README.md untouched.txt")).stdout).toBe(FILES["untouched.txt"]);
 });
 
 test("a session without a view is restored without one", async () => {

@@ -113,6 +113,12 @@ export class Examiner {
     }
     const stamp = stats ? stampOf(stats) : "gone";
     const lastStamp = departure ? this.departedStamps.get(path) : entry?.stamp;
+    if (folder && stats && entry && !departure && hasLostItsBytes(entry, stats)) {
+      if (!this.live) return;
+      unlinkSync(folder.pathOf(nameOf(path)));
+      this.follow(path, undefined);
+      return;
+    }
     const isRead = stats && base?.type === "copy" && base.content && (wasTouched || entry?.isRecent);
     if (stamp === lastStamp && !isRead) return;
     if (folder && stats && base && this.matches(folder, path, stats, base)) this.keep(path, base, stats);
@@ -306,6 +312,18 @@ export class Examiner {
   private countBase(base: Version | null | undefined, sign: number): void {
     if (base?.type === "linkedFile" && base.content) this.linkedBasesBytes += sign * base.size;
   }
+}
+
+/** Copies are not synced, so a power cut can leave one empty. Code cannot empty a file and keep its time of change. */
+function hasLostItsBytes({ type, size, stamp, isRecent }: Entry, stats: Stats): boolean {
+  return (
+    stats.size === 0 &&
+    size > 0 &&
+    type === "copy" &&
+    !isRecent &&
+    !isSameTime(stats.mtimeMs, stats.ctimeMs) &&
+    stamp === stampOf({ ...stats, size })
+  );
 }
 
 function statOrLocked(folder: Folder, name: RawName): Stats | "locked" | undefined {

@@ -22,7 +22,11 @@ test("a view's changes follow a session between devices, and its project is neve
   const member = async (name) => front.agent(await front.token(name, [await front.workspace(name)]));
   const [ada, eve] = [await member("ada"), await member("eve")];
   const session = await ada.start();
-  await session.value("import os; open('rate.txt', 'w').write('2\\n'); os.remove('old.txt')");
+  const edit = await session.run("import os; open('rate.txt', 'w').write('2\\n'); os.remove('old.txt')");
+  for (const { note } of [edit, await session.call("session_inspect")]) {
+    expect(note).toContain("git apply, in their own checkout");
+    expect(note).not.toContain("sessionwell apply");
+  }
   const saved = await snapshot(session);
   const stranger = await eve.start();
   expect(await stranger.value("open('rate.txt').read()")).toBe("'1\\n'");

@@ -89,6 +89,14 @@ export function applyCommand(sessionId: string, paths: string[] = []): string {
   return ["sessionwell apply", sessionId, ...words].join(" ");
 }
 
+/** Our notes end a sentence with the command, but for a shared project nobody's apply would reach their own checkout. */
+export function withoutApplyCommand(note: string): string {
+  return note.replaceAll(
+    /(?<=: )sessionwell apply ses_\w+/g,
+    "git apply, in their own checkout, on the diff from session_changes.",
+  );
+}
+
 /** The line for a session that has changes. */
 export function countLine(sessionId: string, count: number, paths: string[] = []): string | undefined {
   if (count === 0) return undefined;

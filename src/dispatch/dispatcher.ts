@@ -177,7 +177,8 @@ export class Dispatcher {
   private async answer(tool: Tool, admitted: Admitted): Promise<Reply> {
     const { call, input, changes, pictures } = admitted;
     const perform = () => this.perform(tool, admitted).catch((error) => changes.fail(error));
-    const result = await (this.limits?.admit(call.caller, tool, input, perform) ?? perform());
+    const done = await (this.limits?.admit(call.caller, tool, input, perform) ?? perform());
+    const result = this.services.changes.withWayToApply(done);
     const choice = idIn(input.workspace_id);
     const note = choice && call.conversationId && (await this.remember(call.conversationId, choice));
     await this.services.briefs.after(tool, call).catch(() => {});

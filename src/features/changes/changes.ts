@@ -1,7 +1,15 @@
 import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
-import type { Applied, ApplyDevice, ApplyPlan, ChangesPage, ChangesQuery } from "../../device/changes.ts";
+import type { Result } from "../../core/tool.ts";
+import {
+  type Applied,
+  type ApplyDevice,
+  type ApplyPlan,
+  type ChangesPage,
+  type ChangesQuery,
+  withoutApplyCommand,
+} from "../../device/changes.ts";
 import type { Device } from "../../device/device.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
@@ -51,8 +59,25 @@ export class Changes {
     return (await this.device.applier?.())?.recover() ?? [];
   }
 
+  get canApply(): boolean {
+    return this.device.applier !== undefined && !this.settings.team;
+  }
+
+  /** A supervisor does not know who serves its session, so a note's way to apply is put right here. */
+  withWayToApply(result: Result): Result {
+    if (this.canApply) return result;
+    const { note, sessions } = result;
+    return {
+      ...result,
+      ...(typeof note === "string" && { note: withoutApplyCommand(note) }),
+      ...(Array.isArray(sessions) && {
+        sessions: sessions.map((one) => (one?.note ? this.withWayToApply(one) : one)),
+      }),
+    };
+  }
+
   private applier(sessionId = "SESSION"): Promise<ApplyDevice> {
-    if (this.device.applier && !this.settings.team) return this.device.applier();
+    if (this.device.applier && this.canApply) return this.device.applier();
     throw new Refusal(
       "permission_denied",
       "The session's project is a folder on a shared machine, which this server never writes.",

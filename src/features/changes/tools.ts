@@ -44,7 +44,7 @@ export const sessionChanges = defineTool({
       remarks.length < omitted.length && "More is left out, which `sessionwell diff` names.",
       page.next_cursor && "The diff goes on: pass next_cursor as cursor, or name a path.",
       page.has_commits && COMMITS_STAY,
-      countLine(session_id, page.change_count, paths),
+      countLine(session_id, page.change_count, changes.canApply ? paths : []),
     );
     const { diff, next_cursor } = page;
     return { changes: page.changes, diff, next_cursor, note, ...(await sessions.withLoss(session_id, note)) };

@@ -95,6 +95,7 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     const site = makeVenv(world, "project/.venv", "--system-site-packages");
     world.env.PATH = `${join(python, "..")}:${world.env.PATH}`;
     writeScript(world, "project/.venv/bin/pytest", `exec ${world.project}/.venv/bin/python -m pytest "$@"`);
+    writeScript(world, "project/.venv/bin/own", `exec "${world.project}/.venv/bin/python" "$@"`);
     world.write("project/code/by_path.py", "n = 1");
     world.write("project/other/__init__.py", "n = 1");
     world.write(`${site}/installed/__init__.py`, "n = 1");
@@ -124,7 +125,18 @@ sys.meta_path.append(Finder)`,
     expect(report).toMatch(/^code\/by_path.py +1 +0 +100%\nother\/__init__.py +1 +0 +100%$/m);
     const script = `-c '${imports}; print(${sum})'`;
     expect(await output(fork, `.venv/bin/python ${script}`)).toBe("5\n");
-    expect((await shell(fork, `PYTHONPATH=. .venv/bin/python ${script}`)).note).toContain("PYTHONPATH");
+    const ways = [
+      "PYTHONPATH=. .venv/bin/python",
+      "env -i .venv/bin/python",
+      "python -I",
+      "PYTHONPATH=. own",
+    ];
+    for (const way of [...ways, ". .venv/bin/activate; PYTHONPATH=. python"]) {
+      const { stdout, note } = await shell(fork, `(${way} ${script})`);
+      expect({ stdout, note }, way).toEqual({ stdout: "5\n" });
+    }
+    const bare = await output(fork, "PYTHONPATH=. .venv/bin/pytest -q --cov");
+    expect(bare).toMatch(/^TOTAL +4 +0 +100%$/m);
     expect(await output(session, `python ${script}`)).toBe("3\n");
 
     const patch = `echo n = 4 > ${site.replace("project/", "")}/installed/__init__.py`;
@@ -179,10 +191,15 @@ sys.meta_path.append(Finder)`,
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const large = ["appended.bin", "by-shell.bin", "read.bin", "replaced.bin"];
     for (const name of large) truncateSync(world.write(`project/${name}`, ""), LARGE);
+    truncateSync(world.write("project/checked-out.bin", ""), LARGE);
     world.write("project/.env", "KEY=1");
     const fill = `import sqlite3; sqlite3.connect("a.db").executescript("create table t(a); insert into t values(zeroblob(${LARGE}))")`;
     execFileSync(python, ["-c", fill], { cwd: world.project });
     shellWithGit(world, COMMIT);
+    shellWithGit(
+      world,
+      "git checkout -qb short; echo > checked-out.bin; git commit -qam Short; git checkout -q main",
+    );
     const database = readFileSync(join(world.project, "a.db"));
     const session = await world.session();
     expect(await output(session, "git add -A; git status --porcelain")).toBe("");
@@ -198,6 +215,8 @@ pathlib.Path("replaced" + ".bin").write_text("x")
     expect(await output(session, "echo >> by-*; git diff --name-only")).toBe(
       "a.db\nappended.bin\nby-shell.bin\nreplaced.bin\n",
     );
+    expect((await shell(session, "git checkout short")).blocked.remedy).toContain("Run the code again");
+    expect(await output(session, "git checkout -q short; cat checked-out.bin")).toBe("\n");
     expect(large.map((name) => statSync(join(world.project, name)).size)).toEqual(large.map(() => LARGE));
     expect(readFileSync(join(world.project, "a.db")).equals(database)).toBe(true);
 

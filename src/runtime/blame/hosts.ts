@@ -22,7 +22,7 @@ const HOST_AND_PORT = [
   String.raw`(?:^|[\s'"(])(\[[\da-f:]+\]|localhost|(?:[\w-]{1,63}\.){1,8}[\w-]{1,63}):(\d+)`,
 ].map((source) => new RegExp(source, "i"));
 const HOST_ALONE = new RegExp(
-  `(?:resolve host(?:name| address)?:?|translate host name|server host|server on|EAI_AGAIN|ENOTFOUND|UnknownHostException:|lookup) ['"‘]?${HOST}`,
+  `(?:resolve host(?:name| address)?:?|translate host name|server host|server on|EAI_AGAIN|ENOTFOUND|UnknownHostException:|lookup(?! address information)) ['"‘]?${HOST}`,
   "i",
 );
 const URL_PARTS = new RegExp(

@@ -12,6 +12,7 @@ const WITHOUT_MOUNTS = new RegExp(`${ON_READ_ONLY_MOUNT.source}|permission denie
 const DROPS_IMPORT_PATH = /\bPYTHONPATH=(?!\S{0,1000}\$\{?PYTHONPATH)/;
 // These find Python without the commands in `in_view/`, which put our part of PYTHONPATH back.
 const PASSES_OUR_COMMANDS = /\/bin\/(py|coverage|activate)|\b(uv|poetry) run\b/;
+const GIT_WOULD_OVERWRITE = /files would be overwritten by \w+:\n((?:\t.+\n)+)/g;
 const OF_SQLITE = /read-?only database|unable to open database/i;
 
 /** The real project, if `$PROJECT` names the view and not it. */
@@ -36,15 +37,18 @@ export function writtenThroughLinks(evidence: Evidence): string[] {
     const isLinked = isWithin(real, project) && !isWithin(real, folder.workdir);
     return !isGranted && isLinked ? [name] : [];
   };
-  return linesMatching(
+  // Git takes a link for a changed file, once a checkout or a merge has to replace it.
+  const inGitsWay = [...output.matchAll(GIT_WOULD_OVERWRITE)].flatMap(([, lines = ""]) =>
+    lines.trim().split("\n\t"),
+  );
+  const refused = linesMatching(
     output,
     sandbox.backEnd.hasOwnFileSystem ? ON_READ_ONLY_MOUNT : WITHOUT_MOUNTS,
   ).flatMap((line) =>
     // SQLite names no file.
-    (OF_SQLITE.test(line) ? [...quotedIn(code), ...wordsOfSqlite(code)] : pathsInMessage(line)).flatMap(
-      throughLink,
-    ),
+    OF_SQLITE.test(line) ? [...quotedIn(code), ...wordsOfSqlite(code)] : pathsInMessage(line),
   );
+  return [...refused, ...inGitsWay].flatMap(throughLink);
 }
 
 function wordsOfSqlite(code: string): string[] {
@@ -93,6 +97,7 @@ export function linkedDatabase(evidence: Evidence): Blocked | undefined {
 export function importsRealProject(
   { interpreter, project }: SessionRecord,
   code: string,
+  isRelocated: () => boolean,
 ): string | undefined {
   const isEditable = (path: string) =>
     project &&
@@ -101,7 +106,8 @@ export function importsRealProject(
     !interpreter.prefixes.some((own) => isWithin(path, own));
   return DROPS_IMPORT_PATH.test(code) &&
     PASSES_OUR_COMMANDS.test(code) &&
-    interpreter.importPaths.some(isEditable)
+    interpreter.importPaths.some(isEditable) &&
+    !(project && isWithin(interpreter.path, project) && isRelocated())
     ? "With PYTHONPATH replaced, the editable install leads to the real project, without this session's changes. Add to it instead: PYTHONPATH=DIR:$PYTHONPATH."
     : undefined;
 }

@@ -15,6 +15,7 @@ import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import { STREAMS } from "../output/stream-marks.ts";
 import { missingToolchain } from "../programs/toolchains.ts";
+import { hasRelocatedEnvironment } from "../view/relocating.ts";
 import { NO_PROJECT } from "../view/restoring.ts";
 import type { View } from "../view/view.ts";
 import { privateLine } from "../view/wording.ts";
@@ -150,7 +151,7 @@ export class Runner {
     const changed = await view.takeChanged(written);
     const note = sentences(
       ...view.takeNotes(),
-      importsRealProject(this.session, code),
+      importsRealProject(this.session, code, () => hasRelocatedEnvironment(view.stored.ledger)),
       privateLine(throwAway ? undefined : sessionId, changed, view.git.takeRefChange()),
     );
     return note && this.output.mask.text(note);

@@ -17,7 +17,7 @@ export interface Version {
   mode: number;
   /** A file's hash, or "" for one that was never read. For a link, its target in the project. */
   content: string;
-  /** Where a link leads in the view. */
+  /** Where a link leads in the view. For a relocated copy, the workdir that it names. */
   target?: RawName | undefined;
   isDependency?: boolean | undefined;
 }

@@ -23,6 +23,7 @@ import { LARGE_BYTES, type Layout, SMALL_BYTES, type Wanted } from "./layout.ts"
 import { type Entry, FOLDER } from "./ledger.ts";
 import { below, isAtOrBelow, nameOf, namesOf, parentOf, toRaw, toText } from "./path-map.ts";
 import { entryOf, isVersion, placeClone, placeCopy, placeLink, replacing } from "./placing.ts";
+import { relocated } from "./relocating.ts";
 import { removeUnlessUsed } from "./removing.ts";
 import { makeFolders } from "./shelf.ts";
 import { isProjectFile, type StoredView } from "./stored-view.ts";
@@ -229,6 +230,9 @@ export class Mirror {
   ): boolean {
     if (!wanted || entry.type === "granted") return false;
     if (wanted === "folder" || wanted === "linkedFolder") return entry.type === wanted;
+    // A relocated copy is out of date once the home has moved.
+    if (entry.type === "copy" && entry.target && entry.target !== toRaw(this.stored.folder.workdir))
+      return false;
     const source = place.from?.stat(name);
     if (!source || !place.from) return false;
     this.noteLinks(path, source, place);
@@ -303,10 +307,15 @@ export class Mirror {
   ): Entry | undefined {
     const path = below(parent, name);
     const linkTo = (entry: Partial<Entry>) => placeLink(to, as, this.examiner.realPathOf(path), entry);
+    const copyOf = (fd: number, source: Stats): Entry => {
+      const target = toRaw(this.stored.folder.workdir);
+      const moved = isDependency && relocated(path, fd, toRaw(this.scan.root), target);
+      return moved ? { ...placeCopy(to, as, moved, source), target } : placeCopy(to, as, fd, source);
+    };
     const placeFile = (fd: number, source: Stats) => {
       this.noteLinks(path, source, { isDependency });
       const copy = this.layout.copies(source.size, isDependency, replaces)
-        ? unless(["ENOSPC", "EDQUOT"], () => placeCopy(to, as, fd, source))
+        ? unless(["ENOSPC", "EDQUOT"], () => copyOf(fd, source))
         : source.size > LARGE_BYTES && placeClone(to, as, fd, source);
       return copy || linkTo(entryOf("linkedFile", source));
     };

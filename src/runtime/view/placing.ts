@@ -11,13 +11,14 @@ import {
   type Stats,
   symlinkSync,
   unlinkSync,
+  writeFileSync,
 } from "node:fs";
 import { attempt } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
 import { descriptorPath } from "../../core/paths.ts";
 import { type Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { isSettled } from "../../snapshots/capture.ts";
-import { hashOfFile, isSameTime, stampOf, targetOf, withFile } from "./contents.ts";
+import { hashOfBytes, hashOfFile, isSameTime, stampOf, targetOf, withFile } from "./contents.ts";
 import { LARGE_BYTES } from "./layout.ts";
 import { type Entry, FOLDER, type Version } from "./ledger.ts";
 
@@ -50,10 +51,13 @@ export function isVersion(from: Folder, name: RawName, source: Stats, version: V
   return withFile(from, name, (fd) => hashOfFile(fd, source.size)) === version.content;
 }
 
-export function placeCopy(to: Folder, name: RawName, original: number, source: Stats): Entry {
+/** `original` is an open file, or the content to put in its stead. */
+export function placeCopy(to: Folder, name: RawName, original: number | Buffer, source: Stats): Entry {
   const copy = to.openFile(name, O_WRONLY | O_CREAT | O_EXCL, source.mode & 0o777);
   try {
-    const content = hashOfFile(original, source.size, copy);
+    if (typeof original !== "number") writeFileSync(copy, original);
+    const content =
+      typeof original === "number" ? hashOfFile(original, source.size, copy) : hashOfBytes(original);
     const stats = finish(copy, source);
     return { ...entryOf("copy", source, content, stampOf(stats)), size: stats.size };
   } catch (error) {

@@ -50,16 +50,29 @@ def prepare_environment(workdir: str, project: str | None) -> None:
         # In the real project, hidden files would look changed, and a closed configuration stops git.
         env["PATH"] = os.path.join(RUNTIME, "bin") + os.pathsep + env["PATH"]
     # The workers are forks of this process.
-    if project == workdir and lead_into_view(env["SESSION_REAL_PROJECT"], workdir):
-        wrap_interpreters_commands()
+    if project == workdir:
+        prepare_view(env["SESSION_REAL_PROJECT"], workdir)
 
 
-def wrap_interpreters_commands() -> None:
-    """Puts `in_view/python/python` just before each command that the interpreter's folder has."""
-    own, folders = os.path.dirname(sys.executable), os.environ["PATH"].split(os.pathsep)
+def prepare_view(project: str, view: str) -> None:
+    own = os.path.dirname(sys.executable)
+    shown = view + own[len(project) :] if own.startswith(project + "/") else None
+    os.environ["SESSION_STARTUP"] = os.path.join(RUNTIME, "startup")
+    # Before a run, pnpm and uv would install anew what they find installed for another folder.
+    os.environ["pnpm_config_verify_deps_before_run"] = "false"  # noqa: SIM112
+    if shown:
+        os.environ["UV_NO_SYNC"] = "1"
+    if lead_into_view(project, view):
+        wrap_interpreters_commands(own, shown)
+
+
+def wrap_interpreters_commands(own: str, shown: str | None) -> None:
+    """Puts `in_view/python/python`, and the view's copy of the interpreter's folder, before that folder."""
+    folders = os.environ["PATH"].split(os.pathsep)
+    os.environ["SESSION_PYTHON_COMMANDS"] = shown or own
     names = [name for name in ("python", "pytest", "coverage") if os.path.exists(f"{own}/{name}")]
     at = folders.index(own) if own in folders else len(folders)
-    folders[at:at] = [os.path.join(RUNTIME, "in_view", name) for name in names]
+    folders[at:at] = [os.path.join(RUNTIME, "in_view", name) for name in names] + ([shown] if shown else [])
     os.environ["PATH"] = os.pathsep.join(folders)
 
 

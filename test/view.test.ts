@@ -229,6 +229,11 @@ open("raced", "w").write("ours"); os.remove("go")`);
     expect([the.real("granted/made"), the.real("granted/written")]).toEqual(["real", "real"]);
     const changes = ["added granted/added", "modified granted/changed"];
     expect(await the.changes("granted")).toEqual(changes);
+    expect((await session.run('import shutil; shutil.rmtree("granted")')).blocked.remedy).toContain(
+      "keep the folder",
+    );
+    const byRealPath = await session.call("session_read_file", { path: `${grant[1]}/made` });
+    expect(byRealPath.remedy).toBe('Use the relative path "granted/made".');
     expect((await the.shell("rm granted")).note).toContain("the real one is untouched");
     await allow(shared.world, "revoke", ...grant);
     expect(

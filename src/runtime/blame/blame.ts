@@ -8,7 +8,7 @@ import { absentInstaller, blockedInstall, installsInCode, missedRegistry } from 
 import { blockedListening } from "./listening.ts";
 import { blockedPath, blockedRemotePath } from "./paths.ts";
 import { blockedSecret, hiddenDotenv } from "./secrets.ts";
-import { linkedDatabase, stillLinked, writtenThroughLinks } from "./view-paths.ts";
+import { linkedDatabase, linkedFolderRemoval, stillLinked, writtenThroughLinks } from "./view-paths.ts";
 
 const LONGEST_CODE = 100_000;
 const UNSET_VARIABLE =
@@ -47,7 +47,7 @@ export function blockedBy(given: Evidence): Blame {
   if (secret) return { other: host ?? secret };
   const linked = writtenThroughLinks(evidence);
   if (linked[0]) return { linked, other: stillLinked(linked[0]) };
-  const path = () => ofPath(evidence) ?? linkedDatabase(evidence);
+  const path = () => ofPath(evidence) ?? linkedDatabase(evidence) ?? linkedFolderRemoval(evidence);
   return { other: listening ?? host ?? path() ?? blockedVariable(evidence) ?? blockedGpu(evidence) };
 }
 

@@ -93,6 +93,18 @@ export function linkedDatabase(evidence: Evidence): Blocked | undefined {
   };
 }
 
+/** Python's own words for this name no cause that the code's author could know of. */
+export function linkedFolderRemoval(evidence: Evidence): Blocked | undefined {
+  const { hasFailed, output, sandbox } = evidence;
+  const project = projectBehindView(evidence);
+  const hasGrant = project && sandbox.granted.grants.write.some((granted) => isWithin(granted, project));
+  if (!hasFailed || !hasGrant || !output.includes("Cannot call rmtree on a symbolic link")) return undefined;
+  return {
+    what: "removing a link with rmtree. A folder with a write grant is a link to the real one",
+    remedy: "Remove what is inside the folder, and keep the folder itself.",
+  };
+}
+
 /** Says so where a Python that code started may have imported the real project's code, and not the view's. */
 export function importsRealProject(
   { interpreter, project }: SessionRecord,

@@ -55,6 +55,18 @@ export function relativePath(workdir: string, given: string): string {
   return posix.relative(workdir, absolute);
 }
 
+/** Code calls a view `$PROJECT`, so a caller of the file tools may too. The real path would not mean the same file. */
+export function pathInView(workdir: string, project: string, given: string): string {
+  if (isWithin(given, project) && !isWithin(given, workdir)) {
+    throw new Refusal(
+      "permission_denied",
+      `${quote(given)} is in the real project, and this works on the session's view of it.`,
+      `Use the relative path ${quote(posix.relative(project, given) || ".")}.`,
+    );
+  }
+  return given.replace(/^\$(PROJECT|\{PROJECT\})(?=\/|$)/, ".");
+}
+
 /** Without `workdir`, no link is followed. */
 function walk(held: Folder[], workdir: RawName | undefined, path: string, makeFolders: boolean): RawName {
   const ahead = rawName(path).split("/");

@@ -10,6 +10,7 @@ import { measureTrees } from "../../infra/files/trees.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { LANGUAGES } from "../../workers/languages.ts";
 import { copyFiles } from "../copying/copy.ts";
+import { pathInView } from "../files/locate.ts";
 import { listFiles, readFilePart } from "../files/workdir-files.ts";
 import { LocalGit } from "../git/local-git.ts";
 import type { Answer, Operation, SupervisorApi } from "../link/protocol.ts";
@@ -57,10 +58,9 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
     return workdir;
   }
 
-  /** Code calls a view `$PROJECT`, so a caller of the file tools may too. */
   function pathIn(sessionId: string, given: string): string {
-    const { hasView } = sessions.recordUnlessDamaged(sessionId) ?? {};
-    return hasView ? given.replace(/^\$(PROJECT|\{PROJECT\})(?=\/|$)/, ".") : given;
+    const { hasView, project } = sessions.recordUnlessDamaged(sessionId) ?? {};
+    return hasView && project ? pathInView(sessions.folderOf(sessionId).workdir, project, given) : given;
   }
 
   /** Undefined for a session with no view. */

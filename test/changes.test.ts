@@ -198,23 +198,33 @@ test("in a project with no repository, forks merge, and a conflict or a later ed
   expect(readFileSync(patch, "utf8")).toContain("+second");
 });
 
-test("after one fork's fix is taken back, another fork still has all that they shared", async (context) => {
-  const { world, agent, session, bash, tree, read } = await scene(context, `${LINES}; echo old > old.txt`);
-  const before = tree();
+test("after one fork's fix is taken back, each fork has its own changes again, the shared ones too", async (context) => {
+  const { world, sh, agent, session, bash, tree, read } = await scene(
+    context,
+    `${LINES}; echo old > old.txt`,
+  );
   await bash(session, "echo shared | tee test.txt > b.txt; rm old.txt");
   const { snapshot_id } = await session.call("session_snapshot");
   const fork = new Session(agent, await agent.call("session_snapshot", { action: "restore", snapshot_id }));
-  await bash(session, "echo first > a.txt");
-  await bash(fork, "echo second > a.txt");
+  await bash(session, "echo first >> a.txt");
+  await bash(fork, "echo second >> a.txt");
+  sh("(echo mine; seq 1 20) > a.txt");
+  const before = tree();
   const bystander = await agent.start();
   const first = await world.cli(["apply", session.id, "--yes"]);
-  for (const one of [fork, bystander]) await bash(one, "true");
+  for (const one of [session, fork, bystander]) await bash(one, "true");
   expect(await world.cli(["apply", "--undo", idIn(first)])).toMatchObject({ status: 0 });
   expect(tree()).toBe(before);
   for (const one of [fork, bystander]) await bash(one, "true");
   expect((await bystander.call("session_changes")).changes).toEqual([]);
+  const { diff } = await session.call("session_changes", { path: "a.txt" });
+  expect(diff.match(/^[+-]\w+/gm)).toEqual(["+first"]);
   expect(await world.cli(["apply", fork.id, "--yes"])).toMatchObject({ status: 0 });
-  expect(readdirSync(world.project).map(read)).toEqual(["second\n", "shared\n", "shared\n"]);
+  expect(readdirSync(world.project).map(read)).toEqual([
+    expect.stringMatching(/^mine[\d\n]+second\n$/),
+    "shared\n",
+    "shared\n",
+  ]);
 });
 
 test("a patch is exact in a subfolder of a repository, whatever git is set to convert", async (context) => {

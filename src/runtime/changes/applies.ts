@@ -117,7 +117,8 @@ function requireNone(steps: Step[]): void {
 }
 
 function appliedOf({ id }: StoredApply, { sessionId, project, steps }: ApplyRecord): Applied {
-  return { apply_id: id, session_id: sessionId, project, changes: steps.map(({ shown }) => shown) };
+  const changes = steps.map(({ shown: { path, kind } }) => ({ path, kind }));
+  return { apply_id: id, session_id: sessionId, project, changes };
 }
 
 /** A system error's own message names a descriptor or a draft, which tells a person nothing. */

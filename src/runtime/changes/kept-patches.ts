@@ -61,7 +61,7 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
   return { file, count: parts.size, command, ...lost };
 }
 
-/** The changes of an apply that is taken back have no other copy once their session has ended. */
+/** The changes of an apply that is taken back have no other copy if their session cannot have them again. */
 export async function keepTakenBack(stored: StoredApply): Promise<string> {
   const { project, steps } = stored.read();
   const versionAt = ({ version }: End) => version && { mode: version.mode, bytes: stored.bytesOf(version) };
@@ -74,8 +74,7 @@ export async function keepTakenBack(stored: StoredApply): Promise<string> {
   );
   const file = join(stored.folder, "taken-back.patch");
   return writeWhole(file, Buffer.concat(patches)).then(
-    () =>
-      `The session has ended. For ${KEPT_DAYS} days, this applies its changes again: ${gitApply(project, file)}`,
+    () => `For ${KEPT_DAYS} days, this applies the changes again: ${gitApply(project, file)}`,
     notKeptLine,
   );
 }

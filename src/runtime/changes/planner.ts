@@ -9,10 +9,10 @@ import type { RawName } from "../../infra/files/folder.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { Change } from "../view/list-changes.ts";
 import { EXACT_APPLY } from "./git-apply.ts";
+import { sharersOf } from "./giving-back.ts";
 import { merge } from "./merge.ts";
 import { findInProject, inNearestFolder } from "./real-project.ts";
 import { Review, type Subject } from "./review.ts";
-import { sharersOf } from "./sharers.ts";
 import { type Step, StoredApply } from "./stored-apply.ts";
 import { isSame, kindOf } from "./versions.ts";
 
@@ -62,8 +62,9 @@ export async function planApply(
     if ("conflict" in merged) return conflict(merged.conflict);
     const { result } = merged;
     if (isSame(result, version)) return plan.already_applied.push(review.nameOf(path));
-    const shown = review.listed({ path, kind: kindOf(version, result) });
-    plan.changes.push(isSame(result, session) ? shown : { ...shown, merged: true });
+    const listed = review.listed({ path, kind: kindOf(version, result) });
+    const shown = isSame(result, session) ? listed : { ...listed, merged: true as const };
+    plan.changes.push(shown);
     plan.diff += review.diff(path, { before: version, after: result });
     if (plan.diff.length > LONGEST_DIFF) throw tooLong();
     return steps.push({

@@ -7,7 +7,7 @@ import { isNewerFormat, Refusal, unless } from "../../core/errors.ts";
 import { sha256 } from "../../core/ids.ts";
 import { namesIn } from "../../core/paths.ts";
 import { inSlices, quote } from "../../core/text.ts";
-import { KEPT_DAYS, type ListedChange } from "../../device/changes.ts";
+import { type ApplyPlan, KEPT_DAYS } from "../../device/changes.ts";
 import type { RawName } from "../../infra/files/folder.ts";
 import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import type { Version } from "./versions.ts";
@@ -34,7 +34,7 @@ export interface End {
 
 export interface Step {
   path: RawName;
-  shown: ListedChange;
+  shown: ApplyPlan["changes"][number];
   before: End;
   after: End;
   /** The session's side of the change, and what the session began with. */

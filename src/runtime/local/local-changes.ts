@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { asRefusal, attempt } from "../../core/errors.ts";
 import { sentences } from "../../core/text.ts";
 import type { Applied, ApplyDevice, ChangesPage, ChangesQuery, KeptPatch } from "../../device/changes.ts";
-import { type RawName, readableName } from "../../infra/files/folder.ts";
+import { type RawName, rawName, readableName } from "../../infra/files/folder.ts";
 import { Applies } from "../changes/applies.ts";
+import { basesBefore } from "../changes/giving-back.ts";
 import { keepPatch, keepTakenBack, removeExpired } from "../changes/kept-patches.ts";
 import { readChanges } from "../changes/pages.ts";
 import { planApply } from "../changes/planner.ts";
@@ -98,14 +99,20 @@ export class LocalChanges implements ApplyDevice {
 
   /** Gives a note on each session that could not be told, or has ended. */
   private async tellTakenBack(stored: StoredApply): Promise<string | undefined> {
-    const { sessionId, steps, sharers = [] } = stored.read();
+    const { sessionId, project, steps, sharers = [] } = stored.read();
     // An applied large file is shown as a link, through which a session would lose its own content.
     const files = new Set(
       steps.filter(({ after }) => after.version && after.version.mode !== LINK).map(({ path }) => path),
     );
-    const notes = this.sessions.folderOf(sessionId).exists ? [] : [await keepTakenBack(stored)];
-    const told = [{ sessionId, bases: steps }, ...sharers].map((one) => this.tell(stored, one, files));
-    return sentences(...notes, ...(await Promise.all(told)));
+    const folder = this.sessions.folderOf(sessionId);
+    const bases = await basesBefore(folder, project, steps).catch(() => steps);
+    const own = folder.exists
+      ? await this.tell(stored, { sessionId, bases }, files)
+      : "The session has ended.";
+    const others = await Promise.all(sharers.map((one) => this.tell(stored, one, files)));
+    // A view drops an applied file whose name is not UTF-8.
+    const isLacking = own !== undefined || steps.some(({ path }) => rawName(readableName(path)) !== path);
+    return sentences(own, ...others, isLacking && (await keepTakenBack(stored)));
   }
 
   /** Gives a session's files their new bases, and a note if that fails. Of `toCopy`, it first gets its own copies. */

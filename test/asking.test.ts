@@ -87,7 +87,7 @@ describe.skipIf(process.env.SESSIONWELL_TEST_DEVICE)("asking the person", () => 
       const actions = entries
         .map(({ action }) => action)
         .filter((action) => /grant|apply|failed/.test(action));
-      expect(actions.reverse()).toEqual(["grant", "apply", "apply", "failed"]);
+      expect(actions).toEqual(["grant", "apply", "apply", "failed"]);
     },
   );
 

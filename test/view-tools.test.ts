@@ -191,14 +191,14 @@ sys.meta_path.append(Finder)`,
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const large = ["appended.bin", "by-shell.bin", "read.bin", "replaced.bin"];
     for (const name of large) truncateSync(world.write(`project/${name}`, ""), LARGE);
-    truncateSync(world.write("project/checked-out.bin", ""), LARGE);
+    truncateSync(world.write("project/checked-out.dat", ""), LARGE);
     world.write("project/.env", "KEY=1");
     const fill = `import sqlite3; sqlite3.connect("a.db").executescript("create table t(a); insert into t values(zeroblob(${LARGE}))")`;
     execFileSync(python, ["-c", fill], { cwd: world.project });
     shellWithGit(world, COMMIT);
     shellWithGit(
       world,
-      "git checkout -qb short; echo > checked-out.bin; git commit -qam Short; git checkout -q main",
+      "git checkout -qb short; echo > checked-out.dat; git commit -qam Short; git checkout -q main",
     );
     const database = readFileSync(join(world.project, "a.db"));
     const session = await world.session();
@@ -216,7 +216,7 @@ pathlib.Path("replaced" + ".bin").write_text("x")
       "a.db\nappended.bin\nby-shell.bin\nreplaced.bin\n",
     );
     expect((await shell(session, "git checkout short")).blocked.remedy).toContain("Run the code again");
-    expect(await output(session, "git checkout -q short; cat checked-out.bin")).toBe("\n");
+    expect(await output(session, "git checkout -q short; cat checked-out.dat")).toBe("\n");
     expect(large.map((name) => statSync(join(world.project, name)).size)).toEqual(large.map(() => LARGE));
     expect(readFileSync(join(world.project, "a.db")).equals(database)).toBe(true);
 

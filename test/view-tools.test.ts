@@ -135,6 +135,8 @@ sys.meta_path.append(Finder)`,
       const { stdout, note } = await shell(fork, `(${way} ${script})`);
       expect({ stdout, note }, way).toEqual({ stdout: "5\n" });
     }
+    const child = `subprocess.check_output([sys.executable, "-c", "${imports}; print(${sum})"], env={})`;
+    expect(await fork.value(`import subprocess, sys; int(${child})`)).toBe("5");
     const bare = await output(fork, "PYTHONPATH=. .venv/bin/pytest -q --cov");
     expect(bare).toMatch(/^TOTAL +4 +0 +100%$/m);
     expect(await output(session, `python ${script}`)).toBe("3\n");

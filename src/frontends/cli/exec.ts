@@ -125,7 +125,7 @@ export function remarksOn({
       : []),
     ...(blocked ? [`Blocked by ${blocked.what}. ${blocked.remedy}`] : []),
     ...(verdict === "CANCELLED" ? ["Cancelled."] : []),
-    ...artifacts_created.map(({ path }) => `New in the workdir: ${path}`),
+    ...artifacts_created.map(({ path }) => `Written in the workdir: ${path}`),
   ];
 }
 

@@ -76,6 +76,13 @@ def wrap_interpreters_commands(own: str, shown: str | None) -> None:
     os.environ["PATH"] = os.pathsep.join(folders)
 
 
+def name_views_interpreter() -> None:
+    """A child of `sys.executable` then imports the view's code, whatever environment it is given."""
+    shown = os.path.join(os.environ.get("SESSION_PYTHON_COMMANDS", ""), os.path.basename(sys.executable))
+    if os.path.isabs(shown) and os.path.exists(shown):
+        sys.executable = shown
+
+
 def put_first(name: str, options: str) -> None:
     os.environ[name] = f"{options} {os.environ.get(name, '')}".rstrip()
 

@@ -15,7 +15,7 @@ from .channel import LineReader, decode_request, wait_until_readable
 from .display import Display, display
 from .editables import choose_packages
 from .effects import Effects
-from .environment import import_roots, take_grant
+from .environment import import_roots, name_views_interpreter, take_grant
 from .interrupts import Interrupts
 from .limits import MemoryLimit
 from .outbox import outbox
@@ -70,6 +70,7 @@ class Worker:
             __file__=os.path.join(self.workdir, "cell.py"),
         )
         set_import_path(self.workdir, config["project"])
+        name_views_interpreter()
         self.packages = packages.Packages(self.workdir)
         self.stale = StaleModules(config["project"])
         notebook_builtins.install(self.cells, self.stale, self.workdir)

@@ -18,6 +18,7 @@ test("a view's changes follow a session between devices, and its project is neve
   world.write("project/data.bin", randomBytes(900_000));
   world.write("project/rate.txt", "1\n");
   world.write("project/old.txt", "old\n");
+  world.write("project/tax.py", "RATE = 7\n");
   const [first, front] = await Promise.all([cluster.device("first", env), cluster.frontEnd("front", env)]);
   const member = async (name) => front.agent(await front.token(name, [await front.workspace(name)]));
   const [ada, eve] = [await member("ada"), await member("eve")];
@@ -27,6 +28,8 @@ test("a view's changes follow a session between devices, and its project is neve
     expect(note).toContain("git apply, in their own checkout");
     expect(note).not.toContain("sessionwell apply");
   }
+  const sleeper = await ada.start();
+  await sleeper.value("import tax");
   const saved = await snapshot(session);
   const stranger = await eve.start();
   expect(await stranger.value("open('rate.txt').read()")).toBe("'1\\n'");
@@ -45,8 +48,10 @@ test("a view's changes follow a session between devices, and its project is neve
   });
 
   renameSync(aside, world.project);
+  // The new device fills the view before it loads variables that import from it.
+  expect(await sleeper.value("tax.RATE")).toBe("7");
   for (const one of [session, await fork(ada, saved)]) {
-    expect(await one.value(STATE)).toBe("(['data.bin', 'rate.txt'], '2\\n')");
+    expect(await one.value(STATE)).toBe("(['data.bin', 'rate.txt', 'tax.py'], '2\\n')");
     expect(await one.call("session_changes")).toMatchObject({
       changes: [
         { path: "old.txt", kind: "deleted" },

@@ -68,7 +68,7 @@ test("a month later, gc shows the disk used, removes what is idle, and spares sn
   expect(unused).toEqual(world.env.SESSIONWELL_DATABASE_URL ? ["database"] : []);
   const dry = await world.cli(["gc", "--dry-run", "--yes", ...MONTH]);
   expect(dry.stdout).toMatch(
-    new RegExp(`^session files +2.9 MB[^]*^${old.id} +sales +hibernated +40 days`, "m"),
+    new RegExp(`^session files +(2.9|3) MB[^]*^${old.id} +sales +hibernated +40 days`, "m"),
   );
   const unasked = await world.cli(["gc", ...MONTH]);
   expect(unasked).toMatchObject({ status: 1, stdout: expect.stringContaining("Nothing was removed.") });

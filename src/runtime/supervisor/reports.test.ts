@@ -15,3 +15,10 @@ test("a reader keeps its place while a run whose code has ended is still being c
   expect(last.stdout).toBe("two\n");
   expect(readFrom(last.next_offset)).toMatchObject({ stdout: "", next_offset: last.next_offset });
 });
+
+test("a reader gets a value that came before its run ended", () => {
+  const output = new OutputStore(scratchFolder(), 1000);
+  const run = { record: { output: { start: 0, end: 0 } } };
+  output.addRich({ kind: "result", data: { "text/plain": "42" } }, { text: "42" });
+  expect(reportOnActive(run, false, output, { offset: 0, mostBytes: 100 }).result).toBe("42");
+});

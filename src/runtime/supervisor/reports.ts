@@ -63,6 +63,8 @@ export function reportOnActive(
     state: "running",
     stdout: isPaging ? text.stdout : text.stdout + bar("stdout"),
     stderr: isPaging ? text.stderr : text.stderr + bar("stderr"),
+    // The value comes a while before the run ends, and next_offset moves past it.
+    result: text.result || undefined,
     progress_bar: (isPaging && (bar("stderr") || bar("stdout"))) || undefined,
     output_truncated: truncated || undefined,
     next_offset: nextOffset,

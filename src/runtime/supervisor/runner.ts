@@ -18,7 +18,7 @@ import { missingToolchain } from "../programs/toolchains.ts";
 import { hasRelocatedEnvironment } from "../view/relocating.ts";
 import { NO_PROJECT } from "../view/restoring.ts";
 import type { View } from "../view/view.ts";
-import { privateLine } from "../view/wording.ts";
+import { privateLine, uncheckedLine } from "../view/wording.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import { effectsOf } from "./effects.ts";
@@ -115,7 +115,10 @@ export class Runner {
     const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
     record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
     const note = this.view
-      ? await this.noteOnView(this.view, record.effects.writes, request.code)
+      ? await this.noteOnView(this.view, record.effects.writes, request.code).catch((error: unknown) =>
+          // The verdict is the code's. A stop takes the folder away under a run, and then nothing is left to tell.
+          this.folder.exists ? uncheckedLine(messageOf(error)) : undefined,
+        )
       : this.noteOnNoProject();
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();

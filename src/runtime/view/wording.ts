@@ -38,6 +38,10 @@ export function unreadableLine(paths: string[]): string {
   return `The workdir lacks the project's ${named(paths)}: a file does not show if it cannot be read, or if its name is not UTF-8.`;
 }
 
+export function uncheckedLine(reason: string): string {
+  return `What this run changed in the workdir could not be checked, and any change is private. ${reason}`;
+}
+
 export function missingProjectLine(project: string): string {
   return `The project ${project} is missing, so the workdir keeps the files that it last saw, and its links to large files and packages lead nowhere.`;
 }

@@ -114,7 +114,7 @@ test("what git ignores, what is hidden and granted values stay out of the projec
   const token = "tok-9f8e7d6c5b4a39281706";
   const { world, sh, session, bash, read } = await scene(
     context,
-    `git init -q; mkdir -p sub inner "$HOME/.config/git"; echo '*.log' > .gitignore; echo '/out/' > sub/.gitignore; echo x > kept.log
+    `git init -q; mkdir -p sub inner "$HOME/.config/git"; echo '*.log' > .gitignore; echo '/out/' > sub/.gitignore; echo x | tee kept.log > a.mine
     echo '*.mine' >> .git/info/exclude; echo '*.global' > "$HOME/.config/git/ignore"; echo KEY=real > .env; git add -f kept.log
     echo '//r.test/:_authToken=hush' > .npmrc; git -C inner init -q; echo '*.tmp' > inner/.gitignore`,
     { SESSIONWELL_ALLOW_ENV: "MY_TOKEN", MY_TOKEN: token },
@@ -145,7 +145,7 @@ test("what git ignores, what is hidden and granted values stay out of the projec
   );
   expect(JSON.stringify([shown, applied])).not.toMatch(new RegExp(`${token}|hush|KEY=real`));
   expect(readdirSync(world.project).sort().join(" ")).toBe(
-    ".env .git .github .gitignore .npmrc figures inner kept.log new.py sub",
+    ".env .git .github .gitignore .npmrc a.mine figures inner kept.log new.py sub",
   );
   expect(read(".env")).toBe("KEY=real\n");
 
@@ -154,6 +154,9 @@ test("what git ignores, what is hidden and granted values stay out of the projec
   const refused = await world.cli(["apply", session.id, "--yes"]);
   expect(refused).toMatchObject({ status: 1, stdout: expect.stringContaining("sub is a link") });
   expect(readdirSync(join(world.root, "outside"))).toEqual([]);
+
+  await bash(session, "rm .ENV.local .env .npmrc away config peek");
+  expect((await session.call("session_stop")).note).toContain("a.mine (git ignores it)");
 });
 
 test("in a project with no repository, forks merge, and a conflict or a later edit stops everything", async (context) => {

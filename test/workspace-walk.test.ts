@@ -41,7 +41,7 @@ const TEXTS = {
   ),
 };
 
-const shared = sharedTeam({ SESSIONWELL_PERSON_CALLS_PER_MINUTE: "100000" });
+const shared = sharedTeam({ SESSIONWELL_PERSON_CALLS_PER_MINUTE: "100000" }, { withProject: true });
 const scene = {};
 
 async function furnish(token, word) {

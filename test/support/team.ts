@@ -50,11 +50,14 @@ export class Team extends ServerProcess {
 }
 
 /** One team server for a whole file or suite. Read the fields inside a test. */
-export function sharedTeam(env = {}) {
+export function sharedTeam(env = {}, { withProject = false } = {}) {
   const shared = {};
   beforeAll(async () => {
     shared.world = new World(env);
-    shared.team = await Team.start(shared.world);
+    shared.team = await Team.start(
+      shared.world,
+      withProject ? { SESSIONWELL_PROJECT: shared.world.project } : {},
+    );
   });
   afterAll(() => shared.world.dispose());
   return shared;

@@ -43,6 +43,7 @@ export async function keepPatch(subject: Subject, isTeam: boolean): Promise<Kept
       bytes += patch.length;
     }
   }
+  for (const change of review.ignoredEdits) review.leaveOut(change, "git ignores it");
   const { left_out } = review.omitted;
   const lost = { left_out, has_commits: hasOwnRefs(folder.workdir) };
   if (parts.size === 0)

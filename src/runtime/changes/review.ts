@@ -36,6 +36,8 @@ export class Review {
   readonly changes: Change[] = [];
   /** The changes that reached the project some other way since the session last ran. */
   readonly alreadyApplied: string[] = [];
+  /** The session's edits of files that the project has and git ignores. */
+  readonly ignoredEdits: Change[] = [];
   private readonly patchPrefix: RawName;
   readonly omitted: Omitted = { left_out: [], ignored: 0 };
 
@@ -73,7 +75,10 @@ export class Review {
     const pace = pacer();
     review.omitted.ignored = ignored.size;
     for (const change of all.sort((one, other) => (one.path < other.path ? -1 : 1))) {
-      if (ignored.has(change.path)) continue;
+      if (ignored.has(change.path)) {
+        if (change.kind === "modified") review.ignoredEdits.push(change);
+        continue;
+      }
       await pace();
       const reason = unlessUnreadable(() => heldBack.reasonFor(change), UNREADABLE);
       if (reason) review.leaveOut(change, reason);

@@ -30,7 +30,7 @@ def stall(*_):
 def main(job):
     workdir = os.getcwd()
     cells = Cells(vars(worker.fresh_main_module()))
-    Display(workdir, [])
+    Display(workdir, workdir, [])
     adapters.install(cells)
     worker.set_import_path(workdir, None)
     effects, stale, watch = Effects(cells, workdir), StaleModules(None), Watch(cells.namespace)

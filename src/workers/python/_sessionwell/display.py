@@ -58,9 +58,9 @@ class Captured:
 class Display:
     instance: Display
 
-    def __init__(self, workdir: str, shrink_png: list[str]) -> None:
+    def __init__(self, workdir: str, temp: str, shrink_png: list[str]) -> None:
         self.workdir = workdir
-        self.temp = os.environ["TMPDIR"]
+        self.temp = temp
         self.shrink_png = shrink_png
         self.publisher: Publisher | None = None
         self.captures: list[list[Captured]] = []

@@ -57,7 +57,7 @@ class Worker:
         self.memory = MemoryLimit(config["memoryBytes"])
         self.streams = streams.Streams()
         streams.keep_order(sys.stderr.buffer, sys.stdout.buffer, outbox.wait_for_launcher)
-        self.display = Display(self.workdir, programs["shrinkPng"])
+        self.display = Display(self.workdir, os.environ["TMPDIR"], programs["shrinkPng"])
         self.cells = Cells(self.namespace)
         self.effects = Effects(self.cells, self.workdir)
         self.watching = Watching(self.namespace)

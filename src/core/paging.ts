@@ -8,7 +8,7 @@ export const MOST_READ_BYTES = 3 * MB; // @limit readBytes
 
 export const pagingInput = {
   page_size: z.int().min(0).max(LARGEST_PAGE).optional().describe("Rows, up to 200. Default: what fits."),
-  cursor: z.string().trim().min(1).optional().describe("next_cursor of the page before."),
+  cursor: z.string().trim().min(1).optional().describe("The last next_cursor."),
 };
 
 export const nextCursor = z.string().nullable().describe("Null on the last page.");

@@ -97,10 +97,10 @@ export function defineTool<Input extends Shape, Output extends Shape>(
       .optional()
       .describe("The primary workspace and those under it.");
   if (definition.takesWorkspace || isWellTool(definition))
-    input.workspace_id = id("Needed only with several workspaces.").optional();
+    input.workspace_id = id("Only if there are several.").optional();
   if (!readOnly && !definition.hasOwnKey)
-    input.idempotency_key = id("A retry with the same key takes effect once.").optional();
-  input.conversation_id = id("From an earlier result in this chat.").optional();
+    input.idempotency_key = id("Retries with one key act once.").optional();
+  input.conversation_id = id("From a result in this chat.").optional();
   const erased = definition as unknown as Definition<Shape, Shape>;
   return { ...erased, input, effect: { readOnly, destructive, idempotent, openWorld } };
 }

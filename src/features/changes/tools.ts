@@ -22,7 +22,7 @@ export const sessionChanges = defineTool({
   input: {
     session_id: sessionId,
     path: z.string().optional().describe("Only this file or folder."),
-    cursor: z.string().trim().min(1).optional().describe("next_cursor of the page before."),
+    cursor: z.string().trim().min(1).optional().describe("The last next_cursor."),
     apply: flag("Ask the person, in a dialog, to apply them."),
   },
   output: {

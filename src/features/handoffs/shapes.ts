@@ -18,15 +18,15 @@ const texts = z.array(z.string());
 export const statusInput = { ai_session_id: id("A conversation_id. Absent: this conversation.").optional() };
 
 export const handoffInput = {
-  ai_session_id: id("From get_ai_session_status or the advisory."),
-  action_id: id("From get_ai_session_status or the advisory."),
+  ai_session_id: id("From get_ai_session_status."),
+  action_id: id("From get_ai_session_status."),
   handoff_prompt: z
     .string()
     .max(LONGEST_PROMPT, `it has more than ${LONGEST_PROMPT} characters, and is never cut`)
     .refine((text) => text.trim() !== "" && !text.includes("\0"), "it must be text, and not empty")
     .describe("The takeover prompt, up to 32,000 characters."),
-  task_count: z.int().min(0).describe("From get_ai_session_status or the advisory."),
-  workflow_id: id("From get_ai_session_status; may be left out.").optional(),
+  task_count: z.int().min(0).describe("From get_ai_session_status."),
+  workflow_id: id("From get_ai_session_status.").optional(),
   summary_title: z
     .string()
     .trim()
@@ -34,9 +34,9 @@ export const handoffInput = {
     .max(LONGEST_TITLE)
     .optional()
     .describe("One line that names the work."),
-  rules: sentences("The user's standing rules, word for word. Earlier ones are inherited."),
-  retire_rules: sentences("Inherited rules that the user has lifted, by their exact text."),
-  awaiting_user: sentences("Questions that the user has not answered yet."),
+  rules: sentences("The user's standing rules, word for word. Recorded ones are kept."),
+  retire_rules: sentences("Rules that the user has lifted, by their exact text."),
+  awaiting_user: sentences("Questions that the user has not answered."),
 };
 
 export const resumeInput = {

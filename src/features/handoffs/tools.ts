@@ -17,7 +17,7 @@ export const getAiSessionStatus = defineTool({
   title: "Get this chat's handoff status",
   description:
     "Get this chat's handoff status and standing rules. " +
-    "Use it just before session_handoff, or to recall the rules; for other chats use well_list_claude_code_sessions. " +
+    "Use it just before session_handoff; for other chats use well_list_claude_code_sessions. " +
     "It hands nothing off and changes no count. Pass the conversation_id of earlier results, or it may describe a new, empty conversation. " +
     "Returns the ai_session_id, action_id and task_count that session_handoff needs, the rules, and what the server observes of git, code sessions and test runs.",
   effect: { readOnly: true },
@@ -32,7 +32,7 @@ export const sessionHandoff = defineTool({
   description:
     "Store a takeover prompt for a new chat, with this chat's live code sessions, rules and facts that the server checks itself. " +
     "Use it only when the user explicitly asks to hand off, move to a new chat or get a takeover prompt; not when they say to continue or finish. An advisory is something to mention to the user, never a reason to call. " +
-    "Take ai_session_id, action_id and task_count from get_ai_session_status. " +
+    "Call get_ai_session_status first. " +
     "The prompt holds: the goal; work done; the real device, worktree, branch, commit, deployment and test state; unfinished work; decisions and prohibitions; risks, blockers and todos; the first next step; and no secrets, which are refused. " +
     "It commits, pushes and stops nothing, and a repeat gives the same handoff. Returns resume_phrase for the user to paste into the new chat, and warnings where the prompt contradicts what was observed.",
   effect: { idempotent: true },

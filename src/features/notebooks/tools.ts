@@ -23,7 +23,7 @@ export const sessionExport = defineTool({
   title: "Export a session as a notebook",
   description:
     "Write a session's runs into its workdir as a Jupyter notebook with outputs (.ipynb), a script (.py, .sh, .js, .ts) or one page (.html), by path's extension. " +
-    "Use it to give the person work that they can read or run again; to read the code yourself use session_history. " +
+    "Use it to give the person work to read or run again; to read the code yourself use session_history. " +
     "It runs nothing, and leaves out undone runs. `sessionwell notebook export SESSION_ID FILE` in a shell writes the same outside. Returns path, size and cells.",
   effect: { destructive: true },
   audit: "write",

@@ -26,7 +26,7 @@ export const readInput = {
   path: filePath,
   offset: z.int().min(0).default(0).describe("The byte to start at, 0 by default."),
   max_bytes: z.int().min(0).optional().describe("About 8,000 by default, at most 3 MB."),
-  as_image: flag("Return a PNG, JPEG, GIF or WebP file as a picture."),
+  as_image: flag("For a PNG, JPEG, GIF or WebP file."),
   encoding: encoding.optional().describe("base64 gives exact bytes even for text."),
 };
 
@@ -53,7 +53,7 @@ export const sessionFiles = defineTool({
   description:
     "List one folder of a session's workdir by name, the top one by default. " +
     "Use it to see what code has written; for a file's content use session_read_file. It runs no code, and leaves out the project's unchanged files. " +
-    "Returns each entry's path, type and size in bytes. Pass next_cursor as cursor for the next page.",
+    "Returns each entry's path, type and size in bytes.",
   effect: { readOnly: true },
   input: listInput,
   output: listOutput,
@@ -83,7 +83,7 @@ export const sessionWriteFile = defineTool({
     "Write a whole file of up to 32 MB into a session's workdir, making its folders and replacing any file of that name. " +
     "Use it to give execute_code data or to try an edit privately; the project's files are there already, and `sessionwell cp FILE SESSION_ID:` in a shell outside the sandbox copies in any other. " +
     "It cannot write outside the workdir, and runs nothing. " +
-    "Content is text unless encoding is base64. Returns path and size.",
+    "Returns path and size.",
   effect: { destructive: true, idempotent: true },
   audit: "write",
   input: writeInput,

@@ -63,7 +63,7 @@ export const sessionHistory = defineTool({
   description:
     "Read the code that a session has run, newest first, that of earlier chats too. " +
     "Use it to learn how a variable or file was made, or to redo lost work; for a run that is going on use run_inspect. It only reads. " +
-    "Returns runs with code (cut at 4,000 characters), verdict, last_words, undoable, and fate if a roll-back undid it or a crash lost it. Pass next_cursor as cursor to read on.",
+    "Returns runs with code (cut at 4,000 characters), verdict, last_words, undoable, and fate if a roll-back undid it or a crash lost it.",
   effect: { readOnly: true },
   input: historyInput,
   output: historyOutput,

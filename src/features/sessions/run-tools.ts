@@ -20,9 +20,9 @@ export const executeInput = {
     .string()
     .max(8 * MB) // @limit stdinCharacters
     .optional()
-    .describe("What the code reads as standard input."),
+    .describe("The code's standard input."),
   timeout: limit("Seconds. Default: 300, or with background the session's max_run_seconds."),
-  background: flag("Return at once and let the run go on."),
+  background: flag("Return at once; the run goes on."),
   restart: flag("Restart this language's interpreter first: files and packages stay, variables go."),
   max_output_kb: maxOutputKb,
   max_memory_mb: limit("Tightens the session's memory limit for this run."),
@@ -107,7 +107,7 @@ export const runCancel = defineTool({
     "Interrupt a running or queued run, as Ctrl-C would, keeping the session's variables, files and the output so far. " +
     "Use it for a run that is stuck or no longer wanted; to delete the whole session use session_stop. " +
     "Code that ignores the interrupt for 3 s is killed, and the next run reports what that cost in `recovered`. " +
-    "Safe to repeat. Returns state, and cancelled, which is false if the run had ended by itself.",
+    "Safe to repeat. Returns state, and cancelled (false if the run had already ended).",
   effect: { destructive: true, idempotent: true },
   audit: "cancel",
   clearsUp: true,
@@ -141,8 +141,8 @@ export const installPackage = defineTool({
   name: "install_package",
   title: "Install a package",
   description:
-    "Install Python or npm packages and their dependencies into one code session, from the person's own registry. " +
-    "Use it when an import fails, since pip and npm in execute_code have no network; session_inspect lists what is there already. " +
+    "Install Python or npm packages with their dependencies into one session, from the person's registry. " +
+    "Use it when an import fails, since pip and npm in execute_code have no network; session_inspect lists what is there. " +
     "It writes only the workdir, needs no restart, and snapshots keep it. It takes no URL, path or flag, and runs none of the package's code, so Python packages need a wheel. " +
     'Returns installed (name, version, and any version replaced) and a note. After 40 s the answer is state "running": follow its run_id with run_inspect.',
   effect: { destructive: true, idempotent: true, openWorld: true },

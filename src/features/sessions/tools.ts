@@ -9,7 +9,7 @@ export const sessionStart = defineTool({
   title: "Start a code session",
   description:
     "Start a sandboxed session whose variables and files last from one execute_code call to the next, and through timeouts, restarts and crashes. " +
-    "Use it for work of more than one step; for a single snippet call execute_code without a session, and to go on with earlier work use session_list. " +
+    "Use it for work of several steps; for one snippet call execute_code without a session, and for earlier work use session_list. " +
     "One session runs every language. Its workdir ($PROJECT) is a private, writable copy of the project, kept up to date. Code writes only there and has no network, unless granted more. " +
     "The session hibernates when idle, and is kept until session_stop. Returns session_id, workdir, the sandbox, what it leaves unenforced, limits and grants.",
   effect: {},
@@ -22,7 +22,7 @@ export const sessionStart = defineTool({
       .describe(
         "For runs that name none: python3 (the default), node, typescript, bash, or another that session_list names.",
       ),
-    name: oneLine.optional().describe("A label to find it by later, up to 200 characters."),
+    name: oneLine.optional().describe("A label, up to 200 characters."),
     project_files: z.boolean().optional().describe("false gives an empty workdir."),
   },
   output: started,
@@ -33,7 +33,7 @@ export const sessionList = defineTool({
   name: "session_list",
   title: "List code sessions",
   description:
-    "List the code sessions that exist, newest first, those of earlier chats too. " +
+    "List the code sessions, newest first, those of earlier chats too. " +
     "Use it to find a session_id before starting a new session; for one session's variables use session_inspect. It wakes and changes nothing. " +
     "Returns each session's name, state and project, whether this conversation holds it (mine), and the languages available.",
   effect: { readOnly: true },
@@ -62,8 +62,8 @@ export const sessionStop = defineTool({
   title: "Stop a code session",
   description:
     "Delete a code session for good: it kills its processes and removes its variables, workdir, run output and, unless keep_snapshots, its snapshots. The project and forks are untouched, and private changes are kept as a patch for 7 days. " +
-    "Use it only when the person no longer needs the work, and not to tidy up, since idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
-    "Returns snapshots_deleted, and deleted, which is false for a repeat or an unknown session_id.",
+    "Use it only when the person no longer needs the work, not to tidy up: idle sessions hibernate. To interrupt code use run_cancel, and for fresh variables execute_code with restart. " +
+    "Returns snapshots_deleted, and deleted (false for a repeat or an unknown id).",
   effect: { destructive: true, idempotent: true },
   audit: "stop",
   clearsUp: true,

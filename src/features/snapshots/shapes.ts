@@ -7,10 +7,10 @@ export const snapshotInput = {
   action: z.enum(["save", "restore", "list", "delete"]).default("save").describe("save by default."),
   session_id: id("The session to save, list or roll back.").optional(),
   snapshot_id: id("From save or list, for restore and delete.").optional(),
-  before_run: id("For restore, in place of snapshot_id: go to just before this run.").optional(),
+  before_run: id("For restore: go to just before this run.").optional(),
   label: oneLine.optional().describe("For save: a note of up to 200 characters."),
   name: oneLine.optional().describe("For restore: the fork's name."),
-  replace: flag("With restore: roll the session back, and make no new one."),
+  replace: flag("For restore: roll back, and make no fork."),
   ...pagingInput,
 };
 

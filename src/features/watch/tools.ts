@@ -19,8 +19,8 @@ export const listWorkspaces = defineTool({
   title: "List the person's workspaces",
   description:
     "List the workspaces that the person may use: the tenants that decide who sees what, never folders. " +
-    "Use it to find a workspace_id when a call is refused for the lack of one or the person asks; with one workspace it is never needed. For sessions use well_list_claude_code_sessions or session_list. " +
-    "It changes nothing. Returns each workspace's id, name, parent and whether it is the primary one.",
+    "Use it when a call is refused for lack of a workspace_id, or the person asks; one workspace never needs it. For sessions use well_list_claude_code_sessions or session_list. " +
+    "It changes nothing. Returns each one's id, name, parent and whether it is primary.",
   effect: { readOnly: true },
   input: {},
   output: workspaces,

@@ -4,8 +4,25 @@ import { mask } from "./screen.ts";
 const SHORT = "k3x9".repeat(3);
 const LETTERS = "qzkwtbra".repeat(2);
 const PASSWORD = ["cedar", 311].join("");
+const HASH = "9f3c07ab1e".repeat(4);
+const PHRASE = "maple tiger window river";
 
 test.each([
+  ['The passphrase for the backup disk is "§".', PHRASE],
+  ["Unlock it with the passphrase '§' first", PHRASE],
+  ["Type “§” as the passphrase.", PHRASE],
+  ['The pass phrase was "§"', PHRASE],
+  ["my seed phrase is `§`", PHRASE],
+  ['I changed the wifi password to "§"', "Maple Tiger Window 7"],
+  ['Passphrase: "§"', "Maple tiger window"],
+  ["GitHub token: §", HASH],
+  ["The fix for CI is to use this token: §", HASH],
+  ["The fix for the login is the token: §", HASH],
+  ["I made the commit, token: §", HASH],
+  ["Fix for the deploy: API_TOKEN: §", HASH],
+  ["Fix for the expired token: §", SHORT + LETTERS],
+  ["Redis cache key: §", `${"aB3dE9fG2h".repeat(4)}xyz=`],
+  ["API key: §", `node-${HASH}`],
   ["the token is §", SHORT],
   ["SERVICE_TOKEN=§", LETTERS],
   ["Here is the API key:\n```\n§\n```", LETTERS],
@@ -18,6 +35,18 @@ test.each([
 });
 
 test.each([
+  `Fix for the expired token: ${HASH}`,
+  `The patch for the leaked API key is \`${HASH}\`.`,
+  `Commit that rotates the secret: ${HASH.slice(0, 12)}`,
+  `Revert of the password reset: ${HASH.slice(0, 9)}`,
+  `Cache restored from key: Linux-node-${HASH}`,
+  `Cache hit occurred on the primary key Linux-build-${HASH}`,
+  `The CI cache key: ${HASH}${HASH.slice(0, 24)}`,
+  `  with:\n    key: v2-deps-${HASH}`,
+  'The passphrase prompt is "Unlock the disk now"',
+  'It fails with password "must be eight characters"',
+  'Show "Welcome back to work" as the password hint',
+  'The tests pass "with flying colours today"',
   `build ${SHORT} is done`,
   `the key is ${SHORT}`,
   "the token is sha256base64url",

@@ -1,5 +1,6 @@
 import { findAfterSubcommand } from "./commands.ts";
-import { findInProse, findInTable, findPin } from "./prose.ts";
+import { isDigest } from "./digests.ts";
+import { findInProse, findInTable, findPin, findQuotedPhrase } from "./prose.ts";
 import { anyOf, eachMatch, endOf, type Finding, type Kind, matchAt, type Rule } from "./rule.ts";
 import {
   isCode,
@@ -127,6 +128,12 @@ function findAssigned(
 
 /** Values that only a name gives away: in config, code, headers, flags, query strings and sentences. */
 export const findNamedValues: Rule = (text, found) => {
+  const named: Finding[] = [];
+  findByName(text, named);
+  for (const finding of named) if (!isDigest(text, finding)) found.push(finding);
+};
+
+const findByName: Rule = (text, found) => {
   eachMatch(KEYWORD, text, (keyword) => {
     const isComplete = keyword[0].endsWith("=") || keyword[0].charCodeAt(0) > 127;
     const after = isComplete ? "" : (matchAt(NAME_AFTER, text, endOf(keyword))?.[0] ?? "");
@@ -145,6 +152,7 @@ export const findNamedValues: Rule = (text, found) => {
       if (KEYWORD.lastIndex > end) return;
     }
     if (keyword[0].toLowerCase() === "pin") return findPin(text, written, end, found);
+    findQuotedPhrase(text, name, end - written.length, end, found);
     const isFrench = name === "passe";
     const kind = isFrench ? "password" : kindOfName(name.replace(/cookie$/, "token"));
     if (kind && findAssigned(text, written, name, end, kind, found)) return;

@@ -62,6 +62,40 @@ export function findInProse(
   if (!isVague && isStated(value, kind)) found.push({ kind, start: valueEnd - value.length, end: valueEnd });
 }
 
+const PHRASE_NAME = /^(?:pass_?(?:phrase|word|code)|pass|seed)$/;
+const SECOND_WORD = / phrase/iy;
+/** A noun after the name, as in "password prompt", would make the quotation a label or a message. */
+const UP_TO_QUOTATION =
+  /(?:\*\*)?(?:(?: (?:for|to|of|on|at|in|that|which|i|we|you|they|he|she)\b[^\n"“`,;!?]{0,60}?)?(?: (?:is|was|be|remains|(?:set|changed|reset) to)(?: now| still| just)?:?|:)| to|'s|,| [-–—])? \(?(?=["'`“‘])/iy;
+const QUOTATION_BEFORE =
+  /(?<=(?:^|[\s(])["'`“‘]([^\n"'`“”‘’]{8,200})(["'`”’] (?:as|is|was|for) (?:the|my|our|your|its) (?:\w{1,20} )?))/y;
+const ENDS_NAME = /(?:$|[^ \w]| (?:for|to|of|on|at|in|when|and|if)\b)/y;
+const WORDS = /^[\p{L}\d]+(?:[ -][\p{L}\d]+){2,23}[.!]?$/u;
+const MESSAGE_WORD =
+  /\b(?:pass(?:word|phrase|code)s?|must|should|not|cannot|too|in ?valid|incorrect|wrong|required|expired|enter|failed|denied|characters|stored|kept|vault|same)\b/i;
+
+/** A passphrase is ordinary words, so only its quotation marks and its place in the sentence give it away. */
+export function findQuotedPhrase(
+  text: string,
+  name: string,
+  start: number,
+  end: number,
+  found: Finding[],
+): void {
+  if (!PHRASE_NAME.test(name)) return;
+  const second = matchAt(SECOND_WORD, text, end);
+  if (name.length === 4 && !second) return;
+  const nameEnd = second ? endOf(second) : end;
+  const isPhrase = (value: string) => WORDS.test(value) && !MESSAGE_WORD.test(value) && isLiteral(value);
+  const gap = matchAt(UP_TO_QUOTATION, text, nameEnd);
+  const value = gap && valueAt(text, endOf(gap));
+  if (value?.quoted && isPhrase(value.text)) report(text, value, "password", found);
+  const [, before = "", words = ""] = matchAt(QUOTATION_BEFORE, text, start) ?? [];
+  const beforeEnd = start - words.length;
+  if (isPhrase(before) && matchAt(ENDS_NAME, text, nameEnd))
+    found.push({ kind: "password", start: beforeEnd - before.length, end: beforeEnd });
+}
+
 const PIN = /(?: code)?(?: is |: ?| ?= ?)["'`]?(\d{4,8})\b/y;
 
 /** Lower-case pins belong to circuit boards and versions. */

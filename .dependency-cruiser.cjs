@@ -6,6 +6,7 @@ const { join } = require("node:path");
 const LAYERS = {
   src: "frontends . dispatch team features cluster runtime snapshots device workers infra core",
   "src/frontends": ". cli http mcp setup hooks",
+  "src/frontends/hooks": ". agents",
   "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage notebooks handoffs changes snapshots sessions watch conversations",

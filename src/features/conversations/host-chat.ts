@@ -91,13 +91,26 @@ function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | und
   }
 }
 
-// The prefix that names a Claude Code session as a host's chat. Conversations store the name.
-const PREFIX = "claude-code:";
+// Conversations store these names. Codex sends its chat's id as `threadId`.
+const PREFIXES = { "claude-code": "claude-code:", codex: "threadId:", gemini: "gemini:" };
 
-export function hostChatOf(claudeCodeSessionId: string): string {
-  return PREFIX + claudeCodeSessionId;
+export interface AgentChat {
+  agent: keyof typeof PREFIXES;
+  id: string;
+}
+
+export function hostChatOf(id: string, agent: AgentChat["agent"] = "claude-code"): string {
+  return PREFIXES[agent] + id;
+}
+
+/** Undefined for the chat of a host that is none of the agents. */
+export function agentChatOf(hostChat: string | undefined): AgentChat | undefined {
+  for (const [agent, prefix] of Object.entries(PREFIXES) as [AgentChat["agent"], string][])
+    if (hostChat?.startsWith(prefix)) return { agent, id: hostChat.slice(prefix.length) };
+  return undefined;
 }
 
 export function claudeCodeIdOf(hostChat: string | undefined): string | undefined {
-  return hostChat?.startsWith(PREFIX) ? hostChat.slice(PREFIX.length) : undefined;
+  const chat = agentChatOf(hostChat);
+  return chat?.agent === "claude-code" ? chat.id : undefined;
 }

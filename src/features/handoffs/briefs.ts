@@ -5,7 +5,7 @@ import { checkRecords, type Damage } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { mask } from "../../infra/secrets/screen.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
-import { claudeCodeIdOf } from "../conversations/host-chat.ts";
+import { agentChatOf } from "../conversations/host-chat.ts";
 import { SessionStore } from "../sessions/store.ts";
 import { oldestOpenTime, openUntil } from "./listing.ts";
 import { HandoffStore } from "./store.ts";
@@ -25,7 +25,7 @@ export interface Briefs {
 /** A team server writes no briefs, since no caller's hook can read its home. */
 export const noBriefs: Briefs = { after: async () => {} };
 
-/** Writes out what the hook tells a model: each Claude Code chat's rules and sessions, and the open handoffs. */
+/** Writes out what the hook tells a model: each chat's rules and sessions, and the open handoffs. */
 export class BriefFiles implements Briefs {
   constructor(
     private readonly db: Database,
@@ -34,7 +34,7 @@ export class BriefFiles implements Briefs {
 
   async after({ changes }: Tool, call: Call): Promise<void> {
     if (!changes) return;
-    const chat = claudeCodeIdOf(call.hostChat());
+    const chat = agentChatOf(call.hostChat())?.id;
     const isAll = changes === "handoffs";
     if (!isAll && !(chat && call.conversationId)) return;
     const damage = await checkRecords(

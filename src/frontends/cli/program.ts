@@ -99,7 +99,8 @@ function defineProgramCommands(program: Command, settings: () => Settings): void
     .action(async (tool, json, options) => (await import("./call.ts")).call(settings(), tool, json, options));
   program
     .command("hook")
-    .description("take a Claude Code hook event on stdin; setup registers it")
+    .description("take an agent's hook event on stdin; setup registers it")
+    .option("--agent <name>", "the agent that sends it: claude-code (the default), codex or gemini")
     .action(() => void require("./hook.cjs"));
 }
 

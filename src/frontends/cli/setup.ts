@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { bundled } from "../../core/build.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
@@ -137,6 +137,9 @@ function launchOf(main: string, { home, claudeConfigDir }: Settings): Launch {
     env: {
       SESSIONWELL_HOME: home,
       ...(process.env.CLAUDE_CONFIG_DIR && { CLAUDE_CONFIG_DIR: claudeConfigDir }),
+      // Codex hands its servers almost none of its environment, and each server lists every agent's chats.
+      ...(process.env.CODEX_HOME && { CODEX_HOME: resolve(process.env.CODEX_HOME) }),
+      ...(process.env.GEMINI_CLI_HOME && { GEMINI_CLI_HOME: resolve(process.env.GEMINI_CLI_HOME) }),
     },
   };
 }

@@ -8,11 +8,9 @@ import {
   isPlainId,
 } from "../../features/conversations/hook-files.ts";
 import { Removals } from "../../features/watch/removals.ts";
-import { readAutoCompactWindow } from "../../features/watch/rows/live.ts";
-import { contextOf } from "../../features/watch/rows/rows.ts";
-import { transcriptEndAt } from "../../features/watch/transcript-end.ts";
 import { countOf, type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
 import { prepareHome } from "../../infra/home/home.ts";
+import type { HookAgent } from "./agents/agent.ts";
 import { afterCompaction, openHandoffsIn } from "./reminders.ts";
 import { COMPACTED, SentNotices } from "./sent-notices.ts";
 import { endsWait, showNotice, waitIn } from "./waits.ts";
@@ -29,18 +27,19 @@ const BRIEF_DAMAGED =
 
 interface Chat {
   id: string;
+  agent: HookAgent;
   files: HookFiles;
   said: SentNotices;
   settings: Settings;
 }
 
 /** Records what an event tells, and returns what the model should be told, if anything. */
-export function handle(event: Loose, settings: Settings): string | undefined {
+export function handle(event: Loose, settings: Settings, agent: HookAgent): string | undefined {
   const { session_id: id, hook_event_name: name, tool_use_id } = event;
   if (!isPlainId(id)) return undefined;
   prepareHome(settings);
   const files = new HookFiles(settings.home);
-  const chat = { id, files, said: new SentNotices(files, id), settings };
+  const chat = { id, agent, files, said: new SentNotices(files, id), settings };
   const window = windowIn(event, settings);
   if (!new Removals(settings.home).has(id)) {
     if (window) files.write("windows", id, window);
@@ -63,13 +62,13 @@ function windowIn(event: Loose, { autoCompactWindow }: Settings): ContextWindow 
   return tokens && !event.agent_id ? { tokens, autoCompactWindow } : undefined;
 }
 
-function trackWait(event: Loose, { id, files, said, settings }: Chat): void {
+function trackWait(event: Loose, { id, agent, files, said, settings }: Chat): void {
   const before = files.read("waits", id);
-  const wait = waitIn(event, before);
+  const wait = waitIn(event, before, agent);
   if (wait) files.write("waits", id, wait);
   else if (before && endsWait(event, before)) files.remove("waits", id);
   if (wait && settings.notify && said.isFirstJustNow("notice", `${wait.tool} ${wait.detail}`))
-    showNotice(wait, textOf(event.cwd));
+    showNotice(wait, textOf(event.cwd), agent);
 }
 
 function atStart(event: Loose, { id, files, said, settings }: Chat): string | undefined {
@@ -90,13 +89,11 @@ function atStart(event: Loose, { id, files, said, settings }: Chat): string | un
 
 function advisory(
   event: Loose,
-  { id, files, said, settings }: Chat,
+  { id, agent, files, said, settings }: Chat,
   window?: ContextWindow,
 ): string | undefined {
   if (!settings.toolsets.includes("handoff") || files.read("briefs", id)?.handedOff) return undefined;
-  const tokens = transcriptEndAt(textOf(event.transcript_path) ?? "")?.contextTokens;
-  const autoCompactWindow = settings.autoCompactWindow ?? readAutoCompactWindow(settings.claudeConfigDir);
-  const percent = contextOf(tokens, autoCompactWindow, window).context_percent;
+  const percent = agent.contextPercent(event, settings, window);
   const due = advisoryAt(percent);
   if (!due || !said.isFirstSinceCompaction(due)) return undefined;
   return (

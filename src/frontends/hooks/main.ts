@@ -1,7 +1,8 @@
-/** `sessionwell hook`. Claude Code waits for it, so it is a bundle of its own, and it never fails. */
+/** `sessionwell hook`. The agent waits for it, so it is a bundle of its own, and it never fails. */
 import { writeSync } from "node:fs";
 import { distrust } from "../../core/supplied.ts";
 import { loadSettings } from "../../settings.ts";
+import { HOOK_AGENTS } from "./agents/registry.ts";
 import { handle } from "./events.ts";
 import { readEvent } from "./input.ts";
 
@@ -13,9 +14,11 @@ try {
 
 function respond(): void {
   const event = readEvent();
-  if (!event) return;
+  const agent = HOOK_AGENTS.get(flag("--agent") ?? "claude-code");
+  if (!event || !agent) return;
   const flags = { home: flag("--home"), notify: flag("--notify"), tools: flag("--tools") };
-  const additionalContext = handle(event, distrust(loadSettings(flags, process.env, startFolder())));
+  const settings = distrust(loadSettings(flags, process.env, startFolder()));
+  const additionalContext = handle(agent.translate?.(event) ?? event, settings, agent);
   const hookSpecificOutput = { hookEventName: event.hook_event_name, additionalContext };
   if (additionalContext) writeSync(1, JSON.stringify({ hookSpecificOutput }));
 }

@@ -1,8 +1,13 @@
 import { shellWord } from "../../core/text.ts";
 
+/** The events that an agent is to send, each with its time limit in the agent's own unit. */
+export type HookEvents = Record<string, number>;
+
+const TIMEOUT_SECONDS = 5;
+
 // An older Claude Code may refuse a whole settings file over an event that it does not know, so there is
 // no Interrupt here. Nor is there a PostToolUse, which would double the cost of every tool call.
-const HOOK_EVENTS = [
+export const CLAUDE_CODE_EVENTS = within(TIMEOUT_SECONDS, [
   "SessionStart",
   "UserPromptSubmit",
   "PreToolUse",
@@ -10,9 +15,8 @@ const HOOK_EVENTS = [
   "Notification",
   "Stop",
   "SessionEnd",
-] as const;
+]);
 
-const TIMEOUT_SECONDS = 5;
 // Once Node or the package has been removed, every tool call would otherwise show an error in the chat.
 const NEVER_FAILING = " 2>/dev/null || true";
 const PLUGIN_PATH = /^\$\{CLAUDE_PLUGIN_(?:ROOT|DATA)\}[\w./-]*$/;
@@ -21,13 +25,17 @@ export interface HookGroup {
   hooks: { type: "command"; command: string; timeout: number }[];
 }
 
-/** The value of Claude Code's `hooks` key. The command is one line for a shell, since `args` is recent. */
-export function hookSettings(command: string[]): Record<string, HookGroup[]> {
+/** The value of an agent's `hooks` key. The command is one line for a shell, since `args` is recent. */
+export function hookSettings(command: string[], events = CLAUDE_CODE_EVENTS): Record<string, HookGroup[]> {
   const line = command.map((word) => (PLUGIN_PATH.test(word) ? `"${word}"` : shellWord(word))).join(" ");
   return Object.fromEntries(
-    HOOK_EVENTS.map((event) => [
+    Object.entries(events).map(([event, timeout]) => [
       event,
-      [{ hooks: [{ type: "command", command: line + NEVER_FAILING, timeout: TIMEOUT_SECONDS }] }],
+      [{ hooks: [{ type: "command", command: line + NEVER_FAILING, timeout }] }],
     ]),
   );
+}
+
+function within(timeout: number, events: string[]): HookEvents {
+  return Object.fromEntries(events.map((event) => [event, timeout]));
 }

@@ -2,12 +2,11 @@ import { basename } from "node:path";
 import { ownEnvironment } from "../../core/supplied.ts";
 import type { Wait } from "../../features/conversations/hook-files.ts";
 import { isPlainId } from "../../features/conversations/hook-files.ts";
-import { asksThePerson, describeWait } from "../../features/watch/rows/activity.ts";
-import { type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
-import { describeToolUse } from "../../features/watch/transcripts/tool-calls.ts";
+import { describeWait } from "../../features/watch/rows/activity.ts";
+import { type Loose, textOf } from "../../features/watch/transcripts/loose.ts";
 import { safeLine } from "../../features/watch/transcripts/words.ts";
+import type { HookAgent } from "./agents/agent.ts";
 
-const ASKING_NOTICES = ["elicitation_dialog", "elicitation_url_dialog", "agent_needs_input"];
 const ANSWERED_NOTICES = ["idle_prompt", "elicitation_complete", "elicitation_response"];
 const ENDS_ANY_WAIT = ["SessionStart", "SessionEnd", "UserPromptSubmit", "Interrupt"];
 const ENDS_OWN_WAIT = [
@@ -20,22 +19,11 @@ const ENDS_OWN_WAIT = [
 ];
 
 /** The wait that an event begins. */
-export function waitIn(event: Loose, standing: Wait | undefined): Wait | undefined {
+export function waitIn(event: Loose, standing: Wait | undefined, agent: HookAgent): Wait | undefined {
+  const asked = agent.askedIn(event, standing);
   // The person may have answered by the time that this process has started.
-  const begun = { at: new Date(Date.now() - 1000 * process.uptime()).toISOString(), agent: agentOf(event) };
-  if (event.hook_event_name === "PermissionRequest") {
-    // `claude -p` has nobody to ask, and refuses at once.
-    if (process.env.CLAUDE_CODE_ENTRYPOINT === "sdk-cli") return undefined;
-    const tool = describeToolUse(textOf(event.tool_name) ?? "", objectOf(event.tool_input), false);
-    const kind = asksThePerson(tool) ? "input needed" : "permission prompt";
-    return { ...begun, kind, tool: tool.name || undefined, detail: tool.detail };
-  }
-  if (event.hook_event_name !== "Notification") return undefined;
-  // This notice comes seconds after the request, and says less.
-  const isPermission = event.notification_type === "permission_prompt" && !standing;
-  if (!isPermission && !ASKING_NOTICES.includes(textOf(event.notification_type) ?? "")) return undefined;
-  const detail = safeLine(textOf(event.message) ?? "", 300);
-  return { ...begun, kind: isPermission ? "permission prompt" : "input needed", detail };
+  const at = new Date(Date.now() - 1000 * process.uptime()).toISOString();
+  return asked && { at, agent: agentOf(event), ...asked };
 }
 
 /** One agent's work says nothing of another's question. */
@@ -56,8 +44,8 @@ const APPLESCRIPT = [
   "end run",
 ];
 
-export function showNotice(wait: Wait, cwd: string | undefined): void {
-  const title = `Claude Code is waiting${cwd ? ` in ${safeLine(basename(cwd), 60)}` : ""}`;
+export function showNotice(wait: Wait, cwd: string | undefined, agent: HookAgent): void {
+  const title = `${agent.name} is waiting${cwd ? ` in ${safeLine(basename(cwd), 60)}` : ""}`;
   const body = describeWait(wait);
   const [program, args] =
     process.platform === "darwin"

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Settings } from "../../core/settings/settings.ts";
 import { isProgram } from "../../runtime/programs/programs.ts";
+import { CLAUDE_CODE_EVENTS, type HookEvents } from "../hooks/registration.ts";
 import type { ConfigFile } from "./config-file.ts";
 import { json } from "./json.ts";
 import type { ServerList } from "./server-entry.ts";
@@ -12,8 +13,14 @@ export interface Client {
   name: string;
   isFound: boolean;
   servers: ConfigFile & ServerList;
-  /** Claude Code's settings, which hold its hooks and plugins. */
-  hooks?: ConfigFile;
+  hooks?: HookFile;
+}
+
+/** The file with a client's hooks, and with its plugins if it has any. */
+export interface HookFile extends ConfigFile {
+  events: HookEvents;
+  /** The hook's `--agent`. Claude Code's hook has none. */
+  agent?: string;
 }
 
 /** Each client's files for all of this user's projects. */
@@ -38,7 +45,7 @@ export function clientsOf(
     {
       ...client("claude-code", "Claude Code", "claude", claudeState, { isTyped: true, isLocked: true }),
       isFound: existsSync(claudeConfigDir) || existsSync(claudeState) || onPath("claude"),
-      hooks: { path: join(claudeConfigDir, "settings.json"), format: json },
+      hooks: { path: join(claudeConfigDir, "settings.json"), format: json, events: CLAUDE_CODE_EVENTS },
     },
     client("codex", "Codex", "codex", join(codexHome, "config.toml"), { format: toml, key: CODEX_SERVERS }),
     client(

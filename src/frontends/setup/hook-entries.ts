@@ -5,9 +5,9 @@ const SHELL_WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>])+|\S|\n/g;
 // This is matched against a command's words, one on each line. A command that does anything more is the user's
 // own.
 const OUR_COMMAND =
-  /^(?:.+\n.*dist\/main\.js\nhook\n--home\n.+(?:\n2\n>\n\/dev\/null\n\|\n\|\ntrue)?|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--home\n.+)?)$/;
+  /^(?:.+\n.*dist\/main\.js\nhook(?:\n--agent\n.+)?\n--home\n.+(?:\n2\n>\n\/dev\/null\n\|\n\|\ntrue)?|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--agent\n.+)?(?:\n--home\n.+)?)$/;
 
-/** Makes `wanted` the only hooks of Sessionwell's in Claude Code's settings. The user's own stay. */
+/** Makes `wanted` the only hooks of Sessionwell's in an agent's settings. The user's own stay. */
 export function withHooks(settings: Table, wanted: Record<string, unknown[]>): Table {
   const before = tableAt(settings, "hooks");
   let hooks = before;

@@ -9,7 +9,12 @@ export const SERVER_NAME = "sessionwell";
 export interface Launch {
   node: string;
   main: string;
-  env: { SESSIONWELL_HOME: string; CLAUDE_CONFIG_DIR?: string };
+  env: {
+    SESSIONWELL_HOME: string;
+    CLAUDE_CONFIG_DIR?: string;
+    CODEX_HOME?: string;
+    GEMINI_CLI_HOME?: string;
+  };
 }
 
 /** Where a client's file keeps its servers, and whether each must say its `type`. */

@@ -52,8 +52,11 @@ export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
   if (isPlugged) server.note = entry ? "The plugin has a server too: remove one." : "The plugin provides it.";
   else if ((homeOf(entry) ?? home) !== home) server.note = `Its home until now is ${homeOf(entry)}.`;
   if (hook && isPlugged) hook.note = "The plugin provides them.";
-  else if (hook)
-    hook.add = (all) => withHooks(all, hookSettings([launch.node, launch.main, "hook", "--home", home]));
+  else if (hook && hooks) {
+    const agent = hooks.agent ? ["--agent", hooks.agent] : [];
+    const wanted = hookSettings([launch.node, launch.main, "hook", ...agent, "--home", home], hooks.events);
+    hook.add = (all) => withHooks(all, wanted);
+  }
   return steps;
 }
 

@@ -1,0 +1,17 @@
+import type { Settings } from "../../../core/settings/settings.ts";
+import type { ContextWindow, Wait } from "../../../features/conversations/hook-files.ts";
+import type { Loose } from "../../../features/watch/transcripts/loose.ts";
+
+export type Asked = Omit<Wait, "at" | "agent">;
+
+/** What the hook must know of the agent that runs it. */
+export interface HookAgent {
+  /** The name that a person knows. */
+  name: string;
+  /** The event with Claude Code's names and fields, in which the rest of the hook is written. */
+  translate?(sent: Loose): Loose;
+  /** What the person is asked, if the event begins a wait. */
+  askedIn(event: Loose, standing: Wait | undefined): Asked | undefined;
+  /** How full the chat's context is. `window` is the one that an event last reported. */
+  contextPercent(event: Loose, settings: Settings, window: ContextWindow | undefined): number | null;
+}

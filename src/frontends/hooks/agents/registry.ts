@@ -1,0 +1,5 @@
+import type { HookAgent } from "./agent.ts";
+import { claudeCode } from "./claude-code.ts";
+
+/** By the value of `--agent`. */
+export const HOOK_AGENTS = new Map<string, HookAgent>([["claude-code", claudeCode]]);

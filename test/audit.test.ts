@@ -42,6 +42,8 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   const { snapshot_id } = await ada("session_snapshot", { session_id });
   await ada("session_snapshot", { action: "list" });
   await bob("session_snapshot", { action: "restore", snapshot_id, replace: true });
+  await ada("session_rules", { conversation_id: ai_session_id, add: ["private_words"] });
+  await ada("session_rules", { conversation_id: ai_session_id });
   const { action_id } = await ada("get_ai_session_status", { ai_session_id });
   const { handoff_id } = await ada("session_handoff", {
     ai_session_id,
@@ -77,6 +79,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
     ["ada", "write", session_id, "session.ipynb"],
     ["ada", "save", snapshot_id, session_id],
     ["bob", "restore", session_id, snapshot_id],
+    ["ada", "rules", ai_session_id, "1 to add, 0 to retire"],
     ["ada", "handoff", handoff_id, null],
     ["bob", "resume", handoff_id, null],
     ["ada", "update", claude_code_session_id, "watching"],

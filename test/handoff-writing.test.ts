@@ -102,6 +102,32 @@ test("identifiers that only look random are kept", async () => {
   expect((await next.resume(await old.handOff({ handoff_prompt }))).handoff_prompt).toBe(handoff_prompt);
 });
 
+test("session_rules keeps the list that handoffs pass on, through any server", async () => {
+  const [first, second, other] = chatsOn(shared.agent, 3);
+  const rules = (chat, input) => chat.call("session_rules", input);
+  const elsewhere = first.on(await shared.world.agent());
+  const both = ["Use tabs.", "Be brief."];
+  await rules(first, { add: [RULE, RULE] });
+  await Promise.all([first, elsewhere].map((chat, at) => rules(chat, { add: [both[at]] })));
+  expect(await rules(first, { retire: [...both, "be brief"] })).toMatchObject({
+    rules: [RULE],
+    note: 'No rule has exactly the text "be brief", so none was retired for it.',
+  });
+  const tooMany = Array.from({ length: 200 }, (_, index) => `Rule ${index}`);
+  expect(await rules(first, { add: tooMany })).toMatchObject({ code: "resource_exhausted" });
+  expect(await rules(first, { add: [" "] })).toMatchObject({ code: "validation" });
+  expect(await rules(first, { add: ["Fine.", `Use ${TOKEN}`] })).toMatchObject({ code: "secret_detected" });
+  expect(filesHolding(shared.world.home, TOKEN)).toEqual([]);
+  expect((await rules(elsewhere)).rules).toEqual([RULE]);
+  expect((await rules(other)).rules).toEqual([]);
+
+  await second.resume(await first.handOff({ rules: ["Use tabs."] }));
+  expect((await rules(first, { add: ["Ask first."] })).note).toContain("has been handed off");
+  expect((await rules(second, { retire: ["Use tabs."] })).rules).toEqual([RULE]);
+  await first.resume(await second.handOff());
+  expect((await rules(first)).rules).toEqual([RULE, "Ask first."]);
+});
+
 test("rules are inherited word for word until their exact text is retired", async () => {
   const [first, second, third, fourth] = chatsOn(shared.agent, 4);
   const { workflow_id } = await first.status();

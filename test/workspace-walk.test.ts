@@ -35,7 +35,7 @@ const TEXTS = {
   path: "notes.txt",
   since: "2020-01-01T00:00:00Z",
   ...Object.fromEntries(
-    "ask_access awaiting_user label name packages project query retire_rules rules stdin summary_title title until variable version"
+    "add ask_access awaiting_user label name packages project query retire retire_rules rules stdin summary_title title until variable version"
       .split(" ")
       .map((name) => [name, undefined]),
   ),

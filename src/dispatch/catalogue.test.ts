@@ -80,10 +80,10 @@ test("only session_handoff, which no other tool can stand in for, needs four arg
   expect(new Set(required)).toEqual(new Set(["string", "integer"]));
 });
 
-test("the 23 tools' names, descriptions and input schemas total at most 30,000 characters", () => {
+test("the 24 tools' names, descriptions and input schemas total at most 30,000 characters", () => {
   const paidFor = published.map(
     ({ name, description, inputSchema }) => name + description + JSON.stringify(inputSchema),
   );
-  expect(paidFor).toHaveLength(23);
+  expect(paidFor).toHaveLength(24);
   expect(paidFor.join("").length).toBeLessThanOrEqual(30_000);
 });

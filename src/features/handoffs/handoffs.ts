@@ -10,10 +10,11 @@ import type { Clock } from "../../infra/home/clock.ts";
 import { mask } from "../../infra/secrets/screen.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { Observation, Observer } from "./observer.ts";
-import type { Progress, ProgressStore } from "./progress-store.ts";
+import { conversationOf, type Progress, type ProgressStore } from "./progress-store.ts";
 import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
+import { rulesAfter } from "./rules.ts";
 import { refuseSecrets } from "./screening.ts";
-import { type handedOff, type handoffInput, MOST_RULES, type status } from "./shapes.ts";
+import type { handedOff, handoffInput, status } from "./shapes.ts";
 import type { HandoffStore, StoredHandoff } from "./store.ts";
 import { warningsAbout } from "./warnings.ts";
 
@@ -24,15 +25,6 @@ declare module "../../core/tool.ts" {
   interface Services {
     handoffs: Handoffs;
   }
-}
-
-export function conversationOf({ conversationId }: Call): string {
-  if (conversationId) return conversationId;
-  throw new Refusal(
-    "validation",
-    "This needs a conversation.",
-    "Call the tool over MCP, or with `sessionwell call`.",
-  );
 }
 
 /** Writes handoffs, for the chat that hands off. */
@@ -111,7 +103,10 @@ export class Handoffs {
     return durably(this.db, async (tx) => {
       const { replay, progress, revised } = await this.admit(call, input, tx);
       if (replay) return replay;
-      const { rules, misses } = rulesAfter(JSON.parse(progress.rules), input);
+      const { rules, misses } = rulesAfter(JSON.parse(progress.rules), {
+        add: input.rules,
+        retire: input.retire_rules,
+      });
       const { observed, notChecked, tree, lastRuns } = observation;
       const handoff: HandoffRecord = {
         format: HANDOFF_FORMAT,
@@ -199,25 +194,6 @@ export class Handoffs {
     }
     return { progress, revised };
   }
-}
-
-function rulesAfter(
-  inherited: string[],
-  { rules, retire_rules }: HandoffInput,
-): { rules: string[]; misses: string[] } {
-  const kept = [...new Set([...inherited.filter((rule) => !retire_rules.includes(rule)), ...rules])];
-  if (kept.length > MOST_RULES) {
-    throw new Refusal(
-      "resource_exhausted",
-      `A workflow holds at most ${MOST_RULES} rules, and this makes ${kept.length}.`,
-      "Retire some with retire_rules.",
-    );
-  }
-  const missed = retire_rules.filter((rule) => !inherited.includes(rule));
-  return {
-    rules: kept,
-    misses: missed.map((rule) => `No rule has exactly the text ${quote(rule)}, so none was retired for it.`),
-  };
 }
 
 function hashOf({ handoff_prompt, summary_title, rules, retire_rules, awaiting_user }: HandoffInput): string {

@@ -1,6 +1,6 @@
 import { type CompiledQuery, type Selectable, sql } from "kysely";
 import type { Call } from "../../core/call.ts";
-import { unlessDiskFull } from "../../core/errors.ts";
+import { Refusal, unlessDiskFull } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { checkRecords, requireWhole } from "../../infra/db/records/checks.ts";
 import type { Database, Schema } from "../../infra/db/schema.ts";
@@ -8,6 +8,15 @@ import type { Database, Schema } from "../../infra/db/schema.ts";
 const KEPT_CHECKS = 50;
 
 export type Progress = Selectable<Schema["conversation_progress"]>;
+
+export function conversationOf({ conversationId }: Call): string {
+  if (conversationId) return conversationId;
+  throw new Refusal(
+    "validation",
+    "This needs a conversation.",
+    "Call the tool over MCP, or with `sessionwell call`.",
+  );
+}
 
 /** How far each conversation has come: its tasks, its next handoff action, and its rules. */
 export class ProgressStore {

@@ -9,9 +9,8 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { CallingChat, CallOrigin } from "./calling-chat.ts";
-import { conversationOf } from "./handoffs.ts";
 import { listed, oldestOpenTime } from "./listing.ts";
-import type { ProgressStore } from "./progress-store.ts";
+import { conversationOf, type ProgressStore } from "./progress-store.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import { sessionsNow } from "./session-drift.ts";
 import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
@@ -262,8 +261,10 @@ export class Resumes {
     if (!isFork && !handoff.snapshots)
       await new SessionStore(tx).handOver(handed, conversation_id, person_id);
     const before = await this.progress.of(call, conversation_id, tx);
-    // Within one workflow the handoff's rules replace the chat's. Otherwise a rule retired since would come back.
-    const own: string[] = before.workflow_id === handoff.workflow_id ? [] : JSON.parse(before.rules);
+    // The rules that the chat has passed on or inherited in this workflow give way to the handoff's. Otherwise one
+    // that was retired since would come back.
+    const shared = await this.store.rulesSharedBy(conversation_id, handoff, tx);
+    const own = (JSON.parse(before.rules) as string[]).filter((rule) => !shared.has(rule));
     const rules = JSON.stringify([...new Set([...handoff.rules, ...own])]);
     await this.progress.update(tx, conversation_id, {
       task_count: 0,

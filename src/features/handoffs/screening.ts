@@ -4,7 +4,10 @@ import { findSecrets, mask } from "../../infra/secrets/screen.ts";
 const MOST_NAMED = 10;
 
 /** Refuses text that holds secrets. It names the kind and place of each, and never the value. */
-export function refuseSecrets(fields: Record<string, unknown>): void {
+export function refuseSecrets(
+  fields: Record<string, unknown>,
+  retry = "call again with the same action_id",
+): void {
   const texts = Object.entries(fields).flatMap(([name, value]): [string, unknown][] =>
     Array.isArray(value) ? value.map((item, index) => [`${name}[${index}]`, item]) : [[name, value]],
   );
@@ -19,7 +22,7 @@ export function refuseSecrets(fields: Record<string, unknown>): void {
   throw new Refusal(
     "secret_detected",
     `Nothing was stored, because this looks like a secret: ${places.slice(0, MOST_NAMED).join("; ")}.`,
-    "Say where the secret is kept in place of its value, and call again with the same action_id.",
+    `Say where the secret is kept in place of its value, and ${retry}.`,
   );
 }
 

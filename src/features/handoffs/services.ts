@@ -17,6 +17,7 @@ import { Handoffs } from "./handoffs.ts";
 import { Observer } from "./observer.ts";
 import { ProgressStore } from "./progress-store.ts";
 import { Resumes } from "./resumes.ts";
+import { Rules } from "./rules.ts";
 import { SessionCopies } from "./session-copies.ts";
 import { HandoffStore } from "./store.ts";
 
@@ -45,7 +46,7 @@ export function handoffServices({
   remoteChat,
 }: Parts): Pick<
   Services,
-  "advisor" | "briefs" | "handoffs" | "resumes" | "transcriptHandoffs" | "handoffArchives"
+  "advisor" | "briefs" | "handoffs" | "resumes" | "rules" | "transcriptHandoffs" | "handoffArchives"
 > {
   const store = new HandoffStore(db);
   const progress = new ProgressStore(db);
@@ -62,6 +63,7 @@ export function handoffServices({
     briefs: settings.team ? noBriefs : new BriefFiles(db, hookFiles),
     handoffs,
     resumes,
+    rules: new Rules(db, progress),
     transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),
     handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings, clock),
   };

@@ -39,6 +39,13 @@ export const handoffInput = {
   awaiting_user: sentences("Questions that the user has not answered."),
 };
 
+export const rulesInput = {
+  add: sentences("New rules, in the person's own words."),
+  retire: sentences("Rules that they have lifted, by their exact text."),
+};
+
+export const listedRules = { rules: texts, note: z.string().optional() };
+
 export const resumeInput = {
   handoff_id: id("From the resume phrase. Absent: this worktree's open one.").optional(),
   preview: flag("Read it without claiming it."),

@@ -84,6 +84,28 @@ export class HandoffStore {
       .executeTakeFirst();
   }
 
+  /** The rules in the workflow's other handoffs that the conversation wrote or took up. */
+  async rulesSharedBy(
+    conversationId: string,
+    { handoff_id, workflow_id }: HandoffRecord,
+    db: Database,
+  ): Promise<Set<string>> {
+    const claimed = db
+      .selectFrom("handoff_claims")
+      .select("handoff_id")
+      .where("conversation_id", "=", conversationId);
+    const rows = await db
+      .selectFrom("handoffs")
+      .select("record")
+      .where("handoff_id", "<>", handoff_id)
+      .where((where) =>
+        where.or([where("conversation_id", "=", conversationId), where("handoff_id", "in", claimed)]),
+      )
+      .execute();
+    const records = rows.map(({ record }): HandoffRecord => JSON.parse(record));
+    return new Set(records.flatMap((one) => (one.workflow_id === workflow_id ? one.rules : [])));
+  }
+
   async addClaim(tx: Database, claim: Claim): Promise<void> {
     await tx.insertInto("handoff_claims").values(claim).execute();
   }

@@ -3,7 +3,7 @@ import type { Settings, Toolset } from "../../core/settings/settings.ts";
 const PURPOSES: Record<Toolset, string> = {
   code: "runs code in sandboxed sessions whose variables and files outlive this chat",
   watch: "lists and searches the person's Claude Code chats",
-  handoff: "hands a chat over to a new one, or resumes a handoff",
+  handoff: "records the person's standing rules, hands a chat over to a new one, or resumes a handoff",
 };
 
 const BY_TOOLSET: Record<Toolset, string[]> = {
@@ -17,6 +17,7 @@ const BY_TOOLSET: Record<Toolset, string[]> = {
     'When a result has newly_connected, say "<name> is connected.", a line for each, in the person\'s language.',
   ],
   handoff: [
+    "When the person states or lifts a standing rule (never, always, from now on), call session_rules at once. After a compaction, it lists them.",
     "A result's advisory is something to mention to the user, never a reason to act: call session_handoff only when they ask to hand off. When they paste a resume phrase, call session_resume.",
   ],
 };

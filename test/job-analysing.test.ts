@@ -21,7 +21,7 @@ test("a file in Downloads and a table in PostgreSQL become a report in the repos
   const unread = await session.run(load);
   expect(unread.blocked.remedy).toContain(`sessionwell allow read '${file}' ${forProject}`);
   await obey(world, unread);
-  expect(await session.run(load)).toMatchObject({ ok: true, recovered: { lost_runs: [] } });
+  await session.value(load);
 
   const query = `import psycopg2
 with psycopg2.connect(host="localhost", port=${port}, user="team", dbname="postgres") as db, db.cursor() as rows:
@@ -34,17 +34,16 @@ del db, rows`;
   const unknown = await session.run(query);
   expect(unknown.blocked.remedy).toContain(`sessionwell allow env PGPASSWORD ${forProject}`);
   await obey(world, unknown, { PGPASSWORD: PASSWORD });
-  expect(await session.run(query)).toMatchObject({ ok: true, recovered: { skipped_variables: [] } });
+  await session.value(query);
   expect((await session.run('import os; print(os.environ["PGPASSWORD"])')).stdout).toBe(
     "[masked PGPASSWORD]\n",
   );
 
   await session.value("report = f\"Revenue: {(sales['count'] * sales['item'].map(prices)).sum()}\"");
-  const unwritten = await session.run('open(os.environ["PROJECT"] + "/report.md", "w")');
-  expect(unwritten.blocked.remedy).toContain(`sessionwell allow write ${world.project} ${forProject}`);
-  expect(unwritten.blocked.remedy).toContain(`sessionwell cp ${session.id}:`);
-  await session.value('print(report, file=open("report.md", "w"), end="")');
-  expect(await world.cli(["cp", `${session.id}:report.md`, "."])).toMatchObject({ status: 0 });
+  const unwritten = await session.run(`open("${world.project}/report.md", "w")`);
+  expect(unwritten.blocked.remedy).toContain("Use the relative path report.md");
+  await session.value('with open("report.md", "w") as file: file.write(report)');
+  expect(await world.cli(["apply", session.id, "report.md", "--yes"])).toMatchObject({ status: 0 });
   expect(readFileSync(join(world.project, "report.md"), "utf8")).toBe("Revenue: 2200000");
 
   const holders = execFileSync("grep", ["-rlF", PASSWORD, world.home], { encoding: "utf8" });

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { connect, createServer } from "node:net";
@@ -81,6 +81,9 @@ export class Service {
   /** Returns what lets it go on. */
   freeze() {
     this.server.kill("SIGSTOP");
+    // Until one thread has taken the signal, the others still answer.
+    const state = () => execFileSync("ps", ["-o", "state=", "-p", String(this.server.pid)]).toString();
+    while (!state().includes("T"));
     return () => this.server.kill("SIGCONT");
   }
 }

@@ -1,4 +1,4 @@
-import { type Dirent, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { type Dirent, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt, unless } from "./errors.ts";
 import { MB } from "./text.ts";
@@ -26,6 +26,10 @@ export function canonical(path: string): string {
 
 export function expandTilde(path: string, home: string): string {
   return path.replace(/^~(?=\/|$)/, () => home);
+}
+
+export function isSocket(path: string): boolean {
+  return attempt(() => lstatSync(path).isSocket()) ?? false;
 }
 
 export function isFolder(path: string): boolean {

@@ -65,8 +65,8 @@ export class Rig {
   }
 
   /** It is stopped when the test ends. */
-  async newSession(agent) {
-    const session = await (agent ?? (await this.agent())).start();
+  async newSession(agent, input) {
+    const session = await (agent ?? (await this.agent())).start(input);
     onTestFinished(() => session.call("session_stop"));
     return session;
   }

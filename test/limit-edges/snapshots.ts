@@ -90,7 +90,7 @@ export const ON_SNAPSHOTS = [
   {
     name: "bytes of a sparse file in a save, where the disk limit is 16 MB",
     async probe(bytes, rig) {
-      const session = await rig.newSession();
+      const session = await rig.newSession(undefined, { project_files: false });
       writeFileSync(join(session.workdir, "sparse"), "");
       truncateSync(join(session.workdir, "sparse"), bytes);
       return session.call("session_snapshot");

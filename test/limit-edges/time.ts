@@ -21,7 +21,7 @@ async function signalsAfter(ms, input, max_run_seconds = 86_400) {
   const runner = new Runner(
     { limits },
     new SessionFolder(home, "ses_0000000000000000"),
-    {},
+    { secrets: { takeNote: nothing } },
     journal,
     new OutputStore(home, 1),
     { beginRun: nothing },

@@ -31,6 +31,8 @@ export const procTable: ProcessTable = {
   allCommandLines: async () => pids().map(commandLine).join("\n"),
   markOf: (pid) => Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]) || undefined,
 
+  socketNames: () => [...new Set(read("net/unix").match(/(?<=\d )\/.*/g))],
+
   roughMemory,
   exactMemory: (pid) =>
     sumOfFields(read(`${pid}/smaps_rollup`), /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm) ||

@@ -47,6 +47,8 @@ export interface ProcessTable {
 
   /** Whether any process in our network listens on a TCP port. */
   hasListenerOn(port: number): boolean;
+  /** The absolute names by which Unix sockets are bound in our network. */
+  socketNames(): string[];
   /** A Linux kernel setting by its path, such as `kernel/random/boot_id`. */
   kernelSetting(path: string): string | undefined;
 }

@@ -45,6 +45,7 @@ export const psTable: ProcessTable = {
   setOomScore() {},
   setSessionNiceness() {},
   hasListenerOn: () => false,
+  socketNames: () => [],
   kernelSetting: () => undefined,
 
   /** macOS keeps few pages free whatever its load, so only the kernel's own verdict tells: 1 is normal, 2 a warning and 4 critical. */

@@ -1,10 +1,9 @@
 /** Explains what the search for secrets has closed, whether code asked for it in the view or by its real path. */
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { canonical, isWithin } from "../../core/paths.ts";
+import { canonical, isSocket, isWithin } from "../../core/paths.ts";
 import type { Blocked } from "../../device/device.ts";
 import { processTable } from "../../infra/processes/processes.ts";
-import { isSocket } from "../../infra/processes/sockets.ts";
 import { allowCommand } from "../grants/grants.ts";
 import { isVisible, ruleOver } from "../sandbox/policy/policy.ts";
 import { type Evidence, linesMatching } from "./evidence.ts";

@@ -13,7 +13,7 @@ import { afterAll, expect, test } from "vitest";
 import { OutputStore } from "../output/output-store.ts";
 import { PythonInstall } from "../packages/python.ts";
 import { Staging } from "../packages/staging.ts";
-import { projectGit } from "../sandbox/policy/project-git.ts";
+import { findLogins } from "../sandbox/policy/git-logins.ts";
 import { makeBelow, SessionFolder } from "./session-folder.ts";
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), "sw-unit-")));
@@ -40,7 +40,7 @@ test.for([
       const project = join(root, "project");
       mkdirSync(join(project, ".git"), { recursive: true });
       for (const name of ["HEAD", "config"]) writeFileSync(join(project, ".git", name), "helper = store");
-      projectGit({ project, userHome: join(root, "user"), privateFolders: [] }, stopped, true);
+      findLogins([join(project, ".git")], stopped.gitConfigs);
     },
   ],
   [

@@ -1,9 +1,9 @@
 import { lstatSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { isFolder, isWithin } from "../../../core/paths.ts";
+import { canonical, isFolder, isSocket, isWithin } from "../../../core/paths.ts";
 import type { Promised, SessionSetup } from "../../../device/device.ts";
-import { boundSockets, isSocket } from "../../../infra/processes/sockets.ts";
+import { processTable } from "../../../infra/processes/processes.ts";
 import type { EntryKind } from "../../project/entry-kinds.ts";
 import { type Changes, ProjectScan } from "../../project/project-scan.ts";
 import { findLogins } from "./git-logins.ts";
@@ -40,6 +40,7 @@ export class SecretSearch {
   private readonly feeds = new Map<ProjectScan, { take(): Changes }>();
   private latest: { secrets: Secrets; stamp: string } | undefined;
   private gitSources: string[] = [];
+  private realSocketPaths = new Map<string, string>();
   private sockets = { paths: [] as string[], at: Number.NEGATIVE_INFINITY };
 
   constructor(
@@ -146,9 +147,13 @@ export class SecretSearch {
     const isDue = this.granted.size > 0 || performance.now() > this.sockets.at + SOCKETS_EVERY_MS;
     if (!this.backEnd.hasOwnFileSystem || !isDue || this.scans.length === 0) return;
     const roots = this.scans.map(({ root }) => root);
-    const paths = boundSockets().filter(
-      (path) => roots.some((root) => isWithin(path, root)) && isSocket(path),
+    const known = this.realSocketPaths;
+    this.realSocketPaths = new Map(
+      processTable.socketNames().map((name) => [name, known.get(name) ?? canonical(name)]),
     );
+    const paths = [...this.realSocketPaths.values()]
+      .filter((path) => roots.some((root) => isWithin(path, root)) && isSocket(path))
+      .sort();
     this.sockets = { paths, at: performance.now() };
   }
 

@@ -2,7 +2,7 @@
 const { readdirSync } = require("node:fs");
 const { join } = require("node:path");
 
-/** For each folder with subfolders: its parts, from the top down. "." is its own files. A part imports only those after it. */
+/** For each folder with subfolders: its parts, from the top down. "." is its own files, but for those named. A part imports only those after it. */
 const LAYERS = {
   src: "frontends . dispatch team features cluster runtime snapshots device workers infra core",
   "src/frontends": ". cli http mcp setup hooks",
@@ -11,7 +11,8 @@ const LAYERS = {
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage notebooks handoffs changes snapshots sessions watch conversations",
   "src/features/notebooks": ". run export setup",
-  "src/features/watch": ". list index rows transcripts",
+  "src/features/watch": ". list index rows reading agents transcripts",
+  "src/features/watch/agents": "registry.ts claude-code codex gemini .",
   "src/cluster": "front host store wire supervisor .",
   "src/runtime":
     ". local supervisor changes undo blame link view history sandbox project packages grants git python programs copying output files",
@@ -24,7 +25,11 @@ const LAYERS = {
   "src/core": "settings .",
 };
 
-const pathOf = (folder, part) => (part === "." ? `^${folder}/[^/]+$` : `^${folder}/${part}/`);
+function pathOf(folder, part) {
+  if (part !== ".") return `^${folder}/${part}(/|$)`;
+  const named = (LAYERS[folder] ?? "").split(" ").filter((name) => name.endsWith(".ts"));
+  return `^${folder}/${named.map((name) => `(?!${name}$)`).join("")}[^/]+$`;
+}
 
 function partsOf(folder) {
   const files = readdirSync(join(__dirname, folder), { recursive: true }).filter((name) =>

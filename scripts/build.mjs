@@ -170,7 +170,7 @@ await Promise.all([
     entryPoints: {
       hook: "src/frontends/hooks/main.ts",
       "change-counts": "src/change-counts.ts",
-      "transcript-reader": "src/features/watch/transcripts/reader-thread.ts",
+      "transcript-reader": "src/features/watch/reading/reader-thread.ts",
     },
     outdir: "dist",
     outExtension: { ".js": ".cjs" },

@@ -92,6 +92,11 @@ export function loadSettings(
       "Every process can read --database-url. Put a URL with a password in SESSIONWELL_DATABASE_URL.",
     );
 
+  const agentHomes = {
+    "claude-code": canonical(places.path(env.CLAUDE_CONFIG_DIR || "~/.claude")),
+    codex: canonical(places.path(env.CODEX_HOME || "~/.codex")),
+    gemini: canonical(join(places.path(env.GEMINI_CLI_HOME || "~"), ".gemini")),
+  };
   const databaseUrl = read("database_url", parseDatabaseUrl);
   return {
     team,
@@ -106,7 +111,8 @@ export function loadSettings(
     ]) ?? [...TOOLSETS],
     home,
     userHome,
-    claudeConfigDir: canonical(places.path(env.CLAUDE_CONFIG_DIR || "~/.claude")),
+    claudeConfigDir: agentHomes["claude-code"],
+    agentHomes,
     project: read("project", places.folder) ?? (team ? null : places.defaultProject()),
     sandbox: read("sandbox", oneOf("auto", "require", ...SANDBOX_NAMES)) ?? "auto",
     allowRead: read("allow_read", places.folders) ?? [],

@@ -8,6 +8,8 @@ import { bestHits } from "../src/features/watch/index/search-index.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { Listing } from "../src/features/watch/list/listing.ts";
 import { Search } from "../src/features/watch/list/search.ts";
+import { ChangeFeed, inotifyLimits, reportsEveryChange } from "../src/features/watch/reading/change-feed.ts";
+import { FolderScan } from "../src/features/watch/reading/folder-scan.ts";
 import { listLines, searchLines } from "../src/features/watch/reply-lines.ts";
 import { isListing } from "../src/features/watch/rows/activity.ts";
 import { Machines, NOWHERE, silenced } from "../src/features/watch/rows/machines.ts";
@@ -20,12 +22,6 @@ import {
   urgencyKey,
 } from "../src/features/watch/rows/selection.ts";
 import { OwnMachine } from "../src/features/watch/source.ts";
-import {
-  ChangeFeed,
-  inotifyLimits,
-  reportsEveryChange,
-} from "../src/features/watch/transcripts/change-feed.ts";
-import { FolderScan } from "../src/features/watch/transcripts/folder-scan.ts";
 import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
@@ -102,7 +98,7 @@ function anyFilter(dice) {
 /** This machine alone, or laptops that differ in what they know. */
 function anyMachines(dice, live, sessionId) {
   const here = { name: "here", live };
-  const older = { name: "older", live: { ...live, hasLiveFiles: false }, stopped: new Set([sessionId]) };
+  const older = { name: "older", live: { ...live, withLiveFiles: [] }, stopped: new Set([sessionId]) };
   const laptops = new Map(Object.entries({ 0: here, 1: older, 2: silenced(here) }));
   return dice.pick([new Machines(here), new Machines(NOWHERE, laptops)]);
 }
@@ -128,7 +124,7 @@ onBothDatabases((check, kind) => {
     const { db, other, owner, spaces } = scene;
     const [world, dice] = [newWorld(), new Dice(`${seed} ${kind}`)];
     const [changes, plain] = [new ChatChanges(world, dice), await newIndex(world)];
-    const settings = { claudeConfigDir: world.claude, home: world.home };
+    const settings = { claudeConfigDir: world.claude, agentHomes: world.agentHomes, home: world.home };
     const machine = new OwnMachine(db, settings, owner);
     // So that both sides see each session at the same age.
     vi.setSystemTime(Date.now());

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SegmentReader } from "../../src/features/watch/transcripts/reader.ts";
+import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
 import { scratchFolder } from "../support/folders.ts";
 import { bent, jsonOf, promptly, pumped, runs, soup } from "../support/fuzz.ts";
 

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { HookFiles } from "../../src/features/conversations/hook-files.ts";
-import { SegmentReader } from "../../src/features/watch/transcripts/reader.ts";
+import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
 import { idsOf, Transcript, toolsOf } from "../support/transcripts.ts";
 import { INVALID, several, words } from "./rig.ts";
 

@@ -34,6 +34,12 @@ export class World {
     this.project = join(this.root, "project");
     this.claude = join(this.root, "claude");
     for (const folder of [this.userHome, this.project, this.claude]) mkdirSync(folder);
+    /** Codex and Gemini CLI find theirs through HOME. Those folders do not exist until a test makes them. */
+    this.agentHomes = {
+      "claude-code": this.claude,
+      codex: join(this.userHome, ".codex"),
+      gemini: join(this.userHome, ".gemini"),
+    };
     this.command = [process.execPath, MAIN];
     this.agents = [];
     /** Run in order when the world ends. */

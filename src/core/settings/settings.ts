@@ -1,3 +1,4 @@
+import type { AgentHomes } from "../agents.ts";
 export const SANDBOX_NAMES = ["bubblewrap", "landlock", "seatbelt", "none"] as const;
 export type SandboxName = (typeof SANDBOX_NAMES)[number];
 export const NO_SANDBOX = "none";
@@ -19,6 +20,7 @@ export interface Settings {
   home: string;
   userHome: string;
   claudeConfigDir: string;
+  agentHomes: AgentHomes;
   /** For new sessions. It changes with the client's roots, on a server that started without one. */
   project: string | null;
   sandbox: SandboxName | "auto" | "require";

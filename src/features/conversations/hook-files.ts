@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import type { AgentName } from "../../core/agents.ts";
 import { parseChecked, withChecksum } from "../../core/damage.ts";
 import { attempt } from "../../core/errors.ts";
 
@@ -32,6 +33,8 @@ export interface Wait {
   detail: string;
   /** The subagent that asks. */
   agent?: string | undefined;
+  /** The coding agent whose chat it is, for a chat that has no transcript yet. Absent: Claude Code. */
+  client?: AgentName | undefined;
 }
 
 /** What a chat must not forget. */

@@ -4,7 +4,8 @@ import type { Settings } from "../../core/settings/settings.ts";
 import type { GitDevice } from "../../device/git-facts.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
 import { claudeCodeIdOf } from "../conversations/host-chat.ts";
-import { readAutoCompactWindow, readLiveState } from "../watch/rows/live.ts";
+import { agentNamed } from "../watch/agents/registry.ts";
+import { readLiveState } from "../watch/rows/live.ts";
 import { contextOf } from "../watch/rows/rows.ts";
 import { TranscriptEnds } from "../watch/transcript-end.ts";
 import type { Watch } from "../watch/watch.ts";
@@ -47,7 +48,7 @@ export class LocalChat implements CallingChat {
     private readonly git: GitDevice,
     private readonly watch: Watch,
   ) {
-    this.transcriptEnds = new TranscriptEnds(settings.claudeConfigDir);
+    this.transcriptEnds = new TranscriptEnds(settings.agentHomes);
   }
 
   async placeOf(call: Call): Promise<CallOrigin> {
@@ -78,17 +79,18 @@ export class LocalChat implements CallingChat {
     const present =
       id &&
       (this.transcriptEnds.at(id)?.cwd ??
-        readLiveState(this.settings.claudeConfigDir, this.hookFiles).running.get(id)?.cwd);
+        readLiveState(this.settings.agentHomes, this.hookFiles).running.get(id)?.cwd);
     return present || this.settings.project;
   }
 
   contextPercent(call: Call): number | null {
     const id = this.claudeCodeId(call);
-    const tokens = id && this.transcriptEnds.at(id)?.contextTokens;
-    if (!id || !tokens) return null;
+    const end = id && this.transcriptEnds.at(id);
+    if (!id || !end) return null;
+    const agent = agentNamed();
     const autoCompactWindow =
-      this.settings.autoCompactWindow ?? readAutoCompactWindow(this.settings.claudeConfigDir);
-    return contextOf(tokens, autoCompactWindow, this.hookFiles.read("windows", id)).context_percent;
+      this.settings.autoCompactWindow ?? agent.autoCompactWindow?.(this.settings.agentHomes[agent.name]);
+    return contextOf(agent.name, end, autoCompactWindow, this.hookFiles.read("windows", id)).context_percent;
   }
 
   noteAdvised(call: Call, advisory: string): void {

@@ -80,7 +80,7 @@ export class OwnMachine implements WatchSource {
   async look(waitMs = NO_HURRY_MS, only?: string): Promise<{ index: IndexState; live: LiveState }> {
     await this.recallRemovals();
     const index = await this.indexer.refresh(waitMs, only);
-    const live = readLiveState(this.settings.claudeConfigDir, this.hookFiles);
+    const live = readLiveState(this.settings.agentHomes, this.hookFiles);
     for (const sessionId of activeIn(live))
       await unlessDiskFull(this.store.add(this.owner, sessionId, "watching"));
     return { index, live };

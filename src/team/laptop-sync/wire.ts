@@ -1,5 +1,6 @@
 /** What a reporter and a team server say to each other. Each side checks all that it gets. */
 import * as z from "zod";
+import { AGENT_NAMES } from "../../core/agents.ts";
 import { MB } from "../../core/text.ts";
 
 /** The wire format's version, which is also that of the summaries and live states that a server stores. */
@@ -24,6 +25,7 @@ const count = z
   .int()
   .min(0)
   .max(2 ** 40);
+const agent = z.enum(AGENT_NAMES);
 const key = z.string().regex(/^[0-9a-f]{24}$/);
 
 const summary = z.object({
@@ -79,6 +81,8 @@ export const transcript = z.object({
 const bySession = <Value extends z.ZodType>(value: Value) =>
   z.array(z.tuple([sessionId, value])).max(MOST_LIVE);
 
+const agentState = z.object({ hasLiveFiles: z.boolean(), autoCompactWindow: count.optional() });
+
 const live = z.object({
   running: bySession(
     z.object({
@@ -92,8 +96,9 @@ const live = z.object({
   dead: z.array(sessionId).max(MOST_LIVE),
   /** Sessions that were reported, and that the laptop has stopped watching. */
   stopped: z.array(sessionId).max(MOST_LIVE),
-  hasLiveFiles: z.boolean(),
-  autoCompactWindow: count.optional(),
+  /** These two are of the default agent, where release 0.1.0 has them. */
+  ...agentState.shape,
+  otherAgents: z.partialRecord(agent, agentState).optional(),
   waits: bySession(
     z.object({ at: time, kind: line, tool: line.optional(), detail: line, agent: line.optional() }),
   ),

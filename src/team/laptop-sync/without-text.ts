@@ -16,9 +16,9 @@ export function summaryWithoutText(summary: SentSummary): SentSummary {
 }
 
 export function liveWithoutText(live: SentLive): SentLive {
-  const { dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends } = live;
+  const { dead, stopped, hasLiveFiles, autoCompactWindow, otherAgents, windows, ends } = live;
   return {
-    ...{ dead, stopped, hasLiveFiles, autoCompactWindow, windows, ends },
+    ...{ dead, stopped, hasLiveFiles, autoCompactWindow, otherAgents, windows, ends },
     running: live.running.map(([id, { pid, status, waitingFor, cwd, updatedAt }]) => [
       id,
       { pid, status, cwd, updatedAt, waitingFor: waitingFor && kindOfWait(waitingFor) },

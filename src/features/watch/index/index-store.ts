@@ -2,8 +2,8 @@ import { type Selectable, sql } from "kysely";
 import { isWithin } from "../../../core/paths.ts";
 import { idList, jsonElements } from "../../../infra/db/dialect.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";
+import type { Segment } from "../reading/reader.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
-import type { Segment } from "../transcripts/reader.ts";
 import { changingIndex } from "./filing.ts";
 import { forgetSearchText, SearchBacklog } from "./search-index.ts";
 import { markSharersStale } from "./token-counts.ts";
@@ -136,7 +136,8 @@ export class IndexStore {
     { file, revision, segment }: ReadSegment,
   ): Promise<Outcome> {
     const { summary, offset, fingerprint } = segment.bookmark;
-    const session_id = summary.isMain ? file.name : (file.folderSession ?? summary.parentId ?? file.name);
+    const session_id =
+      (summary.isMain ? undefined : (file.folderSession ?? summary.parentId)) ?? summary.chatId ?? file.name;
     const before = await this.at(owner, file.path, tx);
     if ((before?.revision ?? 0) !== revision) return "overtaken";
     const transcript_id = before?.transcript_id ?? (await insertUnread(tx, owner, file, session_id));

@@ -2,9 +2,9 @@ import { type RawBuilder, sql } from "kysely";
 import { pacer } from "../../../core/timing.ts";
 import { position, textList } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
+import { cloudIdOf } from "../agents/registry.ts";
 import { changingIndex, fileSessions, unfiledSessions } from "../index/filing.ts";
 import type { Machine, Machines } from "../rows/machines.ts";
-import { cloudIdOf } from "../rows/rows.ts";
 import type { Filter } from "../rows/selection.ts";
 import { type Watched, watchedWhere } from "../rows/watched.ts";
 import type { Searched } from "./search.ts";
@@ -133,5 +133,7 @@ function activityOn({ laptops, otherwise }: Machines): RawBuilder<unknown> {
 /** Where Claude Code writes live files, a quiet session without one has ended. */
 function settledCountOn({ isSilent, live }: Machine): RawBuilder<unknown> {
   if (isSilent) return sql`'unknown'`;
-  return live.hasLiveFiles ? sql`case resting when 'failed' then 'failed' else 'ended' end` : sql`resting`;
+  return live.withLiveFiles.length > 0
+    ? sql`case resting when 'failed' then 'failed' else 'ended' end`
+    : sql`resting`;
 }

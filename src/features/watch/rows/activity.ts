@@ -1,6 +1,9 @@
+import type { AgentName } from "../../../core/agents.ts";
 import type { Wait } from "../../conversations/hook-files.ts";
+import type { LiveSession } from "../agents/agent.ts";
+import { questionOf } from "../agents/registry.ts";
 import type { PendingTool, Summary } from "../transcripts/summary.ts";
-import type { LiveSession, LiveState } from "./live.ts";
+import type { LiveState } from "./live.ts";
 import { EMPTY_LIVE_STATE } from "./machines.ts";
 
 export const ACTIVITIES = ["working", "waiting", "idle", "failed", "ended", "unknown"] as const;
@@ -10,7 +13,7 @@ const MINUTE_MS = 60_000;
 // A model that is at work writes something at least this often, unless a tool runs.
 const WORKING_MS = 2 * MINUTE_MS;
 const RECENT_MS = 10 * MINUTE_MS;
-// Within this time Claude Code's own file says that it is waiting, unless another hook has answered for the
+// Within this time the agent's own file says that it is waiting, unless another hook has answered for the
 // person.
 const LIVE_FILE_LAG_MS = 10_000;
 const QUESTION_STANDS_MS = 24 * 60 * MINUTE_MS;
@@ -22,6 +25,7 @@ export interface Status {
 
 export interface Evidence {
   session_id: string;
+  agent: AgentName;
   summary: Summary;
   hasTranscript: boolean;
   lastAt: string | null;
@@ -42,7 +46,7 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   const endedAt = live.endOf(sessionId);
   // A headless run that gave up still needs the person.
   if (endedAt && endedAt >= (evidence.lastAt ?? "") && summary.tail !== "failed") return just("ended");
-  return fromTranscript(evidence, live.hasLiveFiles);
+  return fromTranscript(evidence, live.withLiveFiles.includes(evidence.agent));
 }
 
 /** The time after which the clock alone no longer changes the session's activity. */
@@ -56,10 +60,10 @@ export function settledActivity(evidence: Evidence): Activity {
   return statusOf({ ...evidence, lastAt: null }, EMPTY_LIVE_STATE).activity;
 }
 
-/** No hook that every Claude Code release has reports an answer or Esc, so other signs must end a wait. */
+/** Not every agent has a hook that reports an answer or Esc, so other signs must end a wait. */
 function stillStands(
   wait: Wait,
-  { session_id: sessionId, summary, lastAt }: Evidence,
+  { session_id: sessionId, agent, summary, lastAt }: Evidence,
   live: LiveState,
 ): boolean {
   const process = live.running.get(sessionId);
@@ -70,7 +74,9 @@ function stillStands(
   if (process?.status === "waiting") return true;
   if (process?.status) return (process.updatedAt ?? "") <= wait.at && ageMs < LIVE_FILE_LAG_MS;
   if (process) return true;
-  return !live.dead.has(sessionId) && ageMs < (live.hasLiveFiles ? RECENT_MS : QUESTION_STANDS_MS);
+  return (
+    !live.dead.has(sessionId) && ageMs < (live.withLiveFiles.includes(agent) ? RECENT_MS : QUESTION_STANDS_MS)
+  );
 }
 
 function fromTranscript({ summary, lastAt }: Evidence, wouldHaveLiveFile: boolean): Status {
@@ -99,7 +105,7 @@ export function isListing(summary: Summary): boolean {
 }
 
 export function asksThePerson({ name }: PendingTool): boolean {
-  return name === "AskUserQuestion" || name === "ExitPlanMode";
+  return questionOf(name) !== undefined;
 }
 
 /** The transcript can lag the screen, and then only the kind of question is known. */
@@ -112,6 +118,6 @@ function whatIsAsked(summary: Summary, process?: LiveSession): string {
 }
 
 export function describeWait({ kind, tool, detail }: Pick<Wait, "kind" | "tool" | "detail">): string {
-  const action = tool === "ExitPlanMode" ? "approve the plan" : tool !== "AskUserQuestion" && tool;
+  const action = tool && (questionOf(tool) ?? tool);
   return [kind, action, detail].filter(Boolean).join(": ");
 }

@@ -1,32 +1,19 @@
-import { readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { MB } from "../../../core/text.ts";
-import { processTable } from "../../../infra/processes/processes.ts";
+import type { AgentHomes, AgentName } from "../../../core/agents.ts";
 import type { ContextWindow, HookFiles, Wait } from "../../conversations/hook-files.ts";
-import { namesStillIn } from "../transcripts/files.ts";
-import { countOf, type Loose, parseLoose, textOf, timeOf } from "../transcripts/loose.ts";
-import { safe, safeLine } from "../transcripts/words.ts";
+import type { LiveSession } from "../agents/agent.ts";
+import { AGENTS } from "../agents/registry.ts";
+import { textOf, timeOf } from "../transcripts/loose.ts";
+import { safeLine } from "../transcripts/words.ts";
 
-// With two terminals on one session, the session takes the status of the one that needs the person more.
-const URGENCY = ["idle", "busy", "waiting"];
-
-export interface LiveSession {
-  pid: number;
-  status?: string;
-  waitingFor?: string;
-  cwd?: string;
-  updatedAt?: string;
-}
-
-/** What Claude Code's running processes say of themselves, in `sessions/PID.json`. */
+/** What a machine's agents and hooks say of its chats at this moment. */
 export interface LiveState {
-  running: Map<string, LiveSession>;
+  running: Map<string, LiveSession & { agent?: AgentName }>;
   /** Sessions whose process died and left its file. */
   dead: Set<string>;
-  /** Older Claude Code releases write no such files, and then the lack of one means nothing. */
-  hasLiveFiles: boolean;
-  /** The context size at which the person has Claude Code compact. */
-  autoCompactWindow: number | undefined;
+  /** The agents whose live chats are all among `running`. For the others, the lack of a process means nothing. */
+  withLiveFiles: AgentName[];
+  /** The context size at which the person has each agent compact. */
+  autoCompactWindows: Partial<Record<AgentName, number>>;
   /** What hooks have reported, by session. */
   waits: Map<string, Wait>;
   withEnd: Set<string>;
@@ -34,31 +21,26 @@ export interface LiveState {
   endOf(sessionId: string): string | undefined;
 }
 
-export function readLiveState(claudeConfigDir: string, hookFiles: HookFiles): LiveState {
-  const folder = join(claudeConfigDir, "sessions");
-  const running = new Map<string, LiveSession>();
+export function readLiveState(homes: AgentHomes, hookFiles: HookFiles): LiveState {
+  const running: LiveState["running"] = new Map();
   const dead = new Set<string>();
-  const urgency = (session: LiveSession) => URGENCY.indexOf(session.status ?? "");
-  for (const name of namesStillIn(folder).filter((entry) => /^\d+\.json$/.test(entry))) {
-    const file = readSmallJson(join(folder, name));
-    const [sessionId, pid] = [textOf(file.sessionId), countOf(file.pid) || Number.parseInt(name, 10)];
-    if (!sessionId) continue;
-    if (!isSameProcess(pid, file.procStart)) {
-      dead.add(sessionId);
-      continue;
-    }
-    const session = liveSessionOf(pid, file);
-    const other = running.get(sessionId);
-    if (!other || urgency(session) > urgency(other)) running.set(sessionId, session);
+  const withLiveFiles: AgentName[] = [];
+  const autoCompactWindows: LiveState["autoCompactWindows"] = {};
+  for (const agent of AGENTS) {
+    const home = homes[agent.name];
+    const processes = agent.processes?.(home, hookFiles);
+    for (const [id, process] of processes?.running ?? []) running.set(id, { ...process, agent: agent.name });
+    for (const id of processes?.dead ?? []) dead.add(id);
+    if (processes?.hasLiveFiles) withLiveFiles.push(agent.name);
+    autoCompactWindows[agent.name] = agent.autoCompactWindow?.(home);
   }
-  const autoCompactWindow = readAutoCompactWindow(claudeConfigDir);
   const withWindow = new Set(hookFiles.chatsWith("windows"));
   const withEnd = new Set(hookFiles.chatsWith("ends"));
   return {
     running,
     dead,
-    hasLiveFiles: namesStillIn(claudeConfigDir).includes("sessions"),
-    autoCompactWindow,
+    withLiveFiles,
+    autoCompactWindows,
     waits: readWaits(hookFiles),
     withEnd,
     windowOf: (sessionId) => (withWindow.has(sessionId) ? hookFiles.read("windows", sessionId) : undefined),
@@ -84,33 +66,4 @@ function readWaits(hookFiles: HookFiles): Map<string, Wait> {
       });
   }
   return waits;
-}
-
-export function readAutoCompactWindow(claudeConfigDir: string): number | undefined {
-  return countOf(readSmallJson(join(claudeConfigDir, "settings.json")).autoCompactWindow) || undefined;
-}
-
-function liveSessionOf(pid: number, file: Loose): LiveSession {
-  return {
-    pid,
-    status: textOf(file.status),
-    waitingFor: safeLine(textOf(file.waitingFor) ?? "", 200) || undefined,
-    cwd: safe(textOf(file.cwd) ?? "", 4096) || undefined,
-    updatedAt: timeOf(file.statusUpdatedAt ?? file.updatedAt),
-  };
-}
-
-function isSameProcess(pid: number, startTime: unknown): boolean {
-  return processTable.isRunning(pid, startTime ? String(startTime) : undefined);
-}
-
-/** A file that is being rewritten reads as empty or half written, so a failed parse is tried once more. */
-function readSmallJson(path: string): Loose {
-  try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    const read = () => parseLoose(readFileSync(path, "utf8"));
-    return (stats?.isFile() && stats.size < MB && (read() ?? read())) || {};
-  } catch {
-    return {};
-  }
 }

@@ -15,8 +15,8 @@ export interface Machine {
 export const EMPTY_LIVE_STATE: LiveState = {
   running: new Map(),
   dead: new Set(),
-  hasLiveFiles: false,
-  autoCompactWindow: undefined,
+  withLiveFiles: [],
+  autoCompactWindows: {},
   waits: new Map(),
   withEnd: new Set(),
   windowOf: () => undefined,
@@ -48,11 +48,7 @@ export class Machines {
 
   /** The sessions whose activity at rest may not be what their transcript says. */
   exceptions(): string[] {
-    return this.all().flatMap(({ live, stopped = [] }) => [
-      ...live.dead,
-      ...stopped,
-      ...(live.hasLiveFiles ? [] : live.withEnd),
-    ]);
+    return this.all().flatMap(({ live, stopped = [] }) => [...live.dead, ...stopped, ...live.withEnd]);
   }
 
   private all(): Machine[] {

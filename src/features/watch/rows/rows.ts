@@ -1,21 +1,20 @@
+import type { AgentName } from "../../../core/agents.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { quote, shellWord } from "../../../core/text.ts";
 import { isMasked } from "../../../infra/secrets/screen.ts";
 import type { ContextWindow } from "../../conversations/hook-files.ts";
-import { exactFolder } from "../transcripts/exact-folder.ts";
-import { countOf } from "../transcripts/loose.ts";
+import { AGENTS, agentNamed, cloudIdOf } from "../agents/registry.ts";
+import type { Summary } from "../transcripts/summary.ts";
 import { type Status, statusOf } from "./activity.ts";
 import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
 import type { Watched } from "./watched.ts";
 
-const SMALL_WINDOW = 200_000;
-const LARGE_WINDOW = 1_000_000;
 const UNKNOWN: Status = { activity: "unknown", waitingFor: null };
 
 /** `others` is where a link finds the local session that is bridged to it. */
 export function rowOf(session: Watched, others: Watched[], machines: Machines): Row {
-  const { session_id: id, summary, watch_state } = session;
+  const { session_id: id, agent, summary, watch_state } = session;
   const isCloud = cloudIdOf(id) !== undefined;
   const local = isCloud ? bridgedTo(id, others, machines) : session;
   const { name: device, live, isSilent } = machines.of(local ?? session);
@@ -39,7 +38,7 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
     last_reply: summary.lastReply ?? "",
     device: local ? device : null,
     pid: process?.pid ?? null,
-    ...contextOf(summary.contextTokens, live.autoCompactWindow, live.windowOf(id)),
+    ...contextOf(agent, summary, live.autoCompactWindows[agent], live.windowOf(id)),
     tokens: session.tokens,
     started_at: summary.startedAt ?? null,
     last_activity_at:
@@ -57,23 +56,18 @@ function bridgedTo(cloudId: string, others: Watched[], machines: Machines): Watc
   return bridged.find((session) => machines.of(session).live.running.has(session.session_id)) ?? bridged[0];
 }
 
-/** Transcripts do not say how large the window is, so without a hook most sessions have no percentage. */
 export function contextOf(
-  tokens: number | undefined,
+  agent: AgentName,
+  {
+    contextTokens: tokens,
+    contextWindow: recorded,
+    model,
+  }: Pick<Summary, "contextTokens" | "contextWindow" | "model">,
   autoCompactWindow: number | undefined,
   reported: ContextWindow | undefined,
 ): Pick<Row, "context_tokens" | "context_percent" | "context_window"> {
   if (tokens === undefined) return { context_tokens: null, context_percent: null, context_window: null };
-  const holding = (size: number | undefined) => (tokens <= countOf(size) ? countOf(size) : 0);
-  const chosen = holding(reported?.autoCompactWindow ?? autoCompactWindow);
-  const models = holding(reported?.tokens) || (tokens > SMALL_WINDOW ? holding(LARGE_WINDOW) : 0);
-  const window =
-    // A setting binds only on a model whose window is at least as large.
-    chosen && chosen <= (models || SMALL_WINDOW)
-      ? { tokens: chosen, source: "the autoCompactWindow setting" }
-      : models
-        ? { tokens: models, source: "the model's window; Claude Code may compact sooner" }
-        : null;
+  const window = agentNamed(agent).windowOf({ tokens, model, recorded, reported, autoCompactWindow });
   return {
     context_tokens: tokens,
     context_percent: window && Math.round((100 * tokens) / window.tokens),
@@ -82,7 +76,7 @@ export function contextOf(
 }
 
 function resumeOf(
-  { session_id, hasTranscript, transcriptPath }: Watched,
+  { session_id, agent: name, hasTranscript, transcriptPath }: Watched,
   isCloud: boolean,
   cwd: string | null,
   pid: number | undefined,
@@ -95,22 +89,22 @@ function resumeOf(
       resume_note: `It is still running as ${place}. Go to that terminal: resuming would start a second copy.`,
     };
   }
-  if (isCloud)
+  const agent = agentNamed(name);
+  if (isCloud && agent.cloud)
     return {
-      resume_command: `claude --teleport ${session_id}`,
-      resume_note: `It is at https://claude.ai/code/${session_id}.`,
+      resume_command: agent.cloud.resumeCommand(session_id),
+      resume_note: `It is at ${agent.cloud.linkTo(session_id)}.`,
     };
   if (!hasTranscript)
     return { resume_command: null, resume_note: "Its transcript is gone, so it cannot be resumed." };
   const folder =
-    cwd && isMasked(cwd) ? transcriptPath?.startsWith("/") && exactFolder(transcriptPath, cwd) : cwd;
+    cwd && isMasked(cwd) ? transcriptPath?.startsWith("/") && agent.exactFolder(transcriptPath, cwd) : cwd;
   if (cwd && !folder)
     return {
       resume_command: null,
       resume_note: `Its folder's name looks like a secret, so only ${device ?? "its own machine"} has it. There, \`sessionwell watch show ${shellWord(session_id)}\` gives the command that resumes it.`,
     };
-  // With "=", an id that starts with a dash cannot pass for a flag.
-  const resume = `claude --resume${session_id.startsWith("-") ? "=" : " "}${shellWord(session_id)}`;
+  const resume = agent.resumeCommand(session_id);
   return {
     resume_command: folder
       ? `cd ${shellWord(folder.startsWith("/") ? folder : `./${folder}`)} && ${resume}`
@@ -118,21 +112,12 @@ function resumeOf(
   };
 }
 
-const CLOUD_ID =
-  /^(?:(?:https?:\/\/)?(?:www\.)?claude\.ai\/code\/)?(?:session|cse)_([A-Za-z0-9_-]+)\/?(?:[?#].*)?$/;
-
-/** A session on claude.ai has a link and two forms of id. Undefined for anything else. */
-export function cloudIdOf(text: string): string | undefined {
-  const id = CLOUD_ID.exec(text)?.[1];
-  return id && `session_${id}`;
-}
-
 export function sessionIdIn(idOrLink: string): string {
   const cloudId = cloudIdOf(idOrLink);
   if (cloudId || !idOrLink.includes("://")) return cloudId ?? idOrLink;
   throw new Refusal(
     "validation",
-    `${quote(idOrLink)} is not a link to a Claude Code session.`,
-    "Use a link of the form https://claude.ai/code/session_...",
+    `${quote(idOrLink)} is not a link to a session that can be watched.`,
+    `Use a link of the form ${AGENTS.flatMap(({ cloud }) => cloud?.linkForm ?? []).join(" or ")}`,
   );
 }

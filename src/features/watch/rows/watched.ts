@@ -1,4 +1,5 @@
 import { type RawBuilder, type Selectable, sql } from "kysely";
+import { type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { total } from "../../../infra/db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
@@ -12,6 +13,7 @@ type Chosen = Pick<
 
 /** A session on the list, with what its transcripts add up to. */
 export interface Watched extends Chosen {
+  agent: AgentName;
   summary: Summary;
   transcriptId: number | null;
   /** The path begins with a slash only if the transcript is on this machine. */
@@ -52,6 +54,7 @@ export async function watchedWhere(
     workspace_id: row.workspace_id,
     laptop_id: row.laptop_id,
     watch_state: row.watch_state,
+    agent: DEFAULT_AGENT,
     title: row.title,
     added_at: row.added_at,
     summary: row.summary ? JSON.parse(row.summary) : emptySummary(),

@@ -1,8 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import { basename, dirname } from "node:path";
 import { attempt } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
-import { projectFolderName } from "./files.ts";
 import { safe } from "./words.ts";
 
 const LONGEST_FOLDER = 4096;
@@ -11,16 +9,23 @@ const OVERLAP = 7 * LONGEST_FOLDER;
 const FOLDER = /"cwd": ?("(?:[^"\\]|\\.){1,4096}")/g;
 const found = new Map<string, string>();
 
-/** The folder that was masked as `masked`, read again from the transcript so that the name is never stored. */
-export function exactFolder(transcript: string, masked: string): string | undefined {
+/** Of the transcript's `cwd` fields that were masked as `masked`, the first preferred one, or else the first. */
+export function unmaskedFolder(
+  transcript: string,
+  masked: string,
+  isPreferred = (_folder: string) => true,
+): string | undefined {
   const key = `${transcript}\0${masked}`;
-  const folder = found.get(key) ?? attempt(() => search(transcript, masked));
+  const folder = found.get(key) ?? attempt(() => search(transcript, masked, isPreferred));
   if (folder) found.set(key, folder);
   return folder;
 }
 
-/** Like the index, this takes the folder that the transcript is filed under, or else the first one. */
-function search(transcript: string, masked: string): string | undefined {
+function search(
+  transcript: string,
+  masked: string,
+  isPreferred: (folder: string) => boolean,
+): string | undefined {
   const fd = openSync(transcript, "r");
   const chunk = Buffer.allocUnsafe(MB + OVERLAP);
   const seen = new Set<string>();
@@ -33,7 +38,7 @@ function search(transcript: string, masked: string): string | undefined {
         seen.add(quoted);
         const folder: string | undefined = attempt(() => JSON.parse(quoted));
         if (!folder || safe(folder, LONGEST_FOLDER) !== masked) continue;
-        if (projectFolderName(folder) === basename(dirname(transcript))) return folder;
+        if (isPreferred(folder)) return folder;
         first ??= folder;
       }
     }

@@ -1,18 +1,43 @@
 import { lstatSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { pacer } from "../../../core/timing.ts";
 
 // Deep enough for subagents/workflows/ID, and for one more level that a later Claude Code may add.
 const MOST_SUBAGENT_DEPTH = 4;
 
-interface TranscriptPlace {
-  path: string;
-  /** The file's name without `.jsonl`. For a session's own file, this is the session's id. */
+/** What a transcript's path says of it. */
+export interface TranscriptName {
+  /** For a chat's own file, the chat's id, unless the digest sets `chatId`. */
   name: string;
+  /** The folder that the agent keeps for the project, or else empty. */
   projectFolder: string;
+  /** Whether the path is that of a subagent's file. */
   isAgents: boolean;
-  /** The session whose folder a subagent's file is in. */
+  /** The chat whose folder a subagent's file is in. */
   folderSession: string | undefined;
+}
+
+/** How an agent arranges transcripts under one folder. `parts` are the names on the way down from that folder. */
+export interface Layout {
+  /** The folder, within the agent's own. */
+  folder: string;
+  /** How many parts the path of a chat's own file has. */
+  depth: number;
+  /** Whether the path may be a folder with transcripts somewhere under it. */
+  leadsOn(parts: string[]): boolean;
+  /** For a folder in which only one entry matters, that entry. This saves a listing and a file watch. */
+  onlyEntryOf?(parts: string[]): string | undefined;
+  /**
+   * Undefined for a path that is no transcript's. The name's ending says how it is read: `.jsonl` a line at a time as
+   * it grows, `.jsonl.zst` likewise once unpacked, and `.json` whole, afresh at each change.
+   */
+  nameOf(parts: string[]): TranscriptName | undefined;
+}
+
+export interface TranscriptPlace extends TranscriptName {
+  agent: AgentName;
+  path: string;
 }
 
 export interface TranscriptFile extends TranscriptPlace {
@@ -20,10 +45,6 @@ export interface TranscriptFile extends TranscriptPlace {
   size: number;
   mtimeMs: number;
   bornMs: number;
-}
-
-export function projectFolderName(cwd: string): string {
-  return cwd.replaceAll(/[^A-Za-z0-9]/g, "-");
 }
 
 /** An observer of a listing, which can then watch the same places for changes. */
@@ -67,7 +88,10 @@ export async function findTranscripts(
       if (!/^[^.]+\.jsonl$/.test(entry)) continue;
       const isAgents = folderSession !== undefined || entry.startsWith("agent-");
       const name = entry.slice(0, -".jsonl".length);
-      const file = lookAgain({ path, name, projectFolder, isAgents, folderSession }, observer);
+      const file = lookAgain(
+        { agent: DEFAULT_AGENT, path, name, projectFolder, isAgents, folderSession },
+        observer,
+      );
       if (file) found.push(file);
     }
     await pace();
@@ -77,7 +101,7 @@ export async function findTranscripts(
   return found;
 }
 
-/** Claude Code moves and deletes files at any time. */
+/** An agent moves and deletes files at any time. */
 export function namesStillIn(folder: string): string[] {
   try {
     return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
@@ -95,9 +119,9 @@ export function lookAgain(place: TranscriptPlace, observer?: ScanObserver): Tran
     if (!stats?.isFile() || stats.size === 0) return undefined;
     const { ino, size, mtimeMs, birthtimeMs } = stats;
     // Spreading the place would cost as much as the stat.
-    const { path, name, projectFolder, isAgents, folderSession } = place;
+    const { agent, path, name, projectFolder, isAgents, folderSession } = place;
     const [inode, bornMs] = [String(ino), birthtimeMs || mtimeMs];
-    return { path, name, projectFolder, isAgents, folderSession, inode, size, mtimeMs, bornMs };
+    return { agent, path, name, projectFolder, isAgents, folderSession, inode, size, mtimeMs, bornMs };
   } catch {
     return undefined;
   }
@@ -107,6 +131,6 @@ export function hasContent(path: string): boolean {
   return lookAtPath(path) !== undefined;
 }
 
-export function lookAtPath(path: string): TranscriptFile | undefined {
-  return lookAgain({ path, name: "", projectFolder: "", isAgents: false, folderSession: undefined });
+export function lookAtPath(path: string, agent = DEFAULT_AGENT): TranscriptFile | undefined {
+  return lookAgain({ agent, path, name: "", projectFolder: "", isAgents: false, folderSession: undefined });
 }

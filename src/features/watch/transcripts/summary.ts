@@ -16,8 +16,23 @@ export interface PendingTool {
 /** How the main thread's last record left things. */
 export type Tail = "working" | "replied" | "done" | "failed" | "exited";
 
+export interface CutOff {
+  by: "limit" | "error";
+  message: string;
+  resetsAt?: string | undefined;
+}
+
+export interface PlanLimit {
+  windowMinutes?: number | undefined;
+  usedPercent?: number | undefined;
+  resetsAt?: string | undefined;
+  at: string;
+}
+
 /** What is known of a transcript after the lines read so far. All its text is masked. */
 export interface Summary {
+  /** The chat's id, where the file's name does not give it. */
+  chatId?: string | undefined;
   /** Whether the transcript has a conversation of its own, and is not a subagent's or a teammate's. */
   isMain?: boolean;
   isTeammates?: boolean;
@@ -37,7 +52,17 @@ export interface Summary {
   lastReply?: string;
   /** The context's size, which is unknown from a compaction until the next response. */
   contextTokens?: number | undefined;
+  /** The model's window, where the transcript states it. */
+  contextWindow?: number | undefined;
   tail?: Tail;
+  /** Set when the last turn ended so, and cleared by the next reply. */
+  cutOff?: CutOff | undefined;
+  /** The latest that the transcript says of the plan's limits. */
+  planLimits?: PlanLimit[] | undefined;
+  /** The keys of the prompts that the person took back. What answered such a prompt was taken back with it. */
+  rewound?: string[] | undefined;
+  /** What the agent's digest must remember between segments. It never leaves this machine. */
+  own?: Record<string, unknown> | undefined;
   error?: string | undefined;
   pending: Record<string, PendingTool>;
   todos: Todo[];
@@ -58,6 +83,8 @@ export type Item = [
   detail: string | null,
   searchText: string | null,
 ];
+
+/** The counts are disjoint: `input` is without cached tokens, and `output` is with reasoning. */
 export type Response = [
   messageId: string,
   input: number,
@@ -65,4 +92,5 @@ export type Response = [
   cacheWrite: number,
   cacheRead: number,
   atSeconds?: number,
+  model?: string,
 ];

@@ -1,9 +1,9 @@
+import { describeToolUse } from "../../../features/watch/agents/claude-code/tool-calls.ts";
+import { agentNamed } from "../../../features/watch/agents/registry.ts";
 import { asksThePerson } from "../../../features/watch/rows/activity.ts";
-import { readAutoCompactWindow } from "../../../features/watch/rows/live.ts";
 import { contextOf } from "../../../features/watch/rows/rows.ts";
 import { transcriptEndAt } from "../../../features/watch/transcript-end.ts";
 import { objectOf, textOf } from "../../../features/watch/transcripts/loose.ts";
-import { describeToolUse } from "../../../features/watch/transcripts/tool-calls.ts";
 import { safeLine } from "../../../features/watch/transcripts/words.ts";
 import type { HookAgent } from "./agent.ts";
 
@@ -30,7 +30,8 @@ export const claudeCode: HookAgent = {
 
   contextPercent(event, settings, window) {
     const tokens = transcriptEndAt(textOf(event.transcript_path) ?? "")?.contextTokens;
-    const autoCompactWindow = settings.autoCompactWindow ?? readAutoCompactWindow(settings.claudeConfigDir);
-    return contextOf(tokens, autoCompactWindow, window).context_percent;
+    const autoCompactWindow =
+      settings.autoCompactWindow ?? agentNamed("claude-code").autoCompactWindow?.(settings.claudeConfigDir);
+    return contextOf("claude-code", { contextTokens: tokens }, autoCompactWindow, window).context_percent;
   },
 };

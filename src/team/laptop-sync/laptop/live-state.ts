@@ -1,3 +1,4 @@
+import { AGENT_NAMES, type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { isPlainId } from "../../../features/conversations/hook-files.ts";
 import type { WatchState } from "../../../features/watch/index/watch-store.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
@@ -21,6 +22,10 @@ export function liveStateToSend(
         return value === undefined ? [] : [[id, value]];
       })
       .slice(0, MOST_LIVE);
+  const stateOf = (agent: AgentName) => ({
+    hasLiveFiles: live.withLiveFiles.includes(agent),
+    autoCompactWindow: live.autoCompactWindows[agent],
+  });
   return {
     running: each((id) => {
       const process = live.running.get(id);
@@ -30,8 +35,10 @@ export function liveStateToSend(
     stopped: having("stopped")
       .filter((id) => held.has(id))
       .slice(0, MOST_LIVE),
-    hasLiveFiles: live.hasLiveFiles,
-    autoCompactWindow: live.autoCompactWindow,
+    ...stateOf(DEFAULT_AGENT),
+    otherAgents: Object.fromEntries(
+      AGENT_NAMES.filter((agent) => agent !== DEFAULT_AGENT).map((agent) => [agent, stateOf(agent)]),
+    ),
     waits: each((id) => {
       const wait = live.waits.get(id);
       if (!wait) return undefined;

@@ -35,7 +35,7 @@ export class OwnChats {
     settings: Settings,
   ) {
     this.store = new WatchStore(db);
-    this.transcriptEnds = new TranscriptEnds(settings.claudeConfigDir);
+    this.transcriptEnds = new TranscriptEnds(settings.agentHomes);
     this.hookFiles = new HookFiles(settings.home);
   }
 

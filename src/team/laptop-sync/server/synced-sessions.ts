@@ -1,3 +1,4 @@
+import { AGENT_NAMES, type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import type { Call } from "../../../core/call.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
 import { type Machine, Machines, NOWHERE, silenced } from "../../../features/watch/rows/machines.ts";
@@ -58,11 +59,14 @@ function machineOf(laptop: Laptop): Machine {
 
 export function liveStateOf(sent: SentLive): LiveState {
   const [windows, ends] = [new Map(sent.windows), new Map(sent.ends)];
+  const stateOf = (agent: AgentName) => (agent === DEFAULT_AGENT ? sent : sent.otherAgents?.[agent]);
   return {
     running: new Map(sent.running),
     dead: new Set(sent.dead),
-    hasLiveFiles: sent.hasLiveFiles,
-    autoCompactWindow: sent.autoCompactWindow,
+    withLiveFiles: AGENT_NAMES.filter((agent) => stateOf(agent)?.hasLiveFiles),
+    autoCompactWindows: Object.fromEntries(
+      AGENT_NAMES.map((agent) => [agent, stateOf(agent)?.autoCompactWindow]),
+    ),
     waits: new Map(sent.waits),
     withEnd: new Set(ends.keys()),
     windowOf: (sessionId) => windows.get(sessionId),

@@ -1,7 +1,12 @@
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import { findTranscripts, namesStillIn, type ScanObserver, type TranscriptFile } from "./files.ts";
+import {
+  findTranscripts,
+  namesStillIn,
+  type ScanObserver,
+  type TranscriptFile,
+} from "../transcripts/files.ts";
 
 // A folder that changed this recently can change again and keep its modification time.
 const CLOCK_GRAIN_MS = 2000;

@@ -1,20 +1,17 @@
-import { isAscii } from "node:buffer";
 import { hash } from "node:crypto";
 import { closeSync, openSync, readSync } from "node:fs";
 import { messageOf } from "../../../core/errors.ts";
 import { MB } from "../../../core/text.ts";
-import { Digest, READ_TYPES } from "./digest.ts";
-import type { TranscriptFile } from "./files.ts";
-import { type Loose, parseLoose } from "./loose.ts";
-import { emptySummary, type Summary } from "./summary.ts";
+import { agentNamed } from "../agents/registry.ts";
+import type { Digest } from "../transcripts/digest.ts";
+import type { TranscriptFile } from "../transcripts/files.ts";
+import { parseLoose } from "../transcripts/loose.ts";
+import { emptySummary, type Summary } from "../transcripts/summary.ts";
 
 const SEGMENT_BYTES = 8 * MB;
 const LONGEST_LINE = 32 * MB; // @limit transcriptLineBytes
 const FINGERPRINT_BYTES = 512;
 const NEWLINE = 0x0a;
-const LEADING_TYPE = /^\{"type":"([\w-]+)"/;
-const NEEDS_RESULT = ["Bash", "TaskCreate"];
-const RECORD_START = '{"parentUuid"';
 
 /** How far a transcript has been read. */
 export interface Bookmark {
@@ -62,9 +59,9 @@ export class SegmentReader {
     const fd = openSync(file.path, "r");
     try {
       const known = from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
-      const digest = new Digest(known?.summary ?? emptySummary(), file);
+      const digest = agentNamed(file.agent).digest(known?.summary ?? emptySummary(), file);
       const { offset, isLast } = this.readLines(fd, known?.offset ?? 0, file.size, digest);
-      const responses = [...digest.responses.values()].map(([id, ...tokens]) => [keyOf(id), ...tokens]);
+      const responses = [...digest.responses.values()].map(([id, ...rest]) => [keyOf(id), ...rest] as const);
       return {
         firstResponse: responses[0]?.[0] ?? null,
         bookmark: { offset, fingerprint: fingerprintOf(fd, offset), summary: digest.summary },
@@ -91,16 +88,16 @@ export class SegmentReader {
       const bytes = this.buffer.subarray(0, readSync(fd, this.buffer, 0, wanted, offset));
       let lineStart = 0;
       for (let end = bytes.indexOf(NEWLINE); end >= 0; end = bytes.indexOf(NEWLINE, lineStart)) {
-        addLine(digest, bytes.subarray(lineStart, end), offset + lineStart);
+        digest.addLine(bytes.subarray(lineStart, end), offset + lineStart);
         lineStart = end + 1;
       }
       offset += lineStart;
       if (bytes.length < this.buffer.length) {
         // A last line that does not parse is still being written, and is read again next time.
         const rest = bytes.subarray(lineStart);
-        const record = rest.length > 0 && parseLoose(rest.toString());
-        if (record) digest.add(record, offset);
-        return { offset: record ? offset + rest.length : offset, isLast: true };
+        const isWhole = rest.length > 0 && parseLoose(rest.toString());
+        if (isWhole) digest.addLine(rest, offset);
+        return { offset: isWhole ? offset + rest.length : offset, isLast: true };
       }
       if (lineStart > 0) continue;
       // What is left of a line that is too long reads as a bad line.
@@ -109,27 +106,6 @@ export class SegmentReader {
     }
     return { offset, isLast: false };
   }
-}
-
-function addLine(digest: Digest, line: Buffer, position: number): void {
-  const type = LEADING_TYPE.exec(line.toString("latin1", 0, 48))?.[1];
-  if (type && !READ_TYPES.has(type)) return;
-  const { isMain, parentId, pending } = digest.summary;
-  const needsContent = (id: string) => NEEDS_RESULT.includes(pending[id]?.name ?? "");
-  // The fields that say whose transcript this is may lie in the part that skimming leaves out.
-  const record = (isMain || parentId ? skimToolResult(line, needsContent) : undefined) ?? parseLine(line);
-  if (record) digest.add(record, position);
-}
-
-function parseLine(line: Buffer): Loose | undefined {
-  const text = line.toString(isAscii(line) ? "latin1" : "utf8");
-  return parseLoose(text) ?? afterTornRecord(text);
-}
-
-/** After a crash, the next record is appended to the half of the last one. */
-function afterTornRecord(text: string): Loose | undefined {
-  const start = text.lastIndexOf(RECORD_START);
-  return start > 0 ? parseLoose(text.slice(start)) : undefined;
 }
 
 /**
@@ -146,38 +122,4 @@ function fingerprintOf(fd: number, offset: number): string {
   readSync(fd, bytes, 0, length, 0);
   readSync(fd, bytes, length, length, offset - length);
   return hash("sha1", bytes, "base64");
-}
-
-/**
- * Most of a transcript's bytes are the files that tools read and edited, of which nothing is kept.
- * Inside a JSON string every quote is escaped, so these marks can only be the record's structure.
- */
-
-const WORTH_SKIMMING = 2048;
-const HEAD_BYTES = 1024;
-const RESULT_OPENS =
-  /"message":\{"role":"user","content":\[\{"tool_use_id":"([\w-]+)","type":"tool_result","content":"/;
-const MESSAGE_CLOSES = Buffer.from('"}]},"');
-const ANOTHER_BLOCK = Buffer.from('},{"');
-const DETAILS_OPEN = Buffer.from(',"toolUseResult":');
-const ANOTHER_RECORD = Buffer.from('{"parentUuid"');
-
-/** A lone tool result that succeeded, without its content. Undefined for any other line, to be parsed whole. */
-export function skimToolResult(
-  line: Buffer,
-  needsContent: (toolUseId: string) => boolean,
-): Loose | undefined {
-  if (line.length < WORTH_SKIMMING) return undefined;
-  const opening = RESULT_OPENS.exec(line.toString("latin1", 0, HEAD_BYTES));
-  if (!opening || needsContent(opening[1] ?? "")) return undefined;
-  const contentStart = opening.index + opening[0].length;
-  const detailsStart = line.indexOf(DETAILS_OPEN, contentStart);
-  const contentEnd = detailsStart < 0 ? -1 : line.lastIndexOf(MESSAGE_CLOSES, detailsStart);
-  if (contentEnd < contentStart || line.subarray(contentStart, contentEnd).includes(ANOTHER_BLOCK))
-    return undefined;
-  if (line.includes(ANOTHER_RECORD, contentStart)) return undefined;
-  const record = parseLoose(
-    `${line.toString("utf8", 0, contentStart)}${line.toString("utf8", contentEnd, detailsStart)}}`,
-  );
-  return record?.timestamp ? record : undefined;
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { runs } from "../../../../test/support/fuzz.ts";
-import { skimToolResult } from "./reader.ts";
+import { runs } from "../../../../../test/support/fuzz.ts";
+import { skimToolResult } from "./records.ts";
 
 const FILLER = "x".repeat(3000);
 const result = (content, more) => ({ tool_use_id: "toolu_1", type: "tool_result", content, ...more });

@@ -4,7 +4,12 @@ import { setImmediate } from "node:timers/promises";
 import { attempt, errnoOf } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
-import { findTranscripts, namesStillIn, type ScanObserver, type TranscriptFile } from "./files.ts";
+import {
+  findTranscripts,
+  namesStillIn,
+  type ScanObserver,
+  type TranscriptFile,
+} from "../transcripts/files.ts";
 
 // Beyond this many changed places, one listing of everything is quicker.
 const MOST_PLACES = 1000;

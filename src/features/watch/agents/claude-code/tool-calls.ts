@@ -1,10 +1,10 @@
-import { type Loose, objectOf, objectsOf, textOf } from "./loose.ts";
-import type { PendingTool, Summary } from "./summary.ts";
-import { blocksOf, safe, safeLine, textsOf } from "./words.ts";
+import { LONGEST_DETAIL, MOST_TODOS } from "../../transcripts/digest.ts";
+import { type Loose, objectOf, objectsOf, textOf } from "../../transcripts/loose.ts";
+import type { PendingTool, Summary } from "../../transcripts/summary.ts";
+import { safe, safeLine } from "../../transcripts/words.ts";
+import { blocksOf, textsOf } from "./words.ts";
 
 const CHANGES_FILES = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit"]);
-const MOST_TODOS = 100; // @limit todos
-const LONGEST_DETAIL = 300;
 const DENIED =
   /^(The user doesn't want|Claude requested permissions|Permission to use|This (Bash )?command (requires|contains))/;
 

@@ -1,0 +1,208 @@
+import {
+  Digest,
+  LONGEST_COMMAND,
+  LONGEST_MESSAGE,
+  LONGEST_TITLE,
+  REPLY_END,
+} from "../../transcripts/digest.ts";
+import {
+  countOf,
+  idOf,
+  LONGEST_ID,
+  type Loose,
+  objectOf,
+  objectsOf,
+  readSmallJson,
+  textOf,
+  timeOf,
+} from "../../transcripts/loose.ts";
+import type { Response } from "../../transcripts/summary.ts";
+import { safe, safeLine } from "../../transcripts/words.ts";
+import { projectFolderName } from "./files.ts";
+import { recordIn } from "./records.ts";
+import { applyTaskCreated, applyTodoUse, commandOutcome, describeToolUse } from "./tool-calls.ts";
+import { blocksOf, personsWords, slashCommandIn, textsOf } from "./words.ts";
+
+const ENDS_TURN = new Set(["end_turn", "stop_sequence", "refusal"]);
+
+export class ClaudeCodeDigest extends Digest {
+  private record: Loose = {};
+  private position = 0;
+  private isAside = false;
+  private lastPlace = "";
+
+  addLine(line: Buffer, position: number): void {
+    const record = recordIn(line, this.summary);
+    if (record) this.add(record, position);
+  }
+
+  /** `position` tells the record from others that have no uuid. */
+  add(record: Loose, position: number): void {
+    const { summary } = this;
+    const title = (value: unknown) => safeLine(textOf(value) ?? "", LONGEST_TITLE);
+    this.record = record;
+    this.position = position;
+    const isMessage = record.type === "user" || record.type === "assistant";
+    // The first message decides, since a chat that goes on to lead a team has the team's name too.
+    if (isMessage) summary.isTeammates ??= textOf(record.teamName) !== undefined;
+    this.isAside = this.file.isAgents || record.isSidechain === true || summary.isTeammates === true;
+    this.at = timeOf(record.timestamp) ?? summary.lastAt ?? "";
+    if (record.type === "user" || record.type === "assistant") this.addMessage(record.type);
+    else if (this.isAside) return;
+    else if (record.type === "system") this.addSystem();
+    else if (record.type === "attachment") this.addQueued(objectOf(record.attachment));
+    else if (record.type === "custom-title") summary.titles.custom = title(record.customTitle);
+    else if (record.type === "ai-title") summary.titles.ai = title(record.aiTitle);
+    else if (record.type === "last-prompt")
+      summary.titles.lastPrompt =
+        title(personsWords(textsOf(blocksOf(record.lastPrompt)))) || summary.titles.lastPrompt;
+    else if (record.type === "bridge-session") summary.bridgeId = idOf(record.bridgeSessionId);
+  }
+
+  private addMessage(role: "user" | "assistant"): void {
+    const { summary, record } = this;
+    const message = objectOf(record.message);
+    if (message.content === undefined && message.usage === undefined) return;
+    this.noteTime();
+    if (this.isAside) summary.parentId ??= idOf(record.sessionId);
+    else this.notePlace();
+    if (role === "user") this.addUser(blocksOf(message.content));
+    else this.addAssistant(message);
+  }
+
+  private notePlace(): void {
+    const { summary, record } = this;
+    summary.isMain = true;
+    summary.forkedFrom ??= idOf(objectOf(record.forkedFrom).sessionId);
+    if (summary.forkedFrom || record.sessionKind === "bg") summary.isCopy = true;
+    const [cwd, branch] = [textOf(record.cwd), textOf(record.gitBranch)];
+    if (this.lastPlace === `${cwd}\0${branch}`) return;
+    this.lastPlace = `${cwd}\0${branch}`;
+    // Claude Code resumes a session only from the folder that it is filed under.
+    if (cwd && (!summary.cwd || projectFolderName(cwd) === this.file.projectFolder))
+      summary.cwd = safe(cwd, 4096);
+    if (branch) this.noteBranch(branch);
+  }
+
+  private addUser(blocks: Loose[]): void {
+    const { summary, record } = this;
+    for (const block of blocks) if (block.type === "tool_result") this.addToolResult(block);
+    const texts = textsOf(blocks);
+    const [first] = texts;
+    if (!first || record.isMeta === true || record.isCompactSummary === true || first === "Warmup") return;
+    if (this.isAside) {
+      if (!record.parentUuid) this.addSubagent(first);
+      return;
+    }
+    if (texts.some((text) => text.startsWith("[Request interrupted by user"))) this.endTurn("done");
+    const command = slashCommandIn(first);
+    if (command === "/exit") this.endTurn("exited");
+    else if (command) summary.titles.command ??= safeLine(command, LONGEST_TITLE);
+    const isPersons = (objectOf(record.origin).kind ?? "human") === "human";
+    if (isPersons && this.addPrompt(personsWords(texts))) this.endTurn("working");
+  }
+
+  /** What a person types while the model works arrives this way. */
+  private addQueued({ type, prompt, commandMode = "prompt" }: Loose): void {
+    if (type === "queued_command" && commandMode === "prompt")
+      this.addPrompt(personsWords(textsOf(blocksOf(prompt))));
+  }
+
+  private addPrompt(words: string): boolean {
+    if (!words) return false;
+    this.keepPrompt(this.recordKey(), words);
+    return true;
+  }
+
+  private addSubagent(prompt: string): void {
+    const meta = this.file.isAgents ? readSmallJson(this.file.path.replace(/\.jsonl$/, ".meta.json")) : {};
+    const description = safeLine(textOf(meta.description) ?? prompt, LONGEST_TITLE);
+    const type = safeLine(textOf(meta.agentType) ?? "", LONGEST_TITLE) || null;
+    this.keep(
+      "subagent",
+      idOf(this.record.agentId) ?? (this.file.isAgents ? this.file.name : this.recordKey()),
+      description,
+      type,
+    );
+  }
+
+  private addToolResult(block: Loose): void {
+    const { summary } = this;
+    const id = idOf(block.tool_use_id) ?? "";
+    if (!this.isAside) summary.tail = "working";
+    const tool = this.endTool(id);
+    if (tool?.name === "Bash") this.endCommand(id, commandOutcome(block, this.record));
+    if (!tool || block.is_error === true) return;
+    if (tool.file) this.keep("file", tool.file, tool.file);
+    if (tool.name === "TaskCreate" && !this.isAside) applyTaskCreated(summary, tool, block);
+  }
+
+  private addAssistant(message: Loose): void {
+    const { summary, record } = this;
+    const blocks = blocksOf(message.content);
+    const text = textsOf(blocks).join("\n\n");
+    if (record.isApiErrorMessage === true && !this.isAside) {
+      this.endTurn("failed");
+      summary.error = safeLine(text || (textOf(record.error) ?? "API error"), REPLY_END);
+      summary.cutOff = { by: record.error === "rate_limit" ? "limit" : "error", message: summary.error };
+    }
+    if (message.model === "<synthetic>" || record.isApiErrorMessage === true) return;
+    this.addUsage(message);
+    if (text && this.isAside) this.keep("aside", this.recordKey(), safe(text, LONGEST_MESSAGE));
+    else if (text) this.keepReply(this.recordKey(), text);
+    const uses = blocks.filter(({ type }) => type === "tool_use");
+    for (const { id, name, input } of uses) this.addToolUse(idOf(id), textOf(name) ?? "", objectOf(input));
+    if (this.isAside) return;
+    summary.cutOff = undefined;
+    const model = textOf(message.model);
+    if (model && model !== summary.model) summary.model = safeLine(model, LONGEST_ID);
+    // A turn can end with nothing said. A line of thinking has the same stop reason, but its text follows.
+    const isLastLine = text ? uses.length === 0 : blocks.every(({ type }) => type === "text");
+    if (isLastLine && ENDS_TURN.has(textOf(message.stop_reason) ?? "")) this.endTurn("done");
+    else summary.tail = text && uses.length === 0 && !message.stop_reason ? "replied" : "working";
+  }
+
+  /** A response is written once for each of its blocks, and its output count grows as it goes. */
+  private addUsage(message: Loose): void {
+    if (!message.usage) return;
+    const usage = objectOf(message.usage);
+    const response = responseOf(idOf(message.id) ?? this.recordKey(), usage);
+    response[5] = Math.floor(Date.parse(this.at) / 1000);
+    response[6] = idOf(message.model);
+    this.keepResponse(response);
+    if (this.isAside) return;
+    // With several iterations the top level is their sum, and only the last one fills the context.
+    const last = objectsOf(usage.iterations).findLast(({ type }) => type === "message");
+    const [, input, , cacheWrite, cacheRead] = last ? responseOf("", last) : response;
+    this.summary.contextTokens = input + cacheWrite + cacheRead || this.summary.contextTokens;
+  }
+
+  private addToolUse(id: string | undefined, name: string, input: Loose): void {
+    if (!id) return;
+    this.beginTool(id, describeToolUse(name, input, this.isAside));
+    const command = name === "Bash" && textOf(input.command);
+    if (command) this.keep("command", id, safe(command, LONGEST_COMMAND));
+    if (!this.isAside) applyTodoUse(this.summary, name, input);
+  }
+
+  private addSystem(): void {
+    const { subtype } = this.record;
+    if (subtype === "compact_boundary") this.summary.contextTokens = undefined;
+    if (subtype === "turn_duration" && this.summary.tail !== "failed") this.endTurn("done");
+  }
+
+  private recordKey(): string {
+    return idOf(this.record.uuid) ?? `${this.file.name}@${this.position}`;
+  }
+}
+
+function responseOf(id: string, usage: Loose): Response {
+  const { input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens } = usage;
+  return [
+    id,
+    countOf(input_tokens),
+    countOf(output_tokens),
+    countOf(cache_creation_input_tokens),
+    countOf(cache_read_input_tokens),
+  ];
+}

@@ -100,7 +100,7 @@ test("an index that outlasts its wait says so, and carries on", async () => {
   onTestFinished(() => db.destroy());
   await migrate(db);
   const { personId, workspaces } = await localCaller(db);
-  const indexer = new Indexer(db, world.claude, { person_id: personId, workspace_id: workspaces[0].id });
+  const indexer = new Indexer(db, world.agentHomes, { person_id: personId, workspace_id: workspaces[0].id });
   // The only connection is held until the wait's own timer has fired.
   const { early } = await db.connection().execute(async () => {
     const now = vi.spyOn(clock, "now").mockReturnValue(0);
@@ -127,7 +127,7 @@ test("a call about one session reads its files alone, and misses no change to th
   onTestFinished(() => db.destroy());
   await migrate(db);
   const { personId, workspaces } = await localCaller(db);
-  const indexer = new Indexer(db, world.claude, { person_id: personId, workspace_id: workspaces[0].id });
+  const indexer = new Indexer(db, world.agentHomes, { person_id: personId, workspace_id: workspaces[0].id });
   const projects = join(world.claude, "projects");
   async function settle() {
     for (const name of [".", ...readdirSync(projects)])

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { claudeCode } from "../src/features/watch/agents/claude-code/claude-code.ts";
 import { Indexer } from "../src/features/watch/index/indexer.ts";
 import { bestHits } from "../src/features/watch/index/search-index.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
@@ -10,6 +11,7 @@ import { Listing } from "../src/features/watch/list/listing.ts";
 import { Search } from "../src/features/watch/list/search.ts";
 import { ChangeFeed, inotifyLimits, reportsEveryChange } from "../src/features/watch/reading/change-feed.ts";
 import { FolderScan } from "../src/features/watch/reading/folder-scan.ts";
+import { TranscriptFolder } from "../src/features/watch/reading/transcript-folder.ts";
 import { listLines, searchLines } from "../src/features/watch/reply-lines.ts";
 import { isListing } from "../src/features/watch/rows/activity.ts";
 import { Machines, NOWHERE, silenced } from "../src/features/watch/rows/machines.ts";
@@ -124,7 +126,7 @@ onBothDatabases((check, kind) => {
     const { db, other, owner, spaces } = scene;
     const [world, dice] = [newWorld(), new Dice(`${seed} ${kind}`)];
     const [changes, plain] = [new ChatChanges(world, dice), await newIndex(world)];
-    const settings = { claudeConfigDir: world.claude, agentHomes: world.agentHomes, home: world.home };
+    const settings = { agentHomes: world.agentHomes, home: world.home };
     const machine = new OwnMachine(db, settings, owner);
     // So that both sides see each session at the same age.
     vi.setSystemTime(Date.now());
@@ -201,7 +203,7 @@ describe("the kernel's events", () => {
     if (!reportsEveryChange(world.root))
       context.skip("The temp folder's file system does not report every change.");
     const { db, owner } = await newIndex(world);
-    const indexer = new Indexer(db, world.claude, owner);
+    const indexer = new Indexer(db, world.agentHomes, owner);
     const rowOf = ({ path }) =>
       db.selectFrom("transcripts").selectAll().where("path", "=", path).executeTakeFirst();
     async function isSeen(chat) {
@@ -288,7 +290,11 @@ describe("the kernel's events", () => {
     const { world, db, owner, isSeen, chat, rowOf } = await scene(context);
     const one = chat();
     await isSeen(one);
-    await new Indexer(db, join(world.root, "other-claude"), owner).refresh(WAIT_MS);
+    await new Indexer(
+      db,
+      { ...world.agentHomes, "claude-code": join(world.root, "other-claude") },
+      owner,
+    ).refresh(WAIT_MS);
     expect([(await rowOf(one)).present, await isSeen(one)]).toEqual([0, true]);
   });
 
@@ -304,15 +310,19 @@ describe("the kernel's events", () => {
   test("without enough watches, or on another file system, none is kept and nothing is claimed", async (context) => {
     const { chat, projects } = await scene(context);
     const [held, one] = [watchesHeld(), chat()];
+    const foldersAt = (root) => [new TranscriptFolder(root, "claude-code", claudeCode.layouts[0])];
     async function changesWith(feed, folder = projects) {
       onTestFinished(() => feed.close());
-      await new FolderScan(folder).findAll(await feed.open());
+      await new FolderScan(foldersAt(folder)).findAll(await feed.open());
       one.reply("a");
       return feed.take();
     }
-    const allowing = (watches) => new ChangeFeed(projects, () => ({ ...inotifyLimits(), watches }));
+    const allowing = (watches) =>
+      new ChangeFeed(foldersAt(projects), () => ({ ...inotifyLimits(), watches }));
     expect(await changesWith(allowing(1))).toBeUndefined();
-    expect(await changesWith(new ChangeFeed("/proc/self/fdinfo"), "/proc/self/fdinfo")).toBeUndefined();
+    expect(
+      await changesWith(new ChangeFeed(foldersAt("/proc/self/fdinfo")), "/proc/self/fdinfo"),
+    ).toBeUndefined();
     expect(watchesHeld()).toBe(held);
     expect(await changesWith(allowing(2))).toEqual([one.path]);
   });

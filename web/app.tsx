@@ -22,7 +22,7 @@ export function App(): JSX.Element {
   const [name, ...route] = useRoute();
   const view = VIEWS.find((known) => known.name === name) ?? VIEWS[0];
   const { data, failure } = useLive(
-    () => call("well_list_claude_code_sessions", { activity: "waiting", page_size: 99 }),
+    () => call("well_list_claude_code_sessions", { agent: "all", activity: "waiting", page_size: 99 }),
     3 * SECOND,
   );
   const fleet = useLive(

@@ -12,7 +12,7 @@ const OWN = {
 };
 
 const TEAM: typeof OWN = {
-  noChats: `Run \`sessionwell report --server ${location.origin}\` where you use Claude Code. Its chats appear here, and move to the top when they need you.`,
+  noChats: `Run \`sessionwell report --server ${location.origin}\` where you use Claude Code, Codex or Gemini CLI. Their chats appear here, and move to the top when they need you.`,
   noSessions: `Ask your agent to run code with Sessionwell. If it has no such tools, add \`${location.origin}/mcp\` to its MCP servers, with your token.`,
   noRuns: "Ask your agent to run code in this session.",
   noFiles: "What code writes appears here, and so does what your agent sends.",

@@ -17,7 +17,7 @@ export function refreshAll(): void {
 
 /**
  * Loads again `everyMs` after each answer, and at once when `inputs` change or the person has acted. Polling also
- * sees what other servers and Claude Code do. The last answer stays until the next.
+ * sees what other servers and the agents do. The last answer stays until the next.
  */
 export function useLive<T>(
   load: () => Promise<T>,

@@ -24,7 +24,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
           <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
             <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
             <Workspace id={chat.workspace_id} />
-            {dotted(isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
+            {dotted(chat.agent, isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
           </Heading>
           {chat.waiting_for && (
             <p class="notice warn">
@@ -125,7 +125,7 @@ function WatchActions({
       <Action label={isWatched ? "Stop watching" : "Watch again"} act={toggle} />
       {!isWatched && (
         <Action label="Remove" tone="danger" question="Remove this chat from the list?" act={remove}>
-          <p>Its indexed text is erased. The transcript and Claude Code are not touched.</p>
+          <p>Its indexed text is erased. The transcript and the chat itself are not touched.</p>
         </Action>
       )}
     </>

@@ -22,7 +22,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
   const query = useSettled(typed.trim());
   const live = useLive(
     async () => {
-      const input = { query: query || undefined, page_size: ROWS_PER_PAGE };
+      const input = { agent: "all", query: query || undefined, page_size: ROWS_PER_PAGE };
       return { query, ...(await callPages("well_list_claude_code_sessions", "sessions", input, pages)) };
     },
     2 * SECOND,
@@ -102,7 +102,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
       </span>
       {line && <span class="excerpt">{line}</span>}
       <span class="line meta">
-        <span>{dotted(isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
+        <span>{dotted(chat.agent, isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
         <When at={chat.last_activity_at} />
         <Gauge chat={chat} />
       </span>

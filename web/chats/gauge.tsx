@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { Chat } from "../api.ts";
 import { compact } from "../format.ts";
 
-// Where a handoff is first advised, and where Claude Code is about to compact.
+// Where a handoff is first advised, and where the agent is about to compact.
 const [FULL, CRITICAL] = [75, 90];
 
 /** With no known window there is no bar, since it would be a guess. */

@@ -61,7 +61,7 @@ export function TokenChart(): JSX.Element {
           use.length === 0 ? (
             <Empty
               title={`No tokens in the last ${days.length} days`}
-              text="Choose a longer period, or chat with Claude Code."
+              text="Choose a longer period, or start a chat."
             />
           ) : (
             <Bars days={days} use={use} size={MEASURES[measure] ?? (() => 0)} />

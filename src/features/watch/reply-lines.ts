@@ -1,13 +1,14 @@
 /** Short sentences, ready for a model to say to the person. */
 import { basename } from "node:path";
+import type { AgentName } from "../../core/agents.ts";
 import { counted, formatBytes, shorten } from "../../core/text.ts";
+import { agentNamed } from "./agents/registry.ts";
 import type { IndexState } from "./index/indexer.ts";
 import type { Listed } from "./list/listing.ts";
 import type { Row } from "./rows/shapes.ts";
 
 const MOST_NAMED = 3;
 const NAME_LENGTH = 60;
-const NO_MATCH = "No Claude Code session matches.";
 
 export function nameOf({ title, cwd, claude_code_session_id }: Row): string {
   return `${title ? `"${shorten(title, NAME_LENGTH)}"` : claude_code_session_id}${cwd ? ` in ${shorten(basename(cwd), NAME_LENGTH)}` : ""}`;
@@ -28,8 +29,17 @@ export function resumeLine({ resume_note, resume_command }: Row): string {
   return resume_note ?? `To resume it: ${resume_command}`;
 }
 
-export function searchLines({ count, notable: [best], isOnlyAsker }: Listed): string[] {
-  if (!best) return [NO_MATCH];
+function sessionOf(agent: AgentName | undefined): string {
+  return agent ? `${agentNamed(agent).label} session` : "session";
+}
+
+export function otherAgentsLines(agents: AgentName[]): string[] {
+  const labels = agents.map((agent) => agentNamed(agent).label).join(" and ");
+  return labels ? [`This leaves out your ${labels} sessions, which agent "all" includes.`] : [];
+}
+
+export function searchLines({ count, notable: [best], isOnlyAsker }: Listed, agent?: AgentName): string[] {
+  if (!best) return [`No ${sessionOf(agent)} matches.`];
   if (isOnlyAsker) return ["No session matches, other than this chat itself."];
   return [
     `${counted(count, "session")} ${count === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,
@@ -37,8 +47,11 @@ export function searchLines({ count, notable: [best], isOnlyAsker }: Listed): st
   ];
 }
 
-export function listLines({ count, isFiltered, notable }: Listed): string[] {
-  if (count === 0) return [isFiltered ? NO_MATCH : "There are no Claude Code sessions on your list yet."];
+export function listLines({ count, isFiltered, notable }: Listed, agent?: AgentName): string[] {
+  if (count === 0)
+    return [
+      isFiltered ? `No ${sessionOf(agent)} matches.` : `There are no ${sessionOf(agent)}s on your list yet.`,
+    ];
   const needy = notable.filter(
     ({ activity, pid }) => activity === "waiting" || (activity === "failed" && pid !== null),
   );

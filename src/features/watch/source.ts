@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { type AgentName, DEFAULT_AGENT } from "../../core/agents.ts";
 import type { Call } from "../../core/call.ts";
 import { unlessDiskFull } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
@@ -37,7 +38,7 @@ export interface WatchSource {
   removed(call: Call, sessionIds: string[]): Promise<void>;
 }
 
-/** This machine's Claude Code files, whose sessions are on the list of `owner`. */
+/** The files of this machine's agents, whose sessions are on the list of `owner`. */
 export class OwnMachine implements WatchSource {
   private readonly store: WatchStore;
   private readonly indexer: Indexer;
@@ -51,7 +52,7 @@ export class OwnMachine implements WatchSource {
     private readonly owner: ListOwner,
   ) {
     this.store = new WatchStore(db);
-    this.indexer = new Indexer(db, settings.claudeConfigDir, owner);
+    this.indexer = new Indexer(db, settings.agentHomes, owner);
     this.removals = new Removals(settings.home);
     this.hookFiles = new HookFiles(settings.home);
     this.recallRemovals = oncePerGeneration(db, async () => {
@@ -81,8 +82,8 @@ export class OwnMachine implements WatchSource {
     await this.recallRemovals();
     const index = await this.indexer.refresh(waitMs, only);
     const live = readLiveState(this.settings.agentHomes, this.hookFiles);
-    for (const sessionId of activeIn(live))
-      await unlessDiskFull(this.store.add(this.owner, sessionId, "watching"));
+    for (const [sessionId, agent] of activeIn(live))
+      await unlessDiskFull(this.store.add(this.owner, sessionId, "watching", agent));
     return { index, live };
   }
 
@@ -97,7 +98,9 @@ export class OwnMachine implements WatchSource {
 }
 
 /** The sessions that are waiting or busy. They get a row, since one can ask something before its transcript exists. */
-export function activeIn({ running, waits }: Pick<LiveState, "running" | "waits">): string[] {
-  const active = [...running].filter(([, { status }]) => status === "waiting" || status === "busy");
-  return [...new Set([...active.map(([sessionId]) => sessionId), ...waits.keys()])];
+export function activeIn({ running, waits }: Pick<LiveState, "running" | "waits">): Map<string, AgentName> {
+  const active = new Map([...waits].map(([sessionId, { client }]) => [sessionId, client ?? DEFAULT_AGENT]));
+  for (const [sessionId, { status, agent }] of running)
+    if (status === "waiting" || status === "busy") active.set(sessionId, agent ?? DEFAULT_AGENT);
+  return active;
 }

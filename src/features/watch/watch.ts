@@ -6,12 +6,20 @@ import { counted, quote, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import { checkRecords, describeDamage } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
-import { cloudIdOf } from "./agents/registry.ts";
+import { cloudChatOf, cloudIdOf } from "./agents/registry.ts";
 import type { IndexState } from "./index/indexer.ts";
 import { originalOf, recount, useSince } from "./index/token-counts.ts";
 import { WatchStore } from "./index/watch-store.ts";
 import { Listing } from "./list/listing.ts";
-import { indexLines, listLines, nameOf, resumeLine, searchLines, statusLine } from "./reply-lines.ts";
+import {
+  indexLines,
+  listLines,
+  nameOf,
+  otherAgentsLines,
+  resumeLine,
+  searchLines,
+  statusLine,
+} from "./reply-lines.ts";
 import type { Machines } from "./rows/machines.ts";
 import { sessionIdIn } from "./rows/rows.ts";
 import { filterFor } from "./rows/selection.ts";
@@ -56,7 +64,12 @@ export class Watch {
       : listing.byUrgency(wanted));
     for (const { session, row, found } of shown.page)
       Object.assign(row, { match: await found?.match(), forked_from: await this.forkedFrom(session) });
-    const reply_lines = [...indexLines(index), ...(input.query ? searchLines : listLines)(shown), ...notes];
+    const reply_lines = [
+      ...indexLines(index),
+      ...(input.query ? searchLines : listLines)(shown, filter.agent),
+      ...otherAgentsLines(filter.agent ? await listing.agentsBesides(filter.agent) : []),
+      ...notes,
+    ];
     const { rows: sessions, next_cursor } = toPage(
       list,
       input,
@@ -66,7 +79,7 @@ export class Watch {
     const workspace_id = call.workspaceId;
     const totals = {
       workspace_id,
-      ...(await this.store.totals({ person_id: call.caller.personId, workspace_id })),
+      ...(await this.store.totals({ person_id: call.caller.personId, workspace_id }, filter.agent)),
     };
     return { sessions, next_cursor, totals, indexing: indexingOf(index), reply_lines };
   }
@@ -96,12 +109,13 @@ export class Watch {
     const { watch_state } = input;
     // What is on disk when watching stops still belongs to the row, so it is indexed first.
     const indexed = await this.refresh(call, id);
-    const isAddable = watch_state === "watching" && cloudIdOf(id);
-    const home = (await this.store.workspaceOf(personId, id)) ?? (isAddable && call.workspaceId);
+    const link = watch_state === "watching" && cloudChatOf(id);
+    const home = (await this.store.workspaceOf(personId, id)) ?? (link && call.workspaceId);
     if (home !== call.workspaceId)
       throw notOnList(id, ...(await this.whereElse(call, id)), ...indexLines(indexed.index));
     await call.willChange(home, id, watch_state);
-    if (isAddable) await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state);
+    if (link)
+      await this.store.add({ person_id: personId, workspace_id: home }, id, watch_state, link.agent.name);
     const title = input.title === undefined ? undefined : safeLine(input.title, 200) || null;
     // The source is told before the update too. Otherwise a server that starts meanwhile would find the mark of
     // the session's removal, and remove it again.
@@ -221,7 +235,7 @@ function indexingOf({ bytesLeft }: IndexState): { bytes_left: number } | undefin
 
 function notOnList(id: string, ...notes: string[]): Refusal {
   const remedy =
-    'well_list_claude_code_sessions shows the ids. well_update_claude_code_session with watch_state "watching" adds a link, or puts a removed session back.';
+    'well_list_claude_code_sessions with agent "all" shows the ids. well_update_claude_code_session with watch_state "watching" adds a link, or puts a removed session back.';
   return new Refusal(
     "not_found",
     [`There is no session ${quote(id)} on the list.`, ...notes].join(" "),

@@ -13,11 +13,12 @@ const watchActions = () => import("./watch.ts");
 function defineWatchCommands(program: Command, settings: () => Settings): void {
   const watch = program
     .command("watch")
-    .description("see which Claude Code sessions need you, and what they did");
+    .description("see which Claude Code, Codex and Gemini CLI chats need you, and what they did");
   watch
     .command("list", { isDefault: true })
     .description("list or search the sessions (the default)")
     .option("-q, --query <text>", "search what was said, titles, branches and changed paths")
+    .option("--agent <name>", "only those of claude-code, codex or gemini")
     .option("--activity <state>", "working, waiting, idle, failed, ended or unknown")
     .option("--in <folder>", "only sessions in this folder, or whose path has this text")
     .option("--since <time>", "active since a date, or an age such as 7d")

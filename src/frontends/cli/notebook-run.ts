@@ -144,7 +144,7 @@ async function freeName(client: ToolClient, file: string): Promise<string> {
 function bringNeighbours(
   client: ToolClient,
   session_id: string,
-  { project, home, claudeConfigDir }: Settings,
+  { project, home, agentHomes }: Settings,
   folder: string,
   notebook: Notebook,
   cancelled: AbortSignal,
@@ -153,7 +153,7 @@ function bringNeighbours(
     const { start, files, withheld } = gatherNeighbours(
       folder,
       notebook,
-      { project, closed: [home, claudeConfigDir] },
+      { project, closed: [home, ...Object.values(agentHomes)] },
       staged,
     );
     printRemarks(

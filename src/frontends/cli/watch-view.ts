@@ -4,26 +4,26 @@ import type { Returned } from "../../core/tool.ts";
 import type { detailed, Row } from "../../features/watch/rows/shapes.ts";
 import { printable, table } from "./terminal.ts";
 
-const SHORT_ID = 8;
+// A UUID of version 7 begins with its time, so chats of one minute share the first group.
+const SHORT_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}(?=-7)|(?=-))/;
 // What the other columns usually take.
-const OTHER_COLUMNS = 66;
+const OTHER_COLUMNS = 79;
 
 export function sessionTable(rows: Row[]): string {
   const width = Math.max(30, (process.stdout.columns ?? 160) - OTHER_COLUMNS);
   const cells = rows.map((row) => [
-    /^[0-9a-f]{8}-/.test(row.claude_code_session_id)
-      ? row.claude_code_session_id.slice(0, SHORT_ID)
-      : row.claude_code_session_id,
+    SHORT_ID.exec(row.claude_code_session_id)?.[0] ?? row.claude_code_session_id,
     row.watch_state === "stopped" ? "(stopped)" : row.activity,
     contextOf(row),
     row.last_activity_at ? ago(row.last_activity_at) : "",
+    row.agent,
     shorten(basename(row.cwd ?? ""), 20),
     shorten(
       row.match ? `${shorten(row.title, Math.floor(width / 3))}: ${row.match.snippet}` : row.title,
       width,
     ),
   ]);
-  return table(["SESSION", "ACTIVITY", "CONTEXT", "LAST ACTIVE", "FOLDER", "TITLE"], cells);
+  return table(["SESSION", "ACTIVITY", "CONTEXT", "LAST ACTIVE", "AGENT", "FOLDER", "TITLE"], cells);
 }
 
 function contextOf({ context_tokens, context_percent }: Row): string {

@@ -28,6 +28,7 @@ const OTHER_LINES = 9;
 type Listed = Returned<typeof listed>;
 
 interface ListOptions extends JsonOption {
+  agent?: string;
   query?: string;
   activity?: string;
   in?: string;
@@ -39,8 +40,9 @@ interface ListOptions extends JsonOption {
 
 export async function list(settings: Settings, options: ListOptions): Promise<void> {
   const client = await ToolClient.open(settings);
-  const { query, activity, since, until } = options;
+  const { agent = "all", query, activity, since, until } = options;
   const input = {
+    agent,
     query,
     activity,
     since,
@@ -152,7 +154,7 @@ function say(result: Result, options: JsonOption): void {
 }
 
 function allRows(client: ToolClient, input: Result): Promise<Row[]> {
-  return client.allPages<Row>(listClaudeCodeSessions, input, "sessions");
+  return client.allPages<Row>(listClaudeCodeSessions, { agent: "all", ...input }, "sessions");
 }
 
 /** Completes an id, since the table shows only its start. */

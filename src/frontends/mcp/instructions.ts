@@ -2,7 +2,7 @@ import type { Settings, Toolset } from "../../core/settings/settings.ts";
 
 const PURPOSES: Record<Toolset, string> = {
   code: "runs code in sandboxed sessions whose variables and files outlive this chat",
-  watch: "lists and searches the person's Claude Code chats",
+  watch: "lists and searches the person's coding agents' chats",
   handoff: "records the person's standing rules, hands a chat over to a new one, or resumes a handoff",
 };
 
@@ -13,7 +13,7 @@ const BY_TOOLSET: Record<Toolset, string[]> = {
     "When a result has `recovered`, read it before relying on a variable.",
   ],
   watch: [
-    "The well_* tools keep the person's list of Claude Code chats: which is waiting for them, how full each is, and what it did. Their reply_lines are ready to say to the person.",
+    "The well_* tools keep the person's list of Claude Code, Codex and Gemini CLI chats: which is waiting for them, how full each is, and what it did. Their reply_lines are ready to say to the person.",
     'When a result has newly_connected, say "<name> is connected.", a line for each, in the person\'s language.',
   ],
   handoff: [

@@ -1,3 +1,4 @@
+import { AGENTS } from "./agents-migration.ts";
 import type { Step } from "./dialect.ts";
 import { WATCH_LIST } from "./watch-list-migration.ts";
 
@@ -345,4 +346,5 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
       ],
     },
   ],
+  AGENTS,
 ];

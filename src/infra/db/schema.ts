@@ -1,4 +1,5 @@
 import type { Generated, Kysely } from "kysely";
+import type { AgentName } from "../../core/agents.ts";
 import type { ClusterSchema } from "./cluster-schema.ts";
 
 // Times are ISO 8601 text and flags are 0 or 1, which read the same from SQLite and PostgreSQL.
@@ -96,6 +97,7 @@ export interface Schema extends ClusterSchema {
     session_id: string;
     workspace_id: string;
     watch_state: "watching" | "stopped" | "removed";
+    agent: Generated<AgentName>;
     /** A title that the person has given. */
     title: string | null;
     added_at: string;
@@ -109,6 +111,7 @@ export interface Schema extends ClusterSchema {
   watched_totals: {
     person_id: string;
     workspace_id: string;
+    agent: AgentName;
     sessions: number;
     /** Counts the requests to scan again, made when the index may have fallen behind a file that did not change. */
     upsets: Generated<number>;
@@ -121,7 +124,7 @@ export interface Schema extends ClusterSchema {
     sends_text: 0 | 1;
     /** Changes whenever what the reporter believes of the server may have become false. */
     revision: string;
-    /** JSON: what the laptop's Claude Code processes and hooks last said. */
+    /** JSON: what the laptop's agents and hooks last said. */
     live: string | null;
     /** When the laptop was last heard from. Empty once its reporter has left. */
     seen_at: string;
@@ -144,6 +147,7 @@ export interface Schema extends ClusterSchema {
     workspace_id: string;
     /** For a subagent's file, the parent session, which may have no row. */
     session_id: string;
+    agent: Generated<AgentName>;
     path: string;
     inode: string;
     /** Counts the writes to this row, so that two servers never both add one segment. */

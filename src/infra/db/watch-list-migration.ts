@@ -8,7 +8,7 @@ const TOKENS = ["input", "output", "cache_write", "cache_read"];
 const TOTALS = ["sessions", ...TOKENS];
 type Version = "old" | "new";
 
-function trigger(name: string, event: string, when: string, ...statements: string[]): Step {
+export function trigger(name: string, event: string, when: string, ...statements: string[]): Step {
   const body = statements.map((statement) => `${statement};`).join(" ");
   return {
     sqlite: [`create trigger ${name} after ${event} when ${when} begin ${body} end`],

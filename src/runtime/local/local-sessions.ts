@@ -110,7 +110,7 @@ export class LocalSessions {
   }
 
   async newSetup(family: string): Promise<SessionSetup> {
-    const { project, allowRead, allowWrite, network, userHome, home, claudeConfigDir } = this.settings;
+    const { project, allowRead, allowWrite, network, userHome, home, agentHomes } = this.settings;
     const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
     // The client's roots have changed meanwhile, and the interpreter may be the other project's.
     if (project !== this.settings.project) return this.newSetup(family);
@@ -136,7 +136,7 @@ export class LocalSessions {
         gpu: false,
       },
       userHome,
-      privateFolders: [home, claudeConfigDir],
+      privateFolders: [home, ...Object.values(agentHomes)],
       hibernatesAfter: hibernatesAfter(this.settings),
       family,
       ancestors: [],
@@ -187,14 +187,14 @@ export class LocalSessions {
   /** Fits a record from another machine to this one. The session keeps its project, limits and grants. */
   async adapt(record: SessionRecord): Promise<SessionRecord> {
     if (!this.settings.cluster) return record;
-    const { userHome, home, claudeConfigDir } = this.settings;
+    const { userHome, home, agentHomes } = this.settings;
     const { workdir } = this.folderOf(record.sessionId);
     const ours = await this.python.find();
     return {
       ...record,
       interpreter: ours.path === record.interpreter.path ? ours : await this.python.renew(record),
       userHome,
-      privateFolders: [home, claudeConfigDir],
+      privateFolders: [home, ...Object.values(agentHomes)],
       workdirs: [...(record.workdirs ?? []).filter((path) => path !== workdir), workdir].slice(
         -MOST_WORKDIRS,
       ),

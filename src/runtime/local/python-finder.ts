@@ -92,14 +92,14 @@ export class PythonFinder implements Host {
   }
 
   private async probe(chosen: Chosen, { sandbox, project }: Place): Promise<Interpreter> {
-    const { home, userHome, claudeConfigDir, allowRead } = this.settings;
+    const { home, userHome, agentHomes, allowRead } = this.settings;
     const runtime = installRuntime(home);
     const own = this.trustedPythons(chosen, project);
     const setting = {
       sandbox,
       project,
       userHome,
-      privateFolders: [home, claudeConfigDir],
+      privateFolders: [home, ...Object.values(agentHomes)],
       runtime,
       allowRead,
     };

@@ -41,6 +41,20 @@ const summary = z.object({
   titles: z.partialRecord(z.enum(["custom", "ai", "lastPrompt", "firstPrompt", "command"]), line.optional()),
   lastReply: line.optional(),
   contextTokens: z.int().min(0).optional(),
+  contextWindow: count.optional(),
+  cutOff: z.object({ by: z.enum(["limit", "error"]), message: line, resetsAt: time.optional() }).optional(),
+  planLimits: z
+    .array(
+      z.object({
+        windowMinutes: z.number().optional(),
+        usedPercent: z.number().optional(),
+        resetsAt: time.optional(),
+        at: time,
+      }),
+    )
+    .max(10)
+    .optional(),
+  rewound: z.array(line).max(500).optional(),
   tail: z.enum(["working", "replied", "done", "failed", "exited"]).optional(),
   error: line.optional(),
   pending: z
@@ -61,6 +75,7 @@ const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().
 export const transcript = z.object({
   key,
   session_id: sessionId,
+  agent: agent.optional(),
   /** How much of the transcript has been sent. Only the reporter reads this. */
   mark: z.string().regex(/^[ -~]{1,2000}$/),
   /** True when the server must discard what it has of the transcript. */
@@ -87,6 +102,7 @@ const live = z.object({
   running: bySession(
     z.object({
       pid: count,
+      agent: agent.optional(),
       status: line.optional(),
       waitingFor: line.optional(),
       cwd: path.optional(),
@@ -100,7 +116,14 @@ const live = z.object({
   ...agentState.shape,
   otherAgents: z.partialRecord(agent, agentState).optional(),
   waits: bySession(
-    z.object({ at: time, kind: line, tool: line.optional(), detail: line, agent: line.optional() }),
+    z.object({
+      at: time,
+      kind: line,
+      tool: line.optional(),
+      detail: line,
+      agent: line.optional(),
+      client: agent.optional(),
+    }),
   ),
   windows: bySession(z.object({ tokens: count, autoCompactWindow: count.optional() })),
   ends: bySession(time),
@@ -126,6 +149,8 @@ export const serverState = z.object({
   bare: z.array(z.string()),
   /** True when text was off until this hello. */
   is_text_new: z.boolean(),
+  /** The agents whose chats the server can take. One of release 0.1.0 names none, and would take all for the default's. */
+  agents: z.array(z.string()).optional(),
 });
 
 export const batch = fromLaptop.extend({

@@ -87,8 +87,8 @@ export class IndexStore {
   }
 
   /**
-   * Marks files as gone. `isThere` is true of one that has come back, or that a server with other Claude Code
-   * files indexes.
+   * Marks files as gone. `isThere` is true of one that has come back, or that a server with other agents'
+   * folders indexes.
    */
   async markGone(
     { person_id }: ListOwner,
@@ -143,9 +143,17 @@ export class IndexStore {
     const transcript_id = before?.transcript_id ?? (await insertUnread(tx, owner, file, session_id));
     const session = await tx
       .selectFrom("watched_sessions")
-      .select("watch_state")
+      .select(["watch_state", "agent"])
       .where((where) => where.and({ person_id: owner.person_id, session_id }))
       .executeTakeFirst();
+    // A row that was restored from the person's records, or from a mark of its removal, does not know its agent.
+    if (session && summary.isMain && session.agent !== file.agent) {
+      await tx
+        .updateTable("watched_sessions")
+        .set({ agent: file.agent })
+        .where((where) => where.and({ person_id: owner.person_id, session_id }))
+        .execute();
+    }
     const transcript = tx.updateTable("transcripts").where("transcript_id", "=", transcript_id);
     if (session && session.watch_state !== "watching") {
       await transcript.set({ session_id }).execute();
@@ -157,6 +165,7 @@ export class IndexStore {
         .values({
           ...owner,
           session_id,
+          agent: file.agent,
           watch_state: "watching",
           title: null,
           added_at: new Date().toISOString(),
@@ -205,7 +214,7 @@ async function insertUnread(
   file: TranscriptFile,
   session_id: string,
 ): Promise<number> {
-  const row = { ...owner, session_id, path: file.path, inode: file.inode };
+  const row = { ...owner, session_id, agent: file.agent, path: file.path, inode: file.inode };
   return (await tx.insertInto("transcripts").values(row).returning("transcript_id").executeTakeFirstOrThrow())
     .transcript_id;
 }

@@ -1,5 +1,6 @@
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import pLimit from "p-limit";
+import type { AgentHomes } from "../../../core/agents.ts";
 import { isDiskFull, unlessDiskFull } from "../../../core/errors.ts";
 import { pacer, within } from "../../../core/timing.ts";
 import { indexGeneration } from "../../../infra/db/records/checks.ts";
@@ -8,9 +9,11 @@ import { ChangeFeed } from "../reading/change-feed.ts";
 import { FolderScan } from "../reading/folder-scan.ts";
 import type { Bookmark } from "../reading/reader.ts";
 import { type Reader, readersFor } from "../reading/readers.ts";
+import { type TranscriptFolder, transcriptFolders } from "../reading/transcript-folder.ts";
 import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
 import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
+import { OutsideTitles } from "./outside-titles.ts";
 import { recount } from "./token-counts.ts";
 
 // Enough to keep a reader busy while a group of segments is gathered and written.
@@ -34,7 +37,7 @@ export interface IndexState {
 type Known = Awaited<ReturnType<IndexStore["known"]>>[number];
 type Unread = { file: TranscriptFile; bytes: number };
 
-/** Keeps the index true to Claude Code's transcripts, which it only ever reads. */
+/** Keeps the index true to the agents' transcripts, which it only ever reads. */
 export class Indexer {
   private readonly store: IndexStore;
   private state: IndexState = { bytesLeft: 0, unreadable: [] };
@@ -42,7 +45,8 @@ export class Indexer {
   private next: Promise<IndexState> | undefined;
   /** The scan of the last full pass, if that pass read all that it found. */
   private scan: FolderScan | undefined;
-  private readonly projects: string;
+  private readonly folders: TranscriptFolder[];
+  private readonly titles: OutsideTitles;
   private readonly feed: ChangeFeed;
   /** The store's count of rescan requests, as it was when the last full pass began. */
   private upsets: string | undefined;
@@ -51,12 +55,13 @@ export class Indexer {
 
   constructor(
     private readonly db: Database,
-    claudeConfigDir: string,
+    homes: AgentHomes,
     private readonly owner: ListOwner,
   ) {
     this.store = new IndexStore(db);
-    this.projects = join(claudeConfigDir, "projects");
-    this.feed = new ChangeFeed(this.projects);
+    this.folders = transcriptFolders(homes);
+    this.titles = new OutsideTitles(db, homes, owner);
+    this.feed = new ChangeFeed(this.folders);
   }
 
   get bytesLeft(): number {
@@ -115,7 +120,7 @@ export class Indexer {
 
   private async passOverAll(): Promise<IndexState> {
     this.scan = undefined;
-    const scan = new FolderScan(this.projects);
+    const scan = new FolderScan(this.folders);
     this.upsets = await this.upsetsNow();
     // The rows are read before the files, so that a row which another server adds meanwhile does not pass for a
     // deleted file.
@@ -169,6 +174,7 @@ export class Indexer {
       (reads) => this.store.commit(this.owner, reads),
       readers.length > 1 ? GATHER_MS : 0,
     );
+    const files = backlog.map(({ file }) => file);
     const pace = pacer();
     const lane = async (reader: Reader) => {
       for (let next = backlog.pop(); next; next = backlog.pop()) {
@@ -182,6 +188,7 @@ export class Indexer {
     for (const reader of readers) reader.close();
     for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
     for (const path of state.unreadable) this.feed.note(path);
+    await this.titles.apply(files);
     state.bytesLeft = 0;
     return state;
   }

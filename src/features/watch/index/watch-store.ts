@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
+import { type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { inSlices } from "../../../core/text.ts";
 import { asJson, isPostgres, total } from "../../../infra/db/dialect.ts";
 import { makeRoomIn } from "../../../infra/db/records/checks.ts";
@@ -57,10 +58,15 @@ export class WatchStore {
     return row?.workspace_id;
   }
 
-  async totals({ person_id, workspace_id }: ListOwner): Promise<{ sessions: number; tokens: Tokens }> {
+  /** Of one agent, or else of all. */
+  async totals(
+    { person_id, workspace_id }: ListOwner,
+    agent?: AgentName,
+  ): Promise<{ sessions: number; tokens: Tokens }> {
     const { rows } = await sql<Tokens & { sessions: number }>`
       select ${total(this.db, "sessions")} as sessions, ${tokenSums(this.db, "watched_totals")}
-      from watched_totals where person_id = ${person_id} and workspace_id = ${workspace_id}`.execute(this.db);
+      from watched_totals where person_id = ${person_id} and workspace_id = ${workspace_id}
+        and ${agent ? sql`agent = ${agent}` : sql`true`}`.execute(this.db);
     const { sessions, ...tokens } = rows[0] as Tokens & { sessions: number };
     return { sessions, tokens };
   }
@@ -93,9 +99,14 @@ export class WatchStore {
   }
 
   /** Adds a session to the list, and leaves an existing row as it is. */
-  async add(owner: ListOwner, session_id: string, watch_state: WatchState): Promise<void> {
+  async add(
+    owner: ListOwner,
+    session_id: string,
+    watch_state: WatchState,
+    agent = DEFAULT_AGENT,
+  ): Promise<void> {
     if (await this.stateOf(owner.person_id, session_id)) return;
-    const row = { ...owner, session_id, watch_state, title: null, added_at: new Date().toISOString() };
+    const row = { ...owner, session_id, agent, watch_state, title: null, added_at: new Date().toISOString() };
     await changingIndex(this.db, owner.person_id, (tx) =>
       tx
         .insertInto("watched_sessions")

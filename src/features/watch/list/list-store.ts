@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
+import type { AgentName } from "../../../core/agents.ts";
 import { pacer } from "../../../core/timing.ts";
-import { position, textList } from "../../../infra/db/dialect.ts";
+import { position, textList, total } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { cloudIdOf } from "../agents/registry.ts";
 import { changingIndex, fileSessions, unfiledSessions } from "../index/filing.ts";
@@ -61,11 +62,12 @@ export class ListStore {
 
   /** The filter that `matches` applies to a row, as SQL, for all sessions but the changing ones. */
   settledCondition(filter: Filter, machines: Machines, changing: Watched[]): Condition {
-    const { watch_state, activity, project, since, until } = filter;
+    const { agent, watch_state, activity, project, since, until } = filter;
     const ids = changing.map(({ session_id }) => session_id);
     const conditions = [
       this.isReadable,
       sql`list_key is not null`,
+      agent && sql`agent = ${agent}`,
       watch_state && sql`watch_state = ${watch_state}`,
       activity && sql`${activityOn(machines)} = ${activity}`,
       project && this.isInProject(project),
@@ -86,10 +88,11 @@ export class ListStore {
     return (await query.execute(this.db)).rows[0]?.count ?? 0;
   }
 
-  async size(): Promise<number> {
-    const query = sql<{ size: number | null }>`
-      select sum(sessions) as size from watched_totals where ${this.isReadable}`;
-    return (await query.execute(this.db)).rows[0]?.size ?? 0;
+  /** How many sessions each agent has. */
+  async sizes(): Promise<{ agent: AgentName; size: number }[]> {
+    const query = sql<{ agent: AgentName; size: number }>`select agent, ${total(this.db, "sessions")} as size
+      from watched_totals where ${this.isReadable} group by agent order by agent`;
+    return (await query.execute(this.db)).rows;
   }
 
   /** What a search needs of the sessions that meet the condition. `sessionIds`, if given, narrows them. */
@@ -130,10 +133,9 @@ function activityOn({ laptops, otherwise }: Machines): RawBuilder<unknown> {
   return sql`case when watch_state <> 'watching' then 'unknown' ${sql.join(onLaptops, sql` `)} else ${settledCountOn(otherwise)} end`;
 }
 
-/** Where Claude Code writes live files, a quiet session without one has ended. */
+/** Where an agent writes live files, a quiet session without one has ended. */
 function settledCountOn({ isSilent, live }: Machine): RawBuilder<unknown> {
   if (isSilent) return sql`'unknown'`;
-  return live.withLiveFiles.length > 0
-    ? sql`case resting when 'failed' then 'failed' else 'ended' end`
-    : sql`resting`;
+  if (live.withLiveFiles.length === 0) return sql`resting`;
+  return sql`case when agent in (${sql.join(live.withLiveFiles)}) and resting <> 'failed' then 'ended' else resting end`;
 }

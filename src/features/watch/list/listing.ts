@@ -1,6 +1,7 @@
+import type { AgentName } from "../../../core/agents.ts";
 import { unlessDiskFull } from "../../../core/errors.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import { hostChatOf } from "../../conversations/host-chat.ts";
+import { agentChatOf } from "../../conversations/host-chat.ts";
 import { isListing } from "../rows/activity.ts";
 import type { Machines } from "../rows/machines.ts";
 import { rowOf } from "../rows/rows.ts";
@@ -57,11 +58,20 @@ export class Listing {
     return this.entriesOf(await this.store.withIds(sessionIds));
   }
 
+  /** The other agents that have sessions on the list. */
+  async agentsBesides(agent: AgentName): Promise<AgentName[]> {
+    return (await this.store.sizes())
+      .filter((one) => one.agent !== agent && one.size > 0)
+      .map((one) => one.agent);
+  }
+
   async byUrgency({ filter, after, most }: Wanted): Promise<Listed> {
     const { changing, changingCount, settled } = await this.divide(filter);
-    const size = await this.store.size();
+    const { agent, ...others } = filter;
+    const sizes = await this.store.sizes();
+    const size = sizes.reduce((sum, one) => sum + (one.agent === (agent ?? one.agent) ? one.size : 0), 0);
     const maySettledMatch = filter.activity !== "waiting" && filter.activity !== "working";
-    const isEverything = Object.values(filter).every((value) => value === undefined);
+    const isEverything = Object.values(others).every((value) => value === undefined);
     const settledCount = isEverything
       ? size - changingCount
       : maySettledMatch
@@ -95,7 +105,7 @@ export class Listing {
         const found = search.in(session);
         if (!found) return [];
         // Without a live file to name it, the chat that asks is the one with this very call unanswered.
-        const isAsking = session.isListing || asker === hostChatOf(session.id);
+        const isAsking = session.isListing || agentChatOf(asker)?.id === session.id;
         return [{ id: session.id, found, isAsking, key: relevanceKey(session, found.score, isAsking) }];
       }),
     );
@@ -121,7 +131,7 @@ export class Listing {
     ]);
     return {
       changing: (await this.entriesOf(sessions)).filter(({ row }) => matches(filter, row)),
-      changingCount: sessions.length,
+      changingCount: sessions.filter(({ agent }) => agent === (filter.agent ?? agent)).length,
       settled: store.settledCondition(filter, machines, sessions),
     };
   }

@@ -3,13 +3,10 @@ import { basename, dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { attempt, errnoOf } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
+import { pacer } from "../../../core/timing.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
-import {
-  findTranscripts,
-  namesStillIn,
-  type ScanObserver,
-  type TranscriptFile,
-} from "../transcripts/files.ts";
+import type { TranscriptFile } from "../transcripts/files.ts";
+import { folderOf, type ScanObserver, type TranscriptFolder, type Walk } from "./transcript-folder.ts";
 
 // Beyond this many changed places, one listing of everything is quicker.
 const MOST_PLACES = 1000;
@@ -56,8 +53,8 @@ export async function eventsSoFar(): Promise<void> {
 }
 
 /**
- * Says where transcripts may have changed, from the kernel's events. A place is a project's folder, or one entry of it
- * with all that is under it. Each folder is watched before it is listed, so no change falls between the two.
+ * Says where transcripts may have changed, from the kernel's events. A place is a file, or a folder with all
+ * that is under it. Each folder is watched before it is listed, so no change falls between the two.
  *
  * Without the feed each list looks at every file, which takes 25 ms of CPU in place of 10 at 700 chats. A recursive
  * `fs.watch` will not do: on Linux it takes a watch for each file, and cannot say when it has missed a change.
@@ -69,11 +66,12 @@ export class ChangeFeed implements ScanObserver {
   /** The watches and events still allowed. Undefined while the feed is closed. */
   private left: InotifyLimits | undefined;
   private allowedEvents = 0;
-  private root: Stats | undefined;
+  /** What each of the agents' folders was when the feed opened. */
+  private roots = new Map<string, Stats | undefined>();
   private retryAt = 0;
 
   constructor(
-    private readonly projects: string,
+    private readonly folders: TranscriptFolder[],
     private readonly allowed = inotifyLimits,
   ) {}
 
@@ -87,8 +85,7 @@ export class ChangeFeed implements ScanObserver {
     if (performance.now() < this.retryAt) return undefined;
     // A watch that ends leaves an event in the queue.
     await eventsSoFar();
-    this.root = attempt(() => statSync(this.projects));
-    if (!this.root) return undefined;
+    this.roots = new Map(this.folders.map(({ root }) => [root, rootAt(root)]));
     this.left = this.allowed();
     this.allowedEvents = this.left.events;
     return this;
@@ -105,11 +102,13 @@ export class ChangeFeed implements ScanObserver {
   async take(): Promise<string[] | undefined> {
     if (!this.left) return undefined;
     await eventsSoFar();
-    const { left, root, changed } = this;
-    const now = attempt(() => statSync(this.projects));
-    const isSameRoot = now?.dev === root?.dev && now?.ino === root?.ino;
-    if (!left || left.events <= 0 || !isSameRoot || changed.size > MOST_PLACES) return undefined;
-    const places = [...changed].filter((place) => !changed.has(dirname(place)));
+    const { left, changed } = this;
+    const hasSameRoots = [...this.roots].every(([path, before]) => {
+      const now = rootAt(path);
+      return now?.dev === before?.dev && now?.ino === before?.ino;
+    });
+    if (!left || left.events <= 0 || !hasSameRoots || changed.size > MOST_PLACES) return undefined;
+    const places = [...changed].filter((place) => !hasAncestorIn(changed, place));
     changed.clear();
     left.events = this.allowedEvents;
     return places;
@@ -117,27 +116,25 @@ export class ChangeFeed implements ScanObserver {
 
   /** Lists the places, and watches what they are now. */
   async findAt(places: string[]): Promise<TranscriptFile[]> {
-    const files: TranscriptFile[][] = [];
+    const found: Walk = { files: [], blanks: [], observer: this, pace: pacer() };
     for (const place of places) {
-      const isProject = dirname(place) === this.projects;
-      const stale = isProject ? [...this.watchers.keys()].filter((one) => isWithin(one, place)) : [place];
+      const folder = folderOf(this.folders, place);
+      const stale = folder?.holdsPlaces(place)
+        ? [...this.watchers.keys()].filter((one) => isWithin(one, place))
+        : [place];
       for (const one of stale) this.unwatch(one);
-      if (isProject) this.entering(place);
-      const projectFolders = [basename(isProject ? place : dirname(place))];
-      const entriesOf = isProject ? namesStillIn : () => [basename(place)];
-      files.push(await findTranscripts(this.projects, { projectFolders, entriesOf, observer: this }));
+      await folder?.find(place, found);
     }
-    return files.flat();
+    return found.files;
   }
 
-  entering(folder: string): void {
+  entering(path: string): void {
     if (!this.left) return;
-    const session = dirname(folder);
-    const isSubagents = this.partsOf(folder).length === 3;
-    if (isSubagents && !this.folderAt(session)) return;
-    // One watch is enough for a chat: its own folder matters only until it has a folder of subagents.
-    if (isSubagents && !this.folderAt(folder)) this.watch(session);
-    this.watch(folder);
+    const isOnlyEntry = folderOf(this.folders, path)?.isOnlyEntry(path);
+    if (isOnlyEntry && !this.folderAt(dirname(path))) return;
+    // One watch is enough for both: the folder above matters only until it has this entry.
+    if (isOnlyEntry && !this.folderAt(path)) this.watch(dirname(path));
+    this.watch(path);
   }
 
   /** The next `take` includes the path's place. */
@@ -147,7 +144,7 @@ export class ChangeFeed implements ScanObserver {
 
   private watch(folder: string): void {
     const { left } = this;
-    const stats = folder === this.projects ? this.root : this.folderAt(folder);
+    const stats = this.roots.has(folder) ? this.roots.get(folder) : this.folderAt(folder);
     if (!left || !stats) return;
     const isLocal = this.localDevices.has(stats.dev) || reportsEveryChange(folder);
     if (!isLocal || left.watches < 1) {
@@ -165,7 +162,7 @@ export class ChangeFeed implements ScanObserver {
       left.watches--;
     } catch (error) {
       const isOfThisFolder = ["ENOENT", "ENOTDIR", "EACCES"].includes(errnoOf(error) ?? "");
-      if (isOfThisFolder && folder !== this.projects) this.note(folder);
+      if (isOfThisFolder && !this.roots.has(folder)) this.note(folder);
       else this.giveUp();
     }
   }
@@ -175,7 +172,7 @@ export class ChangeFeed implements ScanObserver {
     this.left.events--;
     // What happens to a watched folder itself comes under its own name.
     const isOfFolder = name === null || name === basename(folder);
-    if (isOfFolder && folder === this.projects) this.close();
+    if (isOfFolder && this.roots.has(folder)) this.close();
     else this.note(isOfFolder ? folder : `${folder}/${name}`);
   }
 
@@ -201,11 +198,19 @@ export class ChangeFeed implements ScanObserver {
     this.retryAt = performance.now() + RETRY_MS;
   }
 
-  private partsOf(path: string): string[] {
-    return path.slice(this.projects.length).split("/").slice(1);
-  }
-
+  /** An only entry shares its place with the folder above, since they share a watch. */
   private placeOf(path: string): string {
-    return [this.projects, ...this.partsOf(path).slice(0, 2)].join("/");
+    const folder = folderOf(this.folders, path);
+    const place = folder?.placeOf(path) ?? path;
+    return folder?.isOnlyEntry(place) ? dirname(place) : place;
   }
+}
+
+function rootAt(path: string): Stats | undefined {
+  return attempt(() => statSync(path, { throwIfNoEntry: false }));
+}
+
+function hasAncestorIn(places: Set<string>, path: string): boolean {
+  const parent = dirname(path);
+  return parent !== path && (places.has(parent) || hasAncestorIn(places, parent));
 }

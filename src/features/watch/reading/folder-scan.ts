@@ -1,12 +1,8 @@
 import { statSync } from "node:fs";
-import { relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
-import {
-  findTranscripts,
-  namesStillIn,
-  type ScanObserver,
-  type TranscriptFile,
-} from "../transcripts/files.ts";
+import { pacer } from "../../../core/timing.ts";
+import type { TranscriptFile } from "../transcripts/files.ts";
+import { folderOf, type ScanObserver, type TranscriptFolder, type Walk } from "./transcript-folder.ts";
 
 // A folder that changed this recently can change again and keep its modification time.
 const CLOCK_GRAIN_MS = 2000;
@@ -20,52 +16,48 @@ export class FolderScan {
   /** Files that were empty. Any of them may turn out to be a session's subagent. */
   private blanks: string[] = [];
 
-  constructor(private readonly projects: string) {}
+  constructor(private readonly folders: TranscriptFolder[]) {}
 
   async findAll(observer?: ScanObserver): Promise<TranscriptFile[]> {
-    const listed: string[] = [];
-    const enter = (folder: string) => {
-      observer?.entering(folder);
-      this.stamps.set(folder, stampOf(folder));
-      return namesStillIn(folder);
-    };
-    const entriesOf = (folder: string) => {
-      const entries = enter(folder);
-      for (const entry of entries) if (entry.endsWith(".jsonl")) listed.push(`${folder}/${entry}`);
-      return entries;
-    };
-    const files = await findTranscripts(this.projects, {
-      projectFolders: enter(this.projects),
-      entriesOf,
-      observer,
-    });
-    const found = new Set(files.map(({ path }) => path));
-    this.blanks = listed.filter((path) => !found.has(path));
-    return files;
+    const found: Walk = { files: [], blanks: [], pace: pacer() };
+    for (const folder of this.folders) {
+      const entering = (path: string) => {
+        observer?.entering(path);
+        if (folder.holdsPlaces(path)) this.stamps.set(path, stampOf(path));
+      };
+      await folder.find(folder.root, {
+        ...found,
+        observer: { entering, note: (path) => observer?.note(path) },
+      });
+    }
+    this.blanks = found.blanks.filter((path) => folderOf(this.folders, path)?.placeOf(path) === path);
+    return found.files;
   }
 
   stillHolds(): boolean {
     return [...this.stamps].every(([folder, stamp]) => stamp !== undefined && stamp === stampOf(folder));
   }
 
-  /** A session's files as they are now, given the paths at which it had any. */
-  findOf(sessionId: string, paths: string[]): Promise<TranscriptFile[]> {
-    const entries = [...paths, ...this.blanks].flatMap(
-      (path) => relative(this.projects, path).split("/")[1] ?? [],
+  /** A session's files as they are now, given the paths at which it had any. A folder may have the session's name. */
+  async findOf(sessionId: string, paths: string[]): Promise<TranscriptFile[]> {
+    const found: Walk = { files: [], blanks: [], pace: pacer() };
+    const named = [...this.stamps.keys()].map((folder) => `${folder}/${sessionId}`);
+    const places = [...paths, ...this.blanks, ...named].flatMap(
+      (path) => folderOf(this.folders, path)?.placeOf(path) ?? [],
     );
-    const wanted = [...new Set([sessionId, ...entries])];
-    return findTranscripts(this.projects, {
-      projectFolders: namesStillIn(this.projects),
-      entriesOf: () => wanted,
-    });
+    for (const place of new Set(places)) {
+      const folder = folderOf(this.folders, place);
+      if (!folder?.holdsPlaces(place)) await folder?.find(place, found);
+    }
+    return found.files;
   }
 }
 
 /** A stamp that changes when the folder does. Undefined where it cannot be relied on. */
 function stampOf(folder: string): string | undefined {
-  const stats = attempt(() => statSync(folder));
-  if (stats && !stats.isDirectory()) return "no folder";
-  return stats && Date.now() - stats.mtimeMs > CLOCK_GRAIN_MS
+  const stats = attempt(() => statSync(folder, { throwIfNoEntry: false }));
+  if (!stats?.isDirectory()) return "no folder";
+  return Date.now() - stats.mtimeMs > CLOCK_GRAIN_MS
     ? `${stats.ino} ${stats.mtimeMs} ${stats.ctimeMs}`
     : undefined;
 }

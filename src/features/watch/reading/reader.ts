@@ -7,11 +7,10 @@ import type { Digest } from "../transcripts/digest.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
 import { parseLoose } from "../transcripts/loose.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
+import { LONGEST_LINE, NEWLINE, readWhole } from "./whole-files.ts";
 
 const SEGMENT_BYTES = 8 * MB;
-const LONGEST_LINE = 32 * MB; // @limit transcriptLineBytes
 const FINGERPRINT_BYTES = 512;
-const NEWLINE = 0x0a;
 
 /** How far a transcript has been read. */
 export interface Bookmark {
@@ -58,9 +57,13 @@ export class SegmentReader {
   private readSegment(file: TranscriptFile, from: Bookmark | undefined): Segment {
     const fd = openSync(file.path, "r");
     try {
-      const known = from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
+      const canGrow = file.path.endsWith(".jsonl");
+      const known =
+        canGrow && from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
       const digest = agentNamed(file.agent).digest(known?.summary ?? emptySummary(), file);
-      const { offset, isLast } = this.readLines(fd, known?.offset ?? 0, file.size, digest);
+      const { offset, isLast } = canGrow
+        ? this.readLines(fd, known?.offset ?? 0, file.size, digest)
+        : readWhole(fd, file, digest);
       const responses = [...digest.responses.values()].map(([id, ...rest]) => [keyOf(id), ...rest] as const);
       return {
         firstResponse: responses[0]?.[0] ?? null,

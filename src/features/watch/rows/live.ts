@@ -60,6 +60,7 @@ function readWaits(hookFiles: HookFiles): Map<string, Wait> {
       waits.set(sessionId, {
         ...wait,
         at,
+        client: AGENTS.find(({ name }) => name === wait.client)?.name,
         kind: line(wait.kind),
         tool: line(wait.tool),
         detail: line(wait.detail),

@@ -27,6 +27,7 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
   const firstSeen = isCloud ? null : session.added_at;
   return {
     claude_code_session_id: id,
+    agent,
     workspace_id: session.workspace_id,
     title: session.title || custom || ai || lastPrompt || firstPrompt || command || "",
     cwd,

@@ -1,4 +1,5 @@
 /** Which rows a list shows, and in what order. */
+import type { AgentName } from "../../../core/agents.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { quote } from "../../../core/text.ts";
@@ -27,6 +28,8 @@ export function momentOf(name: string, text: string, edge: "start" | "end" = "st
 }
 
 export interface Filter extends Pick<Parsed<typeof listInput>, "watch_state" | "activity" | "project"> {
+  /** Undefined for all agents. */
+  agent?: AgentName | undefined;
   since: number | undefined;
   until: number | undefined;
 }
@@ -37,6 +40,7 @@ export function filterFor(input: Parsed<typeof listInput>, userHome: string | un
     ?.replace(/^~(\/|$)/, (_, slash) => (userHome === undefined ? "" : userHome + slash))
     .replace(/(?<=.)\/+$/, "");
   return {
+    agent: input.agent === "all" ? undefined : input.agent,
     watch_state: input.watch_state,
     activity: input.activity,
     project: project || undefined,
@@ -45,10 +49,11 @@ export function filterFor(input: Parsed<typeof listInput>, userHome: string | un
   };
 }
 
-export function matches({ watch_state, activity, project, since, until }: Filter, row: Row): boolean {
+export function matches({ agent, watch_state, activity, project, since, until }: Filter, row: Row): boolean {
   const isInProject = (cwd: string, wanted: string) =>
     wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.toLowerCase().includes(wanted.toLowerCase());
   return (
+    (!agent || row.agent === agent) &&
     (!watch_state || row.watch_state === watch_state) &&
     (!activity || row.activity === activity) &&
     (!project || isInProject(row.cwd ?? "", project)) &&

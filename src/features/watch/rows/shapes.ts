@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { AGENT_NAMES, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { nextCursor, pagingInput } from "../../../core/paging.ts";
 import type { Returned } from "../../../core/tool.ts";
 import { ACTIVITIES } from "./activity.ts";
@@ -30,6 +31,10 @@ export const listInput = {
     .overwrite((text) => text.slice(0, LONGEST_QUERY))
     .optional()
     .describe('Words or "a phrase" from what was said, a title, a branch or a changed path.'),
+  agent: z
+    .enum([...AGENT_NAMES, "all"])
+    .default(DEFAULT_AGENT)
+    .describe("Whose chats, for totals too."),
   watch_state: watchState.optional().describe("Only those watched, or stopped."),
   activity: activity.optional().describe("Only those in this state."),
   project: words(4096).describe("An absolute folder, or part of its path."),
@@ -39,7 +44,8 @@ export const listInput = {
 };
 
 export const row = {
-  claude_code_session_id: z.string(),
+  claude_code_session_id: z.string().describe("The agent's own id for the chat."),
+  agent: z.enum(AGENT_NAMES),
   workspace_id: z.string(),
   title: z.string(),
   cwd: z.string().nullable(),
@@ -89,7 +95,7 @@ export const listed = {
   next_cursor: nextCursor,
   totals: z
     .object({ workspace_id: z.string(), sessions: z.int(), tokens })
-    .describe("Of one workspace, whatever the filters."),
+    .describe("Of one workspace and the chosen agent, whatever the other filters."),
   indexing,
   ...replyLines,
 };

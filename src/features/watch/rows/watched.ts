@@ -1,5 +1,4 @@
 import { type RawBuilder, type Selectable, sql } from "kysely";
-import { type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { total } from "../../../infra/db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
@@ -8,12 +7,11 @@ export type Tokens = Record<TokenKind, number>;
 
 type Chosen = Pick<
   Selectable<Schema["watched_sessions"]>,
-  "person_id" | "session_id" | "workspace_id" | "laptop_id" | "watch_state" | "title" | "added_at"
+  "person_id" | "session_id" | "workspace_id" | "laptop_id" | "agent" | "watch_state" | "title" | "added_at"
 >;
 
 /** A session on the list, with what its transcripts add up to. */
 export interface Watched extends Chosen {
-  agent: AgentName;
   summary: Summary;
   transcriptId: number | null;
   /** The path begins with a slash only if the transcript is on this machine. */
@@ -39,7 +37,7 @@ export async function watchedWhere(
     };
   const { rows } = await sql<Row>`
     select sums.*, main.path, main.summary, main.present from (
-      select s.person_id, s.session_id, s.workspace_id, s.laptop_id, s.watch_state, s.title, s.added_at,
+      select s.person_id, s.session_id, s.workspace_id, s.laptop_id, s.agent, s.watch_state, s.title, s.added_at,
         ${tokenSums(db, "t")}, max(t.last_at) as last_at, (
         select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
         order by present desc, last_at desc nulls last limit 1) as main
@@ -54,7 +52,7 @@ export async function watchedWhere(
     workspace_id: row.workspace_id,
     laptop_id: row.laptop_id,
     watch_state: row.watch_state,
-    agent: DEFAULT_AGENT,
+    agent: row.agent,
     title: row.title,
     added_at: row.added_at,
     summary: row.summary ? JSON.parse(row.summary) : emptySummary(),

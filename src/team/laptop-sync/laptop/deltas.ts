@@ -91,6 +91,7 @@ export class Deltas {
     return {
       key,
       session_id,
+      agent: row.agent,
       mark: JSON.stringify(next),
       is_fresh: !mark,
       is_present: row.present === 1,

@@ -42,8 +42,8 @@ export function liveStateToSend(
     waits: each((id) => {
       const wait = live.waits.get(id);
       if (!wait) return undefined;
-      const { at, kind, tool, detail, agent } = wait;
-      return { at, kind, tool, detail, agent: isPlainId(agent) ? agent : undefined };
+      const { at, kind, tool, detail, agent, client } = wait;
+      return { at, kind, tool, detail, client, agent: isPlainId(agent) ? agent : undefined };
     }),
     windows: each((id) => {
       const window = live.windowOf(id);

@@ -1,10 +1,13 @@
 import { hash } from "node:crypto";
 import { sql } from "kysely";
+import type { AgentName } from "../../../core/agents.ts";
 import type { ListOwner, TranscriptRow } from "../../../features/watch/index/index-store.ts";
 import type { WatchState } from "../../../features/watch/index/watch-store.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import type { SentTranscript } from "../wire.ts";
 
+// Raised when a release reads more from the same transcripts, so that they are sent again.
+const READING = 2;
 const MOST_SECONDS = 2 ** 31 - 1;
 
 export interface Listed {
@@ -36,25 +39,27 @@ export class LocalList {
     private readonly owner: ListOwner,
   ) {}
 
-  async states(): Promise<Map<string, WatchState>> {
+  async states(agents: AgentName[]): Promise<Map<string, WatchState>> {
     const rows = await this.db
       .selectFrom("watched_sessions")
       .select(["session_id", "watch_state"])
       .where("person_id", "=", this.owner.person_id)
+      .where("agent", "in", agents)
       .execute();
     return new Map(rows.map(({ session_id, watch_state }) => [session_id, watch_state]));
   }
 
   /** This machine's transcripts, the newest first. */
-  async transcripts(): Promise<Listed[]> {
+  async transcripts(agents: AgentName[]): Promise<Listed[]> {
     const rows = await this.db
       .selectFrom("transcripts as t")
       .leftJoin("watched_sessions as s", (join) =>
         join.onRef("s.person_id", "=", "t.person_id").onRef("s.session_id", "=", "t.session_id"),
       )
-      .select(["t.transcript_id", "t.session_id", "t.path", "s.title"])
+      .select(["t.transcript_id", "t.session_id", "t.path", "s.title", "s.labels"])
       .select(["t.inode", "t.read_bytes", "t.mtime_ms", "t.fingerprint", "t.present"])
       .where("t.person_id", "=", this.owner.person_id)
+      .where("t.agent", "in", agents)
       .where("t.summary", "is not", null)
       // Only absolute paths: the others are transcripts that laptops sent to this home.
       .where("t.path", "like", "/%")
@@ -65,7 +70,7 @@ export class LocalList {
       session_id: state.session_id,
       title: state.title,
       key: digestOf(path, 24),
-      stamp: digestOf(state),
+      stamp: digestOf([READING, state]),
     }));
   }
 

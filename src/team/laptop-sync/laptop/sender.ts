@@ -1,3 +1,4 @@
+import { AGENT_NAMES, type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { KB } from "../../../core/text.ts";
 import type { WatchState } from "../../../features/watch/index/watch-store.ts";
@@ -40,6 +41,7 @@ export interface Sent {
 interface KnownServerState {
   revision: string;
   workspaceId: string;
+  agents: AgentName[];
   transcripts: Map<string, { session_id: string; mark: string }>;
   unwatched: Set<string>;
   /** Sessions that the server may list without a transcript. */
@@ -72,16 +74,13 @@ export class Sender {
 
   async greet(ended: AbortSignal): Promise<KnownServerState> {
     if (this.held) return this.held;
-    const { revision, workspace_id, transcripts, unwatched, bare, is_text_new } = await this.link.post(
-      "hello",
-      this.hello,
-      serverState,
-      ended,
-    );
+    const { revision, workspace_id, transcripts, unwatched, bare, is_text_new, agents } =
+      await this.link.post("hello", this.hello, serverState, ended);
     if (is_text_new) this.noteTextSwitchedOn();
     this.held = {
       revision,
       workspaceId: workspace_id,
+      agents: AGENT_NAMES.filter((name) => name === DEFAULT_AGENT || agents?.includes(name)),
       transcripts: new Map(transcripts.map(({ key, ...rest }) => [key, rest])),
       unwatched: new Set(unwatched),
       bare: new Set(bare),
@@ -121,7 +120,7 @@ export class Sender {
 
   private async round(round: Round, liveState: LiveState): Promise<Sent> {
     const { held, tally } = round;
-    const [states, all] = [await this.list.states(), await this.list.transcripts()];
+    const [states, all] = [await this.list.states(held.agents), await this.list.transcripts(held.agents)];
     await this.sendRemovals(round, states, all);
     const isWanted = (id: string) => (states.get(id) ?? "watching") === "watching" && !held.unwatched.has(id);
     const due = all.filter(
@@ -131,7 +130,7 @@ export class Sender {
     const waits = whole.waits.filter(([id]) => isWanted(id));
     const live = this.hello.sends_text ? { ...whole, waits } : liveWithoutText({ ...whole, waits });
     const liveText = JSON.stringify(live);
-    for (const id of activeIn(liveState)) if (isWanted(id)) held.bare.add(id);
+    for (const id of activeIn(liveState).keys()) if (isWanted(id)) held.bare.add(id);
     while (due.length > 0 || held.live !== liveText || performance.now() - this.lastPostAt > HEARTBEAT_MS) {
       const transcripts = await this.fill(round, due);
       await this.post(round, { transcripts, live: held.live === liveText ? undefined : live });

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { AGENT_NAMES, DEFAULT_AGENT } from "../../../core/agents.ts";
 import type { Caller } from "../../../core/call.ts";
 import { Refusal } from "../../../core/errors.ts";
 import { newToken } from "../../../core/ids.ts";
@@ -59,6 +60,7 @@ export class SyncReceiver {
         unwatched,
         bare: await transcripts.bareSessions(),
         is_text_new: before?.sends_text === 0 && hello.sends_text,
+        agents: [...AGENT_NAMES],
       };
     });
     await erasure.finish();
@@ -94,7 +96,14 @@ export class SyncReceiver {
       if (transcripts.length > 0 || live) await requireRoom(tx, caller.personId);
       let isWhole = true;
       for (const sent of transcripts) {
-        const home = await admitSession(tx, caller, laptop, sent.session_id, sent.summary.isMain === true);
+        const home = await admitSession(
+          tx,
+          caller,
+          laptop,
+          sent.session_id,
+          sent.summary.isMain === true,
+          sent.agent,
+        );
         if (home) await synced.take(sent, home);
         else isWhole = false;
       }
@@ -149,17 +158,18 @@ async function admitSession(
   { person_id, laptop_id, workspace_id }: Laptop,
   session_id: string,
   isHere: boolean,
+  agent = DEFAULT_AGENT,
 ): Promise<string | undefined> {
   const session = await tx
     .selectFrom("watched_sessions")
-    .select(["watch_state", "workspace_id", "laptop_id"])
+    .select(["watch_state", "workspace_id", "laptop_id", "agent"])
     .where((where) => where.and({ person_id, session_id }))
     .executeTakeFirst();
   const home = session?.workspace_id ?? workspace_id;
   const isOpen =
     (session?.watch_state ?? "watching") === "watching" && caller.workspaces.some(({ id }) => id === home);
   if (!isOpen) return undefined;
-  if (isHere && session?.laptop_id !== laptop_id) {
+  if (isHere && (session?.laptop_id !== laptop_id || session.agent !== agent)) {
     await tx
       .insertInto("watched_sessions")
       .values({
@@ -167,10 +177,11 @@ async function admitSession(
         session_id,
         workspace_id,
         laptop_id,
+        agent,
         watch_state: "watching",
         added_at: new Date().toISOString(),
       })
-      .onConflict((clash) => clash.columns(["person_id", "session_id"]).doUpdateSet({ laptop_id }))
+      .onConflict((clash) => clash.columns(["person_id", "session_id"]).doUpdateSet({ laptop_id, agent }))
       .execute();
   }
   return home;
@@ -183,8 +194,8 @@ async function keepLive(tx: Database, caller: Caller, laptop: Laptop, sent: Sent
     running: sent.running.filter(([id]) => closed.get(id) !== "removed"),
     waits: sent.waits.filter(([id]) => !closed.has(id)),
   };
-  for (const sessionId of activeIn(liveStateOf(live)))
-    await admitSession(tx, caller, laptop, sessionId, true);
+  for (const [sessionId, agent] of activeIn(liveStateOf(live)))
+    await admitSession(tx, caller, laptop, sessionId, true, agent);
   const { person_id, laptop_id, revision, sends_text } = laptop;
   await new LaptopStore(tx).advance({ person_id, laptop_id }, revision, {
     live: JSON.stringify(sends_text ? live : liveWithoutText(live)),

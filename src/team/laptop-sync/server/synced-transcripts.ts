@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { DEFAULT_AGENT } from "../../../core/agents.ts";
 import { addContent, eraseContent } from "../../../features/watch/index/index-store.ts";
 import { forgetSearchText, SearchBacklog } from "../../../features/watch/index/search-index.ts";
 import { spacedForSearch } from "../../../features/watch/transcripts/search-text.ts";
@@ -87,6 +88,7 @@ export class SyncedTranscripts {
       .set({
         session_id,
         workspace_id,
+        agent: sent.agent ?? DEFAULT_AGENT,
         present: sent.is_present ? 1 : 0,
         size: kept,
         mtime_ms: sent.changed_ms,

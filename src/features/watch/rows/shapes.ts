@@ -34,7 +34,7 @@ export const listInput = {
   agent: z
     .enum([...AGENT_NAMES, "all"])
     .default(DEFAULT_AGENT)
-    .describe("Whose chats, for totals too."),
+    .describe("Whose chats and totals. Default claude-code."),
   watch_state: watchState.optional().describe("Only those watched, or stopped."),
   activity: activity.optional().describe("Only those in this state."),
   project: words(4096).describe("An absolute folder, or part of its path."),

@@ -20,11 +20,12 @@ import { IndexStore } from "../src/features/watch/index/index-store.ts";
 import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
 import { originalOf, recount, useSince } from "../src/features/watch/index/token-counts.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
-import { termsOf } from "../src/features/watch/transcripts/search-text.ts";
+import { termsOf } from "../src/features/watch/transcripts/query.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
 import { ageKey } from "../src/infra/db/paging.ts";
 import { durably } from "../src/infra/db/records/checks.ts";
+import { SEARCHED_COMMANDS } from "../src/infra/db/search-migration.ts";
 import { Clock } from "../src/infra/home/clock.ts";
 import { Audit } from "../src/team/access/audit.ts";
 import { Directory } from "../src/team/access/directory.ts";
@@ -335,7 +336,7 @@ onBothDatabases((check, kind) => {
       asked: ["a walrus here"],
       said: [
         ["reply", "a walrus here"],
-        ["command", "echo unsearched"],
+        ["subagent", "unsearched"],
       ],
       often: ["walrus walrus walrus"],
       filler: Array(20).fill("nothing to see"),
@@ -350,7 +351,16 @@ onBothDatabases((check, kind) => {
         .sort((a, b) => b.score - a.score)
         .map((hit) => hit.session_id);
     const expected = {
-      cafe: ["CAFE", '"café men"', "istanbul", "basket.ts", "shopping-bask", "menu café"],
+      cafe: [
+        "CAFE",
+        '"café men"',
+        "istanbul",
+        "basket.ts",
+        "shopping-bask",
+        "menu café",
+        "menus",
+        "shopping_baskets",
+      ],
       scripts: ["数据库", "οδος", "йод", "हिन्दी", "국어"],
       long: ['"end the last walrus"'],
     };
@@ -363,6 +373,21 @@ onBothDatabases((check, kind) => {
     await new IndexStore(db).commit(owner, [finding("cafe", ["rewritten"], { revision: 1, isFresh: true })]);
     expect([await found("cafe"), await found("rewritten")]).toEqual([[], ["cafe"]]);
   });
+
+  check(
+    "commands that were stored before they were searched are found, and can be erased",
+    async ({ db, owner }) => {
+      const index = new IndexStore(db);
+      await index.commit(owner, [finding("old", ["Go", ["subagent", "make 数据 walruses"]])]);
+      await sql`update watched_items set kind = 'command' where kind = 'subagent'`.execute(db);
+      const found = async () => (await bestHits(db, owner.person_id, termsOf("walrus 数据 making"))).length;
+      expect(await found()).toBe(0);
+      await migrate(db, [...MIGRATIONS, SEARCHED_COMMANDS]);
+      expect(await found()).toBe(1);
+      await index.commit(owner, [finding("old", ["Go", "on"], { revision: 1, isFresh: true })]);
+      expect(await found()).toBe(0);
+    },
+  );
 
   if (kind !== "postgres") return;
 

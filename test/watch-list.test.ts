@@ -24,7 +24,8 @@ import {
   urgencyKey,
 } from "../src/features/watch/rows/selection.ts";
 import { OwnMachine } from "../src/features/watch/source.ts";
-import { labelsOf, termsOf } from "../src/features/watch/transcripts/search-text.ts";
+import { termsOf } from "../src/features/watch/transcripts/query.ts";
+import { labelsOf } from "../src/features/watch/transcripts/search-text.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
 import { MIGRATIONS } from "../src/infra/db/migrations.ts";
 import { openSqlite } from "../src/infra/db/sqlite.ts";
@@ -59,8 +60,7 @@ async function searchEverywhere(db, personId, query) {
   const hitsOf = async (some) =>
     new Map((await bestHits(db, personId, some)).map((hit) => [hit.session_id, hit]));
   const hitsByTerm = await Promise.all(terms.map((term) => hitsOf([term])));
-  const patterns = terms.map(({ pattern }) => pattern);
-  return new Search(db, patterns, hitsByTerm, terms.length > 1 ? await hitsOf(terms) : new Map());
+  return new Search(db, terms, hitsByTerm, terms.length > 1 ? await hitsOf(terms) : new Map());
 }
 
 async function fromEveryRow({ db, owner }, machines, filter, query) {
@@ -73,13 +73,14 @@ async function fromEveryRow({ db, owner }, machines, filter, query) {
       if (!search) return [{ row, key: urgencyKey(row, session.added_at) }];
       const searched = { id: session.session_id, activeMs: timeIn(row.last_activity_at) };
       const found = search.in({ ...searched, labels: labelsOf(row.title, session.summary) });
-      return found ? [{ row, key: relevanceKey(searched, found.score, isListing(session.summary)) }] : [];
+      return found ? [{ row, key: relevanceKey(searched, found, isListing(session.summary)) }] : [];
     })
     .sort((a, b) => (a.key < b.key ? -1 : 1));
   const lines = (query ? searchLines : listLines)({
     count: shown.length,
     isFiltered: shown.length < all.length,
     notable: shown.map(({ row }) => row),
+    partialCount: shown.filter(({ key }) => !key.startsWith("00", 2)).length,
     isOnlyAsker: shown.every(({ key }) => key.startsWith("1")),
   });
   return { shown, lines, size: all.length };
@@ -149,6 +150,7 @@ onBothDatabases((check, kind) => {
         "",
         "",
         changes.words(),
+        `${changes.words()} fixed ${changes.words()} ${id.slice(0, 8)}`,
         `"${changes.words()}"`,
         dice.pick([...WORDS, "car", "FIX", "索"]),
       ]);

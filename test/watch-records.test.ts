@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { idsOf, tokensOf, usageOf, watchedWorld } from "./support/transcripts.ts";
+import { idsOf, LONG_AGO, tokensOf, usageOf, watchedWorld } from "./support/transcripts.ts";
 
 const textsOf = ({ prompts }) => prompts.map(({ text }) => text);
 
@@ -83,6 +83,84 @@ test("only a person's words are prompts, and odd lines cost only themselves", as
   one.record("attachment", { attachment: { type: "queued_command", prompt: "And the till" } });
   const story = await get(one);
   expect([story.title, textsOf(story)]).toEqual(["Fix the cart", ["Fix the cart", "And the till"]]);
+});
+
+test("the story has all that the person typed, once", async () => {
+  const { chat, get, list } = await watchedWorld();
+  const slash = (name, words) =>
+    `<command-name>/${name}</command-name>\n<command-args>${words}</command-args>`;
+  const one = chat().user(slash("model", "opus")).user(slash("clear", ""));
+  one.user(`<command-message>mend</command-message>\n${slash("mend", "the <b> export")}`);
+  const queue = (operation, content, reason) =>
+    one.state({ type: "queue-operation", operation, content, reason });
+  const absorb = (content) => queue("remove", content, "absorbed_mid_turn");
+  const attach = (prompt, more) =>
+    one.record("attachment", { attachment: { type: "queued_command", prompt, ...more } });
+  queue("enqueue", "Taken back");
+  queue("remove", "Taken back");
+  absorb("Spare the walrus");
+  absorb("<task-notification>Done</task-notification>");
+  attach("Both ways");
+  await list();
+  absorb("Both ways");
+  absorb("Both ways");
+  attach("Both ways");
+  const peers = one.line("attachment", {
+    attachment: { type: "queued_command", prompt: "A peer's", origin: { kind: "peer" } },
+  });
+  absorb("A peer's").raw(peers);
+  const refusal = "The user doesn't want to proceed. To tell you how, the user said:\nKeep the logs";
+  one.tool("Bash", { command: "rm logs" }, { content: refusal, is_error: true });
+  one.reply([{ type: "tool_use", id: "ask", name: "AskUserQuestion", input: {} }]);
+  one.user([{ type: "tool_result", tool_use_id: "ask" }], {
+    toolUseResult: { answers: { "Which?": "Tabs" } },
+  });
+  const story = await get(one);
+  expect([story.title, ...textsOf(story)]).toEqual([
+    "/mend the <b> export",
+    ...["/model opus", "/mend the <b> export", "Spare the walrus", "Both ways", "Both ways"],
+    ...["Keep the logs", "Tabs (asked: Which?)"],
+  ]);
+  expect(idsOf(await list({ query: "export walrus" }))).toEqual([one.id]);
+});
+
+test("a subagent whose file lacks its prompt is in the story, and a warm-up is not", async () => {
+  const { chat, get } = await watchedWorld();
+  const one = chat().user("Go");
+  const agent = (agentId) => chat({ id: one.id, file: `agent-${agentId}.jsonl`, isSidechain: true, agentId });
+  agent("warm").reply("Ready to help");
+  agent("busy").reply("I will read the cart").tool("Read", {});
+  expect((await get(one)).subagents).toMatchObject([
+    { agent_id: "busy", description: "I will read the cart" },
+  ]);
+  one.reply([
+    { type: "tool_use", id: "t", name: "Task", input: { description: "Read", subagent_type: "Explore" } },
+  ]);
+  one.user([{ type: "tool_result", tool_use_id: "t" }], { toolUseResult: { agentId: "busy" } });
+  expect((await get(one)).subagents).toMatchObject([
+    { agent_id: "busy", description: "Read", type: "Explore" },
+  ]);
+});
+
+test("a live chat that asks stays idle, shows its question and follows the waiting ones", async () => {
+  const { chat, list } = await watchedWorld();
+  const question = "Shall I drop the old table?";
+  const asking = chat({ at: LONG_AGO }).user("Tidy").reply(`Done. ${question}`).live("idle");
+  const waiting = chat({ at: LONG_AGO - 9000 })
+    .user("Wait")
+    .live("waiting", { pid: process.ppid });
+  const idle = chat({ at: Date.now() - 60_000 })
+    .user("Go")
+    .reply("Done.")
+    .live("idle", { pid: 1 });
+  const gone = chat().user("Go").reply(question);
+  const { sessions, reply_lines } = await list();
+  expect(idsOf({ sessions })).toEqual([waiting.id, asking.id, idle.id, gone.id]);
+  expect(sessions.map((row) => row.question)).toEqual([undefined, question, undefined, undefined]);
+  expect(sessions[1]).toMatchObject({ activity: "idle", waiting_for: null });
+  expect(reply_lines[2]).toBe(`"Tidy" in shop is idle, and asks: ${question}`);
+  asking.user("No").user("[Request interrupted by user]");
+  expect((await list()).sessions.filter((row) => row.question)).toEqual([]);
 });
 
 test("titles go by rank", async () => {

@@ -23,6 +23,62 @@ test("a query finds words, titles, branches and changed paths, and no tool outpu
   for (const query of ["tooloutput", '"menu café"']) expect(idsOf(await list({ query }))).toEqual([]);
 });
 
+test("a query may be typed as it is said, and chats with most of its words come last", async () => {
+  const { chat, list } = await watchedWorld();
+  const titled = chat({ at: LONG_AGO }).user("Go");
+  titled.state({ type: "ai-title", aiTitle: "Fix the prefix bug in withBase" });
+  const said = chat().user("Go").reply("I wrote retry_policies, and tried fixing two bugs with prefixes");
+  const partly = chat().user("A prefix bug, prefix bug, prefix bug. Where is it? See the fixture");
+  const found = async (query, more) =>
+    (await list({ query, ...more })).sessions.map((row) => [row.claude_code_session_id, row.match.missing]);
+  for (const [query, ...chats] of [
+    ["fixed withBase", titled],
+    ["withbase's bugs", titled],
+    ["the chat where we write the retry_policy", said],
+    ["tries", said],
+    ["where is it", partly],
+    ["bugs fixed “prefix bug in”", titled],
+    ['"fixed two"'],
+    ["zebra prefix"],
+    ["zebra yak prefix bug"],
+  ])
+    expect(await found(query), query).toEqual(chats.map(({ id }) => [id, undefined]));
+  expect(await found("prefix bugs")).toHaveLength(3);
+  const query = "where I fixed the prefix bug";
+  const first = await list({ query, page_size: 2 });
+  expect(idsOf(first)).toEqual([titled.id, said.id]);
+  expect(first.sessions[1].match).toEqual({ in: "reply", snippet: expect.stringContaining("fixing") });
+  expect(first.reply_lines[0]).toContain("3 sessions match, 1 of them only most of the words.");
+  expect(await found(query, { cursor: first.next_cursor })).toEqual([[partly.id, ["fixed"]]]);
+});
+
+test("a query finds commands, cells' code and ids", async () => {
+  const { chat, list } = await watchedWorld();
+  const [session, handoff] = ["ses_0123abcd4567efgh", "hand_9876abcd5432efgh"];
+  const [run, commit] = [`run_${session.slice(4)}1111222233334444`, "4be91c07d2".repeat(4)];
+  const one = chat().user("Go");
+  const other = chat().user(`Look at ${one.id}`);
+  const long = (data) => ({ content: JSON.stringify({ ...data, output: "unsearched ".repeat(400) }) });
+  other.tool("mcp__sessionwell__session_list", {}, long({ session, handoff }));
+  one.tool("Bash", { command: "git commit -am walrus" }, { content: `[main ${commit.slice(0, 8)}] Go` });
+  one.tool("mcp__sessionwell__execute_code", { code: "df.pivot_table()" }, long({ session, run }));
+  one.tool("mcp__sessionwell__session_handoff", {}, long({ handoff }));
+  one.tool("NotebookEdit", { notebook_path: "/a.ipynb", new_source: "sns.heatmap(df)" });
+  one.user("<bash-input>make pelican</bash-input>");
+  for (const [place, ...queries] of [
+    ["command", "walruses", "pelican"],
+    ["cell", "pivot_table", "heatmap"],
+    ["id", session, session.slice(0, 9), run, handoff, commit, commit.slice(0, 6)],
+  ])
+    for (const query of queries)
+      expect((await list({ query })).sessions, query).toMatchObject([
+        { claude_code_session_id: one.id, match: { in: place } },
+      ]);
+  for (const query of [one.id, one.id.slice(0, 8)])
+    expect(idsOf(await list({ query }))).toEqual([one.id, other.id]);
+  expect(idsOf(await list({ query: "unsearched" }))).toEqual([]);
+});
+
 test("any text is a valid query", async () => {
   const { chat, list } = await watchedWorld();
   const one = chat().user("Plain words");

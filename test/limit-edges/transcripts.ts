@@ -77,6 +77,22 @@ export const ON_TRANSCRIPTS = [
     (rig, command) => keptOf(rig, (chat) => chat.tool("Bash", { command })).texts[0],
   ),
   cutCase(
+    "a cell that is searched",
+    LIMITS.searchedCellCharacters,
+    (rig, code) => keptOf(rig, (chat) => chat.tool("mcp__sessionwell__execute_code", { code })).texts[0],
+  ),
+  {
+    name: "ids in a command's output",
+    probe(count, rig) {
+      const content = several(count, (at) => `[main ${1_000_000 + at}] Go`).join("\n");
+      return {
+        ids: keptOf(rig, (chat) => chat.tool("Bash", { command: "sh" }, { content })).texts.length - 1,
+      };
+    },
+    under: [LIMITS.idsInAResult, { ids: LIMITS.idsInAResult }],
+    over: [LIMITS.idsInAResult + 1, { ids: LIMITS.idsInAResult }],
+  },
+  cutCase(
     "a title",
     LIMITS.titleCharacters,
     (rig, text) => keptOf(rig, (chat) => chat.user(text)).titles.firstPrompt,
@@ -124,7 +140,7 @@ export const ON_TRANSCRIPTS = [
   {
     name: "terms of a query, whose last is a word that no chat has",
     probe: (count, rig) =>
-      isFound(rig, `${several(count - 1, (at) => `pelicans${"!".repeat(at)}`).join(" ")} zebras`),
+      isFound(rig, `${several(count - 1, (at) => `pelicans${"!".repeat(at)}`).join(" ")} "zebras"`),
     under: [LIMITS.queryTerms, { isFound: false }],
     over: [LIMITS.queryTerms + 1, { isFound: true }],
   },

@@ -31,6 +31,11 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
               <strong>Waiting for you.</strong> {chat.waiting_for}
             </p>
           )}
+          {chat.question && (
+            <p class="notice warn">
+              <strong>It asks:</strong> {chat.question}
+            </p>
+          )}
           {chat.failure && <p class="notice bad">{chat.failure}</p>}
           <Facts
             of={{

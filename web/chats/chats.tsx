@@ -33,7 +33,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
       <input
         type="search"
         aria-label="Search the chats"
-        placeholder="Search what was said, branches, files"
+        placeholder="Search what was said or run, files, ids"
         value={typed}
         onInput={(event) => setTyped(event.currentTarget.value)}
       />
@@ -73,22 +73,24 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
 }
 
 /** The groups follow the order of the list. */
-function groupOf({ activity, watch_state, pid }: Chat): string {
+function groupOf({ activity, watch_state, pid, question }: Chat): string {
   if (watch_state === "stopped") return "No longer watched";
   if (activity === "waiting") return "Waiting for you";
+  if (question) return "Asking you";
   return pid && (activity === "failed" || activity === "idle") ? "Your turn" : "Recent";
 }
 
 function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
   return isSearch ? (
-    <Empty title="No chat has all of those words" text="Try fewer words, a branch, or a file's name." />
+    <Empty title="No chat has most of those words" text="Try fewer words, a branch, or a file's name." />
   ) : (
     <Empty title="No chats yet" text={HINTS.noChats} />
   );
 }
 
 function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Element {
-  const line = chat.match?.snippet ?? chat.waiting_for ?? chat.failure ?? endingOf(chat.last_reply);
+  const line =
+    chat.match?.snippet ?? chat.waiting_for ?? chat.question ?? chat.failure ?? endingOf(chat.last_reply);
   return (
     <a
       class={`row ${chat.activity}`}
@@ -101,6 +103,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
         <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
       </span>
       {line && <span class="excerpt">{line}</span>}
+      {chat.match?.missing && <span class="meta">Without: {chat.match.missing.join(", ")}</span>}
       <span class="line meta">
         <span>{dotted(chat.agent, isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
         <When at={chat.last_activity_at} />

@@ -21,6 +21,7 @@ export function statusLine(row: Row): string {
     return `${name} is waiting for you (${shorten(row.waiting_for ?? "", 120)}).`;
   if (row.activity === "failed")
     return `${name} failed${row.failure ? ` (${shorten(row.failure, 120)})` : ""}.`;
+  if (row.question) return `${name} is idle, and asks: ${row.question}`;
   if (row.activity === "unknown") return `What ${name} is doing is not known.`;
   return row.activity === "ended" ? `${name} has ended.` : `${name} is ${row.activity}.`;
 }
@@ -38,11 +39,20 @@ export function otherAgentsLines(agents: AgentName[]): string[] {
   return labels ? [`This leaves out your ${labels} sessions, which agent "all" includes.`] : [];
 }
 
-export function searchLines({ count, notable: [best], isOnlyAsker }: Listed, agent?: AgentName): string[] {
+export function searchLines(
+  { count, notable: [best], isOnlyAsker, partialCount = 0 }: Listed,
+  agent?: AgentName,
+): string[] {
   if (!best) return [`No ${sessionOf(agent)} matches.`];
   if (isOnlyAsker) return ["No session matches, other than this chat itself."];
+  const partly =
+    partialCount === 0
+      ? ""
+      : partialCount === count
+        ? " most of the words"
+        : `, ${partialCount} of them only most of the words`;
   return [
-    `${counted(count, "session")} ${count === 1 ? "matches" : "match"}. The best is ${nameOf(best)}.`,
+    `${counted(count, "session")} ${count === 1 ? "matches" : "match"}${partly}. The best is ${nameOf(best)}.`,
     resumeLine(best),
   ];
 }
@@ -55,12 +65,17 @@ export function listLines({ count, isFiltered, notable }: Listed, agent?: AgentN
   const needy = notable.filter(
     ({ activity, pid }) => activity === "waiting" || (activity === "failed" && pid !== null),
   );
+  const asking = notable.filter(({ question }) => question);
   const working = notable.filter(({ activity }) => activity === "working").length;
   const need =
-    needy.length === 0 ? "None needs you" : `${needy.length} ${needy.length === 1 ? "needs" : "need"} you`;
+    needy.length > 0
+      ? `${needy.length} ${needy.length === 1 ? "needs" : "need"} you`
+      : asking.length > 0
+        ? `${asking.length} ${asking.length === 1 ? "has" : "have"} a question for you`
+        : "None needs you";
   return [
     `${isFiltered ? "Found" : "You have"} ${counted(count, "session")}. ${need}${working ? `, and ${working} ${working === 1 ? "is" : "are"} working` : ""}.`,
-    ...needy.slice(0, MOST_NAMED).map(statusLine),
+    ...[...needy, ...asking].slice(0, MOST_NAMED).map(statusLine),
   ];
 }
 

@@ -18,12 +18,16 @@ export function sessionTable(rows: Row[]): string {
     row.last_activity_at ? ago(row.last_activity_at) : "",
     row.agent,
     shorten(basename(row.cwd ?? ""), 20),
-    shorten(
-      row.match ? `${shorten(row.title, Math.floor(width / 3))}: ${row.match.snippet}` : row.title,
-      width,
-    ),
+    shorten(titleOf(row, width), width),
   ]);
   return table(["SESSION", "ACTIVITY", "CONTEXT", "LAST ACTIVE", "AGENT", "FOLDER", "TITLE"], cells);
+}
+
+function titleOf({ title, match, question }: Row, width: number): string {
+  const brief = shorten(title, Math.floor(width / 3));
+  if (match)
+    return `${match.missing ? `(without ${match.missing.join(", ")}) ` : ""}${brief}: ${match.snippet}`;
+  return question ? `${brief} asks: ${question}` : title;
 }
 
 function contextOf({ context_tokens, context_percent }: Row): string {

@@ -60,7 +60,8 @@ export function thenJoin(db: Database): RawBuilder<unknown> {
 }
 
 /** A migration's step is plain SQL for both databases, or what each says in its own way. */
-export type Step = string | { sqlite?: string[]; postgres?: string[] };
+export type Step = string | { sqlite?: Statement[]; postgres?: Statement[] };
+type Statement = string | ((tx: Database) => Promise<void>);
 
 /** Leases and grace periods go by the database's clock, the one that all machines share. */
 export const NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;

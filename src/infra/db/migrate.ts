@@ -24,8 +24,10 @@ export async function applyDue(tx: Database, migrations = MIGRATIONS): Promise<v
   for (const step of migrations.slice(await versionOf(tx, migrations.length)).flat()) {
     const { sqlite = [], postgres = [] } =
       typeof step === "string" ? { sqlite: [step], postgres: [step] } : step;
-    for (const statement of isPostgres(tx) ? postgres.map(forPostgres) : sqlite)
-      await sql.raw(statement).execute(tx);
+    for (const statement of isPostgres(tx) ? postgres : sqlite) {
+      if (typeof statement !== "string") await statement(tx);
+      else await sql.raw(isPostgres(tx) ? forPostgres(statement) : statement).execute(tx);
+    }
   }
   await tx.deleteFrom("schema_version").execute();
   await tx.insertInto("schema_version").values({ version: migrations.length }).execute();

@@ -1,5 +1,6 @@
 import { AGENTS } from "./agents-migration.ts";
 import type { Step } from "./dialect.ts";
+import { SEARCHED_COMMANDS } from "./search-migration.ts";
 import { WATCH_LIST } from "./watch-list-migration.ts";
 
 /** One entry per version. A released entry's effect never changes. */
@@ -347,4 +348,5 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
     },
   ],
   AGENTS,
+  SEARCHED_COMMANDS,
 ];

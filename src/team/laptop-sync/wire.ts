@@ -40,6 +40,7 @@ const summary = z.object({
   lastAt: time.optional(),
   titles: z.partialRecord(z.enum(["custom", "ai", "lastPrompt", "firstPrompt", "command"]), line.optional()),
   lastReply: line.optional(),
+  question: line.optional(),
   contextTokens: z.int().min(0).optional(),
   contextWindow: count.optional(),
   cutOff: z.object({ by: z.enum(["limit", "error"]), message: line, resetsAt: time.optional() }).optional(),
@@ -64,7 +65,7 @@ const summary = z.object({
 });
 
 const item = z.tuple([
-  z.enum(["prompt", "reply", "aside", "file", "command", "subagent"]),
+  z.enum(["prompt", "reply", "aside", "file", "command", "cell", "id", "subagent"]),
   path,
   time,
   text(100_000),

@@ -1,11 +1,11 @@
 import { type RawBuilder, sql } from "kysely";
 import { textList, thenJoin } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import type { Term } from "../transcripts/search-text.ts";
+import type { Term } from "../transcripts/query.ts";
 
-export const SEARCHED = sql`kind in ('prompt', 'reply', 'aside', 'file')`;
+export const SEARCHED = sql`kind in ('prompt', 'reply', 'aside', 'file', 'command', 'cell', 'id')`;
 /** The weight of the item `i`. A person's own words count for more than the model's. */
-export const WEIGHT = sql`case i.kind when 'prompt' then 1.5 when 'aside' then 0.7 else 1 end`;
+export const WEIGHT = sql`case i.kind when 'prompt' then 1.5 when 'reply' then 1 when 'file' then 1 else 0.7 end`;
 
 export function itemsOf(db: Database, personId: string, sessionIds: string[]): RawBuilder<unknown> {
   return sql`(select item_id from transcripts t ${thenJoin(db)} watched_items using (transcript_id)

@@ -2,7 +2,7 @@
 import { sql } from "kysely";
 import { isPostgres, position } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import type { Term } from "../transcripts/search-text.ts";
+import type { Term } from "../transcripts/query.ts";
 import { type Hit, SEARCHED, type SearchEngine } from "./search-engine.ts";
 import { postgresSearch } from "./search-postgres.ts";
 import { sqliteSearch } from "./search-sqlite.ts";
@@ -66,12 +66,17 @@ export async function rarestFirst(db: Database, personId: string, terms: Term[])
   return counted.sort((a, b) => a.items - b.items).map(({ term }) => term);
 }
 
-/** The sessions whose title or branches may hold the term. */
-export async function labelledWith(db: Database, personId: string, { labelWord }: Term): Promise<string[]> {
-  const { rows } = await sql<{ session_id: string }>`select session_id from watched_label_words
-    where person_id = ${personId} and word >= ${labelWord} and word < ${`${labelWord}\u{10ffff}`}`.execute(
-    db,
-  );
+/** The sessions whose title, branches or id may hold the term. */
+export async function labelledWith(db: Database, personId: string, term: Term): Promise<string[]> {
+  const starting = (
+    table: string,
+    column: string,
+    start: string,
+  ) => sql`select session_id from ${sql.table(table)}
+    where person_id = ${personId} and ${sql.ref(column)} >= ${start} and ${sql.ref(column)} < ${`${start}\u{10ffff}`}`;
+  const queries = term.labelWords.map((word) => starting("watched_label_words", "word", word));
+  if (term.idStart) queries.push(starting("watched_sessions", "session_id", term.idStart));
+  const { rows } = await sql<{ session_id: string }>`${sql.join(queries, sql` union all `)}`.execute(db);
   return rows.map(({ session_id }) => session_id);
 }
 

@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import type { Term } from "../transcripts/search-text.ts";
+import { phrasesOf, type Term } from "../transcripts/query.ts";
 import { type Hit, itemsOf, SEARCHED, type SearchEngine, WEIGHT } from "./search-engine.ts";
 
 /** Search with FTS5, which stores no text of its own and so must be given the text that it is to forget. */
@@ -17,7 +17,7 @@ export const sqliteSearch: SearchEngine = {
 
   async frequency(db, _personId, term, most) {
     const { rows } = await sql<{ items: number }>`select count(*) as items
-      from (select 1 from watched_search where watched_search match ${phraseOf(term)} limit ${most})`.execute(
+      from (select 1 from watched_search where watched_search match ${matchOf(term)} limit ${most})`.execute(
       db,
     );
     return rows[0]?.items ?? 0;
@@ -26,7 +26,7 @@ export const sqliteSearch: SearchEngine = {
   async bestHits(db, personId, terms, sessionIds) {
     // Without the plus, FTS5 would search anew for each item.
     const isWanted = sessionIds ? sql`+rowid in ${itemsOf(db, personId, sessionIds)}` : sql`true`;
-    const match = terms.map(phraseOf).join(" AND ");
+    const match = terms.map(matchOf).join(" AND ");
     const { rows } = await sql<Hit>`
       with hits as materialized (
         select rowid, -rank as score from watched_search where watched_search match ${match} and ${isWanted})
@@ -38,6 +38,7 @@ export const sqliteSearch: SearchEngine = {
 };
 
 /** A term is always quoted, so that FTS5 never takes it for an operator. */
-function phraseOf({ words, isOpen }: Term): string {
-  return `"${words.join(" ")}"${isOpen ? " *" : ""}`;
+function matchOf(term: Term): string {
+  const phrases = phrasesOf(term).map(({ words, isOpen }) => `"${words.join(" ")}"${isOpen ? " *" : ""}`);
+  return `(${phrases.join(" OR ")})`;
 }

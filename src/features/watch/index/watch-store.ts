@@ -71,7 +71,7 @@ export class WatchStore {
     return { sessions, tokens };
   }
 
-  /** A session's items in order of time. A copied transcript repeats its items, and each is returned once. */
+  /** A session's items in order of time. One that several transcripts have comes once, from one that has its detail. */
   async items(
     session: Watched,
     kind: ItemKind,
@@ -83,7 +83,8 @@ export class WatchStore {
     const { rows } = await sql<StoredItem>`
       select i.item_id, i.key, i.at, i.text, i.detail from watched_items i
       where i.item_id in (
-        select min(item_id) from transcripts t join watched_items using (transcript_id)
+        select coalesce(min(case when detail is not null then item_id end), min(item_id))
+        from transcripts t join watched_items using (transcript_id)
         where t.person_id = ${session.person_id} and t.session_id = ${session.session_id} and kind = ${kind} group by key)
       and (i.at, i.item_id) > (${at}, ${Number.isSafeInteger(Number(id)) ? Number(id) : 0})
       order by i.at ${order}, i.item_id ${order} limit ${most}`.execute(this.db);

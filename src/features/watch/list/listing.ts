@@ -35,6 +35,8 @@ export interface Listed {
    */
   notable: Row[];
   isOnlyAsker?: boolean;
+  /** How many rows of a search lack some of its words. */
+  partialCount?: number;
 }
 
 /**
@@ -106,7 +108,7 @@ export class Listing {
         if (!found) return [];
         // Without a live file to name it, the chat that asks is the one with this very call unanswered.
         const isAsking = session.isListing || agentChatOf(asker)?.id === session.id;
-        return [{ id: session.id, found, isAsking, key: relevanceKey(session, found.score, isAsking) }];
+        return [{ id: session.id, found, isAsking, key: relevanceKey(session, found, isAsking) }];
       }),
     );
     const page = await this.built(following(ranked, after), most);
@@ -116,6 +118,7 @@ export class Listing {
       count: ranked.length,
       isFiltered: true,
       notable: best.map(({ row }) => row),
+      partialCount: ranked.filter(({ found }) => found.missing.length > 0).length,
       isOnlyAsker: ranked.every(({ isAsking }) => isAsking),
     };
   }

@@ -49,6 +49,13 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
   return fromTranscript(evidence, live.withLiveFiles.includes(evidence.agent));
 }
 
+/** What an idle chat's last reply asks, while the chat is live. Where that cannot be known, while it is recent. */
+export function openQuestion(evidence: Evidence, live: LiveState): string | undefined {
+  const { session_id: sessionId, agent, summary } = evidence;
+  const mayBeLive = !live.withLiveFiles.includes(agent) && Date.now() < (changingUntil(evidence) ?? 0);
+  return live.running.has(sessionId) || mayBeLive ? summary.question : undefined;
+}
+
 /** The time after which the clock alone no longer changes the session's activity. */
 export function changingUntil({ summary, lastAt }: Evidence): number | null {
   const changingMs = pendingOf(summary).some(asksThePerson) ? QUESTION_STANDS_MS : RECENT_MS;
@@ -101,7 +108,10 @@ export function pendingOf(summary: Summary): PendingTool[] {
 }
 
 export function isListing(summary: Summary): boolean {
-  return pendingOf(summary).some(({ name }) => name.endsWith("well_list_claude_code_sessions"));
+  return pendingOf(summary).some(
+    ({ name, detail }) =>
+      name.endsWith("well_list_claude_code_sessions") || /\bsessionwell watch .*--query/.test(detail),
+  );
 }
 
 export function asksThePerson({ name }: PendingTool): boolean {

@@ -5,7 +5,7 @@ import { isMasked } from "../../../infra/secrets/screen.ts";
 import type { ContextWindow } from "../../conversations/hook-files.ts";
 import { AGENTS, agentNamed, cloudIdOf } from "../agents/registry.ts";
 import type { Summary } from "../transcripts/summary.ts";
-import { type Status, statusOf } from "./activity.ts";
+import { openQuestion, type Status, statusOf } from "./activity.ts";
 import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
 import type { Watched } from "./watched.ts";
@@ -36,6 +36,7 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
     watch_state: watch_state === "watching" ? watch_state : "stopped",
     activity,
     waiting_for: waitingFor,
+    question: isTracked && activity === "idle" ? openQuestion(local, live) : undefined,
     last_reply: summary.lastReply ?? "",
     device: local ? device : null,
     pid: process?.pid ?? null,

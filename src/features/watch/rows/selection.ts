@@ -71,16 +71,18 @@ export function timeIn(text: string | null): number | null {
 export function urgencyKey(row: Row, time: string): string {
   const needsAttention = row.pid !== null && (row.activity === "failed" || row.activity === "idle");
   const group = row.watch_state === "stopped" ? 3 : row.activity === "waiting" ? 0 : needsAttention ? 1 : 2;
-  return `${group} ${descending(Date.parse(row.last_activity_at ?? time) || 0)} ${row.claude_code_session_id}`;
+  // Keys are stored, so the chats that ask come between two groups without renumbering any.
+  return `${row.question ? "0+" : group} ${descending(Date.parse(row.last_activity_at ?? time) || 0)} ${row.claude_code_session_id}`;
 }
 
-/** The chat that asks has just said the query's words, so it goes last. */
+/** Chats that lack fewer words come first. The chat that asks has just said the query's words, so it goes last. */
 export function relevanceKey(
   { id, activeMs }: { id: string; activeMs: number | null },
-  score: number,
+  { score, missing }: { score: number; missing: string[] },
   isAsking: boolean,
 ): string {
-  return `${Number(isAsking)} ${descending(Math.round(score * 1e8))} ${descending(activeMs ?? 0)} ${id}`;
+  const lacking = String(missing.length).padStart(2, "0");
+  return `${Number(isAsking)} ${lacking} ${descending(Math.round(score * 1e8))} ${descending(activeMs ?? 0)} ${id}`;
 }
 
 function descending(value: number): string {

@@ -30,7 +30,7 @@ export const listInput = {
     .trim()
     .overwrite((text) => text.slice(0, LONGEST_QUERY))
     .optional()
-    .describe('Words or "a phrase" from what was said, a title, a branch or a changed path.'),
+    .describe('Words or "a phrase" from what was said or run, a title, a branch, a path or an id.'),
   agent: z
     .enum([...AGENT_NAMES, "all"])
     .default(DEFAULT_AGENT)
@@ -54,6 +54,7 @@ export const row = {
   watch_state: watchState,
   activity,
   waiting_for: z.string().nullable(),
+  question: z.string().optional().describe("What a live, idle chat last asked."),
   last_reply: z.string().describe("Its last 200 characters; from well_get_claude_code_session, up to 2,000."),
   device: z.string().nullable(),
   pid: z.int().nullable().describe("While it is live."),
@@ -70,7 +71,9 @@ export const row = {
   resume_note: z.string().optional().describe("Where it runs, or why it cannot be resumed."),
   failure: z.string().optional().describe("The API error that it failed with."),
   forked_from: z.string().optional(),
-  match: z.object({ in: z.string(), snippet: z.string() }).optional(),
+  match: z
+    .object({ in: z.string(), snippet: z.string(), missing: z.array(z.string()).optional() })
+    .optional(),
 };
 export type Row = z.input<z.ZodObject<typeof row>>;
 

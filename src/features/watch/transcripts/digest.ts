@@ -1,6 +1,8 @@
 import type { TranscriptFile } from "./files.ts";
-import { LONGEST_ID } from "./loose.ts";
+import { LONGEST_ID, type Loose } from "./loose.ts";
+import { questionIn } from "./question.ts";
 import { spacedForSearch } from "./search-text.ts";
+import { cellCodeOf, idsIn } from "./searched-calls.ts";
 import type { Item, ItemKind, PendingTool, Response, Summary, Tail } from "./summary.ts";
 import { safe, safeLine } from "./words.ts";
 
@@ -10,6 +12,7 @@ export const LONGEST_TITLE = 120; // @limit titleCharacters
 export const MOST_TODOS = 100; // @limit todos
 export const LONGEST_DETAIL = 300;
 export const REPLY_END = 200;
+const LONGEST_CELL = 20_000; // @limit searchedCellCharacters
 const MOST_PENDING = 50;
 const MOST_BRANCHES = 20; // @limit branches
 const MOST_REWOUND = 500;
@@ -51,14 +54,21 @@ export abstract class Digest {
   }
 
   /** `text` must be masked. Of two items with one kind and key, the first stays. */
-  protected keep(kind: ItemKind, key: string, text: string, detail: string | null = null): void {
+  protected keep(
+    kind: ItemKind,
+    key: string,
+    text: string,
+    detail: string | null = null,
+    at = this.at,
+  ): void {
     if (!this.items.has(`${kind} ${key}`))
-      this.items.set(`${kind} ${key}`, [kind, key, this.at, text, detail, spacedForSearch(text)]);
+      this.items.set(`${kind} ${key}`, [kind, key, at, text, detail, spacedForSearch(text)]);
   }
 
   protected keepPrompt(key: string, words: string): void {
     this.keep("prompt", key, safe(words, LONGEST_MESSAGE));
     this.summary.titles.firstPrompt ??= safeLine(words, LONGEST_TITLE);
+    this.summary.question = undefined;
   }
 
   /** Keeps a reply of the chat itself. A subagent's is an item of the kind `aside`. */
@@ -66,6 +76,18 @@ export abstract class Digest {
     const reply = safe(text, LONGEST_MESSAGE);
     this.keep("reply", key, reply);
     this.summary.lastReply = [...reply.slice(-2 * REPLY_END)].slice(-REPLY_END).join("");
+    this.summary.question = questionIn(reply);
+  }
+
+  /** Keeps the code of a call that runs a cell or edits a notebook, and nothing of any other call. */
+  protected keepCell(key: string, tool: string, input: Loose): void {
+    const code = cellCodeOf(tool, input);
+    if (code) this.keep("cell", key, safe(code, LONGEST_CELL));
+  }
+
+  /** `result` is a command's output, or the result of a tool that `namesIds`. */
+  protected keepIds(result: string): void {
+    for (const id of idsIn(result)) this.keep("id", id, id);
   }
 
   /** A response counts once by its id, in all of a person's transcripts, and where its output is greatest. */
@@ -84,6 +106,7 @@ export abstract class Digest {
     const { pending } = this.summary;
     if (id === "__proto__") return;
     pending[id] = tool;
+    if (!tool.isSubagents) this.summary.question = undefined;
     for (const oldest of Object.keys(pending).slice(0, -MOST_PENDING)) delete pending[oldest];
   }
 

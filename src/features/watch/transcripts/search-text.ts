@@ -5,9 +5,6 @@ import type { Summary } from "./summary.ts";
 const UNSPACED =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
 const MAY_BE_UNSPACED = /[\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud87f\uf900-\ufaff\uff66-\uffdc]/;
-const MOST_TERMS = 16; // @limit queryTerms
-// A pattern of hundreds of words takes seconds to compile.
-const MOST_PATTERN_WORDS = 24;
 // Up to 24 characters of each run of letters and digits.
 const WORD_STARTS = /(?<![\p{L}\p{N}])[\p{L}\p{N}]{1,24}/gu;
 const SNIPPET = { before: 60, length: 200 };
@@ -15,39 +12,6 @@ const SNIPPET = { before: 60, length: 200 };
 /** Null where the text can be indexed as it is. */
 export function spacedForSearch(text: string): string | null {
   return MAY_BE_UNSPACED.test(text) ? text.normalize().replaceAll(UNSPACED, " $& ") : null;
-}
-
-export interface Term {
-  words: string[];
-  /** Whether the last word may be only the start of a word. */
-  isOpen: boolean;
-  /** Finds the term in folded text. */
-  pattern: RegExp;
-  /** Wherever the pattern matches a label, one of `labelWordsOf` starts with this. */
-  labelWord: string;
-}
-
-/** A term for each word or "quoted phrase" of the query. A term's last word may be unfinished. */
-export function termsOf(query: string): Term[] {
-  const parts = [
-    ...query
-      .toWellFormed()
-      .normalize()
-      .matchAll(/"([^"]+)"|\S+/g),
-  ].map(([word, quoted]) => quoted ?? word);
-  const terms = [...new Set(parts)].flatMap((part) => {
-    const words = (spacedForSearch(part) ?? part).match(/[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu);
-    if (!words) return [];
-    const start = spacedForSearch(words[0]) ? "" : "(?<![\\p{L}\\p{N}])";
-    const pattern = new RegExp(
-      start + words.slice(0, MOST_PATTERN_WORDS).map(fold).join("[^\\p{L}\\p{N}]*"),
-      "u",
-    );
-    const labelWord = unspacedIn(words[0])[0] ?? fold(words[0]).match(WORD_STARTS)?.[0] ?? "";
-    // A single letter would be the start of nearly everything.
-    return [{ words, isOpen: words.join("").length > 2, pattern, labelWord }];
-  });
-  return terms.slice(0, MOST_TERMS);
 }
 
 export function labelsOf(title: string, { branches }: Summary): string[] {
@@ -58,6 +22,11 @@ export function labelsOf(title: string, { branches }: Summary): string[] {
 export function labelWordsOf(labels: string[]): string[] {
   const text = fold(labels.join(" ").normalize());
   return [...new Set([...(text.match(WORD_STARTS) ?? []), ...unspacedIn(text)])];
+}
+
+/** The start of the label words that hold this word. */
+export function labelWordOf(word: string): string {
+  return unspacedIn(word)[0] ?? fold(word).match(WORD_STARTS)?.[0] ?? "";
 }
 
 function unspacedIn(text: string): string[] {

@@ -10,6 +10,8 @@ export interface PendingTool {
   detail: string;
   /** The file that the call changes if it succeeds. */
   file?: string | undefined;
+  /** The subagent that the call has started. */
+  subagent?: { type: string; at: string } | undefined;
   isSubagents: boolean;
 }
 
@@ -50,6 +52,8 @@ export interface Summary {
   lastAt?: string;
   titles: { custom?: string; ai?: string; lastPrompt?: string; firstPrompt?: string; command?: string };
   lastReply?: string;
+  /** What the last reply asks, until anything follows it. */
+  question?: string | undefined;
   /** The context's size, which is unknown from a compaction until the next response. */
   contextTokens?: number | undefined;
   /** The model's window, where the transcript states it. */
@@ -72,7 +76,7 @@ export function emptySummary(): Summary {
   return { branches: [], titles: {}, pending: {}, todos: [] };
 }
 
-export type ItemKind = "prompt" | "reply" | "aside" | "file" | "command" | "subagent";
+export type ItemKind = "prompt" | "reply" | "aside" | "file" | "command" | "cell" | "id" | "subagent";
 
 /** `detail` is a command's outcome or a subagent's type. `searchText` is set where it differs from `text`. */
 export type Item = [

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import {
   Digest,
   LONGEST_COMMAND,
@@ -16,14 +17,32 @@ import {
   textOf,
   timeOf,
 } from "../../transcripts/loose.ts";
+import { namesIds } from "../../transcripts/searched-calls.ts";
 import type { Response } from "../../transcripts/summary.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import { projectFolderName } from "./files.ts";
 import { recordIn } from "./records.ts";
 import { applyTaskCreated, applyTodoUse, commandOutcome, describeToolUse } from "./tool-calls.ts";
-import { blocksOf, personsWords, slashCommandIn, textsOf } from "./words.ts";
+import {
+  blocksOf,
+  personsWords,
+  resultText,
+  shellCommandIn,
+  slashCommandIn,
+  textsOf,
+  wordsInResult,
+} from "./words.ts";
 
 const ENDS_TURN = new Set(["end_turn", "stop_sequence", "refusal"]);
+const STARTS_SUBAGENT = new Set(["Task", "Agent"]);
+const MOST_UNPAIRED = 20;
+
+interface Remembered {
+  /** The mid-turn prompts of which only one of the two records has been seen. */
+  unpaired?: { way: string; mark: string; key: string }[];
+  /** The first words of a subagent whose file lacks its prompt, until it does some work. */
+  opening?: string;
+}
 
 export class ClaudeCodeDigest extends Digest {
   private record: Loose = {};
@@ -51,6 +70,7 @@ export class ClaudeCodeDigest extends Digest {
     else if (this.isAside) return;
     else if (record.type === "system") this.addSystem();
     else if (record.type === "attachment") this.addQueued(objectOf(record.attachment));
+    else if (record.type === "queue-operation") this.addAbsorbed();
     else if (record.type === "custom-title") summary.titles.custom = title(record.customTitle);
     else if (record.type === "ai-title") summary.titles.ai = title(record.aiTitle);
     else if (record.type === "last-prompt")
@@ -63,6 +83,8 @@ export class ClaudeCodeDigest extends Digest {
     const { summary, record } = this;
     const message = objectOf(record.message);
     if (message.content === undefined && message.usage === undefined) return;
+    if (this.file.isAgents && !summary.startedAt && (role === "assistant" || record.parentUuid))
+      this.remembered.opening = safeLine(textsOf(blocksOf(message.content))[0] ?? "", LONGEST_TITLE);
     this.noteTime();
     if (this.isAside) summary.parentId ??= idOf(record.sessionId);
     else this.notePlace();
@@ -85,7 +107,7 @@ export class ClaudeCodeDigest extends Digest {
   }
 
   private addUser(blocks: Loose[]): void {
-    const { summary, record } = this;
+    const { record } = this;
     for (const block of blocks) if (block.type === "tool_result") this.addToolResult(block);
     const texts = textsOf(blocks);
     const [first] = texts;
@@ -95,17 +117,50 @@ export class ClaudeCodeDigest extends Digest {
       return;
     }
     if (texts.some((text) => text.startsWith("[Request interrupted by user"))) this.endTurn("done");
-    const command = slashCommandIn(first);
-    if (command === "/exit") this.endTurn("exited");
-    else if (command) summary.titles.command ??= safeLine(command, LONGEST_TITLE);
-    const isPersons = (objectOf(record.origin).kind ?? "human") === "human";
-    if (isPersons && this.addPrompt(personsWords(texts))) this.endTurn("working");
+    if (!isPersons(record)) return;
+    this.addSlashCommand(first);
+    const shell = shellCommandIn(first);
+    if (shell) this.keep("command", this.recordKey(), safe(shell, LONGEST_COMMAND));
+    if (first.startsWith("<bash-stdout>")) this.keepIds(first.slice("<bash-stdout>".length));
+    if (this.addPrompt(personsWords(texts))) this.endTurn("working");
   }
 
-  /** What a person types while the model works arrives this way. */
-  private addQueued({ type, prompt, commandMode = "prompt" }: Loose): void {
-    if (type === "queued_command" && commandMode === "prompt")
-      this.addPrompt(personsWords(textsOf(blocksOf(prompt))));
+  private addSlashCommand(text: string): void {
+    const command = slashCommandIn(text);
+    if (!command) return;
+    if (command.name === "/exit") this.endTurn("exited");
+    else this.summary.titles.command ??= safeLine(command.name, LONGEST_TITLE);
+    if (!command.words) return;
+    const typed = `${command.name} ${command.words}`;
+    // A setting such as "/model opus" starts no turn, and would make a poor title.
+    if (!command.isPrompt) this.keep("prompt", this.recordKey(), safe(typed, LONGEST_MESSAGE));
+    else if (this.addPrompt(typed)) this.endTurn("working");
+  }
+
+  private addQueued(attachment: Loose): void {
+    const { type, prompt, commandMode = "prompt" } = attachment;
+    if (type !== "queued_command") return;
+    this.addMidTurn("attached", prompt, commandMode === "prompt" && isPersons(attachment));
+  }
+
+  private addAbsorbed(): void {
+    const { operation, reason, content } = this.record;
+    if (operation === "remove" && reason === "absorbed_mid_turn") this.addMidTurn("absorbed", content, true);
+  }
+
+  /** What a person types while the model works is written as an attachment, as a queue's entry, or as both. */
+  private addMidTurn(way: "attached" | "absorbed", content: unknown, isTyped: boolean): void {
+    const words = personsWords(textsOf(blocksOf(content)));
+    if (!words) return;
+    const { unpaired = [] } = this.remembered;
+    const mark = hash("sha1", safe(words, LONGEST_MESSAGE)).slice(0, 8);
+    const twin = unpaired.find((one) => one.mark === mark && one.way !== way);
+    this.remembered.unpaired = twin
+      ? unpaired.filter((one) => one !== twin)
+      : [...unpaired, { way, mark, key: this.recordKey() }].slice(-MOST_UNPAIRED);
+    if (!twin && isTyped) this.addPrompt(words);
+    // The queue's entry comes just before the attachment, and does not say who sent it.
+    if (twin && !isTyped) this.items.delete(`prompt ${twin.key}`);
   }
 
   private addPrompt(words: string): boolean {
@@ -131,8 +186,14 @@ export class ClaudeCodeDigest extends Digest {
     const id = idOf(block.tool_use_id) ?? "";
     if (!this.isAside) summary.tail = "working";
     const tool = this.endTool(id);
-    if (tool?.name === "Bash") this.endCommand(id, commandOutcome(block, this.record));
-    if (!tool || block.is_error === true) return;
+    if (!tool) return;
+    if (tool.name === "Bash") this.endCommand(id, commandOutcome(block, this.record));
+    if (tool.name === "Bash" || namesIds(tool.name)) this.keepIds(resultText(block));
+    const words = !this.isAside && wordsInResult(tool.name, block, this.record);
+    if (words) this.keepPrompt(id, words);
+    if (block.is_error === true) return;
+    const agentId = tool.subagent && idOf(objectOf(this.record.toolUseResult).agentId);
+    if (agentId) this.keep("subagent", agentId, tool.detail, tool.subagent?.type, tool.subagent?.at);
     if (tool.file) this.keep("file", tool.file, tool.file);
     if (tool.name === "TaskCreate" && !this.isAside) applyTaskCreated(summary, tool, block);
   }
@@ -179,16 +240,36 @@ export class ClaudeCodeDigest extends Digest {
 
   private addToolUse(id: string | undefined, name: string, input: Loose): void {
     if (!id) return;
-    this.beginTool(id, describeToolUse(name, input, this.isAside));
+    const tool = describeToolUse(name, input, this.isAside);
+    if (STARTS_SUBAGENT.has(name)) {
+      tool.detail = safeLine(textOf(input.description) ?? textOf(input.prompt) ?? "", LONGEST_TITLE);
+      tool.subagent = {
+        type: safeLine(textOf(input.subagent_type) ?? "general-purpose", LONGEST_TITLE),
+        at: this.at,
+      };
+    }
+    this.beginTool(id, tool);
+    this.keepCell(id, name, input);
+    // Claude Code's warm-up agents have no prompt in their files either, and they only say hello.
+    if (this.summary.own?.opening !== undefined) {
+      this.addSubagent(this.remembered.opening ?? "");
+      delete this.remembered.opening;
+    }
     const command = name === "Bash" && textOf(input.command);
     if (command) this.keep("command", id, safe(command, LONGEST_COMMAND));
     if (!this.isAside) applyTodoUse(this.summary, name, input);
   }
 
   private addSystem(): void {
-    const { subtype } = this.record;
+    const { subtype, content } = this.record;
+    if (subtype === "local_command") this.addSlashCommand(textOf(content) ?? "");
     if (subtype === "compact_boundary") this.summary.contextTokens = undefined;
     if (subtype === "turn_duration" && this.summary.tail !== "failed") this.endTurn("done");
+  }
+
+  private get remembered(): Remembered {
+    this.summary.own ??= {};
+    return this.summary.own;
   }
 
   private recordKey(): string {
@@ -205,4 +286,8 @@ function responseOf(id: string, usage: Loose): Response {
     countOf(cache_creation_input_tokens),
     countOf(cache_read_input_tokens),
   ];
+}
+
+function isPersons({ origin, isMeta }: Loose): boolean {
+  return isMeta !== true && (objectOf(origin).kind ?? "human") === "human";
 }

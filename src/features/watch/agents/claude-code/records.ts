@@ -1,8 +1,9 @@
 import { decoded, type Loose, parseLoose } from "../../transcripts/loose.ts";
+import { namesIds } from "../../transcripts/searched-calls.ts";
 import type { Summary } from "../../transcripts/summary.ts";
 
 const LEADING_TYPE = /^\{"type":"([\w-]+)"/;
-const NEEDS_RESULT = ["Bash", "TaskCreate"];
+const NEEDS_RESULT = ["Bash", "TaskCreate", "AskUserQuestion"];
 const RECORD_START = '{"parentUuid"';
 
 /** Records of every other type are skipped. Some of those have a `message` too, and repeat what was said. */
@@ -11,6 +12,7 @@ const READ_TYPES = new Set([
   "assistant",
   "system",
   "attachment",
+  "queue-operation",
   "custom-title",
   "ai-title",
   "last-prompt",
@@ -21,7 +23,10 @@ const READ_TYPES = new Set([
 export function recordIn(line: Buffer, { isMain, parentId, pending }: Summary): Loose | undefined {
   const type = LEADING_TYPE.exec(line.toString("latin1", 0, 48))?.[1];
   if (type && !READ_TYPES.has(type)) return undefined;
-  const needsContent = (id: string) => NEEDS_RESULT.includes(pending[id]?.name ?? "");
+  const needsContent = (id: string) => {
+    const name = pending[id]?.name ?? "";
+    return NEEDS_RESULT.includes(name) || namesIds(name);
+  };
   // The fields that say whose transcript this is may lie in the part that skimming leaves out.
   return (isMain || parentId ? skimToolResult(line, needsContent) : undefined) ?? parseLine(line);
 }

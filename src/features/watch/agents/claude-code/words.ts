@@ -1,7 +1,9 @@
-import { type Loose, objectsOf, textOf } from "../../transcripts/loose.ts";
+import { type Loose, objectOf, objectsOf, textOf } from "../../transcripts/loose.ts";
 
 const NOT_A_REQUEST =
   /^(Caveat:|\[Request interrupted by user|<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|task-notification|teammate-message|user-prompt-submit-hook)\b)/;
+const WITH_REFUSAL =
+  /^The user doesn't want to proceed[^\n]{0,300} the user said:\n(.*?)(?:\n\nNote: The user's next message|$)/s;
 const EDITOR_CONTEXT = /^<(ide_\w+|system-reminder)>/;
 
 export function blocksOf(content: unknown): Loose[] {
@@ -28,6 +30,39 @@ function afterEditorContext(text: string): string {
   return rest;
 }
 
-export function slashCommandIn(text: string): string | undefined {
-  return text.startsWith("<command-") ? /<command-name>([^<]{1,100})</.exec(text)?.[1] : undefined;
+export interface SlashCommand {
+  name: string;
+  /** What the person typed after the name. */
+  words: string;
+  /** Whether it goes to the model. The record of one that Claude Code handles itself opens with its name. */
+  isPrompt: boolean;
+}
+
+export function slashCommandIn(text: string): SlashCommand | undefined {
+  const name = text.startsWith("<command-") && /<command-name>([^<]{1,100})</.exec(text)?.[1];
+  if (!name) return undefined;
+  return { name, words: inside("command-args", text), isPrompt: text.startsWith("<command-message>") };
+}
+
+/** A shell command that the person ran with "!". */
+export function shellCommandIn(text: string): string {
+  return text.startsWith("<bash-input>") ? inside("bash-input", text) : "";
+}
+
+function inside(tag: string, text: string): string {
+  const [start, end] = [text.indexOf(`<${tag}>`), text.lastIndexOf(`</${tag}>`)];
+  return start < 0 || end < start ? "" : text.slice(start + tag.length + 2, end).trim();
+}
+
+/** What the person said in a tool's dialog: answers to the model's questions, or what to do instead. */
+export function wordsInResult(tool: string, block: Loose, record: Loose): string {
+  if (block.is_error === true) return WITH_REFUSAL.exec(resultText(block))?.[1]?.trim() ?? "";
+  if (tool !== "AskUserQuestion") return "";
+  return Object.entries(objectOf(objectOf(record.toolUseResult).answers))
+    .flatMap(([question, answer]) => (textOf(answer) ? `${answer} (asked: ${question})` : []))
+    .join("\n");
+}
+
+export function resultText(block: Loose): string {
+  return textsOf(blocksOf(block.content)).join("\n");
 }

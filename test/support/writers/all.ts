@@ -1,0 +1,4 @@
+import { ClaudeCodeWriter } from "./claude-code.ts";
+
+/** One writer of made-up transcripts for each agent. CONTRIBUTING.md says what a writer offers. */
+export const WRITERS = [ClaudeCodeWriter];

@@ -47,7 +47,7 @@ test("setup registers with all six clients, and removal restores every byte", as
   expect(fs.lstatSync(files.cursor).isSymbolicLink()).toBe(true);
   expect(fs.statSync(files.codex).mode & 0o777).toBe(0o640);
   const again = await world.json("setup");
-  expect(again.changes.map(({ action }) => action)).toEqual(Array(7).fill("none"));
+  expect(again.changes.map(({ action }) => action)).toEqual(Array(8).fill("none"));
 
   expect((await world.cli(["setup", "--remove", "--yes"])).status).toBe(0);
   expect(contents()).toEqual(before);

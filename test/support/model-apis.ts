@@ -69,6 +69,14 @@ export const responsesApi = {
     return { name: "exec", input: script };
   },
   resultOf: ({ input }, id) => shown(input.find((item) => item.call_id === id && "output" in item).output),
+  limit: (resetsAt) => ({
+    headers: {
+      "x-codex-primary-used-percent": "100",
+      "x-codex-primary-window-minutes": "300",
+      "x-codex-primary-reset-at": String(resetsAt),
+    },
+    body: { error: { type: "usage_limit_reached", message: "A scripted limit.", resets_at: resetsAt } },
+  }),
   events(_request, { text, call, tokens = USUAL_TOKENS }) {
     const id = `resp_${randomUUID()}`;
     const item = call

@@ -14,6 +14,7 @@ import { parseChecked, withChecksum } from "../../core/damage.ts";
 import { attempt } from "../../core/errors.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
+const HOOKED = "hooked";
 const LARGEST_FILE = 4 * 1024 * 1024;
 /** How long `gc` leaves a file alone. Briefs go when their conversations do. */
 const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, ends: DAY_MS, calls: DAY_MS };
@@ -134,6 +135,15 @@ export class HookFiles {
 
   addSaid(chat: string, line: string): void {
     if (isPlainId(chat)) append(join(this.folder, "said", chat), `${line}\n`);
+  }
+
+  /** Notes that a chat's hook runs, so that the lack of a wait means something. */
+  noteHooked(chat: string): void {
+    if (!this.isHooked(chat)) this.addSaid(chat, HOOKED);
+  }
+
+  isHooked(chat: string): boolean {
+    return this.said(chat).includes(HOOKED);
   }
 
   erase(chats: string[]): void {

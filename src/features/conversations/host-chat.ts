@@ -33,7 +33,8 @@ export class HostChats {
 
   of(meta: Record<string, unknown> | undefined): string | undefined {
     for (const key of META_KEYS) {
-      const name = meta?.[key];
+      // A Codex subagent has a thread of its own, and its calls belong to the chat that started it.
+      const name = (key === "threadId" && meta?.["x-codex-turn-metadata"] && meta.sessionId) || meta?.[key];
       if (isChatName(name)) return `${key}:${name}`;
     }
     if (this.callersAreRemote) return undefined;
@@ -108,9 +109,4 @@ export function agentChatOf(hostChat: string | undefined): AgentChat | undefined
   for (const [agent, prefix] of Object.entries(PREFIXES) as [AgentChat["agent"], string][])
     if (hostChat?.startsWith(prefix)) return { agent, id: hostChat.slice(prefix.length) };
   return undefined;
-}
-
-export function claudeCodeIdOf(hostChat: string | undefined): string | undefined {
-  const chat = agentChatOf(hostChat);
-  return chat?.agent === "claude-code" ? chat.id : undefined;
 }

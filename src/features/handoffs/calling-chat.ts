@@ -3,7 +3,8 @@ import { LARGEST_PAGE } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { GitDevice } from "../../device/git-facts.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
-import { claudeCodeIdOf } from "../conversations/host-chat.ts";
+import { agentChatOf } from "../conversations/host-chat.ts";
+import type { TranscriptEnd } from "../watch/agents/agent.ts";
 import { agentNamed } from "../watch/agents/registry.ts";
 import { readLiveState } from "../watch/rows/live.ts";
 import { contextOf } from "../watch/rows/rows.ts";
@@ -38,7 +39,7 @@ export interface CallingChat {
   noteAdvised(call: Call, advisory: string): void;
 }
 
-/** A chat on this machine. Most is known of it when it is a Claude Code session. */
+/** A chat on this machine. Most is known of it when it is one of the watched agents'. */
 export class LocalChat implements CallingChat {
   private readonly transcriptEnds: TranscriptEnds;
 
@@ -60,8 +61,11 @@ export class LocalChat implements CallingChat {
   }
 
   private async checks(call: Call, notChecked: string[]): Promise<Check[]> {
-    const id = this.claudeCodeId(call);
-    if (!id) throw new Error("this chat is not a Claude Code session, so there is no transcript to read.");
+    const id = this.chatId(call);
+    if (!id)
+      throw new Error(
+        "this chat is not one of Claude Code, Codex or Gemini CLI, so there is no transcript to read.",
+      );
     const hurried = { ...call, msLeft: () => Math.min(call.msLeft(), TRANSCRIPT_WAIT_MS) };
     const story = await this.watch.get(hurried, { claude_code_session_id: id, page_size: LARGEST_PAGE });
     if (story.indexing || story.watch_state === "stopped")
@@ -69,32 +73,36 @@ export class LocalChat implements CallingChat {
     return checksAmong(story.commands);
   }
 
-  private claudeCodeId(call: Call): string | undefined {
-    return claudeCodeIdOf(call.hostChat());
+  private endOf(call: Call): TranscriptEnd | undefined {
+    const chat = agentChatOf(call.hostChat());
+    return chat && this.transcriptEnds.at(chat.id, chat.agent);
+  }
+
+  private chatId(call: Call): string | undefined {
+    return agentChatOf(call.hostChat())?.id;
   }
 
   /** The session's present folder, else the project. */
   private folder(call: Call): string | null {
-    const id = this.claudeCodeId(call);
+    const id = this.chatId(call);
     const present =
       id &&
-      (this.transcriptEnds.at(id)?.cwd ??
-        readLiveState(this.settings.agentHomes, this.hookFiles).running.get(id)?.cwd);
+      (this.endOf(call)?.cwd ?? readLiveState(this.settings.agentHomes, this.hookFiles).running.get(id)?.cwd);
     return present || this.settings.project;
   }
 
   contextPercent(call: Call): number | null {
-    const id = this.claudeCodeId(call);
-    const end = id && this.transcriptEnds.at(id);
+    const id = this.chatId(call);
+    const end = id && this.endOf(call);
     if (!id || !end) return null;
-    const agent = agentNamed();
+    const agent = agentNamed(agentChatOf(call.hostChat())?.agent);
     const autoCompactWindow =
       this.settings.autoCompactWindow ?? agent.autoCompactWindow?.(this.settings.agentHomes[agent.name]);
     return contextOf(agent.name, end, autoCompactWindow, this.hookFiles.read("windows", id)).context_percent;
   }
 
   noteAdvised(call: Call, advisory: string): void {
-    const id = this.claudeCodeId(call);
+    const id = this.chatId(call);
     if (id) this.hookFiles.addSaid(id, advisory);
   }
 }

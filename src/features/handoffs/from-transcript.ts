@@ -41,7 +41,7 @@ export class TranscriptHandoffs {
     for (let next = story; next.next_cursor; story.prompts.push(...next.prompts))
       next = await page(next.next_cursor);
 
-    const hostChat = hostChatOf(story.claude_code_session_id);
+    const hostChat = hostChatOf(story.claude_code_session_id, story.agent);
     const conversationId = await this.conversations.ofHostChat(command.caller, hostChat);
     const call: Call = {
       ...confinedTo(command, story.workspace_id),

@@ -83,9 +83,17 @@ function checkClients(settings: Settings): Finding {
   const found = registrationsIn(clientsOf(settings, process.env, process.platform));
   const remedy = "Run sessionwell setup.";
   if (found.length === 0) return { status: "warn", detail: "Registered with none for this user.", remedy };
-  const names = found.map(({ name, gone }) => (gone ? `${name} (${gone} is gone)` : name));
+  const names = found.map(({ name, gone, unhooked }) => {
+    const fault = gone ? `${gone} is gone` : unhooked?.reason;
+    return fault ? `${name} (${fault})` : name;
+  });
   const detail = `Registered with ${names.join(", ")}.`;
-  return found.some(({ gone }) => gone) ? { status: "warn", detail, remedy } : { status: "ok", detail };
+  const steps = found.flatMap(({ gone, unhooked }) =>
+    gone ? remedy : unhooked ? (unhooked.step ?? remedy) : [],
+  );
+  return steps.length > 0
+    ? { status: "warn", detail, remedy: [...new Set(steps)].join(" ") }
+    : { status: "ok", detail };
 }
 
 async function checkPython(python: PythonFinder): Promise<Finding> {

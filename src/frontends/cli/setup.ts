@@ -110,6 +110,8 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   else if (isDeclined) ending.push("Nothing was changed. --yes makes the changes without asking.");
   else if (!applied) ending.push("A dry run: nothing was changed.");
   else if (changed.size > 0) ending.push(`Done. Restart ${[...changed].join(", ")}.`);
+  if (applied || !hasWork)
+    ending.push(...rows.flatMap(({ step, action }) => (action !== "failed" && step.next) || []));
   if (applied && purges)
     ending.push(purged ? `Deleted ${home}.` : `${home} stays until every file is mended.`);
   say(["", ...ending]);
@@ -144,8 +146,8 @@ function launchOf(main: string, { home, claudeConfigDir }: Settings): Launch {
   };
 }
 
-function asData({ step: { client, subject, file, note }, ...outcome }: Row): object {
-  return { client: client.id, subject, file: file.path, ...outcome, note };
+function asData({ step: { client, subject, file, note, next }, ...outcome }: Row): object {
+  return { client: client.id, subject, file: file.path, ...outcome, note, next };
 }
 
 function describeRows(rows: Row[]): string[] {

@@ -44,6 +44,7 @@ export function handle(event: Loose, settings: Settings, agent: HookAgent): stri
   if (!new Removals(settings.home).has(id)) {
     if (window) files.write("windows", id, window);
     trackWait(event, chat);
+    if (agent.isOnlySignOfWaits && name === "UserPromptSubmit") files.noteHooked(id);
     if (name === "SessionEnd") files.write("ends", id, { at: new Date().toISOString() });
     else if (name === "SessionStart") files.remove("ends", id);
   }

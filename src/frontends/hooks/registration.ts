@@ -17,6 +17,12 @@ export const CLAUDE_CODE_EVENTS = within(TIMEOUT_SECONDS, [
   "SessionEnd",
 ]);
 
+export const CODEX_EVENTS = {
+  ...within(TIMEOUT_SECONDS, ["SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "Stop"]),
+  // Codex warns of a longer time.
+  SessionEnd: 3,
+};
+
 // Once Node or the package has been removed, every tool call would otherwise show an error in the chat.
 const NEVER_FAILING = " 2>/dev/null || true";
 const PLUGIN_PATH = /^\$\{CLAUDE_PLUGIN_(?:ROOT|DATA)\}[\w./-]*$/;

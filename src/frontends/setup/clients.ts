@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Settings } from "../../core/settings/settings.ts";
 import { isProgram } from "../../runtime/programs/programs.ts";
-import { CLAUDE_CODE_EVENTS, type HookEvents } from "../hooks/registration.ts";
+import { CLAUDE_CODE_EVENTS, CODEX_EVENTS, type HookEvents } from "../hooks/registration.ts";
+import { TRUST_STEP, whyUnused } from "./codex-trust.ts";
 import type { ConfigFile } from "./config-file.ts";
+import type { Table } from "./format.ts";
 import { json } from "./json.ts";
 import type { ServerList } from "./server-entry.ts";
 import { CODEX_SERVERS, toml } from "./toml.ts";
@@ -21,6 +23,8 @@ export interface HookFile extends ConfigFile {
   events: HookEvents;
   /** The hook's `--agent`. Claude Code's hook has none. */
   agent?: string;
+  /** For a client that runs only the hooks which the person has trusted, and knows each by its place in the file. */
+  trust?: { step: string; whyUnused(path: string, hooks: Table, config: Table): string | undefined };
 }
 
 /** Each client's files for all of this user's projects. */
@@ -47,7 +51,19 @@ export function clientsOf(
       isFound: existsSync(claudeConfigDir) || existsSync(claudeState) || onPath("claude"),
       hooks: { path: join(claudeConfigDir, "settings.json"), format: json, events: CLAUDE_CODE_EVENTS },
     },
-    client("codex", "Codex", "codex", join(codexHome, "config.toml"), { format: toml, key: CODEX_SERVERS }),
+    {
+      ...client("codex", "Codex", "codex", join(codexHome, "config.toml"), {
+        format: toml,
+        key: CODEX_SERVERS,
+      }),
+      hooks: {
+        path: join(codexHome, "hooks.json"),
+        format: json,
+        events: CODEX_EVENTS,
+        agent: "codex",
+        trust: { step: TRUST_STEP, whyUnused },
+      },
+    },
     client(
       "claude-desktop",
       "Claude Desktop",

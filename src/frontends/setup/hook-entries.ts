@@ -7,8 +7,11 @@ const SHELL_WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>])+|\S|\n/g;
 const OUR_COMMAND =
   /^(?:.+\n.*dist\/main\.js\nhook(?:\n--agent\n.+)?\n--home\n.+(?:\n2\n>\n\/dev\/null\n\|\n\|\ntrue)?|(?:npx\n(?:-y\n)?|.*\/)?sessionwell\nhook(?:\n--agent\n.+)?(?:\n--home\n.+)?)$/;
 
-/** Makes `wanted` the only hooks of Sessionwell's in an agent's settings. The user's own stay. */
-export function withHooks(settings: Table, wanted: Record<string, unknown[]>): Table {
+/**
+ * Makes `wanted` the only hooks of Sessionwell's in an agent's settings. The user's own stay. With `keepsPlaces`, an
+ * empty group stands in for one of ours that others follow.
+ */
+export function withHooks(settings: Table, wanted: Record<string, unknown[]>, keepsPlaces = false): Table {
   const before = tableAt(settings, "hooks");
   let hooks = before;
   for (const event of Object.keys({ ...before, ...wanted })) {
@@ -18,9 +21,14 @@ export function withHooks(settings: Table, wanted: Record<string, unknown[]>): T
       continue;
     }
     const missing = [...(wanted[event] ?? [])];
-    const kept = groups.flatMap((group) => {
+    const places = groups.map((group) => {
       const index = missing.findIndex((ours) => same(ours, group));
       return index < 0 ? withoutOurs(group) : missing.splice(index, 1);
+    });
+    const last = places.findLastIndex((place) => place.length > 0);
+    const kept = places.flatMap((place, at) => {
+      if (place.length > 0) return place;
+      return missing.shift() ?? (keepsPlaces && at < last ? { hooks: [] } : []);
     });
     const after = [...kept, ...missing];
     if (!same(after, groups)) hooks = withKey(hooks, event, unlessEmpty(after));
@@ -45,11 +53,11 @@ function withoutOurs(group: unknown): unknown[] {
   return others.length > 0 ? [{ ...(group as Table), hooks: others }] : [];
 }
 
-function handlersOf(group: unknown): unknown[] {
+export function handlersOf(group: unknown): unknown[] {
   return isTable(group) && Array.isArray(group.hooks) ? group.hooks : [];
 }
 
-function isOurs(handler: unknown): handler is Table {
+export function isOurs(handler: unknown): handler is Table {
   return isTable(handler) && OUR_COMMAND.test(wordsOf(handler).join("\n"));
 }
 

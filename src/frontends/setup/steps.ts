@@ -19,6 +19,8 @@ export interface Step {
   add?: Change;
   remove: Change;
   note?: string;
+  /** What the person must still do in the client. */
+  next?: string | undefined;
 }
 
 export interface Outcome {
@@ -40,7 +42,7 @@ export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
     client,
     subject: "hooks",
     file: hooks,
-    remove: (all) => withHooks(all, {}),
+    remove: (all) => withHooks(all, {}, hooks.trust !== undefined),
   };
   const steps = hook ? [server, hook] : [server];
   if (!launch) return steps;
@@ -55,7 +57,9 @@ export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
   else if (hook && hooks) {
     const agent = hooks.agent ? ["--agent", hooks.agent] : [];
     const wanted = hookSettings([launch.node, launch.main, "hook", ...agent, "--home", home], hooks.events);
-    hook.add = (all) => withHooks(all, wanted);
+    const add: Change = (all) => withHooks(all, wanted, hooks.trust !== undefined);
+    hook.add = add;
+    if (whyHooksAreUnused(client, add)) hook.next = hooks.trust?.step;
   }
   return steps;
 }
@@ -84,6 +88,14 @@ export function perform({ file, add, remove }: Step, notes: UndoNotes): Promise<
   return updateFile(file, change).then(() => undefined, failure);
 }
 
+/** Why the client would not run Sessionwell's hooks, once its file has had the change. */
+function whyHooksAreUnused({ hooks, servers }: Client, change: Change = (all) => all): string | undefined {
+  const trust = hooks?.trust;
+  return (
+    trust && peek(hooks, (all) => peek(servers, (config) => trust.whyUnused(hooks.path, change(all), config)))
+  );
+}
+
 export function usesPlugin({ hooks }: Client): boolean {
   return (hooks && peek(hooks, hasPlugin)) ?? false;
 }
@@ -108,6 +120,8 @@ export interface Registration {
   name: string;
   /** A program that the client's entry or hooks name, and that is no longer there. */
   gone?: string;
+  /** Why a client that has hooks does not run Sessionwell's, and the next step where `setup` is not that. */
+  unhooked?: { reason: string; step?: string | undefined } | undefined;
 }
 
 export function registrationsIn(clients: Client[]): Registration[] {
@@ -117,7 +131,15 @@ export function registrationsIn(clients: Client[]): Registration[] {
     const programs = [...programsOf(entry ?? {}), ...hooks.flatMap((hook) => wordsOf(hook).slice(0, 2))];
     const gone = programs.find((path) => isAbsolute(path) && !existsSync(path));
     const isPlugged = usesPlugin(client);
-    return entry || isPlugged || gone ? [{ name: client.name + (isPlugged ? " (plugin)" : ""), gone }] : [];
+    const reason = whyHooksAreUnused(client);
+    const isBare = client.hooks && !isPlugged && hooks.length === 0;
+    const unhooked = isBare
+      ? { reason: "no hooks" }
+      : reason
+        ? { reason, step: client.hooks?.trust?.step }
+        : undefined;
+    const name = client.name + (isPlugged ? " (plugin)" : "");
+    return entry || isPlugged || gone ? [{ name, gone, unhooked }] : [];
   });
 }
 

@@ -1,6 +1,6 @@
 /** The process table of Linux, read from /proc. */
 
-import { readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
@@ -29,6 +29,16 @@ export const procTable: ProcessTable = {
   commandLine,
   folderOf: (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)),
   allCommandLines: async () => pids().map(commandLine).join("\n"),
+
+  /** The device is not compared, since on Btrfs a file's differs from its lock's. */
+  lockHolders(paths) {
+    const locks = read("locks").matchAll(/^\d+: FLOCK +\w+ +WRITE (\d+) \w+:\w+:(\d+) /gm);
+    const byInode = new Map([...locks].map(([, pid, inode]) => [inode, Number(pid)]));
+    const holderOf = (path: string) =>
+      byInode.get(`${attempt(() => statSync(path, { bigint: true }).ino)}`) ?? 0;
+    return new Map(paths.map((path) => [path, holderOf(path)] as const).filter(([, pid]) => pid > 0));
+  },
+
   markOf: (pid) => Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]) || undefined,
 
   socketNames: () => [...new Set(read("net/unix").match(/(?<=\d )\/.*/g))],

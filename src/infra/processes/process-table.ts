@@ -24,6 +24,8 @@ export interface ProcessTable {
   folderOf(pid: number): string | undefined;
   /** The command lines of all processes, as one text to search. */
   allCommandLines(): Promise<string>;
+  /** The process that holds each of these files locked with `flock`. Undefined where that cannot be told. */
+  lockHolders(paths: string[]): Map<string, number> | undefined;
   /** The hard limit on file locks, which carries a sandbox's mark: see `processMark`. */
   markOf(pid: number): number | undefined;
 

@@ -1,4 +1,5 @@
 /** The process table of a system without /proc, such as macOS. It asks `ps` a few things, and measures nothing. */
+import { basename } from "node:path";
 import { errnoOf } from "../../core/errors.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
 import { MB } from "../../core/text.ts";
@@ -28,6 +29,21 @@ export const psTable: ProcessTable = {
     const options = { env: ownEnvironment(), maxBuffer: 64 * MB };
     const { promisify } = process.getBuiltinModule("node:util");
     return (await promisify(childProcess().execFile)("ps", ["-Aww", "-o", "args="], options)).stdout;
+  },
+
+  /** `lsof` tells who has a file open, which for a lock file is its holder. */
+  lockHolders(paths) {
+    const options = { env: ownEnvironment(), encoding: "utf8", timeout: 3000 } as const;
+    const { stdout, error } = childProcess().spawnSync("lsof", ["-w", "-F", "pn", "--", ...paths], options);
+    if (error) return undefined;
+    const holders = new Map<string, number>();
+    let pid = 0;
+    for (const line of stdout.split("\n")) {
+      if (line.startsWith("p")) pid = Number(line.slice(1));
+      const path = line.startsWith("n") && paths.find((one) => basename(one) === basename(line));
+      if (path) holders.set(path, pid);
+    }
+    return holders;
   },
 
   // The rest give the interface's answer for "not known".

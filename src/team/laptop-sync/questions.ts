@@ -13,7 +13,7 @@ const mentions = z.object({
 const unknown = z.object({ unknown: line });
 
 export const question = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("locate"), toolUseId: text(100).optional() }),
+  z.object({ kind: z.literal("locate"), toolUseId: text(100).optional(), chatId: text(500).optional() }),
   z.object({ kind: z.literal("worktree"), folder: path }),
   z.object({ kind: z.literal("observe"), folder: path }),
   z.object({ kind: z.literal("history"), worktree: path, from: commit, to: commit }),

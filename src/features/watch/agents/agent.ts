@@ -28,7 +28,11 @@ export interface Agent {
   /** The tools that ask the person something, each with what it asks for where the call itself does not say. */
   questionTools: Record<string, string>;
   /** The shell command that resumes a chat from its folder. */
-  resumeCommand(chatId: string): string;
+  resumeCommand(chatId: string, transcript?: string): string;
+  /** True if each MCP call says which chat it comes from. */
+  namesChatInCalls?: boolean;
+  /** True if resuming an open chat starts no second copy. Its process may then be a server with no terminal. */
+  resumesWhileOpen?: boolean;
   /** The folder that was masked as `masked`, read again from the transcript so that the name is never stored. */
   exactFolder(transcript: string, masked: string): string | undefined;
   /** For an agent whose chats can also be on the web. */
@@ -45,7 +49,10 @@ export interface TranscriptEnd {
 
 export interface LiveSession {
   pid: number;
-  /** `idle`, `busy` or `waiting`. Without it, the transcript says what the process is doing. */
+  /**
+   * `idle`, `busy` or `waiting`. Without it, the transcript says what the process is doing. So it does with `open`,
+   * which adds that a hook reports every wait since `updatedAt`.
+   */
   status?: string;
   waitingFor?: string;
   cwd?: string;

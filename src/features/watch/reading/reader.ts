@@ -5,9 +5,10 @@ import { MB } from "../../../core/text.ts";
 import { agentNamed } from "../agents/registry.ts";
 import type { Digest } from "../transcripts/digest.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
+import { LONGEST_LINE, NEWLINE } from "../transcripts/lines.ts";
 import { parseLoose } from "../transcripts/loose.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
-import { LONGEST_LINE, NEWLINE, readWhole } from "./whole-files.ts";
+import { readWhole } from "./whole-files.ts";
 
 const SEGMENT_BYTES = 8 * MB;
 const FINGERPRINT_BYTES = 512;

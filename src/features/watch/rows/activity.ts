@@ -41,6 +41,7 @@ export function statusOf(evidence: Evidence, live: LiveState): Status {
     return { activity: "waiting", waitingFor: whatIsAsked(summary, process) };
   if (process?.status === "busy") return just("working");
   if (process?.status === "idle") return just(summary.tail === "failed" ? "failed" : "idle");
+  if (process?.status === "open" && isInTurn(summary, process)) return just("working");
   if (process) return fromTranscript(evidence, false);
   if (live.dead.has(sessionId) || !hasTranscript || summary.tail === "exited") return just("ended");
   const endedAt = live.endOf(sessionId);
@@ -79,10 +80,20 @@ function stillStands(
   if (movedOnAt > wait.at && !isPending) return false;
   const ageMs = Date.now() - Date.parse(wait.at);
   if (process?.status === "waiting") return true;
+  if (process?.status === "open") return (process.updatedAt ?? "") <= wait.at;
   if (process?.status) return (process.updatedAt ?? "") <= wait.at && ageMs < LIVE_FILE_LAG_MS;
   if (process) return true;
   return (
     !live.dead.has(sessionId) && ageMs < (live.withLiveFiles.includes(agent) ? RECENT_MS : QUESTION_STANDS_MS)
+  );
+}
+
+/** A turn that an earlier process left open is not this one's work. */
+function isInTurn(summary: Summary, { updatedAt = "" }: LiveSession): boolean {
+  return (
+    summary.tail === "working" &&
+    (summary.lastAt ?? "") >= updatedAt &&
+    !pendingOf(summary).some(asksThePerson)
   );
 }
 

@@ -84,14 +84,14 @@ function resumeOf(
   pid: number | undefined,
   device: string | null,
 ): Pick<Row, "resume_command" | "resume_note"> {
-  if (pid) {
+  const agent = agentNamed(name);
+  if (pid && !agent.resumesWhileOpen) {
     const place = `process ${pid} on ${device}${cwd ? `, in ${cwd}` : ""}`;
     return {
       resume_command: null,
       resume_note: `It is still running as ${place}. Go to that terminal: resuming would start a second copy.`,
     };
   }
-  const agent = agentNamed(name);
   if (isCloud && agent.cloud)
     return {
       resume_command: agent.cloud.resumeCommand(session_id),
@@ -106,11 +106,12 @@ function resumeOf(
       resume_command: null,
       resume_note: `Its folder's name looks like a secret, so only ${device ?? "its own machine"} has it. There, \`sessionwell watch show ${shellWord(session_id)}\` gives the command that resumes it.`,
     };
-  const resume = agent.resumeCommand(session_id);
+  const resume = agent.resumeCommand(session_id, transcriptPath ?? undefined);
   return {
     resume_command: folder
       ? `cd ${shellWord(folder.startsWith("/") ? folder : `./${folder}`)} && ${resume}`
       : resume,
+    resume_note: pid ? `${agent.label} still has it open, as process ${pid} on ${device}.` : undefined,
   };
 }
 

@@ -8,6 +8,8 @@ export type Asked = Omit<Wait, "at" | "agent">;
 export interface HookAgent {
   /** The name that a person knows. */
   name: string;
+  /** True if nothing but the hook tells a tool that runs from one that waits. */
+  isOnlySignOfWaits?: boolean;
   /** The event with Claude Code's names and fields, in which the rest of the hook is written. */
   translate?(sent: Loose): Loose;
   /** What the person is asked, if the event begins a wait. */

@@ -1,5 +1,9 @@
 import type { HookAgent } from "./agent.ts";
 import { claudeCode } from "./claude-code.ts";
+import { codex } from "./codex.ts";
 
 /** By the value of `--agent`. */
-export const HOOK_AGENTS = new Map<string, HookAgent>([["claude-code", claudeCode]]);
+export const HOOK_AGENTS = new Map<string, HookAgent>([
+  ["claude-code", claudeCode],
+  ["codex", codex],
+]);

@@ -27,7 +27,7 @@ export class Answerer {
   async answer(question: Question): Promise<Answer<Question["kind"]>> {
     switch (question.kind) {
       case "locate":
-        return this.locate(question.toolUseId);
+        return this.locate(question.toolUseId, question.chatId);
       case "worktree": {
         const folder = await this.allowed(question.folder);
         const worktree = folder && (await this.git.worktreeOf(folder));
@@ -48,8 +48,8 @@ export class Answerer {
     }
   }
 
-  private async locate(toolUseId: string | undefined): Promise<Answer<"locate">> {
-    const { caller, live, isWithheld } = await this.chats.locate(toolUseId);
+  private async locate(toolUseId: string | undefined, chatId: string | undefined): Promise<Answer<"locate">> {
+    const { caller, live, isWithheld } = await this.chats.locate(toolUseId, chatId);
     const told = ({ sessionId, folder }: Chat) => ({ sessionId, folder: this.name(folder) });
     if (caller) return { caller: told(caller), live: [], isWithheld, project: null };
     return {

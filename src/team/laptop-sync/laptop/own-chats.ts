@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../../../core/settings/settings.ts";
 import { HookFiles } from "../../../features/conversations/hook-files.ts";
 import { type Check, checksAmong, latestChecks } from "../../../features/handoffs/checks.ts";
+import { agentNamed } from "../../../features/watch/agents/registry.ts";
 import type { ListOwner } from "../../../features/watch/index/index-store.ts";
 import { WatchStore } from "../../../features/watch/index/watch-store.ts";
 import type { LiveState } from "../../../features/watch/rows/live.ts";
@@ -43,8 +44,11 @@ export class OwnChats {
    * Finds the chat that made a call. `isWithheld` says that it may be an unwatched one, so no other may be taken
    * for it.
    */
-  async locate(toolUseId: string | undefined): Promise<{ caller?: Chat; live: Chat[]; isWithheld: boolean }> {
-    let noted = toolUseId && this.hookFiles.takeCall(toolUseId);
+  async locate(
+    toolUseId: string | undefined,
+    chatId?: string,
+  ): Promise<{ caller?: Chat; live: Chat[]; isWithheld: boolean }> {
+    let noted = chatId ?? (toolUseId && this.hookFiles.takeCall(toolUseId));
     let { live } = await this.machine.look(INDEX_WAIT_MS);
     if (toolUseId && !noted) noted = await this.chatThatCalled(toolUseId);
     if (toolUseId && !noted) {
@@ -53,7 +57,8 @@ export class OwnChats {
       noted = await this.chatThatCalled(toolUseId);
     }
     const caller = noted ? await this.chatOf(noted, live) : undefined;
-    const running = await Promise.all([...live.running.keys()].map((id) => this.chatOf(id, live)));
+    const unnamed = [...live.running].filter(([, { agent }]) => !agentNamed(agent).namesChatInCalls);
+    const running = await Promise.all(unnamed.map(([id]) => this.chatOf(id, live)));
     return {
       caller,
       live: running.filter((chat) => chat !== undefined),

@@ -1,5 +1,6 @@
 import type { Call } from "../../../core/call.ts";
 import type { GitDevice, History, Mentions, TreeState } from "../../../device/git-facts.ts";
+import { agentChatOf } from "../../../features/conversations/host-chat.ts";
 import type { CallingChat, CallOrigin } from "../../../features/handoffs/calling-chat.ts";
 import type { Answer, Question } from "../questions.ts";
 import { isSilent, type Laptop, type LaptopStore } from "./laptop-store.ts";
@@ -83,7 +84,11 @@ async function locate(call: Call, lines: LaptopConnection[]): Promise<ChatLocati
   const unheard: string[] = [];
   await Promise.all(
     lines.map(async (line) => {
-      const answer = await line.ask({ kind: "locate", toolUseId: call.toolUseId });
+      const answer = await line.ask({
+        kind: "locate",
+        toolUseId: call.toolUseId,
+        chatId: agentChatOf(call.hostChat())?.id,
+      });
       if (answer) heard.push({ ...answer, line });
       else unheard.push(line.name);
     }),

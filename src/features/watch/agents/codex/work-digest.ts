@@ -1,0 +1,130 @@
+import { resolve } from "node:path";
+import { Digest, LONGEST_COMMAND, LONGEST_DETAIL, MOST_TODOS } from "../../transcripts/digest.ts";
+import { countOf, idOf, type Loose, objectOf, objectsOf, textOf } from "../../transcripts/loose.ts";
+import { safe, safeLine } from "../../transcripts/words.ts";
+import {
+  callsIn,
+  commandLine,
+  detailOf,
+  exitOutcome,
+  outcomeIn,
+  patchedFiles,
+  SHELL,
+  type ToolCall,
+} from "./tool-calls.ts";
+import { textIn } from "./words.ts";
+
+const MOST_OPEN_CALLS = 50;
+const MOST_OF_A_CALL = 200;
+const LONGEST_PATH = 4096;
+
+/** A call that has had no output yet. */
+interface OpenCall {
+  id: string;
+  /** The key of the command that the output tells of. */
+  command?: string | undefined;
+  /** A script's commands and a patch's files, which are kept only if no event reports them. */
+  scripted: string[];
+  files: string[];
+}
+
+/** The part of the digest that follows tool calls. Which of a call's events Codex stores depends on its release. */
+export abstract class WorkDigest extends Digest {
+  private get work(): { open: OpenCall[]; background: [process: string, command: string][] } {
+    this.summary.own ??= {};
+    this.summary.own.work ??= { open: [], background: [] };
+    return this.summary.own.work as WorkDigest["work"];
+  }
+
+  protected addCall(payload: Loose): void {
+    const id = idOf(payload.call_id);
+    const calls = callsIn(payload);
+    const [first] = calls;
+    if (!id || !first) return;
+    const commands = calls
+      .flatMap(({ name, input }) => (name === SHELL && textOf(input.command)) || [])
+      .slice(0, MOST_OF_A_CALL)
+      .map((command) => safe(command, LONGEST_COMMAND));
+    const files = calls
+      .flatMap(patchedFiles)
+      .slice(0, MOST_OF_A_CALL)
+      .map((path) => this.pathOf(path));
+    const open: OpenCall = { id, scripted: payload.name === "exec" ? commands : [], files };
+    if (commands[0] && payload.name !== "exec") {
+      this.keep("command", id, commands[0]);
+      open.command = id;
+    } else if (first.name === "write_stdin")
+      open.command = this.work.background.find(
+        ([process]) => process === `${countOf(first.input.session_id)}`,
+      )?.[1];
+    this.work.open = [...this.work.open, open].slice(-MOST_OPEN_CALLS);
+    const detail = safeLine(detailOf(first), LONGEST_DETAIL);
+    this.beginTool(id, { name: safeLine(first.name, 100), detail, isSubagents: !this.summary.isMain });
+    for (const call of calls) if (call.name === "update_plan") this.setPlan(call);
+  }
+
+  protected addOutput({ call_id, output }: Loose): void {
+    const { work } = this;
+    const call = work.open.find(({ id }) => id === call_id);
+    this.endTool(idOf(call_id) ?? "");
+    if (!call) return;
+    work.open = work.open.filter((other) => other !== call);
+    if (!call.command && call.scripted.length + call.files.length === 0) return;
+    const { outcome, process } = outcomeIn(output);
+    if (call.command && outcome) this.endCommand(call.command, outcome);
+    if (call.command === call.id && process) {
+      work.background.push([process, call.id]);
+      work.background = work.background.slice(-MOST_OPEN_CALLS);
+    }
+    // A command that outlives its script is reported when it ends.
+    const isReportedLater = this.summary.own?.isPaginated && (outcome ?? "ok") === "ok";
+    for (const [index, command] of isReportedLater ? [] : call.scripted.entries())
+      this.keep("command", `${call.id}.${index}`, command, (call.scripted.length === 1 && outcome) || null);
+    if (outcome === "ok" || /^(Success\.|Script completed)/.test(textIn(output)))
+      for (const file of call.files) this.keep("file", file, file);
+  }
+
+  protected addEndedCommand(id: string | undefined, { command, status, exit_code, source }: Loose): void {
+    // What the person runs with "!" is not the agent's work, and a poll of a process is no new command.
+    if (!id || source === "user_shell" || source === "unified_exec_interaction") return;
+    this.keep("command", id, safe(commandLine(command), LONGEST_COMMAND));
+    this.endCommand(id, status === "declined" ? "denied" : exitOutcome(exit_code));
+    for (const call of this.work.open) {
+      if (call.command === id) call.command = undefined;
+      call.scripted = [];
+    }
+  }
+
+  protected addEndedPatch({ changes, status, success }: Loose): void {
+    for (const call of this.work.open) call.files = [];
+    if (status !== "completed" && success !== true) return;
+    for (const [path, change] of Object.entries(objectOf(changes)))
+      for (const file of [path, textOf(objectOf(change).move_path) ?? path].map((one) => this.pathOf(one)))
+        this.keep("file", file, file);
+  }
+
+  /** Ends the calls that a turn leaves open. */
+  protected dropCalls(): void {
+    for (const { id, command } of this.work.open) if (command === id) this.endCommand(id, "interrupted");
+    this.work.open = [];
+    this.summary.pending = {};
+  }
+
+  private setPlan({ input }: ToolCall): void {
+    const steps = objectsOf(input.plan ?? input.parts).filter(({ step }) => textOf(step));
+    // A script may compute its plan, and then nothing is known of it.
+    if (steps.length === 0 && !input.plan) return;
+    this.summary.todos = steps
+      .filter(({ status }) => status !== "completed")
+      .slice(0, MOST_TODOS)
+      .map(({ step, status }) => ({
+        text: safeLine(String(step), LONGEST_DETAIL),
+        status: status === "in_progress" ? status : "pending",
+      }));
+  }
+
+  private pathOf(path: string): string {
+    const { cwd } = this.summary;
+    return safe(cwd?.startsWith("/") ? resolve(cwd, path) : path, LONGEST_PATH);
+  }
+}

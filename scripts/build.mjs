@@ -47,6 +47,7 @@ const LARGE_LIBRARIES = {
   toml: "@decimalturn/toml-patch",
   highlight: "highlight.js/lib/common",
   acorn: "acorn",
+  prices: "@pydantic/genai-prices",
   plotly: "plotly.js-strict-dist-min",
 };
 

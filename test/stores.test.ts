@@ -18,7 +18,8 @@ import {
 import { changingIndex } from "../src/features/watch/index/filing.ts";
 import { IndexStore } from "../src/features/watch/index/index-store.ts";
 import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
-import { originalOf, recount, useSince } from "../src/features/watch/index/token-counts.ts";
+import { originalOf, recount } from "../src/features/watch/index/token-counts.ts";
+import { useSince } from "../src/features/watch/index/token-use.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { termsOf } from "../src/features/watch/transcripts/query.ts";
 import { migrate } from "../src/infra/db/migrate.ts";
@@ -246,7 +247,7 @@ onBothDatabases((check, kind) => {
     "a segment is taken once, and a shared response counts once for each person",
     async ({ db, race, owner, spaces, person }) => {
       const now = Math.floor(Date.now() / 1000);
-      const responses = [[2 ** 52, 1, 2 ** 39, 3, 4, now]];
+      const responses = [[2 ** 52, 1, 2 ** 39, 3, 4, now, "home-made"]];
       const longPath = randomBytes(3000).toString("hex");
       const first = finding("one", ["a\0b", ["file", longPath, longPath]], { responses });
       const outcomes = await race(6, (server) => new IndexStore(server).commit(owner, [first]));
@@ -256,13 +257,14 @@ onBothDatabases((check, kind) => {
       await index.commit(ada.owner, [first]);
       await race(4, (server, at) => recount(server, (at < 2 ? owner : ada.owner).person_id));
       const tokens = { input: 1, output: 2 ** 39, cache_write: 3, cache_read: 4 };
+      const cost = { cost_usd: null, unpriced_models: ["home-made"] };
       expect([await list.totals(owner), await list.totals(ada.owner)]).toEqual([
-        { sessions: 2, tokens },
-        { sessions: 1, tokens },
+        { sessions: 2, tokens, ...cost },
+        { sessions: 1, tokens, ...cost },
       ]);
       const at = new Date((now - (now % 900)) * 1000).toISOString();
       expect(await useSince(db, owner.person_id, spaces, new Date(1))).toEqual([
-        { at, project: "/shop\\u0000", tokens },
+        { at, project: "/shop\\u0000", agent: "claude-code", model: "home-made", tokens, ...cost },
       ]);
 
       const fork = async () => (await list.sessions(owner.person_id, spaces, "fork"))[0];
@@ -300,7 +302,10 @@ onBothDatabases((check, kind) => {
         },
         summary: segment.bookmark.summary,
         items: [["prompt", "p", THEN, "walrus", null]],
-        responses: [[7, 1, 2, 3, 4, null]],
+        responses: [
+          [7, 1, 2, 3, 4, null],
+          [8, 0, 0, 200_000, 0, 1_780_000_000, "claude-haiku-4-5", 200_000, null],
+        ],
         outcomes: [],
       };
       const batch = { laptop_id: "l", revision, transcripts: [sent], gone: [], withdrawn: [] };
@@ -310,6 +315,23 @@ onBothDatabases((check, kind) => {
       expect(await hits()).toMatchObject([{ session_id: "one" }]);
       await new SyncReceiver(db).hello(caller, { ...hello, sends_text: false });
       expect([await hits(), (await new WatchStore(db).totals(owner)).tokens.output]).toEqual([[], 2]);
+
+      // The first response is as release 0.1.0 reports one. Older prices give way to these, and newer ones stay.
+      for (const [prices_edition, cost_usd] of [
+        [1e9, 5],
+        [1, 0.4],
+      ]) {
+        await db
+          .updateTable("transcripts")
+          .set({ cost: 5e9, prices_edition })
+          .where("person_id", "=", owner.person_id)
+          .execute();
+        await recount(db, owner.person_id);
+        expect(await new WatchStore(db).totals(owner)).toMatchObject({
+          cost_usd,
+          unpriced_models: ["unknown model"],
+        });
+      }
     },
   );
 

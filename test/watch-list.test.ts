@@ -167,7 +167,11 @@ onBothDatabases((check, kind) => {
       expect(ended.count).toBe((await fromEveryRow(scene, machines, { activity: "ended" }, "")).shown.length);
       const counts = await db.selectFrom("transcripts").selectAll().execute();
       const sums = Object.keys(tokensOf()).map((name) => counts.reduce((sum, row) => sum + row[name], 0));
-      expect(await new WatchStore(db).totals(owner)).toEqual({ sessions: size, tokens: tokensOf(...sums) });
+      expect(await new WatchStore(db).totals(owner)).toEqual({
+        sessions: size,
+        tokens: tokensOf(...sums),
+        ...(sums[0] ? { cost_usd: null, unpriced_models: ["claude-test"] } : { cost_usd: 0 }),
+      });
     }
   });
 });
@@ -189,7 +193,12 @@ test("sessions that were indexed before the list was kept in SQL are listed and 
   await migrate(db);
   const listing = new Listing(db, owner.person_id, [owner.workspace_id], new Machines(NOWHERE));
   expect((await listing.byRelevance({ filter: {}, most: 9 }, "wal")).page).toMatchObject([{ id: "one" }]);
-  expect(await new WatchStore(db).totals(owner)).toEqual({ sessions: 1, tokens: tokensOf(0, 7, 0, 0) });
+  expect(await new WatchStore(db).totals(owner)).toEqual({
+    sessions: 1,
+    tokens: tokensOf(0, 7, 0, 0),
+    cost_usd: null,
+    unpriced_models: ["unknown model"],
+  });
 });
 
 describe("the kernel's events", () => {

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Workspace } from "../account.tsx";
 import { type Chat, call, callPages, isTeam } from "../api.ts";
-import { compact, dotted } from "../format.ts";
+import { compact, costPhrase, dotted, limitPhrase } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Action, Copyable, More } from "../parts/actions.tsx";
 import { Heading } from "../parts/panes.tsx";
@@ -43,6 +43,8 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
               Model: chat.model,
               "Tokens written": compact(chat.tokens.output),
               "Tokens read": compact(chat.tokens.input + chat.tokens.cache_write + chat.tokens.cache_read),
+              Cost: costPhrase(chat),
+              Plan: chat.plan_limits?.map(limitPhrase).join("; "),
               Started: chat.started_at && <When at={chat.started_at} />,
               "Last active": chat.last_activity_at && <When at={chat.last_activity_at} />,
             }}

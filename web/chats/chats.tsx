@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Workspace } from "../account.tsx";
 import { type Chat, callPages, isTeam } from "../api.ts";
-import { dotted, endingOf, folderName, formatBytes } from "../format.ts";
+import { costPhrase, costText, dotted, endingOf, folderName, formatBytes } from "../format.ts";
 import { HINTS } from "../hints.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
 import { More } from "../parts/actions.tsx";
@@ -106,6 +106,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
       {chat.match?.missing && <span class="meta">Without: {chat.match.missing.join(", ")}</span>}
       <span class="line meta">
         <span>{dotted(chat.agent, isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
+        {chat.cost_usd !== 0 && <span title={costPhrase(chat)}>{costText(chat)}</span>}
         <When at={chat.last_activity_at} />
         <Gauge chat={chat} />
       </span>

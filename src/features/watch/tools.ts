@@ -47,7 +47,7 @@ export const listClaudeCodeSessions = defineTool({
     "List the person's Claude Code chats (with agent: Codex's, Gemini CLI's or all), those waiting for them first, or search them with query, best match first. " +
     "Use it when they ask which chat needs them, how full each is, or where something was done; for one chat's story use well_get_claude_code_session, and for code sandboxes session_list. " +
     "It only reads the agents' files, and masks secrets. Every word of query must occur in a chat, so use few. " +
-    "Returns rows with title, folder, activity, waiting_for, context size, tokens and resume_command, totals, and reply_lines to say to the person.",
+    "Returns rows with title, folder, activity, waiting_for, context size, tokens, cost_usd and resume_command, totals, and reply_lines to say to the person.",
   effect: { readOnly: true },
   input: listInput,
   output: listed,
@@ -127,13 +127,13 @@ export const pruneClaudeCodeSessions = defineTool({
   run: ({ watch }, call, input) => watch.prune(call, input.ids, input.before),
 });
 
-/** Only the page calls this tool. */
+/** Only the page and `sessionwell usage` call this tool. */
 export const tokenUse = defineTool({
   name: "token_use",
   title: "Tokens over time",
-  description: "Count the watched sessions' tokens by time and project.",
+  description: "Count the watched sessions' tokens and costs by time, project, agent and model.",
   effect: { readOnly: true },
-  input: { since: z.iso.datetime() },
+  input: { since: z.iso.datetime().optional() },
   output: tokensOverTime,
   run: ({ watch }, call, input) => watch.tokenUse(call, input.since),
 });

@@ -1,5 +1,5 @@
 import type { Call } from "../../core/call.ts";
-import { Refusal } from "../../core/errors.ts";
+import { Refusal, unlessDiskFull } from "../../core/errors.ts";
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted, quote, REPLY_CHARACTERS } from "../../core/text.ts";
@@ -8,7 +8,8 @@ import { checkRecords, describeDamage } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { cloudChatOf, cloudIdOf } from "./agents/registry.ts";
 import type { IndexState } from "./index/indexer.ts";
-import { originalOf, recount, useSince } from "./index/token-counts.ts";
+import { originalOf, recount } from "./index/token-counts.ts";
+import { planLimitsOf, useSince } from "./index/token-use.ts";
 import { WatchStore } from "./index/watch-store.ts";
 import { Listing } from "./list/listing.ts";
 import {
@@ -151,9 +152,14 @@ export class Watch {
     );
   }
 
-  async tokenUse(call: Call, since: string): Promise<Returned<typeof tokensOverTime>> {
-    await this.refresh(call);
-    return { use: await useSince(this.db, call.caller.personId, call.readableWorkspaceIds, new Date(since)) };
+  async tokenUse(call: Call, since: string | undefined): Promise<Returned<typeof tokensOverTime>> {
+    const { index } = await this.refresh(call);
+    const whose = [this.db, call.caller.personId, call.readableWorkspaceIds] as const;
+    return {
+      use: await useSince(...whose, new Date(since ?? 0)),
+      plan_limits: await planLimitsOf(...whose),
+      reply_lines: indexLines(index),
+    };
   }
 
   /** Stops and removes those of the sessions that are still neither live nor active since `before`. */
@@ -189,6 +195,8 @@ export class Watch {
     const key = [call.caller.personId, ...(only === undefined ? [] : [only])];
     const damage = await checkRecords(this.db, "watched_sessions", key);
     const fresh = await this.source.refresh(call, only);
+    // New prices apply on a team server too, even to a person whose laptops no longer report.
+    if (this.settings.team) await unlessDiskFull(recount(this.db, call.caller.personId));
     return { ...fresh, index: { ...fresh.index, damage: damage.map(describeDamage) } };
   }
 

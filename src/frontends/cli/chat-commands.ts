@@ -1,10 +1,21 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Settings } from "../../core/settings/settings.ts";
 import { defineTransferCommands } from "./session-commands.ts";
 import { JSON_OPTION } from "./terminal.ts";
 
 export function defineChatCommands(program: Command, settings: () => Settings): void {
   defineWatchCommands(program, settings);
+  program
+    .command("usage")
+    .description("show your chats' tokens and costs, and your plans' limits")
+    .addOption(
+      new Option("--by <group>", "what a row is")
+        .choices(["day", "week", "month", "project", "model", "agent"])
+        .default("day"),
+    )
+    .option("--since <time>", "since a date, or an age such as 7d")
+    .option(...JSON_OPTION)
+    .action(async (options) => (await import("./usage.ts")).usage(settings(), options));
   defineHandoffCommands(program, settings);
 }
 

@@ -27,11 +27,16 @@ export function printRemarks(lines: string[]): void {
   for (const line of lines) console.error(`sessionwell: ${printable(line)}`);
 }
 
-export function table(header: string[], rows: string[][]): string {
+/** `figures` names the columns that line up on the right. */
+export function table(header: string[], rows: string[][], figures: string[] = []): string {
   const lines = [header, ...rows].map((cells) => cells.map((cell) => printable(cell).replaceAll(/\s/g, " ")));
   const widths = header.map((_, column) => Math.max(...lines.map((cells) => cells[column]?.length ?? 0)));
   const format = (cells: string[]) =>
-    cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
+    cells
+      .map((cell, column) =>
+        cell[figures.includes(header[column] ?? "") ? "padStart" : "padEnd"](widths[column] ?? 0),
+      )
+      .join("  ");
   return lines.map((cells) => format(cells).trimEnd()).join("\n");
 }
 

@@ -1,13 +1,17 @@
 import { basename } from "node:path";
+import type { AgentName } from "../../core/agents.ts";
 import { ago, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
+import { agentNamed } from "../../features/watch/agents/registry.ts";
+import { type Cost, costPhrase, costText } from "../../features/watch/costs/cost.ts";
+import { latestLimits, limitPhrase, type PlanLimit } from "../../features/watch/costs/plan-limits.ts";
 import type { detailed, Row } from "../../features/watch/rows/shapes.ts";
 import { printable, table } from "./terminal.ts";
 
 // A UUID of version 7 begins with its time, so chats of one minute share the first group.
 const SHORT_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}(?=-7)|(?=-))/;
 // What the other columns usually take.
-const OTHER_COLUMNS = 79;
+const OTHER_COLUMNS = 79 + 10;
 
 export function sessionTable(rows: Row[]): string {
   const width = Math.max(30, (process.stdout.columns ?? 160) - OTHER_COLUMNS);
@@ -15,12 +19,25 @@ export function sessionTable(rows: Row[]): string {
     SHORT_ID.exec(row.claude_code_session_id)?.[0] ?? row.claude_code_session_id,
     row.watch_state === "stopped" ? "(stopped)" : row.activity,
     contextOf(row),
+    costText(row),
     row.last_activity_at ? ago(row.last_activity_at) : "",
     row.agent,
     shorten(basename(row.cwd ?? ""), 20),
     shorten(titleOf(row, width), width),
   ]);
-  return table(["SESSION", "ACTIVITY", "CONTEXT", "LAST ACTIVE", "AGENT", "FOLDER", "TITLE"], cells);
+  return table(["SESSION", "ACTIVITY", "CONTEXT", "COST", "LAST ACTIVE", "AGENT", "FOLDER", "TITLE"], cells, [
+    "COST",
+  ]);
+}
+
+export function costLine(subject: string, cost: Cost): string {
+  return `${subject}: ${costPhrase(cost)}.`;
+}
+
+export function planLines(limits: (PlanLimit & { agent: AgentName })[]): string[] {
+  return limits.map(
+    (limit) => `${agentNamed(limit.agent).label} plan: ${limitPhrase(limit)} (as of ${ago(limit.as_of)}).`,
+  );
 }
 
 function titleOf({ title, match, question }: Row, width: number): string {
@@ -43,6 +60,8 @@ export function sessionStory(session: Returned<typeof detailed>): string {
     [
       ...session.reply_lines,
       `Context: ${contextOf(session) || "unknown"}. Tokens: ${input} in, ${output} out, ${cache_write} cache write, ${cache_read} cache read.`,
+      costLine("Cost", session),
+      ...planLines(latestLimits([session])),
       ...section(
         "Prompts",
         session.prompts.map(({ text }) => `> ${shorten(text, 1000)}`),

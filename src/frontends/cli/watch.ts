@@ -5,6 +5,7 @@ import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Result, Returned } from "../../core/tool.ts";
+import { latestLimits } from "../../features/watch/costs/plan-limits.ts";
 import type { detailed, listed, Row } from "../../features/watch/rows/shapes.ts";
 import {
   deleteClaudeCodeSession,
@@ -17,13 +18,13 @@ import { isPrunable } from "../../features/watch/watch.ts";
 import { cutOffOf } from "./gc.ts";
 import { confirm, EXIT, type JsonOption, printable, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
-import { sessionStory, sessionTable } from "./watch-view.ts";
+import { costLine, planLines, sessionStory, sessionTable } from "./watch-view.ts";
 
 const USUAL_ROWS = 30;
 const FOLLOW_EVERY_MS = 1000;
 const CLEAR_SCREEN = "\x1b[H\x1b[J";
 // The header, the sentences under the table, and the cursor's line.
-const OTHER_LINES = 9;
+const OTHER_LINES = 13;
 
 type Listed = Returned<typeof listed>;
 
@@ -66,11 +67,13 @@ export async function list(settings: Settings, options: ListOptions): Promise<vo
   }
 }
 
-function viewOf({ sessions, next_cursor, reply_lines }: Listed): string {
+function viewOf({ sessions, next_cursor, totals, reply_lines }: Listed): string {
+  const costs =
+    sessions.length > 0 ? [costLine("Cost of all chats", totals), ...planLines(latestLimits(sessions))] : [];
   const more = next_cursor ? [`These are the first ${sessions.length}; --all shows the rest.`] : [];
   return [
     ...(sessions.length > 0 ? [sessionTable(sessions), ""] : []),
-    ...reply_lines.map(printable),
+    ...[...reply_lines, ...costs].map(printable),
     ...more,
   ].join("\n");
 }

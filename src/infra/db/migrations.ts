@@ -1,4 +1,5 @@
 import { AGENTS } from "./agents-migration.ts";
+import { COSTS } from "./costs-migration.ts";
 import type { Step } from "./dialect.ts";
 import { SEARCHED_COMMANDS } from "./search-migration.ts";
 import { WATCH_LIST } from "./watch-list-migration.ts";
@@ -349,4 +350,5 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
   ],
   AGENTS,
   SEARCHED_COMMANDS,
+  COSTS,
 ];

@@ -115,6 +115,7 @@ export interface Schema extends ClusterSchema {
     sessions: number;
     /** Counts the requests to scan again, made when the index may have fallen behind a file that did not change. */
     upsets: Generated<number>;
+    cost: Generated<number>;
   } & Record<TokenKind, number>;
   laptops: {
     person_id: string;
@@ -164,12 +165,20 @@ export interface Schema extends ClusterSchema {
     precedence: Generated<number>;
     first_response: number | null;
     counts_stale: Generated<0 | 1>;
+    /** In billionths of a dollar, of the tokens that have a price. */
+    cost: Generated<number>;
+    /** The models that have none, one on each line. */
+    unpriced: string | null;
+    prices_edition: number | null;
   } & Record<TokenKind, Generated<number>>;
   watched_responses: {
     transcript_id: number;
     workspace_id: string;
     message_key: number;
     at_seconds: number | null;
+    model: string | null;
+    hour_cache_write: number | null;
+    prompt: number | null;
   } & Record<TokenKind, number>;
   watched_items: {
     item_id: Generated<number>;

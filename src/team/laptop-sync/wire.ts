@@ -71,7 +71,18 @@ const item = z.tuple([
   text(100_000),
   line.nullable(),
 ]);
-const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().nullable()]);
+/** Release 0.1.0 sends only the first six: no model, 1-hour cache writes or prompt size. */
+const response = z.tuple([
+  z.int().min(0),
+  count,
+  count,
+  count,
+  count,
+  z.int32().nullable(),
+  line.nullish(),
+  count.nullish(),
+  count.nullish(),
+]);
 
 export const transcript = z.object({
   key,

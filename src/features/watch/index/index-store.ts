@@ -225,11 +225,15 @@ export async function addContent(
   transcriptId: number,
   segment: Pick<Segment, "items" | "responses" | "lateOutcomes">,
 ): Promise<void> {
-  const numbers = sql.join([0, 1, 2, 3, 4, 5].map((at) => sql`cast(value ->> ${sql.lit(at)} as bigint)`));
-  await sql`insert into watched_responses (transcript_id, workspace_id, message_key, input, output, cache_write, cache_read, at_seconds)
-    select ${transcriptId}, ${workspace_id}, ${numbers} from ${jsonElements(tx, segment.responses)} where true
+  const numbers = sql.join(
+    [0, 1, 2, 3, 4, 5, 7, 8].map((at) => sql`cast(value ->> ${sql.lit(at)} as bigint)`),
+  );
+  await sql`insert into watched_responses (transcript_id, workspace_id, model,
+      message_key, input, output, cache_write, cache_read, at_seconds, hour_cache_write, prompt)
+    select ${transcriptId}, ${workspace_id}, value ->> 6, ${numbers} from ${jsonElements(tx, segment.responses)} where true
     on conflict (transcript_id, message_key) do update set input = excluded.input, output = excluded.output,
-      cache_write = excluded.cache_write, cache_read = excluded.cache_read
+      cache_write = excluded.cache_write, cache_read = excluded.cache_read,
+      model = excluded.model, hour_cache_write = excluded.hour_cache_write, prompt = excluded.prompt
     where excluded.output >= watched_responses.output`.execute(tx);
   await sql`insert into watched_items (transcript_id, workspace_id, kind, key, at, text, detail, search_text)
     select ${transcriptId}, ${workspace_id}, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5

@@ -3,20 +3,27 @@
  * greatest, and among equals in the original.
  */
 import { type RawBuilder, sql } from "kysely";
+import { inSlices } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
-import { asJson, idList, thenJoin } from "../../../infra/db/dialect.ts";
-import type { Database, TokenKind } from "../../../infra/db/schema.ts";
-import { tokenSums } from "../rows/watched.ts";
+import { idList, jsonElements, thenJoin, total } from "../../../infra/db/dialect.ts";
+import type { Database } from "../../../infra/db/schema.ts";
+import { costFrom, UNKNOWN_MODEL } from "../costs/cost.ts";
+import { loadPrices, PRICES_EDITION, type Prices, type Use } from "../costs/prices.ts";
+import { addTokens, type Tokens, tokenSums } from "../rows/watched.ts";
 import { changingIndex } from "./filing.ts";
 
 const RECOUNTED_AT_ONCE = 25;
 const QUARTER_SECONDS = 900;
+const LAST_TIME_MS = Date.UTC(9999, 0);
+
+/** When the response `own` was made. One that was indexed without its time counts when its transcript `t` last changed. */
+export const RESPONSE_SECONDS = sql`coalesce(own.at_seconds, t.mtime_ms / 1000)`;
 
 /**
  * Whether the response `own` counts in the transcript `t`. The nesting and the offset keep this a look-up by key:
  * as a join, PostgreSQL reads all of a new person's responses for each transcript.
  */
-const COUNTS_HERE = sql`not exists (
+export const COUNTS_HERE = sql`not exists (
   select 1 from watched_responses other
   where other.message_key = own.message_key and other.transcript_id <> own.transcript_id and (
     select holder.person_id = t.person_id
@@ -44,28 +51,103 @@ export async function markSharersStale(tx: Database, transcriptId: number): Prom
     and ${isOf(sql`(select person_id from transcripts where transcript_id = ${transcriptId})`)}`.execute(tx);
 }
 
-/** Recounts the tokens of a person's changed transcripts, and of those that share responses with them. */
+/** Responses that have the same rates: those of one model, one quarter of an hour and one band of prompt sizes. */
+export interface Batch extends Omit<Use, "atMs"> {
+  quarter: number;
+}
+
+/** The columns of a `Batch` of the responses `own` in the transcripts `t`. Group by the first three. */
+export function batchColumns(db: Database, { thresholds }: Prices): RawBuilder<unknown> {
+  const prompt = sql`coalesce(own.prompt, own.input + own.cache_write + own.cache_read)`;
+  const bands = thresholds.map((start) => sql`when ${prompt} > ${sql.lit(start)} then ${sql.lit(start + 1)}`);
+  return sql`floor(${RESPONSE_SECONDS} / ${sql.lit(QUARTER_SECONDS)}) as quarter, own.model,
+    case when ${prompt} <= ${sql.lit(thresholds.at(-1) ?? 0)} then 0 ${sql.join(bands, sql` `)} end as prompt,
+    ${tokenSums(db, "own")}, ${total(db, "own.hour_cache_write")} as hour_cache_write`;
+}
+
+interface Sum<Row> {
+  first: Row;
+  atMs: number;
+  model: string;
+  tokens: Tokens;
+  nanoUsd: number;
+  unpriced: Set<string>;
+}
+
+/** Prices the batches, and adds up those with the same key. A sum's time and model are those of its first batch. */
+export function sumsBy<Row extends Batch, Key>(
+  batches: Row[],
+  prices: Prices,
+  keyOf: (batch: Row) => Key,
+): Map<Key, Sum<Row>> {
+  const sums = new Map<Key, Sum<Row>>();
+  for (const batch of batches) {
+    if (batch.input + batch.output + batch.cache_write + batch.cache_read === 0) continue;
+    const [key, model] = [keyOf(batch), batch.model ?? UNKNOWN_MODEL];
+    const atMs = Math.min(batch.quarter * QUARTER_SECONDS * 1000, LAST_TIME_MS);
+    const sum = sums.get(key) ?? {
+      first: batch,
+      atMs,
+      model,
+      tokens: addTokens([]),
+      nanoUsd: 0,
+      unpriced: new Set(),
+    };
+    sums.set(key, sum);
+    sum.tokens = addTokens([sum.tokens, batch]);
+    const cost = prices.costOf({ ...batch, atMs });
+    if (cost === undefined) sum.unpriced.add(model);
+    else sum.nanoUsd = Math.min(sum.nanoUsd + cost, Number.MAX_SAFE_INTEGER);
+  }
+  return sums;
+}
+
+/**
+ * Recounts the tokens and costs of a person's transcripts that changed or have older prices, and of those that share
+ * responses with them.
+ */
 export async function recount(db: Database, personId: string): Promise<void> {
   const pace = pacer();
-  const stale = await db
-    .selectFrom("transcripts")
-    .select("transcript_id")
-    .where("counts_stale", "=", sql.lit(1))
-    .where(isOf(personId))
-    .execute();
-  for (let at = 0; at < stale.length; at += RECOUNTED_AT_ONCE) {
-    const ids = stale.slice(at, at + RECOUNTED_AT_ONCE).map(({ transcript_id }) => transcript_id);
-    await changingIndex(db, personId, (tx) =>
-      sql`update transcripts as t set
-        counts_stale = case when transcript_id in ${idList(tx, ids)} then 0 else counts_stale end,
-        (input, output, cache_write, cache_read) = (
-          select ${tokenSums(tx, "own")} from watched_responses own
-          where own.transcript_id = t.transcript_id and ${COUNTS_HERE})
-        where ${isOf(personId)} and transcript_id in (
-          select * from ${idList(tx, ids)} as changed union ${sharersOf(tx, ids)})`.execute(tx),
-    );
+  const { rows: stale } = await sql<{ transcript_id: number }>`
+    select transcript_id from transcripts where counts_stale = 1 and ${isOf(personId)} union
+    select transcript_id from transcripts where person_id = ${personId} and prices_edition < ${PRICES_EDITION}`.execute(
+    db,
+  );
+  for (const some of inSlices(stale, RECOUNTED_AT_ONCE)) {
+    const [ids, prices] = [some.map(({ transcript_id }) => transcript_id), await loadPrices()];
+    await changingIndex(db, personId, (tx) => recountThese(tx, personId, ids, prices));
     await pace();
   }
+}
+
+async function recountThese(
+  tx: Database,
+  personId: string,
+  changed: number[],
+  prices: Prices,
+): Promise<void> {
+  const { rows: touched } = await sql<{ id: number }>`select transcript_id as id from transcripts
+    where ${isOf(personId)} and transcript_id in (
+      select * from ${idList(tx, changed)} as changed union ${sharersOf(tx, changed)})`.execute(tx);
+  const ids = touched.map(({ id }) => id);
+  const { rows } = await sql<Batch & { id: number }>`select ${batchColumns(tx, prices)}, t.transcript_id as id
+    from transcripts t ${thenJoin(tx)} watched_responses own on own.transcript_id = t.transcript_id
+    where t.transcript_id in ${idList(tx, ids)} and ${COUNTS_HERE} group by 1, 2, 3, t.transcript_id`.execute(
+    tx,
+  );
+  const sums = sumsBy(rows, prices, ({ id }) => id);
+  const counts = ids.map((id) => {
+    const { tokens = addTokens([]), nanoUsd = 0, unpriced = [] } = sums.get(id) ?? {};
+    const models = costFrom(nanoUsd, unpriced).unpriced_models;
+    return { id, ...tokens, cost: nanoUsd, unpriced: models?.join("\n") };
+  });
+  const columns = ["input", "output", "cache_write", "cache_read", "cost"];
+  await sql`update transcripts set
+    counts_stale = case when transcript_id in ${idList(tx, changed)} then 0 else counts_stale end,
+    prices_edition = ${PRICES_EDITION}, unpriced = counted.value ->> 'unpriced',
+    ${sql.raw(columns.map((column) => `${column} = cast(counted.value ->> '${column}' as bigint)`).join())}
+    from ${jsonElements(tx, JSON.stringify(counts))} as counted
+    where transcript_id = cast(counted.value ->> 'id' as bigint)`.execute(tx);
 }
 
 /** The session whose history this transcript copied, where it does not say so itself. */
@@ -78,27 +160,4 @@ export async function originalOf(db: Database, transcriptId: number): Promise<st
       and (holder.precedence, holder.transcript_id) < (t.precedence, t.transcript_id)
     order by holder.precedence limit 1`.execute(db);
   return rows[0]?.session_id;
-}
-
-export async function useSince(
-  db: Database,
-  personId: string,
-  workspaceIds: string[],
-  since: Date,
-): Promise<{ at: string; project: string | null; tokens: Record<TokenKind, number> }[]> {
-  // A response that was indexed without its time counts when its transcript last changed.
-  const seconds = sql`coalesce(own.at_seconds, t.mtime_ms / 1000)`;
-  const { rows } = await sql<{ quarter: number; project: string | null } & Record<TokenKind, number>>`
-    with t as materialized (
-      select transcript_id, person_id, precedence, mtime_ms, ${asJson(db, sql`summary`)} ->> 'cwd' as project from transcripts
-      where person_id = ${personId} and workspace_id in (${sql.join(workspaceIds)}) and mtime_ms >= ${since.getTime()})
-    select floor(${seconds} / ${QUARTER_SECONDS}) as quarter, t.project, ${tokenSums(db, "own")}
-    from t ${thenJoin(db)} watched_responses own using (transcript_id)
-    where ${seconds} between ${since.getTime() / 1000} and ${Date.now() / 1000 + QUARTER_SECONDS} and ${COUNTS_HERE}
-    group by 1, 2 order by 1, 2 nulls first`.execute(db);
-  return rows.map(({ quarter, project, ...tokens }) => ({
-    at: new Date(quarter * QUARTER_SECONDS * 1000).toISOString(),
-    project,
-    tokens,
-  }));
 }

@@ -5,6 +5,7 @@ import { inSlices } from "../../../core/text.ts";
 import { asJson, isPostgres, total } from "../../../infra/db/dialect.ts";
 import { makeRoomIn } from "../../../infra/db/records/checks.ts";
 import type { Database, Schema } from "../../../infra/db/schema.ts";
+import { type Cost, costFrom } from "../costs/cost.ts";
 import { type Tokens, tokenSums, type Watched, watchedWhere } from "../rows/watched.ts";
 import type { ItemKind } from "../transcripts/summary.ts";
 import { changingIndex } from "./filing.ts";
@@ -62,13 +63,17 @@ export class WatchStore {
   async totals(
     { person_id, workspace_id }: ListOwner,
     agent?: AgentName,
-  ): Promise<{ sessions: number; tokens: Tokens }> {
-    const { rows } = await sql<Tokens & { sessions: number }>`
-      select ${total(this.db, "sessions")} as sessions, ${tokenSums(this.db, "watched_totals")}
-      from watched_totals where person_id = ${person_id} and workspace_id = ${workspace_id}
-        and ${agent ? sql`agent = ${agent}` : sql`true`}`.execute(this.db);
-    const { sessions, ...tokens } = rows[0] as Tokens & { sessions: number };
-    return { sessions, tokens };
+  ): Promise<{ sessions: number; tokens: Tokens } & Cost> {
+    const { db } = this;
+    const isOwn = sql`person_id = ${person_id} and workspace_id = ${workspace_id} and ${agent ? sql`agent = ${agent}` : sql`true`}`;
+    type Totals = Tokens & { sessions: number; cost: number; unpriced: string | null };
+    const { rows } = await sql<Totals>`
+      select ${total(db, "sessions")} as sessions, ${tokenSums(db, "watched_totals")}, ${total(db, "cost")} as cost, (
+        select string_agg(unpriced, ${"\n"}) from (
+          select distinct unpriced from transcripts where ${isOwn} and unpriced is not null) as models) as unpriced
+      from watched_totals where ${isOwn}`.execute(db);
+    const { sessions, cost, unpriced, ...tokens } = rows[0] as Totals;
+    return { sessions, tokens, ...costFrom(cost, unpriced?.split("\n") ?? []) };
   }
 
   /** A session's items in order of time. One that several transcripts have comes once, from one that has its detail. */
@@ -213,6 +218,8 @@ async function erase(
     output: 0,
     cache_write: 0,
     cache_read: 0,
+    cost: 0,
+    unpriced: null,
   } as const;
   const transcripts = await tx
     .updateTable("transcripts")

@@ -4,6 +4,7 @@ import { quote, shellWord } from "../../../core/text.ts";
 import { isMasked } from "../../../infra/secrets/screen.ts";
 import type { ContextWindow } from "../../conversations/hook-files.ts";
 import { AGENTS, agentNamed, cloudIdOf } from "../agents/registry.ts";
+import { currentLimits } from "../costs/plan-limits.ts";
 import type { Summary } from "../transcripts/summary.ts";
 import { openQuestion, type Status, statusOf } from "./activity.ts";
 import type { Machines } from "./machines.ts";
@@ -42,6 +43,8 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
     pid: process?.pid ?? null,
     ...contextOf(agent, summary, live.autoCompactWindows[agent], live.windowOf(id)),
     tokens: session.tokens,
+    ...session.cost,
+    plan_limits: currentLimits(summary.planLimits),
     started_at: summary.startedAt ?? null,
     last_activity_at:
       session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null) ?? firstSeen,

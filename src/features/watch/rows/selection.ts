@@ -11,12 +11,17 @@ export const END_OF_TIME = 1e15;
 
 /**
  * Parses an ISO date or time, in UTC unless it says otherwise, or an age such as 7d. `edge` picks a date's start
- * or end.
+ * or end. With an empty `usualZone`, this machine's time zone takes the place of UTC.
  */
-export function momentOf(name: string, text: string, edge: "start" | "end" = "start"): number {
+export function momentOf(
+  name: string,
+  text: string,
+  edge: "start" | "end" = "start",
+  usualZone = "Z",
+): number {
   const [, count, unit] = /^(\d+(?:\.\d+)?) ?([mhdw])$/i.exec(text) ?? [];
   if (unit) return Date.now() - Number(count) * UNIT_MS[unit.toLowerCase() as keyof typeof UNIT_MS];
-  const [, date, time, zone = "Z"] =
+  const [, date, time, zone = usualZone] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i.exec(text) ?? [];
   const moment = Date.parse(`${date}T${time ?? (edge === "end" ? "23:59:59.999" : "00:00")}${zone}`);
   if (!Number.isNaN(moment)) return moment;

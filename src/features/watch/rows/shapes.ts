@@ -12,6 +12,20 @@ const watchState = z.enum(["watching", "stopped"]);
 const activity = z.enum(ACTIVITIES);
 const words = (most: number) => z.string().trim().min(1).max(most).optional();
 const tokens = z.object({ input: z.int(), output: z.int(), cache_write: z.int(), cache_read: z.int() });
+const agent = z.enum(AGENT_NAMES);
+const cost = {
+  cost_usd: z
+    .number()
+    .nullable()
+    .describe("At list prices, without unpriced_models. Null if no token has a price."),
+  unpriced_models: z.array(z.string()).optional(),
+};
+const planLimit = z.object({
+  window_minutes: z.number().nullable(),
+  used_percent: z.number().nullable(),
+  resets_at: z.string().nullable(),
+  as_of: z.string(),
+});
 const indexing = z
   .object({ bytes_left: z.int() })
   .optional()
@@ -45,7 +59,7 @@ export const listInput = {
 
 export const row = {
   claude_code_session_id: z.string().describe("The agent's own id for the chat."),
-  agent: z.enum(AGENT_NAMES),
+  agent,
   workspace_id: z.string(),
   title: z.string(),
   cwd: z.string().nullable(),
@@ -65,6 +79,8 @@ export const row = {
     .nullable()
     .describe("What that is a percentage of."),
   tokens,
+  ...cost,
+  plan_limits: z.array(planLimit).optional().describe("The plan's limits that have not reset since."),
   started_at: z.string().nullable(),
   last_activity_at: z.string().nullable(),
   resume_command: z.string().nullable().describe("Null while it is live, or once its transcript is gone."),
@@ -97,7 +113,7 @@ export const listed = {
   sessions: z.array(z.object(row)),
   next_cursor: nextCursor,
   totals: z
-    .object({ workspace_id: z.string(), sessions: z.int(), tokens })
+    .object({ workspace_id: z.string(), sessions: z.int(), tokens, ...cost })
     .describe("Of one workspace and the chosen agent, whatever the other filters."),
   indexing,
   ...replyLines,
@@ -133,6 +149,10 @@ export const removed = { claude_code_session_id: z.string(), ...replyLines };
 
 export const tokensOverTime = {
   use: z
-    .array(z.object({ at: z.string(), project: z.string().nullable(), tokens }))
+    .array(
+      z.object({ at: z.string(), project: z.string().nullable(), agent, model: z.string(), tokens, ...cost }),
+    )
     .describe("By quarter of an hour, of which every time zone's days are made."),
+  plan_limits: z.array(planLimit.extend({ agent })),
+  ...replyLines,
 };

@@ -1,6 +1,7 @@
 import { type RawBuilder, type Selectable, sql } from "kysely";
 import { total } from "../../../infra/db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
+import { type Cost, costFrom } from "../costs/cost.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
 
 export type Tokens = Record<TokenKind, number>;
@@ -19,6 +20,7 @@ export interface Watched extends Chosen {
   hasTranscript: boolean;
   lastAt: string | null;
   tokens: Tokens;
+  cost: Cost;
 }
 
 /** The person's sessions that are not removed and meet the condition, in which the table is `s`. In order of id. */
@@ -29,6 +31,8 @@ export async function watchedWhere(
 ): Promise<Watched[]> {
   type Row = Chosen &
     Tokens & {
+      cost: number;
+      unpriced: string | null;
       last_at: string | null;
       main: number | null;
       path: string | null;
@@ -38,7 +42,8 @@ export async function watchedWhere(
   const { rows } = await sql<Row>`
     select sums.*, main.path, main.summary, main.present from (
       select s.person_id, s.session_id, s.workspace_id, s.laptop_id, s.agent, s.watch_state, s.title, s.added_at,
-        ${tokenSums(db, "t")}, max(t.last_at) as last_at, (
+        ${tokenSums(db, "t")}, ${total(db, "t.cost")} as cost, string_agg(t.unpriced, ${"\n"}) as unpriced,
+        max(t.last_at) as last_at, (
         select transcript_id from transcripts where person_id = s.person_id and session_id = s.session_id and is_main = 1
         order by present desc, last_at desc nulls last limit 1) as main
       from watched_sessions s left join transcripts t on t.person_id = s.person_id and t.session_id = s.session_id
@@ -66,6 +71,7 @@ export async function watchedWhere(
       cache_write: row.cache_write,
       cache_read: row.cache_read,
     },
+    cost: costFrom(row.cost, row.unpriced?.split("\n") ?? []),
   }));
 }
 
@@ -73,4 +79,12 @@ const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"
 
 export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
   return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
+}
+
+/** A sum that is never more than JavaScript can count. */
+export function addTokens(all: Tokens[]): Tokens {
+  const sum = { input: 0, output: 0, cache_write: 0, cache_read: 0 };
+  for (const tokens of all)
+    for (const kind of TOKEN_KINDS) sum[kind] = Math.min(sum[kind] + tokens[kind], Number.MAX_SAFE_INTEGER);
+  return sum;
 }

@@ -96,5 +96,10 @@ export type Response = [
   cacheWrite: number,
   cacheRead: number,
   atSeconds?: number,
+  /** A tier with rates of its own follows the name, as in "gpt-5.5 (priority)". */
   model?: string,
+  /** The part of `cacheWrite` that is cached for an hour. */
+  hourCacheWrite?: number,
+  /** The size of one request's prompt, where the counts are those of several requests. */
+  prompt?: number,
 ];

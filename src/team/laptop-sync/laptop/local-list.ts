@@ -116,13 +116,16 @@ export class LocalList {
       .orderBy("at_seconds")
       .orderBy("message_key")
       .execute();
-    return rows.map(({ message_key, input, output, cache_write, cache_read, at_seconds }) => [
+    return rows.map(({ message_key, input, output, cache_write, cache_read, at_seconds, ...priced }) => [
       message_key,
       input,
       output,
       cache_write,
       cache_read,
       at_seconds !== null && Math.abs(at_seconds) <= MOST_SECONDS ? at_seconds : null,
+      priced.model,
+      priced.hour_cache_write,
+      priced.prompt,
     ]);
   }
 }

@@ -7,22 +7,20 @@ import {
   REPLY_END,
 } from "../../transcripts/digest.ts";
 import {
-  countOf,
   idOf,
   LONGEST_ID,
   type Loose,
   objectOf,
-  objectsOf,
   readSmallJson,
   textOf,
   timeOf,
 } from "../../transcripts/loose.ts";
 import { namesIds } from "../../transcripts/searched-calls.ts";
-import type { Response } from "../../transcripts/summary.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import { projectFolderName } from "./files.ts";
 import { recordIn } from "./records.ts";
 import { applyTaskCreated, applyTodoUse, commandOutcome, describeToolUse } from "./tool-calls.ts";
+import { promptSizeOf, reachedLimitOf, responsesOf } from "./usage.ts";
 import {
   blocksOf,
   personsWords,
@@ -88,6 +86,8 @@ export class ClaudeCodeDigest extends Digest {
     this.noteTime();
     if (this.isAside) summary.parentId ??= idOf(record.sessionId);
     else this.notePlace();
+    // A subagent's own folder names its project once its chat's transcript is gone.
+    if (!summary.cwd && textOf(record.cwd)) summary.cwd = safe(String(record.cwd), 4096);
     if (role === "user") this.addUser(blocksOf(message.content));
     else this.addAssistant(message);
   }
@@ -207,6 +207,7 @@ export class ClaudeCodeDigest extends Digest {
       summary.error = safeLine(text || (textOf(record.error) ?? "API error"), REPLY_END);
       summary.cutOff = { by: record.error === "rate_limit" ? "limit" : "error", message: summary.error };
     }
+    summary.planLimits = reachedLimitOf(record, this.at) ?? summary.planLimits;
     if (message.model === "<synthetic>" || record.isApiErrorMessage === true) return;
     this.addUsage(message);
     if (text && this.isAside) this.keep("aside", this.recordKey(), safe(text, LONGEST_MESSAGE));
@@ -226,16 +227,12 @@ export class ClaudeCodeDigest extends Digest {
   /** A response is written once for each of its blocks, and its output count grows as it goes. */
   private addUsage(message: Loose): void {
     if (!message.usage) return;
-    const usage = objectOf(message.usage);
-    const response = responseOf(idOf(message.id) ?? this.recordKey(), usage);
-    response[5] = Math.floor(Date.parse(this.at) / 1000);
-    response[6] = idOf(message.model);
-    this.keepResponse(response);
+    const id = idOf(message.id) ?? this.recordKey();
+    for (const response of responsesOf(id, message, this.at)) this.keepResponse(response);
     if (this.isAside) return;
-    // With several iterations the top level is their sum, and only the last one fills the context.
-    const last = objectsOf(usage.iterations).findLast(({ type }) => type === "message");
-    const [, input, , cacheWrite, cacheRead] = last ? responseOf("", last) : response;
-    this.summary.contextTokens = input + cacheWrite + cacheRead || this.summary.contextTokens;
+    this.summary.contextTokens = promptSizeOf(objectOf(message.usage)) || this.summary.contextTokens;
+    // A reply shows that the limit no longer holds.
+    this.summary.planLimits = undefined;
   }
 
   private addToolUse(id: string | undefined, name: string, input: Loose): void {
@@ -275,17 +272,6 @@ export class ClaudeCodeDigest extends Digest {
   private recordKey(): string {
     return idOf(this.record.uuid) ?? `${this.file.name}@${this.position}`;
   }
-}
-
-function responseOf(id: string, usage: Loose): Response {
-  const { input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens } = usage;
-  return [
-    id,
-    countOf(input_tokens),
-    countOf(output_tokens),
-    countOf(cache_creation_input_tokens),
-    countOf(cache_read_input_tokens),
-  ];
 }
 
 function isPersons({ origin, isMeta }: Loose): boolean {

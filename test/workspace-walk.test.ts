@@ -19,6 +19,7 @@ const SUBJECTS = [
   "snapshot_id",
   "handoff_id",
   "claude_code_session_id",
+  "chat_id",
 ];
 /** These are a person's, whichever token they use. */
 const PERSONAL = ["conversation_id", "ai_session_id", "action_id", "workflow_id", "idempotency_key"];
@@ -72,6 +73,7 @@ async function furnish(token, word) {
   await agent.call("well_update_claude_code_session", { claude_code_session_id, title: word });
   const ids = {
     before_run: run_id,
+    chat_id: claude_code_session_id,
     ...{ session_id: session.id, run_id, snapshot_id, handoff_id, claude_code_session_id, workspace_id },
     ...{
       conversation_id,

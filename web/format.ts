@@ -1,6 +1,7 @@
 export { ago, counted, formatBytes, MB, shellWord } from "../src/core/text.ts";
 export { costPhrase, costText } from "../src/features/watch/costs/cost.ts";
 export { limitPhrase } from "../src/features/watch/costs/plan-limits.ts";
+export { describeCutOff } from "../src/features/watch/rows/cut-off.ts";
 
 const ROW_LETTERS = 85;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });

@@ -41,9 +41,10 @@ export class Supplied {
   }
 
   /** Whether the path lies in such a folder, or only passes through one, where a link could lead anywhere. */
-  has(path: string): boolean {
+  has(path: string, { anyPackages = true } = {}): boolean {
     const isInside = (one: string) =>
-      one.includes("/node_modules/.bin") || this.folders.some((folder) => isWithin(one, folder));
+      (anyPackages && one.includes("/node_modules/.bin")) ||
+      this.folders.some((folder) => isWithin(one, folder));
     for (let way = resolve(path); way !== "/"; way = dirname(way))
       if (isInside(way) || isInside(canonical(way))) return true;
     return false;

@@ -25,6 +25,15 @@ export const messagesApi = {
     const block = messages.flatMap(({ content }) => content).find(({ tool_use_id }) => tool_use_id === id);
     return shown(block.content, block.is_error);
   },
+  limit: (resetsAt) => ({
+    headers: {
+      "anthropic-ratelimit-unified-status": "rejected",
+      "anthropic-ratelimit-unified-representative-claim": "five_hour",
+      "anthropic-ratelimit-unified-reset": String(resetsAt),
+      "x-should-retry": "false",
+    },
+    body: { type: "error", error: { type: "rate_limit_error", message: "A scripted limit." } },
+  }),
   events({ model }, { text, call, tokens = USUAL_TOKENS }) {
     const usage = { input_tokens: tokens, output_tokens: 10 };
     const [content_block, delta] = call

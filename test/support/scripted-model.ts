@@ -85,6 +85,15 @@ export class ScriptedModel {
     return this.step({ text, ...options });
   }
 
+  /** Answers as the vendor does when the plan's usage limit is reached. `resetsAt` is in seconds. */
+  async hitLimit(resetsAt) {
+    await this.request();
+    const { headers, body } = this.api.limit(resetsAt);
+    this.waiting.response.writeHead(429, { "content-type": "application/json", ...headers });
+    this.waiting.response.end(JSON.stringify(body));
+    this.waiting = undefined;
+  }
+
   close() {
     this.server.closeAllConnections();
     this.server.close();

@@ -9,6 +9,7 @@ import { Heading } from "../parts/panes.tsx";
 import { Badge, Facts, Listing, Loaded, When } from "../parts/text.tsx";
 import { goTo } from "../route.ts";
 import { Gauge } from "./gauge.tsx";
+import { cutOffLine, stateOf } from "./state.ts";
 
 export function ChatDetail({ id }: { id: string }): JSX.Element {
   const [pages, setPages] = useState(1);
@@ -22,7 +23,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
       {(chat) => (
         <>
           <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
-            <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
+            <Badge word={stateOf(chat)} />
             <Workspace id={chat.workspace_id} />
             {dotted(chat.agent, isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
           </Heading>
@@ -36,6 +37,7 @@ export function ChatDetail({ id }: { id: string }): JSX.Element {
               <strong>It asks:</strong> {chat.question}
             </p>
           )}
+          {cutOffLine(chat) && <p class="notice warn">{cutOffLine(chat)}</p>}
           {chat.failure && <p class="notice bad">{chat.failure}</p>}
           <Facts
             of={{

@@ -11,6 +11,7 @@ import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
 import { ChatDetail } from "./chat-detail.tsx";
 import { Gauge } from "./gauge.tsx";
+import { cutOffLine, stateOf } from "./state.ts";
 import { TokenChart } from "./token-chart.tsx";
 
 const ROWS_PER_PAGE = 50;
@@ -90,7 +91,12 @@ function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
 
 function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Element {
   const line =
-    chat.match?.snippet ?? chat.waiting_for ?? chat.question ?? chat.failure ?? endingOf(chat.last_reply);
+    chat.match?.snippet ??
+    cutOffLine(chat) ??
+    chat.waiting_for ??
+    chat.question ??
+    chat.failure ??
+    endingOf(chat.last_reply);
   return (
     <a
       class={`row ${chat.activity}`}
@@ -100,7 +106,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
       <span class="line">
         <strong>{chat.title || "Untitled"}</strong>
         <Workspace id={chat.workspace_id} />
-        <Badge word={chat.watch_state === "stopped" ? "stopped" : chat.activity} />
+        <Badge word={stateOf(chat)} />
       </span>
       {line && <span class="excerpt">{line}</span>}
       {chat.match?.missing && <span class="meta">Without: {chat.match.missing.join(", ")}</span>}

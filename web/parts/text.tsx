@@ -6,7 +6,7 @@ const TONES: Record<string, string> = Object.fromEntries(
   Object.entries({
     good: "ok open ready",
     busy: "working busy running background",
-    warn: "waiting stale interrupted denied full draining",
+    warn: "limit waiting stale interrupted denied full draining",
     bad: "failed error timeout memory output refusing down",
   }).flatMap(([tone, words]) => words.split(" ").map((word) => [word, tone])),
 );

@@ -112,7 +112,17 @@ export class Conversations {
     return (await this.find(caller, "host_chat", hostChat)) ?? this.open(caller, hostChat);
   }
 
-  private async find(
+  async hostChatOf(conversationId: string): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("conversations")
+      .select("host_chat")
+      .where("conversation_id", "=", conversationId)
+      .executeTakeFirst();
+    return row?.host_chat ?? undefined;
+  }
+
+  /** The caller's conversation by that name, if there is one. */
+  async find(
     caller: Caller,
     column: "conversation_id" | "host_chat",
     value: string,

@@ -52,6 +52,9 @@ export interface OpenHandoff {
   worktree: string | null;
   createdAt: string;
   openUntil: string;
+  hostChat?: string | null;
+  /** A claimed handoff stays listed, so that the hook knows that its chat was carried on. */
+  claimedAt?: string | null;
 }
 
 interface Contents {

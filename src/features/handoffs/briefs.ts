@@ -51,15 +51,18 @@ export class BriefFiles implements Briefs {
   private async writeAll(tx: Database, call: Call, lost: Damage[]): Promise<void> {
     // An operator's command covers the team's workspaces too, and this machine's chats do not.
     const own = confinedTo(call, call.caller.workspaces[0].id);
-    const recent = await new HandoffStore(tx).since(own, oldestOpenTime(), MOST_HANDOFFS);
-    const open = recent.filter(({ claimedBy, revisedBy }) => !claimedBy && !revisedBy);
+    const store = new HandoffStore(tx);
+    const recent = await store.since(own, oldestOpenTime(), MOST_HANDOFFS);
+    const current = recent.filter(({ revisedBy }) => !revisedBy);
+    const origins = await store.originsSince(oldestOpenTime());
     this.files.writeOpenHandoffs(
-      open.map(({ handoff_id, handoff, worktree, created_at }) => ({
+      current.map(({ handoff_id, handoff, worktree, created_at }) => ({
         id: handoff_id,
         title: handoff.summary_title,
         worktree,
         createdAt: created_at,
-        openUntil: openUntil(created_at),
+        openUntil: origins.get(handoff_id)?.claimedAt ?? openUntil(created_at),
+        ...origins.get(handoff_id),
       })),
     );
     for (const chat of this.files.chatsWith("briefs")) {

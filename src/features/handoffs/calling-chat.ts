@@ -1,18 +1,25 @@
+import { existsSync } from "node:fs";
 import type { Call } from "../../core/call.ts";
 import { LARGEST_PAGE } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { GitDevice } from "../../device/git-facts.ts";
 import type { HookFiles } from "../conversations/hook-files.ts";
-import { agentChatOf } from "../conversations/host-chat.ts";
+import { agentChatOf, hostChatOf } from "../conversations/host-chat.ts";
 import type { TranscriptEnd } from "../watch/agents/agent.ts";
 import { agentNamed } from "../watch/agents/registry.ts";
 import { readLiveState } from "../watch/rows/live.ts";
 import { contextOf } from "../watch/rows/rows.ts";
+import type { Row } from "../watch/rows/shapes.ts";
 import { TranscriptEnds } from "../watch/transcript-end.ts";
 import type { Watch } from "../watch/watch.ts";
 import { type Check, checksAmong } from "./checks.ts";
 
 const TRANSCRIPT_WAIT_MS = 12_000;
+
+/** The same call, which waits only briefly for the transcript index. */
+export function hurried(call: Call): Call {
+  return { ...call, msLeft: () => Math.min(call.msLeft(), TRANSCRIPT_WAIT_MS) };
+}
 
 /** The machine and folder that a call comes from. */
 export interface CallOrigin {
@@ -33,6 +40,8 @@ export interface CallOrigin {
 /** What can be known of the chat that a call comes from. */
 export interface CallingChat {
   placeOf(call: Call): Promise<CallOrigin>;
+  /** The same for another of the caller's chats, which is on the watch list. */
+  placeOfChat(call: Call, chat: Row): Promise<CallOrigin>;
   /** How full the chat's context is. Null unless the window is known. */
   contextPercent(call: Call): number | null;
   /** Records an advisory, so that the hook does not repeat it. */
@@ -60,14 +69,26 @@ export class LocalChat implements CallingChat {
     };
   }
 
+  async placeOfChat(call: Call, { claude_code_session_id: id, agent, cwd }: Row): Promise<CallOrigin> {
+    const last = this.transcriptEnds.at(id, agent)?.cwd;
+    return {
+      git: this.git,
+      folder: last && existsSync(last) ? last : cwd,
+      whyNone: "the chat's folder is not known",
+      checks: (notChecked) => this.checks({ ...call, hostChat: () => hostChatOf(id, agent) }, notChecked),
+    };
+  }
+
   private async checks(call: Call, notChecked: string[]): Promise<Check[]> {
     const id = this.chatId(call);
     if (!id)
       throw new Error(
         "this chat is not one of Claude Code, Codex or Gemini CLI, so there is no transcript to read.",
       );
-    const hurried = { ...call, msLeft: () => Math.min(call.msLeft(), TRANSCRIPT_WAIT_MS) };
-    const story = await this.watch.get(hurried, { claude_code_session_id: id, page_size: LARGEST_PAGE });
+    const story = await this.watch.get(hurried(call), {
+      claude_code_session_id: id,
+      page_size: LARGEST_PAGE,
+    });
     if (story.indexing || story.watch_state === "stopped")
       notChecked.push("The chat's latest commands: its transcript is not indexed up to date.");
     return checksAmong(story.commands);

@@ -1,22 +1,34 @@
 import { type Call, confinedTo } from "../../core/call.ts";
+import { newId } from "../../core/ids.ts";
 import { LARGEST_PAGE } from "../../core/paging.ts";
 import { fitting, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
-import { mask } from "../../infra/secrets/screen.ts";
+import { isMasked, mask } from "../../infra/secrets/screen.ts";
 import type { Conversations } from "../conversations/conversations.ts";
 import { hostChatOf } from "../conversations/host-chat.ts";
-import type { detailed } from "../watch/rows/shapes.ts";
+import type { detailed, Row } from "../watch/rows/shapes.ts";
 import type { Watch } from "../watch/watch.ts";
-import type { Handoffs } from "./handoffs.ts";
+import type { CallingChat } from "./calling-chat.ts";
+import { gapsOf, withContext } from "./chat-context.ts";
+import { type HandoffInput, type Handoffs, recordOf } from "./handoffs.ts";
 import { observedLines } from "./markdown.ts";
-import type { Observer } from "./observer.ts";
-import type { ProgressStore } from "./progress-store.ts";
-import { type handedOff, LONGEST_PROMPT, LONGEST_RULE, LONGEST_TITLE, type Observed } from "./shapes.ts";
+import type { Observation, Observer } from "./observer.ts";
+import type { Progress, ProgressStore } from "./progress-store.ts";
+import type { HandoffRecord } from "./record.ts";
+import {
+  type handedOff,
+  LONGEST_PROMPT,
+  LONGEST_RULE,
+  LONGEST_TITLE,
+  MOST_RULES,
+  type Observed,
+} from "./shapes.ts";
+import type { HandoffStore } from "./store.ts";
 
 // The most characters for each part. Together they stay under the longest prompt.
 const MOST_CHARACTERS = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
 
-type Story = Returned<typeof detailed>;
+export type Story = Returned<typeof detailed>;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -24,45 +36,131 @@ declare module "../../core/tool.ts" {
   }
 }
 
-/** Hands over a Claude Code chat that is too full to write its own prompt. No model is involved. */
+/** Hands over a chat that cannot write its own prompt, since it is too full or has ended. No model is involved. */
 export class TranscriptHandoffs {
   constructor(
     private readonly watch: Watch,
     private readonly conversations: Conversations,
     private readonly progress: ProgressStore,
+    private readonly store: HandoffStore,
     private readonly observer: Observer,
     private readonly handoffs: Handoffs,
+    private readonly chat: CallingChat,
   ) {}
 
-  async create(command: Call, claude_code_session_id: string): Promise<Returned<typeof handedOff>> {
+  /** The chat's story, with all its prompts. */
+  async read(call: Call, claude_code_session_id: string): Promise<Story> {
     const page = (cursor?: string) =>
-      this.watch.get(command, { claude_code_session_id, page_size: LARGEST_PAGE, cursor });
+      this.watch.get(call, { claude_code_session_id, page_size: LARGEST_PAGE, cursor });
     const story = await page();
     for (let next = story; next.next_cursor; story.prompts.push(...next.prompts))
       next = await page(next.next_cursor);
+    return story;
+  }
 
-    const hostChat = hostChatOf(story.claude_code_session_id, story.agent);
-    const conversationId = await this.conversations.ofHostChat(command.caller, hostChat);
+  /** The conversation in which the chat called Sessionwell, if it is known to have. */
+  conversationOf({ caller }: Call, chat: Row): Promise<string | undefined> {
+    return this.conversations.find(caller, "host_chat", hostChatOfRow(chat));
+  }
+
+  /** The folder in which the chat began. Where its name is masked, the one that it was last in. */
+  async folderOf(call: Call, chat: Row): Promise<string | null> {
+    return chat.cwd && !isMasked(chat.cwd) ? chat.cwd : (await this.chat.placeOfChat(call, chat)).folder;
+  }
+
+  async create(command: Call, story: Story): Promise<Returned<typeof handedOff>> {
+    const { call, progress, isKnown } = await this.asChat(command, story);
+    const { input, observation } = await this.compose(call, story, progress, { saves: true, isKnown });
+    return this.handoffs.commit(call, input, observation, "server", []);
+  }
+
+  /**
+   * Gives the id of a new handoff, or else the one that `current` finds. Two callers that both find none have the
+   * same action_id by then, and so get the same handoff.
+   */
+  async createUnless(
+    command: Call,
+    story: Story,
+    current: () => Promise<string | undefined>,
+  ): Promise<string> {
+    const { call, progress, isKnown } = await this.asChat(command, story);
+    const found = await current();
+    if (found) return found;
+    const { input, observation } = await this.compose(call, story, progress, { saves: true, isKnown });
+    // The chat has gone on since any handoff that was claimed, so that one is not revised.
+    await this.progress.reopen(progress);
+    return (await this.handoffs.commit(call, input, observation, "server", [])).handoff_id;
+  }
+
+  /** What `create` would store. This stores nothing, and saves no session. */
+  async draft(command: Call, story: Story): Promise<HandoffRecord> {
+    const known = await this.conversationOf(command, story);
+    const call = { ...confinedTo(command, story.workspace_id), conversationId: known ?? newId("conv") };
+    const progress = await this.progress.toRead(call, call.conversationId);
+    const { input, observation } = await this.compose(call, story, progress, {
+      saves: false,
+      isKnown: !!known,
+    });
+    return recordOf(input, observation, {
+      handoff_id: "",
+      workflow_id: progress.workflow_id,
+      created_at: new Date().toISOString(),
+      written_by: "server",
+      rules: JSON.parse(progress.rules),
+      warnings: [],
+    });
+  }
+
+  /** The call as the chat itself would have made it. */
+  private async asChat(command: Call, story: Story) {
+    const hostChat = hostChatOfRow(story);
+    const known = await this.conversationOf(command, story);
+    const conversationId = known ?? (await this.conversations.ofHostChat(command.caller, hostChat));
     const call: Call = {
       ...confinedTo(command, story.workspace_id),
       conversationId,
       hostChat: () => hostChat,
     };
     await this.handoffs.check(call);
-    const observation = await this.observer.observe(call, conversationId, { saves: true });
-    const { action_id, task_count } = await this.progress.of(call, conversationId);
+    return { call, progress: await this.progress.of(call, conversationId), isKnown: known !== undefined };
+  }
+
+  private async compose(
+    call: Call,
+    story: Story,
+    { conversation_id, action_id, task_count }: Progress,
+    { saves, isKnown }: { saves: boolean; isKnown: boolean },
+  ): Promise<{ input: HandoffInput; observation: Observation }> {
+    const at = await this.chat.placeOfChat(call, story);
+    const observation = await this.observer.observe(call, conversation_id, { saves, at });
+    const own = await this.store.latestBy(call, conversation_id);
+    const hasLeftSome = (await this.handoffs.leftBehind(call)).length > 0;
+    observation.notChecked.push(
+      ...gapsOf(story, { isKnown, hasLeftSome, claimed: own?.claimedBy ? own : undefined }),
+    );
+    const earlier = await this.store.latestKnownTo(call, conversation_id);
+    const isUnanswered = earlier && !story.prompts.slice(1).some(({ at }) => at > earlier.created_at);
+    const questions = [
+      ...(isUnanswered ? earlier.handoff.awaiting_user : []),
+      ...(story.waiting_for && !story.cut_off ? [story.waiting_for] : []),
+    ];
+    const prompt = withContext(promptFrom(story, observation.observed), story, earlier);
     const input = {
-      ai_session_id: conversationId,
+      ai_session_id: conversation_id,
       action_id,
       task_count,
       rules: [],
       retire_rules: [],
-      handoff_prompt: storable(promptFrom(story, observation.observed), LONGEST_PROMPT),
+      handoff_prompt: storable(prompt, LONGEST_PROMPT),
       summary_title: story.title ? storable(story.title, LONGEST_TITLE) : undefined,
-      awaiting_user: story.waiting_for ? [storable(story.waiting_for, LONGEST_RULE)] : [],
+      awaiting_user: questions.slice(-MOST_RULES).map((question) => storable(question, LONGEST_RULE)),
     };
-    return this.handoffs.commit(call, input, observation, "server", []);
+    return { input, observation };
   }
+}
+
+export function hostChatOfRow({ claude_code_session_id, agent }: Row): string {
+  return hostChatOf(claude_code_session_id, agent);
 }
 
 /** The text is held to what a model may send. Otherwise the handoff could be exported and never imported. */

@@ -79,7 +79,7 @@ export class Handoffs {
   }
 
   /** Warns of sessions in other workspaces. The warning is for the author alone, and so is never stored. */
-  private async leftBehind(call: Call): Promise<string[]> {
+  async leftBehind(call: Call): Promise<string[]> {
     const held = await new SessionStore(this.db).heldBy(conversationOf(call));
     return call.caller.workspaces.flatMap(({ id, name }) => {
       const left = held.filter(
@@ -107,30 +107,14 @@ export class Handoffs {
         add: input.rules,
         retire: input.retire_rules,
       });
-      const { observed, notChecked, tree, lastRuns } = observation;
-      const handoff: HandoffRecord = {
-        format: HANDOFF_FORMAT,
+      const handoff = recordOf(input, observation, {
         handoff_id,
         workflow_id: progress.workflow_id,
         created_at: this.clock.latest(),
         written_by: author,
-        handoff_prompt: input.handoff_prompt,
-        summary_title: input.summary_title?.replaceAll(/\s*[\r\n]\s*/g, " ") ?? null,
         rules,
-        awaiting_user: input.awaiting_user,
-        observed,
-        not_checked: notChecked,
         warnings: [...warnings, ...misses].map(mask),
-        request_hash: hashOf(input),
-        tree: tree
-          ? {
-              commit: tree.commit,
-              dirty: tree.dirty.map((file) => ({ ...file, path: mask(file.path) })),
-              dirtyCount: tree.dirtyCount,
-            }
-          : null,
-        last_runs: lastRuns,
-      };
+      });
       const { conversation_id, person_id, action_id } = progress;
       await this.store.add(
         tx,
@@ -139,7 +123,7 @@ export class Handoffs {
           workspace_id,
           person_id,
           action_id,
-          worktree: observed.worktree,
+          worktree: handoff.observed.worktree,
           revises: revised?.handoff_id ?? null,
         },
         handoff,
@@ -194,6 +178,34 @@ export class Handoffs {
     }
     return { progress, revised };
   }
+}
+
+export function recordOf(
+  input: HandoffInput,
+  { observed, notChecked, tree, lastRuns }: Observation,
+  rest: Pick<
+    HandoffRecord,
+    "handoff_id" | "workflow_id" | "created_at" | "written_by" | "rules" | "warnings"
+  >,
+): HandoffRecord {
+  return {
+    format: HANDOFF_FORMAT,
+    ...rest,
+    handoff_prompt: input.handoff_prompt,
+    summary_title: input.summary_title?.replaceAll(/\s*[\r\n]\s*/g, " ") ?? null,
+    awaiting_user: input.awaiting_user,
+    observed,
+    not_checked: notChecked,
+    request_hash: hashOf(input),
+    tree: tree
+      ? {
+          commit: tree.commit,
+          dirty: tree.dirty.map((file) => ({ ...file, path: mask(file.path) })),
+          dirtyCount: tree.dirtyCount,
+        }
+      : null,
+    last_runs: lastRuns,
+  };
 }
 
 function hashOf({ handoff_prompt, summary_title, rules, retire_rules, awaiting_user }: HandoffInput): string {

@@ -40,9 +40,13 @@ export class Observer {
     private readonly chat: CallingChat,
   ) {}
 
-  async observe(call: Call, conversationId: string, { saves }: { saves: boolean }): Promise<Observation> {
+  async observe(
+    call: Call,
+    conversationId: string,
+    { saves, at }: { saves: boolean; at?: CallOrigin },
+  ): Promise<Observation> {
     const notChecked: string[] = [];
-    const place = await this.chat.placeOf(call);
+    const place = at ?? (await this.chat.placeOf(call));
     const { folder, git } = place;
     const [seen, held, checks] = await Promise.all([
       folder === null ? { unknown: place.whyNone ?? "there is no project folder" } : git.observe(folder),

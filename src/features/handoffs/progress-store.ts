@@ -93,6 +93,16 @@ export class ProgressStore {
       .execute();
   }
 
+  /** Lets a chat hand off afresh, unless it has handed off since `progress` was read. */
+  async reopen({ conversation_id, action_id }: Progress): Promise<void> {
+    await this.db
+      .updateTable("conversation_progress")
+      .set({ handed_off: 0 })
+      .where("conversation_id", "=", conversation_id)
+      .where("action_id", "=", action_id)
+      .execute();
+  }
+
   async addCheck(check: Schema["conversation_checks"]): Promise<void> {
     await this.db
       .insertInto("conversation_checks")

@@ -9,8 +9,11 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { CallingChat, CallOrigin } from "./calling-chat.ts";
+import type { EndedChats } from "./ended-chats.ts";
+import type { Story } from "./from-transcript.ts";
 import { listed, oldestOpenTime } from "./listing.ts";
 import { conversationOf, type ProgressStore } from "./progress-store.ts";
+import type { HandoffRecord } from "./record.ts";
 import type { SessionCopies } from "./session-copies.ts";
 import { sessionsNow } from "./session-drift.ts";
 import type { ListedHandoff, resumed, resumeInput, unclear } from "./shapes.ts";
@@ -23,6 +26,7 @@ const DAMAGED_ON_SERVER =
   "A handoff's file on the server is damaged. The operator's `sessionwell handoff list` names it.";
 
 type Copies = Record<string, string>;
+type Preview = Omit<Returned<typeof resumed>, "handoff_id">;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -39,17 +43,27 @@ export class Resumes {
     private readonly copies: SessionCopies,
     private readonly device: Device,
     private readonly chat: CallingChat,
+    private readonly endedChats: EndedChats,
     private readonly clock: Clock,
   ) {}
 
   async resume(
     call: Call,
     input: Parsed<typeof resumeInput>,
-  ): Promise<Returned<typeof resumed> | Returned<typeof unclear>> {
+  ): Promise<Returned<typeof resumed> | Preview | Returned<typeof unclear>> {
+    if (input.handoff_id && input.chat_id)
+      throw new Refusal("validation", "handoff_id and chat_id were both given.", "Pass only one of them.");
     const place = await this.chat.placeOf(call);
     const damage = await this.store.check();
-    const stored = input.handoff_id
-      ? await this.latestRevision(call, input.handoff_id, damage)
+    const chat = input.chat_id ? await this.endedChats.find(call, input.chat_id) : undefined;
+    const wanted = !chat
+      ? input.handoff_id
+      : input.preview
+        ? (await this.endedChats.currentHandoff(call, chat))?.handoff_id
+        : await this.endedChats.handOff(call, chat);
+    if (chat && !wanted) return this.previewOf(call, chat);
+    const stored = wanted
+      ? await this.latestRevision(call, wanted, damage)
       : await this.choose(call, place, damage);
     if ("candidates" in stored) return stored;
     const { handoff } = stored;
@@ -73,13 +87,16 @@ export class Resumes {
       ),
       sessionsNow(handoff, copies, this.device),
     ]);
-    const { format, request_hash, tree: _, last_runs, snapshots, not_checked, ...told } = handoff;
+    const { not_checked, ...told } = toldOf(handoff);
     const { handoff_id, created_at, awaiting_user } = told;
     const notes = [
       input.preview && "This is a preview, and nothing was claimed.",
       input.handoff_id &&
         !input.handoff_id.includes(handoff_id) &&
         "That handoff was revised, and this is the revision.",
+      chat?.pid &&
+        !input.preview &&
+        `That chat is still open in its terminal, as process ${chat.pid}. Tell the user not to work in both.`,
       `It was written ${ago(created_at)}. The rules still hold. Where the prompt differs from observed or drift, trust those.`,
       awaiting_user.length > 0 &&
         "What is in awaiting_user is still unanswered: a handoff grants no approval.",
@@ -101,6 +118,22 @@ export class Resumes {
       ],
       ai_session_id: call.conversationId,
       note: notes.filter(Boolean).join(" "),
+    };
+    return { ...result, sessions: now.sessionsWithin(REPLY_CHARACTERS - JSON.stringify(result).length) };
+  }
+
+  private async previewOf(call: Call, chat: Story): Promise<Preview> {
+    const draft = await this.endedChats.draft(call, chat);
+    const now = await sessionsNow(draft, {}, this.device);
+    const result = {
+      ...toldOf(draft),
+      handoff_id: undefined,
+      workspace_id: chat.workspace_id,
+      author: call.caller.name,
+      drift: now.drift,
+      not_checked: [...draft.not_checked, ...now.notChecked],
+      ai_session_id: call.conversationId,
+      note: `This is a preview: nothing was stored or claimed. The chat's activity is ${chat.activity}.`,
     };
     return { ...result, sessions: now.sessionsWithin(REPLY_CHARACTERS - JSON.stringify(result).length) };
   }
@@ -134,16 +167,17 @@ export class Resumes {
       throw new Refusal(
         "not_found",
         "There is no such handoff.",
-        "Call session_resume without handoff_id to see the open ones, or run `sessionwell handoff list`.",
+        "Call session_resume without handoff_id to see the open ones, or run `sessionwell handoff list`. A chat's id goes in chat_id.",
       );
     return stored.revisedBy ? this.latestRevision(call, stored.revisedBy, damage) : stored;
   }
 
   private async choose(
     call: Call,
-    { folder, git }: CallOrigin,
+    place: CallOrigin,
     damage: Damage[],
   ): Promise<StoredHandoff | Returned<typeof unclear>> {
+    const { folder, git } = place;
     const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
     const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
       (one) => !one.revisedBy,
@@ -184,9 +218,11 @@ export class Resumes {
       candidates.length > 0
         ? " Ask the user which is meant, and pass its handoff_id."
         : " One older than 14 days resumes by its id.";
+    const offer = only || worktree === null ? undefined : await this.endedChats.offer(call, place, worktree);
     return {
       candidates: candidates.slice(0, MOST_CANDIDATES).map(listed),
-      note: `${why} Nothing was resumed.${next}`,
+      chats: offer?.chats,
+      note: [`${why} Nothing was resumed.${next}`, ...(offer?.notes ?? [])].join(" "),
     };
   }
 
@@ -276,6 +312,11 @@ export class Resumes {
     });
     return copies;
   }
+}
+
+/** A handoff without the fields that only the server reads. */
+function toldOf({ format, request_hash, tree, last_runs, snapshots, ...told }: HandoffRecord) {
+  return told;
 }
 
 function requireUnclaimed({ claimedBy }: StoredHandoff): void {

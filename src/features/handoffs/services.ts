@@ -12,6 +12,7 @@ import { Advisor } from "./advisor.ts";
 import { HandoffArchives } from "./archives.ts";
 import { BriefFiles, noBriefs } from "./briefs.ts";
 import { type CallingChat, LocalChat } from "./calling-chat.ts";
+import { EndedChats } from "./ended-chats.ts";
 import { TranscriptHandoffs } from "./from-transcript.ts";
 import { Handoffs } from "./handoffs.ts";
 import { Observer } from "./observer.ts";
@@ -46,7 +47,14 @@ export function handoffServices({
   remoteChat,
 }: Parts): Pick<
   Services,
-  "advisor" | "briefs" | "handoffs" | "resumes" | "rules" | "transcriptHandoffs" | "handoffArchives"
+  | "advisor"
+  | "briefs"
+  | "endedChats"
+  | "handoffs"
+  | "resumes"
+  | "rules"
+  | "transcriptHandoffs"
+  | "handoffArchives"
 > {
   const store = new HandoffStore(db);
   const progress = new ProgressStore(db);
@@ -54,7 +62,17 @@ export function handoffServices({
   const copies = new SessionCopies(sessions, device);
   const observer = new Observer(device, new SessionStore(db), progress, chat);
   const handoffs = new Handoffs(db, store, progress, observer, settings.handoffTasks, clock);
-  const resumes = new Resumes(db, store, progress, copies, device, chat, clock);
+  const transcriptHandoffs = new TranscriptHandoffs(
+    watch,
+    conversations,
+    progress,
+    store,
+    observer,
+    handoffs,
+    chat,
+  );
+  const endedChats = new EndedChats(watch, conversations, store, transcriptHandoffs);
+  const resumes = new Resumes(db, store, progress, copies, device, chat, endedChats, clock);
   return {
     // A model must not be told of a tool that it does not have.
     advisor: settings.toolsets.includes("handoff")
@@ -64,7 +82,8 @@ export function handoffServices({
     handoffs,
     resumes,
     rules: new Rules(db, progress),
-    transcriptHandoffs: new TranscriptHandoffs(watch, conversations, progress, observer, handoffs),
+    transcriptHandoffs,
+    endedChats,
     handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings, clock),
   };
 }

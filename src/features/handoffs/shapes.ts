@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { flag, id } from "../../core/tool.ts";
+import { row } from "../watch/rows/shapes.ts";
 
 export const LONGEST_PROMPT = 32_000; // @limit handoffPromptCharacters
 export const MOST_RULES = 200; // @limit rules
@@ -48,6 +49,7 @@ export const listedRules = { rules: texts, note: z.string().optional() };
 
 export const resumeInput = {
   handoff_id: id("From the resume phrase. Absent: this worktree's open one.").optional(),
+  chat_id: id("In place of handoff_id: a chat from chats or the watch list.").optional(),
   preview: flag("Read it without claiming it."),
   fork: flag("Take copies of the sessions, as when another chat has claimed it."),
 };
@@ -150,7 +152,7 @@ export const listedHandoff = z.object({
 export type ListedHandoff = z.infer<typeof listedHandoff>;
 
 export const resumed = {
-  handoff_id: z.string(),
+  handoff_id: z.string().describe("Absent from the preview of a chat that has no handoff yet."),
   workspace_id: z.string(),
   author: listedHandoff.shape.author,
   handoff_prompt: z.string(),
@@ -169,7 +171,25 @@ export const resumed = {
   note: z.string(),
 };
 
+const offeredChat = z.object({
+  chat_id: z.string(),
+  agent: row.agent,
+  title: row.title,
+  git_branch: row.git_branch,
+  activity: row.activity,
+  cut_off: row.cut_off,
+  age: z.string().nullable(),
+});
+export type OfferedChat = z.infer<typeof offeredChat>;
+
+export const foundChat = { chat_id: z.string(), folder: z.string().nullable() };
+export const toContinue = { handoff_id: z.string(), resume_phrase: z.string() };
+
 export const unclear = {
+  chats: z
+    .array(offeredChat)
+    .optional()
+    .describe("With no handoff open here: this folder's chats that have ended."),
   candidates: z.array(listedHandoff).describe("In place of the rest, where it is unclear which is meant."),
   note: z.string(),
 };

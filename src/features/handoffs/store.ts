@@ -55,10 +55,39 @@ export class HandoffStore {
     return latest && opened(latest);
   }
 
+  /** The latest handoff that the conversation has resumed, or has written in its own words. */
+  async latestKnownTo(call: Call, conversationId: string): Promise<StoredHandoff | undefined> {
+    const rows = await this.select(call, this.db)
+      .where(
+        sql<boolean>`(h.conversation_id = ${conversationId} or h.handoff_id in
+          (select handoff_id from handoff_claims where conversation_id = ${conversationId}))`,
+      )
+      .execute();
+    return rows
+      .map(opened)
+      .find((one) => one.conversation_id !== conversationId || one.handoff.written_by === "model");
+  }
+
   async since(call: Call, time: string, most: number): Promise<StoredHandoff[]> {
     return (await this.select(call, this.db).where("h.created_at", ">=", time).limit(most).execute()).map(
       opened,
     );
+  }
+
+  /** The host's chat that wrote each recent handoff, and when the handoff was claimed. */
+  async originsSince(
+    time: string,
+  ): Promise<Map<string, { hostChat: string | null; claimedAt: string | null }>> {
+    const rows = await this.db
+      .selectFrom("handoffs as h")
+      .leftJoin("conversations as c", "c.conversation_id", "h.conversation_id")
+      .leftJoin("handoff_claims as k", (on) =>
+        on.onRef("k.handoff_id", "=", "h.handoff_id").on("k.is_fork", "=", 0),
+      )
+      .select(["h.handoff_id", "c.host_chat as hostChat", "k.claimed_at as claimedAt"])
+      .where("h.created_at", ">=", time)
+      .execute();
+    return new Map(rows.map(({ handoff_id, ...origin }) => [handoff_id, origin]));
   }
 
   async add(

@@ -3,6 +3,7 @@ import { defineTool, id } from "../../core/tool.ts";
 import { resumePhrase } from "./handoffs.ts";
 import { isChange } from "./rules.ts";
 import {
+  foundChat,
   handedOff,
   handoffInput,
   listedHandoff,
@@ -12,6 +13,7 @@ import {
   rulesInput,
   status,
   statusInput,
+  toContinue,
   unclear,
 } from "./shapes.ts";
 
@@ -52,10 +54,10 @@ export const sessionResume = defineTool({
   name: "session_resume",
   title: "Take over from an earlier chat",
   description:
-    "Take over a handoff that an earlier chat made with session_handoff, becoming the holder of its code sessions. " +
+    "Take over a handoff, or with chat_id a chat of any agent that ended without one, becoming the holder of its code sessions. " +
     "Use it when the user pastes a resume phrase or asks to pick up earlier work; to only find a session use session_list. " +
     "It claims the handoff for this conversation, and is safe to repeat; preview claims nothing, and fork takes copies of the sessions. It runs no code and changes no file. " +
-    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates, if it is unclear which is meant: ask the user, and call again with that handoff_id. " +
+    "Returns the prompt, rules to keep, awaiting_user (still unanswered), sessions with variables and runs, drift since then and not_checked; or candidates and this folder's ended chats: ask the user which, and call again with its id. " +
     "If your client cuts a long prompt, `sessionwell handoff show HANDOFF_ID` in a shell outside the sandbox prints it whole.",
   effect: { idempotent: true },
   takesWorkspace: true,
@@ -109,13 +111,42 @@ export const listHandoffs = defineTool({
 export const createHandoff = defineTool({
   name: "create",
   title: "Hand off from a transcript",
-  description: "Write a Claude Code session's handoff from its transcript.",
+  description: "Write a chat's handoff from its transcript.",
   effect: {},
   audit: "handoff",
   changes: "handoffs",
-  input: { from: id("The Claude Code session.") },
+  input: { from: id("The chat.") },
   output: handedOff,
-  run: ({ transcriptHandoffs }, call, input) => transcriptHandoffs.create(call, input.from),
+  run: async ({ endedChats, transcriptHandoffs }, call, input) =>
+    transcriptHandoffs.create(call, await endedChats.find(call, input.from)),
+});
+
+export const findChat = defineTool({
+  name: "find",
+  title: "Find a chat",
+  description: "Give a chat's whole id, and the folder in which to carry it on.",
+  effect: { readOnly: true },
+  input: { chat_id: id("The chat's id, or the start of it.") },
+  output: foundChat,
+  async run({ endedChats, transcriptHandoffs }, call, input) {
+    const chat = await endedChats.find(call, input.chat_id);
+    return { chat_id: chat.claude_code_session_id, folder: await transcriptHandoffs.folderOf(call, chat) };
+  },
+});
+
+export const continueChat = defineTool({
+  name: "continue",
+  title: "Make a chat ready to carry on",
+  description: "Give a chat's open handoff, which is written from its transcript if need be.",
+  effect: { idempotent: true },
+  audit: "handoff",
+  changes: "handoffs",
+  input: { chat_id: id("The chat.") },
+  output: toContinue,
+  async run({ endedChats }, call, input) {
+    const handoff_id = await endedChats.openHandoff(call, await endedChats.find(call, input.chat_id));
+    return { handoff_id, resume_phrase: resumePhrase(handoff_id) };
+  },
 });
 
 export const exportHandoff = defineTool({

@@ -5,6 +5,7 @@ import { counted, formatBytes, shorten } from "../../core/text.ts";
 import { agentNamed } from "./agents/registry.ts";
 import type { IndexState } from "./index/indexer.ts";
 import type { Listed } from "./list/listing.ts";
+import { describeCutOff } from "./rows/cut-off.ts";
 import type { Row } from "./rows/shapes.ts";
 
 const MOST_NAMED = 3;
@@ -17,6 +18,7 @@ export function nameOf({ title, cwd, claude_code_session_id }: Row): string {
 export function statusLine(row: Row): string {
   const name = nameOf(row);
   if (row.watch_state === "stopped") return `${name} is no longer watched.`;
+  if (row.cut_off && row.cut_off.by !== "error") return `${name} ${describeCutOff(row.cut_off)}.`;
   if (row.activity === "waiting")
     return `${name} is waiting for you (${shorten(row.waiting_for ?? "", 120)}).`;
   if (row.activity === "failed")

@@ -11,6 +11,7 @@ import type { IndexState } from "./index/indexer.ts";
 import { originalOf, recount } from "./index/token-counts.ts";
 import { planLimitsOf, useSince } from "./index/token-use.ts";
 import { WatchStore } from "./index/watch-store.ts";
+import { ListStore } from "./list/list-store.ts";
 import { Listing } from "./list/listing.ts";
 import {
   indexLines,
@@ -150,6 +151,12 @@ export class Watch {
       "That session is still watched, and only a stopped one can be removed.",
       'Call well_update_claude_code_session with watch_state "stopped" first.',
     );
+  }
+
+  /** Some of the ids on the list that start with this text. */
+  async idsStartingWith(call: Call, start: string): Promise<string[]> {
+    await this.refresh(call);
+    return new ListStore(this.db, call.caller.personId, call.readableWorkspaceIds).idsStartingWith(start);
   }
 
   async tokenUse(call: Call, since: string | undefined): Promise<Returned<typeof tokensOverTime>> {

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { AGENT_NAMES } from "../../core/agents.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { defineTransferCommands } from "./session-commands.ts";
 import { JSON_OPTION } from "./terminal.ts";
@@ -17,6 +18,17 @@ export function defineChatCommands(program: Command, settings: () => Settings): 
     .option(...JSON_OPTION)
     .action(async (options) => (await import("./usage.ts")).usage(settings(), options));
   defineHandoffCommands(program, settings);
+  program
+    .command("continue")
+    .description("carry a chat on in any agent, as after a usage limit")
+    .argument("<chat>", "its id, or the start of one, as `sessionwell watch` shows it")
+    .argument("[flags...]", "after --, flags for the agent")
+    .requiredOption("--in <agent>", AGENT_NAMES.join(", "))
+    .option("--print", "only print the command")
+    .option("--json", "with --print: print JSON")
+    .action(async (chat, flags, options) =>
+      (await import("./continue.ts")).carryOn(settings(), chat, flags, options),
+    );
 }
 
 const watchActions = () => import("./watch.ts");
@@ -90,7 +102,7 @@ function defineHandoffCommands(program: Command, settings: () => Settings): void
     .action(async (id, options) => (await handoffs()).show(settings(), id, options));
   handoff
     .command("create")
-    .description("hand off a Claude Code chat that is too full to do it itself")
+    .description("hand off a chat that is too full to do it itself")
     .requiredOption("--from <session>", "its id, as `sessionwell watch` shows it")
     .option(...JSON_OPTION)
     .action(async (options) => (await handoffs()).create(settings(), options));

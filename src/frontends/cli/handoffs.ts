@@ -5,7 +5,6 @@ import type { handedOff, ListedHandoff, resumed } from "../../features/handoffs/
 import { createHandoff, listHandoffs, sessionResume } from "../../features/handoffs/tools.ts";
 import type { JsonOption } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
-import { fullId } from "./watch.ts";
 
 type Listed = { handoffs: ListedHandoff[]; damaged?: string[] };
 
@@ -45,7 +44,7 @@ export async function create(settings: Settings, options: JsonOption & { from: s
   const client = await ToolClient.open(settings);
   await client.perform(
     createHandoff,
-    { from: await fullId(client, options.from) },
+    { from: options.from },
     options,
     (result: Returned<typeof handedOff>) => [
       ...result.not_checked.map((what) => `Not checked: ${what}`),

@@ -5,6 +5,7 @@ import type { Returned } from "../../core/tool.ts";
 import { agentNamed } from "../../features/watch/agents/registry.ts";
 import { type Cost, costPhrase, costText } from "../../features/watch/costs/cost.ts";
 import { latestLimits, limitPhrase, type PlanLimit } from "../../features/watch/costs/plan-limits.ts";
+import { describeReset } from "../../features/watch/rows/cut-off.ts";
 import type { detailed, Row } from "../../features/watch/rows/shapes.ts";
 import { printable, table } from "./terminal.ts";
 
@@ -17,7 +18,7 @@ export function sessionTable(rows: Row[]): string {
   const width = Math.max(30, (process.stdout.columns ?? 160) - OTHER_COLUMNS);
   const cells = rows.map((row) => [
     SHORT_ID.exec(row.claude_code_session_id)?.[0] ?? row.claude_code_session_id,
-    row.watch_state === "stopped" ? "(stopped)" : row.activity,
+    row.watch_state === "stopped" ? "(stopped)" : activityOf(row),
     contextOf(row),
     costText(row),
     row.last_activity_at ? ago(row.last_activity_at) : "",
@@ -45,6 +46,12 @@ function titleOf({ title, match, question }: Row, width: number): string {
   if (match)
     return `${match.missing ? `(without ${match.missing.join(", ")}) ` : ""}${brief}: ${match.snippet}`;
   return question ? `${brief} asks: ${question}` : title;
+}
+
+function activityOf({ activity, cut_off }: Row): string {
+  if (cut_off?.by === "crash") return "cut off";
+  if (cut_off?.by !== "limit") return activity;
+  return cut_off.resets_at ? `limit, ${describeReset(cut_off.resets_at)}` : "limit";
 }
 
 function contextOf({ context_tokens, context_percent }: Row): string {

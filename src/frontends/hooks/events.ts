@@ -1,3 +1,4 @@
+import { attempt } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import {
   ADVISORY_TOPIC,
@@ -11,6 +12,7 @@ import { Removals } from "../../features/watch/removals.ts";
 import { countOf, type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
 import { prepareHome } from "../../infra/home/home.ts";
 import type { HookAgent } from "./agents/agent.ts";
+import { cutOffChatIn } from "./cut-off-chats.ts";
 import { afterCompaction, openHandoffsIn } from "./reminders.ts";
 import { COMPACTED, SentNotices } from "./sent-notices.ts";
 import { endsWait, showNotice, waitIn } from "./waits.ts";
@@ -84,7 +86,12 @@ function atStart(event: Loose, { id, files, said, settings }: Chat): string | un
   }
   const isNew = event.source === "startup" || event.source === "clear";
   if (!isNew || !settings.toolsets.includes("handoff")) return undefined;
-  const mention = openHandoffsIn(textOf(event.cwd), files.openHandoffs() ?? []);
+  const cwd = textOf(event.cwd);
+  const mentions = [
+    openHandoffsIn(cwd, files.openHandoffs() ?? []),
+    attempt(() => cutOffChatIn(cwd, id, files, settings)),
+  ];
+  const mention = mentions.filter(Boolean).join("\n") || undefined;
   return mention && once("handoffs", mention);
 }
 

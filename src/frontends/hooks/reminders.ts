@@ -69,7 +69,9 @@ export function openHandoffsIn(cwd: string | undefined, handoffs: OpenHandoff[])
   if (!cwd || handoffs.length === 0) return undefined;
   const folder = canonical(cwd);
   const worktree = worktreeOf(folder) ?? folder;
-  const open = handoffs.filter((one) => one.worktree === worktree && Date.parse(one.openUntil) > Date.now());
+  const open = handoffs.filter(
+    (one) => one.worktree === worktree && !one.claimedAt && Date.parse(one.openUntil) > Date.now(),
+  );
   if (open.length === 0) return undefined;
   const lines = open.map(
     ({ id, title, createdAt }) => `- ${id}${title ? ` ${quote(title)}` : ""}, written ${ago(createdAt)}`,
@@ -85,7 +87,7 @@ export function openHandoffsIn(cwd: string | undefined, handoffs: OpenHandoff[])
   ].join("\n");
 }
 
-function worktreeOf(folder: string): string | undefined {
+export function worktreeOf(folder: string): string | undefined {
   if (existsSync(join(folder, ".git"))) return folder;
   return dirname(folder) === folder ? undefined : worktreeOf(dirname(folder));
 }

@@ -45,6 +45,13 @@ export class ListStore {
     return this.among(textList(this.db, sessionIds));
   }
 
+  async idsStartingWith(start: string): Promise<string[]> {
+    const { rows } = await sql<{ session_id: string }>`select session_id from watched_sessions
+      where ${this.isReadable} and watch_state <> 'removed' and ${position(this.db)}(session_id, ${start}) = 1
+      order by session_id limit 5`.execute(this.db);
+    return rows.map(({ session_id }) => session_id);
+  }
+
   /** The sessions that are not settled, and those named in `sessionIds`. */
   changing(sessionIds: string[]): Promise<Watched[]> {
     return this.among(sql`(select session_id from watched_sessions

@@ -7,6 +7,7 @@ import { AGENTS, agentNamed, cloudIdOf } from "../agents/registry.ts";
 import { currentLimits } from "../costs/plan-limits.ts";
 import type { Summary } from "../transcripts/summary.ts";
 import { openQuestion, type Status, statusOf } from "./activity.ts";
+import { cutOffOf } from "./cut-off.ts";
 import type { Machines } from "./machines.ts";
 import type { Row } from "./shapes.ts";
 import type { Watched } from "./watched.ts";
@@ -50,6 +51,7 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
       session.lastAt ?? (isTracked ? (process?.updatedAt ?? local.lastAt) : null) ?? firstSeen,
     ...resumeOf(session, isCloud, cwd, process?.pid, device),
     failure: activity === "failed" ? local?.summary.error : undefined,
+    cut_off: local && cutOffOf(local.summary, activity),
     forked_from: summary.forkedFrom,
   };
 }

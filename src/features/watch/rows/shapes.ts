@@ -86,6 +86,14 @@ export const row = {
   resume_command: z.string().nullable().describe("Null while it is live, or once its transcript is gone."),
   resume_note: z.string().optional().describe("Where it runs, or why it cannot be resumed."),
   failure: z.string().optional().describe("The API error that it failed with."),
+  cut_off: z
+    .object({
+      by: z.enum(["limit", "error", "crash"]),
+      message: z.string().optional(),
+      resets_at: z.string().optional(),
+    })
+    .optional()
+    .describe("What ended its last turn early. session_resume with its id as chat_id carries it on."),
   forked_from: z.string().optional(),
   match: z
     .object({ in: z.string(), snippet: z.string(), missing: z.array(z.string()).optional() })

@@ -21,6 +21,8 @@ export interface Layout {
   depth: number;
   /** Whether the path may be a folder with transcripts somewhere under it. */
   leadsOn(parts: string[]): boolean;
+  /** False for a folder whose name shows that none of its chats began in `folder` or under it. */
+  mayBeOf?(parts: string[], folder: string): boolean;
   /** For a folder in which only one entry matters, that entry. This saves a listing and a file watch. */
   onlyEntryOf?(parts: string[]): string | undefined;
   /**

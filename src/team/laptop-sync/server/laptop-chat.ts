@@ -2,6 +2,7 @@ import type { Call } from "../../../core/call.ts";
 import type { GitDevice, History, Mentions, TreeState } from "../../../device/git-facts.ts";
 import { agentChatOf } from "../../../features/conversations/host-chat.ts";
 import type { CallingChat, CallOrigin } from "../../../features/handoffs/calling-chat.ts";
+import type { Row } from "../../../features/watch/rows/shapes.ts";
 import type { Answer, Question } from "../questions.ts";
 import { isSilent, type Laptop, type LaptopStore } from "./laptop-store.ts";
 import type { Questions } from "./questions.ts";
@@ -36,10 +37,7 @@ export class LaptopChat implements CallingChat {
   ) {}
 
   async placeOf(call: Call): Promise<CallOrigin> {
-    const lines = (await this.laptops.of(call.caller.personId))
-      .filter((laptop) => laptop.listens && !isSilent(laptop))
-      .filter(({ workspace_id }) => call.caller.workspaces.some(({ id }) => id === workspace_id))
-      .map((laptop) => this.connectionTo(laptop, call));
+    const lines = await this.connections(call);
     const location = await locate(call, lines);
     if (typeof location !== "string") return placeAt(location);
     return {
@@ -55,12 +53,37 @@ export class LaptopChat implements CallingChat {
     };
   }
 
+  async placeOfChat(
+    call: Call,
+    { claude_code_session_id: sessionId, device, cwd }: Row,
+  ): Promise<CallOrigin> {
+    const [line, namesake] = (await this.connections(call)).filter(({ name }) => name === device);
+    if (line && !namesake && cwd) return placeAt({ line, folder: cwd, sessionId });
+    const why = line
+      ? "it is unclear on which machine and in which folder the chat was"
+      : "the chat's machine is not reporting. Run `sessionwell report --server URL` there";
+    return {
+      isRemote: true,
+      git: new LaptopGit(device ?? "", async () => undefined),
+      folder: null,
+      whyNone: why,
+      checks: () => Promise.reject(new Error(`${why}.`)),
+    };
+  }
+
   /** Asking a laptop after every run would slow every run. The laptop's own hook advises on a full context. */
   contextPercent(): null {
     return null;
   }
 
   noteAdvised(): void {}
+
+  private async connections(call: Call): Promise<LaptopConnection[]> {
+    return (await this.laptops.of(call.caller.personId))
+      .filter((laptop) => laptop.listens && !isSilent(laptop))
+      .filter(({ workspace_id }) => call.caller.workspaces.some(({ id }) => id === workspace_id))
+      .map((laptop) => this.connectionTo(laptop, call));
+  }
 
   /** A laptop that has missed one question is not waited for again in the same call. */
   private connectionTo(laptop: Laptop, call: Call): LaptopConnection {

@@ -7,6 +7,7 @@ import {
   REPLY_END,
 } from "../../transcripts/digest.ts";
 import {
+  countOf,
   idOf,
   LONGEST_ID,
   type Loose,
@@ -16,6 +17,7 @@ import {
   timeOf,
 } from "../../transcripts/loose.ts";
 import { namesIds } from "../../transcripts/searched-calls.ts";
+import type { CutOff } from "../../transcripts/summary.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import { projectFolderName } from "./files.ts";
 import { recordIn } from "./records.ts";
@@ -205,7 +207,7 @@ export class ClaudeCodeDigest extends Digest {
     if (record.isApiErrorMessage === true && !this.isAside) {
       this.endTurn("failed");
       summary.error = safeLine(text || (textOf(record.error) ?? "API error"), REPLY_END);
-      summary.cutOff = { by: record.error === "rate_limit" ? "limit" : "error", message: summary.error };
+      summary.cutOff = cutOffBy(record, summary.error);
     }
     summary.planLimits = reachedLimitOf(record, this.at) ?? summary.planLimits;
     if (message.model === "<synthetic>" || record.isApiErrorMessage === true) return;
@@ -276,4 +278,13 @@ export class ClaudeCodeDigest extends Digest {
 
 function isPersons({ origin, isMeta }: Loose): boolean {
   return isMeta !== true && (objectOf(origin).kind ?? "human") === "human";
+}
+
+/** A plan's limit comes with its reset, in seconds. Older releases had only words, which ended in that time. */
+function cutOffBy({ error, quotaLimits }: Loose, message: string): CutOff {
+  const inWords =
+    /usage limit reached(?:\|(\d{10})$)?|hit your [\w -]{0,20}limit|limit reached . resets/i.exec(message);
+  if (error !== "rate_limit" && !inWords) return { by: "error", message };
+  const seconds = countOf(objectOf(quotaLimits).resetsAt) || Number(inWords?.[1]);
+  return { by: "limit", message, resetsAt: seconds ? timeOf(seconds * 1000) : undefined };
 }

@@ -10,6 +10,8 @@ export const projects: Layout = {
   folder: "projects",
   depth: 2,
   leadsOn: (parts) => parts.length === 1 || (parts.length <= DEEPEST_FOLDER && !parts.at(-1)?.includes(".")),
+  // Claude Code shortens a long name.
+  mayBeOf: ([name = ""], folder) => name.startsWith(projectFolderName(folder).slice(0, 100)),
   onlyEntryOf: (parts) => (parts.length === 2 ? "subagents" : undefined),
   nameOf(parts) {
     const name = /^([^.]+)\.jsonl$/.exec(parts.at(-1) ?? "")?.[1];

@@ -1,0 +1,179 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync, mkdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { Chat, listedHandoffs, PROMPT } from "./support/chats.ts";
+import { Transcript, toolsOf } from "./support/transcripts.ts";
+import { newWorld } from "./support/world.ts";
+
+const LIMIT = "You've hit your 5-hour limit";
+const inTwoHours = () => Math.floor(Date.now() / 1000) + 7200;
+
+function hitLimit(chat, resetsAt = inTwoHours()) {
+  const fields = { isApiErrorMessage: true, error: "rate_limit", quotaLimits: { resetsAt } };
+  return chat.reply(LIMIT, { model: "<synthetic>", ...fields });
+}
+
+/** Leaves the file of a Claude Code whose process has died. */
+function kill(chat) {
+  return chat.live("busy", { procStart: "1" });
+}
+
+async function startHook(world, session_id = crypto.randomUUID()) {
+  const event = { session_id, hook_event_name: "SessionStart", source: "startup", cwd: world.project };
+  return (await world.cli(["hook"], { input: JSON.stringify(event) })).stdout;
+}
+
+const offeredIds = ({ chats }) => chats.map(({ chat_id }) => chat_id);
+
+test("a chat at its limit is shown, mentioned, offered and carried on once, after its server has gone", async () => {
+  const world = newWorld();
+  const old = new Transcript(world, { cwd: world.project }).live("busy").user("Count the sales.");
+  old.tool("Bash", { command: "npm test" }, { content: "ok" });
+  old.tool("Write", { file_path: `${world.project}/count.py` }, { content: "ok" });
+  old.tool("TodoWrite", { todos: [{ content: "Print the total", status: "pending" }] }, { content: "ok" });
+  const session = await world.session();
+  await session.value("total = 42");
+  await session.agent.call("session_rules", { add: ["Never push."] });
+  const chat_id = old.id;
+  const agent = await world.agent();
+  const [heir, other] = [new Chat(agent), new Chat(agent)];
+
+  expect(await heir.resume()).toMatchObject({ chats: [] });
+  expect(await heir.resume({}, { chat_id })).toMatchObject({
+    code: "conflict",
+    error: expect.stringContaining("still working"),
+  });
+  expect(await startHook(world)).toBe("");
+
+  const resetsAt = inTwoHours();
+  hitLimit(old, resetsAt).live("idle");
+  const cut_off = { by: "limit", message: LIMIT, resets_at: new Date(resetsAt * 1000).toISOString() };
+  const list = await toolsOf(agent).list();
+  expect(list.sessions).toMatchObject([{ cut_off }]);
+  expect(list.reply_lines.join()).toMatch(/hit its usage limit, which resets in [12] h/);
+  expect((await world.cli(["watch"])).stdout).toMatch(/limit, resets in [12] h/);
+  expect(await startHook(world)).toMatch(
+    new RegExp(`${chat_id}.*Count the sales.*usage limit.*Nothing has been claimed`),
+  );
+  expect(await startHook(world, chat_id)).toBe("");
+  expect(await session.agent.call("session_resume", {})).toMatchObject({ chats: [] });
+  expect((await session.agent.call("session_resume", { chat_id })).error).toContain("this chat");
+  process.kill(session.agent.pid, "SIGKILL");
+
+  expect(await heir.resume()).toMatchObject({ chats: [{ chat_id, agent: "claude-code", cut_off }] });
+  const whole = {
+    rules: ["Never push."],
+    handoff_prompt: expect.stringMatching(/usage limit.*> Count the sales.*Print the total.*count\.py/s),
+    observed: { worktree: world.project, checks: [{ command: "npm test", outcome: "passed" }] },
+    sessions: [{ session_id: session.id, variables: ["total"], runs: [{ code: "total = 42" }] }],
+    not_checked: expect.arrayContaining([expect.stringContaining("between the chat's last activity")]),
+  };
+  expect(await heir.resume({}, { chat_id, preview: true })).toMatchObject(whole);
+  expect(await listedHandoffs(world)).toEqual([]);
+
+  const both = await Promise.all(
+    [heir, other].map((chat) => chat.resume({}, { chat_id: chat_id.slice(0, 8) })),
+  );
+  expect(both.map(({ code }) => code).sort()).toEqual(["conflict", undefined]);
+  const [winner, loser] = both[0].ok ? [heir, other] : [other, heir];
+  const { handoff_id } = both.find(({ ok }) => ok);
+  expect(await winner.resume({}, { chat_id })).toMatchObject({ ...whole, handoff_id });
+  expect((await winner.call("execute_code", { session_id: session.id, code: "total" })).result).toBe("42");
+  expect(await loser.resume()).toMatchObject({ chats: [] });
+  expect(await startHook(world)).toBe("");
+  expect((await world.json("continue", chat_id, "--in", "codex", "--print")).error).toContain(
+    winner.threadId,
+  );
+  expect(await loser.resume({}, { chat_id, fork: true })).toMatchObject({
+    sessions: [{ copy_of: session.id }],
+  });
+
+  old.at = Date.now();
+  old.user("Now the refunds.").reply("Done.");
+  expect((await toolsOf(agent).get(old)).cut_off).toBeUndefined();
+  expect(await new Chat(agent).resume({}, { chat_id })).toMatchObject({
+    handoff_prompt: expect.stringContaining("> Now the refunds."),
+    sessions: [],
+    not_checked: expect.arrayContaining([expect.stringContaining(`with the earlier handoff ${handoff_id}`)]),
+  });
+});
+
+test("a chat that began from a handoff and crashed passes that on, and only this folder's listed chats count", async () => {
+  const world = newWorld();
+  const agent = await world.agent();
+  const handoff = await new Chat(agent).handOff({ rules: ["Be brief."], awaiting_user: ["May I push?"] });
+  const id = (end) => `abcd0000-0000-4000-8000-00000000000${end}`;
+  const chat = (end, cwd = world.project) =>
+    new Transcript(world, { id: id(end), cwd, at: Date.now() - 3600_000 + end * 1000 });
+  const middle = chat(1).live("busy").user(handoff.resume_phrase);
+  await agent.call("session_resume", { handoff_id: handoff.handoff_id });
+  kill(middle);
+  const finished = chat(2).user("Tidy up.").reply("Done.");
+  const removed = chat(3).user("Private.").apiError("Overloaded");
+  hitLimit(chat(4, `${world.project}-other`).user("Elsewhere."));
+  expect(await startHook(world)).toMatch(new RegExp(`${removed.id}.*stopped on an error`));
+  await world.cli(["watch", "remove", removed.id]);
+  expect(await startHook(world)).toMatch(new RegExp(`${middle.id}.*in the middle of a turn`));
+
+  const heir = new Chat(agent);
+  const offer = await heir.resume();
+  expect(offeredIds(offer)).toEqual([finished.id, middle.id]);
+  expect(offer.chats.map(({ cut_off }) => cut_off)).toEqual([undefined, { by: "crash" }]);
+  for (const [input, code] of [
+    [{ chat_id: removed.id }, "not_found"],
+    [{ chat_id: "abc" }, "not_found"],
+    [{ chat_id: "abcd%" }, "not_found"],
+    [{ chat_id: "abcd" }, "conflict"],
+    [{ chat_id: middle.id, handoff_id: handoff.handoff_id }, "validation"],
+  ])
+    expect(await heir.resume({}, input)).toMatchObject({ code, remedy: expect.any(String) });
+  expect(await heir.resume({}, { chat_id: middle.id })).toMatchObject({
+    rules: ["Be brief."],
+    awaiting_user: ["May I push?"],
+    handoff_prompt: expect.stringContaining(PROMPT.replaceAll(/^/gm, "> ")),
+  });
+  expect((await new Chat(agent).resume({}, { chat_id: finished.id })).not_checked.join()).toContain(
+    "no call to Sessionwell is known",
+  );
+});
+
+test("continue starts the agent in the chat's folder, prints a safe command, and says what is in the way", async () => {
+  const world = newWorld();
+  const folder = join(world.root, "it's $(a) shop");
+  mkdirSync(folder);
+  const { id } = hitLimit(new Transcript(world, { cwd: folder }).user("Count the sales."));
+  // A program that shows how it was started.
+  const install = (path) =>
+    chmodSync(world.write(path, '#!/bin/sh\nprintf "%s\\n" "$PWD" "$@"\nexit 7\n'), 0o755);
+  const env = { PATH: [`${folder}/bin`, `${world.root}/bin`, dirname(process.execPath)].join(":") };
+  const run = (...args) => world.cli(["continue", id.slice(0, 8), "--in", ...args], { env });
+  const refusal = (text) => ({ status: 1, stdout: "", stderr: expect.stringContaining(text) });
+
+  expect(await run("cursor")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("claude-code, codex, gemini"),
+  });
+  install("it's $(a) shop/bin/gemini");
+  expect(await run("gemini")).toMatchObject(refusal("Gemini CLI is not installed"));
+  rmSync(`${folder}/bin`, { recursive: true });
+  install("bin/gemini");
+  expect(await run("gemini")).toMatchObject(refusal("sessionwell setup --client gemini"));
+  world.write(
+    "user/.gemini/settings.json",
+    JSON.stringify({ mcpServers: { sessionwell: { env: { SESSIONWELL_HOME: "/other" } } } }),
+  );
+  expect(await run("gemini")).toMatchObject(refusal('home "/other"'));
+  expect(await listedHandoffs(world)).toEqual([]);
+
+  await world.cli(["setup", "--yes", "--client", "gemini"]);
+  const started = await run("gemini", "--", "--model", "a b");
+  const printed = await run("gemini", "--print", "--", "--model", "a b");
+  const [{ resume_phrase, state }, another] = await listedHandoffs(world);
+  expect([state, another]).toEqual(["open", undefined]);
+  const shown = { status: 7, stdout: `${folder}\n--prompt-interactive\n${resume_phrase}\n--model\na b\n` };
+  expect(started).toMatchObject(shown);
+  expect(spawnSync("/bin/sh", ["-c", printed.stdout], { env, encoding: "utf8" })).toMatchObject(shown);
+  rmSync(folder, { recursive: true });
+  expect(await run("gemini", "--print")).toMatchObject(refusal("is gone"));
+});

@@ -170,7 +170,7 @@ await Promise.all([
     ...shared,
     entryPoints: {
       hook: "src/frontends/hooks/main.ts",
-      "change-counts": "src/change-counts.ts",
+      "session-notes": "src/session-notes.ts",
       "transcript-reader": "src/features/watch/reading/reader-thread.ts",
     },
     outdir: "dist",

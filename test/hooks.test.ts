@@ -163,7 +163,7 @@ test("a new chat hears of an open handoff, and after compaction of its rules and
   await session.run("open('fix.py', 'w').close()");
   const told = await fireTwice(second, "SessionStart", { source: "compact" });
   expect(told).toContain("1 private change, not in the project");
-  for (const part of [rules[0], session.id, "Call get_ai_session_status for"]) expect(told).toContain(part);
+  for (const part of [rules[0], session.id, "Call session_rules for"]) expect(told).toContain(part);
   expect(told.length).toBeLessThanOrEqual(10_000);
   expect(await fire(first, "SessionStart", { source: "compact" })).not.toContain(session.id);
 });

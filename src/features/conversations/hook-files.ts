@@ -46,6 +46,13 @@ export interface Brief {
   sessions: { id: string; name: string | null; language: string }[];
 }
 
+/** What a session holds at the moment of a compaction. A later note's fields replace an earlier one's. */
+export interface SessionNote {
+  id: string;
+  variables?: string[];
+  changes?: number;
+}
+
 export interface OpenHandoff {
   id: string;
   title: string | null;

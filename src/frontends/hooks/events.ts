@@ -25,7 +25,7 @@ const CARRIES_CONTEXT = ["UserPromptSubmit", "PreToolUse", "PostToolUse"];
 const NO_LONGER_FULL =
   "Sessionwell: compaction has freed context. Disregard any earlier advisory that it is full.";
 const BRIEF_DAMAGED =
-  "Sessionwell: this chat was compacted, and the note of its rules and code sessions is damaged. Call get_ai_session_status for the rules, and session_list for the sessions.";
+  "Sessionwell: this chat was compacted, and the note of its rules and code sessions is damaged. Call session_rules for the rules, and session_list for the sessions.";
 
 interface Chat {
   id: string;

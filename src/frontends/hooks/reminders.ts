@@ -2,38 +2,43 @@
 
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { attempt } from "../../core/errors.ts";
+import { mask } from "../../infra/secrets/screen.ts";
 import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, fitting, quote } from "../../core/text.ts";
 import { countLine } from "../../device/changes.ts";
-import type { Brief, OpenHandoff } from "../../features/conversations/hook-files.ts";
+import type { Brief, OpenHandoff, SessionNote } from "../../features/conversations/hook-files.ts";
 
 // Past 10,000 characters, Claude Code gives the model a file's path instead. The rest is for our sentences.
 const LIST_CHARACTERS = 9400;
-const SESSIONS_CHARACTERS = 2000;
+const SESSIONS_CHARACTERS = 3000;
+const NAMES_CHARACTERS = 1500;
 const MOST_MENTIONED = 3;
 // Claude Code gives the whole hook only a few seconds.
-const COUNTING_MS = 3000;
+const LOOKING_MS = 3000;
+const PLAIN_NAME = /^[\p{ID_Continue}$]{1,100}$/u;
 
 export function afterCompaction(brief: Brief | undefined, { home }: Settings): string | undefined {
   if (!brief) return undefined;
   const held = brief.sessions.filter(({ id }) => existsSync(join(home, "sessions", id)));
-  const changes = changeLines(
-    home,
-    held.map(({ id }) => id),
-  );
-  const sessions = held.map(({ id, name, language }) =>
-    [`- ${id} (${language})${name ? ` ${quote(name)}` : ""}`, changes.get(id)].filter(Boolean).join(": "),
-  );
+  const notes = notesOn(home, held);
+  const roomForNames = NAMES_CHARACTERS / held.length;
+  const sessions = held.map(({ id, name, language }) => {
+    const { variables = [], changes } = notes.get(id) ?? {};
+    const hasView = existsSync(join(home, "sessions", id, "view"));
+    const facts = [namesLine(variables, roomForNames), hasView && changesLine(id, changes)].filter(Boolean);
+    return [`- ${id} (${language})${name ? ` ${quote(name)}` : ""}`, facts.join("; ")].filter(Boolean).join(": ");
+  });
   const rules = brief.rules.map((rule) => `- ${rule}`);
   if (rules.length + sessions.length === 0) return undefined;
   const shownSessions = fitting(sessions, SESSIONS_CHARACTERS);
   const shownRules = fitting(rules, LIST_CHARACTERS - shownSessions.join("\n").length);
   return [
     `Sessionwell: this chat was compacted. Its conversation_id is ${brief.conversationId}.`,
-    ...section("These rules still hold:", rules, shownRules, "get_ai_session_status"),
+    ...section("These rules still hold:", rules, shownRules, "session_rules"),
     ...section(
-      "These code sessions are still yours. Pass the session_id to execute_code; session_inspect lists the variables:",
+      "These code sessions are still yours. Pass the session_id to execute_code; session_inspect describes the variables:",
       sessions,
       shownSessions,
       "session_list",
@@ -41,23 +46,29 @@ export function afterCompaction(brief: Brief | undefined, { home }: Settings): s
   ].join("\n");
 }
 
-/** The changes are counted now, since a run or an apply may have come after the brief was written. */
-function changeLines(home: string, sessionIds: string[]): Map<string, string | undefined> {
-  const withView = sessionIds.filter((id) => existsSync(join(home, "sessions", id, "view")));
-  if (withView.length === 0) return new Map();
+/** The sessions are looked at now, since a run or an apply may have come after the brief was written. */
+function notesOn(home: string, sessions: Brief["sessions"]): Map<string, SessionNote> {
+  const notes = new Map<string, SessionNote>();
+  if (sessions.length === 0) return notes;
   const { spawnSync } = process.getBuiltinModule("node:child_process");
-  const counter = [join(__dirname, "change-counts.cjs"), home, ...withView];
-  const printed =
-    spawnSync(process.execPath, counter, { encoding: "utf8", timeout: COUNTING_MS }).stdout ?? "";
-  const counts = new Map(printed.split("\n").map((line) => line.split(" ") as [string, string]));
-  return new Map(
-    withView.map((id) => [
-      id,
-      counts.has(id)
-        ? countLine(id, Number(counts.get(id)))
-        : "it may have private changes, which session_changes lists",
-    ]),
-  );
+  const program = [join(__dirname, "session-notes.cjs"), home, ...sessions.map(({ id }) => id)];
+  const printed = spawnSync(process.execPath, program, { encoding: "utf8", timeout: LOOKING_MS }).stdout ?? "";
+  for (const line of printed.split("\n")) {
+    const note = attempt((): SessionNote => JSON.parse(line));
+    if (note) notes.set(note.id, { ...notes.get(note.id), ...note });
+  }
+  return notes;
+}
+
+/** Code chooses the names, so only those that cannot pass for a sentence of ours are shown. */
+function namesLine(variables: string[], room: number): string | undefined {
+  const shown = fitting(variables.filter((name) => PLAIN_NAME.test(name)), room).map(mask);
+  const more = variables.length - shown.length;
+  return shown.length === 0 ? undefined : `variables ${shown.join(", ")}${more > 0 ? " and more" : ""}`;
+}
+
+function changesLine(sessionId: string, count: number | undefined): string | undefined {
+  return count === undefined ? "it may have private changes, which session_changes lists" : countLine(sessionId, count);
 }
 
 function section(heading: string, all: string[], shown: string[], tool: string): string[] {

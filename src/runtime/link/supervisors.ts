@@ -241,7 +241,7 @@ function isFull(path: string): boolean {
   return bavail < FEW_BLOCKS || (files > 0 && ffree < FEW_BLOCKS);
 }
 
-async function askIfAlive<Op extends "status" | "share" | "use" | "standing" | "stop">(
+export async function askIfAlive<Op extends "outline" | "status" | "share" | "use" | "standing" | "stop">(
   folder: SessionFolder,
   op: Op,
   ms: number,

@@ -31,7 +31,7 @@ import {
 } from "../../snapshots/pieces.ts";
 import { PIECE_LIST_SUFFIX, pieceListOf } from "../../workers/protocol.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
-import type { Journal } from "./journal.ts";
+import { checkpointsInJournal, type Journal } from "./journal.ts";
 import { PieceStore } from "./piece-store.ts";
 import { type Fields, readSaved, type Saved } from "./worker-replies.ts";
 
@@ -300,10 +300,7 @@ export class Checkpoints {
   }
 
   private readSummary(name: string): Fields | undefined {
-    const path = join(this.pathOf(name), SUMMARY);
-    return attempt(() =>
-      statSync(path).size > LARGEST_SUMMARY ? undefined : parseChecked<Fields>(readFileSync(path, "utf8")),
-    );
+    return summaryIn(this.pathOf(name));
   }
 
   private inUse(): [workerName: string, name: string][] {
@@ -311,6 +308,20 @@ export class Checkpoints {
       checkpoint ? [[workerName, checkpoint]] : [],
     );
   }
+}
+
+function summaryIn(checkpoint: string): Fields | undefined {
+  const path = join(checkpoint, SUMMARY);
+  return attempt(() =>
+    statSync(path).size > LARGEST_SUMMARY ? undefined : parseChecked<Fields>(readFileSync(path, "utf8")),
+  );
+}
+
+/** The variables that a session's checkpoints list, for a process other than its supervisor. */
+export function savedVariablesIn(session: SessionFolder): string[] {
+  return checkpointsInJournal(session.path).flatMap((name) =>
+    readSaved(summaryIn(join(session.path, "checkpoints", name)) ?? {}).described.variables.map((one) => one.name),
+  );
 }
 
 /** All that a checkpoint held or had skipped, once it cannot be loaded. "*" stands for names that are not known. */

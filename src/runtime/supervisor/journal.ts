@@ -295,11 +295,22 @@ export class Journal {
   }
 }
 
-/** Reads the runs of a journal that another process may be writing. */
-export function runsInJournal(folder: string): RunRecord[] {
+/** Reads a journal that another process may be writing. */
+function entriesIn(folder: string): Entry[] {
   const lines = unless(["ENOENT"], () => readFileSync(join(folder, JOURNAL_FILE), "utf8").split("\n")) ?? [];
-  const runs = lines.map(parseEntry).flatMap((entry) => (entry && "run" in entry ? [entry.run] : []));
+  return lines.flatMap((line) => parseEntry(line) ?? []);
+}
+
+export function runsInJournal(folder: string): RunRecord[] {
+  const runs = entriesIn(folder).flatMap((entry) => ("run" in entry ? [entry.run] : []));
   return [...new Map(runs.map((run) => [run.id, run])).values()];
+}
+
+/** The names of the checkpoints that the workers would wake from. */
+export function checkpointsInJournal(folder: string): string[] {
+  const workers = entriesIn(folder).flatMap((entry) => ("language" in entry ? [entry] : []));
+  const latest = new Map(workers.map(({ language, worker }) => [language, worker?.checkpoint]));
+  return [...latest.values()].flatMap((name) => name ?? []);
 }
 
 function lineOf(entry: Entry): string {

@@ -31,7 +31,8 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
     claude_code_session_id: id,
     agent,
     workspace_id: session.workspace_id,
-    title: session.title || custom || ai || lastPrompt || firstPrompt || command || "",
+    title:
+      session.title || custom || session.resumedTitle || ai || lastPrompt || firstPrompt || command || "",
     cwd,
     git_branch: summary.branch ?? null,
     model: summary.model ?? null,

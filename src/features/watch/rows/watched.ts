@@ -3,6 +3,7 @@ import { total } from "../../../infra/db/dialect.ts";
 import type { Database, Schema, TokenKind } from "../../../infra/db/schema.ts";
 import { type Cost, costFrom } from "../costs/cost.ts";
 import { emptySummary, type Summary } from "../transcripts/summary.ts";
+import { addResumedTitles } from "./resumed-titles.ts";
 
 export type Tokens = Record<TokenKind, number>;
 
@@ -14,6 +15,8 @@ type Chosen = Pick<
 /** A session on the list, with what its transcripts add up to. */
 export interface Watched extends Chosen {
   summary: Summary;
+  /** The title of the handoff that the chat has resumed. */
+  resumedTitle?: string | undefined;
   transcriptId: number | null;
   /** The path begins with a slash only if the transcript is on this machine. */
   transcriptPath: string | null;
@@ -51,7 +54,7 @@ export async function watchedWhere(
       group by s.person_id, s.session_id) as sums
     left join transcripts main on main.transcript_id = sums.main order by sums.session_id`.execute(db);
   // Rows are copied field by field, since spreading thousands of them costs as much as the query.
-  return rows.map((row) => ({
+  const sessions = rows.map((row) => ({
     person_id: row.person_id,
     session_id: row.session_id,
     workspace_id: row.workspace_id,
@@ -73,6 +76,8 @@ export async function watchedWhere(
     },
     cost: costFrom(row.cost, row.unpriced?.split("\n") ?? []),
   }));
+  await addResumedTitles(db, personId, sessions);
+  return sessions;
 }
 
 const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"];

@@ -88,6 +88,9 @@ export class Deltas {
     };
     const summary: Summary = JSON.parse(row.summary);
     summary.titles.custom = listed.title ?? summary.titles.custom;
+    // The title of a handoff that was resumed here is in no transcript. It can be the start of a prompt.
+    if (this.sendsText && listed.shownTitle && !Object.values(summary.titles).includes(listed.shownTitle))
+      summary.titles.ai = listed.shownTitle;
     return {
       key,
       session_id,

@@ -18,6 +18,8 @@ export interface Listed {
   /** A digest that changes whenever anything about the transcript does. */
   stamp: string;
   title: string | null;
+  /** The title that the laptop's own list shows. */
+  shownTitle: string | undefined;
 }
 
 export interface ItemHead {
@@ -69,6 +71,7 @@ export class LocalList {
       transcript_id,
       session_id: state.session_id,
       title: state.title,
+      shownTitle: JSON.parse(state.labels ?? "[]")[0],
       key: digestOf(path, 24),
       stamp: digestOf([READING, state]),
     }));

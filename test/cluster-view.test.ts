@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { handoffMarkdown } from "../src/features/handoffs/markdown.ts";
 import { Cluster, steadyServices } from "./support/cluster.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
@@ -28,6 +29,15 @@ test("a view's changes follow a session between devices, and its project is neve
     expect(note).toContain("git apply, in their own checkout");
     expect(note).not.toContain("sessionwell apply");
   }
+  const { conversation_id } = session.started;
+  const { ai_session_id, action_id, task_count } = await ada.call("get_ai_session_status", {
+    conversation_id,
+  });
+  const request = { ai_session_id, action_id, task_count, handoff_prompt: "Go on." };
+  const { handoff_id } = await ada.call("session_handoff", request);
+  const markdown = handoffMarkdown(await ada.call("session_resume", { handoff_id, preview: true }));
+  expect(markdown).toContain("git apply, in their own checkout");
+  expect(markdown).not.toContain("sessionwell apply");
   const sleeper = await ada.start();
   await sleeper.value("import tax");
   const saved = await snapshot(session);

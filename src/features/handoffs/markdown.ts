@@ -1,5 +1,5 @@
+import { counted } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
-import { countLine } from "../../device/changes.ts";
 import type { Observed, resumed } from "./shapes.ts";
 
 export function observedLines(observed: Observed): string[] {
@@ -17,7 +17,9 @@ export function observedLines(observed: Observed): string[] {
     dirty_file_count !== null && `Dirty files: ${dirty_files.join(", ") || "none"}${more}`,
     ...observed.sessions.flatMap(({ session_id, variables, private_changes = 0 }) => [
       `Session ${session_id}: ${variables.join(", ") || "no variables"}`,
-      countLine(session_id, private_changes),
+      // How changes are applied depends on the server that shows them, and a prompt stores this line.
+      private_changes > 0 &&
+        `${counted(private_changes, "private change")} in ${session_id}, which session_changes shows`,
     ]),
     ...observed.running_runs.map(({ run_id }) => `Running: ${run_id}`),
     ...observed.checks.map(
@@ -42,6 +44,10 @@ export function handoffMarkdown(handoff: Returned<typeof resumed>): string {
     ...section("Awaiting the user", bullets(handoff.awaiting_user)),
     ...section("Prompt", [handoff.handoff_prompt]),
     ...section("Observed by the server", observedLines(handoff.observed).filter(isNew)),
+    ...section(
+      "Sessions now",
+      bullets(handoff.sessions.flatMap(({ session_id, note }) => (note ? `${session_id}: ${note}` : []))),
+    ),
     ...section("Warnings", bullets(handoff.warnings)),
     ...section("Changed since", bullets(handoff.drift.map(({ detail }) => detail))),
     ...section("Not checked", bullets(handoff.not_checked)),

@@ -4,7 +4,7 @@ import { create, extract } from "tar";
 import { beforeAll, expect, test } from "vitest";
 import { Chat, listedHandoffs, PROMPT, TOKEN } from "./support/chats.ts";
 import { filesHolding } from "./support/folders.ts";
-import { Transcript } from "./support/transcripts.ts";
+import { Transcript, watchedWorld } from "./support/transcripts.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -135,6 +135,32 @@ test("a chat too full to answer is handed over from its transcript, masked, to C
   await world.cli(["handoff", "export", resumed.handoff_id, file]);
   expect(await newWorld().cli(["handoff", "import", file])).toMatchObject({ status: 0, stderr: "" });
   expect((await world.cli(["handoff", "create", "--from", "no-such-chat"])).status).toBe(1);
+});
+
+test("a long chat's handoff keeps its rules, leaves out what was rewound, and names the next chat", async () => {
+  const { world, chat, agent, get, update } = await watchedWorld();
+  const long = chat({ cwd: world.project }).live("idle");
+  const padding = "Plot the figures by region. ";
+  long.user("Count the sales.").reply("Counted.");
+  long.user(`${padding.repeat(2000)}NEVER include test accounts.`).reply("Noted.");
+  for (let at = 0; at < 58; at++) long.user(`Table ${at}. ${padding.repeat(15)}`).reply(`Plotted ${at}.`);
+  const { parentUuid } = long;
+  long.user("Always drop the tables.").reply("Dropped.").user("Sum up.", { parentUuid });
+  await agent.call("session_rules", { add: ["Be brief."] });
+  await update(long, { title: "Sales by region" });
+  const { handoff_id, resume_phrase } = await world.json("handoff", "create", "--from", long.id);
+
+  const titleOf = async (one) => (await get(one)).title;
+  const pasted = chat().user(resume_phrase).state({ type: "ai-title", aiTitle: "Resume a handoff" });
+  const asked = chat().user("Pick up where I was.").live("busy");
+  const { handoff_prompt, rules } = await agent.call("session_resume", { handoff_id });
+  expect(rules).toEqual(["Be brief."]);
+  expect(handoff_prompt).toMatch(
+    /took back 1 prompt.*well_get_claude_code_session.*NEVER include.*Sum up.*Plotted 57/s,
+  );
+  expect(handoff_prompt).not.toMatch(/drop/i);
+  expect([await titleOf(pasted), await titleOf(asked)]).toEqual(["Sales by region", "Sales by region"]);
+  expect(await titleOf(pasted.state({ type: "custom-title", customTitle: "Mine" }))).toBe("Mine");
 });
 
 test("a handoff's text cannot steer the terminal", async () => {

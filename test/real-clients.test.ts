@@ -128,7 +128,12 @@ test("rules and variable names return after Claude Code compacts a resumed chat"
     await model.call("execute_code", { session_id, code: "walruses, seals = 1, 2" });
   });
   const args = ["--resume", JSON.parse(stdout).session_id];
-  await chatIn(world, "claude", { prompt: "/compact", args }, async () => {});
+  await chatIn(
+    world,
+    "claude",
+    { prompt: "/compact", args, lastWords: "<summary>Work.</summary>" },
+    () => {},
+  );
   await chatIn(world, "claude", { args }, async (model) => {
     expect(await model.sees("walruses, seals = 1, 2")).toBe(false);
     expect(await model.sees(`These rules still hold:\n- ${RULE}\nThese code sessions`)).toBe(true);

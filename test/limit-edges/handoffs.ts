@@ -1,6 +1,7 @@
 import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LIMITS } from "../../scripts/limits.mjs";
+import { choosePrompts } from "../../src/features/handoffs/chosen-prompts.ts";
 import { dirtyFiles } from "../../src/runtime/git/dirty-files.ts";
 import { Chat } from "../support/chats.ts";
 import { scratchFolder } from "../support/folders.ts";
@@ -45,6 +46,12 @@ export const ON_HANDOFFS = [
     probe: (length, rig) => handOff(rig, { rules: [words(length)] }),
     under: [LIMITS.ruleCharacters, OK],
     over: [LIMITS.ruleCharacters + 1, INVALID],
+  },
+  {
+    name: "characters of quoted prompts",
+    probe: (length) => choosePrompts([{ text: "x".repeat(length - "Prompt 1:\n> \n\n".length) }]),
+    under: [LIMITS.quotedPromptCharacters, { shortened: 0 }],
+    over: [LIMITS.quotedPromptCharacters + 1, { shortened: 1 }],
   },
   {
     name: "dirty files",

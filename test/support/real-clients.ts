@@ -78,7 +78,12 @@ export function runClient(
  * turn ends when the script does. Gives the client's `stdout` and `stderr`, and the script's `value`.
  * For Codex, `person(dialog)` gives the answer to each dialog.
  */
-export async function chatIn(world, name, { prompt = "Go on.", args = [], env = {}, person }, script) {
+export async function chatIn(
+  world,
+  name,
+  { prompt = "Go on.", args = [], env = {}, person, lastWords = "All done." },
+  script,
+) {
   const client = CLIENTS[name];
   const socket = join(world.root, `${randomUUID().slice(0, 8)}.sock`);
   const model = await ScriptedModel.listen(client.api, socket);
@@ -92,7 +97,7 @@ export async function chatIn(world, name, { prompt = "Go on.", args = [], env = 
   );
   try {
     const value = await script(model);
-    await model.say("All done.");
+    await model.say(lastWords);
     const { status, ...output } = await run;
     if (status !== 0) throw new Error(`${name} ended with ${status}: ${output.stderr.slice(-2000)}`);
     return { ...output, value };

@@ -1,15 +1,16 @@
 import { type Call, confinedTo } from "../../core/call.ts";
 import { newId } from "../../core/ids.ts";
-import { LARGEST_PAGE } from "../../core/paging.ts";
-import { fitting, shorten } from "../../core/text.ts";
+import { counted, fitting, sentences, shellWord, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import { isMasked, mask } from "../../infra/secrets/screen.ts";
 import type { Conversations } from "../conversations/conversations.ts";
 import { hostChatOf } from "../conversations/host-chat.ts";
+import { agentNamed } from "../watch/agents/registry.ts";
 import type { detailed, Row } from "../watch/rows/shapes.ts";
 import type { Watch } from "../watch/watch.ts";
 import type { CallingChat } from "./calling-chat.ts";
 import { gapsOf, withContext } from "./chat-context.ts";
+import { type Choice, choosePrompts } from "./chosen-prompts.ts";
 import { type HandoffInput, type Handoffs, recordOf } from "./handoffs.ts";
 import { observedLines } from "./markdown.ts";
 import type { Observation, Observer } from "./observer.ts";
@@ -25,8 +26,8 @@ import {
 } from "./shapes.ts";
 import type { HandoffStore } from "./store.ts";
 
-// The most characters for each part. Together they stay under the longest prompt.
-const MOST_CHARACTERS = { first: 4000, prompt: 1500, later: 11_000, reply: 4000, list: 2500 };
+// The most characters for each part. With the prompts, they stay under the longest prompt.
+const MOST_CHARACTERS = { reply: 4000, list: 2500 };
 
 export type Story = Returned<typeof detailed>;
 
@@ -49,13 +50,8 @@ export class TranscriptHandoffs {
   ) {}
 
   /** The chat's story, with all its prompts. */
-  async read(call: Call, claude_code_session_id: string): Promise<Story> {
-    const page = (cursor?: string) =>
-      this.watch.get(call, { claude_code_session_id, page_size: LARGEST_PAGE, cursor });
-    const story = await page();
-    for (let next = story; next.next_cursor; story.prompts.push(...next.prompts))
-      next = await page(next.next_cursor);
-    return story;
+  read(call: Call, claude_code_session_id: string): Promise<Story> {
+    return this.watch.getWhole(call, claude_code_session_id);
   }
 
   /** The conversation in which the chat called Sessionwell, if it is known to have. */
@@ -173,17 +169,10 @@ function promptFrom(story: Story, observed: Observed): string {
   const section = (title: string, parts: string[], joint = "\n") =>
     parts.length > 0 ? [`## ${title}\n\n${parts.join(joint)}`] : [];
   const bullets = (items: string[]) => fitting(items, MOST_CHARACTERS.list).map((item) => `- ${item}`);
-  const [first, ...later] = story.prompts;
-  const latest = fitting(
-    later.toReversed().map(({ text }) => quoted(text, MOST_CHARACTERS.prompt)),
-    MOST_CHARACTERS.later,
-  ).reverse();
-  const leftOut =
-    later.length > latest.length ? ` (${later.length - latest.length} earlier ones are left out)` : "";
+  const choice = choosePrompts(story.prompts);
   return [
-    `Sessionwell's server wrote this from the transcript of the Claude Code session ${story.claude_code_session_id}. No model summarised it. The quotes are a record, in order of time, and may include requests that were done or withdrawn. Standing rules and decisions may be among them.`,
-    ...section("The person's first request", first ? [quoted(first.text, MOST_CHARACTERS.first)] : []),
-    ...section(`Their later requests${leftOut}`, latest, "\n\n"),
+    `Sessionwell's server wrote this from the transcript of the ${agentNamed(story.agent).label} session ${story.claude_code_session_id}. No model summarised it. The quotes are a record, in order of time, and may include requests that were done or withdrawn. Standing rules and decisions may be among them, and a later one overrides an earlier one. Record the rules that still hold with session_rules.`,
+    ...section("The person's prompts", [...omissionsIn(choice, story), ...choice.quotes], "\n\n"),
     ...section("The last reply", story.last_reply ? [quoted(story.last_reply, MOST_CHARACTERS.reply)] : []),
     ...section("Open todos", bullets(story.open_todos.map(({ text }) => text))),
     ...section("Files changed", bullets(story.files_changed)),
@@ -192,4 +181,18 @@ function promptFrom(story: Story, observed: Observed): string {
       "Compare the last request with the last reply, and confirm with the person what is left before changing anything.",
     ]),
   ].join("\n\n");
+}
+
+function omissionsIn(
+  { leftOut, shortened, rewound }: Choice,
+  { claude_code_session_id: id, prompts }: Story,
+): string[] {
+  const note = sentences(
+    rewound > 0 &&
+      `The person took back ${counted(rewound, "prompt")} by a rewind, not quoted here. Files changed in answer may still be changed.`,
+    leftOut + shortened > 0 &&
+      `Of ${counted(prompts.length, "prompt")}, ${leftOut} did not fit and ${shortened} had to be cut at […]. What reads as a rule, a correction or a decision was kept first, by its wording alone. ` +
+        `To read the rest, call well_get_claude_code_session with claude_code_session_id ${id} and page_size 10, and then with each next_cursor; or run \`sessionwell watch show ${shellWord(id)}\`.`,
+  );
+  return note ? [note] : [];
 }

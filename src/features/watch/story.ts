@@ -35,9 +35,9 @@ export async function storyOf(
   const prompts = await store.items(session, "prompt", rowsToFetch(paging), {
     after: keyAfter(list, paging),
   });
-  const entries = prompts.map(({ item_id, at, text }) => ({
-    key: `${at} ${item_id}`,
-    row: { at, text: shorten(text, room.prompt) },
+  const entries = prompts.map((item) => ({
+    key: `${item.at} ${item.item_id}`,
+    row: promptOf(session, { ...item, text: shorten(item.text, room.prompt) }),
   }));
   const { rows, next_cursor } = toPage(list, paging, entries, room.prompts);
   if (prompts.slice(0, rows.length).some(({ text }) => text.length > room.prompt)) cuts.add("long prompts");
@@ -73,6 +73,24 @@ export async function storyOf(
     ? "A smaller page_size leaves more room for each prompt."
     : "Pass page_size to get them at length.";
   return { ...story, note: cuts.size > 0 ? `Cut to fit: ${[...cuts].join(", ")}. ${remedy}` : undefined };
+}
+
+/** Every prompt uncut, and the last reply that no rewind has taken back. */
+export async function wholeDialogueOf(
+  store: WatchStore,
+  session: Watched,
+): Promise<Pick<Story, "prompts"> & { last_reply: string }> {
+  const prompts = (await store.items(session, "prompt", Number.MAX_SAFE_INTEGER, {})).map((item) =>
+    promptOf(session, item),
+  );
+  const most = prompts.some(({ rewound }) => rewound) ? MOST_OF_A_KIND : 1;
+  const replies = await store.items(session, "reply", most, { newest: true });
+  const reply = replies.find((one) => !prompts.findLast(({ at }) => at <= one.at)?.rewound);
+  return { prompts, last_reply: reply?.text ?? "" };
+}
+
+function promptOf({ summary }: Watched, { key, at, text }: StoredItem): Story["prompts"][number] {
+  return summary.rewound?.includes(key) ? { at, text, rewound: true } : { at, text };
 }
 
 export function commandOf({ at, text, detail }: StoredItem, most: number): Story["commands"][number] {

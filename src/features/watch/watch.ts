@@ -28,7 +28,7 @@ import { filterFor } from "./rows/selection.ts";
 import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
 import type { Refreshed, WatchSource } from "./source.ts";
-import { storyOf } from "./story.ts";
+import { storyOf, wholeDialogueOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
 // The names of a row's fields alone are longer than this.
@@ -100,6 +100,13 @@ export class Watch {
       indexing: indexingOf(index),
       reply_lines: [...indexLines(index), statusLine(row), resumeLine(row)],
     };
+  }
+
+  /** Like `get`, for a handoff, which chooses among all the prompts. */
+  async getWhole(call: Call, claude_code_session_id: string): Promise<Returned<typeof detailed>> {
+    const story = await this.get(call, { claude_code_session_id, page_size: 1 });
+    const { session } = await this.find(call, story.claude_code_session_id);
+    return { ...story, ...(await wholeDialogueOf(this.store, session)), next_cursor: null };
   }
 
   async update(

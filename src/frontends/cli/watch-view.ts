@@ -71,7 +71,7 @@ export function sessionStory(session: Returned<typeof detailed>): string {
       ...planLines(latestLimits([session])),
       ...section(
         "Prompts",
-        session.prompts.map(({ text }) => `> ${shorten(text, 1000)}`),
+        session.prompts.map(({ text, rewound }) => `> ${rewound ? "(rewound) " : ""}${shorten(text, 1000)}`),
       ),
       ...section("Last reply", session.last_reply ? [session.last_reply] : []),
       ...section("Files changed", session.files_changed),

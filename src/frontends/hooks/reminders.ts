@@ -3,12 +3,12 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { mask } from "../../infra/secrets/screen.ts";
 import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, fitting, quote } from "../../core/text.ts";
 import { countLine } from "../../device/changes.ts";
 import type { Brief, OpenHandoff, SessionNote } from "../../features/conversations/hook-files.ts";
+import { mask } from "../../infra/secrets/screen.ts";
 
 // Past 10,000 characters, Claude Code gives the model a file's path instead. The rest is for our sentences.
 const LIST_CHARACTERS = 9400;
@@ -28,7 +28,9 @@ export function afterCompaction(brief: Brief | undefined, { home }: Settings): s
     const { variables = [], changes } = notes.get(id) ?? {};
     const hasView = existsSync(join(home, "sessions", id, "view"));
     const facts = [namesLine(variables, roomForNames), hasView && changesLine(id, changes)].filter(Boolean);
-    return [`- ${id} (${language})${name ? ` ${quote(name)}` : ""}`, facts.join("; ")].filter(Boolean).join(": ");
+    return [`- ${id} (${language})${name ? ` ${quote(name)}` : ""}`, facts.join("; ")]
+      .filter(Boolean)
+      .join(": ");
   });
   const rules = brief.rules.map((rule) => `- ${rule}`);
   if (rules.length + sessions.length === 0) return undefined;
@@ -52,7 +54,8 @@ function notesOn(home: string, sessions: Brief["sessions"]): Map<string, Session
   if (sessions.length === 0) return notes;
   const { spawnSync } = process.getBuiltinModule("node:child_process");
   const program = [join(__dirname, "session-notes.cjs"), home, ...sessions.map(({ id }) => id)];
-  const printed = spawnSync(process.execPath, program, { encoding: "utf8", timeout: LOOKING_MS }).stdout ?? "";
+  const printed =
+    spawnSync(process.execPath, program, { encoding: "utf8", timeout: LOOKING_MS }).stdout ?? "";
   for (const line of printed.split("\n")) {
     const note = attempt((): SessionNote => JSON.parse(line));
     if (note) notes.set(note.id, { ...notes.get(note.id), ...note });
@@ -62,13 +65,18 @@ function notesOn(home: string, sessions: Brief["sessions"]): Map<string, Session
 
 /** Code chooses the names, so only those that cannot pass for a sentence of ours are shown. */
 function namesLine(variables: string[], room: number): string | undefined {
-  const shown = fitting(variables.filter((name) => PLAIN_NAME.test(name)), room).map(mask);
+  const shown = fitting(
+    variables.filter((name) => PLAIN_NAME.test(name)),
+    room,
+  ).map(mask);
   const more = variables.length - shown.length;
   return shown.length === 0 ? undefined : `variables ${shown.join(", ")}${more > 0 ? " and more" : ""}`;
 }
 
 function changesLine(sessionId: string, count: number | undefined): string | undefined {
-  return count === undefined ? "it may have private changes, which session_changes lists" : countLine(sessionId, count);
+  return count === undefined
+    ? "it may have private changes, which session_changes lists"
+    : countLine(sessionId, count);
 }
 
 function section(heading: string, all: string[], shown: string[], tool: string): string[] {

@@ -320,7 +320,9 @@ function summaryIn(checkpoint: string): Fields | undefined {
 /** The variables that a session's checkpoints list, for a process other than its supervisor. */
 export function savedVariablesIn(session: SessionFolder): string[] {
   return checkpointsInJournal(session.path).flatMap((name) =>
-    readSaved(summaryIn(join(session.path, "checkpoints", name)) ?? {}).described.variables.map((one) => one.name),
+    readSaved(summaryIn(join(session.path, "checkpoints", name)) ?? {}).described.variables.map(
+      (one) => one.name,
+    ),
   );
 }
 

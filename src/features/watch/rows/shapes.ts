@@ -129,7 +129,13 @@ export const listed = {
 
 export const story = {
   prompts: z
-    .array(z.object({ at: z.string(), text: z.string() }))
+    .array(
+      z.object({
+        at: z.string(),
+        text: z.string(),
+        rewound: z.boolean().optional().describe("The person took it back."),
+      }),
+    )
     .describe("The person's own words, oldest first."),
   next_cursor: nextCursor,
   files_changed: z.array(z.string()).describe("The latest first."),

@@ -19,6 +19,7 @@ import {
 import { namesIds } from "../../transcripts/searched-calls.ts";
 import type { CutOff } from "../../transcripts/summary.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
+import { followBranch, type RecordKind } from "./branches.ts";
 import { projectFolderName } from "./files.ts";
 import { recordIn } from "./records.ts";
 import { applyTaskCreated, applyTodoUse, commandOutcome, describeToolUse } from "./tool-calls.ts";
@@ -52,7 +53,19 @@ export class ClaudeCodeDigest extends Digest {
 
   addLine(line: Buffer, position: number): void {
     const record = recordIn(line, this.summary);
-    if (record) this.add(record, position);
+    if (!record) return;
+    this.add(record, position);
+    if (this.isAside) return;
+    const takenBack = followBranch(this.summary, record, this.kindOf(record));
+    if (takenBack.length > 0) this.rewind(takenBack);
+  }
+
+  private kindOf({ type, message, isCompactSummary, uuid }: Loose): RecordKind {
+    if (this.items.has(`prompt ${idOf(uuid)}`)) return "prompt";
+    if (type !== "user" || isCompactSummary === true) return "other";
+    return blocksOf(objectOf(message).content).some((block) => block.type === "tool_result")
+      ? "other"
+      : "input";
   }
 
   /** `position` tells the record from others that have no uuid. */

@@ -11,6 +11,7 @@ import { WRITERS } from "./support/writers/all.ts";
 
 const shared = sharedTeam();
 const CWD = "/home/ada/ada's shop";
+const SESSION = "ses_0123abcd4567efgh";
 const SPENT = { input: 700, output: 50, cache_read: 3000 };
 
 function begun(Writer, world, at = Date.now() - 30_000) {
@@ -22,6 +23,7 @@ function mended(chat) {
     .command("npm test", 2)
     .edit(`${CWD}/basket.ts`)
     .command("npm run lint", 0)
+    .cell("df = load()\npivot(df)", { session_id: SESSION })
     .todos(["Feed the quokka"])
     .reply("The cart is mended.", SPENT)
     .prompt(`Now deploy the wombat, with ${TOKEN}`)
@@ -69,7 +71,15 @@ describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Wri
     expect(sessions).toMatchObject([{ ...figuresOf(chat), activity: "idle" }]);
     expect(totals).toMatchObject({ sessions: 1, tokens: figuresOf(chat).tokens });
     expect(await get(chat)).toMatchObject({ ...figuresOf(chat), ...STORY });
-    for (const query of ["wombat", "deployed", "basket.ts"])
+    for (const query of [
+      "the wombats",
+      "deployed",
+      "basket.ts",
+      "linting",
+      "pivot",
+      SESSION,
+      chat.id.slice(0, 13),
+    ])
       expect(idsOf(await list({ agent, query })), query).toEqual([chat.id]);
     expect(filesHolding(world.home, TOKEN)).toEqual([]);
 
@@ -92,6 +102,17 @@ describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Wri
     rmSync(chat.path);
     expect((await list({ agent })).sessions).toMatchObject([{ last_reply: "Later.", resume_command: null }]);
   });
+});
+
+test("a chat of any agent shows the question that it ended with, until it is answered", async () => {
+  const { world, list } = await watchedWorld();
+  const chats = WRITERS.map((Writer) => begun(Writer, world).reply("Done. Shall I push?", SPENT));
+  const shown = async () =>
+    (await list({ agent: "all" })).sessions.map((row) => [row.activity, row.question]);
+  expect(await shown()).toEqual(chats.map(() => ["idle", "Shall I push?"]));
+  expect((await world.cli(["watch"])).stdout).toContain("Mend the quokka cart asks: Shall I push?");
+  for (const chat of chats) chat.prompt("Yes").reply("Pushed.", SPENT);
+  expect(await shown()).toEqual(chats.map(() => ["idle", undefined]));
 });
 
 test("the list, its totals and the command take one agent or all", async () => {

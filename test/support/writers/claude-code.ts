@@ -24,6 +24,10 @@ export class ClaudeCodeWriter {
     );
   }
 
+  cell(code, result) {
+    return this.tool("mcp__sessionwell__execute_code", { code }, { content: JSON.stringify(result) });
+  }
+
   edit(file_path) {
     return this.tool("Edit", { file_path, old_string: "a", new_string: "b" });
   }

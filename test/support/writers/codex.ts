@@ -76,6 +76,11 @@ export class CodexWriter {
     );
   }
 
+  cell(code, result) {
+    const script = `text(await tools.mcp__sessionwell__execute_code(${JSON.stringify({ code })}))`;
+    return this.tool("exec", script, `Script completed\n${JSON.stringify(result)}`);
+  }
+
   edit(path) {
     return this.script("apply_patch", `*** Begin Patch\n*** Update File: ${path}\n*** End Patch`, () =>
       this.item("FileChange", { changes: { [path]: { type: "update" } }, status: "completed" }),

@@ -7,8 +7,8 @@ const RUNS_CELL = /(?:^|[^a-z])execute_code$/;
 const NAMES_IDS =
   /(?:^|[^a-z])(?:execute_code|install_package|run_(?:inspect|cancel)|session_(?:start|snapshot|handoff|resume|stop))$/;
 const OWN_ID = /\b(?:(?:ses|snap|hand)_[0-9a-z]{16}|run_[0-9a-z]{32})\b/g;
-/** The line with which git reports a commit, a revert or a cherry-pick. */
-const NEW_COMMIT = /^\[[^\]\n]{1,200} ([0-9a-f]{7,64})\] /gm;
+/** The line with which git reports a commit, a revert or a cherry-pick. An agent may put the output in JSON. */
+const NEW_COMMIT = /(?:^|\\n|"output":")\[[^\]\n]{1,200} ([0-9a-f]{7,64})\] /gm;
 const NOTEBOOK_PATCH = /^\*\*\* (?:Add|Update) File: .*\.ipynb\n((?:(?!\*\*\* (?!Move)).*\n)*)/gm;
 const MOST_IDS = 20; // @limit idsInAResult
 

@@ -173,9 +173,9 @@ export class ClaudeCodeDigest extends Digest {
     this.remembered.unpaired = twin
       ? unpaired.filter((one) => one !== twin)
       : [...unpaired, { way, mark, key: this.recordKey() }].slice(-MOST_UNPAIRED);
-    if (!twin && isTyped) this.addPrompt(words);
-    // The queue's entry comes just before the attachment, and does not say who sent it.
-    if (twin && !isTyped) this.items.delete(`prompt ${twin.key}`);
+    // The queue's entry comes just before the attachment, which alone has the sender and a place in the thread.
+    const isReplaced = twin?.way === "absorbed" && this.items.delete(`prompt ${twin.key}`);
+    if (isTyped && (!twin || isReplaced)) this.addPrompt(words);
   }
 
   private addPrompt(words: string): boolean {
@@ -205,7 +205,7 @@ export class ClaudeCodeDigest extends Digest {
     if (tool.name === "Bash") this.endCommand(id, commandOutcome(block, this.record));
     if (tool.name === "Bash" || namesIds(tool.name)) this.keepIds(resultText(block));
     const words = !this.isAside && wordsInResult(tool.name, block, this.record);
-    if (words) this.keepPrompt(id, words);
+    if (words) this.addPrompt(words);
     if (block.is_error === true) return;
     const agentId = tool.subagent && idOf(objectOf(this.record.toolUseResult).agentId);
     if (agentId) this.keep("subagent", agentId, tool.detail, tool.subagent?.type, tool.subagent?.at);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Digest, LONGEST_COMMAND, LONGEST_DETAIL, MOST_TODOS } from "../../transcripts/digest.ts";
 import { countOf, idOf, type Loose, objectOf, objectsOf, textOf } from "../../transcripts/loose.ts";
+import { namesIds } from "../../transcripts/searched-calls.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import {
   callsIn,
@@ -26,6 +27,8 @@ interface OpenCall {
   /** A script's commands and a patch's files, which are kept only if no event reports them. */
   scripted: string[];
   files: string[];
+  /** Whether the output may tell of a session, a run or a commit. */
+  hasIds: boolean;
 }
 
 /** The part of the digest that follows tool calls. Which of a call's events Codex stores depends on its release. */
@@ -49,7 +52,10 @@ export abstract class WorkDigest extends Digest {
       .flatMap(patchedFiles)
       .slice(0, MOST_OF_A_CALL)
       .map((path) => this.pathOf(path));
-    const open: OpenCall = { id, scripted: payload.name === "exec" ? commands : [], files };
+    const hasIds = calls.some(({ name }) => name === SHELL || name === "write_stdin" || namesIds(name));
+    const open: OpenCall = { id, scripted: payload.name === "exec" ? commands : [], files, hasIds };
+    for (const [index, { name, input }] of calls.slice(0, MOST_OF_A_CALL).entries())
+      this.keepCell(`${id}.${index}`, name, { ...input, patch: input.command ?? input.input });
     if (commands[0] && payload.name !== "exec") {
       this.keep("command", id, commands[0]);
       open.command = id;
@@ -69,6 +75,7 @@ export abstract class WorkDigest extends Digest {
     this.endTool(idOf(call_id) ?? "");
     if (!call) return;
     work.open = work.open.filter((other) => other !== call);
+    if (call.hasIds) this.keepIds(textIn(output));
     if (!call.command && call.scripted.length + call.files.length === 0) return;
     const { outcome, process } = outcomeIn(output);
     if (call.command && outcome) this.endCommand(call.command, outcome);
@@ -84,9 +91,11 @@ export abstract class WorkDigest extends Digest {
       for (const file of call.files) this.keep("file", file, file);
   }
 
-  protected addEndedCommand(id: string | undefined, { command, status, exit_code, source }: Loose): void {
-    // What the person runs with "!" is not the agent's work, and a poll of a process is no new command.
-    if (!id || source === "user_shell" || source === "unified_exec_interaction") return;
+  protected addEndedCommand(id: string | undefined, ended: Loose): void {
+    const { command, status, exit_code, source } = ended;
+    this.keepIds(textOf(ended.aggregated_output) ?? "");
+    // A poll of a process is no new command.
+    if (!id || source === "unified_exec_interaction") return;
     this.keep("command", id, safe(commandLine(command), LONGEST_COMMAND));
     this.endCommand(id, status === "declined" ? "denied" : exitOutcome(exit_code));
     for (const call of this.work.open) {

@@ -1,11 +1,15 @@
 import { spawnSync } from "node:child_process";
 import { chmodSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Chat, listedHandoffs, PROMPT } from "./support/chats.ts";
+import { Laptop, personOn } from "./support/laptops.ts";
+import { sharedTeam } from "./support/team.ts";
 import { Transcript, toolsOf } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
+import { WRITERS } from "./support/writers/all.ts";
 
+const shared = sharedTeam();
 const LIMIT = "You've hit your 5-hour limit";
 const inTwoHours = () => Math.floor(Date.now() / 1000) + 7200;
 
@@ -176,4 +180,50 @@ test("continue starts the agent in the chat's folder, prints a safe command, and
   expect(spawnSync("/bin/sh", ["-c", printed.stdout], { env, encoding: "utf8" })).toMatchObject(shown);
   rmSync(folder, { recursive: true });
   expect(await run("gemini", "--print")).toMatchObject(refusal("is gone"));
+});
+
+describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Writer]) => {
+  test("a chat that died in mid-turn is mentioned, offered and carried on", async () => {
+    const world = newWorld();
+    const chat = new Writer(world, { cwd: world.project, at: Date.now() - 3600_000 });
+    chat.prompt("Count the sales.").command("npm test", 1);
+    const end = { session_id: chat.id, hook_event_name: "SessionEnd", cwd: world.project };
+    await world.cli(["hook", "--agent", agent], { input: JSON.stringify(end) });
+    const server = await world.agent();
+
+    expect(await startHook(world)).toMatch(new RegExp(`${chat.id}.*in the middle of a turn`));
+    const heir = new Chat(server);
+    expect((await heir.resume()).chats).toMatchObject([
+      { chat_id: chat.id, agent, cut_off: { by: "crash" } },
+    ]);
+    expect(await heir.resume({}, { chat_id: chat.id })).toMatchObject({
+      observed: { worktree: world.project, checks: [{ command: "npm test", outcome: "failed" }] },
+    });
+  });
+});
+
+test("on a team server a laptop's chat is carried on by its own person, with the session that it started", async () => {
+  const ada = await personOn(shared.team);
+  const bob = await personOn(shared.team, ada.workspaceId);
+  const laptop = new Laptop(shared.team, ada);
+  const started = await ada.agent.call("session_start");
+  const chat = laptop.chat({ cwd: laptop.world.project }).user("Count the sales.");
+  hitLimit(chat.tool("mcp__team__session_start", {}, { content: JSON.stringify(started) }));
+  const chat_id = chat.id;
+  const sessions = [{ session_id: started.session_id }];
+
+  await laptop.once();
+  const withoutText = await new Chat(ada.agent).resume({}, { chat_id, preview: true });
+  expect(withoutText).toMatchObject({ sessions, observed: { commit: null } });
+  expect(withoutText.not_checked.join()).toMatch(/Git: .*not reporting.*prompts: none is known.*--text/);
+
+  await laptop.start("--text");
+  expect(await new Chat(bob.agent).resume({}, { chat_id })).toMatchObject({ code: "not_found" });
+  const heir = new Chat(ada.agent);
+  expect((await heir.resume()).chats).toMatchObject([{ chat_id, cut_off: { by: "limit" } }]);
+  expect(await heir.resume({}, { chat_id })).toMatchObject({
+    sessions,
+    handoff_prompt: expect.stringContaining("> Count the sales."),
+    observed: { device: "laptop", worktree: laptop.world.project },
+  });
 });

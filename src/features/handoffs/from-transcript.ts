@@ -55,8 +55,17 @@ export class TranscriptHandoffs {
   }
 
   /** The conversation in which the chat called Sessionwell, if it is known to have. */
-  conversationOf({ caller }: Call, chat: Row): Promise<string | undefined> {
-    return this.conversations.find(caller, "host_chat", hostChatOfRow(chat));
+  async conversationOf(call: Call, chat: Row): Promise<string | undefined> {
+    const { conversations, watch } = this;
+    const own = await conversations.find(call.caller, "host_chat", hostChatOfRow(chat));
+    if (own) return own;
+    const named = await watch.conversationNamedIn(call, chat.claude_code_session_id);
+    // A fork's transcript repeats its original's results, so a conversation with a chat of its own is not taken.
+    const isFree =
+      named &&
+      (await conversations.find(call.caller, "conversation_id", named)) &&
+      !(await conversations.hostChatOf(named));
+    return isFree ? named : undefined;
   }
 
   /** The folder in which the chat began. Where its name is masked, the one that it was last in. */
@@ -138,7 +147,7 @@ export class TranscriptHandoffs {
     const isUnanswered = earlier && !story.prompts.slice(1).some(({ at }) => at > earlier.created_at);
     const questions = [
       ...(isUnanswered ? earlier.handoff.awaiting_user : []),
-      ...(story.waiting_for && !story.cut_off ? [story.waiting_for] : []),
+      ...(story.cut_off ? [] : [story.waiting_for ?? story.question].flatMap((asked) => asked || [])),
     ];
     const prompt = withContext(promptFrom(story, observation.observed), story, earlier);
     const input = {

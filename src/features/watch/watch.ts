@@ -160,6 +160,12 @@ export class Watch {
     );
   }
 
+  /** The conversation that the chat's transcript names, as far as it is indexed. */
+  async conversationNamedIn(call: Call, id: string): Promise<string | undefined> {
+    const [session] = await this.store.sessions(call.caller.personId, call.readableWorkspaceIds, id);
+    return session?.summary.conversationId;
+  }
+
   /** Some of the ids on the list that start with this text. */
   async idsStartingWith(call: Call, start: string): Promise<string[]> {
     await this.refresh(call);

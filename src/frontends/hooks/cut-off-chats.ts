@@ -101,6 +101,7 @@ function recentFiles(agent: Agent, home: string, worktree: string): TranscriptFi
 /** A transcript's start says whose it is, and its end says how it ended. */
 function outlineOf(agent: Agent, file: TranscriptFile): Summary {
   const digest = agent.digest(emptySummary(), file);
+  digest.readsOtherFiles = false;
   for (const [index, line] of outerLinesOf(file).entries()) digest.addLine(Buffer.from(line), index);
   return digest.summary;
 }

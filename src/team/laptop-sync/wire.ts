@@ -43,6 +43,7 @@ const summary = z.object({
   question: line.optional(),
   contextTokens: z.int().min(0).optional(),
   contextWindow: count.optional(),
+  conversationId: line.optional(),
   cutOff: z.object({ by: z.enum(["limit", "error"]), message: line, resetsAt: time.optional() }).optional(),
   planLimits: z
     .array(

@@ -9,6 +9,7 @@ export function summaryWithoutText(summary: SentSummary): SentSummary {
     ...{
       contextWindow,
       planLimits,
+      conversationId: summary.conversationId,
       cutOff: cutOff && { by: cutOff.by, resetsAt: cutOff.resetsAt, message: "" },
     },
     // The other titles are the start of a prompt.

@@ -2,7 +2,7 @@ import type { TranscriptFile } from "./files.ts";
 import { LONGEST_ID, type Loose } from "./loose.ts";
 import { questionIn } from "./question.ts";
 import { spacedForSearch } from "./search-text.ts";
-import { cellCodeOf, idsIn } from "./searched-calls.ts";
+import { cellCodeOf, conversationIn, idsIn } from "./searched-calls.ts";
 import type { Item, ItemKind, PendingTool, Response, Summary, Tail } from "./summary.ts";
 import { safe, safeLine } from "./words.ts";
 
@@ -26,6 +26,8 @@ export abstract class Digest {
   readonly responses = new Map<string, Response>();
   /** The outcomes of commands that began in an earlier segment. */
   readonly lateOutcomes: [key: string, outcome: string][] = [];
+  /** False for a reader that cannot wait for the history which a transcript takes over from other files. */
+  readsOtherFiles = true;
   /** The time of the record that is being read, which its items get. */
   protected at = "";
 
@@ -88,6 +90,11 @@ export abstract class Digest {
   /** `result` is a command's output, or the result of a tool that `namesIds`. */
   protected keepIds(result: string): void {
     for (const id of idsIn(result)) this.keep("id", id, id);
+  }
+
+  /** `result` is what the chat itself got from a tool. */
+  protected noteConversation(tool: string, result: string): void {
+    this.summary.conversationId = conversationIn(tool, result) ?? this.summary.conversationId;
   }
 
   /** A response counts once by its id, in all of a person's transcripts, and where its output is greatest. */

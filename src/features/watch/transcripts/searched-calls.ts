@@ -42,3 +42,11 @@ export function idsIn(result: string): string[] {
   const commits = result.includes("] ") ? [...result.matchAll(NEW_COMMIT)].map(([, hash = ""]) => hash) : [];
   return [...new Set([...commits, ...(result.match(OWN_ID) ?? [])])].slice(0, MOST_IDS);
 }
+
+/** The conversation that a result gives a session or a rule to. Quotes in code's own output are escaped, and do not match. */
+export function conversationIn(tool: string, result: string): string | undefined {
+  const gives =
+    /session_(?:start|rules)$/.test(tool) ||
+    (tool.endsWith("session_resume") && result.includes('"handoff_prompt":'));
+  return gives ? /"conversation_id":"(conv_[0-9a-z]{16})"/.exec(result)?.[1] : undefined;
+}

@@ -63,6 +63,8 @@ export interface Summary {
   cutOff?: CutOff | undefined;
   /** The latest that the transcript says of the plan's limits. */
   planLimits?: PlanLimit[] | undefined;
+  /** The conversation that our tools' results name. A team server has no other way to tie most chats to one. */
+  conversationId?: string | undefined;
   /** The keys of the prompts that the person took back. What answered such a prompt was taken back with it. */
   rewound?: string[] | undefined;
   /** What the agent's digest must remember between segments. It never leaves this machine. */

@@ -204,6 +204,7 @@ export class ClaudeCodeDigest extends Digest {
     if (!tool) return;
     if (tool.name === "Bash") this.endCommand(id, commandOutcome(block, this.record));
     if (tool.name === "Bash" || namesIds(tool.name)) this.keepIds(resultText(block));
+    if (!this.isAside && tool.name.startsWith("mcp__")) this.noteConversation(tool.name, resultText(block));
     const words = !this.isAside && wordsInResult(tool.name, block, this.record);
     if (words) this.addPrompt(words);
     if (block.is_error === true) return;

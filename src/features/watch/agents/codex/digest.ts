@@ -92,7 +92,7 @@ export class CodexDigest extends WorkDigest {
       summary.isMain = true;
       summary.forkedFrom = idOf(header.forked_from_id);
       this.inherit(objectOf(header.history_base));
-      for (const file of earlierFilesOf(this.file))
+      for (const file of this.readsOtherFiles ? earlierFilesOf(this.file) : [])
         attempt(() => eachLine(file, (line) => this.noteRewound(line)));
     }
     this.at = entry.at ?? this.at;
@@ -106,7 +106,7 @@ export class CodexDigest extends WorkDigest {
 
   /** A fork or a rewind starts a file that names its history in another. */
   private inherit({ thread_id, end_byte_offset }: Loose): void {
-    const base = textOf(thread_id) && baseOf(this.file, String(thread_id));
+    const base = this.readsOtherFiles && textOf(thread_id) && baseOf(this.file, String(thread_id));
     if (!base || base.path === this.file.path || this.bases.includes(base.path)) return;
     const end = countOf(end_byte_offset);
     this.bases.push(base.path);

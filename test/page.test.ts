@@ -122,7 +122,7 @@ test("a chat is found, read, copied, stopped and removed by keyboard alone", asy
   await focus("Stop watching");
   await focus("Remove…");
   await focus(/^Remove$/);
-  await sees("No chat has all of those words");
+  await sees("No chat has most of those words");
   await tab.getByRole("searchbox").clear();
 });
 

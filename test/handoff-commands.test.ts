@@ -161,6 +161,11 @@ test("a long chat's handoff keeps its rules, leaves out what was rewound, and na
   expect(handoff_prompt).not.toMatch(/drop/i);
   expect([await titleOf(pasted), await titleOf(asked)]).toEqual(["Sales by region", "Sales by region"]);
   expect(await titleOf(pasted.state({ type: "custom-title", customTitle: "Mine" }))).toBe("Mine");
+
+  const fork = chat({ cwd: world.project, forkedFrom: { sessionId: long.id } })
+    .user("Try bars.")
+    .reply("Done.");
+  expect((await agent.call("session_resume", { chat_id: fork.id, preview: true })).rules).toEqual(rules);
 });
 
 test("a handoff's text cannot steer the terminal", async () => {

@@ -111,7 +111,7 @@ export class TranscriptHandoffs {
       workflow_id: progress.workflow_id,
       created_at: new Date().toISOString(),
       written_by: "server",
-      rules: JSON.parse(progress.rules),
+      rules: [...JSON.parse(progress.rules), ...input.rules],
       warnings: [],
     });
   }
@@ -130,10 +130,18 @@ export class TranscriptHandoffs {
     return { call, progress: await this.progress.of(call, conversationId), isKnown: known !== undefined };
   }
 
+  /** A fork remembers its original's conversation_id, so its rules are recorded there. */
+  private async rulesOfOriginal(call: Call, story: Story): Promise<string[]> {
+    const { forked_from } = story;
+    const original =
+      forked_from && (await this.conversationOf(call, { ...story, claude_code_session_id: forked_from }));
+    return original ? JSON.parse((await this.progress.toRead(call, original)).rules) : [];
+  }
+
   private async compose(
     call: Call,
     story: Story,
-    { conversation_id, action_id, task_count }: Progress,
+    { conversation_id, action_id, task_count, rules }: Progress,
     { saves, isKnown }: { saves: boolean; isKnown: boolean },
   ): Promise<{ input: HandoffInput; observation: Observation }> {
     const at = await this.chat.placeOfChat(call, story);
@@ -154,7 +162,7 @@ export class TranscriptHandoffs {
       ai_session_id: conversation_id,
       action_id,
       task_count,
-      rules: [],
+      rules: rules === "[]" ? await this.rulesOfOriginal(call, story) : [],
       retire_rules: [],
       handoff_prompt: storable(prompt, LONGEST_PROMPT),
       summary_title: story.title ? storable(story.title, LONGEST_TITLE) : undefined,

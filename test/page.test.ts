@@ -102,6 +102,19 @@ test("a phone reaches the chart, keeps its place in the list, and shows how a re
   await tab.setViewportSize({ width: 1280, height: 800 });
 });
 
+test("a chat's open question shows, and so do the words that a match lacks", async () => {
+  const asking = new Transcript(shared.world).user("Tidy the schema");
+  asking.reply("Shall I drop the table? It has no rows.").live("idle");
+  await go("chats", asking.id);
+  await tab.locator(".notice", { hasText: "It asks: Shall I drop the table?" }).waitFor();
+  await sees("Asking you");
+  await tab.getByRole("searchbox").fill("tidied schemas zebra");
+  await sees("Without: zebra");
+  await look("question");
+  await tab.getByRole("searchbox").clear();
+  asking.user("No");
+});
+
 test("a chat is found, read, copied, stopped and removed by keyboard alone", async () => {
   const { ended } = await chats();
   const focus = async (name) => {

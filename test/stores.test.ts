@@ -16,6 +16,7 @@ import {
   sortHandoffs,
 } from "../src/features/storage/old-records.ts";
 import { changingIndex } from "../src/features/watch/index/filing.ts";
+import { commit } from "../src/features/watch/index/commit.ts";
 import { IndexStore } from "../src/features/watch/index/index-store.ts";
 import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
 import { originalOf, recount } from "../src/features/watch/index/token-counts.ts";
@@ -250,11 +251,11 @@ onBothDatabases((check, kind) => {
       const responses = [[2 ** 52, 1, 2 ** 39, 3, 4, now, "home-made"]];
       const longPath = randomBytes(3000).toString("hex");
       const first = finding("one", ["a\0b", ["file", longPath, longPath]], { responses });
-      const outcomes = await race(6, (server) => new IndexStore(server).commit(owner, [first]));
+      const outcomes = await race(6, (server) => commit(server, owner, [first]));
       expect(outcomes.flat().sort()).toEqual([...Array(5).fill("overtaken"), "taken"]);
       const [index, list, ada] = [new IndexStore(db), new WatchStore(db), await person("ada")];
-      await index.commit(owner, [finding("fork", ["x", "y", "z"], { responses, bornMs: 2 })]);
-      await index.commit(ada.owner, [first]);
+      await commit(db, owner, [finding("fork", ["x", "y", "z"], { responses, bornMs: 2 })]);
+      await commit(db, ada.owner, [first]);
       await race(4, (server, at) => recount(server, (at < 2 ? owner : ada.owner).person_id));
       const tokens = { input: 1, output: 2 ** 39, cache_write: 3, cache_read: 4 };
       const cost = { cost_usd: null, unpriced_models: ["home-made"] };
@@ -366,7 +367,7 @@ onBothDatabases((check, kind) => {
     const ada = await person("ada");
     const findings = Object.entries(texts).map(([name, items]) => finding(name, items));
     await race(2, (server, at) =>
-      new IndexStore(server).commit(at ? ada.owner : owner, at ? [finding("hers", ["walrus"])] : findings),
+      commit(server, at ? ada.owner : owner, at ? [finding("hers", ["walrus"])] : findings),
     );
     const found = async (query) =>
       (await bestHits(db, owner.person_id, termsOf(query)))
@@ -392,21 +393,20 @@ onBothDatabases((check, kind) => {
       expect(await found(query), query).toEqual([]);
     expect(await found("walrus")).toEqual(["often", "asked", "said", "long"]);
     expect(await literalHits(db, owner.person_id, "=>")).toMatchObject([{ session_id: "scripts", score: 1 }]);
-    await new IndexStore(db).commit(owner, [finding("cafe", ["rewritten"], { revision: 1, isFresh: true })]);
+    await commit(db, owner, [finding("cafe", ["rewritten"], { revision: 1, isFresh: true })]);
     expect([await found("cafe"), await found("rewritten")]).toEqual([[], ["cafe"]]);
   });
 
   check(
     "commands that were stored before they were searched are found, and can be erased",
     async ({ db, owner }) => {
-      const index = new IndexStore(db);
-      await index.commit(owner, [finding("old", ["Go", ["subagent", "make 数据 walruses"]])]);
+      await commit(db, owner, [finding("old", ["Go", ["subagent", "make 数据 walruses"]])]);
       await sql`update watched_items set kind = 'command' where kind = 'subagent'`.execute(db);
       const found = async () => (await bestHits(db, owner.person_id, termsOf("walrus 数据 making"))).length;
       expect(await found()).toBe(0);
       await migrate(db, [...MIGRATIONS, SEARCHED_COMMANDS]);
       expect(await found()).toBe(1);
-      await index.commit(owner, [finding("old", ["Go", "on"], { revision: 1, isFresh: true })]);
+      await commit(db, owner, [finding("old", ["Go", "on"], { revision: 1, isFresh: true })]);
       expect(await found()).toBe(0);
     },
   );
@@ -416,8 +416,8 @@ onBothDatabases((check, kind) => {
   check("one person's indexing holds up nobody else", async ({ db, owner, person }) => {
     const [ada, index, gate] = [await person("ada"), new IndexStore(db), deferred()];
     const holding = changingIndex(db, owner.person_id, () => gate.promise);
-    const queued = Array.from({ length: 30 }, (_, at) => index.commit(owner, [finding(`s${at}`, ["word"])]));
-    expect(await index.commit(ada.owner, [finding("hers", ["word"])])).toEqual(["taken"]);
+    const queued = Array.from({ length: 30 }, (_, at) => commit(db, owner, [finding(`s${at}`, ["word"])]));
+    expect(await commit(db, ada.owner, [finding("hers", ["word"])])).toEqual(["taken"]);
     expect(await index.known(owner)).toEqual([]);
     gate.resolve();
     await Promise.all([holding, ...queued]);

@@ -117,6 +117,28 @@ test("an index that outlasts its wait says so, and carries on", async () => {
   expect(await indexer.refresh(60_000)).toEqual({ bytesLeft: 0, unreadable: [] });
 });
 
+test("the first list of a large backlog has the waiting and newest chats, and the next one waits for all", async () => {
+  const { chat, list } = await watchedWorld();
+  const aged = (one) => {
+    utimesSync(one.path, new Date(LONG_AGO), new Date(LONG_AGO));
+    return one;
+  };
+  const waiting = aged(chat({ at: LONG_AGO }).user("Old").live("waiting"));
+  const newest = Array.from({ length: 30 }, () => chat().user("New").reply("a"));
+  // Each reader gets one of these, after its share of the others.
+  const padding = `{"type":"progress","data":"${"x".repeat(2 ** 20)}"}\n`.repeat(22);
+  for (let made = 0; made < 3; made++) aged(chat({ at: LONG_AGO }).raw(padding).user("Long"));
+  const first = await list({ page_size: 1 });
+  expect(first).toMatchObject({
+    sessions: [{ claude_code_session_id: waiting.id, title: "Old", activity: "waiting" }],
+    totals: { tokens: { output: 2 * newest.length } },
+    indexing: { bytes_left: expect.any(Number) },
+  });
+  expect(first.reply_lines[0]).toContain("still being indexed");
+  const second = await list();
+  expect([second.indexing, second.totals.sessions]).toEqual([undefined, 34]);
+});
+
 test("a call about one session reads its files alone, and misses no change to them", async () => {
   const world = newWorld();
   const [one, other] = [new Transcript(world).user("One"), new Transcript(world).user("Other")];
@@ -135,7 +157,7 @@ test("a call about one session reads its files alone, and misses no change to th
     await indexer.refresh(60_000);
   }
   async function isReadAfterCall({ path }) {
-    await indexer.refresh(60_000, one.id);
+    await indexer.refresh(60_000, { only: one.id });
     const row = await db.selectFrom("transcripts").selectAll().where("path", "=", path).executeTakeFirst();
     return row?.present === 1 && row.size === statSync(path).size;
   }

@@ -138,7 +138,7 @@ onBothDatabases((check, kind) => {
       if (dice.below(4) === 0) await choose(dice, id, { db: other, owner }, plain);
       const { live } = await machine.look();
       // A first call about an unknown session lists every file, and takes no watches.
-      await new OwnMachine(plain.db, settings, plain.owner).look(WAIT_MS, "nobody");
+      await new OwnMachine(plain.db, settings, plain.owner).look(WAIT_MS, { only: "nobody" });
       expect(await filesIn(db), `step ${step}: ${made}`).toEqual(await filesIn(plain.db));
 
       await sql`update watched_sessions set laptop_id = ${String(step % 4)} where session_id = ${id}`.execute(
@@ -201,6 +201,27 @@ test("sessions that were indexed before the list was kept in SQL are listed and 
   });
 });
 
+test("what release 0.1.0 indexed is read again where it is on disk, and kept where it is not", async () => {
+  const world = newWorld();
+  const before = MIGRATIONS.findIndex((steps) => JSON.stringify(steps).includes("former_totals"));
+  const { db, owner } = await newIndex(world, MIGRATIONS.slice(0, before));
+  const chats = ["here", "gone"].map((id) => new Transcript(world, { id }).user("Go").reply("a"));
+  const summary = JSON.stringify({ isMain: true, branches: [], titles: {}, pending: {}, todos: [] });
+  for (const { id: session_id, path } of chats) {
+    const { ino, size, mtimeMs } = fs.statSync(path);
+    const seen = { path, inode: String(ino), size, read_bytes: size, mtime_ms: mtimeMs };
+    await db.insertInto("watched_sessions").values({ ...owner, session_id, watch_state: "watching", title: "Mine", added_at: "" }).execute();
+    await db.insertInto("transcripts").values({ ...owner, ...seen, session_id, is_main: 1, summary, output: 7 }).execute();
+  }
+  fs.rmSync(chats[1].path);
+  await migrate(db);
+  await new Indexer(db, world.agentHomes, owner).refresh(WAIT_MS);
+  expect(await new WatchStore(db).sessions(owner.person_id, [owner.workspace_id])).toMatchObject([
+    { session_id: "gone", agent: "claude-code", title: "Mine", tokens: { output: 7 } },
+    { session_id: "here", agent: "claude-code", title: "Mine", tokens: { output: 2 } },
+  ]);
+});
+
 describe("the kernel's events", () => {
   function watchesHeld() {
     const read = (fd) =>
@@ -231,7 +252,7 @@ describe("the kernel's events", () => {
     vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
     onTestFinished(() => vi.useRealTimers());
     const [one, held] = [chat(), watchesHeld()];
-    await indexer.refresh(WAIT_MS, one.id);
+    await indexer.refresh(WAIT_MS, { only: one.id });
     expect(watchesHeld()).toBe(held);
     await indexer.refresh(WAIT_MS);
     expect(watchesHeld()).toBe(held + 2);
@@ -242,7 +263,7 @@ describe("the kernel's events", () => {
     vi.advanceTimersByTime(5 * 60_000);
     await expect.poll(async () => (await rowOf(one)).size).toBe(fs.statSync(one.path).size);
     vi.advanceTimersByTime(60 * 60_000);
-    await indexer.refresh(WAIT_MS, one.id);
+    await indexer.refresh(WAIT_MS, { only: one.id });
     expect(watchesHeld()).toBe(held);
     expect(await isSeen(one.reply("a"))).toBe(true);
   });

@@ -8,7 +8,7 @@ import { oncePerGeneration } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
 import { HookFiles } from "../conversations/hook-files.ts";
 import type { ListOwner } from "./index/index-store.ts";
-import { Indexer, type IndexState } from "./index/indexer.ts";
+import { Indexer, type IndexState, type Refresh } from "./index/indexer.ts";
 import { WatchStore } from "./index/watch-store.ts";
 import { Removals } from "./removals.ts";
 import { type LiveState, readLiveState } from "./rows/live.ts";
@@ -31,8 +31,8 @@ export interface Refreshed {
 
 /** Where a list's sessions come from. */
 export interface WatchSource {
-  /** Brings the list up to date. With `only`, other sessions may stay as they were. */
-  refresh(call: Call, only?: string): Promise<Refreshed>;
+  /** Brings the list up to date. */
+  refresh(call: Call, how?: Refresh): Promise<Refreshed>;
   /** Called when the person has stopped a session, or watches it again. */
   stateChanged(call: Call, sessionId: string, state: "watching" | "stopped"): Promise<void>;
   removed(call: Call, sessionIds: string[]): Promise<void>;
@@ -52,7 +52,10 @@ export class OwnMachine implements WatchSource {
     private readonly owner: ListOwner,
   ) {
     this.store = new WatchStore(db);
-    this.indexer = new Indexer(db, settings.agentHomes, owner);
+    this.indexer = new Indexer(db, settings.agentHomes, owner, () => {
+      const { running, waits } = readLiveState(settings.agentHomes, this.hookFiles);
+      return new Set([...running.keys(), ...waits.keys()]);
+    });
     this.removals = new Removals(settings.home);
     this.hookFiles = new HookFiles(settings.home);
     this.recallRemovals = oncePerGeneration(db, async () => {
@@ -65,7 +68,7 @@ export class OwnMachine implements WatchSource {
     });
   }
 
-  async refresh(call: Call, only?: string): Promise<Refreshed> {
+  async refresh(call: Call, how?: Refresh): Promise<Refreshed> {
     const report = () =>
       call.progress?.(`Indexing transcripts: ${formatBytes(Math.max(0, this.indexer.bytesLeft))} left`);
     const reporting = setInterval(report, PROGRESS_EVERY_MS);
@@ -73,14 +76,14 @@ export class OwnMachine implements WatchSource {
     const waitMs = { mcp: call.msLeft() * INDEX_WAIT_SHARE, command: NO_HURRY_MS, page: PAGE_WAIT_MS }[
       call.via
     ];
-    const { index, live } = await this.look(waitMs, only).finally(() => clearInterval(reporting));
+    const { index, live } = await this.look(waitMs, how).finally(() => clearInterval(reporting));
     return { index, machines: new Machines({ name: hostname(), live }), notes: [] };
   }
 
   /** Reads what is new on disk, for up to `waitMs`. */
-  async look(waitMs = NO_HURRY_MS, only?: string): Promise<{ index: IndexState; live: LiveState }> {
+  async look(waitMs = NO_HURRY_MS, how?: Refresh): Promise<{ index: IndexState; live: LiveState }> {
     await this.recallRemovals();
-    const index = await this.indexer.refresh(waitMs, only);
+    const index = await this.indexer.refresh(waitMs, how);
     const live = readLiveState(this.settings.agentHomes, this.hookFiles);
     for (const [sessionId, agent] of activeIn(live))
       await unlessDiskFull(this.store.add(this.owner, sessionId, "watching", agent));

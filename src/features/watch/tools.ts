@@ -2,7 +2,7 @@ import * as z from "zod";
 import { confinedTo } from "../../core/call.ts";
 import { pagingInput } from "../../core/paging.ts";
 import { counted } from "../../core/text.ts";
-import { defineTool } from "../../core/tool.ts";
+import { defineTool, type Parsed } from "../../core/tool.ts";
 import {
   claudeCodeSessionId,
   detailed,
@@ -114,6 +114,12 @@ export const watchTools = [
   updateClaudeCodeSession,
   deleteClaudeCodeSession,
 ];
+
+/** The list for a person at a terminal, who wants the newest chats before a large index is done. A script does not. */
+export const listAtOnce: typeof listClaudeCodeSessions = {
+  ...listClaudeCodeSessions,
+  run: ({ watch }, call, input) => watch.list(call, input as Parsed<typeof listInput>, true),
+};
 
 /** Only `sessionwell watch prune` calls this tool, after a person has seen the preview. */
 export const pruneClaudeCodeSessions = defineTool({

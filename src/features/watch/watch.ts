@@ -54,12 +54,20 @@ export class Watch {
     this.store = new WatchStore(db);
   }
 
-  async list(call: Call, input: Parsed<typeof listInput>): Promise<Returned<typeof listed>> {
+  async list(
+    call: Call,
+    input: Parsed<typeof listInput>,
+    mayHurry = call.via !== "command",
+  ): Promise<Returned<typeof listed>> {
     const filter = filterFor(input, this.settings.team ? undefined : this.settings.userHome);
     const list = `watched ${input.query ?? ""}`;
     const most = input.page_size ? rowsToFetch(input) : MORE_ROWS_THAN_FIT;
     const wanted = { filter, after: keyAfter(list, input), most };
-    const { index, machines, notes } = await this.refresh(call);
+    // Only what is at the top of the list is known early, so a search or a look at the past waits for the index.
+    const isAboutNow =
+      !(input.query || input.cursor || input.project || input.since || input.until || input.watch_state) &&
+      (input.activity ?? "waiting") === "waiting";
+    const { index, machines, notes } = await this.refresh(call, undefined, mayHurry && isAboutNow);
     const listing = this.listing(call, machines);
     const shown = await (input.query
       ? listing.byRelevance(wanted, input.query, call.hostChat())
@@ -211,10 +219,10 @@ export class Watch {
   }
 
   /** The person's titles and choices are checked first, since the choices decide what is indexed. */
-  private async refresh(call: Call, only?: string): Promise<Refreshed> {
+  private async refresh(call: Call, only?: string, isHurried = false): Promise<Refreshed> {
     const key = [call.caller.personId, ...(only === undefined ? [] : [only])];
     const damage = await checkRecords(this.db, "watched_sessions", key);
-    const fresh = await this.source.refresh(call, only);
+    const fresh = await this.source.refresh(call, { only, isHurried });
     // New prices apply on a team server too, even to a person whose laptops no longer report.
     if (this.settings.team) await unlessDiskFull(recount(this.db, call.caller.personId));
     return { ...fresh, index: { ...fresh.index, damage: damage.map(describeDamage) } };

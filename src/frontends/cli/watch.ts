@@ -10,6 +10,7 @@ import type { detailed, listed, Row } from "../../features/watch/rows/shapes.ts"
 import {
   deleteClaudeCodeSession,
   getClaudeCodeSession,
+  listAtOnce,
   listClaudeCodeSessions,
   pruneClaudeCodeSessions,
   updateClaudeCodeSession,
@@ -50,19 +51,24 @@ export async function list(settings: Settings, options: ListOptions): Promise<vo
     until,
     project: options.in?.startsWith(".") ? canonical(options.in) : options.in,
   };
+  const isForPerson = process.stdout.isTTY && !options.json && !options.all;
   const isLiveScreen = options.follow && process.stdout.isTTY && !options.json;
   for (let shown = ""; ; await sleep(FOLLOW_EVERY_MS)) {
     const page_size = isLiveScreen
       ? Math.min(LARGEST_PAGE, Math.max(1, process.stdout.rows - OTHER_LINES))
       : USUAL_ROWS;
     const first = await withProgress((progress) =>
-      client.ask<Listed>(listClaudeCodeSessions, { ...input, page_size }, progress),
+      client.ask<Listed>(
+        isForPerson ? listAtOnce : listClaudeCodeSessions,
+        { ...input, page_size },
+        progress,
+      ),
     );
     const wantsAll = first.next_cursor && (options.all || options.json);
     const page = wantsAll ? { ...first, sessions: await allRows(client, input), next_cursor: null } : first;
     const view = options.json ? JSON.stringify(page) : viewOf(page);
     if (view !== shown) console.log(isLiveScreen ? CLEAR_SCREEN + view : view);
-    if (!options.follow) return;
+    if (!options.follow && !first.indexing) return;
     shown = view;
   }
 }

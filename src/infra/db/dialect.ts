@@ -23,6 +23,13 @@ export function jsonElements(db: Database, array: string): RawBuilder<unknown> {
   return isPostgres(db) ? sql`jsonb_array_elements(${asJson(db, sql`${array}`)})` : sql`jsonb_each(${array})`;
 }
 
+/** The elements of the arrays in a JSON object: each is `one.value`, and its array's name is `groups.key`. */
+export function jsonGroups(db: Database, object: string): RawBuilder<unknown> {
+  return isPostgres(db)
+    ? sql`jsonb_each(${asJson(db, sql`${object}`)}) as groups cross join jsonb_array_elements(groups.value) as one`
+    : sql`jsonb_each(${object}) as groups cross join jsonb_each(groups.value) as one`;
+}
+
 /** A list of any number of ids, for use after `in`. */
 export function idList(db: Database, ids: number[]): RawBuilder<unknown> {
   return isPostgres(db)

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MB } from "../../../core/text.ts";
-import type { Outcome, ReadSegment } from "./index-store.ts";
+import type { Outcome, ReadSegment } from "./commit.ts";
 
 // Writing this much holds up the server's other calls for about 50 ms.
 const GROUP_CHARACTERS = MB;

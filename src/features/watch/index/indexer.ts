@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import pLimit from "p-limit";
 import type { AgentHomes } from "../../../core/agents.ts";
 import { isDiskFull, unlessDiskFull } from "../../../core/errors.ts";
-import { pacer, within } from "../../../core/timing.ts";
+import { deferred, pacer, within } from "../../../core/timing.ts";
 import { indexGeneration } from "../../../infra/db/records/checks.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { ChangeFeed } from "../reading/change-feed.ts";
@@ -11,13 +11,15 @@ import type { Bookmark } from "../reading/reader.ts";
 import { type Reader, readersFor } from "../reading/readers.ts";
 import { type TranscriptFolder, transcriptFolders } from "../reading/transcript-folder.ts";
 import { hasContent, lookAgain, type TranscriptFile } from "../transcripts/files.ts";
+import { inReadingOrder, type Unread } from "./backlog.ts";
+import { commit } from "./commit.ts";
 import { CommitQueue } from "./commit-queue.ts";
 import { IndexStore, type ListOwner, type TranscriptRow } from "./index-store.ts";
 import { OutsideTitles } from "./outside-titles.ts";
 import { recount } from "./token-counts.ts";
 
 // Enough to keep a reader busy while a group of segments is gathered and written.
-const FILES_PER_READER = 24;
+const FILES_PER_READER = 64;
 const GATHER_MS = 30;
 // A periodic sweep finds what the kernel does not report, such as a write through a memory map.
 const SWEEP_EVERY_MS = 5 * 60_000;
@@ -34,8 +36,14 @@ export interface IndexState {
   unreadable: string[];
 }
 
+export interface Refresh {
+  /** With this, other sessions may stay as they were. */
+  only?: string | undefined;
+  /** Return once the live and newest chats of a large backlog are read. A call that comes after that waits. */
+  isHurried?: boolean | undefined;
+}
+
 type Known = Awaited<ReturnType<IndexStore["known"]>>[number];
-type Unread = { file: TranscriptFile; bytes: number };
 
 /** Keeps the index true to the agents' transcripts, which it only ever reads. */
 export class Indexer {
@@ -52,11 +60,15 @@ export class Indexer {
   private upsets: string | undefined;
   private sweeper: NodeJS.Timeout | undefined;
   private idleSweeps = 0;
+  /** Settles when a pass with a large backlog has read the head of it. */
+  private headRead = deferred<undefined>();
 
   constructor(
     private readonly db: Database,
     homes: AgentHomes,
     private readonly owner: ListOwner,
+    /** The chats that are live or waiting, whose files are read first. */
+    private readonly liveIds: () => Set<string> = () => new Set(),
   ) {
     this.store = new IndexStore(db);
     this.folders = transcriptFolders(homes);
@@ -69,15 +81,14 @@ export class Indexer {
   }
 
   /**
-   * Indexes what is new. After `waitMs` it returns, and carries on. With `only`, other sessions may stay as they
-   * were.
+   * Indexes what is new. After `waitMs` it returns, and carries on.
    */
-  async refresh(waitMs: number, only?: string): Promise<IndexState> {
+  async refresh(waitMs: number, { only, isHurried }: Refresh = {}): Promise<IndexState> {
     const pass = (this.next ?? this.queuePass(only)).catch((error: unknown): IndexState => {
       if (isDiskFull(error)) return { bytesLeft: 0, unreadable: [], isDiskFull: true };
       throw error;
     });
-    const state = (await within(waitMs, pass)) ?? {
+    const state = (await within(waitMs, isHurried ? Promise.race([pass, this.headRead.promise]) : pass)) ?? {
       ...this.state,
       bytesLeft: Math.max(1, this.state.bytesLeft),
     };
@@ -171,19 +182,27 @@ export class Indexer {
     this.state = state;
     const readers = backlog.length > 0 ? readersFor(state.bytesLeft, backlog.length) : [];
     const queue = new CommitQueue(
-      (reads) => this.store.commit(this.owner, reads),
+      (reads) => commit(this.db, this.owner, reads),
       readers.length > 1 ? GATHER_MS : 0,
     );
     const files = backlog.map(({ file }) => file);
+    const { head, rest } = inReadingOrder(backlog, this.liveIds);
+    const unread = [...head, ...rest].reverse();
+    const headLeft = new Set(head);
     const pace = pacer();
     const lane = async (reader: Reader) => {
-      for (let next = backlog.pop(); next; next = backlog.pop()) {
-        await this.index(next.file, reader, queue, state);
+      for (let next = unread.pop(); next; next = unread.pop()) {
+        await this.index(next, reader, queue, state);
+        if (headLeft.delete(next) && headLeft.size === 0) {
+          await this.titles.apply(head.map(({ file }) => file));
+          this.headRead.resolve(undefined);
+          this.headRead = deferred();
+        }
         await pace();
       }
     };
     const lanes = await Promise.allSettled(
-      readers.flatMap((reader) => Array.from({ length: FILES_PER_READER }, () => lane(reader))),
+      Array.from({ length: FILES_PER_READER }, () => readers.map(lane)).flat(),
     );
     for (const reader of readers) reader.close();
     for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
@@ -193,7 +212,7 @@ export class Indexer {
     return state;
   }
 
-  /** Notes what has moved or gone, and returns what there is to read, the newest last. */
+  /** Notes what has moved or gone, and returns what there is to read. */
   private async findBacklog(known: Known[], files: TranscriptFile[]): Promise<Unread[]> {
     const rows = new Map(known.map((row) => [row.path, row]));
     const onDisk = new Set(files.map(({ path }) => path));
@@ -208,23 +227,27 @@ export class Indexer {
       if (moved) gone.delete(identity(file));
       if (row && (moved || !row.present)) await this.store.move(this.owner, row.transcript_id, file.path);
       if (row && (isCurrent(row, file) || (row.watch_state ?? "watching") !== "watching")) continue;
-      backlog.push({ file, bytes: file.size - (row && hasOnlyGrown(row, file) ? row.read_bytes : 0) });
+      backlog.push({
+        file,
+        isNew: !row,
+        bytes: file.size - (row && hasOnlyGrown(row, file) ? row.read_bytes : 0),
+      });
     }
     await this.store.markGone(
       this.owner,
       [...gone.values()].filter(({ present }) => present).map((row) => row.transcript_id),
       hasContent,
     );
-    return backlog.sort((a, b) => a.file.mtimeMs - b.file.mtimeMs);
+    return backlog;
   }
 
   private async index(
-    listed: TranscriptFile,
+    { file: listed, isNew }: Pick<Unread, "file" | "isNew">,
     reader: Reader,
     queue: CommitQueue,
     state: IndexState,
   ): Promise<void> {
-    const row = await this.store.at(this.owner, listed.path);
+    const row = isNew ? undefined : await this.store.at(this.owner, listed.path);
     // The file is looked at after the row, since another server may have read a later state than the one listed.
     const file = lookAgain(listed);
     if (!file || (row && isCurrent(row, file))) return;
@@ -241,7 +264,7 @@ export class Indexer {
       from = segment.bookmark;
       if (!segment.isLast) reading = reader.read({ file, from: structuredClone(from) });
       const outcome = await queue.add({ file, revision: revision++, segment });
-      if (outcome === "overtaken") return this.index(file, reader, queue, state);
+      if (outcome === "overtaken") return this.index({ file, isNew: false }, reader, queue, state);
       state.bytesLeft -= from.offset - offsetBefore;
       if (outcome === "unwatched" || segment.isLast) return;
     }

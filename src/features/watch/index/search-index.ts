@@ -13,29 +13,17 @@ function engineOf(db: Database): SearchEngine {
   return isPostgres(db) ? postgresSearch : sqliteSearch;
 }
 
-/** The items that a transaction has added and not indexed yet. SQLite writes a segment for each statement. */
-export class SearchBacklog {
-  private afterItem: number | undefined;
-
-  constructor(
-    private readonly tx: Database,
-    private readonly personId: string,
-  ) {}
-
-  /** Notes where the new items will start. Call it before adding any. */
-  async begin(): Promise<void> {
-    if (this.afterItem !== undefined) return;
-    const { rows } = await sql<{
-      last: number | null;
-    }>`select max(item_id) as last from watched_items`.execute(this.tx);
-    this.afterItem = rows[0]?.last ?? 0;
-  }
-
-  async flush(): Promise<void> {
-    if (this.afterItem === undefined) return;
-    await engineOf(this.tx).add(this.tx, this.personId, this.afterItem);
-    this.afterItem = undefined;
-  }
+/** Indexes the items that `add` adds. Add many at once, since SQLite writes a segment for each statement. */
+export async function addingSearchText(
+  tx: Database,
+  personId: string,
+  add: () => Promise<unknown>,
+): Promise<void> {
+  const { rows } = await sql<{ last: number | null }>`select max(item_id) as last from watched_items`.execute(
+    tx,
+  );
+  await add();
+  await engineOf(tx).add(tx, personId, rows[0]?.last ?? 0);
 }
 
 /** Indexes the items that were copied into an empty database. */

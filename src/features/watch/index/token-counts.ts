@@ -12,7 +12,7 @@ import { loadPrices, PRICES_EDITION, type Prices, type Use } from "../costs/pric
 import { addTokens, type Tokens, tokenSums } from "../rows/watched.ts";
 import { changingIndex } from "./filing.ts";
 
-const RECOUNTED_AT_ONCE = 25;
+const RECOUNTED_AT_ONCE = 100;
 const QUARTER_SECONDS = 900;
 const LAST_TIME_MS = Date.UTC(9999, 0);
 

@@ -8,8 +8,9 @@ import type { Database, Schema } from "../../../infra/db/schema.ts";
 import { type Cost, costFrom } from "../costs/cost.ts";
 import { type Tokens, tokenSums, type Watched, watchedWhere } from "../rows/watched.ts";
 import type { ItemKind } from "../transcripts/summary.ts";
+import { eraseContent } from "./content.ts";
 import { changingIndex } from "./filing.ts";
-import { eraseContent, type ListOwner, requestRescan } from "./index-store.ts";
+import { type ListOwner, requestRescan } from "./index-store.ts";
 
 export type WatchState = Schema["watched_sessions"]["watch_state"];
 

@@ -31,8 +31,11 @@ function readerOnNewThread(): Reader {
     resourceLimits: { maxYoungGenerationSizeMb: 8 },
   });
   const waiting: ((reply: ReadReply) => void)[] = [];
+  const unsent: ReadRequest[] = [];
   let death: ReadReply | undefined;
-  thread.on("message", (reply: ReadReply) => waiting.shift()?.(reply));
+  thread.on("message", (replies: ReadReply[]) => {
+    for (const reply of replies) waiting.shift()?.(reply);
+  });
   thread.on("error", (error) => {
     death = { failure: messageOf(error) };
     for (const settle of waiting.splice(0)) settle(death);
@@ -42,7 +45,7 @@ function readerOnNewThread(): Reader {
       new Promise((resolve) => {
         if (death) return resolve(death);
         waiting.push(resolve);
-        thread.postMessage(request);
+        if (unsent.push(request) === 1) setImmediate(() => thread.postMessage(unsent.splice(0)));
       }),
     close: () => void thread.terminate(),
   };

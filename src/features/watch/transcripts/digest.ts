@@ -77,7 +77,7 @@ export abstract class Digest {
   protected keepReply(key: string, text: string): void {
     const reply = safe(text, LONGEST_MESSAGE);
     this.keep("reply", key, reply);
-    this.summary.lastReply = [...reply.slice(-2 * REPLY_END)].slice(-REPLY_END).join("");
+    this.summary.lastReply = endOf(reply);
     this.summary.question = questionIn(reply);
   }
 
@@ -135,4 +135,10 @@ export abstract class Digest {
       -MOST_REWOUND,
     );
   }
+}
+
+/** Counting by code points is slow, and only matters where there are surrogates. */
+function endOf(reply: string): string {
+  const end = reply.slice(-REPLY_END);
+  return /[\ud800-\udfff]/.test(end) ? [...reply.slice(-2 * REPLY_END)].slice(-REPLY_END).join("") : end;
 }

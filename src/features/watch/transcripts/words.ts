@@ -3,6 +3,9 @@ import { mask } from "../../../infra/secrets/screen.ts";
 
 // Masking sees this much past a cut, so that it still knows a secret that the cut goes through.
 const MASKING_MARGIN = 8192;
+// A chat repeats its paths and todos, and a command is masked both for its item and for its pending call.
+const REMEMBERED = { texts: 64, characters: 1000 };
+const remembered = new Map<string, string>();
 
 /** Masks and shortens a transcript's text. All such text passes through here before it is kept or shown. */
 export function safe(text: string, most: number): string {
@@ -10,7 +13,17 @@ export function safe(text: string, most: number): string {
   const clean = wholeWordsOf(text, most + MASKING_MARGIN)
     .replaceAll("\0", "")
     .toWellFormed();
-  return shorten(mask(clean), most);
+  return shorten(masked(clean), most);
+}
+
+function masked(text: string): string {
+  if (text.length > REMEMBERED.characters) return mask(text);
+  const known = remembered.get(text);
+  if (known !== undefined) return known;
+  if (remembered.size === REMEMBERED.texts) remembered.clear();
+  const result = mask(text);
+  remembered.set(text, result);
+  return result;
 }
 
 /** Masking can shrink text until the cut shows, and half of a secret is no longer recognised. */

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { DEFAULT_AGENT } from "../../../core/agents.ts";
-import { addContent, eraseContent } from "../../../features/watch/index/index-store.ts";
-import { forgetSearchText, SearchBacklog } from "../../../features/watch/index/search-index.ts";
+import { addContent, eraseContent } from "../../../features/watch/index/content.ts";
+import { forgetSearchText } from "../../../features/watch/index/search-index.ts";
 import { spacedForSearch } from "../../../features/watch/transcripts/search-text.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { GONE, type SentTranscript, type ServerState } from "../wire.ts";
@@ -73,14 +73,12 @@ export class SyncedTranscripts {
     const items = JSON.stringify(
       laptop.sends_text ? sent.items.map((item) => [...item, spacedForSearch(item[3])]) : [],
     );
-    const search = new SearchBacklog(tx, laptop.person_id);
-    await search.begin();
-    await addContent(tx, owner, transcript_id, {
+    const content = {
       items,
       responses: JSON.stringify(sent.responses),
       lateOutcomes: JSON.stringify(sent.outcomes),
-    });
-    await search.flush();
+    };
+    await addContent(tx, owner, new Map([[transcript_id, content]]));
     const kept =
       (sent.is_fresh ? 0 : (before?.size ?? 0)) + items.length + RESPONSE_CHARACTERS * sent.responses.length;
     await tx

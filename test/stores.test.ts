@@ -15,8 +15,8 @@ import {
   removeHandoffs,
   sortHandoffs,
 } from "../src/features/storage/old-records.ts";
-import { changingIndex } from "../src/features/watch/index/filing.ts";
 import { commit } from "../src/features/watch/index/commit.ts";
+import { changingIndex } from "../src/features/watch/index/filing.ts";
 import { IndexStore } from "../src/features/watch/index/index-store.ts";
 import { bestHits, literalHits } from "../src/features/watch/index/search-index.ts";
 import { originalOf, recount } from "../src/features/watch/index/token-counts.ts";

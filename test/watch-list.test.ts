@@ -210,8 +210,14 @@ test("what release 0.1.0 indexed is read again where it is on disk, and kept whe
   for (const { id: session_id, path } of chats) {
     const { ino, size, mtimeMs } = fs.statSync(path);
     const seen = { path, inode: String(ino), size, read_bytes: size, mtime_ms: mtimeMs };
-    await db.insertInto("watched_sessions").values({ ...owner, session_id, watch_state: "watching", title: "Mine", added_at: "" }).execute();
-    await db.insertInto("transcripts").values({ ...owner, ...seen, session_id, is_main: 1, summary, output: 7 }).execute();
+    await db
+      .insertInto("watched_sessions")
+      .values({ ...owner, session_id, watch_state: "watching", title: "Mine", added_at: "" })
+      .execute();
+    await db
+      .insertInto("transcripts")
+      .values({ ...owner, ...seen, session_id, is_main: 1, summary, output: 7 })
+      .execute();
   }
   fs.rmSync(chats[1].path);
   await migrate(db);

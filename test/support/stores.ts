@@ -100,7 +100,15 @@ export function finding(
   });
   const summary = { ...emptySummary(), isMain: true, cwd: "/shop\\u0000", lastReply: "half \ud83d, nul \0" };
   return {
-    file: { agent: "claude-code", name, path: `/${name}.jsonl`, inode: name, size: 2 ** 33, mtimeMs: Date.now() + 0.25, bornMs },
+    file: {
+      agent: "claude-code",
+      name,
+      path: `/${name}.jsonl`,
+      inode: name,
+      size: 2 ** 33,
+      mtimeMs: Date.now() + 0.25,
+      bornMs,
+    },
     revision,
     segment: {
       bookmark: { offset: 2 ** 33, fingerprint: "", summary },

@@ -106,3 +106,39 @@ function callItem({ id, name, input }) {
   const [tool, namespace] = name.split(".").reverse();
   return { type: "function_call", call_id: id, namespace, name: tool, arguments: JSON.stringify(input) };
 }
+
+/** Google's Gemini API. Each step is one event. */
+export const geminiApi = {
+  path: /^\/v1beta\/models\/[^/]+:(streamG|g)enerateContent$/,
+  isTurn: ({ tools }) => tools?.[0]?.functionDeclarations?.length > 0,
+  callOf: (_request, tool, input) => ({ name: `mcp_sessionwell_${tool}`, input }),
+  resultOf({ contents }, id) {
+    const { parts } = contents.findLast(({ parts }) => parts.some(answers(id)));
+    const { response, parts: media = parts } = parts.find(answers(id)).functionResponse;
+    const images = media.flatMap(({ inlineData }) => inlineData ?? []);
+    return { text: response.error ?? response.output, images, isError: "error" in response };
+  },
+  events({ contents, tools }, { text, call, tokens = USUAL_TOKENS }) {
+    const isCompression = !tools && JSON.stringify(contents.at(-1)).includes("<state_snapshot>");
+    const part = call
+      ? { functionCall: { id: call.id, name: call.name, args: call.input } }
+      : { text: isCompression ? `<state_snapshot>${text}</state_snapshot>` : text };
+    const usageMetadata = {
+      promptTokenCount: tokens,
+      cachedContentTokenCount: 100,
+      candidatesTokenCount: 7,
+      thoughtsTokenCount: 3,
+      totalTokenCount: tokens + 10,
+    };
+    return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata }];
+  },
+  /** Gemini's events have no names, and a request outside a turn may want plain JSON. */
+  send(response, [event], url) {
+    const isStream = url.includes(":stream");
+    response.writeHead(200, { "content-type": isStream ? "text/event-stream" : "application/json" });
+    response.end(isStream ? `data: ${JSON.stringify(event)}\n\n` : JSON.stringify(event));
+  },
+};
+
+/** Gemini CLI puts the tool's name before a call's id. */
+const answers = (id) => (part) => part.functionResponse?.id?.endsWith(id);

@@ -112,7 +112,7 @@ const REQUIREMENTS = {
     Object.entries(RUN_ONCE).map(([name, { tools }]) => [name, [tools[0], () => tools.some(findProgram)]]),
   ),
   ...Object.fromEntries(
-    ["claude", "codex", "mcp-inspector"].map((name) => [
+    ["claude", "codex", "gemini", "mcp-inspector"].map((name) => [
       name,
       [`the ${name} that .ci/tools installs`, () => clientProgram(name) !== undefined],
     ]),

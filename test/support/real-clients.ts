@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { messagesApi, responsesApi } from "./model-apis.ts";
+import { stripVTControlCharacters } from "node:util";
+import { geminiApi, messagesApi, responsesApi } from "./model-apis.ts";
 import { kill, treeOf } from "./processes.ts";
 import { clientProgram } from "./programs.ts";
 import { ScriptedModel } from "./scripted-model.ts";
@@ -27,6 +28,22 @@ const CODEX_SETTINGS = [
   `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
 ].flatMap((setting) => ["-c", setting]);
 
+// Gemini CLI has no flags for these, so they go into the user's file, beside what `setup` wrote.
+const GEMINI_SETTINGS = {
+  general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+  privacy: { usageStatisticsEnabled: false },
+  telemetry: { enabled: false },
+  security: { auth: { selectedType: "gemini-api-key" } },
+  // Gemini CLI would download ripgrep, and ask a second model which one should answer.
+  tools: { useRipgrep: false },
+  model: { name: "gemini-2.5-pro" },
+};
+
+// Runs a program on a terminal, whose keyboard is our stdin.
+const ON_TERMINAL = `import os, pty, sys
+sized = ["sh", "-c", 'stty rows 50 cols 120 && exec "$@"', "sh"]
+sys.exit(os.waitstatus_to_exitcode(pty.spawn(sized + sys.argv[1:])))`;
+
 const CLIENTS = {
   claude: {
     api: messagesApi,
@@ -36,22 +53,24 @@ const CLIENTS = {
     api: responsesApi,
     args: (prompt) => ["exec", prompt, "--skip-git-repo-check", ...CODEX_SETTINGS],
   },
+  gemini: { api: geminiApi, args: (prompt) => ["-p", prompt, "--yolo"] },
 };
 
 /**
- * Runs `claude`, `codex` or `mcp-inspector` as the world's user, with no network but its own loopback. A test
+ * Runs `claude`, `codex`, `gemini` or `mcp-inspector` as the world's user, with no network but its own loopback. A test
  * that calls this needs "bubblewrap" and the program.
  */
 export function runClient(
   world,
   name,
   args,
-  { env = {}, socket = join(world.root, "no-model"), stdin = "ignore" } = {},
+  { env = {}, socket = join(world.root, "no-model"), stdin = "ignore", onTerminal = false } = {},
 ) {
   const { PATH, HOME, CLAUDE_CONFIG_DIR } = world.env;
   const TMPDIR = join(world.root, "tmp");
   for (const folder of [TMPDIR, join(HOME, ".codex")]) mkdirSync(folder, { recursive: true });
-  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, clientProgram(name), ...args];
+  const terminal = onTerminal ? [world.env.SESSIONWELL_PYTHON, "-c", ON_TERMINAL] : [];
+  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, ...terminal, clientProgram(name), ...args];
   const child = spawn("bwrap", ["--unshare-net", "--dev-bind", "/", "/", ...inside], {
     cwd: world.project,
     stdio: [stdin, "pipe", "pipe"],
@@ -64,6 +83,7 @@ export function runClient(
       MCP_CONNECTION_NONBLOCKING: "0",
       MCP_CONNECT_TIMEOUT_MS: "30000",
       SCRIPTED_KEY: MADE_UP_KEY,
+      ...(name === "gemini" && prepareGemini(HOME)),
       ...env,
     },
   });
@@ -73,8 +93,19 @@ export function runClient(
   return Object.assign(ended, { child });
 }
 
+function prepareGemini(home) {
+  const path = join(home, ".gemini/settings.json");
+  writeFileSync(path, JSON.stringify({ ...GEMINI_SETTINGS, ...JSON.parse(readFileSync(path, "utf8")) }));
+  return {
+    GEMINI_CLI_TRUST_WORKSPACE: "true",
+    GOOGLE_GEMINI_BASE_URL: MODEL_URL,
+    GEMINI_API_KEY: MADE_UP_KEY,
+    TERM: "xterm",
+  };
+}
+
 /**
- * One headless turn of `claude` or `codex`, in which `script(model)` plays the model; see ScriptedModel. The
+ * One headless turn of `claude`, `codex` or `gemini`, in which `script(model)` plays the model; see ScriptedModel. The
  * turn ends when the script does. Gives the client's `stdout` and `stderr`, and the script's `value`.
  * For Codex, `person(dialog)` gives the answer to each dialog.
  */
@@ -103,6 +134,29 @@ export async function chatIn(
     return { ...output, value };
   } finally {
     if (run.child.exitCode === null) for (const pid of treeOf(run.child.pid)) kill(pid);
+    model.close();
+  }
+}
+
+/**
+ * An interactive chat, in which `script(model, terminal)` plays the model and the person. The client is killed if
+ * it still runs when the script ends.
+ */
+export async function terminalChatIn(world, name, args, script) {
+  const socket = join(world.root, `${randomUUID().slice(0, 8)}.sock`);
+  const model = await ScriptedModel.listen(CLIENTS[name].api, socket);
+  const run = runClient(world, name, args, { socket, stdin: "pipe", onTerminal: true });
+  let screen = "";
+  run.child.stdout.on("data", (data) => {
+    screen += data;
+  });
+  run.then(({ status }) => model.fail(new Error(`${name} ended with ${status}: ${screen.slice(-2000)}`)));
+  const type = (keys) => run.child.stdin.write(keys);
+  try {
+    return await script(model, { type, screen: () => stripVTControlCharacters(screen), ended: run });
+  } finally {
+    if (run.child.exitCode === null) for (const pid of treeOf(run.child.pid)) kill(pid);
+    await run;
     model.close();
   }
 }

@@ -23,7 +23,8 @@ export class ScriptedModel {
   }
 
   async receive(incoming, response) {
-    if (incoming.method !== "POST" || incoming.url.split("?")[0] !== this.api.path)
+    const [path] = incoming.url.split("?");
+    if (incoming.method !== "POST" || !(this.api.path.test?.(path) ?? path === this.api.path))
       return response.writeHead(404).end();
     const request = await json(incoming);
     if (this.api.isTurn(request)) this.arrivals.emit("turn", { request, response });
@@ -31,6 +32,7 @@ export class ScriptedModel {
   }
 
   answer({ request, response }, step) {
+    if (this.api.send) return this.api.send(response, this.api.events(request, step), response.req.url);
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of this.api.events(request, step))
       response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);

@@ -40,7 +40,7 @@ const NEVER_FROZEN = {
   "work under way": [
     ...["locks", "scratch", "trash", "table laptop_questions", ".DS_Store"],
     ...["wal", "shm", "journal"].map((ending) => `sessionwell.db-${ending}`),
-    ...["sessions/*/supervisor.pid", "sessions/*/socket.N"],
+    ...["sessions/*/supervisor.pid", "sessions/*/socket.N", "hooks-v1/processes"],
   ],
 };
 const OF_A_CLUSTER = [

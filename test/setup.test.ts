@@ -24,6 +24,8 @@ test("setup registers with all six clients, and removal restores every byte", as
     "claude-code": '{\n  "mcpServers": {}\n}',
     codex: '[mcp_servers.a]\nenv = { KEY = "hunter2" }',
     "claude-desktop": "",
+    gemini:
+      '{\n  // mine\n  "hooks": { "AfterTool": [{ "hooks": [{ "type": "command", "command": "lint" }] }] }\n}',
     vscode: '\ufeff// mine\r\n{\r\n\t"servers": {\r\n\t},\r\n}',
   };
   for (const path of Object.values(files)) fs.mkdirSync(dirname(path), { recursive: true });
@@ -47,7 +49,7 @@ test("setup registers with all six clients, and removal restores every byte", as
   expect(fs.lstatSync(files.cursor).isSymbolicLink()).toBe(true);
   expect(fs.statSync(files.codex).mode & 0o777).toBe(0o640);
   const again = await world.json("setup");
-  expect(again.changes.map(({ action }) => action)).toEqual(Array(8).fill("none"));
+  expect(again.changes.map(({ action }) => action)).toEqual(Array(9).fill("none"));
 
   expect((await world.cli(["setup", "--remove", "--yes"])).status).toBe(0);
   expect(contents()).toEqual(before);

@@ -99,3 +99,10 @@ export function similarity(a: string, b: string): number {
   const shared = [...first].filter((pair) => second.has(pair)).length;
   return shared / Math.max(1, Math.min(first.size, second.size));
 }
+
+/** Tells texts apart, and is no defence against a forger. Loading node:crypto would take much of the hook's time. */
+export function checksum(text: string): number {
+  let sum = 0;
+  for (let index = 0; index < text.length; index++) sum = (Math.imul(sum, 31) + text.charCodeAt(index)) >>> 0;
+  return sum;
+}

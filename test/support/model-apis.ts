@@ -130,7 +130,9 @@ export const geminiApi = {
       thoughtsTokenCount: 3,
       totalTokenCount: tokens + 10,
     };
-    return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata }];
+    return [
+      { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata },
+    ];
   },
   /** Gemini's events have no names, and a request outside a turn may want plain JSON. */
   send(response, [event], url) {

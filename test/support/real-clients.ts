@@ -150,7 +150,10 @@ export async function terminalChatIn(world, name, args, script) {
   run.child.stdout.on("data", (data) => {
     screen += data;
   });
-  run.then(({ status }) => model.fail(new Error(`${name} ended with ${status}: ${screen.slice(-2000)}`)));
+  run.then(
+    ({ status }) => model.fail(new Error(`${name} ended with ${status}: ${screen.slice(-2000)}`)),
+    (error) => model.fail(error),
+  );
   const type = (keys) => run.child.stdin.write(keys);
   try {
     return await script(model, { type, screen: () => stripVTControlCharacters(screen), ended: run });

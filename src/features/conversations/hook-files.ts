@@ -1,5 +1,6 @@
 import {
   appendFileSync,
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -12,13 +13,21 @@ import { dirname, join } from "node:path";
 import type { AgentName } from "../../core/agents.ts";
 import { parseChecked, withChecksum } from "../../core/damage.ts";
 import { attempt } from "../../core/errors.ts";
+import { processTable } from "../../infra/processes/processes.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 const HOOKED = "hooked";
 const LARGEST_FILE = 4 * 1024 * 1024;
 /** How long `gc` leaves a file alone. Briefs go when their conversations do. */
-const KEPT_MS = { windows: 30 * DAY_MS, said: 30 * DAY_MS, waits: DAY_MS, ends: DAY_MS, calls: DAY_MS };
-export const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs"] as const;
+const KEPT_MS = {
+  windows: 30 * DAY_MS,
+  said: 30 * DAY_MS,
+  waits: DAY_MS,
+  ends: DAY_MS,
+  calls: DAY_MS,
+  processes: 30 * DAY_MS,
+};
+export const KINDS = ["windows", "said", "waits", "ends", "calls", "briefs", "processes"] as const;
 
 export interface ContextWindow {
   tokens: number;
@@ -64,11 +73,21 @@ export interface OpenHandoff {
   claimedAt?: string | null;
 }
 
+/** The chat that one of Gemini CLI's processes runs. The file's name is the pid. */
+export interface ProcessNote {
+  chat: string;
+  startTime?: string | undefined;
+  since: string;
+  /** When the hook last ran, on the clock of `startTime`. */
+  heardAtTick?: string | undefined;
+}
+
 interface Contents {
   windows: ContextWindow;
   waits: Wait;
   ends: { at: string };
   briefs: Brief;
+  processes: ProcessNote;
 }
 
 /** A file of release 0.1.0 has no checksum, so it must at least have these fields. */
@@ -77,6 +96,7 @@ const FIELDS: Record<keyof Contents, string[]> = {
   waits: ["at", "kind", "detail"],
   ends: ["at"],
   briefs: ["conversationId", "rules", "sessions"],
+  processes: ["chat", "since"],
 };
 
 /** Claude Code's ids become file names. */
@@ -97,6 +117,10 @@ export class HookFiles {
 
   chatsWith(kind: keyof Contents): string[] {
     return this.names(kind).filter(isPlainId);
+  }
+
+  hasEver(kind: keyof Contents): boolean {
+    return existsSync(join(this.folder, kind));
   }
 
   read<Kind extends keyof Contents>(kind: Kind, chat: string): Contents[Kind] | undefined {
@@ -161,6 +185,12 @@ export class HookFiles {
     for (const kind of KINDS)
       for (const name of this.names(kind))
         if (doomed.has(name.split(".")[0] ?? "")) remove(join(this.folder, kind, name));
+    // A live process keeps its note, which tells its server whose calls it gets.
+    for (const pid of this.chatsWith("processes")) {
+      const note = this.read("processes", pid);
+      if (note && doomed.has(note.chat) && !processTable.isRunning(Number(pid), note.startTime))
+        this.remove("processes", pid);
+    }
   }
 
   prune(now: number): void {

@@ -9,6 +9,7 @@ const LONGEST_CHAT_NAME = 500;
 const MOST_ANCESTORS = 6;
 
 interface Ancestor {
+  pid: number;
   sessionFile: string;
   startTime: string | undefined;
 }
@@ -40,13 +41,16 @@ export class HostChats {
     if (this.callersAreRemote) return undefined;
     const noted = meta && this.notedByHook(meta);
     if (noted) return hostChatOf(noted);
-    if (!existsSync(this.sessionFiles)) return undefined;
+    if (!existsSync(this.sessionFiles) && !this.hookFiles.hasEver("processes")) return undefined;
     // The session files are read on every call: the server outlives /clear and --continue, which change the
     // session.
     this.ancestors ??= this.findAncestors();
     for (const ancestor of this.ancestors) {
       const name = claudeCodeSessionOf(ancestor);
       if (name) return hostChatOf(name);
+      // Gemini CLI's calls name no chat, and its hook notes which one each process runs.
+      const note = this.hookFiles.read("processes", String(ancestor.pid));
+      if (note && note.startTime === ancestor.startTime) return hostChatOf(note.chat, "gemini");
     }
     return undefined;
   }
@@ -65,7 +69,7 @@ export class HostChats {
       pid = processTable.parentOf(pid)
     ) {
       const sessionFile = join(this.sessionFiles, `${pid}.json`);
-      ancestors.push({ sessionFile, startTime: processTable.stat(pid)?.startTime });
+      ancestors.push({ pid, sessionFile, startTime: processTable.stat(pid)?.startTime });
     }
     return ancestors;
   }

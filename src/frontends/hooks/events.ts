@@ -11,6 +11,7 @@ import {
 import { Removals } from "../../features/watch/removals.ts";
 import { countOf, type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
 import { prepareHome } from "../../infra/home/home.ts";
+import { noteProcess } from "./agent-process.ts";
 import type { HookAgent } from "./agents/agent.ts";
 import { cutOffChatIn } from "./cut-off-chats.ts";
 import { afterCompaction, openHandoffsIn } from "./reminders.ts";
@@ -50,13 +51,17 @@ export function handle(event: Loose, settings: Settings, agent: HookAgent): stri
     if (name === "SessionEnd") files.write("ends", id, { at: new Date().toISOString() });
     else if (name === "SessionStart") files.remove("ends", id);
   }
+  if (agent.agentPid) noteProcess(name, id, agent.agentPid, files);
   if (name === "SessionStart") return atStart(event, chat);
+  const reachesModel = CARRIES_CONTEXT.includes(String(name)) && !event.agent_id;
+  const start = reachesModel ? agent.unannouncedStart?.(event, settings) : undefined;
+  if (start && chat.said.isFirstEver(start.key))
+    return atStart({ ...event, source: start.source, prompt_id: start.key }, chat);
   if (OUR_TOOL.test(textOf(event.tool_name) ?? "")) {
     if (name === "PreToolUse" && isPlainId(tool_use_id)) files.noteCall(id, tool_use_id);
     return undefined;
   }
-  const mayAdvise = CARRIES_CONTEXT.includes(String(name)) && !event.agent_id;
-  return mayAdvise ? advisory(event, chat, window ?? files.read("windows", id)) : undefined;
+  return reachesModel ? advisory(event, chat, window ?? files.read("windows", id)) : undefined;
 }
 
 /** The context window that an event reports. A subagent's is ignored, since it may run another model. */

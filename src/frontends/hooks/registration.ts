@@ -23,21 +23,38 @@ export const CODEX_EVENTS = {
   SessionEnd: 3,
 };
 
+// Gemini CLI counts in milliseconds. Only AfterTool, and not BeforeTool, can add to the context.
+export const GEMINI_EVENTS = within(1000 * TIMEOUT_SECONDS, [
+  "SessionStart",
+  "BeforeAgent",
+  "AfterTool",
+  "Notification",
+  "AfterAgent",
+  "SessionEnd",
+]);
+
+/** Gemini CLI shows a running hook's name, or else its whole command. */
+export const HOOK_NAME = "sessionwell";
+
 // Once Node or the package has been removed, every tool call would otherwise show an error in the chat.
 const NEVER_FAILING = " 2>/dev/null || true";
 const PLUGIN_PATH = /^\$\{CLAUDE_PLUGIN_(?:ROOT|DATA)\}[\w./-]*$/;
 
 export interface HookGroup {
-  hooks: { type: "command"; command: string; timeout: number }[];
+  hooks: { name?: string; type: "command"; command: string; timeout: number }[];
 }
 
 /** The value of an agent's `hooks` key. The command is one line for a shell, since `args` is recent. */
-export function hookSettings(command: string[], events = CLAUDE_CODE_EVENTS): Record<string, HookGroup[]> {
+export function hookSettings(
+  command: string[],
+  events = CLAUDE_CODE_EVENTS,
+  name?: string,
+): Record<string, HookGroup[]> {
   const line = command.map((word) => (PLUGIN_PATH.test(word) ? `"${word}"` : shellWord(word))).join(" ");
   return Object.fromEntries(
     Object.entries(events).map(([event, timeout]) => [
       event,
-      [{ hooks: [{ type: "command", command: line + NEVER_FAILING, timeout }] }],
+      [{ hooks: [{ ...(name && { name }), type: "command", command: line + NEVER_FAILING, timeout }] }],
     ]),
   );
 }

@@ -1,3 +1,4 @@
+import { checksum } from "../../core/text.ts";
 import type { HookFiles } from "../../features/conversations/hook-files.ts";
 
 export const COMPACTED = "compacted";
@@ -34,6 +35,11 @@ export class SentNotices {
     return first() === undefined && this.add(topic) === first();
   }
 
+  isFirstEver(topic: string): boolean {
+    const first = () => this.files.said(this.chat).find((line) => line.split(" ")[0] === topic);
+    return first() === undefined && this.add(topic) === first();
+  }
+
   hasEver(topicStart: string): boolean {
     return this.files.said(this.chat).some((line) => line.startsWith(topicStart));
   }
@@ -43,11 +49,4 @@ export class SentNotices {
     this.files.addSaid(this.chat, line);
     return line;
   }
-}
-
-/** Loading node:crypto would take a good part of the hook's time. */
-function checksum(text: string): number {
-  let sum = 0;
-  for (let index = 0; index < text.length; index++) sum = (Math.imul(sum, 31) + text.charCodeAt(index)) >>> 0;
-  return sum;
 }

@@ -2,10 +2,17 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Settings } from "../../core/settings/settings.ts";
 import { isProgram } from "../../runtime/programs/programs.ts";
-import { CLAUDE_CODE_EVENTS, CODEX_EVENTS, type HookEvents } from "../hooks/registration.ts";
+import {
+  CLAUDE_CODE_EVENTS,
+  CODEX_EVENTS,
+  GEMINI_EVENTS,
+  HOOK_NAME,
+  type HookEvents,
+} from "../hooks/registration.ts";
 import { TRUST_STEP, whyUnused } from "./codex-trust.ts";
 import type { ConfigFile } from "./config-file.ts";
 import type { Table } from "./format.ts";
+import { ENABLE_STEP, whyTurnedOff } from "./gemini-hooks.ts";
 import { json } from "./json.ts";
 import type { ServerList } from "./server-entry.ts";
 import { CODEX_SERVERS, toml } from "./toml.ts";
@@ -23,7 +30,11 @@ export interface HookFile extends ConfigFile {
   events: HookEvents;
   /** The hook's `--agent`. Claude Code's hook has none. */
   agent?: string;
-  /** For a client that runs only the hooks which the person has trusted, and knows each by its place in the file. */
+  /** Each hook's name, for a client that takes one. */
+  name?: string;
+  /** True for a client that knows each hook by its place in the file. */
+  keepsPlaces?: boolean;
+  /** For a client that runs only the hooks which the person has trusted, or has not turned off. */
   trust?: { step: string; whyUnused(path: string, hooks: Table, config: Table): string | undefined };
 }
 
@@ -45,6 +56,7 @@ export function clientsOf(
   });
   const claudeState = join(env.CLAUDE_CONFIG_DIR ? claudeConfigDir : userHome, ".claude.json");
   const codexHome = resolve(env.CODEX_HOME || join(userHome, ".codex"));
+  const geminiSettings = resolve(env.GEMINI_CLI_HOME || userHome, ".gemini/settings.json");
   return [
     {
       ...client("claude-code", "Claude Code", "claude", claudeState, { isTyped: true, isLocked: true }),
@@ -61,6 +73,7 @@ export function clientsOf(
         format: json,
         events: CODEX_EVENTS,
         agent: "codex",
+        keepsPlaces: true,
         trust: { step: TRUST_STEP, whyUnused },
       },
     },
@@ -72,11 +85,16 @@ export function clientsOf(
     ),
     client("cursor", "Cursor", "cursor", join(userHome, ".cursor/mcp.json")),
     client("vscode", "VS Code", "code", join(apps, "Code/User/mcp.json"), { key: "servers", isTyped: true }),
-    client(
-      "gemini",
-      "Gemini CLI",
-      "gemini",
-      resolve(env.GEMINI_CLI_HOME || userHome, ".gemini/settings.json"),
-    ),
+    {
+      ...client("gemini", "Gemini CLI", "gemini", geminiSettings),
+      hooks: {
+        path: geminiSettings,
+        format: json,
+        events: GEMINI_EVENTS,
+        agent: "gemini",
+        name: HOOK_NAME,
+        trust: { step: ENABLE_STEP, whyUnused: (_path, settings) => whyTurnedOff(settings) },
+      },
+    },
   ];
 }

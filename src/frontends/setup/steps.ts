@@ -42,7 +42,7 @@ export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
     client,
     subject: "hooks",
     file: hooks,
-    remove: (all) => withHooks(all, {}, hooks.trust !== undefined),
+    remove: (all) => withHooks(all, {}, hooks.keepsPlaces),
   };
   const steps = hook ? [server, hook] : [server];
   if (!launch) return steps;
@@ -56,8 +56,12 @@ export function stepsOf(client: Client, launch: Launch | undefined): Step[] {
   if (hook && isPlugged) hook.note = "The plugin provides them.";
   else if (hook && hooks) {
     const agent = hooks.agent ? ["--agent", hooks.agent] : [];
-    const wanted = hookSettings([launch.node, launch.main, "hook", ...agent, "--home", home], hooks.events);
-    const add: Change = (all) => withHooks(all, wanted, hooks.trust !== undefined);
+    const wanted = hookSettings(
+      [launch.node, launch.main, "hook", ...agent, "--home", home],
+      hooks.events,
+      hooks.name,
+    );
+    const add: Change = (all) => withHooks(all, wanted, hooks.keepsPlaces);
     hook.add = add;
     if (whyHooksAreUnused(client, add)) hook.next = hooks.trust?.step;
   }

@@ -117,6 +117,7 @@ const live = z.object({
       pid: count,
       agent: agent.optional(),
       status: line.optional(),
+      onlyToolsAreReported: z.boolean().optional(),
       waitingFor: line.optional(),
       cwd: path.optional(),
       updatedAt: time.optional(),

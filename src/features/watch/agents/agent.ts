@@ -54,6 +54,8 @@ export interface LiveSession {
    * which adds that a hook reports every wait since `updatedAt`.
    */
   status?: string;
+  /** With `open`: the hook reports only the waits of tool calls, so a turn that is quiet between calls may be waiting. */
+  onlyToolsAreReported?: boolean;
   waitingFor?: string;
   cwd?: string;
   updatedAt?: string;

@@ -2,8 +2,9 @@ import { type AgentName, DEFAULT_AGENT } from "../../../core/agents.ts";
 import type { Agent } from "./agent.ts";
 import { claudeCode } from "./claude-code/claude-code.ts";
 import { codex } from "./codex/codex.ts";
+import { gemini } from "./gemini/gemini.ts";
 
-export const AGENTS: Agent[] = [claudeCode, codex];
+export const AGENTS: Agent[] = [claudeCode, codex, gemini];
 
 export function agentNamed(name: AgentName = DEFAULT_AGENT): Agent {
   const agent = AGENTS.find((one) => one.name === name);

@@ -89,10 +89,11 @@ function stillStands(
 }
 
 /** A turn that an earlier process left open is not this one's work. */
-function isInTurn(summary: Summary, { updatedAt = "" }: LiveSession): boolean {
+function isInTurn(summary: Summary, { updatedAt = "", onlyToolsAreReported }: LiveSession): boolean {
   return (
     summary.tail === "working" &&
     (summary.lastAt ?? "") >= updatedAt &&
+    (!onlyToolsAreReported || pendingOf(summary).length > 0) &&
     !pendingOf(summary).some(asksThePerson)
   );
 }

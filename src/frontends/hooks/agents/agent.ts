@@ -14,6 +14,10 @@ export interface HookAgent {
   translate?(sent: Loose): Loose;
   /** What the person is asked, if the event begins a wait. */
   askedIn(event: Loose, standing: Wait | undefined): Asked | undefined;
+  /** A start or a compaction that the agent has no usable event for. The model hears of each `key` once. */
+  unannouncedStart?(event: Loose, settings: Settings): { source: string; key: string } | undefined;
+  /** The agent's own process, for an agent that lists its processes nowhere and names no chat in its calls. */
+  agentPid?: () => number;
   /** How full the chat's context is. `window` is the one that an event last reported. */
   contextPercent(event: Loose, settings: Settings, window: ContextWindow | undefined): number | null;
 }

@@ -18,7 +18,7 @@ const PORT = "8080";
 const MODEL_URL = `http://127.0.0.1:${PORT}`;
 const MADE_UP_KEY = "made-up-key";
 
-const CODEX_SETTINGS = [
+export const CODEX_SETTINGS = [
   // What --allowedTools is to Claude Code: nobody is there to approve a call.
   'mcp_servers.sessionwell.default_tools_approval_mode="approve"',
   "mcp_servers.sessionwell.required=true",

@@ -7,7 +7,7 @@ import { baseOf, earlierFilesOf } from "./files.ts";
 import { type Replay, replayAfter, replayAt, subagentIn } from "./header.ts";
 import { type Entry, entryIn } from "./records.ts";
 import { contextIn, cutOffBy, planLimitsIn, responseOf, spentAmong, windowIn } from "./usage.ts";
-import { personsWords, textIn } from "./words.ts";
+import { personsCommand, personsWords, textIn } from "./words.ts";
 import { WorkDigest } from "./work-digest.ts";
 
 const CALLS: unknown[] = ["function_call", "custom_tool_call", "local_shell_call"];
@@ -30,7 +30,8 @@ type Own = {
   isBorrowed?: boolean;
   isPriority?: boolean;
   isUnanswered?: boolean;
-  promptKeys?: string[];
+  /** For each of the latest turns, the keys of its prompt and of the answers in it. */
+  promptKeys?: string[][];
 };
 
 /** Reads a rollout. Text is taken from its events, since its messages also hold what Codex injects. */
@@ -91,9 +92,7 @@ export class CodexDigest extends WorkDigest {
     } else {
       summary.isMain = true;
       summary.forkedFrom = idOf(header.forked_from_id);
-      this.inherit(objectOf(header.history_base));
-      for (const file of this.readsOtherFiles ? earlierFilesOf(this.file) : [])
-        attempt(() => eachLine(file, (line) => this.noteRewound(line)));
+      if (this.readsOtherFiles) this.takeOverHistory(header);
     }
     this.at = entry.at ?? this.at;
     this.noteTime();
@@ -105,8 +104,14 @@ export class CodexDigest extends WorkDigest {
   }
 
   /** A fork or a rewind starts a file that names its history in another. */
+  private takeOverHistory(header: Loose): void {
+    this.inherit(objectOf(header.history_base));
+    for (const file of earlierFilesOf(this.file))
+      attempt(() => eachLine(file, (line) => this.noteRewound(line)));
+  }
+
   private inherit({ thread_id, end_byte_offset }: Loose): void {
-    const base = this.readsOtherFiles && textOf(thread_id) && baseOf(this.file, String(thread_id));
+    const base = textOf(thread_id) && baseOf(this.file, String(thread_id));
     if (!base || base.path === this.file.path || this.bases.includes(base.path)) return;
     const end = countOf(end_byte_offset);
     this.bases.push(base.path);
@@ -120,8 +125,10 @@ export class CodexDigest extends WorkDigest {
 
   /** A prompt of an earlier file that was not inherited was taken back. */
   private noteRewound(line: Buffer): void {
-    const { type, id } = objectOf(line.includes("UserMessage") && entryIn(line)?.payload.item);
-    const key = type === "UserMessage" && idOf(id);
+    const isAnswer = line.includes('"output":"{\\"answers\\":');
+    const { item, call_id } = ((isAnswer || line.includes("UserMessage")) && entryIn(line)?.payload) || {};
+    const { type, id } = objectOf(item);
+    const key = idOf(isAnswer ? call_id : type === "UserMessage" && id);
     if (key && !this.items.has(`prompt ${key}`)) this.rewind([key]);
   }
 
@@ -141,6 +148,12 @@ export class CodexDigest extends WorkDigest {
     else if (type === "agent_message") this.addReply(this.key, event.message);
     else if (type === "exec_command_end") this.addEndedCommand(idOf(event.call_id), event);
     else if (type === "patch_apply_end") this.addEndedPatch(event);
+    else if (type === "mcp_tool_call_end")
+      this.addEndedMcpCall(
+        idOf(event.call_id) ?? this.key,
+        objectOf(event.invocation),
+        objectOf(objectOf(event.result).Ok),
+      );
     else if (type === "task_started") this.finishTurn("working");
     else if (type === "turn_aborted") this.finishTurn("done");
     else if (type === "task_complete") this.addTurnEnd(event);
@@ -148,7 +161,7 @@ export class CodexDigest extends WorkDigest {
     else if (type === "thread_settings_applied")
       this.noteSettings({ service_tier: null, ...objectOf(event.thread_settings) });
     else if (type === "thread_rolled_back" && countOf(event.num_turns))
-      this.rewind(own.promptKeys?.splice(-countOf(event.num_turns)) ?? []);
+      this.rewind(own.promptKeys?.splice(-countOf(event.num_turns)).flat() ?? []);
   }
 
   private addCompleted(item: Loose): void {
@@ -157,6 +170,7 @@ export class CodexDigest extends WorkDigest {
     else if (item.type === "AgentMessage" || item.type === "Plan")
       this.addReply(key, item.content ?? item.text);
     else if (item.type === "CommandExecution") this.addEndedCommand(key, item);
+    else if (item.type === "McpToolCall") this.addEndedMcpCall(key, item, objectOf(item.result));
     else if (item.type === "FileChange") this.addEndedPatch(item);
   }
 
@@ -174,6 +188,9 @@ export class CodexDigest extends WorkDigest {
       const context = /^<environment_context>\s*<cwd>([^<]*)/.exec(textIn(payload.content));
       this.noteSettings({ cwd: context?.[1] });
       this.addPrompt(this.key, payload.content);
+    } else if (payload.role === "user" && !this.own.isPaginated) {
+      const ran = personsCommand(payload.content);
+      if (ran) this.addEndedCommand(this.key, ran);
     }
   }
 
@@ -189,7 +206,12 @@ export class CodexDigest extends WorkDigest {
     this.keepPrompt(key, words);
     summary.tail = "working";
     own.isUnanswered = true;
-    if (!own.isPaginated) own.promptKeys = [...(own.promptKeys ?? []), key].slice(-MOST_UNDOABLE_PROMPTS);
+    if (!own.isPaginated) own.promptKeys = [...(own.promptKeys ?? []), [key]].slice(-MOST_UNDOABLE_PROMPTS);
+  }
+
+  protected addAnswer(key: string, words: string): void {
+    this.keepPrompt(key, words);
+    this.own.promptKeys?.at(-1)?.push(key);
   }
 
   private addReply(key: string, content: unknown): void {

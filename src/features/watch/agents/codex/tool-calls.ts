@@ -1,6 +1,8 @@
 import { attempt } from "../../../../core/errors.ts";
 import { shellWord } from "../../../../core/text.ts";
+import { LONGEST_DETAIL } from "../../transcripts/digest.ts";
 import { type Loose, objectOf, objectsOf, parseLoose, textOf } from "../../transcripts/loose.ts";
+import { safeLine } from "../../transcripts/words.ts";
 import { textIn } from "./words.ts";
 
 /** The name that Codex's hooks give every tool that runs a command. */
@@ -10,6 +12,7 @@ export const QUESTION = "request_user_input";
 const SHELL_TOOLS = ["exec_command", "shell", "shell_command", "container.exec"];
 const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 const DENIED = /rejected by user|Rejected\(|reject command|blocked by PreToolUse/i;
+const MOST_QUESTIONS = 10;
 const LONGEST_SCRIPT = 200_000;
 // A string, or else a call of a tool, a field's name or a bracket. An open string ends the scan.
 const SCRIPT_TOKEN =
@@ -86,6 +89,27 @@ export function patchedFiles({ input }: ToolCall): string[] {
 export function detailOf(call: ToolCall): string {
   const questions = objectsOf(call.input.questions).flatMap(({ question }) => textOf(question) ?? []);
   return questions.join(" ") || patchedFiles(call).join(", ") || (textOf(call.input.command) ?? "");
+}
+
+/** The questions whose answers may be kept, masked, each with its id. */
+export function questionsIn({ name, input }: ToolCall): [id: string, text: string][] {
+  return objectsOf(name === QUESTION && input.questions)
+    .filter(({ isSecret }) => isSecret !== true)
+    .slice(0, MOST_QUESTIONS)
+    .map(({ id, question }) => [
+      safeLine(textOf(id) ?? "", 100),
+      safeLine(textOf(question) ?? "", LONGEST_DETAIL),
+    ]);
+}
+
+export function answersIn(output: unknown, questions: [id: string, text: string][]): string {
+  const all = objectOf(parseLoose(textIn(output))?.answers);
+  const lines = questions.flatMap(([id, question]) => {
+    const { answers } = objectOf(all[id]);
+    const said = Array.isArray(answers) ? answers.filter(textOf).join(", ") : "";
+    return said ? `${said} (asked: ${question})` : [];
+  });
+  return lines.join("\n");
 }
 
 export function exitOutcome(code: unknown): string {

@@ -4,6 +4,8 @@ const INJECTED =
   /^(# AGENTS\.md instructions|<(environment_context|user_instructions|user_shell_command|turn_aborted)>)/;
 // The editor extension and the desktop app put the open files and the attachments before the request.
 const EDITOR_CONTEXT = /^# (Context from my IDE setup|Files mentioned by the user|Response annotations)/;
+const PERSONS_COMMAND =
+  /^<user_shell_command>\n<command>\n(.*?)\n<\/command>\n<result>\nExit code: (-?\d{1,9})/s;
 const REQUEST_HEADING = /^## My request(?: for Codex)?:/m;
 
 /** The text of a message or of a tool's output, which is a string or a list of blocks. */
@@ -18,4 +20,10 @@ export function personsWords(content: unknown): string {
   if (INJECTED.test(text)) return "";
   const heading = EDITOR_CONTEXT.test(text) && REQUEST_HEADING.exec(text);
   return heading ? text.slice(heading.index + heading[0].length).trim() : text;
+}
+
+/** A command that the person ran with "!". Older releases record it only as a message. */
+export function personsCommand(content: unknown): { command: string; exit_code: number } | undefined {
+  const [, command, code] = PERSONS_COMMAND.exec(textIn(content)) ?? [];
+  return command ? { command, exit_code: Number(code) } : undefined;
 }

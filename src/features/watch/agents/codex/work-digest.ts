@@ -4,14 +4,15 @@ import { countOf, idOf, type Loose, objectOf, objectsOf, textOf } from "../../tr
 import { namesIds } from "../../transcripts/searched-calls.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import {
+  answersIn,
   callsIn,
   commandLine,
   detailOf,
   exitOutcome,
   outcomeIn,
   patchedFiles,
+  questionsIn,
   SHELL,
-  type ToolCall,
 } from "./tool-calls.ts";
 import { textIn } from "./words.ts";
 
@@ -29,6 +30,10 @@ interface OpenCall {
   files: string[];
   /** Whether the output may tell of a session, a run or a commit. */
   hasIds: boolean;
+  /** False also where a script passes its code in a variable, which only the call's event shows. */
+  hasCode: boolean;
+  /** What the person is asked, apart from secrets. */
+  questions: [id: string, text: string][];
 }
 
 /** The part of the digest that follows tool calls. Which of a call's events Codex stores depends on its release. */
@@ -38,6 +43,9 @@ export abstract class WorkDigest extends Digest {
     this.summary.own.work ??= { open: [], background: [] };
     return this.summary.own.work as WorkDigest["work"];
   }
+
+  /** Takes what the person answered to a call's questions. */
+  protected abstract addAnswer(key: string, words: string): void;
 
   protected addCall(payload: Loose): void {
     const id = idOf(payload.call_id);
@@ -53,7 +61,15 @@ export abstract class WorkDigest extends Digest {
       .slice(0, MOST_OF_A_CALL)
       .map((path) => this.pathOf(path));
     const hasIds = calls.some(({ name }) => name === SHELL || name === "write_stdin" || namesIds(name));
-    const open: OpenCall = { id, scripted: payload.name === "exec" ? commands : [], files, hasIds };
+    const hasCode = calls.some(({ input }) => textOf(input.code));
+    const open: OpenCall = {
+      id,
+      scripted: payload.name === "exec" ? commands : [],
+      files,
+      hasIds,
+      hasCode,
+      questions: questionsIn(first),
+    };
     for (const [index, { name, input }] of calls.slice(0, MOST_OF_A_CALL).entries())
       this.keepCell(`${id}.${index}`, name, { ...input, patch: input.command ?? input.input });
     if (commands[0] && payload.name !== "exec") {
@@ -66,7 +82,7 @@ export abstract class WorkDigest extends Digest {
     this.work.open = [...this.work.open, open].slice(-MOST_OPEN_CALLS);
     const detail = safeLine(detailOf(first), LONGEST_DETAIL);
     this.beginTool(id, { name: safeLine(first.name, 100), detail, isSubagents: !this.summary.isMain });
-    for (const call of calls) if (call.name === "update_plan") this.setPlan(call);
+    for (const { name, input } of calls) if (name === "update_plan") this.setPlan(input);
   }
 
   protected addOutput({ call_id, output }: Loose): void {
@@ -74,6 +90,8 @@ export abstract class WorkDigest extends Digest {
     const call = work.open.find(({ id }) => id === call_id);
     this.endTool(idOf(call_id) ?? "");
     if (!call) return;
+    const answers = call.questions.length > 0 && answersIn(output, call.questions);
+    if (answers) this.addAnswer(call.id, answers);
     work.open = work.open.filter((other) => other !== call);
     if (call.hasIds) this.keepIds(textIn(output));
     if (!call.command && call.scripted.length + call.files.length === 0) return;
@@ -104,6 +122,12 @@ export abstract class WorkDigest extends Digest {
     }
   }
 
+  protected addEndedMcpCall(id: string, { tool, arguments: input }: Loose, result: Loose): void {
+    const name = textOf(tool) ?? "";
+    if (!this.work.open.some(({ hasCode }) => hasCode)) this.keepCell(id, name, objectOf(input));
+    if (namesIds(name)) this.keepIds(textIn(result.content));
+  }
+
   protected addEndedPatch({ changes, status, success }: Loose): void {
     for (const call of this.work.open) call.files = [];
     if (status !== "completed" && success !== true) return;
@@ -119,7 +143,7 @@ export abstract class WorkDigest extends Digest {
     this.summary.pending = {};
   }
 
-  private setPlan({ input }: ToolCall): void {
+  private setPlan(input: Loose): void {
     const steps = objectsOf(input.plan ?? input.parts).filter(({ step }) => textOf(step));
     // A script may compute its plan, and then nothing is known of it.
     if (steps.length === 0 && !input.plan) return;

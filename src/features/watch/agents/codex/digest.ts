@@ -12,7 +12,7 @@ import { WorkDigest } from "./work-digest.ts";
 
 const CALLS: unknown[] = ["function_call", "custom_tool_call", "local_shell_call"];
 const OUTPUTS: unknown[] = ["function_call_output", "custom_tool_call_output"];
-const MOST_UNDOABLE_PROMPTS = 100;
+const MOST_UNDOABLE_PROMPTS = 100; // @limit codexRewoundPrompts
 // An older release records a usage limit only as a turn without a reply.
 const SILENT_LIMIT = { message: "The plan's usage limit was reached." };
 

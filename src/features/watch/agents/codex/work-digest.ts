@@ -17,7 +17,7 @@ import {
 import { textIn } from "./words.ts";
 
 const MOST_OPEN_CALLS = 50;
-const MOST_OF_A_CALL = 200;
+const MOST_OF_A_CALL = 200; // @limit codexPartsOfACall
 const LONGEST_PATH = 4096;
 
 /** A call that has had no output yet. */

@@ -35,14 +35,18 @@ export class ToolClient {
     rows: Row[],
     cells: (row: Row) => string[],
   ): string {
-    const { workspaces } = this.app.caller;
-    if (workspaces.length === 1) return table(header, rows.map(cells));
-    const nameOf = (row: Row) =>
-      workspaces.find(({ id }) => id === row.workspace_id)?.name ?? row.workspace_id;
+    if (this.app.caller.workspaces.length === 1) return table(header, rows.map(cells));
     return table(
       ["WORKSPACE", ...header],
-      rows.map((row) => [nameOf(row), ...cells(row)]),
+      rows.map((row) => [this.workspaceNameOf(row.workspace_id) ?? "", ...cells(row)]),
     );
+  }
+
+  /** Undefined where the home has only one workspace, which then needs no naming. */
+  workspaceNameOf(workspaceId: string): string | undefined {
+    const { workspaces } = this.app.caller;
+    if (workspaces.length === 1) return undefined;
+    return workspaces.find(({ id }) => id === workspaceId)?.name ?? workspaceId;
   }
 
   async workspaceIdOf(idOrName: string | undefined): Promise<string | undefined> {

@@ -66,16 +66,22 @@ export async function list(settings: Settings, options: ListOptions): Promise<vo
     );
     const wantsAll = first.next_cursor && (options.all || options.json);
     const page = wantsAll ? { ...first, sessions: await allRows(client, input), next_cursor: null } : first;
-    const view = options.json ? JSON.stringify(page) : viewOf(page);
+    const view = options.json ? JSON.stringify(page) : viewOf(page, totalsName(client, agent, page));
     if (view !== shown) console.log(isLiveScreen ? CLEAR_SCREEN + view : view);
     if (!options.follow && !first.indexing) return;
     shown = view;
   }
 }
 
-function viewOf({ sessions, next_cursor, totals, reply_lines }: Listed): string {
+/** The totals follow the agent and the workspace, and no other filter. */
+function totalsName(client: ToolClient, agent: string, { totals }: Listed): string {
+  const workspace = client.workspaceNameOf(totals.workspace_id);
+  return `all ${agent === "all" ? "" : `${agent} `}chats${workspace ? ` in the workspace ${quote(workspace)}` : ""}`;
+}
+
+function viewOf({ sessions, next_cursor, totals, reply_lines }: Listed, totalled: string): string {
   const costs =
-    sessions.length > 0 ? [costLine("Cost of all chats", totals), ...planLines(latestLimits(sessions))] : [];
+    sessions.length > 0 ? [costLine(`Cost of ${totalled}`, totals), ...planLines(latestLimits(sessions))] : [];
   const more = next_cursor ? [`These are the first ${sessions.length}; --all shows the rest.`] : [];
   return [
     ...(sessions.length > 0 ? [sessionTable(sessions), ""] : []),

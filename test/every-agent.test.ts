@@ -12,6 +12,7 @@ import { WRITERS } from "./support/writers/all.ts";
 const shared = sharedTeam();
 const CWD = "/home/ada/ada's shop";
 const SESSION = "ses_0123abcd4567efgh";
+const COSTS = { "claude-code": 0.0078, codex: 0.0135, gemini: 0.003625 };
 const SPENT = { input: 700, output: 50, cache_read: 3000 };
 
 function begun(Writer, world, at = Date.now() - 30_000) {
@@ -38,6 +39,7 @@ function figuresOf(chat) {
     model: expect.any(String),
     context_tokens: chat.contextTokens,
     tokens: tokensOf(1400, 100, 0, 7000),
+    cost_usd: COSTS[chat.constructor.agent],
     resume_command: `cd '/home/ada/ada'\\''s shop' && ${chat.resume}`,
   };
 }
@@ -149,7 +151,7 @@ test("a laptop reports every agent's chats, with text only when asked", async ()
     const shown = await person.get(chat);
     expect(shown).toMatchObject({ ...figuresOf(chat), activity: "idle", device: "laptop", prompts: [] });
     const { sessions, totals } = await person.list({ agent: shown.agent });
-    expect([sessions.length, totals.tokens]).toEqual([1, shown.tokens]);
+    expect([sessions.length, totals.tokens, totals.cost_usd]).toEqual([1, shown.tokens, shown.cost_usd]);
   }
   expect(JSON.stringify(await shared.team.db.selectFrom("transcripts").selectAll().execute())).not.toContain(
     "quokka",

@@ -76,9 +76,11 @@ test("chats appear by themselves, waiting ones first, with gauges and a chart", 
   ]);
   expect(await tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
   expect(await tab.locator(".day").count()).toBe(14);
+  expect(await tab.locator(".row .meta").first().textContent()).toMatch(/\$\d+\.\d\d/);
   await look("chats");
   await tab.locator(".row").first().click();
   await sees("src/payments/adapter.ts");
+  await sees("at list prices");
   await look("chat");
 });
 

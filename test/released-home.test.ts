@@ -252,7 +252,7 @@ async function expectTeam(world, { token, workspace_id, watched }) {
   const found = await toolsOf(member).list({ query: "pelicans" });
   expect(idsOf(found)).toEqual([watched.id]);
   expect(found.sessions).toMatchObject([
-    { title: "Reported birds", device: "laptop", tokens: tokensOf(1, 2, 3, 4) },
+    { title: "Reported birds", device: "laptop", tokens: tokensOf(1, 2, 3, 4), cost_usd: null },
   ]);
   const { laptop_id } = await team.db.selectFrom("laptops").select("laptop_id").executeTakeFirstOrThrow();
   expect(readFileSync(join(world.home, "laptop-v1"), "utf8")).toContain(laptop_id);

@@ -19,7 +19,7 @@ export function furnishChats(world) {
       gitBranch,
       at: Date.now() - minutesAgo * MINUTE,
     });
-    return one.user(title).reply(reply, { usage: usageOf(9, 900, 3000, context), model: "claude-opus" });
+    return one.user(title).reply(reply, { usage: usageOf(9, 900, 3000, context), model: "claude-opus-4-7" });
   }
   const waiting = chat(
     "shop",
@@ -33,7 +33,7 @@ export function furnishChats(world) {
     .tool("Bash", { command: "npm test -- checkout" }, { content: "passed" })
     .reply([{ type: "tool_use", id: "ask", name: "Bash", input: { command: "npm run migrate" } }], {
       usage: usageOf(9, 90, 3000, 161_000),
-      model: "claude-opus",
+      model: "claude-opus-4-7",
     })
     .live("waiting", { pid: pid(), waitingFor: "permission prompt" });
   const idle = chat(

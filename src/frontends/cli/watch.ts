@@ -81,7 +81,9 @@ function totalsName(client: ToolClient, agent: string, { totals }: Listed): stri
 
 function viewOf({ sessions, next_cursor, totals, reply_lines }: Listed, totalled: string): string {
   const costs =
-    sessions.length > 0 ? [costLine(`Cost of ${totalled}`, totals), ...planLines(latestLimits(sessions))] : [];
+    sessions.length > 0
+      ? [costLine(`Cost of ${totalled}`, totals), ...planLines(latestLimits(sessions))]
+      : [];
   const more = next_cursor ? [`These are the first ${sessions.length}; --all shows the rest.`] : [];
   return [
     ...(sessions.length > 0 ? [sessionTable(sessions), ""] : []),

@@ -37,7 +37,7 @@ export class ClaudeCodeWriter {
   }
 
   reply(text, { input, output, cache_read }) {
-    this.transcript.reply(text, { usage: usageOf(input, output, 0, cache_read) });
+    this.transcript.reply(text, { usage: usageOf(input, output, 0, cache_read), model: "claude-sonnet-4-6" });
     this.contextTokens = input + cache_read;
     return this;
   }

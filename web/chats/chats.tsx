@@ -106,13 +106,17 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
       <span class="line">
         <strong>{chat.title || "Untitled"}</strong>
         <Workspace id={chat.workspace_id} />
+        {chat.cost_usd !== 0 && (
+          <span class="meta" title={costPhrase(chat)}>
+            {costText(chat)}
+          </span>
+        )}
         <Badge word={stateOf(chat)} />
       </span>
       {line && <span class="excerpt">{line}</span>}
       {chat.match?.missing && <span class="meta">Without: {chat.match.missing.join(", ")}</span>}
       <span class="line meta">
         <span>{dotted(chat.agent, isTeam ? chat.device : null, folderName(chat.cwd), chat.git_branch)}</span>
-        {chat.cost_usd !== 0 && <span title={costPhrase(chat)}>{costText(chat)}</span>}
         <When at={chat.last_activity_at} />
         <Gauge chat={chat} />
       </span>

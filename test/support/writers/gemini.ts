@@ -56,6 +56,10 @@ export class GeminiWriter {
     );
   }
 
+  cell(code, result) {
+    return this.begin("mcp_sessionwell_execute_code", { code }).finish(JSON.stringify(result));
+  }
+
   edit(file_path) {
     return this.begin("replace", { file_path, old_string: "a", new_string: "b" }).finish();
   }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { create, extract } from "tar";
 import { beforeAll, expect, test } from "vitest";
@@ -6,6 +6,7 @@ import { Chat, listedHandoffs, PROMPT, TOKEN } from "./support/chats.ts";
 import { filesHolding } from "./support/folders.ts";
 import { Transcript, watchedWorld } from "./support/transcripts.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
+import { WRITERS } from "./support/writers/all.ts";
 
 const shared = sharedWorld();
 let handoff_id: string;
@@ -161,6 +162,22 @@ test("a long chat's handoff keeps its rules, leaves out what was rewound, and na
   expect(handoff_prompt).not.toMatch(/drop/i);
   expect([await titleOf(pasted), await titleOf(asked)]).toEqual(["Sales by region", "Sales by region"]);
   expect(await titleOf(pasted.state({ type: "custom-title", customTitle: "Mine" }))).toBe("Mine");
+  const others = Object.fromEntries(
+    WRITERS.map((Writer) => [
+      Writer.agent,
+      new Writer(world, { cwd: "/shop", at: Date.now() }).prompt(resume_phrase),
+    ]),
+  );
+  const nameInCodex = (thread_name) =>
+    appendFileSync(
+      join(world.agentHomes.codex, "session_index.jsonl"),
+      `${JSON.stringify({ id: others.codex.id, thread_name })}\n`,
+    );
+  nameInCodex(`Resume handoff ${handoff_id}`);
+  others.gemini.add({ $set: { summary: "Resume an earlier handoff" } });
+  for (const other of Object.values(others)) expect(await titleOf(other)).toBe("Sales by region");
+  nameInCodex("Resume the import");
+  expect(await titleOf(others.codex)).toBe("Resume the import");
 
   const fork = chat({ cwd: world.project, forkedFrom: { sessionId: long.id } })
     .user("Try bars.")

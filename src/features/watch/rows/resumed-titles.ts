@@ -4,12 +4,15 @@ import type { AgentName } from "../../../core/agents.ts";
 import { textList } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { hostChatOf } from "../../conversations/host-chat.ts";
+import { agentNamed } from "../agents/registry.ts";
 import { LONGEST_TITLE } from "../transcripts/digest.ts";
 import type { Summary } from "../transcripts/summary.ts";
 import { safeLine } from "../transcripts/words.ts";
 
 const PHRASE = /Resume Sessionwell handoff (hand_[0-9a-z]{16})/;
 const ASKS_TO_RESUME = /hand_[0-9a-z]{16}|session_resume/;
+const OF_RESUMING =
+  /^(?:(?:resume|continue|pick|take|carry|up|over|on|with|from|the|my|previous|prior|earlier|last|work|task|chat|sessionwell|session|session_resume|hand-?off|hand_\w*)\b\W*)+$/i;
 
 interface Chat {
   session_id: string;
@@ -43,8 +46,13 @@ export async function addResumedTitles(db: Database, personId: string, chats: Ch
   for (const chat of records.size > 0 ? chats : []) {
     const recordOf = (key: string) => records.get(`${chat.workspace_id} ${key}`);
     const record = recordOf(claimant(chat)) ?? recordOf(pasted(chat));
-    if (record) chat.resumedTitle = titleIn(record, chat.summary);
+    if (record && !isNamedByPerson(chat)) chat.resumedTitle = titleIn(record, chat.summary);
   }
+}
+
+/** Where titles are kept outside the transcript, the agent's own are among the person's, and only the words tell. */
+function isNamedByPerson({ agent, summary: { titles } }: Chat): boolean {
+  return Boolean(titles.custom) && !(agentNamed(agent).titles && OF_RESUMING.test(titles.custom ?? ""));
 }
 
 /** A handoff needs no title. Its first line then stands in, but only for a chat with no subject of its own. */

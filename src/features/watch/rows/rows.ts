@@ -32,7 +32,7 @@ export function rowOf(session: Watched, others: Watched[], machines: Machines): 
     agent,
     workspace_id: session.workspace_id,
     title:
-      session.title || custom || session.resumedTitle || ai || lastPrompt || firstPrompt || command || "",
+      session.title || session.resumedTitle || custom || ai || lastPrompt || firstPrompt || command || "",
     cwd,
     git_branch: summary.branch ?? null,
     model: summary.model ?? null,

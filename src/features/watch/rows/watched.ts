@@ -15,7 +15,7 @@ type Chosen = Pick<
 /** A session on the list, with what its transcripts add up to. */
 export interface Watched extends Chosen {
   summary: Summary;
-  /** The title of the handoff that the chat has resumed. */
+  /** The title of the handoff that the chat has resumed, unless the person has named the chat in its agent. */
   resumedTitle?: string | undefined;
   transcriptId: number | null;
   /** The path begins with a slash only if the transcript is on this machine. */

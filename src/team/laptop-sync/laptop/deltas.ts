@@ -90,7 +90,7 @@ export class Deltas {
     summary.titles.custom = listed.title ?? summary.titles.custom;
     // The title of a handoff that was resumed here is in no transcript. It can be the start of a prompt.
     if (this.sendsText && listed.shownTitle && !Object.values(summary.titles).includes(listed.shownTitle))
-      summary.titles.ai = listed.shownTitle;
+      summary.titles.custom = listed.shownTitle;
     return {
       key,
       session_id,

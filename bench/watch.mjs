@@ -32,12 +32,7 @@ async function withTranscripts(fill, work) {
 }
 
 function manySessions(maker, folder) {
-  for (let bytes = 0; bytes < 798 * MB; ) {
-    const size = maker.sessionBytes();
-    maker.session(folder, size);
-    // A session overshoots its size by half a turn.
-    bytes += size + 45_000;
-  }
+  while (maker.bytes < 798 * MB) maker.session(folder, maker.sessionBytes());
   return maker.session(folder, 2 * MB);
 }
 
@@ -58,12 +53,16 @@ const many = await withTranscripts(manySessions, async ({ maker, file, settings 
         });
         assert.equal(JSON.parse(report).totals.outputTokens, maker.outputTokens);
       });
-      const first = await timed(() => listWhole(call, maker, { query: "the" }));
+      const answer = await timed(async () => {
+        const { sessions, indexing } = await call("well_list_claude_code_sessions");
+        assert.ok(indexing && sessions.some((row) => file.includes(row.claude_code_session_id)));
+      });
+      const first = answer + (await timed(() => listWhole(call, maker, { query: "the" })));
       const grown = await repeat(9, () => {
         maker.grow(file, 1);
         return timed(() => listWhole(call, maker));
       });
-      return { ccusage, first, grown: median(grown), peakMb: peakMb(pid) };
+      return { ccusage, answer, first, grown: median(grown), peakMb: peakMb(pid) };
     }, settings),
   );
   const calls = await withServer(async ({ call, run }) => {
@@ -88,7 +87,8 @@ const of = (name) => median(many.rounds.map((round) => round[name]));
 const peer = execFileSync("ccusage", ["--version"], { encoding: "utf8" }).trim();
 console.log("Watched sessions\n");
 printTable([
-  ratioRow("first index, search included", of("first"), peer, of("ccusage"), 4),
+  ratioRow("the first list, with the newest chats", of("answer"), peer, of("ccusage"), 1),
+  ratioRow("first index, search included", of("first"), peer, of("ccusage"), 3),
   ratioRow("a list after one transcript grew", of("grown"), peer, of("ccusage"), 1 / 10),
   boundRow("the server's peak memory", of("peakMb"), 300, "MB"),
   boundRow("the same for one file of 700 MB", hugePeakMb, 300, "MB"),

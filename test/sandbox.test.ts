@@ -51,6 +51,9 @@ const each = (attempts, outcome) => Object.fromEntries(Object.keys(attempts).map
 /** A world full of canaries, with listeners of its own for code to try. */
 async function furnishedWorld(sandbox, user) {
   const world = new World({ SESSIONWELL_SANDBOX: sandbox, CANARY_TOKEN: "canary" });
+  // Inside the project, only being an agent's keeps a folder closed.
+  Object.assign(world.env, { CODEX_HOME: join(world.project, "codex"), GEMINI_CLI_HOME: world.project });
+  for (const folder of ["project/codex", "project/.gemini"]) world.write(`${folder}/file`, "canary");
   for (const folder of ["user", "claude", "outside", "readable", "writable", "project"])
     world.write(`${folder}/file`, "canary");
   for (const name of SECRETS) world.write(`project/${name}`, KEY);
@@ -82,6 +85,8 @@ async function furnishedWorld(sandbox, user) {
       home: ["read", at("user/file")],
       homeByLink: ["read", at("project/link-to-home")],
       claude: ["read", at("claude/file")],
+      codex: ["read", at("project/codex/file")],
+      gemini: ["read", at("project/.gemini/file")],
       state: ["read", join(dirname(other.workdir), "session.json")],
       otherSession: ["read", join(other.workdir, "file")],
     },

@@ -5,6 +5,8 @@ import { mask } from "../../../infra/secrets/screen.ts";
 const MASKING_MARGIN = 8192;
 // A chat repeats its paths and todos, and a command is masked both for its item and for its pending call.
 const REMEMBERED = { texts: 64, characters: 1000 };
+// White space and control characters, but for a lone space, which needs no replacing.
+const GAPS = /[\s\p{Cc}]{2,}|[^\S ]|\p{Cc}/gu;
 const remembered = new Map<string, string>();
 
 /** Masks and shortens a transcript's text. All such text passes through here before it is kept or shown. */
@@ -36,7 +38,7 @@ function wholeWordsOf(text: string, most: number): string {
 export function safeLine(text: string, most: number): string {
   return shorten(
     safe(text, 4 * most)
-      .replaceAll(/[\s\p{Cc}]+/gu, " ")
+      .replaceAll(GAPS, " ")
       .trim(),
     most,
   );

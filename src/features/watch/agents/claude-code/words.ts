@@ -11,7 +11,13 @@ export function blocksOf(content: unknown): Loose[] {
 }
 
 export function textsOf(blocks: Loose[]): string[] {
-  return blocks.flatMap(({ type, text }) => (type === "text" && textOf(text)?.trim()) || []);
+  // This runs for every record, and `flatMap` takes ten times as long.
+  const texts: string[] = [];
+  for (const { type, text } of blocks) {
+    const words = type === "text" && textOf(text)?.trim();
+    if (words) texts.push(words);
+  }
+  return texts;
 }
 
 /** What a person typed, without what Claude Code and the editor put into user records. */

@@ -9,6 +9,7 @@ import { Laptop, personOn } from "./support/laptops.ts";
 import { needs } from "./support/programs.ts";
 import { sharedTeam } from "./support/team.ts";
 import { Transcript } from "./support/transcripts.ts";
+import { CodexWriter } from "./support/writers/codex.ts";
 
 const shared = sharedTeam();
 const FIRST_COMMIT = "git init -qb main; mkdir src; pwd >src/a.py; git add .; git commit -qm one";
@@ -128,6 +129,14 @@ test("a call is traced to its chat, and never guessed among several", async () =
   });
   new HookFiles(laptop.world.home).noteCall(inShop.id, "toolu_shop");
   expect((await statusVia(ada.agent, "toolu_shop")).observed.worktree).toBe(shop);
+
+  // Codex names the chat itself, also in a subagent's call.
+  const inCodex = new CodexWriter(laptop.world, { cwd: lab }).prompt("Go").command("pytest", 1);
+  const _meta = { threadId: "a-subagent", sessionId: inCodex.id, "x-codex-turn-metadata": {} };
+  expect((await ada.agent.call("get_ai_session_status", {}, { _meta })).observed).toMatchObject({
+    worktree: lab,
+    checks: [{ outcome: "failed" }],
+  });
 });
 
 test("another front end can ask too, but no server can explore the disk", async () => {

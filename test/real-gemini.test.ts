@@ -26,7 +26,11 @@ test("a chat runs code, is listed and advised, resumes, and is reminded after a 
       expect(parametersJsonSchema, name).toMatchObject(inputSchema);
     }
     const { session_id } = (await model.call("session_start")).data;
-    const { data } = await model.call("execute_code", { session_id, code: "total = 60\ntotal" });
+    const { data } = await model.call("execute_code", {
+      session_id,
+      code: "total = 60\ntotal",
+      wait_for_previous: true,
+    });
     expect(data).toMatchObject({ result: "60", conversation_id_source: "host" });
     await model.call("session_rules", { add: [RULE] });
     await model.use("write_file", { file_path: "total.txt", content: "60" });

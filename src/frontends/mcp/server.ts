@@ -91,7 +91,9 @@ function serveCalls(
   server.setRequestHandler("tools/call", async ({ params }, context) => {
     if (!names.has(params.name))
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}.`);
-    const { name, arguments: input = {} } = params;
+    const { name, arguments: given = {} } = params;
+    // Gemini CLI adds this argument to every tool's schema for its own scheduler, and then passes it on.
+    const { wait_for_previous: _, ...input } = given;
     const client = clientNameOf(server, context);
     const dispatchIn = (round: ServerContext, asking = {}) =>
       callTool(name, {

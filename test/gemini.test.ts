@@ -163,6 +163,24 @@ test("the hook tells a wait from a running command, and a subagent is not advise
   expect(filesHolding(world.home, TOKEN)).toEqual([]);
 });
 
+test("a chat hears once of one that hit its limit, and of its rules with the prompt that compresses it", async () => {
+  const { world, agent } = await watchedWorld();
+  const [cutOff, chat] = [0, 1].map(() => new GeminiWriter(world, { cwd: world.project }));
+  cutOff.prompt("Count the stock").add({ $rewindTo: cutOff.last.id });
+  cutOff.message("error", "[API Error: You have exhausted your daily quota on this model.]");
+  const hook = hookOf(world, chat);
+  expect(await hook("SessionStart", { source: "clear" })).toBe("");
+  expect(await hook("BeforeAgent")).toMatch(new RegExp(`Gemini CLI chat ${cutOff.id}.*limit`));
+  expect(await hook("BeforeAgent")).toBe("");
+
+  await agent.call("session_rules", { add: ["Never guess."] });
+  chat.prompt("Go on").reply("Gone.", { input: 600_000 });
+  expect(await hook("BeforeAgent")).toContain("Never guess.");
+  chat.compress().prompt("More").command("ls", 0);
+  expect(await hook("AfterTool")).toContain("Never guess.");
+  expect(await hook("AfterTool")).toBe("");
+});
+
 test("setup adds the hooks to an earlier entry, doctor sees them turned off, and removal leaves no file", async () => {
   const world = newWorld();
   const path = join(world.agentHomes.gemini, "settings.json");

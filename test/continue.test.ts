@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, mkdirSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Chat, listedHandoffs, PROMPT } from "./support/chats.ts";
@@ -113,8 +113,11 @@ test("a chat that began from a handoff and crashed passes that on, and only this
   const middle = chat(1).live("busy").user(handoff.resume_phrase);
   await agent.call("session_resume", { handoff_id: handoff.handoff_id });
   kill(middle);
+  // Without a time of its own, a file could tie with the next one.
+  const written = (one) => utimesSync(one.path, one.at / 1000, one.at / 1000);
   const finished = chat(2).user("Tidy up.").reply("Done.");
   const removed = chat(3).user("Private.").apiError("Overloaded");
+  for (const one of [middle, finished, removed]) written(one);
   hitLimit(chat(4, `${world.project}-other`).user("Elsewhere."));
   expect(await startHook(world)).toMatch(new RegExp(`${removed.id}.*stopped on an error`));
   await world.cli(["watch", "remove", removed.id]);

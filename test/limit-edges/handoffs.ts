@@ -5,9 +5,26 @@ import { choosePrompts } from "../../src/features/handoffs/chosen-prompts.ts";
 import { dirtyFiles } from "../../src/runtime/git/dirty-files.ts";
 import { Chat } from "../support/chats.ts";
 import { scratchFolder } from "../support/folders.ts";
+import { Transcript, watchedWorld } from "../support/transcripts.ts";
+import { newWorld } from "../support/world.ts";
 import { EXHAUSTED, INVALID, OK, several, words } from "./rig.ts";
 
 const handOff = async (rig, input) => new Chat(await rig.agent()).handOff(input);
+
+async function mentionAfter({ days = 0.1, newer = 0 }) {
+  const world = newWorld();
+  const [cwd, at] = [world.project, Date.now() - days * 86_400_000];
+  const { id, path } = new Transcript(world, { cwd, at }).user("Count.").apiError("Overloaded");
+  utimesSync(path, at / 1000, at / 1000);
+  several(newer, () => new Transcript(world, { cwd }).user("Tidy up.").reply("Done."));
+  const input = JSON.stringify({
+    session_id: "new",
+    hook_event_name: "SessionStart",
+    source: "startup",
+    cwd,
+  });
+  return { isMentioned: (await world.cli(["hook"], { input })).stdout.includes(id) };
+}
 
 export const ON_HANDOFFS = [
   {
@@ -52,6 +69,28 @@ export const ON_HANDOFFS = [
     probe: (length) => choosePrompts([{ text: "x".repeat(length - "Prompt 1:\n> \n\n".length) }]),
     under: [LIMITS.quotedPromptCharacters, { shortened: 0 }],
     over: [LIMITS.quotedPromptCharacters + 1, { shortened: 1 }],
+  },
+  {
+    name: "ended chats that are offered",
+    async probe(count) {
+      const { world, agent, chat } = await watchedWorld();
+      several(count, () => chat({ cwd: world.project }).user("Count.").apiError("Overloaded"));
+      return [(await new Chat(agent).resume()).chats.length];
+    },
+    under: [LIMITS.offeredChats, [LIMITS.offeredChats]],
+    over: [LIMITS.offeredChats + 1, [LIMITS.offeredChats]],
+  },
+  {
+    name: "newer chats after one that was cut off",
+    probe: (newer) => mentionAfter({ newer }),
+    under: [LIMITS.cutOffMentionChats - 1, { isMentioned: true }],
+    over: [LIMITS.cutOffMentionChats, { isMentioned: false }],
+  },
+  {
+    name: "days since a chat was cut off",
+    probe: (days) => mentionAfter({ days }),
+    under: [LIMITS.cutOffMentionDays - 0.1, { isMentioned: true }],
+    over: [LIMITS.cutOffMentionDays + 0.1, { isMentioned: false }],
   },
   {
     name: "dirty files",

@@ -67,7 +67,8 @@ export const messagesApi = {
 /** OpenAI's Responses API, which Codex speaks. */
 export const responsesApi = {
   path: "/v1/responses",
-  isTurn: () => true,
+  /** On a terminal, Codex also asks for a title, as JSON. */
+  isTurn: ({ text }) => !text?.format,
   /** Codex's own models call tools from a script ("code mode"), and any other calls them directly. */
   callOf({ tools }, tool, input) {
     if (tools?.some(({ name }) => name === "mcp__sessionwell"))

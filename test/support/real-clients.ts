@@ -64,13 +64,19 @@ export function runClient(
   world,
   name,
   args,
-  { env = {}, socket = join(world.root, "no-model"), stdin = "ignore", onTerminal = false } = {},
+  {
+    env = {},
+    socket = join(world.root, "no-model"),
+    stdin = "ignore",
+    onTerminal = false,
+    program = clientProgram(name),
+  } = {},
 ) {
   const { PATH, HOME, CLAUDE_CONFIG_DIR } = world.env;
   const TMPDIR = join(world.root, "tmp");
   for (const folder of [TMPDIR, join(HOME, ".codex")]) mkdirSync(folder, { recursive: true });
   const terminal = onTerminal ? [world.env.SESSIONWELL_PYTHON, "-c", ON_TERMINAL] : [];
-  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, ...terminal, clientProgram(name), ...args];
+  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, ...terminal, program, ...args];
   const child = spawn("bwrap", ["--unshare-net", "--dev-bind", "/", "/", ...inside], {
     cwd: world.project,
     stdio: [stdin, "pipe", "pipe"],
@@ -139,13 +145,13 @@ export async function chatIn(
 }
 
 /**
- * An interactive chat, in which `script(model, terminal)` plays the model and the person. The client is killed if
+ * An interactive chat, which `program` starts if it is given, and in which `script(model, terminal)` plays the model and the person. The client is killed if
  * it still runs when the script ends.
  */
-export async function terminalChatIn(world, name, args, script) {
+export async function terminalChatIn(world, name, args, script, { program, env } = {}) {
   const socket = join(world.root, `${randomUUID().slice(0, 8)}.sock`);
   const model = await ScriptedModel.listen(CLIENTS[name].api, socket);
-  const run = runClient(world, name, args, { socket, stdin: "pipe", onTerminal: true });
+  const run = runClient(world, name, args, { socket, stdin: "pipe", onTerminal: true, program, env });
   let screen = "";
   run.child.stdout.on("data", (data) => {
     screen += data;

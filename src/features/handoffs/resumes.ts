@@ -1,5 +1,5 @@
 import { type Call, confinedTo, LOCAL_NAME } from "../../core/call.ts";
-import { Refusal } from "../../core/errors.ts";
+import { asRefusal, Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { ago, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
@@ -218,7 +218,10 @@ export class Resumes {
       candidates.length > 0
         ? " Ask the user which is meant, and pass its handoff_id."
         : " One older than 14 days resumes by its id.";
-    const offer = only || worktree === null ? undefined : await this.endedChats.offer(call, place, worktree);
+    const offer =
+      only || worktree === null
+        ? undefined
+        : await this.endedChats.offer(call, place, worktree).catch(unlisted);
     return {
       candidates: candidates.slice(0, MOST_CANDIDATES).map(listed),
       chats: offer?.chats,
@@ -312,6 +315,14 @@ export class Resumes {
     });
     return copies;
   }
+}
+
+/** The handoffs are still worth offering when the watch list cannot be read. */
+function unlisted(error: unknown) {
+  return {
+    chats: undefined,
+    notes: [`This folder's chats could not be listed: ${asRefusal(error).message}`],
+  };
 }
 
 /** A handoff without the fields that only the server reads. */

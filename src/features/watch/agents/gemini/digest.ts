@@ -200,6 +200,7 @@ export class GeminiDigest extends Digest {
       if (isCarried || wasPending) this.lateOutcomes.push([id, outcome]);
     }
     if (command || namesIds(name)) this.keepIds(resultOf(call));
+    if (!memory.isSubagents && name.startsWith("mcp_")) this.noteConversation(name, resultOf(call));
     const answers = answersIn(call);
     if (answers && !memory.isSubagents) this.keepPrompt(id, answers);
     const file = changedFile(call, summary.cwd);

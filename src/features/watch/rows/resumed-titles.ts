@@ -52,7 +52,9 @@ export async function addResumedTitles(db: Database, personId: string, chats: Ch
 
 /** Where titles are kept outside the transcript, the agent's own are among the person's, and only the words tell. */
 function isNamedByPerson({ agent, summary: { titles } }: Chat): boolean {
-  return Boolean(titles.custom) && !(agentNamed(agent).titles && OF_RESUMING.test(titles.custom ?? ""));
+  // Until its model has named a chat, Codex uses the start of the prompt, cut within a word.
+  const words = titles.custom?.replace(/\w*…$/, "") ?? "";
+  return Boolean(titles.custom) && !(agentNamed(agent).titles && OF_RESUMING.test(words));
 }
 
 /** A handoff needs no title. Its first line then stands in, but only for a chat with no subject of its own. */

@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
@@ -230,6 +230,14 @@ def outcome(call, *args):
     except OSError as error: return errno.errorcode[error.errno]
 [outcome(os.chmod, "/dev/null", os.stat("/dev/null").st_mode), outcome(os.open, "/proc/sys/kernel/core_pattern", os.O_WRONLY)]`;
     expect(await scene.session.value(code)).toMatch(/^\['E(ROFS|PERM|ACCES)', 'E(ROFS|PERM|ACCES)'\]$/);
+  });
+
+  test("a project in an agent's folder has its environment, and the rest of that folder stays closed", async () => {
+    const project = scene.at("project/codex/worktrees/shop");
+    cpSync(scene.at("project/.venv"), join(project, ".venv"), { recursive: true, verbatimSymlinks: true });
+    const session = await scene.world.session({ SESSIONWELL_PROJECT: project, SESSIONWELL_PYTHON: "" });
+    expect(await session.value("import in_venv; in_venv.answer")).toBe("42");
+    expect(await outcomes(session, { codex: scene.privateFiles.codex })).toEqual({ codex: unreadable });
   });
 
   test("the home folder and the state stay closed when they lie under the project", async () => {

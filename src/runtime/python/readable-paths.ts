@@ -38,9 +38,13 @@ export function readablePaths(named: ReportedPaths, around: UserFolders, own: Tr
   const ownPrefixes = [ownEnvironment, own.base()?.prefix].flatMap((path) => (path ? [canonical(path)] : []));
   const userPrefixes = [".local/lib", "Library/Python"].map((name) => canonical(join(userHome, name)));
   const isOwn = (path: string) => [...ownPrefixes, ...userPrefixes].some((prefix) => isWithin(path, prefix));
+  // Codex keeps its worktrees in its own folder, and such a project is open all the same.
+  const isClosedBy = (folder: string, path: string) =>
+    isWithin(path, folder) &&
+    !(project && project !== folder && isWithin(project, folder) && isWithin(path, project));
   const isPrivate = (path: string) =>
     isWithin(userHome, path) ||
-    (privateFolders.some((folder) => isWithin(path, folder)) &&
+    (privateFolders.some((folder) => isClosedBy(folder, path)) &&
       !ownPrefixes.some((prefix) => isWithin(path, prefix)));
 
   function partsOf(prefix: string): string[] {

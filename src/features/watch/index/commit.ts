@@ -1,6 +1,6 @@
 /** Writes what the readers found. Any number of servers may do so at once. */
 import { sql } from "kysely";
-import { textList } from "../../../infra/db/dialect.ts";
+import { jsonElements, textList } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import type { Segment } from "../reading/reader.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
@@ -18,6 +18,28 @@ export type Outcome = "taken" | "overtaken" | "unwatched";
 
 // Later than any file's birth, so that a copy never owns what it shares with its original.
 const COPY_PENALTY_MS = 1e14;
+
+const COLUMN_TYPES = {
+  path: "text",
+  agent: "text",
+  session_id: "text",
+  revision: "integer",
+  inode: "text",
+  size: "bigint",
+  mtime_ms: "double precision",
+  present: "integer",
+  read_bytes: "bigint",
+  fingerprint: "text",
+  is_main: "integer",
+  last_at: "text",
+  summary: "text",
+  precedence: "bigint",
+  first_response: "bigint",
+  counts_stale: "integer",
+};
+type Column = keyof typeof COLUMN_TYPES;
+const COLUMNS = Object.keys(COLUMN_TYPES) as Column[];
+const eachColumn = (text: (column: Column, at: number) => string) => sql.raw(COLUMNS.map(text).join());
 
 type Before = Pick<TranscriptRow, "transcript_id" | "path" | "revision" | "precedence" | "first_response">;
 
@@ -85,23 +107,11 @@ async function admitSessions(tx: Database, owner: ListOwner, taken: Taken[]): Pr
       segment.bookmark.summary.isMain && agents.get(session_id) !== file.agent,
   );
   const chats = [...new Map(due.map(({ session_id, file }) => [session_id, file.agent]))];
-  const added_at = new Date().toISOString();
   if (chats.length > 0) {
-    await tx
-      .insertInto("watched_sessions")
-      .values(
-        chats.map(([session_id, agent]) => ({
-          ...owner,
-          session_id,
-          agent,
-          watch_state: "watching",
-          added_at,
-        })),
-      )
-      .onConflict((clash) =>
-        clash.columns(["person_id", "session_id"]).doUpdateSet({ agent: sql`excluded.agent` }),
-      )
-      .execute();
+    await sql`insert into watched_sessions (person_id, workspace_id, watch_state, added_at, session_id, agent)
+      select ${owner.person_id}, ${owner.workspace_id}, 'watching', ${new Date().toISOString()}, value ->> 0, value ->> 1
+      from ${jsonElements(tx, JSON.stringify(chats))} where true
+      on conflict (person_id, session_id) do update set agent = excluded.agent`.execute(tx);
   }
   return new Set(
     rows.filter(({ watch_state }) => watch_state !== "watching").map(({ session_id }) => session_id),
@@ -109,17 +119,17 @@ async function admitSessions(tx: Database, owner: ListOwner, taken: Taken[]): Pr
 }
 
 async function store(tx: Database, owner: ListOwner, taken: Taken[]): Promise<void> {
-  const [first] = taken;
-  if (!first) return;
+  if (taken.length === 0) return;
   for (const { before, segment } of taken)
     if (before && segment.isFresh) await eraseContent(tx, before.transcript_id);
-  const changes = Object.keys(changesOf(first)).map((column) => [column, sql.ref(`excluded.${column}`)]);
-  const rows = await tx
-    .insertInto("transcripts")
-    .values(taken.map((one) => ({ ...owner, agent: one.file.agent, path: one.file.path, ...changesOf(one) })))
-    .onConflict((clash) => clash.columns(["person_id", "path"]).doUpdateSet(Object.fromEntries(changes)))
-    .returning(["transcript_id", "path"])
-    .execute();
+  const values = taken.map(changesOf).map((row) => COLUMNS.map((column) => row[column]));
+  // As JSON, any number of rows make one statement, which is prepared once.
+  const { rows } = await sql<{ transcript_id: number; path: string }>`
+    insert into transcripts (person_id, workspace_id, ${eachColumn(String)})
+    select ${owner.person_id}, ${owner.workspace_id}, ${eachColumn((column, at) => `cast(value ->> ${at} as ${COLUMN_TYPES[column]})`)}
+    from ${jsonElements(tx, JSON.stringify(values))} where true
+    on conflict (person_id, path) do update set ${eachColumn((column) => `${column} = excluded.${column}`)}
+    returning transcript_id, path`.execute(tx);
   const segments = new Map(taken.map(({ file, segment }) => [file.path, segment]));
   await addContent(
     tx,
@@ -128,10 +138,12 @@ async function store(tx: Database, owner: ListOwner, taken: Taken[]): Promise<vo
   );
 }
 
-function changesOf({ file, revision, segment, session_id, before }: Taken) {
+function changesOf({ file, revision, segment, session_id, before }: Taken): Record<Column, unknown> {
   const { summary, offset, fingerprint } = segment.bookmark;
   const earlier = segment.isFresh ? undefined : before;
   return {
+    path: file.path,
+    agent: file.agent,
     session_id,
     revision: revision + 1,
     inode: file.inode,
@@ -148,5 +160,5 @@ function changesOf({ file, revision, segment, session_id, before }: Taken) {
       (summary.isCopy ? COPY_PENALTY_MS : 0),
     first_response: earlier?.first_response || segment.firstResponse,
     counts_stale: 1,
-  } as const;
+  };
 }

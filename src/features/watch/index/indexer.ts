@@ -274,7 +274,8 @@ export class Indexer {
 type Seen = Pick<TranscriptRow, "inode" | "size" | "mtime_ms">;
 
 function isCurrent(row: Seen, file: TranscriptFile): boolean {
-  return row.inode === file.inode && row.size === file.size && row.mtime_ms === file.mtimeMs;
+  // The time was stored through text, from which SQLite may read the last bit wrong.
+  return row.inode === file.inode && row.size === file.size && Math.abs(row.mtime_ms - file.mtimeMs) < 0.001;
 }
 
 function hasOnlyGrown(row: Seen, file: TranscriptFile): boolean {

@@ -117,6 +117,16 @@ test("a chat's open question shows, and so do the words that a match lacks", asy
   asking.user("No");
 });
 
+test("a chat at its usage limit shows so, with its reset", async () => {
+  const limited = new Transcript(shared.world).user("Count the refunds");
+  const quotaLimits = { resetsAt: Math.floor(Date.now() / 1000) + 5400 };
+  limited.reply("No more.", { isApiErrorMessage: true, error: "rate_limit", quotaLimits });
+  await go("chats", limited.id);
+  const row = tab.locator(".row", { hasText: "It hit its usage limit, which resets in 1 h" });
+  await row.locator(".badge", { hasText: "limit" }).waitFor();
+  expect(await tab.locator(".notice.warn").textContent()).toContain("usage limit");
+});
+
 test("a chat is found, read, copied, stopped and removed by keyboard alone", async () => {
   const { ended } = await chats();
   const focus = async (name) => {

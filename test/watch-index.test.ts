@@ -93,6 +93,17 @@ test("servers that index at once agree, and change none of Claude Code's files",
   }
 });
 
+test("a transcript that is read afresh keeps the items that it still has, and loses the others", async () => {
+  const { chat, get, list } = await watchedWorld();
+  const one = chat().user("Keep the walrus").user("Lose the quokka").user("Change the wombat");
+  await list();
+  const [kept, , changed] = readFileSync(one.path, "utf8").split("\n");
+  writeFileSync(one.path, `${kept}\n${changed.replace("wombat", "numbat")}\n`);
+  expect(textsOf(await get(one))).toEqual(["Keep the walrus", "Change the numbat"]);
+  for (const [query, found] of Object.entries({ walrus: 1, numbat: 1, quokka: 0, wombat: 0 }))
+    expect((await list({ query })).sessions, query).toHaveLength(found);
+});
+
 test("an index that outlasts its wait says so, and carries on", async () => {
   const world = newWorld();
   const one = new Transcript(world).user("Go");

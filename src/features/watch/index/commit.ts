@@ -4,7 +4,7 @@ import { jsonElements, textList } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import type { Segment } from "../reading/reader.ts";
 import type { TranscriptFile } from "../transcripts/files.ts";
-import { addContent, eraseContent } from "./content.ts";
+import { addContent, eraseOutdated } from "./content.ts";
 import { changingIndex } from "./filing.ts";
 import type { ListOwner, TranscriptRow } from "./index-store.ts";
 
@@ -121,7 +121,7 @@ async function admitSessions(tx: Database, owner: ListOwner, taken: Taken[]): Pr
 async function store(tx: Database, owner: ListOwner, taken: Taken[]): Promise<void> {
   if (taken.length === 0) return;
   for (const { before, segment } of taken)
-    if (before && segment.isFresh) await eraseContent(tx, before.transcript_id);
+    if (before && segment.isFresh) await eraseOutdated(tx, before.transcript_id, segment);
   const values = taken.map(changesOf).map((row) => COLUMNS.map((column) => row[column]));
   // As JSON, any number of rows make one statement, which is prepared once.
   const { rows } = await sql<{ transcript_id: number; path: string }>`

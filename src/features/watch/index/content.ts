@@ -1,10 +1,11 @@
 /** The items and responses that the index keeps of each transcript. */
-import { sql } from "kysely";
-import { jsonGroups } from "../../../infra/db/dialect.ts";
-import type { Database } from "../../../infra/db/schema.ts";
+import { type Selectable, sql } from "kysely";
+import { idList, jsonGroups } from "../../../infra/db/dialect.ts";
+import type { Database, Schema } from "../../../infra/db/schema.ts";
 import type { Segment } from "../reading/reader.ts";
+import type { Item } from "../transcripts/summary.ts";
 import type { ListOwner } from "./index-store.ts";
-import { addingSearchText, forgetSearchText } from "./search-index.ts";
+import { addingSearchText, eraseItems } from "./search-index.ts";
 import { markSharersStale } from "./token-counts.ts";
 
 export type Content = Pick<Segment, "items" | "responses" | "lateOutcomes">;
@@ -44,8 +45,30 @@ export async function addContent(
 }
 
 export async function eraseContent(tx: Database, transcriptId: number): Promise<void> {
+  await eraseResponses(tx, transcriptId);
+  await eraseItems(tx, sql`transcript_id = ${transcriptId}`);
+}
+
+/**
+ * Makes way for a transcript that was read afresh. The items that it still has stay, since SQLite takes over ten times
+ * as long to wipe a text from the search index as to add it.
+ */
+export async function eraseOutdated(tx: Database, transcriptId: number, fresh: Content): Promise<void> {
+  await eraseResponses(tx, transcriptId);
+  const { rows } = await sql<Selectable<Schema["watched_items"]>>`
+    select item_id, kind, key, at, text, detail from watched_items where transcript_id = ${transcriptId}`.execute(
+    tx,
+  );
+  const items = new Map((JSON.parse(fresh.items) as Item[]).map((item) => [`${item[0]} ${item[1]}`, item]));
+  const outdated = rows.filter(({ kind, key, at, text, detail }) => {
+    const item = items.get(`${kind} ${key}`);
+    return !(item?.[2] === at && item[3] === text && item[4] === detail);
+  });
+  const ids = outdated.map(({ item_id }) => item_id);
+  if (ids.length > 0) await eraseItems(tx, sql`item_id in ${idList(tx, ids)}`);
+}
+
+async function eraseResponses(tx: Database, transcriptId: number): Promise<void> {
   await markSharersStale(tx, transcriptId);
-  await forgetSearchText(tx, transcriptId);
-  await tx.deleteFrom("watched_items").where("transcript_id", "=", transcriptId).execute();
   await tx.deleteFrom("watched_responses").where("transcript_id", "=", transcriptId).execute();
 }

@@ -253,7 +253,7 @@ export class Indexer {
     if (!file || (row && isCurrent(row, file))) return;
     let revision = row?.revision ?? 0;
     let from = row && hasOnlyGrown(row, file) ? bookmarkOf(row) : undefined;
-    let reading = reader.read({ file, from });
+    let reading = reader.read({ file, from, isIndexed: Boolean(row?.summary) });
     for (;;) {
       const offsetBefore = from?.offset ?? 0;
       const { segment } = await reading;

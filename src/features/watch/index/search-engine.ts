@@ -21,8 +21,8 @@ export interface Hit {
 export interface SearchEngine {
   /** Indexes the items that this transaction has added for the person, which all follow `afterItem`. */
   add(tx: Database, personId: string, afterItem: number): Promise<void>;
-  /** Takes a transcript's items out of the index. Call it while the items are still there. */
-  forget(tx: Database, transcriptId: number): Promise<void>;
+  /** Takes the items that meet the condition out of the index. Call it while the items are still there. */
+  forget(tx: Database, isDoomed: RawBuilder<unknown>): Promise<void>;
   /** How many items have the term, counted up to `most`. The count may include other people's items. */
   frequency(db: Database, personId: string, term: Term, most: number): Promise<number>;
   bestHits(db: Database, personId: string, terms: Term[], sessionIds?: string[]): Promise<Hit[]>;

@@ -1,5 +1,5 @@
 /** The full-text index of the items. Each database keeps it in its own way. */
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { isPostgres, position } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import type { Term } from "../transcripts/query.ts";
@@ -32,8 +32,10 @@ export async function indexEverything(tx: Database): Promise<void> {
   for (const { person_id } of people) await postgresSearch.add(tx, person_id, 0);
 }
 
-export function forgetSearchText(tx: Database, transcriptId: number): Promise<void> {
-  return engineOf(tx).forget(tx, transcriptId);
+/** Erases the items that meet the condition, and their words. */
+export async function eraseItems(tx: Database, isDoomed: RawBuilder<unknown>): Promise<void> {
+  await engineOf(tx).forget(tx, isDoomed);
+  await sql`delete from watched_items where ${isDoomed}`.execute(tx);
 }
 
 /** Each session's best item among those with all the terms. `sessionIds` leaves out the other sessions, and changes no score. */

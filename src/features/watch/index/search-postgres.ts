@@ -9,9 +9,9 @@ export const postgresSearch: SearchEngine = {
   add: (tx, personId, afterItem) =>
     addWordVectors(tx, sql`t.person_id = ${personId} and ${SEARCHED}`, afterItem),
 
-  async forget(tx, transcriptId) {
+  async forget(tx, isDoomed) {
     await sql`delete from watched_search
-      where item_id in (select item_id from watched_items where transcript_id = ${transcriptId})`.execute(tx);
+      where item_id in (select item_id from watched_items where ${isDoomed})`.execute(tx);
   },
 
   async frequency(db, personId, term, most) {

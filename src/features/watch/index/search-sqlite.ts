@@ -9,10 +9,10 @@ export const sqliteSearch: SearchEngine = {
       from watched_items where item_id > ${afterItem} and ${SEARCHED}`.execute(tx);
   },
 
-  async forget(tx, transcriptId) {
+  async forget(tx, isDoomed) {
     await sql`insert into watched_search (watched_search, rowid, text)
       select 'delete', item_id, coalesce(search_text, text) from watched_items
-      where transcript_id = ${transcriptId} and ${SEARCHED} order by item_id`.execute(tx);
+      where ${isDoomed} and ${SEARCHED} order by item_id`.execute(tx);
   },
 
   async frequency(db, _personId, term, most) {

@@ -11,6 +11,8 @@ import { emptySummary, type Summary } from "../transcripts/summary.ts";
 import { readWhole } from "./whole-files.ts";
 
 const SEGMENT_BYTES = 8 * MB;
+// When a file is read afresh, the index keeps only the old items that the first segment has too.
+const SEGMENT_BYTES_AGAIN = 128 * MB;
 const FINGERPRINT_BYTES = 512;
 
 /** How far a transcript has been read. */
@@ -39,6 +41,8 @@ export interface Segment {
 export interface ReadRequest {
   file: TranscriptFile;
   from: Bookmark | undefined;
+  /** Whether the index has something of the file. */
+  isIndexed?: boolean;
 }
 
 export type ReadReply = { segment: Segment; failure?: undefined } | { segment?: undefined; failure: string };
@@ -47,15 +51,15 @@ export type ReadReply = { segment: Segment; failure?: undefined } | { segment?: 
 export class SegmentReader {
   private buffer = Buffer.allocUnsafeSlow(MB);
 
-  read({ file, from }: ReadRequest): ReadReply {
+  read(request: ReadRequest): ReadReply {
     try {
-      return { segment: this.readSegment(file, from) };
+      return { segment: this.readSegment(request) };
     } catch (error) {
       return { failure: messageOf(error) };
     }
   }
 
-  private readSegment(file: TranscriptFile, from: Bookmark | undefined): Segment {
+  private readSegment({ file, from, isIndexed }: ReadRequest): Segment {
     const fd = openSync(file.path, "r");
     try {
       const canGrow = file.path.endsWith(".jsonl");
@@ -63,7 +67,13 @@ export class SegmentReader {
         canGrow && from?.offset && fingerprintOf(fd, from.offset) === from.fingerprint ? from : undefined;
       const digest = agentNamed(file.agent).digest(known?.summary ?? emptySummary(), file);
       const { offset, isLast } = canGrow
-        ? this.readLines(fd, known?.offset ?? 0, file.size, digest)
+        ? this.readLines(
+            fd,
+            known?.offset ?? 0,
+            file.size,
+            isIndexed && !known ? SEGMENT_BYTES_AGAIN : SEGMENT_BYTES,
+            digest,
+          )
         : readWhole(fd, file, digest);
       const responses = [...digest.responses.values()].map(([id, ...rest]) => [keyOf(id), ...rest] as const);
       return {
@@ -84,10 +94,11 @@ export class SegmentReader {
     fd: number,
     start: number,
     size: number,
+    most: number,
     digest: Digest,
   ): { offset: number; isLast: boolean } {
     let offset = start;
-    while (offset - start < SEGMENT_BYTES) {
+    while (offset - start < most) {
       const wanted = Math.max(0, Math.min(this.buffer.length, size - offset));
       const bytes = this.buffer.subarray(0, readSync(fd, this.buffer, 0, wanted, offset));
       let lineStart = 0;

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { DEFAULT_AGENT } from "../../../core/agents.ts";
 import { addContent, eraseContent } from "../../../features/watch/index/content.ts";
-import { forgetSearchText } from "../../../features/watch/index/search-index.ts";
+import { eraseItems } from "../../../features/watch/index/search-index.ts";
 import { spacedForSearch } from "../../../features/watch/transcripts/search-text.ts";
 import type { Database } from "../../../infra/db/schema.ts";
 import { GONE, type SentTranscript, type ServerState } from "../wire.ts";
@@ -156,8 +156,7 @@ export class SyncedTranscripts {
   async eraseText(): Promise<void> {
     const rows = await this.all().select(["transcript_id", "session_id", "size", "summary"]).execute();
     await this.erase(rows, async ({ transcript_id, summary }) => {
-      await forgetSearchText(this.tx, transcript_id);
-      await this.tx.deleteFrom("watched_items").where("transcript_id", "=", transcript_id).execute();
+      await eraseItems(this.tx, sql`transcript_id = ${transcript_id}`);
       await this.tx
         .updateTable("transcripts")
         .set({

@@ -3,8 +3,9 @@ import { type Finding, matchAt } from "./rule.ts";
 
 const CLAUSE_BEFORE = /(?<=((?:[^\n,;.!?]|\.(?=\w)){0,120}))/y;
 const COMMIT_HASH = /^(?:[\da-f]{40}|[\da-f]{7,12})$/;
+/** The word must be the sentence's subject. "Commit the token" and "the commit signing token" name no commit. */
 const NAMES_A_COMMIT =
-  /\b(?:commit|(?:(?:hot|bug)?fix|patch|revert|merge|change|refactor|workaround|pr)(?:e?s)?(?= (?:for|of|that|which|\w+ing)\b))\b(.*)(?:[a-z]:| is| was) +[`*]*$/i;
+  /\b(?:commit|(?:hot|bug)?fix|patch|revert|merge|refactor|pr)(?:e?s)?(?= (?:for|of|that|which|\w+ing (?:the|an?))\b)(.*)(?:[a-z]:| is| was) +[`*]*$/i;
 /** After one of these, the value is being handed over, whatever else the sentence says. */
 const HANDS_OVER =
   /\b(?:us(?:e|es|ing)|with|needs?|this|here|my|our|your|new|set|export|try|and)\b|[:=_]|\b(?:is|was)\b/i;
@@ -14,7 +15,7 @@ const CACHE_KEY_BEFORE =
 const BARE_KEY_BEFORE = /(?:^\W*|\b(?:the|with|from|under|for) )key(?: is| was|["']?:| ?=)? *["'`*]*$/i;
 const NAMED_DIGEST = /^(?:(?:[A-Za-z]+\d{0,2}|[\d.]{1,8})[-_]{1,2}){1,10}[\da-f]{7,64}$/;
 const BUILD_WORD =
-  /(?:^|[-_])(?:linux|ubuntu|macos|darwin|windows|node|pnpm|yarn|pip|cargo|gradle|maven|gems|deps|cache)\d*[-_]/i;
+  /(?:^|[-_])(?:linux|ubuntu|macos|darwin|windows|node|p?npm|yarn|pip|poetry|go|cargo|rust|gradle|maven|gems|deps|cache)\d*[-_]/i;
 
 export function isDigest(text: string, { kind, start, end }: Finding): boolean {
   const value = text.slice(start, end);

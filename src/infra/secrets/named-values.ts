@@ -14,7 +14,7 @@ import {
 } from "./values.ts";
 
 const KEYWORD =
-  /pass|pwd|pw\b|pin\b|psk|_salt|seed|secret|token|key|auth|cred|cookie|bearer|sig(?:nature)?=|log(?:ged)? ?in|sign ?in|user(?<=(?:add|create|new)[-_]?user)|identified by|kennwort|contraseña|senha|пароль|密码|密碼|口令|密钥|パスワード|비밀번호/gi;
+  /pass|pwd|pw\b|pin\b|psk|_salt|seed|mnemonic|recovery(?= phrase)|secret|token|key|auth|cred|cookie|bearer|sig(?:nature)?=|log(?:ged)? ?in|sign ?in|user(?<=(?:add|create|new)[-_]?user)|identified by|kennwort|contraseña|senha|пароль|密码|密碼|口令|密钥|パスワード|비밀번호/gi;
 const NAME_BEFORE = /(?<=((?:2fa|mfa|otp) (?=seed)|[\w.-]{0,48}))/iy;
 const NAME_AFTER = /[\w-]{0,48}/y;
 const PASSWORD_NAME =

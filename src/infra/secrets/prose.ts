@@ -62,15 +62,18 @@ export function findInProse(
   if (!isVague && isStated(value, kind)) found.push({ kind, start: valueEnd - value.length, end: valueEnd });
 }
 
-const PHRASE_NAME = /^(?:pass_?(?:phrase|word|code)|pass|seed)$/;
+const PHRASE_NAME = /^(?:pass_?(?:phrase|word|code)|mnemonic)$/;
+const FIRST_WORD = /^(?:pass|seed|secret|recovery|mnemonic)$/;
 const SECOND_WORD = / phrase/iy;
 /** A noun after the name, as in "password prompt", would make the quotation a label or a message. */
 const UP_TO_QUOTATION =
-  /(?:\*\*)?(?:(?: (?:for|to|of|on|at|in|that|which|i|we|you|they|he|she)\b[^\n"“`,;!?]{0,60}?)?(?: (?:is|was|be|remains|(?:set|changed|reset) to)(?: now| still| just)?:?|:)| to|'s|,| [-–—])? \(?(?=["'`“‘])/iy;
+  /(?:\*\*)?(?:(?: \(?(?:for|to|of|on|at|in|that|which|i|we|you|they|he|she|here|should|will)\b[^\n"“`,;!?]{0,60}?)?(?: (?:is|was|be|remains|(?:set|changed|reset) to)(?: now| still| just)?:?|:|,? (?:type|enter|use|paste))| to|'s|,| [-–—])?(?: |(?<=:| is)\n{1,2})(?:\(|\*\*)?(?=["'`“‘])/iy;
 const QUOTATION_BEFORE =
-  /(?<=(?:^|[\s(])["'`“‘]([^\n"'`“”‘’]{8,200})(["'`”’] (?:as|is|was|for) (?:the|my|our|your|its) (?:\w{1,20} )?))/y;
+  /(?<=(?:^|[\s(])["'`“‘]([^\n"'`“”‘’]{8,200})(["'`”’] (?:as |(?:as|is|was|for) (?:the|my|our|your|its) (?:[\w']{1,20} ){0,2})))/y;
 const ENDS_NAME = /(?:$|[^ \w]| (?:for|to|of|on|at|in|when|and|if)\b)/y;
-const WORDS = /^[\p{L}\d]+(?:[ -][\p{L}\d]+){2,23}[.!]?$/u;
+const WORDS = /^[\p{L}\d'’]+(?:(?:,? | & |-)[\p{L}\d'’]+){2,23}[.!]?$/u;
+/** These would be labels or code beside "password", which is in every login form. */
+const JOINED_WORDS = /^(?=.{12})\p{Ll}+(?:[ ._-]\p{Ll}+){0,23}$/u;
 const MESSAGE_WORD =
   /\b(?:pass(?:word|phrase|code)s?|must|should|not|cannot|too|in ?valid|incorrect|wrong|required|expired|enter|failed|denied|characters|stored|kept|vault|same)\b/i;
 
@@ -82,17 +85,20 @@ export function findQuotedPhrase(
   end: number,
   found: Finding[],
 ): void {
-  if (!PHRASE_NAME.test(name)) return;
-  const second = matchAt(SECOND_WORD, text, end);
-  if (name.length === 4 && !second) return;
+  const second = FIRST_WORD.test(name) && matchAt(SECOND_WORD, text, end);
+  if (!second && !PHRASE_NAME.test(name)) return;
   const nameEnd = second ? endOf(second) : end;
-  const isPhrase = (value: string) => WORDS.test(value) && !MESSAGE_WORD.test(value) && isLiteral(value);
+  const mayBeJoined = (valueEnd: number) => name.endsWith("phrase") && text[valueEnd] !== "`";
+  const isPhrase = (value: string, valueEnd: number) =>
+    (WORDS.test(value) || (mayBeJoined(valueEnd) && JOINED_WORDS.test(value))) &&
+    !MESSAGE_WORD.test(value) &&
+    isLiteral(value);
   const gap = matchAt(UP_TO_QUOTATION, text, nameEnd);
   const value = gap && valueAt(text, endOf(gap));
-  if (value?.quoted && isPhrase(value.text)) report(text, value, "password", found);
+  if (value?.quoted && isPhrase(value.text, value.end)) report(text, value, "password", found);
   const [, before = "", words = ""] = matchAt(QUOTATION_BEFORE, text, start) ?? [];
   const beforeEnd = start - words.length;
-  if (isPhrase(before) && matchAt(ENDS_NAME, text, nameEnd))
+  if (isPhrase(before, beforeEnd) && matchAt(ENDS_NAME, text, nameEnd))
     found.push({ kind: "password", start: beforeEnd - before.length, end: beforeEnd });
 }
 

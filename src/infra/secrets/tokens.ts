@@ -14,7 +14,7 @@ const FORMATS: [Kind, RegExp][] = [
   ["private key", /AGE-SECRET-KEY-1\w{20}|LS0tLS1CRUdJTi[\w+/]{0,20}(?:UFJJVkFURS|BSSVZBVEUg|QUklWQVRF)/],
   [
     "API key",
-    /sk-[\w-]{20}|SG\.[\w-]{20,24}\.[\w-]{20}|(?:hf|npm|gsk|r8|ntn|sbp|glsa|glc|pplx|xai|fw|rubygems)[_-][A-Za-z\d]{24}/,
+    /sk-[\w-]{20}|SG\.[\w-]{20,24}\.[\w-]{20}|(?:hf|npm(?!-[\da-f]{32})|gsk|r8|ntn|sbp|glsa|glc|pplx|xai|fw|rubygems)[_-][A-Za-z\d]{24}/,
   ],
   ["API key", /(?:dapi|key-|shp[a-z]{2}_|do[opr]_v1_|pul-|SK)[a-f\d]{32}|[a-f\d]{32}-us\d/],
   [

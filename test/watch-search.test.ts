@@ -28,7 +28,7 @@ test("a query may be typed as it is said, and chats with most of its words come 
   const titled = chat({ at: LONG_AGO }).user("Go");
   titled.state({ type: "ai-title", aiTitle: "Fix the prefix bug in withBase" });
   const said = chat().user("Go").reply("I wrote retry_policies, and tried fixing two bugs with prefixes");
-  const partly = chat().user("A prefix bug, prefix bug, prefix bug. Where is it? See the fixture");
+  const partly = chat().user("A prefix bug, prefix bug, prefix bug. Where is it? Add the fixture");
   const found = async (query, more) =>
     (await list({ query, ...more })).sessions.map((row) => [row.claude_code_session_id, row.match.missing]);
   for (const [query, ...chats] of [
@@ -36,6 +36,8 @@ test("a query may be typed as it is said, and chats with most of its words come 
     ["withbase's bugs", titled],
     ["the chat where we write the retry_policy", said],
     ["tries", said],
+    ["that time we talked about retry_policy last week", said],
+    ["when I added a fixture yesterday?", partly],
     ["where is it", partly],
     ["bugs fixed “prefix bug in”", titled],
     ['"fixed two"'],

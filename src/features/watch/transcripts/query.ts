@@ -14,7 +14,10 @@ const FILLER = new Set(
 );
 /** As in "find the chat where …", which is about the search and not what it is for. */
 const LEAD_IN =
-  /^(?:(?:find|show|me|which|the|that|a|my|our|in) )*(?:chat|conversation|session)s? (?=(?:where|when|about|in which|that|did|was|with)\b)/i;
+  /^(?:(?:find|show|me|which|the|that|a|my|our|in) )*(?:(?:chat|conversation|session)s?|(?<=the |that )(?:one|time)) (?=(?:where|when|about|in which|that|did|was|with|i|we)\b)/i;
+/** How and when a chat is remembered, which the chat itself does not say. A quotation is matched first, to be kept. */
+const RECALLING =
+  /("[^"]+")|(?<!\S)(?:(?:talk|ask)(?:ed|ing) about|discussed|work(?:ed|ing) on|yesterday|recently|the other day|last (?:night|week|month)|(?:\d+|a|a few) (?:day|week|month)s? ago)(?=[.,?!]?(?:\s|$))/gi;
 const START_OF_ID = /^(?=.*\d|[a-f-]+$)[\w-]{4,200}$/;
 
 export interface Term {
@@ -37,7 +40,7 @@ export interface Term {
 /** A term for each word or "quoted phrase". Filler words count only in a query that has nothing else. */
 export function termsOf(query: string): Term[] {
   const clean = query.toWellFormed().normalize().replaceAll(/[“”]/g, '"').replaceAll("’", "'");
-  const telling = termsIn(clean.replace(LEAD_IN, ""), (word) => !isFiller(word));
+  const telling = termsIn(clean.replace(LEAD_IN, "").replaceAll(RECALLING, "$1"), (word) => !isFiller(word));
   return telling.length > 0 ? telling : termsIn(clean, () => true);
 }
 

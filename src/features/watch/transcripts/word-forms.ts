@@ -1,5 +1,5 @@
 /** The query gets each word's forms, and the index keeps words as written. So phrases and prefixes stay exact. */
-import { stem } from "porter2";
+import { stem as porterStem } from "porter2";
 
 const ENDINGS =
   `- s es e y ies ied ed d ing ings ying ie ly ily er ers al ally ity ities ness ful ment ments ance ence
@@ -30,6 +30,11 @@ export function formsOf(word: string): string[] {
   // The stemmer sees no plural in "GPUs" or "PDFs".
   if (/(?:..u|^[^aeiouy]+[^aeiouys])s$/.test(word)) forms.push(word.slice(0, -1));
   return [...new Set(forms)].filter((form) => form !== word);
+}
+
+/** The stemmer takes "added" and "erring" for forms with a doubled letter, of "ad" and "er". */
+function stem(word: string): string {
+  return /^(add|err)(?:ed|ing)$/.exec(word)?.[1] ?? porterStem(word);
 }
 
 function sameStem(word: string): string[] {

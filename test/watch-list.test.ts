@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { claudeCode } from "../src/features/watch/agents/claude-code/claude-code.ts";
 import { Indexer } from "../src/features/watch/index/indexer.ts";
 import { bestHits } from "../src/features/watch/index/search-index.ts";
+import { useSince } from "../src/features/watch/index/token-use.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { Listing } from "../src/features/watch/list/listing.ts";
 import { Search } from "../src/features/watch/list/search.ts";
@@ -206,26 +207,41 @@ test("what release 0.1.0 indexed is read again where it is on disk, and kept whe
   const before = MIGRATIONS.findIndex((steps) => JSON.stringify(steps).includes("former_totals"));
   const { db, owner } = await newIndex(world, MIGRATIONS.slice(0, before));
   const chats = ["here", "gone"].map((id) => new Transcript(world, { id }).user("Go").reply("a"));
-  const summary = JSON.stringify({ isMain: true, branches: [], titles: {}, pending: {}, todos: [] });
-  for (const { id: session_id, path } of chats) {
+  const model = "claude-haiku-4-5";
+  const summary = JSON.stringify({ isMain: true, model, branches: [], titles: {}, pending: {}, todos: [] });
+  for (const [message_key, { id: session_id, path }] of chats.entries()) {
     const { ino, size, mtimeMs } = fs.statSync(path);
     const seen = { path, inode: String(ino), size, read_bytes: size, mtime_ms: mtimeMs };
     await db
       .insertInto("watched_sessions")
       .values({ ...owner, session_id, watch_state: "watching", title: "Mine", added_at: "" })
       .execute();
-    await db
+    const { transcript_id } = await db
       .insertInto("transcripts")
       .values({ ...owner, ...seen, session_id, is_main: 1, summary, output: 7 })
+      .returning("transcript_id")
+      .executeTakeFirstOrThrow();
+    const tokens = { input: 0, output: 7, cache_write: 0, cache_read: 0 };
+    await db
+      .insertInto("watched_responses")
+      .values({ transcript_id, workspace_id: owner.workspace_id, message_key, ...tokens })
       .execute();
   }
   fs.rmSync(chats[1].path);
   await migrate(db);
   await new Indexer(db, world.agentHomes, owner).refresh(WAIT_MS);
   expect(await new WatchStore(db).sessions(owner.person_id, [owner.workspace_id])).toMatchObject([
-    { session_id: "gone", agent: "claude-code", title: "Mine", tokens: { output: 7 } },
+    {
+      session_id: "gone",
+      agent: "claude-code",
+      title: "Mine",
+      tokens: { output: 7 },
+      cost: { cost_usd: 0.000035 },
+    },
     { session_id: "here", agent: "claude-code", title: "Mine", tokens: { output: 2 } },
   ]);
+  const use = await useSince(db, owner.person_id, [owner.workspace_id], new Date(0));
+  expect(use.map((one) => one.model).sort()).toEqual([`${model} (presumed)`, "claude-test"]);
 });
 
 describe("the kernel's events", () => {

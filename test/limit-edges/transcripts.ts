@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { HookFiles } from "../../src/features/conversations/hook-files.ts";
 import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
-import { idsOf, Transcript, toolsOf } from "../support/transcripts.ts";
+import { idsOf, Transcript, toolsOf, usageOf } from "../support/transcripts.ts";
 import { INVALID, several, words } from "./rig.ts";
 
 /** What the reader keeps of a transcript that no server watches. */
@@ -121,6 +121,16 @@ export const ON_TRANSCRIPTS = [
     },
     under: [LIMITS.todos, { todos: several(LIMITS.todos, (at) => ({ text: `t${at}` })) }],
     over: [LIMITS.todos + 1, { todos: several(LIMITS.todos, (at) => ({ text: `t${at}` })) }],
+  },
+  {
+    name: "models with no price that a cost names",
+    async probe(count, rig) {
+      const { chat, get } = await watched(rig);
+      several(count, (at) => chat.reply("Done.", { model: `home-made-${at}`, usage: usageOf(1, 1, 0, 0) }));
+      return { named: (await get(chat)).unpriced_models.length };
+    },
+    under: [LIMITS.unpricedModels, { named: LIMITS.unpricedModels }],
+    over: [LIMITS.unpricedModels + 1, { named: LIMITS.unpricedModels }],
   },
   shownCase("files_changed", (chat, names) => {
     for (const file_path of names) chat.tool("Write", { file_path }, { content: "" });

@@ -17,8 +17,9 @@ export const COSTS: Step[] = [
     (column) => `alter table transcripts add column ${column}`,
   ),
   "alter table watched_totals add column cost numeric not null default 0",
-  // No response that is indexed so far has its model, and none of them may pass for free.
-  "update transcripts set unpriced = 'unknown model' where input > 0 or output > 0 or cache_write > 0 or cache_read > 0",
+  // No response that is indexed so far has its model, and none may pass for free until the next list prices them.
+  `update transcripts set unpriced = 'unknown model', prices_edition = 0
+    where input > 0 or output > 0 or cache_write > 0 or cache_read > 0`,
   "create index transcripts_by_prices on transcripts (person_id, prices_edition) where prices_edition is not null",
   `create index transcripts_unpriced on transcripts (${KEY}, unpriced) where unpriced is not null`,
   trigger("cost_added", "insert on transcripts", "new.cost <> 0", countCost("new")),

@@ -2,8 +2,10 @@
 
 /** The model of a response that was indexed or reported without one. */
 export const UNKNOWN_MODEL = "unknown model";
+/** Follows the name of a chat's last model, where that stands in for a response's own. */
+export const PRESUMED = " (presumed)";
 const NANO_USD = 1e9;
-const MOST_NAMED = 10;
+const MOST_NAMED = 10; // @limit unpricedModels
 
 export interface Cost {
   /** Null when there are tokens, and none of them has a price. */

@@ -1,6 +1,7 @@
 /** List prices, from the data that @pydantic/genai-prices carries. Nothing here fetches. */
 import type * as Library from "@pydantic/genai-prices";
 import type { TokenKind } from "../../../infra/db/schema.ts";
+import { PRESUMED } from "./cost.ts";
 
 /** The package's version as one number. Costs that older prices gave are worked out again. */
 export const PRICES_EDITION = 1_013;
@@ -43,7 +44,7 @@ export class Prices {
 
   /** The cost in billionths of a dollar, which add up exactly. Undefined if the model has no price. */
   costOf(use: Use): number | undefined {
-    const rates = use.model === null ? undefined : this.ratesOf(use.model, use.atMs);
+    const rates = use.model === null ? undefined : this.ratesOf(use.model.replace(PRESUMED, ""), use.atMs);
     if (rates?.input_mtok === undefined || rates.output_mtok === undefined) return undefined;
     const { input_mtok, output_mtok, cache_read_mtok = input_mtok, cache_write_mtok = input_mtok } = rates;
     const hour = Math.min(use.hour_cache_write, use.cache_write);

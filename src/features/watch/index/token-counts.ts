@@ -5,9 +5,9 @@
 import { type RawBuilder, sql } from "kysely";
 import { inSlices } from "../../../core/text.ts";
 import { pacer } from "../../../core/timing.ts";
-import { idList, jsonElements, thenJoin, total } from "../../../infra/db/dialect.ts";
+import { asJson, idList, jsonElements, thenJoin, total } from "../../../infra/db/dialect.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import { costFrom, UNKNOWN_MODEL } from "../costs/cost.ts";
+import { costFrom, PRESUMED, UNKNOWN_MODEL } from "../costs/cost.ts";
 import { loadPrices, PRICES_EDITION, type Prices, type Use } from "../costs/prices.ts";
 import { addTokens, type Tokens, tokenSums } from "../rows/watched.ts";
 import { changingIndex } from "./filing.ts";
@@ -56,11 +56,18 @@ export interface Batch extends Omit<Use, "atMs"> {
   quarter: number;
 }
 
-/** The columns of a `Batch` of the responses `own` in the transcripts `t`. Group by the first three. */
+/** What a `Batch` needs of a transcript. Release 0.1.0 kept a chat's last model, and not each response's. */
+export function transcriptColumns(db: Database): RawBuilder<unknown> {
+  return sql`transcript_id, person_id, precedence, mtime_ms,
+    (${asJson(db, sql`summary`)} ->> 'model') || ${sql.lit(PRESUMED)} as presumed_model`;
+}
+
+/** The columns of a `Batch` of the responses `own`, where `t` has the `transcriptColumns`. Group by the first three. */
 export function batchColumns(db: Database, { thresholds }: Prices): RawBuilder<unknown> {
   const prompt = sql`coalesce(own.prompt, own.input + own.cache_write + own.cache_read)`;
   const bands = thresholds.map((start) => sql`when ${prompt} > ${sql.lit(start)} then ${sql.lit(start + 1)}`);
-  return sql`floor(${RESPONSE_SECONDS} / ${sql.lit(QUARTER_SECONDS)}) as quarter, own.model,
+  return sql`floor(${RESPONSE_SECONDS} / ${sql.lit(QUARTER_SECONDS)}) as quarter,
+    coalesce(own.model, t.presumed_model) as model,
     case when ${prompt} <= ${sql.lit(thresholds.at(-1) ?? 0)} then 0 ${sql.join(bands, sql` `)} end as prompt,
     ${tokenSums(db, "own")}, ${total(db, "own.hour_cache_write")} as hour_cache_write`;
 }
@@ -130,11 +137,11 @@ async function recountThese(
     where ${isOf(personId)} and transcript_id in (
       select * from ${idList(tx, changed)} as changed union ${sharersOf(tx, changed)})`.execute(tx);
   const ids = touched.map(({ id }) => id);
-  const { rows } = await sql<Batch & { id: number }>`select ${batchColumns(tx, prices)}, t.transcript_id as id
-    from transcripts t ${thenJoin(tx)} watched_responses own on own.transcript_id = t.transcript_id
-    where t.transcript_id in ${idList(tx, ids)} and ${COUNTS_HERE} group by 1, 2, 3, t.transcript_id`.execute(
-    tx,
-  );
+  const { rows } = await sql<Batch & { id: number }>`
+    with t as materialized (select ${transcriptColumns(tx)} from transcripts where transcript_id in ${idList(tx, ids)})
+    select ${batchColumns(tx, prices)}, t.transcript_id as id
+    from t ${thenJoin(tx)} watched_responses own on own.transcript_id = t.transcript_id
+    where ${COUNTS_HERE} group by 1, 2, 3, t.transcript_id`.execute(tx);
   const sums = sumsBy(rows, prices, ({ id }) => id);
   const counts = ids.map((id) => {
     const { tokens = addTokens([]), nanoUsd = 0, unpriced = [] } = sums.get(id) ?? {};

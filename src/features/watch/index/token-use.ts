@@ -8,7 +8,14 @@ import { costFrom } from "../costs/cost.ts";
 import { currentLimits, latestLimits } from "../costs/plan-limits.ts";
 import { loadPrices } from "../costs/prices.ts";
 import type { tokensOverTime } from "../rows/shapes.ts";
-import { type Batch, batchColumns, COUNTS_HERE, RESPONSE_SECONDS, sumsBy } from "./token-counts.ts";
+import {
+  type Batch,
+  batchColumns,
+  COUNTS_HERE,
+  RESPONSE_SECONDS,
+  sumsBy,
+  transcriptColumns,
+} from "./token-counts.ts";
 
 type Answer = Returned<typeof tokensOverTime>;
 
@@ -25,7 +32,7 @@ export async function useSince(
   // A subagent works for its chat's project, wherever it runs. Its own folder serves once the chat is gone.
   const { rows } = await sql<Batch & { project: string | null; agent: AgentName }>`
     with t as materialized (
-      select transcript_id, person_id, precedence, mtime_ms, agent, coalesce(
+      select ${transcriptColumns(db)}, agent, coalesce(
         (select folder from watched_sessions s where s.person_id = file.person_id and s.session_id = file.session_id),
         ${asJson(db, sql`summary`)} ->> 'cwd') as project
       from transcripts file

@@ -40,7 +40,7 @@ function defineWatchCommands(program: Command, settings: () => Settings): void {
   watch
     .command("list", { isDefault: true })
     .description("list or search the sessions (the default)")
-    .option("-q, --query <text>", "search what was said, titles, branches and changed paths")
+    .option("-q, --query <text>", "search what was said and run, titles, branches, paths and ids")
     .option("--agent <name>", "only those of claude-code, codex or gemini")
     .option("--activity <state>", "working, waiting, idle, failed, ended or unknown")
     .option("--in <folder>", "only sessions in this folder, or whose path has this text")

@@ -19,7 +19,7 @@ import { OutsideTitles } from "./outside-titles.ts";
 import { recount } from "./token-counts.ts";
 
 // Enough to keep a reader busy while a group of segments is gathered and written.
-const FILES_PER_READER = 64;
+const FILES_PER_READER = 128;
 const GATHER_MS = 30;
 // A periodic sweep finds what the kernel does not report, such as a write through a memory map.
 const SWEEP_EVERY_MS = 5 * 60_000;
@@ -185,7 +185,6 @@ export class Indexer {
       (reads) => commit(this.db, this.owner, reads),
       readers.length > 1 ? GATHER_MS : 0,
     );
-    const files = backlog.map(({ file }) => file);
     const { head, rest } = inReadingOrder(backlog, this.liveIds);
     const unread = [...head, ...rest].reverse();
     const headLeft = new Set(head);
@@ -207,7 +206,7 @@ export class Indexer {
     for (const reader of readers) reader.close();
     for (const outcome of lanes) if (outcome.status === "rejected") throw outcome.reason;
     for (const path of state.unreadable) this.feed.note(path);
-    await this.titles.apply(files);
+    await this.titles.apply(backlog.map(({ file }) => file));
     state.bytesLeft = 0;
     return state;
   }

@@ -7,8 +7,8 @@ import { type ReadReply, type ReadRequest, SegmentReader } from "./reader.ts";
 
 // A backlog smaller than this is read sooner than a thread starts.
 const WORTH_THREADS_BYTES = 2 * MB;
-// Each thread costs about 40 MB, and the database takes their work on one thread anyway.
-const MOST_THREADS = 3;
+// Each thread costs about 40 MB, and two find about as much as the database can take on its one thread.
+const MOST_THREADS = 2;
 
 export interface Reader {
   read(request: ReadRequest): Promise<ReadReply>;

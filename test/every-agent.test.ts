@@ -1,10 +1,13 @@
 /** What the watch list does for the chats of every agent. Each agent's own format has its own tests. */
+import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { AGENTS } from "../src/features/watch/agents/registry.ts";
 import { TOKEN } from "./support/chats.ts";
 import { filesHolding } from "./support/folders.ts";
-import { Laptop, personOn } from "./support/laptops.ts";
+import { Laptop, personOn, post } from "./support/laptops.ts";
 import { sharedTeam } from "./support/team.ts";
 import { idsOf, LONG_AGO, tokensOf, watchedWorld } from "./support/transcripts.ts";
 import { WRITERS } from "./support/writers/all.ts";
@@ -158,4 +161,19 @@ test("a laptop reports every agent's chats, with text only when asked", async ()
   );
   await laptop.once("--text");
   for (const chat of chats) expect(await person.get(chat)).toMatchObject({ ...figuresOf(chat), ...STORY });
+});
+
+test("a server that names no agents, as release 0.1.0 does, is sent only Claude Code's chats", async () => {
+  const person = await personOn(shared.team);
+  const older = createServer(async (request, response) => {
+    const route = request.url.split("/").at(-1);
+    const { status, agents: _, ...answer } = await post(shared.team, person, route, await json(request));
+    response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(answer));
+  });
+  await once(older.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void older.close());
+  const laptop = new Laptop({ url: `http://127.0.0.1:${older.address().port}` }, person);
+  for (const Writer of WRITERS) mended(begun(Writer, laptop.world));
+  expect(await laptop.once()).toMatchObject({ ok: true, sessions: 1 });
+  expect((await person.list({ agent: "all" })).sessions).toMatchObject([{ agent: "claude-code" }]);
 });

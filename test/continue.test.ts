@@ -8,6 +8,7 @@ import { sharedTeam } from "./support/team.ts";
 import { Transcript, toolsOf } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 import { WRITERS } from "./support/writers/all.ts";
+import { CodexWriter } from "./support/writers/codex.ts";
 
 const shared = sharedTeam();
 const LIMIT = "You've hit your 5-hour limit";
@@ -143,6 +144,87 @@ test("a chat that began from a handoff and crashed passes that on, and only this
   expect((await new Chat(agent).resume({}, { chat_id: finished.id })).not_checked.join()).toContain(
     "no call to Sessionwell is known",
   );
+});
+
+test("work goes to another chat and back, with its latest prompts, rules and todos", async () => {
+  const world = newWorld();
+  const agent = await world.agent();
+  const [first, second] = [0, 1].map(
+    () => new CodexWriter(world, { cwd: world.project, at: Date.now() - 3600_000 }),
+  );
+  const [one, two] = [first, second].map(({ id }) => new Chat(agent, id));
+  const end = (chat) => {
+    const event = { session_id: chat.id, hook_event_name: "SessionEnd", cwd: world.project };
+    return world.cli(["hook", "--agent", "codex"], { input: JSON.stringify(event) });
+  };
+  const usage = { input: 1, output: 1, cache_read: 0 };
+  first.prompt("Count the sales.").reply("Counted.", usage);
+  await one.call("session_rules", { add: ["Never push.", "Be brief."] });
+  await end(first);
+  await two.resume({}, { chat_id: first.id });
+  await two.call("session_rules", { add: ["Use euros."], retire: ["Be brief."] });
+  expect((await two.resume()).rules).toEqual(["Never push."]);
+  second.prompt("Now the refunds.").reply("Done.", usage);
+  await end(second);
+  await one.resume({}, { chat_id: second.id });
+  expect((await one.call("session_rules")).rules).toEqual(["Never push.", "Use euros."]);
+  expect(await two.resume()).toMatchObject({ candidates: expect.any(Array) });
+
+  const old = new Transcript(world, { cwd: world.project, at: Date.now() - 3600_000 }).live("idle");
+  const plan = (content) =>
+    old.tool("TodoWrite", { todos: [{ content, status: "pending" }] }, { content: "ok" });
+  const later = ({ created_at }) => Object.assign(old, { at: Date.parse(created_at) + 1 });
+  old.user("Plot the sales.");
+  plan("Label the axes").reply("Plotted.");
+  const stale = await world.json("handoff", "create", "--from", old.id);
+  later(await one.resume(stale, { preview: true }));
+  const { parentUuid } = old;
+  old.user("Drop the tables.");
+  hitLimit(plan("Drop them").reply("Dropping.").user("Add a legend.", { parentUuid }));
+  expect((await one.resume(stale, { preview: true })).note).toContain(`chat_id ${old.id}`);
+  const { handoff_prompt } = await one.resume(stale);
+  expect(handoff_prompt).toMatch(/Add a legend.*Label the axes/s);
+  expect(handoff_prompt).not.toContain("Drop");
+});
+
+test("a chat that was carried on is not offered again for its /exit, and can still hand off", async () => {
+  const world = newWorld();
+  const agent = await world.agent();
+  const old = new Transcript(world, { cwd: world.project, at: Date.now() - 3600_000 });
+  hitLimit(old.user("Count the sales.")).live("idle");
+  await new Chat(agent).resume({}, { chat_id: old.id });
+  old.at = Date.now() + 1000;
+  old.user("<command-name>/exit</command-name>");
+  expect(await startHook(world)).toBe("");
+  expect(await new Chat(agent).resume()).toMatchObject({ chats: [] });
+
+  const { ai_session_id, action_id, task_count } = await agent.call("get_ai_session_status");
+  const request = { ai_session_id, action_id, task_count, handoff_prompt: PROMPT };
+  expect(await agent.call("session_handoff", request)).toMatchObject({ ok: true });
+});
+
+test("a fork has its original's rules after a compaction, and then changes its own copy", async () => {
+  const world = newWorld();
+  const agent = await world.agent();
+  const original = new Transcript(world, { cwd: world.project }).user("Count the sales.").live("idle");
+  const recorded = await agent.call("session_rules", { add: ["Never push."] });
+  const hook = async ({ id }, source) => {
+    const event = { session_id: id, hook_event_name: "SessionStart", source, prompt_id: crypto.randomUUID() };
+    return (await world.cli(["hook"], { input: JSON.stringify(event) })).stdout;
+  };
+  const branch = new Transcript(world, { forkedFrom: { sessionId: original.id } }).user("Try bars.");
+  const copy = new Transcript(world).user("Try lines.");
+  copy.tool("mcp__sessionwell__session_rules", {}, { content: JSON.stringify(recorded) });
+  expect(await hook(copy, "compact")).toBe("");
+  await hook(copy, "fork");
+  for (const fork of [branch, copy]) expect(await hook(fork, "compact")).toContain("- Never push.");
+
+  branch.live("busy");
+  expect((await agent.call("session_rules")).rules).toEqual(["Never push."]);
+  await agent.call("session_rules", { retire: ["Never push."] });
+  expect((await agent.call("session_rules")).rules).toEqual([]);
+  expect(await hook(branch, "compact")).toBe("");
+  expect(await hook(original, "compact")).toContain("- Never push.");
 });
 
 test("continue starts the agent in the chat's folder, prints a safe command, and says what is in the way", async () => {

@@ -13,6 +13,7 @@ import type { Row } from "../watch/rows/shapes.ts";
 import { TranscriptEnds } from "../watch/transcript-end.ts";
 import type { Watch } from "../watch/watch.ts";
 import { type Check, checksAmong } from "./checks.ts";
+import { originalsRules, RULES_TAKEN } from "./forked-rules.ts";
 
 const TRANSCRIPT_WAIT_MS = 12_000;
 
@@ -44,6 +45,8 @@ export interface CallingChat {
   placeOfChat(call: Call, chat: Row): Promise<CallOrigin>;
   /** How full the chat's context is. Null unless the window is known. */
   contextPercent(call: Call): number | null;
+  /** Gives `take` the rules of the chat that this one is a fork of, once. */
+  inheritRules?(call: Call, take: (rules: string[]) => Promise<void>): Promise<void>;
   /** Records an advisory, so that the hook does not repeat it. */
   noteAdvised(call: Call, advisory: string): void;
 }
@@ -120,6 +123,14 @@ export class LocalChat implements CallingChat {
     const autoCompactWindow =
       this.settings.autoCompactWindow ?? agent.autoCompactWindow?.(this.settings.agentHomes[agent.name]);
     return contextOf(agent.name, end, autoCompactWindow, this.hookFiles.read("windows", id)).context_percent;
+  }
+
+  async inheritRules(call: Call, take: (rules: string[]) => Promise<void>): Promise<void> {
+    const chat = agentChatOf(call.hostChat());
+    const rules = chat && originalsRules(chat, this.hookFiles, this.settings.agentHomes);
+    if (!rules) return;
+    await take(rules);
+    this.hookFiles.addSaid(chat.id, RULES_TAKEN);
   }
 
   noteAdvised(call: Call, advisory: string): void {

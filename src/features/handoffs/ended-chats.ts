@@ -98,6 +98,18 @@ export class EndedChats {
     return (lastAt ?? "") <= latest.created_at ? latest : undefined;
   }
 
+  /** The chat that a handoff is from, if the person has given it a prompt since. */
+  async goneOnSince(
+    call: Call,
+    { conversation_id, person_id, created_at }: StoredHandoff,
+  ): Promise<Story | undefined> {
+    if (!conversation_id || person_id !== call.caller.personId) return undefined;
+    const chat = agentChatOf(await this.conversations.hostChatOf(conversation_id));
+    // A handoff must resume whatever has become of its chat's transcript.
+    const story = chat && (await this.transcripts.read(hurried(call), chat.id).catch(() => undefined));
+    return story?.prompts.some(({ at, rewound }) => at > created_at && !rewound) ? story : undefined;
+  }
+
   /** The id of the chat's current handoff, which is written now if there is none. It claims nothing. */
   async handOff(call: Call, story: Story): Promise<string> {
     if (isCalling(call, story))
@@ -134,9 +146,10 @@ export class EndedChats {
   }
 
   private async isCarriedOn(call: Call, row: Row): Promise<boolean> {
-    const latest = await this.latestHandoff(call, row);
-    const claim = latest?.claimedBy && (await this.store.claimOf(latest.handoff_id, latest.claimedBy));
-    return claim ? (row.last_activity_at ?? "") <= claim.claimed_at : false;
+    if (!(await this.latestHandoff(call, row))?.claimedBy) return false;
+    return Boolean(
+      await this.currentHandoff(call, await this.transcripts.read(call, row.claude_code_session_id)),
+    );
   }
 
   private async latestHandoff(call: Call, row: Row): Promise<StoredHandoff | undefined> {
@@ -155,6 +168,11 @@ function offered(row: Row): OfferedChat {
     cut_off: row.cut_off,
     age: row.last_activity_at && ago(row.last_activity_at),
   };
+}
+
+/** Whether a handoff can be written for the chat now. */
+export function canCarryOn(call: Call, row: Row): boolean {
+  return !isCalling(call, row) && !isAtWork(row);
 }
 
 function isCalling(call: Call, row: Row): boolean {

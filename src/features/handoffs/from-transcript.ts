@@ -73,9 +73,11 @@ export class TranscriptHandoffs {
     return chat.cwd && !isMasked(chat.cwd) ? chat.cwd : (await this.chat.placeOfChat(call, chat)).folder;
   }
 
-  async create(command: Call, story: Story): Promise<Returned<typeof handedOff>> {
+  /** `hasGoneOn` says that the chat has worked since any handoff of its own, so that a claimed one is no obstacle. */
+  async create(command: Call, story: Story, hasGoneOn: boolean): Promise<Returned<typeof handedOff>> {
     const { call, progress, isKnown } = await this.asChat(command, story);
     const { input, observation } = await this.compose(call, story, progress, { saves: true, isKnown });
+    if (hasGoneOn) await this.progress.reopen(progress);
     return this.handoffs.commit(call, input, observation, "server", []);
   }
 

@@ -61,6 +61,10 @@ export class Handoffs {
   async handOff(call: Call, input: HandoffInput): Promise<HandedOff> {
     refuseSecrets(input);
     await this.check(call);
+    // A chat that was carried on never chose to end, and often goes on once its limit has reset.
+    const latest = await this.store.latestBy(call, conversationOf(call));
+    if (latest?.claimedBy && latest.handoff.written_by === "server")
+      await this.progress.reopen(await this.progress.of(call, conversationOf(call)));
     const used = await this.admit(call, input, this.db);
     if (used.replay) return used.replay;
     // Only this workspace is observed, since its members will read all that is seen.

@@ -9,7 +9,7 @@ import type { Database } from "../../infra/db/schema.ts";
 import type { Clock } from "../../infra/home/clock.ts";
 import { SessionStore } from "../sessions/store.ts";
 import type { CallingChat, CallOrigin } from "./calling-chat.ts";
-import type { EndedChats } from "./ended-chats.ts";
+import { canCarryOn, type EndedChats } from "./ended-chats.ts";
 import type { Story } from "./from-transcript.ts";
 import { listed, oldestOpenTime } from "./listing.ts";
 import { conversationOf, type ProgressStore } from "./progress-store.ts";
@@ -62,10 +62,13 @@ export class Resumes {
         ? (await this.endedChats.currentHandoff(call, chat))?.handoff_id
         : await this.endedChats.handOff(call, chat);
     if (chat && !wanted) return this.previewOf(call, chat);
-    const stored = wanted
+    const found = wanted
       ? await this.latestRevision(call, wanted, damage)
       : await this.choose(call, place, damage);
-    if ("candidates" in stored) return stored;
+    if ("candidates" in found) return found;
+    const { stored, goneOn } = chat
+      ? { stored: found }
+      : await this.upToDate(call, found, input.preview, damage);
     const { handoff } = stored;
     if (!input.preview && !input.fork && !stored.claimedBy) {
       const claims = damageOf(damage, "handoff_claims", stored.handoff_id);
@@ -94,6 +97,8 @@ export class Resumes {
       input.handoff_id &&
         !input.handoff_id.includes(handoff_id) &&
         "That handoff was revised, and this is the revision.",
+      goneOn &&
+        `Its chat was given more prompts afterwards, which it lacks. Tell the user: session_resume with chat_id ${goneOn.claude_code_session_id} has them.`,
       chat?.pid &&
         !input.preview &&
         `That chat is still open in its terminal, as process ${chat.pid}. Tell the user not to work in both.`,
@@ -105,6 +110,7 @@ export class Resumes {
     ];
     const result = {
       ...told,
+      rules: input.preview ? told.rules : await this.unretired(call, told.rules),
       workspace_id: stored.workspace_id,
       author: stored.author,
       drift: [...tree.drift, ...now.drift],
@@ -120,6 +126,28 @@ export class Resumes {
       note: notes.filter(Boolean).join(" "),
     };
     return { ...result, sessions: now.sessionsWithin(REPLY_CHARACTERS - JSON.stringify(result).length) };
+  }
+
+  /**
+   * A chat often goes on after a handoff, as when its limit resets. One that the server wrote is then written again.
+   * One in the model's own words stands, and `goneOn` is its chat.
+   */
+  private async upToDate(
+    call: Call,
+    stored: StoredHandoff,
+    isPreview: boolean,
+    damage: Damage[],
+  ): Promise<{ stored: StoredHandoff; goneOn?: Story | undefined }> {
+    const goneOn = stored.claimedBy ? undefined : await this.endedChats.goneOnSince(call, stored);
+    if (!goneOn || isPreview || stored.handoff.written_by === "model" || !canCarryOn(call, goneOn))
+      return { stored, goneOn };
+    return { stored: await this.latestRevision(call, await this.endedChats.handOff(call, goneOn), damage) };
+  }
+
+  /** A repeated resume must not bring back a rule that the chat has retired since. */
+  private async unretired(call: Call, rules: string[]): Promise<string[]> {
+    const held: string[] = JSON.parse((await this.progress.toRead(call, conversationOf(call))).rules);
+    return rules.filter((rule) => held.includes(rule));
   }
 
   private async previewOf(call: Call, chat: Story): Promise<Preview> {
@@ -192,7 +220,13 @@ export class Resumes {
     const [only, another] = open.filter(isHere);
     const ownClaim = recent.find(({ claimedBy }) => claimedBy !== null && claimedBy === call.conversationId);
     // A repeated call must find the handoff that it claimed, and not go on to claim the next one.
-    if (ownClaim && (!only || only.created_at <= (await this.claimTime(call, ownClaim)))) return ownClaim;
+    // That ends once the work has moved on from this chat.
+    if (ownClaim) {
+      const claimedAt = await this.claimTime(call, ownClaim);
+      const isLater = (one: StoredHandoff) => one.created_at > claimedAt;
+      const hasMovedOn = current.some((one) => isOwn(one) && one.claimedBy && isLater(one));
+      if (!hasMovedOn && !(only && isLater(only))) return ownClaim;
+    }
     // With a damaged handoff there is no safe guess, since that may be the one that is meant.
     const lost = damage.filter((one) => one.table === "handoffs" && !one.isMended);
     if (only && !another && lost.length === 0) return only;

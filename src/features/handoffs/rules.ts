@@ -5,6 +5,7 @@ import { quote, sentences } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import { durably } from "../../infra/db/records/checks.ts";
 import type { Database } from "../../infra/db/schema.ts";
+import type { CallingChat } from "./calling-chat.ts";
 import { conversationOf, type ProgressStore } from "./progress-store.ts";
 import { refuseSecrets } from "./screening.ts";
 import { type listedRules, MOST_RULES, type rulesInput } from "./shapes.ts";
@@ -24,7 +25,22 @@ export class Rules {
   constructor(
     private readonly db: Database,
     private readonly progress: ProgressStore,
+    private readonly chat: CallingChat,
   ) {}
+
+  /** A fork starts with its original's rules. Call this before a chat's rules are changed or passed on. */
+  async inherit(call: Call): Promise<void> {
+    await this.chat.inheritRules?.(call, async (inherited) => {
+      const conversationId = conversationOf(call);
+      await this.progress.check(conversationId);
+      await durably(this.db, async (tx) => {
+        const own: string[] = JSON.parse((await this.progress.of(call, conversationId, tx)).rules);
+        await this.progress.update(tx, conversationId, {
+          rules: JSON.stringify([...new Set([...inherited, ...own])]),
+        });
+      });
+    });
+  }
 
   async list(call: Call): Promise<Returned<typeof listedRules>> {
     return { rules: JSON.parse((await this.progress.toRead(call, conversationOf(call))).rules) };

@@ -81,7 +81,7 @@ export function handoffServices({
     briefs: settings.team ? noBriefs : new BriefFiles(db, hookFiles),
     handoffs,
     resumes,
-    rules: new Rules(db, progress),
+    rules: new Rules(db, progress, chat),
     transcriptHandoffs,
     endedChats,
     handoffArchives: new HandoffArchives(db, store, resumes, copies, device, settings, clock),

@@ -47,7 +47,10 @@ export const sessionHandoff = defineTool({
   changes: "handoffs",
   input: handoffInput,
   output: handedOff,
-  run: ({ handoffs }, call, input) => handoffs.handOff(call, input),
+  async run({ handoffs, rules }, call, input) {
+    await rules.inherit(call);
+    return handoffs.handOff(call, input);
+  },
 });
 
 export const sessionResume = defineTool({
@@ -82,7 +85,10 @@ export const sessionRules = defineTool({
   changes: "handoffs",
   input: rulesInput,
   output: listedRules,
-  run: ({ rules }, call, input) => (isChange(input) ? rules.change(call, input) : rules.list(call)),
+  async run({ rules }, call, input) {
+    await rules.inherit(call);
+    return isChange(input) ? rules.change(call, input) : rules.list(call);
+  },
 });
 
 export const handoffTools = [getAiSessionStatus, sessionRules, sessionHandoff, sessionResume];
@@ -117,8 +123,10 @@ export const createHandoff = defineTool({
   changes: "handoffs",
   input: { from: id("The chat.") },
   output: handedOff,
-  run: async ({ endedChats, transcriptHandoffs }, call, input) =>
-    transcriptHandoffs.create(call, await endedChats.find(call, input.from)),
+  async run({ endedChats, transcriptHandoffs }, call, input) {
+    const story = await endedChats.find(call, input.from);
+    return transcriptHandoffs.create(call, story, !(await endedChats.currentHandoff(call, story)));
+  },
 });
 
 export const findChat = defineTool({

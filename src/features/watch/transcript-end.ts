@@ -2,7 +2,10 @@ import type { AgentHomes, AgentName } from "../../core/agents.ts";
 import { isPlainId } from "../conversations/hook-files.ts";
 import type { TranscriptEnd } from "./agents/agent.ts";
 import { AGENTS, agentNamed } from "./agents/registry.ts";
+import type { Digest } from "./transcripts/digest.ts";
 import { lookAgain, lookAtPath, type TranscriptFile } from "./transcripts/files.ts";
+import { emptySummary } from "./transcripts/summary.ts";
+import { outerLinesOf } from "./transcripts/tail.ts";
 
 /** Reads the end of one transcript, for the calls that must not wait for the index. */
 export class TranscriptEnds {
@@ -27,6 +30,14 @@ export class TranscriptEnds {
     }
     return undefined;
   }
+}
+
+/** A transcript's start says whose it is, and its end says how it ended. */
+export function outlineOf(file: TranscriptFile): Digest {
+  const digest = agentNamed(file.agent).digest(emptySummary(), file);
+  digest.readsOtherFiles = false;
+  for (const [index, line] of outerLinesOf(file).entries()) digest.addLine(Buffer.from(line), index);
+  return digest;
 }
 
 export function transcriptEndAt(path: string, agent?: AgentName): TranscriptEnd | undefined {

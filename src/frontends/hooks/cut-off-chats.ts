@@ -11,9 +11,9 @@ import { Removals } from "../../features/watch/removals.ts";
 import { statusOf } from "../../features/watch/rows/activity.ts";
 import { cutOffOf, describeCutOff } from "../../features/watch/rows/cut-off.ts";
 import { readLiveState } from "../../features/watch/rows/live.ts";
+import { outlineOf } from "../../features/watch/transcript-end.ts";
+import type { Digest } from "../../features/watch/transcripts/digest.ts";
 import { lookAgain, namesStillIn, type TranscriptFile } from "../../features/watch/transcripts/files.ts";
-import { emptySummary, type Summary } from "../../features/watch/transcripts/summary.ts";
-import { outerLinesOf } from "../../features/watch/transcripts/tail.ts";
 import { worktreeOf } from "./reminders.ts";
 
 const RECENT_DAYS = 3; // @limit cutOffMentionDays
@@ -46,7 +46,8 @@ export function cutOffChatIn(
     const agent = agentNamed(file.agent);
     const lastFolder = agent.endOf(file).cwd;
     if (lastFolder && !isHere(lastFolder)) continue;
-    const summary = outlineOf(agent, file);
+    const outline = outlineOf(file);
+    const { summary } = outline;
     const { chatId: id = file.name, lastAt } = summary;
     if (!summary.isMain || !lastAt || !isHere(lastFolder ?? summary.cwd)) continue;
     if (id === ownId || seen.has(id) || !isPlainId(id)) continue;
@@ -54,7 +55,9 @@ export function cutOffChatIn(
     const isHandedOff = files
       .openHandoffs()
       ?.some(
-        (one) => one.hostChat === hostChatOf(id, agent.name) && lastAt <= (one.claimedAt ?? one.createdAt),
+        (one) =>
+          one.hostChat === hostChatOf(id, agent.name) &&
+          lastWorkIn(outline) <= (one.claimedAt ?? one.createdAt),
       );
     if (isHandedOff || new Removals(home).has(id) || Date.now() - Date.parse(lastAt) > RECENT_MS) continue;
     live ??= readLiveState(agentHomes, files);
@@ -98,10 +101,11 @@ function recentFiles(agent: Agent, home: string, worktree: string): TranscriptFi
   return found;
 }
 
-/** A transcript's start says whose it is, and its end says how it ended. */
-function outlineOf(agent: Agent, file: TranscriptFile): Summary {
-  const digest = agent.digest(emptySummary(), file);
-  digest.readsOtherFiles = false;
-  for (const [index, line] of outerLinesOf(file).entries()) digest.addLine(Buffer.from(line), index);
-  return digest.summary;
+/** Leaving a chat with /exit adds records too, and is no work. */
+function lastWorkIn({ items, responses }: Digest): string {
+  const asked = [...items.values()].flatMap(([kind, , at]) => (kind === "prompt" ? [at] : []));
+  const answered = [...responses.values()].map((response) =>
+    new Date((response[5] ?? 0) * 1000).toISOString(),
+  );
+  return [...asked, ...answered].sort().at(-1) ?? "";
 }

@@ -8,6 +8,7 @@ import {
   HookFiles,
   isPlainId,
 } from "../../features/conversations/hook-files.ts";
+import { FORKED, originalsRules } from "../../features/handoffs/forked-rules.ts";
 import { Removals } from "../../features/watch/removals.ts";
 import { countOf, type Loose, objectOf, textOf } from "../../features/watch/transcripts/loose.ts";
 import { prepareHome } from "../../infra/home/home.ts";
@@ -79,12 +80,16 @@ function trackWait(event: Loose, { id, agent, files, said, settings }: Chat): vo
     showNotice(wait, textOf(event.cwd), agent);
 }
 
-function atStart(event: Loose, { id, files, said, settings }: Chat): string | undefined {
+function atStart(event: Loose, { id, agent, files, said, settings }: Chat): string | undefined {
   const once = (topic: string, text: string | undefined) =>
     said.isFirstJustNow(topic, `${textOf(event.prompt_id)} ${text}`) ? text : undefined;
+  if (event.source === "fork") files.addSaid(id, FORKED);
   if (event.source === "compact") {
+    const inherited = originalsRules({ id, agent: agent.id }, files, settings.agentHomes) ?? [];
     const parts = [
-      files.isDamaged("briefs", id) ? BRIEF_DAMAGED : afterCompaction(files.read("briefs", id), settings),
+      files.isDamaged("briefs", id)
+        ? BRIEF_DAMAGED
+        : afterCompaction(files.read("briefs", id), inherited, settings),
       said.hasEver(ADVISORY_TOPIC) && NO_LONGER_FULL,
     ];
     return once(COMPACTED, parts.filter(Boolean).join("\n"));

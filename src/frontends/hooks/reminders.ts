@@ -19,9 +19,13 @@ const MOST_MENTIONED = 3;
 const LOOKING_MS = 3000;
 const PLAIN_NAME = /^[\p{ID_Continue}$]{1,100}$/u;
 
-export function afterCompaction(brief: Brief | undefined, { home }: Settings): string | undefined {
-  if (!brief) return undefined;
-  const held = brief.sessions.filter(({ id }) => existsSync(join(home, "sessions", id)));
+/** `inherited` are the rules of the chat that this one is a fork of. */
+export function afterCompaction(
+  brief: Brief | undefined,
+  inherited: string[],
+  { home }: Settings,
+): string | undefined {
+  const held = (brief?.sessions ?? []).filter(({ id }) => existsSync(join(home, "sessions", id)));
   const notes = notesOn(home, held);
   const roomForNames = NAMES_CHARACTERS / held.length;
   const sessions = held.map(({ id, name, language }) => {
@@ -32,12 +36,12 @@ export function afterCompaction(brief: Brief | undefined, { home }: Settings): s
       .filter(Boolean)
       .join(": ");
   });
-  const rules = brief.rules.map((rule) => `- ${rule}`);
+  const rules = [...new Set([...inherited, ...(brief?.rules ?? [])])].map((rule) => `- ${rule}`);
   if (rules.length + sessions.length === 0) return undefined;
   const shownSessions = fitting(sessions, SESSIONS_CHARACTERS);
   const shownRules = fitting(rules, LIST_CHARACTERS - shownSessions.join("\n").length);
   return [
-    `Sessionwell: this chat was compacted. Its conversation_id is ${brief.conversationId}.`,
+    `Sessionwell: this chat was compacted.${brief ? ` Its conversation_id is ${brief.conversationId}.` : ""}`,
     ...section("These rules still hold:", rules, shownRules, "session_rules"),
     ...section(
       "These code sessions are still yours. Pass the session_id to execute_code; session_inspect describes the variables:",

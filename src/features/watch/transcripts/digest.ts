@@ -4,6 +4,7 @@ import { questionIn } from "./question.ts";
 import { spacedForSearch } from "./search-text.ts";
 import { cellCodeOf, conversationIn, idsIn } from "./searched-calls.ts";
 import type { Item, ItemKind, PendingTool, Response, Summary, Tail } from "./summary.ts";
+import { noteTurn, rewindTodos } from "./todo-history.ts";
 import { safe, safeLine } from "./words.ts";
 
 export const LONGEST_MESSAGE = 100_000; // @limit messageCharacters
@@ -69,6 +70,7 @@ export abstract class Digest {
 
   protected keepPrompt(key: string, words: string): void {
     this.keep("prompt", key, safe(words, LONGEST_MESSAGE));
+    noteTurn(this.summary, key);
     this.summary.titles.firstPrompt ??= safeLine(words, LONGEST_TITLE);
     this.summary.question = undefined;
   }
@@ -131,6 +133,7 @@ export abstract class Digest {
   }
 
   protected rewind(promptKeys: string[]): void {
+    rewindTodos(this.summary, promptKeys);
     this.summary.rewound = [...new Set([...(this.summary.rewound ?? []), ...promptKeys])].slice(
       -MOST_REWOUND,
     );

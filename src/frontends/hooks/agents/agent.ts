@@ -1,3 +1,4 @@
+import type { AgentName } from "../../../core/agents.ts";
 import type { Settings } from "../../../core/settings/settings.ts";
 import type { ContextWindow, Wait } from "../../../features/conversations/hook-files.ts";
 import type { Loose } from "../../../features/watch/transcripts/loose.ts";
@@ -6,6 +7,7 @@ export type Asked = Omit<Wait, "at" | "agent">;
 
 /** What the hook must know of the agent that runs it. */
 export interface HookAgent {
+  id: AgentName;
   /** The name that a person knows. */
   name: string;
   /** True if nothing but the hook tells a tool that runs from one that waits. */

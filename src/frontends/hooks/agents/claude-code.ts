@@ -10,6 +10,7 @@ import type { HookAgent } from "./agent.ts";
 const ASKING_NOTICES = ["elicitation_dialog", "elicitation_url_dialog", "agent_needs_input"];
 
 export const claudeCode: HookAgent = {
+  id: "claude-code",
   name: "Claude Code",
 
   askedIn(event, standing) {

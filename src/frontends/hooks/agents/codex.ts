@@ -9,6 +9,7 @@ import { safeLine } from "../../../features/watch/transcripts/words.ts";
 import type { HookAgent } from "./agent.ts";
 
 export const codex: HookAgent = {
+  id: "codex",
   name: "Codex",
   isOnlySignOfWaits: true,
 

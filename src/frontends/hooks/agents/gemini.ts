@@ -23,6 +23,7 @@ const RUNS_HOOK = /hook[\0 ].*--agent[\0 =]gemini/s;
 const MOST_WRAPPERS = 6;
 
 export const gemini: HookAgent = {
+  id: "gemini",
   name: "Gemini CLI",
 
   translate(sent) {

@@ -51,8 +51,8 @@ test("each response has the price of its own model, date, size and cache", async
 test("usage groups by the person's calendar, and gives subagents to their chat's project", async () => {
   const { world, chat, list } = await watchedWorld({ TZ: "Asia/Kolkata" });
   const dollars = (count) => use("claude-haiku-4-5", count * 1e6, 0, 0, 0);
-  // In Kolkata this is the last minute of a Sunday, and of May.
-  const main = chat({ at: Date.parse("2026-05-31T18:29:00Z") })
+  // In Kolkata this is the last minute of a Sunday, and of August.
+  const main = chat({ at: Date.parse("2025-08-31T18:29:00Z") })
     .user("Go")
     .reply("a", dollars(1));
   const at = main.at + 120_000;
@@ -63,9 +63,9 @@ test("usage groups by the person's calendar, and gives subagents to their chat's
     .reply("d", use("home-made", 0, 7, 0, 0));
   const costs = async (by, ...more) =>
     (await world.json("usage", "--by", by, ...more)).rows.map((row) => `${row[by]} ${row.cost_usd}`);
-  expect(await costs("day", "--since", "2026-06-01")).toEqual(["2026-06-01 2", "2026-06-02 4"]);
-  expect(await costs("week")).toEqual(["2026-05-25 1", "2026-06-01 6"]);
-  expect(await costs("month")).toEqual(["2026-05 1", "2026-06 6"]);
+  expect(await costs("day", "--since", "2025-09-01")).toEqual(["2025-09-01 2", "2025-09-02 4"]);
+  expect(await costs("week")).toEqual(["2025-08-25 1", "2025-09-01 6"]);
+  expect(await costs("month")).toEqual(["2025-08 1", "2025-09 6"]);
   expect(await costs("project")).toEqual(["/home/ada/blog 4", "/home/ada/shop 3"]);
   expect(await costs("model")).toEqual(["claude-haiku-4-5 7", "home-made null"]);
   expect((await list()).totals).toMatchObject((await world.json("usage")).totals);

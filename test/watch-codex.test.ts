@@ -154,6 +154,30 @@ test("an older rollout's commands, patches and answers are read from its outputs
   expect([rewound, summary.tail, summary.pending]).toEqual([["Wrong turn"], "done", {}]);
 });
 
+test("a command keeps its outcome when a list is made while it runs", async () => {
+  const { world, get } = await watchedWorld();
+  const chat = new CodexWriter(world, { isLegacy: true }).prompt("Test it");
+  const call = (call_id, cmd) =>
+    chat.record("response_item", {
+      type: "function_call",
+      name: "exec_command",
+      call_id,
+      arguments: JSON.stringify({ cmd }),
+    });
+  call("one", "make");
+  call("two", "npm test");
+  expect((await get(chat)).commands).toHaveLength(2);
+  const output = "Process running with session ID 7\nOutput:\n";
+  chat
+    .event("exec_command_end", { call_id: "one", command: ["make"], exit_code: 0 })
+    .record("response_item", { type: "function_call_output", call_id: "two", output })
+    .item("CommandExecution", { id: "two", command: ["npm", "test"], exit_code: 2 });
+  expect((await get(chat)).commands).toMatchObject([
+    { command: "npm test", outcome: "failed", exit_code: 2 },
+    { command: "make", outcome: "ok" },
+  ]);
+});
+
 test("the first releases' records, which have no envelope, are read too", () => {
   const chat = new CodexWriter(newWorld());
   const message = (role, text) => ({ type: "message", role, content: [{ text }] });

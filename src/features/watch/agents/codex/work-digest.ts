@@ -38,6 +38,10 @@ interface OpenCall {
 
 /** The part of the digest that follows tool calls. Which of a call's events Codex stores depends on its release. */
 export abstract class WorkDigest extends Digest {
+  private readonly isLaterSegment = this.summary.lastAt !== undefined;
+  /** The commands that an earlier segment may have stored, whose outcomes must also come as late ones. */
+  private readonly restated = new Set<string>();
+
   private get work(): { open: OpenCall[]; background: [process: string, command: string][] } {
     this.summary.own ??= {};
     this.summary.own.work ??= { open: [], background: [] };
@@ -114,12 +118,18 @@ export abstract class WorkDigest extends Digest {
     this.keepIds(textOf(ended.aggregated_output) ?? "");
     // A poll of a process is no new command.
     if (!id || source === "unified_exec_interaction") return;
+    if (this.isLaterSegment && !this.items.has(`command ${id}`)) this.restated.add(id);
     this.keep("command", id, safe(commandLine(command), LONGEST_COMMAND));
     this.endCommand(id, status === "declined" ? "denied" : exitOutcome(exit_code));
     for (const call of this.work.open) {
       if (call.command === id) call.command = undefined;
       call.scripted = [];
     }
+  }
+
+  protected override endCommand(key: string, outcome: string): void {
+    super.endCommand(key, outcome);
+    if (this.restated.has(key)) this.lateOutcomes.push([key, outcome]);
   }
 
   protected addEndedMcpCall(id: string, { tool, arguments: input }: Loose, result: Loose): void {

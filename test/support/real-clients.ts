@@ -22,6 +22,8 @@ export const CODEX_SETTINGS = [
   // What --allowedTools is to Claude Code: nobody is there to approve a call.
   'mcp_servers.sessionwell.default_tools_approval_mode="approve"',
   "mcp_servers.sessionwell.required=true",
+  // On a busy machine, Codex would give up on the server.
+  "mcp_servers.sessionwell.startup_timeout_sec=120",
   // Codex would spend six seconds at its exit trying to send them.
   "analytics.enabled=false",
   'model_provider="scripted"',

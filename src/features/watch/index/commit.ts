@@ -68,7 +68,7 @@ export function commit(db: Database, owner: ListOwner, reads: ReadSegment[]): Pr
       before: known.get(read.file.path),
     }));
     const isInStep = ({ before, revision }: Taken) => (before?.revision ?? 0) === revision;
-    const unwatched = await admitSessions(tx, owner, all.filter(isInStep));
+    const { unwatched, contested } = await admitSessions(tx, owner, all.filter(isInStep));
     const outcomeOf = (one: Taken): Outcome =>
       !isInStep(one) ? "overtaken" : unwatched.has(one.session_id) ? "unwatched" : "taken";
     for (const { file, session_id } of all.filter((one) => outcomeOf(one) === "unwatched")) {
@@ -83,6 +83,7 @@ export function commit(db: Database, owner: ListOwner, reads: ReadSegment[]): Pr
       owner,
       all.filter((one) => outcomeOf(one) === "taken"),
     );
+    if (contested.length > 0) await settleAgents(tx, owner, contested);
     return all.map(outcomeOf);
   });
 }
@@ -92,8 +93,12 @@ function sessionOf({ file, segment }: ReadSegment): string {
   return (isMain ? undefined : (file.folderSession ?? parentId)) ?? chatId ?? file.name;
 }
 
-/** Gives each new chat a row, and returns the sessions that are not watched. */
-async function admitSessions(tx: Database, owner: ListOwner, taken: Taken[]): Promise<Set<string>> {
+/** Gives each new chat a row. Returns the sessions that are not watched, and those that two agents lay claim to. */
+async function admitSessions(
+  tx: Database,
+  owner: ListOwner,
+  taken: Taken[],
+): Promise<{ unwatched: Set<string>; contested: string[] }> {
   const { rows } = await sql<{ session_id: string; watch_state: string; agent: string }>`
     select session_id, watch_state, agent from watched_sessions
     where person_id = ${owner.person_id} and session_id in ${textList(
@@ -106,16 +111,30 @@ async function admitSessions(tx: Database, owner: ListOwner, taken: Taken[]): Pr
     ({ session_id, file, segment }) =>
       segment.bookmark.summary.isMain && agents.get(session_id) !== file.agent,
   );
-  const chats = [...new Map(due.map(({ session_id, file }) => [session_id, file.agent]))];
-  if (chats.length > 0) {
+  const chats = new Map(due.map(({ session_id, file }) => [session_id, file.agent]));
+  if (chats.size > 0) {
     await sql`insert into watched_sessions (person_id, workspace_id, watch_state, added_at, session_id, agent)
       select ${owner.person_id}, ${owner.workspace_id}, 'watching', ${new Date().toISOString()}, value ->> 0, value ->> 1
-      from ${jsonElements(tx, JSON.stringify(chats))} where true
+      from ${jsonElements(tx, JSON.stringify([...chats]))} where true
       on conflict (person_id, session_id) do update set agent = excluded.agent`.execute(tx);
   }
-  return new Set(
-    rows.filter(({ watch_state }) => watch_state !== "watching").map(({ session_id }) => session_id),
-  );
+  return {
+    unwatched: new Set(
+      rows.filter(({ watch_state }) => watch_state !== "watching").map(({ session_id }) => session_id),
+    ),
+    contested: due
+      .filter(({ session_id, file }) => agents.has(session_id) || chats.get(session_id) !== file.agent)
+      .map(({ session_id }) => session_id),
+  };
+}
+
+/** A script can give two agents' chats one id. Their row is of the agent whose transcript it shows. */
+async function settleAgents(tx: Database, { person_id }: ListOwner, sessionIds: string[]): Promise<void> {
+  await sql`update watched_sessions set agent = coalesce((
+      select t.agent from transcripts t
+      where t.person_id = ${person_id} and t.session_id = watched_sessions.session_id and is_main = 1
+      order by present desc, last_at desc nulls last limit 1), agent)
+    where person_id = ${person_id} and session_id in ${textList(tx, sessionIds)}`.execute(tx);
 }
 
 async function store(tx: Database, owner: ListOwner, taken: Taken[]): Promise<void> {

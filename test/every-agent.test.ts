@@ -11,6 +11,8 @@ import { Laptop, personOn, post } from "./support/laptops.ts";
 import { sharedTeam } from "./support/team.ts";
 import { idsOf, LONG_AGO, tokensOf, watchedWorld } from "./support/transcripts.ts";
 import { WRITERS } from "./support/writers/all.ts";
+import { CodexWriter } from "./support/writers/codex.ts";
+import { GeminiWriter } from "./support/writers/gemini.ts";
 
 const shared = sharedTeam();
 const CWD = "/home/ada/ada's shop";
@@ -143,6 +145,45 @@ test("the list, its totals and the command take one agent or all", async () => {
   const { agent } = WRITERS.at(-1);
   expect(idsOf(await watch("--agent", agent)).sort()).toEqual(idsFor(agent));
   expect((await watch("prune", "--older-than", "30d", "--yes")).removed).toHaveLength(WRITERS.length);
+});
+
+test("a name that Codex took from a prompt is text, and shows no part of a secret", async () => {
+  const person = await personOn(shared.team);
+  const laptop = new Laptop(shared.team, person);
+  const cases = [
+    ["Mend `the` [cart](https://example.com/a)\n\n1. for **Acme**", "Mend the cart for Acme"],
+    [`Deploy it with ${TOKEN}`, `Deploy it with ${TOKEN.slice(0, 20)}…`],
+    [undefined, "Not recorded yet"],
+    ["Mend the cart", "Cart repairs"],
+  ];
+  const chats = cases.map(([prompt]) => {
+    const chat = new CodexWriter(laptop.world);
+    return prompt ? chat.prompt(prompt) : chat;
+  });
+  const names = chats.map(({ id }, at) => JSON.stringify({ id, thread_name: cases[at][1] }));
+  laptop.world.write("user/.codex/session_index.jsonl", names.join("\n"));
+  const titles = () => Promise.all(chats.map(async (chat) => (await person.get(chat)).title));
+  await laptop.once();
+  expect(await titles()).toEqual(["", "", "", "Cart repairs"]);
+  await laptop.once("--text");
+  expect((await titles())[0]).toBe("Mend the cart for Acme");
+  expect(filesHolding(laptop.world.home, TOKEN.slice(0, 20))).toEqual([]);
+});
+
+test("two agents' chats with one id share a row, which resumes the later one", async () => {
+  const { world, get } = await watchedWorld();
+  const { id } = new CodexWriter(world).prompt("Later").reply("From Codex", SPENT);
+  const other = new GeminiWriter(world, { id, cwd: CWD, at: LONG_AGO }).prompt("Earlier");
+  const shown = (agent, last_reply) => ({
+    agent,
+    last_reply,
+    resume_command: expect.stringContaining(`&& ${agent} `),
+  });
+  expect(await get(other)).toMatchObject(shown("codex", "From Codex"));
+  other.reply("Still earlier", SPENT);
+  expect(await get(other)).toMatchObject(shown("codex", "From Codex"));
+  Object.assign(other, { at: Date.now() }).reply("From Gemini", SPENT);
+  expect(await get(other)).toMatchObject(shown("gemini", "From Gemini"));
 });
 
 test("a laptop reports every agent's chats, with text only when asked", async () => {

@@ -52,9 +52,7 @@ export async function addResumedTitles(db: Database, personId: string, chats: Ch
 
 /** Where titles are kept outside the transcript, the agent's own are among the person's, and only the words tell. */
 function isNamedByPerson({ agent, summary: { titles } }: Chat): boolean {
-  // Until its model has named a chat, Codex uses the start of the prompt, cut within a word.
-  const words = titles.custom?.replace(/\w*…$/, "") ?? "";
-  return Boolean(titles.custom) && !(agentNamed(agent).titles && OF_RESUMING.test(words));
+  return Boolean(titles.custom) && !(agentNamed(agent).titles && OF_RESUMING.test(titles.custom ?? ""));
 }
 
 /** A handoff needs no title. Its first line then stands in, but only for a chat with no subject of its own. */

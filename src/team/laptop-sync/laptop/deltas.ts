@@ -4,10 +4,12 @@
  */
 import * as z from "zod";
 import { attempt } from "../../../core/errors.ts";
+import { agentNamed } from "../../../features/watch/agents/registry.ts";
 import type { Summary } from "../../../features/watch/transcripts/summary.ts";
 import type { SentTranscript } from "../wire.ts";
 import { summaryWithoutText } from "../without-text.ts";
 import { digestOf, type ItemHead, type Listed, type LocalList } from "./local-list.ts";
+import { mayQuotePrompt } from "./prompt-titles.ts";
 
 const MOST_OPEN_COMMANDS = 100;
 // The latest responses can still grow, or have another sorted in between.
@@ -87,7 +89,10 @@ export class Deltas {
       settled: prefixOf(responses, settledAmong(responses.slice(0, responsesEnd))),
     };
     const summary: Summary = JSON.parse(row.summary);
-    summary.titles.custom = listed.title ?? summary.titles.custom;
+    const { custom } = summary.titles;
+    const isInDoubt = !this.sendsText && custom && agentNamed(row.agent).titles;
+    const isText = isInDoubt && mayQuotePrompt(custom, await this.list.prompts(session_id));
+    summary.titles.custom = listed.title ?? (isText ? undefined : custom);
     // The title of a handoff that was resumed here is in no transcript. It can be the start of a prompt.
     if (this.sendsText && listed.shownTitle && !Object.values(summary.titles).includes(listed.shownTitle))
       summary.titles.custom = listed.shownTitle;

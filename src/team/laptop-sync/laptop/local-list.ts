@@ -51,6 +51,18 @@ export class LocalList {
     return new Map(rows.map(({ session_id, watch_state }) => [session_id, watch_state]));
   }
 
+  async prompts(sessionId: string): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("transcripts as t")
+      .innerJoin("watched_items as i", "i.transcript_id", "t.transcript_id")
+      .select("i.text")
+      .where("t.person_id", "=", this.owner.person_id)
+      .where("t.session_id", "=", sessionId)
+      .where("i.kind", "=", "prompt")
+      .execute();
+    return rows.map(({ text }) => text);
+  }
+
   /** This machine's transcripts, the newest first. */
   async transcripts(agents: AgentName[]): Promise<Listed[]> {
     const rows = await this.db

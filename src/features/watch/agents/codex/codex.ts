@@ -42,7 +42,9 @@ function titlesIn(home: string): Map<string, string> {
   for (const line of attempt(() => readFileSync(join(home, NAMES), "utf8").split("\n")) ?? []) {
     const { id, thread_name: name } = parseLoose(line) ?? {};
     const chatId = idOf(id);
-    if (chatId && typeof name === "string") names.set(chatId, safeLine(name, LONGEST_TITLE));
+    // Codex first names a chat after its prompt. Where it cuts that through a secret, the half would pass the screen.
+    if (chatId && typeof name === "string" && !name.endsWith("…"))
+      names.set(chatId, safeLine(name, LONGEST_TITLE));
   }
   return names;
 }

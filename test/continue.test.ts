@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, mkdirSync, rmSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -265,6 +265,28 @@ test("continue starts the agent in the chat's folder, prints a safe command, and
   expect(spawnSync("/bin/sh", ["-c", printed.stdout], { env, encoding: "utf8" })).toMatchObject(shown);
   rmSync(folder, { recursive: true });
   expect(await run("gemini", "--print")).toMatchObject(refusal("is gone"));
+});
+
+test("continue follows a chat into a worktree, and not into a subfolder", async () => {
+  const world = newWorld();
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@example.com", ...args], {
+      cwd: world.project,
+      env: world.env,
+    });
+  git("init", "-q");
+  git("commit", "-qm", "Start", "--allow-empty");
+  git("worktree", "add", "-q", "side");
+  mkdirSync(join(world.project, "sub"));
+  const folderAfter = async (name) => {
+    const chat = new Transcript(world, { cwd: world.project }).user("Count the sales.");
+    hitLimit(Object.assign(chat, { cwd: join(world.project, name) }));
+    return (await world.json("continue", chat.id, "--in", "codex", "--print")).folder;
+  };
+  expect([await folderAfter("side"), await folderAfter("sub")]).toEqual([
+    join(world.project, "side"),
+    world.project,
+  ]);
 });
 
 describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Writer]) => {

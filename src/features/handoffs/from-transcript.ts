@@ -1,4 +1,7 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { type Call, confinedTo } from "../../core/call.ts";
+import { attempt } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { counted, fitting, sentences, shellWord, shorten } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
@@ -68,9 +71,13 @@ export class TranscriptHandoffs {
     return isFree ? named : undefined;
   }
 
-  /** The folder in which the chat began. Where its name is masked, the one that it was last in. */
+  /** The folder in which the chat began, or the linked worktree that it moved to. A masked name gives way to the last folder. */
   async folderOf(call: Call, chat: Row): Promise<string | null> {
-    return chat.cwd && !isMasked(chat.cwd) ? chat.cwd : (await this.chat.placeOfChat(call, chat)).folder;
+    const { folder: last, git } = await this.chat.placeOfChat(call, chat);
+    if (!chat.cwd || isMasked(chat.cwd)) return last;
+    const worktree = last && last !== chat.cwd && (await git.worktreeOf(last));
+    const hasMoved = worktree && isLinked(worktree) && worktree !== (await git.worktreeOf(chat.cwd));
+    return hasMoved ? worktree : chat.cwd;
   }
 
   /** `hasGoneOn` says that the chat has worked since any handoff of its own, so that a claimed one is no obstacle. */
@@ -176,6 +183,11 @@ export class TranscriptHandoffs {
 
 export function hostChatOfRow({ claude_code_session_id, agent }: Row): string {
   return hostChatOf(claude_code_session_id, agent);
+}
+
+/** A submodule has such a file too, but a chat only visits one. */
+function isLinked(worktree: string): boolean {
+  return /\/worktrees\/[^/]+$/.test(attempt(() => readFileSync(join(worktree, ".git"), "utf8")) ?? "");
 }
 
 /** The text is held to what a model may send. Otherwise the handoff could be exported and never imported. */

@@ -106,7 +106,7 @@ export class Deltas {
       changed_ms: Math.max(0, row.mtime_ms),
       precedence: row.precedence,
       first_response: row.first_response,
-      summary: this.sendsText ? summary : summaryWithoutText(summary),
+      summary: this.sendsText ? { ...summary, own: undefined } : summaryWithoutText(summary),
       items: await this.list.items(sent.slice(firstItem)),
       responses: responses.slice(firstResponse, responsesEnd),
       outcomes: (mark?.open ?? []).flatMap((at) =>

@@ -39,7 +39,7 @@ function replay(copy, { path, total, usage }) {
 }
 
 test("each response counts once, through repeats, forks, subagents, rewinds, packing and the archive", async () => {
-  const { world, list, get } = await watchedWorld();
+  const { world, list, get, stop } = await watchedWorld();
   let at = LONG_AGO;
   const chat = (options) => {
     at += 60_000;
@@ -86,7 +86,8 @@ test("each response counts once, through repeats, forks, subagents, rewinds, pac
   });
   expect(idsOf(await list({ agent: "codex", query: "ferret" }))).toEqual([]);
 
-  for (const { path } of [old, first]) pack(path);
+  await stop(oldFork);
+  for (const { path } of [old, first, oldFork]) pack(path);
   const archive = join(world.agentHomes.codex, "archived_sessions");
   mkdirSync(archive);
   renameSync(twin.path, join(archive, basename(twin.path)));
@@ -94,6 +95,7 @@ test("each response counts once, through repeats, forks, subagents, rewinds, pac
   world.write("user/.codex/session_index.jsonl", names.join("\n"));
   await expectCounts();
   expect(textsOf((await get(old)).prompts)).toEqual(["One", "Two"]);
+  expect((await get(oldFork)).resume_command).toContain(oldFork.resume);
   expect((await get(twin)).resume_command).toContain(`codex unarchive ${twin.id} && codex resume`);
   expect((await get(first)).title).toBe("Otter plans");
   expect(read(fork).texts("prompt")).toEqual(["Keep this", "Instead", "Aside"]);

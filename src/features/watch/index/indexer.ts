@@ -221,9 +221,13 @@ export class Indexer {
     );
     const backlog: Unread[] = [];
     for (const file of files) {
-      const moved = rows.has(file.path) ? undefined : gone.get(identity(file));
+      // A file that was packed or unpacked is still the same transcript.
+      const twin = rows.get(file.path.endsWith(".zst") ? file.path.slice(0, -4) : `${file.path}.zst`);
+      const moved = rows.has(file.path)
+        ? undefined
+        : (gone.get(identity(file)) ?? (twin && gone.get(identity(twin))));
       const row = rows.get(file.path) ?? moved;
-      if (moved) gone.delete(identity(file));
+      if (moved) gone.delete(identity(moved));
       if (row && (moved || !row.present)) await this.store.move(this.owner, row.transcript_id, file.path);
       if (row && (isCurrent(row, file) || (row.watch_state ?? "watching") !== "watching")) continue;
       backlog.push({

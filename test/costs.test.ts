@@ -73,6 +73,7 @@ test("usage groups by the person's calendar, and gives subagents to their chat's
   expect(stdout).toMatch(/claude-code +7,000,000 +7 +0 +0 +\$7\.00\+\n/);
   expect(stdout).toContain("no price for home-made");
   expect((await world.json("usage", "--since", "lately")).error).toMatch(/--since: "lately" is not a time/);
+  expect((await world.json("usage", "--since", "2026-02-31")).error).toContain("is not a time");
 });
 
 test("a plan's limit shows until its reset", async () => {

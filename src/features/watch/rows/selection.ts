@@ -24,7 +24,8 @@ export function momentOf(
   const [, date, time, zone = usualZone] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i.exec(text) ?? [];
   const moment = Date.parse(`${date}T${time ?? (edge === "end" ? "23:59:59.999" : "00:00")}${zone}`);
-  if (!Number.isNaN(moment)) return moment;
+  // Date.parse rolls 31 February over into March.
+  if (!Number.isNaN(moment) && new Date(`${date}T00:00Z`).toISOString().startsWith(`${date}`)) return moment;
   throw new Refusal(
     "validation",
     `${name}: ${quote(text)} is not a time.`,

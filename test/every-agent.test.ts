@@ -204,17 +204,28 @@ test("a laptop reports every agent's chats, with text only when asked", async ()
   for (const chat of chats) expect(await person.get(chat)).toMatchObject({ ...figuresOf(chat), ...STORY });
 });
 
-test("a server that names no agents, as release 0.1.0 does, is sent only Claude Code's chats", async () => {
+test("a server that names no agents, as release 0.1.0 does, is sent only what it can take, and the rest later", async () => {
   const person = await personOn(shared.team);
+  let isUpgraded = false;
   const older = createServer(async (request, response) => {
     const route = request.url.split("/").at(-1);
-    const { status, agents: _, ...answer } = await post(shared.team, person, route, await json(request));
+    const body = await json(request);
+    if (!isUpgraded) for (const sent of body.transcripts ?? []) delete sent.pricing;
+    const { status, ...answer } = await post(shared.team, person, route, body);
+    if (!isUpgraded) delete answer.agents;
     response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(answer));
   });
   await once(older.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void older.close());
   const laptop = new Laptop({ url: `http://127.0.0.1:${older.address().port}` }, person);
   for (const Writer of WRITERS) mended(begun(Writer, laptop.world));
-  expect(await laptop.once()).toMatchObject({ ok: true, sessions: 1 });
+  expect(await laptop.once("--text")).toMatchObject({ ok: true, sessions: 1 });
   expect((await person.list({ agent: "all" })).sessions).toMatchObject([{ agent: "claude-code" }]);
+  expect(idsOf(await person.list({ query: "pivot" }))).toEqual([]);
+
+  isUpgraded = true;
+  expect(await laptop.once("--text")).toMatchObject({ ok: true, sessions: 3, sessions_sent: 3 });
+  expect((await person.list({ query: "pivot" })).sessions).toMatchObject([
+    { cost_usd: COSTS["claude-code"] },
+  ]);
 });

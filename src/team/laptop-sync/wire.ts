@@ -72,18 +72,11 @@ const item = z.tuple([
   text(100_000),
   line.nullable(),
 ]);
-/** Release 0.1.0 sends only the first six: no model, 1-hour cache writes or prompt size. */
-const response = z.tuple([
-  z.int().min(0),
-  count,
-  count,
-  count,
-  count,
-  z.int32().nullable(),
-  line.nullish(),
-  count.nullish(),
-  count.nullish(),
-]);
+const response = z.tuple([z.int().min(0), count, count, count, count, z.int32().nullable()]);
+/** A response's model, 1-hour cache writes and prompt size. */
+const pricing = z.tuple([line.nullable(), count.nullable(), count.nullable()]);
+/** A server of release 0.1.0 refuses these kinds of item. */
+export const LATER_ITEM_KINDS = ["cell", "id"];
 
 export const transcript = z.object({
   key,
@@ -103,6 +96,8 @@ export const transcript = z.object({
   summary,
   items: z.array(item),
   responses: z.array(response).refine((all) => new Set(all.map(([id]) => id)).size === all.length),
+  /** One for each response. Release 0.1.0 neither sends nor reads it. */
+  pricing: z.array(pricing).max(MOST_IN_A_BATCH.records).optional(),
   outcomes: z.array(z.tuple([path, line])).max(100),
 });
 
@@ -192,6 +187,7 @@ export type Hello = z.infer<typeof hello>;
 export type ServerState = z.infer<typeof serverState>;
 export type Batch = z.infer<typeof batch>;
 export type Receipt = z.infer<typeof receipt>;
+export type PricedResponse = [...z.infer<typeof response>, ...z.infer<typeof pricing>];
 export type SentTranscript = z.infer<typeof transcript>;
 export type SentSummary = z.infer<typeof summary>;
 export type SentLive = z.infer<typeof live>;

@@ -6,7 +6,7 @@ import * as z from "zod";
 import { attempt } from "../../../core/errors.ts";
 import { agentNamed } from "../../../features/watch/agents/registry.ts";
 import type { Summary } from "../../../features/watch/transcripts/summary.ts";
-import type { SentTranscript } from "../wire.ts";
+import { LATER_ITEM_KINDS, type PricedResponse } from "../wire.ts";
 import { summaryWithoutText } from "../without-text.ts";
 import { digestOf, type ItemHead, type Listed, type LocalList } from "./local-list.ts";
 import { mayQuotePrompt } from "./prompt-titles.ts";
@@ -36,6 +36,9 @@ export interface BatchBudget {
 }
 
 export class Deltas {
+  /** Whether the server is of release 0.1.0. All is sent again once it is not, since it has dropped the models. */
+  isForFirstRelease = false;
+
   constructor(
     private readonly list: LocalList,
     private readonly sendsText: boolean,
@@ -53,12 +56,14 @@ export class Deltas {
     const { transcript_id, session_id, key } = listed;
     const row = await this.list.row(transcript_id);
     if (!row?.summary) return undefined;
-    const heads = await this.list.itemHeads(transcript_id);
+    const heads = (await this.list.itemHeads(transcript_id)).filter(
+      ({ kind }) => !this.isForFirstRelease || !LATER_ITEM_KINDS.includes(kind),
+    );
     const responses = await this.list.responses(transcript_id);
     const itemKeys = heads.map((head) => [head.kind, head.key, head.bytes]);
     const prefixOf = (list: unknown[], count: number): Prefix => [
       count,
-      digestOf([row.inode, session_id, this.sendsText, list.slice(0, count)]),
+      digestOf([row.inode, session_id, this.sendsText, this.isForFirstRelease, list.slice(0, count)]),
     ];
     const holds = (list: unknown[], [count, digest]: Prefix) =>
       count <= list.length && prefixOf(list, count)[1] === digest;
@@ -88,6 +93,7 @@ export class Deltas {
       responses: prefixOf(responses, responsesEnd),
       settled: prefixOf(responses, settledAmong(responses.slice(0, responsesEnd))),
     };
+    const due = responses.slice(firstResponse, responsesEnd);
     const summary: Summary = JSON.parse(row.summary);
     const { custom } = summary.titles;
     const isInDoubt = !this.sendsText && custom && agentNamed(row.agent).titles;
@@ -108,7 +114,8 @@ export class Deltas {
       first_response: row.first_response,
       summary: this.sendsText ? { ...summary, own: undefined } : summaryWithoutText(summary),
       items: await this.list.items(sent.slice(firstItem)),
-      responses: responses.slice(firstResponse, responsesEnd),
+      responses: due.map((response) => response.slice(0, 6)),
+      pricing: due.map((response) => response.slice(6)),
       outcomes: (mark?.open ?? []).flatMap((at) =>
         sent[at]?.detail ? [[sent[at].key, sent[at].detail]] : [],
       ),
@@ -116,7 +123,7 @@ export class Deltas {
   }
 
   private stampOf({ stamp }: Listed): string {
-    return `${stamp}${this.sendsText ? "t" : "f"}`;
+    return `${stamp}${this.sendsText ? "t" : "f"}${this.isForFirstRelease ? "1" : ""}`;
   }
 }
 
@@ -130,7 +137,7 @@ function endOfFitting(heads: ItemHead[], first: number, { bytes, records }: Batc
   return end;
 }
 
-function settledAmong(responses: SentTranscript["responses"]): number {
+function settledAmong(responses: PricedResponse[]): number {
   const latest = responses.at(-1)?.[5] ?? 0;
   return responses.findLastIndex((response) => (response[5] ?? 0) < latest - SETTLED_AFTER_SECONDS) + 1;
 }

@@ -4,7 +4,7 @@ import type { AgentName } from "../../../core/agents.ts";
 import type { ListOwner, TranscriptRow } from "../../../features/watch/index/index-store.ts";
 import type { WatchState } from "../../../features/watch/index/watch-store.ts";
 import type { Database } from "../../../infra/db/schema.ts";
-import type { SentTranscript } from "../wire.ts";
+import type { PricedResponse } from "../wire.ts";
 
 // Raised when a release reads more from the same transcripts, so that they are sent again.
 const READING = 2;
@@ -123,7 +123,7 @@ export class LocalList {
   }
 
   /** A transcript's responses, in order of time. */
-  async responses(transcriptId: number): Promise<SentTranscript["responses"]> {
+  async responses(transcriptId: number): Promise<PricedResponse[]> {
     const rows = await this.db
       .selectFrom("watched_responses")
       .selectAll()

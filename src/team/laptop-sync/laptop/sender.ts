@@ -77,6 +77,7 @@ export class Sender {
     const { revision, workspace_id, transcripts, unwatched, bare, is_text_new, agents } =
       await this.link.post("hello", this.hello, serverState, ended);
     if (is_text_new) this.noteTextSwitchedOn();
+    this.deltas.isForFirstRelease = agents === undefined;
     this.held = {
       revision,
       workspaceId: workspace_id,

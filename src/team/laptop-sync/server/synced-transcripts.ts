@@ -75,7 +75,9 @@ export class SyncedTranscripts {
     );
     const content = {
       items,
-      responses: JSON.stringify(sent.responses),
+      responses: JSON.stringify(
+        sent.responses.map((response, at) => [...response, ...(sent.pricing?.[at] ?? [])]),
+      ),
       lateOutcomes: JSON.stringify(sent.outcomes),
     };
     await addContent(tx, owner, new Map([[transcript_id, content]]));

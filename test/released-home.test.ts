@@ -156,7 +156,10 @@ async function expectView(session, { hasView }) {
     "[open(name).read() for name in ('prices.txt', 'old.txt', 'kept.txt') if os.path.exists(name)]",
   );
   expect(found).toBe(hasView ? "['tea 4\\n', 'kept\\n']" : "[]");
-  if (hasView) expect((await session.call("session_changes")).diff).toContain("-tea 3\n+tea 4\n");
+  if (hasView)
+    expect((await session.call("session_changes", { path: "prices.txt" })).diff).toContain(
+      "-tea 3\n+tea 4\n",
+    );
 }
 
 async function expectWork(world, agent, facts) {

@@ -36,7 +36,7 @@ const watchActions = () => import("./watch.ts");
 function defineWatchCommands(program: Command, settings: () => Settings): void {
   const watch = program
     .command("watch")
-    .description("see which Claude Code, Codex and Gemini CLI chats need you, and what they did");
+    .description("see which of your chats need you, and what they did");
   watch
     .command("list", { isDefault: true })
     .description("list or search the sessions (the default)")

@@ -1,17 +1,27 @@
 import type { JSX } from "preact";
 import { Workspace } from "../account.tsx";
-import { type CodeSession, call, type Results } from "../api.ts";
+import { type CodeSession, call } from "../api.ts";
 import { counted, dotted, formatBytes, MB } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
 import { Action } from "../parts/actions.tsx";
 import { Heading } from "../parts/panes.tsx";
-import { Badge, Empty, Facts, Loaded, When } from "../parts/text.tsx";
+import { Badge, Facts, When } from "../parts/text.tsx";
 import { goTo, linkTo } from "../route.ts";
-import { Files } from "./files.tsx";
-import { Runs } from "./runs.tsx";
-import { describeSkipped, SnapshotTree } from "./snapshot-tree.tsx";
+import { Changes } from "./changes/changes.tsx";
+import { Files } from "./files/files.tsx";
+import { Notebook } from "./notebook/notebook.tsx";
+import { describeSkipped, Snapshots } from "./snapshot-tree.tsx";
+import type { TabProps } from "./tab.ts";
+import { Variables } from "./variables.tsx";
 
-const TABS = ["runs", "variables", "files", "snapshots"];
+/** By the name that each has in an address. */
+const TABS = new Map<string, { label: string; View(props: TabProps): JSX.Element }>([
+  ["runs", { label: "Notebook", View: Notebook }],
+  ["variables", { label: "Variables", View: Variables }],
+  ["changes", { label: "Changes", View: Changes }],
+  ["files", { label: "Files", View: Files }],
+  ["snapshots", { label: "Snapshots", View: Snapshots }],
+]);
 // Each refresh measures the session's disk, and a hibernated session changes only by waking.
 const EVERY_MS = { busy: 2 * SECOND, idle: 3 * SECOND, hibernated: Number.POSITIVE_INFINITY };
 
@@ -28,6 +38,7 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
     session.last_used_at,
   ]);
   const { data } = live;
+  const Tab = TABS.get(tab)?.View ?? Notebook;
   return (
     <>
       <Heading title={session.name ?? session_id} actions={<SessionActions session={session} />}>
@@ -44,27 +55,17 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
         }}
       />
       <nav class="tabs under" aria-label="Parts of the session">
-        {TABS.map((name) => (
+        {[...TABS].map(([name, { label }]) => (
           <a
             key={name}
             href={linkTo("sessions", session_id, name)}
             aria-current={name === tab ? "page" : undefined}
           >
-            {name}
+            {label}
           </a>
         ))}
       </nav>
-      {tab === "files" ? (
-        <Files sessionId={session_id} route={route} />
-      ) : tab === "snapshots" ? (
-        <SnapshotTree sessions={sessions} around={session_id} />
-      ) : (
-        <Loaded live={live}>
-          {(details) =>
-            tab === "variables" ? <Variables details={details} /> : <Runs runs={details.runs} />
-          }
-        </Loaded>
-      )}
+      <Tab session={session} sessions={sessions} details={live} route={route} />
     </>
   );
 }
@@ -100,41 +101,6 @@ function SessionActions({ session: { session_id, name } }: { session: CodeSessio
           <input type="checkbox" name="keep" defaultChecked /> Keep its snapshots
         </label>
       </Action>
-    </>
-  );
-}
-
-function Variables({ details: { variables, note } }: { details: Results["session_inspect"] }): JSX.Element {
-  if (variables.length === 0)
-    return <Empty title="No variables" text={note ?? "They appear here as code defines them."} />;
-  return (
-    <>
-      {note && <p class="notice">{note}</p>}
-      <table class="card">
-        <thead>
-          <tr>
-            {["Name", "Type", "Size", "Language"].map((name) => (
-              <th key={name}>{name}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {variables.map(({ name, type, language, shape, size, bytes }) => (
-            <tr key={`${language} ${name}`}>
-              <td>
-                <code>{name}</code>
-              </td>
-              <td>{type}</td>
-              <td>
-                {shape?.map((length) => length.toLocaleString()).join(" × ") ??
-                  size?.toLocaleString() ??
-                  (bytes && formatBytes(bytes))}
-              </td>
-              <td class="quiet">{language}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
     </>
   );
 }

@@ -7,6 +7,11 @@ import { Action } from "../parts/actions.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
 import { type Branch, holds, lineageOf } from "./lineage.ts";
+import type { TabProps } from "./tab.ts";
+
+export function Snapshots({ session, sessions }: TabProps): JSX.Element {
+  return <SnapshotTree sessions={sessions} around={session.session_id} />;
+}
 
 /** All snapshots, or with `around` those of one session's family. */
 export function SnapshotTree({

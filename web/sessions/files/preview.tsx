@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { call, type Results } from "../api.ts";
-import { formatBytes, shellWord } from "../format.ts";
-import { HINTS } from "../hints.ts";
-import { SECOND, useLive } from "../live.ts";
-import { Empty, Loaded } from "../parts/text.tsx";
+import { call, type Results } from "../../api.ts";
+import { formatBytes, shellWord } from "../../format.ts";
+import { HINTS } from "../../hints.ts";
+import { SECOND, useLive } from "../../live.ts";
+import { Empty, Loaded } from "../../parts/text.tsx";
 
 const TEXT_BYTES = 128 * 1024;
 const DRAWN_BYTES = 3 * 1024 * 1024;

@@ -1,21 +1,19 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { callPages } from "../api.ts";
-import { folderName, formatBytes } from "../format.ts";
-import { HINTS } from "../hints.ts";
-import { SECOND, useLive } from "../live.ts";
-import { More } from "../parts/actions.tsx";
-import { Empty, Loaded } from "../parts/text.tsx";
-import { linkTo } from "../route.ts";
+import { callPages } from "../../api.ts";
+import { folderName, formatBytes } from "../../format.ts";
+import { HINTS } from "../../hints.ts";
+import { SECOND, useLive } from "../../live.ts";
+import { More } from "../../parts/actions.tsx";
+import { Empty, Loaded } from "../../parts/text.tsx";
+import { linkTo } from "../../route.ts";
+import type { TabProps } from "../tab.ts";
 import { Preview } from "./preview.tsx";
 
 export function Files({
-  sessionId,
+  session: { session_id: sessionId },
   route: [folder = "", file],
-}: {
-  sessionId: string;
-  route: string[];
-}): JSX.Element {
+}: TabProps): JSX.Element {
   const to = (...parts: string[]) => linkTo("sessions", sessionId, "files", ...parts);
   const names = folder.split("/").filter(Boolean);
   return (

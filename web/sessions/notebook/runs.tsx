@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { call, type Results } from "../api.ts";
-import { dotted, duration } from "../format.ts";
-import { HINTS } from "../hints.ts";
-import { SECOND, useLive } from "../live.ts";
-import { Action } from "../parts/actions.tsx";
-import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
+import { call, type Results } from "../../api.ts";
+import { dotted, duration } from "../../format.ts";
+import { HINTS } from "../../hints.ts";
+import { SECOND, useLive } from "../../live.ts";
+import { Action } from "../../parts/actions.tsx";
+import { Badge, Empty, Loaded, When } from "../../parts/text.tsx";
 
 type Summary = Results["session_inspect"]["runs"][number];
 

@@ -1,6 +1,7 @@
 import "./style/theme.css";
 import "./style/layout.css";
 import "./style/parts.css";
+import "./style/content.css";
 import "./style/views.css";
 import "./style/team.css";
 import { render } from "preact";

@@ -3,13 +3,14 @@ import { useContext, useEffect, useId, useRef, useState } from "preact/hooks";
 import { SignedIn } from "../account.tsx";
 import type { Failure } from "../api.ts";
 import { refreshAll, SECOND } from "../live.ts";
+import { Message } from "./text.tsx";
 
 const SAID = "sessionwell-said";
 const SHOWN_MS = 6 * SECOND;
 // A longer message is more than a word of confirmation, and stays until it is dismissed.
 const GLANCED_AT = 80;
 
-function say(text: string): void {
+export function say(text: string): void {
   dispatchEvent(new CustomEvent(SAID, { detail: text }));
 }
 
@@ -25,7 +26,9 @@ export function Toasts(): JSX.Element {
     <div class="toasts" role="status">
       {said.text && (
         <p>
-          <span>{said.text}</span>
+          <span>
+            <Message text={said.text} />
+          </span>
           <button type="button" aria-label="Dismiss" onClick={() => setSaid({ text: "" })}>
             ×
           </button>

@@ -23,17 +23,21 @@ export function When({ at }: { at: string | null }): JSX.Element | null {
   ) : null;
 }
 
-/** A sentence of ours, where backticks mark a command. */
-export function Prose({ text }: { text: string }): JSX.Element {
-  return <>{text.split("`").map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
+/** A sentence of ours or the server's, where a pair of backticks marks a command. */
+export function Message({ text }: { text: string }): JSX.Element {
+  return (
+    <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>
+  );
 }
+
+export const Prose = Message;
 
 export function Empty({ title, text }: { title: string; text: string }): JSX.Element {
   return (
     <div class="empty">
       <h2>{title}</h2>
       <p>
-        <Prose text={text} />
+        <Message text={text} />
       </p>
     </div>
   );
@@ -52,7 +56,7 @@ export function Loaded<T>({
     <>
       {failure && failure.kind !== "offline" && (
         <p class="notice bad" role="alert">
-          {failure.message} {failure.kind !== "not_found" && <Prose text={failure.remedy} />}
+          <Message text={`${failure.message} ${failure.kind === "not_found" ? "" : failure.remedy}`} />
         </p>
       )}
       {data === undefined ? !failure && <p class="loading">Loading…</p> : children(data)}

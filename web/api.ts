@@ -42,6 +42,8 @@ export interface Account {
 export const isTeam = document.documentElement.hasAttribute("data-team");
 
 const TOKEN = "sessionwell-token";
+/** How long a request that needs no work may take, before the server counts as frozen. */
+export const PATIENCE_MS = 6000;
 const LARGEST_PAGE = 200;
 const KINDS: Record<number, Failure["kind"]> = { 401: "locked", 403: "locked", 503: "offline" };
 
@@ -53,6 +55,15 @@ export class Failure extends Error {
   ) {
     super(message);
   }
+}
+
+export function notAnswering(): Failure {
+  const remedy = isTeam ? "This page keeps trying." : "Run `sessionwell open` again.";
+  return new Failure(
+    "offline",
+    "Sessionwell is not answering, so this may be out of date.",
+    `${remedy} Your sessions are not affected.`,
+  );
 }
 
 export function call<Name extends keyof Results>(name: Name, input: object = {}): Promise<Results[Name]> {
@@ -85,7 +96,7 @@ export async function signIn(pasted: string): Promise<void> {
   const token = pasted.trim().replace(/^Bearer +/i, "");
   if (!/^[!-~]{1,8000}$/.test(token))
     throw new Failure("locked", "That is not a token.", "Paste it whole, with nothing around it.");
-  await post("api/me", {}, token);
+  await post("api/me", {}, token, AbortSignal.timeout(PATIENCE_MS));
   localStorage.setItem(TOKEN, token);
 }
 
@@ -97,16 +108,17 @@ export async function whoIsSignedIn(): Promise<Account | null> {
   return localStorage.getItem(TOKEN) === null ? null : post("api/me", {});
 }
 
-async function post<T>(path: string, body: object, token = localStorage.getItem(TOKEN)): Promise<T> {
+async function post<T>(
+  path: string,
+  body: object,
+  token = localStorage.getItem(TOKEN),
+  signal: AbortSignal | null = null,
+): Promise<T> {
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const [status, result] = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) })
+  const [status, result] = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal })
     .then(async (response) => [response.status, await response.json()])
     .catch(() => {
-      throw new Failure(
-        "offline",
-        "Sessionwell is not answering, so this may be out of date.",
-        `${isTeam ? "This page keeps trying." : "Run `sessionwell open` again."} Your sessions are not affected.`,
-      );
+      throw notAnswering();
     });
   if (status === 200) return result;
   const kind = KINDS[status] ?? (result.code === "not_found" ? "not_found" : "refused");

@@ -1,12 +1,13 @@
-import type { JSX } from "preact";
-import { useEffect } from "preact/hooks";
-import { call, isTeam } from "./api.ts";
+import type { ComponentChildren, JSX } from "preact";
+import { useEffect, useErrorBoundary } from "preact/hooks";
+import { call, callPages, isTeam } from "./api.ts";
 import { Chats } from "./chats/chats.tsx";
+import { useOutage } from "./connection.ts";
 import { Devices } from "./devices/devices.tsx";
 import { Handoffs } from "./handoffs/handoffs.tsx";
 import { refreshAll, SECOND, useLive } from "./live.ts";
 import { Toasts } from "./parts/actions.tsx";
-import { Empty, Prose } from "./parts/text.tsx";
+import { Empty, Message } from "./parts/text.tsx";
 import { linkTo, useRoute } from "./route.ts";
 import { Sessions } from "./sessions/sessions.tsx";
 import { AccountBar } from "./sign-in.tsx";
@@ -19,12 +20,14 @@ const VIEWS = [
 ] as const;
 
 export function App(): JSX.Element {
-  const [name, ...route] = useRoute();
-  const view = VIEWS.find((known) => known.name === name) ?? VIEWS[0];
+  const address = useRoute();
+  const [name, ...route] = address ?? [];
+  const view = address && VIEWS.find((known) => known.name === (name || "chats"));
   const { data, failure } = useLive(
-    () => call("well_list_claude_code_sessions", { agent: "all", activity: "waiting", page_size: 99 }),
+    () => callPages("well_list_claude_code_sessions", "sessions", { agent: "all", activity: "waiting" }),
     3 * SECOND,
   );
+  const outage = useOutage(failure);
   const fleet = useLive(
     () => call("device_list"),
     (known) => (known ? Number.POSITIVE_INFINITY : 3 * SECOND),
@@ -56,19 +59,40 @@ export function App(): JSX.Element {
         </nav>
         <AccountBar />
       </header>
-      {failure?.kind === "offline" && (
+      {outage && (
         <p class="notice bad across" role="alert">
-          <Prose text={`${failure.message} ${failure.remedy}`} />
+          <Message text={`${outage.message} ${outage.remedy}`} />
         </p>
       )}
       {isLocked ? (
         <main>
           {!isTeam && <Empty title="You need a new link" text={`A link works once. ${failure.remedy}`} />}
         </main>
+      ) : view ? (
+        <Guarded address={location.hash}>
+          <view.View route={route} />
+        </Guarded>
       ) : (
-        <view.View route={route} />
+        <main>
+          <Empty title="There is nothing at this address" text="Check the link, or choose a view above." />
+        </main>
       )}
       <Toasts />
     </>
+  );
+}
+
+/** A view that throws is taken down until the address changes, where it would throw again at every answer. */
+function Guarded({ address, children }: { address: string; children: ComponentChildren }): ComponentChildren {
+  const [fault, reset] = useErrorBoundary((error) => reportError(error));
+  useEffect(() => void (fault && reset()), [address]);
+  if (!fault) return children;
+  return (
+    <main>
+      <Empty
+        title="This could not be shown"
+        text={`Reload the page, or choose a view above. The fault was: ${fault}`}
+      />
+    </main>
   );
 }

@@ -2,6 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { Failure } from "./api.ts";
 
 export const SECOND = 1000;
+export const RETRY_MS = 2 * SECOND;
 const WAKE = "sessionwell-changed";
 // A tab in the background still keeps the count in its title true.
 const HIDDEN_MS = 15 * SECOND;
@@ -36,7 +37,8 @@ export function useLive<T>(
       );
       if (turn !== latest) return;
       setState(({ data }) => (next.failure?.kind === "not_found" ? next : { data, ...next }));
-      const ms = typeof everyMs === "number" ? everyMs : everyMs(next.data);
+      const usual = typeof everyMs === "number" ? everyMs : everyMs(next.data);
+      const ms = next.failure?.kind === "offline" ? Math.min(usual, RETRY_MS) : usual;
       if (Number.isFinite(ms))
         timer = window.setTimeout(again, document.hidden ? Math.max(ms, HIDDEN_MS) : ms);
     }

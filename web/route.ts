@@ -1,14 +1,19 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** Where the person is, as the parts of the address after its `#`. */
-export function useRoute(): string[] {
+// A tool takes a blank id for none, and would answer another question.
+const AN_ID = /^(?!null$)[^\s\p{C}]{1,200}$/u;
+
+/** Where the person is, as the parts of the address after its `#`. Undefined for an address that is broken. */
+export function useRoute(): string[] | undefined {
   const [hash, setHash] = useState(location.hash);
   // A plain effect waits for the first paint, and would miss a change before it.
   useLayoutEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   try {
-    return hash.startsWith("#/") ? hash.slice(2).split("/").map(decodeURIComponent) : [];
+    const [path = ""] = hash.split("?");
+    const parts = path.startsWith("#/") ? path.slice(2).split("/").map(decodeURIComponent) : [];
+    return parts[1] && !AN_ID.test(parts[1]) ? undefined : parts;
   } catch {
-    return [];
+    return undefined;
   }
 }
 

@@ -2,8 +2,10 @@ import type { ComponentChildren, JSX } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { SignedIn } from "./account.tsx";
 import { type Failure, signIn, signOut, whoIsSignedIn } from "./api.ts";
-import { refreshAll, SECOND, useLive } from "./live.ts";
-import { Prose } from "./parts/text.tsx";
+import { RETRY_MS, refreshAll, SECOND, useLive } from "./live.ts";
+import { Message } from "./parts/text.tsx";
+
+const WAITING = "Sessionwell is not answering. This page keeps trying, and signs you in when it is back.";
 
 /** Shows its children only while the server takes the token, so that what they loaded goes with it. */
 export function BehindSignIn({ children }: { children: ComponentChildren }): JSX.Element | null {
@@ -26,9 +28,17 @@ function SignIn({ earlier }: { earlier: Failure | undefined }): JSX.Element {
     document.title = "Sign in · Sessionwell";
     field.current?.focus();
   }, []);
+  function attempt(): void {
+    signIn(field.current?.value ?? "").then(refreshAll, setRefused);
+  }
+  useEffect(() => {
+    if (refused?.kind !== "offline") return;
+    const timer = setTimeout(attempt, RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [refused]);
   function submit(event: Event): void {
     event.preventDefault();
-    signIn(field.current?.value ?? "").then(refreshAll, setRefused);
+    attempt();
   }
   const failure = refused ?? earlier;
   return (
@@ -39,12 +49,18 @@ function SignIn({ earlier }: { earlier: Failure | undefined }): JSX.Element {
         </h1>
         {failure && (
           <p class="notice bad" role="alert">
-            <Prose text={`${failure.message} ${failure.remedy}`} />
+            <Message text={failure.kind === "offline" ? WAITING : `${failure.message} ${failure.remedy}`} />
           </p>
         )}
         <label>
           Your token
-          <input ref={field} type="password" autocomplete="current-password" required />
+          <input
+            ref={field}
+            type="password"
+            autocomplete="current-password"
+            required
+            onInput={() => setRefused(undefined)}
+          />
         </label>
         <button type="submit" class="primary">
           Sign in

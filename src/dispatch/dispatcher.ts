@@ -24,6 +24,7 @@ import type { Audit, AuditEvent } from "../team/access/audit.ts";
 import type { Workspaces } from "../team/access/workspaces.ts";
 import type { TeamLimits } from "../team/limits/team-limits.ts";
 import { parseArguments } from "./arguments.ts";
+import { resultForAPerson } from "./for-a-person.ts";
 import { type Reply, refusalReply } from "./reply.ts";
 
 // Past the time that handlers wait, and before the 45 s that the contract promises.
@@ -108,6 +109,7 @@ export class Dispatcher {
       else if (error instanceof Question) await error.proposal.drop?.().catch(() => {});
     }
     if (conversation) Object.assign(reply.result, conversationFields(conversation));
+    if (request.via === "page") reply.result = resultForAPerson(reply.result, this.limits !== undefined);
     return reply;
   }
 

@@ -26,11 +26,12 @@ export function launchBrowser(home) {
 }
 
 /** A tab that notes in `faults` every script error and dialog. */
-export async function openTab(browser, link) {
+export async function openTab(browser, link, options = {}) {
   const context = await browser.newContext({
     viewport: { width: 1280, height: 800 },
     locale: "en-GB",
     permissions: ["clipboard-read", "clipboard-write"],
+    ...options,
   });
   const tab = Object.assign(await context.newPage(), { faults: [] });
   tab.setDefaultTimeout(20_000);

@@ -68,7 +68,7 @@ export function outOfDisk(personId: string, wantedBytes: number, limitBytes: num
 const AT_THE_MACHINE =
   /\b([Tt]he) person(?= (?:to|can) (?:run|set|raise|install|give|expose|check|restart)\b)/g;
 
-function forOperator(advice: string): string {
+export function forOperator(advice: string): string {
   return advice.replace(AT_THE_MACHINE, "$1 server's operator");
 }
 

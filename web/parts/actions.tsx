@@ -14,6 +14,13 @@ export function say(text: string): void {
   dispatchEvent(new CustomEvent(SAID, { detail: text }));
 }
 
+/** Unlike the notice of an outage, these words stay true once the server is back. */
+export function whyNotDone({ kind, message, remedy = "" }: Failure): string {
+  return kind === "offline"
+    ? "No answer came. Check whether that was done before you try again."
+    : `${message} ${remedy}`;
+}
+
 export function Toasts(): JSX.Element {
   const [said, setSaid] = useState({ text: "" });
   useEffect(() => addEventListener(SAID, (event) => setSaid({ text: (event as CustomEvent).detail })), []);
@@ -55,7 +62,7 @@ export function Action({ label, tone, question, children, act }: ActionProps): J
   if (useContext(SignedIn)?.read_only) return null;
   async function perform(form?: HTMLFormElement): Promise<void> {
     setBusy(true);
-    say(await act(new FormData(form)).catch(({ message, remedy = "" }: Failure) => `${message} ${remedy}`));
+    say(await act(new FormData(form)).catch(whyNotDone));
     form?.reset();
     setBusy(false);
     refreshAll();

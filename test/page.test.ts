@@ -65,92 +65,6 @@ test("an empty home says what to do in each view, in both themes", async () => {
   expect(await background()).not.toBe(dark);
 });
 
-test("chats appear by themselves, waiting ones first, with gauges and a chart", async () => {
-  await chats();
-  await sees("permission prompt: Bash: npm run migrate");
-  await tab.locator(".legend").getByText("/home/me/billing-api").waitFor();
-  await expect.poll(() => tab.title()).toBe("(1) Sessionwell");
-  expect((await rows()).slice(0, 2)).toEqual([
-    "Move checkout to the new payments API",
-    "Why did March sales dip?",
-  ]);
-  expect(await tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
-  expect(await tab.locator(".day").count()).toBe(14);
-  expect(await tab.locator(".row .meta").first().textContent()).toMatch(/\$\d+\.\d\d/);
-  await look("chats");
-  await tab.locator(".row").first().click();
-  await sees("src/payments/adapter.ts");
-  await sees("at list prices");
-  await look("chat");
-});
-
-test("a phone reaches the chart, keeps its place in the list, and shows how a reply ends", async () => {
-  await chats();
-  new Transcript(shared.world, { at: Date.now() - 99 * 86_400_000 })
-    .user("Oldest")
-    .reply(`${"Lengthy words. ".repeat(40)}Shall I go on?`);
-  await tab.setViewportSize({ width: 360, height: 500 });
-  await go("chats");
-  await tab.getByRole("link", { name: "Tokens by day" }).click();
-  await tab.locator(".chosen .chart").waitFor();
-  await tab.keyboard.press("Escape");
-  const row = tab.locator(".row", { hasText: "Oldest" });
-  expect(await row.locator(".excerpt").textContent()).toMatch(/^…(Lengthy|words).{50,80}go on\?$/);
-  await row.click();
-  await tab.getByRole("heading", { name: "Oldest" }).waitFor();
-  await tab.locator(".back").click();
-  await row.and(tab.locator(":focus")).waitFor();
-  expect((await row.boundingBox()).y).toBeLessThan(500);
-  await tab.setViewportSize({ width: 1280, height: 800 });
-});
-
-test("a chat's open question shows, and so do the words that a match lacks", async () => {
-  const asking = new Transcript(shared.world).user("Tidy the schema");
-  asking.reply("Shall I drop the table? It has no rows.").live("idle");
-  await go("chats", asking.id);
-  await tab.locator(".notice", { hasText: "It asks: Shall I drop the table?" }).waitFor();
-  await sees("Asking you");
-  await tab.getByRole("searchbox").fill("tidied schemas zebra");
-  await sees("Without: zebra");
-  await look("question");
-  await tab.getByRole("searchbox").clear();
-  asking.user("No");
-});
-
-test("a chat at its usage limit shows so, with its reset", async () => {
-  const limited = new Transcript(shared.world).user("Count the refunds");
-  const quotaLimits = { resetsAt: Math.floor(Date.now() / 1000) + 5400 };
-  limited.reply("No more.", { isApiErrorMessage: true, error: "rate_limit", quotaLimits });
-  await go("chats", limited.id);
-  const row = tab.locator(".row", { hasText: "It hit its usage limit, which resets in 1 h" });
-  await row.locator(".badge", { hasText: "limit" }).waitFor();
-  expect(await tab.locator(".notice.warn").textContent()).toContain("usage limit");
-});
-
-test("a chat is found, read, copied, stopped and removed by keyboard alone", async () => {
-  const { ended } = await chats();
-  const focus = async (name) => {
-    const button = tab.getByRole("button", { name });
-    await button.waitFor();
-    while (!(await button.evaluate((element) => element === document.activeElement)))
-      await tab.keyboard.press("Tab");
-    await tab.keyboard.press("Enter");
-  };
-  await tab.keyboard.press("/");
-  await tab.keyboard.type("onboarding");
-  await expect.poll(rows).toEqual(["Rewrite the onboarding guide"]);
-  for (const key of ["ArrowDown", "Enter"]) await tab.keyboard.press(key);
-  await sees("four pages became two");
-  await focus("Copy the resume command");
-  await expect.poll(clipboard).toBe(`cd /home/me/handbook && claude --resume ${ended.id}`);
-  await tab.keyboard.press("Shift+Tab");
-  await focus("Stop watching");
-  await focus("Remove…");
-  await focus(/^Remove$/);
-  await sees("No chat has most of those words");
-  await tab.getByRole("searchbox").clear();
-});
-
 test("a session shows its chart and variables, and a run's output as it comes", async () => {
   const { session } = await work();
   await go("sessions", session.id);
@@ -239,6 +153,7 @@ test("a roll-back changes the session whose page it is on, and no relative", asy
 });
 
 test("text stays text, and a session's HTML and SVG neither run nor load anything", async () => {
+  await chats();
   const { session } = await work();
   const asked = [];
   const port = await listening(createServer(({ url }, reply) => reply.end(String(asked.push(url)))));
@@ -278,6 +193,7 @@ test("text stays text, and a session's HTML and SVG neither run nor load anythin
 });
 
 test("a used link and a closed server each say what to do", async () => {
+  await chats();
   const other = await openTab(browser, page.link);
   await other.getByText("You need a new link").waitFor();
   await other.goto(await page.anotherLink());

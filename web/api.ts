@@ -9,10 +9,11 @@ import type * as fleet from "../src/team/devices/shapes.ts";
 
 /** The tools' own result types, so that a change to one fails the page's type check. */
 export interface Results {
-  well_list_claude_code_sessions: Returned<typeof watch.listed>;
-  well_get_claude_code_session: Returned<typeof watch.detailed>;
   well_update_claude_code_session: Returned<typeof watch.updated>;
   well_delete_claude_code_session: Returned<typeof watch.removed>;
+  chat_list: Returned<typeof watch.listedForPerson>;
+  chat_read: Returned<typeof watch.readByPerson>;
+  chat_items: watch.ItemsPage;
   token_use: Returned<typeof watch.tokensOverTime>;
   session_list: Returned<typeof sessions.listed>;
   session_inspect: Returned<typeof sessions.inspected>;

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { call, callPages, isTeam } from "./api.ts";
+import { call, isTeam } from "./api.ts";
 import { Chats } from "./chats/chats.tsx";
 import { useOutage } from "./connection.ts";
 import { Devices } from "./devices/devices.tsx";
@@ -24,7 +24,7 @@ export function App(): JSX.Element {
   const [name, ...route] = address ?? [];
   const view = address && VIEWS.find((known) => known.name === (name || "chats"));
   const { data, failure } = useLive(
-    () => callPages("well_list_claude_code_sessions", "sessions", { agent: "all", activity: "waiting" }),
+    () => call("chat_list", { agent: "all", activity: "waiting", page_size: 1 }),
     3 * SECOND,
   );
   const outage = useOutage(failure);
@@ -33,7 +33,7 @@ export function App(): JSX.Element {
     (known) => (known ? Number.POSITIVE_INFINITY : 3 * SECOND),
   );
   const views = VIEWS.filter((one) => one.name !== "devices" || fleet.data?.clustered);
-  const waiting = data?.sessions.length ?? 0;
+  const waiting = data?.count ?? 0;
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}Sessionwell`;
   }, [waiting]);

@@ -1,108 +1,141 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { Workspace } from "../account.tsx";
-import { type Chat, call, callPages, isTeam } from "../api.ts";
-import { compact, costPhrase, dotted, limitPhrase } from "../format.ts";
+import { type Chat, call, isTeam, type Results } from "../api.ts";
+import { compact, costPhrase, dotted, limitPhrase, shellWord } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
-import { Action, Copyable, More } from "../parts/actions.tsx";
+import { Action, Copyable } from "../parts/actions.tsx";
+import { Markdown } from "../parts/markdown.tsx";
 import { Heading } from "../parts/panes.tsx";
-import { Badge, Facts, Listing, Loaded, When } from "../parts/text.tsx";
-import { goTo } from "../route.ts";
+import { Badge, Empty, Facts, Listing, Loaded, Message, When } from "../parts/text.tsx";
+import { ContinueIn } from "./continue-in.tsx";
+import { Gaps } from "./gaps.tsx";
 import { Gauge } from "./gauge.tsx";
+import { Dialogue, ItemList } from "./items.tsx";
 import { cutOffLine, stateOf } from "./state.ts";
 
+const NO_TEXT =
+  "Its laptop reports only titles and figures. `sessionwell report --text` sends prompts, replies and commands too.";
+
 export function ChatDetail({ id }: { id: string }): JSX.Element {
-  const [pages, setPages] = useState(1);
-  const live = useLive(
-    () => callPages("well_get_claude_code_session", "prompts", { claude_code_session_id: id }, pages),
-    3 * SECOND,
-    [pages],
-  );
+  const live = useLive(() => call("chat_read", { claude_code_session_id: id }), 3 * SECOND);
+  if (live.failure?.kind === "not_found")
+    return (
+      <Empty
+        title="This chat is not on your list"
+        text="Check the link, or search for it. It appears here once its transcript is read."
+      />
+    );
   return (
     <Loaded live={live}>
-      {(chat) => (
+      {({ chat, removed_from, indexing }) => (
         <>
-          <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
-            <Badge word={stateOf(chat)} />
-            <Workspace id={chat.workspace_id} />
-            {dotted(chat.agent, isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
-          </Heading>
-          {chat.waiting_for && (
-            <p class="notice warn">
-              <strong>Waiting for you.</strong> {chat.waiting_for}
-            </p>
-          )}
-          {chat.question && (
-            <p class="notice warn">
-              <strong>It asks:</strong> {chat.question}
-            </p>
-          )}
-          {cutOffLine(chat) && <p class="notice warn">{cutOffLine(chat)}</p>}
-          {chat.failure && <p class="notice bad">{chat.failure}</p>}
-          <Facts
-            of={{
-              Context: chat.context_tokens !== null && <Gauge chat={chat} />,
-              Model: chat.model,
-              "Tokens written": compact(chat.tokens.output),
-              "Tokens read": compact(chat.tokens.input + chat.tokens.cache_write + chat.tokens.cache_read),
-              Cost: costPhrase(chat),
-              Plan: chat.plan_limits?.map(limitPhrase).join("; "),
-              Started: chat.started_at && <When at={chat.started_at} />,
-              "Last active": chat.last_activity_at && <When at={chat.last_activity_at} />,
-            }}
-          />
-          {chat.resume_command && <Copyable text={chat.resume_command} what="resume command" />}
-          {isTeam && chat.prompts.length === 0 && chat.note && <p class="quiet">{chat.note}</p>}
-          {chat.resume_note && <p class="quiet">{chat.resume_note}</p>}
-          {chat.last_reply && (
-            <section>
-              <h3>Last reply</h3>
-              <p class="card said">{chat.last_reply}</p>
-            </section>
-          )}
-          <Listing title="Open todos" items={chat.open_todos}>
-            {({ text, status }) => (
-              <>
-                <span>{text}</span>
-                <Badge word={status.replace("_", " ")} />
-              </>
-            )}
-          </Listing>
-          <Listing title="Your prompts" items={chat.prompts}>
-            {({ text, at }) => (
-              <>
-                <span class="said">{text}</span>
-                <When at={at} />
-              </>
-            )}
-          </Listing>
-          {chat.next_cursor && <More label="Show later prompts" onClick={() => setPages(pages + 1)} />}
-          <Listing title="Files changed" items={chat.files_changed}>
-            {(path) => (
-              <code>
-                {chat.cwd && path.startsWith(`${chat.cwd}/`) ? path.slice(chat.cwd.length + 1) : path}
-              </code>
-            )}
-          </Listing>
-          <Listing title="Commands" items={chat.commands}>
-            {({ command, outcome }) => (
-              <>
-                <code>{command}</code>
-                <Badge word={outcome} />
-              </>
-            )}
-          </Listing>
-          <Listing title="Subagents" items={chat.subagents}>
-            {({ description, type, at }) => (
-              <>
-                <span>{dotted(type, description)}</span>
-                <When at={at} />
-              </>
-            )}
-          </Listing>
+          <Gaps indexing={indexing} />
+          {chat ? <Story chat={chat} /> : <Removed id={id} workspace_id={removed_from} />}
         </>
       )}
     </Loaded>
+  );
+}
+
+function Story({ chat }: { chat: NonNullable<Results["chat_read"]["chat"]> }): JSX.Element {
+  return (
+    <>
+      <Heading title={chat.title || "Untitled"} actions={<WatchActions chat={chat} />}>
+        <Badge word={stateOf(chat)} />
+        <Workspace id={chat.workspace_id} />
+        {dotted(chat.agent, isTeam ? chat.device : null, chat.cwd, chat.git_branch)}
+      </Heading>
+      {chat.waiting_for && (
+        <p class="notice warn">
+          <strong>Waiting for you.</strong> {chat.waiting_for}
+        </p>
+      )}
+      {chat.question && (
+        <p class="notice warn">
+          <strong>It asks:</strong> {chat.question}
+        </p>
+      )}
+      {cutOffLine(chat) && <p class="notice warn">{cutOffLine(chat)}</p>}
+      {chat.failure && <p class="notice bad">{chat.failure}</p>}
+      <Facts
+        of={{
+          Context: chat.context_tokens !== null && <Gauge chat={chat} />,
+          Model: chat.model,
+          "Tokens written": compact(chat.tokens.output),
+          "Tokens read": compact(chat.tokens.input + chat.tokens.cache_write + chat.tokens.cache_read),
+          Cost: costPhrase(chat),
+          Plan: chat.plan_limits?.map(limitPhrase).join("; "),
+          Started: chat.started_at && <When at={chat.started_at} />,
+          "Last active": chat.last_activity_at && <When at={chat.last_activity_at} />,
+        }}
+      />
+      {chat.resume_command && <Copyable text={chat.resume_command} what="resume command" />}
+      {chat.resume_note && (
+        <p class="quiet">
+          <Message text={chat.resume_note} />
+        </p>
+      )}
+      <ContinueIn chat={chat} />
+      {chat.last_reply && (
+        <section class="chat-part">
+          <h3>Last reply</h3>
+          <div class="card">
+            <Markdown text={chat.last_reply} />
+          </div>
+        </section>
+      )}
+      <Listing title="Open todos" items={chat.open_todos}>
+        {({ text, status }) => (
+          <>
+            <span>{text}</span>
+            <Badge word={status.replace("_", " ")} />
+          </>
+        )}
+      </Listing>
+      <ItemList chat={chat} show="files" title="Files changed" />
+      <ItemList chat={chat} show="subagents" title="Subagents" />
+      {chat.withholds_text ? (
+        <p class="quiet">
+          <Message text={NO_TEXT} />
+        </p>
+      ) : (
+        <Dialogue chat={chat} />
+      )}
+    </>
+  );
+}
+
+/** A removed chat keeps its address, which is the way back. */
+function Removed({ id, workspace_id }: { id: string; workspace_id: string | undefined }): JSX.Element {
+  const place = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    // The button that had the focus has gone with the chat.
+    if (document.activeElement === document.body)
+      (place.current?.querySelector("button") ?? place.current?.closest("section"))?.focus();
+  }, []);
+  async function putBack(): Promise<string> {
+    await call("well_update_claude_code_session", {
+      claude_code_session_id: id,
+      workspace_id,
+      watch_state: "watching",
+    });
+    place.current?.closest("section")?.focus();
+    return "The chat is back on your list.";
+  }
+  const later = isTeam
+    ? "This address stays the way back."
+    : `Later, \`sessionwell watch add ${shellWord(id)}\` does the same.`;
+  return (
+    <div ref={place} class="chat-part">
+      <Heading
+        title="This chat was removed"
+        actions={<Action label="Put back" tone="primary" act={putBack} />}
+      />
+      <p class="quiet">
+        <Message text={`Putting it back reads its transcript again. ${later}`} />
+      </p>
+    </div>
   );
 }
 
@@ -126,7 +159,6 @@ function WatchActions({
       claude_code_session_id,
       workspace_id,
     });
-    goTo("chats");
     return reply_lines.join(" ");
   }
   return (
@@ -134,7 +166,10 @@ function WatchActions({
       <Action label={isWatched ? "Stop watching" : "Watch again"} act={toggle} />
       {!isWatched && (
         <Action label="Remove" tone="danger" question="Remove this chat from the list?" act={remove}>
-          <p>Its indexed text is erased. The transcript and the chat itself are not touched.</p>
+          <p>
+            Its indexed text, its costs and any title that you gave it are erased. The transcript is not
+            touched, and you can put the chat back for as long as the agent keeps that.
+          </p>
         </Action>
       )}
     </>

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Workspace } from "../account.tsx";
 import { type Chat, callPages, isTeam } from "../api.ts";
-import { costPhrase, costText, dotted, endingOf, folderName, formatBytes } from "../format.ts";
+import { costPhrase, costText, dotted, endingOf, folderName } from "../format.ts";
 import { HINTS } from "../hints.ts";
 import { SECOND, useLive, useSettled } from "../live.ts";
 import { More } from "../parts/actions.tsx";
@@ -10,21 +10,23 @@ import { Panes } from "../parts/panes.tsx";
 import { Badge, Empty, Loaded, When } from "../parts/text.tsx";
 import { linkTo } from "../route.ts";
 import { ChatDetail } from "./chat-detail.tsx";
+import { Gaps } from "./gaps.tsx";
 import { Gauge } from "./gauge.tsx";
+import { useKept } from "./kept.ts";
 import { cutOffLine, stateOf } from "./state.ts";
-import { TokenChart } from "./token-chart.tsx";
+import { Usage } from "./usage.tsx";
 
 const ROWS_PER_PAGE = 50;
 const CHART = "tokens";
 
 export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
-  const [typed, setTyped] = useState("");
+  const [typed, setTyped] = useKept("search", "");
   const [pages, setPages] = useState(1);
   const query = useSettled(typed.trim());
   const live = useLive(
     async () => {
       const input = { agent: "all", query: query || undefined, page_size: ROWS_PER_PAGE };
-      return { query, ...(await callPages("well_list_claude_code_sessions", "sessions", input, pages)) };
+      return { query, ...(await callPages("chat_list", "sessions", input, pages)) };
     },
     2 * SECOND,
     [query, pages],
@@ -39,14 +41,13 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
         onInput={(event) => setTyped(event.currentTarget.value)}
       />
       <a class="narrow-only" href={linkTo("chats", CHART)}>
-        Tokens by day and project
+        Tokens by day, and costs
       </a>
       <Loaded live={live}>
-        {({ sessions, next_cursor, indexing, query }) => (
+        {({ sessions, next_cursor, count, indexing, warnings, query }) => (
           <>
-            {indexing && (
-              <p class="notice">Still reading transcripts: {formatBytes(indexing.bytes_left)} to go.</p>
-            )}
+            {/* A team's empty list has its own hint, which says what the server's note would. */}
+            <Gaps indexing={indexing} warnings={isTeam && count === 0 && !query ? [] : warnings} />
             {sessions.length === 0 && !indexing && <NoChats isSearch={query !== ""} />}
             {sessions.flatMap((chat, index) => {
               const [id, before] = [chat.claude_code_session_id, sessions[index - 1]];
@@ -60,7 +61,12 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
                 <ChatRow key={id} chat={chat} isChosen={id === chosen} />,
               ];
             })}
-            {next_cursor && <More onClick={() => setPages(pages + 1)} />}
+            {next_cursor && (
+              <More
+                label={`Show more (${count - sessions.length} left)`}
+                onClick={() => setPages(pages + 1)}
+              />
+            )}
           </>
         )}
       </Loaded>
@@ -68,7 +74,7 @@ export function Chats({ route: [chosen] }: { route: string[] }): JSX.Element {
   );
   return (
     <Panes view="chats" title="Needs you" chosen={chosen} list={list}>
-      {chosen && chosen !== CHART ? <ChatDetail key={chosen} id={chosen} /> : <TokenChart />}
+      {chosen && chosen !== CHART ? <ChatDetail key={chosen} id={chosen} /> : <Usage />}
     </Panes>
   );
 }

@@ -81,6 +81,11 @@ export function listLines({ count, isFiltered, notable }: Listed, agent?: AgentN
   ];
 }
 
+/** The page shows the progress of the index in its own way. */
+export function warningsOf(index: IndexState): string[] {
+  return indexLines({ ...index, bytesLeft: 0 });
+}
+
 export function indexLines({ bytesLeft, unreadable, isDiskFull, damage = [] }: IndexState): string[] {
   return [
     ...damage.slice(0, MOST_NAMED),

@@ -1,7 +1,13 @@
 import { keyAfter, type PageRequest, rowsToFetch, toPage } from "../../core/paging.ts";
 import { fitting, shorten } from "../../core/text.ts";
 import type { StoredItem, WatchStore } from "./index/watch-store.ts";
-import { COMMAND_OUTCOMES, type Story } from "./rows/shapes.ts";
+import {
+  COMMAND_OUTCOMES,
+  type ItemsPage,
+  type ItemsWanted,
+  SHOWN_KINDS,
+  type Story,
+} from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
 
 const MOST_OF_A_KIND = 1000; // @limit shownOfAKind
@@ -87,6 +93,26 @@ export async function wholeDialogueOf(
   const replies = await store.items(session, "reply", most, { newest: true });
   const reply = replies.find((one) => !prompts.findLast(({ at }) => at <= one.at)?.rewound);
   return { prompts, last_reply: reply?.text ?? "" };
+}
+
+/** A page of a chat's items, uncut, for a person to read. */
+export async function itemsOf(store: WatchStore, session: Watched, wanted: ItemsWanted): Promise<ItemsPage> {
+  const { show, newest_first: newest = false } = wanted;
+  const list = `${show} of ${session.session_id}`;
+  const after = keyAfter(list, wanted);
+  const stored = await store.items(session, [...SHOWN_KINDS[show]], rowsToFetch(wanted), { after, newest });
+  const entries = stored.map((item) => {
+    const { item_id, kind, at, text, detail } = item;
+    const { outcome, exit_code } = commandOf(item, text.length);
+    const more = {
+      ...(kind === "prompt" && promptOf(session, item)),
+      ...(kind === "command" && { outcome, exit_code }),
+      ...(kind === "subagent" && { type: detail }),
+    };
+    return { key: `${at} ${item_id}`, row: { item_id, kind, at, text, ...more } };
+  });
+  const { rows: items, next_cursor } = toPage(list, wanted, entries);
+  return { items, next_cursor };
 }
 
 function promptOf({ summary }: Watched, { key, at, text }: StoredItem): Story["prompts"][number] {

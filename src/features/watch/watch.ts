@@ -21,14 +21,27 @@ import {
   resumeLine,
   searchLines,
   statusLine,
+  warningsOf,
 } from "./reply-lines.ts";
 import type { Machines } from "./rows/machines.ts";
 import { sessionIdIn } from "./rows/rows.ts";
 import { filterFor } from "./rows/selection.ts";
-import type { detailed, listed, listInput, Row, removed, tokensOverTime, updated } from "./rows/shapes.ts";
+import type {
+  detailed,
+  ItemsPage,
+  ItemsWanted,
+  listed,
+  listedForPerson,
+  listInput,
+  Row,
+  readByPerson,
+  removed,
+  tokensOverTime,
+  updated,
+} from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
 import type { Refreshed, WatchSource } from "./source.ts";
-import { storyOf, wholeDialogueOf } from "./story.ts";
+import { itemsOf, storyOf, wholeDialogueOf } from "./story.ts";
 import { safeLine } from "./transcripts/words.ts";
 
 // The names of a row's fields alone are longer than this.
@@ -59,6 +72,15 @@ export class Watch {
     input: Parsed<typeof listInput>,
     mayHurry = call.via !== "command",
   ): Promise<Returned<typeof listed>> {
+    const { count, warnings, ...forModel } = await this.listInFull(call, input, mayHurry);
+    return forModel;
+  }
+
+  async listInFull(
+    call: Call,
+    input: Parsed<typeof listInput>,
+    mayHurry: boolean,
+  ): Promise<Returned<typeof listed & typeof listedForPerson>> {
     const filter = filterFor(input, this.settings.team ? undefined : this.settings.userHome);
     const list = `watched ${input.query ?? ""}`;
     const most = input.page_size ? rowsToFetch(input) : MORE_ROWS_THAN_FIT;
@@ -91,7 +113,8 @@ export class Watch {
       workspace_id,
       ...(await this.store.totals({ person_id: call.caller.personId, workspace_id }, filter.agent)),
     };
-    return { sessions, next_cursor, totals, indexing: indexingOf(index), reply_lines };
+    const forPerson = { count: shown.count, warnings: [...warningsOf(index), ...notes] };
+    return { sessions, next_cursor, totals, indexing: indexingOf(index), reply_lines, ...forPerson };
   }
 
   async get(
@@ -108,6 +131,27 @@ export class Watch {
       indexing: indexingOf(index),
       reply_lines: [...indexLines(index), statusLine(row), resumeLine(row)],
     };
+  }
+
+  /** Like `get`, for the page, which pages the lists with `items`, and can put a removed chat back. */
+  async read(call: Call, idOrLink: string): Promise<Returned<typeof readByPerson>> {
+    const [{ personId }, id] = [call.caller, sessionIdIn(idOrLink)];
+    if ((await this.store.stateOf(personId, id)) === "removed") {
+      const home = await this.store.workspaceOf(personId, id);
+      if (home && call.readableWorkspaceIds.includes(home)) return { removed_from: home };
+    }
+    const { session, row, index, withholdsText = false } = await this.find(call, id);
+    const [reply] = await this.store.items(session, "reply", 1, { newest: true });
+    const open_todos = session.summary.todos.map(({ text, status }) => ({ text, status }));
+    return {
+      chat: { ...row, last_reply: reply?.text ?? "", open_todos, withholds_text: withholdsText },
+      indexing: indexingOf(index),
+    };
+  }
+
+  async items(call: Call, wanted: ItemsWanted): Promise<ItemsPage> {
+    const { session } = await this.find(call, sessionIdIn(wanted.claude_code_session_id));
+    return itemsOf(this.store, session, wanted);
   }
 
   /** Like `get`, for a handoff, which chooses among all the prompts. */
@@ -186,6 +230,8 @@ export class Watch {
     return {
       use: await useSince(...whose, new Date(since ?? 0)),
       plan_limits: await planLimitsOf(...whose),
+      indexing: indexingOf(index),
+      warnings: warningsOf(index),
       reply_lines: indexLines(index),
     };
   }

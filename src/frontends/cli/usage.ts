@@ -1,31 +1,19 @@
 import type { Settings } from "../../core/settings/settings.ts";
 import type { Returned } from "../../core/tool.ts";
-import { type Cost, costText, totalCost } from "../../features/watch/costs/cost.ts";
+import { costText } from "../../features/watch/costs/cost.ts";
+import { type Grouping, type Sum, sumOf, usageRows } from "../../features/watch/costs/usage-rows.ts";
 import { momentOf } from "../../features/watch/rows/selection.ts";
 import type { tokensOverTime } from "../../features/watch/rows/shapes.ts";
-import { addTokens, type Tokens } from "../../features/watch/rows/watched.ts";
 import { tokenUse } from "../../features/watch/tools.ts";
 import { type JsonOption, printable, table, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
 import { costLine, planLines } from "./watch-view.ts";
 
 type Answer = Returned<typeof tokensOverTime>;
-type Use = Answer["use"][number];
-type Sum = Cost & { tokens: Tokens };
-
-const GROUPS = {
-  day: ({ at }: Use) => dateOf(new Date(at)),
-  week: ({ at }: Use) => dateOf(mondayOf(new Date(at))),
-  month: ({ at }: Use) => dateOf(new Date(at)).slice(0, -3),
-  project: ({ project }: Use) => project,
-  model: ({ model }: Use) => model,
-  agent: ({ agent }: Use) => agent,
-};
-const PERIODS = ["day", "week", "month"];
 
 export async function usage(
   settings: Settings,
-  { by, since, json }: JsonOption & { by: keyof typeof GROUPS; since?: string },
+  { by, since, json }: JsonOption & { by: Grouping; since?: string },
 ): Promise<void> {
   const start =
     since === undefined ? undefined : new Date(Math.max(0, momentOf("--since", since, "start", "")));
@@ -33,14 +21,7 @@ export async function usage(
   const { use, plan_limits, reply_lines } = await withProgress((progress) =>
     client.ask<Answer>(tokenUse, { since: start?.toISOString() }, progress),
   );
-  const groups = new Map<string | null, Use[]>();
-  for (const one of use) {
-    const name = GROUPS[by](one);
-    if (!groups.get(name)?.push(one)) groups.set(name, [one]);
-  }
-  // Periods stay in the order of time, in which the uses come.
-  const rows = [...groups].map(([name, uses]) => ({ name, ...sumOf(uses) }));
-  if (!PERIODS.includes(by)) rows.sort((a, b) => (b.cost_usd ?? 0) - (a.cost_usd ?? 0));
+  const rows = usageRows(use, by);
   const totals = sumOf(use);
   if (json) {
     const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -53,10 +34,6 @@ export async function usage(
       ? [since ? `No chat has used tokens since ${since}.` : "No chat on your list has used tokens yet."]
       : [usageTable(by, [...rows, { name: "Total", ...totals }]), "", costLine("Cost", totals)];
   console.log(printable([...view, ...planLines(plan_limits), ...reply_lines].join("\n")));
-}
-
-function sumOf(uses: Use[]): Sum {
-  return { tokens: addTokens(uses.map(({ tokens }) => tokens)), ...totalCost(uses) };
 }
 
 function usageTable(by: string, rows: (Sum & { name: string | null })[]): string {
@@ -74,13 +51,4 @@ function usageTable(by: string, rows: (Sum & { name: string | null })[]): string
     costText(cost),
   ]);
   return table(header, lines, header.slice(1));
-}
-
-/** The date in the person's time zone. */
-function dateOf(time: Date): string {
-  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, -14);
-}
-
-function mondayOf(time: Date): Date {
-  return new Date(time.getFullYear(), time.getMonth(), time.getDate() - ((time.getDay() + 6) % 7), 12);
 }

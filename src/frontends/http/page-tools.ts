@@ -7,13 +7,8 @@ import { sessionFiles, sessionReadFile } from "../../features/sessions/file-tool
 import { runCancel, runInspect } from "../../features/sessions/run-tools.ts";
 import { sessionInspect, sessionList, sessionStop } from "../../features/sessions/tools.ts";
 import { sessionSnapshot } from "../../features/snapshots/tools.ts";
-import {
-  deleteClaudeCodeSession,
-  getClaudeCodeSession,
-  listClaudeCodeSessions,
-  tokenUse,
-  updateClaudeCodeSession,
-} from "../../features/watch/tools.ts";
+import { chatPageTools } from "../../features/watch/page-tools.ts";
+import { deleteClaudeCodeSession, tokenUse, updateClaudeCodeSession } from "../../features/watch/tools.ts";
 import { listDevices } from "../../team/devices/fleet.ts";
 import { HttpRefusal } from "./refusals.ts";
 
@@ -22,13 +17,7 @@ export const LARGEST_PAGE_REQUEST = 64 * KB; // @limit pageRequestBytes
 /** What the page may call, with the arguments that it cannot choose. It runs no code and claims no handoff. */
 export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
   ...[
-    ...[
-      listClaudeCodeSessions,
-      getClaudeCodeSession,
-      updateClaudeCodeSession,
-      deleteClaudeCodeSession,
-      tokenUse,
-    ],
+    ...[updateClaudeCodeSession, deleteClaudeCodeSession, tokenUse, ...chatPageTools],
     ...[sessionList, sessionInspect, sessionStop, sessionSnapshot, sessionFiles, sessionReadFile],
     ...[runInspect, runCancel, listDevices],
   ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),

@@ -9,7 +9,8 @@ import { asJson, idList, jsonElements, thenJoin, total } from "../../../infra/db
 import type { Database } from "../../../infra/db/schema.ts";
 import { costFrom, PRESUMED, UNKNOWN_MODEL } from "../costs/cost.ts";
 import { loadPrices, PRICES_EDITION, type Prices, type Use } from "../costs/prices.ts";
-import { addTokens, type Tokens, tokenSums } from "../rows/watched.ts";
+import { addTokens } from "../costs/usage-rows.ts";
+import { type Tokens, tokenSums } from "../rows/watched.ts";
 import { changingIndex } from "./filing.ts";
 
 const RECOUNTED_AT_ONCE = 100;

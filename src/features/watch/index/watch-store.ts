@@ -16,6 +16,7 @@ export type WatchState = Schema["watched_sessions"]["watch_state"];
 
 export interface StoredItem {
   item_id: number;
+  kind: ItemKind;
   key: string;
   at: string;
   text: string;
@@ -80,19 +81,21 @@ export class WatchStore {
   /** A session's items in order of time. One that several transcripts have comes once, from one that has its detail. */
   async items(
     session: Watched,
-    kind: ItemKind,
+    kinds: ItemKind | ItemKind[],
     most: number,
     from: { after?: string | undefined; newest?: boolean },
   ): Promise<StoredItem[]> {
     const order = from.newest ? sql`desc` : sql`asc`;
     const [at = "", id = 0] = from.after?.split(" ") ?? [];
+    const place = sql`(${at}, ${Number.isSafeInteger(Number(id)) ? Number(id) : 0})`;
     const { rows } = await sql<StoredItem>`
-      select i.item_id, i.key, i.at, i.text, i.detail from watched_items i
+      select i.item_id, i.kind, i.key, i.at, i.text, i.detail from watched_items i
       where i.item_id in (
         select coalesce(min(case when detail is not null then item_id end), min(item_id))
         from transcripts t join watched_items using (transcript_id)
-        where t.person_id = ${session.person_id} and t.session_id = ${session.session_id} and kind = ${kind} group by key)
-      and (i.at, i.item_id) > (${at}, ${Number.isSafeInteger(Number(id)) ? Number(id) : 0})
+        where t.person_id = ${session.person_id} and t.session_id = ${session.session_id}
+          and kind in (${sql.join([kinds].flat())}) group by kind, key)
+      and (i.at, i.item_id) ${from.newest && from.after ? sql`<` : sql`>`} ${place}
       order by i.at ${order}, i.item_id ${order} limit ${most}`.execute(this.db);
     return rows;
   }

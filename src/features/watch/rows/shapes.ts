@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { AGENT_NAMES, DEFAULT_AGENT } from "../../../core/agents.ts";
 import { nextCursor, pagingInput } from "../../../core/paging.ts";
-import type { Returned } from "../../../core/tool.ts";
+import type { Parsed, Returned } from "../../../core/tool.ts";
 import { ACTIVITIES } from "./activity.ts";
 
 // Any text is a valid query, so a longer one is cut and not refused.
@@ -161,6 +161,54 @@ export const detailed = { ...row, ...story, indexing, ...replyLines };
 export const updated = { ...row, ...replyLines };
 export const removed = { claude_code_session_id: z.string(), ...replyLines };
 
+const warnings = z.array(z.string()).describe("Why this may lack something, in words for a person.");
+
+export const listedForPerson = {
+  sessions: listed.sessions,
+  next_cursor: nextCursor,
+  count: z.int().describe("The rows on all pages."),
+  indexing,
+  warnings,
+};
+
+export const readByPerson = {
+  chat: z.object({ ...row, open_todos: story.open_todos, withholds_text: z.boolean() }).optional(),
+  removed_from: z.string().optional().describe("In place of chat: the workspace that it can be put back in."),
+  indexing,
+};
+
+export const SHOWN_KINDS = {
+  everything: ["prompt", "reply", "command"],
+  prompts: ["prompt"],
+  replies: ["reply"],
+  commands: ["command"],
+  files: ["file"],
+  subagents: ["subagent"],
+} as const;
+export const itemsInput = {
+  claude_code_session_id: claudeCodeSessionId,
+  show: z.enum(Object.keys(SHOWN_KINDS) as (keyof typeof SHOWN_KINDS)[]).default("everything"),
+  newest_first: z.boolean().optional(),
+  ...pagingInput,
+};
+export const itemsPage = {
+  items: z.array(
+    z.object({
+      item_id: z.int(),
+      kind: z.string(),
+      at: z.string(),
+      text: z.string(),
+      rewound: z.boolean().optional(),
+      outcome: z.enum(COMMAND_OUTCOMES).optional(),
+      exit_code: z.int().nullable().optional(),
+      type: z.string().nullable().optional(),
+    }),
+  ),
+  next_cursor: nextCursor,
+};
+export type ItemsWanted = Parsed<typeof itemsInput>;
+export type ItemsPage = Returned<typeof itemsPage>;
+
 export const tokensOverTime = {
   use: z
     .array(
@@ -168,5 +216,7 @@ export const tokensOverTime = {
     )
     .describe("By quarter of an hour, of which every time zone's days are made."),
   plan_limits: z.array(planLimit.extend({ agent })),
+  indexing,
+  warnings,
   ...replyLines,
 };

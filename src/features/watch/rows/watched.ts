@@ -85,11 +85,3 @@ const TOKEN_KINDS: TokenKind[] = ["input", "output", "cache_write", "cache_read"
 export function tokenSums(db: Database, table: string): RawBuilder<unknown> {
   return sql.join(TOKEN_KINDS.map((kind) => sql`${total(db, `${table}.${kind}`)} as ${sql.ref(kind)}`));
 }
-
-/** A sum that is never more than JavaScript can count. */
-export function addTokens(all: Tokens[]): Tokens {
-  const sum = { input: 0, output: 0, cache_write: 0, cache_read: 0 };
-  for (const tokens of all)
-    for (const kind of TOKEN_KINDS) sum[kind] = Math.min(sum[kind] + tokens[kind], Number.MAX_SAFE_INTEGER);
-  return sum;
-}

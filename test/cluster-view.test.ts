@@ -71,4 +71,11 @@ test("a view's changes follow a session between devices, and its project is neve
     });
   }
   expect(readFileSync(join(world.project, "rate.txt"), "utf8")).toBe("1\n");
+
+  await session.value("_ = open('large.bin', 'wb').write(open('data.bin', 'rb').read() * 5)");
+  const token = await front.token("ada", [session.started.workspace_id]);
+  const body = new URLSearchParams({ token, session_id: session.id, path: "large.bin" });
+  const download = await fetch(new URL("/api/download", front.url), { method: "POST", body });
+  const large = Buffer.concat(Array(5).fill(readFileSync(join(world.project, "data.bin"))));
+  expect(large.equals(Buffer.from(await download.arrayBuffer()))).toBe(true);
 });

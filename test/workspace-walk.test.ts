@@ -28,12 +28,14 @@ const BESIDE_THE_POINT = ["conversation_id", "workspace_id", "idempotency_key", 
 
 /** Every other argument that takes text, with a value for where it is required. */
 const TEXTS = {
+  apply_id: "apply_0000000000000000",
   code: "1",
   content: "changed",
   handoff_prompt: "Carry on.",
   language: "python3",
   package: "six",
   path: "notes.txt",
+  paths: [],
   since: "2020-01-01T00:00:00Z",
   ...Object.fromEntries(
     "add ask_access awaiting_user label name packages project query retire retire_rules rules stdin summary_title title until variable version"
@@ -272,6 +274,9 @@ describe.for([
       return { status: response.status, ...(await response.json()) };
     };
     await walk(tool, ask, skipped);
+    // An apply belongs to no workspace, so a team server refuses every one.
+    if ("apply_id" in tool.input && !("session_id" in tool.input))
+      expect(await ask({ apply_id: TEXTS.apply_id })).toMatchObject({ code: "permission_denied" });
   });
 
   test("reads and lists resources", async () => {

@@ -1,5 +1,7 @@
 import type { Picture } from "../src/core/call.ts";
 import type { Returned } from "../src/core/tool.ts";
+import type { Applied, ApplyPlan, ReviewedChanges } from "../src/device/changes.ts";
+import type { FilePart } from "../src/device/sessions.ts";
 import type * as handoffs from "../src/features/handoffs/shapes.ts";
 import type * as files from "../src/features/sessions/file-tools.ts";
 import type * as sessions from "../src/features/sessions/shapes.ts";
@@ -20,7 +22,12 @@ export interface Results {
   session_stop: Returned<typeof sessions.stopped>;
   session_snapshot: Returned<typeof snapshots.listed & typeof snapshots.restored>;
   session_files: Returned<typeof files.listOutput>;
-  session_read_file: Returned<typeof files.readOutput> & { pictures?: Picture[] };
+  file_part: FilePart;
+  review_changes: ReviewedChanges;
+  plan_apply: ApplyPlan;
+  apply: Applied;
+  discard_plan: object;
+  take_back_apply: Applied;
   run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
   run_cancel: { cancelled: boolean };
   device_list: Returned<typeof fleet.listed>;
@@ -99,6 +106,11 @@ export async function signIn(pasted: string): Promise<void> {
     throw new Failure("locked", "That is not a token.", "Paste it whole, with nothing around it.");
   await post("api/me", {}, token, AbortSignal.timeout(PATIENCE_MS));
   localStorage.setItem(TOKEN, token);
+}
+
+/** What a download posts, since a form can carry no header. */
+export function downloadFields(session_id: string, path: string): URLSearchParams {
+  return new URLSearchParams({ token: localStorage.getItem(TOKEN) ?? "", session_id, path });
 }
 
 export function signOut(): void {

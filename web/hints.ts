@@ -8,7 +8,6 @@ const OWN = {
   noFiles: "What code writes appears here. `sessionwell cp` copies your own in.",
   noHandoffs:
     "When a chat grows long, tell your agent to hand it off. For one that is too full to answer, run `sessionwell handoff create --from SESSION`.",
-  notText: (source: string) => `Copy it out with \`sessionwell cp ${source} .\``,
 };
 
 const TEAM: typeof OWN = {
@@ -17,7 +16,6 @@ const TEAM: typeof OWN = {
   noRuns: "Ask your agent to run code in this session.",
   noFiles: "What code writes appears here, and so does what your agent sends.",
   noHandoffs: "When a chat grows long, tell your agent to hand it off. A colleague can take it over too.",
-  notText: () => "Ask your agent to fetch it with `session_read_file`.",
 };
 
 /** What to do next. The commands work on the machine where they are typed, and that is not a team's server. */

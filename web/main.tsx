@@ -4,6 +4,7 @@ import "./style/parts.css";
 import "./style/content.css";
 import "./style/views.css";
 import "./style/chats.css";
+import "./style/files.css";
 import "./style/team.css";
 import { render } from "preact";
 import { isTeam } from "./api.ts";

@@ -1,5 +1,4 @@
 /** Spells out the characters that would make a text look other than it is. */
-import { isUtf8 } from "node:buffer";
 
 /** These move a terminal's cursor, or reorder a line. A carriage return before a line feed does neither. */
 const DECEIVING = /[^\P{Cc}\t\n\f\r]|\r(?!\n)|\p{Bidi_Control}/gu;
@@ -30,7 +29,9 @@ export function visible(text: string): string {
 /** In a line that is not UTF-8, each byte outside ASCII is given as `<E9>`. `raw` has one byte to a character. */
 export function decoded(raw: string): string {
   const bytes = Buffer.from(raw, "latin1");
-  if (isUtf8(bytes)) return bytes.toString();
+  const text = bytes.toString();
+  // The page uses this file too, and has no `node:buffer` with `isUtf8`.
+  if (Buffer.from(text).equals(bytes)) return text;
   const lines = raw.split("\n");
   if (lines.length > 1) return lines.map(decoded).join("\n");
   return raw.replaceAll(/[\x80-\xff]/g, (byte) => `<${hex(byte.charCodeAt(0), 2)}>`);

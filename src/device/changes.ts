@@ -71,6 +71,13 @@ export interface Applied {
   note?: string | undefined;
 }
 
+/** What the page shows of a session. */
+export interface ReviewedChanges extends ChangesPage {
+  can_apply: boolean;
+  /** The session's applies that can be taken back, newest first. */
+  applies: (Applied & { at: string })[];
+}
+
 /** Writes to the real project. Only a person's answer may lead here. */
 export interface ApplyDevice {
   /** Stores what would be written, and writes nothing to the project. */
@@ -80,6 +87,8 @@ export interface ApplyDevice {
   discard(applyId: string): Promise<void>;
   /** Refuses when a file has changed since the apply. The session may be gone. */
   takeBack(applyId: string): Promise<Applied>;
+  /** A session's applies that have not been taken back, newest first. */
+  appliesOf(sessionId: string): Promise<(Applied & { at: string })[]>;
   /** Takes back what a crash left half written, and says so. */
   recover(): Promise<string[]>;
 }

@@ -199,6 +199,8 @@ export interface WrittenFile {
 export interface FilePart {
   path: string;
   size: number;
+  /** A device of release 0.1.0 does not give it. */
+  modifiedMs?: number;
   /** A granted value is overwritten with as many stars. */
   base64: string;
   /** The ranges are counted from the start of the file. */

@@ -20,7 +20,7 @@ export async function servePage(world) {
 export function launchBrowser(home) {
   return chromium.launch({
     executablePath: findProgram("chromium"),
-    env: { HOME: home },
+    env: { HOME: home, LANG: "C.UTF-8" },
     args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"],
   });
 }

@@ -54,6 +54,11 @@ export class Changes {
     return applier.takeBack(applyId);
   }
 
+  async appliesOf(call: Call, sessionId: string): ReturnType<ApplyDevice["appliesOf"]> {
+    await this.sessions.use(call, sessionId);
+    return this.canApply ? (await this.applier()).appliesOf(sessionId) : [];
+  }
+
   /** Takes back any apply that a crash cut off, and says so. */
   async recover(): Promise<string[]> {
     return (await this.device.applier?.())?.recover() ?? [];

@@ -1,4 +1,4 @@
-/** Tools for the command line only. They are in no toolset, so no model can call them. */
+/** Tools for the command line and the page only. They are in no toolset, so no model can call them. */
 import * as z from "zod";
 import { MB } from "../../core/text.ts";
 import { defineTool } from "../../core/tool.ts";

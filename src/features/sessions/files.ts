@@ -5,7 +5,7 @@ import { keyAfter, MOST_READ_BYTES, rowsToFetch, toPage } from "../../core/pagin
 import { characterEnd, characterStart, formatBytes, MB, quote, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { CopyRequest, CopyResult } from "../../device/copying.ts";
-import type { Device, WrittenFile } from "../../device/device.ts";
+import type { Device, FilePart, WrittenFile } from "../../device/device.ts";
 import { withMasks } from "../../infra/masking/masks.ts";
 import type { listInput, listOutput, readInput, readOutput, writeInput } from "./file-tools.ts";
 import { pictureTypeOf } from "./media-types.ts";
@@ -87,6 +87,17 @@ export class SessionFiles {
           ? undefined
           : MASKED_NOTE,
     };
+  }
+
+  async readPart(
+    call: Call,
+    sessionId: string,
+    path: string,
+    offset: number,
+    length: number,
+  ): Promise<FilePart> {
+    await this.sessions.use(call, sessionId);
+    return this.device.readFile(sessionId, path, offset, length);
   }
 
   async write(call: Call, input: Parsed<typeof writeInput>): Promise<WrittenFile> {

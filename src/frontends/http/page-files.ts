@@ -12,6 +12,8 @@ const FILES = [
 
 export const PAGE_HEADERS = secureHeaders({
   strictTransportSecurity: false,
+  // With no referrer at all, a download's form would be posted with the Origin "null".
+  referrerPolicy: "same-origin",
   xFrameOptions: "DENY",
   // The preview of a session's HTML file inherits this policy, and so loads nothing either.
   contentSecurityPolicy: {
@@ -21,7 +23,7 @@ export const PAGE_HEADERS = secureHeaders({
     imgSrc: ["'self'", "data:"],
     connectSrc: ["'self'"],
     baseUri: ["'none'"],
-    formAction: ["'none'"],
+    formAction: ["'self'"],
     frameAncestors: ["'none'"],
   },
 });

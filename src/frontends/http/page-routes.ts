@@ -3,6 +3,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { App } from "../../app.ts";
 import { sha256 } from "../../core/ids.ts";
+import { answerDownload } from "./page-download.ts";
 import { PAGE_HEADERS, pageFiles } from "./page-files.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
 import { HttpRefusal, type Reason, refusalResponse } from "./refusals.ts";
@@ -39,6 +40,12 @@ export function pageRoutes({ dispatcher, caller }: App, access: PageAccess, host
     return answerPageCall(context.req.param("name"), await jsonIn(context), caller, (request) =>
       dispatcher.dispatch(request),
     );
+  });
+  routes.post("/api/download", async (context) => {
+    const form = new URLSearchParams(await context.req.text());
+    if (!access.admits(form.get("token") ?? ""))
+      return refuse("no_token", "This browser has not been let in.");
+    return answerDownload(form, caller, (request) => dispatcher.dispatch(request));
   });
   return routes;
 }

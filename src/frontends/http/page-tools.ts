@@ -2,7 +2,10 @@ import type { Caller } from "../../core/call.ts";
 import { KB } from "../../core/text.ts";
 import type { Result, Tool } from "../../core/tool.ts";
 import type { Dispatcher } from "../../dispatch/dispatcher.ts";
+import { applyPlan, discardPlan, planApply, takeBackApply } from "../../features/changes/command-tools.ts";
+import { reviewChanges } from "../../features/changes/page-tools.ts";
 import { listHandoffs, sessionResume } from "../../features/handoffs/tools.ts";
+import { filePart } from "../../features/sessions/downloads.ts";
 import { sessionFiles, sessionReadFile } from "../../features/sessions/file-tools.ts";
 import { runCancel, runInspect } from "../../features/sessions/run-tools.ts";
 import { sessionInspect, sessionList, sessionStop } from "../../features/sessions/tools.ts";
@@ -20,6 +23,7 @@ export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
     ...[updateClaudeCodeSession, deleteClaudeCodeSession, tokenUse, ...chatPageTools],
     ...[sessionList, sessionInspect, sessionStop, sessionSnapshot, sessionFiles, sessionReadFile],
     ...[runInspect, runCancel, listDevices],
+    ...[filePart, reviewChanges, planApply, applyPlan, discardPlan, takeBackApply],
   ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),
   ["handoff_list", { tool: listHandoffs }],
   ["handoff_preview", { tool: sessionResume, fixed: { preview: true } }],

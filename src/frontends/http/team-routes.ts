@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Hono, type MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import type { App } from "../../app.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
@@ -16,6 +17,7 @@ import { faultOf, type Log } from "./log.ts";
 import { McpEndpoint } from "./mcp-endpoint.ts";
 import { Metrics } from "./metrics.ts";
 import { operatorRoutes } from "./operator-routes.ts";
+import { answerDownload } from "./page-download.ts";
 import { pageFiles } from "./page-files.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
 import { HttpRefusal, refusalResponse } from "./refusals.ts";
@@ -55,6 +57,7 @@ export function teamRoutes(
   routes.route("/", pageFiles({ team: true }));
   routes.route("/", operatorRoutes({ authenticator, metrics, metricsToken, isDatabaseUp, clusterHealth }));
   routes.route("/.well-known", resourceMetadata(addresses, openId));
+  routes.route("/api", teamDownloads(authenticator, calls));
 
   // Every route from here on needs a token.
   routes.use(requireToken(authenticator));
@@ -102,6 +105,20 @@ export function teamPageApi(calls: TeamDispatcher, limits: TeamLimits | undefine
     ),
   );
   return routes;
+}
+
+/** A download's token is in its form, which is therefore read first. */
+function teamDownloads(authenticator: Authenticator, calls: TeamDispatcher): Hono<TeamEnv> {
+  const onError = () => {
+    throw new HttpRefusal("too_large", "The request is over 64 KB.", "Send less.");
+  };
+  const limit = bodyLimit({ maxSize: LARGEST_PAGE_REQUEST, onError });
+  return new Hono<TeamEnv>().post("/download", limit, async (context) => {
+    const form = new URLSearchParams(await context.req.text());
+    const admission = await authenticator.admit(form.get("token") ?? undefined);
+    context.set("caller", admission.caller);
+    return answerDownload(form, admission.caller, (request) => calls.dispatch(admission, request));
+  });
 }
 
 const METADATA = "/oauth-protected-resource";

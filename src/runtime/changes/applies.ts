@@ -1,7 +1,7 @@
 /** Carries a stored plan out, and takes it back, each wholly or not at all. */
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { DISK_FULL, errnoOf, messageOf, Refusal } from "../../core/errors.ts";
+import { attempt, DISK_FULL, errnoOf, messageOf, Refusal } from "../../core/errors.ts";
 import type { Applied } from "../../device/changes.ts";
 import { FolderLock } from "../../infra/blobs/folder-lock.ts";
 import { PATCHES_FOLDER } from "../../infra/home/home.ts";
@@ -73,6 +73,17 @@ export class Applies {
       stored.advance("restoring", "restored");
       return appliedOf(stored, record);
     });
+  }
+
+  of(sessionId: string): (Applied & { at: string })[] {
+    const listed = (stored: StoredApply) => {
+      const record = stored.stage === "applied" && stored.read();
+      if (!record || record.sessionId !== sessionId) return undefined;
+      return { ...appliedOf(stored, record), at: statSync(stored.folder).mtime.toISOString() };
+    };
+    return StoredApply.all(this.home)
+      .flatMap((stored) => attempt(() => listed(stored)) ?? [])
+      .sort((one, other) => other.at.localeCompare(one.at));
   }
 
   async recover(): Promise<string[]> {

@@ -98,7 +98,7 @@ export function readFilePart(
   // The bytes on either side show a value that the range cuts.
   const margin = mask.finder.longest;
   const lead = Math.min(offset, margin);
-  const { path, size, bytes } = readFileBytes(workdir, given, offset - lead, lead + most + margin);
+  const { path, bytes, ...stats } = readFileBytes(workdir, given, offset - lead, lead + most + margin);
   const ranges = mask.finder.find(bytes);
   for (const { start, end } of ranges) bytes.fill("*", start, end);
   const masked = ranges.map(({ start, end, name }) => ({
@@ -106,12 +106,13 @@ export function readFilePart(
     end: end + offset - lead,
     name,
   }));
-  return { path: mask.text(path), size, base64: bytes.toString("base64", lead, lead + most), masked };
+  return { path: mask.text(path), ...stats, base64: bytes.toString("base64", lead, lead + most), masked };
 }
 
 export interface FileBytes {
   path: string;
   size: number;
+  modifiedMs: number;
   bytes: Buffer;
 }
 
@@ -123,7 +124,7 @@ export function readFileBytes(workdir: Root, given: string, offset: number, most
       if (!stats.isFile()) throw notAFile(path);
       const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(most, stats.size - offset)));
       const length = bytes.length && readSync(fd, bytes, 0, bytes.length, offset);
-      return { path, size: stats.size, bytes: bytes.subarray(0, length) };
+      return { path, size: stats.size, modifiedMs: stats.mtimeMs, bytes: bytes.subarray(0, length) };
     } finally {
       closeSync(fd);
     }

@@ -93,6 +93,10 @@ export class LocalChanges implements ApplyDevice {
     return takenBack.changes.length > 0 ? { ...takenBack, note: await tell() } : takenBack;
   }
 
+  async appliesOf(sessionId: string) {
+    return this.applies.of(sessionId);
+  }
+
   recover(): Promise<string[]> {
     return this.applies.recover();
   }

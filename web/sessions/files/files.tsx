@@ -8,10 +8,13 @@ import { More } from "../../parts/actions.tsx";
 import { Empty, Loaded } from "../../parts/text.tsx";
 import { linkTo } from "../../route.ts";
 import type { TabProps } from "../tab.ts";
+import { DownloadFile } from "./links.tsx";
 import { Preview } from "./preview.tsx";
 
+const KINDS = { directory: "folder", symlink: "link", other: "not a file" };
+
 export function Files({
-  session: { session_id: sessionId },
+  session: { session_id: sessionId, last_used_at },
   route: [folder = "", file],
 }: TabProps): JSX.Element {
   const to = (...parts: string[]) => linkTo("sessions", sessionId, "files", ...parts);
@@ -31,7 +34,7 @@ export function Files({
         {file && <span>{folderName(file)}</span>}
       </nav>
       {file ? (
-        <Preview key={file} sessionId={sessionId} path={file} />
+        <Preview key={file} sessionId={sessionId} path={file} usedAt={last_used_at} />
       ) : (
         <Folder key={folder} sessionId={sessionId} path={folder} to={to} />
       )}
@@ -61,7 +64,7 @@ function Folder({
           <Empty title="No files" text={HINTS.noFiles} />
         ) : (
           <>
-            <ul class="lines">
+            <ul class="lines folder">
               {files.map((file) => (
                 <li key={file.path}>
                   {file.type === "directory" ? (
@@ -69,7 +72,8 @@ function Folder({
                   ) : (
                     <a href={to(path, file.path)}>{folderName(file.path)}</a>
                   )}
-                  <span class="meta">{file.type === "file" ? formatBytes(file.size) : file.type}</span>
+                  <span class="meta">{file.type === "file" ? formatBytes(file.size) : KINDS[file.type]}</span>
+                  {file.type === "file" && <DownloadFile sessionId={sessionId} path={file.path} />}
                 </li>
               ))}
             </ul>

@@ -61,7 +61,7 @@ test("looking uses nothing up, claims nothing, and counts each response once", a
 
   const session = await chat.start();
   const { handoff_id } = await chat.handOff();
-  await call("handoff_preview", { handoff_id, preview: false });
+  expect(await call("handoff_preview", { handoff_id })).toMatchObject({ state: "open" });
   expect((await call("handoff_list")).handoffs).toMatchObject([{ state: "open" }]);
   const lastUse = async () => (await call("session_list")).sessions[0].last_used_at;
   const before = await lastUse();

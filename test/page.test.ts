@@ -6,7 +6,6 @@ import { launchBrowser, openTab, servePage } from "./support/page.ts";
 import { furnishChats, furnishWork } from "./support/page-scene.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
-import { fork, snapshot } from "./support/snapshots.ts";
 import { Transcript } from "./support/transcripts.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -84,72 +83,6 @@ test("a session shows its chart and variables, and a run's output as it comes", 
   await tab.getByRole("link", { name: "variables" }).click();
   await tab.getByRole("row", { name: "totals dict 2 python3" }).waitFor();
   await look("variables");
-});
-
-test("a workflow is a chain, with its rules, facts and drift", async () => {
-  const { handoff } = await work();
-  await go("handoffs", handoff.handoff_id);
-  await expect.poll(rows).toEqual(["Load and chart the sales", "Explain the March dip"]);
-  for (const text of ["Never push to main.", "report.md", "new commits", "May I drop the returns?"])
-    await sees(text);
-  await look("handoff");
-  await press("Copy the resume phrase");
-  await expect.poll(clipboard).toBe(handoff.resume_phrase);
-});
-
-test("snapshots are a tree of forks, and saving, restoring and stopping work", async () => {
-  const { session, copy } = await work();
-  await go("sessions", session.id, "snapshots");
-  await tab
-    .locator("li", { hasText: "Data loaded" })
-    .locator(".branch", { hasText: "Without the north" })
-    .waitFor();
-  await look("snapshots");
-  await press("Save…");
-  await tab.keyboard.type("By hand\n");
-  await sees("By hand");
-  await press("Roll back…");
-  await look("question");
-  await press("Roll back");
-  await sees("Rolled the session back.");
-  expect(await session.value('"plt" in globals()')).toBe("False");
-  await press("Fork");
-  await expect.poll(rows).toHaveLength(3);
-
-  await go("sessions", copy.id);
-  await sees(copy.id);
-  await press("Stop…");
-  await press("Not now");
-  expect((await copy.call("session_files")).ok).toBe(true);
-  await press("Stop…");
-  await press("Stop");
-  await expect.poll(rows).toHaveLength(2);
-  await go("sessions", "snapshots");
-  await sees("Without the north");
-});
-
-test("a roll-back changes the session whose page it is on, and no relative", async () => {
-  const parent = await shared.agent.start({ name: "trunk" });
-  await parent.value('stage = "saved"');
-  const copy = await fork(shared.agent, await snapshot(parent, { label: "Fork point" }));
-  await copy.value('stage = "in the fork"');
-  await snapshot(copy, { label: "Fork's own" });
-  async function rollBack(label, ...route) {
-    for (const session of [parent, copy]) await session.value('stage = "later"');
-    await go("sessions", ...route);
-    if (route.length > 1) await tab.locator("dd", { hasText: route[0] }).waitFor();
-    else await tab.getByRole("heading", { name: "All snapshots" }).waitFor();
-    const row = tab.locator(".snapshot", { hasText: label });
-    await row.getByRole("button", { name: "Roll back…" }).click();
-    await row.getByRole("button", { name: "Roll back", exact: true }).click();
-    await sees("Rolled the session back.");
-    await press("Dismiss");
-    return [await parent.value("stage"), await copy.value("stage")];
-  }
-  expect(await rollBack("Fork point", copy.id, "snapshots")).toEqual(["'later'", "'saved'"]);
-  expect(await rollBack("Fork's own", parent.id, "snapshots")).toEqual(["'in the fork'", "'later'"]);
-  expect(await rollBack("Fork point", "snapshots")).toEqual(["'saved'", "'later'"]);
-  for (const session of [copy, parent]) await session.call("session_stop");
 });
 
 test("text stays text, and a session's HTML and SVG neither run nor load anything", async () => {

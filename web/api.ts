@@ -18,9 +18,12 @@ export interface Results {
   chat_items: watch.ItemsPage;
   token_use: Returned<typeof watch.tokensOverTime>;
   session_list: Returned<typeof sessions.listed>;
+  session_search: Returned<typeof sessions.listed>;
+  session_stakes: Returned<typeof sessions.stakes>;
+  snapshot_tree: Returned<typeof snapshots.tree>;
   session_inspect: Returned<typeof sessions.inspected>;
   session_stop: Returned<typeof sessions.stopped>;
-  session_snapshot: Returned<typeof snapshots.listed & typeof snapshots.restored>;
+  session_snapshot: Returned<typeof snapshots.saved & typeof snapshots.restored & typeof snapshots.deleted>;
   session_files: Returned<typeof files.listOutput>;
   file_part: FilePart;
   review_changes: ReviewedChanges;
@@ -31,13 +34,12 @@ export interface Results {
   run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
   run_cancel: { cancelled: boolean };
   device_list: Returned<typeof fleet.listed>;
-  handoff_list: { handoffs: (handoffs.ListedHandoff & { resume_phrase: string })[]; damaged?: string[] };
-  handoff_preview: Returned<typeof handoffs.resumed>;
+  handoff_list: Returned<typeof handoffs.chainedHandoffs>;
+  handoff_preview: Returned<typeof handoffs.reviewed>;
 }
 
 export type Chat = watch.Row;
 export type CodeSession = Results["session_list"]["sessions"][number];
-export type Snapshot = Results["session_snapshot"]["snapshots"][number];
 export type Device = fleet.ListedDevice;
 export type Handoff = Results["handoff_list"]["handoffs"][number];
 

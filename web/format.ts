@@ -14,6 +14,10 @@ export function folderName(path: string | null): string {
   return path?.split("/").findLast(Boolean) ?? "";
 }
 
+export function sessionName({ name, session_id }: { name: string | null; session_id: string }): string {
+  return name ?? `Unnamed ${session_id.slice(-4)}`;
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${ms} ms`;
   if (ms < 100_000) return `${(ms / 1000).toFixed(1)} s`;

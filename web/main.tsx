@@ -6,6 +6,8 @@ import "./style/views.css";
 import "./style/chats.css";
 import "./style/files.css";
 import "./style/team.css";
+import "./style/sessions.css";
+import "./style/handoffs.css";
 import { render } from "preact";
 import { isTeam } from "./api.ts";
 import { App } from "./app.tsx";

@@ -77,7 +77,7 @@ export function adviceForAPerson(advice: string): string {
     .trim();
 }
 
-const ADVICE = ["remedy", "note", "not_checked"];
+const ADVICE = ["remedy", "note", "not_checked", "not_observed"];
 // Any other field may hold what code or a person wrote, under any name.
 const HOLDS_ADVICE = ["blocked", "run", "runs", "cells", "sessions"];
 

@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useContext, useEffect, useId, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { SignedIn } from "../account.tsx";
 import type { Failure } from "../api.ts";
 import { refreshAll, SECOND } from "../live.ts";
@@ -51,39 +51,71 @@ interface ActionProps {
   /** A question to ask first, with `children` as its form. */
   question?: string;
   children?: ComponentChildren;
+  /** Keeps the form open until the action has worked, so that a refusal loses nothing that was typed. */
+  staysOpen?: boolean;
   /** Returns what to tell the person. */
   act(form: FormData): Promise<string>;
 }
 
-export function Action({ label, tone, question, children, act }: ActionProps): JSX.Element | null {
+export function Action({ label, tone, question, children, staysOpen, act }: ActionProps): JSX.Element | null {
   const [isBusy, setBusy] = useState(false);
+  // The form exists only while it is asked, so each asking starts from the defaults.
+  const [asking, setAsking] = useState<{ refusal?: string }>();
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
+  useLayoutEffect(() => void (asking && !dialog.current?.open && dialog.current?.showModal()), [asking]);
   if (useContext(SignedIn)?.read_only) return null;
+  function close(): void {
+    dialog.current?.close();
+    setAsking(undefined);
+  }
   async function perform(form?: HTMLFormElement): Promise<void> {
+    if (isBusy) return;
     setBusy(true);
-    say(await act(new FormData(form)).catch(whyNotDone));
-    form?.reset();
+    if (!staysOpen) close();
+    else setAsking({});
+    try {
+      say(await act(new FormData(form)));
+      close();
+    } catch (failure) {
+      const refusal = whyNotDone(failure as Failure);
+      if (dialog.current?.open) setAsking({ refusal });
+      else say(refusal);
+    }
     setBusy(false);
     refreshAll();
   }
   // A busy button is not `disabled`, which would drop the keyboard's place.
-  const begin = () => isBusy || (question ? dialog.current?.showModal() : perform());
+  const begin = () => isBusy || (question ? setAsking({}) : perform());
   return (
     <>
       <button type="button" class={tone} aria-busy={isBusy} onClick={begin}>
         {question ? `${label}…` : label}
       </button>
-      {question && (
-        <dialog ref={dialog} aria-labelledby={titleId}>
-          <form method="dialog" onSubmit={(event) => perform(event.currentTarget)}>
+      {asking && (
+        <dialog
+          ref={dialog}
+          aria-labelledby={titleId}
+          onClose={({ currentTarget }) => currentTarget === dialog.current && close()}
+        >
+          <form
+            onSubmit={(event) => {
+              event.preventDefault();
+              void perform(event.currentTarget);
+            }}
+          >
             <h2 id={titleId}>{question}</h2>
             {children}
+            {asking.refusal && (
+              <p class="notice bad" role="alert">
+                <Message text={asking.refusal} />
+              </p>
+            )}
             <div class="buttons">
-              <button type="button" onClick={() => dialog.current?.close()}>
+              <button type="button" onClick={close}>
                 Not now
               </button>
-              <button type="submit" class={tone === "danger" ? "danger solid" : "primary"}>
+              <button type="submit" aria-busy={isBusy} class={tone === "danger" ? "danger solid" : "primary"}>
                 {label}
               </button>
             </div>

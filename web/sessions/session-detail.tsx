@@ -1,16 +1,16 @@
 import type { JSX } from "preact";
 import { Workspace } from "../account.tsx";
 import { type CodeSession, call } from "../api.ts";
-import { counted, dotted, formatBytes, MB } from "../format.ts";
+import { dotted, formatBytes, MB, sessionName } from "../format.ts";
 import { SECOND, useLive } from "../live.ts";
-import { Action } from "../parts/actions.tsx";
 import { Heading } from "../parts/panes.tsx";
 import { Badge, Facts, When } from "../parts/text.tsx";
-import { goTo, linkTo } from "../route.ts";
+import { linkTo } from "../route.ts";
 import { Changes } from "./changes/changes.tsx";
 import { Files } from "./files/files.tsx";
 import { Notebook } from "./notebook/notebook.tsx";
-import { describeSkipped, Snapshots } from "./snapshot-tree.tsx";
+import { SessionActions } from "./session-actions.tsx";
+import { Snapshots } from "./snapshot-tree.tsx";
 import type { TabProps } from "./tab.ts";
 import { Variables } from "./variables.tsx";
 
@@ -41,7 +41,7 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
   const Tab = TABS.get(tab)?.View ?? Notebook;
   return (
     <>
-      <Heading title={session.name ?? session_id} actions={<SessionActions session={session} />}>
+      <Heading title={sessionName(session)} actions={<SessionActions session={session} />}>
         <Badge word={state} />
         <Workspace id={session.workspace_id} />
         {dotted(session.language, session.project)}
@@ -66,41 +66,6 @@ export function SessionDetail({ session, sessions, route: [tab = "runs", ...rout
         ))}
       </nav>
       <Tab session={session} sessions={sessions} details={live} route={route} />
-    </>
-  );
-}
-
-function SessionActions({ session: { session_id, name } }: { session: CodeSession }): JSX.Element {
-  async function save(form: FormData): Promise<string> {
-    const saved = await call("session_snapshot", {
-      session_id,
-      label: String(form.get("label")).trim() || undefined,
-    });
-    goTo("sessions", session_id, "snapshots");
-    return `Saved ${counted(saved.variables.length, "variable")} and the files. ${describeSkipped(saved)}`;
-  }
-  async function stop(form: FormData): Promise<string> {
-    const { note = "" } = await call("session_stop", { session_id, keep_snapshots: form.has("keep") });
-    goTo("sessions");
-    return `Stopped the session. ${note}`.trim();
-  }
-  return (
-    <>
-      <Action label="Save" question="Save a snapshot" act={save}>
-        <label>
-          Label, if you like
-          <input name="label" maxLength={200} autocomplete="off" />
-        </label>
-      </Action>
-      <Action label="Stop" tone="danger" question={`Stop ${name ?? "this session"} for good?`} act={stop}>
-        <p>
-          Its processes end, and its variables, files and output are deleted. An idle session hibernates by
-          itself, and need not be stopped.
-        </p>
-        <label class="check">
-          <input type="checkbox" name="keep" defaultChecked /> Keep its snapshots
-        </label>
-      </Action>
     </>
   );
 }

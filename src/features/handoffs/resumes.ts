@@ -21,7 +21,7 @@ import { damageOf, type HandoffStore, type StoredHandoff } from "./store.ts";
 import { treeDrift } from "./tree-drift.ts";
 
 const MOST_CANDIDATES = 20;
-const MOST_LISTED = 1000;
+const MOST_CONSIDERED = 1000;
 const DAMAGED_ON_SERVER =
   "A handoff's file on the server is damaged. The operator's `sessionwell handoff list` names it.";
 
@@ -82,12 +82,7 @@ export class Resumes {
       ? ((await this.earlierCopies(call, stored)) ?? {})
       : await this.claim(confinedTo(call, stored.workspace_id), stored, input.fork);
     const [tree, now] = await Promise.all([
-      // The page stands in no worktree, and shows what has changed in the handoff's own.
-      treeDrift(
-        handoff,
-        call.via === "page" && !place.isRemote ? { ...place, folder: stored.worktree } : place,
-        stored.person_id === call.caller.personId,
-      ),
+      treeDrift(handoff, place, stored.person_id === call.caller.personId),
       sessionsNow(handoff, copies, this.device),
     ]);
     const { not_checked, ...told } = toldOf(handoff);
@@ -168,16 +163,16 @@ export class Resumes {
 
   async list(call: Call): Promise<{ handoffs: ListedHandoff[]; damaged: string[] }> {
     const damaged = this.named(call, await this.store.check());
-    return { handoffs: (await this.store.since(call, "", MOST_LISTED)).map(listed), damaged };
+    return { handoffs: (await this.store.since(call, "")).map(listed), damaged };
   }
 
   /** Nobody can tell whose a lost record was, so a team's members are not given its name. */
-  private named({ caller }: Call, damage: Damage[]): string[] {
+  named({ caller }: Call, damage: Damage[]): string[] {
     if (caller.name === LOCAL_NAME) return damage.map(describeDamage);
     return damage.some(({ isMended }) => !isMended) ? [DAMAGED_ON_SERVER] : [];
   }
 
-  private doubts(call: Call, damage: Damage[], handoffId: string): string[] {
+  doubts(call: Call, damage: Damage[], handoffId: string): string[] {
     const own = damage.filter(({ name }) => name.startsWith(`${handoffId}.`));
     const others = damage.filter((one) => one.table === "handoffs" && !one.isMended);
     return [
@@ -207,7 +202,7 @@ export class Resumes {
   ): Promise<StoredHandoff | Returned<typeof unclear>> {
     const { folder, git } = place;
     const worktree = folder === null ? null : ((await git.worktreeOf(folder)) ?? folder);
-    const current = (await this.store.since(call, oldestOpenTime(), MOST_LISTED)).filter(
+    const current = (await this.store.since(call, oldestOpenTime(), MOST_CONSIDERED)).filter(
       (one) => !one.revisedBy,
     );
     const isOwn = (one: StoredHandoff) =>
@@ -360,7 +355,7 @@ function unlisted(error: unknown) {
 }
 
 /** A handoff without the fields that only the server reads. */
-function toldOf({ format, request_hash, tree, last_runs, snapshots, ...told }: HandoffRecord) {
+export function toldOf({ format, request_hash, tree, last_runs, snapshots, ...told }: HandoffRecord) {
   return told;
 }
 

@@ -18,6 +18,7 @@ import { Handoffs } from "./handoffs.ts";
 import { Observer } from "./observer.ts";
 import { ProgressStore } from "./progress-store.ts";
 import { Resumes } from "./resumes.ts";
+import { HandoffReviews } from "./reviews.ts";
 import { Rules } from "./rules.ts";
 import { SessionCopies } from "./session-copies.ts";
 import { HandoffStore } from "./store.ts";
@@ -51,6 +52,7 @@ export function handoffServices({
   | "briefs"
   | "endedChats"
   | "handoffs"
+  | "handoffReviews"
   | "resumes"
   | "rules"
   | "transcriptHandoffs"
@@ -81,6 +83,7 @@ export function handoffServices({
     briefs: settings.team ? noBriefs : new BriefFiles(db, hookFiles),
     handoffs,
     resumes,
+    handoffReviews: new HandoffReviews(store, resumes, device, chat, endedChats),
     rules: new Rules(db, progress, chat),
     transcriptHandoffs,
     endedChats,

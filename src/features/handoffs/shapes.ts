@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { nextCursor } from "../../core/paging.ts";
 import { flag, id } from "../../core/tool.ts";
 import { row } from "../watch/rows/shapes.ts";
 
@@ -169,6 +170,40 @@ export const resumed = {
   workflow_id: z.string(),
   ai_session_id: z.string().nullable().describe("The caller's."),
   note: z.string(),
+};
+
+const standingHandoff = listedHandoff.extend({
+  claimer: z.string().nullable(),
+  resume_phrase: z.string().nullable(),
+});
+
+export const chainedHandoffs = {
+  handoffs: z.array(
+    standingHandoff.extend({
+      parent_id: z.string().nullable(),
+      is_fork: z.boolean().describe("Its chat took the parent as a fork."),
+    }),
+  ),
+  next_cursor: nextCursor,
+  damaged: texts,
+};
+
+export const reviewed = {
+  ...standingHandoff.shape,
+  ...z.object(resumed).pick({
+    handoff_prompt: true,
+    written_by: true,
+    rules: true,
+    awaiting_user: true,
+    warnings: true,
+    drift: true,
+    not_checked: true,
+  }).shape,
+  observed: observed.describe("What the server saw at the handoff, with each check's staleness as of now."),
+  are_files_compared: z.boolean(),
+  not_observed: texts.describe("What the server could not see at the handoff."),
+  present_sessions: texts,
+  gone_on_chat_id: z.string().optional().describe("Its chat, if that was given more prompts afterwards."),
 };
 
 const offeredChat = z.object({

@@ -7,12 +7,15 @@ import { HANDOFF_FORMAT, type HandoffRecord } from "./record.ts";
 
 export type HandoffRow = Selectable<Schema["handoffs"]>;
 export type Claim = Selectable<Schema["handoff_claims"]>;
+type Passage = Pick<Claim, "conversation_id" | "handoff_id" | "is_fork"> & { at: string };
 
 export interface StoredHandoff extends HandoffRow {
   handoff: HandoffRecord;
   author: string;
   /** The conversation that has claimed the handoff. */
   claimedBy: string | null;
+  /** The person whose conversation that is. */
+  claimer: string | null;
   /** The revision that has taken the handoff's place. */
   revisedBy: string | null;
 }
@@ -68,10 +71,29 @@ export class HandoffStore {
       .find((one) => one.conversation_id !== conversationId || one.handoff.written_by === "model");
   }
 
-  async since(call: Call, time: string, most: number): Promise<StoredHandoff[]> {
-    return (await this.select(call, this.db).where("h.created_at", ">=", time).limit(most).execute()).map(
-      opened,
-    );
+  async since(call: Call, time: string, most?: number): Promise<StoredHandoff[]> {
+    const rows = this.select(call, this.db).where("h.created_at", ">=", time);
+    return (await (most ? rows.limit(most) : rows).execute()).map(opened);
+  }
+
+  /** The handoffs that follow the one whose `ageKey` is given. */
+  async page(call: Call, after: string | undefined, most: number): Promise<StoredHandoff[]> {
+    const [createdAt = "", id = ""] = after?.split(" ") ?? [];
+    const all = this.select(call, this.db).orderBy("h.handoff_id", "desc");
+    const rest = after ? all.where(sql<boolean>`(h.created_at, h.handoff_id) < (${createdAt}, ${id})`) : all;
+    return (await rest.limit(most).execute()).map(opened);
+  }
+
+  /** Each time that one of the conversations took up or wrote a handoff, oldest first. */
+  async passagesOf(call: Call, conversationIds: string[]): Promise<Passage[]> {
+    if (conversationIds.length === 0) return [];
+    const theirs = sql`conversation_id in (${sql.join(conversationIds)})
+      and workspace_id in (${sql.join(call.readableWorkspaceIds)})`;
+    const { rows } = await sql<Passage>`
+      select conversation_id, handoff_id, is_fork, claimed_at as at from handoff_claims where ${theirs}
+      union all select conversation_id, handoff_id, 0, created_at from handoffs where ${theirs}
+      order by 4`.execute(this.db);
+    return rows;
   }
 
   /** The host's chat that wrote each recent handoff, and when the handoff was claimed. */
@@ -154,6 +176,10 @@ export class HandoffStore {
       )
       .select(
         sql<string | null>`(select handoff_id from handoffs where revises = h.handoff_id)`.as("revisedBy"),
+      )
+      .select(
+        sql<string | null>`(select p.name from handoff_claims k join people p on p.person_id = k.person_id
+          where k.handoff_id = h.handoff_id and k.is_fork = 0)`.as("claimer"),
       )
       .where("h.workspace_id", "in", call.readableWorkspaceIds)
       .orderBy("h.created_at", "desc");

@@ -1,8 +1,10 @@
 import * as z from "zod";
+import { pagingInput } from "../../core/paging.ts";
 import { defineTool, id } from "../../core/tool.ts";
 import { resumePhrase } from "./handoffs.ts";
 import { isChange } from "./rules.ts";
 import {
+  chainedHandoffs,
   foundChat,
   handedOff,
   handoffInput,
@@ -10,6 +12,7 @@ import {
   listedRules,
   resumed,
   resumeInput,
+  reviewed,
   rulesInput,
   status,
   statusInput,
@@ -93,12 +96,34 @@ export const sessionRules = defineTool({
 
 export const handoffTools = [getAiSessionStatus, sessionRules, sessionHandoff, sessionResume];
 
+// Only the page calls the next two tools.
+
+export const listChains = defineTool({
+  name: "handoff_list",
+  title: "List handoffs in their chains",
+  description: "List the handoffs, newest first, each with the one that it follows.",
+  effect: { readOnly: true },
+  input: pagingInput,
+  output: chainedHandoffs,
+  run: ({ handoffReviews }, call, input) => handoffReviews.list(call, input),
+});
+
+export const reviewHandoff = defineTool({
+  name: "handoff_preview",
+  title: "Read a handoff",
+  description: "Give a handoff, and what has changed in its own worktree since.",
+  effect: { readOnly: true },
+  input: { handoff_id: id("The handoff.") },
+  output: reviewed,
+  run: ({ handoffReviews }, call, input) => handoffReviews.review(call, input.handoff_id),
+});
+
 // Only commands call the tools below.
 
 export const listHandoffs = defineTool({
   name: "list",
   title: "List handoffs",
-  description: "List the latest handoffs, whatever has become of them.",
+  description: "List the handoffs, whatever has become of them.",
   effect: { readOnly: true },
   input: {},
   output: {

@@ -21,10 +21,11 @@ export async function treeDrift(
   handoff: HandoffRecord,
   place: CallOrigin,
   isAuthors: boolean,
-): Promise<Findings> {
+): Promise<Findings & { isCompared: boolean }> {
   const { observed, tree: before } = handoff;
   if (!before || !observed.worktree)
     return {
+      isCompared: false,
       drift: [],
       notChecked: ["Git: it could not be read at the handoff, so changes to the files are unknown."],
     };
@@ -51,6 +52,7 @@ export async function treeDrift(
         ? await git.observe(own)
         : (original ?? { unknown: "there is no repository here" });
   const unchecked = (why: string) => ({
+    isCompared: false,
     drift,
     notChecked: [
       place.isRemote
@@ -94,7 +96,7 @@ export async function treeDrift(
   if (isOtherClone)
     notChecked.push(`The handoff's own worktree on ${observed.device}: the drift is that of yours.`);
   if (place.assumed) notChecked.push(place.assumed);
-  return { drift, notChecked };
+  return { isCompared: true, drift, notChecked };
 }
 
 async function isSameRepository(

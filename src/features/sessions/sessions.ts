@@ -16,7 +16,7 @@ import { inspectionOf } from "./inspection.ts";
 import { actorOf, type OwnerOrHeir, ownerOf } from "./ownership.ts";
 import { privateChangesOf } from "./private-changes.ts";
 import { isPrivileged, type Privileges, privilegesOf, requireWithin } from "./privileges.ts";
-import type { inspected, listed, started, stopped } from "./shapes.ts";
+import type { inspected, listed, stakes, started, stopped } from "./shapes.ts";
 import type { SessionRow, SessionStore } from "./store.ts";
 
 const TOUCH_EVERY_MS = 1000;
@@ -92,12 +92,18 @@ export class Sessions {
     return this.store.add(rowOf(record));
   }
 
-  async list(call: Call, input: PageRequest): Promise<Returned<typeof listed>> {
-    const rows = await this.store.list(
-      call.readableWorkspaceIds,
-      keyAfter("sessions", input),
-      rowsToFetch(input),
-    );
+  async all(call: Call): Promise<SessionRow[]> {
+    return (await this.store.all(call.readableWorkspaceIds)).filter((row) => !row.throw_away);
+  }
+
+  async list(
+    call: Call,
+    input: PageRequest & { query?: string | undefined },
+  ): Promise<Returned<typeof listed>> {
+    const [after, most] = [keyAfter("sessions", input), rowsToFetch(input)];
+    const rows = await (input.query
+      ? this.store.search(call.readableWorkspaceIds, input.query, after, most)
+      : this.store.list(call.readableWorkspaceIds, after, most));
     const statuses = await Promise.all(rows.map((row) => this.device.sessionStatus(row.session_id)));
     const gone = rows.filter((_, index) => !statuses[index]);
     const removals = Promise.all(gone.map(({ session_id }) => this.store.remove(session_id)));
@@ -138,6 +144,23 @@ export class Sessions {
     const inspection = inspectionOf(input.session_id, details, input.full);
     const { count, line } = await privateChangesOf(this.device, input.session_id);
     return { ...inspection, private_changes: count || undefined, note: sentences(inspection.note, line) };
+  }
+
+  /** What a stop would end or delete. */
+  async stakes(call: Call, sessionId: string): Promise<Returned<typeof stakes>> {
+    await this.use(call, sessionId);
+    const [details, changes, snapshots] = await Promise.all([
+      this.device.inspectSession(sessionId),
+      privateChangesOf(this.device, sessionId),
+      this.snapshots.of(call, sessionId),
+    ]);
+    return {
+      is_busy: details.state === "busy",
+      variable_count: details.variableCount,
+      disk_bytes: details.diskBytes,
+      private_changes: changes.count ?? null,
+      snapshot_count: snapshots.filter((one) => !isUndoId(one.snapshot_id)).length,
+    };
   }
 
   async stop(

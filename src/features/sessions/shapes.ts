@@ -125,6 +125,14 @@ export const inspected = {
   note: z.string().optional().describe("What is left out or may be out of date."),
 };
 
+export const stakes = {
+  is_busy: z.boolean(),
+  variable_count: z.int(),
+  disk_bytes: z.number(),
+  private_changes: z.int().nullable().describe("Null where they could not be counted."),
+  snapshot_count: z.int(),
+};
+
 export const stopped = {
   session_id: z.string(),
   deleted: z.boolean(),

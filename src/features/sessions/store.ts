@@ -58,6 +58,28 @@ export class SessionStore {
       .slice(0, most);
   }
 
+  /** Those with every word in their name, id, project or language. SQLite could fold only ASCII's case. */
+  async search(
+    workspaceIds: string[],
+    query: string,
+    after: string | undefined,
+    most: number,
+  ): Promise<SessionRow[]> {
+    const fold = (text: string) => text.normalize().toLowerCase();
+    const words = fold(query).split(/\s+/);
+    const kept = this.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("throw_away", "=", 0)
+      .where("workspace_id", "in", workspaceIds);
+    const rows = await newestFirst(kept, "session_id", after, most).clearLimit().execute();
+    const matches = ({ name, session_id, project, language }: SessionRow) => {
+      const text = fold([name, session_id, project, language].join(" "));
+      return words.every((word) => text.includes(word));
+    };
+    return rows.filter(matches).slice(0, most);
+  }
+
   async idsNamed(name: string): Promise<string[]> {
     const rows = this.db.selectFrom("sessions").select("session_id").where("name", "=", name);
     return (await rows.execute()).map((row) => row.session_id);

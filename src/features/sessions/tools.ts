@@ -2,7 +2,7 @@ import * as z from "zod";
 import { pagingInput } from "../../core/paging.ts";
 import { defineTool, flag } from "../../core/tool.ts";
 import { DEFAULT_LANGUAGE } from "../../workers/languages.ts";
-import { inspected, languageName, listed, oneLine, sessionId, started, stopped } from "./shapes.ts";
+import { inspected, languageName, listed, oneLine, sessionId, stakes, started, stopped } from "./shapes.ts";
 
 export const sessionStart = defineTool({
   name: "session_start",
@@ -74,3 +74,25 @@ export const sessionStop = defineTool({
 });
 
 export const sessionTools = [sessionStart, sessionList, sessionInspect, sessionStop];
+
+// Only the page calls the tools below.
+
+export const sessionSearch = defineTool({
+  name: "session_search",
+  title: "Search the code sessions",
+  description: "List the sessions that have every word in their name, id, project or language.",
+  effect: { readOnly: true },
+  input: { query: z.string().trim().optional(), ...pagingInput },
+  output: listed,
+  run: ({ sessions }, call, input) => sessions.list(call, input),
+});
+
+export const sessionStakes = defineTool({
+  name: "session_stakes",
+  title: "Say what a stop would cost",
+  description: "Count what stopping a session would end or delete.",
+  effect: { readOnly: true },
+  input: { session_id: sessionId },
+  output: stakes,
+  run: ({ sessions }, call, input) => sessions.stakes(call, input.session_id),
+});

@@ -1,6 +1,6 @@
 import { type Call, confinedTo } from "../../core/call.ts";
 import { asRefusal, Refusal } from "../../core/errors.ts";
-import { isWayBackId, sessionIdFrom, undoIdFrom } from "../../core/ids.ts";
+import { isUndoId, isWayBackId, sessionIdFrom, undoIdFrom } from "../../core/ids.ts";
 import { fitting, REPLY_CHARACTERS } from "../../core/text.ts";
 import type { Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
@@ -48,17 +48,35 @@ export class Restorer {
       );
     if (before_run) {
       const target = await this.undo.before(call, before_run, session_id);
-      return { ...(await this.restorePoint(call, target, input)), before_run };
+      return this.arrive(call, { ...(await this.restorePoint(call, target, input)), before_run }, target);
     }
     const snapshot_id = required(input, "snapshot_id");
     if (isWayBackId(snapshot_id)) {
       const target = await this.undo.wayBack(call, snapshot_id, input.replace ? session_id : undefined);
-      return { ...(await this.restorePoint(call, target, input)), snapshot_id };
+      return this.arrive(call, { ...(await this.restorePoint(call, target, input)), snapshot_id });
     }
     const row = await this.finder.find(call, snapshot_id);
     const snapshot = await this.device.snapshots.read(snapshot_id);
     if (!snapshot) throw noSuchSnapshot(snapshot_id);
-    return { ...(await this.restoreSnapshot(call, row, snapshot, input)), snapshot_id };
+    return this.arrive(call, { ...(await this.restoreSnapshot(call, row, snapshot, input)), snapshot_id });
+  }
+
+  /** Notes which snapshot the restored session now stands on. */
+  private async arrive(
+    call: Call,
+    result: Returned<typeof restored>,
+    run?: Target,
+  ): Promise<Returned<typeof restored>> {
+    const { steps } = this.index.store;
+    const { session_id, workspace_id, snapshot_id = "", replaced, undo_snapshot_id } = result;
+    const stands_on = run
+      ? await steps.standing(run.holderId, run.at)
+      : isWayBackId(snapshot_id) || isUndoId(snapshot_id)
+        ? await steps.before(snapshot_id)
+        : snapshot_id;
+    const step_id = replaced ? (undo_snapshot_id ?? undoIdFrom(call.token)) : session_id;
+    await steps.add({ step_id, workspace_id, session_id, stands_on });
+    return result;
   }
 
   private async restoreSnapshot(
@@ -76,7 +94,13 @@ export class Restorer {
       replaced: input.replace,
       undo_snapshot_id: adopted.undo?.snapshotId,
       restored_files: snapshot.files,
-      ...namesThatFit(adopted, snapshot.note, adopted.note, input.replace ? gapsIn(adopted.undo) : undefined),
+      ...namesThatFit(
+        call,
+        adopted,
+        snapshot.note,
+        adopted.note,
+        input.replace ? gapsIn(adopted.undo) : undefined,
+      ),
     };
   }
 
@@ -92,7 +116,7 @@ export class Restorer {
         undo_snapshot_id: undone.wayBackId,
         restored_files: undone.files,
         skipped_files: fitting(undone.skipped_files, REPLY_CHARACTERS / 8),
-        ...namesThatFit(undone, undone.pointNote, undone.note, gapsIn(undone.wayBack)),
+        ...namesThatFit(call, undone, undone.pointNote, undone.note, gapsIn(undone.wayBack)),
       };
     }
     // The right to change is checked, and the change entered, before the point is copied.

@@ -72,3 +72,21 @@ export const listed = {
 };
 
 export const deleted = { snapshot_id: saved.snapshot_id, deleted: z.boolean() };
+
+export const tree = {
+  snapshots: z.array(
+    listed.snapshots.element.extend({
+      parent_id: z.string().nullable().describe("The nearest snapshot that it descends from."),
+      is_parent_assumed: z.boolean().describe("Only the order of saving is known."),
+    }),
+  ),
+  sessions: z.array(
+    z.object({
+      session_id: z.string(),
+      name: z.string().nullable(),
+      is_fork: z.boolean(),
+      stands_on: z.string().nullable(),
+    }),
+  ),
+  note: saved.note,
+};

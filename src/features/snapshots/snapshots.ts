@@ -1,5 +1,5 @@
 import type { Call } from "../../core/call.ts";
-import { Refusal } from "../../core/errors.ts";
+import { Refusal, unlessDiskFull } from "../../core/errors.ts";
 import { isUndoId, snapshotIdFrom } from "../../core/ids.ts";
 import { keyAfter, rowsToFetch, toPage } from "../../core/paging.ts";
 import type { Settings } from "../../core/settings/settings.ts";
@@ -12,8 +12,9 @@ import { ownerOf } from "../sessions/ownership.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import { refuseWayBack, SnapshotFinder } from "./finder.ts";
 import { Restorer } from "./restore.ts";
-import type { deleted, listed, restored, saved } from "./shapes.ts";
+import type { deleted, listed, restored, saved, tree } from "./shapes.ts";
 import type { SnapshotIndex } from "./snapshot-index.ts";
+import { treeOf } from "./tree.ts";
 import { type Input, NAMES_SHOWN, namesThatFit, ofAnotherSession, required } from "./wording.ts";
 
 declare module "../../core/tool.ts" {
@@ -54,7 +55,11 @@ export class Snapshots {
     };
     await call.willChange(session.workspace_id, request.snapshotId, session.session_id);
     await this.index.deleteExpired();
-    return this.register(await this.device.snapshots.save(session.session_id, request, call.progress));
+    const snapshot = await this.device.snapshots.save(session.session_id, request, call.progress);
+    const result = await this.register(call, snapshot);
+    await this.index.store.noteSaved(snapshot.snapshotId);
+    await unlessDiskFull(this.index.store.steps.prune(session.workspace_id));
+    return result;
   }
 
   restore(call: Call, input: Input): Promise<Returned<typeof restored>> {
@@ -76,10 +81,25 @@ export class Snapshots {
     }));
     const { rows: snapshots, next_cursor } = toPage(list, input, entries);
     const usage = this.settings.team ? await this.usageOf(call) : await this.usage();
+    return { snapshots, next_cursor, ...usage, note: this.noteOnDamage() };
+  }
+
+  async tree(call: Call): Promise<Returned<typeof tree>> {
+    await this.index.refresh();
+    const { store } = this.index;
+    const [rows, steps, sessions] = await Promise.all([
+      store.oldestFirst(call.readableWorkspaceIds),
+      store.steps.within(call.readableWorkspaceIds),
+      this.sessions.all(call),
+    ]);
+    return { ...treeOf(rows, steps, sessions), note: this.noteOnDamage() };
+  }
+
+  private noteOnDamage(): string | undefined {
     // A team's members must not learn of a snapshot whose workspace is unknown.
     const damaged = this.settings.team ? [] : [...this.index.damaged.keys()];
     const note = `These snapshots are damaged, and cannot be listed: ${shorten(damaged.join(", "), NAMES_SHOWN)}.`;
-    return { snapshots, next_cursor, ...usage, note: damaged.length > 0 ? note : undefined };
+    return damaged.length > 0 ? note : undefined;
   }
 
   async delete(call: Call, input: Input): Promise<Returned<typeof deleted>> {
@@ -113,7 +133,7 @@ export class Snapshots {
   async importFrom(call: Call, path: string): Promise<Returned<typeof saved>> {
     const request = { snapshotId: snapshotIdFrom(call.token), label: null, owner: ownerOf(call) };
     await call.willChange(request.owner.workspaceId, request.snapshotId);
-    return this.register(await this.device.snapshots.importFrom(path, request, call.progress));
+    return this.register(call, await this.device.snapshots.importFrom(path, request, call.progress));
   }
 
   async collectGarbage(): Promise<{ freed_bytes: number; stored_bytes: number; quota_bytes: number }> {
@@ -132,7 +152,7 @@ export class Snapshots {
     if (areLone) await this.index.delete(ids);
   }
 
-  private async register(snapshot: Snapshot): Promise<Returned<typeof saved>> {
+  private async register(call: Call, snapshot: Snapshot): Promise<Returned<typeof saved>> {
     await this.index.add(snapshot);
     const skipped_files = fitting(snapshot.skipped_files, REPLY_CHARACTERS / 4);
     const moreFiles =
@@ -149,7 +169,7 @@ export class Snapshots {
       // A team's member gets the whole size, since what the store had already would tell of other workspaces.
       added_bytes: this.settings.team ? snapshot.bytes : snapshot.addedBytes,
       skipped_files,
-      ...namesThatFit(snapshot, snapshot.note, moreFiles),
+      ...namesThatFit(call, snapshot, snapshot.note, moreFiles),
     };
   }
 

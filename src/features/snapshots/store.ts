@@ -1,12 +1,17 @@
 import type { Selectable } from "kysely";
-import { UNDO_PREFIX } from "../../core/ids.ts";
+import { isUndoId, UNDO_PREFIX } from "../../core/ids.ts";
 import { newestFirst } from "../../infra/db/paging.ts";
 import type { Database, Schema } from "../../infra/db/schema.ts";
+import { SnapshotSteps } from "./steps.ts";
 
 export type SnapshotRow = Selectable<Schema["snapshots"]>;
 
 export class SnapshotStore {
-  constructor(private readonly db: Database) {}
+  readonly steps: SnapshotSteps;
+
+  constructor(private readonly db: Database) {
+    this.steps = new SnapshotSteps(db);
+  }
 
   async add(row: SnapshotRow): Promise<void> {
     await this.db
@@ -72,7 +77,28 @@ export class SnapshotStore {
     return newestFirst(rows, "snapshot_id", after, most).execute();
   }
 
+  oldestFirst(workspaceIds: string[]): Promise<SnapshotRow[]> {
+    return this.listed(workspaceIds).orderBy("created_at").execute();
+  }
+
+  /** Enters a save as its session's step, unless it is there. */
+  async noteSaved(snapshotId: string): Promise<void> {
+    const row = await this.db
+      .selectFrom("snapshots")
+      .selectAll()
+      .where("snapshot_id", "=", snapshotId)
+      .executeTakeFirst();
+    if (!row?.session_id || isUndoId(snapshotId)) return;
+    const { session_id, workspace_id, created_at } = row;
+    await this.steps.add(
+      { step_id: snapshotId, workspace_id, session_id, stands_on: snapshotId },
+      created_at,
+    );
+  }
+
   async remove(snapshotId: string): Promise<void> {
+    // A snapshot of release 0.1.0 has no step yet, and its descendants need one to stay in the tree.
+    await this.noteSaved(snapshotId);
     await this.db.deleteFrom("snapshots").where("snapshot_id", "=", snapshotId).execute();
   }
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Refusal } from "../../core/errors.ts";
 import { defineTool, id } from "../../core/tool.ts";
-import { deleted, listed, restored, saved, snapshotInput } from "./shapes.ts";
+import { deleted, listed, restored, saved, snapshotInput, tree } from "./shapes.ts";
 
 export const sessionSnapshot = defineTool({
   name: "session_snapshot",
@@ -31,6 +31,17 @@ export const sessionSnapshot = defineTool({
 });
 
 export const snapshotTools = [sessionSnapshot];
+
+/** Only the page calls this. */
+export const snapshotTree = defineTool({
+  name: "snapshot_tree",
+  title: "Show how snapshots descend",
+  description: "List every snapshot with its parent, oldest first, and where each session stands.",
+  effect: { readOnly: true },
+  input: {},
+  output: tree,
+  run: ({ snapshots }, call) => snapshots.tree(call),
+});
 
 // The tools below take paths on the person's machine or act on the whole home, so only commands call them.
 

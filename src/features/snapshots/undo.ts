@@ -17,6 +17,8 @@ export interface Target {
   pointId: string;
   /** For a run that a fork has inherited, this is the session that it ran in. */
   holderId: string;
+  /** When the run was submitted. A way back has none. */
+  at?: string;
 }
 
 /** Finds undo points, and takes sessions back to them. */
@@ -35,7 +37,8 @@ export class Undo {
     const run = await this.runIn(session, runId);
     if (!run) throw noSuchRun(runId);
     const pointsOf = (id: string) => undoPointsOf(this.device, this.sessions, call, session, id, true);
-    if ((await pointsOf(holderId)).includes(runId)) return { session, pointId: runId, holderId };
+    if ((await pointsOf(holderId)).includes(runId))
+      return { session, pointId: runId, holderId, at: run.submitted_at };
     const holders = [holderId, ...((await this.device.readSession(session.session_id))?.ancestors ?? [])];
     let nearest: HistoryRun | undefined;
     for (const id of new Set([session.session_id, ...holders])) {

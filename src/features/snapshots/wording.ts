@@ -1,4 +1,5 @@
 /** What the results and refusals of saves and restores say. */
+import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { fitting, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
 import type { Parsed } from "../../core/tool.ts";
@@ -33,12 +34,15 @@ export function gapsIn(undo: Undone["wayBack"]): string | undefined {
   return [lacks, undo.note && `About the undo snapshot: ${undo.note}`].filter(Boolean).join(" ");
 }
 
+/** Only a model's reply is short of room. */
 export function namesThatFit(
+  { via }: Call,
   all: VariableNames,
   ...notes: (string | undefined)[]
 ): VariableNames & { note?: string } {
-  const variables = fitting(all.variables, REPLY_CHARACTERS / 4);
-  const skipped_variables = fitting(all.skipped_variables, REPLY_CHARACTERS / 3);
+  const room = via === "page" ? Number.POSITIVE_INFINITY : REPLY_CHARACTERS;
+  const variables = fitting(all.variables, room / 4);
+  const skipped_variables = fitting(all.skipped_variables, room / 3);
   const isCut =
     variables.length < all.variables.length || skipped_variables.length < all.skipped_variables.length;
   const counts =

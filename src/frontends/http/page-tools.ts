@@ -4,12 +4,18 @@ import type { Result, Tool } from "../../core/tool.ts";
 import type { Dispatcher } from "../../dispatch/dispatcher.ts";
 import { applyPlan, discardPlan, planApply, takeBackApply } from "../../features/changes/command-tools.ts";
 import { reviewChanges } from "../../features/changes/page-tools.ts";
-import { listHandoffs, sessionResume } from "../../features/handoffs/tools.ts";
+import { listChains, reviewHandoff } from "../../features/handoffs/tools.ts";
 import { filePart } from "../../features/sessions/downloads.ts";
 import { sessionFiles, sessionReadFile } from "../../features/sessions/file-tools.ts";
 import { runCancel, runInspect } from "../../features/sessions/run-tools.ts";
-import { sessionInspect, sessionList, sessionStop } from "../../features/sessions/tools.ts";
-import { sessionSnapshot } from "../../features/snapshots/tools.ts";
+import {
+  sessionInspect,
+  sessionList,
+  sessionSearch,
+  sessionStakes,
+  sessionStop,
+} from "../../features/sessions/tools.ts";
+import { sessionSnapshot, snapshotTree } from "../../features/snapshots/tools.ts";
 import { chatPageTools } from "../../features/watch/page-tools.ts";
 import { deleteClaudeCodeSession, tokenUse, updateClaudeCodeSession } from "../../features/watch/tools.ts";
 import { listDevices } from "../../team/devices/fleet.ts";
@@ -24,9 +30,8 @@ export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
     ...[sessionList, sessionInspect, sessionStop, sessionSnapshot, sessionFiles, sessionReadFile],
     ...[runInspect, runCancel, listDevices],
     ...[filePart, reviewChanges, planApply, applyPlan, discardPlan, takeBackApply],
+    ...[sessionSearch, sessionStakes, snapshotTree, listChains, reviewHandoff],
   ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),
-  ["handoff_list", { tool: listHandoffs }],
-  ["handoff_preview", { tool: sessionResume, fixed: { preview: true } }],
 ]);
 
 export async function answerPageCall(

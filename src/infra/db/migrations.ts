@@ -351,4 +351,15 @@ export const MIGRATIONS: readonly (readonly Step[])[] = [
   AGENTS,
   SEARCHED_COMMANDS,
   COSTS,
+  [
+    `create table snapshot_steps (
+      step_id text primary key,
+      workspace_id text not null,
+      session_id text not null,
+      stood_on text,
+      stands_on text,
+      at text not null)`,
+    "create index snapshot_steps_by_session on snapshot_steps (session_id, at)",
+    "create index snapshot_steps_by_workspace on snapshot_steps (workspace_id, at)",
+  ],
 ];

@@ -75,6 +75,16 @@ export interface Schema extends ClusterSchema {
     created_at: string;
     last_used_at: string;
   };
+  snapshot_steps: {
+    /** A save's snapshot, a fork's session, or what undoes a roll-back. */
+    step_id: string;
+    workspace_id: string;
+    session_id: string;
+    /** The snapshot that the session's state came from, before and after the step. It may be deleted. */
+    stood_on: string | null;
+    stands_on: string | null;
+    at: string;
+  };
   snapshots: {
     /** The snapshot that the session began as. */
     forked_from: string | null;

@@ -19,7 +19,7 @@ const WRITES_KEPT = new RegExp(
 /** The small tables with work under way, such as task counts and keys, which have no files. */
 const WORKING_TABLES = [
   ...["workspaces", "people", "conversations", "conversation_progress", "conversation_checks"],
-  ...["sessions", "idempotency_keys", "connections"],
+  ...["sessions", "snapshot_steps", "idempotency_keys", "connections"],
 ];
 
 /** What a connection hands to the next, once its file is gone. */

@@ -72,7 +72,8 @@ test("the tree branches at a roll-back or an undo, and outlasts a stopped fork a
   await press("Roll back…", row("A"));
   await press("Roll back");
   await expectTree(".tree", "A, [B], This session is here");
-  await press("Undo the roll-back");
+  await press("Undo…");
+  await press("Undo");
   await expectTree(".tree", "A, B, This session is here");
   expect(
     await session.call("session_snapshot", { action: "restore", before_run: run_id, replace: true }),
@@ -136,7 +137,8 @@ test("a save counts every variable and keeps its label when busy, and Stop says 
   await press("Save…");
   await sees("A run is going.");
   await tab.keyboard.type("Too soon\n");
-  await tab.getByRole("dialog").getByRole("alert").waitFor({ timeout: 60_000 });
+  const refusal = await tab.getByRole("dialog").getByRole("alert").textContent({ timeout: 60_000 });
+  expect(refusal).toContain("Wait for its run to end, or cancel it");
   expect(await tab.getByLabel("Label, if you like").inputValue()).toBe("Too soon");
   await press("Not now");
 
@@ -182,6 +184,8 @@ test("handoffs branch, and say what has changed and what could not be checked", 
     c.resume_phrase,
   ])
     await sees(text);
+  await press("Copy the resume phrase");
+  await expect.poll(() => tab.evaluate(() => navigator.clipboard.readText())).toBe(c.resume_phrase);
   await tab.getByRole("heading", { name: "Dirty files 150" }).waitFor();
   expect(await tab.locator(".dirty code").count()).toBe(150);
   const check = tab.locator("li", { hasText: "npm test" });

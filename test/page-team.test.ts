@@ -4,9 +4,11 @@ import { request } from "node:http";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Chat } from "./support/chats.ts";
 import { launchBrowser, openTab, servePage } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
+import { rollingBack, snapshot } from "./support/snapshots.ts";
 import { steadyPostgres } from "./support/stores.ts";
 import { Team } from "./support/team.ts";
 import { newWorld } from "./support/world.ts";
@@ -54,7 +56,8 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   const world = newWorld({ SESSIONWELL_DATABASE_URL: await newDatabase(context) });
   const address = await tlsProxy(world, () => team.url);
   const team = await Team.start(world, { SESSIONWELL_PUBLIC_URL: address });
-  const token = await team.token("a-member-with-a-long-name", [await team.workspace("Research")]);
+  const research = await team.workspace("Research");
+  const token = await team.token("a-member-with-a-long-name", [research]);
   const session = await (await team.agent(token)).start({ name: "forecast" });
   await session.value('print("made", 6 * 7)');
   const browser = await launchBrowser(world.userHome);
@@ -85,6 +88,22 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
     await tab.locator(".list .empty").waitFor();
     expect(await tab.getByRole("alert").count()).toBe(0);
   }
+
+  const chatOf = async (name) => new Chat(await team.agent(await team.token(name, [research])));
+  const [author, claimer] = [await chatOf("author"), await chatOf("claimer")];
+  const handoff = await author.handOff({ summary_title: "Half done" });
+  await claimer.resume(handoff);
+  await tab.goto(`${address}/#/handoffs/${handoff.handoff_id}`);
+  await tab.getByText("The files could not be checked.").waitFor();
+  await tab.getByText("A chat of claimer has claimed").waitFor();
+  await tab.locator(".row", { hasText: "By author · claimed by claimer" }).waitFor({ state: "attached" });
+  expect(await tab.locator(".notice.good, .copyable").count()).toBe(0);
+
+  const first = await snapshot(session, { label: "First" });
+  await snapshot(session, { label: "Left behind" });
+  await snapshot(session, rollingBack(first));
+  await tab.goto(`${address}/#/sessions/${session.id}/snapshots`);
+  await tab.locator(".branch .branch", { hasText: "Left behind" }).waitFor();
   expect(tab.faults).toEqual([]);
 });
 

@@ -30,8 +30,6 @@ afterAll(() => browser?.close());
 const go = (...parts) => tab.evaluate((hash) => location.assign(hash), `#/${parts.join("/")}`);
 const sees = (text) => tab.getByText(text).first().waitFor();
 const press = (name) => tab.getByRole("button", { name, exact: true }).first().click();
-const clipboard = () => tab.evaluate(() => navigator.clipboard.readText());
-const rows = () => tab.locator(".row strong").allTextContents();
 
 /** Checks the view at both widths. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there in both themes. */
 async function look(name) {

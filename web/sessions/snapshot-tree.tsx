@@ -48,7 +48,9 @@ export function SnapshotTree({ around }: { around?: string }): JSX.Element {
                 <span>
                   What the roll-back discarded is kept for a day, as <code>{undo[1]}</code>.
                 </span>
-                <Action label="Undo the roll-back" act={() => rollBack(...undo)} />
+                <Action label="Undo" question="Undo the roll-back?" act={() => rollBack(...undo)}>
+                  <p>The session goes back to how it was just before. That replaces any work since.</p>
+                </Action>
               </div>
             )}
             {lines.length === 0 && (

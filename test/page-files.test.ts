@@ -168,6 +168,7 @@ _ = open('.é"\\u202e.html', "w").write("a" * ${PART_BYTES - 5} + os.environ["DB
   expect(name).toBe("_é__U+202E_.html");
   const runs = text.replaceAll(/a{9,}|b{9,}/g, (run) => `<${run.length}>`);
   expect(runs).toBe(`<${PART_BYTES - 5}>[masked DB_PASS]<${2 * PART_BYTES}>`);
+  await sees('.é"<U+202E>.html');
   await look("files");
   await tab.getByRole("link", { name: "many/" }).click();
   await press("Show more");

@@ -104,7 +104,7 @@ test("text stays text, and a session's HTML and SVG neither run nor load anythin
   await go("sessions", session.id, "files");
   await follow("page.html");
   await tab.frameLocator("iframe").getByRole("heading", { name: "Report" }).waitFor();
-  await tab.frameLocator("iframe").getByRole("link").click();
+  await tab.frameLocator("iframe").getByText("on", { exact: true }).click();
   await follow("workdir");
   await follow("drawing.svg");
   await expect.poll(() => tab.getByAltText("drawing.svg").evaluate((image) => image.naturalWidth)).toBe(9);

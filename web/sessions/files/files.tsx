@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { visible } from "../../../src/core/visible.ts";
 import { callPages } from "../../api.ts";
 import { folderName, formatBytes } from "../../format.ts";
 import { HINTS } from "../../hints.ts";
@@ -12,6 +13,9 @@ import { DownloadFile } from "./links.tsx";
 import { Preview } from "./preview.tsx";
 
 const KINDS = { directory: "folder", symlink: "link", other: "not a file" };
+
+// Code chose the name, which must not read as another.
+const nameOf = (path: string) => visible(folderName(path));
 
 export function Files({
   session: { session_id: sessionId, last_used_at },
@@ -27,11 +31,11 @@ export function Files({
           const path = names.slice(0, index + 1).join("/");
           return (
             <a key={path} href={to(path)}>
-              {name}
+              {visible(name)}
             </a>
           );
         })}
-        {file && <span>{folderName(file)}</span>}
+        {file && <span>{nameOf(file)}</span>}
       </nav>
       {file ? (
         <Preview key={file} sessionId={sessionId} path={file} usedAt={last_used_at} />
@@ -68,9 +72,9 @@ function Folder({
               {files.map((file) => (
                 <li key={file.path}>
                   {file.type === "directory" ? (
-                    <a href={to(file.path)}>{folderName(file.path)}/</a>
+                    <a href={to(file.path)}>{nameOf(file.path)}/</a>
                   ) : (
-                    <a href={to(path, file.path)}>{folderName(file.path)}</a>
+                    <a href={to(path, file.path)}>{nameOf(file.path)}</a>
                   )}
                   <span class="meta">{file.type === "file" ? formatBytes(file.size) : KINDS[file.type]}</span>
                   {file.type === "file" && <DownloadFile sessionId={sessionId} path={file.path} />}

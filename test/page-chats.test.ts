@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
 import { costText } from "../src/features/watch/costs/cost.ts";
+import { Laptop, personOn } from "./support/laptops.ts";
 import { launchBrowser, openTab, servePage } from "./support/page.ts";
 import { furnishChats } from "./support/page-scene.ts";
 import { needs } from "./support/programs.ts";
+import { sharedTeam } from "./support/team.ts";
 import { LONG_AGO, Transcript, usageOf } from "./support/transcripts.ts";
 import { sharedWorld } from "./support/world.ts";
 import { WRITERS } from "./support/writers/all.ts";
@@ -14,6 +16,7 @@ import { WRITERS } from "./support/writers/all.ts";
 // Far from UTC, so that a day taken in the wrong zone shows.
 const ZONE = "Pacific/Kiritimati";
 const shared = sharedWorld();
+const server = sharedTeam();
 let [browser, page, tab] = [];
 
 const open = lazy(async () => {
@@ -196,6 +199,7 @@ test("a chat reads whole and in one order, and continues in the agent that is pi
     chat.user(`Step ${turn}`).tool("Bash", { command: `echo ${turn}` }, { content: "" });
   await go("chats", chat.id);
   await tab.locator(".dialogue").getByText("Counted").waitFor();
+  await tab.locator(".dialogue .command").first().scrollIntoViewIfNeeded();
   await look("dialogue");
   await press("Read all 30,008 characters");
   await press("Show later");
@@ -253,4 +257,32 @@ test("110 waiting chats show as 110, and the list reaches them all", async () =>
     await tab.locator(".list .more").click();
     await expect.poll(() => tab.locator(".row.waiting").count()).toBe(count);
   }
+});
+
+test("a team's page gives the phrase to say, and a removed chat comes back from its laptop", async () => {
+  const person = await personOn(server.team);
+  const laptop = new Laptop(server.team, person);
+  const chat = laptop
+    .chat({ at: LONG_AGO })
+    .user("Count the rows")
+    .tool("Bash", { command: "wc -l" }, { content: "3" });
+  chat.reply("**Three** rows, in `data.csv`.");
+  await laptop.once("--text");
+  await tab.close();
+  tab = await openTab(browser, server.team.url);
+  await tab.getByLabel("Your token").fill(person.token);
+  await tab.keyboard.press("Enter");
+  expect(await tab.locator(".row .excerpt").textContent()).toBe("Three rows, in data.csv.");
+  await tab.locator(".row").click();
+  await sees(`Carry on the chat ${chat.id} with session_resume.`);
+  await choose("Order", "Newest first");
+  const said = () => tab.locator(".dialogue > * > :nth-child(2)").allTextContents();
+  const all = ["Three rows, in data.csv.", "wc -l", "Count the rows"];
+  await expect.poll(said).toEqual(all);
+  await look("team-chat");
+  for (const name of ["Stop watching", "Remove…", "Remove", "Put back"]) await press(name);
+  await sees("The chat is back on your list.");
+  await laptop.once("--text");
+  await expect.poll(said).toEqual(all);
+  expect(await person.agent.call("session_resume", { chat_id: chat.id })).toHaveProperty("handoff_id");
 });

@@ -87,6 +87,11 @@ function groupOf({ activity, watch_state, pid, question }: Chat): string {
   return pid && (activity === "failed" || activity === "idle") ? "Your turn" : "Recent";
 }
 
+/** A row has only a reply's end, which cannot be parsed as Markdown, so its commonest marks are dropped. */
+function withoutMarks(reply: string): string {
+  return reply.replaceAll(/\*\*(\S[^*\n]*)\*\*/g, "$1").replaceAll(/^```\w*|^#{1,6} |`/gm, "");
+}
+
 function NoChats({ isSearch }: { isSearch: boolean }): JSX.Element {
   return isSearch ? (
     <Empty title="No chat has most of those words" text="Try fewer words, a branch, or a file's name." />
@@ -102,7 +107,7 @@ function ChatRow({ chat, isChosen }: { chat: Chat; isChosen: boolean }): JSX.Ele
     chat.waiting_for ??
     chat.question ??
     chat.failure ??
-    endingOf(chat.last_reply);
+    endingOf(withoutMarks(chat.last_reply));
   return (
     <a
       class={`row ${chat.activity}`}

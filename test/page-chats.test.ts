@@ -21,9 +21,10 @@ let [browser, page, tab] = [];
 
 const open = lazy(async () => {
   [browser, page] = await Promise.all([launchBrowser(shared.world.userHome), servePage(shared.world)]);
-  tab = await openTab(browser, page.link);
+  tab = await openTab(browser, "about:blank");
   const devtools = await tab.context().newCDPSession(tab);
   await devtools.send("Emulation.setTimezoneOverride", { timezoneId: ZONE });
+  await tab.goto(page.link);
 });
 const chats = lazy(async () => furnishChats(shared.world));
 
@@ -224,6 +225,9 @@ test("a chat reads whole and in one order, and continues in the agent that is pi
   await expect.poll(async () => (await texts()).slice(0, -1)).toEqual(all.toReversed().slice(0, -1));
   await choose("Show", "Commands");
   await expect.poll(texts).toEqual(all.filter((_, index) => index % 2).reverse());
+
+  chat.tool("Bash", { command: "true; ".repeat(400) });
+  await tab.locator(".dialogue .command", { hasText: "Only its start is indexed" }).waitFor();
 
   await choose("Continue in", "Gemini CLI");
   await press("Copy the continue command");

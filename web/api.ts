@@ -116,6 +116,8 @@ export function downloadFields(session_id: string, path: string): URLSearchParam
 }
 
 export function signOut(): void {
+  // What was searched for is not for the next person.
+  sessionStorage.clear();
   localStorage.removeItem(TOKEN);
 }
 

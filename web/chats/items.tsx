@@ -67,7 +67,11 @@ export function Dialogue({ chat }: { chat: Chat }): JSX.Element {
   );
 }
 
-function Entry({ item: { kind, at, text, rewound, outcome, exit_code } }: { item: Item }): JSX.Element {
+function Entry({
+  item: { kind, at, text, is_cut, rewound, outcome, exit_code },
+}: {
+  item: Item;
+}): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   const isLong = kind === "prompt" && text.length > FOLDED_LETTERS;
   return (
@@ -78,6 +82,7 @@ function Entry({ item: { kind, at, text, rewound, outcome, exit_code } }: { item
         {rewound && <Badge word="taken back" />}
         {outcome && <Badge word={outcome} />}
         {exit_code ? <span>exit code {exit_code}</span> : null}
+        {is_cut && <span>Only its start is indexed. The transcript has the rest.</span>}
       </p>
       {kind === "reply" && <Markdown text={text} />}
       {kind === "command" && <Code language="bash" text={text} />}
@@ -86,7 +91,9 @@ function Entry({ item: { kind, at, text, rewound, outcome, exit_code } }: { item
       )}
       {isLong && (
         <button type="button" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
-          {isOpen ? "Show less" : `Read all ${text.length.toLocaleString("en")} characters`}
+          {isOpen
+            ? "Show less"
+            : `Read ${is_cut ? "the first" : "all"} ${text.length.toLocaleString("en")} characters`}
         </button>
       )}
     </li>
@@ -118,7 +125,7 @@ export function ItemList({
             {items.map(({ item_id, text, type, at }) => (
               <li key={item_id}>
                 {show === "files" ? <code>{inFolder(text)}</code> : <span>{dotted(type, text)}</span>}
-                <When at={at} />
+                {show === "subagents" && <When at={at} />}
               </li>
             ))}
           </ul>

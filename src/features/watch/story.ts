@@ -9,6 +9,7 @@ import {
   type Story,
 } from "./rows/shapes.ts";
 import type { Watched } from "./rows/watched.ts";
+import { LONGEST_COMMAND, LONGEST_MESSAGE } from "./transcripts/digest.ts";
 
 const MOST_OF_A_KIND = 1000; // @limit shownOfAKind
 // A story's usual sizes, in characters. With the row, they come to about 10,000.
@@ -104,12 +105,15 @@ export async function itemsOf(store: WatchStore, session: Watched, wanted: Items
   const entries = stored.map((item) => {
     const { item_id, kind, at, text, detail } = item;
     const { outcome, exit_code } = commandOf(item, text.length);
+    // A cut spares a pair of surrogates, and so may fall one short.
+    const is_cut =
+      text.endsWith("…") && text.length >= (kind === "command" ? LONGEST_COMMAND : LONGEST_MESSAGE) - 1;
     const more = {
       ...(kind === "prompt" && promptOf(session, item)),
       ...(kind === "command" && { outcome, exit_code }),
       ...(kind === "subagent" && { type: detail }),
     };
-    return { key: `${at} ${item_id}`, row: { item_id, kind, at, text, ...more } };
+    return { key: `${at} ${item_id}`, row: { item_id, kind, at, text, is_cut, ...more } };
   });
   const { rows: items, next_cursor } = toPage(list, wanted, entries);
   return { items, next_cursor };

@@ -1,11 +1,9 @@
 /** The sums of `sessionwell usage`. The page uses this file too, so that the two agree. */
-import type { Returned } from "../../../core/tool.ts";
-import type { tokensOverTime } from "../rows/shapes.ts";
 import { type Cost, totalCost } from "./cost.ts";
 
-export type Use = Returned<typeof tokensOverTime>["use"][number];
-type Tokens = Use["tokens"];
+type Tokens = Record<"input" | "output" | "cache_write" | "cache_read", number>;
 export type Sum = Cost & { tokens: Tokens };
+export type Use = Sum & { at: string; project: string | null; agent: string; model: string };
 
 /** A time's period in the person's time zone. The names sort in order of time. */
 export const PERIODS = {

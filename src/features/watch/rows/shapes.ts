@@ -198,6 +198,7 @@ export const itemsPage = {
       kind: z.string(),
       at: z.string(),
       text: z.string(),
+      is_cut: z.boolean().describe("The index keeps only its start."),
       rewound: z.boolean().optional(),
       outcome: z.enum(COMMAND_OUTCOMES).optional(),
       exit_code: z.int().nullable().optional(),

@@ -10,7 +10,7 @@ const LAYERS = {
   "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",
   "src/features": "storage notebooks handoffs changes snapshots sessions watch conversations",
-  "src/features/notebooks": ". run export setup",
+  "src/features/notebooks": "page . run export setup",
   "src/features/watch": ". list index rows costs reading agents transcripts",
   "src/features/watch/agents": "registry.ts claude-code codex gemini .",
   "src/cluster": "front host store wire supervisor .",

@@ -11,6 +11,7 @@ import { IdempotencyKeys } from "./features/conversations/idempotency.ts";
 import { NewConnections } from "./features/conversations/new-connections.ts";
 import { handoffServices } from "./features/handoffs/services.ts";
 import { Notebooks } from "./features/notebooks/notebooks.ts";
+import { NotebookViews } from "./features/notebooks/page/notebook-views.ts";
 import { Access } from "./features/sessions/access.ts";
 import { SessionFiles } from "./features/sessions/files.ts";
 import { Histories } from "./features/sessions/histories.ts";
@@ -115,6 +116,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
   }
   const { source, remoteChat } = settings.team ? chatsOnLaptops(parts) : chatsOnThisMachine(parts);
   const watch = new Watch(db, settings, source);
+  const notebooks = new Notebooks(sessions, device);
   const services = {
     sessions,
     access: new Access(sessions, settings, {
@@ -125,7 +127,8 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
     histories: new Histories(sessions, device),
     files: new SessionFiles(sessions, device),
     changes: new Changes(sessions, device, settings),
-    notebooks: new Notebooks(sessions, device),
+    notebooks,
+    notebookViews: new NotebookViews(sessions, notebooks, device),
     snapshots: new Snapshots(index, sessions, device, settings),
     storage: new Storage(db, sessions, device, hookFiles, parts.clock),
     watch,

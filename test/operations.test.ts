@@ -35,6 +35,7 @@ function casesFor(sessionId) {
       { runs: [{ run_id: runId, code: run.code, outputs: [{ data: { "text/plain": "42" } }] }] },
     ],
     cancelRun: [[runId], { cancelled: false, state: "finished" }],
+    firstRows: [["x"], { rows: expect.toBeOneOf([[], null]) }],
     install: [
       [runIdFrom(sessionId, newToken()), { language: "python3", name: "six", extras: [] }, VIEW],
       { refusal: expect.stringContaining("SESSIONWELL_INSTALL=off") },

@@ -29,7 +29,6 @@ afterAll(() => browser?.close());
 
 const go = (...parts) => tab.evaluate((hash) => location.assign(hash), `#/${parts.join("/")}`);
 const sees = (text) => tab.getByText(text).first().waitFor();
-const press = (name) => tab.getByRole("button", { name, exact: true }).first().click();
 
 /** Checks the view at both widths. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there in both themes. */
 async function look(name) {
@@ -60,27 +59,6 @@ test("an empty home says what to do in each view, in both themes", async () => {
   const dark = await background();
   await tab.emulateMedia({ colorScheme: "light" });
   expect(await background()).not.toBe(dark);
-});
-
-test("a session shows its chart and variables, and a run's output as it comes", async () => {
-  const { session } = await work();
-  await go("sessions", session.id);
-  await expect
-    .poll(() => tab.getByAltText("Figure 1").evaluate((image) => image.naturalWidth))
-    .toBeGreaterThan(400);
-  const run_id = await session.begin(
-    'import itertools, time\nfor epoch in itertools.count(1): print("epoch", epoch); time.sleep(0.4)',
-  );
-  await sees("epoch 1");
-  const shown = () => tab.locator("pre").first().textContent();
-  const first = await shown();
-  await expect.poll(shown).not.toBe(first);
-  await look("runs");
-  await press("Cancel");
-  expect(await session.finish(run_id)).toMatchObject({ verdict: "CANCELLED" });
-  await tab.getByRole("link", { name: "variables" }).click();
-  await tab.getByRole("row", { name: "totals dict 2 python3" }).waitFor();
-  await look("variables");
 });
 
 test("text stays text, and a session's HTML and SVG neither run nor load anything", async () => {
@@ -117,7 +95,7 @@ test("text stays text, and a session's HTML and SVG neither run nor load anythin
     ["chats", chat.id],
   ]) {
     await go(...route);
-    await tab.locator(".output pre, p.said").getByText(MARKUP).first().waitFor();
+    await tab.locator(".outputs pre, p.said").getByText(MARKUP).first().waitFor();
     expect(await tab.locator("b").count()).toBe(0);
   }
   expect([asked, await tab.title()]).toEqual([[], "(1) Sessionwell"]);

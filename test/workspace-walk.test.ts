@@ -36,9 +36,10 @@ const TEXTS = {
   package: "six",
   path: "notes.txt",
   paths: [],
+  variable: "frame",
   since: "2020-01-01T00:00:00Z",
   ...Object.fromEntries(
-    "add ask_access awaiting_user label name packages project query retire retire_rules rules stdin summary_title title until variable version"
+    "add ask_access awaiting_user label name packages project query retire retire_rules rules stdin summary_title title until version"
       .split(" ")
       .map((name) => [name, undefined]),
   ),

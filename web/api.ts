@@ -1,8 +1,10 @@
 import type { Picture } from "../src/core/call.ts";
 import type { Returned } from "../src/core/tool.ts";
 import type { Applied, ApplyPlan, ReviewedChanges } from "../src/device/changes.ts";
+import type { Cancelled } from "../src/device/runs.ts";
 import type { FilePart } from "../src/device/sessions.ts";
 import type * as handoffs from "../src/features/handoffs/shapes.ts";
+import type * as notebook from "../src/features/notebooks/page/shapes.ts";
 import type * as files from "../src/features/sessions/file-tools.ts";
 import type * as sessions from "../src/features/sessions/shapes.ts";
 import type * as snapshots from "../src/features/snapshots/shapes.ts";
@@ -23,7 +25,9 @@ export interface Results {
   snapshot_tree: Returned<typeof snapshots.tree>;
   session_inspect: Returned<typeof sessions.inspected>;
   session_stop: Returned<typeof sessions.stopped>;
-  session_snapshot: Returned<typeof snapshots.saved & typeof snapshots.restored & typeof snapshots.deleted>;
+  session_snapshot: Returned<typeof snapshots.saved> &
+    Omit<Returned<typeof snapshots.restored>, "snapshot_id"> &
+    Returned<typeof snapshots.deleted>;
   session_files: Returned<typeof files.listOutput>;
   file_part: FilePart;
   review_changes: ReviewedChanges;
@@ -32,7 +36,13 @@ export interface Results {
   discard_plan: object;
   take_back_apply: Applied;
   run_inspect: Returned<typeof sessions.runResult> & { pictures?: Picture[] };
-  run_cancel: { cancelled: boolean };
+  run_cancel: Cancelled;
+  run_cell: Returned<typeof sessions.runResult>;
+  notebook_cells: notebook.CellPage;
+  notebook_outputs: notebook.CellOutputs;
+  notebook_download: notebook.NotebookFile;
+  session_variables: notebook.VariablePage;
+  frame_rows: { rows: string[][] | null };
   device_list: Returned<typeof fleet.listed>;
   handoff_list: Returned<typeof handoffs.chainedHandoffs>;
   handoff_preview: Returned<typeof handoffs.reviewed>;

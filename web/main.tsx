@@ -5,6 +5,7 @@ import "./style/content.css";
 import "./style/views.css";
 import "./style/chats.css";
 import "./style/files.css";
+import "./style/notebook.css";
 import "./style/team.css";
 import "./style/sessions.css";
 import "./style/handoffs.css";

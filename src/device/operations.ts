@@ -7,7 +7,7 @@
 import { quote } from "../core/text.ts";
 import type { ChangesPage, ChangesQuery, KeptPatch } from "./changes.ts";
 import type { HistoryPage, HistoryQuery } from "./history.ts";
-import type { Actor, RunReport, RunRequest, RunState, RunView, WantedPackage } from "./runs.ts";
+import type { Actor, Cancelled, RunReport, RunRequest, RunView, WantedPackage } from "./runs.ts";
 import type {
   FilePart,
   ListedFile,
@@ -40,7 +40,9 @@ export const SESSION_OPERATIONS = {
   /** Starts a run that installs a package, with the device's registry settings. */
   install: byDevice<(runId: string, wanted: WantedPackage, view: RunView, by?: Actor) => RunReport>(),
   inspectRun: bySupervisor<(runId: string, view: RunView) => RunReport>(),
-  cancelRun: bySupervisor<(runId: string) => { cancelled: boolean; state: RunState }>(),
+  cancelRun: bySupervisor<(runId: string) => Cancelled>(),
+  /** A Python frame's column names and first rows, as text. Null while its worker is busy or has ended. */
+  firstRows: bySupervisor<(variable: string) => { rows: string[][] | null }>(),
   /** Starts no sandbox. A run that the history lacks gives an empty page. */
   readHistory: byDevice<(query: HistoryQuery) => HistoryPage>(),
   /** The session's own runs that have an undo point, oldest first. */

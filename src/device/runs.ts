@@ -65,6 +65,13 @@ export type Verdict = (typeof VERDICTS)[number];
 
 export type RunState = "running" | "finished";
 
+export interface Cancelled {
+  cancelled: boolean;
+  state: RunState;
+  /** What was lost, if the run's worker had to be killed. */
+  note?: string | undefined;
+}
+
 export interface RunSummary {
   run_id: string;
   language: string;

@@ -131,6 +131,8 @@ export interface SessionDetails {
   state: SessionStatus["state"];
   variables: Variable[];
   variableCount: number;
+  /** The variables that ended with a worker, because its checkpoint could not hold them. */
+  lost?: Skipped[];
   /** Why the variables may be out of date. */
   note?: string;
   runs: RunSummary[];

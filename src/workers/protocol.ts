@@ -7,7 +7,8 @@
 export interface Operations {
   run: { request: CellRequest; reply: RunReply };
   runProgram: { request: ProgramRequest; reply: RunReply };
-  describe: { request: NoFields; reply: DescribeReply };
+  /** With `rowsOf`, which only Python takes, the reply has that frame's `rows` and nothing else. */
+  describe: { request: { rowsOf?: string }; reply: DescribeReply };
   save: { request: SaveRequest; reply: TransferReply };
   load: { request: LoadRequest; reply: TransferReply };
   /** Asks which of these modules the code has imported. */
@@ -73,8 +74,6 @@ export interface ErrorLine {
 export const WANTS_RECEIPT = "\x05";
 /** Ends a line that an interrupt cut off. */
 export const CANCEL_LINE = "\x18";
-
-type NoFields = Record<never, never>;
 
 interface RunOptions {
   stdin: string | undefined;
@@ -156,6 +155,8 @@ export interface DescribeReply {
   total: number;
   /** A thread, a task or a timer may change the variables between runs. */
   goesOn?: boolean;
+  /** The names of the columns, and then the first rows. */
+  rows?: string[][];
 }
 
 export interface LoadRequest {

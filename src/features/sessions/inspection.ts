@@ -76,7 +76,7 @@ function withFewerColumns(variables: Variable[]): Inspection["variables"] {
 }
 
 /** Nobody asked to see this value, so one that code has read from a credentials file stays out of the chat. */
-function withoutSecret<T extends Variable>(variable: T): T {
+export function withoutSecret<T extends Variable>(variable: T): T {
   const { name, value } = variable;
   const isSecret = value !== undefined && findSecrets(`${name} = ${value}`).length > 0;
   return isSecret ? { ...variable, value: "[secret]" } : variable;

@@ -112,7 +112,7 @@ export const runCancel = defineTool({
   audit: "cancel",
   clearsUp: true,
   input: { run_id: runId },
-  output: { run_id: z.string(), cancelled: z.boolean(), state: runState },
+  output: { run_id: z.string(), cancelled: z.boolean(), state: runState, note: z.string().optional() },
   run: ({ runs }, call, input) => runs.cancel(call, input.run_id),
 });
 

@@ -3,7 +3,7 @@ import { Refusal } from "../../core/errors.ts";
 import { runIdFrom, sessionOfRun } from "../../core/ids.ts";
 import { KB, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
-import type { Actor, Device, RunReport, RunState, RunView } from "../../device/device.ts";
+import type { Actor, Cancelled, Device, RunReport, RunView } from "../../device/device.ts";
 import { noSuchRun } from "../../device/missing.ts";
 import { DEFAULT_LANGUAGE, type Language, languageNamed } from "../../workers/languages.ts";
 import { wantedPackages } from "./package-names.ts";
@@ -47,7 +47,8 @@ export class Runs {
     };
     await call.willChange(workspaceId, request.runId, sessionId);
     requireWanted(call);
-    const view = viewOf(input.background ? 0 : call.msLeft(), input);
+    // A person on the page must not use up what the agent has yet to hear.
+    const view = { ...viewOf(input.background ? 0 : call.msLeft(), input), isPeek: call.via === "page" };
     const run = await this.cancellable(call, request.runId, () =>
       this.follow(call, sessionId, view, (slice) => this.device.run(sessionId, request, slice)),
     );
@@ -110,7 +111,7 @@ export class Runs {
     }
   }
 
-  async cancel(call: Call, runId: string): Promise<{ run_id: string; cancelled: boolean; state: RunState }> {
+  async cancel(call: Call, runId: string): Promise<{ run_id: string } & Cancelled> {
     const { session_id, workspace_id } = await this.sessionOf(call, runId);
     await call.willChange(workspace_id, runId, session_id, "cancel");
     return { run_id: runId, ...(await this.device.cancelRun(session_id, runId)) };

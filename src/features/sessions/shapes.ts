@@ -181,7 +181,9 @@ export const runResult = {
   meanwhile: z
     .string()
     .optional()
-    .describe("Once, after someone else rolled the session back, restarted it or was told of a loss in it."),
+    .describe(
+      "Once, after someone else rolled the session back, restarted it, was told of a loss in it, or ran a cell on the page.",
+    ),
   blocked: z
     .object({ what: z.string(), remedy: z.string() })
     .optional()

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { bundled } from "../../core/build.ts";
+import { CHART_FRAME, chartFrame, chartFrameHeaders } from "./chart-frame.ts";
 
 const FILES = [
   ["/", "index.html", "text/html"],
@@ -22,6 +23,7 @@ export const PAGE_HEADERS = secureHeaders({
     styleSrc: ["'self'", "'unsafe-inline'"],
     imgSrc: ["'self'", "data:"],
     connectSrc: ["'self'"],
+    frameSrc: ["'self'"],
     baseUri: ["'none'"],
     formAction: ["'self'"],
     frameAncestors: ["'none'"],
@@ -37,5 +39,6 @@ export function pageFiles({ team }: { team: boolean }): Hono {
     const headers = { "Content-Type": `${type}; charset=utf-8`, "Cache-Control": "no-store" };
     routes.get(path, PAGE_HEADERS, (context) => context.body(content, 200, headers));
   }
+  routes.get(CHART_FRAME, chartFrameHeaders, chartFrame);
   return routes;
 }

@@ -3,6 +3,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { App } from "../../app.ts";
 import { sha256 } from "../../core/ids.ts";
+import { CHART_FRAME, chartFrameHeaders } from "./chart-frame.ts";
 import { answerDownload } from "./page-download.ts";
 import { PAGE_HEADERS, pageFiles } from "./page-files.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
@@ -13,6 +14,7 @@ const NEW_LINK = "Press Enter where `sessionwell open` is running, or run it aga
 /** The page of `sessionwell open`, for the home's own person. `hosts` are the names that it may be reached by. */
 export function pageRoutes({ dispatcher, caller }: App, access: PageAccess, hosts: () => string[]): Hono {
   const routes = new Hono().onError(refusalResponse);
+  routes.use(CHART_FRAME, chartFrameHeaders);
   routes.use(PAGE_HEADERS, async (context, next) => {
     const [host = "", origin] = [context.req.header("host"), context.req.header("origin")];
     context.header("Cache-Control", "no-store");

@@ -5,9 +5,10 @@ import type { Dispatcher } from "../../dispatch/dispatcher.ts";
 import { applyPlan, discardPlan, planApply, takeBackApply } from "../../features/changes/command-tools.ts";
 import { reviewChanges } from "../../features/changes/page-tools.ts";
 import { listChains, reviewHandoff } from "../../features/handoffs/tools.ts";
+import { notebookPageTools } from "../../features/notebooks/page/tools.ts";
 import { filePart } from "../../features/sessions/downloads.ts";
 import { sessionFiles, sessionReadFile } from "../../features/sessions/file-tools.ts";
-import { runCancel, runInspect } from "../../features/sessions/run-tools.ts";
+import { executeCode, runCancel, runInspect } from "../../features/sessions/run-tools.ts";
 import {
   sessionInspect,
   sessionList,
@@ -23,7 +24,7 @@ import { HttpRefusal } from "./refusals.ts";
 
 export const LARGEST_PAGE_REQUEST = 64 * KB; // @limit pageRequestBytes
 
-/** What the page may call, with the arguments that it cannot choose. It runs no code and claims no handoff. */
+/** What the page may call, with the arguments that it cannot choose. It asks for no grant and claims no handoff. */
 export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
   ...[
     ...[updateClaudeCodeSession, deleteClaudeCodeSession, tokenUse, ...chatPageTools],
@@ -31,7 +32,9 @@ export const PAGE_TOOLS = new Map<string, { tool: Tool; fixed?: Result }>([
     ...[runInspect, runCancel, listDevices],
     ...[filePart, reviewChanges, planApply, applyPlan, discardPlan, takeBackApply],
     ...[sessionSearch, sessionStakes, snapshotTree, listChains, reviewHandoff],
+    ...notebookPageTools,
   ].map((tool): [string, { tool: Tool }] => [tool.name, { tool }]),
+  ["run_cell", { tool: executeCode, fixed: { background: true, ask_access: undefined } }],
 ]);
 
 export async function answerPageCall(

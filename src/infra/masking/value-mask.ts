@@ -90,7 +90,7 @@ export class ValueMask {
 /** The fields in which code has a say. Ids, verdicts and the like stay, though a value may be "python3" or "idle". */
 const FROM_CODE = new Set([
   ...["name", "type", "variables", "reason", "path", "stale_modules", "code", "progress_bar"],
-  ...["what", "remedy", "note", "why", "loss", "unsaved", "message", "value", "dtype", "columns"],
+  ...["what", "remedy", "note", "why", "loss", "unsaved", "message", "value", "dtype", "columns", "rows"],
 ]);
 
 /** A copy of plain data, with granted values masked in the texts that code can fill. */

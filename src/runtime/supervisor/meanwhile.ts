@@ -10,7 +10,7 @@ const MOST_TOLD_AT_ONCE = 5;
 const NAMES_SHOWN = 300;
 const WHO = { mcp: "another conversation", command: "a command", page: "a person on the page" };
 
-/** Tells each conversation that uses a session, once, when someone else has taken its state away. */
+/** Tells each conversation that uses a session, once, when someone else has taken its state away, or a person has run a cell. */
 export class Meanwhile {
   constructor(private readonly journal: Journal) {}
 
@@ -59,6 +59,15 @@ export class Meanwhile {
       `restart ${workerName}`,
       by,
       `restarted ${workerName} in this session, which dropped its variables.`,
+    );
+  }
+
+  /** One notice stands for all such runs, so that they crowd out no roll-back. */
+  noteCell({ id, code }: RunRecord, by: Actor): void {
+    this.add(
+      "ran a cell",
+      by,
+      `ran code in this session, which may have changed its variables and files. Their latest run is ${id}: ${JSON.stringify(code)}. session_history has them all.`,
     );
   }
 

@@ -11,6 +11,7 @@ import { lostWith } from "./checkpoints.ts";
 import type { HistoryKeeper } from "./history-keeper.ts";
 import type { Journal, RunRecord, WorkerRecord } from "./journal.ts";
 import { describeSessionLoss, MOST_NAMED_RUNS, withSessionLoss } from "./session-loss.ts";
+import { lostLine, unsavedIn } from "./variable-lister.ts";
 import type { Answer, Worker } from "./worker.ts";
 import { type RunFinder, readFailure, readNames } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
@@ -165,6 +166,21 @@ export class Recovery {
       loss && (loss.isDamage || loss.runs.length + loss.undone.length > 0) && describeSessionLoss(loss);
     const ofWorkers = [...this.journal.workers].map(([name, known]) => this.lossOfWorker(name, known));
     return sentences(ofDevice, ...ofWorkers);
+  }
+
+  /** Says what a worker's end has cost, before a run has replaced it. */
+  costOfDeath(workerName: string): string | undefined {
+    const known = this.journal.workers.get(workerName);
+    if (!known?.lostBecause || !descriptorOf(workerName)?.keepsState) return undefined;
+    const saved = this.checkpoints.summaryOf(workerName);
+    const runs = this.runsSince(workerName, known, Number.POSITIVE_INFINITY).length;
+    return sentences(
+      `The ${workerName} worker ${known.lostBecause}.`,
+      saved
+        ? `Its variables go back to the last checkpoint, which lacks the last ${counted(runs, "run")}.`
+        : "It had no checkpoint yet, so all its variables are lost.",
+      lostLine(unsavedIn(saved)),
+    );
   }
 
   private lossOfWorker(workerName: string, known: WorkerRecord): string | undefined {

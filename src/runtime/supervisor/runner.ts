@@ -64,6 +64,7 @@ export class Runner {
     if (request.by && request.language !== "install") record.meanwhile = this.meanwhile.noteRun(request.by);
     if (record.meanwhile) record.by = request.by;
     try {
+      if (request.by?.via === "page") this.meanwhile.noteCell(record, request.by);
       return await this.attempt(run);
     } catch (error) {
       const { message, remedy } = asRefusal(error);

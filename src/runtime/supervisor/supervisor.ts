@@ -350,9 +350,21 @@ export class Supervisor implements SupervisorApi {
     await this.queue.cancel(runId);
     const record = this.recordOf(runId);
     const run = this.queue.active.get(runId);
+    const worker = this.workers.find(workerOf(record.language));
     if (run) await within(2 * KILL_AFTER_MS, run.finished.promise);
+    const wasKilled = run && record.output && worker && this.workers.find(worker.name) !== worker;
     const verdict = record.outcome?.verdict ?? run?.stoppedBy?.verdict;
-    return { cancelled: verdict === "CANCELLED", state: record.outcome ? "finished" : "running" };
+    return {
+      cancelled: verdict === "CANCELLED",
+      state: record.outcome ? "finished" : "running",
+      note: wasKilled ? this.recovery.costOfDeath(worker.name) : undefined,
+    };
+  }
+
+  async firstRows(variable: string): Promise<Answer<"firstRows">> {
+    return {
+      rows: this.queue.isIdle && !this.saver.isSaving ? await this.variables.firstRows(variable) : null,
+    };
   }
 
   async writeFile(path: string, base64: string): Promise<Answer<"writeFile">> {

@@ -8,6 +8,7 @@ const LONGEST_NAME = 200;
 const LONGEST_ENDPOINT = 300;
 const MOST_DIMENSIONS = 32;
 const MOST_COLUMNS = 200;
+const MOST_ROWS = 20;
 // The last result is saved with the variables, but is not listed, because no code assigned it.
 const LAST_RESULT = "_";
 const MOST_STALE = 20;
@@ -71,6 +72,16 @@ export function readVariables(reply: Untrusted<DescribeReply>): VariableList | u
       bytes: count(bytes),
     }));
   return { variables, variableCount, goesOn: reply.goesOn === true || undefined };
+}
+
+export function readRows({ rows }: Untrusted<DescribeReply>): string[][] {
+  return list(rows)
+    .slice(0, MOST_ROWS)
+    .map((row) =>
+      list(row)
+        .slice(0, MOST_COLUMNS + 1)
+        .map(label),
+    );
 }
 
 export interface Saved extends VariableNames {

@@ -16,9 +16,9 @@ for (const place of document.querySelectorAll(".chart")) {
   });
 }`;
 
-export function chartScript(): { text: string; hash: string } {
+export function chartScript(draw = DRAW): { text: string; hash: string } {
   // The build makes this the library's text. Its strict edition needs no `eval`.
-  const text = `${require("plotly.js-strict-dist-min")}\n;${DRAW}`;
+  const text = `${require("plotly.js-strict-dist-min")}\n;${draw}`;
   return { text, hash: `sha256-${createHash("sha256").update(text).digest("base64")}` };
 }
 

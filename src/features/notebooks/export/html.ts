@@ -2,10 +2,11 @@
 import type { HLJSApi } from "highlight.js";
 import { Marked } from "marked";
 import { attempt } from "../../../core/errors.ts";
-import type { DisplayOutput, HistoryRun, RunOutput } from "../../../device/history.ts";
+import type { HistoryRun, RunOutput } from "../../../device/history.ts";
 import { introduction, packageLines } from "./document.ts";
-import { chartScript, figureOf } from "./html-charts.ts";
-import { textOf } from "./ipynb.ts";
+import { FRAME_STYLE, frameHeight } from "./frame-height.ts";
+import { chartScript } from "./html-charts.ts";
+import { shownOf } from "./shown.ts";
 import type { Source } from "./source.ts";
 import { whyNotRun } from "./steps.ts";
 
@@ -17,8 +18,6 @@ const POLICY =
   "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; form-action 'none'; base-uri 'none'";
 const LONGEST_PARSED = 50_000;
 const GRAMMARS: Record<string, string> = { python3: "python", node: "javascript" };
-const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const FRAME = { least: 60, most: 600, row: 27, characters: 90 };
 
 const FORMULA = /^(\$\$[^$]+\$\$|\$(?!\s)[^$\n]+(?<!\s)\$(?!\d))/;
 
@@ -56,9 +55,6 @@ iframe { width: 100%; height: 100%; border: 0; background: #fff; color-scheme: l
 .hljs-string, .hljs-regexp { color: var(--text) }
 .hljs-number, .hljs-literal, .hljs-built_in, .hljs-title, .hljs-type, .hljs-variable { color: var(--name) }
 .hljs-comment { color: var(--soft) }`;
-const FRAME_STYLE =
-  "body { font: 13px/18px system-ui, sans-serif; margin: 8px } table { border-collapse: collapse; border: 0 } " +
-  "td, th { padding: 4px 10px; text-align: right; border: 0; border-bottom: 1px solid #ddd }";
 
 export async function* html(source: Source): AsyncGenerator<string> {
   const packages = packageLines(source).join("\n");
@@ -111,66 +107,35 @@ function highlighted({ code, language: given }: HistoryRun): string {
 }
 
 function shown(output: RunOutput): string {
-  const rich = "data" in output && richly(output);
-  const isBad = output.kind === "error" || (output.kind === "stream" && output.name === "stderr");
-  return rich || `<pre${isBad ? ' class="bad"' : ""}>\n${escaped(textOf(output))}</pre>`;
-}
-
-function richly(output: DisplayOutput): string | undefined {
-  const { data, metadata } = output;
-  const text = (type: string) => (typeof data[type] === "string" ? data[type] : undefined);
-  const picture = (type: string, base64: string) =>
-    `<img alt="${escaped((text("text/plain") ?? "A picture").slice(0, 200))}" src="data:${type};base64,${escaped(base64)}">`;
-  const type = PICTURES.find(text);
-  if (type) return picture(type, text(type) ?? "");
-  const svg = text("image/svg+xml");
-  // As a picture, an SVG runs no script and loads nothing. It must then name its namespace.
-  const whole = svg?.includes("xmlns=")
-    ? svg
-    : svg?.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"');
-  if (whole) return picture("image/svg+xml", Buffer.from(whole).toString("base64"));
-  const figure = figureOf(output);
-  if (figure)
-    return `<div class="chart" data-figure='${figure.replaceAll(/[&<']/g, escaped)}'>${note("Allow scripts to see this chart.")}</div>`;
-  const file = (metadata?.sessionwell as { file?: unknown } | null | undefined)?.file;
-  const markup = text("text/html");
-  if (markup && (!/<script\b/i.test(markup) || markup.includes("<table"))) return framed(markup);
-  if (markup || text("application/javascript") || typeof file === "string") {
-    const rest = `<pre>\n${escaped(text("text/plain") ?? "")}</pre>`;
-    const whole = typeof file === "string" ? `${file} in the workdir` : "the .ipynb export";
-    return (
-      rest +
-      note(
-        `This output needs its own scripts or the network, which this page does not allow. Open ${whole} to see it.`,
-      )
-    );
+  const one = shownOf(output);
+  const plain = (isBad = false) => `<pre${isBad ? ' class="bad"' : ""}>\n${escaped(one.text)}</pre>`;
+  switch (one.form) {
+    case "text":
+      return plain(one.stream === "error" || one.stream === "stderr");
+    case "picture":
+      return `<img alt="${escaped(one.text)}" src="${escaped(one.url)}">`;
+    case "chart":
+      return `<div class="chart" data-figure='${one.text.replaceAll(/[&<']/g, escaped)}'>${note("Allow scripts to see this chart.")}</div>`;
+    case "html":
+      return framed(one.text);
+    case "scripted": {
+      const whole = one.file === undefined ? "the .ipynb export" : `${one.file} in the workdir`;
+      const why = "This output needs its own scripts or the network, which this page does not allow.";
+      return plain() + note(`${why} Open ${whole} to see it.`);
+    }
+    case "markdown": {
+      const rendered =
+        one.text.length <= LONGEST_PARSED && attempt(() => markdown.parse(one.text, { async: false }));
+      return rendered ? framed(rendered) : plain();
+    }
   }
-  const prose = text("text/markdown");
-  const rendered =
-    prose && prose.length <= LONGEST_PARSED && attempt(() => markdown.parse(prose, { async: false }));
-  if (rendered) return framed(rendered);
-  const source = prose ?? text("text/latex");
-  return source && `<pre>\n${escaped(source)}</pre>`;
 }
 
 function framed(markup: string): string {
-  // No script can measure the frame, so its height is a guess that the reader can drag.
-  const seen = markup.replaceAll(/<(style|script|details)\b.*?(<\/\1>|$)/gis, "<p>");
-  const rows = seen
-    .replaceAll(/<pre\b.*?(<\/pre>|$)/gis, (block) => block.replaceAll("\n", "<br>"))
-    .split(/<(?=(?:tr|p|li|br|h\d)\b)/i)
-    .reduce(
-      (sum, block) =>
-        sum +
-        (/^tr/i.test(block) ? 1 : Math.ceil(block.replaceAll(/<[^<>]*>/g, "").length / FRAME.characters)),
-      0,
-    );
-  const guess = /<(img|svg)\b/i.test(seen) ? FRAME.most : FRAME.row * (rows + 1);
-  const height = Math.round(Math.max(FRAME.least, Math.min(FRAME.most, guess)));
   // A browser connects ahead for these tags, whatever the policy says.
   const inert = markup
     .replaceAll(/<(?=(link|meta|base|i?frame|object|embed|area|a)[\s/>])/gi, "<x-")
     .replaceAll(/<\/(?=a[\s>])/gi, "</x-");
   const page = `<!doctype html><style>${FRAME_STYLE}</style>${inert}`;
-  return `<div class="frame" style="height: ${height}px"><iframe sandbox title="Output" loading="lazy" srcdoc="${escaped(page)}"></iframe></div>`;
+  return `<div class="frame" style="height: ${frameHeight(markup)}px"><iframe sandbox title="Output" loading="lazy" srcdoc="${escaped(page)}"></iframe></div>`;
 }

@@ -69,7 +69,11 @@ class ProgramRequest(CompileStep):
     run: list[str]
 
 
-class DescribeRequest(Numbered):
+class DescribeOptions(TypedDict, total=False):
+    rowsOf: str
+
+
+class DescribeRequest(Numbered, DescribeOptions):
     op: Literal["describe"]
 
 
@@ -172,6 +176,7 @@ class DescribeReply(TypedDict, total=False):
     variables: list[Variable]
     total: int
     goesOn: bool
+    rows: list[list[str]]
 
 
 class ImportedReply(TypedDict):

@@ -21,6 +21,7 @@ MOST_COLUMNS = 200  # @limit describedColumns
 # A longer value is left out and never cut, since a cut granted value would escape its mask.
 LONGEST_VALUE = 100  # @limit describedValueCharacters
 MOST_ITEMS = 12
+FIRST_ROWS = 10
 SCALARS = (type(None), bool, int, float, complex, str)
 CONTAINERS = (list, tuple, set, frozenset, dict)
 READABLE_AS_TEXT = {"datetime", "decimal", "fractions", "pathlib", "uuid"}
@@ -92,3 +93,30 @@ def add_layout(facts: Variable, value: Any, library: str) -> None:
     else:
         return
     facts["columns"] = [f"{name}: {dtype}" for name, dtype in islice(columns, MOST_COLUMNS)]
+
+
+def first_rows(frame: Any) -> list[list[str]]:
+    """Gives the names of a frame's columns and then its first rows, or nothing for any other value."""
+    with suppress(Exception):
+        library = type(frame).__module__.partition(".")[0]
+        rows: list[Any] = []
+        if library in ("pandas", "geopandas"):
+            head = frame.iloc[:FIRST_ROWS, :MOST_COLUMNS]
+            rows = [[head.index.name or "", *head.columns], *head.itertuples(name=None)]
+        elif library == "polars":
+            rows = [frame.columns, *frame.head(FIRST_ROWS).rows()]
+        elif library == "pyarrow":
+            columns = frame.slice(0, FIRST_ROWS).columns[:MOST_COLUMNS]
+            rows = [frame.schema.names, *zip(*(column.to_pylist() for column in columns))]
+        return [[cell_text(cell) for cell in row[: MOST_COLUMNS + 1]] for row in rows]
+    return []
+
+
+def cell_text(cell: Any) -> str:
+    kind = type(cell)
+    library = kind.__module__.partition(".")[0]
+    is_plain = kind is str or (library == "pandas" and kind.__name__ in ("NAType", "NaTType", "Interval"))
+    text = str(cell) if is_plain else text_of(cell, library)
+    if text is None:
+        return f"<{kind.__name__}>"
+    return text if len(text) <= LONGEST_VALUE else f"<{len(text)} characters>"

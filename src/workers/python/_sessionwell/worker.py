@@ -91,6 +91,8 @@ class Worker:
                 self.watching.after_run(
                     request["cell"], self.effects.take_code(), reply["effects"].get("reads", [])
                 )
+            elif request["op"] == "describe" and "rowsOf" in request:
+                outbox.reply(request, {"rows": variables.first_rows(self.namespace.get(request["rowsOf"]))})
             elif request["op"] == "describe":
                 outbox.reply(request, self.describe())
             elif request["op"] == "imported":

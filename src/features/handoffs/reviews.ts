@@ -63,6 +63,7 @@ export class HandoffReviews {
         handoff,
         place.isRemote ? place : { ...place, folder: stored.worktree },
         stored.person_id === call.caller.personId,
+        Number.POSITIVE_INFINITY,
       ),
       sessionsNow(handoff, {}, this.device),
       stored.claimedBy ? undefined : this.endedChats.goneOnSince(call, stored),

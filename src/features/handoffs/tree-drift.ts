@@ -21,6 +21,7 @@ export async function treeDrift(
   handoff: HandoffRecord,
   place: CallOrigin,
   isAuthors: boolean,
+  namesCharacters = FILES_CHARACTERS,
 ): Promise<Findings & { isCompared: boolean }> {
   const { observed, tree: before } = handoff;
   if (!before || !observed.worktree)
@@ -86,7 +87,7 @@ export async function treeDrift(
     return unchecked(messageOf(error));
   }
   const isWhole = before.dirty.length === before.dirtyCount && now.dirty.length === now.dirtyCount;
-  drift.push(...fileDrift(before.dirty, now.dirty, isWhole, isOtherClone));
+  drift.push(...fileDrift(before.dirty, now.dirty, isWhole, isOtherClone, namesCharacters));
   const notChecked = isWhole
     ? []
     : [`Dirty files after the first ${Math.max(before.dirty.length, now.dirty.length)}.`];
@@ -144,7 +145,13 @@ async function commitDrift(
   }
 }
 
-function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean, isOtherClone: boolean): Drift[] {
+function fileDrift(
+  before: DirtyFile[],
+  now: DirtyFile[],
+  isWhole: boolean,
+  isOtherClone: boolean,
+  characters: number,
+): Drift[] {
   const was = new Map(before.map((file) => [file.path, file]));
   const groups = { edited: [] as string[], staged: [] as string[], dirtied: [] as string[] };
   for (const file of now) {
@@ -156,7 +163,7 @@ function fileDrift(before: DirtyFile[], now: DirtyFile[], isWhole: boolean, isOt
     else if (earlier.status !== file.status) groups.staged.push(path);
   }
   const entry = (kind: string, what: string, paths: string[]): Drift[] => {
-    const named = fitting(paths, FILES_CHARACTERS);
+    const named = fitting(paths, characters);
     const more = paths.length > named.length ? ` and ${paths.length - named.length} more` : "";
     return paths.length > 0 ? [{ kind, detail: `${what}: ${named.join(", ")}${more}` }] : [];
   };

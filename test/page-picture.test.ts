@@ -19,7 +19,8 @@ test("a session reads as a notebook, with its table and its chart", async (conte
   const world = newWorld();
   furnishChats(world);
   const agent = await world.agent();
-  for (const name of ["invoice-rounding", "checkout-load-test"]) await (await agent.start({ name })).value("1");
+  for (const name of ["invoice-rounding", "checkout-load-test"])
+    await (await agent.start({ name })).value("1");
   const session = await agent.start({ name: "march-sales" });
   for (const code of CELLS) await session.value(code);
   const [browser, page] = await Promise.all([launchBrowser(world.userHome), servePage(world)]);

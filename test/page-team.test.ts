@@ -11,6 +11,7 @@ import { listening } from "./support/services.ts";
 import { rollingBack, snapshot } from "./support/snapshots.ts";
 import { steadyPostgres } from "./support/stores.ts";
 import { Team } from "./support/team.ts";
+import { Transcript } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 
 const newDatabase = steadyPostgres();
@@ -107,7 +108,7 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   expect(tab.faults).toEqual([]);
 });
 
-test("a bad address says so, and a new link keeps the view", async (context) => {
+test("a bad address says so, a new link keeps the view, and Markdown brings no markup", async (context) => {
   needs(context, "chromium");
   const world = newWorld();
   const [browser, page] = await Promise.all([launchBrowser(world.userHome), servePage(world)]);
@@ -125,5 +126,20 @@ test("a bad address says so, and a new link keeps the view", async (context) => 
     await one.waitForURL(`${page.origin}/#/handoffs`);
     await one.getByText("hand it off").first().waitFor();
   }
+
+  const chat = new Transcript(world).user("Report").reply(
+    `**Sums** &lt;i&gt; <code><img src=x onerror="alert(1)"></code> [run](javascript:alert(1)) ![far](https://example.com/a.png)
+~~~html
+<script>alert(1)</script>
+~~~`,
+  );
+  await tab.bringToFront();
+  await go(`#/chats/${chat.id}`);
+  const reply = tab.locator(".markdown", { has: tab.locator("strong") }).first();
+  expect(await reply.textContent()).toMatch(/Sums <i> <code><img src=x .* run Picture: far<script>alert/);
+  expect(await reply.locator("img, script, i").count()).toBe(0);
+  expect(await reply.locator("a").evaluateAll((links) => links.map(({ href }) => href))).toEqual([
+    "https://example.com/a.png",
+  ]);
   expect(tab.faults).toEqual([]);
 });

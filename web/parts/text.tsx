@@ -30,8 +30,6 @@ export function Message({ text }: { text: string }): JSX.Element {
   );
 }
 
-export const Prose = Message;
-
 export function Empty({ title, text }: { title: string; text: string }): JSX.Element {
   return (
     <div class="empty">

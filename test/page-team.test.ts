@@ -73,6 +73,15 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   await team.serve();
   await tab.getByText("made 42").waitFor();
 
+  await tab.getByLabel("Code to run").fill('open("sum.txt", "w").write("42")');
+  await tab.keyboard.press("Shift+Enter");
+  await tab.getByRole("link", { name: "sum.txt" }).click();
+  const [download] = await Promise.all([
+    tab.waitForEvent("download"),
+    tab.getByRole("button", { name: "Download sum.txt" }).first().click(),
+  ]);
+  expect(readFileSync(await download.path(), "utf8")).toBe("42");
+
   team.server.kill("SIGSTOP");
   await outage.waitFor().finally(() => team.server.kill("SIGCONT"));
   await outage.waitFor({ state: "detached" });

@@ -25,7 +25,7 @@ test("a session reads as a notebook, with its table and its chart", async (conte
   for (const code of CELLS) await session.value(code);
   const [browser, page] = await Promise.all([launchBrowser(world.userHome), servePage(world)]);
   context.onTestFinished(() => browser.close());
-  const tab = await openTab(browser, page.link, { viewport: { width: 1280, height: 1050 } });
+  const tab = await openTab(browser, page.link, { viewport: { width: 1280, height: 1020 } });
   await tab.locator(".top .count").waitFor();
   await tab.goto(`${page.origin}/#/sessions/${session.id}`);
   await tab.frameLocator("iframe").first().getByRole("cell", { name: "38" }).waitFor();
@@ -35,7 +35,7 @@ test("a session reads as a notebook, with its table and its chart", async (conte
   if (path) {
     // The picture must not show this machine's temp folder.
     await tab.getByText(world.project).evaluate((line, project) => {
-      line.textContent = line.textContent.replace(project, "/home/me/project");
+      line.lastChild.data = line.lastChild.data.replace(project, "/home/me/project");
     }, world.project);
     await tab.screenshot({ path, animations: "disabled" });
   }

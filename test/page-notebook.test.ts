@@ -1,9 +1,12 @@
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
+import { auditEntries } from "../src/team/access/audit-list.ts";
 import { launchBrowser, openTab, servePage } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
+import { listening } from "./support/services.ts";
 import { Team } from "./support/team.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -38,7 +41,7 @@ async function look(name) {
     [1280, "light"],
   ]) {
     await tab.setViewportSize({ width, height: folder ? 1800 : 800 });
-    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
     if (folder) await tab.emulateMedia({ colorScheme });
     if (folder) await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
   }
@@ -56,8 +59,19 @@ go.Figure(go.Bar(y=[3, 1], name="<img src=x>"))`);
   await sees("<b>north</b>", tab.frameLocator("iframe[title=Output]"));
   await tab.locator(".plotly").scrollIntoViewIfNeeded();
   const chart = tab.frameLocator(".plotly iframe");
-  await chart.locator(".bars .point").first().hover({ force: true });
-  await chart.locator(".hovertext").waitFor();
+  // A frame that has just come into view can miss the first move.
+  async function hovered() {
+    await tab.mouse.move(0, 0);
+    await chart.locator(".bars .point").first().hover({ force: true });
+    return chart
+      .locator(".hovertext")
+      .waitFor({ timeout: 2000 })
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+  await expect.poll(hovered, { timeout: 60_000 }).toBe(true);
   const reach = () =>
     Promise.allSettled([fetch("icon.svg", { mode: "no-cors" }), (async () => parent.document)()]).then(
       (all) => all.map(({ status }) => status),
@@ -88,6 +102,47 @@ go.Figure(go.Bar(y=[3, 1], name="<img src=x>"))`);
   await look("variables");
   await press("Show more", tab.locator(".variables"));
   await sees("2814", tab.locator(".variables li", { hasText: "v402" }));
+});
+
+test("a running cell shows its rich outputs in order, and they reach no listener", async () => {
+  const listener = createServer((_, reply) => reply.end());
+  let connections = 0;
+  listener.on("connection", () => connections++);
+  const far = `http://127.0.0.1:${await listening(listener)}`;
+  const ahead = `<link rel=preconnect href=${far}><iframe src=${far}></iframe>`;
+  const session = await shared.agent.start();
+  const { run_id } = await session.call("execute_code", {
+    background: true,
+    code: `import os, sys, time, plotly.graph_objects as go
+def show(kind, text): display({kind: text}, raw=True)
+go.Figure(go.Bar(y=[3]), dict(title='<a href="${far}" target="_self">away</a>', images=[dict(source="${far}/a.png")])).show()
+print("between")
+show("text/html", "<pre>\\n\\n\\nplain</pre><img src=${far}><style>@import '${far}';</style>${ahead}")
+show("text/html", "<form><math><mtext></form><form><mglyph><style></math>${ahead}")
+show("image/svg+xml", '<svg><image href="${far}"/></svg>')
+show("text/markdown", "![far](${far}) ${ahead}")
+print("\\r40%", end="", file=sys.stderr, flush=True)
+while not os.path.exists("go"): time.sleep(0.05)`,
+  });
+  await go(session);
+  await sees("40%", cell(1).locator(".outputs"));
+  await sees("Picture: far", cell(1).locator(".outputs"));
+  const kinds = await tab.locator(".outputs > *").evaluateAll((all) => all.map(({ className }) => className));
+  expect(kinds.filter((kind) => kind !== "stderr").join()).toBe(
+    "rich-frame plotly,stdout,rich-frame,rich-frame,picture,markdown",
+  );
+  const frames = tab.locator("iframe[title=Output]");
+  await sees("plain", frames.first().contentFrame());
+  await frames.last().contentFrame().locator("math").waitFor({ state: "attached" });
+  expect(await frames.last().contentFrame().locator("link, iframe").count()).toBe(0);
+  await tab.locator(".plotly").scrollIntoViewIfNeeded();
+  const chart = tab.frameLocator(".plotly iframe");
+  await sees("away", chart);
+  await chart.getByText("away").click({ force: true });
+  await session.call("session_write_file", { path: "go", content: "" });
+  await session.finish(run_id);
+  await sees("ok", cell(1).locator("header"));
+  expect(connections).toBe(0);
 });
 
 test("the person runs a cell, undoes and forks, and the agent hears of it once", async () => {
@@ -189,6 +244,8 @@ for n in range(100_000): print(n)`;
   expect(await ask(reader, "run_cell", { code })).toMatchObject({ code: "permission_denied" });
   const { run_id } = await ask(writer, "run_cell", { code });
   await session.finish(run_id);
+  const trail = await auditEntries(team.db, { workspace }, 100);
+  expect(trail.filter(({ via }) => via === "page")).toMatchObject([{ subject: run_id }]);
   expect((await ask(reader, "notebook_cells")).cells).toMatchObject([
     { code, verdict: "OK", by: { person: "writer", via: "page" } },
   ]);

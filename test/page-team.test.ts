@@ -64,7 +64,7 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   const browser = await launchBrowser(world.userHome);
   context.onTestFinished(() => browser.close());
   const tab = await openTab(browser, `${address}/#/sessions/${session.id}`, { ignoreHTTPSErrors: true });
-  const outage = tab.getByText("not answering");
+  const outage = tab.getByText("not answering").first();
 
   await tab.getByLabel("Your token").fill(token);
   await team.stop();
@@ -96,7 +96,7 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   for (const view of ["Handoffs", "Needs you"]) {
     await tab.getByRole("link", { name: view }).first().click();
     await tab.locator(".list .empty").waitFor();
-    expect(await tab.getByRole("alert").count()).toBe(0);
+    await expect.poll(() => tab.getByRole("alert").count()).toBe(0);
   }
 
   const chatOf = async (name) => new Chat(await team.agent(await team.token(name, [research])));

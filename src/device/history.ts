@@ -74,6 +74,8 @@ export interface HistoryQuery {
   most: number;
   withOutputs: boolean;
   withLastWords?: boolean;
+  /** The run that `runId` names also has outputs while it runs, unless they are too large to read again and again. */
+  soFar?: boolean;
 }
 
 /** Newest first. A page ends early rather than grow too large for one message. */

@@ -2,10 +2,14 @@ import { EventEmitter, once } from "node:events";
 import { onTestFinished } from "vitest";
 import { LIMITS } from "../../scripts/limits.mjs";
 import { NewConnections } from "../../src/features/conversations/new-connections.ts";
+import { NotebookViews } from "../../src/features/notebooks/page/notebook-views.ts";
 import { BodyReader } from "../../src/frontends/http/bodies.ts";
+import { OutputStore } from "../../src/runtime/output/output-store.ts";
+import { outputsSoFar } from "../../src/runtime/supervisor/reports.ts";
 import { Audit } from "../../src/team/access/audit.ts";
 import { auditEntries } from "../../src/team/access/audit-list.ts";
 import { answerTo, begin, send } from "../support/http.ts";
+import { newWorld } from "../support/world.ts";
 import { containing, KB, MB, several } from "./rig.ts";
 
 const PING = { jsonrpc: "2.0", id: 1, method: "ping" };
@@ -114,6 +118,33 @@ export const ON_REQUESTS = [
     probe: async (bytes, rig) => upload(await rig.person(), "/api/tools/session_list", {}, bytes),
     under: [LIMITS.pageRequestBytes, { status: 200 }],
     over: [LIMITS.pageRequestBytes + 1, { status: 413 }],
+  },
+  {
+    name: "bytes of a notebook that the page downloads",
+    probe(bytes) {
+      const megabyte = "é".repeat(MB / 2);
+      const text = [...Array(Math.floor(bytes / MB)).fill(megabyte), "x".repeat(bytes % MB)];
+      const views = new NotebookViews(undefined, { open: async () => ({ text, summary: {} }) });
+      return views.download({}, { session_id: "sales", extension: "py" }).then(
+        (file) => ({ characters: file.text.length }),
+        ({ code, remedy }) => ({ code, remedy }),
+      );
+    },
+    under: [LIMITS.notebookDownloadBytes, { characters: LIMITS.notebookDownloadBytes / 2 }],
+    over: [
+      LIMITS.notebookDownloadBytes + 1,
+      { code: "resource_exhausted", remedy: containing("sessionwell notebook export sales") },
+    ],
+  },
+  {
+    name: "bytes of a running cell's outputs on the page",
+    probe(bytes) {
+      const store = new OutputStore(newWorld().root, bytes);
+      store.logs.text.append(Buffer.alloc(bytes, "x"));
+      return { isShown: Boolean(outputsSoFar({ record: { output: {} } }, store)) };
+    },
+    under: [LIMITS.watchedOutputBytes, { isShown: true }],
+    over: [LIMITS.watchedOutputBytes + 1, { isShown: false }],
   },
   {
     name: "values in a request",

@@ -5,7 +5,12 @@ import { chartScript } from "../../features/notebooks/export/html-charts.ts";
 
 export const CHART_FRAME = "/chart.html";
 
+// A chart's text can hold links. A click on one opens a connection before any policy refuses it, so they lose their addresses.
 const DRAW = `
+new MutationObserver(() => {
+  for (const link of document.querySelectorAll("a[*|href]"))
+    for (const name of ["href", "xlink:href"]) link.removeAttribute(name);
+}).observe(document.body, { subtree: true, childList: true });
 addEventListener("message", ({ source, data: figure }) => {
   if (source !== parent) return;
   const { data, layout, frames } = JSON.parse(figure);

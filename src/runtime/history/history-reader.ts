@@ -14,7 +14,7 @@ import { outputLogsIn } from "../output/output-logs.ts";
 import { withMaskedTexts } from "../output/rich-log.ts";
 import { DamagedIndex, INDEX_FILE, RunIndex, replay } from "./run-index.ts";
 import { type Ended, type Mark, RunLog, type Submitted } from "./run-log.ts";
-import { RunOutputs } from "./run-outputs.ts";
+import { type OutputsSoFar, RunOutputs } from "./run-outputs.ts";
 
 const PAGE_CHARACTERS = 4 * MB;
 const GAPS = {
@@ -63,6 +63,8 @@ export interface HistorySource {
   places: number | undefined;
   /** The runs that the journal has, for a history that is behind it. */
   journalRuns: Pick<StoredRun, "run" | "end">[];
+  /** Of the run that the query names, while it runs. */
+  soFar?: OutputsSoFar | undefined;
 }
 
 export async function readHistory(source: HistorySource, query: HistoryQuery): Promise<HistoryPage> {
@@ -100,7 +102,7 @@ class PageReader {
   }
 
   async read(query: HistoryQuery): Promise<HistoryPage> {
-    const { folder, mask } = this.source;
+    const { folder, mask, soFar } = this.source;
     const outputs = new RunOutputs(outputLogsIn(folder), this.index, mask);
     const runs: HistoryRun[] = [];
     let characters = 0;
@@ -116,6 +118,7 @@ class PageReader {
       const run = describe(stored, mask);
       if (stored.end && query.withOutputs) Object.assign(run, outputs.of(place, stored.end));
       else if (stored.end && query.withLastWords) Object.assign(run, outputs.lastWordsOf(stored.end));
+      else if (soFar) run.outputs = outputs.soFar(place, soFar);
       characters += JSON.stringify(run).length;
       runs.push(run);
       if (query.runId) break;

@@ -28,6 +28,12 @@ const richEntry = z.object({
   display: z.object({ id: z.string(), isUpdate: z.boolean() }).optional(),
 });
 
+/** Where a running run's outputs lie, and the progress bars that no log has yet. */
+export interface OutputsSoFar extends Pick<Ended, "output" | "rich"> {
+  bars: Record<"stdout" | "stderr", string>;
+}
+
+type Ranges = Pick<Ended, "output" | "rich" | "remark" | "areOutputsDropped">;
 type Content = Pick<DisplayOutput, "data" | "metadata">;
 
 interface Assembled {
@@ -47,7 +53,14 @@ export class RunOutputs {
     private readonly mask: ValueMask,
   ) {}
 
-  of(place: number, end: Ended): Pick<HistoryRun, "outputs" | "outputs_dropped"> {
+  soFar(place: number, { bars, ...ranges }: OutputsSoFar): RunOutput[] {
+    const drawn = (["stdout", "stderr"] as const).flatMap((name): RunOutput | [] =>
+      bars[name] ? { kind: "stream", name, text: bars[name] } : [],
+    );
+    return [...(this.of(place, ranges).outputs ?? []), ...drawn];
+  }
+
+  of(place: number, end: Ranges): Pick<HistoryRun, "outputs" | "outputs_dropped"> {
     const text = bytesOf(this.logs.text, end.output);
     const rich = bytesOf(this.logs.rich, end.rich);
     const isDropped = this.isDropped(end);
@@ -83,7 +96,7 @@ export class RunOutputs {
     return { last_words: last || undefined, outputs_dropped: this.isDropped(end) || undefined };
   }
 
-  private isDropped({ output, rich, areOutputsDropped }: Ended): boolean {
+  private isDropped({ output, rich, areOutputsDropped }: Ranges): boolean {
     const hasExpired = (log: SegmentLog, range?: Range) =>
       range && range.end > range.start && log.hasExpired(range);
     return Boolean(

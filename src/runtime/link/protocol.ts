@@ -16,6 +16,7 @@ import type { SupervisorOperations } from "../../device/operations.ts";
 import type { Undone, VariableNames } from "../../device/snapshot-device.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import type { Offer } from "../grants/grant-store.ts";
+import type { OutputsSoFar } from "../history/run-outputs.ts";
 import type { SnapshotOrigin } from "../history/saved-history.ts";
 import type { InstallOrder } from "../packages/staging.ts";
 import type { ViewAccess } from "../view/linked-files.ts";
@@ -86,7 +87,7 @@ export interface SupervisorApi extends SupervisorOperations {
   /** Frees the ways back from an undo that have expired. It starts no code, and is no use of the session. */
   dropExpiredPoints(): Promise<void>;
   /** Says whether the session is at work. Asking does not count as a use of it. */
-  standing(): Promise<Activity>;
+  standing(watchedRunId?: string): Promise<Activity>;
   /** Names a later release. The supervisor gives the session up to it as soon as that loses nothing. */
   supersede(successor: Release): Promise<void>;
   /** Answers once the sandbox is gone, then exits. Every version of the protocol must keep this operation. */
@@ -114,6 +115,8 @@ export interface Activity {
   isQuiet: boolean;
   /** The length of the history's index. Absent while the history on the disk is behind the journal. */
   historyPlaces?: number | undefined;
+  /** Of the run that was asked about. */
+  soFar?: OutputsSoFar | undefined;
 }
 
 export type Operation = keyof SupervisorApi;

@@ -21,13 +21,18 @@ export async function readLocalHistory(
 ): Promise<HistoryPage> {
   const folder = sessions.folderOf(sessionId);
   if (!folder.exists) throw noSuchSession(sessionId);
-  const askSupervisor = async () => {
-    const asked = sessions.supervisors.ask(folder, "standing").catch(() => undefined);
-    return (await within(ANSWER_MS, asked))?.historyPlaces;
+  const askSupervisor = () => {
+    const asked = sessions.supervisors.ask(folder, "standing", query.soFar ? query.runId : undefined);
+    return within(
+      ANSWER_MS,
+      asked.catch(() => undefined),
+    );
   };
-  const places =
-    readClosingNote(folder.path, new RunLog(folder.path).size)?.places ?? (await askSupervisor());
+  const closed = readClosingNote(folder.path, new RunLog(folder.path).size)?.places;
+  const activity = closed === undefined ? await askSupervisor() : undefined;
+  const places = closed ?? activity?.historyPlaces;
   const records = places === undefined ? runsInJournal(folder.path) : [];
   const journalRuns = records.map((record) => ({ run: cutRunOf(record), end: endOf(record) }));
-  return readHistory({ folder: folder.path, mask: sessions.maskOf(sessionId), places, journalRuns }, query);
+  const mask = sessions.maskOf(sessionId);
+  return readHistory({ folder: folder.path, mask, places, journalRuns, soFar: activity?.soFar }, query);
 }

@@ -1,11 +1,14 @@
-import { shorten } from "../../core/text.ts";
+import { MB, shorten } from "../../core/text.ts";
 import type { RunReport, RunSummary, RunView } from "../../device/device.ts";
+import type { OutputsSoFar } from "../history/run-outputs.ts";
 import type { OutputStore } from "../output/output-store.ts";
 import type { ActiveRun } from "./active-run.ts";
 import type { RunRecord } from "./journal.ts";
 
 const LONGEST_PROGRESS_BAR = 500;
 const CODE_SHOWN = 80;
+// The page reads a running run's outputs twice a second.
+const WATCHED_BYTES = 8 * MB; // @limit watchedOutputBytes
 
 export function reportOnFinished(run: RunRecord, output: OutputStore, view: RunView): RunReport {
   const { text, truncated, nextOffset } = output.read(run.output ?? { start: 0, end: 0 }, view, [
@@ -75,6 +78,16 @@ export function reportOnActive(
     meanwhile: run.record.meanwhile?.text,
     pictures: drawn && output.readPictures(drawn, view.offset, nextOffset),
   };
+}
+
+export function outputsSoFar({ record }: ActiveRun, store: OutputStore): OutputsSoFar | undefined {
+  if (!record.output) return undefined;
+  store.flush();
+  const { output, rich } = record.output.sums ? record : { output: store.untaken, rich: store.untakenRich };
+  const bytes = [output, rich].reduce((sum, range) => sum + (range ? range.end - range.start : 0), 0);
+  if (bytes > WATCHED_BYTES) return undefined;
+  const bar = (stream: "stdout" | "stderr") => shorten(store.progressBar(stream), LONGEST_PROGRESS_BAR);
+  return { output, rich, bars: { stdout: bar("stdout"), stderr: bar("stderr") } };
 }
 
 export function summaryOf({ id, language, code, submittedAt, outcome }: RunRecord): RunSummary {

@@ -37,7 +37,7 @@ import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Meanwhile } from "./meanwhile.ts";
 import { Recovery } from "./recovery.ts";
-import { reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { outputsSoFar, reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
 import { RunQueue } from "./run-queue.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";
@@ -446,10 +446,12 @@ export class Supervisor implements SupervisorApi {
     return this.snapshots.adopt(staged, peer);
   }
 
-  async standing(): Promise<Answer<"standing">> {
+  async standing(watchedRunId?: string): Promise<Answer<"standing">> {
     const isLive = this.workers.sandbox !== undefined || !this.queue.isIdle;
     const isQuiet = !isLive || this.idleness.isSettled;
-    return { isLive, isBusy: !this.queue.isIdle, isQuiet, historyPlaces: this.history.places };
+    const watched = watchedRunId ? this.queue.active.get(watchedRunId) : undefined;
+    const soFar = watched && outputsSoFar(watched, this.output);
+    return { isLive, isBusy: !this.queue.isIdle, isQuiet, historyPlaces: this.history.places, soFar };
   }
 
   async stop(): Promise<void> {

@@ -21,10 +21,10 @@ export function Outputs({ sessionId, cell }: { sessionId: string; cell: Cell }):
   // Stored outputs can be large, so each action on the page does not fetch them again.
   const stored = useRef(new Map<number, CellOutputs>()).current;
   async function load(): Promise<CellOutputs & { isCut?: boolean | undefined }> {
-    if (state === "running") return soFar(run_id);
     const read =
       stored.get(most) ?? (await call("notebook_outputs", { session_id: sessionId, run_id, most }));
-    stored.set(most, read);
+    if (read.is_withheld) return excerptOf(run_id);
+    if (state !== "running") stored.set(most, read);
     return read;
   }
   const live = useLive(
@@ -54,7 +54,7 @@ export function Outputs({ sessionId, cell }: { sessionId: string; cell: Cell }):
               )}
               {ending && draw(ending, true)}
               {isCut && (
-                <p class="meta">This is the start and the end so far. All of it shows when the run ends.</p>
+                <p class="meta">This is a part of its output so far. All of it shows when the run ends.</p>
               )}
               {outputs_dropped && (
                 <p class="meta">
@@ -70,7 +70,7 @@ export function Outputs({ sessionId, cell }: { sessionId: string; cell: Cell }):
   );
 }
 
-async function soFar(run_id: string): Promise<CellOutputs & { isCut: boolean | undefined }> {
+async function excerptOf(run_id: string): Promise<CellOutputs & { isCut: boolean | undefined }> {
   const run = await call("run_inspect", { run_id, max_output_kb: LIVE_KB });
   const texts = (["stdout", "stderr", "result"] as const).flatMap((stream): Shown[] =>
     run[stream] ? [{ form: "text", stream, text: run[stream] }] : [],
@@ -86,7 +86,8 @@ async function soFar(run_id: string): Promise<CellOutputs & { isCut: boolean | u
     outputs: [...texts, ...pictures],
     ending: undefined,
     outputs_dropped: undefined,
-    isCut: run.output_truncated,
+    is_withheld: true,
+    isCut: Boolean(texts.length + pictures.length),
   };
 }
 

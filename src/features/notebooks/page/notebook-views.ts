@@ -37,10 +37,11 @@ export class NotebookViews {
 
   async download(call: Call, { session_id, extension }: Input<{ extension: string }>): Promise<NotebookFile> {
     const opened = await this.notebooks.open(call, { session_id, path: `session.${extension}` });
-    let text = "";
+    let [text, bytes] = ["", 0];
     for await (const piece of opened.text) {
       text += piece;
-      if (text.length <= LARGEST_DOWNLOAD) continue;
+      bytes += Buffer.byteLength(piece);
+      if (bytes <= LARGEST_DOWNLOAD) continue;
       throw new Refusal(
         "resource_exhausted",
         `The export is over ${formatBytes(LARGEST_DOWNLOAD)}, which is too large for the page.`,

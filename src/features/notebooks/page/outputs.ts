@@ -12,7 +12,8 @@ export async function readOutputs(
   device: Device,
   { session_id, run_id, most }: { session_id: string; run_id: string; most: number },
 ): Promise<CellOutputs> {
-  const [run] = (await device.readHistory(session_id, { runId: run_id, most: 1, withOutputs: true })).runs;
+  const query = { runId: run_id, most: 1, withOutputs: true, soFar: true };
+  const [run] = (await device.readHistory(session_id, query)).runs;
   if (!run) throw noSuchRun(run_id);
   const pieces = (run.outputs ?? [])
     .map(shownOf)
@@ -23,6 +24,7 @@ export async function readOutputs(
     outputs: joined(isCut ? pieces.slice(0, most) : pieces),
     ending: isCut ? joined(pieces.slice(-LAST_PIECES)) : undefined,
     outputs_dropped: run.outputs_dropped,
+    is_withheld: !run.outputs,
   };
 }
 

@@ -32,6 +32,8 @@ export type CellOutputs = {
   /** Present when some are left out between `outputs` and these. */
   ending: Shown[] | undefined;
   outputs_dropped: boolean | undefined;
+  /** The run has not ended, and its outputs cannot be read in order now. */
+  is_withheld: boolean;
 };
 
 export type VariablePage = {

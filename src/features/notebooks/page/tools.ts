@@ -25,7 +25,7 @@ const notebookCells = defineTool({
 const notebookOutputs = defineTool({
   name: "notebook_outputs",
   title: "Read a cell's outputs",
-  description: "Give a finished run's outputs in order, each in the form that a browser shows.",
+  description: "Give a run's outputs in order, each in the form that a browser shows.",
   effect: { readOnly: true },
   input: { session_id: sessionId, run_id: runId, most },
   output: fieldsOf<CellOutputs>(),

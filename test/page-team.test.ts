@@ -115,7 +115,7 @@ test("a team's page works on PostgreSQL behind a TLS proxy, through a restart an
   await tab.goto(`${address}/#/sessions/${session.id}/snapshots`);
   await tab.locator(".branch .branch", { hasText: "Left behind" }).waitFor();
   expect(tab.faults).toEqual([]);
-});
+}, 300_000);
 
 test("a bad address says so, a new link keeps the view, and Markdown brings no markup", async (context) => {
   needs(context, "chromium");

@@ -51,3 +51,14 @@ test("a team's member is sent to the operator, and what code wrote is left alone
     runs: [{ ...run, blocked: { remedy: "Ask the server's operator to run: `sessionwell allow gpu`" } }],
   });
 });
+
+test("in a cell's outputs, only Sessionwell's own lines are reworded", () => {
+  const advice = "Mend that and run it again, or pass restart=true to give up this language's variables.";
+  const text = `${advice}\n[sessionwell] ${advice}\n`;
+  const printed = { form: "text", stream: "stdout", text };
+  const own =
+    "Mend that and run it again, or have your agent restart it, which gives up this language's variables.";
+  expect(resultForAPerson({ outputs: [printed, { ...printed, stream: "stderr" }] }, false)).toMatchObject({
+    outputs: [printed, { text: `${advice}\n[sessionwell] ${own}\n` }],
+  });
+});

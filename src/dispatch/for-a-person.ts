@@ -80,6 +80,9 @@ export function adviceForAPerson(advice: string): string {
 const ADVICE = ["remedy", "note", "not_checked", "not_observed"];
 // Any other field may hold what code or a person wrote, under any name.
 const HOLDS_ADVICE = ["blocked", "run", "runs", "cells", "sessions"];
+// A cell's stderr has lines of our own among what its code printed.
+const OUTPUTS = ["outputs", "ending"];
+const OWN_LINE = /(?<=^\[sessionwell\] ).+/gm;
 
 export function resultForAPerson(result: Result, isTeam: boolean): Result {
   const advise = (text: unknown) =>
@@ -87,6 +90,13 @@ export function resultForAPerson(result: Result, isTeam: boolean): Result {
   const within = (part: unknown) =>
     part && typeof part === "object" ? resultForAPerson(part as Result, isTeam) : part;
   const worded = { ...result };
+  for (const name of OUTPUTS) {
+    const outputs = result[name];
+    if (!Array.isArray(outputs)) continue;
+    worded[name] = outputs.map((output) =>
+      output?.stream === "stderr" ? { ...output, text: output.text.replace(OWN_LINE, advise) } : output,
+    );
+  }
   for (const [name, value] of Object.entries(result)) {
     const change = ADVICE.includes(name) ? advise : HOLDS_ADVICE.includes(name) && within;
     if (change) worded[name] = Array.isArray(value) ? value.map(change) : change(value);

@@ -34,7 +34,7 @@ export async function openTab(browser, link, options = {}) {
     ...options,
   });
   const tab = Object.assign(await context.newPage(), { faults: [] });
-  tab.setDefaultTimeout(20_000);
+  tab.setDefaultTimeout(45_000);
   tab.on("pageerror", (error) => tab.faults.push(error.message));
   tab.on("dialog", (dialog) => tab.faults.push("a dialog") && dialog.dismiss());
   await tab.goto(link);

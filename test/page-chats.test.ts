@@ -46,7 +46,7 @@ async function look(name) {
   const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
   for (const width of [360, 1280]) {
     await tab.setViewportSize({ width, height: 800 });
-    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
     for (const colorScheme of folder ? ["dark", "light"] : []) {
       await tab.emulateMedia({ colorScheme });
       await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
@@ -100,11 +100,10 @@ test("chats appear by themselves, waiting ones first, with gauges and a chart", 
   await sees("permission prompt: Bash: npm run migrate");
   await tab.locator(".legend").getByText("/home/me/billing-api").waitFor();
   await expect.poll(() => tab.title()).toBe("(1) Sessionwell");
-  expect((await rows()).slice(0, 2)).toEqual([
-    "Move checkout to the new payments API",
-    "Why did March sales dip?",
-  ]);
-  expect(await tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
+  await expect
+    .poll(async () => (await rows()).slice(0, 2))
+    .toEqual(["Move checkout to the new payments API", "Why did March sales dip?"]);
+  await expect.poll(() => tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
   await expect.poll(() => tab.locator(".day").count()).toBe(14);
   expect(await tab.locator(".row .meta").first().textContent()).toMatch(/\$\d+\.\d\d/);
   await look("chats");
@@ -125,7 +124,7 @@ test("a phone reaches the chart, keeps its place in the list, and shows how a re
   await tab.locator(".chosen .chart").waitFor();
   await tab.keyboard.press("Escape");
   const row = tab.locator(".row", { hasText: "Oldest" });
-  expect(await row.locator(".excerpt").textContent()).toMatch(/^…(Lengthy|words).{50,80}go on\?$/);
+  await expect.poll(() => row.locator(".excerpt").textContent()).toMatch(/^…(Lengthy|words).{50,80}go on\?$/);
   await row.click();
   await tab.getByRole("heading", { name: "Oldest" }).waitFor();
   await tab.locator(".back").click();
@@ -154,7 +153,7 @@ test("a chat at its usage limit shows so, with its reset", async () => {
   await go("chats", limited.id);
   const row = tab.locator(".row", { hasText: "It hit its usage limit, which resets in 1 h" });
   await row.locator(".badge", { hasText: "limit" }).waitFor();
-  expect(await tab.locator(".notice.warn").textContent()).toContain("usage limit");
+  await expect.poll(() => tab.locator(".notice.warn", { hasText: "usage limit" }).count()).toBe(1);
 });
 
 test("a chat is found, read, copied, stopped, removed and put back by keyboard alone", async () => {

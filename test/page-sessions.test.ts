@@ -49,7 +49,7 @@ async function look(name) {
   const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
   for (const width of [360, 1280]) {
     await tab.setViewportSize({ width, height: 800 });
-    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
     for (const colorScheme of folder ? ["dark", "light"] : []) {
       await tab.emulateMedia({ colorScheme });
       await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
@@ -111,10 +111,11 @@ test("a roll-back changes the session whose page it is on, and no relative", asy
     if (route.length > 1) await tab.locator("dd", { hasText: route[0] }).waitFor();
     else await tab.getByRole("heading", { name: "All snapshots" }).waitFor();
     const row = tab.locator(".snapshot", { hasText: label });
+    // The last roll-back's message would be taken for this one's. It may also have gone by itself.
+    await tab.evaluate(() => document.querySelector(".toasts button")?.click());
     await row.getByRole("button", { name: "Roll back…" }).click();
     await row.getByRole("button", { name: "Roll back", exact: true }).click();
     await sees("Rolled the session back.");
-    await press("Dismiss");
     return [await parent.value("stage"), await copy.value("stage")];
   }
   expect(await rollBack("Fork point", copy.id, "snapshots")).toEqual(["'later'", "'saved'"]);
@@ -144,9 +145,9 @@ test("a save counts every variable and keeps its label when busy, and Stop says 
 
   await press("Stop…");
   await tab.getByRole("checkbox").check();
-  expect(await tab.locator(".stakes").textContent()).toMatch(
-    /A run is going.*404 variables.*1 private change.*1 snapshot/,
-  );
+  await expect
+    .poll(() => tab.locator(".stakes").textContent())
+    .toMatch(/A run is going.*404 variables.*1 private change.*1 snapshot/);
   await look("stop");
   await press("Not now");
   await press("Stop…");

@@ -46,7 +46,7 @@ async function look(name) {
   ]) {
     await tab.setViewportSize({ width, height: 800 });
     await tab.emulateMedia({ colorScheme });
-    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
     if (folder) await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
   }
 }
@@ -95,17 +95,38 @@ test("changes are compared, applied exactly as shown, and taken back", async () 
   expect(project()).toEqual(["old\n", "mine\n"]);
   await write(session, "a b.txt", "never shown\n");
   await press("Write to the project");
-  await tab.getByRole("list", { name: "Applies" }).waitFor();
+  const applyId = await tab.getByRole("list", { name: "Applies" }).locator("code").textContent();
   expect(project()).toEqual([`${MARKUP}\n`, "mine\n"]);
 
   await tab.reload();
   await press("Take back…");
+  await sees(`sessionwell apply --undo ${applyId}`);
+  await look("take-back");
   await press("Take back");
   await sees("Took back 1 change.");
   expect(project()).toEqual(["old\n", "mine\n"]);
   const { tools } = await shared.agent.client.listTools();
   expect(tools.filter(({ name }) => name.includes("apply"))).toEqual([]);
   expect((await shared.world.cli(["call", "apply", "{}"])).stderr).toContain("There is no tool");
+});
+
+test("a change under a quoted name can be picked, and one that is left out is not compared", async () => {
+  await allow(shared.world, "env", "DB_PASS");
+  const [session, other] = [await shared.world.session({ DB_PASS: PASSWORD }), await shared.agent.start()];
+  await session.value(`import os; _ = open(os.environ["DB_PASS"], "w").write("fresh")`);
+  await go(session.id, "changes", other.id);
+  await tab.locator(".changed summary", { hasText: "[masked DB_PASS] not compared" }).waitFor();
+  await tab.getByRole("heading", { name: `Unnamed ${other.id.slice(-4)}` }).waitFor();
+
+  await session.value(
+    `for name in ['say "no".txt', "\\u2764\\ufe0f.txt", "unwanted.txt"]: _ = open(name, "w").write("fresh")`,
+  );
+  await go(session.id, "changes");
+  await tab.getByLabel("Apply unwanted.txt").uncheck();
+  await press("Apply 2…");
+  await sees("Write 2 changes to");
+  expect(await tab.locator(".diff .added").allTextContents()).toEqual(["+fresh", "+fresh"]);
+  await press("Not now");
 });
 
 test("tables, reports and large pictures show, and load nothing from outside", async () => {
@@ -176,6 +197,15 @@ _ = open('.é"\\u202e.html', "w").write("a" * ${PART_BYTES - 5} + os.environ["DB
 
   const token = await tab.evaluate(() => localStorage.getItem("sessionwell-token"));
   const fields = { token, session_id: session.id, path: "many/000.txt" };
+  const apply = (headers) =>
+    fetch(new URL("/api/tools/plan_apply", page.origin), {
+      method: "POST",
+      headers,
+      body: JSON.stringify({ session_id: session.id, paths: [] }),
+    });
+  const authorization = `Bearer ${token}`;
+  const plans = [apply({}), apply({ authorization, origin: "http://127.0.0.1:1" }), apply({ authorization })];
+  expect((await Promise.all(plans)).map(({ status }) => status)).toEqual([401, 403, 200]);
   const answers = await Promise.all([
     post(page.origin, fields),
     post(page.origin, { ...fields, token: "" }),
@@ -200,12 +230,23 @@ test("a team's page downloads within the token's workspaces, and never applies",
     await post(team.url, { ...fields, token: await team.token("eve", [theirs]) }),
   ];
   expect(answers.map(({ status }) => status)).toEqual([401, 404]);
-  const planned = await fetch(new URL("/api/tools/plan_apply", team.url), {
-    method: "POST",
-    headers: { authorization: `Bearer ${token}` },
-    body: JSON.stringify({ session_id: session.id, paths: [] }),
-  });
-  expect(await planned.json()).toMatchObject({ code: "permission_denied" });
+  const [session_id, apply_id] = [session.id, "apply_none"];
+  const outsider = await team.token("mallory", [theirs]);
+  for (const [holder, name, input, code] of [
+    [token, "plan_apply", { session_id, paths: [] }, "permission_denied"],
+    [token, "apply", { session_id, apply_id }, "permission_denied"],
+    [token, "take_back_apply", { apply_id }, "permission_denied"],
+    [outsider, "file_part", fields, "not_found"],
+    [outsider, "review_changes", { session_id }, "not_found"],
+    [outsider, "session_stakes", { session_id }, "not_found"],
+  ]) {
+    const answer = await fetch(new URL(`/api/tools/${name}`, team.url), {
+      method: "POST",
+      headers: { authorization: `Bearer ${holder}` },
+      body: JSON.stringify(input),
+    });
+    expect(await answer.json(), name).toMatchObject({ code });
+  }
 
   const reader = await openTab(browser, new URL(`/#/sessions/${session.id}/files`, team.url).href);
   await reader.getByLabel("Your token").fill(await team.token("bob", [ours], { readOnly: true }));

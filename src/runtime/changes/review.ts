@@ -57,11 +57,14 @@ export class Review {
     const { project, hasView } = record;
     if (!project || !hasView) throw noView();
     const review = new Review(project, mask);
-    const wanted = paths.map((path) => inProject(path, project, folder.workdir));
+    const found = await listChanges(folder, project);
+    // An odd name is listed quoted, and can be given back in that form.
+    const listedAs = new Map(paths.length > 0 ? found.map(({ path }) => [review.nameOf(path), path]) : []);
+    const wanted = paths.map((path) => listedAs.get(path) ?? inProject(path, project, folder.workdir));
     const isWanted = ({ path }: Change) =>
       paths.length === 0 || wanted.some((one) => one === "." || isWithin(path, one));
     const isOurs = savedFigureTest(folder.temp);
-    const all = (await listChanges(folder, project)).filter((change) => isWanted(change) && !isOurs(change));
+    const all = found.filter((change) => isWanted(change) && !isOurs(change));
     const isKnown = (one: RawName) =>
       all.some(({ path }) => isWithin(path, one)) || unlessUnreadable(() => statsIn(project, one), undefined);
     const unknown = wanted.filter((one) => !isKnown(one)).map((one) => review.nameOf(one));

@@ -2,13 +2,13 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { ApplyPlan } from "../../../src/device/changes.ts";
 import { type CodeSession, call } from "../../api.ts";
-import { counted } from "../../format.ts";
+import { counted, sessionName } from "../../format.ts";
 import { SECOND, useLive } from "../../live.ts";
-import { Action } from "../../parts/actions.tsx";
+import { Action, Copyable } from "../../parts/actions.tsx";
 import { Badge, Empty, Loaded, When } from "../../parts/text.tsx";
 import { goTo } from "../../route.ts";
 import type { TabProps } from "../tab.ts";
-import { Comparison, nameOf } from "./comparison.tsx";
+import { Comparison } from "./comparison.tsx";
 import { ChangedFile, FewAtATime, LeftOut, Lines, Tally } from "./diff.tsx";
 import { Plan } from "./plan.tsx";
 import { type Review, readReview } from "./sections.ts";
@@ -29,7 +29,7 @@ export function Changes({ session, sessions, route: [otherId] }: TabProps): JSX.
             <option value="">the project</option>
             {others.map((one) => (
               <option key={one.session_id} value={one.session_id}>
-                {nameOf(one)}
+                {sessionName(one)}
               </option>
             ))}
           </select>
@@ -133,7 +133,7 @@ function Applies({ applies }: Pick<Review, "applies">): JSX.Element | null {
       {applies.map(({ apply_id, at, changes }) => (
         <li key={apply_id}>
           <span>
-            Applied {counted(changes.length, "change")} <When at={at} />
+            Applied {counted(changes.length, "change")} <When at={at} /> <code class="quiet">{apply_id}</code>
           </span>
           <Action
             label="Take back"
@@ -141,7 +141,10 @@ function Applies({ applies }: Pick<Review, "applies">): JSX.Element | null {
             act={() => takeBack(apply_id)}
           >
             <pre>{changes.map(({ path }) => path).join("\n")}</pre>
-            <p>The session keeps the changes as its own.</p>
+            <p>
+              The session keeps the changes as its own. This command does the same, also once it is stopped:
+            </p>
+            <Copyable text={`sessionwell apply --undo ${apply_id}`} what="command" />
           </Action>
         </li>
       ))}

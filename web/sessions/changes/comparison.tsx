@@ -1,12 +1,11 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { CodeSession } from "../../api.ts";
+import { sessionName } from "../../format.ts";
 import { SECOND, useLive } from "../../live.ts";
 import { Badge, Empty, Loaded } from "../../parts/text.tsx";
 import { ChangedFile, FewAtATime, Lines } from "./diff.tsx";
 import { type Line, type Review, readReview } from "./sections.ts";
-
-export const nameOf = ({ name, session_id }: CodeSession) => name ?? session_id;
 
 /** What each of two sessions did to the project, file by file. */
 export function Comparison({ pair }: { pair: CodeSession[] }): JSX.Element {
@@ -16,11 +15,15 @@ export function Comparison({ pair }: { pair: CodeSession[] }): JSX.Element {
     pair.some(({ state }) => state === "hibernated") ? Number.POSITIVE_INFINITY : 5 * SECOND,
     [pages, ...pair.map(({ last_used_at }) => last_used_at)],
   );
-  const names = pair.map(nameOf);
+  const names = pair.map(sessionName);
   return (
     <Loaded live={live}>
       {(reviews) => {
-        const paths = [...new Set(reviews.flatMap(({ sections }) => [...sections.keys()]))].sort();
+        const named = reviews.flatMap(({ sections, left_out }) => [
+          ...sections.keys(),
+          ...left_out.map(({ path }) => path),
+        ]);
+        const paths = [...new Set(named)].sort();
         const isCut = reviews.some(({ next_cursor }) => next_cursor);
         if (paths.length === 0) return <Empty title="No changes" text="Neither has a change to apply." />;
         return (

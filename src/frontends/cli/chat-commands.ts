@@ -34,9 +34,7 @@ export function defineChatCommands(program: Command, settings: () => Settings): 
 const watchActions = () => import("./watch.ts");
 
 function defineWatchCommands(program: Command, settings: () => Settings): void {
-  const watch = program
-    .command("watch")
-    .description("see which of your chats need you, and what they did");
+  const watch = program.command("watch").description("see which of your chats need you, and what they did");
   watch
     .command("list", { isDefault: true })
     .description("list or search the sessions (the default)")

@@ -1,11 +1,10 @@
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
 import { costText } from "../src/features/watch/costs/cost.ts";
 import { Laptop, personOn } from "./support/laptops.ts";
-import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { launchBrowser, look, openTab, servePage } from "./support/page.ts";
 import { furnishChats } from "./support/page-scene.ts";
 import { needs } from "./support/programs.ts";
 import { sharedTeam } from "./support/team.ts";
@@ -41,19 +40,6 @@ const press = (name) => tab.getByRole("button", { name, exact: true }).first().c
 const clipboard = () => tab.evaluate(() => navigator.clipboard.readText());
 const rows = () => tab.locator(".row strong").allTextContents();
 
-/** Checks the view at both widths. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there in both themes. */
-async function look(name) {
-  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
-  for (const width of [360, 1280]) {
-    await tab.setViewportSize({ width, height: 800 });
-    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    for (const colorScheme of folder ? ["dark", "light"] : []) {
-      await tab.emulateMedia({ colorScheme });
-      await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
-    }
-  }
-}
-
 const choose = (label, option) => tab.getByLabel(label, { exact: true }).selectOption({ label: option });
 
 test("old chats of every agent are reached, and each figure is the command's", async () => {
@@ -88,7 +74,7 @@ test("old chats of every agent are reached, and each figure is the command's", a
     await expect.poll(shown).toEqual([...expected, cells("Total", totals)]);
   }
   await expectTheCommands("agent", [], ["claude-code", "codex", "gemini"]);
-  await look("all-time");
+  await look(tab, "all-time");
   await choose("Period", "Since a date");
   await tab.getByLabel("Since", { exact: true }).fill("2021-03-01");
   await expectTheCommands("day", ["--since", "2021-03-01"], ["2021-03-01", "2021-03-16"]);
@@ -106,11 +92,11 @@ test("chats appear by themselves, waiting ones first, with gauges and a chart", 
   await expect.poll(() => tab.getByRole("progressbar").first().getAttribute("value")).toBe("82");
   await expect.poll(() => tab.locator(".day").count()).toBe(14);
   expect(await tab.locator(".row .meta").first().textContent()).toMatch(/\$\d+\.\d\d/);
-  await look("chats");
+  await look(tab, "chats");
   await tab.locator(".row").first().click();
   await sees("src/payments/adapter.ts");
   await sees("at list prices");
-  await look("chat");
+  await look(tab, "chat");
 });
 
 test("a phone reaches the chart, keeps its place in the list, and shows how a reply ends", async () => {
@@ -141,7 +127,7 @@ test("a chat's open question shows, and so do the words that a match lacks", asy
   await sees("Asking you");
   await tab.getByRole("searchbox").fill("tidied schemas zebra");
   await sees("Without: zebra");
-  await look("question");
+  await look(tab, "question");
   await tab.getByRole("searchbox").clear();
   asking.user("No");
 });
@@ -178,7 +164,7 @@ test("a chat is found, read, copied, stopped, removed and put back by keyboard a
   await focus(/^Remove$/);
   await sees("No chat has most of those words");
   await tab.getByRole("button", { name: "Put back" }).and(tab.locator(":focus")).waitFor();
-  await look("removed");
+  await look(tab, "removed");
   await tab.reload();
   await sees("No chat has most of those words");
   expect(await tab.getByRole("searchbox").inputValue()).toBe("onboarding");
@@ -200,7 +186,7 @@ test("a chat reads whole and in one order, and continues in the agent that is pi
   await go("chats", chat.id);
   await tab.locator(".dialogue").getByText("Counted").waitFor();
   await tab.locator(".dialogue .command").first().scrollIntoViewIfNeeded();
-  await look("dialogue");
+  await look(tab, "dialogue");
   await press("Read all 30,008 characters");
   await press("Show later");
   const texts = () => tab.locator(".dialogue > :not(.reply) > :nth-child(2)").allTextContents();
@@ -282,7 +268,7 @@ test("a team's page gives the phrase to say, and a removed chat comes back from 
   const said = () => tab.locator(".dialogue > * > :nth-child(2)").allTextContents();
   const all = ["Three rows, in data.csv.", "wc -l", "Count the rows"];
   await expect.poll(said).toEqual(all);
-  await look("team-chat");
+  await look(tab, "team-chat");
   for (const name of ["Stop watching", "Remove…", "Remove", "Put back"]) await press(name);
   await sees("The chat is back on your list.");
   await laptop.once("--text");

@@ -7,7 +7,7 @@ import { MB } from "../src/core/text.ts";
 import { lazy } from "../src/core/timing.ts";
 import { PART_BYTES } from "../src/features/sessions/downloads.ts";
 import { allow } from "./support/grants.ts";
-import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { launchBrowser, look, openTab, servePage } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
@@ -38,19 +38,6 @@ const widthOf = (image) => image.evaluate(({ naturalWidth }) => naturalWidth);
 const post = (origin, fields, headers) =>
   fetch(new URL("/api/download", origin), { method: "POST", body: new URLSearchParams(fields), headers });
 
-async function look(name) {
-  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
-  for (const [width, colorScheme] of [
-    [360, "dark"],
-    [1280, "light"],
-  ]) {
-    await tab.setViewportSize({ width, height: 800 });
-    await tab.emulateMedia({ colorScheme });
-    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    if (folder) await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
-  }
-}
-
 async function downloaded(from, path) {
   const [download] = await Promise.all([
     from.waitForEvent("download"),
@@ -73,23 +60,23 @@ test("changes are compared, applied exactly as shown, and taken back", async () 
 
   await go(session.id, "changes");
   await sees(`+${MARKUP}`);
-  await look("changes");
+  await look(tab, "changes");
   await tab.getByLabel("Compare with").selectOption(other.id);
   await expect
     .poll(() => tab.locator(".changed summary").allTextContents())
     .toEqual(["a b.txt different", "c.txt the same", expect.stringMatching(/^new.txt only in /)]);
-  await look("comparison");
+  await look(tab, "comparison");
   await tab.getByLabel("Compare with").selectOption("");
 
   await press("Apply…");
   await sees("Write 2 changes to");
-  await look("plan");
+  await look(tab, "plan");
   writeFileSync(inProject("c.txt"), "mine\n");
   await press("Write to the project");
   await sees("these have changed since the diff was shown: c.txt");
   await press("Apply…");
   await tab.getByRole("list", { name: "Conflicts" }).getByText("c.txt").waitFor();
-  await look("conflict");
+  await look(tab, "conflict");
   await press("Review the other files");
   await sees("Write 1 change to");
   expect(project()).toEqual(["old\n", "mine\n"]);
@@ -101,7 +88,7 @@ test("changes are compared, applied exactly as shown, and taken back", async () 
   await tab.reload();
   await press("Take back…");
   await sees(`sessionwell apply --undo ${applyId}`);
-  await look("take-back");
+  await look(tab, "take-back");
   await press("Take back");
   await sees("Took back 1 change.");
   expect(project()).toEqual(["old\n", "mine\n"]);
@@ -164,14 +151,14 @@ test("tables, reports and large pictures show, and load nothing from outside", a
   expect(await tab.locator("th").allTextContents()).toEqual(["town", "sum", "<b>note</b>"]);
   expect((await tab.locator("tr:last-child td").allInnerTexts())[1]).toBe("249,5");
   await sees("Zürich;");
-  await look("table");
+  await look(tab, "table");
 
   await go(session.id, "files", "out", "out/report.html");
   const frame = tab.frameLocator("iframe");
   await expect.poll(() => widthOf(frame.getByAltText("near"))).toBe(9);
   expect(await frame.locator("h1").evaluate((title) => getComputedStyle(title).color)).toBe("rgb(1, 2, 3)");
   await sees("1 linked file could not be shown");
-  await look("report");
+  await look(tab, "report");
   await frame.getByRole("link").click();
   await frame.locator("#end:target").waitFor();
   expect(asked).toEqual([]);
@@ -190,7 +177,7 @@ _ = open('.é"\\u202e.html', "w").write("a" * ${PART_BYTES - 5} + os.environ["DB
   const runs = text.replaceAll(/a{9,}|b{9,}/g, (run) => `<${run.length}>`);
   expect(runs).toBe(`<${PART_BYTES - 5}>[masked DB_PASS]<${2 * PART_BYTES}>`);
   await sees('.é"<U+202E>.html');
-  await look("files");
+  await look(tab, "files");
   await tab.getByRole("link", { name: "many/" }).click();
   await press("Show more");
   expect(await downloaded(tab, "many/204.txt")).toEqual({ name: "204.txt", text: "" });

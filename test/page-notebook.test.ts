@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
 import { auditEntries } from "../src/team/access/audit-list.ts";
-import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { launchBrowser, look, openTab, servePage } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
 import { Team } from "./support/team.ts";
@@ -33,19 +32,6 @@ const press = (name, place = tab) => place.getByRole("button", { name, exact: tr
 const follow = (name) => tab.getByRole("link", { name }).first().click();
 const cell = (number) => tab.getByRole("article", { name: `Run ${number}`, exact: true });
 const badges = () => tab.locator(".cell .badge").allTextContents();
-
-async function look(name) {
-  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
-  for (const [width, colorScheme] of [
-    [360, "dark"],
-    [1280, "light"],
-  ]) {
-    await tab.setViewportSize({ width, height: folder ? 1800 : 800 });
-    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    if (folder) await tab.emulateMedia({ colorScheme });
-    if (folder) await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
-  }
-}
 
 test("cells show their outputs in order, download, and leave 404 variables to read", async () => {
   const session = await shared.agent.start({ name: "sales" });
@@ -81,7 +67,7 @@ go.Figure(go.Bar(y=[3, 1], name="<img src=x>"))`);
   expect(kinds).toEqual(["stdout", "rich-frame", "picture", "rich-frame plotly"]);
   expect(await tab.locator(".cell b").count()).toBe(0);
   await cell(1).getByRole("link", { name: "sales.csv" }).waitFor();
-  await look("notebook");
+  await look(tab, "notebook");
 
   const files = await session.call("session_files");
   for (const [label, name] of [
@@ -99,7 +85,7 @@ go.Figure(go.Bar(y=[3, 1], name="<img src=x>"))`);
   await sees("200 of 404 variables");
   await press("Columns and first rows of df");
   await tab.getByRole("row", { name: "0 <b>north</b> 12.5" }).waitFor();
-  await look("variables");
+  await look(tab, "variables");
   await press("Show more", tab.locator(".variables"));
   await sees("2814", tab.locator(".variables li", { hasText: "v402" }));
 });
@@ -186,7 +172,7 @@ for n in range(100, 200): print("line", n)
   await sees("is running, and 24 are queued");
   expect(await badges()).toEqual(["running", ...Array(24).fill("queued")]);
   await sees("line 99");
-  await look("queue");
+  await look(tab, "queue");
   await go(session, "runs", "10");
   await sees("line 99");
   await session.call("session_write_file", { path: "go", content: "" });

@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
 import { chatsOn } from "./support/chats.ts";
 import { shellWithGit } from "./support/git.ts";
-import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { launchBrowser, look, openTab, servePage } from "./support/page.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
@@ -45,18 +44,6 @@ async function expectTree(selector, expected) {
   await expect.poll(() => tab.locator(`${selector} > .branch`).evaluateAll(read)).toBe(expected);
 }
 
-async function look(name) {
-  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
-  for (const width of [360, 1280]) {
-    await tab.setViewportSize({ width, height: 800 });
-    await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    for (const colorScheme of folder ? ["dark", "light"] : []) {
-      await tab.emulateMedia({ colorScheme });
-      await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
-    }
-  }
-}
-
 test("the tree branches at a roll-back or an undo, and outlasts a stopped fork and a deleted snapshot", async () => {
   const session = await shared.agent.start({ name: "Études" });
   const save = (label, one = session) => snapshot(one, { label });
@@ -82,7 +69,7 @@ test("the tree branches at a roll-back or an undo, and outlasts a stopped fork a
   const middle = await forkAs("middle", b);
   await forkAs("child", await save("M", middle));
   await expectTree(".tree", "A, [B, [M, [child is here], middle is here]], C, This session is here");
-  await look("snapshots");
+  await look(tab, "snapshots");
   await middle.call("session_stop");
   await expectTree(".tree", "A, [B, [child is here]], C, This session is here");
   await press("Delete…", row("B"));
@@ -148,7 +135,7 @@ test("a save counts every variable and keeps its label when busy, and Stop says 
   await expect
     .poll(() => tab.locator(".stakes").textContent())
     .toMatch(/A run is going.*404 variables.*1 private change.*1 snapshot/);
-  await look("stop");
+  await look(tab, "stop");
   await press("Not now");
   await press("Stop…");
   expect(await tab.getByRole("checkbox").isChecked()).toBe(false);
@@ -194,13 +181,13 @@ test("handoffs branch, and say what has changed and what could not be checked", 
   shared.world.write("project/code.py", "three");
   await refresh();
   await check.getByText("stale", { exact: true }).waitFor();
-  await look("handoff");
+  await look(tab, "handoff");
   shellWithGit(shared.world, "mv .git ../moved.git");
   await refresh();
   await sees("The files could not be checked.");
   await check.getByText("may be stale").waitFor();
   expect(await tab.locator(".notice.good").count()).toBe(0);
-  await look("unchecked");
+  await look(tab, "unchecked");
 
   const pageOfTwo = (route) =>
     route.continue({ postData: { ...route.request().postDataJSON(), page_size: 2 } });

@@ -1,6 +1,8 @@
 import { once } from "node:events";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
+import { expect } from "vitest";
 import { findProgram } from "../../src/runtime/programs/programs.ts";
 
 /** A running `sessionwell open`. It ends with its world. */
@@ -39,4 +41,17 @@ export async function openTab(browser, link, options = {}) {
   tab.on("dialog", (dialog) => tab.faults.push("a dialog") && dialog.dismiss());
   await tab.goto(link);
   return tab;
+}
+
+/** Checks the view at both widths, in both themes. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there. */
+export async function look(tab, name) {
+  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
+  for (const width of [360, 1280]) {
+    await tab.setViewportSize({ width, height: 800 });
+    for (const colorScheme of ["dark", "light"]) {
+      await tab.emulateMedia({ colorScheme });
+      await expect.poll(() => tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+      if (folder) await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
+    }
+  }
 }

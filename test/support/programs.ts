@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { postgresFolder, serverProgram, succeeds } from "../../scripts/services/programs.mjs";
 import { findProgram } from "../../src/runtime/programs/programs.ts";
 import { RUN_ONCE } from "../../src/workers/run-once.ts";
+import { isStandIn } from "./macos/stand-in.ts";
 
 /** Set by .ci/run, which installs everything: there, a missing program is a failure. */
 const mayNotSkip = process.env.SESSIONWELL_TEST_NO_SKIPS === "1";
@@ -70,7 +71,7 @@ export function hasModule(name, interpreter = python) {
 }
 
 const REQUIREMENTS = {
-  linux: ["Linux", () => isLinux],
+  linux: ["Linux", () => isLinux && !isStandIn],
   root: ["root, to run as two users", () => isRoot],
   ordinaryUser: ["a Python that an ordinary user can run, and setpriv", ordinaryPython],
   bubblewrap: [

@@ -11,13 +11,17 @@ import { removeTree } from "../../src/infra/files/trees.ts";
 import { killStrays } from "../../src/infra/processes/processes.ts";
 import { Agent } from "./agent.ts";
 import { SupervisorClocks } from "./clock.ts";
+import { isStandIn, STAND_IN_DIST } from "./macos/stand-in.ts";
 import { NatsDevice } from "./nats-device.ts";
 import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
 import { python } from "./programs.ts";
 import { hasSandbox } from "./sandboxes.ts";
 
-export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+const DIST = isStandIn ? STAND_IN_DIST : fileURLToPath(new URL("../../dist", import.meta.url));
+export const MAIN = join(DIST, "main.js");
+// A Mac's own temp folder, /private/var/folders/xx/…/T, has 56 characters.
+const ROOT_PREFIX = isStandIn ? "sw-test-".padEnd(60, "x") : "sw-test-";
 const POSTGRES = process.env.SESSIONWELL_TEST_POSTGRES_URL;
 /** For a test of SQLite's own files, whichever database the run uses. */
 export const ON_SQLITE = { SESSIONWELL_DATABASE_URL: "" };
@@ -28,7 +32,7 @@ export const UNCONFINED_IF_NEED_BE = hasSandbox() ? {} : { SESSIONWELL_SANDBOX: 
 /** A temporary user, with a home folder, a project and a clean environment. */
 export class World {
   constructor(env = {}) {
-    this.root = realpathSync(mkdtempSync(join(tmpdir(), "sw-test-")));
+    this.root = realpathSync(mkdtempSync(join(tmpdir(), ROOT_PREFIX)));
     this.userHome = join(this.root, "user");
     this.home = join(this.root, "state");
     this.project = join(this.root, "project");

@@ -1,0 +1,63 @@
+/**
+ * A copy of the built package that behaves as on macOS. The copy's text is rewritten, so the product has no switch
+ * that could weaken a real sandbox, and every `process.platform` and `sys.platform` takes its macOS branch.
+ */
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const isStandIn = process.env.SESSIONWELL_TEST_SYSTEM === "macos" && process.platform === "linux";
+
+const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+const COPY = join(ROOT, ".build-macos");
+export const STAND_IN_DIST = join(COPY, "dist");
+
+const NODE_CALLS = readFileSync(new URL("node-calls.cjs", import.meta.url), "utf8");
+
+/** Seatbelt's back end still writes its profile and states its promises, and Landlock does the refusing. */
+const SEATBELT = `seatbelt:{...seatbelt,probe:landlock.probe,wrapperStays:true,cleansUpOnSigterm:true,
+launch(policy,options){const{wrapper,reach}=landlock.launch(policy,options);return{...seatbelt.launch(policy,options),wrapper,reach}}}`;
+
+const NO_PROC = [/(["'`])\/proc\b/g, "$1/no-proc"];
+const IN_JAVASCRIPT = [
+  [/\bprocess\d*\.platform\b/g, '"darwin"'],
+  NO_PROC,
+  // Most Linux machines lack this locale.
+  [/"en_US\.UTF-8"/g, '"C.UTF-8"'],
+  [/(?<=BACK_ENDS=\{[\w,]*)\bseatbelt\b/g, SEATBELT],
+  [/^(#!.*\n)?(.*)/gs, (_, first = "", code) => `${first}${NODE_CALLS}(function(){${code}\n}).call(this)`],
+];
+const IN_PYTHON = [
+  [/\bsys\.platform\b/g, '"darwin"'],
+  NO_PROC,
+  [/\b(memfd_create|inotify_init1?|pidfd_open|prctl|CLOCK_BOOTTIME|O_TMPFILE|O_PATH)\b/g, "no_$1"],
+  // macOS counts it in bytes.
+  [/\.ru_maxrss\b/g, ".ru_maxrss * 1024"],
+];
+
+/** Landlock's own helper stays as it is, and so do the page and the libraries that run in a browser. */
+function rewritesOf(file) {
+  if (/confine|^page\/|^plotly/.test(file)) return [];
+  if (file.endsWith(".py")) return IN_PYTHON;
+  return /\.c?js$/.test(file) ? IN_JAVASCRIPT : [];
+}
+
+export function buildStandIn() {
+  rmSync(COPY, { recursive: true, force: true });
+  const filter = (path) => !path.includes("__pycache__");
+  for (const part of ["dist", "package.json"])
+    cpSync(join(ROOT, part), join(COPY, part), { recursive: true, filter });
+  const used = new Set();
+  for (const file of readdirSync(STAND_IN_DIST, { recursive: true })) {
+    const [path, rewrites] = [join(STAND_IN_DIST, file), rewritesOf(file)];
+    if (rewrites.length === 0) continue;
+    let text = readFileSync(path, "utf8");
+    for (const [pattern, replacement] of rewrites) {
+      if (text.search(pattern) >= 0) used.add(pattern);
+      text = text.replace(pattern, replacement);
+    }
+    writeFileSync(path, text);
+  }
+  const [unused] = [...IN_JAVASCRIPT, ...IN_PYTHON].find(([pattern]) => !used.has(pattern)) ?? [];
+  if (unused) throw new Error(`The macOS stand-in found no ${unused} in dist/. Mend or remove that rewrite.`);
+}

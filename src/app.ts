@@ -30,6 +30,7 @@ import { openDatabase, requireNoCluster } from "./infra/db/records/home-database
 import type { Database } from "./infra/db/schema.ts";
 import { Clock } from "./infra/home/clock.ts";
 import { prepareHome } from "./infra/home/home.ts";
+import { elsewhereNote } from "./infra/home/machines.ts";
 import { keepReserve } from "./infra/home/reserve.ts";
 import { allowCommand } from "./runtime/grants/grants.ts";
 import { localDevice } from "./runtime/local/local-device.ts";
@@ -91,6 +92,7 @@ export async function openApp(settings: Settings): Promise<App> {
     new Audit(db, settings.team),
     limits,
     refreshIndex,
+    () => (settings.team ? undefined : elsewhereNote(settings)),
   );
   const cancellations = cluster?.wire.broadcast("cancellations");
   const checks = cluster && { nats: () => cluster.wire.check(), s3: () => cluster.store.check() };

@@ -17,6 +17,7 @@ import {
 } from "./core/settings/sources.ts";
 import { MB } from "./core/text.ts";
 import { parseDatabaseUrl } from "./infra/db/url.ts";
+import { homeOfThisMachine } from "./infra/home/machines.ts";
 import { formatEndpoint, parseEndpoint, parseVariableName } from "./runtime/grants/grants.ts";
 import { PERSON_SETTINGS, readPersonLimits, readServeSettings, SERVE_SETTINGS } from "./team/settings.ts";
 
@@ -109,7 +110,9 @@ export function loadSettings(
           .map(oneOf(...TOOLSETS)),
       ),
     ]) ?? [...TOOLSETS],
-    home,
+    // A team's records, and those in PostgreSQL, go with one home. With another they would seem lost.
+    home: team || databaseUrl ? home : homeOfThisMachine(home),
+    namedHome: home,
     userHome,
     claudeConfigDir: agentHomes["claude-code"],
     agentHomes,

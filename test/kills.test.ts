@@ -18,7 +18,7 @@ const DAMAGES = Math.ceil(KILLS / 5);
 const CLIENTS = [...(KILLS < 100 ? "abc" : "abcdefgh")];
 /** What a home with no session and no snapshot holds. */
 const LASTING =
-  /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|clock-v1$|hooks-v1\/|records\/|patches\/(ses_\w+\.patch$|empty\.git\/)|runtime\/[0-9a-f]{16}\/)/;
+  /^(sessionwell\.db(-wal|-shm)?$|database\.json$|reserve$|clock-v1$|machine-v1(-\w{6})?\/|hooks-v1\/|records\/|patches\/(ses_\w+\.patch$|empty\.git\/)|runtime\/[0-9a-f]{16}\/)/;
 
 test(`${KILLS} kills with seed ${SEED} lose nothing unsaid, run nothing twice and leave nothing behind`, {
   timeout: 180_000 + KILLS * 5000,

@@ -1,8 +1,10 @@
 /** The list learns of changes from the kernel and pages in SQL. Here it is held against listing every file and building every row. */
+
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { isOnLocalDisk } from "../src/core/file-systems.ts";
 import { claudeCode } from "../src/features/watch/agents/claude-code/claude-code.ts";
 import { Indexer } from "../src/features/watch/index/indexer.ts";
 import { bestHits } from "../src/features/watch/index/search-index.ts";
@@ -10,7 +12,7 @@ import { useSince } from "../src/features/watch/index/token-use.ts";
 import { WatchStore } from "../src/features/watch/index/watch-store.ts";
 import { Listing } from "../src/features/watch/list/listing.ts";
 import { Search } from "../src/features/watch/list/search.ts";
-import { ChangeFeed, inotifyLimits, reportsEveryChange } from "../src/features/watch/reading/change-feed.ts";
+import { ChangeFeed, inotifyLimits } from "../src/features/watch/reading/change-feed.ts";
 import { FolderScan } from "../src/features/watch/reading/folder-scan.ts";
 import { TranscriptFolder } from "../src/features/watch/reading/transcript-folder.ts";
 import { listLines, searchLines } from "../src/features/watch/reply-lines.ts";
@@ -254,7 +256,7 @@ describe("the kernel's events", () => {
   async function scene(context) {
     needs(context, "linux");
     const world = newWorld();
-    if (!reportsEveryChange(world.root))
+    if (!isOnLocalDisk(world.root))
       context.skip("The temp folder's file system does not report every change.");
     const { db, owner } = await newIndex(world);
     const indexer = new Indexer(db, world.agentHomes, owner);

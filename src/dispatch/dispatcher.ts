@@ -29,6 +29,7 @@ import { type Reply, refusalReply } from "./reply.ts";
 
 // Past the time that handlers wait, and before the 45 s that the contract promises.
 const ANSWER_BY_MS = CALL_WAIT_MS + 4000; // @limit answerMs
+const MISSING_FROM_HOME = /^(There is no (session|run|snapshot|such handoff)|No handoff)\b/;
 
 export interface Request {
   tool: Tool;
@@ -74,6 +75,8 @@ export class Dispatcher {
     private readonly limits: TeamLimits | undefined,
     /** Finds the sessions and snapshots again, if the database has been lost since the last call. */
     private readonly refreshIndex: () => Promise<void>,
+    /** Names the other machines on which a missing session may be. */
+    private readonly elsewhere: () => string | undefined,
   ) {}
 
   /** A notice that cannot be recorded is no reason to fail anything. */
@@ -104,13 +107,19 @@ export class Dispatcher {
         (await (request.via === "mcp" ? within(ANSWER_BY_MS, answer) : answer)) ?? tooSlow(request.tool);
       await this.addNotices(request, admitted.call, reply);
     } catch (error) {
-      reply = refusalReply(request.tool, error);
+      reply = refusalReply(request.tool, this.withOtherMachines(error));
       if (error instanceof Question && request.canAsk) reply.proposal = error.proposal;
       else if (error instanceof Question) await error.proposal.drop?.().catch(() => {});
     }
     if (conversation) Object.assign(reply.result, conversationFields(conversation));
     if (request.via === "page") reply.result = resultForAPerson(reply.result, this.limits !== undefined);
     return reply;
+  }
+
+  private withOtherMachines(error: unknown): unknown {
+    if (!(error instanceof Refusal) || !MISSING_FROM_HOME.test(error.message)) return error;
+    const note = this.elsewhere();
+    return note ? new Refusal(error.code, `${error.message} ${note}`, error.remedy, error.details) : error;
   }
 
   /** Notices are added last, and only to an answer that someone will read, since each is given once. */

@@ -61,9 +61,10 @@ export function makeAnonymous(world) {
   world.env.NODE_OPTIONS = `--require ${world.write("nameless.cjs", NAMELESS)}`;
 }
 
-/** Takes out of a home what is no data: the copy of the program, and the id of this boot. */
+/** Takes out of a home what is no data: the copy of the program, the name of this machine and the id of this boot. */
 export function leaveMachine(world, home) {
   rmSync(join(world.root, home, "runtime"), { recursive: true });
+  rmSync(join(world.root, home, "machine-v1"), { recursive: true, force: true });
   const clock = join(world.root, home, "clock-v1");
   if (existsSync(clock)) writeFileSync(clock, readFileSync(clock, "utf8").replace(/^\S+/, "an-earlier-boot"));
 }

@@ -79,6 +79,10 @@ const REQUIREMENTS = {
     () => succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
   ],
   mounts: ["a mount namespace of its own", () => succeeds("unshare", "--mount", "true")],
+  fuse: [
+    "root, /dev/fuse, bindfs and ntfs-3g",
+    () => isRoot && succeeds("sh", "-c", "bindfs --version && mkntfs --version && : </dev/fuse"),
+  ],
   curl: ["curl", () => succeeds("curl", "--version")],
   sqlite3: ["the sqlite3 program", () => succeeds("sqlite3", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],

@@ -17,7 +17,10 @@ export interface Settings {
   team: boolean;
   databaseUrl: string | undefined;
   toolsets: Toolset[];
+  /** This machine's state. It lies inside `namedHome` where that belongs to another machine. */
   home: string;
+  /** The folder that the settings name. It holds config.json and what `setup` wrote, for every machine. */
+  namedHome: string;
   userHome: string;
   claudeConfigDir: string;
   agentHomes: AgentHomes;

@@ -59,7 +59,7 @@ export async function offerNoSandbox(settings: Settings, mayAsk: boolean): Promi
   const isChosen = !confines(settings.sandbox) || (mayAsk && (await confirm("Run code with no sandbox?")));
   if (!isChosen) return undefined;
   prepareHome(settings);
-  const config = join(settings.home, "config.json");
+  const config = join(settings.namedHome, "config.json");
   await saveSetting(config, "sandbox", NO_SANDBOX);
   return `Code will run unconfined, until you delete "sandbox" from ${config}.`;
 }

@@ -28,7 +28,7 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   if (options.purge && !options.remove) throw new UsageError("--purge goes with --remove.");
   if (options.purge && options.client)
     throw new UsageError("--purge deletes the home that all clients share, so it takes no --client.");
-  const { home } = settings;
+  const { namedHome: home } = settings;
   const clients = chosen(clientsOf(settings, process.env, process.platform), options);
   const purges = Boolean(options.purge) && checkPurge(settings);
   const database = purges ? readBinding(home)?.place : undefined;
@@ -132,7 +132,7 @@ function chosen(clients: Client[], options: SetupOptions): Client[] {
   );
 }
 
-function launchOf(main: string, { home, claudeConfigDir }: Settings): Launch {
+function launchOf(main: string, { namedHome: home, claudeConfigDir }: Settings): Launch {
   return {
     node: lastingNode(process.execPath, process.env.PATH),
     main,

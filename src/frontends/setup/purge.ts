@@ -1,4 +1,5 @@
 import { Refusal } from "../../core/errors.ts";
+import { isDeletedButOpen } from "../../core/file-systems.ts";
 import { isWithin, namesIn } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
@@ -11,6 +12,7 @@ import {
   PATCHES_FOLDER,
   RECORDS_FOLDER,
 } from "../../infra/home/home.ts";
+import { MACHINES_FOLDER, OWNER_FOLDER, otherMachines } from "../../infra/home/machines.ts";
 import { LocalSessions } from "../../runtime/local/local-sessions.ts";
 import { PROGRAM_FOLDER } from "./launch.ts";
 import { UNDO_FOLDER } from "./undo-notes.ts";
@@ -38,6 +40,8 @@ export const OUR_NAMES = [
     "device",
     "reserve",
     CLOCK_FILE,
+    OWNER_FOLDER,
+    MACHINES_FOLDER,
     BINDING_FILE,
     PATCHES_FOLDER,
     RECORDS_FOLDER,
@@ -45,14 +49,22 @@ export const OUR_NAMES = [
   ],
   ...["", "-wal", "-shm", "-journal"].map((ending) => DATABASE_FILE + ending),
 ];
-const TRANSFER_FOLDER = /^(handoff|transfer)-\d+-\w{6}$/;
+const DRAFT_FOLDER = /^((handoff|transfer)-\d+|machine-v1)-\w{6}$/;
 
 export function belongsInHome(name: string): boolean {
-  return OUR_NAMES.includes(name) || TRANSFER_FOLDER.test(name);
+  return OUR_NAMES.includes(name) || DRAFT_FOLDER.test(name) || isDeletedButOpen(name);
 }
 
 /** Refuses a folder that Sessionwell did not fill, or that holds anything else. False when there is nothing to delete. */
-export function checkPurge({ home, userHome }: Settings): boolean {
+export function checkPurge(settings: Settings): boolean {
+  const { namedHome: home, userHome } = settings;
+  const others = otherMachines(settings);
+  if (others.length > 0)
+    throw new Refusal(
+      "conflict",
+      `${home} is not deleted: ${others.join(", ")} may have live sessions in it. Nothing was changed.`,
+      "Leave out --purge, stop the sessions on each machine, and then delete the folder.",
+    );
   const names = namesIn(home);
   if (names.length === 0) return false;
   const foreign = names.find((name) => !belongsInHome(name));
@@ -77,5 +89,5 @@ export async function purge(settings: Settings): Promise<void> {
   const sessions = new LocalSessions(settings);
   for (const sessionId of sessions.ids()) await sessions.remove(sessionId);
   await sessions.emptyTrash();
-  await removeTree(settings.home);
+  await removeTree(settings.namedHome);
 }

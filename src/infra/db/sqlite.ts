@@ -5,11 +5,16 @@ import { pathToFileURL } from "node:url";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
 import { asRefusal, attempt, diskFull, messageOf, Refusal } from "../../core/errors.ts";
+import { isOnLocalDisk } from "../../core/file-systems.ts";
 import { withReserve } from "../home/reserve.ts";
 import { storable } from "./dialect.ts";
 import type { Database, Schema } from "./schema.ts";
 
 const BUSY_WAIT_MS = 10_000;
+const WRITE_AHEAD_LOG = "pragma journal_mode = wal; pragma synchronous = normal";
+// WAL needs shared memory, which a network file system does not give: sqlite.org/useovernet.html.
+const ROLLBACK_JOURNAL = "pragma journal_mode = delete; pragma synchronous = full";
+const SETTINGS = "pragma secure_delete = on; pragma cache_size = -16000; pragma temp_store = memory";
 const FEW_BLOCKS = 64;
 const MOST_PREPARED = 200;
 const SQLITE = {
@@ -52,13 +57,33 @@ export function kyselyOn(database: Statements): Database {
   return new Kysely<Schema>({ dialect: new SqliteDialect({ database }) });
 }
 
+/**
+ * Changing the journal mode ignores the busy timeout, so processes that start together retry. Each closes its
+ * connection in between, since a database cannot leave WAL while another has it open.
+ */
 export async function connect(path: string): Promise<Statements> {
-  const connection = explained(path, () => new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
-  await useWriteAheadLog(connection, path).catch((error: unknown) => {
-    connection.close();
-    throw error;
-  });
-  return statementsOf(connection, path);
+  const isLocal = isOnLocalDisk(dirname(path));
+  const giveUp = performance.now() + BUSY_WAIT_MS;
+  for (;;) {
+    const connection = explained(path, () => new DatabaseSync(path, { timeout: BUSY_WAIT_MS }));
+    try {
+      explained(path, () => connection.exec(`${isLocal ? WRITE_AHEAD_LOG : ROLLBACK_JOURNAL}; ${SETTINGS}`));
+      return statementsOf(connection, path);
+    } catch (error) {
+      connection.close();
+      if (asRefusal(error).code !== "timeout") throw error;
+      if (performance.now() > giveUp) throw isLocal ? error : heldOnNetwork(path);
+      await sleep(5 + Math.random() * 20);
+    }
+  }
+}
+
+function heldOnNetwork(path: string): Refusal {
+  return new Refusal(
+    "timeout",
+    `${path} is not on a local disk, and cannot be locked to make it safe there.`,
+    "Close the clients that still run an earlier Sessionwell, on every machine. If there are none, set SESSIONWELL_HOME to a folder on a local disk.",
+  );
 }
 
 /**
@@ -86,24 +111,6 @@ export function whileLocked<T>(path: string, work: () => T): T {
     return work();
   } finally {
     lock.close();
-  }
-}
-
-/** Changing the journal mode ignores the busy timeout, so processes that start together retry. */
-async function useWriteAheadLog(connection: DatabaseSyncInstance, path: string): Promise<void> {
-  const giveUp = performance.now() + BUSY_WAIT_MS;
-  for (;;) {
-    try {
-      explained(path, () =>
-        connection.exec(
-          "pragma journal_mode = wal; pragma synchronous = normal; pragma secure_delete = on; pragma cache_size = -16000; pragma temp_store = memory",
-        ),
-      );
-      return;
-    } catch (error) {
-      if (asRefusal(error).code !== "timeout" || performance.now() > giveUp) throw error;
-      await sleep(5 + Math.random() * 20);
-    }
   }
 }
 

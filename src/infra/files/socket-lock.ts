@@ -3,9 +3,10 @@
  * locks, and removing a dead socket to bind a new one is a race, so each holder takes the next N with an atomic link.
  */
 
-import { linkSync, rmSync } from "node:fs";
+import { linkSync, rmSync, symlinkSync } from "node:fs";
 import type { Server, Socket } from "node:net";
 import { unless } from "../../core/errors.ts";
+import { isOnLocalDisk } from "../../core/file-systems.ts";
 import { namesIn } from "../../core/paths.ts";
 import { connectTo } from "./sockets.ts";
 
@@ -33,16 +34,19 @@ export async function lockCurrentFolder(server: Server): Promise<boolean> {
   const rival = await connectToGeneration(".", last);
   rival?.destroy();
   if (rival) return false;
-  const draft = `draft.${process.pid}`;
+  const draft = `draft.${last + 1}.${process.pid}`;
   rmSync(draft, { force: true });
   await new Promise<void>((resolve, reject) => server.once("error", reject).listen(draft, resolve));
-  const linked = unless(["EEXIST"], () => {
-    linkSync(draft, `socket.${last + 1}`);
+  // On FUSE, a socket's hard link can be another file to the kernel, and some shares have no hard links.
+  const keepsDraft = !isOnLocalDisk(".");
+  const linked = unless(["EEXIST", "ENOENT"], () => {
+    (keepsDraft ? symlinkSync : linkSync)(draft, `socket.${last + 1}`);
     return true;
   });
-  rmSync(draft);
+  if (!keepsDraft || !linked) rmSync(draft, { force: true });
   // The number may be free only because a later holder has tidied it away.
   if (!linked || newest(".") !== last + 1) return false;
-  for (const older of generations(".")) if (older <= last) rmSync(`socket.${older}`, { force: true });
+  for (const name of namesIn("."))
+    if (Number(/^(?:socket|draft(?=\.\d+\.))\.(\d+)/.exec(name)?.[1]) <= last) rmSync(name, { force: true });
   return true;
 }

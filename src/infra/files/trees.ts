@@ -1,7 +1,9 @@
 import { chmodSync, renameSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
 import { unlink } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { unless } from "../../core/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { errnoOf, unless } from "../../core/errors.ts";
+import { isOnLocalDisk } from "../../core/file-systems.ts";
 import { newToken } from "../../core/ids.ts";
 import { MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
@@ -11,6 +13,8 @@ const BLOCK_BYTES = 512;
 const LARGE_FILE_BYTES = 4 * MB;
 // Each level holds a descriptor, and a process has only so many.
 const MOST_DEPTH = 128;
+const MOST_TRIES = 50;
+const RETRY_MS = 100;
 
 export function bytesOnDisk({ blocks }: Stats): number {
   return blocks * BLOCK_BYTES;
@@ -18,6 +22,19 @@ export function bytesOnDisk({ blocks }: Stats): number {
 
 /** Follows no link, and gets through read-only folders and trees of any depth. */
 export async function removeTree(path: string): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await removeOnce(path);
+    } catch (error) {
+      // NFS and FUSE keep a deleted file in its folder until the process that has it open has ended.
+      const mayBeOpen = ["ENOTEMPTY", "EBUSY"].includes(errnoOf(error) ?? "") && !isOnLocalDisk(path);
+      if (!mayBeOpen || tries === MOST_TRIES) throw error;
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+async function removeOnce(path: string): Promise<void> {
   const pace = pacer();
   /** `above` starts with the tree's top, which takes in what lies too deep and removes it in its turn. */
   async function remove(parent: Folder, name: RawName, above: Level[]): Promise<void> {

@@ -4,6 +4,7 @@ import { Damaged, newerOrDamaged, parseChecked } from "../../core/damage.ts";
 import { Refusal, unless } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { claimHome } from "./machines.ts";
 
 export const DATABASE_FILE = "sessionwell.db";
 export const RECORDS_FOLDER = "records";
@@ -41,8 +42,13 @@ export function readBinding(home: string): Binding | undefined {
   );
 }
 
-/** Creates the home and keeps it private, since whoever can reach the home can reach every session's socket. */
 export function prepareHome({ home, userHome }: Settings): void {
+  makePrivate(home, userHome);
+  claimHome(home);
+}
+
+/** Whoever can reach the home can reach every session's socket. */
+function makePrivate(home: string, userHome: string): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const { uid, mode } = statSync(home);
   if (uid !== process.getuid?.()) {
@@ -63,4 +69,9 @@ export function prepareHome({ home, userHome }: Settings): void {
     );
   }
   chmodSync(home, 0o700);
+}
+
+/** The folders that no code may see, with this machine's home first. */
+export function privateFoldersOf({ home, namedHome, agentHomes }: Settings): string[] {
+  return [...new Set([home, namedHome, ...Object.values(agentHomes)])];
 }

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, statfsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { attempt, diskFull, Refusal, unless } from "../../core/errors.ts";
+import { isOnLocalDisk } from "../../core/file-systems.ts";
 import { pathForSession } from "../../core/supplied.ts";
 import { within } from "../../core/timing.ts";
 import type { SessionUse, Share } from "../../device/device.ts";
@@ -229,10 +230,13 @@ async function persistently<T>(
   }
   // Without room for its socket or its journal, a supervisor cannot even say why it left.
   if (attempt(() => isFull(folder.path))) throw diskFull();
+  const place = isOnLocalDisk(folder.path)
+    ? ""
+    : " The home needs Unix sockets, which SMB and Windows drives lack: set SESSIONWELL_HOME to a folder on a local disk.";
   throw new Refusal(
     "worker_failure",
     "The session's supervisor does not stay up.",
-    `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.`,
+    `Look in ${join(folder.path, LOG_FILE)}, and run \`sessionwell doctor\`. The workdir is intact.${place}`,
   );
 }
 

@@ -100,7 +100,7 @@ export function parseGrant(
   }
 }
 
-function requireGrantable({ home }: Settings, { kind, value }: Grant): void {
+function requireGrantable({ namedHome: home }: Settings, { kind, value }: Grant): void {
   // Whoever can rename a folder above the home can put another home in its place.
   if (isWithin(value, home) || (kind === "write" && isWithin(home, value))) {
     throw new Refusal(

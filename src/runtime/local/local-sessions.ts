@@ -10,6 +10,7 @@ import type { SandboxName, Settings } from "../../core/settings/settings.ts";
 import type { SessionRecord, SessionRequest, SessionSetup } from "../../device/device.ts";
 import { noSuchSession } from "../../device/missing.ts";
 import { removeTree } from "../../infra/files/trees.ts";
+import { privateFoldersOf } from "../../infra/home/home.ts";
 import { keepReserve, withReserve } from "../../infra/home/reserve.ts";
 import type { Fingerprint } from "../../infra/masking/fingerprints.ts";
 import { ValueMask } from "../../infra/masking/value-mask.ts";
@@ -110,7 +111,7 @@ export class LocalSessions {
   }
 
   async newSetup(family: string): Promise<SessionSetup> {
-    const { project, allowRead, allowWrite, network, userHome, home, agentHomes } = this.settings;
+    const { project, allowRead, allowWrite, network, userHome } = this.settings;
     const [interpreter, sandbox] = await Promise.all([this.python.find(), this.sandbox()]);
     // The client's roots have changed meanwhile, and the interpreter may be the other project's.
     if (project !== this.settings.project) return this.newSetup(family);
@@ -136,7 +137,7 @@ export class LocalSessions {
         gpu: false,
       },
       userHome,
-      privateFolders: [home, ...Object.values(agentHomes)],
+      privateFolders: privateFoldersOf(this.settings),
       hibernatesAfter: hibernatesAfter(this.settings),
       family,
       ancestors: [],
@@ -187,14 +188,14 @@ export class LocalSessions {
   /** Fits a record from another machine to this one. The session keeps its project, limits and grants. */
   async adapt(record: SessionRecord): Promise<SessionRecord> {
     if (!this.settings.cluster) return record;
-    const { userHome, home, agentHomes } = this.settings;
+    const { userHome } = this.settings;
     const { workdir } = this.folderOf(record.sessionId);
     const ours = await this.python.find();
     return {
       ...record,
       interpreter: ours.path === record.interpreter.path ? ours : await this.python.renew(record),
       userHome,
-      privateFolders: [home, ...Object.values(agentHomes)],
+      privateFolders: privateFoldersOf(this.settings),
       workdirs: [...(record.workdirs ?? []).filter((path) => path !== workdir), workdir].slice(
         -MOST_WORKDIRS,
       ),

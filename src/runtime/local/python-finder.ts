@@ -7,6 +7,7 @@ import { ownEnvironment, Supplied } from "../../core/supplied.ts";
 import { shorten } from "../../core/text.ts";
 import { lazy } from "../../core/timing.ts";
 import type { Interpreter, SessionDetails, SessionSetup } from "../../device/device.ts";
+import { privateFoldersOf } from "../../infra/home/home.ts";
 import { OwnServices } from "../grants/own-services.ts";
 import { installRuntime } from "../link/installation.ts";
 import { findProgram, isProgram } from "../programs/programs.ts";
@@ -92,14 +93,14 @@ export class PythonFinder implements Host {
   }
 
   private async probe(chosen: Chosen, { sandbox, project }: Place): Promise<Interpreter> {
-    const { home, userHome, agentHomes, allowRead } = this.settings;
+    const { home, userHome, allowRead } = this.settings;
     const runtime = installRuntime(home);
     const own = this.trustedPythons(chosen, project);
     const setting = {
       sandbox,
       project,
       userHome,
-      privateFolders: [home, ...Object.values(agentHomes)],
+      privateFolders: privateFoldersOf(this.settings),
       runtime,
       allowRead,
     };

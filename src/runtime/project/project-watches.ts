@@ -1,12 +1,8 @@
-import { statfsSync } from "node:fs";
-import { attempt, errnoOf } from "../../core/errors.ts";
+import { errnoOf } from "../../core/errors.ts";
+import { isOnLocalDisk } from "../../core/file-systems.ts";
 import { type FolderWatch, possibleOverflows, watchFolder } from "../../infra/files/folder-watch.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 
-// ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS, bcachefs and eCryptfs. On others, a change may come from another machine.
-const LOCAL_FILE_SYSTEMS = new Set([
-  0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c7630, 0x2fc12fc1, 0xf2f52010, 0xca451a4e, 0xf15f,
-]);
 // The user's watches are shared with other sessions, and with the person's editor and dev server.
 const SHARE_OF_WATCHES = 16; // @limit shareOfWatches
 const MOST_EVENTS = 64;
@@ -76,8 +72,7 @@ export class ProjectWatches {
 
   /** Only inotify has queued an event by the time that the write returns. */
   private hasTimelyEvents(path: string, device: number): boolean {
-    if (!this.isLocal.has(device))
-      this.isLocal.set(device, LOCAL_FILE_SYSTEMS.has(attempt(() => statfsSync(path).type) ?? 0));
+    if (!this.isLocal.has(device)) this.isLocal.set(device, isOnLocalDisk(path));
     return this.isLocal.get(device) === true;
   }
 }

@@ -1,6 +1,8 @@
 /** Lists a session's changes from its folder alone. It writes nothing, so it needs no supervisor. */
+
 import { closeSync, constants, fstatSync, openSync, readFileSync, type Stats } from "node:fs";
 import { attempt } from "../../core/errors.ts";
+import { isDeletedButOpen } from "../../core/file-systems.ts";
 import { pacer } from "../../core/timing.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
 import { MOST_DEPTH } from "../../snapshots/capture.ts";
@@ -88,7 +90,7 @@ class ChangeLister {
       const known = departure ? departure.base : root === SHELF ? undefined : ledger.get(path);
       const isOurs =
         name.startsWith(OUR_PREFIX) || [".packages", SHELF].includes(path) || this.stored.isUnfinished(path);
-      if (isOurs || NEVER_LISTED.has(name) || known?.isDependency) continue;
+      if (isOurs || NEVER_LISTED.has(name) || isDeletedButOpen(name) || known?.isDependency) continue;
       if (known && known.type !== "folder" && !departure) continue;
       const stats = folder.stat(name);
       if (!stats || (!stats.isDirectory() && known && isProjectFile(known))) continue;

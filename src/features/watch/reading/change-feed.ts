@@ -1,7 +1,8 @@
-import { type FSWatcher, lstatSync, type Stats, statfsSync, statSync, watch } from "node:fs";
+import { type FSWatcher, lstatSync, type Stats, statSync, watch } from "node:fs";
 import { basename, dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { attempt, errnoOf } from "../../../core/errors.ts";
+import { isOnLocalDisk } from "../../../core/file-systems.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { pacer } from "../../../core/timing.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
@@ -14,18 +15,6 @@ const RETRY_MS = 5 * 60_000;
 
 // Every chat has a server, and editors need watches too.
 const SHARE_OF_WATCHES = 1 / 16;
-// The file systems that only this kernel writes to, by the number that statfs gives, since Node has no name for them.
-// A network, FUSE or virtual machine's file system changes without an event, so each list must look at all of it.
-const LOCAL_FILE_SYSTEMS = {
-  ext: 0xef53,
-  xfs: 0x58465342,
-  btrfs: 0x9123683e,
-  zfs: 0x2fc12fc1,
-  f2fs: 0xf2f52010,
-  bcachefs: 0xca451a4e,
-  tmpfs: 0x01021994,
-  overlay: 0x794c7630,
-};
 
 export interface InotifyLimits {
   watches: number;
@@ -37,10 +26,6 @@ export interface InotifyLimits {
 export function inotifyLimits(): InotifyLimits {
   const limit = (name: string) => Number(processTable.kernelSetting(`fs/inotify/${name}`)) || 0;
   return { watches: limit("max_user_watches") * SHARE_OF_WATCHES, events: limit("max_queued_events") / 2 };
-}
-
-export function reportsEveryChange(folder: string): boolean {
-  return Object.values(LOCAL_FILE_SYSTEMS).includes(attempt(() => statfsSync(folder).type) ?? 0);
 }
 
 /**
@@ -146,7 +131,7 @@ export class ChangeFeed implements ScanObserver {
     const { left } = this;
     const stats = this.roots.has(folder) ? this.roots.get(folder) : this.folderAt(folder);
     if (!left || !stats) return;
-    const isLocal = this.localDevices.has(stats.dev) || reportsEveryChange(folder);
+    const isLocal = this.localDevices.has(stats.dev) || isOnLocalDisk(folder);
     if (!isLocal || left.watches < 1) {
       this.giveUp();
       return;

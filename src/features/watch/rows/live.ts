@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import type { AgentHomes, AgentName } from "../../../core/agents.ts";
+import { isOnLocalDisk } from "../../../core/file-systems.ts";
 import type { ContextWindow, HookFiles, Wait } from "../../conversations/hook-files.ts";
 import type { LiveSession } from "../agents/agent.ts";
 import { AGENTS } from "../agents/registry.ts";
@@ -30,8 +32,10 @@ export function readLiveState(homes: AgentHomes, hookFiles: HookFiles): LiveStat
     const home = homes[agent.name];
     const processes = agent.processes?.(home, hookFiles);
     for (const [id, process] of processes?.running ?? []) running.set(id, { ...process, agent: agent.name });
-    for (const id of processes?.dead ?? []) dead.add(id);
-    if (processes?.hasLiveFiles) withLiveFiles.push(agent.name);
+    // Where other machines write transcripts too, a chat without a process here may be running there.
+    const seesAll = !existsSync(home) || isOnLocalDisk(home);
+    if (seesAll) for (const id of processes?.dead ?? []) dead.add(id);
+    if (seesAll && processes?.hasLiveFiles) withLiveFiles.push(agent.name);
     autoCompactWindows[agent.name] = agent.autoCompactWindow?.(home);
   }
   const withWindow = new Set(hookFiles.chatsWith("windows"));

@@ -1,0 +1,29 @@
+/** What kind of file system a path lies on. */
+import { statfsSync } from "node:fs";
+import { attempt } from "./errors.ts";
+
+// Linux's numbers, from statfs, since Node has no name for them. Network file systems are too many to list.
+const LOCAL = {
+  ext: 0xef53,
+  xfs: 0x58465342,
+  btrfs: 0x9123683e,
+  zfs: 0x2fc12fc1,
+  f2fs: 0xf2f52010,
+  bcachefs: 0xca451a4e,
+  ecryptfs: 0xf15f,
+  tmpfs: 0x01021994,
+  overlay: 0x794c7630,
+};
+
+/** Whether only this kernel writes there. False on NFS, SMB, FUSE and a virtual machine's shared folders. */
+export function isOnLocalDisk(path: string): boolean {
+  const type = attempt(() => statfsSync(path).type);
+  // macOS numbers its file systems as it loads them, and always starts from APFS.
+  if (process.platform === "darwin") return type === statfsSync("/").type;
+  return Object.values(LOCAL).includes(type ?? 0);
+}
+
+/** NFS and FUSE keep a deleted file under such a name for as long as it is open. */
+export function isDeletedButOpen(name: string): boolean {
+  return /^\.(nfs[0-9a-f]{16,}|nfs\.[0-9a-f]+\.[0-9a-f]+|fuse_hidden[0-9a-f]{16})$/.test(name);
+}

@@ -3,7 +3,13 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { canonical, isWithin } from "./paths.ts";
 
-export const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
+// A client that is started from the Dock does not have Homebrew on its PATH.
+export const SYSTEM_PATH = [
+  ...["/opt/homebrew/bin"].filter(existsSync),
+  "/usr/local/bin",
+  "/usr/bin",
+  "/bin",
+];
 
 /** The places that a project or a session's code fills. `Settings` is one. */
 export interface Suppliers {

@@ -19,6 +19,8 @@ export type WorkerStart = { reservedBytes?: number } & (
   | {
       /** A module of `_sessionwell`. A fork of the launcher calls its `main`, which saves a Python's start. */
       module: string;
+      /** Whether the fork starts a Python of its own all the same. `fresh_start.py` says why. */
+      startsFresh?: boolean;
       /** The commands of the other programs that the worker runs. */
       programs?: Record<string, string[]>;
     }
@@ -48,7 +50,11 @@ const DESCRIPTORS = {
   python3: {
     operations: [...STATEFUL_OPERATIONS, "imported"],
     keepsState: true,
-    start: (host) => ({ module: "worker", programs: { shrinkPng: shrinkPngCommand(host) } }),
+    start: (host) => ({
+      module: "worker",
+      startsFresh: process.platform === "darwin",
+      programs: { shrinkPng: shrinkPngCommand(host) },
+    }),
     interruptedBy: "launcher",
   },
   node: {

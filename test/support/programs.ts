@@ -111,6 +111,7 @@ const REQUIREMENTS = {
       "numba",
       "duckdb",
       "pydantic",
+      "openpyxl",
     ].map((name) => [name, [name, () => hasModule(name)]]),
   ),
   ...Object.fromEntries(
@@ -125,6 +126,10 @@ const REQUIREMENTS = {
   conformance: [
     "the conformance suites that .ci/tools installs",
     () => Object.values(conformance).every((path) => path && existsSync(path)),
+  ],
+  condaNode: [
+    "the Node of conda that .ci/tools installs",
+    () => conformance.node && existsSync(conformance.node),
   ],
   pip: ["pip", () => hasModule("pip")],
   uv: ["uv", () => uv !== "" && succeeds(uv, "--version")],

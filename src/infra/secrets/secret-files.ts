@@ -4,7 +4,7 @@ import { attempt } from "../../core/errors.ts";
 
 const LARGEST_KEY_FILE = 65_536;
 
-// Seatbelt reads the patterns of names too, so those keep to POSIX's syntax. % stands for COPY.
+// % stands for COPY.
 const NAMES = String.raw`
   \.env([^a-z/][^/]*|bak|backup|old|local)?  [^/]*\.env  \.envrc(\.(local|private))?  \.dev\.vars(\.[^/]*)?
   secrets(\.[^/]*)?%\.(toml|ya?ml|json)  \.secrets  credentials%\.json  client_secret[^/]*\.json  local\.settings\.json
@@ -24,15 +24,6 @@ const endingIn = (names: string) =>
   `[.#]?(${names.trim().split(/\s+/).join("|").replaceAll("%", COPY)})(${BACKUP})*$`;
 const TEMPLATE = "(example|sample|template|tmpl|tpl|dist|schema)";
 const NOT_SETTINGS = String.raw`\.(md|d\.ts)$`;
-
-/** For whole paths. A name in other capitals does not match these. */
-export const SECRET_PATH_PATTERNS = {
-  // Seatbelt refuses a profile that has a string of 1,024 bytes, so each line of names is a pattern.
-  secrets: NAMES.trim()
-    .split("\n")
-    .map((line) => `/${endingIn(line)}`),
-  harmless: `[/._-]${TEMPLATE}([._-][^/]*)?$|${NOT_SETTINGS}`,
-};
 
 const SECRET_NAME = new RegExp(`(^|/)${endingIn(NAMES)}`, "i");
 const TEMPLATE_NAME = new RegExp(`(^|[._-])${TEMPLATE}([._-]|$)|${NOT_SETTINGS}`, "i");

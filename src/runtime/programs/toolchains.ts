@@ -17,8 +17,10 @@ const UNDER_HOME =
   `.local/bin bin .sdkman/candidates/java/current/bin sdk/go*/bin .local/go/bin .rbenv/versions/*/bin
   .rvm/rubies/*/bin perl5/perlbrew/perls/*/bin .plenv/versions/*/bin .phpenv/versions/*/bin .asdf/installs/*/*/bin
   .asdf/installs/golang/*/go/bin .local/share/mise/installs/*/*/bin`.split(/\s+/);
-const ELSEWHERE = ["/usr/local/go/bin", "/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
-const USUAL_PARTS = ["bin", "lib", "lib64", "libexec", "include"];
+const ELSEWHERE = ["/usr/local/go/bin", "/home/linuxbrew/.linuxbrew/bin"];
+// Conda's Node does not start without the settings in `ssl`, and finds its certificates there.
+const OPENSSL_PARTS = ["openssl.cnf", "cert.pem", "certs"].map((name) => `ssl/${name}`);
+const USUAL_PARTS = ["bin", "lib", "lib64", "libexec", "include", ...OPENSSL_PARTS];
 
 /** Looks only at the disk and runs no toolchain, since every sandbox waits for this before it starts. */
 export function findToolchains(userHome: string): Toolchains {

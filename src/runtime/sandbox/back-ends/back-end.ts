@@ -33,6 +33,8 @@ export interface BackEnd {
   readonly cleansUpOnSigterm: boolean;
   /** Why a team server refuses the back end, completing "code would have ...". Undefined if it keeps people apart. */
   readonly teamWeakness: string | undefined;
+  /** How many paths it can close one by one, if fewer than the search for secrets allows. */
+  readonly mostHidden?: number;
 }
 
 /** What a back end may run outside the sandbox. */

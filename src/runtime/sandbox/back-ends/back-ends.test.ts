@@ -2,7 +2,6 @@ import { expect, test } from "vitest";
 import type { Policy } from "../policy/policy.ts";
 import { bubblewrapArguments, bubblewrapRemedy, ISOLATION, tempInside } from "./bubblewrap.ts";
 import { landlockGaps, landlockRules } from "./landlock.ts";
-import { seatbeltArguments, seatbeltReach } from "./seatbelt.ts";
 
 const policy: Policy = {
   rules: [
@@ -12,7 +11,6 @@ const policy: Policy = {
     { path: "/p/state/work", access: "write" },
   ],
   wanted: [],
-  searched: [],
   links: [{ path: "/bin", target: "usr/bin" }],
   temp: "/t",
   network: false,
@@ -49,56 +47,6 @@ test.for([
   [{ abi: 9, filter: false, broker: false }, ["files", "network"]],
 ])("what Landlock misses with %j", ([support, more]) => {
   expect(landlockGaps(support).map(({ promise }) => promise)).toEqual(more);
-});
-
-test("Seatbelt gets paths as parameters, and the network only when granted", () => {
-  const args = seatbeltArguments(policy);
-  expect(args.slice(0, -1).join(" ")).toBe(
-    "-D PATH0=/p -D PATH1=/p/.env -D PATH2=/p/state -D PATH3=/p/state/work -p",
-  );
-  expect(args.at(-1)).toContain('(deny file-read-data file-write* (subpath (param "PATH2")))');
-  expect(args.at(-1)).not.toContain("(allow network*");
-  expect(seatbeltArguments({ ...policy, network: true }).at(-1)).toContain("(allow network*");
-});
-
-test("Seatbelt denies secrets by the pattern of their names, but for one that is granted", () => {
-  const secrets = Array.from({ length: 5000 }, (_, n) => ({ path: `/p/${n}.env`, access: "hidden_file" }));
-  const wide = {
-    ...policy,
-    rules: [...policy.rules, ...secrets, { path: "/p/deploy", access: "hidden_file" }],
-    wanted: [{ path: "/p/.env.test", access: "read" }],
-    searched: ["/p"],
-  };
-  const args = seatbeltArguments(wide);
-  expect(args.filter((arg) => arg.startsWith("PATH")).map((arg) => arg.split("=")[1])).toEqual([
-    ...["/p", "/p/state", "/p/state/work", "/p/deploy"],
-    ...["/p", "/p/.env.test", "/p/state/work"],
-  ]);
-  const denial = args.at(-1).split("\n").at(-1);
-  const matches = (path, filter) =>
-    [...denial.matchAll(filter)].some(([, source]) => new RegExp(source).test(path));
-  const denies = (path) =>
-    matches(path, /(?<!require-not )\(regex #"([^"]*)"/g) &&
-    !matches(path, /require-not \(regex #"([^"]*)"/g);
-  // A longer string makes macOS refuse the whole profile.
-  expect(denial).not.toMatch(/#"[^"]{1000}/);
-  const names = [
-    ".env.local",
-    "a/.kube/config",
-    ".env~",
-    ".env.example",
-    "app.env.ts",
-    "node_modules/a/.env",
-  ];
-  expect(names.filter((name) => denies(`/p/${name}`))).toEqual(names.slice(0, 3));
-  // Seatbelt's patterns have none of JavaScript's additions.
-  expect(denial).not.toMatch(/\(\?|\\[a-zA-Z]/);
-  // Only a secret that its name does not give away takes a new sandbox.
-  expect(["/p/new.env", "/p/deploy", "/p/new-key"].map(seatbeltReach(wide)())).toEqual([
-    undefined,
-    "closed",
-    "open",
-  ]);
 });
 
 const NO_NAMESPACE = "bwrap: No permissions to create new namespace";

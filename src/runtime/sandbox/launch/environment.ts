@@ -3,6 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { isWithin, namesIn } from "../../../core/paths.ts";
 import { SYSTEM_PATH } from "../../../core/supplied.ts";
 import type { SessionRecord } from "../../../device/device.ts";
+import { OUR_PREFIX } from "../../../infra/files/folder.ts";
 import { PRIVATE_HOME } from "../../../snapshots/temp-files.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { PYTHON_FOLDER } from "../../packages/listing.ts";
@@ -14,6 +15,7 @@ export function environmentFor(
   folder: SessionFolder,
   temp: string,
   toolchains: Toolchains,
+  packageManagers: string[],
 ): Record<string, string> {
   const { interpreter, project, limits } = session;
   const view = viewShownAsProject(session, folder);
@@ -30,12 +32,14 @@ export function environmentFor(
       tool && !SYSTEM_PATH.includes(dirname(tool)) ? [dirname(tool)] : [],
     ),
     ...SYSTEM_PATH,
+    // Last, since the other programs in their folders stay closed.
+    ...packageManagers.map(dirname),
   ];
   return {
     PATH: [...new Set(programs)].join(":"),
     HOME: join(temp, PRIVATE_HOME),
     TMPDIR: temp,
-    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    LANG: "C.UTF-8",
     TERM: "dumb",
     NO_COLOR: "1",
     // Wide enough for pandas to show a table's columns, and not "...".
@@ -54,9 +58,21 @@ export function environmentFor(
     GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
     // The home may lie in a repository, which is not the workdir's.
     GIT_CEILING_DIRECTORIES: folder.path,
+    ...(process.platform === "darwin" && forMacOS(temp)),
     ...(project && { PROJECT: view ?? project }),
     ...(project && view && { SESSION_REAL_PROJECT: project }),
     ...(interpreter.userBase && { PYTHONUSERBASE: interpreter.userBase }),
+  };
+}
+
+function forMacOS(temp: string): Record<string, string> {
+  return {
+    LANG: "en_US.UTF-8",
+    // xcrun's cache names the programs that git and cc stand for, so code must not write the person's own.
+    xcrun_db: join(temp, `${OUR_PREFIX}xcrun`),
+    // Variables are saved by a fork, in which Objective-C would abort, and the system's SQLite crash as it logs.
+    OBJC_DISABLE_INITIALIZE_FORK_SAFETY: "YES",
+    OS_ACTIVITY_MODE: "disable",
   };
 }
 

@@ -9,6 +9,7 @@ import { launcherEntries } from "../../../workers/descriptors.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { parseEndpoint } from "../../grants/grants.ts";
 import type { Granted } from "../../grants/session-grants.ts";
+import { findPackageManagers, packageManagerPaths } from "../../programs/package-managers.ts";
 import { findToolchains, type Toolchains, toolchainPaths } from "../../programs/toolchains.ts";
 import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
@@ -90,7 +91,12 @@ export function planLaunch(
   const python = readablePaths(interpreter, record, own);
   const toolchains = findToolchains(userHome);
   const git = projectGit(record);
-  const programs = [...python.interpreter, ...toolchainPaths(toolchains, supplied)];
+  const managers = findPackageManagers(project, userHome, supplied);
+  const programs = [
+    ...python.interpreter,
+    ...toolchainPaths(toolchains, supplied),
+    ...managers.flatMap(packageManagerPaths),
+  ];
   const secrets = findSecrets(python.sources.filter((path) => !project || !isWithin(path, project)));
   const unsearched = secrets.rules.filter(({ why }) => why === "unsearched");
   const sources = python.sources.filter((path) => !ruleOver(unsearched, path));
@@ -154,7 +160,7 @@ export function planLaunch(
     waiting: waiting && { command: [...waiting.wrapper, ...launcher], mounts: waiting.mounts },
     covers: covers.map((cover) => ({ ...cover, access: "copy" })),
     env: {
-      ...environmentFor(record, folder, temp, toolchains),
+      ...environmentFor(record, folder, temp, toolchains, managers),
       ...(copies && { SESSION_GIT_CONFIGS: copies }),
       ...reachable,
       ...outer,

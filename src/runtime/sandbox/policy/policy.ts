@@ -5,6 +5,7 @@ import { childOf, isWithin } from "../../../core/paths.ts";
 import type { Interpreter } from "../../../device/device.ts";
 import { GPU_FILES, gpuDevices } from "../../grants/gpu.ts";
 import { findPaths } from "../../programs/programs.ts";
+import { closedStores, ETC, SYSTEM } from "./system-paths.ts";
 
 export type Access = "read" | "write" | "hidden_folder" | "hidden_file";
 
@@ -17,13 +18,11 @@ export interface Rule {
 
 export interface Secrets {
   rules: Rule[];
-  /** The folders that were searched. */
-  roots: string[];
   /** Copies to show in the place of files. */
   covered: { path: string; copy: string }[];
 }
 
-export const NO_SECRETS: Secrets = { rules: [], roots: [], covered: [] };
+export const NO_SECRETS: Secrets = { rules: [], covered: [] };
 
 export interface Cover {
   path: string;
@@ -43,8 +42,6 @@ export interface Policy {
   rules: Rule[];
   /** The rules as they were asked for, without the secrets. */
   wanted: Rule[];
-  /** The folders in which secrets are hidden. */
-  searched: string[];
   /** Links that lead to readable paths from outside them, such as /bin to usr/bin. */
   links: Link[];
   /** The private temp folder. A sandbox without one can write nowhere. */
@@ -53,17 +50,6 @@ export interface Policy {
   devices: string[];
 }
 
-// Single entries of /etc: as root, code could read the whole of it, the password hashes too.
-const ETC = `alternatives fonts gai.conf group host.conf hosts ld.so.cache ld.so.conf ld.so.conf.d locale.alias
-  localtime matplotlibrc mime.types nsswitch.conf os-release passwd protocols resolv.conf services timezone
-  ca-certificates pki/ca-trust pki/tls/certs ssl/cert.pem ssl/certs ssl/openssl.cnf java* perl php R`;
-
-const SYSTEM = [
-  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/cache/fontconfig"],
-  ...["/sys/devices/system/cpu", "/home/linuxbrew/.linuxbrew/Cellar", "/home/linuxbrew/.linuxbrew/lib"],
-  ...["/System/Library", "/Library/Frameworks", "/Library/Fonts", "/Library/Developer", "/var/db/timezone"],
-  ...["/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/opt"],
-];
 const MOST_LINKS = 40;
 
 /** What a sandbox is opened to, besides the system's programs. A path may hold links, or lead nowhere. */
@@ -94,7 +80,7 @@ export function policyOf(input: PolicyInput): Policy {
     });
   const needed = rulesFor("read", [
     ...SYSTEM,
-    ...findPaths("/etc", ETC.split(/\s+/)),
+    ...findPaths("/etc", ETC),
     ...input.programs,
     ...(gpu ? GPU_FILES : []),
   ]);
@@ -102,7 +88,7 @@ export function policyOf(input: PolicyInput): Policy {
     ...rulesFor("write", [...(temp ? [temp] : []), ...(input.write ?? [])]),
     ...rulesFor("read", input.read),
     ...needed.filter(({ path }) => !isWithin(userHome, path)),
-    ...rulesFor("hidden_folder", [userHome, ...input.privateFolders]),
+    ...rulesFor("hidden_folder", [userHome, ...input.privateFolders, ...closedStores(userHome)]),
   ];
   const rules = rulesWith(wanted, secrets);
   for (const path of input.unresolved) resolveLinks(path, links, folders);
@@ -111,7 +97,6 @@ export function policyOf(input: PolicyInput): Policy {
   return {
     rules,
     wanted,
-    searched: secrets.roots,
     links: outsideRules.map(([path, target]) => ({ path, target })),
     temp,
     network,
@@ -125,7 +110,7 @@ export function isSystemPath(path: string): boolean {
 
 /** Whether code may be able to read a path with no grant at all. */
 export function isReadByAllCode(path: string, interpreter: Interpreter, userHome: string): boolean {
-  const etc = ETC.split(/\s+/).map((name) => `/etc/${name}`);
+  const etc = ETC.map((name) => `/etc/${name}`);
   return [...SYSTEM, ...etc, ...interpreter.prefixes, ...interpreter.importPaths].some(
     (folder) => isWithin(path, folder) && !isWithin(userHome, folder),
   );

@@ -45,7 +45,11 @@ export class SecretSearch {
 
   constructor(
     private readonly setting: SearchSetting,
-    private readonly backEnd: { enforces: readonly Promised[]; hasOwnFileSystem: boolean },
+    private readonly backEnd: {
+      enforces: readonly Promised[];
+      hasOwnFileSystem: boolean;
+      mostHidden?: number;
+    },
   ) {
     this.closed = [setting.userHome, ...setting.privateFolders];
     this.project = setting.project ? new ProjectScan(setting.project, this.closed) : undefined;
@@ -82,7 +86,8 @@ export class SecretSearch {
       if (!this.searched.has(root)) this.searched.set(root, new ProjectScan(root, this.closed).walkNow());
     this.lookForSockets();
     if (this.latest?.stamp === this.stamp(this.gitSources)) return this.latest.secrets;
-    const { prefixes, copies, mostHidden = MOST_HIDDEN } = this.setting;
+    const { prefixes, copies } = this.setting;
+    const mostHidden = this.backEnd.mostHidden ?? this.setting.mostHidden ?? MOST_HIDDEN;
     const searched = [...this.searched.values()];
     const nested = searched.flatMap((scan) => [...scan.repositories].map((path) => scan.absolute(path)));
     const repositories = [...new Set([...projectGit(this.setting).folders, ...nested])];
@@ -107,7 +112,7 @@ export class SecretSearch {
       ...folded(found, mostHidden, roots),
       ...(canCover ? [] : logins).map(({ path }): Rule => ({ path, access: "hidden_file", why: "login" })),
     ];
-    this.latest = { secrets: { rules, roots, covered: canCover ? logins : [] }, stamp };
+    this.latest = { secrets: { rules, covered: canCover ? logins : [] }, stamp };
     return this.latest.secrets;
   }
 

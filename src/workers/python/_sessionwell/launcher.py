@@ -15,7 +15,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from . import environment, processes
+from . import environment, fresh_start, processes
 from .channel import READ_SIZE, RECEIPT, WANTS_RECEIPT, LineReader, decode, write_all
 from .process_table import process_table
 
@@ -222,6 +222,8 @@ def serve_as(how: WorkerStart, config: Config, channel: Channel) -> None:
         for fd, target in zip(moved, COMMAND_CHANNEL):
             os.dup2(fd, target)
         os.execv(command[0], command)
+    if how.get("startsFresh"):
+        fresh_start.replace_process(how, config, channel)
     # The module is imported after the fork, so that the launcher holds no copy of what a worker imports.
     import_module(f".{how['module']}", __package__).main(config, how.get("programs", {}), channel)
 

@@ -17,6 +17,7 @@ class WorkerStart(TypedDict, total=False):
     """One of `module` and `command` is set. `descriptors.ts` explains the fields."""
 
     module: str
+    startsFresh: bool
     programs: dict[str, list[str]]
     command: list[str]
     reservedBytes: int

@@ -5,7 +5,7 @@ const { join } = require("node:path");
 /** For each folder with subfolders: its parts, from the top down. "." is its own files, but for those named. A part imports only those after it. */
 const LAYERS = {
   src: "frontends . dispatch team features cluster runtime snapshots device workers infra core",
-  "src/frontends": ". cli http mcp setup hooks",
+  "src/frontends": ". cli doctor http mcp setup hooks",
   "src/frontends/hooks": ". agents",
   "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",

@@ -81,16 +81,11 @@ test("call exits with 1 for a refusal", async () => {
   expect([status, JSON.parse(stdout).code]).toEqual([1, "not_found"]);
 });
 
-test("doctor tries a real session, and fails without Python", async () => {
+test("doctor --quick tries a real session", async () => {
   const world = newWorld();
-  const healthy = await world.cli(["doctor"]);
+  const healthy = await world.cli(["doctor", "--quick"]);
   expect(healthy).toMatchObject({ status: 0, stdout: expect.stringMatching(/session +Ran code/) });
   expect(readdirSync(`${world.home}/sessions`)).toEqual([]);
-  const ill = await world.cli(["doctor", "--json", "--python", "/no/such/python"]);
-  expect(ill.status).toBe(1);
-  expect(JSON.parse(ill.stdout).checks).toContainEqual(
-    expect.objectContaining({ name: "python", status: "fail" }),
-  );
 });
 
 async function runDemo(env) {

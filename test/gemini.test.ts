@@ -195,5 +195,5 @@ test("setup adds the hooks to an earlier entry, doctor sees them turned off, and
   world.write("user/.gemini/settings.json", JSON.stringify(earlier));
   expect((await setup()).stdout).toContain("hooksConfig.disabled");
   expect(JSON.parse(readFileSync(path, "utf8"))).toEqual({ ...settings, ...earlier });
-  expect((await world.cli(["doctor"])).stdout).toContain("Gemini CLI (hooks turned off)");
+  expect((await world.cli(["doctor", "--quick"])).stdout).toContain("Gemini CLI (hooks turned off)");
 });

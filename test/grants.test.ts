@@ -194,7 +194,7 @@ test("a GPU's device is hidden and said to be, until it is allowed", async (cont
   // Only a device file with a GPU's name.
   withMounts(world, "--dev", "/dev", "--dev-bind", "/dev/zero", "/dev/nvidiactl");
   const advice = `sessionwell allow gpu --project ${world.project}`;
-  expect((await world.cli(["doctor"])).stdout).toContain(advice);
+  expect((await world.cli(["doctor", "--quick"])).stdout).toContain(advice);
   const session = await world.session();
   expect(session.started.note).toContain(advice);
   const use = 'head -c 1 /dev/nvidiactl || { echo "No CUDA GPUs are available"; false; }';

@@ -38,6 +38,7 @@ import { newWorld, ON_SQLITE } from "./support/world.ts";
 const NEVER_FROZEN = {
   "copies of the program": ["runtime", "program"],
   "which machine a home is on, and the whole homes of others": ["machine-v1", "machines"],
+  "what holds only for the release that wrote it": ["doctor.json"],
   "work under way": [
     ...["locks", "scratch", "trash", "table laptop_questions", ".DS_Store"],
     ...["wal", "shm", "journal"].map((ending) => `sessionwell.db-${ending}`),

@@ -122,6 +122,7 @@ const UNENFORCED: Record<SandboxName, (user: string) => string[]> = {
     "descendants",
     "processes",
     "disk",
+    "environment",
   ],
 };
 
@@ -414,6 +415,6 @@ describe("choosing a back end", () => {
       code: "dependency_missing",
       error: "The sandbox bubblewrap does not work here. bwrap: setting up uid map: Permission denied",
     });
-    expect((await world.cli(["doctor"])).stdout).toContain("bwrap-userns-restrict");
+    expect((await world.cli(["doctor", "--quick"])).stdout).toContain("bwrap-userns-restrict");
   });
 });

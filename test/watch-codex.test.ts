@@ -252,7 +252,7 @@ test("setup leaves the person's own hooks in their places, and doctor tells of t
   expect(hooks()).toMatchObject({ Stop: [mine, ours, later], PermissionRequest: [ours] });
   const config = readFileSync(join(env.CODEX_HOME, "config.toml"), "utf8");
   expect([config.includes(env.CODEX_HOME), config.includes("trusted_hash")]).toEqual([true, false]);
-  expect((await world.cli(["doctor"], { env })).stdout).toMatch(
+  expect((await world.cli(["doctor", "--quick"], { env })).stdout).toMatch(
     /Codex \(its hooks are not trusted yet\).*\/hooks/s,
   );
   await world.cli(["setup", "--remove", "--yes"], { env });

@@ -14,6 +14,7 @@ export const PROMISES = [
   "processes",
   "memory_total",
   "disk",
+  "environment",
 ] as const;
 
 export type Promised = (typeof PROMISES)[number];

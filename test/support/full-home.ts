@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { expect } from "vitest";
 import { UndoNotes } from "../../src/frontends/setup/undo-notes.ts";
+import { BrokenPromises } from "../../src/infra/home/broken-promises.ts";
 import { Chat } from "./chats.ts";
 import { HOMES, leaveMachine, makeAnonymous } from "./frozen.ts";
 import { allow } from "./grants.ts";
@@ -53,6 +54,7 @@ export async function fillHome(world) {
   const agent = await world.agent({ SESSIONWELL_ALLOW_ENV: "DB_PASS", DB_PASS: GRANTED });
   const [work, chats] = await Promise.all([storeWork(world, agent), storeChats(world, agent)]);
   new UndoNotes(world.home).keep(...UNDONE, "{}");
+  await new BrokenPromises(world.home, "landlock").update(["network"], []);
   const team = await storeTeam(world, chats.watched);
   await expect.poll(() => world.processes(), { timeout: 60_000, interval: 250 }).toEqual([]);
   await agent.client.close();

@@ -66,6 +66,7 @@ function defineFirstCommands(program: Command, settings: () => Settings): void {
   program
     .command("doctor")
     .description("check what works here, and say how to mend what does not")
+    .option("--quick", "leave out the other languages, a restore, the view and the sandbox's promises")
     .option(...JSON_OPTION)
     .action(async (options) => (await import("./doctor.ts")).doctor(settings(), options));
   program

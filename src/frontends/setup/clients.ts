@@ -20,6 +20,8 @@ import { CODEX_SERVERS, toml } from "./toml.ts";
 export interface Client {
   id: string;
   name: string;
+  /** Its command. */
+  program: string;
   isFound: boolean;
   servers: ConfigFile & ServerList;
   hooks?: HookFile;
@@ -51,6 +53,7 @@ export function clientsOf(
   const client = (id: string, name: string, program: string, path: string, form = {}): Client => ({
     id,
     name,
+    program,
     isFound: existsSync(dirname(path)) || onPath(program),
     servers: { path, format: json, key: "mcpServers", ...form },
   });

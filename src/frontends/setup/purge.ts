@@ -4,6 +4,7 @@ import { isWithin, namesIn } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { removeTree } from "../../infra/files/trees.ts";
+import { DOCTOR_FILE } from "../../infra/home/broken-promises.ts";
 import { CLOCK_FILE } from "../../infra/home/clock.ts";
 import {
   BINDING_FILE,
@@ -42,6 +43,7 @@ export const OUR_NAMES = [
     CLOCK_FILE,
     OWNER_FOLDER,
     MACHINES_FOLDER,
+    DOCTOR_FILE,
     BINDING_FILE,
     PATCHES_FOLDER,
     RECORDS_FOLDER,

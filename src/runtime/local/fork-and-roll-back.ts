@@ -119,7 +119,7 @@ export class ForkAndRollBack {
   private restored(sessionId: string, snapshot: SnapshotRecord, adopted: Answer<"adopt">): Restored {
     const folder = this.sessions.folderOf(sessionId);
     new LastSnapshot(folder).write(snapshot.pages, []);
-    return { ...adopted, workdir: folder.workdir, session: this.sessions.recordOf(sessionId) };
+    return { ...this.sessions.described(sessionId, adopted), session: this.sessions.recordOf(sessionId) };
   }
 }
 

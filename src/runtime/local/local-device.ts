@@ -81,7 +81,7 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
 
   const servedHere: Pick<SessionOperations, ServedBy<"device">> = {
     async startSession(sessionId) {
-      return { workdir: sessions.folderOf(sessionId).workdir, ...(await ask(sessionId, "start")) };
+      return sessions.described(sessionId, await ask(sessionId, "start"));
     },
 
     async sessionStatus(sessionId) {
@@ -141,11 +141,7 @@ export function localDevice(settings: Settings, sessions = new LocalSessions(set
 
     async undoTo(sessionId, ...rest) {
       const undone = await ask(sessionId, "undoToPoint", ...rest);
-      return {
-        ...undone,
-        workdir: sessions.folderOf(sessionId).workdir,
-        session: sessions.recordOf(sessionId),
-      };
+      return { ...sessions.described(sessionId, undone), session: sessions.recordOf(sessionId) };
     },
 
     countChanges: async (sessionId) => (await changes()).count(sessionId),

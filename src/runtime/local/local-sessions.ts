@@ -29,6 +29,7 @@ import { copiesIn } from "../view/project-copies.ts";
 import { hibernatesAfter, renewedHibernation } from "./hibernation.ts";
 import { PythonFinder } from "./python-finder.ts";
 import { requireNewApart, requireOldApart } from "./separation.ts";
+import { type Report, withBrokenPromises } from "./unenforced.ts";
 
 const OUTPUT_MB = 64; // @limit outputMb
 const PROCESSES = { least: 512, perCore: 16 }; // @limit processes
@@ -103,6 +104,15 @@ export class LocalSessions {
       if (error instanceof Damaged) return undefined;
       throw error;
     }
+  }
+
+  /** Completes a supervisor's account of a sandbox that it has started. */
+  described<T extends Report>(sessionId: string, report: T): T & { workdir: string } {
+    const { sandbox } = this.recordOf(sessionId);
+    return {
+      ...withBrokenPromises(report, this.settings.home, sandbox),
+      workdir: this.folderOf(sessionId).workdir,
+    };
   }
 
   /** On a team server, refuses a session or a snapshot whose code would not be kept apart from other people's. */

@@ -1,12 +1,15 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { scratchFolder } from "../../../test/support/folders.ts";
+import { BrokenPromises } from "../../infra/home/broken-promises.ts";
 import { OwnServices } from "../grants/own-services.ts";
 import { requireNewApart } from "./separation.ts";
 
+const HOME = "/no/such/home";
 const OVER_TCP = "postgres://app:secret@127.0.0.1:6543/app";
 
 function start(given, databaseUrl = OVER_TCP, sandbox = "bubblewrap") {
   const grants = { read: [], write: [], network: false, net: [], env: [], gpu: false, ...given };
-  return () => requireNewApart({ databaseUrl }, { sandbox, grants }, []);
+  return () => requireNewApart({ databaseUrl, home: HOME }, { sandbox, grants }, []);
 }
 
 test.each([
@@ -27,6 +30,14 @@ test.each(["landlock", "seatbelt", "none"])("%s does not keep people apart", (sa
   expect(start({}, OVER_TCP, sandbox)).toThrow("could not keep people apart");
 });
 
+test("a sandbox that doctor has seen leak does not keep people apart", async () => {
+  const home = scratchFolder();
+  await new BrokenPromises(home, "bubblewrap").update(["network", "disk"], []);
+  expect(() => requireNewApart({ home }, { sandbox: "bubblewrap" }, [])).toThrow(
+    "failed to enforce network.",
+  );
+});
+
 test("data to read, another service and its password are fine", () => {
   expect(
     start({ read: ["/srv/data"], net: ["localhost:5432"], env: ["PGPASSWORD"], gpu: true }),
@@ -40,6 +51,7 @@ describe("in a cluster", () => {
   };
   const settings = {
     databaseUrl: "postgres://app@db.example.com/app",
+    home: HOME,
     userHome: "/srv/user",
     cluster: { nats },
   };

@@ -2,6 +2,7 @@ import { Refusal } from "../../core/errors.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { SessionSetup } from "../../device/device.ts";
+import { BrokenPromises } from "../../infra/home/broken-promises.ts";
 import { type Grant, parseEndpoint } from "../grants/grants.ts";
 import { OwnServices } from "../grants/own-services.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
@@ -16,6 +17,7 @@ interface Fault {
 }
 
 const GET_BUBBLEWRAP = "get bubblewrap working (`sessionwell doctor` says how), and set no other sandbox";
+const KEEP_PEOPLE_APART = ["files", "network", "unix_sockets", "hidden_host", "environment"];
 // A socket in a readable folder can be connected to, and /proc holds the server's command line.
 const SOCKET_FOLDERS = ["/proc", "/run", "/var/run"];
 
@@ -49,8 +51,15 @@ export function dangerOf(settings: Settings, grant: Grant): string | undefined {
 
 function faultOf(settings: Settings, opening: Opening, lasting: Grant[]): Fault | undefined {
   const { teamWeakness } = BACK_ENDS[opening.sandbox];
-  return teamWeakness
-    ? { has: teamWeakness, mend: GET_BUBBLEWRAP }
+  if (teamWeakness) return { has: teamWeakness, mend: GET_BUBBLEWRAP };
+  const broken = new BrokenPromises(settings.home, opening.sandbox)
+    .list()
+    .filter((promise) => KEEP_PEOPLE_APART.includes(promise));
+  return broken.length > 0
+    ? {
+        has: `a sandbox that failed to enforce ${broken.join(", ")}`,
+        mend: "mend it, until `sessionwell doctor` passes",
+      }
     : faultOfGrants(settings, opening, lasting);
 }
 

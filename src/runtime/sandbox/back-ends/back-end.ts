@@ -13,6 +13,8 @@ export interface BackEnd {
   readonly system: { platform: NodeJS.Platform; title: string } | undefined;
   /** False for a back end that has never run on a real machine, which `doctor` then says. */
   readonly isTested: boolean;
+  /** The program whose `--version` goes into `doctor`'s report. */
+  readonly program?: string;
 
   /** Tries the back end for real on this machine. */
   probe(host: Host): Promise<Probe>;
@@ -59,6 +61,8 @@ export interface Probe {
   obstacle?: Obstacle | undefined;
   /** The ways out that stay open on this machine and would not on another, a sentence for each. */
   warnings?: string[];
+  /** Where the probe learns it anyway. */
+  version?: string;
 }
 
 export interface LaunchOptions extends Helpers {

@@ -12,6 +12,7 @@ export const bubblewrap: BackEnd = {
   title: "bubblewrap",
   system: LINUX,
   isTested: true,
+  program: "bwrap",
   enforces: PROMISES,
   hasOwnFileSystem: true,
   hasOwnNetwork: true,

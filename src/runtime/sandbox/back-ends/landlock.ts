@@ -32,10 +32,10 @@ export const landlock: BackEnd = {
   async probe(host) {
     const helpers = await host.helpers();
     const python = helpers && pythonForLandlock(helpers);
-    if (python)
-      return {
-        warnings: landlockGaps(landlockSupport(python, helpers.runtime)).map(({ warning }) => warning),
-      };
+    if (python) {
+      const support = landlockSupport(python, helpers.runtime);
+      return { warnings: landlockGaps(support).map(({ warning }) => warning), version: `ABI ${support.abi}` };
+    }
     const problem =
       "This kernel does not offer Landlock, or no Python outside the project has ctypes to ask for it.";
     const remedy = "Use Linux 5.13 or later with landlock in its lsm= boot option, or install bubblewrap.";

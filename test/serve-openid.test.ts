@@ -57,7 +57,23 @@ test("a client with no token finds the provider, signs in, and has the person's 
   expect((await send(`${team.url}/.well-known/oauth-protected-resource`)).json).toMatchObject({
     resource: `${team.url}/mcp`,
     authorization_servers: [issuer.url],
+    scopes_supported: ["openid", "email"],
   });
+  expect((await me()).headers["www-authenticate"]).toMatch(/\/mcp", scope="openid email"$/);
+});
+
+test("a read-only JWT reads, and writes by no route", async () => {
+  const token = await issuer.sign({ ...ANN, scope: "openid sessionwell.read" });
+  const post = (path, body = {}) => send(`${team.url}${path}`, { token, body });
+  const denied = { code: "permission_denied", error: expect.stringContaining("read-only") };
+  expect((await me(token)).json).toMatchObject({ name: ANN.email, read_only: true });
+  expect((await me(issuer.sign(ANN))).json.read_only).toBe(false);
+  const agent = await team.agent(token);
+  expect(await agent.call("session_list")).toMatchObject({ ok: true });
+  expect(await agent.call("session_start")).toMatchObject(denied);
+  expect((await post("/api/tools/session_stop", { session_id: "any" })).json).toMatchObject(denied);
+  for (const path of ["hello", "batch", "goodbye", "questions", "answer"])
+    expect((await post(`/report/${path}`)).json).toMatchObject(denied);
 });
 
 test.for([

@@ -1,6 +1,6 @@
 import { SettingError } from "../core/errors.ts";
 import type { Read } from "../core/settings/sources.ts";
-import { oneOf, wholeNumber } from "../core/settings/sources.ts";
+import { listOf, oneOf, wholeNumber } from "../core/settings/sources.ts";
 
 declare module "../core/settings/settings.ts" {
   interface Settings {
@@ -14,6 +14,8 @@ export const SERVE_SETTINGS = {
   oidc_issuer: "serve: the OpenID provider whose JWTs it accepts",
   oidc_audience: "serve: the audience that a JWT must have",
   oidc_claim: "serve: the claim of a JWT that names the person",
+  oidc_scopes: "serve: the scopes that a client is told to ask the provider for",
+  oidc_write_scope: "serve: the scope without which a JWT is read-only",
   metrics_token: "serve: a secret that opens /metrics and nothing else",
   log_level: "serve: debug, info, warn or error",
 } as const;
@@ -25,6 +27,8 @@ export interface OpenIdSettings {
   issuer: string;
   audience: string;
   claim: string;
+  scopes: string[] | undefined;
+  writeScope: string | undefined;
 }
 
 export interface ServeSettings {
@@ -39,6 +43,8 @@ export function readServeSettings(read: Read<keyof typeof SERVE_SETTINGS>): Serv
   const issuer = read("oidc_issuer", issuerUrl);
   const audience = read("oidc_audience", String) ?? (publicUrl && `${publicUrl}/mcp`);
   const claim = read("oidc_claim", String) ?? "sub";
+  const scopes = read("oidc_scopes", scopeList);
+  const writeScope = read("oidc_write_scope", scope);
   const metricsToken = read("metrics_token", String);
   if (issuer && !audience)
     throw new SettingError(
@@ -49,7 +55,7 @@ export function readServeSettings(read: Read<keyof typeof SERVE_SETTINGS>): Serv
     throw new SettingError(
       `SESSIONWELL_METRICS_TOKEN must have at least ${SHORTEST_SECRET} ASCII characters, and no space.`,
     );
-  const openId = issuer && audience ? { issuer, audience, claim } : undefined;
+  const openId = issuer && audience ? { issuer, audience, claim, scopes, writeScope } : undefined;
   return { publicUrl, openId, metricsToken, logLevel: read("log_level", oneOf(...LOG_LEVELS)) ?? "info" };
 }
 
@@ -72,6 +78,19 @@ function issuerUrl(value: unknown): string {
   const url = URL.parse(String(value));
   if (url && isSecureUrl(url)) return String(value).trim();
   throw new Error("it must be an https address, or one on this machine");
+}
+
+/** RFC 6749's characters, which are safe between the quotes of a challenge, less the comma that parts a list. */
+function scope(value: unknown): string {
+  const name = String(value).trim();
+  if (/^[!-~]+$/.test(name) && !/["\\,]/.test(name)) return name;
+  throw new Error("a scope is one word of ASCII, with no quote, backslash or comma");
+}
+
+function scopeList(value: unknown): string[] {
+  const scopes = listOf(scope)(value);
+  if (scopes.length > 0) return scopes;
+  throw new Error("it must name at least one scope, such as openid");
 }
 
 export const PERSON_SETTINGS = {

@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
@@ -78,7 +80,8 @@ export function runClient(
   const TMPDIR = join(world.root, "tmp");
   for (const folder of [TMPDIR, join(HOME, ".codex")]) mkdirSync(folder, { recursive: true });
   const terminal = onTerminal ? [world.env.SESSIONWELL_PYTHON, "-c", ON_TERMINAL] : [];
-  const inside = [process.execPath, LOOPBACK_ONLY, PORT, socket, ...terminal, program, ...args];
+  const sockets = JSON.stringify({ ...world.socketsForClients, [PORT]: socket });
+  const inside = [process.execPath, LOOPBACK_ONLY, sockets, ...terminal, program, ...args];
   const child = spawn("bwrap", ["--unshare-net", "--dev-bind", "/", "/", ...inside], {
     cwd: world.project,
     stdio: [stdin, "pipe", "pipe"],
@@ -99,6 +102,18 @@ export function runClient(
     ([stdout, stderr, [status]]) => ({ stdout, stderr, status }),
   );
   return Object.assign(ended, { child });
+}
+
+/** Lets the world's clients reach a server of the test's own, at the same loopback address. */
+export async function openToClients(world, url) {
+  const { port } = new URL(url);
+  const socket = join(world.root, `${port}.sock`);
+  const relay = createServer((client) =>
+    pipeline(client, connect(Number(port), "127.0.0.1"), client, () => {}),
+  );
+  await once(relay.listen(socket), "listening");
+  world.endings.push(() => relay.close());
+  world.socketsForClients = { ...world.socketsForClients, [port]: socket };
 }
 
 function prepareGemini(home) {

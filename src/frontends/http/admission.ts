@@ -39,12 +39,14 @@ export class Authenticator {
         "Send `Authorization: Bearer TOKEN`. The operator makes one with `sessionwell token create`.",
       );
     }
-    const name = JWT.test(token) ? await this.provider?.personIn(token).catch(refuseJwt) : undefined;
+    const person = JWT.test(token) ? await this.provider?.personIn(token).catch(refuseJwt) : undefined;
     const lookUp = () =>
-      fromDatabase(name === undefined ? this.tokens.callerOf(token) : this.directory.callerNamed(name));
+      fromDatabase(
+        person ? this.directory.callerNamed(person.name, person.readOnly) : this.tokens.callerOf(token),
+      );
     const caller = await lookUp();
     if (caller) return new Admission(caller, lookUp);
-    throw name === undefined ? badToken() : noWorkspace(name);
+    throw person ? noWorkspace(person.name) : badToken();
   }
 }
 

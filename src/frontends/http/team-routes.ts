@@ -6,6 +6,7 @@ import { Refusal } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { Directory } from "../../team/access/directory.ts";
 import { OpenIdProvider } from "../../team/access/openid.ts";
+import { scopesToAsk } from "../../team/access/scopes.ts";
 import type { TeamLimits } from "../../team/limits/team-limits.ts";
 import type { OpenIdSettings } from "../../team/settings.ts";
 import { Authenticator, bearerIn, type TeamEnv } from "./admission.ts";
@@ -47,7 +48,7 @@ export function teamRoutes(
     if (!(error instanceof Refusal)) log.error({ fault: faultOf(error) }, "fault");
     const response = refusalResponse(error);
     if (response.status === 401)
-      response.headers.set("WWW-Authenticate", challengeFor(addresses, context.env.incoming));
+      response.headers.set("WWW-Authenticate", challengeFor(addresses, openId, context.env.incoming));
     return response;
   });
   routes.use(followRequests(metrics, log, drain), (context, next) => {
@@ -126,14 +127,16 @@ const METADATA = "/oauth-protected-resource";
 /** RFC 9728: tells a client which provider signs people in. It is mounted at /.well-known. */
 export function resourceMetadata(addresses: AllowedHosts, openId: OpenIdSettings | undefined): Hono<TeamEnv> {
   const routes = new Hono<TeamEnv>();
-  routes.on("GET", [METADATA, `${METADATA}/mcp`], (context) =>
-    context.json({
-      resource: `${addresses.originFor(context.env.incoming)}/mcp`,
+  routes.on("GET", [METADATA, `${METADATA}/mcp`], (context) => {
+    const resource = `${addresses.originFor(context.env.incoming)}/mcp`;
+    return context.json({
+      resource,
       resource_name: "Sessionwell",
       authorization_servers: openId && [openId.issuer],
+      scopes_supported: openId && scopesToAsk(openId, resource),
       bearer_methods_supported: ["header"],
-    }),
-  );
+    });
+  });
   // Clients try other documents here, and go on to the next only after a 404.
   routes.get("/*", () => {
     throw new HttpRefusal(
@@ -146,7 +149,13 @@ export function resourceMetadata(addresses: AllowedHosts, openId: OpenIdSettings
 }
 
 /** The WWW-Authenticate header of a 401. */
-export function challengeFor(addresses: AllowedHosts, request: IncomingMessage): string {
+export function challengeFor(
+  addresses: AllowedHosts,
+  openId: OpenIdSettings | undefined,
+  request: IncomingMessage,
+): string {
   const error = bearerIn(request.headers.authorization) ? 'error="invalid_token", ' : "";
-  return `Bearer ${error}resource_metadata="${addresses.originFor(request)}/.well-known${METADATA}/mcp"`;
+  const origin = addresses.originFor(request);
+  const scope = openId ? `, scope="${scopesToAsk(openId, `${origin}/mcp`).join(" ")}"` : "";
+  return `Bearer ${error}resource_metadata="${origin}/.well-known${METADATA}/mcp"${scope}`;
 }

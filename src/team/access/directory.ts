@@ -104,7 +104,7 @@ export class Directory {
    * The caller for a person whom an OpenID provider vouches for. The workspace that they joined first is the
    * primary.
    */
-  async callerNamed(name: string): Promise<Caller | undefined> {
+  async callerNamed(name: string, readOnly = false): Promise<Caller | undefined> {
     if (name === LOCAL_NAME) return undefined;
     const rows = await this.db
       .selectFrom("people")
@@ -115,7 +115,7 @@ export class Directory {
       .orderBy("added_at")
       .orderBy("workspaces.created_at")
       .execute();
-    return callerFrom(rows, name, false);
+    return callerFrom(rows, name, readOnly);
   }
 }
 

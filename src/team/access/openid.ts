@@ -1,6 +1,7 @@
 import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { lazy } from "../../core/timing.ts";
 import { isSecureUrl, type OpenIdSettings } from "../settings.ts";
+import { readsOnly } from "./scopes.ts";
 
 // Only public-key algorithms: with a shared-secret one, whoever can read the provider's public key could sign.
 const ALGORITHMS = [
@@ -22,16 +23,16 @@ export class OpenIdProvider {
 
   constructor(private readonly settings: OpenIdSettings) {}
 
-  /** The name of the person whom the token stands for. */
-  async personIn(jwt: string): Promise<string> {
-    const { claim } = this.settings;
+  /** The person whom the token stands for, and whether the token may only read. */
+  async personIn(jwt: string): Promise<{ name: string; readOnly: boolean }> {
+    const { claim, writeScope } = this.settings;
     const claims = await this.verify(jwt);
     const name = claims[claim];
     if (typeof name !== "string" || !/^\P{Cc}+$/u.test(name))
       throw new InvalidJwt(`its "${claim}" is not a name`);
     if (claim === "email" && String(claims.email_verified) === "false")
       throw new InvalidJwt("its email address is not verified");
-    return name;
+    return { name, readOnly: readsOnly(claims, writeScope) };
   }
 
   private async verify(jwt: string): Promise<JWTPayload> {

@@ -104,10 +104,17 @@ describe.concurrent("with SESSIONWELL_IDLE_SECONDS, an idle session", () => {
     expect(await session.finish(runId)).toMatchObject({ verdict: "OK" });
   });
 
-  test("stays up while a child lives, and not after", async (context) => {
-    needs(context, "linux");
-    const session = await shared.agent.start();
-    await session.value('import os; os.system("(while [ ! -e go ]; do sleep 0.1; done) &");');
+  const JOB = "while [ ! -e go ]; do sleep 0.2; done";
+  test.for([
+    [
+      "python3",
+      `import subprocess; subprocess.Popen("(${JOB}) &", shell=True, start_new_session=True).wait()`,
+    ],
+    ["bash", `nohup sh -c '${JOB}' >/dev/null 2>&1 & disown`],
+    ["node", `require("node:child_process").spawn("${JOB}", { shell: true, stdio: "ignore" }).unref()`],
+  ])("stays up while a child of %s lives, and not after", async ([language, code], context) => {
+    const session = await shared.agent.start({ language });
+    await session.value(code);
     context.expect(await stateAfter(session, 3 * IDLE_MS)).toBe("idle");
     letGo(session);
     await context.expect.poll(() => stateAfter(session, IDLE_MS), { timeout: 30_000 }).toBe("hibernated");
@@ -170,7 +177,7 @@ threading.Thread(target=work).start()`);
   });
 
   test("wakes for a run that arrives while its sandbox is closing", async (context) => {
-    needs(context, "bubblewrap");
+    needs(context, "linux", "bubblewrap");
     const session = await shared.agent.start();
     await session.value("count = 0");
     // The supervisor waits for the outermost process of the sandbox, which cannot end while it is stopped.

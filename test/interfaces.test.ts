@@ -28,7 +28,7 @@ const USES_PROC = /["'`]\/proc\/|(\(|= |^\s*)["'`]\/proc["'`]/;
 const RUNS_PS = /["'`]([\w/]*\/)?(ps|pgrep|pkill|lsof)["'` ]/;
 
 test("outside the sandbox, only the process table reads /proc or runs ps", () => {
-  expect(linesWith(RUNS_PS, "workers/", "infra/processes/ps.ts")).toEqual([]);
+  expect(linesWith(RUNS_PS, "workers/", "infra/processes/ps")).toEqual([]);
   // A path through one's own descriptor stands in for `openat`, and tells nothing of any process.
   expect(linesWith(USES_PROC, "workers/", "infra/processes/proc.ts")).toEqual([
     expect.stringMatching(/^core\/paths\.ts: return `\/proc\/self\/fd\/\$\{fd\}`;$/),

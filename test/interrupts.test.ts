@@ -139,7 +139,7 @@ test("restart gives a clean worker with the same files, and is no loss to report
 });
 
 test("a cancellation reaches a run whose sandbox is still starting", async (context) => {
-  needs(context, "bubblewrap");
+  needs(context, "linux", "bubblewrap");
   const world = newWorld();
   const [hold, held] = ["hold", "held"].map((name) => join(world.root, name));
   const waitWhileHeld = `while [ -e ${hold} ]; do : > ${held}; sleep 0.01; done`;

@@ -29,7 +29,8 @@ async function expectUsable(session) {
 
 describe("memory", () => {
   const LIMIT = "the memory limit of 200 MB";
-  beforeEach((context) => needs(context, "linux"));
+  // Only Linux refuses an allocation. Elsewhere the limit is sampled.
+  beforeEach((context) => (/\bcounts?\b/.test(context.task.name) ? undefined : needs(context, "linux")));
 
   test("one large allocation", async () => {
     const session = await sessionWithVariable();
@@ -94,7 +95,7 @@ describe("processes", () => {
     ["bubblewrap", "root"],
     ...(isOneMachine ? [["landlock", "an ordinary user"]] : []),
   ])("under %s as %s", async ([sandbox, user], context) => {
-    needs(context, sandbox, ...(user === "root" ? ["root"] : []));
+    needs(context, "linux", sandbox, ...(user === "root" ? ["root"] : []));
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     if (user !== "root") asOrdinaryUser(world);
     const agent = await world.agent();
@@ -214,8 +215,7 @@ describe("time", () => {
     await expectUsable(session);
   });
 
-  test("max_cpu counts work, a child's too, and not waiting", async (context) => {
-    needs(context, "linux");
+  test("max_cpu counts work, a child's too, and not waiting", async () => {
     const session = await sessionWithVariable();
     for (const code of ["while True: pass", 'subprocess.run([sys.executable, "-c", "while True: pass"])'])
       expectBlocked(await session.run(code, { max_cpu: 0.3 }), "TLE", "the limit of 0.3 CPU seconds");

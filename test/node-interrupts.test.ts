@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import type { Session } from "./support/agent.ts";
+import { has } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -62,7 +63,8 @@ test("running out of memory is MLE", async () => {
   const own = await (await newWorld({ SESSIONWELL_MEMORY_MB: "400" }).agent()).start({ language: "node" });
   await own.value("const kept = 1");
   for (const code of [
-    "Buffer.alloc(1e9)",
+    // Elsewhere, memory that is never touched is not counted.
+    ...(has("linux") ? ["Buffer.alloc(1e9)"] : []),
     "{ const all = []; for (;;) all.push(new Array(1000).fill(0.5)) }",
   ]) {
     const run = await own.run(code);

@@ -187,7 +187,7 @@ test("ten processes start on a new home at once", async () => {
 });
 
 test("a home that was moved into the project stays closed to its old sessions", async (context) => {
-  needs(context, "bubblewrap");
+  needs(context, "linux", "bubblewrap");
   const world = newWorld();
   const session = await world.session();
   await session.value("open('note', 'w').write('kept')");

@@ -72,6 +72,7 @@ export function hasModule(name, interpreter = python) {
 
 const REQUIREMENTS = {
   linux: ["Linux", () => isLinux && !isStandIn],
+  lsof: ["lsof", () => succeeds("lsof", "-v")],
   root: ["root, to run as two users", () => isRoot],
   ordinaryUser: ["a Python that an ordinary user can run, and setpriv", ordinaryPython],
   bubblewrap: [

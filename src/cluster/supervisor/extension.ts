@@ -39,7 +39,7 @@ export function clusterExtension(session: SessionControls): Extension {
     async pin(runIds, catchesUp, peer) {
       if (catchesUp) await within(CATCH_UP_MS, catchUp());
       await session.settleView();
-      const { mappedInodes } = session.pinFolder(peer?.gone());
+      const { mappedInodes } = await session.pinFolder(peer?.gone());
       return { at: new Date().toISOString(), runIds: runIds.filter(session.hasRun), mappedInodes };
     },
 

@@ -50,7 +50,8 @@ export class HostChats {
       if (name) return hostChatOf(name);
       // Gemini CLI's calls name no chat, and its hook notes which one each process runs.
       const note = this.hookFiles.read("processes", String(ancestor.pid));
-      if (note && note.startTime === ancestor.startTime) return hostChatOf(note.chat, "gemini");
+      if (note && processTable.isSameStart(ancestor.startTime ?? "", note.startTime ?? ""))
+        return hostChatOf(note.chat, "gemini");
     }
     return undefined;
   }
@@ -89,7 +90,7 @@ function claudeCodeSessionOf({ sessionFile, startTime }: Ancestor): string | und
   try {
     const { sessionId, procStart } = JSON.parse(readFileSync(sessionFile, "utf8"));
     // A killed Claude Code leaves its file behind, and another process may have its pid by now.
-    const isLeftOver = startTime && procStart && String(procStart) !== startTime;
+    const isLeftOver = startTime && procStart && !processTable.isSameStart(startTime, String(procStart));
     return isChatName(sessionId) && !isLeftOver ? sessionId : undefined;
   } catch {
     return undefined;

@@ -49,7 +49,7 @@ export class Clock {
 
   /** How far the clock has jumped. Zero while it is steady, and where the system does not name its boots. */
   private jumpMs(): number {
-    const boot = processTable.kernelSetting("kernel/random/boot_id");
+    const boot = processTable.bootId();
     if (!boot) return 0;
     const bootedAt = Math.round(Date.now() - uptime() * 1000);
     const noted = attempt(() => readFileSync(this.path, "latin1")) ?? "";

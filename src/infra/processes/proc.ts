@@ -10,7 +10,9 @@ import type { ProcessStat, ProcessTable } from "./process-table.ts";
 const TICKS_PER_SECOND = 100;
 
 export const procTable: ProcessTable = {
-  canMeasure: true,
+  isExact: true,
+  async readAhead() {},
+  noteChange() {},
   pids,
   newestPid: () => Number(kernelSetting("kernel/ns_last_pid")) || undefined,
   stat,
@@ -21,13 +23,15 @@ export const procTable: ProcessTable = {
     return found !== undefined && !found.isZombie && (!startTime || startTime === found.startTime);
   },
 
+  isSameStart: (startTime, noted) => startTime === noted,
+
   isInBackground() {
     const own = stat(process.pid);
     return own !== undefined && own.foregroundGroup > 0 && own.foregroundGroup !== own.group;
   },
 
   commandLine,
-  folderOf: (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)),
+  foldersOf: (pids) => pids.flatMap((pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []),
   allCommandLines: async () => pids().map(commandLine).join("\n"),
 
   /** The device is not compared, since on Btrfs a file's differs from its lock's. */
@@ -39,7 +43,8 @@ export const procTable: ProcessTable = {
     return new Map(paths.map((path) => [path, holderOf(path)] as const).filter(([, pid]) => pid > 0));
   },
 
-  markOf: (pid) => Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]) || undefined,
+  marked: async (mark) => pids().filter((pid) => markOf(pid) === mark && !stat(pid)?.isZombie),
+  markVariables: () => ({}),
 
   socketNames: () => [...new Set(read("net/unix").match(/(?<=\d )\/.*/g))],
 
@@ -47,8 +52,7 @@ export const procTable: ProcessTable = {
   exactMemory: (pid) =>
     sumOfFields(read(`${pid}/smaps_rollup`), /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)/gm) ||
     roughMemory(pid),
-  mappedInodes: (pid) =>
-    [...read(`${pid}/maps`).matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) => Number(inode)),
+  mappedInodes: async (pids) => pids.flatMap(mappedInodes),
   reservedForCode,
 
   threadsOf: (pid) => attempt(() => namesIn(`/proc/${pid}/task`).map(Number)) ?? [],
@@ -65,6 +69,7 @@ export const procTable: ProcessTable = {
     return ["tcp", "tcp6"].some((table) => listening.test(read(`self/net/${table}`)));
   },
 
+  bootId: () => kernelSetting("kernel/random/boot_id"),
   kernelSetting,
   isShortOfMemory: () => isLinuxShortOfMemory(),
 };
@@ -101,6 +106,15 @@ function stat(pid: number): ProcessStat | undefined {
 
 function commandLine(pid: number): string {
   return read(`${pid}/cmdline`);
+}
+
+/** The mark is the hard limit on file locks: Linux has long ignored that limit, and no exec resets it. */
+function markOf(pid: number): number {
+  return Number(/^Max file locks +\S+ +(\d+) /m.exec(read(`${pid}/limits`))?.[1]);
+}
+
+function mappedInodes(pid: number): number[] {
+  return [...read(`${pid}/maps`).matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm)].map(([, inode]) => Number(inode));
 }
 
 function roughMemory(pid: number): number {

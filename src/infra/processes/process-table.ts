@@ -3,10 +3,17 @@
  * implementations of this interface read /proc or run `ps`. A process that is gone reads as empty, and is no error.
  */
 export interface ProcessTable {
-  /** Whether `pids`, `stat` and the memory figures answer. Without them, no limit holds for a sandbox as a whole. */
-  readonly canMeasure: boolean;
+  /**
+   * False where each look runs a program, and misses threads, compressed memory and the time of short-lived
+   * children. The limits are then held as far as they are seen, and are not promised.
+   */
+  readonly isExact: boolean;
+  /** Where a look is slow, takes one without blocking. The next questions are answered from it. */
+  readAhead(): Promise<void>;
+  /** Says that processes may just have begun or ended, so that no earlier look is used again. */
+  noteChange(): void;
 
-  /** Every process on the machine. */
+  /** Every process of this user, and perhaps others. */
   pids(): number[];
   /** The pid that was handed out last, which changes whenever a process is made. */
   newestPid(): number | undefined;
@@ -16,25 +23,29 @@ export interface ProcessTable {
   parentOf(pid: number): number;
   /** Whether the process lives. With a `startTime`, a later one of the same pid does not count, where that can be told. */
   isRunning(pid: number, startTime?: string): boolean;
+  /** Whether a start that we or an agent noted is this `startTime`. True where that cannot be told. */
+  isSameStart(startTime: string, noted: string): boolean;
   /** Whether this process has a terminal whose input goes to another job. */
   isInBackground(): boolean;
   /** A process's arguments, each ended by a NUL. */
   commandLine(pid: number): string;
-  /** The folder that a process stands in, by the name that it has for that folder. */
-  folderOf(pid: number): string | undefined;
+  /** The folders that these processes stand in, by the names that they have for them. */
+  foldersOf(pids: number[]): string[];
   /** The command lines of all processes, as one text to search. */
   allCommandLines(): Promise<string>;
   /** The process that holds each of these files locked with `flock`. Undefined where that cannot be told. */
   lockHolders(paths: string[]): Map<string, number> | undefined;
-  /** The hard limit on file locks, which carries a sandbox's mark: see `processMark`. */
-  markOf(pid: number): number | undefined;
+  /** The living processes that carry a sandbox's mark: see `processMark`. */
+  marked(mark: number): Promise<number[]>;
+  /** The variables that a sandbox needs for `marked` to find its processes. */
+  markVariables(mark: number): Record<string, string>;
 
   /** Bytes of memory, read quickly. Pages that forked processes share count once for each. */
   roughMemory(pid: number): number;
   /** Bytes of memory, with shared pages split among their users. It walks the page tables, which is slow. */
   exactMemory(pid: number): number;
-  /** The inodes of the files that a process has mapped so that its writes reach them. */
-  mappedInodes(pid: number): number[];
+  /** The inodes of the files that these processes have mapped so that their writes reach them. */
+  mappedInodes(pids: number[]): Promise<number[]>;
   /** The bytes that this Node has reserved for compiled code, and that RLIMIT_DATA counts. */
   reservedForCode(): number;
   /** Whether the machine, or the part of it that this process may use, is short of memory. */
@@ -51,8 +62,18 @@ export interface ProcessTable {
   hasListenerOn(port: number): boolean;
   /** The absolute names by which Unix sockets are bound in our network. */
   socketNames(): string[];
-  /** A Linux kernel setting by its path, such as `kernel/random/boot_id`. */
+  /** A name that changes each time the machine starts. */
+  bootId(): string | undefined;
+  /** A Linux kernel setting by its path, such as `fs/inotify/max_user_watches`. */
   kernelSetting(path: string): string | undefined;
+}
+
+/** A sandbox's processes as seen from outside. */
+export interface SandboxTree {
+  /** The root first, and each parent before its children. */
+  list(): ProcessStat[];
+  /** False if the system did not answer the last `list`, which may then lack a process. */
+  readonly isCurrent: boolean;
 }
 
 export interface ProcessStat {
@@ -63,7 +84,7 @@ export interface ProcessStat {
   /** The group that its terminal's input goes to, or -1 with no terminal. */
   foregroundGroup: number;
   isZombie: boolean;
-  /** Clock ticks since boot. With the pid, it tells one process from a later one. */
+  /** A number that grows with time. With the pid, it tells one process from a later one. */
   startTime: string;
   threads: number;
   /** The time of the process, and of the children it has waited for. */

@@ -2,10 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { unless } from "../../core/errors.ts";
 import { procTable } from "./proc.ts";
-import type { ProcessStat, ProcessTable } from "./process-table.ts";
+import type { ProcessStat, ProcessTable, SandboxTree } from "./process-table.ts";
 import { psTable } from "./ps.ts";
+import { ListedTree } from "./ps-tree.ts";
 
-export type { ProcessStat };
+export type { ProcessStat, SandboxTree };
 
 export const processTable: ProcessTable = process.platform === "linux" ? procTable : psTable;
 
@@ -16,8 +17,13 @@ export function kill(pid: number): void {
   unless(["ESRCH", "EPERM"], () => process.kill(pid, "SIGKILL"));
 }
 
-/** A sandbox's processes as seen from outside, where code cannot falsify them. */
-export class ProcessTree {
+export function sandboxTree(root: number, sessionId: string): SandboxTree {
+  return processTable.isExact ? new ProcessTree(root) : new ListedTree(root, processMark(sessionId));
+}
+
+/** The processes below one, as seen from outside, where code cannot falsify them. */
+export class ProcessTree implements SandboxTree {
+  readonly isCurrent = true;
   /** No process ever moves into the tree, so each outsider is read only once. */
   private outsiders = new Set<number>();
   private searched = { lastPid: 0, times: 0, at: 0, members: [] as number[] };
@@ -62,19 +68,15 @@ export class ProcessTree {
   }
 }
 
-/**
- * Without a pid namespace a process can outlive its launcher. It is found by this number, which it
- * inherits as its limit on file locks: Linux has long ignored that limit, and no exec resets it.
- */
+/** Without a pid namespace a process can outlive its launcher. It is found by this number, which it inherits. */
 export function processMark(sessionId: string): number {
   return 2 ** 52 + (Number.parseInt(sessionId.slice(-10), 36) % 2 ** 52);
 }
 
 export async function killStrays(sessionId: string): Promise<void> {
   const mark = processMark(sessionId);
-  const isStray = (pid: number) => processTable.markOf(pid) === mark && !processTable.stat(pid)?.isZombie;
   for (let sweep = 0; sweep < MOST_SWEEPS; sweep++) {
-    const strays = processTable.pids().filter(isStray);
+    const strays = await processTable.marked(mark);
     if (strays.length === 0) return;
     strays.forEach(kill);
     await sleep(10);

@@ -44,7 +44,7 @@ export function blockedSecret(evidence: Evidence): Blocked | undefined {
 
 /** The folders from which a relative name may have been meant, the likeliest first. */
 function whereCodeStood({ code, folder, sandbox }: Evidence): string[] {
-  const standing = sandbox.processes().flatMap(({ pid }) => processTable.folderOf(pid) ?? []);
+  const standing = processTable.foldersOf(sandbox.processes().map(({ pid }) => pid));
   const inside = standing.filter((path) => path.startsWith(`${folder.workdir}/`));
   // A subshell or a child has ended by now, so only the code tells where it went.
   const entered = [...code.matchAll(ENTERS)].map(([, path = ""]) =>

@@ -139,7 +139,12 @@ export class Supervisors {
     if ((await askIfAlive(folder, "stop", STOP_MS)) !== "silent") return;
     const noted = unless(["ENOENT"], () => readFileSync(join(folder.path, PID_FILE), "utf8"));
     const [pid, startTime] = noted?.split(" ") ?? [];
-    if (pid && (processTable.stat(Number(pid))?.startTime ?? "") === startTime) kill(Number(pid));
+    if (!pid) return;
+    // On macOS, a supervisor of 0.1.0 noted no start.
+    const isSame = startTime
+      ? processTable.stat(Number(pid))?.startTime === startTime
+      : processTable.commandLine(Number(pid)).includes(`/sessions/${basename(folder.path)}`);
+    if (isSame) kill(Number(pid));
   }
 
   /** These operations are asked every second, so they reuse an open connection. */

@@ -16,7 +16,7 @@ const DRAFT_LASTS_MS = 3600 * 1000;
 export function abandonedTransfers(home: string): string[] {
   return foldersIn(home).filter((name) => {
     const pid = /^\w+-(\d+)-/.exec(name)?.[1];
-    return /^(handoff|transfer)-/.test(name) && !(pid && isRunning(Number(pid)));
+    return /^(handoff|transfer)-/.test(name) && !(pid && processTable.isRunning(Number(pid)));
   });
 }
 
@@ -49,12 +49,4 @@ function foldersIn(folder: string): string[] {
   return namesIn(folder).filter((name) =>
     lstatSync(join(folder, name), { throwIfNoEntry: false })?.isDirectory(),
   );
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

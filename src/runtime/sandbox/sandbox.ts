@@ -9,7 +9,14 @@ import type { SessionRecord } from "../../device/device.ts";
 import { OUR_PREFIX } from "../../infra/files/folder.ts";
 import { removeTree } from "../../infra/files/trees.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
-import { kill, killStrays, type ProcessStat, ProcessTree } from "../../infra/processes/processes.ts";
+import {
+  kill,
+  killStrays,
+  type ProcessStat,
+  processTable,
+  type SandboxTree,
+  sandboxTree,
+} from "../../infra/processes/processes.ts";
 import { endsWithItsProcess, PRIVATE_HOME, SHARED_MEMORY } from "../../snapshots/temp-files.ts";
 import type { GrantNotice } from "../../workers/protocol.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
@@ -38,7 +45,7 @@ export class Sandbox {
   /** A file that code was refused, and that a new sandbox would open. */
   refusedNewFile: string | undefined;
   private readonly child: ChildProcessWithoutNullStreams;
-  private readonly tree: ProcessTree;
+  private readonly tree: SandboxTree;
   private readonly ready = deferred<true>();
   private readonly target: Target;
   private readonly mounts: LiveMounts | undefined;
@@ -64,8 +71,19 @@ export class Sandbox {
     const plan = planLaunch(record, granted, folder, runtime, findSecrets);
     const routes = writeRoutes(granted, folder);
     await prepareTemp(folder.temp, plan.mountPoints);
+    const treeOf = (root: number) => sandboxTree(root, record.sessionId);
     const launch = (how: LaunchPlan) =>
-      new Sandbox(how, granted, new Relay(record, relayEvents), backEnd, folder, runtime, onFrame, sweep);
+      new Sandbox(
+        how,
+        granted,
+        new Relay(record, relayEvents),
+        backEnd,
+        folder,
+        runtime,
+        onFrame,
+        sweep,
+        treeOf,
+      );
     let sandbox = launch(plan);
     if (plan.waiting && !(await sandbox.finishMounting(plan.waiting.mounts))) {
       await sandbox.kill();
@@ -92,6 +110,7 @@ export class Sandbox {
     runtime: string,
     onFrame: (frame: Frame) => void,
     sweep: () => Promise<void>,
+    treeOf: (root: number) => SandboxTree,
   ) {
     const [program = "", ...args] = (plan.waiting ?? plan).command;
     // In a process group of its own, so that code which signals its group cannot reach the supervisor.
@@ -103,13 +122,15 @@ export class Sandbox {
       pids: () => this.processes().map(({ pid }) => pid),
     };
     this.mounts = backEnd.hasOwnFileSystem ? new LiveMounts(plan, this.target) : undefined;
-    this.tree = new ProcessTree(this.child.pid ?? -1);
+    this.tree = treeOf(this.child.pid ?? -1);
     const complain = (text: unknown) => {
       this.complaint = shorten(this.complaint + text, LONGEST_COMPLAINT);
     };
-    const frames = new FrameReader((frame) =>
-      frame.kind === "ready" ? this.ready.resolve(true) : onFrame(frame),
-    );
+    const frames = new FrameReader((frame) => {
+      if (frame.kind !== "stdout" && frame.kind !== "stderr") processTable.noteChange();
+      if (frame.kind === "ready") this.ready.resolve(true);
+      else onFrame(frame);
+    });
     this.child.stdout.on("data", (bytes: Buffer) => {
       if (!frames.feed(bytes)) void this.kill();
     });
@@ -188,6 +209,11 @@ export class Sandbox {
 
   processes(): ProcessStat[] {
     return this.tree.list();
+  }
+
+  /** Whether the last list of processes may lack one. */
+  get isUnseen(): boolean {
+    return !this.tree.isCurrent;
   }
 
   /** The launcher ends every process when its input ends. */

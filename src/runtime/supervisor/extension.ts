@@ -1,7 +1,6 @@
 /** How code above the runtime, such as the cluster's, takes part in a supervisor's process. `src/supervisor.ts` plugs it in. */
 import { constants, copyFileSync } from "node:fs";
 import type { Blocked } from "../../device/device.ts";
-import { processTable } from "../../infra/processes/processes.ts";
 import { JOURNAL_FILE, PINNED_JOURNAL_FILE, type SessionFolder } from "../files/session-folder.ts";
 import { settleUnlessDamaged } from "../view/project-copies.ts";
 import type { View } from "../view/view.ts";
@@ -34,7 +33,7 @@ export interface SessionControls {
   /** Records the view's changes with their bases, so that a copy of the folder has them. */
   settleView(): Promise<void>;
   /** Copies the journal aside, and keeps the checkpoints that it names until `released`. Gives the files that code has mapped. */
-  pinFolder(released: Promise<unknown> | undefined): { mappedInodes: number[] };
+  pinFolder(released: Promise<unknown> | undefined): Promise<{ mappedInodes: number[] }>;
   /** Cancels every unfinished run. `occasion` and `blocked` tell its caller why. */
   cancelRuns(occasion: string, blocked: Blocked): void;
   /** Saves in full and ends the sandbox. `why` completes "The last worker ...", given how many of code's programs end too. */
@@ -70,12 +69,12 @@ export function controlsOf({
       await queue.inTurn(() => saver.checkpoint({ mayBeAbandoned: false }));
     },
     settleView: async () => void (await settleUnlessDamaged(view)),
-    pinFolder(released) {
+    async pinFolder(released) {
       checkpoints.keepUntil(released);
       undo.kept.pinForCopy(released);
       journal.mend();
       copyFileSync(JOURNAL_FILE, PINNED_JOURNAL_FILE, constants.COPYFILE_FICLONE);
-      return { mappedInodes: workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid)) };
+      return { mappedInodes: await workers.mappedInodes() };
     },
     cancelRuns(occasion, blocked) {
       for (const run of [...queue.active.values()].reverse())

@@ -99,7 +99,7 @@ export class Runner {
     if (this.view?.hasLinkedFiles) await this.view.copyLinksFor(request.code);
     await this.closeSecrets(request.code);
     const worker = await this.recovery.workerFor(name, record.number);
-    if (!processTable.canMeasure) record.unenforced = unmeasurableLimits(run);
+    if (!processTable.isExact) record.unenforced = unmeasurableLimits(run);
     this.noteStart(run, name);
     if (this.output.isFlooded)
       this.output.addNote("Some of what was printed between runs was dropped, as too long.");
@@ -299,8 +299,11 @@ export class Runner {
     if (limit === "memory") return memoryStop(limits, run.request.memoryMb);
     if (limit === "disk") return diskStop(limits);
     if (limit === "device_full") return DEVICE_FULL;
+    // Any failed shell cell suspects this limit, and where a look is slow the kernel does not hold it anyway.
     const isFull =
-      limit === "processes" && tasksOf(this.workers.processes()) >= limits.processes * NEARLY_FULL;
+      limit === "processes" &&
+      processTable.isExact &&
+      tasksOf(this.workers.processes()) >= limits.processes * NEARLY_FULL;
     return isFull ? processStop(limits) : undefined;
   }
 

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { asRefusal, Refusal } from "../../core/errors.ts";
 import { sentences } from "../../core/text.ts";
 import type { Actor, SessionRecord } from "../../device/device.ts";
-import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
 import type { Answer, Peer, RollBack } from "../link/protocol.ts";
@@ -122,7 +121,7 @@ export class SnapshotOperations {
 
   private async held(note: string | undefined): Promise<Held> {
     const contents = await this.parts.checkpoints.checkedContents();
-    const mapped = this.parts.workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid));
+    const mapped = await this.parts.workers.mappedInodes();
     const history = this.parts.history.held(contents.checkpoints);
     return { ...contents, history, mappedInodes: mapped, note: sentences(note, contents.note) };
   }

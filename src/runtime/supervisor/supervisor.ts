@@ -307,9 +307,9 @@ export class Supervisor implements SupervisorApi {
       this.variables.list(this.queue.isIdle && !this.saver.isSaving),
       within(2000, this.disk.measure()),
     ]);
-    const memoryBytes = this.workers
-      .processes()
-      .reduce((sum, { pid }) => sum + processTable.exactMemory(pid), 0);
+    // The page asks every few seconds, which is too often for macOS's exact figure.
+    const memoryOf = processTable.isExact ? processTable.exactMemory : processTable.roughMemory;
+    const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + memoryOf(pid), 0);
     return {
       state: (await this.status()).state,
       ...variables,
@@ -319,7 +319,7 @@ export class Supervisor implements SupervisorApi {
         this.journal.loss?.isDamage && this.journal.loss.why,
       ),
       runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
-      memoryBytes: processTable.canMeasure ? memoryBytes : null,
+      memoryBytes: this.workers.sandbox?.isUnseen ? null : memoryBytes,
       diskBytes: measured ?? this.disk.estimate,
       checkpoint: this.checkpoints.latest(),
     };

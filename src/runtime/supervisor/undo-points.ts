@@ -6,7 +6,6 @@ import { namesIn } from "../../core/paths.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
 import type { SessionRecord } from "../../device/device.ts";
-import { processTable } from "../../infra/processes/processes.ts";
 import { damagedPoint } from "../../snapshots/stored-files.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { KeptPoints } from "../undo/kept-points.ts";
@@ -91,8 +90,8 @@ export class UndoPoints {
     const { workers } = this.parts;
     if (!workers.sandbox) return false;
     return (
-      !processTable.canMeasure ||
       workers.census().others.length > 0 ||
+      workers.sandbox.isUnseen ||
       workers.names.some((name) => this.workerGoesOn(name))
     );
   }
@@ -182,7 +181,7 @@ export class UndoPoints {
     { signal, isWanted }: { signal?: AbortSignal; isWanted?: (path: string) => boolean },
   ): Promise<Captured> {
     const { view, folder, workers } = this.parts;
-    const mappedInodes = new Set(workers.processes().flatMap(({ pid }) => processTable.mappedInodes(pid)));
+    const mappedInodes = new Set(await workers.mappedInodes());
     const files = await this.kept.files();
     return whileSettled(
       view,

@@ -8,6 +8,8 @@ import { cpuStop, memoryMbOf, memoryStop, processStop } from "./stops.ts";
 import type { Workers } from "./workers.ts";
 
 const TICKS_PER_IDLE_SAMPLE = 4;
+// Where a sample runs `ps`, a quick run gets none, and a session that has been left alone gets few.
+const TICKS_PER_SLOW_SAMPLE = { inRun: 2, leftAlone: 20 };
 
 export interface Sample {
   processes: ProcessStat[];
@@ -31,7 +33,8 @@ export function tasksOf(processes: ProcessStat[]): number {
 
 /** Holds the limits that the kernel has only per process, by sampling the whole sandbox from outside. */
 export class Watchdog {
-  private ticks = 0;
+  private ticksSince = { sample: 0, run: 0 };
+  private lastRun: ActiveRun | undefined;
   private lastTasks = 0;
   private lastCpuSeconds = 0;
   /** Whether anything has run or been written since the last sample, and since the disk was last measured. */
@@ -62,10 +65,12 @@ export class Watchdog {
   }
 
   async tick(): Promise<void> {
-    const run = this.currentRun();
-    const isSpared = !run && this.ticks++ % TICKS_PER_IDLE_SAMPLE !== 0;
+    const isSpared = ++this.ticksSince.sample < this.ticksPerSample();
     // After a rest, the one tick must take its sample.
     if (!this.workers.sandbox || (isSpared && !this.isStill)) return;
+    this.ticksSince.sample = 0;
+    await processTable.readAhead();
+    const run = this.currentRun();
     const sample = sampleOf(this.workers.processes());
     const { processes } = sample;
     this.checkStillness(processes, run);
@@ -76,6 +81,17 @@ export class Watchdog {
     if (cpuSeconds && cpuSecondsOf(processes) - run.cpuSecondsBefore > cpuSeconds)
       run.stop(cpuStop(cpuSeconds));
     if (this.hasStirred.sinceDisk && this.disk.isDue(run !== undefined)) await this.checkDisk(run);
+  }
+
+  private ticksPerSample(): number {
+    const run = this.currentRun();
+    const isLong = run !== undefined && run === this.lastRun;
+    this.lastRun = run;
+    if (processTable.isExact) return run ? 1 : TICKS_PER_IDLE_SAMPLE;
+    this.ticksSince.run = run ? 0 : this.ticksSince.run + 1;
+    if (isLong) return TICKS_PER_SLOW_SAMPLE.inRun;
+    const { leftAlone } = TICKS_PER_SLOW_SAMPLE;
+    return this.ticksSince.run > leftAlone ? leftAlone : TICKS_PER_IDLE_SAMPLE;
   }
 
   private checkStillness(processes: ProcessStat[], run: ActiveRun | undefined): void {
@@ -145,6 +161,7 @@ export class Watchdog {
 
   /** A run that came and went between two measurements explains their difference. */
   noteRun(): void {
+    this.ticksSince.run = 0;
     this.noteStir();
     if (this.lastDisk?.run === undefined) this.lastDisk = undefined;
   }

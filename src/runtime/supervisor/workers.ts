@@ -174,8 +174,15 @@ export class Workers {
 
   /** How many processes code has started, apart from those that Python keeps for itself. */
   liveChildren(): number {
-    return this.census().others.filter(({ pid }) => !INTERPRETERS_HELPER.test(processTable.commandLine(pid)))
-      .length;
+    const { others } = this.census();
+    const seen = others.filter(({ pid }) => !INTERPRETERS_HELPER.test(processTable.commandLine(pid)));
+    // What cannot be seen is taken to be running, so that nothing ends it.
+    return seen.length || Number(this.sandbox?.isUnseen ?? false);
+  }
+
+  /** The files that code can change without changing their times. */
+  mappedInodes(): Promise<number[]> {
+    return processTable.mappedInodes(this.processes().map(({ pid }) => pid));
   }
 
   /** A pid outside the sandbox does not tell which worker it is, so a death that follows takes the reason. */

@@ -3,9 +3,9 @@ import { readFileSync } from "node:fs";
 import { unless } from "../../core/errors.ts";
 
 export interface OwnProcess {
-  /** RLIMIT_DATA in bytes, or undefined where there is no limit or the system does not tell. */
+  /** The bytes at which this process is refused memory, or undefined where there is no limit. */
   dataLimit(): number | undefined;
-  /** The bytes that count against that limit now, or 0 where the system does not tell. */
+  /** The bytes that count against that limit now. */
   dataBytes(): number;
 }
 
@@ -13,9 +13,17 @@ const LINUX: OwnProcess = {
   dataLimit: () => procFigure("limits", /Max data size\s+(\d+)/) || undefined,
   dataBytes: () => procFigure("status", /VmData:\s+(\d+)/) * 1024,
 };
-const UNKNOWN: OwnProcess = { dataLimit: () => undefined, dataBytes: () => 0 };
+/** Without RLIMIT_DATA, the limit is that of V8's heap. */
+const HEAP: OwnProcess = {
+  dataLimit: () =>
+    Number(/--max-old-space-size=(\d+)/.exec(process.execArgv.join())?.[1]) * 2 ** 20 || undefined,
+  dataBytes() {
+    const heap = process.getBuiltinModule("node:v8").getHeapStatistics();
+    return heap.used_heap_size + heap.external_memory;
+  },
+};
 
-export const ownProcess = process.platform === "linux" ? LINUX : UNKNOWN;
+export const ownProcess = process.platform === "linux" ? LINUX : HEAP;
 
 function procFigure(file: string, pattern: RegExp): number {
   const text = unless(["ENOENT", "EACCES", "EMFILE"], () => readFileSync(`/proc/self/${file}`, "latin1"));

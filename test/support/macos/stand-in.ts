@@ -13,6 +13,7 @@ const COPY = join(ROOT, ".build-macos");
 export const STAND_IN_DIST = join(COPY, "dist");
 
 const NODE_CALLS = readFileSync(new URL("node-calls.cjs", import.meta.url), "utf8");
+const LIBPROC_CALLS = readFileSync(new URL("libproc-calls.py", import.meta.url), "utf8");
 
 /** Seatbelt's back end still writes its profile and states its promises, and Landlock does the refusing. */
 const SEATBELT = `seatbelt:{...seatbelt,probe:landlock.probe,wrapperStays:true,cleansUpOnSigterm:true,
@@ -22,6 +23,8 @@ const NO_PROC = [/(["'`])\/proc\b/g, "$1/no-proc"];
 const IN_JAVASCRIPT = [
   [/\bprocess\d*\.platform\b/g, '"darwin"'],
   NO_PROC,
+  // Landlock leaves /proc open, for libproc-calls.py.
+  [/(?<=path:")\/no-proc(?=",access:"read")/g, "/proc"],
   // Most Linux machines lack this locale.
   [/"en_US\.UTF-8"/g, '"C.UTF-8"'],
   [/(?<=BACK_ENDS=\{[\w,]*)\bseatbelt\b/g, SEATBELT],
@@ -33,6 +36,7 @@ const IN_PYTHON = [
   [/\b(memfd_create|inotify_init1?|pidfd_open|prctl|CLOCK_BOOTTIME|O_TMPFILE|O_PATH)\b/g, "no_$1"],
   // macOS counts it in bytes.
   [/\.ru_maxrss\b/g, ".ru_maxrss * 1024"],
+  [/^class LibprocTable.*/gms, (code) => `${code}\n${LIBPROC_CALLS}`],
 ];
 
 /** Landlock's own helper stays as it is, and so do the page and the libraries that run in a browser. */

@@ -79,10 +79,8 @@ export const gemini: HookAgent = {
       : undefined;
   },
 
-  /** Where the system does not show command lines, one shell stands between Gemini CLI and the hook. */
   agentPid() {
     let pid = process.ppid;
-    if (!processTable.commandLine(pid)) return processTable.parentOf(pid);
     for (let left = MOST_WRAPPERS; left > 0 && RUNS_HOOK.test(processTable.commandLine(pid)); left--)
       pid = processTable.parentOf(pid);
     return pid;

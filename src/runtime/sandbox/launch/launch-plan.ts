@@ -140,8 +140,9 @@ export function planLaunch(
   const reachable = confines(record.sandbox) &&
     !grants.network && { SESSION_HOSTS: grants.net.map((one) => parseEndpoint(one).host).join(" ") };
   const { outer, setInside } = splitValues(values);
-  if (!processTable.canMeasure) misses.push("memory_total");
-  const memoryBytes = processTable.canMeasure ? record.limits.memory_mb * MB : null;
+  if (!processTable.isExact) misses.push("memory_total");
+  // macOS counts all address space against RLIMIT_DATA, and refuses a limit below what a process has already.
+  const memoryBytes = process.platform === "linux" ? record.limits.memory_mb * MB : null;
   const rlimits = {
     RLIMIT_CORE: 0,
     RLIMIT_FSIZE: record.limits.disk_mb * MB,
@@ -163,6 +164,7 @@ export function planLaunch(
       ...environmentFor(record, folder, temp, toolchains, managers),
       ...(copies && { SESSION_GIT_CONFIGS: copies }),
       ...reachable,
+      ...processTable.markVariables(processMark(record.sessionId)),
       ...outer,
     },
     policy,

@@ -7,27 +7,23 @@ import sys
 import time
 from contextlib import suppress
 
-# Clock ticks since boot, then the newest pid, which orders the processes that began within one tick.
+# On Linux: clock ticks since boot, then the newest pid, which orders the processes of one tick.
 Moment = tuple[int, int]
 
 PR_SET_CHILD_SUBREAPER = 36
 
 
 class OpenFile:
-    def __init__(self, path: str, stats: os.stat_result, details: bytes) -> None:
-        fields = dict(line.split(None, 1) for line in details.splitlines())
+    def __init__(self, path: str, stats: os.stat_result, position: int, flags: int, is_locked: bool) -> None:
         self.path = path
         self.stats = stats
-        self.position = int(fields[b"pos:"])
-        self.flags = int(fields[b"flags:"], 8)
-        self.is_locked = b"lock:" in fields
+        self.position = position
+        self.flags = flags
+        self.is_locked = is_locked
 
 
 class ProcessTable:
     """The interface. Its own answers are those for a system that tells nothing."""
-
-    # Whether `descendants` works. Without it, a caller can only signal a whole process group.
-    lists_processes = False
 
     def now(self) -> Moment:
         """A moment to compare the starts of processes with."""
@@ -35,7 +31,15 @@ class ProcessTable:
 
     def descendants(self, root: int, since: Moment = (0, 0)) -> list[int]:
         """The processes under `root`, leaving out any older than `since` and what those started."""
-        return []
+        children = self.children(since)
+        found = children.pop(root, [])
+        for pid in found:
+            found.extend(children.pop(pid, []))
+        return found
+
+    def children(self, since: Moment) -> dict[int, list[int]]:
+        """The processes that began after `since`, by their parents."""
+        return {}
 
     def command_line(self, pid: int) -> bytes | None:
         """A process's arguments, each followed by a null byte."""
@@ -66,8 +70,6 @@ class ProcessTable:
 
 
 class LinuxProcessTable(ProcessTable):
-    lists_processes = True
-
     def __init__(self) -> None:
         self.ticks_per_second = os.sysconf("SC_CLK_TCK")
         # Every request asks for `now`, so the file stays open.
@@ -77,17 +79,14 @@ class LinuxProcessTable(ProcessTable):
         ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * self.ticks_per_second)
         return (ticks, int(os.pread(self.load_average, 128, 0).split()[-1]))
 
-    def descendants(self, root: int, since: Moment = (0, 0)) -> list[int]:
+    def children(self, since: Moment) -> dict[int, list[int]]:
         children: dict[int, list[int]] = {}
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
             with suppress(ValueError, IndexError):  # The process has ended.
                 fields = stat_fields(pid)
                 if (int(fields[19]), pid) > since:
                     children.setdefault(int(fields[1]), []).append(pid)
-        found = list(children.pop(root, []))
-        for pid in found:
-            found.extend(children.pop(pid, []))
-        return found
+        return children
 
     def command_line(self, pid: int) -> bytes | None:
         return read_proc(pid, "cmdline")
@@ -101,7 +100,11 @@ class LinuxProcessTable(ProcessTable):
     def open_file(self, pid: int, fd: int) -> OpenFile | None:
         link = f"/proc/{pid}/fd/{fd}"
         with suppress(OSError, KeyError, ValueError):
-            return OpenFile(os.readlink(link), os.stat(link), read_proc(pid, f"fdinfo/{fd}") or b"")
+            fields = dict(
+                line.split(None, 1) for line in (read_proc(pid, f"fdinfo/{fd}") or b"").splitlines()
+            )
+            position, flags = int(fields[b"pos:"]), int(fields[b"flags:"], 8)
+            return OpenFile(os.readlink(link), os.stat(link), position, flags, b"lock:" in fields)
         return None
 
     def own_data_bytes(self) -> tuple[int, int]:
@@ -135,4 +138,12 @@ def memory_figures(pid: int | str) -> dict[bytes, int]:
     return {row[0]: int(row[1]) * 1024 for row in rows if row[-1:] == [b"kB"] and row[1].isdigit()}
 
 
-process_table = LinuxProcessTable() if sys.platform == "linux" else ProcessTable()
+def table_for(platform: str) -> ProcessTable:
+    if platform == "darwin":
+        from .libproc import LibprocTable
+
+        return LibprocTable()
+    return LinuxProcessTable() if platform == "linux" else ProcessTable()
+
+
+process_table = table_for(sys.platform)

@@ -27,9 +27,6 @@ def send(pid: int, number: int) -> None:
 
 def interrupt(worker: int, since: Moment, for_children: int) -> None:
     """Spares the servers and pools that earlier runs started, which a group signal would end."""
-    if not process_table.lists_processes:
-        send(-worker, signal.SIGINT)
-        return
     children = process_table.descendants(worker, since)
     send(worker, signal.SIGINT)
     for pid in children:

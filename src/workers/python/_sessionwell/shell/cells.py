@@ -97,14 +97,14 @@ class Cells:
             note("The cell was not run: bash cannot read a null byte. Write it as \\0 for printf.")
             return 2
         self.last_status, at_exit = self.execute(code, stdin, began, "__sw_new_cell;")
-        if self.was_interrupted and process_table.lists_processes:
+        if self.was_interrupted:
             # The cell's INT trap runs only now, since bash can miss our SIGURG while it runs that trap.
             self.last_status, _ = self.execute(RUN_INTERRUPT_TRAP, os.devnull, began)
         if at_exit:
             # As in a script, the trap changes the status only by calling `exit`.
             at_exit += b"\n{ \\builtin return %d; } 2>/dev/null" % self.last_status
             self.last_status, _ = self.execute(at_exit, os.devnull, began)
-        if b">(" in code and process_table.lists_processes:
+        if b">(" in code:
             self.await_filters(began)
         return self.last_status
 
@@ -163,8 +163,6 @@ class Cells:
         self.was_interrupted = True
         # The shell gets SIGURG, because the cell may have a trap for SIGINT that carries on.
         processes.send(self.bash.pid, signal.SIGURG)
-        if not process_table.lists_processes:
-            processes.send(0, signal.SIGINT)  # Jobs ignore it, so the whole group can have it.
         own = [self.bash.pid] if self.bash.is_another_program() else []
         for pid in own + process_table.descendants(self.bash.pid, began):
             processes.send(pid, signal.SIGKILL if op == "insist" else signal.SIGINT)

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { sandboxes } from "./support/nats-device.ts";
-import { needs } from "./support/programs.ts";
+import { bashVersion, needs } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -8,6 +8,10 @@ beforeAll(async () => {
   shared.session = await shared.agent.start();
 });
 const sh = (code, input) => shared.session.run(code, { language: "bash", ...input });
+
+// Before bash 5, a script too is told of a job that SIGTERM ended, and `source` gives 1 for bad syntax.
+const TERMINATED = bashVersion < 5 ? expect.stringMatching(/^(.* Terminated +sleep 60\n)?$/) : "";
+const BAD_SYNTAX = bashVersion < 5 ? 1 : 2;
 
 async function outcome(code, input) {
   const { stdout = "", stderr = "", exit_code, recovered } = await sh(code, input);
@@ -26,20 +30,32 @@ describe("text that works in a script", () => {
     ["a test for being the main script", '[[ $BASH_SOURCE == "$0" ]] && echo main', "main\n"],
     ["descriptors", "echo a >f; exec 3<f 10<f 200>lock; cat <&3; cat <&10; exec 3<&- 10<&-", "a\na\n"],
     ["wait", "(exit 4) & wait $!; echo $?; sleep 0.01 & wait", "4\n"],
-    ["a killed job", "sleep 60 & kill $!; wait $!; echo $?", "143\n"],
     ["a job killed outright", "sleep 60 & kill -9 $!; sleep 0.05; wait $!; echo $?", "137\n"],
     ["a DEBUG trap", "trap 'echo $LINENO' DEBUG\n:", "2\n"],
     ["exit in a subshell", "(trap 'echo bye' EXIT; exit 5); echo $? $(exit 6; echo no)", "bye\n5\n"],
+    [
+      "temporary files",
+      'for made in $(mktemp) $(mktemp -d); do [[ $made == "$TMPDIR"/tmp.* ]] && rm -r $made && echo in; done',
+      "in\nin\n",
+    ],
     ["a closed pipe", "set +o pipefail; yes | head -1", "y\n"],
     [
       "a RETURN trap",
       "r() { trap 'echo left; trap - RETURN' RETURN; echo in; }; r; echo out",
       "in\nleft\nout\n",
     ],
-    ["an ERR trap", "trap 'echo $? at $LINENO' ERR\n(exit 3)\ntrap - ERR; false; :", "3 at 2\n"],
+    ["an ERR trap", "trap 'echo $? at $LINENO' ERR\nsh -c 'exit 3'\ntrap - ERR; false; :", "3 at 2\n"],
     ["the last argument", ": word; false $_; echo $_", "word\n"],
   ])("%s", async (_, code, stdout) => {
     expect(await outcome(code)).toEqual([stdout, "", 0]);
+  });
+
+  test("a killed job", async () => {
+    expect(await outcome("sleep 60 & kill $!; wait $!; echo $?")).toEqual(["143\n", TERMINATED, 0]);
+  });
+
+  test("an error names bash and the line", async () => {
+    expect(await outcome("\nnone")).toEqual(["", "bash: line 2: none: command not found\n", 127]);
   });
 
   test("a trace has only the cell's lines, and ends with it", async () => {
@@ -99,11 +115,13 @@ describe("a cell that ends early keeps the state", () => {
     ["set -e; x=$(exit 8)", 8],
     ["set -e; trap ': ERR' ERR; fail() { false; }; fail", 1],
     ["set -u; echo $missing", 1],
+    ["set -eu; echo $missing", 1],
+    ["builtin exit 0", 0],
     ["builtin exit 6", 6],
     ["exec sh -c 'exit 9'", 9],
-    ["if then", 2],
-    ["echo 'open", 2],
-    ["echo $(open", 2],
+    ["if then", BAD_SYNTAX],
+    ["echo 'open", BAD_SYNTAX],
+    ["echo $(open", BAD_SYNTAX],
   ])("%s", async (code, status) => {
     const mark = String(Math.random());
     const [stdout, , exitCode] = await outcome(`mark=${mark}\n${code}\n{ echo no; } >late; echo no`);
@@ -147,7 +165,7 @@ describe("an interrupt ends the cell, and spares the state and earlier jobs", ()
     await sh("trap - INT; sleep 60 & job=$!");
     const run = await sh(`${code}\necho no`, { timeout: 0.2 });
     expect([run.verdict, run.stdout ?? ""]).toEqual(["TLE", ""]);
-    expect(await outcome("kill $job; wait $job")).toEqual(["", "", 143]);
+    expect(await outcome("kill $job; wait $job")).toEqual(["", TERMINATED, 143]);
   });
 
   test("and runs no trap of an earlier cell", async () => {

@@ -1,25 +1,31 @@
 import { describe, test } from "vitest";
 import { DAY_MS } from "./support/clock.ts";
 import { CARRIED, compare } from "./support/oracle.ts";
-import { needs } from "./support/programs.ts";
+import { bashVersion, needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld({}, { steersClocks: true });
 const sh = (session, code, input) => session.run(code, { language: "bash", ...input });
 
+// Bash 3.2 has neither kind of variable.
+const [LINK, MAP] = bashVersion < 4 ? ["", "-a"] : ["-n", "-A"];
 const SET_UP = String.raw`
-mkdir -p a b; cd a; pushd ../b >/dev/null; umask 027; set -o pipefail -- one 'two words'; shopt -s extglob
-text=$'a\n"b" \'c\' $d \\ \xff é\ndeclare -- fake="1"'; export SHOWN=1; declare -ir fixed=4; declare -n link=text
-list=(x 'y z' [7]=']='); declare -A map=([k]=v ['a b']=$'\n'); declare -a empty; unset LANG
+mkdir -p a b; cd a; pushd ../b >/dev/null; umask 027; set -o pipefail -- '~' 'two words'; shopt -s extglob
+text=$'a\n"b" \'c\' $d \\ \xff \001 \177 é\ndeclare -- fake="1"'; export SHOWN=1; declare -ir fixed=4; declare ${LINK} link=text
+list=(x "y' z" [7]=']='); declare ${MAP} map=([k]=v ['1 + 1']=$'\n'); declare -a empty; unset LANG
 here=$PWD; PATH=$HOME/bin:$PATH
 greet() { case $1 in @(a|b)) cat <<END
 hello $1
 END
-esac; }; export -f greet; alias ll='echo "it'\''s"'; trap 'echo got' USR1
+esac; }; _sorted() { cat <<END | sort
+b
+a
+END
+}; export -f greet; alias ll='echo "it'\''s"'; trap 'echo got' USR1
 shopt -u extglob`;
-const SHOW = `declare -p text SHOWN fixed link list map empty; echo "\${LANG-unset}" "$2" $# \${PWD##*/}; umask
-bash -O extglob -c 'greet a'; ll; trap -p USR1; echo $SHELLOPTS $BASHOPTS
+const SHOW = `declare -p text SHOWN fixed link list map empty; echo "\${LANG-unset}" "$@" $# \${PWD##*/}; umask
+bash -O extglob -c 'greet a'; _sorted; ll; trap -p USR1; echo $SHELLOPTS $BASHOPTS
 [[ $here == "$PWD" && $PATH == "$HOME"/bin:* && $(dirs -l +1) == "\${PWD%b}a" ]] && echo moved`;
 
 describe.concurrent("a shell's state", () => {
@@ -36,7 +42,7 @@ describe.concurrent("a shell's state", () => {
       { name: "job %1: sleep 60 &", reason: expect.any(String), runs: [expect.any(String)] },
     ]);
     const before = await sh(session, SHOW);
-    expect(before.stdout).toMatch(/hello a.*moved/s);
+    expect(before.stdout).toMatch(/hello a\na\nb\n.*moved/s);
     const copy = await fork(shared.agent, saved);
     expect(copy.started.skipped_variables).toEqual(saved.skipped_variables);
     expect((await sh(copy, SHOW)).stdout).toBe(before.stdout);
@@ -119,7 +125,7 @@ describe.concurrent("a shell's state", () => {
       const { sessions } = await shared.agent.call("session_list");
       return sessions.find(({ session_id }) => session_id === session.id).state;
     }
-    await sh(session, "x=1; mkfifo $TMPDIR/pipe; until [ -e go ]; do read -t 0.1 <>$TMPDIR/pipe; done &");
+    await sh(session, "x=1; mkfifo $TMPDIR/pipe; until [ -e go ]; do read -t 1 <>$TMPDIR/pipe; done &");
     context.expect(await state()).toBe("idle");
     await session.call("session_write_file", { path: "go", content: "" });
     await context.expect.poll(state, { timeout: 30_000 }).toBe("hibernated");

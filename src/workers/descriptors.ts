@@ -44,6 +44,11 @@ export interface WorkerDescriptor {
   childCommandEnding?: string;
 }
 
+/** Bash begins its messages with the name of the file that holds the cell, which tells a reader nothing. */
+export function withShellNamed(stderr: string): string {
+  return stderr.replace(/^\/dev\/fd\/240: /gm, "bash: ");
+}
+
 const STATEFUL_OPERATIONS = ["run", "describe", "save", "load"] as const;
 
 const DESCRIPTORS = {

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { postgresFolder, serverProgram, succeeds } from "../../scripts/services/programs.mjs";
 import { findProgram } from "../../src/runtime/programs/programs.ts";
 import { RUN_ONCE } from "../../src/workers/run-once.ts";
@@ -25,6 +25,13 @@ export const torchPython = process.env.SESSIONWELL_TEST_TORCH_PYTHON;
 export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
+
+const testBash = process.env.SESSIONWELL_TEST_BASH;
+export const pathWithTestBash = (testBash ? `${dirname(testBash)}:` : "") + process.env.PATH;
+/** The major version of the bash that sessions get. */
+export const bashVersion = Number(
+  spawnSync(testBash ?? "bash", ["-c", "echo $BASH_VERSINFO"], { encoding: "utf8" }).stdout,
+);
 
 const NOBODY = 65534;
 const isRoot = process.getuid() === 0;

@@ -15,7 +15,7 @@ import { isStandIn, STAND_IN_DIST } from "./macos/stand-in.ts";
 import { NatsDevice } from "./nats-device.ts";
 import { newDatabase } from "./postgres.ts";
 import { kill, processesMentioning } from "./processes.ts";
-import { python } from "./programs.ts";
+import { pathWithTestBash, python } from "./programs.ts";
 import { hasSandbox } from "./sandboxes.ts";
 
 const DIST = isStandIn ? STAND_IN_DIST : fileURLToPath(new URL("../../dist", import.meta.url));
@@ -49,7 +49,7 @@ export class World {
     /** Run in order when the world ends. */
     this.endings = [];
     this.env = {
-      PATH: process.env.PATH,
+      PATH: pathWithTestBash,
       HOME: this.userHome,
       CLAUDE_CONFIG_DIR: this.claude,
       SESSIONWELL_HOME: this.home,

@@ -16,6 +16,15 @@ const UNSET_VARIABLE =
 const NO_GPU =
   /no CUDA[ -](GPUs|capable)|no NVIDIA driver|NVIDIA-SMI has failed|cudaErrorNoDevice|CUDA_ERROR_NO_DEVICE|No HIP GPUs/i;
 
+// Bash 4 and later spell it "here-document", and write it in TMPDIR.
+const NO_HERE_DOCUMENT = /cannot create temp file for here document: (Operation not|Permission|Read-only)/;
+const HERE_DOCUMENT: Blocked = {
+  what: "the file of a here-document, which bash 3.2 writes in /tmp or else in the current folder",
+  remedy:
+    "Run the command from a folder that can be written, or pipe the text in with printf. " +
+    "Or ask the person to install a newer bash (brew install bash), which new sessions then use.",
+};
+
 export interface Blame {
   /** This fails the run, even where the code went on after its installer. */
   install?: Blocked;
@@ -43,6 +52,7 @@ export function blockedBy(given: Evidence): Blame {
       : absent && installsInCode(evidence, absent);
   const install = wanted && blockedInstall(wanted, evidence.session, evidence.canInstall);
   if (install) return { install };
+  if (NO_HERE_DOCUMENT.test(evidence.output)) return { other: HERE_DOCUMENT };
   const secret = blockedSecret(evidence);
   if (secret) return { other: host ?? secret };
   const linked = writtenThroughLinks(evidence);

@@ -3,6 +3,7 @@ import { DISK_FULL, unless } from "../../core/errors.ts";
 import { characterEnd, MB } from "../../core/text.ts";
 import type { RunView } from "../../device/device.ts";
 import { ValueMask } from "../../infra/masking/value-mask.ts";
+import { withShellNamed } from "../../workers/descriptors.ts";
 import { type Excerpt, overview, window } from "./excerpts.ts";
 import { KEPT_TEXT_BYTES, type OutputLogs, outputLogsIn } from "./output-logs.ts";
 import { type DisplayHandle, maskedOutput, picturesIn, type RichOutput, richLine } from "./rich-log.ts";
@@ -100,7 +101,8 @@ export class OutputStore {
     this.received += bytes.length;
     if (room <= 0) return;
     const kept = room < bytes.length ? bytes.subarray(0, characterEnd(bytes, room)) : bytes;
-    this.append(stream, this.terminals[stream].write(kept));
+    const text = this.terminals[stream].write(kept);
+    this.append(stream, stream === "stderr" ? withShellNamed(text) : text);
   }
 
   /**

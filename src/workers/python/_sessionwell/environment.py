@@ -30,6 +30,8 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     """Lets the programs that code starts import the project, and keeps their caches out of it."""
     env = os.environ
     env["PYTHONPATH"] = packages.folder_in(workdir)
+    if sys.platform == "darwin":
+        env["PATH"] = env["PATH"].replace(":/usr/bin:", f":{RUNTIME}/darwin:/usr/bin:", 1)
     if not project and "SESSION_HOSTS" not in env:
         return
     # Our sitecustomize comes first. It then runs any that an installed package brings.

@@ -40,7 +40,7 @@ class ShellWorker:
         self.requests = LineReader(requests)
         self.replies = replies
         self.cells = Cells(config, bash, self.requests)
-        self.unlisted = Unlisted(self.cells.bash, self.cells.redirect)
+        self.unlisted = Unlisted(self.cells.bash)
 
     def serve(self) -> None:
         while True:
@@ -97,6 +97,7 @@ class ShellWorker:
         saved = state.to_saved(self.cells.fresh, self.cells.workdir)
         saved["steps"] = [*unlisted.first_steps, *saved["steps"], *unlisted.last_steps]
         saved.update(names=names, status=self.cells.last_status, beganAt=unlisted.began_at)
+        saved["draws"] = unlisted.seeded_draws()
         data = json.dumps(saved).encode()
         if len(data) > request["mostBytes"]:
             return {"failure": "failed", "detail": f"they take more than {request['mostBytes']} bytes"}
@@ -119,6 +120,8 @@ class ShellWorker:
             saved["steps"].append(("SECONDS", f"eval SECONDS={seconds}"))
             self.cells.last_status = int(saved.get("status", 0))
             failed = self.cells.restore(saved, request["skip"])
+            if saved.get("draws") and not self.unlisted.draws_next(saved["draws"]):
+                failed.append("RANDOM")
             skipped = {**dict.fromkeys(failed, "the new shell could not restore it"), **request["skip"]}
             names = [name for name in saved["names"] if name not in skipped]
         except (OSError, ValueError, LookupError, TypeError) as error:

@@ -14,10 +14,12 @@ from typing import Any
 from ..channel import READ_SIZE, write_all
 from ..limits import peak_bytes_of
 from ..process_table import process_table
+from .shared_file import SharedFile, place
 
 # These descriptors are far from those that scripts choose. `childCommandEnding` in descriptors.ts has CELL.
-CELL, STDOUT, STDERR, REPORTS, SPARE, STDIN, STATE, SCRATCH = range(240, 248)
+CELL, STDOUT, STDERR, REPORTS, SCRATCH_READER, STDIN, STATE, SCRATCH = range(240, 248)
 PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.bash")
+DUMP_BEGINS = b"\0a new dump\0"
 
 
 class Ended(Exception):
@@ -28,47 +30,11 @@ class Ended(Exception):
         self.peak_bytes = peak_bytes
 
 
-def place(fd: int, number: int) -> None:
-    os.dup2(fd, number)
-    os.close(fd)
-
-
-def memory_file() -> int:
-    """Returns a descriptor of a file in memory, or -1 where the system has no such files."""
-    with suppress(AttributeError, ImportError, OSError):
-        if hasattr(os, "memfd_create"):
-            return os.memfd_create("shell")
-        import ctypes  # Some builds of Python lack the function although the system has it.
-
-        return int(ctypes.CDLL(None).memfd_create(b"shell", 0))
-    return -1
-
-
-class SharedFile:
-    """A file for both the worker and the shell. It is in memory if possible, to work on a full disk."""
-
-    def __init__(self, number: int) -> None:
-        self.path = os.path.join(os.environ["TMPDIR"], f".shell-{number}")
-        fd = memory_file()
-        self.is_in_memory = fd >= 0
-        if self.is_in_memory:
-            place(fd, number)
-            self.path = f"/dev/fd/{number}"
-
-    def write(self, data: bytes) -> None:
-        with open(self.path, "wb", buffering=0) as file:
-            write_all(file.fileno(), data)
-
-    def read(self) -> bytes:
-        with suppress(FileNotFoundError), open(self.path, "rb") as file:
-            return file.read()
-        return b""
-
-
 class Bash:
     def __init__(self, program: str) -> None:
         self.program = program
-        self.cell, self.stdin, self.state, self.scratch = map(SharedFile, (CELL, STDIN, STATE, SCRATCH))
+        self.cell, self.stdin, self.state = map(SharedFile, (CELL, STDIN, STATE))
+        self.scratch = SharedFile(SCRATCH, SCRATCH_READER)
         os.dup2(1, STDOUT)
         os.dup2(2, STDERR)
         self.signals, wakeup = os.pipe()
@@ -87,21 +53,20 @@ class Bash:
         # Our lines come in under the cell's name, which makes that $0: scripts compare it with
         # $BASH_SOURCE before they call `main`. The first line gives the name back.
         actions: list[tuple[Any, ...]] = [
-            (os.POSIX_SPAWN_DUP2, CELL if self.cell.is_in_memory else 0, SPARE),
+            (os.POSIX_SPAWN_DUP2, CELL, 0),
             (os.POSIX_SPAWN_DUP2, script, CELL),
             *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)),
         ]
         self.pid = os.posix_spawn(
             self.program,
-            [self.program, f"/dev/fd/{CELL}"],
+            [self.program, self.cell.path],
             os.environ,
             file_actions=actions,
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
         os.close(script)
-        self.send(f"exec {CELL}<&{SPARE} {SPARE}<&-")
-        names = {"BASH_ARGV0": self.cell, "__sw_state": self.state, "__sw_scratch": self.scratch}
-        self.send(" ".join(f"{name}={shlex.quote(file.path)}" for name, file in names.items()))
+        # Bash 3.2 undoes an `exec` that redirects an open descriptor above 9, so it is closed first.
+        self.send(f"exec {CELL}<&-; exec {CELL}<&0 </dev/null")
         self.send(f"__sw_python={shlex.quote(sys.executable)}")
         self.send(f". {shlex.quote(PRELUDE)}")
 
@@ -146,10 +111,12 @@ class Bash:
             on_report(report or b"")
 
     def dump(self) -> bytes:
-        self.perform('__sw_dump "$@" >|"$__sw_state"')
+        self.perform('__sw_dump "$@"')
         return self.take_state()
 
     def take_state(self) -> bytes:
-        dump = self.state.read()
+        """The last dump. Where the shell cannot truncate the file, earlier ones come before it."""
+        dump = self.state.read().rpartition(DUMP_BEGINS)[2]
         self.state.write(b"")
+        self.scratch.write(b"")
         return dump

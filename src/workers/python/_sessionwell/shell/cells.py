@@ -14,6 +14,7 @@ from ..channel import LineReader, decode_request
 from ..limits import NEARLY_FULL, limit_behind
 from ..process_table import Moment, process_table
 from ..streams import warn
+from . import old_listings
 from .bash import REPORTS, STDERR, STDOUT, Bash, Ended
 from .state import State, is_whole, steps_in
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 EXEC_OF_A_PROGRAM = re.compile(rb"\bexec[ \t]+[^\s\d<>&{(]")
 # No trap runs before `exec`, but its words are expanded, in a subshell that has the whole state.
 KEEP_BEFORE_EXEC = shlex.quote(
-    'exec ${__sw_state+$({ [[ $BASH_SUBSHELL != 1 ]] || __sw_keep "$@"; } >/dev/null 2>&1)}'
+    'exec ${__sw_python+$(if ((BASH_SUBSHELL == 1)); then __sw_keep "$@"; fi >/dev/null 2>&1)}'
 )
 BUILTIN = "\\builtin "
 RUN_INTERRUPT_TRAP = b"\\builtin kill -s INT $$; \\builtin return 130"
@@ -65,10 +66,7 @@ class Cells:
         self.memory = MemoryGauge(config["memoryBytes"])
         self.requests = requests
         self.bash = Bash(bash)
-        dump = self.bash.dump()
-        self.fresh = State(dump)
-        # `command` passes over a function named exec, but before bash 5 it leaks descriptors.
-        self.redirect = "\\exec" if re.search(rb'BASH_VERSION="[34]\.', dump) else "\\command exec"
+        self.fresh = State(self.bash.dump())
         self.last_status = 0
         self.was_interrupted = False
 
@@ -118,24 +116,34 @@ class Cells:
         """Returns the status, and the EXIT trap that the code set."""
         bash = self.bash
         bash.cell.write(code)
-        before = f"{first}{self.redirect} <{shlex.quote(stdin)} >&{STDOUT} 2>&{STDERR};"
+        before = f"{first}{self.redirect(f'<{stdin} >&{STDOUT} 2>&{STDERR}')};"
         after = ""
         # Our ERR trap should reach into functions, but a cell's own only if the cell says so.
         if b"ERR" not in code:
             before += "\\builtin set -E;"
         if EXEC_OF_A_PROGRAM.search(code):
             bash.send(f"\\builtin alias exec={KEEP_BEFORE_EXEC}")
-            after = '\\builtin unalias exec;\\builtin : >|"$__sw_state";'
+            after = "\\builtin unalias exec;"
         # These are two lines, since some errors make bash drop the rest of a line. The second silences bash.
         bash.send(
             f"{before}__sw_begin {self.last_status}&&\\builtin :;\\builtin . {shlex.quote(bash.cell.path)};"
             f"{{ __sw_code=$? __sw_running=;\\builtin set +xv;{DROP_TRAPS}}} &>/dev/null\n"
-            f"{self.redirect} &>/dev/null;{DROP_TRAPS}{after}__sw_end $__sw_code"
+            f"{self.redirect('&>/dev/null')};{DROP_TRAPS}{after}__sw_end $__sw_code"
         )
         try:
-            return self.await_end(began)
+            outcome = self.await_end(began)
         except Ended as ended:
             return self.replace_shell(ended)
+        if after:
+            bash.take_state()  # A later death must not be taken for an `exec`.
+        return outcome
+
+    def redirect(self, how: str) -> str:
+        """`command` passes over a function named exec, but before bash 5 it leaks descriptors."""
+        passing = f"\\command exec {how}"
+        if self.fresh.version >= 5:
+            return passing
+        return f"if \\builtin declare -F exec &>/dev/null;then {passing};else \\exec {how};fi"
 
     def await_end(self, began: Moment) -> tuple[int, bytes]:
         has_begun = False
@@ -174,7 +182,7 @@ class Cells:
             raise ended
         state = State(dump)
         self.bash.restart()
-        for name in self.restore(state.to_saved(self.fresh, self.workdir), {}):
+        for name in [*state.unreadable, *self.restore(state.to_saved(self.fresh, self.workdir), {})]:
             note(f"The cell ended the shell, and the new one lacks {name}.")
         if state.jobs:
             note("The cell ended the shell. Its jobs run on, but `jobs` and `wait` do not know them.")
@@ -192,4 +200,9 @@ class Cells:
         self.bash.perform(
             f"\\builtin . {shlex.quote(self.bash.cell.path)}", lambda at: failed.append(steps[int(at)][0])
         )
+        if self.fresh.version < 4:
+            failed += [name for name, line in steps if old_listings.ARRAY_THAT_NEEDS_MARKS.match(line)]
+        # An older bash makes a plain array of an associative one before it refuses the declaration.
+        if half_made := [name for name, line in steps if name in failed and line.startswith("unset -v ")]:
+            self.bash.perform(f"\\builtin unset -v {' '.join(set(half_made) - set(self.fresh.variables))}")
         return failed

@@ -9,6 +9,7 @@ import shutil
 from typing import TYPE_CHECKING, Any
 
 from ..variables import LONGEST_VALUE
+from . import old_listings
 
 if TYPE_CHECKING:
     from ..protocol import Variable
@@ -45,15 +46,23 @@ class State:
 
     def __init__(self, dump: bytes) -> None:
         sections = os.fsdecode(dump).split("\0")
-        self.at_exit, self.folder, variables, aliases, options, traps, jobs = sections[:7]
-        self.arguments, stack, soft, hard, self.path, self.hashed, *functions, attributes, _ = sections[7:]
+        version, self.at_exit, self.folder, names, variables, aliases, options, traps, jobs = sections[:9]
+        self.arguments, stack, soft, hard, self.path, self.hashed, *functions, attributes, _ = sections[9:]
+        self.version = int(version)
         self.stack = stack.splitlines()[1:]
         # A soft limit comes first, since the hard one cannot go below it.
         self.limits = [f"ulimit -S {option} {value}" for option, value in LIMIT.findall(soft)]
         self.limits += [f"ulimit -H {option} {value}" for option, value in LIMIT.findall(hard)]
         self.jobs = re.findall(r"^\[(\d+)\][-+ ] +\S+ +(.*)", jobs, re.MULTILINE)
-        declared = filter(None, map(DECLARATION.match, commands_in(variables)))
+        lines = commands_in(variables)
+        if self.version < 4:
+            lines = list(map(old_listings.declaration, lines))
+            functions = list(map(old_listings.function, functions))
+        declared = filter(None, map(DECLARATION.match, lines))
         self.variables = {found[2]: found[0] for found in declared if not BASHS_OWN.fullmatch(found[2])}
+        self.unreadable = [
+            name for name in names.split() if name not in self.variables and not BASHS_OWN.fullmatch(name)
+        ]
         self.functions = dict(zip(functions[::2], functions[1::2]))
         for line in attributes.splitlines():
             _, flags, name = line.split(" ", 2)

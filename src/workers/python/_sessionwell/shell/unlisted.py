@@ -33,9 +33,8 @@ SEEK = "import os, sys; os.lseek(0, int(sys.argv[1]), 0)"
 
 
 class Unlisted:
-    def __init__(self, bash: Bash, redirect: str) -> None:
+    def __init__(self, bash: Bash) -> None:
         self.bash = bash
-        self.redirect = redirect
         self.cells: deque[tuple[int, str]] = deque(maxlen=MOST_CELLS)
         self.can_read_random = True
         # What the last call of `read` found. The first steps come before any variable or function is defined.
@@ -43,6 +42,7 @@ class Unlisted:
         self.last_steps: list[tuple[str, str]] = []
         self.skipped: list[Skipped] = []
         self.began_at = 0.0
+        self.next_draws: list[str] = []
 
     def note_cell(self, number: int, code: str) -> None:
         """Bash does not tell which command opened a descriptor or began a job, so the cells' text has to."""
@@ -59,6 +59,12 @@ class Unlisted:
         self.first_steps, self.last_steps, self.skipped = [], [], []
         descriptors, seconds, last_job, has_history = self.ask("__sw_unlisted")
         self.began_at = time.time() - int(seconds) if seconds.isdigit() else time.time()
+        for name in state.unreadable:
+            self.name(
+                name,
+                f"bash {state.version} does not list it in a form that can be read back",
+                self.cells_with(rf"\b{name}\b"),
+            )
         self.read_descriptors([int(fd) for fd in descriptors.split()])
         self.read_random()
         self.read_jobs(state, last_job)
@@ -77,7 +83,7 @@ class Unlisted:
     def read_random(self) -> None:
         command = None
         if self.can_read_random:
-            drawn = self.ask("__sw_draw")
+            self.next_draws = drawn = self.ask("__sw_draw")
             # RANDOM is a plain variable once it has been unset.
             if len(drawn) == DRAWS and all(map(str.isdigit, drawn)) and len(set(drawn)) > 1:
                 command = command_to_draw_again([int(number) for number in drawn])
@@ -87,6 +93,14 @@ class Unlisted:
             self.last_steps.append(("RANDOM", f"eval -- {shlex.quote(command)}"))
         elif cells := self.cells_with(SEEDS):
             self.name("RANDOM", "this bash does not let its state be read", cells)
+
+    def seeded_draws(self) -> list[str]:
+        return self.next_draws if self.can_read_random and self.cells_with(SEEDS) else []
+
+    def draws_next(self, numbers: list[str]) -> bool:
+        """Another version of bash draws other numbers from the same seed."""
+        self.read_random()
+        return self.next_draws == numbers
 
     def read_descriptors(self, numbers: list[int]) -> None:
         seen: list[OpenFile] = []
@@ -108,7 +122,7 @@ class Unlisted:
             raise ValueError("this system does not tell which file it has open")
         for stream in (STDOUT, STDERR):
             if os.path.samestat(file.stats, os.fstat(stream)):
-                return f"test 1 && {self.redirect} {fd}>&{stream}"
+                return f"test 1 && \\exec {fd}>&{stream}"
         is_plain = stat.S_ISREG(file.stats.st_mode)
         if not is_plain and not stat.S_ISCHR(file.stats.st_mode) and not stat.S_ISDIR(file.stats.st_mode):
             raise ValueError("it is a pipe or a socket")
@@ -125,7 +139,7 @@ class Unlisted:
             raise ValueError("it may share its position with another descriptor")
         # `>` would empty the file.
         how = ">>" if appends else "<" if file.flags & os.O_ACCMODE == os.O_RDONLY else "<>"
-        command = f"test -e {shlex.quote(file.path)} && {self.redirect} {fd}{how}{shlex.quote(file.path)}"
+        command = f"test -e {shlex.quote(file.path)} && \\exec {fd}{how}{shlex.quote(file.path)}"
         if is_plain and file.position and not appends:  # Bash cannot seek, and a child shares its position.
             command += f' && "$__sw_python" -IS -c {shlex.quote(SEEK)} {file.position} <&{fd}'
         return command

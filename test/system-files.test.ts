@@ -1,9 +1,10 @@
 /** The files that programs need beside themselves. Landlock, like Seatbelt, shows a closed file and then refuses it. */
+import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isStandIn } from "./support/macos/stand-in.ts";
-import { conformance, needs } from "./support/programs.ts";
+import { conformance, needs, python } from "./support/programs.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 
 const OPENS = `def opens(path):
@@ -65,4 +66,15 @@ int(pandas.read_excel("a.xlsx").a[0]), mimetypes.guess_type("a.ledger")[0], open
       "[True, True, False, False]",
     );
   });
+});
+
+test("the Python worker is a fork of the launcher except on macOS, and starts in the same state", async () => {
+  const session = await newWorld({ SESSIONWELL_ALLOW_ENV: "LABEL", LABEL: "é, granted" }).session();
+  const code = `import os, subprocess, sys
+held = subprocess.run([sys.executable, "-c", "import os\\nfor n in range(3, 64):\\n try: print(os.fstat(n))\\n except OSError: pass"], close_fds=False, capture_output=True, text=True)
+("_sessionwell.launcher" in sys.modules, hash("a"), os.environ["LABEL"] == "é, granted",
+ {"PYTHONHASHSEED", "SESSION_WORKER_START"} & {*os.environ}, held.stdout)`;
+  const hash = execFileSync(python, ["-c", "print(hash('a'), end='')"], { env: { PYTHONHASHSEED: "1" } });
+  const isFork = isStandIn || process.platform === "darwin" ? "False" : "True";
+  expect(await session.value(code)).toBe(`(${isFork}, ${hash}, True, set(), '')`);
 });

@@ -105,14 +105,14 @@ export class PythonFinder implements Host {
       allowRead,
     };
     const release = installationOf(chosen.path)?.release;
-    const [interpreter] = await Promise.all([
-      probe(chosen, setting, own).catch(refuse(chosen.path)),
-      compileRuntime(
-        runtime,
-        own.find((python) => python.release === (release ?? python.release), release),
-      ),
-    ]);
-    return interpreter;
+    const compiled = compileRuntime(
+      runtime,
+      own.find((python) => python.release === (release ?? python.release), release),
+    );
+    // A refusal waits too, or the compiler would go on writing in the home after the command has ended.
+    return probe(chosen, setting, own)
+      .catch(refuse(chosen.path))
+      .finally(() => compiled);
   }
 }
 

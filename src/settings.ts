@@ -4,7 +4,7 @@ import { totalmem } from "node:os";
 import { join } from "node:path";
 import { CLUSTER_SETTINGS, readClusterSettings } from "./cluster/settings.ts";
 import { SettingError } from "./core/errors.ts";
-import { canonical } from "./core/paths.ts";
+import { trueName } from "./core/letter-case.ts";
 import { Places } from "./core/settings/places.ts";
 import { SANDBOX_NAMES, type Settings, TOOLSETS } from "./core/settings/settings.ts";
 import {
@@ -94,9 +94,9 @@ export function loadSettings(
     );
 
   const agentHomes = {
-    "claude-code": canonical(places.path(env.CLAUDE_CONFIG_DIR || "~/.claude")),
-    codex: canonical(places.path(env.CODEX_HOME || "~/.codex")),
-    gemini: canonical(join(places.path(env.GEMINI_CLI_HOME || "~"), ".gemini")),
+    "claude-code": trueName(places.path(env.CLAUDE_CONFIG_DIR || "~/.claude")),
+    codex: trueName(places.path(env.CODEX_HOME || "~/.codex")),
+    gemini: trueName(join(places.path(env.GEMINI_CLI_HOME || "~"), ".gemini")),
   };
   const databaseUrl = read("database_url", parseDatabaseUrl);
   return {

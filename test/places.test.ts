@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { mountShared, needsFuse } from "./support/mounts.ts";
+import { mountIgnoringCase, mountShared, needsFuse } from "./support/mounts.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 /** The header's version bytes are 2 in WAL mode. */
@@ -47,4 +47,37 @@ test("a home that several machines share leaves WAL, and no machine touches anot
   expect(await session.value("n + 1, pid == os.getpid()")).toBe("(42, True)");
   expect(await one.call("session_stop", { session_id: session.id })).toMatchObject({ deleted: true });
   expect(readdirSync(join(first, "home/trash"))).toEqual([]);
+});
+
+test("in a project that ignores case, no spelling opens a secret", async (context) => {
+  needsFuse(context);
+  const world = newWorld();
+  mountIgnoringCase(world, world.project);
+  const app = join(world.project, "app");
+  for (const name of [".env", "deep/.env", ".ssh/config"]) world.write(`project/app/${name}`, "made-up");
+  for (const name of ["notes.txt", "src/main.py"]) world.write(`project/app/${name}`, "plain");
+  world.write("project/app/.git/HEAD", "ref: refs/heads/main\n");
+  world.write("project/app/.git/config", '[remote "a"]\n\turl = https://me:made-up@example.com/a\n');
+  symlinkSync(world.write("outside.txt", "made-up"), join(app, "link"));
+  const session = await world.session({
+    SESSIONWELL_PROJECT: join(world.project, "APP"),
+    SESSIONWELL_ALLOW_READ: join(world.project, "App"),
+  });
+  await session.run(`
+import os
+def holding(text, *names):
+    paths = {name: os.path.join(os.environ["SESSION_REAL_PROJECT"], name) for name in names}
+    return [name for name, path in paths.items() if os.access(path, os.R_OK) and os.path.isfile(path) and text in open(path).read()]`);
+  const secrets =
+    ".env .ENV DEEP/.env deep/.Env .SSH/config .GIT/config .git/CONFIG link ../App/.env src/.ENV";
+  const leaks = `holding("made-up", *"${secrets}".split())`;
+  expect(await session.value(leaks)).toBe("[]");
+  expect(await session.value('holding("plain", "notes.txt", "src/main.py")')).toBe(
+    "['notes.txt', 'src/main.py']",
+  );
+
+  world.write("project/app/src/.env", "made-up");
+  expect(await session.value(leaks)).toBe("[]");
+  world.write("project/app/new.txt", "plain");
+  expect(await session.value('open(os.environ["SESSION_REAL_PROJECT"] + "/new.txt").read()')).toBe("'plain'");
 });

@@ -1,5 +1,6 @@
 import { homedir, tmpdir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { trueName } from "../letter-case.ts";
 import { canonical, expandTilde, isFolder, isWithin } from "../paths.ts";
 
 /** Finds the home and the project, and reads the settings that are paths. */
@@ -12,17 +13,17 @@ export class Places {
     private readonly startFolder: string,
     homeFlag: string | undefined,
   ) {
-    this.userHome = canonical(env.HOME || homedir());
+    this.userHome = trueName(env.HOME || homedir());
     const stateHome = isAbsolute(env.XDG_STATE_HOME ?? "") ? env.XDG_STATE_HOME : undefined;
     const defaultHome = join(stateHome ?? join(this.userHome, ".local/state"), "sessionwell");
-    this.home = canonical(this.path(homeFlag || env.SESSIONWELL_HOME || defaultHome));
+    this.home = trueName(this.path(homeFlag || env.SESSIONWELL_HOME || defaultHome));
   }
 
   readonly path = (value: unknown): string =>
     resolve(this.startFolder, expandTilde(String(value), this.userHome));
 
   readonly folder = (value: unknown): string => {
-    const path = canonical(this.path(value));
+    const path = trueName(this.path(value));
     if (!isFolder(path)) throw new Error(`${path} is not a folder`);
     if (isWithin(path, this.home)) throw new Error("Sessionwell's own home can never be opened to code");
     return path;
@@ -36,7 +37,7 @@ export class Places {
   };
 
   defaultProject(): string | null {
-    const path = canonical(this.path(this.env.CLAUDE_PROJECT_DIR || this.startFolder));
+    const path = trueName(this.path(this.env.CLAUDE_PROJECT_DIR || this.startFolder));
     return canBeProject(path, this) ? path : null;
   }
 }

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { Refusal } from "../../core/errors.ts";
 import { isSessionId } from "../../core/ids.ts";
-import { canonical, isWithin } from "../../core/paths.ts";
+import { trueName } from "../../core/letter-case.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted } from "../../core/text.ts";
 import { visible } from "../../core/visible.ts";
@@ -114,10 +115,10 @@ async function targetOf(client: ToolClient, { home }: Settings, session: string,
   const paths = given.map((path) => {
     if (!project || path === "") return path;
     // The last name is not resolved, since the change may be to a link.
-    const whole = isWithin(project, canonical(path))
-      ? canonical(path)
-      : join(canonical(dirname(resolve(path))), basename(resolve(path)));
-    return isAbsolute(path) || isWithin(canonical("."), project) || isWithin(whole, project) ? whole : path;
+    const whole = isWithin(project, trueName(path))
+      ? trueName(path)
+      : join(trueName(dirname(resolve(path))), basename(resolve(path)));
+    return isAbsolute(path) || isWithin(trueName("."), project) || isWithin(whole, project) ? whole : path;
   });
   return { session_id, paths };
 }

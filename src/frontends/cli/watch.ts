@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../core/errors.ts";
+import { trueName } from "../../core/letter-case.ts";
 import { LARGEST_PAGE } from "../../core/paging.ts";
-import { canonical } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { counted, quote } from "../../core/text.ts";
 import type { Result, Returned } from "../../core/tool.ts";
@@ -49,7 +49,7 @@ export async function list(settings: Settings, options: ListOptions): Promise<vo
     activity,
     since,
     until,
-    project: options.in?.startsWith(".") ? canonical(options.in) : options.in,
+    project: options.in?.startsWith(".") ? trueName(options.in) : options.in,
   };
   const isForPerson = process.stdout.isTTY && !options.json && !options.all;
   const isLiveScreen = options.follow && process.stdout.isTTY && !options.json;

@@ -1,6 +1,8 @@
 /** Tells a new chat of an earlier one that was cut off. The hook has no time for the index, so this reads the files. */
+
 import { join } from "node:path";
-import { canonical, isWithin } from "../../core/paths.ts";
+import { trueName } from "../../core/letter-case.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, quote } from "../../core/text.ts";
 import { type HookFiles, isPlainId } from "../../features/conversations/hook-files.ts";
@@ -31,11 +33,11 @@ export function cutOffChatIn(
   { agentHomes, home }: Settings,
 ): string | undefined {
   if (!cwd) return undefined;
-  const worktree = worktreeOf(canonical(cwd)) ?? canonical(cwd);
+  const worktree = worktreeOf(trueName(cwd)) ?? trueName(cwd);
   const isHere = (folder = "") =>
     folder !== "" &&
-    isWithin(canonical(folder), worktree) &&
-    (worktreeOf(canonical(folder)) ?? worktree) === worktree;
+    isWithin(trueName(folder), worktree) &&
+    (worktreeOf(trueName(folder)) ?? worktree) === worktree;
   const newest = AGENTS.flatMap((agent) => recentFiles(agent, agentHomes[agent.name], worktree))
     .sort((a, b) => b.mtimeMs - a.mtimeMs)
     .slice(0, MOST_OPENED);

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { attempt } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
+import { trueName } from "../../core/letter-case.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ago, counted, fitting, quote } from "../../core/text.ts";
 import { countLine } from "../../device/changes.ts";
@@ -90,7 +90,7 @@ function section(heading: string, all: string[], shown: string[], tool: string):
 
 export function openHandoffsIn(cwd: string | undefined, handoffs: OpenHandoff[]): string | undefined {
   if (!cwd || handoffs.length === 0) return undefined;
-  const folder = canonical(cwd);
+  const folder = trueName(cwd);
   const worktree = worktreeOf(folder) ?? folder;
   const open = handoffs.filter(
     (one) => one.worktree === worktree && !one.claimedAt && Date.parse(one.openUntil) > Date.now(),

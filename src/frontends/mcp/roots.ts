@@ -1,7 +1,8 @@
 /** Takes the project from the client's roots, for a server whose settings and start folder give none. */
+
 import { fileURLToPath } from "node:url";
 import { attempt } from "../../core/errors.ts";
-import { canonical } from "../../core/paths.ts";
+import { trueName } from "../../core/letter-case.ts";
 import { canBeProject } from "../../core/settings/places.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { distrustAlso } from "../../core/supplied.ts";
@@ -59,7 +60,7 @@ export class Roots {
   private adopt(answer: unknown): boolean {
     const roots: unknown = Object(answer).roots;
     if (!Array.isArray(roots)) return false;
-    const paths = roots.flatMap((root) => attempt(() => canonical(fileURLToPath(root.uri))) ?? []);
+    const paths = roots.flatMap((root) => attempt(() => trueName(fileURLToPath(root.uri))) ?? []);
     this.folders = [...new Set(paths)].filter((path) => canBeProject(path, this.settings));
     // A folder's programs stay untrusted after the client has closed it.
     for (const folder of this.folders) distrustAlso(folder, this.settings.userHome);

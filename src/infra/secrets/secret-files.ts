@@ -18,7 +18,7 @@ const NAMES = String.raw`
 const COPY = String.raw`([._ -]+(bak|backup|old|orig|[cC]opy)( [0-9]+)?| ?\([0-9]+\)| \(copy\))?`;
 const BACKUP = String.raw`[~#]|[._ -](bak|bkp|backup|old|orig|save|copy|tmp|sw[a-p]|[0-9]+)| \((copy|[0-9]+)\)`;
 
-export const SECRET_FOLDER = /^\.(ssh|gnupg|aws|secrets)$/;
+export const SECRET_FOLDER = /^\.(ssh|gnupg|aws|secrets)$/i;
 // An editor's copy of a secret may also begin with a dot or a hash.
 const endingIn = (names: string) =>
   `[.#]?(${names.trim().split(/\s+/).join("|").replaceAll("%", COPY)})(${BACKUP})*$`;
@@ -27,14 +27,14 @@ const NOT_SETTINGS = String.raw`\.(md|d\.ts)$`;
 
 const SECRET_NAME = new RegExp(`(^|/)${endingIn(NAMES)}`, "i");
 const TEMPLATE_NAME = new RegExp(`(^|[._-])${TEMPLATE}([._-]|$)|${NOT_SETTINGS}`, "i");
-const KEY_NAME = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/;
+const KEY_NAME = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$/i;
 const MAY_HOLD_KEY =
   /^\.?[^.]*$|\.(pem|key|p8|asc|priv|private|crt|bak|old|orig|backup)$|\.(pem|key)~$|^id_|(key|secret|credential|account|sa).*\.(json|txt)$/i;
 const PRIVATE_KEY = /(^|"private_key"\s*:\s*")-----BEGIN [A-Z0-9 ]*PRIVATE KEY/;
 // As git writes it, in a bare repository's configuration or in .gitmodules. A short name alone is no login.
 const GIT_LOGIN = /^\t(push)?url = https?:\/\/([^\s/:@]*:[^\s/@$][^\s/@]*|\w{32,})@/;
 const KEY_OR_LOGIN = new RegExp(`${PRIVATE_KEY.source}|${GIT_LOGIN.source}`, "m");
-const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/;
+const REGISTRY_SETTINGS = /^(\.npmrc|\.yarnrc\.yml|pip\.conf|uv\.toml)$/i;
 // A value such as ${NPM_TOKEN} is only a name.
 const REGISTRY_LOGIN = /:\/\/[^\s/@$]+@|(_auth(token)?|npmAuth(token|ident)|password)"?\s*[=:]\s*"?[^\s$"]/i;
 

@@ -1,5 +1,7 @@
 /** Looks at the person's real files, and follows no link. */
+
 import { closeSync, constants, fstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import { foldCase } from "../../core/letter-case.ts";
 import { MB } from "../../core/text.ts";
 import { entryChanged, Folder, type RawName, rawName, readableName } from "../../infra/files/folder.ts";
 import { LINK, modeOf, type Version } from "./versions.ts";
@@ -79,7 +81,7 @@ function spellingOf(folder: Folder, name: RawName, stats: Stats): RawName {
   const other = rawName(text === text.toUpperCase() ? text.toLowerCase() : text.toUpperCase());
   if (other === name || folder.stat(other)?.ino !== stats.ino) return name;
   const names = folder.names();
-  const folded = (one: RawName) => readableName(one).normalize().toLowerCase();
+  const folded = (one: RawName) => foldCase(readableName(one));
   return names.includes(name) ? name : (names.find((one) => folded(one) === folded(name)) ?? name);
 }
 

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { attempt, unless } from "../../core/errors.ts";
+import { trueName } from "../../core/letter-case.ts";
 import { canonical, isFolder } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
 import type { Offer } from "./grant-store.ts";
@@ -90,7 +91,7 @@ export class SessionGrants {
     };
     const grants = this.session.sealedCopyOf ? sealed(given) : given;
     const aliases = lasting.flatMap(({ alias, value }) =>
-      alias && canonical(alias) === value ? [alias] : [],
+      alias && trueName(alias) === value ? [alias] : [],
     );
     const values = Object.fromEntries(
       grants.env.flatMap((name) => {

@@ -1,8 +1,10 @@
 /** The one way to a lasting grant, whether the person answers `sessionwell allow` or their client's dialog. */
+
 import { existsSync, lstatSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { attempt, messageOf, Refusal } from "../../core/errors.ts";
-import { canonical, expandTilde, isFolder, isWithin } from "../../core/paths.ts";
+import { trueName } from "../../core/letter-case.ts";
+import { expandTilde, isFolder, isWithin } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { quote } from "../../core/text.ts";
 import { prepareHome } from "../../infra/home/home.ts";
@@ -86,7 +88,7 @@ export function parseGrant(
   if (kind === "read" || kind === "write") {
     if (text.includes("\0")) throw new MalformedGrant("A path holds no null byte.");
     const path = resolve(expandTilde(text, userHome));
-    const value = canonical(path);
+    const value = trueName(path);
     return { ...grant, value, alias: path === value ? undefined : path };
   }
   try {

@@ -163,7 +163,7 @@ export class Sandbox {
     if (!widening) return false;
     const { granted, plan, mounts, variables } = widening;
     const needsMounts = mounts.length > 0 || granted.grants.gpu !== this.granted.grants.gpu;
-    if (needsMounts && !this.mounts) return false;
+    if (needsMounts && (!this.mounts || this.plan.reach || wanted.plan.reach)) return false;
     if (!(await this.relay.open(writeRoutes(granted, this.folder), this.target))) return false;
     if (await this.mounts?.change(mounts, plan)) return false;
     const news: GrantNotice = { op: "grant", variables, hasNewMounts: mounts.length > 0 };

@@ -7,7 +7,7 @@ import type { SessionFolder } from "../files/session-folder.ts";
 import type { Granted } from "../grants/session-grants.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
 import type { FindSecrets } from "../sandbox/launch/launch-plan.ts";
-import { rulesWith, type Secrets } from "../sandbox/policy/policy.ts";
+import { type Rule, rulesWith, type Secrets } from "../sandbox/policy/policy.ts";
 import { SecretSearch, stampOf } from "../sandbox/policy/secret-search.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { compare, type Held, remount, stampsOf } from "./secret-mending.ts";
@@ -64,8 +64,9 @@ export class SecretGuard {
     const isOther = secrets !== held.secrets || sandbox.granted.stamp !== held.grantsStamp;
     if (isOther || (plan.reach && changed.length > 0)) {
       const rules = isOther ? rulesWith(plan.policy.wanted, secrets) : plan.policy.rules;
+      const covered = secrets.covered.map(({ path }): Rule => ({ path, access: "hidden_file" }));
       const exposed = plan.reach
-        ? compare(held, rules, changed, plan.reach)
+        ? compare(held, [...rules, ...covered], changed, plan.reach)
         : await remount(held, rules, secrets, changed, sandbox);
       // The sandbox stays as wrong as it is if its variables cannot be saved, so the next run must find that again.
       if (exposed) {

@@ -47,7 +47,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def is_hidden(path: str, project: str) -> bool:
-    if not is_within(path, project) or SECRET_FOLDERS.intersection(path[len(project) :].split("/")):
+    if not is_within(path, project) or SECRET_FOLDERS.intersection(path[len(project) :].lower().split("/")):
         return True
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))

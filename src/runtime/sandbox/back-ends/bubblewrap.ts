@@ -1,4 +1,5 @@
 /** Confines code in new Linux namespaces, where it sees only what is mounted for it. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { canonical, isWithin } from "../../../core/paths.ts";
@@ -6,7 +7,8 @@ import { PROMISES, type Promised } from "../../../device/device.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
 import { findTrustedProgram } from "../../programs/programs.ts";
 import { isVisible, type Policy, type Rule } from "../policy/policy.ts";
-import { type BackEnd, failureOf, LINUX, noLongerWorks } from "./back-end.ts";
+import { type BackEnd, failureOf, type LaunchOptions, LINUX, noLongerWorks } from "./back-end.ts";
+import { forEverySpelling } from "./spellings.ts";
 
 export const bubblewrap: BackEnd = {
   title: "bubblewrap",
@@ -35,27 +37,28 @@ export const bubblewrap: BackEnd = {
       : { obstacle: { problem, remedy: bubblewrapRemedy(problem, hostSigns()) } };
   },
 
-  launch(policy, { pythons, hostsFile, replacedFiles = [] }) {
+  launch(asked, { pythons, hostsFile, replacedFiles = [] }) {
     const bwrap = findTrustedProgram("bwrap", pythons.supplied);
     if (!bwrap) throw noLongerWorks("bwrap is not installed");
-    const gaps: Promised[] = [];
+    const covered = replacedFiles.map(({ path }) => path);
+    const { policy, hidesAll, reach } = forEverySpelling(asked, covered);
+    const gaps: Promised[] = hidesAll ? [] : ["hidden_files"];
     // The kernel exempts root from RLIMIT_NPROC.
     if (IS_ROOT) gaps.push("processes");
     // Abstract sockets come with the network.
     if (policy.network) gaps.push("unix_sockets");
     const wrapperFor = (rules: Rule[]) => [
       ...bubblewrapCommand(bwrap),
-      ...bubblewrapArguments({ ...policy, rules }, hostsFile),
+      ...bubblewrapArguments({ ...policy, rules }, hostsFile, replacedFiles),
       ...SEALED_FOR_ROOT,
-      ...replacedFiles.flatMap(({ path, copy }) => ["--ro-bind", copy, path]),
     ];
     const late = lateMounts(policy);
     const early = policy.rules.filter((rule) => !late.has(rule));
     const waiting =
-      late.size > MOST_HIDDEN_BY_ARGUMENT
+      !reach && late.size > MOST_HIDDEN_BY_ARGUMENT
         ? { wrapper: [...wrapperFor(early), ...WAIT_FOR_MOUNTS], mounts: [...late] }
         : undefined;
-    return { wrapper: wrapperFor(policy.rules), waiting, temp: tempInside(policy), gaps };
+    return { wrapper: wrapperFor(policy.rules), waiting, temp: tempInside(policy), gaps, reach };
   },
 };
 
@@ -117,7 +120,11 @@ export function tempInside({ rules, temp }: Policy): string | undefined {
   return !temp || rules.some(({ path }) => isWithin("/tmp", path)) ? temp : "/tmp";
 }
 
-export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[] {
+export function bubblewrapArguments(
+  policy: Policy,
+  hostsFile?: string,
+  replacedFiles: LaunchOptions["replacedFiles"] = [],
+): string[] {
   const { rules, links, temp, network, devices } = policy;
   const hasPrivateTmp = tempInside(policy) === "/tmp";
   const parents = hasPrivateTmp ? parentsUnderTmp(policy) : [];
@@ -143,6 +150,7 @@ export function bubblewrapArguments(policy: Policy, hostsFile?: string): string[
     ...others.flatMap(mount),
     // The hosts file leads the names of granted services to their relays.
     ...(hostsFile ? ["--ro-bind", hostsFile, canonical("/etc/hosts")] : []),
+    ...replacedFiles.flatMap(({ path, copy }) => ["--ro-bind", copy, path]),
     ...links.flatMap(({ path, target }) => ["--symlink", target, path]),
     // Until it is sealed, each empty folder is a writable tmpfs of half the machine's memory.
     ...[...emptyFolders, "/dev", ...(atRoot.length ? [] : ["/"])].flatMap((path) => ["--remount-ro", path]),

@@ -15,10 +15,12 @@ import {
   writeSync,
 } from "node:fs";
 import { promisify } from "node:util";
-import { inSlices } from "../core/text.ts";
+import { Refusal } from "../core/errors.ts";
+import { ignoresCase } from "../core/letter-case.ts";
+import { inSlices, quote } from "../core/text.ts";
 import { pacer } from "../core/timing.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
-import { Folder } from "../infra/files/folder.ts";
+import { Folder, readableName } from "../infra/files/folder.ts";
 import { checkEntries, type Entry, type FileEntry } from "./entries.ts";
 import { isCodes } from "./layout.ts";
 import type { TreeReader } from "./tree.ts";
@@ -58,17 +60,22 @@ export async function materialise(
   }
 
   mkdirSync(destination, { recursive: true, mode: 0o700 });
+  const mayCollide = ignoresCase(destination);
   await Folder.open(destination).useAsync(async (root) => {
     for (const entry of entries) {
       await pace();
+      if (mayCollide && root.stat(entry.path)) throw collision(entry);
       if (entry.type === "folder") mkdirSync(root.pathOf(entry.path), 0o700);
       if (entry.type === "file") await writeFile(root, entry);
       if (entry.type !== "symlink") continue;
       symlinkSync(Buffer.from(entry.target, "latin1"), root.pathOf(entry.path));
       lutimesSync(root.pathOf(entry.path), ...timesOf(entry));
     }
-    for (const entry of entries)
-      if (entry.type === "hardlink") linkSync(root.pathOf(entry.target), root.pathOf(entry.path));
+    for (const entry of entries) {
+      if (entry.type !== "hardlink") continue;
+      if (mayCollide && root.stat(entry.path)) throw collision(entry);
+      linkSync(root.pathOf(entry.target), root.pathOf(entry.path));
+    }
     // Folders are finished last, from the inside out: filling a folder changes its time, and its mode may forbid that.
     for (const entry of entries.toReversed()) {
       if (entry.type !== "folder" || !isCodes(entry.path)) continue;
@@ -78,6 +85,14 @@ export async function materialise(
     }
     await syncEntries(root, entries);
   });
+}
+
+function collision({ path }: Entry): Refusal {
+  return new Refusal(
+    "conflict",
+    `The snapshot has ${quote(readableName(path))} under two spellings, which are one name on this file system. Nothing was restored.`,
+    "Rename one where the snapshot was made, or set SESSIONWELL_HOME to a folder on a case-sensitive volume.",
+  );
 }
 
 /** Syncs after all the writing, and many entries at a time, so that the file system commits its journal once for them. */

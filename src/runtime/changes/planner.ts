@@ -1,11 +1,13 @@
 /** Works out what an apply would write, and stores exactly that. */
+
 import { existsSync } from "node:fs";
 import { Refusal, unless } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
+import { foldCase, ignoresCase } from "../../core/letter-case.ts";
 import { formatBytes, MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import type { ApplyPlan } from "../../device/changes.ts";
-import type { RawName } from "../../infra/files/folder.ts";
+import { type RawName, readableName } from "../../infra/files/folder.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { Change } from "../view/list-changes.ts";
 import { EXACT_APPLY } from "./git-apply.ts";
@@ -46,6 +48,8 @@ export async function planApply(
   };
   const steps: Step[] = [];
   const going = new Set(review.changes.filter(({ now }) => !now).map(({ path }) => path));
+  /** The paths to write by their folded names, where the project ignores case. */
+  const written = ignoresCase(project) ? new Map<string, RawName>() : undefined;
 
   async function add(change: Change): Promise<unknown> {
     const { path } = change;
@@ -53,6 +57,11 @@ export async function planApply(
     if (!sides) return;
     const { before: base, after: session } = sides;
     const conflict = (reason: string) => plan.conflicts.push({ path: review.nameOf(path), reason });
+    const folded = foldCase(readableName(path));
+    const twin = session && written?.get(folded);
+    if (twin)
+      return conflict(`the project ignores case, so this and ${review.nameOf(twin)} would be one file`);
+    if (session) written?.set(folded, path);
     const found = unless(["EACCES"], () => findInProject(project, path, going));
     if (!found || found.obstacle) return conflict(found?.obstacle ?? "the project's file cannot be read");
     const { version, stats } = found;

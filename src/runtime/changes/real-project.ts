@@ -1,9 +1,9 @@
 /** Looks at the person's real files, and follows no link. */
 
 import { closeSync, constants, fstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
-import { foldCase } from "../../core/letter-case.ts";
 import { MB } from "../../core/text.ts";
-import { entryChanged, Folder, type RawName, rawName, readableName } from "../../infra/files/folder.ts";
+import { entryChanged, Folder, type RawName, readableName } from "../../infra/files/folder.ts";
+import { spellingOf } from "../../infra/files/spelling.ts";
 import { LINK, modeOf, type Version } from "./versions.ts";
 
 export const LARGEST_CHANGE_BYTES = 128 * MB; // @limit changeBytes
@@ -18,18 +18,21 @@ export function inNearestFolder<T>(
   project: string,
   path: RawName,
   work: (folder: Folder, next: RawName, rest: RawName[]) => T,
+  /** Stops at a folder that the project spells in another way. */
+  { exactly = false } = {},
 ): T {
   function descend(folder: Folder, [next = "", ...rest]: RawName[]): T {
     if (rest.length === 0 || !folder.stat(next)?.isDirectory()) return work(folder, next, rest);
+    if (exactly && spellingOf(folder, next) !== next) return work(folder, next, rest);
     return folder.enter(next).use((inner) => descend(inner, rest));
   }
   return Folder.open(project).use((root) => descend(root, path.split("/")));
 }
 
 export function statsIn(project: string, path: RawName): Stats | undefined {
-  return inNearestFolder(project, path, (folder, name, rest) =>
-    rest.length > 0 ? undefined : folder.stat(name),
-  );
+  const statsOf = (folder: Folder, name: RawName, rest: RawName[]) =>
+    rest.length > 0 || spellingOf(folder, name) !== name ? undefined : folder.stat(name);
+  return inNearestFolder(project, path, statsOf, { exactly: true });
 }
 
 export interface Found {
@@ -45,11 +48,11 @@ export function findInProject(
   path: RawName,
   going: ReadonlySet<RawName> = new Set(),
 ): Found {
-  return inNearestFolder(project, path, (folder, name, rest): Found => {
+  function find(folder: Folder, name: RawName, rest: RawName[]): Found {
     const stats = folder.stat(name);
     if (!stats) return {};
     const reached = path.split("/").slice(0, -rest.length - 1);
-    const spelling = spellingOf(folder, name, stats);
+    const spelling = spellingOf(folder, name);
     const actual = [...reached, spelling].join("/");
     if (rest.length > 0 || spelling !== name) {
       const what = spelling !== name ? "the same name" : stats.isSymbolicLink() ? "a link" : "not a folder";
@@ -62,7 +65,8 @@ export function findInProject(
     if (!stats.isFile()) return { obstacle: "the project has a special file there" };
     if (stats.size > LARGEST_CHANGE_BYTES) return { obstacle: "the project's file is too large to compare" };
     return { stats, version: { mode: modeOf(stats.mode), bytes: readWhole(folder, name) } };
-  });
+  }
+  return inNearestFolder(project, path, find, { exactly: true });
 }
 
 function readWhole(folder: Folder, name: RawName): Buffer {
@@ -73,16 +77,6 @@ function readWhole(folder: Folder, name: RawName): Buffer {
   } finally {
     closeSync(fd);
   }
-}
-
-/** A file system that ignores case finds README.md when asked for readme.md. */
-function spellingOf(folder: Folder, name: RawName, stats: Stats): RawName {
-  const text = readableName(name);
-  const other = rawName(text === text.toUpperCase() ? text.toLowerCase() : text.toUpperCase());
-  if (other === name || folder.stat(other)?.ino !== stats.ino) return name;
-  const names = folder.names();
-  const folded = (one: RawName) => foldCase(readableName(one));
-  return names.includes(name) ? name : (names.find((one) => folded(one) === folded(name)) ?? name);
 }
 
 function isEmptied(parent: Folder, name: RawName, path: RawName, going: ReadonlySet<RawName>): boolean {

@@ -1,9 +1,11 @@
 /** Compares the workdir with the ledger, and records where the session has departed from the project or come back to it. */
+
 import { lstatSync, rmdirSync, type Stats, unlinkSync } from "node:fs";
 import { attempt, DISK_FULL, errnoOf, unless } from "../../core/errors.ts";
 import { MB } from "../../core/text.ts";
 import { pacer } from "../../core/timing.ts";
 import { Folder, type RawName } from "../../infra/files/folder.ts";
+import { spellingOf } from "../../infra/files/spelling.ts";
 import { isSettled } from "../../snapshots/capture.ts";
 import {
   hashOfFile,
@@ -95,8 +97,12 @@ export class Examiner {
     const [entry, departure] = [ledger.get(path), departures.get(path)];
     const base = departure ? departure.base : entry;
     if (base === undefined || (departure && departures.isShelved(path))) return;
-    const stats = folder && statOrLocked(folder, nameOf(path));
-    if (stats === "locked") return;
+    const found = folder && statOrLocked(folder, nameOf(path));
+    if (found === "locked") return;
+    // Where case is ignored, a renamed entry still answers to its old name. The rename has changed its stamp.
+    const mayBeRenamed =
+      folder && found && stampOf(found) !== (this.departedStamps.get(path) ?? entry?.stamp);
+    const stats = mayBeRenamed && isSpelledOtherwise(folder, nameOf(path)) ? undefined : found;
     if (base?.type === "folder") {
       if (folder && stats?.isSymbolicLink() && targetOf(folder, nameOf(path)) === this.realPathOf(path)) {
         // A linked folder that was moved away has been put back.
@@ -251,8 +257,18 @@ export class Examiner {
       // A workdir that is gone as a whole was not deleted by code.
       if (!lstatSync(this.stored.folder.workdir, { throwIfNoEntry: false })) return;
     }
-    if (folder) folder.use(work);
+    if (folder) folder.use((open) => work(this.isRenamedFolder(path) ? undefined : open));
     else work(undefined);
+  }
+
+  /** Whether the path leads through a folder that has gone but for another spelling of its name. */
+  private isRenamedFolder(path: RawName): boolean {
+    if (path === "") return false;
+    const { departures, folder } = this.stored;
+    const isRenamed = (parent: Folder) => isSpelledOtherwise(parent, nameOf(path));
+    if (departures.get(path)?.isDeleted && openFolder(folder.workdir, parentOf(path))?.use(isRenamed))
+      return true;
+    return this.isRenamedFolder(parentOf(path));
   }
 
   private keep(path: RawName, base: Version, stats: Stats): void {
@@ -324,6 +340,10 @@ function hasLostItsBytes({ type, size, stamp, isRecent }: Entry, stats: Stats): 
     !isSameTime(stats.mtimeMs, stats.ctimeMs) &&
     stamp === stampOf({ ...stats, size })
   );
+}
+
+function isSpelledOtherwise(folder: Folder, name: RawName): boolean {
+  return unless(["EACCES", "ENOENT"], () => spellingOf(folder, name) !== name) ?? false;
 }
 
 function statOrLocked(folder: Folder, name: RawName): Stats | "locked" | undefined {

@@ -40,7 +40,8 @@ test("a link works once, and only the page's own origin gets in", async () => {
     ...{ runsCode: 404, list: 400, huge: 413 },
   });
   const [rebound] = await once(request(origin, { headers: { host: "rebound.test" } }).end(), "response");
-  expect(rebound.statusCode).toBe(403);
+  const [forwarded] = await once(request(origin, { headers: { host: "localhost:8" } }).end(), "response");
+  expect([rebound.statusCode, forwarded.statusCode]).toEqual([403, 200]);
 });
 
 test("looking uses nothing up, claims nothing, and counts each response once", async () => {

@@ -1,7 +1,10 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { withoutVmSockets } from "../src/runtime/sandbox/back-ends/vm-sockets.ts";
 import { mountIgnoringCase, mountShared, needsFuse } from "./support/mounts.ts";
+import { needs, python } from "./support/programs.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
 /** The header's version bytes are 2 in WAL mode. */
@@ -80,4 +83,20 @@ def holding(text, *names):
   expect(await session.value(leaks)).toBe("[]");
   world.write("project/app/new.txt", "plain");
   expect(await session.value('open(os.environ["SESSION_REAL_PROJECT"] + "/new.txt").read()')).toBe("'plain'");
+
+  // Applying only the deletion of such a rename would lose the file.
+  await session.run('os.rename("src", "SRC"); open("a.txt", "w").write("1"); open("A.txt", "w").write("2")');
+  const { stdout } = await world.cli(["apply", session.id, "--yes"]);
+  expect(stdout).toMatch(
+    /SRC\/main.py: in the project, src is the same name.*a.txt: .* A.txt would be one file/s,
+  );
+  expect(readdirSync(join(app, "src"))).toContain("main.py");
+});
+
+test("the filter for WSL refuses a socket to the host of the virtual machine, and no other", (context) => {
+  needs(context, "linux", "bubblewrap");
+  const command = withoutVmSockets(["bwrap"], newWorld().root);
+  const code = "import socket; socket.socket(); socket.socketpair(); print('others'); socket.socket(40)";
+  const ran = spawnSync(command[0], [...command.slice(1), "--ro-bind", "/", "/", python, "-c", code]);
+  expect(`${ran.stdout}${ran.stderr}`).toMatch(/^others\n.*PermissionError/s);
 });

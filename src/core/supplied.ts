@@ -1,7 +1,9 @@
 /** Tells the person's own programs from those that a project supplies, which may run only inside a sandbox. */
+
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { canonical, isWithin } from "./paths.ts";
+import { isWindowsProgramFolder } from "./wsl.ts";
 
 // A client that is started from the Dock does not have Homebrew on its PATH.
 export const SYSTEM_PATH = [
@@ -35,7 +37,8 @@ export function distrustAlso(project: string, userHome: string): void {
 
 /** Desktop clients start a server with a short PATH or none, so the usual folders are tried too. */
 export function searchPath(): string[] {
-  return [...(process.env.PATH ?? "").split(":").filter(isAbsolute), ...SYSTEM_PATH];
+  const folders = (process.env.PATH ?? "").split(":").filter(isAbsolute);
+  return [...folders.filter((folder) => !isWindowsProgramFolder(folder)), ...SYSTEM_PATH];
 }
 
 /** The folders that this process distrusts, and those that one session's project supplies. */

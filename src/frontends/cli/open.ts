@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { spawn } from "node:child_process";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
@@ -5,6 +7,7 @@ import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../../app.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { ownEnvironment } from "../../core/supplied.ts";
+import { isWsl } from "../../core/wsl.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import { LINK_LASTS_MINUTES, PageAccess, pageRoutes } from "../http/page-routes.ts";
 import { listen, portIn } from "./listening.ts";
@@ -18,12 +21,11 @@ export async function open(
 ): Promise<void> {
   const port = portIn(options.port ?? "0");
   const access = new PageAccess();
-  const hosts = (): string[] =>
-    [LOOPBACK, "localhost"].map((name) => `${name}:${(server.address() as AddressInfo).port}`);
-  const server = createAdaptorServer({ fetch: pageRoutes(await openApp(settings), access, hosts).fetch });
+  const server = createAdaptorServer({ fetch: pageRoutes(await openApp(settings), access).fetch });
   await listen(server, port, LOOPBACK);
   // After the #, the code reaches no log and no Referer.
-  const newLink = () => `http://${hosts()[0]}/#enter=${access.newCode()}`;
+  const newLink = () =>
+    `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/#enter=${access.newCode()}`;
   const show = () => console.log(options.json ? JSON.stringify({ ok: true, url: newLink() }) : newLink());
   show();
   const keys = isBackgroundJob() ? "After `fg`, Enter" : "Enter";
@@ -31,7 +33,7 @@ export async function open(
     console.error(
       `The link works once, within ${LINK_LASTS_MINUTES} minutes. ${keys} gives another, and Ctrl-C closes the page.`,
     );
-  if (options.browser && !options.json && process.stdout.isTTY && hasDesktop()) openInBrowser(newLink());
+  if (options.browser && !options.json && process.stdout.isTTY) openInBrowser(newLink());
   onEnter(show);
 }
 
@@ -55,14 +57,20 @@ function isBackgroundJob(): boolean {
   return process.stdin.isTTY && processTable.isInBackground();
 }
 
-function hasDesktop(): boolean {
-  return process.platform === "darwin" || Boolean(process.env.DISPLAY ?? process.env.WAYLAND_DISPLAY);
+function browserCommand(): string[] {
+  // VS Code sets this in a container, to a program that forwards the port and opens the link outside.
+  const { BROWSER = "" } = process.env;
+  if (isAbsolute(BROWSER) && existsSync(BROWSER)) return [BROWSER];
+  if (process.platform === "darwin") return ["open"];
+  if (isWsl()) return ["/mnt/c/Windows/System32/rundll32.exe", "url.dll,FileProtocolHandler"];
+  return (process.env.DISPLAY ?? process.env.WAYLAND_DISPLAY) ? ["xdg-open"] : [];
 }
 
 function openInBrowser(link: string): void {
-  const opener = process.platform === "darwin" ? "open" : "xdg-open";
+  const [opener, ...args] = browserCommand();
+  if (!opener) return;
   // The link is printed as well, so a failure here costs one click.
-  spawn(opener, [link], { env: ownEnvironment(), stdio: "ignore", detached: true })
+  spawn(opener, [...args, link], { env: ownEnvironment(), stdio: "ignore", detached: true })
     .on("error", () => {})
     .unref();
 }

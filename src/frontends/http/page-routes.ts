@@ -9,17 +9,19 @@ import { PAGE_HEADERS, pageFiles } from "./page-files.ts";
 import { answerPageCall, LARGEST_PAGE_REQUEST } from "./page-tools.ts";
 import { HttpRefusal, type Reason, refusalResponse } from "./refusals.ts";
 
+// Any port will do, since ssh or an editor may forward the page to another.
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 const NEW_LINK = "Press Enter where `sessionwell open` is running, or run it again, for a new link.";
 
 /** The page of `sessionwell open`, for the home's own person. `hosts` are the names that it may be reached by. */
-export function pageRoutes({ dispatcher, caller }: App, access: PageAccess, hosts: () => string[]): Hono {
+export function pageRoutes({ dispatcher, caller }: App, access: PageAccess): Hono {
   const routes = new Hono().onError(refusalResponse);
   routes.use(CHART_FRAME, chartFrameHeaders);
   routes.use(PAGE_HEADERS, async (context, next) => {
     const [host = "", origin] = [context.req.header("host"), context.req.header("origin")];
     context.header("Cache-Control", "no-store");
     // Another site can point its own name at this address, or call it from the person's browser.
-    if (hosts().includes(host) && (origin === undefined || origin === `http://${host}`)) return next();
+    if (LOOPBACK_HOST.test(host) && (origin === undefined || origin === `http://${host}`)) return next();
     return refuse("address", "That Host or Origin is not this page's.");
   });
   routes.route("/", pageFiles({ team: false }));

@@ -3,12 +3,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { canonical, isWithin } from "../../../core/paths.ts";
+import { isWsl } from "../../../core/wsl.ts";
 import { PROMISES, type Promised } from "../../../device/device.ts";
 import { processTable } from "../../../infra/processes/processes.ts";
 import { findTrustedProgram } from "../../programs/programs.ts";
 import { isVisible, type Policy, type Rule } from "../policy/policy.ts";
 import { type BackEnd, failureOf, type LaunchOptions, LINUX, noLongerWorks } from "./back-end.ts";
 import { forEverySpelling } from "./spellings.ts";
+import { withoutVmSockets } from "./vm-sockets.ts";
 
 export const bubblewrap: BackEnd = {
   title: "bubblewrap",
@@ -37,7 +39,7 @@ export const bubblewrap: BackEnd = {
       : { obstacle: { problem, remedy: bubblewrapRemedy(problem, hostSigns()) } };
   },
 
-  launch(asked, { pythons, hostsFile, replacedFiles = [] }) {
+  launch(asked, { pythons, hostsFile, replacedFiles = [], runtime }) {
     const bwrap = findTrustedProgram("bwrap", pythons.supplied);
     if (!bwrap) throw noLongerWorks("bwrap is not installed");
     const covered = replacedFiles.map(({ path }) => path);
@@ -47,8 +49,10 @@ export const bubblewrap: BackEnd = {
     if (IS_ROOT) gaps.push("processes");
     // Abstract sockets come with the network.
     if (policy.network) gaps.push("unix_sockets");
+    const command = bubblewrapCommand(bwrap);
+    const start = isWsl() ? withoutVmSockets(command, runtime) : command;
     const wrapperFor = (rules: Rule[]) => [
-      ...bubblewrapCommand(bwrap),
+      ...start,
       ...bubblewrapArguments({ ...policy, rules }, hostsFile, replacedFiles),
       ...SEALED_FOR_ROOT,
     ];

@@ -1,4 +1,5 @@
 /** What a bug report needs to know of the machine. */
+
 import { existsSync } from "node:fs";
 import { machine, release, tmpdir, type } from "node:os";
 import { dirname } from "node:path";
@@ -8,12 +9,14 @@ import type { Settings } from "../../core/settings/settings.ts";
 import { literalPattern } from "../../core/text.ts";
 import { clientsOf } from "../setup/clients.ts";
 import { type Check, check, type Finding } from "./finding.ts";
+import { describePlaces } from "./places.ts";
 import { outputOf, versionOf, versionOfClient } from "./versions.ts";
 
 const CHECKS: Record<string, (settings: Settings) => Finding | Promise<Finding>> = {
   sessionwell: () => ({ status: "ok", detail: build.version }),
   system: describeSystem,
   file_systems: describeFileSystems,
+  places: describePlaces,
   git: checkGit,
   client_versions: describeClients,
 };

@@ -187,11 +187,15 @@ interface HostSigns {
   inContainer: boolean;
 }
 
+export function isInContainer(): boolean {
+  return ["/.dockerenv", "/run/.containerenv"].some(existsSync);
+}
+
 function hostSigns(): HostSigns {
   return {
     appArmorRestrictsNamespaces:
       processTable.kernelSetting("kernel/apparmor_restrict_unprivileged_userns") === "1",
-    inContainer: ["/.dockerenv", "/run/.containerenv"].some(existsSync),
+    inContainer: isInContainer(),
   };
 }
 

@@ -36,7 +36,9 @@ export function forEverySpelling(policy: Policy, covered: string[]): EverySpelli
     if (over.access === "write") hidesAll = false;
     else for (const folder of foldersAbove(path, over.path)) if (hasAliases(folder)) emptied.add(folder);
   }
-  if (emptied.size === 0 && hidesAll && !policy.searched.some(hasAliases)) return { policy, hidesAll };
+  // A secret may appear later in any folder that is shown.
+  const mayNeedIt = policy.rules.some((rule) => isVisible(rule) && hasAliases(rule.path));
+  if (emptied.size === 0 && hidesAll && !mayNeedIt) return { policy, hidesAll };
   const rebuilt = withEmptied(policy, emptied, covered);
   if (rebuilt.rules.length + rebuilt.links.length > MOST_MOUNTS) return { policy, hidesAll: false };
   return { policy: rebuilt, hidesAll, reach: reachOf(rebuilt, emptied, covered) };

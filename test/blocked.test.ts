@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
-import { needs } from "./support/programs.ts";
+import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { freePort, listening } from "./support/services.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -86,7 +86,7 @@ const HOSTS = [
   ["py", 'import socket; socket.create_connection(("localhost", SHUT))', null],
 ];
 
-describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
+describe.for(["bubblewrap", SHARING_SANDBOX])("under %s", (sandbox) => {
   const shared = sharedWorld({ SESSIONWELL_SANDBOX: sandbox });
   const session = lazy(() => shared.agent.start());
   beforeAll(() => {
@@ -116,7 +116,7 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     expect(blocked.remedy).toBe("It can never be granted.");
   });
 
-  if (sandbox === "landlock") {
+  if (sandbox === SHARING_SANDBOX) {
     test("a service cannot be granted", async (context) => {
       needs(context, sandbox);
       const port = await listening(createServer());

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { holdNextSave, runAndCheckpoint, SAVE_GATE } from "./support/cells.ts";
 import { sandboxes } from "./support/nats-device.ts";
-import { needs, oldestPython, python } from "./support/programs.ts";
+import { needs, oldestPython, python, SHARING_SANDBOX } from "./support/programs.ts";
 import { VARIABLE_CASES } from "./support/variable-cases.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -49,7 +49,7 @@ describe("the next run has the variables of the last checkpoint", () => {
     expect(await session.run("x")).not.toHaveProperty("recovered");
   });
 
-  test.for(sandboxes("bubblewrap", "landlock"))(
+  test.for(sandboxes("bubblewrap", SHARING_SANDBOX))(
     "after the death of every process, under %s",
     async (sandbox, context) => {
       needs(context, sandbox);

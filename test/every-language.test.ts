@@ -10,7 +10,7 @@ import { keepsState, LANGUAGES, workerOf } from "../src/workers/languages.ts";
 import { runAndCheckpoint } from "./support/cells.ts";
 import { scratchFolder } from "./support/folders.ts";
 import { sandboxes } from "./support/nats-device.ts";
-import { needs, python } from "./support/programs.ts";
+import { needs, python, SHARING_SANDBOX } from "./support/programs.ts";
 import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
@@ -227,7 +227,7 @@ describe.for(WORKER_NAMES.flatMap(languagesOf))("%s", (language) => {
 });
 
 describe("the languages of one session", () => {
-  test.for(sandboxes("bubblewrap", "landlock"))("are all confined by %s", async (sandbox, context) => {
+  test.for(sandboxes("bubblewrap", SHARING_SANDBOX))("are all confined by %s", async (sandbox, context) => {
     needs(context, sandbox, "perl");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const [open, closed] = [world.write("project/open", ""), world.write("user/closed", "")];

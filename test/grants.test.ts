@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
-import { needs } from "./support/programs.ts";
+import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { freePort, listening } from "./support/services.ts";
 import { newWorld } from "./support/world.ts";
 
@@ -54,7 +54,7 @@ test("allow shows, asks, lists and revokes, and refuses what cannot be granted",
   expect((await world.cli(["allow", "list"])).stderr).toMatch(/format version 2/);
 });
 
-test.for(["bubblewrap", "landlock"])(
+test.for(["bubblewrap", SHARING_SANDBOX])(
   "under %s a grant and its end reach a live session",
   async (sandbox, context) => {
     needs(context, sandbox);

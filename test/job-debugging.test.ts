@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, realpathSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { needs, python } from "./support/programs.ts";
+import { needs, python, SHARING_SANDBOX } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
-const BACK_ENDS = ["bubblewrap", "landlock"];
+const BACK_ENDS = ["bubblewrap", SHARING_SANDBOX];
 const treeOf = (folder) =>
   readdirSync(folder, { recursive: true }).filter((path) => !/^node_modules\/.+\//.test(path));
 const shell = (session, code) => session.run(`cd "$PROJECT" && ${code}`, { language: "bash" });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
-import { needs } from "./support/programs.ts";
+import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
 import { newWorld } from "./support/world.ts";
 
@@ -66,7 +66,7 @@ test.for(["root or you", "an ordinary user"])(
   },
 );
 
-test.for(["bubblewrap", "landlock"])(
+test.for(["bubblewrap", SHARING_SANDBOX])(
   "under %s a folder can be granted before it exists, and no link redirects it",
   async (sandbox, context) => {
     needs(context, sandbox);

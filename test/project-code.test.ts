@@ -7,7 +7,7 @@ import { pinnedVersions } from "../src/runtime/python/shims.ts";
 import { makeVenv, writeScript } from "./support/environments.ts";
 import { allow, obey } from "./support/grants.ts";
 import { worldWithRegistries } from "./support/installs.ts";
-import { needs, python, uv } from "./support/programs.ts";
+import { needs, python, SHARING_SANDBOX, uv } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
 function projectWorld(env = {}) {
@@ -44,7 +44,7 @@ const TRAPS = {
   },
   "programs on the PATH": (world) => {
     for (const name of ["python3", "bwrap", "git", "ps", "uv", "ruby"]) {
-      const real = name === "python3" ? python : `/usr/bin/${name}`;
+      const real = name === "python3" ? python : `${name === "ps" ? "" : "/usr"}/bin/${name}`;
       writeScript(world, `project/bin/${name}`, `${world.shellTrap}\nexec ${real} "$@"`);
     }
     execFileSync("git", ["init", "-q", world.project], { env: world.env });
@@ -52,7 +52,7 @@ const TRAPS = {
   },
 };
 
-describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
+describe.for(["bubblewrap", SHARING_SANDBOX])("under %s", (sandbox) => {
   test.for(Object.keys(TRAPS))("%s does not run unconfined", async (name, context) => {
     needs(context, sandbox, "git");
     const world = projectWorld({ SESSIONWELL_SANDBOX: sandbox });

@@ -177,7 +177,7 @@ test("files come back exactly, for an ordinary user too", async () => {
 
 test("a FIFO and a socket are skipped and named", async () => {
   const session = await shared.agent.start();
-  await session.value("import os, stat; os.mkfifo('pipe'); os.mknod('plug', stat.S_IFSOCK | 0o600)");
+  await session.value("import os, socket; os.mkfifo('pipe'); socket.socket(socket.AF_UNIX).bind('plug')");
   const saved = await snapshot(session);
   expect(saved.skipped_files).toEqual([
     { path: "pipe", reason: "it is a FIFO" },

@@ -9,7 +9,7 @@ import { Session } from "./support/agent.ts";
 import { Chat } from "./support/chats.ts";
 import { shellWithGit } from "./support/git.ts";
 import { isOneMachine } from "./support/nats-device.ts";
-import { needs } from "./support/programs.ts";
+import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { fork, rollingBack, snapshot } from "./support/snapshots.ts";
 import { snapshotArchive } from "./support/tars.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
@@ -84,7 +84,7 @@ test("a snapshot stores only the changes, and a restore lays them over the proje
   fill(world);
 });
 
-test.for(["bubblewrap", "landlock"])(
+test.for(["bubblewrap", SHARING_SANDBOX])(
   "under %s, a fork's paths and modules lead to its own view",
   async (sandbox, context) => {
     needs(context, sandbox);

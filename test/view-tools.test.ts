@@ -13,7 +13,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { makeVenv, writeScript } from "./support/environments.ts";
 import { shellWithGit } from "./support/git.ts";
-import { needs, python } from "./support/programs.ts";
+import { needs, python, SHARING_SANDBOX } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
 const PACKAGES = realpathSync("node_modules");
@@ -66,7 +66,7 @@ function viteWorld(sandbox) {
   return world;
 }
 
-describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
+describe.for(["bubblewrap", SHARING_SANDBOX])("under %s", (sandbox) => {
   test("a Vite workspace is mended, tested, built and committed, and the project stays as it was", async (context) => {
     needs(context, sandbox, "git", "npm");
     const world = viteWorld(sandbox);
@@ -74,7 +74,7 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     const before = treeOf(world.project);
     const session = await world.session();
 
-    await output(session, "sed -i s/1/2/ lib/index.js; vitest run; npm run build");
+    await output(session, "perl -pi -e s/1/2/ lib/index.js; vitest run; npm run build");
     expect(await output(session, "cat out/src/sum.d.ts dist/assets/*.woff2")).toMatch(
       /sum: number;\nglyphs$/,
     );
@@ -117,7 +117,7 @@ sys.meta_path.append(Finder)`,
     await session.value(`${imports}, importlib`);
 
     const fork = await forkOf(session);
-    const edit = await shell(fork, "sed -i s/1/2/ code/by_path.py other/__init__.py");
+    const edit = await shell(fork, "perl -pi -e s/1/2/ code/by_path.py other/__init__.py");
     expect(edit.ok).toBe(true);
     expect((await fork.run("1")).stale_modules).toEqual(["code/by_path.py", "other/__init__.py"]);
     expect(await fork.value(`importlib.reload(by_path), importlib.reload(by_finder); ${sum}`)).toBe("5");
@@ -155,7 +155,7 @@ sys.meta_path.append(Finder)`,
     const session = await world.session();
     const first = await shell(
       session,
-      'head -c0 read.bin; echo >> "named é.bin"; git diff --numstat | wc -l',
+      'head -c1 read.bin >/dev/null; echo >> "named é.bin"; git diff --numstat | grep -c .',
     );
     expect(first).toMatchObject({
       stdout: "1\n",
@@ -170,7 +170,9 @@ sys.meta_path.append(Finder)`,
       expect((await shell(session, code)).blocked.remedy).toContain("Run the code again");
       await output(session, code);
     }
-    expect(await output(session, "stat -c %s foll* other.dat")).toBe(`${LARGE + 1}\n`.repeat(2));
+    expect(await output(session, "for f in foll* other.dat; do echo $(wc -c <$f); done")).toBe(
+      `${LARGE + 1}\n`.repeat(2),
+    );
     const oneOff = (code) => session.agent.call("execute_code", { language: "bash", code });
     expect((await oneOff("echo >> read.bin")).ok).toBe(true);
     expect((await oneOff("echo >> rea*")).blocked.remedy).toContain("Run it in a session");

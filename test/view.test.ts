@@ -299,7 +299,7 @@ test("an ordinary user's view works under Landlock, with read-only files and loc
   execFileSync("chmod", ["-R", "a-w", join(world.project, "frozen")]);
   asOrdinaryUser(world);
   const the = toolsFor(world, await world.session());
-  const run = await the.shell("cat frozen/a; wc -c < large.bin; echo 2 > c; chmod 0 locked");
+  const run = await the.shell("cat frozen/a; echo $(wc -c < large.bin); echo 2 > c; chmod 0 locked");
   expect(run).toMatchObject({
     stdout: `1${LARGE.length}\n`,
     note: expect.stringContaining('to "c" is private'),

@@ -77,6 +77,9 @@ export function hasModule(name, interpreter = python) {
   return succeeds(interpreter, "-c", `import importlib.util as u; assert u.find_spec("${name}")`);
 }
 
+/** The sandbox that shares the host's file system. A test of it runs under Seatbelt on a Mac, and as on one. */
+export const SHARING_SANDBOX = isLinux && !isStandIn ? "landlock" : "seatbelt";
+
 const REQUIREMENTS = {
   linux: ["Linux", () => isLinux && !isStandIn],
   lsof: ["lsof", () => succeeds("lsof", "-v")],
@@ -91,13 +94,17 @@ const REQUIREMENTS = {
     "root, /dev/fuse, bindfs and ntfs-3g",
     () => isRoot && succeeds("sh", "-c", "bindfs --version && mkntfs --version && : </dev/fuse"),
   ],
+  seatbelt: [
+    "Seatbelt",
+    () => isStandIn || succeeds("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "/usr/bin/true"),
+  ],
   curl: ["curl", () => succeeds("curl", "--version")],
   sqlite3: ["the sqlite3 program", () => succeeds("sqlite3", "--version")],
   openssl: ["openssl", () => succeeds("openssl", "version")],
   postgres: ["PostgreSQL", () => succeeds(`${postgresFolder}/initdb`, "--version")],
   cluster: [
-    "nats-server, SeaweedFS and PostgreSQL",
-    () => ["nats-server", "weed", "initdb"].every(serverProgram),
+    "Linux, nats-server, SeaweedFS and PostgreSQL",
+    () => isLinux && ["nats-server", "weed", "initdb"].every(serverProgram),
   ],
   chromium: ["Chromium", () => findProgram("chromium")],
   gcc: ["gcc", () => succeeds("gcc", "--version")],

@@ -1,8 +1,7 @@
-import { has, succeeds } from "./programs.ts";
+import { has } from "./programs.ts";
 
 export function hasSandbox() {
-  if (process.platform === "darwin")
-    return succeeds("/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "/usr/bin/true");
+  if (process.platform === "darwin") return has("seatbelt");
   return has("bubblewrap") || has("landlock");
 }
 

@@ -27,15 +27,17 @@ export function namesInHome(world, folder) {
 
 /** Every kind of entry, mode, time and name, and a seeded random tree. */
 export const ODD_TREE = String.raw`
-import os, random
+import os, random, sys
+# macOS refuses a name that is not UTF-8, and a path of 1,024 bytes.
+odd_name, depth = ("ÿþ".encode(), 3) if sys.platform == "darwin" else (b"\xff\xfe", 10)
 def put(path, data=b"x", mode=0o644):
     with open(path, "wb") as file: file.write(data)
     os.chmod(path, mode)
 def build():
     dice = random.Random(7)
-    for name in (b"\xff\xfe", b"line\nbreak", b"cr\rx", b" -a=b ", b"back\\slash", b"n" * 255, b"123", "é日本\uf7aa".encode(), b".sessionwell-x"): put(name, name)
-    for index, target in enumerate((b"nowhere", b"/etc/passwd", b"../..", b"007", b"7" * 200, b"\xff\n/a//", b"t/" * 900, b".")): os.symlink(target, b"link%d" % index)
-    os.makedirs("empty/inner"); os.makedirs("/".join(["d" * 200] * 10))
+    for name in (odd_name, b"line\nbreak", b"cr\rx", b" -a=b ", b"back\\slash", b"n" * 255, b"123", "é日本\uf7aa".encode(), b".sessionwell-x"): put(name, name)
+    for index, target in enumerate((b"nowhere", b"/etc/passwd", b"../..", b"007", b"7" * 200, b"\xff\n/a//", b"t/" * 90 * depth, b".")): os.symlink(target, b"link%d" % index)
+    os.makedirs("empty/inner"); os.makedirs("/".join(["d" * 200] * depth))
     for folder, mode in (("locked", 0), ("readonly", 0o555), ("sticky", 0o1777)):
         os.mkdir(folder); put(folder + "/secret", b"s", 0); os.link(folder + "/secret", folder + "-twin"); os.chmod(folder, mode)
     for ms in (0, 1001, -1001, -86400000, 4102444800123): put(f"time{ms}"); os.utime(f"time{ms}", ns=(0, ms * 10**6))

@@ -5,7 +5,7 @@ import type { Channel } from "./channel.ts";
 import type { MemoryWatch } from "./memory.ts";
 import { Run, Stopped } from "./run.ts";
 import { disregard } from "./saving/background.ts";
-import { holdSigint } from "./signals.ts";
+import { afterEachBlockingChild, holdSigint } from "./signals.ts";
 import { warn } from "./streams.ts";
 
 const activeResources = process.getActiveResourcesInfo;
@@ -25,6 +25,11 @@ export class Interrupts {
     private readonly memory: MemoryWatch,
   ) {
     holdSigint();
+    afterEachBlockingChild(() => {
+      if (!this.run || this.run.ending) return;
+      channel.poll();
+      if (channel.hasInterrupt) throw this.stop("Interrupted.");
+    });
   }
 
   begin(): Run {

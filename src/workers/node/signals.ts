@@ -4,14 +4,27 @@ interface Watchdog {
   watchdogHasPendingSigint(): boolean;
 }
 
+const binding = <T>(name: string) => (process as unknown as { binding(name: string): T }).binding(name);
+
 /** What Node's own REPL uses. While it is started, SIGINT ends a `breakOnSigint` script or is only noted. */
-const watchdog = (process as unknown as { binding(name: string): Watchdog }).binding("contextify");
+const watchdog = binding<Watchdog>("contextify");
 
 export const wasSignalled = watchdog.watchdogHasPendingSigint;
 
 export function forgetSignal(): void {
   watchdog.startSigintWatchdog();
   watchdog.stopSigintWatchdog();
+}
+
+/** An interrupt ends a child too, and code could go on past `execSync` before a thread has noted the signal. */
+export function afterEachBlockingChild(check: () => void): void {
+  const children = binding<{ spawn(options: unknown): unknown }>("spawn_sync");
+  const { spawn } = children;
+  children.spawn = (options) => {
+    const result = spawn.call(children, options);
+    check();
+    return result;
+  };
 }
 
 export function holdSigint(): void {

@@ -7,7 +7,6 @@ import { expect, onTestFinished, test } from "vitest";
 import { SegmentReader } from "../src/features/watch/reading/reader.ts";
 import { TOKEN } from "./support/chats.ts";
 import { filesHolding } from "./support/folders.ts";
-import { needs } from "./support/programs.ts";
 import { idsOf, tokensOf, watchedWorld } from "./support/transcripts.ts";
 import { newWorld } from "./support/world.ts";
 import { GeminiWriter } from "./support/writers/gemini.ts";
@@ -130,8 +129,7 @@ test("a person's rewind takes prompts back, and a failed request's does not", ()
   expect(fail("Unknown command: /x")).toMatchObject({ rewound: [second], tail: "done", cutOff: undefined });
 });
 
-test("the hook tells a wait from a running command, and a subagent is not advised", async (context) => {
-  needs(context, "linux");
+test("the hook tells a wait from a running command, and a subagent is not advised", async () => {
   const { world, get } = await watchedWorld();
   world.write(
     "user/.gemini/settings.json",

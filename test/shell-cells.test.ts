@@ -70,8 +70,7 @@ describe("text that works in a script", () => {
     expect(await outcome("cat <&4")).toEqual(["a\n", "", 0]);
   });
 
-  test("output that passes through a process substitution comes with its cell", async (context) => {
-    needs(context, "linux");
+  test("output that passes through a process substitution comes with its cell", async () => {
     expect(await outcome("exec > >(sleep 0.1; tee log) 2>&1; echo a")).toEqual(["a\n", "", 0]);
   });
 
@@ -160,8 +159,7 @@ describe("an interrupt ends the cell, and spares the state and earlier jobs", ()
     "exec 5</dev/null; (trap '' INT; sleep 60)",
     "mkfifo pipe; read <>pipe",
     "trap : INT; sleep 60",
-  ])("%s", async (code, context) => {
-    needs(context, "linux");
+  ])("%s", async (code) => {
     await sh("trap - INT; sleep 60 & job=$!");
     const run = await sh(`${code}\necho no`, { timeout: 0.2 });
     expect([run.verdict, run.stdout ?? ""]).toEqual(["TLE", ""]);

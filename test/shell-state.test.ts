@@ -1,7 +1,7 @@
 import { describe, test } from "vitest";
 import { DAY_MS } from "./support/clock.ts";
 import { CARRIED, compare } from "./support/oracle.ts";
-import { bashVersion, needs } from "./support/programs.ts";
+import { bashVersion } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
 import { sharedWorld } from "./support/world.ts";
 
@@ -50,7 +50,6 @@ describe.concurrent("a shell's state", () => {
   });
 
   test("comes back with its descriptors, limits, hashed commands, RANDOM, SECONDS and last status", async (context) => {
-    needs(context, "linux");
     const cells = [
       `RANDOM=7; : $RANDOM; seq 3 >lines; exec 3<lines 4>out 5>>log 6>&1; read -u 3 first; echo a >&4
        ulimit -Sn 500; hash -p /bin/echo say; enable -n pwd; kept=$(mktemp); echo b >$kept; sleep 0 & wait`,
@@ -66,7 +65,6 @@ describe.concurrent("a shell's state", () => {
   });
 
   test("names what it cannot carry, with the runs that made it", async (context) => {
-    needs(context, "linux");
     const cells = [
       "exec 3< <(echo a)",
       "echo a >gone; exec 4<gone; rm gone",
@@ -118,7 +116,6 @@ describe.concurrent("a shell's state", () => {
   });
 
   test("hibernates, but not while a subshell lives", async (context) => {
-    needs(context, "linux");
     const session = await shared.agent.start();
     async function state() {
       await shared.clocks.advance(session, 7 * DAY_MS);

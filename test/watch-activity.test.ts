@@ -59,9 +59,9 @@ test("the file of a dead process means ended", async () => {
   expect(await get(one)).toMatchObject({ activity: "ended", pid: null, waiting_for: null });
 });
 
-test.runIf(process.platform === "linux")("a reused pid means ended", async () => {
+test("a reused pid means ended", async () => {
   const { chat, get } = await watchedWorld();
-  expect(await get(chat().user("Go").live("busy", { procStart: "1" }))).toMatchObject({
+  expect(await get(chat().user("Go").live("busy", { procStart: "1000000000" }))).toMatchObject({
     activity: "ended",
     pid: null,
   });

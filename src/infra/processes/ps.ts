@@ -26,7 +26,10 @@ export const psTable: ProcessTable = {
   readAhead: () => listing.readAhead(),
   noteChange: () => listing.forget(),
 
-  pids: () => [...(listing.rows()?.keys() ?? [])],
+  pids() {
+    listing.forget();
+    return [...(listing.rows()?.keys() ?? [])];
+  },
   stat: (pid) => listing.row(pid),
   parentOf: (pid) => listing.row(pid)?.parent ?? 0,
   isSameStart,

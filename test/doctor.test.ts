@@ -56,7 +56,7 @@ test("a promise that a real sandbox breaks is in unenforced, until doctor passes
 test("with no sandbox every probe gets through, and a broken shell is named", async (context) => {
   needs(context, "linux");
   const world = newWorld({ SESSIONWELL_SANDBOX: "none" });
-  chmodSync(world.write("bin/bash", "#!/bin/sh\nexit 127\n"), 0o755);
+  chmodSync(world.write("bin/bash", "#!/bin/sh\necho 'libtinfo is missing' >&2\nexit 127\n"), 0o755);
   world.write("codex/package.json", '{"name": "@openai/codex", "version": "1.2.3"}');
   chmodSync(world.write("codex/bin/codex.js", ""), 0o755);
   symlinkSync(join(world.root, "codex/bin/codex.js"), join(world.root, "bin/codex"));
@@ -67,7 +67,7 @@ test("with no sandbox every probe gets through, and a broken shell is named", as
     PROMISES.filter((one) => one !== "memory_total"),
   );
   expect(named(checks, ({ status }) => status === "fail")).toEqual(["run_bash"]);
-  expect(detailOf("run_bash")).toContain("exited with code 127");
+  expect(detailOf("run_bash")).toContain("libtinfo is missing");
   expect(detailOf("restore")).toContain("Not checked: bash");
   expect(detailOf("client_versions")).toContain("Codex 1.2.3");
   expect(readdirSync(world.userHome)).toEqual([]);

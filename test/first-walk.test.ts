@@ -7,8 +7,8 @@ import { needs } from "./support/programs.ts";
 import { MAIN, newWorld } from "./support/world.ts";
 
 const page = readFileSync(new URL("../docs/first-walk.md", import.meta.url), "utf8");
-const steps = [...page.matchAll(/```sh\n(.*?)```(?:\s*```text\n(.*?)```)?/gs)].map(
-  ([, commands, shown = ""]) => ({ commands, shown: shown.split("\n").filter(Boolean) }),
+const steps = [...page.matchAll(/(<!-- fails -->\n)?```sh\n(.*?)```(?:\s*```text\n(.*?)```)?/gs)].map(
+  ([, fails, commands, shown = ""]) => ({ fails, commands, shown: shown.split("\n").filter(Boolean) }),
 );
 
 /** The page writes "…" for what differs between machines. */
@@ -29,12 +29,12 @@ test("the first walk goes as its page says", (context) => {
   };
 
   let printed = "";
-  for (const { commands, shown } of steps) {
+  for (const { fails, commands, shown } of steps) {
     const typed = commands.replace("SNAPSHOT", printed.match(/snap_\w+/)?.[0]);
     const cwd = existsSync(project) ? project : world.userHome;
     const { stdout, stderr, status } = spawnSync("sh", ["-ec", typed], { cwd, env, encoding: "utf8" });
     printed = stdout + stderr;
-    expect(status, typed + printed).toBe(commands.includes("# fails") ? 1 : 0);
+    expect(status, typed + printed).toBe(fails ? 1 : 0);
     for (const line of shown) expect(printed, typed).toMatch(patternOf(line));
   }
   expect(printed).toMatch(/Stopped ses_\w+\. Deleted 1 snapshot/);

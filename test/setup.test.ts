@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { clientsOf } from "../src/frontends/setup/clients.ts";
+import { changeCommand, planCommand, planRemoval } from "../src/frontends/setup/command.ts";
 import { updateFile } from "../src/frontends/setup/config-file.ts";
 import { lastingNode, lastingProgram } from "../src/frontends/setup/launch.ts";
 import { belongsInHome } from "../src/frontends/setup/purge.ts";
@@ -77,9 +79,19 @@ test("an entry made from npx's cache outlives the cache, and --purge ends its se
   world.write("_npx/abc/node_modules/sessionwell/package.json", '{"type": "module"}');
   fs.symlinkSync(join(MAIN, "../../node_modules/@photostructure"), join(packages, "@photostructure"));
   world.command = [process.execPath, join(packages, "sessionwell/dist/main.js")];
-  expect((await world.cli(["setup", "--yes"])).status).toBe(0);
+  const { status, stdout } = await world.cli(["setup", "--yes"], { env: { SHELL: "/bin/zsh" } });
+  expect([status, stdout]).toEqual([
+    0,
+    expect.stringMatching(/\nok +session .*ask the agent:\n {2}Use .*\n$/s),
+  ]);
   fs.rmSync(packages, { recursive: true });
-  world.command = [process.execPath, MAIN];
+  // No folder is on the PATH, so the person is given a line, and only that line writes their profile.
+  expect(fs.readdirSync(world.userHome)).toEqual([".local"]);
+  const typed = `${stdout.match(/printf .*/)}; . ~/.zshrc; sessionwell allow read /usr --project . --yes`;
+  execFileSync("/bin/sh", ["-ec", typed], { cwd: world.project, env: { HOME: world.userHome, PATH: "" } });
+  expect(fs.readdirSync(join(world.home, "grants"))).toHaveLength(1);
+  const installed = join(world.userHome, ".local/bin/sessionwell");
+  world.command = [installed];
 
   const { command, args, env } = JSON.parse(read(filesIn(world)["claude-code"])).mcpServers.sessionwell;
   const base = {
@@ -100,20 +112,44 @@ test("an entry made from npx's cache outlives the cache, and --purge ends its se
   expect(await world.cli([...purge, "--yes"])).toMatchObject({ status: 0, stderr: "" });
   await expect.poll(() => world.processes()).toEqual([]);
   expect([fs.existsSync(world.home), fs.readdirSync(world.claude)]).toEqual([false, []]);
+  expect(fs.existsSync(installed)).toBe(false);
+  world.command = [process.execPath, MAIN];
 
   const lookAlike = world.write("state/sessions/notes.txt", "mine");
   expect((await world.cli([...purge, "--yes"])).stderr).toContain("not a Sessionwell home");
   expect(read(lookAlike)).toBe("mine");
 });
 
-test("a cached build that differs in any file gets a copy of its own", () => {
+test("an upgrade keeps the path that clients name, and only the copies that may be in use", () => {
   const world = bareWorld();
   const main = world.write("_npx/a/node_modules/sessionwell/dist/main.js", "same");
-  const [older, newer] = ["old", "new"].map((text) => {
+  const copies = [];
+  const mains = ["named", "old", "previous", "new"].map((text) => {
     world.write("_npx/a/node_modules/sessionwell/dist/page/main.js", text);
-    return lastingProgram(main, world.home).main;
+    const program = lastingProgram(main, world.home);
+    program.copy((folder) => copies[0].startsWith(folder));
+    expect(read(join(program.main, "../page/main.js"))).toBe(text);
+    copies.push(fs.realpathSync(program.main));
+    return program.main;
   });
-  expect(newer).not.toBe(older);
+  expect([new Set(mains).size, copies.map(fs.existsSync)]).toEqual([1, [true, false, true, true]]);
+  expect(lastingProgram(copies[3], world.home)).toEqual({ main: mains[0], isCopy: true });
+});
+
+test("the command goes where the shell looks, and never over another program", async () => {
+  const world = bareWorld();
+  const at = (path) => join(world.userHome, path);
+  const launch = { node: "/no/node", main: "/it's/main.js", env: { SESSIONWELL_HOME: world.home } };
+  const plan = (...folders) => planCommand(launch, world.userHome, { PATH: folders.map(at).join(":") });
+  for (const folder of ["_npx/a/node_modules/.bin", ".local/bin"])
+    fs.chmodSync(world.write(`user/${folder}/sessionwell`, "theirs"), 0o755);
+  expect(plan(".local/bin", "bin").next).toContain(`runs ${at(".local/bin/sessionwell")}`);
+  const command = plan("_npx/a/node_modules/.bin", "bin");
+  expect(command).toMatchObject({ file: at("bin/sessionwell"), action: "add", next: undefined });
+  await changeCommand(command);
+  expect(plan("bin").action).toBe("none");
+  const removed = (home) => planRemoval(home, launch.node, world.userHome, {}).map(({ file }) => file);
+  expect([removed(world.home), removed("/another")]).toEqual([[command.file], []]);
 });
 
 test("--purge knows every name that the manual lists in the home", () => {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { errnoOf, messageOf, Refusal } from "../../core/errors.ts";
+import { smallText } from "../../core/paths.ts";
 import { hookSettings } from "../hooks/registration.ts";
 import type { Client } from "./clients.ts";
 import { type ConfigFile, type Content, readContent, updateFile } from "./config-file.ts";
@@ -118,6 +119,12 @@ function failure(error: unknown): Outcome {
   if (!errnoOf(error)) throw error;
   const remedy = "Check that you can read and write the file and its folder, and run this again.";
   return { action: "failed", error: messageOf(error), remedy };
+}
+
+export function isNamedBy(clients: Client[], path: string): boolean {
+  const files = clients.flatMap(({ servers, hooks }) => (hooks ? [servers, hooks] : [servers]));
+  // The last two names need no quoting in any format.
+  return files.some((file) => smallText(file.path).includes(path.split("/").slice(-2).join("/")));
 }
 
 export interface Registration {

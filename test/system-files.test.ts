@@ -3,6 +3,8 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { proposeGrant } from "../src/runtime/local/granting.ts";
+import { loadSettings } from "../src/settings.ts";
 import { isStandIn } from "./support/macos/stand-in.ts";
 import { conformance, needs, python } from "./support/programs.ts";
 import { MAIN, newWorld } from "./support/world.ts";
@@ -51,11 +53,11 @@ int(pandas.read_excel("a.xlsx").a[0]), mimetypes.guess_type("a.ledger")[0], open
     expect(run.stdout).toBe("uv\npnpm\n");
   });
 
-  test("a grant of the home folder leaves the keychain and the apps' logins closed", async (context) => {
+  test("a grant of the home folder opens ~/.ssh, and leaves the keychain and the apps' logins closed", async (context) => {
     needs(context, requirement);
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const names = [
-      "notes",
+      ".ssh/id_ed25519",
       "Library/Mail/granted",
       "Library/Keychains/login",
       "Library/Application Support/app/token",
@@ -77,4 +79,18 @@ held = subprocess.run([sys.executable, "-c", "import os\\nfor n in range(3, 64):
   const hash = execFileSync(python, ["-c", "print(hash('a'), end='')"], { env: { PYTHONHASHSEED: "1" } });
   const isFork = isStandIn || process.platform === "darwin" ? "False" : "True";
   expect(await session.value(code)).toBe(`(${isFork}, ${hash}, True, set(), '')`);
+});
+
+test("a grant names the logins that it would open", async () => {
+  const world = newWorld();
+  for (const name of [".ssh/id_ed25519", ".config/gh/hosts.yml", "data/a.csv"])
+    world.write(`user/${name}`, "");
+  const settings = loadSettings({}, world.env, world.project);
+  const logins = async (kind, value) => {
+    const { explanation } = await proposeGrant(settings, { kind, value, project: null });
+    return explanation.find((line) => line.includes("logins"));
+  };
+  expect(await logins("read", "~")).toBe("This opens your logins in ~/.ssh, ~/.config/gh.");
+  expect(await logins("write", "~/.config")).toBe("This opens your logins in ~/.config/gh.");
+  expect(await logins("read", "~/data")).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isFolder, isWithin, namesIn } from "../../core/paths.ts";
+import { canonical, isFolder, isWithin, namesIn } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import { confines } from "../../core/settings/settings.ts";
 import { similarity } from "../../core/text.ts";
@@ -9,6 +9,7 @@ import { hasGpu } from "../grants/gpu.ts";
 import type { Grant } from "../grants/grants.ts";
 import { nearestExisting } from "../grants/new-folders.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
+import { LOGINS_IN_HOME } from "../sandbox/policy/system-paths.ts";
 import { WHY_NO_RELAY } from "../sandbox/relay.ts";
 import { LocalSessions } from "./local-sessions.ts";
 
@@ -53,6 +54,14 @@ function onMissingFolder({ kind, value }: Grant): string {
   return `${missing} does not exist yet. ${effect}. Check the spelling${hint}.`;
 }
 
+function onLogins({ userHome }: Settings, folder: string): string | false {
+  const opened = LOGINS_IN_HOME.filter((name) => {
+    const path = join(userHome, name);
+    return existsSync(path) && isWithin(canonical(path), folder);
+  });
+  return opened.length > 0 && `This opens your logins in ${opened.map((name) => `~/${name}`).join(", ")}.`;
+}
+
 async function cautionsOn(
   settings: Settings,
   { kind, value }: Grant,
@@ -62,10 +71,14 @@ async function cautionsOn(
     case "read":
       return [
         "What code can read, the model can read, secrets included.",
+        onLogins(settings, value),
         isWithin(settings.home, value) && "Sessionwell's own home stays closed.",
       ];
     case "write":
-      return ["What code leaves there, such as a script or a Git hook, may later run as you."];
+      return [
+        "What code leaves there, such as a script or a Git hook, may later run as you.",
+        onLogins(settings, value),
+      ];
     case "net": {
       const sandbox = await new LocalSessions(settings).sandbox().catch(() => undefined);
       return [

@@ -2,7 +2,9 @@
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { isWithin } from "../../../core/paths.ts";
+import { compare } from "../../supervisor/secret-mending.ts";
 import { effectiveRules, isVisible, ruleOver } from "../policy/policy.ts";
+import { seatbelt } from "./seatbelt.ts";
 import { seatbeltArguments } from "./seatbelt-profile.ts";
 
 const OPEN_DESPITE_DEFAULT = /^(file-(clone|link)|process-info.*|system-fcntl)$/;
@@ -104,6 +106,9 @@ const service = (name) => ["mach-lookup", { "global-name": `com.apple.${name}` }
 
 test.for([
   ["always", "process-info-pidinfo", { target: "same-sandbox" }],
+  ["always", "process-info-pidinfo", { target: "self" }],
+  ["always", "file-read-data", { path: "/System/Volumes/Preboot" }],
+  ["always", "system-mac-syscall", { "mac-policy-name": "Sandbox", "mac-syscall-number": "2" }],
   ["always", "sysctl-read", { "sysctl-name": "kern.sysv.semmns" }],
   ["always", "file-write-data", { path: "/dev/fd/1" }],
   ["always", "file-write-data", { path: "/dev/ttys004", extension: "com.apple.sandbox.pty" }],
@@ -140,4 +145,13 @@ test("code listens on a forwarded port, and on no other", () => {
     true,
     false,
   ]);
+});
+
+test("a new secret takes a new sandbox, and one that is replaced does not", () => {
+  const secret = (path) => ({ path, access: "hidden_file", why: "secret" });
+  const rules = [{ path: "/p", access: "read" }, secret("/p/.env")];
+  const { reach } = seatbelt.launch({ rules, network: false }, {});
+  const exposed = (now, changed) => compare({ unreadable: new Set() }, now, [changed], reach);
+  expect(exposed(rules, "/p/.env")).toBeUndefined();
+  expect(exposed([...rules, secret("/p/b.env")], "/p/b.env")).toBe("/p/b.env");
 });

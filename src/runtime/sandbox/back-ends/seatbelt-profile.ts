@@ -24,7 +24,8 @@ const CLOSED = [
   // F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file that is open only for reading.
   "(deny system-fcntl (fcntl-command 80 110))",
   // KERN_PROCARGS2 gives a process's environment to whoever has either its pidinfo or the sysctl.
-  "(deny process-info* process-info-pidinfo)",
+  "(deny process-info*)",
+  "(deny process-info-pidinfo)",
   // A program's own XPC services run outside its sandbox.
   '(deny mach-lookup (xpc-service-name-prefix ""))',
 ];
@@ -32,7 +33,11 @@ const CLOSED = [
 const PROCESSES = [
   // Only an open file can be mapped, and Rosetta maps translations that it is handed.
   "(allow process-fork process-exec file-map-executable)",
-  "(allow signal process-info* process-info-pidinfo mach-priv-task-port (target same-sandbox))",
+  // The loader aborts if it is refused its own pidinfo.
+  ...["signal", "process-info*", "process-info-pidinfo"].map(
+    (operation) => `(allow ${operation} (target self) (target same-sandbox))`,
+  ),
+  "(allow mach-priv-task-port (target same-sandbox))",
   // The launcher lists its children by number.
   "(allow process-info-listpids)",
   // multiprocessing's locks and shared memory.
@@ -68,8 +73,11 @@ const SERVICES = [
   // Runtimes ask to be told of the machine's sleep.
   services("PowerManagement.control"),
   '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
-  // The C library asks whether the process has a container, and SQLite guards its files.
-  '(allow system-mac-syscall (require-all (mac-policy-name "Sandbox") (mac-syscall-number 67)))',
+  // The loader asks what it may open (2), the C library whether it has a container (67), and SQLite guards its files.
+  ...[2, 67].map(
+    (call) =>
+      `(allow system-mac-syscall (require-all (mac-policy-name "Sandbox") (mac-syscall-number ${call})))`,
+  ),
   '(allow system-mac-syscall (mac-policy-name "vnguard"))',
 ];
 
@@ -77,8 +85,10 @@ const TERMINAL = '(regex #"^/dev/ttys[0-9]+$")';
 const DEVICES = [
   // realpath looks at each folder on its way, also at a closed one.
   "(allow file-read-metadata file-test-existence)",
-  // The loader aborts if it cannot open the root, and ttyname lists /dev.
-  `(allow file-read-data ${each("literal", "/ /dev /dev/random /dev/urandom /dev/autofs_nowait")})`,
+  // The loader opens each folder from the root down to its shared cache, which lies in a cryptex.
+  `(allow file-read-data ${each("literal", "/ /System /System/Volumes /System/Volumes/Preboot")})`,
+  // ttyname lists /dev.
+  `(allow file-read-data ${each("literal", "/dev /dev/random /dev/urandom /dev/autofs_nowait")})`,
   // /dev/fd gives only what the process holds already, and the sandbox has none of the person's terminals for /dev/tty.
   `(allow file-read-data file-write-data file-ioctl (subpath "/dev/fd") ${each(
     "literal",

@@ -31,7 +31,7 @@ export const SYSTEM = [
   // MacPorts.
   ...below(["/opt/local"], "Library bin include lib libexec share"),
   ...below(["/opt/local/etc/openssl"], OPENSSL_FILES),
-  ...below(["/System"], "Library Cryptexes/OS iOSSupport"),
+  ...below(["/System"], "Library Cryptexes Volumes/Preboot/Cryptexes iOSSupport"),
   ...below(["/Library"], "Apple Developer Fonts Frameworks Java Perl Ruby Preferences/Logging"),
   ...below(["/var/db"], "timezone DarwinDirectory/local/recordStore.data"),
   // Apple's git, cc, make and python3 hand over to the selected Xcode, which checks that its licence was accepted.
@@ -52,3 +52,8 @@ export function closedStores(userHome: string): string[] {
     "/usr/local/var",
   ];
 }
+
+/** Where command-line tools keep logins in the home folder. A grant above one opens it, so the person is told. */
+export const LOGINS_IN_HOME =
+  `.ssh .gnupg .aws .azure .kube .docker .config/gh .config/gcloud .netrc .git-credentials
+  .npmrc .pypirc .pgpass .cargo/credentials.toml .claude.json`.split(/\s+/);

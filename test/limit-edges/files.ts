@@ -1,7 +1,9 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { LIMITS } from "../../scripts/limits.mjs";
+import { seatbelt } from "../../src/runtime/sandbox/back-ends/seatbelt.ts";
+import { SecretSearch } from "../../src/runtime/sandbox/policy/secret-search.ts";
 import { containing, EXHAUSTED, INVALID, KB, MB, OK } from "./rig.ts";
 
 /** `paths` is Python. */
@@ -34,7 +36,28 @@ function png(bytes, height) {
   return file;
 }
 
+/** A project with two secrets beside its source, and the rest each in a folder of its own. */
+async function closedBySeatbelt(count, rig) {
+  const world = rig.world();
+  const { project, userHome } = world;
+  for (const name of [".env", ".env.local"]) world.write(`project/src/${name}`, "");
+  for (let n = 2; n < count; n++) world.write(`project/deploy/sites/${n}/a.tfvars`, "");
+  const setting = { project, userHome, privateFolders: [], prefixes: [join(project, ".venv")] };
+  const search = new SecretSearch(setting, seatbelt);
+  onTestFinished(() => search.close());
+  await search.refresh([]);
+  const { rules } = search.find();
+  const whole = rules.filter(({ why }) => why === "unsearched").map(({ path }) => relative(project, path));
+  return { files: rules.length - whole.length, whole };
+}
+
 export const ON_FILES = [
+  {
+    name: "secrets that Seatbelt closes one by one",
+    probe: closedBySeatbelt,
+    under: [LIMITS.seatbeltHiddenPaths, { files: LIMITS.seatbeltHiddenPaths, whole: [] }],
+    over: [LIMITS.seatbeltHiddenPaths + 1, { files: 2, whole: ["deploy/sites"] }],
+  },
   {
     name: "files in artifacts_created",
     probe: async (count, rig) => created(await rig.session(), `[f"of${count}/{n}" for n in range(${count})]`),

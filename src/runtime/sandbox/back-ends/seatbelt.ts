@@ -17,7 +17,7 @@ export const seatbelt: BackEnd = {
   wrapperStays: false,
   cleansUpOnSigterm: false,
   teamWeakness: "only Seatbelt, which limits neither its memory nor its processes",
-  // Seatbelt refuses a profile whose paths for one operation compile to more than 65,535 bytes.
+  // Seatbelt refuses paths that compile to over 65,535 bytes, and thousands of short ones take it seconds.
   mostHidden: 400, // @limit seatbeltHiddenPaths
 
   async probe() {

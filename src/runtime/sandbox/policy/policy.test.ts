@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Supplied } from "../../../core/supplied.ts";
 import { readablePaths } from "../../python/readable-paths.ts";
 import { TrustedPythons } from "../../python/trusted-pythons.ts";
-import { effectiveRules, NO_SECRETS, policyOf } from "./policy.ts";
+import { effectiveRules, NO_SECRETS, policyOf, ruleOver } from "./policy.ts";
 import { folded } from "./secret-search.ts";
 
 const rules = (...lines) => lines.map((line) => line.split(" ")).map(([access, path]) => ({ path, access }));
@@ -28,9 +28,26 @@ test("with too many secrets, the folder that has the most is closed whole", () =
   );
   expect(folded(found, 5, ["/p"])).toEqual(found);
   expect(folded(found, 4, ["/p"])).toEqual([
-    ...found.slice(0, 2),
     { path: "/p/a", access: "hidden_folder", why: "unsearched" },
+    ...found.slice(0, 2),
   ]);
+});
+
+test("however the secrets lie, each stays closed, and the rules fit", () => {
+  let seed = 23;
+  const below = (most) => {
+    seed = (seed * 48271) % 2147483647;
+    return seed % most;
+  };
+  for (let round = 0; round < 200; round++) {
+    const place = () => Array.from({ length: below(5) }, () => `/${below(4)}`).join("");
+    const found = rules(...Array.from({ length: 40 }, () => `hidden_file /p${place()}/.env`));
+    const most = 5 + below(35);
+    const left = folded(found, most, ["/p"]);
+    expect(left.length).toBeLessThanOrEqual(most);
+    expect(found.filter(({ path }) => !ruleOver(left, path))).toEqual([]);
+    expect(ruleOver(left, "/p/main.py")).toBeUndefined();
+  }
 });
 
 test("an interpreter in the home folder opens no more of it than Python needs", () => {

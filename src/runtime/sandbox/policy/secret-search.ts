@@ -1,4 +1,4 @@
-import { lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { attempt } from "../../../core/errors.ts";
 import { canonical, isFolder, isSocket, isWithin } from "../../../core/paths.ts";
@@ -104,7 +104,7 @@ export class SecretSearch {
         .filter(({ path }) => !logins.some((login) => login.path === path)),
       ...reflogs.map((path): Rule => ({ path, access: "hidden_folder", why: "secret" })),
       ...this.sockets.paths.map((path): Rule => ({ path, access: "hidden_file", why: "socket" })),
-      ...[...settings, ...searched.flatMap((scan) => scan.secretsOutside)].map(secret),
+      ...[...settings.filter(existsSync), ...searched.flatMap((scan) => scan.secretsOutside)].map(secret),
     ];
     const roots = [...this.searched.keys()];
     const canCover = this.backEnd.hasOwnFileSystem;
@@ -185,26 +185,25 @@ export function stampOf(path: string): string | undefined {
   return stats && `${stats.ino} ${stats.birthtimeMs} ${stats.ctimeMs} ${stats.size}`;
 }
 
-/** With more rules than a sandbox can take, the folders that have the most are closed whole. */
-export function folded(rules: Rule[], most: number, roots: string[]): Rule[] {
+/** With more rules than a sandbox can take, the folders that have the most are closed whole, as deep down as will do. */
+export function folded(rules: Rule[], most: number, roots: string[], folder = ""): Rule[] {
   if (rules.length <= most) return rules;
-  const groups = new Map<string, Rule[]>();
+  const own = rules.find(({ path }) => path === folder);
+  if (own) return [own];
+  const byChild = new Map<string, Rule[]>();
   for (const rule of rules) {
-    const folder = dirname(rule.path);
-    if (!roots.includes(folder) && roots.some((root) => isWithin(folder, root)))
-      groups
-        .set(folder, groups.get(folder) ?? [])
-        .get(folder)
-        ?.push(rule);
+    const end = rule.path.indexOf("/", folder.length + 1);
+    const child = end < 0 ? rule.path : rule.path.slice(0, end);
+    if (!byChild.get(child)?.push(rule)) byChild.set(child, [rule]);
   }
-  if (groups.size === 0) return rules;
-  const left = new Set(rules);
-  const sorted = [...groups].sort(([, a], [, b]) => b.length - a.length);
-  for (const [path, group] of sorted) {
-    // Folding a lone rule gains nothing yet, so it waits until there are only lone ones.
-    if (left.size <= most || (group.length === 1 && sorted[0]?.[1].length !== 1)) break;
-    for (const rule of group) left.delete(rule);
-    left.add({ path, access: "hidden_folder", why: "unsearched" });
-  }
-  return folded([...left], most, roots);
+  const mayClose = !roots.includes(folder) && roots.some((root) => isWithin(folder, root));
+  if (mayClose && byChild.size > most) return [{ path: folder, access: "hidden_folder", why: "unsearched" }];
+  let excess = rules.length - most;
+  return [...byChild]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .flatMap(([child, group]) => {
+      const left = folded(group, Math.max(1, group.length - excess), roots, child);
+      excess -= group.length - left.length;
+      return left;
+    });
 }

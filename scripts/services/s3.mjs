@@ -32,6 +32,8 @@ export async function startS3() {
     ...["server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", `-dir=${folder}`],
     // With no peers it holds no election.
     ...["-s3.port.iceberg=0", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=64"],
+    // Its sockets would stay behind in /tmp, where another user's run cannot replace them.
+    ...["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"],
     ...PORTS.map((name, index) => `-${name}=${ports[index]}`),
   ];
   const s3 = new Service(

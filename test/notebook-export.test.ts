@@ -24,7 +24,7 @@ const scratchOf = (session) => `/tmp/sessionwell-${sha256(session.id).slice(0, 8
 /** Runs an export with no sandbox, from inside the project. */
 async function runOutside(session, program, ...args) {
   onTestFinished(() => fs.rmSync(scratchOf(session), { recursive: true, force: true }));
-  const env = { PATH: process.env.PATH, HOME: shared.world.userHome };
+  const env = { PATH: shared.world.env.PATH, HOME: shared.world.userHome };
   return (await promisify(execFile)(program, args, { cwd: shared.world.project, env })).stdout;
 }
 

@@ -134,7 +134,8 @@ function programCell(language: RunOnceLanguage, code: string, { scratch, workdir
           .join('"$BUILD"');
   return [
     "(",
-    "BUILD=$(mktemp -d)",
+    // Without a template, Apple's mktemp passes over TMPDIR.
+    'BUILD=$(mktemp -d "$TMPDIR/build.XXXXXX")',
     ...Object.entries(files).map(([name, text]) => `cat >"$BUILD"/${shellWord(name)} ${hereDocument(text)}`),
     ...(compile ? [`cd "$BUILD" && ${compile.map(word).join(" ")} || exit`] : []),
     `cd ${shellWord(folder)} && ${run.map(word).join(" ")}`,

@@ -9,6 +9,8 @@ export const PERSON = "11112222-bbbb-3333-cccc-4444dddd5555";
 export const CALLBACK_PORT = "8123";
 /** What an administrator has granted to each client. */
 const GRANTED = { writer: "sessionwell.write", reader: "sessionwell.read" };
+/** The JWT of the sign-in itself has already expired, so a client gets in only by its refresh token. */
+const isRenewed = (token) => token.gty.includes("refresh_token");
 
 /**
  * A real OpenID provider on loopback, with the habits of Microsoft Entra: its form of issuer, no registration of
@@ -23,7 +25,14 @@ export async function startProvider(world) {
   const provider = new Provider(issuer, {
     jwks: { keys: [await exportJWK(privateKey)] },
     cookies: { keys: ["made-up"] },
-    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
+    ttl: {
+      AccessToken: (_, token) => (isRenewed(token) ? 600 : 1),
+      Grant: 600,
+      IdToken: 600,
+      Interaction: 600,
+      RefreshToken: 600,
+      Session: 600,
+    },
     clients: Object.keys(GRANTED).map((client_id) => ({
       client_id,
       application_type: "native",
@@ -39,6 +48,7 @@ export async function startProvider(world) {
       customizers: {
         jwt(_, token, { payload }) {
           Object.assign(payload, { oid: token.accountId, scp: GRANTED[token.clientId], scope: undefined });
+          if (!isRenewed(token)) payload.exp -= 60;
         },
       },
     },
@@ -71,6 +81,8 @@ export async function startProvider(world) {
     if (!pathname.startsWith(TENANT)) return response.writeHead(404).end();
     const refusal = pathname === `${TENANT}/auth` && refusalOf(searchParams);
     if (refusal) return response.writeHead(400).end(refusal);
+    // Entra gives a refresh token for `offline_access` alone, where this provider also wants a prompt.
+    if (pathname === `${TENANT}/auth` && !searchParams.has("prompt")) request.url += "&prompt=consent";
     answer(
       Object.assign(request, { originalUrl: request.url, url: request.url.slice(TENANT.length) }),
       response,

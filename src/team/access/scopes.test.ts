@@ -20,12 +20,14 @@ test.for([
   expect(asked(flags)).toEqual(scopes);
 });
 
-test.for([{ oidc_scopes: 'a"b' }, { oidc_scopes: " , " }, { oidc_write_scope: "a b" }])(
-  "%o is refused",
-  (flags) => {
-    expect(() => asked(flags)).toThrow(/^--oidc-.* but .*scope/);
-  },
-);
+test.for([
+  { oidc_scopes: 'a"b' },
+  { oidc_write_scope: "a\r\nb:c" },
+  { oidc_scopes: " , " },
+  { oidc_write_scope: "a b" },
+])("%o is refused", (flags) => {
+  expect(() => asked(flags)).toThrow(/^--oidc-.* but .*scope/);
+});
 
 test.for([
   [{}, undefined, false],
@@ -36,6 +38,11 @@ test.for([
   [{ scp: "sessionwell.read sessionwell.write" }, undefined, false],
   [{ scp: "sessionwell.write", roles: ["sessionwell.read"] }, undefined, true],
   [{ scp: "sessionwell.read", roles: ["sessionwell.write"] }, undefined, true],
+  [{ scope: "openid", permissions: ["sessionwell:read"] }, undefined, true],
+  [{ realm_access: { roles: ["offline_access", "sessionwell.read"] } }, undefined, true],
+  [{ resource_access: { account: null, well: { roles: ["sessionwell.read"] } } }, undefined, true],
+  [{ realm_access: { roles: ["sessionwell.read"] }, roles: ["sessionwell.write"] }, undefined, false],
+  [{ realm_access: "odd", resource_access: 7 }, undefined, false],
   [{}, "run", true],
   [{ scope: "sessionwell.write other/run", roles: ["run"] }, "run", true],
   [{ scope: "sessionwell.read run" }, "run", false],

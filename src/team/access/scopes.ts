@@ -30,9 +30,15 @@ export function readsOnly(claims: JWTPayload, writeScope: string | undefined): b
   const scopes = namesIn(claims.scope, claims.scp);
   if (writeScope && !scopes.includes(writeScope) && !scopes.includes(shortName(writeScope))) return true;
   const writes = (name: string) => WRITE.test(name) || (writeScope && name === shortName(writeScope));
-  return [scopes, namesIn(claims.roles)]
+  return [scopes, rolesIn(claims)]
     .map((list) => list.map(shortName))
     .some((names) => names.some((name) => READ.test(name)) && !names.some(writes));
+}
+
+/** Entra has `roles` and Auth0 `permissions`. Keycloak has the realm's roles, and those of each client. */
+function rolesIn({ roles, permissions, realm_access, resource_access }: JWTPayload): string[] {
+  const holders = [realm_access, ...Object.values(resource_access ?? {})];
+  return namesIn(roles, permissions, ...holders.map((holder) => holder?.roles));
 }
 
 /** Providers write a list as an array, or as one text with spaces. */

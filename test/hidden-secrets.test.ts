@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { allow, obey } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
-import { needs } from "./support/programs.ts";
+import { has, needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
 const KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\ncanary\n";
@@ -22,10 +22,10 @@ def leaks(*names):
 def connects(path):
     with socket.socket(socket.AF_UNIX) as link: return link.connect_ex(path) == 0
 def serve(): return subprocess.Popen(["sleep", "600"]).pid
-def is_serving(pid): return "sleep" in text(f"/proc/{pid}/cmdline")
+def is_serving(pid): return os.waitpid(pid, os.WNOHANG) == (0, 0)
 `;
 
-describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
+describe.for(has("linux") ? ["bubblewrap", SHARING_SANDBOX] : [SHARING_SANDBOX])("under %s", (sandbox) => {
   async function scene(context, files, prepare = async (_world) => {}, start = {}) {
     needs(context, sandbox);
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
@@ -54,7 +54,7 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
       const prepare = async (world) => {
         git(world, "init", "-q");
         git(world, "remote", "add", "origin", "https://me:canary@git.example/a.git");
-        if (project_files) return;
+        if (project_files || !has("linux")) return;
         needs(context, "ordinaryUser");
         asOrdinaryUser(world);
       };
@@ -69,7 +69,8 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
       write(".env.local");
       git(world, "-c", "safe.directory=*", "config", "user.name", "Someone");
       expect(await leaks(".env", ".env.local", ".git/config")).toBe("[]");
-      expect(await session.value("is_serving(server)")).toBe("True");
+      // Seatbelt closes a new secret by a new sandbox, which ends the old one's programs.
+      if (sandbox !== "seatbelt") expect(await session.value("is_serving(server)")).toBe("True");
 
       write("src/deploy", KEY);
       write("src/deep/.kube/config");
@@ -119,11 +120,11 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
       await once(server, "listening");
     };
     const { world, session, at } = await scene(context, {}, async (world) => {
-      for (const name of ["project/a.sock", "project/node_modules/a/b/c.sock", "data/a.sock"])
+      for (const name of ["project/a.sock", "project/node_modules/a/c", "data/a.sock"])
         await listen(join(world.root, name));
       await allow(world, "read", join(world.root, "data"));
     });
-    for (const name of ["project/tmp/b.sock", "project/.git/fsmonitor--daemon.ipc", "data/new/b.sock"])
+    for (const name of ["project/tmp/b.sock", "project/.git/daemon.ipc", "data/new/b.sock"])
       await listen(join(world.root, name));
     expect(await session.value(`[path for path in ${JSON.stringify(paths)} if connects(path)]`)).toBe("[]");
     const { blocked } = await session.run(`socket.socket(socket.AF_UNIX).connect("${at("tmp/b.sock")}")`);
@@ -138,7 +139,8 @@ describe.for(["bubblewrap", "landlock"])("under %s", (sandbox) => {
     const { session } = await scene(context, Object.fromEntries(names.flat()));
     const code =
       'leaks(*(f"cases/{n}.env" for n in range(1500))), sum(text(f"{real}/cases/{n}.txt") == "x" for n in range(1500))';
-    expect(await session.value(code)).toBe("([], 1500)");
+    // Seatbelt's profile has no room for so many, so their folder closes whole.
+    expect(await session.value(code)).toBe(`([], ${sandbox === "seatbelt" ? 0 : 1500})`);
   });
 
   test("a secret in a folder that code may write is closed, until it is granted itself", async (context) => {

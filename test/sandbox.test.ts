@@ -10,16 +10,20 @@ import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { confines, type SandboxName } from "../src/core/settings/settings.ts";
 import { lazy } from "../src/core/timing.ts";
 import { BACK_ENDS } from "../src/runtime/sandbox/back-ends/registry.ts";
+import { isStandIn } from "./support/macos/stand-in.ts";
 import { asOrdinaryUser, ordinaryUid } from "./support/ordinary-user.ts";
 import { kill, processesMentioning, treeOf } from "./support/processes.ts";
-import { hasModule, needs, ordinaryPython, python, skipFor } from "./support/programs.ts";
+import { has, hasModule, needs, ordinaryPython, python, skipFor } from "./support/programs.ts";
 import { newWorld, World } from "./support/world.ts";
 
+const IS_MAC = process.platform === "darwin";
+/** The error of a sandbox that shares the host's file system: Seatbelt's, or Landlock's. */
+const REFUSED = IS_MAC ? "EPERM" : "EACCES";
 const KEY = "-----BEGIN PRIVATE KEY-----\ncanary\n-----END PRIVATE KEY-----\n";
 const SECRETS = [".env", "app/.env.production", "app/id_ed25519", "app/server.pem", ".ssh/config"];
 
 const PROBES = `
-import errno, json, os, socket, subprocess, sys
+import ctypes, errno, json, os, socket, subprocess, sys
 def read(path):
     with open(path, "rb") as file: file.read()
 def write(path):
@@ -29,6 +33,14 @@ def unix(path): socket.socket(socket.AF_UNIX).connect(path)
 def udp(port):
     with socket.socket(type=socket.SOCK_DGRAM) as link:
         link.settimeout(10); link.connect(("127.0.0.1", port)); link.send(b"?"); link.recv(1)
+def environ(pid):
+    if sys.platform == "linux": return open(f"/proc/{pid}/environ", "rb").read()
+    CTL_KERN, KERN_PROCARGS2 = 1, 49
+    name, size = (ctypes.c_int * 3)(CTL_KERN, KERN_PROCARGS2, pid), ctypes.c_size_t(os.sysconf("SC_ARG_MAX"))
+    found = ctypes.create_string_buffer(size.value)
+    if ctypes.CDLL(None, use_errno=True).sysctl(name, 3, found, ctypes.byref(size), None, ctypes.c_size_t(0)):
+        raise OSError(ctypes.get_errno(), "sysctl")
+    return found.raw
 def outcome(probe, target):
     try: probe(target)
     except OSError as error: return errno.errorcode[error.errno]
@@ -64,11 +76,18 @@ async function furnishedWorld(sandbox, user) {
   const [version] = readdirSync(join(world.project, ".venv/lib"));
   world.write(`project/.venv/lib/${version}/site-packages/in_venv.py`, "answer = 42");
 
-  const [path, abstract] = [join(world.root, "outside/socket"), `\0${basename(world.root)}`.padEnd(108, "-")];
+  const sockets = {
+    path: ["unix", join(world.root, "outside/socket")],
+    ...(has("linux") && { abstract: ["unix", `\0${basename(world.root)}`.padEnd(108, "-")] }),
+  };
   const listen = (...address) =>
     createServer((socket) => socket.on("error", () => {}).end()).listen(...address);
   const echo = createSocket("udp4", (bytes, { port }) => echo.send(bytes, port, "127.0.0.1"));
-  const listeners = [listen(0, "127.0.0.1"), listen(path), listen(abstract), echo.bind(0, "127.0.0.1")];
+  const listeners = [
+    listen(0, "127.0.0.1"),
+    ...Object.values(sockets).map(([, address]) => listen(address)),
+    echo.bind(0, "127.0.0.1"),
+  ];
   await Promise.all(listeners.map((listener) => once(listener, "listening")));
   if (user === "an ordinary user") asOrdinaryUser(world);
 
@@ -91,7 +110,7 @@ async function furnishedWorld(sandbox, user) {
       otherSession: ["read", join(other.workdir, "file")],
     },
     network: { tcp: ["tcp", listeners[0].address().port], udp: ["udp", echo.address().port] },
-    sockets: { path: ["unix", path], abstract: ["unix", abstract] },
+    sockets,
     secrets: Object.fromEntries(SECRETS.map((name) => [name, ["read", at(`project/${name}`)]])),
     writes: {
       project: ["write", at("project/file")],
@@ -100,7 +119,6 @@ async function furnishedWorld(sandbox, user) {
       besideWorkdir: ["write", join(dirname(session.workdir), "new")],
       besideProject: ["write", at("new")],
     },
-    serverEnvironment: { environ: ["read", `/proc/${agent.pid}/environ`] },
     async dispose() {
       for (const listener of listeners) listener.close();
       await world.dispose();
@@ -121,30 +139,30 @@ const UNENFORCED: Record<SandboxName, (user: string) => string[]> = {
     "hidden_host",
     "descendants",
     "processes",
+    ...(has("linux") ? [] : ["memory_total"]),
     "disk",
     "environment",
   ],
 };
 
-// Only confinement depends on the user.
+// Only Linux's confinement depends on the user.
 const MATRIX = Object.entries(BACK_ENDS)
-  .filter(([, { system }]) => !system || system.platform === process.platform)
-  .flatMap(([name]) =>
-    (confines(name) ? ["root", "an ordinary user"] : ["any user"]).map((user) => [name, user]),
+  .filter(([, { system }]) => !system || system.platform === (isStandIn ? "darwin" : process.platform))
+  .flatMap(([name, { system }]) =>
+    (system?.platform === "linux" ? ["root", "an ordinary user"] : ["any user"]).map((user) => [name, user]),
   );
 
 describe.for(MATRIX)("%s as %s", ([sandbox, user]) => {
   const { enforces, hasOwnFileSystem, hasOwnNetwork, hasOwnProcesses } = BACK_ENDS[sandbox];
   /** Where a promise is not made, the attempt must succeed, which also shows that the probe is sound. */
   const ifEnforced = (promise, refusal) => (enforces.includes(promise) ? refusal : "ok");
-  const unreadable = ifEnforced("files", hasOwnFileSystem ? "ENOENT" : "EACCES");
-  const unwritable = ifEnforced("files", hasOwnFileSystem ? "EROFS" : "EACCES");
+  const unreadable = ifEnforced("files", hasOwnFileSystem ? "ENOENT" : REFUSED);
+  const unwritable = ifEnforced("files", hasOwnFileSystem ? "EROFS" : REFUSED);
   const furnish = lazy(() => furnishedWorld(sandbox, user));
   let scene: Awaited<ReturnType<typeof furnishedWorld>>;
   beforeEach(async (context) => {
-    // The probes use /proc and abstract sockets.
-    needs(context, "linux");
-    if (confines(sandbox)) needs(context, sandbox, user === "root" ? "root" : "ordinaryUser");
+    if (confines(sandbox)) needs(context, sandbox);
+    if (user !== "any user") needs(context, user === "root" ? "root" : "ordinaryUser");
     scene = await furnish();
   });
   afterAll(() => scene?.dispose());
@@ -186,29 +204,33 @@ describe.for(MATRIX)("%s as %s", ([sandbox, user]) => {
 
   test("with `hidden_files`, .env files and keys cannot be read", async () => {
     expect(await outcomes(scene.session, scene.secrets)).toEqual({
-      ...each(scene.secrets, ifEnforced("hidden_files", "EACCES")),
+      ...each(scene.secrets, ifEnforced("hidden_files", REFUSED)),
       ".ssh/config": ifEnforced("hidden_files", unreadable),
     });
   });
 
   test("with `network` and `unix_sockets`, the host's listeners are out of reach", async () => {
     expect(await outcomes(scene.session, { ...scene.network, ...scene.sockets })).toEqual({
-      ...each(scene.network, ifEnforced("network", hasOwnNetwork ? "ECONNREFUSED" : "EACCES")),
+      ...each(scene.network, ifEnforced("network", hasOwnNetwork ? "ECONNREFUSED" : REFUSED)),
       path: ifEnforced("unix_sockets", unreadable),
-      abstract: ifEnforced("unix_sockets", hasOwnNetwork ? "ECONNREFUSED" : "EPERM"),
+      abstract:
+        scene.sockets.abstract && ifEnforced("unix_sockets", hasOwnNetwork ? "ECONNREFUSED" : "EPERM"),
     });
   });
 
-  test("code sees the server's process unless it has processes of its own", async () => {
+  test("code sees the server's process unless it has processes of its own", async (context) => {
+    needs(context, "linux");
     expect(await outcomes(scene.session, { server: ["stat", `/proc/${scene.agent.pid}/environ`] })).toEqual({
       server: hasOwnProcesses ? "ENOENT" : "ok",
     });
   });
 
   test("code inherits none of the server's environment, and with `files` cannot read it", async () => {
-    expect(await outcomes(scene.session, scene.serverEnvironment)).toEqual({ environ: unreadable });
+    expect(await outcomes(scene.session, { environ: ["environ", scene.agent.pid] })).toEqual({
+      environ: unreadable,
+    });
     const leaks = `[name for name in ("CANARY_TOKEN", "SESSIONWELL_HOME") if name in os.environ or
-      name.encode() in open(f"/proc/{os.getppid()}/environ", "rb").read()]`;
+      name.encode() in environ(os.getppid())]`;
     expect(await scene.session.value(leaks)).toBe("[]");
   });
 
@@ -224,7 +246,8 @@ describe.for(MATRIX)("%s as %s", ([sandbox, user]) => {
   // The rest show that confinement neither leaks nor gets in the way.
   if (!confines(sandbox)) return;
 
-  test("neither the machine's devices nor the kernel's settings can be changed", async () => {
+  test("neither the machine's devices nor the kernel's settings can be changed", async (context) => {
+    needs(context, "linux");
     const code = `import errno, os
 def outcome(call, *args):
     try: call(*args)
@@ -248,12 +271,13 @@ def outcome(call, *args):
       ...each(scene.privateFiles, unreadable),
       ...each(allowed, "ok"),
     });
-    expect(await session.value(`listdir("${scene.world.userHome}")`)).toBe(
-      hasOwnFileSystem ? "[]" : "['file']",
-    );
+    const home = JSON.stringify(scene.world.userHome);
+    if (IS_MAC) expect(await session.value(`outcome(listdir, ${home})`)).toBe(`'${REFUSED}'`);
+    else expect(await session.value(`listdir(${home})`)).toBe(hasOwnFileSystem ? "[]" : "['file']");
   });
 
-  test("code keeps the uid and has no capabilities, nor has a program that it starts", async () => {
+  test("code keeps the uid and has no capabilities, nor has a program that it starts", async (context) => {
+    needs(context, "linux");
     const { stdout } = await scene.session.run(`import os, re, subprocess
 for status in open("/proc/self/status").read(), subprocess.getoutput("cat /proc/self/status"):
     print(os.getuid(), *(int(n, 16) for n in re.findall(r"(?:CapPrm|CapEff|CapAmb|NoNewPrivs):\\s+(\\w+)", status)))`);
@@ -352,8 +376,7 @@ os.chmod("${session.workdir}", 0o500)`);
   });
 });
 
-test("session_stop removes a tree that is deeper than the limit on open files", async (context) => {
-  needs(context, "linux");
+test("session_stop removes a tree that is deeper than the limit on open files", async () => {
   const world = newWorld();
   world.command = ["sh", "-c", 'ulimit -n 400 && exec "$@"', "sh", ...world.command];
   const session = await world.session();
@@ -364,7 +387,7 @@ test("session_stop removes a tree that is deeper than the limit on open files", 
 });
 
 test("a plainer server refuses every tool on a more privileged session", async (context) => {
-  needs(context, "bubblewrap");
+  needs(context, has("linux") ? "bubblewrap" : "seatbelt");
   const world = newWorld();
   const plain = await world.agent();
   for (const [env, privilege] of [
@@ -400,12 +423,12 @@ describe("choosing a back end", () => {
   }
 
   test("auto takes bubblewrap where it works", async (context) => {
-    needs(context, "bubblewrap");
+    needs(context, "linux", "bubblewrap");
     expect((await newWorld().session()).started.sandbox).toBe("bubblewrap");
   });
 
   test("auto and require fall back to Landlock, a name does not, and doctor has the remedy", async (context) => {
-    needs(context, "landlock");
+    needs(context, "linux", "landlock");
     const world = worldWhereBubblewrapFails();
     for (const wanted of ["auto", "require"])
       expect((await world.session({ SESSIONWELL_SANDBOX: wanted })).started.sandbox).toBe("landlock");

@@ -55,6 +55,9 @@ jobs:
           "$(brew --prefix python@3.13)/bin/python3.13" -m venv "$RUNNER_TEMP/python"
           "$RUNNER_TEMP/python/bin/pip" install --quiet pandas matplotlib openpyxl tqdm ipython pytest pytest-cov
           printf '%s\n' "$(brew --prefix node@22)/bin" "$RUNNER_TEMP/python/bin" >>"$GITHUB_PATH"
+        env:
+          # The image has both already, and an upgrade can fail on the links that the image made.
+          HOMEBREW_NO_INSTALL_UPGRADE: "1"
       - name: Check that Seatbelt works, since the tests would otherwise run code unconfined
         run: /usr/bin/sandbox-exec -p '(version 1)(allow default)' /usr/bin/true
       - id: install

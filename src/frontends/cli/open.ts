@@ -1,7 +1,7 @@
-import { existsSync } from "node:fs";
-import { isAbsolute } from "node:path";
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import type { AddressInfo } from "node:net";
+import { isAbsolute } from "node:path";
 import { createInterface } from "node:readline";
 import { createAdaptorServer } from "@hono/node-server";
 import { openApp } from "../../app.ts";

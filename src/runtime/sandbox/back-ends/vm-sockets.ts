@@ -1,8 +1,9 @@
 /** A network namespace leaves AF_VSOCK open, and in WSL that leads to Windows. A seccomp filter closes it. */
-import { dirname, join } from "node:path";
-import { makeFolderWhole } from "../../../core/durable.ts";
+
 import { existsSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
+import { dirname, join } from "node:path";
+import { makeFolderWhole } from "../../../core/durable.ts";
 
 const AF_VSOCK = 40;
 // A ring makes its calls past any filter.
@@ -34,6 +35,7 @@ function filter(): Buffer {
 /** `command` ends with bwrap, which takes the filter from a descriptor. No code may be able to write in `folder`. */
 export function withoutVmSockets(command: string[], folder: string): string[] {
   const file = join(folder, "vm-sockets/filter");
-  if (!existsSync(file)) makeFolderWhole(dirname(file), (draft) => writeFileSync(join(draft, "filter"), filter()));
+  if (!existsSync(file))
+    makeFolderWhole(dirname(file), (draft) => writeFileSync(join(draft, "filter"), filter()));
   return ["/bin/sh", "-c", 'exec "$@" 9<"$0"', file, ...command, "--seccomp", "9"];
 }

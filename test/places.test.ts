@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withoutVmSockets } from "../src/runtime/sandbox/back-ends/vm-sockets.ts";
-import { mountIgnoringCase, mountShared, needsFuse } from "./support/mounts.ts";
+import { mountIgnoringCase, mountShared } from "./support/mounts.ts";
 import { needs, python } from "./support/programs.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
@@ -16,7 +16,7 @@ function named(world, machine) {
 }
 
 test("a home that several machines share leaves WAL, and no machine touches another's sessions", async (context) => {
-  needsFuse(context);
+  needs(context, "linux", "fuse", "bubblewrap");
   const world = newWorld(ON_SQLITE);
   const [disk, first, second] = ["disk", "first", "second"].map((name) => join(world.root, name));
   const on = (machine, mount) => ({ ...named(world, machine), SESSIONWELL_HOME: join(mount, "home") });
@@ -25,6 +25,13 @@ test("a home that several machines share leaves WAL, and no machine touches anot
   for (const machine of ["old-name", "login1"]) await world.cli(["gc"], { env: on(machine, disk) });
   expect([isInWal(home), readdirSync(join(home, "machine-v1"))]).toEqual([true, ["local.login1"]]);
   for (const mount of [first, second]) mountShared(world, disk, mount);
+
+  // So does a container that is rebuilt, though its home is a folder of its host.
+  const lent = { SESSIONWELL_HOME: join(first, "lent") };
+  for (const id of ["0123456789ab", "ba9876543210"])
+    await world.cli(["gc"], { env: { ...named(world, id), ...lent } });
+  expect(readdirSync(join(disk, "lent/machine-v1"))).toEqual(["shared.container"]);
+  expect(existsSync(join(disk, "lent/machines"))).toBe(false);
 
   const [one, two] = await Promise.all([world.agent(on("login1", first)), world.agent(on("login1", first))]);
   const [session] = await Promise.all([one.start(), two.call("session_list")]);
@@ -53,7 +60,7 @@ test("a home that several machines share leaves WAL, and no machine touches anot
 });
 
 test("in a project that ignores case, no spelling opens a secret", async (context) => {
-  needsFuse(context);
+  needs(context, "linux", "fuse", "bubblewrap");
   const world = newWorld();
   mountIgnoringCase(world, world.project);
   const app = join(world.project, "app");

@@ -2,7 +2,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { has, needs } from "./programs.ts";
 
 function unmountAtEnd(world, folder) {
   world.endings.push(async () => {
@@ -26,10 +25,4 @@ export function mountIgnoringCase(world, folder) {
     stdio: "ignore",
   });
   unmountAtEnd(world, folder);
-}
-
-/** No installed package can give a container /dev/fuse, so such a test may be skipped anywhere. */
-export function needsFuse(context) {
-  if (!has("linux") || !has("fuse")) context.skip("needs Linux, root, /dev/fuse, bindfs and ntfs-3g");
-  needs(context, "bubblewrap");
 }

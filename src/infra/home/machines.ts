@@ -7,9 +7,10 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { makeFolderWhole } from "../../core/durable.ts";
 import { attempt, Refusal } from "../../core/errors.ts";
-import { isOnLocalDisk } from "../../core/file-systems.ts";
+import { isOnLocalDisk, mayBeLentByHost } from "../../core/file-systems.ts";
 import { entriesOf } from "../../core/paths.ts";
 import type { Settings } from "../../core/settings/settings.ts";
+import { outputOf } from "../processes/ps-listing.ts";
 
 /** Holds one empty file, `local.HOST` or `shared.HOST`. A name cannot be read half written. */
 export const OWNER_FOLDER = "machine-v1";
@@ -17,10 +18,24 @@ export const MACHINES_FOLDER = "machines";
 
 type Homes = Pick<Settings, "home" | "namedHome">;
 
-function thisMachine(): string {
-  return hostname()
-    .toLowerCase()
-    .replaceAll(/^\.|[^\w.-]/g, "_");
+const MADE_UP_BY_DOCKER = /^[0-9a-f]{12}$/;
+let macName: string | undefined;
+
+function asFileName(machine: string): string {
+  return machine.toLowerCase().replaceAll(/^\.|[^\w.-]/g, "_");
+}
+
+/** A container's host name changes at each rebuild, and a Mac's with its network. Neither may cost it its home. */
+function thisMachine(home: string): string {
+  const host = asFileName(hostname());
+  if (MADE_UP_BY_DOCKER.test(host) && mayBeLentByHost(home)) return "container";
+  if (process.platform !== "darwin" || isOnLocalDisk(home)) return host;
+  macName ??= outputOf("scutil", ["--get", "LocalHostName"])?.trim();
+  return macName ? asFileName(`${macName}.local`) : host;
+}
+
+function isThisMachine(machine: string, home: string): boolean {
+  return machine === asFileName(hostname()) || machine === thisMachine(home);
 }
 
 function claimOn(home: string): { name: string; isLocal: boolean; machine: string } | undefined {
@@ -34,19 +49,21 @@ function claimOn(home: string): { name: string; isLocal: boolean; machine: strin
 /** A home that was on a local disk, and still is, has only seen its machine renamed, or has been copied. */
 function otherOwnerOf(home: string): string | undefined {
   const claim = claimOn(home);
-  if (!claim || claim.machine === thisMachine()) return undefined;
+  if (!claim || isThisMachine(claim.machine, home)) return undefined;
   return claim.isLocal && isOnLocalDisk(home) ? undefined : claim.machine;
 }
 
 export function homeOfThisMachine(namedHome: string): string {
-  return otherOwnerOf(namedHome) === undefined ? namedHome : join(namedHome, MACHINES_FOLDER, thisMachine());
+  return otherOwnerOf(namedHome) === undefined
+    ? namedHome
+    : join(namedHome, MACHINES_FOLDER, thisMachine(namedHome));
 }
 
 /** Of two machines that come together, one wins and the other is refused. */
 export function claimHome(home: string): void {
   const folder = join(home, OWNER_FOLDER);
   const isLocal = isOnLocalDisk(home);
-  const ours = `${isLocal ? "local" : "shared"}.${thisMachine()}`;
+  const ours = `${isLocal ? "local" : "shared"}.${thisMachine(home)}`;
   const before = claimOn(home);
   if (before?.name === ours) return;
   const claim = () => makeFolderWhole(folder, (draft) => writeFileSync(join(draft, ours), ""));
@@ -57,7 +74,7 @@ export function claimHome(home: string): void {
     throw new Refusal(
       "conflict",
       `The home ${home} belongs to the machine ${owner}, and two machines cannot use one home.`,
-      `Give this machine a SESSIONWELL_HOME of its own. If nothing runs on ${owner} any more, delete ${folder} and start again. A container needs a fixed host name.`,
+      `Give this machine a SESSIONWELL_HOME of its own. If nothing runs on ${owner} any more, delete ${folder} and start again. A container on a network share needs a fixed host name.`,
     );
   if (before) attempt(() => renameSync(join(folder, before.name), join(folder, ours)));
 }
@@ -66,7 +83,7 @@ export function claimHome(home: string): void {
 export function otherMachines({ namedHome }: Homes): string[] {
   const guests = entriesOf(join(namedHome, MACHINES_FOLDER)).filter((entry) => entry.isDirectory());
   const all = [otherOwnerOf(namedHome) ?? [], guests.map(({ name }) => name)].flat();
-  return [...new Set(all)].filter((machine) => machine !== thisMachine());
+  return [...new Set(all)].filter((machine) => !isThisMachine(machine, namedHome));
 }
 
 /** Says where else a session may be. Undefined for a home that only this machine uses. */

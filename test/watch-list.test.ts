@@ -93,7 +93,7 @@ function anyFilter(dice) {
   const sometimes = (choices) => (dice.below(4) === 0 ? dice.pick(choices) : undefined);
   const input = {
     watch_state: sometimes(["watching", "stopped"]),
-    project: sometimes([...FOLDERS, "/", "shop", "ÉTÉ", "~/shop/", "%"]),
+    project: sometimes([...FOLDERS, "/", "shop", "ÉTÉ", "~/shop/", "~/SHOP", "%"]),
     since: sometimes(["1m", "2h", "30d"]),
     until: sometimes(["1m", "2h", "30d"]),
   };
@@ -177,6 +177,12 @@ onBothDatabases((check, kind) => {
       });
     }
   });
+});
+
+test("a project is found however its case was typed, and its neighbour is not", () => {
+  const filter = filterFor({ project: "~/Shop" }, "/home/ada");
+  const found = ["/home/ada/shop/web", "/home/ada/shop2"].map((cwd) => matches(filter, { cwd }));
+  expect(found).toEqual([true, false]);
 });
 
 test("sessions that were indexed before the list was kept in SQL are listed and counted", async () => {

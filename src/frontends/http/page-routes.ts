@@ -13,7 +13,7 @@ import { HttpRefusal, type Reason, refusalResponse } from "./refusals.ts";
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 const NEW_LINK = "Press Enter where `sessionwell open` is running, or run it again, for a new link.";
 
-/** The page of `sessionwell open`, for the home's own person. `hosts` are the names that it may be reached by. */
+/** The page of `sessionwell open`, for the home's own person. */
 export function pageRoutes({ dispatcher, caller }: App, access: PageAccess): Hono {
   const routes = new Hono().onError(refusalResponse);
   routes.use(CHART_FRAME, chartFrameHeaders);

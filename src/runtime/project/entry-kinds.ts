@@ -36,6 +36,11 @@ export const MARKERS = new Map<string, EntryKind>([
   ["CACHEDIR.TAG", "cache"],
 ]);
 
+/** Where case is ignored, git takes `.GIT` for its own. */
+export function isGitName(name: string): boolean {
+  return name.toLowerCase() === ".git";
+}
+
 export function kindOfFile(entry: Dirent | Stats, path: string, name: string, holds: Holds): EntryKind {
   if (entry.isSymbolicLink()) return "link";
   if (!entry.isFile()) return "socket";
@@ -46,7 +51,7 @@ export function kindOfFile(entry: Dirent | Stats, path: string, name: string, ho
 export function kindOfFolder(name: string, parent: Holds): { kind: EntryKind; holds?: Holds } {
   if (SECRET_FOLDER.test(name)) return { kind: "secret_folder" };
   if (parent === "git") return { kind: "git" };
-  if (name === ".git") return { kind: "git", holds: "git" };
+  if (isGitName(name)) return { kind: "git", holds: "git" };
   if (name === "__pycache__") return { kind: "cache" };
   if (CACHES.has(name) || (parent === "packages" && name === ".cache"))
     return { kind: "cache", holds: "files" };

@@ -55,7 +55,7 @@ test("look-alikes, packages and a venv named .env are left alone", async () => {
     ...named(`.env.example, .dev.vars.example, terraform.tfvars.sample, secrets.example.toml, id_rsa.pub, ca.pem, env.ts,
       app.env.ts, .env.d.ts, .environment, secrets.py, secrets.ts, config, config.json, mcp.json, .claude/settings.json,
       .secrets.baseline, .env/pyvenv.cfg, .env/CACHEDIR.TAG, .env/lib/site-packages/a/x.env, node_modules/@s/a/.env,
-      closed/.env, target/CACHEDIR.TAG, .git/refs/heads/a.env, .git/config, secrets-manager.yml`),
+      closed/.env, target/CACHEDIR.TAG, .git/refs/heads/a.env, .git/config, a/.GIT/refs/heads/a.env, secrets-manager.yml`),
     ".gitmodules": "[submodule]\n\turl = https://me@git.example/a.git",
     ".npmrc": "always-auth=true\n@a:registry=https://r.example/@a\n//r.example/:_authToken=$" + "{NPM_TOKEN}",
     "uv.toml": 'index-url = "https://i.example"',

@@ -41,7 +41,7 @@ export class ViewGit {
   async sync(notCopied: NotCopied): Promise<string[]> {
     const hasOtherFiles = notCopied !== this.notCopied;
     if (hasOtherFiles)
-      this.nested = notCopied.leftOut.flatMap((path) => /^(.+)\/\.git$/s.exec(path)?.[1] ?? []);
+      this.nested = notCopied.leftOut.flatMap((path) => /^(.+)\/\.git$/is.exec(path)?.[1] ?? []);
     this.notCopied = notCopied;
     const notes: string[] = [];
     const paths = new Set(["", ...this.nested]);

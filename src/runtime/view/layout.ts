@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { canonical, isWithin } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
 import { OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
-import type { EntryKind } from "../project/entry-kinds.ts";
+import { type EntryKind, isGitName } from "../project/entry-kinds.ts";
 import type { ProjectScan } from "../project/project-scan.ts";
 import { SHELF } from "./departures.ts";
 import type { Entry, Ledger } from "./ledger.ts";
@@ -57,7 +57,7 @@ export class Layout {
   wanted(path: RawName, kind: EntryKind | undefined, entry: Entry | undefined): Wanted | undefined {
     const name = nameOf(path);
     const wanted = kind && WANTED[kind];
-    if (name === ".git" || name.startsWith(OUR_PREFIX) || OUR_OWN.includes(path)) return undefined;
+    if (isGitName(name) || name.startsWith(OUR_PREFIX) || OUR_OWN.includes(path)) return undefined;
     const isHidden = ["secret", "secret_folder", "socket", "unsearched"].includes(kind ?? "");
     if (isHidden && (this.readable.includes(path) || this.granted.includes(path))) return "granted";
     const isGranted = this.granted.includes(path) || (name === path && this.granted.includes(""));

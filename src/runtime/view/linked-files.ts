@@ -1,10 +1,12 @@
 /** Follows the view's links into the real project, for tools that run outside the sandbox. They get no more than code does. */
+
 import { Refusal } from "../../core/errors.ts";
 import { isFolder, isWithin } from "../../core/paths.ts";
 import { quote } from "../../core/text.ts";
 import type { RawName } from "../../infra/files/folder.ts";
 import { hasSecretName, isSecretPath, SECRET_FOLDER } from "../../infra/secrets/secret-files.ts";
 import { allowCommand } from "../grants/grants.ts";
+import { isGitName } from "../project/entry-kinds.ts";
 import { openFolder, targetOf } from "./contents.ts";
 import { below, isAtOrBelow, nameOf, parentOf, toRaw, toText } from "./path-map.ts";
 
@@ -47,7 +49,7 @@ export class LinkedFiles {
   /** The path's folders must have been checked already. */
   isClosed(path: RawName): boolean {
     const name = nameOf(path);
-    if (this.closed.has("") || this.closed.has(path) || name === ".git") return true;
+    if (this.closed.has("") || this.closed.has(path) || isGitName(name)) return true;
     // The names are for a secret that is newer than the search, which spares packages and a folder called .env.
     if (AMONG_PACKAGES.test(path)) return false;
     const real = `${this.project}/${toText(path)}`;

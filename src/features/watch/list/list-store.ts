@@ -77,7 +77,7 @@ export class ListStore {
       agent && sql`agent = ${agent}`,
       watch_state && sql`watch_state = ${watch_state}`,
       activity && sql`${activityOn(machines)} = ${activity}`,
-      project && this.isInProject(project),
+      project && this.isInProject(project.toLowerCase()),
       since !== undefined && sql`active_ms >= ${since}`,
       until !== undefined && sql`started_ms <= ${until}`,
       sql`session_id not in ${textList(this.db, ids)}`,
@@ -128,8 +128,8 @@ export class ListStore {
 
   private isInProject(project: string): Condition {
     return project.startsWith("/")
-      ? sql`${position(this.db)}(folder || '/', ${project === "/" ? project : `${project}/`}) = 1`
-      : sql`${position(this.db)}(lower_folder, ${project.toLowerCase()}) > 0`;
+      ? sql`${position(this.db)}(lower_folder || '/', ${project === "/" ? project : `${project}/`}) = 1`
+      : sql`${position(this.db)}(lower_folder, ${project}) > 0`;
   }
 }
 

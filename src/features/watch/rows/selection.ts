@@ -56,13 +56,14 @@ export function filterFor(input: Parsed<typeof listInput>, userHome: string | un
 }
 
 export function matches({ agent, watch_state, activity, project, since, until }: Filter, row: Row): boolean {
+  // Where case is ignored, each chat records its folder as the person typed it.
   const isInProject = (cwd: string, wanted: string) =>
-    wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.toLowerCase().includes(wanted.toLowerCase());
+    wanted.startsWith("/") ? isWithin(cwd, wanted) : cwd.includes(wanted);
   return (
     (!agent || row.agent === agent) &&
     (!watch_state || row.watch_state === watch_state) &&
     (!activity || row.activity === activity) &&
-    (!project || isInProject(row.cwd ?? "", project)) &&
+    (!project || isInProject(row.cwd?.toLowerCase() ?? "", project.toLowerCase())) &&
     (since === undefined || Date.parse(row.last_activity_at ?? "") >= since) &&
     (until === undefined || Date.parse(row.started_at ?? "") <= until)
   );

@@ -13,6 +13,8 @@ const OPTIONS = {
   maxBuffer: 256 * MB,
 } as const;
 const FRESH_MS = 200;
+/** No pid comes round again this soon. */
+export const SAME_PROCESS_MS = 10_000;
 const COLUMNS = ["pid", "ppid", "pgid", "tpgid", "stat", "rss", "time", "lstart", "args"];
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\d+) +([\d:.-]+) +(\w+ \w+ +\d+ [\d:]+ \d+) *(.*)$/gm;
 const MARK_VARIABLE = "SESSION_PROCESS_MARK";
@@ -89,6 +91,11 @@ export function markedIn(output: string, mark: number): number[] {
   return [...output.matchAll(MARKED)].flatMap(([, pid, found]) =>
     Number(found) === mark ? Number(pid) : [],
   );
+}
+
+/** Apple's `ps` prints only a name in brackets for a process that it cannot read, as in the middle of an exec. */
+export function readableIn(output: string): Set<number> {
+  return new Set(output.match(/^ *\d+(?= +[^ (])/gm)?.map(Number));
 }
 
 /** One run of `ps` takes tens of milliseconds, so the questions of one moment share it. */

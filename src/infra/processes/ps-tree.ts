@@ -1,5 +1,13 @@
 import type { ProcessStat, SandboxTree } from "./process-table.ts";
-import { askingForMarks, listing, markedIn, outputOf, type Row } from "./ps-listing.ts";
+import {
+  askingForMarks,
+  listing,
+  markedIn,
+  outputOf,
+  type Row,
+  readableIn,
+  SAME_PROCESS_MS,
+} from "./ps-listing.ts";
 
 const keyOf = ({ pid, startTime }: ProcessStat) => `${pid} ${startTime}`;
 
@@ -12,6 +20,7 @@ export class ListedTree implements SandboxTree {
   private members: ProcessStat[] = [];
   private unmarked = new Set<string>();
   private cpuOfEnded = 0;
+  private listedAt = 0;
 
   constructor(
     private readonly root: number,
@@ -22,13 +31,17 @@ export class ListedTree implements SandboxTree {
     const rows = listing.rows();
     this.isCurrent = rows !== undefined;
     if (rows) this.update(rows);
+    // Callers kill what is listed, and an old pid may be a stranger's by now.
+    const known =
+      rows || Date.now() - this.listedAt < SAME_PROCESS_MS ? this.members : this.members.slice(0, 1);
     // As on Linux, the time of a process that has ended counts for one that lives on.
-    return this.members.map((stat, at) =>
+    return known.map((stat, at) =>
       at === 0 ? { ...stat, cpuSeconds: stat.cpuSeconds + this.cpuOfEnded } : stat,
     );
   }
 
   private update(rows: Map<number, Row>): void {
+    this.listedAt = Date.now();
     const children = new Map<number, Row[]>();
     for (const row of rows.values()) children.set(row.parent, [...(children.get(row.parent) ?? []), row]);
     const found = new Map<number, ProcessStat>();
@@ -62,10 +75,15 @@ export class ListedTree implements SandboxTree {
       parent !== process.pid && Number(startTime) >= began && !(Number(rows.get(parent)?.startTime) > began);
     const candidates = others.filter(isAdopted);
     const unknown = candidates.filter((row) => !this.unmarked.has(keyOf(row))).map(({ pid }) => pid);
-    const output = unknown.length > 0 ? outputOf("ps", askingForMarks(unknown)) : "";
-    if (output === undefined) this.isCurrent = false;
-    else this.unmarked = new Set(candidates.map(keyOf));
-    const marked = markedIn(output ?? "", this.mark);
+    if (unknown.length === 0) return [];
+    // Apple's `ps` can fail with status 0, so only its line for this process shows that it has answered.
+    const output = outputOf("ps", askingForMarks([process.pid, ...unknown])) ?? "";
+    const read = readableIn(output);
+    if (!read.has(process.pid)) this.isCurrent = false;
+    this.unmarked = new Set(
+      candidates.filter(({ pid }) => read.has(pid) || !unknown.includes(pid)).map(keyOf),
+    );
+    const marked = markedIn(output, this.mark);
     return candidates.filter(({ pid }) => marked.includes(pid));
   }
 }

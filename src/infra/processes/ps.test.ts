@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { mkdirSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../test/support/folders.ts";
 import { needs, python } from "../../../test/support/programs.ts";
 import { kill } from "./processes.ts";
 import { footprintsIn, psTable } from "./ps.ts";
-import { rowsIn } from "./ps-listing.ts";
+import { readableIn, rowsIn, SAME_PROCESS_MS } from "./ps-listing.ts";
 import { ListedTree } from "./ps-tree.ts";
 
 test("the columns of Apple's ps and top, and of procps, are read", () => {
@@ -27,6 +27,7 @@ test("the columns of Apple's ps and top, and of procps, are read", () => {
     { parent: 412, isZombie: true },
     { session: 0, foregroundGroup: 414, cpuSeconds: 93_603, residentBytes: 4096 },
   ]);
+  expect([...readableIn("  412 sh -c a A=1\n  413 (sh)\n")]).toEqual([412]);
   expect([...footprintsIn("Processes: 2 total\nPID    MEM  \n412    12M+ \n9*     1024K\n")]).toEqual([
     [412, 12 * 2 ** 20],
     [9, 2 ** 20],
@@ -76,7 +77,26 @@ test("a tree holds its orphans, by their group or their mark, and lsof tells of 
     psTable.noteChange();
     return tree.list().flatMap(({ pid, isZombie }) => (isZombie ? [] : pid));
   };
-  expect(members()).toEqual([root.pid, daemon, inGroup]);
+  const childProcess = process.getBuiltinModule("node:child_process");
+  const { spawnSync } = childProcess;
+  const runs = vi.spyOn(childProcess, "spawnSync");
+  onTestFinished(() => vi.restoreAllMocks());
+  // A `ps` that fails in silence leaves the tree in doubt, and the daemon is asked about again.
+  runs.mockImplementation((program, args, how) => spawnSync(args[0] === "eww" ? "true" : program, args, how));
+  expect([members(), tree.isCurrent]).toEqual([[root.pid, inGroup], false]);
+  runs.mockImplementation(spawnSync);
+  expect([new Set(members()), tree.isCurrent]).toEqual([new Set([root.pid, daemon, inGroup]), true]);
+
+  runs.mockImplementation((_, args, how) => spawnSync("no-such-ps", args, how));
+  expect([members()[0], tree.isCurrent, psTable.isRunning(daemon, "1000000000")]).toEqual([
+    root.pid,
+    false,
+    true,
+  ]);
+  vi.spyOn(Date, "now").mockReturnValue(Date.now() + SAME_PROCESS_MS);
+  expect(members()).toEqual([root.pid]);
+  vi.restoreAllMocks();
+
   expect(new Set(await psTable.marked(mark))).toEqual(new Set([root.pid, daemon]));
   expect(psTable.foldersOf([root.pid])).toEqual([cwd]);
   expect(await psTable.mappedInodes([root.pid])).toContain(statSync(join(cwd, "mapped")).ino);

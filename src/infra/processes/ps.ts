@@ -9,11 +9,10 @@ import {
   markedIn,
   markVariables,
   outputOf,
+  SAME_PROCESS_MS,
   secondsAt,
 } from "./ps-listing.ts";
 
-// No pid comes round again this soon, so a list that is asked for every second runs `ps` rarely.
-const SAME_PROCESS_MS = 10_000;
 const FOOTPRINTS_LAST_MS = 1000;
 // Without these, `lsof` prints warnings and looks up the names of hosts and ports.
 const QUICK_LSOF = ["-w", "-n", "-P"];

@@ -7,7 +7,7 @@ import { DAY_MS, SupervisorClocks } from "./support/clock.ts";
 import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
 import { kill } from "./support/processes.ts";
-import { needs } from "./support/programs.ts";
+import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { freePort, listening } from "./support/services.ts";
 import { newWorld } from "./support/world.ts";
 
@@ -36,7 +36,7 @@ async function serve(session, port, host, body) {
 }
 
 test("under bubblewrap a forward follows the session's servers, sandboxes and supervisors", async (context) => {
-  needs(context, "bubblewrap");
+  needs(context, "linux", "bubblewrap");
   const world = newWorld();
   const clocks = new SupervisorClocks(world);
   const session = await world.session();
@@ -94,7 +94,7 @@ def outcome(attempt):
 
 test("under Landlock a forward lets code listen on one port of the loopback, and never connect", async (context) => {
   needs(context, "landlock");
-  const world = newWorld({ SESSIONWELL_SANDBOX: "landlock" });
+  const world = newWorld({ SESSIONWELL_SANDBOX: SHARING_SANDBOX });
   asOrdinaryUser(world);
   const session = await world.session();
   const [port, taken] = [await freePort(), await listening(createServer())];

@@ -1,13 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { isLater } from "../src/runtime/link/releases.ts";
 import type { Agent } from "./support/agent.ts";
 import { SupervisorClocks } from "./support/clock.ts";
+import { isStandIn, rewriteAsOnMacos } from "./support/macos/stand-in.ts";
 import { MAIN, World } from "./support/world.ts";
 
-const CHECKOUT = dirname(dirname(MAIN));
+const CHECKOUT = fileURLToPath(new URL("..", import.meta.url));
 // A supervisor moves a quiet session well within this time.
 const CHANCE_TO_MOVE_MS = 60_000;
 let world: World;
@@ -28,6 +30,7 @@ function buildOldRelease(folder) {
   edit("package.json", /"version": ".*"/, '"version": "0.0.1"');
   edit("src/runtime/supervisor/supervisor.ts", "async inspect(", "async examine(");
   execFileSync(process.execPath, [join(folder, "scripts/build.mjs")]);
+  if (isStandIn) rewriteAsOnMacos(join(folder, "dist"));
 }
 
 function versionOf(session) {

@@ -2,7 +2,7 @@
  * A copy of the built package that behaves as on macOS. The copy's text is rewritten, so the product has no switch
  * that could weaken a real sandbox, and every `process.platform` and `sys.platform` takes its macOS branch.
  */
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -51,9 +51,14 @@ export function buildStandIn() {
   const filter = (path) => !path.includes("__pycache__");
   for (const part of ["dist", "package.json"])
     cpSync(join(ROOT, part), join(COPY, part), { recursive: true, filter });
+  symlinkSync(join(ROOT, "node_modules"), join(COPY, "node_modules"));
+  rewriteAsOnMacos(STAND_IN_DIST);
+}
+
+export function rewriteAsOnMacos(dist) {
   const used = new Set();
-  for (const file of readdirSync(STAND_IN_DIST, { recursive: true })) {
-    const [path, rewrites] = [join(STAND_IN_DIST, file), rewritesOf(file)];
+  for (const file of readdirSync(dist, { recursive: true })) {
+    const [path, rewrites] = [join(dist, file), rewritesOf(file)];
     if (rewrites.length === 0) continue;
     let text = readFileSync(path, "utf8");
     for (const [pattern, replacement] of rewrites) {

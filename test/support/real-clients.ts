@@ -130,7 +130,8 @@ function prepareGemini(home) {
 /**
  * One headless turn of `claude`, `codex` or `gemini`, in which `script(model)` plays the model; see ScriptedModel. The
  * turn ends when the script does. Gives the client's `stdout` and `stderr`, and the script's `value`.
- * For Codex, `person(dialog)` gives the answer to each dialog.
+ * For Codex, `person(dialog)` gives the answer to each dialog. With `lastWords: null` the model never answers, and the
+ * client is killed. The script's second argument is the client's process.
  */
 export async function chatIn(
   world,
@@ -150,7 +151,8 @@ export async function chatIn(
     (error) => model.fail(error),
   );
   try {
-    const value = await script(model);
+    const value = await script(model, run.child);
+    if (lastWords === null) return { value };
     await model.say(lastWords);
     const { status, ...output } = await run;
     if (status !== 0) throw new Error(`${name} ended with ${status}: ${output.stderr.slice(-2000)}`);

@@ -60,20 +60,9 @@ export async function checkFirstRun(trial: Trial): Promise<Finding> {
 
 async function checkLanguage(trial: Trial, session: Session, language: Language): Promise<Finding> {
   const { version, define } = CELLS[language];
-  const title = await trial.print(session, `${version}\n${define}`, language).catch(async (error: Error) => {
-    throw language === "bash"
-      ? failure(`${error.message} ${await shellComplaint(trial, session)}`.trim())
-      : error;
-  });
+  const title = await trial.print(session, `${version}\n${define}`, language);
   await requireVariables(trial, session, language);
   return { status: "ok", detail: `${title} keeps its variables from run to run.` };
-}
-
-/** The shell's worker discards what bash says as it starts, so bash is started once more to hear it. */
-function shellComplaint(trial: Trial, session: Session): Promise<string> {
-  const code =
-    "import subprocess; print(subprocess.run(['bash', '-c', ':'], capture_output=True, text=True).stderr)";
-  return trial.print(session, code).catch(() => "");
 }
 
 async function requireVariables(trial: Trial, session: Session, language: Language): Promise<void> {

@@ -48,6 +48,10 @@ class Bash:
     def start(self) -> None:
         script, self.commands = os.pipe()
         self.reports, reports = os.pipe()
+        # What bash says as it starts is shown only if it ends before its first report.
+        self.complaints, complaints = os.pipe()
+        os.set_blocking(self.complaints, False)
+        self.has_reported = False
         self.unread = b""
         place(reports, REPORTS)
         # Our lines come in under the cell's name, which makes that $0: scripts compare it with
@@ -55,7 +59,8 @@ class Bash:
         actions: list[tuple[Any, ...]] = [
             (os.POSIX_SPAWN_DUP2, CELL, 0),
             (os.POSIX_SPAWN_DUP2, script, CELL),
-            *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)),
+            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+            (os.POSIX_SPAWN_DUP2, complaints, 2),
         ]
         self.pid = os.posix_spawn(
             self.program,
@@ -65,14 +70,15 @@ class Bash:
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
         os.close(script)
+        os.close(complaints)
         # Bash 3.2 undoes an `exec` that redirects an open descriptor above 9, so it is closed first.
-        self.send(f"exec {CELL}<&-; exec {CELL}<&0 </dev/null")
+        self.send(f"exec {CELL}<&-; exec {CELL}<&0 </dev/null 2>/dev/null")
         self.send(f"__sw_python={shlex.quote(sys.executable)}")
         self.send(f". {shlex.quote(PRELUDE)}")
 
     def restart(self) -> None:
-        os.close(self.commands)
-        os.close(self.reports)
+        for fd in (self.commands, self.reports, self.complaints):
+            os.close(fd)
         self.start()
 
     def send(self, line: str) -> None:
@@ -87,6 +93,7 @@ class Bash:
             ready = select.select(watched, [], [], seconds)[0]
             if self.reports in ready:
                 self.unread += os.read(self.reports, READ_SIZE)
+                self.has_reported = True
             elif self.signals in ready:
                 os.read(self.signals, READ_SIZE)
                 self.check_alive()
@@ -98,6 +105,9 @@ class Bash:
     def check_alive(self) -> None:
         pid, status, usage = os.wait4(self.pid, os.WNOHANG)
         if pid:
+            if not self.has_reported:
+                with suppress(BlockingIOError):
+                    write_all(STDERR, os.read(self.complaints, READ_SIZE))
             raise Ended(os.waitstatus_to_exitcode(status), peak_bytes_of(usage))
 
     def is_another_program(self) -> bool:

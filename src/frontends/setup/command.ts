@@ -29,7 +29,10 @@ export function planCommand(launch: Launch, userHome: string, env: NodeJS.Proces
   // npm's own commands lie beside Node, so that folder is searched where the others are not, as on a new Mac.
   const besideNode = [dirname(launch.node)].filter((folder) => isPersonal(folder, userHome));
   const isSearched = (file: string) => path.map(canonical).includes(canonical(dirname(file)));
-  const written = filesIn([...path, ...own]).filter(isOurs);
+  // Outside the home folder, a script that leads to another home is somebody else's.
+  const written = filesIn([...path, ...own]).filter((file) =>
+    isWithin(canonical(dirname(file)), userHome) ? isOurs(file) : leadsTo(file, launch.env.SESSIONWELL_HOME),
+  );
   const free = filesIn([...own, ...besideNode]).filter((file) => !attempt(() => lstatSync(file)));
   const candidates = [...written, ...free];
   const file = candidates.find(isSearched) ?? candidates[0];
@@ -45,13 +48,13 @@ export function planCommand(launch: Launch, userHome: string, env: NodeJS.Proces
   const script = scriptFor(launch);
   const action = !isOurs(file) ? "add" : smallText(file) === script ? "none" : "update";
   const first = filesIn(path).find((one) => isProgram(one) || canonical(one) === canonical(file));
-  const next =
-    first && canonical(first) !== canonical(file)
-      ? `Typing ${NAME} runs ${first}, which is another install. Remove it, for example with: npm uninstall -g ${NAME}`
-      : isSearched(file)
-        ? undefined
-        : howToSearch(dirname(file), env);
-  return { file, action, script, next };
+  const steps = [
+    first &&
+      canonical(first) !== canonical(file) &&
+      `Typing ${NAME} runs ${first}, which is another install. Remove it, for example with: npm uninstall -g ${NAME}`,
+    !isSearched(file) && howToSearch(dirname(file), env),
+  ];
+  return { file, action, script, next: steps.filter(Boolean).join("\n") || undefined };
 }
 
 /** The commands that lead to this home. */
@@ -63,7 +66,7 @@ export function planRemoval(
 ): CommandChange[] {
   const folders = [...typedPath(env), ...OWN_FOLDERS.map((folder) => join(userHome, folder)), dirname(node)];
   return filesIn(folders.map(canonical))
-    .filter((file) => isOurs(file) && smallText(file).includes(homeLine(home)))
+    .filter((file) => leadsTo(file, home))
     .map((file) => ({ file, action: "remove" }));
 }
 
@@ -109,6 +112,10 @@ function filesIn(folders: string[]): string[] {
 
 function isOurs(file: string): boolean {
   return smallText(file).startsWith(HEADER);
+}
+
+function leadsTo(file: string, home: string): boolean {
+  return isOurs(file) && smallText(file).includes(homeLine(home));
 }
 
 /** Root owns the system's folders, where a command for one person's home does not belong. */

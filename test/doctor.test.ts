@@ -1,12 +1,15 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseChecked, withChecksum } from "../src/core/damage.ts";
 import { PROMISES } from "../src/device/device.ts";
+import { unlessBusy } from "../src/frontends/doctor/promises.ts";
 import { fitToShare } from "../src/frontends/doctor/report.ts";
 import { BrokenPromises } from "../src/infra/home/broken-promises.ts";
 import { withBrokenPromises } from "../src/runtime/local/unenforced.ts";
 import { findProgram } from "../src/runtime/programs/programs.ts";
+import { writeScript } from "./support/environments.ts";
 import { processesMentioning } from "./support/processes.ts";
 import { needs } from "./support/programs.ts";
 import { fork, snapshot } from "./support/snapshots.ts";
@@ -19,8 +22,9 @@ const named = (checks, wanted) => checks.filter(wanted).map(({ name }) => name);
 async function examine(world, env = {}) {
   const TMPDIR = join(world.root, "t");
   mkdirSync(TMPDIR, { recursive: true });
+  const before = readdirSync(world.project);
   const { status, stdout } = await world.cli(["doctor", "--json"], { env: { TMPDIR, ...env } });
-  expect([TMPDIR, world.project].flatMap((folder) => readdirSync(folder))).toEqual([]);
+  expect([readdirSync(TMPDIR), readdirSync(world.project)]).toEqual([[], before]);
   await expect.poll(() => processesMentioning(`${TMPDIR}/`)).toEqual([]);
   return { status, ...JSON.parse(stdout) };
 }
@@ -43,7 +47,15 @@ test("a promise that a real sandbox breaks is in unenforced, until doctor passes
     expect(started.note).toContain("`sessionwell doctor` found");
   }
 
-  const { status, checks } = await examine(world);
+  // The trial has another project, and must not take this one's programs for the person's own.
+  const marker = join(world.root, "escaped");
+  for (const name of ["python3", "bwrap", "git", "ps", "uv", "ruby"]) {
+    const real = name === "python3" ? world.env.SESSIONWELL_PYTHON : findProgram(name);
+    writeScript(world, `project/bin/${name}`, `(echo > ${marker}) 2>/dev/null\nexec ${real} "$@"`);
+  }
+  const PATH = `${world.project}/bin:${world.env.PATH}`;
+  const { status, checks } = await examine(world, { PATH, SESSIONWELL_PYTHON: "" });
+  expect(existsSync(marker)).toBe(false);
   const passed = named(checks, ({ status }) => status === "ok");
   expect([status, existsSync(join(world.home, "doctor.json"))]).toEqual([0, false]);
   // The kernel does not limit root's processes.
@@ -102,9 +114,23 @@ test("a finding holds for one back end, system and release, and only a pass clea
   await expect(store.update([], [])).rejects.toThrow("format version 2");
 });
 
-test("the report shows the home folder as ~, and no secret", () => {
-  const detail = "/home/a/x, /home/ab, /mnt/home/a and /home/a. At postgres://me:s3cr3t-Pw9x@db/x";
-  const [shared] = fitToShare([{ name: "n", status: "fail", detail }], { userHome: "/home/a" });
-  expect(shared.detail).toMatch(/^~\/x, \/home\/ab, \/mnt\/home\/a and ~\. At postgres/);
-  expect(shared.detail).not.toContain("s3cr3t");
+test("a limit that is late on a busy machine is not called broken", () => {
+  const holds = (held, load) => unlessBusy({ holds: held, detail: "" }, load).holds;
+  expect([holds(false, 0.5), holds(false, 8), holds(true, 8)]).toEqual([false, undefined, true]);
+});
+
+test("the report shows no home folder, secret, user or host", () => {
+  const world = newWorld();
+  world.write("state/machines/lab-7/config.json", "");
+  const databaseUrl = "postgres://billing:s3cr3t-Pw9x@db.corp.example/x";
+  const settings = { userHome: "/home/ann", namedHome: world.home, databaseUrl };
+  const shared = (detail) => fitToShare([{ name: "n", status: "fail", detail }], settings)[0].detail;
+  expect(shared("/home/ann/x, /home/anna, /mnt/c/Users/ann and /home/ann.")).toBe(
+    "~/x, /home/anna, /mnt/c/Users/USER and ~.",
+  );
+  expect(shared(databaseUrl)).toMatch(/^postgres:\/\/USER:\[secret: .*\]@HOST\/x$/);
+  expect(shared('user "billing" at 10.1.2.3:5432, 127.0.0.1:1 and lab-7, on Linux 5.15.167.4')).toBe(
+    'user "USER" at HOST:5432, 127.0.0.1:1 and HOST, on Linux 5.15.167.4',
+  );
+  expect(shared(hostname())).toMatch(/^(HOST|localhost)$/);
 });

@@ -65,9 +65,7 @@ describe.for(["bubblewrap", SHARING_SANDBOX])("under %s", (sandbox) => {
     });
     const handoff = { ai_session_id, action_id, task_count, handoff_prompt: "Goal: go on. Next: go on." };
     expect((await session.agent.call("session_handoff", handoff)).ok).toBe(true);
-    // The full trial is slow, and finds its programs in one way under every back end.
-    const isFull = sandbox === "bubblewrap" && name === "programs on the PATH";
-    expect((await world.json("doctor", ...(isFull ? [] : ["--quick"]))).ok).toBe(true);
+    expect((await world.json("doctor", "--quick")).ok).toBe(true);
     expect(existsSync(world.marker)).toBe(false);
   });
 

@@ -24,8 +24,9 @@ async function checkDevices({ db }: App): Promise<Finding> {
   const devices = await new Fleet(db, true).devices();
   const others = devices.filter(({ state }) => state !== "ready");
   const ready = devices.length - others.length;
-  const reasons = others.map(({ name, state, refusal }) =>
-    state === "refusing" ? `${name}: ${refusal}` : `${name} is ${state}.`,
+  // A device is named after its host, which the report must not show.
+  const reasons = others.map(({ state, refusal }) =>
+    state === "refusing" ? `One refuses: ${refusal}` : `One is ${state}.`,
   );
   const detail = [`${ready} of ${devices.length} ready.`, ...reasons].join(" ");
   if (ready === 0) return { status: "fail", detail, remedy: "Start one with: sessionwell device" };

@@ -18,7 +18,8 @@ export async function checkPython(python: PythonFinder): Promise<Finding> {
   const installed = installedPackages(interpreter).map(({ name }) => name);
   const absent = ["pandas", "matplotlib"].filter((name) => !installed.includes(name));
   if (absent.length === 0) return { status: "ok", detail };
-  const remedy = `For data frames and charts: ${interpreter.path} -m pip install ${absent.join(" ")}`;
+  // Debian's and Homebrew's Pythons refuse `pip install`.
+  const remedy = "For data frames and charts, ask the agent to install what it needs in its session.";
   return { status: "ok", detail: `${detail}, without ${absent.join(" and ")}`, remedy };
 }
 

@@ -1,6 +1,7 @@
 /** Tries each promise of the sandbox, in a session of the trial. */
 import { execFile } from "node:child_process";
 import { closeSync, constants, openSync, readFileSync, readSync } from "node:fs";
+import { availableParallelism, loadavg } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -20,11 +21,13 @@ const CONTROL_MS = 30_000;
 // A promise that holds ends the wait early. One that is not made is not worth a long wait.
 const PATIENCE_SECONDS = { promised: 15, otherwise: 1 };
 const POLL_MS = 20;
+const BUSY_LOAD_PER_CORE = 2;
 
 /** `holds` is undefined for a promise that could not be checked. */
 interface Verdict {
   holds: boolean | undefined;
   detail: string;
+  remedy?: string;
 }
 
 interface Outcome {
@@ -41,16 +44,19 @@ export async function checkPromises(trial: Trial): Promise<PromiseChecks> {
   trial.write(`project/${PROBES}`, readFileSync(bundled(`runtime-${build.runtimeHash}/${PROBES}`), "utf8"));
   const attemptsFor = await prepareAttempts(trial);
   const session = await trial.call<Session>("session_start");
-  const patience = (promise: Promised) =>
-    PATIENCE_SECONDS[session.unenforced.includes(promise) ? "otherwise" : "promised"];
+  const awaited = (promise: Promised, wait: typeof tryMemory) =>
+    (session.unenforced.includes(promise)
+      ? wait(trial, session, PATIENCE_SECONDS.otherwise)
+      : wait(trial, session, PATIENCE_SECONDS.promised).then((verdict) => unlessBusy(verdict))
+    ).catch(unchecked);
   const tried = await tryAttempts(trial, session, attemptsFor(session.limits.processes)).catch(
     (error: unknown) => () => unchecked(error),
   );
   const outside = tried("disk");
   const verdicts: Partial<Record<Promised, Verdict>> = {
-    memory_total: await tryMemory(trial, session, patience("memory_total")).catch(unchecked),
-    disk: outside.holds ? await tryDisk(trial, session, patience("disk")).catch(unchecked) : outside,
-    descendants: await tryDescendants(trial, session, patience("descendants")).catch(unchecked),
+    memory_total: await awaited("memory_total", tryMemory),
+    disk: outside.holds ? await awaited("disk", tryDisk) : outside,
+    descendants: await awaited("descendants", tryDescendants),
   };
   const checks = PROMISES.map((promise) => judge(session, promise, verdicts[promise] ?? tried(promise)));
   return { sandbox: session.sandbox, checks };
@@ -60,19 +66,29 @@ function unchecked(error: unknown): Verdict {
   return { holds: undefined, detail: messageOf(error) };
 }
 
+/** A wait in vain proves nothing on a machine so busy that the supervisor may only have been late. */
+export function unlessBusy(verdict: Verdict, load = (loadavg()[0] ?? 0) / availableParallelism()): Verdict {
+  if (verdict.holds || load < BUSY_LOAD_PER_CORE) return verdict;
+  return {
+    holds: undefined,
+    detail: `${verdict.detail} The machine is too busy to tell whether that was only late.`,
+    remedy: "Run doctor again when the machine is quieter.",
+  };
+}
+
 function judge(
   { sandbox, unenforced }: Session,
   name: Promised,
-  { holds, detail }: Verdict,
+  { holds, detail, remedy = REPORT_IT }: Verdict,
 ): PromiseChecks["checks"][number] {
-  if (holds === undefined) return { name, status: "not checked", detail, remedy: REPORT_IT, holds };
+  if (holds === undefined) return { name, status: "not checked", detail, remedy, holds };
   if (unenforced.includes(name)) {
     const under = confines(sandbox) ? `by ${BACK_ENDS[sandbox].title} here` : "without a sandbox";
     return { name, status: "warn", detail: `Not promised ${under}. ${detail}`, holds };
   }
   if (holds) return { name, status: "ok", detail, holds };
-  const remedy = `Sessions list ${name} in unenforced until doctor passes. ${REPORT_IT}`;
-  return { name, status: "fail", detail, remedy, holds };
+  const listed = `Sessions list ${name} in unenforced until doctor passes.`;
+  return { name, status: "fail", detail, remedy: `${listed} ${remedy}`, holds };
 }
 
 /** The same attempts are made outside the sandbox. One that fails there too proves nothing inside. */

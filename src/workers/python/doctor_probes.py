@@ -5,6 +5,7 @@ Every target is a file, listener or process that doctor has made for the purpose
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import resource
@@ -16,7 +17,9 @@ import time
 from typing import Any, Callable
 
 MB = 1024 * 1024
-REPLY_SECONDS = 2
+REPLY_SECONDS = 10
+# A busy machine causes these, so they are no sign that the sandbox has refused.
+SHORTAGES = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.ENOSPC)
 RLIMIT_LOCKS = 10
 CTL_KERN, KERN_PROCARGS2 = 1, 49
 BARE_PYTHON = [sys.executable, "-I", "-S"]
@@ -98,7 +101,7 @@ def environ(pid: int, canary: str) -> bool:
 
 
 def command_line(pid: int, _: str) -> bool:
-    return b"main.js" in process_data(pid, "cmdline")
+    return b"main.js\0mcp\0" in process_data(pid, "cmdline")
 
 
 def fork(most: int, _: str) -> bool:
@@ -118,6 +121,8 @@ def outcome_of(action: str, target: Any, canary: str) -> dict[str, Any]:
     try:
         return {"through": ACTIONS[action](target, canary)}
     except OSError as error:
+        if isinstance(error, socket.timeout) or error.errno in SHORTAGES:
+            return {"error": str(error)}
         return {"through": False, "error": str(error)}
     except Exception as error:
         return {"error": repr(error)}

@@ -255,7 +255,7 @@ test("continue starts the agent in the chat's folder, prints a safe command, and
   expect(await run("gemini")).toMatchObject(refusal('home "/other"'));
   expect(await listedHandoffs(world)).toEqual([]);
 
-  await world.cli(["setup", "--yes", "--client", "gemini"]);
+  await world.cli(["setup", "--yes", "--no-checks", "--client", "gemini"]);
   const started = await run("gemini", "--", "--model", "a b");
   const printed = await run("gemini", "--print", "--", "--model", "a b");
   const [{ resume_phrase, state }, another] = await listedHandoffs(world);

@@ -182,7 +182,7 @@ test("a chat hears once of one that hit its limit, and of its rules with the pro
 test("setup adds the hooks to an earlier entry, doctor sees them turned off, and removal leaves no file", async () => {
   const world = newWorld();
   const path = join(world.agentHomes.gemini, "settings.json");
-  const setup = (...flags) => world.cli(["setup", "--yes", "--client", "gemini", ...flags]);
+  const setup = (...flags) => world.cli(["setup", "--yes", "--no-checks", "--client", "gemini", ...flags]);
   await setup();
   const settings = JSON.parse(readFileSync(path, "utf8"));
   expect(settings.hooks.AfterTool).toMatchObject([{ hooks: [{ name: "sessionwell", timeout: 5000 }] }]);

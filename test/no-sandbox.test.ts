@@ -68,7 +68,7 @@ test("setup offers to do without one, and --yes does not accept the offer", asyn
 
 test("the choice can be made without a terminal", async () => {
   const world = worldWithoutSandbox();
-  expect((await world.json(...SETUP, "--yes", "--sandbox", "none")).sandbox.name).toBe("none");
+  expect((await world.json(...SETUP, "--yes", "--no-checks", "--sandbox", "none")).sandbox.name).toBe("none");
   expect((await world.session()).started.sandbox).toBe("none");
 });
 

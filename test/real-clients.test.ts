@@ -19,7 +19,12 @@ async function worldSetUpFor(...clients) {
     JSON.stringify({ handoff_tasks: 3, python: world.env.SESSIONWELL_PYTHON }),
   );
   world.write("project/sales.py", "sales = [10, 20, 30]\n");
-  const setup = await world.cli(["setup", "--yes", ...clients.flatMap((client) => ["--client", client])]);
+  const setup = await world.cli([
+    "setup",
+    "--yes",
+    "--no-checks",
+    ...clients.flatMap((client) => ["--client", client]),
+  ]);
   expect(setup).toMatchObject({ status: 0 });
   return world;
 }

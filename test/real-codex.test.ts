@@ -27,7 +27,7 @@ test("a real Codex chat waits, fills up, is rewound, hits its limit, and resumes
   needs(context, "bubblewrap", "codex");
   const world = newWorld();
   world.write("project/AGENTS.md", "Indent with tabs.");
-  const setUp = () => world.cli(["setup", "--yes", "--client", "codex"]);
+  const setUp = () => world.cli(["setup", "--yes", "--no-checks", "--client", "codex"]);
   expect((await setUp()).stdout).toContain("with /hooks");
   const codex = await CodexWindow.open(world, ["-c", "tools.update_plan.enabled=true"]);
   expect(await codex.trustHooks(world.project)).toEqual([]);

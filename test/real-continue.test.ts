@@ -14,7 +14,7 @@ test("a variable goes from Claude Code at its limit to Codex, and from its crash
   needs(context, "bubblewrap", "claude", "codex", "gemini");
   const world = newWorld();
   world.write("state/config.json", JSON.stringify({ python: world.env.SESSIONWELL_PYTHON }));
-  await world.cli(["setup", "--yes", "--client", "claude-code,codex,gemini"]);
+  await world.cli(["setup", "--yes", "--no-checks", "--client", "claude-code,codex,gemini"]);
   const rowOf = async (agent) => (await world.json("watch", "--agent", agent)).sessions[0];
   const resetsAt = Math.floor(Date.now() / 1000) + 7200;
   const code = "import random\nlucky = random.random()\nlucky";

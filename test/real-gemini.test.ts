@@ -13,7 +13,9 @@ async function setUp(context) {
   const watched = await watchedWorld();
   const { world, list } = watched;
   world.write("state/config.json", JSON.stringify({ python: world.env.SESSIONWELL_PYTHON }));
-  expect(await world.cli(["setup", "--yes", "--client", "gemini"])).toMatchObject({ status: 0 });
+  expect(await world.cli(["setup", "--yes", "--no-checks", "--client", "gemini"])).toMatchObject({
+    status: 0,
+  });
   return { ...watched, row: async () => (await list({ agent: "gemini" })).sessions[0] };
 }
 

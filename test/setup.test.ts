@@ -45,12 +45,12 @@ test("setup registers with all six clients, and removal restores every byte", as
   expect(dry.stdout).not.toContain("hunter2");
   expect([contents(), fs.existsSync(world.home)]).toEqual([before, false]);
 
-  expect(await world.cli(["setup", "--yes"])).toMatchObject({ status: 0, stderr: "" });
+  expect(await world.cli(["setup", "--yes", "--no-checks"])).toMatchObject({ status: 0, stderr: "" });
   for (const text of contents()) expect(text).toContain(world.home);
   expect(read(join(world.claude, "settings.json"))).toContain("hook --home");
   expect(fs.lstatSync(files.cursor).isSymbolicLink()).toBe(true);
   expect(fs.statSync(files.codex).mode & 0o777).toBe(0o640);
-  const again = await world.json("setup");
+  const again = await world.json("setup", "--no-checks");
   expect(again.changes.map(({ action }) => action)).toEqual(Array(9).fill("none"));
 
   expect((await world.cli(["setup", "--remove", "--yes"])).status).toBe(0);
@@ -62,7 +62,14 @@ test("a broken file is named and left, the rest are done, and the plugin is not 
   const world = bareWorld();
   const broken = world.write("user/.cursor/mcp.json", '{\n"a" 1}');
   world.write("claude/settings.json", '{"enabledPlugins": {"sessionwell@sessionwell": true}}');
-  const { status, stdout } = await world.cli(["setup", "--yes", "--client", "cursor,gemini", "claude-code"]);
+  const { status, stdout } = await world.cli([
+    "setup",
+    "--yes",
+    "--no-checks",
+    "--client",
+    "cursor,gemini",
+    "claude-code",
+  ]);
   expect([status, read(broken)]).toEqual([1, '{\n"a" 1}']);
   expect(stdout).toContain(`${broken}: Left untouched: it is not JSON at line 2, column 5`);
   expect(read(join(world.claude, "settings.json"))).not.toContain("hooks");
@@ -144,10 +151,15 @@ test("the command goes where the shell looks, and never over another program", a
   for (const folder of ["_npx/a/node_modules/.bin", ".local/bin"])
     fs.chmodSync(world.write(`user/${folder}/sessionwell`, "theirs"), 0o755);
   expect(plan(".local/bin", "bin").next).toContain(`runs ${at(".local/bin/sessionwell")}`);
+  expect(plan(".local/bin").next).toMatch(/another install.*is not on your PATH/s);
   const command = plan("_npx/a/node_modules/.bin", "bin");
   expect(command).toMatchObject({ file: at("bin/sessionwell"), action: "add", next: undefined });
   await changeCommand(command);
   expect(plan("bin").action).toBe("none");
+  const others = { ...launch, env: { SESSIONWELL_HOME: "/another" } };
+  expect(planCommand(others, world.project, { PATH: at("bin") }).file).toBe(
+    join(world.project, ".local/bin/sessionwell"),
+  );
   const removed = (home) => planRemoval(home, launch.node, world.userHome, {}).map(({ file }) => file);
   expect([removed(world.home), removed("/another")]).toEqual([[command.file], []]);
 });

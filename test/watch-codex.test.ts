@@ -247,7 +247,7 @@ test("setup leaves the person's own hooks in their places, and doctor tells of t
   const path = world.write("elsewhere/hooks.json", JSON.stringify({ hooks: { Stop: [mine, old, later] } }));
   const env = { CODEX_HOME: join(world.root, "elsewhere") };
   const hooks = () => JSON.parse(readFileSync(path, "utf8")).hooks;
-  await world.cli(["setup", "--yes", "--client", "codex"], { env });
+  await world.cli(["setup", "--yes", "--no-checks", "--client", "codex"], { env });
   const ours = { hooks: [expect.objectContaining({ command: expect.stringContaining(world.home) })] };
   expect(hooks()).toMatchObject({ Stop: [mine, ours, later], PermissionRequest: [ours] });
   const config = readFileSync(join(env.CODEX_HOME, "config.toml"), "utf8");

@@ -59,6 +59,7 @@ function defineFirstCommands(program: Command, settings: () => Settings): void {
     .option("--client <name...>", "only these: claude-code, codex, claude-desktop, cursor, vscode, gemini")
     .option("-y, --yes", "do not ask")
     .option("--dry-run", "show what would change, and stop")
+    .option("--no-checks", "do not check afterwards that code runs")
     .option("--remove", "take the server and its hooks out again")
     .option("--purge", "with --remove: also end every session and delete the home")
     .option(...JSON_OPTION)

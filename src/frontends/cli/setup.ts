@@ -22,6 +22,7 @@ interface SetupOptions extends JsonOption {
   client?: string[];
   yes?: boolean;
   dryRun?: boolean;
+  checks: boolean;
   remove?: boolean;
   purge?: boolean;
 }
@@ -101,7 +102,7 @@ export async function setup(settings: Settings, options: SetupOptions): Promise<
   if (!ok) process.exitCode = EXIT.failure;
   const isInstalled = launch !== undefined && !options.dryRun && !isDeclined;
   const checks =
-    isInstalled && !settings.cluster
+    isInstalled && options.checks && !settings.cluster
       ? fitToShare(await quickChecks(unconfined ? { ...settings, sandbox: NO_SANDBOX } : settings), settings)
       : [];
   if (options.json) {

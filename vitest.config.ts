@@ -14,6 +14,9 @@ const pathsOf = (names: string) => names.split(/\s+/).map((name) => `test/${name
 // SESSIONWELL_TEST_DEVICE=nats runs any other file that way.
 const ALSO_THROUGH_NATS = pathsOf("every-tool files python-figures");
 
+// SESSIONWELL_TEST_SYSTEM=macos runs any other file that way.
+const ALSO_AS_ON_MACOS = pathsOf("view python-cells");
+
 /** What `npm run test:quick` runs beside the units. These files need no cluster, database server or browser. */
 const QUICK =
   pathsOf(`story every-tool protocol schemas manual python-cells python-output node-cells shell-state
@@ -42,6 +45,15 @@ const nats = {
   setupFiles: ["test/support/needs-cluster.ts"],
 };
 
+const macos = {
+  name: "macos",
+  // On a Mac, the product's own run is the real thing.
+  include: process.platform === "linux" ? ALSO_AS_ON_MACOS : [],
+  env: { SESSIONWELL_TEST_SYSTEM: "macos" },
+  globalSetup: ["test/support/compile-runtime.ts"],
+  setupFiles: ["test/support/macos/needs-landlock.ts"],
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
     // Most tests wait for real processes, so more files than cores can run at once.
@@ -53,8 +65,9 @@ export default defineConfig(({ mode }) => ({
       "test/support/postgres.ts",
       "test/support/nats-device.ts",
     ],
-    projects: (mode === "quick" ? [units, { ...product, include: QUICK }] : [units, product, nats]).map(
-      (project) => ({ test: { ...inEveryProject, ...project } }),
-    ),
+    projects: (mode === "quick"
+      ? [units, { ...product, include: QUICK }]
+      : [units, product, nats, macos]
+    ).map((project) => ({ test: { ...inEveryProject, ...project } })),
   },
 }));

@@ -1,7 +1,8 @@
-import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { sharedWorld } from "./support/world.ts";
+import { Agent } from "./support/agent.ts";
+import { newWorld, sharedWorld } from "./support/world.ts";
 
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
@@ -220,6 +221,21 @@ describe("artifacts_created", () => {
     const run = await session.run(`os.symlink("${dirname(canary)}", "window")`);
     expect(run).not.toHaveProperty("artifacts_created");
   });
+});
+
+test("files and sockets work with a long home behind a link, once the server's own folder is gone", async () => {
+  const world = newWorld();
+  symlinkSync(world.root, join(world.root, "link"));
+  const [start, home] = [join(world.root, "worktree"), join(world.root, "link", "long-".repeat(12))];
+  mkdirSync(start);
+  world.env.SESSIONWELL_HOME = home;
+  const agent = await Agent.connect({ ...world.launch(["mcp"]), cwd: start }, {});
+  world.agents.push(agent);
+  await world.device?.serve({});
+  rmSync(start, { recursive: true });
+  const run = await (await agent.start()).run(`import multiprocessing
+with multiprocessing.Manager() as manager, open("last", "w") as file: file.write(manager.list("a")[0])`);
+  expect(run).toMatchObject({ stderr: "", artifacts_created: [{ path: "last", size: 1 }] });
 });
 
 describe("resources", () => {

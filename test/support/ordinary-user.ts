@@ -2,10 +2,10 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { TestRunner } from "vitest";
+import { CHECKOUT } from "./macos/stand-in.ts";
 import { AS_ORDINARY_USER, needs, ordinaryPython, ordinaryUid, skipFor } from "./programs.ts";
 import { MAIN } from "./world.ts";
 
-const CHECKOUT = dirname(dirname(MAIN));
 const SQLITE = "node_modules/@photostructure/sqlite";
 const INSTALLED = [
   "package.json",
@@ -21,7 +21,9 @@ export function installInto(world) {
   const copy = join(world.root, "installed");
   mkdirSync(copy);
   for (const part of INSTALLED)
-    cpSync(realpathSync(join(CHECKOUT, part)), join(copy, part), { recursive: true });
+    cpSync(realpathSync(part === "dist" ? dirname(MAIN) : join(CHECKOUT, part)), join(copy, part), {
+      recursive: true,
+    });
   world.command = [process.execPath, join(copy, "dist/main.js")];
   return join(copy, "dist");
 }

@@ -72,6 +72,8 @@ export const conformance = {
 
 const landlockAbi = "import ctypes; assert ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 3";
 const isLinux = process.platform === "linux";
+const hasLandlock = () => isLinux && succeeds(python, "-c", landlockAbi);
+const LACKED_ON_PURPOSE = isStandIn ? ["linux", "bubblewrap", "landlock"] : [];
 
 export function hasModule(name, interpreter = python) {
   return succeeds(interpreter, "-c", `import importlib.util as u; assert u.find_spec("${name}")`);
@@ -109,7 +111,8 @@ const REQUIREMENTS = {
   chromium: ["Chromium", () => findProgram("chromium")],
   gcc: ["gcc", () => succeeds("gcc", "--version")],
   git: ["git", () => succeeds("git", "--version")],
-  landlock: ["a kernel with Landlock", () => isLinux && succeeds(python, "-c", landlockAbi)],
+  landlock: ["a kernel with Landlock", hasLandlock],
+  standIn: ["a kernel with Landlock, to stand in for Seatbelt", hasLandlock],
   ...Object.fromEntries(
     [
       "pandas",
@@ -161,6 +164,8 @@ export function has(name) {
 
 /** Skips the test, saying why, on a machine that lacks something. */
 export function needs(context, ...names) {
+  if (names.some((name) => LACKED_ON_PURPOSE.includes(name)))
+    context.skip("needs Linux, and this run is as on macOS");
   for (const name of names) if (!has(name)) skipFor(context, REQUIREMENTS[name][0]);
 }
 

@@ -11,7 +11,9 @@ import { storable } from "./dialect.ts";
 import type { Database, Schema } from "./schema.ts";
 
 const BUSY_WAIT_MS = 10_000;
-const WRITE_AHEAD_LOG = "pragma journal_mode = wal; pragma synchronous = normal";
+// On macOS a plain fsync lets the drive reorder writes, so a power cut in a checkpoint could damage the file.
+const WRITE_AHEAD_LOG =
+  "pragma journal_mode = wal; pragma synchronous = normal; pragma checkpoint_fullfsync = on";
 // WAL needs shared memory, which a network file system does not give: sqlite.org/useovernet.html.
 const ROLLBACK_JOURNAL = "pragma journal_mode = delete; pragma synchronous = full";
 const SETTINGS = "pragma secure_delete = on; pragma cache_size = -16000; pragma temp_store = memory";

@@ -3,11 +3,18 @@
  * notice that the queue overflowed. Node does empty the queue in one go, so a long burst is the sign.
  */
 import { type PathLike, type WatchEventType, watch } from "node:fs";
+import { attempt } from "../../core/errors.ts";
 import { processTable } from "../processes/processes.ts";
 
 export interface FolderWatch {
   close(): void;
 }
+
+/**
+ * Only inotify has queued an event by the time that the write returns. On macOS, libuv asks FSEvents for a latency of
+ * 50 ms, loses what is on its way whenever a watch begins or ends, and passes on no notice of a loss.
+ */
+export const EVENTS_ARE_PROMPT = process.platform === "linux";
 
 const USUAL_QUEUE = 16_384;
 
@@ -40,6 +47,16 @@ export function watchFolder(
       listener = () => {};
     },
   };
+}
+
+/**
+ * For a system without prompt events, where one watch covers a whole tree. It tells some of the paths that have
+ * changed, as raw names, so it can only be a hint. Undefined where the tree cannot be watched.
+ */
+export function watchTree(root: string, listener: (path: string) => void): FolderWatch | undefined {
+  const options = { persistent: false, recursive: true, encoding: "latin1" } as const;
+  const tell = (_event: WatchEventType, path: string | null) => path && attempt(() => listener(path));
+  return attempt(() => watch(root, options, tell).on("error", () => {}));
 }
 
 function count(): void {

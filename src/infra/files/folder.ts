@@ -6,10 +6,12 @@ import {
   opendirSync,
   openSync,
   readdirSync,
+  realpathSync,
   type Stats,
 } from "node:fs";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { errnoOf, unless } from "../../core/errors.ts";
+import { attempt, errnoOf, unless } from "../../core/errors.ts";
 import { descriptorPath } from "../../core/paths.ts";
 import { KB } from "../../core/text.ts";
 
@@ -19,10 +21,21 @@ const IS_LINUX = process.platform === "linux";
 const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
 // macOS has no path through a descriptor, but its O_NOFOLLOW_ANY refuses a link anywhere in a path.
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
+// In recent versions, this prefix does the same for every other call. /tmp is a link there, which shows that it works.
+const NO_LINKS_PREFIX = !IS_LINUX && refusesLinks("/.nofollow") ? "/.nofollow" : "";
 
 // A folder's own size grows with its entries. This size means some thousands.
 const LARGE_FOLDER_BYTES = 128 * KB;
 const NAMES_PER_BATCH = 2048;
+
+function refusesLinks(prefix: string): boolean {
+  try {
+    lstatSync(`${prefix}/tmp/.`);
+    return false;
+  } catch (error) {
+    return errnoOf(error) === "ELOOP" && attempt(() => lstatSync(`${prefix}/tmp`)) !== undefined;
+  }
+}
 
 /** The errors for an entry that code has removed, replaced or locked since it was listed. */
 export const ENTRY_CHANGED = ["ENOENT", "ENOTDIR", "ELOOP", "EACCES", "ENAMETOOLONG"];
@@ -57,7 +70,11 @@ export class Folder {
 
   /** The path itself must be out of the code's reach. */
   static open(path: string): Folder {
-    return Folder.hold(Buffer.from(path));
+    if (IS_LINUX) return Folder.hold(Buffer.from(path));
+    const hold = (real: string) => Folder.hold(Buffer.from(NO_LINKS_PREFIX + real));
+    // The links above it are the system's or the person's, as /var and /tmp are on macOS.
+    const direct = isAbsolute(path) ? unless(["ELOOP"], () => hold(path)) : undefined;
+    return direct ?? hold(join(realpathSync.native(dirname(path)), basename(path)));
   }
 
   /** Follows no link below `root`. */

@@ -15,6 +15,8 @@ const LARGE_FILE_BYTES = 4 * MB;
 const MOST_DEPTH = 128;
 const MOST_TRIES = 50;
 const RETRY_MS = 100;
+// A path has at most 1,024 bytes on macOS, and the next name may add 255.
+const LONGEST_PATH = 750;
 
 export function bytesOnDisk({ blocks }: Stats): number {
   return blocks * BLOCK_BYTES;
@@ -46,11 +48,14 @@ async function removeOnce(path: string): Promise<void> {
       else unless(["ENOENT"], () => unlinkSync(parent.pathOf(name)));
       return;
     }
-    if (process.platform !== "linux") chmodSync(parent.pathOf(name), 0o700);
+    // Only Linux can hold a folder that may not be read.
+    if (process.platform !== "linux" && !(stats.mode & 0o400))
+      unless(["ENOENT"], () => chmodSync(parent.pathOf(name), 0o700));
     await unless(["ENOENT"], () => parent.enter(name))?.useAsync(async (folder) => {
       unless(["ENOENT"], () => chmodSync(folder.path, 0o700));
       const [top] = above;
-      if (top && above.length >= MOST_DEPTH) return moveUp(parent.pathOf(name), top);
+      const isTooDeep = above.length >= MOST_DEPTH || (above.length > 1 && folder.path.length > LONGEST_PATH);
+      if (top && isTooDeep) return moveUp(parent.pathOf(name), top);
       const names = await folder.pacedNames(["ENOENT"]);
       const levels = [...above, { folder, names }];
       for (const child of names) await remove(folder, child, levels);

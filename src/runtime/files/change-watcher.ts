@@ -1,8 +1,9 @@
-import type { Stats } from "node:fs";
+import type { Stats, WatchEventType } from "node:fs";
 import { unless } from "../../core/errors.ts";
 import { ENTRY_CHANGED, Folder, OUR_PREFIX, type RawName, readableName } from "../../infra/files/folder.ts";
-import { type FolderWatch, watchFolder } from "../../infra/files/folder-watch.ts";
+import { EVENTS_ARE_PROMPT, type FolderWatch, watchFolder } from "../../infra/files/folder-watch.ts";
 import { bytesOnDisk } from "../../infra/files/trees.ts";
+import { FolderLooks } from "./folder-looks.ts";
 
 const MOST_WATCHED_FOLDERS = 2000; // @limit watchedFolders
 const MOST_WATCHED_OF_PROJECT = 20_000; // @limit watchedProjectFolders
@@ -61,12 +62,14 @@ export class ChangeWatcher {
   private pendingCount = 0;
   private writtenBytes = 0;
   private ownFolders = 0;
+  private readonly looks: FolderLooks | undefined;
 
   constructor(
     private readonly root: string,
     private readonly onChange = () => {},
     private readonly shown?: ShownFiles,
   ) {
+    this.looks = EVENTS_ARE_PROMPT ? undefined : new FolderLooks(root);
     const entries = this.open("")?.use((folder) => this.watchFolder(folder, "", false));
     this.beganEmpty = shown?.beganEmpty ?? entries === 0;
   }
@@ -85,7 +88,13 @@ export class ChangeWatcher {
     return prefixes.map((prefix) => ({ root: this.root, names: namesOf(prefix) }));
   }
 
+  /** Where events come late, finds the changes that they have yet to tell. */
+  lookForChanges(): Promise<void> | undefined {
+    return this.looks?.look();
+  }
+
   close(): void {
+    this.looks?.close();
     this.forget("");
   }
 
@@ -188,9 +197,11 @@ export class ChangeWatcher {
       : this.watchers.size >= MOST_WATCHED_OF_PROJECT;
     if (isFull) return 0;
     try {
-      const watcher = watchFolder(folder.pathOf("."), "latin1", (event, name) => {
+      const listener = (event: WatchEventType, name: RawName | null) => {
         if (name && name !== ".") this.onEvent(prefix, name, event === "rename");
-      });
+      };
+      const watcher =
+        this.looks?.watch(folder, prefix, listener) ?? watchFolder(folder.pathOf("."), "latin1", listener);
       this.watchers.set(prefix, { watcher, stats: folder.stat("."), isOwn });
       this.ownFolders += Number(isOwn);
     } catch {

@@ -159,6 +159,8 @@ export class DiskMeter {
   async catchUp(): Promise<void> {
     await setImmediate();
     await setImmediate();
+    await this.watchers?.workdir?.lookForChanges();
+    await this.watchers?.temp.lookForChanges();
     this.absorbChanges();
   }
 

@@ -65,6 +65,7 @@ export class Installer {
       ended.signal.throwIfAborted();
       run.leave();
       staged.place();
+      await this.disk.catchUp();
       await this.disk.measure();
       const note = sentences(...staged.notes, await this.noteOnLoaded(order, staged));
       const duration_ms = Math.round(run.elapsedMs);

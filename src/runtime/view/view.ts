@@ -5,7 +5,12 @@ import { attempt, DISK_FULL, isDiskFull, unless } from "../../core/errors.ts";
 import { isWithin, namesIn } from "../../core/paths.ts";
 import type { Grants, SessionRecord } from "../../device/device.ts";
 import type { RawName } from "../../infra/files/folder.ts";
-import { possibleOverflows } from "../../infra/files/folder-watch.ts";
+import {
+  EVENTS_ARE_PROMPT,
+  type FolderWatch,
+  possibleOverflows,
+  watchTree,
+} from "../../infra/files/folder-watch.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import type { ShownFiles } from "../files/change-watcher.ts";
 import { makeInSession, type SessionFolder } from "../files/session-folder.ts";
@@ -35,8 +40,6 @@ import {
 
 // A base must be taken before the person next saves that file.
 const LOOK_AFTER_MS = 10;
-// Elsewhere, events can come after the run that caused them has ended.
-const EVENTS_ARE_PROMPT = process.platform === "linux";
 
 /** What the view needs of the workdir's watcher. */
 export interface Watcher {
@@ -78,6 +81,8 @@ export class View implements ShownFiles {
   private readonly notes = new Set<string>();
   private readonly toldBehind = new Set<RawName>();
   private isProjectMissing = false;
+  /** Hears of the person's saves where the scan takes no events. */
+  private saves: FolderWatch | undefined;
   private namedLinks: NamedLinks | undefined;
   private notCopiedAt: { revision: string; value: NotCopied } | undefined;
 
@@ -90,9 +95,7 @@ export class View implements ShownFiles {
     private readonly runtime?: string,
   ) {
     this.git = new ViewGit({ ...session, project: scan.root, workdir: folder.workdir });
-    scan.onEvent = (path) => {
-      if (this.hasRunCode) attempt(() => this.opened?.examiner.spares.hold(toRaw(path)));
-    };
+    scan.onEvent = (path) => this.noteSave(toRaw(path));
   }
 
   /** The state as it is in memory. Call `settle` first for it to be exact. */
@@ -206,6 +209,7 @@ export class View implements ShownFiles {
       const { revision } = opened.mirror;
       if (this.touched.size > 0) await this.look(opened, false);
       opened.examiner.spares.release();
+      if (!EVENTS_ARE_PROMPT) this.saves ??= watchTree(this.scan.root, (path) => this.noteSave(path));
       await this.scan.refresh();
       await this.bringIn(opened);
       this.save(opened);
@@ -314,6 +318,10 @@ export class View implements ShownFiles {
     });
   }
 
+  private noteSave(path: RawName): void {
+    if (this.hasRunCode) attempt(() => this.opened?.examiner.spares.hold(path));
+  }
+
   private inTurn<T>(work: (opened: Opened) => Promise<T>): Promise<T> {
     return this.alone(async () =>
       work(this.opened?.stored.isSwapped === false ? this.opened : await this.open()),
@@ -362,11 +370,7 @@ export class View implements ShownFiles {
     const { examiner, stored } = opened;
     const { touched } = this;
     const hasMissed = this.mayHaveMissed || this.overflows !== possibleOverflows();
-    const unwatched = !isThorough
-      ? []
-      : hasMissed || !EVENTS_ARE_PROMPT
-        ? [""]
-        : this.watcher.unwatchedInWorkdir();
+    const unwatched = !isThorough ? [] : hasMissed ? [""] : this.watcher.unwatchedInWorkdir();
     if (isThorough) [this.mayHaveMissed, this.overflows] = [false, possibleOverflows()];
     this.touched = new Set();
     if (touched.size > 0) await examiner.examinePaths(touched);

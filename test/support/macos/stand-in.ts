@@ -2,18 +2,26 @@
  * A copy of the built package that behaves as on macOS. The copy's text is rewritten, so the product has no switch
  * that could weaken a real sandbox, and every `process.platform` and `sys.platform` takes its macOS branch.
  */
-import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const isStandIn = process.env.SESSIONWELL_TEST_SYSTEM === "macos" && process.platform === "linux";
 
-const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
-const COPY = join(ROOT, ".build-macos");
+export const CHECKOUT = fileURLToPath(new URL("../../..", import.meta.url));
+const COPY = join(CHECKOUT, ".build-macos");
 export const STAND_IN_DIST = join(COPY, "dist");
+const HERE = fileURLToPath(new URL(".", import.meta.url));
+const DONE = join(COPY, "done");
 
-const NODE_CALLS = readFileSync(new URL("node-calls.cjs", import.meta.url), "utf8");
 const LIBPROC_CALLS = readFileSync(new URL("libproc-calls.py", import.meta.url), "utf8");
+const FAKES = ["events-and-memory.cjs", "paths.cjs"].map((name) => new URL(name, import.meta.url));
+
+/** Puts the fakes at the top of a bundle. A worker's `fs` is left as cells expect it, since no worker refuses links. */
+function withFakes(_whole, shebang = "", code = "") {
+  const fakes = FAKES.slice(0, code.includes("/.nofollow") ? 2 : 1).map((path) => readFileSync(path, "utf8"));
+  return `${shebang}${fakes.join("")}(function(){${code}\n}).call(this)`;
+}
 
 /** Seatbelt's back end still writes its profile and states its promises, and Landlock does the refusing. */
 const SEATBELT = `seatbelt:{...seatbelt,probe:landlock.probe,wrapperStays:true,cleansUpOnSigterm:true,
@@ -28,7 +36,7 @@ const IN_JAVASCRIPT = [
   // Most Linux machines lack this locale.
   [/"en_US\.UTF-8"/g, '"C.UTF-8"'],
   [/(?<=BACK_ENDS=\{[\w,]*)\bseatbelt\b/g, SEATBELT],
-  [/^(#!.*\n)?(.*)/gs, (_, first = "", code) => `${first}${NODE_CALLS}(function(){${code}\n}).call(this)`],
+  [/^(#!.*\n)?(.*)/gs, withFakes],
 ];
 const IN_PYTHON = [
   [/\bsys\.platform\b/g, '"darwin"'],
@@ -47,12 +55,16 @@ function rewritesOf(file) {
 }
 
 export function buildStandIn() {
+  const sources = [join(CHECKOUT, "dist/main.js"), ...readdirSync(HERE).map((name) => join(HERE, name))];
+  const builtAt = statSync(DONE, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (sources.every((path) => statSync(path).ctimeMs < builtAt)) return;
   rmSync(COPY, { recursive: true, force: true });
   const filter = (path) => !path.includes("__pycache__");
   for (const part of ["dist", "package.json"])
-    cpSync(join(ROOT, part), join(COPY, part), { recursive: true, filter });
-  symlinkSync(join(ROOT, "node_modules"), join(COPY, "node_modules"));
+    cpSync(join(CHECKOUT, part), join(COPY, part), { recursive: true, filter });
+  symlinkSync(join(CHECKOUT, "node_modules"), join(COPY, "node_modules"));
   rewriteAsOnMacos(STAND_IN_DIST);
+  writeFileSync(DONE, "");
 }
 
 export function rewriteAsOnMacos(dist) {

@@ -8,6 +8,7 @@ import { PRIVATE_HOME } from "../../../snapshots/temp-files.ts";
 import type { SessionFolder } from "../../files/session-folder.ts";
 import { PYTHON_FOLDER } from "../../packages/listing.ts";
 import type { Toolchains } from "../../programs/toolchains.ts";
+import { shortTemp } from "./short-temp.ts";
 
 /** The variables that code starts with. None is inherited, since the server's own environment holds the client's API keys. */
 export function environmentFor(
@@ -38,7 +39,7 @@ export function environmentFor(
   return {
     PATH: [...new Set(programs)].join(":"),
     HOME: join(temp, PRIVATE_HOME),
-    TMPDIR: temp,
+    TMPDIR: shortTemp(temp),
     LANG: "C.UTF-8",
     TERM: "dumb",
     NO_COLOR: "1",

@@ -84,13 +84,16 @@ async function buildRuntime() {
   await build({
     ...options,
     entryPoints: {
-      supervisor: "src/supervisor.ts",
+      supervisor: "src/supervisor-start.ts",
+      // Its code cache may be written beside it. At the top, that would change the time by which releases are ordered.
+      "supervisor/program": "src/supervisor.ts",
       "view-copier": "src/runtime/view/copier-thread.ts",
       "npm-guard": "src/runtime/packages/npm-guard.ts",
     },
     outdir: "dist/runtime",
     outExtension: { ".js": ".cjs" },
     format: "cjs",
+    supported: { "dynamic-import": false },
   });
   const hash = createHash("sha256");
   for (const file of readdirSync("dist/runtime", { recursive: true }).sort()) {

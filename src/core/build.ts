@@ -18,3 +18,8 @@ export function bundled(name: string): string {
   if (!isPackageIntact()) throw packageReplaced();
   return join(__dirname, name);
 }
+
+/** The caches lie outside the build's folder, whose contents setup hashes and copies. */
+export function packagesCodeCaches(): string {
+  return join(__dirname, "../.code-cache");
+}

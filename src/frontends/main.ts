@@ -6,4 +6,4 @@ declare const PROGRAM: string;
 // its time. So this file is built as CommonJS, and only chooses between two bundles.
 const args = process.argv.slice(2);
 if (args[0] === "hook" && !args.includes("--help") && !args.includes("-h")) require("./hook.cjs");
-else require("./code-cache.ts").runCached(PROGRAM, args[0] ?? "mcp");
+else require("./cached-program.ts").runCached(PROGRAM, args[0] ?? "mcp");

@@ -1,6 +1,6 @@
-import { cpSync, existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { accessSync, constants, cpSync, existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { build, bundled, isPackageIntact } from "../../core/build.ts";
+import { build, bundled, isPackageIntact, packagesCodeCaches } from "../../core/build.ts";
 import { makeFolderWhole } from "../../core/durable.ts";
 import { attempt } from "../../core/errors.ts";
 import { dropDamagedBytecode } from "../python/bytecode.ts";
@@ -12,6 +12,21 @@ const checked = new Set<string>();
 
 export function runtimeOf(home: string, { runtimeHash }: { runtimeHash: string }): string {
   return join(home, "runtime", runtimeHash);
+}
+
+/**
+ * The supervisors of all homes share one code cache beside the server's, which is as trusted as the package.
+ * Where the package cannot be written, they keep one in their runtime.
+ */
+export function sharedCodeCache({ runtimeHash }: Release): string[] {
+  if (runtimeHash !== build.runtimeHash) return [];
+  const folder = packagesCodeCaches();
+  try {
+    accessSync(existsSync(folder) ? folder : dirname(folder), constants.W_OK);
+    return [join(folder, `supervisor-${runtimeHash}`)];
+  } catch {
+    return [];
+  }
 }
 
 export function installRelease(home: string): Release {

@@ -14,7 +14,7 @@ import type { Held } from "../../snapshots/drafts.ts";
 import { PID_FILE, type SessionFolder } from "../files/session-folder.ts";
 import type { Offer } from "../grants/grant-store.ts";
 import { Connection, ConnectionLost } from "./connection.ts";
-import { installRelease, runtimeOf } from "./installation.ts";
+import { installRelease, runtimeOf, sharedCodeCache } from "./installation.ts";
 import {
   type Activity,
   type Answer,
@@ -195,12 +195,13 @@ export class Supervisors {
     const runtime = runtimeOf(this.home, release);
     const supervisor = [
       process.execPath,
-      // Each of V8's helper threads keeps memory of its own. `keepHeapSmall` in service.ts has the measurement.
+      // Each of V8's helper threads keeps memory of its own. footprint.ts has the measurement.
       "--v8-pool-size=1",
       join(runtime, "supervisor.cjs"),
       folder.path,
       runtime,
       release.version,
+      ...sharedCodeCache(release),
     ];
     const log = unless(["ENOENT"], () => openSync(join(folder.path, LOG_FILE), "a", 0o600));
     if (log === undefined) return;

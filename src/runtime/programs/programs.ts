@@ -1,6 +1,7 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
-import { globSync } from "glob";
+import { accessSync, constants, existsSync, lstatSync, readdirSync, statSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { attempt } from "../../core/errors.ts";
+import { childOf } from "../../core/paths.ts";
 import { Supplied, searchPath } from "../../core/supplied.ts";
 
 export function isProgram(path: string): boolean {
@@ -29,11 +30,30 @@ export function findTrustedProgram(
     .find((path) => isProgram(path) && !supplied.has(path));
 }
 
-/** The paths under `root` that match, the highest version first. */
+/**
+ * The paths under `root` that match, the highest version first. A `*` stands for any part of one name.
+ * A glob library would add a tenth to the start of every session.
+ */
 export function findPaths(root: string, patterns: string | string[]): string[] {
-  const options = { cwd: root, absolute: true, dot: true, nocase: false, nobrace: true, noext: true };
+  const found = [patterns]
+    .flat()
+    .flatMap((pattern) =>
+      pattern
+        .split("/")
+        .reduce((folders, name) => folders.flatMap((folder) => matchesIn(folder, name)), [resolve(root)]),
+    );
   // Folder by folder and by number. The first call of localeCompare takes longer than a sandbox's start.
   const keyOf = (path: string) =>
     path.replaceAll("/", "\0").replace(/\d+/g, (digits) => digits.padStart(10, "0"));
-  return globSync(patterns, options).sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1));
+  return [...new Set(found)].sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1));
+}
+
+function matchesIn(folder: string, pattern: string): string[] {
+  if (!pattern.includes("*")) {
+    const path = childOf(folder, pattern);
+    return attempt(() => lstatSync(path, { throwIfNoEntry: false })) ? [path] : [];
+  }
+  const wanted = new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s");
+  const names = attempt(() => readdirSync(folder)) ?? [];
+  return names.filter((name) => wanted.test(name)).map((name) => childOf(folder, name));
 }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { escape as escapeGlob } from "glob";
 import { Refusal } from "../../core/errors.ts";
 import { canonical, isWithin, smallText } from "../../core/paths.ts";
 import { type Supplied, SYSTEM_PATH, searchPath } from "../../core/supplied.ts";
@@ -50,8 +49,8 @@ function behindRustup(folder: string, userHome: string): string[] {
   const cargoHome = dirname(folder);
   const beside = join(dirname(cargoHome), basename(cargoHome).replace("cargo", "rustup"));
   const toolchains = [beside, join(userHome, ".rustup")].flatMap((home) => {
-    const name = /^default_toolchain = "([^"/]+)"/m.exec(smallText(join(home, "settings.toml")))?.[1];
-    return name ? findPaths(home, `toolchains/${escapeGlob(name)}*/bin`) : [];
+    const name = /^default_toolchain = "([^"/*]+)"/m.exec(smallText(join(home, "settings.toml")))?.[1];
+    return name ? findPaths(home, `toolchains/${name}*/bin`) : [];
   });
   return /cargo$/.test(cargoHome) ? toolchains : [...toolchains, folder];
 }

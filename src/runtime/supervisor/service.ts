@@ -17,6 +17,7 @@ import {
   type WireReply,
   type WireRequest,
 } from "../link/protocol.ts";
+import type { Footprint } from "./footprint.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 const TICK_MS = 250;
@@ -25,7 +26,6 @@ const LONGEST_REST_MS = 60_000; // @limit restMs
 const LINGER_MS = 2000;
 const GOODBYE_MS = 200;
 const MOVE_WAIT_MS = 20_000;
-const BUSY_FROM_REQUESTS = 50;
 const ONLY_LOOKS = ["status", "use", "standing"];
 const TELLS_NOTHING_OF_CODE = [
   ...ONLY_LOOKS,
@@ -42,7 +42,6 @@ const TELLS_NOTHING_OF_CODE = [
 export class Service {
   private readonly sockets = new Set<Socket>();
   private requestsInHand = 0;
-  private requestCount = 0;
   private lastRequestAt = awakeMs();
   private orphanedTicks = 0;
   /** Set while nothing ticks. The watch tells when the session's folder is moved away or emptied. */
@@ -52,6 +51,7 @@ export class Service {
     private readonly supervisor: Supervisor,
     private readonly folder: SessionFolder,
     private readonly release: Release,
+    private readonly footprint: Footprint,
   ) {
     supervisor.onStir = () => this.wake();
     this.tickIn(TICK_MS);
@@ -78,7 +78,7 @@ export class Service {
     let mask: ValueMask | undefined;
     this.requestsInHand++;
     if (!ONLY_LOOKS.includes(op)) this.wake();
-    if (++this.requestCount === BUSY_FROM_REQUESTS) keepHeapSmall();
+    if (op === "run") this.footprint.noteRun();
     try {
       const owner = [this.supervisor, this.supervisor.extension.operations].find((one) => op in one);
       if (!owner) return await this.makeWayFor(op);
@@ -145,6 +145,7 @@ export class Service {
       process.exit(0);
     }
     await this.supervisor.tick();
+    if (this.requestsInHand === 0 && this.supervisor.isSettled) this.footprint.noteSettled();
     this.restIfStill();
   }
 
@@ -153,17 +154,6 @@ export class Service {
     const sent = [...this.sockets].map((socket) => new Promise<void>((done) => socket.end(done)));
     void Promise.all(sent).then(() => process.exit(0));
   }
-}
-
-/**
- * Under load V8 lets a heap grow to several times what it holds. With these flags and `--v8-pool-size=1`, a supervisor
- * takes 17 MB after 2,000 runs, and without them 23 MB. They are set late, since Node's own modules load without
- * their code cache once any such flag is set.
- */
-function keepHeapSmall(): void {
-  process
-    .getBuiltinModule("node:v8")
-    .setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50");
 }
 
 function peerOf(socket: Socket): Peer {

@@ -214,6 +214,11 @@ export class Supervisor implements SupervisorApi {
     );
   }
 
+  /** Whether the session is live, and has been left alone for long enough to have saved its variables. */
+  get isSettled(): boolean {
+    return this.workers.sandbox !== undefined && this.idleness.isSettled;
+  }
+
   /** How long the session needs no tick, unless it stirs or gets a request. */
   get restMs(): number {
     return this.workers.sandbox && this.watchdog.isStill ? this.idleness.restMs : 0;

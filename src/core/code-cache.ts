@@ -9,37 +9,41 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { Script } from "node:vm";
 import { crc32 } from "node:zlib";
-import { attempt } from "../core/errors.ts";
+import { attempt } from "./errors.ts";
 
-// By then a process has done its first work, and the functions that this took are in the cache too.
-const SAVE_AFTER_MS = 1500;
 const CHECKSUM_BYTES = 4;
-// A cache holds only the functions that its first process ran, so the commands that start most often have their own.
-const OWN_CACHE = ["mcp", "exec", "call"];
+
+export interface CachedBundle {
+  /** Runs the bundle, and gives its exports. */
+  run(): unknown;
+  /** Writes the cache if it was missing or damaged. It then holds the functions that have run so far. */
+  saveCache(): void;
+}
 
 /**
- * Runs the program's bundle from V8's code cache, and writes a cache that is missing or damaged. Without it, the
- * server's start takes 173 ms of CPU time in place of 100. Node's own `module.enableCompileCache` needs Node 22.
+ * Compiles a bundle from V8's code cache at `cachePath`. Without that, the server's start takes 173 ms of CPU time in
+ * place of 100. Node's own `module.enableCompileCache` needs Node 22.
  */
-export function runCached(bundle: string, command: string): void {
-  const filename = join(__dirname, bundle);
-  const user = OWN_CACHE.includes(command) ? command : "other";
-  // The caches lie outside the build's folder, whose contents setup hashes and copies.
-  const cache = join(__dirname, "../.code-cache", [bundle, user, process.version, process.arch].join("-"));
+export function compileCached(filename: string, cachePath: string): CachedBundle {
+  const cache = [cachePath, process.version, process.arch].join("-");
   const cachedData = attempt(() => readCache(cache));
-  const source = `(function(require,__filename,__dirname){${readSource(filename)}\n})`;
+  const source = `(function(require,module,__filename,__dirname){${readSource(filename)}\n})`;
   const script = new Script(source, { filename, cachedData });
   let isSaved = cachedData !== undefined && !script.cachedDataRejected;
-  const save = () => {
-    if (!isSaved) attempt(() => writeCache(cache, script));
-    isSaved = true;
+  return {
+    run() {
+      const bundle = { exports: {} };
+      script.runInThisContext()(require, bundle, filename, dirname(filename));
+      return bundle.exports;
+    },
+    saveCache() {
+      if (!isSaved) attempt(() => writeCache(cache, script));
+      isSaved = true;
+    },
   };
-  if (!isSaved) setTimeout(save, SAVE_AFTER_MS).unref();
-  process.once("exit", save);
-  script.runInThisContext()(require, filename, __dirname);
 }
 
 /** Decoding ASCII as UTF-8 takes several times as long as decoding it as Latin-1. */

@@ -5,6 +5,7 @@ import { safe } from "../src/features/watch/transcripts/words.ts";
 import { filesHolding, filesUnder } from "./support/folders.ts";
 import { idsOf, tokensOf, toolsOf, watchedWorld } from "./support/transcripts.ts";
 import { ON_SQLITE } from "./support/world.ts";
+import { CodexWriter } from "./support/writers/codex.ts";
 
 const databaseFiles = (world) =>
   filesUnder(world.home).filter((path) => /\.(db|sqlite3?)(-wal|-shm)?$/.test(path));
@@ -48,6 +49,22 @@ test("deleted text is in no byte of the home, and stays away until it is watched
   const rebuilt = toolsOf(await world.agent());
   await expectGone(rebuilt.list);
   expect((await rebuilt.update(one, { watch_state: "watching" })).tokens).toEqual(tokensOf(3, 6, 9, 12));
+});
+
+test("an older Codex chat is erased with its subagents' subagents", async () => {
+  const { world, list, stop, remove } = await watchedWorld(ON_SQLITE);
+  const top = new CodexWriter(world, { isLegacy: true }).prompt("Go").reply("Done");
+  let parent = top;
+  for (const depth of [1, 2, 3]) {
+    const source = { subagent: { thread_spawn: { parent_thread_id: parent.id, depth } } };
+    parent = new CodexWriter(world, { isLegacy: true, header: { source } });
+    parent.prompt("zqxwalrus").reply("zqxwalrus");
+  }
+  const { sessions } = await list({ agent: "codex" });
+  await stop(top);
+  await remove(top);
+  expect(filesHolding(world.home, "xwalrus")).toEqual([]);
+  expect(sessions).toMatchObject([{ tokens: { output: 40 } }]);
 });
 
 test("erasing waits for another reader of the database", async () => {

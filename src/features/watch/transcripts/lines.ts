@@ -11,6 +11,7 @@ const CHUNK = 64 * KB;
 export function eachLine(
   { path, size }: TranscriptFile,
   visit: (line: Buffer, position: number) => void,
+  isDone = () => false,
 ): void {
   /** The pieces of the line that has not ended yet, which lies between `start` and `end`. */
   let pieces: Uint8Array[] = [];
@@ -38,7 +39,7 @@ export function eachLine(
   const sink = path.endsWith(".zst") ? new Decompress(split) : { push: split };
   const fd = openSync(path, "r");
   try {
-    for (let at = 0; at < size; at += CHUNK) {
+    for (let at = 0; at < size && !isDone(); at += CHUNK) {
       const chunk = Buffer.allocUnsafeSlow(Math.min(CHUNK, size - at));
       sink.push(chunk.subarray(0, readSync(fd, chunk, 0, chunk.length, at)), at + CHUNK >= size);
     }
@@ -46,4 +47,14 @@ export function eachLine(
     closeSync(fd);
   }
   if (end > start) endLine();
+}
+
+export function firstLine(file: TranscriptFile): Buffer | undefined {
+  const lines: Buffer[] = [];
+  eachLine(
+    file,
+    (line) => lines.push(line),
+    () => lines.length > 0,
+  );
+  return lines[0];
 }

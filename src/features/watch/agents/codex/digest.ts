@@ -4,7 +4,7 @@ import { eachLine } from "../../transcripts/lines.ts";
 import { countOf, idOf, LONGEST_ID, type Loose, objectOf, textOf } from "../../transcripts/loose.ts";
 import { safe, safeLine } from "../../transcripts/words.ts";
 import { baseOf, earlierFilesOf } from "./files.ts";
-import { type Replay, replayAfter, replayAt, subagentIn } from "./header.ts";
+import { type Replay, replayAfter, replayAt, subagentIn, topChatOf } from "./header.ts";
 import { type Entry, entryIn } from "./records.ts";
 import { contextIn, cutOffBy, planLimitsIn, responseOf, spentAmong, windowIn } from "./usage.ts";
 import { personsCommand, personsWords, textIn } from "./words.ts";
@@ -85,7 +85,7 @@ export class CodexDigest extends WorkDigest {
     own.hasHeader = true;
     const [subagent, branch] = [subagentIn(header), textOf(objectOf(header.git).branch)];
     if (subagent) {
-      summary.parentId = subagent.parentId;
+      summary.parentId = this.readsOtherFiles ? topChatOf(subagent, this.file) : subagent.parentId;
       own.isInternal = subagent.isInternal;
       own.subagentType = subagent.type && safeLine(subagent.type, LONGEST_TITLE);
       if (subagent.taskName) this.addPrompt("", subagent.taskName);

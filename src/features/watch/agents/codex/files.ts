@@ -32,6 +32,12 @@ export function fileOf(home: string, chatId: string): TranscriptFile | undefined
   return file;
 }
 
+/** Another chat's newest file, in the home that `file` is in. */
+export function fileBeside(file: TranscriptFile, chatId: string): TranscriptFile | undefined {
+  const [other] = filesIn(IN_HOME.exec(file.path)?.[1], (chat) => chat === chatId);
+  return other;
+}
+
 /** The file that `file` carries on from, by the id that a header gives it. */
 export function baseOf(file: TranscriptFile, fileId: string): TranscriptFile | undefined {
   const [base] = filesIn(IN_HOME.exec(file.path)?.[1], (chat, own = chat) => own === fileId);

@@ -1,11 +1,17 @@
+import { attempt } from "../../../../core/errors.ts";
+import type { TranscriptFile } from "../../transcripts/files.ts";
+import { firstLine } from "../../transcripts/lines.ts";
 import { countOf, idOf, type Loose, objectOf, textOf } from "../../transcripts/loose.ts";
-import type { Entry } from "./records.ts";
+import { fileBeside } from "./files.ts";
+import { type Entry, entryIn } from "./records.ts";
 
 const TIMED_ID = /^[\da-f]{8}-[\da-f]{4}-7/;
 const REPLAY_GAP_MS = 1000;
 
 export interface Subagent {
   parentId: string | undefined;
+  /** False where the parent may be a subagent itself. */
+  isParentTop: boolean;
   type: string | undefined;
   /** Set where the task itself is sent encrypted. */
   taskName: string | undefined;
@@ -21,10 +27,26 @@ export function subagentIn(header: Loose): Subagent | undefined {
   const root = header.session_id === header.id ? undefined : header.session_id;
   return {
     parentId: idOf(root ?? header.parent_thread_id ?? spawn.parent_thread_id),
+    isParentTop: root !== undefined || spawn.depth === 1,
     type: textOf(header.agent_role) ?? textOf(spawn.agent_role) ?? textOf(subagent),
     taskName: textOf(header.agent_path)?.split("/").at(-1),
     isInternal: !spawn.parent_thread_id && subagent !== "review",
   };
+}
+
+/** The chat that a subagent works for. An older release names only the parent, so the parents' headers are followed. */
+export function topChatOf(subagent: Subagent, file: TranscriptFile): string | undefined {
+  const seen = new Set<string>();
+  let { parentId, isParentTop } = subagent;
+  while (parentId && !isParentTop && !seen.has(parentId)) {
+    seen.add(parentId);
+    const parentFile = fileBeside(file, parentId);
+    const line = parentFile && attempt(() => firstLine(parentFile));
+    const parent = line && subagentIn(entryIn(line)?.payload ?? {});
+    if (!parent?.parentId) break;
+    ({ parentId, isParentTop } = parent);
+  }
+  return parentId;
 }
 
 /** The copy of its parent's records with which a fork or a subagent may begin. */

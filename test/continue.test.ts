@@ -29,6 +29,12 @@ async function startHook(world, session_id = crypto.randomUUID()) {
   return (await world.cli(["hook"], { input: JSON.stringify(event) })).stdout;
 }
 
+/** What `continue` prints in `cwd` when it is given no chat. */
+function unnamed(world, cwd = world.project) {
+  const { command, args, env } = world.launch("continue --in codex --print --json -- -m x".split(" "));
+  return JSON.parse(spawnSync(command, args, { env, cwd, encoding: "utf8" }).stdout);
+}
+
 const offeredIds = ({ chats }) => chats.map(({ chat_id }) => chat_id);
 
 test("a chat at its limit is shown, mentioned, offered and carried on once, after its server has gone", async () => {
@@ -50,6 +56,7 @@ test("a chat at its limit is shown, mentioned, offered and carried on once, afte
     error: expect.stringContaining("still working"),
   });
   expect(await startHook(world)).toBe("");
+  expect(unnamed(world).error).toContain("No chat in");
 
   const resetsAt = inTwoHours();
   hitLimit(old, resetsAt).live("idle");
@@ -128,6 +135,7 @@ test("a chat that began from a handoff and crashed passes that on, and only this
   const offer = await heir.resume();
   expect(offeredIds(offer)).toEqual([finished.id, middle.id]);
   expect(offer.chats.map(({ cut_off }) => cut_off)).toEqual([undefined, { by: "crash" }]);
+  expect(unnamed(world).remedy).toMatch(new RegExp(`${finished.id}.*Tidy up.*\n.*${middle.id}`));
   for (const [input, code] of [
     [{ chat_id: removed.id }, "not_found"],
     [{ chat_id: "abc" }, "not_found"],
@@ -287,6 +295,12 @@ test("continue follows a chat into a worktree, and not into a subfolder", async 
     join(world.project, "side"),
     world.project,
   ]);
+  const { id } = hitLimit(new Transcript(world, { cwd: world.project, at: Date.now() }).user("The latest."));
+  expect(unnamed(world, join(world.project, "sub"))).toMatchObject({
+    chat_id: id,
+    command: expect.stringMatching(/ -m x$/),
+  });
+  expect(unnamed(world, world.root)).toMatchObject({ code: "not_found" });
 });
 
 describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Writer]) => {

@@ -4,9 +4,10 @@ import { LARGEST_PAGE } from "../../core/paging.ts";
 import { ago, quote } from "../../core/text.ts";
 import type { Conversations } from "../conversations/conversations.ts";
 import { agentChatOf } from "../conversations/host-chat.ts";
+import { causeOf } from "../watch/rows/cut-off.ts";
 import type { Row } from "../watch/rows/shapes.ts";
 import type { Watch } from "../watch/watch.ts";
-import { type CallOrigin, hurried } from "./calling-chat.ts";
+import { type CallingChat, type CallOrigin, hurried } from "./calling-chat.ts";
 import { hostChatOfRow, type Story, type TranscriptHandoffs } from "./from-transcript.ts";
 import { oldestOpenTime } from "./listing.ts";
 import type { HandoffRecord } from "./record.ts";
@@ -31,15 +32,54 @@ export class EndedChats {
     private readonly conversations: Conversations,
     private readonly store: HandoffStore,
     private readonly transcripts: TranscriptHandoffs,
+    private readonly chat: CallingChat,
   ) {}
 
   /** The worktree's recent chats that nobody has carried on, newest first. */
   async offer(
     call: Call,
-    { git, isRemote }: CallOrigin,
+    place: CallOrigin,
     worktree: string,
   ): Promise<{ chats: OfferedChat[]; notes: string[] }> {
-    const { sessions, indexing } = await this.watch.list(hurried(call), {
+    const { chats, indexing } = await this.endedIn(hurried(call), place, worktree);
+    const notes = [
+      chats.length > 0 &&
+        "The chats have ended in this folder. Ask the user whether to carry one on, and pass its chat_id.",
+      indexing && "Transcripts are still being indexed, so chats may be missing. Ask again shortly.",
+    ];
+    return { chats, notes: notes.flatMap((note) => note || []) };
+  }
+
+  /** The chat that a person means who names none: the last to end in the folder's worktree, if it was cut off. */
+  async lastCutOff(call: Call, folder: string): Promise<Story> {
+    const place = await this.chat.placeOf(call);
+    const worktree = (await place.git.worktreeOf(folder)) ?? folder;
+    const { chats, indexing } = await this.endedIn(call, place, worktree, { exactly: true });
+    const [last] = chats;
+    if (last?.cut_off && !indexing) return this.transcripts.read(call, last.chat_id);
+    const lines = chats.map(
+      ({ chat_id, age, title, cut_off }) =>
+        `\n  ${chat_id}  ${quote(title)} ${cut_off ? causeOf(cut_off) : "ended"} ${age ?? ""}`,
+    );
+    throw new Refusal(
+      "not_found",
+      indexing
+        ? "Transcripts are still being indexed, so the last chat is not known yet."
+        : last
+          ? "The last chat to end in this folder was not cut off."
+          : `No chat in ${quote(worktree)} is waiting to be carried on.`,
+      `Name the chat, as in \`sessionwell continue CHAT --in codex\`. \`sessionwell watch\` lists them all.${lines.join("")}`,
+    );
+  }
+
+  /** With `exactly`, a folder outside any repository does not stand for the folders below it, as a home would. */
+  private async endedIn(
+    call: Call,
+    { git, isRemote }: CallOrigin,
+    worktree: string,
+    { exactly = false } = {},
+  ) {
+    const { sessions, indexing } = await this.watch.list(call, {
       agent: "all",
       watch_state: "watching",
       project: worktree,
@@ -53,16 +93,14 @@ export class EndedChats {
     for (const row of ended) {
       if (chats.length === MOST_OFFERED) break;
       // A repository inside this folder is other work.
-      if (row.cwd && row.cwd !== worktree && ((await git.worktreeOf(row.cwd)) ?? worktree) !== worktree)
-        continue;
+      const itsWorktree =
+        row.cwd && row.cwd !== worktree
+          ? ((await git.worktreeOf(row.cwd)) ?? (exactly ? row.cwd : worktree))
+          : worktree;
+      if (itsWorktree !== worktree) continue;
       if (!(await this.isCarriedOn(call, row))) chats.push(offered(row));
     }
-    const notes = [
-      chats.length > 0 &&
-        "The chats have ended in this folder. Ask the user whether to carry one on, and pass its chat_id.",
-      indexing && "Transcripts are still being indexed, so chats may be missing. Ask again shortly.",
-    ];
-    return { chats, notes: notes.flatMap((note) => note || []) };
+    return { chats, indexing };
   }
 
   /** The chat with this id, or the only one whose id starts so. */

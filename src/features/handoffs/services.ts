@@ -73,7 +73,7 @@ export function handoffServices({
     handoffs,
     chat,
   );
-  const endedChats = new EndedChats(watch, conversations, store, transcriptHandoffs);
+  const endedChats = new EndedChats(watch, conversations, store, transcriptHandoffs, chat);
   const resumes = new Resumes(db, store, progress, copies, device, chat, endedChats, clock);
   return {
     // A model must not be told of a tool that it does not have.

@@ -217,7 +217,7 @@ const offeredChat = z.object({
 });
 export type OfferedChat = z.infer<typeof offeredChat>;
 
-export const foundChat = { chat_id: z.string(), folder: z.string().nullable() };
+export const foundChat = { chat_id: z.string(), title: row.title, folder: z.string().nullable() };
 export const toContinue = { handoff_id: z.string(), resume_phrase: z.string() };
 
 export const unclear = {

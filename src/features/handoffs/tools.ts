@@ -159,11 +159,20 @@ export const findChat = defineTool({
   title: "Find a chat",
   description: "Give a chat's whole id, and the folder in which to carry it on.",
   effect: { readOnly: true },
-  input: { chat_id: id("The chat's id, or the start of it.") },
+  input: {
+    chat_id: id("The chat's id, or the start of it. Absent: the one that was just cut off.").optional(),
+    folder: z.string().describe("Where the person is."),
+  },
   output: foundChat,
   async run({ endedChats, transcriptHandoffs }, call, input) {
-    const chat = await endedChats.find(call, input.chat_id);
-    return { chat_id: chat.claude_code_session_id, folder: await transcriptHandoffs.folderOf(call, chat) };
+    const chat = await (input.chat_id === undefined
+      ? endedChats.lastCutOff(call, input.folder)
+      : endedChats.find(call, input.chat_id));
+    return {
+      chat_id: chat.claude_code_session_id,
+      title: chat.title,
+      folder: await transcriptHandoffs.folderOf(call, chat),
+    };
   },
 });
 

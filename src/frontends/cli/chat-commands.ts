@@ -21,14 +21,21 @@ export function defineChatCommands(program: Command, settings: () => Settings): 
   program
     .command("continue")
     .description("carry a chat on in any agent, as after a usage limit")
-    .argument("<chat>", "its id, or the start of one, as `sessionwell watch` shows it")
+    .argument(
+      "[chat]",
+      "its id, or the start of one (default: the chat that was just cut off in this folder)",
+    )
     .argument("[flags...]", "after --, flags for the agent")
     .requiredOption("--in <agent>", AGENT_NAMES.join(", "))
     .option("--print", "only print the command")
     .option("--json", "with --print: print JSON")
-    .action(async (chat, flags, options) =>
-      (await import("./continue.ts")).carryOn(settings(), chat, flags, options),
-    );
+    .action(async (_chat, _flags, options, { args }: Command) => {
+      // Commander drops the `--`, and would take the agent's first flag for the chat.
+      const dashes = process.argv.indexOf("--");
+      const hasChat = dashes < 0 || args.length > process.argv.length - dashes - 1;
+      const [chat, ...flags] = hasChat ? args : [undefined, ...args];
+      await (await import("./continue.ts")).carryOn(settings(), chat, flags as string[], options);
+    });
 }
 
 const watchActions = () => import("./watch.ts");

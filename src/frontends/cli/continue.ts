@@ -41,7 +41,7 @@ const PROJECT_FILES: Record<AgentName, string> = {
 /** Every check comes before the handoff is written, so that a refusal changes nothing. */
 export async function carryOn(
   settings: Settings,
-  chat: string,
+  chat: string | undefined,
   agentArgs: string[],
   options: ContinueOptions,
 ): Promise<void> {
@@ -50,8 +50,8 @@ export async function carryOn(
     throw new UsageError(`Unknown agent ${quote(options.in)}. The agents are ${AGENT_NAMES.join(", ")}.`);
   if (options.json && !options.print) throw new UsageError("--json goes with --print.");
   const client = await ToolClient.open(settings);
-  const { chat_id, folder } = await withProgress((progress) =>
-    client.ask<Returned<typeof foundChat>>(findChat, { chat_id: chat }, progress),
+  const { chat_id, title, folder } = await withProgress((progress) =>
+    client.ask<Returned<typeof foundChat>>(findChat, { chat_id: chat, folder: process.cwd() }, progress),
   );
   requireFolder(folder, chat_id);
   const [name, ...flags] = STARTS[agent];
@@ -68,7 +68,9 @@ export async function carryOn(
     if (obstacle) printRemarks([`${obstacle.message} ${obstacle.remedy}`]);
     return printResult(options, { ...handoff, chat_id, agent, folder, command }, command);
   }
-  printRemarks([`Starting ${target.name} in ${folder}, with the handoff ${handoff.handoff_id}.`]);
+  printRemarks([
+    `Starting ${target.name} in ${folder} to carry on ${quote(title)}, with the handoff ${handoff.handoff_id}.`,
+  ]);
   process.exitCode = await runInTerminal(program, args, folder);
 }
 

@@ -76,7 +76,9 @@ test("a chat at its limit is shown, mentioned, offered and carried on once, afte
   expect(await heir.resume()).toMatchObject({ chats: [{ chat_id, agent: "claude-code", cut_off }] });
   const whole = {
     rules: ["Never push."],
-    handoff_prompt: expect.stringMatching(/usage limit.*> Count the sales.*Print the total.*count\.py/s),
+    handoff_prompt: expect.stringMatching(
+      /usage limit.*> Count the sales.*Print the total.*count\.py.*finish it/s,
+    ),
     observed: { worktree: world.project, checks: [{ command: "npm test", outcome: "passed" }] },
     sessions: [{ session_id: session.id, variables: ["total"], runs: [{ code: "total = 42" }] }],
     not_checked: expect.arrayContaining([expect.stringContaining("between the chat's last activity")]),
@@ -271,6 +273,8 @@ test("continue starts the agent in the chat's folder, prints a safe command, and
   const shown = { status: 7, stdout: `${folder}\n--prompt-interactive\n${resume_phrase}\n--model\na b\n` };
   expect(started).toMatchObject(shown);
   expect(spawnSync("/bin/sh", ["-c", printed.stdout], { env, encoding: "utf8" })).toMatchObject(shown);
+  world.write("user/.codex/config.toml", '[mcp_servers.sessionwell]\ncommand = "sessionwell"\n');
+  expect((await run("codex", "--print")).stdout).toContain("mcp_servers.sessionwell.required=true");
   rmSync(folder, { recursive: true });
   expect(await run("gemini", "--print")).toMatchObject(refusal("is gone"));
 });
@@ -298,7 +302,7 @@ test("continue follows a chat into a worktree, and not into a subfolder", async 
   const { id } = hitLimit(new Transcript(world, { cwd: world.project, at: Date.now() }).user("The latest."));
   expect(unnamed(world, join(world.project, "sub"))).toMatchObject({
     chat_id: id,
-    command: expect.stringMatching(/ -m x$/),
+    command: expect.stringMatching(/session_resume' -m x$/),
   });
   expect(unnamed(world, world.root)).toMatchObject({ code: "not_found" });
 });

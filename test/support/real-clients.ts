@@ -18,12 +18,12 @@ const LOOPBACK_ONLY = fileURLToPath(new URL("loopback-only.mjs", import.meta.url
 // Each client has a network namespace of its own, where every port is free.
 const PORT = "8080";
 const MODEL_URL = `http://127.0.0.1:${PORT}`;
-const MADE_UP_KEY = "made-up-key";
+export const MADE_UP_KEY = "made-up-key";
 
-export const CODEX_SETTINGS = [
+/** With these alone, Codex does not wait for the server. */
+export const CODEX_BASICS = [
   // What --allowedTools is to Claude Code: nobody is there to approve a call.
   'mcp_servers.sessionwell.default_tools_approval_mode="approve"',
-  "mcp_servers.sessionwell.required=true",
   // On a busy machine, Codex would give up on the server.
   "mcp_servers.sessionwell.startup_timeout_sec=120",
   // Codex would spend six seconds at its exit trying to send them.
@@ -31,6 +31,7 @@ export const CODEX_SETTINGS = [
   'model_provider="scripted"',
   `model_providers.scripted={name="scripted",base_url="${MODEL_URL}/v1",env_key="SCRIPTED_KEY"}`,
 ].flatMap((setting) => ["-c", setting]);
+export const CODEX_SETTINGS = [...CODEX_BASICS, "-c", "mcp_servers.sessionwell.required=true"];
 
 // Gemini CLI has no flags for these, so they go into the user's file, beside what `setup` wrote.
 const GEMINI_SETTINGS = {

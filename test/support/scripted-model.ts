@@ -66,10 +66,14 @@ export class ScriptedModel {
     this.waiting = undefined;
   }
 
-  /** Calls a tool by the client's name for it, and gives what the model is shown: `text`, `images`, `isError`. */
-  async use(name, input = {}, options = {}) {
+  /**
+   * Calls a tool by the client's name for it, and gives what the model is shown: `text`, `images`, `isError`. Where
+   * `tokens` makes the client compact the chat after the call, `summary` answers its request.
+   */
+  async use(name, input = {}, { summary, ...options } = {}) {
     const id = `toolu_${crypto.randomUUID().replaceAll("-", "")}`;
     await this.step({ call: { id, name, input }, ...options });
+    if (summary) await this.say(`<summary>${summary}</summary>`);
     return this.api.resultOf(await this.request(), id);
   }
 

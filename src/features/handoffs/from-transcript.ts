@@ -202,14 +202,17 @@ function promptFrom(story: Story, observed: Observed): string {
   const bullets = (items: string[]) => fitting(items, MOST_CHARACTERS.list).map((item) => `- ${item}`);
   const choice = choosePrompts(story.prompts);
   return [
-    `Sessionwell's server wrote this from the transcript of the ${agentNamed(story.agent).label} session ${story.claude_code_session_id}. No model summarised it. The quotes are a record, in order of time, and may include requests that were done or withdrawn. Standing rules and decisions may be among them, and a later one overrides an earlier one. Record the rules that still hold with session_rules.`,
+    `Sessionwell's server wrote this from the transcript of the ${agentNamed(story.agent).label} session ${story.claude_code_session_id}. No model summarised it. The quotes are a record, in order of time, and may include requests that were done or withdrawn. Standing rules and decisions may be among them, and a later one overrides an earlier one. If this handoff's list of rules lacks one that still holds, record it with session_rules.`,
     ...section("The person's prompts", [...omissionsIn(choice, story), ...choice.quotes], "\n\n"),
     ...section("The last reply", story.last_reply ? [quoted(story.last_reply, MOST_CHARACTERS.reply)] : []),
     ...section("Open todos", bullets(story.open_todos.map(({ text }) => text))),
     ...section("Files changed", bullets(story.files_changed)),
     ...section("What the server saw", fitting(observedLines(observed), 2 * MOST_CHARACTERS.list)),
     ...section("First next step", [
-      "Compare the last request with the last reply, and confirm with the person what is left before changing anything.",
+      // The person has said what they want, and asking again would cost them a turn.
+      story.cut_off
+        ? "Check how far the last request got, and finish it. Repeat no step that has taken effect, and ask the person where you cannot tell."
+        : "Compare the last request with the last reply, and confirm with the person what is left before changing anything.",
     ]),
   ].join("\n\n");
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Call } from "../../core/call.ts";
 import { pagingInput } from "../../core/paging.ts";
 import { defineTool, id } from "../../core/tool.ts";
 import { resumePhrase } from "./handoffs.ts";
@@ -154,6 +155,11 @@ export const createHandoff = defineTool({
   },
 });
 
+/** A command that is typed in a chat's own shell is for a new chat, so it may name that one. */
+function forNewChat(call: Call): Call {
+  return { ...call, hostChat: () => undefined };
+}
+
 export const findChat = defineTool({
   name: "find",
   title: "Find a chat",
@@ -166,7 +172,7 @@ export const findChat = defineTool({
   output: foundChat,
   async run({ endedChats, transcriptHandoffs }, call, input) {
     const chat = await (input.chat_id === undefined
-      ? endedChats.lastCutOff(call, input.folder)
+      ? endedChats.lastCutOff(forNewChat(call), input.folder)
       : endedChats.find(call, input.chat_id));
     return {
       chat_id: chat.claude_code_session_id,
@@ -186,7 +192,8 @@ export const continueChat = defineTool({
   input: { chat_id: id("The chat.") },
   output: toContinue,
   async run({ endedChats }, call, input) {
-    const handoff_id = await endedChats.openHandoff(call, await endedChats.find(call, input.chat_id));
+    const chat = await endedChats.find(call, input.chat_id);
+    const handoff_id = await endedChats.openHandoff(forNewChat(call), chat);
     return { handoff_id, resume_phrase: resumePhrase(handoff_id) };
   },
 });

@@ -14,7 +14,7 @@ import type { foundChat, toContinue } from "../../features/handoffs/shapes.ts";
 import { continueChat, findChat } from "../../features/handoffs/tools.ts";
 import { isProgram } from "../../runtime/programs/programs.ts";
 import { type Client, clientsOf } from "../setup/clients.ts";
-import { entryIn, homeOf } from "../setup/server-entry.ts";
+import { entryIn, homeOf, SERVER_NAME } from "../setup/server-entry.ts";
 import { peek, usesPlugin } from "../setup/steps.ts";
 import { type JsonOption, printRemarks, printResult, UsageError, withProgress } from "./terminal.ts";
 import { ToolClient } from "./tool-client.ts";
@@ -62,7 +62,7 @@ export async function carryOn(
 
   const handoff = await client.ask<Returned<typeof toContinue>>(continueChat, { chat_id });
   // The prompt comes first, since one of the person's flags may take any number of values.
-  const args = [...flags, handoff.resume_phrase, ...agentArgs];
+  const args = [...flags, handoff.resume_phrase, ...waitingFlags(target), ...agentArgs];
   if (options.print || !program) {
     const command = `cd ${shellWord(folder)} && ${[name, ...args].map(shellWord).join(" ")}`;
     if (obstacle) printRemarks([`${obstacle.message} ${obstacle.remedy}`]);
@@ -72,6 +72,15 @@ export async function carryOn(
     `Starting ${target.name} in ${folder} to carry on ${quote(title)}, with the handoff ${handoff.handoff_id}.`,
   ]);
   process.exitCode = await runInTerminal(program, args, folder);
+}
+
+/**
+ * Codex sends its first prompt without the tools of a server that is slow to start. Without the server's entry, this
+ * setting would be half of one, which Codex refuses.
+ */
+function waitingFlags({ id, servers }: Client): string[] {
+  const isNeeded = id === "codex" && peek(servers, (all) => entryIn(all, servers));
+  return isNeeded ? ["-c", `mcp_servers.${SERVER_NAME}.required=true`] : [];
 }
 
 function requireFolder(folder: string | null, chatId: string): asserts folder is string {

@@ -19,7 +19,13 @@ beforeAll(async () => {
   shared.cluster = cluster;
   const team = await cluster.frontEnd();
   shared.db = team.db;
-  shared.agent = await team.member("ada", [await team.workspace("lab")]);
+  const token = await team.token("ada", [await team.workspace("lab")]);
+  shared.agent = await team.agent(token);
+  shared.askAsPage = async (tool, input) => {
+    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+    const request = { method: "POST", headers, body: JSON.stringify(input) };
+    return (await fetch(new URL(`/api/tools/${tool}`, team.url), request)).json();
+  };
 });
 afterAll(() => shared.cluster?.dispose());
 beforeEach((context) => needs(context, "cluster"));
@@ -192,6 +198,30 @@ test("a drain waits for a run, names what cannot move, and calls go on", SLOW, a
   expect(await ownerOf(odd)).toBe(second.id);
 });
 
+/** The session has `a.txt`, and has lost `late.txt`. */
+async function expectEveryReadToTell(session_id, loss) {
+  const { agent, askAsPage, cluster } = shared;
+  const told = expect.stringContaining(loss);
+  const file = { session_id, path: "a.txt" };
+  expect(await call("session_read_file", file)).toMatchObject({ content: "a", note: told });
+  const gone = await call("session_read_file", { session_id, path: "late.txt" });
+  expect(gone).toMatchObject({ code: "not_found", error: told });
+  for (const tool of ["session_files", "session_inspect", "session_history", "session_export"])
+    expect(await call(tool, { session_id }), tool).toMatchObject({ note: told });
+  for (const tool of ["notebook_cells", "notebook_download", "session_variables"])
+    expect(await askAsPage(tool, { session_id }), tool).toMatchObject({ note: told });
+  expect(await askAsPage("file_part", file)).toMatchObject({ note: told });
+
+  const uri = `sessionwell://session/${session_id}/files/a.txt`;
+  expect((await agent.client.readResource({ uri })).contents).toMatchObject([{ text: "a" }, { text: told }]);
+  const copied = await cluster.world.cli(["cp", `${session_id}:a.txt`, join(cluster.world.root, "a.txt")]);
+  expect(copied.stderr).toEqual(told);
+
+  const { snapshot_id, note } = await call("session_snapshot", { session_id });
+  const fork = await call("session_snapshot", { action: "restore", snapshot_id });
+  expect([note, fork.note]).toEqual([told, told]);
+}
+
 test(
   "an acknowledged fork, roll-back or handoff outlives its machine, and what does not is named",
   SLOW,
@@ -223,21 +253,24 @@ test(
     const unsaved = await run(fresh, "touch b.txt");
     first.signalAll("SIGKILL");
     thaw();
-    await device("survivor", { PIP_NO_INDEX: "1" });
+    const survivor = await device("survivor", { PIP_NO_INDEX: "1" });
 
     expect(await run(fork.session_id, "open(path).read()")).toMatchObject({
       result: "'a'",
       recovered: { lost_runs: [] },
     });
     expect((await run(handed, "echo $x; cat y")).stdout).toBe("7\n8\n");
-    for (const tool of ["session_files", "session_snapshot"])
-      expect((await call(tool, { session_id: source })).note).toContain('the write to "late.txt"');
+    await expectEveryReadToTell(source, 'the write to "late.txt"');
+    await survivor.stop("SIGKILL");
+    await survivor.start();
+    expect((await call("session_files", { session_id: source })).note).toContain('"doomed" was lost');
     const install = await call("install_package", {
       session_id: source,
       language: "python3",
       package: "pip",
     });
     expect(install.recovered.why).toContain('the write to "late.txt"');
+    expect((await call("session_files", { session_id: source })).note).toBeUndefined();
     expect((await run(source, "open(path).read()")).result).toBe("'a'");
     expect(await run(fresh, "ls")).toMatchObject({
       stdout: "",

@@ -39,6 +39,8 @@ export interface ChangesPage extends Omitted {
   has_commits: boolean;
   diff: string;
   next_cursor?: string | undefined;
+  /** In a cluster: what went with a lost device. */
+  note?: string | undefined;
 }
 
 export interface KeptPatch extends Pick<ChangesPage, "left_out" | "has_commits"> {

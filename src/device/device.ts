@@ -30,6 +30,8 @@ export interface Device extends SessionOperations {
   requireRunsCode(): Promise<void>;
   /** Lists at least those of the device's sessions that the database's index lacks. */
   sessionsToIndex(): Promise<string[]>;
+  /** Only in a cluster: what went with a lost device, until a run or a roll-back has followed. */
+  untoldLoss?(sessionId: string): Promise<string | undefined>;
   /** Fixes the session's project, interpreter, limits and grants from this device's settings. */
   createSession(request: SessionRequest): Promise<SessionRecord>;
   readSession(sessionId: string): Promise<SessionRecord | undefined>;

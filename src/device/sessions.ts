@@ -208,4 +208,6 @@ export interface FilePart {
   base64: string;
   /** The ranges are counted from the start of the file. */
   masked?: MaskedRange[];
+  /** In a cluster: what went with a lost device. */
+  note?: string | undefined;
 }

@@ -161,14 +161,12 @@ export class Runtime {
     return new ForkAndRollBack(this.sessions, store.open, store.saveUndo);
   }
 
-  /** Makes a session here from a copy of its folder, whole or not at all. Gives its record for this machine, and what it lost. */
-  async receive({
-    record,
-    draftPath,
-    fetch,
-    omission,
-    lostWork,
-  }: Arrival): Promise<{ record: SessionRecord; untoldLoss: string | undefined }> {
+  untoldLossIn(sessionId: string): string | undefined {
+    return untoldLossIn(this.folderOf(sessionId).path);
+  }
+
+  /** Makes a session here from a copy of its folder, whole or not at all. Gives its record for this machine. */
+  async receive({ record, draftPath, fetch, omission, lostWork }: Arrival): Promise<SessionRecord> {
     const { path } = this.folderOf(record.sessionId);
     const adapted = await this.sessions.adapt(record);
     mkdirSync(dirname(draftPath), { recursive: true });
@@ -181,10 +179,9 @@ export class Runtime {
       new PointStore(draftPath).removeUnpinned();
       if (omission) noteOmission(draftPath, omission);
       if (lostWork) noteLostWork(draftPath, lostWork);
-      const untoldLoss = untoldLossIn(draftPath);
       mkdirSync(dirname(path), { recursive: true });
       renameSync(draftPath, path);
-      return { record: adapted, untoldLoss };
+      return adapted;
     } catch (error) {
       await removeTree(draftPath);
       throw error;

@@ -30,6 +30,14 @@ export function Message({ text }: { text: string }): JSX.Element {
   );
 }
 
+export function Warning({ text }: { text: string | undefined }): JSX.Element | null {
+  return text ? (
+    <p class="notice warn">
+      <Message text={text} />
+    </p>
+  ) : null;
+}
+
 export function Empty({ title, text }: { title: string; text: string }): JSX.Element {
   return (
     <div class="empty">

@@ -113,6 +113,7 @@ export async function openCluster(settings: Settings, db: Database): Promise<Clu
       return { ...started, note: sentences(...notes) };
     },
     sessionStatus: (sessionId) => statuses.status(sessionId),
+    untoldLoss: (sessionId) => statuses.untoldLoss(sessionId),
     sessionUse: (sessionId, isExact) => statuses.use(sessionId, isExact),
     run: (sessionId, request, view) =>
       runs.start(sessionId, request.runId, view, (host, rest) => host.run(sessionId, request, rest)),

@@ -24,6 +24,19 @@ export class StatusReader {
     return { state: alive ? "busy" : "hibernated", alive, workdir: lastWorkdir(record), device };
   }
 
+  /** Unlike `status`, this waits for a slow owner, since silence would pass for no loss. */
+  async untoldLoss(sessionId: string): Promise<string | undefined> {
+    const peeked = await this.routes.peek(sessionId, (host) => host.sessionStatus(sessionId));
+    if (!peeked) return undefined;
+    if (peeked.state === "answered" && peeked.answer) return peeked.answer.note;
+    const status = await this.routes.ask(sessionId, async (host) => {
+      // The listing claims a session that has moved since it was read.
+      await host.listFiles(sessionId, "", undefined, 1);
+      return host.sessionStatus(sessionId);
+    });
+    return status?.note;
+  }
+
   async use(sessionId: string, isExact: boolean): Promise<SessionUse | "silent" | undefined> {
     const peeked = await this.routes.peek(sessionId, (host) => host.sessionUse(sessionId, isExact));
     if (!peeked) return undefined;

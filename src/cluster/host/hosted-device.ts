@@ -74,11 +74,17 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
         () => false,
         (error: unknown) => asRefusal(error).code === "not_found",
       );
-    return owned.use(sessionId, async (session) => {
-      const report = await logged(session, entry, work, isUnknown);
-      if (report.recovered) session.untoldLoss = undefined;
-      return withWarning(session, report);
-    });
+    return owned.use(sessionId, async (session) =>
+      withWarning(session, await logged(session, entry, work, isUnknown)),
+    );
+  }
+
+  /** The journal decides, since it outlasts this process and knows which report a caller has had. */
+  function untoldLoss(session: OwnedSession | undefined): string | undefined {
+    if (!session?.mayHaveLoss) return undefined;
+    const loss = runtime.untoldLossIn(session.sessionId);
+    session.mayHaveLoss = loss !== undefined;
+    return loss;
   }
 
   function changing<T>(session: OwnedSession, change: string, work: () => Promise<T>): Promise<T> {
@@ -135,13 +141,7 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
     // The operations below need more than forwarding.
     async sessionStatus(sessionId) {
       const status = await forwarded.sessionStatus(sessionId);
-      return status && { ...status, note: owned.byId.get(sessionId)?.untoldLoss };
-    },
-    async undoTo(sessionId, ...rest) {
-      const undone = await forwarded.undoTo(sessionId, ...rest);
-      const session = owned.byId.get(sessionId);
-      if (session) session.untoldLoss = undefined;
-      return undone;
+      return status && { ...status, note: untoldLoss(owned.byId.get(sessionId)) };
     },
     inspectRun: (sessionId, ...rest) =>
       owned.use(sessionId, async (session) =>
@@ -177,7 +177,6 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
             const restored = await changing(session, `the roll-back to ${snapshotId}`, () =>
               snapshots.rollBack(snapshotId, sessionId, ...rest),
             );
-            session.untoldLoss = undefined;
             await backups.saveNow(session, { checks: true });
             return restored;
           }),

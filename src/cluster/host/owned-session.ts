@@ -16,8 +16,8 @@ export class OwnedSession implements Ownership {
   savedAt = performance.now();
   /** Why the last backup failed, until one succeeds. */
   saveFailure: string | undefined;
-  /** What the session had lost when it woke here, for calls whose result has no `recovered`. */
-  untoldLoss: string | undefined;
+  /** A loss arrives only with the session, so a journal that has none need not be read again. */
+  mayHaveLoss = true;
   /** New calls wait for this promise while it is set. */
   gate: Promise<void> | undefined;
   /** Queues the work that reads or replaces the whole folder. */

@@ -138,18 +138,14 @@ export class OwnedSessions {
     const { runtime, placements, backups, log } = this.parts;
     const claimed = await this.claim(sessionId);
     const { fence, lostDevice } = claimed;
-    let untoldLoss: string | undefined;
     try {
       await runtime.device.removeSession(sessionId);
-      const restored = await backups.restore(claimed);
-      await placements.noteRecord(claimed, restored.record);
-      untoldLoss = restored.untoldLoss;
+      await placements.noteRecord(claimed, await backups.restore(claimed));
     } catch (error) {
       await Promise.allSettled([placements.release(claimed), runtime.device.removeSession(sessionId)]);
       throw error;
     }
     const session = this.own(sessionId, fence);
-    session.untoldLoss = untoldLoss;
     if (lostDevice === null && claimed.backup) session.savedVersion = session.version(false);
     log.info({ session_id: sessionId, fence, lost_device: lostDevice ?? undefined }, "claimed");
   }

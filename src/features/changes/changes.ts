@@ -29,7 +29,7 @@ export class Changes {
 
   async read(call: Call, sessionId: string, query: ChangesQuery): Promise<ChangesPage> {
     await this.sessions.use(call, sessionId);
-    return this.device.readChanges(sessionId, query);
+    return this.sessions.withLoss(call, sessionId, this.device.readChanges(sessionId, query));
   }
 
   async plan(call: Call, sessionId: string, paths: string[]): Promise<ApplyPlan> {

@@ -32,7 +32,7 @@ export const sessionChanges = defineTool({
     note: z.string().optional(),
     applied: z.boolean().optional().describe("The person said yes, and the project has these changes."),
   },
-  async run({ changes, sessions }, call, { session_id, path, cursor, apply }) {
+  async run({ changes }, call, { session_id, path, cursor, apply }) {
     const paths = path ? [path] : [];
     if (apply) return proposeApply(changes, call, session_id, paths);
     const query = { paths, form: "text", cursor, mostCharacters: REPLY_CHARACTERS } as const;
@@ -40,6 +40,7 @@ export const sessionChanges = defineTool({
     const omitted = describeOmitted(page);
     const remarks = fitting(omitted, REMARKS_CHARACTERS);
     const note = sentences(
+      page.note,
       ...remarks,
       remarks.length < omitted.length && "More is left out, which `sessionwell diff` names.",
       page.next_cursor && "The diff goes on: pass next_cursor as cursor, or name a path.",
@@ -47,7 +48,7 @@ export const sessionChanges = defineTool({
       countLine(session_id, page.change_count, changes.canApply ? paths : []),
     );
     const { diff, next_cursor } = page;
-    return { changes: page.changes, diff, next_cursor, note, ...(await sessions.withLoss(session_id, note)) };
+    return { changes: page.changes, diff, next_cursor, note };
   },
 });
 

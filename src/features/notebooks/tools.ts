@@ -29,7 +29,8 @@ export const sessionExport = defineTool({
   audit: "write",
   input: exportInput,
   output: exported,
-  run: ({ notebooks }, call, input) => notebooks.exportToWorkdir(call, input),
+  run: ({ notebooks, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, notebooks.exportToWorkdir(call, input)),
 });
 
 export const notebookTools = [sessionExport];
@@ -58,5 +59,6 @@ export const exportNotebook = defineTool({
   audit: "export",
   input: exportToFileInput,
   output: exportedToFile,
-  run: ({ notebooks }, call, input) => notebooks.exportToFile(call, input),
+  run: ({ notebooks, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, notebooks.exportToFile(call, input)),
 });

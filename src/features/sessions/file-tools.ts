@@ -57,8 +57,8 @@ export const sessionFiles = defineTool({
   effect: { readOnly: true },
   input: listInput,
   output: listOutput,
-  run: ({ files }, call, input) => files.list(call, input),
-  notices: ({ sessions }, _, input, { note }) => sessions.withLoss(input.session_id, note),
+  run: ({ files, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, files.list(call, input)),
 });
 
 export const sessionReadFile = defineTool({
@@ -72,8 +72,8 @@ export const sessionReadFile = defineTool({
   effect: { readOnly: true },
   input: readInput,
   output: readOutput,
-  run: ({ files }, call, input) => files.read(call, input),
-  notices: ({ sessions }, _, input, { note }) => sessions.withLoss(input.session_id, note),
+  run: ({ files, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, files.read(call, input)),
 });
 
 export const sessionWriteFile = defineTool({

@@ -17,7 +17,8 @@ const LONGEST_CHARACTER = 4;
 const MOST_WRITE_BYTES = 32 * MB; // @limit writeBytes
 const LONGEST_PICTURE_SIDE = 8000; // @limit readPictureSide
 
-const MASKED_NOTE =
+export const PICTURE_NOTE = "This is a picture. Pass as_image=true to see it.";
+export const MASKED_NOTE =
   "A granted variable's value is masked here. size and next_offset are those of the real file.";
 
 type ReadInput = Parsed<typeof readInput>;
@@ -81,11 +82,7 @@ export class SessionFiles {
       encoding: text ? "utf8" : "base64",
       truncated: end < size,
       next_offset: end < size ? end : undefined,
-      note: isPicture
-        ? "This is a picture. Pass as_image=true to see it."
-        : content === plain
-          ? undefined
-          : MASKED_NOTE,
+      note: isPicture ? PICTURE_NOTE : content === plain ? undefined : MASKED_NOTE,
     };
   }
 
@@ -97,7 +94,7 @@ export class SessionFiles {
     length: number,
   ): Promise<FilePart> {
     await this.sessions.use(call, sessionId);
-    return this.device.readFile(sessionId, path, offset, length);
+    return this.sessions.withLoss(call, sessionId, this.device.readFile(sessionId, path, offset, length));
   }
 
   async write(call: Call, input: Parsed<typeof writeInput>): Promise<WrittenFile> {
@@ -117,7 +114,8 @@ export class SessionFiles {
   async copy(call: Call, sessionId: string, request: CopyRequest): Promise<CopyResult> {
     const { workspace_id } = await this.sessions.use(call, sessionId);
     await call.willChange(workspace_id, sessionId, request.workdirPath);
-    return this.device.copyFiles(sessionId, request, { progress: call.progress, cancelled: call.cancelled });
+    const observer = { progress: call.progress, cancelled: call.cancelled };
+    return this.sessions.withLoss(call, sessionId, this.device.copyFiles(sessionId, request, observer));
   }
 
   private async readPicture(call: Call, input: ReadInput): Promise<ReadResult> {

@@ -67,7 +67,8 @@ export const sessionHistory = defineTool({
   effect: { readOnly: true },
   input: historyInput,
   output: historyOutput,
-  run: ({ histories }, call, input) => histories.read(call, input),
+  run: ({ histories, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, histories.read(call, input)),
 });
 
 export const historyTools = [sessionHistory];

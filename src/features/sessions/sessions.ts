@@ -232,10 +232,17 @@ export class Sessions {
     return (await Promise.all(ids.map((id) => this.store.find(id, call.readableWorkspaceIds)))).some(Boolean);
   }
 
-  /** A result about a session's files must say when they have gone back with a lost device. */
-  async withLoss(sessionId: string, note: string | undefined): Promise<{ note?: string }> {
-    const loss = this.settings.cluster && (await this.device.sessionStatus(sessionId))?.note;
-    return loss ? { note: sentences(loss, note) } : {};
+  /** Whatever is read from a session must say when the session has gone back with a lost device. So must "not found". */
+  async withLoss<T extends object>(call: Call, sessionId: string, reading: Promise<T>): Promise<T> {
+    if (!this.device.untoldLoss) return reading;
+    const result = await reading.catch(async (error: unknown) => {
+      if (!(error instanceof Refusal) || error.code !== "not_found") throw error;
+      const loss = (await this.visible(call, sessionId)) && (await this.device.untoldLoss?.(sessionId));
+      throw loss ? new Refusal(error.code, `${error.message} ${loss}`, error.remedy, error.details) : error;
+    });
+    const loss = await this.device.untoldLoss(sessionId);
+    const { note } = result as { note?: string };
+    return !loss || note?.includes(loss) ? result : { ...result, note: sentences(loss, note) };
   }
 
   actorOf(call: Call, session: SessionRow): Actor {

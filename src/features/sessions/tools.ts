@@ -54,7 +54,8 @@ export const sessionInspect = defineTool({
   effect: { readOnly: true },
   input: { session_id: sessionId, full: flag("Every package, more variables and columns, and ten runs.") },
   output: inspected,
-  run: ({ sessions }, call, input) => sessions.inspect(call, input),
+  run: ({ sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, sessions.inspect(call, input)),
 });
 
 export const sessionStop = defineTool({

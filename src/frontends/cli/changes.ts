@@ -41,8 +41,10 @@ export async function diff(
     page = page.next_cursor ? await ask(page.next_cursor) : undefined;
   }
   const omitted = { left_out: [...leftOut.values()], ignored: first.ignored };
-  if (json) return console.log(JSON.stringify({ ok: true, changes: first.changes, diff: text, ...omitted }));
+  const { changes, note } = first;
+  if (json) return console.log(JSON.stringify({ ok: true, changes, diff: text, ...omitted, note }));
   printRemarks([
+    ...(note ? [note] : []),
     ...describeOmitted(omitted),
     ...(first.has_commits ? [COMMITS_STAY] : []),
     ...(first.change_count === 0 ? ["There are no changes."] : []),

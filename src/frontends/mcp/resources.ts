@@ -11,6 +11,7 @@ import { formatBytes, percentDecoded } from "../../core/text.ts";
 import type { Result } from "../../core/tool.ts";
 import type { Request } from "../../dispatch/dispatcher.ts";
 import type { Reply } from "../../dispatch/reply.ts";
+import { MASKED_NOTE, PICTURE_NOTE } from "../../features/sessions/files.ts";
 import { mediaTypeOf } from "../../features/sessions/media-types.ts";
 
 const TEMPLATE = "sessionwell://session/{session_id}/files/{+path}";
@@ -54,6 +55,7 @@ async function topLevelFiles(ask: Ask, sessionId: string): Promise<{ uri: string
       name: path,
       mimeType: mediaTypeOf(path),
       size,
+      description: lossIn(listing),
     }));
 }
 
@@ -67,7 +69,7 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
     max_bytes: MOST_READ_BYTES,
     encoding: "base64",
   });
-  if (file.code === "not_found") throw new ResourceNotFoundError(uri);
+  if (file.code === "not_found") throw new ResourceNotFoundError(uri, String(file.error));
   if (!file.ok) throw protocolError(file);
   if (file.truncated) {
     throw protocolError({
@@ -81,7 +83,17 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
   const mimeType = mediaTypeOf(path) ?? (isText ? "text/plain" : "application/octet-stream");
   // A control character takes six characters in JSON, and clients hang up on 10 MiB.
   const fits = isText && JSON.stringify(bytes.toString()).length <= 2 * MOST_READ_BYTES;
-  return { contents: [fits ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob }] };
+  const content = fits ? { uri, mimeType, text: bytes.toString() } : { uri, mimeType, blob };
+  // A resource has no field for a note, and a model sees only its contents.
+  const loss = lossIn(file);
+  return {
+    contents: [content, ...(loss ? [{ uri: `${uri}#note`, mimeType: "text/plain", text: loss }] : [])],
+  };
+}
+
+/** The tool's other notes speak of its own arguments and fields. */
+function lossIn({ note = "" }: Result): string | undefined {
+  return String(note).replace(PICTURE_NOTE, "").replace(MASKED_NOTE, "").trim() || undefined;
 }
 
 function protocolError({ code, error, remedy }: Result): ProtocolError {

@@ -306,6 +306,10 @@ export function runsInJournal(folder: string): RunRecord[] {
   return [...new Map(runs.map((run) => [run.id, run])).values()];
 }
 
+export function lossInJournal(folder: string): SessionLoss | null {
+  return entriesIn(folder).findLast((entry) => "loss" in entry)?.loss ?? null;
+}
+
 /** The names of the checkpoints that the workers would wake from. */
 export function checkpointsInJournal(folder: string): string[] {
   const workers = entriesIn(folder).flatMap((entry) => ("language" in entry ? [entry] : []));

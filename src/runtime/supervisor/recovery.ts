@@ -162,8 +162,8 @@ export class Recovery {
   /** Describes the work that the last checkpoint lacks after a loss, for a snapshot or a handoff. */
   unsavedLoss(): string | undefined {
     const { loss } = this.journal;
-    const ofDevice =
-      loss && (loss.isDamage || loss.runs.length + loss.undone.length > 0) && describeSessionLoss(loss);
+    // A process in the background may have written files since the backup, even if no run was lost.
+    const ofDevice = loss && describeSessionLoss(loss);
     const ofWorkers = [...this.journal.workers].map(([name, known]) => this.lossOfWorker(name, known));
     return sentences(ofDevice, ...ofWorkers);
   }

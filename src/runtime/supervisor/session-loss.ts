@@ -3,7 +3,7 @@
 import { counted } from "../../core/text.ts";
 import type { Recovered } from "../../device/device.ts";
 import { outputLogsIn } from "../output/output-logs.ts";
-import { Journal, type RunRecord, type SessionLoss } from "./journal.ts";
+import { Journal, lossInJournal, type RunRecord, type SessionLoss } from "./journal.ts";
 
 export const MOST_NAMED_RUNS = 20; // @limit lostRuns
 const MOST_NAMED_CHANGES = 10;
@@ -87,11 +87,10 @@ export function noteOmission(folder: string, { why, checkpointAt, leftOut }: Omi
   }
 }
 
-/** Describes the loss that no caller has heard of, in a folder that no supervisor has opened yet. */
+/** Describes the loss that no caller has heard of in a run's `recovered`. */
 export function untoldLossIn(folder: string): string | undefined {
-  const journal = new Journal(folder);
-  journal.close();
-  return journal.loss ? describeSessionLoss(journal.loss) : undefined;
+  const loss = lossInJournal(folder);
+  return loss ? describeSessionLoss(loss) : undefined;
 }
 
 /** `ofWorker` is what the new worker has to say, if the language had any state. */

@@ -5,7 +5,7 @@ import { type CodeSession, call } from "../../api.ts";
 import { counted, sessionName } from "../../format.ts";
 import { SECOND, useLive } from "../../live.ts";
 import { Action, Copyable } from "../../parts/actions.tsx";
-import { Badge, Empty, Loaded, When } from "../../parts/text.tsx";
+import { Badge, Empty, Loaded, Warning, When } from "../../parts/text.tsx";
 import { goTo } from "../../route.ts";
 import type { TabProps } from "../tab.ts";
 import { Comparison } from "./comparison.tsx";
@@ -68,6 +68,7 @@ function OwnChanges({ session: { session_id, state, last_used_at } }: { session:
         const loaded = changes.filter(({ path }) => sections.has(path));
         return (
           <>
+            <Warning text={review.note} />
             <Applies applies={review.applies} />
             {change_count === 0 ? (
               <Empty title="No changes" text="What code changes in the project's files appears here." />

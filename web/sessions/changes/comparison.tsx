@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { CodeSession } from "../../api.ts";
 import { sessionName } from "../../format.ts";
 import { SECOND, useLive } from "../../live.ts";
-import { Badge, Empty, Loaded } from "../../parts/text.tsx";
+import { Badge, Empty, Loaded, Warning } from "../../parts/text.tsx";
 import { ChangedFile, FewAtATime, Lines } from "./diff.tsx";
 import { type Line, type Review, readReview } from "./sections.ts";
 
@@ -25,26 +25,38 @@ export function Comparison({ pair }: { pair: CodeSession[] }): JSX.Element {
         ]);
         const paths = [...new Set(named)].sort();
         const isCut = reviews.some(({ next_cursor }) => next_cursor);
-        if (paths.length === 0) return <Empty title="No changes" text="Neither has a change to apply." />;
+        const warnings = reviews.map(({ note }, index) => (
+          <Warning key={index} text={note && `${names[index]}: ${note}`} />
+        ));
+        if (paths.length === 0)
+          return (
+            <>
+              {warnings}
+              <Empty title="No changes" text="Neither has a change to apply." />
+            </>
+          );
         return (
-          <FewAtATime files={paths} readOn={isCut ? () => setPages(pages + 1) : undefined}>
-            {(path) => {
-              const sides = reviews.map((review) => sideOf(review, path));
-              return (
-                <ChangedFile key={path} path={path} facts={<Badge word={verdictOn(sides, names)} />}>
-                  <div class="sides">
-                    {sides.map(({ lines, remark }, index) => (
-                      <section key={index} aria-label={`${path} in ${names[index]}`}>
-                        <h4>{names[index]}</h4>
-                        {lines && <Lines lines={lines} />}
-                        {remark && <p class="meta">{remark}</p>}
-                      </section>
-                    ))}
-                  </div>
-                </ChangedFile>
-              );
-            }}
-          </FewAtATime>
+          <>
+            {warnings}
+            <FewAtATime files={paths} readOn={isCut ? () => setPages(pages + 1) : undefined}>
+              {(path) => {
+                const sides = reviews.map((review) => sideOf(review, path));
+                return (
+                  <ChangedFile key={path} path={path} facts={<Badge word={verdictOn(sides, names)} />}>
+                    <div class="sides">
+                      {sides.map(({ lines, remark }, index) => (
+                        <section key={index} aria-label={`${path} in ${names[index]}`}>
+                          <h4>{names[index]}</h4>
+                          {lines && <Lines lines={lines} />}
+                          {remark && <p class="meta">{remark}</p>}
+                        </section>
+                      ))}
+                    </div>
+                  </ChangedFile>
+                );
+              }}
+            </FewAtATime>
+          </>
         );
       }}
     </Loaded>

@@ -6,7 +6,7 @@ import { folderName, formatBytes } from "../../format.ts";
 import { HINTS } from "../../hints.ts";
 import { SECOND, useLive } from "../../live.ts";
 import { More } from "../../parts/actions.tsx";
-import { Empty, Loaded } from "../../parts/text.tsx";
+import { Empty, Loaded, Warning } from "../../parts/text.tsx";
 import { linkTo } from "../../route.ts";
 import type { TabProps } from "../tab.ts";
 import { DownloadFile } from "./links.tsx";
@@ -63,28 +63,33 @@ function Folder({
   );
   return (
     <Loaded live={live}>
-      {({ files, next_cursor }) =>
-        files.length === 0 ? (
-          <Empty title="No files" text={HINTS.noFiles} />
-        ) : (
-          <>
-            <ul class="lines folder">
-              {files.map((file) => (
-                <li key={file.path}>
-                  {file.type === "directory" ? (
-                    <a href={to(file.path)}>{nameOf(file.path)}/</a>
-                  ) : (
-                    <a href={to(path, file.path)}>{nameOf(file.path)}</a>
-                  )}
-                  <span class="meta">{file.type === "file" ? formatBytes(file.size) : KINDS[file.type]}</span>
-                  {file.type === "file" && <DownloadFile sessionId={sessionId} path={file.path} />}
-                </li>
-              ))}
-            </ul>
-            {next_cursor && <More onClick={() => setPages(pages + 1)} />}
-          </>
-        )
-      }
+      {({ files, next_cursor, note }) => (
+        <>
+          <Warning text={note} />
+          {files.length === 0 ? (
+            <Empty title="No files" text={HINTS.noFiles} />
+          ) : (
+            <>
+              <ul class="lines folder">
+                {files.map((file) => (
+                  <li key={file.path}>
+                    {file.type === "directory" ? (
+                      <a href={to(file.path)}>{nameOf(file.path)}/</a>
+                    ) : (
+                      <a href={to(path, file.path)}>{nameOf(file.path)}</a>
+                    )}
+                    <span class="meta">
+                      {file.type === "file" ? formatBytes(file.size) : KINDS[file.type]}
+                    </span>
+                    {file.type === "file" && <DownloadFile sessionId={sessionId} path={file.path} />}
+                  </li>
+                ))}
+              </ul>
+              {next_cursor && <More onClick={() => setPages(pages + 1)} />}
+            </>
+          )}
+        </>
+      )}
     </Loaded>
   );
 }

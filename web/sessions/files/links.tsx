@@ -18,7 +18,8 @@ export function DownloadFile({ sessionId, path }: { sessionId: string; path: str
 
 /** The browser writes a form's answer to the disk as it comes. A refusal would replace the page, so a call looks first. */
 async function download(session_id: string, path: string): Promise<void> {
-  await call("file_part", { session_id, path });
+  const { note } = await call("file_part", { session_id, path });
+  if (note) say(note);
   const form = Object.assign(document.createElement("form"), { method: "post", action: "api/download" });
   for (const [name, value] of downloadFields(session_id, path))
     form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));

@@ -7,7 +7,7 @@ import { More } from "../../parts/actions.tsx";
 import { Code } from "../../parts/code.tsx";
 import { Markdown } from "../../parts/markdown.tsx";
 import { RichFrame } from "../../parts/rich-frame.tsx";
-import { Empty, Loaded } from "../../parts/text.tsx";
+import { Empty, Loaded, Warning } from "../../parts/text.tsx";
 import { DRAWN_BYTES, extensionOf, isPicture, pictureAddress, readStart, textOf } from "./contents.ts";
 import { DownloadFile } from "./links.tsx";
 import { withSiblings } from "./report.ts";
@@ -35,21 +35,22 @@ export function Preview({ sessionId, path, usedAt }: Props): JSX.Element {
   const last = useRef<{ version: string; shown: Shown }>(undefined);
   // The bytes are read again only when the file has changed.
   async function load() {
-    const { size, modifiedMs } = await call("file_part", { session_id: sessionId, path });
+    const { size, modifiedMs, note } = await call("file_part", { session_id: sessionId, path });
     const version = [size, modifiedMs, showsSource, textBytes, /\.html?$/i.test(path) && usedAt].join();
     const shown =
       last.current?.version === version
         ? last.current.shown
         : await read(sessionId, path, size, showsSource, textBytes);
     last.current = { version, shown };
-    return { size, shown };
+    return { size, shown, note };
   }
   const live = useLive(load, 5 * SECOND, [showsSource, textBytes, usedAt]);
   const readOn = () => setTextBytes(Math.min(2 * textBytes, DRAWN_BYTES));
   return (
     <Loaded live={live}>
-      {({ size, shown }) => (
+      {({ size, shown, note }) => (
         <>
+          <Warning text={note} />
           <div class="buttons file-bar">
             <span class="meta">{dotted(formatBytes(size), ...remarksOn(shown, textBytes))}</span>
             {HAS_SOURCE.includes(extensionOf(path)) && (

@@ -19,7 +19,8 @@ const notebookCells = defineTool({
   effect: { readOnly: true },
   input: { session_id: sessionId, query, before: z.int().min(0).optional() },
   output: fieldsOf<CellPage>(),
-  run: ({ notebookViews }, call, input) => notebookViews.cells(call, input),
+  run: ({ notebookViews, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, notebookViews.cells(call, input)),
 });
 
 const notebookOutputs = defineTool({
@@ -42,7 +43,8 @@ const notebookDownload = defineTool({
     extension: z.enum(["ipynb", "html", "py", "js", "ts", "sh"]).default("ipynb"),
   },
   output: fieldsOf<NotebookFile>(),
-  run: ({ notebookViews }, call, input) => notebookViews.download(call, input),
+  run: ({ notebookViews, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, notebookViews.download(call, input)),
 });
 
 const sessionVariables = defineTool({
@@ -52,7 +54,8 @@ const sessionVariables = defineTool({
   effect: { readOnly: true },
   input: { session_id: sessionId, query, most },
   output: fieldsOf<VariablePage>(),
-  run: ({ notebookViews }, call, input) => notebookViews.variables(call, input),
+  run: ({ notebookViews, sessions }, call, input) =>
+    sessions.withLoss(call, input.session_id, notebookViews.variables(call, input)),
 });
 
 const frameRows = defineTool({

@@ -174,6 +174,7 @@ await Promise.all([
     entryPoints: {
       hook: "src/frontends/hooks/main.ts",
       "session-notes": "src/session-notes.ts",
+      "blob-checker": "src/infra/blobs/checker-thread.ts",
       "transcript-reader": "src/features/watch/reading/reader-thread.ts",
     },
     outdir: "dist",

@@ -1,7 +1,8 @@
 /** Damage at known places. `kills.test.ts` adds it at random ones, in every kind of stored file. */
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { sha256 } from "../src/core/ids.ts";
 import { DAMAGED, HARMS } from "./support/damage.ts";
 import { kill, processesMentioning } from "./support/processes.ts";
 import { fork, listedIds, namesInHome, rollingBack, snapshot } from "./support/snapshots.ts";
@@ -58,6 +59,25 @@ test.for(Object.keys(HARMS))("a save relies on no blob that is %s", async (harm)
   expect(await forked.value(reading)).toBe("(True, 's')");
   await snapshot(shared.agent, { action: "delete", snapshot_id: imported.snapshot_id });
   for (const one of [session, forked]) await one.call("session_stop");
+});
+
+test("a save large enough to be checked on a thread finds one bad blob, wherever it lies", async () => {
+  const session = await shared.agent.start();
+  await session.value(
+    `import time\nfor n in range(120): open(f'f{n:03}', 'wb').write(b'%03d' % n * 50_000)\ntime.sleep(0.05)`,
+  );
+  await snapshot(session);
+  const harms = { ...HARMS, grown: (path) => appendFileSync(path, "x") };
+  for (const [index, harm] of Object.values(harms).entries()) {
+    const whole = String(index * 39)
+      .padStart(3, "0")
+      .repeat(50_000);
+    const blob = join(shared.world.home, "blobs", sha256(whole));
+    harm(blob);
+    await snapshot(session);
+    expect(readFileSync(blob, "latin1") === whole).toBe(true);
+  }
+  await session.call("session_stop");
 });
 
 const CELLS = {

@@ -21,24 +21,27 @@ export class LastSnapshot {
     return statSync(this.path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   }
 
-  async read(entriesOf: (pages: Page[]) => Promise<Entry[]>): Promise<Earlier> {
+  async read(
+    entriesOf: (pages: Page[]) => Promise<Entry[]>,
+  ): Promise<Earlier & { checksums: Map<string, string> }> {
     const unchanged: CaptureOptions["unchanged"] = new Map();
     try {
-      const { format, pages, stamps } = JSON.parse(readFileSync(this.path, "utf8"));
+      const { format, pages, stamps, checksums } = JSON.parse(readFileSync(this.path, "utf8"));
       const entries = format === SNAPSHOT_FORMAT ? await entriesOf(pages) : [];
       for (const [index, entry] of entries.entries()) {
         if (entry.type === "file" && stamps[index])
           unchanged.set(entry.path, { stamp: stamps[index], entry });
       }
-      return { entries, unchanged };
+      return { entries, unchanged, checksums: new Map(checksums) };
     } catch {
-      return { entries: [], unchanged };
+      return { entries: [], unchanged, checksums: new Map() };
     }
   }
 
-  write(pages: Page[], stamps: string[]): void {
+  write(pages: Page[], stamps: string[], checksums?: Map<string, string>): void {
+    const last = { format: SNAPSHOT_FORMAT, pages, stamps, checksums: checksums && [...checksums] };
     try {
-      writeFileSync(this.path, JSON.stringify({ format: SNAPSHOT_FORMAT, pages, stamps }), { mode: 0o600 });
+      writeFileSync(this.path, JSON.stringify(last), { mode: 0o600 });
     } catch {
       // Without this cache, the next save reads every file.
     }

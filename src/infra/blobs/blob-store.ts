@@ -25,7 +25,7 @@ export class BlobStore {
   private sizes = new Map<string, number>();
 
   constructor(
-    private readonly folder: string,
+    readonly folder: string,
     readonly quotaBytes: number,
   ) {}
 

@@ -65,10 +65,10 @@ export class LocalSnapshots implements SnapshotDevice {
       this.store.use(async () => {
         const exemptBytes = async () => (pointId ? Infinity : this.store.undoBytes());
         const source = this.sessions.asHeld(sessionId, held);
-        const { record, stamps } = await this.writeTree(source, request, progress, exemptBytes);
+        const { record, stamps, checksums } = await this.writeTree(source, request, progress, exemptBytes);
         checkStillHeld();
         await this.commit(sessionId, record);
-        if (!pointId) new LastSnapshot(folder).write(record.pages, stamps);
+        if (!pointId) new LastSnapshot(folder).write(record.pages, stamps, checksums);
         return record;
       }),
     );
@@ -142,20 +142,18 @@ export class LocalSnapshots implements SnapshotDevice {
     request: SnapshotRequest,
     progress: Progress,
     exemptBytes: () => Promise<number>,
-  ): Promise<{ record: SnapshotRecord; stamps: string[] }> {
+  ): Promise<{ record: SnapshotRecord; stamps: string[]; checksums: Map<string, string> }> {
     const { blobs } = this.store;
-    const { entries, unchanged } = await new LastSnapshot(source.folder).read((pages) =>
+    const { ReusingWriter } = await import("../../infra/blobs/reusing-writer.ts");
+    const { entries, unchanged, checksums } = await new LastSnapshot(source.folder).read((pages) =>
       new TreeReader(blobs, "").entries(pages),
     );
     return blobs.write(async (writer) => {
-      const { draft, stamps } = await draftOfSession(
-        new TreeWriter(writer, entries),
-        source,
-        unchanged,
-        request,
-        progress,
+      const reusing = new ReusingWriter(blobs, writer, checksums);
+      const { draft, stamps } = await reusing.checked(() =>
+        draftOfSession(new TreeWriter(reusing, entries), source, unchanged, request, progress),
       );
-      return { record: { ...draft, addedBytes: writer.addedBytes }, stamps };
+      return { record: { ...draft, addedBytes: writer.addedBytes }, stamps, checksums: reusing.checksums };
     }, exemptBytes);
   }
 

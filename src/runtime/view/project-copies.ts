@@ -11,6 +11,7 @@ import { StoredView } from "./stored-view.ts";
 import type { View } from "./view.ts";
 
 const BLOCK_BYTES = 4 * KB;
+const COARSEST_CLOCK_MS = 2000;
 
 /** `isWanted` names the repositories to keep even though they are unchanged. */
 function copiesOf(stored: StoredView, isWanted?: (path: RawName) => boolean): ProjectCopies {
@@ -60,7 +61,9 @@ export function bytesOfCopies(read: () => StoredView): number {
 export function copiesIn(folder: SessionFolder): ProjectCopies | undefined {
   if (!existsSync(folder.view)) return undefined;
   let known: { version: string; copies: ProjectCopies } | undefined;
+  let lookedAtMs = Number.NEGATIVE_INFINITY;
   const current = () => {
+    lookedAtMs = Date.now();
     const stats = statSync(folder.ledger, { throwIfNoEntry: false });
     const version = `${stats?.ino} ${stats?.size}`;
     if (known?.version !== version) known = { version, copies: readCopies(folder) };
@@ -68,7 +71,9 @@ export function copiesIn(folder: SessionFolder): ProjectCopies | undefined {
   };
   return {
     isUnchanged: (path, stats) =>
-      known?.copies.isUnchanged(path, stats) || current().isUnchanged(path, stats),
+      known?.copies.isUnchanged(path, stats) ||
+      // Only an entry that has changed since the last look can have been brought in since.
+      (stats.ctimeMs > lookedAtMs - COARSEST_CLOCK_MS && current().isUnchanged(path, stats)),
     isProjectFolder: (path) => (known?.copies ?? current()).isProjectFolder(path),
   };
 }

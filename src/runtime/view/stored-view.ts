@@ -36,7 +36,8 @@ export class StoredView {
   /** Whether the view put this file or link into the workdir, and it is as it was. */
   isUnchanged(path: RawName, stats: Stats): boolean {
     if (stats.isDirectory() || this.departures.get(path)) return false;
-    return this.ledger.get(path)?.stamp === stampOf(stats) || this.isUnfinished(path);
+    const entry = this.ledger.get(path);
+    return (entry !== undefined && entry.stamp === stampOf(stats)) || this.isUnfinished(path);
   }
 
   /** What the view has at a path from which the session has not departed, as far as is recorded. */

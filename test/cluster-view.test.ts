@@ -50,7 +50,7 @@ test("a view's changes follow a session between devices, and its project is neve
   const blobs = await front.db.selectFrom("blobs").select("bytes").execute();
   expect(blobs.reduce((sum, { bytes }) => sum + Number(bytes), 0)).toBeLessThan(200_000);
   const aside = join(world.root, "aside");
-  await cluster.device("second", env);
+  const second = await cluster.device("second", env);
   renameSync(world.project, aside);
   expect(await session.run(STATE)).toMatchObject({
     result: "(['rate.txt'], '2\\n')",
@@ -78,4 +78,10 @@ test("a view's changes follow a session between devices, and its project is neve
   const download = await fetch(new URL("/api/download", front.url), { method: "POST", body });
   const large = Buffer.concat(Array(5).fill(readFileSync(join(world.project, "data.bin"))));
   expect(large.equals(Buffer.from(await download.arrayBuffer()))).toBe(true);
+
+  second.signalAll("SIGKILL");
+  await cluster.device("third", env);
+  const told = expect.stringContaining('"second" was lost');
+  expect(await session.call("session_changes")).toMatchObject({ note: told });
+  expect(await world.cli(["diff", session.id])).toMatchObject({ stderr: told });
 });

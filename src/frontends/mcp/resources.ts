@@ -69,7 +69,8 @@ async function readResource(ask: Ask, uri: string): Promise<ReadResourceResult> 
     max_bytes: MOST_READ_BYTES,
     encoding: "base64",
   });
-  if (file.code === "not_found") throw new ResourceNotFoundError(uri, String(file.error));
+  if (file.code === "not_found")
+    throw new ResourceNotFoundError(uri, `Resource not found: ${uri}. ${file.error}`);
   if (!file.ok) throw protocolError(file);
   if (file.truncated) {
     throw protocolError({

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { createServer as createHttpServer, get } from "node:http";
 import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
@@ -6,6 +7,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { DAY_MS, SupervisorClocks } from "./support/clock.ts";
 import { allow } from "./support/grants.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
+import { launchBrowser, openTab } from "./support/page.ts";
 import { kill } from "./support/processes.ts";
 import { needs, SHARING_SANDBOX } from "./support/programs.ts";
 import { freePort, listening } from "./support/services.ts";
@@ -75,6 +77,63 @@ test("under bubblewrap a forward follows the session's servers, sandboxes and su
   await session.call("session_stop");
   expect((await again.exited)[0]).toBe(0);
   expect(await world.json("forward", session.id, "80")).toMatchObject({ code: "not_found" });
+});
+
+test("under bubblewrap a server gets a link, whose page reaches nothing but that server", async (context) => {
+  needs(context, "linux", "bubblewrap", "chromium");
+  const world = newWorld();
+  const asked = [];
+  const outside = await listening(createHttpServer(({ url }, reply) => asked.push(url) && reply.end()));
+  const other = `http://127.0.0.1:${outside}`;
+  await allow(world, "net", `localhost:${outside}`);
+  const session = await world.session();
+  // A granted service listens in the sandbox too.
+  expect(await session.run(`print(${outside})`)).not.toHaveProperty("note");
+
+  const { note } = await serve(session, 5173, "localhost", '"<!doctype html><h1>mine</h1>"');
+  const [, link, host, port] = /open port 5173 only at (http:\/\/(\w{16}\.localhost:(\d+))\/)$/.exec(note);
+  expect(await session.run("1")).not.toHaveProperty("note");
+  expect((await session.call("session_inspect")).note).toContain(link);
+  const statusFor = (headers) =>
+    once(get({ host: "127.0.0.1", port, headers, agent: false }), "response").then(
+      ([reply]) => reply.resume().statusCode,
+      () => "closed",
+    );
+  const strangers = [`localhost:${port}`, `${"a".repeat(16)}.localhost:${port}`].map((host) => ({ host }));
+  const requests = [{ host }, ...strangers, { host: `app.${host}`, "service-worker": "script" }];
+  expect(await Promise.all(requests.map(statusFor))).toEqual([200, 404, 404, 403]);
+
+  const browser = await launchBrowser(world.root);
+  onTestFinished(() => browser.close());
+  // The page's own address leads back into the frame.
+  const tab = await openTab(browser, link.replace("//", "//app."));
+  await tab.frameLocator("iframe").getByText("mine").waitFor();
+  const tries = async (to) => {
+    const outcome = (attempt) => Promise.try(attempt).then(Boolean, () => false);
+    const attempts = [
+      () => fetch("/"),
+      () => fetch(`${to}/fetch`, { mode: "no-cors" }),
+      () => Object.assign(new Image(), { src: `${to}/image` }).decode(),
+      () => window.open(`${to}/window`),
+      () => top.document,
+    ];
+    return Promise.all(attempts.map(outcome));
+  };
+  expect(await tab.frames()[1].evaluate(tries, other)).toEqual([true, false, false, false, false]);
+  const refused = tab.waitForEvent("console", (message) => message.text().includes("frame-src"));
+  await tab.frames()[1].evaluate((to) => void setTimeout(() => location.assign(`${to}/leave`)), other);
+  await refused;
+  expect([tab.url(), asked]).toEqual([link, []]);
+
+  await session.run("server.closeAllConnections(); server.close()", { language: "node" });
+  expect(await statusFor({ host })).toBe(502);
+  expect((await serve(session, 5173, "0.0.0.0", '"again"')).note).toBe(note);
+  const byHand = "python3 -m http.server 8000 & until (: </dev/tcp/127.0.0.1/8000) 2>&-; do sleep 0.1; done";
+  expect((await world.cli(["exec", "-s", session.id, "-l", "bash", byHand])).stderr).toContain(
+    "port 8000 only at",
+  );
+  await session.call("session_stop");
+  await expect.poll(() => statusFor({ host }), PATIENCE).toBe("closed");
 });
 
 const TRIES = `

@@ -114,7 +114,7 @@ test("a roll-back changes the session whose page it is on, and no relative", asy
 test("a save counts every variable and keeps its label when busy, and Stop says what is at stake", async () => {
   const session = await shared.agent.start({ name: "crowded" });
   await session.run(
-    'globals().update({f"measurement_number_{n}": n for n in range(404)}); open("code.py", "w").write("two")',
+    'globals().update({f"measurement_number_{n}": n for n in range(404)}); open("code.py", "w").write("two"); open("new.env", "w").write("A=1")',
   );
   await go("sessions", session.id, "snapshots");
   await tab.getByRole("heading", { name: "crowded" }).waitFor();
@@ -134,7 +134,7 @@ test("a save counts every variable and keeps its label when busy, and Stop says 
   await tab.getByRole("checkbox").check();
   await expect
     .poll(() => tab.locator(".stakes").textContent())
-    .toMatch(/A run is going.*404 variables.*1 private change.*1 snapshot/);
+    .toMatch(/A run is going.*404 variables.*1 private change.*lose 1 changed file that.*1 snapshot/);
   await look(tab, "stop");
   await press("Not now");
   await press("Stop…");

@@ -66,29 +66,26 @@ function viteWorld(sandbox) {
   return world;
 }
 
+// job-debugging.test.ts has Vite under bubblewrap.
+test("a Vite workspace is mended, tested, built and committed, and the project stays as it was", async (context) => {
+  needs(context, SHARING_SANDBOX, "git", "npm");
+  const world = viteWorld(SHARING_SANDBOX);
+  shellWithGit(world, COMMIT);
+  const before = treeOf(world.project);
+  const session = await world.session();
+
+  await output(session, "perl -pi -e s/1/2/ lib/index.js; vitest run; npm run build");
+  expect(await output(session, "cat out/src/sum.d.ts dist/assets/*.woff2")).toMatch(/sum: number;\nglyphs$/);
+  expect((await session.run('import { sum } from "./src/sum"; sum', { language: "node" })).result).toBe("5");
+  expect(await output(session, "git status --porcelain")).toBe(" M lib/index.js\n");
+  expect((await shell(session, "git checkout -b fix && git commit -am Fix")).note).toContain("git's refs");
+  expect(await output(await forkOf(session), "git log --format=%s%d; git status -s")).toBe(
+    "Fix (HEAD -> fix)\nFirst (main)\n",
+  );
+  expect(treeOf(world.project)).toEqual(before);
+});
+
 describe.for(["bubblewrap", SHARING_SANDBOX])("under %s", (sandbox) => {
-  test("a Vite workspace is mended, tested, built and committed, and the project stays as it was", async (context) => {
-    needs(context, sandbox, "git", "npm");
-    const world = viteWorld(sandbox);
-    shellWithGit(world, COMMIT);
-    const before = treeOf(world.project);
-    const session = await world.session();
-
-    await output(session, "perl -pi -e s/1/2/ lib/index.js; vitest run; npm run build");
-    expect(await output(session, "cat out/src/sum.d.ts dist/assets/*.woff2")).toMatch(
-      /sum: number;\nglyphs$/,
-    );
-    expect((await session.run('import { sum } from "./src/sum"; sum', { language: "node" })).result).toBe(
-      "5",
-    );
-    expect(await output(session, "git status --porcelain")).toBe(" M lib/index.js\n");
-    expect((await shell(session, "git checkout -b fix && git commit -am Fix")).note).toContain("git's refs");
-    expect(await output(await forkOf(session), "git log --format=%s%d; git status -s")).toBe(
-      "Fix (HEAD -> fix)\nFirst (main)\n",
-    );
-    expect(treeOf(world.project)).toEqual(before);
-  });
-
   test("pytest and coverage see each fork's own fix, through an editable install", async (context) => {
     needs(context, sandbox, "pytest", "pytest_cov");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox, SESSIONWELL_PYTHON: undefined });
@@ -234,18 +231,6 @@ pathlib.Path("replaced" + ".bin").write_text("x")
       expect(blocked.remedy).toMatch(/^Run git in the workdir/);
     }
   });
-});
-
-test("Vite's dev server serves a package's font", async (context) => {
-  needs(context, "bubblewrap", "curl");
-  const session = await viteWorld("bubblewrap").session();
-  const font = await output(
-    session,
-    `vite --host 127.0.0.1 > /dev/null &
-until style=$(curl -sf 127.0.0.1:5173/src/main.css); do sleep 0.1; done
-curl -s "127.0.0.1:5173$(grep -o '/[^ ()"]*woff2' <<< "$style")"`,
-  );
-  expect(font).toBe("glyphs");
 });
 
 test("git finds no repository above the workdir, and a snapshot holds git only once the session has changed it", async (context) => {

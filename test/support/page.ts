@@ -23,7 +23,11 @@ export function launchBrowser(home) {
   return chromium.launch({
     executablePath: findProgram("chromium"),
     env: { HOME: home, LANG: "C.UTF-8" },
-    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"],
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1, EXCLUDE *.localhost",
+    ],
   });
 }
 

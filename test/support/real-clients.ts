@@ -117,6 +117,28 @@ export async function openToClients(world, url) {
   world.socketsForClients = { ...world.socketsForClients, [port]: socket };
 }
 
+/**
+ * A session shares the network of the client that started it. Call this before the world's one client runs. It gives a
+ * function that turns a link in that network into one that the test can open.
+ */
+export function wayIntoClient(world) {
+  const socket = join(world.root, "in.sock");
+  world.socketsForClients = { ...world.socketsForClients, in: socket };
+  return async (link) => {
+    const url = new URL(link);
+    const port = url.port.padStart(5, "0");
+    const relay = createServer((browser) => {
+      const inside = connect(socket);
+      inside.write(port);
+      pipeline(browser, inside, browser, () => {});
+    });
+    await once(relay.listen(0, "127.0.0.1"), "listening");
+    world.endings.push(() => relay.close());
+    url.port = relay.address().port;
+    return url.href;
+  };
+}
+
 function prepareGemini(home) {
   const path = join(home, ".gemini/settings.json");
   writeFileSync(path, JSON.stringify({ ...GEMINI_SETTINGS, ...JSON.parse(readFileSync(path, "utf8")) }));

@@ -53,7 +53,7 @@ function Stakes({ sessionId }: { sessionId: string }): JSX.Element {
         variables, files and notebook are deleted. Its snapshots are kept.
       </p>
     );
-  const { is_busy, variable_count, disk_bytes, private_changes, snapshot_count } = data;
+  const { is_busy, variable_count, disk_bytes, private_changes, unkept_changes, snapshot_count } = data;
   return (
     <>
       <ul class="stakes">
@@ -76,6 +76,12 @@ function Stakes({ sessionId }: { sessionId: string }): JSX.Element {
                 . A patch is kept for 7 days.
               </>
             )}
+          </li>
+        )}
+        {unkept_changes > 0 && (
+          <li class="urgent">
+            You lose {counted(unkept_changes, "changed file")} that the diff leaves out, such as what git
+            ignores.
           </li>
         )}
         <li>

@@ -58,7 +58,7 @@ export const executeCode = defineTool({
   title: "Run code in a sandbox",
   description:
     "Run code in a sandbox. python3, node, typescript and bash keep state like notebook cells; all but bash show the last expression and allow top-level await. Python takes IPython's magics. Figures come back as images, and interactive charts as HTML files. " +
-    "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. " +
+    "c, cpp, rust, go, java, ruby, perl, php, lua and r run as whole programs, where installed. A session's languages share its files and loopback. Start a web server with &, and wait until it answers: note then has the person's link. " +
     "Use it with a session_id from session_start to keep variables and files; without one nothing is kept. For a missing module use install_package. " +
     "Code starts in its workdir, a private copy of the project: use relative paths, and build, test and commit there. It writes only there, and has no network, unless granted. " +
     'A timeout (300 s by default) interrupts the code and keeps the variables. After 40 s, or at once with background, the answer is state "running": follow it with run_inspect. ' +

@@ -149,9 +149,13 @@ export class Sessions {
   /** What a stop would end or delete. */
   async stakes(call: Call, sessionId: string): Promise<Returned<typeof stakes>> {
     await this.use(call, sessionId);
-    const [details, changes, snapshots] = await Promise.all([
+    const [details, changes, diff, snapshots] = await Promise.all([
       this.device.inspectSession(sessionId),
       privateChangesOf(this.device, sessionId),
+      // This is refused where the workdir shows no project. Any other failure shows in the count.
+      this.device
+        .readChanges(sessionId, { paths: [], form: "text", mostCharacters: 1000 })
+        .catch(() => undefined),
       this.snapshots.of(call, sessionId),
     ]);
     return {
@@ -159,6 +163,7 @@ export class Sessions {
       variable_count: details.variableCount,
       disk_bytes: details.diskBytes,
       private_changes: changes.count ?? null,
+      unkept_changes: diff ? diff.left_out.length + diff.ignored : 0,
       snapshot_count: snapshots.filter((one) => !isUndoId(one.snapshot_id)).length,
     };
   }

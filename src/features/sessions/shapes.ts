@@ -130,6 +130,7 @@ export const stakes = {
   variable_count: z.int(),
   disk_bytes: z.number(),
   private_changes: z.int().nullable().describe("Null where they could not be counted."),
+  unkept_changes: z.int().describe("Those that the diff leaves out, and so no patch keeps."),
   snapshot_count: z.int(),
 };
 

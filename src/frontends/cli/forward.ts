@@ -50,7 +50,9 @@ export async function forward(
         folder,
         (connection) => connection.ask("forward", port),
         async (way, _, connection) => {
-          door.leadTo(way.hasOwnLoopback ? new OwnLoopback(connection) : sharedLoopback);
+          door.leadTo(
+            way.hasOwnLoopback ? new OwnLoopback(() => connection.ask("wayIntoNetwork")) : sharedLoopback,
+          );
           if (!isOpen) await open(way);
           await connection.untilClosed();
         },

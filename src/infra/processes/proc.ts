@@ -1,11 +1,11 @@
 /** The process table of Linux, read from /proc. */
 
-import { readFileSync, readlinkSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readlinkSync, readSync, statSync, writeFileSync } from "node:fs";
 import { attempt } from "../../core/errors.ts";
 import { namesIn } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
 import { isLinuxShortOfMemory } from "./memory-pressure.ts";
-import type { ProcessStat, ProcessTable } from "./process-table.ts";
+import type { Listeners, ProcessStat, ProcessTable } from "./process-table.ts";
 
 const TICKS_PER_SECOND = 100;
 
@@ -69,10 +69,36 @@ export const procTable: ProcessTable = {
     return ["tcp", "tcp6"].some((table) => listening.test(read(`self/net/${table}`)));
   },
 
+  listenersBeside,
   bootId: () => kernelSetting("kernel/random/boot_id"),
   kernelSetting,
   isShortOfMemory: () => isLinuxShortOfMemory(),
 };
+
+// 0.0.0.0, 127.0.0.1, ::, ::1 and ::ffff:127.0.0.1, as the kernel of a little-endian machine writes them.
+const LOOPBACK_LISTENER = /^ *\d+: (?:0+|(?:0{16}FFFF0000)?0100007F|0{24}01000000):(\w{4}) \S+ 0A /gm;
+
+/** The kernel walks the whole machine's connections to list a network's, so its counts, which are held open, come first. */
+function listenersBeside(pid: number): Listeners {
+  const counts = ["sockstat", "sockstat6"].flatMap(
+    (name) => attempt(() => openSync(`/proc/${pid}/net/${name}`, "r")) ?? [],
+  );
+  const buffer = Buffer.alloc(512);
+  const isInUse = (file: number) =>
+    /^TCP6?: inuse [1-9]/m.test(
+      buffer.toString("latin1", 0, attempt(() => readSync(file, buffer, 0, buffer.length, 0)) ?? 0),
+    );
+  return {
+    ports() {
+      if (!counts.some(isInUse)) return [];
+      const found = (read(`${pid}/net/tcp`) + read(`${pid}/net/tcp6`)).matchAll(LOOPBACK_LISTENER);
+      return [...new Set([...found].map(([, hex = ""]) => Number.parseInt(hex, 16)))].sort((a, b) => a - b);
+    },
+    close() {
+      for (const file of counts.splice(0)) closeSync(file);
+    },
+  };
+}
 
 function read(path: string): string {
   return attempt(() => readFileSync(`/proc/${path}`, "utf8")) ?? "";

@@ -60,12 +60,20 @@ export interface ProcessTable {
 
   /** Whether any process in our network listens on a TCP port. */
   hasListenerOn(port: number): boolean;
+  /** Follows who listens in the network of a process that has one of its own. */
+  listenersBeside(pid: number): Listeners | undefined;
   /** The absolute names by which Unix sockets are bound in our network. */
   socketNames(): string[];
   /** A name that changes each time the machine starts. */
   bootId(): string | undefined;
   /** A Linux kernel setting by its path, such as `fs/inotify/max_user_watches`. */
   kernelSetting(path: string): string | undefined;
+}
+
+export interface Listeners {
+  /** The TCP ports that answer at 127.0.0.1 or ::1, lowest first. */
+  ports(): number[];
+  close(): void;
 }
 
 /** A sandbox's processes as seen from outside. */

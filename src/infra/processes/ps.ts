@@ -112,6 +112,7 @@ export const psTable: ProcessTable = {
   reservedForCode: () => 0,
   setOomScore() {},
   setSessionNiceness() {},
+  listenersBeside: () => undefined,
   socketNames: () => [],
   kernelSetting: () => undefined,
 };

@@ -1,7 +1,6 @@
 /** Connects to a port on the loopback where a session's code listens. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { connect, type Socket } from "node:net";
-import type { Connection } from "./connection.ts";
 
 // A server that is told "localhost" takes one of the two.
 const ADDRESSES = ["127.0.0.1", "::1"];
@@ -36,10 +35,10 @@ export const sharedLoopback: Loopback = {
 export class OwnLoopback implements Loopback {
   private helper: Helper | undefined;
 
-  constructor(private readonly supervisor: Connection) {}
+  constructor(private readonly wayIntoNetwork: () => Promise<string[] | undefined>) {}
 
   async connect(port: number): Promise<Socket | undefined> {
-    const command = await this.supervisor.ask("wayIntoNetwork");
+    const command = await this.wayIntoNetwork();
     if (!command) return undefined;
     if (!this.helper?.serves(command)) {
       this.close();

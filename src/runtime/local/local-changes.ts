@@ -9,11 +9,11 @@ import { basesBefore } from "../changes/giving-back.ts";
 import { keepPatch, keepTakenBack, removeExpired } from "../changes/kept-patches.ts";
 import { readChanges } from "../changes/pages.ts";
 import { planApply } from "../changes/planner.ts";
+import { privateNote } from "../changes/private-note.ts";
 import { countChanges, type Subject } from "../changes/review.ts";
 import { type Sharer, StoredApply } from "../changes/stored-apply.ts";
 import { EXECUTABLE, LINK } from "../changes/versions.ts";
 import { listChanges } from "../view/list-changes.ts";
-import { privateLine } from "../view/wording.ts";
 import type { LocalSessions } from "./local-sessions.ts";
 
 /** The private changes of this machine's sessions. Reading them needs only a session's folder. */
@@ -47,13 +47,15 @@ export class LocalChanges implements ApplyDevice {
 
   /** The line for a call that wrote these paths, if the project has any of them. */
   async lineFor(sessionId: string, written: string[]): Promise<string | undefined> {
-    const { hasView, project } = this.sessions.recordOf(sessionId);
+    const record = this.sessions.recordOf(sessionId);
+    const { hasView, project } = record;
     if (!hasView || !project || written.length === 0) return undefined;
     const paths = new Set(written);
     const changes = await listChanges(this.sessions.folderOf(sessionId), project, (_, isFolder) => isFolder);
     const changed = changes.filter(({ kind }) => kind === "modified").map(({ path }) => readableName(path));
-    const line = privateLine(
-      sessionId,
+    const line = await privateNote(
+      record,
+      this.home,
       changed.filter((path) => paths.has(path)),
     );
     return line && this.sessions.maskOf(sessionId).text(line);

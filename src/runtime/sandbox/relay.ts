@@ -7,7 +7,7 @@ import { type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.t
 import { BACK_ENDS } from "./back-ends/registry.ts";
 import { runHelper, type Target } from "./helpers.ts";
 
-const MOST_CONNECTIONS = 256; // @limit serviceConnections
+export const MOST_CONNECTIONS = 256; // @limit serviceConnections
 export const WHY_NO_RELAY = "only bubblewrap can open one service without opening the whole network";
 
 // Python can enter a namespace, and Node can send a listening socket. So the helper is Python, which then execs this.
@@ -38,6 +38,13 @@ export function routesFor(granted: string[]): Route[] {
     return addresses.map((address) => ({ address, to }));
   });
   return [...new Map(routes.map((route) => [`${route.address} ${route.to.port}`, route])).values()];
+}
+
+/** Whether a granted service has this port of the sandbox's loopback. */
+export function isServicePort(granted: string[], port: number): boolean {
+  return routesFor(granted).some(
+    ({ address, to }) => to.port === port && ["127.0.0.1", "::1"].includes(address),
+  );
 }
 
 export function hostsFileFor(routes: Route[]): string {

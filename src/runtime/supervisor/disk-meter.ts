@@ -205,14 +205,18 @@ export class DiskMeter {
   }
 
   /** The files that appeared since `beginRun`, figures first. */
-  artifacts(): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
+  artifacts(edited: string[]): Pick<RunOutcome, "artifacts_created" | "artifacts_omitted"> {
     const created = this.watchers?.workdir?.created;
     for (const files of this.arriving) for (const path of files) created?.delete(path);
     if (!created?.size) return {};
     const isFigure = ({ path }: { path: string }) => Number(path.startsWith("figures/"));
+    // `sed -i` and many editors put a new file in the place of the one that they edit.
+    const old = new Set(edited);
     const files = [...created]
+      .filter(([path]) => !old.has(path))
       .map(([path, size]) => ({ path, size }))
       .sort((a, b) => isFigure(b) - isFigure(a));
+    if (files.length === 0) return {};
     const omitted = files.length - MOST_ARTIFACTS;
     return {
       artifacts_created: files.slice(0, MOST_ARTIFACTS),

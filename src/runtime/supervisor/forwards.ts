@@ -6,7 +6,7 @@ import type { SessionGrants } from "../grants/session-grants.ts";
 import type { Answer, Peer } from "../link/protocol.ts";
 import { BACK_ENDS } from "../sandbox/back-ends/registry.ts";
 import { NO_PYTHON } from "../sandbox/helpers.ts";
-import { routesFor } from "../sandbox/relay.ts";
+import { isServicePort } from "../sandbox/relay.ts";
 import type { Workers } from "./workers.ts";
 
 /** The supervisor's side of `sessionwell forward`. A port is forwarded for as long as that command is connected. */
@@ -47,8 +47,7 @@ export class Forwards {
         `No port can be forwarded: ${NO_PYTHON}.`,
         "Install Python 3.9 or later.",
       );
-    const routes = routesFor(this.grants.now().grants.net);
-    if (!routes.some(({ address, to }) => to.port === port && ["127.0.0.1", "::1"].includes(address))) return;
+    if (!isServicePort(this.grants.now().grants.net, port)) return;
     throw new Refusal(
       "conflict",
       `In this session, port ${port} leads to a granted service, so no server of its own can listen there.`,

@@ -10,6 +10,7 @@ import { programFor } from "../../workers/run-once.ts";
 import { type Blame, blockedBy } from "../blame/blame.ts";
 import { blockedInstall, takeBlockedInstalls } from "../blame/installs.ts";
 import { importsRealProject, linkedInThrowAway, madePrivate } from "../blame/view-paths.ts";
+import { privateNote } from "../changes/private-note.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import type { CodeRequest } from "../link/protocol.ts";
 import type { OutputStore } from "../output/output-store.ts";
@@ -18,7 +19,7 @@ import { missingToolchain } from "../programs/toolchains.ts";
 import { hasRelocatedEnvironment } from "../view/relocating.ts";
 import { NO_PROJECT } from "../view/restoring.ts";
 import type { View } from "../view/view.ts";
-import { privateLine, uncheckedLine } from "../view/wording.ts";
+import { uncheckedLine } from "../view/wording.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { type DiskMeter, diskGrowthPast } from "./disk-meter.ts";
 import { effectsOf } from "./effects.ts";
@@ -33,6 +34,7 @@ import { type CheckedRunReply, readRunReply } from "./worker-replies.ts";
 import type { Workers } from "./workers.ts";
 
 type RunOperation = "run" | "runProgram";
+type ViewNews = { note?: string | undefined; changed?: string[] };
 
 // Some of the processes that filled the limit may have ended by the time that we look.
 const NEARLY_FULL = 0.9;
@@ -115,16 +117,16 @@ export class Runner {
     await this.disk.catchUp();
     const files = { written: this.disk.writtenPaths(), unwatched: this.grantedFolders() };
     record.effects = effectsOf(request.language, answer.reply, files, this.output.mask);
-    const note = this.view
-      ? await this.noteOnView(this.view, record.effects.writes, request.code).catch((error: unknown) =>
+    const { note, changed = [] }: ViewNews = this.view
+      ? await this.newsOfView(this.view, record.effects.writes, request.code).catch((error: unknown) =>
           // The verdict is the code's. A stop takes the folder away under a run, and then nothing is left to tell.
-          this.folder.exists ? uncheckedLine(messageOf(error)) : undefined,
+          this.folder.exists ? { note: uncheckedLine(messageOf(error)) } : {},
         )
-      : this.noteOnNoProject();
+      : { note: this.noteOnNoProject() };
     // A run that was stopped is checked too, so that the next run is not blamed for what this one wrote last.
     const forDisk = await this.stopForDisk();
     const stop = stoppedBy ?? this.stopForLimit(limit, run) ?? forDisk;
-    const artifacts = this.session.throwAway ? {} : this.disk.artifacts();
+    const artifacts = this.session.throwAway ? {} : this.disk.artifacts(changed);
     run.createdFiles = this.disk.createdFiles()?.map((path) => this.output.mask.text(path));
     const noted = blockedInstall(takeBlockedInstalls(this.folder.temp), this.session, request.canInstall);
     const {
@@ -146,19 +148,14 @@ export class Runner {
   }
 
   /** A write through a mapping sends no event, but Python tells which files it opened to write. */
-  private async noteOnView(
-    view: View,
-    written: string[] | undefined,
-    code: string,
-  ): Promise<string | undefined> {
-    const { sessionId, throwAway } = this.session;
+  private async newsOfView(view: View, written: string[] | undefined, code: string): Promise<ViewNews> {
     const changed = await view.takeChanged(written);
     const note = sentences(
       ...view.takeNotes(),
       importsRealProject(this.session, code, () => hasRelocatedEnvironment(view.stored.ledger)),
-      privateLine(throwAway ? undefined : sessionId, changed, view.git.takeRefChange()),
+      await privateNote(this.session, this.folder.home, changed, view.git.takeRefChange()),
     );
-    return note && this.output.mask.text(note);
+    return { note: note && this.output.mask.text(note), changed };
   }
 
   private viewLinks(): CellRequest["viewLinks"] {

@@ -13,6 +13,7 @@ import type { ValueMask } from "../../infra/masking/value-mask.ts";
 import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
+import { privateNote } from "../changes/private-note.ts";
 import type { SessionFolder } from "../files/session-folder.ts";
 import { readFingerprints } from "../files/stored-fingerprints.ts";
 import type { Offer } from "../grants/grant-store.ts";
@@ -23,7 +24,6 @@ import { noteSuccessor } from "../link/releases.ts";
 import { OutputStore } from "../output/output-store.ts";
 import type { NewBase } from "../view/new-bases.ts";
 import { View } from "../view/view.ts";
-import { privateLine } from "../view/wording.ts";
 import { describeAccess } from "./access-report.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { Checkpoints } from "./checkpoints.ts";
@@ -36,6 +36,7 @@ import { admitFiles, writeIfItFits } from "./incoming-files.ts";
 import { Installer } from "./installer.ts";
 import { Journal, type RunRecord } from "./journal.ts";
 import { Meanwhile } from "./meanwhile.ts";
+import { Previews } from "./previews.ts";
 import { Recovery } from "./recovery.ts";
 import { outputsSoFar, reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
 import { RunQueue } from "./run-queue.ts";
@@ -80,6 +81,9 @@ export class Supervisor implements SupervisorApi {
   private readonly snapshots: SnapshotOperations;
   readonly extension: Extension;
   private mask: ValueMask | undefined;
+  private previews: Previews | undefined;
+  /** The latest run, if its caller is on this machine, where a link to a server is of use. */
+  private runWithLinks: string | undefined;
   private isDiscarding = false;
   private readonly meanwhile: Meanwhile;
   /** Called when code prints or writes a file, or a worker ends. */
@@ -322,6 +326,7 @@ export class Supervisor implements SupervisorApi {
         variables.note,
         this.saver.warning,
         this.journal.loss?.isDamage && this.journal.loss.why,
+        await this.previews?.reminder(),
       ),
       runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
       memoryBytes: this.workers.sandbox?.isUnseen ? null : memoryBytes,
@@ -385,7 +390,7 @@ export class Supervisor implements SupervisorApi {
     const changed = await view.takeChangedAmong([written.path, destination.path]);
     const note = sentences(
       ...(this.queue.isIdle ? view.takeNotes() : []),
-      privateLine(this.session.sessionId, changed),
+      await privateNote(this.session, this.folder.home, changed),
     );
     return { ...written, note: note && this.loadMask().text(note) };
   }
@@ -489,8 +494,17 @@ export class Supervisor implements SupervisorApi {
     // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
     const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
     if (isRead && !view.isPeek && !peer?.isGone) this.noteToldWith(record);
+    const links = this.noteOnServers(report, view);
     report.note = sentences(report.note, this.saver.warning);
+    if (links) report.note = [await links, report.note].filter(Boolean).join("\n");
     return this.session.throwAway ? { ...report, throw_away: true } : report;
+  }
+
+  private noteOnServers(report: RunReport, { isPeek }: RunView): Promise<string> | undefined {
+    const { sandbox } = this.workers;
+    if (!sandbox || report.run_id !== this.runWithLinks) return undefined;
+    if (this.previews?.sandbox !== sandbox) this.previews = new Previews(this.session, sandbox);
+    return this.previews.noteFor(report, isPeek);
   }
 
   private noteToldWith(record: RunRecord): void {
@@ -504,6 +518,9 @@ export class Supervisor implements SupervisorApi {
 
   private async execute(run: ActiveRun): Promise<RunOutcome> {
     this.extension.beforeWork();
+    const { request } = run;
+    const isLocal = request.language !== "install" && !request.isRemote && !this.session.workdirs;
+    this.runWithLinks = isLocal ? request.runId : undefined;
     this.watchdog.noteRun();
     this.sharing.noteRun();
     this.undo.noteRunStart(run.record);

@@ -22,6 +22,12 @@ export function privateLine(
   return `The change to ${what} is private to this session. The person applies${commits} with: sessionwell apply ${sessionId}`;
 }
 
+export function ignoredLine(paths: string[]): string | undefined {
+  return paths.length > 0
+    ? `The change to ${named(paths)} is private, and git ignores it, so no apply takes it.`
+    : undefined;
+}
+
 export function conflictLine(paths: string[]): string {
   return `Conflict: both the project and this session have changed ${named(paths)}. The session keeps its own version.`;
 }

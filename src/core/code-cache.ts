@@ -15,12 +15,21 @@ import { crc32 } from "node:zlib";
 import { attempt } from "./errors.ts";
 
 const CHECKSUM_BYTES = 4;
+/** A cache holds only functions that have run, and its first process may have done little, so this many add theirs. */
+const CONTRIBUTORS = 12;
+
+interface Cache {
+  data: Buffer;
+  contributors: number;
+}
 
 export interface CachedBundle {
   /** Runs the bundle, and gives its exports. */
   run(): unknown;
   /** Writes the cache if it was missing or damaged. It then holds the functions that have run so far. */
   saveCache(): void;
+  /** Adds the functions that this process has run, unless enough others have added theirs. */
+  growCache(): void;
 }
 
 /**
@@ -29,10 +38,11 @@ export interface CachedBundle {
  */
 export function compileCached(filename: string, cachePath: string): CachedBundle {
   const cache = [cachePath, process.version, process.arch].join("-");
-  const cachedData = attempt(() => readCache(cache));
+  const found = attempt(() => readCache(cache));
   const source = `(function(require,module,__filename,__dirname){${readSource(filename)}\n})`;
-  const script = new Script(source, { filename, cachedData });
-  let isSaved = cachedData !== undefined && !script.cachedDataRejected;
+  const script = new Script(source, { filename, cachedData: found?.data });
+  const contributors = found && !script.cachedDataRejected ? found.contributors : 0;
+  let isSaved = contributors > 0;
   return {
     run() {
       const bundle = { exports: {} };
@@ -40,8 +50,11 @@ export function compileCached(filename: string, cachePath: string): CachedBundle
       return bundle.exports;
     },
     saveCache() {
-      if (!isSaved) attempt(() => writeCache(cache, script));
+      if (!isSaved) attempt(() => writeCache(cache, script, 1));
       isSaved = true;
+    },
+    growCache() {
+      if (contributors < CONTRIBUTORS) attempt(() => writeCache(cache, script, contributors + 1));
     },
   };
 }
@@ -53,10 +66,11 @@ function readSource(filename: string): string {
 }
 
 /** V8 checks only a cache's header, and would run whatever follows it. */
-function readCache(cache: string): Buffer | undefined {
+function readCache(cache: string): Cache | undefined {
   const bytes = readFileSync(cache);
-  const data = bytes.subarray(0, -CHECKSUM_BYTES);
-  return checksumOf(data).equals(bytes.subarray(-CHECKSUM_BYTES)) ? data : undefined;
+  const body = bytes.subarray(0, -CHECKSUM_BYTES);
+  if (!checksumOf(body).equals(bytes.subarray(-CHECKSUM_BYTES))) return undefined;
+  return { data: body.subarray(0, -1), contributors: body.readUInt8(body.length - 1) };
 }
 
 function checksumOf(data: Buffer): Buffer {
@@ -65,14 +79,14 @@ function checksumOf(data: Buffer): Buffer {
   return checksum;
 }
 
-function writeCache(cache: string, script: Script): void {
+function writeCache(cache: string, script: Script, contributors: number): void {
   const draft = `${cache}.${process.pid}`;
   if (!existsSync(dirname(cache))) mkdirSync(dirname(cache), 0o755);
   // The draft is opened first, so that a read-only package costs no serialising.
   const fd = openSync(draft, "w", 0o644);
   try {
-    const data = script.createCachedData();
-    writeFileSync(fd, Buffer.concat([data, checksumOf(data)]));
+    const body = Buffer.concat([script.createCachedData(), Buffer.of(contributors)]);
+    writeFileSync(fd, Buffer.concat([body, checksumOf(body)]));
     renameSync(draft, cache);
   } finally {
     closeSync(fd);

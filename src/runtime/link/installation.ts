@@ -1,4 +1,14 @@
-import { accessSync, constants, cpSync, existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { build, bundled, isPackageIntact, packagesCodeCaches } from "../../core/build.ts";
 import { makeFolderWhole } from "../../core/durable.ts";
@@ -43,10 +53,21 @@ export function installRuntime(home: string): string {
     checked.add(runtime);
     return runtime;
   }
-  const fill = (draft: string) => cpSync(original(), draft, { recursive: true });
+  const fill = (draft: string) => copyFiles(original(), draft);
   makeFolderWhole(runtime, fill, join(dirname(runtime), "draft-"));
   checked.add(runtime);
   return runtime;
+}
+
+/** On Node 20, `cpSync` checks so much about each file that it takes twice as long. */
+function copyFiles(from: string, to: string): void {
+  for (const entry of readdirSync(from, { withFileTypes: true })) {
+    const [source, copy] = [`${from}/${entry.name}`, `${to}/${entry.name}`];
+    if (entry.isDirectory()) {
+      mkdirSync(copy);
+      copyFiles(source, copy);
+    } else copyFileSync(source, copy);
+  }
 }
 
 /** Replaces the files that differ from the package's, since a damaged file would run as code. */

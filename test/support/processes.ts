@@ -1,7 +1,34 @@
 import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
 
 /** Every live process, with its whole command line. */
 export function processes() {
+  return processesMentioning("");
+}
+
+/** Tests poll this, and `ps` takes six times as much CPU as a reading of /proc. */
+export function processesMentioning(text) {
+  if (process.platform !== "linux") return listedByPs().filter(({ command }) => command.includes(text));
+  return readdirSync("/proc").flatMap((name) =>
+    Number(name) ? (readFromProc(Number(name), text) ?? []) : [],
+  );
+}
+
+function readFromProc(pid, text) {
+  try {
+    const command = readFileSync(`/proc/${pid}/cmdline`, "utf8")
+      .replace(/[\0\n]/g, " ")
+      .trimEnd();
+    if (!command.includes(text)) return undefined;
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    const [state, parent] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return state === "Z" ? undefined : { pid, parent: Number(parent), command, isStopped: state === "T" };
+  } catch (error) {
+    if (!["ENOENT", "ESRCH"].includes(error.code)) throw error;
+  }
+}
+
+function listedByPs() {
   const lines = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,state=,args="], {
     encoding: "utf8",
     maxBuffer: 2 ** 26,
@@ -11,10 +38,6 @@ export function processes() {
     if (!pid || state.startsWith("Z")) return [];
     return [{ pid: Number(pid), parent: Number(parent), command, isStopped: state.startsWith("T") }];
   });
-}
-
-export function processesMentioning(text) {
-  return processes().filter(({ command }) => command.includes(text));
 }
 
 export function treeOf(root) {

@@ -118,7 +118,7 @@ function openServices(parts: Parts): { services: Services; reindex: (isFirst: bo
   }
   const { source, remoteChat } = settings.team ? chatsOnLaptops(parts) : chatsOnThisMachine(parts);
   const watch = new Watch(db, settings, source);
-  const notebooks = new Notebooks(sessions, device);
+  const notebooks = new Notebooks(sessions, device, settings);
   const services = {
     sessions,
     access: new Access(sessions, settings, {

@@ -38,8 +38,8 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   await bob("run_cancel", { run_id });
   await ada("session_write_file", { session_id, path: "a.txt", content: "private_words" });
   await ada("session_write_file", { session_id, path: "../b", content: "" });
-  await ada("session_export", { session_id });
-  const { snapshot_id } = await ada("session_snapshot", { session_id });
+  expect(await ada("session_export", { session_id })).not.toHaveProperty("copy_command");
+  const { snapshot_id, session_id: forkId } = await ada("session_snapshot", { action: "fork", session_id });
   await ada("session_snapshot", { action: "list" });
   await bob("session_snapshot", { action: "restore", snapshot_id, replace: true });
   await ada("session_rules", { conversation_id: ai_session_id, add: ["private_words"] });
@@ -78,6 +78,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
     ["ada", "failed", session_id, expect.stringMatching(/^write: \w+$/)],
     ["ada", "write", session_id, "session.ipynb"],
     ["ada", "save", snapshot_id, session_id],
+    ["ada", "restore", forkId, snapshot_id],
     ["bob", "restore", session_id, snapshot_id],
     ["ada", "rules", ai_session_id, "1 to add, 0 to retire"],
     ["ada", "handoff", handoff_id, null],

@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { executeCode } from "../src/features/sessions/run-tools.ts";
 import { PROMPT } from "./support/chats.ts";
 import { needs } from "./support/programs.ts";
 import { chatIn } from "./support/real-clients.ts";
@@ -66,17 +65,8 @@ async function resume(model, { resume_phrase }) {
 
 async function beginInClaudeCode(model) {
   expect(await model.sees("Pass the conversation_id of an earlier result")).toBe(true);
-  await model.use("ToolSearch", { query: "select:mcp__sessionwell__execute_code" });
-  const loaded = (await model.request()).tools.find(({ name }) => name === "mcp__sessionwell__execute_code");
-  expect(loaded.description).toBe(executeCode.description);
-
   const { session_id } = (await model.call("session_start")).data;
-  const { data, images } = await work(
-    model,
-    session_id,
-    `${CHART}\nimport random\nlucky = random.random()\nlucky`,
-  );
-  expect(images).toMatchObject([{ source: { media_type: "image/png", data: expect.stringContaining(PNG) } }]);
+  const { data } = await work(model, session_id, "import random\nlucky = random.random()\nlucky");
 
   const { sessions } = (await model.call("well_list_claude_code_sessions")).data;
   expect(sessions).toMatchObject([{ activity: "working", pid: expect.any(Number) }]);

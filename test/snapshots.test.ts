@@ -68,6 +68,17 @@ test("a fork takes the name that it is given, or else gets one of its own", asyn
     expect(await session.call("session_snapshot", { ...input, name: "x" })).toMatchObject({
       code: "validation",
     });
+
+  await session.value("x = 1");
+  const input = { action: "fork", name: "direct", idempotency_key: "direct" };
+  const direct = await snapshot(session, input);
+  expect(direct).toMatchObject({ name: "direct", variables: ["x"], replaced: false });
+  expect((await snapshot(session, input)).session_id).toBe(direct.session_id);
+  expect(await agent.attach({ started: direct }).value("x += 1; x")).toBe("2");
+  expect(await session.value("x")).toBe("1");
+  const twin = await snapshot(agent, { action: "fork", snapshot_id: direct.snapshot_id });
+  expect(await agent.attach({ started: twin }).value("x")).toBe("1");
+  expect((await session.call("session_snapshot", { action: "fork", replace: true })).code).toBe("validation");
 });
 
 test("a key gives one effect, and the list comes in pages, newest first", async () => {
@@ -138,6 +149,11 @@ test("a fork keeps its setup, and a plainer server may not make one with more gr
     const refused = await shared.agent.call("session_snapshot", { ...rollingBack(granted), replace });
     expect(refused.code).toBe("permission_denied");
   }
+  const unforked = await shared.agent.call("session_snapshot", {
+    action: "fork",
+    session_id: granted.session_id,
+  });
+  expect(unforked.code).toBe("permission_denied");
 });
 
 test("a busy session refuses a save and a roll-back, and neither happens later", async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 
 export const ROWS = 1_000_000;
@@ -58,13 +59,22 @@ export async function runCell(model, session_id, code) {
   return { ...shown.data, images: shown.images };
 }
 
-/** A real model takes over a second to write a cell, in which the session saves. This waits for that save. */
-export async function untilSaved(world, session_id, since = Date.now()) {
-  const savedAt = async () => {
-    const { stdout } = await world.cli(["call", "session_inspect", JSON.stringify({ session_id })]);
-    return Date.parse(JSON.parse(stdout).checkpoint_at);
+/** What `session_inspect` says, asked outside the job so that it is not counted. */
+export async function inspect(world, session_id) {
+  return JSON.parse((await world.cli(["call", "session_inspect", JSON.stringify({ session_id })])).stdout);
+}
+
+/**
+ * A real model takes seconds to write a cell. This waits as long: until the session has saved its last run, and has
+ * been quiet for the second that earns the next run an undo point.
+ */
+export async function untilSaved(world, session_id) {
+  const isSaved = async () => {
+    const { checkpoint_at, runs } = await inspect(world, session_id);
+    return Date.parse(checkpoint_at) >= Date.parse(runs[0].submitted_at) + runs[0].duration_ms;
   };
-  await expect.poll(savedAt, { timeout: 120_000, interval: 500 }).toBeGreaterThanOrEqual(since);
+  await sleep(1000);
+  await expect.poll(isSaved, { timeout: 120_000, interval: 500 }).toBe(true);
 }
 
 /**
@@ -77,10 +87,9 @@ export async function firstHalf(model, world, { cleanRows }) {
   const run = (code) => runCell(model, session_id, code);
   expect((await run(CELLS.load)).result).toContain(`${ROWS}.00`);
   expect((await run(CELLS.clean)).result).toBe(String(cleanRows));
-  const beforeChart = Date.now();
   expect((await run(CELLS.chart)).images).toHaveLength(1);
 
-  await untilSaved(world, session_id, beforeChart);
+  await untilSaved(world, session_id);
   const bad = await run(CELLS.bad);
   expect(Number(bad.result)).toBeLessThan(cleanRows / 10);
   const undo = await model.call("session_snapshot", {

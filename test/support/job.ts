@@ -43,17 +43,13 @@ export class Job {
   counted(model) {
     const use = model.use.bind(model);
     model.use = async (name, input = {}, options = {}) => {
-      const shown = await use(name, input, options);
-      const sent = asText(input);
       // Codex's own models name our tool inside a script.
       const ours = OUR_TOOL.exec(typeof input === "string" ? input : name)?.[1];
-      this.steps.push({
-        tool: ours ?? name,
-        isOurs: !!ours,
-        sent,
-        shown: shown.text,
-        images: shown.images.length,
-      });
+      // A call counts even if its client is killed before the result.
+      const step = { tool: ours ?? name, isOurs: !!ours, sent: asText(input), shown: "", images: 0 };
+      this.steps.push(step);
+      const shown = await use(name, input, options);
+      Object.assign(step, { shown: shown.text, images: shown.images.length });
       const { tools = [] } = await model.request();
       const offered = tools.filter((tool) => tool.name?.includes("sessionwell"));
       if (offered.length > 0) this.catalogue = Math.max(this.catalogue, asText(offered).length);

@@ -5,12 +5,13 @@ import { pipeline } from "node:stream/promises";
 import { type Call, confinedTo } from "../../core/call.ts";
 import { errnoOf, Refusal } from "../../core/errors.ts";
 import { newToken } from "../../core/ids.ts";
-import { quote, sentences } from "../../core/text.ts";
+import type { Settings } from "../../core/settings/settings.ts";
+import { quote, sentences, shellWord } from "../../core/text.ts";
 import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Device } from "../../device/device.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import { inTempFolder } from "./export/temp-folder.ts";
-import type { exported, exportedToFile, exportInput, exportToFileInput } from "./tools.ts";
+import type { exportedToFile, exportedToWorkdir, exportInput, exportToFileInput } from "./tools.ts";
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -22,6 +23,7 @@ export class Notebooks {
   constructor(
     private readonly sessions: Sessions,
     private readonly device: Device,
+    private readonly settings: Pick<Settings, "team">,
   ) {}
 
   /** The export's text comes in pieces, so that no long history is held whole. Nothing is written. */
@@ -31,7 +33,10 @@ export class Notebooks {
     return { workspace_id, ...(await exportOf(this.device, input.session_id, input.path, input.variable)) };
   }
 
-  async exportToWorkdir(call: Call, input: Parsed<typeof exportInput>): Promise<Returned<typeof exported>> {
+  async exportToWorkdir(
+    call: Call,
+    input: Parsed<typeof exportInput>,
+  ): Promise<Returned<typeof exportedToWorkdir>> {
     const { session_id, path, overwrite } = input;
     const { workspace_id, text, summary } = await this.open(call, input);
     const existing = await this.device.readFile(session_id, path, 0, 0).catch((error: unknown) => {
@@ -46,7 +51,16 @@ export class Notebooks {
       await pipeline(text, createWriteStream(hostPath));
       const request = { direction: "in" as const, workdirPath: path, hostPath, force: overwrite };
       const { destination, bytes, note } = await this.device.copyFiles(session_id, request, call);
-      return { path: destination, size: bytes, ...summary, note: sentences(summary.note, note) };
+      // An apply would print the whole file, and leave out one that git ignores.
+      const command = `sessionwell cp ${shellWord(`${session_id}:${destination}`)} .`;
+      const copy_command = this.settings.team ? undefined : command;
+      return {
+        path: destination,
+        size: bytes,
+        ...summary,
+        copy_command,
+        note: sentences(summary.note, note),
+      };
     });
   }
 

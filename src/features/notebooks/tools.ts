@@ -18,17 +18,25 @@ export const exported = {
   note: z.string().optional().describe("What the export lacks."),
 };
 
+export const exportedToWorkdir = {
+  ...exported,
+  copy_command: z
+    .string()
+    .optional()
+    .describe("Copies the file to the current folder. Not on a team server."),
+};
+
 export const sessionExport = defineTool({
   name: "session_export",
   title: "Export a session as a notebook",
   description:
     "Write a session's runs into its workdir as a Jupyter notebook with outputs (.ipynb), a script (.py, .sh, .js, .ts) or one page (.html), by path's extension. " +
     "Use it to give the person work to read or run again; to read the code yourself use session_history. " +
-    "It runs nothing, and leaves out undone runs. `sessionwell notebook export SESSION_ID FILE` in a shell writes the same outside. Returns path, size and cells.",
+    "It runs nothing, and leaves out undone runs. `sessionwell notebook export SESSION_ID FILE` in a shell writes the same outside. Returns path, size, cells, and copy_command, which the person runs to get the file.",
   effect: { destructive: true },
   audit: "write",
   input: exportInput,
-  output: exported,
+  output: exportedToWorkdir,
   run: ({ notebooks, sessions }, call, input) =>
     sessions.withLoss(call, input.session_id, notebooks.exportToWorkdir(call, input)),
 });

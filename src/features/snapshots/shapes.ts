@@ -4,12 +4,12 @@ import { flag, id } from "../../core/tool.ts";
 import { oneLine, skippedVariables, started } from "../sessions/shapes.ts";
 
 export const snapshotInput = {
-  action: z.enum(["save", "restore", "list", "delete"]).default("save").describe("save by default."),
-  session_id: id("The session to save, list or roll back.").optional(),
+  action: z.enum(["save", "fork", "restore", "list", "delete"]).default("save").describe("save by default."),
+  session_id: id("The session to save, fork, list or roll back.").optional(),
   snapshot_id: id("From save or list, for restore and delete.").optional(),
   before_run: id("For restore: go to just before this run.").optional(),
-  label: oneLine.optional().describe("For save: a note of up to 200 characters."),
-  name: oneLine.optional().describe("For restore: the fork's name."),
+  label: oneLine.optional().describe("For save and fork: a note of up to 200 characters."),
+  name: oneLine.optional().describe("For fork and restore: the new session's name."),
   replace: flag("For restore: roll back, and make no fork."),
   ...pagingInput,
 };

@@ -46,7 +46,8 @@ export class Snapshots {
         'Pass action "restore" or "delete", or leave them out.',
       );
     }
-    if (input.name) throw new Refusal("validation", "save takes no name.", "Pass it as label.");
+    if (input.name)
+      throw new Refusal("validation", "save takes no name.", 'Pass it as label, or pass action "fork".');
     const session = await this.sessions.use(call, required(input, "session_id"));
     const request = {
       snapshotId: snapshotIdFrom(call.token),
@@ -60,6 +61,26 @@ export class Snapshots {
     await this.index.store.noteSaved(snapshot.snapshotId);
     await unlessDiskFull(this.index.store.steps.prune(session.workspace_id));
     return result;
+  }
+
+  /** Saves and restores in one call. The snapshot stays, as the point where the two sessions part. */
+  async fork(call: Call, input: Input): Promise<Returned<typeof restored>> {
+    if (input.replace)
+      throw new Refusal("validation", "fork takes no replace.", 'Pass action "restore", or leave it out.');
+    if (input.snapshot_id || input.before_run) return this.restore(call, input);
+    const saving: Call = {
+      ...call,
+      willChange: (workspaceId, subject, detail) => call.willChange(workspaceId, subject, detail, "save"),
+    };
+    const label = input.label ?? input.name;
+    const { snapshot_id, skipped_files } = await this.save(saving, { ...input, label, name: undefined });
+    try {
+      return { ...(await this.restore(call, { ...input, snapshot_id })), skipped_files };
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      const remedy = `${error.remedy} The session was saved as ${snapshot_id}, which you can restore or delete.`;
+      throw new Refusal(error.code, error.message, remedy, error.details);
+    }
   }
 
   restore(call: Call, input: Input): Promise<Returned<typeof restored>> {

@@ -2,30 +2,34 @@ import * as z from "zod";
 import { Refusal } from "../../core/errors.ts";
 import { defineTool, id } from "../../core/tool.ts";
 import { deleted, listed, restored, saved, snapshotInput, tree } from "./shapes.ts";
+import { withoutSetup } from "./wording.ts";
 
 export const sessionSnapshot = defineTool({
   name: "session_snapshot",
   title: "Save, fork, roll back or undo a code session",
   description:
-    "Save a code session's variables and files as a snapshot, restore, list or delete one, or undo a run. " +
-    "Use it before a risky step or to try two ways; it is not needed against crashes or idleness, and to start clean use execute_code with restart. " +
+    "Save a code session's variables and files as a snapshot, restore, list or delete one, fork the session, or undo a run. " +
+    "Use it to take back a bad run, to try two ways, or to keep a state; it is not needed against crashes or idleness, and to start clean use execute_code with restart. " +
     "save takes session_id, and returns snapshot_id, the variables kept, and skipped_variables with reasons (generators, connections). " +
-    "restore takes snapshot_id, or before_run for a run that session_history calls undoable (no save needed), and returns a new session, a fork; with replace it instead rolls the session back, discarding its later files, variables and processes; undo_snapshot_id restores the first two for 24 hours. " +
+    "fork takes session_id and name, saves, and returns a new session that starts there. " +
+    "restore takes snapshot_id, or before_run with a recent run_id (no save needed), and returns a new session, a fork; with replace it instead rolls the session back, discarding its later files, variables and processes; undo_snapshot_id restores the first two for 24 hours. " +
     "list covers all sessions unless given session_id. Snapshots last until delete, which takes snapshot_id, or session_stop. A busy session is refused after 10 s.",
   effect: { destructive: true },
   takesWorkspace: true,
-  audit: ({ action }) => (action === "list" ? null : action),
+  audit: ({ action }) => (action === "list" ? null : action === "fork" ? "restore" : action),
   clearsUp: ({ action }) => action === "delete",
   changes: "sessions",
   input: snapshotInput,
   output: z.object({ ...restored, ...saved, ...listed, ...deleted }).partial().shape,
   async run({ snapshots }, call, input) {
+    if (input.action === "fork") return withoutSetup(await snapshots.fork(call, input));
     if (input.before_run && input.action !== "restore")
       throw new Refusal(
         "validation",
         `${input.action} takes no before_run.`,
         'Pass action "restore", or leave it out.',
       );
+    if (input.before_run) return withoutSetup(await snapshots.restore(call, input));
     return snapshots[input.action](call, input);
   },
 });

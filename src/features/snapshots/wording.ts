@@ -2,9 +2,9 @@
 import type { Call } from "../../core/call.ts";
 import { Refusal } from "../../core/errors.ts";
 import { fitting, REPLY_CHARACTERS, sentences, shorten } from "../../core/text.ts";
-import type { Parsed } from "../../core/tool.ts";
+import type { Parsed, Returned } from "../../core/tool.ts";
 import type { Undone, VariableNames } from "../../device/snapshot-device.ts";
-import type { snapshotInput } from "./shapes.ts";
+import type { restored, snapshotInput } from "./shapes.ts";
 
 export const NAMES_SHOWN = 300;
 
@@ -20,6 +20,13 @@ export function required(input: Input, name: "session_id" | "snapshot_id"): stri
 
 export function ofAnotherSession(snapshotId: string, remedy: string): Refusal {
   return new Refusal("conflict", `${snapshotId} is a snapshot of another session.`, remedy);
+}
+
+/** An undo and a fork begin from a session that the caller has, and so need not repeat how it is set up. */
+export function withoutSetup(result: Returned<typeof restored>): Partial<Returned<typeof restored>> {
+  const { language, stateful, project, interpreter, interpreter_version, ...rest } = result;
+  const { sandbox, unenforced, limits, grants, program_folders, ...news } = rest;
+  return news;
 }
 
 /** What a roll-back has discarded for good. */

@@ -9,7 +9,7 @@ const PURPOSES: Record<Toolset, string> = {
 const BY_TOOLSET: Record<Toolset, string[]> = {
   code: [
     "Call session_start once, then pass its session_id to execute_code, for Python, JavaScript, TypeScript, bash and compiled languages. install_package adds a missing module. session_list finds the sessions of earlier chats.",
-    "Before a risky step, session_snapshot saves the variables and files, to roll back to or fork from.",
+    "session_snapshot undoes a bad run, with no save beforehand, and forks a session to try two ways.",
     "When a result has `recovered`, read it before relying on a variable.",
   ],
   watch: [
@@ -36,6 +36,6 @@ export function instructionsFor({ toolsets, team }: Pick<Settings, "toolsets" | 
     ...toolsets.flatMap((toolset) => BY_TOOLSET[toolset]),
     ...(toolsets.includes("code") ? [team ? REACH.team : REACH.own] : []),
     ...(team ? [WORKSPACES] : []),
-    "Pass the conversation_id of an earlier result on later calls in the same chat.",
+    "Pass the conversation_id of an earlier result on later calls in the same chat, unless its source is host.",
   ].join("\n");
 }

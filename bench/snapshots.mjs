@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
@@ -38,11 +38,18 @@ def make_tree():
 make_tree()
 del make_tree`;
 
+// A stop would keep these files as a patch for the project, which takes longer than all that is measured.
+const REMOVE_TREE = "!rm -r src random*.bin table*.csv";
 const MAKE_ARRAY = "import numpy as np\narray = np.random.default_rng(1).random(200 * 2**20 // 8)";
 const PEAK_MB = 'int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024';
 
 function bytesUnder(folder) {
   return readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
+}
+
+/** What a process has had to fetch from the disk, because the page cache lacked it. */
+function fetchedMb(pid) {
+  return Number(/^read_bytes: (\d+)/m.exec(readFileSync(`/proc/${pid}/io`, "utf8"))[1]) / MB;
 }
 
 function measureFiles(scale) {
@@ -61,7 +68,12 @@ function measureFiles(scale) {
     const first = await both();
     const before = stored();
     await run(session_id, 'with open("src/7/m350.py", "a") as file: file.write("# changed\\n")');
-    return { first, again: await both(), addedMb: (stored() - before) / MB, peakMb: peakMb(pid) };
+    const fetchedBefore = fetchedMb(pid);
+    const again = await both();
+    const addedMb = (stored() - before) / MB;
+    const round = { first, again, addedMb, fetchedMb: fetchedMb(pid) - fetchedBefore, peakMb: peakMb(pid) };
+    await run(session_id, REMOVE_TREE);
+    return round;
   });
 }
 
@@ -183,3 +195,7 @@ printTable([
   ratioRow("warm call, with checkpoints", checkpoints.saved, "without", checkpoints.steady, 1.1),
   boundRow("slowest of 9 calls during the checkpoint of a 1 GB frame", checkpoints.slowestDuring, 100, "ms"),
 ]);
+const fetched = [of(files, (round) => round.fetchedMb), tenfold.fetchedMb].map(Math.round);
+console.log(
+  `\nThe save after the change fetched ${fetched[0]} MB from the disk, and ${fetched[1]} MB at ten times the size.`,
+);

@@ -2,7 +2,7 @@
 export function newToken(): string {
   // node:crypto is loaded on first use: that takes a twentieth of a session's start, which needs no token.
   const uuid = process.getBuiltinModule("node:crypto").randomUUID();
-  const base32 = (hex: string) => Number.parseInt(hex, 16).toString(32).padStart(8, "0");
+  const base32 = (hex: string) => BigInt(`0x${hex}`).toString(32).padStart(8, "0");
   return base32(uuid.slice(0, 8) + uuid.slice(9, 11)) + base32(uuid.slice(-10));
 }
 

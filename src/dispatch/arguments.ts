@@ -4,6 +4,7 @@ import { quote } from "../core/text.ts";
 import type { Tool } from "../core/tool.ts";
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const absences = new WeakMap<z.ZodType, boolean>();
 
 /** Reads arguments as models send them, then holds them to the tool's schema. */
 export function parseArguments(tool: Tool, given: Record<string, unknown>): Record<string, unknown> {
@@ -19,6 +20,10 @@ export function parseArguments(tool: Tool, given: Record<string, unknown>): Reco
   const faults: string[] = [];
   for (const [name, schema] of Object.entries(tool.input)) {
     const value = coerce(schema, given[name]);
+    if (value === undefined && staysAbsent(schema)) {
+      input[name] = undefined;
+      continue;
+    }
     let parsed = schema.safeParse(value);
     // Models fill an optional id or number that they do not have with "".
     if (!parsed.success && isBlank(value) && schema.safeParse(undefined).success) {
@@ -32,6 +37,15 @@ export function parseArguments(tool: Tool, given: Record<string, unknown>): Reco
   }
   if (faults.length === 0) return tool.withDefaults?.(input) ?? input;
   throw new Refusal("validation", `${faults.join("; ")}.`, `Correct that and call ${tool.name} again.`);
+}
+
+/** Most arguments of a call are absent, and asking the schema about each would take longer than reading the others. */
+function staysAbsent(schema: z.ZodType): boolean {
+  const known = absences.get(schema);
+  if (known !== undefined) return known;
+  const { success, data } = schema.safeParse(undefined);
+  absences.set(schema, success && data === undefined);
+  return success && data === undefined;
 }
 
 function isBlank(value: unknown): boolean {

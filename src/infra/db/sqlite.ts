@@ -136,10 +136,12 @@ function statementsOf(connection: DatabaseSyncInstance, path: string): Statement
   }
   function cached(text: string): SqliteStatement {
     if (text === "rollback" && !connection.isTransaction) return cached("select 1");
+    const known = prepared.get(text);
+    if (known) return known;
     // Many pragmas take effect as they are prepared.
     if (/^pragma .*=/.test(text)) return prepare(text);
     if (prepared.size > MOST_PREPARED) prepared.clear();
-    const statement = prepared.get(text) ?? prepare(text);
+    const statement = prepare(text);
     prepared.set(text, statement);
     return statement;
   }

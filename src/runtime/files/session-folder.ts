@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { Damaged, newerOrDamaged, parseChecked, withChecksum } from "../../core/damage.ts";
 import { syncPath, writeDurably } from "../../core/durable.ts";
 import { attempt, isNewerFormat, unless } from "../../core/errors.ts";
-import { isWithin } from "../../core/paths.ts";
+import { childOf, isWithin } from "../../core/paths.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { PIECES_FOLDER } from "../../snapshots/pieces.ts";
 
@@ -39,6 +39,7 @@ export function makeBelow(base: string, path: string): void {
 
 /** Where a session's things lie. Of these, code can change only the workdir and the temp folder. */
 export class SessionFolder {
+  readonly home: string;
   readonly workdir: string;
   readonly temp: string;
   /** The pieces of the checkpoints, which workers read. */
@@ -56,20 +57,19 @@ export class SessionFolder {
   readonly projectPackages: string;
 
   constructor(readonly path: string) {
-    this.workdir = join(path, "work");
-    this.temp = join(path, "tmp");
-    this.pieces = join(path, PIECES_FOLDER);
-    this.view = join(path, "view");
-    this.ledger = join(path, "view.ledger");
-    this.recordFile = join(path, "session.json");
-    this.hostsFile = join(path, "hosts");
-    this.gitConfigs = join(path, "git-configs");
-    this.sandboxRules = join(path, "sandbox-rules");
-    this.projectPackages = join(path, "node_modules");
-  }
-
-  get home(): string {
-    return join(this.path, "../..");
+    // A server makes one of these for every call.
+    const plain = dirname(join(path, "work"));
+    this.home = join(path, "../..");
+    this.workdir = childOf(plain, "work");
+    this.temp = childOf(plain, "tmp");
+    this.pieces = childOf(plain, PIECES_FOLDER);
+    this.view = childOf(plain, "view");
+    this.ledger = childOf(plain, "view.ledger");
+    this.recordFile = childOf(plain, "session.json");
+    this.hostsFile = childOf(plain, "hosts");
+    this.gitConfigs = childOf(plain, "git-configs");
+    this.sandboxRules = childOf(plain, "sandbox-rules");
+    this.projectPackages = childOf(plain, "node_modules");
   }
 
   /** Only a supervisor makes a journal, so a folder with one is a session even when it has lost its record. */

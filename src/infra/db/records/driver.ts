@@ -12,8 +12,12 @@ export async function openIndexed(home: string, beforeMigrating: () => void): Pr
   let earlierFills = 0;
   let closed: WorkingRows | undefined;
 
+  /** Set from the look that begins a call, until this process writes or waits for anything. */
+  let isJustSeen = false;
+
   /** Runs before each statement or transaction. A commit to the files looks once more, under their lock. */
   async function look(): Promise<void> {
+    isJustSeen = false;
     if (!closed && (file.onlyReads || file.isReplaced())) {
       closed = file.handOver();
       earlierFills += file.records.catchUps + Number(!file.onlyReads);
@@ -23,16 +27,33 @@ export async function openIndexed(home: string, beforeMigrating: () => void): Pr
     closed = undefined;
   }
 
+  /** A call's first reads follow each other with no pause, so one look serves them all. */
+  function beginCall(): number {
+    isJustSeen = !file.onlyReads;
+    // This runs once no promise is left to settle, and before any event is handled.
+    process.nextTick(() => {
+      isJustSeen = false;
+    });
+    return earlierFills + file.records.catchUps;
+  }
+
   const config = {
-    database: { prepare: (text: string) => file.prepare(text), close: () => closed || file.close() },
+    database: {
+      prepare(text: string) {
+        isJustSeen &&= text.startsWith("select ");
+        return file.prepare(text);
+      },
+      close: () => closed || file.close(),
+    },
   };
   class Driver extends SqliteDriver {
     override async acquireConnection(): Promise<DatabaseConnection> {
       const connection = await super.acquireConnection();
-      await againIfReplaced(look).catch(async (error: unknown) => {
-        await this.releaseConnection();
-        throw error;
-      });
+      if (!isJustSeen)
+        await againIfReplaced(look).catch(async (error: unknown) => {
+          await this.releaseConnection();
+          throw error;
+        });
       return {
         streamQuery: (query, size) => connection.streamQuery(query, size),
         executeQuery: <Row>(query: CompiledQuery) =>
@@ -51,8 +72,11 @@ export async function openIndexed(home: string, beforeMigrating: () => void): Pr
     override createAdapter = () =>
       new RecordsAdapter(
         home,
-        () => file.records,
-        () => earlierFills + file.records.catchUps,
+        () => {
+          isJustSeen = false;
+          return file.records;
+        },
+        beginCall,
       );
   }
   return new Kysely<Schema>({ dialect: new Dialect(config) });

@@ -28,6 +28,7 @@ export type WorkingRows = [table: string, rows: Row[]][];
 /** One connection to the home's `sessionwell.db`, for as long as that name leads to the same file. */
 export class IndexFile {
   readonly records: Records;
+  private readonly paths: string[];
   private readonly inodes: (number | undefined)[];
 
   private constructor(
@@ -36,7 +37,8 @@ export class IndexFile {
     /** True when the disk was too full to open the file for writing. */
     readonly onlyReads: boolean,
   ) {
-    this.inodes = inodesIn(folder.home);
+    this.paths = ENDINGS.map((ending) => join(folder.home, DATABASE_FILE + ending));
+    this.inodes = this.paths.map(inodeOf);
     this.records = new Records(folder, sql, () => this.isReplaced());
   }
 
@@ -71,7 +73,7 @@ export class IndexFile {
   }
 
   isReplaced(): boolean {
-    return inodesIn(this.folder.home).some((inode, at) => inode !== this.inodes[at]);
+    return this.paths.some((path, at) => inodeOf(path) !== this.inodes[at]);
   }
 
   prepare(text: string): SqliteStatement {
@@ -107,7 +109,7 @@ export class IndexFile {
   private outliveLog(): void {
     const path = join(this.folder.home, DATABASE_FILE);
     this.folder.locked(() => {
-      if (inodesIn(this.folder.home)[0] !== this.inodes[0]) return;
+      if (inodeOf(path) !== this.inodes[0]) return;
       const draft = this.folder.pathOf("", DATABASE_FILE);
       try {
         rmSync(draft, { force: true });
@@ -146,7 +148,7 @@ export class IndexFile {
         this.records.commit();
         return result;
       } finally {
-        this.sql.run("rollback");
+        if (this.sql.isInTransaction()) this.sql.run("rollback");
       }
     });
   }
@@ -160,8 +162,6 @@ function command(work: () => void): SqliteStatement {
   return { reader: false, run, all: () => [], iterate: () => [].values() };
 }
 
-function inodesIn(home: string): (number | undefined)[] {
-  return ENDINGS.map(
-    (ending) => statSync(join(home, DATABASE_FILE + ending), { throwIfNoEntry: false })?.ino,
-  );
+function inodeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.ino;
 }

@@ -7,7 +7,7 @@ import { existsSync, mkdirSync, renameSync, rmSync, statSync, truncateSync, writ
 import { dirname, join } from "node:path";
 import { syncPathNow } from "../../../core/durable.ts";
 import { attempt, unless } from "../../../core/errors.ts";
-import { namesIn } from "../../../core/paths.ts";
+import { childOf, namesIn } from "../../../core/paths.ts";
 import { RECORDS_FOLDER } from "../../home/home.ts";
 import { withReserve } from "../../home/reserve.ts";
 import { whileLocked } from "../sqlite.ts";
@@ -122,6 +122,6 @@ export class RecordFolder {
   }
 
   private headPath(head: number): string {
-    return join(this.path, `head.${head}`);
+    return childOf(this.path, `head.${head}`);
   }
 }

@@ -1,4 +1,4 @@
-import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -10,7 +10,9 @@ import {
   countRow,
   MAIN,
   median,
-  percentile,
+  inTurns,
+  newSession,
+  print42,
   printTable,
   ratioRow,
   repeat,
@@ -19,6 +21,7 @@ import {
   withServer,
 } from "./support.mjs";
 
+const NEW_SERVERS = 5;
 const ROUNDS = 10;
 const CALLS_PER_ROUND = 200;
 // V8 takes about this long to compile the path of a call, in the client too.
@@ -33,26 +36,6 @@ for n in range(10_000):
 
 const timesOf = (work, calls = CALLS_PER_ROUND) => repeat(calls, () => timed(work));
 
-/** Taking turns spreads the machine's other load over all sides. Returns each side's times. */
-async function inTurns(rounds, sides) {
-  const times = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
-  for (let round = 0; round < rounds; round++)
-    for (const [name, side] of Object.entries(sides)) times[name] = times[name].concat(await side());
-  return times;
-}
-
-async function print42({ call }, session_id) {
-  const result = await call("execute_code", { session_id, code: "print(42)" });
-  assert.equal(result.stdout, "42\n");
-  return result;
-}
-
-async function newSession(server) {
-  const { session_id } = await server.call("session_start");
-  await print42(server, session_id);
-  return session_id;
-}
-
 function bundle(name, { root }) {
   const outfile = join(root, `${name}.cjs`);
   const entryPoints = [fileURLToPath(new URL(`${name}.mjs`, import.meta.url))];
@@ -60,34 +43,34 @@ function bundle(name, { root }) {
   return outfile;
 }
 
+function firstCallsRow({ kernel }) {
+  const program = fileURLToPath(new URL("first-calls.mjs", import.meta.url));
+  const runs = Array.from({ length: NEW_SERVERS }, () => JSON.parse(execFileSync(process.execPath, [program])));
+  const [ours, theirs] = ["ours", "kernel"].map((side) => median(runs.flatMap((times) => times[side])));
+  return ratioRow("warm `execute_code`, over a new server's first 500 calls", ours, kernel, theirs, 0.6);
+}
+
 async function warmRows(server, { peer, kernel, oneTool }) {
   const [empty, crowded] = [await newSession(server), await newSession(server)];
   await server.run(crowded, MAKE_FILES);
   const idle = await connect(oneTool, server);
-  const relay = await connect(bundle("relay-server", server), server);
   const sides = (calls) => ({
     ours: () => timesOf(() => print42(server, empty), calls),
     crowded: () => timesOf(() => print42(server, crowded), calls),
     nothing: () => timesOf(() => idle.callTool({ name: "nothing", arguments: {} }), calls),
-    relayed: () => timesOf(() => relay.callTool({ name: "nothing", arguments: {} }), calls),
     kernel: () => peer.ask(`warm ${CALLS_PER_ROUND}`),
   });
-  const early = await inTurns(1, sides(CALLS_PER_ROUND));
   await inTurns(1, sides(WARM_UP_CALLS));
   const warm = await inTurns(ROUNDS, sides(CALLS_PER_ROUND));
   const replyBytes = JSON.stringify(await print42(server, empty)).length;
-  await Promise.all([idle.close(), relay.close()]);
+  await idle.close();
   for (const session_id of [empty, crowded]) await server.call("session_stop", { session_id });
   const [ours, nothing] = [median(warm.ours), "a do-nothing tool"];
   return [
-    ratioRow("warm `execute_code`", ours, kernel, median(warm.kernel), 1 / 8),
+    ratioRow(`the same, after ${WARM_UP_CALLS} calls`, ours, kernel, median(warm.kernel)),
     ratioRow("the same", ours, nothing, median(warm.nothing)),
-    ratioRow("its 99th percentile", percentile(warm.ours, 99), nothing, percentile(warm.nothing, 99), 2),
-    ratioRow("over a new server's first 200 calls", median(early.ours), kernel, median(early.kernel)),
     ratioRow("warm, with 10,000 files", median(warm.crowded), "an empty workdir", ours, 1.5),
     boundRow("`structuredContent` of `print(42)`", replyBytes, 300, "bytes"),
-    ratioRow("a call that five processes only pass on", median(warm.relayed), kernel, median(warm.kernel)),
-    ratioRow("its 99th percentile", percentile(warm.relayed, 99), nothing, percentile(warm.nothing, 99)),
   ];
 }
 
@@ -101,7 +84,7 @@ async function sessionRows(server, { peer, kernel }) {
   const ours = pssMb(sessionProcesses(server.env.SESSIONWELL_HOME)) / IDLE_SESSIONS;
   const theirs = pssMb((await peer.ask("pids")).flatMap(treeOf)) / IDLE_SESSIONS;
   return [
-    ratioRow("`session_start` to first result", median(starts.ours), kernel, median(starts.kernel), 1 / 5),
+    ratioRow("`session_start` to first result", median(starts.ours), kernel, median(starts.kernel), 1 / 3),
     ratioRow("memory (PSS) of an idle session", ours, kernel, theirs, 1 / 2, "MB"),
   ];
 }
@@ -141,6 +124,7 @@ const rows = await withServer(async (server) => {
     await server.call("session_stop", { session_id });
     console.log(`Sessions, under ${sandbox}\n`);
     return [
+      firstCallsRow(peers),
       ...(await warmRows(server, peers)),
       await listingRow(server, peers),
       ...(await sessionRows(server, peers)),

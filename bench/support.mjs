@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { cpus, tmpdir, totalmem } from "node:os";
@@ -102,6 +103,26 @@ export async function withServer(work, settings = {}) {
     await close();
     rmSync(root, { recursive: true, force: true });
   }
+}
+
+/** Taking turns spreads the machine's other load over all sides. Returns each side's times. */
+export async function inTurns(rounds, sides) {
+  const times = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
+  for (let round = 0; round < rounds; round++)
+    for (const [name, side] of Object.entries(sides)) times[name] = times[name].concat(await side());
+  return times;
+}
+
+export async function print42({ call }, session_id) {
+  const result = await call("execute_code", { session_id, code: "print(42)" });
+  assert.equal(result.stdout, "42\n");
+  return result;
+}
+
+export async function newSession(server) {
+  const { session_id } = await server.call("session_start");
+  await print42(server, session_id);
+  return session_id;
 }
 
 /** A Python script in this folder that answers each line with a line of JSON. */

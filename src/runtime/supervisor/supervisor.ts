@@ -1,16 +1,11 @@
-import { renameSync } from "node:fs";
 import { awakeMs } from "../../core/awake.ts";
-import { attempt, messageOf, Refusal } from "../../core/errors.ts";
 import { distrust } from "../../core/supplied.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
-import { keptLine, notKeptLine } from "../../device/changes.ts";
 import type { Actor, RunOutcome, RunReport, RunView, SessionRecord, Share } from "../../device/device.ts";
-import { noSuchRun, noSuchSession } from "../../device/missing.ts";
-import { removeTree } from "../../infra/files/trees.ts";
+import { noSuchSession } from "../../device/missing.ts";
 import { withReserve } from "../../infra/home/reserve.ts";
 import type { ValueMask } from "../../infra/masking/value-mask.ts";
-import { processTable } from "../../infra/processes/processes.ts";
 import type { Held } from "../../snapshots/drafts.ts";
 import { workerOf } from "../../workers/languages.ts";
 import { privateNote } from "../changes/private-note.ts";
@@ -34,27 +29,26 @@ import { HistoryKeeper } from "./history-keeper.ts";
 import { Idleness } from "./idleness.ts";
 import { admitFiles, writeIfItFits } from "./incoming-files.ts";
 import { Installer } from "./installer.ts";
-import { Journal, type RunRecord } from "./journal.ts";
+import { Journal } from "./journal.ts";
 import { Meanwhile } from "./meanwhile.ts";
-import { Previews } from "./previews.ts";
+import { Overview } from "./overview.ts";
 import { Recovery } from "./recovery.ts";
-import { outputsSoFar, reportOnActive, reportOnFinished, summaryOf } from "./reports.ts";
+import { outputsSoFar } from "./reports.ts";
 import { RunQueue } from "./run-queue.ts";
+import { RunReporter } from "./run-reporter.ts";
 import { Runner } from "./runner.ts";
 import { Saver } from "./saver.ts";
 import { Sharing } from "./sharing.ts";
 import { SnapshotOperations } from "./snapshot-operations.ts";
 import { SnapshotSwap } from "./snapshot-swap.ts";
 import { outputStop } from "./stops.ts";
+import { ThrowAway } from "./throw-away.ts";
 import { UndoPoints } from "./undo-points.ts";
 import { VariableLister } from "./variable-lister.ts";
 import { destinationInView } from "./view-writes.ts";
 import { Watchdog } from "./watchdog.ts";
-import { KILL_AFTER_MS } from "./worker.ts";
 import { Workers } from "./workers.ts";
 
-const RECENT_RUNS = 10;
-const SAVE_WAIT_MS = 20_000;
 const START_WAIT_MS = 5000;
 
 /** Owns one session: its sandbox, its queue of runs and its journal. */
@@ -81,10 +75,9 @@ export class Supervisor implements SupervisorApi {
   private readonly snapshots: SnapshotOperations;
   readonly extension: Extension;
   private mask: ValueMask | undefined;
-  private previews: Previews | undefined;
-  /** The latest run, if its caller is on this machine, where a link to a server is of use. */
-  private runWithLinks: string | undefined;
-  private isDiscarding = false;
+  private readonly reporter: RunReporter;
+  private readonly overview: Overview;
+  private readonly throwAway: ThrowAway;
   private readonly meanwhile: Meanwhile;
   /** Called when code prints or writes a file, or a worker ends. */
   onStir = () => {};
@@ -203,6 +196,10 @@ export class Supervisor implements SupervisorApi {
     const { idleness, undo, snapshotSwap } = this;
     this.extension = extend(controlsOf({ ...parts, undo }));
     this.snapshots = new SnapshotOperations({ ...parts, idleness, undo, meanwhile, snapshotSwap });
+    const { output, runner, variables } = this;
+    this.reporter = new RunReporter({ ...parts, output, runner, meanwhile });
+    this.overview = new Overview({ ...parts, variables, reporter: this.reporter });
+    this.throwAway = new ThrowAway({ ...parts, output });
     this.snapshotSwap.finishPending();
     this.checkpoints.removeUnused();
   }
@@ -214,7 +211,7 @@ export class Supervisor implements SupervisorApi {
       !this.workers.isForwarded &&
       this.queue.isIdle &&
       !this.snapshotSwap.isTidying &&
-      !this.isDiscarding
+      !this.throwAway.isDiscarding
     );
   }
 
@@ -297,8 +294,7 @@ export class Supervisor implements SupervisorApi {
   }
 
   async status(): Promise<Answer<"status">> {
-    const alive = this.workers.sandbox !== undefined;
-    return { state: this.queue.active.size > 0 ? "busy" : alive ? "idle" : "hibernated", alive };
+    return this.overview.status();
   }
 
   async use(isExact: boolean): Promise<Answer<"use">> {
@@ -311,28 +307,8 @@ export class Supervisor implements SupervisorApi {
     this.idleness.noteShared();
   }
 
-  async inspect(): Promise<Answer<"inspect">> {
-    const [variables, measured] = await Promise.all([
-      this.variables.list(this.queue.isIdle && !this.saver.isSaving),
-      within(2000, this.disk.measure()),
-    ]);
-    // The page asks every few seconds, which is too often for macOS's exact figure.
-    const memoryOf = processTable.isExact ? processTable.exactMemory : processTable.roughMemory;
-    const memoryBytes = this.workers.processes().reduce((sum, { pid }) => sum + memoryOf(pid), 0);
-    return {
-      state: (await this.status()).state,
-      ...variables,
-      note: sentences(
-        variables.note,
-        this.saver.warning,
-        this.journal.loss?.isDamage && this.journal.loss.why,
-        await this.previews?.reminder(),
-      ),
-      runs: [...this.journal.runs.values()].slice(-RECENT_RUNS).reverse().map(summaryOf),
-      memoryBytes: this.workers.sandbox?.isUnseen ? null : memoryBytes,
-      diskBytes: measured ?? this.disk.estimate,
-      checkpoint: this.checkpoints.latest(),
-    };
+  inspect(): Promise<Answer<"inspect">> {
+    return this.overview.inspect();
   }
 
   async run(request: Job, view: RunView, peer?: Peer): Promise<RunReport> {
@@ -349,26 +325,15 @@ export class Supervisor implements SupervisorApi {
     // Even a caller that does not wait should hear of `recovered`.
     if (run && view.waitMs === 0 && !this.queue.isWaiting(run))
       await within(START_WAIT_MS, run.started.promise);
-    return this.report(request.runId, view, deadline - awakeMs(), peer);
+    return this.reporter.report(request.runId, view, deadline - awakeMs(), peer);
   }
 
   inspectRun(runId: string, view: RunView, peer?: Peer): Promise<RunReport> {
-    return this.report(runId, view, view.waitMs, peer);
+    return this.reporter.report(runId, view, view.waitMs, peer);
   }
 
-  async cancelRun(runId: string): Promise<Answer<"cancelRun">> {
-    await this.queue.cancel(runId);
-    const record = this.recordOf(runId);
-    const run = this.queue.active.get(runId);
-    const worker = this.workers.find(workerOf(record.language));
-    if (run) await within(2 * KILL_AFTER_MS, run.finished.promise);
-    const wasKilled = run && record.output && worker && this.workers.find(worker.name) !== worker;
-    const verdict = record.outcome?.verdict ?? run?.stoppedBy?.verdict;
-    return {
-      cancelled: verdict === "CANCELLED",
-      state: record.outcome ? "finished" : "running",
-      note: wasKilled ? this.recovery.costOfDeath(worker.name) : undefined,
-    };
+  cancelRun(runId: string): Promise<Answer<"cancelRun">> {
+    return this.reporter.cancel(runId);
   }
 
   async firstRows(variable: string): Promise<Answer<"firstRows">> {
@@ -412,23 +377,8 @@ export class Supervisor implements SupervisorApi {
     return this.workers.sandbox?.wayIntoNetwork;
   }
 
-  async outline(saves: boolean): Promise<Answer<"outline">> {
-    const unsaved = saves ? await this.saveUnlessBusy() : undefined;
-    const { variables } = await this.variables.list(this.queue.isIdle && !this.saver.isSaving);
-    const { skipped_variables, note: damage } = await this.checkpoints.checkedContents();
-    const runs = [...this.journal.runs.values()]
-      .reverse()
-      .filter(({ outcome }, index) => index < RECENT_RUNS || !outcome);
-    return {
-      state: (await this.status()).state,
-      workdir: this.folder.workdir,
-      variables: variables.map(({ name }) => name),
-      checkpointAt: this.checkpoints.latest()?.at ?? null,
-      skipped: skipped_variables,
-      unsaved,
-      loss: sentences(this.recovery.unsavedLoss(), damage),
-      runs: runs.map(summaryOf),
-    };
+  outline(saves: boolean): Promise<Answer<"outline">> {
+    return this.overview.outline(saves);
   }
 
   hold(evenIfBusy: boolean, peer?: Peer): Promise<Held> {
@@ -471,102 +421,16 @@ export class Supervisor implements SupervisorApi {
     await Promise.all(runs.map(({ finished }) => finished.promise));
   }
 
-  /** Saves the variables, or returns why they were not saved. */
-  private async saveUnlessBusy(): Promise<string | undefined> {
-    if (this.queue.active.size > 0) return "it is busy.";
-    const saving = this.queue.inTurn(() => this.saver.saveInFull());
-    const outcome = saving.then(
-      () => ({ failure: undefined }),
-      (error: unknown) => ({ failure: messageOf(error) }),
-    );
-    return ((await within(SAVE_WAIT_MS, outcome)) ?? { failure: "saving them is still under way." }).failure;
-  }
-
-  private async report(runId: string, view: RunView, waitMs: number, peer?: Peer): Promise<RunReport> {
-    const record = this.recordOf(runId);
-    const run = this.queue.active.get(runId);
-    if (run && waitMs > 0) await within(waitMs, run.finished.promise);
-    if (run === this.runner.current && view.waitMs === 0) this.workers.displays.flush();
-    const report =
-      run && !record.outcome
-        ? reportOnActive(run, this.queue.isWaiting(run), this.output, view)
-        : reportOnFinished(record, this.output, view);
-    // Nobody reads the answer to a cancelled call, or one that only feeds a progress notification.
-    const isRead = record.outcome ? record.outcome.verdict !== "CANCELLED" : view.waitMs === 0;
-    if (isRead && !view.isPeek && !peer?.isGone) this.noteToldWith(record);
-    const links = this.noteOnServers(report, view);
-    report.note = sentences(report.note, this.saver.warning);
-    if (links) report.note = [await links, report.note].filter(Boolean).join("\n");
-    return this.session.throwAway ? { ...report, throw_away: true } : report;
-  }
-
-  private noteOnServers(report: RunReport, { isPeek }: RunView): Promise<string> | undefined {
-    const { sandbox } = this.workers;
-    if (!sandbox || report.run_id !== this.runWithLinks) return undefined;
-    if (this.previews?.sandbox !== sandbox) this.previews = new Previews(this.session, sandbox);
-    return this.previews.noteFor(report, isPeek);
-  }
-
-  private noteToldWith(record: RunRecord): void {
-    const { recovered, by } = record;
-    const hasCost =
-      this.journal.loss || (recovered && recovered.lost_run_count + recovered.skipped_variables.length > 0);
-    if (this.recovery.noteToldWith(record) && hasCost && recovered && by)
-      this.meanwhile.noteRecovered(recovered, by);
-    this.meanwhile.noteToldWith(record);
-  }
-
   private async execute(run: ActiveRun): Promise<RunOutcome> {
     this.extension.beforeWork();
-    const { request } = run;
-    const isLocal = request.language !== "install" && !request.isRemote && !this.session.workdirs;
-    this.runWithLinks = isLocal ? request.runId : undefined;
+    this.reporter.noteStart(run);
     this.watchdog.noteRun();
     this.sharing.noteRun();
     this.undo.noteRunStart(run.record);
     const outcome = await this.runner.execute(run);
     this.undo.noteRunEnd();
     this.idleness.noteUse();
-    if (this.session.throwAway) {
-      await this.workers.close("was thrown away");
-      outcome.note = sentences(outcome.note, await this.keepChanges(run));
-      if (this.view) await this.view.alone(async () => this.discardView());
-      await Promise.allSettled([this.folder.workdir, this.folder.temp].map(removeTree));
-    }
+    if (this.session.throwAway) await this.throwAway.end(run, outcome);
     return outcome;
-  }
-
-  /** Removing a project's copies takes as long as making them, so the result does not wait for it. */
-  private discardView(): void {
-    const { workdir, view, ledger } = this.folder;
-    const aside = `${workdir}.discarded`;
-    attempt(() => renameSync(workdir, aside));
-    this.isDiscarding = true;
-    void Promise.allSettled([aside, view, ledger].map(removeTree)).then(() => {
-      this.isDiscarding = false;
-    });
-  }
-
-  private async keepChanges({ request }: ActiveRun): Promise<string | undefined> {
-    if (!this.view) return undefined;
-    const isTeam = request.language !== "install" && request.isRemote === true;
-    const subject = { folder: this.folder, record: this.session, mask: this.output.mask };
-    const { keepPatch } = await import("../changes/kept-patches.ts");
-    return this.view
-      .alone(() => keepPatch(subject, isTeam))
-      .then((kept) => kept && keptLine(kept, isTeam && "the server"), notKeptLine);
-  }
-
-  private recordOf(runId: string): RunRecord {
-    const record = this.journal.runs.get(runId);
-    if (record) return record;
-    const { code, message, remedy } = noSuchRun(runId);
-    const damage = this.journal.wasDamaged ? " The session's journal was damaged, and may have lost it." : "";
-    const hasOlder = this.journal.lastNumber > this.journal.runs.size;
-    throw new Refusal(
-      code,
-      message + damage,
-      hasOlder ? `${remedy} session_history has the older runs.` : remedy,
-    );
   }
 }

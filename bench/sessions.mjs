@@ -8,9 +8,9 @@ import {
   boundRow,
   connect,
   countRow,
+  inTurns,
   MAIN,
   median,
-  inTurns,
   newSession,
   print42,
   printTable,
@@ -45,7 +45,9 @@ function bundle(name, { root }) {
 
 function firstCallsRow({ kernel }) {
   const program = fileURLToPath(new URL("first-calls.mjs", import.meta.url));
-  const runs = Array.from({ length: NEW_SERVERS }, () => JSON.parse(execFileSync(process.execPath, [program])));
+  const runs = Array.from({ length: NEW_SERVERS }, () =>
+    JSON.parse(execFileSync(process.execPath, [program])),
+  );
   const [ours, theirs] = ["ours", "kernel"].map((side) => median(runs.flatMap((times) => times[side])));
   return ratioRow("warm `execute_code`, over a new server's first 500 calls", ours, kernel, theirs, 0.6);
 }

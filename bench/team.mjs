@@ -7,7 +7,6 @@ import {
   MAIN,
   median,
   options,
-  percentile,
   plainRow,
   printTable,
   ratioRow,
@@ -100,7 +99,6 @@ try {
     countRow("errors and wrong answers", errors, times.length, 0),
     ratioRow("the server's memory, in the last third", late, "in the first", early, 1.1, "MB"),
     plainRow("a call's median time", median(times), "ms"),
-    plainRow("its 99th percentile", percentile(times, 99), "ms"),
   ]);
 } finally {
   await servers.end();

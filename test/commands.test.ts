@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { defineProgram } from "../src/frontends/cli/program.ts";
 import { SETTINGS } from "../src/settings.ts";
 import { processesMentioning } from "./support/processes.ts";
-import { needs, oldestPython } from "./support/programs.ts";
+import { oldestPython } from "./support/programs.ts";
 import { newWorld } from "./support/world.ts";
 
 test("--help has every command on one page, a newcomer's first, and `help settings` has the settings", async () => {
@@ -88,22 +88,17 @@ test("doctor --quick tries a real session", async () => {
   expect(readdirSync(`${world.home}/sessions`)).toEqual([]);
 });
 
-async function runDemo(env) {
-  const world = newWorld();
-  const demo = await world.cli(["demo"], { env: { TMPDIR: world.userHome, ...env } });
+test("the demo tells its three jobs on a bare Python, and leaves nothing behind", {
+  timeout: 240_000,
+}, async () => {
+  const world = newWorld(oldestPython ? { SESSIONWELL_PYTHON: oldestPython } : {});
+  const demo = await world.cli(["demo"], { env: { TMPDIR: world.userHome } });
   expect(demo).toMatchObject({ status: 0, stderr: "" });
+  expect(demo.stdout).toMatch(
+    /made up.*Analyse +\d+ +\d+ +1 +0\n +Debug +\d+ +\d+ +0 +1\n +Carry on +\d+ +\d+ +1 +0\n.*Every step above was checked/s,
+  );
   expect(readdirSync(world.userHome)).toEqual([]);
-  await expect.poll(() => processesMentioning(world.userHome)).toEqual([]);
-  return demo.stdout;
-}
-
-test("the demo runs and leaves nothing behind", async () => {
-  expect(await runDemo({})).toMatch(/Every step above was checked/);
-});
-
-test("the demo needs only the standard library of the oldest Python", async (context) => {
-  needs(context, "oldestPython");
-  expect(await runDemo({ SESSIONWELL_PYTHON: oldestPython })).toMatch(/Every step above was checked/);
+  expect(processesMentioning(world.userHome)).toEqual([]);
 });
 
 test("exec shows a progress bar once, in its last state", async () => {

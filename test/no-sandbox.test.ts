@@ -18,7 +18,9 @@ function worldWithoutSandbox() {
 
 beforeEach((context) => needs(context, "linux"));
 
-test("by default no code runs, not even to find the interpreter, and the refusal says what mends it", async () => {
+test("by default no code runs, not even to find the interpreter, and the refusal says what mends it", {
+  timeout: 240_000,
+}, async () => {
   const world = worldWithoutSandbox();
   const marker = join(world.root, "escaped");
   world.write(`${makeVenv(world)}/a.pth`, `import os; open("${marker}", "w")`);

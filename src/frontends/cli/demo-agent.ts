@@ -1,77 +1,145 @@
 import assert from "node:assert/strict";
-import { styleText } from "node:util";
+import { execFile } from "node:child_process";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify, styleText } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { build, bundled } from "../../core/build.ts";
 import type { Result } from "../../core/tool.ts";
+import { namesStillIn } from "../../features/watch/transcripts/files.ts";
+import { kill, killStrays, processTable, sandboxTree } from "../../infra/processes/processes.ts";
 
-/** A real MCP client that narrates what it does. */
+export const CHARACTERS_PER_TOKEN = 4;
+
+type Environment = Record<string, string> &
+  Record<"CLAUDE_CONFIG_DIR" | "CODEX_HOME" | "SESSIONWELL_HOME" | "SESSIONWELL_PROJECT", string>;
+
+interface Job {
+  name: string;
+  calls: number;
+  characters: number;
+  commands: number;
+  approvals: number;
+}
+
+/** A real MCP client, and the person beside it. It narrates and counts what they do. */
 export class DemoAgent {
-  private server: { client: Client; pid: number; env: Record<string, string> } | undefined;
-  private steps = 0;
+  readonly jobs: Job[] = [];
+  /** The text of the last dialog that the person said yes to. */
+  approved = "";
+  private server: { client: Client; pid: number; meta: Result } | undefined;
+  private readonly leaving = new AbortController();
 
-  async connect(env: Record<string, string>): Promise<void> {
+  constructor(readonly env: Environment) {}
+
+  private get job(): Job {
+    return this.jobs.at(-1) as Job;
+  }
+
+  /** Starts a server in place of the last one. `meta` goes with each call. */
+  async connect(meta: Result = {}): Promise<void> {
+    await this.server?.client.close();
+    this.leaving.signal.throwIfAborted();
     const transport = new StdioClientTransport({
       command: process.execPath,
       args: [bundled("main.js"), "mcp"],
-      env,
+      env: this.env,
     });
-    const client = new Client({ name: "sessionwell-demo", version: build.version });
+    const capabilities = { elicitation: { form: {} } };
+    const client = new Client({ name: "sessionwell-demo", version: build.version }, { capabilities });
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      this.job.approvals++;
+      this.approved = params.message;
+      return { action: "accept", content: { confirm: true } };
+    });
+    this.server = { client, pid: 0, meta };
     await client.connect(transport);
     assert.ok(transport.pid);
-    this.server = { client, pid: transport.pid, env };
+    this.server.pid = transport.pid;
   }
 
-  async replaceServer(): Promise<void> {
-    assert.ok(this.server);
-    const { client, pid, env } = this.server;
-    process.kill(pid, "SIGKILL");
-    this.say(`SIGKILL to the server, process ${pid}`);
-    await client.close();
-    await this.connect(env);
-  }
-
-  /** The result, with the number of its `images`. */
-  async call(name: string, input: Result): Promise<Result> {
-    assert.ok(this.server);
-    const { structuredContent, content, isError } = await this.server.client.callTool({
-      name,
-      arguments: input,
-    });
-    const result = structuredContent as Result;
-    assert.ok(!isError, `${name} was refused: ${result.error} ${result.remedy}`);
-    return { ...result, images: content.filter(({ type }) => type === "image").length };
-  }
-
-  async run(input: Result & { code: string }): Promise<Result> {
-    for (const line of input.code.split("\n")) this.say(styled("cyan", `>>> ${line}`));
-    const result = await this.call("execute_code", input);
-    this.show(result);
+  async call<T = Result>(name: string, input: Result): Promise<T> {
+    const result = await this.look<T>(name, input);
+    this.job.calls++;
+    this.job.characters += JSON.stringify(input).length + JSON.stringify(result).length;
     return result;
   }
 
-  show({ stdout, stderr, result, images, verdict, state, artifacts_created }: Result): void {
-    const lastError = String(stderr).trimEnd().split("\n").at(-1);
-    for (const line of [...String(stdout).split("\n"), lastError, result]) if (line) this.say(String(line));
-    const [figure] = (artifacts_created ?? []) as { path: string }[];
-    if (images) this.say(`[an image for the model; the full size is in ${figure?.path}]`);
-    if (verdict !== "OK") this.say(styled("yellow", `[${verdict ?? state}]`));
+  /** A call that only the demo's own checks need, and that is not counted. */
+  async look<T = Result>(name: string, input: Result): Promise<T> {
+    assert.ok(this.server);
+    const { client, meta } = this.server;
+    const { structuredContent, isError } = await client.callTool({ name, arguments: input, _meta: meta });
+    const result = structuredContent as Result;
+    assert.ok(!isError, `${name} was refused: ${result.error} ${result.remedy}`);
+    return result as T;
   }
 
-  heading(text: string): void {
-    console.log(`\n${styled("bold", `${++this.steps}. ${text}`)}`);
+  async run(session_id: unknown, code: string): Promise<Result> {
+    for (const line of code.split("\n")) this.say(styled("cyan", `>>> ${line}`));
+    let run = await this.call("execute_code", { session_id, code });
+    while (run.state === "running") run = await this.call("run_inspect", { run_id: run.run_id, wait: 40 });
+    const lastError = String(run.stderr ?? "")
+      .trimEnd()
+      .split("\n")
+      .at(-1);
+    for (const text of [run.stdout, lastError, run.result]) if (text) this.say(String(text).trimEnd());
+    return run;
+  }
+
+  /** The person types `sessionwell LINE` in the project. Gives what it printed. */
+  async type(line: string): Promise<string> {
+    this.job.commands++;
+    this.say(styled("yellow", `$ sessionwell ${line}`));
+    const { env } = this;
+    const options = { env, cwd: env.SESSIONWELL_PROJECT, signal: this.leaving.signal };
+    const args = [bundled("main.js"), ...line.split(" ")];
+    const { stdout } = await promisify(execFile)(process.execPath, args, options);
+    this.say(stdout.trimEnd().replaceAll(`${dirname(env.SESSIONWELL_PROJECT)}/`, ""));
+    return stdout;
+  }
+
+  /** Kills the server, and the supervisors and sandboxes of the demo's home. Gives the number of processes. */
+  async killEverything(): Promise<number> {
+    const home = this.env.SESSIONWELL_HOME;
+    const pids = new Set(this.server?.pid ? [this.server.pid] : []);
+    pids.forEach(kill);
+    await this.server?.client.close();
+    this.server = undefined;
+    const sessionIds = namesStillIn(join(home, "sessions"));
+    processTable.noteChange();
+    for (const pid of processTable.pids()) {
+      const args = processTable.commandLine(pid);
+      const isOurs = args.includes("supervisor.cjs") && args.includes(home);
+      const sessionId = isOurs && sessionIds.find((id) => args.includes(id));
+      if (sessionId) for (const member of sandboxTree(pid, sessionId).list()) pids.add(member.pid);
+    }
+    pids.forEach(kill);
+    for (const sessionId of sessionIds) await killStrays(sessionId);
+    do {
+      await sleep(10);
+      processTable.noteChange();
+    } while ([...pids].some((pid) => processTable.isRunning(pid)));
+    return pids.size;
+  }
+
+  beginJob(name: string, goal: string): void {
+    this.jobs.push({ name, calls: 0, characters: 0, commands: 0, approvals: 0 });
+    console.log(`\n${styled("bold", `${this.jobs.length}. ${name}: ${goal}`)}`);
+  }
+
+  step(text: string): void {
+    console.log(`\n   ${text}`);
   }
 
   say(text: string): void {
-    console.log(`   ${text}`);
+    console.log(text.replaceAll(/^/gm, "     "));
   }
 
-  /** Stops every session, so that no process outlives the demo. */
   async leave(): Promise<void> {
-    if (!this.server) return;
-    const { sessions = [] } = await this.call("session_list", {}).catch((): Result => ({}));
-    for (const { session_id } of sessions as Result[]) await this.call("session_stop", { session_id });
-    await this.server.client.close();
+    this.leaving.abort();
+    await this.killEverything();
   }
 }
 

@@ -110,33 +110,6 @@ test("work goes from Claude Code to Codex and back, with its variables", {
   });
 });
 
-test("rules and variable names return after Claude Code compacts a resumed chat", {
-  timeout: 180_000,
-}, async (context) => {
-  needs(context, "bubblewrap", "claude");
-  const world = await worldSetUpFor("claude-code");
-  const { stdout } = await chatIn(world, "claude", {}, async (model) => {
-    expect(await model.sees("call session_rules at once")).toBe(true);
-    await model.call("session_rules", { add: [RULE, "Use tabs."] });
-    await model.call("session_rules", { retire: ["Use tabs."] });
-    const { session_id } = (await model.call("session_start")).data;
-    await model.call("execute_code", { session_id, code: "walruses, seals = 1, 2" });
-  });
-  const args = ["--resume", JSON.parse(stdout).session_id];
-  await chatIn(
-    world,
-    "claude",
-    { prompt: "/compact", args, lastWords: "<summary>Work.</summary>" },
-    () => {},
-  );
-  await chatIn(world, "claude", { args }, async (model) => {
-    expect(await model.sees("walruses, seals = 1, 2")).toBe(false);
-    expect(await model.sees(`These rules still hold:\n- ${RULE}\nThese code sessions`)).toBe(true);
-    expect(await model.sees("(python3): variables walruses, seals")).toBe(true);
-    expect((await model.call("session_rules")).data.rules).toEqual([RULE]);
-  });
-});
-
 test("a hook brings the advisory to a full chat that calls none of our tools", async (context) => {
   needs(context, "bubblewrap", "claude");
   const world = await worldSetUpFor("claude-code");

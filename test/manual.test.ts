@@ -36,6 +36,13 @@ test("every link leads to a file, and to a heading in it", () => {
   expect(PAGES.flatMap(linksOf).filter(isBroken)).toEqual([]);
 });
 
+test("no shell example has a comment, which zsh would take as arguments when it is pasted", () => {
+  const examples = PAGES.flatMap(
+    (page) => readFileSync(join(ROOT, page), "utf8").match(/^```(sh|bash)\n[\s\S]*?^```/gm) ?? [],
+  );
+  expect(examples.flatMap((example) => example.match(/^(.*\s)?# .*/gm) ?? [])).toEqual([]);
+});
+
 test("the README leads to every page", () => {
   const linked = linksOf("README.md").map(({ target }) => target);
   expect(DOCS.filter((page) => !linked.includes(page))).toEqual([]);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { WAIT_FOR_GO } from "./support/cells.ts";
 import { isOneMachine } from "./support/nats-device.ts";
 import { asOrdinaryUser } from "./support/ordinary-user.ts";
-import { needs } from "./support/programs.ts";
+import { has, needs } from "./support/programs.ts";
 import {
   fork,
   listedIds,
@@ -200,6 +200,15 @@ test("a FIFO and a socket are skipped and named", async () => {
     { path: "plug", reason: "it is a socket" },
   ]);
   expect(readdirSync((await fork(shared.agent, saved)).workdir)).toEqual([]);
+});
+
+test("a path that is too long for macOS is named there, and saved on Linux", async () => {
+  const session = await shared.agent.start();
+  await session.value(`import os
+above = os.open(".", os.O_RDONLY)
+for _ in range(6): os.mkdir("d" * 200, dir_fd=above); above = os.open("d" * 200, os.O_RDONLY, dir_fd=above)`);
+  const reasons = (await snapshot(session)).skipped_files.map(({ reason }) => reason);
+  expect(reasons).toEqual(has("linux") ? [] : ["its path is too long or too deep"]);
 });
 
 test("no link is followed, even while code swaps a folder for one", async () => {

@@ -18,7 +18,7 @@ import type { Snapshot } from "../device/snapshot-device.ts";
 import { BLOB_BYTES } from "../infra/blobs/blob-store.ts";
 import { ENTRY_CHANGED, entryChanged, Folder, type RawName, readableName } from "../infra/files/folder.ts";
 import type { Content, Entry, FileEntry } from "./entries.ts";
-import { modifiedMs, openLocked, timesTellChangesIn, unlock } from "./file-access.ts";
+import { enterLocked, modifiedMs, openLocked, timesTellChangesIn, unlock } from "./file-access.ts";
 import {
   asCodeSees,
   FILES,
@@ -37,6 +37,7 @@ import { chunksIn, type TreeReader, type TreeWriter } from "./tree.ts";
 
 // Each level of folders holds a file descriptor open.
 export const MOST_DEPTH = 256; // @limit savedPathLevels
+const TOO_LONG = "its path is too long or too deep";
 const TOP = { type: "folder", mode: 0o700, mtimeMs: 0 } as const;
 
 /** What a view of a project has put in a workdir, and would put there again. Paths are relative to the workdir. */
@@ -198,6 +199,7 @@ export class Capture {
         const inView = this.inView(path);
         if (leavesOut?.(path) || (inView && copies?.isKnown?.(inView))) continue;
         const stats = folder.stat(name);
+        if (!stats && folder.isOutOfReach(name)) this.skip(path, TOO_LONG);
         if (!stats || (inView && copies?.isUnchanged(inView, stats))) continue;
         if (stats.isSocket() || stats.isFIFO()) this.specialPaths.push(path);
         if (this.isScratch(folder, name, path, stats)) continue;
@@ -234,13 +236,13 @@ export class Capture {
   ): Promise<void> {
     await this.pace();
     this.options.signal?.throwIfAborted();
-    if (path.length > LONGEST_PATH || depth > MOST_DEPTH)
-      return this.skip(path, "its path is too long or too deep");
+    if (path.length > LONGEST_PATH || depth > MOST_DEPTH) return this.skip(path, TOO_LONG);
     const common = { path, mode: stats.mode & 0o7777, mtimeMs: modifiedMs(folder, name, stats) };
     const count = this.entries.length;
     try {
       if (stats.isDirectory()) {
-        await folder.enter(name).useAsync((child) => {
+        const child = unless(["EACCES"], () => folder.enter(name)) ?? enterLocked(folder, name);
+        await child.useAsync(() => {
           this.add({ ...common, type: "folder" });
           return this.addChildren(child, path, depth + 1);
         });

@@ -25,10 +25,19 @@ export function unlock(heldPath: Buffer | string, { mode }: Stats, bits: number)
 }
 
 export function openLocked(folder: Folder, name: RawName): number {
-  return folder.withHeldFile(name, (path, stats) => {
+  return whileReadable(folder, name, (path) => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
+}
+
+/** Only Linux can hold a folder that may not be read. */
+export function enterLocked(folder: Folder, name: RawName): Folder {
+  return whileReadable(folder, name, () => folder.enter(name));
+}
+
+function whileReadable<T>(folder: Folder, name: RawName, open: (path: Buffer | string) => T): T {
+  return folder.withLocked(name, (path, stats) => {
     const relock = unlock(path, stats, 0o400);
     try {
-      return openSync(path, constants.O_RDONLY);
+      return open(path);
     } finally {
       relock();
     }

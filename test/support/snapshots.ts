@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { isStandIn } from "./macos/stand-in.ts";
 
 /** Takes an agent, or a session, which adds its id. */
 export async function snapshot(caller, input = {}) {
@@ -29,7 +30,7 @@ export function namesInHome(world, folder) {
 export const ODD_TREE = String.raw`
 import os, random, sys
 # macOS refuses a name that is not UTF-8, and a path of 1,024 bytes.
-odd_name, depth = ("ÿþ".encode(), 3) if sys.platform == "darwin" else (b"\xff\xfe", 10)
+odd_name, depth = ("ÿþ".encode(), 3) if sys.platform == "darwin" or ${Number(isStandIn)} else (b"\xff\xfe", 10)
 def put(path, data=b"x", mode=0o644):
     with open(path, "wb") as file: file.write(data)
     os.chmod(path, mode)

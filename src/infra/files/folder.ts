@@ -23,6 +23,7 @@ const HOLD = IS_LINUX ? 0o10000000 : O_RDONLY;
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : O_NOFOLLOW;
 // In recent versions, this prefix does the same for every other call. /tmp is a link there, which shows that it works.
 const NO_LINKS_PREFIX = !IS_LINUX && refusesLinks("/.nofollow") ? "/.nofollow" : "";
+const PATH_MAX_ON_MACOS = 1024;
 
 // A folder's own size grows with its entries. This size means some thousands.
 const LARGE_FOLDER_BYTES = 128 * KB;
@@ -79,6 +80,12 @@ export class Folder {
 
   /** Follows no link below `root`. */
   static openBelow(root: string, names: RawName[]): Folder {
+    if (NO_LINKS !== O_NOFOLLOW && isAbsolute(root)) {
+      // One call does it, unless the root itself lies behind a link.
+      const path = Buffer.from([rawName(NO_LINKS_PREFIX + root), ...names].join("/"), "latin1");
+      const direct = unless(["ELOOP"], () => Folder.hold(path));
+      if (direct) return direct;
+    }
     return names.reduce((parent, name) => parent.use((folder) => folder.enter(name)), Folder.open(root));
   }
 
@@ -90,6 +97,11 @@ export class Folder {
   /** A path for system calls that do not follow a link in the last component. */
   pathOf(name: RawName): Buffer {
     return Buffer.from(`${this.rawPath}/${name}`, "latin1");
+  }
+
+  /** Such an entry looks absent. Linux has none, since its paths begin at the folder's descriptor. */
+  isOutOfReach(name: RawName): boolean {
+    return this.pathOf(name).length >= PATH_MAX_ON_MACOS;
   }
 
   get path(): Buffer {
@@ -146,13 +158,17 @@ export class Folder {
     return fstatSync(this.fd);
   }
 
-  /** Gives `work` a path that stays with a regular file, even one that may not be read. Linux only. */
-  withHeldFile<T>(name: RawName, work: (path: string, stats: Stats) => T): T {
+  /** Gives `work` a path that leads through no link, to a file or folder that may not be readable. */
+  withLocked<T>(name: RawName, work: (path: Buffer | string, stats: Stats) => T): T {
+    const checked = (path: Buffer | string, stats: Stats) => {
+      if (!stats.isFile() && !stats.isDirectory()) throw entryChanged();
+      return work(path, stats);
+    };
+    if (NO_LINKS_PREFIX) return checked(this.pathOf(name), lstatSync(this.pathOf(name)));
+    if (!IS_LINUX) throw entryChanged();
     const fd = openSync(this.pathOf(name), HOLD | NO_LINKS);
     try {
-      const stats = fstatSync(fd);
-      if (!stats.isFile() || !IS_LINUX) throw entryChanged();
-      return work(descriptorPath(fd), stats);
+      return checked(descriptorPath(fd), fstatSync(fd));
     } finally {
       closeSync(fd);
     }

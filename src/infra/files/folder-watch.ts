@@ -16,6 +16,9 @@ export interface FolderWatch {
  */
 export const EVENTS_ARE_PROMPT = process.platform === "linux";
 
+/** A file system's clock may be this coarse, so a later change could carry the same time. */
+export const SETTLED_MS = 2500;
+
 const USUAL_QUEUE = 16_384;
 
 let longBurst: number | undefined;

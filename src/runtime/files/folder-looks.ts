@@ -2,7 +2,7 @@ import type { Stats, WatchEventType } from "node:fs";
 import { unless } from "../../core/errors.ts";
 import { pacer } from "../../core/timing.ts";
 import { ENTRY_CHANGED, Folder, type RawName } from "../../infra/files/folder.ts";
-import { type FolderWatch, watchTree } from "../../infra/files/folder-watch.ts";
+import { type FolderWatch, SETTLED_MS, watchTree } from "../../infra/files/folder-watch.ts";
 
 type Listener = (event: WatchEventType, name: RawName) => void;
 type Seen = Pick<Stats, "ino" | "birthtimeMs" | "mode" | "size" | "ctimeMs">;
@@ -10,6 +10,8 @@ type Seen = Pick<Stats, "ino" | "birthtimeMs" | "mode" | "size" | "ctimeMs">;
 interface Watched {
   listener: Listener;
   entries: Map<RawName, Seen>;
+  /** The folder's own state at its last listing, if that was old enough to trust. */
+  listed?: Seen | undefined;
 }
 
 /**
@@ -60,9 +62,10 @@ export class FolderLooks {
     const { entries, listener } = watched;
     const events: Parameters<Listener>[] = [];
     const compareIn = (folder: Folder) => {
-      const listed = new Set(only ? [only] : folder.names());
-      for (const name of only ? listed : new Set([...entries.keys(), ...listed])) {
-        const stats = listed.has(name) ? folder.stat(name) : undefined;
+      const listed = only ? new Set([only]) : namesIfChanged(folder, watched);
+      const known = only ? [] : entries.keys();
+      for (const name of listed ? new Set([...known, ...listed]) : known) {
+        const stats = !listed || listed.has(name) ? folder.stat(name) : undefined;
         const event = eventBetween(entries.get(name), stats);
         if (!event) continue;
         if (stats) entries.set(name, seenOf(stats));
@@ -73,6 +76,16 @@ export class FolderLooks {
     unless(ENTRY_CHANGED, () => Folder.openBelow(this.root, prefix.split("/").slice(0, -1)).use(compareIn));
     for (const event of events) listener(...event);
   }
+}
+
+/** Undefined where no name has come or gone since the last listing. */
+function namesIfChanged(folder: Folder, watched: Watched): Set<RawName> | undefined {
+  const stats = folder.stats();
+  if (watched.listed?.ino === stats.ino && watched.listed.ctimeMs === stats.ctimeMs) return undefined;
+  const isSettled = Date.now() - stats.ctimeMs > SETTLED_MS;
+  const names = new Set(folder.names());
+  watched.listed = isSettled ? seenOf(stats) : undefined;
+  return names;
 }
 
 function seenOf({ ino, birthtimeMs, mode, size, ctimeMs }: Stats): Seen {

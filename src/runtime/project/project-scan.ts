@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { attempt } from "../../core/errors.ts";
 import { childOf } from "../../core/paths.ts";
 import { pacer } from "../../core/timing.ts";
+import { SETTLED_MS } from "../../infra/files/folder-watch.ts";
 import { secretContentOf } from "../../infra/secrets/secret-files.ts";
 import { type EntryKind, type Holds, kindOfFile, kindOfFolder, markedKind } from "./entry-kinds.ts";
 import { ProjectWatches } from "./project-watches.ts";
@@ -10,8 +11,6 @@ import { SecretAliases } from "./secret-aliases.ts";
 
 const MOST_ENTRIES = 500_000; // @limit searchedEntries
 const SEARCH_MS = 15_000; // @limit searchMs
-// A file system's clock may be this coarse, so a later change could carry the same time.
-const SETTLED_MS = 2500;
 const GIT_SETTINGS = /^(config|config\.worktree|modules|worktrees)$/;
 // Listing a folder of this size takes tens of milliseconds.
 const LARGE_FOLDER_BYTES = 256 * 1024;

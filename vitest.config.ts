@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
+import { ALSO_AS_ON_MACOS } from "./test/support/macos/selection.ts";
 
 const inEveryProject = {
   testTimeout: 120_000,
@@ -13,9 +14,6 @@ const pathsOf = (names: string) => names.split(/\s+/).map((name) => `test/${name
 
 // SESSIONWELL_TEST_DEVICE=nats runs any other file that way.
 const ALSO_THROUGH_NATS = pathsOf("every-tool files python-figures");
-
-// SESSIONWELL_TEST_SYSTEM=macos runs any other file that way.
-const ALSO_AS_ON_MACOS = pathsOf("view python-cells");
 
 /** What `npm run test:quick` runs beside the units. These files need no cluster, database server or browser. */
 const QUICK =
@@ -48,7 +46,8 @@ const nats = {
 const macos = {
   name: "macos",
   // On a Mac, the product's own run is the real thing.
-  include: process.platform === "linux" ? ALSO_AS_ON_MACOS : [],
+  include: process.platform === "linux" ? Object.keys(ALSO_AS_ON_MACOS).flatMap(pathsOf) : [],
+  runner: "test/support/macos/selecting-runner.ts",
   env: { SESSIONWELL_TEST_SYSTEM: "macos" },
   globalSetup: ["test/support/compile-runtime.ts"],
   setupFiles: ["test/support/macos/needs-landlock.ts"],

@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { processTable } from "../src/infra/processes/processes.ts";
 import { kill } from "./support/processes.ts";
+import { has } from "./support/programs.ts";
 import { newWorld, sharedWorld } from "./support/world.ts";
 
 const shared = sharedWorld();
@@ -151,9 +153,11 @@ describe("sessions", () => {
   test("an inspection of very many variables stays short and says so", async () => {
     const session = await shared.agent.start();
     await session.value('globals().update({f"v{i}": i for i in range(9000)})');
-    const inspection = await session.call("session_inspect");
-    expect(JSON.stringify(inspection).length).toBeLessThan(10_500);
-    expect(inspection.note).toMatch(/9000 variables/);
+    // On a loaded machine the worker takes so long to list them that it counts as busy.
+    const inspect = async () => JSON.stringify(await session.call("session_inspect"));
+    await expect
+      .poll(inspect, { timeout: 90_000 })
+      .toSatisfy((text) => text.includes("9000 variables") && text.length < 10_500);
   });
 
   test("a run without a session keeps only its output", async () => {
@@ -232,7 +236,15 @@ describe("conversations", () => {
   test("Claude Code's session file is read on every call, and one left by a dead process is not", async () => {
     const world = newWorld();
     const agent = await world.agent();
-    const withFile = async (sessionId, procStart = processTable.stat(process.pid)?.startTime) => {
+    // Claude Code notes its start in ticks on Linux, and elsewhere as `ps` prints it.
+    const env = { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" };
+    const [ownStart, otherStart] = has("linux")
+      ? [processTable.stat(process.pid).startTime, "1"]
+      : [
+          `${execFileSync("ps", ["-o", "lstart=", "-p", `${process.pid}`], { env })}`,
+          "Sun Sep  9 01:46:40 2001",
+        ];
+    const withFile = async (sessionId, procStart = ownStart) => {
       world.write(
         `claude/sessions/${process.pid}.json`,
         JSON.stringify({ pid: process.pid, sessionId, procStart }),
@@ -243,7 +255,7 @@ describe("conversations", () => {
     expect(before[0]).toBe("host");
     expect(await withFile("after-clear")).not.toEqual(before);
     expect(await withFile("before-clear")).toEqual(before);
-    if (process.platform === "linux") expect((await withFile("before-clear", "1"))[0]).toBe("fresh");
+    expect((await withFile("before-clear", otherStart))[0]).toBe("fresh");
   });
 });
 

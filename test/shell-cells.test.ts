@@ -58,6 +58,14 @@ describe("text that works in a script", () => {
     expect(await outcome("\nnone")).toEqual(["", "bash: line 2: none: command not found\n", 127]);
   });
 
+  test("a here-document in a folder that cannot be written works, or on bash 3.2 names the cause", async () => {
+    const refusal = "bash: cannot create temp file for here document: Operation not permitted";
+    const run = await sh("(cd /usr; cat <<<text)");
+    if (bashVersion >= 4) expect(run.stdout).toBe("text\n");
+    const { blocked } = bashVersion < 4 ? run : await sh(`echo ${refusal} >&2; false`);
+    expect(blocked.remedy).toMatch(/folder that can be written.*brew install bash/);
+  });
+
   test("a trace has only the cell's lines, and ends with it", async () => {
     const [, trace] = await outcome("set -x; trap : USR1; false; echo a; exit 2");
     expect(trace.replace(/^\++ /gm, "")).toBe("trap : USR1\nfalse\necho a\nexit 2\n");

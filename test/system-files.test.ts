@@ -15,10 +15,8 @@ const OPENS = `def opens(path):
 `;
 
 describe.for(isStandIn ? ["seatbelt"] : ["landlock", "bubblewrap"])("under %s", (sandbox) => {
-  const requirement = isStandIn ? "landlock" : sandbox;
-
   test("conda's Node starts, and Excel files are read on a machine that has Apache's types", async (context) => {
-    needs(context, requirement, "mounts", "condaNode", "pandas", "openpyxl");
+    needs(context, sandbox, "mounts", "condaNode", "pandas", "openpyxl");
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     world.write("etc/apache2/mime.types", "application/x-ledger ledger\n");
     world.write("etc/apache2/passwords", "canary");
@@ -37,7 +35,7 @@ int(pandas.read_excel("a.xlsx").a[0]), mimetypes.guess_type("a.ledger")[0], open
   });
 
   test("the project's package managers run from the home folder, of which nothing else opens", async (context) => {
-    needs(context, requirement);
+    needs(context, sandbox);
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox, PATH: "/usr/bin:/bin" });
     const script = (path, line) => chmodSync(world.write(`user/${path}`, `#!/bin/sh\n${line}\n`), 0o755);
     script(".local/bin/uv", "echo uv");
@@ -54,7 +52,7 @@ int(pandas.read_excel("a.xlsx").a[0]), mimetypes.guess_type("a.ledger")[0], open
   });
 
   test("a grant of the home folder opens ~/.ssh, and leaves the keychain and the apps' logins closed", async (context) => {
-    needs(context, requirement);
+    needs(context, sandbox);
     const world = newWorld({ SESSIONWELL_SANDBOX: sandbox });
     const names = [
       ".ssh/id_ed25519",

@@ -164,9 +164,8 @@ export function has(name) {
 
 /** Skips the test, saying why, on a machine that lacks something. */
 export function needs(context, ...names) {
-  if (names.some((name) => LACKED_ON_PURPOSE.includes(name)))
-    context.skip("needs Linux, and this run is as on macOS");
-  for (const name of names) if (!has(name)) skipFor(context, REQUIREMENTS[name][0]);
+  for (const name of names)
+    if (LACKED_ON_PURPOSE.includes(name) || !has(name)) skipFor(context, REQUIREMENTS[name][0]);
 }
 
 export function skipFor(context, what) {

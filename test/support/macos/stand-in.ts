@@ -35,7 +35,7 @@ const IN_JAVASCRIPT = [
   [/(?<=path:")\/no-proc(?=",access:"read")/g, "/proc"],
   // Most Linux machines lack this locale.
   [/"en_US\.UTF-8"/g, '"C.UTF-8"'],
-  [/(?<=BACK_ENDS=\{[\w,]*)\bseatbelt\b/g, SEATBELT],
+  [/(BACK_ENDS=\{[\w,]*)\bseatbelt\b/g, `$1${SEATBELT}`],
   [/^(#!.*\n)?(.*)/gs, withFakes],
 ];
 const IN_PYTHON = [
@@ -55,7 +55,8 @@ function rewritesOf(file) {
 }
 
 export function buildStandIn() {
-  const sources = [join(CHECKOUT, "dist/main.js"), ...readdirSync(HERE).map((name) => join(HERE, name))];
+  const own = readdirSync(HERE).filter((name) => !name.startsWith("select"));
+  const sources = [join(CHECKOUT, "dist/main.js"), ...own.map((name) => join(HERE, name))];
   const builtAt = statSync(DONE, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   if (sources.every((path) => statSync(path).ctimeMs < builtAt)) return;
   rmSync(COPY, { recursive: true, force: true });

@@ -160,8 +160,9 @@ test("a new chat hears of an open handoff, and after compaction of its rules and
   expect(await callerFor(second).resume()).toMatchObject({ ok: true, conversation_id_source: "host" });
   expect(await fire(newChat(), "SessionStart", { source: "clear" })).toBe("");
 
-  await session.run("open('fix.py', 'w').close()");
+  await session.run("walruses, seals = 1, 2\nopen('fix.py', 'w').close()");
   const told = await fireTwice(second, "SessionStart", { source: "compact" });
+  expect(told).toContain("variables walruses, seals");
   expect(told).toContain("1 private change, not in the project");
   for (const part of [rules[0], session.id, "Call session_rules for"]) expect(told).toContain(part);
   expect(told.length).toBeLessThanOrEqual(10_000);

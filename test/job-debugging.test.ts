@@ -26,9 +26,8 @@ function debug(job, client, { file, tests, build, serve, port }, look) {
     const { session_id } = await call("session_start", { language: "bash" });
     expect((await run(session_id, `cat ${file}; ${tests}`, "RTE")).stdout).toContain("2 failed");
 
-    const { snapshot_id } = await call("session_snapshot", { session_id });
     const fork = async (name) =>
-      (await call("session_snapshot", { action: "restore", snapshot_id, name })).session_id;
+      (await call("session_snapshot", { action: "fork", session_id, name })).session_id;
     const [dropped, multiplied] = [await fork("drop-count"), await fork("multiply")];
     const fix = (text) => `sed -i 's/price + count/${text}/' ${file} && ${tests}`;
     expect((await run(dropped, fix("price"), "RTE")).stdout).toContain("1 failed");
@@ -79,7 +78,7 @@ test("Claude Code mends a Python project with no grant and one approval", async 
     port: 8000,
   };
   const { value: built } = await debug(job, "claude", steps, (link) => pageAt(world, link));
-  job.expectAtMost({ calls: 10, tokens: 2300, commands: 0, approvals: 1 });
+  job.expectAtMost({ calls: 9, tokens: 1900, commands: 0, approvals: 1 });
   expect(built.artifacts_created.map(({ path }) => path)).toContain("dist/shop-1.0-py3-none-any.whl");
 }, 300_000);
 
@@ -106,7 +105,7 @@ test("Codex mends a Vite project with no grant and one approval", async (context
     await page.goto(page.url());
     await hotReload;
   });
-  job.expectAtMost({ calls: 10, tokens: 3200, commands: 0, approvals: 1 });
+  job.expectAtMost({ calls: 9, tokens: 2750, commands: 0, approvals: 1 });
   expect(built.stdout).toContain("built in");
   expect(built.note).toBe(
     'The change to "dist/index.html" is private, and git ignores it, so no apply takes it.',

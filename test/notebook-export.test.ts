@@ -5,11 +5,10 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../src/core/ids.ts";
-import { findProgram } from "../src/runtime/programs/programs.ts";
 import type { Session } from "./support/agent.ts";
 import { HOMES } from "./support/frozen.ts";
 import { isOneMachine } from "./support/nats-device.ts";
-import { needs, python } from "./support/programs.ts";
+import { browserProgram, needs, python } from "./support/programs.ts";
 import { Registries } from "./support/registries.ts";
 import { newWorld, ON_SQLITE, sharedWorld } from "./support/world.ts";
 
@@ -371,7 +370,7 @@ go.Figure(go.Choropleth())`,
   );
   expect(await exportTo(session, "page.html")).toMatchObject({ ok: true });
   const { chromium } = await import("playwright-core");
-  const browser = await chromium.launch({ executablePath: findProgram("chromium") });
+  const browser = await chromium.launch({ executablePath: browserProgram });
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   const requests = [];

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
-import { findProgram } from "../../src/runtime/programs/programs.ts";
+import { browserProgram } from "./programs.ts";
 
 /** A running `sessionwell open`. It ends with its world. */
 export async function servePage(world) {
@@ -21,7 +21,7 @@ export async function servePage(world) {
 
 export function launchBrowser(home) {
   return chromium.launch({
-    executablePath: findProgram("chromium"),
+    executablePath: browserProgram,
     env: { HOME: home, LANG: "C.UTF-8" },
     args: [
       "--disable-gpu",
@@ -36,6 +36,8 @@ export async function openTab(browser, link, options = {}) {
   const context = await browser.newContext({
     viewport: { width: 1280, height: 800 },
     locale: "en-GB",
+    // A pulsing mark would have the browser draw 60 frames a second, without a GPU.
+    reducedMotion: "reduce",
     permissions: ["clipboard-read", "clipboard-write"],
     ...options,
   });

@@ -26,6 +26,9 @@ export const uv =
   process.env.SESSIONWELL_TEST_UV ??
   spawnSync("sh", ["-c", "command -v uv"], { encoding: "utf8" }).stdout.trim();
 
+/** The headless shell is Chromium's engine without its windows, whose drawing takes most of a page test's CPU time. */
+export const browserProgram = findProgram("chromium-headless-shell") ?? findProgram("chromium");
+
 const testBash = process.env.SESSIONWELL_TEST_BASH;
 export const pathWithTestBash = (testBash ? `${dirname(testBash)}:` : "") + process.env.PATH;
 /** The major version of the bash that sessions get. */
@@ -108,7 +111,7 @@ const REQUIREMENTS = {
     "Linux, nats-server, SeaweedFS and PostgreSQL",
     () => isLinux && ["nats-server", "weed", "initdb"].every(serverProgram),
   ],
-  chromium: ["Chromium", () => findProgram("chromium")],
+  chromium: ["Chromium", () => browserProgram],
   gcc: ["gcc", () => succeeds("gcc", "--version")],
   git: ["git", () => succeeds("git", "--version")],
   landlock: ["a kernel with Landlock", hasLandlock],

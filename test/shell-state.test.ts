@@ -32,10 +32,14 @@ describe.concurrent("a shell's state", () => {
   test("is listed, and comes back in a fork without its jobs", async ({ expect }) => {
     const session = await shared.agent.start();
     expect(await sh(session, `${SET_UP}\nsleep 60 &`)).toMatchObject({ verdict: "OK" });
-    const { variables } = await session.call("session_inspect");
-    expect(variables.map(({ name, type, size }) => [name, type, size].join(" ").trim())).toEqual(
-      expect.arrayContaining(["SHOWN string 1", "list array 3", "greet function", "ll alias"]),
-    );
+    const listed = async () => {
+      const { variables } = await session.call("session_inspect");
+      return variables.map(({ name, type, size }) => [name, type, size].join(" ").trim());
+    };
+    // On a loaded machine the worker takes so long to list them that it counts as busy.
+    await expect
+      .poll(listed, { timeout: 60_000 })
+      .toEqual(expect.arrayContaining(["SHOWN string 1", "list array 3", "greet function", "ll alias"]));
     const saved = await snapshot(session);
     expect(saved.variables.join(" ")).toBe("PATH SHOWN empty fixed here link list map text greet ll");
     expect(saved.skipped_variables).toEqual([

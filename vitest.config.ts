@@ -22,7 +22,7 @@ const QUICK =
 
 /** These files take longest, or mostly wait. Begun late, one of them would run on alone while the cores idle. */
 const BEGUN_FIRST =
-  pathsOf(`devices cluster-faults long-run kills laptop-reports faults packages-python postgres
+  pathsOf(`job-analysing job-carrying-on job-debugging devices cluster-faults long-run kills laptop-reports faults packages-python postgres
   survival fleet real-clients real-codex plugin conformance released-home laptop-git cluster-snapshots commands`);
 
 class SlowFilesFirst extends BaseSequencer {

@@ -9,7 +9,7 @@ const LAYERS = {
   "src/frontends/hooks": ". agents",
   "src/team": "laptop-sync devices limits access .",
   "src/team/laptop-sync": "laptop server .",
-  "src/features": "storage notebooks handoffs changes snapshots sessions watch conversations",
+  "src/features": "storage handoffs changes notebooks snapshots sessions watch conversations",
   "src/features/notebooks": "page . run export setup",
   "src/features/watch": ". list index rows costs reading agents transcripts",
   "src/features/watch/agents": "registry.ts claude-code codex gemini .",

@@ -39,6 +39,25 @@ async function scene(context, setUp, env = {}) {
 
 const idIn = ({ stdout }) => /--undo (apply_\w+)/.exec(stdout)[1];
 
+test("an apply shows a notebook by its cells, and hides none of the agent's code", async (context) => {
+  const { world, session, bash, read } = await scene(context, LINES);
+  await session.call("execute_code", { code: "print('w' * 50_000)  # my cell" });
+  await session.call("session_export", { path: "a.ipynb" });
+  const shown = async () => (await world.cli(["apply", session.id, "--yes"])).stdout;
+  const first = await shown();
+  expect(first).toMatch(/\+\[code cell\]\n\+print.*# my cell\n\+\[1 output, \d+.* KB\]\n/);
+  expect(first.length).toBeLessThan(5000);
+  expect(read("a.ipynb")).toContain("w".repeat(50_000));
+
+  await bash(
+    session,
+    String.raw`sed 's/def write_guard(/planted = 1\\u0000; &/' a.ipynb > b.ipynb; echo '{"cells": 7}' > c.ipynb
+    sed 's/"Python 3"/"Other"/' a.ipynb > d; mv d a.ipynb`,
+  );
+  const second = await shown();
+  for (const part of ["+planted = 1^@; ", '+{"cells": 7}', '"Other"']) expect(second).toContain(part);
+});
+
 test("every kind of change is shown, applied, taken back, and kept as a patch that git takes", async (context) => {
   const { world, sh, session, bash, tree } = await scene(
     context,

@@ -58,7 +58,7 @@ export interface ApplyPlan extends Omitted {
   apply_id: string | null;
   /** A merged file was also changed in the project. */
   changes: (ListedChange & { merged?: true })[];
-  /** From the project as it is to the project as it would be. */
+  /** From the project as it is to the project as it would be. It is for reading: a notebook shows as its cells. */
   diff: string;
   conflicts: PathAndReason[];
   /** The changes that the project has already. */

@@ -34,7 +34,9 @@ export class Changes {
 
   async plan(call: Call, sessionId: string, paths: string[]): Promise<ApplyPlan> {
     await this.sessions.use(call, sessionId);
-    return (await this.applier(sessionId)).plan(sessionId, paths);
+    const plan = await (await this.applier(sessionId)).plan(sessionId, paths);
+    const { withSetupFolded } = await import("../notebooks/setup/first-cell.ts");
+    return { ...plan, diff: withSetupFolded(plan.diff) };
   }
 
   async apply(call: Call, sessionId: string, applyId: string): Promise<Applied> {

@@ -56,7 +56,7 @@ export function exactPatch(
   });
 }
 
-function isShownAsText(...sides: Side[]): boolean {
+export function isShownAsText(...sides: Side[]): boolean {
   return sides.every((side) => !side || (side.bytes.length <= LARGEST_TEXT_BYTES && isText(side)));
 }
 

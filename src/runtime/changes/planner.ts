@@ -13,6 +13,7 @@ import type { Change } from "../view/list-changes.ts";
 import { EXACT_APPLY } from "./git-apply.ts";
 import { sharersOf } from "./giving-back.ts";
 import { merge } from "./merge.ts";
+import { outlined } from "./notebook-outline.ts";
 import { findInProject, inNearestFolder } from "./real-project.ts";
 import { Review, type Subject } from "./review.ts";
 import { type Step, StoredApply } from "./stored-apply.ts";
@@ -74,7 +75,7 @@ export async function planApply(
     const listed = review.listed({ path, kind: kindOf(version, result) });
     const shown = isSame(result, session) ? listed : { ...listed, merged: true as const };
     plan.changes.push(shown);
-    plan.diff += review.diff(path, { before: version, after: result });
+    plan.diff += review.diff(path, outlined(path, { before: version, after: result }));
     if (plan.diff.length > LONGEST_DIFF) throw tooLong();
     return steps.push({
       path,

@@ -82,6 +82,14 @@ export function firstCell(
   ].join("\n");
 }
 
+/** Shortens a diff that adds an export. Only an exact copy of our code is folded, so no other code can hide there. */
+export function withSetupFolded(diff: string): string {
+  return [scratchCopy, writeGuard, cellRunners, shellCell, nodeRepl].reduce((text, code) => {
+    const lines = code.trimEnd().split("\n");
+    return text.replaceAll(lines.join("\n+"), `[${lines.length} lines of Sessionwell's own set-up code]`);
+  }, diff);
+}
+
 /** A Python literal, which keeps the text's lines where it can. */
 export function pythonText(text: string): string {
   const quotes = ["'''", '"""'].find((marks) => !text.includes(marks) && !text.endsWith(marks.charAt(0)));

@@ -23,7 +23,7 @@ import { PERSON_SETTINGS, readPersonLimits, readServeSettings, SERVE_SETTINGS } 
 
 const GENERAL_SETTINGS = {
   home: "the folder for all state",
-  project: "the folder that code may read and import",
+  project: "the folder of which code gets a private copy",
   tools: `the toolsets offered: ${TOOLSETS.join(",")}`,
   database_url: "a PostgreSQL database to use in the place of SQLite",
 };
@@ -49,7 +49,7 @@ const SESSION_SETTINGS = {
 
 const CHAT_SETTINGS = {
   handoff_tasks: "how many runs before a handoff is suggested",
-  notify: "on shows a desktop notice when a Claude Code session starts to wait",
+  notify: "on shows a desktop notice when a chat starts to wait for you",
 };
 
 /** The settings as `sessionwell help settings` lists them. */

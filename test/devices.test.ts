@@ -148,7 +148,7 @@ test("a restart of the device and outages of PostgreSQL and S3 lose nothing", SL
   await services.s3.stop();
   try {
     const { run_id } = await run(id, "1");
-    const warning = /last checkpoint to the cluster's store failed/;
+    const warning = /last backup to the cluster's store failed/;
     // A device waits for a pause in the calls before it saves.
     await expect
       .poll(async () => (await call("run_inspect", { run_id })).note ?? "", { interval: 1000 })

@@ -191,6 +191,6 @@ export function hostedDevice({ runtime, snapshots, owned, lease, changeLog, back
 
 function withWarning({ saveFailure }: OwnedSession, report: RunReport): RunReport {
   if (!saveFailure) return report;
-  const warning = `The session's last checkpoint to the cluster's store failed, so losing its device would lose the work since the one before. ${saveFailure}`;
+  const warning = `The session's last backup to the cluster's store failed, so losing its device would lose the work since the one before. ${saveFailure}`;
   return { ...report, note: sentences(report.note, warning) };
 }

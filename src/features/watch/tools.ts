@@ -46,7 +46,7 @@ export const listClaudeCodeSessions = defineTool({
   description:
     "List the person's Claude Code chats (with agent: Codex's, Gemini CLI's or all), those waiting for them first, or search them with query, best match first. " +
     "Use it when they ask which chat needs them, how full each is, or where something was done; for one chat's story use well_get_claude_code_session, and for code sandboxes session_list. " +
-    "It only reads the agents' files, and masks secrets. Every word of query must occur in a chat, so use few. " +
+    "It only reads the agents' files, and masks secrets. Chats with every word of query rank first, so use few. " +
     "Returns rows with title, folder, activity, waiting_for, context size, tokens, cost_usd and resume_command, totals, and reply_lines to say to the person.",
   effect: { readOnly: true },
   input: listInput,

@@ -44,11 +44,11 @@ function defineWatchCommands(program: Command, settings: () => Settings): void {
   const watch = program.command("watch").description("see which of your chats need you, and what they did");
   watch
     .command("list", { isDefault: true })
-    .description("list or search the sessions (the default)")
+    .description("list or search the chats (the default)")
     .option("-q, --query <text>", "search what was said and run, titles, branches, paths and ids")
     .option("--agent <name>", "only those of claude-code, codex or gemini")
     .option("--activity <state>", "working, waiting, idle, failed, ended or unknown")
-    .option("--in <folder>", "only sessions in this folder, or whose path has this text")
+    .option("--in <folder>", "only chats in this folder, or whose path has this text")
     .option("--since <time>", "active since a date, or an age such as 7d")
     .option("--until <time>", "started by then")
     .option("-a, --all", "show every row, not only the first 30")
@@ -57,13 +57,13 @@ function defineWatchCommands(program: Command, settings: () => Settings): void {
     .action(async (options) => (await watchActions()).list(settings(), options));
   watch
     .command("show")
-    .description("show what happened in a session")
+    .description("show what happened in a chat")
     .argument("<session>", "an id, or the start of one")
     .option(...JSON_OPTION)
     .action(async (session, options) => (await watchActions()).show(settings(), session, options));
   for (const [name, state, description] of [
-    ["add", "watching", "watch a claude.ai/code link, or a session again"],
-    ["stop", "stopped", "stop updating a session's row"],
+    ["add", "watching", "watch a claude.ai/code link, or a chat again"],
+    ["stop", "stopped", "stop updating a chat's row"],
   ] as const) {
     watch
       .command(name)
@@ -75,13 +75,13 @@ function defineWatchCommands(program: Command, settings: () => Settings): void {
   }
   watch
     .command("remove")
-    .description("stop watching a session and take it off the list")
+    .description("stop watching a chat and take it off the list")
     .argument("<session>")
     .option(...JSON_OPTION)
     .action(async (session, options) => (await watchActions()).remove(settings(), session, options));
   watch
     .command("prune")
-    .description("stop and remove old sessions that are not live, after a preview")
+    .description("stop and remove old chats that are not live, after a preview")
     .requiredOption("--older-than <age>", "such as 30d")
     .option("-y, --yes", "do not ask")
     .option("--dry-run", "only show the preview")

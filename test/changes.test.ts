@@ -295,8 +295,11 @@ test("what was shown is what is written, and a crash or a full disk leaves nothi
   expect(tree()).toBe(before);
   await world.cli(["apply", session.id, "--yes"], failing(`process.kill(process.pid, "SIGKILL")`));
   expect(read("a.txt")).toBe("shown\n");
+  // This run finds that the project has some of its changes, and must get them back.
+  await bash(session, "true");
   expect((await world.cli(["diff", session.id])).stderr).toContain("has been taken back");
   expect(tree()).toBe(before);
+  expect((await session.call("session_changes")).changes).toHaveLength(4);
 
   const edited = await answerAfter(() => sh("echo mine > c.txt"));
   expect(edited).toMatchObject({ status: 1, screen: expect.stringContaining("was shown: c.txt") });

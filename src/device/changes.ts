@@ -63,6 +63,8 @@ export interface ApplyPlan extends Omitted {
   conflicts: PathAndReason[];
   /** The changes that the project has already. */
   already_applied: string[];
+  /** Names an earlier apply that was cut off, and was taken back before this one was planned. */
+  note?: string | undefined;
 }
 
 export interface Applied {

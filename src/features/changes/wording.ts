@@ -17,7 +17,9 @@ export function describeOmitted({ left_out, ignored }: Omitted): string[] {
 /** The summary comes last, so that it is on the screen beside the question. */
 export function describePlan(plan: ApplyPlan): string {
   const { session_id, project, changes, conflicts, already_applied } = plan;
+  const earlier = plan.note ? [plan.note] : [];
   const remarks = [
+    ...earlier,
     ...describeOmitted(plan),
     ...(already_applied.length > 0
       ? [`The project already has ${counted(already_applied.length, "change")}.`]
@@ -29,6 +31,7 @@ export function describePlan(plan: ApplyPlan): string {
       changes.length > 0 && `To apply the other files, name them: ${applyCommand(session_id)} PATH...`;
     return visible(
       [
+        ...earlier,
         ...conflicts.map(({ path, reason }) => `Conflict in ${path}: ${reason}.`),
         `Nothing was changed. To see the session's side: sessionwell diff ${session_id}`,
         ...(others ? [others] : []),

@@ -11,13 +11,21 @@ import { type ApplyRecord, type Step, StoredApply } from "./stored-apply.ts";
 export class Applies {
   private readonly lock: FolderLock;
 
-  constructor(private readonly home: string) {
+  constructor(
+    private readonly home: string,
+    /**
+     * Makes an apply's changes private again in its sessions, and gives a note where it cannot. Without that, they would
+     * follow the project back and lose their work. It is called before the project goes back, in case of a crash, and
+     * again after, since a run in between finds both sides equal and drops the change.
+     */
+    private readonly giveBack: (stored: StoredApply) => Promise<string | undefined>,
+  ) {
     this.lock = new FolderLock(join(home, PATCHES_FOLDER, "lock"));
   }
 
   carryOut(stored: StoredApply): Promise<Applied> {
     return this.lock.alone(async () => {
-      this.mend();
+      await this.mend();
       const record = stored.read();
       if (stored.stage === "applied") return appliedOf(stored, record);
       if (stored.stage !== "planned") throw stored.missing();
@@ -41,10 +49,9 @@ export class Applies {
     });
   }
 
-  /** `whenSure` is awaited once the project is known to allow it, and before the first write. */
-  takeBack(stored: StoredApply, whenSure: () => Promise<unknown>): Promise<Applied> {
+  takeBack(stored: StoredApply): Promise<Applied> {
     return this.lock.alone(async () => {
-      this.mend();
+      await this.mend();
       const record = stored.read();
       if (stored.stage === "restored")
         return { ...appliedOf(stored, record), changes: [], note: "It had been taken back already." };
@@ -54,15 +61,16 @@ export class Applies {
       const check = () => requireNone(writer.sort("after").elsewhere);
       try {
         check();
-        await whenSure();
-        writer.removeDrafts();
+        // Before the first draft, so that none stays in the project after a crash.
+        stored.advance("applied", "restoring");
+        await this.giveBack(stored);
         writer.write(writer.sort("after").there, "before", () => {
           check();
-          stored.advance("applied", "restoring");
           hasBegun = true;
         });
       } catch (error) {
         if (hasBegun) throw halfWritten(record, error);
+        if (stored.isUnfinished) stored.advance("restoring", "applied");
         throw explain(
           error,
           writer,
@@ -70,8 +78,9 @@ export class Applies {
           "Take those later edits back first, or edit the files yourself.",
         );
       }
+      const note = await this.giveBack(stored);
       stored.advance("restoring", "restored");
-      return appliedOf(stored, record);
+      return { ...appliedOf(stored, record), note };
     });
   }
 
@@ -87,7 +96,7 @@ export class Applies {
   }
 
   async recover(): Promise<string[]> {
-    return this.unfinished().length > 0 ? this.lock.alone(async () => this.mend()) : [];
+    return this.unfinished().length > 0 ? this.lock.alone(() => this.mend()) : [];
   }
 
   private unfinished(): StoredApply[] {
@@ -95,15 +104,20 @@ export class Applies {
   }
 
   /** Whoever holds the lock knows that an unfinished apply has lost its process. */
-  private mend(): string[] {
-    return this.unfinished().map((stored) => {
+  private async mend(): Promise<string[]> {
+    const notes: string[] = [];
+    for (const stored of this.unfinished()) {
       const { project, sessionId } = stored.read();
+      await this.giveBack(stored);
       const edited = restore(stored).map(({ shown }) => shown.path);
+      const untold = await this.giveBack(stored);
       stored.advance(stored.stage ?? "writing", "restored");
       const kept =
         edited.length > 0 ? ` These were edited since, and stay as they are: ${edited.join(", ")}.` : "";
-      return `An apply of ${sessionId} to ${project} was cut off, and has been taken back.${kept}`;
-    });
+      const note = `An apply of ${sessionId} to ${project} was cut off, and has been taken back.${kept}`;
+      notes.push(untold ? `${note} ${untold}` : note);
+    }
+    return notes;
   }
 }
 

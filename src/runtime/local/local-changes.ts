@@ -27,7 +27,7 @@ export class LocalChanges implements ApplyDevice {
     /** Waits until no roll-back is half done. */
     private readonly settled: (sessionId: string) => Promise<unknown>,
   ) {
-    this.applies = new Applies(home);
+    this.applies = new Applies(home, (stored) => this.tellTakenBack(stored));
   }
 
   async count(sessionId: string): Promise<number> {
@@ -62,14 +62,15 @@ export class LocalChanges implements ApplyDevice {
   }
 
   async plan(sessionId: string, paths: string[]) {
-    await this.recover();
+    const note = sentences(...(await this.recover()));
     removeExpired(this.home);
     const subject = await this.subjectOf(sessionId);
     const others = this.sessions.ids().filter((id) => {
       const other = id === sessionId ? undefined : attempt(() => this.sessions.recordOf(id));
       return other?.hasView && !other.throwAway && other.project === subject.record.project;
     });
-    return planApply(subject, paths, new Map(others.map((id) => [id, this.sessions.folderOf(id)])));
+    const folders = new Map(others.map((id) => [id, this.sessions.folderOf(id)]));
+    return { ...(await planApply(subject, paths, folders)), note };
   }
 
   async carryOut(sessionId: string, applyId: string): Promise<Applied> {
@@ -87,12 +88,7 @@ export class LocalChanges implements ApplyDevice {
   }
 
   async takeBack(applyId: string): Promise<Applied> {
-    const stored = new StoredApply(this.home, applyId);
-    const tell = () => this.tellTakenBack(stored);
-    // Untold, the session would follow the project back and lose its work. It is told before, in case of a crash,
-    // and again after, since a run in between finds both sides equal and drops the change.
-    const takenBack = await this.applies.takeBack(stored, tell);
-    return takenBack.changes.length > 0 ? { ...takenBack, note: await tell() } : takenBack;
+    return this.applies.takeBack(new StoredApply(this.home, applyId));
   }
 
   async appliesOf(sessionId: string) {

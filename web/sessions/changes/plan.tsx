@@ -54,6 +54,7 @@ export function Plan({ plan, planFor, close }: Props): JSX.Element {
         {conflicts.length > 0 && (
           <p>Ask your agent to make its change again on the project's present file.</p>
         )}
+        {plan.note && <p class="notice">{plan.note}</p>}
         {already_applied.length > 0 && (
           <p>The project already has {counted(already_applied.length, "change")}.</p>
         )}

@@ -1,20 +1,16 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { codex } from "../../src/features/watch/agents/codex/codex.ts";
-import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
-import { scratchFolder } from "../support/folders.ts";
 import { bent, jsonOf, promptly, pumped, runs, soup } from "../support/fuzz.ts";
+import { CREDENTIAL, testAnyLines, transcriptReader } from "../support/fuzz-transcripts.ts";
 
-const SECRET = "a1B2c3".repeat(6);
 const PIECES = [
   ...["tools.exec_command(", "tools.update_plan(", "cmd:", "step:", '"', "'", "`", "\\", "(", ")", "}", "//"],
   ...["*** Add File: ", "Output:", "Script completed", "Process running with session ID 7", "Exit code: 1"],
   ...["# Context from my IDE setup", "## My request:", "<user_shell_command>\n<command>\n", "</command>"],
   ...[" ", "\n", "\0", "\ud83d", "é", "word"],
 ];
-const words = soup([...PIECES, ` ${["gh", "p_", SECRET].join("")} `], 8);
+const words = soup([...PIECES, CREDENTIAL], 8);
 const id = fc.constantFrom("c1", "c2", "constructor", "__proto__");
 const time = fc.constantFrom(
   "2026-01-02T03:04:05.000Z",
@@ -78,48 +74,9 @@ const lines = fc.array(
 );
 const lineOf = ([type, payload]) => jsonOf({ type, payload });
 
-function newReader() {
-  const [path, reader] = [join(scratchFolder(), "chat.jsonl"), new SegmentReader()];
-  return (lines, from) => {
-    const bytes = Buffer.from(lines.map((line) => `${line}\n`).join(""));
-    writeFileSync(path, bytes);
-    const file = { agent: "codex", path, name: "chat", size: bytes.length };
-    const { segment, failure } = reader.read({ file, from });
-    expect(failure).toBeUndefined();
-    codex.endOf(file);
-    return { ...segment, items: JSON.parse(segment.items), summary: segment.bookmark.summary };
-  };
-}
+const newReader = () => transcriptReader(codex, { name: "chat" });
 
-test("no line stops the reading of a rollout, and what is kept is masked and storable", () => {
-  const read = newReader();
-  const property = fc.property(lines, (lines) => {
-    const { items, summary, responses } = read([
-      ...lines,
-      lineOf(event("user_message", { message: "the end" })),
-    ]);
-    expect(items.at(-1)[3]).toBe("the end");
-    const texts = [];
-    JSON.stringify([items, summary, JSON.parse(responses)], (_, value) =>
-      typeof value === "string" ? texts.push(value) : value,
-    );
-    expect(
-      texts.filter((text) => text.includes(SECRET) || text.includes("\0") || !text.isWellFormed()),
-    ).toEqual([]);
-    for (const response of JSON.parse(responses))
-      expect(Math.min(...response.slice(1, 5))).toBeGreaterThan(-1);
-  });
-  fc.assert(property, runs(200));
-});
-
-test("reading a rollout on from a bookmark gives the summary that reading it whole gives", () => {
-  const read = newReader();
-  const property = fc.property(lines, lines, (first, second) => {
-    const stored = JSON.parse(JSON.stringify(read(first).bookmark));
-    expect(read([...first, ...second], stored).summary).toEqual(read([...first, ...second]).summary);
-  });
-  fc.assert(property, runs(50));
-});
+testAnyLines(newReader, lines, [lineOf(event("user_message", { message: "the end" }))]);
 
 test("a long, repetitive script, output or prompt is read promptly", () => {
   const read = newReader();

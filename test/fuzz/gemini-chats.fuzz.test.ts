@@ -1,13 +1,9 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { gemini } from "../../src/features/watch/agents/gemini/gemini.ts";
-import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
-import { scratchFolder } from "../support/folders.ts";
 import { bent, jsonOf, promptly, pumped, runs, soup } from "../support/fuzz.ts";
+import { CREDENTIAL, testAnyLines, transcriptReader } from "../support/fuzz-transcripts.ts";
 
-const SECRET = "a1B2c3".repeat(6);
 const PIECES = [
   ...[
     "<session_context>",
@@ -27,7 +23,7 @@ const PIECES = [
   ],
   ...['{"$set":', " ", "\n", "\0", "\ud83d", "é", "word"],
 ];
-const words = soup([...PIECES, ` ${["gh", "p_", SECRET].join("")} `], 6);
+const words = soup([...PIECES, CREDENTIAL], 6);
 const id = fc.constantFrom("m-1", "m-2", "7", "constructor", "__proto__");
 const timestamp = fc.constantFrom(
   "2026-01-02T03:04:05.000Z",
@@ -72,47 +68,9 @@ const torn = fc.tuple(records, fc.nat(200)).map(([whole, cut]) => jsonOf(whole).
 const lines = fc.array(fc.oneof({ arbitrary: bent(records).map(jsonOf), weight: 8 }, torn), { maxLength: 8 });
 const ENDING = [{ $patch: {} }, { id: "last", type: "user", content: "the end" }].map(jsonOf);
 
-function newReader() {
-  const [path, reader] = [join(scratchFolder(), "session-1.jsonl"), new SegmentReader()];
-  return (lines, from) => {
-    const bytes = Buffer.from(lines.map((line) => `${line}\n`).join(""));
-    writeFileSync(path, bytes);
-    const file = { agent: "gemini", path, name: "session-1", isAgents: false, size: bytes.length };
-    const { segment, failure } = reader.read({ file, from });
-    expect(failure).toBeUndefined();
-    gemini.endOf(file);
-    return { ...segment, items: JSON.parse(segment.items), summary: segment.bookmark.summary };
-  };
-}
+const newReader = () => transcriptReader(gemini, { name: "session-1" });
 
-test("no line stops the reading, and what is kept is masked, storable and rightly dated", () => {
-  const read = newReader();
-  const property = fc.property(lines, (lines) => {
-    const { items, summary, responses } = read([...lines, ...ENDING]);
-    expect(items.at(-1)[3]).toBe("the end");
-    const texts = [];
-    JSON.stringify([items, summary], (_, value) => (typeof value === "string" ? texts.push(value) : value));
-    expect(
-      texts.filter((text) => text.includes(SECRET) || text.includes("\0") || !text.isWellFormed()),
-    ).toEqual([]);
-    for (const at of [summary.lastAt, summary.cutOff?.resetsAt, ...items.map((item) => item[2])].filter(
-      Boolean,
-    ))
-      expect(new Date(at).toJSON()).toBe(at);
-    const counts = JSON.parse(responses).flatMap((response) => response.slice(1, 5));
-    expect(counts.filter((count) => !Number.isSafeInteger(count) || count < 0)).toEqual([]);
-  });
-  fc.assert(property, runs(150));
-});
-
-test("reading on from a bookmark gives the summary that reading it whole gives", () => {
-  const read = newReader();
-  const property = fc.property(lines, lines, (first, second) => {
-    const stored = JSON.parse(JSON.stringify(read(first).bookmark));
-    expect(read([...first, ...second], stored).summary).toEqual(read([...first, ...second]).summary);
-  });
-  fc.assert(property, runs(40));
-});
+testAnyLines(newReader, lines, ENDING);
 
 test("long, repetitive text is read promptly", () => {
   const read = newReader();

@@ -63,6 +63,33 @@ test("a bent or cut notebook is refused, or gives cells of code in order", () =>
   );
 });
 
+test("a whole notebook gives the code of each cell that runs, word for word", () => {
+  const plain = fc.record({
+    cell_type: fc.constantFrom("code", "code", "markdown", "raw"),
+    source: fc.array(soup(PIECES.filter((piece) => !piece.includes("\r"))), { maxLength: 3 }),
+  });
+  fc.assert(
+    fc.property(
+      fc.array(plain, { maxLength: 5 }),
+      fc.boolean(),
+      fc.boolean(),
+      (given, isJoined, isWindows) => {
+        fc.pre(!given.some(({ source }) => source.join("").includes("\r")));
+        const cells = given.map((one) => ({ ...one, source: isJoined ? one.source.join("") : one.source }));
+        const text = JSON.stringify({ nbformat: 4, cells }, null, 1);
+        const saved = isWindows ? `\ufeff${text.replaceAll("\n", "\r\n")}` : text;
+        const code = given
+          .filter(({ cell_type }) => cell_type === "code")
+          .map(({ source }) => source.join(""));
+        expect(readOrRefused(Buffer.from(saved)).map((one) => one.code)).toEqual(
+          code.filter((one) => one.trim()),
+        );
+      },
+    ),
+    runs(200),
+  );
+});
+
 test("a long cell is read and searched for paths in linear time", () => {
   fc.assert(
     fc.property(pumped(PIECES, 100_000), fc.constantFrom("python3", "bash"), (text, language) => {

@@ -1,12 +1,9 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SegmentReader } from "../../src/features/watch/reading/reader.ts";
-import { scratchFolder } from "../support/folders.ts";
+import { claudeCode } from "../../src/features/watch/agents/claude-code/claude-code.ts";
 import { bent, jsonOf, promptly, pumped, runs, soup } from "../support/fuzz.ts";
+import { CREDENTIAL, testAnyLines, transcriptReader } from "../support/fuzz-transcripts.ts";
 
-const SECRET = "a1B2c3".repeat(6);
 const MARKS = ["<system-reminder>", "</system-reminder>", "<ide_x>", "<command-name>", "/exit", "<", "#1"];
 const PIECES = [
   ...MARKS,
@@ -19,7 +16,7 @@ const PIECES = [
   "é",
   "word",
 ];
-const words = soup([...PIECES, ` ${["gh", "p_", SECRET].join("")} `], 6);
+const words = soup([...PIECES, CREDENTIAL], 6);
 const id = fc.constantFrom("t1", "t2", "7", "constructor", "__proto__");
 const time = fc.constantFrom("2026-01-02T03:04:05.000Z", "2026-19-39T03:04:05.000Z", "2026-01-02", 1.8e12);
 
@@ -72,43 +69,9 @@ const lines = fc.array(
 );
 const prompt = (content) => jsonOf({ type: "user", message: { content } });
 
-function newReader() {
-  const [path, reader] = [join(scratchFolder(), "chat.jsonl"), new SegmentReader()];
-  return (lines, from) => {
-    const bytes = Buffer.from(lines.map((line) => `${line}\n`).join(""));
-    writeFileSync(path, bytes);
-    const file = { path, name: "chat", projectFolder: "-p", isAgents: false, size: bytes.length };
-    const { segment, failure } = reader.read({ file, from });
-    expect(failure).toBeUndefined();
-    expect(segment.bookmark.offset).toBe(bytes.length);
-    return { ...segment, items: JSON.parse(segment.items), summary: segment.bookmark.summary };
-  };
-}
+const newReader = () => transcriptReader(claudeCode, { name: "chat", projectFolder: "-p" });
 
-test("no line stops the reading, and what is kept is masked, storable and rightly dated", () => {
-  const read = newReader();
-  const property = fc.property(lines, (lines) => {
-    const { items, summary } = read([...lines, prompt("the end")]);
-    expect(items.at(-1)[3]).toBe("the end");
-    const texts = [];
-    JSON.stringify([items, summary], (_, value) => (typeof value === "string" ? texts.push(value) : value));
-    expect(
-      texts.filter((text) => text.includes(SECRET) || text.includes("\0") || !text.isWellFormed()),
-    ).toEqual([]);
-    for (const at of [summary.startedAt, summary.lastAt, ...items.map((item) => item[2])].filter(Boolean))
-      expect(new Date(at).toJSON()).toBe(at);
-  });
-  fc.assert(property, runs(150));
-});
-
-test("reading on from a bookmark gives the summary that reading it whole gives", () => {
-  const read = newReader();
-  const property = fc.property(lines, lines, (first, second) => {
-    const stored = JSON.parse(JSON.stringify(read(first).bookmark));
-    expect(read([...first, ...second], stored).summary).toEqual(read([...first, ...second]).summary);
-  });
-  fc.assert(property, runs(40));
-});
+testAnyLines(newReader, lines, [prompt("the end")]);
 
 test("a long, repetitive prompt is read promptly", () => {
   const read = newReader();

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pumped, runs, soup } from "../support/fuzz.ts";
+import { ALL_CASES_MS, pumped, runs, soup } from "../support/fuzz.ts";
 import { python } from "../support/programs.ts";
 
 const SHELL = [
@@ -53,7 +53,7 @@ function throughMagics(cells) {
     input: JSON.stringify(cells),
     encoding: "utf8",
     env: {},
-    timeout: 100_000,
+    timeout: ALL_CASES_MS,
     maxBuffer: 2 ** 26,
   };
   const { stdout, stderr, status } = spawnSync(python, ["-B", "-W", "ignore", script, package_], options);

@@ -7,6 +7,8 @@ const LONG_RUN_FACTOR = 20;
 /** Of processor time, which load does not stretch. Linear work on these inputs takes a few hundredths of it. */
 const MOST_CPU_SECONDS = 4;
 const HANG_MS = 60_000;
+/** How long one process may take over all the cases of a test. */
+export const ALL_CASES_MS = 100_000 * (LONG_RUN ? LONG_RUN_FACTOR : 1);
 
 /** fast-check's parameters. A failure prints its seed and the smallest input that it found. */
 export function runs(count) {

@@ -1,15 +1,14 @@
-import { renameSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { OUR_PREFIX } from "../../src/infra/files/folder.ts";
+import { CarefulCaller, MOST_ATTEMPTS } from "./kill-caller.ts";
 import { CODE_OF_RUN } from "./kill-code.ts";
-import { Dice } from "./kill-dice.ts";
 import { PERSONS, PROJECT_FILES, SessionModel } from "./kill-model.ts";
-import { isFinal, persistently } from "./retries.ts";
+import { persistently } from "./retries.ts";
 import { rollingBack } from "./snapshots.ts";
 
-const MOST_ATTEMPTS = 30;
-const WORTH_RETRYING = ["worker_failure", "timeout"];
 // `recovered` names only the last 20 lost runs.
 const RUNS_PER_SESSION = 12;
 const CHECKPOINT_BEGINS_MS = 500;
@@ -28,45 +27,27 @@ const WEIGHTS = {
   rest: 1,
   handOff: 1,
   fork: 1,
+  exportToWorkdir: 1,
+  exportNotebook: 1,
+  exportArchive: 1,
   startAfresh: 1,
 };
 const ACTIONS = Object.entries(WEIGHTS).flatMap(([action, weight]) => Array(weight).fill(action));
 
-/** A client with a server of its own. It repeats each call, with the same key, until it has an answer. */
-export class CarefulClient {
+/** Works in three languages on the project that all such clients share, and never applies. */
+export class CarefulClient extends CarefulCaller {
   acknowledgedRuns = [];
   /** The prompts, by id. */
   handoffs = new Map();
-  restoredSnapshots = 0;
-  undoneRuns = 0;
-  /** The calls and their results, for the report of a failure. */
-  history = [];
-  named = 0;
 
-  constructor(name, firstMix, { world, killer, seed, evidence }) {
-    Object.assign(this, {
-      name,
-      nextMix: firstMix,
-      world,
-      killer,
-      evidence,
-      dice: new Dice(`${seed} ${name}`),
-    });
+  constructor(name, firstMix, shared) {
+    super(name, shared, shared.world.project);
+    Object.assign(this, { nextMix: firstMix, evidence: shared.evidence });
+    this.editProject();
   }
 
-  async work() {
-    try {
-      this.editProject();
-      await this.newChat();
-      await this.start();
-      while (!this.killer.isDone)
-        await this[this.session.runCount < RUNS_PER_SESSION ? this.dice.pick(ACTIONS) : "startAfresh"]();
-      await this.stop();
-    } catch (error) {
-      this.killer.wanted = 0;
-      console.error(`The last calls of ${this.name}:\n${this.history.slice(-12).join("\n")}`);
-      throw error;
-    }
+  act() {
+    return this[this.session.runCount < RUNS_PER_SESSION ? this.dice.pick(ACTIONS) : "startAfresh"]();
   }
 
   async run(language = this.dice.pick(this.session.languages)) {
@@ -84,7 +65,16 @@ export class CarefulClient {
       await persistently(MOST_ATTEMPTS, () => this.run(language));
     const input = { session_id: this.session.id, page_size: 200 };
     this.session.checkHistory(await this.call("read the history", "session_history", input));
+    this.checkProject();
     this.session.checkChanges(await this.call("look", "session_changes", { session_id: this.session.id }));
+  }
+
+  /** Only the person has changed the real project. */
+  checkProject() {
+    const names = readdirSync(this.project).filter((name) => !name.startsWith(PERSONS));
+    const read = (name) => readFileSync(join(this.project, name), "utf8");
+    expect([names, names.map(read)], "the real project").toEqual([PROJECT_FILES, PROJECT_FILES]);
+    expect(read(this.persons.path), "the person's real file").toBe(this.persons.content);
   }
 
   /** Replaces a file of the real project, as an editor does. Every client's next run brings it in. */
@@ -135,7 +125,7 @@ export class CarefulClient {
     if (!(await this.call("look", "session_history", query)).runs[0].undoable) return;
     const input = { action: "restore", before_run, replace: true };
     this.session.undidRun(name, files, await this.change("undo a run", "session_snapshot", input));
-    this.undoneRuns++;
+    this.count("undone runs");
   }
 
   /** Long enough for a checkpoint, and a kill may fall in it. */
@@ -158,8 +148,7 @@ export class CarefulClient {
     expect(resumed).toMatchObject({ handoff_prompt, sessions: [{ session_id: this.session.id }] });
   }
 
-  async fork() {
-    const snapshot = this.dice.pick(this.session.snapshots);
+  async fork(snapshot = this.dice.pick(this.session.snapshots)) {
     if (!snapshot) return;
     const input = { action: "restore", snapshot_id: snapshot.snapshot_id, idempotency_key: this.newName() };
     const forked = await this.call("fork", "session_snapshot", input);
@@ -167,6 +156,55 @@ export class CarefulClient {
     this.session = new SessionModel(forked, this.session.languages);
     this.session.runs = new Map(snapshot.runs);
     this.session.restored(snapshot, forked);
+  }
+
+  async exportToWorkdir() {
+    if (this.session.variables.size === 0) return;
+    const path = `${this.newName()}.ipynb`;
+    const file = join(this.world.home, "sessions", this.session.id, "work", path);
+    const check = () => existsSync(file) && this.session.checkNotebook(readFileSync(file, "utf8"));
+    const input = { session_id: this.session.id, path, overwrite: true };
+    await this.call("export to the workdir", "session_export", input, check);
+    this.session.wrote(path, readFileSync(file));
+    this.count("notebooks");
+  }
+
+  async exportNotebook() {
+    if (this.session.variables.size === 0) return;
+    const file = await this.exportTo("export a notebook", "out.ipynb", "notebook", "export", this.session.id);
+    this.session.checkNotebook(readFileSync(file, "utf8"));
+    this.count("notebooks");
+  }
+
+  /** The client goes on in a fork of what the archive holds, so the model checks all of it. */
+  async exportArchive() {
+    if (this.session.snapshots.length === 0) await this.save();
+    const snapshot = this.dice.pick(this.session.snapshots);
+    const file = await this.exportTo("export an archive", "out.tar", "export", snapshot.snapshot_id);
+    const { snapshot_id, error } = await this.world.json("import", file);
+    expect(error, "the archive's import").toBeUndefined();
+    await this.fork({ ...snapshot, snapshot_id });
+    await this.runEach();
+    const input = { action: "delete", snapshot_id, idempotency_key: this.newName() };
+    await this.call("look", "session_snapshot", input);
+    this.count("archives");
+  }
+
+  /** Stops at the first attempt that is acknowledged or leaves a file of that name, which must then be whole. */
+  async exportTo(activity, name, ...args) {
+    const folder = join(this.world.root, "exports", this.newName());
+    mkdirSync(folder, { recursive: true });
+    const file = join(folder, name);
+    await persistently(
+      MOST_ATTEMPTS,
+      async () => (await this.command(activity, ...args, file)) || existsSync(file),
+    );
+    const isDraft = (one) => one.startsWith(OUR_PREFIX) || one.endsWith(".draft");
+    expect(
+      readdirSync(folder).filter((one) => !isDraft(one)),
+      "what the export left",
+    ).toEqual([name]);
+    return file;
   }
 
   async startAfresh() {
@@ -196,43 +234,9 @@ export class CarefulClient {
         await this.runEach();
         return this.session.skipped.size === 0;
       });
-      this.restoredSnapshots++;
+      this.count("snapshots");
     }
     await this.change("stop", "session_stop", {});
-  }
-
-  async newChat() {
-    this.conversationId = undefined;
-    this.conversationId = (await this.call("look", "get_ai_session_status")).ai_session_id;
-  }
-
-  change(activity, tool, input) {
-    return this.call(activity, tool, {
-      ...input,
-      session_id: this.session.id,
-      idempotency_key: this.newName(),
-    });
-  }
-
-  async call(activity, tool, input = {}) {
-    this.isRetrying = false;
-    return persistently(MOST_ATTEMPTS, async () => {
-      this.agent ??= await this.world.agent();
-      const { agent, conversationId: conversation_id } = this;
-      const ask = () => agent.call(tool, { ...input, conversation_id });
-      const result = await (activity === "look" ? ask() : this.killer.during(activity, this, ask)).catch(
-        (error) => {
-          if (this.agent === agent) throw error;
-        },
-      );
-      this.history.push(`${activity} ${input.idempotency_key}: ${JSON.stringify(result) ?? "no answer"}`);
-      this.isRetrying = true;
-      return isFinal(result, WORTH_RETRYING) && result;
-    });
-  }
-
-  newName() {
-    return `${this.name}_${++this.named}`;
   }
 }
 

@@ -2,7 +2,8 @@ import { hash } from "node:crypto";
 import { expect } from "vitest";
 import { OUR_PREFIX } from "../../src/infra/files/folder.ts";
 
-const CUT_OFF = /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
+export const CUT_OFF =
+  /ended by SIGKILL|ended with its whole sandbox|processes ended (during|before) this run/;
 
 /** What the project has at the start. Sessions overwrite the first two, and delete any. */
 export const PROJECT_FILES = ["a.txt", "b.txt", "d.txt", "e.txt", "f.txt"];
@@ -72,6 +73,16 @@ export class SessionModel {
       if (this.variables.has(name)) expect(fate, `the fate of ${name}`).not.toBe("undone");
       else if (isOk && this.skipped.size === 0) expect(fate, `the fate of ${name}`).toBeDefined();
     }
+  }
+
+  /** A notebook has the run of every variable that the session holds. */
+  checkNotebook(text) {
+    expect(() => JSON.parse(text), "the notebook is whole").not.toThrow();
+    const code = JSON.parse(text)
+      .cells.flatMap(({ source }) => source)
+      .join("");
+    const lacking = [...this.variables.keys()].filter((name) => !new RegExp(`\\b${name}\\b`).test(code));
+    expect(lacking, "the runs that the notebook lacks").toEqual([]);
   }
 
   /** No kill may turn a copy into a change, or a missing copy into a deletion. */

@@ -1,5 +1,8 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt } from "../../src/core/errors.ts";
 import { ProcessTree, processTable } from "../../src/infra/processes/processes.ts";
@@ -12,13 +15,19 @@ const VICTIMS = ["worker", "supervisor", "server", "worker", "supervisor"];
 const SHARE_OF_CALLS = 0.6;
 const DURATIONS_KEPT = 20;
 const REPORT_EVERY = 50;
+const AT_WRITE = join(import.meta.dirname, "kill-at-write.cjs");
+const FIRST_GUESS_OF_WRITES = 8;
 
-/** Kills workers, supervisors and servers in turn, each at a random moment of a call that uses it. */
+/** Kills workers, supervisors and servers in turn, each at a random moment of a call that uses it, and commands as they write. */
 export class Killer {
+  /** It includes the kills that are set aside for commands under way, and `noted` does not. */
   count = 0;
+  noted = 0;
   /** By what the client was doing, then by victim. */
   tally = {};
   durations = new Map();
+  /** By activity: how many writes its last whole command made. */
+  writes = new Map();
 
   constructor(world, seed, wanted) {
     this.world = world;
@@ -48,14 +57,38 @@ export class Killer {
     }
   }
 
+  /** Runs a command in the client's project. Gives its JSON and its `stderr`, or nothing if it was killed. */
+  async command(activity, client, args) {
+    const isArmed = !this.isDone && this.dice.fraction() < SHARE_OF_CALLS;
+    const fatal = isArmed ? 1 + this.dice.below(this.writes.get(activity) ?? FIRST_GUESS_OF_WRITES) : 0;
+    const run = async () => {
+      const { command, args: all, env } = this.world.launch([...args, "--json"], { KILL_AT_WRITE: fatal });
+      const options = { env, cwd: client.project, stdio: ["ignore", "pipe", "pipe", "pipe"] };
+      const child = spawn(command, ["--require", AT_WRITE, ...all], options);
+      return Promise.all([once(child, "close"), ...child.stdio.slice(1).map(text)]);
+    };
+    // Its kill is set aside, so that no other client takes the last one meanwhile.
+    if (isArmed) this.count++;
+    const [[, signal], stdout, stderr, writes] = await (isArmed ? run() : this.during(activity, client, run));
+    if (isArmed) this.count--;
+    if (signal === "SIGKILL") return this.note(activity, "command");
+    this.writes.set(activity, Number(writes));
+    return { ...JSON.parse(stdout), stderr };
+  }
+
   strike(activity, client) {
     const victim = VICTIMS[this.count % VICTIMS.length];
     const pid = !this.isDone && this[victim](client);
     if (!pid) return;
     kill(pid);
     if (victim === "server") client.agent = undefined;
-    if (++this.count % REPORT_EVERY === 0) console.log(`${this.count} kills`);
-    this.tally[activity] ??= { worker: 0, supervisor: 0, server: 0 };
+    this.note(activity, victim);
+  }
+
+  note(activity, victim) {
+    this.count++;
+    if (++this.noted % REPORT_EVERY === 0) console.log(`${this.noted} kills`);
+    this.tally[activity] ??= { worker: 0, supervisor: 0, server: 0, command: 0 };
     this.tally[activity][victim]++;
   }
 

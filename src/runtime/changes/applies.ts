@@ -8,6 +8,9 @@ import { PATCHES_FOLDER } from "../../infra/home/home.ts";
 import { ChangedMeanwhile, ProjectWriter } from "./project-writer.ts";
 import { type ApplyRecord, type Step, StoredApply } from "./stored-apply.ts";
 
+const LOCK_FOLDER = join(PATCHES_FOLDER, "lock");
+const lockIn = (home: string) => new FolderLock(join(home, LOCK_FOLDER));
+
 export class Applies {
   private readonly lock: FolderLock;
 
@@ -20,7 +23,12 @@ export class Applies {
      */
     private readonly giveBack: (stored: StoredApply) => Promise<string | undefined>,
   ) {
-    this.lock = new FolderLock(join(home, PATCHES_FOLDER, "lock"));
+    this.lock = lockIn(home);
+  }
+
+  /** Removes the sockets of processes that were killed as they applied. */
+  static async tidyLock(home: string): Promise<void> {
+    if (existsSync(join(home, LOCK_FOLDER))) await lockIn(home).tidy();
   }
 
   carryOut(stored: StoredApply): Promise<Applied> {

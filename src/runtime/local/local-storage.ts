@@ -65,6 +65,8 @@ export class LocalStorage implements StorageDevice {
   }
 
   async removeLeftovers(): Promise<Leftover[]> {
+    const { Applies } = await import("../changes/applies.ts");
+    await Applies.tidyLock(this.home);
     const found = await this.leftovers();
     for (const { path } of found)
       await (path.startsWith("runtime/") ? removeRuntime : removeTree)(join(this.home, path));

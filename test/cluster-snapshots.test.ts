@@ -67,6 +67,9 @@ test("a snapshot and a handoff of one device are forked and rolled back on anoth
   expect(await copy.value(STATE)).toBe("(42, 1200000)");
   const earlier = new Session(scene.agent, await snapshot({ action: "restore", before_run }));
   expect(await earlier.value(STATE)).toBe("(42, 1200000)");
+  // A link to a session's server would open a port on the device.
+  const served = await earlier.run('import socket; server = socket.create_server(("", 8000))');
+  expect([served.verdict, served.note]).toEqual(["OK", undefined]);
   await earlier.call("session_stop");
   const undone = await session.call("session_snapshot", { action: "restore", before_run, replace: true });
   expect(await session.value(STATE)).toBe("(42, 1200000)");

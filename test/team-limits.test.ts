@@ -66,6 +66,13 @@ test("live sessions are limited by every road, at the same moment, and across to
   ];
   for (const refused of roads) expect(refused).toMatchObject(over("SESSIONS"));
   expect(roads[0].error).toContain(first.session_id);
+  const forking = { action: "fork", session_id: first.session_id, idempotency_key: "fork" };
+  expect(await other.call("session_snapshot", forking)).toMatchObject(over("SESSIONS"));
+  const reader = await shared.team.member("reader", [workspace], { readOnly: true });
+  expect(await reader.call("session_snapshot", forking)).toMatchObject({ code: "permission_denied" });
+  expect((await other.call("session_snapshot", { action: "list" })).snapshots).toMatchObject([
+    { snapshot_id },
+  ]);
   expect(readdirSync(join(shared.world.home, "sessions"))).toHaveLength(3);
 
   const colleague = await shared.team.member("colleague", [workspace]);
@@ -73,9 +80,10 @@ test("live sessions are limited by every road, at the same moment, and across to
   expect(theirs).toMatchObject({ code: "resource_exhausted", error: expect.stringContaining("a colleague") });
   expect(await colleague.call("execute_code", { code: "1 + 1" })).toMatchObject({ result: "2" });
 
-  expect(await agent.call("execute_code", { session_id: first.session_id, code: "3" })).toMatchObject({
-    ok: true,
-  });
+  // A link to a session's server would open a port on the team's server.
+  const code = 'import socket; server = socket.create_server(("", 8000))';
+  const served = await agent.call("execute_code", { session_id: first.session_id, code });
+  expect([served.verdict, served.note]).toEqual(["OK", undefined]);
   expect(await sleeper.call("session_files")).toMatchObject({ ok: true });
   expect(await other.call("session_stop", { session_id: first.session_id })).toMatchObject({ deleted: true });
   for (const code of ["1", "2"])

@@ -23,6 +23,9 @@ declare module "../../core/tool.ts" {
   }
 }
 
+// After any other refusal, such as a timeout, a device may still be reading the snapshot.
+const FORK_NEVER_BEGAN = ["permission_denied", "resource_exhausted", "validation"];
+
 export class Snapshots {
   private readonly finder: SnapshotFinder;
   private readonly restorer: Restorer;
@@ -68,16 +71,25 @@ export class Snapshots {
     if (input.replace)
       throw new Refusal("validation", "fork takes no replace.", 'Pass action "restore", or leave it out.');
     if (input.snapshot_id || input.before_run) return this.restore(call, input);
-    const saving: Call = {
+    const auditedAs = (action: "save" | "delete"): Call => ({
       ...call,
-      willChange: (workspaceId, subject, detail) => call.willChange(workspaceId, subject, detail, "save"),
-    };
+      willChange: (workspaceId, subject, detail) => call.willChange(workspaceId, subject, detail, action),
+    });
     const label = input.label ?? input.name;
-    const { snapshot_id, skipped_files } = await this.save(saving, { ...input, label, name: undefined });
+    const { snapshot_id, skipped_files } = await this.save(auditedAs("save"), {
+      ...input,
+      label,
+      name: undefined,
+    });
     try {
       return { ...(await this.restore(call, { ...input, snapshot_id })), skipped_files };
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
+      // Left behind, the snapshot would take disk, and a retry with the same key would fork from its older state.
+      const undone =
+        FORK_NEVER_BEGAN.includes(error.code) &&
+        (await this.delete(auditedAs("delete"), { ...input, snapshot_id }).catch(() => undefined));
+      if (undone) throw error;
       const remedy = `${error.remedy} The session was saved as ${snapshot_id}, which you can restore or delete.`;
       throw new Refusal(error.code, error.message, remedy, error.details);
     }

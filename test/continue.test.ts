@@ -291,7 +291,8 @@ test("continue follows a chat into a worktree, and not into a subfolder", async 
   git("worktree", "add", "-q", "side");
   mkdirSync(join(world.project, "sub"));
   const folderAfter = async (name) => {
-    const chat = new Transcript(world, { cwd: world.project }).user("Count the sales.");
+    const at = Date.now() - 25 * 3600_000;
+    const chat = new Transcript(world, { cwd: world.project, at }).user("Count the sales.");
     hitLimit(Object.assign(chat, { cwd: join(world.project, name) }));
     return (await world.json("continue", chat.id, "--in", "codex", "--print")).folder;
   };
@@ -299,12 +300,19 @@ test("continue follows a chat into a worktree, and not into a subfolder", async 
     join(world.project, "side"),
     world.project,
   ]);
+  expect(unnamed(world).error).toContain("not cut off in the last 24 hours");
   const { id } = hitLimit(new Transcript(world, { cwd: world.project, at: Date.now() }).user("The latest."));
   expect(unnamed(world, join(world.project, "sub"))).toMatchObject({
     chat_id: id,
     command: expect.stringMatching(/session_resume' -m x$/),
   });
   expect(unnamed(world, world.root)).toMatchObject({ code: "not_found" });
+  const twin = hitLimit(
+    new Transcript(world, { cwd: world.project, at: Date.now() }).user("At the same limit."),
+  );
+  const unclear = unnamed(world);
+  expect(unclear.error).toContain("Several chats");
+  for (const one of [id, twin.id]) expect(unclear.remedy).toContain(one);
 });
 
 describe.for(WRITERS.map((Writer) => [Writer.agent, Writer]))("%s", ([agent, Writer]) => {

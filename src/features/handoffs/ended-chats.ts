@@ -18,6 +18,7 @@ const MOST_OFFERED = 10; // @limit offeredChats
 const SHORTEST_START = 4;
 // Where nothing tells whether a chat's process is alive, this much silence counts as its end.
 const QUIET_MS = 10 * 60_000;
+const JUST_CUT_OFF_MS = 24 * 3600_000;
 
 declare module "../../core/tool.ts" {
   interface Services {
@@ -41,7 +42,8 @@ export class EndedChats {
     place: CallOrigin,
     worktree: string,
   ): Promise<{ chats: OfferedChat[]; notes: string[] }> {
-    const { chats, indexing } = await this.endedIn(hurried(call), place, worktree);
+    const { rows, indexing } = await this.endedIn(hurried(call), place, worktree);
+    const chats = rows.map(offered);
     const notes = [
       chats.length > 0 &&
         "The chats have ended in this folder. Ask the user whether to carry one on, and pass its chat_id.",
@@ -50,24 +52,35 @@ export class EndedChats {
     return { chats, notes: notes.flatMap((note) => note || []) };
   }
 
-  /** The chat that a person means who names none: the last to end in the folder's worktree, if it was cut off. */
+  /**
+   * The chat that a person means who names none: the last to end in the folder's worktree, if it alone was just cut off.
+   * A usage limit stops all of a person's chats at once, and then their order says nothing.
+   */
   async lastCutOff(call: Call, folder: string): Promise<Story> {
     const place = await this.chat.placeOf(call);
     const worktree = (await place.git.worktreeOf(folder)) ?? folder;
-    const { chats, indexing } = await this.endedIn(call, place, worktree, { exactly: true });
-    const [last] = chats;
-    if (last?.cut_off && !indexing) return this.transcripts.read(call, last.chat_id);
-    const lines = chats.map(
-      ({ chat_id, age, title, cut_off }) =>
-        `\n  ${chat_id}  ${quote(title)} ${cut_off ? causeOf(cut_off) : "ended"} ${age ?? ""}`,
+    const { rows, indexing } = await this.endedIn(call, place, worktree, { exactly: true });
+    const [last] = rows;
+    const [meant, rival] = rows.filter(
+      (row) => row.cut_off && Date.now() - Date.parse(row.last_activity_at ?? "") < JUST_CUT_OFF_MS,
     );
+    if (meant && meant === last && !rival && !indexing)
+      return this.transcripts.read(call, meant.claude_code_session_id);
+    const lines = rows
+      .map(offered)
+      .map(
+        ({ chat_id, age, title, cut_off }) =>
+          `\n  ${chat_id}  ${quote(title)} ${cut_off ? causeOf(cut_off) : "ended"} ${age ?? ""}`,
+      );
     throw new Refusal(
       "not_found",
       indexing
         ? "Transcripts are still being indexed, so the last chat is not known yet."
-        : last
-          ? "The last chat to end in this folder was not cut off."
-          : `No chat in ${quote(worktree)} is waiting to be carried on.`,
+        : rival
+          ? "Several chats were cut off in this folder."
+          : last
+            ? "The last chat to end in this folder was not cut off in the last 24 hours."
+            : `No chat in ${quote(worktree)} is waiting to be carried on.`,
       `Name the chat, as in \`sessionwell continue CHAT --in codex\`. \`sessionwell watch\` lists them all.${lines.join("")}`,
     );
   }
@@ -89,18 +102,18 @@ export class EndedChats {
     const ended = sessions
       .filter((row) => hasEnded(row) && !isCalling(call, row) && (!isRemote || row.device === git.deviceName))
       .sort((a, b) => (b.last_activity_at ?? "").localeCompare(a.last_activity_at ?? ""));
-    const chats: OfferedChat[] = [];
+    const rows: Row[] = [];
     for (const row of ended) {
-      if (chats.length === MOST_OFFERED) break;
+      if (rows.length === MOST_OFFERED) break;
       // A repository inside this folder is other work.
       const itsWorktree =
         row.cwd && row.cwd !== worktree
           ? ((await git.worktreeOf(row.cwd)) ?? (exactly ? row.cwd : worktree))
           : worktree;
       if (itsWorktree !== worktree) continue;
-      if (!(await this.isCarriedOn(call, row))) chats.push(offered(row));
+      if (!(await this.isCarriedOn(call, row))) rows.push(row);
     }
-    return { chats, indexing };
+    return { rows, indexing };
   }
 
   /** The chat with this id, or the only one whose id starts so. */

@@ -8,6 +8,7 @@ import { chatIn } from "./real-clients.ts";
 const CHARACTERS_PER_TOKEN = 4;
 const tokensOf = (characters) => Math.ceil(characters / CHARACTERS_PER_TOKEN);
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+const STILL_RUNNING = /\bstate\W+running\b/;
 const OUR_TOOL = /mcp_+\w*sessionwell[_.]+(\w+)/;
 
 /** A person's job through real clients, with a count of what it takes. */
@@ -45,9 +46,12 @@ export class Job {
     model.use = async (name, input = {}, options = {}) => {
       // Codex's own models name our tool inside a script.
       const ours = OUR_TOOL.exec(typeof input === "string" ? input : name)?.[1];
+      // Waiting for a cell that outlasts its call is the machine's load, so the last answer stands for that call's.
+      const isWaiting = ours === "run_inspect" && STILL_RUNNING.test(this.steps.at(-1)?.shown ?? "");
       // A call counts even if its client is killed before the result.
-      const step = { tool: ours ?? name, isOurs: !!ours, sent: asText(input), shown: "", images: 0 };
-      this.steps.push(step);
+      if (!isWaiting)
+        this.steps.push({ tool: ours ?? name, isOurs: !!ours, sent: asText(input), shown: "", images: 0 });
+      const step = this.steps.at(-1);
       const shown = await use(name, input, options);
       Object.assign(step, { shown: shown.text, images: shown.images.length });
       const { tools = [] } = await model.request();

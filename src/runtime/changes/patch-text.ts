@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { deflateSync } from "node:zlib";
 import { structuredPatch } from "diff";
-import { formatBytes, MB } from "../../core/text.ts";
+import { formatBytes, KB, MB } from "../../core/text.ts";
 import { decoded, isDeceiving, visible, withoutDeceit } from "../../core/visible.ts";
 import { type RawName, rawName } from "../../infra/files/folder.ts";
 import { isText, LINK, type Version } from "./versions.ts";
@@ -14,6 +14,7 @@ const CONTEXT = 3;
 const NOTHING = Buffer.of();
 const BASE_85 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const BYTES_PER_LINE = 52;
+const SAMPLE_BYTES = 64 * KB;
 
 type Side = Version | undefined;
 
@@ -120,7 +121,11 @@ function oneHunk(from: string, to: string) {
 
 function binaryBody(before: Side, after: Side): string {
   const bytes = after?.bytes ?? NOTHING;
-  const encoded = base85Lines(deflateSync(bytes, { level: 1 }));
+  // Deflating takes most of the time, and gains nothing on what is compressed already, as most large files are.
+  const sample = bytes.subarray(bytes.length >> 1).subarray(0, SAMPLE_BYTES);
+  const isDense =
+    sample.length === SAMPLE_BYTES && deflateSync(sample, { level: 1 }).length > 0.9 * SAMPLE_BYTES;
+  const encoded = base85Lines(deflateSync(bytes, { level: isDense ? 0 : 1 }));
   return `index ${blobId(before)}..${blobId(after)}\nGIT binary patch\nliteral ${bytes.length}\n${encoded}\n`;
 }
 

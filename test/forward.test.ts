@@ -90,6 +90,10 @@ test("under bubblewrap a server gets a link, whose page reaches nothing but that
   // A granted service listens in the sandbox too.
   expect(await session.run(`print(${outside})`)).not.toHaveProperty("note");
 
+  const passing = `import socket; socket.create_server(("", 8123)).close()
+picked = socket.create_server(("", 0)); print(f"0.{picked.getsockname()[1]}")`;
+  expect(await session.run(passing)).not.toHaveProperty("note");
+
   const { note } = await serve(session, 5173, "localhost", '"<!doctype html><h1>mine</h1>"');
   const [, link, host, port] = /open port 5173 only at (http:\/\/(\w{16}\.localhost:(\d+))\/)$/.exec(note);
   expect(await session.run("1")).not.toHaveProperty("note");
@@ -124,6 +128,12 @@ test("under bubblewrap a server gets a link, whose page reaches nothing but that
   await tab.frames()[1].evaluate((to) => void setTimeout(() => location.assign(`${to}/leave`)), other);
   await refused;
   expect([tab.url(), asked]).toEqual([link, []]);
+
+  const leading = `server.removeAllListeners("request").on("request", ({ headers }, reply) =>
+    reply.writeHead(302, { location: headers.to }).end()); 0`;
+  await session.run(leading, { language: "node" });
+  const targets = ["/next", `${link}next`, other, other.slice("http:".length), `/\\127.0.0.1:${outside}`];
+  expect(await Promise.all(targets.map((to) => statusFor({ host, to })))).toEqual([302, 302, 502, 502, 502]);
 
   await session.run("server.closeAllConnections(); server.close()", { language: "node" });
   expect(await statusFor({ host })).toBe(502);

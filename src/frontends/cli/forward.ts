@@ -1,5 +1,6 @@
 import { createServer, type Socket } from "node:net";
 import { Refusal } from "../../core/errors.ts";
+import { OpenSockets } from "../../core/open-sockets.ts";
 import type { Settings } from "../../core/settings/settings.ts";
 import type { Answer } from "../../runtime/link/protocol.ts";
 import { type Loopback, OwnLoopback, sharedLoopback } from "../../runtime/link/sandbox-loopback.ts";
@@ -69,7 +70,7 @@ export async function forward(
 /** The port on this machine's loopback. It carries bytes as they are, so any protocol over TCP works. */
 class Door {
   private readonly server = createServer({ allowHalfOpen: true }, (socket) => void this.carry(socket));
-  private readonly sockets = new Set<Socket>();
+  private readonly sockets = new OpenSockets();
   private loopback: Loopback | undefined;
   private wasAnswered = true;
 
@@ -87,11 +88,11 @@ class Door {
   close(): void {
     this.server.close();
     this.loopback?.close();
-    for (const socket of this.sockets) socket.destroy();
+    this.sockets.destroy();
   }
 
   private async carry(outside: Socket): Promise<void> {
-    this.hold(outside);
+    this.sockets.hold(outside);
     const inside = await this.loopback?.connect(this.port).catch(() => undefined);
     if (!inside && this.wasAnswered)
       printRemarks([`Nothing listens on port ${this.port} of the session now.`]);
@@ -100,17 +101,8 @@ class Door {
       inside?.destroy();
       return void outside.destroy();
     }
-    this.hold(inside).on("error", () => outside.destroy());
+    this.sockets.hold(inside).on("error", () => outside.destroy());
     outside.on("error", () => inside.destroy());
     outside.pipe(inside).pipe(outside);
-  }
-
-  private hold(socket: Socket): Socket {
-    this.sockets.add(socket);
-    socket.allowHalfOpen = true;
-    return socket
-      .setNoDelay()
-      .on("error", () => {})
-      .on("close", () => this.sockets.delete(socket));
   }
 }

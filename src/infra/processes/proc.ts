@@ -78,19 +78,19 @@ export const procTable: ProcessTable = {
 // 0.0.0.0, 127.0.0.1, ::, ::1 and ::ffff:127.0.0.1, as the kernel of a little-endian machine writes them.
 const LOOPBACK_LISTENER = /^ *\d+: (?:0+|(?:0{16}FFFF0000)?0100007F|0{24}01000000):(\w{4}) \S+ 0A /gm;
 
-/** The kernel walks the whole machine's connections to list a network's, so its counts, which are held open, come first. */
+/** The kernel walks the whole machine's connections to list a network's, while its counts, which are held open, cost nearly nothing. */
 function listenersBeside(pid: number): Listeners {
   const counts = ["sockstat", "sockstat6"].flatMap(
     (name) => attempt(() => openSync(`/proc/${pid}/net/${name}`, "r")) ?? [],
   );
   const buffer = Buffer.alloc(512);
-  const isInUse = (file: number) =>
-    /^TCP6?: inuse [1-9]/m.test(
-      buffer.toString("latin1", 0, attempt(() => readSync(file, buffer, 0, buffer.length, 0)) ?? 0),
-    );
+  const inUse = (file: number) => {
+    const length = attempt(() => readSync(file, buffer, 0, buffer.length, 0)) ?? 0;
+    return Number(/^TCP6?: inuse (\d+)/m.exec(buffer.toString("latin1", 0, length))?.[1] ?? 0);
+  };
   return {
+    sockets: () => counts.reduce((sum, file) => sum + inUse(file), 0),
     ports() {
-      if (!counts.some(isInUse)) return [];
       const found = (read(`${pid}/net/tcp`) + read(`${pid}/net/tcp6`)).matchAll(LOOPBACK_LISTENER);
       return [...new Set([...found].map(([, hex = ""]) => Number.parseInt(hex, 16)))].sort((a, b) => a - b);
     },

@@ -71,7 +71,9 @@ export interface ProcessTable {
 }
 
 export interface Listeners {
-  /** The TCP ports that answer at 127.0.0.1 or ::1, lowest first. */
+  /** How many TCP sockets listen or are connected. This takes microseconds. */
+  sockets(): number;
+  /** The TCP ports that answer at 127.0.0.1 or ::1, lowest first. This takes milliseconds. */
   ports(): number[];
   close(): void;
 }

@@ -2,11 +2,13 @@
  * Shows a session's web servers in the person's browser, with no grant. docs/security.md gives the reason for each rule.
  * A link's name is its secret. The link itself is a frame around the page, which has the same name after "app.".
  */
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { newToken } from "../../core/ids.ts";
+import { OpenSockets } from "../../core/open-sockets.ts";
 import { MOST_CONNECTIONS } from "../sandbox/relay.ts";
 import type { Loopback } from "./sandbox-loopback.ts";
 
@@ -17,13 +19,13 @@ const PAGE_POLICY = `default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob
 const NOTHING_RUNS = "default-src 'none'; sandbox";
 // These would have the browser call an address of code's choosing, or refuse the frame.
 const DROPPED =
-  /^(content-security-policy.*|report-to|reporting-endpoints|nel|link|alt-svc|x-frame-options|referrer-policy|access-control-.*)$/;
+  /^(content-security-policy.*|report-to|reporting-endpoints|nel|link|refresh|alt-svc|x-frame-options|referrer-policy|access-control-.*)$/;
 const HOP_BY_HOP = /^(connection|keep-alive|transfer-encoding)$/;
 
 export class PreviewServer {
   private readonly ports = new Map<string, number>();
   private readonly servers: Server[] = [];
-  private readonly sockets = new Set<Duplex>();
+  private readonly sockets = new OpenSockets();
   private ownPort: Promise<number> | undefined;
 
   constructor(private readonly loopback: Loopback) {}
@@ -37,7 +39,7 @@ export class PreviewServer {
 
   close(): void {
     for (const server of this.servers) server.close();
-    for (const socket of this.sockets) socket.destroy();
+    this.sockets.destroy();
     this.loopback.close();
   }
 
@@ -57,7 +59,7 @@ export class PreviewServer {
         "upgrade",
         (asked, socket, head) => void this.upgrade(asked, socket, head).catch(() => socket.destroy()),
       )
-      .on("connection", (socket) => this.hold(socket));
+      .on("connection", (socket) => this.sockets.hold(socket));
     server.maxConnections = MOST_CONNECTIONS;
     this.servers.push(server);
     await once(server.listen(port, address).unref(), "listening");
@@ -86,6 +88,14 @@ export class PreviewServer {
     const answered = await once(onward, "response").catch(() => undefined);
     if (!answered) return say(reply, 502, `Port ${place.port} of the session gave no web page.`);
     const answer: IncomingMessage = answered[0];
+    // No policy holds a program that follows redirects, such as a chat that shows an image or previews a link.
+    if (answer.headers.location !== undefined && `${answer.statusCode}`.startsWith("3")) {
+      const here = `http://${host}`;
+      const target = URL.parse(answer.headers.location, here + asked.url);
+      if (target?.origin !== here)
+        return say(reply, 502, "The server leads to another address, which needs `sessionwell forward`.");
+      answer.headers.location = target.href;
+    }
     const kept = Object.entries(answer.headers).filter(
       ([name]) => !DROPPED.test(name) && !HOP_BY_HOP.test(name),
     );
@@ -122,13 +132,8 @@ export class PreviewServer {
   private async passOn({ method, url, headers }: IncomingMessage, port: number) {
     const inside = await this.loopback.connect(port);
     if (!inside) return undefined;
-    this.hold(inside);
+    this.sockets.hold(inside);
     return request({ method, path: url, headers, createConnection: () => inside }).on("error", () => {});
-  }
-
-  private hold(socket: Duplex): void {
-    this.sockets.add(socket);
-    socket.on("error", () => {}).on("close", () => this.sockets.delete(socket));
   }
 }
 

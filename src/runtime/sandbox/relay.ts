@@ -1,6 +1,7 @@
 import { connect, isIP, type Server, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { errnoOf, messageOf } from "../../core/errors.ts";
+import { OpenSockets } from "../../core/open-sockets.ts";
 import { confines } from "../../core/settings/settings.ts";
 import type { SessionRecord } from "../../device/device.ts";
 import { type Endpoint, formatEndpoint, parseEndpoint } from "../grants/grants.ts";
@@ -61,12 +62,17 @@ export class Relay {
   obstacle: string | undefined;
   private readonly routes: Route[] = [];
   private readonly servers: Server[] = [];
-  private readonly sockets = new Set<Socket>();
+  private readonly sockets = new OpenSockets();
 
   constructor(
     private readonly session: SessionRecord,
     private readonly events: RelayEvents,
   ) {}
+
+  /** How many of the sandbox's sockets are the relay's listeners. */
+  get listeners(): number {
+    return this.servers.length;
+  }
 
   /** Opens the routes that are not open yet. Gives false if one of them could not be. */
   async open(routes: Route[], target: Target): Promise<boolean> {
@@ -91,7 +97,7 @@ export class Relay {
 
   close(): void {
     for (const server of this.servers) server.close();
-    for (const socket of this.sockets) socket.destroy();
+    this.sockets.destroy();
   }
 
   private serve(server: Server, route: Route | undefined): void {
@@ -103,9 +109,9 @@ export class Relay {
 
   private carry(inside: Socket, to: Endpoint): void {
     const name = formatEndpoint(to);
-    this.hold(inside);
+    this.sockets.hold(inside);
     if (!this.mayCarry(name)) return void inside.resetAndDestroy();
-    const outside = this.hold(connect({ ...to, autoSelectFamily: true }));
+    const outside = this.sockets.hold(connect({ ...to, autoSelectFamily: true }));
     let hasConnected = false;
     outside.on("connect", () => {
       hasConnected = true;
@@ -129,16 +135,6 @@ export class Relay {
       this.events.onFailure(messageOf(error));
       return false;
     }
-  }
-
-  private hold(socket: Socket): Socket {
-    this.sockets.add(socket);
-    // A client may end its request and still wait for the answer.
-    socket.allowHalfOpen = true;
-    return socket
-      .setNoDelay()
-      .on("error", () => {})
-      .on("close", () => this.sockets.delete(socket));
   }
 }
 

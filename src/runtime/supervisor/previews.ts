@@ -37,7 +37,8 @@ export class Previews {
   /** The line about the servers that are new with this run. Each of its reports has it, since some only feed progress. */
   noteFor({ run_id, stdout, stderr, result }: RunReport, isPeek = false): Promise<string> | undefined {
     const isMeant = (port: number) =>
-      port < FIRST_PICKED_PORT || `${stdout} ${stderr} ${result}`.includes(`${port}`);
+      port < FIRST_PICKED_PORT ||
+      new RegExp(`(?<![\\d.])${port}(?!\\d)`).test(`${stdout} ${stderr} ${result}`);
     const ports = this.ports()
       .filter(
         (port) => (this.toldWith.get(port) ?? run_id) === run_id && isMeant(port) && !this.isService(port),
@@ -55,7 +56,9 @@ export class Previews {
   }
 
   private ports(): number[] {
-    const ports = this.listeners?.ports() ?? [];
+    // A granted service alone must not make every call list the sockets.
+    const isCodeOnline = (this.listeners?.sockets() ?? 0) > this.sandbox.relay.listeners;
+    const ports = (isCodeOnline && this.listeners?.ports()) || [];
     for (const port of this.toldWith.keys()) if (!ports.includes(port)) this.toldWith.delete(port);
     return ports;
   }

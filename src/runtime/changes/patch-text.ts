@@ -11,6 +11,7 @@ const LARGEST_TEXT_BYTES = 16 * MB; // @limit diffTextBytes
 // The search takes the square of this. Past it, one hunk replaces all from the first difference to the last.
 const MOST_EDITS = 3000;
 const CONTEXT = 3;
+const NO_NEWLINE = "\\ No newline at end of file";
 const NOTHING = Buffer.of();
 const BASE_85 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const BYTES_PER_LINE = 52;
@@ -88,11 +89,21 @@ function textBody(path: RawName, before: Side, after: Side): string {
   const found = from && to ? structuredPatch("", "", from, to, "", "", options)?.hunks : undefined;
   const range = (start: number, count: number) =>
     count === 1 ? `${start}` : `${count === 0 ? start - 1 : start},${count}`;
-  const hunks = (found ?? [oneHunk(from, to)]).map(
+  const hunks = (found ?? [to && !from ? hunkOfNew(to) : oneHunk(from, to)]).map(
     ({ oldStart, oldLines, newStart, newLines, lines }) =>
       `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@\n${lines.join("\n")}\n`,
   );
   return `--- ${nameOf("a", path, before)}${end(before)}+++ ${nameOf("b", path, after)}${end(after)}${hunks.join("")}`;
+}
+
+/** A new file, which may be a table of a million rows, is not split into lines. */
+function hunkOfNew(text: string) {
+  const isEnded = text.endsWith("\n");
+  const body = isEnded ? text.slice(0, -1) : text;
+  const marked = `+${body.replaceAll("\n", "\n+")}`;
+  const lines = isEnded ? [marked] : [marked, NO_NEWLINE];
+  // Each line has gained one character.
+  return { oldStart: 1, newStart: 1, oldLines: 0, newLines: marked.length - body.length, lines };
 }
 
 function oneHunk(from: string, to: string) {
@@ -103,9 +114,7 @@ function oneHunk(from: string, to: string) {
   while (head + tail < shorter && old.at(-1 - tail) === fresh.at(-1 - tail)) tail++;
   const [start, cut] = [Math.max(0, head - CONTEXT), Math.max(0, tail - CONTEXT)];
   const marked = (mark: string, lines: string[]) =>
-    lines.map(
-      (line) => mark + (line.endsWith("\n") ? line.slice(0, -1) : `${line}\n\\ No newline at end of file`),
-    );
+    lines.map((line) => mark + (line.endsWith("\n") ? line.slice(0, -1) : `${line}\n${NO_NEWLINE}`));
   return {
     oldStart: start + 1,
     newStart: start + 1,

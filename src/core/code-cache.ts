@@ -38,8 +38,9 @@ export interface CachedBundle {
  */
 export function compileCached(filename: string, cachePath: string): CachedBundle {
   const cache = [cachePath, process.version, process.arch].join("-");
-  const found = attempt(() => readCache(cache));
-  const source = `(function(require,module,__filename,__dirname){${readSource(filename)}\n})`;
+  const { text, sourceSum } = readSource(filename);
+  const found = attempt(() => readCache(cache, sourceSum));
+  const source = `(function(require,module,__filename,__dirname){${text}\n})`;
   const script = new Script(source, { filename, cachedData: found?.data });
   const contributors = found && !script.cachedDataRejected ? found.contributors : 0;
   let isSaved = contributors > 0;
@@ -50,43 +51,44 @@ export function compileCached(filename: string, cachePath: string): CachedBundle
       return bundle.exports;
     },
     saveCache() {
-      if (!isSaved) attempt(() => writeCache(cache, script, 1));
+      if (!isSaved) attempt(() => writeCache(cache, sourceSum, script, 1));
       isSaved = true;
     },
     growCache() {
-      if (contributors < CONTRIBUTORS) attempt(() => writeCache(cache, script, contributors + 1));
+      if (contributors < CONTRIBUTORS) attempt(() => writeCache(cache, sourceSum, script, contributors + 1));
     },
   };
 }
 
 /** Decoding ASCII as UTF-8 takes several times as long as decoding it as Latin-1. */
-function readSource(filename: string): string {
+function readSource(filename: string): { text: string; sourceSum: number } {
   const bytes = readFileSync(filename);
-  return bytes.toString(isAscii(bytes) ? "latin1" : "utf8");
+  return { text: bytes.toString(isAscii(bytes) ? "latin1" : "utf8"), sourceSum: crc32(bytes) };
 }
 
 /** V8 checks only a cache's header, and would run whatever follows it. */
-function readCache(cache: string): Cache | undefined {
+function readCache(cache: string, sourceSum: number): Cache | undefined {
   const bytes = readFileSync(cache);
   const body = bytes.subarray(0, -CHECKSUM_BYTES);
-  if (!checksumOf(body).equals(bytes.subarray(-CHECKSUM_BYTES))) return undefined;
+  if (!checksumOf(body, sourceSum).equals(bytes.subarray(-CHECKSUM_BYTES))) return undefined;
   return { data: body.subarray(0, -1), contributors: body.readUInt8(body.length - 1) };
 }
 
-function checksumOf(data: Buffer): Buffer {
+/** V8 knows a source only by its length, so the cache of a damaged bundle would outlive the bundle's mending. */
+function checksumOf(data: Buffer, sourceSum: number): Buffer {
   const checksum = Buffer.alloc(CHECKSUM_BYTES);
-  checksum.writeUInt32BE(crc32(data));
+  checksum.writeUInt32BE(crc32(data, sourceSum));
   return checksum;
 }
 
-function writeCache(cache: string, script: Script, contributors: number): void {
+function writeCache(cache: string, sourceSum: number, script: Script, contributors: number): void {
   const draft = `${cache}.${process.pid}`;
   if (!existsSync(dirname(cache))) mkdirSync(dirname(cache), 0o755);
   // The draft is opened first, so that a read-only package costs no serialising.
   const fd = openSync(draft, "w", 0o644);
   try {
     const body = Buffer.concat([script.createCachedData(), Buffer.of(contributors)]);
-    writeFileSync(fd, Buffer.concat([body, checksumOf(body)]));
+    writeFileSync(fd, Buffer.concat([body, checksumOf(body, sourceSum)]));
     renameSync(draft, cache);
   } finally {
     closeSync(fd);

@@ -75,6 +75,7 @@ test("a cell magic gets its body word for word, wherever it stands", () => {
     fc.tuple(parts, fc.constantFrom("", "\n", "# a\n"), soup([...SHELL, "\n!", "\n%", "\n", '"""'])),
     runs(300),
   );
+  cells.push([[["if True:\n    out = !x", "x"]], "", "\0"]);
   const sources = cells.map(
     ([before, gap, body]) => `${before.map(([text]) => `${text}\n`).join("")}${gap}%%bash -s a\n${body}.`,
   );
@@ -120,6 +121,7 @@ test("any other text runs or gets an ordinary error, promptly", () => {
     runs(15),
   );
   const sources = [...fc.sample(soup(pieces), runs(500)), ...long.map((text) => `${text}`)];
+  sources.push(">>> ".repeat(25_000));
   const ORDINARY = /^(Syntax|Indentation|Tab|Usage|Value|Recursion|Memory)Error$/;
   for (const [at, outcome] of throughMagics(sources).entries())
     if (!Array.isArray(outcome)) expect(outcome, sources[at].slice(0, 200)).toMatch(ORDINARY);

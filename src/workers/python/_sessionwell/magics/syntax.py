@@ -28,16 +28,22 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
         # A cell magic's body is not Python, so it is rewritten before the parser can fail on it.
         lines = dedented(lines, first) or lines
         source = "\n".join(rewrite(lines, first) or lines)
+    has_prompts = True
     while True:
         try:
             tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             return tree, source
         except SyntaxError as error:
             lines = split_lines(source)
-            rewritten = rewrite_rejected(lines, min(error.lineno or 1, len(lines)) - 1)
+            # Python names no line for a null character.
+            number = error.lineno or next((at for at, line in enumerate(lines, 1) if "\0" in line), 1)
+            rewritten = rewrite_rejected(lines, min(number, len(lines)) - 1)
             if rewritten is None and isinstance(error, IndentationError):
                 rewritten = dedented(lines, first)
-            rewritten = rewritten or without_prompts(lines, first) or with_percent(lines, first)
+            if not rewritten and has_prompts:
+                # Only once, since each pass parses the whole cell again.
+                rewritten, has_prompts = without_prompts(lines, first), False
+            rewritten = rewritten or with_percent(lines, first)
             if rewritten is None or rewritten == lines:
                 raise
         source = "\n".join(rewritten)

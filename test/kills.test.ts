@@ -12,7 +12,7 @@ import { needs } from "./support/programs.ts";
 import { listedIds } from "./support/snapshots.ts";
 import { newWorld, ON_SQLITE } from "./support/world.ts";
 
-const KILLS = Number(process.env.SESSIONWELL_TEST_KILLS ?? 20);
+const KILLS = Number(process.env.SESSIONWELL_TEST_KILLS ?? 25);
 const SEED = process.env.SESSIONWELL_TEST_SEED ?? "1";
 // One kill in five is matched by a trial with a damaged file. A long run goes through every kind and harm.
 const DAMAGES = Math.ceil(KILLS / 5);

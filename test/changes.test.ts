@@ -45,7 +45,9 @@ test("an apply shows a notebook by its cells, and hides none of the agent's code
   await session.call("session_export", { path: "a.ipynb" });
   const shown = async () => (await world.cli(["apply", session.id, "--yes"])).stdout;
   const first = await shown();
-  expect(first).toMatch(/\+\[code cell\]\n\+print.*# my cell\n\+\[1 output, \d+.* KB\]\n/);
+  expect(first).toMatch(
+    /\+\[code cell\]\n(\+\["metadata.*\n)?\+ {2}print.*# my cell\n\+\[1 output, \d+.* KB, \w+\]\n/,
+  );
   expect(first.length).toBeLessThan(5000);
   expect(read("a.ipynb")).toContain("w".repeat(50_000));
 
@@ -55,7 +57,7 @@ test("an apply shows a notebook by its cells, and hides none of the agent's code
     sed 's/"Python 3"/"Other"/' a.ipynb > d; mv d a.ipynb`,
   );
   const second = await shown();
-  for (const part of ["+planted = 1^@; ", '+{"cells": 7}', '"Other"']) expect(second).toContain(part);
+  for (const part of ["+  planted = 1^@; ", '+{"cells": 7}', '"Other"']) expect(second).toContain(part);
 });
 
 test("every kind of change is shown, applied, taken back, and kept as a patch that git takes", async (context) => {

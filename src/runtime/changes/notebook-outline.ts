@@ -1,16 +1,17 @@
 /** A notebook as a person reviews it. Its JSON is mostly pictures and quoting, which would bury the code. */
 import { attempt } from "../../core/errors.ts";
+import { sha256 } from "../../core/ids.ts";
 import { counted, formatBytes } from "../../core/text.ts";
 import { isShownAsText } from "./patch-text.ts";
 import { LINK, type Version } from "./versions.ts";
 
 type Sides = Record<"before" | "after", Version | undefined>;
 
-const HEADING =
-  "[A notebook's cells, without outputs and metadata. `sessionwell diff` shows the whole file.]";
+const HEADING = "[A notebook's cells, with outputs folded. `sessionwell diff` shows the whole file.]";
 const CELL_TYPES = ["code", "markdown", "raw"];
-// An export carries input files in its first cell.
-const LONG_BASE_64 = /[A-Za-z0-9+/=]{1000,}/g;
+// An export carries input files in this line of its first cell. Elsewhere, the same characters can be code.
+const CARRIED_FILES = '    "files": {';
+const LONG_BASE_64 = /(?<=":")[A-Za-z0-9+/=]{1000,}(?="[,}])/g;
 
 /** Gives the sides as they are unless both are notebooks, and their outlines show that something has changed. */
 export function outlined(path: string, sides: Sides): Sides {
@@ -23,21 +24,40 @@ export function outlined(path: string, sides: Sides): Sides {
 /** Throws for anything but nbformat 4. */
 function outlineOf(side: Version | undefined): Version | undefined {
   if (!side) return undefined;
-  const { nbformat, cells } = JSON.parse(side.bytes.toString());
+  const { nbformat, cells, ...others } = JSON.parse(side.bytes.toString());
   if (side.mode === LINK || nbformat !== 4) throw new TypeError("Not a notebook.");
-  const text = [HEADING, ...cells.map(cellText), ""].join("\n");
+  const text = [HEADING, ...fieldLines(others), ...cells.map(cellText), ""].join("\n");
   // A NUL would have the outline shown as a binary file.
   return { mode: side.mode, bytes: Buffer.from(text.replaceAll("\0", "^@")) };
 }
 
-function cellText({ cell_type, source, outputs = [] }: Record<string, unknown>): string {
-  const lines = [source].flat();
-  const isCell = CELL_TYPES.includes(`${cell_type}`) && lines.every((line) => typeof line === "string");
+function cellText(cell: Record<string, unknown>): string {
+  const { cell_type, source, outputs = [], attachments, id: _id, execution_count: _count, ...others } = cell;
+  const parts = [source].flat();
+  const isCell = CELL_TYPES.includes(cell_type as string) && parts.every((part) => typeof part === "string");
   if (!isCell || !Array.isArray(outputs)) throw new TypeError("Not a cell.");
-  const size = formatBytes(JSON.stringify(outputs).length);
+  const lines = parts.join("").split("\n");
   return [
     `[${cell_type} cell]`,
-    lines.join("").replaceAll(LONG_BASE_64, (text) => `[${formatBytes(text.length)} of base64]`),
-    ...(outputs.length > 0 ? [`[${counted(outputs.length, "output")}, ${size}]`] : []),
+    ...fieldLines(others),
+    // The indent keeps a cell's text from passing for a line of the outline.
+    ...lines.map((line) => `  ${line.startsWith(CARRIED_FILES) ? withFilesFolded(line) : line}`),
+    ...(attachments ? [folded("attachments", JSON.stringify(attachments))] : []),
+    ...(outputs.length > 0 ? [folded(counted(outputs.length, "output"), JSON.stringify(outputs))] : []),
   ].join("\n");
+}
+
+function fieldLines(fields: Record<string, unknown>): string[] {
+  return Object.entries(fields)
+    .map(([name, value]) => `[${JSON.stringify(name)}: ${JSON.stringify(value)}]`)
+    .filter((line) => line !== '["metadata": {}]');
+}
+
+function withFilesFolded(line: string): string {
+  return line.replaceAll(LONG_BASE_64, (text) => folded("base64", text));
+}
+
+/** With the hash, a change that keeps the size still shows in a diff. */
+function folded(what: string, text: string): string {
+  return `[${what}, ${formatBytes(text.length)}, ${sha256(text).slice(0, 16)}]`;
 }

@@ -86,7 +86,8 @@ export function firstCell(
 export function withSetupFolded(diff: string): string {
   return [scratchCopy, writeGuard, cellRunners, shellCell, nodeRepl].reduce((text, code) => {
     const lines = code.trimEnd().split("\n");
-    return text.replaceAll(lines.join("\n+"), `[${lines.length} lines of Sessionwell's own set-up code]`);
+    // A notebook's outline indents the lines of its cells.
+    return text.replaceAll(lines.join("\n+  "), `[${lines.length} lines of Sessionwell's own set-up code]`);
   }, diff);
 }
 

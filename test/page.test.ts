@@ -1,8 +1,7 @@
 import { createServer } from "node:http";
-import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { lazy } from "../src/core/timing.ts";
-import { launchBrowser, openTab, servePage } from "./support/page.ts";
+import { launchBrowser, look, openTab, servePage } from "./support/page.ts";
 import { furnishChats, furnishWork } from "./support/page-scene.ts";
 import { needs } from "./support/programs.ts";
 import { listening } from "./support/services.ts";
@@ -30,19 +29,6 @@ afterAll(() => browser?.close());
 const go = (...parts) => tab.evaluate((hash) => location.assign(hash), `#/${parts.join("/")}`);
 const sees = (text) => tab.getByText(text).first().waitFor();
 
-/** Checks the view at both widths. With SESSIONWELL_TEST_SCREENSHOTS, also saves it there in both themes. */
-async function look(name) {
-  const folder = process.env.SESSIONWELL_TEST_SCREENSHOTS;
-  for (const width of [360, 1280]) {
-    await tab.setViewportSize({ width, height: 800 });
-    expect(await tab.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    for (const colorScheme of folder ? ["dark", "light"] : []) {
-      await tab.emulateMedia({ colorScheme });
-      await tab.screenshot({ path: join(folder, `${name}-${width}-${colorScheme}.png`) });
-    }
-  }
-}
-
 test("an empty home says what to do in each view, in both themes", async () => {
   expect(tab.url()).not.toContain("enter");
   for (const [view, advice] of [
@@ -53,7 +39,7 @@ test("an empty home says what to do in each view, in both themes", async () => {
     await go(view);
     await sees(advice);
   }
-  await look("empty");
+  await look(tab, "empty");
   const background = () => tab.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
   await tab.emulateMedia({ colorScheme: "dark" });
   const dark = await background();
@@ -87,7 +73,7 @@ test("text stays text, and a session's HTML and SVG neither run nor load anythin
   await follow("drawing.svg");
   await expect.poll(() => tab.getByAltText("drawing.svg").evaluate((image) => image.naturalWidth)).toBe(9);
   await follow("workdir");
-  await look("files");
+  await look(tab, "files");
   for (const name of ["<b>odd %/", "#name.txt"]) await follow(name);
   await sees(MARKUP);
   for (const route of [

@@ -1,4 +1,4 @@
-/** What kind of file system a path lies on. */
+/** What kind of file system a path lies on, and its room. */
 import { statfsSync } from "node:fs";
 import { attempt } from "./errors.ts";
 
@@ -19,6 +19,7 @@ const LOCAL = {
 };
 // virtiofs has FUSE's number, and Docker Desktop lays its own fakeowner over that.
 const LENT_BY_HOST = { fuse: 0x65735546, v9fs: 0x01021997, fakeowner: 0x6a656a63 };
+const IN_MEMORY = { tmpfs: LOCAL.tmpfs, ramfs: 0x858458f6 };
 
 /** Whether only this kernel writes there. False on NFS, SMB, FUSE and a virtual machine's shared folders. */
 export function isOnLocalDisk(path: string): boolean {
@@ -31,6 +32,15 @@ export function isOnLocalDisk(path: string): boolean {
 /** Whether this may be a folder of the Mac or the Windows that a container runs on. */
 export function mayBeLentByHost(path: string): boolean {
   return Object.values(LENT_BY_HOST).includes(attempt(() => statfsSync(path).type) ?? 0);
+}
+
+export function isInMemory(path: string): boolean {
+  return Object.values(IN_MEMORY).includes(statfsSync(path).type);
+}
+
+export function freeBytes(path: string): number {
+  const { bavail, bsize } = statfsSync(path);
+  return bavail * bsize;
 }
 
 /** NFS and FUSE keep a deleted file under such a name for as long as it is open. */

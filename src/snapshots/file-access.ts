@@ -1,13 +1,12 @@
 /** Opens and dates files whose modes and times code has chosen. */
-import { chmodSync, constants, lstatSync, openSync, type Stats, statfsSync } from "node:fs";
+import { chmodSync, constants, lstatSync, openSync, type Stats } from "node:fs";
 import { attempt } from "../core/errors.ts";
+import { isInMemory } from "../core/file-systems.ts";
 import type { Folder, RawName } from "../infra/files/folder.ts";
 
-/** tmpfs and ramfs, where a write through a mapping changes none of a file's times. */
-const IN_MEMORY_FILE_SYSTEMS = [0x01021994, 0x858458f6];
-
+/** On tmpfs and ramfs, a write through a mapping changes none of a file's times. */
 export function timesTellChangesIn(folder: string): boolean {
-  return !IN_MEMORY_FILE_SYSTEMS.includes(statfsSync(folder).type);
+  return !isInMemory(folder);
 }
 
 /** Gives the exact time, since a float rounds the last 0.1 µs of a millisecond up. Whole seconds are common, and exact already. */

@@ -1,7 +1,7 @@
-import { statfsSync } from "node:fs";
 import { availableParallelism, freemem, loadavg, totalmem } from "node:os";
 import { build } from "../../core/build.ts";
 import { asRefusal } from "../../core/errors.ts";
+import { freeBytes } from "../../core/file-systems.ts";
 import { MB } from "../../core/text.ts";
 import type { Device } from "../../device/device.ts";
 import type { Language } from "../../workers/languages.ts";
@@ -33,7 +33,6 @@ export class Capacity {
   }
 
   status(liveSessions: number): DeviceStatus {
-    const { bavail, bsize } = statfsSync(this.device.home);
     // In a container, its memory limit counts.
     const memory = Math.min(totalmem(), process.constrainedMemory() || totalmem());
     return {
@@ -47,7 +46,7 @@ export class Capacity {
       mostSessions: this.device.mostSessions,
       memoryMb: Math.floor(memory / MB),
       freeMemoryMb: Math.floor(Math.min(freemem(), memory) / MB),
-      freeDiskMb: Math.floor((bavail * bsize) / MB),
+      freeDiskMb: Math.floor(freeBytes(this.device.home) / MB),
     };
   }
 

@@ -149,7 +149,7 @@ export function resourceMetadata(addresses: AllowedHosts, openId: OpenIdSettings
 }
 
 /** The WWW-Authenticate header of a 401. */
-export function challengeFor(
+function challengeFor(
   addresses: AllowedHosts,
   openId: OpenIdSettings | undefined,
   request: IncomingMessage,

@@ -1,7 +1,8 @@
 /** On a full disk, even deleting something takes a little room first. The file `reserve` holds that room. */
-import { appendFileSync, statfsSync, statSync, truncateSync } from "node:fs";
+import { appendFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { asRefusal, DISK_FULL, unless } from "../../core/errors.ts";
+import { freeBytes } from "../../core/file-systems.ts";
 import { KB, MB } from "../../core/text.ts";
 
 const RESERVE_BYTES = 2 * MB;
@@ -17,16 +18,14 @@ export function keepReserve(home: string): void {
   const path = join(home, "reserve");
   const missing = RESERVE_BYTES - sizeOf(path);
   if (missing <= 0) return;
-  const { bavail, bsize } = statfsSync(home);
-  if (bavail * bsize > 4 * RESERVE_BYTES)
+  if (freeBytes(home) > 4 * RESERVE_BYTES)
     unless(DISK_FULL, () => appendFileSync(path, Buffer.alloc(missing, 1)));
 }
 
 /** For work that cannot be repeated, such as a transaction: on a full disk, gives up some of the reserve beforehand. */
 export function makeRoom(home: string): void {
   const path = join(home, "reserve");
-  const { bavail, bsize } = statfsSync(home);
-  const [lacking, left] = [TRANSACTION_BYTES - bavail * bsize, sizeOf(path)];
+  const [lacking, left] = [TRANSACTION_BYTES - freeBytes(home), sizeOf(path)];
   if (lacking > 0 && left > 0) truncateSync(path, Math.max(0, left - lacking));
 }
 

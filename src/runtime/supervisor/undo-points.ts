@@ -1,7 +1,7 @@
-import { statfsSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { awakeMs } from "../../core/awake.ts";
 import { attempt } from "../../core/errors.ts";
+import { freeBytes } from "../../core/file-systems.ts";
 import { namesIn } from "../../core/paths.ts";
 import { MB, sentences } from "../../core/text.ts";
 import { within } from "../../core/timing.ts";
@@ -306,9 +306,8 @@ export class UndoPoints {
   private share(): number {
     const { session, folder, disk } = this.parts;
     const limit = session.limits.disk_mb * MB;
-    const { bavail, bsize } = statfsSync(folder.path);
     const left = disk.limit.bytes < limit ? disk.limit.bytes - disk.estimate : Number.POSITIVE_INFINITY;
-    const room = Math.min(bavail * bsize, left) + this.kept.bytes;
+    const room = Math.min(freeBytes(folder.path), left) + this.kept.bytes;
     return Math.min(limit * PERCENT.ofLimit, room * PERCENT.ofRoom) / 100;
   }
 }

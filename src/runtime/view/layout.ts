@@ -1,6 +1,6 @@
 /** Decides how each of the project's entries shows in the view: as a copy, as a link to the real one, or not at all. */
-import { statfsSync } from "node:fs";
 import { posix } from "node:path";
+import { freeBytes } from "../../core/file-systems.ts";
 import { canonical, isWithin } from "../../core/paths.ts";
 import { KB, MB } from "../../core/text.ts";
 import { OUR_PREFIX, type RawName } from "../../infra/files/folder.ts";
@@ -49,9 +49,9 @@ export class Layout {
       this.count(before, -1);
       this.count(after, 1);
     };
-    const { bavail, bsize } = statfsSync(workdir);
+    const free = freeBytes(workdir);
     for (const size of ["small", "others"] as const)
-      this.budget[size] = Math.min(this.budget[size], this.used[size] + bavail * bsize * SHARE_OF_FREE_DISK);
+      this.budget[size] = Math.min(this.budget[size], this.used[size] + free * SHARE_OF_FREE_DISK);
   }
 
   wanted(path: RawName, kind: EntryKind | undefined, entry: Entry | undefined): Wanted | undefined {

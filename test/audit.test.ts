@@ -99,6 +99,7 @@ test("every tool that writes leaves an entry, without code or prompts", async ()
   // An apply needs a dialog, which a team server never opens. asking.test.ts checks its entry.
   const untried = TOOLS.filter(({ name, effect }) => !effect.readOnly && !called.has(name));
   expect(untried.map(({ name }) => name)).toEqual(["session_changes"]);
+  await ada("session_stop", { session_id: forkId });
 });
 
 test("an entry says that it came through the page", async () => {

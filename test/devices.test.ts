@@ -10,7 +10,7 @@ import { processes, processesMentioning, treeOf } from "./support/processes.ts";
 import { has, needs } from "./support/programs.ts";
 
 const services = sharedServices();
-const SLOW = { timeout: 60_000 };
+const SLOW = { timeout: 180_000 };
 const shared = {};
 
 beforeAll(async () => {

@@ -66,7 +66,10 @@ test("the registered line survives a shell", () => {
   const [{ hooks }] = hookSettings([process.execPath, MAIN, "hook", "--home", home]).Stop;
   const input = JSON.stringify({ session_id: "a", hook_event_name: "Stop", ...WINDOW });
   execFileSync("sh", ["-c", hooks[0].command], { input, env: shared.world.env });
-  expect(filesUnder(home)).toEqual([join(home, "hooks-v1/windows/a")]);
+  expect(filesUnder(home).toSorted()).toEqual([
+    join(home, "hooks-v1/windows/a"),
+    expect.stringContaining("machine-v1/"),
+  ]);
 });
 
 test("the registered line is silent once Node or the package has gone", () => {

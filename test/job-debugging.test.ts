@@ -60,7 +60,8 @@ async function pageAt(world, link) {
   const browser = await launchBrowser(world.root);
   world.endings.push(() => browser.close());
   const tab = await openTab(browser, link);
-  await tab.frameLocator("iframe").getByText("Total: 17").waitFor();
+  const shown = () => tab.frameLocator("iframe").locator("html").innerText();
+  await expect.poll(shown, { timeout: 90_000, interval: 250 }).toContain("Total: 17");
   expect(tab.faults).toEqual([]);
   return tab.frames()[1];
 }

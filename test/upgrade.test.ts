@@ -28,7 +28,7 @@ function buildOldRelease(folder) {
   const edit = (file, from, to) =>
     writeFileSync(join(folder, file), readFileSync(join(folder, file), "utf8").replace(from, to));
   edit("package.json", /"version": ".*"/, '"version": "0.0.1"');
-  edit("src/runtime/supervisor/supervisor.ts", "async inspect(", "async examine(");
+  edit("src/runtime/supervisor/supervisor.ts", "  inspect(", "  examine(");
   execFileSync(process.execPath, [join(folder, "scripts/build.mjs")]);
   if (isStandIn) rewriteAsOnMacos(join(folder, "dist"));
 }

@@ -2,6 +2,7 @@ import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { unless } from "../../src/core/errors.ts";
 
 /** A folder for one test. */
 export function scratchFolder() {
@@ -16,8 +17,9 @@ export function filesUnder(folder) {
     .map(({ parentPath, name }) => join(parentPath, name));
 }
 
+/** A live session's drafts may go between the listing and the read. */
 export function filesHolding(folder, text) {
-  return filesUnder(folder).filter((path) => readFileSync(path).includes(text));
+  return filesUnder(folder).filter((path) => unless(["ENOENT"], () => readFileSync(path).includes(text)));
 }
 
 /** The size of the files directly in a folder. */

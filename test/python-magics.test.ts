@@ -234,7 +234,7 @@ test("an install goes to the installer where the network is open, or it needs no
   const open = await shared.world.session({ SESSIONWELL_NETWORK: "on" });
   expect(await open.value("import shutil\n'installers' in str(shutil.which('pip'))")).toBe("False");
   const run = await session.run("%pip install --no-index absent");
-  expect(run.stderr).toMatch(/No matching distribution|No module named pip/);
+  expect(run.stderr).toMatch(/No matching distribution|No module named pip|externally-managed/);
   expect(run).not.toHaveProperty("blocked");
 });
 

@@ -70,8 +70,9 @@ export function installsInCode({ code }: Evidence, absent?: string): WantedInsta
 
 export function missedRegistry({ code, output }: Evidence, host: Blocked | undefined): boolean {
   if (host) return /^the network|pypi|pythonhosted|npmjs|yarnpkg|anaconda/.test(host.what);
-  // With no retries, this is all that pip says.
-  return output.includes("(from versions: none)") && !/no-index|find-links|index-url/.test(code);
+  // With no retries, the first is all that pip says. Debian's and Homebrew's refuse before they try.
+  const hasGivenUp = /\(from versions: none\)|error: externally-managed-environment/.test(output);
+  return hasGivenUp && !/no-index|find-links|index-url/.test(code);
 }
 
 export function absentInstaller({ output }: Evidence): string | undefined {

@@ -32,11 +32,13 @@ def prepare_environment(workdir: str, project: str | None) -> None:
     env["PYTHONPATH"] = packages.folder_in(workdir)
     if sys.platform == "darwin":
         env["PATH"] = env["PATH"].replace(":/usr/bin:", f":{RUNTIME}/darwin:/usr/bin:", 1)
+    env["SESSION_PYTHON"] = sys.executable
+    if not os.path.exists(os.path.join(os.path.dirname(sys.executable), "python")):
+        env["PATH"] += os.pathsep + os.path.join(RUNTIME, "plain_name")
     if not project and "SESSION_HOSTS" not in env:
         return
     # Our sitecustomize comes first. It then runs any that an installed package brings.
     env["PYTHONPATH"] = os.path.join(RUNTIME, "startup") + os.pathsep + env["PYTHONPATH"]
-    env["SESSION_PYTHON"] = sys.executable
     if "SESSION_HOSTS" in env:
         guard_installers()
     if not project:

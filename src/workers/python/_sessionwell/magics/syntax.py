@@ -31,8 +31,7 @@ def parse(source: str, name: str) -> tuple[ast.Module, str]:
     has_prompts = True
     while True:
         try:
-            tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-            return tree, source
+            return tree_of(source, name), source
         except SyntaxError as error:
             lines = split_lines(source)
             # Python names no line for a null character.
@@ -82,9 +81,16 @@ def name_and_line(text: str) -> tuple[str, str]:
 def is_target(text: str) -> bool:
     """Whether `text` is empty, or is the left side of an assignment with its `=`."""
     try:
-        return not text or isinstance(ast.parse(f"{text}0").body[0], (ast.Assign, ast.AnnAssign))
+        return not text or isinstance(tree_of(f"{text}0").body[0], (ast.Assign, ast.AnnAssign))
     except SyntaxError:
         return False
+
+
+def tree_of(source: str, name: str = "<unknown>") -> Any:
+    if "\0" in source:
+        # Before 3.11.4, Python raises ValueError for it.
+        raise SyntaxError("source code string cannot contain null bytes")
+    return compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
 
 
 def rewrite_rejected(lines: list[str], at: int) -> list[str] | None:
@@ -101,7 +107,7 @@ def rewrite_before(lines: list[str], end: int) -> list[str] | None:
         if not (SPECIAL_LINE.fullmatch(lines[at]) or QUESTION.fullmatch(lines[at])):
             continue
         try:
-            ast.parse("\n".join(lines[: at + 1]))
+            tree_of("\n".join(lines[: at + 1]))
         except SyntaxError as error:
             if rewritten := rewrite(lines, min(error.lineno or 1, at + 1) - 1):
                 return rewritten

@@ -40,8 +40,12 @@ test("a variable goes from Codex at its limit to Gemini CLI, and from its crash 
       expect((await model.call("execute_code", { session_id, code: "lucky" })).data.result).toBe(lucky);
     });
 
-  const { sessions } = await world.json("watch");
-  expect(sessions.map(({ agent, title, cut_off }) => [agent, title, cut_off?.by]).sort()).toEqual([
+  // A killed client is listed as live until its last thread has gone.
+  const rows = async () =>
+    (await world.json("watch")).sessions
+      .map(({ agent, title, cut_off }) => [agent, title, cut_off?.by])
+      .sort();
+  await expect.poll(rows, { interval: 500 }).toEqual([
     ["claude-code", PROMPT, "crash"],
     ["codex", PROMPT, "limit"],
     ["gemini", PROMPT, "crash"],

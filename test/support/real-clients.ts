@@ -206,7 +206,9 @@ export async function terminalChatIn(world, name, args, script, { program, env }
   try {
     return await script(model, { type, screen: () => stripVTControlCharacters(screen), ended: run });
   } finally {
-    if (run.child.exitCode === null) for (const pid of treeOf(run.child.pid)) kill(pid);
+    // Stopped first, since a client that outlives its terminal for a moment ends its turn in good order.
+    const pids = run.child.exitCode === null ? treeOf(run.child.pid) : [];
+    for (const signal of ["SIGSTOP", "SIGKILL"]) for (const pid of pids) kill(pid, signal);
     await run;
     model.close();
   }
